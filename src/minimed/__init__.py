@@ -1,0 +1,47 @@
+"""Five MedHELM benchmarks on clinical notes. The names listed here are the whole public interface."""
+
+from typing import TYPE_CHECKING, Any
+
+from minimed.api import Suite, compare, evaluate, load, score
+from minimed.errors import IncompleteRun, InputError, MinimedError
+from minimed.scenarios.clear import CLEAR
+from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
+from minimed.scenarios.shc import SHCBMT, SHCSequoia
+from minimed.types import Benchmark, Client, Completion, Instance, Metric, Request, Scenario
+from minimed.version import __version__
+
+if TYPE_CHECKING:
+    from minimed.analysis.run import Run
+
+__all__ = [
+    "CLEAR",
+    "SHCBMT",
+    "Benchmark",
+    "Client",
+    "Completion",
+    "IncompleteRun",
+    "InputError",
+    "Instance",
+    "MTSamplesProcedures",
+    "MTSamplesReplicate",
+    "Metric",
+    "MinimedError",
+    "Request",
+    "Run",
+    "SHCSequoia",
+    "Scenario",
+    "Suite",
+    "__version__",
+    "compare",
+    "evaluate",
+    "load",
+    "score",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "Run":  # brings in pydantic, which most commands do not need
+        from minimed.analysis.run import Run
+
+        return Run
+    raise AttributeError(f"module 'minimed' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from minimed.cli.main import main
+
+main()

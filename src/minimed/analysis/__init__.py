@@ -1,0 +1,1 @@
+"""Pure functions from scored instances to what they mean."""

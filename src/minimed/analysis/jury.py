@@ -1,0 +1,60 @@
+"""How far a jury's score can be trusted."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations
+from statistics import fmean
+
+from minimed.analysis.results import Agreement, JudgeStats, JuryStats, ModelUse, Record
+from minimed.analysis.signature import jury_signature
+from minimed.analysis.statistics import estimate
+from minimed.judges.verdicts import AXES, jury_score
+
+SCALE = [1, 2, 3, 4, 5]
+
+
+def jury_stats(records: Sequence[Record], judges: Sequence[ModelUse], rubric: str) -> JuryStats:
+    return JuryStats(
+        signature=jury_signature(judges),
+        rubric=rubric,
+        fallbacks=dict(Counter(record.fallback for record in records if record.fallback).most_common()),
+        judges=[_judge(records, judge, alone=len(judges) == 1) for judge in judges],
+        agreement=[Agreement((a.name, b.name), _kappa(records, a.name, b.name)) for a, b in combinations(judges, 2)],
+        length_correlation=_length_correlation([record for record in records if not record.fallback]),
+    )
+
+
+def _judge(records: Sequence[Record], judge: ModelUse, alone: bool) -> JudgeStats:
+    verdicts = [record.verdicts[judge.name] for record in records if record.verdicts]
+    valid = [verdict for verdict in verdicts if verdict.scores]
+    given = Counter(score for verdict in valid for score in verdict.scores.values())
+    others = [jury_score(v for name, v in record.verdicts.items() if name != judge.name) for record in records]
+    return JudgeStats(
+        name=judge.name,
+        method=judge.method,
+        valid=len(valid),
+        invalid=dict(Counter(verdict.invalid for verdict in verdicts if verdict.invalid).most_common()),
+        score=estimate("jury", [jury_score([verdict]) for verdict in valid]) if valid else None,
+        axes={axis: fmean(verdict.scores[axis] for verdict in valid) for axis in AXES if valid},
+        distribution=tuple(given[score] for score in SCALE),
+        jury_without=None if alone else estimate("jury", others),
+    )
+
+
+def _kappa(records: Sequence[Record], first: str, second: str) -> float | None:
+    from sklearn.metrics import cohen_kappa_score
+
+    both = [(r.verdicts[first].scores, r.verdicts[second].scores) for r in records if r.verdicts]
+    pairs = [(a[axis], b[axis]) for a, b in both if a and b for axis in AXES]
+    if len({score for pair in pairs for score in pair}) < 2:  # agreement by chance is then total
+        return None
+    return float(cohen_kappa_score(*zip(*pairs, strict=True), labels=SCALE, weights="quadratic"))
+
+
+def _length_correlation(graded: Sequence[Record]) -> float | None:
+    from scipy.stats import spearmanr
+
+    lengths, scores = [len(record.response) for record in graded], [record.scores["jury"] for record in graded]
+    if len(graded) < 3 or len(set(lengths)) < 2 or len(set(scores)) < 2:
+        return None
+    return float(spearmanr(lengths, scores).statistic)

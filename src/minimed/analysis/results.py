@@ -1,0 +1,152 @@
+"""What a run stores. These fields are a released format: add to them, with defaults, and never rename one."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from minimed.types import About, Completion, Instance, Status, Verdict
+from minimed.version import __version__
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    """A line of instances.jsonl."""
+
+    scenario: str
+    id: str
+    prompt: str = field(repr=False)
+    reference: str = field(repr=False)
+    response: str = field(repr=False)
+    status: Status
+    scores: dict[str, float]
+    verdicts: dict[str, Verdict] = field(default_factory=dict, repr=False)
+    answer: str | None = None
+    error: str = ""
+    thinking: str = field(default="", repr=False)
+    cut: bool = False
+    bertscore_cut: bool = False
+    model: str = ""
+    adapted: tuple[str, ...] = ()
+    span: tuple[int, int] | None = None
+    section: str = ""
+    helm_position: int | None = None
+
+    @property
+    def instance(self) -> Instance:
+        return Instance(self.id, self.prompt, self.reference, self.span, self.section, self.helm_position)
+
+    @property
+    def completion(self) -> Completion:
+        return Completion(self.response, self.status, self.thinking, self.cut, self.model, None, self.adapted)
+
+    @property
+    def fallback(self) -> str:
+        """Why the jury score is the floor rather than a grade, if it is."""
+        if "jury" not in self.scores or any(verdict.scores for verdict in self.verdicts.values()):
+            return ""
+        return "no_valid_verdict" if self.status == "ok" else self.status
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    ci: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Slice:
+    n: int
+    metrics: dict[str, Estimate]
+
+
+@dataclass(frozen=True)
+class ModelUse:
+    """One model's part in a run."""
+
+    name: str
+    endpoint: str = ""
+    served: tuple[str, ...] = ()  # as its replies name it
+    adapted: tuple[str, ...] = ()
+    received: int = 0
+    from_folder: int = 0
+    from_cache: int = 0
+    short_reads: int = 0  # replies that report far too few prompt tokens
+    missing: dict[str, int] = field(default_factory=dict)  # by cause
+    method: str = ""  # a judge's: "json" or "digits"
+    max_tokens: int | None = None  # a judge's
+
+
+@dataclass(frozen=True)
+class JudgeStats:
+    name: str
+    method: str
+    valid: int
+    invalid: dict[str, int]
+    score: Estimate | None
+    axes: dict[str, float]
+    distribution: tuple[int, ...]  # how often it gave 1, 2, 3, 4 and 5
+    jury_without: Estimate | None
+
+
+@dataclass(frozen=True)
+class Agreement:
+    judges: tuple[str, str]
+    kappa: float | None
+
+
+@dataclass(frozen=True)
+class JuryStats:
+    signature: str
+    rubric: str
+    fallbacks: dict[str, int]
+    judges: list[JudgeStats]
+    agreement: list[Agreement]
+    length_correlation: float | None
+
+
+@dataclass(frozen=True)
+class ChoiceStats:
+    majority: float
+    unparsed: int
+    macro_f1: float
+    accuracy_by_class: dict[str, float | None]
+    confusion: dict[str, dict[str, int]]  # reference, then answer
+
+
+@dataclass(frozen=True)
+class Result:
+    scenario: str
+    n: int
+    signature: str
+    metrics: dict[str, Estimate]  # the main one first; empty unless the whole run is complete
+    statuses: dict[str, int]
+    about: About = field(repr=False)
+    choices: dict[str, str] = field(default_factory=dict, repr=False)
+    own_metrics: tuple[str, ...] = field(default=(), repr=False)
+    conditions: int | None = None  # set for an unweighted mean of results
+    slices: dict[str, Slice] = field(default_factory=dict, repr=False)
+    choice: ChoiceStats | None = field(default=None, repr=False)
+    jury: JuryStats | None = field(default=None, repr=False)
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """summary.json."""
+
+    format: int = FORMAT
+    complete: bool
+    results: list[Result]
+    means: list[Result]
+    model: ModelUse
+    judges: list[ModelUse]
+    problems: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    folder: str = ""
+    version: str = __version__
+
+
+def as_json(value: Any) -> dict[str, Any]:
+    """The `default` of json.dumps for dataclasses. Unlike asdict, it copies nothing."""
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}

@@ -1,0 +1,87 @@
+"""A finished run, as Python sees it."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from minimed.analysis.results import FORMAT, Record, Result, Summary
+from minimed.data.hub import to_dataset
+from minimed.errors import InputError
+
+SUMMARY, INSTANCES = "summary.json", "instances.jsonl"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    summary: Summary
+
+    @classmethod
+    def open(cls, folder: str | Path) -> "Run":
+        folder = Path(folder).expanduser()
+        folder = folder.parent if folder.name == SUMMARY else folder
+        if not (folder / SUMMARY).is_file():
+            unfinished = (folder / "run.json").is_file()
+            raise InputError(
+                f"{folder}: this run has not finished. Run its command again to resume it."
+                if unfinished
+                else f"{folder}: not a run folder. Give the --out of a run, which holds {SUMMARY}."
+            )
+        content = (folder / SUMMARY).read_bytes()
+        return cls(folder, _parse(folder / SUMMARY, content, TypeAdapter(Summary).validate_python))
+
+    @property
+    def results(self) -> list[Result]:
+        return self.summary.results
+
+    @cached_property
+    def instances(self) -> list[Record]:
+        path, validate = self.folder / INSTANCES, TypeAdapter(Record).validate_python
+        with path.open("rb") as file:
+            records: list[Record] = [_parse(path, line, validate) for line in file if line.strip()]
+        if len(records) != sum(result.n for result in self.results):
+            raise InputError(f"{path}: does not match {SUMMARY}. Run its command again to rebuild it at no cost.")
+        return records
+
+    def to_dataset(self) -> Any:
+        """A datasets.Dataset with a row for each instance."""
+        return to_dataset(list(flat_rows(self)))
+
+    def __repr__(self) -> str:
+        means = {r.scenario: {name: round(e.mean, 3) for name, e in r.metrics.items()} for r in self.results}
+        return f"Run({str(self.folder)!r}, {means})"
+
+
+def open_complete(run: "Run | str | Path") -> Run:
+    run = run if isinstance(run, Run) else Run.open(run)
+    if not run.summary.complete:
+        raise InputError(f"{run.folder}: the run is incomplete, so it has no scores. Run its command again first.")
+    return run
+
+
+def _parse(path: Path, content: bytes, validate: Callable[[Any], Any]) -> Any:
+    try:
+        value = json.loads(content)
+        if path.name == SUMMARY and value["format"] > FORMAT:
+            raise InputError(f"{path}: written by a newer minimed. Upgrade to open it.")
+        return validate(value)
+    except (ValidationError, ValueError, LookupError, TypeError, RecursionError):
+        raise InputError(f"{path}: damaged. Run its command again to rebuild it at no cost.") from None
+
+
+def flat_rows(run: Run) -> Iterator[dict[str, Any]]:
+    """A column for each score and for each judge's axis."""
+    for record in run.instances:
+        row = {name: getattr(record, name) for name in ("scenario", "id", "prompt", "reference", "response", "status")}
+        row |= {name: value for name in ("answer", "section", "thinking") if (value := getattr(record, name))}
+        row |= {f"score_{name}" if name in row else name: score for name, score in record.scores.items()}
+        for judge, verdict in record.verdicts.items():
+            row |= {f"{judge} {axis}": score for axis, score in verdict.scores.items()}
+            row |= {f"{judge} {axis} explanation": text for axis, text in verdict.explanations.items()}
+            row |= {f"{judge} invalid": verdict.invalid} if verdict.invalid else {}
+        yield row

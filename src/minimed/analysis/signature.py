@@ -1,0 +1,49 @@
+"""One line that changes whenever something that can change the score does."""
+
+import re
+from collections.abc import Sequence
+
+from minimed.analysis.results import ModelUse
+from minimed.judges.jury import JUDGE_TOKENS
+from minimed.types import About
+from minimed.version import __version__
+
+
+def signature(
+    scenario: str, n: int, about: About, model: ModelUse, judges: Sequence[ModelUse], rubric: str, own: Sequence[str]
+) -> str:
+    temperature = "default" if "temperature" in model.adapted else 0
+    parts = {
+        "data": about.data_hash[:12] + (f"@{about.commit[:7]}" if about.commit else ""),
+        "n": n,
+        "subset": about.subset or "all",
+        "limit": about.limit,
+        "truncate": about.truncate,
+        "prompt": about.prompt_hash[:8],
+        "model": model_signature(model),
+        "decoding": f"temperature={temperature},max_tokens={about.max_tokens}" if about.max_tokens else "its-own",
+        "jury": jury_signature(judges) if rubric else None,
+        "rubric": rubric,
+        "metrics": ",".join(own),
+        "minimed": __version__,
+    }
+    return "|".join([scenario, *(f"{key}:{value}" for key, value in parts.items() if value)])
+
+
+def model_signature(model: ModelUse) -> str:
+    # llama.cpp names a model by its path, whose folders are nobody's business.
+    served = [re.split(r"[/\\]", name)[-1] for name in model.served]
+    others = [name for name in served if not model.name.endswith(f"/{name}")]
+    return model.name + (f"({'+'.join(others)})" if others else "")
+
+
+def jury_signature(judges: Sequence[ModelUse]) -> str:
+    def settings(judge: ModelUse) -> str:
+        unusual = {
+            "digits": judge.method == "digits",
+            "temperature=default": "temperature" in judge.adapted,
+            f"max_tokens={judge.max_tokens}": judge.max_tokens != JUDGE_TOKENS,
+        }
+        return "".join(f"[{text}]" for text, applies in unusual.items() if applies)
+
+    return ",".join(sorted(model_signature(judge) + settings(judge) for judge in judges))

@@ -1,0 +1,90 @@
+"""Intervals and paired tests. SciPy is imported on use, since it takes a second."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minimed.analysis.results import Estimate
+from minimed.judges.verdicts import CEILING, FLOOR
+from minimed.metrics.catalogue import SCORES
+
+ALPHA, POWER = 0.05, 0.8
+RESAMPLES = 9999
+Array = NDArray[np.float64]
+
+
+def scale_of(metric: str) -> tuple[float, float] | None:
+    return (FLOOR, CEILING) if metric == "jury" else (0.0, 1.0) if metric in SCORES else None
+
+
+def is_proportion(metric: str, values: Sequence[float]) -> bool:
+    return metric.endswith("_match") if metric in SCORES else set(values) <= {0.0, 1.0}
+
+
+def weights_of(groups: Sequence[str]) -> Array:
+    """Weights under which each group counts the same, whatever its size."""
+    sizes = Counter(groups)
+    return np.array([1 / (len(sizes) * sizes[group]) for group in groups])
+
+
+def estimate(metric: str, values: Sequence[float], groups: Sequence[str] = ()) -> Estimate:
+    """The mean and its 95% interval: Wilson's for a proportion, else Student's t within the metric's scale."""
+    from scipy import stats
+
+    if is_proportion(metric, values) and (len(set(groups)) < 2 or len(set(values)) < 2):
+        interval = stats.binomtest(int(sum(values)), len(values)).proportion_ci(1 - ALPHA, method="wilson")
+        return Estimate(sum(values) / len(values), (float(interval.low), float(interval.high)))
+    mean, error, freedom = _standard_error(values, groups)
+    if freedom <= 0:
+        return Estimate(mean, scale_of(metric))
+    half, (low, high) = float(stats.t.ppf(1 - ALPHA / 2, freedom)) * error, scale_of(metric) or (-math.inf, math.inf)
+    return Estimate(mean, (max(low, mean - half), min(high, mean + half)))
+
+
+def _standard_error(values: Sequence[float], groups: Sequence[str]) -> tuple[float, float, float]:
+    """The mean, its standard error and the degrees of freedom. Weights shrink n to Kish's effective size."""
+    if len(set(values)) == 1:
+        return values[0], 0.0, len(values) - 1
+    if len(set(groups)) < 2:
+        return math.fsum(values) / len(values), float(np.std(values, ddof=1)) / len(values) ** 0.5, len(values) - 1
+    weights = weights_of(groups)
+    mean, size = float(weights @ values), 1 / float(weights @ weights)
+    return mean, math.sqrt(float(weights @ (np.array(values) - mean) ** 2) / (size - 1)), size - 1
+
+
+def paired_interval(metric: str, differences: Sequence[float], groups: Sequence[str]) -> tuple[Estimate, float | None]:
+    """The mean difference with its t interval, and the smallest one that this n finds four times in five."""
+    from scipy import stats
+
+    mean, error, freedom = _standard_error(differences, groups)
+    if freedom <= 0:
+        scale = scale_of(metric)
+        return Estimate(mean, scale and (scale[0] - scale[1], scale[1] - scale[0])), None
+    critical, power = map(float, stats.t.ppf([1 - ALPHA / 2, POWER], freedom))
+    return Estimate(mean, (mean - critical * error, mean + critical * error)), (critical + power) * error or None
+
+
+def paired_p(differences: Sequence[float], groups: Sequence[str], binary: bool) -> tuple[float, str]:
+    """The two-sided p-value and the test's name."""
+    from scipy import stats
+
+    changed = (np.array(differences) * weights_of(groups))[np.array(differences) != 0]
+    if binary and len(set(groups)) < 2:
+        p = stats.binomtest(int((changed > 0).sum()), len(changed)).pvalue if len(changed) else 1.0
+        return float(p), "mcnemar_exact"
+    if len(changed) < 2:
+        return 1.0, "sign_flip"
+    test = stats.permutation_test(
+        (changed,), np.sum, permutation_type="samples", n_resamples=RESAMPLES, batch=200, vectorized=True, rng=0
+    )
+    return float(test.pvalue), "sign_flip"
+
+
+def holm(ps: Sequence[float]) -> list[float]:
+    order = np.argsort(ps)
+    adjusted = np.empty(len(ps))
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(np.array(ps)[order] * np.arange(len(ps), 0, -1)))
+    return [float(p) for p in adjusted]

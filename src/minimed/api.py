@@ -1,0 +1,166 @@
+"""What the commands do, for Python. Nothing here prints or exits."""
+
+from __future__ import annotations
+
+import logging
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from minimed.data.hub import to_dataset
+from minimed.errors import InputError
+from minimed.scenarios.catalogue import ScenarioChoice, load_benchmarks
+from minimed.scenarios.selection import select
+from minimed.settings import Model, Settings, settings_from
+from minimed.types import Benchmark, Instance
+
+# The layers that run and analyse are imported on use, so that `count` and `--help` start at once.
+if TYPE_CHECKING:
+    from minimed.analysis.comparison import Comparison
+    from minimed.analysis.run import Run
+    from minimed.runs.plan import Plan
+
+log = logging.getLogger("minimed")
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Loaded instances: one benchmark, or one for each condition of CLEAR."""
+
+    benchmarks: list[Benchmark]
+
+    @property
+    def instances(self) -> list[Instance]:
+        return list(self)
+
+    def __iter__(self) -> Iterator[Instance]:
+        return (instance for benchmark in self.benchmarks for instance in benchmark.instances)
+
+    def __len__(self) -> int:
+        return sum(len(benchmark.instances) for benchmark in self.benchmarks)
+
+    def __getitem__(self, index: int) -> Instance:
+        return self.instances[index]
+
+    def to_dataset(self) -> Any:
+        """A datasets.Dataset with the fields of `minimed prompts`."""
+        return to_dataset(list(prompt_rows(self)))
+
+
+Scenarios = ScenarioChoice | Suite | Sequence[ScenarioChoice | Suite]
+
+
+def load(scenario: Scenarios, **options: Any) -> Suite:
+    """A scenario's instances. The options are `data`, `subset`, `limit`, `truncate`, `skip_bad_rows`, `offline`."""
+    settings = settings_from(options)
+    with _file_errors():
+        return Suite(_selected(_loaded(scenario, settings), settings, allow_empty=True))
+
+
+def evaluate(scenario: Scenarios, model: Model, **options: Any) -> Run:
+    """Run a model, or resume its run. The options are the flags of `minimed run`, with `judges` and `allow_hosts`."""
+    settings = settings_from(options)
+    with _file_errors():
+        plan = plan_run(scenario, model, settings)
+        in_memory = any(not isinstance(m, str) for m in (model, *settings.judges))
+        if in_memory and not settings.out:
+            # A function can change with no trace in its code, so only a named folder is resumed.
+            plan = replace(plan, folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"))
+        return _executed(plan)
+
+
+def score(source: Run | Scenarios, predictions: str | Path | None = None, **options: Any) -> Run:
+    """Score a stored run again, or a scenario's `predictions`: a table, or a HELM run folder."""
+    with _file_errors():
+        return _executed(plan_scoring(source, predictions, settings_from(options)))
+
+
+def compare(*runs: Run | str | Path, metric: str | None = None) -> Comparison:
+    """Each later run minus each earlier one, on the main metric unless another is named."""
+    from minimed.analysis.comparison import compare_runs
+    from minimed.analysis.run import open_complete
+
+    with _file_errors():
+        return compare_runs([open_complete(run) for run in runs], metric)
+
+
+def prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
+    for benchmark in suite.benchmarks:
+        # Ids repeat between CLEAR's conditions.
+        named = {"scenario": benchmark.name} if len(suite.benchmarks) > 1 else {}
+        for instance in benchmark.instances:
+            yield {**named, "id": instance.id, "prompt": instance.prompt, "reference": instance.reference}
+
+
+def plan_run(scenario: Scenarios, model: Model, settings: Settings, dry: bool = False) -> Plan:
+    from minimed.runs.plan import make_plan
+    from minimed.runs.predictions import from_baseline
+
+    benchmarks = _selected(_loaded(scenario, replace(settings, offline=settings.offline or dry)), settings)
+    if isinstance(model, str) and model.startswith("baseline/"):
+        return make_plan(benchmarks, from_baseline(model, benchmarks), settings, dry)
+    return make_plan(benchmarks, model, settings, dry)
+
+
+def plan_scoring(
+    source: Run | Scenarios, predictions: str | Path | None, settings: Settings, dry: bool = False
+) -> Plan:
+    from minimed.analysis.run import Run
+    from minimed.runs.helm_import import STATE, from_helm
+    from minimed.runs.plan import make_plan
+    from minimed.runs.predictions import from_run, from_table
+
+    if settings.reasoning or settings.max_tokens:
+        raise InputError("Scoring writes no replies, so `reasoning` and `max_tokens` do not apply.")
+    if isinstance(source, Run) or predictions is None:
+        if predictions or not (isinstance(source, Run) or (isinstance(source, str | Path) and Path(source).exists())):
+            raise InputError("Give either a run folder, or a scenario with --predictions PATH.")
+        if settings.data or settings.truncate or settings.skip_bad_rows:
+            raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")
+        stored, given = from_run(source if isinstance(source, Run) else Run.open(source))
+        return make_plan(_selected(stored, settings), given, settings, dry)
+    path = Path(predictions).expanduser()
+    everything = _loaded(source, replace(settings, offline=settings.offline or dry))
+    if path.is_dir() or path.name == STATE:
+        ran, given = from_helm(path, everything)
+        return make_plan(_selected(ran, settings), given, settings, dry)
+    benchmarks = _selected(everything, settings)
+    given, warnings = from_table(path, everything, benchmarks)
+    for warning in warnings:
+        log.warning(warning)
+    return make_plan(benchmarks, given, settings, dry)
+
+
+def _loaded(scenario: Scenarios, settings: Settings) -> list[Benchmark]:
+    items = scenario if isinstance(scenario, Sequence) and not isinstance(scenario, str) else [scenario]
+    choices = [choice for item in items for choice in (item.benchmarks if isinstance(item, Suite) else [item])]
+    return load_benchmarks(choices, settings)
+
+
+def _selected(benchmarks: Sequence[Benchmark], settings: Settings, allow_empty: bool = False) -> list[Benchmark]:
+    for benchmark in benchmarks:
+        for warning in benchmark.about.warnings:
+            log.warning("%s: %s", benchmark.name, warning)
+        if not benchmark.instances and not allow_empty:
+            raise InputError(f"{benchmark.name} has no instances. `minimed count --dropped` says why.")
+    return [select(benchmark, settings) if benchmark.instances else benchmark for benchmark in benchmarks]
+
+
+def _executed(plan: Plan) -> Run:
+    from minimed.runs.execution import execute
+
+    run, error = execute(plan)
+    if error:
+        raise error
+    return run
+
+
+@contextmanager
+def _file_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or 'A file'}: {error.strerror or type(error).__name__}.") from None

@@ -1,0 +1,1 @@
+"""Arguments in, output out. The only code that prints or exits."""

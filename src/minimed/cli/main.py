@@ -1,0 +1,90 @@
+"""The `minimed` command, and its exit codes."""
+
+import errno
+import io
+import logging
+import os
+import sys
+from contextlib import suppress
+
+import click
+
+from minimed.cli import data_commands, result_commands, run_commands
+from minimed.cli.terminal import Messages, tell
+from minimed.errors import IncompleteRun, MinimedError, unknown
+from minimed.version import __version__
+
+COMMANDS = (
+    run_commands.demo,
+    data_commands.list_command,
+    data_commands.fetch,
+    data_commands.count_command,
+    data_commands.prompts,
+    run_commands.run,
+    run_commands.score,
+    result_commands.compare,
+    result_commands.report,
+    result_commands.export_command,
+    data_commands.cache,
+)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.commands and not ctx.resilient_parsing:
+            ctx.fail(unknown("command", args[0], self.commands))
+        return super().resolve_command(ctx, args)
+
+
+@click.group(cls=Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="minimed")
+def cli() -> None:
+    """Five MedHELM benchmarks on clinical notes.
+
+    \b
+    Example:
+      minimed run shc_bmt_med --data bmt.csv --model baseline/majority
+
+    Exit codes: 0 complete, 2 the command or its input must change, 3 incomplete, 130 interrupted. After 3 or 130, the
+    same command resumes the run.
+    """
+
+
+def main() -> None:
+    log = logging.getLogger("minimed")
+    log.addHandler(Messages())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    sys.exit(_exit_code())
+
+
+def _exit_code() -> int:
+    try:
+        return int(cli.main(prog_name="minimed", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        tell("Interrupted. The same command resumes the run.")
+        return _at_once(130)
+    except MinimedError as error:
+        tell(f"Error: {error}")
+        return _at_once(3 if isinstance(error, IncompleteRun) else 2)
+    except OSError as error:
+        tell(f"Error: {error.filename or 'A file'}: {error.strerror or type(error).__name__}.")
+        return _at_once(3 if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else 2)
+
+
+def _at_once(code: int) -> int:
+    """A stopped run may leave threads inside torch, which would abort or delay an ordinary exit."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(code)

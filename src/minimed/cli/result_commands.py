@@ -1,0 +1,75 @@
+"""The commands that read finished runs."""
+
+from pathlib import Path
+
+import click
+
+from minimed import api
+from minimed.cli import options
+from minimed.cli.terminal import inert, tell
+from minimed.errors import InputError
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN RUN...")
+@click.option("--metric", metavar="NAME", help="Such as answer_match or rouge_l.  [default: the main one]")
+@options.as_json
+def compare(runs: tuple[str, ...], metric: str | None, as_json: bool) -> None:
+    """Say whether one run is better than another.
+
+    \b
+    Example:
+      minimed compare runs/old runs/new
+    """
+    from minimed.cli.tables import show_comparison
+    from minimed.runs.folder import to_json
+
+    comparison = api.compare(*runs, metric=metric)
+    click.echo(to_json(comparison, indent=2)) if as_json else show_comparison(comparison)
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option("--out", type=Path, metavar="FILE.html", help="[default: report.html in the first run's folder]")
+@click.option("--include-private-text", is_flag=True, help="Put private notes and replies in the page.")
+def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) -> None:
+    """Write one self-contained HTML page on runs.
+
+    \b
+    Example:
+      minimed report runs/old runs/new --out report.html
+    """
+    from minimed.analysis.run import open_complete
+    from minimed.report.page import write_report
+
+    opened = [open_complete(run) for run in runs]
+    out = out or opened[0].folder / "report.html"
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: end the report's name in .html.")
+    write_report(opened, out, include_private_text)
+    if any(result.about.private for run in opened for result in run.results):
+        held = "Warning: The page holds private notes."
+        tell(held if include_private_text else "Private text is left out. --include-private-text puts it in.")
+    click.echo(inert(out))
+
+
+@click.command("export")
+@click.argument("run")
+@click.option("--out", required=True, type=Path, metavar="PATH", help="A .csv, .jsonl or .parquet file, or a folder.")
+def export_command(run: str, out: Path) -> None:
+    """Write a run's instances as a table.
+
+    A name with no ending makes a Hugging Face `datasets` folder.
+
+    \b
+    Example:
+      minimed export runs/mine --out results.csv
+    """
+    from minimed.analysis.run import open_complete
+    from minimed.runs.export import export
+
+    opened = open_complete(run)
+    export(opened, out)
+    if any(result.about.private for result in opened.results):
+        tell("Warning: The export holds private notes.")
+    click.echo(inert(out))

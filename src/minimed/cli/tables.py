@@ -1,0 +1,212 @@
+"""Results on standard output, within 80 columns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from minimed.cli.terminal import inert, tell
+from minimed.errors import counted
+from minimed.scenarios.counts import DROPS
+
+if TYPE_CHECKING:
+    from minimed.analysis.comparison import Comparison, Difference
+    from minimed.analysis.results import Estimate, Result, Summary
+    from minimed.runs.forecast import Forecast
+
+WIDTH = 80
+DETAIL = ("bertscore_p", "bertscore_r")  # in the JSON and the report
+
+
+def _console() -> Console:
+    return Console(width=min(WIDTH, Console().width), highlight=False)
+
+
+def say(text: str = "") -> None:
+    _console().print(Text(inert(text)))
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A header that starts with ">" is right-aligned. Only the first column gives way when space is short."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for number, header in enumerate(headers):
+        right = header.startswith(">")
+        table.add_column(
+            header.lstrip(">"), justify="right" if right else "left", overflow="fold", no_wrap=right and number > 0
+        )
+    for row in rows:
+        table.add_row(*(Text(inert(cell)) for cell in row))
+    _console().print(table)
+
+
+def _interval(ci: tuple[float, float] | None, sign: str = "") -> str:
+    return f"{ci[0]:{sign}.3f} to {ci[1]:{sign}.3f}" if ci else ""
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in counts.items())
+
+
+def _condition(scenario: str) -> str:
+    return scenario.partition("=")[2].replace("_", " ")
+
+
+def _metric_row(name: str, n: object, metric: str, estimate: Estimate, majority: float | None = None) -> list[object]:
+    return [
+        name,
+        n,
+        metric,
+        f"{estimate.mean:.3f}",
+        _interval(estimate.ci),
+        "" if majority is None else f"{majority:.3f}",
+    ]
+
+
+def _result_rows(result: Result, name: str, brief: bool = False) -> list[list[object]]:
+    (main, estimate), *others = result.metrics.items()
+    rows = [_metric_row(name, result.n, main, estimate, result.choice.majority if result.choice else None)]
+    if not brief:
+        rows += [_metric_row("", "", metric, estimate) for metric, estimate in others if metric not in DETAIL]
+        rows += [[f"  {status}", n] for status in ("blocked", "too_long") if (n := result.statuses.get(status))]
+        if answered := result.slices.get("answered"):
+            rows.append(_metric_row("  without them", answered.n, main, answered.metrics[main]))
+    return rows
+
+
+def headline_results(summary: Summary) -> list[Result]:
+    """Each result, but for conditions that a mean stands for."""
+    pooled = {mean.scenario for mean in summary.means}
+    return [*(result for result in summary.results if result.about.group not in pooled), *summary.means]
+
+
+def show_summary(summary: Summary) -> None:
+    rows, results = [], headline_results(summary)
+    for result in results:
+        name = f"{result.scenario}, mean of {result.conditions} conditions" if result.conditions else result.scenario
+        rows += _result_rows(result, name.replace(":condition=", ": "))
+        for part in summary.results if result.conditions else ():
+            if part.about.group == result.scenario:
+                rows += _result_rows(part, f"- {_condition(part.scenario)}", brief=True)
+    headers = ["scenario", ">n", "metric", ">mean", ">95% interval", ">majority"]
+    width = 6 if any(result.choice for result in results) else 5
+    say(summary.model.name + " (HELM's subset)" * all(result.about.subset == "helm" for result in results))
+    show_table(headers[:width], (row[:width] for row in rows))
+    for result in results:
+        if jury := result.jury:
+            say()
+            show_table(
+                [f"judge of {result.scenario}", "scored by", ">mean", ">invalid"],
+                (
+                    [j.name, j.method, f"{j.score.mean:.3f}" if j.score else "", sum(j.invalid.values())]
+                    for j in jury.judges
+                ),
+            )
+            if invalid := sum((Counter(judge.invalid) for judge in jury.judges), Counter[str]()):
+                say(f"Invalid verdicts: {_tally(invalid)}.")
+            why = f": {_tally(jury.fallbacks)}" if jury.fallbacks else ""
+            say(f"{counted(sum(jury.fallbacks.values()), 'instance')} took the 1.0 fallback{why}.")
+    if unparsed := sum(result.choice.unparsed for result in results if result.choice):
+        say(f"\n{counted(unparsed, 'reply')} named no single option (unparsed).")
+
+
+def show_notes(summary: Summary) -> None:
+    merged: dict[str, list[str]] = {}
+    for result in headline_results(summary):
+        for warning in result.warnings:
+            merged.setdefault(warning, []).append(result.scenario)
+    for warning in [*(f"{', '.join(names)}: {text}" for text, names in merged.items()), *summary.warnings]:
+        tell(f"Warning: {warning}")
+    uses = [summary.model, *summary.judges]
+    new, folder, cache = (sum(getattr(use, key) for use in uses) for key in ("received", "from_folder", "from_cache"))
+    reused = f" ({folder:,} from the run folder, {cache:,} from the cache)" if folder + cache else ""
+    tell(f"Replies: {new:,} new, {folder + cache:,} reused{reused}.")
+    tell(f"Saved in {summary.folder}")
+
+
+def show_counts(counts: Mapping[str, Any]) -> None:
+    unit = next((unit for unit in ("files", "rows") if unit in counts), None)
+    rows: list[tuple[str, object]] = [(unit, counts[unit])] if unit else []
+    rows += [(f"  dropped: {DROPS[reason]}", n) for reason, n in counts["dropped"].items()]
+    rows.append(("instances", counts["instances"]))
+    rows += [(f"  reference from {section}", n) for section, n in counts.get("reference_from", {}).items()]
+    rows += [(f"  label {letter}", n) for letter, n in counts.get("labels", {}).items()]
+    extras = {
+        "leaked": "  reference stands in its own prompt",
+        "repeats": "rows that repeat an earlier one",
+        "helm_instances": "instances that HELM gets",
+    }
+    rows += [(text, counts[key]) for key, text in extras.items() if counts.get(key) is not None]
+    show_table([inert(counts["scenario"]), ">count"], ((text, f"{n:,}") for text, n in rows))
+    if counts["commit"]:
+        say(f"These are the MTSamples notes (mtsamples.com) of commit {counts['commit'][:7]}.")
+
+
+def show_conditions(conditions: Sequence[Mapping[str, Any]]) -> None:
+    rows = [[c["rows"], c["repeats"], c["instances"], *c["labels"].values(), c["helm_instances"]] for c in conditions]
+    named = [[_condition(c["scenario"]), *row] for c, row in zip(conditions, rows, strict=True)]
+    headers = ["condition", ">rows", ">repeats", ">instances", ">A", ">B", ">C", ">HELM gets"]
+    show_table(headers, [*named, ["total", *map(sum, zip(*rows, strict=True))]])
+
+
+def show_forecast(forecast: Forecast) -> None:
+    show_table(["scenario", ">instances"], forecast.instances.items())
+    say()
+    show_table(
+        ["model", ">instances", ">cached", ">requests", ">tokens in", ">most out"],
+        (
+            [d.model, *(f"{n:,}" for n in (d.instances, d.cached, d.requests, d.input_tokens, d.max_output_tokens))]
+            for d in forecast.models
+        ),
+    )
+    say()
+    for demand in forecast.models:
+        data = ", ".join(f"{name} ({privacy})" for name, privacy in demand.data.items())
+        say(f"{' and '.join(demand.hosts) or 'This process'} would get {data} for {demand.model}.")
+    say("Tokens are estimated at four characters each. Nothing was sent.")
+
+
+def _p(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def show_comparison(comparison: Comparison) -> None:
+    for scenario in dict.fromkeys(standing.scenario for standing in comparison.leaderboard):
+        standings = [standing for standing in comparison.leaderboard if standing.scenario == scenario]
+        pairs = [pair for pair in (*comparison.means, *comparison.comparisons) if pair.scenario == scenario]
+        say(f"{scenario}: {standings[0].metric} on {counted(standings[0].n, 'shared instance')}")
+        show_table(["run", ">mean", ">95% interval"], ([s.run, f"{s.mean:.3f}", _interval(s.ci)] for s in standings))
+        say()
+        parts = [pair for pair in comparison.comparisons if pair.scenario.startswith(f"{scenario}:")]
+        if len(pairs) > 1:
+            _show_pairs("pair", [(f"{pair.b} minus {pair.a}", pair) for pair in pairs])
+        else:
+            pair = pairs[0]
+            if parts:
+                _show_pairs("condition", [(_condition(part.scenario), part) for part in parts])
+            test = {"mcnemar_exact": "exact McNemar test", "sign_flip": "paired sign-flip test"}[pair.test]
+            say(f"{pair.b} minus {pair.a}: {pair.difference:+.3f} ({_interval(pair.ci, '+')})")
+            say(f"Wins {pair.wins}, ties {pair.ties}, losses {pair.losses}. p: {_p(pair.p)} ({test}).")
+        if detectable := max(pair.detectable or 0 for pair in pairs):
+            say(f"This n can detect a difference of about {detectable:.3f} or more.")
+        say()
+    for warning in dict.fromkeys(comparison.warnings):
+        tell(f"Warning: {warning}")
+    for conclusion in comparison.conclusions:
+        say(conclusion)
+
+
+def _show_pairs(title: str, pairs: Sequence[tuple[str, Difference]]) -> None:
+    show_table(
+        [title, ">difference", ">95% interval", ">p (Holm)", ">win/tie/loss"],
+        (
+            [name, f"{p.difference:+.3f}", _interval(p.ci, "+"), _p(p.p_holm), f"{p.wins}/{p.ties}/{p.losses}"]
+            for name, p in pairs
+        ),
+    )
+    say()

@@ -1,0 +1,67 @@
+"""Messages and progress on standard error."""
+
+import logging
+import re
+import sys
+import time
+from typing import Any
+
+import click
+
+# Escape sequences and direction marks, by which a file name or a server's message could take over the terminal.
+CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+PLAIN_EVERY = 10.0
+
+
+def inert(text: object) -> str:
+    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def tell(message: object) -> None:
+    # sys.stderr is looked up now, because a progress bar replaces it to keep messages above itself.
+    click.echo(inert(message), file=sys.stderr)
+
+
+class Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell("Warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
+
+
+class Progress:
+    """Bars on a terminal. Elsewhere, a plain line for each step every ten seconds and at its end."""
+
+    def __init__(self) -> None:
+        self.bars: Any = None
+        self.tasks: dict[str, Any] = {}
+        self.shown: dict[str, float] = {}
+        self.on_terminal = sys.stderr.isatty()
+
+    def __call__(self, step: str, done: int, total: int) -> None:
+        if self.on_terminal:
+            self._draw(step, done, total)
+            return
+        now = time.monotonic()
+        if (last := self.shown.setdefault(step, now)) and (done == total or now - last > PLAIN_EVERY):
+            self.shown[step] = 0 if done == total else now
+            tell(f"{step}: {done:,}" + (f" of {total:,}" if total else ""))
+
+    def _draw(self, step: str, done: int, total: int) -> None:
+        from rich import console, progress
+
+        if not self.bars:
+            name = progress.TextColumn("{task.description}", markup=False)
+            columns = (name, progress.BarColumn(None), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
+            self.bars = progress.Progress(
+                *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
+            )
+            self.bars.start()
+        if step not in self.tasks:
+            self.tasks[step] = self.bars.add_task(inert(step)[:48])
+        self.bars.update(self.tasks[step], completed=done, total=total or None)
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.bars:
+            self.bars.stop()

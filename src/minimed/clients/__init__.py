@@ -1,0 +1,1 @@
+"""One file for each provider. A client makes one attempt and classifies the outcome."""

@@ -1,0 +1,21 @@
+"""Models that know nothing, to show what a score is worth."""
+
+import re
+from collections import Counter
+
+from minimed.errors import InputError, unknown
+from minimed.types import Benchmark
+
+COPIED_WORDS = 100
+
+
+def baseline_replies(name: str, benchmark: Benchmark) -> list[str]:
+    if name not in ("baseline/majority", "baseline/copy"):
+        raise InputError(unknown("baseline", name, ["baseline/majority", "baseline/copy"]))
+    suitable = "baseline/majority" if benchmark.choices else "baseline/copy"
+    if name != suitable:
+        raise InputError(f"{name} does not suit {benchmark.name}. Use {suitable}.")
+    if benchmark.choices:
+        labels = Counter(instance.reference for instance in benchmark.instances)
+        return [max(sorted(labels), key=labels.__getitem__)] * len(benchmark.instances)
+    return ["".join(re.findall(r"\S+\s*", instance.input)[-COPIED_WORDS:]) for instance in benchmark.instances]

@@ -1,0 +1,1 @@
+"""Reading files, downloading pinned ones, and the rules of the network and the disk."""

@@ -1,0 +1,67 @@
+"""Scenario and jury files: YAML that is only ever data."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from minimed.data.text import MAX_NESTING, MB, read_text, well_formed
+from minimed.errors import InputError, unknown
+
+FORMAT = 1
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+Schema = TypeVar("Schema", bound=Strict)
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Builds only text, lists and mappings, so a label `no` stays "no"."""
+
+    def construct_scalar(self, node: Any) -> str:
+        return well_formed(super().construct_scalar(node))
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key.value, str) and key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f'"{key.value[:40]}" is given twice', problem_mark=key.start_mark)
+            seen.add(key.value if isinstance(key.value, str) else None)
+        return super().construct_mapping(node, deep)
+
+
+def read_config(path: Path, schema: type[Schema], *nested: type[Strict]) -> Schema:
+    text, _ = read_text(path, MB)
+    try:
+        depth = 0
+        for event in yaml.parse(text, _TextLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_NESTING:
+                raise InputError(f"{path}: nested deeper than the limit of {MAX_NESTING}.")
+            if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
+                raise InputError(f"{path}: YAML tags (!…) are not allowed, as this file is data only.")
+        content = yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        advice = 'Indent with spaces, and put text that holds ": " or starts with "{" in quotes.'
+        raise InputError(f"{path}: {line}{error.problem}. {advice}") from None
+    except (yaml.YAMLError, ValueError, OverflowError):
+        raise InputError(f"{path}: holds characters that YAML does not allow. Save it as plain UTF-8 text.") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: expected lines of `key: value`, with keys from: {', '.join(schema.model_fields)}.")
+    if content.pop("format", str(FORMAT)) != str(FORMAT):
+        raise InputError(f"{path}: this minimed reads `format: {FORMAT}` only. Upgrade minimed.")
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        # A mistyped key also shows as a missing one, and is the better clue.
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        if first["type"] == "extra_forbidden":
+            known = (nested[0] if len(first["loc"]) > 1 else schema).model_fields
+            raise InputError(f"{path}: {unknown('key', str(first['loc'][-1]), known)}") from None
+        where = "".join(f"{part + 1 if isinstance(part, int) else part}: " for part in first["loc"])
+        raise InputError(f"{path}: {where}{first['msg'].removeprefix('Value error, ')}.") from None

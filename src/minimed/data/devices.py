@@ -1,0 +1,78 @@
+"""Running transformers in this process: the device, the loading and the batches."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from minimed.errors import InputError
+
+T = TypeVar("T")
+
+# One model computes at a time: they would only fight over the cores, and heavy imports race between threads.
+COMPUTE = threading.RLock()
+
+
+def best_device() -> str:
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tuple[Any, Any]:
+    """A tokenizer, and its model on the best device."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    safely = {"local_files_only": True, "trust_remote_code": False}
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
+        model, loading = getattr(transformers, auto_class).from_pretrained(
+            folder, output_loading_info=True, **safely, **options
+        )
+        model = model.to(best_device()).eval()
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise InputError(f"Could not load {name} ({type(error).__name__}: {cause}).") from None
+    if loading["missing_keys"]:  # transformers would fill them with random numbers
+        raise InputError(f"{name} lacks some weights of a {type(model).__name__}. Choose a model that writes text.")
+    if model.device.type == "cpu":
+        _use_onednn(model)
+    return tokenizer, model
+
+
+def _use_onednn(model: Any) -> None:
+    """The same float32 arithmetic, several times faster on AMD processors, where torch's default (MKL) is slow."""
+    import torch
+
+    if torch.backends.cpu.get_cpu_capability().startswith("AVX") and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+        for layer in model.modules():
+            if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
+                layer.forward = partial(_linear, torch.ops.mkldnn._linear_pointwise, layer.weight, layer.bias)  # type: ignore[method-assign]
+
+
+def _linear(kernel: Any, weight: Any, bias: Any, values: Any) -> Any:
+    return kernel(values, weight, bias, "none", [], "")
+
+
+def in_batches(
+    lengths: Sequence[int], budget: int, compute: Callable[[list[int]], Sequence[T]]
+) -> Iterator[tuple[int, T]]:
+    """Run items of like length together, within a budget of tokens that halves when memory runs out."""
+    waiting = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
+    while waiting:
+        batch = waiting[: max(1, budget // max(1, lengths[waiting[0]]))]
+        try:
+            with COMPUTE:
+                results = compute(batch)
+        except (RuntimeError, MemoryError) as error:
+            if not isinstance(error, MemoryError) and "memory" not in str(error).lower():
+                raise
+            if len(batch) == 1:
+                raise MemoryError from None
+            budget = len(batch) // 2 * lengths[batch[0]]
+            continue
+        del waiting[: len(batch)]
+        yield from zip(batch, results, strict=True)

@@ -1,0 +1,121 @@
+"""Files from GitHub at pinned commits, checked by their contents before they enter the cache."""
+
+import hashlib
+import io
+import logging
+import os
+import tarfile
+import tempfile
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from minimed.data.network import proxy_for
+from minimed.data.notes import MAX_FOLDER, read_notes, tree_hash
+from minimed.data.storage import cache_folder, make_cache, write_whole
+from minimed.data.text import MB
+from minimed.errors import InputError
+from minimed.settings import Settings
+
+log = logging.getLogger("minimed")
+
+NOTES_REPOSITORY = "raulista1997/benchmarkdata"
+CREDIT = "The notes come from MTSamples (https://www.mtsamples.com), which asks for credit wherever they are used."
+MAX_DOWNLOAD = 500 * MB
+
+
+@dataclass(frozen=True)
+class Pin:
+    commit: str
+    folder: str
+    tree: str  # GitHub's archive bytes are not stable, so the pin is on the notes themselves
+
+
+def fetch_notes(pin: Pin, settings: Settings, credit: bool = True) -> Path:
+    """The cached folder of a pin's notes, downloaded if it is missing or has changed."""
+    target = cache_folder() / "notes" / f"{pin.folder}-{pin.commit[:12]}"
+    with suppress(InputError):
+        if tree_hash(read_notes(target)[0]) == pin.tree:
+            return target
+    advice = (
+        f"Try `minimed fetch` with a network, or copy the folder {pin.folder} of github.com/{NOTES_REPOSITORY} "
+        f"at commit {pin.commit} to this machine and pass --data FOLDER."
+    )
+    archive = _download(f"{NOTES_REPOSITORY}/archive/{pin.commit}.tar.gz", pin.folder, advice, settings)
+    try:
+        notes = _unpack(archive, pin.folder)
+    except (tarfile.TarError, EOFError, OSError, zlib.error, UnicodeError):
+        raise InputError(f"The download of {pin.folder} is cut short or damaged. {advice}") from None
+    if tree_hash(notes) != pin.tree:
+        raise InputError(f"The downloaded {pin.folder} does not match its pinned hash, so it was not kept. {advice}")
+    with tempfile.TemporaryDirectory(dir=make_cache("notes"), prefix=".") as scratch:
+        draft = Path(scratch, "notes")
+        draft.mkdir(mode=0o700)
+        for name, text in notes.items():
+            (draft / name).touch(mode=0o600)
+            (draft / name).write_bytes(text.encode())
+        with suppress(FileNotFoundError):
+            target.rename(Path(scratch, "stale"))
+        try:
+            draft.rename(target)
+        except OSError:
+            if not target.is_dir():  # else another process has just put the same notes there
+                raise
+    if credit:
+        log.info(CREDIT)
+    return target
+
+
+def fetch_file(location: str, sha256: str, advice: str, settings: Settings) -> bytes:
+    """One file, such as `owner/repository/raw/commit/path`."""
+    target = cache_folder() / "files" / sha256
+    if target.is_file() and hashlib.sha256(content := target.read_bytes()).hexdigest() == sha256:
+        return content
+    name = location.rpartition("/")[2]
+    content = _download(location, name, advice, settings)
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise InputError(f"The downloaded {name} does not match its pinned hash, so it was not kept. {advice}")
+    write_whole(make_cache("files") / sha256, [content.decode()])
+    return content
+
+
+def _download(location: str, name: str, advice: str, settings: Settings) -> bytes:
+    if settings.offline:
+        raise InputError(f"{name} is not in the cache, and --offline and --dry-run download nothing. {advice}")
+    import httpx
+
+    url = f"{os.environ.get('MINIMED_GITHUB', 'https://github.com').rstrip('/')}/{location}"
+    content = io.BytesIO()
+    try:
+        transport = httpx.HTTPTransport(proxy=proxy_for(url))
+        with httpx.Client(transport=transport, follow_redirects=True, timeout=30) as http, http.stream("GET", url) as r:
+            if r.status_code != 200:
+                raise InputError(f"Could not download {name}: HTTP {r.status_code}. {advice}")
+            for chunk in r.iter_bytes():
+                content.write(chunk)
+                if content.tell() > MAX_DOWNLOAD:
+                    raise InputError(f"The download of {name} is past the limit of {MAX_DOWNLOAD // MB} MB. {advice}")
+                if settings.progress:
+                    settings.progress(
+                        f"{name} (kB)", content.tell() >> 10, int(r.headers.get("content-length", 0)) >> 10
+                    )
+    except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
+        raise InputError(f"Could not download {name} ({type(error).__name__}). {advice}") from None
+    if settings.progress:
+        settings.progress(f"{name} (kB)", content.tell() >> 10, content.tell() >> 10)
+    return content.getvalue()
+
+
+def _unpack(archive: bytes, folder: str) -> dict[str, str]:
+    """Nothing is extracted to disk: only notes that pass the hash are written, by their bare names."""
+    notes, size = {}, 0
+    with tarfile.open(fileobj=io.BytesIO(archive), mode="r|gz") as tar:
+        for member in tar:
+            parts = member.name.split("/")
+            if member.isfile() and parts[1:-1] == [folder] and parts[-1].endswith(".txt"):
+                size += member.size
+                if size > MAX_FOLDER or not (file := tar.extractfile(member)):
+                    raise tarfile.TarError
+                notes[parts[-1]] = file.read().decode()
+    return notes

@@ -1,0 +1,81 @@
+"""Models and datasets from the Hugging Face Hub or from disk."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from minimed.errors import InputError, require_extra, unknown
+
+log = logging.getLogger("minimed")
+
+# Weights as safetensors only: the other formats are pickles, which can run code.
+MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
+
+
+def model_folder(name: str, offline: bool) -> Path:
+    """Where a model's files are. A downloaded model is used without asking the Hub again."""
+    if Path(name).expanduser().is_dir():
+        return Path(name).expanduser()
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    with suppress(ValueError):
+        if isinstance(config := try_to_load_from_cache(name, "config.json"), str) and _whole(Path(config).parent):
+            return Path(config).parent
+    if offline:
+        raise InputError(f"{name} is not downloaded, and --offline downloads nothing. Run once with a network.")
+    log.info("Downloading %s from the Hugging Face Hub.", name)
+    try:
+        return Path(snapshot_download(name, allow_patterns=MODEL_FILES, ignore_patterns=["*/*"]))
+    except Exception as error:
+        advice = "Check the name, the network and, for a gated model, HF_TOKEN; or give a folder."
+        raise InputError(f"Could not download {name} ({type(error).__name__}). {advice}") from None
+
+
+def _whole(folder: Path) -> bool:
+    """An interrupted download leaves some of the files."""
+    shards = list(folder.glob("model*.safetensors"))
+    expected = shards[0].stem.rpartition("-of-")[2] if shards else ""
+    tokenizer = any((folder / name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.txt"))
+    return tokenizer and len(shards) == (int(expected) if expected.isdigit() else 1)
+
+
+def read_dataset(source: str, config: str | None, split: str | None, offline: bool) -> Iterable[Mapping[str, Any]]:
+    require_extra("datasets", "A `dataset:` source")
+    local = Path(source).exists()
+    import datasets
+    from huggingface_hub import constants
+
+    # Even a local load reports to the Hub unless both libraries are told not to.
+    before = datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE
+    if offline or local:
+        datasets.config.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE = True
+    try:
+        saved = local and {"state.json", "dataset_dict.json"} & set(os.listdir(source))  # noqa: PTH208
+        # Streaming leaves no copy of local notes in the library's own cache.
+        loaded = datasets.load_from_disk(source) if saved else datasets.load_dataset(source, config, streaming=local)
+    except Exception as error:
+        advice = "Check its name or path, its `config`, and the network" + (
+            ", which --offline forbids." * offline or "."
+        )
+        raise InputError(f"Could not load the dataset {source} ({type(error).__name__}). {advice}") from None
+    finally:
+        datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE = before
+    if isinstance(loaded, dict):
+        split = split or (next(iter(loaded)) if len(loaded) == 1 else "test")
+        if split not in loaded:
+            raise InputError(f"{source}: {unknown('split', split, loaded)} Set `split:`.")
+        loaded = loaded[split]
+    rows: Iterable[Mapping[str, Any]] = loaded
+    return rows
+
+
+def to_dataset(rows: list[dict[str, Any]]) -> Any:
+    require_extra("datasets", "Converting to a Dataset or Parquet")
+    import datasets
+
+    # from_list would take its columns from the first row alone.
+    columns = dict.fromkeys(name for row in rows for name in row)
+    return datasets.Dataset.from_dict({name: [row.get(name) for row in rows] for name in columns})

@@ -1,0 +1,44 @@
+"""Folders of notes, and the hash that tells whether one is a pinned folder."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from minimed.data.text import LEGACY, MB, legacy_warning, read_text
+from minimed.errors import InputError, counted
+
+MAX_NOTE = 10 * MB
+MAX_FOLDER = 200 * MB
+
+
+def read_notes(folder: Path) -> tuple[dict[str, str], list[str]]:
+    """Each note by its file's name, in HELM's order, and any warnings."""
+    if not folder.is_dir():
+        raise InputError(
+            f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}. Give a folder of notes."
+        )
+    # macOS and Office leave "._a.txt" and "~$a.txt" beside the real files.
+    names = sorted(
+        p.name for p in folder.iterdir() if p.suffix.lower() == ".txt" and not p.name.startswith((".", "~$"))
+    )
+    notes, legacy, size = {}, 0, 0
+    for name in names:
+        notes[name], encoding = read_text(folder / name, MAX_NOTE)
+        legacy += encoding == LEGACY
+        size += len(notes[name])
+        if size > MAX_FOLDER:
+            raise InputError(f"{folder}: holds more than the limit of {MAX_FOLDER // MB} MB of notes. Split it.")
+    if not notes:
+        raise InputError(f"{folder}: holds no .txt notes. Give the folder that holds them.")
+    return notes, [legacy_warning(counted(legacy, "note"))] if legacy else []
+
+
+def tree_hash(notes: Mapping[str, str]) -> str:
+    """Git's hash of a folder with these notes, so a pin can be checked with `git rev-parse COMMIT:FOLDER`."""
+
+    def git_object(kind: bytes, body: bytes) -> bytes:
+        return hashlib.sha1(b"%s %d\0%s" % (kind, len(body), body)).digest()
+
+    files = sorted((name.encode(errors="surrogateescape"), text) for name, text in notes.items())
+    entries = (b"100644 %s\0%s" % (name, git_object(b"blob", text.encode())) for name, text in files)
+    return git_object(b"tree", b"".join(entries)).hex()

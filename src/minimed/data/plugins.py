@@ -1,0 +1,59 @@
+"""Scenarios, metrics and models from a Python file that the user names: `file.py` or `file.py:name`."""
+
+import importlib.util
+import re
+import sys
+import traceback
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from minimed.data.text import MB, reading
+from minimed.errors import InputError
+from minimed.types import digest
+
+PLUGIN = re.compile(r"(.+\.py)(?::(\w+))?")
+
+
+def is_plugin(spec: str) -> bool:
+    return bool(PLUGIN.fullmatch(spec))
+
+
+def load_plugin(spec: str, default: str) -> tuple[Any, str]:
+    """The named object, made if it is a class, and a name that changes whenever the file does."""
+    file, name = PLUGIN.findall(spec)[0]
+    path, name = Path(file).expanduser(), name or default
+    with reading(path, 10 * MB):
+        version = digest([path.read_bytes().hex()])[:8]
+    module_spec = importlib.util.spec_from_file_location(f"minimed_plugin_{version}", path)
+    assert module_spec
+    module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        found = getattr(module, name, None)
+        found = found() if isinstance(found, type) else found
+    except Exception as error:
+        # No note has been read into this code yet, so its message is safe to show.
+        raise InputError(f"{path}: {describe(error)} ({error}). Fix the file.") from error
+    if found is None:
+        raise InputError(f"{path}: defines no `{name}`. Define it, or name another as {path}:NAME.")
+    return found, f"{path.stem}{'' if name == default else ':' + name}@{version}"
+
+
+def versioned_name(thing: Any) -> str:
+    """A function's name with a hash of its code, so that an edited function is another model or metric."""
+
+    def parts(code: CodeType) -> list[object]:
+        # A set's order changes from one process to the next.
+        plain = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in code.co_consts]
+        return [code.co_code.hex(), code.co_names, [parts(c) if isinstance(c, CodeType) else repr(c) for c in plain]]
+
+    name = getattr(thing, "__name__", type(thing).__name__).strip("<>")
+    code = getattr(thing, "__code__", None)
+    return f"{name}@{digest(parts(code))[:8]}" if code else str(name)
+
+
+def describe(error: BaseException) -> str:
+    """The type and place of an exception. Its message is left out, since it may quote a note."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return type(error).__name__ + (f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else "")

@@ -1,0 +1,49 @@
+"""Folders and files that only their owner can read."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+IGNORE_ALL = "# Written by minimed: this folder may hold notes.\n*\n"
+
+
+def cache_folder() -> Path:
+    if moved := os.environ.get("MINIMED_CACHE"):
+        return Path(moved).expanduser()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("minimed", appauthor=False)
+
+
+def make_cache(part: str) -> Path:
+    root = cache_folder()
+    # MINIMED_CACHE may name a folder that holds other things, whose permissions are not ours to change.
+    if not root.exists() or not any(root.iterdir()):
+        make_private(root)
+    return make_private(root / part)
+
+
+def make_private(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    if not (folder / ".gitignore").exists():
+        write_whole(folder / ".gitignore", [IGNORE_ALL])
+    return folder
+
+
+def owner_only(path: str, flags: int) -> int:
+    """An `opener` for open()."""
+    return os.open(path, flags, 0o600)
+
+
+def write_whole(path: Path, parts: Iterable[str]) -> None:
+    """A reader finds the old file or the new one, never half of either."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with open(draft, "w", encoding="utf-8", errors="replace", newline="", opener=owner_only) as file:
+            file.writelines(parts)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,61 @@
+"""The errors that users see, and the rules for what they may quote."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable, Sequence
+
+LONGEST_QUOTE = 32
+LISTED = 5
+
+
+class MinimedError(Exception):
+    """Anything that minimed raises on purpose. The message says what to do."""
+
+
+class InputError(MinimedError):
+    """The command or its input must change."""
+
+
+class IncompleteRun(MinimedError):
+    """Replies are missing. The same call resumes the run."""
+
+
+def quote(cell: str) -> str:
+    """Short cells only: a shifted column may hold a note."""
+    if not cell.strip():
+        return "blank"
+    return f'"{cell}"' if len(cell) <= LONGEST_QUOTE and cell.isprintable() else f"{len(cell):,} characters"
+
+
+def several(items: Sequence[str], most: int = LISTED) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    options = list(known)
+    close = difflib.get_close_matches(name.lower(), options, n=1) or [o for o in options if o.startswith(name.lower())]
+    advice = f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(options)}."
+    return f'Unknown {kind} "{name[:80]}". {advice}'
+
+
+EXTRAS = {"local": ("torch", "transformers", "bert_score"), "datasets": ("datasets",)}
+
+
+def has_extra(extra: str) -> bool:
+    return all(importlib.util.find_spec(module) for module in EXTRAS[extra])
+
+
+def install_advice(extra: str) -> str:
+    # A path, not a name: minimed is not on a package index, where the name could be anyone's.
+    return f'needs the {extra} extra: run pip install ".[{extra}]" in your clone of minimed.'
+
+
+def require_extra(extra: str, feature: str) -> None:
+    if not has_extra(extra):
+        raise InputError(f"{feature} {install_advice(extra)}")

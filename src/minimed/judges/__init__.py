@@ -1,0 +1,1 @@
+"""The jury: who judges, what they are asked, and how a verdict is read."""

@@ -1,0 +1,56 @@
+"""Who sits on the jury, from flags and from a jury file."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from minimed.data.config import Strict, read_config
+from minimed.data.plugins import is_plugin
+from minimed.errors import InputError
+from minimed.settings import Model, Settings
+
+JUDGE_TOKENS = 4096
+
+
+@dataclass(frozen=True)
+class Seat:
+    model: Model
+    base_url: str | None = None
+    api_key_env: str | None = None
+    max_tokens: int = JUDGE_TOKENS
+    concurrency: int | None = None
+
+
+class JudgeSpec(Strict):
+    model: str
+    base_url: str | None = None
+    # The pattern also catches most keys pasted here by mistake, without showing them.
+    api_key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
+    max_tokens: Annotated[int, Field(gt=0)] = JUDGE_TOKENS
+    concurrency: Annotated[int, Field(gt=0)] | None = None
+
+
+class JurySpec(Strict):
+    judges: list[Annotated[JudgeSpec, BeforeValidator(lambda j: {"model": j} if isinstance(j, str) else j)]] = Field(
+        min_length=1
+    )
+    rubric: str | None = None
+
+
+def read_jury(settings: Settings) -> tuple[list[Seat], str | Path | None]:
+    """The seats, and the choice of rubric. Flags add judges to the file's, and replace its rubric."""
+    seats, rubric = [Seat(model) for model in settings.judges], settings.rubric
+    if path := settings.jury:
+        spec = read_config(path, JurySpec, JudgeSpec)
+        for judge in spec.judges:
+            if is_plugin(judge.model):
+                raise InputError(f"{path}: a jury file runs no code. Name a Python judge with --judge.")
+            if judge.api_key_env and judge.api_key_env not in os.environ:
+                raise InputError(f"{path}: the `api_key_env` of {judge.model} is not set. Set that variable.")
+        seats = [*(Seat(**judge.model_dump()) for judge in spec.judges), *seats]
+        if spec.rubric and not rubric:
+            rubric = "helm" if spec.rubric == "helm" else path.parent / spec.rubric
+    return seats, rubric

@@ -1,0 +1,44 @@
+"""ROUGE F-measures with the values of `rouge-score`, from a compiled LCS and a cached stemmer."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from minimed.types import Instance
+
+
+class Rouge:
+    name = "rouge"
+
+    def __init__(self) -> None:
+        self.words: dict[str, int] = {}
+        self.stems: dict[str, int] = {}
+
+    def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]:
+        from rapidfuzz.distance import LCSseq
+
+        scores = []
+        for instance, reply in zip(instances, replies, strict=True):
+            ours, theirs = self._tokens(reply), self._tokens(instance.reference)
+            size = len(ours) + len(theirs)
+            words = (Counter(ours) & Counter(theirs)).total()
+            pairs = (Counter(pairwise(ours)) & Counter(pairwise(theirs))).total()
+            longest = LCSseq.similarity(ours, theirs)
+            scores.append({"rouge_1": _f(words, size), "rouge_2": _f(pairs, size - 2), "rouge_l": _f(longest, size)})
+        return scores
+
+    def _tokens(self, text: str) -> list[int]:
+        from nltk.stem.porter import PorterStemmer
+
+        words = re.findall(r"[a-z0-9]+", text.lower())
+        if new := set(words) - self.words.keys():
+            stemmer = PorterStemmer()
+            for word in new:
+                self.words[word] = self.stems.setdefault(stemmer.stem(word) if len(word) > 3 else word, len(self.stems))
+        return [self.words[word] for word in words]
+
+
+def _f(shared: int, size: int) -> float:
+    """The harmonic mean of precision and recall, given the two texts' sizes added together."""
+    return 2 * shared / size if shared else 0.0

@@ -1,0 +1,86 @@
+"""Replies to public data, shared between runs."""
+
+import json
+import logging
+import shutil
+import sqlite3
+import threading
+
+from minimed.analysis.results import as_json
+from minimed.data.storage import cache_folder, make_cache
+from minimed.runs.journal import Key, completion_from
+from minimed.types import Completion, digest
+
+log = logging.getLogger("minimed")
+
+FORMAT = 1
+PARTS = ("replies", "notes", "files")
+
+
+class Cache:
+    """A cache that fails is left alone with a warning: the journal holds the replies anyway."""
+
+    def __init__(self, writable: bool) -> None:
+        self.lock = threading.Lock()
+        self.db: sqlite3.Connection | None = None
+        path = cache_folder() / "replies" / "replies.sqlite"
+        try:
+            if writable:
+                (make_cache("replies") / path.name).touch(mode=0o600)
+            elif not path.exists():
+                return
+            self.db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+            version = self.db.execute("PRAGMA user_version").fetchone()[0]
+            if version > FORMAT:
+                raise sqlite3.DatabaseError("written by a newer minimed")
+            if version == 0:
+                self.db.executescript(
+                    "PRAGMA journal_mode = WAL;"
+                    "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
+                    f"PRAGMA user_version = {FORMAT};"
+                )
+            self.db.execute("PRAGMA synchronous = NORMAL")
+        except (OSError, sqlite3.Error) as error:
+            self._give_up(error)
+
+    def get(self, key: Key) -> Completion | None:
+        row = self._execute("SELECT reply FROM replies WHERE key = ?", digest(key))
+        try:
+            return completion_from(json.loads(row[0])) if row else None
+        except (ValueError, LookupError, TypeError):
+            return None
+
+    def put(self, key: Key, completion: Completion) -> None:
+        # A block or an over-long prompt says more about the server's settings of the day than about the model.
+        if completion.status in ("ok", "empty"):
+            self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", digest(key), json.dumps(as_json(completion)))
+
+    def count(self) -> int:
+        return int((self._execute("SELECT count(*) FROM replies") or ["0"])[0])
+
+    def close(self) -> None:
+        with self.lock:
+            if self.db:
+                self.db.close()
+            self.db = None
+
+    def _execute(self, statement: str, *values: str) -> list[str] | None:
+        with self.lock:
+            try:
+                return self.db.execute(statement, values).fetchone() if self.db else None
+            except sqlite3.Error as error:
+                self._give_up(error)
+                return None
+
+    def _give_up(self, error: Exception) -> None:
+        log.warning("Going on without the reply cache (%s). `minimed cache --clear` resets it.", error)
+        self.db = None
+
+
+def cache_sizes() -> dict[str, int]:
+    return {part: sum(p.stat().st_size for p in (cache_folder() / part).rglob("*") if p.is_file()) for part in PARTS}
+
+
+def clear_replies() -> None:
+    if (folder := cache_folder() / "replies").exists():
+        shutil.rmtree(folder)

@@ -1,0 +1,51 @@
+"""A run as a flat table."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from minimed.analysis.run import INSTANCES, Run, flat_rows
+from minimed.data.storage import make_private, owner_only, write_whole
+from minimed.errors import InputError
+from minimed.runs.journal import JOURNAL
+
+FORMULA_SIGNS = ("=", "+", "-", "@")
+
+
+def export(run: Run, path: Path) -> None:
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".jsonl", ".parquet", ""):
+        raise InputError(f"{path}: end the name in .csv, .jsonl or .parquet, or give a folder for `datasets`.")
+    if path.name in (INSTANCES, JOURNAL) and (path.parent / "run.json").exists():
+        raise InputError(f"{path}: is part of a run. Choose another name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if suffix == ".csv":
+        write_whole(path, _csv(list(flat_rows(run))))
+    elif suffix == ".jsonl":
+        write_whole(path, (json.dumps(row) + "\n" for row in flat_rows(run)))
+    elif suffix == ".parquet":
+        dataset = run.to_dataset()
+        with open(path, "wb", opener=owner_only) as file:
+            dataset.to_parquet(file)
+    else:
+        if path.exists() and any(path.iterdir()) and not (path / "dataset_info.json").exists():
+            raise InputError(f"{path}: holds other files. Give a new or empty folder.")
+        dataset = run.to_dataset()
+        dataset.save_to_disk(str(make_private(path)))
+
+
+def _csv(rows: list[dict[str, Any]]) -> Iterator[str]:
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    yield "\ufeff"  # without it, Excel reads UTF-8 as Windows-1252
+    for row in (dict(zip(columns, columns, strict=True)), *rows):
+        line = io.StringIO()
+        csv.writer(line).writerow(_as_text(row.get(name)) for name in columns)
+        yield line.getvalue()
+
+
+def _as_text(cell: object) -> object:
+    risky = isinstance(cell, str) and (cell.lstrip().startswith(FORMULA_SIGNS) or cell.startswith(("\t", "\r")))
+    return f"'{cell}" if risky else cell

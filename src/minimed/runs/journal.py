@@ -1,0 +1,59 @@
+"""Every reply that a run has paid for, appended as it arrives."""
+
+import json
+import os
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from minimed.analysis.results import as_json
+from minimed.data.storage import owner_only
+from minimed.types import Completion
+
+JOURNAL = "journal.jsonl"
+
+
+class Key(NamedTuple):
+    name: str
+    endpoint: str
+    request: str
+
+
+def completion_from(stored: dict[str, Any]) -> Completion:
+    return replace(Completion(**stored), adapted=tuple(stored["adapted"]))
+
+
+def read_journal(folder: Path) -> Iterator[tuple[Key, Completion]]:
+    if (folder / JOURNAL).exists():
+        with (folder / JOURNAL).open("rb") as file:
+            for line in file:
+                try:
+                    entry = json.loads(line)
+                    yield Key(entry["name"], entry["endpoint"], entry["request"]), completion_from(entry["reply"])
+                except (ValueError, LookupError, TypeError):
+                    continue  # torn by a kill or a full disk: that request is asked again
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.lock = threading.Lock()
+        self.file = open(folder / JOURNAL, "a+b", buffering=0, opener=owner_only)  # noqa: SIM115
+        self.file.seek(max(0, self.file.seek(0, os.SEEK_END) - 1))
+        self.torn = self.file.read(1) not in (b"", b"\n")
+
+    def append(self, key: Key, completion: Completion) -> None:
+        line = json.dumps({**key._asdict(), "reply": as_json(completion)}).encode() + b"\n"
+        with self.lock:
+            if self.file.closed:  # a reply that outlived an interrupted run
+                return
+            rest = b"\n" + line if self.torn else line
+            self.torn = True
+            while rest:
+                rest = rest[self.file.write(rest) :]
+            self.torn = False
+
+    def close(self) -> None:
+        with self.lock, self.file:
+            os.fsync(self.file.fileno())

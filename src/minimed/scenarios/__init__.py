@@ -1,0 +1,1 @@
+"""From notes and tables to instances."""

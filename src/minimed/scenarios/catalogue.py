@@ -1,0 +1,118 @@
+"""From what the user typed to loaded benchmarks."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from minimed.data.downloads import fetch_notes
+from minimed.data.plugins import describe, is_plugin, load_plugin
+from minimed.errors import InputError, MinimedError, several, unknown
+from minimed.scenarios.clear import CLEAR, conditions_in, unread_tables
+from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
+from minimed.scenarios.shc import SHCBMT, SHCSequoia
+from minimed.settings import Settings
+from minimed.types import Benchmark, Funnel, Instance, Scenario, digest
+
+log = logging.getLogger("minimed")
+
+BUILT_IN: dict[str, type] = {
+    "mtsamples_procedures": MTSamplesProcedures,
+    "mtsamples_replicate": MTSamplesReplicate,
+    "shc_bmt_med": SHCBMT,
+    "shc_sequoia_med": SHCSequoia,
+    "clear": CLEAR,
+}
+ALIASES = {"shc_bmt": "shc_bmt_med", "shc_sequoia": "shc_sequoia_med"}
+
+ScenarioChoice = str | Path | Scenario | Benchmark
+
+
+def load_benchmarks(choices: Sequence[ScenarioChoice], settings: Settings) -> list[Benchmark]:
+    """Every instance, before any subset or cap."""
+    # Names first, so that a typo in the last one does not wait for a download.
+    resolved = [found for choice in choices for found in _resolve(choice, settings)]
+    benchmarks = [_checked(_load(scenario, data, settings)) for scenario, data in resolved]
+    if repeated := [name for name, n in Counter(b.name for b in benchmarks).items() if n > 1]:
+        raise InputError(f"{repeated[0]} is given twice. Run each set of data by itself.")
+    if not benchmarks:
+        raise InputError("Name at least one scenario. `minimed list` shows them.")
+    return benchmarks
+
+
+def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario | Benchmark, Path | None]]:
+    if isinstance(choice, Benchmark) or (isinstance(choice, Scenario) and not isinstance(choice, type)):
+        return [(choice, settings.data)]
+    if not isinstance(choice, str | Path):
+        raise InputError("A scenario is a name, a path, or an object such as MTSamplesProcedures().")
+    spec = str(choice)
+    name, _, arguments = spec.partition(":")
+    if (name := ALIASES.get(name, name)) in BUILT_IN:
+        return _built_in(name, arguments, settings.data)
+    if is_plugin(spec):
+        scenario, _ = load_plugin(spec, "scenario")
+        if not isinstance(scenario, Scenario | Benchmark):
+            raise InputError(f"{spec}: a scenario needs a method load(data, skip_bad_rows) that returns a Benchmark.")
+        return [(scenario, settings.data)]
+    if spec.lower().endswith((".yaml", ".yml")):
+        from minimed.scenarios.files import ScenarioFile
+
+        file = ScenarioFile(Path(spec).expanduser(), settings.offline)
+        if file.name in BUILT_IN or file.name in ALIASES:
+            raise InputError(f"{spec}: {file.name} is a built-in benchmark. Give yours another `name`.")
+        return [(file, settings.data)]
+    if Path(spec).is_file():
+        raise InputError(f"{spec}: a scenario file ends in .yaml or .py. A table goes after --data.")
+    raise InputError(unknown("scenario", name, BUILT_IN))
+
+
+def _built_in(name: str, text: str, data: Path | None) -> list[tuple[Scenario | Benchmark, Path | None]]:
+    known = ["data_path", "condition"] if name == "clear" else ["data_path"]
+    # A path may hold commas.
+    pairs = [argument.partition("=") for argument in re.split(r",(?=\w+=)", text) if argument]
+    arguments = {key: value for key, _, value in pairs}
+    for key, value in arguments.items():
+        if key not in known or not value:
+            raise InputError(f"{unknown(f'argument of {name}', key, known)} Write {name}:{known[-1]}=VALUE.")
+    data = Path(arguments["data_path"]).expanduser() if "data_path" in arguments else data
+    if name != "clear":
+        return [(BUILT_IN[name](), data)]
+    if "condition" in arguments:
+        return [(CLEAR(arguments["condition"]), data)]
+    conditions = conditions_in(data)
+    if data and (unread := unread_tables(data)):
+        log.warning("Not named for a CLEAR condition, so not read: %s.", several(unread))
+    return [(CLEAR(condition), data) for condition in conditions]
+
+
+def _load(scenario: Scenario | Benchmark, data: Path | None, settings: Settings) -> Benchmark:
+    if isinstance(scenario, Benchmark):
+        return scenario
+    if data is None and (pin := getattr(scenario, "pin", None)):
+        data = fetch_notes(pin, settings)
+    try:
+        return scenario.load(data, settings.skip_bad_rows)
+    except (MinimedError, OSError):
+        raise
+    except Exception as error:
+        raise InputError(f"The scenario {type(scenario).__name__} raised {describe(error)}.") from error
+
+
+def _checked(benchmark: Benchmark) -> Benchmark:
+    """Fill in what a user's own scenario leaves out, and refuse what could not be scored."""
+    if not isinstance(benchmark, Benchmark):
+        raise InputError("A scenario's load() must return a minimed.Benchmark.")
+    if benchmark.about.data_hash:
+        return benchmark
+    instances = list(benchmark.instances)
+    if not all(isinstance(i, Instance) and {type(i.id), type(i.prompt), type(i.reference)} == {str} for i in instances):
+        raise InputError(f"{benchmark.name}: each instance must be a minimed.Instance of three strings.")
+    if repeated := [id for id, n in Counter(i.id for i in instances).items() if n > 1]:
+        raise InputError(f"{benchmark.name}: these ids repeat: {several(repeated)}. Make each one unique.")
+    if benchmark.choices and (wrong := [i.id for i in instances if i.reference not in benchmark.choices]):
+        raise InputError(f"{benchmark.name}: the reference is not a letter of `choices` for: {several(wrong)}.")
+    data_hash = digest([i.id, i.prompt, i.reference, i.span] for i in instances)
+    about = replace(benchmark.about, data_hash=data_hash, prompt_hash=data_hash, funnel=Funnel(read=len(instances)))
+    return replace(benchmark, instances=instances, choices=dict(benchmark.choices), about=about)

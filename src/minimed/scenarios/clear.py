@@ -1,0 +1,104 @@
+"""CLEAR: one table for each condition. The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
+
+from minimed.data.tables import SUFFIXES, Row, column_key, find_table
+from minimed.data.templates import fill
+from minimed.errors import InputError, unknown
+from minimed.scenarios.rows import RowScenario
+from minimed.scenarios.selection import sample
+from minimed.types import Benchmark
+
+CONDITIONS = (
+    "alcohol_dependence",
+    "attention_deficit_hyperactivity_disorder",
+    "bipolar_disorder",
+    "chronic_pain",
+    "homelessness",
+    "liver_disease",
+    "major_depression",
+    "personality_disorder",
+    "post_traumatic_stress_disorder",
+    "substance_use_disorder",
+    "suicidal_behavior",
+    "tobacco_dependence",
+    "unemployment",
+)
+DESCRIPTIONS = {
+    "attention_deficit_hyperactivity_disorder": "attention deficit hyperactivity disorder (ADHD)",
+    "post_traumatic_stress_disorder": "post-traumatic stress disorder (PTSD)",
+}
+TEMPLATE = (
+    "Answer 'A' for 'Has a history of {c}', 'B' for 'Does not have a history of {c}', or 'C' for 'Uncertain'\n\n"
+    "You are a medical assistant reviewing patient notes. Determine whether the patient has a history of {d}.\n\n"
+    "Original Clinical Note:\n{text}\n\n"
+    "A. Has a history of {d}\nB. Does not have a history of {d}\nC. Uncertain\n\n"
+    "Answer:A. Has a history of {d}\nB. Does not have a history of {d}\nC. Uncertain\n"
+    "Respond only with 'A', 'B', or 'C'. Do not add any other text, punctuation, or symbols:"
+)
+LEADERBOARD_CAP = 100
+
+
+class CLEAR(RowScenario):
+    """Say whether a note shows a history of a condition."""
+
+    fields = ("text",)
+    note = "text"
+    answer = "result_human"
+    labels = MappingProxyType(
+        {"1": "A", "yes": "A", "a": "A", "0": "B", "no": "B", "b": "B", "2": "C", "uncertain": "C", "c": "C"}
+    )
+    labels_in_words = "1 (yes), 0 (no) or 2 (uncertain)"
+
+    def __init__(self, condition: str) -> None:
+        if condition not in CONDITIONS:
+            raise InputError(unknown("condition", condition, CONDITIONS))
+        words = condition.replace("_", " ")
+        described = DESCRIPTIONS.get(condition, words)
+        self.name = f"clear:condition={condition}"
+        self.stems = (condition,)
+        self.template = fill(TEMPLATE, {"c": words, "d": described})
+        self.choices = {
+            "A": f"Has a history of {described}",
+            "B": f"Does not have a history of {described}",
+            "C": "Uncertain",
+        }
+
+    def values(self, row: Row) -> Mapping[str, str]:
+        return {"text": row.cells["text"].strip()}
+
+    def arrange(self, benchmark: Benchmark) -> Benchmark:
+        positions = {i.id: n for n, i in enumerate(sample(benchmark.instances, LEADERBOARD_CAP))}
+        instances = [replace(i, helm_position=positions.get(i.id)) for i in benchmark.instances]
+        return replace(benchmark, instances=instances, about=replace(benchmark.about, group="clear"))
+
+    def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
+        if data and data.is_file() and (other := column_key(data.stem)) in set(CONDITIONS) - set(self.stems):
+            raise InputError(f"{data}: named for {other}, but the scenario is {self.name}. Change one of them.")
+        return super().load(data and _folder(data), skip_bad_rows)
+
+
+def _folder(data: Path) -> Path:
+    return data / "clear" if (data / "clear").is_dir() else data
+
+
+def conditions_in(data: Path | None) -> list[str]:
+    layout = "tables named for their conditions, such as chronic_pain.xlsx, with the columns text and result_human"
+    if data is None or not data.exists():
+        raise InputError(f"{f'{data}: no such folder. ' if data else ''}Pass --data a folder of {layout}.")
+    if data.is_file():
+        if column_key(data.stem) not in CONDITIONS:
+            raise InputError(f"{data}: not named for a condition. Say which, as in clear:condition=chronic_pain.")
+        return [column_key(data.stem)]
+    if found := [condition for condition in CONDITIONS if find_table(_folder(data), [condition])]:
+        return found
+    raise InputError(f"{data}: holds no CLEAR table. It needs {layout}.")
+
+
+def unread_tables(data: Path) -> list[str]:
+    """A mistyped file name would otherwise shrink the mean of the conditions without a word."""
+    tables = [p for p in _folder(data).iterdir() if p.suffix.lower() in SUFFIXES] if data.is_dir() else []
+    return sorted(p.name for p in tables if column_key(p.stem) not in CONDITIONS and not p.name.startswith((".", "~$")))

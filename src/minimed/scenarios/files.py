@@ -1,0 +1,131 @@
+"""Scenarios that users describe in YAML."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from minimed.data.config import Strict, read_config
+from minimed.data.downloads import Pin
+from minimed.data.hub import read_dataset
+from minimed.data.templates import slots
+from minimed.data.text import MB, read_text
+from minimed.errors import InputError
+from minimed.scenarios.mtsamples import PUBLIC_TREES, MTSamplesProcedures, MTSamplesReplicate
+from minimed.scenarios.rows import RowScenario, label_key
+from minimed.scenarios.sections import SectionScenario
+from minimed.types import Benchmark
+
+Text = Annotated[str, Field(pattern=r"\S")]
+Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+PINS = {scenario.name: scenario.pin for scenario in (MTSamplesProcedures, MTSamplesReplicate)}
+NOTE_NAMES = ("note", "text", "context", "input")
+
+
+class Spec(Strict):
+    name: Annotated[str, Field(pattern=r"^[\w.-]{1,60}$")] | None = None
+    table: Text | None = None
+    notes: Text | None = None
+    dataset: Text | None = None
+    config: Text | None = None
+    split: Text | None = None
+    prompt: Text
+    note: Text | None = None
+    id: Text | None = None
+    label: Text | None = None
+    choices: dict[str, Texts] = Field(default_factory=dict)
+    reference: Text | None = None
+    sections: Texts = Field(default_factory=list)
+    cut: Texts | None = None
+    metrics: Texts = Field(default_factory=list)
+    rubric: Text | None = None
+    max_tokens: Annotated[int, Field(gt=0)] | None = None
+
+    @property
+    def note_slot(self) -> str:
+        found = list(dict.fromkeys(slots(self.prompt)))
+        usual = [slot for slot in found if len(found) == 1 or slot.lower() in NOTE_NAMES]
+        return self.note or (usual[0] if len(usual) == 1 else "")
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        given, found = self.model_fields_set, slots(self.prompt)
+        if len(given & {"table", "notes", "dataset"}) != 1:
+            raise ValueError("give exactly one source: `table`, `notes` or `dataset`")
+        kind = "notes" if self.notes else "choices" if given & {"choices", "label"} else "reference"
+        needs, allows = {
+            "notes": ({"sections"}, {"cut", "rubric"}),
+            "choices": ({"choices", "label"}, {"id"}),
+            "reference": ({"reference"}, {"id", "rubric"}),
+        }[kind]
+        allows |= {"name", "table", "notes", "dataset", "prompt", "note", "metrics", "max_tokens"}
+        if missing := sorted(key for key in needs if not getattr(self, key)):
+            raise ValueError(f"add `{missing[0]}`" + (", or `label` and `choices`" if kind == "reference" else ""))
+        if stray := sorted(given - needs - allows - ({"config", "split"} if self.dataset else set())):
+            raise ValueError(f"`{stray[0]}` does not apply to this kind of scenario; remove it")
+        if found.count(self.note_slot) != 1 or (self.notes and len(found) > 1):
+            raise ValueError("`prompt` must hold the note once, as {column}; among several slots, name it with `note`")
+        if (answer := self.label or self.reference) and answer.lower() in map(str.lower, found):
+            raise ValueError(f"`prompt` holds {{{answer}}}, which gives the answer away; remove it")
+        if self.choices:
+            spellings = [key for labels in self.choices.values() for key in set(map(label_key, labels))]
+            lettered = all(re.fullmatch("[A-Z]", letter) and labels for letter, labels in self.choices.items())
+            if len(self.choices) < 2 or not lettered or len(spellings) != len(set(spellings)):
+                raise ValueError("`choices` must map capital letters to different labels, as in {A: yes, B: no}")
+        if any(".py" in metric for metric in self.metrics):
+            raise ValueError("a scenario file runs no code; name Python metrics with --metrics")
+        return self
+
+
+class ScenarioFile:
+    """Paths in the file are relative to the file. --data replaces its source."""
+
+    def __init__(self, path: Path, offline: bool = False) -> None:
+        self.path, self.offline = path, offline
+        self.spec = read_config(path, Spec)
+        self.name = self.spec.name or re.sub(r"[^\w.-]+", "_", path.stem)
+        self.pin: Pin | None = PINS.get(self.spec.notes or "")
+
+    def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
+        spec = self.spec
+        source = data or self.path.parent / Path(spec.table or spec.notes or spec.dataset or "").expanduser()
+        if spec.notes:
+            benchmark = _Sections(self).load(source)
+        elif spec.dataset and not source.is_file():
+            name = str(source) if data or source.exists() else spec.dataset
+            records = read_dataset(name, spec.config, spec.split, self.offline)
+            benchmark = _Rows(self).from_records(records, name, skip_bad_rows)
+        else:
+            benchmark = _Rows(self).load(source, skip_bad_rows)
+        rubric = read_text(self.path.parent / spec.rubric, MB)[0] if spec.rubric else ""
+        if spec.rubric and not rubric.strip():
+            raise InputError(f"{self.path}: its rubric {spec.rubric} is empty. Write it, or remove `rubric`.")
+        about = replace(benchmark.about, max_tokens=spec.max_tokens, metrics=tuple(spec.metrics), rubric=rubric)
+        return replace(benchmark, about=about)
+
+
+class _Sections(SectionScenario):
+    public_trees = PUBLIC_TREES
+
+    def __init__(self, file: ScenarioFile) -> None:
+        spec = file.spec
+        self.name, self.pin, self.template, self.slot = file.name, file.pin, spec.prompt, spec.note_slot
+        # YAML reads a bare `PLAN:` as a mapping, so the colon is optional.
+        self.headers = [f"{header.removesuffix(':')}:" for header in spec.sections]
+        self.cut_at = self.headers if spec.cut is None else [f"{header.removesuffix(':')}:" for header in spec.cut]
+
+
+class _Rows(RowScenario):
+    def __init__(self, file: ScenarioFile) -> None:
+        spec = file.spec
+        self.name, self.template, self.note, self.id_column = file.name, spec.prompt, spec.note_slot, spec.id
+        self.fields = list(dict.fromkeys(slots(spec.prompt)))
+        self.answer = spec.label or spec.reference or ""
+        self.choices = {letter: labels[0] for letter, labels in spec.choices.items()}
+        self.labels = {label_key(label): letter for letter, labels in spec.choices.items() for label in labels}
+        self.labels_in_words = " or ".join(self.labels)
+        # A letter stands for itself, unless the file's own labels are letters.
+        if not any(re.fullmatch("[a-z]", label) for label in self.labels):
+            self.labels = {letter.lower(): letter for letter in spec.choices} | self.labels

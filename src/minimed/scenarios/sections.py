@@ -1,0 +1,80 @@
+"""Benchmarks whose reference is a section of the note, by MedHELM's rules."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from minimed.data.downloads import Pin
+from minimed.data.fixtures import is_fixture
+from minimed.data.notes import read_notes, tree_hash
+from minimed.data.templates import make_instance
+from minimed.errors import InputError, counted
+from minimed.types import About, Benchmark, Funnel, Instance, digest
+
+
+class SectionScenario:
+    name: str
+    template: str
+    slot = "input"
+    headers: Sequence[str]  # the reference is the first of these sections that is not empty
+    cut_at: Sequence[str]
+    pin: Pin | None = None
+    public_trees: Sequence[str] = ()
+
+    def parse(self, text: str, id: str = "") -> Instance | str:
+        """An instance, or the reason for the drop: `header_case`, `no_header` or `empty_sections`."""
+        text = text.strip()
+        upper = text.upper()
+        if any(header.upper() in upper and header not in text for header in self.headers):
+            return "header_case"
+        sections = {h: text.split(h, 2)[1].partition("\n")[0].strip() for h in self.headers if h in text}
+        header = next((header for header, section in sections.items() if section), None)
+        if header is None:
+            return "empty_sections" if sections else "no_header"
+        for cut in self.cut_at:
+            text = text.partition(cut)[0].strip()
+        instance = make_instance(id, self.template, {self.slot: text}, self.slot, sections[header])
+        return replace(instance, section=header.removesuffix(":"))
+
+    def helm_files(self, names: Sequence[str]) -> Sequence[str]:
+        return ()
+
+    def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
+        if data is None:
+            raise InputError(f"{self.name} needs a folder of notes. Pass --data FOLDER.")
+        if self.pin and (data / self.pin.folder).is_dir():
+            data = data / self.pin.folder
+        notes, warnings = read_notes(data)
+        parsed = {name: self.parse(text, name) for name, text in notes.items()}
+        dropped = {name: reason for name, reason in parsed.items() if isinstance(reason, str)}
+        in_helm = [name for name in self.helm_files(list(notes)) if name not in dropped]
+        positions = {name: position for position, name in enumerate(in_helm)}
+        instances = [replace(i, helm_position=positions.get(i.id)) for i in parsed.values() if isinstance(i, Instance)]
+        tree = tree_hash(notes)
+        commit = self.pin.commit if self.pin and tree == self.pin.tree else ""
+        if self.pin and not commit and not is_fixture(tree):
+            warnings.append("These are not the pinned MTSamples notes, so this is not the published benchmark.")
+        about = About(
+            data_hash=digest([tree, self.headers, self.cut_at]),
+            prompt_hash=digest([self.template]),
+            private=not (tree in self.public_trees or is_fixture(tree)),
+            commit=commit,
+            funnel=Funnel("files", len(notes), dict(Counter(dropped.values()).most_common())),
+            warnings=(*warnings, *([] if commit else self._near_misses(notes, dropped))),
+        )
+        return Benchmark(self.name, instances, about=about, dropped=dropped)
+
+    def _near_misses(self, notes: Mapping[str, str], dropped: Mapping[str, str]) -> list[str]:
+        """Drops that the owner of the notes may want to mend."""
+        cased = sum(reason == "header_case" for reason in dropped.values())
+        below = sum(
+            any(notes[name].partition(header)[2].strip() for header in self.headers)
+            for name, reason in dropped.items()
+            if reason == "empty_sections"
+        )
+        causes = {
+            f"a header is in another letter case (write {', '.join(self.headers)})": cased,
+            "the section starts on the next line (it must follow its header on the same line)": below,
+        }
+        return [f"{counted(n, 'note')} dropped only because {cause}." for cause, n in causes.items() if n]

@@ -1,0 +1,69 @@
+"""Subsets, caps and truncation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from minimed.errors import InputError
+from minimed.settings import Settings
+from minimed.types import Benchmark, Instance
+
+
+def sample(instances: Sequence[Instance], cap: int) -> Sequence[Instance]:
+    """HELM's draw, in the order drawn. A larger cap keeps the instances of a smaller one."""
+    if len(instances) <= cap:
+        return instances
+    from numpy.random import RandomState
+
+    return [instances[index] for index in RandomState(0).choice(len(instances), cap, replace=False)]
+
+
+def without(benchmark: Benchmark, kept: Sequence[Instance], lost: Sequence[str], reason: str) -> Benchmark:
+    """Keep some instances, and account for the others in the funnel."""
+    funnel = benchmark.about.funnel
+    if lost:
+        funnel = replace(funnel, dropped={**funnel.dropped, reason: funnel.dropped.get(reason, 0) + len(lost)})
+    dropped = {**benchmark.dropped, **dict.fromkeys(lost, reason)}
+    return replace(benchmark, instances=kept, dropped=dropped, about=replace(benchmark.about, funnel=funnel))
+
+
+def narrow(benchmark: Benchmark, kept: Sequence[Instance], reason: str) -> Benchmark:
+    ids = {instance.id for instance in kept}
+    label = "row {}" if benchmark.about.numbered else "{}"
+    return without(benchmark, kept, [label.format(i.id) for i in benchmark.instances if i.id not in ids], reason)
+
+
+def helm_subset(instances: Sequence[Instance]) -> list[Instance]:
+    return sorted((i for i in instances if i.helm_position is not None), key=lambda i: i.helm_position or 0)
+
+
+def select(benchmark: Benchmark, settings: Settings) -> Benchmark:
+    if settings.subset and benchmark.about.subset != "helm":
+        if not (kept := helm_subset(benchmark.instances)):
+            raise InputError(f"{benchmark.name} has no instance in HELM's subset. Leave out --subset.")
+        earlier = _selection(benchmark)
+        benchmark = narrow(benchmark, kept, "not_in_helm")
+        benchmark = replace(benchmark, about=replace(benchmark.about, subset=f"{earlier}+helm".lstrip("+"), limit=None))
+    if settings.limit and settings.limit < len(benchmark.instances):
+        earlier = _selection(benchmark)
+        benchmark = narrow(benchmark, sample(benchmark.instances, settings.limit), "over_limit")
+        benchmark = replace(benchmark, about=replace(benchmark.about, subset=earlier, limit=settings.limit))
+    if settings.truncate:
+        instances = [_shorten(instance, settings.truncate) for instance in benchmark.instances]
+        truncated = sum(new is not old for new, old in zip(instances, benchmark.instances, strict=True))
+        about = replace(benchmark.about, truncate=settings.truncate, truncated=truncated)
+        benchmark = replace(benchmark, instances=instances, about=about)
+    return benchmark
+
+
+def _selection(benchmark: Benchmark) -> str:
+    """A stored run may be narrowed again, and its signature must then show both steps."""
+    about = benchmark.about
+    return "+".join(filter(None, (about.subset, f"limit{about.limit}" if about.limit else "")))
+
+
+def _shorten(instance: Instance, length: int) -> Instance:
+    start, end = instance.span or (0, len(instance.prompt))
+    if end - start <= length:
+        return instance
+    prompt = instance.prompt[: start + length] + instance.prompt[end:]
+    return replace(instance, prompt=prompt, span=(start, start + length))

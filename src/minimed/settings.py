@@ -1,0 +1,66 @@
+"""Every option of a run, as one frozen object."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from minimed.errors import InputError, unknown
+from minimed.types import Client, Instance, Metric
+
+Model = str | Client | Callable[[str], str]
+MetricChoice = str | Metric | Callable[[Instance, str], Any]
+Progress = Callable[[str, int, int], None]
+
+REASONING_TOKENS = 4000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    data: Path | None = None
+    subset: str | None = None
+    limit: int | None = None
+    truncate: int | None = None
+    skip_bad_rows: bool = False
+    base_url: str | None = None
+    reasoning: bool = False
+    max_tokens: int | None = None
+    judges: Sequence[Model] = ()
+    judge_base_url: str | None = None
+    jury: Path | None = None
+    rubric: str | Path | None = None
+    metrics: Sequence[MetricChoice] | None = None
+    concurrency: int | None = None
+    timeout: float = 300.0
+    patience: float = 30.0
+    out: Path | None = None
+    no_cache: bool = False
+    offline: bool = False
+    allow_hosts: Sequence[str] = ()
+    progress: Progress | None = None
+
+
+def settings_from(options: dict[str, Any]) -> Settings:
+    """Check keyword options, and accept the looser forms that people type."""
+    known = [field.name for field in fields(Settings)]
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        if name not in known:
+            raise InputError(unknown("option", name, known))
+        if name in ("limit", "truncate", "max_tokens", "concurrency") and not (isinstance(value, int) and value > 0):
+            raise InputError(f"--{name.replace('_', '-')} must be a whole number above 0.")
+        if name in ("timeout", "patience") and not (isinstance(value, int | float) and 0 < value < math.inf):
+            raise InputError(f"--{name} must be a number of seconds above 0.")
+        if name == "subset" and value != "helm":
+            raise InputError(unknown("subset", str(value), ["helm"]))
+        if name in ("data", "jury", "out"):
+            given[name] = Path(value).expanduser()
+        if name == "metrics" and isinstance(value, str):
+            given[name] = [part.strip() for part in value.split(",") if part.strip()]
+        elif name in ("judges", "allow_hosts", "metrics") and not isinstance(value, list | tuple | set):
+            given[name] = [value]
+    allowed = [*given.get("allow_hosts", ()), os.environ.get("MINIMED_ALLOW_HOSTS", "")]
+    given["allow_hosts"] = " ".join(allowed).replace(",", " ").split()
+    return Settings(**given)

@@ -1,0 +1,157 @@
+"""The frozen values that travel through a run, and the three extension points."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+from typing import Literal, Protocol, runtime_checkable
+
+Status = Literal["ok", "empty", "blocked", "too_long", "failed"]
+
+
+def digest(parts: Iterable[object]) -> str:
+    """A stable hash of JSON values. Stored runs and the cache depend on it: never change it."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(json.dumps(part, sort_keys=True).encode() + b"\n")
+    return hashed.hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    id: str
+    prompt: str
+    reference: str
+    # Where the note stands in the prompt. Offsets, because a second copy of long notes would double the memory.
+    span: tuple[int, int] | None = None
+    section: str = ""
+    helm_position: int | None = None
+
+    @property
+    def input(self) -> str:
+        """The note: what judges see and what --truncate shortens."""
+        return self.prompt[slice(*self.span)] if self.span else self.prompt
+
+    @property
+    def leaked(self) -> bool:
+        return self.reference in self.prompt
+
+
+@dataclass(frozen=True)
+class Funnel:
+    """How files or rows became instances."""
+
+    unit: str = "instances"
+    read: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)
+    repeats: int = 0  # rows that ask what an earlier row asks, whether kept or not
+
+
+@dataclass(frozen=True)
+class About:
+    """What a result must say about its instances. It holds no note text."""
+
+    data_hash: str = ""
+    prompt_hash: str = ""
+    private: bool = True
+    commit: str = ""  # set only when the notes are exactly the pinned ones
+    numbered: bool = False  # ids are row numbers, which identify nobody
+    group: str = ""  # results of one group also get an unweighted mean
+    funnel: Funnel = field(default_factory=Funnel)
+    subset: str = ""
+    limit: int | None = None
+    truncate: int | None = None
+    truncated: int = 0
+    max_tokens: int | None = None
+    metrics: tuple[str, ...] = ()
+    rubric: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A scenario's instances. `choices` maps each letter to its text, and is empty for free-text tasks."""
+
+    name: str
+    instances: Sequence[Instance] = field(repr=False)
+    choices: Mapping[str, str] = field(default_factory=dict)
+    about: About = field(default_factory=About, repr=False)
+    dropped: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    prompt: str
+    max_tokens: int
+    # For in-process judges: openings of a reply, each to be continued by one digit from 1 to 5.
+    leads: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return digest((self.prompt, self.max_tokens, self.leads))
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    text: str
+    status: Status = "ok"
+    thinking: str = ""
+    cut: bool = False  # the token budget ended the reply
+    model: str = ""  # as the reply names it
+    prompt_tokens: int | None = None
+    adapted: tuple[str, ...] = ()  # parameters that the server refused
+
+    @property
+    def starved(self) -> bool:
+        """The budget ran out before the answer began."""
+        return self.cut and self.status == "empty" and (bool(self.thinking) or not self.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    scores: dict[str, int] = field(default_factory=dict)
+    explanations: dict[str, str] = field(default_factory=dict)
+    invalid: str = ""  # the cause, when there are no scores
+
+
+class Fault(Enum):
+    PASSING = auto()  # worth another try
+    BUSY = auto()  # worth another try, with fewer requests at once
+    ADAPTED = auto()  # the client changed a parameter, so try again at once
+    REJECTED = auto()  # this request will not succeed
+    QUOTA = auto()  # no request will succeed until someone pays
+    SETUP = auto()  # no request will succeed until the command changes
+
+
+class Failure(Exception):
+    """One attempt that gave no completion. The cause never holds private text or a key."""
+
+    def __init__(self, fault: Fault, cause: str, retry_after: float = 0.0) -> None:
+        super().__init__(cause)
+        self.fault, self.cause, self.retry_after = fault, cause, retry_after
+
+
+@runtime_checkable
+class Scenario(Protocol):
+    def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark: ...
+
+
+@runtime_checkable
+class Client(Protocol):
+    """Makes one attempt. `endpoint` is the URL that gets the prompt, or "" inside this process."""
+
+    name: str
+    endpoint: str
+
+    def complete(self, request: Request) -> Completion: ...
+
+
+@runtime_checkable
+class Metric(Protocol):
+    """Gives named scores for each reply. A blocked or over-long instance comes with an empty reply."""
+
+    name: str
+
+    def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> Sequence[Mapping[str, float]]: ...
