@@ -146,6 +146,12 @@ class Summary:
     folder: str = ""
     version: str = __version__
 
+    @property
+    def headlines(self) -> list[Result]:
+        """The results, with each mean in place of its conditions."""
+        pooled = {mean.scenario for mean in self.means}
+        return [*(result for result in self.results if result.about.group not in pooled), *self.means]
+
 
 def as_json(value: Any) -> dict[str, Any]:
     """The `default` of json.dumps for dataclasses. Unlike asdict, it copies nothing."""

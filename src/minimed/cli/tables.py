@@ -79,14 +79,8 @@ def _result_rows(result: Result, name: str, brief: bool = False) -> list[list[ob
     return rows
 
 
-def headline_results(summary: Summary) -> list[Result]:
-    """Each result, but for conditions that a mean stands for."""
-    pooled = {mean.scenario for mean in summary.means}
-    return [*(result for result in summary.results if result.about.group not in pooled), *summary.means]
-
-
 def show_summary(summary: Summary) -> None:
-    rows, results = [], headline_results(summary)
+    rows, results = [], summary.headlines
     for result in results:
         name = f"{result.scenario}, mean of {result.conditions} conditions" if result.conditions else result.scenario
         rows += _result_rows(result, name.replace(":condition=", ": "))
@@ -117,7 +111,7 @@ def show_summary(summary: Summary) -> None:
 
 def show_notes(summary: Summary) -> None:
     merged: dict[str, list[str]] = {}
-    for result in headline_results(summary):
+    for result in summary.headlines:
         for warning in result.warnings:
             merged.setdefault(warning, []).append(result.scenario)
     for warning in [*(f"{', '.join(names)}: {text}" for text, names in merged.items()), *summary.warnings]:

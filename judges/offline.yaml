@@ -1,0 +1,6 @@
+# A jury that runs in this process and sends nothing. These are the demo's judges: use far larger ones for real work.
+format: 1
+judges:
+  - model: hf/HuggingFaceTB/SmolLM2-135M-Instruct
+  - model: hf/HuggingFaceTB/SmolLM2-360M-Instruct
+  - model: hf/google/flan-t5-small

@@ -1,0 +1,51 @@
+"""The rows of the instance browser. Private text is left out here, so it never reaches the page."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from minimed.analysis.results import Record
+from minimed.analysis.run import Run
+
+
+def browser_rows(runs: Sequence[Run], include_private_text: bool) -> list[dict[str, Any]]:
+    """One row for each instance, holding each run's reply to it."""
+    rows: dict[tuple[str, str, str], dict[str, Any]] = {}
+    for number, run in enumerate(runs):
+        results = {result.scenario: result for result in run.results}
+        for record in run.instances:
+            result = results[record.scenario]
+            about, lettered = result.about, bool(result.choices)
+            shown = include_private_text or not about.private
+            if (key := (record.scenario, about.data_hash, record.id)) not in rows:
+                rows[key] = {
+                    "scenario": record.scenario,
+                    # A file's name or an id column may name a patient.
+                    "id": record.id if shown or about.numbered else f"#{len(rows) + 1}",
+                    "note": (record.prompt if lettered else record.instance.input) if shown else None,
+                    "reference": record.reference if shown or lettered else None,
+                    "leaked": not lettered and record.instance.leaked,
+                    "replies": [],
+                }
+            rows[key]["replies"].append({"run": number, **_reply(record, next(iter(result.metrics)), shown)})
+    return list(rows.values())
+
+
+def _reply(record: Record, main: str, shown: bool) -> dict[str, Any]:
+    means = [fmean(verdict.scores.values()) for verdict in record.verdicts.values() if verdict.scores]
+    score = record.scores[main]
+    return {
+        "text": record.response if shown else None,
+        "thinking": record.thinking if shown else None,
+        "status": record.status,
+        "answer": record.answer,
+        "score": score,
+        "share": (score - 1) / 4 if main == "jury" else score,
+        "scores": {name: round(value, 3) for name, value in record.scores.items()},
+        "fallback": record.fallback,
+        "spread": max(means) - min(means) if means else 0,
+        "verdicts": [
+            {"judge": judge, "scores": v.scores, "invalid": v.invalid, "reasons": v.explanations if shown else {}}
+            for judge, v in record.verdicts.items()
+        ],
+    }

@@ -1,0 +1,88 @@
+"""One self-contained page on one or several runs."""
+
+import base64
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from minimed.analysis.comparison import compare_runs, run_labels
+from minimed.analysis.results import Result
+from minimed.analysis.run import Run
+from minimed.analysis.statistics import scale_of
+from minimed.data.storage import write_whole
+from minimed.errors import InputError
+from minimed.report.instances import browser_rows
+from minimed.report.methods import methods, standing_caveats
+from minimed.scenarios.counts import DROPS
+from minimed.version import __version__
+
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One run's part in a scenario's section."""
+
+    number: int
+    label: str
+    result: Result
+    conditions: list[Result]
+
+
+def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> None:
+    labels = run_labels(runs)
+    # Results share a plot only when they share the data and the metric.
+    sections: defaultdict[tuple[str, str, str], list[Entry]] = defaultdict(list)
+    for number, (label, run) in enumerate(zip(labels, runs, strict=True)):
+        for result in run.summary.headlines:
+            conditions = [part for part in run.results if result.conditions and part.about.group == result.scenario]
+            key = (result.scenario, result.about.data_hash, next(iter(result.metrics)))
+            sections[key].append(Entry(number, label, result, conditions))
+    comparison, refusal = None, ""
+    try:
+        comparison = compare_runs(runs, None) if len(runs) > 1 else None
+    except InputError:
+        # The error itself names folders and servers, which a page that is sent around should not.
+        refusal = "These runs differ in their data, jury or rubric, so their scores cannot be compared."
+    script = (HERE / "browser.js").read_text("utf-8")
+    environment = Environment(
+        loader=FileSystemLoader(HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template("page.html").generate(
+        labels=labels,
+        sections=[(name, metric, _axis(metric, at), at, _caveats(at)) for (name, _, metric), at in sections.items()],
+        comparison=comparison,
+        refusal=refusal,
+        warnings=list(dict.fromkeys(warning for run in runs for warning in run.summary.warnings)),
+        methods=[methods(run.summary) for run in runs],
+        rows=browser_rows(runs, include_private_text),
+        private=any(result.about.private for run in runs for result in run.results),
+        include_private_text=include_private_text,
+        drops=DROPS,
+        version=__version__,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(out, page)
+
+
+def _axis(metric: str, entries: Sequence[Entry]) -> tuple[float, float]:
+    estimates = [entry.result.metrics[metric] for entry in entries]
+    ends = [end for estimate in estimates for end in estimate.ci or (estimate.mean,)]
+    return scale_of(metric) or (min(0, *ends), max(1, *ends))
+
+
+def _caveats(entries: Sequence[Entry]) -> list[str]:
+    owners: defaultdict[str, list[str]] = defaultdict(list)
+    for entry in entries:
+        result = entry.result
+        of_data = [warning for part in (result, *entry.conditions) for warning in part.about.warnings]
+        for text in dict.fromkeys([*result.warnings, *of_data, *standing_caveats(result)]):
+            owners[text].append(entry.label)
+    return [text if len(who) == len(entries) else f"{', '.join(who)}: {text}" for text, who in owners.items()]
