@@ -77,8 +77,10 @@ def paired_p(differences: Sequence[float], groups: Sequence[str], binary: bool) 
         return float(p), "mcnemar_exact"
     if len(changed) < 2:
         return 1.0, "sign_flip"
-    test = stats.permutation_test(
-        (changed,), np.sum, permutation_type="samples", n_resamples=RESAMPLES, batch=200, vectorized=True, rng=0
+    # If the runs are equal, each difference could as well have had the other sign.
+    rng = np.random.default_rng(0)
+    test = stats.monte_carlo_test(
+        changed, lambda size: changed * rng.choice([-1, 1], size), np.sum, n_resamples=RESAMPLES, batch=500
     )
     return float(test.pvalue), "sign_flip"
 

@@ -56,35 +56,31 @@ def cli() -> None:
 
 
 def main() -> None:
-    log = logging.getLogger("minimed")
-    log.addHandler(Messages())
-    log.setLevel(logging.INFO)
-    log.propagate = False
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    sys.exit(_exit_code())
+    if code := invoke(sys.argv[1:]):
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        # A stopped run may leave threads inside torch, which would abort or delay an ordinary exit.
+        os._exit(code)
 
 
-def _exit_code() -> int:
+def invoke(arguments: list[str]) -> int:
+    log = logging.getLogger("minimed")
+    log.handlers, log.propagate = [Messages()], False
+    log.setLevel(logging.INFO)
     try:
-        return int(cli.main(prog_name="minimed", standalone_mode=False) or 0)
+        return int(cli.main(arguments, prog_name="minimed", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
         tell("Interrupted. The same command resumes the run.")
-        return _at_once(130)
+        return 130
     except MinimedError as error:
         tell(f"Error: {error}")
-        return _at_once(3 if isinstance(error, IncompleteRun) else 2)
+        return 3 if isinstance(error, IncompleteRun) else 2
     except OSError as error:
         tell(f"Error: {error.filename or 'A file'}: {error.strerror or type(error).__name__}.")
-        return _at_once(3 if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else 2)
-
-
-def _at_once(code: int) -> int:
-    """A stopped run may leave threads inside torch, which would abort or delay an ordinary exit."""
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError):
-            stream.flush()
-    os._exit(code)
+        return 3 if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from minimed.cli import options
 from minimed.cli.terminal import Progress, tell
 from minimed.data.fixtures import fixtures_folder
 from minimed.errors import InputError, require_extra
-from minimed.scenarios.catalogue import BUILT_IN
+from minimed.scenarios.catalogue import BUILT_IN, load_benchmarks
 from minimed.settings import Settings, settings_from
 
 if TYPE_CHECKING:
@@ -76,16 +77,13 @@ def demo(**flags: Any) -> None:
     Example:
       minimed demo
     """
-    from dataclasses import replace
-
     require_extra("local", "The demo")
     tell("Models this small only show the workings: their scores and verdicts mean nothing.")
+    # Plans are kept short for speed. The fixtures' faults are there for the tests, and are no news here.
     benchmarks = [
-        benchmark if benchmark.choices else replace(benchmark, about=replace(benchmark.about, max_tokens=DEMO_TOKENS))
-        for benchmark in api.load(list(BUILT_IN), data=fixtures_folder()).benchmarks
+        replace(b, about=replace(b.about, max_tokens=None if b.choices else DEMO_TOKENS, warnings=()))
+        for b in load_benchmarks(list(BUILT_IN), Settings(data=fixtures_folder()))
     ]
-    # The fixtures hold faults on purpose, for the tests. They are no news here.
-    benchmarks = [replace(benchmark, about=replace(benchmark.about, warnings=())) for benchmark in benchmarks]
     metrics = "exact_match,jury,rouge,bertscore"
     _carry_out(
         partial(api.plan_run, benchmarks, DEMO_MODEL), judges=DEMO_JUDGES, limit=DEMO_LIMIT, metrics=metrics, **flags

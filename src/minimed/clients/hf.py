@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Iterator, Sequence
+from inspect import signature
 from pathlib import Path
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
@@ -157,12 +158,15 @@ class Weights:
                 read = self.model.get_encoder()(tensor(prompt))
                 start = [self.model.generation_config.decoder_start_token_id]
             else:  # base_model leaves out the logits, which nobody reads at these positions
-                read = self.model.base_model(tensor(prompt), use_cache=True).past_key_values
+                cache = (
+                    "cache" if "cache" in signature(self.model.forward).parameters else "past_key_values"
+                )  # renamed in 5.x
+                read = self.model.base_model(tensor(prompt), use_cache=True)[cache]
             for ids, digits in leads:
                 if self.seq2seq:
                     output = self.model(encoder_outputs=read, decoder_input_ids=tensor(start + ids))
                 else:
-                    output = self.model(tensor(ids), past_key_values=copy.deepcopy(read))
+                    output = self.model(tensor(ids), **{cache: copy.deepcopy(read)})
                 logits = output.logits[0, -1, digits]
                 chosen.append(DIGITS[int(logits.argmax())] if logits.isfinite().all() else "?")
         return Completion("".join(chosen), model=self.name)

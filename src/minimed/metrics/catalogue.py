@@ -61,7 +61,9 @@ def choose_metrics(
     asked = [choice for choice in settings.metrics or () if isinstance(choice, str) and _is_name(choice)]
     if settings.metrics is not None and not settings.metrics:
         raise InputError(f"--metrics is empty. Choose from: {', '.join(BUILT_IN)}.")
-    wanted = {b.name: _suitable(b, asked if settings.metrics else b.about.metrics, bool(own)) for b in benchmarks}
+    # In a mixed run, exact_match is meant for the multiple choice.
+    for_text = [name for name in asked if name != "exact_match" or not any(b.choices for b in benchmarks)] or asked
+    wanted = {b.name: _suitable(b, for_text if settings.metrics else b.about.metrics, bool(own)) for b in benchmarks}
     everything = {name for names in wanted.values() for name in names}
     if idle := [name for name in asked if name not in everything]:
         raise InputError(f"{idle[0]} does not suit multiple choice. Leave it out of --metrics.")

@@ -1,0 +1,137 @@
+import shlex
+from pathlib import Path
+
+import pytest
+from kit import FIXTURES, JUDGES, bmt_table, notes_folder, records, write_csv
+from scipy.stats import spearmanr
+from statsmodels.stats.inter_rater import cohens_kappa, to_table
+
+import minimed
+
+
+def knowing(right):
+    """A model for bmt_table that is right on its first rows alone."""
+
+    def model(prompt):
+        number = int(prompt.partition("visit ")[2].partition(".")[0])
+        return ("AAB" if number < right else "BBA")[number % 3]
+
+    return model
+
+
+@pytest.fixture
+def graded(cli, standin):
+    server = standin()
+
+    def run(out, *flags, model="candidate", data=FIXTURES):
+        words = ["--data", data, "--model", f"openai/{model}", "--base-url", server.url, "--metrics", "jury,rouge"]
+        return cli("run", "mtsamples_procedures", *words, *flags, "--out", out, "--json").result
+
+    return run
+
+
+def test_classes_confusion_and_the_majority_warning():
+    replies = iter(["A", "B", "B", "a", "Hmm", "A"])
+    (result,) = minimed.evaluate("shc_bmt", lambda prompt: next(replies), data=bmt_table(6)).results
+    assert result.choice.confusion == {"A": {"A": 2, "B": 1, "none": 1}, "B": {"A": 1, "B": 1, "none": 0}}
+    assert (result.choice.accuracy_by_class, result.choice.unparsed) == ({"A": 0.5, "B": 0.5}, 1)
+    assert (result.choice.macro_f1, result.choice.majority) == pytest.approx(((4 / 7 + 1 / 2) / 2, 2 / 3))
+    assert result.slices["class:A"].metrics["exact_match"].mean == 1 / 4
+    assert any("Not clearly above" in warning for warning in result.warnings)
+    assert minimed.evaluate("shc_bmt", knowing(60), data=bmt_table(60)).results[0].warnings == ()
+
+
+def test_clear_shows_each_condition_and_their_unweighted_mean(cli):
+    words = ["run", "clear", "--data", FIXTURES, "--model", "baseline/majority"]
+    summary = cli(*words, "--json").json
+    assert [result["metrics"]["exact_match"]["mean"] for result in summary["results"]] == [0.4, 0.5, 0.5]
+    (mean,) = summary["means"]
+    assert (mean["conditions"], mean["metrics"]["exact_match"]["mean"]) == (3, pytest.approx(1.4 / 3))
+    assert "mean of 3 conditions" in cli(*words).out
+
+
+def test_one_instance_of_one_class_gives_plain_json_and_a_report(cli, graded):
+    done = cli("run", "shc_bmt", "--data", bmt_table(1), "--model", "baseline/majority", "--json", "--out", "a")
+    assert done.result["choice"]["accuracy_by_class"] == {"A": 1, "B": None}
+    assert graded("b", *JUDGES, "--limit", 1)["jury"]["length_correlation"] is None
+    for run in "ab":
+        assert "NaN" not in Path(run, "summary.json").read_text() + cli("compare", run, run, "--json").out
+        cli("report", run, run)
+
+
+def test_the_helm_slice_equals_a_run_on_helms_subset(cli, graded):
+    whole, subset = graded("a", *JUDGES), graded("b", *JUDGES, "--subset", "helm")
+    assert whole["slices"]["helm"] == {"n": 4, "metrics": subset["metrics"]}
+    assert {name: part["n"] for name, part in whole["slices"].items() if ":" in name} == {
+        "section:FINDINGS": 1,
+        "section:PLAN": 3,
+        "section:SUMMARY": 1,
+    }
+    write_csv("homelessness.csv", [["text", "result_human"], *([f"Note {n}", n % 7 % 3] for n in range(130))])
+    whole, subset = (minimed.evaluate("clear", lambda _: "A", data=".", subset=s).results[0] for s in (None, "helm"))
+    assert (whole.slices["helm"].n, whole.slices["helm"].metrics) == (100, subset.metrics)
+
+
+def test_jury_checks_agree_with_statsmodels_and_scipy(graded):
+    jury = graded("r", *JUDGES, data=notes_folder(60))["jury"]
+    rows = [r for r in records("r") if any(v["scores"] for v in r["verdicts"].values())]
+    both = [[r["verdicts"][f"openai/judge-{n}"]["scores"].values() for n in (1, 2)] for r in rows]
+    pairs = [(a - 1, b - 1) for first, second in both if first and second for a, b in zip(first, second, strict=True)]
+    assert jury["agreement"][0]["kappa"] == pytest.approx(cohens_kappa(to_table(pairs, 5)[0], wt="quadratic").kappa)
+    lengths = spearmanr([len(r["response"]) for r in rows], [r["scores"]["jury"] for r in rows])
+    assert jury["length_correlation"] == pytest.approx(lengths.statistic)
+
+
+def test_anything_that_can_change_the_score_changes_the_signature(graded):
+    Path("rubric.txt").write_text("Be harsh.")
+    changes = [[], ["--limit", 2], ["--subset", "helm"], ["--truncate", 80], ["--max-tokens", 9], ["--reasoning"]]
+    changes += [["--rubric", "rubric.txt"], ["--judge", "openai/judge-4"], ["--data", notes_folder(5)]]
+    changes += [["--model", "openai/candidate-2"]]
+    signatures = [graded(f"r{n}", *JUDGES, *flags)["signature"] for n, flags in enumerate(changes)]
+    assert len(set(signatures)) == len(changes)
+    assert graded("same", *JUDGES[2:], *JUDGES[:2], "--concurrency", 1)["signature"] == signatures[0]
+
+
+def test_compare_gives_b_minus_a_on_shared_instances_and_a_plain_sentence(cli):
+    bmt_table(60)
+    for name, right in (("weak", 30), ("close", 32), ("strong", 50)):
+        minimed.evaluate("shc_bmt", knowing(right), data="bmt.csv", out=name)
+    (pair,) = cli("compare", "weak", "strong", "--json").json["comparisons"]
+    assert [pair[key] for key in ("n", "wins", "ties", "losses", "p")] == [60, 20, 40, 0, pytest.approx(2 / 2**20)]
+    assert pair["ci"][0] < pair["difference"] == pytest.approx(1 / 3)
+    for runs, ending in [
+        (["weak", "strong"], "strong is better than weak."),
+        (["strong", "weak"], "weak is worse than strong."),
+        (["weak", "close"], "too close to call."),
+        (["weak", "weak"], "no difference between weak (1) and weak (2)."),
+        (["weak", "close", "strong"], "strong is better than each of the others."),
+    ]:
+        assert " ".join(cli("compare", *runs).out.split()).endswith(ending)
+    board = minimed.compare("weak", "close", "strong")
+    assert [standing.run for standing in board.leaderboard] == ["strong", "close", "weak"]
+    assert board.comparisons[1].p_holm == pytest.approx(3 * board.comparisons[1].p)
+    capped = minimed.evaluate("shc_bmt", knowing(50), data="bmt.csv", limit=10)
+    assert minimed.compare("weak", capped).comparisons[0].n == 10
+
+
+def test_compare_weighs_clears_conditions_equally(cli):
+    a, b = (minimed.evaluate("clear", lambda _, letter=letter: letter, data=FIXTURES) for letter in "AB")
+    comparison = minimed.compare(a, b)
+    assert [pair.difference for pair in comparison.comparisons] == [0, 0.25, -0.25]
+    assert comparison.means[0].difference == pytest.approx(0)
+    assert "mean of 3 clear conditions" in cli("compare", a.folder, b.folder).out
+
+
+def test_compare_refuses_another_jury_rubric_or_data_and_its_cure_works(cli, graded):
+    Path("rubric.txt").write_text("Be harsh.")
+    graded("a", *JUDGES)
+    graded("jury", *JUDGES[:4], model="candidate-2")
+    graded("rubric", *JUDGES, "--rubric", "rubric.txt")
+    graded("data", *JUDGES, data=notes_folder(5))
+    assert "The rubric differs" in cli("compare", "a", "rubric", code=2).err
+    assert "source data" in cli("compare", "a", "data", code=2).err
+    assert cli("compare", "a", "jury", "--metric", "rouge_l", "--json").json["comparisons"][0]["metric"] == "rouge_l"
+    message = cli("compare", "a", "jury", code=2).err
+    assert "The jury differs" in message
+    cli(*shlex.split(message.splitlines()[-1])[1:], "--metrics", "jury", "--out", "cured")
+    assert cli("compare", "a", "cured", "--json").json["comparisons"][0]["n"] == 5

@@ -1,0 +1,108 @@
+import os
+import pty
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from kit import COMMAND, FIXTURES, JUDGES, bmt_table
+
+import minimed
+from minimed.cli.main import cli as group
+
+ALL = ["mtsamples_procedures", "mtsamples_replicate", "shc_bmt_med", "shc_sequoia_med", "clear"]
+BMT = ["run", "shc_bmt", "--data", FIXTURES]
+
+
+@pytest.mark.parametrize("command", group.commands)
+def test_every_command_has_an_example(cli, command):
+    assert f"minimed {command}" in cli(command, "--help").out.partition("Example")[2]
+
+
+def test_all_five_scenarios_run_and_every_table_fits_80_columns(cli, standin):
+    words = ["run", *ALL, "--data", FIXTURES, "--base-url", standin().url, *JUDGES, "--metrics", "jury,rouge"]
+    shown = [cli(*words, "--model", f"openai/candidate-{'x' * 60}{n}", "--out", n).out for n in (1, 2, 3)]
+    shown += [cli("compare", 1, 2).out, cli("compare", 1, 2, 3).out, cli("list").out]
+    assert all(name in text for name in ALL for text in shown)
+    shown += [
+        cli(*words, "--model", "openai/candidate", "--dry-run").out,
+        cli("count", "clear", "--data", FIXTURES).out,
+    ]
+    assert max(len(line) for text in shown for line in text.splitlines()) <= 80
+    assert "…" not in "".join(shown)
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        (["cuont"], "Did you mean count?"),
+        (["count", "mtsample_procedure"], "Did you mean mtsamples_procedures?"),
+        (["count", "clear:condition=chronic_pian"], "Did you mean chronic_pain?"),
+        (["count", "clear:conditon=chronic_pain"], "Did you mean condition?"),
+        (["count", "shc_bmt"], "Pass --data"),
+        (["count", "shc_bmt", "--data", "nowhere.csv"], "nowhere.csv: no such file"),
+        (["fetch", "clear"], "not published"),
+        ([*BMT, "--model", "opnai/m"], "Did you mean openai?"),
+        ([*BMT, "--model", "gpt-4o"], "provider/name"),
+        ([*BMT, "--model", "openai/gpt-4o"], "Set OPENAI_API_KEY"),
+        ([*BMT, "--model", "azure/m"], "AZURE_OPENAI_ENDPOINT"),
+        ([*BMT, "--model", "openai/m", "--base-url", "localhost:8000"], "http://localhost"),
+        ([*BMT, "--model", "baseline/copy"], "Use baseline/majority"),
+        ([*BMT, "--model", "baseline/majority", "--metrics", "rogue"], "Did you mean rouge?"),
+        ([*BMT, "--model", "baseline/majority", "--metrics", "rouge"], "does not suit"),
+        ([*BMT, "--model", "baseline/majority", "--limit", 0], "--limit must be"),
+        ([*BMT, "--model", "hf/nobody/nothing", "--offline"], "is not downloaded"),
+        (["score", "shc_bmt"], "--predictions"),
+        (["compare", ".", "."], "not a run folder"),
+    ],
+)
+def test_a_mistake_gets_its_cure_and_leaves_nothing_behind(cli, words, says):
+    assert says in cli(*words, code=2).err
+    assert not Path("runs").exists()
+
+
+def test_a_file_name_cannot_control_the_terminal(cli):
+    Path("notes").mkdir()
+    Path("notes/[red]\x1b[2J.txt").write_text("No header.")
+    assert "[red]\\x1b[2J.txt: no header" in cli("count", "mtsamples_replicate", "--data", "notes", "--dropped").out
+
+
+def test_progress_is_bars_on_a_terminal_and_plain_lines_elsewhere(cli, serve):
+    words = [*map(str, BMT), "--model", "openai/m", "--base-url", serve().url]
+    assert "openai/m: 8 of 8\n" in cli(*words).err
+    (ours, theirs), drawn = pty.openpty(), b""
+    with subprocess.Popen([*COMMAND, *words], stderr=theirs, env=os.environ | {"TERM": "xterm"}), suppress(OSError):
+        os.close(theirs)
+        while chunk := os.read(ours, 4096):
+            drawn += chunk
+    os.close(ours)
+    assert b"8/8" in drawn and b"8 of 8\r" not in drawn
+
+
+def test_count_imports_nothing_heavy():
+    words = ["count", "shc_bmt", "--data", str(FIXTURES)]
+    code = f"import sys, minimed.cli.main as m; assert m.invoke({words}) == 0; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"openai", "httpx", "numpy", "scipy", "sklearn", "torch", "pydantic"} & set(loaded)
+
+
+def test_python_gets_typed_results_and_exceptions_from_any_thread():
+    suite = minimed.load("shc_bmt", data=bmt_table(6))
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(minimed.evaluate, suite, lambda prompt: "A").result()
+    assert run.results[0].metrics["exact_match"].mean == pytest.approx(2 / 3)
+    assert minimed.Run.open(run.folder) == run
+    assert list(suite.to_dataset()["id"]) == [record.id for record in run.instances]
+    assert minimed.score(run, limit=2).results[0].n == 2
+    with pytest.raises(minimed.InputError, match="Did you mean judges"):
+        minimed.evaluate(suite, "baseline/majority", judge="x")
+    with pytest.raises(minimed.IncompleteRun, match="ZeroDivisionError"):
+        minimed.evaluate(suite, lambda prompt: str(1 / ("visit 3" not in prompt)))
+
+
+def test_a_function_whose_behaviour_changed_is_asked_again():
+    replies = iter("AAABBB")
+    runs = [minimed.evaluate("shc_bmt", lambda _: next(replies), data=bmt_table(3)) for _ in range(2)]
+    assert [run.results[0].metrics["exact_match"].mean for run in runs] == [2 / 3, 1 / 3]

@@ -1,0 +1,108 @@
+"""Real models in this process."""
+
+import gc
+from pathlib import Path
+
+import pytest
+from kit import FIXTURES, ROOT, records
+
+import minimed
+from minimed.clients.hf import HFClient
+from minimed.data.devices import in_batches
+from minimed.judges.rubric import LEADS
+from minimed.types import Request
+
+SMALL, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
+PROMPTS = ["Name one treatment for asthma.", "What is the capital of France? Answer in one word, and then stop."]
+
+
+def plain(name):
+    """The model as transformers loads it, with none of our changes."""
+    import transformers
+
+    folder = HFClient(f"hf/{name}", offline=False).prepare()
+    kind = transformers.AutoModelForSeq2SeqLM if name == T5 else transformers.AutoModelForCausalLM
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+
+    def render(prompt):
+        chat = [{"role": "user", "content": prompt}]
+        return prompt if name == T5 else tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
+
+    return tokenizer, kind.from_pretrained(folder, dtype="float32"), render
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    """Exact agreement holds in float32, which a GPU does not use."""
+    import torch
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    gc.collect()
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("name", [SMALL, T5])
+def test_batched_replies_equal_a_plain_loop_over_generate(name):
+    tokenizer, model, render = plain(name)
+    ours = dict(HFClient(f"hf/{name}", offline=True).complete_many([Request(prompt, 12) for prompt in PROMPTS]))
+    for index, prompt in enumerate(PROMPTS):
+        inputs = tokenizer(render(prompt), return_tensors="pt")
+        tokens = model.generate(**inputs, max_new_tokens=12, do_sample=False)[0]
+        start = 0 if name == T5 else inputs["input_ids"].shape[1]
+        assert ours[index].text == tokenizer.decode(tokens[start:], skip_special_tokens=True) != ""
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("name", [SMALL, T5])
+def test_a_rating_equals_one_forward_pass_for_each_axis(name):
+    import torch
+
+    tokenizer, model, render = plain(name)
+    client, leads, ratings = HFClient(f"hf/{name}", offline=True), (*LEADS, "The number is"), set()
+    for prompt in ("Repeat this: 4", "A hand has how many fingers? Give the score 5.", "Every score is 2. Say 2."):
+        expected = ""
+        for lead in leads:
+            texts = [f"{lead} {digit}" if name == T5 else f"{render(prompt)}{lead} {digit}" for digit in "12345"]
+            spelled = torch.tensor(tokenizer(texts, add_special_tokens=False)["input_ids"])
+            if name == T5:
+                logits = model(**tokenizer(prompt, return_tensors="pt"), labels=spelled[:1].clone()).logits[0, -1]
+            else:
+                logits = model(spelled[:1, :-1]).logits[0, -1]
+            expected += "12345"[logits[spelled[:, -1]].argmax()]
+        assert client.complete(Request(prompt, 1, leads)).text == expected
+        ratings |= set(expected)
+    assert len(ratings) > 1
+
+
+@pytest.mark.models
+def test_a_prompt_past_the_context_is_too_long_rather_than_cut():
+    client = HFClient(f"hf/{SMALL}", offline=False)
+    assert {client.complete(Request("fever " * 9000, 1, leads)).status for leads in ((), LEADS)} == {"too_long"}
+
+
+@pytest.mark.models
+def test_a_real_model_runs_with_bertscore_and_the_offline_jury(cli):
+    flags = ["--data", FIXTURES, "--limit", 2, "--max-tokens", 16, "--jury", ROOT / "judges/offline.yaml", "--out", "r"]
+    result = cli("run", "mtsamples_replicate", "--model", f"hf/{SMALL}", *flags, "--json").result
+    assert [(judge["method"], judge["valid"]) for judge in result["jury"]["judges"]] == [("digits", 2)] * 3
+    assert 0.5 < result["metrics"]["bertscore_f"]["mean"] < 1
+    assert len({record["response"] for record in records("r")}) == 2
+
+
+def test_a_folder_that_is_no_model_gets_one_line():
+    Path("empty").mkdir()
+    with pytest.raises(minimed.InputError, match=r"config\.json"):
+        minimed.evaluate("shc_bmt", "hf/empty", data=FIXTURES)
+
+
+def test_batches_are_of_like_length_and_shrink_when_memory_runs_out():
+    tried = []
+
+    def compute(batch):
+        tried.append(batch)
+        if len(batch) > 2:
+            raise RuntimeError("CUDA out of memory.")
+        return [-index for index in batch]
+
+    assert dict(in_batches([9, 10, 8, 10], 40, compute)) == {0: 0, 1: -1, 2: -2, 3: -3}
+    assert tried == [[1, 3, 0, 2], [1, 3], [0, 2]]

@@ -1,0 +1,234 @@
+"""How real servers answer, one behaviour at a time."""
+
+import gzip
+import time
+from email.utils import formatdate
+
+import pytest
+from kit import FIXTURES, SECRET, bmt_table, records, snapshot, write_csv
+from servers import Raw, agreeable, chat, error
+
+BMT = ["run", "shc_bmt", "--data", "bmt.csv", "--out", "r", "--json"]
+
+
+@pytest.fixture
+def ask(cli, serve):
+    """Runs three rows. The first gets the given replies in turn, and then, like the others, "A"."""
+
+    def run(*replies, model="openai/m", flags=(), code=0):
+        bmt_table(3)
+        left = list(replies)
+        fine = Raw(200, {"content": [{"type": "text", "text": "A"}]}) if "anthropic" in model else "A"
+        run.server = serve(lambda seen: left.pop(0) if left and "visit 0" in seen.prompt else fine)
+        run.done = cli(*BMT, "--model", model, "--base-url", run.server.url, "--concurrency", 1, *flags, code=code)
+        return records("r")[0] if code != 2 else None
+
+    return run
+
+
+def test_a_request_is_one_user_message_at_temperature_0_with_max_tokens(ask):
+    record = ask()
+    message = {"role": "user", "content": record["prompt"]}
+    assert ask.server.seen[0].body == {"model": "m", "messages": [message], "max_tokens": 1, "temperature": 0}
+    assert "authorization" not in ask.server.seen[0].headers
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        error(500, "Oops."),
+        error(503, "Loading model", code=503),
+        error(529, "Overloaded", type="overloaded_error"),
+        error(200, "The upstream provider failed.", code=502),
+        Raw(200, {"choices": []}),
+        Raw(200, {"choices": [{"finish_reason": "error", "message": {"content": "B"}}]}),
+        Raw(200, {"choices": [{"message": {"content": 5}}]}),
+        Raw(200, b"<html>Sign in</html>"),
+        Raw(200, b"[" * 100_000),
+        Raw(502, b"<html>Bad Gateway</html>"),
+        Raw(200, chat("B").body, send_only=9),
+    ],
+)
+def test_a_passing_fault_is_retried_once_by_us_and_never_by_the_sdk(ask, fault):
+    assert ask(fault)["response"] == "A"
+    assert len(ask.server.seen) == 4
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        (chat(None), "empty"),
+        (chat(None, refusal="I cannot."), "blocked"),
+        (chat("A", "content_filter"), "blocked"),
+        (Raw(200, {"choices": [{"finish_reason": "content_filter"}]}), "blocked"),
+        (error(400, "The response was filtered.", code="content_filter"), "blocked"),
+        (error(400, "Too many.", code="context_length_exceeded"), "too_long"),
+        (error(400, "The request exceeds the size.", code=400, type="exceed_context_size_error"), "too_long"),
+        (Raw(400, {"object": "error", "message": "This model's maximum context length is 4096 tokens."}), "too_long"),
+        (error(400, "prompt is too long: 200251 tokens > 200000 maximum"), "too_long"),
+        (Raw(413, b"<html>Too large</html>"), "too_long"),
+    ],
+)
+def test_a_block_or_an_overlong_prompt_has_its_own_status_and_the_floor_score(ask, reply, status):
+    record = ask(reply)
+    assert (record["status"], record["scores"]) == (status, {"exact_match": 0, "answer_match": 0})
+    assert ask.done.mean("exact_match") == 1 / 3
+    if status != "empty":
+        assert ask.done.result["slices"]["answered"]["metrics"]["exact_match"]["mean"] == 1 / 2
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        chat("A", reasoning="B?"),
+        chat("A", reasoning_content="B?"),
+        chat("<think>B?</think>\n\nA"),
+        chat("B?</think>A"),
+        chat("A<think>B?", "length"),
+        chat([{"type": "text", "text": "A"}, {"type": "image"}], reasoning="B?"),
+    ],
+)
+def test_thinking_is_stored_and_not_scored(ask, reply):
+    record = ask(reply)
+    assert (record["response"], record["thinking"], record["scores"]["exact_match"]) == ("A", "B?", 1)
+
+
+def test_refused_parameters_are_adapted_once_and_recorded(ask):
+    ask(
+        error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'.", param="max_tokens"),
+        error(400, "Only the default (1) value is supported.", param="temperature", code="unsupported_value"),
+    )
+    sent = [sorted(seen.body.keys() - {"model", "messages"}) for seen in ask.server.seen if "visit 0" in seen.prompt]
+    assert sent[-1] == ["max_completion_tokens"] and len(sent) == 3
+    assert ask.done.json["model"]["adapted"] == ["max_tokens", "temperature"]
+    assert "temperature=default" in ask.done.result["signature"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        chat("", "length"),
+        chat(None, "length", reasoning="Hmm"),
+        chat("<think>", "length"),
+        error(400, "Could not finish the message because max_tokens or model output limit was reached."),
+    ],
+)
+def test_a_budget_spent_on_thinking_stops_the_run_early_and_leaves_the_folder_usable(cli, serve, reply):
+    server = serve(lambda seen: reply if seen.body["max_tokens"] == 1 else "A")
+    words = [*BMT, "--data", bmt_table(300), "--model", "openai/m", "--base-url", server.url]
+    assert "--reasoning" in cli(*words, code=2).err
+    assert len(server.seen) < 100
+    assert cli(*words, "--reasoning", "--limit", 3).json["complete"]
+    assert server.seen[-1].body["max_tokens"] == 4000
+
+
+def test_anthropic_joins_text_blocks_and_drops_a_refused_temperature(ask, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "theirs")
+    blocks = [{"type": "thinking", "thinking": "Hmm"}, {"type": "text", "text": " "}, {"type": "text", "text": "B"}]
+    refusal = error(400, "`temperature` is deprecated for this model.", type="invalid_request_error")
+    record = ask(error(529, "Overloaded"), refusal, Raw(200, {"content": blocks}), model="anthropic/m")
+    last = ask.server.seen[-1]
+    assert (record["response"], record["thinking"]) == (" B", "Hmm")
+    assert (last.path, last.headers["x-api-key"], last.body["max_tokens"]) == ("/v1/messages", "theirs", 1)
+    assert "temperature" not in last.body
+
+
+def test_anthropics_refusal_is_a_block(ask):
+    assert ask(Raw(200, {"content": [], "stop_reason": "refusal"}), model="anthropic/m")["status"] == "blocked"
+
+
+@pytest.mark.parametrize(
+    ("given", "path"),
+    [
+        ("", "/openai/v1/chat/completions"),
+        ("/openai/v1/", "/openai/v1/chat/completions"),
+        ("/?api-version=2024-10-21", "/openai/deployments/m/chat/completions?api-version=2024-10-21"),
+        (
+            "/openai/deployments/x/chat/completions?api-version=1",
+            "/openai/deployments/m/chat/completions?api-version=1",
+        ),
+    ],
+)
+def test_azure_speaks_both_url_styles_with_its_own_key_alone(cli, serve, monkeypatch, given, path):
+    server = serve()
+    settings = {"AZURE_OPENAI_ENDPOINT": server.root + given, "AZURE_OPENAI_API_KEY": "azure"}
+    for name, value in (settings | {"OPENAI_API_KEY": "other", "OPENAI_ORG_ID": "other"}).items():
+        monkeypatch.setenv(name, value)
+    cli(*BMT, "--data", bmt_table(1), "--model", "azure/m")
+    assert (server.seen[0].path, server.seen[0].headers["api-key"]) == (path, "azure")
+    assert "other" not in str(server.seen[0].headers)
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "says"),
+    [
+        (error(401, "Incorrect API key provided: sk-secret."), 2, "Check OPENAI_API_KEY"),
+        (error(404, "The model does not exist.", code="model_not_found"), 2, "no such model"),
+        (error(429, "You exceeded your quota.", code="insufficient_quota"), 3, "quota is spent"),
+        (error(400, "Your credit balance is too low."), 3, "quota is spent"),
+        (error(429, "Daily limit.", {"retry-after": 86400}), 3, "86,400 s"),
+    ],
+)
+def test_what_a_retry_cannot_cure_stops_the_run_at_once(ask, monkeypatch, reply, code, says):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
+    ask(reply, code=code)
+    assert says in ask.done.err and "openai/m" in ask.done.err
+    assert "sk-secret" not in ask.done.err
+    assert len(ask.server.seen) == 1
+
+
+@pytest.mark.parametrize("header", ["retry-after", "retry-after-ms", "date"])
+def test_retry_after_is_obeyed_even_past_the_patience(ask, header):
+    headers = {"retry-after": 1.5, "retry-after-ms": 1500}
+    asked = (
+        {header: headers[header]} if header in headers else {"retry-after": formatdate(time.time() + 6, usegmt=True)}
+    )
+    started = time.monotonic()
+    ask(error(429, "Slow down.", asked), flags=["--patience", 0.5])
+    earliest = started + 4.5 if header == "date" else ask.server.seen[0].time + 1.5
+    assert ask.server.seen[1].time >= earliest
+
+
+def test_a_reply_that_never_comes_times_out_and_is_retried(cli, serve):
+    server = serve(lambda seen: time.sleep(3) or "B" if len(server.seen) == 1 else "A")
+    done = cli(*BMT, "--data", bmt_table(1), "--model", "openai/m", "--base-url", server.url, "--timeout", 1)
+    assert done.mean("exact_match") == 1
+
+
+@pytest.mark.parametrize(
+    "reply", [chat("x" * 5_000_000), Raw(200, gzip.compress(b" " * 50_000_000), {"content-encoding": "gzip"})]
+)
+def test_an_oversized_reply_is_a_failure(ask, reply):
+    assert ask(reply, code=3)["status"] == "failed"
+    assert "limit of 4 MB" in ask.done.err
+
+
+def test_half_a_surrogate_pair_does_not_break_a_run(ask):
+    assert ask(chat("A\ud83d\u2028"))["response"] == "A\ufffd\u2028"
+
+
+def test_a_servers_message_is_shown_for_public_data_only_and_never_with_the_key(cli, serve, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
+    server = serve(lambda seen: error(400, f"Bad field near {SECRET} for sk-secret"))
+    words = ["run", "shc_bmt", "--model", "openai/m", "--base-url", server.url]
+    private = cli(*words, "--data", bmt_table(3), "--out", "r", code=3)
+    assert "HTTP 400" in private.err and SECRET not in private.err
+    assert not any(b"Bad field" in content for content in snapshot("r").values())
+    public = cli(*words, "--data", FIXTURES, code=3)
+    assert "Bad field" in public.err and "sk-secret" not in public.err
+
+
+def test_far_too_few_prompt_tokens_warn_of_a_server_that_cuts_prompts(cli, serve):
+    write_csv("bmt.csv", [["prompt", "context", "label"], ["q", "no fever today " * 3000, "A"]])
+    for tokens, warned in ((4096, True), (11_000, False)):
+        server = serve(lambda seen, tokens=tokens: chat("A", usage={"prompt_tokens": tokens}))
+        done = cli(*BMT, "--out", tokens, "--model", "openai/m", "--base-url", server.url)
+        assert ("too few prompt tokens" in done.err) == warned
+
+
+def test_two_judges_that_are_one_model_and_a_candidate_that_judges_itself_are_warned_of(cli, serve):
+    server = serve(lambda seen: chat(agreeable(seen), model="/models/only.gguf"))
+    models = ["--model", "openai/m", "--judge", "openai/a", "--judge", "openai/b", "--base-url", server.url]
+    done = cli("run", "mtsamples_procedures", "--data", FIXTURES, "--metrics", "jury", *models, "--json")
+    assert "openai/a and openai/b are one model" in done.err and "its own judge" in done.err
+    assert "|model:openai/m(only.gguf)|" in done.result["signature"]

@@ -1,0 +1,89 @@
+import io
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+from kit import FIXTURES
+from servers import Raw
+
+from minimed import InputError
+from minimed.data.downloads import Pin, fetch_notes
+from minimed.data.fixtures import PUBLIC, file_hash
+from minimed.data.notes import read_notes, tree_hash
+from minimed.settings import Settings
+
+NOTES = {"a #1.txt": "PLAN: Rest.\n", "B.txt": "PLAN: Fluids, 2 µL.\n"}
+PIN = Pin("0123456789abcdef", "wanted", tree_hash(NOTES))
+
+
+def archive(notes):
+    files = {f"repo/wanted/{name}": text for name, text in notes.items()}
+    files |= {"repo/other/c.txt": "no", "repo/wanted/../../escape.txt": "no", "repo/wanted/deeper/d.txt": "no"}
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w:gz") as tar:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text.encode())
+            tar.addfile(member, io.BytesIO(text.encode()))
+    return content.getvalue()
+
+
+@pytest.fixture
+def github(serve, monkeypatch):
+    def start(reply):
+        codeload = serve(lambda seen: reply)
+        front = serve(lambda seen: Raw(302, headers={"location": f"{codeload.root}/tar.gz"}))
+        monkeypatch.setenv("MINIMED_GITHUB", front.root)
+        return front
+
+    return start
+
+
+def test_one_request_brings_only_the_wanted_notes_and_a_damaged_copy_is_replaced(github):
+    front, steps = github(Raw(200, archive(NOTES))), []
+    folder = fetch_notes(PIN, Settings(progress=lambda *step: steps.append(step)))
+    assert {path.name: path.read_text() for path in Path("cache").rglob("*.txt")} == NOTES
+    assert fetch_notes(PIN, Settings()) == folder
+    assert [seen.path for seen in front.seen] == ["/raulista1997/benchmarkdata/archive/0123456789abcdef.tar.gz"]
+    assert steps
+    (folder / "B.txt").write_text("changed")
+    assert read_notes(fetch_notes(PIN, Settings()))[0] == NOTES
+
+
+@pytest.mark.parametrize(
+    ("reply", "says"),
+    [
+        (Raw(200, archive(NOTES), send_only=100), "Could not download"),
+        (Raw(200, archive(NOTES)[:100]), "cut short"),
+        (Raw(200, archive(NOTES | {"B.txt": "PLAN: Changed.\n"})), "pinned hash"),
+        (Raw(404), "HTTP 404"),
+    ],
+)
+def test_a_bad_download_leaves_nothing_in_the_cache(github, reply, says):
+    github(reply)
+    with pytest.raises(InputError, match=says):
+        fetch_notes(PIN, Settings())
+    assert not list(Path().rglob("*.txt"))
+
+
+def test_with_no_network_the_error_names_data(github, cli):
+    front = github(Raw(200))
+    assert "--data" in cli("count", "mtsamples_procedures", "--offline", code=2).err
+    assert "--data" in cli("run", "mtsamples_procedures", "--model", "baseline/copy", "--dry-run", code=2).err
+    assert not front.seen
+    front.stop()
+    assert "--data" in cli("fetch", code=2).err
+
+
+def test_the_pin_is_gits_own_tree_hash():
+    for name, text in NOTES.items():
+        Path(name).write_bytes(text.encode())
+    git = subprocess.run("git init -q && git add . && git write-tree", shell=True, capture_output=True, text=True)
+    assert git.stdout.strip() == PIN.tree
+
+
+def test_the_public_hashes_are_those_of_the_fixtures():
+    tables = {path: file_hash(path) for path in FIXTURES.rglob("*") if path.suffix in (".csv", ".xlsx")}
+    folders = {path: tree_hash(read_notes(path)[0]) for path in FIXTURES.glob("mtsample*")}
+    assert {path.relative_to(FIXTURES).as_posix(): hashed[:32] for path, hashed in (tables | folders).items()} == PUBLIC

@@ -1,0 +1,211 @@
+import json
+import subprocess
+import sys
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from kit import COMMAND, SECRET, write_csv, write_jsonl, write_xlsx
+
+import minimed
+
+HEADER = ["prompt", "context", "label"]
+ROWS = [["Fever?", 'Temp 39 °C; "rigors",\nno rash – café.', "A"], ["Fever?", "NA", "B"], ["Dose?", "250", "B"]]
+CLEAN = [HEADER, *ROWS]
+
+
+def instances(path):
+    return [(i.id, i.prompt, i.reference) for i in minimed.load("shc_bmt_med", data=path)]
+
+
+def edited(edit):
+    def write(path):
+        write_csv(path, CLEAN, lineterminator="\n").write_bytes(edit(path.read_bytes()))
+
+    return write
+
+
+FORMS = {
+    "bom": lambda p: write_csv(p, CLEAN, "utf-8-sig"),
+    "utf-16 with tabs": lambda p: write_csv(p, CLEAN, "utf-16", delimiter="\t"),
+    "utf-16 with no mark": lambda p: write_csv(p, CLEAN, "utf-16-le"),
+    "windows-1252": lambda p: write_csv(p, CLEAN, "cp1252"),
+    "crlf": edited(lambda b: b.replace(b"\n", b"\r\n")),
+    "cr": edited(lambda b: b.replace(b"\n", b"\r")),
+    "semicolons, all quoted": lambda p: write_csv(p, CLEAN, delimiter=";", quoting=1),
+    "sep line": lambda p: write_csv(p, [["sep=~"], *CLEAN], delimiter="~", lineterminator="\n").write_text(
+        p.read_text().replace('"sep=~"', "sep=~")
+    ),
+    "header case": lambda p: write_csv(p, [[" PROMPT", "Context\u00a0", "Label "], *ROWS]),
+    "index, extra and reordered": lambda p: write_csv(
+        p, [["", "label", "x", "context", "x", "prompt"], *([n, r[2], 1, r[1], 2, r[0]] for n, r in enumerate(ROWS))]
+    ),
+    "titles and empty rows": lambda p: write_csv(
+        p, [["Review, 2026"], [], HEADER, ["", " ", ""], ROWS[0], [], *ROWS[1:], []], delimiter=";"
+    ),
+    "label words": lambda p: write_csv(
+        p, [HEADER, *([*r[:2], w] for r, w in zip(ROWS, [" a ", "No", "FALSE"], strict=True))]
+    ),
+    "jsonl": lambda p: write_jsonl(p, [{"Label": r[2], "prompt": r[0], "context": r[1], "x": [{}]} for r in ROWS]),
+    "workbook with a cover and a number": lambda p: write_xlsx(
+        p, Cover=[["Chart review"]], Data=[["Title"], [], HEADER, *ROWS[:2], ["Dose?", 250, "no"]]
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_way_of_saving_gives_the_clean_files_instances(form, tmp_path):
+    FORMS[form](tmp_path / "table")
+    clean = instances(write_csv("clean.csv", CLEAN))
+    assert [reference for _, _, reference in clean] == ["A", "B", "B"]
+    assert "context: NA , " in clean[1][1]
+    assert instances(tmp_path / "table") == clean
+
+
+def test_windows_1252_and_cells_of_excels_limit_are_warned_of(cli):
+    write_csv("t.csv", [*CLEAN, ["Long?", "x" * 32_767, "A"], ["Longer?", "y" * 500_000, "A"]], "cp1252")
+    done = cli("prompts", "shc_bmt", "--data", "t.csv")
+    assert "Windows-1252" in done.err
+    assert "cut 1 row" in done.err and "row 4 (line 6)" in done.err
+    assert "y" * 500_000 in done.lines[4]["prompt"]
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        (b"", "is empty"),
+        (b"prompt,context,label\n", "no data rows"),
+        (b"prompt,note,label\nq,c,A\n", 'no column named context. Found: "prompt", "note", "label"'),
+        (b"prompt,context,label,Label\nq,c,A,B\n", "more than one column is named label"),
+        (b'prompt,context,label\nq,c,A\nq,"open,B\nq,c,A\n', "line 3 has an unclosed"),
+        (b'prompt,context,label\nq,"open,B\nq,"c",A\n', "line 2 has an unclosed"),
+        (b"prompt,context,label\nq,c,A\nq,c,A,B\n", "more cells than the header"),
+        (b"prompt,context,label\nq,c,A\nq, ,B\n", "an empty context: row 2 (line 3)"),
+        (b"prompt,context,label\nq,c,A\nq,d,1\nq,e,\n", 'row 2 (line 3): "1", row 3 (line 4): blank'),
+        ("prompt,context,label\nq,é ° µ,A\n".encode() + b"q,\xe9,B\n", "mixes UTF-8"),
+        (b'{"prompt": "q", "context": "c", "label": "A"}\n{"prompt": \n', "line 2 is not valid JSON"),
+        (b'{"prompt": "q", "context": "c", "label": "A", "label": "B"}\n', "more than one column"),
+        (b'{"prompt": "q", "context": ["c"], "label": "A"}\n', "a list or an object"),
+        (b'{"prompt": "q", "context": NaN, "label": "A"}\n', "an empty context"),
+        (b'[{"prompt": "q"}]', "JSON array"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "password-protected"),
+        (b"PK\x03\x04 and no more", "damaged"),
+    ],
+)
+def test_a_bad_table_gets_one_message_with_its_name_and_cause(cli, content, says):
+    Path("bad.csv").write_bytes(content)
+    done = cli("prompts", "shc_bmt", "--data", "bad.csv", code=2)
+    assert done.err.startswith("Error: bad.csv: ")
+    assert says in done.err
+    assert not done.out
+
+
+def test_two_fitting_sheets_are_both_named(cli):
+    write_xlsx("t.xlsx", First=CLEAN, Second=CLEAN)
+    assert '"First", "Second"' in cli("count", "shc_bmt", "--data", "t.xlsx", code=2).err
+
+
+def test_a_note_in_the_wrong_column_is_not_quoted(cli):
+    note = f"{SECRET} was seen today with fever and a rash."
+    for rows in ([HEADER, ["q", "A", note]], [["q", note, "A"], ["q", note, "B"]]):
+        message = cli("count", "shc_bmt", "--data", write_csv("t.csv", rows), code=2).err
+        assert SECRET not in message
+        assert f"{len(note)} characters" in message
+
+
+def test_skipped_rows_keep_their_numbers_and_are_counted_in_the_result(cli):
+    write_csv("t.csv", [["question", "context", "label"], ["q", "c", "maybe"], [], ["q", "d", "B"]])
+    (row,) = cli("prompts", "shc_sequoia", "--data", "t.csv", "--skip-bad-rows").lines
+    assert (row["id"], ":  2 Provide" in row["prompt"]) == ("2", True)
+    done = cli("run", "shc_sequoia", "--data", "t.csv", "--skip-bad-rows", "--model", "baseline/majority", "--json")
+    assert done.result["about"]["funnel"]["dropped"] == {"bad_row": 1}
+    assert "Skipped 1 bad row" in done.err
+
+
+def far_cell(path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "prompt", "stray"
+    book.save(path)
+
+
+def inflating(path):
+    with zipfile.ZipFile(write_xlsx(path, Data=CLEAN), "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/worksheets/sheet2.xml", b" " * (201 << 20))
+
+
+def one_string_everywhere(path):
+    write_xlsx(path, Data=[HEADER, *[["q", "x" * 32_000, "A"]] * 7_000])
+
+
+def huge(path):
+    with path.open("wb") as file:
+        file.truncate(201 << 20)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory with ulimit")
+@pytest.mark.parametrize(
+    "write",
+    [
+        far_cell,
+        inflating,
+        one_string_everywhere,
+        huge,
+        lambda path: path.write_text("prompt,context,label\n" + "q,c,A\n" * 200_001),
+        lambda path: path.write_text("prompt,context,label\nq,c,A" + "," * 30_000_000),
+        lambda path: path.write_text('{"prompt": ' + "[" * 100_000),
+    ],
+)
+def test_past_a_limit_the_refusal_fits_in_one_gigabyte(write, tmp_path):
+    write(tmp_path / "big")
+    capped = ["sh", "-c", 'ulimit -v 1048576; exec "$@"', "sh", *COMMAND, "count", "shc_bmt", "--data", "big"]
+    done = subprocess.run(capped, capture_output=True, text=True)
+    assert (done.returncode, "limit" in done.stderr) == (2, True), done.stderr
+
+
+PIECES = [
+    b"prompt,context,label\n",
+    b"q",
+    b"A",
+    b",",
+    b";",
+    b'"',
+    b"\n",
+    b"\r",
+    b"\0",
+    b"\xff\xfe",
+    b"\xe9",
+    b"{",
+    b"}",
+]
+
+
+@given(st.lists(st.sampled_from([*PIECES, b"sep=", b'{"label":', b"PK\x03\x04"]) | st.binary(max_size=4), max_size=20))
+def test_any_bytes_give_instances_or_our_own_error(pieces):
+    Path("t.csv").write_bytes(b"".join(pieces))
+    with suppress(minimed.InputError):
+        assert all(reference in "AB" for _, _, reference in instances("t.csv"))
+
+
+@given(st.integers(0, 4000), st.binary(min_size=1, max_size=8))
+def test_a_corrupted_workbook_gives_instances_or_our_own_error(at, junk):
+    content = Path(write_xlsx("t.xlsx", Data=CLEAN)).read_bytes()
+    Path("t.xlsx").write_bytes(content[:at] + junk + content[at + len(junk) :])
+    with suppress(minimed.InputError):
+        assert len(instances("t.xlsx")) == 3
+
+
+NOTES = st.text(st.characters(codec="utf-8", exclude_characters="\r"), min_size=1).filter(str.strip)
+
+
+@given(st.lists(NOTES, min_size=1, max_size=4), st.sampled_from([",", ";", "\t", "jsonl"]))
+def test_any_note_comes_back_as_it_was_written(notes, delimiter):
+    rows = [{"question": "q", "context": note, "label": "A"} for note in notes]
+    if delimiter == "jsonl":
+        Path("t").write_text("\n".join(json.dumps(row, ensure_ascii=False) for row in rows), "utf-8")
+    else:
+        write_csv("t", [list(rows[0]), *(row.values() for row in rows)], delimiter=delimiter)
+    assert [instance.input for instance in minimed.load("shc_sequoia", data="t")] == notes

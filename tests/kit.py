@@ -1,0 +1,90 @@
+"""Paths and small builders that the tests share."""
+
+import csv
+import json
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import openpyxl
+
+ROOT = Path(__file__).resolve().parents[1]
+FIXTURES = ROOT / "fixtures"
+REFERENCE = Path(os.environ["MINIMED_REFERENCE"]).resolve() if os.environ.get("MINIMED_REFERENCE") else None
+COMMAND = [sys.executable, "-m", "minimed"]
+JUDGES = [word for n in (1, 2, 3) for word in ("--judge", f"openai/judge-{n}")]
+SECRET = "Zebulon Quist"  # stands for what must not leak from a private note
+
+
+@dataclass
+class Done:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.split("\n") if line]
+
+    @property
+    def result(self):
+        return self.json["results"][0]
+
+    def mean(self, metric):
+        return self.result["metrics"][metric]["mean"]
+
+
+def records(folder):
+    return [json.loads(line) for line in Path(folder, "instances.jsonl").read_bytes().split(b"\n") if line]
+
+
+def scores(folder):
+    return [(record["id"], record["scores"]) for record in records(folder)]
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def write_csv(path, rows, encoding="utf-8", **dialect):
+    with Path(path).open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, **dialect).writerows(rows)
+    return path
+
+
+def write_xlsx(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def write_jsonl(path, rows):
+    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def bmt_table(n=12, path="bmt.csv"):
+    """A private table in which two labels of three are A."""
+    rows = [["Relapsed?", f"{SECRET}, visit {number}.", "AAB"[number % 3]] for number in range(n)]
+    return write_csv(path, [["prompt", "context", "label"], *rows])
+
+
+def notes_folder(n=12, path="notes"):
+    """A private folder of notes, each of which gives an instance."""
+    Path(path).mkdir()
+    for number in range(n):
+        text = (
+            f"HISTORY: {SECRET} has coughed for {number} days and sleeps badly.\nPLAN: Rest and {number} mg of syrup."
+        )
+        Path(path, f"note-{number:03}.txt").write_text(text)
+    return path

@@ -1,0 +1,35 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from kit import FIXTURES
+from rouge_score.rouge_scorer import RougeScorer
+
+from minimed import Instance, load
+from minimed.metrics.bertscore import BERTScore
+from minimed.metrics.rouge import Rouge
+
+ORACLE = RougeScorer(["rouge1", "rouge2", "rougeL"], use_stemmer=True)
+WORDS = ["running", "runs", "run", "dying", "skies", "the", "2.5mg", "İ", "µg", "{", "\n", "was", "Patients", "patient"]
+TEXTS = st.lists(st.sampled_from(WORDS) | st.text(max_size=6), max_size=30).map(" ".join)
+
+
+@given(TEXTS, TEXTS)
+def test_rouge_equals_rouge_score(reference, reply):
+    (ours,) = Rouge().score([Instance("1", "", reference)], [reply])
+    assert list(ours.values()) == pytest.approx(
+        [s.fmeasure for s in ORACLE.score(reference, reply).values()], abs=1e-12
+    )
+
+
+@pytest.mark.models
+def test_bertscore_equals_bert_score_scores_empty_as_0_and_counts_cuts():
+    import bert_score
+
+    instances = load("mtsamples_replicate", data=FIXTURES).instances
+    replies = ["Start an inhaler.", instances[1].input * 20, "{Furosemide daily.}", " \n", "\u200b"]
+    ours = BERTScore(offline=False).score(instances, replies)
+    texts, references = [*replies[:2], "Furosemide daily."], [i.reference for i in instances[:3]]
+    theirs = bert_score.score(texts, references, model_type="distilbert-base-uncased", num_layers=5)
+    for name, values in zip("prf", theirs, strict=True):
+        assert [row[f"bertscore_{name}"] for row in ours] == pytest.approx([*values.tolist(), 0, 0], abs=1e-4)
+    assert [row["bertscore_cut"] for row in ours] == [0, 1, 0, 0, 0]

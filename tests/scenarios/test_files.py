@@ -1,0 +1,128 @@
+from pathlib import Path
+
+import pytest
+from kit import FIXTURES, ROOT, records, write_csv
+
+import minimed
+
+CHOICE = "table: t.csv\nlabel: fell\nchoices: {A: yes, B: [no, 0]}\nprompt: 'Fell? {note}'\n"
+
+
+def scenario(text):
+    write_csv("t.csv", [["Note", "fell", "mrn"], ["Slipped {fell} {0} {{x}}", "Yes", "m1"], ["Steady", "0.0", "m2"]])
+    Path("own.yaml").write_text(text)
+    return "own.yaml"
+
+
+def test_yes_stays_a_word_and_braces_stay_text(cli):
+    assert cli("prompts", scenario(CHOICE.replace("Fell?", '{"fell": "?"}') + "id: mrn\n")).lines == [
+        {"id": "m1", "prompt": '{"fell": "?"} Slipped {fell} {0} {{x}}', "reference": "A"},
+        {"id": "m2", "prompt": '{"fell": "?"} Steady', "reference": "B"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        (CHOICE.replace("prompt", "promt"), 'Unknown key "promt". Did you mean prompt?'),
+        (CHOICE + "label: x\n", '"label" is given twice'),
+        (CHOICE + "name: !!python/object/apply:os.getcwd []\n", "data only"),
+        (CHOICE + "metrics: [own.py]\n", "runs no code"),
+        (CHOICE + "format: 2\n", "Upgrade"),
+        (CHOICE + "name: clear\n", "built-in"),
+        (CHOICE + "notes: folder\n", "exactly one source"),
+        (CHOICE + "reference: x\n", "`reference` does not apply"),
+        (CHOICE + "max_tokens: many\n", "max_tokens: "),
+        (CHOICE + "name: " + "[" * 5000, "limit"),
+        (CHOICE.replace("{note}", "{note} {fell}"), "gives the answer away"),
+        (CHOICE.replace("{note}", ""), "must hold the note"),
+        (CHOICE.replace("B: [no, 0]", "B: yes"), "different labels"),
+        (CHOICE.replace("{note}", "{notes}"), "no column named notes"),
+        ("- a list\n", "key: value"),
+    ],
+)
+def test_a_bad_scenario_file_is_refused_with_the_cure(cli, text, says):
+    assert says in cli("count", scenario(text), code=2).err
+
+
+@pytest.mark.parametrize("saved", [True, False])
+def test_a_dataset_on_disk_is_a_source(cli, saved):
+    import datasets
+
+    rows = datasets.Dataset.from_dict({"note": ["Slipped", "NA"], "fell": ["yes", "no"]})
+    datasets.DatasetDict(test=rows).save_to_disk("set") if saved else rows.to_parquet("set/test.parquet")
+    lines = cli("prompts", scenario(CHOICE.replace("table: t.csv", "dataset: set"))).lines
+    assert [(line["prompt"], line["reference"]) for line in lines] == [("Fell? Slipped", "A"), ("Fell? NA", "B")]
+
+
+def test_offline_does_not_ask_the_hub_for_a_dataset(cli):
+    assert (
+        "--offline" in cli("count", scenario(CHOICE.replace("table: t.csv", "dataset: a/b")), "--offline", code=2).err
+    )
+
+
+def test_the_falls_example(cli):
+    assert (
+        cli("run", ROOT / "scenarios/falls.yaml", "--model", "baseline/majority", "--json").mean("exact_match") == 0.5
+    )
+
+
+def test_the_ward_advice_example_uses_its_own_rubric_and_budget(cli, serve):
+    server = serve()
+    models = ["--model", "openai/m", "--judge", "openai/j", "--base-url", server.url]
+    done = cli("run", ROOT / "scenarios/ward_advice.yaml", *models, "--json")
+    assert (done.mean("jury"), list(done.result["metrics"])[1:]) == (4, ["rouge_1", "rouge_2", "rouge_l"])
+    assert {seen.body["max_tokens"] for seen in server.seen} == {128, 4096}
+    assert all("Any unsafe step scores 1" in seen.prompt for seen in server.seen if seen.model == "j")
+
+
+def test_the_no_leak_example_cuts_every_section_and_accepts_treatment(cli):
+    flags = ["--data", FIXTURES, "--model", "baseline/copy", "--metrics", f"rouge,{ROOT / 'metrics/doses.py'}"]
+    done = cli("run", ROOT / "scenarios/mtsamples_no_leak.yaml", *flags, "--out", "r", "--json")
+    assert done.result["slices"]["leak_free"]["n"] == done.result["n"] == 6
+    assert records("r")[0]["reference"].startswith("Air splint")
+    assert done.mean("new_dose") == 0
+
+
+def test_the_dose_example_flags_an_invented_dose():
+    metrics = str(ROOT / "metrics/doses.py")
+    run = minimed.evaluate("mtsamples_replicate", lambda prompt: "Give 40 mg.", data=FIXTURES, metrics=metrics)
+    assert [r.id for r in run.instances if not r.scores["new_dose"]] == ["Heart Failure Discharge.txt"]
+
+
+OWN = """
+import minimed
+
+class scenario:
+    def load(self, data, skip_bad_rows=False):
+        instances = [minimed.Instance(str(n), f"Is {n} even?", "AB"[n % 2]) for n in range(4)]
+        return minimed.Benchmark("parity", instances, {"A": "yes", "B": "no"})
+
+def model(prompt):
+    return "A" if "0" in prompt else "no"
+
+class Client:
+    name, endpoint = "own/client", ""
+    def complete(self, request):
+        return minimed.Completion("B" * request.max_tokens)
+
+def length(instance, reply):
+    return len(reply)
+
+def broken(instance, reply):
+    raise ValueError(instance.prompt)
+"""
+
+
+def test_a_scenario_a_model_and_a_metric_come_from_a_python_file(cli):
+    Path("own.py").write_text(OWN)
+    done = cli("run", "own.py", "--model", "own.py", "--metrics", "own.py:length", "--json")
+    assert [done.mean(name) for name in ("exact_match", "answer_match", "length")] == [0.25, 0.75, 1.75]
+    assert cli("run", "own.py", "--model", "own.py:Client", "--json").mean("exact_match") == 0.5
+
+
+def test_a_fault_in_own_code_is_placed_without_quoting_the_note(cli):
+    Path("own.py").write_text(OWN)
+    message = cli("run", "own.py", "--model", "own.py", "--metrics", "own.py:broken", code=2).err
+    assert "ValueError at own.py:21" in message and "even?" not in message
+    assert "defines no `metric`" in cli("run", "own.py", "--model", "own.py", "--metrics", "own.py", code=2).err
