@@ -1,0 +1,86 @@
+"""One side of a row on local models. Prints its seconds, with loading but without imports, and its results.
+
+Usage: local_models.py bertscore|generation|judge minimed|float32|auto NOTES [MODEL]
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import bert_score
+import torch
+import transformers
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import minimed
+from minimed.clients.hf import HFClient
+from minimed.data.devices import best_device
+from minimed.judges.rubric import LEADS, rubric_for
+from minimed.metrics.bertscore import BERTScore
+from minimed.settings import Settings
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+
+from standin import answer
+
+work, side, notes, model_name = [*sys.argv[1:], "HuggingFaceTB/SmolLM2-135M-Instruct"][:4]
+(benchmark,) = minimed.load("mtsamples_replicate", data=notes, limit=220).benchmarks
+pairs = [(i, reply) for i in benchmark.instances if (reply := answer(0, "candidate", i.prompt, 512)[0].strip())]
+client = HFClient(f"hf/{model_name}", offline=False)
+
+
+def plain_model():
+    tokenizer = AutoTokenizer.from_pretrained(client.prepare())
+    model = AutoModelForCausalLM.from_pretrained(client.prepare(), dtype=side).to(best_device())
+
+    def encode(prompt, lead=""):
+        chat = tokenizer.apply_chat_template(
+            [{"role": "user", "content": prompt}], tokenize=False, add_generation_prompt=True
+        )
+        return tokenizer(chat + lead, return_tensors="pt").to(model.device)
+
+    return tokenizer, model, encode
+
+
+def ours(requests):
+    return [completion.text for _, completion in sorted(client.complete_many(requests), key=lambda done: done[0])]
+
+
+def bertscore():
+    instances, replies = zip(*pairs[:200], strict=True)
+    if side == "minimed":
+        return [row["bertscore_f"] for row in BERTScore(offline=False).score(instances, replies)]
+    references = [instance.reference for instance in instances]
+    return bert_score.score(list(replies), references, model_type="distilbert-base-uncased")[2].tolist()
+
+
+def generation():
+    prompts = [instance.prompt for instance, _ in pairs[:16]]
+    if side == "minimed":
+        return ours([minimed.Request(prompt, 64) for prompt in prompts])
+    tokenizer, model, encode = plain_model()
+    texts = []
+    for inputs in map(encode, prompts):
+        tokens = model.generate(**inputs, max_new_tokens=64, do_sample=False)[0, inputs["input_ids"].shape[1] :]
+        texts.append(tokenizer.decode(tokens, skip_special_tokens=True))
+    return texts
+
+
+def judge():
+    rubric = rubric_for(benchmark, None, Settings())
+    prompts = [rubric.prompt(instance, reply, by_digits=True) for instance, reply in pairs[:8]]
+    if side == "minimed":
+        return ours([minimed.Request(prompt, 1, LEADS) for prompt in prompts])
+    tokenizer, model, encode = plain_model()
+    digits = tokenizer.convert_tokens_to_ids(list("12345"))
+    with torch.inference_mode():
+        logits = [[model(**encode(prompt, f"{lead} ")).logits[0, -1, digits] for lead in LEADS] for prompt in prompts]
+    return ["".join("12345"[axis.argmax()] for axis in axes) for axes in logits]
+
+
+assert transformers.LlamaForCausalLM and transformers.DistilBertModel  # imported before the clock starts
+client.prepare()
+started = time.perf_counter()
+results = {"bertscore": bertscore, "generation": generation, "judge": judge}[work]()
+print(json.dumps([time.perf_counter() - started, results]))

@@ -1,0 +1,43 @@
+"""A virtual environment for each peer, made on first use."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+REQUIREMENTS = """
+from importlib.metadata import requires
+print(*(r for r in requires("crfm-helm") if "extra ==" not in r and not r.startswith("torch")), sep="\\n")
+"""
+
+
+def environment(peers, name):
+    folder = peers / name
+
+    def install(*words):
+        subprocess.run(
+            [folder / "bin/python", "-m", "pip", "install", "--quiet", *words], check=True, stdout=sys.stderr
+        )
+
+    if not (folder / "ready").exists():
+        print(f"Installing {name} in {folder}.", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        if name == "helm":
+            # Without torchvision, which HELM does not use here and which needs a much larger build of torch.
+            install("--no-deps", "crfm-helm==0.5.16")
+            needs = subprocess.check_output([folder / "bin/python", "-c", REQUIREMENTS], text=True).splitlines()
+            install(
+                "--no-warn-conflicts",
+                "torch==2.13.0",
+                *needs,
+                "openai",
+                "bert-score",
+                "openpyxl",
+                "tiktoken",
+                "transformers<5",
+            )
+        elif name == "inspect":
+            install("inspect-ai", "openai")
+        else:
+            install(Path(__file__).resolve().parents[1])
+        (folder / "ready").touch()
+    return folder

@@ -1,0 +1,243 @@
+"""minimed beside its peers. Run it with `./dev bench`; docs/speed.md describes each row."""
+
+import argparse
+import csv
+import json
+import math
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from peers import environment
+
+HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parent / "tests"))
+
+from servers import StandIn  # noqa: E402
+from standin import rng_for  # noqa: E402
+
+MINIMED = Path(sys.executable).with_name("minimed")
+JURY = [*(word for n in (1, 2, 3) for word in ("--judge", f"openai/judge-{n}")), "--metrics", "jury,rouge"]
+ROWS = {}
+
+
+def row(function):
+    ROWS[function.__name__] = function
+    return function
+
+
+def measured(*command):
+    """Seconds and peak megabytes of a whole process."""
+    started = time.perf_counter()
+    with Path("log").open("w") as log:
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed:\n{Path('log').read_text()[-3000:]}")
+    return time.perf_counter() - started, usage.ru_maxrss / 1000
+
+
+def seconds(*command):
+    return measured(*command)[0]
+
+
+def cold(*command):
+    for folder in ("out", "cache"):
+        shutil.rmtree(folder, ignore_errors=True)
+    return measured(*command)
+
+
+def medians(*trials):
+    """The trials take turns, so that a busy machine slows them alike."""
+    rounds = [[trial() for trial in trials] for _ in range(OPTIONS.repeats)]
+    print("  each round, in seconds:", [[round(value, 2) for value in values] for values in rounds], file=sys.stderr)
+    return [median(values) for values in zip(*rounds, strict=True)]
+
+
+def report(work, ours, peer, figure, met):
+    print(f"| {work} | {ours} | {peer} | {figure} | {'met' if met else 'MISSED'} |", flush=True)
+
+
+def faster(work, ours, peer, name, target):
+    report(
+        work,
+        f"{ours:.2f} s",
+        f"{name}: {peer:.2f} s",
+        f"{peer / ours:.1f}x faster (target {target}x)",
+        peer > target * ours,
+    )
+
+
+@contextmanager
+def candidate(*flags):
+    server = StandIn(OPTIONS.reference / "tools/standin.py", *flags, "--lifetime", 7200)
+    try:
+        yield server.url, ["--model", "openai/candidate", "--base-url", server.url, "--out", "out"]
+    finally:
+        server.stop()
+
+
+def table(name, rows, characters):
+    dice = random.Random(0)
+    words = ["Patient", "denies", "fever;", "ANC", "≥", "500", "after", "graft,", "stable.", "Plan", "reviewed.\n"]
+    with Path(name).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["question", "context", "label"])
+        for _ in range(rows):
+            writer.writerow(
+                ["Refer?", " ".join(dice.choices(words, k=characters // 4))[:characters], dice.choice("AB")]
+            )
+    return ["shc_sequoia_med", "--data", name]
+
+
+@row
+def helm():
+    names = ["mtsamples_procedures", "mtsamples_replicate"]
+    with candidate() as (url, model):
+        ours = [MINIMED, "run", *names, "--data", OPTIONS.reference / "data", "--subset", "helm", *model, *JURY]
+        script = [environment(OPTIONS.peers, "helm") / "bin/python", OPTIONS.reference / "tools/helm_offline.py"]
+        theirs = [*script, *names, "--base-url", url, "--out", "out", "--threads"]
+        best = min((1, 4, 16), key=lambda threads: cold(*theirs, threads)[0])
+        times = medians(lambda: cold(*ours)[0], lambda: cold(*theirs, best)[0])
+    faster("Both MTSamples scenarios, three judges, ROUGE", *times, f"HELM, --threads {best}", 6)
+
+
+@row
+def inspect():
+    data = table("choices.csv", 2000, 500)
+    Path("prompts.jsonl").write_bytes(subprocess.check_output([MINIMED, "prompts", *data]))
+    with candidate() as (url, model):
+        ours = [MINIMED, "run", *data, *model, "--concurrency", 16]
+        theirs = [environment(OPTIONS.peers, "inspect") / "bin/python", HERE / "inspect_peer.py", "prompts.jsonl", url]
+        times = medians(lambda: cold(*ours)[0], lambda: cold(*theirs)[0])
+    faster("2,000 multiple-choice instances", *times, "Inspect", 8)
+
+
+@row
+def latency():
+    with candidate("--latency", 0.5, "--jitter", 0.5) as (_, model):
+        data = ["mtsamples_replicate", "--data", OPTIONS.reference / "data"]
+        (ours,) = medians(lambda: cold(MINIMED, "run", *data, *model, *JURY, "--concurrency", 16)[0])
+    # The candidate is the busiest model, since judges are spared the empty replies.
+    prompts = {json.loads(line)["prompt"] for line in Path("out/instances.jsonl").read_bytes().splitlines()}
+    limit = sum(0.5 * (1 + 0.5 * rng_for("candidate", prompt).uniform(-1, 1)) for prompt in prompts) / 16
+    figure = f"{ours / limit:.2f}x the limit (target 1.2x)"
+    report(
+        "539 instances, three judges, 0.5 s latency",
+        f"{ours:.2f} s",
+        f"limit: {limit:.2f} s",
+        figure,
+        ours <= 1.2 * limit,
+    )
+
+
+def local(work, *sides):
+    """Each side's median seconds, and its last results."""
+    results = {}
+
+    def trial(side):
+        command = [sys.executable, HERE / "local_models.py", work, side, OPTIONS.reference / "data"]
+        took, results[side] = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+        return took
+
+    return medians(*(lambda side=side: trial(side) for side in sides)), results
+
+
+@row
+def bertscore():
+    times, results = local("bertscore", "minimed", "float32")
+    gap = max(abs(a - b) for a, b in zip(*results.values(), strict=True))
+    faster(
+        f"BERTScore of 200 pairs (values within {gap:.0e})", *times, "bert_score.score", 1.5 if gap < 1e-4 else math.inf
+    )
+
+
+def against_plain(work, title, peer, target):
+    (ours, same_precision, default), results = local(work, "minimed", "float32", "auto")
+    equal = sum(a == b for a, b in zip(results["minimed"], results["float32"], strict=True))
+    faster(
+        f"{title} ({equal} of {len(results['minimed'])} results equal)",
+        ours,
+        same_precision,
+        f"{peer}, float32",
+        target,
+    )
+    faster("The same, against the weights' own precision", ours, default, f"{peer}, bfloat16", target)
+
+
+@row
+def generation():
+    against_plain("generation", "64 tokens for 16 notes", "a loop over generate", 1.5)
+
+
+@row
+def judge():
+    against_plain("judge", "An hf/ judge on 8 replies", "a pass for each axis", 2)
+
+
+@row
+def startup():
+    count = [MINIMED, "count", "mtsamples_replicate", "--data", OPTIONS.reference / "data"]
+    commands = ([MINIMED, "--help"], count, [sys.executable, "-c", "import openai"])
+    helped, counted, imported = medians(*(lambda c=c: median(seconds(*c) for _ in range(5)) for c in commands))
+    faster("--help", helped, imported, "import openai", 1)
+    faster("count on 1,269 notes", counted, imported, "import openai", 1)
+
+
+@row
+def scale():
+    for copies in (1, 10):
+        Path(f"notes{copies}").mkdir()
+        for note in (OPTIONS.reference / "data/mtsamples_processed").iterdir():
+            for copy in range(copies):
+                Path(f"notes{copies}/{copy} {note.name}").write_text(f"Copy {copy}.\n{note.read_text()}")
+
+    def through(copies):
+        run = [MINIMED, "run", "mtsamples_replicate", "--data", f"notes{copies}", *model, *JURY]
+        return cold(*run)[0] + seconds(*run) + seconds(MINIMED, "report", "out", "--include-private-text")
+
+    with candidate() as (_, model):
+        usual, large = medians(lambda: through(1), lambda: through(10))
+    figure = f"{large / usual:.1f}x the time (target 11x)"
+    report("5,390 instances: run, resume, report", f"{large:.2f} s", f"539: {usual:.2f} s", figure, large <= 11 * usual)
+
+
+@row
+def memory():
+    with candidate() as (_, model):
+        command = [MINIMED, "run", *table("long.csv", 326, 160_000), *model]
+        peak = median(cold(*command)[1] for _ in range(OPTIONS.repeats))
+    report("Peak memory, 326 prompts of 160,000 characters", f"{peak:.0f} MB", "", "target 400 MB", peak < 400)
+
+
+@row
+def size():
+    folders = [environment(OPTIONS.peers, name) for name in ("core", "helm")]
+    ours, theirs = (int(subprocess.check_output(["du", "-sm", folder]).split()[0]) for folder in folders)
+    figure = f"{ours / theirs:.1%} (target 20%)"
+    report("The core install's virtual environment", f"{ours} MiB", f"HELM: {theirs} MiB", figure, ours < theirs / 5)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", default=list(ROWS), help=f"of {', '.join(ROWS)}; by default all")
+    parser.add_argument("--reference", default=os.environ.get("MINIMED_REFERENCE"), help="see docs/development.md")
+    parser.add_argument("--peers", default=HERE.parent / ".peers", help="where the peers get installed")
+    parser.add_argument("--repeats", type=int, default=3)
+    OPTIONS = parser.parse_args()
+    if not OPTIONS.reference or set(OPTIONS.rows) - ROWS.keys():
+        parser.error("give --reference or set MINIMED_REFERENCE, and name only known rows")
+    OPTIONS.reference, OPTIONS.peers = Path(OPTIONS.reference).resolve(), Path(OPTIONS.peers).resolve()
+    print("| work | minimed | beside | result | |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        os.environ["MINIMED_CACHE"] = "cache"
+        for name in OPTIONS.rows:
+            ROWS[name]()
