@@ -1,12 +1,16 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kit import FIXTURES
+from nltk.stem.porter import PorterStemmer
 from rouge_score.rouge_scorer import RougeScorer
 
 from minimed import Instance, load
 from minimed.metrics.bertscore import BERTScore
 from minimed.metrics.rouge import Rouge
+from minimed.metrics.stemming import ADJECTIVES, DOUBLE_ENDINGS, IRREGULAR, SUFFIXES, stem
 
 ORACLE = RougeScorer(["rouge1", "rouge2", "rougeL"], use_stemmer=True)
 WORDS = ["running", "runs", "run", "dying", "skies", "the", "2.5mg", "İ", "µg", "{", "\n", "was", "Patients", "patient"]
@@ -19,6 +23,25 @@ def test_rouge_equals_rouge_score(reference, reply):
     assert list(ours.values()) == pytest.approx(
         [s.fmeasure for s in ORACLE.score(reference, reply).values()], abs=1e-12
     )
+
+
+def test_stems_equal_nltks_for_every_pair_of_endings():
+    roots = ["", *"b y a t sk ab yy hop toy geo fizz fall agre relat conflat x1".split()]
+    inflections = "s ss sses ies ied eed ed ing y e ll ly ally alli logy ion sion".split()
+    endings = ["", *DOUBLE_ENDINGS, *ADJECTIVES, *SUFFIXES, *inflections]
+    words = {root + first + second for root in roots for first in endings for second in endings}
+    assert_stems_equal(words | set(IRREGULAR))
+
+
+def test_stems_equal_nltks_for_every_word_of_the_real_notes(reference):
+    notes = " ".join(path.read_text().lower() for path in (reference / "data").rglob("*.txt"))
+    assert_stems_equal(set(re.findall("[a-z0-9]+", notes)))
+
+
+def assert_stems_equal(words):
+    theirs = PorterStemmer().stem
+    assert len(words) > 10_000
+    assert [word for word in words if len(word) > 3 and stem(word) != theirs(word)] == []
 
 
 @pytest.mark.models

@@ -1,6 +1,8 @@
 """The `minimed` command, and its exit codes."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -56,6 +58,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Most objects here come from imports and live to the end, so looking for cycles among them is wasted time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     if code := invoke(sys.argv[1:]):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
+from minimed.metrics.stemming import stem
 from minimed.types import Instance
 
 
@@ -29,13 +30,9 @@ class Rouge:
         return scores
 
     def _tokens(self, text: str) -> list[int]:
-        from nltk.stem.porter import PorterStemmer
-
         words = re.findall(r"[a-z0-9]+", text.lower())
-        if new := set(words) - self.words.keys():
-            stemmer = PorterStemmer()
-            for word in new:
-                self.words[word] = self.stems.setdefault(stemmer.stem(word) if len(word) > 3 else word, len(self.stems))
+        for word in set(words).difference(self.words):
+            self.words[word] = self.stems.setdefault(stem(word) if len(word) > 3 else word, len(self.stems))
         return [self.words[word] for word in words]
 
 
