@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
+from minimed.clients.decoding import decode
 from minimed.clients.thinking import OPEN
-from minimed.data.devices import COMPUTE, in_batches, load_model
+from minimed.data.devices import COMPUTE, load_model
 from minimed.data.hub import model_folder
 from minimed.errors import InputError, require_extra
 from minimed.types import Completion, Failure, Fault, Request, digest
@@ -17,7 +18,6 @@ from minimed.types import Completion, Failure, Fault, Request, digest
 DIGITS = "12345"
 # T5 has no hard limit on positions, but its attention's memory grows with the square of the length.
 DEFAULT_CONTEXT = 4096
-BATCH_TOKENS = {"cpu": 12_000, "mps": 12_000, "cuda": 128_000}
 
 
 class HFClient:
@@ -102,41 +102,10 @@ class Weights:
         fitting = [n for n, ids in enumerate(encoded) if len(ids) + (0 if self.seq2seq else budget) <= self.context]
         for index in sorted(set(range(len(prompts))) - set(fitting)):
             yield index, Completion("", "too_long", model=self.name)
-
-        def write(batch: list[int]) -> list[Completion]:
-            completions = []
-            for tokens in self._continue([encoded[fitting[at]] for at in batch], budget):
-                end = next((n for n, token in enumerate(tokens) if token in self.ends), None)
-                text = opening + self.tokenizer.decode(tokens[:end], skip_special_tokens=True)
-                completions.append(Completion(text, cut=end is None, model=self.name))
-            return completions
-
-        # With a budget of one token there is no decoding to share, and on a CPU padding only costs.
-        tokens = 0 if budget == 1 and self.model.device.type == "cpu" else BATCH_TOKENS[self.model.device.type]
-        for at, completion in in_batches([len(encoded[n]) + budget for n in fitting], tokens, write):
-            yield fitting[at], completion
-
-    def _continue(self, batch: list[list[int]], budget: int) -> list[list[int]]:
-        import torch
-        from torch.nn.utils.rnn import pad_sequence
-
-        pad = next(iter(self.ends), 0) if self.tokenizer.pad_token_id is None else self.tokenizer.pad_token_id
-        rows = [torch.tensor(ids, device=self.model.device) for ids in batch]
-        side = "right" if self.seq2seq else "left"
-        with torch.inference_mode():
-            inputs = pad_sequence(rows, batch_first=True, padding_value=pad, padding_side=side)
-            mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True, padding_side=side)
-            output = self.model.generate(
-                input_ids=inputs,
-                attention_mask=mask,
-                max_new_tokens=budget,
-                do_sample=False,
-                num_beams=1,
-                repetition_penalty=1.0,
-                pad_token_id=pad,
-                eos_token_id=sorted(self.ends) or None,
-            )
-        return list(output[:, 1 if self.seq2seq else inputs.shape[1] :].tolist())
+        for at, tokens in decode(self.model, [encoded[n] for n in fitting], budget, self.ends):
+            end = next((n for n, token in enumerate(tokens) if token in self.ends), None)
+            text = opening + self.tokenizer.decode(tokens[:end], skip_special_tokens=True)
+            yield fitting[at], Completion(text, cut=end is None, model=self.name)
 
     def rate(self, request: Request) -> Completion:
         """The most probable digit after each lead. The prompt, which is nearly all of the work, is read once."""

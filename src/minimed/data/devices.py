@@ -47,10 +47,15 @@ def _use_onednn(model: Any) -> None:
     """The same float32 arithmetic, several times faster on AMD processors, where torch's default (MKL) is slow."""
     import torch
 
-    if torch.backends.cpu.get_cpu_capability().startswith("AVX") and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
-        for layer in model.modules():
-            if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
-                layer.forward = partial(_linear, torch.ops.mkldnn._linear_pointwise, layer.weight, layer.bias)  # type: ignore[method-assign]
+    ops = torch.ops.mkldnn
+    if not (torch.backends.cpu.get_cpu_capability().startswith("AVX") and hasattr(ops, "_reorder_linear_weight")):
+        return
+    # Weights laid out for the kernel are faster still, but they are a second copy.
+    small = model.num_parameters() < 1e9
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
+            weight = ops._reorder_linear_weight(layer.weight.detach(), None) if small else layer.weight
+            layer.forward = partial(_linear, ops._linear_pointwise, weight, layer.bias)  # type: ignore[method-assign]
 
 
 def _linear(kernel: Any, weight: Any, bias: Any, values: Any) -> Any:
