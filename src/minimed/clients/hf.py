@@ -82,6 +82,8 @@ class Weights:
         self.tokenizer, self.model = load_model(folder, name, auto_class, dtype=dtype)
         self.context = getattr(self.model.config.get_text_config(), "max_position_embeddings", None) or DEFAULT_CONTEXT
         self.name = f"{name}@{folder.name[:8]}" if folder.parent.name == "snapshots" else ""
+        if self.model.dtype != torch.float32:  # changes replies, so it belongs in the signature
+            self.name = f"{self.name or name}+{str(self.model.dtype).removeprefix('torch.')}"
         ends = self.model.generation_config.eos_token_id
         self.ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id} - {None}
 
@@ -127,9 +129,8 @@ class Weights:
                 read = self.model.get_encoder()(tensor(prompt))
                 start = [self.model.generation_config.decoder_start_token_id]
             else:  # base_model leaves out the logits, which nobody reads at these positions
-                cache = (
-                    "cache" if "cache" in signature(self.model.forward).parameters else "past_key_values"
-                )  # renamed in 5.x
+                # The name differs between releases of transformers 5.
+                cache = "cache" if "cache" in signature(self.model.forward).parameters else "past_key_values"
                 read = self.model.base_model(tensor(prompt), use_cache=True)[cache]
             for ids, digits in leads:
                 if self.seq2seq:

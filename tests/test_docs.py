@@ -1,0 +1,59 @@
+"""The manual's commands and code, run as written."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from kit import FIXTURES, ROOT, records
+
+from minimed.cli.main import cli as commands
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)(?: file=(\S+))?\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def minimed_lines(code):
+    lines = code.replace("\\\n", "").splitlines()
+    return [shlex.split(line.partition(" > ")[0])[1:] for line in lines if line.startswith("minimed ")]
+
+
+def follow(page, cli, url=""):
+    outputs = []
+    for language, file, code in blocks(ROOT / "docs" / page):
+        if file:
+            Path(file).write_text(code)
+        elif language == "python":
+            exec(code, {})
+        else:
+            outputs += [cli(*words).out for words in minimed_lines(code.replace("http://localhost:11434/v1", url))]
+    return outputs
+
+
+def test_a_spreadsheet_becomes_a_result_in_under_ten_lines(cli, serve):
+    server = serve(lambda seen: "A" if re.search("Smokes|Rolls", seen.prompt) else "B")
+    outputs = follow("own-benchmarks.md", cli, server.url)
+    assert len(Path("smoking.yaml").read_text().splitlines()) < 10
+    assert [record["scores"]["exact_match"] for record in records("runs/llama")] == [1, 1, 1, 1]
+    assert "+0.500" in outputs[3]
+    assert "openai/llama3.2" in Path("report.html").read_text()
+
+
+def test_the_python_page(cli):
+    Path("fixtures").symlink_to(FIXTURES)
+    (table,) = follow("python.md", cli)
+    assert re.search(r"exact_match +1\.000.*\n +words +2\.000", table)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse_and_links_lead_somewhere(page):
+    for name, *words in (words for _, _, code in blocks(page) for words in minimed_lines(code)):
+        commands.commands[name].make_context(name, words)
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (path or page.name)
+        assert target.exists()
+        if anchor:
+            assert anchor.replace("-", " ") in re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
