@@ -18,10 +18,11 @@ NOTES = ["run", "mtsamples_replicate", "--data", FIXTURES]
 def core_only():
     """Runs the command with every installed package but those of the extras."""
     Path("site").mkdir()
-    for package in [*Path(sysconfig.get_path("purelib")).iterdir(), ROOT / "src/minimed"]:
+    for package in Path(sysconfig.get_path("purelib")).iterdir():
         if not package.name.startswith(("torch", "transformers", "bert_score", "datasets", "huggingface", "pandas")):
             Path("site", package.name).symlink_to(package)
-    command, environment = [sys.executable, "-S", "-m", "minimed"], os.environ | {"PYTHONPATH": "site"}
+    command = [sys.executable, "-S", "-m", "minimed"]
+    environment = os.environ | {"PYTHONPATH": f"{ROOT / 'src'}{os.pathsep}site"}
     return lambda *words: subprocess.run([*command, *words], env=environment, capture_output=True, text=True)
 
 
