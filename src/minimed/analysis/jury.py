@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import fmean
 
+from minimed.analysis.helper import in_helper
 from minimed.analysis.results import Agreement, JudgeStats, JuryStats, ModelUse, Record
 from minimed.analysis.signature import jury_signature
 from minimed.analysis.statistics import estimate
@@ -14,13 +15,15 @@ SCALE = [1, 2, 3, 4, 5]
 
 
 def jury_stats(records: Sequence[Record], judges: Sequence[ModelUse], rubric: str) -> JuryStats:
+    graded = [record for record in records if not record.fallback]
+    pairs = [(a.name, b.name) for a, b in combinations(judges, 2)]
     return JuryStats(
         signature=jury_signature(judges),
         rubric=rubric,
         fallbacks=dict(Counter(record.fallback for record in records if record.fallback).most_common()),
         judges=[_judge(records, judge, alone=len(judges) == 1) for judge in judges],
-        agreement=[Agreement((a.name, b.name), _kappa(records, a.name, b.name)) for a, b in combinations(judges, 2)],
-        length_correlation=_length_correlation([record for record in records if not record.fallback]),
+        agreement=[Agreement(pair, _kappa(_side_by_side(records, *pair))) for pair in pairs],
+        length_correlation=_spearman([len(r.response) for r in graded], [r.scores["jury"] for r in graded]),
     )
 
 
@@ -41,20 +44,24 @@ def _judge(records: Sequence[Record], judge: ModelUse, alone: bool) -> JudgeStat
     )
 
 
-def _kappa(records: Sequence[Record], first: str, second: str) -> float | None:
+def _side_by_side(records: Sequence[Record], first: str, second: str) -> list[tuple[int, int]]:
+    both = [(r.verdicts[first].scores, r.verdicts[second].scores) for r in records if r.verdicts]
+    return [(a[axis], b[axis]) for a, b in both if a and b for axis in AXES]
+
+
+@in_helper
+def _kappa(pairs: list[tuple[int, int]]) -> float | None:
     from sklearn.metrics import cohen_kappa_score
 
-    both = [(r.verdicts[first].scores, r.verdicts[second].scores) for r in records if r.verdicts]
-    pairs = [(a[axis], b[axis]) for a, b in both if a and b for axis in AXES]
     if len({score for pair in pairs for score in pair}) < 2:  # agreement by chance is then total
         return None
     return float(cohen_kappa_score(*zip(*pairs, strict=True), labels=SCALE, weights="quadratic"))
 
 
-def _length_correlation(graded: Sequence[Record]) -> float | None:
+@in_helper
+def _spearman(lengths: list[int], scores: list[float]) -> float | None:
     from scipy.stats import spearmanr
 
-    lengths, scores = [len(record.response) for record in graded], [record.scores["jury"] for record in graded]
-    if len(graded) < 3 or len(set(lengths)) < 2 or len(set(scores)) < 2:
+    if len(lengths) < 3 or len(set(lengths)) < 2 or len(set(scores)) < 2:
         return None
     return float(spearmanr(lengths, scores).statistic)

@@ -1,19 +1,16 @@
-"""Intervals and paired tests. SciPy is imported on use, since it takes a second."""
+"""Intervals and paired tests. SciPy and NumPy are imported on use, since they are slow to load."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
+from minimed.analysis.helper import in_helper
 from minimed.analysis.results import Estimate
 from minimed.judges.verdicts import CEILING, FLOOR
 from minimed.metrics.catalogue import SCORES
 
 ALPHA, POWER = 0.05, 0.8
 RESAMPLES = 9999
-Array = NDArray[np.float64]
 
 
 def scale_of(metric: str) -> tuple[float, float] | None:
@@ -24,12 +21,13 @@ def is_proportion(metric: str, values: Sequence[float]) -> bool:
     return metric.endswith("_match") if metric in SCORES else set(values) <= {0.0, 1.0}
 
 
-def weights_of(groups: Sequence[str]) -> Array:
+def weights_of(groups: Sequence[str]) -> list[float]:
     """Weights under which each group counts the same, whatever its size."""
     sizes = Counter(groups)
-    return np.array([1 / (len(sizes) * sizes[group]) for group in groups])
+    return [1 / (len(sizes) * sizes[group]) for group in groups]
 
 
+@in_helper
 def estimate(metric: str, values: Sequence[float], groups: Sequence[str] = ()) -> Estimate:
     """The mean and its 95% interval: Wilson's for a proportion, else Student's t within the metric's scale."""
     from scipy import stats
@@ -46,11 +44,13 @@ def estimate(metric: str, values: Sequence[float], groups: Sequence[str] = ()) -
 
 def _standard_error(values: Sequence[float], groups: Sequence[str]) -> tuple[float, float, float]:
     """The mean, its standard error and the degrees of freedom. Weights shrink n to Kish's effective size."""
+    import numpy as np
+
     if len(set(values)) == 1:
         return values[0], 0.0, len(values) - 1
     if len(set(groups)) < 2:
         return math.fsum(values) / len(values), float(np.std(values, ddof=1)) / len(values) ** 0.5, len(values) - 1
-    weights = weights_of(groups)
+    weights = np.array(weights_of(groups))
     mean, size = float(weights @ values), 1 / float(weights @ weights)
     return mean, math.sqrt(float(weights @ (np.array(values) - mean) ** 2) / (size - 1)), size - 1
 
@@ -69,6 +69,7 @@ def paired_interval(metric: str, differences: Sequence[float], groups: Sequence[
 
 def paired_p(differences: Sequence[float], groups: Sequence[str], binary: bool) -> tuple[float, str]:
     """The two-sided p-value and the test's name."""
+    import numpy as np
     from scipy import stats
 
     changed = (np.array(differences) * weights_of(groups))[np.array(differences) != 0]
@@ -86,6 +87,8 @@ def paired_p(differences: Sequence[float], groups: Sequence[str], binary: bool) 
 
 
 def holm(ps: Sequence[float]) -> list[float]:
+    import numpy as np
+
     order = np.argsort(ps)
     adjusted = np.empty(len(ps))
     adjusted[order] = np.minimum(1, np.maximum.accumulate(np.array(ps)[order] * np.arange(len(ps), 0, -1)))

@@ -91,12 +91,13 @@ def demo(**flags: Any) -> None:
 
 
 def _carry_out(planner: Callable[[Settings, bool], Plan], as_json: bool, dry_run: bool = False, **flags: Any) -> None:
+    from minimed.analysis.helper import helper
     from minimed.cli.tables import show_forecast, show_notes, show_summary
     from minimed.runs.execution import execute
     from minimed.runs.folder import to_json
     from minimed.runs.forecast import forecast
 
-    with Progress() as progress:
+    with helper(), Progress() as progress:
         plan = planner(settings_from(flags | {"progress": progress}), dry_run)
         done = None if dry_run else execute(plan)
     if done is None:

@@ -13,7 +13,7 @@ from minimed.runs.scoring import Scorer
 from minimed.settings import REASONING_TOKENS
 from minimed.types import Completion, Failure, Fault, Request
 
-TRIAL = 8  # replies bought before every judge has shown that it answers
+TRIAL, TRIAL_SHARE = 8, 0.05  # replies bought before every judge has shown that it answers: the larger of the two
 STARVED = 4  # replies with no answer in them before the run stops
 GRACE, INTERRUPT_GRACE = 30.0, 0.7  # seconds to wait for replies that are already paid for
 Place = tuple[Task, int]
@@ -41,6 +41,7 @@ class Pipeline:
         self.scorer = Scorer(plan.tasks, self.progress)
         self.held: deque[tuple[Job, bool]] = deque()
         self.to_judge = sum(len(task.benchmark.instances) for task in plan.tasks if task.rubric)
+        self.trial = max(TRIAL, int(TRIAL_SHARE * self.to_judge))
         self.seen: Counter[tuple[int, bool]] = Counter()  # by token budget, and whether the reply starved
         self.stopped: MinimedError | None = None
         self.deadline = float("inf")
@@ -123,7 +124,7 @@ class Pipeline:
             return
         untried = [self.ledgers[judge].in_lane for judge in self.plan.judges if not self.lanes[judge].answered]
         on_trial = untried and not self.stopped and (self.held[0][1] or any(untried))
-        room = TRIAL - self.candidate.in_lane - max(untried) if on_trial else len(self.held)
+        room = self.trial - self.candidate.in_lane - max(untried) if on_trial else len(self.held)
         if jobs := [self.held.popleft()[0] for _ in range(min(room, len(self.held)))]:
             self.candidate.in_lane += len(jobs)
             self.lanes[self.plan.candidate].submit(jobs)

@@ -1,6 +1,5 @@
 """Metrics computed in the background, while the run waits on its models."""
 
-import importlib
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,8 +10,6 @@ from minimed.runs.plan import Task
 from minimed.settings import Progress
 
 BATCH = 64
-# The summary needs these, and they take over a second.
-PRELOAD = ("scipy.stats", "sklearn.metrics")
 
 
 class Scorer:
@@ -44,9 +41,6 @@ class Scorer:
 
     def _work(self) -> None:
         try:
-            with COMPUTE:
-                for module in PRELOAD:
-                    importlib.import_module(module)
             while not self.cancelled:
                 items = [self.queue.get()]
                 while len(items) < BATCH and not self.queue.empty():
