@@ -1,9 +1,10 @@
-"""A virtual environment for each peer, made on first use."""
+"""A virtual environment for each peer, and one for minimed's core, made on first use."""
 
 import subprocess
 import sys
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[1]
 REQUIREMENTS = """
 from importlib.metadata import requires
 print(*(r for r in requires("crfm-helm") if "extra ==" not in r and not r.startswith("torch")), sep="\\n")
@@ -38,6 +39,8 @@ def environment(peers, name):
         elif name == "inspect":
             install("inspect-ai", "openai")
         else:
-            install(Path(__file__).resolve().parents[1])
+            install(ROOT)
         (folder / "ready").touch()
+    elif name == "core":
+        install(ROOT)  # the source may have changed
     return folder

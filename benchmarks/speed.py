@@ -6,12 +6,13 @@ import json
 import math
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 
@@ -23,7 +24,6 @@ sys.path.append(str(HERE.parent / "tests"))
 from servers import StandIn  # noqa: E402
 from standin import rng_for  # noqa: E402
 
-MINIMED = Path(sys.executable).with_name("minimed")
 JURY = [*(word for n in (1, 2, 3) for word in ("--judge", f"openai/judge-{n}")), "--metrics", "jury,rouge"]
 ROWS = {}
 
@@ -33,25 +33,36 @@ def row(function):
     return function
 
 
-def measured(*command):
-    """Seconds and peak megabytes of a whole process."""
+def seconds(*command, watch=lambda process: None):
+    """The time of a whole process."""
     started = time.perf_counter()
-    with Path("log").open("w") as log:
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    with Path("log").open("w") as log, subprocess.Popen(list(map(str, command)), stdout=log, stderr=log) as process:
+        watch(process)
+    if process.returncode:
         sys.exit(f"{command} failed:\n{Path('log').read_text()[-3000:]}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1000
+    return time.perf_counter() - started
 
 
-def seconds(*command):
-    return measured(*command)[0]
-
-
-def cold(*command):
+def cold(*command, **options):
     for folder in ("out", "cache"):
         shutil.rmtree(folder, ignore_errors=True)
-    return measured(*command)
+    return seconds(*command, **options)
+
+
+def megabytes(*command):
+    """The peak resident memory of a process and that of each child, added together. Linux only."""
+    peaks = {}
+
+    def watch(process):
+        while process.poll() is None:
+            with suppress(OSError, TypeError):
+                for pid in (process.pid, *Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()):
+                    peaks[pid] = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+            time.sleep(0.005)
+
+    cold(*command, watch=watch)
+    print("  each process, in KiB:", list(peaks.values()), file=sys.stderr)
+    return sum(peaks.values()) * 1024 / 1e6
 
 
 def medians(*trials):
@@ -104,8 +115,8 @@ def helm():
         ours = [MINIMED, "run", *names, "--data", OPTIONS.reference / "data", "--subset", "helm", *model, *JURY]
         script = [environment(OPTIONS.peers, "helm") / "bin/python", OPTIONS.reference / "tools/helm_offline.py"]
         theirs = [*script, *names, "--base-url", url, "--out", "out", "--threads"]
-        best = min((1, 4, 16), key=lambda threads: cold(*theirs, threads)[0])
-        times = medians(lambda: cold(*ours)[0], lambda: cold(*theirs, best)[0])
+        best = min((1, 4, 16), key=lambda threads: cold(*theirs, threads))
+        times = medians(lambda: cold(*ours), lambda: cold(*theirs, best))
     faster("Both MTSamples scenarios, three judges, ROUGE", *times, f"HELM, --threads {best}", 6)
 
 
@@ -116,7 +127,7 @@ def inspect():
     with candidate() as (url, model):
         ours = [MINIMED, "run", *data, *model, "--concurrency", 16]
         theirs = [environment(OPTIONS.peers, "inspect") / "bin/python", HERE / "inspect_peer.py", "prompts.jsonl", url]
-        times = medians(lambda: cold(*ours)[0], lambda: cold(*theirs)[0])
+        times = medians(lambda: cold(*ours), lambda: cold(*theirs))
     faster("2,000 multiple-choice instances", *times, "Inspect", 8)
 
 
@@ -124,7 +135,7 @@ def inspect():
 def latency():
     with candidate("--latency", 0.5, "--jitter", 0.5) as (_, model):
         data = ["mtsamples_replicate", "--data", OPTIONS.reference / "data"]
-        (ours,) = medians(lambda: cold(MINIMED, "run", *data, *model, *JURY, "--concurrency", 16)[0])
+        (ours,) = medians(lambda: cold(MINIMED, "run", *data, *model, *JURY, "--concurrency", 16))
     # The candidate is the busiest model, since judges are spared the empty replies.
     prompts = {json.loads(line)["prompt"] for line in Path("out/instances.jsonl").read_bytes().splitlines()}
     limit = sum(0.5 * (1 + 0.5 * rng_for("candidate", prompt).uniform(-1, 1)) for prompt in prompts) / 16
@@ -185,7 +196,7 @@ def judge():
 @row
 def startup():
     count = [MINIMED, "count", "mtsamples_replicate", "--data", OPTIONS.reference / "data"]
-    commands = ([MINIMED, "--help"], count, [sys.executable, "-c", "import openai"])
+    commands = ([MINIMED, "--help"], count, [MINIMED.with_name("python"), "-c", "import openai"])
     helped, counted, imported = medians(*(lambda c=c: median(seconds(*c) for _ in range(5)) for c in commands))
     faster("--help", helped, imported, "import openai", 1)
     faster("count on 1,269 notes", counted, imported, "import openai", 1)
@@ -201,7 +212,7 @@ def scale():
 
     def through(copies):
         run = [MINIMED, "run", "mtsamples_replicate", "--data", f"notes{copies}", *model, *JURY]
-        return cold(*run)[0] + seconds(*run) + seconds(MINIMED, "report", "out", "--include-private-text")
+        return cold(*run) + seconds(*run) + seconds(MINIMED, "report", "out", "--include-private-text")
 
     with candidate() as (_, model):
         usual, large = medians(lambda: through(1), lambda: through(10))
@@ -213,7 +224,7 @@ def scale():
 def memory():
     with candidate() as (_, model):
         command = [MINIMED, "run", *table("long.csv", 326, 160_000), *model]
-        peak = median(cold(*command)[1] for _ in range(OPTIONS.repeats))
+        peak = median(megabytes(*command) for _ in range(OPTIONS.repeats))
     report("Peak memory, 326 prompts of 160,000 characters", f"{peak:.0f} MB", "", "target 400 MB", peak < 400)
 
 
@@ -235,6 +246,7 @@ if __name__ == "__main__":
     if not OPTIONS.reference or set(OPTIONS.rows) - ROWS.keys():
         parser.error("give --reference or set MINIMED_REFERENCE, and name only known rows")
     OPTIONS.reference, OPTIONS.peers = Path(OPTIONS.reference).resolve(), Path(OPTIONS.peers).resolve()
+    MINIMED = environment(OPTIONS.peers, "core") / "bin/minimed"
     print("| work | minimed | beside | result | |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
+from importlib import import_module
 from typing import ParamSpec, TypeVar, cast
 
 P = ParamSpec("P")
@@ -59,7 +60,8 @@ def in_helper(function: Callable[P, T]) -> Callable[P, T]:
 def serve() -> None:
     """Ends when its input does, so it never outlives a killed run."""
     gc.disable()  # nearly all that it makes lives to the end
-    import sklearn.metrics  # noqa: F401
+    for module in ("sklearn.metrics", "minimed.analysis.summary"):
+        import_module(module)
 
     while True:
         function, args, kwargs = pickle.load(sys.stdin.buffer)
