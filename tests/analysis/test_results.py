@@ -114,6 +114,16 @@ def test_compare_gives_b_minus_a_on_shared_instances_and_a_plain_sentence(cli):
     assert minimed.compare("weak", capped).comparisons[0].n == 10
 
 
+def test_compare_says_when_its_interval_and_its_test_disagree(cli):
+    bmt_table(12)
+    for right in (0, 4, 12):
+        minimed.evaluate("shc_bmt", knowing(right), data="bmt.csv", out=f"knows-{right}")
+    few = minimed.compare("knows-0", "knows-4")
+    assert (few.comparisons[0].ci[0] > 0, few.comparisons[0].p) == (True, 0.125)
+    assert "The verdict follows the test" in few.warnings[0]
+    assert minimed.compare("knows-0", "knows-12").warnings == []
+
+
 def test_compare_weighs_clears_conditions_equally(cli):
     a, b = (minimed.evaluate("clear", lambda _, letter=letter: letter, data=FIXTURES) for letter in "AB")
     comparison = minimed.compare(a, b)

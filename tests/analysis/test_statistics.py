@@ -33,6 +33,11 @@ def test_other_means_and_differences_get_the_t_interval():
     assert paired_p((b - a).tolist(), ["s"] * N, False)[0] == pytest.approx(stats.ttest_rel(b, a).pvalue, abs=0.03)
 
 
+def test_a_paired_interval_holds_only_possible_differences():
+    assert paired_interval("exact_match", [1, -1, 1, -1, 0], ["s"] * 5)[0].ci == (-1, 1)
+    assert paired_interval("jury", [4, 4, 0], ["s"] * 3)[0].ci[1] == 4
+
+
 def test_mcnemar_the_sign_flip_and_holm_on_fixed_cases():
     p, _ = paired_p([1] * 15 + [-1] * 5 + [0] * 30, ["s"] * 50, binary=True)
     assert p == pytest.approx(mcnemar([[30, 15], [5, 0]], exact=True).pvalue)

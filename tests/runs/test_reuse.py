@@ -133,6 +133,12 @@ def test_predictions_come_from_any_table(cli):
     assert cli(*SCORE, "p.csv", "--limit", 2).result["n"] == 2
 
 
+def test_predictions_that_are_all_empty_are_not_a_result(cli):
+    write_csv("replies.csv", [["id", "response"], [1, ""], [2, ""]])
+    done = cli("score", "shc_bmt_med", "--data", bmt_table(2), "--predictions", "replies.csv", code=2)
+    assert "no usable reply (2 empty). Check where the replies came from." in done.err
+
+
 def test_missing_unknown_repeated_and_null_predictions_are_all_listed(cli):
     bmt_table(4)
     write_jsonl("p.jsonl", [{"id": id, "response": text} for id, text in [(1, "A"), (1, "B"), (77, "A"), (2, None)]])

@@ -33,6 +33,8 @@ def test_yes_stays_a_word_and_braces_stay_text(cli):
         (CHOICE + "notes: folder\n", "exactly one source"),
         (CHOICE + "reference: x\n", "`reference` does not apply"),
         (CHOICE + "max_tokens: many\n", "max_tokens: "),
+        (CHOICE + "max_tokens:\n", "max_tokens: is blank"),
+        (CHOICE + "id: ' '\n", "id: is blank"),
         (CHOICE + "name: " + "[" * 5000, "limit"),
         (CHOICE.replace("{note}", "{note} {fell}"), "gives the answer away"),
         (CHOICE.replace("{note}", ""), "must hold the note"),

@@ -31,7 +31,7 @@ def result_warnings(result: Result, records: Sequence[Record], model: ModelUse) 
     if (cut := sum(record.cut and record.status == "ok" for record in records)) >= MANY * n:
         yield f"{cut:,} of {n:,} replies were cut off by the token budget (--max-tokens)."
     if leaked := sum(record.instance.leaked for record in records):
-        yield f"The reference stands in the prompt in {leaked:,} of {n:,} instances. The report has a leak-free slice."
+        yield f"The reference stands in the prompt in {leaked:,} of {n:,} instances. See the report's leak-free slice."
     if cut := sum(record.bertscore_cut for record in records):
         yield f"BERTScore read only the first 512 tokens of a text in {cut:,} of {n:,} instances."
 

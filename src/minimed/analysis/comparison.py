@@ -56,7 +56,8 @@ class Comparison:
 def run_labels(runs: Sequence[Run]) -> list[str]:
     """The shortest kind of name that tells the runs apart."""
     models = [run.summary.model.name for run in runs]
-    for labels in (models, [run.folder.resolve().name for run in runs], [str(run.folder) for run in runs]):
+    short = [name.rpartition("/")[2] if name.count("/") > 1 else name for name in models]  # hf/OWNER/NAME
+    for labels in (short, models, [run.folder.resolve().name for run in runs], [str(run.folder) for run in runs]):
         if len(set(labels)) == len(runs):
             return labels
     return [f"{run.folder.resolve().name} ({number})" for number, run in enumerate(runs, 1)]
@@ -93,6 +94,11 @@ def compare_runs(runs: Sequence[Run], metric: str | None) -> Comparison:
         comparison.comparisons.extend(differences := _judged(differences))
         if len(names) > 1:
             comparison.means.extend(differences := _judged(_pairs(family, chosen, pooled, labels)))
+        if any(pair.p >= ALPHA and pair.ci and pair.ci[0] * pair.ci[1] > 0 for pair in differences):
+            comparison.warnings.append(
+                f"{family}: an interval leaves out 0 although p is not below {ALPHA}. The verdict follows the test, "
+                "which is safer when few instances differ."
+            )
         standings = _standings(differences[0].scenario, chosen, pooled, labels)
         comparison.leaderboard.extend(standings)
         title = f"the mean of {len(names)} {family} conditions" if len(names) > 1 else names[0]

@@ -60,11 +60,12 @@ def paired_interval(metric: str, differences: Sequence[float], groups: Sequence[
     from scipy import stats
 
     mean, error, freedom = _standard_error(differences, groups)
+    widest = scale[1] - scale[0] if (scale := scale_of(metric)) else math.inf
     if freedom <= 0:
-        scale = scale_of(metric)
-        return Estimate(mean, scale and (scale[0] - scale[1], scale[1] - scale[0])), None
+        return Estimate(mean, scale and (-widest, widest)), None
     critical, power = map(float, stats.t.ppf([1 - ALPHA / 2, POWER], freedom))
-    return Estimate(mean, (mean - critical * error, mean + critical * error)), (critical + power) * error or None
+    interval = max(-widest, mean - critical * error), min(widest, mean + critical * error)
+    return Estimate(mean, interval), (critical + power) * error or None
 
 
 def paired_p(differences: Sequence[float], groups: Sequence[str], binary: bool) -> tuple[float, str]:

@@ -55,6 +55,7 @@ def _unusable(wholes: Sequence[Scored], judges: Sequence[ModelUse]) -> Iterator[
         if "ok" not in (statuses := Counter[str](record.status for record in whole.records)):
             advice = "Raise --max-tokens, or check the server" if "empty" in statuses else "Use another model"
             advice = "Use --truncate, or a longer context and a new --out" if "too_long" in statuses else advice
+            advice = advice if whole.about.max_tokens else "Check where the replies came from"
             yield f"{whole.scenario} got no usable reply ({tally(statuses)}). {advice}."
     for judge in judges:
         causes = Counter(r.verdicts[judge.name].invalid for whole in wholes for r in whole.records if r.verdicts)

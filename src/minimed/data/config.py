@@ -64,4 +64,6 @@ def read_config(path: Path, schema: type[Schema], *nested: type[Strict]) -> Sche
             known = (nested[0] if len(first["loc"]) > 1 else schema).model_fields
             raise InputError(f"{path}: {unknown('key', str(first['loc'][-1]), known)}") from None
         where = "".join(f"{part + 1 if isinstance(part, int) else part}: " for part in first["loc"])
-        raise InputError(f"{path}: {where}{first['msg'].removeprefix('Value error, ')}.") from None
+        blank = isinstance(first["input"], str) and not first["input"].strip()
+        cause = "is blank. Give it a value" if blank else first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{path}: {where}{cause}.") from None
