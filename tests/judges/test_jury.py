@@ -157,3 +157,12 @@ def test_helms_rubric_is_checked_by_hash_and_parsed_but_never_run(cli, serve, mo
     cli(*words, "--offline")
     assert len(github.seen) == (1 if installed else 2)
     assert server.seen[-1].prompt.startswith('<reply>A "to" P')
+
+
+def test_a_judges_unset_key_stops_a_run_but_not_a_dry_run(cli, serve):
+    Path("jury.yaml").write_text("judges:\n  - {model: openai/a, api_key_env: NOT_SET_ANYWHERE}\n")
+    server = serve()
+    run = [*RUN, "--base-url", server.url, "--jury", "jury.yaml"]
+    assert "Error: jury.yaml: the `api_key_env` of openai/a is not set" in cli(*run, code=2).err
+    assert "Warning: jury.yaml: the `api_key_env` of openai/a is not set" in cli(*run, "--dry-run").err
+    assert not server.seen

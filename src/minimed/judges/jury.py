@@ -1,5 +1,6 @@
 """Who sits on the jury, from flags and from a jury file."""
 
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,8 @@ from minimed.data.config import Strict, read_config
 from minimed.data.plugins import is_plugin
 from minimed.errors import InputError
 from minimed.settings import Model, Settings
+
+log = logging.getLogger("minimed")
 
 JUDGE_TOKENS = 4096
 
@@ -40,7 +43,7 @@ class JurySpec(Strict):
     rubric: str | None = None
 
 
-def read_jury(settings: Settings) -> tuple[list[Seat], str | Path | None]:
+def read_jury(settings: Settings, dry: bool) -> tuple[list[Seat], str | Path | None]:
     """The seats, and the choice of rubric. Flags add judges to the file's, and replace its rubric."""
     seats, rubric = [Seat(model) for model in settings.judges], settings.rubric
     if path := settings.jury:
@@ -49,7 +52,10 @@ def read_jury(settings: Settings) -> tuple[list[Seat], str | Path | None]:
             if is_plugin(judge.model):
                 raise InputError(f"{path}: a jury file runs no code. Name a Python judge with --judge.")
             if judge.api_key_env and judge.api_key_env not in os.environ:
-                raise InputError(f"{path}: the `api_key_env` of {judge.model} is not set. Set that variable.")
+                unset = f"{path}: the `api_key_env` of {judge.model} is not set. Set that variable."
+                if not dry:
+                    raise InputError(unset)
+                log.warning(unset)
         seats = [*(Seat(**judge.model_dump()) for judge in spec.judges), *seats]
         if spec.rubric and not rubric:
             rubric = "helm" if spec.rubric == "helm" else path.parent / spec.rubric

@@ -84,7 +84,7 @@ class Plan:
 
 
 def make_plan(benchmarks: Sequence[Benchmark], model: Model | Given, settings: Settings, dry: bool = False) -> Plan:
-    seats, rubric = read_jury(settings)
+    seats, rubric = read_jury(settings, dry)
     if rubric and not seats:
         raise InputError("A rubric needs judges. Pass --judge MODEL or --jury FILE.")
     metrics = choose_metrics(benchmarks, settings, bool(seats), download=not dry)
