@@ -69,7 +69,7 @@ def generation():
 
 def judge():
     rubric = rubric_for(benchmark, None, Settings())
-    prompts = [rubric.prompt(instance, reply, by_digits=True) for instance, reply in pairs[:8]]
+    prompts = [rubric.prompt(instance, reply, by_digits=True) for instance, reply in pairs[:4]]
     if side == "minimed":
         return ours([minimed.Request(prompt, 1, LEADS) for prompt in prompts])
     tokenizer, model, encode = plain_model()

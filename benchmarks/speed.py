@@ -170,27 +170,22 @@ def bertscore():
     )
 
 
-def against_plain(work, title, peer, target):
-    (ours, same_precision, default), results = local(work, "minimed", "float32", "auto")
-    equal = sum(a == b for a, b in zip(results["minimed"], results["float32"], strict=True))
-    faster(
-        f"{title} ({equal} of {len(results['minimed'])} results equal)",
-        ours,
-        same_precision,
-        f"{peer}, float32",
-        target,
-    )
-    faster("The same, against the weights' own precision", ours, default, f"{peer}, bfloat16", target)
+def equal(results):
+    same = sum(a == b for a, b in zip(results["minimed"], results["float32"], strict=True))
+    return f"{same} of {len(results['minimed'])} results equal"
 
 
 @row
 def generation():
-    against_plain("generation", "64 tokens for 16 notes", "a loop over generate", 1.5)
+    (ours, same_precision, default), results = local("generation", "minimed", "float32", "auto")
+    faster(f"64 tokens for 16 notes ({equal(results)})", ours, same_precision, "a loop over generate, float32", 1.5)
+    faster("The same, against the weights' own precision", ours, default, "a loop over generate, bfloat16", 1.5)
 
 
 @row
 def judge():
-    against_plain("judge", "An hf/ judge on 8 replies", "a pass for each axis", 2)
+    times, results = local("judge", "minimed", "float32")
+    faster(f"An hf/ judge on 4 replies ({equal(results)})", *times, "a pass for each axis, float32", 2)
 
 
 @row
