@@ -225,7 +225,7 @@ def memory():
 
 @row
 def size():
-    folders = [environment(OPTIONS.peers, name) for name in ("core", "helm")]
+    folders = [MINIMED.parents[1], environment(OPTIONS.peers, "helm")]
     ours, theirs = (int(subprocess.check_output(["du", "-sm", folder]).split()[0]) for folder in folders)
     figure = f"{ours / theirs:.1%} (target 20%)"
     report("The core install's virtual environment", f"{ours} MiB", f"HELM: {theirs} MiB", figure, ours < theirs / 5)

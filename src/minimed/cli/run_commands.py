@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -97,7 +98,7 @@ def _carry_out(planner: Callable[[Settings, bool], Plan], as_json: bool, dry_run
     from minimed.runs.folder import to_json
     from minimed.runs.forecast import forecast
 
-    with helper(), Progress() as progress:
+    with nullcontext() if dry_run else helper(), Progress() as progress:
         plan = planner(settings_from(flags | {"progress": progress}), dry_run)
         done = None if dry_run else execute(plan)
     if done is None:
