@@ -3,8 +3,7 @@ import json
 import shutil
 from pathlib import Path
 
-import pytest
-from kit import FIXTURES, JUDGES, ROOT, bmt_table, records, scores, snapshot, write_csv, write_jsonl, write_xlsx
+from kit import FIXTURES, JUDGES, bmt_table, records, scores, snapshot, write_csv, write_jsonl, write_xlsx
 from servers import VERDICT, agreeable, error
 
 import minimed
@@ -90,26 +89,6 @@ def test_rescoring_keeps_the_original_needs_no_data_and_reuses_its_verdicts(cli,
     assert server.stats["answered"] - answered == again.json["judges"][2]["received"] > 0
     assert "keeps the original" in cli("score", "two", "--metrics", "rouge", "--out", "two", code=2).err
     assert snapshot("two") == before
-
-
-def test_a_run_of_the_first_format_still_opens_rescores_and_resumes(cli):
-    stored = shutil.copytree(ROOT / "tests/runs/format-1", "old")
-    assert minimed.Run.open(stored).results[0].metrics["jury"].mean == pytest.approx(
-        sum(record["scores"]["jury"] for record in records(stored)[:2]) / 2
-    )
-    summary = json.loads(Path(stored, "summary.json").read_text())
-    flags = [*JUDGES, "--base-url", summary["model"]["endpoint"], "--metrics", "jury,rouge", "--dry-run", "--json"]
-    names = [result["scenario"] for result in summary["results"]]
-    resumed = ["run", *names, "--data", FIXTURES, "--limit", 2, "--model", "openai/candidate"]
-    Path("cache/replies").mkdir(parents=True)
-    shutil.move("old/replies.sqlite", "cache/replies")
-    for words in (
-        ["score", "old", "--out", "new"],
-        [*resumed, "--out", "old", "--no-cache"],
-        [*resumed, "--out", "new"],
-    ):
-        assert {model["requests"] for model in cli(*words, *flags).json["models"]} == {0}
-    cli("report", "old")
 
 
 def test_a_run_of_a_newer_format_or_a_damaged_one_is_refused(cli):

@@ -1,0 +1,128 @@
+"""What a release stored opens, whole, in this one. record.py made the folders."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from compatibility.record import COMMANDS, GRADED, URL
+from kit import FIXTURES, JUDGES, ROOT, records
+from servers import StandIn
+
+import minimed
+
+HERE = Path(__file__).parent
+FINISHED = [name for name in COMMANDS if name != "interrupted"]
+# What a run did to get its replies, which a second run does not do again.
+TRAFFIC = {"received", "from_folder", "from_cache", "folder"}
+
+
+@pytest.fixture
+def server(started, monkeypatch):
+    shutil.copytree(HERE / "a0e2c03", ".", dirs_exist_ok=True)
+    Path("fixtures").symlink_to(FIXTURES)
+    server = started(StandIn(ROOT / "tests/standin.py"))
+    monkeypatch.setenv("http_proxy", server.url.removesuffix("/v1"))
+    return server
+
+
+def restore(name):
+    """A copy of a stored run, under the name that the release gave it."""
+    return shutil.copytree(Path("runs", name), Path("runs", Path("runs", f"{name}.name").read_text()))
+
+
+def summary(folder):
+    return json.loads(Path(folder, "summary.json").read_text())
+
+
+def assert_holds(new, old, ignored=frozenset()):
+    """Everything that was stored is still there. New fields may stand beside it."""
+    if isinstance(old, dict):
+        for key in old.keys() - ignored:
+            assert_holds(new[key], old[key], ignored)
+    elif isinstance(old, list):
+        for ours, theirs in zip(new, old, strict=True):
+            assert_holds(ours, theirs, ignored)
+    else:
+        assert new == (pytest.approx(old) if isinstance(old, float) else old)
+
+
+def as_stored(value):
+    return json.loads(json.dumps(value, default=lambda v: {name: getattr(v, name) for name in v.__dataclass_fields__}))
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_a_stored_run_opens_whole(server, name):
+    run = minimed.Run.open(f"runs/{name}")
+    assert_holds(as_stored(run.summary), summary(run.folder))
+    assert_holds(as_stored(run.instances), records(run.folder))
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.models] if n == "local" else []) for n in FINISHED]
+)
+def test_the_same_command_finds_its_folder_asks_nothing_and_gives_the_same_results(cli, server, name):
+    folder = restore(name)
+    shutil.rmtree("cache")
+    again = cli(*COMMANDS[name], "--json").json
+    assert again["folder"] == str(folder)
+    assert {use["received"] for use in (again["model"], *again["judges"])} == {0}
+    assert (server.stats["requests"], Path("asked.log").exists()) == (0, False)
+    assert_holds(records(folder), records(f"runs/{name}"))
+    assert_holds(again, summary(f"runs/{name}"), TRAFFIC)
+
+
+def test_an_interrupted_run_asks_only_for_the_rest(cli, server):
+    folder = restore("interrupted")
+    stored = len((folder / "journal.jsonl").read_bytes().splitlines())
+    assert "has not finished" in cli("report", folder, code=2).err
+    resumed = cli(*COMMANDS["interrupted"], "--json").json
+    rest = server.stats["requests"]
+    fresh = cli(*COMMANDS["interrupted"], "--json", "--out", "fresh").json
+    assert 0 < rest == server.stats["requests"] - rest - stored
+    assert (resumed["results"], records(folder)) == (fresh["results"], records("fresh"))
+    cli("score", folder, "--metrics", "rouge", "--out", "again")
+    assert cli("compare", folder, "fresh", "--json").json["comparisons"][0]["verdict"] == "no_difference"
+    cli("report", folder, "again")
+
+
+def test_the_cache_serves_a_new_folder(cli, server):
+    again = cli(*COMMANDS["judged"], "--json", "--out", "new").json
+    assert (server.stats["requests"], again["model"]["from_cache"] > 0) == (0, True)
+    assert_holds(records("new"), records("runs/judged"))
+
+
+RESCORING = {
+    "judged": [*JUDGES, "--base-url", URL, *GRADED],
+    "rescored": ["--judge", "openai/judge-4", "--base-url", URL, *GRADED],
+    "function": ["--metrics", "own.py"],
+    "baseline": [],
+    "imported": COMMANDS["imported"][4:],
+    "scenario_files": COMMANDS["imported"][4:],
+    "local": ["--metrics", "rouge"],
+}
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_a_stored_run_is_rescored_compared_reported_and_exported(cli, server, name):
+    shutil.rmtree("cache")
+    old, metric = f"runs/{name}", ["--metric", "rouge_l"] if name == "local" else []
+    cli("score", old, *RESCORING[name], "--out", "new")
+    assert server.stats["requests"] == 0
+    for ours, theirs in zip(records("new"), records(old), strict=True):
+        assert ours["response"] == theirs["response"]
+        assert ours["scores"].items() <= theirs["scores"].items()
+    pairs = cli("compare", old, "new", *metric, "--json").json["comparisons"]
+    assert [pair["verdict"] for pair in pairs] == ["no_difference"] * len(summary(old)["results"])
+    cli("report", old, "new", "--out", "page.html")
+    page = Path("page.html").read_text()
+    assert f"{next(iter(summary(old)['results'][0]['metrics'].values()))['mean']:.3f}" in page
+    cli("export", old, "--out", "table.jsonl")
+    assert len(Path("table.jsonl").read_bytes().splitlines()) == len(records(old))
+
+
+def test_the_report_of_a_stored_run_has_its_axes_conditions_and_credit(cli, server):
+    cli("report", "runs/judged", "--out", "page.html")
+    page = Path("page.html").read_text()
+    for text in ("accuracy, completeness and clarity from 1 to 5", "<th>Clarity", "chronic pain", "Bedi et al."):
+        assert text in page
