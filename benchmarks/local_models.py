@@ -15,8 +15,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import minimed
 from minimed.clients.hf import HFClient
-from minimed.data.devices import best_device
 from minimed.judges.rubric import LEADS, rubric_for
+from minimed.local.devices import best_device
 from minimed.metrics.bertscore import BERTScore
 from minimed.settings import Settings
 

@@ -11,7 +11,7 @@ from minimed.types import Benchmark, Client, Completion, Instance, Metric, Reque
 from minimed.version import __version__
 
 if TYPE_CHECKING:
-    from minimed.analysis.run import Run
+    from minimed.store.run import Run
 
 __all__ = [
     "CLEAR",
@@ -41,7 +41,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name == "Run":  # brings in pydantic, which most commands do not need
-        from minimed.analysis.run import Run
+        from minimed.store.run import Run
 
         return Run
     raise AttributeError(f"module 'minimed' has no attribute {name!r}")

@@ -10,18 +10,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from minimed.data.hub import to_dataset
 from minimed.errors import InputError
 from minimed.scenarios.catalogue import ScenarioChoice, load_benchmarks
 from minimed.scenarios.selection import select
 from minimed.settings import Model, Settings, settings_from
+from minimed.sources.hub import to_dataset
 from minimed.types import Benchmark, Instance
 
 # The layers that run and analyse are imported on use, so that `count` and `--help` start at once.
 if TYPE_CHECKING:
     from minimed.analysis.comparison import Comparison
-    from minimed.analysis.run import Run
     from minimed.runs.plan import Plan
+    from minimed.store.run import Run
 
 log = logging.getLogger("minimed")
 
@@ -81,7 +81,7 @@ def score(source: Run | Scenarios, predictions: str | Path | None = None, **opti
 def compare(*runs: Run | str | Path, metric: str | None = None) -> Comparison:
     """Each later run minus each earlier one, on the main metric unless another is named."""
     from minimed.analysis.comparison import compare_runs
-    from minimed.analysis.run import open_complete
+    from minimed.store.run import open_complete
 
     with _file_errors():
         return compare_runs([open_complete(run) for run in runs], metric)
@@ -96,8 +96,8 @@ def prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
 
 
 def plan_run(scenario: Scenarios, model: Model, settings: Settings, dry: bool = False) -> Plan:
+    from minimed.importers.predictions import from_baseline
     from minimed.runs.plan import make_plan
-    from minimed.runs.predictions import from_baseline
 
     benchmarks = _selected(_loaded(scenario, replace(settings, offline=settings.offline or dry)), settings)
     if isinstance(model, str) and model.startswith("baseline/"):
@@ -108,10 +108,10 @@ def plan_run(scenario: Scenarios, model: Model, settings: Settings, dry: bool = 
 def plan_scoring(
     source: Run | Scenarios, predictions: str | Path | None, settings: Settings, dry: bool = False
 ) -> Plan:
-    from minimed.analysis.run import Run
-    from minimed.runs.helm_import import STATE, from_helm
+    from minimed.importers.helm import STATE, from_helm
+    from minimed.importers.predictions import from_run, from_table
     from minimed.runs.plan import make_plan
-    from minimed.runs.predictions import from_run, from_table
+    from minimed.store.run import Run
 
     if settings.reasoning or settings.max_tokens:
         raise InputError("Scoring writes no replies, so `reasoning` and `max_tokens` do not apply.")

@@ -7,8 +7,8 @@ from statsmodels.stats.power import TTestPower
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.weightstats import DescrStatsW
 
-from minimed.analysis.results import Estimate
 from minimed.analysis.statistics import estimate, holm, paired_interval, paired_p
+from minimed.store.results import Estimate
 
 N = 128
 

@@ -7,10 +7,10 @@ import pytest
 from kit import FIXTURES, ROOT, records
 
 import minimed
-from minimed.clients.decoding import PLAIN_ATTENTION, decode
 from minimed.clients.hf import HFClient
-from minimed.data.devices import in_batches
 from minimed.judges.rubric import LEADS
+from minimed.local.decoding import PLAIN_ATTENTION, decode
+from minimed.local.devices import in_batches
 from minimed.types import Request
 
 SMALL, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from minimed.analysis.results import ModelUse, Record, Result
 from minimed.errors import counted, several
+from minimed.store.results import ModelUse, Record, Result
 
 FORMAT_GAP = 0.05
 NEARLY_ALL = 0.9

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from minimed.analysis.helper import in_helper
-from minimed.analysis.results import ChoiceStats, Record
+from minimed.store.results import ChoiceStats, Record
 
 UNPARSED = "none"
 

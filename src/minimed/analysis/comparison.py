@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from minimed.analysis.results import Record, Result
-from minimed.analysis.run import Run
 from minimed.analysis.statistics import ALPHA, estimate, holm, is_proportion, paired_interval, paired_p
 from minimed.errors import InputError, unknown
 from minimed.metrics.catalogue import SCORES
+from minimed.store.results import Record, Result
+from minimed.store.run import Run
 
 
 @dataclass(frozen=True)

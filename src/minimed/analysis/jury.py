@@ -6,10 +6,10 @@ from itertools import combinations
 from statistics import fmean
 
 from minimed.analysis.helper import in_helper
-from minimed.analysis.results import Agreement, JudgeStats, JuryStats, ModelUse, Record
 from minimed.analysis.signature import jury_signature
 from minimed.analysis.statistics import estimate
 from minimed.judges.verdicts import AXES, jury_score
+from minimed.store.results import Agreement, JudgeStats, JuryStats, ModelUse, Record
 
 SCALE = [1, 2, 3, 4, 5]
 

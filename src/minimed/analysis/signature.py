@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from minimed.analysis.results import ModelUse
 from minimed.judges.jury import JUDGE_TOKENS
+from minimed.store.results import ModelUse
 from minimed.types import About
 from minimed.version import __version__
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from minimed.analysis.helper import in_helper
-from minimed.analysis.results import Estimate
 from minimed.judges.verdicts import CEILING, FLOOR
 from minimed.metrics.catalogue import SCORES
+from minimed.store.results import Estimate
 
 ALPHA, POWER = 0.05, 0.8
 RESAMPLES = 9999

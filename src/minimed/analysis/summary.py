@@ -8,10 +8,10 @@ from statistics import fmean
 from minimed.analysis.caveats import result_warnings, run_warnings
 from minimed.analysis.choices import choice_stats
 from minimed.analysis.jury import jury_stats
-from minimed.analysis.results import Estimate, ModelUse, Record, Result, Slice, Summary
 from minimed.analysis.signature import signature
 from minimed.analysis.statistics import estimate
 from minimed.metrics.catalogue import SCORES
+from minimed.store.results import Estimate, ModelUse, Record, Result, Slice, Summary
 from minimed.types import About, Funnel, digest
 
 MAIN = ("jury", "exact_match", "rouge_l", "bertscore_f")

@@ -8,13 +8,13 @@ import click
 from minimed import api
 from minimed.cli import options
 from minimed.cli.terminal import Progress, inert, tell
-from minimed.data.downloads import CREDIT, fetch_notes
-from minimed.data.storage import cache_folder
 from minimed.errors import InputError, counted, unknown
+from minimed.files.storage import cache_folder
 from minimed.scenarios.catalogue import ALIASES, BUILT_IN
 from minimed.scenarios.clear import CONDITIONS
 from minimed.scenarios.counts import DROPS, count
 from minimed.settings import Settings
+from minimed.sources.downloads import CREDIT, fetch_notes
 
 
 @click.command("list")
@@ -122,7 +122,7 @@ def cache(clear: bool) -> None:
     """
     from contextlib import closing
 
-    from minimed.runs.cache import Cache, cache_sizes, clear_replies
+    from minimed.store.cache import Cache, cache_sizes, clear_replies
 
     if clear:
         clear_replies()

@@ -22,7 +22,7 @@ def compare(runs: tuple[str, ...], metric: str | None, as_json: bool) -> None:
       minimed compare runs/old runs/new
     """
     from minimed.cli.tables import show_comparison
-    from minimed.runs.folder import to_json
+    from minimed.store.folder import to_json
 
     comparison = api.compare(*runs, metric=metric)
     click.echo(to_json(comparison, indent=2)) if as_json else show_comparison(comparison)
@@ -39,8 +39,8 @@ def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) 
     Example:
       minimed report runs/old runs/new --out report.html
     """
-    from minimed.analysis.run import open_complete
     from minimed.report.page import write_report
+    from minimed.store.run import open_complete
 
     opened = [open_complete(run) for run in runs]
     out = out or opened[0].folder / "report.html"
@@ -65,8 +65,8 @@ def export_command(run: str, out: Path) -> None:
     Example:
       minimed export runs/mine --out results.csv
     """
-    from minimed.analysis.run import open_complete
-    from minimed.runs.export import export
+    from minimed.report.export import export
+    from minimed.store.run import open_complete
 
     opened = open_complete(run)
     export(opened, out)

@@ -13,10 +13,10 @@ import click
 from minimed import api
 from minimed.cli import options
 from minimed.cli.terminal import Progress, tell
-from minimed.data.fixtures import fixtures_folder
 from minimed.errors import InputError, require_extra
 from minimed.scenarios.catalogue import BUILT_IN, load_benchmarks
 from minimed.settings import Settings, settings_from
+from minimed.sources.fixtures import fixtures_folder
 
 if TYPE_CHECKING:
     from minimed.runs.plan import Plan
@@ -95,8 +95,8 @@ def _carry_out(planner: Callable[[Settings, bool], Plan], as_json: bool, dry_run
     from minimed.analysis.helper import helper
     from minimed.cli.tables import show_forecast, show_notes, show_summary
     from minimed.runs.execution import execute
-    from minimed.runs.folder import to_json
     from minimed.runs.forecast import forecast
+    from minimed.store.folder import to_json
 
     with nullcontext() if dry_run else helper(), Progress() as progress:
         plan = planner(settings_from(flags | {"progress": progress}), dry_run)

@@ -17,8 +17,8 @@ from minimed.scenarios.counts import DROPS
 
 if TYPE_CHECKING:
     from minimed.analysis.comparison import Comparison, Difference
-    from minimed.analysis.results import Estimate, Result, Summary
     from minimed.runs.forecast import Forecast
+    from minimed.store.results import Estimate, Result, Summary
 
 WIDTH = 80
 DETAIL = ("bertscore_p", "bertscore_r")  # in the JSON and the report

@@ -10,9 +10,9 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import httpx
 
-from minimed.data.network import host_of
-from minimed.data.text import MB
 from minimed.errors import InputError
+from minimed.files.text import MB
+from minimed.sources.network import host_of
 
 MAX_REPLY = 4 * MB
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
-from minimed.clients.decoding import decode
 from minimed.clients.thinking import OPEN
-from minimed.data.devices import COMPUTE, load_model
-from minimed.data.hub import model_folder
 from minimed.errors import InputError, require_extra
+from minimed.local.decoding import decode
+from minimed.local.devices import COMPUTE, load_model
+from minimed.sources.hub import model_folder
 from minimed.types import Completion, Failure, Fault, Request, digest
 
 DIGITS = "12345"

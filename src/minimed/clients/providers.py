@@ -6,10 +6,10 @@ from importlib import import_module
 
 from minimed.clients.function import FunctionClient
 from minimed.clients.hf import HFClient
-from minimed.data.network import host_of, is_allowed, proxy_for
-from minimed.data.plugins import is_plugin, load_plugin, versioned_name
 from minimed.errors import InputError, unknown
+from minimed.files.plugins import is_plugin, load_plugin, versioned_name
 from minimed.settings import Model, Settings
+from minimed.sources.network import host_of, is_allowed, proxy_for
 from minimed.types import Client
 
 

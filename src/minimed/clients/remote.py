@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from minimed.clients.endpoints import Address, ReplyTooLarge, Transport
-from minimed.data.text import parse_json
+from minimed.files.text import parse_json
 from minimed.types import Completion, Failure, Fault, Request
 
 # Servers agree on little but the words that they use.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from minimed.data.text import well_formed
+from minimed.files.text import well_formed
 from minimed.types import Completion
 
 OPEN, CLOSE = "<think>", "</think>"

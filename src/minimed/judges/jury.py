@@ -8,9 +8,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from minimed.data.config import Strict, read_config
-from minimed.data.plugins import is_plugin
 from minimed.errors import InputError
+from minimed.files.config import Strict, read_config
+from minimed.files.plugins import is_plugin
 from minimed.settings import Model, Settings
 
 log = logging.getLogger("minimed")

@@ -6,11 +6,11 @@ import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
 
-from minimed.data.downloads import fetch_file
-from minimed.data.templates import fill, slots
-from minimed.data.text import MB, read_text
 from minimed.errors import InputError
+from minimed.files.templates import fill, slots
+from minimed.files.text import MB, read_text
 from minimed.settings import Settings
+from minimed.sources.downloads import fetch_file
 from minimed.types import Benchmark, Instance, digest
 
 CRITERIA = """\

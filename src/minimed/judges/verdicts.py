@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from statistics import fmean
 
-from minimed.data.text import parse_json, well_formed
+from minimed.files.text import parse_json, well_formed
 from minimed.types import Completion, Verdict
 
 AXES = ("accuracy", "completeness", "clarity")

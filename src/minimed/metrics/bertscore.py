@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from minimed.data.devices import in_batches, load_model
-from minimed.data.hub import model_folder
 from minimed.errors import require_extra
+from minimed.local.devices import in_batches, load_model
+from minimed.sources.hub import model_folder
 from minimed.types import Instance
 
 MODEL, LAYER, MAX_TOKENS = "distilbert-base-uncased", 5, 512

@@ -5,8 +5,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, SupportsFloat
 
-from minimed.data.plugins import describe, is_plugin, load_plugin, versioned_name
 from minimed.errors import InputError, unknown
+from minimed.files.plugins import describe, is_plugin, load_plugin, versioned_name
 from minimed.metrics.bertscore import CUT, NAMES, BERTScore
 from minimed.metrics.choice import ChoiceMetric
 from minimed.metrics.rouge import Rouge

@@ -1,1 +1,1 @@
-"""The HTML page."""
+"""Results for people: the HTML page and exports."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from minimed.analysis.results import Record
-from minimed.analysis.run import Run
+from minimed.store.results import Record
+from minimed.store.run import Run
 
 
 def browser_rows(runs: Sequence[Run], include_private_text: bool) -> list[dict[str, Any]]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from minimed.analysis.results import Result, Summary
 from minimed.analysis.signature import model_signature
 from minimed.errors import counted
+from minimed.store.results import Result, Summary
 
 RUBRICS = {"minimed": "minimed's rubric", "helm": "HELM's rubric", "own": "our own rubric"}
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from minimed.analysis.comparison import compare_runs, run_labels
-from minimed.analysis.results import Result
-from minimed.analysis.run import Run
 from minimed.analysis.statistics import scale_of
-from minimed.data.storage import write_whole
 from minimed.errors import InputError
+from minimed.files.storage import write_whole
 from minimed.report.instances import browser_rows
 from minimed.report.methods import methods, standing_caveats
 from minimed.scenarios.counts import DROPS
+from minimed.store.results import Result
+from minimed.store.run import Run
 from minimed.version import __version__
 
 HERE = Path(__file__).parent

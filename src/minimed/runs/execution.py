@@ -3,8 +3,6 @@
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from minimed.analysis.results import ModelUse, Record
-from minimed.analysis.run import Run
 from minimed.analysis.summary import Scored, summarise
 from minimed.clients.hf import HFClient
 from minimed.errors import IncompleteRun, InputError, MinimedError, counted
@@ -12,11 +10,13 @@ from minimed.judges.verdicts import jury_score, read_verdict
 from minimed.metrics.bertscore import CUT
 from minimed.metrics.catalogue import OwnMetric
 from minimed.metrics.choice import read_letter
-from minimed.runs.folder import claim, write_results
 from minimed.runs.lane import NOT_ASKED
 from minimed.runs.pipeline import Pipeline
 from minimed.runs.plan import Given, Plan, Speaker, Task
 from minimed.runs.replies import Replies
+from minimed.store.folder import claim, write_results
+from minimed.store.results import ModelUse, Record
+from minimed.store.run import Run
 from minimed.types import Completion, Failure
 
 

@@ -11,7 +11,7 @@ from queue import SimpleQueue
 
 from minimed.clients.hf import HFClient
 from minimed.clients.thinking import finished
-from minimed.data.plugins import describe
+from minimed.files.plugins import describe
 from minimed.runs.plan import Speaker
 from minimed.settings import Settings
 from minimed.types import Completion, Failure, Fault, Request

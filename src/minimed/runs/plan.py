@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from minimed.analysis.results import ModelUse
 from minimed.clients.function import FunctionClient
 from minimed.clients.hf import HFClient
 from minimed.clients.providers import make_client, missing_key, provider_of
@@ -14,9 +13,10 @@ from minimed.errors import InputError
 from minimed.judges.jury import Seat, read_jury
 from minimed.judges.rubric import LEADS, Rubric, rubric_for
 from minimed.metrics.catalogue import choose_metrics
-from minimed.runs.folder import check_folder, default_folder
 from minimed.runs.privacy import objection
 from minimed.settings import REASONING_TOKENS, Model, Settings
+from minimed.store.folder import check_folder, default_folder
+from minimed.store.results import ModelUse
 from minimed.types import Benchmark, Client, Completion, Instance, Metric, Request, digest
 
 CHOICE_TOKENS, PLAN_TOKENS = 1, 512

@@ -2,8 +2,8 @@
 
 import re
 
-from minimed.data.network import host_of, is_allowed, is_loopback
 from minimed.settings import Settings
+from minimed.sources.network import host_of, is_allowed, is_loopback
 from minimed.types import Client
 
 OLLAMA_CLOUD = re.compile(r":(.*-)?cloud$", re.IGNORECASE)

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Literal
 
 from minimed.errors import InputError, several
-from minimed.runs.cache import Cache
-from minimed.runs.journal import Journal, Key, read_journal
 from minimed.runs.lane import Job
 from minimed.runs.plan import Given, Plan, Speaker
+from minimed.store.cache import Cache
+from minimed.store.journal import Journal, Key, read_journal
 from minimed.types import Completion, Request
 
 log = logging.getLogger("minimed")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from queue import SimpleQueue
 
-from minimed.data.devices import COMPUTE
+from minimed.local.devices import COMPUTE
 from minimed.runs.plan import Task
 from minimed.settings import Progress
 

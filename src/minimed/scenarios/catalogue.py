@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.data.downloads import fetch_notes
-from minimed.data.plugins import describe, is_plugin, load_plugin
 from minimed.errors import InputError, MinimedError, several, unknown
+from minimed.files.plugins import describe, is_plugin, load_plugin
 from minimed.scenarios.clear import CLEAR, conditions_in, unread_tables
 from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.shc import SHCBMT, SHCSequoia
 from minimed.settings import Settings
+from minimed.sources.downloads import fetch_notes
 from minimed.types import Benchmark, Funnel, Instance, Scenario, digest
 
 log = logging.getLogger("minimed")

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
-from minimed.data.tables import SUFFIXES, Row, column_key, find_table
-from minimed.data.templates import fill
 from minimed.errors import InputError, unknown
+from minimed.files.tables import SUFFIXES, Row, column_key, find_table
+from minimed.files.templates import fill
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.selection import sample
 from minimed.types import Benchmark

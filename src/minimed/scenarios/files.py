@@ -7,15 +7,15 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from minimed.data.config import Strict, read_config
-from minimed.data.downloads import Pin
-from minimed.data.hub import read_dataset
-from minimed.data.templates import slots
-from minimed.data.text import MB, read_text
 from minimed.errors import InputError
+from minimed.files.config import Strict, read_config
+from minimed.files.templates import slots
+from minimed.files.text import MB, read_text
 from minimed.scenarios.mtsamples import PUBLIC_TREES, MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.rows import RowScenario, label_key
 from minimed.scenarios.sections import SectionScenario
+from minimed.sources.downloads import Pin
+from minimed.sources.hub import read_dataset
 from minimed.types import Benchmark
 
 Text = Annotated[str, Field(pattern=r"\S")]

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from minimed.data.downloads import Pin
 from minimed.scenarios.sections import SectionScenario
+from minimed.sources.downloads import Pin
 
 PROCEDURES = Pin(
     "c4c252443fa9c52afb6960f53e51be278639bea2", "mtsample_procedure", "d1aaeaa114e4e95fe5a9c70b4c36d3ce10123c1a"

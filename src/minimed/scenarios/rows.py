@@ -8,10 +8,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from minimed.data.fixtures import file_hash, is_fixture
-from minimed.data.tables import Row, Table, find_table
-from minimed.data.templates import make_instance
 from minimed.errors import InputError, counted, quote, several
+from minimed.files.tables import Row, Table, find_table
+from minimed.files.templates import make_instance
+from minimed.sources.fixtures import file_hash, is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 

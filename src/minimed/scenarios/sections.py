@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.data.downloads import Pin
-from minimed.data.fixtures import is_fixture
-from minimed.data.notes import read_notes, tree_hash
-from minimed.data.templates import make_instance
 from minimed.errors import InputError, counted
+from minimed.files.notes import read_notes, tree_hash
+from minimed.files.templates import make_instance
+from minimed.sources.downloads import Pin
+from minimed.sources.fixtures import is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from types import MappingProxyType
 
-from minimed.data.tables import Row
 from minimed.errors import counted, several
+from minimed.files.tables import Row
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.selection import without
 from minimed.types import Benchmark, Instance

@@ -8,10 +8,10 @@ from kit import FIXTURES
 from servers import Raw
 
 from minimed import InputError
-from minimed.data.downloads import Pin, fetch_notes
-from minimed.data.fixtures import PUBLIC, file_hash
-from minimed.data.notes import read_notes, tree_hash
+from minimed.files.notes import read_notes, tree_hash
 from minimed.settings import Settings
+from minimed.sources.downloads import Pin, fetch_notes
+from minimed.sources.fixtures import PUBLIC, file_hash
 
 NOTES = {"a #1.txt": "PLAN: Rest.\n", "B.txt": "PLAN: Fluids, 2 µL.\n"}
 PIN = Pin("0123456789abcdef", "wanted", tree_hash(NOTES))

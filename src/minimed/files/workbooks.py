@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from minimed.data.text import MB, unix_newlines
 from minimed.errors import InputError
+from minimed.files.text import MB, unix_newlines
 
 MAX_UNPACKED = 200 * MB
 MAX_CELLS = 5_000_000

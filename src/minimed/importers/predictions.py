@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.analysis.results import ModelUse
-from minimed.analysis.run import Run
-from minimed.clients.baseline import baseline_replies
 from minimed.clients.thinking import finished
-from minimed.data.tables import Table
 from minimed.errors import InputError, counted, quote, several
+from minimed.files.tables import Table
+from minimed.importers.baselines import baseline_replies
 from minimed.runs.plan import Given
 from minimed.scenarios.rows import label_key
+from minimed.store.results import ModelUse
+from minimed.store.run import Run
 from minimed.types import Benchmark, Completion, Status, digest
 
 KEPT_STATUSES: dict[str, Status] = {"blocked": "blocked", "too_long": "too_long"}

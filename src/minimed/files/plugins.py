@@ -8,8 +8,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from minimed.data.text import MB, reading
 from minimed.errors import InputError
+from minimed.files.text import MB, reading
 from minimed.types import digest
 
 PLUGIN = re.compile(r"(.+\.py)(?::(\w+))?")

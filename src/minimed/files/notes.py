@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from minimed.data.text import LEGACY, MB, legacy_warning, read_text
 from minimed.errors import InputError, counted
+from minimed.files.text import LEGACY, MB, legacy_warning, read_text
 
 MAX_NOTE = 10 * MB
 MAX_FOLDER = 200 * MB

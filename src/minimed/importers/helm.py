@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from minimed.data.text import MB, parse_json, reading
 from minimed.errors import InputError, counted, several
+from minimed.files.text import MB, parse_json, reading
+from minimed.importers.predictions import imported
 from minimed.runs.plan import Given
-from minimed.runs.predictions import imported
 from minimed.scenarios.selection import helm_subset, narrow
 from minimed.types import Benchmark, Completion, Instance, digest
 

@@ -9,9 +9,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from minimed.data import workbooks
-from minimed.data.text import LEGACY, MB, encoding_of, legacy_warning, parse_json, reading, well_formed
 from minimed.errors import InputError, counted, quote, several
+from minimed.files import workbooks
+from minimed.files.text import LEGACY, MB, encoding_of, legacy_warning, parse_json, reading, well_formed
 
 MAX_BYTES = 200 * MB
 MAX_ROWS = 200_000

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from minimed.analysis.results import FORMAT, Record, Result, Summary
-from minimed.data.hub import to_dataset
 from minimed.errors import InputError
+from minimed.sources.hub import to_dataset
+from minimed.store.results import FORMAT, Record, Result, Summary
 
 SUMMARY, INSTANCES = "summary.json", "instances.jsonl"
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from minimed.analysis.run import INSTANCES, Run, flat_rows
-from minimed.data.storage import make_private, owner_only, write_whole
 from minimed.errors import InputError
-from minimed.runs.journal import JOURNAL
+from minimed.files.storage import make_private, owner_only, write_whole
+from minimed.store.journal import JOURNAL
+from minimed.store.run import INSTANCES, Run, flat_rows
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 

@@ -11,12 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from minimed.data.network import proxy_for
-from minimed.data.notes import MAX_FOLDER, read_notes, tree_hash
-from minimed.data.storage import cache_folder, make_cache, write_whole
-from minimed.data.text import MB
 from minimed.errors import InputError
+from minimed.files.notes import MAX_FOLDER, read_notes, tree_hash
+from minimed.files.storage import cache_folder, make_cache, write_whole
+from minimed.files.text import MB
 from minimed.settings import Settings
+from minimed.sources.network import proxy_for
 
 log = logging.getLogger("minimed")
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from minimed.analysis.results import FORMAT, Record, Summary, as_json
-from minimed.analysis.run import INSTANCES, SUMMARY
-from minimed.data.storage import IGNORE_ALL, make_private, write_whole
 from minimed.errors import InputError, several
-from minimed.runs.journal import read_journal
+from minimed.files.storage import IGNORE_ALL, make_private, write_whole
+from minimed.store.journal import read_journal
+from minimed.store.results import FORMAT, Record, Summary, as_json
+from minimed.store.run import INSTANCES, SUMMARY
 from minimed.types import digest
 
 IDENTITY = "run.json"

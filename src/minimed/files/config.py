@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from minimed.data.text import MAX_NESTING, MB, read_text, well_formed
 from minimed.errors import InputError, unknown
+from minimed.files.text import MAX_NESTING, MB, read_text, well_formed
 
 FORMAT = 1
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from minimed.data.devices import COMPUTE, in_batches
+from minimed.local.devices import COMPUTE, in_batches
 
 Decoded = Iterator[tuple[int, list[int]]]
 

@@ -6,9 +6,9 @@ import shutil
 import sqlite3
 import threading
 
-from minimed.analysis.results import as_json
-from minimed.data.storage import cache_folder, make_cache
-from minimed.runs.journal import Key, completion_from
+from minimed.files.storage import cache_folder, make_cache
+from minimed.store.journal import Key, completion_from
+from minimed.store.results import as_json
 from minimed.types import Completion, digest
 
 log = logging.getLogger("minimed")

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from minimed.analysis.results import as_json
-from minimed.data.storage import owner_only
+from minimed.files.storage import owner_only
+from minimed.store.results import as_json
 from minimed.types import Completion
 
 JOURNAL = "journal.jsonl"

@@ -1,1 +1,0 @@
-"""Reading files, downloading pinned ones, and the rules of the network and the disk."""

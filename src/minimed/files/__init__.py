@@ -1,0 +1,1 @@
+"""Files on disk: text, tables, workbooks, YAML, plugins and whole writes."""

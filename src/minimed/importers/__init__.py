@@ -1,0 +1,1 @@
+"""Replies made elsewhere: tables, HELM folders, stored runs and baselines."""

@@ -1,0 +1,1 @@
+"""Where data and models come from, and the rules of the network."""

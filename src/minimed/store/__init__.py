@@ -1,0 +1,1 @@
+"""The stored formats: records, the run folder, the journal and the cache."""
