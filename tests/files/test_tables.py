@@ -86,7 +86,7 @@ def test_windows_1252_and_cells_of_excels_limit_are_warned_of(cli):
         (b"prompt,context,label\nq,c,A\nq,c,A,B\n", "more cells than the header"),
         (b"prompt,context,label\nq,c,A\nq, ,B\n", "an empty context: row 2 (line 3)"),
         (b"prompt,context,label\nq,c,A\nq,d,1\nq,e,\n", 'row 2 (line 3): "1", row 3 (line 4): blank'),
-        ("prompt,context,label\nq,é ° µ,A\n".encode() + b"q,\xe9,B\n", "mixes UTF-8"),
+        (b"\x7fELF" + bytes(60), "not a text file"),
         (b'{"prompt": "q", "context": "c", "label": "A"}\n{"prompt": \n', "line 2 is not valid JSON"),
         (b'{"prompt": "q", "context": "c", "label": "A", "label": "B"}\n', "more than one column"),
         (b'{"prompt": "q", "context": ["c"], "label": "A"}\n', "a list or an object"),
@@ -102,6 +102,25 @@ def test_a_bad_table_gets_one_message_with_its_name_and_cause(cli, content, says
     assert done.err.startswith("Error: bad.csv: ")
     assert says in done.err
     assert not done.out
+
+
+@pytest.mark.parametrize("utf8", ["é ° µ", "“quoted”"])
+def test_a_file_of_mixed_encodings_is_read_as_windows_1252_with_the_warning(cli, utf8):
+    Path("t.csv").write_bytes(f"prompt,context,label\nq,{utf8},A\n".encode() + b"q,caf\xe9,B\n")
+    done = cli("prompts", "shc_bmt", "--data", "t.csv")
+    assert ("Windows-1252" in done.err, "café" in done.lines[1]["prompt"]) == (True, True)
+
+
+def test_plain_ascii_gets_no_warning_and_a_header_like_an_images_signature_is_text(cli):
+    for header in ("age", "BMI", "MZ twin"):
+        done = cli("prompts", "shc_bmt", "--data", write_csv("t.csv", [[header, *HEADER], [30, "q", "Well.", "A"]]))
+        assert (len(done.lines), done.err) == (1, "")
+
+
+def test_one_accent_at_the_end_of_a_long_file_decides_its_encoding():
+    rows = [HEADER, *(["q", f"{n} " + "stable " * 1000, "A"] for n in range(200)), ["q", "38 °C", "B"]]
+    for encoding in ("utf-8", "cp1252"):
+        assert "38 °C" in instances(write_csv("t.csv", rows, encoding))[-1][1]
 
 
 def test_two_fitting_sheets_are_both_named(cli):
@@ -198,7 +217,8 @@ def test_a_corrupted_workbook_gives_instances_or_our_own_error(at, junk):
         assert len(instances("t.xlsx")) == 3
 
 
-NOTES = st.text(st.characters(codec="utf-8", exclude_characters="\r"), min_size=1).filter(str.strip)
+# A zero byte can make a file of a few characters look like UTF-16, which is then refused for its header.
+NOTES = st.text(st.characters(codec="utf-8", exclude_characters="\r\0"), min_size=1).filter(str.strip)
 
 
 @given(st.lists(NOTES, min_size=1, max_size=4), st.sampled_from([",", ";", "\t", "jsonl"]))

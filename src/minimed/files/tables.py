@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 from minimed.errors import InputError, counted, quote, several
 from minimed.files import workbooks
-from minimed.files.text import LEGACY, MB, encoding_of, legacy_warning, parse_json, reading, well_formed
+from minimed.files.text import LEGACY, MB, legacy_warning, open_text, parse_json, reading, refuse_binary, well_formed
 
 MAX_BYTES = 200 * MB
 MAX_ROWS = 200_000
@@ -83,11 +83,11 @@ class Table:
         if magic == b"PK\x03\x04":
             yield from self._from_workbook(path)
             return
-        encoding = encoding_of(path)
-        if encoding == LEGACY:
-            self.warnings.append(legacy_warning(path))
-        with path.open(encoding=encoding) as file:
+        with open_text(path) as file:
+            if file.encoding == LEGACY:
+                self.warnings.append(legacy_warning(path))
             start = file.read(4096).lstrip()
+            refuse_binary(path, start)
             file.seek(0)
             if not start:
                 raise InputError(f"{path}: the file is empty. Export it again.")

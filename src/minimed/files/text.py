@@ -1,25 +1,18 @@
-"""Text files as people save them: a BOM, else UTF-8, else Windows-1252 with a warning."""
+"""Text files as people save them, and JSON within limits."""
 
-import codecs
 import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from minimed.errors import InputError
 
 MB = 1 << 20
 LEGACY = "cp1252"
-# UTF-32 first, since its little-endian mark begins with UTF-16's.
-BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+# Left to choose from all that it knows, chardet takes a short clinical note for almost anything.
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", LEGACY)
 MAX_NESTING = 50
 
 
@@ -38,41 +31,33 @@ def reading(path: Path, max_bytes: int) -> Iterator[None]:
         raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.") from None
 
 
-def encoding_of(path: Path) -> str:
-    with path.open("rb") as file:
-        chunk = file.read(MB)
-        for bom, encoding in BOMS:
-            if chunk.startswith(bom):
-                return encoding
-        if b"\0" in chunk[:8]:
-            # Database tools write UTF-16 with no mark. A header is ASCII, so every other byte is zero.
-            for encoding in ("utf-16-le", "utf-16-be"):
-                if (start := chunk[:8].decode(encoding, "replace")).isascii() and "\0" not in start:
-                    return encoding
-            raise InputError(f"{path}: not a text file. Save it as UTF-8 text.")
-        decoder = codecs.getincrementaldecoder("utf-8")("ignore")
-        size = valid = wide = 0
-        while chunk:
-            text = decoder.decode(chunk)
-            size, valid = size + len(chunk), valid + len(text.encode())
-            wide += len(text) - len(text.encode("ascii", "ignore"))
-            chunk = file.read(MB)
-    if valid == size:
-        return "utf-8"
-    if wide >= size - valid:
-        raise InputError(f"{path}: mixes UTF-8 with another encoding, so some text would be garbled. Save it as UTF-8.")
-    return LEGACY
+def open_text(path: Path) -> TextIO:
+    """With universal newlines. An `encoding` of LEGACY calls for `legacy_warning`."""
+    import chardet
+
+    content = path.read_bytes()
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False)
+    # chardet names none for a note that opens with "BMI" or "MZ", as images and programs do.
+    encoding = found["encoding"] or "utf-8"
+    # Windows-1252 leaves five bytes undefined, and a file of mixed encodings may hold them.
+    return path.open(encoding=encoding, errors="replace" if encoding == LEGACY else "strict")
 
 
 def read_text(path: Path, max_bytes: int) -> tuple[str, str]:
-    """The text with universal newlines, and its encoding."""
-    with reading(path, max_bytes):
-        encoding = encoding_of(path)
-        return path.read_text(encoding), encoding
+    """The text, and its encoding."""
+    with reading(path, max_bytes), open_text(path) as file:
+        text = file.read()
+    refuse_binary(path, text)
+    return text, file.encoding
+
+
+def refuse_binary(path: Path, start: str) -> None:
+    if "\0" in start[:8]:
+        raise InputError(f"{path}: not a text file. Save it as UTF-8 text.")
 
 
 def legacy_warning(what: object) -> str:
-    return f"{what}: not UTF-8, so read as Windows-1252. Check accents and symbols with `minimed prompts`."
+    return f"{what}: not UTF-8 throughout, so read as Windows-1252. Check accents and symbols with `minimed prompts`."
 
 
 def unix_newlines(text: str) -> str:
