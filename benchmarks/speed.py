@@ -50,19 +50,17 @@ def cold(*command, **options):
 
 
 def megabytes(*command):
-    """The peak resident memory of a process and that of each child, added together. Linux only."""
-    peaks = {}
+    """The peak resident memory of a process. Linux only."""
+    peaks = []
 
     def watch(process):
         while process.poll() is None:
             with suppress(OSError, TypeError):
-                for pid in (process.pid, *Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()):
-                    peaks[pid] = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+                peaks.append(int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]))
             time.sleep(0.005)
 
     cold(*command, watch=watch)
-    print("  each process, in KiB:", list(peaks.values()), file=sys.stderr)
-    return sum(peaks.values()) * 1024 / 1e6
+    return max(peaks) * 1024 / 1e6
 
 
 def medians(*trials):

@@ -3,7 +3,6 @@ import re
 import socket
 
 import pytest
-import sklearn  # noqa: F401 (once it is loaded, a command run in this process starts no helper)
 from hypothesis import HealthCheck, settings
 from kit import REFERENCE, ROOT, Done
 from servers import Scripted, StandIn, agreeable

@@ -88,6 +88,14 @@ def test_count_imports_nothing_heavy():
     assert not {"openai", "httpx", "numpy", "scipy", "sklearn", "torch", "pydantic"} & set(loaded)
 
 
+def test_a_judged_run_imports_neither_scikit_learn_nor_scipys_statistics(standin):
+    words = ["run", ALL[0], "--data", str(FIXTURES), "--model", "openai/candidate", "--base-url", standin().url]
+    words += [*JUDGES, "--metrics", "jury,rouge"]
+    code = f"import sys, minimed.cli.main as m; assert m.invoke({words}) == 0; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert {"scipy.special", "scipy.stats", "sklearn"} & set(loaded) == {"scipy.special"}
+
+
 def test_python_gets_typed_results_and_exceptions_from_any_thread():
     suite = minimed.load("shc_bmt", data=bmt_table(6))
     with ThreadPoolExecutor() as pool:

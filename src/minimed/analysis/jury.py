@@ -1,11 +1,11 @@
 """How far a jury's score can be trusted."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
-from statistics import fmean
+from statistics import correlation, fmean, pvariance
 
-from minimed.analysis.helper import in_helper
 from minimed.analysis.signature import jury_signature
 from minimed.analysis.statistics import estimate
 from minimed.judges.verdicts import AXES, jury_score
@@ -49,19 +49,22 @@ def _side_by_side(records: Sequence[Record], first: str, second: str) -> list[tu
     return [(a[axis], b[axis]) for a, b in both if a and b for axis in AXES]
 
 
-@in_helper
 def _kappa(pairs: list[tuple[int, int]]) -> float | None:
-    from sklearn.metrics import cohen_kappa_score
-
+    """Cohen's kappa with quadratic weights: the judges' squared gap, against that of scores paired at random."""
     if len({score for pair in pairs for score in pair}) < 2:  # agreement by chance is then total
         return None
-    return float(cohen_kappa_score(*zip(*pairs, strict=True), labels=SCALE, weights="quadratic"))
+    first, second = zip(*pairs, strict=True)
+    by_chance = pvariance(first) + pvariance(second) + (fmean(first) - fmean(second)) ** 2
+    return 1 - fmean((a - b) ** 2 for a, b in pairs) / by_chance
 
 
-@in_helper
 def _spearman(lengths: list[int], scores: list[float]) -> float | None:
-    from scipy.stats import spearmanr
-
     if len(lengths) < 3 or len(set(lengths)) < 2 or len(set(scores)) < 2:
         return None
-    return float(spearmanr(lengths, scores).statistic)
+    return correlation(_ranks(lengths), _ranks(scores))
+
+
+def _ranks(values: Sequence[float]) -> list[float]:
+    """Equal values share the mean of their ranks."""
+    ordered = sorted(values)
+    return [(bisect_left(ordered, value) + bisect_right(ordered, value)) / 2 for value in values]

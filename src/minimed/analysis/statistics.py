@@ -1,10 +1,13 @@
-"""Intervals and paired tests. SciPy and NumPy are imported on use, since they are slow to load."""
+"""Intervals and paired tests.
+
+SciPy and NumPy are imported on use. A run takes only `scipy.special`, as `scipy.stats` is far slower to load.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from statistics import NormalDist
 
-from minimed.analysis.helper import in_helper
 from minimed.judges.verdicts import CEILING, FLOOR
 from minimed.metrics.catalogue import SCORES
 from minimed.store.results import Estimate
@@ -27,19 +30,30 @@ def weights_of(groups: Sequence[str]) -> list[float]:
     return [1 / (len(sizes) * sizes[group]) for group in groups]
 
 
-@in_helper
 def estimate(metric: str, values: Sequence[float], groups: Sequence[str] = ()) -> Estimate:
     """The mean and its 95% interval: Wilson's for a proportion, else Student's t within the metric's scale."""
-    from scipy import stats
-
     if is_proportion(metric, values) and (len(set(groups)) < 2 or len(set(values)) < 2):
-        interval = stats.binomtest(int(sum(values)), len(values)).proportion_ci(1 - ALPHA, method="wilson")
-        return Estimate(sum(values) / len(values), (float(interval.low), float(interval.high)))
+        share = sum(values) / len(values)
+        return Estimate(share, _wilson(share, len(values)))
     mean, error, freedom = _standard_error(values, groups)
     if freedom <= 0:
         return Estimate(mean, scale_of(metric))
-    half, (low, high) = float(stats.t.ppf(1 - ALPHA / 2, freedom)) * error, scale_of(metric) or (-math.inf, math.inf)
+    half, (low, high) = _t(1 - ALPHA / 2, freedom) * error, scale_of(metric) or (-math.inf, math.inf)
     return Estimate(mean, (max(low, mean - half), min(high, mean + half)))
+
+
+def _wilson(share: float, size: float) -> tuple[float, float]:
+    z = NormalDist().inv_cdf(1 - ALPHA / 2)
+    middle = (size * share + z**2 / 2) / (size + z**2)
+    half = z * math.sqrt(size * share * (1 - share) + z**2 / 4) / (size + z**2)
+    # At the ends, rounding could put the share a hair outside its own interval.
+    return 0.0 if share == 0 else middle - half, 1.0 if share == 1 else middle + half
+
+
+def _t(probability: float, freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, probability))
 
 
 def _standard_error(values: Sequence[float], groups: Sequence[str]) -> tuple[float, float, float]:
@@ -57,13 +71,11 @@ def _standard_error(values: Sequence[float], groups: Sequence[str]) -> tuple[flo
 
 def paired_interval(metric: str, differences: Sequence[float], groups: Sequence[str]) -> tuple[Estimate, float | None]:
     """The mean difference with its t interval, and the smallest one that this n finds four times in five."""
-    from scipy import stats
-
     mean, error, freedom = _standard_error(differences, groups)
     widest = scale[1] - scale[0] if (scale := scale_of(metric)) else math.inf
     if freedom <= 0:
         return Estimate(mean, scale and (-widest, widest)), None
-    critical, power = map(float, stats.t.ppf([1 - ALPHA / 2, POWER], freedom))
+    critical, power = _t(1 - ALPHA / 2, freedom), _t(POWER, freedom)
     interval = max(-widest, mean - critical * error), min(widest, mean + critical * error)
     return Estimate(mean, interval), (critical + power) * error or None
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -92,28 +91,35 @@ def demo(**flags: Any) -> None:
 
 
 def _carry_out(planner: Callable[[Settings, bool], Plan], as_json: bool, dry_run: bool = False, **flags: Any) -> None:
-    from minimed.analysis.helper import helper
-    from minimed.cli.tables import show_forecast, show_notes, show_summary
+    from minimed.cli.tables import show_notes, show_summary
     from minimed.runs.execution import execute
+    from minimed.store.folder import to_json
+
+    if dry_run:
+        _show_dry_run(planner(settings_from(flags), True), as_json)
+        return
+    with Progress() as progress:
+        run, error = execute(planner(settings_from(flags | {"progress": progress}), False))
+    if as_json:
+        click.echo(to_json(run.summary, indent=2))
+    elif run.summary.complete:
+        show_summary(run.summary)
+    if error:
+        raise error
+    show_notes(run.summary)
+
+
+def _show_dry_run(plan: Plan, as_json: bool) -> None:
+    from minimed.cli.tables import show_forecast
     from minimed.runs.forecast import forecast
     from minimed.store.folder import to_json
 
-    with nullcontext() if dry_run else helper(), Progress() as progress:
-        plan = planner(settings_from(flags | {"progress": progress}), dry_run)
-        done = None if dry_run else execute(plan)
-    if done is None:
-        expected = forecast(plan)
-        click.echo(to_json(expected, indent=2)) if as_json else show_forecast(expected)
-        for warning in expected.warnings:
-            tell(f"Warning: {warning}")
-        if expected.refused:
-            raise InputError("\n".join(expected.refused))
-        return
-    summary, error = done[0].summary, done[1]
+    expected = forecast(plan)
     if as_json:
-        click.echo(to_json(summary, indent=2))
-    elif summary.complete:
-        show_summary(summary)
-    if error:
-        raise error
-    show_notes(summary)
+        click.echo(to_json(expected, indent=2))
+    else:
+        show_forecast(expected)
+    for warning in expected.warnings:
+        tell(f"Warning: {warning}")
+    if expected.refused:
+        raise InputError("\n".join(expected.refused))
