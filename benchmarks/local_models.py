@@ -19,6 +19,7 @@ from minimed.judges.rubric import LEADS, rubric_for
 from minimed.local.devices import best_device
 from minimed.metrics.bertscore import BERTScore
 from minimed.settings import Settings
+from minimed.sources.hub import model_folder
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
@@ -28,11 +29,12 @@ work, side, notes, model_name = [*sys.argv[1:], "HuggingFaceTB/SmolLM2-135M-Inst
 (benchmark,) = minimed.load("mtsamples_replicate", data=notes, limit=220).benchmarks
 pairs = [(i, reply) for i in benchmark.instances if (reply := answer(0, "candidate", i.prompt, 512)[0].strip())]
 client = HFClient(f"hf/{model_name}", offline=False)
+folder = model_folder(model_name, offline=False)
 
 
 def plain_model():
-    tokenizer = AutoTokenizer.from_pretrained(client.prepare())
-    model = AutoModelForCausalLM.from_pretrained(client.prepare(), dtype=side).to(best_device())
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=side).to(best_device())
 
     def encode(prompt, lead=""):
         chat = tokenizer.apply_chat_template(
@@ -71,7 +73,7 @@ def judge():
     rubric = rubric_for(benchmark, None, Settings())
     prompts = [rubric.prompt(instance, reply, by_digits=True) for instance, reply in pairs[:4]]
     if side == "minimed":
-        return ours([minimed.Request(prompt, 1, LEADS) for prompt in prompts])
+        return ours([minimed.Request(prompt, 1, LEADS, continuations=tuple("12345")) for prompt in prompts])
     tokenizer, model, encode = plain_model()
     digits = tokenizer.convert_tokens_to_ids(list("12345"))
     with torch.inference_mode():
@@ -80,7 +82,6 @@ def judge():
 
 
 assert transformers.LlamaForCausalLM and transformers.DistilBertModel  # imported before the clock starts
-client.prepare()
 started = time.perf_counter()
 results = {"bertscore": bertscore, "generation": generation, "judge": judge}[work]()
 print(json.dumps([time.perf_counter() - started, results]))

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from minimed.api import Suite, compare, evaluate, load, score
-from minimed.errors import IncompleteRun, InputError, MinimedError
+from minimed.errors import IncompleteRun, InputError, MinimedError, Retry
 from minimed.scenarios.clear import CLEAR
 from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.shc import SHCBMT, SHCSequoia
@@ -27,6 +27,7 @@ __all__ = [
     "Metric",
     "MinimedError",
     "Request",
+    "Retry",
     "Run",
     "SHCSequoia",
     "Scenario",

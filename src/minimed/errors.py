@@ -20,6 +20,14 @@ class IncompleteRun(MinimedError):
     """Replies are missing. The same call resumes the run."""
 
 
+class Retry(Exception):
+    """Raised by your own model or client to be asked again, no sooner than `after` seconds from now."""
+
+    def __init__(self, after: float = 0.0) -> None:
+        super().__init__(after)
+        self.after = float(after)
+
+
 def quote(cell: str) -> str:
     """Short cells only: a shifted column may hold a note."""
     if not cell.strip():

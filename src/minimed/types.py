@@ -3,10 +3,9 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, auto
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 Status = Literal["ok", "empty", "blocked", "too_long", "failed"]
 
@@ -85,12 +84,27 @@ class Benchmark:
 class Request:
     prompt: str
     max_tokens: int
-    # For in-process judges: openings of a reply, each to be continued by one digit from 1 to 5.
+    # Openings of the reply. With none, the continuations are weighed as its very start.
     leads: tuple[str, ...] = ()
+    _: KW_ONLY
+    continuations: tuple[str, ...] = ()  # whose probabilities are wanted, after each lead
+    system: str = ""
+    parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)  # for the request's body
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """As chat templates and OpenAI's format take them."""
+        user = {"role": "user", "content": self.prompt}
+        return [{"role": "system", "content": self.system}, user] if self.system else [user]
 
     @property
     def key(self) -> str:
-        return digest((self.prompt, self.max_tokens, self.leads))
+        """A field joins the hash only when it is set, so that released keys hold."""
+        extras: dict[str, object] = {"system": self.system, "parameters": dict(self.parameters)}
+        if not self.leads:  # a lead spells out what may follow it, and was released without its continuations
+            extras["continuations"] = self.continuations
+        given = [(name, value) for name, value in extras.items() if value]
+        return digest((self.prompt, self.max_tokens, self.leads, *given))
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +116,11 @@ class Completion:
     model: str = ""  # as the reply names it
     prompt_tokens: int | None = None
     adapted: tuple[str, ...] = ()  # parameters that the server refused
+    _: KW_ONLY
+    output_tokens: int | None = None
+    seconds: float | None = None
+    # For each lead, each continuation's share of all that could have come next.
+    probabilities: tuple[Mapping[str, float], ...] = field(default=(), hash=False)
 
     @property
     def starved(self) -> bool:
@@ -116,23 +135,6 @@ class Verdict:
     invalid: str = ""  # the cause, when there are no scores
 
 
-class Fault(Enum):
-    PASSING = auto()  # worth another try
-    BUSY = auto()  # worth another try, with fewer requests at once
-    ADAPTED = auto()  # the client changed a parameter, so try again at once
-    REJECTED = auto()  # this request will not succeed
-    QUOTA = auto()  # no request will succeed until someone pays
-    SETUP = auto()  # no request will succeed until the command changes
-
-
-class Failure(Exception):
-    """One attempt that gave no completion. The cause never holds private text or a key."""
-
-    def __init__(self, fault: Fault, cause: str, retry_after: float = 0.0) -> None:
-        super().__init__(cause)
-        self.fault, self.cause, self.retry_after = fault, cause, retry_after
-
-
 @runtime_checkable
 class Scenario(Protocol):
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark: ...
@@ -140,7 +142,7 @@ class Scenario(Protocol):
 
 @runtime_checkable
 class Client(Protocol):
-    """Makes one attempt. `endpoint` is the URL that gets the prompt, or "" inside this process."""
+    """Makes one attempt, and may raise Retry. `endpoint` is the URL that gets the prompt, or "" in this process."""
 
     name: str
     endpoint: str

@@ -11,9 +11,11 @@ from minimed.clients.hf import HFClient
 from minimed.judges.rubric import LEADS
 from minimed.local.decoding import PLAIN_ATTENTION, decode
 from minimed.local.devices import in_batches
+from minimed.sources.hub import model_folder
 from minimed.types import Request
 
 SMALL, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
+DIGITS = tuple("12345")
 PROMPTS = ["Name one treatment for asthma.", "What is the capital of France? Answer in one word, and then stop."]
 
 
@@ -21,7 +23,7 @@ def plain(name):
     """The model as transformers loads it, with none of our changes."""
     import transformers
 
-    folder = HFClient(f"hf/{name}", offline=False).prepare()
+    folder = model_folder(name, offline=False)
     kind = transformers.AutoModelForSeq2SeqLM if name == T5 else transformers.AutoModelForCausalLM
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 
@@ -70,7 +72,7 @@ def test_a_rating_equals_one_forward_pass_for_each_axis(name):
             else:
                 logits = model(spelled[:1, :-1]).logits[0, -1]
             expected += "12345"[logits[spelled[:, -1]].argmax()]
-        assert client.complete(Request(prompt, 1, leads)).text == expected
+        assert client.complete(Request(prompt, 1, leads, continuations=DIGITS)).text == expected
         ratings |= set(expected)
     assert len(ratings) > 1
 
@@ -97,7 +99,20 @@ def test_decoding_many_prompts_equals_generate_for_each_kind_of_model(kind, wind
 @pytest.mark.models
 def test_a_prompt_past_the_context_is_too_long_rather_than_cut():
     client = HFClient(f"hf/{SMALL}", offline=False)
-    assert {client.complete(Request("fever " * 9000, 1, leads)).status for leads in ((), LEADS)} == {"too_long"}
+    for request in (Request("fever " * 9000, 1), Request("fever " * 9000, 1, LEADS, continuations=DIGITS)):
+        assert client.complete(request).status == "too_long"
+
+
+@pytest.mark.models
+def test_options_are_weighed_as_digits_are_under_a_system_prompt():
+    tokenizer, model, _ = plain(SMALL)
+    request = Request("Is ice cold? A. Yes B. No", 1, continuations=("A", "B"), system="Reply with a letter.")
+    chat = [{"role": "system", "content": request.system}, {"role": "user", "content": request.prompt}]
+    inputs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt", return_dict=True)
+    expected = model(**inputs).logits[0, -1].softmax(-1)[tokenizer.convert_tokens_to_ids(["A", "B"])].tolist()
+    completion = HFClient(f"hf/{SMALL}", offline=True).complete(request)
+    assert list(completion.probabilities[0].values()) == pytest.approx(expected, abs=1e-5)
+    assert completion.prompt_tokens == inputs["input_ids"].shape[1]
 
 
 @pytest.mark.models

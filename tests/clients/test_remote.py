@@ -8,6 +8,10 @@ import pytest
 from kit import FIXTURES, SECRET, bmt_table, records, snapshot, write_csv
 from servers import Raw, agreeable, chat, error
 
+from minimed import Request
+from minimed.clients.providers import make_client
+from minimed.settings import Settings
+
 BMT = ["run", "shc_bmt", "--data", "bmt.csv", "--out", "r", "--json"]
 
 
@@ -232,3 +236,16 @@ def test_two_judges_that_are_one_model_and_a_candidate_that_judges_itself_are_wa
     done = cli("run", "mtsamples_procedures", "--data", FIXTURES, "--metrics", "jury", *models, "--json")
     assert "openai/a and openai/b are one model" in done.err and "its own judge" in done.err
     assert "|model:openai/m(only.gguf)|" in done.result["signature"]
+
+
+def test_a_system_prompt_and_parameters_go_in_each_providers_place_and_usage_comes_back(serve):
+    usage = {"prompt_tokens": 7, "completion_tokens": 2, "input_tokens": 7, "output_tokens": 2}
+    server = serve(lambda seen: Raw(200, chat("A", usage=usage).body | {"content": []}))
+    request = Request("Fever?", 5, system="Be brief.", parameters={"temperature": 0.5})
+    for model in ("openai/m", "anthropic/m"):
+        completion = make_client(model, server.url, None, Settings(), private=False).complete(request)
+        assert (completion.prompt_tokens, completion.output_tokens) == (7, 2)
+    openai, anthropic = (seen.body for seen in server.seen)
+    assert [message["role"] for message in openai["messages"]] == ["system", "user"]
+    assert (anthropic["system"], len(anthropic["messages"])) == ("Be brief.", 1)
+    assert openai["temperature"] == anthropic["temperature"] == 0.5

@@ -53,7 +53,7 @@ def _kappa(pairs: list[tuple[int, int]]) -> float | None:
     """Cohen's kappa with quadratic weights: the judges' squared gap, against that of scores paired at random."""
     if len({score for pair in pairs for score in pair}) < 2:  # agreement by chance is then total
         return None
-    first, second = zip(*pairs, strict=True)
+    first, second = [a for a, _ in pairs], [b for _, b in pairs]
     by_chance = pvariance(first) + pvariance(second) + (fmean(first) - fmean(second)) ** 2
     return 1 - fmean((a - b) ** 2 for a, b in pairs) / by_chance
 

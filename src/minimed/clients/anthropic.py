@@ -5,24 +5,33 @@ from typing import Any
 import httpx
 
 from minimed.clients.remote import RemoteClient, encode, whole_number
-from minimed.types import Completion
+from minimed.types import Completion, Request
 
 
 class AnthropicClient(RemoteClient):
+    def messages(self, request: Request) -> dict[str, Any]:
+        part: dict[str, Any] = {"messages": [{"role": "user", "content": request.prompt}]}
+        if request.system:
+            part["system"] = request.system
+        return part
+
     def post(self, body: dict[str, Any]) -> httpx.Response:
         address, key = self.connection.address, self.connection.key
         headers = {"content-type": "application/json", "anthropic-version": "2023-06-01", **address.headers}
         url = f"{self.endpoint.removesuffix('/messages').removesuffix('/v1')}/v1/messages"
-        headers |= {"x-api-key": key} if key else {}
+        if key:
+            headers["x-api-key"] = key
         return self.http.post(url, content=encode(body), headers=headers, params=address.query)
 
     def read(self, reply: Any) -> Completion:
         blocks, ending = reply["content"], reply.get("stop_reason")
+        usage = reply.get("usage") or {}
         return Completion(
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
             status="blocked" if ending == "refusal" else "ok",
             thinking="".join(block.get("thinking") or "" for block in blocks),
             cut=ending in ("max_tokens", "model_context_window_exceeded"),
             model=str(reply.get("model") or "")[:200],
-            prompt_tokens=whole_number((reply.get("usage") or {}).get("input_tokens")),
+            prompt_tokens=whole_number(usage.get("input_tokens")),
+            output_tokens=whole_number(usage.get("output_tokens")),
         )

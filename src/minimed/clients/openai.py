@@ -8,7 +8,7 @@ import httpx
 import openai
 
 from minimed.clients.remote import Connection, RemoteClient, encode, whole_number
-from minimed.types import Completion
+from minimed.types import Completion, Request
 
 
 class OpenAIClient(RemoteClient):
@@ -27,6 +27,9 @@ class OpenAIClient(RemoteClient):
 
     def credentials(self) -> dict[str, Any]:
         return {} if self.connection.key else {"Authorization": openai.omit}
+
+    def messages(self, request: Request) -> dict[str, Any]:
+        return {"messages": request.messages}
 
     def post(self, body: dict[str, Any]) -> httpx.Response:
         # The SDK's typed layer doubles the cost of a request, and breaks on the odd replies of other servers.
@@ -49,13 +52,15 @@ class OpenAIClient(RemoteClient):
         if not isinstance(text, str):
             text = "".join(part["text"] for part in text if part.get("type") == "text")
         blocked = ending == "content_filter" or (message.get("refusal") and not text.strip())
+        usage = reply.get("usage") or {}
         return Completion(
             text=text,
             status="blocked" if blocked else "ok",
             thinking=str(message.get("reasoning") or message.get("reasoning_content") or ""),
             cut=ending == "length",
             model=str(reply.get("model") or "")[:200],
-            prompt_tokens=whole_number((reply.get("usage") or {}).get("prompt_tokens")),
+            prompt_tokens=whole_number(usage.get("prompt_tokens")),
+            output_tokens=whole_number(usage.get("completion_tokens")),
         )
 
 

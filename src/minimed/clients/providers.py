@@ -2,41 +2,51 @@
 
 import os
 from dataclasses import dataclass
-from importlib import import_module
+from pkgutil import resolve_name
 
-from minimed.clients.function import FunctionClient
+from minimed.clients.client import ModelClient
 from minimed.clients.hf import HFClient
+from minimed.clients.own import OwnClient
 from minimed.errors import InputError, unknown
 from minimed.files.plugins import is_plugin, load_plugin, versioned_name
 from minimed.settings import Model, Settings
 from minimed.sources.network import host_of, is_allowed, proxy_for
-from minimed.types import Client
 
 
 @dataclass(frozen=True)
 class Provider:
-    client: str  # imported on use, since an SDK takes most of a second
+    client: str  # in this package, and imported on use, since an SDK takes most of a second
     url: str
     url_variable: str
     key_variable: str
 
 
 REMOTE = {
-    "openai": Provider("OpenAIClient", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
-    "azure": Provider("AzureClient", "", "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY"),
-    "anthropic": Provider("AnthropicClient", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
+    "openai": Provider("openai:OpenAIClient", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
+    "azure": Provider("openai:AzureClient", "", "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY"),
+    "anthropic": Provider(
+        "anthropic:AnthropicClient", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"
+    ),
 }
 
 
-def provider_of(model: object) -> str:
-    return model.partition("/")[0] if isinstance(model, str) and not is_plugin(model) else ""
+def remote_provider(model: object) -> str:
+    """The provider whose server a model is on, or "" for any other model."""
+    if not isinstance(model, str) or is_plugin(model):
+        return ""
+    prefix = model.partition("/")[0]
+    return prefix if prefix in REMOTE else ""
 
 
-def make_client(model: Model, url: str | None, key_variable: str | None, settings: Settings, private: bool) -> Client:
+def make_client(
+    model: Model, url: str | None, key_variable: str | None, settings: Settings, private: bool
+) -> ModelClient:
+    if isinstance(model, ModelClient):
+        return model
     if not isinstance(model, str):
-        return _own(model, versioned_name(model))
+        return OwnClient(model, versioned_name(model))
     if is_plugin(model):
-        return _own(*load_plugin(model, "model"))
+        return OwnClient(*load_plugin(model, "model"))
     prefix, _, name = model.partition("/")
     if not name:
         raise InputError(f'"{model}" is not a model. Write provider/name, such as openai/{model} or hf/{model}.')
@@ -50,21 +60,14 @@ def make_client(model: Model, url: str | None, key_variable: str | None, setting
     return _remote(model, REMOTE[prefix], url, key_variable, settings, private)
 
 
-def _own(thing: object, name: str) -> Client:
-    if isinstance(thing, Client):
-        return thing
-    if not callable(thing):
-        raise InputError(f"{name}: a model is a name, a function from prompt to text, or a minimed.Client.")
-    return FunctionClient(f"python/{name}", thing)
-
-
 def _remote(
     model: str, provider: Provider, url: str | None, key_variable: str | None, settings: Settings, private: bool
-) -> Client:
+) -> ModelClient:
     from minimed.clients.endpoints import parse_address
     from minimed.clients.remote import Connection
 
-    if not (url := url or os.environ.get(provider.url_variable) or provider.url):
+    url = url or os.environ.get(provider.url_variable) or provider.url
+    if not url:
         raise InputError(f"{model} needs a URL. Pass --base-url or set {provider.url_variable}.")
     address, variable = parse_address(url), key_variable or provider.key_variable
     key = os.environ.get(variable, "").strip()
@@ -74,17 +77,13 @@ def _remote(
     # A proxy is one more host that gets the notes.
     if proxy and private and not is_allowed(host_of(proxy), settings.allow_hosts):
         proxy = None
-    module = import_module("minimed.clients.anthropic" if provider is REMOTE["anthropic"] else "minimed.clients.openai")
-    client: Client = getattr(module, provider.client)(
-        model, Connection(address, key, variable, proxy, settings.timeout, private)
-    )
+    connection = Connection(address, key, variable, proxy, settings.timeout, private)
+    client: ModelClient = resolve_name(f"minimed.clients.{provider.client}")(model, connection)
+    if not key and _is_hosted(host_of(address.url)):
+        client.missing_key = variable
     return client
 
 
-def missing_key(client: Client) -> str:
-    """The variable to set, when the provider's own service would be asked without a key."""
-    connection, host = getattr(client, "connection", None), host_of(client.endpoint)
-    hosted = host.endswith(".azure.com") or host in (host_of(provider.url) for provider in REMOTE.values())
-    return (
-        str(getattr(connection, "key_variable", "")) if host and hosted and not getattr(connection, "key", "") else ""
-    )
+def _is_hosted(host: str) -> bool:
+    """A provider's own service always needs a key. Other servers may not."""
+    return host.endswith(".azure.com") or host in (host_of(provider.url) for provider in REMOTE.values())

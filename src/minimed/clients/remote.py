@@ -3,15 +3,18 @@
 import json
 import re
 import time
+from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
 
+from minimed.clients.client import ModelClient
 from minimed.clients.endpoints import Address, ReplyTooLarge, Transport
+from minimed.clients.failures import Failure, Fault
 from minimed.files.text import parse_json
-from minimed.types import Completion, Failure, Fault, Request
+from minimed.types import Completion, Request
 
 # Servers agree on little but the words that they use.
 QUOTA = re.compile(r"insufficient_quota|credit balance|billing_(hard_limit|not_active|error)|budget.{0,12}exceeded")
@@ -36,8 +39,10 @@ class Connection:
     private: bool
 
 
-class RemoteClient:
-    """A provider adds `post` and `read`."""
+class RemoteClient(ModelClient):
+    """A provider adds `messages`, `post` and `read`."""
+
+    cacheable = True
 
     def __init__(self, name: str, connection: Connection) -> None:
         self.name, self.connection, self.endpoint = name, connection, connection.address.url
@@ -45,23 +50,27 @@ class RemoteClient:
         transport = Transport(self.endpoint, connection.proxy, connection.timeout)
         self.http = httpx.Client(transport=transport, trust_env=False, follow_redirects=False)
 
-    def post(self, body: dict[str, Any]) -> httpx.Response:
-        raise NotImplementedError
+    @abstractmethod
+    def messages(self, request: Request) -> dict[str, Any]:
+        """The part of the body that holds the prompts."""
 
-    def read(self, reply: Any) -> Completion:
-        raise NotImplementedError
+    @abstractmethod
+    def post(self, body: dict[str, Any]) -> httpx.Response: ...
+
+    @abstractmethod
+    def read(self, reply: Any) -> Completion: ...
 
     def close(self) -> None:
         self.http.close()
 
     def complete(self, request: Request) -> Completion:
         refused = self.refused
-        body: dict[str, Any] = {"model": self.name.partition("/")[2]}
-        body["messages"] = [{"role": "user", "content": request.prompt}]
+        body: dict[str, Any] = {"model": self.name.partition("/")[2], **self.messages(request)}
         # max_tokens comes first because Ollama ignores its successor.
         body["max_completion_tokens" if "max_tokens" in refused else "max_tokens"] = request.max_tokens
         if "temperature" not in refused:
             body["temperature"] = 0
+        body |= request.parameters
         try:
             response = self.post(body)
         except httpx.HTTPError as error:
@@ -98,7 +107,7 @@ class RemoteClient:
             status = error["code"] if isinstance(error.get("code"), int) else 200
         message = str(error.get("message") or error.get("detail") or "")
         # Some servers echo the prompt, whose words must not pass for the server's.
-        prompt = sent["messages"][0]["content"]
+        prompt = sent["messages"][-1]["content"]
         for echo in (prompt, repr(prompt)[1:-1], json.dumps(prompt)[1:-1]):
             message = message.replace(echo, "…")
         said = f"{error.get('code')} {error.get('type')} {message[:600]}".lower()

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from minimed.analysis.summary import Scored, summarise
-from minimed.clients.hf import HFClient
+from minimed.clients.failures import Failure
 from minimed.errors import IncompleteRun, InputError, MinimedError, counted
 from minimed.judges.verdicts import jury_score, read_verdict
 from minimed.metrics.bertscore import CUT
@@ -17,7 +17,7 @@ from minimed.runs.replies import Replies
 from minimed.store.folder import claim, write_results
 from minimed.store.results import ModelUse, Record
 from minimed.store.run import Run
-from minimed.types import Completion, Failure
+from minimed.types import Completion
 
 
 def execute(plan: Plan) -> tuple[Run, MinimedError | None]:
@@ -25,13 +25,11 @@ def execute(plan: Plan) -> tuple[Run, MinimedError | None]:
     if refusals := plan.objections() or plan.missing_keys():
         raise InputError("\n".join(refusals))
     for speaker in plan.speakers:
-        if isinstance(speaker.client, HFClient):
-            speaker.client.prepare()
+        speaker.client.prepare()
     with ExitStack() as stack:
         stack.enter_context(claim(plan.folder, plan.identity))
         for speaker in plan.speakers:
-            if hasattr(speaker.client, "connection"):
-                stack.callback(speaker.client.close)  # type: ignore[attr-defined]
+            stack.callback(speaker.client.close)
         try:
             with closing(Replies(plan, writable=True)) as replies:
                 pipeline = Pipeline(plan, replies)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from minimed.runs.lane import Job
 from minimed.runs.plan import Given, Plan, Speaker, Task
-from minimed.runs.privacy import destinations
 from minimed.runs.replies import Replies
 from minimed.types import Completion, Request
 
@@ -36,9 +35,7 @@ class Forecast:
 
 
 def forecast(plan: Plan) -> Forecast:
-    demands = {
-        s: Demand(s.name, "judge" if s in plan.judges else "candidate", destinations(s.client)) for s in plan.speakers
-    }
+    demands = {s: Demand(s.name, "judge" if s in plan.judges else "candidate", s.client.hosts) for s in plan.speakers}
     asked: set[tuple[Speaker, str]] = set()
 
     def want(speaker: Speaker, task: Task, request: Request, unwritten: int = 0) -> Completion | None:

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 
-from minimed.clients.hf import HFClient
+from minimed.clients.failures import Failure, Fault
 from minimed.clients.thinking import finished
 from minimed.files.plugins import describe
 from minimed.runs.plan import Speaker
 from minimed.settings import Settings
-from minimed.types import Completion, Failure, Fault, Request
+from minimed.types import Completion, Request
 
 log = logging.getLogger("minimed")
 
@@ -23,7 +23,6 @@ ATTEMPTS = 20
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 5.0
 LONGEST_RETRY_AFTER = 600
 REJECTIONS = 10  # in a row, from a model that has answered nothing
-LOCAL_BATCH = 256
 NOT_ASKED = Failure(Fault.PASSING, "not asked, as the run stopped")
 
 
@@ -85,7 +84,7 @@ class Lane:
     warned: bool = False
 
     def __post_init__(self) -> None:
-        self.local = isinstance(self.speaker.client, HFClient)
+        self.local = self.speaker.client.batch_size > 1
         chosen = 1 if self.local else self.speaker.concurrency
         # A function may not be safe to call from two threads.
         most = chosen or (CONCURRENCY if self.speaker.client.endpoint else 1)
@@ -121,7 +120,7 @@ class Lane:
                 self.changed.wait_for(lambda: self.closed.is_set() or (self.queue and self.busy < int(self.pace.now)))
                 if self.closed.is_set():
                     return
-                jobs = [self.queue.popleft() for _ in range(min(len(self.queue), LOCAL_BATCH if self.local else 1))]
+                jobs = [self.queue.popleft() for _ in range(min(len(self.queue), self.speaker.client.batch_size))]
                 self.busy += 1
             if (early := jobs[0].due - time.monotonic()) > 0:
                 self.closed.wait(early)
@@ -151,14 +150,9 @@ class Lane:
         return 0
 
     def _ask(self, jobs: list[Job]) -> Iterator[tuple[int, Completion]]:
-        client = self.speaker.client
-        if isinstance(client, HFClient):
-            return client.complete_many([job.request for job in jobs])
-        return iter([(0, client.complete(jobs[0].request))])
+        return self.speaker.client.complete_many([job.request for job in jobs])
 
     def _answered(self, job: Job, completion: Completion, started: float) -> None:
-        if completion.status == "failed":
-            raise Failure(Fault.REJECTED, "the client reported a failure")
         result: Completion | OSError = completion
         try:
             self.keep(self.speaker, job, completion)  # on disk before this slot asks again

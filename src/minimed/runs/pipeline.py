@@ -5,13 +5,14 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
+from minimed.clients.failures import Failure, Fault
 from minimed.errors import IncompleteRun, InputError, MinimedError
 from minimed.runs.lane import NOT_ASKED, Job, Lane, Outcome
 from minimed.runs.plan import Given, Plan, Speaker, Task
 from minimed.runs.replies import Replies
 from minimed.runs.scoring import Scorer
 from minimed.settings import REASONING_TOKENS
-from minimed.types import Completion, Failure, Fault, Request
+from minimed.types import Completion, Request
 
 TRIAL, TRIAL_SHARE = 8, 0.05  # replies bought before every judge has shown that it answers: the larger of the two
 STARVED = 4  # replies with no answer in them before the run stops

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from minimed.clients.function import FunctionClient
-from minimed.clients.hf import HFClient
-from minimed.clients.providers import make_client, missing_key, provider_of
+from minimed.clients.client import ModelClient
+from minimed.clients.providers import make_client, remote_provider
 from minimed.errors import InputError
 from minimed.judges.jury import Seat, read_jury
 from minimed.judges.rubric import LEADS, Rubric, rubric_for
@@ -17,7 +16,7 @@ from minimed.runs.privacy import objection
 from minimed.settings import REASONING_TOKENS, Model, Settings
 from minimed.store.folder import check_folder, default_folder
 from minimed.store.results import ModelUse
-from minimed.types import Benchmark, Client, Completion, Instance, Metric, Request, digest
+from minimed.types import Benchmark, Completion, Instance, Metric, Request, digest
 
 CHOICE_TOKENS, PLAN_TOKENS = 1, 512
 
@@ -36,23 +35,26 @@ class Speaker:
     """A client in its role, as the candidate or as one judge."""
 
     name: str
-    client: Client
+    client: ModelClient
     concurrency: int | None
     private: list[str]  # the private scenarios that it sees
     max_tokens: int | None = None  # a judge's
 
     @property
     def by_digits(self) -> bool:
-        return isinstance(self.client, HFClient)
+        return self.client.gives_probabilities
 
     @property
     def cacheable(self) -> bool:
-        # A function's name does not pin down what it does.
-        return bool(self.client.endpoint) or isinstance(self.client, HFClient)
+        return self.client.cacheable
 
     def grading(self, rubric: Rubric, instance: Instance, reply: str) -> Request:
         prompt = rubric.prompt(instance, reply, self.by_digits)
-        return Request(prompt, 1, LEADS) if self.by_digits else Request(prompt, self.max_tokens or 1)
+        return (
+            Request(prompt, 1, LEADS, continuations=tuple("12345"))
+            if self.by_digits
+            else Request(prompt, self.max_tokens or 1)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,7 @@ class Plan:
         return [text for s in self.speakers if (text := objection(s.client, s.private, self.settings))]
 
     def missing_keys(self) -> list[str]:
-        return [f"{s.name} needs a key. Set {name}." for s in self.speakers if (name := missing_key(s.client))]
+        return [f"{s.name} needs a key. Set {name}." for s in self.speakers if (name := s.client.missing_key)]
 
 
 def make_plan(benchmarks: Sequence[Benchmark], model: Model | Given, settings: Settings, dry: bool = False) -> Plan:
@@ -95,7 +97,7 @@ def make_plan(benchmarks: Sequence[Benchmark], model: Model | Given, settings: S
     for benchmark in benchmarks:
         budget = _budget(benchmark, settings)
         if not isinstance(candidate, Given) or not candidate.source:
-            decodes = isinstance(candidate, Speaker) and not isinstance(candidate.client, FunctionClient)
+            decodes = isinstance(candidate, Speaker) and candidate.client.obeys_budget
             benchmark = replace(benchmark, about=replace(benchmark.about, max_tokens=budget if decodes else None))
         chosen, has_jury = metrics[benchmark.name]
         tasks.append(Task(benchmark, budget, chosen, rubric_for(benchmark, rubric, downloads) if has_jury else None))
@@ -124,9 +126,7 @@ def _judges(seats: list[Seat], model: Model | Given, judged: list[Benchmark], se
     names: Counter[str] = Counter()
     for seat in seats:
         # --base-url must not draw another provider's key to the candidate's server.
-        shares = provider_of(model) not in ("openai", "azure", "anthropic") or provider_of(model) == provider_of(
-            seat.model
-        )
+        shares = remote_provider(model) in ("", remote_provider(seat.model))
         url = seat.base_url or settings.judge_base_url or (settings.base_url if shares else None)
         judge = _speaker(replace(seat, base_url=url), judged, settings)
         twins = [j for j in judges if (j.client.name, j.client.endpoint) == (judge.name, judge.client.endpoint)]

@@ -1,28 +1,13 @@
 """Where text may go."""
 
-import re
-
+from minimed.clients.client import ModelClient
 from minimed.settings import Settings
-from minimed.sources.network import host_of, is_allowed, is_loopback
-from minimed.types import Client
-
-OLLAMA_CLOUD = re.compile(r":(.*-)?cloud$", re.IGNORECASE)
+from minimed.sources.network import is_allowed, is_loopback
 
 
-def destinations(client: Client) -> list[str]:
-    """Every host that gets this client's prompts."""
-    if not client.endpoint:
-        return []
-    # An Ollama cloud model has a local URL, and runs on Ollama's servers.
-    return [
-        host_of(client.endpoint) or "an unknown host",
-        *["ollama.com"] * bool(OLLAMA_CLOUD.search(client.name.strip())),
-    ]
-
-
-def objection(client: Client, private: list[str], settings: Settings) -> str:
+def objection(client: ModelClient, private: list[str], settings: Settings) -> str:
     """Why this client may not be asked, given the private scenarios that it would see."""
-    for host in destinations(client):
+    for host in client.hosts:
         if is_loopback(host):
             continue
         if settings.offline:

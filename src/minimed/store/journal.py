@@ -4,7 +4,7 @@ import json
 import os
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +22,10 @@ class Key(NamedTuple):
 
 
 def completion_from(stored: dict[str, Any]) -> Completion:
-    return replace(Completion(**stored), adapted=tuple(stored["adapted"]))
+    """Fields that a later minimed added are ignored, and those that an earlier one lacked take their defaults."""
+    known = {field.name: stored[field.name] for field in fields(Completion) if field.name in stored}
+    known |= {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
+    return Completion(**known)
 
 
 def read_journal(folder: Path) -> Iterator[tuple[Key, Completion]]:

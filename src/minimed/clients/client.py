@@ -1,0 +1,47 @@
+"""All that the rest of minimed knows of a model."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+from minimed.sources.network import host_of
+from minimed.types import Completion, Request
+
+OLLAMA_CLOUD = re.compile(r":(.*-)?cloud$", re.IGNORECASE)
+
+
+class ModelClient(ABC):
+    """Makes one attempt, and raises Failure if that gives no completion. A subclass overrides what differs."""
+
+    name: str
+    endpoint = ""  # the URL that gets the prompts, if any does
+    batch_size = 1  # a client that takes more is called from one thread
+    cacheable = False  # its name and endpoint pin down its replies
+    obeys_budget = True
+    gives_probabilities = False
+    missing_key = ""  # the variable to set before it can be asked
+
+    @property
+    def hosts(self) -> list[str]:
+        """Every host that gets its prompts."""
+        if not self.endpoint:
+            return []
+        hosts = [host_of(self.endpoint) or "an unknown host"]
+        if OLLAMA_CLOUD.search(self.name.strip()):  # has a local URL, and runs on Ollama's servers
+            hosts.append("ollama.com")
+        return hosts
+
+    def prepare(self) -> None:
+        """Get what a run needs before it spends anything. A dry run never calls this."""
+        return
+
+    @abstractmethod
+    def complete(self, request: Request) -> Completion: ...
+
+    def complete_many(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
+        """Each request's index and completion, in any order."""
+        return enumerate(map(self.complete, requests))
+
+    def close(self) -> None:
+        """Let go of what it opened."""
+        return

@@ -1,0 +1,40 @@
+"""A user's own model: a function from prompt to text, or a minimed.Client."""
+
+from collections.abc import Callable
+
+from minimed.clients.client import ModelClient
+from minimed.clients.failures import Failure, Fault
+from minimed.errors import InputError, Retry
+from minimed.types import Client, Completion, Request
+
+
+class OwnClient(ModelClient):
+    """Touches only a Client's three members, since any others are its author's business."""
+
+    def __init__(self, model: object, name: str) -> None:
+        self.ask: Callable[[Request], Completion]
+        if isinstance(model, Client):
+            self.name, self.endpoint, self.ask = model.name, model.endpoint, model.complete
+            self.cacheable = bool(model.endpoint)
+        elif callable(model):
+            self.name, self.obeys_budget = f"python/{name}", False
+            self.ask = lambda request: _as_completion(model(request.prompt))
+        else:
+            raise InputError(f"{name}: a model is a name, a function from prompt to text, or a minimed.Client.")
+
+    def complete(self, request: Request) -> Completion:
+        try:
+            completion = self.ask(request)
+        except Retry as retry:
+            raise Failure(Fault.PASSING, "asked for a retry", retry.after) from None
+        if not isinstance(completion, Completion):
+            raise Failure(Fault.REJECTED, f"the client returned {type(completion).__name__}, not a Completion")
+        if completion.status == "failed":
+            raise Failure(Fault.REJECTED, "the client reported a failure")
+        return completion
+
+
+def _as_completion(reply: object) -> Completion:
+    if not isinstance(reply, str):
+        raise Failure(Fault.REJECTED, f"the function returned {type(reply).__name__}, not text")
+    return Completion(reply)

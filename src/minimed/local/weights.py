@@ -1,0 +1,58 @@
+"""A loaded model that writes text, with its tokenizer."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+from weakref import WeakValueDictionary
+
+from minimed.errors import InputError
+from minimed.local.devices import load_model
+
+# T5 has no hard limit on positions, but its attention's memory grows with the square of the length.
+DEFAULT_CONTEXT = 4096
+
+
+class Weights:
+    _loaded: ClassVar["WeakValueDictionary[Path, Weights]"] = WeakValueDictionary()
+
+    @classmethod
+    def of(cls, folder: Path, name: str) -> "Weights":
+        """Loaded once, even when the candidate is also a judge."""
+        weights = cls._loaded.get(folder) or cls(folder, name)
+        cls._loaded[folder] = weights
+        return weights
+
+    def __init__(self, folder: Path, name: str) -> None:
+        import torch
+
+        try:
+            self.seq2seq = bool(json.loads((folder / "config.json").read_bytes()).get("is_encoder_decoder"))
+        except (OSError, ValueError):
+            raise InputError(f"{name} has no readable config.json, so it is not a transformers model.") from None
+        auto_class = "AutoModelForSeq2SeqLM" if self.seq2seq else "AutoModelForCausalLM"
+        # Half precision is slow on most CPUs, and T5 overflows in it.
+        dtype = "auto" if torch.cuda.is_available() and not self.seq2seq else torch.float32
+        self.tokenizer, self.model = load_model(folder, name, auto_class, dtype=dtype)
+        self.context = getattr(self.model.config.get_text_config(), "max_position_embeddings", None) or DEFAULT_CONTEXT
+        self.name = f"{name}@{folder.name[:8]}" if folder.parent.name == "snapshots" else ""
+        if self.model.dtype != torch.float32:  # changes replies, so it belongs in the signature
+            self.name = f"{self.name or name}+{str(self.model.dtype).removeprefix('torch.')}"
+        ends = self.model.generation_config.eos_token_id
+        self.ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id} - {None}
+
+    def render(self, messages: Sequence[dict[str, str]]) -> str:
+        if not self.tokenizer.chat_template:
+            return "\n\n".join(message["content"] for message in messages)
+        return str(self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True))
+
+    def encode(self, text: str, whole: bool = True) -> list[int]:
+        # A chat template writes the special tokens itself.
+        return list(self.tokenizer.encode(text, add_special_tokens=whole and not self.tokenizer.chat_template))
+
+    def fits(self, prompt: Sequence[int], budget: int) -> bool:
+        """An encoder's context holds the prompt alone."""
+        return bool(len(prompt) + (0 if self.seq2seq else budget) <= self.context)
+
+    def text_of(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
