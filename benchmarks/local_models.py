@@ -15,7 +15,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import minimed
 from minimed.clients.hf import HFClient
-from minimed.judges.rubric import LEADS, rubric_for
+from minimed.judges.rubric import DIGITS
+from minimed.judges.wording import rubric_for
 from minimed.local.devices import best_device
 from minimed.metrics.bertscore import BERTScore
 from minimed.settings import Settings
@@ -52,7 +53,7 @@ def ours(requests):
 def bertscore():
     instances, replies = zip(*pairs[:200], strict=True)
     if side == "minimed":
-        return [row["bertscore_f"] for row in BERTScore(offline=False).score(instances, replies)]
+        return [row["bertscore_f"] for row in BERTScore().score(instances, replies)]
     references = [instance.reference for instance in instances]
     return bert_score.score(list(replies), references, model_type="distilbert-base-uncased")[2].tolist()
 
@@ -71,17 +72,18 @@ def generation():
 
 def judge():
     rubric = rubric_for(benchmark, None, Settings())
-    prompts = [rubric.prompt(instance, reply, by_digits=True) for instance, reply in pairs[:4]]
+    requests = [rubric.request(instance, reply, DIGITS, 1) for instance, reply in pairs[:4]]
     if side == "minimed":
-        return ours([minimed.Request(prompt, 1, LEADS, continuations=tuple("12345")) for prompt in prompts])
+        return ours(requests)
     tokenizer, model, encode = plain_model()
     digits = tokenizer.convert_tokens_to_ids(list("12345"))
     with torch.inference_mode():
-        logits = [[model(**encode(prompt, f"{lead} ")).logits[0, -1, digits] for lead in LEADS] for prompt in prompts]
+        logits = [[model(**encode(r.prompt, f"{lead} ")).logits[0, -1, digits] for lead in r.leads] for r in requests]
     return ["".join("12345"[axis.argmax()] for axis in axes) for axes in logits]
 
 
 assert transformers.LlamaForCausalLM and transformers.DistilBertModel  # imported before the clock starts
+BERTScore().check(Settings(), download=True)
 started = time.perf_counter()
 results = {"bertscore": bertscore, "generation": generation, "judge": judge}[work]()
 print(json.dumps([time.perf_counter() - started, results]))

@@ -7,7 +7,7 @@ from minimed.errors import IncompleteRun, InputError, MinimedError, Retry
 from minimed.scenarios.clear import CLEAR
 from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.shc import SHCBMT, SHCSequoia
-from minimed.types import Benchmark, Client, Completion, Instance, Metric, Request, Scenario
+from minimed.types import Benchmark, Client, Completion, Instance, Metric, Request, Scenario, Score
 from minimed.version import __version__
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ __all__ = [
     "Run",
     "SHCSequoia",
     "Scenario",
+    "Score",
     "Suite",
     "__version__",
     "compare",

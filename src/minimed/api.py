@@ -81,7 +81,7 @@ def score(source: Run | Scenarios, predictions: str | Path | None = None, **opti
 def compare(*runs: Run | str | Path, metric: str | None = None) -> Comparison:
     """Each later run minus each earlier one, on the main metric unless another is named."""
     from minimed.analysis.comparison import compare_runs
-    from minimed.store.run import open_complete
+    from minimed.importers.stored import open_complete
 
     with _file_errors():
         return compare_runs([open_complete(run) for run in runs], metric)
@@ -110,6 +110,7 @@ def plan_scoring(
 ) -> Plan:
     from minimed.importers.helm import STATE, from_helm
     from minimed.importers.predictions import from_run, from_table
+    from minimed.importers.stored import open_run
     from minimed.runs.plan import make_plan
     from minimed.store.run import Run
 
@@ -120,7 +121,7 @@ def plan_scoring(
             raise InputError("Give either a run folder, or a scenario with --predictions PATH.")
         if settings.data or settings.truncate or settings.skip_bad_rows:
             raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")
-        stored, given = from_run(source if isinstance(source, Run) else Run.open(source))
+        stored, given = from_run(open_run(source))
         return make_plan(_selected(stored, settings), given, settings, dry)
     path = Path(predictions).expanduser()
     everything = _loaded(source, replace(settings, offline=settings.offline or dry))

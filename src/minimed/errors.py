@@ -40,6 +40,10 @@ def several(items: Sequence[str], most: int = LISTED) -> str:
     return ", ".join(items[:most]) + more
 
 
+def listed(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
 def counted(number: int, noun: str) -> str:
     plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
     return f"{number:,} {noun if number == 1 else plural}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
 Status = Literal["ok", "empty", "blocked", "too_long", "failed"]
+JURY = "jury"  # the name of the judges' score, and of its metric
 
 
 def digest(parts: Iterable[object]) -> str:
@@ -25,8 +26,12 @@ class Instance:
     reference: str
     # Where the note stands in the prompt. Offsets, because a second copy of long notes would double the memory.
     span: tuple[int, int] | None = None
-    section: str = ""
+    section: str = ""  # of the note, from which the reference came
     helm_position: int | None = None
+    _: KW_ONLY
+    options: Mapping[str, str] = field(default_factory=dict, compare=False)  # by letter; the benchmark's if empty
+    tags: Mapping[str, str] = field(default_factory=dict, compare=False)  # such as sex or site
+    cluster: str = field(default="", compare=False)  # shared by instances that are not independent
 
     @property
     def input(self) -> str:
@@ -49,24 +54,47 @@ class Funnel:
 
 
 @dataclass(frozen=True)
-class About:
-    """What a result must say about its instances. It holds no note text."""
+class Origin:
+    """Where the instances came from."""
 
     data_hash: str = ""
-    prompt_hash: str = ""
     private: bool = True
-    commit: str = ""  # set only when the notes are exactly the pinned ones
+    commit: str = ""  # set only when the data are exactly the pinned ones
+    source: str = ""  # the pinned data, in words
+    credit: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()  # true of any result on these data
     numbered: bool = False  # ids are row numbers, which identify nobody
     group: str = ""  # results of one group also get an unweighted mean
+    part: str = ""  # this benchmark's name within its group
     funnel: Funnel = field(default_factory=Funnel)
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of the instances were taken, and how much of each."""
+
     subset: str = ""
     limit: int | None = None
     truncate: int | None = None
     truncated: int = 0
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """How the task is asked and graded."""
+
+    prompt_hash: str = ""
     max_tokens: int | None = None
     metrics: tuple[str, ...] = ()
-    rubric: str = ""
-    warnings: tuple[str, ...] = ()
+    criteria: str = "treatment_plan"  # the name of built-in criteria for the jury
+    rubric: str = ""  # the scenario's own text, in their place
+    helm_rubric: tuple[str, str] | None = None  # the name and SHA-256 of HELM's annotator file
+
+
+@dataclass(frozen=True)
+class About(Procedure, Selection, Origin):
+    """All three, flat as they are stored. It holds no note text."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +163,21 @@ class Verdict:
     invalid: str = ""  # the cause, when there are no scores
 
 
+@dataclass(frozen=True)
+class Score:
+    """What one of a metric's numbers means. None stands for not declared."""
+
+    name: str
+    _: KW_ONLY
+    scale: tuple[float, float] | None = None
+    higher_is_better: bool | None = None
+    proportion: bool | None = None  # each value is 0 or 1
+    kind: Literal["built_in", "jury", "own"] = "own"
+    # A result leads with its first main score. A detail stays out of the terminal.
+    prominence: Literal["main", "usual", "detail"] = "usual"
+    method: str = ""  # a sentence for a paper
+
+
 @runtime_checkable
 class Scenario(Protocol):
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark: ...
@@ -152,7 +195,10 @@ class Client(Protocol):
 
 @runtime_checkable
 class Metric(Protocol):
-    """Gives named scores for each reply. A blocked or over-long instance comes with an empty reply."""
+    """Gives named scores for each reply. A blocked or over-long instance comes with an empty reply.
+
+    It may also have `declares`, a list of Scores.
+    """
 
     name: str
 

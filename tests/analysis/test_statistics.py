@@ -7,10 +7,14 @@ from statsmodels.stats.power import TTestPower
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.weightstats import DescrStatsW
 
+from minimed import Score
 from minimed.analysis.statistics import estimate, holm, paired_interval, paired_p
+from minimed.judges.rubric import Rubric
+from minimed.metrics.choice import EXACT
 from minimed.store.results import Estimate
 
 N = 128
+JURY = Rubric("own", "").declares
 
 
 def jury_scores(rng, size):
@@ -20,22 +24,22 @@ def jury_scores(rng, size):
 
 @pytest.mark.parametrize("right", [0, 1, 40, 128])
 def test_a_proportion_gets_wilsons_interval(right):
-    ours = estimate("exact_match", [1.0] * right + [0.0] * (N - right))
+    ours = estimate(EXACT, [1.0] * right + [0.0] * (N - right))
     assert ours.ci == pytest.approx(proportion_confint(right, N, method="wilson"))
 
 
 def test_other_means_and_differences_get_the_t_interval():
     a, b = jury_scores(np.random.default_rng(1), (2, N))
-    assert estimate("jury", a.tolist()).ci == pytest.approx(DescrStatsW(a).tconfint_mean())
-    change, detectable = paired_interval("jury", (b - a).tolist(), ["s"] * N)
+    assert estimate(JURY, a.tolist()).ci == pytest.approx(DescrStatsW(a).tconfint_mean())
+    change, detectable = paired_interval(JURY, (b - a).tolist(), ["s"] * N)
     assert change.ci == pytest.approx(tuple(stats.ttest_rel(b, a).confidence_interval()))
     assert TTestPower().power(detectable / np.std(b - a, ddof=1), N, 0.05) == pytest.approx(0.8, abs=0.005)
     assert paired_p((b - a).tolist(), ["s"] * N, False)[0] == pytest.approx(stats.ttest_rel(b, a).pvalue, abs=0.03)
 
 
 def test_a_paired_interval_holds_only_possible_differences():
-    assert paired_interval("exact_match", [1, -1, 1, -1, 0], ["s"] * 5)[0].ci == (-1, 1)
-    assert paired_interval("jury", [4, 4, 0], ["s"] * 3)[0].ci[1] == 4
+    assert paired_interval(EXACT, [1, -1, 1, -1, 0], ["s"] * 5)[0].ci == (-1, 1)
+    assert paired_interval(JURY, [4, 4, 0], ["s"] * 3)[0].ci[1] == 4
 
 
 def test_mcnemar_the_sign_flip_and_holm_on_fixed_cases():
@@ -47,9 +51,9 @@ def test_mcnemar_the_sign_flip_and_holm_on_fixed_cases():
 
 
 def test_one_instance_or_equal_scores_give_sensible_intervals():
-    assert estimate("jury", [4.0]) == Estimate(4, (1, 5))
-    assert estimate("jury", [1.0] * 9) == Estimate(1, (1, 1))
-    assert estimate("own", [2.5]) == Estimate(2.5, None)
+    assert estimate(JURY, [4.0]) == Estimate(4, (1, 5))
+    assert estimate(JURY, [1.0] * 9) == Estimate(1, (1, 1))
+    assert estimate(Score("own"), [2.5]) == Estimate(2.5, None)
 
 
 @pytest.mark.parametrize("metric", ["jury", "exact_match", "conditions"])
@@ -60,9 +64,11 @@ def test_the_intervals_cover_the_truth_93_to_97_percent_of_the_time(metric):
     elif metric == "exact_match":
         truth, samples = 0.7, rng.random((2000, N)) < 0.7
     else:
-        metric, groups, truth = "exact_match", ["a"] * 88 + ["b"] * 40, 0.65
+        groups, truth = ["a"] * 88 + ["b"] * 40, 0.65
         samples = rng.random((2000, N)) < np.array([0.75] * 88 + [0.55] * 40)
-    intervals = [estimate(metric, sample.astype(float).tolist(), groups).ci for sample in samples]
+    intervals = [
+        estimate(JURY if metric == "jury" else EXACT, sample.astype(float).tolist(), groups).ci for sample in samples
+    ]
     assert 0.93 <= np.mean([low <= truth <= high for low, high in intervals]) <= 0.97
 
 

@@ -8,14 +8,14 @@ from kit import FIXTURES, ROOT, records
 
 import minimed
 from minimed.clients.hf import HFClient
-from minimed.judges.rubric import LEADS
+from minimed.judges.rubric import Rubric
 from minimed.local.decoding import PLAIN_ATTENTION, decode
 from minimed.local.devices import in_batches
 from minimed.sources.hub import model_folder
 from minimed.types import Request
 
 SMALL, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
-DIGITS = tuple("12345")
+LEADS, DIGITS = Rubric("own", "").leads, tuple("12345")
 PROMPTS = ["Name one treatment for asthma.", "What is the capital of France? Answer in one word, and then stop."]
 
 

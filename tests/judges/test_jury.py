@@ -8,10 +8,16 @@ from hypothesis import strategies as st
 from kit import FIXTURES, ROOT, records
 from servers import VERDICT, Raw, agreeable, chat, error
 
-from minimed.judges import rubric
-from minimed.judges.verdicts import parse_verdict
+from minimed import Completion, MTSamplesProcedures
+from minimed.judges.helm import HELM_COMMIT
+from minimed.judges.rubric import JSON as BY_JSON
+from minimed.judges.rubric import Rubric
 
 RUN = ["run", "mtsamples_procedures", "--data", FIXTURES, "--metrics", "jury", "--model", "openai/m"]
+
+
+def parse_verdict(text):
+    return Rubric("own", "").read(Completion(text), BY_JSON)
 
 
 def verdict(score):
@@ -145,9 +151,10 @@ def test_helms_rubric_is_checked_by_hash_and_parsed_but_never_run(cli, serve, mo
     monkeypatch.setenv("MINIMED_GITHUB", github.root)
     words = [*RUN, "--judge", "openai/j", "--base-url", server.url, "--rubric", "helm", "--json"]
     assert "pinned hash" in cli(*words, code=2).err
-    assert github.seen[0].path.startswith(f"/stanford-crfm/helm/raw/{rubric.HELM_COMMIT}/src/helm/benchmark/")
+    assert github.seen[0].path.startswith(f"/stanford-crfm/helm/raw/{HELM_COMMIT}/src/helm/benchmark/")
     # HELM's own file cannot be shipped, so the pin is moved to one of the same shape.
-    monkeypatch.setitem(rubric.HELM_FILES, "mtsamples_procedures", hashlib.sha256(ANNOTATOR).hexdigest())
+    pin = (MTSamplesProcedures.helm_rubric[0], hashlib.sha256(ANNOTATOR).hexdigest())
+    monkeypatch.setattr(MTSamplesProcedures, "helm_rubric", pin)
     if installed:
         Path("site/helm/benchmark/annotation").mkdir(parents=True)
         Path("site/helm/__init__.py").write_text("raise SystemExit")

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minimed import CLEAR, SHCBMT
-from minimed.metrics.choice import read_letter
+from minimed.metrics.letters import read_letter
 
 YES_NO, HISTORY = SHCBMT.choices, CLEAR("chronic_pain").choices
 READ_AS_B = [

@@ -14,7 +14,7 @@ from minimed.sources.downloads import Pin, fetch_notes
 from minimed.sources.fixtures import PUBLIC, file_hash
 
 NOTES = {"a #1.txt": "PLAN: Rest.\n", "B.txt": "PLAN: Fluids, 2 µL.\n"}
-PIN = Pin("0123456789abcdef", "wanted", tree_hash(NOTES))
+PIN = Pin("owner/notes", "0123456789abcdef", "wanted", tree_hash(NOTES))
 
 
 def archive(notes):
@@ -45,7 +45,7 @@ def test_one_request_brings_only_the_wanted_notes_and_a_damaged_copy_is_replaced
     folder = fetch_notes(PIN, Settings(progress=lambda *step: steps.append(step)))
     assert {path.name: path.read_text() for path in Path("cache").rglob("*.txt")} == NOTES
     assert fetch_notes(PIN, Settings()) == folder
-    assert [seen.path for seen in front.seen] == ["/raulista1997/benchmarkdata/archive/0123456789abcdef.tar.gz"]
+    assert [seen.path for seen in front.seen] == ["/owner/notes/archive/0123456789abcdef.tar.gz"]
     assert steps
     (folder / "B.txt").write_text("changed")
     assert read_notes(fetch_notes(PIN, Settings()))[0] == NOTES

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from minimed.errors import counted, several
+from minimed.metrics.choice import ANSWER, EXACT
 from minimed.store.results import ModelUse, Record, Result
 
 FORMAT_GAP = 0.05
@@ -15,7 +16,7 @@ MANY = 0.1
 def result_warnings(result: Result, records: Sequence[Record], model: ModelUse) -> Iterator[str]:
     about, n = result.about, result.n
     if about.limit:
-        each = " for each condition" * bool(result.conditions)
+        each = " for each condition" if result.conditions else ""
         yield f"Capped at {counted(about.limit, 'instance')}{each}, so this is not the full benchmark."
     if about.truncated:
         yield f"--truncate shortened {counted(about.truncated, 'note')} to {about.truncate:,} characters."
@@ -26,7 +27,8 @@ def result_warnings(result: Result, records: Sequence[Record], model: ModelUse) 
     if starved := sum(record.completion.starved for record in records):
         yield f"{starved:,} of {n:,} replies ran out of tokens before any answer. Raise --max-tokens."
     if result.choice:
-        yield from () if model.name.startswith("baseline/") else _choice_warnings(result, records)
+        if not model.name.startswith("baseline/"):
+            yield from _choice_warnings(result, records)
         return
     if (cut := sum(record.cut and record.status == "ok" for record in records)) >= MANY * n:
         yield f"{cut:,} of {n:,} replies were cut off by the token budget (--max-tokens)."
@@ -38,7 +40,7 @@ def result_warnings(result: Result, records: Sequence[Record], model: ModelUse) 
 
 def _choice_warnings(result: Result, records: Sequence[Record]) -> Iterator[str]:
     assert result.choice
-    exact, read = result.metrics["exact_match"], result.metrics["answer_match"]
+    exact, read = result.metrics[EXACT.name], result.metrics[ANSWER.name]
     if read.mean - exact.mean >= FORMAT_GAP:
         yield (
             f"Format, not knowledge, is costing the model: answer_match is {read.mean:.3f}, "

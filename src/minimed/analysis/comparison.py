@@ -8,9 +8,9 @@ from itertools import combinations
 
 from minimed.analysis.statistics import ALPHA, estimate, holm, is_proportion, paired_interval, paired_p
 from minimed.errors import InputError, unknown
-from minimed.metrics.catalogue import SCORES
 from minimed.store.results import Record, Result
 from minimed.store.run import Run
+from minimed.types import Score
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Difference:
     losses: int
     detectable: float | None
     verdict: str = ""  # "better", "worse", "too_close" or "no_difference"
+    group: str = ""  # for a condition: the name of their mean, and its own name among them
+    part: str = ""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,8 @@ def compare_runs(runs: Sequence[Run], metric: str | None) -> Comparison:
                     f"These runs share no instance of {name}. Run them with the same --subset and --limit."
                 )
             comparison.warnings.extend(_warnings(same, len(rows)))
-            differences += _pairs(name, chosen, rows, labels)
+            about = same[0].about
+            differences += [replace(p, group=about.group, part=about.part) for p in _pairs(name, chosen, rows, labels)]
             pooled += rows
         comparison.comparisons.extend(differences := _judged(differences))
         if len(names) > 1:
@@ -106,7 +109,7 @@ def compare_runs(runs: Sequence[Run], metric: str | None) -> Comparison:
     return comparison
 
 
-def _metric(runs: Sequence[Run], results: Sequence[Result], asked: str | None) -> str:
+def _metric(runs: Sequence[Run], results: Sequence[Result], asked: str | None) -> Score:
     """The metric to compare, once it is sure to mean the same in every run."""
     first, scenario = results[0], results[0].scenario
     common = [name for name in first.metrics if all(name in result.metrics for result in results)]
@@ -118,20 +121,21 @@ def _metric(runs: Sequence[Run], results: Sequence[Result], asked: str | None) -
                 f"{result.about.data_hash[:12]}). Run both models on the same --data, or, if the prompts are the "
                 f"same, export one run and use: minimed score {scenario} --data DATA --predictions EXPORT.jsonl"
             )
-        if asked in (None, "jury"):
+        if asked is None or any(asked in r.declared and r.declared[asked].kind == "jury" for r in results):
             juries = [(r.jury.signature, r.jury.rubric) if r.jury else ("none", "") for r in (first, result)]
             for kind, ours, theirs in zip(("jury", "rubric"), *juries, strict=True):
                 if ours != theirs:
                     model, other = (runs[0], run) if first.jury else (run, runs[0])
                     cure = _rescore_command(model, other, juries[0][1] or juries[1][1])
                     raise InputError(f"The {kind} differs between {folders}: {ours} against {theirs}. {cure}")
-        if (asked or next(iter(common), "jury")) not in SCORES and result.own_metrics != first.own_metrics:
+        chosen = first.declared.get(asked or next(iter(common), ""))
+        if chosen and chosen.kind == "own" and result.own_metrics != first.own_metrics:
             raise InputError(f"The metric's code differs between {folders}. Use: minimed score RUN --metrics FILE.py")
     if not common:
         raise InputError(f"These runs share no metric on {scenario}. Use: minimed score RUN --metrics LIST")
     if asked and asked not in common:
         raise InputError(f"{scenario}: {unknown('shared metric', asked, common)}")
-    return asked or common[0]
+    return first.declared[asked or common[0]]
 
 
 def _rescore_command(model: Run, other: Run, rubric: str) -> str:
@@ -156,14 +160,14 @@ def _warnings(results: Sequence[Result], shared: int) -> list[str]:
     return [f"{results[0].about.group or results[0].scenario}: {'; '.join(warnings)}."] if warnings else []
 
 
-def _pairs(scenario: str, metric: str, rows: Sequence[list[Record]], labels: Sequence[str]) -> list[Difference]:
-    groups = [row[0].scenario for row in rows]
-    binary = is_proportion(metric, [record.scores[metric] for row in rows for record in row])
+def _pairs(scenario: str, score: Score, rows: Sequence[list[Record]], labels: Sequence[str]) -> list[Difference]:
+    metric, groups = score.name, [row[0].scenario for row in rows]
+    binary = is_proportion(score, [record.scores[metric] for row in rows for record in row])
     pairs = []
     for a, b in combinations(range(len(labels)), 2):
         # Rounded, so that the last bits of a float do not turn a tie into a win.
         changes = [round(row[b].scores[metric] - row[a].scores[metric], 12) for row in rows]
-        change, detectable = paired_interval(metric, changes, groups)
+        change, detectable = paired_interval(score, changes, groups)
         p, test = paired_p(changes, groups, binary)
         signs = Counter((value > 0) - (value < 0) for value in changes)
         outcome = (signs[1], signs[0], signs[-1], detectable)
@@ -177,15 +181,17 @@ def _judged(family: Sequence[Difference]) -> list[Difference]:
     def verdict(pair: Difference, p: float) -> str:
         if pair.ties == pair.n:
             return "no_difference"
-        return "too_close" if p >= ALPHA else "better" if pair.difference > 0 else "worse"
+        if p >= ALPHA:
+            return "too_close"
+        return "better" if pair.difference > 0 else "worse"
 
     adjusted = holm([pair.p for pair in family])
     return [replace(pair, p_holm=p, verdict=verdict(pair, p)) for pair, p in zip(family, adjusted, strict=True)]
 
 
-def _standings(scenario: str, metric: str, rows: Sequence[list[Record]], labels: Sequence[str]) -> list[Standing]:
-    groups = [row[0].scenario for row in rows]
-    means = [estimate(metric, [row[n].scores[metric] for row in rows], groups) for n in range(len(labels))]
+def _standings(scenario: str, score: Score, rows: Sequence[list[Record]], labels: Sequence[str]) -> list[Standing]:
+    metric, groups = score.name, [row[0].scenario for row in rows]
+    means = [estimate(score, [row[n].scores[metric] for row in rows], groups) for n in range(len(labels))]
     standings = [Standing(scenario, metric, run, len(rows), e.mean, e.ci) for run, e in zip(labels, means, strict=True)]
     return sorted(standings, key=lambda standing: -standing.mean)
 

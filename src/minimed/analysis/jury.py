@@ -8,45 +8,47 @@ from statistics import correlation, fmean, pvariance
 
 from minimed.analysis.signature import jury_signature
 from minimed.analysis.statistics import estimate
-from minimed.judges.verdicts import AXES, jury_score
+from minimed.judges.rubric import Rubric
 from minimed.store.results import Agreement, JudgeStats, JuryStats, ModelUse, Record
+from minimed.types import JURY
 
-SCALE = [1, 2, 3, 4, 5]
 
-
-def jury_stats(records: Sequence[Record], judges: Sequence[ModelUse], rubric: str) -> JuryStats:
+def jury_stats(records: Sequence[Record], judges: Sequence[ModelUse], rubric: Rubric) -> JuryStats:
     graded = [record for record in records if not record.fallback]
     pairs = [(a.name, b.name) for a, b in combinations(judges, 2)]
     return JuryStats(
         signature=jury_signature(judges),
-        rubric=rubric,
+        rubric=rubric.label,
         fallbacks=dict(Counter(record.fallback for record in records if record.fallback).most_common()),
-        judges=[_judge(records, judge, alone=len(judges) == 1) for judge in judges],
+        judges=[_judge(records, judge, rubric, alone=len(judges) == 1) for judge in judges],
         agreement=[Agreement(pair, _kappa(_side_by_side(records, *pair))) for pair in pairs],
-        length_correlation=_spearman([len(r.response) for r in graded], [r.scores["jury"] for r in graded]),
+        length_correlation=_spearman([len(r.response) for r in graded], [r.scores[JURY] for r in graded]),
+        axes=rubric.axes,
+        scale=rubric.scale,
+        template=rubric.template + rubric.json_ending,
     )
 
 
-def _judge(records: Sequence[Record], judge: ModelUse, alone: bool) -> JudgeStats:
+def _judge(records: Sequence[Record], judge: ModelUse, rubric: Rubric, alone: bool) -> JudgeStats:
     verdicts = [record.verdicts[judge.name] for record in records if record.verdicts]
     valid = [verdict for verdict in verdicts if verdict.scores]
     given = Counter(score for verdict in valid for score in verdict.scores.values())
-    others = [jury_score(v for name, v in record.verdicts.items() if name != judge.name) for record in records]
+    others = [rubric.score(v for name, v in record.verdicts.items() if name != judge.name) for record in records]
     return JudgeStats(
         name=judge.name,
         method=judge.method,
         valid=len(valid),
         invalid=dict(Counter(verdict.invalid for verdict in verdicts if verdict.invalid).most_common()),
-        score=estimate("jury", [jury_score([verdict]) for verdict in valid]) if valid else None,
-        axes={axis: fmean(verdict.scores[axis] for verdict in valid) for axis in AXES if valid},
-        distribution=tuple(given[score] for score in SCALE),
-        jury_without=None if alone else estimate("jury", others),
+        score=estimate(rubric.declares, [rubric.score([verdict]) for verdict in valid]) if valid else None,
+        axes={axis: fmean(verdict.scores[axis] for verdict in valid) for axis in rubric.axes if valid},
+        distribution=tuple(given[grade] for grade in rubric.grades),
+        jury_without=None if alone else estimate(rubric.declares, others),
     )
 
 
 def _side_by_side(records: Sequence[Record], first: str, second: str) -> list[tuple[int, int]]:
     both = [(r.verdicts[first].scores, r.verdicts[second].scores) for r in records if r.verdicts]
-    return [(a[axis], b[axis]) for a, b in both if a and b for axis in AXES]
+    return [(a[axis], b[axis]) for a, b in both if a and b for axis in a]
 
 
 def _kappa(pairs: list[tuple[int, int]]) -> float | None:

@@ -8,20 +8,17 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import NormalDist
 
-from minimed.judges.verdicts import CEILING, FLOOR
-from minimed.metrics.catalogue import SCORES
 from minimed.store.results import Estimate
+from minimed.types import Score
 
 ALPHA, POWER = 0.05, 0.8
 RESAMPLES = 9999
 
 
-def scale_of(metric: str) -> tuple[float, float] | None:
-    return (FLOOR, CEILING) if metric == "jury" else (0.0, 1.0) if metric in SCORES else None
-
-
-def is_proportion(metric: str, values: Sequence[float]) -> bool:
-    return metric.endswith("_match") if metric in SCORES else set(values) <= {0.0, 1.0}
+def is_proportion(score: Score, values: Sequence[float]) -> bool:
+    if score.proportion is None:
+        return set(values) <= {0.0, 1.0}
+    return score.proportion
 
 
 def weights_of(groups: Sequence[str]) -> list[float]:
@@ -30,15 +27,16 @@ def weights_of(groups: Sequence[str]) -> list[float]:
     return [1 / (len(sizes) * sizes[group]) for group in groups]
 
 
-def estimate(metric: str, values: Sequence[float], groups: Sequence[str] = ()) -> Estimate:
+def estimate(score: Score, values: Sequence[float], groups: Sequence[str] = ()) -> Estimate:
     """The mean and its 95% interval: Wilson's for a proportion, else Student's t within the metric's scale."""
-    if is_proportion(metric, values) and (len(set(groups)) < 2 or len(set(values)) < 2):
+    if is_proportion(score, values) and (len(set(groups)) < 2 or len(set(values)) < 2):
         share = sum(values) / len(values)
         return Estimate(share, _wilson(share, len(values)))
     mean, error, freedom = _standard_error(values, groups)
     if freedom <= 0:
-        return Estimate(mean, scale_of(metric))
-    half, (low, high) = _t(1 - ALPHA / 2, freedom) * error, scale_of(metric) or (-math.inf, math.inf)
+        return Estimate(mean, score.scale)
+    half = _t(1 - ALPHA / 2, freedom) * error
+    low, high = score.scale or (-math.inf, math.inf)
     return Estimate(mean, (max(low, mean - half), min(high, mean + half)))
 
 
@@ -69,12 +67,12 @@ def _standard_error(values: Sequence[float], groups: Sequence[str]) -> tuple[flo
     return mean, math.sqrt(float(weights @ (np.array(values) - mean) ** 2) / (size - 1)), size - 1
 
 
-def paired_interval(metric: str, differences: Sequence[float], groups: Sequence[str]) -> tuple[Estimate, float | None]:
+def paired_interval(score: Score, differences: Sequence[float], groups: Sequence[str]) -> tuple[Estimate, float | None]:
     """The mean difference with its t interval, and the smallest one that this n finds four times in five."""
     mean, error, freedom = _standard_error(differences, groups)
-    widest = scale[1] - scale[0] if (scale := scale_of(metric)) else math.inf
+    widest = score.scale[1] - score.scale[0] if score.scale else math.inf
     if freedom <= 0:
-        return Estimate(mean, scale and (-widest, widest)), None
+        return Estimate(mean, (-widest, widest) if score.scale else None), None
     critical, power = _t(1 - ALPHA / 2, freedom), _t(POWER, freedom)
     interval = max(-widest, mean - critical * error), min(widest, mean + critical * error)
     return Estimate(mean, interval), (critical + power) * error or None

@@ -1,7 +1,7 @@
 """From scored instances to a summary."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -10,11 +10,11 @@ from minimed.analysis.choices import choice_stats
 from minimed.analysis.jury import jury_stats
 from minimed.analysis.signature import signature
 from minimed.analysis.statistics import estimate
-from minimed.metrics.catalogue import SCORES
+from minimed.judges.rubric import Rubric
 from minimed.store.results import Estimate, ModelUse, Record, Result, Slice, Summary
-from minimed.types import About, Funnel, digest
+from minimed.types import About, Funnel, Procedure, Score, digest
 
-MAIN = ("jury", "exact_match", "rouge_l", "bertscore_f")
+SMALLEST_PRIVATE_GROUP = 10
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Scored:
     about: About
     choices: Mapping[str, str]
     records: Sequence[Record]
-    rubric: str = ""  # empty when there is no jury
+    declared: Sequence[Score]
+    rubric: Rubric | None
     own_metrics: tuple[str, ...] = ()
     conditions: int | None = None
 
@@ -53,15 +54,22 @@ def _unusable(wholes: Sequence[Scored], judges: Sequence[ModelUse]) -> Iterator[
 
     for whole in wholes:
         if "ok" not in (statuses := Counter[str](record.status for record in whole.records)):
-            advice = "Raise --max-tokens, or check the server" if "empty" in statuses else "Use another model"
-            advice = "Use --truncate, or a longer context and a new --out" if "too_long" in statuses else advice
-            advice = advice if whole.about.max_tokens else "Check where the replies came from"
-            yield f"{whole.scenario} got no usable reply ({tally(statuses)}). {advice}."
+            yield f"{whole.scenario} got no usable reply ({tally(statuses)}). {_cure(statuses, whole.about)}."
     for judge in judges:
         causes = Counter(r.verdicts[judge.name].invalid for whole in wholes for r in whole.records if r.verdicts)
         if causes and "" not in causes:
             advice = "Choose another judge, or set its max_tokens in a jury file; the replies are kept"
             yield f"The judge {judge.name} gave no valid verdict ({tally(causes)}). {advice}."
+
+
+def _cure(statuses: Container[str], procedure: Procedure) -> str:
+    if not procedure.max_tokens:
+        return "Check where the replies came from"
+    if "too_long" in statuses:
+        return "Use --truncate, or a longer context and a new --out"
+    if "empty" in statuses:
+        return "Raise --max-tokens, or check the server"
+    return "Use another model"
 
 
 def _pool(name: str, parts: Sequence[Scored]) -> Scored:
@@ -76,6 +84,7 @@ def _pool(name: str, parts: Sequence[Scored]) -> Scored:
         subset="/".join(sorted({about.subset for about in abouts} - {""})),
         limit=max(about.limit or 0 for about in abouts) or None,
         truncated=sum(about.truncated for about in abouts),
+        part="",
         warnings=(),
     )
     records = [record for part in parts for record in part.records]
@@ -86,10 +95,11 @@ def _pool(name: str, parts: Sequence[Scored]) -> Scored:
 def _result(part: Scored, model: ModelUse, judges: Sequence[ModelUse], complete: bool) -> Result:
     records = part.records
     label = f"{part.scenario}:mean-of-{part.conditions}" if part.conditions else part.scenario
+    rubric = part.rubric.label if part.rubric else ""
     result = Result(
         scenario=part.scenario,
         n=len(records),
-        signature=signature(label, len(records), part.about, model, judges, part.rubric, part.own_metrics),
+        signature=signature(label, len(records), part.about, model, judges, rubric, part.own_metrics),
         metrics={},
         statuses=dict(Counter[str](record.status for record in records)),
         about=part.about,
@@ -99,22 +109,32 @@ def _result(part: Scored, model: ModelUse, judges: Sequence[ModelUse], complete:
     )
     if not complete:
         return result
+    declared = _declared(part)
     result = replace(
         result,
-        metrics=_means(records),
-        slices={name: Slice(len(chosen), _means(chosen)) for name, chosen in _slices(part).items() if chosen},
+        declared={score.name: score for score in declared},
+        metrics=_means(records, declared),
+        slices={name: Slice(len(chosen), _means(chosen, declared)) for name, chosen in _slices(part).items() if chosen},
         choice=choice_stats(records, part.choices, _majority(records)) if part.choices else None,
         jury=jury_stats(records, judges, part.rubric) if part.rubric else None,
     )
     return replace(result, warnings=tuple(result_warnings(result, records, model)))
 
 
-def _means(records: Sequence[Record]) -> dict[str, Estimate]:
-    names = list(records[0].scores)
-    main = [name for name in MAIN if name in names][:1]
-    ordered = dict.fromkeys([*main, *(name for name in SCORES if name in names), *names])
+def _declared(part: Scored) -> list[Score]:
+    """What each score of the records means, with the main one first."""
+    given = part.records[0].scores
+    scores = {score.name: score for score in part.declared if score.name in given}
+    scores |= {name: Score(name) for name in given if name not in scores}
+    main = next((score for score in scores.values() if score.prominence == "main"), None)
+    return sorted(scores.values(), key=lambda score: score is not main)
+
+
+def _means(records: Sequence[Record], declared: Sequence[Score]) -> dict[str, Estimate]:
     groups = [record.scenario for record in records]
-    return {name: estimate(name, [record.scores[name] for record in records], groups) for name in ordered}
+    return {
+        score.name: estimate(score, [record.scores[score.name] for record in records], groups) for score in declared
+    }
 
 
 def _majority(records: Sequence[Record]) -> float:
@@ -136,4 +156,14 @@ def _slices(part: Scored) -> dict[str, Sequence[Record]]:
         slices[f"section:{section}"] = [record for record in records if record.section == section]
     for letter in part.choices:
         slices[f"class:{letter}"] = [record for record in records if record.reference == letter]
-    return slices
+    return slices | _tagged(records, part.about.private)
+
+
+def _tagged(records: Sequence[Record], private: bool) -> dict[str, Sequence[Record]]:
+    groups: defaultdict[str, list[Record]] = defaultdict(list)
+    for record in records:
+        for tag, value in record.tags.items():
+            groups[f"{tag}={value}"].append(record)
+    # A rare value could identify a patient, and a slice's name reaches the report.
+    smallest = SMALLEST_PRIVATE_GROUP if private else 1
+    return {name: groups[name] for name in sorted(groups) if len(groups[name]) >= smallest}

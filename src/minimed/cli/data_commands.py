@@ -8,13 +8,12 @@ import click
 from minimed import api
 from minimed.cli import options
 from minimed.cli.terminal import Progress, inert, tell
-from minimed.errors import InputError, counted, unknown
+from minimed.errors import InputError, counted
 from minimed.files.storage import cache_folder
-from minimed.scenarios.catalogue import ALIASES, BUILT_IN
-from minimed.scenarios.clear import CONDITIONS
+from minimed.scenarios.catalogue import ARGUMENTS, BUILT_IN, PINS, pin_of
 from minimed.scenarios.counts import DROPS, count
 from minimed.settings import Settings
-from minimed.sources.downloads import CREDIT, fetch_notes
+from minimed.sources.downloads import fetch_notes
 
 
 @click.command("list")
@@ -26,40 +25,32 @@ def list_command() -> None:
       minimed list
     """
     from minimed.cli.tables import say, show_table
+    from minimed.metrics.catalogue import NAMES
 
-    rows = [(name, s.__doc__, "public" if getattr(s, "pin", None) else "yours") for name, s in BUILT_IN.items()]
+    rows = [(name, s.__doc__, "public" if s.pin else "yours") for name, s in BUILT_IN.items()]
     show_table(["scenario", "task", ">data"], rows)
-    say(f"\nConditions, as in clear:condition=NAME: {', '.join(CONDITIONS)}.")
+    say(f"\n{ARGUMENTS}")
     say("\nModels: openai/NAME (any compatible server), azure/NAME, anthropic/NAME, hf/NAME, FILE.py.")
     say("Baselines, as models: baseline/majority, baseline/copy.")
-    say("Metrics: exact_match, jury, rouge, bertscore, FILE.py.")
+    say(f"Metrics: {', '.join(NAMES)}, FILE.py.")
 
 
 @click.command()
 @click.argument("scenarios", nargs=-1, metavar="[SCENARIO]...")
 def fetch(scenarios: tuple[str, ...]) -> None:
-    """Download the MTSamples notes into the cache.
+    """Download the public notes into the cache.
 
     \b
     Example:
       minimed fetch mtsamples_procedures
     """
-    pins = {name: pin for name, scenario in BUILT_IN.items() if (pin := getattr(scenario, "pin", None))}
-    for name in scenarios:
-        if name not in pins:
-            private = ALIASES.get(name, name.partition(":")[0]) in BUILT_IN
-            raise InputError(
-                f"{name} is not published. Pass your own table as --data."
-                if private
-                else unknown("scenario", name, pins)
-            )
+    pins = {name: pin_of(name) for name in scenarios or PINS}
     with Progress() as progress:
-        folders = {
-            name: fetch_notes(pins[name], Settings(progress=progress), credit=False) for name in scenarios or pins
-        }
+        folders = {name: fetch_notes(pin, Settings(progress=progress), credit=False) for name, pin in pins.items()}
     for name, folder in folders.items():
         click.echo(inert(f"{name}: {folder}"))
-    tell(CREDIT)
+    for notice in dict.fromkeys(pin.notice for pin in pins.values()):
+        tell(notice)
 
 
 @click.command("count")
@@ -84,12 +75,14 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
     from minimed.cli.tables import show_conditions, show_counts
 
     if len(counts) == 1:
-        show_counts(counts[0])
+        show_counts(counts[0], benchmarks[0].about)
     else:
-        show_conditions(counts)
-    for benchmark in benchmarks if dropped else ():
-        for item, reason in benchmark.dropped.items():
-            click.echo(inert(f"{benchmark.name} " * (len(counts) > 1) + f"{item}: {DROPS[reason]}"))
+        show_conditions(counts, [benchmark.about.part for benchmark in benchmarks])
+    if dropped:
+        for benchmark in benchmarks:
+            owner = f"{benchmark.name} " if len(benchmarks) > 1 else ""
+            for item, reason in benchmark.dropped.items():
+                click.echo(inert(f"{owner}{item}: {DROPS[reason]}"))
 
 
 @click.command()

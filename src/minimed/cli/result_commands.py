@@ -39,8 +39,8 @@ def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) 
     Example:
       minimed report runs/old runs/new --out report.html
     """
+    from minimed.importers.stored import open_complete
     from minimed.report.page import write_report
-    from minimed.store.run import open_complete
 
     opened = [open_complete(run) for run in runs]
     out = out or opened[0].folder / "report.html"
@@ -65,8 +65,8 @@ def export_command(run: str, out: Path) -> None:
     Example:
       minimed export runs/mine --out results.csv
     """
+    from minimed.importers.stored import open_complete
     from minimed.report.export import export
-    from minimed.store.run import open_complete
 
     opened = open_complete(run)
     export(opened, out)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -14,14 +14,14 @@ from rich.text import Text
 from minimed.cli.terminal import inert, tell
 from minimed.errors import counted
 from minimed.scenarios.counts import DROPS
+from minimed.types import Origin
 
 if TYPE_CHECKING:
     from minimed.analysis.comparison import Comparison, Difference
     from minimed.runs.forecast import Forecast
-    from minimed.store.results import Estimate, Result, Summary
+    from minimed.store.results import Estimate, JuryStats, Result, Summary
 
 WIDTH = 80
-DETAIL = ("bertscore_p", "bertscore_r")  # in the JSON and the report
 
 
 def _console() -> Console:
@@ -53,60 +53,64 @@ def _tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in counts.items())
 
 
-def _condition(scenario: str) -> str:
-    return scenario.partition("=")[2].replace("_", " ")
+def _words(part: str) -> str:
+    return part.replace("_", " ")
 
 
-def _metric_row(name: str, n: object, metric: str, estimate: Estimate, majority: float | None = None) -> list[object]:
-    return [
-        name,
-        n,
-        metric,
-        f"{estimate.mean:.3f}",
-        _interval(estimate.ci),
-        "" if majority is None else f"{majority:.3f}",
-    ]
+def _metric_row(name: str, n: object, metric: str, estimate: Estimate) -> list[object]:
+    return [name, n, metric, f"{estimate.mean:.3f}", _interval(estimate.ci)]
 
 
-def _result_rows(result: Result, name: str, brief: bool = False) -> list[list[object]]:
-    (main, estimate), *others = result.metrics.items()
-    rows = [_metric_row(name, result.n, main, estimate, result.choice.majority if result.choice else None)]
-    if not brief:
-        rows += [_metric_row("", "", metric, estimate) for metric, estimate in others if metric not in DETAIL]
-        rows += [[f"  {status}", n] for status in ("blocked", "too_long") if (n := result.statuses.get(status))]
-        if answered := result.slices.get("answered"):
-            rows.append(_metric_row("  without them", answered.n, main, answered.metrics[main]))
-    return rows
+def _main_row(result: Result, name: str) -> list[object]:
+    row = _metric_row(name, result.n, result.main.name, result.metrics[result.main.name])
+    if result.choice:
+        row.append(f"{result.choice.majority:.3f}")
+    return row
+
+
+def _result_rows(result: Result) -> Iterator[list[object]]:
+    main, *others = result.declared.values()
+    name = f"{result.title}, mean of {result.conditions} conditions" if result.conditions else result.title
+    yield _main_row(result, name)
+    for score in others:
+        if score.prominence != "detail":
+            yield _metric_row("", "", score.name, result.metrics[score.name])
+    for status in ("blocked", "too_long"):
+        if n := result.statuses.get(status):
+            yield [f"  {status}", n]
+    if answered := result.slices.get("answered"):
+        yield _metric_row("  without them", answered.n, main.name, answered.metrics[main.name])
 
 
 def show_summary(summary: Summary) -> None:
-    rows, results = [], summary.headlines
+    results = summary.headlines
+    rows: list[list[object]] = []
     for result in results:
-        name = f"{result.scenario}, mean of {result.conditions} conditions" if result.conditions else result.scenario
-        rows += _result_rows(result, name.replace(":condition=", ": "))
-        for part in summary.results if result.conditions else ():
-            if part.about.group == result.scenario:
-                rows += _result_rows(part, f"- {_condition(part.scenario)}", brief=True)
-    headers = ["scenario", ">n", "metric", ">mean", ">95% interval", ">majority"]
-    width = 6 if any(result.choice for result in results) else 5
-    say(summary.model.name + " (HELM's subset)" * all(result.about.subset == "helm" for result in results))
-    show_table(headers[:width], (row[:width] for row in rows))
+        rows += _result_rows(result)
+        rows += [
+            _main_row(part, f"- {_words(part.about.part or part.scenario)}") for part in summary.conditions_of(result)
+        ]
+    headers = ["scenario", ">n", "metric", ">mean", ">95% interval"]
+    if any(result.choice for result in results):
+        headers.append(">majority")
+    on_helms_subset = all(result.about.subset == "helm" for result in results)
+    say(f"{summary.model.name} (HELM's subset)" if on_helms_subset else summary.model.name)
+    show_table(headers, rows)
     for result in results:
-        if jury := result.jury:
-            say()
-            show_table(
-                [f"judge of {result.scenario}", "scored by", ">mean", ">invalid"],
-                (
-                    [j.name, j.method, f"{j.score.mean:.3f}" if j.score else "", sum(j.invalid.values())]
-                    for j in jury.judges
-                ),
-            )
-            if invalid := sum((Counter(judge.invalid) for judge in jury.judges), Counter[str]()):
-                say(f"Invalid verdicts: {_tally(invalid)}.")
-            why = f": {_tally(jury.fallbacks)}" if jury.fallbacks else ""
-            say(f"{counted(sum(jury.fallbacks.values()), 'instance')} took the 1.0 fallback{why}.")
+        if result.jury:
+            _show_jury(result.scenario, result.jury)
     if unparsed := sum(result.choice.unparsed for result in results if result.choice):
         say(f"\n{counted(unparsed, 'reply')} named no single option (unparsed).")
+
+
+def _show_jury(scenario: str, jury: JuryStats) -> None:
+    rows = [[j.name, j.method, f"{j.score.mean:.3f}" if j.score else "", sum(j.invalid.values())] for j in jury.judges]
+    say()
+    show_table([f"judge of {scenario}", "scored by", ">mean", ">invalid"], rows)
+    if invalid := sum((Counter(judge.invalid) for judge in jury.judges), Counter[str]()):
+        say(f"Invalid verdicts: {_tally(invalid)}.")
+    why = f": {_tally(jury.fallbacks)}" if jury.fallbacks else ""
+    say(f"{counted(sum(jury.fallbacks.values()), 'instance')} took the {jury.floor} fallback{why}.")
 
 
 def show_notes(summary: Summary) -> None:
@@ -123,7 +127,7 @@ def show_notes(summary: Summary) -> None:
     tell(f"Saved in {summary.folder}")
 
 
-def show_counts(counts: Mapping[str, Any]) -> None:
+def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
     unit = next((unit for unit in ("files", "rows") if unit in counts), None)
     rows: list[tuple[str, object]] = [(unit, counts[unit])] if unit else []
     rows += [(f"  dropped: {DROPS[reason]}", n) for reason, n in counts["dropped"].items()]
@@ -137,14 +141,22 @@ def show_counts(counts: Mapping[str, Any]) -> None:
     }
     rows += [(text, counts[key]) for key, text in extras.items() if counts.get(key) is not None]
     show_table([inert(counts["scenario"]), ">count"], ((text, f"{n:,}") for text, n in rows))
-    if counts["commit"]:
-        say(f"These are the MTSamples notes (mtsamples.com) of commit {counts['commit'][:7]}.")
+    if origin.commit:
+        say(f"These are the {origin.source} of commit {origin.commit[:7]}.")
+        say(" ".join(origin.credit))
 
 
-def show_conditions(conditions: Sequence[Mapping[str, Any]]) -> None:
+def show_conditions(conditions: Sequence[Mapping[str, Any]], parts: Sequence[str]) -> None:
     rows = [[c["rows"], c["repeats"], c["instances"], *c["labels"].values(), c["helm_instances"]] for c in conditions]
-    named = [[_condition(c["scenario"]), *row] for c, row in zip(conditions, rows, strict=True)]
-    headers = ["condition", ">rows", ">repeats", ">instances", ">A", ">B", ">C", ">HELM gets"]
+    named = [[_words(part), *row] for part, row in zip(parts, rows, strict=True)]
+    headers = [
+        "condition",
+        ">rows",
+        ">repeats",
+        ">instances",
+        *(f">{letter}" for letter in conditions[0]["labels"]),
+        ">HELM gets",
+    ]
     show_table(headers, [*named, ["total", *map(sum, zip(*rows, strict=True))]])
 
 
@@ -176,13 +188,13 @@ def show_comparison(comparison: Comparison) -> None:
         say(f"{scenario}: {standings[0].metric} on {counted(standings[0].n, 'shared instance')}")
         show_table(["run", ">mean", ">95% interval"], ([s.run, f"{s.mean:.3f}", _interval(s.ci)] for s in standings))
         say()
-        parts = [pair for pair in comparison.comparisons if pair.scenario.startswith(f"{scenario}:")]
+        parts = [pair for pair in comparison.comparisons if pair.group == scenario]
         if len(pairs) > 1:
             _show_pairs("pair", [(f"{pair.b} minus {pair.a}", pair) for pair in pairs])
         else:
             pair = pairs[0]
             if parts:
-                _show_pairs("condition", [(_condition(part.scenario), part) for part in parts])
+                _show_pairs("condition", [(_words(part.part or part.scenario), part) for part in parts])
             test = {"mcnemar_exact": "exact McNemar test", "sign_flip": "paired sign-flip test"}[pair.test]
             say(f"{pair.b} minus {pair.a}: {pair.difference:+.3f} ({_interval(pair.ci, '+')})")
             say(f"Wins {pair.wins}, ties {pair.ties}, losses {pair.losses}. p: {_p(pair.p)} ({test}).")

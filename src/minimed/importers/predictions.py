@@ -9,6 +9,7 @@ from minimed.errors import InputError, counted, quote, several
 from minimed.files.tables import Table
 from minimed.importers.baselines import baseline_replies
 from minimed.runs.plan import Given
+from minimed.scenarios.catalogue import with_options
 from minimed.scenarios.rows import label_key
 from minimed.store.results import ModelUse
 from minimed.store.run import Run
@@ -39,6 +40,7 @@ def from_run(run: Run) -> tuple[list[Benchmark], Given]:
         Benchmark(r.scenario, [i.instance for i in run.instances if i.scenario == r.scenario], r.choices, r.about)
         for r in run.results
     ]
+    benchmarks = list(map(with_options, benchmarks))
     model = run.summary.model
     model = replace(model, received=0, from_cache=0, from_folder=len(run.instances))
     return benchmarks, Given(model, {(r.scenario, r.id): r.completion for r in run.instances}, run.folder)

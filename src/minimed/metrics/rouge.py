@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
+from minimed.metrics.metric import RunMetric, share
 from minimed.metrics.stemming import stem
 from minimed.types import Instance
 
 
-class Rouge:
+class Rouge(RunMetric):
     name = "rouge"
+    declares = (share("rouge_1"), share("rouge_2"), share("rouge_l", prominence="main"))
 
     def __init__(self) -> None:
         self.words: dict[str, int] = {}

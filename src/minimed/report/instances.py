@@ -6,6 +6,7 @@ from typing import Any
 
 from minimed.store.results import Record
 from minimed.store.run import Run
+from minimed.types import Score
 
 
 def browser_rows(runs: Sequence[Run], include_private_text: bool) -> list[dict[str, Any]]:
@@ -27,20 +28,21 @@ def browser_rows(runs: Sequence[Run], include_private_text: bool) -> list[dict[s
                     "leaked": not lettered and record.instance.leaked,
                     "replies": [],
                 }
-            rows[key]["replies"].append({"run": number, **_reply(record, next(iter(result.metrics)), shown)})
+            rows[key]["replies"].append({"run": number, **_reply(record, result.main, shown)})
     return list(rows.values())
 
 
-def _reply(record: Record, main: str, shown: bool) -> dict[str, Any]:
+def _reply(record: Record, main: Score, shown: bool) -> dict[str, Any]:
     means = [fmean(verdict.scores.values()) for verdict in record.verdicts.values() if verdict.scores]
-    score = record.scores[main]
+    score = record.scores[main.name]
+    low, high = main.scale or (0, 1)
     return {
         "text": record.response if shown else None,
         "thinking": record.thinking if shown else None,
         "status": record.status,
         "answer": record.answer,
         "score": score,
-        "share": (score - 1) / 4 if main == "jury" else score,
+        "share": (score - low) / (high - low),
         "scores": {name: round(value, 3) for name, value in record.scores.items()},
         "fallback": record.fallback,
         "spread": max(means) - min(means) if means else 0,

@@ -10,7 +10,6 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from minimed.analysis.comparison import compare_runs, run_labels
-from minimed.analysis.statistics import scale_of
 from minimed.errors import InputError
 from minimed.files.storage import write_whole
 from minimed.report.instances import browser_rows
@@ -39,7 +38,7 @@ def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> 
     sections: defaultdict[tuple[str, str, str], list[Entry]] = defaultdict(list)
     for number, (label, run) in enumerate(zip(labels, runs, strict=True)):
         for result in run.summary.headlines:
-            conditions = [part for part in run.results if result.conditions and part.about.group == result.scenario]
+            conditions = run.summary.conditions_of(result)
             key = (result.scenario, result.about.data_hash, next(iter(result.metrics)))
             sections[key].append(Entry(number, label, result, conditions))
     comparison, refusal = None, ""
@@ -75,7 +74,7 @@ def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> 
 def _axis(metric: str, entries: Sequence[Entry]) -> tuple[float, float]:
     estimates = [entry.result.metrics[metric] for entry in entries]
     ends = [end for estimate in estimates for end in estimate.ci or (estimate.mean,)]
-    return scale_of(metric) or (min(0, *ends), max(1, *ends))
+    return entries[0].result.main.scale or (min(0, *ends), max(1, *ends))
 
 
 def _caveats(entries: Sequence[Entry]) -> list[str]:

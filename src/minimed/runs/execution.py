@@ -6,10 +6,8 @@ from dataclasses import replace
 from minimed.analysis.summary import Scored, summarise
 from minimed.clients.failures import Failure
 from minimed.errors import IncompleteRun, InputError, MinimedError, counted
-from minimed.judges.verdicts import jury_score, read_verdict
 from minimed.metrics.bertscore import CUT
-from minimed.metrics.catalogue import OwnMetric
-from minimed.metrics.choice import read_letter
+from minimed.metrics.letters import read_letter
 from minimed.runs.lane import NOT_ASKED
 from minimed.runs.pipeline import Pipeline
 from minimed.runs.plan import Given, Plan, Speaker, Task
@@ -84,10 +82,10 @@ def _use(speaker: Speaker, pipeline: Pipeline) -> ModelUse:
 def _scored(task: Task, pipeline: Pipeline) -> Scored:
     benchmark = task.benchmark
     records = [_record(task, index, pipeline) for index in range(len(benchmark.instances))]
-    own = tuple(metric.name for metric in task.metrics if isinstance(metric, OwnMetric))
-    return Scored(
-        benchmark.name, benchmark.about, benchmark.choices, records, task.rubric.label if task.rubric else "", own
-    )
+    declared = [score for metric in task.metrics for score in metric.declares]
+    if task.rubric:
+        declared.insert(0, task.rubric.declares)
+    return Scored(benchmark.name, benchmark.about, benchmark.choices, records, declared, task.rubric, task.own)
 
 
 def _record(task: Task, index: int, pipeline: Pipeline) -> Record:
@@ -95,13 +93,13 @@ def _record(task: Task, index: int, pipeline: Pipeline) -> Record:
     result = pipeline.candidate.results.get((task, index), NOT_ASKED)
     reply = result if isinstance(result, Completion) else Completion("", "failed")
     verdicts = {
-        judge.name: read_verdict(graded, judge.by_digits)
+        judge.name: task.rubric.read(graded, "digits" if judge.by_digits else "json")
         for judge in pipeline.plan.judges
-        if isinstance(graded := pipeline.ledgers[judge].results.get((task, index)), Completion)
+        if task.rubric and isinstance(graded := pipeline.ledgers[judge].results.get((task, index)), Completion)
     }
     # A mean over the judges that happened to answer would pass for the jury's.
     decided = reply.status != "failed" and (reply.status != "ok" or len(verdicts) == len(pipeline.plan.judges))
-    scores = {"jury": jury_score(verdicts.values())} if task.rubric and decided else {}
+    scores = {"jury": task.rubric.score(verdicts.values())} if task.rubric and decided else {}
     scores |= pipeline.scorer.scores.get((task, index), {})
     bertscore_cut = bool(scores.pop(CUT, 0))
     return Record(
@@ -113,7 +111,7 @@ def _record(task: Task, index: int, pipeline: Pipeline) -> Record:
         status=reply.status,
         scores=scores,
         verdicts=verdicts,
-        answer=read_letter(reply.text, benchmark.choices) if benchmark.choices and reply.status == "ok" else None,
+        answer=read_letter(reply.text, instance.options) if benchmark.choices and reply.status == "ok" else None,
         error=result.cause if isinstance(result, Failure) else "",
         thinking=reply.thinking,
         cut=reply.cut,
@@ -123,4 +121,7 @@ def _record(task: Task, index: int, pipeline: Pipeline) -> Record:
         span=instance.span,
         section=instance.section,
         helm_position=instance.helm_position,
+        options=dict(instance.options),
+        tags=dict(instance.tags),
+        cluster=instance.cluster,
     )

@@ -10,13 +10,15 @@ from minimed.clients.client import ModelClient
 from minimed.clients.providers import make_client, remote_provider
 from minimed.errors import InputError
 from minimed.judges.jury import Seat, read_jury
-from minimed.judges.rubric import LEADS, Rubric, rubric_for
+from minimed.judges.rubric import DIGITS, JSON, Rubric
+from minimed.judges.wording import rubric_for
 from minimed.metrics.catalogue import choose_metrics
+from minimed.metrics.metric import RunMetric
 from minimed.runs.privacy import objection
 from minimed.settings import REASONING_TOKENS, Model, Settings
 from minimed.store.folder import check_folder, default_folder
 from minimed.store.results import ModelUse
-from minimed.types import Benchmark, Completion, Instance, Metric, Request, digest
+from minimed.types import Benchmark, Completion, Instance, Request, digest
 
 CHOICE_TOKENS, PLAN_TOKENS = 1, 512
 
@@ -49,20 +51,16 @@ class Speaker:
         return self.client.cacheable
 
     def grading(self, rubric: Rubric, instance: Instance, reply: str) -> Request:
-        prompt = rubric.prompt(instance, reply, self.by_digits)
-        return (
-            Request(prompt, 1, LEADS, continuations=tuple("12345"))
-            if self.by_digits
-            else Request(prompt, self.max_tokens or 1)
-        )
+        return rubric.request(instance, reply, DIGITS if self.by_digits else JSON, self.max_tokens or 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
     benchmark: Benchmark
     max_tokens: int
-    metrics: Sequence[Metric]
+    metrics: Sequence[RunMetric]
     rubric: Rubric | None
+    own: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ def make_plan(benchmarks: Sequence[Benchmark], model: Model | Given, settings: S
     if rubric and not seats:
         raise InputError("A rubric needs judges. Pass --judge MODEL or --jury FILE.")
     metrics = choose_metrics(benchmarks, settings, bool(seats), download=not dry)
-    judged = [benchmark for benchmark in benchmarks if metrics[benchmark.name][1]]
+    judged = [benchmark for benchmark in benchmarks if metrics[benchmark.name].judged]
     candidate = model if isinstance(model, Given) else _speaker(Seat(model, settings.base_url), benchmarks, settings)
     downloads = replace(settings, offline=settings.offline or dry)
     tasks = []
@@ -99,8 +97,9 @@ def make_plan(benchmarks: Sequence[Benchmark], model: Model | Given, settings: S
         if not isinstance(candidate, Given) or not candidate.source:
             decodes = isinstance(candidate, Speaker) and candidate.client.obeys_budget
             benchmark = replace(benchmark, about=replace(benchmark.about, max_tokens=budget if decodes else None))
-        chosen, has_jury = metrics[benchmark.name]
-        tasks.append(Task(benchmark, budget, chosen, rubric_for(benchmark, rubric, downloads) if has_jury else None))
+        g = metrics[benchmark.name]
+        chosen = rubric_for(benchmark, rubric, downloads) if g.judged else None
+        tasks.append(Task(benchmark, budget, [*g.built_in, *g.own], chosen, tuple(m.name for m in g.own)))
     judges = _judges(seats, model, judged, settings) if judged else []
     identity = _identity(tasks, candidate)
     folder = settings.out or _default_folder(tasks, candidate, judges, identity, settings)

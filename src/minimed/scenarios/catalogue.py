@@ -9,16 +9,17 @@ from pathlib import Path
 
 from minimed.errors import InputError, MinimedError, several, unknown
 from minimed.files.plugins import describe, is_plugin, load_plugin
-from minimed.scenarios.clear import CLEAR, conditions_in, unread_tables
+from minimed.scenarios.clear import CLEAR, CONDITIONS, conditions_in, unread_tables
 from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
+from minimed.scenarios.scenario import DescribedScenario, credited
 from minimed.scenarios.shc import SHCBMT, SHCSequoia
 from minimed.settings import Settings
-from minimed.sources.downloads import fetch_notes
-from minimed.types import Benchmark, Funnel, Instance, Scenario, digest
+from minimed.sources.downloads import Pin, fetch_notes
+from minimed.types import About, Benchmark, Funnel, Instance, Scenario, digest
 
 log = logging.getLogger("minimed")
 
-BUILT_IN: dict[str, type] = {
+BUILT_IN: dict[str, type[DescribedScenario]] = {
     "mtsamples_procedures": MTSamplesProcedures,
     "mtsamples_replicate": MTSamplesReplicate,
     "shc_bmt_med": SHCBMT,
@@ -26,6 +27,8 @@ BUILT_IN: dict[str, type] = {
     "clear": CLEAR,
 }
 ALIASES = {"shc_bmt": "shc_bmt_med", "shc_sequoia": "shc_sequoia_med"}
+PINS = {name: scenario.pin for name, scenario in BUILT_IN.items() if scenario.pin}
+ARGUMENTS = f"Conditions, as in clear:condition=NAME: {', '.join(CONDITIONS)}."
 
 ScenarioChoice = str | Path | Scenario | Benchmark
 
@@ -40,6 +43,25 @@ def load_benchmarks(choices: Sequence[ScenarioChoice], settings: Settings) -> li
     if not benchmarks:
         raise InputError("Name at least one scenario. `minimed list` shows them.")
     return benchmarks
+
+
+def pin_of(name: str) -> Pin:
+    if name in PINS:
+        return PINS[name]
+    if ALIASES.get(name, name.partition(":")[0]) in BUILT_IN:
+        raise InputError(f"{name} is not published. Pass your own table as --data.")
+    raise InputError(unknown("scenario", name, PINS))
+
+
+def described(name: str, about: About) -> About:
+    """With what the scenario of this name says of itself, which the first release did not store."""
+    if about.credit:
+        return about
+    scenarios = [kind() for kind in BUILT_IN.values() if kind is not CLEAR] + [CLEAR(c) for c in CONDITIONS]
+    for scenario in scenarios:
+        if name in (scenario.name, scenario.group):
+            return scenario.describe(about)
+    return credited(about, next((pin for pin in PINS.values() if pin.commit == about.commit), None))
 
 
 def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario | Benchmark, Path | None]]:
@@ -90,8 +112,8 @@ def _built_in(name: str, text: str, data: Path | None) -> list[tuple[Scenario | 
 def _load(scenario: Scenario | Benchmark, data: Path | None, settings: Settings) -> Benchmark:
     if isinstance(scenario, Benchmark):
         return scenario
-    if data is None and (pin := getattr(scenario, "pin", None)):
-        data = fetch_notes(pin, settings)
+    if data is None and isinstance(scenario, DescribedScenario) and scenario.pin:
+        data = fetch_notes(scenario.pin, settings)
     try:
         return scenario.load(data, settings.skip_bad_rows)
     except (MinimedError, OSError):
@@ -105,7 +127,7 @@ def _checked(benchmark: Benchmark) -> Benchmark:
     if not isinstance(benchmark, Benchmark):
         raise InputError("A scenario's load() must return a minimed.Benchmark.")
     if benchmark.about.data_hash:
-        return benchmark
+        return with_options(benchmark)
     instances = list(benchmark.instances)
     if not all(isinstance(i, Instance) and {type(i.id), type(i.prompt), type(i.reference)} == {str} for i in instances):
         raise InputError(f"{benchmark.name}: each instance must be a minimed.Instance of three strings.")
@@ -113,6 +135,17 @@ def _checked(benchmark: Benchmark) -> Benchmark:
         raise InputError(f"{benchmark.name}: these ids repeat: {several(repeated)}. Make each one unique.")
     if benchmark.choices and (wrong := [i.id for i in instances if i.reference not in benchmark.choices]):
         raise InputError(f"{benchmark.name}: the reference is not a letter of `choices` for: {several(wrong)}.")
+    if wrong := [i.id for i in instances if not i.options.keys() <= benchmark.choices.keys()]:
+        raise InputError(f"{benchmark.name}: `choices` must hold every letter of the options of: {several(wrong)}.")
     data_hash = digest([i.id, i.prompt, i.reference, i.span] for i in instances)
     about = replace(benchmark.about, data_hash=data_hash, prompt_hash=data_hash, funnel=Funnel(read=len(instances)))
-    return replace(benchmark, instances=instances, choices=dict(benchmark.choices), about=about)
+    about = described(benchmark.name, about)
+    return with_options(replace(benchmark, instances=instances, choices=dict(benchmark.choices), about=about))
+
+
+def with_options(benchmark: Benchmark) -> Benchmark:
+    """An instance with no options of its own has its benchmark's."""
+    if not benchmark.choices:
+        return benchmark
+    options = dict(benchmark.choices)
+    return replace(benchmark, instances=[i if i.options else replace(i, options=options) for i in benchmark.instances])

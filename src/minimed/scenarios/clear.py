@@ -9,6 +9,7 @@ from minimed.errors import InputError, unknown
 from minimed.files.tables import SUFFIXES, Row, column_key, find_table
 from minimed.files.templates import fill
 from minimed.scenarios.rows import RowScenario
+from minimed.scenarios.scenario import MEDHELM
 from minimed.scenarios.selection import sample
 from minimed.types import Benchmark
 
@@ -45,6 +46,8 @@ LEADERBOARD_CAP = 100
 class CLEAR(RowScenario):
     """Say whether a note shows a history of a condition."""
 
+    credit = (MEDHELM,)
+    group = "clear"
     fields = ("text",)
     note = "text"
     answer = "result_human"
@@ -59,7 +62,7 @@ class CLEAR(RowScenario):
         words = condition.replace("_", " ")
         described = DESCRIPTIONS.get(condition, words)
         self.name = f"clear:condition={condition}"
-        self.stems = (condition,)
+        self.part, self.stems = condition, (condition,)
         self.template = fill(TEMPLATE, {"c": words, "d": described})
         self.choices = {
             "A": f"Has a history of {described}",
@@ -73,7 +76,7 @@ class CLEAR(RowScenario):
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         positions = {i.id: n for n, i in enumerate(sample(benchmark.instances, LEADERBOARD_CAP))}
         instances = [replace(i, helm_position=positions.get(i.id)) for i in benchmark.instances]
-        return replace(benchmark, instances=instances, about=replace(benchmark.about, group="clear"))
+        return replace(benchmark, instances=instances)
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         if data and data.is_file() and (other := column_key(data.stem)) in set(CONDITIONS) - set(self.stems):
@@ -87,8 +90,10 @@ def _folder(data: Path) -> Path:
 
 def conditions_in(data: Path | None) -> list[str]:
     layout = "tables named for their conditions, such as chronic_pain.xlsx, with the columns text and result_human"
-    if data is None or not data.exists():
-        raise InputError(f"{f'{data}: no such folder. ' if data else ''}Pass --data a folder of {layout}.")
+    if data is None:
+        raise InputError(f"Pass --data a folder of {layout}.")
+    if not data.exists():
+        raise InputError(f"{data}: no such folder. Pass --data a folder of {layout}.")
     if data.is_file():
         if column_key(data.stem) not in CONDITIONS:
             raise InputError(f"{data}: not named for a condition. Say which, as in clear:condition=chronic_pain.")

@@ -13,8 +13,8 @@ from minimed.files.templates import slots
 from minimed.files.text import MB, read_text
 from minimed.scenarios.mtsamples import PUBLIC_TREES, MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.rows import RowScenario, label_key
+from minimed.scenarios.scenario import DescribedScenario
 from minimed.scenarios.sections import SectionScenario
-from minimed.sources.downloads import Pin
 from minimed.sources.hub import read_dataset
 from minimed.types import Benchmark
 
@@ -22,6 +22,14 @@ Text = Annotated[str, Field(pattern=r"\S")]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 PINS = {scenario.name: scenario.pin for scenario in (MTSamplesProcedures, MTSamplesReplicate)}
 NOTE_NAMES = ("note", "text", "context", "input")
+SOURCES = {"table", "notes", "dataset"}
+COMMON = {"name", "prompt", "note", "metrics", "max_tokens"}
+# The keys that each kind of scenario needs, and those that it may have.
+KINDS = {
+    "notes": ({"sections"}, {"cut", "rubric"}),
+    "choices": ({"choices", "label"}, {"id"}),
+    "reference": ({"reference"}, {"id", "rubric"}),
+}
 
 
 class Spec(Strict):
@@ -45,48 +53,65 @@ class Spec(Strict):
 
     @property
     def note_slot(self) -> str:
-        found = list(dict.fromkeys(slots(self.prompt)))
-        usual = [slot for slot in found if len(found) == 1 or slot.lower() in NOTE_NAMES]
-        return self.note or (usual[0] if len(usual) == 1 else "")
+        if self.note:
+            return self.note
+        found = set(slots(self.prompt))
+        if len(found) > 1:
+            found = {slot for slot in found if slot.lower() in NOTE_NAMES}
+        return found.pop() if len(found) == 1 else ""
+
+    @property
+    def kind(self) -> str:
+        if self.notes:
+            return "notes"
+        return "choices" if self.model_fields_set & {"choices", "label"} else "reference"
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        given, found = self.model_fields_set, slots(self.prompt)
-        if len(given & {"table", "notes", "dataset"}) != 1:
-            raise ValueError("give exactly one source: `table`, `notes` or `dataset`")
-        kind = "notes" if self.notes else "choices" if given & {"choices", "label"} else "reference"
-        needs, allows = {
-            "notes": ({"sections"}, {"cut", "rubric"}),
-            "choices": ({"choices", "label"}, {"id"}),
-            "reference": ({"reference"}, {"id", "rubric"}),
-        }[kind]
-        allows |= {"name", "table", "notes", "dataset", "prompt", "note", "metrics", "max_tokens"}
-        if missing := sorted(key for key in needs if not getattr(self, key)):
-            raise ValueError(f"add `{missing[0]}`" + (", or `label` and `choices`" if kind == "reference" else ""))
-        if stray := sorted(given - needs - allows - ({"config", "split"} if self.dataset else set())):
-            raise ValueError(f"`{stray[0]}` does not apply to this kind of scenario; remove it")
-        if found.count(self.note_slot) != 1 or (self.notes and len(found) > 1):
-            raise ValueError("`prompt` must hold the note once, as {column}; among several slots, name it with `note`")
-        if (answer := self.label or self.reference) and answer.lower() in map(str.lower, found):
-            raise ValueError(f"`prompt` holds {{{answer}}}, which gives the answer away; remove it")
+        self._check_keys()
+        self._check_prompt()
         if self.choices:
-            spellings = [key for labels in self.choices.values() for key in set(map(label_key, labels))]
-            lettered = all(re.fullmatch("[A-Z]", letter) and labels for letter, labels in self.choices.items())
-            if len(self.choices) < 2 or not lettered or len(spellings) != len(set(spellings)):
-                raise ValueError("`choices` must map capital letters to different labels, as in {A: yes, B: no}")
+            self._check_choices()
         if any(".py" in metric for metric in self.metrics):
             raise ValueError("a scenario file runs no code; name Python metrics with --metrics")
         return self
 
+    def _check_keys(self) -> None:
+        if len(self.model_fields_set & SOURCES) != 1:
+            raise ValueError("give exactly one source: `table`, `notes` or `dataset`")
+        needed, optional = KINDS[self.kind]
+        if missing := sorted(key for key in needed if not getattr(self, key)):
+            otherwise = ", or `label` and `choices`" if self.kind == "reference" else ""
+            raise ValueError(f"add `{missing[0]}`{otherwise}")
+        allowed = needed | optional | SOURCES | COMMON
+        if self.dataset:
+            allowed |= {"config", "split"}
+        if stray := sorted(self.model_fields_set - allowed):
+            raise ValueError(f"`{stray[0]}` does not apply to this kind of scenario; remove it")
 
-class ScenarioFile:
+    def _check_prompt(self) -> None:
+        found = slots(self.prompt)
+        if found.count(self.note_slot) != 1 or (self.notes and len(found) > 1):
+            raise ValueError("`prompt` must hold the note once, as {column}; among several slots, name it with `note`")
+        answer = self.label or self.reference
+        if answer and answer.lower() in map(str.lower, found):
+            raise ValueError(f"`prompt` holds {{{answer}}}, which gives the answer away; remove it")
+
+    def _check_choices(self) -> None:
+        spellings = [key for labels in self.choices.values() for key in set(map(label_key, labels))]
+        lettered = all(re.fullmatch("[A-Z]", letter) and labels for letter, labels in self.choices.items())
+        if len(self.choices) < 2 or not lettered or len(spellings) != len(set(spellings)):
+            raise ValueError("`choices` must map capital letters to different labels, as in {A: yes, B: no}")
+
+
+class ScenarioFile(DescribedScenario):
     """Paths in the file are relative to the file. --data replaces its source."""
 
     def __init__(self, path: Path, offline: bool = False) -> None:
         self.path, self.offline = path, offline
         self.spec = read_config(path, Spec)
         self.name = self.spec.name or re.sub(r"[^\w.-]+", "_", path.stem)
-        self.pin: Pin | None = PINS.get(self.spec.notes or "")
+        self.pin = PINS.get(self.spec.notes or "")
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         spec = self.spec

@@ -2,13 +2,30 @@
 
 from collections.abc import Sequence
 
+from minimed.scenarios.scenario import MEDHELM
 from minimed.scenarios.sections import SectionScenario
 from minimed.sources.downloads import Pin
 
-PROCEDURES = Pin(
+NOTICE = "The notes come from MTSamples (https://www.mtsamples.com), which asks for credit wherever they are used."
+
+
+def _pin(commit: str, folder: str, tree: str) -> Pin:
+    return Pin(
+        "raulista1997/benchmarkdata",
+        commit,
+        folder,
+        tree,
+        title="MTSamples notes",
+        notice=NOTICE,
+        credit=("The public notes come from MTSamples (mtsamples.com).",),
+        caveats=("The MTSamples notes have been on the open web for years, so any model may have trained on them.",),
+    )
+
+
+PROCEDURES = _pin(
     "c4c252443fa9c52afb6960f53e51be278639bea2", "mtsample_procedure", "d1aaeaa114e4e95fe5a9c70b4c36d3ce10123c1a"
 )
-REPLICATE = Pin(
+REPLICATE = _pin(
     "ebc104a4f96c5b7602242f301e081e9934a23344", "mtsamples_processed", "772dfc7411762658320dafa4f07781ac0213d347"
 )
 PUBLIC_TREES = (PROCEDURES.tree, REPLICATE.tree)
@@ -17,6 +34,8 @@ GITHUB_LISTING = 1000
 
 
 class _MTSamples(SectionScenario):
+    credit = (MEDHELM,)
+    criteria = "treatment_plan"
     headers = HEADERS
     public_trees = PUBLIC_TREES
 
@@ -30,6 +49,7 @@ class MTSamplesProcedures(_MTSamples):
 
     name = "mtsamples_procedures"
     pin = PROCEDURES
+    helm_rubric = (f"{name}_annotator.py", "660255b4da5a6f706b32cd195c55ba2f408da751dca9f82fec51cfe2ba7114f8")
     cut_at = HEADERS
     template = (
         "Here are information about a patient, return a reasonable treatment plan for the patient.\n\n"
@@ -42,6 +62,7 @@ class MTSamplesReplicate(_MTSamples):
 
     name = "mtsamples_replicate"
     pin = REPLICATE
+    helm_rubric = (f"{name}_annotator.py", "56d1e21061592d4b1ddf39209d2a2d8b98ad6670cf80444c3d994e464129ee89")
     cut_at = ("PLAN:",)  # so a SUMMARY or FINDINGS reference stays in its own prompt
     template = (
         "Given various information about a patient, return a reasonable treatment plan for the patient.\n\n"

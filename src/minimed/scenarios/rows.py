@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -11,6 +11,7 @@ from typing import Any
 from minimed.errors import InputError, counted, quote, several
 from minimed.files.tables import Row, Table, find_table
 from minimed.files.templates import make_instance
+from minimed.scenarios.scenario import DescribedScenario
 from minimed.sources.fixtures import file_hash, is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
@@ -20,8 +21,7 @@ def label_key(label: str) -> str:
     return re.sub(r"^(\d+)(\.0+|,00?)$", r"\1", label.strip().casefold())
 
 
-class RowScenario:
-    name: str
+class RowScenario(DescribedScenario):
     template: str
     fields: Sequence[str]  # the columns that the template holds
     note: str
@@ -65,42 +65,55 @@ class RowScenario:
         return Table(source, list(dict.fromkeys(filter(None, (*self.fields, self.answer, self.id_column)))))
 
     def _build(self, table: Table, rows: Iterable[Row], skip_bad_rows: bool) -> Benchmark:
+        options = dict(self.choices)
         instances: dict[str, Instance] = {}
+        cell_hashes: dict[str, str] = {}
         bad: defaultdict[str, list[str]] = defaultdict(list)
-        dropped, hashes = {}, []
+        dropped = {}
         for row in rows:
-            id = row.cells.get(self.id_column, "").strip() if self.id_column else str(row.number)
-            answer = row.cells.get(self.answer, "")
-            reference = self.labels.get(label_key(answer), "") if self.choices else answer.strip()
-            fault, shown = row.fault or self._empty_cell(row), str(row)
-            if not fault and not reference:
-                fault = f"a {self.answer} that is not {self.labels_in_words}" if self.choices else f"no {self.answer}"
-                shown += f": {quote(answer)}"
-            if not fault and (not id or id in instances):
-                fault = f"a blank or repeated {self.id_column}"
-            if fault:
-                bad[fault].append(shown)
+            if fault := self._fault(row, instances):
+                cause, place = fault
+                bad[cause].append(place)
                 dropped[str(row)] = "bad_row"
                 continue
-            values = self.values(row)
-            instances[id] = make_instance(id, self.template, values, self.note, reference)
-            hashes.append(digest(values[field] for field in sorted(self.fields)))
-        faults = [f"{counted(len(at), 'row')} with {fault}: {several(at)}." for fault, at in bad.items()]
-        if faults and not (skip_bad_rows and instances):
+            id, values = self._id(row), self.values(row)
+            instance = make_instance(id, self.template, values, self.note, self._reference(row))
+            instances[id] = replace(instance, options=options)
+            cell_hashes[id] = digest(values[field] for field in sorted(self.fields))
+        if bad and not (skip_bad_rows and instances):
+            lines = [f"{table.source}: {counted(len(at), 'row')} with {why}: {several(at)}." for why, at in bad.items()]
             cure = "Fix them, or pass --skip-bad-rows." if instances else "No row is usable: check the columns."
-            raise InputError("\n".join([*(f"{table.source}: {fault}" for fault in faults), cure]))
-        # The cells stay out of this warning, since it travels into reports.
-        skipped = [f"Skipped {counted(len(dropped), 'bad row')}: {several(list(dropped))}."] if dropped else []
+            raise InputError("\n".join([*lines, cure]))
+        warnings = list(table.warnings)
+        if dropped:  # the cells stay out of this warning, since it travels into reports
+            warnings.append(f"Skipped {counted(len(dropped), 'bad row')}: {several(list(dropped))}.")
+        repeats = len(cell_hashes) - len(set(cell_hashes.values()))
         about = About(
-            data_hash=digest([i.id, i.reference, cells] for i, cells in zip(instances.values(), hashes, strict=True)),
+            data_hash=digest([id, instance.reference, cell_hashes[id]] for id, instance in instances.items()),
             prompt_hash=digest([self.template]),
             numbered=not self.id_column,
-            funnel=Funnel(
-                "rows", len(hashes) + len(dropped), dict(Counter(dropped.values())), len(hashes) - len(set(hashes))
-            ),
-            warnings=(*table.warnings, *skipped),
+            funnel=Funnel("rows", len(instances) + len(dropped), dict(Counter(dropped.values())), repeats),
+            warnings=tuple(warnings),
         )
-        return self.arrange(Benchmark(self.name, list(instances.values()), dict(self.choices), about, dropped))
+        return self.arrange(Benchmark(self.name, list(instances.values()), options, self.describe(about), dropped))
 
-    def _empty_cell(self, row: Row) -> str:
-        return next((f"an empty {field}" for field in self.fields if not row.cells.get(field, "").strip()), "")
+    def _id(self, row: Row) -> str:
+        return row.cells.get(self.id_column, "").strip() if self.id_column else str(row.number)
+
+    def _reference(self, row: Row) -> str:
+        answer = row.cells.get(self.answer, "")
+        return self.labels.get(label_key(answer), "") if self.choices else answer.strip()
+
+    def _fault(self, row: Row, taken: Container[str]) -> tuple[str, str] | None:
+        """What is wrong with a row, and how to point to it."""
+        if row.fault:
+            return row.fault, str(row)
+        for field in self.fields:
+            if not row.cells.get(field, "").strip():
+                return f"an empty {field}", str(row)
+        if not self._reference(row):
+            cause = f"a {self.answer} that is not {self.labels_in_words}" if self.choices else f"no {self.answer}"
+            return cause, f"{row}: {quote(row.cells.get(self.answer, ''))}"
+        if not self._id(row) or self._id(row) in taken:
+            return f"a blank or repeated {self.id_column}", str(row)
+        return None

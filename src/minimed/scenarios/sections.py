@@ -8,18 +8,16 @@ from pathlib import Path
 from minimed.errors import InputError, counted
 from minimed.files.notes import read_notes, tree_hash
 from minimed.files.templates import make_instance
-from minimed.sources.downloads import Pin
+from minimed.scenarios.scenario import DescribedScenario
 from minimed.sources.fixtures import is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 
-class SectionScenario:
-    name: str
+class SectionScenario(DescribedScenario):
     template: str
     slot = "input"
     headers: Sequence[str]  # the reference is the first of these sections that is not empty
     cut_at: Sequence[str]
-    pin: Pin | None = None
     public_trees: Sequence[str] = ()
 
     def parse(self, text: str, id: str = "") -> Instance | str:
@@ -54,16 +52,18 @@ class SectionScenario:
         tree = tree_hash(notes)
         commit = self.pin.commit if self.pin and tree == self.pin.tree else ""
         if self.pin and not commit and not is_fixture(tree):
-            warnings.append("These are not the pinned MTSamples notes, so this is not the published benchmark.")
+            warnings.append(f"These are not the pinned {self.pin.title}, so this is not the published benchmark.")
+        if not commit:
+            warnings += self._near_misses(notes, dropped)
         about = About(
             data_hash=digest([tree, self.headers, self.cut_at]),
             prompt_hash=digest([self.template]),
             private=not (tree in self.public_trees or is_fixture(tree)),
             commit=commit,
             funnel=Funnel("files", len(notes), dict(Counter(dropped.values()).most_common())),
-            warnings=(*warnings, *([] if commit else self._near_misses(notes, dropped))),
+            warnings=tuple(warnings),
         )
-        return Benchmark(self.name, instances, about=about, dropped=dropped)
+        return Benchmark(self.name, instances, about=self.describe(about), dropped=dropped)
 
     def _near_misses(self, notes: Mapping[str, str], dropped: Mapping[str, str]) -> list[str]:
         """Drops that the owner of the notes may want to mend."""

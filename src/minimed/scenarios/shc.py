@@ -7,6 +7,7 @@ from types import MappingProxyType
 from minimed.errors import counted, several
 from minimed.files.tables import Row
 from minimed.scenarios.rows import RowScenario
+from minimed.scenarios.scenario import MEDHELM
 from minimed.scenarios.selection import without
 from minimed.types import Benchmark, Instance
 
@@ -17,6 +18,7 @@ ENDING = (
 
 
 class _SHC(RowScenario):
+    credit = (MEDHELM,)
     note = "context"
     answer = "label"
     choices = MappingProxyType({"A": "yes", "B": "no"})

@@ -20,16 +20,19 @@ from minimed.sources.network import proxy_for
 
 log = logging.getLogger("minimed")
 
-NOTES_REPOSITORY = "raulista1997/benchmarkdata"
-CREDIT = "The notes come from MTSamples (https://www.mtsamples.com), which asks for credit wherever they are used."
 MAX_DOWNLOAD = 500 * MB
 
 
 @dataclass(frozen=True)
 class Pin:
+    repository: str
     commit: str
     folder: str
     tree: str  # GitHub's archive bytes are not stable, so the pin is on the notes themselves
+    title: str = "notes"
+    notice: str = ""  # shown when they are downloaded
+    credit: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
 
 
 def fetch_notes(pin: Pin, settings: Settings, credit: bool = True) -> Path:
@@ -39,10 +42,10 @@ def fetch_notes(pin: Pin, settings: Settings, credit: bool = True) -> Path:
         if tree_hash(read_notes(target)[0]) == pin.tree:
             return target
     advice = (
-        f"Try `minimed fetch` with a network, or copy the folder {pin.folder} of github.com/{NOTES_REPOSITORY} "
+        f"Try `minimed fetch` with a network, or copy the folder {pin.folder} of github.com/{pin.repository} "
         f"at commit {pin.commit} to this machine and pass --data FOLDER."
     )
-    archive = _download(f"{NOTES_REPOSITORY}/archive/{pin.commit}.tar.gz", pin.folder, advice, settings)
+    archive = _download(f"{pin.repository}/archive/{pin.commit}.tar.gz", pin.folder, advice, settings)
     try:
         notes = _unpack(archive, pin.folder)
     except (tarfile.TarError, EOFError, OSError, zlib.error, UnicodeError):
@@ -62,8 +65,8 @@ def fetch_notes(pin: Pin, settings: Settings, credit: bool = True) -> Path:
         except OSError:
             if not target.is_dir():  # else another process has just put the same notes there
                 raise
-    if credit:
-        log.info(CREDIT)
+    if credit and pin.notice:
+        log.info(pin.notice)
     return target
 
 

@@ -13,10 +13,9 @@ from minimed.errors import InputError, several
 from minimed.files.storage import IGNORE_ALL, make_private, write_whole
 from minimed.store.journal import read_journal
 from minimed.store.results import FORMAT, Record, Summary, as_json
-from minimed.store.run import INSTANCES, SUMMARY
+from minimed.store.run import IDENTITY, INSTANCES, SUMMARY
 from minimed.types import digest
 
-IDENTITY = "run.json"
 # What a kill during the first moment leaves, and what file managers add.
 HARMLESS = re.compile(r"\.lock|\..+\.\d+\.part|\.DS_Store|Thumbs\.db|desktop\.ini")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from minimed.types import About, Completion, Instance, Status, Verdict
+from minimed.types import JURY, About, Completion, Instance, Score, Status, Verdict
 from minimed.version import __version__
 
 FORMAT = 1
@@ -31,10 +31,14 @@ class Record:
     span: tuple[int, int] | None = None
     section: str = ""
     helm_position: int | None = None
+    options: dict[str, str] = field(default_factory=dict, repr=False)
+    tags: dict[str, str] = field(default_factory=dict, repr=False)
+    cluster: str = field(default="", repr=False)
 
     @property
     def instance(self) -> Instance:
-        return Instance(self.id, self.prompt, self.reference, self.span, self.section, self.helm_position)
+        released = self.id, self.prompt, self.reference, self.span, self.section, self.helm_position
+        return Instance(*released, options=self.options, tags=self.tags, cluster=self.cluster)
 
     @property
     def completion(self) -> Completion:
@@ -43,7 +47,7 @@ class Record:
     @property
     def fallback(self) -> str:
         """Why the jury score is the floor rather than a grade, if it is."""
-        if "jury" not in self.scores or any(verdict.scores for verdict in self.verdicts.values()):
+        if JURY not in self.scores or any(verdict.scores for verdict in self.verdicts.values()):
             return ""
         return "no_valid_verdict" if self.status == "ok" else self.status
 
@@ -85,7 +89,7 @@ class JudgeStats:
     invalid: dict[str, int]
     score: Estimate | None
     axes: dict[str, float]
-    distribution: tuple[int, ...]  # how often it gave 1, 2, 3, 4 and 5
+    distribution: tuple[int, ...]  # how often it gave each grade, from the lowest
     jury_without: Estimate | None
 
 
@@ -103,6 +107,13 @@ class JuryStats:
     judges: list[JudgeStats]
     agreement: list[Agreement]
     length_correlation: float | None
+    axes: tuple[str, ...] = ()
+    scale: tuple[int, int] = (0, 0)
+    template: str = field(default="", repr=False)
+
+    @property
+    def floor(self) -> float:
+        return float(self.scale[0])
 
 
 @dataclass(frozen=True)
@@ -129,6 +140,17 @@ class Result:
     choice: ChoiceStats | None = field(default=None, repr=False)
     jury: JuryStats | None = field(default=None, repr=False)
     warnings: tuple[str, ...] = ()
+    declared: dict[str, Score] = field(default_factory=dict, repr=False)  # what each of `metrics` means
+
+    @property
+    def main(self) -> Score:
+        return self.declared[next(iter(self.metrics))]
+
+    @property
+    def title(self) -> str:
+        if self.conditions or not self.about.part:
+            return self.scenario
+        return f"{self.about.group}: {self.about.part}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,6 +173,9 @@ class Summary:
         """The results, with each mean in place of its conditions."""
         pooled = {mean.scenario for mean in self.means}
         return [*(result for result in self.results if result.about.group not in pooled), *self.means]
+
+    def conditions_of(self, mean: Result) -> list[Result]:
+        return [result for result in self.results if mean.conditions and result.about.group == mean.scenario]
 
 
 def as_json(value: Any) -> dict[str, Any]:

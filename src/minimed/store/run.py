@@ -13,7 +13,7 @@ from minimed.errors import InputError
 from minimed.sources.hub import to_dataset
 from minimed.store.results import FORMAT, Record, Result, Summary
 
-SUMMARY, INSTANCES = "summary.json", "instances.jsonl"
+IDENTITY, SUMMARY, INSTANCES = "run.json", "summary.json", "instances.jsonl"
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,12 @@ class Run:
     @classmethod
     def open(cls, folder: str | Path) -> "Run":
         folder = Path(folder).expanduser()
-        folder = folder.parent if folder.name == SUMMARY else folder
+        if folder.name == SUMMARY:
+            folder = folder.parent
         if not (folder / SUMMARY).is_file():
-            unfinished = (folder / "run.json").is_file()
-            raise InputError(
-                f"{folder}: this run has not finished. Run its command again to resume it."
-                if unfinished
-                else f"{folder}: not a run folder. Give the --out of a run, which holds {SUMMARY}."
-            )
+            if (folder / IDENTITY).is_file():
+                raise InputError(f"{folder}: this run has not finished. Run its command again to resume it.")
+            raise InputError(f"{folder}: not a run folder. Give the --out of a run, which holds {SUMMARY}.")
         content = (folder / SUMMARY).read_bytes()
         return cls(folder, _parse(folder / SUMMARY, content, TypeAdapter(Summary).validate_python))
 
@@ -57,13 +55,6 @@ class Run:
         return f"Run({str(self.folder)!r}, {means})"
 
 
-def open_complete(run: "Run | str | Path") -> Run:
-    run = run if isinstance(run, Run) else Run.open(run)
-    if not run.summary.complete:
-        raise InputError(f"{run.folder}: the run is incomplete, so it has no scores. Run its command again first.")
-    return run
-
-
 def _parse(path: Path, content: bytes, validate: Callable[[Any], Any]) -> Any:
     try:
         value = json.loads(content)
@@ -79,9 +70,11 @@ def flat_rows(run: Run) -> Iterator[dict[str, Any]]:
     for record in run.instances:
         row = {name: getattr(record, name) for name in ("scenario", "id", "prompt", "reference", "response", "status")}
         row |= {name: value for name in ("answer", "section", "thinking") if (value := getattr(record, name))}
+        row |= {f"tag_{name}": value for name, value in record.tags.items()}
         row |= {f"score_{name}" if name in row else name: score for name, score in record.scores.items()}
         for judge, verdict in record.verdicts.items():
             row |= {f"{judge} {axis}": score for axis, score in verdict.scores.items()}
             row |= {f"{judge} {axis} explanation": text for axis, text in verdict.explanations.items()}
-            row |= {f"{judge} invalid": verdict.invalid} if verdict.invalid else {}
+            if verdict.invalid:
+                row[f"{judge} invalid"] = verdict.invalid
         yield row

@@ -1,0 +1,39 @@
+"""The arithmetic of BERTScore, by `bert-score`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from minimed.local.devices import in_batches, load_model
+
+GPU_TEXTS = 64
+
+
+class Encoder:
+    def __init__(self, folder: Path, name: str, layer: int, max_tokens: int) -> None:
+        self.tokenizer, self.model = load_model(folder, name, "AutoModel", n_layers=layer)
+        self.tokenizer.model_max_length = self.max_tokens = max_tokens
+
+    def compare(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[list[float], bool]]:
+        """For each reference and text: precision, recall and F, and whether either text was cut."""
+        from bert_score.utils import bert_cos_score_idf
+
+        tokenizer, model = self.tokenizer, self.model
+        lengths = [[len(tokenizer.encode(text)) for text in pair] for pair in pairs]
+        # Two tokens are the markers alone. bert-score would crash on such a text.
+        filled = [n for n, both in enumerate(lengths) if min(both) > 2]
+        weights = defaultdict(lambda: 1.0, {tokenizer.cls_token_id: 0.0, tokenizer.sep_token_id: 0.0})
+
+        def compute(batch: list[int]) -> Any:
+            references = [pairs[filled[at]][0] for at in batch]
+            texts = [pairs[filled[at]][1] for at in batch]
+            # On a CPU, padding costs more than batching saves; alone, a text also scores the same on every run.
+            size = 1 if model.device.type == "cpu" else len(batch)
+            return bert_cos_score_idf(model, references, texts, tokenizer, weights, False, size, model.device).tolist()
+
+        values = [[0.0, 0.0, 0.0] for _ in pairs]
+        sizes = [min(max(lengths[n]), self.max_tokens) for n in filled]
+        for at, computed in in_batches(sizes, GPU_TEXTS * self.max_tokens, compute):
+            values[filled[at]] = computed
+        return [(three, max(both) > self.max_tokens) for three, both in zip(values, lengths, strict=True)]

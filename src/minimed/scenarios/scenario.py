@@ -1,0 +1,36 @@
+"""What a scenario says of itself, so that no other layer needs to know its name."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from pathlib import Path
+
+from minimed.sources.downloads import Pin
+from minimed.types import About, Benchmark
+
+MEDHELM = "The built-in benchmarks and their prompts are MedHELM's (Bedi et al., 2025)."
+
+
+class DescribedScenario(ABC):
+    name: str
+    pin: Pin | None = None  # where its data are published, if they are
+    credit: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    criteria = About.criteria
+    helm_rubric: tuple[str, str] | None = None
+    group = ""
+    part = ""
+
+    @abstractmethod
+    def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark: ...
+
+    def describe(self, about: About) -> About:
+        about = replace(about, credit=self.credit, caveats=self.caveats, group=self.group, part=self.part)
+        about = replace(about, criteria=self.criteria, helm_rubric=self.helm_rubric)
+        return credited(about, self.pin)
+
+
+def credited(about: About, pin: Pin | None) -> About:
+    """What holds for pinned data is said only of exactly those data."""
+    if not pin or about.commit != pin.commit:
+        return about
+    return replace(about, source=pin.title, credit=about.credit + pin.credit, caveats=about.caveats + pin.caveats)

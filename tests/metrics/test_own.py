@@ -1,0 +1,45 @@
+"""What users' metrics and instances declare."""
+
+import pytest
+
+import minimed
+from minimed import Benchmark, Instance, Score
+
+TEXTS = Benchmark("texts", [Instance(str(n), f"Note {n}", "Rest.") for n in range(5)])
+
+
+def declaring(function, *scores):
+    function.declares = scores
+    return function
+
+
+def test_a_declaration_decides_the_interval_whatever_the_score_is_called():
+    as_share = declaring(lambda instance, reply: 1, Score("always", proportion=True))
+    as_grade = declaring(
+        lambda i, reply: {"dose_match": int(i.id) % 2}, Score("dose_match", scale=(0, 1), proportion=False)
+    )
+    (result,) = minimed.evaluate(TEXTS, str, metrics=[as_share, as_grade]).results
+    assert result.metrics["always"].ci == pytest.approx((0.5655, 1), abs=1e-4)  # Wilson's
+    assert result.metrics["dose_match"].ci[0] < 0.1176  # wider than Wilson's
+    assert result.declared["dose_match"].scale == (0, 1)
+
+
+@pytest.mark.parametrize("declared", [Score("size", scale=(0, 1)), Score("size", proportion=True), Score("other")])
+def test_a_score_that_is_not_as_declared_is_refused(declared):
+    with pytest.raises(minimed.InputError, match="as it declares it"):
+        minimed.evaluate(TEXTS, str, metrics=[declaring(lambda instance, reply: {"size": 7}, declared)])
+
+
+def test_an_instances_own_options_and_tags_reach_its_scores_and_survive_rescoring():
+    def instance(n):
+        options = {"A": "insulin", "B": "diet"} if n % 2 else {}
+        return Instance(str(n), f"Case {n}", "A", options=options, tags={"site": "north" if n < 12 else "isle"})
+
+    run = minimed.evaluate(
+        Benchmark("drugs", list(map(instance, range(14))), {"A": "yes", "B": "no"}), lambda _: "Insulin"
+    )
+    for scored in (run, minimed.score(run)):
+        assert [record.answer for record in scored.instances[:2]] == [None, "A"]
+        # The two from the isle are too few to be named.
+        tagged = {name: part.n for name, part in scored.results[0].slices.items() if "=" in name}
+        assert tagged == {"site=north": 12}
