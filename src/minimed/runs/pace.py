@@ -1,0 +1,42 @@
+"""How many requests to have in flight: it doubles until the server objects, then creeps up."""
+
+import time
+from dataclasses import dataclass
+
+from minimed.clients.client import ModelClient
+
+MOST, FIRST = 16, 2
+
+
+@dataclass
+class Pace:
+    most: int
+    now: float
+    timeout: float
+    doubling: bool = True
+    slowed_at: float = 0.0
+
+    @classmethod
+    def of(cls, client: ModelClient, chosen: int | None, timeout: float) -> "Pace":
+        if client.batch_size > 1:
+            return cls(1, 1, timeout)
+        if chosen:
+            return cls(chosen, chosen, timeout)
+        # A function may not be safe to call from two threads.
+        return cls(MOST, FIRST, timeout) if client.endpoint else cls(1, 1, timeout)
+
+    @property
+    def slots(self) -> int:
+        return int(self.now)
+
+    def answered(self, started: float) -> None:
+        # A one-slot server queues what it cannot serve, so growing waits are its way of objecting.
+        took = time.monotonic() - started
+        if took > self.timeout / 4:
+            self.slow(started)
+        elif took < self.timeout / 10:
+            self.now = min(self.most, self.now + (1 if self.doubling else 1 / self.now))
+
+    def slow(self, started: float) -> None:
+        if started > self.slowed_at:  # once for each wave of requests
+            self.now, self.doubling, self.slowed_at = max(1, self.now * 0.7), False, time.monotonic()

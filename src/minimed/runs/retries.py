@@ -1,0 +1,84 @@
+"""The retry policy: what to do about one failed attempt. It has no clock, threads or dice of its own."""
+
+from dataclasses import dataclass
+
+from minimed.clients.failures import Failure, Fault
+
+ATTEMPTS = 20
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 5.0
+LONGEST_RETRY_AFTER = 600
+REJECTIONS = 10  # in a row, from a model that has answered nothing
+QUIET_SECONDS = 3  # a shorter trouble is not worth a message
+
+
+@dataclass(frozen=True)
+class Streak:
+    """A model's failures since its last answer."""
+
+    ever_answered: bool = False
+    errors: int = 0
+    first: float = 0.0
+    last: float = 0.0
+    longest_asked: float = 0.0
+
+    def after(self, failure: Failure, now: float) -> "Streak":
+        if failure.fault is Fault.ADAPTED:
+            return self
+        first = self.first if self.errors else now
+        return Streak(self.ever_answered, self.errors + 1, first, now, max(self.longest_asked, failure.retry_after))
+
+    @property
+    def seconds(self) -> float:
+        return self.last - self.first
+
+
+@dataclass(frozen=True)
+class Again:
+    delay: float = 0.0  # before this request is sent again
+    rest: float = 0.0  # before its slot sends any other
+    slow_down: bool = False
+    tell: bool = False
+
+
+@dataclass(frozen=True)
+class Drop:
+    """This request has failed, and the others go on."""
+
+
+@dataclass(frozen=True)
+class GiveUp:
+    """The model is asked nothing more."""
+
+    failure: Failure
+
+
+def counts_as_attempt(failure: Failure) -> bool:
+    # Being told to slow down is not this request's fault.
+    return failure.fault is not Fault.BUSY
+
+
+def decide(failure: Failure, attempts: int, streak: Streak, patience: float, jitter: float) -> Again | Drop | GiveUp:
+    """`attempts` and `streak` include this failure. `jitter`, from 0.5 to 1, keeps retries from coming in step."""
+    if failure.fault in (Fault.SETUP, Fault.QUOTA):
+        return GiveUp(failure)
+    if failure.fault is Fault.ADAPTED:
+        return Again() if attempts < ATTEMPTS else Drop()
+    if failure.fault is Fault.REJECTED:
+        return GiveUp(failure) if not streak.ever_answered and streak.errors >= REJECTIONS else Drop()
+    if failure.retry_after > max(LONGEST_RETRY_AFTER, patience):
+        return GiveUp(Failure(Fault.BUSY, f"{failure.cause}, with a wait of {failure.retry_after:,.0f} s"))
+    if streak.seconds > max(patience, 2.5 * streak.longest_asked):
+        return GiveUp(Failure(Fault.PASSING, failure.cause))
+    if attempts >= ATTEMPTS:
+        return Drop()
+    return Again(
+        delay=max(failure.retry_after, _backoff(attempts, patience) * jitter),
+        # One bad request must not hold up the others, but a server that only fails is asked ever less often.
+        rest=max(failure.retry_after, _backoff(streak.errors - 3, patience) * jitter),
+        slow_down=failure.fault is Fault.BUSY,
+        tell=max(streak.seconds, failure.retry_after) > QUIET_SECONDS,
+    )
+
+
+def _backoff(errors: int, patience: float) -> float:
+    return min(LONGEST_BACKOFF, patience / 6, FIRST_BACKOFF * 2.0 ** (min(errors, ATTEMPTS) - 1))
