@@ -96,49 +96,62 @@ def prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
 
 
 def plan_run(scenario: Scenarios, model: Model, settings: Settings, dry: bool = False) -> Plan:
-    from minimed.importers.predictions import from_baseline
+    from minimed.importers.baselines import from_baseline
     from minimed.runs.plan import make_plan
 
-    benchmarks = _selected(_loaded(scenario, replace(settings, offline=settings.offline or dry)), settings)
+    benchmarks = _selected(_loaded(scenario, settings, dry), settings)
     if isinstance(model, str) and model.startswith("baseline/"):
-        return make_plan(benchmarks, from_baseline(model, benchmarks), settings, dry)
+        model = from_baseline(model, benchmarks)
     return make_plan(benchmarks, model, settings, dry)
 
 
 def plan_scoring(
     source: Run | Scenarios, predictions: str | Path | None, settings: Settings, dry: bool = False
 ) -> Plan:
-    from minimed.importers.helm import STATE, from_helm
-    from minimed.importers.predictions import from_run, from_table
-    from minimed.importers.stored import open_run
-    from minimed.runs.plan import make_plan
     from minimed.store.run import Run
 
     if settings.reasoning or settings.max_tokens:
         raise InputError("Scoring writes no replies, so `reasoning` and `max_tokens` do not apply.")
-    if isinstance(source, Run) or predictions is None:
-        if predictions or not (isinstance(source, Run) or (isinstance(source, str | Path) and Path(source).exists())):
-            raise InputError("Give either a run folder, or a scenario with --predictions PATH.")
-        if settings.data or settings.truncate or settings.skip_bad_rows:
-            raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")
-        stored, given = from_run(open_run(source))
-        return make_plan(_selected(stored, settings), given, settings, dry)
-    path = Path(predictions).expanduser()
-    everything = _loaded(source, replace(settings, offline=settings.offline or dry))
+    if predictions is not None and not isinstance(source, Run):
+        return _plan_predictions(source, Path(predictions).expanduser(), settings, dry)
+    if not predictions and (isinstance(source, Run) or (isinstance(source, str | Path) and Path(source).exists())):
+        return _plan_rescoring(source, settings, dry)
+    raise InputError("Give either a run folder, or a scenario with --predictions PATH.")
+
+
+def _plan_rescoring(source: Run | str | Path, settings: Settings, dry: bool) -> Plan:
+    from minimed.importers.stored import from_run, open_run
+    from minimed.runs.plan import make_plan
+
+    if settings.data or settings.truncate or settings.skip_bad_rows:
+        raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")
+    run = open_run(source)
+    benchmarks, recording = from_run(run)
+    return make_plan(_selected(benchmarks, settings), recording, settings, dry, run)
+
+
+def _plan_predictions(scenario: Scenarios, path: Path, settings: Settings, dry: bool) -> Plan:
+    from minimed.importers.helm import STATE, from_helm
+    from minimed.importers.predictions import from_table
+    from minimed.runs.plan import make_plan
+
+    everything = _loaded(scenario, settings, dry)
     if path.is_dir() or path.name == STATE:
-        ran, given = from_helm(path, everything)
-        return make_plan(_selected(ran, settings), given, settings, dry)
+        ran, recording = from_helm(path, everything)
+        return make_plan(_selected(ran, settings), recording, settings, dry)
     benchmarks = _selected(everything, settings)
-    given, warnings = from_table(path, everything, benchmarks)
+    recording, warnings = from_table(path, everything, benchmarks)
     for warning in warnings:
         log.warning(warning)
-    return make_plan(benchmarks, given, settings, dry)
+    return make_plan(benchmarks, recording, settings, dry)
 
 
-def _loaded(scenario: Scenarios, settings: Settings) -> list[Benchmark]:
+def _loaded(scenario: Scenarios, settings: Settings, dry: bool = False) -> list[Benchmark]:
     items = scenario if isinstance(scenario, Sequence) and not isinstance(scenario, str) else [scenario]
-    choices = [choice for item in items for choice in (item.benchmarks if isinstance(item, Suite) else [item])]
-    return load_benchmarks(choices, settings)
+    choices: list[ScenarioChoice] = []
+    for item in items:
+        choices += item.benchmarks if isinstance(item, Suite) else [item]
+    return load_benchmarks(choices, replace(settings, offline=settings.offline or dry))
 
 
 def _selected(benchmarks: Sequence[Benchmark], settings: Settings, allow_empty: bool = False) -> list[Benchmark]:

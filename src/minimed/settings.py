@@ -41,6 +41,10 @@ class Settings:
     allow_hosts: Sequence[str] = ()
     progress: Progress | None = None
 
+    def report(self, step: str, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(step, done, total)
+
 
 def settings_from(options: dict[str, Any]) -> Settings:
     """Check keyword options, and accept the looser forms that people type."""

@@ -2,7 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 
 from minimed.sources.network import host_of
 from minimed.types import Completion, Request
@@ -20,6 +21,8 @@ class ModelClient(ABC):
     obeys_budget = True
     gives_probabilities = False
     missing_key = ""  # the variable to set before it can be asked
+    # Replies made elsewhere, by scenario and id. They seed the journal, so such a client is never asked.
+    recorded: Mapping[tuple[str, str], Completion] = MappingProxyType({})
 
     @property
     def hosts(self) -> list[str]:

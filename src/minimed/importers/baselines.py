@@ -2,14 +2,24 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
+from minimed.clients.recording import Recording
 from minimed.errors import InputError, unknown
-from minimed.types import Benchmark
+from minimed.types import Benchmark, Completion
 
 COPIED_WORDS = 100
 
 
-def baseline_replies(name: str, benchmark: Benchmark) -> list[str]:
+def from_baseline(name: str, benchmarks: Sequence[Benchmark]) -> Recording:
+    replies = {}
+    for benchmark in benchmarks:
+        for instance, text in zip(benchmark.instances, _replies(name, benchmark), strict=True):
+            replies[benchmark.name, instance.id] = Completion(text)
+    return Recording(name, replies)
+
+
+def _replies(name: str, benchmark: Benchmark) -> list[str]:
     if name not in ("baseline/majority", "baseline/copy"):
         raise InputError(unknown("baseline", name, ["baseline/majority", "baseline/copy"]))
     suitable = "baseline/majority" if benchmark.choices else "baseline/copy"

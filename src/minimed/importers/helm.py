@@ -1,20 +1,21 @@
 """The replies in a HELM run folder, matched to our instances by prompt."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from minimed.clients.recording import Recording
 from minimed.errors import InputError, counted, several
 from minimed.files.text import MB, parse_json, reading
 from minimed.importers.predictions import imported
-from minimed.runs.plan import Given
 from minimed.scenarios.selection import helm_subset, narrow
 from minimed.types import Benchmark, Completion, Instance, digest
 
 STATE = "scenario_state.json"
 MAX_BYTES = 200 * MB
+ONE_RUN = "Give one complete run of one model."
 
 
 @dataclass(frozen=True)
@@ -26,39 +27,39 @@ class _State:
     reply: Completion | None
 
 
-def from_helm(path: Path, benchmarks: Sequence[Benchmark]) -> tuple[list[Benchmark], Given]:
+@dataclass(frozen=True)
+class _Match:
+    scenario: str
+    position: int
+    instance: Instance
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.scenario, self.instance.id
+
+
+def from_helm(path: Path, benchmarks: Sequence[Benchmark]) -> tuple[list[Benchmark], Recording]:
     """The benchmarks narrowed to what HELM ran, and its replies. A folder of runs serves CLEAR's conditions."""
     files = [path] if path.is_file() else sorted(path.rglob(STATE))
     if not files:
         raise InputError(f"{path}: holds no {STATE}. Give a HELM run folder, or a table with id and response.")
-    by_prompt: defaultdict[str, list[tuple[str, int, Instance]]] = defaultdict(list)
+    by_prompt: defaultdict[str, list[_Match]] = defaultdict(list)
     for benchmark in benchmarks:
         for position, instance in enumerate(benchmark.instances):
-            by_prompt[instance.prompt].append((benchmark.name, position, instance))
+            by_prompt[instance.prompt].append(_Match(benchmark.name, position, instance))
     kept: defaultdict[str, list[Instance]] = defaultdict(list)
-    replies, models = {}, set()
+    replies: dict[tuple[str, str], Completion] = {}
+    models = set()
     for file in files:
-        states = _read(file)
-        strangers = [state.id for state in states if state.prompt not in by_prompt]
-        if len(strangers) == len(states) and len(files) > 1:
-            continue  # another scenario's run
-        if strangers:
-            raise InputError(
-                f"{file}: {len(strangers):,} of {counted(len(states), 'prompt')} match none of ours: "
-                f"{several(strangers)}. Check the scenario and --data. A prompt that HELM cut to fit cannot match."
-            )
-        for state in states:
-            free = [(name, n, i) for name, n, i in by_prompt[state.prompt] if (name, i.id) not in replies]
-            if not free or not state.reply:
-                problem = "repeats a prompt of another run or trial" if state.reply else "has no reply"
-                raise InputError(f"{file}: {state.id} {problem}. Give one complete run of one model.")
-            # Two rows can share a prompt. HELM's id is a position, among all notes or those that it downloaded.
-            name, _, instance = max(
-                free,
-                key=lambda f: (f[2].reference in state.right, state.id in (f"id{f[1]}", f"id{f[2].helm_position}")),
-            )
-            kept[name].append(instance)
-            replies[name, instance.id] = state.reply
+        for state in _ours(file, by_prompt, among_others=len(files) > 1):
+            if not state.reply:
+                raise InputError(f"{file}: {state.id} has no reply. {ONE_RUN}")
+            free = [match for match in by_prompt[state.prompt] if match.key not in replies]
+            if not free:
+                raise InputError(f"{file}: {state.id} repeats a prompt of another run or trial. {ONE_RUN}")
+            match = _best(free, state)
+            kept[match.scenario].append(match.instance)
+            replies[match.key] = state.reply
             models.add(state.model)
     if len(models) != 1:
         problem = f"runs of several models ({several(sorted(models))})" if models else "no run with our prompts"
@@ -67,18 +68,41 @@ def from_helm(path: Path, benchmarks: Sequence[Benchmark]) -> tuple[list[Benchma
     return narrowed, imported(f"helm/{models.pop()}", replies)
 
 
+def _ours(file: Path, prompts: Container[str], among_others: bool) -> list[_State]:
+    """A run's states, or none if it is another scenario's run in a folder of several."""
+    states = _read(file)
+    strangers = [state.id for state in states if state.prompt not in prompts]
+    if among_others and len(strangers) == len(states):
+        return []
+    if strangers:
+        raise InputError(
+            f"{file}: {len(strangers):,} of {counted(len(states), 'prompt')} match none of ours: "
+            f"{several(strangers)}. Check the scenario and --data. A prompt that HELM cut to fit cannot match."
+        )
+    return states
+
+
+def _best(matches: Sequence[_Match], state: _State) -> _Match:
+    """Two rows can share a prompt. HELM's id is a position, among all notes or those that it downloaded."""
+
+    def fit(match: _Match) -> tuple[bool, bool]:
+        ids = f"id{match.position}", f"id{match.instance.helm_position}"
+        return match.instance.reference in state.right, state.id in ids
+
+    return max(matches, key=fit)
+
+
 def _narrowed(benchmark: Benchmark, kept: list[Instance]) -> Benchmark:
     ids = {instance.id for instance in kept}
     if len(ids) == len(benchmark.instances):
         return benchmark
-    subset = (
-        "helm" if ids == {i.id for i in helm_subset(benchmark.instances)} else f"helm-run-{digest(sorted(ids))[:8]}"
-    )
+    subset = f"helm-run-{digest(sorted(ids))[:8]}"
+    if ids == {instance.id for instance in helm_subset(benchmark.instances)}:
+        subset = "helm"
     warning = f"The HELM run holds {len(ids):,} of the {len(benchmark.instances):,} instances of {benchmark.name}."
     benchmark = narrow(benchmark, kept, "not_in_helm_run")
-    return replace(
-        benchmark, about=replace(benchmark.about, subset=subset, warnings=(*benchmark.about.warnings, warning))
-    )
+    about = replace(benchmark.about, subset=subset, warnings=(*benchmark.about.warnings, warning))
+    return replace(benchmark, about=about)
 
 
 def _read(file: Path) -> list[_State]:
@@ -92,8 +116,10 @@ def _read(file: Path) -> list[_State]:
 
 
 def _state(state: Any) -> _State:
-    references = enumerate(state["instance"]["references"])
-    right = {x for n, ref in references if "correct" in ref["tags"] for x in (ref["output"]["text"], chr(ord("A") + n))}
+    right = set()
+    for number, reference in enumerate(state["instance"]["references"]):
+        if "correct" in reference["tags"]:
+            right |= {reference["output"]["text"], chr(ord("A") + number)}
     result, reply = state.get("result") or {}, None
     if result.get("success") and result["completions"]:
         first = result["completions"][0]

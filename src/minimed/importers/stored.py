@@ -3,13 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.errors import InputError
+from minimed.clients.recording import Recording
+from minimed.errors import InputError, counted
 from minimed.judges.rubric import Rubric
 from minimed.metrics.catalogue import SCORES
-from minimed.scenarios.catalogue import described
+from minimed.scenarios.catalogue import described, with_options
 from minimed.store.results import Result
 from minimed.store.run import Run
-from minimed.types import JURY, Score
+from minimed.types import JURY, Benchmark, Score
 
 
 def open_run(run: Run | str | Path) -> Run:
@@ -25,6 +26,18 @@ def open_complete(run: Run | str | Path) -> Run:
     if not run.summary.complete:
         raise InputError(f"{run.folder}: the run is incomplete, so it has no scores. Run its command again first.")
     return run
+
+
+def from_run(run: Run) -> tuple[list[Benchmark], Recording]:
+    if failed := sum(record.status == "failed" for record in run.instances):
+        raise InputError(f"{run.folder}: lacks {counted(failed, 'reply')}. Run its command again to resume it first.")
+    benchmarks = []
+    for result in run.results:
+        instances = [record.instance for record in run.instances if record.scenario == result.scenario]
+        benchmarks.append(with_options(Benchmark(result.scenario, instances, result.choices, result.about)))
+    replies = {(record.scenario, record.id): record.completion for record in run.instances}
+    had_budget = any(result.about.max_tokens for result in run.results)
+    return benchmarks, Recording(run.summary.model.name, replies, had_budget)
 
 
 def _described(result: Result) -> Result:

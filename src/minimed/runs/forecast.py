@@ -3,10 +3,11 @@
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from minimed.runs.lane import Job
-from minimed.runs.plan import Given, Plan, Speaker, Task
+from minimed.runs.moves import follow_moves
+from minimed.runs.plan import Plan, Question
 from minimed.runs.replies import Replies
-from minimed.types import Completion, Request
+from minimed.runs.roles import Job
+from minimed.runs.wanted import needed
 
 CHARACTERS_PER_TOKEN = 4
 
@@ -35,41 +36,39 @@ class Forecast:
 
 
 def forecast(plan: Plan) -> Forecast:
-    demands = {s: Demand(s.name, "judge" if s in plan.judges else "candidate", s.client.hosts) for s in plan.speakers}
-    asked: set[tuple[Speaker, str]] = set()
-
-    def want(speaker: Speaker, task: Task, request: Request, unwritten: int = 0) -> Completion | None:
-        """`unwritten` is the size in tokens of a reply that the request will hold, and that does not exist yet."""
-        demand, about, job = (
-            demands[speaker],
-            task.benchmark.about,
-            Job(request, request.key, task.benchmark.about.private),
-        )
-        demand.instances += 1
-        name = about.group or task.benchmark.name
-        demand.data[name] = "private" if about.private else demand.data.get(name, "public")
-        if not unwritten and (found := replies.find(speaker, job)):
-            demand.cached += 1
-            return found[0]
-        if (speaker, job.key) not in asked:
-            asked.add((speaker, job.key))
-            demand.requests += 1
-            demand.input_tokens += len(request.prompt) // CHARACTERS_PER_TOKEN + unwritten
-            demand.max_output_tokens += request.max_tokens
-        return None
-
+    demands = {
+        role: Demand(role.name, "candidate" if role is plan.candidate else "judge", role.client.hosts)
+        for role in plan.roles
+    }
+    counted = set()
     with closing(Replies(plan, writable=False)) as replies:
-        replies.follow_moves(None)
-        for task in plan.tasks:
-            for instance in task.benchmark.instances:
-                reply: Completion | None
-                if isinstance(plan.candidate, Given):
-                    reply = plan.candidate.replies[task.benchmark.name, instance.id]
-                else:
-                    reply = want(plan.candidate, task, Request(instance.prompt, task.max_tokens))
-                if task.rubric and (reply is None or reply.status == "ok"):
-                    for judge in plan.judges:
-                        request = judge.grading(task.rubric, instance, reply.text if reply else "")
-                        want(judge, task, request, 0 if reply else task.max_tokens)
+        follow_moves(replies, None)
+        for question in plan.questions:
+            outstanding = {job.role: job for job in replies.outstanding(question)}
+            for job in needed(plan, replies.journal, question):
+                if job.role in demands:
+                    _count_instance(demands[job.role], question, cached=job.role not in outstanding)
+            for job in outstanding.values():
+                if job.key not in counted:  # the same request twice is paid for once
+                    counted.add(job.key)
+                    _count_request(demands[job.role], question, job)
     instances = {task.benchmark.name: len(task.benchmark.instances) for task in plan.tasks}
     return Forecast(True, str(plan.folder), instances, list(demands.values()), plan.objections(), plan.missing_keys())
+
+
+def _count_instance(demand: Demand, question: Question, cached: bool) -> None:
+    demand.instances += 1
+    demand.cached += cached
+    benchmark = question.task.benchmark
+    name = benchmark.about.group or benchmark.name
+    if benchmark.about.private:
+        demand.data[name] = "private"
+    demand.data.setdefault(name, "public")
+
+
+def _count_request(demand: Demand, question: Question, job: Job) -> None:
+    demand.requests += 1
+    demand.input_tokens += len(job.request.prompt) // CHARACTERS_PER_TOKEN
+    if job.provisional:  # it will hold a reply too
+        demand.input_tokens += question.task.max_tokens
+    demand.max_output_tokens += job.request.max_tokens

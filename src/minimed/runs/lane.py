@@ -1,113 +1,83 @@
-"""One model's requests: its threads, its pace and the one retry policy."""
+"""One model's queue and threads."""
 
 import logging
 import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from queue import SimpleQueue
 
 from minimed.clients.failures import Failure, Fault
 from minimed.clients.thinking import finished
 from minimed.files.plugins import describe
-from minimed.runs.plan import Speaker
+from minimed.runs.pace import Pace
+from minimed.runs.retries import Again, GiveUp, Streak, counts_as_attempt, decide
+from minimed.runs.roles import Job, Role
 from minimed.settings import Settings
-from minimed.types import Completion, Request
+from minimed.types import Completion
 
 log = logging.getLogger("minimed")
 
-CONCURRENCY, FIRST_CONCURRENCY = 16, 2
-ATTEMPTS = 20
-FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 5.0
-LONGEST_RETRY_AFTER = 600
-REJECTIONS = 10  # in a row, from a model that has answered nothing
 NOT_ASKED = Failure(Fault.PASSING, "not asked, as the run stopped")
 
 
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    result: Completion | Failure | OSError
+
+
 @dataclass(eq=False)
-class Job:
-    request: Request
-    key: str
-    private: bool
+class _Ticket:
+    job: Job
     attempts: int = 0
     due: float = 0.0
     failure: Failure | None = None
 
 
-@dataclass(frozen=True)
-class Outcome:
-    lane: "Lane"
-    job: Job
-    result: Completion | Failure | OSError
-
-
-@dataclass
-class Pace:
-    """How many requests to have in flight: doubles until the server objects, then creeps up."""
-
-    most: int
-    now: float
-    timeout: float
-    doubling: bool = True
-    slowed_at: float = 0.0
-
-    def answered(self, started: float) -> None:
-        # A one-slot server queues what it cannot serve, so growing waits are its way of objecting.
-        if (took := time.monotonic() - started) > self.timeout / 4:
-            self.slow(started)
-        elif took < self.timeout / 10:
-            self.now = min(self.most, self.now + (1 if self.doubling else 1 / self.now))
-
-    def slow(self, started: float) -> None:
-        if started > self.slowed_at:  # once for each wave of requests
-            self.now, self.doubling, self.slowed_at = max(1, self.now * 0.7), False, time.monotonic()
-
-
-@dataclass(eq=False)
 class Lane:
-    speaker: Speaker
-    settings: Settings
-    keep: Callable[[Speaker, Job, Completion], None]
-    outcomes: "SimpleQueue[Outcome]"
-    queue: deque[Job] = field(default_factory=deque)
-    changed: threading.Condition = field(default_factory=threading.Condition)
-    closed: threading.Event = field(default_factory=threading.Event)
-    given_up: Failure | None = None
-    answered: bool = False
-    threads: int = 0
-    busy: int = 0
-    errors: int = 0  # since the last answer
-    failing_since: float = 0.0
-    longest_asked: float = 0.0
-    warned: bool = False
+    """Gives one outcome for each job. A completion goes to `keep` first, before its thread asks for another."""
 
-    def __post_init__(self) -> None:
-        self.local = self.speaker.client.batch_size > 1
-        chosen = 1 if self.local else self.speaker.concurrency
-        # A function may not be safe to call from two threads.
-        most = chosen or (CONCURRENCY if self.speaker.client.endpoint else 1)
-        self.pace = Pace(most, chosen or min(most, FIRST_CONCURRENCY), self.settings.timeout)
+    def __init__(
+        self, role: Role, settings: Settings, keep: Callable[[Job, Completion], None], outcomes: "SimpleQueue[Outcome]"
+    ) -> None:
+        self.role, self.patience, self.keep, self.outcomes = role, settings.patience, keep, outcomes
+        self.pace = Pace.of(role.client, role.concurrency, settings.timeout)
+        self.queue: deque[_Ticket] = deque()
+        self.changed = threading.Condition()
+        self.closed = threading.Event()
+        self.streak = Streak()
+        self.given_up: Failure | None = None
+        self.threads = self.busy = 0
+        self.warned = False
 
-    def submit(self, jobs: list[Job]) -> None:
-        with self.changed:
-            self.queue.extend(jobs)
-            if self.closed.is_set():
-                self.close()
-            self._staff()
+    @property
+    def answered(self) -> bool:
+        return self.streak.ever_answered
+
+    def submit(self, jobs: Iterable[Job]) -> None:
+        self._enqueue(map(_Ticket, jobs))
 
     def close(self) -> None:
         """Ask nothing more. Requests in flight still come in."""
         with self.changed:
             self.closed.set()
             while self.queue:
-                job = self.queue.popleft()
-                self.outcomes.put(Outcome(self, job, self.given_up or job.failure or NOT_ASKED))
+                ticket = self.queue.popleft()
+                self.outcomes.put(Outcome(ticket.job, self.given_up or ticket.failure or NOT_ASKED))
             self.changed.notify_all()
 
+    def _enqueue(self, tickets: Iterable[_Ticket]) -> None:
+        with self.changed:
+            self.queue.extend(tickets)
+            if self.closed.is_set():
+                self.close()
+            self._staff()
+
     def _staff(self) -> None:
-        wanted = min(int(self.pace.now), self.busy + len(self.queue))
+        wanted = min(self.pace.slots, self.busy + len(self.queue))
         while self.threads < wanted:
             self.threads += 1
             # Daemons, so that Ctrl-C need not wait for a slow server.
@@ -115,93 +85,82 @@ class Lane:
         self.changed.notify(max(0, wanted - self.busy))
 
     def _work(self) -> None:
-        while True:
-            with self.changed:
-                self.changed.wait_for(lambda: self.closed.is_set() or (self.queue and self.busy < int(self.pace.now)))
-                if self.closed.is_set():
-                    return
-                jobs = [self.queue.popleft() for _ in range(min(len(self.queue), self.speaker.client.batch_size))]
-                self.busy += 1
-            if (early := jobs[0].due - time.monotonic()) > 0:
+        while tickets := self._take():
+            if (early := tickets[0].due - time.monotonic()) > 0:
                 self.closed.wait(early)
-            if rest := self._attempt(jobs):
+            if self.closed.is_set():
+                self._enqueue(tickets)
+            elif rest := self._attempt(tickets):
                 self.closed.wait(rest)
             with self.changed:
                 self.busy -= 1
 
-    def _attempt(self, jobs: list[Job]) -> float:
+    def _take(self) -> list[_Ticket]:
+        """The next batch, once a slot is free. It is empty when the lane has closed."""
+        with self.changed:
+            self.changed.wait_for(lambda: self.closed.is_set() or (self.queue and self.busy < self.pace.slots))
+            if self.closed.is_set():
+                return []
+            self.busy += 1
+            return [self.queue.popleft() for _ in range(min(len(self.queue), self.role.client.batch_size))]
+
+    def _attempt(self, tickets: list[_Ticket]) -> float:
         """Returns how long this slot should rest."""
-        started, waiting, failure = time.monotonic(), dict(enumerate(jobs)), None
+        started, waiting = time.monotonic(), dict(enumerate(tickets))
         try:
-            for index, completion in () if self.closed.is_set() else self._ask(jobs):
-                self._answered(jobs[index], finished(completion), started)
+            previous = started
+            for index, completion in self.role.client.complete_many([ticket.job.request for ticket in tickets]):
+                now = time.monotonic()
+                # In a batch each reply takes the time since the one before, so that the times add up.
+                self._answered(tickets[index].job, replace(completion, seconds=round(now - previous, 3)), started)
                 del waiting[index]
+                previous = now
                 if self.closed.is_set():
                     break
         except Failure as error:
             failure = error
         except BaseException as error:  # the user's own code, most likely
             failure = Failure(Fault.REJECTED, f"raised {describe(error)}")
-        with self.changed:
-            if failure:
-                return max([self._failed(job, failure, started) for job in waiting.values()], default=0)
+        else:
             if waiting:
-                self.submit(list(waiting.values()))
-        return 0
-
-    def _ask(self, jobs: list[Job]) -> Iterator[tuple[int, Completion]]:
-        return self.speaker.client.complete_many([job.request for job in jobs])
+                self._enqueue(waiting.values())
+            return 0
+        with self.changed:
+            return max([self._failed(ticket, failure, started) for ticket in waiting.values()], default=0)
 
     def _answered(self, job: Job, completion: Completion, started: float) -> None:
+        completion = finished(completion)
         result: Completion | OSError = completion
         try:
-            self.keep(self.speaker, job, completion)  # on disk before this slot asks again
+            self.keep(job, completion)
         except OSError as error:
             result = error
         with self.changed:
-            self.answered, self.errors, self.longest_asked = True, 0, 0
-            self.outcomes.put(Outcome(self, job, result))
+            self.streak = Streak(ever_answered=True)
+            self.outcomes.put(Outcome(job, result))
             if isinstance(result, OSError):
                 self.close()
             self.pace.answered(started)
             self._staff()
 
-    def _failed(self, job: Job, failure: Failure, started: float) -> float:
-        now, patience = time.monotonic(), self.settings.patience
-        job.failure = failure
-        # Being told to slow down is not this request's fault.
-        job.attempts += failure.fault is not Fault.BUSY
-        if failure.fault is Fault.ADAPTED and job.attempts < ATTEMPTS:
-            self.submit([job])
-            return 0
-        self.failing_since = self.failing_since if self.errors else now
-        self.errors, self.longest_asked = self.errors + 1, max(self.longest_asked, failure.retry_after)
-        passing = failure.fault in (Fault.PASSING, Fault.BUSY)
-        if self.closed.is_set():
-            pass
-        elif failure.fault in (Fault.SETUP, Fault.QUOTA):
-            self.given_up = failure
-        elif not passing and not self.answered and self.errors >= REJECTIONS:
-            self.given_up = Failure(Fault.REJECTED, failure.cause)
-        elif failure.retry_after > max(LONGEST_RETRY_AFTER, patience):
-            self.given_up = Failure(Fault.BUSY, f"{failure.cause}, with a wait of {failure.retry_after:,.0f} s")
-        elif passing and now - self.failing_since > max(patience, 2.5 * self.longest_asked):
-            self.given_up = Failure(Fault.PASSING, failure.cause)
-        if self.given_up or not passing or job.attempts >= ATTEMPTS:
-            self.outcomes.put(Outcome(self, job, failure))
-            if self.given_up:
+    def _failed(self, ticket: _Ticket, failure: Failure, started: float) -> float:
+        now = time.monotonic()
+        ticket.failure = failure
+        if counts_as_attempt(failure):
+            ticket.attempts += 1
+        self.streak = self.streak.after(failure, now)
+        decision = decide(failure, ticket.attempts, self.streak, self.patience, random.uniform(0.5, 1))
+        if self.closed.is_set() or not isinstance(decision, Again):
+            if isinstance(decision, GiveUp) and not self.closed.is_set():
+                self.given_up = decision.failure
                 self.close()
+            self.outcomes.put(Outcome(ticket.job, failure))
             return 0
-        if not self.warned and max(now - self.failing_since, failure.retry_after) > 3:
+        if decision.tell and not self.warned:
             self.warned = True
-            log.warning("%s: %s. Retrying.", self.speaker.name, failure.cause)
-        if failure.fault is Fault.BUSY:
+            log.warning("%s: %s. Retrying.", self.role.name, failure.cause)
+        if decision.slow_down:
             self.pace.slow(started)
-        job.due = now + max(failure.retry_after, self._backoff(job.attempts))
-        self.submit([job])
-        # One bad request must not hold up the others, but a server that only fails is asked ever less often.
-        return max(failure.retry_after, self._backoff(self.errors - 3))
-
-    def _backoff(self, errors: int) -> float:
-        longest = min(LONGEST_BACKOFF, self.settings.patience / 6)
-        return min(longest, FIRST_BACKOFF * 2.0 ** (min(errors, 20) - 1)) * random.uniform(0.5, 1)
+        ticket.due = now + decision.delay
+        self._enqueue([ticket])
+        return decision.rest

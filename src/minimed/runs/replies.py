@@ -1,97 +1,80 @@
-"""The replies that a run already has: in its journal, in the run that it re-scores, or in the cache."""
+"""A run's journal, and the places that can fill it for free: its seed, the run that it re-scores, and the cache."""
 
-import logging
-from collections import defaultdict
-from collections.abc import Callable
 from typing import Literal
 
-from minimed.errors import InputError, several
-from minimed.runs.lane import Job
-from minimed.runs.plan import Given, Plan, Speaker
+from minimed.clients.thinking import finished
+from minimed.runs.plan import Plan, Question
+from minimed.runs.roles import Job
+from minimed.runs.wanted import wanted
 from minimed.store.cache import Cache
 from minimed.store.journal import Journal, Key, read_journal
-from minimed.types import Completion, Request
+from minimed.types import Completion
 
-log = logging.getLogger("minimed")
-
-GREETING = Request("Reply with the word OK.", 512)
+Origin = Literal["received", "from_folder", "from_cache", "imported"]
 
 
 class Replies:
+    """When it is not writable, as in a dry run, the journal grows in memory alone."""
+
     def __init__(self, plan: Plan, writable: bool) -> None:
         self.plan = plan
-        self.own = dict(read_journal(plan.folder))
-        source = plan.candidate.source if isinstance(plan.candidate, Given) and not plan.settings.no_cache else None
-        self.inherited = dict(read_journal(source)) if source else {}
-        self.journal = Journal(plan.folder) if writable else None
+        self.journal = dict(read_journal(plan.folder))
+        self.origins: dict[Key, Origin] = dict.fromkeys(self.journal, "from_folder")
+        self.inherited = dict(read_journal(plan.source.folder)) if plan.source and not plan.settings.no_cache else {}
+        self.file = Journal(plan.folder) if writable else None
         public = any(not task.benchmark.about.private for task in plan.tasks)
-        wanted = public and not plan.settings.no_cache and any(speaker.cacheable for speaker in plan.speakers)
-        self.cache = Cache(writable) if wanted else None
-        self.endpoints = {speaker: [speaker.client.endpoint] for speaker in plan.speakers}
+        cached = public and not plan.settings.no_cache and any(role.client.cacheable for role in plan.roles)
+        self.cache = Cache(writable) if cached else None
+        for key, reply in plan.seed.items():
+            self._add(key, finished(reply), "imported")
 
-    def find(self, speaker: Speaker, job: Job) -> tuple[Completion, Literal["from_folder", "from_cache"]] | None:
-        keys = [Key(speaker.name, endpoint, job.key) for endpoint in self.endpoints[speaker]]
-        for key in keys:
-            if completion := self.own.get(key):
-                return completion, "from_folder"
-            if completion := self.inherited.get(key):
-                self._append(key, completion)
-                return completion, "from_folder"
-        cache = self._cache_for(speaker, job)
-        if cache and (completion := cache.get(keys[0]._replace(name=speaker.client.name))):
-            self._append(keys[0], completion)
-            return completion, "from_cache"
-        return None
+    def outstanding(self, question: Question) -> list[Job]:
+        """What is still wanted for a question, once all that is stored elsewhere has been taken."""
+        jobs = wanted(self.plan, self.journal, question)
+        if question.job in jobs and self._recall(question.job):
+            jobs = wanted(self.plan, self.journal, question)  # now there is a reply to judge
+        return [job for job in jobs if job is question.job or job.provisional or not self._recall(job)]
 
-    def keep(self, speaker: Speaker, job: Job, completion: Completion) -> None:
-        key = Key(speaker.name, speaker.client.endpoint, job.key)
+    def keep(self, job: Job, completion: Completion) -> None:
         try:
-            self._append(key, completion)
+            self._add(job.key, completion, "received")
         finally:  # the cache may be on a disk that still has room
-            if cache := self._cache_for(speaker, job):
-                cache.put(key._replace(name=speaker.client.name), completion)
+            if cache := self._cache_for(job):
+                cache.put(_shared_key(job), completion)
 
-    def follow_moves(self, ask: Callable[[Speaker, Job], Completion] | None) -> None:
-        """Accept replies stored under another endpoint, if the new one names the same model.
-
-        Without `ask`, as in a dry run, assume that it will.
-        """
-        served: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for key, completion in (self.inherited | self.own).items():
-            if completion.status in ("ok", "empty"):
-                served[key.name][key.endpoint].add(completion.model)
-        for speaker in self.plan.speakers:
-            here, earlier = speaker.client.endpoint, dict(served[speaker.name])
-            now = earlier.pop(here, None)
-            if not earlier:
-                continue
-            greeting, job = None, Job(GREETING, GREETING.key, private=True)
-            if now is None and ask:
-                greeting = ask(speaker, job)
-                now = {greeting.model}
-            same = [endpoint for endpoint, names in earlier.items() if now is None or names & now]
-            if not same and speaker is self.plan.candidate and greeting:
-                before = several(sorted(set().union(*earlier.values())))
-                raise InputError(
-                    f"{self.plan.folder}: holds replies of {before} from {several(list(earlier))}, "
-                    f"but the endpoint {here} serves {greeting.model}. Give --out a new folder."
-                )
-            if greeting:
-                self.keep(speaker, job, greeting)
-            if same and (greeting or now is None):
-                log.warning("%s has moved from %s to the endpoint %s. Going on.", speaker.name, same[-1], here)
-            self.endpoints[speaker] += same
+    def move(self, name: str, old: str, new: str) -> None:
+        """Let a model's replies from one endpoint stand for those of another."""
+        for stored in (self.journal, self.inherited):
+            for key, completion in list(stored.items()):
+                if (key.name, key.endpoint) == (name, old):
+                    stored.setdefault(key._replace(endpoint=new), completion)
+        for key in self.journal:
+            self.origins.setdefault(key, "from_folder")
 
     def close(self) -> None:
         if self.cache:
             self.cache.close()
-        if self.journal:
-            self.journal.close()
+        if self.file:
+            self.file.close()
 
-    def _append(self, key: Key, completion: Completion) -> None:
-        if self.journal:
-            self.journal.append(key, completion)
+    def _recall(self, job: Job) -> bool:
+        if completion := self.inherited.get(job.key):
+            self._add(job.key, completion, "from_folder")
+        elif (cache := self._cache_for(job)) and (completion := cache.get(_shared_key(job))):
+            self._add(job.key, completion, "from_cache")
+        return completion is not None
 
-    def _cache_for(self, speaker: Speaker, job: Job) -> Cache | None:
+    def _add(self, key: Key, completion: Completion, origin: Origin) -> None:
+        if self.file and self.journal.get(key) != completion:
+            self.file.append(key, completion)
+        self.origins[key] = origin
+        self.journal[key] = completion
+
+    def _cache_for(self, job: Job) -> Cache | None:
         # Replies to private notes stay in the run's folder, so that deleting it deletes them.
-        return self.cache if speaker.cacheable and not job.private else None
+        return self.cache if job.role.client.cacheable and not job.private else None
+
+
+def _shared_key(job: Job) -> Key:
+    """A second judge of one name has a number in this run alone."""
+    return job.key._replace(name=job.role.client.name)

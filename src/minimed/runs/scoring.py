@@ -3,39 +3,49 @@
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from queue import SimpleQueue
 
 from minimed.local.devices import COMPUTE
-from minimed.runs.plan import Task
-from minimed.settings import Progress
+from minimed.metrics.bertscore import CUT
+from minimed.runs.plan import Plan, Question, Task
+from minimed.store.results import Record
+from minimed.types import Completion
 
 BATCH = 64
 
 
 class Scorer:
-    def __init__(self, tasks: Sequence[Task], progress: Progress) -> None:
-        self.scores: dict[tuple[Task, int], dict[str, float]] = defaultdict(dict)
-        self.queue: SimpleQueue[tuple[Task, int, str] | None] = SimpleQueue()
-        self.total, self.progress = sum(len(task.benchmark.instances) for task in tasks), progress
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.added: set[Question] = set()
+        self.scores: defaultdict[Question, dict[str, float]] = defaultdict(dict)
+        self.queue: SimpleQueue[tuple[Question, str] | None] = SimpleQueue()
         self.error: BaseException | None = None
         self.cancelled = False
         self.thread = threading.Thread(target=self._work, daemon=True)
+        self.thread.start()
 
-    def add(self, task: Task, index: int, reply: str) -> None:
-        self.queue.put((task, index, reply))
-        if not self.thread.ident:
-            self.thread.start()
+    def add(self, question: Question, reply: Completion) -> None:
+        if question not in self.added and reply.status != "failed":
+            self.added.add(question)
+            self.queue.put((question, reply.text if reply.status == "ok" else ""))
 
-    def finish(self) -> None:
+    def scored(self, records: Sequence[Record]) -> list[Record]:
+        """The plan's records with their metrics, most of which are computed by now."""
+        pairs = list(zip(self.plan.questions, records, strict=True))
+        for question, record in pairs:
+            self.add(question, record.completion)
         self.queue.put(None)
+        self.thread.join(1)
         while self.thread.is_alive():
+            self.plan.settings.report("metrics", len(self.scores), len(records))
             self.thread.join(1)
-            if self.thread.is_alive():
-                self.progress("metrics", len(self.scores), self.total)
         if self.error:
             raise self.error
+        return [_with_scores(record, dict(self.scores[question])) for question, record in pairs]
 
-    def cancel(self) -> None:
+    def close(self) -> None:
         self.cancelled = True
         self.queue.put(None)
 
@@ -45,18 +55,24 @@ class Scorer:
                 items = [self.queue.get()]
                 while len(items) < BATCH and not self.queue.empty():
                     items.append(self.queue.get())
-                self._score([item for item in items if item])
+                self._score(dict(item for item in items if item))
                 if None in items:
                     return
         except BaseException as error:
             self.error = error
 
-    def _score(self, items: list[tuple[Task, int, str]]) -> None:
-        for task in dict.fromkeys(task for task, _, _ in items):
-            indices, replies = zip(*((index, reply) for owner, index, reply in items if owner is task), strict=True)
-            instances = [task.benchmark.instances[index] for index in indices]
+    def _score(self, replies: dict[Question, str]) -> None:
+        by_task: defaultdict[Task, list[Question]] = defaultdict(list)
+        for question in replies:
+            by_task[question.task].append(question)
+        for task, questions in by_task.items():
             for metric in task.metrics:
                 with COMPUTE:
-                    scores = metric.score(instances, replies)
-                for index, named in zip(indices, scores, strict=True):
-                    self.scores[task, index] |= named
+                    scores = metric.score([q.instance for q in questions], [replies[q] for q in questions])
+                for question, named in zip(questions, scores, strict=True):
+                    self.scores[question] |= named
+
+
+def _with_scores(record: Record, scores: dict[str, float]) -> Record:
+    cut = bool(scores.pop(CUT, 0))
+    return replace(record, scores=record.scores | scores, bertscore_cut=cut)

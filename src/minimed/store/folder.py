@@ -11,18 +11,12 @@ from filelock import FileLock, Timeout
 
 from minimed.errors import InputError, several
 from minimed.files.storage import IGNORE_ALL, make_private, write_whole
-from minimed.store.journal import read_journal
+from minimed.store.journal import IMPORTED, read_journal
 from minimed.store.results import FORMAT, Record, Summary, as_json
 from minimed.store.run import IDENTITY, INSTANCES, SUMMARY
-from minimed.types import digest
 
 # What a kill during the first moment leaves, and what file managers add.
 HARMLESS = re.compile(r"\.lock|\..+\.\d+\.part|\.DS_Store|Thumbs\.db|desktop\.ini")
-
-
-def default_folder(words: Sequence[str], distinct: object) -> Path:
-    slug = "--".join(re.sub(r"[^\w.]+", "-", word).strip("-.")[:48] for word in words)
-    return Path("runs", f"{slug}--{digest([distinct])[:8]}")
 
 
 def check_folder(folder: Path, identity: Mapping[str, Any]) -> None:
@@ -32,31 +26,42 @@ def check_folder(folder: Path, identity: Mapping[str, Any]) -> None:
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file. Give --out a new folder.")
     if not (folder / IDENTITY).exists():
-        strangers = [p for p in sorted(folder.iterdir()) if not HARMLESS.fullmatch(p.name)]
-        if names := [p.name for p in strangers if p.name != ".gitignore" or p.read_bytes() != IGNORE_ALL.encode()]:
+        if names := [path.name for path in sorted(folder.iterdir()) if not _is_harmless(path)]:
             raise InputError(f"{folder}: holds other files ({several(names)}). Give --out a new or empty folder.")
         return
-    try:
-        stored = json.loads((folder / IDENTITY).read_bytes())
-        newer, theirs = stored["format"] > FORMAT, dict(stored["identity"])
-    except (ValueError, LookupError, TypeError):
-        raise InputError(f"{folder}: its {IDENTITY} is damaged or not minimed's. Give --out a new folder.") from None
-    if newer:
-        raise InputError(f"{folder}: written by a newer minimed. Upgrade, or give --out a new folder.")
-    keys = ["scenarios"] if theirs.get("scenarios") != identity["scenarios"] else []
-    keys += [
-        key for key in {**identity, **theirs} if key != "scenarios" and (not keys or key in theirs.keys() & identity)
-    ]
-    differences = [
-        f"{k} ({theirs.get(k)} there, {identity.get(k)} here)" for k in keys if theirs.get(k) != identity.get(k)
-    ]
+    differences = _differences(_stored_identity(folder), identity)
     if differences and _holds_work(folder):
         raise InputError(f"{folder}: holds another run. These differ: {several(differences)}. Give --out a new folder.")
 
 
+def _is_harmless(path: Path) -> bool:
+    if path.name == ".gitignore":
+        return path.read_bytes() == IGNORE_ALL.encode()
+    return bool(HARMLESS.fullmatch(path.name))
+
+
+def _stored_identity(folder: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads((folder / IDENTITY).read_bytes())
+        if stored["format"] > FORMAT:
+            raise InputError(f"{folder}: written by a newer minimed. Upgrade, or give --out a new folder.")
+        return dict(stored["identity"])
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"{folder}: its {IDENTITY} is damaged or not minimed's. Give --out a new folder.") from None
+
+
+def _differences(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> list[str]:
+    keys = list({**ours, **theirs})
+    if theirs.get("scenarios") != ours["scenarios"]:  # then each scenario's own keys would only repeat that
+        keys = [key for key in ours if key in theirs or key == "scenarios"]
+    return [
+        f"{key} ({theirs.get(key)} there, {ours.get(key)} here)" for key in keys if theirs.get(key) != ours.get(key)
+    ]
+
+
 def _holds_work(folder: Path) -> bool:
     """A run that stopped before any answer, on a typo or for want of --reasoning, leaves its folder to the next."""
-    if any(completion.status == "ok" for _, completion in read_journal(folder)):
+    if any(completion.status == "ok" and key.name != IMPORTED for key, completion in read_journal(folder)):
         return True
     return (folder / SUMMARY).exists() and b'"complete": false' not in (folder / SUMMARY).read_bytes()[:100]
 

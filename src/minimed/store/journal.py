@@ -10,15 +10,21 @@ from typing import Any, NamedTuple
 
 from minimed.files.storage import owner_only
 from minimed.store.results import as_json
-from minimed.types import Completion
+from minimed.types import Completion, digest
 
 JOURNAL = "journal.jsonl"
+IMPORTED = "imported"
 
 
 class Key(NamedTuple):
     name: str
     endpoint: str
     request: str
+
+
+def imported_key(scenario: str, id: str) -> Key:
+    """Two rows with one prompt may have been given different replies, so these are filed by instance."""
+    return Key(IMPORTED, "", digest([scenario, id]))
 
 
 def completion_from(stored: dict[str, Any]) -> Completion:

@@ -1,0 +1,101 @@
+"""What a run found: pure functions of its plan and its journal."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from minimed.metrics.letters import read_letter
+from minimed.runs.lane import NOT_ASKED
+from minimed.runs.plan import Plan, Question
+from minimed.runs.roles import Job, Judge, Role
+from minimed.runs.wanted import needed
+from minimed.store.journal import Key
+from minimed.store.results import ModelUse, Record
+from minimed.types import JURY, Completion
+
+NO_REPLY = Completion("", "failed")
+
+
+def records(plan: Plan, journal: Mapping[Key, Completion], causes: Mapping[Key, str]) -> list[Record]:
+    """One for each question, with its verdicts and jury score. `causes` says why a reply is missing."""
+    return [_record(plan, journal, question, causes) for question in plan.questions]
+
+
+def _record(plan: Plan, journal: Mapping[Key, Completion], question: Question, causes: Mapping[Key, str]) -> Record:
+    instance, rubric, key = question.instance, question.task.rubric, question.job.key
+    reply = journal.get(key, NO_REPLY)
+    verdicts, scores = {}, {}
+    if rubric and key in journal:
+        _, *gradings = needed(plan, journal, question)
+        for judge, job in zip(plan.judges, gradings, strict=False):
+            if job.key in journal:
+                verdicts[judge.name] = rubric.read(journal[job.key], judge.method)
+        # A mean over the judges that happened to answer would pass for the jury's.
+        if len(verdicts) == len(gradings):
+            scores[JURY] = rubric.score(verdicts.values())
+    return Record(
+        scenario=question.task.benchmark.name,
+        id=instance.id,
+        prompt=instance.prompt,
+        reference=instance.reference,
+        response=reply.text,
+        status=reply.status,
+        scores=scores,
+        verdicts=verdicts,
+        answer=read_letter(reply.text, instance.options) if instance.options and reply.status == "ok" else None,
+        error="" if key in journal else causes.get(key, NOT_ASKED.cause),
+        thinking=reply.thinking,
+        cut=reply.cut,
+        model=reply.model,
+        adapted=reply.adapted,
+        span=instance.span,
+        section=instance.section,
+        helm_position=instance.helm_position,
+        options=dict(instance.options),
+        tags=dict(instance.tags),
+        cluster=instance.cluster,
+    )
+
+
+def model_uses(
+    plan: Plan, journal: Mapping[Key, Completion], causes: Mapping[Key, str], origins: Mapping[Key, str]
+) -> list[ModelUse]:
+    """The candidate's part in the run, then each judge's. `origins` says where each reply came from."""
+    jobs: dict[Role, list[Job]] = {role: [] for role in (plan.candidate, *plan.judges)}
+    for question in plan.questions:
+        for job in needed(plan, journal, question):
+            if not job.provisional:
+                jobs[job.role].append(job)
+    return [_use(role, its_jobs, journal, causes, origins) for role, its_jobs in jobs.items()]
+
+
+def _use(
+    role: Role,
+    jobs: list[Job],
+    journal: Mapping[Key, Completion],
+    causes: Mapping[Key, str],
+    origins: Mapping[Key, str],
+) -> ModelUse:
+    answered = {job.key: (job.request, journal[job.key]) for job in jobs if job.key in journal}
+    replies = [reply for _, reply in answered.values()]
+    came = Counter(origins[key] for key in answered)
+    missing = Counter(causes.get(job.key, NOT_ASKED.cause) for job in jobs if job.key not in journal)
+    return ModelUse(
+        name=role.name,
+        endpoint=role.client.endpoint,
+        served=tuple(sorted({reply.model for reply in replies} - {""})),
+        adapted=tuple(sorted({parameter for reply in replies for parameter in reply.adapted})),
+        received=came["received"],
+        from_folder=came["from_folder"],
+        from_cache=came["from_cache"],
+        short_reads=sum(_read_short(request.prompt, reply.prompt_tokens) for request, reply in answered.values()),
+        missing=dict(missing.most_common()),
+        method=role.method if isinstance(role, Judge) else "",
+        max_tokens=role.max_tokens if isinstance(role, Judge) else None,
+    )
+
+
+def _read_short(prompt: str, tokens: int | None) -> bool:
+    """Prose has about four characters to a token, and never fewer tokens than words."""
+    if not tokens or len(prompt) < 2000 or tokens > len(prompt) / 6:
+        return False
+    return tokens < len(prompt) / 12 or tokens < 0.7 * len(prompt.split())

@@ -1,0 +1,79 @@
+"""The models of a run: its candidate and its judges."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from minimed.clients.client import ModelClient
+from minimed.clients.providers import make_client, remote_provider
+from minimed.errors import InputError
+from minimed.judges.jury import Seat
+from minimed.judges.rubric import DIGITS, JSON
+from minimed.settings import Model, Settings
+from minimed.store.journal import Key
+from minimed.types import Benchmark, Request
+
+
+@dataclass(frozen=True, eq=False)
+class Role:
+    name: str
+    client: ModelClient
+    concurrency: int | None
+    private: list[str]  # the private scenarios that it sees
+
+
+@dataclass(frozen=True, eq=False)
+class Judge(Role):
+    max_tokens: int
+
+    @property
+    def method(self) -> str:
+        return DIGITS if self.client.gives_probabilities else JSON
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One request to one model."""
+
+    role: Role
+    request: Request
+    private: bool
+    provisional: bool = False  # it stands for a judge's request, until there is a reply to judge
+    filed_as: Key | None = None
+
+    @cached_property
+    def key(self) -> Key:
+        return self.filed_as or Key(self.role.name, self.role.client.endpoint, self.request.key)
+
+
+def cast_candidate(model: Model, benchmarks: Sequence[Benchmark], settings: Settings) -> Role:
+    private = _private(benchmarks)
+    client = make_client(model, settings.base_url, None, settings, bool(private))
+    return Role(client.name, client, settings.concurrency, private)
+
+
+def cast_judges(seats: Sequence[Seat], model: Model, judged: Sequence[Benchmark], settings: Settings) -> list[Judge]:
+    private = _private(judged)
+    judges: list[Judge] = []
+    names: Counter[str] = Counter()
+    for seat in seats:
+        client = make_client(seat.model, _url(seat, model, settings), seat.api_key_env, settings, bool(private))
+        has_twin = any((j.client.name, j.client.endpoint) == (client.name, client.endpoint) for j in judges)
+        if has_twin and isinstance(seat.model, str):
+            raise InputError(f"The judge {client.name} is given twice. Name each judge once.")
+        names[client.name] += 1
+        name = client.name if names[client.name] == 1 else f"{client.name}#{names[client.name]}"
+        judges.append(Judge(name, client, seat.concurrency or settings.concurrency, private, seat.max_tokens))
+    return judges
+
+
+def _url(seat: Seat, candidate: Model, settings: Settings) -> str | None:
+    if url := seat.base_url or settings.judge_base_url:
+        return url
+    # --base-url must not draw another provider's key to the candidate's server.
+    return settings.base_url if remote_provider(candidate) in ("", remote_provider(seat.model)) else None
+
+
+def _private(benchmarks: Sequence[Benchmark]) -> list[str]:
+    return list(dict.fromkeys(b.about.group or b.name for b in benchmarks if b.about.private))

@@ -1,0 +1,56 @@
+"""Replies as they come in: the progress that they make, and the signs that more would be wasted."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from minimed.errors import InputError
+from minimed.runs.plan import Plan, Question
+from minimed.runs.roles import Role
+from minimed.settings import REASONING_TOKENS
+from minimed.types import Completion
+
+STARVED = 4  # replies with no answer in them before the run stops
+
+
+class Watch:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.done: Counter[Role] = Counter()
+        self.to_judge = sum(question.task.rubric is not None for question in plan.questions)
+        # By token budget.
+        self.starved: Counter[int] = Counter()
+        self.fed: Counter[int] = Counter()
+
+    def replied(self, question: Question, reply: Completion, awaited: Collection[Role]) -> None:
+        """`awaited` are the judges whose verdicts on it are still to come."""
+        candidate = self.plan.candidate
+        if candidate in self.plan.roles:
+            tally = self.starved if reply.starved else self.fed
+            tally[question.task.max_tokens] += 1
+            self._step(candidate, candidate.name, len(self.plan.questions))
+        if question.task.rubric and reply.status != "ok":
+            self.to_judge -= 1
+        elif question.task.rubric:
+            for judge in self.plan.judges:
+                if judge not in awaited:
+                    self.judged(judge)
+
+    def judged(self, judge: Role) -> None:
+        self._step(judge, f"judge {judge.name}", self.to_judge)
+
+    def alarm(self, final: bool) -> InputError | None:
+        for budget, starved in self.starved.items():
+            if starved > self.fed[budget] and (final or starved >= STARVED):
+                return self._starving(budget)
+        return None
+
+    def _step(self, role: Role, name: str, total: int) -> None:
+        self.done[role] += 1
+        self.plan.settings.report(name, self.done[role], total)
+
+    def _starving(self, budget: int) -> InputError:
+        cure = "Raise --max-tokens."
+        if budget < REASONING_TOKENS:
+            cure = f"Pass --reasoning for {REASONING_TOKENS:,} tokens, or set --max-tokens."
+        name = self.plan.candidate.name
+        return InputError(f"{name} spends its token budget ({budget:,}) on thinking, and gives no answer. {cure}")

@@ -1,0 +1,30 @@
+"""What makes a run the same run, and the folder that it gets by default. Released folders are found by both."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from minimed.store.run import Run
+from minimed.types import Benchmark, digest
+
+
+def identity_of(benchmarks: Sequence[Benchmark], model: str, source: Run | None) -> dict[str, Any]:
+    """What must stay the same for a folder's replies to be this run's. The endpoint is checked by its replies."""
+    abouts = {benchmark.name: benchmark.about for benchmark in benchmarks}
+    identity: dict[str, Any] = {"scenarios": " ".join(sorted(abouts)), "model": model}
+    for name, about in sorted(abouts.items()):
+        identity[f"data of {name}"] = about.data_hash[:16]
+        identity[f"prompt of {name}"] = about.prompt_hash[:16]
+        identity[f"max_tokens of {name}"] = about.max_tokens
+        identity["truncate"] = about.truncate
+    if source:
+        identity["rescores"] = digest([record.scenario, record.id, record.response] for record in source.instances)[:16]
+    return identity
+
+
+def default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], distinct: object) -> Path:
+    names = list(dict.fromkeys(benchmark.about.group or benchmark.name for benchmark in benchmarks))
+    title = names[0] if len(names) == 1 else f"{len(names)}-scenarios"
+    slug = "--".join(re.sub(r"[^\w.]+", "-", word).strip("-.")[:48] for word in (title, *words))
+    return Path("runs", f"{slug}--{digest([distinct])[:8]}")

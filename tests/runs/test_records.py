@@ -1,0 +1,58 @@
+"""Requests and results follow from the journal alone."""
+
+import json
+from pathlib import Path
+
+from kit import FIXTURES, bmt_table, records, write_csv
+from servers import VERDICT
+
+import minimed
+from minimed.api import plan_run
+from minimed.runs.records import records as records_of
+from minimed.runs.wanted import wanted
+from minimed.settings import Settings
+
+
+def test_each_reply_in_the_journal_decides_what_is_wanted_next():
+    plan = plan_run("mtsamples_procedures", str, Settings(data=FIXTURES, judges=[str, repr], metrics=["jury"]))
+    question = plan.questions[0]
+    assert [job.provisional for job in wanted(plan, {}, question)] == [False, True, True]
+    assert wanted(plan, {question.job.key: minimed.Completion("", "blocked")}, question) == []
+    journal = {question.job.key: minimed.Completion("Rest.")}
+    first, second = wanted(plan, journal, question)
+    assert "Rest." in first.request.prompt
+    journal[first.key] = minimed.Completion(VERDICT)
+    assert [job.key for job in wanted(plan, journal, question)] == [second.key]
+    assert records_of(plan, journal, {})[0].scores == {}
+    journal[second.key] = minimed.Completion(VERDICT.replace("4", "2"))
+    done, unasked, *_ = records_of(plan, journal, {})
+    assert (done.scores, unasked.status) == ({"jury": 3}, "failed")
+
+
+def test_results_are_read_from_the_journal_which_may_hold_fields_of_a_later_release(cli, serve):
+    words = ["run", "shc_bmt", "--data", bmt_table(1), "--model", "openai/m", "--base-url", serve().url, "--out", "r"]
+    cli(*words)
+    line = json.loads(Path("r/journal.jsonl").read_text())
+    assert line["reply"]["seconds"] >= 0
+    line["reply"] |= {"text": "B", "mood": "cheerful"}
+    Path("r/journal.jsonl").write_text(json.dumps(line) + "\n")
+    cli(*words)
+    assert records("r")[0]["response"] == "B"
+
+
+def test_imported_replies_seed_the_journal_once_and_rows_with_one_prompt_keep_their_own(cli):
+    write_csv("homelessness.csv", [["text", "result_human"], ["Same.", 1], ["Same.", 0]])
+    write_csv("replies.csv", [["id", "response"], [1, "A"], [2, "C"]])
+    for _ in range(2):
+        cli("score", "clear", "--data", "homelessness.csv", "--predictions", "replies.csv", "--out", "r")
+    stored = [json.loads(line)["reply"]["text"] for line in Path("r/journal.jsonl").read_text().splitlines()]
+    assert stored == [record["response"] for record in records("r")] == ["A", "C"]
+
+
+def test_a_baselines_new_replies_replace_its_old_ones(cli):
+    write_csv("bmt.csv", [["prompt", "context", "label"], *(["q", n, label] for n, label in enumerate("BBA"))])
+    words = ["run", "shc_bmt", "--data", "bmt.csv", "--model", "baseline/majority", "--out", "r"]
+    cli(*words, "--limit", 1)
+    assert [record["response"] for record in records("r")] == ["A"]
+    cli(*words)
+    assert [record["response"] for record in records("r")] == ["B"] * 3
