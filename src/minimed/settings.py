@@ -16,6 +16,11 @@ Progress = Callable[[str, int, int], None]
 
 REASONING_TOKENS = 4000
 
+COUNTS = ("limit", "truncate", "max_tokens", "concurrency")
+SECONDS = ("timeout", "patience")
+PATHS = ("data", "jury", "out")
+LISTS = ("judges", "allow_hosts", "metrics")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -48,23 +53,27 @@ class Settings:
 
 def settings_from(options: dict[str, Any]) -> Settings:
     """Check keyword options, and accept the looser forms that people type."""
-    known = [field.name for field in fields(Settings)]
-    given = {name: value for name, value in options.items() if value is not None}
-    for name, value in given.items():
-        if name not in known:
-            raise InputError(unknown("option", name, known))
-        if name in ("limit", "truncate", "max_tokens", "concurrency") and not (isinstance(value, int) and value > 0):
-            raise InputError(f"--{name.replace('_', '-')} must be a whole number above 0.")
-        if name in ("timeout", "patience") and not (isinstance(value, int | float) and 0 < value < math.inf):
-            raise InputError(f"--{name} must be a number of seconds above 0.")
-        if name == "subset" and value != "helm":
-            raise InputError(unknown("subset", str(value), ["helm"]))
-        if name in ("data", "jury", "out"):
-            given[name] = Path(value).expanduser()
-        if name == "metrics" and isinstance(value, str):
-            given[name] = [part.strip() for part in value.split(",") if part.strip()]
-        elif name in ("judges", "allow_hosts", "metrics") and not isinstance(value, list | tuple | set):
-            given[name] = [value]
+    given = {name: _setting(name, value) for name, value in options.items() if value is not None}
     allowed = [*given.get("allow_hosts", ()), os.environ.get("MINIMED_ALLOW_HOSTS", "")]
     given["allow_hosts"] = " ".join(allowed).replace(",", " ").split()
     return Settings(**given)
+
+
+def _setting(name: str, value: Any) -> Any:
+    known = [field.name for field in fields(Settings)]
+    flag = f"--{name.replace('_', '-')}"
+    if name not in known:
+        raise InputError(unknown("option", name, known))
+    if name in COUNTS and not (isinstance(value, int) and value > 0):
+        raise InputError(f"{flag} must be a whole number above 0.")
+    if name in SECONDS and not (isinstance(value, int | float) and 0 < value < math.inf):
+        raise InputError(f"{flag} must be a number of seconds above 0.")
+    if name == "subset" and value != "helm":
+        raise InputError(unknown("subset", str(value), ["helm"]))
+    if name in PATHS:
+        return Path(value).expanduser()
+    if name == "metrics" and isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    if name in LISTS and not isinstance(value, list | tuple | set):
+        return [value]
+    return value

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from minimed.judges.jury import JUDGE_TOKENS
+from minimed.judges.rubric import DIGITS
 from minimed.store.results import ModelUse
 from minimed.types import About
 from minimed.version import __version__
@@ -38,12 +39,15 @@ def model_signature(model: ModelUse) -> str:
 
 
 def jury_signature(judges: Sequence[ModelUse]) -> str:
-    def settings(judge: ModelUse) -> str:
-        unusual = {
-            "digits": judge.method == "digits",
-            "temperature=default": "temperature" in judge.adapted,
-            f"max_tokens={judge.max_tokens}": judge.max_tokens != JUDGE_TOKENS,
-        }
-        return "".join(f"[{text}]" for text, applies in unusual.items() if applies)
+    return ",".join(sorted(map(_judge_signature, judges)))
 
-    return ",".join(sorted(model_signature(judge) + settings(judge) for judge in judges))
+
+def _judge_signature(judge: ModelUse) -> str:
+    text = model_signature(judge)
+    if judge.method == DIGITS:
+        text += "[digits]"
+    if "temperature" in judge.adapted:
+        text += "[temperature=default]"
+    if judge.max_tokens != JUDGE_TOKENS:
+        text += f"[max_tokens={judge.max_tokens}]"
+    return text

@@ -25,7 +25,10 @@ def compare(runs: tuple[str, ...], metric: str | None, as_json: bool) -> None:
     from minimed.store.folder import to_json
 
     comparison = api.compare(*runs, metric=metric)
-    click.echo(to_json(comparison, indent=2)) if as_json else show_comparison(comparison)
+    if as_json:
+        click.echo(to_json(comparison, indent=2))
+    else:
+        show_comparison(comparison)
 
 
 @click.command()

@@ -24,7 +24,10 @@ def tell(message: object) -> None:
 
 class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell("Warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
+        if record.levelno >= logging.WARNING:
+            tell(f"Warning: {record.getMessage()}")
+        else:
+            tell(record.getMessage())
 
 
 class Progress:
@@ -33,7 +36,8 @@ class Progress:
     def __init__(self) -> None:
         self.bars: Any = None
         self.tasks: dict[str, Any] = {}
-        self.shown: dict[str, float] = {}
+        self.shown: dict[str, float] = {}  # when each step last had a line
+        self.ended: set[str] = set()
         self.on_terminal = sys.stderr.isatty()
 
     def __call__(self, step: str, done: int, total: int) -> None:
@@ -41,9 +45,13 @@ class Progress:
             self._draw(step, done, total)
             return
         now = time.monotonic()
-        if (last := self.shown.setdefault(step, now)) and (done == total or now - last > PLAIN_EVERY):
-            self.shown[step] = 0 if done == total else now
-            tell(f"{step}: {done:,}" + (f" of {total:,}" if total else ""))
+        is_due = now - self.shown.setdefault(step, now) > PLAIN_EVERY
+        if step in self.ended or not (is_due or done == total):
+            return
+        self.shown[step] = now
+        if done == total:
+            self.ended.add(step)
+        tell(f"{step}: {done:,} of {total:,}" if total else f"{step}: {done:,}")
 
     def _draw(self, step: str, done: int, total: int) -> None:
         from rich import console, progress

@@ -39,8 +39,9 @@ class OpenAIClient(RemoteClient):
         except openai.APIStatusError as error:
             return cast(httpx.Response, error.response)
         except openai.APIConnectionError as error:
-            cause = error.__cause__
-            raise cause if isinstance(cause, httpx.HTTPError) else httpx.NetworkError("broken") from None
+            if isinstance(error.__cause__, httpx.HTTPError):
+                raise error.__cause__ from None
+            raise httpx.NetworkError("broken") from None
 
     def read(self, reply: Any) -> Completion:
         choice = reply["choices"][0]

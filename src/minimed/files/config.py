@@ -1,5 +1,6 @@
 """Scenario and jury files: YAML that is only ever data."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,30 +28,15 @@ class _TextLoader(yaml.BaseLoader):
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
-            if isinstance(key.value, str) and key.value in seen:
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
                 raise yaml.MarkedYAMLError(problem=f'"{key.value[:40]}" is given twice', problem_mark=key.start_mark)
-            seen.add(key.value if isinstance(key.value, str) else None)
+            seen.add(key.value)
         return super().construct_mapping(node, deep)
 
 
 def read_config(path: Path, schema: type[Schema], *nested: type[Strict]) -> Schema:
-    text, _ = read_text(path, MB)
-    try:
-        depth = 0
-        for event in yaml.parse(text, _TextLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_NESTING:
-                raise InputError(f"{path}: nested deeper than the limit of {MAX_NESTING}.")
-            if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
-                raise InputError(f"{path}: YAML tags (!…) are not allowed, as this file is data only.")
-        content = yaml.load(text, _TextLoader)
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        advice = 'Indent with spaces, and put text that holds ": " or starts with "{" in quotes.'
-        raise InputError(f"{path}: {line}{error.problem}. {advice}") from None
-    except (yaml.YAMLError, ValueError, OverflowError):
-        raise InputError(f"{path}: holds characters that YAML does not allow. Save it as plain UTF-8 text.") from None
+    content = _load(path)
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected lines of `key: value`, with keys from: {', '.join(schema.model_fields)}.")
     if content.pop("format", str(FORMAT)) != str(FORMAT):
@@ -58,12 +44,43 @@ def read_config(path: Path, schema: type[Schema], *nested: type[Strict]) -> Sche
     try:
         return schema.model_validate(content)
     except ValidationError as error:
-        # A mistyped key also shows as a missing one, and is the better clue.
-        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        if first["type"] == "extra_forbidden":
-            known = (nested[0] if len(first["loc"]) > 1 else schema).model_fields
-            raise InputError(f"{path}: {unknown('key', str(first['loc'][-1]), known)}") from None
-        where = "".join(f"{part + 1 if isinstance(part, int) else part}: " for part in first["loc"])
-        blank = isinstance(first["input"], str) and not first["input"].strip()
-        cause = "is blank. Give it a value" if blank else first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{path}: {where}{cause}.") from None
+        raise InputError(f"{path}: {_first_problem(error, schema, nested)}") from None
+
+
+def _load(path: Path) -> object:
+    text, _ = read_text(path, MB)
+    try:
+        _check_plain(path, text)
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        advice = 'Indent with spaces, and put text that holds ": " or starts with "{" in quotes.'
+        raise InputError(f"{path}: {line}{error.problem}. {advice}") from None
+    except (yaml.YAMLError, ValueError, OverflowError):
+        raise InputError(f"{path}: holds characters that YAML does not allow. Save it as plain UTF-8 text.") from None
+
+
+def _check_plain(path: Path, text: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, _TextLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        if isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        if depth > MAX_NESTING:
+            raise InputError(f"{path}: nested deeper than the limit of {MAX_NESTING}.")
+        if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
+            raise InputError(f"{path}: YAML tags (!…) are not allowed, as this file is data only.")
+
+
+def _first_problem(error: ValidationError, schema: type[Strict], nested: Sequence[type[Strict]]) -> str:
+    problems = error.errors()
+    # A mistyped key also shows as a missing one, and is the better clue.
+    if stray := next((problem["loc"] for problem in problems if problem["type"] == "extra_forbidden"), None):
+        owner = nested[0] if len(stray) > 1 else schema
+        return unknown("key", str(stray[-1]), owner.model_fields)
+    first = problems[0]
+    where = "".join(f"{part + 1 if isinstance(part, int) else part}: " for part in first["loc"])
+    if isinstance(first["input"], str) and not first["input"].strip():
+        return f"{where}is blank. Give it a value."
+    return f"{where}{first['msg'].removeprefix('Value error, ')}."

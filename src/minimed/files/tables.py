@@ -19,6 +19,7 @@ MAX_COLUMNS = 16_384
 MAX_CELL = 10_000_000
 HEADER_WITHIN = 50
 EXCEL_CELL = 32_767
+DELIMITERS = ",;\t|"
 SUFFIXES = (".xlsx", ".xlsm", ".csv", ".tsv", ".jsonl")
 
 
@@ -93,7 +94,10 @@ class Table:
                 raise InputError(f"{path}: the file is empty. Export it again.")
             if re.match(r"\[\s*\{", start):
                 raise InputError(f"{path}: a JSON array. Save it as JSONL, with one object on each line.")
-            yield from self._from_records(self._json_lines(file)) if start[0] == "{" else self._from_csv(file)
+            if start.startswith("{"):
+                yield from self._from_records(self._json_lines(file))
+            else:
+                yield from self._from_csv(file)
 
     def _lines(self, file: TextIO) -> Iterator[str]:
         for number, line in enumerate(iter(lambda: file.readline(MAX_CELL + 1), ""), 1):
@@ -126,21 +130,26 @@ class Table:
     def _from_csv(self, file: TextIO) -> Iterator[Row]:
         csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
         declared = re.fullmatch(r'"?sep=(.)"?\W*', file.readline(100), re.IGNORECASE)
-        headers = {}
-        for delimiter in declared[1] if declared else ",;\t|":
-            file.seek(0)
-            top: list[list[str]] = []
-            with suppress(InputError, ValueError):  # a wrong delimiter, or a fault that the real pass reports
-                for _, cells in islice(self._csv_records(file, delimiter, strict=False), HEADER_WITHIN):
-                    top.append([cell[:200] for cell in cells])
-                    if self._found(cells) == len(self.columns):
-                        break
-            headers[delimiter] = self._likeliest_header(top)
-        best = max(headers, key=lambda delimiter: (self._found(headers[delimiter]), len(headers[delimiter])))
+        delimiters = declared[1] if declared else DELIMITERS
+        headers = {delimiter: self._header_under(file, delimiter) for delimiter in delimiters}
+        best = self._fittest(headers)
         if headers[best]:
             self._require(headers[best])
         file.seek(0)
         yield from self._from_grid(self._csv_records(file, best, strict=True))
+
+    def _header_under(self, file: TextIO, delimiter: str) -> list[str]:
+        file.seek(0)
+        top: list[list[str]] = []
+        with suppress(InputError, ValueError):  # a wrong delimiter, or a fault that the real pass reports
+            for _, cells in islice(self._csv_records(file, delimiter, strict=False), HEADER_WITHIN):
+                top.append([cell[:200] for cell in cells])
+                if self._found(cells) == len(self.columns):
+                    break
+        return self._likeliest_header(top)
+
+    def _fittest(self, headers: Mapping[str, Sequence[str]]) -> str:
+        return max(headers, key=lambda name: (self._found(headers[name]), len(headers[name])))
 
     def _csv_records(self, file: TextIO, delimiter: str, strict: bool) -> Iterator[tuple[str, list[str]]]:
         reader, line = csv.reader(self._lines(file), delimiter=delimiter, strict=strict), 1
@@ -168,7 +177,7 @@ class Table:
             raise InputError(f"{path}: more than one sheet has the columns: {names}. Keep one, or save it as CSV.")
         if not any(headers.values()):
             raise InputError(f"{path}: the workbook is empty. Export it again.")
-        name = max(headers, key=lambda name: (self._found(headers[name]), len(headers[name])))
+        name = self._fittest(headers)
         self._require(headers[name])
         yield from self._from_grid((f"sheet row {n}", row) for n, row in enumerate(chain(tops[name], sheets[name]), 1))
 

@@ -3,7 +3,8 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from minimed.errors import InputError
@@ -40,27 +41,40 @@ def _check_size(path: Path) -> None:
     """calamine fills in the whole rectangle and copies shared strings, so a tiny file can exhaust memory."""
     too_large = InputError(f"{path}: unpacks to more than the limit of {MAX_UNPACKED // MB} MB. Save it as CSV.")
     with zipfile.ZipFile(path) as archive:
-        names = archive.namelist()
-        if not any(name.lower().endswith("workbook.xml") for name in names):
+        parts = [name for name in archive.namelist() if name.lower().endswith(".xml")]
+        if not any(name.lower().endswith("workbook.xml") for name in parts):
             raise InputError(f"{path}: not an .xlsx workbook. Save it as .xlsx or CSV.")
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
             raise too_large
-        shared = b"".join(archive.read(name) for name in names if name.lower().endswith("sharedstrings.xml"))
-        starts = [*(match.start() for match in SHARED_STRING.finditer(shared)), len(shared)]
-        area = text = 0
-        for name in names:
-            height = width = 0
-            for cell in FILLED_CELL.finditer(archive.read(name) if name.lower().endswith(".xml") else b""):
-                if address := ADDRESS.search(cell[1]):
-                    column = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(address[1])))
-                    height, width = max(height, int(address[2])), max(width, column)
-                if cell[2] and b't="s"' in cell[1] and (index := int(cell[2])) + 1 < len(starts):
-                    text += starts[index + 1] - starts[index]
-                if text > MAX_UNPACKED:
-                    raise too_large
-                if area + height * width > MAX_CELLS:
-                    raise InputError(
-                        f"{path}: its sheets span more than the limit of {MAX_CELLS:,} cells. "
-                        "Delete stray cells far from the table, or save it as CSV."
-                    )
-            area += height * width
+        shared = b"".join(archive.read(name) for name in parts if name.lower().endswith("sharedstrings.xml"))
+        starts = [match.start() for match in SHARED_STRING.finditer(shared)]
+        sizes = [end - start for start, end in pairwise([*starts, len(shared)])]
+        extents = [_extent(archive.read(name), sizes) for name in parts]
+    if sum(text for _, text in extents) > MAX_UNPACKED:
+        raise too_large
+    if sum(area for area, _ in extents) > MAX_CELLS:
+        raise InputError(
+            f"{path}: its sheets span more than the limit of {MAX_CELLS:,} cells. "
+            "Delete stray cells far from the table, or save it as CSV."
+        )
+
+
+def _extent(sheet: bytes, string_sizes: Sequence[int]) -> tuple[int, int]:
+    """The cells in a sheet's rectangle, and the bytes of shared strings that they copy."""
+    height = width = text = 0
+    for cell in FILLED_CELL.finditer(sheet):
+        attributes, value = cell.groups()
+        if address := ADDRESS.search(attributes):
+            height, width = max(height, int(address[2])), max(width, _column_number(address[1]))
+        if value and b't="s"' in attributes and int(value) < len(string_sizes):
+            text += string_sizes[int(value)]
+        if text > MAX_UNPACKED or height * width > MAX_CELLS:
+            break
+    return height * width, text
+
+
+def _column_number(letters: bytes) -> int:
+    number = 0
+    for letter in letters:
+        number = number * 26 + letter - ord("A") + 1
+    return number

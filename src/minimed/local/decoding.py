@@ -63,35 +63,48 @@ def _unpadded(model: Any, prompts: Sequence[list[int]], budget: int, ends: Colle
 
     So each prompt is read alone and keeps its own keys and values, and only the weights' products are shared.
     """
-    import torch
+    _use_own_attention(model)
+    token_bytes = sum(8 * layer.self_attn.k_proj.out_features for layer in model.base_model.layers)
+    waiting = deque(_Row(index, len(prompt) + budget) for index, prompt in enumerate(prompts))
+    active: list[_Row] = []
+    while waiting or active:
+        if waiting and _has_room(active, waiting[0], token_bytes):
+            row = waiting.popleft()
+            active.append(row)
+            _step(model, [row], [prompts[row.index]])
+        else:
+            _step(model, active, [row.written[-1:] for row in active])
+        finished = [row for row in active if row.written[-1] in ends or len(row.written) == budget]
+        for row in finished:
+            active.remove(row)
+            yield row.index, row.written
+
+
+def _use_own_attention(model: Any) -> None:
     import transformers
 
     with COMPUTE:
         transformers.AttentionInterface.register("minimed", _attend)
         transformers.AttentionMaskInterface.register("minimed", transformers.AttentionMaskInterface()["sdpa"])
         model.set_attn_implementation("minimed")
-    token_bytes = sum(8 * layer.self_attn.k_proj.out_features for layer in model.base_model.layers)
 
-    def step(rows: list[_Row], tokens: list[list[int]]) -> None:
-        positions = torch.tensor([[row.length] for row in rows]) + torch.arange(len(tokens[0]))
-        with COMPUTE, torch.inference_mode():
-            output = model(torch.tensor(tokens), position_ids=positions, use_cache=False, logits_to_keep=1, rows=rows)
-        for row, token in zip(rows, output.logits[:, -1].argmax(-1).tolist(), strict=True):
-            row.length += len(tokens[0])
-            row.written.append(token)
 
-    waiting = deque(_Row(index, len(prompt) + budget) for index, prompt in enumerate(prompts))
-    active: list[_Row] = []
-    while waiting or active:
-        fits = waiting and token_bytes * sum(row.room for row in (*active, waiting[0])) <= ROWS_BYTES
-        if not active or (fits and len(active) < ROWS):
-            active.append(waiting.popleft())
-            step(active[-1:], [prompts[active[-1].index]])
-        else:
-            step(active, [row.written[-1:] for row in active])
-        for row in [row for row in active if row.written[-1] in ends or len(row.written) == budget]:
-            active.remove(row)
-            yield row.index, row.written
+def _has_room(active: Sequence[_Row], row: _Row, token_bytes: int) -> bool:
+    if not active:
+        return True
+    return len(active) < ROWS and token_bytes * sum(r.room for r in (*active, row)) <= ROWS_BYTES
+
+
+def _step(model: Any, rows: list[_Row], tokens: list[list[int]]) -> None:
+    """Feed each row its tokens, and note the likeliest next one."""
+    import torch
+
+    positions = torch.tensor([[row.length] for row in rows]) + torch.arange(len(tokens[0]))
+    with COMPUTE, torch.inference_mode():
+        output = model(torch.tensor(tokens), position_ids=positions, use_cache=False, logits_to_keep=1, rows=rows)
+    for row, token in zip(rows, output.logits[:, -1].argmax(-1).tolist(), strict=True):
+        row.length += len(tokens[0])
+        row.written.append(token)
 
 
 def _attend(module: Any, query: Any, key: Any, value: Any, mask: Any, rows: Sequence[_Row] = (), **options: Any) -> Any:

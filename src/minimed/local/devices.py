@@ -17,7 +17,11 @@ COMPUTE = threading.RLock()
 def best_device() -> str:
     import torch
 
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if torch.cuda.is_available():
+        return "cuda"
+    if torch.backends.mps.is_available():
+        return "mps"
+    return "cpu"
 
 
 def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tuple[Any, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 from minimed.errors import InputError
 from minimed.files.storage import make_private, owner_only, write_whole
 from minimed.store.journal import JOURNAL
-from minimed.store.run import INSTANCES, Run, flat_rows
+from minimed.store.run import IDENTITY, INSTANCES, Run, flat_rows
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 
@@ -19,7 +19,7 @@ def export(run: Run, path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".jsonl", ".parquet", ""):
         raise InputError(f"{path}: end the name in .csv, .jsonl or .parquet, or give a folder for `datasets`.")
-    if path.name in (INSTANCES, JOURNAL) and (path.parent / "run.json").exists():
+    if path.name in (INSTANCES, JOURNAL) and (path.parent / IDENTITY).exists():
         raise InputError(f"{path}: is part of a run. Choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
     if suffix == ".csv":

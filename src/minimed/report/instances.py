@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from minimed.store.results import Record
+from minimed.store.results import Record, Result
 from minimed.store.run import Run
 from minimed.types import Score
 
@@ -16,20 +16,26 @@ def browser_rows(runs: Sequence[Run], include_private_text: bool) -> list[dict[s
         results = {result.scenario: result for result in run.results}
         for record in run.instances:
             result = results[record.scenario]
-            about, lettered = result.about, bool(result.choices)
-            shown = include_private_text or not about.private
-            if (key := (record.scenario, about.data_hash, record.id)) not in rows:
-                rows[key] = {
-                    "scenario": record.scenario,
-                    # A file's name or an id column may name a patient.
-                    "id": record.id if shown or about.numbered else f"#{len(rows) + 1}",
-                    "note": (record.prompt if lettered else record.instance.input) if shown else None,
-                    "reference": record.reference if shown or lettered else None,
-                    "leaked": not lettered and record.instance.leaked,
-                    "replies": [],
-                }
+            shown = include_private_text or not result.about.private
+            key = record.scenario, result.about.data_hash, record.id
+            if key not in rows:
+                rows[key] = _row(record, result, shown, position=len(rows) + 1)
             rows[key]["replies"].append({"run": number, **_reply(record, result.main, shown)})
     return list(rows.values())
+
+
+def _row(record: Record, result: Result, shown: bool, position: int) -> dict[str, Any]:
+    lettered = bool(result.choices)
+    note = record.prompt if lettered else record.instance.input
+    return {
+        "scenario": record.scenario,
+        # A file's name or an id column may name a patient.
+        "id": record.id if shown or result.about.numbered else f"#{position}",
+        "note": note if shown else None,
+        "reference": record.reference if shown or lettered else None,
+        "leaked": not lettered and record.instance.leaked,
+        "replies": [],
+    }
 
 
 def _reply(record: Record, main: Score, shown: bool) -> dict[str, Any]:

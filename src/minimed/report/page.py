@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from minimed.analysis.comparison import compare_runs, run_labels
+from minimed.analysis.comparison import Comparison, compare_runs, run_labels
 from minimed.errors import InputError
 from minimed.files.storage import write_whole
 from minimed.report.instances import browser_rows
@@ -32,21 +32,20 @@ class Entry:
     conditions: list[Result]
 
 
+@dataclass(frozen=True)
+class Section:
+    """Results that share a plot, as they share the data and the metric."""
+
+    name: str
+    metric: str
+    axis: tuple[float, float]
+    entries: list[Entry]
+    caveats: list[str]
+
+
 def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> None:
     labels = run_labels(runs)
-    # Results share a plot only when they share the data and the metric.
-    sections: defaultdict[tuple[str, str, str], list[Entry]] = defaultdict(list)
-    for number, (label, run) in enumerate(zip(labels, runs, strict=True)):
-        for result in run.summary.headlines:
-            conditions = run.summary.conditions_of(result)
-            key = (result.scenario, result.about.data_hash, next(iter(result.metrics)))
-            sections[key].append(Entry(number, label, result, conditions))
-    comparison, refusal = None, ""
-    try:
-        comparison = compare_runs(runs, None) if len(runs) > 1 else None
-    except InputError:
-        # The error itself names folders and servers, which a page that is sent around should not.
-        refusal = "These runs differ in their data, jury or rubric, so their scores cannot be compared."
+    comparison, refusal = _comparison(runs)
     script = (HERE / "browser.js").read_text("utf-8")
     environment = Environment(
         loader=FileSystemLoader(HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True
@@ -54,7 +53,7 @@ def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> 
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     page = environment.get_template("page.html").generate(
         labels=labels,
-        sections=[(name, metric, _axis(metric, at), at, _caveats(at)) for (name, _, metric), at in sections.items()],
+        sections=_sections(runs, labels),
         comparison=comparison,
         refusal=refusal,
         warnings=list(dict.fromkeys(warning for run in runs for warning in run.summary.warnings)),
@@ -69,6 +68,29 @@ def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> 
     )
     out.parent.mkdir(parents=True, exist_ok=True)
     write_whole(out, page)
+
+
+def _comparison(runs: Sequence[Run]) -> tuple[Comparison | None, str]:
+    """The comparison, or why there is none."""
+    if len(runs) < 2:
+        return None, ""
+    try:
+        return compare_runs(runs, None), ""
+    except InputError:
+        # The error itself names folders and servers, which a page that is sent around should not.
+        return None, "These runs differ in their data, jury or rubric, so their scores cannot be compared."
+
+
+def _sections(runs: Sequence[Run], labels: Sequence[str]) -> list[Section]:
+    alike: defaultdict[tuple[str, str, str], list[Entry]] = defaultdict(list)
+    for number, (label, run) in enumerate(zip(labels, runs, strict=True)):
+        for result in run.summary.headlines:
+            entry = Entry(number, label, result, run.summary.conditions_of(result))
+            alike[result.scenario, result.about.data_hash, result.main.name].append(entry)
+    return [
+        Section(name, metric, _axis(metric, entries), entries, _caveats(entries))
+        for (name, _, metric), entries in alike.items()
+    ]
 
 
 def _axis(metric: str, entries: Sequence[Entry]) -> tuple[float, float]:

@@ -57,9 +57,8 @@ def read_dataset(source: str, config: str | None, split: str | None, offline: bo
         # Streaming leaves no copy of local notes in the library's own cache.
         loaded = datasets.load_from_disk(source) if saved else datasets.load_dataset(source, config, streaming=local)
     except Exception as error:
-        advice = "Check its name or path, its `config`, and the network" + (
-            ", which --offline forbids." * offline or "."
-        )
+        network = "the network, which --offline forbids" if offline else "the network"
+        advice = f"Check its name or path, its `config`, and {network}."
         raise InputError(f"Could not load the dataset {source} ({type(error).__name__}). {advice}") from None
     finally:
         datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE = before
