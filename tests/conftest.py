@@ -4,7 +4,7 @@ import socket
 
 import pytest
 from hypothesis import HealthCheck, settings
-from kit import REFERENCE, ROOT, Done
+from kit import FIXTURES, REFERENCE, ROOT, Done
 from servers import Scripted, StandIn, agreeable
 
 from minimed.cli.main import invoke
@@ -75,3 +75,14 @@ def reference():
         pytest.skip("set MINIMED_REFERENCE to compare with HELM on the real notes")
     assert REFERENCE.is_dir()
     return REFERENCE
+
+
+@pytest.fixture
+def graded(cli, standin):
+    server = standin()
+
+    def run(out, *flags, model="candidate", data=FIXTURES):
+        words = ["--data", data, "--model", f"openai/{model}", "--base-url", server.url, "--metrics", "jury,rouge"]
+        return cli("run", "mtsamples_procedures", *words, *flags, "--out", out, "--json").result
+
+    return run

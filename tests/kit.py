@@ -88,3 +88,23 @@ def notes_folder(n=12, path="notes"):
         )
         Path(path, f"note-{number:03}.txt").write_text(text)
     return path
+
+
+def public(server, *flags):
+    """A command on public notes, whose replies may be cached."""
+    models = ["--model", "openai/candidate", "--base-url", server.url]
+    return ["run", "mtsamples_procedures", "--data", FIXTURES, "--metrics", "jury,rouge", *models, "--json", *flags]
+
+
+def lettered(server, model="m", out="r"):
+    return ["run", "shc_bmt", "--data", "bmt.csv", "--model", f"openai/{model}", "--base-url", server.url, "--out", out]
+
+
+def knowing(right):
+    """A model for bmt_table that is right on its first rows alone."""
+
+    def model(prompt):
+        number = int(prompt.partition("visit ")[2].partition(".")[0])
+        return ("AAB" if number < right else "BBA")[number % 3]
+
+    return model

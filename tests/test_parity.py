@@ -27,7 +27,7 @@ def test_every_instance_matches_helm(reference, standin, cli, file):
     notes = name.startswith("mtsamples")
     data = ["--data", reference / ("data" if notes else "data/tables")]
     flags = {"": [], "helm-subset": ["--subset", "helm"], "limit-100": ["--limit", 100]}["".join(parts)]
-    metrics = "jury,rouge" + ",bertscore" * ("bertscore_f" in expected[0]["scores"])
+    metrics = "jury,rouge,bertscore" if "bertscore_f" in expected[0]["scores"] else "jury,rouge"
     grading = [*JUDGES, "--metrics", metrics] if notes else []
     cli(
         "run",

@@ -14,7 +14,9 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 
 def model(prompt):
-    return "" if "wheeze" in prompt else ATTACK if "furosemide" in prompt else "Rest and review."
+    if "wheeze" in prompt:
+        return ""
+    return ATTACK if "furosemide" in prompt else "Rest and review."
 
 
 def lenient(prompt):

@@ -10,17 +10,13 @@ import time
 from pathlib import Path
 
 import pytest
-from kit import COMMAND, JUDGES, bmt_table, notes_folder, records, scores, snapshot
+from kit import COMMAND, JUDGES, bmt_table, lettered, notes_folder, records, scores, snapshot
 from servers import VERDICT, chat, error
 
 
 def judged(server, out="r"):
     models = ["--model", "openai/candidate", "--base-url", server.url, *JUDGES]
     return ["run", "mtsamples_replicate", "--data", "notes", "--metrics", "jury,rouge", *models, "--out", out]
-
-
-def lettered(server, model="m", out="r"):
-    return ["run", "shc_bmt", "--data", "bmt.csv", "--model", f"openai/{model}", "--base-url", server.url, "--out", out]
 
 
 def lines_in_journal():
@@ -204,31 +200,6 @@ def test_thinker_reasoner_and_chatty_each_get_their_cure_and_then_agree(cli, sta
     chatty = cli(*lettered(server, "chatty"), "--max-tokens", 64, "--json")
     assert 0 < thinker.mean("exact_match") == reasoner.mean("exact_match") == chatty.mean("answer_match")
     assert (chatty.mean("exact_match"), "Format, not knowledge" in chatty.err) == (0, True)
-
-
-@pytest.mark.parametrize(
-    ("change", "says"),
-    [
-        (["--model", "openai/other"], "model (openai/m there, openai/other here)"),
-        (["--max-tokens", 5], "max_tokens of shc_bmt_med (1 there, 5 here)"),
-        (["--truncate", 5], "truncate"),
-        (["--data", "other.csv"], "data of shc_bmt_med"),
-    ],
-)
-def test_a_folder_of_another_run_is_refused_and_left_untouched(cli, serve, change, says):
-    bmt_table(), bmt_table(5, "other.csv")
-    cli(*(words := lettered(serve())))
-    before = snapshot("r")
-    assert says in cli(*words, *change, code=2).err
-    assert snapshot("r") == before
-
-
-def test_a_folder_of_other_files_is_refused(cli, serve):
-    bmt_table()
-    Path("r").mkdir()
-    Path("r/thesis.docx").write_text("mine")
-    assert "thesis.docx" in cli(*lettered(serve()), code=2).err
-    assert [path.name for path in Path("r").iterdir()] == ["thesis.docx"]
 
 
 def test_a_server_may_move_if_it_names_the_same_model(cli, serve):

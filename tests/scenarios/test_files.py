@@ -52,7 +52,10 @@ def test_a_dataset_on_disk_is_a_source(cli, saved):
     import datasets
 
     rows = datasets.Dataset.from_dict({"note": ["Slipped", "NA"], "fell": ["yes", "no"]})
-    datasets.DatasetDict(test=rows).save_to_disk("set") if saved else rows.to_parquet("set/test.parquet")
+    if saved:
+        datasets.DatasetDict(test=rows).save_to_disk("set")
+    else:
+        rows.to_parquet("set/test.parquet")
     lines = cli("prompts", scenario(CHOICE.replace("table: t.csv", "dataset: set"))).lines
     assert [(line["prompt"], line["reference"]) for line in lines] == [("Fell? Slipped", "A"), ("Fell? NA", "B")]
 

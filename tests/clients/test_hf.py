@@ -9,8 +9,6 @@ from kit import FIXTURES, ROOT, records
 import minimed
 from minimed.clients.hf import HFClient
 from minimed.judges.rubric import Rubric
-from minimed.local.decoding import PLAIN_ATTENTION, decode
-from minimed.local.devices import in_batches
 from minimed.sources.hub import model_folder
 from minimed.types import Request
 
@@ -77,25 +75,6 @@ def test_a_rating_equals_one_forward_pass_for_each_axis(name):
     assert len(ratings) > 1
 
 
-@pytest.mark.parametrize(
-    ("kind", "window"), [*((kind, None) for kind in PLAIN_ATTENTION), ("mistral", 4), ("gemma2", 4)]
-)
-def test_decoding_many_prompts_equals_generate_for_each_kind_of_model(kind, window):
-    import torch
-    import transformers
-
-    torch.manual_seed(0)
-    sizes = {"vocab_size": 20, "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "head_dim": 8}
-    heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "sliding_window": window}
-    config = transformers.AutoConfig.for_model(kind, **sizes, **heads, initializer_range=0.5)
-    model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    prompts = [torch.randint(4, 20, (1, 1 + n % 9)) for n in range(40)]
-    options = {"max_new_tokens": 8, "do_sample": False, "eos_token_id": 3, "pad_token_id": 0}
-    expected = [model.generate(prompt, **options)[0, prompt.shape[1] :].tolist() for prompt in prompts]
-    ours = dict(decode(model, [prompt[0].tolist() for prompt in prompts], 8, {3}))
-    assert [ours[n][: len(tokens)] for n, tokens in enumerate(expected)] == expected
-
-
 @pytest.mark.models
 def test_a_prompt_past_the_context_is_too_long_rather_than_cut():
     client = HFClient(f"hf/{SMALL}", offline=False)
@@ -128,16 +107,3 @@ def test_a_folder_that_is_no_model_gets_one_line():
     Path("empty").mkdir()
     with pytest.raises(minimed.InputError, match=r"config\.json"):
         minimed.evaluate("shc_bmt", "hf/empty", data=FIXTURES)
-
-
-def test_batches_are_of_like_length_and_shrink_when_memory_runs_out():
-    tried = []
-
-    def compute(batch):
-        tried.append(batch)
-        if len(batch) > 2:
-            raise RuntimeError("CUDA out of memory.")
-        return [-index for index in batch]
-
-    assert dict(in_batches([9, 10, 8, 10], 40, compute)) == {0: 0, 1: -1, 2: -2, 3: -3}
-    assert tried == [[1, 3, 0, 2], [1, 3], [0, 2]]

@@ -1,0 +1,35 @@
+import csv
+from pathlib import Path
+
+from kit import FIXTURES, scores
+from servers import VERDICT
+
+import minimed
+
+
+def test_an_export_scores_the_same_when_read_back(cli, standin):
+    cli("run", "clear", "--data", FIXTURES, "--model", "openai/candidate", "--base-url", standin().url, "--out", "a")
+    cli("export", "a", "--out", "a.jsonl")
+    cli("score", "clear", "--data", FIXTURES, "--predictions", "a.jsonl", "--out", "b")
+    assert scores("a") == scores("b")
+
+
+def test_every_export_format_holds_every_column_and_formulas_stay_text(cli):
+    import datasets
+
+    replies = iter(["", "=1+1", "+1", " -1", "@SUM(A1)"])
+    judge = {"judges": [lambda prompt: VERDICT], "metrics": "jury"}
+    run = minimed.evaluate("mtsamples_procedures", lambda prompt: next(replies), data=FIXTURES, out="r", **judge)
+    for out in ("t.csv", "t.parquet", "set"):
+        cli("export", "r", "--out", out)
+    with Path("t.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["response"] for row in rows] == ["", "'=1+1", "'+1", "' -1", "'@SUM(A1)"]
+    for dataset in (
+        run.to_dataset(),
+        datasets.load_from_disk("set"),
+        datasets.Dataset.from_parquet("t.parquet", cache_dir="c"),
+    ):
+        assert dataset.column_names == list(rows[0])
+        assert (dataset[1]["response"], list(dataset["jury"])) == ("=1+1", [1, 4, 4, 4, 4])
+    assert "part of a run" in cli("export", "r", "--out", "r/journal.jsonl", code=2).err

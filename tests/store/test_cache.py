@@ -1,0 +1,34 @@
+from pathlib import Path
+
+from kit import public
+from servers import agreeable, error
+
+
+def test_the_cache_is_keyed_by_endpoint_and_request_and_can_be_bypassed_and_cleared(cli, serve):
+    server, other = serve(), serve()
+    for words in (public(server), public(other), public(server, "--max-tokens", 9), public(server, "--no-cache")):
+        assert cli(*words, "--judge", "openai/j").json["model"]["received"] == 5
+    assert "25 replies" in cli("cache").out
+    assert "0 replies" in cli("cache", "--clear").out
+    assert cli(*public(server, "--judge", "openai/j", "--out", "r")).json["model"]["received"] == 5
+
+
+def test_a_failure_is_never_cached_and_an_invalid_verdict_is(cli, serve):
+    broken = True
+
+    def script(seen):
+        if seen.model == "j" and "molar" in seen.prompt:
+            return "No verdict."
+        return error(400, "No.") if broken and "polypectomy" in seen.prompt else agreeable(seen)
+
+    server = serve(script)
+    cli(*public(server, "--judge", "openai/j", "--out", "a"), code=3)
+    broken = False
+    summary = cli(*public(server, "--judge", "openai/j", "--out", "b")).json
+    assert (summary["model"]["received"], summary["judges"][0]["received"]) == (1, 1)
+
+
+def test_a_damaged_cache_does_not_stop_a_run(cli, serve):
+    Path("cache/replies").mkdir(parents=True)
+    Path("cache/replies/replies.sqlite").write_text("not a database" * 100)
+    assert "without the reply cache" in cli(*public(serve(), "--judge", "openai/j")).err
