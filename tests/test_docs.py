@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 from kit import FIXTURES, ROOT, records
+from servers import Raw
 
 from minimed.cli.main import cli as commands
+from minimed.clients import providers, remote
+from minimed.scenarios import catalogue as scenarios
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -57,3 +60,16 @@ def test_commands_parse_and_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             assert anchor.replace("-", " ") in re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+
+
+def test_the_architecture_pages_scenario_provider_and_metric_work_once_listed(cli, serve, monkeypatch):
+    made = {}
+    for _, _, code in blocks(ROOT / "docs/architecture.md")[1:]:
+        exec(code, made)
+    monkeypatch.setitem(scenarios.BUILT_IN, "falls", made["Falls"])
+    monkeypatch.setattr(remote, "PlainClient", made["PlainClient"], raising=False)
+    monkeypatch.setitem(providers.REMOTE, "plain", providers.Provider("remote:PlainClient", "", "URL", "KEY"))
+    server = serve(lambda seen: Raw(200, {"text": "A"}))
+    flags = ["--data", ROOT / "scenarios/falls.csv", "--base-url", server.url, "--json"]
+    assert 0 < cli("run", "falls", "--model", "plain/m", *flags).mean("exact_match") < 1
+    assert made["Refusal"]().score([None], ["I cannot say."]) == [{"refused": 1}]
