@@ -4,7 +4,8 @@ import gc
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, ROOT, records
+from kit import FIXTURES, ROOT, bmt_table, records
+from tiny import reciting
 
 import minimed
 from minimed.clients.hf import HFClient
@@ -107,3 +108,18 @@ def test_a_folder_that_is_no_model_gets_one_line():
     Path("empty").mkdir()
     with pytest.raises(minimed.InputError, match=r"config\.json"):
         minimed.evaluate("shc_bmt", "hf/empty", data=FIXTURES)
+
+
+def first_reply(model):
+    return minimed.evaluate("shc_bmt", model, data=bmt_table(1), max_tokens=12).instances[0]
+
+
+@pytest.mark.parametrize("tags", [("<unused94>", "<unused95>"), ("[THINK]", "[/THINK]"), ("<think>", "</think>")])
+def test_thinking_tags_that_are_special_tokens_still_split_the_reply(tags):
+    reply = first_reply(reciting("m", [tags[0], "B", tags[1], "<pad>", "A"], special=[*tags, "<pad>"]))
+    assert (reply.response, reply.thinking) == ("A", "B")
+
+
+def test_a_reply_ends_where_only_the_chat_template_says_that_a_turn_ends():
+    reply = first_reply(reciting("m", ["A", "<|stop|>", "B"]))
+    assert (reply.response, reply.cut) == ("A", False)

@@ -15,6 +15,8 @@ HERE = Path(__file__).parent
 FINISHED = [name for name in COMMANDS if name != "interrupted"]
 # What a run did to get its replies, which a second run does not do again.
 TRAFFIC = {"received", "from_folder", "from_cache", "folder"}
+# What later versions compute or word otherwise. The means and every instance's scores must stay.
+CORRECTED = {"version", "signature", "ci", "kappa", "warnings"}
 
 
 @pytest.fixture
@@ -69,7 +71,9 @@ def test_the_same_command_finds_its_folder_asks_nothing_and_gives_the_same_resul
     assert {use["received"] for use in (again["model"], *again["judges"])} == {0}
     assert (server.stats["requests"], Path("asked.log").exists()) == (0, False)
     assert_holds(records(folder), records(f"runs/{name}"))
-    assert_holds(again, summary(f"runs/{name}"), TRAFFIC)
+    assert_holds(again, summary(f"runs/{name}"), TRAFFIC | CORRECTED)
+    for ours, theirs in zip(again["results"], summary(f"runs/{name}")["results"], strict=True):
+        assert ours["signature"].rpartition("|")[0] == theirs["signature"].rpartition("|")[0]
 
 
 def test_an_interrupted_run_asks_only_for_the_rest(cli, server):
@@ -126,3 +130,22 @@ def test_the_report_of_a_stored_run_has_its_axes_conditions_and_credit(cli, serv
     page = Path("page.html").read_text()
     for text in ("accuracy, completeness and clarity from 1 to 5", "<th>Clarity", "chronic pain", "Bedi et al."):
         assert text in page
+
+
+def test_thinking_that_the_release_scored_is_corrected_with_no_request(cli, server):
+    folder = restore("function")
+    for name, field in (("journal.jsonl", "text"), ("instances.jsonl", "response")):
+        text = (folder / name).read_text()
+        (folder / name).write_text(text.replace(f'"{field}": "B"', f'"{field}": "<unused94>A?<unused95>B"'))
+        assert (folder / name).read_text() != text
+    cli("score", folder, "--out", "rescored")
+    cli(*COMMANDS["function"])
+    for corrected in (folder, "rescored"):
+        assert [r["response"] for r in records(corrected)] == [r["response"] for r in records("runs/function")]
+    assert not Path("asked.log").exists()
+
+
+@pytest.mark.models
+def test_a_new_folder_takes_none_of_the_releases_hf_replies_from_the_cache(cli, server):
+    first, second = (cli(*COMMANDS["local"], "--json", "--out", out).json["model"] for out in ("first", "second"))
+    assert (first["received"], first["outdated"], second["from_cache"]) == (2, 0, 2)

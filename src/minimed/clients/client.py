@@ -45,6 +45,10 @@ class ModelClient(ABC):
         """Each request's index and completion, in any order."""
         return enumerate(map(self.complete, requests))
 
+    def is_outdated(self, completion: Completion) -> bool:
+        """Whether an earlier minimed made this stored reply in a way that is now known to be wrong."""
+        return False
+
     def close(self) -> None:
         """Let go of what it opened."""
         return

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from minimed.clients.client import ModelClient
 from minimed.clients.failures import Failure, Fault
-from minimed.clients.thinking import OPEN
+from minimed.clients.thinking import is_part_of_a_tag, opened_by
 from minimed.errors import InputError, require_extra
 from minimed.local.decoding import decode
 from minimed.local.devices import COMPUTE
@@ -34,6 +34,10 @@ class HFClient(ModelClient):
     def prepare(self) -> None:
         """Download the files if need be, without loading them."""
         model_folder(self.source, self.offline)
+
+    def is_outdated(self, completion: Completion) -> bool:
+        # Version 0.1 counted no tokens. It lost thinking tags, and could run on past the end of a turn.
+        return completion.status in ("ok", "empty") and completion.output_tokens is None
 
     @cached_property
     def weights(self) -> Weights:
@@ -65,7 +69,8 @@ class HFClient(ModelClient):
         with COMPUTE:
             weights = self.weights
             prompts = {index: weights.encode(weights.render(r.messages)) for index, r in requests.items()}
-            opening = OPEN if weights.render(Request("", budget).messages).rstrip().endswith(OPEN) else ""
+            block = opened_by(weights.render(Request("", budget).messages))
+        opening = block.opening if block else ""
         fitting = []
         for index, prompt in prompts.items():
             if weights.fits(prompt, budget):
@@ -75,7 +80,7 @@ class HFClient(ModelClient):
         for at, tokens in decode(weights.model, [prompts[index] for index in fitting], budget, weights.ends):
             end = next((n for n, token in enumerate(tokens) if token in weights.ends), None)
             completion = Completion(
-                opening + weights.text_of(tokens[:end]),
+                opening + weights.text_of(tokens[:end], keep=is_part_of_a_tag),
                 cut=end is None,
                 model=weights.name,
                 prompt_tokens=len(prompts[fitting[at]]),
@@ -87,8 +92,8 @@ class HFClient(ModelClient):
         """The text is the likeliest continuation of each lead, or "?" where the model gave no numbers."""
         weights, options = self.weights, request.continuations
         text = weights.render(request.messages)
-        if text.rstrip().endswith(OPEN):  # a model that always opens with thinking has to skip it here
-            text += "\n</think>\n\n"
+        if block := opened_by(text):  # a model that always opens with thinking has to skip it here
+            text += f"\n{block.closings[0]}\n\n"
         prompt = weights.encode(text)
         forks = [fork_of(weights, lead, options) for lead in request.leads or [""]]
         if len(prompt) + max(len(fork.shared) for fork in forks) > weights.context:

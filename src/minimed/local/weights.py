@@ -1,7 +1,7 @@
 """A loaded model that writes text, with its tokenizer."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar
 from weakref import WeakValueDictionary
@@ -38,8 +38,25 @@ class Weights:
         self.name = f"{name}@{folder.name[:8]}" if folder.parent.name == "snapshots" else ""
         if self.model.dtype != torch.float32:  # changes replies, so it belongs in the signature
             self.name = f"{self.name or name}+{str(self.model.dtype).removeprefix('torch.')}"
+        self.special = {id: token.content for id, token in self.tokenizer.added_tokens_decoder.items() if token.special}
         ends = self.model.generation_config.eos_token_id
-        self.ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id} - {None}
+        declared = ends if isinstance(ends, list) else [ends]
+        self.ends = {end for end in (*declared, self.tokenizer.eos_token_id, self._end_of_turn()) if end is not None}
+
+    def _end_of_turn(self) -> int | None:
+        """The token that the chat template writes after a reply, which a model's config may leave out."""
+        from jinja2 import TemplateError
+
+        if not self.tokenizer.chat_template:
+            return None
+        chat = [{"role": "user", "content": "Question"}, {"role": "assistant", "content": "REPLY"}]
+        try:
+            _, found, after = self.tokenizer.apply_chat_template(chat, tokenize=False).rpartition("REPLY")
+        except TemplateError:
+            return None
+        added = self.tokenizer.get_added_vocab()
+        ends = [token for token in added if found and token.strip() and after.lstrip().startswith(token)]
+        return int(added[max(ends, key=len)]) if ends else None
 
     def render(self, messages: Sequence[dict[str, str]]) -> str:
         if not self.tokenizer.chat_template:
@@ -54,5 +71,7 @@ class Weights:
         """An encoder's context holds the prompt alone."""
         return bool(len(prompt) + (0 if self.seq2seq else budget) <= self.context)
 
-    def text_of(self, tokens: Sequence[int]) -> str:
-        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
+    def text_of(self, tokens: Sequence[int], keep: Callable[[str], bool]) -> str:
+        """Without the special tokens, but for those to `keep`."""
+        kept = [token for token in tokens if token not in self.special or keep(self.special[token])]
+        return str(self.tokenizer.decode(kept, skip_special_tokens=False))

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from queue import SimpleQueue
 
 from minimed.clients.failures import Failure, Fault
-from minimed.clients.thinking import finished
 from minimed.files.plugins import describe
 from minimed.runs.pace import Pace
 from minimed.runs.retries import Again, GiveUp, Streak, counts_as_attempt, decide
@@ -129,7 +128,6 @@ class Lane:
             return max([self._failed(ticket, failure, started) for ticket in waiting.values()], default=0)
 
     def _answered(self, job: Job, completion: Completion, started: float) -> None:
-        completion = finished(completion)
         result: Completion | OSError = completion
         try:
             self.keep(job, completion)

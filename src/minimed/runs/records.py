@@ -88,6 +88,7 @@ def _use(
         from_folder=came["from_folder"],
         from_cache=came["from_cache"],
         short_reads=sum(_read_short(request.prompt, reply.prompt_tokens) for request, reply in answered.values()),
+        outdated=sum(map(role.client.is_outdated, replies)),
         missing=dict(missing.most_common()),
         method=role.method if isinstance(role, Judge) else "",
         max_tokens=role.max_tokens if isinstance(role, Judge) else None,

@@ -1,5 +1,6 @@
 """A run's journal, and the places that can fill it for free: its seed, the run that it re-scores, and the cache."""
 
+from dataclasses import replace
 from typing import Literal
 
 from minimed.clients.thinking import finished
@@ -18,7 +19,7 @@ class Replies:
 
     def __init__(self, plan: Plan, writable: bool) -> None:
         self.plan = plan
-        self.journal = dict(read_journal(plan.folder))
+        self.journal = {key: finished(reply) for key, reply in read_journal(plan.folder)}
         self.origins: dict[Key, Origin] = dict.fromkeys(self.journal, "from_folder")
         self.inherited = dict(read_journal(plan.source.folder)) if plan.source and not plan.settings.no_cache else {}
         self.file = Journal(plan.folder) if writable else None
@@ -26,7 +27,7 @@ class Replies:
         cached = public and not plan.settings.no_cache and any(role.client.cacheable for role in plan.roles)
         self.cache = Cache(writable) if cached else None
         for key, reply in plan.seed.items():
-            self._add(key, finished(reply), "imported")
+            self._add(key, reply, "imported")
 
     def outstanding(self, question: Question) -> list[Job]:
         """What is still wanted for a question, once all that is stored elsewhere has been taken."""
@@ -40,7 +41,7 @@ class Replies:
             self._add(job.key, completion, "received")
         finally:  # the cache may be on a disk that still has room
             if cache := self._cache_for(job):
-                cache.put(_shared_key(job), completion)
+                cache.put(_shared_key(job), _as_stored(completion))
 
     def move(self, name: str, old: str, new: str) -> None:
         """Let a model's replies from one endpoint stand for those of another."""
@@ -60,19 +61,28 @@ class Replies:
     def _recall(self, job: Job) -> bool:
         if completion := self.inherited.get(job.key):
             self._add(job.key, completion, "from_folder")
-        elif (cache := self._cache_for(job)) and (completion := cache.get(_shared_key(job))):
+            return True
+        cache = self._cache_for(job)
+        if cache and (completion := cache.get(_shared_key(job))) and not job.role.client.is_outdated(completion):
             self._add(job.key, completion, "from_cache")
-        return completion is not None
+            return True
+        return False
 
     def _add(self, key: Key, completion: Completion, origin: Origin) -> None:
-        if self.file and self.journal.get(key) != completion:
-            self.file.append(key, completion)
+        read = finished(completion)
+        if self.file and self.journal.get(key) != read:
+            self.file.append(key, _as_stored(completion))
         self.origins[key] = origin
-        self.journal[key] = completion
+        self.journal[key] = read
 
     def _cache_for(self, job: Job) -> Cache | None:
         # Replies to private notes stay in the run's folder, so that deleting it deletes them.
         return self.cache if job.role.client.cacheable and not job.private else None
+
+
+def _as_stored(completion: Completion) -> Completion:
+    """The text as it came, so that a later reading can be a better one. The status says if it holds an answer."""
+    return replace(completion, status=finished(completion).status)
 
 
 def _shared_key(job: Job) -> Key:

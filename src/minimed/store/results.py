@@ -76,6 +76,7 @@ class ModelUse:
     from_folder: int = 0
     from_cache: int = 0
     short_reads: int = 0  # replies that report far too few prompt tokens
+    outdated: int = 0  # stored replies that an earlier minimed may have damaged
     missing: dict[str, int] = field(default_factory=dict)  # by cause
     method: str = ""  # a judge's: "json" or "digits"
     max_tokens: int | None = None  # a judge's
