@@ -15,9 +15,8 @@ def reciting(folder, tokens, special=(), **config):
     import torch
     import transformers
 
-    vocabulary = {
-        token: n for n, token in enumerate(dict.fromkeys(["<unk>", "<eos>", "<|stop|>", "<|reply|>", *tokens]))
-    }
+    words = dict.fromkeys(["<unk>", "<eos>", "<|stop|>", "<|reply|>", *tokens])
+    vocabulary = {word: number for number, word in enumerate(words)}
     core = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="<unk>"))
     core.pre_tokenizer, core.decoder = tokenizers.pre_tokenizers.WhitespaceSplit(), tokenizers.decoders.Fuse()
     core.add_special_tokens(["<eos>", "<|stop|>", "<|reply|>", *special])

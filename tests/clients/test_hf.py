@@ -1,11 +1,14 @@
 """Real models in this process."""
 
 import gc
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, ROOT, bmt_table, records
-from tiny import reciting
+from kit import COMMAND, FIXTURES, ROOT, bmt_table, records
+from servers import Raw
+from tiny import edit_json, reciting
 
 import minimed
 from minimed.clients.hf import HFClient
@@ -123,3 +126,25 @@ def test_thinking_tags_that_are_special_tokens_still_split_the_reply(tags):
 def test_a_reply_ends_where_only_the_chat_template_says_that_a_turn_ends():
     reply = first_reply(reciting("m", ["A", "<|stop|>", "B"]))
     assert (reply.response, reply.cut) == ("A", False)
+
+
+@pytest.mark.parametrize("window", [None, 64])
+def test_generation_config_applies_on_neither_decoding_path(window):
+    model = reciting("m", ["A"], sliding_window=window)
+    edit_json("m/generation_config.json", suppress_tokens=[4], min_new_tokens=5)
+    assert first_reply(model).response == "A"
+
+
+def test_an_adapter_is_never_ignored(cli):
+    model = reciting("m", ["A"])
+    Path("m/adapter_config.json").write_text('{"peft_type": "LORA"}')
+    assert "adapter" in cli("run", "shc_bmt", "--data", bmt_table(1), "--model", model, code=2).err
+
+
+@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation"])
+def test_no_kernel_is_fetched_from_the_hub(serve, key):
+    hub, model = serve(lambda seen: Raw(404)), reciting("m", ["A"], sliding_window=64)
+    edit_json("m/config.json", **{key: "kernels-community/flash-attn2"})
+    words = [*COMMAND, "run", "shc_bmt", "--data", bmt_table(1), "--model", model, "--out", "r"]
+    subprocess.run(words, env=os.environ | {"HF_ENDPOINT": hub.root}, check=True)
+    assert (records("r")[0]["response"], hub.seen) == ("A", [])

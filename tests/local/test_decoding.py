@@ -34,3 +34,20 @@ def test_batches_are_of_like_length_and_shrink_when_memory_runs_out():
 
     assert dict(in_batches([9, 10, 8, 10], 40, compute)) == {0: 0, 1: -1, 2: -2, 3: -3}
     assert tried == [[1, 3, 0, 2], [1, 3], [0, 2]]
+
+
+def test_phi_3s_replies_do_not_depend_on_a_long_prompt_in_their_batch():
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [9.0] * 4}
+    sizes = {"vocab_size": 20, "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
+    lengths = {"original_max_position_embeddings": 16, "max_position_embeddings": 64}
+    config = transformers.Phi3Config(
+        **sizes, **lengths, num_attention_heads=4, rope_parameters=rope, pad_token_id=0, initializer_range=0.5
+    )
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    prompts = [torch.randint(4, 20, (length,)).tolist() for length in (6, 7, 8, 30)]
+    together = dict(decode(model, prompts, 6, {3}))
+    assert [together[n] for n in range(4)] == [next(decode(model, [prompt], 6, {3}))[1] for prompt in prompts]

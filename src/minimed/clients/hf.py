@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 
 from minimed.clients.client import ModelClient
@@ -33,7 +34,13 @@ class HFClient(ModelClient):
 
     def prepare(self) -> None:
         """Download the files if need be, without loading them."""
-        model_folder(self.source, self.offline)
+        folder = model_folder(self.source, self.offline)
+        # transformers applies an adapter through peft, and without it silently loads the base model.
+        if (folder / "adapter_config.json").exists() and not find_spec("peft"):
+            raise InputError(
+                f"{self.name} holds a LoRA adapter, which would be ignored. "
+                "Run pip install peft, or merge the adapter into the weights."
+            )
 
     def is_outdated(self, completion: Completion) -> bool:
         # Version 0.1 counted no tokens. It lost thinking tags, and could run on past the end of a turn.

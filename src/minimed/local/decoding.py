@@ -18,13 +18,15 @@ ROWS, ROWS_BYTES = 32, 2 << 30
 def decode(model: Any, prompts: Sequence[list[int]], budget: int, ends: Collection[int]) -> Decoded:
     config = model.config
     plain = config.model_type in PLAIN_ATTENTION and not getattr(config, "sliding_window", None)
-    # These kinds of rotary positions depend on the longest row in the batch.
-    steady = not any(kind in str(getattr(config, "rope_parameters", "")) for kind in ("dynamic", "longrope"))
-    way = _unpadded if model.device.type == "cpu" and plain and steady else _padded
-    return way(model, prompts, budget, ends)
+    # These kinds of rotary positions depend on the longest row in the batch, so each prompt goes alone.
+    if any(kind in str(getattr(config.get_text_config(), "rope_parameters", "")) for kind in ("dynamic", "longrope")):
+        return _padded(model, prompts, budget, ends, batch_tokens=1)
+    if model.device.type == "cpu" and plain:
+        return _unpadded(model, prompts, budget, ends)
+    return _padded(model, prompts, budget, ends, PADDED_TOKENS[model.device.type])
 
 
-def _padded(model: Any, prompts: Sequence[list[int]], budget: int, ends: Collection[int]) -> Decoded:
+def _padded(model: Any, prompts: Sequence[list[int]], budget: int, ends: Collection[int], batch_tokens: int) -> Decoded:
     import torch
     from torch.nn.utils.rnn import pad_sequence
 
@@ -46,7 +48,7 @@ def _padded(model: Any, prompts: Sequence[list[int]], budget: int, ends: Collect
         )
         return output[:, 1 if seq2seq else inputs.shape[1] :].tolist()
 
-    return in_batches([len(prompt) + budget for prompt in prompts], PADDED_TOKENS[model.device.type], write)
+    return in_batches([len(prompt) + budget for prompt in prompts], batch_tokens, write)
 
 
 @dataclass(eq=False)

@@ -1,7 +1,10 @@
 """Running transformers in this process: the device, the loading and the batches."""
 
+import json
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,16 +29,19 @@ def best_device() -> str:
 
 def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tuple[Any, Any]:
     """A tokenizer, and its model on the best device."""
+    # A kernel from the Hub is code from the network, and some models ask for one in the middle of a reply.
+    os.environ["USE_HUB_KERNELS"] = "NO"
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     safely = {"local_files_only": True, "trust_remote_code": False}
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
-        model, loading = getattr(transformers, auto_class).from_pretrained(
-            folder, output_loading_info=True, **safely, **options
-        )
+        with _hub_forbidden():
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
+            model, loading = getattr(transformers, auto_class).from_pretrained(
+                folder, output_loading_info=True, **safely, **_built_in_kernels(folder), **options
+            )
         model = model.to(best_device()).eval()
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:200]
@@ -45,6 +51,24 @@ def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tupl
     if model.device.type == "cpu":
         _use_onednn(model)
     return tokenizer, model
+
+
+@contextmanager
+def _hub_forbidden() -> Iterator[None]:
+    from huggingface_hub import constants
+
+    before, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
+    try:
+        yield
+    finally:
+        constants.HF_HUB_OFFLINE = before
+
+
+def _built_in_kernels(folder: Path) -> dict[str, str | None]:
+    """A config may name a kernel of the Hub. None leaves the choice to transformers, among its own."""
+    config = json.loads((folder / "config.json").read_bytes())
+    is_eager = "eager" in (config.get("attn_implementation"), config.get("_attn_implementation"))
+    return {"attn_implementation": "eager" if is_eager else None, "experts_implementation": None}
 
 
 def _use_onednn(model: Any) -> None:

@@ -11,6 +11,7 @@ from minimed.local.devices import load_model
 
 # T5 has no hard limit on positions, but its attention's memory grows with the square of the length.
 DEFAULT_CONTEXT = 4096
+SEQ2SEQ_TOKENS = ("decoder_start_token_id", "bos_token_id", "forced_bos_token_id")
 
 
 class Weights:
@@ -42,6 +43,10 @@ class Weights:
         ends = self.model.generation_config.eos_token_id
         declared = ends if isinstance(ends, list) else [ends]
         self.ends = {end for end in (*declared, self.tokenizer.eos_token_id, self._end_of_turn()) if end is not None}
+        # Decoding is greedy, so the penalties and bans of generation_config.json apply on no path.
+        config = self.model.generation_config
+        needed = SEQ2SEQ_TOKENS if self.seq2seq else ()
+        self.model.generation_config = type(config)(**{name: getattr(config, name) for name in needed})
 
     def _end_of_turn(self) -> int | None:
         """The token that the chat template writes after a reply, which a model's config may leave out."""

@@ -1,5 +1,6 @@
 """Models and datasets from the Hugging Face Hub or from disk."""
 
+import json
 import logging
 import os
 from collections.abc import Iterable, Mapping
@@ -12,7 +13,7 @@ from minimed.errors import InputError, require_extra, unknown
 log = logging.getLogger("minimed")
 
 # Weights as safetensors only: the other formats are pickles, which can run code.
-MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
+MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "adapter_model.safetensors"]
 
 
 def model_folder(name: str, offline: bool) -> Path:
@@ -21,7 +22,7 @@ def model_folder(name: str, offline: bool) -> Path:
         return Path(name).expanduser()
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
-    with suppress(ValueError):
+    with suppress(ValueError, LookupError):
         if isinstance(config := try_to_load_from_cache(name, "config.json"), str) and _whole(Path(config).parent):
             return Path(config).parent
     if offline:
@@ -36,10 +37,13 @@ def model_folder(name: str, offline: bool) -> Path:
 
 def _whole(folder: Path) -> bool:
     """An interrupted download leaves some of the files."""
-    shards = list(folder.glob("model*.safetensors"))
-    expected = shards[0].stem.rpartition("-of-")[2] if shards else ""
-    tokenizer = any((folder / name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.txt"))
-    return tokenizer and len(shards) == (int(expected) if expected.isdigit() else 1)
+    weights = {"model.safetensors"}
+    if (index := folder / "model.safetensors.index.json").exists():
+        weights = set(json.loads(index.read_bytes())["weight_map"].values())
+    if (folder / "adapter_config.json").exists():
+        weights.add("adapter_model.safetensors")
+    has_tokenizer = any((folder / name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.txt"))
+    return has_tokenizer and all((folder / name).exists() for name in weights)
 
 
 def read_dataset(source: str, config: str | None, split: str | None, offline: bool) -> Iterable[Mapping[str, Any]]:
