@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from minimed.analysis.short_reads import short_reads
 from minimed.metrics.letters import read_letter
 from minimed.runs.lane import NOT_ASKED
 from minimed.runs.plan import Plan, Question
@@ -79,6 +80,7 @@ def _use(
     replies = [reply for _, reply in answered.values()]
     came = Counter(origins[key] for key in answered)
     missing = Counter(causes.get(job.key, NOT_ASKED.cause) for job in jobs if job.key not in journal)
+    counts = [(request.prompt, reply.prompt_tokens) for request, reply in answered.values() if reply.prompt_tokens]
     return ModelUse(
         name=role.name,
         endpoint=role.client.endpoint,
@@ -87,16 +89,9 @@ def _use(
         received=came["received"],
         from_folder=came["from_folder"],
         from_cache=came["from_cache"],
-        short_reads=sum(_read_short(request.prompt, reply.prompt_tokens) for request, reply in answered.values()),
+        short_reads=short_reads(counts) if role.client.endpoint else 0,
         outdated=sum(map(role.client.is_outdated, replies)),
         missing=dict(missing.most_common()),
         method=role.method if isinstance(role, Judge) else "",
         max_tokens=role.max_tokens if isinstance(role, Judge) else None,
     )
-
-
-def _read_short(prompt: str, tokens: int | None) -> bool:
-    """Prose has about four characters to a token, and never fewer tokens than words."""
-    if not tokens or len(prompt) < 2000 or tokens > len(prompt) / 6:
-        return False
-    return tokens < len(prompt) / 12 or tokens < 0.7 * len(prompt.split())
