@@ -72,10 +72,12 @@ class Scripted(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, script):
+    def __init__(self, script, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.script, self.seen, self.port = script, [], self.server_address[1]
-        self.root = f"http://127.0.0.1:{self.port}"
+        self.root = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         self.url = f"{self.root}/v1"
         # The tests' own name lookup sends *.test here, so to minimed this is another host.
         self.remote_url = f"http://hospital.test:{self.port}/v1"

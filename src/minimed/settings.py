@@ -42,6 +42,8 @@ class Settings:
     patience: float = 30.0
     out: Path | None = None
     no_cache: bool = False
+    ask_again: bool = False
+    floor_rejected: bool = False
     offline: bool = False
     allow_hosts: Sequence[str] = ()
     progress: Progress | None = None

@@ -7,7 +7,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
-Status = Literal["ok", "empty", "blocked", "too_long", "failed"]
+Status = Literal["ok", "empty", "blocked", "too_long", "rejected", "failed"]
+FLOORED = ("blocked", "too_long", "rejected")  # the server gave no reply, and the instance gets the floor score
+LEAST_BUDGET = 16  # tokens, for a model that refuses fewer
 JURY = "jury"  # the name of the judges' score, and of its metric
 
 

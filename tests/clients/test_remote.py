@@ -43,6 +43,11 @@ def test_a_request_is_one_user_message_at_temperature_0_with_max_tokens(ask):
         error(500, "Oops."),
         error(503, "Loading model", code=503),
         error(529, "Overloaded", type="overloaded_error"),
+        error(500, "The context length could not be checked."),
+        error(502, "The content filter timed out.", code="content_filter"),
+        error(503, "invalid_api_key: the billing_error service is down"),
+        error(400, "The content filter is temporarily off line."),
+        error(200, "Context size has been exceeded.", type="server_error"),
         error(200, "The upstream provider failed.", code=502),
         Raw(200, {"choices": []}),
         Raw(200, {"choices": [{"finish_reason": "error", "message": {"content": "B"}}]}),
@@ -71,6 +76,13 @@ def test_a_passing_fault_is_retried_once_by_us_and_never_by_the_sdk(ask, fault):
         (Raw(400, {"object": "error", "message": "This model's maximum context length is 4096 tokens."}), "too_long"),
         (error(400, "prompt is too long: 200251 tokens > 200000 maximum"), "too_long"),
         (Raw(413, b"<html>Too large</html>"), "too_long"),
+        (error(400, "Input length (5 tokens) exceeds the maximum allowed length (4 tokens)."), "too_long"),
+        (Raw(422, {"error": "`inputs` must have less than 4096 tokens. Given: 5000"}), "too_long"),
+        (Raw(400, {"code": "Invalid argument", "error": "This model's maximum prompt length is 99."}), "too_long"),
+        (error(400, "Provider returned error", metadata={"raw": '{"message": "Input is too long."}'}), "too_long"),
+        (error(200, "Provider returned error", code=400, metadata={"raw": "prompt is too long"}), "too_long"),
+        (error(403, "This model requires moderation. Your input was flagged for violence."), "blocked"),
+        (Raw(200, {"choices": [{"finish_reason": "content_filter: SAFETY", "message": None}]}), "blocked"),
     ],
 )
 def test_a_block_or_an_overlong_prompt_has_its_own_status_and_the_floor_score(ask, reply, status):
@@ -146,6 +158,9 @@ def test_anthropics_refusal_is_a_block(ask):
     [
         ("", "/openai/v1/chat/completions"),
         ("/openai/v1/", "/openai/v1/chat/completions"),
+        ("/?api-version=v1", "/openai/v1/chat/completions"),
+        ("/openai/responses?api-version=2025-04-01-preview", "/openai/v1/chat/completions"),
+        ("/openai/v1/responses", "/openai/v1/chat/completions"),
         ("/?api-version=2024-10-21", "/openai/deployments/m/chat/completions?api-version=2024-10-21"),
         (
             "/openai/deployments/x/chat/completions?api-version=1",
@@ -156,7 +171,12 @@ def test_anthropics_refusal_is_a_block(ask):
 def test_azure_speaks_both_url_styles_with_its_own_key_alone(cli, serve, monkeypatch, given, path):
     server = serve()
     settings = {"AZURE_OPENAI_ENDPOINT": server.root + given, "AZURE_OPENAI_API_KEY": "azure"}
-    for name, value in (settings | {"OPENAI_API_KEY": "other", "OPENAI_ORG_ID": "other"}).items():
+    openais = {
+        "OPENAI_API_KEY": "other",
+        "OPENAI_ORG_ID": "other",
+        "OPENAI_CUSTOM_HEADERS": "X-Pass: other\napi-key: other",
+    }
+    for name, value in (settings | openais).items():
         monkeypatch.setenv(name, value)
     cli(*BMT, "--data", bmt_table(1), "--model", "azure/m")
     assert (server.seen[0].path, server.seen[0].headers["api-key"]) == (path, "azure")
@@ -170,6 +190,11 @@ def test_azure_speaks_both_url_styles_with_its_own_key_alone(cli, serve, monkeyp
         (error(404, "The model does not exist.", code="model_not_found"), 2, "no such model"),
         (error(429, "You exceeded your quota.", code="insufficient_quota"), 3, "quota is spent"),
         (error(400, "Your credit balance is too low."), 3, "quota is spent"),
+        (error(400, "You have reached your specified API usage limits."), 3, "quota is spent"),
+        (error(403, "Public access is disabled. Please configure private endpoint."), 2, "a firewall"),
+        (error(403, "Forbidden."), 2, "refused the key"),
+        (error(400, "`max_tokens` must be less than or equal to 0, the context_window."), 2, "so many tokens"),
+        (error(429, "Slow.", details=[{"retryDelay": "7200s"}]), 3, "7,200 s"),
         (error(429, "Daily limit.", {"retry-after": 86400}), 3, "86,400 s"),
     ],
 )
@@ -217,7 +242,9 @@ def test_a_servers_message_is_shown_for_public_data_only_and_never_with_the_key(
     words = ["run", "shc_bmt", "--model", "openai/m", "--base-url", server.url]
     private = cli(*words, "--data", bmt_table(3), "--out", "r", code=3)
     assert "HTTP 400" in private.err and SECRET not in private.err
-    assert not any(b"Bad field" in content for content in snapshot("r").values())
+    assert "r/refusals.jsonl" in private.err
+    assert [path.name for path, content in snapshot("r").items() if b"Bad field" in content] == ["refusals.jsonl"]
+    assert not any(b"sk-secret" in content for content in snapshot("r").values())
     public = cli(*words, "--data", FIXTURES, code=3)
     assert "Bad field" in public.err and "sk-secret" not in public.err
 
@@ -249,3 +276,70 @@ def test_a_system_prompt_and_parameters_go_in_each_providers_place_and_usage_com
     assert [message["role"] for message in openai["messages"]] == ["system", "user"]
     assert (anthropic["system"], len(anthropic["messages"])) == ("Be brief.", 1)
     assert openai["temperature"] == anthropic["temperature"] == 0.5
+
+
+def test_azure_takes_a_token_where_keys_are_disabled(cli, serve, monkeypatch):
+    monkeypatch.setenv("AZURE_OPENAI_AD_TOKEN", "entra")
+    server = serve()
+    cli(*BMT, "--data", bmt_table(1), "--model", "azure/m", "--base-url", server.root)
+    assert (server.seen[0].headers["authorization"], "api-key" in server.seen[0].headers) == ("Bearer entra", False)
+
+
+def test_openai_alone_is_told_not_to_store_private_notes():
+    def body(url, private):
+        return make_client("openai/m", url, None, Settings(), private).body(Request("Fever?", 1), ())
+
+    assert body(None, private=True)["store"] is False
+    assert "store" not in body(None, private=False) | body("http://127.0.0.1/v1", private=True)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Unsupported character near 'Temperature is not allowed to rise'",
+        "Cannot parse: context window fracture, and content policy",
+        "Extra inputs are not permitted: {'model': 'm', 'max_tokens': 1, 'temperature': 0}",
+    ],
+)
+def test_an_echo_of_the_request_is_not_taken_for_the_servers_words(cli, serve, message):
+    note = "Temperature is not allowed to rise. A context window fracture, and content policy."
+    write_csv("bmt.csv", [["prompt", "context", "label"], ["q", note, "A"], ["q", "Well.", "B"]])
+    server = serve(lambda seen: error(400, message) if note in seen.prompt else "A")
+    cli(*BMT, "--model", "openai/m", "--base-url", server.url, "--concurrency", 1, code=3)
+    assert [(seen.body["temperature"], seen.body["max_tokens"]) for seen in server.seen] == [(0, 1)] * 2
+    assert records("r")[0]["status"] == "failed"
+
+
+@pytest.mark.parametrize("status", [413, 429])
+def test_a_prompt_past_the_accounts_limit_gets_no_retry_and_no_floor_score(ask, status):
+    message = "Request too large for m on tokens per minute (TPM): Limit 12000, Requested 15000."
+    assert ask(error(status, message), flags=["--floor-rejected"], code=3)["status"] == "failed"
+    assert (len(ask.server.seen), "12,000 tokens a minute" in ask.done.err) == (3, True)
+
+
+def test_a_budget_too_small_for_the_model_is_raised_and_recorded(cli, serve):
+    refusal = error(400, "max_output_tokens must be at least 16.")
+    server = serve(lambda seen: "A" if seen.body["max_tokens"] == 16 else refusal)
+    done = cli(*BMT, "--data", bmt_table(5), "--model", "openai/m", "--base-url", server.url, "--concurrency", 1)
+    assert (len(server.seen), done.json["model"]["adapted"]) == (6, ["small_budget"])
+    assert "max_tokens=16" in done.result["signature"]
+
+
+def test_a_server_whose_slots_share_one_cache_is_asked_fewer_at_once_until_all_fit(cli, serve):
+    in_flight = []
+
+    def script(seen):
+        in_flight.append(seen)
+        time.sleep(0.2)
+        crowded = len(in_flight) > 1
+        time.sleep(0.05)
+        in_flight.pop()
+        return error(500, "Context size has been exceeded.") if crowded else "A"
+
+    server = serve(script)
+    flags = ["--base-url", server.url, "--concurrency", 8, "--patience", 0.1]
+    assert cli(*BMT, "--data", bmt_table(8), "--model", "openai/m", *flags).result["statuses"] == {"ok": 8}
+
+
+def test_a_context_that_stays_full_is_a_failure_and_never_a_score(ask):
+    assert ask(*[error(500, "Context size has been exceeded.")] * 50, flags=["--patience", 0.5], code=3)["scores"] == {}

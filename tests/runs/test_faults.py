@@ -212,3 +212,37 @@ def test_a_server_may_move_if_it_names_the_same_model(cli, serve):
     assert "has moved" in cli(*lettered(moved)).err
     cli(*lettered(moved))
     assert len(moved.seen) == 1 + 7
+
+
+def test_floor_rejected_finishes_a_run_that_some_prompts_would_hold_up_for_ever(cli, serve):
+    bmt_table(30)
+    server = serve(lambda seen: error(400, "Policy 7.") if "visit 2" in seen.prompt else "A")
+    for _ in range(2):
+        assert "--floor-rejected" in cli(*lettered(server), code=3).err
+    assert "Policy 7." in Path("r/refusals.jsonl").read_text()
+    done = cli(*lettered(server), "--floor-rejected", "--json")
+    assert (done.result["statuses"], done.result["slices"]["answered"]["n"]) == ({"ok": 19, "rejected": 11}, 19)
+    assert records("r")[21]["scores"] == {"exact_match": 0, "answer_match": 0}
+    cli("report", "r")
+    cli("export", "r", "--out", "r.jsonl")
+    assert "Policy 7" not in Path("r/report.html").read_text() + Path("r.jsonl").read_text() + done.out
+    again = cli("score", "shc_bmt", "--data", "bmt.csv", "--predictions", "r.jsonl", "--json")
+    assert again.result["statuses"] == done.result["statuses"]
+
+
+def test_floor_rejected_stores_nothing_for_a_model_that_refuses_everything(cli, serve):
+    bmt_table()
+    cli(*lettered(serve(lambda seen: error(400, "No."))), "--floor-rejected", code=3)
+    assert lines_in_journal() == 0
+
+
+def test_ask_again_asks_once_more_for_what_got_the_floor_score_and_for_nothing_else(cli, serve):
+    bmt_table(5)
+    refusals = [error(400, "Too many.", code="context_length_exceeded"), chat("", "content_filter")]
+    server = serve(lambda seen: refusals.pop() if refusals else "A")
+    for _ in range(2):
+        assert cli(*lettered(server), "--concurrency", 1, "--json").result["statuses"]["ok"] == 3
+    assert cli(*lettered(server), "--ask-again", "--dry-run", "--json").json["models"][0]["requests"] == 2
+    for flags in (["--ask-again"], []):
+        assert cli(*lettered(server), *flags, "--json").result["statuses"] == {"ok": 5}
+    assert len(server.seen) == 7

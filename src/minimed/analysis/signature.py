@@ -13,7 +13,6 @@ from minimed.version import __version__
 def signature(
     scenario: str, n: int, about: About, model: ModelUse, judges: Sequence[ModelUse], rubric: str, own: Sequence[str]
 ) -> str:
-    temperature = "default" if "temperature" in model.adapted else 0
     parts = {
         "data": about.data_hash[:12] + (f"@{about.commit[:7]}" if about.commit else ""),
         "n": n,
@@ -22,13 +21,20 @@ def signature(
         "truncate": about.truncate,
         "prompt": about.prompt_hash[:8],
         "model": model_signature(model),
-        "decoding": f"temperature={temperature},max_tokens={about.max_tokens}" if about.max_tokens else "its-own",
+        "decoding": _decoding(about, model),
         "jury": jury_signature(judges) if rubric else None,
         "rubric": rubric,
         "metrics": ",".join(own),
         "minimed": __version__,
     }
     return "|".join([scenario, *(f"{key}:{value}" for key, value in parts.items() if value)])
+
+
+def _decoding(about: About, model: ModelUse) -> str:
+    if not about.max_tokens:
+        return "its-own"
+    temperature = "default" if "temperature" in model.adapted else 0
+    return f"temperature={temperature},max_tokens={model.budget(about.max_tokens)}"
 
 
 def model_signature(model: ModelUse) -> str:

@@ -12,7 +12,7 @@ from minimed.analysis.signature import signature
 from minimed.analysis.statistics import estimate
 from minimed.judges.rubric import Rubric
 from minimed.store.results import Estimate, ModelUse, Record, Result, Slice, Summary
-from minimed.types import About, Funnel, Procedure, Score, digest
+from minimed.types import FLOORED, About, Funnel, Procedure, Score, digest
 
 SMALLEST_PRIVATE_GROUP = 10
 
@@ -148,7 +148,7 @@ def _slices(part: Scored) -> dict[str, Sequence[Record]]:
     records = part.records
     in_helm = (record for record in records if record.helm_position is not None)
     slices: dict[str, Sequence[Record]] = {"helm": sorted(in_helm, key=lambda r: (r.scenario, r.helm_position))}
-    if len(answered := [r for r in records if r.status not in ("blocked", "too_long")]) < len(records):
+    if len(answered := [r for r in records if r.status not in FLOORED]) < len(records):
         slices["answered"] = answered
     if not part.choices:
         slices["leak_free"] = [record for record in records if not record.instance.leaked]

@@ -46,6 +46,8 @@ running = together(
     click.option("--patience", type=float, metavar="SECONDS", help="Give up a model that only fails.  [default: 30]"),
     click.option("--out", metavar="DIR", help="The run folder.  [default: under runs/]"),
     click.option("--no-cache", is_flag=True, help="Neither read nor fill the shared reply cache."),
+    click.option("--ask-again", is_flag=True, help="Ask once more for what was blocked, too long or rejected."),
+    click.option("--floor-rejected", is_flag=True, help="Give the floor score to prompts that the server refuses."),
     click.option("--allow-host", "allow_hosts", metavar="HOST", multiple=True, help="Let HOST have private notes."),
     click.option("--dry-run", is_flag=True, help="Show what would be sent, and where. Send nothing."),
     as_json,

@@ -14,7 +14,7 @@ from rich.text import Text
 from minimed.cli.terminal import inert, tell
 from minimed.errors import counted
 from minimed.scenarios.counts import DROPS
-from minimed.types import Origin
+from minimed.types import FLOORED, Origin
 
 if TYPE_CHECKING:
     from minimed.analysis.comparison import Comparison, Difference
@@ -75,7 +75,7 @@ def _result_rows(result: Result) -> Iterator[list[object]]:
     for score in others:
         if score.prominence != "detail":
             yield _metric_row("", "", score.name, result.metrics[score.name])
-    for status in ("blocked", "too_long"):
+    for status in FLOORED:
         if n := result.statuses.get(status):
             yield [f"  {status}", n]
     if answered := result.slices.get("answered"):

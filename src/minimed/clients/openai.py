@@ -1,20 +1,26 @@
 """OpenAI, Azure OpenAI and every server that speaks their chat format."""
 
 import os
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any, cast
 
 import httpx
 import openai
 
+from minimed.clients.endpoints import Address
 from minimed.clients.remote import Connection, RemoteClient, encode, whole_number
+from minimed.sources.network import host_of
 from minimed.types import Completion, Request
+
+FILTERED = ("content_filter", "safety", "prohibited_content", "recitation", "guardrail")  # Gemini adds ": REASON"
 
 
 class OpenAIClient(RemoteClient):
     def __init__(self, name: str, connection: Connection) -> None:
         address = connection.address
-        address = replace(address, url=address.url.removesuffix("/chat/completions"))
+        secrets = *address.secrets, *(value.split()[-1] for value in _custom_headers().values() if len(value) >= 8)
+        address = replace(address, url=address.url.removesuffix("/chat/completions"), secrets=secrets)
         super().__init__(name, replace(connection, address=address))
         self.sdk = openai.OpenAI(
             api_key=connection.key or "none",
@@ -30,6 +36,13 @@ class OpenAIClient(RemoteClient):
 
     def messages(self, request: Request) -> dict[str, Any]:
         return {"messages": request.messages}
+
+    def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
+        body = super().body(request, refused)
+        # An OpenAI project can be set to store what does not say otherwise. Other servers may refuse the field.
+        if self.connection.private and host_of(self.endpoint).endswith(".openai.com"):
+            return {"store": False} | body
+        return body
 
     def post(self, body: dict[str, Any]) -> httpx.Response:
         # The SDK's typed layer doubles the cost of a request, and breaks on the odd replies of other servers.
@@ -48,17 +61,18 @@ class OpenAIClient(RemoteClient):
         ending = choice.get("finish_reason")
         if choice.get("error") or ending in ("error", "abort"):
             raise LookupError
-        message = (choice.get("message") or {}) if ending == "content_filter" else choice["message"]
+        filtered = str(ending).lower().startswith(FILTERED)
+        message = (choice.get("message") or {}) if filtered else choice["message"]
         text = "" if message.get("content") is None else message["content"]
         if not isinstance(text, str):
             text = "".join(part["text"] for part in text if part.get("type") == "text")
-        blocked = ending == "content_filter" or (message.get("refusal") and not text.strip())
+        blocked = filtered or (message.get("refusal") and not text.strip())
         usage = reply.get("usage") or {}
         return Completion(
             text=text,
             status="blocked" if blocked else "ok",
             thinking=str(message.get("reasoning") or message.get("reasoning_content") or ""),
-            cut=ending == "length",
+            cut=ending in ("length", "model_length"),
             model=str(reply.get("model") or "")[:200],
             prompt_tokens=whole_number(usage.get("prompt_tokens")),
             output_tokens=whole_number(usage.get("completion_tokens")),
@@ -66,20 +80,39 @@ class OpenAIClient(RemoteClient):
 
 
 class AzureClient(OpenAIClient):
-    """Uses the deployments URL when an API version is given, and /openai/v1 otherwise."""
-
     def __init__(self, name: str, connection: Connection) -> None:
-        url, query = connection.address.url.removesuffix("/chat/completions"), connection.address.query
-        version = query.get("api-version") or os.getenv("AZURE_OPENAI_API_VERSION") or os.getenv("OPENAI_API_VERSION")
-        if not url.endswith("/v1"):
-            # The deployment is always the model's name, even when a pasted URL holds another.
-            root, pasted, _ = url.partition("/openai/deployments/")
-            style = f"deployments/{name.partition('/')[2]}" if version or pasted else "v1"
-            url = f"{root.removesuffix('/openai')}/openai/{style}"
-            query = {**query, "api-version": version} if version else query
-        super().__init__(name, replace(connection, address=replace(connection.address, url=url, query=query)))
+        address = _azure_address(connection.address, name.partition("/")[2])
+        super().__init__(name, replace(connection, address=address))
 
     def credentials(self) -> dict[str, Any]:
         # The SDK would add these from OpenAI's own variables.
-        omitted = dict.fromkeys(("Authorization", "OpenAI-Organization", "OpenAI-Project"), openai.omit)
-        return {**omitted, "api-key": self.connection.key or openai.omit}
+        headers: dict[str, Any] = dict.fromkeys(
+            (*_custom_headers(), "Authorization", "OpenAI-Organization", "OpenAI-Project"), openai.omit
+        )
+        if self.connection.is_token:
+            return headers | {"Authorization": f"Bearer {self.connection.key}"}
+        return headers | {"api-key": self.connection.key or openai.omit}
+
+
+def _azure_address(address: Address, deployment: str) -> Address:
+    """The deployments URL for a dated API version, and /openai/v1 otherwise, from whatever URL was pasted."""
+    url = address.url.removesuffix("/chat/completions")
+    query = {name: value for name, value in address.query.items() if name != "api-version"}
+    usual = os.getenv("AZURE_OPENAI_API_VERSION") or os.getenv("OPENAI_API_VERSION")
+    version = address.query.get("api-version") or usual
+    if url.endswith("/responses") or version in ("v1", "preview", "latest"):
+        url, version = url.removesuffix("/responses").partition("/openai/deployments/")[0], None
+    if url.endswith("/v1"):
+        return replace(address, url=url, query=address.query if version else query)
+    # The deployment is always the model's name, even when a pasted URL holds another.
+    root, pasted, _ = url.partition("/openai/deployments/")
+    style = f"deployments/{deployment}" if version or pasted else "v1"
+    if version:
+        query["api-version"] = version
+    return replace(address, url=f"{root.removesuffix('/openai')}/openai/{style}", query=query)
+
+
+def _custom_headers() -> dict[str, str]:
+    """Those that the SDK adds to every request."""
+    lines = (line.partition(":") for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").split("\n"))
+    return {name.strip(): value.strip() for name, colon, value in lines if colon}

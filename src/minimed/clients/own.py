@@ -28,13 +28,13 @@ class OwnClient(ModelClient):
         except Retry as retry:
             raise Failure(Fault.PASSING, "asked for a retry", retry.after) from None
         if not isinstance(completion, Completion):
-            raise Failure(Fault.REJECTED, f"the client returned {type(completion).__name__}, not a Completion")
+            raise Failure(Fault.UNFIT, f"the client returned {type(completion).__name__}, not a Completion")
         if completion.status == "failed":
-            raise Failure(Fault.REJECTED, "the client reported a failure")
+            raise Failure(Fault.UNFIT, "the client reported a failure")
         return completion
 
 
 def _as_completion(reply: object) -> Completion:
     if not isinstance(reply, str):
-        raise Failure(Fault.REJECTED, f"the function returned {type(reply).__name__}, not text")
+        raise Failure(Fault.UNFIT, f"the function returned {type(reply).__name__}, not text")
     return Completion(reply)

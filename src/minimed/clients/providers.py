@@ -19,11 +19,14 @@ class Provider:
     url: str
     url_variable: str
     key_variable: str
+    token_variable: str = ""  # used in the key's place when it is set
 
 
 REMOTE = {
     "openai": Provider("openai:OpenAIClient", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
-    "azure": Provider("openai:AzureClient", "", "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY"),
+    "azure": Provider(
+        "openai:AzureClient", "", "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"
+    ),
     "anthropic": Provider(
         "anthropic:AnthropicClient", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"
     ),
@@ -69,15 +72,17 @@ def _remote(
     url = url or os.environ.get(provider.url_variable) or provider.url
     if not url:
         raise InputError(f"{model} needs a URL. Pass --base-url or set {provider.url_variable}.")
-    address, variable = parse_address(url), key_variable or provider.key_variable
+    is_token = not key_variable and bool(os.environ.get(provider.token_variable, "").strip())
+    address = parse_address(url)
+    variable = provider.token_variable if is_token else key_variable or provider.key_variable
     key = os.environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds characters that a key cannot have. Set it again.")
-    proxy = proxy_for(address.url)
+    proxy, bypassed = proxy_for(address.url), ""
     # A proxy is one more host that gets the notes.
     if proxy and private and not is_allowed(host_of(proxy), settings.allow_hosts):
-        proxy = None
-    connection = Connection(address, key, variable, proxy, settings.timeout, private)
+        bypassed, proxy = host_of(proxy), None
+    connection = Connection(address, key, variable, proxy, settings.timeout, private, bypassed, is_token)
     client: ModelClient = resolve_name(f"minimed.clients.{provider.client}")(model, connection)
     if not key and _is_hosted(host_of(address.url)):
         client.missing_key = variable

@@ -4,29 +4,24 @@ import json
 import re
 import time
 from abc import abstractmethod
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
 from minimed.clients.client import ModelClient
-from minimed.clients.endpoints import Address, ReplyTooLarge, Transport
+from minimed.clients.endpoints import Address
 from minimed.clients.failures import Failure, Fault
+from minimed.clients.refusals import Refusal, Rule, read_refusal, rule_for
+from minimed.clients.transport import ReplyTooLarge, Transport
 from minimed.files.text import parse_json
-from minimed.types import Completion, Request
+from minimed.sources.network import UNTRUSTED, host_of, is_untrusted
+from minimed.types import LEAST_BUDGET, Completion, Request
 
-# Servers agree on little but the words that they use.
-QUOTA = re.compile(r"insufficient_quota|credit balance|billing_(hard_limit|not_active|error)|budget.{0,12}exceeded")
-BLOCKED = re.compile(r"content.?(filter|policy|management policy)|responsibleaipolicy|invalid_prompt")
-TOO_LONG = re.compile(
-    r"context.?(length|size|window|limit)|(prompt|input) is too long|maximum model length|string_above_max_length"
-    r"|input token count.{0,40}exceeds|request_too_large"
-)
-STARVED = re.compile(r"max_tokens or model output limit was reached")
-NO_MODEL = re.compile(r"model_not_found|deploymentnotfound|model_decommissioned|invalid model|not a valid model")
-BAD_KEY = re.compile(r"invalid_api_key|api key not valid|authentication_error")
-REFUSED = re.compile(r"unsupported|not supported|does not support|deprecated|only the default|not (allowed|permitted)")
+LONGEST_SHOWN, LONGEST_KEPT = 200, 4000  # characters of a server's error
 
 
 @dataclass(frozen=True)
@@ -37,6 +32,8 @@ class Connection:
     proxy: str | None = field(repr=False)
     timeout: float
     private: bool
+    bypassed: str = ""  # the host of a proxy that may not have private notes
+    is_token: bool = False  # the key is a bearer token
 
 
 class RemoteClient(ModelClient):
@@ -63,16 +60,21 @@ class RemoteClient(ModelClient):
     def close(self) -> None:
         self.http.close()
 
-    def complete(self, request: Request) -> Completion:
-        refused = self.refused
+    def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
         body: dict[str, Any] = {"model": self.name.partition("/")[2], **self.messages(request)}
+        budget = max(request.max_tokens, LEAST_BUDGET) if "small_budget" in refused else request.max_tokens
         # max_tokens comes first because Ollama ignores its successor.
-        body["max_completion_tokens" if "max_tokens" in refused else "max_tokens"] = request.max_tokens
+        body["max_completion_tokens" if "max_tokens" in refused else "max_tokens"] = budget
         if "temperature" not in refused:
             body["temperature"] = 0
-        body |= request.parameters
+        return body | dict(request.parameters)
+
+    def complete(self, request: Request) -> Completion:
+        refused = self.refused
+        if request.max_tokens >= LEAST_BUDGET:
+            refused = tuple(name for name in refused if name != "small_budget")
         try:
-            response = self.post(body)
+            response = self.post(self.body(request, refused))
         except httpx.HTTPError as error:
             raise self._unreachable(error) from None
         try:
@@ -80,76 +82,71 @@ class RemoteClient(ModelClient):
         except ValueError:
             reply = None
         if not response.is_success or (isinstance(reply, dict) and reply.get("error")):
-            return replace(self._refusal(response, reply, body), adapted=refused)
+            return replace(self._refusal(response, reply, request, refused), adapted=refused)
         try:
             return replace(self.read(reply), adapted=refused)
         except (LookupError, TypeError, AttributeError):
-            raise Failure(Fault.PASSING, f"HTTP {response.status_code} with no completion in it") from None
+            cause = f"HTTP {response.status_code} with no completion in it"
+            raise Failure(Fault.PASSING, cause, words=self._words(response)) from None
 
     def _unreachable(self, error: httpx.HTTPError) -> Failure:
+        connection = self.connection
         if isinstance(error, ReplyTooLarge):
-            return Failure(Fault.REJECTED, str(error))
+            return Failure(Fault.UNFIT, str(error))
         if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout):
-            return Failure(Fault.BUSY, f"no reply within {self.connection.timeout:g} s (see --timeout)")
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            return Failure(Fault.SETUP, f"the certificate of {self.endpoint} is not trusted. Set SSL_CERT_FILE")
-        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
-            return Failure(Fault.PASSING, f"cannot connect to {self.endpoint}")
-        return Failure(Fault.PASSING, "the connection broke")
+            return Failure(Fault.BUSY, f"no reply within the timeout of {connection.timeout:g} s")
+        if is_untrusted(error):
+            return Failure(Fault.SETUP, f"{self.endpoint}: {UNTRUSTED}")
+        if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+            return Failure(Fault.PASSING, "the connection broke")
+        cause = f"cannot connect to {self.endpoint}"
+        if connection.proxy:
+            cause += f" through the proxy {host_of(connection.proxy)}"
+        if connection.bypassed:
+            cause += f" without the proxy, which gets private notes only with --allow-host {connection.bypassed}"
+        return Failure(Fault.PASSING, cause)
 
-    def _refusal(self, response: httpx.Response, reply: Any, sent: dict[str, Any]) -> Completion:
+    def _refusal(self, response: httpx.Response, reply: Any, request: Request, refused: Sequence[str]) -> Completion:
         """The refusals that are an instance's result; the others are raised."""
-        reply = reply[0] if isinstance(reply, list) and reply else reply
-        error = (reply.get("error") or reply) if isinstance(reply, dict) else {}
-        error = error if isinstance(error, dict) else {"message": error}
-        status = response.status_code
-        if response.is_success:  # a gateway passing on the error of the server behind it
-            status = error["code"] if isinstance(error.get("code"), int) else 200
-        message = str(error.get("message") or error.get("detail") or "")
-        # Some servers echo the prompt, whose words must not pass for the server's.
-        prompt = sent["messages"][-1]["content"]
-        for echo in (prompt, repr(prompt)[1:-1], json.dumps(prompt)[1:-1]):
-            message = message.replace(echo, "…")
-        said = f"{error.get('code')} {error.get('type')} {message[:600]}".lower()
-        cause = f"HTTP {response.status_code}{self._detail(message)}"
-        if status == 402 or QUOTA.search(said):
-            raise Failure(Fault.QUOTA, f"the quota is spent ({cause}). Add credit")
-        if status == 429:
-            raise Failure(Fault.BUSY, f"rate limited ({cause})", _retry_after(response))
-        if status != 401 and BLOCKED.search(said):
-            return Completion("", "blocked")
-        if status == 413 or (
-            status not in (401, 403, 404) and TOO_LONG.search(said) and "less than or equal" not in said
-        ):
-            return Completion("", "too_long")
-        if STARVED.search(said):
-            return Completion("", cut=True)
-        if status in (401, 403) or BAD_KEY.search(said):
-            variable = self.connection.key_variable
-            problem = "refused the key" if self.connection.key else "needs a key"
-            raise Failure(Fault.SETUP, f"{self.endpoint} {problem} (HTTP {status}). Check {variable}")
-        if status in (404, 405, 410) or NO_MODEL.search(said):
-            advice = "Check the name, which may be retired, and the base URL, which usually ends in /v1"
-            raise Failure(Fault.SETUP, f"{self.endpoint} has no such model ({cause}). {advice}")
-        if 300 <= status < 400:
-            raise Failure(Fault.SETUP, f"{self.endpoint} redirects, which is never followed. Give the final URL")
-        if status < 300 or status >= 500 or status in (408, 409, 425):
-            raise Failure(Fault.PASSING, cause, _retry_after(response))
-        for parameter in ("max_tokens", "temperature"):
-            named = parameter in said or error.get("param") == parameter
-            if parameter in sent and named and (REFUSED.search(said) or parameter == "temperature"):
-                self.refused = tuple(sorted({*self.refused, parameter}))
-                raise Failure(Fault.ADAPTED, f"refused {parameter}")
-        raise Failure(Fault.REJECTED, cause)
+        refusal = read_refusal(response.status_code, reply, request.prompt)
+        # Neither a parameter that the user chose nor a budget that is large enough is ours to change.
+        settled = {*refused, *request.parameters}
+        if request.max_tokens >= LEAST_BUDGET:
+            settled.add("small_budget")
+        rule = rule_for(refusal, request.prompt, settled)
+        if isinstance(rule.meaning, Completion):
+            return rule.meaning
+        if rule.adapts:
+            self.refused = tuple(sorted({*self.refused, rule.adapts}))
+        raise Failure(rule.meaning, self._cause(rule, refusal), _retry_after(response), self._words(response))
+
+    def _cause(self, rule: Rule, refusal: Refusal) -> str:
+        problem = "refused the key" if self.connection.key else "needs a key"
+        limit = re.search(r"\bLimit:? (\d{1,12})\b", refusal.message)
+        return rule.cause.format(
+            said=f"HTTP {refusal.status}{self._detail(refusal.message)}",
+            endpoint=self.endpoint,
+            status=refusal.status,
+            key=f"{self.endpoint} {problem} (HTTP {refusal.status}). Check {self.connection.key_variable}",
+            limit=f"{int(limit[1]):,} " if limit else "",
+        )
 
     def _detail(self, message: str) -> str:
-        if self.connection.private or not message:
-            return ""
-        for secret in filter(None, (self.connection.key, *self.connection.address.secrets)):
-            message = message.replace(secret, "…")
-        message = " ".join(message.split())
+        message = " ".join(self._without_secrets(message).split())
         # A long message is likely to be an echo of the request.
-        return f": {message.rstrip('.')}" if len(message) <= 200 and message.isprintable() else ""
+        if self.connection.private or not 0 < len(message) <= LONGEST_SHOWN or not message.isprintable():
+            return ""
+        return f": {message.rstrip('.')}"
+
+    def _words(self, response: httpx.Response) -> str:
+        return self._without_secrets(response.text)[:LONGEST_KEPT]
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in filter(None, (self.connection.key, *self.connection.address.secrets)):
+            escaped = json.dumps(secret)[1:-1]
+            for spelling in (secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")):
+                text = text.replace(spelling, "…")
+        return text
 
 
 def encode(body: dict[str, Any]) -> bytes:
@@ -165,6 +162,8 @@ def _retry_after(response: httpx.Response) -> float:
     for value, unit in ((milliseconds, 1000), (asked, 1)):
         if re.fullmatch(r"\d{1,12}(\.\d+)?", value):
             return float(value) / unit
+    if in_body := re.search(r"retryDelay\W{1,8}(\d{1,12}(\.\d+)?)s", response.text):  # Gemini
+        return float(in_body[1])
     try:
         return max(0.0, parsedate_to_datetime(asked).timestamp() - time.time())
     except (ValueError, OverflowError):

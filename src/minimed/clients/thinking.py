@@ -44,9 +44,8 @@ BLOCKS = (
         ),
     ),
     Block("analysis", ("assistantfinal",), in_words=True),  # gpt-oss, once its special tokens are gone
-    Block(
-        "## Thinking", ("## Final Response", "## Final Answer", "## Answer", "## Response"), in_words=True
-    ),  # HuatuoGPT
+    # HuatuoGPT
+    Block("## Thinking", ("## Final Response", "## Final Answer", "## Answer", "## Response"), in_words=True),
 )
 STARTS_OF_TURN = ("<s>", "<bos>", "<|start|>assistant", "<|START_RESPONSE|>", "<|begin_of_solution|>")
 ENDS_OF_TURN = (

@@ -9,7 +9,7 @@ from minimed.files.tables import Row, Table
 from minimed.scenarios.rows import label_key
 from minimed.types import Benchmark, Completion, Status, digest
 
-KEPT_STATUSES: dict[str, Status] = {"blocked": "blocked", "too_long": "too_long"}
+KEPT_STATUSES: dict[str, Status] = {"blocked": "blocked", "too_long": "too_long", "rejected": "rejected"}
 LONGEST_ID = 80
 
 

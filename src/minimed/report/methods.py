@@ -6,6 +6,7 @@ from minimed.analysis.signature import model_signature
 from minimed.errors import counted, listed
 from minimed.judges.rubric import DIGITS
 from minimed.store.results import JuryStats, ModelUse, Result, Summary
+from minimed.types import FLOORED
 
 RUBRICS = {"minimed": "minimed's rubric", "helm": "HELM's rubric", "own": "our own rubric"}
 
@@ -27,7 +28,7 @@ def methods(summary: Summary) -> str:
     results = summary.results
     sentences = [f"We evaluated {model_signature(summary.model)} with minimed {summary.version}."]
     for result in summary.headlines:
-        sentences += _scenario(result, "temperature" in summary.model.adapted)
+        sentences += _scenario(result, summary.model)
     if juries := [result.jury for result in results if result.jury]:
         sentences.append(_jury(juries, summary.judges))
     if any(result.choice for result in results):
@@ -55,16 +56,16 @@ def _judge(judge: ModelUse) -> str:
     return f"{name} (by its most probable digit)" if judge.method == DIGITS else name
 
 
-def _scenario(result: Result, default_temperature: bool) -> Iterator[str]:
-    facts = "; ".join(_facts(result, default_temperature))
+def _scenario(result: Result, model: ModelUse) -> Iterator[str]:
+    facts = "; ".join(_facts(result, model))
     metric, estimate = next(iter(result.metrics.items()))
     interval = f" ({estimate.ci[0]:.3f} to {estimate.ci[1]:.3f})" if estimate.ci else ""
     yield f"On {result.scenario} ({facts}), the mean {metric} score was {estimate.mean:.3f}{interval}."
-    if floored := sum(result.statuses.get(status, 0) for status in ("blocked", "too_long")):
-        yield f"Of these instances, {floored:,} were blocked or too long, and got the floor score."
+    if floored := sum(result.statuses.get(status, 0) for status in FLOORED):
+        yield f"Of these instances, {floored:,} were blocked, too long or rejected, and got the floor score."
 
 
-def _facts(result: Result, default_temperature: bool) -> Iterator[str]:
+def _facts(result: Result, model: ModelUse) -> Iterator[str]:
     about = result.about
     yield f"n = {result.n:,}"
     if result.conditions:
@@ -79,5 +80,5 @@ def _facts(result: Result, default_temperature: bool) -> Iterator[str]:
     if skipped := about.funnel.dropped.get("bad_row"):
         yield f"{counted(skipped, 'bad row')} skipped"
     if about.max_tokens:
-        temperature = "the default temperature" if default_temperature else "temperature 0"
-        yield f"zero-shot at {temperature} with at most {counted(about.max_tokens, 'token')}"
+        temperature = "the default temperature" if "temperature" in model.adapted else "temperature 0"
+        yield f"zero-shot at {temperature} with at most {counted(model.budget(about.max_tokens), 'token')}"

@@ -5,13 +5,14 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from minimed.analysis.summary import Scored, summarise
+from minimed.clients.failures import Fault
 from minimed.errors import IncompleteRun, InputError, MinimedError, counted
-from minimed.runs.pipeline import Pipeline
+from minimed.runs.pipeline import Failed, Pipeline
 from minimed.runs.plan import Plan, Task
 from minimed.runs.records import model_uses, records
 from minimed.runs.replies import Replies
 from minimed.runs.scoring import Scorer
-from minimed.store.folder import claim, write_results
+from minimed.store.folder import claim, write_refusals, write_results
 from minimed.store.results import ModelUse, Record
 from minimed.store.run import Run
 
@@ -41,17 +42,32 @@ def _carry_out(plan: Plan, scorer: Scorer) -> tuple[Run, MinimedError | None]:
         pipeline = Pipeline(plan, replies, scorer)
         pipeline.run()
         journal = dict(replies.journal)  # a copy, since a stopped run may still have requests in flight
+    advice = _keep_refusals(plan, list(pipeline.failed.values()))
     if isinstance(pipeline.stopped, InputError):
-        raise pipeline.stopped
+        raise InputError("\n".join([str(pipeline.stopped), *advice]))
+    if not plan.settings.floor_rejected and any(f.failure.fault is Fault.REJECTED for f in pipeline.failed.values()):
+        advice.append("If the server will never take these prompts, --floor-rejected gives them the floor score.")
     found = scorer.scored(records(plan, journal, pipeline.causes))
     model, *judges = model_uses(plan, journal, pipeline.causes, replies.origins)
     if plan.source:  # which knows more of the model than its replies do
         model = replace(plan.source.summary.model, received=0, from_cache=0, from_folder=len(found))
-    return _conclude(plan, found, model, judges)
+    return _conclude(plan, found, model, judges, advice)
+
+
+def _keep_refusals(plan: Plan, failed: Sequence[Failed]) -> list[str]:
+    """Returns a line that says where the servers' own words are, if they said any."""
+    refusals = []
+    for one in failed:
+        if one.failure.words:
+            place = {"scenario": one.question.task.benchmark.name, "id": one.question.instance.id}
+            refusals.append({"model": one.job.role.name, **place, "said": one.failure.words})
+    if not refusals:
+        return []
+    return [f"The server's own words, which may quote notes, are in {write_refusals(plan.folder, refusals)}."]
 
 
 def _conclude(
-    plan: Plan, found: Sequence[Record], model: ModelUse, judges: list[ModelUse]
+    plan: Plan, found: Sequence[Record], model: ModelUse, judges: list[ModelUse], advice: Sequence[str]
 ) -> tuple[Run, MinimedError | None]:
     failures = [
         f"{use.name}: {counted(n, 'reply')} missing: {cause}."
@@ -63,7 +79,8 @@ def _conclude(
     write_results(plan.folder, run.summary, found)
     if failures:
         resume = f"The replies so far are kept in {plan.folder}. Run the same command to resume."
-        return run, IncompleteRun("\n".join(["The run is incomplete, so it has no scores.", *failures, resume]))
+        lines = ["The run is incomplete, so it has no scores.", *failures, *advice, resume]
+        return run, IncompleteRun("\n".join(lines))
     if summary.problems:
         return run, InputError("\n".join(summary.problems))
     return run, None

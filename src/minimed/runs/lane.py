@@ -40,21 +40,24 @@ class Lane:
     """Gives one outcome for each job. A completion goes to `keep` first, before its thread asks for another."""
 
     def __init__(
-        self, role: Role, settings: Settings, keep: Callable[[Job, Completion], None], outcomes: "SimpleQueue[Outcome]"
+        self,
+        role: Role,
+        settings: Settings,
+        keep: Callable[[Job, Completion], None],
+        outcomes: "SimpleQueue[Outcome]",
+        trusted: bool = False,
     ) -> None:
+        """A `trusted` model is not given up because its first requests are all refused."""
         self.role, self.patience, self.keep, self.outcomes = role, settings.patience, keep, outcomes
         self.pace = Pace.of(role.client, role.concurrency, settings.timeout)
         self.queue: deque[_Ticket] = deque()
         self.changed = threading.Condition()
         self.closed = threading.Event()
-        self.streak = Streak()
+        self.streak = Streak(ever_answered=trusted)
+        self.answered = False
         self.given_up: Failure | None = None
         self.threads = self.busy = 0
         self.warned = False
-
-    @property
-    def answered(self) -> bool:
-        return self.streak.ever_answered
 
     def submit(self, jobs: Iterable[Job]) -> None:
         self._enqueue(map(_Ticket, jobs))
@@ -119,7 +122,7 @@ class Lane:
         except Failure as error:
             failure = error
         except BaseException as error:  # the user's own code, most likely
-            failure = Failure(Fault.REJECTED, f"raised {describe(error)}")
+            failure = Failure(Fault.UNFIT, f"raised {describe(error)}")
         else:
             if waiting:
                 self._enqueue(waiting.values())
@@ -134,7 +137,7 @@ class Lane:
         except OSError as error:
             result = error
         with self.changed:
-            self.streak = Streak(ever_answered=True)
+            self.streak, self.answered = Streak(ever_answered=True), True
             self.outcomes.put(Outcome(job, result))
             if isinstance(result, OSError):
                 self.close()
@@ -143,6 +146,8 @@ class Lane:
 
     def _failed(self, ticket: _Ticket, failure: Failure, started: float) -> float:
         now = time.monotonic()
+        if failure.fault is Fault.CROWDED and not self.pace.thin(started):
+            failure = failure.as_a(Fault.PASSING)
         ticket.failure = failure
         if counts_as_attempt(failure):
             ticket.attempts += 1

@@ -15,6 +15,7 @@ class Pace:
     timeout: float
     doubling: bool = True
     slowed_at: float = 0.0
+    thinned_at: float = 0.0
 
     @classmethod
     def of(cls, client: ModelClient, chosen: int | None, timeout: float) -> "Pace":
@@ -40,3 +41,13 @@ class Pace:
     def slow(self, started: float) -> None:
         if started > self.slowed_at:  # once for each wave of requests
             self.now, self.doubling, self.slowed_at = max(1, self.now * 0.7), False, time.monotonic()
+
+    def thin(self, started: float) -> bool:
+        """The requests in flight did not fit together, so never send as many again. False if this one was alone."""
+        if started <= self.thinned_at:
+            return True
+        if self.most == 1:
+            return False
+        self.most = max(1, self.slots - 1)
+        self.now, self.doubling, self.thinned_at = max(1, self.slots // 2), False, time.monotonic()
+        return True

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, deque
+from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
 from minimed.clients.failures import Failure, Fault
@@ -20,20 +21,34 @@ TRIAL, TRIAL_SHARE = 8, 0.05  # replies bought before every judge has shown that
 GRACE, INTERRUPT_GRACE = 30.0, 0.7  # seconds to wait for replies that are already paid for
 
 
+@dataclass(frozen=True)
+class Failed:
+    job: Job
+    question: Question
+    failure: Failure
+
+
 class Pipeline:
     def __init__(self, plan: Plan, replies: Replies, scorer: Scorer) -> None:
         self.plan, self.replies, self.scorer, self.watch = plan, replies, scorer, Watch(plan)
         self.outcomes: SimpleQueue[Outcome] = SimpleQueue()
-        self.lanes = {
-            role: Lane(role, plan.settings, replies.keep, self.outcomes) for role in (plan.candidate, *plan.judges)
-        }
+        self.lanes = {role: self._lane(role) for role in (plan.candidate, *plan.judges)}
         self.waiting: dict[Key, list[Question]] = {}  # for each request on its way, those that need it
         self.held: deque[Question] = deque()  # not yet put to the candidate
         self.in_lane: Counter[Role] = Counter()
-        self.causes: dict[Key, str] = {}  # of the requests that failed
+        self.failed: dict[Key, Failed] = {}
         self.trial = max(TRIAL, int(TRIAL_SHARE * self.watch.to_judge))
         self.stopped: MinimedError | None = None
         self.deadline = float("inf")
+
+    @property
+    def causes(self) -> dict[Key, str]:
+        """Why each missing reply is missing."""
+        return {key: failed.failure.cause for key, failed in self.failed.items()}
+
+    def _lane(self, role: Role) -> Lane:
+        trusted = self.plan.settings.floor_rejected or self.replies.has_answered(role)
+        return Lane(role, self.plan.settings, self.replies.keep, self.outcomes, trusted)
 
     def run(self) -> None:
         try:
@@ -42,6 +57,8 @@ class Pipeline:
             for question in sorted(self.plan.questions, key=lambda question: question.task.rubric is None):
                 self._advance(question)
             self._collect()
+            if self.plan.settings.floor_rejected:
+                self._floor_rejected()
             self._stop(self.watch.alarm(final=True))
         except BaseException:
             self._stop(IncompleteRun("Interrupted."))
@@ -64,7 +81,7 @@ class Pipeline:
             self.watch.replied(question, reply, awaited=[job.role for job in jobs])
 
     def _ask(self, question: Question, job: Job) -> None:
-        if job.key in self.causes:
+        if job.key in self.failed:
             return
         if job.key in self.waiting:  # the same request twice is paid for once
             self.waiting[job.key].append(question)
@@ -112,13 +129,20 @@ class Pipeline:
         if lane.given_up and (lane.given_up.fault in (Fault.SETUP, Fault.QUOTA) or not lane.answered):
             self._stop(_error(job.role, lane.given_up))
         if isinstance(result, Failure):
-            self.causes[job.key] = result.cause
+            self.failed[job.key] = Failed(job, questions[0], result)
             return
         for question in questions:
             if job.role is self.plan.candidate:
                 self._advance(question)
             else:
                 self.watch.judged(job.role)
+
+    def _floor_rejected(self) -> None:
+        """Only for a model that answers other prompts, since one that refuses all is set up wrongly."""
+        answering = [role for role in self.plan.roles if self.replies.has_answered(role)]
+        for failed in self.failed.values():
+            if failed.failure.fault is Fault.REJECTED and failed.job.role in answering:
+                self.replies.keep(failed.job, Completion("", "rejected"))
 
     def _stop(self, error: MinimedError | None) -> None:
         if error and not self.stopped:
@@ -143,7 +167,7 @@ class Pipeline:
 
 
 def _error(role: Role, failure: Failure) -> MinimedError:
-    if failure.fault is Fault.REJECTED:
+    if failure.fault in (Fault.REJECTED, Fault.UNFIT):
         return InputError(f"{role.name} failed on every request: {failure.cause}. Check the model and its settings.")
     if failure.fault is Fault.SETUP:
         return InputError(f"{role.name}: {failure.cause}.")

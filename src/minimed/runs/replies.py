@@ -5,11 +5,11 @@ from typing import Literal
 
 from minimed.clients.thinking import finished
 from minimed.runs.plan import Plan, Question
-from minimed.runs.roles import Job
+from minimed.runs.roles import Job, Role
 from minimed.runs.wanted import wanted
 from minimed.store.cache import Cache
 from minimed.store.journal import Journal, Key, read_journal
-from minimed.types import Completion
+from minimed.types import FLOORED, Completion
 
 Origin = Literal["received", "from_folder", "from_cache", "imported"]
 
@@ -22,6 +22,8 @@ class Replies:
         self.journal = {key: finished(reply) for key, reply in read_journal(plan.folder)}
         self.origins: dict[Key, Origin] = dict.fromkeys(self.journal, "from_folder")
         self.inherited = dict(read_journal(plan.source.folder)) if plan.source and not plan.settings.no_cache else {}
+        if plan.settings.ask_again:
+            self.journal, self.inherited = _without_floored(self.journal), _without_floored(self.inherited)
         self.file = Journal(plan.folder) if writable else None
         public = any(not task.benchmark.about.private for task in plan.tasks)
         cached = public and not plan.settings.no_cache and any(role.client.cacheable for role in plan.roles)
@@ -35,6 +37,9 @@ class Replies:
         if question.job in jobs and self._recall(question.job):
             jobs = wanted(self.plan, self.journal, question)  # now there is a reply to judge
         return [job for job in jobs if job is question.job or job.provisional or not self._recall(job)]
+
+    def has_answered(self, role: Role) -> bool:
+        return any(key.name == role.name and reply.status == "ok" for key, reply in list(self.journal.items()))
 
     def keep(self, job: Job, completion: Completion) -> None:
         try:
@@ -78,6 +83,10 @@ class Replies:
     def _cache_for(self, job: Job) -> Cache | None:
         # Replies to private notes stay in the run's folder, so that deleting it deletes them.
         return self.cache if job.role.client.cacheable and not job.private else None
+
+
+def _without_floored(replies: dict[Key, Completion]) -> dict[Key, Completion]:
+    return {key: reply for key, reply in replies.items() if reply.status not in FLOORED}
 
 
 def _as_stored(completion: Completion) -> Completion:

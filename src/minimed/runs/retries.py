@@ -22,7 +22,7 @@ class Streak:
     longest_asked: float = 0.0
 
     def after(self, failure: Failure, now: float) -> "Streak":
-        if failure.fault is Fault.ADAPTED:
+        if failure.fault in (Fault.ADAPTED, Fault.CROWDED):  # each is cured at once
             return self
         first = self.first if self.errors else now
         return Streak(self.ever_answered, self.errors + 1, first, now, max(self.longest_asked, failure.retry_after))
@@ -54,7 +54,7 @@ class GiveUp:
 
 def counts_as_attempt(failure: Failure) -> bool:
     # Being told to slow down is not this request's fault.
-    return failure.fault is not Fault.BUSY
+    return failure.fault not in (Fault.BUSY, Fault.CROWDED)
 
 
 def decide(failure: Failure, attempts: int, streak: Streak, patience: float, jitter: float) -> Again | Drop | GiveUp:
@@ -63,12 +63,15 @@ def decide(failure: Failure, attempts: int, streak: Streak, patience: float, jit
         return GiveUp(failure)
     if failure.fault is Fault.ADAPTED:
         return Again() if attempts < ATTEMPTS else Drop()
-    if failure.fault is Fault.REJECTED:
+    if failure.fault is Fault.CROWDED:
+        return Again()
+    if failure.fault in (Fault.REJECTED, Fault.UNFIT, Fault.OVER_LIMIT):
         return GiveUp(failure) if not streak.ever_answered and streak.errors >= REJECTIONS else Drop()
     if failure.retry_after > max(LONGEST_RETRY_AFTER, patience):
-        return GiveUp(Failure(Fault.BUSY, f"{failure.cause}, with a wait of {failure.retry_after:,.0f} s"))
+        cause = f"{failure.cause}, with a wait of {failure.retry_after:,.0f} s"
+        return GiveUp(Failure(Fault.BUSY, cause, words=failure.words))
     if streak.seconds > max(patience, 2.5 * streak.longest_asked):
-        return GiveUp(Failure(Fault.PASSING, failure.cause))
+        return GiveUp(failure.as_a(Fault.PASSING))
     if attempts >= ATTEMPTS:
         return Drop()
     return Again(

@@ -16,7 +16,7 @@ from minimed.files.notes import MAX_FOLDER, read_notes, tree_hash
 from minimed.files.storage import cache_folder, make_cache, write_whole
 from minimed.files.text import MB
 from minimed.settings import Settings
-from minimed.sources.network import proxy_for
+from minimed.sources.network import proxy_for, tls_context, why_unreachable
 
 log = logging.getLogger("minimed")
 
@@ -91,7 +91,7 @@ def _download(location: str, name: str, advice: str, settings: Settings) -> byte
     url = f"{os.environ.get('MINIMED_GITHUB', 'https://github.com').rstrip('/')}/{location}"
     content = io.BytesIO()
     try:
-        transport = httpx.HTTPTransport(proxy=proxy_for(url))
+        transport = httpx.HTTPTransport(verify=tls_context(), proxy=proxy_for(url))
         with httpx.Client(transport=transport, follow_redirects=True, timeout=30) as http, http.stream("GET", url) as r:
             if r.status_code != 200:
                 raise InputError(f"Could not download {name}: HTTP {r.status_code}. {advice}")
@@ -104,7 +104,7 @@ def _download(location: str, name: str, advice: str, settings: Settings) -> byte
                         f"{name} (kB)", content.tell() >> 10, int(r.headers.get("content-length", 0)) >> 10
                     )
     except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
-        raise InputError(f"Could not download {name} ({type(error).__name__}). {advice}") from None
+        raise InputError(f"Could not download {name}: {why_unreachable(error, url)}. {advice}") from None
     if settings.progress:
         settings.progress(f"{name} (kB)", content.tell() >> 10, content.tell() >> 10)
     return content.getvalue()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError, require_extra, unknown
+from minimed.sources.network import why_unreachable
 
 log = logging.getLogger("minimed")
 
@@ -20,7 +21,7 @@ def model_folder(name: str, offline: bool) -> Path:
     """Where a model's files are. A downloaded model is used without asking the Hub again."""
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import constants, snapshot_download, try_to_load_from_cache
 
     with suppress(ValueError, LookupError):
         if isinstance(config := try_to_load_from_cache(name, "config.json"), str) and _whole(Path(config).parent):
@@ -32,7 +33,7 @@ def model_folder(name: str, offline: bool) -> Path:
         return Path(snapshot_download(name, allow_patterns=MODEL_FILES, ignore_patterns=["*/*"]))
     except Exception as error:
         advice = "Check the name, the network and, for a gated model, HF_TOKEN; or give a folder."
-        raise InputError(f"Could not download {name} ({type(error).__name__}). {advice}") from None
+        raise InputError(f"Could not download {name}: {why_unreachable(error, constants.ENDPOINT)}. {advice}") from None
 
 
 def _whole(folder: Path) -> bool:
@@ -61,9 +62,10 @@ def read_dataset(source: str, config: str | None, split: str | None, offline: bo
         # Streaming leaves no copy of local notes in the library's own cache.
         loaded = datasets.load_from_disk(source) if saved else datasets.load_dataset(source, config, streaming=local)
     except Exception as error:
+        cause = type(error).__name__ if offline or local else why_unreachable(error, constants.ENDPOINT)
         network = "the network, which --offline forbids" if offline else "the network"
         advice = f"Check its name or path, its `config`, and {network}."
-        raise InputError(f"Could not load the dataset {source} ({type(error).__name__}). {advice}") from None
+        raise InputError(f"Could not load the dataset {source}: {cause}. {advice}") from None
     finally:
         datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE = before
     if isinstance(loaded, dict):

@@ -1,9 +1,18 @@
-"""Which host a URL really means, and which proxy stands before it."""
+"""Which host a URL really means, which proxy stands before it, and whose certificates are trusted."""
 
 import ipaddress
+import os
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
+
+from minimed.errors import InputError
+
+if TYPE_CHECKING:
+    import ssl
+
+UNTRUSTED = "its certificate is not trusted. Add the authority to the system's store, or name it in SSL_CERT_FILE"
 
 
 def host_of(url: str) -> str:
@@ -42,3 +51,30 @@ def proxy_for(url: str) -> str | None:
     if not proxy or proxy_bypass(host_of(url)):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def tls_context() -> "ssl.SSLContext":
+    """Trusts the system's store, where a hospital puts its proxy's authority, and SSL_CERT_FILE."""
+    import ssl
+
+    import truststore
+
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if file := os.environ.get("SSL_CERT_FILE"):
+        try:
+            context.load_verify_locations(file)
+        except OSError:
+            raise InputError(f"SSL_CERT_FILE: {file} is not a readable PEM file. Correct or unset it.") from None
+    return context
+
+
+def is_untrusted(error: BaseException) -> bool:
+    # By its words, since each library wraps the error in its own. The rest are those of macOS and Windows.
+    return bool(re.search("CERTIFICATE_VERIFY_FAILED|certificate is not trusted|root certificate", str(error)))
+
+
+def why_unreachable(error: BaseException, url: str) -> str:
+    if is_untrusted(error):
+        return UNTRUSTED
+    proxy = proxy_for(url)
+    return f"{type(error).__name__}, through the proxy {host_of(proxy)}" if proxy else type(error).__name__

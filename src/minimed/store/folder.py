@@ -13,7 +13,7 @@ from minimed.errors import InputError, several
 from minimed.files.storage import IGNORE_ALL, make_private, write_whole
 from minimed.store.journal import IMPORTED, read_journal
 from minimed.store.results import FORMAT, Record, Summary, as_json
-from minimed.store.run import IDENTITY, INSTANCES, SUMMARY
+from minimed.store.run import IDENTITY, INSTANCES, REFUSALS, SUMMARY
 
 # What a kill during the first moment leaves, and what file managers add.
 HARMLESS = re.compile(r"\.lock|\..+\.\d+\.part|\.DS_Store|Thumbs\.db|desktop\.ini")
@@ -90,6 +90,12 @@ def write_results(folder: Path, summary: Summary, records: Sequence[Record]) -> 
     (folder / SUMMARY).unlink(missing_ok=True)
     write_whole(folder / INSTANCES, (to_json(record) + "\n" for record in records))
     write_whole(folder / SUMMARY, [to_json(summary, indent=2), "\n"])
+
+
+def write_refusals(folder: Path, refusals: Sequence[Mapping[str, str]]) -> Path:
+    """For a person to read. Nothing else opens it, so its words reach no report or export."""
+    write_whole(folder / REFUSALS, (to_json(refusal) + "\n" for refusal in refusals))
+    return folder / REFUSALS
 
 
 def to_json(value: object, indent: int | None = None) -> str:

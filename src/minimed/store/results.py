@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from minimed.types import JURY, About, Completion, Instance, Score, Status, Verdict
+from minimed.types import JURY, LEAST_BUDGET, About, Completion, Instance, Score, Status, Verdict
 from minimed.version import __version__
 
 FORMAT = 1
@@ -80,6 +80,10 @@ class ModelUse:
     missing: dict[str, int] = field(default_factory=dict)  # by cause
     method: str = ""  # a judge's: "json" or "digits"
     max_tokens: int | None = None  # a judge's
+
+    def budget(self, asked: int) -> int:
+        """The tokens that it really had."""
+        return max(asked, LEAST_BUDGET) if "small_budget" in self.adapted else asked
 
 
 @dataclass(frozen=True)

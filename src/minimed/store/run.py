@@ -14,6 +14,7 @@ from minimed.sources.hub import to_dataset
 from minimed.store.results import FORMAT, Record, Result, Summary
 
 IDENTITY, SUMMARY, INSTANCES = "run.json", "summary.json", "instances.jsonl"
+REFUSALS = "refusals.jsonl"
 
 
 @dataclass(frozen=True)

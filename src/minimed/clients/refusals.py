@@ -1,0 +1,163 @@
+"""What a server's error means: by its status first, and by its words second.
+
+To teach minimed another server, add its words to a rule, or a rule to RULES. The first rule that fits decides.
+"""
+
+import json
+import re
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from minimed.clients.failures import Fault
+from minimed.files.text import parse_json
+from minimed.types import LEAST_BUDGET, Completion
+
+LONGEST_MESSAGE = 1000
+
+
+@dataclass(frozen=True)
+class Rule:
+    statuses: Container[int]
+    words: str  # a pattern, in lower case; "" fits any error
+    # A completion is the instance's result, so it is only for what would come again for the same prompt.
+    meaning: Fault | Completion
+    cause: str = "{said}"  # may also hold {endpoint}, {status} and {key}
+    adapts: str = ""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    status: int
+    labels: str  # its code, type and parameter
+    message: str  # less any echo of the prompt
+
+
+BAD_REQUEST = (400, 422)
+# A gateway may pass on an error inside a 200, with no status of its own.
+REFUSED = (200, *BAD_REQUEST)
+SERVER_ERROR = range(500, 1000)
+CLIENT_ERROR = range(400, 500)
+
+CONTEXT_FULL = r"context size has been exceeded|kv cache"
+TRANSIENT = r"server_error|content_filter_error|service (is )?unavailable|try again later|overloaded|temporarily"
+QUOTA = (
+    r"insufficient_quota|credit balance|insufficient (credits|balance)|billing_(hard_limit|not_active|error)"
+    r"|budget.{0,12}exceeded|api usage limits|spending limit|key limit exceeded"
+)
+OVER_ACCOUNT_LIMIT = r"request too large.{0,200}per min|per min.{0,200}reduce your message size"
+RATE = r"rate.?limit|tokens per"
+BLOCKED = (
+    r"content.?(filter|policy|management policy)|responsibleaipolicy|invalid_prompt|prohibited_content"
+    r"|(input|prompt) was flagged|requires moderation"
+)
+FIREWALL = r"firewall|virtual network|public (network )?access is disabled|private endpoint|ip (address|not auth)"
+BAD_KEY = r"invalid_api_key|api key not valid|incorrect api key|authentication_error"
+NO_MODEL = r"model_not_found|deploymentnotfound|model_decommissioned|invalid model|not a valid model"
+BUDGET = r"max_(completion_|output_)?tokens"
+BUDGET_TOO_SMALL = rf"{BUDGET}.{{0,80}}(below minimum|(>=|at least|or equal to|minimum\D{{0,12}}) ?\W?{LEAST_BUDGET}\b)"
+BUDGET_TOO_LARGE = rf"{BUDGET}.{{0,80}}(less than or equal|supports at most|maximum allowed number of output)"
+TOO_LONG = (
+    r"context.?(length|size|window|limit)|(prompt|input) is too long|maximum (model|prompt) length"
+    r"|input token count.{0,40}exceeds|input length.{0,40}exceeds|string_above_max_length|request_too_large"
+    r"|`inputs` (tokens \+ `max_new_tokens` must be|must have less than)"
+)
+STARVED = r"max_tokens or model output limit was reached"
+
+
+def _refuses(parameter: str) -> str:
+    """The name alone is not enough, since an error may echo the request, and a note may say "temperature"."""
+    return (
+        rf"{parameter}\W{{0,3}}(parameter |value )?(is )?(not (supported|allowed|permitted)|unsupported|deprecated)"
+        rf"|(unsupported|unrecognized|(not|n't) support)( parameters?| value| request argument supplied)?\W+{parameter}"
+    )
+
+
+NO_TEMPERATURE = (
+    rf"param=temperature|{_refuses('temperature')}|only the default.{{0,20}}temperature"
+    r"|temperature\W{0,3}(must be|may only|can only|does not support|cannot be)|invalid temperature: only"
+)
+NO_MAX_TOKENS = rf"{_refuses('max_tokens')}|unsupported\w* .*param=max_tokens\b|use \W?max_completion_tokens"
+
+NO_SUCH_MODEL = (
+    "{endpoint} has no such model ({said}). Check the name, which may be retired, and the base URL, "
+    "which usually ends in /v1"
+)
+SPENT = "the quota is spent ({said}). Add credit, or raise the spending cap"
+TOO_LARGE_FOR_ACCOUNT = (
+    "the prompt is larger than the account's limit of {limit}tokens a minute (HTTP {status}). Raise that limit"
+)
+
+RULES = (
+    Rule(range(300, 400), "", Fault.SETUP, "{endpoint} redirects, which is never followed. Give the final URL"),
+    Rule((*SERVER_ERROR, 200), CONTEXT_FULL, Fault.CROWDED, "the server's context is full ({said})"),
+    Rule((*SERVER_ERROR, 408, 409, 425, 499), "", Fault.PASSING),
+    Rule((401,), "", Fault.SETUP, "{key}"),
+    Rule((402,), "", Fault.QUOTA, SPENT),
+    Rule((404, 405, 410), "", Fault.SETUP, NO_SUCH_MODEL),
+    Rule((407,), "", Fault.SETUP, "the proxy needs a password (HTTP 407). Put it in the proxy's URL"),
+    Rule((*CLIENT_ERROR, 200), QUOTA, Fault.QUOTA, SPENT),
+    Rule((413, 429), OVER_ACCOUNT_LIMIT, Fault.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
+    Rule((429,), "", Fault.BUSY, "rate limited ({said})"),
+    Rule((413,), RATE, Fault.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
+    Rule((413,), "", Completion("", "too_long")),
+    Rule((403,), FIREWALL, Fault.SETUP, "a firewall keeps this machine from {endpoint} (HTTP 403). Ask its owner"),
+    Rule((*REFUSED, 403), NO_MODEL, Fault.SETUP, NO_SUCH_MODEL),
+    Rule((*REFUSED, 403), TRANSIENT, Fault.PASSING),
+    Rule((*REFUSED, 403), BLOCKED, Completion("", "blocked")),
+    Rule((403,), "", Fault.SETUP, "{key}"),
+    Rule(REFUSED, BAD_KEY, Fault.SETUP, "{key}"),
+    Rule(BAD_REQUEST, BUDGET_TOO_SMALL, Fault.ADAPTED, "refused so small a budget", adapts="small_budget"),
+    Rule(BAD_REQUEST, BUDGET_TOO_LARGE, Fault.SETUP, "it cannot write so many tokens ({said}). Lower its budget"),
+    Rule(REFUSED, TOO_LONG, Completion("", "too_long")),
+    Rule(REFUSED, STARVED, Completion("", cut=True)),
+    Rule(BAD_REQUEST, NO_MAX_TOKENS, Fault.ADAPTED, "refused max_tokens", adapts="max_tokens"),
+    Rule(BAD_REQUEST, NO_TEMPERATURE, Fault.ADAPTED, "refused temperature", adapts="temperature"),
+    Rule(range(200, 300), "", Fault.PASSING),
+)
+UNKNOWN = Rule(CLIENT_ERROR, "", Fault.REJECTED)
+
+
+def rule_for(refusal: Refusal, prompt: str, adapted: Container[str]) -> Rule:
+    """`adapted` is what the request had already changed, which cannot be its fault again."""
+    said, asked = f"{refusal.labels} {refusal.message}".lower(), prompt.lower()
+    for rule in RULES:
+        if refusal.status not in rule.statuses or rule.adapts in adapted:
+            continue
+        # Words that the prompt holds too may be an echo of it.
+        if not rule.words or any(found[0] not in asked for found in re.finditer(rule.words, said, re.DOTALL)):
+            return rule
+    return UNKNOWN
+
+
+def read_refusal(status: int, reply: Any, prompt: str) -> Refusal:
+    errors = [_error_in(reply)]
+    if isinstance(metadata := errors[0].get("metadata"), dict) and (raw := metadata.get("raw")):
+        with suppress(ValueError, TypeError):  # OpenRouter nests the error of the server behind it
+            raw = parse_json(raw)
+        errors.append(_error_in({"error": raw} if isinstance(raw, str) else raw))
+    if status < 300 and re.fullmatch(r"[45]\d\d", code := str(errors[0].get("code"))):
+        status = int(code)
+    labels = " ".join(f"{error.get('code')} {error.get('type')} param={error.get('param')}" for error in errors)
+    message = ": ".join(str(error.get("message") or error.get("detail") or "") for error in errors)
+    return Refusal(status, labels[:LONGEST_MESSAGE], _without_echo(message, prompt))
+
+
+def _error_in(reply: Any) -> dict[str, Any]:
+    if isinstance(reply, list) and reply:  # Gemini
+        reply = reply[0]
+    if not isinstance(reply, dict):
+        return {}
+    error = reply.get("error") or reply
+    return error if isinstance(error, dict) else {**reply, "message": f"{error} {reply.get('message', '')}".strip()}
+
+
+def _without_echo(message: str, prompt: str) -> str:
+    for echo in (prompt, repr(prompt)[1:-1], json.dumps(prompt)[1:-1]):
+        message = message.replace(echo, "…")
+    message = message[:LONGEST_MESSAGE]
+    for _, quoted in re.findall(r"""(["'`])([^"'`]+ [^"'`]+)\1""", message):
+        if quoted.strip(".… ") in prompt:
+            message = message.replace(quoted, "…")
+    return message

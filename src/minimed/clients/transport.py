@@ -1,0 +1,108 @@
+"""The connection that takes a request to its server and nowhere else, within limits of size and time."""
+
+import math
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from minimed.errors import InputError
+from minimed.files.text import MB
+from minimed.sources.network import tls_context
+
+MAX_REPLY = 4 * MB
+WATCH_EVERY = 0.2
+
+
+class ReplyTooLarge(httpx.TransportError):
+    pass
+
+
+@dataclass
+class _Line:
+    """One thread's connection."""
+
+    transport: httpx.HTTPTransport
+    wire: socket.socket | None = None
+    deadline: float = math.inf
+
+    def trace(self, event: str, details: dict[str, Any]) -> None:
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self.wire = details["return_value"].get_extra_info("socket")
+
+    def cut_if_late(self) -> None:
+        if self.wire and time.monotonic() > self.deadline:
+            with suppress(OSError):
+                # The plain socket's method, since TLS's would pull its state from under the reading thread.
+                socket.socket.shutdown(self.wire, socket.SHUT_RDWR)
+
+
+class Transport(httpx.BaseTransport):
+    """One connection for each thread, since httpx's shared pool is slower.
+
+    httpx times each read alone, so a server that sends `102 Processing` or a byte now and then would hold a request
+    for ever. A watching thread cuts its line.
+    """
+
+    def __init__(self, url: str, proxy: str | None, timeout: float) -> None:
+        # Reading certificates takes time, and plain HTTP has no use for them.
+        self.tls = tls_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.proxy, self.timeout = proxy, timeout
+        self.local = threading.local()
+        self.lines: list[_Line] = []
+        self.closed = threading.Event()
+        try:
+            httpx.HTTPTransport(verify=self.tls, proxy=proxy)
+        except (ValueError, ImportError, httpx.InvalidURL):
+            raise InputError("The proxy in the environment cannot be used. Give an http:// proxy, or none.") from None
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        line = self._line()
+        line.deadline = time.monotonic() + self.timeout
+        request.extensions["timeout"] = httpx.Timeout(self.timeout, connect=min(10, self.timeout)).as_dict()
+        request.extensions["trace"] = line.trace
+        try:
+            with closing(line.transport.handle_request(request)) as response:
+                body = b"".join(_bounded(response))
+        except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
+            if time.monotonic() > line.deadline:
+                raise httpx.ReadTimeout("timed out") from None
+            raise
+        finally:
+            line.deadline = math.inf
+        headers = {name: value for name, value in response.headers.raw if name.lower().startswith(b"retry-after")}
+        return httpx.Response(response.status_code, headers=headers, content=body)
+
+    def close(self) -> None:
+        self.closed.set()
+        for line in self.lines:
+            line.transport.close()
+
+    def _line(self) -> _Line:
+        if not hasattr(self.local, "line"):
+            self.local.line = _Line(httpx.HTTPTransport(verify=self.tls, proxy=self.proxy))
+            self.lines.append(self.local.line)
+            if self.lines[0] is self.local.line:
+                threading.Thread(target=self._watch, daemon=True).start()
+        line: _Line = self.local.line
+        return line
+
+    def _watch(self) -> None:
+        while not self.closed.wait(WATCH_EVERY):
+            for line in self.lines:
+                line.cut_if_late()
+
+
+def _bounded(response: httpx.Response) -> Iterator[bytes]:
+    size = 0
+    for chunk in response.iter_bytes():
+        size += len(chunk)
+        if size > MAX_REPLY:
+            raise ReplyTooLarge(f"the reply is larger than the limit of {MAX_REPLY // MB} MB")
+        yield chunk
