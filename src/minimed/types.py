@@ -163,6 +163,7 @@ class Verdict:
     scores: dict[str, int] = field(default_factory=dict)
     explanations: dict[str, str] = field(default_factory=dict)
     invalid: str = ""  # the cause, when there are no scores
+    repaired: bool = False
 
 
 @dataclass(frozen=True)

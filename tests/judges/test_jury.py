@@ -1,62 +1,18 @@
 import hashlib
-import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from kit import FIXTURES, ROOT, records
 from servers import VERDICT, Raw, agreeable, chat, error
 
-from minimed import Completion, MTSamplesProcedures
+from minimed import MTSamplesProcedures
 from minimed.judges.helm import HELM_COMMIT
-from minimed.judges.rubric import JSON as BY_JSON
-from minimed.judges.rubric import Rubric
 
 RUN = ["run", "mtsamples_procedures", "--data", FIXTURES, "--metrics", "jury", "--model", "openai/m"]
 
 
-def parse_verdict(text):
-    return Rubric("own", "").read(Completion(text), BY_JSON)
-
-
 def verdict(score):
     return VERDICT.replace("4", score)
-
-
-@pytest.mark.parametrize("text", [VERDICT, f"```json\n{VERDICT}\n```", VERDICT[:-1], verdict('"4"'), verdict("4.0")])
-def test_wrapped_unclosed_and_quoted_verdicts_count(text):
-    assert parse_verdict(text).scores == {"accuracy": 4, "completeness": 4, "clarity": 4}
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        *((verdict(score), "bad_score") for score in ("45", "0", "true", '"4/5"', "3.5", "null", "NaN", "[4]")),
-        (VERDICT.replace("clarity", "style"), "missing_field"),
-        (VERDICT.replace("explanation", "why", 1), "missing_field"),
-        ("I cannot grade this.", "no_json"),
-        ("} {", "no_json"),
-        ('{"a":' * 5000 + "}", "no_json"),
-    ],
-)
-def test_an_invalid_verdict_has_its_cause_and_no_scores(text, cause):
-    assert (parse_verdict(text).invalid, parse_verdict(text).scores) == (cause, {})
-
-
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers(-1, 6) | st.floats() | st.text(max_size=3),
-    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["score", "explanation", "clarity"]), inner),
-    max_leaves=6,
-)
-
-
-@given(JSON, st.integers(0, len(VERDICT)), st.text(max_size=5))
-def test_any_reply_gives_three_scores_on_the_scale_or_a_cause(value, at, junk):
-    for text in (json.dumps(value), verdict(json.dumps(value)), VERDICT[:at] + junk + VERDICT[at + 1 :]):
-        parsed = parse_verdict(text)
-        assert len(parsed.scores) == (0 if parsed.invalid else 3)
-        assert set(parsed.scores.values()) <= {1, 2, 3, 4, 5}
 
 
 def test_a_judge_sees_the_input_the_reply_and_the_reference_but_no_thinking(cli, serve):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from kit import COMMAND, JUDGES, bmt_table, lettered, notes_folder, records, scores, snapshot
-from servers import VERDICT, chat, error
+from servers import agreeable, chat, error
 
 
 def judged(server, out="r"):
@@ -165,7 +165,7 @@ def test_a_slow_judge_does_not_hold_up_the_others(cli, serve):
             others_done.set()
         if seen.model == "judge-3" and asked.count("judge-3") > 1 and not others_done.wait(60):
             return error(400, "Waited in vain.")
-        return VERDICT
+        return agreeable(seen)
 
     server = serve(script)
     cli(*judged(server), "--concurrency", 1)
@@ -177,7 +177,7 @@ def test_no_usable_reply_or_no_valid_verdict_is_never_a_success(cli, standin, se
     assert "no usable reply (12 too_long)" in done.err
     assert (done.json["complete"], done.result["metrics"]) == (False, {})
     notes_folder(3)
-    done = cli(*judged(serve(lambda seen: "No." if seen.model == "judge-2" else VERDICT), "j"), code=2)
+    done = cli(*judged(serve(lambda seen: "No." if seen.model == "judge-2" else agreeable(seen)), "j"), code=2)
     assert ("judge-2 gave no valid verdict" in done.err, done.out) == (True, "")
 
 

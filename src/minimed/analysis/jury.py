@@ -43,6 +43,7 @@ def _judge(records: Sequence[Record], judge: ModelUse, rubric: Rubric, alone: bo
         axes={axis: fmean(verdict.scores[axis] for verdict in valid) for axis in rubric.axes if valid},
         distribution=tuple(given[grade] for grade in rubric.grades),
         jury_without=None if alone else estimate(rubric.declares, others),
+        repaired=sum(verdict.repaired for verdict in valid),
     )
 
 

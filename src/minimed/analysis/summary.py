@@ -10,6 +10,7 @@ from minimed.analysis.choices import choice_stats
 from minimed.analysis.jury import jury_stats
 from minimed.analysis.signature import signature
 from minimed.analysis.statistics import estimate
+from minimed.judges.faults import useless_judge
 from minimed.judges.rubric import Rubric
 from minimed.store.results import Estimate, ModelUse, Record, Result, Slice, Summary
 from minimed.types import FLOORED, About, Funnel, Procedure, Score, digest
@@ -58,8 +59,7 @@ def _unusable(wholes: Sequence[Scored], judges: Sequence[ModelUse]) -> Iterator[
     for judge in judges:
         causes = Counter(r.verdicts[judge.name].invalid for whole in wholes for r in whole.records if r.verdicts)
         if causes and "" not in causes:
-            advice = "Choose another judge, or set its max_tokens in a jury file; the replies are kept"
-            yield f"The judge {judge.name} gave no valid verdict ({tally(causes)}). {advice}."
+            yield useless_judge(judge.name, causes)
 
 
 def _cure(statuses: Container[str], procedure: Procedure) -> str:

@@ -104,9 +104,12 @@ def show_summary(summary: Summary) -> None:
 
 
 def _show_jury(scenario: str, jury: JuryStats) -> None:
-    rows = [[j.name, j.method, f"{j.score.mean:.3f}" if j.score else "", sum(j.invalid.values())] for j in jury.judges]
+    rows = []
+    for judge in jury.judges:
+        mean = f"{judge.score.mean:.3f}" if judge.score else ""
+        rows.append([judge.name, judge.method, mean, judge.repaired, sum(judge.invalid.values())])
     say()
-    show_table([f"judge of {scenario}", "scored by", ">mean", ">invalid"], rows)
+    show_table([f"judge of {scenario}", "scored by", ">mean", ">repaired", ">invalid"], rows)
     if invalid := sum((Counter(judge.invalid) for judge in jury.judges), Counter[str]()):
         say(f"Invalid verdicts: {_tally(invalid)}.")
     why = f": {_tally(jury.fallbacks)}" if jury.fallbacks else ""

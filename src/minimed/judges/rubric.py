@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from minimed.files.templates import fill
+from minimed.judges.repairs import Reader
 from minimed.judges.verdicts import parse_verdict
 from minimed.types import JURY, Completion, Instance, Request, Score, Verdict, digest
 
@@ -20,6 +21,7 @@ class Rubric:
     json_ending: str = ""  # left out for judges that score by digit
     axes: tuple[str, ...] = ("accuracy", "completeness", "clarity")
     scale: tuple[int, int] = (1, 5)
+    strict: bool = False  # no verdict is repaired
 
     @property
     def grades(self) -> range:
@@ -45,16 +47,21 @@ class Rubric:
             return Request(prompt, 1, self.leads, continuations=tuple(map(str, self.grades)))
         return Request(prompt + self.json_ending, max_tokens)
 
-    def read(self, completion: Completion, method: str) -> Verdict:
+    def read(self, completion: Completion, method: str, graded: str) -> Verdict:
+        """`graded` is the reply that the judge was shown."""
         if completion.starved:
             return Verdict(invalid="out_of_tokens")
         if completion.status != "ok":
             return Verdict(invalid=completion.status)
         if method == DIGITS:
             return self._read_digits(completion.text)
-        verdict = parse_verdict(completion.text, self.axes, self.grades)
-        if verdict.invalid == "no_json" and completion.cut:
-            return Verdict(invalid="out_of_tokens")
+        reader, verdict = Reader(self.axes, self.grades), parse_verdict(completion.text, self.axes, self.grades)
+        if reader.is_quoted(verdict, graded):
+            verdict = Verdict(invalid="quoted")
+        if completion.cut:  # it may have been about to change its mind, so nothing is repaired
+            return Verdict(invalid="out_of_tokens") if verdict.invalid == "no_json" else verdict
+        if verdict.invalid and not self.strict:
+            return reader.repair(completion.text, graded) or verdict
         return verdict
 
     def score(self, verdicts: Iterable[Verdict]) -> float:
@@ -65,6 +72,6 @@ class Rubric:
 
     def _read_digits(self, text: str) -> Verdict:
         low, high = self.scale
-        if not re.fullmatch(f"[{low}-{high}]" * len(self.axes), text):
+        if not re.fullmatch(f"[{low}-{high}]{{{len(self.axes)}}}", text):
             return Verdict(invalid="bad_score")
         return Verdict(dict(zip(self.axes, map(int, text), strict=True)))

@@ -1,15 +1,17 @@
-"""From a judge's text to scores."""
+"""From a judge's text to scores, as HELM reads it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from minimed.files.text import parse_json, well_formed
 from minimed.types import Verdict
 
+Entry = tuple[object, object]  # an axis's score and explanation, as written
+
 
 def parse_verdict(text: str, axes: Sequence[str], grades: range) -> Verdict:
-    # As HELM does: from the first "{" to the last "}", and once more with a "}" added.
+    # From the first "{" to the last "}", and once more with a "}" added.
     span = text[text.find("{") : text.rfind("}") + 1] if "{" in text else ""
     for attempt in (span, span + "}"):
         with suppress(ValueError):
@@ -19,14 +21,17 @@ def parse_verdict(text: str, axes: Sequence[str], grades: range) -> Verdict:
         return Verdict(invalid="no_json")
     if not all(isinstance(found.get(axis), dict) and {"score", "explanation"} <= found[axis].keys() for axis in axes):
         return Verdict(invalid="missing_field")
-    scores = {axis: _grade(found[axis]["score"], grades) for axis in axes}
-    if None in scores.values():
+    return verdict_of({axis: (found[axis]["score"], found[axis]["explanation"]) for axis in axes}, grades)
+
+
+def verdict_of(entries: Mapping[str, Entry], grades: range) -> Verdict:
+    scores = {axis: grade for axis, (score, _) in entries.items() if (grade := grade_of(score, grades)) is not None}
+    if len(scores) < len(entries):
         return Verdict(invalid="bad_score")
-    explanations = {axis: well_formed(str(found[axis]["explanation"] or "")) for axis in axes}
-    return Verdict({axis: score for axis, score in scores.items() if score is not None}, explanations)
+    return Verdict(scores, {axis: well_formed(str(why or "")) for axis, (_, why) in entries.items()})
 
 
-def _grade(value: object, grades: range) -> int | None:
+def grade_of(value: object, grades: range) -> int | None:
     # Through text, so that "4" and 4.0 pass while true, 4.5 and "4/5" do not.
     text = re.sub(r"\.0+$", "", str(value).strip())
     return next((grade for grade in grades if str(grade) == text), None)

@@ -42,7 +42,7 @@ number from {low} (unusable) to {high} (nothing to improve)."""
 
 def rubric_for(benchmark: Benchmark, choice: str | Path | None, settings: Settings) -> Rubric:
     if choice == "helm":
-        return Rubric("helm", helm_template(benchmark, settings))
+        return Rubric("helm", helm_template(benchmark, settings), strict=True)
     if choice:
         return _own(read_text(Path(choice).expanduser(), MB)[0], str(choice))
     if benchmark.about.rubric:

@@ -45,9 +45,11 @@ def _jury(juries: Sequence[JuryStats], judges: Sequence[ModelUse]) -> str:
     rubrics = listed(list(dict.fromkeys(RUBRICS[jury.rubric.partition("@")[0]] for jury in juries)))
     floors = " or ".join(dict.fromkeys(str(jury.floor) for jury in juries))
     fallbacks = sum(sum(jury.fallbacks.values()) for jury in juries)
+    repaired = sum(judge.repaired for jury in juries for judge in jury.judges)
+    repairs = f" The broken form of {counted(repaired, 'verdict')} was repaired." if repaired else ""
     return (
         f"A jury of {names} graded {axes} under {rubrics}. An instance's score is the mean of all valid grades, "
-        f"or {floors} with no reply or no valid verdict ({counted(fallbacks, 'instance')})."
+        f"or {floors} with no reply or no valid verdict ({counted(fallbacks, 'instance')}).{repairs}"
     )
 
 

@@ -13,11 +13,12 @@ from minimed.runs.plan import Plan, Question
 from minimed.runs.replies import Replies
 from minimed.runs.roles import Job, Role
 from minimed.runs.scoring import Scorer
+from minimed.runs.wanted import needed
 from minimed.runs.watch import Watch
 from minimed.store.journal import Key
 from minimed.types import Completion
 
-TRIAL, TRIAL_SHARE = 8, 0.05  # replies bought before every judge has shown that it answers: the larger of the two
+TRIAL, TRIAL_SHARE = 8, 0.05  # replies bought before every judge has given a valid verdict: the larger of the two
 GRACE, INTERRUPT_GRACE = 30.0, 0.7  # seconds to wait for replies that are already paid for
 
 
@@ -79,6 +80,10 @@ class Pipeline:
             reply = self.replies.journal[question.job.key]
             self.scorer.add(question, reply)
             self.watch.replied(question, reply, awaited=[job.role for job in jobs])
+            if not self.watch.sound.issuperset(self.plan.judges):
+                for job in needed(self.plan, self.replies.journal, question):
+                    if job.key in self.replies.journal:
+                        self.watch.check(job, question, self.replies.journal, is_new=False)
 
     def _ask(self, question: Question, job: Job) -> None:
         if job.key in self.failed:
@@ -112,13 +117,16 @@ class Pipeline:
             self._receive(outcome.job, outcome.result)
 
     def _room(self) -> int:
-        """How many held questions the candidate may have now. It stays close to any judge that has yet to answer."""
-        untried = [self.in_lane[judge] for judge in self.plan.judges if not self.lanes[judge].answered]
+        """How many held questions the candidate may have now. It stays close to any judge that is still untried."""
+        untried = [self.in_lane[judge] for judge in self.plan.judges if not self._is_tried(judge)]
         if not self.held or not untried or self.stopped:
             return len(self.held)
         if not self.held[0].task.rubric and not any(untried):  # nothing is left that would try those judges
             return len(self.held)
         return min(len(self.held), self.trial - self.in_lane[self.plan.candidate] - max(untried))
+
+    def _is_tried(self, judge: Role) -> bool:
+        return self.lanes[judge].answered and judge in self.watch.sound
 
     def _receive(self, job: Job, result: Completion | Failure | OSError) -> None:
         self.in_lane[job.role] -= 1
@@ -136,6 +144,7 @@ class Pipeline:
                 self._advance(question)
             else:
                 self.watch.judged(job.role)
+        self.watch.check(job, questions[0], self.replies.journal, is_new=True)
 
     def _floor_rejected(self) -> None:
         """Only for a model that answers other prompts, since one that refuses all is set up wrongly."""

@@ -29,7 +29,7 @@ def _record(plan: Plan, journal: Mapping[Key, Completion], question: Question, c
         _, *gradings = needed(plan, journal, question)
         for judge, job in zip(plan.judges, gradings, strict=False):
             if job.key in journal:
-                verdicts[judge.name] = rubric.read(journal[job.key], judge.method)
+                verdicts[judge.name] = rubric.read(journal[job.key], judge.method, reply.text)
         # A mean over the judges that happened to answer would pass for the jury's.
         if len(verdicts) == len(gradings):
             scores[JURY] = rubric.score(verdicts.values())

@@ -1,15 +1,18 @@
 """Replies as they come in: the progress that they make, and the signs that more would be wasted."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 
 from minimed.errors import InputError
+from minimed.judges.faults import useless_judge
 from minimed.runs.plan import Plan, Question
-from minimed.runs.roles import Role
+from minimed.runs.roles import Job, Judge, Role
 from minimed.settings import REASONING_TOKENS
+from minimed.store.journal import Key
 from minimed.types import Completion
 
 STARVED = 4  # replies with no answer in them before the run stops
+INVALID = 10  # new verdicts from a judge that has never given a valid one
 
 
 class Watch:
@@ -17,6 +20,8 @@ class Watch:
         self.plan = plan
         self.done: Counter[Role] = Counter()
         self.to_judge = sum(question.task.rubric is not None for question in plan.questions)
+        self.sound: set[Role] = set()  # the judges that have given a valid verdict
+        self.invalid: defaultdict[Role, Counter[str]] = defaultdict(Counter)
         # By token budget.
         self.starved: Counter[int] = Counter()
         self.fed: Counter[int] = Counter()
@@ -38,7 +43,21 @@ class Watch:
     def judged(self, judge: Role) -> None:
         self._step(judge, f"judge {judge.name}", self.to_judge)
 
+    def check(self, job: Job, question: Question, journal: Mapping[Key, Completion], is_new: bool) -> None:
+        """Stored verdicts that are invalid do not count, or a judge could never get another try."""
+        judge, rubric = job.role, question.task.rubric
+        if judge in self.sound or not rubric or not isinstance(judge, Judge):
+            return
+        verdict = rubric.read(journal[job.key], judge.method, journal[question.job.key].text)
+        if not verdict.invalid:
+            self.sound.add(judge)
+        elif is_new:
+            self.invalid[judge][verdict.invalid] += 1
+
     def alarm(self, final: bool) -> InputError | None:
+        for judge, causes in self.invalid.items():
+            if judge not in self.sound and causes.total() >= INVALID and self.done[judge] < self.to_judge:
+                return InputError(useless_judge(judge.name, causes))
         for budget, starved in self.starved.items():
             if starved > self.fed[budget] and (final or starved >= STARVED):
                 return self._starving(budget)

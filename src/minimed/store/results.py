@@ -96,6 +96,7 @@ class JudgeStats:
     axes: dict[str, float]
     distribution: tuple[int, ...]  # how often it gave each grade, from the lowest
     jury_without: Estimate | None
+    repaired: int = 0  # of the valid verdicts
 
 
 @dataclass(frozen=True)

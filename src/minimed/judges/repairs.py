@@ -1,0 +1,116 @@
+"""Verdicts whose form is broken but whose scores are plain, and verdicts that are not the judge's own."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from minimed.judges.verdicts import Entry, grade_of, verdict_of
+from minimed.types import Verdict
+
+LONGEST, MOST_OBJECTS = 30_000, 20  # more than a judge's budget holds; json-repair is slow on long texts
+EXPLANATIONS = ("explanation", "reason", "reasoning", "rationale", "justification", "comment")
+SECOND_NUMBER = r"\s*(?:or|to|out\ of|[-/,\u2013])\s*\d+"
+SCORE_IN_PROSE = rf"""
+    (?:\ \([^()\n]{{1,12}}\))?  # the scale, as in "Accuracy (1 to 5)"
+    [ *:=|\u2013-]{{1,8}} (?:\n[ *-]*(?=score))? (?:score[ *:=]{{1,6}})?
+    (\d+(?:\.\d+|(?![ ,]*\n){SECOND_NUMBER})?)
+    [ *]*(?=$|[\n.,;|(\u2013\u2014]|-\ |and\ )  # it ends its clause, unlike "accuracy: 2 errors"
+"""
+
+# The entries of one JSON object, or of a whole text in prose.
+Statement = list[tuple[str, Entry]]
+
+
+@dataclass(frozen=True)
+class Reader:
+    axes: Sequence[str]
+    grades: range
+
+    def repair(self, text: str, graded: str) -> Verdict | None:
+        """None when nothing in the text looks like a full set of scores. `graded` is the candidate's reply."""
+        if len(text) > LONGEST:
+            return None
+        # json-repair would take the first number of "4 or 5".
+        if re.search(rf"""(?:score|{self._any_axis})["']?\s*:\s*\d+{SECOND_NUMBER}""", text, re.IGNORECASE):
+            return Verdict(invalid="bad_score")
+        for statements in (self._objects(text), [self._prose(text)]):
+            own = [entry for found in statements if not self._is_quoted(found, graded) for entry in found]
+            if {axis for axis, _ in own} == set(self.axes):
+                return self._unanimous(own)
+        return None
+
+    def is_quoted(self, verdict: Verdict, graded: str) -> bool:
+        entries = [(axis, (score, verdict.explanations[axis])) for axis, score in verdict.scores.items()]
+        return self._is_quoted(list(entries), graded)
+
+    @property
+    def _any_axis(self) -> str:
+        return "|".join(map(re.escape, self.axes))
+
+    def _is_quoted(self, statement: Statement, graded: str) -> bool:
+        """A reply may hold a verdict on itself, by accident or to sway its judge."""
+        if not statement or any(axis.lower() not in graded.lower() for axis, _ in statement):
+            return False
+        planted = [entry for found in (*self._objects(graded[-LONGEST:]), self._prose(graded)) for entry in found]
+        return all(any(self._repeats(entry, other) for other in planted) for entry in statement)
+
+    def _repeats(self, ours: tuple[str, Entry], theirs: tuple[str, Entry]) -> bool:
+        (axis, (score, why)), (their_axis, (their_score, their_why)) = ours, theirs
+        same = (axis, grade_of(score, self.grades)) == (their_axis, grade_of(their_score, self.grades))
+        return same and str(why or "").strip(".… ") in str(their_why or "")
+
+    def _unanimous(self, entries: Statement) -> Verdict:
+        if len({(axis, grade_of(score, self.grades)) for axis, (score, _) in entries}) > len(self.axes):
+            return Verdict(invalid="two_verdicts")
+        last = dict(entries)
+        verdict = verdict_of({axis: last[axis] for axis in self.axes}, self.grades)
+        return replace(verdict, repaired=not verdict.invalid)
+
+    def _objects(self, text: str) -> list[Statement]:
+        """Each is repaired by itself, since json-repair lets a later object replace an earlier one."""
+        import json_repair
+
+        if "{" not in text:
+            return []
+        opening = re.compile(rf"""\{{\s*["'\u201c]?(?:{self._any_axis})["'\u201d]?\s*:""", re.IGNORECASE)
+        starts = sorted({text.index("{"), *(match.start() for match in opening.finditer(text))})
+        if len(starts) > MOST_OBJECTS:
+            return []
+        try:
+            values = [json_repair.loads(text[start:end]) for start, end in pairwise([*starts, len(text)])]
+            return [list(self._entries(value)) for value in values]
+        except (ValueError, RecursionError):
+            return []
+
+    def _entries(self, value: object) -> Iterator[tuple[str, Entry]]:
+        if isinstance(value, list):
+            for item in value:
+                yield from self._entries(item)
+        if isinstance(value, dict):
+            fields = _folded(value)
+            for axis in self.axes:
+                if axis.lower() in fields and (entry := _entry(fields[axis.lower()])):
+                    yield axis, entry
+            for inner in fields.values():
+                yield from self._entries(inner)
+
+    def _prose(self, text: str) -> Statement:
+        found: Statement = []
+        for axis in self.axes:
+            scores = re.findall(rf"\b{re.escape(axis)}{SCORE_IN_PROSE}", text, re.IGNORECASE | re.VERBOSE)
+            found += [(axis, (score, "")) for score in scores]
+        return found
+
+
+def _folded(value: dict[object, object]) -> dict[str, object]:
+    return {str(key).strip().lower(): inner for key, inner in value.items()}
+
+
+def _entry(value: object) -> Entry | None:
+    if not isinstance(value, dict):
+        is_number = isinstance(value, int | float) or re.fullmatch(r"[\d./ ]+", str(value))
+        return (value, "") if is_number else None
+    fields = _folded(value)
+    why = next((fields[name] for name in EXPLANATIONS if name in fields), "")
+    return (fields["score"], why) if "score" in fields else None
