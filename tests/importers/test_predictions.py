@@ -1,4 +1,4 @@
-from kit import bmt_table, write_csv, write_jsonl, write_xlsx
+from kit import SECRET, bmt_table, write_csv, write_jsonl, write_xlsx
 
 SCORE = ["score", "shc_bmt", "--data", "bmt.csv", "--json", "--predictions"]
 
@@ -23,5 +23,27 @@ def test_missing_unknown_repeated_and_null_predictions_are_all_listed(cli):
     bmt_table(4)
     write_jsonl("p.jsonl", [{"id": id, "response": text} for id, text in [(1, "A"), (1, "B"), (77, "A"), (2, None)]])
     message = cli(*SCORE, "p.jsonl", code=2).err
-    for part in ("1 unknown id: 77", "1 repeated id: 1 (line 2)", "2 missing ids: 3, 4", "1 null or failed id: 2"):
+    for part in ('1 unknown id: "77"', '1 repeated id: "1" (line 2)', "2 missing ids: 3, 4", 'null or failed id: "2"'):
         assert part in message
+
+
+def test_replies_to_a_table_that_was_sorted_since_are_refused(cli):
+    lines = cli("prompts", "shc_bmt", "--data", bmt_table(3)).lines
+    wrapped = [f"[INST] {line['prompt']} [/INST]".replace("\n", "\r\n") for line in lines]
+    for prompts in ([line["prompt"] for line in lines], wrapped, ["Relapsed?"] * 3):
+        write_csv("p.csv", [["id", "prompt", "response"], *zip([1, 2, 3], prompts, "AAB", strict=True)])
+        assert (
+            cli(*SCORE, "p.csv").mean("exact_match") == cli(*SCORE, "p.csv", "--truncate", 3).mean("exact_match") == 1
+        )
+    write_csv("p.csv", [["id", "prompt", "response"], *zip([3, 2, 1], wrapped, "AAB", strict=True)])
+    message = cli(*SCORE, "p.csv", code=2).err
+    assert "in 2 rows, the prompt" in message and SECRET not in message
+
+
+def test_a_spreadsheets_error_is_no_reply_and_a_shifted_id_is_not_quoted(cli):
+    bmt_table(2)
+    for write in (write_csv, lambda path, rows: write_xlsx(path, Replies=rows)):
+        assert (
+            "#N/A in response" in cli(*SCORE, write("p.xlsx", [["id", "response"], [1, "A"], [2, "#N/A"]]), code=2).err
+        )
+    assert SECRET not in cli(*SCORE, write_csv("p.csv", [["id", "response"], [SECRET, "A"]]), code=2).err

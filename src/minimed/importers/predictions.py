@@ -1,16 +1,20 @@
 """A table of replies."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from minimed.clients.recording import Recording
 from minimed.errors import InputError, counted, quote, several
-from minimed.files.tables import Row, Table
+from minimed.files.rows import Row
+from minimed.files.tables import Table
 from minimed.scenarios.rows import label_key
-from minimed.types import Benchmark, Completion, Status, digest
+from minimed.types import Benchmark, Completion, Instance, Status, digest
 
 KEPT_STATUSES: dict[str, Status] = {"blocked": "blocked", "too_long": "too_long", "rejected": "rejected"}
-LONGEST_ID = 80
+SHOWN_TO_MODEL = ("prompt", "context")  # columns that show which instance a reply is to
+
+Place = tuple[str, str]  # a scenario and an id
 
 
 def imported(name: str, replies: Mapping[tuple[str, str], Completion]) -> Recording:
@@ -23,36 +27,71 @@ def from_table(
     path: Path, everything: Sequence[Benchmark], selected: Sequence[Benchmark]
 ) -> tuple[Recording, list[str]]:
     """Every selected instance needs a reply. Replies to instances outside a subset or cap are no error."""
-    table = Table(path, ["id", "response"], optional=["scenario", "status"])
-    known = {(benchmark.name, instance.id) for benchmark in everything for instance in benchmark.instances}
-    replies: dict[tuple[str, str], Completion] = {}
+    table = Table(path, ["id", "response"], optional=["scenario", "status", *SHOWN_TO_MODEL])
+    # Each instance as it was loaded, and as --truncate leaves it.
+    known: defaultdict[Place, list[Instance]] = defaultdict(list)
+    for benchmark in (*everything, *selected):
+        for instance in benchmark.instances:
+            known[benchmark.name, instance.id].append(instance)
+    replies: dict[Place, Completion] = {}
     faults: dict[str, list[str]] = {"unknown": [], "repeated": [], "missing": [], "null or failed": []}
+    strangers = []
     for row in table:
         key = _key(path, row, everything)
         if key is None:
             continue
-        status = row.cells.get("status", "").strip()
+        status, shown = row.cells.get("status", "").strip(), f"{quote(row.cells.get('id', ''))} ({row.place})"
         if key in replies:
-            faults["repeated"].append(_shown(row))
+            faults["repeated"].append(shown)
         elif key not in known:
-            faults["unknown"].append(_shown(row))
+            faults["unknown"].append(shown)
         elif "response" not in row.cells or status == "failed":
-            faults["null or failed"].append(_shown(row))
+            faults["null or failed"].append(shown)
+        elif not any(_agrees(row, instance) for instance in known[key]):
+            strangers.append(str(row))
         replies[key] = Completion(row.cells.get("response", ""), KEPT_STATUSES.get(status, "ok"))
+    faults["missing"] = list(_missing(selected, replies))
+    _refuse(path, faults, strangers)
+    return imported(f"predictions/{path.stem}", replies), [f"{path}: {warning}" for warning in table.warnings]
+
+
+def _agrees(row: Row, instance: Instance) -> bool:
+    """A row's prompt may be ours, a part such as the question, or ours in a wrapper such as a chat template."""
+    for column in SHOWN_TO_MODEL:
+        cell = row.cells.get(column, "").removeprefix("'")  # which a CSV export puts before a formula sign
+        if cell not in instance.prompt:
+            theirs, ours = "".join(cell.split()), "".join(instance.prompt.split())
+            if theirs not in ours and ours not in theirs:
+                return False
+    return True
+
+
+def _missing(selected: Sequence[Benchmark], replies: Container[Place]) -> Iterator[str]:
     for benchmark in selected:
         owner = f"{benchmark.name} " if len(selected) > 1 else ""
-        faults["missing"] += [owner + i.id for i in benchmark.instances if (benchmark.name, i.id) not in replies]
+        may_name_a_patient = benchmark.about.private and not benchmark.about.numbered
+        for number, instance in enumerate(benchmark.instances, 1):
+            if (benchmark.name, instance.id) not in replies:
+                yield owner + (f"that of instance {number}" if may_name_a_patient else instance.id)
+
+
+def _refuse(path: Path, faults: Mapping[str, Sequence[str]], strangers: Sequence[str]) -> None:
     lines = [f"{path}: {counted(len(ids), f'{kind} id')}: {several(ids, 10)}." for kind, ids in faults.items() if ids]
     if lines:
         cure = "Give one response for each id that `minimed prompts` prints with the same --subset and --limit."
         raise InputError("\n".join([*lines, cure]))
-    return imported(f"predictions/{path.stem}", replies), table.warnings
+    if strangers:
+        raise InputError(
+            f"{path}: in {counted(len(strangers), 'row')}, the prompt or context is not that of the id: "
+            f"{several(strangers)}. Was a table sorted or edited since? Take the ids from `minimed prompts` again, "
+            "or remove that column if the model was asked in other words."
+        )
 
 
 def _key(path: Path, row: Row, benchmarks: Sequence[Benchmark]) -> tuple[str, str] | None:
     """The row's scenario and id, or None for another scenario's row in an export of several."""
     if row.fault:
-        raise InputError(f"{path}: {row} has {row.fault}.")
+        raise InputError(f"{path}: {row} has {row.fault}. Mend it.")
     scenario, id = row.cells.get("scenario", "").strip(), row.cells.get("id", "").strip()
     if not scenario and len(benchmarks) > 1:
         raise InputError(f"{path}: {row} needs a `scenario` cell, such as {benchmarks[0].name}, as ids repeat.")
@@ -60,9 +99,3 @@ def _key(path: Path, row: Row, benchmarks: Sequence[Benchmark]) -> tuple[str, st
         if scenario in ("", benchmark.name):
             return benchmark.name, label_key(id) if benchmark.about.numbered else id
     return None
-
-
-def _shown(row: Row) -> str:
-    id = row.cells.get("id", "").strip()
-    plain = 0 < len(id) <= LONGEST_ID and id.isprintable()
-    return f"{id if plain else quote(id)} ({row.place})"
