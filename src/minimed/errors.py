@@ -2,10 +2,19 @@
 
 import difflib
 import importlib.util
+import re
 from collections.abc import Iterable, Sequence
 
-LONGEST_QUOTE = 32
 LISTED = 5
+SPREADSHEET_ERROR = re.compile(
+    r"#(N/A|NV|N/D|N/B|NAME\?|(REF|VALUE|DIV/0|NULL|NUM|SPILL|CALC|ERROR|BEZUG|WERT|VALEUR)!)|Err:5\d\d|#{5,300}"
+)
+# All that an error may quote from a table, since a shifted column holds notes and names.
+QUOTABLE = re.compile(
+    r"[^\W\d_]|[\d.,+?-]{1,3}|yes|no|true|false|maybe|unknown|uncertain|unsure|unclear|possible|probable|pending"
+    r"|n/?a|nan|none|null|tbd",
+    re.IGNORECASE,
+)
 
 
 class MinimedError(Exception):
@@ -29,10 +38,12 @@ class Retry(Exception):
 
 
 def quote(cell: str) -> str:
-    """Short cells only: a shifted column may hold a note."""
-    if not cell.strip():
+    text = cell.strip()
+    if not text:
         return "blank"
-    return f'"{cell}"' if len(cell) <= LONGEST_QUOTE and cell.isprintable() else f"{len(cell):,} characters"
+    if QUOTABLE.fullmatch(text) or SPREADSHEET_ERROR.fullmatch(text):
+        return f'"{text}"'
+    return counted(len(cell), "character")
 
 
 def several(items: Sequence[str], most: int = LISTED) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -84,6 +85,10 @@ def test_windows_1252_and_cells_of_excels_limit_are_warned_of(cli):
         (b'prompt,context,label\nq,c,A\nq,"open,B\nq,c,A\n', "line 3 has an unclosed"),
         (b'prompt,context,label\nq,"open,B\nq,"c",A\n', "line 2 has an unclosed"),
         (b"prompt,context,label\nq,c,A\nq,c,A,B\n", "more cells than the header"),
+        (b"label,prompt,context,\nA,q,no fever, but a rash\nB,q,well,\n", "more cells than the header"),
+        (b"prompt,context,label\nq,c,A\nq,#VALUE!,B\n", "#VALUE! in context"),
+        pytest.param(b"title\n" * 50 + b"prompt,context,label\nq,c,A\n", "limit of the first 50 rows", id="low header"),
+        pytest.param(b"x," * 16_384 + b"prompt,context,label\n", "16,384 columns", id="wide"),
         (b"prompt,context,label\nq,c,A\nq, ,B\n", "an empty context: row 2 (line 3)"),
         (b"prompt,context,label\nq,c,A\nq,d,1\nq,e,\n", 'row 2 (line 3): "1", row 3 (line 4): blank'),
         (b"\x7fELF" + bytes(60), "not a text file"),
@@ -128,12 +133,78 @@ def test_two_fitting_sheets_are_both_named(cli):
     assert '"First", "Second"' in cli("count", "shc_bmt", "--data", "t.xlsx", code=2).err
 
 
-def test_a_note_in_the_wrong_column_is_not_quoted(cli):
-    note = f"{SECRET} was seen today with fever and a rash."
-    for rows in ([HEADER, ["q", "A", note]], [["q", note, "A"], ["q", note, "B"]]):
-        message = cli("count", "shc_bmt", "--data", write_csv("t.csv", rows), code=2).err
-        assert SECRET not in message
-        assert f"{len(note)} characters" in message
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [HEADER, ["q", "A", SECRET]],
+        [HEADER, ["q", "A", "1961-03-04"]],
+        [["q", SECRET, "A"], ["q", "1961-03-04", "B"]],
+        [["label", "context", SECRET, "1961-03-04"], ["A", "B", "C", "D"]],
+    ],
+)
+def test_a_cell_in_the_wrong_place_is_not_quoted(cli, rows):
+    message = cli("count", "shc_bmt", "--data", write_csv("t.csv", rows), code=2).err
+    assert SECRET not in message and "1961" not in message
+
+
+def test_no_warning_carries_the_files_path_into_the_results(cli):
+    write_csv("Quist.csv", [*CLEAN, ["Long?", "x" * 32_767, "A"]], "cp1252")
+    done = cli("run", "shc_bmt", "--data", "Quist.csv", "--model", "baseline/majority", "--out", "r", "--json")
+    cli("report", "r")
+    assert len(done.result["about"]["warnings"]) == 2
+    assert "Quist" not in done.out + Path("r/report.html").read_text()
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("between", [0, 2])
+def test_two_stray_quotes_that_swallow_rows_are_warned_of(cli, delimiter, between):
+    lines = ["prompt|context|label", 'q|"Fine he says|A', *["q|Well.|A"] * between, 'q|A mass of 2"|B', "q|Last.|A"]
+    Path("t.csv").write_text("\n".join(lines).replace("|", delimiter))
+    assert (
+        "stray quote has probably swallowed other rows in 1 row: line 2"
+        in cli("count", "shc_bmt", "--data", "t.csv").err
+    )
+
+
+def test_a_note_with_commas_on_each_line_is_not_taken_for_swallowed_rows(cli):
+    write_csv("t.csv", [*CLEAN, ["Fever?", "No fever, well\nPlan: rest, fluids", "A"]])
+    assert cli("prompts", "shc_bmt", "--data", "t.csv").err == ""
+
+
+@pytest.mark.parametrize(
+    ("row", "says"),
+    [
+        (["#REF!"] * 3, "the spreadsheet error #REF! in prompt: row 4 (sheet row 5)"),
+        (["q", "#N/A", "A"], "the spreadsheet error #N/A in context"),
+        (["q", "c", '=IF(B5="c","A","B")'], "a formula in label that was never calculated"),
+        (["=A2", "=B2", "=C2"], "a formula in prompt"),
+    ],
+)
+def test_a_workbooks_errors_and_uncalculated_formulas_are_bad_rows(cli, row, says):
+    write_xlsx("t.xlsx", Cover=[["#REF!"]], Data=[*CLEAN, row, [None, None, None, "#N/A", "=A1"]])
+    assert says in cli("count", "shc_bmt", "--data", "t.xlsx", code=2).err
+    assert cli("count", "shc_bmt", "--data", "t.xlsx", "--skip-bad-rows", "--json").json["dropped"] == {"bad_row": 1}
+
+
+@pytest.mark.parametrize(("settings", "code"), [('fullCalcOnLoad="1"', 2), ("", 0)])
+def test_a_formulas_0_is_a_value_only_once_excel_has_calculated_it(cli, settings, code):
+    write_xlsx("plain.xlsx", Data=[["text", "result_human"], ["Well.", "=1-1"]])
+    with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("homelessness.xlsx", "w") as edited:
+        for name in plain.namelist():
+            part = re.sub(r"<v ?/>|<v></v>", "<v>0</v>", plain.read(name).decode())
+            edited.writestr(name, part.replace('fullCalcOnLoad="1"', settings))
+    assert ("formula" in cli("count", "clear", "--data", "homelessness.xlsx", code=code).err) == bool(code)
+
+
+def test_hidden_rows_are_read_and_warned_of(cli):
+    book = openpyxl.load_workbook(write_xlsx("t.xlsx", Data=CLEAN))
+    book.active.row_dimensions[3].hidden = book.active.row_dimensions[9].hidden = True
+    book.save("t.xlsx")
+    done = cli("prompts", "shc_bmt", "--data", "t.xlsx")
+    assert (len(done.lines), "1 hidden or filtered row, read like any other: row 2 (sheet row 3)" in done.err) == (
+        3,
+        True,
+    )
 
 
 def test_skipped_rows_keep_their_numbers_and_are_counted_in_the_result(cli):

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, ROOT, records, write_csv
+from kit import FIXTURES, ROOT, records, write_csv, write_jsonl
 
 import minimed
 
@@ -131,3 +131,38 @@ def test_a_fault_in_own_code_is_placed_without_quoting_the_note(cli):
     message = cli("run", "own.py", "--model", "own.py", "--metrics", "own.py:broken", code=2).err
     assert "ValueError at own.py:21" in message and "even?" not in message
     assert "defines no `metric`" in cli("run", "own.py", "--model", "own.py", "--metrics", "own.py", code=2).err
+
+
+@pytest.mark.parametrize("choices", ["{A: fell, B: steady}", "{A: 1, B: 0}"])
+def test_a_column_of_classes_gives_their_names_and_choices_may_spell_their_numbers(cli, choices):
+    import datasets
+
+    rows = datasets.Dataset.from_dict({"note": ["Slipped", "Walked"], "outcome": [1, 0], "ward": [0, 1]})
+    rows = rows.cast_column("outcome", datasets.ClassLabel(names=["steady", "fell"]))
+    rows.cast_column("ward", datasets.ClassLabel(names=["East", "West"])).save_to_disk("set")
+    Path("s.yaml").write_text(f"dataset: set\nlabel: outcome\nchoices: {choices}\nprompt: '{{ward}}: {{note}}'")
+    lines = cli("prompts", "s.yaml").lines
+    assert [(line["prompt"], line["reference"]) for line in lines] == [("East: Slipped", "A"), ("West: Walked", "B")]
+
+
+def test_a_slot_may_lead_inside_a_field_and_never_stays_in_the_prompt_in_silence(cli):
+    write_jsonl("t.jsonl", [{"note": "Slipped", "drugs": ["zolpidem"], "bed": {"ward": "East"}, "plan": "Review."}])
+
+    def prompts(prompt, code=0):
+        Path("s.yaml").write_text(f"table: t.jsonl\nreference: plan\nprompt: '{{note}} {prompt}'")
+        return cli("prompts", "s.yaml", code=code)
+
+    assert prompts("{drugs[0]} {bed.ward} {bed[ward]}").lines[0]["prompt"] == "Slipped zolpidem East East"
+    assert "an empty drugs[1]" in prompts("{drugs[1]}", code=2).err
+    assert "{plan!r} is not filled" in prompts("{plan!r}").err
+
+
+@pytest.mark.parametrize(
+    ("prompt", "warned"),
+    [("Is {note} problem #1?", True), ("Read {note} # 2", True), ("Read {note}\n  #1 first", True)]
+    + [(prompt, False) for prompt in ("'{note} #1'  # quoted", "|-\n  {note} #1", "Read {note}\n# A comment.")],
+)
+def test_a_prompt_that_yaml_cuts_at_a_hash_is_warned_of(cli, prompt, warned):
+    write_csv("t.csv", [["note", "plan"], ["Slipped", "Review."]])
+    Path("s.yaml").write_text(f"table: t.csv  # ours\nreference: plan\nprompt: {prompt}\n")
+    assert ('Line 3 of the file is cut at " #"' in cli("prompts", "s.yaml").err) == warned

@@ -1,5 +1,6 @@
 """Scenario and jury files: YAML that is only ever data."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -45,6 +46,23 @@ def read_config(path: Path, schema: type[Schema], *nested: type[Strict]) -> Sche
         return schema.model_validate(content)
     except ValidationError as error:
         raise InputError(f"{path}: {_first_problem(error, schema, nested)}") from None
+
+
+def cut_by_comments(path: Path) -> list[str]:
+    """A warning for each unquoted value that a `#` ends, where that may have been meant as text."""
+    text, warnings, key = read_text(path, MB)[0], [], ""
+    for event in yaml.parse(text, _TextLoader):
+        if not isinstance(event, yaml.ScalarEvent) or not event.end_mark:
+            continue
+        after = text[event.end_mark.index : event.end_mark.index + 200]
+        is_sentence = key == "prompt" and re.match(r"[ \t]*(\n[ \t]+)?#", after)
+        if not event.style and (is_sentence or re.match(r"[ \t]+#[^\s#]", after)):
+            warnings.append(
+                f'Line {event.end_mark.line + 1} of the file is cut at " #", which starts a comment in YAML. '
+                "To keep the rest, put the text in quotes or in a `|-` block."
+            )
+        key = event.value
+    return warnings
 
 
 def _load(path: Path) -> object:

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 
 from minimed.types import Instance
 
-SLOT = re.compile(r"\{(\w[\w .-]*)\}")
+SLOT = re.compile(r"""\{(\w[\w .-]*(?:\[[\w'"-]+\][\w.]*)*)\}""")
+# Forms that Python or Jinja would fill, and that stay text here.
+NEAR_SLOT = re.compile(r"\{\{ ?\w+ ?\}\}|\{ \w+ \}|\{\w+(?:![rsa]|:[<>^.,][^{}\s]*|\[[^\]{}]*:[^\]{}]*\])\}")
 
 
 def slots(template: str) -> list[str]:

@@ -1,33 +1,39 @@
-"""The sheets of an XLSX workbook, as rows of text."""
+"""The sheet of an XLSX workbook that has the wanted columns."""
 
-import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from minimed.errors import InputError
-from minimed.files.text import MB, unix_newlines
+from minimed.errors import InputError, counted, several
+from minimed.files.grids import Grid, from_grid
+from minimed.files.rows import HEADER_WITHIN, MAX_ROWS, Columns, Row
+from minimed.files.text import unix_newlines
+from minimed.files.xlsx import Unseen, check_size, unseen_in
 
-MAX_UNPACKED = 200 * MB
-MAX_CELLS = 5_000_000
-
-FILLED_CELL = re.compile(rb"<(?:\w+:)?c\s([^<>]*)(?<!/)>(?:<(?:\w+:)?v>(\d{1,9})<)?")
-ADDRESS = re.compile(rb"""\br=["']([A-Z]{1,7})(\d{1,10})""")
-SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
+Sheet = Sequence[Sequence[object]]
 
 
-def sheets(path: Path) -> dict[str, Iterator[list[str]]]:
-    from python_calamine import CalamineError, CalamineWorkbook
+def read_workbook(path: Path, columns: Columns, warnings: list[str]) -> Iterator[Row]:
+    from python_calamine import CalamineWorkbook
 
-    try:
-        _check_size(path)
+    with _damage(path):
+        check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            cells = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError):
-        raise InputError(f"{path}: the workbook is damaged. Open it in Excel and save it again as .xlsx.") from None
-    return {name: ([cell_text(cell) for cell in row] for row in rows) for name, rows in cells.items()}
+            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        name = _choose(path, sheets, columns)
+        unseen = unseen_in(path, name)
+    hidden, places = [], set(map(_place, unseen.hidden_rows))
+    for row in from_grid(_grid(sheets[name], unseen), columns, may_spill=False):
+        if row.place in places:
+            hidden.append(str(row))
+        yield row
+    if hidden:
+        warnings.append(
+            f"The sheet has {counted(len(hidden), 'hidden or filtered row')}, read like any other: {several(hidden)}. "
+            "To leave rows out, delete them."
+        )
 
 
 def cell_text(cell: object) -> str:
@@ -37,44 +43,39 @@ def cell_text(cell: object) -> str:
     return unix_newlines(str(cell))
 
 
-def _check_size(path: Path) -> None:
-    """calamine fills in the whole rectangle and copies shared strings, so a tiny file can exhaust memory."""
-    too_large = InputError(f"{path}: unpacks to more than the limit of {MAX_UNPACKED // MB} MB. Save it as CSV.")
-    with zipfile.ZipFile(path) as archive:
-        parts = [name for name in archive.namelist() if name.lower().endswith(".xml")]
-        if not any(name.lower().endswith("workbook.xml") for name in parts):
-            raise InputError(f"{path}: not an .xlsx workbook. Save it as .xlsx or CSV.")
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
-            raise too_large
-        shared = b"".join(archive.read(name) for name in parts if name.lower().endswith("sharedstrings.xml"))
-        starts = [match.start() for match in SHARED_STRING.finditer(shared)]
-        sizes = [end - start for start, end in pairwise([*starts, len(shared)])]
-        extents = [_extent(archive.read(name), sizes) for name in parts]
-    if sum(text for _, text in extents) > MAX_UNPACKED:
-        raise too_large
-    if sum(area for area, _ in extents) > MAX_CELLS:
+def _choose(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> str:
+    tops = {name: [list(map(cell_text, row)) for row in rows[:HEADER_WITHIN]] for name, rows in sheets.items()}
+    headers = {name: columns.likeliest_header(top) for name, top in tops.items()}
+    if len(fitting := [f'"{name}"' for name, header in headers.items() if columns.fit(header)]) > 1:
         raise InputError(
-            f"{path}: its sheets span more than the limit of {MAX_CELLS:,} cells. "
-            "Delete stray cells far from the table, or save it as CSV."
+            f"{path}: more than one sheet has the columns: {several(fitting)}. Keep one, or save it as CSV."
         )
+    if not any(sheets.values()):
+        raise InputError(f"{path}: the workbook is empty. Export it again.")
+    name = columns.fittest(headers)
+    columns.require(headers[name])
+    return name
 
 
-def _extent(sheet: bytes, string_sizes: Sequence[int]) -> tuple[int, int]:
-    """The cells in a sheet's rectangle, and the bytes of shared strings that they copy."""
-    height = width = text = 0
-    for cell in FILLED_CELL.finditer(sheet):
-        attributes, value = cell.groups()
-        if address := ADDRESS.search(attributes):
-            height, width = max(height, int(address[2])), max(width, _column_number(address[1]))
-        if value and b't="s"' in attributes and int(value) < len(string_sizes):
-            text += string_sizes[int(value)]
-        if text > MAX_UNPACKED or height * width > MAX_CELLS:
-            break
-    return height * width, text
+def _grid(sheet: Sheet, unseen: Unseen) -> Grid:
+    # calamine ends the sheet at its last value, and a row of formulas may lie below that.
+    height = min(MAX_ROWS + HEADER_WITHIN, max((row for row, _ in unseen.cells), default=0))
+    for number in range(1, max(height, len(sheet)) + 1):
+        cells = sheet[number - 1] if number <= len(sheet) else [""] * len(sheet[0])
+        yield _place(number), [unseen.cells.get((number, at)) or cell_text(cell) for at, cell in enumerate(cells, 1)]
 
 
-def _column_number(letters: bytes) -> int:
-    number = 0
-    for letter in letters:
-        number = number * 26 + letter - ord("A") + 1
-    return number
+def _place(number: int) -> str:
+    return f"sheet row {number}"
+
+
+@contextmanager
+def _damage(path: Path) -> Iterator[None]:
+    from python_calamine import CalamineError
+
+    in_archive = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+    in_xml = (CalamineError, SyntaxError, LookupError, ValueError, OverflowError)
+    try:
+        yield
+    except (*in_archive, *in_xml):
+        raise InputError(f"{path}: the workbook is damaged. Open it in Excel and save it again as .xlsx.") from None

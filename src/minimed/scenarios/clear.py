@@ -6,7 +6,8 @@ from pathlib import Path
 from types import MappingProxyType
 
 from minimed.errors import InputError, unknown
-from minimed.files.tables import SUFFIXES, Row, column_key, find_table
+from minimed.files.rows import Row, column_key
+from minimed.files.tables import SUFFIXES, find_table
 from minimed.files.templates import fill
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM

@@ -1,6 +1,7 @@
 """Scenarios that users describe in YAML."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Self
@@ -8,8 +9,9 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from minimed.errors import InputError
-from minimed.files.config import Strict, read_config
-from minimed.files.templates import slots
+from minimed.files.config import Strict, cut_by_comments, read_config
+from minimed.files.rows import column_key
+from minimed.files.templates import NEAR_SLOT, slots
 from minimed.files.text import MB, read_text
 from minimed.scenarios.mtsamples import PUBLIC_TREES, MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.rows import RowScenario, label_key
@@ -120,15 +122,22 @@ class ScenarioFile(DescribedScenario):
             benchmark = _Sections(self).load(source)
         elif spec.dataset and not source.is_file():
             name = str(source) if data or source.exists() else spec.dataset
-            records = read_dataset(name, spec.config, spec.split, self.offline)
-            benchmark = _Rows(self).from_records(records, name, skip_bad_rows)
+            rows = _Rows(self)
+            records = read_dataset(name, spec.config, spec.split, self.offline, rows.means_numbers)
+            benchmark = rows.from_records(records, name, skip_bad_rows)
         else:
             benchmark = _Rows(self).load(source, skip_bad_rows)
         rubric = read_text(self.path.parent / spec.rubric, MB)[0] if spec.rubric else ""
         if spec.rubric and not rubric.strip():
             raise InputError(f"{self.path}: its rubric {spec.rubric} is empty. Write it, or remove `rubric`.")
         about = replace(benchmark.about, max_tokens=spec.max_tokens, metrics=tuple(spec.metrics), rubric=rubric)
-        return replace(benchmark, about=about)
+        return replace(benchmark, about=replace(about, warnings=(*self._warnings(), *about.warnings)))
+
+    def _warnings(self) -> list[str]:
+        warnings = cut_by_comments(self.path)
+        if near := NEAR_SLOT.search(self.spec.prompt):
+            warnings.append(f"The prompt's {near[0]} is not filled as a slot. Write a column's name in single braces.")
+        return warnings
 
 
 class _Sections(SectionScenario):
@@ -154,3 +163,10 @@ class _Rows(RowScenario):
         # A letter stands for itself, unless the file's own labels are letters.
         if not any(re.fullmatch("[a-z]", label) for label in self.labels):
             self.labels = {letter.lower(): letter for letter in spec.choices} | self.labels
+
+    def means_numbers(self, column: str, names: Sequence[str]) -> bool:
+        """Whether `choices` spells a column of classes by their numbers rather than their names."""
+        if column_key(column) != column_key(self.answer) or not self.choices:
+            return False
+        by_name = sum(label_key(name) in self.labels for name in names)
+        return sum(str(number) in self.labels for number in range(len(names))) > by_name

@@ -9,7 +9,8 @@ from types import MappingProxyType
 from typing import Any
 
 from minimed.errors import InputError, counted, quote, several
-from minimed.files.tables import Row, Table, find_table
+from minimed.files.rows import Row
+from minimed.files.tables import Table, find_table
 from minimed.files.templates import make_instance
 from minimed.scenarios.scenario import DescribedScenario
 from minimed.sources.fixtures import file_hash, is_fixture
@@ -50,7 +51,7 @@ class RowScenario(DescribedScenario):
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         if data is None:
             raise InputError(
-                f"{self.name} needs your own table, with the columns {', '.join(self._table('').columns)}. "
+                f"{self.name} needs your own table, with the columns {', '.join(self._table('').columns.required)}. "
                 "Pass --data PATH."
             )
         if data.is_dir() and self.stems:

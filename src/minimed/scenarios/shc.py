@@ -5,7 +5,7 @@ from dataclasses import replace
 from types import MappingProxyType
 
 from minimed.errors import counted, several
-from minimed.files.tables import Row
+from minimed.files.rows import Row
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM
 from minimed.scenarios.selection import without

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,18 @@ def _whole(folder: Path) -> bool:
     return has_tokenizer and all((folder / name).exists() for name in weights)
 
 
-def read_dataset(source: str, config: str | None, split: str | None, offline: bool) -> Iterable[Mapping[str, Any]]:
+def read_dataset(
+    source: str, config: str | None, split: str | None, offline: bool, by_number: Callable[[str, Sequence[str]], bool]
+) -> Iterator[Mapping[str, Any]]:
+    """A column of classes gives their names, unless `by_number` says otherwise of the column and those names."""
+    dataset = _load_dataset(source, config, split, offline)
+    classes = {column: kind.names for column, kind in (dataset.features or {}).items() if hasattr(kind, "int2str")}
+    named = {column: dict(enumerate(names)) for column, names in classes.items() if not by_number(column, names)}
+    # A class of -1, which marks a row with no label, has no name.
+    return (row | {column: names.get(row[column]) for column, names in named.items()} for row in dataset)
+
+
+def _load_dataset(source: str, config: str | None, split: str | None, offline: bool) -> Any:
     require_extra("datasets", "A `dataset:` source")
     local = Path(source).exists()
     import datasets
@@ -73,8 +84,7 @@ def read_dataset(source: str, config: str | None, split: str | None, offline: bo
         if split not in loaded:
             raise InputError(f"{source}: {unknown('split', split, loaded)} Set `split:`.")
         loaded = loaded[split]
-    rows: Iterable[Mapping[str, Any]] = loaded
-    return rows
+    return loaded
 
 
 def to_dataset(rows: list[dict[str, Any]]) -> Any:

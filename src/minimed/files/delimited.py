@@ -1,0 +1,94 @@
+"""CSV and its kin, with any of the usual separators."""
+
+import csv
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import TextIO
+
+from minimed.errors import InputError, counted, several
+from minimed.files.grids import Grid, from_grid
+from minimed.files.rows import HEADER_WITHIN, MAX_CELL, MAX_COLUMNS, MAX_ROWS, Columns, Row, too_large
+
+DELIMITERS = ",;\t|"
+LONGEST_VALUE, MOST_VALUES = 300, 1000  # of those that are remembered from each column
+
+
+def read_delimited(file: TextIO, columns: Columns, warnings: list[str]) -> Iterator[Row]:
+    csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
+    declared = re.fullmatch(r'"?sep=(.)"?\W*', file.readline(100), re.IGNORECASE)
+    delimiters = declared[1] if declared else DELIMITERS
+    headers = {delimiter: _header_under(delimiter, file, columns) for delimiter in delimiters}
+    delimiter = columns.fittest(headers)
+    if headers[delimiter]:
+        columns.require(headers[delimiter])
+    file.seek(0)
+    grid = _noting_swallowed_rows(_strict_grid(file, delimiter, columns.source), delimiter, warnings)
+    yield from from_grid(grid, columns, may_spill=True)
+
+
+def lines_of(file: TextIO, source: object) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_CELL + 1), ""), 1):
+        if len(line) > MAX_CELL or number > 50 * MAX_ROWS:
+            raise too_large(source, f"line {number}")
+        yield line
+
+
+def _header_under(delimiter: str, file: TextIO, columns: Columns) -> list[str]:
+    file.seek(0)
+    top: list[list[str]] = []
+    with suppress(csv.Error, ValueError):  # a wrong delimiter, or a fault that the real pass reports
+        for cells in islice(csv.reader(lines_of(file, columns.source), delimiter=delimiter), HEADER_WITHIN):
+            if len(cells) > MAX_COLUMNS and not top:
+                raise too_large(columns.source, "line 1")
+            top.append([cell[:200] for cell in cells[:MAX_COLUMNS]])
+            if columns.fit(top[-1]):
+                break
+    return columns.likeliest_header(top)
+
+
+def _strict_grid(file: TextIO, delimiter: str, source: object) -> Grid:
+    reader, line = csv.reader(lines_of(file, source), delimiter=delimiter, strict=True), 1
+    try:
+        for cells in reader:
+            if len(cells) > MAX_COLUMNS:
+                raise too_large(source, f"line {line}")
+            yield f"line {line}", cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if "limit" in str(error):
+            raise too_large(source, f"line {line}") from None
+        raise InputError(
+            f"{source}: the row that starts on line {line} has an unclosed or stray quote. "
+            'Close it, and write a quote inside a quoted cell as "".'
+        ) from None
+
+
+def _noting_swallowed_rows(grid: Grid, delimiter: str, warnings: list[str]) -> Grid:
+    """Two stray quotes make valid CSV, with the rows between them inside one cell. Their values give them away."""
+    values: defaultdict[int, set[str]] = defaultdict(set)
+    suspects: dict[str, list[tuple[int, str]]] = {}
+    for place, cells in grid:
+        for at, cell in enumerate(cells):
+            if "\n" in cell and (inside := _values_inside(cell, at, len(cells), delimiter)):
+                suspects[place] = inside
+            elif len(cell) <= LONGEST_VALUE and len(values[at]) < MOST_VALUES:
+                values[at].add(cell.strip())
+        yield place, cells
+    if places := [place for place, inside in suspects.items() if any(value in values[at] for at, value in inside)]:
+        warnings.append(
+            f"A stray quote has probably swallowed other rows in {counted(len(places), 'row')}: {several(places)}. "
+            'Write a quote inside a cell as "", with quotes around the cell.'
+        )
+
+
+def _values_inside(cell: str, column: int, width: int, delimiter: str) -> list[tuple[int, str]]:
+    """If its first line would finish this row and its last would begin another: the other columns' values there."""
+    first, last = cell.partition("\n")[0].split(delimiter), cell.rpartition("\n")[2].split(delimiter)
+    if len(first) < width - column or len(last) <= column:
+        return []
+    after = zip(range(width - 1, column, -1), reversed(first), strict=False)
+    before = zip(range(column), last, strict=False)
+    return [(at, value.strip()) for at, value in (*after, *before) if value.strip()]

@@ -1,0 +1,83 @@
+"""Rows from records with named fields: JSON, a dataset's rows, or dicts."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any, TextIO
+
+from minimed.errors import InputError
+from minimed.files.delimited import lines_of
+from minimed.files.rows import HEADER_WITHIN, MAX_COLUMNS, Columns, Row, column_key, too_large
+from minimed.files.text import parse_json, well_formed
+from minimed.files.workbooks import cell_text
+
+
+class Pairs(tuple[tuple[str, Any], ...]):
+    """A JSON object, kept as pairs so that a repeated key is seen."""
+
+
+Records = Iterator[tuple[str, Sequence[tuple[str, Any]]]]  # each one's place and fields
+
+
+def json_lines(file: TextIO, source: object) -> Records:
+    for number, line in enumerate(lines_of(file, source), 1):
+        try:
+            record = parse_json(line, object_pairs_hook=Pairs) if line.strip() else Pairs()
+            if not isinstance(record, Pairs):
+                raise ValueError("not a JSON object")
+        except ValueError as error:
+            raise InputError(f"{source}: line {number} is {error}. Put one object on each line.") from None
+        yield f"line {number}", record
+
+
+def from_records(records: Records, columns: Columns) -> Iterator[Row]:
+    filled = ((place, pairs) for place, pairs in records if any(_text(value) != "" for _, value in pairs))
+    first = list(islice(filled, HEADER_WITHIN))
+    if not first:
+        return
+    header = list(dict.fromkeys(str(key) for _, pairs in first for key, _ in pairs))
+    paths = {name: _path(name, header) for name in (*columns.required, *columns.optional)}
+    roots = replace(
+        columns,
+        required=list(dict.fromkeys(paths[name][0] for name in columns.required)),
+        optional=[paths[name][0] for name in columns.optional],
+    )
+    roots.require(header)
+    for number, (place, pairs) in enumerate(chain(first, filled), 1):
+        if len(pairs) > MAX_COLUMNS:
+            raise too_large(columns.source, place or f"row {number}")
+        fields = {root: pairs[at][1] for root, at in roots.locate([str(key) for key, _ in pairs]).items()}
+        values = {name: _inside(fields, path) for name, path in paths.items()}
+        texts = {name: _text(value) for name, value in values.items() if not _is_null(value)}
+        cells = {name: text for name, text in texts.items() if text is not None}
+        yield Row(number, cells, place, "" if cells == texts else "a list or an object where text belongs")
+
+
+def _path(name: str, header: Sequence[str]) -> list[str]:
+    """`options.A` and `options[0]` lead inside a field, unless a column has that very name."""
+    if column_key(name) in map(column_key, header):
+        return [name]
+    return re.findall(r"""[^.\[\]'"]+""", name) or [name]
+
+
+def _inside(value: Any, path: Sequence[str]) -> Any:
+    for step in path:
+        if isinstance(value, Pairs | Mapping):
+            value = dict(value).get(step)
+        elif isinstance(value, list | tuple) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value
+
+
+def _is_null(value: object) -> bool:
+    # pandas marks a missing value with NaN.
+    return value is None or (isinstance(value, float) and value != value)
+
+
+def _text(value: object) -> str | None:
+    if isinstance(value, list | tuple | dict):
+        return None
+    return "" if _is_null(value) else well_formed(cell_text(value))

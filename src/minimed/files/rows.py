@@ -1,0 +1,88 @@
+"""What every format of table has in common: its rows, its header and its limits."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from minimed.errors import InputError, several
+
+MAX_ROWS = 200_000
+MAX_COLUMNS = 16_384
+MAX_CELL = 10_000_000
+HEADER_WITHIN = 50
+LONGEST_NAME = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    number: int  # among the data rows that are not empty, from 1
+    cells: Mapping[str, str]  # a null or absent cell has no key
+    place: str = ""
+    fault: str = ""
+
+    def __str__(self) -> str:
+        return f"row {self.number} ({self.place})" if self.place else f"row {self.number}"
+
+
+def column_key(header: str) -> str:
+    return re.sub(r"[\s_]+", "_", header.replace("\ufeff", "").replace("\u200b", "").strip().casefold())
+
+
+def too_large(source: object, place: str) -> InputError:
+    limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELL:,} characters in a row"
+    return InputError(f"{source}: {place} is past the limits of {limits}. Split the file.")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that are wanted from a source, and how to find them in its header."""
+
+    source: object
+    required: Sequence[str]
+    optional: Sequence[str] = ()
+
+    def found(self, header: Sequence[str]) -> int:
+        keys = {column_key(cell) for cell in header if len(cell) < 200}
+        return sum(column_key(name) in keys for name in self.required)
+
+    def fit(self, header: Sequence[str]) -> bool:
+        return self.found(header) == len(self.required)
+
+    def likeliest_header(self, top: Sequence[Sequence[str]]) -> list[str]:
+        filled = ([cell for cell in cells if cell.strip()] for cells in top)
+        return max(filled, key=lambda cells: (self.found(cells), min(len(cells), 2)), default=[])
+
+    def fittest(self, headers: Mapping[str, Sequence[str]]) -> str:
+        return max(headers, key=lambda name: (self.found(headers[name]), len(headers[name])))
+
+    def require(self, header: Sequence[str]) -> None:
+        keys = set(map(column_key, header))
+        missing = [name for name in self.required if column_key(name) not in keys]
+        if not missing:
+            return
+        cure = f"Name the columns {', '.join(self.required)}"
+        # A row that has few of the names may be a patient's.
+        if 2 * self.found(header) < len(self.required):
+            raise InputError(
+                f"{self.source}: no header has a column named {' or '.join(missing)}. "
+                f"{cure}, within the limit of the first {HEADER_WITHIN} rows."
+            )
+        raise InputError(f"{self.source}: no column named {' or '.join(missing)}. Found: {_names(header)}. {cure}.")
+
+    def locate(self, header: Sequence[str]) -> dict[str, int]:
+        keys = list(map(column_key, header))
+        wanted = {name: column_key(name) for name in (*self.required, *self.optional)}
+        if repeated := [name for name, key in wanted.items() if keys.count(key) > 1]:
+            raise InputError(
+                f"{self.source}: more than one column is named {' or '.join(repeated)}. "
+                f"Found: {_names(header)}. Rename or delete the extra one."
+            )
+        return {name: keys.index(key) for name, key in wanted.items() if key in keys}
+
+
+def _names(header: Sequence[str]) -> str:
+    if any(
+        len(cell) > LONGEST_NAME or not cell.isprintable() or re.search(r"\d{3}|\w\.(\s|$)", cell) for cell in header
+    ):
+        return f"{len(header):,} cells that may not be a header"
+    return several([f'"{cell}"' for cell in header], 20)

@@ -1,0 +1,119 @@
+"""What an XLSX file's own XML says and calamine does not: its real size, its errors and its hidden rows."""
+
+import re
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from xml.etree.ElementTree import Element, fromstring, iterparse
+
+from minimed.errors import SPREADSHEET_ERROR, InputError
+from minimed.files.grids import UNCALCULATED
+from minimed.files.text import MB
+
+MAX_UNPACKED = 200 * MB
+MAX_CELLS = 5_000_000
+
+
+FILLED_CELL = re.compile(rb"<(?:\w+:)?c\s([^<>]*)(?<!/)>(?:<(?:\w+:)?v>(\d{1,9})<)?")
+ADDRESS = re.compile(rb"""\br=["']([A-Z]{1,7})(\d{1,10})""")
+WORTH_A_LOOK = re.compile(rb"""\bt=["']e["']|<(?:\w+:)?f[\s>/]|\bhidden=""")
+SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
+
+
+def check_size(path: Path) -> None:
+    """calamine fills in the whole rectangle and copies shared strings, so a tiny file can exhaust memory."""
+    too_large = InputError(f"{path}: unpacks to more than the limit of {MAX_UNPACKED // MB} MB. Save it as CSV.")
+    with zipfile.ZipFile(path) as archive:
+        parts = [name for name in archive.namelist() if name.lower().endswith(".xml")]
+        if not any(name.lower().endswith("workbook.xml") for name in parts):
+            raise InputError(f"{path}: not an .xlsx workbook. Save it as .xlsx or CSV.")
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
+            raise too_large
+        shared = b"".join(archive.read(name) for name in parts if name.lower().endswith("sharedstrings.xml"))
+        starts = [match.start() for match in SHARED_STRING.finditer(shared)]
+        sizes = [end - start for start, end in pairwise([*starts, len(shared)])]
+        extents = [_extent(archive.read(name), sizes) for name in parts]
+    if sum(text for _, text in extents) > MAX_UNPACKED:
+        raise too_large
+    if sum(area for area, _ in extents) > MAX_CELLS:
+        raise InputError(
+            f"{path}: its sheets span more than the limit of {MAX_CELLS:,} cells. "
+            "Delete stray cells far from the table, or save it as CSV."
+        )
+
+
+def _extent(sheet: bytes, string_sizes: Sequence[int]) -> tuple[int, int]:
+    """The cells in a sheet's rectangle, and the bytes of shared strings that they copy."""
+    height = width = text = 0
+    for cell in FILLED_CELL.finditer(sheet):
+        attributes, value = cell.groups()
+        if address := ADDRESS.search(attributes):
+            height, width = max(height, int(address[2])), max(width, _column_number(address[1]))
+        if value and b't="s"' in attributes and int(value) < len(string_sizes):
+            text += string_sizes[int(value)]
+        if text > MAX_UNPACKED or height * width > MAX_CELLS:
+            break
+    return height * width, text
+
+
+def _column_number(letters: bytes) -> int:
+    number = 0
+    for letter in letters:
+        number = number * 26 + letter - ord("A") + 1
+    return number
+
+
+@dataclass
+class Unseen:
+    """Rows and columns count from 1."""
+
+    cells: dict[tuple[int, int], str] = field(default_factory=dict)  # that calamine gives as blank or 0
+    hidden_rows: set[int] = field(default_factory=set)
+
+
+def unseen_in(path: Path, sheet: str) -> Unseen:
+    unseen = Unseen()
+    with zipfile.ZipFile(path) as archive:
+        parts = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
+        book = fromstring(archive.read(parts["xl/workbook.xml"]))
+        relations = fromstring(archive.read(parts["xl/_rels/workbook.xml.rels"]))
+        part = parts[_part_of(sheet, book, relations)]
+        if not WORTH_A_LOOK.search(archive.read(part)):
+            return unseen
+        # Programs that write formulas without calculating them store 0, and ask Excel to calculate on opening.
+        is_stale = any(_is_on(settings.get("fullCalcOnLoad")) for settings in book.findall("{*}calcPr"))
+        number = 0
+        for _, row in iterparse(archive.open(part)):
+            if row.tag.rpartition("}")[2] == "row":
+                number = int(row.get("r", number + 1))
+                _look_at(row, number, is_stale, unseen)
+                row.clear()
+    return unseen
+
+
+def _part_of(sheet: str, book: Element, relations: Element) -> str:
+    entry = {entry.get("name"): entry for entry in book.findall(".//{*}sheet")}[sheet]
+    ids = [value for name, value in entry.items() if name.endswith("}id")]
+    target = {relation.get("Id"): relation.get("Target", "") for relation in relations}[ids[0]]
+    return "xl/" + target.lower().lstrip("/").removeprefix("xl/")
+
+
+def _look_at(row: Element, number: int, is_stale: bool, unseen: Unseen) -> None:
+    if _is_on(row.get("hidden")):
+        unseen.hidden_rows.add(number)
+    column = 0
+    for cell in row.findall("{*}c"):
+        letters = cell.get("r", "").rstrip("0123456789")
+        column = _column_number(letters.encode()) if letters else column + 1
+        value = cell.findtext("{*}v") or ""
+        is_blank = not value and cell.get("t") not in ("str", "inlineStr")
+        if cell.get("t") == "e":
+            unseen.cells[number, column] = value if SPREADSHEET_ERROR.fullmatch(value) else "#ERROR!"
+        elif cell.find("{*}f") is not None and (is_blank or (is_stale and value == "0")):
+            unseen.cells[number, column] = UNCALCULATED
+
+
+def _is_on(flag: str | None) -> bool:
+    return flag in ("1", "true")
