@@ -61,6 +61,7 @@ class Origin:
 
     data_hash: str = ""
     private: bool = True
+    seal: str = ""  # a hash of the instances that all this is true of
     commit: str = ""  # set only when the data are exactly the pinned ones
     source: str = ""  # the pinned data, in words
     credit: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
 """Every host here is one of the tests' own servers: the name lookup sends *.test to loopback and refuses the rest."""
 
 import base64
+import dataclasses
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 from kit import FIXTURES, SECRET, bmt_table, notes_folder, snapshot
 from servers import Raw
+
+import minimed
 
 
 def run(url, data=None, model="openai/m"):
@@ -119,3 +122,19 @@ def test_what_is_stored_is_owner_only_ignored_by_git_and_free_of_secrets(cli, se
     assert {path.stat().st_mode & 0o077 for path in (*stored, Path("r"), Path("cache"))} == {0}
     git = subprocess.run("git init -q && git status --porcelain", shell=True, capture_output=True, text=True)
     assert git.stdout == "?? private.csv\n"
+
+
+def test_a_public_benchmark_whose_instances_were_replaced_is_private_and_has_its_own_hash(serve):
+    server, private = serve(), [minimed.Instance("1", SECRET, "A")]
+    public = minimed.SHCBMT().load(FIXTURES)
+    (grown,) = minimed.load("shc_bmt", data=FIXTURES).benchmarks
+    grown.instances.append(minimed.Instance("new", SECRET, "A"))
+    rebuilt = minimed.Benchmark(public.name, private, public.choices, public.about)
+    for altered in (dataclasses.replace(public, instances=private), rebuilt, grown):
+        with pytest.raises(minimed.InputError, match="private notes"):
+            minimed.evaluate(altered, "openai/m", base_url=server.remote_url)
+        assert minimed.load(altered).benchmarks[0].about.data_hash != public.about.data_hash
+    assert not server.seen
+    for intact in (public, minimed.load("shc_bmt", data=FIXTURES, limit=2, truncate=9)):
+        about = minimed.evaluate(intact, "openai/m", base_url=server.remote_url).results[0].about
+        assert (about.private, about.data_hash) == (False, public.about.data_hash)

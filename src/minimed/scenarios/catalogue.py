@@ -12,6 +12,7 @@ from minimed.files.plugins import describe, is_plugin, load_plugin
 from minimed.scenarios.clear import CLEAR, CONDITIONS, conditions_in, unread_tables
 from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.scenario import DescribedScenario, credited
+from minimed.scenarios.seals import is_intact, of_unknown_origin, sealed
 from minimed.scenarios.shc import SHCBMT, SHCSequoia
 from minimed.settings import Settings
 from minimed.sources.downloads import Pin, fetch_notes
@@ -126,11 +127,14 @@ def _checked(benchmark: Benchmark) -> Benchmark:
     """Fill in what a user's own scenario leaves out, and refuse what could not be scored."""
     if not isinstance(benchmark, Benchmark):
         raise InputError("A scenario's load() must return a minimed.Benchmark.")
-    if benchmark.about.data_hash:
-        return with_options(benchmark)
     instances = list(benchmark.instances)
     if not all(isinstance(i, Instance) and {type(i.id), type(i.prompt), type(i.reference)} == {str} for i in instances):
         raise InputError(f"{benchmark.name}: each instance must be a minimed.Instance of three strings.")
+    benchmark = replace(benchmark, instances=instances)
+    if is_intact(benchmark):
+        return with_options(benchmark)
+    if benchmark.about.data_hash:  # its instances have been replaced since it was loaded
+        benchmark = of_unknown_origin(benchmark)
     if repeated := [id for id, n in Counter(i.id for i in instances).items() if n > 1]:
         raise InputError(f"{benchmark.name}: these ids repeat: {several(repeated)}. Make each one unique.")
     if benchmark.choices and (wrong := [i.id for i in instances if i.reference not in benchmark.choices]):
@@ -140,7 +144,7 @@ def _checked(benchmark: Benchmark) -> Benchmark:
     data_hash = digest([i.id, i.prompt, i.reference, i.span] for i in instances)
     about = replace(benchmark.about, data_hash=data_hash, prompt_hash=data_hash, funnel=Funnel(read=len(instances)))
     about = described(benchmark.name, about)
-    return with_options(replace(benchmark, instances=instances, choices=dict(benchmark.choices), about=about))
+    return with_options(sealed(replace(benchmark, choices=dict(benchmark.choices), about=about)))
 
 
 def with_options(benchmark: Benchmark) -> Benchmark:

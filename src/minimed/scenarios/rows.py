@@ -13,6 +13,7 @@ from minimed.files.rows import Row
 from minimed.files.tables import Table, find_table
 from minimed.files.templates import make_instance
 from minimed.scenarios.scenario import DescribedScenario
+from minimed.scenarios.seals import sealed
 from minimed.sources.fixtures import file_hash, is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
@@ -96,7 +97,8 @@ class RowScenario(DescribedScenario):
             funnel=Funnel("rows", len(instances) + len(dropped), dict(Counter(dropped.values())), repeats),
             warnings=tuple(warnings),
         )
-        return self.arrange(Benchmark(self.name, list(instances.values()), options, self.describe(about), dropped))
+        benchmark = Benchmark(self.name, list(instances.values()), options, self.describe(about), dropped)
+        return sealed(self.arrange(benchmark))
 
     def _id(self, row: Row) -> str:
         return row.cells.get(self.id_column, "").strip() if self.id_column else str(row.number)

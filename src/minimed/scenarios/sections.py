@@ -9,6 +9,7 @@ from minimed.errors import InputError, counted
 from minimed.files.notes import read_notes, tree_hash
 from minimed.files.templates import make_instance
 from minimed.scenarios.scenario import DescribedScenario
+from minimed.scenarios.seals import sealed
 from minimed.sources.fixtures import is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
@@ -63,7 +64,7 @@ class SectionScenario(DescribedScenario):
             funnel=Funnel("files", len(notes), dict(Counter(dropped.values()).most_common())),
             warnings=tuple(warnings),
         )
-        return Benchmark(self.name, instances, about=self.describe(about), dropped=dropped)
+        return sealed(Benchmark(self.name, instances, about=self.describe(about), dropped=dropped))
 
     def _near_misses(self, notes: Mapping[str, str], dropped: Mapping[str, str]) -> list[str]:
         """Drops that the owner of the notes may want to mend."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from minimed.errors import InputError
+from minimed.scenarios.seals import sealed
 from minimed.settings import Settings
 from minimed.types import Benchmark, Instance
 
@@ -52,7 +53,7 @@ def select(benchmark: Benchmark, settings: Settings) -> Benchmark:
         truncated = sum(new is not old for new, old in zip(instances, benchmark.instances, strict=True))
         about = replace(benchmark.about, truncate=settings.truncate, truncated=truncated)
         benchmark = replace(benchmark, instances=instances, about=about)
-    return benchmark
+    return sealed(benchmark) if settings.subset or settings.limit or settings.truncate else benchmark
 
 
 def _selection(benchmark: Benchmark) -> str:

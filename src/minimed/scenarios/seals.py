@@ -1,0 +1,28 @@
+"""What a benchmark says of its data, such as that they are public, holds only for the instances that it was said of."""
+
+import hashlib
+from dataclasses import replace
+
+from minimed.types import Benchmark, Origin, Selection
+
+
+def sealed(benchmark: Benchmark) -> Benchmark:
+    return replace(benchmark, about=replace(benchmark.about, seal=_seal(benchmark)))
+
+
+def is_intact(benchmark: Benchmark) -> bool:
+    return bool(benchmark.about.seal) and benchmark.about.seal == _seal(benchmark)
+
+
+def of_unknown_origin(benchmark: Benchmark) -> Benchmark:
+    """Private, with only its procedure and its place in a group kept."""
+    unknown = {**vars(Origin(group=benchmark.about.group, part=benchmark.about.part)), **vars(Selection())}
+    return replace(benchmark, about=replace(benchmark.about, **unknown), dropped={})
+
+
+def _seal(benchmark: Benchmark) -> str:
+    hashed = hashlib.sha256()
+    for instance in benchmark.instances:
+        for text in (instance.id, instance.prompt, instance.reference, str(instance.span)):
+            hashed.update(f"{len(text)}:{text}".encode(errors="surrogatepass"))
+    return hashed.hexdigest()[:16]
