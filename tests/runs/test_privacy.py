@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from kit import FIXTURES, SECRET, bmt_table, notes_folder, snapshot
-from servers import Raw
+from servers import VERDICT, Raw
 
 import minimed
 
@@ -138,3 +138,14 @@ def test_a_public_benchmark_whose_instances_were_replaced_is_private_and_has_its
     for intact in (public, minimed.load("shc_bmt", data=FIXTURES, limit=2, truncate=9)):
         about = minimed.evaluate(intact, "openai/m", base_url=server.remote_url).results[0].about
         assert (about.private, about.data_hash) == (False, public.about.data_hash)
+
+
+def test_base_url_gets_one_providers_key_when_the_candidate_has_no_server(cli, serve, monkeypatch):
+    ours, anthropic = serve(), serve(lambda seen: Raw(200, {"content": [{"type": "text", "text": VERDICT}]}))
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", anthropic.root)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "theirs")
+    judges = ["--judge", "anthropic/j", "--judge", "openai/j", "--base-url", ours.url, "--metrics", "jury"]
+    cli("run", "mtsamples_procedures", "--data", FIXTURES, "--model", "baseline/copy", *judges, "--out", "r")
+    cli("score", "r", *judges, "--no-cache")
+    assert (len(ours.seen), len(anthropic.seen), "theirs" in str(ours.seen)) == (10, 10, False)
+    assert "only one provider" in cli("score", "r", *judges[:2], "--judge", "azure/j", *judges[4:], code=2).err

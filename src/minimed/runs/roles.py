@@ -1,5 +1,6 @@
 """The models of a run: its candidate and its judges."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from minimed.judges.rubric import DIGITS, JSON
 from minimed.settings import Model, Settings
 from minimed.store.journal import Key
 from minimed.types import Benchmark, Request
+
+log = logging.getLogger("minimed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +57,14 @@ def cast_candidate(model: Model, benchmarks: Sequence[Benchmark], settings: Sett
 
 
 def cast_judges(seats: Sequence[Seat], model: Model, judged: Sequence[Benchmark], settings: Settings) -> list[Judge]:
-    private = _private(judged)
+    private, served = _private(judged), _provider_at_base_url(seats, model, settings)
     judges: list[Judge] = []
     names: Counter[str] = Counter()
     for seat in seats:
-        client = make_client(seat.model, _url(seat, model, settings), seat.api_key_env, settings, bool(private))
+        url = seat.base_url or settings.judge_base_url
+        if not url and remote_provider(seat.model) == served:
+            url = settings.base_url
+        client = make_client(seat.model, url, seat.api_key_env, settings, bool(private))
         has_twin = any((j.client.name, j.client.endpoint) == (client.name, client.endpoint) for j in judges)
         if has_twin and isinstance(seat.model, str):
             raise InputError(f"The judge {client.name} is given twice. Name each judge once.")
@@ -68,11 +74,19 @@ def cast_judges(seats: Sequence[Seat], model: Model, judged: Sequence[Benchmark]
     return judges
 
 
-def _url(seat: Seat, candidate: Model, settings: Settings) -> str | None:
-    if url := seat.base_url or settings.judge_base_url:
-        return url
-    # --base-url must not draw another provider's key to the candidate's server.
-    return settings.base_url if remote_provider(candidate) in ("", remote_provider(seat.model)) else None
+def _provider_at_base_url(seats: Sequence[Seat], candidate: Model, settings: Settings) -> str:
+    """--base-url serves one provider's models, so that it never draws another provider's key."""
+    if remote_provider(candidate) or not settings.base_url or settings.judge_base_url:
+        return remote_provider(candidate)
+    providers = {remote_provider(seat.model) for seat in seats if not seat.base_url} - {""}
+    if len(providers) < 2:
+        return next(iter(providers), "")
+    # A stored run's candidate still has its provider's name. Other servers nearly always speak OpenAI's format.
+    for provider in (remote_provider(getattr(candidate, "name", "")), "openai"):
+        if provider in providers:
+            log.warning("--base-url serves the %s/ judges alone. The others go to their own providers.", provider)
+            return provider
+    raise InputError("--base-url can serve only one provider's judges. Give each its `base_url` in a jury file.")
 
 
 def _private(benchmarks: Sequence[Benchmark]) -> list[str]:
