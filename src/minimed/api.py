@@ -68,7 +68,8 @@ def evaluate(scenario: Scenarios, model: Model, **options: Any) -> Run:
         in_memory = any(not isinstance(m, str) for m in (model, *settings.judges))
         if in_memory and not settings.out:
             # A function can change with no trace in its code, so only a named folder is resumed.
-            plan = replace(plan, folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"))
+            folder = plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}")
+            plan = replace(plan, folder=folder, relatives=[])
         return _executed(plan)
 
 

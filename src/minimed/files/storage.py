@@ -1,5 +1,6 @@
 """Folders and files that only their owner can read."""
 
+import glob
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -46,4 +47,10 @@ def write_whole(path: Path, parts: Iterable[str]) -> None:
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path, name: str = "") -> None:
+    """What a kill in the middle of `write_whole` left, of one file or of all. It may hold notes."""
+    for draft in folder.glob(f".{glob.escape(name) or '*'}.[0-9]*.part"):
         draft.unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError
-from minimed.files.storage import make_private, owner_only, write_whole
+from minimed.files.storage import make_private, owner_only, remove_drafts, write_whole
 from minimed.store.journal import JOURNAL
 from minimed.store.run import IDENTITY, INSTANCES, Run, flat_rows
 
@@ -22,6 +22,7 @@ def export(run: Run, path: Path) -> None:
     if path.name in (INSTANCES, JOURNAL) and (path.parent / IDENTITY).exists():
         raise InputError(f"{path}: is part of a run. Choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
+    remove_drafts(path.parent, path.name)
     if suffix == ".csv":
         write_whole(path, _csv(list(flat_rows(run))))
     elif suffix == ".jsonl":

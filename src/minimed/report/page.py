@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from minimed.analysis.comparison import Comparison, compare_runs, run_labels
 from minimed.errors import InputError
-from minimed.files.storage import write_whole
+from minimed.files.storage import remove_drafts, write_whole
 from minimed.report.instances import browser_rows
 from minimed.report.methods import methods, standing_caveats
 from minimed.scenarios.counts import DROPS
@@ -67,6 +67,7 @@ def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> 
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     out.parent.mkdir(parents=True, exist_ok=True)
+    remove_drafts(out.parent, out.name)
     write_whole(out, page)
 
 

@@ -1,5 +1,6 @@
 """Everything that can be decided, and refused, before the first request."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,11 +15,13 @@ from minimed.metrics.metric import RunMetric
 from minimed.runs.privacy import objection
 from minimed.runs.roles import Job, Judge, Role, cast_candidate, cast_judges
 from minimed.settings import REASONING_TOKENS, Model, Settings
-from minimed.store.folder import check_folder
-from minimed.store.identity import default_folder, identity_of
+from minimed.store.folder import check_folder, holds_more
+from minimed.store.identity import default_folder, family_of, identity_of, part_folder
 from minimed.store.journal import Key, imported_key
 from minimed.store.run import Run
 from minimed.types import Benchmark, Completion, Instance, Request, Score
+
+log = logging.getLogger("minimed")
 
 CHOICE_TOKENS, TEXT_TOKENS = 1, 512
 
@@ -60,6 +63,7 @@ class Plan:
     source: Run | None  # the run that this one scores again
     identity: dict[str, Any]
     folder: Path
+    relatives: list[Path]  # folders whose replies are this run's too
     settings: Settings
 
     @property
@@ -97,12 +101,27 @@ def make_plan(
     judged = [task.benchmark for task in tasks if task.rubric]
     judges = cast_judges(seats, model, judged, settings) if judged else []
     identity = identity_of([task.benchmark for task in tasks], candidate.name, source)
-    folder = settings.out or _default_folder(tasks, candidate, judges, source, identity, settings)
+    questions = [_question(task, instance, candidate) for task in tasks for instance in task.benchmark.instances]
+    usual = _default_folder(tasks, candidate, judges, source, identity, settings)
+    folder, relatives = _place(usual, benchmarks, settings)
     if source and folder.resolve() == source.folder.resolve():
         raise InputError(f"{folder}: scoring keeps the original run. Give --out a new folder.")
-    check_folder(folder, identity)
-    questions = [_question(task, instance, candidate) for task in tasks for instance in task.benchmark.instances]
-    return Plan(tasks, questions, candidate, judges, source, identity, folder, settings)
+    if source and not settings.no_cache:
+        relatives.append(source.folder)
+    check_folder(folder, identity, (question.job.key for question in questions))
+    if settings.out and holds_more(folder, benchmarks):
+        log.warning("%s: results on other instances are replaced. Their command restores them at no cost.", folder)
+    return Plan(tasks, questions, candidate, judges, source, identity, folder, relatives, settings)
+
+
+def _place(usual: Path, benchmarks: Sequence[Benchmark], settings: Settings) -> tuple[Path, list[Path]]:
+    """The run's folder, and the other default folders that hold replies of the same run."""
+    if settings.out:
+        return settings.out, []
+    folder = usual
+    if holds_more(usual, benchmarks):
+        folder = part_folder(usual, [[b.about.subset, b.about.limit] for b in benchmarks])
+    return folder, [other for other in family_of(usual) if other != folder]
 
 
 def _budget(benchmark: Benchmark, settings: Settings) -> int:

@@ -1,4 +1,4 @@
-"""A run's journal, and the places that can fill it for free: its seed, the run that it re-scores, and the cache."""
+"""A run's journal, and the places that can fill it for free: its seed, related folders and the cache."""
 
 from dataclasses import replace
 from typing import Literal
@@ -21,7 +21,7 @@ class Replies:
         self.plan = plan
         self.journal = {key: finished(reply) for key, reply in read_journal(plan.folder)}
         self.origins: dict[Key, Origin] = dict.fromkeys(self.journal, "from_folder")
-        self.inherited = dict(read_journal(plan.source.folder)) if plan.source and not plan.settings.no_cache else {}
+        self.inherited = {key: reply for folder in plan.relatives for key, reply in read_journal(folder)}
         if plan.settings.ask_again:
             self.journal, self.inherited = _without_floored(self.journal), _without_floored(self.inherited)
         self.file = Journal(plan.folder) if writable else None

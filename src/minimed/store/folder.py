@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,28 +10,39 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from minimed.errors import InputError, several
-from minimed.files.storage import IGNORE_ALL, make_private, write_whole
-from minimed.store.journal import IMPORTED, read_journal
+from minimed.files.storage import IGNORE_ALL, make_private, remove_drafts, write_whole
+from minimed.store.journal import IMPORTED, Key, read_journal
 from minimed.store.results import FORMAT, Record, Summary, as_json
 from minimed.store.run import IDENTITY, INSTANCES, REFUSALS, SUMMARY
+from minimed.types import Benchmark
 
 # What a kill during the first moment leaves, and what file managers add.
 HARMLESS = re.compile(r"\.lock|\..+\.\d+\.part|\.DS_Store|Thumbs\.db|desktop\.ini")
 
 
-def check_folder(folder: Path, identity: Mapping[str, Any]) -> None:
-    """Refuse a folder that is not this run's, without touching it."""
+def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[Key]) -> None:
+    """Refuse a folder that is not this run's, without touching it. `requests` are the candidate's."""
     if not folder.exists():
         return
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file. Give --out a new folder.")
-    if not (folder / IDENTITY).exists():
-        if names := [path.name for path in sorted(folder.iterdir()) if not _is_harmless(path)]:
-            raise InputError(f"{folder}: holds other files ({several(names)}). Give --out a new or empty folder.")
-        return
-    differences = _differences(_stored_identity(folder), identity)
-    if differences and _holds_work(folder):
+    if (stored := _stored_identity(folder)) is None:
+        _check_without_identity(folder, requests)
+    elif (differences := _differences(stored, identity)) and _holds_work(folder):
         raise InputError(f"{folder}: holds another run. These differ: {several(differences)}. Give --out a new folder.")
+
+
+def _check_without_identity(folder: Path, requests: Iterable[Key]) -> None:
+    """A journal that answers this run's requests shows whose folder it is, and its replies need not be bought again."""
+    if answered := {(key.name, key.request) for key, _ in read_journal(folder)}:
+        if any((key.name, key.request) in answered for key in requests):
+            return
+        raise InputError(
+            f"{folder}: its {IDENTITY} is lost or damaged, and its replies are another run's. "
+            "That run's own command mends it. For this one, give --out a new folder."
+        )
+    if names := [path.name for path in sorted(folder.iterdir()) if not _is_harmless(path)]:
+        raise InputError(f"{folder}: holds other files ({several(names)}). Give --out a new or empty folder.")
 
 
 def _is_harmless(path: Path) -> bool:
@@ -40,14 +51,30 @@ def _is_harmless(path: Path) -> bool:
     return bool(HARMLESS.fullmatch(path.name))
 
 
-def _stored_identity(folder: Path) -> dict[str, Any]:
+def _stored_identity(folder: Path) -> dict[str, Any] | None:
     try:
         stored = json.loads((folder / IDENTITY).read_bytes())
         if stored["format"] > FORMAT:
             raise InputError(f"{folder}: written by a newer minimed. Upgrade, or give --out a new folder.")
         return dict(stored["identity"])
-    except (ValueError, LookupError, TypeError):
-        raise InputError(f"{folder}: its {IDENTITY} is damaged or not minimed's. Give --out a new folder.") from None
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return None
+
+
+def holds_more(folder: Path, benchmarks: Sequence[Benchmark]) -> bool:
+    """Whether its finished results cover instances that these benchmarks leave out."""
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        stored = {result["scenario"]: result for result in summary["results"] if summary["complete"]}
+        return any(_is_narrower(b, stored[b.name]) for b in benchmarks if b.name in stored)
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def _is_narrower(benchmark: Benchmark, stored: Mapping[str, Any]) -> bool:
+    about = benchmark.about
+    is_another_part = bool(about.subset or about.limit) and about.subset != stored["about"]["subset"]
+    return is_another_part or len(benchmark.instances) < int(stored["n"])
 
 
 def _differences(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> list[str]:
@@ -67,17 +94,18 @@ def _holds_work(folder: Path) -> bool:
 
 
 @contextmanager
-def claim(folder: Path, identity: Mapping[str, Any]) -> Iterator[None]:
-    check_folder(folder, identity)
+def claim(folder: Path, identity: Mapping[str, Any], requests: Collection[Key]) -> Iterator[None]:
+    check_folder(folder, identity, requests)
     lock = FileLock(make_private(folder) / ".lock", timeout=0, mode=0o600)
     try:
         lock.acquire()
     except Timeout:
         raise InputError(f"{folder}: another process is writing to it. Wait for it, or use another --out.") from None
     try:
-        check_folder(folder, identity)  # another process may have come and gone since the first look
+        check_folder(folder, identity, requests)  # another process may have come and gone since the first look
+        remove_drafts(folder)
         content = json.dumps({"format": FORMAT, "identity": identity}, indent=2) + "\n"
-        if not (folder / IDENTITY).exists() or (folder / IDENTITY).read_text() != content:
+        if not (folder / IDENTITY).exists() or (folder / IDENTITY).read_bytes() != content.encode():
             (folder / SUMMARY).unlink(missing_ok=True)
             write_whole(folder / IDENTITY, [content])
         yield

@@ -1,5 +1,6 @@
 """What makes a run the same run, and the folder that it gets by default. Released folders are found by both."""
 
+import glob
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,3 +29,12 @@ def default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], distin
     title = names[0] if len(names) == 1 else f"{len(names)}-scenarios"
     slug = "--".join(re.sub(r"[^\w.]+", "-", word).strip("-.")[:48] for word in (title, *words))
     return Path("runs", f"{slug}--{digest([distinct])[:8]}")
+
+
+def part_folder(whole: Path, selection: object) -> Path:
+    """For a narrower run, beside the folder whose results it must not replace."""
+    return whole.with_name(f"{whole.name}--part-{digest([selection])[:4]}")
+
+
+def family_of(whole: Path) -> list[Path]:
+    return [whole, *sorted(whole.parent.glob(f"{glob.escape(whole.name)}--part-*"))]

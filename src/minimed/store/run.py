@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from minimed.errors import InputError
 from minimed.sources.hub import to_dataset
+from minimed.store.journal import JOURNAL
 from minimed.store.results import FORMAT, Record, Result, Summary
 
 IDENTITY, SUMMARY, INSTANCES = "run.json", "summary.json", "instances.jsonl"
@@ -28,7 +29,7 @@ class Run:
         if folder.name == SUMMARY:
             folder = folder.parent
         if not (folder / SUMMARY).is_file():
-            if (folder / IDENTITY).is_file():
+            if (folder / IDENTITY).is_file() or (folder / JOURNAL).is_file():
                 raise InputError(f"{folder}: this run has not finished. Run its command again to resume it.")
             raise InputError(f"{folder}: not a run folder. Give the --out of a run, which holds {SUMMARY}.")
         content = (folder / SUMMARY).read_bytes()
