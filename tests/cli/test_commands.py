@@ -114,3 +114,15 @@ def test_a_function_whose_behaviour_changed_is_asked_again():
     replies = iter("AAABBB")
     runs = [minimed.evaluate("shc_bmt", lambda _: next(replies), data=bmt_table(3)) for _ in range(2)]
     assert [run.results[0].metrics["exact_match"].mean for run in runs] == [2 / 3, 1 / 3]
+
+
+@pytest.mark.parametrize("closing", ["", ">&- 2>&-"])
+def test_closed_output_neither_stops_a_run_nor_changes_its_exit_code(serve, closing):
+    reader, writer = os.pipe()
+    os.close(reader)
+    run = [*BMT, "--model", "openai/m", "--base-url", serve().url, "--out", "r"]
+    for words, code in ((run, 0), (["prompts", *BMT[1:]], 0), (["count", "nothing"], 2)):
+        command = ["sh", "-c", f'exec "$@" {closing}', "sh", *COMMAND, *words]
+        assert subprocess.run(command, stdout=writer, stderr=writer).returncode == code
+    os.close(writer)
+    assert minimed.Run.open("r").summary.complete

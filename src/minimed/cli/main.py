@@ -12,7 +12,7 @@ from contextlib import suppress
 import click
 
 from minimed.cli import data_commands, result_commands, run_commands
-from minimed.cli.terminal import Messages, tell
+from minimed.cli.terminal import Messages, tell, unbreakable
 from minimed.errors import IncompleteRun, MinimedError, unknown
 from minimed.version import __version__
 
@@ -61,6 +61,7 @@ def main() -> None:
     # Most objects here come from imports and live to the end, so looking for cycles among them is wasted time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    sys.stdout, sys.stderr = unbreakable(sys.stdout), unbreakable(sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     if code := invoke(sys.argv[1:]):

@@ -1,16 +1,37 @@
 """Messages and progress on standard error."""
 
+import io
 import logging
+import os
 import re
 import sys
 import time
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO
 
 import click
 
 # Escape sequences and direction marks, by which a file name or a server's message could take over the terminal.
 CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 PLAIN_EVERY = 10.0
+
+
+class _Outlet(io.FileIO):
+    def write(self, content: Any) -> int:
+        try:
+            return super().write(content)
+        except BrokenPipeError:
+            return len(content)
+
+
+def unbreakable(stream: TextIO | None) -> TextIO:
+    """A reader that has left, as `head` does, neither stops a run nor changes its exit code."""
+    if stream is None:
+        return Path(os.devnull).open("w", encoding="utf-8")
+    if stream.isatty():
+        return stream
+    outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(outlet, stream.encoding, stream.errors, line_buffering=True)
 
 
 def inert(text: object) -> str:
