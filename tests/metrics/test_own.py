@@ -1,6 +1,7 @@
 """What users' metrics and instances declare."""
 
 import pytest
+from kit import bmt_table
 
 import minimed
 from minimed import Benchmark, Instance, Score
@@ -43,3 +44,12 @@ def test_an_instances_own_options_and_tags_reach_its_scores_and_survive_rescorin
         # The two from the isle are too few to be named.
         tagged = {name: part.n for name, part in scored.results[0].slices.items() if "=" in name}
         assert tagged == {"site=north": 12}
+
+
+def test_two_metrics_never_overwrite_each_other():
+    def scores(*metrics):
+        return minimed.evaluate("shc_bmt", lambda _: "A", data=bmt_table(2), metrics=metrics).instances[1].scores
+
+    assert scores(lambda *_: 2, lambda *_: 3, "answer_match").items() >= {"lambda": 2, "lambda_2": 3}.items()
+    with pytest.raises(minimed.InputError, match="gives size, as another metric does"):
+        scores(lambda *_: {"size": 2}, lambda *_: {"size": 3})

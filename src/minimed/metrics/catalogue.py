@@ -9,7 +9,7 @@ from minimed.files.plugins import is_plugin, load_plugin, versioned_name
 from minimed.metrics.bertscore import CUT, BERTScore
 from minimed.metrics.choice import ExactMatch
 from minimed.metrics.metric import RunMetric
-from minimed.metrics.own import OwnMetric
+from minimed.metrics.own import BUILT_IN_SCORE, OwnMetric
 from minimed.metrics.rouge import Rouge
 from minimed.settings import MetricChoice, Settings
 from minimed.types import JURY, Benchmark, Metric
@@ -18,6 +18,7 @@ log = logging.getLogger("minimed")
 
 BUILT_IN: tuple[type[RunMetric], ...] = (ExactMatch, Rouge, BERTScore)
 SCORES = {score.name: score for metric in BUILT_IN for score in metric.declares}
+METRIC_OF = {score.name: metric.name for metric in BUILT_IN for score in metric.declares}
 NAMES = (JURY, *(metric.name for metric in BUILT_IN))
 FOR_TEXT = (JURY, Rouge.name, BERTScore.name)
 
@@ -37,11 +38,13 @@ def choose_metrics(
         raise InputError(f"--metrics is empty. Choose from: {', '.join(NAMES)}.")
     asked: list[str] = []
     own: list[RunMetric] = []
-    for choice in settings.metrics or ():
+    givers: dict[str, object] = dict.fromkeys((JURY, CUT, *SCORES), BUILT_IN_SCORE)
+    choices = list(settings.metrics or ())
+    for number, choice in enumerate(choices):
         if isinstance(choice, str) and not is_plugin(choice):
-            asked.append(choice)
-        else:
-            own.append(_own(choice))
+            asked.append(METRIC_OF.get(choice, choice))
+        elif choice not in choices[:number]:
+            own.append(_own(choice, givers))
     wanted = _wanted(benchmarks, asked, has_own=bool(own))
     everything = {name for names in wanted.values() for name in names}
     if idle := [name for name in asked if name not in everything]:
@@ -56,15 +59,18 @@ def choose_metrics(
     }
 
 
-def _own(choice: MetricChoice) -> OwnMetric:
-    reserved = {JURY, CUT, *SCORES}
+def _own(choice: MetricChoice, givers: dict[str, object]) -> OwnMetric:
     if isinstance(choice, str):
-        return OwnMetric(*load_plugin(choice, "metric"), reserved)
-    return OwnMetric(choice, choice.name if isinstance(choice, Metric) else versioned_name(choice), reserved)
+        return OwnMetric(*load_plugin(choice, "metric"), givers)
+    return OwnMetric(choice, choice.name if isinstance(choice, Metric) else versioned_name(choice), givers)
+
+
+def _listed_by(benchmark: Benchmark) -> list[str]:
+    return [METRIC_OF.get(name, name) for name in benchmark.about.metrics]
 
 
 def _wanted(benchmarks: Sequence[Benchmark], asked: list[str], has_own: bool) -> Mapping[str, Sequence[str]]:
-    in_files = [] if asked or has_own else [name for benchmark in benchmarks for name in benchmark.about.metrics]
+    in_files = [] if asked or has_own else [name for benchmark in benchmarks for name in _listed_by(benchmark)]
     for name in (*asked, *in_files):
         if name not in NAMES:
             raise InputError(unknown("metric", name, NAMES))
@@ -78,7 +84,7 @@ def _wanted(benchmarks: Sequence[Benchmark], asked: list[str], has_own: bool) ->
         elif asked or has_own:
             wanted[benchmark.name] = for_text
         else:
-            wanted[benchmark.name] = benchmark.about.metrics or FOR_TEXT
+            wanted[benchmark.name] = _listed_by(benchmark) or FOR_TEXT
     return wanted
 
 

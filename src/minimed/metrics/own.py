@@ -1,8 +1,9 @@
 """A user's metric, or function of an instance and a reply, held to giving finite numbers."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from typing import Any, SupportsFloat
 
 from minimed.errors import InputError
@@ -10,12 +11,15 @@ from minimed.files.plugins import describe
 from minimed.metrics.metric import RunMetric
 from minimed.types import Instance, Metric, Score
 
+BUILT_IN_SCORE = "a built-in score"
+
 
 class OwnMetric(RunMetric):
-    def __init__(self, thing: Any, name: str, reserved: Collection[str]) -> None:
+    def __init__(self, thing: Any, name: str, givers: dict[str, object]) -> None:
+        """`givers` is shared by a run's metrics, and says which of them gives each score."""
         if not isinstance(thing, Metric) and not callable(thing):
             raise InputError(f"{name}: a metric is a name, a function of (instance, reply), or a minimed.Metric.")
-        self.thing, self.name, self.reserved = thing, name, reserved
+        self.thing, self.name, self.givers = thing, name, givers
         declared = getattr(thing, "declares", ())
         if not isinstance(declared, list | tuple) or not all(isinstance(score, Score) for score in declared):
             raise InputError(f"{name}: `declares` must be a list of minimed.Score.")
@@ -40,8 +44,10 @@ class OwnMetric(RunMetric):
             raise InputError(
                 f"The metric {self.name} must give a finite number, or the same named ones, for each reply."
             )
-        if taken := self.keys.intersection(self.reserved):
-            raise InputError(f"The metric {self.name} gives {min(taken)}, a built-in score. Give it another name.")
+        for key in self.keys:
+            if (giver := self.givers.setdefault(key, self)) is not self:
+                whose = BUILT_IN_SCORE if giver == BUILT_IN_SCORE else "as another metric does"
+                raise InputError(f"The metric {self.name} gives {key}, {whose}. Give it another name.")
         for declared in self.declares:
             if not _is_as_declared(scores.get(declared.name), declared):
                 raise InputError(f"The metric {self.name} does not give {declared.name} as it declares it. Fix one.")
@@ -51,7 +57,10 @@ class OwnMetric(RunMetric):
         """A bare number is the score that the metric declares, or else is named for its function."""
         if self.declares:
             return self.declares[0].name
-        return self.name.partition("@")[0].rpartition(":")[2]
+        name = self.name.partition("@")[0].rpartition(":")[2]
+        # A second lambda is lambda_2.
+        names = chain([name], (f"{name}_{number}" for number in count(2)))
+        return next(name for name in names if self.givers.get(name, self) in (self, BUILT_IN_SCORE))
 
 
 def _is_named_number(item: tuple[object, object]) -> bool:
