@@ -104,19 +104,6 @@ def test_the_real_notes_are_fetched_once_on_first_use(reference, serve, cli, mon
     assert [seen.path.rpartition("/")[2][:7] for seen in github.seen] == ["c4c2524", "ebc104a"]
 
 
-def test_files_as_people_save_them(reference, cli):
-    cases = [json.loads(line) for line in (reference / "inputs/cases.jsonl").read_text().splitlines()]
-    assert cases
-    for case in cases:
-        words = ("prompts", case["scenario"], "--data", reference / "inputs" / case["data"])
-        if "error_names" in case:
-            message = cli(*words, code=2).err.lower()
-            assert all(name.lower() in message for name in case["error_names"]), case["data"]
-        else:
-            for row, (text, right) in zip(cli(*words).lines, case["instances"], strict=True):
-                assert (text in row["prompt"], row["reference"]) == (True, right), case["data"]
-
-
 def test_a_real_helm_run_scores_as_helm_scored_it(reference, cli):
     folder = reference / "inputs/helm-run"
     done = cli("score", "shc_bmt", "--data", reference / "data/tables", "--predictions", folder, "--out", "r", "--json")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from minimed.errors import InputError
+from minimed.errors import InputError, several
 from minimed.scenarios.catalogue import ScenarioChoice, load_benchmarks
 from minimed.scenarios.selection import select
 from minimed.settings import Model, Settings, settings_from
@@ -156,9 +156,9 @@ def _loaded(scenario: Scenarios, settings: Settings, dry: bool = False) -> list[
 
 
 def _selected(benchmarks: Sequence[Benchmark], settings: Settings, allow_empty: bool = False) -> list[Benchmark]:
+    for warning in dict.fromkeys(warning for benchmark in benchmarks for warning in benchmark.about.warnings):
+        log.warning("%s: %s", several([b.name for b in benchmarks if warning in b.about.warnings]), warning)
     for benchmark in benchmarks:
-        for warning in benchmark.about.warnings:
-            log.warning("%s: %s", benchmark.name, warning)
         if not benchmark.instances and not allow_empty:
             raise InputError(f"{benchmark.name} has no instances. `minimed count --dropped` says why.")
     return [select(benchmark, settings) if benchmark.instances else benchmark for benchmark in benchmarks]

@@ -1,8 +1,9 @@
+import re
 import shlex
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, JUDGES, bmt_table, knowing, notes_folder
+from kit import FIXTURES, JUDGES, ROOT, bmt_table, knowing, notes_folder, write_csv
 
 import minimed
 
@@ -35,8 +36,8 @@ def test_compare_says_when_its_interval_and_its_test_disagree(cli):
         minimed.evaluate("shc_bmt", knowing(right), data="bmt.csv", out=f"knows-{right}")
     few = minimed.compare("knows-0", "knows-4")
     assert (few.comparisons[0].ci[0] > 0, few.comparisons[0].p) == (True, 0.125)
-    assert "The verdict follows the test" in few.warnings[0]
-    assert minimed.compare("knows-0", "knows-12").warnings == []
+    assert "The verdict follows the test" in str(few.warnings)
+    assert "The verdict follows the test" not in str(minimed.compare("knows-0", "knows-12").warnings)
 
 
 def test_compare_weighs_clears_conditions_equally(cli):
@@ -60,3 +61,46 @@ def test_compare_refuses_another_jury_rubric_or_data_and_its_cure_works(cli, gra
     assert "The jury differs" in message
     cli(*shlex.split(message.splitlines()[-1])[1:], "--metrics", "jury", "--out", "cured")
     assert cli("compare", "a", "cured", "--json").json["comparisons"][0]["n"] == 5
+
+
+def test_a_model_that_is_right_in_words_is_not_ranked_last_in_silence():
+    bmt_table(60)
+    minimed.evaluate("shc_bmt", lambda p: {"A": "Yes", "B": "No"}[knowing(58)(p)], data="bmt.csv", out="wordy")
+    minimed.evaluate("shc_bmt", knowing(48), data="bmt.csv", out="terse")
+    comparison = minimed.compare("wordy", "terse")
+    assert "But by answer_match python/lambda" in comparison.conclusions[0]
+    assert "(0.967 against 0.800), as exact_match takes only a bare capital letter." in comparison.conclusions[0]
+    assert "Format, not knowledge" in comparison.warnings[0]
+    assert "But" not in minimed.compare("wordy", "terse", metric="answer_match").conclusions[0]
+
+
+def test_flagging_nobody_does_not_win_in_silence_under_a_rare_outcome():
+    write_csv("t.csv", [["prompt", "context", "label"], *(["q", f"<{n}>", "AB"[n >= 10]] for n in range(200))])
+
+    def screen(prompt):
+        return "A" if 2 <= int(re.findall(r"<(\d+)>", prompt)[0]) < 48 else "B"
+
+    runs = [minimed.evaluate("shc_bmt", model, data="t.csv") for model in ("baseline/majority", screen)]
+    (sentence,) = minimed.compare(*runs).conclusions
+    assert "is worse than baseline/majority. But by balanced accuracy" in sentence
+    assert "(0.800 against 0.500): only 5% of the labels are A" in sentence
+
+
+def test_runs_that_share_cached_replies_say_so(cli, serve):
+    words = ["run", "shc_bmt", "--data", FIXTURES, "--model", "openai/m", "--base-url", serve().url, "--out"]
+    cli(*words, "first"), cli(*words, "cached"), cli(*words, "fresh", "--no-cache")
+    assert "first and cached share cached replies" in minimed.compare("first", "cached").conclusions[0]
+    assert "cached" not in str(minimed.compare("first", "fresh"))
+
+
+def test_the_model_that_invents_more_doses_loses():
+    def run(reply, metric):
+        return minimed.evaluate("mtsamples_replicate", lambda _: reply, data="notes", metrics=[metric])
+
+    notes_folder()
+    careful, reckless = (run(reply, str(ROOT / "metrics/doses.py")) for reply in ("Rest.", "Give 900 mg."))
+    comparison = minimed.compare(careful, reckless)
+    (pair,) = comparison.comparisons
+    assert (pair.difference, pair.verdict, pair.losses, comparison.leaderboard[0].mean) == (1, "worse", 12, 0)
+    undeclared = minimed.compare(*(run(reply, lambda _, text: len(text)) for reply in ("Rest.", "Rest a lot.")))
+    assert "has a higher lambda than" in undeclared.conclusions[0] and "does not declare" in undeclared.warnings[0]

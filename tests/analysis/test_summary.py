@@ -1,5 +1,7 @@
+import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from kit import FIXTURES, JUDGES, bmt_table, knowing, notes_folder, records, write_csv
 from scipy.stats import spearmanr
@@ -54,8 +56,12 @@ def test_jury_checks_agree_with_statsmodels_and_scipy(graded):
     jury = graded("r", *JUDGES, data=notes_folder(60))["jury"]
     rows = [r for r in records("r") if any(v["scores"] for v in r["verdicts"].values())]
     both = [[r["verdicts"][f"openai/judge-{n}"]["scores"].values() for n in (1, 2)] for r in rows]
-    pairs = [(a - 1, b - 1) for first, second in both if first and second for a, b in zip(first, second, strict=True)]
-    assert jury["agreement"][0]["kappa"] == pytest.approx(cohens_kappa(to_table(pairs, 5)[0], wt="quadratic").kappa)
+    by_axis = zip(*(zip(first, second, strict=True) for first, second in both if first and second), strict=True)
+    tables = [to_table(np.array(pairs) - 1, 5)[0] for pairs in by_axis]
+    kappas = [cohens_kappa(table, wt="quadratic").kappa for table in tables]
+    gaps = [(table * np.subtract.outer(range(5), range(5)) ** 2).sum() for table in tables]
+    by_chance = [gap / (1 - kappa) for gap, kappa in zip(gaps, kappas, strict=True)]
+    assert jury["agreement"][0]["kappa"] == pytest.approx(np.average(kappas, weights=by_chance))
     lengths = spearmanr([len(r["response"]) for r in rows], [r["scores"]["jury"] for r in rows])
     assert jury["length_correlation"] == pytest.approx(lengths.statistic)
 
@@ -68,3 +74,10 @@ def test_anything_that_can_change_the_score_changes_the_signature(graded):
     signatures = [graded(f"r{n}", *JUDGES, *flags)["signature"] for n, flags in enumerate(changes)]
     assert len(set(signatures)) == len(changes)
     assert graded("same", *JUDGES[2:], *JUDGES[:2], "--concurrency", 1)["signature"] == signatures[0]
+
+
+def test_judges_that_always_give_3_2_and_5_have_no_kappa():
+    verdict = json.dumps({"accuracy": 3, "completeness": 2, "clarity": 5})
+    judges = [lambda _: verdict, lambda _: verdict]
+    run = minimed.evaluate("mtsamples_procedures", "baseline/copy", data=FIXTURES, judges=judges, metrics="jury")
+    assert run.results[0].jury.agreement[0].kappa is None

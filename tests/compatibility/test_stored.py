@@ -148,4 +148,23 @@ def test_thinking_that_the_release_scored_is_corrected_with_no_request(cli, serv
 @pytest.mark.models
 def test_a_new_folder_takes_none_of_the_releases_hf_replies_from_the_cache(cli, server):
     first, second = (cli(*COMMANDS["local"], "--json", "--out", out).json["model"] for out in ("first", "second"))
+    restore("local")
+    assert "could score its thinking" in cli(*COMMANDS["local"]).err
     assert (first["received"], first["outdated"], second["from_cache"]) == (2, 0, 2)
+
+
+def test_a_stored_run_is_reported_without_its_files_path_and_compared_with_its_faults_named(cli, server):
+    stored = summary("runs/baseline")
+    stored["results"][0]["about"]["warnings"] = ["C:/Quist/t.csv: not UTF-8, so read as Windows-1252."]
+    Path("runs/baseline/summary.json").write_text(json.dumps(stored))
+    cli("report", "runs/baseline", "--out", "page.html")
+    page = Path("page.html").read_text()
+    assert "The table: not UTF-8" in page and "Quist" not in page
+    assert "Scored by minimed 0.1" in cli("compare", "runs/baseline", "runs/function").err
+    assert "could score its thinking" in cli("score", "runs/local", "--metrics", "rouge").err
+
+
+def test_a_stored_runs_repeated_rows_are_one_cluster(cli, server):
+    done = cli("score", "runs/judged", "--metrics", "rouge", "--json")
+    (result,) = (result for result in done.json["results"] if result["scenario"] == "shc_sequoia_med")
+    assert result["clusters"] == result["n"] - 1

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import correlation, fmean, pvariance
 
+from minimed.analysis.sampling import Design
 from minimed.analysis.signature import jury_signature
 from minimed.analysis.statistics import estimate
 from minimed.judges.rubric import Rubric
@@ -21,7 +22,7 @@ def jury_stats(records: Sequence[Record], judges: Sequence[ModelUse], rubric: Ru
         rubric=rubric.label,
         fallbacks=dict(Counter(record.fallback for record in records if record.fallback).most_common()),
         judges=[_judge(records, judge, rubric, alone=len(judges) == 1) for judge in judges],
-        agreement=[Agreement(pair, _kappa(_side_by_side(records, *pair))) for pair in pairs],
+        agreement=[Agreement(pair, _kappa(records, pair, rubric.axes)) for pair in pairs],
         length_correlation=_spearman([len(r.response) for r in graded], [r.scores[JURY] for r in graded]),
         axes=rubric.axes,
         scale=rubric.scale,
@@ -31,7 +32,9 @@ def jury_stats(records: Sequence[Record], judges: Sequence[ModelUse], rubric: Ru
 
 def _judge(records: Sequence[Record], judge: ModelUse, rubric: Rubric, alone: bool) -> JudgeStats:
     verdicts = [record.verdicts[judge.name] for record in records if record.verdicts]
-    valid = [verdict for verdict in verdicts if verdict.scores]
+    graded = [record for record in records if record.verdicts and record.verdicts[judge.name].scores]
+    valid = [record.verdicts[judge.name] for record in graded]
+    own = [rubric.score([verdict]) for verdict in valid]
     given = Counter(score for verdict in valid for score in verdict.scores.values())
     others = [rubric.score(v for name, v in record.verdicts.items() if name != judge.name) for record in records]
     return JudgeStats(
@@ -39,26 +42,29 @@ def _judge(records: Sequence[Record], judge: ModelUse, rubric: Rubric, alone: bo
         method=judge.method,
         valid=len(valid),
         invalid=dict(Counter(verdict.invalid for verdict in verdicts if verdict.invalid).most_common()),
-        score=estimate(rubric.declares, [rubric.score([verdict]) for verdict in valid]) if valid else None,
+        score=estimate(rubric.declares, own, Design.of(graded)) if valid else None,
         axes={axis: fmean(verdict.scores[axis] for verdict in valid) for axis in rubric.axes if valid},
         distribution=tuple(given[grade] for grade in rubric.grades),
-        jury_without=None if alone else estimate(rubric.declares, others),
+        jury_without=None if alone else estimate(rubric.declares, others, Design.of(records)),
         repaired=sum(verdict.repaired for verdict in valid),
     )
 
 
-def _side_by_side(records: Sequence[Record], first: str, second: str) -> list[tuple[int, int]]:
-    both = [(r.verdicts[first].scores, r.verdicts[second].scores) for r in records if r.verdicts]
-    return [(a[axis], b[axis]) for a, b in both if a and b for axis in a]
+def _kappa(records: Sequence[Record], judges: tuple[str, str], axes: Sequence[str]) -> float | None:
+    """Cohen's kappa with quadratic weights: the judges' squared gap, against that of scores paired at random.
 
-
-def _kappa(pairs: list[tuple[int, int]]) -> float | None:
-    """Cohen's kappa with quadratic weights: the judges' squared gap, against that of scores paired at random."""
-    if len({score for pair in pairs for score in pair}) < 2:  # agreement by chance is then total
+    The pairing is within each axis, or two judges who always give 3, 2 and 5 would agree perfectly.
+    """
+    scores = ([record.verdicts[judge].scores for judge in judges] for record in records if record.verdicts)
+    both = [(a, b) for a, b in scores if a and b]
+    if not both:
         return None
-    first, second = [a for a, _ in pairs], [b for _, b in pairs]
-    by_chance = pvariance(first) + pvariance(second) + (fmean(first) - fmean(second)) ** 2
-    return 1 - fmean((a - b) ** 2 for a, b in pairs) / by_chance
+    seen = by_chance = 0.0
+    for axis in axes:
+        first, second = [a[axis] for a, _ in both], [b[axis] for _, b in both]
+        seen += fmean((a - b) ** 2 for a, b in zip(first, second, strict=True))
+        by_chance += pvariance(first) + pvariance(second) + (fmean(first) - fmean(second)) ** 2
+    return 1 - seen / by_chance if by_chance else None
 
 
 def _spearman(lengths: list[int], scores: list[float]) -> float | None:

@@ -4,15 +4,16 @@ SciPy and NumPy are imported on use. A run takes only `scipy.special`, as `scipy
 """
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from statistics import NormalDist
 
+from minimed.analysis.sampling import Design, Spread
 from minimed.store.results import Estimate
 from minimed.types import Score
 
 ALPHA, POWER = 0.05, 0.8
 RESAMPLES = 9999
+NOTHING = 1e-13  # what rounding leaves of 0
 
 
 def is_proportion(score: Score, values: Sequence[float]) -> bool:
@@ -21,23 +22,38 @@ def is_proportion(score: Score, values: Sequence[float]) -> bool:
     return score.proportion
 
 
-def weights_of(groups: Sequence[str]) -> list[float]:
-    """Weights under which each group counts the same, whatever its size."""
-    sizes = Counter(groups)
-    return [1 / (len(sizes) * sizes[group]) for group in groups]
-
-
-def estimate(score: Score, values: Sequence[float], groups: Sequence[str] = ()) -> Estimate:
-    """The mean and its 95% interval: Wilson's for a proportion, else Student's t within the metric's scale."""
-    if is_proportion(score, values) and (len(set(groups)) < 2 or len(set(values)) < 2):
-        share = sum(values) / len(values)
-        return Estimate(share, _wilson(share, len(values)))
-    mean, error, freedom = _standard_error(values, groups)
-    if freedom <= 0:
+def estimate(score: Score, values: Sequence[float], design: Design) -> Estimate:
+    """The mean and its 95% interval. docs/results.md gives each method."""
+    mean = design.mean(values)
+    if is_proportion(score, values):
+        if len(design.members) == 1:
+            return Estimate(mean, _wilson(mean, _effective_size(values, design)))
+        # Price and Bonett's interval for a mean of proportions.
+        spread = design.spread(values, extras=(0, 1), extra_weight=2)
+        return Estimate(mean, _around(spread, mean, (0.0, 1.0)))
+    if design.units < 2:
         return Estimate(mean, score.scale)
-    half = _t(1 - ALPHA / 2, freedom) * error
-    low, high = score.scale or (-math.inf, math.inf)
-    return Estimate(mean, (max(low, mean - half), min(high, mean + half)))
+    # A jury's scores are mostly high and a few at the floor, and a small sample may hold none of those.
+    extras = score.scale if score.scale and score.kind == "jury" else ()
+    spread = design.spread(values, extras, extra_weight=1)
+    return Estimate(mean, _around(spread, mean, score.scale or (-math.inf, math.inf)))
+
+
+def _around(spread: Spread, mean: float, limits: tuple[float, float]) -> tuple[float, float]:
+    half = _t(1 - ALPHA / 2, spread.freedom) * spread.error
+    return max(limits[0], min(mean, spread.mean - half)), min(limits[1], max(mean, spread.mean + half))
+
+
+def _effective_size(values: Sequence[float], design: Design) -> float:
+    """As many independent instances would give this proportion the same precision (Korn and Graubard)."""
+    if design.units == len(values):
+        return len(values)
+    spread = design.spread(values)
+    if spread.error < NOTHING:
+        return design.effective_units
+    for_few_clusters = (_t(1 - ALPHA / 2, len(values) - 1) / _t(1 - ALPHA / 2, spread.freedom)) ** 2
+    size = spread.mean * (1 - spread.mean) / spread.error**2 * for_few_clusters
+    return min(len(values), max(design.effective_units, size))
 
 
 def _wilson(share: float, size: float) -> tuple[float, float]:
@@ -54,42 +70,29 @@ def _t(probability: float, freedom: float) -> float:
     return float(stdtrit(freedom, probability))
 
 
-def _standard_error(values: Sequence[float], groups: Sequence[str]) -> tuple[float, float, float]:
-    """The mean, its standard error and the degrees of freedom. Weights shrink n to Kish's effective size."""
-    import numpy as np
-
-    if len(set(values)) == 1:
-        return values[0], 0.0, len(values) - 1
-    if len(set(groups)) < 2:
-        return math.fsum(values) / len(values), float(np.std(values, ddof=1)) / len(values) ** 0.5, len(values) - 1
-    weights = np.array(weights_of(groups))
-    mean, size = float(weights @ values), 1 / float(weights @ weights)
-    return mean, math.sqrt(float(weights @ (np.array(values) - mean) ** 2) / (size - 1)), size - 1
-
-
-def paired_interval(score: Score, differences: Sequence[float], groups: Sequence[str]) -> tuple[Estimate, float | None]:
+def paired_interval(score: Score, differences: Sequence[float], design: Design) -> tuple[Estimate, float | None]:
     """The mean difference with its t interval, and the smallest one that this n finds four times in five."""
-    mean, error, freedom = _standard_error(differences, groups)
+    spread = design.spread(differences)
     widest = score.scale[1] - score.scale[0] if score.scale else math.inf
-    if freedom <= 0:
-        return Estimate(mean, (-widest, widest) if score.scale else None), None
-    critical, power = _t(1 - ALPHA / 2, freedom), _t(POWER, freedom)
-    interval = max(-widest, mean - critical * error), min(widest, mean + critical * error)
-    return Estimate(mean, interval), (critical + power) * error or None
+    if not spread.freedom:
+        return Estimate(spread.mean, (-widest, widest) if score.scale else None), None
+    detectable = (_t(1 - ALPHA / 2, spread.freedom) + _t(POWER, spread.freedom)) * spread.error
+    change = Estimate(spread.mean, _around(spread, spread.mean, (-widest, widest)))
+    return change, detectable if detectable > NOTHING else None
 
 
-def paired_p(differences: Sequence[float], groups: Sequence[str], binary: bool) -> tuple[float, str]:
+def paired_p(differences: Sequence[float], design: Design, binary: bool) -> tuple[float, str]:
     """The two-sided p-value and the test's name."""
     import numpy as np
     from scipy import stats
 
-    changed = (np.array(differences) * weights_of(groups))[np.array(differences) != 0]
-    if binary and len(set(groups)) < 2:
+    changed = np.array([total for total in design.totals(differences) if abs(total) > NOTHING])
+    if binary and len(design.members) == 1 and np.allclose(abs(changed), abs(changed[:1]), atol=0):
         p = stats.binomtest(int((changed > 0).sum()), len(changed)).pvalue if len(changed) else 1.0
         return float(p), "mcnemar_exact"
     if len(changed) < 2:
         return 1.0, "sign_flip"
-    # If the runs are equal, each difference could as well have had the other sign.
+    # If the runs are equal, each cluster's difference could as well have had the other sign.
     rng = np.random.default_rng(0)
     test = stats.monte_carlo_test(
         changed, lambda size: changed * rng.choice([-1, 1], size), np.sum, n_resamples=RESAMPLES, batch=500

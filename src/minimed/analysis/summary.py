@@ -5,9 +5,11 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from minimed.analysis.caveats import result_warnings, run_warnings
+from minimed.analysis.caveats import result_notices, run_notices
 from minimed.analysis.choices import choice_stats
 from minimed.analysis.jury import jury_stats
+from minimed.analysis.notices import ranked
+from minimed.analysis.sampling import Design
 from minimed.analysis.signature import signature
 from minimed.analysis.statistics import estimate
 from minimed.judges.faults import useless_judge
@@ -30,24 +32,29 @@ class Scored:
     conditions: int | None = None
 
 
-def summarise(scored: Sequence[Scored], model: ModelUse, judges: list[ModelUse], failures: Sequence[str]) -> Summary:
+def summarise(
+    scored: Sequence[Scored], model: ModelUse, judges: list[ModelUse], failures: Sequence[str], spent: Container[str]
+) -> Summary:
+    """`spent` are the flags that a warning must not advise."""
     groups: defaultdict[str, list[Scored]] = defaultdict(list)
     for part in scored:
         groups[part.about.group or part.scenario].append(part)
     wholes = [_pool(name, parts) if len(parts) > 1 else parts[0] for name, parts in groups.items()]
-    problems = tuple(failures or _unusable(wholes, judges))
+    problems = tuple(failures or _unusable(wholes, judges, spent))
+    notices = ranked(run_notices(model, judges, spent))
     return Summary(
         complete=not problems,
-        results=[_result(part, model, judges, not problems) for part in scored],
-        means=[_result(whole, model, judges, not problems) for whole in wholes if whole.conditions],
+        results=[_result(part, model, judges, not problems, spent) for part in scored],
+        means=[_result(whole, model, judges, not problems, spent) for whole in wholes if whole.conditions],
         model=model,
         judges=judges,
         problems=problems,
-        warnings=tuple(run_warnings(model, judges)),
+        warnings=tuple(notice.text for notice in notices),
+        notices=notices,
     )
 
 
-def _unusable(wholes: Sequence[Scored], judges: Sequence[ModelUse]) -> Iterator[str]:
+def _unusable(wholes: Sequence[Scored], judges: Sequence[ModelUse], spent: Container[str]) -> Iterator[str]:
     """Runs that got every reply, and still have nothing but floor scores to show."""
 
     def tally(causes: Counter[str]) -> str:
@@ -55,20 +62,21 @@ def _unusable(wholes: Sequence[Scored], judges: Sequence[ModelUse]) -> Iterator[
 
     for whole in wholes:
         if "ok" not in (statuses := Counter[str](record.status for record in whole.records)):
-            yield f"{whole.scenario} got no usable reply ({tally(statuses)}). {_cure(statuses, whole.about)}."
+            yield f"{whole.scenario} got no usable reply ({tally(statuses)}). {_cure(statuses, whole.about, spent)}."
     for judge in judges:
         causes = Counter(r.verdicts[judge.name].invalid for whole in wholes for r in whole.records if r.verdicts)
         if causes and "" not in causes:
             yield useless_judge(judge.name, causes)
 
 
-def _cure(statuses: Container[str], procedure: Procedure) -> str:
+def _cure(statuses: Container[str], procedure: Procedure, spent: Container[str]) -> str:
     if not procedure.max_tokens:
         return "Check where the replies came from"
     if "too_long" in statuses:
-        return "Use --truncate, or a longer context and a new --out"
+        shorter = "Cut the notes shorter" if "--truncate" in spent else "Use --truncate"
+        return f"{shorter}, or a longer context" + ("" if "--ask-again" in spent else " with --ask-again")
     if "empty" in statuses:
-        return "Raise --max-tokens, or check the server"
+        return "Raise the token budget, or check the server"
     return "Use another model"
 
 
@@ -92,7 +100,7 @@ def _pool(name: str, parts: Sequence[Scored]) -> Scored:
     return replace(parts[0], scenario=name, about=about, choices=choices, records=records, conditions=len(parts))
 
 
-def _result(part: Scored, model: ModelUse, judges: Sequence[ModelUse], complete: bool) -> Result:
+def _result(part: Scored, model: ModelUse, judges: Sequence[ModelUse], complete: bool, spent: Container[str]) -> Result:
     records = part.records
     label = f"{part.scenario}:mean-of-{part.conditions}" if part.conditions else part.scenario
     rubric = part.rubric.label if part.rubric else ""
@@ -106,6 +114,7 @@ def _result(part: Scored, model: ModelUse, judges: Sequence[ModelUse], complete:
         choices=dict(part.choices),
         own_metrics=part.own_metrics,
         conditions=part.conditions,
+        clusters=Design.of(records).units,
     )
     if not complete:
         return result
@@ -118,7 +127,8 @@ def _result(part: Scored, model: ModelUse, judges: Sequence[ModelUse], complete:
         choice=choice_stats(records, part.choices, _majority(records)) if part.choices else None,
         jury=jury_stats(records, judges, part.rubric) if part.rubric else None,
     )
-    return replace(result, warnings=tuple(result_warnings(result, records, model)))
+    notices = ranked(result_notices(result, records, model, spent))
+    return replace(result, warnings=tuple(notice.text for notice in notices), notices=notices)
 
 
 def _declared(part: Scored) -> list[Score]:
@@ -131,9 +141,9 @@ def _declared(part: Scored) -> list[Score]:
 
 
 def _means(records: Sequence[Record], declared: Sequence[Score]) -> dict[str, Estimate]:
-    groups = [record.scenario for record in records]
+    design = Design.of(records)
     return {
-        score.name: estimate(score, [record.scores[score.name] for record in records], groups) for score in declared
+        score.name: estimate(score, [record.scores[score.name] for record in records], design) for score in declared
     }
 
 

@@ -17,7 +17,8 @@ from minimed.scenarios.counts import DROPS
 from minimed.types import FLOORED, Origin
 
 if TYPE_CHECKING:
-    from minimed.analysis.comparison import Comparison, Difference
+    from minimed.analysis.comparison import Comparison
+    from minimed.analysis.differences import Difference
     from minimed.runs.forecast import Forecast
     from minimed.store.results import Estimate, JuryStats, Result, Summary
 
@@ -117,11 +118,9 @@ def _show_jury(scenario: str, jury: JuryStats) -> None:
 
 
 def show_notes(summary: Summary) -> None:
-    merged: dict[str, list[str]] = {}
-    for result in summary.headlines:
-        for warning in result.warnings:
-            merged.setdefault(warning, []).append(result.scenario)
-    for warning in [*(f"{', '.join(names)}: {text}" for text, names in merged.items()), *summary.warnings]:
+    from minimed.analysis.notices import warnings_of
+
+    for warning in warnings_of(summary):
         tell(f"Warning: {warning}")
     uses = [summary.model, *summary.judges]
     new, folder, cache = (sum(getattr(use, key) for use in uses) for key in ("received", "from_folder", "from_cache"))

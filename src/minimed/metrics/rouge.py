@@ -9,10 +9,13 @@ from minimed.metrics.metric import RunMetric, share
 from minimed.metrics.stemming import stem
 from minimed.types import Instance
 
+ROUGE_L = share("rouge_l", prominence="main")
+UNREAD = 0.2  # of a text's letters; French and German have far fewer accents
+
 
 class Rouge(RunMetric):
     name = "rouge"
-    declares = (share("rouge_1"), share("rouge_2"), share("rouge_l", prominence="main"))
+    declares = (share("rouge_1"), share("rouge_2"), ROUGE_L)
 
     def __init__(self) -> None:
         self.words: dict[str, int] = {}
@@ -36,6 +39,14 @@ class Rouge(RunMetric):
         for word in set(words).difference(self.words):
             self.words[word] = self.stems.setdefault(stem(word) if len(word) > 3 else word, len(self.stems))
         return [self.words[word] for word in words]
+
+
+def is_unreadable(text: str) -> bool:
+    """Like rouge-score, we drop every letter but a to z, and so all of a Russian or Chinese text."""
+    if text.isascii():
+        return False
+    letters = [character.isascii() for character in text if character.isalpha()]
+    return letters.count(False) > UNREAD * len(letters)
 
 
 def _f(shared: int, size: int) -> float:

@@ -41,14 +41,16 @@ def _row(record: Record, result: Result, shown: bool, position: int) -> dict[str
 def _reply(record: Record, main: Score, shown: bool) -> dict[str, Any]:
     means = [fmean(verdict.scores.values()) for verdict in record.verdicts.values() if verdict.scores]
     score = record.scores[main.name]
-    low, high = main.scale or (0, 1)
+    worst, best = main.scale or (0, 1)
+    if main.higher_is_better is False:
+        worst, best = best, worst
     return {
         "text": record.response if shown else None,
         "thinking": record.thinking if shown else None,
         "status": record.status,
         "answer": record.answer,
         "score": score,
-        "share": (score - low) / (high - low),
+        "share": (score - worst) / (best - worst),
         "scores": {name: round(value, 3) for name, value in record.scores.items()},
         "fallback": record.fallback,
         "spread": max(means) - min(means) if means else 0,

@@ -34,9 +34,21 @@ def methods(summary: Summary) -> str:
     if any(result.choice for result in results):
         sentences.append("Exact match counts a reply as right only when it is the bare letter.")
     sentences += dict.fromkeys(score.method for result in results for score in result.declared.values() if score.method)
-    sentences.append("Intervals are 95%: Wilson's for proportions and Student's t for other means.")
+    sentences += _intervals(summary)
     sentences += dict.fromkeys(credit for result in results for credit in result.about.credit)
     return " ".join(sentences)
+
+
+def _intervals(summary: Summary) -> Iterator[str]:
+    yield "Intervals are 95%: Wilson's for proportions and Student's t for other means."
+    if not summary.results[0].clusters:  # stored before the rest applied
+        return
+    if summary.judges:
+        yield "The jury's interval adds one observation at each end of its scale."
+    if summary.means:
+        yield "A mean of conditions treats them as strata, with Price and Bonett's interval."
+    if any(result.clusters != result.n for result in summary.results):
+        yield "Instances that are not independent, such as repeated rows, count as one cluster."
 
 
 def _jury(juries: Sequence[JuryStats], judges: Sequence[ModelUse]) -> str:

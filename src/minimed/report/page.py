@@ -10,12 +10,13 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from minimed.analysis.comparison import Comparison, compare_runs, run_labels
+from minimed.analysis.notices import BACKGROUND, BIASING, merged
 from minimed.errors import InputError
 from minimed.files.storage import remove_drafts, write_whole
 from minimed.report.instances import browser_rows
 from minimed.report.methods import methods, standing_caveats
 from minimed.scenarios.counts import DROPS
-from minimed.store.results import Result
+from minimed.store.results import Notice, Result
 from minimed.store.run import Run
 from minimed.version import __version__
 
@@ -56,7 +57,7 @@ def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> 
         sections=_sections(runs, labels),
         comparison=comparison,
         refusal=refusal,
-        warnings=list(dict.fromkeys(warning for run in runs for warning in run.summary.warnings)),
+        warnings=merged(("", notice) for run in runs for notice in run.summary.notices),
         methods=[methods(run.summary) for run in runs],
         rows=browser_rows(runs, include_private_text),
         private=any(result.about.private for run in runs for result in run.results),
@@ -76,7 +77,7 @@ def _comparison(runs: Sequence[Run]) -> tuple[Comparison | None, str]:
     if len(runs) < 2:
         return None, ""
     try:
-        return compare_runs(runs, None), ""
+        return compare_runs(runs, None, with_their_warnings=False), ""
     except InputError:
         # The error itself names folders and servers, which a page that is sent around should not.
         return None, "These runs differ in their data, jury or rubric, so their scores cannot be compared."
@@ -101,10 +102,11 @@ def _axis(metric: str, entries: Sequence[Entry]) -> tuple[float, float]:
 
 
 def _caveats(entries: Sequence[Entry]) -> list[str]:
-    owners: defaultdict[str, list[str]] = defaultdict(list)
+    owners: defaultdict[Notice, list[str]] = defaultdict(list)
     for entry in entries:
         result = entry.result
-        of_data = [warning for part in (result, *entry.conditions) for warning in part.about.warnings]
-        for text in dict.fromkeys([*result.warnings, *of_data, *standing_caveats(result)]):
-            owners[text].append(entry.label)
-    return [text if len(who) == len(entries) else f"{', '.join(who)}: {text}" for text, who in owners.items()]
+        of_data = [Notice(BIASING, text) for part in (result, *entry.conditions) for text in part.about.warnings]
+        standing = [Notice(BACKGROUND, text) for text in standing_caveats(result)]
+        for notice in dict.fromkeys([*result.notices, *of_data, *standing]):
+            owners[notice].append(entry.label)
+    return merged(("" if len(who) == len(entries) else ", ".join(who), notice) for notice, who in owners.items())

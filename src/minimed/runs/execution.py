@@ -74,7 +74,7 @@ def _conclude(
         for use in (model, *judges)
         for cause, n in list(use.missing.items())[:CAUSES_SHOWN]
     ]
-    summary = summarise([_scored(task, found) for task in plan.tasks], model, judges, failures)
+    summary = summarise([_scored(task, found) for task in plan.tasks], model, judges, failures, plan.spent_flags)
     run = Run(plan.folder, replace(summary, folder=str(plan.folder)))
     write_results(plan.folder, run.summary, found)
     if failures:

@@ -76,6 +76,18 @@ class Plan:
         """What the journal starts with."""
         return {imported_key(*place): reply for place, reply in self.candidate.client.recorded.items()}
 
+    @property
+    def spent_flags(self) -> set[str]:
+        """Those that were given, or that cannot change these replies."""
+        settings, client = self.settings, self.candidate.client
+        given = {
+            "--truncate": settings.truncate or client.recorded or any(t.benchmark.about.truncate for t in self.tasks),
+            "--max-tokens": settings.max_tokens or client.recorded or not client.obeys_budget,
+            "--ask-again": settings.ask_again or client.recorded,
+            "--no-cache": settings.no_cache,
+        }
+        return {flag for flag, is_spent in given.items() if is_spent}
+
     def objections(self) -> list[str]:
         return [text for role in self.roles if (text := objection(role.client, role.private, self.settings))]
 

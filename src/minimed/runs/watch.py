@@ -69,7 +69,9 @@ class Watch:
 
     def _starving(self, budget: int) -> InputError:
         cure = "Raise --max-tokens."
-        if budget < REASONING_TOKENS:
+        if self.plan.settings.max_tokens:
+            cure = f"Give it more: a model that thinks usually needs {max(REASONING_TOKENS, 2 * budget):,}."
+        elif budget < REASONING_TOKENS:
             cure = f"Pass --reasoning for {REASONING_TOKENS:,} tokens, or set --max-tokens."
         name = self.plan.candidate.name
         return InputError(f"{name} spends its token budget ({budget:,}) on thinking, and gives no answer. {cure}")

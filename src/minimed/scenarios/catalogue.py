@@ -58,11 +58,14 @@ def described(name: str, about: About) -> About:
     """With what the scenario of this name says of itself, which the first release did not store."""
     if about.credit:
         return about
-    scenarios = [kind() for kind in BUILT_IN.values() if kind is not CLEAR] + [CLEAR(c) for c in CONDITIONS]
-    for scenario in scenarios:
-        if name in (scenario.name, scenario.group):
-            return scenario.describe(about)
+    if scenario := built_in_named(name):
+        return scenario.describe(about)
     return credited(about, next((pin for pin in PINS.values() if pin.commit == about.commit), None))
+
+
+def built_in_named(name: str) -> DescribedScenario | None:
+    scenarios = [kind() for kind in BUILT_IN.values() if kind is not CLEAR] + [CLEAR(c) for c in CONDITIONS]
+    return next((scenario for scenario in scenarios if name in (scenario.name, scenario.group)), None)
 
 
 def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario | Benchmark, Path | None]]:

@@ -80,7 +80,7 @@ class RowScenario(DescribedScenario):
                 continue
             id, values = self._id(row), self.values(row)
             instance = make_instance(id, self.template, values, self.note, self._reference(row))
-            instances[id] = replace(instance, options=options)
+            instances[id] = replace(instance, options=options, cluster=self.cluster_of(instance))
             cell_hashes[id] = digest(values[field] for field in sorted(self.fields))
         if bad and not (skip_bad_rows and instances):
             lines = [f"{table.source}: {counted(len(at), 'row')} with {why}: {several(at)}." for why, at in bad.items()]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from minimed.sources.downloads import Pin
-from minimed.types import About, Benchmark
+from minimed.types import About, Benchmark, Instance
 
 MEDHELM = "The built-in benchmarks and their prompts are MedHELM's (Bedi et al., 2025)."
 
@@ -22,6 +22,10 @@ class DescribedScenario(ABC):
 
     @abstractmethod
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark: ...
+
+    def cluster_of(self, instance: Instance) -> str:
+        """For instances that repeat each other though their prompts differ. Equal prompts are one cluster anyway."""
+        return ""
 
     def describe(self, about: About) -> About:
         about = replace(about, credit=self.credit, caveats=self.caveats, group=self.group, part=self.part)

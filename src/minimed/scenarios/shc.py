@@ -9,7 +9,7 @@ from minimed.files.rows import Row
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM
 from minimed.scenarios.selection import without
-from minimed.types import Benchmark, Instance
+from minimed.types import Benchmark, Instance, digest
 
 ENDING = (
     " with the following context: {context} , Answer the question with a 'A' for yes or 'B' for no. "
@@ -72,3 +72,6 @@ class SHCSequoia(_SHC):
 
     def values(self, row: Row) -> Mapping[str, str]:
         return {**row.cells, "counter": str(row.number)}
+
+    def cluster_of(self, instance: Instance) -> str:
+        return digest([instance.prompt.replace(f":  {instance.id} ", "", 1)])[:16]

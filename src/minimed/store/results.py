@@ -132,6 +132,20 @@ class ChoiceStats:
 
 
 @dataclass(frozen=True)
+class Notice:
+    """A warning. Its figure stands apart, so that one sentence can serve several results."""
+
+    rank: int  # 1 can change the conclusion, 2 biases a score, 3 is background
+    opening: str
+    figure: str = ""
+    ending: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.opening + self.figure + self.ending
+
+
+@dataclass(frozen=True)
 class Result:
     scenario: str
     n: int
@@ -142,10 +156,12 @@ class Result:
     choices: dict[str, str] = field(default_factory=dict, repr=False)
     own_metrics: tuple[str, ...] = field(default=(), repr=False)
     conditions: int | None = None  # set for an unweighted mean of results
+    clusters: int | None = None  # the independent units behind the intervals
     slices: dict[str, Slice] = field(default_factory=dict, repr=False)
     choice: ChoiceStats | None = field(default=None, repr=False)
     jury: JuryStats | None = field(default=None, repr=False)
     warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = field(default=(), repr=False)  # the same, with their ranks
     declared: dict[str, Score] = field(default_factory=dict, repr=False)  # what each of `metrics` means
 
     @property
@@ -171,6 +187,7 @@ class Summary:
     judges: list[ModelUse]
     problems: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = field(default=(), repr=False)
     folder: str = ""
     version: str = __version__
 

@@ -1,0 +1,94 @@
+"""Whether runs measured the same thing, and what to keep in mind when they did."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from minimed.analysis.notices import BIASING, DECISIVE
+from minimed.errors import InputError, unknown
+from minimed.store.results import Notice, Record, Result
+from minimed.store.run import Run
+from minimed.types import Score
+
+Row = Sequence[Record]  # one instance, in each run
+
+
+def shared_metric(runs: Sequence[Run], results: Sequence[Result], asked: str | None) -> Score:
+    """The metric to compare, once it is sure to mean the same in every run."""
+    first, scenario = results[0], results[0].scenario
+    common = [name for name in first.metrics if all(name in result.metrics for result in results)]
+    chosen = first.declared.get(asked or next(iter(common), ""))
+    is_jurys = not asked or any(asked in r.declared and r.declared[asked].kind == "jury" for r in results)
+    for run, result in zip(runs[1:], results[1:], strict=True):
+        folders = f"{runs[0].folder} and {run.folder}"
+        _check_data(first, result, folders)
+        if is_jurys:
+            _check_jury((runs[0], run), (first, result), folders)
+        if chosen and chosen.kind == "own" and result.own_metrics != first.own_metrics:
+            raise InputError(f"The metric's code differs between {folders}. Use: minimed score RUN --metrics FILE.py")
+    if not common:
+        raise InputError(f"These runs share no metric on {scenario}. Use: minimed score RUN --metrics LIST")
+    if asked and asked not in common:
+        raise InputError(f"{scenario}: {unknown('shared metric', asked, common)}")
+    return first.declared[asked or common[0]]
+
+
+def _check_data(first: Result, second: Result, folders: str) -> None:
+    if first.about.data_hash != second.about.data_hash:
+        raise InputError(
+            f"The source data of {first.scenario} differ between {folders} ({first.about.data_hash[:12]} and "
+            f"{second.about.data_hash[:12]}). Run both models on the same --data, or, if the prompts are the "
+            f"same, export one run and use: minimed score {first.scenario} --data DATA --predictions EXPORT.jsonl"
+        )
+
+
+def _check_jury(runs: tuple[Run, Run], results: tuple[Result, Result], folders: str) -> None:
+    juries = [result.jury.signature if result.jury else "none" for result in results]
+    rubrics = [result.jury.rubric if result.jury else "" for result in results]
+    judged, other = runs if results[0].jury else reversed(runs)
+    for kind, (ours, theirs) in (("jury", juries), ("rubric", rubrics)):
+        if ours != theirs:
+            command = _rescore_command(judged, other, rubrics[0] or rubrics[1])
+            raise InputError(
+                f"The {kind} differs between {folders}: {ours} against {theirs}. "
+                f"Grade both alike (with the same --jury file, if one was used), then compare again:\n  {command}"
+            )
+
+
+def _rescore_command(judged: Run, other: Run, rubric: str) -> str:
+    words = ["minimed", "score", str(other.folder)]
+    for judge in judged.summary.judges:
+        words += ["--judge", judge.name]
+    endpoints = {judge.endpoint for judge in judged.summary.judges} - {""}
+    if len(endpoints) == 1:
+        words += ["--judge-base-url", *endpoints]
+    if rubric.startswith("helm@"):
+        words += ["--rubric", "helm"]
+    if rubric.startswith("own@"):
+        words += ["--rubric", "RUBRIC_FILE"]
+    return shlex.join(words)
+
+
+def unlike(results: Sequence[Result], shared: int) -> Iterator[Notice]:
+    if any(result.n != shared for result in results):
+        yield Notice(BIASING, "Only the ", f"{shared:,}", " instances that every run has are compared.")
+    if len({result.about.prompt_hash for result in results}) > 1:
+        yield Notice(BIASING, "The prompts differ.")
+    if len({result.about.truncate for result in results}) > 1:
+        yield Notice(DECISIVE, "The notes were cut to different lengths.")
+    if len({result.about.max_tokens for result in results} - {None}) > 1:
+        yield Notice(BIASING, "The token budgets differ.")
+
+
+def shared_replies(runs: Sequence[Run], labels: Sequence[str], rows: Sequence[Row], private: bool) -> Iterator[Notice]:
+    """Two runs of one model at one server are often one sample of its replies, seen twice."""
+    for a, b in combinations(range(len(runs)), 2):
+        first, second = runs[a].summary.model, runs[b].summary.model
+        if private or (first.name, first.endpoint) != (second.name, second.endpoint):
+            continue
+        were_stored = any(use.from_cache or use.from_folder for use in (first, second))
+        if were_stored and any(row[a].response == row[b].response for row in rows):
+            # A resumed run no longer knows where its stored replies first came from.
+            share = "share" if first.from_cache or second.from_cache else "may share"
+            ending = f" {share} cached replies, so this is no test of whether the model repeats itself."
+            yield Notice(DECISIVE, "", f"{labels[a]} and {labels[b]}", ending)

@@ -1,0 +1,85 @@
+"""The closing sentences of a comparison."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+from statistics import fmean
+
+from minimed.analysis.comparable import Row
+from minimed.analysis.differences import Difference, Standing
+from minimed.analysis.sampling import Design
+from minimed.errors import listed
+from minimed.metrics.choice import ANSWER, EXACT
+from minimed.store.results import Record
+from minimed.types import Score
+
+RARE = 0.5  # of the share that a label would have if all were equally common
+
+
+def conclusion(title: str, score: Score, standings: Sequence[Standing], pairs: Sequence[Difference]) -> str:
+    better, worse = "is better than", "is worse than"
+    if score.higher_is_better is None:
+        better, worse = f"has a higher {score.name} than", f"has a lower {score.name} than"
+    if len(pairs) == 1:
+        a, b = pairs[0].a, pairs[0].b
+        sentences = {
+            "better": f"{b} {better} {a}",
+            "worse": f"{b} {worse} {a}",
+            "too_close": f"{a} and {b} are too close to call",
+            "no_difference": f"there is no difference between {a} and {b}",
+        }
+        return f"On {title}, {sentences[pairs[0].verdict]}."
+    leader = standings[0].run
+    undecided = [pair for pair in pairs if leader in (pair.a, pair.b) and pair.verdict not in ("better", "worse")]
+    if close := [pair.b if pair.a == leader else pair.a for pair in undecided]:
+        return f"On {title}, {leader} leads, but against {listed(close)} it is too close to call."
+    return f"On {title}, {leader} {better} each of the others."
+
+
+def other_orders(score: Score, rows: Sequence[Row], labels: Sequence[str]) -> Iterator[str]:
+    """For multiple choice: where a fairer measure puts the runs in another order."""
+    if score.name not in (EXACT.name, ANSWER.name) or ANSWER.name not in rows[0][0].scores:
+        return
+    runs = dict(zip(labels, zip(*rows, strict=True), strict=True))
+    design = Design.of(runs[labels[0]])
+    main = {label: design.mean([r.scores[score.name] for r in records]) for label, records in runs.items()}
+    read = {label: design.mean([r.scores[ANSWER.name] for r in records]) for label, records in runs.items()}
+    if reversal := _reversal(main, read):
+        yield f"But by answer_match {reversal}, as exact_match takes only a bare capital letter."
+    letter, share = _rarest(runs[labels[0]])
+    if not letter:
+        return
+    balanced = {label: _balanced_accuracy(records) for label, records in runs.items()}
+    if (reversal := _reversal(main, balanced)) and _reversal(read, balanced):
+        yield (
+            f"But by balanced accuracy {reversal}: only {share:.0%} of the labels are {letter}, "
+            "so plain accuracy rewards a model that misses them."
+        )
+
+
+def _reversal(main: dict[str, float], other: dict[str, float]) -> str:
+    """The widest gap by the other measure between two runs that the main one does not order so."""
+    gaps = {(a, b): round(other[a] - other[b], 9) for a, b in permutations(main, 2) if main[a] <= main[b]}
+    ahead, behind = max(gaps, key=gaps.__getitem__)
+    if gaps[ahead, behind] <= 0:
+        return ""
+    return f"{ahead} is ahead of {behind} ({other[ahead]:.3f} against {other[behind]:.3f})"
+
+
+def _rarest(records: Sequence[Record]) -> tuple[str, float]:
+    """The rarest label and its share, if it is rare and means the same in every instance."""
+    labels = Counter(record.reference for record in records)
+    letter, count = labels.most_common()[-1]
+    wordings = {(record.scenario, *record.options.values()) for record in records}
+    has_own_options = len(wordings) > len({record.scenario for record in records})
+    if has_own_options or count >= RARE * len(records) / len(labels):
+        return "", 0.0
+    return letter, count / len(records)
+
+
+def _balanced_accuracy(records: Sequence[Record]) -> float:
+    """The mean over conditions of the mean recall of their labels."""
+    right: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for record in records:
+        right[record.scenario][record.reference].append(record.scores[ANSWER.name])
+    return fmean(fmean(map(fmean, by_label.values())) for by_label in right.values())

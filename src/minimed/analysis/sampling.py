@@ -1,0 +1,103 @@
+"""How instances were sampled, and the standard error that follows.
+
+Each stratum, such as a condition of CLEAR, counts the same. The instances of a cluster count as one draw.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from minimed.store.results import Record
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    error: float
+    freedom: float  # 0 when there are too few clusters to tell
+
+
+@dataclass(frozen=True)
+class Design:
+    strata: Sequence[str]
+    clusters: Sequence[Hashable]
+
+    @classmethod
+    def of(cls, records: Sequence[Record]) -> "Design":
+        return cls([record.scenario for record in records], [record.cluster or record.prompt for record in records])
+
+    @classmethod
+    def simple(cls, n: int) -> "Design":
+        return cls([""] * n, range(n))
+
+    @cached_property
+    def members(self) -> dict[str, dict[Hashable, list[int]]]:
+        """The positions of each cluster's instances, by stratum."""
+        members: dict[str, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for position, (stratum, cluster) in enumerate(zip(self.strata, self.clusters, strict=True)):
+            members[stratum][cluster].append(position)
+        return members
+
+    @cached_property
+    def weights(self) -> list[float]:
+        sizes = Counter(self.strata)
+        return [1 / (len(sizes) * sizes[stratum]) for stratum in self.strata]
+
+    @cached_property
+    def units(self) -> int:
+        return len(set(self.clusters))
+
+    @cached_property
+    def effective_units(self) -> float:
+        """Kish's: as many clusters of equal weight would give the same precision."""
+        return 1 / math.fsum(weight**2 for weight in self.totals([1.0] * len(self.strata)))
+
+    def mean(self, values: Sequence[float]) -> float:
+        means = []
+        for clusters in self.members.values():
+            its_values = [values[position] for positions in clusters.values() for position in positions]
+            means.append(math.fsum(its_values) / len(its_values))
+        return math.fsum(means) / len(means)
+
+    def totals(self, values: Sequence[float]) -> list[float]:
+        """Each cluster's part of the mean."""
+        totals: defaultdict[Hashable, float] = defaultdict(float)
+        for cluster, weight, value in zip(self.clusters, self.weights, values, strict=True):
+            totals[cluster] += weight * value
+        return list(totals.values())
+
+    def spread(self, values: Sequence[float], extras: Sequence[float] = (), extra_weight: float = 0.0) -> Spread:
+        """Each of `extras` joins the sample as `extra_weight` of a cluster, shared among the strata."""
+        count = len(self.members)
+        if not extras and any(len(clusters) < 2 for clusters in self.members.values()):
+            return self._unstratified(values)
+        shares: defaultdict[Hashable, float] = defaultdict(float)  # of the mean's error, by cluster
+        means, variances, freedoms, added = [], [], [], 0.0
+        for clusters in self.members.values():
+            size = sum(map(len, clusters.values()))
+            extra = extra_weight / count * size / len(clusters)  # in instances
+            whole = size + extra * len(extras)
+            sums = {cluster: math.fsum(values[at] for at in positions) for cluster, positions in clusters.items()}
+            mean = (math.fsum(sums.values()) + extra * sum(extras)) / whole
+            units = size**2 / sum(len(positions) ** 2 for positions in clusters.values()) * whole / size
+            scale = math.sqrt(units / (units - 1)) / (whole * count)
+            for cluster, positions in clusters.items():
+                shares[cluster] += (sums[cluster] - mean * len(positions)) * scale
+            added += sum(extra * size / len(clusters) * ((end - mean) * scale) ** 2 for end in extras)
+            means.append(mean)
+            variances.append(1 / units)
+            freedoms.append(units - 1)
+        error = math.sqrt(math.fsum(share**2 for share in shares.values()) + added)
+        # Satterthwaite's degrees of freedom, as if the strata varied alike.
+        freedom = sum(variances) ** 2 / sum(v**2 / f for v, f in zip(variances, freedoms, strict=True))
+        return Spread(math.fsum(means) / count, error, min(freedom, self.units - 1 + extra_weight * len(extras)))
+
+    def _unstratified(self, values: Sequence[float]) -> Spread:
+        """A stratum of one cluster has no spread of its own, so all are measured from the common mean."""
+        mean, units = self.mean(values), self.effective_units
+        if self.units < 2:
+            return Spread(mean, 0.0, 0)
+        squares = math.fsum(total**2 for total in self.totals([value - mean for value in values]))
+        return Spread(mean, math.sqrt(squares * units / (units - 1)), units - 1)

@@ -1,0 +1,64 @@
+"""What a run stored by version 0.1 lacks, filled in as it is opened. Its files are left as they are."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+
+from minimed.analysis.caveats import outdated
+from minimed.analysis.notices import BIASING, ranked
+from minimed.judges.rubric import Rubric
+from minimed.metrics.catalogue import SCORES
+from minimed.scenarios.catalogue import built_in_named, described
+from minimed.store.results import Notice, Record, Result
+from minimed.store.run import Run
+from minimed.types import JURY, Score
+
+EARLIER_READING = Notice(
+    BIASING,
+    "Scored by minimed 0.1, which misread some thinking, letters and verdicts. `minimed score RUN` corrects that "
+    "without asking the model again.",
+)
+PATH_IN_WARNING = re.compile(r"^(?!\d[\d,]* notes?:).*: (?=not UTF-8|Excel probably cut)", re.DOTALL)
+
+
+class _Upgraded(Run):
+    @cached_property
+    def instances(self) -> list[Record]:
+        scenarios = {result.scenario: built_in_named(result.scenario) for result in self.results}
+        records = []
+        for record in Run(self.folder, self.summary).instances:
+            scenario = scenarios.get(record.scenario)
+            records.append(replace(record, cluster=scenario.cluster_of(record.instance)) if scenario else record)
+        return records
+
+
+def upgraded(run: Run) -> Run:
+    summary = run.summary
+    if not summary.version.startswith("0.1.") or isinstance(run, _Upgraded):
+        return run
+    model, notices = summary.model, [*(Notice(BIASING, text) for text in summary.warnings), EARLIER_READING]
+    if model.name.startswith("hf/"):
+        model = replace(model, outdated=sum(result.n for result in summary.results))
+        notices.append(outdated(model.name))
+    summary = replace(
+        summary,
+        results=list(map(_described, summary.results)),
+        means=list(map(_described, summary.means)),
+        model=model,
+        notices=ranked(notices),
+    )
+    return _Upgraded(run.folder, summary)
+
+
+def _described(result: Result) -> Result:
+    """It stored no declarations, so its scenarios, rubric and metrics are asked for theirs."""
+    rubric = Rubric("", "")  # all of its rubrics had the default axes and scale
+    known = {JURY: rubric.declares, **SCORES}
+    warnings = tuple(PATH_IN_WARNING.sub("The table: ", warning) for warning in result.about.warnings)
+    return replace(
+        result,
+        about=replace(described(result.scenario, result.about), warnings=warnings),
+        jury=result.jury and replace(result.jury, axes=rubric.axes, scale=rubric.scale),
+        declared={name: known.get(name, Score(name)) for name in result.metrics},
+        notices=tuple(Notice(BIASING, text) for text in result.warnings),
+    )

@@ -1,0 +1,61 @@
+import re
+
+import pytest
+from kit import FIXTURES, bmt_table, knowing, lettered, notes_folder, write_csv
+from servers import VERDICT, chat, error
+
+import minimed
+
+
+def warnings(done):
+    return re.findall(r"^Warning: (.*)", done.err, re.MULTILINE)
+
+
+def test_a_score_wholly_below_the_baseline_is_called_below():
+    (warning,) = minimed.evaluate("shc_bmt", knowing(10), data=bmt_table(60)).results[0].warnings
+    assert warning.startswith("Clearly below")
+
+
+def test_the_weightiest_warning_comes_first_and_each_is_said_once(cli, serve):
+    scenarios = ["shc_bmt", "shc_sequoia", "--data", FIXTURES, "--limit", 5]
+    said = warnings(cli("run", *scenarios, "--model", "openai/m", "--base-url", serve().url))
+    assert [re.search("replies are A|Capped", text)[0] for text in said[1:3]] == ["replies are A", "Capped"]
+    assert said[2] == "shc_bmt_med, shc_sequoia_med: Capped at 5 instances: not the full benchmark."
+
+
+def test_no_warning_advises_a_flag_that_was_given(cli, serve):
+    bmt_table(30)
+    replies = {"0": error(400, "prompt is too long"), "1": chat("<think>", "length")}
+    server = serve(lambda seen: replies.get(seen.prompt.partition(". ,")[0][-1], chat("The", "length")))
+    flags = {"--max-tokens": [64], "--truncate": [99], "--ask-again": []}
+    assert set(re.findall(r"--[a-z-]+", cli(*lettered(server)).err)) == set(flags)
+    given = [word for flag, values in flags.items() for word in (flag, *values)]
+    done = cli(*lettered(server, out="given"), *given)
+    assert (len(warnings(done)), re.findall(r"--[a-z-]+", done.err)) == (3, [])
+
+
+def test_many_invalid_verdicts_and_fallbacks_are_warned_of():
+    def judge(prompt):
+        return "No." if re.search("for [12] days", prompt) else VERDICT
+
+    run = minimed.evaluate("mtsamples_replicate", lambda _: "Rest.", data=notes_folder(), judges=judge, metrics="jury")
+    fallbacks, invalid = run.results[0].warnings
+    assert fallbacks.startswith("2 of 12 instances took the 1.0 fallback") and "2 of 12 verdicts" in invalid
+
+
+def test_rouge_says_when_it_cannot_read_the_script():
+    texts = ["Покой и обильное питьё.", "卧床休息", "Repos, et contrôle après une semaine."]
+    benchmark = minimed.Benchmark("plans", [minimed.Instance(text, f"Note {n}", text) for n, text in enumerate(texts)])
+    run = minimed.evaluate(benchmark, lambda prompt: texts[int(prompt[-1])], metrics="rouge")
+    assert run.results[0].warnings == ("ROUGE reads only a to z and digits, so it misses text in 2 of 3 instances.",)
+
+
+def test_repeated_rows_count_once_whatever_their_counter():
+    rows = [["Refer?", f"Quist, visit {n}.", "AAB"[n % 3]] for n in range(10)]
+
+    def compared(times):
+        write_csv("t.csv", [["question", "context", "label"], *rows * times])
+        runs = [minimed.evaluate("shc_sequoia", knowing(right), data="t.csv") for right in (4, 8)]
+        return minimed.compare(*runs).comparisons[0].p, *runs[0].results[0].metrics["exact_match"].ci
+
+    assert compared(3) == pytest.approx((0.125, *compared(1)[1:]))
