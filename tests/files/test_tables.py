@@ -17,6 +17,7 @@ import minimed
 HEADER = ["prompt", "context", "label"]
 ROWS = [["Fever?", 'Temp 39 °C; "rigors",\nno rash – café.', "A"], ["Fever?", "NA", "B"], ["Dose?", "250", "B"]]
 CLEAN = [HEADER, *ROWS]
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 
 
 def instances(path):
@@ -52,6 +53,9 @@ FORMS = {
         p, [HEADER, *([*r[:2], w] for r, w in zip(ROWS, [" a ", "No", "FALSE"], strict=True))]
     ),
     "jsonl": lambda p: write_jsonl(p, [{"Label": r[2], "prompt": r[0], "context": r[1], "x": [{}]} for r in ROWS]),
+    "json array": lambda p: p.write_text(json.dumps(RECORDS, indent=1)),
+    "json array in an object": lambda p: p.write_text(json.dumps({"version": 1, "data": RECORDS})),
+    "json records by key": lambda p: p.write_text(json.dumps(dict(enumerate(RECORDS)), indent=1)),
     "workbook with a cover and a number": lambda p: write_xlsx(
         p, Cover=[["Chart review"]], Data=[["Title"], [], HEADER, *ROWS[:2], ["Dose?", 250, "no"]]
     ),
@@ -96,7 +100,9 @@ def test_windows_1252_and_cells_of_excels_limit_are_warned_of(cli):
         (b'{"prompt": "q", "context": "c", "label": "A", "label": "B"}\n', "more than one column"),
         (b'{"prompt": "q", "context": ["c"], "label": "A"}\n', "a list or an object"),
         (b'{"prompt": "q", "context": NaN, "label": "A"}\n', "an empty context"),
-        (b'[{"prompt": "q"}]', "JSON array"),
+        (b'[{"prompt": "q", "context": "c", "label": "A"}, 3]', "item 2 is not a JSON object"),
+        (b'[{"prompt": "q",\n"context": }]', "at line 2"),
+        (b'{"train": [{"prompt": "q"}], "test": [{"prompt": "q"}]}', "more than one array"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "password-protected"),
         (b"PK\x03\x04 and no more", "damaged"),
     ],

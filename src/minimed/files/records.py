@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from minimed.errors import InputError
 from minimed.files.delimited import lines_of
-from minimed.files.rows import HEADER_WITHIN, MAX_COLUMNS, Columns, Row, column_key, too_large
+from minimed.files.rows import HEADER_WITHIN, MAX_CELL, MAX_COLUMNS, Columns, Row, column_key, too_large
 from minimed.files.text import parse_json, well_formed
 from minimed.files.workbooks import cell_text
 
@@ -20,7 +20,36 @@ class Pairs(tuple[tuple[str, Any], ...]):
 Records = Iterator[tuple[str, Sequence[tuple[str, Any]]]]  # each one's place and fields
 
 
-def json_lines(file: TextIO, source: object) -> Records:
+def json_records(file: TextIO, columns: Columns) -> Records:
+    """From JSONL, or from one document: an array, an object that holds one, or an object of records by their `key`."""
+    first = next(line for line in iter(lambda: file.readline(MAX_CELL), "") if line.strip()).strip()
+    second = file.read(4096).lstrip()
+    file.seek(0)
+    if first.startswith("{") and not first.endswith(("[", "{", ",")) and second.startswith("{"):
+        return _json_lines(file, columns.source)
+    try:
+        items = _items(parse_json(file.read(), object_pairs_hook=Pairs), columns)
+    except ValueError as error:
+        raise InputError(f"{columns.source}: {error}. Export it again.") from None
+    if strays := [number for number, item in enumerate(items, 1) if not isinstance(item, Pairs)]:
+        raise InputError(f"{columns.source}: item {strays[0]} is not a JSON object. Give one object for each row.")
+    return ((f"item {number}", item) for number, item in enumerate(items, 1))
+
+
+def _items(document: Any, columns: Columns) -> list[Any]:
+    if not isinstance(document, Pairs):
+        return list(document)
+    if columns.found([key for key, _ in document]):
+        return [document]
+    if all(isinstance(value, Pairs) for _, value in document):
+        return [value if "key" in dict(value) else Pairs((("key", key), *value)) for key, value in document]
+    arrays = [value for _, value in document if isinstance(value, list) and value and isinstance(value[0], Pairs)]
+    if len(arrays) > 1:
+        raise ValueError("more than one array could be the rows")
+    return arrays[0] if arrays else [document]
+
+
+def _json_lines(file: TextIO, source: object) -> Records:
     for number, line in enumerate(lines_of(file, source), 1):
         try:
             record = parse_json(line, object_pairs_hook=Pairs) if line.strip() else Pairs()

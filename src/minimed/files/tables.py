@@ -1,4 +1,4 @@
-"""The one reader of CSV, TSV, XLSX and JSONL. It streams rows, and refuses what it would have to guess."""
+"""The one reader of CSV, TSV, XLSX, JSON and JSONL. It streams rows, and refuses what it would have to guess."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 from minimed.errors import SPREADSHEET_ERROR, InputError, counted, several
 from minimed.files.delimited import read_delimited
 from minimed.files.grids import UNCALCULATED
-from minimed.files.records import from_records, json_lines
+from minimed.files.records import from_records, json_records
 from minimed.files.rows import MAX_CELL, MAX_ROWS, Columns, Row, column_key, too_large
 from minimed.files.text import LEGACY, MB, legacy_warning, open_text, reading, refuse_binary
 from minimed.files.workbooks import read_workbook
@@ -84,17 +84,15 @@ class Table:
             file.seek(0)
             if not start:
                 raise InputError(f"{path}: the file is empty. Export it again.")
-            if re.match(r"\[\s*\{", start):
-                raise InputError(f"{path}: a JSON array. Save it as JSONL, with one object on each line.")
-            if start.startswith("{"):
-                yield from from_records(json_lines(file, path), self.columns)
+            if re.match(r"(\[\s*)?\{", start):
+                yield from from_records(json_records(file, self.columns), self.columns)
             else:
                 yield from read_delimited(file, self.columns, self.warnings)
 
 
-def find_table(folder: Path, stems: Sequence[str]) -> Path | None:
+def find_table(folder: Path, stems: Sequence[str], suffixes: Sequence[str] = SUFFIXES) -> Path | None:
     """The table with one of these names, in any of the formats."""
-    found = [p for p in sorted(folder.iterdir()) if column_key(p.stem) in stems and p.suffix.lower() in SUFFIXES]
+    found = [p for p in sorted(folder.iterdir()) if column_key(p.stem) in stems and p.suffix.lower() in suffixes]
     if len(found) > 1:
         raise InputError(f"{folder}: {' and '.join(p.name for p in found)} could both be the table. Keep one.")
     return found[0] if found else None

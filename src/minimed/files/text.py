@@ -74,7 +74,8 @@ def parse_json(text: str | bytes, **options: Any) -> Any:
     try:
         value = json.loads(text, **options)
     except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON ({error.msg.removesuffix(' at')} at character {error.pos + 1})") from None
+        place = f"line {error.lineno}" if "\n" in error.doc.rstrip() else f"character {error.pos + 1}"
+        raise ValueError(f"not valid JSON ({error.msg.removesuffix(' at')} at {place})") from None
     except UnicodeError:
         raise ValueError("not valid JSON (not UTF-8)") from None
     except RecursionError:
