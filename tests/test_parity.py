@@ -12,6 +12,7 @@ from kit import JUDGES, REFERENCE, records
 from servers import Raw
 
 EXPECTED = sorted(path.name for path in (REFERENCE / "expected").glob("*.jsonl")) if REFERENCE else ["none"]
+FURTHER = sorted(path.name for path in (REFERENCE / "expected/medhelm").glob("*.jsonl")) if REFERENCE else ["none"]
 
 
 def sha(text):
@@ -115,3 +116,26 @@ def test_a_real_helm_run_scores_as_helm_scored_it(reference, cli):
     }
     assert done.result["n"] == len(theirs) == 8
     assert {f"id{r['helm_position']}": r["scores"]["exact_match"] for r in records("r")} == theirs
+
+
+@pytest.mark.parametrize("file", FURTHER)
+def test_every_instance_of_the_further_benchmarks_matches_helm(reference, standin, cli, file):
+    expected = [json.loads(line) for line in (reference / "expected/medhelm" / file).read_text().splitlines()]
+    name = file.removesuffix(".jsonl")
+    data = reference / "data/medhelm" / name
+    if name.startswith("shc"):
+        data = reference / "data/tables" / ("three-way.csv" if name in ("shc_ent_med", "shc_proxy_med") else "bmt.csv")
+    grading = [*JUDGES, "--metrics", "jury,rouge"] if "jury" in expected[0]["scores"] else []
+    server = ["--model", "openai/candidate", "--base-url", standin().url]
+    about = cli("run", name, "--data", data, *server, *grading, "--out", "r", "--json").result["about"]
+    assert about["private"] == (not about["commit"]) == name.startswith("shc")
+    for position, (ours, helm) in enumerate(zip(records("r"), expected, strict=True)):
+        found = ours | {
+            "position": position,
+            "prompt_sha": sha(ours["prompt"]),
+            "reference_sha": sha(ours["reference"]),
+            "judges_valid": sum(bool(verdict["scores"]) for verdict in ours["verdicts"].values()),
+            "empty_response": ours["status"] == "empty",
+            "scores": {metric: pytest.approx(ours["scores"][metric], abs=1e-6) for metric in helm["scores"]},
+        }
+        assert {key: found[key] for key in helm} == helm

@@ -34,6 +34,11 @@ class Instance:
     options: Mapping[str, str] = field(default_factory=dict, compare=False)  # by letter; the benchmark's if empty
     tags: Mapping[str, str] = field(default_factory=dict, compare=False)  # such as sex or site
     cluster: str = field(default="", compare=False)  # shared by instances that are not independent
+    label: str = field(default="", compare=False)  # the class of a reference that is not itself a letter
+
+    @property
+    def truth(self) -> str:
+        return self.label or self.reference
 
     @property
     def input(self) -> str:
@@ -42,7 +47,7 @@ class Instance:
 
     @property
     def leaked(self) -> bool:
-        return self.reference in self.prompt
+        return not self.label and self.reference in self.prompt
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,7 @@ class Procedure:
     prompt_hash: str = ""
     max_tokens: int | None = None
     metrics: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()  # that its first metric reads from a reply, when the task has no options
     criteria: str = "treatment_plan"  # the name of built-in criteria for the jury
     rubric: str = ""  # the scenario's own text, in their place
     helm_rubric: tuple[str, str] | None = None  # the name and SHA-256 of HELM's annotator file
@@ -109,6 +115,11 @@ class Benchmark:
     choices: Mapping[str, str] = field(default_factory=dict)
     about: About = field(default_factory=About, repr=False)
     dropped: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def classes(self) -> Sequence[str]:
+        """What a reply is read as. Empty for a task that is graded as text."""
+        return tuple(self.choices) or self.about.classes
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,7 +69,7 @@ def test_a_model_that_is_right_in_words_is_not_ranked_last_in_silence():
     minimed.evaluate("shc_bmt", knowing(48), data="bmt.csv", out="terse")
     comparison = minimed.compare("wordy", "terse")
     assert "But by answer_match python/lambda" in comparison.conclusions[0]
-    assert "(0.967 against 0.800), as exact_match takes only a bare capital letter." in comparison.conclusions[0]
+    assert "(0.967 against 0.800), as exact_match takes only the bare answer" in comparison.conclusions[0]
     assert "Format, not knowledge" in comparison.warnings[0]
     assert "But" not in minimed.compare("wordy", "terse", metric="answer_match").conclusions[0]
 

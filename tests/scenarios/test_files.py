@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -166,3 +167,35 @@ def test_a_prompt_that_yaml_cuts_at_a_hash_is_warned_of(cli, prompt, warned):
     write_csv("t.csv", [["note", "plan"], ["Slipped", "Review."]])
     Path("s.yaml").write_text(f"table: t.csv  # ours\nreference: plan\nprompt: {prompt}\n")
     assert ('Line 3 of the file is cut at " #"' in cli("prompts", "s.yaml").err) == warned
+
+
+DRUGS = [["Aspirin", "Insulin", "Iron"], ["Rest", "Ice"]]
+
+
+@pytest.mark.parametrize(
+    ("key", "field"),
+    [
+        ("options", lambda drugs: {"options": dict(zip("ABC", drugs, strict=False))}),
+        ("drugs", lambda drugs: {"drugs": drugs}),
+        ("[x, y, z]", lambda drugs: dict(zip("xyz", drugs, strict=False))),
+        ("{A: o.x, B: o.y, C: o.z}", lambda drugs: {"o": dict(zip("xyz", drugs, strict=False))}),
+    ],
+)
+def test_options_may_differ_by_row_and_a_label_may_be_a_letter_or_a_text(cli, serve, key, field):
+    rows = [{"q": "Which?", "right": right, **field(drugs)} for drugs, right in zip(DRUGS, ["iron", "B"], strict=True)]
+    Path("t.json").write_text(json.dumps(rows))
+    Path("s.yaml").write_text(f'table: t.json\nlabel: right\noptions: {key}\nprompt: "{{q}}\\n{{options}}"')
+    server = serve(lambda seen: "Iron." if "Iron" in seen.prompt else "C")
+    cli("run", "s.yaml", "--model", "openai/m", "--base-url", server.url, "--out", "r")
+    assert [(r["prompt"], r["reference"], r["answer"]) for r in records("r")] == [
+        ("Which?\nA. Aspirin\nB. Insulin\nC. Iron", "C", "C"),
+        ("Which?\nA. Rest\nB. Ice", "B", None),
+    ]
+
+
+def test_a_number_is_an_options_position_only_when_choices_says_so(cli):
+    write_csv("t.csv", [["q", "x", "y", "right"], ["How many?", 1, 0, 1]])
+    Path("s.yaml").write_text(spec := "table: t.csv\nlabel: right\noptions: [x, y]\nprompt: '{q} {x} {y}'\n")
+    assert "`choices` maps numbers" in cli("prompts", "s.yaml", code=2).err
+    Path("s.yaml").write_text(spec + "choices: {A: 0, B: 1}")
+    assert cli("prompts", "s.yaml").lines[0]["reference"] == "B"

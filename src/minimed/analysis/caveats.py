@@ -6,7 +6,7 @@ from itertools import combinations
 
 from minimed.analysis.notices import BACKGROUND, BIASING, DECISIVE
 from minimed.errors import counted, several
-from minimed.metrics.choice import ANSWER, EXACT
+from minimed.metrics.choice import ANSWER
 from minimed.metrics.rouge import ROUGE_L, is_unreadable
 from minimed.store.results import JuryStats, ModelUse, Notice, Record, Result
 from minimed.types import LEAST_BUDGET
@@ -82,20 +82,21 @@ def _text(result: Result, records: Sequence[Record], spent: Container[str]) -> I
 
 def _choice(result: Result, records: Sequence[Record], spent: Container[str]) -> Iterator[Notice]:
     assert result.choice
-    exact, read = result.metrics[EXACT.name], result.metrics[ANSWER.name]
+    exact, read = result.metrics[result.main.name], result.metrics[ANSWER.name]
     answered = [record for record in records if record.status in ("ok", "empty")]
     answer, times = Counter(record.answer for record in answered).most_common(1)[0] if answered else (None, 0)
     majority = f"{result.choice.majority:.3f}"
     is_uniform = times >= max(3, NEARLY_ALL * len(answered)) and read.mean < NEARLY_ALL
-    if read.mean - exact.mean >= FORMAT_GAP:
-        opening = "Format, not knowledge, is costing the model: exact_match takes only a bare capital letter, and is "
+    if abs(read.mean - exact.mean) >= FORMAT_GAP:
+        effect = "costing" if read.mean > exact.mean else "flattering"
+        opening = f"Format, not knowledge, is {effect} the model. {result.main.method} It is "
         yield Notice(DECISIVE, opening, f"{exact.mean:.3f} where answer_match is {read.mean:.3f}", ".")
         exact = read
     if is_uniform:
         cure = ""
         if "--max-tokens" not in spent and any(record.cut for record in answered):
             cure = " If they are cut-off sentences, try --max-tokens 64."
-        what = f"are {answer}" if answer else "name no option"
+        what = f'are "{answer}"' if answer else "give no answer that can be read"
         yield from _of(times, len(answered), "", f" replies {what}, so the score says little.{cure}")
     elif exact.ci and exact.ci[1] < result.choice.majority:
         yield Notice(DECISIVE, "Clearly below always giving the commonest label, which scores ", majority, ".")

@@ -1,17 +1,17 @@
 """Multiple choice by class."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from minimed.store.results import ChoiceStats, Record
 
 UNPARSED = "none"
 
 
-def choice_stats(records: Sequence[Record], choices: Mapping[str, str], majority: float) -> ChoiceStats:
+def choice_stats(records: Sequence[Record], choices: Sequence[str], majority: float) -> ChoiceStats:
     """On the letters that `answer_match` reads. A class with no instance stays out of macro-F1."""
     from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-    references = [record.reference for record in records]
+    references = [record.truth for record in records]
     answers = [record.answer or UNPARSED for record in records]
     columns, present = [*choices, UNPARSED], sorted(set(references))
     matrix = confusion_matrix(references, answers, labels=columns).tolist()

@@ -9,7 +9,7 @@ from minimed.analysis.comparable import Row
 from minimed.analysis.differences import Difference, Standing
 from minimed.analysis.sampling import Design
 from minimed.errors import listed
-from minimed.metrics.choice import ANSWER, EXACT
+from minimed.metrics.choice import ANSWER
 from minimed.store.results import Record
 from minimed.types import Score
 
@@ -38,14 +38,14 @@ def conclusion(title: str, score: Score, standings: Sequence[Standing], pairs: S
 
 def other_orders(score: Score, rows: Sequence[Row], labels: Sequence[str]) -> Iterator[str]:
     """For multiple choice: where a fairer measure puts the runs in another order."""
-    if score.name not in (EXACT.name, ANSWER.name) or ANSWER.name not in rows[0][0].scores:
+    if ANSWER.name not in rows[0][0].scores or not (score.prominence == "main" or score.name == ANSWER.name):
         return
     runs = dict(zip(labels, zip(*rows, strict=True), strict=True))
     design = Design.of(runs[labels[0]])
     main = {label: design.mean([r.scores[score.name] for r in records]) for label, records in runs.items()}
     read = {label: design.mean([r.scores[ANSWER.name] for r in records]) for label, records in runs.items()}
     if reversal := _reversal(main, read):
-        yield f"But by answer_match {reversal}, as exact_match takes only a bare capital letter."
+        yield f"But by answer_match {reversal}, as {score.method}"
     letter, share = _rarest(runs[labels[0]])
     if not letter:
         return
@@ -68,7 +68,7 @@ def _reversal(main: dict[str, float], other: dict[str, float]) -> str:
 
 def _rarest(records: Sequence[Record]) -> tuple[str, float]:
     """The rarest label and its share, if it is rare and means the same in every instance."""
-    labels = Counter(record.reference for record in records)
+    labels = Counter(record.truth for record in records)
     letter, count = labels.most_common()[-1]
     wordings = {(record.scenario, *record.options.values()) for record in records}
     has_own_options = len(wordings) > len({record.scenario for record in records})
@@ -81,5 +81,5 @@ def _balanced_accuracy(records: Sequence[Record]) -> float:
     """The mean over conditions of the mean recall of their labels."""
     right: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
-        right[record.scenario][record.reference].append(record.scores[ANSWER.name])
+        right[record.scenario][record.truth].append(record.scores[ANSWER.name])
     return fmean(fmean(map(fmean, by_label.values())) for by_label in right.values())

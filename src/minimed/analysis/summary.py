@@ -31,6 +31,10 @@ class Scored:
     own_metrics: tuple[str, ...] = ()
     conditions: int | None = None
 
+    @property
+    def classes(self) -> Sequence[str]:
+        return tuple(self.choices) or self.about.classes
+
 
 def summarise(
     scored: Sequence[Scored], model: ModelUse, judges: list[ModelUse], failures: Sequence[str], spent: Container[str]
@@ -124,7 +128,7 @@ def _result(part: Scored, model: ModelUse, judges: Sequence[ModelUse], complete:
         declared={score.name: score for score in declared},
         metrics=_means(records, declared),
         slices={name: Slice(len(chosen), _means(chosen, declared)) for name, chosen in _slices(part).items() if chosen},
-        choice=choice_stats(records, part.choices, _majority(records)) if part.choices else None,
+        choice=choice_stats(records, part.classes, _majority(records)) if part.classes else None,
         jury=jury_stats(records, judges, part.rubric) if part.rubric else None,
     )
     notices = ranked(result_notices(result, records, model, spent))
@@ -150,7 +154,7 @@ def _means(records: Sequence[Record], declared: Sequence[Score]) -> dict[str, Es
 def _majority(records: Sequence[Record]) -> float:
     labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for record in records:
-        labels[record.scenario][record.reference] += 1
+        labels[record.scenario][record.truth] += 1
     return fmean(max(counts.values()) / counts.total() for counts in labels.values())
 
 
@@ -160,12 +164,12 @@ def _slices(part: Scored) -> dict[str, Sequence[Record]]:
     slices: dict[str, Sequence[Record]] = {"helm": sorted(in_helm, key=lambda r: (r.scenario, r.helm_position))}
     if len(answered := [r for r in records if r.status not in FLOORED]) < len(records):
         slices["answered"] = answered
-    if not part.choices:
+    if not part.classes:
         slices["leak_free"] = [record for record in records if not record.instance.leaked]
     for section in sorted({record.section for record in records} - {""}):
         slices[f"section:{section}"] = [record for record in records if record.section == section]
-    for letter in part.choices:
-        slices[f"class:{letter}"] = [record for record in records if record.reference == letter]
+    for letter in part.classes:
+        slices[f"class:{letter}"] = [record for record in records if record.truth == letter]
     return slices | _tagged(records, part.about.private)
 
 

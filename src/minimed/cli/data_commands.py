@@ -10,10 +10,10 @@ from minimed.cli import options
 from minimed.cli.terminal import Progress, inert, tell
 from minimed.errors import InputError, counted
 from minimed.files.storage import cache_folder
-from minimed.scenarios.catalogue import ARGUMENTS, BUILT_IN, PINS, pin_of
+from minimed.scenarios.catalogue import ARGUMENTS, HEADLINE, PINS, listing, pin_of
 from minimed.scenarios.counts import DROPS, count
 from minimed.settings import Settings
-from minimed.sources.downloads import fetch_notes
+from minimed.sources import downloads
 
 
 @click.command("list")
@@ -27,9 +27,12 @@ def list_command() -> None:
     from minimed.cli.tables import say, show_table
     from minimed.metrics.catalogue import NAMES
 
-    rows = [(name, s.__doc__, "public" if s.pin else "yours") for name, s in BUILT_IN.items()]
-    show_table(["scenario", "task", ">data"], rows)
-    say(f"\n{ARGUMENTS}")
+    for need, scenarios in listing().items():
+        show_table(
+            [f"needs {need}", "task"], ((f"{name} *" if name in HEADLINE else name, task) for name, task in scenarios)
+        )
+        say()
+    say(f"* The five at minimed's heart. {ARGUMENTS}")
     say("\nModels: openai/NAME (any compatible server), azure/NAME, anthropic/NAME, hf/NAME, FILE.py.")
     say("Baselines, as models: baseline/majority, baseline/copy.")
     say(f"Metrics: {', '.join(NAMES)}, FILE.py.")
@@ -38,19 +41,21 @@ def list_command() -> None:
 @click.command()
 @click.argument("scenarios", nargs=-1, metavar="[SCENARIO]...")
 def fetch(scenarios: tuple[str, ...]) -> None:
-    """Download the public notes into the cache.
+    """Download public data into the cache. With no name, the MTSamples notes.
 
     \b
     Example:
       minimed fetch mtsamples_procedures
     """
-    pins = {name: pin_of(name) for name in scenarios or PINS}
+    pins = {name: pin_of(name) for name in scenarios or [name for name in PINS if name in HEADLINE]}
     with Progress() as progress:
-        folders = {name: fetch_notes(pin, Settings(progress=progress), credit=False) for name, pin in pins.items()}
+        folders = {name: downloads.fetch(pin, Settings(progress=progress), credit=False) for name, pin in pins.items()}
     for name, folder in folders.items():
         click.echo(inert(f"{name}: {folder}"))
     for notice in dict.fromkeys(pin.notice for pin in pins.values()):
         tell(notice)
+    if not scenarios:
+        tell(f"Name any of these to fetch them too: {', '.join(name for name in PINS if name not in pins)}.")
 
 
 @click.command("count")

@@ -13,9 +13,9 @@ from minimed import api
 from minimed.cli import options
 from minimed.cli.terminal import Progress, tell
 from minimed.errors import InputError, require_extra
-from minimed.scenarios.catalogue import BUILT_IN, load_benchmarks
+from minimed.scenarios.catalogue import HEADLINE, load_benchmarks
 from minimed.settings import Settings, settings_from
-from minimed.sources.fixtures import fixtures_folder
+from minimed.sources.fixtures import bundled
 
 if TYPE_CHECKING:
     from minimed.runs.plan import Plan
@@ -82,7 +82,7 @@ def demo(**flags: Any) -> None:
     # Plans are kept short for speed. The fixtures' faults are there for the tests, and are no news here.
     benchmarks = [
         replace(b, about=replace(b.about, max_tokens=None if b.choices else DEMO_TOKENS, warnings=()))
-        for b in load_benchmarks(list(BUILT_IN), Settings(data=fixtures_folder()))
+        for b in load_benchmarks(list(HEADLINE), Settings(data=bundled("fixtures")))
     ]
     metrics = "exact_match,jury,rouge,bertscore"
     _carry_out(

@@ -101,7 +101,7 @@ def show_summary(summary: Summary) -> None:
         if result.jury:
             _show_jury(result.scenario, result.jury)
     if unparsed := sum(result.choice.unparsed for result in results if result.choice):
-        say(f"\n{counted(unparsed, 'reply')} named no single option (unparsed).")
+        say(f"\n{counted(unparsed, 'reply')} gave no single answer (unparsed).")
 
 
 def _show_jury(scenario: str, jury: JuryStats) -> None:

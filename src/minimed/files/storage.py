@@ -37,12 +37,12 @@ def owner_only(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def write_whole(path: Path, parts: Iterable[str]) -> None:
+def write_whole(path: Path, parts: Iterable[str | bytes]) -> None:
     """A reader finds the old file or the new one, never half of either."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
-        with open(draft, "w", encoding="utf-8", errors="replace", newline="", opener=owner_only) as file:
-            file.writelines(parts)
+        with open(draft, "wb", opener=owner_only) as file:
+            file.writelines(part.encode(errors="replace") if isinstance(part, str) else part for part in parts)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

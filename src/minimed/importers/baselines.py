@@ -22,10 +22,14 @@ def from_baseline(name: str, benchmarks: Sequence[Benchmark]) -> Recording:
 def _replies(name: str, benchmark: Benchmark) -> list[str]:
     if name not in ("baseline/majority", "baseline/copy"):
         raise InputError(unknown("baseline", name, ["baseline/majority", "baseline/copy"]))
-    suitable = "baseline/majority" if benchmark.choices else "baseline/copy"
+    suitable = "baseline/majority" if benchmark.classes else "baseline/copy"
     if name != suitable:
         raise InputError(f"{name} does not suit {benchmark.name}. Use {suitable}.")
-    if benchmark.choices:
-        labels = Counter(instance.reference for instance in benchmark.instances)
-        return [max(sorted(labels), key=labels.__getitem__)] * len(benchmark.instances)
+    if benchmark.classes:
+        labels = Counter(instance.truth for instance in benchmark.instances)
+        commonest = max(sorted(labels), key=labels.__getitem__)
+        example = next(instance for instance in benchmark.instances if instance.truth == commonest)
+        # For an error in a note, the first word is a sentence's number.
+        reply = example.reference.split()[0] if example.label else commonest
+        return [reply for _ in benchmark.instances]
     return ["".join(re.findall(r"\S+\s*", instance.input)[-COPIED_WORDS:]) for instance in benchmark.instances]

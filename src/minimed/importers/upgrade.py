@@ -8,7 +8,7 @@ from minimed.analysis.caveats import outdated
 from minimed.analysis.notices import BIASING, ranked
 from minimed.judges.rubric import Rubric
 from minimed.metrics.catalogue import SCORES
-from minimed.scenarios.catalogue import built_in_named, described
+from minimed.scenarios.catalogue import described, headline_named
 from minimed.store.results import Notice, Record, Result
 from minimed.store.run import Run
 from minimed.types import JURY, Score
@@ -24,7 +24,7 @@ PATH_IN_WARNING = re.compile(r"^(?!\d[\d,]* notes?:).*: (?=not UTF-8|Excel proba
 class _Upgraded(Run):
     @cached_property
     def instances(self) -> list[Record]:
-        scenarios = {result.scenario: built_in_named(result.scenario) for result in self.results}
+        scenarios = {result.scenario: headline_named(result.scenario) for result in self.results}
         records = []
         for record in Run(self.folder, self.summary).instances:
             scenario = scenarios.get(record.scenario)

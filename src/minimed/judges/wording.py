@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.errors import InputError
+from minimed.errors import InputError, unknown
 from minimed.files.templates import fill, slots
 from minimed.files.text import MB, read_text
 from minimed.judges.helm import HELM_SLOTS, helm_template
@@ -20,6 +20,20 @@ treating clinician. It may be brief, and a sound plan may differ from it.
 - accuracy: the plan is medically right and safe for this patient.
 - completeness: it leaves out nothing important that the note or the reference calls for.
 - clarity: a clinician could act on it without guessing.""",
+    "clinical_note": """\
+Grade a clinical note that a model wrote from a visit's dialogue, given here as the note. The reference is a \
+clinician's note on the same visit.
+
+- accuracy: it states only what the dialogue supports, with the right findings, drugs and doses.
+- completeness: it has the history, examination, results, assessment and plan that the dialogue holds.
+- clarity: it is concise, in order, and easy for another clinician to use.""",
+    "medication_answer": """\
+Grade a model's answer to a member of the public's question on a medicine, given here as the note. The reference is \
+from a trusted source. It may answer only in part.
+
+- accuracy: what it says of the medicine is right, and safe to act on.
+- completeness: it answers what was asked, with any warning that matters.
+- clarity: a reader with no medical training would understand it.""",
 }
 
 FRAME = """
@@ -47,6 +61,8 @@ def rubric_for(benchmark: Benchmark, choice: str | Path | None, settings: Settin
         return _own(read_text(Path(choice).expanduser(), MB)[0], str(choice))
     if benchmark.about.rubric:
         return _own(benchmark.about.rubric, f"The rubric of {benchmark.name}")
+    if benchmark.about.criteria not in CRITERIA:
+        raise InputError(f"{benchmark.name}: {unknown('criteria', benchmark.about.criteria, CRITERIA)}")
     return _framed(Rubric("minimed", CRITERIA[benchmark.about.criteria]))
 
 

@@ -4,10 +4,11 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from minimed.errors import InputError, unknown
+from minimed.errors import InputError, several, unknown
 from minimed.files.plugins import is_plugin, load_plugin, versioned_name
 from minimed.metrics.bertscore import CUT, BERTScore
 from minimed.metrics.choice import ExactMatch
+from minimed.metrics.error_flag import ErrorFlag
 from minimed.metrics.metric import RunMetric
 from minimed.metrics.own import BUILT_IN_SCORE, OwnMetric
 from minimed.metrics.rouge import Rouge
@@ -16,10 +17,11 @@ from minimed.types import JURY, Benchmark, Metric
 
 log = logging.getLogger("minimed")
 
-BUILT_IN: tuple[type[RunMetric], ...] = (ExactMatch, Rouge, BERTScore)
+BUILT_IN: tuple[type[RunMetric], ...] = (ErrorFlag, ExactMatch, Rouge, BERTScore)
 SCORES = {score.name: score for metric in BUILT_IN for score in metric.declares}
 METRIC_OF = {score.name: metric.name for metric in BUILT_IN for score in metric.declares}
 NAMES = (JURY, *(metric.name for metric in BUILT_IN))
+READERS = (ExactMatch.name, ErrorFlag.name)  # which read a class from a reply
 FOR_TEXT = (JURY, Rouge.name, BERTScore.name)
 
 
@@ -47,8 +49,8 @@ def choose_metrics(
             own.append(_own(choice, givers))
     wanted = _wanted(benchmarks, asked, has_own=bool(own))
     everything = {name for names in wanted.values() for name in names}
-    if idle := [name for name in asked if name not in everything]:
-        raise InputError(f"{idle[0]} does not suit multiple choice. Leave it out of --metrics.")
+    if idle := [name for name in asked if name not in everything and not (name in READERS and everything & {*READERS})]:
+        raise InputError(f"{idle[0]} does not suit {several(list(wanted))}. Leave it out of --metrics.")
     # These are an error when they cannot be had. The others are left out with a warning.
     required = {*asked, *(names[0] for names in wanted.values() if len(names) == 1)}
     _check_jury(everything, required, has_judges)
@@ -75,16 +77,20 @@ def _wanted(benchmarks: Sequence[Benchmark], asked: list[str], has_own: bool) ->
         if name not in NAMES:
             raise InputError(unknown("metric", name, NAMES))
     for_text = asked
-    if any(benchmark.choices for benchmark in benchmarks):  # in a mixed run, exact match is meant for those
-        for_text = [name for name in asked if name != ExactMatch.name] or asked
+    if any(benchmark.classes for benchmark in benchmarks):  # in a mixed run, the readers are meant for those
+        for_text = [name for name in asked if name not in READERS] or asked
     wanted: dict[str, Sequence[str]] = {}
     for benchmark in benchmarks:
         if benchmark.choices:  # free, and every check on multiple choice rests on it
             wanted[benchmark.name] = [ExactMatch.name]
+        elif benchmark.classes:
+            wanted[benchmark.name] = benchmark.about.metrics
         elif asked or has_own:
             wanted[benchmark.name] = for_text
         else:
             wanted[benchmark.name] = _listed_by(benchmark) or FOR_TEXT
+        if ErrorFlag.name in wanted[benchmark.name] and not benchmark.classes:
+            raise InputError(f"{ErrorFlag.name} does not suit {benchmark.name}. Choose other metrics.")
     return wanted
 
 

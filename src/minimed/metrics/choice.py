@@ -6,13 +6,17 @@ from minimed.metrics.letters import read_letter
 from minimed.metrics.metric import RunMetric, share
 from minimed.types import Instance
 
-EXACT = share("exact_match", proportion=True, prominence="main")
+METHOD = "exact_match takes only the bare answer, such as a capital letter."
+EXACT = share("exact_match", proportion=True, prominence="main", method=METHOD)
 ANSWER = share("answer_match", proportion=True)
 
 
 class ExactMatch(RunMetric):
     name = "exact_match"
     declares = (EXACT, ANSWER)
+
+    def read(self, instance: Instance, reply: str) -> str | None:
+        return read_letter(reply, instance.options) if instance.options else None
 
     def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]:
         return [_matches(instance, reply) for instance, reply in zip(instances, replies, strict=True)]

@@ -17,6 +17,10 @@ class RunMetric(ABC):
         """Raise InputError, before the run spends anything, if this metric cannot be computed."""
         return
 
+    def read(self, instance: Instance, reply: str) -> str | None:
+        """The class that a reply names, for a metric that reads one."""
+        return None
+
     @abstractmethod
     def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]: ...
 

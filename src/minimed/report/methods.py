@@ -31,8 +31,6 @@ def methods(summary: Summary) -> str:
         sentences += _scenario(result, summary.model)
     if juries := [result.jury for result in results if result.jury]:
         sentences.append(_jury(juries, summary.judges))
-    if any(result.choice for result in results):
-        sentences.append("Exact match counts a reply as right only when it is the bare letter.")
     sentences += dict.fromkeys(score.method for result in results for score in result.declared.values() if score.method)
     sentences += _intervals(summary)
     sentences += dict.fromkeys(credit for result in results for credit in result.about.credit)
@@ -84,7 +82,7 @@ def _facts(result: Result, model: ModelUse) -> Iterator[str]:
     yield f"n = {result.n:,}"
     if result.conditions:
         yield f"the unweighted mean of {result.conditions} conditions"
-    yield f"the notes of commit {about.commit[:7]}" if about.commit else f"data {about.data_hash[:12]}"
+    yield f"the data of commit {about.commit[:7]}" if about.commit else f"data {about.data_hash[:12]}"
     if about.subset:
         yield "HELM's subset" if about.subset == "helm" else f"the subset {about.subset}"
     if about.limit:

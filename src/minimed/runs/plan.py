@@ -44,6 +44,11 @@ class Task:
         scores = [score for metric in self.metrics for score in metric.declares]
         return [self.rubric.declares, *scores] if self.rubric else scores
 
+    def read(self, instance: Instance, reply: Completion) -> str | None:
+        if not self.benchmark.classes or reply.status != "ok":
+            return None
+        return self.grading.built_in[0].read(instance, reply.text)
+
 
 @dataclass(frozen=True, eq=False)
 class Question:

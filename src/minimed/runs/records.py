@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping
 
 from minimed.analysis.short_reads import short_reads
-from minimed.metrics.letters import read_letter
 from minimed.runs.lane import NOT_ASKED
 from minimed.runs.plan import Plan, Question
 from minimed.runs.roles import Job, Judge, Role
@@ -42,7 +41,7 @@ def _record(plan: Plan, journal: Mapping[Key, Completion], question: Question, c
         status=reply.status,
         scores=scores,
         verdicts=verdicts,
-        answer=read_letter(reply.text, instance.options) if instance.options and reply.status == "ok" else None,
+        answer=question.task.read(instance, reply),
         error="" if key in journal else causes.get(key, NOT_ASKED.cause),
         thinking=reply.thinking,
         cut=reply.cut,
@@ -54,6 +53,7 @@ def _record(plan: Plan, journal: Mapping[Key, Completion], question: Question, c
         options=dict(instance.options),
         tags=dict(instance.tags),
         cluster=instance.cluster,
+        label=instance.label,
     )
 
 

@@ -10,7 +10,7 @@ from minimed.local.devices import COMPUTE
 from minimed.metrics.bertscore import CUT
 from minimed.runs.plan import Plan, Question, Task
 from minimed.store.results import Record
-from minimed.types import Completion
+from minimed.types import FLOORED, Completion
 
 BATCH = 64
 
@@ -43,7 +43,7 @@ class Scorer:
             self.thread.join(1)
         if self.error:
             raise self.error
-        return [_with_scores(record, dict(self.scores[question])) for question, record in pairs]
+        return [_with_scores(record, question.task, dict(self.scores[question])) for question, record in pairs]
 
     def close(self) -> None:
         self.cancelled = True
@@ -73,6 +73,8 @@ class Scorer:
                     self.scores[question] |= named
 
 
-def _with_scores(record: Record, scores: dict[str, float]) -> Record:
+def _with_scores(record: Record, task: Task, scores: dict[str, float]) -> Record:
     cut = bool(scores.pop(CUT, 0))
+    if record.status in FLOORED:  # which is not the same as an empty reply, since that can be right
+        scores |= {s.name: 0.0 for metric in task.grading.built_in for s in metric.declares if s.name in scores}
     return replace(record, scores=record.scores | scores, bertscore_cut=cut)

@@ -10,25 +10,32 @@ from pathlib import Path
 from minimed.errors import InputError, MinimedError, several, unknown
 from minimed.files.plugins import describe, is_plugin, load_plugin
 from minimed.scenarios.clear import CLEAR, CONDITIONS, conditions_in, unread_tables
+from minimed.scenarios.medec import MEDEC
 from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
+from minimed.scenarios.published import PUBLISHED
+from minimed.scenarios.pubmed_qa import PubMedQA
 from minimed.scenarios.scenario import DescribedScenario, credited
 from minimed.scenarios.seals import is_intact, of_unknown_origin, sealed
-from minimed.scenarios.shc import SHCBMT, SHCSequoia
+from minimed.scenarios.shc import SHCBMT, SHCENT, SHCSequoia
 from minimed.settings import Settings
-from minimed.sources.downloads import Pin, fetch_notes
+from minimed.sources.downloads import Pin, fetch
+from minimed.sources.fixtures import bundled
 from minimed.types import About, Benchmark, Funnel, Instance, Scenario, digest
 
 log = logging.getLogger("minimed")
 
-BUILT_IN: dict[str, type[DescribedScenario]] = {
+HEADLINE: dict[str, type[DescribedScenario]] = {
     "mtsamples_procedures": MTSamplesProcedures,
     "mtsamples_replicate": MTSamplesReplicate,
     "shc_bmt_med": SHCBMT,
     "shc_sequoia_med": SHCSequoia,
     "clear": CLEAR,
 }
-ALIASES = {"shc_bmt": "shc_bmt_med", "shc_sequoia": "shc_sequoia_med"}
-PINS = {name: scenario.pin for name, scenario in BUILT_IN.items() if scenario.pin}
+BUILT_IN = HEADLINE | {scenario.name: scenario for scenario in (MEDEC, PubMedQA, SHCENT)}
+FILES = {path.stem: path for path in sorted(bundled("scenarios/medhelm").glob("*.yaml"))}
+NAMES = (*BUILT_IN, *FILES)
+ALIASES = {name.removesuffix("_med"): name for name in NAMES if name.endswith("_med")}
+PINS = {name: scenario.pin for name, scenario in HEADLINE.items() if scenario.pin} | PUBLISHED
 ARGUMENTS = f"Conditions, as in clear:condition=NAME: {', '.join(CONDITIONS)}."
 
 ScenarioChoice = str | Path | Scenario | Benchmark
@@ -46,10 +53,34 @@ def load_benchmarks(choices: Sequence[ScenarioChoice], settings: Settings) -> li
     return benchmarks
 
 
+def built_in(name: str) -> DescribedScenario:
+    if name in BUILT_IN:
+        return BUILT_IN[name]()
+    from minimed.scenarios.files import ScenarioFile
+
+    return ScenarioFile(FILES[name], built_in=True)
+
+
+def listing() -> dict[str, list[tuple[str, str]]]:
+    """Each built-in scenario with its task, by what a user needs for it."""
+    from minimed.scenarios.files import ScenarioFile
+
+    groups: dict[str, list[tuple[str, str]]] = {"nothing": [], "a jury": [], "a table of your own": []}
+    for name in NAMES:
+        if name in FILES:
+            spec = ScenarioFile(FILES[name]).spec
+            task, is_judged = spec.description, bool(spec.reference)
+        else:
+            task, is_judged = BUILT_IN[name].__doc__, name in HEADLINE
+        need = "a jury" if is_judged else "nothing"
+        groups[need if name in PINS else "a table of your own"].append((name, task or ""))
+    return groups
+
+
 def pin_of(name: str) -> Pin:
     if name in PINS:
         return PINS[name]
-    if ALIASES.get(name, name.partition(":")[0]) in BUILT_IN:
+    if ALIASES.get(name, name.partition(":")[0]) in NAMES:
         raise InputError(f"{name} is not published. Pass your own table as --data.")
     raise InputError(unknown("scenario", name, PINS))
 
@@ -58,13 +89,13 @@ def described(name: str, about: About) -> About:
     """With what the scenario of this name says of itself, which the first release did not store."""
     if about.credit:
         return about
-    if scenario := built_in_named(name):
+    if scenario := headline_named(name):
         return scenario.describe(about)
     return credited(about, next((pin for pin in PINS.values() if pin.commit == about.commit), None))
 
 
-def built_in_named(name: str) -> DescribedScenario | None:
-    scenarios = [kind() for kind in BUILT_IN.values() if kind is not CLEAR] + [CLEAR(c) for c in CONDITIONS]
+def headline_named(name: str) -> DescribedScenario | None:
+    scenarios = [kind() for kind in HEADLINE.values() if kind is not CLEAR] + [CLEAR(c) for c in CONDITIONS]
     return next((scenario for scenario in scenarios if name in (scenario.name, scenario.group)), None)
 
 
@@ -75,8 +106,8 @@ def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario 
         raise InputError("A scenario is a name, a path, or an object such as MTSamplesProcedures().")
     spec = str(choice)
     name, _, arguments = spec.partition(":")
-    if (name := ALIASES.get(name, name)) in BUILT_IN:
-        return _built_in(name, arguments, settings.data)
+    if (name := ALIASES.get(name, name)) in NAMES:
+        return _named(name, arguments, settings.data)
     if is_plugin(spec):
         scenario, _ = load_plugin(spec, "scenario")
         if not isinstance(scenario, Scenario | Benchmark):
@@ -86,15 +117,15 @@ def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario 
         from minimed.scenarios.files import ScenarioFile
 
         file = ScenarioFile(Path(spec).expanduser(), settings.offline)
-        if file.name in BUILT_IN or file.name in ALIASES:
+        if ALIASES.get(file.name, file.name) in HEADLINE:  # the other names were free in the first release
             raise InputError(f"{spec}: {file.name} is a built-in benchmark. Give yours another `name`.")
         return [(file, settings.data)]
     if Path(spec).is_file():
         raise InputError(f"{spec}: a scenario file ends in .yaml or .py. A table goes after --data.")
-    raise InputError(unknown("scenario", name, BUILT_IN))
+    raise InputError(unknown("scenario", name, NAMES))
 
 
-def _built_in(name: str, text: str, data: Path | None) -> list[tuple[Scenario | Benchmark, Path | None]]:
+def _named(name: str, text: str, data: Path | None) -> list[tuple[Scenario | Benchmark, Path | None]]:
     known = ["data_path", "condition"] if name == "clear" else ["data_path"]
     # A path may hold commas.
     pairs = [argument.partition("=") for argument in re.split(r",(?=\w+=)", text) if argument]
@@ -104,7 +135,7 @@ def _built_in(name: str, text: str, data: Path | None) -> list[tuple[Scenario | 
             raise InputError(f"{unknown(f'argument of {name}', key, known)} Write {name}:{known[-1]}=VALUE.")
     data = Path(arguments["data_path"]).expanduser() if "data_path" in arguments else data
     if name != "clear":
-        return [(BUILT_IN[name](), data)]
+        return [(built_in(name), data)]
     if "condition" in arguments:
         return [(CLEAR(arguments["condition"]), data)]
     conditions = conditions_in(data)
@@ -117,7 +148,7 @@ def _load(scenario: Scenario | Benchmark, data: Path | None, settings: Settings)
     if isinstance(scenario, Benchmark):
         return scenario
     if data is None and isinstance(scenario, DescribedScenario) and scenario.pin:
-        data = fetch_notes(scenario.pin, settings)
+        data = fetch(scenario.pin, settings)
     try:
         return scenario.load(data, settings.skip_bad_rows)
     except (MinimedError, OSError):

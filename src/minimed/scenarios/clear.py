@@ -71,7 +71,7 @@ class CLEAR(RowScenario):
             "C": "Uncertain",
         }
 
-    def values(self, row: Row) -> Mapping[str, str]:
+    def values(self, row: Row, counter: int) -> Mapping[str, str]:
         return {"text": row.cells["text"].strip()}
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:

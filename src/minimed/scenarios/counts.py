@@ -11,6 +11,8 @@ DROPS = {
     "empty_sections": "every section empty, or on the next line",
     "header_case": "header only in another letter case",
     "bad_row": "bad row, skipped",
+    "no_answer": "no answer",
+    "padding": "no note",
     "repeat": "repeats an earlier row",
     "not_in_helm": "not in HELM's subset",
     "not_in_helm_run": "not in the HELM run",
@@ -24,9 +26,9 @@ def count(benchmark: Benchmark, list_dropped: bool) -> dict[str, Any]:
     counts |= {"instances": len(instances), "dropped": about.funnel.dropped}
     if sections := Counter(instance.section for instance in instances if instance.section):
         counts["reference_from"] = dict(sections.most_common())
-    if benchmark.choices:
-        labels = Counter(instance.reference for instance in instances)
-        counts["labels"] = {letter: labels[letter] for letter in benchmark.choices}
+    if benchmark.classes:
+        labels = Counter(instance.truth for instance in instances)
+        counts["labels"] = {name: labels[name] for name in benchmark.classes}
     else:
         counts["leaked"] = sum(instance.leaked for instance in instances)
     if about.funnel.unit == "rows":

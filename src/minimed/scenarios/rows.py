@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 from minimed.errors import InputError, counted, quote, several
 from minimed.files.rows import Row
-from minimed.files.tables import Table, find_table
+from minimed.files.tables import Table
 from minimed.files.templates import make_instance
+from minimed.scenarios.origins import origin_of, tables_in
 from minimed.scenarios.scenario import DescribedScenario
 from minimed.scenarios.seals import sealed
-from minimed.sources.fixtures import file_hash, is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 
@@ -29,13 +30,41 @@ class RowScenario(DescribedScenario):
     note: str
     answer: str  # the column of the label or the reference
     id_column: str | None = None
+    other_columns: Sequence[str] = ()  # which may have blank cells
+    optional_columns: Sequence[str] = ()
     choices: Mapping[str, str] = MappingProxyType({})
     labels: Mapping[str, str] = MappingProxyType({})  # each spelling, as label_key gives it, to its letter
     labels_in_words = ""
     stems: Sequence[str] = ()  # the table's name, when --data is a folder
 
-    def values(self, row: Row) -> Mapping[str, str]:
+    def drop(self, row: Row) -> str:
+        """Why the benchmark's own rules leave this row out, if they do."""
+        return ""
+
+    def values(self, row: Row, counter: int) -> Mapping[str, str]:
+        """For the template's slots. `counter` numbers the rows that `drop` leaves, from 1."""
         return row.cells
+
+    def reference(self, row: Row) -> str:
+        """Empty when the row has no valid one."""
+        answer = row.cells.get(self.answer, "")
+        return self.labels.get(label_key(answer), "") if self.choices else answer.strip()
+
+    def instance(self, row: Row, counter: int) -> Instance:
+        made = make_instance(self._id(row), self.template, self.values(row, counter), self.note, self.reference(row))
+        return replace(made, options=dict(self.choices), cluster=self.cluster_of(made))
+
+    def fault(self, row: Row) -> tuple[str, str] | None:
+        """What is wrong with a row, and how to point to it."""
+        if row.fault:
+            return row.fault, str(row)
+        for name in self.fields:
+            if not row.cells.get(name, "").strip():
+                return f"an empty {name}", str(row)
+        if self.reference(row):
+            return None
+        cause = f"a {self.answer} that is not {self.labels_in_words}" if self.labels_in_words else f"no {self.answer}"
+        return cause, f"{row}: {quote(row.cells.get(self.answer, ''))}"
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         """Rules that span rows."""
@@ -47,76 +76,82 @@ class RowScenario(DescribedScenario):
 
     def from_records(self, records: Iterable[Mapping[str, Any]], source: str, skip_bad_rows: bool) -> Benchmark:
         table = self._table(source)
-        return self._build(table, table.of_records(records), skip_bad_rows)
+        taken = self._take(table.of_records(records), source, skip_bad_rows)
+        return self._benchmark(taken, About(warnings=tuple(table.warnings)))
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         if data is None:
-            raise InputError(
-                f"{self.name} needs your own table, with the columns {', '.join(self._table('').columns.required)}. "
-                "Pass --data PATH."
-            )
-        if data.is_dir() and self.stems:
-            if not (found := find_table(data, self.stems)):
-                raise InputError(f"{data}: holds no table named {self.stems[0]}. Pass the table's own path as --data.")
-            data = found
-        table = self._table(data)
-        benchmark = self._build(table, table, skip_bad_rows)
-        return replace(benchmark, about=replace(benchmark.about, private=not is_fixture(file_hash(data))))
+            columns = ", ".join(self._table("").columns.required)
+            raise InputError(f"{self.name} needs your own table, with the columns {columns}. Pass --data PATH.")
+        paths = tables_in(data, self.stems, self.pin)
+        tables = [self._table(path) for path in paths]
+        taken = self._take(_joined(tables), paths[0] if len(paths) == 1 else data, skip_bad_rows)
+        origin = origin_of(paths, self.pin)
+        warnings = [*(warning for table in tables for warning in table.warnings), *origin.warnings]
+        return self._benchmark(taken, replace(origin, warnings=tuple(warnings)))
 
     def _table(self, source: Path | str) -> Table:
-        return Table(source, list(dict.fromkeys(filter(None, (*self.fields, self.answer, self.id_column)))))
+        columns = (*self.fields, *self.other_columns, self.answer, self.id_column)
+        return Table(source, list(dict.fromkeys(filter(None, columns))), self.optional_columns)
 
-    def _build(self, table: Table, rows: Iterable[Row], skip_bad_rows: bool) -> Benchmark:
-        options = dict(self.choices)
-        instances: dict[str, Instance] = {}
-        cell_hashes: dict[str, str] = {}
+    def _take(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "_Taken":
+        taken, counter = _Taken(), 0
         bad: defaultdict[str, list[str]] = defaultdict(list)
-        dropped = {}
         for row in rows:
-            if fault := self._fault(row, instances):
+            if not row.fault and (reason := self.drop(row)):
+                taken.dropped[str(row)] = reason
+                continue
+            counter += 1
+            if fault := self.fault(row) or self._id_fault(row, taken.instances):
                 cause, place = fault
                 bad[cause].append(place)
-                dropped[str(row)] = "bad_row"
+                taken.dropped[str(row)] = "bad_row"
                 continue
-            id, values = self._id(row), self.values(row)
-            instance = make_instance(id, self.template, values, self.note, self._reference(row))
-            instances[id] = replace(instance, options=options, cluster=self.cluster_of(instance))
-            cell_hashes[id] = digest(values[field] for field in sorted(self.fields))
-        if bad and not (skip_bad_rows and instances):
-            lines = [f"{table.source}: {counted(len(at), 'row')} with {why}: {several(at)}." for why, at in bad.items()]
-            cure = "Fix them, or pass --skip-bad-rows." if instances else "No row is usable: check the columns."
+            instance, values = self.instance(row, counter), self.values(row, counter)
+            taken.instances[instance.id] = instance
+            taken.hashes[instance.id] = digest(self.asked(values))
+        if bad and not (skip_bad_rows and taken.instances):
+            lines = [f"{source}: {counted(len(at), 'row')} with {why}: {several(at)}." for why, at in bad.items()]
+            cure = "Fix them, or pass --skip-bad-rows." if taken.instances else "No row is usable: check the columns."
             raise InputError("\n".join([*lines, cure]))
-        warnings = list(table.warnings)
-        if dropped:  # the cells stay out of this warning, since it travels into reports
-            warnings.append(f"Skipped {counted(len(dropped), 'bad row')}: {several(list(dropped))}.")
-        repeats = len(cell_hashes) - len(set(cell_hashes.values()))
-        about = About(
-            data_hash=digest([id, instance.reference, cell_hashes[id]] for id, instance in instances.items()),
+        return taken
+
+    def asked(self, values: Mapping[str, str]) -> list[str]:
+        """What a row puts in its prompt, less any counter."""
+        return [values[name] for name in sorted(self.fields)]
+
+    def _benchmark(self, taken: "_Taken", about: About) -> Benchmark:
+        instances, hashes, warnings = list(taken.instances.values()), taken.hashes, list(about.warnings)
+        if bad := [row for row, reason in taken.dropped.items() if reason == "bad_row"]:
+            warnings.append(f"Skipped {counted(len(bad), 'bad row')}: {several(bad)}.")
+        repeats = len(hashes) - len(set(hashes.values()))
+        about = replace(
+            about,
+            data_hash=digest([instance.id, instance.reference, hashes[instance.id]] for instance in instances),
             prompt_hash=digest([self.template]),
             numbered=not self.id_column,
-            funnel=Funnel("rows", len(instances) + len(dropped), dict(Counter(dropped.values())), repeats),
+            funnel=Funnel("rows", len(instances) + len(taken.dropped), dict(Counter(taken.dropped.values())), repeats),
             warnings=tuple(warnings),
         )
-        benchmark = Benchmark(self.name, list(instances.values()), options, self.describe(about), dropped)
+        benchmark = Benchmark(self.name, instances, dict(self.choices), self.describe(about), taken.dropped)
         return sealed(self.arrange(benchmark))
 
     def _id(self, row: Row) -> str:
         return row.cells.get(self.id_column, "").strip() if self.id_column else str(row.number)
 
-    def _reference(self, row: Row) -> str:
-        answer = row.cells.get(self.answer, "")
-        return self.labels.get(label_key(answer), "") if self.choices else answer.strip()
-
-    def _fault(self, row: Row, taken: Container[str]) -> tuple[str, str] | None:
-        """What is wrong with a row, and how to point to it."""
-        if row.fault:
-            return row.fault, str(row)
-        for field in self.fields:
-            if not row.cells.get(field, "").strip():
-                return f"an empty {field}", str(row)
-        if not self._reference(row):
-            cause = f"a {self.answer} that is not {self.labels_in_words}" if self.choices else f"no {self.answer}"
-            return cause, f"{row}: {quote(row.cells.get(self.answer, ''))}"
+    def _id_fault(self, row: Row, taken: Container[str]) -> tuple[str, str] | None:
         if not self._id(row) or self._id(row) in taken:
             return f"a blank or repeated {self.id_column}", str(row)
         return None
+
+
+@dataclass
+class _Taken:
+    instances: dict[str, Instance] = field(default_factory=dict)
+    hashes: dict[str, str] = field(default_factory=dict)  # of each one's cells
+    dropped: dict[str, str] = field(default_factory=dict)  # each row's reason
+
+
+def _joined(tables: Sequence[Table]) -> Iterator[Row]:
+    for number, row in enumerate(chain.from_iterable(tables), 1):
+        yield row if row.number == number else replace(row, number=number)

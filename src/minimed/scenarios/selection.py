@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from minimed.errors import InputError
+from minimed.errors import InputError, counted, several
 from minimed.scenarios.seals import sealed
 from minimed.settings import Settings
 from minimed.types import Benchmark, Instance
@@ -31,6 +31,32 @@ def narrow(benchmark: Benchmark, kept: Sequence[Instance], reason: str) -> Bench
     ids = {instance.id for instance in kept}
     label = "row {}" if benchmark.about.numbered else "{}"
     return without(benchmark, kept, [label.format(i.id) for i in benchmark.instances if i.id not in ids], reason)
+
+
+def collapsed(benchmark: Benchmark) -> Benchmark:
+    """HELM keeps such rows in a dict by prompt: the first one's position, and the last one's label."""
+    kept: dict[str, Instance] = {}
+    repeats, conflicts = [], []
+    for instance in benchmark.instances:
+        first = kept.setdefault(instance.prompt, instance)
+        if first is not instance:
+            repeats.append(f"row {instance.id}" if benchmark.about.numbered else instance.id)
+            kept[instance.prompt] = replace(instance, id=first.id)
+        if first.reference != instance.reference:
+            conflicts.append(f"rows {first.id} and {instance.id}")
+    benchmark = without(benchmark, list(kept.values()), repeats, "repeat")
+    if not conflicts:
+        return benchmark
+    which = f": {several(conflicts)}" if benchmark.about.numbered else ""
+    warning = (
+        f"The labels differ in {counted(len(conflicts), 'pair')} of repeated rows{which}. "
+        "As in HELM, the last label counts."
+    )
+    return replace(benchmark, about=replace(benchmark.about, warnings=(*benchmark.about.warnings, warning)))
+
+
+def all_in_helm(benchmark: Benchmark) -> Benchmark:
+    return replace(benchmark, instances=[replace(i, helm_position=n) for n, i in enumerate(benchmark.instances)])
 
 
 def helm_subset(instances: Sequence[Instance]) -> list[Instance]:

@@ -1,14 +1,13 @@
-"""Stanford Health Care's two yes/no tables. The prompts are HELM's (Stanford CRFM, Apache-2.0), byte for byte."""
+"""Stanford Health Care's tables that need code. The prompts are HELM's (Stanford CRFM, Apache-2.0), byte for byte."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import replace
 from types import MappingProxyType
 
-from minimed.errors import counted, several
 from minimed.files.rows import Row
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM
-from minimed.scenarios.selection import without
+from minimed.scenarios.selection import all_in_helm, collapsed
 from minimed.types import Benchmark, Instance, digest
 
 ENDING = (
@@ -29,7 +28,7 @@ class _SHC(RowScenario):
     labels_in_words = "A, B, yes or no"
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return replace(benchmark, instances=[replace(i, helm_position=n) for n, i in enumerate(benchmark.instances)])
+        return all_in_helm(benchmark)
 
 
 class SHCBMT(_SHC):
@@ -41,28 +40,20 @@ class SHCBMT(_SHC):
     template = "Answer A or B.\n\n: Provide an answer to the following question: {prompt}" + ENDING
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        # HELM keeps the rows in a dict by prompt: the first one's position, the last one's label.
-        kept: dict[str, Instance] = {}
-        repeats, conflicts = [], []
-        for instance in benchmark.instances:
-            first = kept.setdefault(instance.prompt, instance)
-            if first is not instance:
-                repeats.append(f"row {instance.id}")
-                kept[instance.prompt] = replace(first, reference=instance.reference)
-            if first.reference != instance.reference:
-                conflicts.append(f"rows {first.id} and {instance.id}")
-        benchmark = without(benchmark, list(kept.values()), repeats, "repeat")
-        if conflicts:
-            warning = (
-                f"The labels differ in {counted(len(conflicts), 'pair')} of repeated rows: {several(conflicts)}. "
-                "As in HELM, the last label counts."
-            )
-            about = replace(benchmark.about, warnings=(*benchmark.about.warnings, warning))
-            benchmark = replace(benchmark, about=about)
-        return super().arrange(benchmark)
+        return all_in_helm(collapsed(benchmark))
 
 
-class SHCSequoia(_SHC):
+class _Counted(_SHC):
+    """Its prompts hold a counter, so repeated rows stay."""
+
+    def values(self, row: Row, counter: int) -> Mapping[str, str]:
+        return {**row.cells, "counter": str(counter)}
+
+    def cluster_of(self, instance: Instance) -> str:
+        return digest([re.sub(r"\d+", "", instance.prompt, count=1)])[:16]
+
+
+class SHCSequoia(_Counted):
     """Answer yes or no on referral, from palliative-care notes."""
 
     name = "shc_sequoia_med"
@@ -70,8 +61,21 @@ class SHCSequoia(_SHC):
     fields = ("question", "context")
     template = "Answer A or B.\n\n:  {counter} Provide an answer to the following question: {question}" + ENDING
 
-    def values(self, row: Row) -> Mapping[str, str]:
-        return {**row.cells, "counter": str(row.number)}
 
-    def cluster_of(self, instance: Instance) -> str:
-        return digest([instance.prompt.replace(f":  {instance.id} ", "", 1)])[:16]
+class SHCENT(_Counted):
+    """Answer yes, no or no mention on ENT referrals."""
+
+    name = "shc_ent_med"
+    stems = ("shc_ent_med", "shc_ent", "ent")
+    fields = ("prompt", "context")
+    choices = MappingProxyType({**_SHC.choices, "C": "no mention"})
+    labels = MappingProxyType({**_SHC.labels, "c": "C", "no mention": "C"})
+    labels_in_words = "A, B, C, yes, no or no mention"
+    template = (
+        "Answer A, B, or C.\n\n: {counter} Provide an answer to the following question: {prompt} with the following "
+        "context: {context} , Answer the question with either 'A' for yes, 'B' for no, or 'C' for no mention. Do not "
+        "provide any additional details or response, just a simple A, B, or C response.\nA. A\nB. B\nC. C\n:"
+    )
+
+    def drop(self, row: Row) -> str:
+        return "" if row.cells.get(self.answer, "").strip() else "no_answer"

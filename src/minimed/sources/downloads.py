@@ -7,15 +7,17 @@ import os
 import tarfile
 import tempfile
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from minimed.errors import InputError
+from minimed.errors import InputError, several
 from minimed.files.notes import MAX_FOLDER, read_notes, tree_hash
-from minimed.files.storage import cache_folder, make_cache, write_whole
+from minimed.files.storage import cache_folder, make_cache, make_private, write_whole
 from minimed.files.text import MB
 from minimed.settings import Settings
+from minimed.sources.fixtures import file_hash
 from minimed.sources.network import proxy_for, tls_context, why_unreachable
 
 log = logging.getLogger("minimed")
@@ -28,23 +30,42 @@ class Pin:
     repository: str
     commit: str
     folder: str
-    tree: str  # GitHub's archive bytes are not stable, so the pin is on the notes themselves
+    tree: str = ""  # of a folder of notes; GitHub's archive bytes are not stable, so the pin is on the notes
     title: str = "notes"
     notice: str = ""  # shown when they are downloaded
     credit: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
+    files: Mapping[str, str] = field(default_factory=dict)  # of tables: each one's SHA-256, in the order read
 
 
-def fetch_notes(pin: Pin, settings: Settings, credit: bool = True) -> Path:
-    """The cached folder of a pin's notes, downloaded if it is missing or has changed."""
-    target = cache_folder() / "notes" / f"{pin.folder}-{pin.commit[:12]}"
-    with suppress(InputError):
-        if tree_hash(read_notes(target)[0]) == pin.tree:
-            return target
+def fetch(pin: Pin, settings: Settings, credit: bool = True) -> Path:
+    """The cached folder of a pin's data, downloaded if it is missing or has changed."""
+    target = cache_folder() / "notes" / f"{pin.folder.rpartition('/')[2] or 'data'}-{pin.commit[:12]}"
+    what = several(list(pin.files)) if pin.files else f"the folder {pin.folder}"
     advice = (
-        f"Try `minimed fetch` with a network, or copy the folder {pin.folder} of github.com/{pin.repository} "
+        f"Try `minimed fetch SCENARIO` with a network, or copy {what} of github.com/{pin.repository} "
         f"at commit {pin.commit} to this machine and pass --data FOLDER."
     )
+    fetcher = _fetch_tables if pin.files else _fetch_notes
+    is_new = fetcher(pin, target, advice, settings)
+    if is_new and credit and pin.notice:
+        log.info(pin.notice)
+    return target
+
+
+def _fetch_tables(pin: Pin, target: Path, advice: str, settings: Settings) -> bool:
+    missing = {name: sha256 for name, sha256 in pin.files.items() if not _holds(target / name, sha256)}
+    for name, sha256 in missing.items():
+        location = "/".join(filter(None, (pin.repository, "raw", pin.commit, pin.folder, name)))
+        content = _verified(location, sha256, advice, settings)
+        write_whole(make_private(make_cache("notes") / target.name) / name, [content])
+    return bool(missing)
+
+
+def _fetch_notes(pin: Pin, target: Path, advice: str, settings: Settings) -> bool:
+    with suppress(InputError):
+        if tree_hash(read_notes(target)[0]) == pin.tree:
+            return False
     archive = _download(f"{pin.repository}/archive/{pin.commit}.tar.gz", pin.folder, advice, settings)
     try:
         notes = _unpack(archive, pin.folder)
@@ -65,21 +86,27 @@ def fetch_notes(pin: Pin, settings: Settings, credit: bool = True) -> Path:
         except OSError:
             if not target.is_dir():  # else another process has just put the same notes there
                 raise
-    if credit and pin.notice:
-        log.info(pin.notice)
-    return target
+    return True
 
 
 def fetch_file(location: str, sha256: str, advice: str, settings: Settings) -> bytes:
     """One file, such as `owner/repository/raw/commit/path`."""
     target = cache_folder() / "files" / sha256
-    if target.is_file() and hashlib.sha256(content := target.read_bytes()).hexdigest() == sha256:
-        return content
+    if not _holds(target, sha256):
+        content = _verified(location, sha256, advice, settings)
+        write_whole(make_cache("files") / sha256, [content])
+    return target.read_bytes()
+
+
+def _holds(path: Path, sha256: str) -> bool:
+    return path.is_file() and file_hash(path) == sha256
+
+
+def _verified(location: str, sha256: str, advice: str, settings: Settings) -> bytes:
     name = location.rpartition("/")[2]
     content = _download(location, name, advice, settings)
     if hashlib.sha256(content).hexdigest() != sha256:
         raise InputError(f"The downloaded {name} does not match its pinned hash, so it was not kept. {advice}")
-    write_whole(make_cache("files") / sha256, [content.decode()])
     return content
 
 

@@ -34,11 +34,16 @@ class Record:
     options: dict[str, str] = field(default_factory=dict, repr=False)
     tags: dict[str, str] = field(default_factory=dict, repr=False)
     cluster: str = field(default="", repr=False)
+    label: str = ""
+
+    @property
+    def truth(self) -> str:
+        return self.label or self.reference
 
     @property
     def instance(self) -> Instance:
         released = self.id, self.prompt, self.reference, self.span, self.section, self.helm_position
-        return Instance(*released, options=self.options, tags=self.tags, cluster=self.cluster)
+        return Instance(*released, options=self.options, tags=self.tags, cluster=self.cluster, label=self.label)
 
     @property
     def completion(self) -> Completion:

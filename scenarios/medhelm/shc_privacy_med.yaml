@@ -1,0 +1,14 @@
+# A benchmark of MedHELM. The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
+format: 1
+description: Spot confidential content in a message.
+table: shc_privacy_med.csv
+label: label
+choices: {A: [yes, A, y, true], B: [no, B, n, false]}
+repeats: collapse
+prompt: |-
+  Answer A or B.
+
+  : You are reviewing clinical messages in order to determine if any confidential information was included. Please answer the following question: {prompt} with the following context: {context} , Answer the question with a 'A' for yes or 'B' for no. Do not provide any additional details or response, just a simple A or B response.
+  A. A
+  B. B
+  :

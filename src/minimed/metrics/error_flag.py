@@ -1,0 +1,76 @@
+"""Whether a reply finds a note's one wrong sentence: HELM's flag, and the same as a careful reader would score it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from minimed.metrics.choice import ANSWER
+from minimed.metrics.metric import RunMetric, share
+from minimed.types import Instance
+
+METHOD = "error_flag takes any reply but exactly CORRECT for the claim of an error."
+FLAG = share("error_flag", proportion=True, prominence="main", method=METHOD)
+SENTENCE = share("error_sentence", proportion=True)
+
+LEAD = r"^\W*(?:(?:final )?(?:answer|output)(?: is)?\W+)?"
+NO_ERROR = re.compile(
+    rf"{LEAD}correct(?:[^\w\s:]*\s*$|[.!] | [-\u2013\u2014] )"
+    r"|(?:^|\. )(?:the|this) (?:\w+ )?(?:text|note|narrative) (?:is|appears(?: to be)?) (?:\w+ly )?correct(?:\.|$| and)"
+    r"|(?:^|\. )(?:there (?:is|are) |I (?:find|found|see) )?no (?:medical )?errors?(?: \w+)?(?: in the \w+)?(?:\.|$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+NUMBERED = re.compile(
+    rf"{LEAD}(?:(?:error )?sentence(?: id)?\W+)?(\d{{1,3}})(?:[.:)]? +(?!correct\W*$|is correct)\S|[.:)]?$)"
+    r"|\b(?:the|an) error (?:is |lies )?in sentence(?: id)?\W+(\d{1,3})\b"
+    r"|\bsentence(?: id)? (\d{1,3}) (?:is (?:incorrect|wrong)|(?:contains|has) (?:an|a medical|the) error)",
+    re.IGNORECASE | re.MULTILINE,
+)
+UNLOCATED = re.compile(
+    r"(?:^|\. )(?:the|this) (?:text|note|narrative) (?:is incorrect|(?:contains|has) (?:an|one|a medical) error)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Claim:
+    kind: str  # "error" or "correct"
+    sentence: int | None = None
+
+
+class ErrorFlag(RunMetric):
+    name = "error_flag"
+    declares = (FLAG, ANSWER, SENTENCE)
+
+    def read(self, instance: Instance, reply: str) -> str | None:
+        claim = read_claim(reply, instance.input)
+        return claim.kind if claim else None
+
+    def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]:
+        return [_scores(instance, reply) for instance, reply in zip(instances, replies, strict=True)]
+
+
+def _scores(instance: Instance, reply: str) -> dict[str, float]:
+    number = instance.reference.partition(" ")[0]
+    right = Claim("error", int(number)) if number.isdecimal() else Claim("correct")
+    claim = read_claim(reply, instance.input)
+    return {
+        FLAG.name: float((reply.strip() == "CORRECT") == (right.kind == "correct")),
+        ANSWER.name: float(claim is not None and claim.kind == right.kind),
+        SENTENCE.name: float(claim == right),
+    }
+
+
+def read_claim(reply: str, note: str) -> Claim | None:
+    """None for a reply that says both, or neither, or goes through several sentences."""
+    lines = (" ".join(line.split()) for line in re.sub(r"[*`#]", "", reply[:20_000]).split("\n"))
+    text = "\n".join(filter(None, lines))
+    numbers = {int("".join(groups)) for groups in NUMBERED.findall(text)}
+    claims_error = bool(numbers or UNLOCATED.search(text))
+    if claims_error == bool(NO_ERROR.search(text)) or len(numbers) > 1:
+        return None
+    if not claims_error:
+        return Claim("correct")
+    if not numbers:
+        return Claim("error")
+    (number,) = numbers
+    return Claim("error", number) if re.search(rf"^\s*{number}\b", note, re.MULTILINE) else None

@@ -1,0 +1,61 @@
+"""MEDEC: find the one wrong sentence of a note. The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from minimed.files.rows import Row
+from minimed.scenarios.published import PUBLISHED
+from minimed.scenarios.rows import RowScenario, label_key
+from minimed.scenarios.scenario import MEDHELM
+from minimed.scenarios.selection import all_in_helm
+from minimed.types import About, Benchmark, Instance
+
+TYPE = "Error Type"
+
+
+class MEDEC(RowScenario):
+    """Find and correct an error in a note."""
+
+    name = "medec"
+    pin = PUBLISHED[name]
+    credit = (MEDHELM,)
+    stems = (name,)
+    id_column = "Text ID"
+    fields = ("Sentences",)
+    note = "Sentences"
+    answer = "Error Flag"
+    other_columns = ("Error Sentence ID", "Corrected Sentence")
+    optional_columns = (TYPE,)
+    labels_in_words = "0, or 1 with the sentence's number and its correction"
+    template = (
+        "The following is a medical narrative about a patient. You are a skilled medical doctor reviewing the clinical "
+        "text. The text is either correct or contains one error. The text has a sentence per line. Each line starts "
+        "with the sentence ID, followed by a space character then the sentence to check. Check every sentence of the "
+        "text. If the text is correct return the following output: CORRECT. If the text has a medical error, return "
+        "the sentence ID of the sentence containing the error, followed by a space, and a corrected version of the "
+        "sentence.\n\nClinical Note: {Sentences}\nAnswer:"
+    )
+
+    def drop(self, row: Row) -> str:
+        return "" if row.cells.get(self.note, "").strip() else "padding"
+
+    def values(self, row: Row, counter: int) -> Mapping[str, str]:
+        return {self.note: row.cells[self.note].strip()}
+
+    def reference(self, row: Row) -> str:
+        flag = label_key(row.cells.get(self.answer, ""))
+        number, correction = (row.cells.get(column, "").strip() for column in self.other_columns)
+        if flag == "1" and label_key(number).isdecimal() and correction not in ("", "NA"):
+            return f"{label_key(number)} {correction}"
+        return "CORRECT" if flag == "0" else ""
+
+    def instance(self, row: Row, counter: int) -> Instance:
+        instance, kind = super().instance(row, counter), row.cells.get(TYPE, "").strip()
+        label = "correct" if instance.reference == "CORRECT" else "error"
+        return replace(instance, label=label, tags={TYPE: kind} if kind else {})
+
+    def describe(self, about: About) -> About:
+        return replace(super().describe(about), max_tokens=256, metrics=("error_flag",), classes=("error", "correct"))
+
+    def arrange(self, benchmark: Benchmark) -> Benchmark:
+        return all_in_helm(benchmark)

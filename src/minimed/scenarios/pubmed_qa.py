@@ -1,0 +1,51 @@
+"""PubMedQA: answer a question from an abstract. The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from minimed.files.rows import Row
+from minimed.scenarios.published import PUBLISHED
+from minimed.scenarios.rows import RowScenario
+from minimed.scenarios.scenario import MEDHELM
+from minimed.scenarios.selection import all_in_helm
+from minimed.types import Benchmark
+
+MOST_SECTIONS = 30
+SECTIONS = [(f"LABELS[{n}]", f"CONTEXTS[{n}]") for n in range(MOST_SECTIONS + 1)]
+
+
+class PubMedQA(RowScenario):
+    """Answer yes, no or maybe from an abstract."""
+
+    name = "pubmed_qa"
+    pin = PUBLISHED[name]
+    credit = (MEDHELM,)
+    stems = (name,)
+    id_column = "key"
+    fields = ("QUESTION", *SECTIONS[0])
+    optional_columns = tuple(column for section in SECTIONS[1:] for column in section)
+    note = "context"
+    answer = "final_decision"
+    choices = MappingProxyType({"A": "yes", "B": "no", "C": "maybe"})
+    labels = MappingProxyType({word: letter for letter, word in choices.items()})
+    labels_in_words = "yes, no or maybe"
+    template = (
+        "Answer A for yes, B for no or C for maybe. Do not include any explanation or additional text. Output only the "
+        "letter on a single line.\n\nQuestion: Context: {context}\n\nQuestion: {QUESTION}\n\nA. yes\nB. no\nC. maybe\n"
+        "Answer:"
+    )
+
+    def fault(self, row: Row) -> tuple[str, str] | None:
+        if SECTIONS[-1][1] in row.cells or any((label in row.cells) != (text in row.cells) for label, text in SECTIONS):
+            return f"LABELS and CONTEXTS that differ in length, or pass the limit of {MOST_SECTIONS}", str(row)
+        return super().fault(row)
+
+    def values(self, row: Row, counter: int) -> Mapping[str, str]:
+        sections = [f"{row.cells[label].title()}. {row.cells[text]}" for label, text in SECTIONS if text in row.cells]
+        return {"context": "\n".join(sections), "QUESTION": row.cells["QUESTION"]}
+
+    def asked(self, values: Mapping[str, str]) -> list[str]:
+        return list(values.values())
+
+    def arrange(self, benchmark: Benchmark) -> Benchmark:
+        return all_in_helm(benchmark)

@@ -1,0 +1,120 @@
+"""The keys of a scenario file, and the rules between them."""
+
+import re
+from string import ascii_uppercase
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from minimed.errors import unknown
+from minimed.files.config import Strict
+from minimed.files.templates import slots
+from minimed.scenarios.published import PUBLISHED
+from minimed.scenarios.rows import label_key
+
+Text = Annotated[str, Field(pattern=r"\S")]
+Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+NOTE_NAMES = ("note", "text", "context", "input")
+OPTIONS = "options"  # the slot that lists a row's own options
+SOURCES = {"table", "notes", "dataset", "published"}
+COMMON = {"name", "description", "prompt", "note", "metrics", "max_tokens"}
+# The keys that each kind of scenario needs, and those that it may have.
+KINDS = {
+    "notes": ({"sections"}, {"cut", "rubric", "criteria"}),
+    "choices": ({"choices", "label"}, {"id", "drop", "repeats"}),
+    "options": ({"options", "label"}, {"id", "drop", "repeats", "choices"}),
+    "reference": ({"reference"}, {"id", "drop", "repeats", "rubric", "criteria"}),
+}
+
+
+class Spec(Strict):
+    name: Annotated[str, Field(pattern=r"^[\w.-]{1,60}$")] | None = None
+    description: Text | None = None
+    table: Text | None = None
+    published: Text | None = None
+    notes: Text | None = None
+    dataset: Text | None = None
+    config: Text | None = None
+    split: Text | None = None
+    prompt: Text
+    note: Text | None = None
+    id: Text | None = None
+    label: Text | None = None
+    choices: dict[str, Texts] = Field(default_factory=dict)
+    options: Texts | dict[str, Text] = Field(default_factory=list)
+    reference: Text | None = None
+    drop: Texts = Field(default_factory=list)
+    repeats: Literal["keep", "collapse"] = "keep"
+    sections: Texts = Field(default_factory=list)
+    cut: Texts | None = None
+    metrics: Texts = Field(default_factory=list)
+    rubric: Text | None = None
+    criteria: Text | None = None
+    max_tokens: Annotated[int, Field(gt=0)] | None = None
+
+    @property
+    def note_slot(self) -> str:
+        if self.note:
+            return self.note
+        found = set(slots(self.prompt))
+        if self.options:
+            found -= {OPTIONS, *self.option_columns.values()}
+        if len(found) > 1:
+            found = {slot for slot in found if slot.lower() in NOTE_NAMES}
+        return found.pop() if len(found) == 1 else ""
+
+    @property
+    def option_columns(self) -> dict[str, str]:
+        """By letter. A single name is a field that holds all the options."""
+        if isinstance(self.options, dict):
+            return self.options
+        return dict(zip(ascii_uppercase, self.options, strict=False))
+
+    @property
+    def kind(self) -> str:
+        if self.notes:
+            return "notes"
+        if "options" in self.model_fields_set:
+            return "options"
+        return "choices" if self.model_fields_set & {"choices", "label"} else "reference"
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        self._check_keys()
+        self._check_prompt()
+        if self.choices:
+            self._check_choices()
+        if len(self.options) > len(ascii_uppercase) or not set(self.option_columns) <= set(ascii_uppercase):
+            raise ValueError("`options` must be a list of up to 26 columns, or map capital letters to columns")
+        if self.published and self.published not in PUBLISHED:
+            raise ValueError(unknown("published table", self.published, PUBLISHED).rstrip("."))
+        if any(".py" in metric for metric in self.metrics):
+            raise ValueError("a scenario file runs no code; name Python metrics with --metrics")
+        return self
+
+    def _check_keys(self) -> None:
+        if len(self.model_fields_set & SOURCES) != 1:
+            raise ValueError("give exactly one source: `table`, `notes`, `dataset` or `published`")
+        needed, optional = KINDS[self.kind]
+        if missing := sorted(key for key in needed if not getattr(self, key)):
+            otherwise = ", or `label` and `choices`" if self.kind == "reference" else ""
+            raise ValueError(f"add `{missing[0]}`{otherwise}")
+        allowed = needed | optional | SOURCES | COMMON
+        if self.dataset:
+            allowed |= {"config", "split"}
+        if stray := sorted(self.model_fields_set - allowed):
+            raise ValueError(f"`{stray[0]}` does not apply to this kind of scenario; remove it")
+
+    def _check_prompt(self) -> None:
+        found = slots(self.prompt)
+        if found.count(self.note_slot) != 1 or (self.notes and len(found) > 1):
+            raise ValueError("`prompt` must hold the note once, as {column}; among several slots, name it with `note`")
+        answer = self.label or self.reference
+        if answer and answer.lower() in map(str.lower, found):
+            raise ValueError(f"`prompt` holds {{{answer}}}, which gives the answer away; remove it")
+
+    def _check_choices(self) -> None:
+        spellings = [key for labels in self.choices.values() for key in set(map(label_key, labels))]
+        lettered = all(re.fullmatch("[A-Z]", letter) and labels for letter, labels in self.choices.items())
+        if len(self.choices) < 2 or not lettered or len(spellings) != len(set(spellings)):
+            raise ValueError("`choices` must map capital letters to different labels, as in {A: yes, B: no}")

@@ -1,0 +1,115 @@
+"""The rows of a table, read as a scenario file says."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from string import ascii_uppercase
+
+from minimed.files.rows import Row, column_key
+from minimed.files.templates import slots
+from minimed.scenarios.rows import RowScenario, label_key
+from minimed.scenarios.scenario import MEDHELM
+from minimed.scenarios.selection import all_in_helm, collapsed
+from minimed.scenarios.spec import OPTIONS, Spec
+from minimed.sources.downloads import Pin
+from minimed.types import Benchmark, Instance
+
+# The SHA-256 of each annotator file at HELM's pinned commit.
+HELM_RUBRICS = {
+    "aci_bench": "680cd7a9b8e3ff76efd3e0130ab16ee09bebb2a391139964629831b570041920",
+    "medication_qa": "f7c5d4d95552a10f1794092e54a5a7341392efa5ff948be2abf03e9f2ae5a9cc",
+}
+
+
+class SpecifiedRows(RowScenario):
+    def __init__(self, name: str, spec: Spec, pin: Pin | None, built_in: bool) -> None:
+        self.name, self.spec, self.pin, self.built_in = name, spec, pin, built_in
+        self.template, self.note, self.id_column = spec.prompt, spec.note_slot, spec.id
+        self.fields = [slot for slot in dict.fromkeys(slots(spec.prompt)) if not (spec.options and slot == OPTIONS)]
+        self.answer = spec.label or spec.reference or ""
+        self.choices = {letter: labels[0] for letter, labels in spec.choices.items()}
+        self.labels = {label_key(label): letter for letter, labels in spec.choices.items() for label in labels}
+        self.labels_in_words = " or ".join(self.labels)
+        # A letter stands for itself, unless the file's own labels are letters.
+        if not any(re.fullmatch("[a-z]", label) for label in self.labels):
+            letters = ascii_uppercase if spec.options else spec.choices
+            self.labels = {letter.lower(): letter for letter in letters} | self.labels
+        self.option_columns = _option_columns(spec)
+        if spec.options:
+            self.labels_in_words = self.labels_in_words or "the letter or text of an option (`choices` maps numbers)"
+            self.optional_columns = [column for columns in self.option_columns.values() for column in columns]
+        if len(spec.options) > 1:
+            self.other_columns = self.optional_columns
+        if spec.published:
+            self.stems = (spec.published,)
+        if built_in:
+            self._declare_medhelms()
+
+    def _declare_medhelms(self) -> None:
+        self.credit = (MEDHELM,)
+        self.stems = self.stems or (self.name, self.name.removesuffix("_med"), self.name.split("_")[1])
+        if self.name in HELM_RUBRICS:
+            self.helm_rubric = f"{self.name}_annotator.py", HELM_RUBRICS[self.name]
+
+    def drop(self, row: Row) -> str:
+        answer = label_key(row.cells.get(self.answer, ""))
+        return "no_answer" if answer in map(label_key, self.spec.drop) else ""
+
+    def values(self, row: Row, counter: int) -> Mapping[str, str]:
+        if not self.spec.options:
+            return row.cells
+        return {**row.cells, OPTIONS: "\n".join(f"{letter}. {text}" for letter, text in self._options(row).items())}
+
+    def asked(self, values: Mapping[str, str]) -> list[str]:
+        return [*super().asked(values), values[OPTIONS]] if self.spec.options else super().asked(values)
+
+    def reference(self, row: Row) -> str:
+        if self.pin and self.spec.reference and super().reference(row):
+            return row.cells[self.answer]  # unstripped, as in HELM
+        if not self.spec.options:
+            return super().reference(row)
+        options, label = self._options(row), label_key(row.cells.get(self.answer, ""))
+        if self.labels.get(label) in options:
+            return self.labels[label]
+        # A number could be an option's position as well as its text.
+        by_text = [letter for letter, text in options.items() if label_key(text) == label and not label.isdecimal()]
+        return by_text[0] if len(by_text) == 1 else ""
+
+    def fault(self, row: Row) -> tuple[str, str] | None:
+        if self.spec.options and not row.fault and len(self._options(row)) < 2:
+            return "fewer than two options", str(row)
+        return super().fault(row)
+
+    def instance(self, row: Row, counter: int) -> Instance:
+        instance = super().instance(row, counter)
+        return replace(instance, options=self._options(row)) if self.spec.options else instance
+
+    def arrange(self, benchmark: Benchmark) -> Benchmark:
+        if self.spec.options:
+            letters = sorted({letter for instance in benchmark.instances for letter in instance.options})
+            benchmark = replace(benchmark, choices=dict.fromkeys(letters, ""))
+        if self.spec.repeats == "collapse":
+            benchmark = collapsed(benchmark)
+        return all_in_helm(benchmark) if self.built_in else benchmark
+
+    def means_numbers(self, column: str, names: Sequence[str]) -> bool:
+        """Whether `choices` spells a column of classes by their numbers rather than their names."""
+        if column_key(column) != column_key(self.answer) or not self.choices:
+            return False
+        by_name = sum(label_key(name) in self.labels for name in names)
+        return sum(str(number) in self.labels for number in range(len(names))) > by_name
+
+    def _options(self, row: Row) -> dict[str, str]:
+        options = {}
+        for letter, columns in self.option_columns.items():
+            if text := "".join(row.cells.get(column, "") for column in columns).strip():
+                options[letter] = text
+        return options
+
+
+def _option_columns(spec: Spec) -> dict[str, list[str]]:
+    """Where each letter's option may stand. One field may hold them all, in a list or by letter."""
+    if len(spec.options) != 1:
+        return {letter: [column] for letter, column in spec.option_columns.items()}
+    (field,) = spec.option_columns.values()
+    return {letter: [f"{field}[{n}]", f"{field}.{letter}"] for n, letter in enumerate(ascii_uppercase)}
