@@ -1,4 +1,4 @@
-# A jury that runs in this process and sends nothing. These are the demo's judges: use far larger ones for real work.
+# A jury that runs in this process and sends nothing. These are tiny: use far larger ones for real work.
 format: 1
 judges:
   - model: hf/HuggingFaceTB/SmolLM2-135M-Instruct

@@ -1,6 +1,7 @@
 """Servers on loopback: the stand-in in its own process, and one that a test scripts."""
 
 import json
+import math
 import subprocess
 import sys
 import threading
@@ -57,6 +58,14 @@ class Raw:
 def chat(content, finish="stop", model=None, usage=None, **message):
     choice = {"message": {"content": content, **message}, "finish_reason": finish}
     return Raw(200, {"choices": [choice], "model": model, "usage": usage})
+
+
+def weighed(shares):
+    """A reply whose first token had these rivals."""
+    reply = chat(max(shares, key=shares.get))
+    rivals = [{"token": token, "logprob": math.log(share)} for token, share in shares.items()]
+    reply.body["choices"][0]["logprobs"] = {"content": [{"top_logprobs": rivals}]}
+    return reply
 
 
 def error(status, message, headers=None, **fields):

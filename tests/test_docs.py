@@ -67,6 +67,7 @@ def test_the_architecture_pages_scenario_provider_and_metric_work_once_listed(cl
     for _, _, code in blocks(ROOT / "docs/architecture.md")[1:]:
         exec(code, made)
     monkeypatch.setitem(scenarios.BUILT_IN, "falls", made["Falls"])
+    monkeypatch.setattr(scenarios, "NAMES", (*scenarios.NAMES, "falls"))
     monkeypatch.setattr(remote, "PlainClient", made["PlainClient"], raising=False)
     monkeypatch.setitem(providers.REMOTE, "plain", providers.Provider("remote:PlainClient", "", "URL", "KEY"))
     server = serve(lambda seen: Raw(200, {"text": "A"}))

@@ -1,4 +1,4 @@
-"""Five MedHELM benchmarks on clinical notes. The names listed here are the whole public interface."""
+"""MedHELM's benchmarks on clinical notes. The names listed here are the whole public interface."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -111,8 +111,9 @@ def plan_scoring(
 ) -> Plan:
     from minimed.store.run import Run
 
-    if settings.reasoning or settings.max_tokens:
-        raise InputError("Scoring writes no replies, so `reasoning` and `max_tokens` do not apply.")
+    for name in ("reasoning", "max_tokens", "probabilities"):
+        if getattr(settings, name):
+            raise InputError(f"Scoring writes no replies, so `{name}` does not apply.")
     if predictions is not None and not isinstance(source, Run):
         return _plan_predictions(source, Path(predictions).expanduser(), settings, dry)
     if not predictions and (isinstance(source, Run) or (isinstance(source, str | Path) and Path(source).exists())):

@@ -32,6 +32,7 @@ class Settings:
     base_url: str | None = None
     reasoning: bool = False
     max_tokens: int | None = None
+    probabilities: bool = False
     judges: Sequence[Model] = ()
     judge_base_url: str | None = None
     jury: Path | None = None

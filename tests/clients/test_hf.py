@@ -87,15 +87,21 @@ def test_a_prompt_past_the_context_is_too_long_rather_than_cut():
 
 
 @pytest.mark.models
-def test_options_are_weighed_as_digits_are_under_a_system_prompt():
-    tokenizer, model, _ = plain(SMALL)
-    request = Request("Is ice cold? A. Yes B. No", 1, continuations=("A", "B"), system="Reply with a letter.")
-    chat = [{"role": "system", "content": request.system}, {"role": "user", "content": request.prompt}]
-    inputs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt", return_dict=True)
-    expected = model(**inputs).logits[0, -1].softmax(-1)[tokenizer.convert_tokens_to_ids(["A", "B"])].tolist()
-    completion = HFClient(f"hf/{SMALL}", offline=True).complete(request)
-    assert list(completion.probabilities[0].values()) == pytest.approx(expected, abs=1e-5)
-    assert completion.prompt_tokens == inputs["input_ids"].shape[1]
+@pytest.mark.parametrize("name", [SMALL, T5])
+def test_probabilities_equal_a_plain_forward_pass_summed_over_spellings(name):
+    import torch
+
+    tokenizer, model, render = plain(name)
+    run = minimed.evaluate("pubmed_qa", f"hf/{name}", data=FIXTURES, probabilities=True)
+    spelled = [
+        text.strip().strip("*().:").upper() for text in tokenizer.batch_decode([[n] for n in range(len(tokenizer))])
+    ]
+    start = {"decoder_input_ids": torch.tensor([[0]])} if name == T5 else {}
+    for record in run.instances:
+        shares = model(**tokenizer(render(record.prompt), return_tensors="pt"), **start).logits[0, -1].softmax(-1)
+        masses = [shares[[n for n, text in enumerate(spelled) if text == letter]].sum().item() for letter in "ABC"]
+        assert list(record.probabilities.values()) == pytest.approx([mass / sum(masses) for mass in masses], abs=1e-4)
+        assert record.off_options == pytest.approx(1 - sum(masses), abs=1e-4)
 
 
 @pytest.mark.models
@@ -148,3 +154,14 @@ def test_no_kernel_is_fetched_from_the_hub(serve, key):
     words = [*COMMAND, "run", "shc_bmt", "--data", bmt_table(1), "--model", model, "--out", "r"]
     subprocess.run(words, env=os.environ | {"HF_ENDPOINT": hub.root}, check=True)
     assert (records("r")[0]["response"], hub.seen) == ("A", [])
+
+
+def test_models_take_turns_in_memory():
+    def resident():
+        return sum(type(thing).__name__ == "MistralForCausalLM" for thing in gc.get_objects())
+
+    clients = [HFClient(reciting(letter, [letter]), offline=True) for letter in "AB"]
+    for client, letter in zip(clients * 2, "ABAB", strict=True):
+        assert (client.complete(Request("Hello", 1)).text, resident()) == (letter, 1)
+    clients[0].close()
+    assert resident() == 0

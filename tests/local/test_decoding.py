@@ -1,13 +1,14 @@
 import pytest
 
-from minimed.local.decoding import PLAIN_ATTENTION, decode
+from minimed.local.decoding import PLAIN_ATTENTION, Goal, decode
 from minimed.local.devices import in_batches
 
 
 @pytest.mark.parametrize(
     ("kind", "window"), [*((kind, None) for kind in PLAIN_ATTENTION), ("mistral", 4), ("gemma2", 4)]
 )
-def test_decoding_many_prompts_equals_generate_for_each_kind_of_model(kind, window):
+@pytest.mark.parametrize(("shared", "budget"), [(0, 8), (10, 8), (10, 1)])
+def test_decoding_many_prompts_equals_generate_for_each_kind_of_model(kind, window, shared, budget):
     import torch
     import transformers
 
@@ -16,11 +17,14 @@ def test_decoding_many_prompts_equals_generate_for_each_kind_of_model(kind, wind
     heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "sliding_window": window}
     config = transformers.AutoConfig.for_model(kind, **sizes, **heads, initializer_range=0.5)
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    prompts = [torch.randint(4, 20, (1, 1 + n % 9)) for n in range(40)]
-    options = {"max_new_tokens": 8, "do_sample": False, "eos_token_id": 3, "pad_token_id": 0}
+    prefix = torch.randint(4, 20, (1, shared))
+    prompts = [torch.cat([prefix, torch.randint(4, 20, (1, 1 + n % 9))], 1) for n in range(40)]
+    options = {"max_new_tokens": budget, "do_sample": False, "eos_token_id": 3, "pad_token_id": 0}
     expected = [model.generate(prompt, **options)[0, prompt.shape[1] :].tolist() for prompt in prompts]
-    ours = dict(decode(model, [prompt[0].tolist() for prompt in prompts], 8, {3}))
-    assert [ours[n][: len(tokens)] for n, tokens in enumerate(expected)] == expected
+    ours = dict(decode(model, [prompt[0].tolist() for prompt in prompts], Goal(budget, {3}, [5, 7])))
+    assert [ours[n].tokens[: len(tokens)] for n, tokens in enumerate(expected)] == expected
+    for n, prompt in enumerate(prompts):
+        assert ours[n].first == pytest.approx(model(prompt).logits[0, -1].softmax(-1)[[5, 7]].tolist(), abs=1e-4)
 
 
 def test_batches_are_of_like_length_and_shrink_when_memory_runs_out():
@@ -49,5 +53,5 @@ def test_phi_3s_replies_do_not_depend_on_a_long_prompt_in_their_batch():
     )
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
     prompts = [torch.randint(4, 20, (length,)).tolist() for length in (6, 7, 8, 30)]
-    together = dict(decode(model, prompts, 6, {3}))
-    assert [together[n] for n in range(4)] == [next(decode(model, [prompt], 6, {3}))[1] for prompt in prompts]
+    together = dict(decode(model, prompts, Goal(6, {3})))
+    assert [together[n] for n in range(4)] == [next(decode(model, [prompt], Goal(6, {3})))[1] for prompt in prompts]

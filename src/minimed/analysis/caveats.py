@@ -9,10 +9,11 @@ from minimed.errors import counted, several
 from minimed.metrics.choice import ANSWER
 from minimed.metrics.rouge import ROUGE_L, is_unreadable
 from minimed.store.results import JuryStats, ModelUse, Notice, Record, Result
-from minimed.types import LEAST_BUDGET
+from minimed.types import FLOORED, LEAST_BUDGET
 
 FORMAT_GAP = 0.05
 NEARLY_ALL = 0.9
+MOST = 0.5
 MANY = 0.1
 
 
@@ -27,6 +28,7 @@ def result_notices(
         yield from _text(result, records, spent)
     elif not model.name.startswith("baseline/"):
         yield from _choice(result, records, spent)
+    yield from _weighed(result, records)
     yield from _sample(result)
 
 
@@ -96,12 +98,24 @@ def _choice(result: Result, records: Sequence[Record], spent: Container[str]) ->
         cure = ""
         if "--max-tokens" not in spent and any(record.cut for record in answered):
             cure = " If they are cut-off sentences, try --max-tokens 64."
+        if answer and result.choices:
+            cure += _advice(spent, "--probabilities", "shows whether it can rank the notes all the same")
         what = f'are "{answer}"' if answer else "give no answer that can be read"
         yield from _of(times, len(answered), "", f" replies {what}, so the score says little.{cure}")
     elif exact.ci and exact.ci[1] < result.choice.majority:
         yield Notice(DECISIVE, "Clearly below always giving the commonest label, which scores ", majority, ".")
     elif exact.ci and exact.ci[0] <= result.choice.majority:
         yield Notice(DECISIVE, "Not clearly above always giving the commonest label, which scores ", majority, ".")
+
+
+def _weighed(result: Result, records: Sequence[Record]) -> Iterator[Notice]:
+    if not result.choice or result.choice.off_options is None:
+        return
+    none = sum(not record.probabilities and record.status not in FLOORED for record in records)
+    yield from _of(none, result.n, "", " replies gave no option any probability, and count as even odds.")
+    if result.choice.off_options >= MOST:
+        figure = f"{result.choice.off_options:.0%}"
+        yield Notice(BIASING, "The probabilities rest on little: ", figure, " of the mass fell on no option.")
 
 
 def _sample(result: Result) -> Iterator[Notice]:

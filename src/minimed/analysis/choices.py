@@ -1,13 +1,18 @@
 """Multiple choice by class."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
-from minimed.store.results import ChoiceStats, Record
+from minimed.analysis.ranking import auroc
+from minimed.store.results import ChoiceStats, Estimate, Record
+from minimed.types import FLOORED
 
 UNPARSED = "none"
 
 
-def choice_stats(records: Sequence[Record], choices: Sequence[str], majority: float) -> ChoiceStats:
+def choice_stats(
+    records: Sequence[Record], choices: Sequence[str], majority: float, brier: Estimate | None
+) -> ChoiceStats:
     """On the letters that `answer_match` reads. A class with no instance stays out of macro-F1."""
     from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
@@ -16,10 +21,14 @@ def choice_stats(records: Sequence[Record], choices: Sequence[str], majority: fl
     columns, present = [*choices, UNPARSED], sorted(set(references))
     matrix = confusion_matrix(references, answers, labels=columns).tolist()
     _, recall, f1, _ = precision_recall_fscore_support(references, answers, labels=present, zero_division=0)
+    off_options = [r.off_options for r in records if r.off_options is not None and r.status not in FLOORED]
     return ChoiceStats(
         majority=majority,
         unparsed=sum(record.answer is None and record.status in ("ok", "empty") for record in records),
         macro_f1=float(f1.mean()),
         accuracy_by_class=dict.fromkeys(choices) | dict(zip(present, recall.tolist(), strict=True)),
         confusion={letter: dict(zip(columns, row, strict=True)) for letter, row in zip(choices, matrix, strict=False)},
+        auroc=auroc(records),
+        brier=brier,
+        off_options=fmean(off_options) if off_options else None,
     )

@@ -95,6 +95,10 @@ def _add(comparison: Comparison, family: _Family, runs: Sequence[Run], labels: S
         about, found = same[0].about, pairs_of(same[0].scenario, score, rows, labels)
         pairs += [replace(pair, group=about.group, part=about.part) for pair in found]
         notices += unlike(same, len(rows))
+    if not pairs:
+        raise InputError(
+            f"{family.name}: {score.name} is not defined on these instances. It needs more than one label."
+        )
     pairs = with_verdicts(score, pairs)
     comparison.comparisons.extend(pairs)
     if len(family.rows) > 1:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from minimed.analysis.comparable import Row
+from minimed.analysis.measures import measure_of
 from minimed.analysis.sampling import Design
-from minimed.analysis.statistics import ALPHA, estimate, holm, is_proportion, paired_interval, paired_p
+from minimed.analysis.statistics import ALPHA, holm, paired_interval
+from minimed.store.results import Record
 from minimed.types import Score
 
 
@@ -45,19 +47,19 @@ class Standing:
 
 
 def pairs_of(scenario: str, score: Score, rows: Sequence[Row], labels: Sequence[str]) -> list[Difference]:
-    design = Design.of([row[0] for row in rows])
-    binary = is_proportion(score, [record.scores[score.name] for row in rows for record in row])
+    """None for a scenario on which the score is not defined."""
+    measure, runs = measure_of(score), _by_run(score, rows)
     pairs = []
-    for a, b in combinations(range(len(labels)), 2):
-        # Rounded, so that the last bits of a float do not turn a tie into a win.
-        changes = [round(row[b].scores[score.name] - row[a].scores[score.name], 12) for row in rows]
-        change, detectable = paired_interval(score, changes, design)
-        p, test = paired_p(changes, design, binary)
-        outcomes = Counter(_outcome(score, value) for value in changes)
+    for a, b in combinations(range(len(runs)), 2):
+        changes = _changes(measure.values(runs[a]), measure.values(runs[b]))
+        change, detectable = paired_interval(score, changes, Design.of(runs[0]))
+        p, test = measure.test(runs[a], runs[b], changes)
+        gains = _changes(measure.merits(runs[a]), measure.merits(runs[b]))
+        outcomes = Counter(_outcome(score, gain) for gain in gains)
         pair = Difference(
             scenario=scenario,
             metric=score.name,
-            n=len(rows),
+            n=len(changes),
             difference=change.mean,
             ci=change.ci,
             p=p,
@@ -81,11 +83,21 @@ def with_verdicts(score: Score, family: Sequence[Difference]) -> list[Difference
 
 def standings_of(scenario: str, score: Score, rows: Sequence[Row], labels: Sequence[str]) -> list[Standing]:
     """The best first."""
-    design, standings = Design.of([row[0] for row in rows]), []
-    for number, label in enumerate(labels):
-        found = estimate(score, [row[number].scores[score.name] for row in rows], design)
-        standings.append(Standing(scenario, score.name, label, len(rows), found.mean, found.ci))
+    standings = []
+    for label, records in zip(labels, _by_run(score, rows), strict=True):
+        if found := measure_of(score).estimate(records):
+            standings.append(Standing(scenario, score.name, label, len(records), found.mean, found.ci))
     return sorted(standings, key=lambda standing: standing.mean, reverse=score.higher_is_better is not False)
+
+
+def _by_run(score: Score, rows: Sequence[Row]) -> list[Sequence[Record]]:
+    counted = measure_of(score).counted([row[0] for row in rows])
+    return list(zip(*(rows[at] for at in counted), strict=True))
+
+
+def _changes(before: Sequence[float], after: Sequence[float]) -> list[float]:
+    # Rounded, so that the last bits of a float do not turn a tie into a win.
+    return [round(new - old, 12) for old, new in zip(before, after, strict=True)]
 
 
 def _verdict(score: Score, pair: Difference, p: float) -> str:

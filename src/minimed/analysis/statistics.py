@@ -27,7 +27,7 @@ def estimate(score: Score, values: Sequence[float], design: Design) -> Estimate:
     mean = design.mean(values)
     if is_proportion(score, values):
         if len(design.members) == 1:
-            return Estimate(mean, _wilson(mean, _effective_size(values, design)))
+            return Estimate(mean, wilson(mean, _effective_size(values, design)))
         # Price and Bonett's interval for a mean of proportions.
         spread = design.spread(values, extras=(0, 1), extra_weight=2)
         return Estimate(mean, _around(spread, mean, (0.0, 1.0)))
@@ -39,8 +39,12 @@ def estimate(score: Score, values: Sequence[float], design: Design) -> Estimate:
     return Estimate(mean, _around(spread, mean, score.scale or (-math.inf, math.inf)))
 
 
+def half_width(spread: Spread) -> float:
+    return _t(1 - ALPHA / 2, spread.freedom) * spread.error
+
+
 def _around(spread: Spread, mean: float, limits: tuple[float, float]) -> tuple[float, float]:
-    half = _t(1 - ALPHA / 2, spread.freedom) * spread.error
+    half = half_width(spread)
     return max(limits[0], min(mean, spread.mean - half)), min(limits[1], max(mean, spread.mean + half))
 
 
@@ -56,7 +60,7 @@ def _effective_size(values: Sequence[float], design: Design) -> float:
     return min(len(values), max(design.effective_units, size))
 
 
-def _wilson(share: float, size: float) -> tuple[float, float]:
+def wilson(share: float, size: float) -> tuple[float, float]:
     z = NormalDist().inv_cdf(1 - ALPHA / 2)
     middle = (size * share + z**2 / 2) / (size + z**2)
     half = z * math.sqrt(size * share * (1 - share) + z**2 / 4) / (size + z**2)
@@ -98,6 +102,15 @@ def paired_p(differences: Sequence[float], design: Design, binary: bool) -> tupl
         changed, lambda size: changed * rng.choice([-1, 1], size), np.sum, n_resamples=RESAMPLES, batch=500
     )
     return float(test.pvalue), "sign_flip"
+
+
+def t_test(spread: Spread) -> float:
+    """The two-sided p-value of a mean of 0."""
+    from scipy.special import stdtr
+
+    if not spread.freedom or spread.error < NOTHING:
+        return 1.0
+    return float(2 * stdtr(spread.freedom, -abs(spread.mean) / spread.error))
 
 
 def holm(ps: Sequence[float]) -> list[float]:

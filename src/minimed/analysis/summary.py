@@ -14,6 +14,7 @@ from minimed.analysis.signature import signature
 from minimed.analysis.statistics import estimate
 from minimed.judges.faults import useless_judge
 from minimed.judges.rubric import Rubric
+from minimed.metrics.probabilities import BRIER
 from minimed.store.results import Estimate, ModelUse, Record, Result, Slice, Summary
 from minimed.types import FLOORED, About, Funnel, Procedure, Score, digest
 
@@ -123,12 +124,14 @@ def _result(part: Scored, model: ModelUse, judges: Sequence[ModelUse], complete:
     if not complete:
         return result
     declared = _declared(part)
+    means = _means(records, declared)
+    brier = means[BRIER.name] if records[0].off_options is not None else None
     result = replace(
         result,
         declared={score.name: score for score in declared},
-        metrics=_means(records, declared),
+        metrics=means,
         slices={name: Slice(len(chosen), _means(chosen, declared)) for name, chosen in _slices(part).items() if chosen},
-        choice=choice_stats(records, part.classes, _majority(records)) if part.classes else None,
+        choice=choice_stats(records, part.classes, _majority(records), brier) if part.classes else None,
         jury=jury_stats(records, judges, part.rubric) if part.rubric else None,
     )
     notices = ranked(result_notices(result, records, model, spent))

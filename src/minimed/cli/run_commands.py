@@ -30,6 +30,7 @@ DEMO_LIMIT, DEMO_TOKENS = 4, 48
 @click.option("--model", required=True, metavar="MODEL", help="The candidate, as provider/name.")
 @click.option("--reasoning", is_flag=True, help="Give a model that thinks 4,000 tokens.")
 @click.option("--max-tokens", type=int, metavar="N", help="The reply's budget.  [default: 1 for a letter, else 512]")
+@click.option("--probabilities", is_flag=True, help="Get each option's probability, for AUROC and the Brier score.")
 @options.data
 @options.limit
 @options.grading

@@ -76,6 +76,8 @@ def _result_rows(result: Result) -> Iterator[list[object]]:
     for score in others:
         if score.prominence != "detail":
             yield _metric_row("", "", score.name, result.metrics[score.name])
+    if result.choice and result.choice.auroc:
+        yield _metric_row("", "", "auroc", result.choice.auroc)
     for status in FLOORED:
         if n := result.statuses.get(status):
             yield [f"  {status}", n]
@@ -102,6 +104,11 @@ def show_summary(summary: Summary) -> None:
             _show_jury(result.scenario, result.jury)
     if unparsed := sum(result.choice.unparsed for result in results if result.choice):
         say(f"\n{counted(unparsed, 'reply')} gave no single answer (unparsed).")
+    masses = [
+        f"{r.choice.off_options:.1%} ({r.scenario})" for r in results if r.choice and r.choice.off_options is not None
+    ]
+    if masses:
+        say(f"Probability that fell on no option: {', '.join(masses)}.")
 
 
 def _show_jury(scenario: str, jury: JuryStats) -> None:
@@ -197,7 +204,11 @@ def show_comparison(comparison: Comparison) -> None:
             pair = pairs[0]
             if parts:
                 _show_pairs("condition", [(_words(part.part or part.scenario), part) for part in parts])
-            test = {"mcnemar_exact": "exact McNemar test", "sign_flip": "paired sign-flip test"}[pair.test]
+            test = {
+                "mcnemar_exact": "exact McNemar test",
+                "sign_flip": "paired sign-flip test",
+                "delong": "DeLong's test",
+            }[pair.test]
             say(f"{pair.b} minus {pair.a}: {pair.difference:+.3f} ({_interval(pair.ci, '+')})")
             say(f"Wins {pair.wins}, ties {pair.ties}, losses {pair.losses}. p: {_p(pair.p)} ({test}).")
         if detectable := max(pair.detectable or 0 for pair in pairs):

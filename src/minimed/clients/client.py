@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from types import MappingProxyType
 
 from minimed.sources.network import host_of
@@ -19,7 +20,8 @@ class ModelClient(ABC):
     batch_size = 1  # a client that takes more is called from one thread
     cacheable = False  # its name and endpoint pin down its replies
     obeys_budget = True
-    gives_probabilities = False
+    gives_probabilities = False  # of a request's continuations, at the start of the reply
+    takes_leads = False  # and after an opening that is written for it
     missing_key = ""  # the variable to set before it can be asked
     # Replies made elsewhere, by scenario and id. They seed the journal, so such a client is never asked.
     recorded: Mapping[tuple[str, str], Completion] = MappingProxyType({})
@@ -37,6 +39,10 @@ class ModelClient(ABC):
     def prepare(self) -> None:
         """Get what a run needs before it spends anything. A dry run never calls this."""
         return
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Held while it is asked, by a client that cannot work beside others of its kind."""
+        return nullcontext()
 
     @abstractmethod
     def complete(self, request: Request) -> Completion: ...

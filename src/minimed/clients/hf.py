@@ -3,18 +3,21 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from contextlib import AbstractContextManager
+from functools import partial
 from importlib.util import find_spec
+from itertools import takewhile
 from pathlib import Path
 
 from minimed.clients.client import ModelClient
 from minimed.clients.failures import Failure, Fault
+from minimed.clients.options import option_of, summed
 from minimed.clients.thinking import is_part_of_a_tag, opened_by
 from minimed.errors import InputError, require_extra
-from minimed.local.decoding import decode
+from minimed.local.decoding import Goal, decode
 from minimed.local.devices import COMPUTE
 from minimed.local.weighing import fork_of, weigh
-from minimed.local.weights import Weights
+from minimed.local.weights import TURN, Weights
 from minimed.sources.hub import model_folder
 from minimed.types import Completion, Request, digest
 
@@ -23,6 +26,7 @@ class HFClient(ModelClient):
     batch_size = 256
     cacheable = True
     gives_probabilities = True
+    takes_leads = True
 
     def __init__(self, name: str, offline: bool) -> None:
         require_extra("local", name)
@@ -46,63 +50,75 @@ class HFClient(ModelClient):
         # Version 0.1 counted no tokens. It lost thinking tags, and could run on past the end of a turn.
         return completion.status in ("ok", "empty") and completion.output_tokens is None
 
-    @cached_property
-    def weights(self) -> Weights:
-        return Weights.of(model_folder(self.source, self.offline), self.source)
+    def turn(self) -> AbstractContextManager[object]:
+        return TURN
+
+    def close(self) -> None:
+        Weights.unload()
 
     def complete(self, request: Request) -> Completion:
-        return next(self.complete_many([request]))[1]
+        return dict(self.complete_many([request]))[0]
 
     def complete_many(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
-        by_budget: defaultdict[int, dict[int, Request]] = defaultdict(dict)
         try:
-            for index, request in enumerate(requests):
-                if request.parameters:
-                    raise InputError(f"it takes no parameter named {min(request.parameters)}")
-                if request.continuations:
-                    with COMPUTE:
-                        completion = self._weigh(request)
-                    yield index, completion
-                else:
-                    by_budget[request.max_tokens][index] = request
-            for budget, chosen in by_budget.items():
-                yield from self._write(chosen, budget)
+            with Weights.loaded(model_folder(self.source, self.offline), self.source) as weights:
+                yield from self._complete(weights, requests)
         except InputError as error:
             raise Failure(Fault.SETUP, str(error).rstrip(".")) from None
         except MemoryError:
-            raise Failure(Fault.SETUP, "one prompt does not fit in memory. Use --truncate or a smaller model") from None
+            raise Failure(
+                Fault.SETUP, "one prompt does not fit in memory. Cut the notes, or use a smaller model"
+            ) from None
 
-    def _write(self, requests: Mapping[int, Request], budget: int) -> Iterator[tuple[int, Completion]]:
+    def _complete(self, weights: Weights, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
+        alike: defaultdict[tuple[int, tuple[str, ...]], dict[int, Request]] = defaultdict(dict)
+        for index, request in enumerate(requests):
+            if request.parameters:
+                raise InputError(f"it takes no parameter named {min(request.parameters)}")
+            if request.leads:
+                with COMPUTE:
+                    completion = self._weigh(weights, request)
+                yield index, completion
+            else:
+                alike[request.max_tokens, request.continuations][index] = request
+        for (budget, options), chosen in alike.items():
+            yield from self._write(weights, chosen, budget, options)
+
+    def _write(
+        self, weights: Weights, requests: Mapping[int, Request], budget: int, options: Sequence[str]
+    ) -> Iterator[tuple[int, Completion]]:
         with COMPUTE:
-            weights = self.weights
             prompts = {index: weights.encode(weights.render(r.messages)) for index, r in requests.items()}
             block = opened_by(weights.render(Request("", budget).messages))
-        opening = block.opening if block else ""
+            spellings = weights.tokens_that(partial(option_of, options=options)) if options else {}
         fitting = []
         for index, prompt in prompts.items():
             if weights.fits(prompt, budget):
                 fitting.append(index)
             else:
                 yield index, Completion("", "too_long", model=weights.name)
-        for at, tokens in decode(weights.model, [prompts[index] for index in fitting], budget, weights.ends):
-            end = next((n for n, token in enumerate(tokens) if token in weights.ends), None)
+        goal = Goal(budget, weights.ends, list(spellings))
+        for at, written in decode(weights.model, [prompts[index] for index in fitting], goal):
+            tokens = list(takewhile(lambda token: token not in weights.ends, written.tokens))
+            shares = summed(zip(spellings.values(), written.first, strict=True), options)
             completion = Completion(
-                opening + weights.text_of(tokens[:end], keep=is_part_of_a_tag),
-                cut=end is None,
+                (block.opening if block else "") + weights.text_of(tokens, keep=is_part_of_a_tag),
+                cut=tokens == written.tokens,
                 model=weights.name,
                 prompt_tokens=len(prompts[fitting[at]]),
-                output_tokens=len(tokens[:end]),
+                output_tokens=len(tokens),
+                probabilities=(shares,) if options else (),
             )
             yield fitting[at], completion
 
-    def _weigh(self, request: Request) -> Completion:
+    def _weigh(self, weights: Weights, request: Request) -> Completion:
         """The text is the likeliest continuation of each lead, or "?" where the model gave no numbers."""
-        weights, options = self.weights, request.continuations
+        options = request.continuations
         text = weights.render(request.messages)
         if block := opened_by(text):  # a model that always opens with thinking has to skip it here
             text += f"\n{block.closings[0]}\n\n"
         prompt = weights.encode(text)
-        forks = [fork_of(weights, lead, options) for lead in request.leads or [""]]
+        forks = [fork_of(weights, lead, options) for lead in request.leads]
         if len(prompt) + max(len(fork.shared) for fork in forks) > weights.context:
             return Completion("", "too_long", model=weights.name)
         likeliest, probabilities = "", []

@@ -1,7 +1,8 @@
 """OpenAI, Azure OpenAI and every server that speaks their chat format."""
 
+import math
 import os
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -9,14 +10,18 @@ import httpx
 import openai
 
 from minimed.clients.endpoints import Address
+from minimed.clients.options import summed
 from minimed.clients.remote import Connection, RemoteClient, encode, whole_number
 from minimed.sources.network import host_of
 from minimed.types import Completion, Request
 
 FILTERED = ("content_filter", "safety", "prohibited_content", "recitation", "guardrail")  # Gemini adds ": REASON"
+RIVALS, FEW_RIVALS = 20, 5  # the most likely tokens to ask for: OpenAI's limit, and that of some others
 
 
 class OpenAIClient(RemoteClient):
+    gives_probabilities = True
+
     def __init__(self, name: str, connection: Connection) -> None:
         address = connection.address
         secrets = *address.secrets, *(value.split()[-1] for value in _custom_headers().values() if len(value) >= 8)
@@ -39,6 +44,8 @@ class OpenAIClient(RemoteClient):
 
     def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
         body = super().body(request, refused)
+        if request.continuations:
+            body = {"logprobs": True, "top_logprobs": FEW_RIVALS if "many_logprobs" in refused else RIVALS} | body
         # An OpenAI project can be set to store what does not say otherwise. Other servers may refuse the field.
         if self.connection.private and host_of(self.endpoint).endswith(".openai.com"):
             return {"store": False} | body
@@ -77,6 +84,13 @@ class OpenAIClient(RemoteClient):
             prompt_tokens=whole_number(usage.get("prompt_tokens")),
             output_tokens=whole_number(usage.get("completion_tokens")),
         )
+
+    def probabilities(self, reply: Any, options: Sequence[str]) -> Mapping[str, float] | None:
+        tokens = (reply["choices"][0].get("logprobs") or {}).get("content")
+        if not tokens or not tokens[0].get("top_logprobs"):
+            return None
+        rivals = [rival for rival in tokens[0]["top_logprobs"] if rival.get("logprob") is not None]
+        return summed(((rival["token"], math.exp(min(0.0, rival["logprob"]))) for rival in rivals), options)
 
 
 class AzureClient(OpenAIClient):

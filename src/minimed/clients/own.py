@@ -15,7 +15,7 @@ class OwnClient(ModelClient):
         self.ask: Callable[[Request], Completion]
         if isinstance(model, Client):
             self.name, self.endpoint, self.ask = model.name, model.endpoint, model.complete
-            self.cacheable = bool(model.endpoint)
+            self.cacheable, self.gives_probabilities = bool(model.endpoint), True
         elif callable(model):
             self.name, self.obeys_budget = f"python/{name}", False
             self.ask = lambda request: _as_completion(model(request.prompt))

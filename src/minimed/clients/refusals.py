@@ -63,6 +63,9 @@ TOO_LONG = (
     r"|input token count.{0,40}exceeds|input length.{0,40}exceeds|string_above_max_length|request_too_large"
     r"|`inputs` (tokens \+ `max_new_tokens` must be|must have less than)"
 )
+FEWER_LOGPROBS = r"logprobs.{0,80}(less than or equal|<=|at most|between 0 and|greater than max|maximum)"
+# An echo of the request has `"logprobs": true`.
+NO_LOGPROBS = r"log.?prob(s|abilities)(?!\W{1,4}(true|\d))"
 STARVED = r"max_tokens or model output limit was reached"
 
 
@@ -84,6 +87,8 @@ NO_SUCH_MODEL = (
     "{endpoint} has no such model ({said}). Check the name, which may be retired, and the base URL, "
     "which usually ends in /v1"
 )
+WITHOUT_PROBABILITIES = "Leave out --probabilities, or use another model or server"
+NO_PROBABILITIES = "it refuses to give logprobs ({said}), as reasoning models do. " + WITHOUT_PROBABILITIES
 SPENT = "the quota is spent ({said}). Add credit, or raise the spending cap"
 TOO_LARGE_FOR_ACCOUNT = (
     "the prompt is larger than the account's limit of {limit}tokens a minute (HTTP {status}). Raise that limit"
@@ -103,6 +108,8 @@ RULES = (
     Rule((413,), RATE, Fault.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
     Rule((413,), "", Completion("", "too_long")),
     Rule((403,), FIREWALL, Fault.SETUP, "a firewall keeps this machine from {endpoint} (HTTP 403). Ask its owner"),
+    Rule(BAD_REQUEST, FEWER_LOGPROBS, Fault.ADAPTED, "refused so many logprobs", adapts="many_logprobs"),
+    Rule((*REFUSED, 403), NO_LOGPROBS, Fault.SETUP, NO_PROBABILITIES),
     Rule((*REFUSED, 403), NO_MODEL, Fault.SETUP, NO_SUCH_MODEL),
     Rule((*REFUSED, 403), TRANSIENT, Fault.PASSING),
     Rule((*REFUSED, 403), BLOCKED, Completion("", "blocked")),

@@ -4,7 +4,7 @@ import json
 import re
 import time
 from abc import abstractmethod
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -15,7 +15,7 @@ import httpx
 from minimed.clients.client import ModelClient
 from minimed.clients.endpoints import Address
 from minimed.clients.failures import Failure, Fault
-from minimed.clients.refusals import Refusal, Rule, read_refusal, rule_for
+from minimed.clients.refusals import WITHOUT_PROBABILITIES, Refusal, Rule, read_refusal, rule_for
 from minimed.clients.transport import ReplyTooLarge, Transport
 from minimed.files.text import parse_json
 from minimed.sources.network import UNTRUSTED, host_of, is_untrusted
@@ -57,6 +57,10 @@ class RemoteClient(ModelClient):
     @abstractmethod
     def read(self, reply: Any) -> Completion: ...
 
+    def probabilities(self, reply: Any, options: Sequence[str]) -> Mapping[str, float] | None:
+        """Each option's share of the first token, if the reply has them."""
+        return None
+
     def close(self) -> None:
         self.http.close()
 
@@ -84,10 +88,20 @@ class RemoteClient(ModelClient):
         if not response.is_success or (isinstance(reply, dict) and reply.get("error")):
             return replace(self._refusal(response, reply, request, refused), adapted=refused)
         try:
-            return replace(self.read(reply), adapted=refused)
+            return replace(self._weighed(reply, request), adapted=refused)
         except (LookupError, TypeError, AttributeError):
             cause = f"HTTP {response.status_code} with no completion in it"
             raise Failure(Fault.PASSING, cause, words=self._words(response)) from None
+
+    def _weighed(self, reply: Any, request: Request) -> Completion:
+        completion = self.read(reply)
+        if not request.continuations or completion.status != "ok":
+            return completion
+        if shares := self.probabilities(reply, request.continuations):
+            return replace(completion, probabilities=(shares,))
+        if completion.text:  # an empty reply has no first token
+            raise Failure(Fault.SETUP, f"{self.endpoint} ignores the request for logprobs. {WITHOUT_PROBABILITIES}")
+        return completion
 
     def _unreachable(self, error: httpx.HTTPError) -> Failure:
         connection = self.connection

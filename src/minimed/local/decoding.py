@@ -1,85 +1,129 @@
-"""Greedy decoding of many prompts at once. Both ways give each prompt's index and its new tokens."""
+"""Greedy decoding of many prompts at once."""
 
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from minimed.local.devices import COMPUTE, in_batches
-
-Decoded = Iterator[tuple[int, list[int]]]
 
 PADDED_TOKENS = {"cpu": 4_000, "mps": 12_000, "cuda": 128_000}
 # Models whose layers all attend to the whole prompt in the plain way.
 PLAIN_ATTENTION = ("llama", "mistral", "qwen2", "qwen3")
 ROWS, ROWS_BYTES = 32, 2 << 30
+SHORTEST_PREFIX = 8  # tokens that are worth a pass of their own
 
 
-def decode(model: Any, prompts: Sequence[list[int]], budget: int, ends: Collection[int]) -> Decoded:
+@dataclass(frozen=True)
+class Goal:
+    budget: int
+    ends: Collection[int]
+    watched: Sequence[int] = ()  # tokens whose probability of coming first is wanted
+
+
+@dataclass(frozen=True)
+class Written:
+    tokens: list[int]
+    first: list[float]  # for each watched token
+
+
+def decode(model: Any, prompts: Sequence[list[int]], goal: Goal) -> Iterator[tuple[int, Written]]:
+    """With each prompt's index, in any order."""
     config = model.config
     plain = config.model_type in PLAIN_ATTENTION and not getattr(config, "sliding_window", None)
     # These kinds of rotary positions depend on the longest row in the batch, so each prompt goes alone.
     if any(kind in str(getattr(config.get_text_config(), "rope_parameters", "")) for kind in ("dynamic", "longrope")):
-        return _padded(model, prompts, budget, ends, batch_tokens=1)
+        return _padded(model, prompts, goal, batch_tokens=1)
     if model.device.type == "cpu" and plain:
-        return _unpadded(model, prompts, budget, ends)
-    return _padded(model, prompts, budget, ends, PADDED_TOKENS[model.device.type])
+        return _unpadded(model, prompts, goal)
+    return _padded(model, prompts, goal, PADDED_TOKENS[model.device.type])
 
 
-def _padded(model: Any, prompts: Sequence[list[int]], budget: int, ends: Collection[int], batch_tokens: int) -> Decoded:
+def _watched(logits: Any, goal: Goal) -> Any:
+    """A list for each row."""
+    return logits.double().softmax(-1)[:, list(goal.watched)].tolist()
+
+
+def _padded(model: Any, prompts: Sequence[list[int]], goal: Goal, batch_tokens: int) -> Iterator[tuple[int, Written]]:
     import torch
     from torch.nn.utils.rnn import pad_sequence
 
     seq2seq = model.config.is_encoder_decoder
     side = "right" if seq2seq else "left"
 
-    def write(batch: list[int]) -> Any:
+    def write(batch: list[int]) -> list[Written]:
+        firsts: list[list[float]] = []
+
+        def watch(_: Any, logits: Any) -> Any:
+            if not firsts:
+                firsts.extend(_watched(logits.cpu(), goal))
+            return logits
+
         rows = [torch.tensor(prompts[index], device=model.device) for index in batch]
         inputs = pad_sequence(rows, batch_first=True, padding_side=side)
         output = model.generate(
             input_ids=inputs,
             attention_mask=pad_sequence([torch.ones_like(row) for row in rows], batch_first=True, padding_side=side),
-            max_new_tokens=budget,
+            max_new_tokens=goal.budget,
             do_sample=False,
             num_beams=1,
-            repetition_penalty=1.0,
+            use_cache=goal.budget > 1,
             pad_token_id=0,
-            eos_token_id=sorted(ends) or None,
+            eos_token_id=sorted(goal.ends) or None,
+            logits_processor=[watch],
         )
-        return output[:, 1 if seq2seq else inputs.shape[1] :].tolist()
+        return list(map(Written, output[:, 1 if seq2seq else inputs.shape[1] :].tolist(), firsts))
 
-    return in_batches([len(prompt) + budget for prompt in prompts], batch_tokens, write)
+    return in_batches([len(prompt) + goal.budget for prompt in prompts], batch_tokens, write)
 
 
 @dataclass(eq=False)
 class _Row:
     index: int
-    room: int
+    room: int  # tokens whose keys and values are kept; 0 when no later step will read them
+    prefix: "_Row | None" = None
     length: int = 0
     written: list[int] = field(default_factory=list)
+    first: list[float] = field(default_factory=list)
     memory: dict[int, Any] = field(default_factory=dict)  # each layer's keys and values
 
 
-def _unpadded(model: Any, prompts: Sequence[list[int]], budget: int, ends: Collection[int]) -> Decoded:
+def _unpadded(model: Any, prompts: Sequence[list[int]], goal: Goal) -> Iterator[tuple[int, Written]]:
     """On a CPU, padding and the copying of a growing cache cost more than a batch saves.
 
     So each prompt is read alone and keeps its own keys and values, and only the weights' products are shared.
     """
     _use_own_attention(model)
     token_bytes = sum(8 * layer.self_attn.k_proj.out_features for layer in model.base_model.layers)
-    waiting = deque(_Row(index, len(prompt) + budget) for index, prompt in enumerate(prompts))
+    prefix = _shared_prefix(model, prompts)
+    waiting: deque[_Row] = deque()
+    for index, prompt in enumerate(prompts):
+        room = len(prompt) + goal.budget if goal.budget > 1 else 0
+        waiting.append(_Row(index, room, prefix, prefix.length if prefix else 0))
     active: list[_Row] = []
     while waiting or active:
         if waiting and _has_room(active, waiting[0], token_bytes):
             row = waiting.popleft()
             active.append(row)
-            _step(model, [row], [prompts[row.index]])
+            (row.first,) = _watched(_step(model, [row], [prompts[row.index][row.length :]]), goal)
         else:
             _step(model, active, [row.written[-1:] for row in active])
-        finished = [row for row in active if row.written[-1] in ends or len(row.written) == budget]
+        finished = [row for row in active if row.written[-1] in goal.ends or len(row.written) == goal.budget]
         for row in finished:
             active.remove(row)
-            yield row.index, row.written
+            yield row.index, Written(row.written, row.first)
+
+
+def _shared_prefix(model: Any, prompts: Sequence[list[int]]) -> _Row | None:
+    """The chat template and the instructions, read once."""
+    columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
+    tokens = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
+    if len(prompts) < 2 or len(tokens) < SHORTEST_PREFIX:
+        return None
+    prefix = _Row(-1, len(tokens))
+    _step(model, [prefix], [tokens])
+    return prefix
 
 
 def _use_own_attention(model: Any) -> None:
@@ -97,8 +141,8 @@ def _has_room(active: Sequence[_Row], row: _Row, token_bytes: int) -> bool:
     return len(active) < ROWS and token_bytes * sum(r.room for r in (*active, row)) <= ROWS_BYTES
 
 
-def _step(model: Any, rows: list[_Row], tokens: list[list[int]]) -> None:
-    """Feed each row its tokens, and note the likeliest next one."""
+def _step(model: Any, rows: list[_Row], tokens: list[list[int]]) -> Any:
+    """Feed each row its tokens, and note the likeliest next one. Returns the logits that it was chosen from."""
     import torch
 
     positions = torch.tensor([[row.length] for row in rows]) + torch.arange(len(tokens[0]))
@@ -107,21 +151,36 @@ def _step(model: Any, rows: list[_Row], tokens: list[list[int]]) -> None:
     for row, token in zip(rows, output.logits[:, -1].argmax(-1).tolist(), strict=True):
         row.length += len(tokens[0])
         row.written.append(token)
+    return output.logits[:, -1]
 
 
 def _attend(module: Any, query: Any, key: Any, value: Any, mask: Any, rows: Sequence[_Row] = (), **options: Any) -> Any:
     """An attention function for transformers. Tensors are (row, head, token, feature)."""
     import torch
     import transformers
+    from torch.nn.functional import pad, scaled_dot_product_attention
 
     if not rows:
         return transformers.AttentionInterface()["sdpa"](module, query, key, value, mask, **options)
     outputs, new = [], query.shape[2]
     for at, row in enumerate(rows):
-        if not row.length:
-            row.memory[module.layer_idx] = key.new_empty(2, 1, key.shape[1], row.room, key.shape[3])
-        keys, values = row.memory[module.layer_idx][:, :, :, : row.length + new]
-        keys[0, :, row.length :], values[0, :, row.length :] = key[at], value[at]
+        keys, values = _remember(row, module.layer_idx, torch.stack((key[at : at + 1], value[at : at + 1])))
+        # The fast causal kernel starts its mask at the first token, so blank queries stand in for the prefix.
+        queries = pad(query[at : at + 1], (0, 0, row.length, 0)) if new > 1 else query[at : at + 1]
         settings = {"is_causal": new > 1, "scale": options.get("scaling"), "enable_gqa": True}
-        outputs.append(torch.nn.functional.scaled_dot_product_attention(query[at : at + 1], keys, values, **settings))
+        outputs.append(scaled_dot_product_attention(queries, keys, values, **settings)[:, :, -new:])
     return torch.cat(outputs).transpose(1, 2).contiguous(), None
+
+
+def _remember(row: _Row, layer: int, new: Any) -> Any:
+    """The keys and values of all of a row's tokens, with these new ones at the end."""
+    end = row.length + new.shape[3]
+    memory = row.memory.get(layer)
+    if memory is None:
+        memory = new.new_empty(*new.shape[:3], max(row.room, end), new.shape[4])
+        if row.prefix:
+            memory[:, :, :, : row.length] = row.prefix.memory[layer]
+        if row.room:
+            row.memory[layer] = memory
+    memory[:, :, :, row.length : end] = new
+    return memory[:, :, :, :end]

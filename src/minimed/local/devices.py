@@ -1,7 +1,10 @@
 """Running transformers in this process: the device, the loading and the batches."""
 
+import ctypes
+import gc
 import json
 import os
+import platform
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +19,9 @@ T = TypeVar("T")
 # One model computes at a time: they would only fight over the cores, and heavy imports race between threads.
 COMPUTE = threading.RLock()
 
+# Models that never read a linear layer's weights themselves.
+ONLY_CALL_LAYERS = ("llama", "mistral", "qwen2", "qwen3", "t5", "distilbert")
+
 
 def best_device() -> str:
     import torch
@@ -25,6 +31,16 @@ def best_device() -> str:
     if torch.backends.mps.is_available():
         return "mps"
     return "cpu"
+
+
+def free_memory() -> None:
+    import torch
+
+    gc.collect()  # a model's modules refer to each other
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+    if platform.libc_ver()[0] == "glibc":  # which keeps what a thread has freed for that thread alone
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tuple[Any, Any]:
@@ -50,6 +66,7 @@ def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tupl
         raise InputError(f"{name} lacks some weights of a {type(model).__name__}. Choose a model that writes text.")
     if model.device.type == "cpu":
         _use_onednn(model)
+    free_memory()
     return tokenizer, model
 
 
@@ -78,12 +95,17 @@ def _use_onednn(model: Any) -> None:
     ops = torch.ops.mkldnn
     if not (torch.backends.cpu.get_cpu_capability().startswith("AVX") and hasattr(ops, "_reorder_linear_weight")):
         return
-    # Weights laid out for the kernel are faster still, but they are a second copy.
-    small = model.num_parameters() < 1e9
     for layer in model.modules():
         if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
-            weight = ops._reorder_linear_weight(layer.weight.detach(), None) if small else layer.weight
+            weight = layer.weight
+            # Weights laid out for the kernel are faster still. They replace the plain ones, to save a second copy.
+            if model.config.model_type in ONLY_CALL_LAYERS:
+                weight = ops._reorder_linear_weight(weight.detach(), None)
+                layer.weight = torch.nn.Parameter(torch.empty(0), requires_grad=False)
             layer.forward = partial(_linear, ops._linear_pointwise, weight, layer.bias)  # type: ignore[method-assign]
+    if model.config.model_type in ONLY_CALL_LAYERS:
+        for parameter in model.parameters():  # the last views of the weights' file, which stays mapped until they go
+            parameter.data = parameter.data.clone()
 
 
 def _linear(kernel: Any, weight: Any, bias: Any, values: Any) -> Any:

@@ -1,4 +1,4 @@
-"""How probable each of a few continuations is: a judge's digits, or a question's options."""
+"""How probable each of a few continuations is, after an opening that is put in the model's mouth."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ class Fork:
 
 def fork_of(weights: Weights, lead: str, continuations: Sequence[str]) -> Fork:
     # Spelled whole, since tokenizers differ on whether a digit takes the space before it.
-    spelled = [weights.encode(f"{lead} {continuation}".lstrip(), whole=False) for continuation in continuations]
+    spelled = [weights.encode(f"{lead} {continuation}", whole=False) for continuation in continuations]
     at = next(n for n, tokens in enumerate(zip(*spelled, strict=False)) if len(set(tokens)) > 1)
     return Fork(spelled[0][:at], [tokens[at] for tokens in spelled])
 
@@ -46,7 +46,7 @@ def _encoded(model: Any, prompt: list[int]) -> Callable[[list[int]], Any]:
 def _cached(model: Any, prompt: list[int]) -> Callable[[list[int]], Any]:
     # The name differs between releases of transformers 5.
     cache = "cache" if "cache" in signature(model.forward).parameters else "past_key_values"
-    # base_model leaves out the logits, which nobody reads here. The last token waits, as a lead may be empty.
+    # base_model leaves out the logits, which nobody reads here. The last token waits, as a fork may share none.
     read = model.base_model(_batch(model, prompt[:-1]), use_cache=True)[cache]
 
     def logits_after(tokens: list[int]) -> Any:

@@ -1,28 +1,46 @@
 """A loaded model that writes text, with its tokenizer."""
 
 import json
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
-from weakref import WeakValueDictionary
 
 from minimed.errors import InputError
-from minimed.local.devices import load_model
+from minimed.local.devices import COMPUTE, free_memory, load_model
 
 # T5 has no hard limit on positions, but its attention's memory grows with the square of the length.
 DEFAULT_CONTEXT = 4096
+SHORT_TOKEN = 4
 SEQ2SEQ_TOKENS = ("decoder_start_token_id", "bos_token_id", "forced_bos_token_id")
+
+TURN = threading.RLock()
 
 
 class Weights:
-    _loaded: ClassVar["WeakValueDictionary[Path, Weights]"] = WeakValueDictionary()
+    _resident: ClassVar[dict[Path, "Weights"]] = {}
 
     @classmethod
-    def of(cls, folder: Path, name: str) -> "Weights":
-        """Loaded once, even when the candidate is also a judge."""
-        weights = cls._loaded.get(folder) or cls(folder, name)
-        cls._loaded[folder] = weights
-        return weights
+    @contextmanager
+    def loaded(cls, folder: Path, name: str) -> Iterator["Weights"]:
+        """Models take turns in memory, so a jury needs only as much as its largest judge."""
+        with TURN:
+            if folder not in cls._resident:
+                with COMPUTE:
+                    cls.unload()
+                    cls._resident[folder] = cls(folder, name)
+            yield cls._resident[folder]
+
+    @classmethod
+    def unload(cls) -> None:
+        """Unless a model is having its turn."""
+        if cls._resident and TURN.acquire(blocking=False):
+            try:
+                cls._resident.clear()
+                free_memory()
+            finally:
+                TURN.release()
 
     def __init__(self, folder: Path, name: str) -> None:
         import torch
@@ -71,6 +89,12 @@ class Weights:
     def encode(self, text: str, whole: bool = True) -> list[int]:
         # A chat template writes the special tokens itself.
         return list(self.tokenizer.encode(text, add_special_tokens=whole and not self.tokenizer.chat_template))
+
+    def tokens_that(self, spell: Callable[[str], str]) -> dict[int, str]:
+        """What each short token spells, where it spells anything."""
+        short = [token for text, token in self.tokenizer.get_vocab().items() if len(text) <= SHORT_TOKEN]
+        texts = self.tokenizer.batch_decode([[token] for token in short])
+        return {token: spelled for token, text in sorted(zip(short, texts, strict=True)) if (spelled := spell(text))}
 
     def fits(self, prompt: Sequence[int], budget: int) -> bool:
         """An encoder's context holds the prompt alone."""

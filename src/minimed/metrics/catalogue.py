@@ -11,6 +11,7 @@ from minimed.metrics.choice import ExactMatch
 from minimed.metrics.error_flag import ErrorFlag
 from minimed.metrics.metric import RunMetric
 from minimed.metrics.own import BUILT_IN_SCORE, OwnMetric
+from minimed.metrics.probabilities import AUROC, BRIER, LIKELIEST
 from minimed.metrics.rouge import Rouge
 from minimed.settings import MetricChoice, Settings
 from minimed.types import JURY, Benchmark, Metric
@@ -18,7 +19,8 @@ from minimed.types import JURY, Benchmark, Metric
 log = logging.getLogger("minimed")
 
 BUILT_IN: tuple[type[RunMetric], ...] = (ErrorFlag, ExactMatch, Rouge, BERTScore)
-SCORES = {score.name: score for metric in BUILT_IN for score in metric.declares}
+# The scores that a user's metric may not give. Those of MEDEC were free names in the first release.
+SCORES = {score.name: score for metric in BUILT_IN if metric is not ErrorFlag for score in metric.declares}
 METRIC_OF = {score.name: metric.name for metric in BUILT_IN for score in metric.declares}
 NAMES = (JURY, *(metric.name for metric in BUILT_IN))
 READERS = (ExactMatch.name, ErrorFlag.name)  # which read a class from a reply
@@ -41,6 +43,10 @@ def choose_metrics(
     asked: list[str] = []
     own: list[RunMetric] = []
     givers: dict[str, object] = dict.fromkeys((JURY, CUT, *SCORES), BUILT_IN_SCORE)
+    if any(benchmark.about.classes for benchmark in benchmarks):
+        givers |= dict.fromkeys((score.name for score in ErrorFlag.declares), BUILT_IN_SCORE)
+    if settings.probabilities:
+        givers |= dict.fromkeys((LIKELIEST.name, BRIER.name, AUROC.name), BUILT_IN_SCORE)
     choices = list(settings.metrics or ())
     for number, choice in enumerate(choices):
         if isinstance(choice, str) and not is_plugin(choice):

@@ -42,6 +42,7 @@ function verdict({ judge, scores, invalid, reasons }) {
 
 function side(reply) {
   const scores = Object.entries(reply.scores).map(([name, value]) => `${name} ${value}`);
+  scores.push(...Object.entries(reply.probabilities).map(([letter, value]) => `P(${letter}) ${value}`));
   if (reply.answer) scores.unshift(`read as ${reply.answer}`);
   const thinking = reply.thinking && make("details", "", make("summary", "", "Thinking"), text(reply.thinking));
   return make("div", `reply c${reply.run % 5}`, make("h4", "", labels[reply.run]), text(reply.text), thinking,

@@ -52,6 +52,7 @@ def _reply(record: Record, main: Score, shown: bool) -> dict[str, Any]:
         "score": score,
         "share": (score - worst) / (best - worst),
         "scores": {name: round(value, 3) for name, value in record.scores.items()},
+        "probabilities": {letter: round(share, 3) for letter, share in record.probabilities.items()},
         "fallback": record.fallback,
         "spread": max(means) - min(means) if means else 0,
         "verdicts": [

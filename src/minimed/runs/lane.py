@@ -90,9 +90,14 @@ class Lane:
         while tickets := self._take():
             if (early := tickets[0].due - time.monotonic()) > 0:
                 self.closed.wait(early)
-            if self.closed.is_set():
-                self._enqueue(tickets)
-            elif rest := self._attempt(tickets):
+            rest = 0.0
+            with self.role.client.turn():
+                tickets += self._more(len(tickets))  # which came while it waited
+                if self.closed.is_set():
+                    self._enqueue(tickets)
+                else:
+                    rest = self._attempt(tickets)
+            if rest:
                 self.closed.wait(rest)
             with self.changed:
                 self.busy -= 1
@@ -104,7 +109,11 @@ class Lane:
             if self.closed.is_set():
                 return []
             self.busy += 1
-            return [self.queue.popleft() for _ in range(min(len(self.queue), self.role.client.batch_size))]
+            return self._more(0)
+
+    def _more(self, taken: int) -> list[_Ticket]:
+        with self.changed:
+            return [self.queue.popleft() for _ in range(min(len(self.queue), self.role.client.batch_size - taken))]
 
     def _attempt(self, tickets: list[_Ticket]) -> float:
         """Returns how long this slot should rest."""

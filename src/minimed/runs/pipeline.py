@@ -119,7 +119,8 @@ class Pipeline:
     def _room(self) -> int:
         """How many held questions the candidate may have now. It stays close to any judge that is still untried."""
         untried = [self.in_lane[judge] for judge in self.plan.judges if not self._is_tried(judge)]
-        if not self.held or not untried or self.stopped:
+        is_free = self.plan.candidate.client.batch_size > 1  # in this process, where each turn costs a loading
+        if not self.held or not untried or self.stopped or is_free:
             return len(self.held)
         if not self.held[0].task.rubric and not any(untried):  # nothing is left that would try those judges
             return len(self.held)

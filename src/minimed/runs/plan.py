@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from minimed.errors import InputError
+from minimed.errors import InputError, several
 from minimed.judges.jury import read_jury
 from minimed.judges.rubric import Rubric
 from minimed.judges.wording import rubric_for
+from minimed.metrics import probabilities
 from minimed.metrics.catalogue import Grading, choose_metrics
 from minimed.metrics.metric import RunMetric
 from minimed.runs.privacy import objection
@@ -34,6 +35,7 @@ class Task:
     max_tokens: int
     grading: Grading
     rubric: Rubric | None
+    weighed: bool  # its options' probabilities are wanted
 
     @property
     def metrics(self) -> list[RunMetric]:
@@ -42,6 +44,8 @@ class Task:
     @property
     def declared(self) -> list[Score]:
         scores = [score for metric in self.metrics for score in metric.declares]
+        if self.weighed:
+            scores += probabilities.declared(self.benchmark.choices)
         return [self.rubric.declares, *scores] if self.rubric else scores
 
     def read(self, instance: Instance, reply: Completion) -> str | None:
@@ -89,6 +93,7 @@ class Plan:
             "--truncate": settings.truncate or client.recorded or any(t.benchmark.about.truncate for t in self.tasks),
             "--max-tokens": settings.max_tokens or client.recorded or not client.obeys_budget,
             "--ask-again": settings.ask_again or client.recorded,
+            "--probabilities": settings.probabilities or not client.gives_probabilities,
             "--no-cache": settings.no_cache,
         }
         return {flag for flag, is_spent in given.items() if is_spent}
@@ -109,12 +114,13 @@ def make_plan(
     gradings = choose_metrics(benchmarks, settings, bool(seats), download=not dry)
     candidate = cast_candidate(model, benchmarks, settings)
     downloads = replace(settings, offline=settings.offline or dry)
+    weighed = _weighed(benchmarks, candidate, settings)
     tasks = []
     for benchmark in benchmarks:
         budget, grading = _budget(benchmark, settings), gradings[benchmark.name]
         rubric = rubric_for(benchmark, rubric_choice, downloads) if grading.judged else None
         about = replace(benchmark.about, max_tokens=budget if candidate.client.obeys_budget else None)
-        tasks.append(Task(replace(benchmark, about=about), budget, grading, rubric))
+        tasks.append(Task(replace(benchmark, about=about), budget, grading, rubric, benchmark.name in weighed))
     judged = [task.benchmark for task in tasks if task.rubric]
     judges = cast_judges(seats, model, judged, settings) if judged else []
     identity = identity_of([task.benchmark for task in tasks], candidate.name, source)
@@ -141,6 +147,24 @@ def _place(usual: Path, benchmarks: Sequence[Benchmark], settings: Settings) -> 
     return folder, [other for other in family_of(usual) if other != folder]
 
 
+def _weighed(benchmarks: Sequence[Benchmark], candidate: Role, settings: Settings) -> set[str]:
+    """The benchmarks whose options' probabilities this run has."""
+    client = candidate.client
+    if client.recorded:
+        stored = {scenario for (scenario, _), reply in client.recorded.items() if reply.probabilities}
+        if settings.probabilities and not stored:
+            log.warning("%s has no probabilities, and goes without.", client.name)
+        return stored
+    if not settings.probabilities:
+        return set()
+    if without := [benchmark.name for benchmark in benchmarks if not benchmark.choices]:
+        log.info("No options, so no probabilities: %s.", several(without))
+    weighed = {benchmark.name for benchmark in benchmarks if benchmark.choices}
+    if weighed and not client.gives_probabilities:
+        raise InputError(f"{client.name} cannot give probabilities. Leave out --probabilities, or use hf/ or openai/.")
+    return weighed
+
+
 def _budget(benchmark: Benchmark, settings: Settings) -> int:
     if settings.max_tokens:
         return settings.max_tokens
@@ -151,7 +175,8 @@ def _budget(benchmark: Benchmark, settings: Settings) -> int:
 def _question(task: Task, instance: Instance, candidate: Role) -> Question:
     place = task.benchmark.name, instance.id
     key = imported_key(*place) if place in candidate.client.recorded else None
-    job = Job(candidate, Request(instance.prompt, task.max_tokens), task.benchmark.about.private, filed_as=key)
+    request = Request(instance.prompt, task.max_tokens, continuations=tuple(instance.options) if task.weighed else ())
+    job = Job(candidate, request, task.benchmark.about.private, filed_as=key)
     return Question(task, instance, job)
 
 

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Mapping
 
 from minimed.analysis.short_reads import short_reads
+from minimed.metrics import probabilities
 from minimed.runs.lane import NOT_ASKED
 from minimed.runs.plan import Plan, Question
 from minimed.runs.roles import Job, Judge, Role
 from minimed.runs.wanted import needed
 from minimed.store.journal import Key
 from minimed.store.results import ModelUse, Record
-from minimed.types import JURY, Completion
+from minimed.types import JURY, Completion, Verdict
 
 NO_REPLY = Completion("", "failed")
 
@@ -21,19 +22,17 @@ def records(plan: Plan, journal: Mapping[Key, Completion], causes: Mapping[Key, 
 
 
 def _record(plan: Plan, journal: Mapping[Key, Completion], question: Question, causes: Mapping[Key, str]) -> Record:
-    instance, rubric, key = question.instance, question.task.rubric, question.job.key
+    instance, task, key = question.instance, question.task, question.job.key
     reply = journal.get(key, NO_REPLY)
-    verdicts, scores = {}, {}
-    if rubric and key in journal:
-        _, *gradings = needed(plan, journal, question)
-        for judge, job in zip(plan.judges, gradings, strict=False):
-            if job.key in journal:
-                verdicts[judge.name] = rubric.read(journal[job.key], judge.method, reply.text)
-        # A mean over the judges that happened to answer would pass for the jury's.
-        if len(verdicts) == len(gradings):
-            scores[JURY] = rubric.score(verdicts.values())
+    verdicts, scores = _judged(plan, journal, question)
+    shares: dict[str, float] = {}
+    off_options = None
+    if task.weighed and key in journal:
+        shares, off_options = probabilities.normalised(reply, instance.options)
+        even = probabilities.or_even(shares, instance.options)
+        scores |= probabilities.scores_of(even, instance.reference, task.benchmark.choices)
     return Record(
-        scenario=question.task.benchmark.name,
+        scenario=task.benchmark.name,
         id=instance.id,
         prompt=instance.prompt,
         reference=instance.reference,
@@ -41,7 +40,7 @@ def _record(plan: Plan, journal: Mapping[Key, Completion], question: Question, c
         status=reply.status,
         scores=scores,
         verdicts=verdicts,
-        answer=question.task.read(instance, reply),
+        answer=task.read(instance, reply),
         error="" if key in journal else causes.get(key, NOT_ASKED.cause),
         thinking=reply.thinking,
         cut=reply.cut,
@@ -54,7 +53,25 @@ def _record(plan: Plan, journal: Mapping[Key, Completion], question: Question, c
         tags=dict(instance.tags),
         cluster=instance.cluster,
         label=instance.label,
+        probabilities=shares,
+        off_options=off_options,
     )
+
+
+def _judged(
+    plan: Plan, journal: Mapping[Key, Completion], question: Question
+) -> tuple[dict[str, Verdict], dict[str, float]]:
+    """The verdicts so far, and the jury's score once they are all in."""
+    rubric, reply = question.task.rubric, journal.get(question.job.key)
+    if not rubric or not reply:
+        return {}, {}
+    _, *gradings = needed(plan, journal, question)
+    verdicts = {}
+    for judge, job in zip(plan.judges, gradings, strict=False):
+        if job.key in journal:
+            verdicts[judge.name] = rubric.read(journal[job.key], judge.method, reply.text)
+    # A mean over the judges that happened to answer would pass for the jury's.
+    return verdicts, {JURY: rubric.score(verdicts.values())} if len(verdicts) == len(gradings) else {}
 
 
 def model_uses(

@@ -32,7 +32,7 @@ class Judge(Role):
 
     @property
     def method(self) -> str:
-        return DIGITS if self.client.gives_probabilities else JSON
+        return DIGITS if self.client.takes_leads else JSON
 
 
 @dataclass(frozen=True, eq=False)

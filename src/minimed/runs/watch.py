@@ -22,6 +22,7 @@ class Watch:
         self.to_judge = sum(question.task.rubric is not None for question in plan.questions)
         self.sound: set[Role] = set()  # the judges that have given a valid verdict
         self.invalid: defaultdict[Role, Counter[str]] = defaultdict(Counter)
+        self.unweighable = ""  # why the candidate cannot give probabilities
         # By token budget.
         self.starved: Counter[int] = Counter()
         self.fed: Counter[int] = Counter()
@@ -29,6 +30,8 @@ class Watch:
     def replied(self, question: Question, reply: Completion, awaited: Collection[Role]) -> None:
         """`awaited` are the judges whose verdicts on it are still to come."""
         candidate = self.plan.candidate
+        if question.task.weighed and reply.status in ("ok", "empty"):
+            self._check_weighed(reply)
         if candidate in self.plan.roles:
             tally = self.starved if reply.starved else self.fed
             tally[question.task.max_tokens] += 1
@@ -54,7 +57,15 @@ class Watch:
         elif is_new:
             self.invalid[judge][verdict.invalid] += 1
 
+    def _check_weighed(self, reply: Completion) -> None:
+        if reply.thinking:
+            self.unweighable = "thinks before it answers, so its first token is no option"
+        elif reply.status == "ok" and not reply.probabilities:
+            self.unweighable = "gave no probabilities"
+
     def alarm(self, final: bool) -> InputError | None:
+        if self.unweighable:
+            return InputError(f"{self.plan.candidate.name} {self.unweighable}. Leave out --probabilities.")
         for judge, causes in self.invalid.items():
             if judge not in self.sound and causes.total() >= INVALID and self.done[judge] < self.to_judge:
                 return InputError(useless_judge(judge.name, causes))

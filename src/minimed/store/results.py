@@ -1,6 +1,7 @@
 """What a run stores. These fields are a released format: add to them, with defaults, and never rename one."""
 
-from dataclasses import dataclass, field
+import sys
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from minimed.types import JURY, LEAST_BUDGET, About, Completion, Instance, Score, Status, Verdict
@@ -35,6 +36,8 @@ class Record:
     tags: dict[str, str] = field(default_factory=dict, repr=False)
     cluster: str = field(default="", repr=False)
     label: str = ""
+    probabilities: dict[str, float] = field(default_factory=dict)  # normalised over the options
+    off_options: float | None = None  # the mass that fell on none of them
 
     @property
     def truth(self) -> str:
@@ -47,7 +50,12 @@ class Record:
 
     @property
     def completion(self) -> Completion:
-        return Completion(self.response, self.status, self.thinking, self.cut, self.model, None, self.adapted)
+        reply = Completion(self.response, self.status, self.thinking, self.cut, self.model, None, self.adapted)
+        if self.off_options is None:
+            return reply
+        # Rounding may have left no mass at all for options that had a trace of it.
+        mass = max(1 - self.off_options, sys.float_info.epsilon)
+        return replace(reply, probabilities=({letter: p * mass for letter, p in self.probabilities.items()},))
 
     @property
     def fallback(self) -> str:
@@ -134,6 +142,9 @@ class ChoiceStats:
     macro_f1: float
     accuracy_by_class: dict[str, float | None]
     confusion: dict[str, dict[str, int]]  # reference, then answer
+    auroc: Estimate | None = None
+    brier: Estimate | None = None
+    off_options: float | None = None  # the mean mass that fell on no option
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,7 @@ def flat_rows(run: Run) -> Iterator[dict[str, Any]]:
     for record in run.instances:
         row = {name: getattr(record, name) for name in ("scenario", "id", "prompt", "reference", "response", "status")}
         row |= {name: value for name in ("answer", "section", "thinking") if (value := getattr(record, name))}
+        row |= {f"probability_{letter}": share for letter, share in record.probabilities.items()}
         row |= {f"tag_{name}": value for name, value in record.tags.items()}
         row |= {f"score_{name}" if name in row else name: score for name, score in record.scores.items()}
         for judge, verdict in record.verdicts.items():

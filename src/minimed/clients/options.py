@@ -1,0 +1,19 @@
+"""From the tokens that could have come first to the probability of each option."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+
+def option_of(token: str, options: Sequence[str]) -> str:
+    """The option that a token spells, as "B", " B", "b" and "**B" all do; else ""."""
+    letter = token.strip().strip("*().:").upper()
+    return letter if letter in options else ""
+
+
+def summed(tokens: Iterable[tuple[str, float]], options: Sequence[str]) -> dict[str, float]:
+    """Takes each token, or the option that it spells, with its probability."""
+    shares = dict.fromkeys(options, 0.0)
+    for token, probability in tokens:
+        if (option := option_of(token, options)) and math.isfinite(probability):
+            shares[option] += probability
+    return shares

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from scipy.special import expit, ndtr
+
+from minimed.analysis.differences import pairs_of
+from minimed.analysis.ranking import auroc
+from minimed.metrics.probabilities import AUROC
+from minimed.store.results import Record
+
+
+def ranked(rng, positives, negatives, gap):
+    labels = "A" * positives + "B" * negatives
+    shares = expit(rng.normal(size=len(labels)) + [gap if label == "A" else 0 for label in labels])
+    return [
+        Record("s", str(n), str(n), label, "", "ok", {}, probabilities={"A": p, "B": 1 - p}, off_options=0)
+        for n, (label, p) in enumerate(zip(labels, shares, strict=True))
+    ]
+
+
+@pytest.mark.parametrize(("positives", "negatives"), [(4, 40), (20, 100), (18, 18), (60, 60)])
+@pytest.mark.parametrize("gap", [0, 1.2, 2.4])
+def test_the_interval_of_auroc_covers_the_truth(positives, negatives, gap):
+    rng = np.random.default_rng(0)
+    intervals = [auroc(ranked(rng, positives, negatives, gap)).ci for _ in range(600)]
+    assert np.mean([low <= ndtr(gap / 2**0.5) <= high for low, high in intervals]) >= 0.92
+
+
+def test_equal_rankers_are_rarely_called_different():
+    rng = np.random.default_rng(0)
+    samples = (list(zip(ranked(rng, 20, 30, 1), ranked(rng, 20, 30, 1), strict=True)) for _ in range(1000))
+    assert np.mean([pairs_of("s", AUROC, rows, "ab")[0].p < 0.05 for rows in samples]) <= 0.06
