@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -50,5 +51,40 @@ def test_the_demo_runs_from_a_wheel():
     assert where.decode().startswith(installed["PYTHONPATH"])
     summary = json.loads(subprocess.check_output([*COMMAND, "demo", "--json", "--out", "r"], env=installed))
     assert len({result["scenario"].partition(":")[0] for result in summary["results"]}) == 5
-    assert [judge["valid"] for judge in summary["results"][0]["jury"]["judges"]] == [4, 4, 4]
-    assert subprocess.run([*COMMAND, "report", "r"], env=installed).returncode == 0
+    assert [judge["valid"] for judge in summary["results"][-1]["jury"]["judges"]] == [3, 3, 3]
+    assert summary["means"][0]["choice"]["auroc"]["ci"] and Path("r/report.html").exists()
+    screen = subprocess.check_output([*COMMAND, "demo", "--out", "r"], env=installed, text=True).splitlines()
+    assert len(screen) <= 24 and screen[-1].endswith("r/report.html")
+    assert subprocess.run([*COMMAND, "count", "medbullets", "--data", FIXTURES], env=installed).returncode == 0
+
+
+FAKE_PYTHON = """#!/bin/sh
+echo "$0 $*" >> {log}
+case "$*" in
+    *base_prefix*) echo {name} ;;
+    *"version_info <"*) [ {name} != old ] ;;
+    -V) echo Python {name} ;;
+    *"-m venv"*) rm -rf .venv; mkdir -p .venv/bin; cp "$0" .venv/bin/python; cp "$0" .venv/bin/minimed ;;
+    *torch==*) [ {name} != odd ] ;;
+esac
+"""
+
+
+def test_dev_installs_only_what_the_demo_needs_and_names_what_stands_in_its_way():
+    for name in ("dev", "pyproject.toml"):
+        shutil.copy(ROOT / name, name)
+
+    def demo(name):
+        Path(name).write_text(FAKE_PYTHON.format(name=name, log=Path("log").resolve()))
+        Path(name).chmod(0o755)
+        Path("log").write_text("")
+        done = subprocess.run(
+            ["./dev", "demo"], env=os.environ | {"PYTHON": f"./{name}"}, capture_output=True, text=True
+        )
+        return done.stderr + Path("log").read_text()
+
+    assert "Python old is too old" in demo("old")
+    assert "no build for Python odd" in demo("odd")
+    first = demo("good")
+    assert "-m venv" in first and first.count("--editable .[local]\n") == 1 and "--group" not in first
+    assert "pip" not in demo("good")

@@ -11,13 +11,13 @@ from contextlib import suppress
 
 import click
 
-from minimed.cli import data_commands, result_commands, run_commands
+from minimed.cli import data_commands, demo, result_commands, run_commands
 from minimed.cli.terminal import Messages, tell, unbreakable
 from minimed.errors import IncompleteRun, MinimedError, unknown
 from minimed.version import __version__
 
 COMMANDS = (
-    run_commands.demo,
+    demo.demo,
     data_commands.list_command,
     data_commands.fetch,
     data_commands.count_command,
@@ -46,7 +46,7 @@ class Commands(click.Group):
 @click.group(cls=Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="minimed")
 def cli() -> None:
-    """Five MedHELM benchmarks on clinical notes.
+    """MedHELM's benchmarks on clinical notes.
 
     \b
     Example:

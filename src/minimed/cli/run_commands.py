@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,17 +11,11 @@ import click
 from minimed import api
 from minimed.cli import options
 from minimed.cli.terminal import Progress, tell
-from minimed.errors import InputError, require_extra
-from minimed.scenarios.catalogue import HEADLINE, load_benchmarks
+from minimed.errors import InputError
 from minimed.settings import Settings, settings_from
-from minimed.sources.fixtures import bundled
 
 if TYPE_CHECKING:
     from minimed.runs.plan import Plan
-
-DEMO_MODEL = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
-DEMO_JUDGES = (DEMO_MODEL, "hf/HuggingFaceTB/SmolLM2-360M-Instruct", "hf/google/flan-t5-small")
-DEMO_LIMIT, DEMO_TOKENS = 4, 48
 
 
 @click.command()
@@ -63,32 +56,6 @@ def score(source: str, predictions: str | None, **flags: Any) -> None:
       minimed score shc_bmt_med --data bmt.csv --predictions replies.csv
     """
     _carry_out(partial(api.plan_scoring, source, predictions), **flags)
-
-
-@click.command()
-@click.option("--out", metavar="DIR", help="The run folder.  [default: under runs/]")
-@click.option("--offline", is_flag=True, help="Download nothing.")
-@options.as_json
-def demo(**flags: Any) -> None:
-    """Try all five scenarios with tiny local models.
-
-    Runs on bundled synthetic notes, with no key and no server. The first run downloads about 1.6 GB of models.
-
-    \b
-    Example:
-      minimed demo
-    """
-    require_extra("local", "The demo")
-    tell("Models this small only show the workings: their scores and verdicts mean nothing.")
-    # Plans are kept short for speed. The fixtures' faults are there for the tests, and are no news here.
-    benchmarks = [
-        replace(b, about=replace(b.about, max_tokens=None if b.choices else DEMO_TOKENS, warnings=()))
-        for b in load_benchmarks(list(HEADLINE), Settings(data=bundled("fixtures")))
-    ]
-    metrics = "exact_match,jury,rouge,bertscore"
-    _carry_out(
-        partial(api.plan_run, benchmarks, DEMO_MODEL), judges=DEMO_JUDGES, limit=DEMO_LIMIT, metrics=metrics, **flags
-    )
 
 
 def _carry_out(planner: Callable[[Settings, bool], Plan], as_json: bool, dry_run: bool = False, **flags: Any) -> None:

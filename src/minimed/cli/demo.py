@@ -1,0 +1,103 @@
+"""A first run, with small local models on the bundled synthetic notes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from minimed import api
+from minimed.cli import options
+from minimed.cli.terminal import Progress, inert
+from minimed.errors import listed, require_extra
+from minimed.scenarios.catalogue import HEADLINE, PINS, load_benchmarks
+from minimed.scenarios.selection import select
+from minimed.settings import Settings
+from minimed.sources.fixtures import bundled
+from minimed.types import Benchmark
+
+if TYPE_CHECKING:
+    from minimed.store.results import Estimate, Result, Summary
+
+MODEL = "hf/google/flan-t5-base"
+JUDGES = (MODEL, "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "hf/google/flan-t5-small")
+PLANS, PLAN_TOKENS = 3, 32  # few and short, for speed
+CHANCE = 0.5
+
+
+@click.command()
+@click.option("--out", metavar="DIR", help="The run folder.  [default: under runs/]")
+@click.option("--offline", is_flag=True, help="Download nothing.")
+@options.as_json
+def demo(as_json: bool, **flags: Any) -> None:
+    """Try five scenarios with small local models.
+
+    Runs on bundled synthetic notes, with no key and no server. The first run downloads about 1.8 GB of models.
+
+    \b
+    Example:
+      minimed demo
+    """
+    from minimed.cli.tables import say
+    from minimed.report.page import write_report
+    from minimed.store.folder import to_json
+
+    require_extra("local", "The demo")
+    grading = {"judges": JUDGES, "metrics": "exact_match,jury,rouge,bertscore", "probabilities": True}
+    with Progress() as progress:
+        run = api.evaluate(_benchmarks(), MODEL, progress=progress, **grading, **flags)
+    report = run.folder / "report.html"
+    write_report([run], report, include_private_text=False)
+    if as_json:
+        click.echo(to_json(run.summary, indent=2))
+        return
+    say(f"\n{run.summary.model.name} on synthetic notes, with 95% intervals")
+    _show_choices([result for result in run.summary.headlines if result.choice])
+    _show_plans(run.summary)
+    click.echo(inert(f"\nThe report has every note, reply and warning: {report}"))
+
+
+def _benchmarks() -> list[Benchmark]:
+    fixtures = bundled("fixtures")
+    tables = api.load([name for name in HEADLINE if name not in PINS], data=fixtures / "demo").benchmarks
+    # Loaded without a word, since these fixtures' faults are there for the tests.
+    notes = load_benchmarks([name for name in HEADLINE if name in PINS], Settings(data=fixtures))
+    plans = [select(benchmark, Settings(limit=PLANS)) for benchmark in notes]
+    return [*tables, *(replace(b, about=replace(b.about, max_tokens=PLAN_TOKENS, warnings=())) for b in plans)]
+
+
+def _figure(estimate: Estimate | None) -> str:
+    if not estimate or not estimate.ci:
+        return ""
+    return f"{estimate.mean:.2f} ({estimate.ci[0]:.2f} to {estimate.ci[1]:.2f})"
+
+
+def _show_choices(results: list[Result]) -> None:
+    from minimed.cli.tables import say, show_table
+
+    rows, ranked = [], []
+    for result in results:
+        assert result.choice
+        auroc, majority = result.choice.auroc, f"{result.choice.majority:.2f}"
+        rows.append([result.scenario, result.n, _figure(result.metrics[result.main.name]), majority, _figure(auroc)])
+        if auroc and auroc.ci and auroc.ci[0] > CHANCE:
+            ranked.append(result.scenario)
+    show_table(["scenario", ">n", ">exact_match", ">majority", ">AUROC"], rows)
+    finding = f"clearly better than chance on {listed(ranked)}" if ranked else "not clearly better than chance"
+    say("\nexact_match scores the letter that the model wrote, and AUROC its probabilities.")
+    say(f"These rank the notes {finding}.\n")
+
+
+def _show_plans(summary: Summary) -> None:
+    from minimed.cli.tables import say, show_table
+
+    results = [result for result in summary.results if result.jury]
+    shown = [score for score in results[0].declared.values() if score.prominence == "main"]
+    rows = [
+        [result.scenario, result.n, _figure(result.metrics[shown[0].name])]
+        + [f"{result.metrics[score.name].mean:.2f}" for score in shown[1:]]
+        for result in results
+    ]
+    show_table(["scenario", ">n", *(f">{score.name}" for score in shown)], rows)
+    say(f"\n{len(summary.judges)} local judges graded these plans. They are too small to trust with real work.")
