@@ -38,6 +38,8 @@ def environment(peers, name):
             )
         elif name == "inspect":
             install("inspect-ai", "openai")
+        elif name == "lm_eval":
+            install("torch==2.13.0", "lm_eval[hf]")
         else:
             install(ROOT)
         (folder / "ready").touch()

@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import median
 
 from peers import environment
+from probability_peers import MODEL, llama_server, lm_eval_command, plain_probabilities
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "tests"))
@@ -187,6 +188,31 @@ def judge():
 
 
 @row
+def probabilities():
+    data = ["pubmed_qa", "--data", OPTIONS.reference / "data/medhelm", "--limit", "60"]
+    Path("prompts.jsonl").write_bytes(subprocess.check_output([MINIMED, "prompts", *data]))
+    run = ["run", *data, "--probabilities", "--out", "out", "--model"]
+    theirs = lm_eval_command(environment(OPTIONS.peers, "lm_eval"), Path("prompts.jsonl"))
+    best = min((1, 4, 16), key=lambda size: cold(*theirs, size))
+
+    def served():
+        started = time.perf_counter()
+        with llama_server(OPTIONS.llama) as url:
+            cold(MINIMED, *run, "openai/smollm2", "--base-url", url)
+            return time.perf_counter() - started
+
+    trials = [lambda: cold(*theirs, best), lambda: cold(sys.executable, "-m", "minimed", *run, f"hf/{MODEL}")]
+    *llama, peer, ours = medians(served, *trials) if OPTIONS.llama else medians(*trials)
+    found = [json.loads(line) for line in Path("out/instances.jsonl").read_bytes().splitlines()]
+    pairs = zip(found, plain_probabilities(record["prompt"] for record in found), strict=True)
+    gap = max(abs(record["probabilities"][letter] - plain[letter]) for record, plain in pairs for letter in plain)
+    work = f"Probabilities for 60 PubMedQA prompts (within {gap:.0e})"
+    faster(work, ours, peer, f"lm_eval, --batch_size {best}", 1.8 if gap < 1e-4 else math.inf)
+    if llama:
+        faster("The same, against a server", ours, *llama, "llama-server", 1)
+
+
+@row
 def startup():
     count = [MINIMED, "count", "mtsamples_replicate", "--data", OPTIONS.reference / "data"]
     commands = ([MINIMED, "--help"], count, [MINIMED.with_name("python"), "-c", "import openai"])
@@ -234,6 +260,7 @@ if __name__ == "__main__":
     parser.add_argument("rows", nargs="*", default=list(ROWS), help=f"of {', '.join(ROWS)}; by default all")
     parser.add_argument("--reference", default=os.environ.get("MINIMED_REFERENCE"), help="see docs/development.md")
     parser.add_argument("--peers", default=HERE.parent / ".peers", help="where the peers get installed")
+    parser.add_argument("--llama", help="a command that starts llama-server on SmolLM2-135M, with absolute paths")
     parser.add_argument("--repeats", type=int, default=3)
     OPTIONS = parser.parse_args()
     if not OPTIONS.reference or set(OPTIONS.rows) - ROWS.keys():
