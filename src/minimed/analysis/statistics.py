@@ -52,9 +52,10 @@ def _effective_size(values: Sequence[float], design: Design) -> float:
     """As many independent instances would give this proportion the same precision (Korn and Graubard)."""
     if design.units == len(values):
         return len(values)
-    spread = design.spread(values)
-    if spread.error < NOTHING:
+    if design.spread(values).error < NOTHING:
         return design.effective_units
+    # A few errors cannot show how much they bunch, so half a cluster of each outcome joins the sample.
+    spread = design.spread(values, extras=(0, 1), extra_weight=0.5)
     for_few_clusters = (_t(1 - ALPHA / 2, len(values) - 1) / _t(1 - ALPHA / 2, spread.freedom)) ** 2
     size = spread.mean * (1 - spread.mean) / spread.error**2 * for_few_clusters
     return min(len(values), max(design.effective_units, size))
