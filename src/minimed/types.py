@@ -96,6 +96,7 @@ class Procedure:
     max_tokens: int | None = None
     metrics: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()  # that its first metric reads from a reply, when the task has no options
+    positive: str = ""  # the class that a screening looks for
     criteria: str = "treatment_plan"  # the name of built-in criteria for the jury
     rubric: str = ""  # the scenario's own text, in their place
     helm_rubric: tuple[str, str] | None = None  # the name and SHA-256 of HELM's annotator file
@@ -120,6 +121,14 @@ class Benchmark:
     def classes(self) -> Sequence[str]:
         """What a reply is read as. Empty for a task that is graded as text."""
         return tuple(self.choices) or self.about.classes
+
+    @property
+    def positive(self) -> str:
+        return self.about.positive or yes_among(self.choices)
+
+
+def yes_among(choices: Mapping[str, str]) -> str:
+    return next((letter for letter, text in choices.items() if text.strip().casefold() in ("yes", "y", "true")), "")
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from minimed.analysis.ranking import auroc
+from minimed.analysis.screening import screening
 from minimed.store.results import ChoiceStats, Estimate, Record
 from minimed.types import FLOORED
 
@@ -31,4 +32,5 @@ def choice_stats(
         auroc=auroc(records),
         brier=brier,
         off_options=fmean(off_options) if off_options else None,
+        screening=screening(records),
     )

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from minimed.analysis.measures import scores_of
 from minimed.analysis.notices import BIASING, DECISIVE
 from minimed.errors import InputError, unknown
-from minimed.metrics.probabilities import AUROC
 from minimed.store.results import Notice, Record, Result
 from minimed.store.run import Run
 from minimed.types import Score
@@ -17,8 +17,10 @@ Row = Sequence[Record]  # one instance, in each run
 def shared_metric(runs: Sequence[Run], results: Sequence[Result], asked: str | None) -> Score:
     """The metric to compare, once it is sure to mean the same in every run."""
     first, scenario = results[0], results[0].scenario
-    common = [name for name in _scores(first) if all(name in _scores(result) for result in results)]
-    chosen = _scores(first).get(asked or next(iter(common), ""))
+    if asked and asked not in scores_of(first):  # as people write PPV and macro-F1
+        asked = asked.lower().replace("-", "_")
+    common = [name for name in scores_of(first) if all(name in scores_of(result) for result in results)]
+    chosen = scores_of(first).get(asked or next(iter(common), ""))
     is_jurys = not asked or any(asked in r.declared and r.declared[asked].kind == "jury" for r in results)
     for run, result in zip(runs[1:], results[1:], strict=True):
         folders = f"{runs[0].folder} and {run.folder}"
@@ -31,15 +33,7 @@ def shared_metric(runs: Sequence[Run], results: Sequence[Result], asked: str | N
         raise InputError(f"These runs share no metric on {scenario}. Use: minimed score RUN --metrics LIST")
     if asked and asked not in common:
         raise InputError(f"{scenario}: {unknown('shared metric', asked, common)}")
-    return _scores(first)[asked or common[0]]
-
-
-def _scores(result: Result) -> dict[str, Score]:
-    """Those of each instance, then those that only a whole result has."""
-    scores = {name: result.declared[name] for name in result.metrics}
-    if result.choice and result.choice.off_options is not None:
-        scores.setdefault(AUROC.name, AUROC)
-    return scores
+    return scores_of(first)[asked or common[0]]
 
 
 def _check_data(first: Result, second: Result, folders: str) -> None:

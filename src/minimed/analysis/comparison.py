@@ -97,7 +97,8 @@ def _add(comparison: Comparison, family: _Family, runs: Sequence[Run], labels: S
         notices += unlike(same, len(rows))
     if not pairs:
         raise InputError(
-            f"{family.name}: {score.name} is not defined on these instances. It needs more than one label."
+            f"{family.name}: {score.name} is not defined for every run, as a label or an answer never occurs. "
+            "Choose another --metric."
         )
     pairs = with_verdicts(score, pairs)
     comparison.comparisons.extend(pairs)

@@ -7,7 +7,6 @@ from itertools import combinations
 
 from minimed.analysis.comparable import Row
 from minimed.analysis.measures import measure_of
-from minimed.analysis.sampling import Design
 from minimed.analysis.statistics import ALPHA, holm, paired_interval
 from minimed.store.results import Record
 from minimed.types import Score
@@ -52,7 +51,7 @@ def pairs_of(scenario: str, score: Score, rows: Sequence[Row], labels: Sequence[
     pairs = []
     for a, b in combinations(range(len(runs)), 2):
         changes = _changes(measure.values(runs[a]), measure.values(runs[b]))
-        change, detectable = paired_interval(score, changes, Design.of(runs[0]))
+        change, detectable = paired_interval(score, changes, measure.design(runs[0]))
         p, test = measure.test(runs[a], runs[b], changes)
         gains = _changes(measure.merits(runs[a]), measure.merits(runs[b]))
         outcomes = Counter(_outcome(score, gain) for gain in gains)
@@ -91,7 +90,7 @@ def standings_of(scenario: str, score: Score, rows: Sequence[Row], labels: Seque
 
 
 def _by_run(score: Score, rows: Sequence[Row]) -> list[Sequence[Record]]:
-    counted = measure_of(score).counted([row[0] for row in rows])
+    counted = measure_of(score).counted(*zip(*rows, strict=True))
     return list(zip(*(rows[at] for at in counted), strict=True))
 
 

@@ -76,6 +76,10 @@ def _result_rows(result: Result) -> Iterator[list[object]]:
     for score in others:
         if score.prominence != "detail":
             yield _metric_row("", "", score.name, result.metrics[score.name])
+    if screening := result.choice and result.choice.screening:
+        for figure in ("sensitivity", "specificity", "ppv"):
+            found = getattr(screening, figure)
+            yield _metric_row("", "", figure, found) if found else ["", "", figure, "none"]
     if result.choice and result.choice.auroc:
         yield _metric_row("", "", "auroc", result.choice.auroc)
     for status in FLOORED:
@@ -208,6 +212,7 @@ def show_comparison(comparison: Comparison) -> None:
                 "mcnemar_exact": "exact McNemar test",
                 "sign_flip": "paired sign-flip test",
                 "delong": "DeLong's test",
+                "permutation": "paired permutation test",
             }[pair.test]
             say(f"{pair.b} minus {pair.a}: {pair.difference:+.3f} ({_interval(pair.ci, '+')})")
             say(f"Wins {pair.wins}, ties {pair.ties}, losses {pair.losses}. p: {_p(pair.p)} ({test}).")

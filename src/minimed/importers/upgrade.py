@@ -11,7 +11,7 @@ from minimed.metrics.catalogue import SCORES
 from minimed.scenarios.catalogue import described, headline_named
 from minimed.store.results import Notice, Record, Result
 from minimed.store.run import Run
-from minimed.types import JURY, Score
+from minimed.types import JURY, Score, yes_among
 
 EARLIER_READING = Notice(
     BIASING,
@@ -25,8 +25,10 @@ class _Upgraded(Run):
     @cached_property
     def instances(self) -> list[Record]:
         scenarios = {result.scenario: headline_named(result.scenario) for result in self.results}
+        positives = {result.scenario: result.about.positive for result in self.results}
         records = []
-        for record in Run(self.folder, self.summary).instances:
+        for stored in Run(self.folder, self.summary).instances:
+            record = replace(stored, positive=positives.get(stored.scenario, ""))
             scenario = scenarios.get(record.scenario)
             records.append(replace(record, cluster=scenario.cluster_of(record.instance)) if scenario else record)
         return records
@@ -55,9 +57,10 @@ def _described(result: Result) -> Result:
     rubric = Rubric("", "")  # all of its rubrics had the default axes and scale
     known = {JURY: rubric.declares, **SCORES}
     warnings = tuple(PATH_IN_WARNING.sub("The table: ", warning) for warning in result.about.warnings)
+    about = described(result.scenario, result.about)
     return replace(
         result,
-        about=replace(described(result.scenario, result.about), warnings=warnings),
+        about=replace(about, warnings=warnings, positive=about.positive or yes_among(result.choices)),
         jury=result.jury and replace(result.jury, axes=rubric.axes, scale=rubric.scale),
         declared={name: known.get(name, Score(name)) for name in result.metrics},
         notices=tuple(Notice(BIASING, text) for text in result.warnings),

@@ -10,6 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from minimed.analysis.comparison import Comparison, compare_runs, run_labels
+from minimed.analysis.curves import Curves, curves
 from minimed.analysis.notices import BACKGROUND, BIASING, merged
 from minimed.errors import InputError
 from minimed.files.storage import remove_drafts, write_whole
@@ -31,6 +32,7 @@ class Entry:
     label: str
     result: Result
     conditions: list[Result]
+    curves: list[tuple[str, Curves]]  # with the condition's name, if there are several
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,21 @@ def _sections(runs: Sequence[Run], labels: Sequence[str]) -> list[Section]:
     alike: defaultdict[tuple[str, str, str], list[Entry]] = defaultdict(list)
     for number, (label, run) in enumerate(zip(labels, runs, strict=True)):
         for result in run.summary.headlines:
-            entry = Entry(number, label, result, run.summary.conditions_of(result))
+            conditions = run.summary.conditions_of(result)
+            entry = Entry(number, label, result, conditions, _curves(run, conditions or [result]))
             alike[result.scenario, result.about.data_hash, result.main.name].append(entry)
     return [
         Section(name, metric, _axis(metric, entries), entries, _caveats(entries))
         for (name, _, metric), entries in alike.items()
     ]
+
+
+def _curves(run: Run, results: Sequence[Result]) -> list[tuple[str, Curves]]:
+    drawn = []
+    for result in results:
+        if found := curves([record for record in run.instances if record.scenario == result.scenario]):
+            drawn.append((result.about.part if len(results) > 1 else "", found))
+    return drawn
 
 
 def _axis(metric: str, entries: Sequence[Entry]) -> tuple[float, float]:

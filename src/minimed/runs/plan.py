@@ -120,6 +120,7 @@ def make_plan(
         budget, grading = _budget(benchmark, settings), gradings[benchmark.name]
         rubric = rubric_for(benchmark, rubric_choice, downloads) if grading.judged else None
         about = replace(benchmark.about, max_tokens=budget if candidate.client.obeys_budget else None)
+        about = replace(about, positive=benchmark.positive)
         tasks.append(Task(replace(benchmark, about=about), budget, grading, rubric, benchmark.name in weighed))
     judged = [task.benchmark for task in tasks if task.rubric]
     judges = cast_judges(seats, model, judged, settings) if judged else []

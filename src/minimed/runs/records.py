@@ -53,6 +53,7 @@ def _record(plan: Plan, journal: Mapping[Key, Completion], question: Question, c
         tags=dict(instance.tags),
         cluster=instance.cluster,
         label=instance.label,
+        positive=task.benchmark.positive,
         probabilities=shares,
         off_options=off_options,
     )

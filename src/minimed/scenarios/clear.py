@@ -49,6 +49,7 @@ class CLEAR(RowScenario):
 
     credit = (MEDHELM,)
     group = "clear"
+    positive = "A"
     fields = ("text",)
     note = "text"
     answer = "result_human"

@@ -20,6 +20,7 @@ class MEDEC(RowScenario):
     pin = PUBLISHED[name]
     credit = (MEDHELM,)
     stems = (name,)
+    positive = "error"
     id_column = "Text ID"
     fields = ("Sentences",)
     note = "Sentences"

@@ -17,6 +17,7 @@ class DescribedScenario(ABC):
     caveats: tuple[str, ...] = ()
     criteria = About.criteria
     helm_rubric: tuple[str, str] | None = None
+    positive = ""  # needed only where no option reads "yes"
     group = ""
     part = ""
 
@@ -29,7 +30,7 @@ class DescribedScenario(ABC):
 
     def describe(self, about: About) -> About:
         about = replace(about, credit=self.credit, caveats=self.caveats, group=self.group, part=self.part)
-        about = replace(about, criteria=self.criteria, helm_rubric=self.helm_rubric)
+        about = replace(about, criteria=self.criteria, helm_rubric=self.helm_rubric, positive=self.positive)
         return credited(about, self.pin)
 
 

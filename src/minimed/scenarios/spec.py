@@ -21,7 +21,7 @@ COMMON = {"name", "description", "prompt", "note", "metrics", "max_tokens"}
 # The keys that each kind of scenario needs, and those that it may have.
 KINDS = {
     "notes": ({"sections"}, {"cut", "rubric", "criteria"}),
-    "choices": ({"choices", "label"}, {"id", "drop", "repeats"}),
+    "choices": ({"choices", "label"}, {"id", "drop", "repeats", "positive"}),
     "options": ({"options", "label"}, {"id", "drop", "repeats", "choices"}),
     "reference": ({"reference"}, {"id", "drop", "repeats", "rubric", "criteria"}),
 }
@@ -42,6 +42,7 @@ class Spec(Strict):
     label: Text | None = None
     choices: dict[str, Texts] = Field(default_factory=dict)
     options: Texts | dict[str, Text] = Field(default_factory=list)
+    positive: Text | None = None
     reference: Text | None = None
     drop: Texts = Field(default_factory=list)
     repeats: Literal["keep", "collapse"] = "keep"
@@ -118,3 +119,5 @@ class Spec(Strict):
         lettered = all(re.fullmatch("[A-Z]", letter) and labels for letter, labels in self.choices.items())
         if len(self.choices) < 2 or not lettered or len(spellings) != len(set(spellings)):
             raise ValueError("`choices` must map capital letters to different labels, as in {A: yes, B: no}")
+        if self.positive and self.positive not in self.choices:
+            raise ValueError(f"`positive` must be a letter of `choices`: {' or '.join(self.choices)}")

@@ -34,6 +34,7 @@ class SpecifiedRows(RowScenario):
         if not any(re.fullmatch("[a-z]", label) for label in self.labels):
             letters = ascii_uppercase if spec.options else spec.choices
             self.labels = {letter.lower(): letter for letter in letters} | self.labels
+        self.positive = spec.positive or ""
         self.option_columns = _option_columns(spec)
         if spec.options:
             self.labels_in_words = self.labels_in_words or "the letter or text of an option (`choices` maps numbers)"

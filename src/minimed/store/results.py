@@ -36,6 +36,7 @@ class Record:
     tags: dict[str, str] = field(default_factory=dict, repr=False)
     cluster: str = field(default="", repr=False)
     label: str = ""
+    positive: str = ""  # the class that a screening looks for
     probabilities: dict[str, float] = field(default_factory=dict)  # normalised over the options
     off_options: float | None = None  # the mass that fell on none of them
 
@@ -69,6 +70,18 @@ class Record:
 class Estimate:
     mean: float
     ci: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Screening:
+    """A figure is None when no instance is in its denominator."""
+
+    positive: str
+    sensitivity: Estimate | None
+    specificity: Estimate | None
+    ppv: Estimate | None
+    npv: Estimate | None
+    balanced_accuracy: Estimate | None
 
 
 @dataclass(frozen=True)
@@ -145,6 +158,7 @@ class ChoiceStats:
     auroc: Estimate | None = None
     brier: Estimate | None = None
     off_options: float | None = None  # the mean mass that fell on no option
+    screening: Screening | None = None
 
 
 @dataclass(frozen=True)

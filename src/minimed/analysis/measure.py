@@ -1,0 +1,51 @@
+"""How a score is estimated, and tested between two runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from minimed.analysis.sampling import Design
+from minimed.analysis.statistics import estimate, is_proportion, paired_p
+from minimed.store.results import Estimate, Record
+from minimed.types import Score
+
+Records = Sequence[Record]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The mean of a score that each instance has. Subclasses are the figures that only a whole result has."""
+
+    score: Score
+
+    def counted(self, *runs: Records) -> Sequence[int]:
+        """The positions of the instances that it rests on. The other methods get only those."""
+        return range(len(runs[0]))
+
+    def design(self, records: Records) -> Design:
+        return Design.of(records)
+
+    def estimate(self, records: Records) -> Estimate | None:
+        return estimate(self.score, self.values(records), self.design(records))
+
+    def values(self, records: Records) -> list[float]:
+        """Their mean is the score, and their spread gives its error."""
+        return [record.scores[self.score.name] for record in records]
+
+    def merits(self, records: Records) -> list[float]:
+        """What decides an instance's win or loss."""
+        return self.values(records)
+
+    def test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
+        return paired_p(changes, self.design(a), is_proportion(self.score, self.values([*a, *b])))
+
+    def step(self, records: Records) -> float:
+        """How much one instance's value could well change: from right to wrong, or a quarter of the scale."""
+        values = self.values(records)
+        if is_proportion(self.score, values):
+            return 1.0
+        low, high = self.score.scale or (min(values), max(values))
+        return (high - low) / 4
+
+    def of(self, records: Records) -> Estimate | None:
+        chosen = [records[at] for at in self.counted(records)]
+        return self.estimate(chosen) if chosen else None

@@ -1,0 +1,85 @@
+"""Figures whose denominators depend on the model's answers, so that no instance has a score of its own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from minimed.analysis.measure import Measure, Records
+from minimed.analysis.sampling import Design
+from minimed.analysis.statistics import NOTHING, RESAMPLES, wilson
+from minimed.metrics.metric import share
+from minimed.store.results import Estimate
+
+BATCH = 500
+
+
+class Ratios(Measure):
+    """The mean of a few ratios of counts."""
+
+    def counts(self, records: Records) -> Any:
+        """An array by instance, then ratio, then numerator and denominator."""
+        raise NotImplementedError
+
+    def design(self, records: Records) -> Design:
+        return Design([""] * len(records), Design.of(records).clusters)
+
+    def values(self, records: Records) -> list[float]:
+        """Each instance's influence on the figure, by the delta method."""
+        counts = self.counts(records)
+        above, below = counts[..., 0], counts[..., 1]
+        ratios = above.sum(0) / below.sum(0)
+        values: list[float] = (ratios + (above - ratios * below) / below.mean(0)).mean(1).tolist()
+        return values
+
+    def estimate(self, records: Records) -> Estimate | None:
+        design = self.design(records)
+        spread = design.spread(self.values(records))
+        mean, size = min(1.0, max(0.0, round(spread.mean, 12))), design.effective_units
+        if spread.error > NOTHING:
+            size = min(len(records), mean * (1 - mean) / spread.error**2)
+        return Estimate(mean, wilson(mean, size))
+
+    def step(self, records: Records) -> float:
+        return float(1 / self.counts(records)[..., 1].sum(1).mean())
+
+    def test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
+        """If the runs are equal, each cluster's answers could as well have come from the other run."""
+        import numpy as np
+
+        first, second = self.counts(a), self.counts(b)
+        clusters = self.design(a).members[""].values()
+        moves = np.array([(second[at] - first[at]).sum(0) for at in clusters])
+        moves = moves[moves.any(axis=(1, 2))]
+
+        def gap(swapped: Any) -> Any:
+            moved = np.tensordot(swapped, moves, 1)
+            return abs(_mean_ratio(second.sum(0) - moved) - _mean_ratio(first.sum(0) + moved))
+
+        rng, observed, smaller = np.random.default_rng(0), gap(np.zeros(len(moves))), 0
+        for start in range(0, RESAMPLES, BATCH):
+            swapped = rng.integers(2, size=(min(BATCH, RESAMPLES - start), len(moves)))
+            # A draw that leaves a ratio undefined is not smaller, which is the cautious reading.
+            smaller += int((gap(swapped) < observed - NOTHING).sum())
+        return 1 - smaller / (RESAMPLES + 1), "permutation"
+
+
+def _mean_ratio(totals: Any) -> Any:
+    import numpy as np
+
+    with np.errstate(invalid="ignore"):
+        return (totals[..., 0] / totals[..., 1]).mean(-1)
+
+
+class _MacroF1(Ratios):
+    def counts(self, records: Records) -> Any:
+        import numpy as np
+
+        classes = sorted({record.truth for record in records})
+        is_it = np.array([[record.truth == name for name in classes] for record in records], float)
+        said = np.array([[record.answer == name for name in classes] for record in records], float)
+        return np.stack([2 * is_it * said, is_it + said], -1)
+
+    def merits(self, records: Records) -> list[float]:
+        return [float(record.answer == record.truth) for record in records]
+
+
+MACRO_F1 = _MacroF1(share("macro_f1"))

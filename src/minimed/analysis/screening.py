@@ -1,0 +1,103 @@
+"""One class against the rest: how many are missed, and how many alarms are false.
+
+An unparsed reply is a miss in sensitivity and in specificity, and is in the denominator of neither predictive value.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from minimed.analysis.measure import Measure, Records
+from minimed.analysis.ratios import Ratios
+from minimed.analysis.sampling import Design
+from minimed.analysis.statistics import estimate
+from minimed.metrics.metric import share
+from minimed.store.results import Estimate, Record, Screening
+
+Test = Callable[[Record], bool]
+
+
+def is_positive(record: Record) -> bool:
+    return record.truth == record.positive
+
+
+def _is_negative(record: Record) -> bool:
+    return record.truth != record.positive
+
+
+def _says_positive(record: Record) -> bool:
+    return record.answer == record.positive
+
+
+def _says_negative(record: Record) -> bool:
+    return record.answer not in (None, record.positive)
+
+
+def _rightness(records: Records) -> list[float]:
+    return [float(_says_positive(record) if is_positive(record) else _says_negative(record)) for record in records]
+
+
+def _scenarios_with(test: Test, records: Records) -> set[str]:
+    return {record.scenario for record in records if test(record)}
+
+
+@dataclass(frozen=True)
+class _Recall(Measure):
+    among: Test
+
+    def counted(self, *runs: Records) -> Sequence[int]:
+        return [at for at, record in enumerate(runs[0]) if self.among(record)]
+
+    def values(self, records: Records) -> list[float]:
+        return _rightness(records)
+
+
+class _Balanced(Measure):
+    def counted(self, *runs: Records) -> Sequence[int]:
+        mixed = _scenarios_with(is_positive, runs[0]) & _scenarios_with(_is_negative, runs[0])
+        return [at for at, record in enumerate(runs[0]) if record.scenario in mixed]
+
+    def design(self, records: Records) -> Design:
+        return Design([f"{record.scenario} {is_positive(record)}" for record in records], Design.of(records).clusters)
+
+    def values(self, records: Records) -> list[float]:
+        return _rightness(records)
+
+
+@dataclass(frozen=True)
+class _Predictive(Ratios):
+    among: Test
+
+    def counted(self, *runs: Records) -> Sequence[int]:
+        defined = set.intersection(*(_scenarios_with(self.among, records) for records in runs))
+        return [at for at, record in enumerate(runs[0]) if record.scenario in defined]
+
+    def counts(self, records: Records) -> Any:
+        import numpy as np
+
+        scenarios = sorted({record.scenario for record in records})
+        said = np.array([[self.among(r) and r.scenario == name for name in scenarios] for r in records], float)
+        return np.stack([said * np.array(_rightness(records))[:, None], said], -1)
+
+    def estimate(self, records: Records) -> Estimate | None:
+        said = list(filter(self.among, records))
+        return estimate(self.score, _rightness(said), Design.of(said))
+
+    def merits(self, records: Records) -> list[float]:
+        return _rightness(records)
+
+
+MEASURES = (
+    _Recall(share("sensitivity", proportion=True), is_positive),
+    _Recall(share("specificity", proportion=True), _is_negative),
+    _Predictive(share("ppv", proportion=True), _says_positive),
+    _Predictive(share("npv", proportion=True), _says_negative),
+    _Balanced(share("balanced_accuracy", proportion=True)),
+)
+
+
+def screening(records: Records) -> Screening | None:
+    """For several conditions, each figure is the mean of those that have it."""
+    if not records[0].positive:
+        return None
+    return Screening(records[0].positive, **{measure.score.name: measure.of(records) for measure in MEASURES})
