@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from minimed.errors import InputError, several
-from minimed.scenarios.catalogue import ScenarioChoice, load_benchmarks
+from minimed.scenarios.catalogue import ScenarioChoice, load_benchmarks, with_columns
 from minimed.scenarios.selection import select
 from minimed.settings import Model, Settings, settings_from
 from minimed.sources.hub import to_dataset
@@ -125,10 +125,11 @@ def _plan_rescoring(source: Run | str | Path, settings: Settings, dry: bool) -> 
     from minimed.importers.stored import from_run, open_run
     from minimed.runs.plan import make_plan
 
-    if settings.data or settings.truncate or settings.skip_bad_rows:
+    if (settings.data and not settings.columns) or settings.truncate or settings.skip_bad_rows:
         raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")
     run = open_run(source)
     benchmarks, recording = from_run(run)
+    benchmarks = with_columns(benchmarks, replace(settings, offline=settings.offline or dry))
     return make_plan(_selected(benchmarks, settings), recording, settings, dry, run)
 
 

@@ -29,6 +29,8 @@ class Settings:
     limit: int | None = None
     truncate: int | None = None
     skip_bad_rows: bool = False
+    by: Sequence[str] = ()
+    cluster: str | None = None
     base_url: str | None = None
     reasoning: bool = False
     max_tokens: int | None = None
@@ -48,6 +50,10 @@ class Settings:
     offline: bool = False
     allow_hosts: Sequence[str] = ()
     progress: Progress | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.by, self.cluster] if self.cluster else list(self.by)
 
     def report(self, step: str, done: int, total: int) -> None:
         if self.progress:
@@ -73,6 +79,8 @@ def _setting(name: str, value: Any) -> Any:
         raise InputError(f"{flag} must be a number of seconds above 0.")
     if name == "subset" and value != "helm":
         raise InputError(unknown("subset", str(value), ["helm"]))
+    if name in ("by", "cluster"):
+        return _columns(flag, value) if name == "by" else _columns(flag, [value])[0]
     if name in PATHS:
         return Path(value).expanduser()
     if name == "metrics" and isinstance(value, str):
@@ -80,3 +88,10 @@ def _setting(name: str, value: Any) -> Any:
     if name in LISTS and not isinstance(value, list | tuple | set):
         return [value]
     return value
+
+
+def _columns(flag: str, value: Any) -> list[str]:
+    names = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(name, str) and name.strip() for name in names):
+        raise InputError(f"{flag} must be the name of a column.")
+    return [name.strip() for name in names]

@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 Status = Literal["ok", "empty", "blocked", "too_long", "rejected", "failed"]
 FLOORED = ("blocked", "too_long", "rejected")  # the server gave no reply, and the instance gets the floor score
 LEAST_BUDGET = 16  # tokens, for a model that refuses fewer
+MOST_PRIVATE_GROUPS = 20  # a column with more values may identify a patient
 JURY = "jury"  # the name of the judges' score, and of its metric
 
 
@@ -80,12 +81,14 @@ class Origin:
 
 @dataclass(frozen=True)
 class Selection:
-    """Which of the instances were taken, and how much of each."""
+    """Which of the instances were taken, how much of each, and how they are grouped."""
 
     subset: str = ""
     limit: int | None = None
     truncate: int | None = None
     truncated: int = 0
+    by: tuple[str, ...] = ()  # the user's columns that slice the results
+    cluster: str = ""  # the column whose values are the independent units
 
 
 @dataclass(frozen=True)
@@ -116,6 +119,9 @@ class Benchmark:
     choices: Mapping[str, str] = field(default_factory=dict)
     about: About = field(default_factory=About, repr=False)
     dropped: Mapping[str, str] = field(default_factory=dict, repr=False)
+    _: KW_ONLY
+    # The SCENARIO and --data that would load it again. Not in `about`, which reaches reports.
+    recipe: tuple[str, str] | None = field(default=None, repr=False, compare=False)
 
     @property
     def classes(self) -> Sequence[str]:

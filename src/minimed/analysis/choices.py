@@ -1,6 +1,7 @@
 """Multiple choice by class."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from minimed.analysis.ranking import auroc
@@ -12,7 +13,7 @@ UNPARSED = "none"
 
 
 def choice_stats(
-    records: Sequence[Record], choices: Sequence[str], majority: float, brier: Estimate | None
+    records: Sequence[Record], choices: Sequence[str], groups: Mapping[str, Sequence[Record]], brier: Estimate | None
 ) -> ChoiceStats:
     """On the letters that `answer_match` reads. A class with no instance stays out of macro-F1."""
     from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
@@ -24,7 +25,7 @@ def choice_stats(
     _, recall, f1, _ = precision_recall_fscore_support(references, answers, labels=present, zero_division=0)
     off_options = [r.off_options for r in records if r.off_options is not None and r.status not in FLOORED]
     return ChoiceStats(
-        majority=majority,
+        majority=_majority(records),
         unparsed=sum(record.answer is None and record.status in ("ok", "empty") for record in records),
         macro_f1=float(f1.mean()),
         accuracy_by_class=dict.fromkeys(choices) | dict(zip(present, recall.tolist(), strict=True)),
@@ -33,4 +34,12 @@ def choice_stats(
         brier=brier,
         off_options=fmean(off_options) if off_options else None,
         screening=screening(records),
+        screening_by_group={name: found for name, group in groups.items() if (found := screening(group))},
     )
+
+
+def _majority(records: Sequence[Record]) -> float:
+    labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for record in records:
+        labels[record.scenario][record.truth] += 1
+    return fmean(max(counts.values()) / counts.total() for counts in labels.values())

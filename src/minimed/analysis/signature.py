@@ -19,6 +19,7 @@ def signature(
         "subset": about.subset or "all",
         "limit": about.limit,
         "truncate": about.truncate,
+        "cluster": about.cluster,
         "prompt": about.prompt_hash[:8],
         "model": model_signature(model),
         "decoding": _decoding(about, model),

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 
 from minimed.analysis.caveats import result_notices, run_notices
 from minimed.analysis.choices import choice_stats
+from minimed.analysis.groups import gap_notices, gap_tests, groups_of
 from minimed.analysis.jury import jury_stats
 from minimed.analysis.notices import ranked
 from minimed.analysis.sampling import Design
@@ -17,8 +17,6 @@ from minimed.judges.rubric import Rubric
 from minimed.metrics.probabilities import BRIER
 from minimed.store.results import Estimate, ModelUse, Record, Result, Slice, Summary
 from minimed.types import FLOORED, About, Funnel, Procedure, Score, digest
-
-SMALLEST_PRIVATE_GROUP = 10
 
 
 @dataclass(frozen=True)
@@ -47,10 +45,22 @@ def summarise(
     wholes = [_pool(name, parts) if len(parts) > 1 else parts[0] for name, parts in groups.items()]
     problems = tuple(failures or _unusable(wholes, judges, spent))
     notices = ranked(run_notices(model, judges, spent))
+    tests = sum(gap_tests(whole.records, whole.about) for whole in wholes)
+
+    def result_of(part: Scored) -> Result:
+        result = _unscored(part, model, judges)
+        if problems:
+            return result
+        result = _scored(result, part, judges)
+        found = list(result_notices(result, part.records, model, spent))
+        if any(part is whole for whole in wholes):  # a single condition would be one more chance of a false alarm
+            found += gap_notices(part.records, part.about, result.main, tests)
+        return replace(result, warnings=tuple(notice.text for notice in ranked(found)), notices=ranked(found))
+
     return Summary(
         complete=not problems,
-        results=[_result(part, model, judges, not problems, spent) for part in scored],
-        means=[_result(whole, model, judges, not problems, spent) for whole in wholes if whole.conditions],
+        results=list(map(result_of, scored)),
+        means=[result_of(whole) for whole in wholes if whole.conditions],
         model=model,
         judges=judges,
         problems=problems,
@@ -105,11 +115,11 @@ def _pool(name: str, parts: Sequence[Scored]) -> Scored:
     return replace(parts[0], scenario=name, about=about, choices=choices, records=records, conditions=len(parts))
 
 
-def _result(part: Scored, model: ModelUse, judges: Sequence[ModelUse], complete: bool, spent: Container[str]) -> Result:
+def _unscored(part: Scored, model: ModelUse, judges: Sequence[ModelUse]) -> Result:
     records = part.records
     label = f"{part.scenario}:mean-of-{part.conditions}" if part.conditions else part.scenario
     rubric = part.rubric.label if part.rubric else ""
-    result = Result(
+    return Result(
         scenario=part.scenario,
         n=len(records),
         signature=signature(label, len(records), part.about, model, judges, rubric, part.own_metrics),
@@ -121,21 +131,20 @@ def _result(part: Scored, model: ModelUse, judges: Sequence[ModelUse], complete:
         conditions=part.conditions,
         clusters=Design.of(records).units,
     )
-    if not complete:
-        return result
-    declared = _declared(part)
+
+
+def _scored(result: Result, part: Scored, judges: Sequence[ModelUse]) -> Result:
+    records, declared = part.records, _declared(part)
     means = _means(records, declared)
     brier = means[BRIER.name] if records[0].off_options is not None else None
-    result = replace(
+    return replace(
         result,
         declared={score.name: score for score in declared},
         metrics=means,
         slices={name: Slice(len(chosen), _means(chosen, declared)) for name, chosen in _slices(part).items() if chosen},
-        choice=choice_stats(records, part.classes, _majority(records), brier) if part.classes else None,
+        choice=choice_stats(records, part.classes, _tagged(part), brier) if part.classes else None,
         jury=jury_stats(records, judges, part.rubric) if part.rubric else None,
     )
-    notices = ranked(result_notices(result, records, model, spent))
-    return replace(result, warnings=tuple(notice.text for notice in notices), notices=notices)
 
 
 def _declared(part: Scored) -> list[Score]:
@@ -154,13 +163,6 @@ def _means(records: Sequence[Record], declared: Sequence[Score]) -> dict[str, Es
     }
 
 
-def _majority(records: Sequence[Record]) -> float:
-    labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for record in records:
-        labels[record.scenario][record.truth] += 1
-    return fmean(max(counts.values()) / counts.total() for counts in labels.values())
-
-
 def _slices(part: Scored) -> dict[str, Sequence[Record]]:
     records = part.records
     in_helm = (record for record in records if record.helm_position is not None)
@@ -173,14 +175,8 @@ def _slices(part: Scored) -> dict[str, Sequence[Record]]:
         slices[f"section:{section}"] = [record for record in records if record.section == section]
     for letter in part.classes:
         slices[f"class:{letter}"] = [record for record in records if record.truth == letter]
-    return slices | _tagged(records, part.about.private)
+    return slices | _tagged(part)
 
 
-def _tagged(records: Sequence[Record], private: bool) -> dict[str, Sequence[Record]]:
-    groups: defaultdict[str, list[Record]] = defaultdict(list)
-    for record in records:
-        for tag, value in record.tags.items():
-            groups[f"{tag}={value}"].append(record)
-    # A rare value could identify a patient, and a slice's name reaches the report.
-    smallest = SMALLEST_PRIVATE_GROUP if private else 1
-    return {name: groups[name] for name in sorted(groups) if len(groups[name]) >= smallest}
+def _tagged(part: Scored) -> dict[str, list[Record]]:
+    return {name: group for groups in groups_of(part.records, part.about).values() for name, group in groups.items()}

@@ -32,6 +32,10 @@ data = together(
     click.option("--skip-bad-rows", is_flag=True, help="Go on without rows that cannot be read."),
     click.option("--offline", is_flag=True, help="Reach only this machine, and download nothing."),
 )
+columns = together(
+    click.option("--by", metavar="COLUMN", multiple=True, help="Slice every result by this column, such as sex."),
+    click.option("--cluster", metavar="COLUMN", help="Count rows with one value, such as a patient, as one."),
+)
 grading = together(
     click.option("--base-url", metavar="URL", help="The server of the model, and of judges of its provider."),
     click.option("--judge", "judges", metavar="MODEL", multiple=True, help="A judge. Three are the convention."),

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 @click.option("--probabilities", is_flag=True, help="Get each option's probability, for AUROC and the Brier score.")
 @options.data
 @options.limit
+@options.columns
 @options.grading
 @options.running
 def run(scenarios: tuple[str, ...], model: str, **flags: Any) -> None:
@@ -45,6 +46,7 @@ def run(scenarios: tuple[str, ...], model: str, **flags: Any) -> None:
 @click.option("--predictions", metavar="PATH", help="A table with id and response, or a HELM run folder.")
 @options.data
 @options.limit
+@options.columns
 @options.grading
 @options.running
 def score(source: str, predictions: str | None, **flags: Any) -> None:

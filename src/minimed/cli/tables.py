@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from minimed.store.results import Estimate, JuryStats, Result, Summary
 
 WIDTH = 80
+MOST_GROUPS = 6
 
 
 def _console() -> Console:
@@ -87,6 +88,18 @@ def _result_rows(result: Result) -> Iterator[list[object]]:
             yield [f"  {status}", n]
     if answered := result.slices.get("answered"):
         yield _metric_row("  without them", answered.n, main.name, answered.metrics[main.name])
+    for name in groups_to_show(result):
+        yield _metric_row(f"  {name}", result.slices[name].n, main.name, result.slices[name].metrics[main.name])
+
+
+def groups_to_show(result: Result) -> list[str]:
+    """Of a column with many groups, the lowest and the highest. The report has them all."""
+    names: list[str] = []
+    for column in result.about.by:
+        means = {name: group.metrics[result.main.name].mean for name, group in result.groups_by(column).items()}
+        ordered = sorted(means, key=means.__getitem__)
+        names += means if len(means) <= MOST_GROUPS else (ordered[0], ordered[-1])
+    return names
 
 
 def show_summary(summary: Summary) -> None:

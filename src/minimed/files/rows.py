@@ -28,6 +28,11 @@ def column_key(header: str) -> str:
     return re.sub(r"[\s_]+", "_", header.replace("\ufeff", "").replace("\u200b", "").strip().casefold())
 
 
+def label_key(label: str) -> str:
+    """` Yes ` is `yes`, and `1.0` (or `1,0`, from a European Excel) is `1`."""
+    return re.sub(r"^(\d+)(\.0+|,00?)$", r"\1", label.strip().casefold())
+
+
 def too_large(source: object, place: str) -> InputError:
     limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELL:,} characters in a row"
     return InputError(f"{source}: {place} is past the limits of {limits}. Split the file.")

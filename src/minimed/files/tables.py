@@ -25,8 +25,12 @@ class Table:
     `warnings` is complete afterwards. They travel into reports, so they hold no path and no cell.
     """
 
-    def __init__(self, source: Path | str, columns: Sequence[str], optional: Sequence[str] = ()) -> None:
-        self.source, self.columns = source, Columns(source, columns, optional)
+    def __init__(
+        self, source: Path | str, columns: Sequence[str], optional: Sequence[str] = (), kept: Sequence[str] = ()
+    ) -> None:
+        """The `kept` columns must exist, but nothing in them makes a bad row."""
+        self.source, self.checked = source, columns
+        self.columns = Columns(source, list(dict.fromkeys([*columns, *kept])), optional)
         self.warnings: list[str] = []
 
     def __iter__(self) -> Iterator[Row]:
@@ -56,7 +60,7 @@ class Table:
             )
 
     def _spreadsheet_fault(self, row: Row) -> str:
-        for name in self.columns.required:
+        for name in self.checked:
             cell = row.cells.get(name, "").strip()
             if cell == UNCALCULATED:
                 return f"a formula in {name} that was never calculated (open the workbook in Excel and save it)"

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from minimed.clients.recording import Recording
 from minimed.errors import InputError, counted, quote, several
-from minimed.files.rows import Row
+from minimed.files.rows import Row, label_key
 from minimed.files.tables import Table
-from minimed.scenarios.rows import label_key
 from minimed.types import Benchmark, Completion, Instance, Status, digest
 
 KEPT_STATUSES: dict[str, Status] = {"blocked": "blocked", "too_long": "too_long", "rejected": "rejected"}

@@ -6,6 +6,7 @@ from minimed.clients.recording import Recording
 from minimed.errors import InputError, counted
 from minimed.importers.upgrade import upgraded
 from minimed.scenarios.catalogue import with_options
+from minimed.store.folder import stored_recipes
 from minimed.store.run import Run
 from minimed.types import Benchmark
 
@@ -26,10 +27,13 @@ def open_complete(run: Run | str | Path) -> Run:
 def from_run(run: Run) -> tuple[list[Benchmark], Recording]:
     if failed := sum(record.status == "failed" for record in run.instances):
         raise InputError(f"{run.folder}: lacks {counted(failed, 'reply')}. Run its command again to resume it first.")
-    benchmarks = []
+    benchmarks, recipes = [], stored_recipes(run.folder)
     for result in run.results:
         instances = [record.instance for record in run.instances if record.scenario == result.scenario]
-        benchmarks.append(with_options(Benchmark(result.scenario, instances, result.choices, result.about)))
+        benchmark = Benchmark(
+            result.scenario, instances, result.choices, result.about, recipe=recipes.get(result.scenario)
+        )
+        benchmarks.append(with_options(benchmark))
     replies = {(record.scenario, record.id): record.completion for record in run.instances}
     had_budget = any(result.about.max_tokens for result in run.results)
     return benchmarks, Recording(run.summary.model.name, replies, had_budget)

@@ -45,7 +45,9 @@ def _intervals(summary: Summary) -> Iterator[str]:
         yield "The jury's interval adds one observation at each end of its scale."
     if summary.means:
         yield "A mean of conditions treats them as strata, with Price and Bonett's interval."
-    if any(result.clusters != result.n for result in summary.results):
+    if columns := list(dict.fromkeys(result.about.cluster for result in summary.results if result.about.cluster)):
+        yield f"Instances with the same {' or '.join(columns)} count as one cluster."
+    elif any(result.clusters != result.n for result in summary.results):
         yield "Instances that are not independent, such as repeated rows, count as one cluster."
 
 

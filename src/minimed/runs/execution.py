@@ -27,7 +27,8 @@ def execute(plan: Plan) -> tuple[Run, MinimedError | None]:
         for role in plan.roles:
             role.client.prepare()
             stack.callback(role.client.close)
-        stack.enter_context(claim(plan.folder, plan.identity, [question.job.key for question in plan.questions]))
+        requests = [question.job.key for question in plan.questions]
+        stack.enter_context(claim(plan.folder, plan.identity, requests, [task.benchmark for task in plan.tasks]))
         scorer = stack.enter_context(closing(Scorer(plan)))
         try:
             return _carry_out(plan, scorer)

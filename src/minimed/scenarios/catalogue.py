@@ -10,6 +10,7 @@ from pathlib import Path
 from minimed.errors import InputError, MinimedError, several, unknown
 from minimed.files.plugins import describe, is_plugin, load_plugin
 from minimed.scenarios.clear import CLEAR, CONDITIONS, conditions_in, unread_tables
+from minimed.scenarios.columns import grouped, joined, lacking
 from minimed.scenarios.medec import MEDEC
 from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.published import PUBLISHED
@@ -36,6 +37,7 @@ FILES = {path.stem: path for path in sorted(bundled("scenarios/medhelm").glob("*
 NAMES = (*BUILT_IN, *FILES)
 ALIASES = {name.removesuffix("_med"): name for name in NAMES if name.endswith("_med")}
 PINS = {name: scenario.pin for name, scenario in HEADLINE.items() if scenario.pin} | PUBLISHED
+YAML = (".yaml", ".yml")
 ARGUMENTS = f"Conditions, as in clear:condition=NAME: {', '.join(CONDITIONS)}."
 
 ScenarioChoice = str | Path | Scenario | Benchmark
@@ -50,7 +52,35 @@ def load_benchmarks(choices: Sequence[ScenarioChoice], settings: Settings) -> li
         raise InputError(f"{repeated[0]} is given twice. Run each set of data by itself.")
     if not benchmarks:
         raise InputError("Name at least one scenario. `minimed list` shows them.")
-    return benchmarks
+    return with_columns(benchmarks, settings)
+
+
+def with_columns(benchmarks: Sequence[Benchmark], settings: Settings) -> list[Benchmark]:
+    """A benchmark that was loaded without the user's columns reads them from its table again."""
+    completed = []
+    for benchmark in benchmarks:
+        if columns := lacking(benchmark, settings.columns):
+            benchmark = joined(benchmark, _loaded_again(benchmark, columns, settings), columns)
+        if columns := lacking(benchmark, settings.columns):
+            raise InputError(f"{benchmark.name} has no column named {columns[0]}. --by and --cluster need a table.")
+        completed.append(benchmark)
+    return grouped(completed, settings.by, settings.cluster)
+
+
+def _loaded_again(benchmark: Benchmark, columns: Sequence[str], settings: Settings) -> Benchmark:
+    spec, stored = benchmark.recipe or (benchmark.name, "")
+    data = settings.data or (Path(stored) if stored else None)
+    is_known = spec.partition(":")[0] in NAMES or spec.lower().endswith(YAML)
+    if not is_known or not (data or benchmark.recipe or spec in PINS) or (data and not data.exists()):
+        cure = "Pass its table as --data" if is_known else "Add the option to the command or call that loaded it"
+        raise InputError(f"{benchmark.name} was loaded without a column named {columns[0]}. {cure}.")
+    skipped = "bad_row" in benchmark.about.funnel.dropped
+    again = replace(settings, data=data, skip_bad_rows=skipped, by=columns, cluster=None)
+    ((scenario, data),) = _resolve(spec, again)
+    fuller = _load(scenario, data, again)
+    if fuller.about.data_hash != benchmark.about.data_hash:
+        raise InputError(f"{data or spec}: no longer holds the rows of {benchmark.name}. Pass that table as --data.")
+    return fuller
 
 
 def built_in(name: str) -> DescribedScenario:
@@ -113,7 +143,7 @@ def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario 
         if not isinstance(scenario, Scenario | Benchmark):
             raise InputError(f"{spec}: a scenario needs a method load(data, skip_bad_rows) that returns a Benchmark.")
         return [(scenario, settings.data)]
-    if spec.lower().endswith((".yaml", ".yml")):
+    if spec.lower().endswith(YAML):
         from minimed.scenarios.files import ScenarioFile
 
         file = ScenarioFile(Path(spec).expanduser(), settings.offline)
@@ -147,14 +177,21 @@ def _named(name: str, text: str, data: Path | None) -> list[tuple[Scenario | Ben
 def _load(scenario: Scenario | Benchmark, data: Path | None, settings: Settings) -> Benchmark:
     if isinstance(scenario, Benchmark):
         return scenario
-    if data is None and isinstance(scenario, DescribedScenario) and scenario.pin:
-        data = fetch(scenario.pin, settings)
     try:
+        if isinstance(scenario, DescribedScenario):
+            return _load_described(scenario.keeping(settings.columns), data, settings)
         return scenario.load(data, settings.skip_bad_rows)
     except (MinimedError, OSError):
         raise
     except Exception as error:
         raise InputError(f"The scenario {type(scenario).__name__} raised {describe(error)}.") from error
+
+
+def _load_described(scenario: DescribedScenario, data: Path | None, settings: Settings) -> Benchmark:
+    recipe = scenario.spelling, str(data.resolve()) if data else ""
+    if data is None and scenario.pin:
+        data = fetch(scenario.pin, settings)
+    return replace(scenario.load(data, settings.skip_bad_rows), recipe=recipe)
 
 
 def _checked(benchmark: Benchmark) -> Benchmark:

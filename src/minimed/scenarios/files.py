@@ -29,13 +29,17 @@ class ScenarioFile(DescribedScenario):
         self.name = self.spec.name or re.sub(r"[^\w.-]+", "_", path.stem)
         self.pin = PINS.get(self.spec.notes or "") or PUBLISHED.get(self.spec.published or "")
 
+    @property
+    def spelling(self) -> str:
+        return self.name if self.built_in else str(self.path.resolve())
+
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         spec, benchmark = self.spec, self._read(data, skip_bad_rows)
         rubric = read_text(self.path.parent / spec.rubric, MB)[0] if spec.rubric else ""
         if spec.rubric and not rubric.strip():
             raise InputError(f"{self.path}: its rubric {spec.rubric} is empty. Write it, or remove `rubric`.")
         about = replace(benchmark.about, max_tokens=spec.max_tokens, metrics=tuple(spec.metrics), rubric=rubric)
-        about = replace(about, criteria=spec.criteria or about.criteria)
+        about = replace(about, criteria=spec.criteria or about.criteria, by=tuple(spec.by), cluster=spec.cluster or "")
         return replace(benchmark, about=replace(about, warnings=(*self._warnings(), *about.warnings)))
 
     def _read(self, data: Path | None, skip_bad_rows: bool) -> Benchmark:
@@ -43,7 +47,8 @@ class ScenarioFile(DescribedScenario):
         source = data or self.path.parent / Path(spec.table or spec.notes or spec.dataset or "").expanduser()
         if spec.notes:
             return _Sections(self).load(source)
-        rows = SpecifiedRows(self.name, spec, self.pin, self.built_in)
+        kept = [*spec.by, *filter(None, [spec.cluster]), *self.kept_columns]
+        rows = SpecifiedRows(self.name, spec, self.pin, self.built_in).keeping(kept)
         if spec.dataset and not source.is_file():
             name = str(source) if data or source.exists() else spec.dataset
             records = read_dataset(name, spec.config, spec.split, self.offline, rows.means_numbers)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from minimed.files.rows import Row
+from minimed.files.rows import Row, label_key
 from minimed.scenarios.published import PUBLISHED
-from minimed.scenarios.rows import RowScenario, label_key
+from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM
 from minimed.scenarios.selection import all_in_helm
 from minimed.types import About, Benchmark, Instance

@@ -1,6 +1,5 @@
 """Benchmarks with one instance for each row of a table."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,18 +9,14 @@ from types import MappingProxyType
 from typing import Any
 
 from minimed.errors import InputError, counted, quote, several
-from minimed.files.rows import Row
+from minimed.files.rows import Row, label_key
 from minimed.files.tables import Table
 from minimed.files.templates import make_instance
+from minimed.scenarios.columns import tagged
 from minimed.scenarios.origins import origin_of, tables_in
 from minimed.scenarios.scenario import DescribedScenario
 from minimed.scenarios.seals import sealed
 from minimed.types import About, Benchmark, Funnel, Instance, digest
-
-
-def label_key(label: str) -> str:
-    """` Yes ` is `yes`, and `1.0` (or `1,0`, from a European Excel) is `1`."""
-    return re.sub(r"^(\d+)(\.0+|,00?)$", r"\1", label.strip().casefold())
 
 
 class RowScenario(DescribedScenario):
@@ -92,7 +87,7 @@ class RowScenario(DescribedScenario):
 
     def _table(self, source: Path | str) -> Table:
         columns = (*self.fields, *self.other_columns, self.answer, self.id_column)
-        return Table(source, list(dict.fromkeys(filter(None, columns))), self.optional_columns)
+        return Table(source, list(dict.fromkeys(filter(None, columns))), self.optional_columns, self.kept_columns)
 
     def _take(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "_Taken":
         taken, counter = _Taken(), 0
@@ -108,7 +103,7 @@ class RowScenario(DescribedScenario):
                 taken.dropped[str(row)] = "bad_row"
                 continue
             instance, values = self.instance(row, counter), self.values(row, counter)
-            taken.instances[instance.id] = instance
+            taken.instances[instance.id] = tagged(instance, row, self.kept_columns)
             taken.hashes[instance.id] = digest(self.asked(values))
         if bad and not (skip_bad_rows and taken.instances):
             lines = [f"{source}: {counted(len(at), 'row')} with {why}: {several(at)}." for why, at in bad.items()]

@@ -1,8 +1,11 @@
 """What a scenario says of itself, so that no other layer needs to know its name."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 from minimed.sources.downloads import Pin
 from minimed.types import About, Benchmark, Instance
@@ -20,9 +23,20 @@ class DescribedScenario(ABC):
     positive = ""  # needed only where no option reads "yes"
     group = ""
     part = ""
+    kept_columns: Sequence[str] = ()  # the user's own, which become tags
 
     @abstractmethod
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark: ...
+
+    @property
+    def spelling(self) -> str:
+        """As a command names it."""
+        return self.name
+
+    def keeping(self, columns: Sequence[str]) -> Self:
+        scenario = copy(self)
+        scenario.kept_columns = columns
+        return scenario
 
     def cluster_of(self, instance: Instance) -> str:
         """For instances that repeat each other though their prompts differ. Equal prompts are one cluster anyway."""

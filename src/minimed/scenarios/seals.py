@@ -15,9 +15,10 @@ def is_intact(benchmark: Benchmark) -> bool:
 
 
 def of_unknown_origin(benchmark: Benchmark) -> Benchmark:
-    """Private, with only its procedure and its place in a group kept."""
-    unknown = {**vars(Origin(group=benchmark.about.group, part=benchmark.about.part)), **vars(Selection())}
-    return replace(benchmark, about=replace(benchmark.about, **unknown), dropped={})
+    """Private, with only its procedure, its columns and its place in a group kept."""
+    about = benchmark.about
+    unknown = vars(Origin(group=about.group, part=about.part)) | vars(Selection(by=about.by, cluster=about.cluster))
+    return replace(benchmark, about=replace(about, **unknown), dropped={}, recipe=None)
 
 
 def _seal(benchmark: Benchmark) -> str:

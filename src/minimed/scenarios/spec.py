@@ -8,9 +8,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from minimed.errors import unknown
 from minimed.files.config import Strict
+from minimed.files.rows import label_key
 from minimed.files.templates import slots
 from minimed.scenarios.published import PUBLISHED
-from minimed.scenarios.rows import label_key
 
 Text = Annotated[str, Field(pattern=r"\S")]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -18,12 +18,13 @@ NOTE_NAMES = ("note", "text", "context", "input")
 OPTIONS = "options"  # the slot that lists a row's own options
 SOURCES = {"table", "notes", "dataset", "published"}
 COMMON = {"name", "description", "prompt", "note", "metrics", "max_tokens"}
+OF_ROWS = {"id", "drop", "repeats", "by", "cluster"}
 # The keys that each kind of scenario needs, and those that it may have.
 KINDS = {
     "notes": ({"sections"}, {"cut", "rubric", "criteria"}),
-    "choices": ({"choices", "label"}, {"id", "drop", "repeats", "positive"}),
-    "options": ({"options", "label"}, {"id", "drop", "repeats", "choices"}),
-    "reference": ({"reference"}, {"id", "drop", "repeats", "rubric", "criteria"}),
+    "choices": ({"choices", "label"}, {*OF_ROWS, "positive"}),
+    "options": ({"options", "label"}, {*OF_ROWS, "choices"}),
+    "reference": ({"reference"}, {*OF_ROWS, "rubric", "criteria"}),
 }
 
 
@@ -44,6 +45,8 @@ class Spec(Strict):
     options: Texts | dict[str, Text] = Field(default_factory=list)
     positive: Text | None = None
     reference: Text | None = None
+    by: Texts = Field(default_factory=list)
+    cluster: Text | None = None
     drop: Texts = Field(default_factory=list)
     repeats: Literal["keep", "collapse"] = "keep"
     sections: Texts = Field(default_factory=list)

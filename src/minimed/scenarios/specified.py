@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
-from minimed.files.rows import Row, column_key
+from minimed.files.rows import Row, column_key, label_key
 from minimed.files.templates import slots
-from minimed.scenarios.rows import RowScenario, label_key
+from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM
 from minimed.scenarios.selection import all_in_helm, collapsed
 from minimed.scenarios.spec import OPTIONS, Spec

@@ -61,6 +61,15 @@ def _stored_identity(folder: Path) -> dict[str, Any] | None:
         return None
 
 
+def stored_recipes(folder: Path) -> dict[str, tuple[str, str]]:
+    """How each benchmark was loaded, where the folder says."""
+    try:
+        stored = json.loads((folder / IDENTITY).read_bytes())["recipes"]
+        return {name: (str(scenario), str(data)) for name, (scenario, data) in stored.items()}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
+
+
 def holds_more(folder: Path, benchmarks: Sequence[Benchmark]) -> bool:
     """Whether its finished results cover instances that these benchmarks leave out."""
     try:
@@ -94,7 +103,9 @@ def _holds_work(folder: Path) -> bool:
 
 
 @contextmanager
-def claim(folder: Path, identity: Mapping[str, Any], requests: Collection[Key]) -> Iterator[None]:
+def claim(
+    folder: Path, identity: Mapping[str, Any], requests: Collection[Key], benchmarks: Iterable[Benchmark]
+) -> Iterator[None]:
     check_folder(folder, identity, requests)
     lock = FileLock(make_private(folder) / ".lock", timeout=0, mode=0o600)
     try:
@@ -104,9 +115,11 @@ def claim(folder: Path, identity: Mapping[str, Any], requests: Collection[Key]) 
     try:
         check_folder(folder, identity, requests)  # another process may have come and gone since the first look
         remove_drafts(folder)
-        content = json.dumps({"format": FORMAT, "identity": identity}, indent=2) + "\n"
-        if not (folder / IDENTITY).exists() or (folder / IDENTITY).read_bytes() != content.encode():
+        if _stored_identity(folder) != identity:
             (folder / SUMMARY).unlink(missing_ok=True)
+        recipes = {benchmark.name: benchmark.recipe for benchmark in benchmarks if benchmark.recipe}
+        content = json.dumps({"format": FORMAT, "identity": identity, "recipes": recipes}, indent=2) + "\n"
+        if not (folder / IDENTITY).exists() or (folder / IDENTITY).read_bytes() != content.encode():
             write_whole(folder / IDENTITY, [content])
         yield
     finally:

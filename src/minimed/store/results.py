@@ -159,6 +159,7 @@ class ChoiceStats:
     brier: Estimate | None = None
     off_options: float | None = None  # the mean mass that fell on no option
     screening: Screening | None = None
+    screening_by_group: dict[str, Screening] = field(default_factory=dict)  # by the name of its slice
 
 
 @dataclass(frozen=True)
@@ -197,6 +198,9 @@ class Result:
     @property
     def main(self) -> Score:
         return self.declared[next(iter(self.metrics))]
+
+    def groups_by(self, column: str) -> dict[str, Slice]:
+        return {name: found for name, found in self.slices.items() if name.startswith(f"{column}=")}
 
     @property
     def title(self) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ from minimed.store.results import FORMAT, Record, Result, Summary
 
 IDENTITY, SUMMARY, INSTANCES = "run.json", "summary.json", "instances.jsonl"
 REFUSALS = "refusals.jsonl"
+FIRST_COLUMNS = ("scenario", "id", "prompt", "reference", "response", "status")
+OCCASIONAL_COLUMNS = ("answer", "section", "thinking")
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,13 @@ class Run:
         return f"Run({str(self.folder)!r}, {means})"
 
 
+def in_memory(run: Run, results: list[Result], records: list[Record]) -> Run:
+    """A variant of a run, which is never stored."""
+    variant = Run(run.folder, replace(run.summary, results=results))
+    vars(variant)["instances"] = records
+    return variant
+
+
 def _parse(path: Path, content: bytes, validate: Callable[[Any], Any]) -> Any:
     try:
         value = json.loads(content)
@@ -69,11 +78,14 @@ def _parse(path: Path, content: bytes, validate: Callable[[Any], Any]) -> Any:
 
 def flat_rows(run: Run) -> Iterator[dict[str, Any]]:
     """A column for each score and for each judge's axis."""
+    clusters = {result.scenario: result.about.cluster for result in run.results}
     for record in run.instances:
-        row = {name: getattr(record, name) for name in ("scenario", "id", "prompt", "reference", "response", "status")}
-        row |= {name: value for name in ("answer", "section", "thinking") if (value := getattr(record, name))}
+        row = {name: getattr(record, name) for name in FIRST_COLUMNS}
+        row |= {name: value for name in OCCASIONAL_COLUMNS if (value := getattr(record, name))}
         row |= {f"probability_{letter}": share for letter, share in record.probabilities.items()}
-        row |= {f"tag_{name}": value for name, value in record.tags.items()}
+        own = record.tags | ({clusters[record.scenario]: record.cluster} if clusters[record.scenario] else {})
+        taken = {*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *row, *record.scores}
+        row |= {f"column_{name}" if name.lower() in taken else name: value for name, value in own.items()}
         row |= {f"score_{name}" if name in row else name: score for name, score in record.scores.items()}
         for judge, verdict in record.verdicts.items():
             row |= {f"{judge} {axis}": score for axis, score in verdict.scores.items()}
