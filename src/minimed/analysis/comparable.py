@@ -77,6 +77,8 @@ def unlike(results: Sequence[Result], shared: int) -> Iterator[Notice]:
         yield Notice(BIASING, "Only the ", f"{shared:,}", " instances that every run has are compared.")
     if len({result.about.prompt_hash for result in results}) > 1:
         yield Notice(BIASING, "The prompts differ.")
+    if len(columns := list(dict.fromkeys(r.about.cluster.lower() for r in results if r.about.cluster))) > 1:
+        yield Notice(BIASING, "The runs have different cluster columns. This uses ", columns[0], ".")
     if len({result.about.truncate for result in results}) > 1:
         yield Notice(DECISIVE, "The notes were cut to different lengths.")
     if len({result.about.max_tokens for result in results} - {None}) > 1:

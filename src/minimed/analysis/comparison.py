@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from minimed.analysis.alignment import aligned
 from minimed.analysis.comparable import Row, shared_metric, shared_replies, unlike
 from minimed.analysis.conclusions import conclusion, other_orders
 from minimed.analysis.differences import Difference, Standing, pairs_of, standings_of, with_verdicts
@@ -53,7 +54,7 @@ class _Family:
 def compare_runs(runs: Sequence[Run], metric: str | None, with_their_warnings: bool = True) -> Comparison:
     if len(runs) < 2:
         raise InputError("compare needs two runs or more.")
-    labels = run_labels(runs)
+    runs, labels = aligned(runs), run_labels(runs)
     comparison = Comparison([], [], [], [], [])
     notices = list(_left_out(runs))
     for family in _families(runs, metric):

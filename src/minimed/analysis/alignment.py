@@ -1,0 +1,70 @@
+"""Runs on the same rows, put in the same terms so that they can be paired."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from minimed.store.results import Record, Result
+from minimed.store.run import Run, in_memory
+
+
+def aligned(runs: Sequence[Run]) -> list[Run]:
+    renamed = [runs[0], *(_as_worded_in(runs[0], run) for run in runs[1:])]
+    return _with_one_clustering(renamed)
+
+
+def _records(run: Run, result: Result) -> dict[str, Record]:
+    return {record.id: record for record in run.instances if record.scenario == result.scenario}
+
+
+def _as_worded_in(first: Run, run: Run) -> Run:
+    """Another wording of one of the first run's scenarios takes its name and its data's hash."""
+    twins = {}
+    for result in run.results:
+        namesakes = [other for other in first.results if other.scenario == result.scenario]
+        strangers = [o for o in first.results if all(o.scenario != ours.scenario for ours in run.results)]
+        found = [other for other in namesakes or strangers if _is_reworded(first, other, run, result)]
+        if len(found) == 1:
+            twins[result.scenario] = found[0]
+    if not twins or len({twin.scenario for twin in twins.values()}) < len(twins):
+        return run
+    results = []
+    for result in run.results:
+        twin = twins.get(result.scenario, result)
+        about = replace(result.about, data_hash=twin.about.data_hash, group=twin.about.group, part=twin.about.part)
+        results.append(replace(result, scenario=twin.scenario, about=about))
+    records = [replace(r, scenario=twins[r.scenario].scenario) if r.scenario in twins else r for r in run.instances]
+    return in_memory(run, results, records)
+
+
+def _is_reworded(first: Run, theirs: Result, run: Run, ours: Result) -> bool:
+    """The same notes with the same answers. Two conditions of a group are two questions, whatever their rows."""
+    if theirs.about.group and ours.about.group:
+        return False
+    has_same_data = theirs.about.data_hash == ours.about.data_hash
+    if theirs.scenario == ours.scenario and (has_same_data or theirs.about.prompt_hash == ours.about.prompt_hash):
+        return False
+    before, after = _records(first, theirs), _records(run, ours)
+    pairs = [(before[id], after[id]) for id in before if id in after]
+    has_same_notes = has_same_data or all(a.instance.input.strip() == b.instance.input.strip() for a, b in pairs)
+    return bool(pairs) and has_same_notes and all(_answer(a) == _answer(b) for a, b in pairs)
+
+
+def _answer(record: Record) -> str:
+    """In words, since a wording may give the options other letters."""
+    return record.options.get(record.reference, record.reference).casefold()
+
+
+def _with_one_clustering(runs: Sequence[Run]) -> list[Run]:
+    """Patients are no more independent in a run that was not told of them."""
+    clusters: dict[tuple[str, str], str] = {}
+    for run in reversed(runs):
+        clustered = {result.scenario for result in run.results if result.about.cluster}
+        clusters |= {(r.scenario, r.id): r.cluster for r in run.instances if r.scenario in clustered}
+    if not clusters:
+        return list(runs)
+    return [
+        in_memory(
+            run, run.results, [replace(r, cluster=clusters.get((r.scenario, r.id), r.cluster)) for r in run.instances]
+        )
+        for run in runs
+    ]
