@@ -111,7 +111,7 @@ def plan_scoring(
 ) -> Plan:
     from minimed.store.run import Run
 
-    for name in ("reasoning", "max_tokens", "probabilities"):
+    for name in ("reasoning", "max_tokens", "probabilities", "system", "params"):
         if getattr(settings, name):
             raise InputError(f"Scoring writes no replies, so `{name}` does not apply.")
     if predictions is not None and not isinstance(source, Run):

@@ -2,12 +2,13 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError, unknown
+from minimed.pairs import parameters_from
 from minimed.types import Client, Instance, Metric
 
 Model = str | Client | Callable[[str], str]
@@ -35,6 +36,8 @@ class Settings:
     reasoning: bool = False
     max_tokens: int | None = None
     probabilities: bool = False
+    system: str = ""
+    params: Mapping[str, Any] = field(default_factory=dict)
     judges: Sequence[Model] = ()
     judge_base_url: str | None = None
     jury: Path | None = None
@@ -69,7 +72,7 @@ def settings_from(options: dict[str, Any]) -> Settings:
 
 
 def _setting(name: str, value: Any) -> Any:
-    known = [field.name for field in fields(Settings)]
+    known = [setting.name for setting in fields(Settings)]
     flag = f"--{name.replace('_', '-')}"
     if name not in known:
         raise InputError(unknown("option", name, known))
@@ -81,6 +84,10 @@ def _setting(name: str, value: Any) -> Any:
         raise InputError(unknown("subset", str(value), ["helm"]))
     if name in ("by", "cluster"):
         return _columns(flag, value) if name == "by" else _columns(flag, [value])[0]
+    if name == "system" and not (isinstance(value, str) and value.strip()):
+        raise InputError("--system is blank. Give it the text, or leave it out.")
+    if name == "params":
+        return parameters_from(value)
     if name in PATHS:
         return Path(value).expanduser()
     if name == "metrics" and isinstance(value, str):

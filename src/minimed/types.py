@@ -97,6 +97,8 @@ class Procedure:
 
     prompt_hash: str = ""
     max_tokens: int | None = None
+    system_hash: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)  # of the candidate's requests
     metrics: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()  # that its first metric reads from a reply, when the task has no options
     positive: str = ""  # the class that a screening looks for
@@ -120,6 +122,7 @@ class Benchmark:
     about: About = field(default_factory=About, repr=False)
     dropped: Mapping[str, str] = field(default_factory=dict, repr=False)
     _: KW_ONLY
+    system: str = field(default="", repr=False)
     # The SCENARIO and --data that would load it again. Not in `about`, which reaches reports.
     recipe: tuple[str, str] | None = field(default=None, repr=False, compare=False)
 

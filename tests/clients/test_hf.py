@@ -165,3 +165,14 @@ def test_models_take_turns_in_memory():
         assert (client.complete(Request("Hello", 1)).text, resident()) == (letter, 1)
     clients[0].close()
     assert resident() == 0
+
+
+def test_a_parameter_reaches_the_chat_template_or_is_refused(cli):
+    run = ["run", "shc_bmt", "--data", bmt_table(1), "--model", reciting("m", ["A", "B"])]
+    assert "no parameter named top_k" in cli(*run, "--param", "top_k=5", "--dry-run", code=2).err
+    assert "has no enable_thinking" in cli(*run, "--param", "enable_thinking=false", code=2).err
+    template = "{{ messages[-1].content }}<|reply|>{% if enable_thinking is false %} A{% endif %}"
+    Path("m/chat_template.jinja").write_text(template)
+    assert "drops a system prompt" in cli(*run, "--system", "Be brief.", code=2).err
+    cli(*run, "--out", "plain"), cli(*run, "--param", 'chat_template_kwargs={"enable_thinking": false}', "--out", "off")
+    assert [records(folder)[0]["response"] for folder in ("plain", "off")] == ["A", "B"]

@@ -55,3 +55,20 @@ def test_phi_3s_replies_do_not_depend_on_a_long_prompt_in_their_batch():
     prompts = [torch.randint(4, 20, (length,)).tolist() for length in (6, 7, 8, 30)]
     together = dict(decode(model, prompts, Goal(6, {3})))
     assert [together[n] for n in range(4)] == [next(decode(model, [prompt], Goal(6, {3})))[1] for prompt in prompts]
+
+
+@pytest.mark.parametrize("window", [None, 64])
+def test_a_temperature_draws_from_the_models_own_distribution_whatever_the_batch(window):
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 8, "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "sliding_window": window}
+    model = transformers.MistralForCausalLM(transformers.MistralConfig(**sizes, **heads, initializer_range=0.5)).eval()
+    expected = (model(torch.tensor([[4, 5]])).logits[0, -1] / 2).softmax(-1).tolist()
+    draws = [next(decode(model, [[4, 5]], Goal(1, {3}, [], 2.0, seed)))[1].tokens[0] for seed in range(600)]
+    assert [draws.count(token) / 600 for token in range(8)] == pytest.approx(expected, abs=0.05)
+    prompts, goal = [[4, 5], [6], [7, 7, 4]], Goal(6, set(), [], 2.0)
+    together = dict(decode(model, prompts, goal))
+    assert [together[n] for n in range(3)] == [next(decode(model, [prompt], goal))[1] for prompt in prompts]

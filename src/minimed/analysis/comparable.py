@@ -77,6 +77,10 @@ def unlike(results: Sequence[Result], shared: int) -> Iterator[Notice]:
         yield Notice(BIASING, "Only the ", f"{shared:,}", " instances that every run has are compared.")
     if len({result.about.prompt_hash for result in results}) > 1:
         yield Notice(BIASING, "The prompts differ.")
+    if len({result.about.system_hash for result in results}) > 1:
+        yield Notice(BIASING, "The system prompts differ.")
+    if any(result.about.parameters != results[0].about.parameters for result in results):
+        yield Notice(BIASING, "The parameters differ.")
     if len(columns := list(dict.fromkeys(r.about.cluster.lower() for r in results if r.about.cluster))) > 1:
         yield Notice(BIASING, "The runs have different cluster columns. This uses ", columns[0], ".")
     if len({result.about.truncate for result in results}) > 1:
@@ -92,8 +96,16 @@ def shared_replies(runs: Sequence[Run], labels: Sequence[str], rows: Sequence[Ro
         if private or (first.name, first.endpoint) != (second.name, second.endpoint):
             continue
         were_stored = any(use.from_cache or use.from_folder for use in (first, second))
-        if were_stored and any(row[a].response == row[b].response for row in rows):
+        if (
+            were_stored
+            and _asking(runs[a]) == _asking(runs[b])
+            and any(row[a].response == row[b].response for row in rows)
+        ):
             # A resumed run no longer knows where its stored replies first came from.
             share = "share" if first.from_cache or second.from_cache else "may share"
             ending = f" {share} cached replies, so this is no test of whether the model repeats itself."
             yield Notice(DECISIVE, "", f"{labels[a]} and {labels[b]}", ending)
+
+
+def _asking(run: Run) -> list[object]:
+    return [(result.about.system_hash, result.about.parameters) for result in run.results]

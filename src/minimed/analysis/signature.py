@@ -1,5 +1,6 @@
 """One line that changes whenever something that can change the score does."""
 
+import json
 import re
 from collections.abc import Sequence
 
@@ -21,6 +22,7 @@ def signature(
         "truncate": about.truncate,
         "cluster": about.cluster,
         "prompt": about.prompt_hash[:8],
+        "system": about.system_hash[:8],
         "model": model_signature(model),
         "decoding": _decoding(about, model),
         "jury": jury_signature(judges) if rubric else None,
@@ -34,8 +36,16 @@ def signature(
 def _decoding(about: About, model: ModelUse) -> str:
     if not about.max_tokens:
         return "its-own"
-    temperature = "default" if "temperature" in model.adapted else 0
-    return f"temperature={temperature},max_tokens={model.budget(about.max_tokens)}"
+    settings = {
+        "temperature": "default" if "temperature" in model.adapted else 0,
+        "max_tokens": model.budget(about.max_tokens),
+        **parameters_in_words(about),
+    }
+    return ",".join(f"{name}={value}" for name, value in settings.items())
+
+
+def parameters_in_words(about: About) -> dict[str, str]:
+    return {name: json.dumps(value, separators=(",", ":"), sort_keys=True) for name, value in about.parameters.items()}
 
 
 def model_signature(model: ModelUse) -> str:

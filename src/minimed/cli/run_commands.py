@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 @click.option("--reasoning", is_flag=True, help="Give a model that thinks 4,000 tokens.")
 @click.option("--max-tokens", type=int, metavar="N", help="The reply's budget.  [default: 1 for a letter, else 512]")
 @click.option("--probabilities", is_flag=True, help="Get each option's probability, for AUROC and the Brier score.")
+@click.option("--system", metavar="TEXT", help="A system prompt for the candidate.")
+@click.option(
+    "--param", "params", metavar="KEY=VALUE", multiple=True, help="For its requests, such as temperature=0.7."
+)
 @options.data
 @options.limit
 @options.columns

@@ -36,6 +36,10 @@ class ModelClient(ABC):
             hosts.append("ollama.com")
         return hosts
 
+    def check(self, request: Request) -> None:
+        """Raise InputError, before anything is asked, for a system prompt or a parameter that it would ignore."""
+        return
+
     def prepare(self) -> None:
         """Get what a run needs before it spends anything. A dry run never calls this."""
         return

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from itertools import takewhile
@@ -16,6 +17,7 @@ from minimed.clients.thinking import is_part_of_a_tag, opened_by
 from minimed.errors import InputError, require_extra
 from minimed.local.decoding import Goal, decode
 from minimed.local.devices import COMPUTE
+from minimed.local.manner import Manner
 from minimed.local.weighing import fork_of, weigh
 from minimed.local.weights import TURN, Weights
 from minimed.sources.hub import model_folder
@@ -50,6 +52,12 @@ class HFClient(ModelClient):
         # Version 0.1 counted no tokens. It lost thinking tags, and could run on past the end of a turn.
         return completion.status in ("ok", "empty") and completion.output_tokens is None
 
+    def check(self, request: Request) -> None:
+        try:
+            Manner.of(request)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+
     def turn(self) -> AbstractContextManager[object]:
         return TURN
 
@@ -71,25 +79,24 @@ class HFClient(ModelClient):
             ) from None
 
     def _complete(self, weights: Weights, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
-        alike: defaultdict[tuple[int, tuple[str, ...]], dict[int, Request]] = defaultdict(dict)
+        alike: defaultdict[str, dict[int, Request]] = defaultdict(dict)
         for index, request in enumerate(requests):
-            if request.parameters:
-                raise InputError(f"it takes no parameter named {min(request.parameters)}")
             if request.leads:
                 with COMPUTE:
                     completion = self._weigh(weights, request)
                 yield index, completion
             else:
-                alike[request.max_tokens, request.continuations][index] = request
-        for (budget, options), chosen in alike.items():
-            yield from self._write(weights, chosen, budget, options)
+                alike[replace(request, prompt="").key][index] = request
+        for chosen in alike.values():
+            yield from self._write(weights, chosen)
 
-    def _write(
-        self, weights: Weights, requests: Mapping[int, Request], budget: int, options: Sequence[str]
-    ) -> Iterator[tuple[int, Completion]]:
+    def _write(self, weights: Weights, requests: Mapping[int, Request]) -> Iterator[tuple[int, Completion]]:
+        """The requests differ only in their prompts."""
+        common = replace(next(iter(requests.values())), prompt="")
+        budget, options, manner = common.max_tokens, common.continuations, Manner.of(common)
         with COMPUTE:
-            prompts = {index: weights.encode(weights.render(r.messages)) for index, r in requests.items()}
-            block = opened_by(weights.render(Request("", budget).messages))
+            block = opened_by(manner.checked(weights, common))
+            prompts = {i: weights.encode(weights.render(r.messages, manner.variables)) for i, r in requests.items()}
             spellings = weights.tokens_that(partial(option_of, options=options)) if options else {}
         fitting = []
         for index, prompt in prompts.items():
@@ -97,7 +104,7 @@ class HFClient(ModelClient):
                 fitting.append(index)
             else:
                 yield index, Completion("", "too_long", model=weights.name)
-        goal = Goal(budget, weights.ends, list(spellings))
+        goal = Goal(budget, weights.ends, list(spellings), manner.temperature, manner.seed)
         for at, written in decode(weights.model, [prompts[index] for index in fitting], goal):
             tokens = list(takewhile(lambda token: token not in weights.ends, written.tokens))
             shares = summed(zip(spellings.values(), written.first, strict=True), options)

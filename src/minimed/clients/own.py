@@ -22,6 +22,10 @@ class OwnClient(ModelClient):
         else:
             raise InputError(f"{name}: a model is a name, a function from prompt to text, or a minimed.Client.")
 
+    def check(self, request: Request) -> None:
+        if not self.obeys_budget and (request.system or request.parameters):
+            raise InputError(f"{self.name} gets only the prompt, so no system prompt or parameter applies. Remove it.")
+
     def complete(self, request: Request) -> Completion:
         try:
             completion = self.ask(request)

@@ -1,12 +1,13 @@
-"""Greedy decoding of many prompts at once."""
+"""Decoding many prompts at once."""
 
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
 from minimed.local.devices import COMPUTE, in_batches
+from minimed.types import digest
 
 PADDED_TOKENS = {"cpu": 4_000, "mps": 12_000, "cuda": 128_000}
 # Models whose layers all attend to the whole prompt in the plain way.
@@ -20,6 +21,25 @@ class Goal:
     budget: int
     ends: Collection[int]
     watched: Sequence[int] = ()  # tokens whose probability of coming first is wanted
+    temperature: float = 0.0
+    seed: int = 0
+
+    def shaker(self, prompt: list[int]) -> Callable[[Any], Any]:
+        """Adds Gumbel noise to one row's logits, so that taking the largest is a draw at this temperature.
+
+        Each prompt has dice of its own, so its reply does not depend on the others.
+        """
+        import torch
+
+        if not self.temperature:
+            return lambda logits: logits
+        dice = torch.Generator().manual_seed(int(digest([self.seed, prompt])[:15], 16))
+
+        def shake(logits: Any) -> Any:
+            noise = -torch.empty(logits.shape, dtype=torch.float64).exponential_(generator=dice).log()
+            return logits + self.temperature * noise.float().to(logits.device)
+
+        return shake
 
 
 @dataclass(frozen=True)
@@ -54,11 +74,12 @@ def _padded(model: Any, prompts: Sequence[list[int]], goal: Goal, batch_tokens: 
 
     def write(batch: list[int]) -> list[Written]:
         firsts: list[list[float]] = []
+        shakers = [goal.shaker(prompts[index]) for index in batch]
 
         def watch(_: Any, logits: Any) -> Any:
             if not firsts:
                 firsts.extend(_watched(logits.cpu(), goal))
-            return logits
+            return torch.stack([shake(row) for shake, row in zip(shakers, logits, strict=True)])
 
         rows = [torch.tensor(prompts[index], device=model.device) for index in batch]
         inputs = pad_sequence(rows, batch_first=True, padding_side=side)
@@ -84,6 +105,7 @@ class _Row:
     room: int  # tokens whose keys and values are kept; 0 when no later step will read them
     prefix: "_Row | None" = None
     length: int = 0
+    shake: Callable[[Any], Any] = lambda logits: logits
     written: list[int] = field(default_factory=list)
     first: list[float] = field(default_factory=list)
     memory: dict[int, Any] = field(default_factory=dict)  # each layer's keys and values
@@ -100,7 +122,7 @@ def _unpadded(model: Any, prompts: Sequence[list[int]], goal: Goal) -> Iterator[
     waiting: deque[_Row] = deque()
     for index, prompt in enumerate(prompts):
         room = len(prompt) + goal.budget if goal.budget > 1 else 0
-        waiting.append(_Row(index, room, prefix, prefix.length if prefix else 0))
+        waiting.append(_Row(index, room, prefix, prefix.length if prefix else 0, goal.shaker(prompt)))
     active: list[_Row] = []
     while waiting or active:
         if waiting and _has_room(active, waiting[0], token_bytes):
@@ -142,15 +164,15 @@ def _has_room(active: Sequence[_Row], row: _Row, token_bytes: int) -> bool:
 
 
 def _step(model: Any, rows: list[_Row], tokens: list[list[int]]) -> Any:
-    """Feed each row its tokens, and note the likeliest next one. Returns the logits that it was chosen from."""
+    """Feed each row its tokens, and choose its next one. Returns the logits that it was chosen from."""
     import torch
 
     positions = torch.tensor([[row.length] for row in rows]) + torch.arange(len(tokens[0]))
     with COMPUTE, torch.inference_mode():
         output = model(torch.tensor(tokens), position_ids=positions, use_cache=False, logits_to_keep=1, rows=rows)
-    for row, token in zip(rows, output.logits[:, -1].argmax(-1).tolist(), strict=True):
+    for row, logits in zip(rows, output.logits[:, -1], strict=True):
         row.length += len(tokens[0])
-        row.written.append(token)
+        row.written.append(int(row.shake(logits).argmax()))
     return output.logits[:, -1]
 
 

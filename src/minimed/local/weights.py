@@ -2,10 +2,11 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import ClassVar
+from types import MappingProxyType
+from typing import Any, ClassVar
 
 from minimed.errors import InputError
 from minimed.local.devices import COMPUTE, free_memory, load_model
@@ -61,7 +62,7 @@ class Weights:
         ends = self.model.generation_config.eos_token_id
         declared = ends if isinstance(ends, list) else [ends]
         self.ends = {end for end in (*declared, self.tokenizer.eos_token_id, self._end_of_turn()) if end is not None}
-        # Decoding is greedy, so the penalties and bans of generation_config.json apply on no path.
+        # The sampling, penalties and bans of generation_config.json apply on no path.
         config = self.model.generation_config
         needed = SEQ2SEQ_TOKENS if self.seq2seq else ()
         self.model.generation_config = type(config)(**{name: getattr(config, name) for name in needed})
@@ -81,10 +82,12 @@ class Weights:
         ends = [token for token in added if found and token.strip() and after.lstrip().startswith(token)]
         return int(added[max(ends, key=len)]) if ends else None
 
-    def render(self, messages: Sequence[dict[str, str]]) -> str:
+    def render(self, messages: Sequence[dict[str, str]], variables: Mapping[str, Any] = MappingProxyType({})) -> str:
         if not self.tokenizer.chat_template:
             return "\n\n".join(message["content"] for message in messages)
-        return str(self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True))
+        return str(
+            self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **variables)
+        )
 
     def encode(self, text: str, whole: bool = True) -> list[int]:
         # A chat template writes the special tokens itself.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from minimed.analysis.signature import model_signature
+from minimed.analysis.signature import model_signature, parameters_in_words
 from minimed.errors import counted, listed
 from minimed.judges.rubric import DIGITS
 from minimed.store.results import JuryStats, ModelUse, Result, Summary
@@ -94,5 +94,11 @@ def _facts(result: Result, model: ModelUse) -> Iterator[str]:
     if skipped := about.funnel.dropped.get("bad_row"):
         yield f"{counted(skipped, 'bad row')} skipped"
     if about.max_tokens:
-        temperature = "the default temperature" if "temperature" in model.adapted else "temperature 0"
+        parameters = parameters_in_words(about)
+        temperature = f"temperature {parameters.pop('temperature', 0)}"
+        if "temperature" in model.adapted:
+            temperature = "the default temperature"
         yield f"zero-shot at {temperature} with at most {counted(model.budget(about.max_tokens), 'token')}"
+        yield from (f"{name} = {value}" for name, value in parameters.items())
+    if about.system_hash:
+        yield f"the system prompt {about.system_hash[:8]}"

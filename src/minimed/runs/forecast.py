@@ -68,7 +68,7 @@ def _count_instance(demand: Demand, question: Question, cached: bool) -> None:
 
 def _count_request(demand: Demand, question: Question, job: Job) -> None:
     demand.requests += 1
-    demand.input_tokens += len(job.request.prompt) // CHARACTERS_PER_TOKEN
+    demand.input_tokens += (len(job.request.system) + len(job.request.prompt)) // CHARACTERS_PER_TOKEN
     if job.provisional:  # it will hold a reply too
         demand.input_tokens += question.task.max_tokens
     demand.max_output_tokens += job.request.max_tokens

@@ -20,7 +20,7 @@ from minimed.store.folder import check_folder, holds_more
 from minimed.store.identity import default_folder, family_of, identity_of, part_folder
 from minimed.store.journal import Key, imported_key
 from minimed.store.run import Run
-from minimed.types import Benchmark, Completion, Instance, Request, Score
+from minimed.types import Benchmark, Completion, Instance, Request, Score, digest
 
 log = logging.getLogger("minimed")
 
@@ -118,6 +118,7 @@ def make_plan(
     tasks = []
     for benchmark in benchmarks:
         budget, grading = _budget(benchmark, settings), gradings[benchmark.name]
+        benchmark = _as_asked(benchmark, candidate, settings)
         rubric = rubric_for(benchmark, rubric_choice, downloads) if grading.judged else None
         about = replace(benchmark.about, max_tokens=budget if candidate.client.obeys_budget else None)
         about = replace(about, positive=benchmark.positive)
@@ -173,10 +174,26 @@ def _budget(benchmark: Benchmark, settings: Settings) -> int:
     return max(usual, REASONING_TOKENS) if settings.reasoning else usual
 
 
+def _as_asked(benchmark: Benchmark, candidate: Role, settings: Settings) -> Benchmark:
+    """With the system prompt and parameters of this run. Replies made elsewhere keep what is known of theirs."""
+    if candidate.client.recorded:
+        return benchmark
+    system, parameters = settings.system or benchmark.system, dict(settings.params)
+    candidate.client.check(Request("", 1, system=system, parameters=parameters))
+    about = replace(benchmark.about, system_hash=digest([system]) if system else "", parameters=parameters)
+    return replace(benchmark, about=about, system=system)
+
+
 def _question(task: Task, instance: Instance, candidate: Role) -> Question:
     place = task.benchmark.name, instance.id
     key = imported_key(*place) if place in candidate.client.recorded else None
-    request = Request(instance.prompt, task.max_tokens, continuations=tuple(instance.options) if task.weighed else ())
+    request = Request(
+        instance.prompt,
+        task.max_tokens,
+        continuations=tuple(instance.options) if task.weighed else (),
+        system=task.benchmark.system,
+        parameters=task.benchmark.about.parameters,
+    )
     job = Job(candidate, request, task.benchmark.about.private, filed_as=key)
     return Question(task, instance, job)
 

@@ -59,13 +59,16 @@ class Watch:
 
     def _check_weighed(self, reply: Completion) -> None:
         if reply.thinking:
-            self.unweighable = "thinks before it answers, so its first token is no option"
+            self.unweighable = (
+                "thinks before it answers, so its first token is no option. "
+                "Switch that off with --param, or leave out --probabilities"
+            )
         elif reply.status == "ok" and not reply.probabilities:
-            self.unweighable = "gave no probabilities"
+            self.unweighable = "gave no probabilities. Leave out --probabilities"
 
     def alarm(self, final: bool) -> InputError | None:
         if self.unweighable:
-            return InputError(f"{self.plan.candidate.name} {self.unweighable}. Leave out --probabilities.")
+            return InputError(f"{self.plan.candidate.name} {self.unweighable}.")
         for judge, causes in self.invalid.items():
             if judge not in self.sound and causes.total() >= INVALID and self.done[judge] < self.to_judge:
                 return InputError(useless_judge(judge.name, causes))

@@ -40,7 +40,8 @@ class ScenarioFile(DescribedScenario):
             raise InputError(f"{self.path}: its rubric {spec.rubric} is empty. Write it, or remove `rubric`.")
         about = replace(benchmark.about, max_tokens=spec.max_tokens, metrics=tuple(spec.metrics), rubric=rubric)
         about = replace(about, criteria=spec.criteria or about.criteria, by=tuple(spec.by), cluster=spec.cluster or "")
-        return replace(benchmark, about=replace(about, warnings=(*self._warnings(), *about.warnings)))
+        about = replace(about, warnings=(*self._warnings(), *about.warnings))
+        return replace(benchmark, about=about, system=spec.system or "")
 
     def _read(self, data: Path | None, skip_bad_rows: bool) -> Benchmark:
         spec = self.spec

@@ -17,7 +17,7 @@ Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstanc
 NOTE_NAMES = ("note", "text", "context", "input")
 OPTIONS = "options"  # the slot that lists a row's own options
 SOURCES = {"table", "notes", "dataset", "published"}
-COMMON = {"name", "description", "prompt", "note", "metrics", "max_tokens"}
+COMMON = {"name", "description", "prompt", "system", "note", "metrics", "max_tokens"}
 OF_ROWS = {"id", "drop", "repeats", "by", "cluster"}
 # The keys that each kind of scenario needs, and those that it may have.
 KINDS = {
@@ -38,6 +38,7 @@ class Spec(Strict):
     config: Text | None = None
     split: Text | None = None
     prompt: Text
+    system: Text | None = None
     note: Text | None = None
     id: Text | None = None
     label: Text | None = None

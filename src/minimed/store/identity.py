@@ -19,6 +19,11 @@ def identity_of(benchmarks: Sequence[Benchmark], model: str, source: Run | None)
         identity[f"prompt of {name}"] = about.prompt_hash[:16]
         identity[f"max_tokens of {name}"] = about.max_tokens
         identity["truncate"] = about.truncate
+        # Only when set, so that released identities hold.
+        if about.system_hash:
+            identity[f"system prompt of {name}"] = about.system_hash[:16]
+        if about.parameters:
+            identity["parameters"] = about.parameters
     if source:
         identity["rescores"] = digest([record.scenario, record.id, record.response] for record in source.instances)[:16]
     return identity
