@@ -1,6 +1,7 @@
 """Options that are written KEY=VALUE, or given as a dict in Python."""
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -62,3 +63,23 @@ def _parameter(text: str) -> tuple[str, Any]:
                 "put names in double quotes, and the whole in single quotes."
             ) from None
         return name, value
+
+
+def prices_from(given: Any) -> dict[str, tuple[float, float]]:
+    """Errors quote nothing, since a model's URL may hold a password."""
+    pairs = given.items() if isinstance(given, Mapping) else (text.rpartition("=")[::2] for text in _texts(given))
+    prices = {}
+    for model, price in pairs:
+        try:
+            parts = price.replace("$", "").split(",") if isinstance(price, str) else price
+            tokens_in, tokens_out = map(float, parts)
+            if not (model.strip() and 0 <= tokens_in < math.inf and 0 <= tokens_out < math.inf):
+                raise ValueError
+        except (TypeError, ValueError, AttributeError):
+            raise InputError(
+                "--price takes MODEL=IN,OUT, in dollars for a million tokens, such as openai/gpt-4o=2.5,10."
+            ) from None
+        if model.strip() in prices:
+            raise InputError("--price is given twice for one model. Give it once.")
+        prices[model.strip()] = tokens_in, tokens_out
+    return prices

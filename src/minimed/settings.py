@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError, unknown
-from minimed.pairs import parameters_from
+from minimed.pairs import parameters_from, prices_from
 from minimed.types import Client, Instance, Metric
 
 Model = str | Client | Callable[[str], str]
@@ -43,6 +43,7 @@ class Settings:
     jury: Path | None = None
     rubric: str | Path | None = None
     metrics: Sequence[MetricChoice] | None = None
+    prices: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     concurrency: int | None = None
     timeout: float = 300.0
     patience: float = 30.0
@@ -88,6 +89,8 @@ def _setting(name: str, value: Any) -> Any:
         raise InputError("--system is blank. Give it the text, or leave it out.")
     if name == "params":
         return parameters_from(value)
+    if name == "prices":
+        return prices_from(value)
     if name in PATHS:
         return Path(value).expanduser()
     if name == "metrics" and isinstance(value, str):

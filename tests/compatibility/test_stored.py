@@ -84,7 +84,9 @@ def test_an_interrupted_run_asks_only_for_the_rest(cli, server):
     rest = server.stats["requests"]
     fresh = cli(*COMMANDS["interrupted"], "--json", "--out", "fresh").json
     assert 0 < rest == server.stats["requests"] - rest - stored
-    assert (resumed["results"], records(folder)) == (fresh["results"], records("fresh"))
+    assert resumed["results"] == fresh["results"]
+    uncounted = {"output_tokens": None}  # by the release
+    assert [record | uncounted for record in records(folder)] == [record | uncounted for record in records("fresh")]
     cli("score", folder, "--metrics", "rouge", "--out", "again")
     assert cli("compare", folder, "fresh", "--json").json["comparisons"][0]["verdict"] == "no_difference"
     cli("report", folder, "again")

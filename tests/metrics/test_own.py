@@ -43,7 +43,7 @@ def test_an_instances_own_options_and_tags_reach_its_scores_and_survive_rescorin
         assert [record.answer for record in scored.instances[:2]] == [None, "A"]
         # The two from the isle are too few to be named.
         tagged = {name: part.n for name, part in scored.results[0].slices.items() if "=" in name}
-        assert tagged == {"site=north": 12}
+        assert tagged == {"site=north": 12, "site=(small groups)": 2}
 
 
 def test_two_metrics_never_overwrite_each_other():

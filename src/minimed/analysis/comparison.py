@@ -107,7 +107,8 @@ def _add(comparison: Comparison, family: _Family, runs: Sequence[Run], labels: S
         pairs = with_verdicts(score, pairs_of(family.name, score, pooled, labels))
         comparison.means.extend(pairs)
     standings = standings_of(family.name, score, pooled, labels)
-    comparison.leaderboard.extend(standings)
+    seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
+    comparison.leaderboard.extend(replace(standing, median_seconds=seconds[standing.run]) for standing in standings)
     sentences = [conclusion(family.title, score, standings, pairs), *other_orders(score, pooled, labels)]
     sharing = list(shared_replies(runs, labels, pooled, about.private))
     if sharing and len(runs) == 2 and pairs[0].verdict == "no_difference":

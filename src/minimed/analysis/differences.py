@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from statistics import fmean
 
 from minimed.analysis.comparable import Row
 from minimed.analysis.measures import measure_of
+from minimed.analysis.screening import screening
 from minimed.analysis.statistics import ALPHA, holm, paired_interval
-from minimed.store.results import Record
-from minimed.types import Score
+from minimed.store.results import Record, Screening
+from minimed.types import FLOORED, Score
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,18 @@ class Difference:
     group: str = ""  # for a condition: the name of their mean, and its own name among them
     part: str = ""
 
+    def reversed(self) -> "Difference":
+        return replace(
+            self,
+            a=self.b,
+            b=self.a,
+            difference=0.0 - self.difference,
+            ci=self.ci and (0.0 - self.ci[1], 0.0 - self.ci[0]),
+            wins=self.losses,
+            losses=self.wins,
+            verdict={"better": "worse", "worse": "better"}.get(self.verdict, self.verdict),
+        )
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -43,6 +57,9 @@ class Standing:
     n: int
     mean: float
     ci: tuple[float, float] | None
+    screening: Screening | None = None
+    cost_per_1000: float | None = None  # dollars for the candidate's replies to 1,000 notes like these
+    median_seconds: float | None = None  # over the whole run
 
 
 def pairs_of(scenario: str, score: Score, rows: Sequence[Row], labels: Sequence[str]) -> list[Difference]:
@@ -83,10 +100,16 @@ def with_verdicts(score: Score, family: Sequence[Difference]) -> list[Difference
 def standings_of(scenario: str, score: Score, rows: Sequence[Row], labels: Sequence[str]) -> list[Standing]:
     """The best first."""
     standings = []
-    for label, records in zip(labels, _by_run(score, rows), strict=True):
-        if found := measure_of(score).estimate(records):
-            standings.append(Standing(scenario, score.name, label, len(records), found.mean, found.ci))
+    for label, counted, records in zip(labels, _by_run(score, rows), zip(*rows, strict=True), strict=True):
+        if found := measure_of(score).estimate(counted):
+            beside = screening(records), _cost_per_1000(records)
+            standings.append(Standing(scenario, score.name, label, len(counted), found.mean, found.ci, *beside))
     return sorted(standings, key=lambda standing: standing.mean, reverse=score.higher_is_better is not False)
+
+
+def _cost_per_1000(records: Sequence[Record]) -> float | None:
+    costs = [record.cost for record in records if record.status not in FLOORED]
+    return None if None in costs or not costs else 1000 * fmean(cost or 0 for cost in costs)
 
 
 def _by_run(score: Score, rows: Sequence[Row]) -> list[Sequence[Record]]:

@@ -77,7 +77,7 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
         whole = {"scenario": benchmarks[0].about.group, "instances": sum(c["instances"] for c in counts)}
         click.echo(json.dumps(counts[0] if len(counts) == 1 else whole | {"conditions": counts}, indent=2))
         return
-    from minimed.cli.tables import show_conditions, show_counts
+    from minimed.cli.counts import show_conditions, show_counts
 
     if len(counts) == 1:
         show_counts(counts[0], benchmarks[0].about)

@@ -43,6 +43,7 @@ grading = together(
     click.option("--jury", metavar="FILE", help="A YAML file of judges."),
     click.option("--rubric", metavar="helm|FILE", help="HELM's judge prompt, or your own."),
     click.option("--metrics", metavar="LIST", help="Of exact_match, jury, rouge, bertscore, FILE.py."),
+    click.option("--price", "prices", metavar="MODEL=IN,OUT", multiple=True, help="Dollars for a million tokens."),
 )
 running = together(
     _number("--concurrency", "The most requests in flight for each model.  [default: adapts, up to 16]"),

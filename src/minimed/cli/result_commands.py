@@ -21,7 +21,7 @@ def compare(runs: tuple[str, ...], metric: str | None, as_json: bool) -> None:
     Example:
       minimed compare runs/old runs/new
     """
-    from minimed.cli.tables import show_comparison
+    from minimed.cli.comparisons import show_comparison
     from minimed.store.folder import to_json
 
     comparison = api.compare(*runs, metric=metric)

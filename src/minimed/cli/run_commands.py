@@ -65,7 +65,7 @@ def score(source: str, predictions: str | None, **flags: Any) -> None:
 
 
 def _carry_out(planner: Callable[[Settings, bool], Plan], as_json: bool, dry_run: bool = False, **flags: Any) -> None:
-    from minimed.cli.tables import show_notes, show_summary
+    from minimed.cli.summaries import show_notes, show_summary
     from minimed.runs.execution import execute
     from minimed.store.folder import to_json
 
@@ -84,7 +84,7 @@ def _carry_out(planner: Callable[[Settings, bool], Plan], as_json: bool, dry_run
 
 
 def _show_dry_run(plan: Plan, as_json: bool) -> None:
-    from minimed.cli.tables import show_forecast
+    from minimed.cli.forecasts import show_forecasts
     from minimed.runs.forecast import forecast
     from minimed.store.folder import to_json
 
@@ -92,7 +92,7 @@ def _show_dry_run(plan: Plan, as_json: bool) -> None:
     if as_json:
         click.echo(to_json(expected, indent=2))
     else:
-        show_forecast(expected)
+        show_forecasts([expected])
     for warning in expected.warnings:
         tell(f"Warning: {warning}")
     if expected.refused:

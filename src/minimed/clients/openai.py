@@ -82,7 +82,7 @@ class OpenAIClient(RemoteClient):
             cut=ending in ("length", "model_length"),
             model=str(reply.get("model") or "")[:200],
             prompt_tokens=whole_number(usage.get("prompt_tokens")),
-            output_tokens=whole_number(usage.get("completion_tokens")),
+            output_tokens=_output_tokens(usage),
         )
 
     def probabilities(self, reply: Any, options: Sequence[str]) -> Mapping[str, float] | None:
@@ -91,6 +91,14 @@ class OpenAIClient(RemoteClient):
             return None
         rivals = [rival for rival in tokens[0]["top_logprobs"] if rival.get("logprob") is not None]
         return summed(((rival["token"], math.exp(min(0.0, rival["logprob"]))) for rival in rivals), options)
+
+
+def _output_tokens(usage: Mapping[str, Any]) -> int | None:
+    """Some servers count the thinking in the total alone, and bill it as output."""
+    prompt, output, total = (whole_number(usage.get(f"{kind}_tokens")) for kind in ("prompt", "completion", "total"))
+    if output is None or prompt is None or total is None:
+        return output
+    return max(output, total - prompt)
 
 
 class AzureClient(OpenAIClient):

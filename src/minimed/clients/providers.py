@@ -1,6 +1,7 @@
 """From `provider/name` to a client. Nothing here connects."""
 
 import os
+import re
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
@@ -31,6 +32,18 @@ REMOTE = {
         "anthropic:AnthropicClient", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"
     ),
 }
+
+
+def split_url(model: Model) -> tuple[Model, str]:
+    """MODEL@URL gives a model a server of its own."""
+    found = re.fullmatch(r"(.*?)@(https?://.*)", model, re.IGNORECASE | re.DOTALL) if isinstance(model, str) else None
+    if not found:
+        if remote_provider(model) and re.search(r"@(localhost|[\d.]{7,}|[\w.-]+:\d+)(/|$)", str(model)):
+            raise InputError("In MODEL@URL, the URL starts with http:// or https://.")
+        return model, ""
+    if "/" in found[1] and not remote_provider(found[1]):
+        raise InputError(f"{found[1]} is on no server, so it takes no @URL. For a server, write openai/NAME@URL.")
+    return found[1], found[2]
 
 
 def remote_provider(model: object) -> str:

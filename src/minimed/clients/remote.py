@@ -168,7 +168,7 @@ def encode(body: dict[str, Any]) -> bytes:
 
 
 def whole_number(value: object) -> int | None:
-    return value if type(value) is int else None
+    return value if type(value) is int and 0 <= value < 10**9 else None
 
 
 def _retry_after(response: httpx.Response) -> float:

@@ -13,6 +13,7 @@ from minimed.analysis.comparison import Comparison, compare_runs, run_labels
 from minimed.analysis.curves import Curves, curves
 from minimed.analysis.notices import BACKGROUND, BIASING, merged
 from minimed.errors import InputError
+from minimed.figures import dollars, seconds, tokens
 from minimed.files.storage import remove_drafts, write_whole
 from minimed.report.instances import browser_rows
 from minimed.report.methods import methods, standing_caveats
@@ -54,12 +55,14 @@ def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> 
         loader=FileSystemLoader(HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters |= {"dollars": dollars, "seconds": seconds, "tokens": tokens}
     page = environment.get_template("page.html").generate(
         labels=labels,
         sections=_sections(runs, labels),
         comparison=comparison,
         refusal=refusal,
         warnings=merged(("", notice) for run in runs for notice in run.summary.notices),
+        summaries=[run.summary for run in runs],
         methods=[methods(run.summary) for run in runs],
         rows=browser_rows(runs, include_private_text),
         private=any(result.about.private for run in runs for result in run.results),

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from minimed.analysis.summary import Scored, summarise
 from minimed.clients.failures import Fault
+from minimed.clients.prices import Tariff
 from minimed.errors import IncompleteRun, InputError, MinimedError, counted
 from minimed.runs.pipeline import Failed, Pipeline
 from minimed.runs.plan import Plan, Task
 from minimed.runs.records import model_uses, records
 from minimed.runs.replies import Replies
 from minimed.runs.scoring import Scorer
+from minimed.runs.usage import usage_of
 from minimed.store.folder import claim, write_refusals, write_results
 from minimed.store.results import ModelUse, Record
 from minimed.store.run import Run
@@ -51,8 +53,16 @@ def _carry_out(plan: Plan, scorer: Scorer) -> tuple[Run, MinimedError | None]:
     found = scorer.scored(records(plan, journal, pipeline.causes))
     model, *judges = model_uses(plan, journal, pipeline.causes, replies.origins)
     if plan.source:  # which knows more of the model than its replies do
-        model = replace(plan.source.summary.model, received=0, from_cache=0, from_folder=len(found))
+        model = _as_before(model, plan.source.summary.model, found)
     return _conclude(plan, found, model, judges, advice)
+
+
+def _as_before(model: ModelUse, before: ModelUse, found: Sequence[Record]) -> ModelUse:
+    # Rows with one prompt were one request.
+    once = {record.prompt: record.completion for record in found}
+    usage = usage_of(list(once.values()), Tariff(before.name, before.endpoint, model.price))
+    usage = replace(usage, median_seconds=before.usage.median_seconds, p95_seconds=before.usage.p95_seconds)
+    return replace(before, received=0, from_cache=0, from_folder=len(found), usage=usage, price=model.price)
 
 
 def _keep_refusals(plan: Plan, failed: Sequence[Failed]) -> list[str]:

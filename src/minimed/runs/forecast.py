@@ -23,6 +23,9 @@ class Demand:
     requests: int = 0
     input_tokens: int = 0
     max_output_tokens: int = 0
+    # In dollars: for the prompts alone, and if every reply also uses its whole budget. None when the price is unknown.
+    input_cost: float | None = 0.0
+    cost: float | None = 0.0
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,16 @@ def _count_instance(demand: Demand, question: Question, cached: bool) -> None:
 
 
 def _count_request(demand: Demand, question: Question, job: Job) -> None:
-    demand.requests += 1
-    demand.input_tokens += (len(job.request.system) + len(job.request.prompt)) // CHARACTERS_PER_TOKEN
+    request, tariff = job.request, job.role.tariff
+    tokens = (len(request.system) + len(request.prompt)) // CHARACTERS_PER_TOKEN
     if job.provisional:  # it will hold a reply too
-        demand.input_tokens += question.task.max_tokens
-    demand.max_output_tokens += job.request.max_tokens
+        tokens += question.task.max_tokens
+    demand.requests += 1
+    demand.input_tokens += tokens
+    demand.max_output_tokens += request.max_tokens
+    demand.input_cost = _plus(demand.input_cost, tariff.of_tokens(tokens, 0))
+    demand.cost = _plus(demand.cost, tariff.of_tokens(tokens, request.max_tokens))
+
+
+def _plus(total: float | None, cost: float | None) -> float | None:
+    return None if total is None or cost is None else total + cost

@@ -14,7 +14,7 @@ from minimed.metrics import probabilities
 from minimed.metrics.catalogue import Grading, choose_metrics
 from minimed.metrics.metric import RunMetric
 from minimed.runs.privacy import objection
-from minimed.runs.roles import Job, Judge, Role, cast_candidate, cast_judges
+from minimed.runs.roles import Job, Judge, Role, cast_candidate, cast_judges, check_prices
 from minimed.settings import REASONING_TOKENS, Model, Settings
 from minimed.store.folder import check_folder, holds_more
 from minimed.store.identity import default_folder, family_of, identity_of, part_folder
@@ -112,7 +112,7 @@ def make_plan(
     if rubric_choice and not seats:
         raise InputError("A rubric needs judges. Pass --judge MODEL or --jury FILE.")
     gradings = choose_metrics(benchmarks, settings, bool(seats), download=not dry)
-    candidate = cast_candidate(model, benchmarks, settings)
+    candidate = cast_candidate(model, benchmarks, settings, source.summary.model if source else None)
     downloads = replace(settings, offline=settings.offline or dry)
     weighed = _weighed(benchmarks, candidate, settings)
     tasks = []
@@ -125,6 +125,7 @@ def make_plan(
         tasks.append(Task(replace(benchmark, about=about), budget, grading, rubric, benchmark.name in weighed))
     judged = [task.benchmark for task in tasks if task.rubric]
     judges = cast_judges(seats, model, judged, settings) if judged else []
+    check_prices([candidate, *judges], seats, settings)
     identity = identity_of([task.benchmark for task in tasks], candidate.name, source)
     questions = [_question(task, instance, candidate) for task in tasks for instance in task.benchmark.instances]
     usual = _default_folder(tasks, candidate, judges, source, identity, settings)

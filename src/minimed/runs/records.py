@@ -8,6 +8,7 @@ from minimed.metrics import probabilities
 from minimed.runs.lane import NOT_ASKED
 from minimed.runs.plan import Plan, Question
 from minimed.runs.roles import Job, Judge, Role
+from minimed.runs.usage import usage_of
 from minimed.runs.wanted import needed
 from minimed.store.journal import Key
 from minimed.store.results import ModelUse, Record
@@ -56,6 +57,9 @@ def _record(plan: Plan, journal: Mapping[Key, Completion], question: Question, c
         positive=task.benchmark.positive,
         probabilities=shares,
         off_options=off_options,
+        input_tokens=reply.prompt_tokens,
+        output_tokens=reply.output_tokens,
+        cost=plan.candidate.tariff.of_reply(reply),
     )
 
 
@@ -112,4 +116,6 @@ def _use(
         missing=dict(missing.most_common()),
         method=role.method if isinstance(role, Judge) else "",
         max_tokens=role.max_tokens if isinstance(role, Judge) else None,
+        usage=usage_of(replies, role.tariff),
+        price=role.tariff.given,
     )

@@ -3,16 +3,18 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from minimed.clients.client import ModelClient
-from minimed.clients.providers import make_client, remote_provider
-from minimed.errors import InputError
+from minimed.clients.prices import Tariff, keys_for, tariff_for
+from minimed.clients.providers import make_client, remote_provider, split_url
+from minimed.errors import InputError, several
 from minimed.judges.jury import Seat
 from minimed.judges.rubric import DIGITS, JSON
 from minimed.settings import Model, Settings
 from minimed.store.journal import Key
+from minimed.store.results import ModelUse
 from minimed.types import Benchmark, Request
 
 log = logging.getLogger("minimed")
@@ -24,6 +26,7 @@ class Role:
     client: ModelClient
     concurrency: int | None
     private: list[str]  # the private scenarios that it sees
+    tariff: Tariff
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +53,14 @@ class Job:
         return self.filed_as or Key(self.role.name, self.role.client.endpoint, self.request.key)
 
 
-def cast_candidate(model: Model, benchmarks: Sequence[Benchmark], settings: Settings) -> Role:
+def cast_candidate(model: Model, benchmarks: Sequence[Benchmark], settings: Settings, before: ModelUse | None) -> Role:
+    """`before` is its part in a run that is scored again."""
     private = _private(benchmarks)
     client = make_client(model, settings.base_url, None, settings, bool(private))
-    return Role(client.name, client, settings.concurrency, private)
+    tariff = tariff_for(settings.prices, client.name, before.endpoint if before else client.endpoint)
+    if before and not tariff.given:
+        tariff = replace(tariff, given=before.price)
+    return Role(client.name, client, settings.concurrency, private, tariff)
 
 
 def cast_judges(seats: Sequence[Seat], model: Model, judged: Sequence[Benchmark], settings: Settings) -> list[Judge]:
@@ -70,8 +77,21 @@ def cast_judges(seats: Sequence[Seat], model: Model, judged: Sequence[Benchmark]
             raise InputError(f"The judge {client.name} is given twice. Name each judge once.")
         names[client.name] += 1
         name = client.name if names[client.name] == 1 else f"{client.name}#{names[client.name]}"
-        judges.append(Judge(name, client, seat.concurrency or settings.concurrency, private, seat.max_tokens))
+        tariff = tariff_for(settings.prices, client.name, client.endpoint)
+        judges.append(Judge(name, client, seat.concurrency or settings.concurrency, private, tariff, seat.max_tokens))
     return judges
+
+
+def check_prices(roles: Sequence[Role], seats: Sequence[Seat], settings: Settings) -> None:
+    """A mistyped name would leave its model at the table's price. A judge with nothing to grade is no mistake."""
+    models = [(role.tariff.name, role.tariff.endpoint) for role in roles]
+    models += [(str(split_url(seat.model)[0]), "") for seat in seats]
+    used = {key for name, endpoint in models for key in keys_for(settings.prices, name, endpoint)}
+    if strays := [str(split_url(key)[0]) for key in settings.prices if key not in used]:
+        names = several(list(dict.fromkeys(role.tariff.name for role in roles)))
+        raise InputError(
+            f"--price: {strays[0]} is no model of this run, or is on another server. Choose from: {names}."
+        )
 
 
 def _provider_at_base_url(seats: Sequence[Seat], candidate: Model, settings: Settings) -> str:

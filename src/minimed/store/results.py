@@ -39,6 +39,9 @@ class Record:
     positive: str = ""  # the class that a screening looks for
     probabilities: dict[str, float] = field(default_factory=dict)  # normalised over the options
     off_options: float | None = None  # the mass that fell on none of them
+    input_tokens: int | None = None  # of the candidate's reply, like the next two
+    output_tokens: int | None = None
+    cost: float | None = None
 
     @property
     def truth(self) -> str:
@@ -51,7 +54,16 @@ class Record:
 
     @property
     def completion(self) -> Completion:
-        reply = Completion(self.response, self.status, self.thinking, self.cut, self.model, None, self.adapted)
+        reply = Completion(
+            self.response,
+            self.status,
+            self.thinking,
+            self.cut,
+            self.model,
+            self.input_tokens,
+            self.adapted,
+            output_tokens=self.output_tokens,
+        )
         if self.off_options is None:
             return reply
         # Rounding may have left no mass at all for options that had a trace of it.
@@ -91,6 +103,17 @@ class Slice:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """Over every reply that a run rests on, stored ones too. What is unknown is None."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None  # in dollars
+    median_seconds: float | None = None
+    p95_seconds: float | None = None
+
+
+@dataclass(frozen=True)
 class ModelUse:
     """One model's part in a run."""
 
@@ -106,6 +129,8 @@ class ModelUse:
     missing: dict[str, int] = field(default_factory=dict)  # by cause
     method: str = ""  # a judge's: "json" or "digits"
     max_tokens: int | None = None  # a judge's
+    usage: Usage = field(default_factory=Usage)
+    price: tuple[float, float] | None = None  # the user's own: dollars for a million tokens in and out
 
     def budget(self, asked: int) -> int:
         """The tokens that it really had."""

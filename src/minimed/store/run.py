@@ -18,6 +18,7 @@ IDENTITY, SUMMARY, INSTANCES = "run.json", "summary.json", "instances.jsonl"
 REFUSALS = "refusals.jsonl"
 FIRST_COLUMNS = ("scenario", "id", "prompt", "reference", "response", "status")
 OCCASIONAL_COLUMNS = ("answer", "section", "thinking")
+USAGE_COLUMNS = ("input_tokens", "output_tokens", "cost")
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,9 @@ def flat_rows(run: Run) -> Iterator[dict[str, Any]]:
         row = {name: getattr(record, name) for name in FIRST_COLUMNS}
         row |= {name: value for name in OCCASIONAL_COLUMNS if (value := getattr(record, name))}
         row |= {f"probability_{letter}": share for letter, share in record.probabilities.items()}
+        row |= {name: value for name in USAGE_COLUMNS if (value := getattr(record, name)) is not None}
         own = record.tags | ({clusters[record.scenario]: record.cluster} if clusters[record.scenario] else {})
-        taken = {*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *row, *record.scores}
+        taken = {*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row, *record.scores}
         row |= {f"column_{name}" if name.lower() in taken else name: value for name, value in own.items()}
         row |= {f"score_{name}" if name in row else name: score for name, score in record.scores.items()}
         for judge, verdict in record.verdicts.items():

@@ -1,0 +1,91 @@
+"""Runs beside each other in the terminal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from minimed.analysis.comparison import Comparison
+from minimed.analysis.differences import Difference, Standing
+from minimed.cli.tables import in_words, say, show_table
+from minimed.cli.terminal import tell
+from minimed.errors import counted
+from minimed.figures import dollars, interval, p_value, seconds
+from minimed.store.results import Estimate
+
+TESTS = {
+    "mcnemar_exact": "exact McNemar test",
+    "sign_flip": "paired sign-flip test",
+    "delong": "DeLong's test",
+    "permutation": "paired permutation test",
+}
+
+
+def by_scenario(comparison: Comparison) -> dict[str, list[Standing]]:
+    standings: dict[str, list[Standing]] = {}
+    for standing in comparison.leaderboard:
+        standings.setdefault(standing.scenario, []).append(standing)
+    return standings
+
+
+def show_comparison(comparison: Comparison) -> None:
+    for scenario, standings in by_scenario(comparison).items():
+        pairs = [pair for pair in (*comparison.means, *comparison.comparisons) if pair.scenario == scenario]
+        show_ranking(standings)
+        if len(pairs) > 1:
+            _show_pairs(f"minus {standings[0].run}", _against(standings, pairs))
+        else:
+            pair = pairs[0]
+            if parts := [part for part in comparison.comparisons if part.group == scenario]:
+                _show_pairs("condition", [(in_words(part.part or part.scenario), part) for part in parts])
+            say(f"{pair.b} minus {pair.a}: {pair.difference:+.3f} ({interval(pair.ci, '+')})")
+            say(f"Wins {pair.wins}, ties {pair.ties}, losses {pair.losses}. p: {p_value(pair.p)} ({TESTS[pair.test]}).")
+        if detectable := max(pair.detectable or 0 for pair in pairs):
+            say(f"This n can detect a difference of about {detectable:.3f} or more.")
+        say()
+    show_conclusions(comparison)
+
+
+def show_conclusions(comparison: Comparison) -> None:
+    for warning in dict.fromkeys(comparison.warnings):
+        tell(f"Warning: {warning}")
+    for conclusion in comparison.conclusions:
+        say(conclusion)
+
+
+def show_ranking(standings: Sequence[Standing]) -> None:
+    first = standings[0]
+    say(f"{first.scenario}: {first.metric} on {counted(first.n, 'shared instance')}")
+    headers = ["run", ">mean", ">95% interval"]
+    rows = [[standing.run, f"{standing.mean:.3f}", interval(standing.ci)] for standing in standings]
+    screenings = [standing.screening for standing in standings if standing.screening]
+    if len(screenings) == len(standings):
+        headers += [">sens", ">spec", ">PPV"]
+        for row, screening in zip(rows, screenings, strict=True):
+            row += map(_short, (screening.sensitivity, screening.specificity, screening.ppv))
+    for row, standing in zip(rows, standings, strict=True):
+        row.append(dollars(standing.cost_per_1000))
+        if standing.median_seconds is not None:
+            row.append(seconds(standing.median_seconds))
+    show_table([*headers, ">per 1,000", ">secs"], rows)
+    say()
+
+
+def _short(estimate: Estimate | None) -> str:
+    return f"{estimate.mean:.2f}" if estimate else "none"
+
+
+def _against(standings: Sequence[Standing], pairs: Sequence[Difference]) -> Iterator[tuple[str, Difference]]:
+    """Each other run minus the leader. The report and the JSON have every pair."""
+    leader, *others = (standing.run for standing in standings)
+    for run in others:
+        pair = next(pair for pair in pairs if {pair.a, pair.b} == {leader, run})
+        yield run, pair if pair.b == run else pair.reversed()
+
+
+def _show_pairs(title: str, pairs: Iterable[tuple[str, Difference]]) -> None:
+    show_table(
+        [title, ">difference", ">95% interval", ">p (Holm)", ">win/tie/loss"],
+        (
+            [name, f"{p.difference:+.3f}", interval(p.ci, "+"), p_value(p.p_holm), f"{p.wins}/{p.ties}/{p.losses}"]
+            for name, p in pairs
+        ),
+    )
+    say()

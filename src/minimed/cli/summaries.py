@@ -1,0 +1,125 @@
+"""One run's results in the terminal."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from minimed.analysis.notices import warnings_of
+from minimed.cli.tables import in_words, say, show_table
+from minimed.cli.terminal import tell
+from minimed.errors import counted
+from minimed.figures import dollars, interval, seconds, tokens
+from minimed.store.results import Estimate, JuryStats, Result, Summary
+from minimed.types import FLOORED
+
+MOST_GROUPS = 6
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in counts.items())
+
+
+def _metric_row(name: str, n: object, metric: str, estimate: Estimate) -> list[object]:
+    return [name, n, metric, f"{estimate.mean:.3f}", interval(estimate.ci)]
+
+
+def _main_row(result: Result, name: str) -> list[object]:
+    row = _metric_row(name, result.n, result.main.name, result.metrics[result.main.name])
+    if result.choice:
+        row.append(f"{result.choice.majority:.3f}")
+    return row
+
+
+def _result_rows(result: Result) -> Iterator[list[object]]:
+    main, *others = result.declared.values()
+    name = f"{result.title}, mean of {result.conditions} conditions" if result.conditions else result.title
+    yield _main_row(result, name)
+    for score in others:
+        if score.prominence != "detail":
+            yield _metric_row("", "", score.name, result.metrics[score.name])
+    if screening := result.choice and result.choice.screening:
+        for figure in ("sensitivity", "specificity", "ppv"):
+            found = getattr(screening, figure)
+            yield _metric_row("", "", figure, found) if found else ["", "", figure, "none"]
+    if result.choice and result.choice.auroc:
+        yield _metric_row("", "", "auroc", result.choice.auroc)
+    for status in FLOORED:
+        if n := result.statuses.get(status):
+            yield [f"  {status}", n]
+    if answered := result.slices.get("answered"):
+        yield _metric_row("  without them", answered.n, main.name, answered.metrics[main.name])
+    for name in groups_to_show(result):
+        yield _metric_row(f"  {name}", result.slices[name].n, main.name, result.slices[name].metrics[main.name])
+
+
+def groups_to_show(result: Result) -> list[str]:
+    """Of a column with many groups, the lowest and the highest. The report has them all."""
+    names: list[str] = []
+    for column in result.about.by:
+        means = {name: group.metrics[result.main.name].mean for name, group in result.groups_by(column).items()}
+        ordered = sorted(means, key=means.__getitem__)
+        names += means if len(means) <= MOST_GROUPS else (ordered[0], ordered[-1])
+    return names
+
+
+def show_summary(summary: Summary) -> None:
+    results = summary.headlines
+    rows: list[list[object]] = []
+    for result in results:
+        rows += _result_rows(result)
+        rows += [
+            _main_row(part, f"- {in_words(part.about.part or part.scenario)}") for part in summary.conditions_of(result)
+        ]
+    headers = ["scenario", ">n", "metric", ">mean", ">95% interval"]
+    if any(result.choice for result in results):
+        headers.append(">majority")
+    on_helms_subset = all(result.about.subset == "helm" for result in results)
+    say(f"{summary.model.name} (HELM's subset)" if on_helms_subset else summary.model.name)
+    show_table(headers, rows)
+    for result in results:
+        if result.jury:
+            _show_jury(result.scenario, result.jury)
+    if unparsed := sum(result.choice.unparsed for result in results if result.choice):
+        say(f"\n{counted(unparsed, 'reply')} gave no single answer (unparsed).")
+    masses = [
+        f"{r.choice.off_options:.1%} ({r.scenario})" for r in results if r.choice and r.choice.off_options is not None
+    ]
+    if masses:
+        say(f"Probability that fell on no option: {', '.join(masses)}.")
+    _show_usage(summary)
+
+
+def _show_usage(summary: Summary) -> None:
+    usage = summary.model.usage
+    facts = []
+    if usage.input_tokens is not None:
+        facts.append(f"Tokens: {tokens(usage.input_tokens)} in, {tokens(usage.output_tokens)} out.")
+    if usage.median_seconds is not None:
+        facts.append(f"Cost: {dollars(usage.cost)}. A reply takes {seconds(usage.median_seconds)} s.")
+    if summary.judges:
+        costs = [judge.usage.cost for judge in summary.judges]
+        facts.append(f"The judges' cost: {dollars(None if None in costs else sum(filter(None, costs)))}.")
+    if facts:
+        say(" ".join(facts))
+
+
+def _show_jury(scenario: str, jury: JuryStats) -> None:
+    rows = []
+    for judge in jury.judges:
+        mean = f"{judge.score.mean:.3f}" if judge.score else ""
+        rows.append([judge.name, judge.method, mean, judge.repaired, sum(judge.invalid.values())])
+    say()
+    show_table([f"judge of {scenario}", "scored by", ">mean", ">repaired", ">invalid"], rows)
+    if invalid := sum((Counter(judge.invalid) for judge in jury.judges), Counter[str]()):
+        say(f"Invalid verdicts: {_tally(invalid)}.")
+    why = f": {_tally(jury.fallbacks)}" if jury.fallbacks else ""
+    say(f"{counted(sum(jury.fallbacks.values()), 'instance')} took the {jury.floor} fallback{why}.")
+
+
+def show_notes(summary: Summary) -> None:
+    for warning in warnings_of(summary):
+        tell(f"Warning: {warning}")
+    uses = [summary.model, *summary.judges]
+    new, folder, cache = (sum(getattr(use, key) for use in uses) for key in ("received", "from_folder", "from_cache"))
+    reused = f" ({folder:,} from the run folder, {cache:,} from the cache)" if folder + cache else ""
+    tell(f"Replies: {new:,} new, {folder + cache:,} reused{reused}.")
+    tell(f"Saved in {summary.folder}")

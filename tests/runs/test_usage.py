@@ -1,0 +1,101 @@
+import re
+from pathlib import Path
+
+import pytest
+from kit import FIXTURES, JUDGES, bmt_table, lettered, public
+from servers import agreeable, chat, error
+
+USAGE = {"prompt_tokens": 1000, "completion_tokens": 10}
+
+
+def counting(seen):
+    return chat(agreeable(seen), model=seen.model, usage=USAGE)
+
+
+def test_usage_covers_every_reply_that_a_run_rests_on_and_a_price_needs_no_request(cli, serve):
+    server = serve(counting)
+    first = cli(*public(server, *JUDGES, "--out", "a")).json
+    asked = len(server.seen)
+    cached = cli(
+        *public(server, *JUDGES, "--out", "b", "--price", "openai/candidate=2,100", "--price", "judge-2=$1,0")
+    ).json
+    assert len(server.seen) == asked
+    assert first["model"]["usage"] == cached["model"]["usage"] | {"cost": None}
+    usage = cached["model"]["usage"]
+    assert (usage["input_tokens"], usage["output_tokens"], usage["cost"]) == (5000, 50, pytest.approx(0.015))
+    assert 0 < usage["median_seconds"] <= usage["p95_seconds"]
+    assert [judge["usage"]["cost"] for judge in cached["judges"]] == [None, pytest.approx(0.005), None]
+    assert cli("score", "b", "--metrics", "rouge", "--json").json["model"]["usage"] == usage
+    dearer = cli("score", "b", "--metrics", "rouge", "--limit", 2, "--price", "candidate=4,200", "--json").json
+    assert dearer["model"]["usage"]["cost"] == pytest.approx(0.012)
+    assert "$0.0150" in Path(cli("report", "b").out.strip()).read_text()
+
+
+@pytest.mark.parametrize(
+    ("asked", "served", "cost"),
+    [
+        ("gpt-4o", "gpt-4o-2024-08-06", 0.0026),
+        ("ward-deployment", "gpt-4o-mini", 0.000156),
+        ("gpt-4o", "smollm2.gguf", None),
+        ("gpt-oss-20b", "gpt-oss-20b", None),
+        ("moderation", "moderation", None),
+    ],
+)
+def test_the_tables_price_is_that_of_the_model_that_replied(cli, serve, asked, served, cost):
+    bmt_table(1)
+    server = serve(lambda seen: chat("A", model=served, usage=USAGE))
+    assert cli(*lettered(server, asked), "--json").json["model"]["usage"]["cost"] == pytest.approx(cost)
+
+
+@pytest.mark.parametrize(
+    ("odd", "expected"),
+    [
+        (chat("A"), [None, None, None]),
+        (chat("A", usage={"prompt_tokens": 0, "completion_tokens": 0}), [None, None, None]),
+        (chat("A", usage=USAGE | {"total_tokens": 1500}), [3000, 520, 0.00352]),
+        (error(400, "This model's maximum context length is 8 tokens."), [2000, 20, 0.00202]),
+    ],
+)
+def test_one_odd_reply_never_makes_a_total_too_small(cli, serve, odd, expected):
+    bmt_table(3)
+    server = serve(lambda seen: odd if "visit 1." in seen.prompt else counting(seen))
+    usage = cli(*lettered(server), "--price", "m=1,1", "--json").json["model"]["usage"]
+    assert [usage["input_tokens"], usage["output_tokens"], usage["cost"]] == pytest.approx(expected)
+
+
+def test_a_comparison_has_the_cost_of_1000_notes_beside_the_score(cli, serve):
+    bmt_table()
+    server = serve(counting)
+    assert "Cost: $0.0312" in cli(*lettered(server, "gpt-4o", "a")).out
+    assert "Cost: unknown" in cli(*lettered(server, "mine", "b")).out
+    costs = [standing["cost_per_1000"] for standing in cli("compare", "a", "b", "--json").json["leaderboard"]]
+    assert costs == [pytest.approx(2.6), None]
+    assert re.search(r"gpt-4o +0\.667.* \$2\.60 .*\n.*mine +0\.667.* unknown", cli("compare", "a", "b").out)
+
+
+def test_a_dry_run_estimates_the_cost(cli):
+    run = [
+        "run",
+        "mtsamples_procedures",
+        "--data",
+        FIXTURES,
+        "--model",
+        "openai/gpt-4o",
+        "--judge",
+        "openai/mine",
+        "--metrics",
+        "jury",
+        "--dry-run",
+    ]
+    model, judge = cli(*run, "--json").json["models"]
+    assert model["input_cost"] == pytest.approx(model["input_tokens"] * 2.5e-6)
+    assert model["cost"] == pytest.approx(model["input_cost"] + 5 * 512 * 1e-5) and judge["cost"] is None
+    assert re.search(r"gpt-4o .* \$0\.00\d+ to \$0\.02\d+\n.*mine .* unknown", cli(*run).out)
+
+
+@pytest.mark.parametrize("price", ["m", "m=1", "m=1,2,3", "m=-1,2", "m=nan,2", "=1,2", "m=a,b", "other=1,2"])
+def test_a_malformed_price_is_refused_before_any_request(cli, serve, price):
+    bmt_table()
+    server = serve()
+    assert "--price" in cli(*lettered(server), "--price", price, code=2).err
+    assert not server.seen
