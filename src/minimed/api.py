@@ -79,13 +79,13 @@ def score(source: Run | Scenarios, predictions: str | Path | None = None, **opti
         return _executed(plan_scoring(source, predictions, settings_from(options)))
 
 
-def compare(*runs: Run | str | Path, metric: str | None = None) -> Comparison:
+def compare(*runs: Run | str | Path, metric: str | None = None, require_no_worse: float | None = None) -> Comparison:
     """Each later run minus each earlier one, on the main metric unless another is named."""
     from minimed.analysis.comparison import compare_runs
-    from minimed.importers.stored import open_complete
+    from minimed.importers.stored import open_comparable
 
     with _file_errors():
-        return compare_runs([open_complete(run) for run in runs], metric)
+        return compare_runs([open_comparable(run) for run in runs], metric, margin=require_no_worse)
 
 
 def prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:

@@ -1,5 +1,8 @@
 """Figures in words, alike in the terminal, a notebook and the report."""
 
+from collections.abc import Iterable, Sequence
+from html import escape
+
 UNKNOWN = "unknown"
 
 
@@ -26,3 +29,12 @@ def tokens(count: int | None) -> str:
 
 def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def html_table(headers: Sequence[str], rows: Iterable[Sequence[object]], sentences: Iterable[str]) -> str:
+    """For a notebook. MathJax is told to keep out, as two dollar signs would start a formula."""
+    lines = ["".join(f"<th>{escape(header)}</th>" for header in headers)]
+    lines += ["".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows]
+    table = "".join(f"<tr>{line}</tr>" for line in lines)
+    below = "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences)
+    return f'<div class="tex2jax_ignore mathjax_ignore"><table>{table}</table>{below}</div>'

@@ -2,14 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 
+from minimed.errors import InputError
+from minimed.store.baseline import is_baseline
 from minimed.store.results import Record, Result
 from minimed.store.run import Run, in_memory
 
 
 def aligned(runs: Sequence[Run]) -> list[Run]:
-    renamed = [runs[0], *(_as_worded_in(runs[0], run) for run in runs[1:])]
-    return _with_one_clustering(renamed)
+    by_position = any(map(is_baseline, runs))
+    if by_position:
+        runs = list(map(_by_position, runs))
+    runs = [runs[0], *(_as_worded_in(runs[0], run) for run in runs[1:])]
+    if by_position:
+        _check_selections(runs)
+    return _with_one_clustering(runs)
+
+
+def _by_position(run: Run) -> Run:
+    positions = {result.scenario: count() for result in run.results}
+    return in_memory(run, run.results, [replace(r, id=str(next(positions[r.scenario]))) for r in run.instances])
+
+
+def _check_selections(runs: Sequence[Run]) -> None:
+    selections: dict[tuple[str, str], object] = {}
+    for result in (result for run in runs for result in run.results):
+        selection = result.n, result.about.subset, result.about.limit
+        if selections.setdefault((result.scenario, result.about.data_hash), selection) != selection:
+            raise InputError(
+                f"{result.scenario}: a baseline has no ids, so it pairs only with a run on the very same instances. "
+                "Use its --subset and --limit."
+            )
 
 
 def _records(run: Run, result: Result) -> dict[str, Record]:
@@ -45,6 +69,8 @@ def _is_reworded(first: Run, theirs: Result, run: Run, ours: Result) -> bool:
         return False
     before, after = _records(first, theirs), _records(run, ours)
     pairs = [(before[id], after[id]) for id in before if id in after]
+    if is_baseline(first) or is_baseline(run):  # which has no words to compare
+        return has_same_data
     has_same_notes = has_same_data or all(a.instance.input.strip() == b.instance.input.strip() for a, b in pairs)
     return bool(pairs) and has_same_notes and all(_answer(a) == _answer(b) for a, b in pairs)
 

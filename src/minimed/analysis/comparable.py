@@ -60,9 +60,9 @@ def _check_jury(runs: tuple[Run, Run], results: tuple[Result, Result], folders: 
 
 def _rescore_command(judged: Run, other: Run, rubric: str) -> str:
     words = ["minimed", "score", str(other.folder)]
-    for judge in judged.summary.judges:
-        words += ["--judge", judge.name]
     endpoints = {judge.endpoint for judge in judged.summary.judges} - {""}
+    for judge in judged.summary.judges:
+        words += ["--judge", f"{judge.name}@{judge.endpoint}" if judge.endpoint and len(endpoints) > 1 else judge.name]
     if len(endpoints) == 1:
         words += ["--judge-base-url", *endpoints]
     if rubric.startswith("helm@"):

@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from minimed.analysis.alignment import aligned
 from minimed.analysis.comparable import Row, shared_metric, shared_replies, unlike
 from minimed.analysis.conclusions import conclusion, other_orders
 from minimed.analysis.differences import Difference, Standing, pairs_of, standings_of, with_verdicts
+from minimed.analysis.gate import Check, check
 from minimed.analysis.notices import BIASING, DECISIVE, merged
 from minimed.analysis.statistics import ALPHA
 from minimed.errors import InputError, listed
+from minimed.figures import dollars, html_table, interval
 from minimed.store.results import Notice, Result
 from minimed.store.run import Run
 from minimed.types import Score
@@ -25,6 +27,22 @@ class Comparison:
     leaderboard: list[Standing]
     warnings: list[str]
     conclusions: list[str]
+    gate: list[Check] = field(default_factory=list)  # for each headline result, when a margin was given
+
+    @property
+    def passed(self) -> bool:
+        if not self.gate:
+            raise InputError("Nothing was required of these runs. Pass require_no_worse=MARGIN to compare().")
+        return all(check.verdict == "pass" for check in self.gate)
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [s.scenario, s.run, s.metric, s.n, f"{s.mean:.3f}", interval(s.ci), dollars(s.cost_per_1000)]
+            for s in self.leaderboard
+        ]
+        headers = ["scenario", "run", "metric", "n", "mean", "95% interval", "cost of 1,000"]
+        sentences = [*self.conclusions, *(check.sentence for check in self.gate)]
+        return html_table(headers, rows, [*sentences, *(f"Warning: {text}" for text in self.warnings)])
 
 
 def run_labels(runs: Sequence[Run]) -> list[str]:
@@ -51,14 +69,20 @@ class _Family:
         return f"the mean of {len(self.rows)} {self.name} conditions" if len(self.rows) > 1 else self.name
 
 
-def compare_runs(runs: Sequence[Run], metric: str | None, with_their_warnings: bool = True) -> Comparison:
+def compare_runs(
+    runs: Sequence[Run], metric: str | None, with_their_warnings: bool = True, margin: float | None = None
+) -> Comparison:
+    if margin is not None and len(runs) != 2:
+        raise InputError("--require-no-worse takes two runs: the old one, then the new.")
     if len(runs) < 2:
         raise InputError("compare needs two runs or more.")
     runs, labels = aligned(runs), run_labels(runs)
     comparison = Comparison([], [], [], [], [])
     notices = list(_left_out(runs))
+    if notices and margin is not None:
+        raise InputError(f"--require-no-worse needs every result in both runs. Only one has {notices[0][1].figure}.")
     for family in _families(runs, metric):
-        notices += _add(comparison, family, runs, labels)
+        notices += _add(comparison, family, runs, labels, margin)
     if with_their_warnings:
         notices += _carried(runs, labels, {pair.scenario for pair in (*comparison.comparisons, *comparison.means)})
     return replace(comparison, warnings=merged(notices))
@@ -87,7 +111,9 @@ def _families(runs: Sequence[Run], metric: str | None) -> Iterator[_Family]:
         yield _Family(group if len(names) > 1 else names[0], scores[0], parts, [rows[name] for name in names])
 
 
-def _add(comparison: Comparison, family: _Family, runs: Sequence[Run], labels: Sequence[str]) -> list[Owned]:
+def _add(
+    comparison: Comparison, family: _Family, runs: Sequence[Run], labels: Sequence[str], margin: float | None
+) -> list[Owned]:
     """Returns what the reader should know of it."""
     score, pooled = family.score, [row for rows in family.rows for row in rows]
     pairs: list[Difference] = []
@@ -106,6 +132,8 @@ def _add(comparison: Comparison, family: _Family, runs: Sequence[Run], labels: S
     if len(family.rows) > 1:
         pairs = with_verdicts(score, pairs_of(family.name, score, pooled, labels))
         comparison.means.extend(pairs)
+    if margin is not None:
+        comparison.gate.append(check(score, pooled, pairs[0], margin))
     standings = standings_of(family.name, score, pooled, labels)
     seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
     comparison.leaderboard.extend(replace(standing, median_seconds=seconds[standing.run]) for standing in standings)

@@ -64,13 +64,13 @@ class Standing:
 
 def pairs_of(scenario: str, score: Score, rows: Sequence[Row], labels: Sequence[str]) -> list[Difference]:
     """None for a scenario on which the score is not defined."""
-    measure, runs = measure_of(score), _by_run(score, rows)
+    measure, runs = measure_of(score), by_run(score, rows)
     pairs = []
     for a, b in combinations(range(len(runs)), 2):
-        changes = _changes(measure.values(runs[a]), measure.values(runs[b]))
+        changes = changes_of(measure.values(runs[a]), measure.values(runs[b]))
         change, detectable = paired_interval(score, changes, measure.design(runs[0]))
         p, test = measure.test(runs[a], runs[b], changes)
-        gains = _changes(measure.merits(runs[a]), measure.merits(runs[b]))
+        gains = changes_of(measure.merits(runs[a]), measure.merits(runs[b]))
         outcomes = Counter(_outcome(score, gain) for gain in gains)
         pair = Difference(
             scenario=scenario,
@@ -100,7 +100,7 @@ def with_verdicts(score: Score, family: Sequence[Difference]) -> list[Difference
 def standings_of(scenario: str, score: Score, rows: Sequence[Row], labels: Sequence[str]) -> list[Standing]:
     """The best first."""
     standings = []
-    for label, counted, records in zip(labels, _by_run(score, rows), zip(*rows, strict=True), strict=True):
+    for label, counted, records in zip(labels, by_run(score, rows), zip(*rows, strict=True), strict=True):
         if found := measure_of(score).estimate(counted):
             beside = screening(records), _cost_per_1000(records)
             standings.append(Standing(scenario, score.name, label, len(counted), found.mean, found.ci, *beside))
@@ -112,12 +112,12 @@ def _cost_per_1000(records: Sequence[Record]) -> float | None:
     return None if None in costs or not costs else 1000 * fmean(cost or 0 for cost in costs)
 
 
-def _by_run(score: Score, rows: Sequence[Row]) -> list[Sequence[Record]]:
+def by_run(score: Score, rows: Sequence[Row]) -> list[Sequence[Record]]:
     counted = measure_of(score).counted(*zip(*rows, strict=True))
     return list(zip(*(rows[at] for at in counted), strict=True))
 
 
-def _changes(before: Sequence[float], after: Sequence[float]) -> list[float]:
+def changes_of(before: Sequence[float], after: Sequence[float]) -> list[float]:
     # Rounded, so that the last bits of a float do not turn a tie into a win.
     return [round(new - old, 12) for old, new in zip(before, after, strict=True)]
 

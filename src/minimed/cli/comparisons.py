@@ -48,6 +48,8 @@ def show_conclusions(comparison: Comparison) -> None:
         tell(f"Warning: {warning}")
     for conclusion in comparison.conclusions:
         say(conclusion)
+    for check in comparison.gate:
+        say(check.sentence)
 
 
 def show_ranking(standings: Sequence[Standing]) -> None:

@@ -12,23 +12,28 @@ from minimed.errors import InputError
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True, metavar="RUN RUN...")
-@click.option("--metric", metavar="NAME", help="Such as answer_match or rouge_l.  [default: the main one]")
+@click.option("--metric", metavar="NAME", help="Such as sensitivity or rouge_l.  [default: the main one]")
+@click.option(
+    "--require-no-worse", "margin", type=float, metavar="MARGIN", help="Exit 1 unless a loss of this size is ruled out."
+)
 @options.as_json
-def compare(runs: tuple[str, ...], metric: str | None, as_json: bool) -> None:
+def compare(runs: tuple[str, ...], metric: str | None, margin: float | None, as_json: bool) -> int:
     """Say whether one run is better than another.
 
     \b
-    Example:
+    Examples:
       minimed compare runs/old runs/new
+      minimed compare baseline.json runs/new --require-no-worse 0.03
     """
     from minimed.cli.comparisons import show_comparison
     from minimed.store.folder import to_json
 
-    comparison = api.compare(*runs, metric=metric)
+    comparison = api.compare(*runs, metric=metric, require_no_worse=margin)
     if as_json:
         click.echo(to_json(comparison, indent=2))
     else:
         show_comparison(comparison)
+    return 1 if comparison.gate and not comparison.passed else 0
 
 
 @click.command()
@@ -59,7 +64,8 @@ def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) 
 @click.command("export")
 @click.argument("run")
 @click.option("--out", required=True, type=Path, metavar="PATH", help="A .csv, .jsonl or .parquet file, or a folder.")
-def export_command(run: str, out: Path) -> None:
+@click.option("--no-text", is_flag=True, help="Write a .json baseline for compare, which is safe to commit.")
+def export_command(run: str, out: Path, no_text: bool) -> None:
     """Write a run's instances as a table.
 
     A name with no ending makes a Hugging Face `datasets` folder.
@@ -72,7 +78,7 @@ def export_command(run: str, out: Path) -> None:
     from minimed.report.export import export
 
     opened = open_complete(run)
-    export(opened, out)
-    if any(result.about.private for result in opened.results):
+    export(opened, out, no_text)
+    if not no_text and any(result.about.private for result in opened.results):
         tell("Warning: The export holds private notes.")
     click.echo(inert(out))

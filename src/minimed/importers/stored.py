@@ -6,8 +6,9 @@ from minimed.clients.recording import Recording
 from minimed.errors import InputError, counted
 from minimed.importers.upgrade import upgraded
 from minimed.scenarios.catalogue import with_options
+from minimed.store.baseline import open_baseline
 from minimed.store.folder import stored_recipes
-from minimed.store.run import Run
+from minimed.store.run import INSTANCES, SUMMARY, Run
 from minimed.types import Benchmark
 
 
@@ -22,6 +23,17 @@ def open_complete(run: Run | str | Path) -> Run:
     if not run.summary.complete:
         raise InputError(f"{run.folder}: the run is incomplete, so it has no scores. Run its command again first.")
     return run
+
+
+def open_comparable(run: Run | str | Path) -> Run:
+    """A complete run, or the baseline that was exported from one."""
+    if not isinstance(run, Run) and (path := Path(run).expanduser()).is_file() and not _is_summary(path):
+        return open_baseline(path)
+    return open_complete(run)
+
+
+def _is_summary(path: Path) -> bool:
+    return path.name == SUMMARY and (path.parent / INSTANCES).exists()
 
 
 def from_run(run: Run) -> tuple[list[Benchmark], Recording]:

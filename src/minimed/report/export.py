@@ -9,21 +9,30 @@ from typing import Any
 
 from minimed.errors import InputError
 from minimed.files.storage import make_private, owner_only, remove_drafts, write_whole
+from minimed.store.baseline import baseline_of
+from minimed.store.folder import to_json
 from minimed.store.journal import JOURNAL
-from minimed.store.run import IDENTITY, INSTANCES, Run, flat_rows
+from minimed.store.run import IDENTITY, INSTANCES, SUMMARY, Run, flat_rows
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
-def export(run: Run, path: Path) -> None:
+def export(run: Run, path: Path, no_text: bool = False) -> None:
     suffix = path.suffix.lower()
-    if suffix not in (".csv", ".jsonl", ".parquet", ""):
-        raise InputError(f"{path}: end the name in .csv, .jsonl or .parquet, or give a folder for `datasets`.")
-    if path.name in (INSTANCES, JOURNAL) and (path.parent / IDENTITY).exists():
+    if no_text and suffix != ".json":
+        raise InputError(f"{path}: --no-text writes a baseline for `compare`. End its name in .json.")
+    if not no_text and suffix not in (".csv", ".jsonl", ".parquet", ""):
+        raise InputError(
+            f"{path}: end the name in .csv, .jsonl or .parquet, or give a folder for `datasets`. "
+            "A .json baseline needs --no-text."
+        )
+    if path.name in (INSTANCES, JOURNAL, IDENTITY, SUMMARY) and (path.parent / IDENTITY).exists():
         raise InputError(f"{path}: is part of a run. Choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_drafts(path.parent, path.name)
-    if suffix == ".csv":
+    if no_text:
+        write_whole(path, [to_json(baseline_of(run), indent=1), "\n"])
+    elif suffix == ".csv":
         write_whole(path, _csv(list(flat_rows(run))))
     elif suffix == ".jsonl":
         write_whole(path, (json.dumps(row) + "\n" for row in flat_rows(run)))

@@ -224,6 +224,20 @@ class Result:
     def main(self) -> Score:
         return self.declared[next(iter(self.metrics))]
 
+    @property
+    def figures(self) -> dict[str, Estimate]:
+        """What a short table shows, with the main score first."""
+        figures = {
+            name: found
+            for name, found in self.metrics.items()
+            if self.declared.get(name, Score(name)).prominence != "detail"
+        }
+        if self.choice:
+            screening = self.choice.screening
+            more = {name: getattr(screening, name, None) for name in ("sensitivity", "specificity", "ppv")}
+            figures |= {name: found for name, found in {**more, "auroc": self.choice.auroc}.items() if found}
+        return figures
+
     def groups_by(self, column: str) -> dict[str, Slice]:
         return {name: found for name, found in self.slices.items() if name.startswith(f"{column}=")}
 

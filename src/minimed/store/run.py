@@ -4,12 +4,14 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from minimed.errors import InputError
+from minimed.figures import html_table, interval
 from minimed.sources.hub import to_dataset
 from minimed.store.journal import JOURNAL
 from minimed.store.results import FORMAT, Record, Result, Summary
@@ -54,6 +56,25 @@ class Run:
     def to_dataset(self) -> Any:
         """A datasets.Dataset with a row for each instance."""
         return to_dataset(list(flat_rows(self)))
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each instance, and the columns of an export."""
+        if not find_spec("pandas"):
+            raise InputError("to_pandas needs pandas: run pip install pandas.")
+        import pandas
+
+        return pandas.DataFrame(flat_rows(self))
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [result.title, result.n, name, f"{found.mean:.3f}", interval(found.ci)]
+            for result in self.summary.headlines
+            for name, found in result.figures.items()
+        ]
+        warnings = [*self.summary.warnings, *(w for result in self.summary.headlines for w in result.warnings)]
+        below = [f"{self.summary.model.name}, in {self.folder}", *self.summary.problems]
+        below += [f"Warning: {text}" for text in dict.fromkeys(warnings)]
+        return html_table(["scenario", "n", "metric", "mean", "95% interval"], rows, below)
 
     def __repr__(self) -> str:
         means = {r.scenario: {name: round(e.mean, 3) for name, e in r.metrics.items()} for r in self.results}

@@ -1,0 +1,63 @@
+"""Whether a new run is surely no worse than an old one, by a margin."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from minimed.analysis.comparable import Row
+from minimed.analysis.differences import Difference, by_run, changes_of
+from minimed.analysis.measures import measure_of
+from minimed.analysis.statistics import half_width
+from minimed.errors import InputError
+from minimed.figures import interval
+from minimed.types import Score
+
+
+@dataclass(frozen=True)
+class Check:
+    """The new run minus the old."""
+
+    scenario: str
+    metric: str
+    margin: float
+    difference: float
+    ci: tuple[float, float]
+    verdict: str  # "pass", "worse" or "too_small"
+
+    @property
+    def sentence(self) -> str:
+        change = f"{self.metric} changes by {self.difference:+.3f} ({interval(self.ci, '+')})"
+        loss = f"a loss of {self.margin:g}"
+        return {
+            "pass": f"Passed on {self.scenario}: {change}, which rules out {loss}.",
+            "worse": f"Failed on {self.scenario}: the new model is worse. {change}.",
+            "too_small": f"Failed on {self.scenario}: the sample is too small to rule out {loss}. {change}.",
+        }[self.verdict]
+
+
+def check(score: Score, rows: Sequence[Row], pair: Difference, margin: float) -> Check:
+    _refuse_what_cannot_fail(score, margin)
+    measure, (old, new) = measure_of(score), by_run(score, rows)
+    # Runs that agree on a few instances have an interval of no width. So one gain and one loss join the sample.
+    step = measure.step([*old, *new])
+    spread = measure.design(old).spread(changes_of(measure.values(old), measure.values(new)), (-step, step), 1)
+    ends = [spread.mean - half_width(spread), spread.mean + half_width(spread), *(pair.ci or ())]
+    widest = score.scale[1] - score.scale[0] if score.scale else math.inf
+    low, high = max(-widest, min(ends)), min(widest, max(ends))
+    worst_loss, least_loss = (-low, -high) if score.higher_is_better else (high, low)
+    verdict = "too_small"
+    if worst_loss < margin:
+        verdict = "pass"
+    elif least_loss > 0 or pair.verdict == "worse":
+        verdict = "worse"
+    return Check(pair.scenario, score.name, margin, pair.difference, (low, high), verdict)
+
+
+def _refuse_what_cannot_fail(score: Score, margin: float) -> None:
+    if score.higher_is_better is None:
+        raise InputError(f"{score.name} does not declare whether higher is better. Declare it, or choose a --metric.")
+    if not 0 <= margin < (score.scale[1] - score.scale[0] if score.scale else math.inf):
+        raise InputError(
+            f"--require-no-worse takes a loss in the units of {score.name}, from 0 and below its whole scale, "
+            "such as 0.03 for three points of accuracy."
+        )

@@ -1,0 +1,137 @@
+"""A run's scores with no text, id or group value: a file that is safe to commit, and enough to compare."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from minimed.errors import InputError
+from minimed.files.text import MB, parse_json, read_text
+from minimed.store.results import JuryStats, ModelUse, Record, Result, Summary
+from minimed.store.run import Run, in_memory
+from minimed.types import About, Status
+
+FORMAT = 1
+MAX_BYTES = 200 * MB
+# Named one by one, so that a field added later stays out until someone has thought about it.
+OF_THE_DATA = ("data_hash", "group", "part", "subset", "limit", "truncate", "cluster")
+OF_THE_PROCEDURE = ("prompt_hash", "max_tokens", "system_hash", "parameters", "classes", "positive")
+
+
+@dataclass(frozen=True)
+class Row:
+    position: int  # in its scenario, from 0
+    cluster: int
+    status: Status
+    scores: dict[str, float]
+    label: str  # this and the next are a letter or a class
+    answer: str | None
+    probabilities: dict[str, float]
+    cost: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    format: int = FORMAT
+    kind: Literal["baseline"]
+    version: str
+    model: str
+    judges: list[str]
+    results: list[Result]
+    means: list[Result]
+    rows: dict[str, list[Row]]  # by scenario
+
+
+def baseline_of(run: Run) -> Baseline:
+    summary = run.summary
+    classed = {result.scenario for result in run.results if result.choice}
+    rows: dict[str, list[Row]] = {result.scenario: [] for result in run.results}
+    clusters: dict[str, int] = {}
+    for record in run.instances:
+        label, probabilities = "", {}
+        if record.scenario in classed:
+            label = record.truth
+        if record.off_options is not None:
+            probabilities = record.probabilities or dict.fromkeys(record.options, 1 / len(record.options))
+        cluster = clusters.setdefault(record.cluster or record.prompt, len(clusters))
+        own = rows[record.scenario]
+        own.append(
+            Row(len(own), cluster, record.status, record.scores, label, record.answer, probabilities, record.cost)
+        )
+    provider, *path = summary.model.name.replace("\\", "/").split("/")  # a folder's path may name its owner
+    return Baseline(
+        kind="baseline",
+        version=summary.version,
+        model="/".join([provider, *path[-1:]]),
+        judges=[judge.name for judge in summary.judges],
+        results=list(map(_bare, summary.results)),
+        means=list(map(_bare, summary.means)),
+        rows=rows,
+    )
+
+
+def _bare(result: Result) -> Result:
+    choice, jury = result.choice, result.jury
+    return Result(
+        scenario=result.scenario,
+        n=result.n,
+        signature="",
+        metrics=result.metrics,
+        statuses=result.statuses,
+        about=About(**{name: getattr(result.about, name) for name in (*OF_THE_DATA, *OF_THE_PROCEDURE)}),
+        own_metrics=result.own_metrics,
+        conditions=result.conditions,
+        choice=choice and replace(choice, screening_by_group={}),
+        jury=jury and JuryStats(jury.signature, jury.rubric, jury.fallbacks, [], [], None),
+        declared=result.declared,
+    )
+
+
+def open_baseline(path: Path) -> Run:
+    """Its records have no prompts, and their ids are their positions."""
+    try:
+        stored = parse_json(read_text(path, MAX_BYTES)[0])
+        if stored["format"] > FORMAT:
+            raise InputError(f"{path}: written by a newer minimed. Upgrade to open it.")
+        baseline = TypeAdapter(Baseline).validate_python(stored)
+        records = [record for result in baseline.results for record in _records(result, baseline.rows[result.scenario])]
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"{path}: damaged, or not a baseline. Write one with: minimed export RUN --no-text") from None
+    summary = Summary(
+        complete=True,
+        results=baseline.results,
+        means=baseline.means,
+        model=ModelUse(baseline.model),
+        judges=list(map(ModelUse, baseline.judges)),
+        version=baseline.version,
+    )
+    return in_memory(Run(path, summary), baseline.results, records)
+
+
+def _records(result: Result, rows: list[Row]) -> list[Record]:
+    is_whole = all(row.position == at and row.scores.keys() >= result.metrics.keys() for at, row in enumerate(rows))
+    if not is_whole or not rows or len(rows) != result.n or result.metrics.keys() != result.declared.keys():
+        raise ValueError
+    return [
+        Record(
+            scenario=result.scenario,
+            id=str(row.position),
+            prompt="",
+            reference=row.label,
+            response="",
+            status=row.status,
+            scores=row.scores,
+            answer=row.answer,
+            cluster=str(row.cluster),
+            positive=result.about.positive,
+            probabilities=row.probabilities,
+            off_options=0.0 if row.probabilities else None,
+            cost=row.cost,
+        )
+        for row in rows
+    ]
+
+
+def is_baseline(run: Run) -> bool:
+    return run.folder.is_file()
