@@ -148,6 +148,18 @@ def latency():
     )
 
 
+@row
+def several():
+    data = table("choices.csv", 500, 500)
+    with candidate("--latency", 0.5) as (_, model):
+        one = [MINIMED, "run", *data, *model, "--concurrency", 16]
+        more = ["--model", "openai/candidate-2", "--model", "openai/candidate-3"]
+        alone, three = medians(lambda: cold(*one), lambda: cold(*one, *more))
+    figure = f"{three / alone:.2f}x the time (target 1.25x)"
+    work = "Three models on 500 instances, 0.5 s latency"
+    report(work, f"{three:.2f} s", f"one model: {alone:.2f} s", figure, three <= 1.25 * alone)
+
+
 def local(work, *sides):
     """Each side's median seconds, and its last results."""
     results = {}

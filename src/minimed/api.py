@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from minimed.errors import InputError, several
+from minimed.options import DataOptions, GradingOptions, Options, settings_from, source_of, taking
 from minimed.scenarios.catalogue import ScenarioChoice, load_benchmarks, with_columns
 from minimed.scenarios.selection import select
-from minimed.settings import Model, Settings, settings_from
+from minimed.settings import Model, Settings
 from minimed.sources.hub import to_dataset
 from minimed.types import Benchmark, Instance
 
@@ -53,30 +54,42 @@ class Suite:
 Scenarios = ScenarioChoice | Suite | Sequence[ScenarioChoice | Suite]
 
 
-def load(scenario: Scenarios, **options: Any) -> Suite:
-    """A scenario's instances. The options are `data`, `subset`, `limit`, `truncate`, `skip_bad_rows`, `offline`."""
+@taking(DataOptions)
+def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
+    """A scenario's instances."""
     settings = settings_from(options)
     with _file_errors():
         return Suite(_selected(_loaded(scenario, settings), settings, allow_empty=True))
 
 
-def evaluate(scenario: Scenarios, model: Model, **options: Any) -> Run:
-    """Run a model, or resume its run. The options are the flags of `minimed run`, with `judges` and `allow_hosts`."""
+@overload
+def evaluate(scenario: Scenarios, model: Model, **options: Unpack[Options]) -> Run: ...
+@overload
+def evaluate(scenario: Scenarios, model: list[Model], **options: Unpack[Options]) -> list[Run]: ...
+@taking(Options)
+def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[Options]) -> Run | list[Run]:
+    """Run a model, or resume its run. A list of models runs side by side, and gives a list of runs."""
     settings = settings_from(options)
+    models = list(model) if isinstance(model, list | tuple) else [model]
     with _file_errors():
-        plan = plan_run(scenario, model, settings)
-        in_memory = any(not isinstance(m, str) for m in (model, *settings.judges))
-        if in_memory and not settings.out:
-            # A function can change with no trace in its code, so only a named folder is resumed.
-            folder = plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}")
-            plan = replace(plan, folder=folder, relatives=[])
-        return _executed(plan)
+        plans = plan_run(scenario, models, settings)
+        for number, candidate in enumerate(models):
+            if not settings.out and not all(isinstance(one, str) for one in (candidate, *settings.judges)):
+                plans[number] = _never_resumed(plans[number])
+        runs = _executed(plans)
+    return runs if isinstance(model, list | tuple) else runs[0]
 
 
-def score(source: Run | Scenarios, predictions: str | Path | None = None, **options: Any) -> Run:
-    """Score a stored run again, or a scenario's `predictions`: a table, or a HELM run folder."""
+def _never_resumed(plan: Plan) -> Plan:
+    """A function can change with no trace in its code, so only a named folder is resumed."""
+    return replace(plan, folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"), relatives=[])
+
+
+@taking(GradingOptions)
+def score(source: Run | Scenarios, predictions: Any = None, **options: Unpack[GradingOptions]) -> Run:
+    """Score a stored run again, or a scenario's `predictions`: a table, a DataFrame or a HELM run folder."""
     with _file_errors():
-        return _executed(plan_scoring(source, predictions, settings_from(options)))
+        return _executed(plan_scoring(source, predictions, settings_from(options)))[0]
 
 
 def compare(*runs: Run | str | Path, metric: str | None = None, require_no_worse: float | None = None) -> Comparison:
@@ -96,57 +109,61 @@ def prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
             yield {**named, "id": instance.id, "prompt": instance.prompt, "reference": instance.reference}
 
 
-def plan_run(scenario: Scenarios, model: Model, settings: Settings, dry: bool = False) -> Plan:
+def plan_run(scenario: Scenarios, models: Sequence[Model], settings: Settings, dry: bool = False) -> list[Plan]:
     from minimed.importers.baselines import from_baseline
-    from minimed.runs.plan import make_plan
+    from minimed.runs.planning import make_plans
 
+    if not models:
+        raise InputError("Name at least one model.")
     benchmarks = _selected(_loaded(scenario, settings, dry), settings)
-    if isinstance(model, str) and model.startswith("baseline/"):
-        model = from_baseline(model, benchmarks)
-    return make_plan(benchmarks, model, settings, dry)
+    candidates = [
+        from_baseline(model, benchmarks) if isinstance(model, str) and model.startswith("baseline/") else model
+        for model in models
+    ]
+    return make_plans(benchmarks, candidates, settings, dry)
 
 
-def plan_scoring(
-    source: Run | Scenarios, predictions: str | Path | None, settings: Settings, dry: bool = False
-) -> Plan:
+def plan_scoring(source: Run | Scenarios, predictions: Any, settings: Settings, dry: bool = False) -> list[Plan]:
     from minimed.store.run import Run
 
     for name in ("reasoning", "max_tokens", "probabilities", "system", "params"):
         if getattr(settings, name):
             raise InputError(f"Scoring writes no replies, so `{name}` does not apply.")
     if predictions is not None and not isinstance(source, Run):
-        return _plan_predictions(source, Path(predictions).expanduser(), settings, dry)
-    if not predictions and (isinstance(source, Run) or (isinstance(source, str | Path) and Path(source).exists())):
+        return _plan_predictions(source, source_of("predictions", predictions), settings, dry)
+    if predictions is None and (isinstance(source, Run) or (isinstance(source, str | Path) and Path(source).exists())):
         return _plan_rescoring(source, settings, dry)
     raise InputError("Give either a run folder, or a scenario with --predictions PATH.")
 
 
-def _plan_rescoring(source: Run | str | Path, settings: Settings, dry: bool) -> Plan:
+def _plan_rescoring(source: Run | str | Path, settings: Settings, dry: bool) -> list[Plan]:
     from minimed.importers.stored import from_run, open_run
-    from minimed.runs.plan import make_plan
+    from minimed.runs.planning import make_plans
 
-    if (settings.data and not settings.columns) or settings.truncate or settings.skip_bad_rows:
+    if ((settings.data or settings.rows) and not settings.columns) or settings.truncate or settings.skip_bad_rows:
         raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")
     run = open_run(source)
     benchmarks, recording = from_run(run)
     benchmarks = with_columns(benchmarks, replace(settings, offline=settings.offline or dry))
-    return make_plan(_selected(benchmarks, settings), recording, settings, dry, run)
+    return make_plans(_selected(benchmarks, settings), [recording], settings, dry, run)
 
 
-def _plan_predictions(scenario: Scenarios, path: Path, settings: Settings, dry: bool) -> Plan:
+def _plan_predictions(
+    scenario: Scenarios, source: Path | list[dict[str, Any]], settings: Settings, dry: bool
+) -> list[Plan]:
     from minimed.importers.helm import STATE, from_helm
     from minimed.importers.predictions import from_table
-    from minimed.runs.plan import make_plan
+    from minimed.runs.planning import make_plans
 
     everything = _loaded(scenario, settings, dry)
-    if path.is_dir() or path.name == STATE:
-        ran, recording = from_helm(path, everything)
-        return make_plan(_selected(ran, settings), recording, settings, dry)
+    if isinstance(source, Path) and (source.is_dir() or source.name == STATE):
+        ran, recording = from_helm(source, everything)
+        return make_plans(_selected(ran, settings), [recording], settings, dry)
     benchmarks = _selected(everything, settings)
-    recording, warnings = from_table(path, everything, benchmarks)
+    recording, warnings = from_table(source, everything, benchmarks)
     for warning in warnings:
         log.warning(warning)
-    return make_plan(benchmarks, recording, settings, dry)
+    return make_plans(benchmarks, [recording], settings, dry)
 
 
 def _loaded(scenario: Scenarios, settings: Settings, dry: bool = False) -> list[Benchmark]:
@@ -166,13 +183,14 @@ def _selected(benchmarks: Sequence[Benchmark], settings: Settings, allow_empty: 
     return [select(benchmark, settings) if benchmark.instances else benchmark for benchmark in benchmarks]
 
 
-def _executed(plan: Plan) -> Run:
+def _executed(plans: Sequence[Plan]) -> list[Run]:
     from minimed.runs.execution import execute
+    from minimed.runs.several import error_of
 
-    run, error = execute(plan)
-    if error:
+    endings = execute(plans)
+    if error := error_of(endings):
         raise error
-    return run
+    return [ending.run for ending in endings if ending.run]
 
 
 @contextmanager

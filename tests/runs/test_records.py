@@ -14,7 +14,7 @@ from minimed.settings import Settings
 
 
 def test_each_reply_in_the_journal_decides_what_is_wanted_next():
-    plan = plan_run("mtsamples_procedures", str, Settings(data=FIXTURES, judges=[str, repr], metrics=["jury"]))
+    (plan,) = plan_run("mtsamples_procedures", [str], Settings(data=FIXTURES, judges=[str, repr], metrics=["jury"]))
     question = plan.questions[0]
     assert [job.provisional for job in wanted(plan, {}, question)] == [False, True, True]
     assert wanted(plan, {question.job.key: minimed.Completion("", "blocked")}, question) == []

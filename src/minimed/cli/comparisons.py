@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from minimed.analysis.comparison import Comparison
+from minimed.analysis.comparison import Comparison, run_labels
 from minimed.analysis.differences import Difference, Standing
+from minimed.cli.summaries import groups_to_show
 from minimed.cli.tables import in_words, say, show_table
 from minimed.cli.terminal import tell
 from minimed.errors import counted
 from minimed.figures import dollars, interval, p_value, seconds
-from minimed.store.results import Estimate
+from minimed.store.results import Estimate, Result
+from minimed.store.run import Run
 
 TESTS = {
     "mcnemar_exact": "exact McNemar test",
@@ -41,6 +43,29 @@ def show_comparison(comparison: Comparison) -> None:
             say(f"This n can detect a difference of about {detectable:.3f} or more.")
         say()
     show_conclusions(comparison)
+
+
+def show_choice(comparison: Comparison, runs: Sequence[Run]) -> None:
+    """After a run of several models: only what the choice among them needs."""
+    summaries = dict(zip(run_labels(runs), (run.summary for run in runs), strict=True))
+    for scenario, standings in by_scenario(comparison).items():
+        show_ranking(standings)
+        _show_groups([next(r for r in summaries[s.run].headlines if r.scenario == scenario) for s in standings])
+    show_conclusions(comparison)
+
+
+def _show_groups(ranked: Sequence[Result]) -> None:
+    shown = {name for result in ranked for name in groups_to_show(result)}
+    if names := [name for name in ranked[0].slices if name in shown]:
+        metric = ranked[0].main.name
+        show_table(
+            [f"{metric} by rank", ">n", *(f">#{rank}" for rank in range(1, len(ranked) + 1))],
+            (
+                [name, ranked[0].slices[name].n, *(f"{r.slices[name].metrics[metric].mean:.2f}" for r in ranked)]
+                for name in names
+            ),
+        )
+        say()
 
 
 def show_conclusions(comparison: Comparison) -> None:

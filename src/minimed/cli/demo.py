@@ -44,9 +44,9 @@ def demo(as_json: bool, **flags: Any) -> None:
     from minimed.store.folder import to_json
 
     require_extra("local", "The demo")
-    grading = {"judges": JUDGES, "metrics": "exact_match,jury,rouge,bertscore", "probabilities": True}
+    flags |= {"judges": JUDGES, "metrics": "exact_match,jury,rouge,bertscore", "probabilities": True}
     with Progress() as progress:
-        run = api.evaluate(_benchmarks(), MODEL, progress=progress, **grading, **flags)
+        run = api.evaluate(_benchmarks(), MODEL, progress=progress, **flags)
     report = run.folder / "report.html"
     write_report([run], report, include_private_text=False)
     if as_json:

@@ -1,4 +1,4 @@
-"""The flags that several commands share."""
+"""The flags that several commands share, by topic."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -6,9 +6,30 @@ from typing import Any, TypeVar
 import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
+
+TOPICS = ("Models", "Data", "Grading", "Running", "Privacy", "Output")
+MODELS, DATA, GRADING, RUNNING, PRIVACY, OUTPUT = TOPICS
 
 
-def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+class _Option(click.Option):
+    def __init__(self, *names: Any, topic: str, **details: Any) -> None:
+        super().__init__(*names, **details)
+        self.topic = topic
+
+
+class ByTopic(click.Command):
+    """For a command with many options."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [parameter for parameter in self.get_params(ctx) if isinstance(parameter, click.Option)]
+        for topic in TOPICS:
+            records = [one.get_help_record(ctx) for one in options if getattr(one, "topic", OUTPUT) == topic]
+            with formatter.section(topic):
+                formatter.write_dl([record for record in records if record])
+
+
+def together(*decorators: Decorator) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -17,43 +38,54 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _number(flag: str, help: str, metavar: str = "N") -> Callable[[Any], Any]:
-    return click.option(flag, type=int, metavar=metavar, help=help)
+def option(topic: str, names: str, metavar: str, help: str, **details: Any) -> Decorator:
+    """With no metavar, a flag."""
+    details |= {"metavar": metavar} if metavar else {"is_flag": True}
+    return click.option(*names.split(), cls=_Option, topic=topic, help=help, **details)
 
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+as_json = option(OUTPUT, "--json as_json", "", "Print one JSON document.")
 limit = together(
-    _number("--limit", "Use HELM's sample of N instances."),
-    _number("--truncate", "Keep only the first CHARS characters of each note.", "CHARS"),
+    option(DATA, "--limit", "N", "Use HELM's sample of N instances.", type=int),
+    option(DATA, "--truncate", "CHARS", "Keep only the first CHARS characters of each note.", type=int),
 )
 data = together(
-    click.option("--data", metavar="PATH", help="The scenario's table or folder."),
-    click.option("--subset", metavar="helm", help="Use only the instances that HELM gets."),
-    click.option("--skip-bad-rows", is_flag=True, help="Go on without rows that cannot be read."),
-    click.option("--offline", is_flag=True, help="Reach only this machine, and download nothing."),
+    option(DATA, "--data", "PATH", "The scenario's table or folder."),
+    option(DATA, "--subset", "helm", "Use only the instances that HELM gets."),
+    option(DATA, "--skip-bad-rows", "", "Go on without rows that cannot be read."),
+    option(PRIVACY, "--offline", "", "Reach only this machine, and download nothing."),
 )
 columns = together(
-    click.option("--by", metavar="COLUMN", multiple=True, help="Slice every result by this column, such as sex."),
-    click.option("--cluster", metavar="COLUMN", help="Count rows with one value, such as a patient, as one."),
+    option(DATA, "--by", "COLUMN", "Slice every result by this column, such as sex.", multiple=True),
+    option(DATA, "--cluster", "COLUMN", "Count the rows that share a value, such as a patient, as one."),
 )
-grading = together(
-    click.option("--base-url", metavar="URL", help="The server of the model, and of judges of its provider."),
-    click.option("--judge", "judges", metavar="MODEL", multiple=True, help="A judge. Three are the convention."),
-    click.option("--judge-base-url", metavar="URL", help="The server of the judges."),
-    click.option("--jury", metavar="FILE", help="A YAML file of judges."),
-    click.option("--rubric", metavar="helm|FILE", help="HELM's judge prompt, or your own."),
-    click.option("--metrics", metavar="LIST", help="Of exact_match, jury, rouge, bertscore, FILE.py."),
-    click.option("--price", "prices", metavar="MODEL=IN,OUT", multiple=True, help="Dollars for a million tokens."),
+asking = together(
+    option(MODELS, "--system", "TEXT", "A system prompt for the candidate."),
+    option(MODELS, "--param params", "KEY=VALUE", "For its requests, such as temperature=0.7.", multiple=True),
+    option(MODELS, "--reasoning", "", "Give a model that thinks 4,000 tokens."),
+    option(MODELS, "--max-tokens", "N", "The reply's budget.  [default: 1 for a letter, else 512]", type=int),
+    option(MODELS, "--probabilities", "", "Get each option's probability, for AUROC and the Brier score."),
 )
+servers = together(
+    option(MODELS, "--base-url", "URL", "The server of the model, and of judges of its provider."),
+    option(MODELS, "--price prices", "MODEL=IN,OUT", "Dollars for a million tokens in and out.", multiple=True),
+)
+judges = together(
+    option(GRADING, "--judge judges", "MODEL[@URL]", "A judge. Three are the convention.", multiple=True),
+    option(GRADING, "--judge-base-url", "URL", "The server of the judges."),
+    option(GRADING, "--jury", "FILE", "A YAML file of judges."),
+    option(GRADING, "--rubric", "helm|FILE", "HELM's judge prompt, or your own."),
+)
+metrics = option(GRADING, "--metrics", "LIST", "Of exact_match, jury, rouge, bertscore, FILE.py.")
 running = together(
-    _number("--concurrency", "The most requests in flight for each model.  [default: adapts, up to 16]"),
-    click.option("--timeout", type=float, metavar="SECONDS", help="The wait for one reply.  [default: 300]"),
-    click.option("--patience", type=float, metavar="SECONDS", help="Give up a model that only fails.  [default: 30]"),
-    click.option("--out", metavar="DIR", help="The run folder.  [default: under runs/]"),
-    click.option("--no-cache", is_flag=True, help="Neither read nor fill the shared reply cache."),
-    click.option("--ask-again", is_flag=True, help="Ask once more for what was blocked, too long or rejected."),
-    click.option("--floor-rejected", is_flag=True, help="Give the floor score to prompts that the server refuses."),
-    click.option("--allow-host", "allow_hosts", metavar="HOST", multiple=True, help="Let HOST have private notes."),
-    click.option("--dry-run", is_flag=True, help="Show what would be sent, and where. Send nothing."),
+    option(RUNNING, "--concurrency", "N", "The most requests in flight for each model.  [default: up to 16]", type=int),
+    option(RUNNING, "--timeout", "SECONDS", "The wait for one reply.  [default: 300]", type=float),
+    option(RUNNING, "--patience", "SECONDS", "Give up a model that only fails.  [default: 30]", type=float),
+    option(RUNNING, "--no-cache", "", "Neither read nor fill the shared reply cache."),
+    option(RUNNING, "--ask-again", "", "Ask once more for what was blocked, too long or rejected."),
+    option(RUNNING, "--floor-rejected", "", "Give the floor score to prompts that the server refuses."),
+    option(PRIVACY, "--allow-host allow_hosts", "HOST", "Let HOST have private notes.", multiple=True),
+    option(OUTPUT, "--out", "DIR", "The run folder.  [default: under runs/]"),
+    option(OUTPUT, "--dry-run", "", "Show what would be sent, where, and at what cost. Send nothing."),
     as_json,
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,29 +12,34 @@ from minimed import api
 from minimed.cli import options
 from minimed.cli.terminal import Progress, tell
 from minimed.errors import InputError
-from minimed.settings import Settings, settings_from
+from minimed.options import settings_from
+from minimed.settings import Settings
 
 if TYPE_CHECKING:
     from minimed.runs.plan import Plan
+    from minimed.store.run import Run
 
+    Planner = Callable[[Settings, bool], list[Plan]]
 
-@click.command()
-@click.argument("scenarios", nargs=-1, required=True, metavar="SCENARIO...")
-@click.option("--model", required=True, metavar="MODEL", help="The candidate, as provider/name.")
-@click.option("--reasoning", is_flag=True, help="Give a model that thinks 4,000 tokens.")
-@click.option("--max-tokens", type=int, metavar="N", help="The reply's budget.  [default: 1 for a letter, else 512]")
-@click.option("--probabilities", is_flag=True, help="Get each option's probability, for AUROC and the Brier score.")
-@click.option("--system", metavar="TEXT", help="A system prompt for the candidate.")
-@click.option(
-    "--param", "params", metavar="KEY=VALUE", multiple=True, help="For its requests, such as temperature=0.7."
+shared = options.together(
+    options.servers, options.data, options.limit, options.columns, options.judges, options.metrics, options.running
 )
-@options.data
-@options.limit
-@options.columns
-@options.grading
-@options.running
-def run(scenarios: tuple[str, ...], model: str, **flags: Any) -> None:
-    """Run a model on scenarios. The same command resumes.
+
+
+@click.command(cls=options.ByTopic)
+@click.argument("scenarios", nargs=-1, required=True, metavar="SCENARIO...")
+@options.option(
+    options.MODELS,
+    "--model models",
+    "MODEL[@URL]",
+    "The candidate, as provider/name. Repeat it to rank several, each with a folder inside --out.",
+    required=True,
+    multiple=True,
+)
+@options.asking
+@shared
+def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> None:
+    """Run models on scenarios. The same command resumes.
 
     \b
     Examples:
@@ -42,17 +47,13 @@ def run(scenarios: tuple[str, ...], model: str, **flags: Any) -> None:
           --base-url http://localhost:11434/v1
       minimed run mtsamples_procedures --model openai/gpt-4.1 --jury jury.yaml
     """
-    _carry_out(partial(api.plan_run, scenarios, model), **flags)
+    _carry_out(partial(api.plan_run, scenarios, models), **flags)
 
 
-@click.command()
+@click.command(cls=options.ByTopic)
 @click.argument("source", metavar="RUN|SCENARIO")
-@click.option("--predictions", metavar="PATH", help="A table with id and response, or a HELM run folder.")
-@options.data
-@options.limit
-@options.columns
-@options.grading
-@options.running
+@options.option(options.MODELS, "--predictions", "PATH", "A table with id and response, or a HELM run folder.")
+@shared
 def score(source: str, predictions: str | None, **flags: Any) -> None:
     """Score a stored run again, or replies made elsewhere.
 
@@ -64,36 +65,71 @@ def score(source: str, predictions: str | None, **flags: Any) -> None:
     _carry_out(partial(api.plan_scoring, source, predictions), **flags)
 
 
-def _carry_out(planner: Callable[[Settings, bool], Plan], as_json: bool, dry_run: bool = False, **flags: Any) -> None:
-    from minimed.cli.summaries import show_notes, show_summary
+def _carry_out(planner: Planner, as_json: bool, dry_run: bool = False, **flags: Any) -> None:
+    from minimed.cli.summaries import show_traffic
     from minimed.runs.execution import execute
-    from minimed.store.folder import to_json
+    from minimed.runs.several import error_of
 
     if dry_run:
-        _show_dry_run(planner(settings_from(flags), True), as_json)
+        show_dry_run(planner(settings_from(flags), True), as_json)
         return
     with Progress() as progress:
-        run, error = execute(planner(settings_from(flags | {"progress": progress}), False))
+        endings = execute(planner(settings_from(flags | {"progress": progress}), False))
+    runs = [ending.run for ending in endings if ending.run]
+    if len(endings) > 1:
+        _show_several(runs, as_json)
+    elif runs:
+        _show_one(runs[0], as_json)
+    if error := error_of(endings):
+        raise error
+    show_traffic(runs)
+
+
+def _show_one(run: Run, as_json: bool) -> None:
+    from minimed.cli.summaries import show_summary, show_warnings
+    from minimed.store.folder import to_json
+
     if as_json:
         click.echo(to_json(run.summary, indent=2))
     elif run.summary.complete:
         show_summary(run.summary)
-    if error:
-        raise error
-    show_notes(run.summary)
+    if run.summary.complete:
+        show_warnings(run.summary)
 
 
-def _show_dry_run(plan: Plan, as_json: bool) -> None:
+def _show_several(runs: Sequence[Run], as_json: bool) -> None:
+    from minimed.cli.comparisons import show_choice
+    from minimed.store.folder import to_json
+
+    complete = [run for run in runs if run.summary.complete]
+    comparison = None
+    if len(complete) > 1:
+        try:
+            comparison = api.compare(*complete)
+        except InputError as error:  # as when a judge's server changed its model in mid-run
+            tell(f"Warning: The runs cannot be compared. {error}")
+    if as_json:
+        click.echo(to_json({"runs": [run.summary for run in runs], "comparison": comparison}, indent=2))
+        for warning in comparison.warnings if comparison else ():
+            tell(f"Warning: {warning}")
+    elif comparison:
+        show_choice(comparison, complete)
+    else:
+        for run in complete:
+            _show_one(run, as_json=False)
+
+
+def show_dry_run(plans: Sequence[Plan], as_json: bool) -> None:
     from minimed.cli.forecasts import show_forecasts
     from minimed.runs.forecast import forecast
     from minimed.store.folder import to_json
 
-    expected = forecast(plan)
+    expected = list(map(forecast, plans))
     if as_json:
-        click.echo(to_json(expected, indent=2))
+        click.echo(to_json(expected[0] if len(expected) == 1 else {"runs": expected}, indent=2))
     else:
-        show_forecasts([expected])
-    for warning in expected.warnings:
+        show_forecasts(expected)
+    for warning in dict.fromkeys(warning for one in expected for warning in one.warnings):
         tell(f"Warning: {warning}")
-    if expected.refused:
-        raise InputError("\n".join(expected.refused))
+    if refused := dict.fromkeys(text for one in expected for text in one.refused):
+        raise InputError("\n".join(refused))

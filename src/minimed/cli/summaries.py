@@ -1,7 +1,8 @@
 """One run's results in the terminal."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from minimed.analysis.notices import warnings_of
 from minimed.cli.tables import in_words, say, show_table
@@ -9,6 +10,7 @@ from minimed.cli.terminal import tell
 from minimed.errors import counted
 from minimed.figures import dollars, interval, seconds, tokens
 from minimed.store.results import Estimate, JuryStats, Result, Summary
+from minimed.store.run import Run
 from minimed.types import FLOORED
 
 MOST_GROUPS = 6
@@ -30,18 +32,13 @@ def _main_row(result: Result, name: str) -> list[object]:
 
 
 def _result_rows(result: Result) -> Iterator[list[object]]:
-    main, *others = result.declared.values()
+    main, (_, *others) = result.main, result.figures.items()
     name = f"{result.title}, mean of {result.conditions} conditions" if result.conditions else result.title
     yield _main_row(result, name)
-    for score in others:
-        if score.prominence != "detail":
-            yield _metric_row("", "", score.name, result.metrics[score.name])
-    if screening := result.choice and result.choice.screening:
-        for figure in ("sensitivity", "specificity", "ppv"):
-            found = getattr(screening, figure)
-            yield _metric_row("", "", figure, found) if found else ["", "", figure, "none"]
-    if result.choice and result.choice.auroc:
-        yield _metric_row("", "", "auroc", result.choice.auroc)
+    for metric, found in others:
+        yield _metric_row("", "", metric, found)
+    if result.choice and result.choice.screening and not result.choice.screening.ppv:
+        yield ["", "", "ppv", "none"]
     for status in FLOORED:
         if n := result.statuses.get(status):
             yield [f"  {status}", n]
@@ -115,11 +112,22 @@ def _show_jury(scenario: str, jury: JuryStats) -> None:
     say(f"{counted(sum(jury.fallbacks.values()), 'instance')} took the {jury.floor} fallback{why}.")
 
 
-def show_notes(summary: Summary) -> None:
+def show_warnings(summary: Summary) -> None:
     for warning in warnings_of(summary):
         tell(f"Warning: {warning}")
-    uses = [summary.model, *summary.judges]
+
+
+def show_traffic(runs: Sequence[Run]) -> None:
+    uses = [use for run in runs for use in (run.summary.model, *run.summary.judges)]
     new, folder, cache = (sum(getattr(use, key) for use in uses) for key in ("received", "from_folder", "from_cache"))
     reused = f" ({folder:,} from the run folder, {cache:,} from the cache)" if folder + cache else ""
     tell(f"Replies: {new:,} new, {folder + cache:,} reused{reused}.")
-    tell(f"Saved in {summary.folder}")
+    # As a shell takes them, for `minimed report`.
+    tell(f"Saved in {runs[0].folder if len(runs) == 1 else _pattern([run.folder for run in runs])}")
+
+
+def _pattern(folders: Sequence[Path]) -> str:
+    parent = folders[0].parent
+    if set(parent.glob("[!.]*")) == set(folders):
+        return str(parent / "*")
+    return " ".join(map(str, folders))

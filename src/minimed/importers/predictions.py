@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from minimed.clients.recording import Recording
 from minimed.errors import InputError, counted, quote, several
@@ -23,9 +24,10 @@ def imported(name: str, replies: Mapping[tuple[str, str], Completion]) -> Record
 
 
 def from_table(
-    path: Path, everything: Sequence[Benchmark], selected: Sequence[Benchmark]
+    source: Path | Sequence[Mapping[str, Any]], everything: Sequence[Benchmark], selected: Sequence[Benchmark]
 ) -> tuple[Recording, list[str]]:
     """Every selected instance needs a reply. Replies to instances outside a subset or cap are no error."""
+    path = source if isinstance(source, Path) else Path("DataFrame")
     table = Table(path, ["id", "response"], optional=["scenario", "status", *SHOWN_TO_MODEL])
     # Each instance as it was loaded, and as --truncate leaves it.
     known: defaultdict[Place, list[Instance]] = defaultdict(list)
@@ -35,7 +37,7 @@ def from_table(
     replies: dict[Place, Completion] = {}
     faults: dict[str, list[str]] = {"unknown": [], "repeated": [], "missing": [], "null or failed": []}
     strangers = []
-    for row in table:
+    for row in table if isinstance(source, Path) else table.of_records(source):
         key = _key(path, row, everything)
         if key is None:
             continue

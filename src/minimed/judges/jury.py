@@ -52,7 +52,7 @@ def read_jury(settings: Settings, dry: bool) -> tuple[list[Seat], str | Path | N
             if is_plugin(judge.model):
                 raise InputError(f"{path}: a jury file runs no code. Name a Python judge with --judge.")
             if judge.api_key_env and judge.api_key_env not in os.environ:
-                unset = f"{path}: the `api_key_env` of {judge.model} is not set. Set that variable."
+                unset = f"{path}: the `api_key_env` of {judge.model.partition('@')[0]} is not set. Set that variable."
                 if not dry:
                     raise InputError(unset)
                 log.warning(unset)

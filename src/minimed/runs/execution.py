@@ -1,18 +1,21 @@
-"""A plan carried out, from claiming its folder to writing its results."""
+"""Plans carried out, from claiming their folders to writing their results."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from threading import Event
 
 from minimed.analysis.summary import Scored, summarise
 from minimed.clients.failures import Fault
 from minimed.clients.prices import Tariff
 from minimed.errors import IncompleteRun, InputError, MinimedError, counted
+from minimed.local.devices import COMPUTE
 from minimed.runs.pipeline import Failed, Pipeline
 from minimed.runs.plan import Plan, Task
 from minimed.runs.records import model_uses, records
 from minimed.runs.replies import Replies
 from minimed.runs.scoring import Scorer
+from minimed.runs.several import Ending, side_by_side
 from minimed.runs.usage import usage_of
 from minimed.store.folder import claim, write_refusals, write_results
 from minimed.store.results import ModelUse, Record
@@ -21,28 +24,37 @@ from minimed.store.run import Run
 CAUSES_SHOWN = 3
 
 
-def execute(plan: Plan) -> tuple[Run, MinimedError | None]:
-    """The run, and the error that keeps it from being a result."""
-    if refusals := plan.objections() or plan.missing_keys():
-        raise InputError("\n".join(refusals))
+def execute(plans: Sequence[Plan]) -> list[Ending]:
+    """Side by side. What can be refused for any of them is refused before the first request."""
+    refusals = [text for plan in plans for text in plan.objections()]
+    if refusals := refusals or [text for plan in plans for text in plan.missing_keys()]:
+        raise InputError("\n".join(dict.fromkeys(refusals)))
     with ExitStack() as stack:
-        for role in plan.roles:
+        for role in dict.fromkeys(role for plan in plans for role in plan.roles):
             role.client.prepare()
             stack.callback(role.client.close)
-        requests = [question.job.key for question in plan.questions]
-        stack.enter_context(claim(plan.folder, plan.identity, requests, [task.benchmark for task in plan.tasks]))
-        scorer = stack.enter_context(closing(Scorer(plan)))
-        try:
-            return _carry_out(plan, scorer)
-        except OSError as error:
-            raise IncompleteRun(
-                f"{plan.folder}: cannot be written ({error.strerror}). Make room, then run the same command to resume."
-            ) from None
+        for plan in plans:
+            requests = [question.job.key for question in plan.questions]
+            stack.enter_context(claim(plan.folder, plan.identity, requests, [task.benchmark for task in plan.tasks]))
+        if len(plans) == 1:
+            return [_ending(plans[0], Event())]
+        return side_by_side(plans, _ending)
 
 
-def _carry_out(plan: Plan, scorer: Scorer) -> tuple[Run, MinimedError | None]:
+def _ending(plan: Plan, interrupted: Event) -> Ending:
+    try:
+        with closing(Scorer(plan)) as scorer:
+            return Ending(plan, *_carry_out(plan, scorer, interrupted))
+    except OSError as error:
+        cause = f"cannot be written ({error.strerror}). Make room, then run the same command to resume."
+        return Ending(plan, None, IncompleteRun(f"{plan.folder}: {cause}"))
+    except MinimedError as error:
+        return Ending(plan, None, error)
+
+
+def _carry_out(plan: Plan, scorer: Scorer, interrupted: Event) -> tuple[Run, MinimedError | None]:
     with closing(Replies(plan, writable=True)) as replies:
-        pipeline = Pipeline(plan, replies, scorer)
+        pipeline = Pipeline(plan, replies, scorer, interrupted)
         pipeline.run()
         journal = dict(replies.journal)  # a copy, since a stopped run may still have requests in flight
     advice = _keep_refusals(plan, list(pipeline.failed.values()))
@@ -85,7 +97,8 @@ def _conclude(
         for use in (model, *judges)
         for cause, n in list(use.missing.items())[:CAUSES_SHOWN]
     ]
-    summary = summarise([_scored(task, found) for task in plan.tasks], model, judges, failures, plan.spent_flags)
+    with COMPUTE:  # it imports SciPy and scikit-learn
+        summary = summarise([_scored(task, found) for task in plan.tasks], model, judges, failures, plan.spent_flags)
     run = Run(plan.folder, replace(summary, folder=str(plan.folder)))
     write_results(plan.folder, run.summary, found)
     if failures:

@@ -91,7 +91,7 @@ class Lane:
             if (early := tickets[0].due - time.monotonic()) > 0:
                 self.closed.wait(early)
             rest = 0.0
-            with self.role.client.turn():
+            with self.role.gate, self.role.client.turn():
                 tickets += self._more(len(tickets))  # which came while it waited
                 if self.closed.is_set():
                     self._enqueue(tickets)

@@ -1,5 +1,6 @@
 """Fill in what the journal lacks. Each reply goes to its judges and metrics as soon as it arrives."""
 
+import threading
 import time
 from collections import Counter, deque
 from dataclasses import dataclass
@@ -30,7 +31,8 @@ class Failed:
 
 
 class Pipeline:
-    def __init__(self, plan: Plan, replies: Replies, scorer: Scorer) -> None:
+    def __init__(self, plan: Plan, replies: Replies, scorer: Scorer, interrupted: threading.Event) -> None:
+        self.interrupted = interrupted  # Ctrl-C reaches only the main thread
         self.plan, self.replies, self.scorer, self.watch = plan, replies, scorer, Watch(plan)
         self.outcomes: SimpleQueue[Outcome] = SimpleQueue()
         self.lanes = {role: self._lane(role) for role in (plan.candidate, *plan.judges)}
@@ -103,6 +105,8 @@ class Pipeline:
 
     def _collect(self) -> None:
         while True:
+            if self.interrupted.is_set():
+                raise KeyboardInterrupt
             self._stop(self.watch.alarm(final=False))
             if self.scorer.error:
                 self._stop(IncompleteRun("A metric failed."))  # the scorer raises the cause

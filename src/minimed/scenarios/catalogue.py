@@ -69,9 +69,9 @@ def with_columns(benchmarks: Sequence[Benchmark], settings: Settings) -> list[Be
 
 def _loaded_again(benchmark: Benchmark, columns: Sequence[str], settings: Settings) -> Benchmark:
     spec, stored = benchmark.recipe or (benchmark.name, "")
-    data = settings.data or (Path(stored) if stored else None)
+    data = settings.data or (Path(stored) if stored and not settings.rows else None)
     is_known = spec.partition(":")[0] in NAMES or spec.lower().endswith(YAML)
-    if not is_known or not (data or benchmark.recipe or spec in PINS) or (data and not data.exists()):
+    if not is_known or not (data or settings.rows or benchmark.recipe or spec in PINS) or (data and not data.exists()):
         cure = "Pass its table as --data" if is_known else "Add the option to the command or call that loaded it"
         raise InputError(f"{benchmark.name} was loaded without a column named {columns[0]}. {cure}.")
     skipped = "bad_row" in benchmark.about.funnel.dropped
@@ -137,6 +137,8 @@ def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario 
     spec = str(choice)
     name, _, arguments = spec.partition(":")
     if (name := ALIASES.get(name, name)) in NAMES:
+        if spec == "clear" and settings.rows is not None:
+            raise InputError("A DataFrame holds one condition. Say which, as in clear:condition=chronic_pain.")
         return _named(name, arguments, settings.data)
     if is_plugin(spec):
         scenario, _ = load_plugin(spec, "scenario")
@@ -180,6 +182,8 @@ def _load(scenario: Scenario | Benchmark, data: Path | None, settings: Settings)
     try:
         if isinstance(scenario, DescribedScenario):
             return _load_described(scenario.keeping(settings.columns), data, settings)
+        if settings.rows is not None:
+            raise InputError("A scenario of your own takes a path as `data`. Give it the DataFrame yourself.")
         return scenario.load(data, settings.skip_bad_rows)
     except (MinimedError, OSError):
         raise
@@ -188,6 +192,8 @@ def _load(scenario: Scenario | Benchmark, data: Path | None, settings: Settings)
 
 
 def _load_described(scenario: DescribedScenario, data: Path | None, settings: Settings) -> Benchmark:
+    if settings.rows is not None:
+        return scenario.from_records(settings.rows, "The DataFrame", settings.skip_bad_rows)
     recipe = scenario.spelling, str(data.resolve()) if data else ""
     if data is None and scenario.pin:
         data = fetch(scenario.pin, settings)

@@ -1,8 +1,10 @@
 """Scenarios that users describe in YAML."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from minimed.errors import InputError
 from minimed.files.config import cut_by_comments, read_config
@@ -34,7 +36,15 @@ class ScenarioFile(DescribedScenario):
         return self.name if self.built_in else str(self.path.resolve())
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
-        spec, benchmark = self.spec, self._read(data, skip_bad_rows)
+        return self._as_specified(self._read(data, skip_bad_rows))
+
+    def from_records(self, records: Iterable[Mapping[str, Any]], source: str, skip_bad_rows: bool) -> Benchmark:
+        if self.spec.notes:
+            return super().from_records(records, source, skip_bad_rows)
+        return self._as_specified(self._rows().from_records(records, source, skip_bad_rows))
+
+    def _as_specified(self, benchmark: Benchmark) -> Benchmark:
+        spec = self.spec
         rubric = read_text(self.path.parent / spec.rubric, MB)[0] if spec.rubric else ""
         if spec.rubric and not rubric.strip():
             raise InputError(f"{self.path}: its rubric {spec.rubric} is empty. Write it, or remove `rubric`.")
@@ -48,14 +58,17 @@ class ScenarioFile(DescribedScenario):
         source = data or self.path.parent / Path(spec.table or spec.notes or spec.dataset or "").expanduser()
         if spec.notes:
             return _Sections(self).load(source)
-        kept = [*spec.by, *filter(None, [spec.cluster]), *self.kept_columns]
-        rows = SpecifiedRows(self.name, spec, self.pin, self.built_in).keeping(kept)
+        rows = self._rows()
         if spec.dataset and not source.is_file():
             name = str(source) if data or source.exists() else spec.dataset
             records = read_dataset(name, spec.config, spec.split, self.offline, rows.means_numbers)
             return rows.from_records(records, name, skip_bad_rows)
         # A built-in file's `table` is only a name to look for under --data.
         return rows.load(data if self.built_in else source, skip_bad_rows)
+
+    def _rows(self) -> SpecifiedRows:
+        kept = [*self.spec.by, *filter(None, [self.spec.cluster]), *self.kept_columns]
+        return SpecifiedRows(self.name, self.spec, self.pin, self.built_in).keeping(kept)
 
     def _warnings(self) -> list[str]:
         warnings = cut_by_comments(self.path)

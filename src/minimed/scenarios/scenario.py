@@ -1,12 +1,13 @@
 """What a scenario says of itself, so that no other layer needs to know its name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from minimed.errors import InputError
 from minimed.sources.downloads import Pin
 from minimed.types import About, Benchmark, Instance
 
@@ -27,6 +28,9 @@ class DescribedScenario(ABC):
 
     @abstractmethod
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark: ...
+
+    def from_records(self, records: Iterable[Mapping[str, Any]], source: str, skip_bad_rows: bool) -> Benchmark:
+        raise InputError(f"{self.name} reads a folder of notes, not a table. Give the folder's path as `data`.")
 
     @property
     def spelling(self) -> str:

@@ -32,6 +32,12 @@ def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[K
         raise InputError(f"{folder}: holds another run. These differ: {several(differences)}. Give --out a new folder.")
 
 
+def check_parent(folder: Path) -> None:
+    """It is to hold a run folder for each of several models."""
+    if folder.is_file() or (folder / IDENTITY).exists():
+        raise InputError(f"{folder}: is a file or one model's run. For several models, give --out another folder.")
+
+
 def _check_without_identity(folder: Path, requests: Iterable[Key]) -> None:
     """A journal that answers this run's requests shows whose folder it is, and its replies need not be bought again."""
     if answered := {(key.name, key.request) for key, _ in read_journal(folder)}:

@@ -32,8 +32,21 @@ def identity_of(benchmarks: Sequence[Benchmark], model: str, source: Run | None)
 def default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], distinct: object) -> Path:
     names = list(dict.fromkeys(benchmark.about.group or benchmark.name for benchmark in benchmarks))
     title = names[0] if len(names) == 1 else f"{len(names)}-scenarios"
-    slug = "--".join(re.sub(r"[^\w.]+", "-", word).strip("-.")[:48] for word in (title, *words))
+    slug = "--".join(_slug(word)[:48] for word in (title, *words))
     return Path("runs", f"{slug}--{digest([distinct])[:8]}")
+
+
+def _slug(word: str) -> str:
+    return re.sub(r"[^\w.]+", "-", word).strip("-.")
+
+
+def folders_inside(out: Path, models: Sequence[tuple[str, str]]) -> list[Path]:
+    """Takes each model's name and endpoint. Those whose folders would be alike get a hash of both."""
+    slugs = [_slug(name)[-80:].lower() for name, _ in models]
+    return [
+        out / (slug if slugs.count(slug) == 1 else f"{slug}--{digest(model)[:8]}")
+        for slug, model in zip(slugs, models, strict=True)
+    ]
 
 
 def part_folder(whole: Path, selection: object) -> Path:

@@ -1,0 +1,155 @@
+"""Everything that can be decided, and refused, before the first request."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from minimed.errors import InputError, several
+from minimed.judges.jury import read_jury
+from minimed.judges.wording import rubric_for
+from minimed.metrics.catalogue import choose_metrics
+from minimed.runs.casting import cast_candidates, cast_judges, check_prices
+from minimed.runs.plan import Plan, Question, Task
+from minimed.runs.roles import Job, Judge, Role
+from minimed.settings import REASONING_TOKENS, Model, Settings
+from minimed.store.folder import check_folder, check_parent, holds_more
+from minimed.store.identity import default_folder, family_of, folders_inside, identity_of, part_folder
+from minimed.store.journal import imported_key
+from minimed.store.run import Run
+from minimed.types import Benchmark, Instance, Request, digest
+
+log = logging.getLogger("minimed")
+
+CHOICE_TOKENS, TEXT_TOKENS = 1, 512
+
+
+def make_plans(
+    benchmarks: Sequence[Benchmark], models: Sequence[Model], settings: Settings, dry: bool, source: Run | None = None
+) -> list[Plan]:
+    """One for each model. They share their judges and metrics."""
+    seats, rubric_choice = read_jury(settings, dry)
+    if rubric_choice and not seats:
+        raise InputError("A rubric needs judges. Pass --judge MODEL or --jury FILE.")
+    gradings = choose_metrics(benchmarks, settings, bool(seats), download=not dry)
+    candidates = cast_candidates(models, benchmarks, settings, source.summary.model if source else None)
+    downloads = replace(settings, offline=settings.offline or dry)
+    judged = [benchmark for benchmark in benchmarks if gradings[benchmark.name].judged]
+    rubrics = {benchmark.name: rubric_for(benchmark, rubric_choice, downloads) for benchmark in judged}
+    judges = cast_judges(seats, models, judged, settings) if judged else []
+    check_prices([*candidates, *judges], seats, settings)
+    if settings.probabilities and (without := [b.name for b in benchmarks if not b.choices]):
+        log.info("No options, so no probabilities: %s.", several(without))
+    plans = []
+    for candidate, out in zip(candidates, _outs(candidates, settings.out), strict=True):
+        weighed = _weighed(benchmarks, candidate, settings)
+        tasks = []
+        for benchmark in benchmarks:
+            name, budget = benchmark.name, _budget(benchmark, settings)
+            asked = _as_asked(benchmark, budget, candidate, settings)
+            tasks.append(Task(asked, budget, gradings[name], rubrics.get(name), name in weighed))
+        plans.append(_plan(tasks, candidate, judges, source, replace(settings, out=out)))
+    return plans
+
+
+def _outs(candidates: Sequence[Role], out: Path | None) -> Sequence[Path | None]:
+    if not out or len(candidates) == 1:
+        return [out] * len(candidates)
+    check_parent(out)
+    return folders_inside(out, [(role.name, role.client.endpoint) for role in candidates])
+
+
+def _plan(tasks: list[Task], candidate: Role, judges: list[Judge], source: Run | None, settings: Settings) -> Plan:
+    benchmarks = [task.benchmark for task in tasks]
+    identity = identity_of(benchmarks, candidate.name, source)
+    questions = [_question(task, instance, candidate) for task in tasks for instance in task.benchmark.instances]
+    usual = _default_folder(tasks, candidate, judges, source, identity, settings)
+    folder, relatives = _place(usual, benchmarks, settings)
+    if source and folder.resolve() == source.folder.resolve():
+        raise InputError(f"{folder}: scoring keeps the original run. Give --out a new folder.")
+    if source and not settings.no_cache:
+        relatives.append(source.folder)
+    check_folder(folder, identity, (question.job.key for question in questions))
+    if settings.out and holds_more(folder, benchmarks):
+        log.warning("%s: results on other instances are replaced. Their command restores them at no cost.", folder)
+    return Plan(tasks, questions, candidate, judges, source, identity, folder, relatives, settings)
+
+
+def _place(usual: Path, benchmarks: Sequence[Benchmark], settings: Settings) -> tuple[Path, list[Path]]:
+    """The run's folder, and the other default folders that hold replies of the same run."""
+    if settings.out:
+        return settings.out, []
+    folder = usual
+    if holds_more(usual, benchmarks):
+        folder = part_folder(usual, [[b.about.subset, b.about.limit] for b in benchmarks])
+    return folder, [other for other in family_of(usual) if other != folder]
+
+
+def _weighed(benchmarks: Sequence[Benchmark], candidate: Role, settings: Settings) -> set[str]:
+    """The benchmarks whose options' probabilities this run has."""
+    client = candidate.client
+    if client.recorded:
+        stored = {scenario for (scenario, _), reply in client.recorded.items() if reply.probabilities}
+        if settings.probabilities and not stored:
+            log.warning("%s has no probabilities, and goes without.", client.name)
+        return stored
+    if not settings.probabilities:
+        return set()
+    weighed = {benchmark.name for benchmark in benchmarks if benchmark.choices}
+    if weighed and not client.gives_probabilities:
+        raise InputError(f"{client.name} cannot give probabilities. Leave out --probabilities, or use hf/ or openai/.")
+    return weighed
+
+
+def _budget(benchmark: Benchmark, settings: Settings) -> int:
+    if settings.max_tokens:
+        return settings.max_tokens
+    usual = benchmark.about.max_tokens or (CHOICE_TOKENS if benchmark.choices else TEXT_TOKENS)
+    return max(usual, REASONING_TOKENS) if settings.reasoning else usual
+
+
+def _as_asked(benchmark: Benchmark, budget: int, candidate: Role, settings: Settings) -> Benchmark:
+    client = candidate.client
+    about = replace(benchmark.about, max_tokens=budget if client.obeys_budget else None, positive=benchmark.positive)
+    if client.recorded:  # replies made elsewhere keep what is known of their system prompt and parameters
+        return replace(benchmark, about=about)
+    system, parameters = settings.system or benchmark.system, dict(settings.params)
+    client.check(Request("", budget, system=system, parameters=parameters))
+    about = replace(about, system_hash=digest([system]) if system else "", parameters=parameters)
+    return replace(benchmark, about=about, system=system)
+
+
+def _question(task: Task, instance: Instance, candidate: Role) -> Question:
+    place = task.benchmark.name, instance.id
+    key = imported_key(*place) if place in candidate.client.recorded else None
+    request = Request(
+        instance.prompt,
+        task.max_tokens,
+        continuations=tuple(instance.options) if task.weighed else (),
+        system=task.benchmark.system,
+        parameters=task.benchmark.about.parameters,
+    )
+    job = Job(candidate, request, task.benchmark.about.private, filed_as=key)
+    return Question(task, instance, job)
+
+
+def _default_folder(
+    tasks: Sequence[Task],
+    candidate: Role,
+    judges: Sequence[Judge],
+    source: Run | None,
+    identity: object,
+    settings: Settings,
+) -> Path:
+    words, distinct = [candidate.name], identity
+    if source:  # each way of grading a run again gets a folder of its own
+        words.append("rescored")
+        grading = [
+            [t.rubric and t.rubric.label, [m.name for m in t.metrics], len(t.benchmark.instances)] for t in tasks
+        ]
+        distinct = [identity, [judge.name for judge in judges], grading]
+    elif not candidate.client.recorded:
+        distinct = [identity, candidate.client.endpoint]
+    if settings.no_cache:  # asks for new replies, which the usual folder's journal would not give
+        words.append("no-cache")
+    return default_folder([task.benchmark for task in tasks], words, distinct)

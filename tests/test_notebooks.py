@@ -1,0 +1,78 @@
+import inspect
+import subprocess
+import sys
+from dataclasses import fields
+
+import pandas as pd
+import pytest
+from kit import FIXTURES, SECRET, bmt_table, knowing
+
+import minimed
+from minimed.options import Options
+from minimed.settings import Settings
+
+
+def test_a_dataframe_gives_what_its_file_gives_and_is_private(serve):
+    frame = pd.read_csv(bmt_table(24)).assign(
+        sex=pd.Categorical(["F", "M"] * 12), mrn=pd.array([*range(12)] * 2, "Int64")
+    )
+    run = minimed.evaluate("shc_bmt_med", knowing(20), data=frame.set_index("mrn"), by="sex", cluster="mrn")
+    assert minimed.compare(minimed.evaluate("shc_bmt_med", knowing(20), data="bmt.csv"), run).comparisons[0].ties == 24
+    flat = run.to_pandas()
+    assert flat.groupby("sex")["exact_match"].mean().tolist() == [10 / 12, 10 / 12] and flat["mrn"].nunique() == 12
+    assert not flat.map(lambda cell: isinstance(cell, dict | list)).any(axis=None)
+    with pytest.raises(minimed.InputError, match="allow-host"):
+        minimed.evaluate("shc_bmt_med", "openai/m", data=frame, base_url=serve().remote_url)
+
+
+def test_a_dataframe_serves_a_condition_a_scenario_file_and_predictions():
+    frame = pd.DataFrame({"text": ["In a shelter.", "Owns a flat."], "result_human": [1.0, 0.0]})
+    replies = pd.DataFrame({"id": [2, 1], "response": ["B", "C"]})
+    run = minimed.score("clear:condition=homelessness", replies, data=frame)
+    assert [record.scores["exact_match"] for record in run.instances] == [0, 1]
+    assert minimed.score("clear:condition=homelessness", run.to_pandas(), data=frame).instances == run.instances
+    assert len(minimed.load("shc_gip_med", data=pd.read_csv(bmt_table(3)))) == 3
+
+
+@pytest.mark.parametrize(
+    ("scenario", "change", "said"),
+    [
+        ("shc_bmt_med", lambda frame: frame.assign(label=["A", pd.NA, "B"]), "row 2"),
+        ("shc_bmt_med", lambda frame: frame.drop(columns="label"), "no column named label"),
+        ("shc_bmt_med", lambda frame: frame[["label", *frame]], "two columns"),
+        ("shc_bmt_med", lambda frame: frame[:0], "no data rows"),
+        ("shc_bmt_med", lambda frame: frame["context"], "a path or a pandas DataFrame"),
+        ("clear", lambda frame: frame, "one condition"),
+        ("mtsamples_replicate", lambda frame: frame, "folder of notes"),
+    ],
+)
+def test_a_bad_dataframe_gets_a_clear_error(scenario, change, said):
+    with pytest.raises(minimed.InputError, match=said) as raised:
+        minimed.load(scenario, data=change(pd.read_csv(bmt_table(3))))
+    assert SECRET not in str(raised.value)
+
+
+def test_runs_and_comparisons_display_as_tables_in_which_names_stay_text():
+    runs = [minimed.evaluate("shc_bmt_med", knowing(n), data=bmt_table(), out=f"<b>{n}") for n in (3, 12)]
+    shown = [runs[0]._repr_html_(), minimed.compare(*runs)._repr_html_()]
+    assert "<td>exact_match</td><td>0.250</td>" in shown[0] and "<td>sensitivity</td>" in shown[0]
+    assert "is better than" in shown[1]
+    assert all("&lt;b&gt;3" in html and "<b>" not in html and SECRET not in html for html in shown)
+
+
+def test_every_option_is_in_the_signature():
+    assert set(Options.__annotations__) == {field.name for field in fields(Settings)} - {"rows"}
+    assert list(inspect.signature(minimed.evaluate).parameters) == ["scenario", "model", *Options.__annotations__]
+    assert "by" in inspect.signature(minimed.load).parameters
+
+
+def test_pandas_stays_optional():
+    code = f"""
+import sys, minimed
+suite = minimed.load("clear", data={str(FIXTURES)!r})
+assert "pandas" not in sys.modules
+run = minimed.evaluate(suite, "baseline/majority")
+sys.modules["pandas"] = None
+run.to_pandas()"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "InputError: to_pandas needs pandas" in done.stderr
