@@ -1,12 +1,13 @@
 """The manual's commands and code, run as written."""
 
+import csv
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 from kit import FIXTURES, ROOT, records
-from servers import Raw
+from servers import Raw, chat
 
 from minimed.cli.main import cli as commands
 from minimed.clients import providers, remote
@@ -24,6 +25,10 @@ def minimed_lines(code):
     return [shlex.split(line.partition(" > ")[0])[1:] for line in lines if line.startswith("minimed ")]
 
 
+def as_the_shell_expands(word):
+    return sorted(Path().glob(word.replace("*", "[!.]*"))) if "*" in word else [word]
+
+
 def follow(page, cli, url=""):
     outputs = []
     for language, file, code in blocks(ROOT / "docs" / page):
@@ -32,7 +37,8 @@ def follow(page, cli, url=""):
         elif language == "python":
             exec(code, {})
         else:
-            outputs += [cli(*words).out for words in minimed_lines(code.replace("http://localhost:11434/v1", url))]
+            for words in minimed_lines(re.sub(r"http://localhost:\d+/v1", url, code)):
+                outputs.append(cli(*(found for word in words for found in as_the_shell_expands(word))).out)
     return outputs
 
 
@@ -43,6 +49,22 @@ def test_a_spreadsheet_becomes_a_result_in_under_ten_lines(cli, serve):
     assert [record["scores"]["exact_match"] for record in records("runs/llama")] == [1, 1, 1, 1]
     assert "+0.500" in outputs[3]
     assert "openai/llama3.2" in Path("report.html").read_text()
+
+
+def test_a_spreadsheet_with_patients_becomes_a_choice_and_a_gate(cli, serve):
+    table = (ROOT / "scenarios/chart_review.csv").read_text()
+    Path("chart_review.csv").write_text(table)
+
+    def model(seen):
+        (row,) = (row for row in csv.DictReader(table.splitlines()) if row["note"] in seen.prompt)
+        finds = {"qwen3": "FM", "llama3.2": "M", "gemma3": ""}[seen.model]
+        reply = "A" if row["smoker"] == "yes" and row["sex"] in finds else "B"
+        return chat(reply, usage={"prompt_tokens": 50, "completion_tokens": 1})
+
+    ranking, by_sensitivity, _, _, _, gate = follow("choosing.md", cli, serve(model).url)
+    assert re.search(r"gemma3 +0\.550 .* 0\.00 +1\.00 +none +\$0\.0054", ranking)
+    assert re.search(r"sex=F +20 +1\.00 +0\.60 +0\.60", ranking) and len(ranking.splitlines()) < 20
+    assert "qwen3 leads, but against openai/llama3.2 it is too close" in by_sensitivity and "Passed" in gate
 
 
 def test_the_python_page(cli):
