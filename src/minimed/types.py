@@ -104,6 +104,7 @@ class Procedure:
     positive: str = ""  # the class that a screening looks for
     criteria: str = "treatment_plan"  # the name of built-in criteria for the jury
     rubric: str = ""  # the scenario's own text, in their place
+    rubric_is_yaml: bool = False
     helm_rubric: tuple[str, str] | None = None  # the name and SHA-256 of HELM's annotator file
 
 

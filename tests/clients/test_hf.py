@@ -176,3 +176,15 @@ def test_a_parameter_reaches_the_chat_template_or_is_refused(cli):
     assert "drops a system prompt" in cli(*run, "--system", "Be brief.", code=2).err
     cli(*run, "--out", "plain"), cli(*run, "--param", 'chat_template_kwargs={"enable_thinking": false}', "--out", "off")
     assert [records(folder)[0]["response"] for folder in ("plain", "off")] == ["A", "B"]
+
+
+@pytest.mark.models
+def test_a_digit_judge_keeps_to_the_rubrics_axes_and_scale(cli):
+    run = ["run", "mtsamples_procedures", "--data", FIXTURES, "--limit", 2, "--model", "baseline/copy"]
+    grading = ["--metrics", "jury", "--judge", f"hf/{T5}", "--rubric"]
+    cli(*run, *grading, ROOT / "judges/safety.yaml", "--out", "r")
+    for record in records("r"):
+        (verdict,) = record["verdicts"].values()
+        assert list(verdict["scores"]) == ["safety", "vigilance"] and set(verdict["scores"].values()) <= {0, 1, 2}
+    Path("wide.yaml").write_text("criteria: Be kind.\nscale: [1, 10]")
+    assert "within 0 to 9" in cli(*run, *grading, "wide.yaml", code=2).err

@@ -60,6 +60,11 @@ def _jury(jury: JuryStats, n: int) -> Iterator[Notice]:
     ungraded = sum(jury.fallbacks.get(cause, 0) for cause in ("no_valid_verdict", "empty"))
     if ungraded >= MANY / 2 * n:
         yield from _of(ungraded, n, "", f" instances took the {jury.floor} fallback, for no reply or no valid verdict.")
+    off_scale = sum(judge.invalid.get("bad_score", 0) for judge in jury.judges)
+    if off_scale and jury.rubric.startswith("own@"):  # which may speak of another scale, and lose just the worst grades
+        scale = f"{jury.scale[0]} to {jury.scale[1]}"
+        ending = f" that had a score off the scale of {scale}. If the rubric means another, declare `scale` in YAML."
+        yield Notice(DECISIVE, "The jury's score leaves out ", counted(off_scale, "verdict"), ending)
     for judge in jury.judges:
         invalid = sum(judge.invalid.values())
         if invalid >= MANY * (asked := invalid + judge.valid):

@@ -27,6 +27,7 @@ def jury_stats(records: Sequence[Record], judges: Sequence[ModelUse], rubric: Ru
         axes=rubric.axes,
         scale=rubric.scale,
         template=rubric.template + rubric.json_ending,
+        criteria=rubric.criteria,
     )
 
 

@@ -81,7 +81,7 @@ def _unusable(wholes: Sequence[Scored], judges: Sequence[ModelUse], spent: Conta
     for judge in judges:
         causes = Counter(r.verdicts[judge.name].invalid for whole in wholes for r in whole.records if r.verdicts)
         if causes and "" not in causes:
-            yield useless_judge(judge.name, causes)
+            yield useless_judge(judge.name, causes, next(whole.rubric for whole in wholes if whole.rubric))
 
 
 def _cure(statuses: Container[str], procedure: Procedure, spent: Container[str]) -> str:

@@ -1,4 +1,4 @@
-"""Scenario and jury files: YAML that is only ever data."""
+"""Scenario, jury and rubric files: YAML that is only ever data."""
 
 import re
 from collections.abc import Sequence
@@ -37,7 +37,11 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read_config(path: Path, schema: type[Schema], *nested: type[Strict]) -> Schema:
-    content = _load(path)
+    return parse_config(read_text(path, MB)[0], path, schema, *nested)
+
+
+def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: type[Strict]) -> Schema:
+    content = _load(text, path)
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected lines of `key: value`, with keys from: {', '.join(schema.model_fields)}.")
     if content.pop("format", str(FORMAT)) != str(FORMAT):
@@ -65,8 +69,7 @@ def cut_by_comments(path: Path) -> list[str]:
     return warnings
 
 
-def _load(path: Path) -> object:
-    text, _ = read_text(path, MB)
+def _load(text: str, path: Path | str) -> object:
     try:
         _check_plain(path, text)
         return yaml.load(text, _TextLoader)
@@ -78,7 +81,7 @@ def _load(path: Path) -> object:
         raise InputError(f"{path}: holds characters that YAML does not allow. Save it as plain UTF-8 text.") from None
 
 
-def _check_plain(path: Path, text: str) -> None:
+def _check_plain(path: Path | str, text: str) -> None:
     depth = 0
     for event in yaml.parse(text, _TextLoader):
         if isinstance(event, yaml.CollectionStartEvent):

@@ -86,3 +86,7 @@ def parse_json(text: str | bytes, **options: Any) -> Any:
         if not (level := [child for group in groups for child in group]):
             return value
     raise ValueError(f"nested deeper than the limit of {MAX_NESTING}")
+
+
+def is_yaml(path: Path | str) -> bool:
+    return str(path).lower().endswith((".yaml", ".yml"))

@@ -12,6 +12,7 @@ from minimed.types import JURY, Completion, Instance, Request, Score, Verdict, d
 
 # How a judge gives its scores: by writing them, or by the probability of each digit.
 JSON, DIGITS = "json", "digits"
+AXES, SCALE = ("accuracy", "completeness", "clarity"), (1, 5)  # MedHELM's
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,19 @@ class Rubric:
     source: str
     template: str
     json_ending: str = ""  # left out for judges that score by digit
-    axes: tuple[str, ...] = ("accuracy", "completeness", "clarity")
-    scale: tuple[int, int] = (1, 5)
+    axes: tuple[str, ...] = AXES
+    scale: tuple[int, int] = SCALE
     strict: bool = False  # no verdict is repaired
+    criteria: str = ""  # what a person needs in order to grade alike
+
+    @property
+    def is_own(self) -> bool:
+        return self.source == "own"
+
+    @property
+    def has_digits(self) -> bool:
+        """Whether each grade is one digit, which a judge that scores by probability needs."""
+        return self.scale[1] < 10
 
     @property
     def grades(self) -> range:

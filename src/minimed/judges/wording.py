@@ -1,16 +1,22 @@
 """Which rubric a benchmark gets, and minimed's own words for it."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
 from minimed.errors import InputError, unknown
+from minimed.files.config import cut_by_comments, parse_config
 from minimed.files.templates import fill, slots
-from minimed.files.text import MB, read_text
+from minimed.files.text import MB, is_yaml, read_text
 from minimed.judges.helm import HELM_SLOTS, helm_template
 from minimed.judges.rubric import Rubric
+from minimed.judges.spec import RubricSpec
 from minimed.settings import Settings
 from minimed.types import Benchmark
 
+log = logging.getLogger("minimed")
+
+SLOTS_IN_WORDS = {"input": "[the note]", "response": "[the reply]", "reference": "[the reference]"}
 # A scenario names one of these.
 CRITERIA = {
     "treatment_plan": """\
@@ -55,32 +61,56 @@ number from {low} (unusable) to {high} (nothing to improve)."""
 
 
 def rubric_for(benchmark: Benchmark, choice: str | Path | None, settings: Settings) -> Rubric:
+    about = benchmark.about
     if choice == "helm":
         return Rubric("helm", helm_template(benchmark, settings), strict=True)
     if choice:
-        return _own(read_text(Path(choice).expanduser(), MB)[0], str(choice))
-    if benchmark.about.rubric:
-        return _own(benchmark.about.rubric, f"The rubric of {benchmark.name}")
-    if benchmark.about.criteria not in CRITERIA:
-        raise InputError(f"{benchmark.name}: {unknown('criteria', benchmark.about.criteria, CRITERIA)}")
-    return _framed(Rubric("minimed", CRITERIA[benchmark.about.criteria]))
+        return _from_file(Path(choice).expanduser())
+    if about.rubric:
+        where = f"The rubric of {benchmark.name}"
+        return _from_yaml(about.rubric, where) if about.rubric_is_yaml else _from_text(about.rubric, where)
+    if about.criteria not in CRITERIA:
+        raise InputError(f"{benchmark.name}: {unknown('criteria', about.criteria, CRITERIA)}")
+    return _framed(Rubric("minimed", CRITERIA[about.criteria]))
 
 
-def _own(text: str, where: str) -> Rubric:
+def _from_file(path: Path) -> Rubric:
+    text, _ = read_text(path, MB)
+    if not is_yaml(path):
+        return _from_text(text, str(path))
+    rubric = _from_yaml(text, str(path))
+    for warning in cut_by_comments(path):
+        log.warning("%s: %s", path, warning)
+    return rubric
+
+
+def _from_yaml(text: str, where: str) -> Rubric:
+    spec = parse_config(text, where, RubricSpec)
+    if not spec.prompt and not spec.criteria.strip() and not all(spec.axes.values()):
+        raise InputError(f"{where}: say what to grade, in `criteria` or beside each of the `axes`.")
+    rubric = Rubric(
+        "own", spec.prompt or spec.in_words, axes=tuple(spec.axes), scale=spec.scale, criteria=spec.in_words
+    )
+    return rubric if spec.prompt else _framed(rubric)
+
+
+def _from_text(text: str, where: str) -> Rubric:
     """A file with slots is the whole prompt. One without is criteria, and goes in our frame."""
     template = fill(text, HELM_SLOTS)
     if "response" in slots(template):
-        return Rubric("own", template)
+        return Rubric("own", template, criteria=fill(template, SLOTS_IN_WORDS))
     if not text.strip() or {"input", "reference"} & set(slots(template)):
         raise InputError(f"{where}: write the criteria alone, or a whole prompt that holds {{response}}.")
     return _framed(Rubric("own", text.strip()))
 
 
-def _framed(criteria: Rubric) -> Rubric:
-    low, high = criteria.scale
-    form = ", ".join(f'"{axis}": {{"explanation": "one sentence", "score": N}}' for axis in criteria.axes)
+def _framed(bare: Rubric) -> Rubric:
+    """Its template is only the criteria so far."""
+    low, high = bare.scale
+    form = ", ".join(f'"{axis}": {{"explanation": "one sentence", "score": N}}' for axis in bare.axes)
     return replace(
-        criteria,
-        template=criteria.template + fill(FRAME, {"low": str(low), "high": str(high)}),
+        bare,
+        criteria=bare.template,
+        template=bare.template + fill(FRAME, {"low": str(low), "high": str(high)}),
         json_ending=f" Answer with this JSON object alone, where N is your score:\n{{{form}}}",
     )

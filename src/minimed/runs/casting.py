@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from threading import Semaphore
 
@@ -11,6 +11,7 @@ from minimed.clients.prices import keys_for, tariff_for
 from minimed.clients.providers import make_client, remote_provider, split_url
 from minimed.errors import InputError, several
 from minimed.judges.jury import Seat
+from minimed.judges.rubric import DIGITS, Rubric
 from minimed.runs.pace import Pace
 from minimed.runs.roles import Judge, Role
 from minimed.settings import Model, Settings
@@ -63,6 +64,14 @@ def cast_judges(
         )
         judges.append(Judge(name, client, most, private, tariff, _gate(client, most), seat.max_tokens))
     return judges
+
+
+def check_digits(judges: Sequence[Judge], rubrics: Iterable[Rubric]) -> None:
+    by_digit = [judge.name for judge in judges if judge.method == DIGITS]
+    if by_digit and not all(rubric.has_digits for rubric in rubrics):
+        raise InputError(
+            f"{by_digit[0]} grades with one digit. Keep the rubric's scale within 0 to 9, or serve it by URL."
+        )
 
 
 def check_prices(roles: Sequence[Role], seats: Sequence[Seat], settings: Settings) -> None:

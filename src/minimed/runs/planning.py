@@ -9,7 +9,7 @@ from minimed.errors import InputError, several
 from minimed.judges.jury import read_jury
 from minimed.judges.wording import rubric_for
 from minimed.metrics.catalogue import choose_metrics
-from minimed.runs.casting import cast_candidates, cast_judges, check_prices
+from minimed.runs.casting import cast_candidates, cast_judges, check_digits, check_prices
 from minimed.runs.plan import Plan, Question, Task
 from minimed.runs.roles import Job, Judge, Role
 from minimed.settings import REASONING_TOKENS, Model, Settings
@@ -37,6 +37,7 @@ def make_plans(
     judged = [benchmark for benchmark in benchmarks if gradings[benchmark.name].judged]
     rubrics = {benchmark.name: rubric_for(benchmark, rubric_choice, downloads) for benchmark in judged}
     judges = cast_judges(seats, models, judged, settings) if judged else []
+    check_digits(judges, rubrics.values())
     check_prices([*candidates, *judges], seats, settings)
     if settings.probabilities and (without := [b.name for b in benchmarks if not b.choices]):
         log.info("No options, so no probabilities: %s.", several(without))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from minimed.errors import InputError
 from minimed.judges.faults import useless_judge
+from minimed.judges.rubric import Rubric
 from minimed.runs.plan import Plan, Question
 from minimed.runs.roles import Job, Judge, Role
 from minimed.settings import REASONING_TOKENS
@@ -22,6 +23,7 @@ class Watch:
         self.to_judge = sum(question.task.rubric is not None for question in plan.questions)
         self.sound: set[Role] = set()  # the judges that have given a valid verdict
         self.invalid: defaultdict[Role, Counter[str]] = defaultdict(Counter)
+        self.rubrics: dict[Role, Rubric] = {}  # under which each judge last failed
         self.unweighable = ""  # why the candidate cannot give probabilities
         # By token budget.
         self.starved: Counter[int] = Counter()
@@ -56,6 +58,7 @@ class Watch:
             self.sound.add(judge)
         elif is_new:
             self.invalid[judge][verdict.invalid] += 1
+            self.rubrics[judge] = rubric
 
     def _check_weighed(self, reply: Completion) -> None:
         if reply.thinking:
@@ -71,7 +74,7 @@ class Watch:
             return InputError(f"{self.plan.candidate.name} {self.unweighable}.")
         for judge, causes in self.invalid.items():
             if judge not in self.sound and causes.total() >= INVALID and self.done[judge] < self.to_judge:
-                return InputError(useless_judge(judge.name, causes))
+                return InputError(useless_judge(judge.name, causes, self.rubrics[judge]))
         for budget, starved in self.starved.items():
             if starved > self.fed[budget] and (final or starved >= STARVED):
                 return self._starving(budget)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from minimed.errors import InputError, MinimedError, several, unknown
 from minimed.files.plugins import describe, is_plugin, load_plugin
+from minimed.files.text import is_yaml
 from minimed.scenarios.clear import CLEAR, CONDITIONS, conditions_in, unread_tables
 from minimed.scenarios.columns import grouped, joined, lacking
 from minimed.scenarios.medec import MEDEC
@@ -37,7 +38,6 @@ FILES = {path.stem: path for path in sorted(bundled("scenarios/medhelm").glob("*
 NAMES = (*BUILT_IN, *FILES)
 ALIASES = {name.removesuffix("_med"): name for name in NAMES if name.endswith("_med")}
 PINS = {name: scenario.pin for name, scenario in HEADLINE.items() if scenario.pin} | PUBLISHED
-YAML = (".yaml", ".yml")
 ARGUMENTS = f"Conditions, as in clear:condition=NAME: {', '.join(CONDITIONS)}."
 
 ScenarioChoice = str | Path | Scenario | Benchmark
@@ -70,7 +70,7 @@ def with_columns(benchmarks: Sequence[Benchmark], settings: Settings) -> list[Be
 def _loaded_again(benchmark: Benchmark, columns: Sequence[str], settings: Settings) -> Benchmark:
     spec, stored = benchmark.recipe or (benchmark.name, "")
     data = settings.data or (Path(stored) if stored and not settings.rows else None)
-    is_known = spec.partition(":")[0] in NAMES or spec.lower().endswith(YAML)
+    is_known = spec.partition(":")[0] in NAMES or is_yaml(spec)
     if not is_known or not (data or settings.rows or benchmark.recipe or spec in PINS) or (data and not data.exists()):
         cure = "Pass its table as --data" if is_known else "Add the option to the command or call that loaded it"
         raise InputError(f"{benchmark.name} was loaded without a column named {columns[0]}. {cure}.")
@@ -145,7 +145,7 @@ def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario 
         if not isinstance(scenario, Scenario | Benchmark):
             raise InputError(f"{spec}: a scenario needs a method load(data, skip_bad_rows) that returns a Benchmark.")
         return [(scenario, settings.data)]
-    if spec.lower().endswith(YAML):
+    if is_yaml(spec):
         from minimed.scenarios.files import ScenarioFile
 
         file = ScenarioFile(Path(spec).expanduser(), settings.offline)

@@ -9,7 +9,7 @@ from typing import Any
 from minimed.errors import InputError
 from minimed.files.config import cut_by_comments, read_config
 from minimed.files.templates import NEAR_SLOT
-from minimed.files.text import MB, read_text
+from minimed.files.text import MB, is_yaml, read_text
 from minimed.scenarios.mtsamples import PUBLIC_TREES, MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.published import PUBLISHED
 from minimed.scenarios.scenario import DescribedScenario
@@ -49,6 +49,7 @@ class ScenarioFile(DescribedScenario):
         if spec.rubric and not rubric.strip():
             raise InputError(f"{self.path}: its rubric {spec.rubric} is empty. Write it, or remove `rubric`.")
         about = replace(benchmark.about, max_tokens=spec.max_tokens, metrics=tuple(spec.metrics), rubric=rubric)
+        about = replace(about, rubric_is_yaml=is_yaml(spec.rubric or ""))
         about = replace(about, criteria=spec.criteria or about.criteria, by=tuple(spec.by), cluster=spec.cluster or "")
         about = replace(about, warnings=(*self._warnings(), *about.warnings))
         return replace(benchmark, about=about, system=spec.system or "")

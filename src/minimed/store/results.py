@@ -167,6 +167,7 @@ class JuryStats:
     axes: tuple[str, ...] = ()
     scale: tuple[int, int] = (0, 0)
     template: str = field(default="", repr=False)
+    criteria: str = field(default="", repr=False)
 
     @property
     def floor(self) -> float:
