@@ -70,9 +70,9 @@ def test_anything_that_can_change_the_score_changes_the_signature(graded):
     Path("rubric.txt").write_text("Be harsh.")
     changes = [[], ["--limit", 2], ["--subset", "helm"], ["--truncate", 80], ["--max-tokens", 9], ["--reasoning"]]
     changes += [["--rubric", "rubric.txt"], ["--judge", "openai/judge-4"], ["--data", notes_folder(5)]]
-    changes += [["--model", "openai/candidate-2"]]
     signatures = [graded(f"r{n}", *JUDGES, *flags)["signature"] for n, flags in enumerate(changes)]
-    assert len(set(signatures)) == len(changes)
+    signatures.append(graded("other", *JUDGES, model="candidate-2")["signature"])
+    assert len(set(signatures)) == len(signatures)
     assert graded("same", *JUDGES[2:], *JUDGES[:2], "--concurrency", 1)["signature"] == signatures[0]
 
 

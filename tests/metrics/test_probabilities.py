@@ -69,7 +69,7 @@ def test_a_server_that_cannot_give_them_stops_the_run_early_with_the_cause(cli, 
     bmt_table(300)
     assert cause in cli(*lettered(server := serve(lambda seen: reply)), "--probabilities", code=2).err
     assert len(server.seen) < 60
-    assert "cannot give" in cli(*lettered(server), "--model", "anthropic/m", "--probabilities", code=2).err
+    assert "cannot give" in cli(*lettered(server, out="two"), "--model", "anthropic/m", "--probabilities", code=2).err
 
 
 def test_a_server_with_a_lower_limit_is_asked_for_five(cli, serve):

@@ -7,7 +7,7 @@ from kit import FIXTURES, bmt_table, lettered, records, snapshot
 @pytest.mark.parametrize(
     ("change", "says"),
     [
-        (["--model", "openai/other"], "model (openai/m there, openai/other here)"),
+        ([], "model (openai/m there, openai/other here)"),
         (["--max-tokens", 5], "max_tokens of shc_bmt_med (1 there, 5 here)"),
         (["--truncate", 5], "truncate"),
         (["--data", "other.csv"], "data of shc_bmt_med"),
@@ -15,9 +15,9 @@ from kit import FIXTURES, bmt_table, lettered, records, snapshot
 )
 def test_a_folder_of_another_run_is_refused_and_left_untouched(cli, serve, change, says):
     bmt_table(), bmt_table(5, "other.csv")
-    cli(*(words := lettered(serve())))
+    cli(*lettered(server := serve()))
     before = snapshot("r")
-    assert says in cli(*words, *change, code=2).err
+    assert says in cli(*lettered(server, "m" if change else "other"), *change, code=2).err
     assert snapshot("r") == before
 
 
@@ -55,7 +55,8 @@ def test_a_lost_run_json_costs_no_reply(cli, serve, damage):
     cli(*(words := lettered(server := serve())))
     identity = Path("r/run.json").read_text()
     damage(Path("r/run.json"))
-    assert "own command mends it" in cli(*words, "--model", "openai/other", code=2).err
+    assert "own command mends it" in cli(*lettered(server, "other"), code=2).err
+    assert "one model's run" in cli(*words, "--model", "openai/other", code=2).err
     cli(*words)
     assert (Path("r/run.json").read_text(), len(server.seen)) == (identity, 12)
 

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from minimed.errors import InputError, several
 from minimed.files.storage import IGNORE_ALL, make_private, remove_drafts, write_whole
-from minimed.store.journal import IMPORTED, Key, read_journal
+from minimed.store.journal import IMPORTED, JOURNAL, Key, read_journal
 from minimed.store.results import FORMAT, Record, Summary, as_json
 from minimed.store.run import IDENTITY, INSTANCES, REFUSALS, SUMMARY
 from minimed.types import Benchmark
@@ -34,7 +34,7 @@ def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[K
 
 def check_parent(folder: Path) -> None:
     """It is to hold a run folder for each of several models."""
-    if folder.is_file() or (folder / IDENTITY).exists():
+    if folder.is_file() or (folder / IDENTITY).exists() or (folder / JOURNAL).exists():
         raise InputError(f"{folder}: is a file or one model's run. For several models, give --out another folder.")
 
 
