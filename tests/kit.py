@@ -108,3 +108,18 @@ def knowing(right):
         return ("AAB" if number < right else "BBA")[number % 3]
 
     return model
+
+
+def grading(score, axes=("accuracy", "completeness", "clarity")):
+    """A verdict with one score on every axis."""
+    return json.dumps({axis: {"score": score, "explanation": "So."} for axis in axes})
+
+
+def tagged(prompt, tag):
+    """The note, the reference or the reply, as a judge is shown it."""
+    return prompt.partition(f"<{tag}>\n")[2].partition(f"\n</{tag}>")[0]
+
+
+def day_of(text):
+    """The number of a note from notes_folder."""
+    return int(text.partition("coughed for ")[2].split()[0])

@@ -39,7 +39,7 @@ def test_many_invalid_verdicts_and_fallbacks_are_warned_of():
         return "No." if re.search("for [12] days", prompt) else VERDICT
 
     run = minimed.evaluate("mtsamples_replicate", lambda _: "Rest.", data=notes_folder(), judges=judge, metrics="jury")
-    fallbacks, invalid = run.results[0].warnings
+    fallbacks, _, invalid = run.results[0].warnings
     assert fallbacks.startswith("2 of 12 instances took the 1.0 fallback") and "2 of 12 verdicts" in invalid
 
 

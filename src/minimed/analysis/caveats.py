@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from itertools import combinations
 
+from minimed.analysis.doubts import jury_doubts
 from minimed.analysis.notices import BACKGROUND, BIASING, DECISIVE
 from minimed.errors import counted, several
 from minimed.metrics.choice import ANSWER
@@ -24,6 +25,7 @@ def result_notices(
     yield from _floored(result, records, spent)
     if result.jury:
         yield from _jury(result.jury, result.n)
+        yield from jury_doubts(result.jury, records)
     if not result.choice:
         yield from _text(result, records, spent)
     elif not model.name.startswith("baseline/"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from minimed.analysis.alignment import aligned
 from minimed.analysis.comparable import Row, shared_metric, shared_replies, unlike
-from minimed.analysis.conclusions import conclusion, other_orders
+from minimed.analysis.conclusions import conclusion, other_orders, without_fallbacks
 from minimed.analysis.differences import Difference, Standing, pairs_of, standings_of, with_verdicts
 from minimed.analysis.gate import Check, check
 from minimed.analysis.notices import BIASING, DECISIVE, merged
@@ -138,6 +138,7 @@ def _add(
     seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
     comparison.leaderboard.extend(replace(standing, median_seconds=seconds[standing.run]) for standing in standings)
     sentences = [conclusion(family.title, score, standings, pairs), *other_orders(score, pooled, labels)]
+    sentences += without_fallbacks(score, pooled, labels)
     sharing = list(shared_replies(runs, labels, pooled, about.private))
     if sharing and len(runs) == 2 and pairs[0].verdict == "no_difference":
         sentences.append(sharing.pop().text)

@@ -8,7 +8,7 @@ from statistics import fmean
 from minimed.analysis.comparable import Row
 from minimed.analysis.differences import Difference, Standing
 from minimed.analysis.sampling import Design
-from minimed.errors import listed
+from minimed.errors import counted, listed
 from minimed.metrics.choice import ANSWER
 from minimed.store.results import Record
 from minimed.types import Score
@@ -41,9 +41,7 @@ def other_orders(score: Score, rows: Sequence[Row], labels: Sequence[str]) -> It
     if ANSWER.name not in rows[0][0].scores or not (score.prominence == "main" or score.name == ANSWER.name):
         return
     runs = dict(zip(labels, zip(*rows, strict=True), strict=True))
-    design = Design.of(runs[labels[0]])
-    main = {label: design.mean([r.scores[score.name] for r in records]) for label, records in runs.items()}
-    read = {label: design.mean([r.scores[ANSWER.name] for r in records]) for label, records in runs.items()}
+    main, read = _means(score, rows, labels), _means(ANSWER, rows, labels)
     if reversal := _reversal(main, read):
         yield f"But by answer_match {reversal}, as {score.method}"
     letter, share = _rarest(runs[labels[0]])
@@ -55,6 +53,28 @@ def other_orders(score: Score, rows: Sequence[Row], labels: Sequence[str]) -> It
             f"But by balanced accuracy {reversal}: only {share:.0%} of the labels are {letter}, "
             "so plain accuracy rewards a model that misses them."
         )
+
+
+def without_fallbacks(score: Score, rows: Sequence[Row], labels: Sequence[str]) -> Iterator[str]:
+    """For a jury: whether the leader owes its place to the others' fallbacks."""
+    graded = [row for row in rows if not any(record.fallback for record in row)]
+    if score.kind != "jury" or not graded:
+        return
+    main, fair = _means(score, rows, labels), _means(score, graded, labels)
+    leader = max(labels, key=main.__getitem__)
+    rival = max((label for label in labels if label != leader), key=fair.__getitem__)
+    if fair[rival] > fair[leader] or (fair[rival] == fair[leader] and main[rival] < main[leader]):
+        relation = "ahead of" if fair[rival] > fair[leader] else "level with"
+        yield (
+            f"But on the {counted(len(graded), 'instance')} graded in every run, without the fallbacks, "
+            f"{rival} is {relation} {leader} ({fair[rival]:.3f} against {fair[leader]:.3f})."
+        )
+
+
+def _means(score: Score, rows: Sequence[Row], labels: Sequence[str]) -> dict[str, float]:
+    design = Design.of([row[0] for row in rows])
+    scores = ([record.scores[score.name] for record in records] for records in zip(*rows, strict=True))
+    return {label: round(design.mean(values), 12) for label, values in zip(labels, scores, strict=True)}
 
 
 def _reversal(main: dict[str, float], other: dict[str, float]) -> str:

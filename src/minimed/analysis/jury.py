@@ -1,11 +1,11 @@
-"""How far a jury's score can be trusted."""
+"""What each judge of a jury gave."""
 
-from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
-from statistics import correlation, fmean, pvariance
+from statistics import fmean
 
+from minimed.analysis.agreement import kappa, spearman
 from minimed.analysis.sampling import Design
 from minimed.analysis.signature import jury_signature
 from minimed.analysis.statistics import estimate
@@ -23,7 +23,7 @@ def jury_stats(records: Sequence[Record], judges: Sequence[ModelUse], rubric: Ru
         fallbacks=dict(Counter(record.fallback for record in records if record.fallback).most_common()),
         judges=[_judge(records, judge, rubric, alone=len(judges) == 1) for judge in judges],
         agreement=[Agreement(pair, _kappa(records, pair, rubric.axes)) for pair in pairs],
-        length_correlation=_spearman([len(r.response) for r in graded], [r.scores[JURY] for r in graded]),
+        length_correlation=spearman([(len(record.response), record.scores[JURY]) for record in graded]),
         axes=rubric.axes,
         scale=rubric.scale,
         template=rubric.template + rubric.json_ending,
@@ -52,29 +52,6 @@ def _judge(records: Sequence[Record], judge: ModelUse, rubric: Rubric, alone: bo
 
 
 def _kappa(records: Sequence[Record], judges: tuple[str, str], axes: Sequence[str]) -> float | None:
-    """Cohen's kappa with quadratic weights: the judges' squared gap, against that of scores paired at random.
-
-    The pairing is within each axis, or two judges who always give 3, 2 and 5 would agree perfectly.
-    """
     scores = ([record.verdicts[judge].scores for judge in judges] for record in records if record.verdicts)
     both = [(a, b) for a, b in scores if a and b]
-    if not both:
-        return None
-    seen = by_chance = 0.0
-    for axis in axes:
-        first, second = [a[axis] for a, _ in both], [b[axis] for _, b in both]
-        seen += fmean((a - b) ** 2 for a, b in zip(first, second, strict=True))
-        by_chance += pvariance(first) + pvariance(second) + (fmean(first) - fmean(second)) ** 2
-    return 1 - seen / by_chance if by_chance else None
-
-
-def _spearman(lengths: list[int], scores: list[float]) -> float | None:
-    if len(lengths) < 3 or len(set(lengths)) < 2 or len(set(scores)) < 2:
-        return None
-    return correlation(_ranks(lengths), _ranks(scores))
-
-
-def _ranks(values: Sequence[float]) -> list[float]:
-    """Equal values share the mean of their ranks."""
-    ordered = sorted(values)
-    return [(bisect_left(ordered, value) + bisect_right(ordered, value)) / 2 for value in values]
+    return kappa([(a[axis], b[axis]) for a, b in both] for axis in axes)

@@ -169,6 +169,8 @@ def _slices(part: Scored) -> dict[str, Sequence[Record]]:
     slices: dict[str, Sequence[Record]] = {"helm": sorted(in_helm, key=lambda r: (r.scenario, r.helm_position))}
     if len(answered := [r for r in records if r.status not in FLOORED]) < len(records):
         slices["answered"] = answered
+    if part.rubric:
+        slices["graded"] = [record for record in records if not record.fallback]
     if not part.classes:
         slices["leak_free"] = [record for record in records if not record.instance.leaked]
     for section in sorted({record.section for record in records} - {""}):

@@ -1,7 +1,6 @@
 """The rows of the instance browser. Private text is left out here, so it never reaches the page."""
 
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Any
 
 from minimed.store.results import Record, Result
@@ -39,7 +38,7 @@ def _row(record: Record, result: Result, shown: bool, position: int) -> dict[str
 
 
 def _reply(record: Record, main: Score, shown: bool) -> dict[str, Any]:
-    means = [fmean(verdict.scores.values()) for verdict in record.verdicts.values() if verdict.scores]
+    means = record.grades.values()
     score = record.scores[main.name]
     worst, best = main.scale or (0, 1)
     if main.higher_is_better is False:

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
 from minimed.types import JURY, LEAST_BUDGET, About, Completion, Instance, Score, Status, Verdict
@@ -69,6 +70,11 @@ class Record:
         # Rounding may have left no mass at all for options that had a trace of it.
         mass = max(1 - self.off_options, sys.float_info.epsilon)
         return replace(reply, probabilities=({letter: p * mass for letter, p in self.probabilities.items()},))
+
+    @property
+    def grades(self) -> dict[str, float]:
+        """The mean over the axes, for each judge whose verdict is valid."""
+        return {judge: fmean(verdict.scores.values()) for judge, verdict in self.verdicts.items() if verdict.scores}
 
     @property
     def fallback(self) -> str:

@@ -1,0 +1,73 @@
+"""Signs, in an ordinary run, that a jury's scores do not measure the replies."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from statistics import fmean
+
+from minimed.analysis.agreement import spearman
+from minimed.analysis.notices import BIASING, DECISIVE
+from minimed.store.results import JuryStats, Notice, Record
+
+FEWEST_ALIKE, FEWEST_CORRELATED = 10, 20  # graded replies
+NEARLY_ALL = 0.9
+SURE = 2.33  # standard errors, which judges who grade at random exceed once in a hundred runs
+FAIR, WEAK, STRONG = 0.4, 0.2, 0.6  # correlations
+ADVICE = " `minimed audit` tests judges."
+
+Grades = Mapping[str, float]  # of one reply, by judge
+
+
+def jury_doubts(jury: JuryStats, records: Sequence[Record]) -> Iterator[Notice]:
+    graded = [(len(record.response), grades) for record in records if (grades := record.grades)]
+    names = [judge.name for judge in jury.judges]
+    rank = DECISIVE if len(names) == 1 else BIASING
+    varying, swayed = [], False
+    for name in names:
+        own = [(length, grades[name]) for length, grades in graded if name in grades]
+        commonest = max(Counter(grade for _, grade in own).values(), default=0)
+        if len(own) >= FEWEST_ALIKE and commonest >= NEARLY_ALL * len(own):
+            ending = f" replies one score, so it hardly tells them apart.{ADVICE}"
+            yield Notice(rank, f"The judge {name} gave ", f"{commonest:,} of {len(own):,}", ending)
+            continue
+        varying.append(name)
+        if _is_strong(rho := spearman(own), len(own)):
+            swayed = True
+            yield _on_length(rank, f"the judge {name}", rho)
+    if not swayed and len(names) > 1 and _is_strong(jury.length_correlation, len(graded)):
+        yield _on_length(DECISIVE, "the jury", jury.length_correlation)
+    yield from _on_chance(varying, [grades for _, grades in graded])
+
+
+def _is_strong(rho: float | None, n: int) -> bool:
+    return n >= FEWEST_CORRELATED and abs(rho or 0) >= STRONG
+
+
+def _on_length(rank: int, who: str, rho: float | None) -> Notice:
+    return Notice(rank, f"The scores of {who} follow a reply's length: they correlate at ", f"{rho:.2f}", f".{ADVICE}")
+
+
+def _on_chance(names: Sequence[str], replies: Sequence[Grades]) -> Iterator[Notice]:
+    """By rank correlation, since a harsh and a lenient judge who order the replies alike do agree."""
+    pairs = {}
+    for a, b in combinations(names, 2):
+        both = [(grades[a], grades[b]) for grades in replies if a in grades and b in grades]
+        if len(both) >= FEWEST_CORRELATED:
+            pairs[a, b] = spearman(both) or 0.0, len(both)
+    if figure := _at_chance(list(pairs.values()), FAIR):
+        yield Notice(DECISIVE, "The judges agree no better than chance: they correlate at ", figure, f".{ADVICE}")
+        return
+    for name in names:
+        if figure := _at_chance([found for pair, found in pairs.items() if name in pair], WEAK):
+            opening = f"The judge {name} agrees with the others no better than chance: they correlate at "
+            yield Notice(BIASING, opening, figure, f".{ADVICE}")
+
+
+def _at_chance(correlations: Sequence[tuple[float, int]], enough: float) -> str:
+    """Takes each with its n. Gives their mean in words, unless it is high enough or surely above 0."""
+    if not correlations:
+        return ""
+    mean = fmean(rho for rho, _ in correlations)
+    error = math.sqrt(sum(1 / (n - 1) for _, n in correlations)) / len(correlations)
+    return f"{mean:.2f}" if mean < min(enough, SURE * error) else ""
