@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from minimed.api import Suite, compare, evaluate, load, score
+from minimed.api.loading import Suite, load
+from minimed.api.reading import compare
+from minimed.api.running import evaluate, score
 from minimed.errors import IncompleteRun, InputError, MinimedError, Retry
 from minimed.scenarios.clear import CLEAR
 from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate

@@ -3,7 +3,8 @@
 import difflib
 import importlib.util
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 LISTED = 5
 SPREADSHEET_ERROR = re.compile(
@@ -82,3 +83,11 @@ def install_advice(extra: str) -> str:
 def require_extra(extra: str, feature: str) -> None:
     if not has_extra(extra):
         raise InputError(f"{feature} {install_advice(extra)}")
+
+
+@contextmanager
+def file_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or 'A file'}: {error.strerror or type(error).__name__}.") from None

@@ -7,7 +7,7 @@ from kit import FIXTURES, bmt_table, records, write_csv
 from servers import VERDICT
 
 import minimed
-from minimed.api import plan_run
+from minimed.api.running import plan_run
 from minimed.runs.records import records as records_of
 from minimed.runs.wanted import wanted
 from minimed.settings import Settings

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from minimed import api
+from minimed.api import loading
 from minimed.cli import options
 from minimed.cli.terminal import Progress, inert, tell
 from minimed.errors import InputError, counted
@@ -71,7 +71,7 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
       minimed count mtsamples_replicate --subset helm
     """
     with Progress() as progress:
-        benchmarks = api.load(scenario, progress=progress, **flags).benchmarks
+        benchmarks = loading.load(scenario, progress=progress, **flags).benchmarks
     counts = [count(benchmark, dropped) for benchmark in benchmarks]
     if as_json:
         whole = {"scenario": benchmarks[0].about.group, "instances": sum(c["instances"] for c in counts)}
@@ -102,10 +102,10 @@ def prompts(scenario: str, **flags: Any) -> None:
       minimed prompts shc_bmt_med --data bmt.csv --limit 3
     """
     with Progress() as progress:
-        suite = api.load(scenario, progress=progress, **flags)
+        suite = loading.load(scenario, progress=progress, **flags)
     if not suite:
         raise InputError(f"{scenario} has no instances. `minimed count --dropped` says why.")
-    for row in api.prompt_rows(suite):
+    for row in loading.prompt_rows(suite):
         click.echo(json.dumps(row))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from minimed import api
+from minimed.api import loading, running
 from minimed.cli import options
 from minimed.cli.terminal import Progress, inert
 from minimed.errors import listed, require_extra
@@ -46,7 +46,7 @@ def demo(as_json: bool, **flags: Any) -> None:
     require_extra("local", "The demo")
     flags |= {"judges": JUDGES, "metrics": "exact_match,jury,rouge,bertscore", "probabilities": True}
     with Progress() as progress:
-        run = api.evaluate(_benchmarks(), MODEL, progress=progress, **flags)
+        run = running.evaluate(_benchmarks(), MODEL, progress=progress, **flags)
     report = run.folder / "report.html"
     write_report([run], report, include_private_text=False)
     if as_json:
@@ -60,7 +60,7 @@ def demo(as_json: bool, **flags: Any) -> None:
 
 def _benchmarks() -> list[Benchmark]:
     fixtures = bundled("fixtures")
-    tables = api.load([name for name in HEADLINE if name not in PINS], data=fixtures / "demo").benchmarks
+    tables = loading.load([name for name in HEADLINE if name not in PINS], data=fixtures / "demo").benchmarks
     # Loaded without a word, since these fixtures' faults are there for the tests.
     notes = load_benchmarks([name for name in HEADLINE if name in PINS], Settings(data=fixtures))
     plans = [select(benchmark, Settings(limit=PLANS)) for benchmark in notes]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from minimed import api
+from minimed.api import reading
 from minimed.cli import options
 from minimed.cli.terminal import inert, tell
 from minimed.errors import InputError
@@ -28,7 +28,7 @@ def compare(runs: tuple[str, ...], metric: str | None, margin: float | None, as_
     from minimed.cli.comparisons import show_comparison
     from minimed.store.folder import to_json
 
-    comparison = api.compare(*runs, metric=metric, require_no_worse=margin)
+    comparison = reading.compare(*runs, metric=metric, require_no_worse=margin)
     if as_json:
         click.echo(to_json(comparison, indent=2))
     else:

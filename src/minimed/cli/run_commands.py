@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from minimed import api
+from minimed.api import reading, running
 from minimed.cli import options
 from minimed.cli.terminal import Progress, tell
 from minimed.errors import InputError
@@ -47,7 +47,7 @@ def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> No
           --base-url http://localhost:11434/v1
       minimed run mtsamples_procedures --model openai/gpt-4.1 --jury jury.yaml
     """
-    _carry_out(partial(api.plan_run, scenarios, models), **flags)
+    _carry_out(partial(running.plan_run, scenarios, models), **flags)
 
 
 @click.command(cls=options.ByTopic)
@@ -62,7 +62,7 @@ def score(source: str, predictions: str | None, **flags: Any) -> None:
       minimed score runs/mine --jury jury.yaml
       minimed score shc_bmt_med --data bmt.csv --predictions replies.csv
     """
-    _carry_out(partial(api.plan_scoring, source, predictions), **flags)
+    _carry_out(partial(running.plan_scoring, source, predictions), **flags)
 
 
 def _carry_out(planner: Planner, as_json: bool, dry_run: bool = False, **flags: Any) -> None:
@@ -105,7 +105,7 @@ def _show_several(runs: Sequence[Run], as_json: bool) -> None:
     comparison = None
     if len(complete) > 1:
         try:
-            comparison = api.compare(*complete)
+            comparison = reading.compare(*complete)
         except InputError as error:  # as when a judge's server changed its model in mid-run
             tell(f"Warning: The runs cannot be compared. {error}")
     if as_json:

@@ -1,0 +1,81 @@
+"""From the name of a scenario to its instances."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Unpack
+
+from minimed.errors import InputError, file_errors, several
+from minimed.options import DataOptions, settings_from, taking
+from minimed.scenarios.catalogue import ScenarioChoice, load_benchmarks
+from minimed.scenarios.selection import select
+from minimed.settings import Settings
+from minimed.sources.hub import to_dataset
+from minimed.types import Benchmark, Instance
+
+if TYPE_CHECKING:
+    pass
+
+log = logging.getLogger("minimed")
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Loaded instances: one benchmark, or one for each condition of CLEAR."""
+
+    benchmarks: list[Benchmark]
+
+    @property
+    def instances(self) -> list[Instance]:
+        return list(self)
+
+    def __iter__(self) -> Iterator[Instance]:
+        return (instance for benchmark in self.benchmarks for instance in benchmark.instances)
+
+    def __len__(self) -> int:
+        return sum(len(benchmark.instances) for benchmark in self.benchmarks)
+
+    def __getitem__(self, index: int) -> Instance:
+        return self.instances[index]
+
+    def to_dataset(self) -> Any:
+        """A datasets.Dataset with the fields of `minimed prompts`."""
+        return to_dataset(list(prompt_rows(self)))
+
+
+Scenarios = ScenarioChoice | Suite | Sequence[ScenarioChoice | Suite]
+
+
+@taking(DataOptions)
+def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
+    """A scenario's instances."""
+    settings = settings_from(options)
+    with file_errors():
+        return Suite(selected(loaded(scenario, settings), settings, allow_empty=True))
+
+
+def prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
+    for benchmark in suite.benchmarks:
+        # Ids repeat between CLEAR's conditions.
+        named = {"scenario": benchmark.name} if len(suite.benchmarks) > 1 else {}
+        for instance in benchmark.instances:
+            yield {**named, "id": instance.id, "prompt": instance.prompt, "reference": instance.reference}
+
+
+def loaded(scenario: Scenarios, settings: Settings, dry: bool = False) -> list[Benchmark]:
+    items = scenario if isinstance(scenario, Sequence) and not isinstance(scenario, str) else [scenario]
+    choices: list[ScenarioChoice] = []
+    for item in items:
+        choices += item.benchmarks if isinstance(item, Suite) else [item]
+    return load_benchmarks(choices, replace(settings, offline=settings.offline or dry))
+
+
+def selected(benchmarks: Sequence[Benchmark], settings: Settings, allow_empty: bool = False) -> list[Benchmark]:
+    for warning in dict.fromkeys(warning for benchmark in benchmarks for warning in benchmark.about.warnings):
+        log.warning("%s: %s", several([b.name for b in benchmarks if warning in b.about.warnings]), warning)
+    for benchmark in benchmarks:
+        if not benchmark.instances and not allow_empty:
+            raise InputError(f"{benchmark.name} has no instances. `minimed count --dropped` says why.")
+    return [select(benchmark, settings) if benchmark.instances else benchmark for benchmark in benchmarks]
