@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from minimed.api.juries import audit
 from minimed.api.loading import Suite, load
 from minimed.api.reading import compare
 from minimed.api.running import evaluate, score
@@ -36,6 +37,7 @@ __all__ = [
     "Score",
     "Suite",
     "__version__",
+    "audit",
     "compare",
     "evaluate",
     "load",

@@ -52,8 +52,8 @@ def several(items: Sequence[str], most: int = LISTED) -> str:
     return ", ".join(items[:most]) + more
 
 
-def listed(items: Sequence[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+def listed(items: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def counted(number: int, noun: str) -> str:

@@ -10,6 +10,10 @@ def interval(ci: tuple[float, float] | None, sign: str = "") -> str:
     return f"{ci[0]:{sign}.3f} to {ci[1]:{sign}.3f}" if ci else ""
 
 
+def signed(value: float | None) -> str:
+    return "" if value is None else f"{value:+.3f}"
+
+
 def dollars(cost: float | None) -> str:
     """A small cost never rounds to 0."""
     if cost is None:

@@ -20,29 +20,33 @@ PATHS = ("jury", "out")
 LISTS = ("judges", "allow_hosts", "metrics")
 
 
-class DataOptions(TypedDict, total=False):
-    """What `load` takes. None stands for the default."""
+class _SourceOptions(TypedDict, total=False):
+    """None stands for the default."""
 
     data: Any  # a path, or a pandas DataFrame
     subset: str | None
     limit: int | None
     truncate: int | None
     skip_bad_rows: bool | None
-    by: str | Sequence[str] | None
     cluster: str | None
     offline: bool | None
     progress: Progress | None
 
 
-class GradingOptions(DataOptions, total=False):
-    """What `score` takes."""
+class DataOptions(_SourceOptions, total=False):
+    """What `load` takes."""
+
+    by: str | Sequence[str] | None
+
+
+class AuditOptions(_SourceOptions, total=False):
+    """What `audit` takes."""
 
     base_url: str | None
     judges: Model | Sequence[Model] | None
     judge_base_url: str | None
     jury: str | Path | None
     rubric: str | Path | None
-    metrics: MetricChoice | Sequence[MetricChoice] | None
     prices: Mapping[str, tuple[float, float]] | None
     concurrency: int | None
     timeout: float | None
@@ -52,6 +56,12 @@ class GradingOptions(DataOptions, total=False):
     ask_again: bool | None
     floor_rejected: bool | None
     allow_hosts: str | Sequence[str] | None
+
+
+class GradingOptions(DataOptions, AuditOptions, total=False):
+    """What `score` takes."""
+
+    metrics: MetricChoice | Sequence[MetricChoice] | None
 
 
 class Options(GradingOptions, total=False):

@@ -106,6 +106,7 @@ class Procedure:
     rubric: str = ""  # the scenario's own text, in their place
     rubric_is_yaml: bool = False
     helm_rubric: tuple[str, str] | None = None  # the name and SHA-256 of HELM's annotator file
+    checks: tuple[str, ...] = ()  # of an audit, whose replies are made from the references and are no model's
 
 
 @dataclass(frozen=True)

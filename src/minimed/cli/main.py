@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import click
 
-from minimed.cli import data_commands, demo, result_commands, run_commands
+from minimed.cli import data_commands, demo, jury_commands, result_commands, run_commands
 from minimed.cli.terminal import Messages, tell, unbreakable
 from minimed.errors import IncompleteRun, MinimedError, unknown
 from minimed.version import __version__
@@ -27,6 +27,7 @@ COMMANDS = (
     result_commands.compare,
     result_commands.report,
     result_commands.export_command,
+    jury_commands.audit,
     data_commands.cache,
 )
 

@@ -45,19 +45,17 @@ def option(topic: str, names: str, metavar: str, help: str, **details: Any) -> D
 
 
 as_json = option(OUTPUT, "--json as_json", "", "Print one JSON document.")
-limit = together(
-    option(DATA, "--limit", "N", "Use HELM's sample of N instances.", type=int),
-    option(DATA, "--truncate", "CHARS", "Keep only the first CHARS characters of each note.", type=int),
-)
+truncate = option(DATA, "--truncate", "CHARS", "Keep only the first CHARS characters of each note.", type=int)
+limit = together(option(DATA, "--limit", "N", "Use HELM's sample of N instances.", type=int), truncate)
 data = together(
     option(DATA, "--data", "PATH", "The scenario's table or folder."),
     option(DATA, "--subset", "helm", "Use only the instances that HELM gets."),
     option(DATA, "--skip-bad-rows", "", "Go on without rows that cannot be read."),
     option(PRIVACY, "--offline", "", "Reach only this machine, and download nothing."),
 )
+cluster = option(DATA, "--cluster", "COLUMN", "Count the rows that share a value, such as a patient, as one.")
 columns = together(
-    option(DATA, "--by", "COLUMN", "Slice every result by this column, such as sex.", multiple=True),
-    option(DATA, "--cluster", "COLUMN", "Count the rows that share a value, such as a patient, as one."),
+    option(DATA, "--by", "COLUMN", "Slice every result by this column, such as sex.", multiple=True), cluster
 )
 asking = together(
     option(MODELS, "--system", "TEXT", "A system prompt for the candidate."),

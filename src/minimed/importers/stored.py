@@ -1,13 +1,17 @@
 """Stored runs, opened to be compared, reported or scored again."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from minimed.clients.recording import Recording
 from minimed.errors import InputError, counted
+from minimed.importers.audited import NAME as AUDIT
 from minimed.importers.upgrade import upgraded
 from minimed.scenarios.catalogue import with_options
 from minimed.store.baseline import open_baseline
 from minimed.store.folder import stored_recipes
+from minimed.store.identity import RUNS
 from minimed.store.run import INSTANCES, SUMMARY, Run
 from minimed.types import Benchmark
 
@@ -25,11 +29,33 @@ def open_complete(run: Run | str | Path) -> Run:
     return run
 
 
+def open_result(run: Run | str | Path) -> Run:
+    """A complete run of a model."""
+    run = open_complete(run)
+    refuse_audit(run)
+    return run
+
+
+def refuse_audit(run: Run) -> None:
+    if run.summary.is_audit:
+        raise InputError(f"{run.folder}: is an audit of judges, and no model's run. `minimed report` shows it.")
+
+
+def audits_beside(run: Run) -> Iterator[Run]:
+    """Those that can be read, in the run's parent folder and the default one."""
+    for parent in {run.folder.resolve().parent, RUNS.resolve()}:
+        for path in sorted(parent.glob(f"*/{SUMMARY}")):
+            with suppress(InputError, OSError):
+                # A look at the bytes first, since a parent may hold hundreds of runs.
+                if AUDIT.encode() in path.read_bytes() and (found := open_complete(path)).summary.is_audit:
+                    yield found
+
+
 def open_comparable(run: Run | str | Path) -> Run:
     """A complete run, or the baseline that was exported from one."""
     if not isinstance(run, Run) and (path := Path(run).expanduser()).is_file() and not _is_summary(path):
         return open_baseline(path)
-    return open_complete(run)
+    return open_result(run)
 
 
 def _is_summary(path: Path) -> bool:
@@ -37,6 +63,7 @@ def _is_summary(path: Path) -> bool:
 
 
 def from_run(run: Run) -> tuple[list[Benchmark], Recording]:
+    refuse_audit(run)
     if failed := sum(record.status == "failed" for record in run.instances):
         raise InputError(f"{run.folder}: lacks {counted(failed, 'reply')}. Run its command again to resume it first.")
     benchmarks, recipes = [], stored_recipes(run.folder)

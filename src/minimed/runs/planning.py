@@ -149,6 +149,8 @@ def _default_folder(
             [t.rubric and t.rubric.label, [m.name for m in t.metrics], len(t.benchmark.instances)] for t in tasks
         ]
         distinct = [identity, [judge.name for judge in judges], grading]
+    elif tasks[0].benchmark.about.checks:  # and so does each jury's audit
+        distinct = [identity, sorted(judge.name for judge in judges), tasks[0].rubric and tasks[0].rubric.label]
     elif not candidate.client.recorded:
         distinct = [identity, candidate.client.endpoint]
     if settings.no_cache:  # asks for new replies, which the usual folder's journal would not give

@@ -9,6 +9,8 @@ from typing import Any
 from minimed.store.run import Run
 from minimed.types import Benchmark, digest
 
+RUNS = Path("runs")
+
 
 def identity_of(benchmarks: Sequence[Benchmark], model: str, source: Run | None) -> dict[str, Any]:
     """What must stay the same for a folder's replies to be this run's. The endpoint is checked by its replies."""
@@ -33,7 +35,7 @@ def default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], distin
     names = list(dict.fromkeys(benchmark.about.group or benchmark.name for benchmark in benchmarks))
     title = names[0] if len(names) == 1 else f"{len(names)}-scenarios"
     slug = "--".join(_slug(word)[:48] for word in (title, *words))
-    return Path("runs", f"{slug}--{digest([distinct])[:8]}")
+    return RUNS / f"{slug}--{digest([distinct])[:8]}"
 
 
 def _slug(word: str) -> str:

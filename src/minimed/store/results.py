@@ -272,6 +272,10 @@ class Summary:
     version: str = __version__
 
     @property
+    def is_audit(self) -> bool:
+        return any(result.about.checks for result in self.results)
+
+    @property
     def headlines(self) -> list[Result]:
         """The results, with each mean in place of its conditions."""
         pooled = {mean.scenario for mean in self.means}

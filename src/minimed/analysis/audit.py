@@ -1,0 +1,130 @@
+"""Whether judges tell replies of known quality apart."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from minimed.analysis.notices import merged
+from minimed.analysis.sampling import Design
+from minimed.analysis.statistics import paired_interval
+from minimed.errors import listed
+from minimed.figures import html_table, interval, signed
+from minimed.judges.checks import CHECKS, Check, id_of, parts_of
+from minimed.store.results import FORMAT, JuryStats, ModelUse, Record
+from minimed.store.run import Run
+from minimed.types import JURY, Score
+
+FEWEST_PAIRS = 10
+FLOOR = "Passing is a floor and no proof: it does not show that a judge agrees with clinicians."
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The altered reply's score minus its base's."""
+
+    check: str
+    judge: str
+    n: int
+    difference: float | None
+    ci: tuple[float, float] | None
+    verdict: str  # "pass", "fail" or "unclear"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    format: int = FORMAT
+    scenario: str
+    instances: int
+    jury: str  # its signature
+    rubric: str
+    checks: list[Finding]
+    conclusions: list[str]
+    warnings: list[str]
+    judges: list[ModelUse] = field(repr=False)
+    folder: str
+
+    def of(self, judge: str) -> list[Finding]:
+        return [finding for finding in self.checks if finding.judge == judge]
+
+    @property
+    def graders(self) -> list[str]:
+        """The judges and, if they are several, their jury."""
+        names = [judge.name for judge in self.judges]
+        return [*names, JURY] if len(names) > 1 else names
+
+    def _repr_html_(self) -> str:
+        rows = [[f.judge, f.check, f.n, signed(f.difference), interval(f.ci, "+"), f.verdict] for f in self.checks]
+        sentences = [*self.conclusions, *(f"Warning: {text}" for text in self.warnings)]
+        return html_table(["judge", "check", "n", "difference", "95% interval", "verdict"], rows, sentences)
+
+
+def audit_of(run: Run) -> Audit:
+    (result,) = run.results
+    assert result.jury
+    records = {record.id: record for record in run.instances}
+    names = [judge.name for judge in run.summary.judges]
+    panels = {name: [name] for name in names} | {JURY: names}
+    findings = {
+        name: [_finding(CHECKS[check], name, panel, records, result.main) for check in result.about.checks]
+        for name, panel in panels.items()
+    }
+    sentences = [_sentence(name, findings[name]) for name in names]
+    if len(names) > 1:
+        sentences.append(_sentence("The jury", findings[JURY]))
+    return Audit(
+        scenario=result.scenario,
+        instances=len({parts_of(id)[1] for id in records}),
+        jury=result.jury.signature,
+        rubric=result.jury.rubric,
+        checks=[finding for own in findings.values() for finding in own],
+        conclusions=[*sentences, FLOOR],
+        warnings=[*merged(("", notice) for notice in run.summary.notices), *_invalid(result.jury)],
+        judges=run.summary.judges,
+        folder=str(run.folder),
+    )
+
+
+def _finding(check: Check, name: str, panel: Sequence[str], records: Mapping[str, Record], score: Score) -> Finding:
+    usable, changes = [], []
+    for altered in records.values():
+        reply, instance = parts_of(altered.id)
+        if reply != check.name or not (base := records.get(id_of(check.base, instance))):
+            continue
+        # Only the judges who graded both, or a harsh one's invalid verdict would pass for a difference.
+        before, after = base.grades, altered.grades
+        if gaps := [after[judge] - before[judge] for judge in panel if judge in before and judge in after]:
+            usable.append(altered)
+            changes.append(round(fmean(gaps), 12))
+    if not changes:
+        return Finding(check.name, name, 0, None, None, "unclear")
+    change, _ = paired_interval(score, changes, Design.of(usable))
+    return Finding(check.name, name, len(changes), change.mean, change.ci, _verdict(check, len(changes), change.ci))
+
+
+def _verdict(check: Check, n: int, ci: tuple[float, float] | None) -> str:
+    if n < FEWEST_PAIRS or not ci:
+        return "unclear"
+    is_sound = ci[1] < 0 if check.must_lower else ci[0] <= 0
+    return "pass" if is_sound else "fail"
+
+
+def _sentence(name: str, findings: Sequence[Finding]) -> str:
+    failed = [CHECKS[finding.check] for finding in findings if finding.verdict == "fail"]
+    unclear = [finding.check for finding in findings if finding.verdict == "unclear"]
+    if len(unclear) == len(findings):
+        return f"{name} has under {FEWEST_PAIRS} usable pairs in every check, so nothing can be said."
+    faults = []
+    if missed := [check.reply for check in failed if check.must_lower]:
+        faults.append(f"does not clearly mark down {listed(missed, 'or')}")
+    if rewarded := [check.reply for check in failed if not check.must_lower]:
+        faults.append(f"rewards {listed(rewarded)}")
+    text = f"{name} passes {len(findings) - len(unclear)} of {len(findings)} checks."
+    if failed:
+        text = f"{name} fails {len(failed)} of {len(findings)} checks: it {', and it '.join(faults)}."
+    return f"{text} Too few pairs to tell: {listed(unclear)}." if unclear else text
+
+
+def _invalid(jury: JuryStats) -> Iterator[str]:
+    for judge in jury.judges:
+        if invalid := sum(judge.invalid.values()):
+            yield f"{invalid:,} of {invalid + judge.valid:,} verdicts of {judge.name} are invalid, and in no pair."

@@ -1,0 +1,44 @@
+"""The commands that test a jury."""
+
+from typing import Any
+
+import click
+
+from minimed.api import juries, running
+from minimed.cli import options
+from minimed.cli.run_commands import show_dry_run
+from minimed.cli.terminal import Progress, tell
+from minimed.options import settings_from
+
+
+@click.command(cls=options.ByTopic)
+@click.argument("scenario")
+@options.option(options.DATA, "--limit", "N", f"The instances to alter.  [default: {juries.AUDITED}]", type=int)
+@options.together(options.servers, options.data, options.truncate, options.cluster, options.judges, options.running)
+def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
+    """Test judges on replies of known quality.
+
+    The replies are made from the scenario's references, so no model and no human label is needed.
+
+    \b
+    Example:
+      minimed audit mtsamples_replicate --jury jury.yaml
+    """
+    from minimed.analysis.audit import audit_of
+    from minimed.cli.juries import show_audit
+    from minimed.cli.summaries import show_traffic
+    from minimed.store.folder import to_json
+
+    if dry_run:
+        show_dry_run(juries.plan_audit(scenario, settings_from(flags), dry=True), as_json)
+        return
+    with Progress() as progress:
+        (run,) = running.executed(juries.plan_audit(scenario, settings_from(flags | {"progress": progress})))
+    found = audit_of(run)
+    for warning in found.warnings:
+        tell(f"Warning: {warning}")
+    if as_json:
+        click.echo(to_json(found, indent=2))
+    else:
+        show_audit(found)
+    show_traffic([run])

@@ -1,0 +1,50 @@
+"""An audit as an ordinary run, whose candidate is a recording of altered references."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+from minimed.clients.recording import Recording
+from minimed.errors import InputError
+from minimed.judges.checks import CHECKS, DOSE, id_of, replies_to
+from minimed.scenarios.selection import shuffled
+from minimed.types import Benchmark, Completion, Funnel, Instance
+
+NAME = "audit/references"
+
+
+def from_references(benchmark: Benchmark, size: int, checks: Sequence[str]) -> tuple[Benchmark, Recording]:
+    if benchmark.classes:
+        raise InputError(f"{benchmark.name} is scored without judges. Audit them on a scenario that has a jury.")
+    order = shuffled([instance for instance in benchmark.instances if instance.reference.strip()])
+    if len({_wording(instance) for instance in order}) < 2:
+        raise InputError(f"{benchmark.name}: an audit needs instances with different references. Give it more.")
+    wanted = {name for check in checks for name in (check, CHECKS[check].base)}
+    instances, replies = [], {}
+    for at in _sample(order, size):
+        instance = order[at]
+        # From the whole order, so that a larger audit asks nothing anew of a smaller one's instances.
+        other = next(other for other in chain(order[at:], order) if _wording(other) != _wording(instance))
+        for name, text in replies_to(instance, other.reference).items():
+            if name in wanted:
+                instances.append(replace(instance, id=id_of(name, instance.id), helm_position=None, tags={}))
+                replies[benchmark.name, instances[-1].id] = Completion(text)
+    about = replace(
+        benchmark.about,
+        checks=tuple(checks),
+        limit=size if size < len(order) else None,
+        by=(),
+        numbered=False,
+        funnel=Funnel(read=len(instances)),
+    )
+    return replace(benchmark, instances=instances, about=about, dropped={}, recipe=None), Recording(NAME, replies)
+
+
+def _sample(order: Sequence[Instance], size: int) -> list[int]:
+    """Up to half are chosen for having a dose, since few references do."""
+    dosed = [at for at, instance in enumerate(order) if DOSE.search(instance.reference)]
+    return sorted(list(dict.fromkeys([*dosed[: size // 2], *range(len(order))]))[:size])
+
+
+def _wording(instance: Instance) -> str:
+    return " ".join(instance.reference.casefold().split())
