@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from minimed.api.juries import audit
+from minimed.api.juries import audit, calibrate
 from minimed.api.loading import Suite, load
 from minimed.api.reading import compare
 from minimed.api.running import evaluate, score
@@ -38,6 +38,7 @@ __all__ = [
     "Suite",
     "__version__",
     "audit",
+    "calibrate",
     "compare",
     "evaluate",
     "load",

@@ -10,6 +10,10 @@ def interval(ci: tuple[float, float] | None, sign: str = "") -> str:
     return f"{ci[0]:{sign}.3f} to {ci[1]:{sign}.3f}" if ci else ""
 
 
+def estimate_in_words(mean: float, ci: tuple[float, float] | None) -> str:
+    return f"{mean:.3f} ({interval(ci)})" if ci else f"{mean:.3f}"
+
+
 def signed(value: float | None) -> str:
     return "" if value is None else f"{value:+.3f}"
 

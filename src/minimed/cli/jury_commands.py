@@ -42,3 +42,30 @@ def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
     else:
         show_audit(found)
     show_traffic([run])
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option(
+    "--ratings", required=True, multiple=True, metavar="TABLE", help="With id and each axis. Repeat for more."
+)
+@options.as_json
+def calibrate(runs: tuple[str, ...], ratings: tuple[str, ...], as_json: bool) -> None:
+    """Correct jury scores by human ratings of a sample.
+
+    The sample must be random, as that of `minimed rate` is, and have at least 20 replies of each run.
+
+    \b
+    Example:
+      minimed calibrate runs/a runs/b --ratings ratings.csv
+    """
+    from minimed.cli.juries import show_calibration
+    from minimed.store.folder import to_json
+
+    found = juries.calibrate(*runs, ratings=ratings)
+    for warning in found.warnings:
+        tell(f"Warning: {warning}")
+    if as_json:
+        click.echo(to_json(found, indent=2))
+    else:
+        show_calibration(found)

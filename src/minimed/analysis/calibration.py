@@ -1,0 +1,170 @@
+"""A jury beside human raters, and the scores that those raters would have given."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations, permutations
+from statistics import fmean
+
+from minimed.analysis.agreement import kappa
+from minimed.analysis.correction import Corrected, Item, corrected, tuned_weight
+from minimed.analysis.groups import gap_p
+from minimed.analysis.sampling import Design
+from minimed.analysis.statistics import paired_interval
+from minimed.errors import InputError, counted
+from minimed.figures import estimate_in_words, html_table, interval
+from minimed.store.calibrations import FORMAT, AxisAgreement, Calibrated, CorrectedDifference
+from minimed.store.results import JuryStats, Record, Result
+from minimed.store.run import Run
+from minimed.types import JURY
+
+FEWEST = 20
+SUSPECT = 0.01  # the p below which the rated replies do not look like a random sample
+PROMISE = (
+    "The correction holds only if the rated replies are a random sample of the run. It removes the jury's bias "
+    "against these raters, and saves few ratings."
+)
+
+Ratings = Mapping[tuple[str, str], Mapping[str, Mapping[str, int]]]  # by scenario and id, then rater, then axis
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    format: int = FORMAT
+    results: list[Calibrated]
+    comparisons: list[CorrectedDifference]
+    conclusions: list[str]
+    warnings: list[str] = field(default_factory=list)
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [
+                r.scenario,
+                r.run,
+                r.n,
+                r.rated,
+                *(estimate_in_words(e.mean, e.ci) for e in (r.jury, r.humans, r.corrected)),
+            ]
+            for r in self.results
+        ]
+        sentences = [*self.conclusions, *(f"Warning: {text}" for text in self.warnings)]
+        return html_table(["scenario", "run", "n", "rated", "jury", "humans", "corrected"], rows, sentences)
+
+
+@dataclass(frozen=True)
+class _Rated:
+    """One run's result on one scenario, with its ratings."""
+
+    label: str
+    result: Result
+    jury: JuryStats
+    records: Sequence[Record]
+    ratings: Mapping[str, Mapping[str, Mapping[str, int]]]  # by id, then rater, then axis
+
+    def item(self, record: Record, cluster: str = "") -> Item:
+        raters = self.ratings.get(record.id, {}).values()
+        human = fmean(score for rating in raters for score in rating.values()) if raters else None
+        return Item(cluster or record.cluster or record.prompt, record.scores[JURY], human)
+
+    def corrected(self, items: Sequence[Item]) -> Corrected:
+        return corrected(items, tuned_weight(items), self.jury.scale)
+
+
+def calibration_of(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence[Ratings]) -> Calibration:
+    parts = [part for each in zip(runs, labels, ratings, strict=True) for part in _parts(*each)]
+    warnings = [f"{part.label} has no rating on {part.result.scenario}." for part in parts if not part.ratings]
+    parts = [part for part in parts if part.ratings]
+    results = list(map(_calibrated, parts))
+    warnings += [f"{result.run} on {result.scenario}: {text}" for result in results for text in result.warnings]
+    comparisons = []
+    for a, b in combinations(parts, 2):
+        if a.result.scenario != b.result.scenario:
+            continue
+        if found := _difference(a, b):
+            comparisons.append(found)
+        else:
+            pair = f"{a.label} and {b.label} on {a.result.scenario}"
+            warnings.append(f"No corrected difference for {pair}: it needs the same data, and {FEWEST} rated of each.")
+    conclusions = [*map(sentence_on, results), *map(sentence_between, comparisons), PROMISE]
+    return Calibration(results=results, comparisons=comparisons, conclusions=conclusions, warnings=warnings)
+
+
+def _parts(run: Run, label: str, ratings: Ratings) -> Iterator[_Rated]:
+    for result in run.results:
+        own = {id: raters for (scenario, id), raters in ratings.items() if scenario == result.scenario}
+        if result.jury and len(own) < FEWEST and (own or not ratings):
+            raise InputError(
+                f"{label} has {counted(len(own), 'rated reply')} on {result.scenario}, and calibrate needs at least "
+                f"{FEWEST}. Rate more of the sample that `minimed rate` draws."
+            )
+        if result.jury:
+            yield _Rated(label, result, result.jury, [r for r in run.instances if r.scenario == result.scenario], own)
+
+
+def _calibrated(part: _Rated) -> Calibrated:
+    items, scale = list(map(part.item, part.records)), part.jury.scale
+    rated = [record for record in part.records if record.id in part.ratings]
+    graded = [record for record in rated if not record.fallback]
+    warnings = []
+    if gap_p(part.records, rated, part.result.main) < SUSPECT:
+        warnings.append("The jury scores the rated replies unlike the rest, so they may not be a random sample.")
+    return Calibrated(
+        scenario=part.result.scenario,
+        run=part.label,
+        n=len(items),
+        rated=len(rated),
+        raters=len({rater for raters in part.ratings.values() for rater in raters}),
+        jury=part.result.metrics[JURY],
+        humans=corrected(items, 0, scale).estimate(*scale),
+        corrected=part.corrected(items).estimate(*scale),
+        weight=tuned_weight(items),
+        axes=[_on_axis(part, graded, axis) for axis in part.jury.axes if graded],
+        warnings=warnings,
+    )
+
+
+def _on_axis(part: _Rated, records: Sequence[Record], axis: str) -> AxisAgreement:
+    jury = [fmean(verdict.scores[axis] for verdict in r.verdicts.values() if verdict.scores) for r in records]
+    humans = [[rating[axis] for rating in part.ratings[record.id].values()] for record in records]
+    gaps = [ours - fmean(theirs) for ours, theirs in zip(jury, humans, strict=True)]
+    return AxisAgreement(
+        axis=axis,
+        n=len(records),
+        jury=fmean(jury),
+        humans=fmean(map(fmean, humans)),
+        bias=paired_interval(part.result.main, gaps, Design.of(records))[0],
+        # Against single raters, as the raters are against each other: their mean would flatter the jury.
+        kappa=kappa([[(ours, one) for ours, theirs in zip(jury, humans, strict=True) for one in theirs]]),
+        human_kappa=kappa([[(a, b) for theirs in humans for a, b in permutations(theirs, 2)]]),
+    )
+
+
+def _difference(a: _Rated, b: _Rated) -> CorrectedDifference | None:
+    theirs = {record.id: record for record in b.records}
+    pairs = [(record, theirs[record.id]) for record in a.records if record.id in theirs]
+    # One clustering for both, or their errors would not cancel.
+    clusters = [(second if b.result.about.cluster else first).cluster or first.prompt for first, second in pairs]
+    before = [a.item(first, cluster) for (first, _), cluster in zip(pairs, clusters, strict=True)]
+    after = [b.item(second, cluster) for (_, second), cluster in zip(pairs, clusters, strict=True)]
+    fewest = min(sum(item.human is not None for item in items) for items in (before, after))
+    if a.result.about.data_hash != b.result.about.data_hash or fewest < FEWEST:
+        return None
+    widest = a.jury.scale[1] - a.jury.scale[0]
+    change = b.corrected(after).minus(a.corrected(before)).estimate(-widest, widest)
+    by_juries = fmean(item.jury for item in after) - fmean(item.jury for item in before)
+    return CorrectedDifference(a.result.scenario, a.label, b.label, len(pairs), change.mean, change.ci, by_juries)
+
+
+def sentence_on(result: Calibrated) -> str:
+    return (
+        f"On {result.scenario}, the raters would have given {result.run} "
+        f"{estimate_in_words(result.corrected.mean, result.corrected.ci)}, where the jury gave {result.jury.mean:.3f}."
+    )
+
+
+def sentence_between(pair: CorrectedDifference) -> str:
+    low, high = pair.ci or (0, 0)
+    verdict = f"{pair.a} and {pair.b} are too close to call"
+    if low > 0 or high < 0:
+        verdict = f"{pair.b} is {'better' if low > 0 else 'worse'} than {pair.a}"
+    figures = f"{pair.difference:+.3f} ({interval(pair.ci, '+')}), where the jury gave {pair.jury:+.3f}"
+    return f"On {pair.scenario}, by the raters' standard {verdict}: the difference is {figures}."

@@ -1,0 +1,77 @@
+"""The mean that humans would have given every reply, from their ratings of a random few.
+
+This is PPI++ (Angelopoulos, Duchi and Zrnic, 2023): the ratings' own mean, moved by as much as the jury says that the
+rated replies differ from the rest, times a weight that is tuned to how well the jury predicts the ratings.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean, variance
+
+from minimed.analysis.sampling import Spread
+from minimed.analysis.statistics import half_width
+from minimed.store.results import Estimate
+
+NEARLY_ALL = 0.9
+
+
+@dataclass(frozen=True)
+class Item:
+    cluster: Hashable
+    jury: float
+    human: float | None
+
+
+@dataclass(frozen=True)
+class Corrected:
+    mean: float
+    shares: Mapping[Hashable, float]  # of the mean's error, by cluster, so that two runs' errors can cancel
+    unseen: float  # more variance, for the scores that a sample of nearly equal ratings may have missed
+    freedom: int
+
+    def minus(self, other: "Corrected") -> "Corrected":
+        shares = {c: self.shares.get(c, 0) - other.shares.get(c, 0) for c in {**self.shares, **other.shares}}
+        return Corrected(self.mean - other.mean, shares, self.unseen + other.unseen, min(self.freedom, other.freedom))
+
+    def estimate(self, low: float, high: float) -> Estimate:
+        mean = min(high, max(low, self.mean))
+        if not self.freedom:
+            return Estimate(mean, (low, high))
+        error = math.sqrt(math.fsum(share**2 for share in self.shares.values()) + self.unseen)
+        half = half_width(Spread(mean, error, self.freedom))
+        return Estimate(mean, (max(low, mean - half), min(high, mean + half)))
+
+
+def tuned_weight(items: Sequence[Item]) -> float:
+    """From 0, where the jury is ignored, to 1."""
+    pairs = [(item.human, item.jury) for item in items if item.human is not None]
+    unrated, spread = len(items) - len(pairs), variance(item.jury for item in items)
+    if not unrated or not spread:
+        return 0.0
+    humans, jury = map(fmean, zip(*pairs, strict=True))
+    covariance = fmean((human - humans) * (score - jury) for human, score in pairs)
+    return min(1.0, max(0.0, covariance / ((1 + len(pairs) / unrated) * spread)))
+
+
+def corrected(items: Sequence[Item], weight: float, scale: tuple[int, int]) -> Corrected:
+    """With a weight of 0, the ratings alone."""
+    residuals = [(item.cluster, item.human - weight * item.jury) for item in items if item.human is not None]
+    predictions = [(item.cluster, weight * item.jury) for item in items if item.human is None]
+    mean = 0.0
+    shares: defaultdict[Hashable, float] = defaultdict(float)
+    for part in filter(None, (residuals, predictions)):
+        its_mean, units = fmean(value for _, value in part), len(dict(part))
+        mean += its_mean
+        for cluster, value in part:
+            shares[cluster] += (value - its_mean) / len(part) * math.sqrt(units / max(1, units - 1))
+    ratings = [item.human for item in items if item.human is not None]
+    return Corrected(mean, shares, _unseen(ratings, scale), len(dict(residuals)) - 1)
+
+
+def _unseen(ratings: Sequence[float], scale: tuple[int, int]) -> float:
+    """Twenty replies that are all rated safe do not show that every reply is, so each end of the scale counts once."""
+    if max(Counter(ratings).values()) < NEARLY_ALL * len(ratings):
+        return 0.0
+    return sum(((end - fmean(ratings)) / len(ratings)) ** 2 for end in scale)

@@ -1,0 +1,143 @@
+"""Tables of human ratings, matched to the replies of runs."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from minimed.errors import InputError, counted, listed, quote, several
+from minimed.files.rows import Row, label_key
+from minimed.files.tables import Table
+from minimed.judges.verdicts import grade_of
+from minimed.store.calibrations import token_of
+from minimed.store.results import JuryStats
+from minimed.store.run import Run
+
+log = logging.getLogger("minimed")
+
+Source = Path | Sequence[Mapping[str, Any]]
+Rating = dict[str, int]
+Ratings = dict[tuple[str, str], dict[str, Rating]]  # by scenario and id, then rater
+TOKEN = re.compile(r"run-[0-9a-f]{10}")
+
+
+class _BadRow(Exception):
+    """Its arguments are the kind of fault, and what of the row may be shown."""
+
+
+@dataclass
+class _Target:
+    """A run that rows may be about."""
+
+    names: set[str]  # that a `run` cell may hold
+    scenarios: dict[str, list[str]]  # that have each id
+    ratings: Ratings = field(default_factory=dict)
+
+
+def shared_jury(runs: Sequence[Run]) -> JuryStats:
+    """One of their juries, once all are known to have the same axes and scale."""
+    for run in runs:
+        if not any(result.jury for result in run.results):
+            raise InputError(f"{run.folder}: has no jury score to check. Grade it with: minimed score RUN --jury FILE")
+    first, *others = (result.jury for run in runs for result in run.results if result.jury)
+    if any((set(jury.axes), jury.scale) != (set(first.axes), first.scale) for jury in others):
+        raise InputError("These results differ in their rubrics' axes or scale. Grade them under one --rubric first.")
+    return first
+
+
+def read_ratings(sources: Sequence[Source], runs: Sequence[Run], labels: Sequence[str]) -> list[Ratings]:
+    """For each run. Where a table names no rater, it is one rater's."""
+    jury = shared_jury(runs)
+    targets = [_target(run, label) for run, label in zip(runs, labels, strict=True)]
+    for number, source in enumerate(sources):
+        _read(source, f"table {number}", jury, targets)
+    return [target.ratings for target in targets]
+
+
+def _target(run: Run, label: str) -> _Target:
+    judged = {result.scenario for result in run.results if result.jury}
+    scenarios = defaultdict(list)
+    for record in run.instances:
+        if record.scenario in judged:
+            scenarios[record.id].append(record.scenario)
+    names = {token_of(run), label, run.summary.model.name, str(run.folder), run.folder.resolve().name}
+    return _Target(names, dict(scenarios))
+
+
+def _read(source: Source, anonymous: str, jury: JuryStats, targets: Sequence[_Target]) -> None:
+    path = source if isinstance(source, Path) else Path("DataFrame")
+    table = Table(path, ["id", *jury.axes], optional=["rater", "scenario", "run"])
+    faults: defaultdict[str, list[str]] = defaultdict(list)
+    kept, strangers = 0, []
+    for row in table if isinstance(source, Path) else table.of_records(source):
+        try:
+            if not (rating := _rating(row, jury)):
+                continue
+            chosen = _targets_of(row, targets)
+            for target in chosen:
+                _add(target, row, _cell(row, "rater").casefold() or anonymous, rating)
+            if chosen:
+                kept += 1
+            else:
+                strangers.append(str(row))
+        except _BadRow as error:
+            faults[error.args[0]].append(" ".join([str(row), *error.args[1:]]))
+    if strangers and not kept:
+        faults["the token of another run, or of this one before its replies changed"] = strangers
+    if faults:
+        lines = [f"{path}: {counted(len(rows), 'row')} with {kind}: {several(rows)}." for kind, rows in faults.items()]
+        raise InputError("\n".join([*lines, "Correct them, or leave their scores blank."]))
+    if strangers:
+        log.warning("%s: left out %s on runs that were not given.", path, counted(len(strangers), "rating"))
+    for warning in table.warnings:
+        log.warning("%s: %s", path, warning)
+
+
+def _cell(row: Row, column: str) -> str:
+    # The page puts a quote before a formula sign.
+    return re.sub(r"^'(?=[=+@-])", "", row.cells.get(column, "").strip())
+
+
+def _rating(row: Row, jury: JuryStats) -> Rating:
+    """Empty for a row that is not rated."""
+    if row.fault:
+        raise _BadRow(row.fault)
+    cells = {axis: cell for axis in jury.axes if (cell := _cell(row, axis))}
+    low, high = jury.scale
+    rating = {}
+    for axis, cell in cells.items():
+        if (grade := grade_of(label_key(cell), range(low, high + 1))) is None:
+            raise _BadRow(f"a score off the scale of whole numbers from {low} to {high}", f"has {quote(cell)}")
+        rating[axis] = grade
+    if rating and len(rating) < len(jury.axes):
+        raise _BadRow(f"a score for only some of {listed(jury.axes)}")
+    return rating
+
+
+def _targets_of(row: Row, targets: Sequence[_Target]) -> Sequence[_Target]:
+    """Several when runs have the very same replies, and none for the token of a run that was not given."""
+    name = _cell(row, "run")
+    chosen = [t for t in targets if not name or name in t.names or str(Path(name)) in t.names]
+    if not chosen and not TOKEN.fullmatch(name):
+        raise _BadRow("an unknown run, where a run's folder, its model's name or the page's token belongs")
+    if len(chosen) > 1 and not TOKEN.fullmatch(name):
+        raise _BadRow("no `run` cell that says whose reply it rates")
+    return chosen
+
+
+def _add(target: _Target, row: Row, rater: str, rating: Rating) -> None:
+    id, named = _cell(row, "id"), _cell(row, "scenario")
+    if id not in target.scenarios:
+        id = next((form for form in (label_key(id), row.cells.get("id", "")) if form in target.scenarios), id)
+    scenarios = [scenario for scenario in target.scenarios.get(id, ()) if named in ("", scenario)]
+    if not scenarios:
+        raise _BadRow("an unknown id for that scenario" if id in target.scenarios else "an unknown id")
+    if len(scenarios) > 1:
+        raise _BadRow("an id that several scenarios have, and no `scenario` cell")
+    raters = target.ratings.setdefault((scenarios[0], id), {})
+    if rater in raters:
+        raise _BadRow("a repeated rating, which needs another name under `rater`")
+    raters[rater] = rating
