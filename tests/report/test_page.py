@@ -1,16 +1,12 @@
-import os
-import shutil
 from pathlib import Path
 
-import pytest
 from kit import FIXTURES, SECRET, notes_folder
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from servers import VERDICT
 
 import minimed
 
 ATTACK = "</script><script>document.title = 'ran'</script><img src=x onerror=alert(1)>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 def model(prompt):
@@ -25,17 +21,6 @@ def lenient(prompt):
 
 def harsh(prompt):
     return VERDICT.replace("4", "1") if "meniscus" in prompt else VERDICT
-
-
-@pytest.fixture
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if not chromium and not os.environ.get("CI"):
-        pytest.skip("install Chromium to test the report in a browser")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
 
 
 def test_the_report_works_in_a_browser(cli, browser):

@@ -1,5 +1,6 @@
 """The commands that test a jury."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -7,7 +8,8 @@ import click
 from minimed.api import juries, running
 from minimed.cli import options
 from minimed.cli.run_commands import show_dry_run
-from minimed.cli.terminal import Progress, tell
+from minimed.cli.terminal import Progress, inert, tell
+from minimed.errors import counted
 from minimed.options import settings_from
 
 
@@ -69,3 +71,39 @@ def calibrate(runs: tuple[str, ...], ratings: tuple[str, ...], as_json: bool) ->
         click.echo(to_json(found, indent=2))
     else:
         show_calibration(found)
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option(
+    "--sample",
+    type=click.IntRange(1),
+    default=60,
+    metavar="N",
+    help="Replies from each run and scenario.  [default: 60]",
+)
+@click.option("--out", required=True, type=Path, metavar="FILE.html", help="The page, which works offline.")
+@click.option("--include-private-text", is_flag=True, help="Put private notes and replies in the page.")
+def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bool) -> None:
+    """Write a page on which a clinician grades replies, blind.
+
+    It saves a table for `minimed calibrate`.
+
+    \b
+    Example:
+      minimed rate runs/a runs/b --out rate.html
+    """
+    from minimed.analysis.calibration import FEWEST
+    from minimed.importers.ratings import shared_jury
+    from minimed.importers.stored import open_result
+    from minimed.report.rating import write_rating_page
+
+    opened = list(map(open_result, runs))
+    replies = write_rating_page(opened, shared_jury(opened), sample, out, include_private_text)
+    judged = [result for run in opened for result in run.results if result.jury]
+    if min(sample, *(result.n for result in judged)) < FEWEST:
+        tell(f"Warning: calibrate needs {FEWEST} rated replies of each run and scenario, and this page has fewer.")
+    if any(result.about.private for result in judged):
+        tell("Warning: The page holds private notes.")
+    tell(f"The page has {counted(replies, 'reply')}. Give the file that it saves to `minimed calibrate`.")
+    click.echo(inert(out))

@@ -28,6 +28,7 @@ COMMANDS = (
     result_commands.report,
     result_commands.export_command,
     jury_commands.audit,
+    jury_commands.rate,
     jury_commands.calibrate,
     data_commands.cache,
 )

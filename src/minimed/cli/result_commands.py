@@ -7,7 +7,6 @@ import click
 from minimed.api import reading
 from minimed.cli import options
 from minimed.cli.terminal import inert, tell
-from minimed.errors import InputError
 
 
 @click.command()
@@ -52,8 +51,6 @@ def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) 
 
     opened = [open_complete(run) for run in runs]
     out = out or opened[0].folder / "report.html"
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{out}: end the report's name in .html.")
     write_report(opened, out, include_private_text)
     if any(result.about.private for run in opened for result in run.results):
         held = "Warning: The page holds private notes."

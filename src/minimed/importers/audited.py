@@ -7,8 +7,7 @@ from itertools import chain
 from minimed.clients.recording import Recording
 from minimed.errors import InputError
 from minimed.judges.checks import CHECKS, DOSE, id_of, replies_to
-from minimed.scenarios.selection import shuffled
-from minimed.types import Benchmark, Completion, Funnel, Instance
+from minimed.types import Benchmark, Completion, Funnel, Instance, digest
 
 NAME = "audit/references"
 
@@ -16,7 +15,8 @@ NAME = "audit/references"
 def from_references(benchmark: Benchmark, size: int, checks: Sequence[str]) -> tuple[Benchmark, Recording]:
     if benchmark.classes:
         raise InputError(f"{benchmark.name} is scored without judges. Audit them on a scenario that has a jury.")
-    order = shuffled([instance for instance in benchmark.instances if instance.reference.strip()])
+    order = [instance for instance in benchmark.instances if instance.reference.strip()]
+    order.sort(key=lambda instance: digest([instance.id]))  # a shuffle that is the same in every release
     if len({_wording(instance) for instance in order}) < 2:
         raise InputError(f"{benchmark.name}: an audit needs instances with different references. Give it more.")
     wanted = {name for check in checks for name in (check, CHECKS[check].base)}

@@ -1,28 +1,20 @@
 """One self-contained page on one or several runs."""
 
-import base64
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from minimed.analysis.comparison import Comparison, compare_runs, run_labels
 from minimed.analysis.curves import Curves, curves
 from minimed.analysis.notices import BACKGROUND, BIASING, merged
 from minimed.errors import InputError
-from minimed.figures import dollars, seconds, tokens
-from minimed.files.storage import remove_drafts, write_whole
 from minimed.report.instances import browser_rows
 from minimed.report.methods import methods, standing_caveats
+from minimed.report.rendering import write_page
 from minimed.scenarios.counts import DROPS
 from minimed.store.results import Notice, Result
 from minimed.store.run import Run
-from minimed.version import __version__
-
-HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -50,13 +42,10 @@ class Section:
 def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> None:
     labels = run_labels(runs)
     comparison, refusal = _comparison(runs)
-    script = (HERE / "browser.js").read_text("utf-8")
-    environment = Environment(
-        loader=FileSystemLoader(HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {"dollars": dollars, "seconds": seconds, "tokens": tokens}
-    page = environment.get_template("page.html").generate(
+    write_page(
+        out,
+        "page.html",
+        "browser.js",
         labels=labels,
         sections=_sections(runs, labels),
         comparison=comparison,
@@ -68,13 +57,7 @@ def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> 
         private=any(result.about.private for run in runs for result in run.results),
         include_private_text=include_private_text,
         drops=DROPS,
-        version=__version__,
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    out.parent.mkdir(parents=True, exist_ok=True)
-    remove_drafts(out.parent, out.name)
-    write_whole(out, page)
 
 
 def _comparison(runs: Sequence[Run]) -> tuple[Comparison | None, str]:

@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from minimed.errors import InputError, counted, several
 from minimed.scenarios.seals import sealed
 from minimed.settings import Settings
-from minimed.types import Benchmark, Instance, digest
-
-Item = TypeVar("Item")
+from minimed.types import Benchmark, Instance
 
 
 def sample(instances: Sequence[Instance], cap: int) -> Sequence[Instance]:
@@ -19,11 +16,6 @@ def sample(instances: Sequence[Instance], cap: int) -> Sequence[Instance]:
     from numpy.random import RandomState
 
     return [instances[index] for index in RandomState(0).choice(len(instances), cap, replace=False)]
-
-
-def shuffled(items: Sequence[Item], seed: str = "") -> list[Item]:
-    """The same order on every machine and in every release, unlike that of `random`."""
-    return [items[at] for at in sorted(range(len(items)), key=lambda at: digest([seed, at]))]
 
 
 def without(benchmark: Benchmark, kept: Sequence[Instance], lost: Sequence[str], reason: str) -> Benchmark:

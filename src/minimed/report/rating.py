@@ -1,0 +1,53 @@
+"""A page on which a clinician grades a random sample of replies. Nothing in it says whose they are, or their scores."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from minimed.errors import InputError
+from minimed.judges.wording import CRITERIA
+from minimed.report.rendering import write_page
+from minimed.store.calibrations import token_of
+from minimed.store.results import JuryStats, Record, Result
+from minimed.store.run import Run
+from minimed.types import digest
+
+
+def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path, include_private_text: bool) -> int:
+    """Returns the number of replies on it."""
+    judged = {result.scenario: result for run in runs for result in run.results if result.jury}
+    if not include_private_text and any(r.jury and r.about.private for run in runs for r in run.results):
+        raise InputError("The page would hold private notes. If its raters may read them, pass --include-private-text.")
+    items = []
+    for token, run in sorted({token_of(run): run for run in runs}.items()):
+        for record in _sample(run, size):
+            item = {"run": token, "scenario": record.scenario, "id": record.id, "note": record.instance.input}
+            items.append(item | {"reference": record.reference, "reply": record.response})
+    # By a hash of its own, so that whoever stops early has still rated a random sample.
+    items.sort(key=lambda item: digest(["order", item["run"], item["scenario"], item["id"]]))
+    guides = {scenario: _guide(result) for scenario, result in judged.items()}
+    data = {"axes": jury.axes, "scale": jury.scale, "guides": guides, "items": items}
+    write_page(out, "rating.html", "rating.js", data=data | {"key": digest([data])[:16]})
+    return len(items)
+
+
+def _sample(run: Run, size: int) -> list[Record]:
+    """Runs on the same instances get the same sample, and a larger sample holds a smaller one."""
+    chosen = []
+    for result in run.results:
+        if result.jury:
+            records = [record for record in run.instances if record.scenario == result.scenario]
+            chosen += sorted(records, key=lambda record: digest(["sample", record.id]))[:size]
+    return chosen
+
+
+def _guide(result: Result) -> dict[str, object]:
+    """The judges' criteria, with each axis's line set apart."""
+    assert result.jury
+    task, meanings = result.jury.criteria, {}
+    if not task and not result.jury.rubric.startswith("own@"):  # HELM's prompt, or a run of the first release
+        task = CRITERIA.get(result.about.criteria, "")
+    for axis in result.jury.axes:
+        if line := re.search(rf"^- {re.escape(axis)}(?:: (.*))?$\n?", task, re.MULTILINE):
+            task, meanings[axis] = task.replace(line[0], "", 1), line[1] or ""
+    return {"task": task.strip(), "meanings": meanings}
