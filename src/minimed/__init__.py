@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from minimed.api.juries import audit, calibrate
 from minimed.api.loading import Suite, load
-from minimed.api.reading import compare
+from minimed.api.reading import compare, write_report
 from minimed.api.running import evaluate, score
 from minimed.errors import IncompleteRun, InputError, MinimedError, Retry
 from minimed.scenarios.clear import CLEAR
@@ -43,6 +43,7 @@ __all__ = [
     "evaluate",
     "load",
     "score",
+    "write_report",
 ]
 
 

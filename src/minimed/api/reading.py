@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from minimed.errors import file_errors
+from minimed.errors import InputError, file_errors
 
 if TYPE_CHECKING:
     from minimed.analysis.comparison import Comparison
@@ -19,3 +20,35 @@ def compare(*runs: Run | str | Path, metric: str | None = None, require_no_worse
 
     with file_errors():
         return compare_runs([open_comparable(run) for run in runs], metric, margin=require_no_worse)
+
+
+def write_report(
+    runs: Run | str | Path | Sequence[Run | str | Path],
+    out: str | Path | None = None,
+    *,
+    include_private_text: bool = False,
+) -> Path:
+    """One HTML page on a run or a list of runs, with their juries' audits and calibrations. Returns its path."""
+    from minimed.importers.stored import open_complete
+    from minimed.report.page import write_report_page
+
+    with file_errors():
+        opened = [
+            open_complete(run) for run in ([runs] if isinstance(runs, str) or not isinstance(runs, Sequence) else runs)
+        ]
+        if not opened:
+            raise InputError("Name at least one run.")
+        path = Path(out).expanduser() if out else opened[0].folder / "report.html"
+        results = [run for run in opened if not run.summary.is_audit]
+        audits = [run for run in opened if run.summary.is_audit] or _audits_of(results)
+        write_report_page(results, audits, path, include_private_text)
+    return path
+
+
+def _audits_of(runs: Sequence[Run]) -> list[Run]:
+    """The largest audit of each of their juries that can be found beside them."""
+    from minimed.importers.stored import audits_beside
+
+    juries = {result.graded_by for run in runs for result in run.results if result.jury}
+    found = sorted(audits_beside(runs) if juries else (), key=lambda audit: audit.results[0].n)
+    return list({key: audit for audit in found if (key := audit.results[0].graded_by) in juries}.values())

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from minimed.api import loading, running
+from minimed.api import juries, loading, reading, running
 from minimed.cli import options
 from minimed.cli.terminal import Progress, inert
 from minimed.errors import listed, require_extra
+from minimed.options import settings_from
 from minimed.scenarios.catalogue import HEADLINE, PINS, load_benchmarks
 from minimed.scenarios.selection import select
 from minimed.settings import Settings
@@ -19,10 +20,12 @@ from minimed.types import Benchmark
 
 if TYPE_CHECKING:
     from minimed.store.results import Estimate, Result, Summary
+    from minimed.store.run import Run
 
 MODEL = "hf/google/flan-t5-base"
 JUDGES = (MODEL, "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "hf/google/flan-t5-small")
 PLANS, PLAN_TOKENS = 3, 32  # few and short, for speed
+METRICS, CHECK = "exact_match,jury,rouge,bertscore", "other_patient"
 CHANCE = 0.5
 
 
@@ -40,31 +43,36 @@ def demo(as_json: bool, **flags: Any) -> None:
       minimed demo
     """
     from minimed.cli.tables import say
-    from minimed.report.page import write_report
     from minimed.store.folder import to_json
 
     require_extra("local", "The demo")
-    flags |= {"judges": JUDGES, "metrics": "exact_match,jury,rouge,bertscore", "probabilities": True}
+    # Loaded without a word, since these fixtures' faults are there for the tests.
+    notes = load_benchmarks([name for name in HEADLINE if name in PINS], Settings(data=bundled("fixtures")))
+    notes = [replace(b, about=replace(b.about, max_tokens=PLAN_TOKENS, warnings=())) for b in notes]
     with Progress() as progress:
-        run = running.evaluate(_benchmarks(), MODEL, progress=progress, **flags)
-    report = run.folder / "report.html"
-    write_report([run], report, include_private_text=False)
+        flags |= {"judges": JUDGES, "progress": progress}
+        run = running.evaluate(_benchmarks(notes), MODEL, metrics=METRICS, probabilities=True, **flags)
+        audit = _audited(notes, settings_from(flags | {"out": run.folder / "audit"}))
+    report = reading.write_report([run, audit])
     if as_json:
         click.echo(to_json(run.summary, indent=2))
         return
     say(f"\n{run.summary.model.name} on synthetic notes, with 95% intervals")
     _show_choices([result for result in run.summary.headlines if result.choice])
     _show_plans(run.summary)
+    _show_audit(audit)
     click.echo(inert(f"\nThe report has every note, reply and warning: {report}"))
 
 
-def _benchmarks() -> list[Benchmark]:
-    fixtures = bundled("fixtures")
-    tables = loading.load([name for name in HEADLINE if name not in PINS], data=fixtures / "demo").benchmarks
-    # Loaded without a word, since these fixtures' faults are there for the tests.
-    notes = load_benchmarks([name for name in HEADLINE if name in PINS], Settings(data=fixtures))
-    plans = [select(benchmark, Settings(limit=PLANS)) for benchmark in notes]
-    return [*tables, *(replace(b, about=replace(b.about, max_tokens=PLAN_TOKENS, warnings=())) for b in plans)]
+def _benchmarks(notes: list[Benchmark]) -> list[Benchmark]:
+    tables = loading.load([name for name in HEADLINE if name not in PINS], data=bundled("fixtures") / "demo")
+    return [*tables.benchmarks, *(select(benchmark, Settings(limit=PLANS)) for benchmark in notes)]
+
+
+def _audited(notes: list[Benchmark], settings: Settings) -> Run:
+    """One check, for speed. It takes both sets of notes to make ten pairs."""
+    both = replace(notes[0], name="synthetic notes", instances=[i for benchmark in notes for i in benchmark.instances])
+    return running.executed(juries.plan_audit(both, settings, checks=[CHECK]))[0]
 
 
 def _figure(estimate: Estimate | None) -> str:
@@ -90,7 +98,7 @@ def _show_choices(results: list[Result]) -> None:
 
 
 def _show_plans(summary: Summary) -> None:
-    from minimed.cli.tables import say, show_table
+    from minimed.cli.tables import show_table
 
     results = [result for result in summary.results if result.jury]
     shown = [score for score in results[0].declared.values() if score.prominence == "main"]
@@ -100,4 +108,13 @@ def _show_plans(summary: Summary) -> None:
         for result in results
     ]
     show_table(["scenario", ">n", *(f">{score.name}" for score in shown)], rows)
-    say(f"\n{len(summary.judges)} local judges graded these plans. They are too small to trust with real work.")
+
+
+def _show_audit(run: Run) -> None:
+    from minimed.analysis.audit import audit_of
+    from minimed.cli.tables import say
+
+    audit = audit_of(run)
+    passed = sum(found.verdict == "pass" for judge in audit.judges for found in audit.of(judge.name))
+    say(f"\nIn an audit, {passed} of the {len(audit.judges)} local judges clearly marked down another patient's plan.")
+    say("Trust no judge that fails this. `minimed audit` has five more checks.")

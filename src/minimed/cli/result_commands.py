@@ -42,16 +42,16 @@ def compare(runs: tuple[str, ...], metric: str | None, margin: float | None, as_
 def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) -> None:
     """Write one self-contained HTML page on runs.
 
+    It shows their juries' calibrations and audits. An audit's folder may also be given as a RUN.
+
     \b
     Example:
       minimed report runs/old runs/new --out report.html
     """
     from minimed.importers.stored import open_complete
-    from minimed.report.page import write_report
 
     opened = [open_complete(run) for run in runs]
-    out = out or opened[0].folder / "report.html"
-    write_report(opened, out, include_private_text)
+    out = reading.write_report(opened, out, include_private_text=include_private_text)
     if any(result.about.private for run in opened for result in run.results):
         held = "Warning: The page holds private notes."
         tell(held if include_private_text else "Private text is left out. --include-private-text puts it in.")

@@ -1,6 +1,6 @@
 """Stored runs, opened to be compared, reported or scored again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,9 +41,9 @@ def refuse_audit(run: Run) -> None:
         raise InputError(f"{run.folder}: is an audit of judges, and no model's run. `minimed report` shows it.")
 
 
-def audits_beside(run: Run) -> Iterator[Run]:
-    """Those that can be read, in the run's parent folder and the default one."""
-    for parent in {run.folder.resolve().parent, RUNS.resolve()}:
+def audits_beside(runs: Sequence[Run]) -> Iterator[Run]:
+    """Those that can be read, in the runs' parent folders and the default one."""
+    for parent in dict.fromkeys([*(run.folder.resolve().parent for run in runs), RUNS.resolve()]):
         for path in sorted(parent.glob(f"*/{SUMMARY}")):
             with suppress(InputError, OSError):
                 # A look at the bytes first, since a parent may hold hundreds of runs.

@@ -1,6 +1,6 @@
 """The prose of a report: a methods paragraph, and the caveats that hold for whole benchmarks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from minimed.analysis.signature import model_signature, parameters_in_words
 from minimed.errors import counted, listed
@@ -24,13 +24,14 @@ def standing_caveats(result: Result) -> Iterator[str]:
             yield "In-process judges gave their most probable digit for each axis, with no explanation."
 
 
-def methods(summary: Summary) -> str:
+def methods(summary: Summary, on_the_jury: Iterable[str]) -> str:
     results = summary.results
     sentences = [f"We evaluated {model_signature(summary.model)} with minimed {summary.version}."]
     for result in summary.headlines:
         sentences += _scenario(result, summary.model)
     if juries := [result.jury for result in results if result.jury]:
         sentences.append(_jury(juries, summary.judges))
+    sentences += on_the_jury
     sentences += dict.fromkeys(score.method for result in results for score in result.declared.values() if score.method)
     sentences += _intervals(summary)
     sentences += dict.fromkeys(credit for result in results for credit in result.about.credit)

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from minimed.analysis.audit import audit_of
 from minimed.analysis.comparison import Comparison, compare_runs, run_labels
 from minimed.analysis.curves import Curves, curves
 from minimed.analysis.notices import BACKGROUND, BIASING, merged
 from minimed.errors import InputError
+from minimed.judges.checks import CHECKS
 from minimed.report.instances import browser_rows
 from minimed.report.methods import methods, standing_caveats
 from minimed.report.rendering import write_page
+from minimed.report.trust import audit_methods, trust_in
 from minimed.scenarios.counts import DROPS
 from minimed.store.results import Notice, Result
 from minimed.store.run import Run
@@ -39,22 +42,28 @@ class Section:
     caveats: list[str]
 
 
-def write_report(runs: Sequence[Run], out: Path, include_private_text: bool) -> None:
-    labels = run_labels(runs)
+def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
+    """With no run of a model, the page is on the audits, and its instances are theirs."""
+    shown = runs or audits
+    labels = run_labels(shown)
     comparison, refusal = _comparison(runs)
+    trust = trust_in(shown, labels, list(map(audit_of, audits)))
+    paragraphs = [methods(run.summary, trust.methods(run, label)) for run, label in zip(runs, labels, strict=False)]
     write_page(
         out,
         "page.html",
         "browser.js",
         labels=labels,
-        sections=_sections(runs, labels),
+        sections=_sections(runs, labels) if runs else [],
         comparison=comparison,
         refusal=refusal,
         warnings=merged(("", notice) for run in runs for notice in run.summary.notices),
-        summaries=[run.summary for run in runs],
-        methods=[methods(run.summary) for run in runs],
-        rows=browser_rows(runs, include_private_text),
-        private=any(result.about.private for run in runs for result in run.results),
+        summaries=[run.summary for run in shown],
+        trust=trust,
+        checks=CHECKS,
+        methods=paragraphs or list(map(audit_methods, trust.audits)),
+        rows=browser_rows(shown, include_private_text),
+        private=any(result.about.private for run in shown for result in run.results),
         include_private_text=include_private_text,
         drops=DROPS,
     )

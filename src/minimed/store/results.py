@@ -245,6 +245,11 @@ class Result:
             figures |= {name: found for name, found in {**more, "auroc": self.choice.auroc}.items() if found}
         return figures
 
+    @property
+    def graded_by(self) -> tuple[str, str, str] | None:
+        """What an audit must share with a result to speak for its jury."""
+        return (self.scenario, self.jury.signature, self.jury.rubric) if self.jury else None
+
     def groups_by(self, column: str) -> dict[str, Slice]:
         return {name: found for name, found in self.slices.items() if name.startswith(f"{column}=")}
 
