@@ -90,3 +90,9 @@ def test_a_users_own_file_may_keep_a_name_that_has_since_become_built_in(cli):
     write_csv("t.csv", [["note", "plan"], ["Slipped", "Review."]])
     Path("medec.yaml").write_text("table: t.csv\nreference: plan\nprompt: '{note}'")
     assert cli("prompts", "medec.yaml").lines[0]["prompt"] == "Slipped"
+
+
+def test_the_majority_baseline_claims_an_error_in_every_medec_note_however_short(cli, reference):
+    done = cli("run", "medec", "--data", reference / "data/medhelm", "--model", "baseline/majority", "--json")
+    assert done.result["choice"]["screening"]["sensitivity"]["mean"] == 1
+    assert done.mean("answer_match") == done.mean("error_flag") == done.result["choice"]["majority"]

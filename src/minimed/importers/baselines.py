@@ -29,7 +29,8 @@ def _replies(name: str, benchmark: Benchmark) -> list[str]:
         labels = Counter(instance.truth for instance in benchmark.instances)
         commonest = max(sorted(labels), key=labels.__getitem__)
         example = next(instance for instance in benchmark.instances if instance.truth == commonest)
-        # For an error in a note, the first word is a sentence's number.
         reply = example.reference.split()[0] if example.label else commonest
+        if reply.isdecimal():  # the claim of an error, which must name a sentence that this note has
+            return [instance.input.split()[0] for instance in benchmark.instances]
         return [reply for _ in benchmark.instances]
     return ["".join(re.findall(r"\S+\s*", instance.input)[-COPIED_WORDS:]) for instance in benchmark.instances]
