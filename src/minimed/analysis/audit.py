@@ -7,7 +7,7 @@ from statistics import fmean
 from minimed.analysis.notices import merged
 from minimed.analysis.sampling import Design
 from minimed.analysis.statistics import paired_interval
-from minimed.errors import listed
+from minimed.errors import counted, listed
 from minimed.figures import html_table, interval, signed
 from minimed.judges.checks import CHECKS, Check, id_of, parts_of
 from minimed.store.results import FORMAT, JuryStats, ModelUse, Record
@@ -118,9 +118,9 @@ def _sentence(name: str, findings: Sequence[Finding]) -> str:
         faults.append(f"does not clearly mark down {listed(missed, 'or')}")
     if rewarded := [check.reply for check in failed if not check.must_lower]:
         faults.append(f"rewards {listed(rewarded)}")
-    text = f"{name} passes {len(findings) - len(unclear)} of {len(findings)} checks."
+    text = f"{name} passes {len(findings) - len(unclear)} of {counted(len(findings), 'check')}."
     if failed:
-        text = f"{name} fails {len(failed)} of {len(findings)} checks: it {', and it '.join(faults)}."
+        text = f"{name} fails {len(failed)} of {counted(len(findings), 'check')}: it {', and it '.join(faults)}."
     return f"{text} Too few pairs to tell: {listed(unclear)}." if unclear else text
 
 

@@ -69,6 +69,7 @@ function show(at) {
 function go(at) {
   show(at);
   remember();
+  for (const id of ["note", "reference"]) $(id).scrollTop = 0;
   $("reply").focus({ preventScroll: true });
   scrollTo(0, 0);
 }
