@@ -75,7 +75,10 @@ def _load(text: str, path: Path | str) -> object:
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        advice = 'Indent with spaces, and put text that holds ": " or starts with "{" in quotes.'
+        advice = (
+            "Use plain spaces rather than tabs or no-break spaces, leave out any ``` fence, "
+            'and put text that holds ": " or starts with "{" in quotes.'
+        )
         raise InputError(f"{path}: {line}{error.problem}. {advice}") from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise InputError(f"{path}: holds characters that YAML does not allow. Save it as plain UTF-8 text.") from None
