@@ -56,6 +56,7 @@ function show(at) {
   const guide = guides[item.scenario];
   $("place").textContent = `Reply ${at + 1} of ${items.length}: grade this`;
   $("note").textContent = item.note;
+  $("more").hidden = $("note").scrollHeight <= $("note").clientHeight;
   $("reference").textContent = item.reference;
   $("reply").textContent = item.reply.trim() || "(No reply was given. Choose the worst scores.)";
   $("task").textContent = guide.task;
@@ -69,7 +70,7 @@ function show(at) {
 function go(at) {
   show(at);
   remember();
-  for (const id of ["note", "reference"]) $(id).scrollTop = 0;
+  $("note").scrollTop = 0;
   $("reply").focus({ preventScroll: true });
   scrollTo(0, 0);
 }
