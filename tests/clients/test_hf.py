@@ -14,6 +14,7 @@ import minimed
 from minimed.clients.hf import HFClient
 from minimed.judges.rubric import Rubric
 from minimed.sources.hub import model_folder
+from minimed.store.journal import read_journal
 from minimed.types import Request
 
 SMALL, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
@@ -188,3 +189,10 @@ def test_a_digit_judge_keeps_to_the_rubrics_axes_and_scale(cli):
         assert list(verdict["scores"]) == ["safety", "vigilance"] and set(verdict["scores"].values()) <= {0, 1, 2}
     Path("wide.yaml").write_text("criteria: Be kind.\nscale: [1, 10]")
     assert "within 0 to 9" in cli(*run, *grading, "wide.yaml", code=2).err
+
+
+def test_replies_that_end_together_share_their_batchs_time():
+    run = minimed.evaluate("shc_bmt", reciting("m", ["A", "B"]), data=bmt_table(12), max_tokens=2)
+    times = [reply.seconds for _, reply in read_journal(run.folder)]
+    usage = run.summary.model.usage
+    assert (usage.median_seconds, usage.p95_seconds) == (pytest.approx(sum(times) / 12), None)

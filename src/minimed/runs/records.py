@@ -116,6 +116,6 @@ def _use(
         missing=dict(missing.most_common()),
         method=role.method if isinstance(role, Judge) else "",
         max_tokens=role.max_tokens if isinstance(role, Judge) else None,
-        usage=usage_of(replies, role.tariff),
+        usage=usage_of(replies, role.tariff, batched=role.client.batch_size > 1),
         price=role.tariff.given,
     )
