@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, ROOT, records
+from kit import FIXTURES, ROOT, grading, notes_folder, records, tagged, write_csv
 from servers import Raw, chat
 
 from minimed.cli.main import cli as commands
@@ -31,13 +31,14 @@ def as_the_shell_expands(word):
 
 def follow(page, cli, url=""):
     outputs = []
-    for language, file, code in blocks(ROOT / "docs" / page):
+    for language, file, written in blocks(ROOT / "docs" / page):
+        code = re.sub(r"http://localhost:\d+/v1", url, written)
         if file:
             Path(file).write_text(code)
         elif language == "python":
             exec(code, {})
         else:
-            for words in minimed_lines(re.sub(r"http://localhost:\d+/v1", url, code)):
+            for words in minimed_lines(code):
                 outputs.append(cli(*(found for word in words for found in as_the_shell_expands(word))).out)
     return outputs
 
@@ -65,6 +66,20 @@ def test_a_spreadsheet_with_patients_becomes_a_choice_and_a_gate(cli, serve):
     assert re.search(r"gemma3 +0\.550 .* 0\.00 +1\.00 +none +\$0\.0054", ranking)
     assert re.search(r"sex=F +20 +1\.00 +0\.60 +0\.60", ranking) and len(ranking.splitlines()) < 20
     assert "qwen3 leads, but against openai/llama3.2 it is too close" in by_sensitivity and "Passed" in gate
+
+
+def test_a_jury_is_audited_rated_and_calibrated(cli, serve):
+    def model(seen):
+        if seen.model == "llama3.2":
+            return "Rest."
+        return grading(5 if tagged(seen.prompt, "reply") == tagged(seen.prompt, "reference") else 2)
+
+    notes_folder(30)
+    ratings = ([f"note-{n:03}.txt", 3, 3, 3] for n in range(20))
+    write_csv("ratings.csv", [["id", "accuracy", "completeness", "clarity"], *ratings])
+    audit, _, _, calibration, _ = follow("juries.md", cli, serve(model).url)
+    assert "The jury passes 6 of 6" in audit and re.search(r"corrected.* 30 +3\.000", calibration)
+    assert all(words in Path("runs/llama/report.html").read_text() for words in ("We audited", "PPI++"))
 
 
 def test_the_python_page(cli):

@@ -170,3 +170,8 @@ def test_a_stored_runs_repeated_rows_are_one_cluster(cli, server):
     done = cli("score", "runs/judged", "--metrics", "rouge", "--json")
     (result,) = (result for result in done.json["results"] if result["scenario"] == "shc_sequoia_med")
     assert result["clusters"] == result["n"] - 1
+
+
+def test_a_released_run_can_be_rated_on_its_rubrics_axes(cli, server):
+    cli("rate", "runs/judged", "--out", "rate.html")
+    assert "a clinician could act on it without guessing" in Path("rate.html").read_text()
