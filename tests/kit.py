@@ -3,6 +3,8 @@
 import csv
 import json
 import os
+import signal
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -123,3 +125,9 @@ def tagged(prompt, tag):
 def day_of(text):
     """The number of a note from notes_folder."""
     return int(text.partition("coughed for ")[2].split()[0])
+
+
+def interruptible(words):
+    """The command, started so that Ctrl-C reaches it: a background job inherits a SIGINT that is ignored."""
+    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    return subprocess.Popen([*COMMAND, *words], stderr=subprocess.PIPE, text=True, **restore)

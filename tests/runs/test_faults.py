@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from kit import COMMAND, JUDGES, bmt_table, lettered, notes_folder, records, scores, snapshot
+from kit import COMMAND, JUDGES, bmt_table, interruptible, lettered, notes_folder, records, scores, snapshot
 from servers import agreeable, chat, error
 
 
@@ -68,8 +68,7 @@ def test_ctrl_c_does_not_wait_for_the_server_and_a_second_writer_is_refused(cli,
     healthy = threading.Event()
     server = serve(lambda seen: "A" if len(server.seen) <= 3 or healthy.wait(300) else "B")
     words = [*lettered(server), "--concurrency", "1"]
-    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with subprocess.Popen([*COMMAND, *words], stderr=subprocess.PIPE, text=True, **restore) as process:
+    with interruptible(words) as process:
         wait_until(lambda: len(server.seen) == 4)
         assert "another process" in cli(*words, code=2).err
         process.send_signal(signal.SIGINT)

@@ -1,13 +1,12 @@
 import re
 import signal
-import subprocess
 import threading
 import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from kit import COMMAND, FIXTURES, bmt_table, knowing, records, scores
+from kit import FIXTURES, bmt_table, interruptible, knowing, records, scores
 from servers import agreeable, error
 
 import minimed
@@ -87,7 +86,7 @@ def test_ctrl_c_stops_every_run_and_loses_no_reply(cli, serve):
     bmt_table(200)
     server = serve(lambda seen: time.sleep(0.02) or "A")
     words = [*RUN, *models("openai/a", "openai/b"), "--base-url", server.url, "--out", "r", "--concurrency", "4"]
-    with subprocess.Popen([*COMMAND, *words], stderr=subprocess.PIPE, text=True) as process:
+    with interruptible(words) as process:
         while len(server.seen) < 40 and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
