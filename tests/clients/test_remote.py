@@ -5,7 +5,7 @@ import time
 from email.utils import formatdate
 
 import pytest
-from kit import FIXTURES, SECRET, bmt_table, records, snapshot, write_csv
+from kit import FIXTURES, SECRET, bmt_table, lettered, records, snapshot, write_csv
 from servers import Raw, agreeable, chat, error
 
 from minimed import Request
@@ -343,3 +343,11 @@ def test_a_server_whose_slots_share_one_cache_is_asked_fewer_at_once_until_all_f
 
 def test_a_context_that_stays_full_is_a_failure_and_never_a_score(ask):
     assert ask(*[error(500, "Context size has been exceeded.")] * 50, flags=["--patience", 0.5], code=3)["scores"] == {}
+
+
+def test_a_server_is_told_nothing_about_this_machine(cli, serve):
+    bmt_table(2)
+    server = serve(lambda seen: "A")
+    cli(*lettered(server))
+    assert {seen.path for seen in server.seen} == {"/v1/chat/completions"}
+    assert not [name for seen in server.seen for name in seen.headers if "stainless" in name.lower()]

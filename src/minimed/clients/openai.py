@@ -17,6 +17,8 @@ from minimed.types import Completion, Request
 
 FILTERED = ("content_filter", "safety", "prohibited_content", "recitation", "guardrail")  # Gemini adds ": REASON"
 RIVALS, FEW_RIVALS = 20, 5  # the most likely tokens to ask for: OpenAI's limit, and that of some others
+# The SDK's headers about itself and this machine. No server needs them, and they slow each request.
+TELEMETRY = ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async", "Retry-Count", "Read-Timeout")
 
 
 class OpenAIClient(RemoteClient):
@@ -34,7 +36,10 @@ class OpenAIClient(RemoteClient):
             default_query=address.query or None,
             http_client=cast(Any, self.http),
         )
-        self.headers = {"Content-Type": "application/json", **self.credentials(), **address.headers}
+        # Whole, or the SDK would join it anew for each request.
+        self.url = f"{self.sdk.base_url}chat/completions"
+        untold = {f"X-Stainless-{name}": openai.omit for name in TELEMETRY}
+        self.headers = {"Content-Type": "application/json", **untold, **self.credentials(), **address.headers}
 
     def credentials(self) -> dict[str, Any]:
         return {} if self.connection.key else {"Authorization": openai.omit}
@@ -55,7 +60,7 @@ class OpenAIClient(RemoteClient):
         # The SDK's typed layer doubles the cost of a request, and breaks on the odd replies of other servers.
         try:
             options: Any = {"headers": self.headers}
-            return self.sdk.post("/chat/completions", cast_to=httpx.Response, content=encode(body), options=options)
+            return self.sdk.post(self.url, cast_to=httpx.Response, content=encode(body), options=options)
         except openai.APIStatusError as error:
             return cast(httpx.Response, error.response)
         except openai.APIConnectionError as error:
