@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
@@ -142,7 +143,7 @@ def yes_among(choices: Mapping[str, str]) -> str:
     return next((letter for letter, text in choices.items() if text.strip().casefold() in ("yes", "y", "true")), "")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Request:
     prompt: str
     max_tokens: int
@@ -159,7 +160,7 @@ class Request:
         user = {"role": "user", "content": self.prompt}
         return [{"role": "system", "content": self.system}, user] if self.system else [user]
 
-    @property
+    @cached_property
     def key(self) -> str:
         """A field joins the hash only when it is set, so that released keys hold."""
         extras: dict[str, object] = {"system": self.system, "parameters": dict(self.parameters)}

@@ -18,7 +18,10 @@ def needed(plan: Plan, journal: Mapping[Key, Completion], question: Question) ->
     reply = journal.get(question.job.key)
     if not rubric or (reply and reply.status != "ok"):  # with no answer there is nothing to grade
         return jobs
+    # Judges that are asked alike share one request, so that a long note is filled in and hashed once.
+    manners = {(judge.method, judge.max_tokens) for judge in plan.judges}
+    requests = {manner: rubric.request(question.instance, reply.text if reply else "", *manner) for manner in manners}
     for judge in plan.judges:
-        request = rubric.request(question.instance, reply.text if reply else "", judge.method, judge.max_tokens)
+        request = requests[judge.method, judge.max_tokens]
         jobs.append(Job(judge, request, question.job.private, provisional=reply is None))
     return jobs
