@@ -18,8 +18,17 @@ from minimed.types import Completion, Request
 FILTERED = ("content_filter", "safety", "prohibited_content", "recitation", "guardrail")  # Gemini adds ": REASON"
 RIVALS, FEW_RIVALS = 20, 5  # the most likely tokens to ask for: OpenAI's limit, and that of some others
 # The SDK's headers about itself and this machine. No server needs them, and they slow each request.
-TELEMETRY = ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version")
-TELEMETRY_OF_REQUESTS = ("Async", "Retry-Count", "Read-Timeout")
+TELEMETRY = (
+    "Lang",
+    "Package-Version",
+    "OS",
+    "Arch",
+    "Runtime",
+    "Runtime-Version",
+    "Async",
+    "Retry-Count",
+    "Read-Timeout",
+)
 
 
 class OpenAIClient(RemoteClient):
@@ -39,7 +48,7 @@ class OpenAIClient(RemoteClient):
         )
         # Whole, or the SDK would join it anew for each request.
         self.url = f"{self.sdk.base_url}chat/completions"
-        untold = {f"X-Stainless-{name}": openai.omit for name in (*TELEMETRY, *TELEMETRY_OF_REQUESTS)}
+        untold = {f"X-Stainless-{name}": openai.omit for name in TELEMETRY}
         self.headers = {"Content-Type": "application/json", **untold, **self.credentials(), **address.headers}
 
     def credentials(self) -> dict[str, Any]:
