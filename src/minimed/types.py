@@ -182,6 +182,7 @@ class Completion:
     _: KW_ONLY
     output_tokens: int | None = None
     seconds: float | None = None
+    date: str = ""  # of the request, in UTC
     # For each lead, each continuation's share of all that could have come next.
     probabilities: tuple[Mapping[str, float], ...] = field(default=(), hash=False)
 

@@ -1,8 +1,10 @@
+import json
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, JUDGES, bmt_table, lettered, public
+from kit import FIXTURES, JUDGES, bmt_table, lettered, public, write_jsonl
 from servers import agreeable, chat, error
 
 USAGE = {"prompt_tokens": 1000, "completion_tokens": 10}
@@ -99,3 +101,17 @@ def test_a_malformed_price_is_refused_before_any_request(cli, serve, price):
     server = serve()
     assert "--price" in cli(*lettered(server), "--price", price, code=2).err
     assert not server.seen
+
+
+def test_a_reply_keeps_the_date_of_its_request_in_the_journal_and_through_a_new_score(cli, serve):
+    bmt_table(3)
+    server, before = serve(counting), datetime.now(UTC).date().isoformat()
+    model = cli(*lettered(server), "--json").json["model"]
+    assert before <= model["dates"][0] <= model["dates"][-1] <= datetime.now(UTC).date().isoformat()
+    lines = [json.loads(line) for line in Path("r/journal.jsonl").read_text().splitlines()]
+    lines[0]["reply"]["date"], lines[1]["reply"]["date"] = "2025-03-09", "2025-03-01"
+    del lines[2]["reply"]["date"]
+    write_jsonl("r/journal.jsonl", lines)
+    for words in (lettered(server), ["score", "r"]):
+        model = cli(*words, "--json").json["model"]
+        assert (model["dates"], model["undated"]) == (["2025-03-01", "2025-03-09"], 1)

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from queue import SimpleQueue
 
 from minimed.clients.failures import Failure, Fault
@@ -119,11 +120,12 @@ class Lane:
         """Returns how long this slot should rest."""
         started, waiting = time.monotonic(), dict(enumerate(tickets))
         try:
-            previous = started
+            previous, date = started, datetime.now(UTC).date().isoformat()
             for index, completion in self.role.client.complete_many([ticket.job.request for ticket in tickets]):
                 now = time.monotonic()
                 # In a batch each reply takes the time since the one before, so that the times add up.
-                self._answered(tickets[index].job, replace(completion, seconds=round(now - previous, 3)), started)
+                timed = replace(completion, seconds=round(now - previous, 3), date=date)
+                self._answered(tickets[index].job, timed, started)
                 del waiting[index]
                 previous = now
                 if self.closed.is_set():

@@ -118,4 +118,6 @@ def _use(
         max_tokens=role.max_tokens if isinstance(role, Judge) else None,
         usage=usage_of(replies, role.tariff, batched=role.client.batch_size > 1),
         price=role.tariff.given,
+        dates=tuple(sorted({reply.date for reply in replies} - {""})),
+        undated=sum(not reply.date for reply in replies),
     )

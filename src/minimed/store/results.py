@@ -137,6 +137,8 @@ class ModelUse:
     max_tokens: int | None = None  # a judge's
     usage: Usage = field(default_factory=Usage)
     price: tuple[float, float] | None = None  # the user's own: dollars for a million tokens in and out
+    dates: tuple[str, ...] = ()  # on which its replies were asked for, in UTC
+    undated: int = 0  # replies that were imported, or stored before dates were
 
     def budget(self, asked: int) -> int:
         """The tokens that it really had."""
