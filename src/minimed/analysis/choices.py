@@ -25,7 +25,7 @@ def choice_stats(
     _, recall, f1, _ = precision_recall_fscore_support(references, answers, labels=present, zero_division=0)
     off_options = [r.off_options for r in records if r.off_options is not None and r.status not in FLOORED]
     return ChoiceStats(
-        majority=_majority(records),
+        majority=majority_of(records),
         unparsed=sum(record.answer is None and record.status in ("ok", "empty") for record in records),
         macro_f1=float(f1.mean()),
         accuracy_by_class=dict.fromkeys(choices) | dict(zip(present, recall.tolist(), strict=True)),
@@ -38,7 +38,7 @@ def choice_stats(
     )
 
 
-def _majority(records: Sequence[Record]) -> float:
+def majority_of(records: Sequence[Record]) -> float:
     labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for record in records:
         labels[record.scenario][record.truth] += 1

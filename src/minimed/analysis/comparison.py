@@ -5,15 +5,16 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from minimed.analysis.alignment import aligned
-from minimed.analysis.comparable import Row, shared_metric, shared_replies, unlike
+from minimed.analysis.comparable import shared_replies, unlike
 from minimed.analysis.conclusions import conclusion, other_orders, without_fallbacks
 from minimed.analysis.differences import Difference, Standing, pairs_of, standings_of, with_verdicts
+from minimed.analysis.families import Family, families
 from minimed.analysis.gate import Check, check
 from minimed.analysis.notices import BIASING, DECISIVE, merged
 from minimed.analysis.statistics import ALPHA
 from minimed.errors import InputError, listed
 from minimed.figures import dollars, html_table, interval
-from minimed.store.results import Notice, Result
+from minimed.store.results import Notice
 from minimed.store.run import Run
 from minimed.types import Score
 
@@ -55,67 +56,27 @@ def run_labels(runs: Sequence[Run]) -> list[str]:
     return [f"{run.folder.resolve().name} ({number})" for number, run in enumerate(runs, 1)]
 
 
-@dataclass(frozen=True)
-class _Family:
-    """A scenario, or the conditions of one, as every run has it."""
-
-    name: str
-    score: Score
-    results: list[list[Result]]  # by scenario, then run
-    rows: list[list[Row]]  # by scenario
-
-    @property
-    def title(self) -> str:
-        return f"the mean of {len(self.rows)} {self.name} conditions" if len(self.rows) > 1 else self.name
-
-
-def compare_runs(
-    runs: Sequence[Run], metric: str | None, with_their_warnings: bool = True, margin: float | None = None
-) -> Comparison:
+def compare_runs(runs: Sequence[Run], metric: str | None, margin: float | None = None) -> Comparison:
     if margin is not None and len(runs) != 2:
         raise InputError("--require-no-worse takes two runs: the old one, then the new.")
     if len(runs) < 2:
         raise InputError("compare needs two runs or more.")
     runs, labels = aligned(runs), run_labels(runs)
     comparison = Comparison([], [], [], [], [])
-    notices = list(_left_out(runs))
+    notices = list(left_out(runs))
     if notices and margin is not None:
         raise InputError(f"--require-no-worse needs every result in both runs. Only one has {notices[0][1].figure}.")
-    for family in _families(runs, metric):
-        notices += _add(comparison, family, runs, labels, margin)
-    if with_their_warnings:
-        notices += _carried(runs, labels, {pair.scenario for pair in (*comparison.comparisons, *comparison.means)})
+    for family in families(runs, metric):
+        notices += add_family(comparison, family, runs, labels, margin)
+    notices += _carried(runs, labels, {pair.scenario for pair in (*comparison.comparisons, *comparison.means)})
     return replace(comparison, warnings=merged(notices))
 
 
-def _families(runs: Sequence[Run], metric: str | None) -> Iterator[_Family]:
-    results = [{result.scenario: result for result in run.results} for run in runs]
-    groups: defaultdict[str, list[list[Result]]] = defaultdict(list)
-    for name, first in results[0].items():
-        if all(name in others for others in results):
-            groups[first.about.group or name].append([found[name] for found in results])
-    if not groups:
-        raise InputError("These runs have no scenario in common. Run each model on the same scenarios.")
-    by_id = [{(record.scenario, record.id): record for record in run.instances} for run in runs]
-    rows: defaultdict[str, list[Row]] = defaultdict(list)
-    for key in by_id[0]:
-        if all(key in others for others in by_id):
-            rows[key[0]].append([records[key] for records in by_id])
-    for group, parts in groups.items():
-        names = [same[0].scenario for same in parts]
-        scores = [shared_metric(runs, same, metric) for same in parts]
-        if apart := [name for name in names if not rows[name]]:
-            raise InputError(
-                f"These runs share no instance of {apart[0]}. Run them with the same --subset and --limit."
-            )
-        yield _Family(group if len(names) > 1 else names[0], scores[0], parts, [rows[name] for name in names])
-
-
-def _add(
-    comparison: Comparison, family: _Family, runs: Sequence[Run], labels: Sequence[str], margin: float | None
+def add_family(
+    comparison: Comparison, family: Family, runs: Sequence[Run], labels: Sequence[str], margin: float | None
 ) -> list[Owned]:
     """Returns what the reader should know of it."""
-    score, pooled = family.score, [row for rows in family.rows for row in rows]
+    score, pooled = family.score, family.pooled
     pairs: list[Difference] = []
     notices: list[Notice] = []
     for same, rows in zip(family.results, family.rows, strict=True):
@@ -159,7 +120,7 @@ def _on_method(score: Score, pairs: Sequence[Difference]) -> Iterator[Notice]:
         )
 
 
-def _left_out(runs: Sequence[Run]) -> Iterator[Owned]:
+def left_out(runs: Sequence[Run]) -> Iterator[Owned]:
     names = [{result.scenario for result in run.results} for run in runs]
     if unshared := sorted(set.union(*names) - set.intersection(*names)):
         yield "", Notice(BIASING, "Left out, as not in every run: ", ", ".join(unshared), ".")

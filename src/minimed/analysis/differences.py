@@ -13,6 +13,13 @@ from minimed.analysis.statistics import ALPHA, holm, paired_interval
 from minimed.store.results import Record, Screening
 from minimed.types import FLOORED, Score
 
+TESTS = {
+    "mcnemar_exact": "exact McNemar test",
+    "sign_flip": "paired sign-flip test",
+    "delong": "DeLong's test",
+    "permutation": "paired permutation test",
+}
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -97,17 +104,23 @@ def with_verdicts(score: Score, family: Sequence[Difference]) -> list[Difference
     return [replace(pair, p_holm=p, verdict=_verdict(score, pair, p)) for pair, p in zip(family, adjusted, strict=True)]
 
 
+def pair_between(pairs: Sequence[Difference], a: str, b: str) -> Difference:
+    """`b` minus `a`, whichever way it was reckoned."""
+    pair = next(pair for pair in pairs if {pair.a, pair.b} == {a, b})
+    return pair if pair.b == b else pair.reversed()
+
+
 def standings_of(scenario: str, score: Score, rows: Sequence[Row], labels: Sequence[str]) -> list[Standing]:
     """The best first."""
     standings = []
     for label, counted, records in zip(labels, by_run(score, rows), zip(*rows, strict=True), strict=True):
         if found := measure_of(score).estimate(counted):
-            beside = screening(records), _cost_per_1000(records)
+            beside = screening(records), cost_per_1000(records)
             standings.append(Standing(scenario, score.name, label, len(counted), found.mean, found.ci, *beside))
     return sorted(standings, key=lambda standing: standing.mean, reverse=score.higher_is_better is not False)
 
 
-def _cost_per_1000(records: Sequence[Record]) -> float | None:
+def cost_per_1000(records: Sequence[Record]) -> float | None:
     costs = [record.cost for record in records if record.status not in FLOORED]
     return None if None in costs or not costs else 1000 * fmean(cost or 0 for cost in costs)
 

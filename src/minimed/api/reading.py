@@ -28,9 +28,12 @@ def write_report(
     *,
     include_private_text: bool = False,
 ) -> Path:
-    """One HTML page on a run or a list of runs, with their juries' audits and calibrations. Returns its path."""
+    """One HTML page on a run or a list of runs, with their juries' audits and calibrations. Returns its path.
+
+    An `out` that ends in .md, .tex or .csv gets the ranked table instead, and one in .svg the interval plot.
+    """
     from minimed.importers.stored import open_complete
-    from minimed.report.page import write_report_page
+    from minimed.report.writing import write_report_file
 
     with file_errors():
         opened = [
@@ -41,7 +44,7 @@ def write_report(
         path = Path(out).expanduser() if out else opened[0].folder / "report.html"
         results = [run for run in opened if not run.summary.is_audit]
         audits = [run for run in opened if run.summary.is_audit] or _audits_of(results)
-        write_report_page(results, audits, path, include_private_text)
+        write_report_file(results, audits, path, include_private_text)
     return path
 
 

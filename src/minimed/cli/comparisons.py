@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from minimed.analysis.comparison import Comparison, run_labels
-from minimed.analysis.differences import Difference, Standing
+from minimed.analysis.differences import TESTS, Difference, Standing, pair_between
 from minimed.cli.summaries import groups_to_show
 from minimed.cli.tables import in_words, say, show_table
 from minimed.cli.terminal import tell
@@ -11,13 +11,6 @@ from minimed.errors import counted
 from minimed.figures import dollars, interval, p_value, seconds
 from minimed.store.results import Estimate, Result
 from minimed.store.run import Run
-
-TESTS = {
-    "mcnemar_exact": "exact McNemar test",
-    "sign_flip": "paired sign-flip test",
-    "delong": "DeLong's test",
-    "permutation": "paired permutation test",
-}
 
 
 def by_scenario(comparison: Comparison) -> dict[str, list[Standing]]:
@@ -103,8 +96,7 @@ def _against(standings: Sequence[Standing], pairs: Sequence[Difference]) -> Iter
     """Each other run minus the leader. The report and the JSON have every pair."""
     leader, *others = (standing.run for standing in standings)
     for run in others:
-        pair = next(pair for pair in pairs if {pair.a, pair.b} == {leader, run})
-        yield run, pair if pair.b == run else pair.reversed()
+        yield run, pair_between(pairs, leader, run)
 
 
 def _show_pairs(title: str, pairs: Iterable[tuple[str, Difference]]) -> None:

@@ -37,22 +37,26 @@ def compare(runs: tuple[str, ...], metric: str | None, margin: float | None, as_
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
-@click.option("--out", type=Path, metavar="FILE.html", help="[default: report.html in the first run's folder]")
+@click.option("--out", type=Path, metavar="FILE", help="A .html, .md, .tex, .csv or .svg.  [default: RUN/report.html]")
 @click.option("--include-private-text", is_flag=True, help="Put private notes and replies in the page.")
 def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) -> None:
-    """Write one self-contained HTML page on runs.
+    """Write a page on runs, or a table or plot for a paper.
 
-    It shows their juries' calibrations and audits. An audit's folder may also be given as a RUN.
+    The HTML page is one file, with a browser of the replies, and the juries' calibrations and audits. An audit's
+    folder may also be given as a RUN. Markdown, LaTeX and CSV hold the ranked table, and SVG the interval plot.
 
     \b
-    Example:
+    Examples:
       minimed report runs/old runs/new --out report.html
+      minimed report runs/old runs/new --out table.tex
     """
     from minimed.importers.stored import open_complete
+    from minimed.report.rendering import PAGE_SUFFIXES
 
     opened = [open_complete(run) for run in runs]
     out = reading.write_report(opened, out, include_private_text=include_private_text)
-    if any(result.about.private for run in opened for result in run.results):
+    is_private = any(result.about.private for run in opened for result in run.results)
+    if is_private and out.suffix.lower() in PAGE_SUFFIXES:
         held = "Warning: The page holds private notes."
         tell(held if include_private_text else "Private text is left out. --include-private-text puts it in.")
     click.echo(inert(out))

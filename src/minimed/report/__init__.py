@@ -1,1 +1,1 @@
-"""Results for people: the HTML page and exports."""
+"""Results for people: pages, paper formats and exports."""

@@ -33,7 +33,7 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
     if no_text:
         write_whole(path, [to_json(baseline_of(run), indent=1), "\n"])
     elif suffix == ".csv":
-        write_whole(path, _csv(list(flat_rows(run))))
+        write_whole(path, csv_lines(list(flat_rows(run))))
     elif suffix == ".jsonl":
         write_whole(path, (json.dumps(row) + "\n" for row in flat_rows(run)))
     elif suffix == ".parquet":
@@ -47,7 +47,7 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
         dataset.save_to_disk(str(make_private(path)))
 
 
-def _csv(rows: list[dict[str, Any]]) -> Iterator[str]:
+def csv_lines(rows: list[dict[str, Any]]) -> Iterator[str]:
     columns = list(dict.fromkeys(name for row in rows for name in row))
     yield "\ufeff"  # without it, Excel reads UTF-8 as Windows-1252
     for row in (dict(zip(columns, columns, strict=True)), *rows):

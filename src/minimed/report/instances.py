@@ -1,61 +1,130 @@
-"""The rows of the instance browser. Private text is left out here, so it never reaches the page."""
+"""The data of the instance browser. Private text is left out here, so it never reaches the page."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+from minimed.analysis.boards import Board, Entry
+from minimed.analysis.choices import UNPARSED
+from minimed.analysis.groups import groups_of
 from minimed.store.results import Record, Result
-from minimed.store.run import Run
-from minimed.types import Score
+from minimed.types import Score, digest
+
+Json = dict[str, Any]
+Replies = list[tuple[Entry, Record]]  # to one instance
 
 
-def browser_rows(runs: Sequence[Run], include_private_text: bool) -> list[dict[str, Any]]:
-    """One row for each instance, holding each run's reply to it."""
-    rows: dict[tuple[str, str, str], dict[str, Any]] = {}
-    for number, run in enumerate(runs):
-        results = {result.scenario: result for result in run.results}
-        for record in run.instances:
-            result = results[record.scenario]
-            shown = include_private_text or not result.about.private
-            key = record.scenario, result.about.data_hash, record.id
-            if key not in rows:
-                rows[key] = _row(record, result, shown, position=len(rows) + 1)
-            rows[key]["replies"].append({"run": number, **_reply(record, result.main, shown)})
-    return list(rows.values())
+@dataclass(frozen=True)
+class _Texts:
+    """Each text stands once in the page, since every run repeats a note and every note its template."""
+
+    shown: bool
+    places: dict[str, int] = field(repr=False)
+
+    def place(self, text: str) -> int | None:
+        return self.places.setdefault(text, len(self.places)) if self.shown else None
 
 
-def _row(record: Record, result: Result, shown: bool, position: int) -> dict[str, Any]:
-    lettered = bool(result.choices)
-    note = record.prompt if lettered else record.instance.input
+def browser_data(boards: Sequence[Board], labels: Sequence[str], include_private_text: bool) -> Json:
+    """A row holds the replies of one board, so that scores which stand together can be compared."""
+    places: dict[str, int] = {}
+    scenarios = []
+    for board in boards:
+        texts = _Texts(include_private_text or not any(entry.result.about.private for entry in board.entries), places)
+        results = {result.scenario: result for entry in reversed(board.entries) for result in entry.run.results}
+        groups = _groups(board)
+        for name, instances in _instances(board).items():
+            result, rows = results[name], []
+            for position, (id, replies) in enumerate(instances.items(), 1):
+                # A file's name or an id column may name a patient.
+                title = id if texts.shown or result.about.numbered else f"#{position}"
+                row = {"id": title, "key": digest([board.marked(name), title])[:10], "groups": groups[name, id]}
+                rows.append(row | _row(replies, result, board.score, texts))
+            scenarios.append(_scenario(board, result) | {"rows": rows})
+    return {"labels": labels, "texts": list(places), "scenarios": scenarios}
+
+
+def _instances(board: Board) -> dict[str, dict[str, Replies]]:
+    """By scenario and id, in the order of the largest run."""
+    found: dict[str, dict[str, Replies]] = {}
+    for entry in sorted(board.entries, key=lambda entry: -entry.result.n):
+        for record in entry.run.instances:
+            found.setdefault(record.scenario, {}).setdefault(record.id, []).append((entry, record))
+    return found
+
+
+def _groups(board: Board) -> dict[tuple[str, str], list[str]]:
+    """Each instance's, under the names that the slices have, so that a rare private value stays pooled."""
+    by_column: dict[tuple[str, str], dict[str, str]] = {}
+    for entry in sorted(board.entries, key=lambda entry: entry.result.n):
+        for record in entry.run.instances:
+            own = by_column.setdefault((record.scenario, record.id), {})
+            if record.section:
+                own[""] = f"section={record.section}"
+        for column, groups in groups_of(entry.run.instances, entry.result.about).items():
+            for name, records in groups.items():
+                for record in records:
+                    by_column[record.scenario, record.id][column] = name
+    return {key: list(own.values()) for key, own in by_column.items()}
+
+
+def _scenario(board: Board, result: Result) -> Json:
+    classes = result.choice.confusion if result.choice else ()
     return {
-        "scenario": record.scenario,
-        # A file's name or an id column may name a patient.
-        "id": record.id if shown or result.about.numbered else f"#{position}",
-        "note": note if shown else None,
-        "reference": record.reference if shown or lettered else None,
-        "leaked": not lettered and record.instance.leaked,
-        "replies": [],
+        "name": board.marked(result.scenario),
+        "title": board.marked(result.title.replace("_", " ") if result.about.part else result.title),
+        "board": board.title,
+        "metric": board.score.name,
+        "binary": bool(board.score.proportion),
+        "classes": {name: result.choices.get(name, "") for name in classes},
     }
 
 
-def _reply(record: Record, main: Score, shown: bool) -> dict[str, Any]:
-    means = record.grades.values()
-    score = record.scores[main.name]
-    worst, best = main.scale or (0, 1)
-    if main.higher_is_better is False:
-        worst, best = best, worst
+def _row(replies: Replies, result: Result, score: Score, texts: _Texts) -> Json:
+    record = replies[0][1]
+    is_letter = bool(result.choices)
     return {
-        "text": record.response if shown else None,
-        "thinking": record.thinking if shown else None,
-        "status": record.status,
-        "answer": record.answer,
-        "score": score,
-        "share": (score - worst) / (best - worst),
+        "label": record.truth if result.choice else "",
+        "reference": None if is_letter else texts.place(record.reference),
+        "replies": [_reply(entry, own, score, texts) for entry, own in sorted(replies, key=lambda one: one[0].number)],
+    }
+
+
+def _reply(entry: Entry, record: Record, score: Score, texts: _Texts) -> Json:
+    if score.name not in record.scores:  # a figure of the whole result
+        score = entry.result.main
+    value, means, about = record.scores[score.name], record.grades.values(), entry.result.about
+    worst, best = score.scale or (0, 1)
+    if score.higher_is_better is False:
+        worst, best = best, worst
+    start, end = record.span or (0, len(record.prompt))
+    reply = {
+        "run": entry.number,
+        "score": value,
+        "share": (value - worst) / (best - worst),
         "scores": {name: round(value, 3) for name, value in record.scores.items()},
-        "probabilities": {letter: round(share, 3) for letter, share in record.probabilities.items()},
-        "fallback": record.fallback,
-        "spread": max(means) - min(means) if means else 0,
-        "verdicts": [
-            {"judge": judge, "scores": v.scores, "invalid": v.invalid, "reasons": v.explanations if shown else {}}
-            for judge, v in record.verdicts.items()
+        "text": texts.place(record.response),
+        # Its own, since runs may differ in their wording and in where they cut the note.
+        "prompt": [
+            texts.place(part) for part in (record.prompt[:start], record.prompt[start:end], record.prompt[end:])
         ],
     }
+    occasional = {
+        "thinking": texts.shown and record.thinking,
+        "answer": entry.result.choice and (record.answer or UNPARSED),
+        "probabilities": {letter: round(share, 3) for letter, share in record.probabilities.items()},
+        "fallback": record.fallback or (record.status if record.status != "ok" else ""),
+        "cutAt": about.truncate if about.truncated and end - start == about.truncate else None,
+        "leaked": not entry.result.choice and record.instance.leaked,
+        "spread": round(max(means) - min(means), 6) if means else 0,
+        "verdicts": [
+            {
+                "judge": judge,
+                "scores": verdict.scores,
+                "invalid": verdict.invalid,
+                "reasons": {axis: texts.place(reason) for axis, reason in verdict.explanations.items()},
+            }
+            for judge, verdict in record.verdicts.items()
+        ],
+    }
+    return reply | {name: value for name, value in occasional.items() if value}

@@ -1,11 +1,15 @@
-"""The prose of a report: a methods paragraph, and the caveats that hold for whole benchmarks."""
+"""The prose of a report: one methods paragraph, and the caveats that hold for whole benchmarks."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from minimed.analysis.boards import Board, Entry
+from minimed.analysis.differences import TESTS
 from minimed.analysis.signature import model_signature, parameters_in_words
 from minimed.errors import counted, listed
+from minimed.figures import estimate_in_words
 from minimed.judges.rubric import DIGITS
-from minimed.store.results import JuryStats, ModelUse, Result, Summary
+from minimed.store.results import ModelUse, Result
+from minimed.store.run import Run
 from minimed.types import FLOORED
 
 RUBRICS = {"minimed": "minimed's rubric", "helm": "HELM's rubric", "own": "our own rubric"}
@@ -24,60 +28,72 @@ def standing_caveats(result: Result) -> Iterator[str]:
             yield "In-process judges gave their most probable digit for each axis, with no explanation."
 
 
-def methods(summary: Summary, on_the_jury: Iterable[str]) -> str:
-    results = summary.results
-    sentences = [f"We evaluated {model_signature(summary.model)} with minimed {summary.version}."]
-    for result in summary.headlines:
-        sentences += _scenario(result, summary.model)
-    if juries := [result.jury for result in results if result.jury]:
-        sentences.append(_jury(juries, summary.judges))
+def methods(runs: Sequence[Run], labels: Sequence[str], boards: Sequence[Board], on_the_jury: Iterable[str]) -> str:
+    entries = [entry for board in boards for entry in board.entries]
+    results = [entry.result for entry in entries]
+    models = [_model(run.summary.model, label) for run, label in zip(runs, labels, strict=True)]
+    versions = sorted({run.summary.version for run in runs})
+    sentences = [f"We evaluated {listed(models)} with minimed {listed(versions)}.", *_dates(runs, labels)]
+    for board in boards:
+        sentences += _scenario(board, named=len(runs) > 1)
+    sentences += _juries(entries)
     sentences += on_the_jury
-    sentences += dict.fromkeys(score.method for result in results for score in result.declared.values() if score.method)
-    sentences += _intervals(summary)
-    sentences += dict.fromkeys(credit for result in results for credit in result.about.credit)
-    return " ".join(sentences)
+    sentences += (score.method for result in results for score in result.declared.values() if score.method)
+    sentences += _intervals(boards)
+    sentences += _tests(boards)
+    sentences += (credit for result in results for credit in result.about.credit)
+    return " ".join(dict.fromkeys(sentences))
 
 
-def _intervals(summary: Summary) -> Iterator[str]:
-    yield "Intervals are 95%: Wilson's for proportions and Student's t for other means."
-    if not summary.results[0].clusters:  # stored before the rest applied
-        return
-    if summary.judges:
-        yield "The jury's interval adds one observation at each end of its scale."
-    if summary.means:
-        yield "A mean of conditions treats them as strata, with Price and Bonett's interval."
-    if columns := list(dict.fromkeys(result.about.cluster for result in summary.results if result.about.cluster)):
-        yield f"Instances with the same {' or '.join(columns)} count as one cluster."
-    elif any(result.clusters != result.n for result in summary.results):
-        yield "Instances that are not independent, such as repeated rows, count as one cluster."
+def _model(model: ModelUse, label: str) -> str:
+    name = model_signature(model)
+    return name if model.name.endswith(label) else f"{name} (here {label})"
 
 
-def _jury(juries: Sequence[JuryStats], judges: Sequence[ModelUse]) -> str:
-    names = ", ".join(map(_judge, judges))
-    axes = "; ".join(dict.fromkeys(f"{listed(jury.axes)} from {jury.scale[0]} to {jury.scale[1]}" for jury in juries))
-    rubrics = listed(list(dict.fromkeys(RUBRICS[jury.rubric.partition("@")[0]] for jury in juries)))
-    floors = " or ".join(dict.fromkeys(str(jury.floor) for jury in juries))
-    fallbacks = sum(sum(jury.fallbacks.values()) for jury in juries)
-    repaired = sum(judge.repaired for jury in juries for judge in jury.judges)
-    repairs = f" The broken form of {counted(repaired, 'verdict')} was repaired." if repaired else ""
-    return (
-        f"A jury of {names} graded {axes} under {rubrics}. An instance's score is the mean of all valid grades, "
-        f"or {floors} with no reply or no valid verdict ({counted(fallbacks, 'instance')}).{repairs}"
-    )
+def _dates(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[str]:
+    asked = [(label, run.summary.model) for run, label in zip(runs, labels, strict=True)]
+    asked = [(label, model) for label, model in asked if not model.name.startswith("baseline/")]
+    asked += [("the judges", judge) for run in runs for judge in run.summary.judges]
+    dates: dict[str, set[str]] = {}
+    for who, use in asked:
+        dates.setdefault(who, set()).update(use.dates)
+    periods: dict[str, list[str]] = {}
+    for who, days in dates.items():
+        if days:
+            period = f"on {min(days)}" if len(days) == 1 else f"from {min(days)} to {max(days)}"
+            periods.setdefault(period, []).append(who)
+    if periods:
+        each = "; ".join(f"to {listed(who)} {period}" for period, who in periods.items())
+        is_one = len(periods) == 1 and all(dates.values())
+        yield f"Requests were made {next(iter(periods)) if is_one else each} (UTC)."
+    if undated := list(dict.fromkeys(who for who, use in asked if use.undated or not use.dates)):
+        which = "some of the replies" if any(dates[who] for who in undated) else "the replies"
+        yield f"No date is recorded for {which} of {listed(undated)}."
 
 
-def _judge(judge: ModelUse) -> str:
-    name = model_signature(judge)
-    return f"{name} (by its most probable digit)" if judge.method == DIGITS else name
-
-
-def _scenario(result: Result, model: ModelUse) -> Iterator[str]:
-    facts = "; ".join(_facts(result, model))
-    metric, estimate = next(iter(result.metrics.items()))
-    interval = f" ({estimate.ci[0]:.3f} to {estimate.ci[1]:.3f})" if estimate.ci else ""
-    yield f"On {result.scenario} ({facts}), the mean {metric} score was {estimate.mean:.3f}{interval}."
-    if floored := sum(result.statuses.get(status, 0) for status in FLOORED):
-        yield f"Of these instances, {floored:,} were blocked, too long or rejected, and got the floor score."
+def _scenario(board: Board, named: bool) -> Iterator[str]:
+    facts = {entry.label: list(_facts(entry.result, entry.run.summary.model)) for entry in board.entries}
+    common = [fact for fact in facts[board.entries[0].label] if all(fact in own for own in facts.values())]
+    scores = [estimate_in_words(standing.mean, standing.ci) for standing in board.ranking.standings]
+    if named:
+        scores = [f"{score} for {s.run}" for score, s in zip(scores, board.ranking.standings, strict=True)]
+    is_narrowed = any(entry.result.n != board.n for entry in board.entries)
+    over = f" over the {counted(board.n, 'instance')} that all runs share" if is_narrowed else ""
+    setting = f" ({'; '.join(common)})" if common else ""
+    yield f"On {board.name}{setting}, the mean {board.score.name} score{over} was {listed(scores)}."
+    others: dict[str, list[str]] = {}
+    for label, own in facts.items():
+        if rest := "; ".join(fact for fact in own if fact not in common):
+            others.setdefault(rest, []).append(label)
+    if others:
+        each = [f"{listed(who)} ({rest})" for rest, who in others.items()]
+        yield f"The runs on {board.name} differed: {listed(each)}."
+    for entry in board.entries:
+        if floored := sum(entry.result.statuses.get(status, 0) for status in FLOORED):
+            yield (
+                f"For {entry.label}, {floored:,} of the instances of {board.name} were blocked, too long or rejected, "
+                "and got the floor score."
+            )
 
 
 def _facts(result: Result, model: ModelUse) -> Iterator[str]:
@@ -103,3 +119,52 @@ def _facts(result: Result, model: ModelUse) -> Iterator[str]:
         yield from (f"{name} = {value}" for name, value in parameters.items())
     if about.system_hash:
         yield f"the system prompt {about.system_hash[:8]}"
+
+
+def _juries(entries: Sequence[Entry]) -> Iterator[str]:
+    graded: dict[tuple[str, str], list[Entry]] = {}
+    for entry in entries:
+        if jury := entry.result.jury:
+            graded.setdefault((jury.signature, jury.rubric.partition("@")[0]), []).append(entry)
+    for (_, rubric), own in graded.items():
+        juries = [entry.result.jury for entry in own if entry.result.jury]
+        names = listed(list(map(_judge, own[0].run.summary.judges)))
+        whose = f" the replies of {listed(list(dict.fromkeys(e.label for e in own)))} for" if len(graded) > 1 else ""
+        axes = "; ".join(dict.fromkeys(f"{listed(j.axes)} from {j.scale[0]} to {j.scale[1]}" for j in juries))
+        yield f"A jury of {names} graded{whose} {axes} under {RUBRICS[rubric]}."
+    if juries := [entry.result.jury for entry in entries if entry.result.jury]:
+        floors = " or ".join(dict.fromkeys(str(jury.floor) for jury in juries))
+        fallbacks = sum(sum(jury.fallbacks.values()) for jury in juries)
+        yield (
+            f"An instance's score is the mean of all valid grades, or {floors} with no reply or no valid verdict "
+            f"({counted(fallbacks, 'instance')} in all)."
+        )
+        if repaired := sum(judge.repaired for jury in juries for judge in jury.judges):
+            yield f"The broken form of {counted(repaired, 'verdict')} was repaired."
+
+
+def _judge(judge: ModelUse) -> str:
+    name = model_signature(judge)
+    return f"{name} (by its most probable digit)" if judge.method == DIGITS else name
+
+
+def _intervals(boards: Sequence[Board]) -> Iterator[str]:
+    yield "Intervals are 95%: Wilson's for proportions and Student's t for other means."
+    # A run that was stored before the rest applied has its own intervals, unless it is compared.
+    results = [entry.result for board in boards for entry in board.entries if entry.result.clusters or board.pairs]
+    if any(result.jury for result in results):
+        yield "The jury's interval adds one observation at each end of its scale."
+    if any(result.conditions for result in results):
+        yield "A mean of conditions treats them as strata, with Price and Bonett's interval."
+    if columns := list(dict.fromkeys(result.about.cluster for result in results if result.about.cluster)):
+        yield f"Instances with the same {' or '.join(columns)} count as one cluster."
+    elif any(result.clusters not in (None, result.n) for result in results):
+        yield "Instances that are not independent, such as repeated rows, count as one cluster."
+
+
+def _tests(boards: Sequence[Board]) -> Iterator[str]:
+    if tests := list(dict.fromkeys(f"the {TESTS[pair.test]}" for board in boards for pair in board.pairs)):
+        yield (
+            f"Models were compared on the same instances by {listed(tests, 'or')}, two-sided at 0.05, "
+            "with Holm's correction for the pairs within a scenario."
+        )

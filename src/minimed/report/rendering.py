@@ -1,35 +1,47 @@
-"""A template, its script and its values, as one file that makes no request."""
+"""Templates and their values, as one file that makes no request."""
 
 import base64
 import hashlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from minimed.errors import InputError
-from minimed.figures import dollars, seconds, signed, tokens
+from minimed.figures import dollars, p_value, seconds, signed, tokens
 from minimed.files.storage import remove_drafts, write_whole
+from minimed.report.plots import axis_of, in_order_of
 from minimed.version import __version__
 
-HERE = Path(__file__).parent
+TEMPLATES = Path(__file__).parent / "templates"
+PAGE_SUFFIXES = (".html", ".htm")
 
 
-def write_page(out: Path, template: str, script: str, **values: Any) -> None:
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{out}: end the page's name in .html.")
-    code = (HERE / script).read_text("utf-8")
+def rendered(template: str, **values: Any) -> Iterable[str]:
     environment = Environment(
-        loader=FileSystemLoader(HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {"dollars": dollars, "seconds": seconds, "signed": signed, "tokens": tokens}
-    page = environment.get_template(template).generate(
-        version=__version__,
-        script=code,
-        script_hash=base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),
-        **values,
-    )
+    environment.filters |= {one.__name__: one for one in (dollars, p_value, seconds, signed, tokens, printable)}
+    environment.globals |= {"axis_of": axis_of, "in_order_of": in_order_of}
+    return environment.get_template(template).generate(version=__version__, **values)
+
+
+def printable(text: str) -> str:
+    """On one line, and without the control characters that XML and TeX refuse."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def write_page(out: Path, template: str, scripts: Sequence[str], **values: Any) -> None:
+    if out.suffix.lower() not in PAGE_SUFFIXES:
+        raise InputError(f"{out}: end the page's name in .html.")
+    code = "\n".join((TEMPLATES / script).read_text("utf-8") for script in scripts)
+    hashed = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    write_file(out, rendered(template, script=code, script_hash=hashed, **values))
+
+
+def write_file(out: Path, parts: Iterable[str]) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     remove_drafts(out.parent, out.name)
-    write_whole(out, page)
+    write_whole(out, parts)

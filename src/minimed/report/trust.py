@@ -18,10 +18,10 @@ class Trust:
     calibrated: Sequence[Calibrated]  # under the report's labels
     conclusions: Sequence[str]
 
-    def methods(self, run: Run, label: str) -> Iterator[str]:
-        juries = {result.graded_by for result in run.results}
+    def methods(self, runs: Sequence[Run]) -> Iterator[str]:
+        juries = {result.graded_by for run in runs for result in run.results}
         yield from (audit_methods(a) for a in self.audits if (a.scenario, a.jury, a.rubric) in juries)
-        yield from (_calibration_methods(result) for result in self.calibrated if result.run == label)
+        yield from map(_calibration_methods, self.calibrated)
 
 
 def trust_in(runs: Sequence[Run], labels: Sequence[str], audits: Sequence[Audit]) -> Trust:
@@ -48,7 +48,8 @@ def audit_methods(audit: Audit) -> str:
 
 def _calibration_methods(result: Calibrated) -> str:
     return (
-        f"On {result.scenario}, {counted(result.raters, 'rater')} graded {result.rated:,} of the {result.n:,} replies. "
+        f"On {result.scenario}, {counted(result.raters, 'rater')} graded {result.rated:,} of the {result.n:,} replies "
+        f"of {result.run}. "
         "Taking these as a random sample, prediction-powered inference with a tuned weight (PPI++) puts the raters' "
         f"mean over all replies at {estimate_in_words(result.corrected.mean, result.corrected.ci)}."
     )

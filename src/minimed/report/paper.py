@@ -1,0 +1,76 @@
+"""The ranked table as Markdown or CSV, and its plot as SVG."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from rich.cells import cell_len
+
+from minimed.report.export import csv_lines
+from minimed.report.latex import as_latex
+from minimed.report.rendering import printable, rendered
+from minimed.report.table import Table
+
+# An underscore inside a word is plain text. The last three would become links.
+MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
+LETTER_WIDTH = 7.5  # pixels, on the generous side for a sans-serif font of 12
+
+
+def as_markdown(table: Table) -> Iterator[str]:
+    def row(cells: Iterable[object]) -> str:
+        return "| " + " | ".join(_plain(str(cell)) for cell in cells) + " |\n"
+
+    yield row(["Scenario", "Metric", "n", "Rank", "Model", *table.columns])
+    yield "|---|---|--:|--:|---|" + "--:|" * len(table.columns) + "\n"
+    for block in table.blocks:
+        board = block.board
+        for line in block.lines:
+            figures = (line.cells[column] for column in table.columns)
+            yield row([board.title, board.score.name, board.n, line.rank, line.standing.run, *figures])
+    for text in (" ".join(f"{term}: {meaning}" for term, meaning in table.terms.items()), *table.notes):
+        yield f"\n{_plain(text)}\n"
+
+
+def _plain(text: str) -> str:
+    return MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def as_csv(table: Table) -> Iterator[str]:
+    """Unrounded, and blank where a figure is unknown."""
+    rows = []
+    for block in table.blocks:
+        for line in block.lines:
+            standing, gap = line.standing, line.gap
+            low, high = standing.ci or (None, None)
+            gap_low, gap_high = gap.ci if gap and gap.ci else (None, None)
+            row = {
+                "scenario": block.board.title,
+                "metric": standing.metric,
+                "n": standing.n,
+                "rank": line.rank,
+                "model": standing.run,
+                "mean": standing.mean,
+                "ci_low": low,
+                "ci_high": high,
+                "gap": gap and gap.difference,
+                "gap_ci_low": gap_low,
+                "gap_ci_high": gap_high,
+                "p_holm": gap and gap.p_holm,
+                "cost_per_1000": standing.cost_per_1000,
+            }
+            rows.append(row)
+    return csv_lines(rows)
+
+
+def as_svg(table: Table) -> Iterable[str]:
+    names = [line.standing.run for block in table.blocks for line in block.lines]
+    titles = [f"{block.board.title}: {block.basis}" for block in table.blocks]
+    name_width, title_width = (round(LETTER_WIDTH * max(map(cell_len, texts))) for texts in (names, titles))
+    return rendered("figure.svg", blocks=table.blocks, titles=titles, name_width=name_width, title_width=title_width)
+
+
+FORMATS: dict[str, Callable[[Table], Iterable[str]]] = {
+    ".md": as_markdown,
+    ".tex": as_latex,
+    ".csv": as_csv,
+    ".svg": as_svg,
+}

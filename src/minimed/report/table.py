@@ -1,0 +1,133 @@
+"""The ranked table and what is said of it, for the page and for a paper alike."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from minimed.analysis.boards import Board
+from minimed.analysis.differences import Difference, Standing, pair_between
+from minimed.analysis.notices import DECISIVE, merged
+from minimed.errors import counted, listed
+from minimed.figures import dollars, estimate_in_words, interval, p_value
+from minimed.store.results import Notice
+from minimed.store.run import Run
+
+TERMS = {
+    "95% interval": "How far the figure could move with another sample of such notes.",
+    "Gap to the first": "This model's score minus the first's, on the same instances.",
+    "p (Holm)": (
+        "How often two equal models would show such a gap, corrected for the number of pairs. "
+        "Below 0.05 it counts as real."
+    ),
+    "Cost of 1,000": "US dollars for the replies to 1,000 such notes, without the judges.",
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    rank: int  # equal scores share one
+    standing: Standing
+    gap: Difference | None  # this run minus the first
+
+    @property
+    def cells(self) -> dict[str, str]:
+        gap = self.gap
+        within = f" ({interval(gap.ci, '+')})" if gap and gap.ci else ""
+        return {
+            "Mean": f"{self.standing.mean:.3f}",
+            "95% interval": interval(self.standing.ci),
+            "Gap to the first": f"{gap.difference:+.3f}{within}" if gap else "",
+            "p (Holm)": p_value(gap.p_holm) if gap else "",
+            "Cost of 1,000": dollars(self.standing.cost_per_1000),
+        }
+
+
+@dataclass(frozen=True)
+class Block:
+    board: Board
+    lines: list[Line]
+
+    @property
+    def basis(self) -> str:
+        """The metric, and the instances that it is the mean of."""
+        board = self.board
+        words = board.score.name + (" (lower is better)" if board.score.higher_is_better is False else "")
+        is_narrowed = any(entry.result.n != board.n for entry in board.entries)
+        words += f" on {counted(board.n, 'shared instance' if is_narrowed else 'instance')}"
+        return f"{words}, mean of {len(board.conditions)} conditions" if board.conditions else words
+
+    @property
+    def verdict(self) -> str:
+        board, first = self.board, self.lines[0].standing
+        if board.conclusion:
+            return board.conclusion
+        score = estimate_in_words(first.mean, first.ci)
+        return f"On {board.name}, {first.run} scores {score} in {board.score.name}."
+
+    @property
+    def size(self) -> str:
+        """What stands behind the verdict."""
+        if len(self.lines) == 1:
+            majority = self.board.ranking.majority
+            return "" if majority is None else f"Always giving the commonest label scores {majority:.3f}."
+        assert self.lines[1].gap
+        gap = self.lines[1].gap.reversed()
+        if gap.verdict == "no_difference":
+            return f"{gap.b} and {gap.a} score the same on each of {counted(gap.n, 'instance')}."
+        within = f" (95% interval {interval(gap.ci, '+')})" if gap.ci else ""
+        words = f"The gap from {gap.a} to {gap.b} is {gap.difference:+.3f}{within} in {self.basis}."
+        if gap.verdict == "too_close" and gap.detectable:
+            words += f" A real gap under about {gap.detectable:.3f} could well go unseen."
+        return words
+
+
+@dataclass(frozen=True)
+class Table:
+    blocks: list[Block]
+    columns: list[str]  # of the lines' cells, those that say something
+    notes: list[str]  # on what is compared with what
+    warnings: list[str]  # the runs' own, where they can change the conclusion
+
+    @property
+    def terms(self) -> dict[str, str]:
+        return {term: meaning for term, meaning in TERMS.items() if term in self.columns}
+
+
+def table_of(boards: Sequence[Board], runs: Sequence[Run]) -> Table:
+    blocks = [Block(board, list(_lines(board))) for board in boards]
+    lines = [line for block in blocks for line in block.lines]
+    columns = ["Mean", "95% interval"]
+    if any(line.gap for line in lines):
+        columns += ["Gap to the first", "p (Holm)"]
+    if any(line.standing.cost_per_1000 is not None for line in lines):
+        columns.append("Cost of 1,000")
+    notes = [*_apart(boards), *merged((board.title, notice) for board in boards for notice in board.notices)]
+    of_runs = [("", notice) for run in runs for notice in run.summary.notices]
+    return Table(blocks, columns, notes, merged([*of_runs, *_decisive(boards)]))
+
+
+def _lines(board: Board) -> Iterator[Line]:
+    standings = board.ranking.standings
+    means = [round(standing.mean, 12) for standing in standings]
+    for standing, mean in zip(standings, means, strict=True):
+        gap = None if standing is standings[0] else pair_between(board.pairs, standings[0].run, standing.run)
+        yield Line(means.index(mean) + 1, standing, gap)
+
+
+def _apart(boards: Sequence[Board]) -> Iterator[str]:
+    for name, kinds in {board.name: board.apart for board in boards if board.apart}.items():
+        yield (
+            f"The runs on {name} differ in their {listed(kinds)}, so they are ranked apart. "
+            "A score in one ranking cannot be compared with a score in another."
+        )
+
+
+def _decisive(boards: Sequence[Board]) -> Iterator[tuple[str, Notice]]:
+    for board in boards:
+        owners: dict[Notice, list[str]] = {}
+        for entry in board.entries:
+            for notice in entry.result.notices:
+                if notice.rank == DECISIVE:
+                    owners.setdefault(notice, []).append(entry.label)
+        for notice, who in owners.items():
+            whose = listed(who) if len(who) < len(board.entries) else ""
+            yield " on ".join(filter(None, (whose, board.title if len(boards) > 1 else ""))), notice

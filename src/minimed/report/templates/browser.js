@@ -1,0 +1,136 @@
+// The address is the only state: #anchor?model=…&open=…. The controls and the list are drawn from it.
+const PAGE = 40;
+const optionsByScenario = new Map();
+let view = { query: null };
+let isTyping = false;
+
+function address() {
+  const [anchor, ...query] = location.hash.slice(1).split("?");
+  return { anchor, parameters: new URLSearchParams(query.join("?")) };
+}
+
+function go(anchor, parameters, how = "pushState") {
+  const hash = `#${anchor}${parameters.size ? `?${parameters}` : ""}`;
+  if (hash !== location.hash) history[how]({}, "", hash);
+  draw();
+}
+
+function offered(scenario) {
+  if (!optionsByScenario.has(scenario)) optionsByScenario.set(scenario, optionsFor(scenario));
+  return optionsByScenario.get(scenario);
+}
+
+// A value that is not on offer is not applied either, so the controls always tell the truth.
+function drawControls(parameters) {
+  const asked = (name) => parameters.get(name) ?? "";
+  const valid = (name, options) => (options.some(([value]) => value === asked(name)) ? asked(name) : "");
+  const state = { search: asked("search") };
+  if ($("search").value !== state.search) $("search").value = state.search;
+  for (const [name, [none, options]] of Object.entries(offered(valid("scenario", scenarioOptions())))) {
+    state[name] = valid(name, options);
+    $(name).replaceChildren(new Option(none, ""), ...options.map(([value, title]) => new Option(title, value)));
+    $(name).value = state[name];
+    $(name).parentElement.hidden = !options.length;
+  }
+  return state;
+}
+
+function drawList(state) {
+  const terms = termsOf(state.search);
+  const scope = scenarios.filter((scenario) => inScope(scenario, state.scenario));
+  const runs = distinct(scope.flatMap(({ rows }) => rows.flatMap((row) => row.replies.map((reply) => reply.run))));
+  runs.sort((a, b) => a - b);
+  const metrics = distinct(scope.map((scenario) => scenario.metric)).join(", ");
+  $("instances").style.setProperty("--runs", runs.length);
+  $("columns").replaceChildren(make("span", "quiet", `Instance, and each model's score (${metrics})`),
+    make("span", "scores", runs.map((run) => make("b", colourOf(run), labels[run]))));
+  overflows.disconnect();
+  $("list").replaceChildren();
+  cueOverflowIn(document);
+  return { state, terms, runs, chosen: chosenBy(state, terms) };
+}
+
+function showUpTo(count) {
+  const { state, terms, runs, chosen } = view;
+  const added = chosen.slice($("list").children.length, count);
+  $("list").append(...added.map((found) => make("details", "instance", lineOf(found, runs, state.model, terms))));
+  const shown = $("list").children.length;
+  const applied = CONTROLS.filter((name) => state[name]).map((name) =>
+    `${name}: ${name === "search" ? state.search : $(name).selectedOptions[0].text}`);
+  $("count").textContent = `${chosen.length.toLocaleString("en")} of ${counted(rows.length, "instance")}`
+    + `${applied.length ? ` (${applied.join("; ")})` : ""}${shown < chosen.length ? `, the first ${shown} shown` : ""}.`;
+  $("clear").hidden = !applied.length;
+  $("more").hidden = shown >= chosen.length;
+}
+
+function draw() {
+  const { parameters } = address();
+  const query = JSON.stringify(CONTROLS.map((name) => parameters.get(name)));
+  if (query !== view.query) view = { query, ...drawList(drawControls(parameters)) };
+  const keys = new Set(parameters.getAll("open"));
+  const last = view.chosen.findLastIndex(({ row }) => keys.has(row.key));
+  showUpTo(PAGE * Math.max(1, Math.ceil((last + 1) / PAGE)));
+  [...$("list").children].forEach((element, at) => {
+    const { row } = view.chosen[at];
+    element.open = keys.has(row.key);
+    if (element.open && element.children.length === 1) { // built on opening, since notes can be long
+      element.append(bodyOf(row, view.state.model, view.terms));
+      cueOverflowIn(element);
+    }
+  });
+}
+
+function reveal() {
+  const { anchor } = address();
+  ((anchor === "instances" && $("list").querySelector(".instance[open]")) || $(anchor))?.scrollIntoView();
+}
+
+for (const name of CONTROLS) {
+  $(name).addEventListener("input", () => {
+    const chosen = CONTROLS.map((control) => [control, $(control).value]).filter(([, value]) => value);
+    // One search is one step of the history, not one for each key.
+    go("instances", new URLSearchParams(chosen), name === "search" && isTyping ? "replaceState" : "pushState");
+    isTyping = name === "search";
+  });
+}
+$("search").addEventListener("change", () => (isTyping = false));
+
+$("list").addEventListener("click", (event) => {
+  const element = event.target.closest(".instance > summary")?.parentElement;
+  if (!element) return;
+  event.preventDefault();
+  const [{ parameters }, { row }] = [address(), view.chosen[[...$("list").children].indexOf(element)]];
+  if (element.open) parameters.delete("open", row.key);
+  else parameters.append("open", row.key);
+  isTyping = false;
+  go("instances", parameters, element.open ? "replaceState" : "pushState");
+});
+
+$("more").addEventListener("click", () => {
+  const shown = $("list").children.length;
+  showUpTo(shown + PAGE);
+  $("list").children[shown].firstChild.focus();
+});
+
+// A link to a section keeps the filters, and one with a query replaces them.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const [anchor, query] = link.getAttribute("href").slice(1).split("?");
+  isTyping = false;
+  go(anchor, query === undefined ? address().parameters : new URLSearchParams(query));
+  $(anchor).tabIndex = -1;
+  $(anchor).focus({ preventScroll: true });
+  $(anchor).scrollIntoView();
+});
+
+function arrive() {
+  isTyping = false;
+  draw();
+  if (history.state) return; // a place that was seen before, where the browser restores the scroll
+  history.replaceState({}, "");
+  reveal();
+}
+addEventListener("popstate", arrive);
+arrive();

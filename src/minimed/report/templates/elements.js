@@ -1,0 +1,40 @@
+"use strict";
+const { labels, texts, scenarios } = JSON.parse(document.getElementById("data").textContent);
+const rows = scenarios.flatMap((scenario) => scenario.rows.map((row) => Object.assign(row, { scenario })));
+
+const $ = (id) => document.getElementById(id);
+const inWords = (name) => name.replaceAll("_", " ");
+const colourOf = (run) => `c${run % 10}`;
+const distinct = (values) => [...new Set(values)];
+const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+
+// Strings are appended as text nodes, so nothing from a note or a model is ever parsed as HTML.
+function make(tag, className, ...children) {
+  const element = document.createElement(tag);
+  element.className = className;
+  element.append(...children.flat().filter(Boolean));
+  return element;
+}
+
+// Phones and Macs draw no scroll bar until one scrolls, so whatever overflows says so.
+const cues = new WeakMap();
+const overflows = new ResizeObserver((changes) => {
+  const found = changes.map(({ target }) => [
+    target, target.scrollWidth > target.clientWidth + 1, target.scrollHeight > target.clientHeight + 1,
+  ]);
+  requestAnimationFrame(() => {
+    for (const [box, isWide, isLong] of found) {
+      cues.get(box)?.remove();
+      box.removeAttribute("tabindex");
+      if (!isWide && !isLong) continue;
+      cues.set(box, make("p", "cue", isWide ? "Scroll sideways for more →" : "Scroll the box for more ↓"));
+      box.tabIndex = 0;
+      if (isWide) box.before(cues.get(box));
+      else box.after(cues.get(box));
+    }
+  });
+});
+
+function cueOverflowIn(element) {
+  for (const box of element.querySelectorAll(".scroll, pre")) overflows.observe(box);
+}

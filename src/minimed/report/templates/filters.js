@@ -1,0 +1,99 @@
+// A state has a value for each control, and "" where nothing is chosen.
+const CONTROLS = ["search", "model", "scenario", "label", "answer", "group", "show", "fallbacks", "sort"];
+const lowest = (replies, key) => replies.reduce((a, b) => (key(b) < key(a) ? b : a));
+const shareOf = (reply) => reply.share;
+const graded = (replies) => replies.filter((reply) => !reply.fallback);
+
+// Each is a title, and a test of one reply.
+const SHOWS = {
+  wrong: ["Wrong answers", (reply, row) => row.scenario.binary && reply.share === 0],
+  worst: ["Lowest quarter of the scale", (reply, row) => !row.scenario.binary && reply.share <= 0.25],
+  split: ["Models answer differently", (reply, row) => row.replies.some((other) => other.answer !== reply.answer)],
+  disagreement: ["Judges a point apart or more", (reply) => reply.spread >= 1],
+  leak: ["Reference is in the prompt", (reply) => reply.leaked],
+};
+
+// Each is a title, and for a row's chosen replies: where it sorts, and the reason in words.
+const SORTS = {
+  worst: ["Worst first, fallbacks last", (replies) => {
+    const reply = lowest(graded(replies).length ? graded(replies) : replies, shareOf);
+    return [reply.fallback ? Infinity : reply.share, replies.length > 1 && `Lowest: ${labels[reply.run]}`];
+  }],
+  best: ["Best first", (replies) => {
+    const reply = lowest(replies, (one) => -one.share);
+    return [-reply.share, replies.length > 1 && `Highest: ${labels[reply.run]}`];
+  }],
+  disagreement: ["Judges' disagreement", (replies) => {
+    const { spread = 0, run } = lowest(replies, (one) => -(one.spread ?? 0));
+    return [-spread, spread ? `Judges are ${spread.toFixed(2)} apart on ${labels[run]}` : "No disagreement"];
+  }],
+  gap: ["Gap between models, fallbacks last", (replies, row) => {
+    const [ours, all] = graded(replies).length && graded(row.replies).length > 1
+      ? [graded(replies), graded(row.replies)] : [replies, row.replies];
+    const [behind, ahead] = [lowest(ours, shareOf), lowest(all, (one) => -one.share)];
+    const size = Math.abs(ahead.score - behind.score).toFixed(2);
+    const place = behind.fallback || all.length < 2 ? Infinity : behind.share - ahead.share;
+    return [place, behind.share < ahead.share && `${labels[behind.run]} is ${size} behind ${labels[ahead.run]}`];
+  }],
+};
+
+const inScope = (scenario, name) => !name || scenario.name === name || scenario.board === name;
+
+function scenarioOptions() {
+  const options = new Map();
+  for (const scenario of scenarios) {
+    if (scenarios.filter((other) => other.board === scenario.board).length > 1) options.set(scenario.board, scenario.board);
+    options.set(scenario.name, scenario.title);
+  }
+  return scenarios.length > 1 ? [...options] : [];
+}
+
+// A letter has its words only where they are the same in every scenario.
+function classInWords(name, scope) {
+  const words = distinct(scope.filter((scenario) => name in scenario.classes).map((scenario) => scenario.classes[name]));
+  if (!words.length) return "No answer";
+  return words.length === 1 && words[0] ? `${name}: ${words[0]}` : name;
+}
+
+// For each select: what "" means, and the options that can change the list within this scenario.
+function optionsFor(scenarioName) {
+  const scope = scenarios.filter((scenario) => inScope(scenario, scenarioName));
+  const own = scope.flatMap((scenario) => scenario.rows);
+  const some = (test) => own.some((row) => row.replies.some((reply) => test(reply, row)));
+  const choice = (values, title) => (distinct(values).length > 1 ? distinct(values).filter(Boolean).sort() : [])
+    .map((value) => [value, title(value)]);
+  const replies = own.flatMap((row) => row.replies);
+  const runs = distinct(replies.map((reply) => reply.run)).sort((a, b) => a - b);
+  const groups = distinct(own.flatMap((row) => row.groups)).filter((name) => own.some((row) => !row.groups.includes(name)));
+  const sorts = { worst: true, best: true, disagreement: some((reply) => reply.spread), gap: runs.length > 1 };
+  const titled = (table, applies) => Object.entries(table).filter(applies).map(([name, [title]]) => [name, title]);
+  return {
+    model: ["All", runs.length > 1 ? runs.map((run) => [labels[run], labels[run]]) : []],
+    scenario: ["All", scenarioOptions()],
+    label: ["All", choice(own.map((row) => row.label), (name) => classInWords(name, scope))],
+    answer: ["All", choice(replies.map((reply) => reply.answer), (name) => classInWords(name, scope))],
+    group: ["All", groups.sort().map((name) => [name, name])],
+    show: ["All", titled(SHOWS, ([, [, test]]) => some(test))],
+    fallbacks: ["Included", some((reply) => reply.fallback) ? [["only", "Only these"], ["none", "Left out"]] : []],
+    sort: ["Run order", titled(SORTS, ([name]) => sorts[name])],
+  };
+}
+
+// A row stays if one reply passes every filter.
+function chosenBy(state, terms) {
+  const isFound = searcher(terms);
+  const passes = (reply, row) => (!state.model || labels[reply.run] === state.model)
+    && (!state.answer || reply.answer === state.answer)
+    && (!state.show || SHOWS[state.show][1](reply, row))
+    && (!state.fallbacks || Boolean(reply.fallback) === (state.fallbacks === "only"));
+  const chosen = [];
+  for (const row of rows) {
+    if (!inScope(row.scenario, state.scenario) || (state.label && row.label !== state.label)) continue;
+    if (state.group && !row.groups.includes(state.group)) continue;
+    const replies = row.replies.filter((reply) => passes(reply, row));
+    if (!replies.length || !isFound(row, replies)) continue;
+    const [place, why] = state.sort ? SORTS[state.sort][1](replies, row) : [0, ""];
+    chosen.push({ row, place, why });
+  }
+  return chosen.sort((a, b) => (a.place === b.place ? 0 : a.place - b.place));
+}

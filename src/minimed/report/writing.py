@@ -1,0 +1,31 @@
+"""A report, in the format that its file's name asks for."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from minimed.analysis.boards import boards_of
+from minimed.analysis.comparison import run_labels
+from minimed.errors import InputError, listed
+from minimed.report.page import write_report_page
+from minimed.report.paper import FORMATS
+from minimed.report.rendering import PAGE_SUFFIXES, write_file
+from minimed.report.table import table_of
+from minimed.store.run import Run
+
+log = logging.getLogger("minimed")
+
+
+def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
+    suffix = out.suffix.lower()
+    if suffix in PAGE_SUFFIXES:
+        write_report_page(runs, audits, out, include_private_text)
+        return
+    if suffix not in FORMATS:
+        raise InputError(f"{out}: end the report's name in {listed(['.html', *FORMATS], 'or')}.")
+    if not runs:
+        raise InputError(f"{out}: an audit has no table of models. End the name in .html, or add a model's run.")
+    table = table_of(boards_of(runs, run_labels(runs)), runs)
+    write_file(out, FORMATS[suffix](table))
+    for text in (*table.notes, *table.warnings):  # which a table or a figure has no room for
+        log.warning("%s", text)
