@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from kit import public
+from kit import FIXTURES, public
 from servers import agreeable, error
 
 
@@ -32,3 +32,12 @@ def test_a_damaged_cache_does_not_stop_a_run(cli, serve):
     Path("cache/replies").mkdir(parents=True)
     Path("cache/replies/replies.sqlite").write_text("not a database" * 100)
     assert "without the reply cache" in cli(*public(serve(), "--judge", "openai/j")).err
+
+
+def test_models_that_start_together_on_a_new_cache_all_use_it(cli, serve, monkeypatch):
+    models = [word for number in range(5) for word in ("--model", f"openai/m{number}")]
+    words = ["run", "mtsamples_procedures", "--data", FIXTURES, "--metrics", "rouge", "--base-url", serve().url]
+    for attempt in range(3):
+        monkeypatch.setenv("MINIMED_CACHE", f"cache-{attempt}")
+        assert "without the reply cache" not in cli(*words, *models, "--out", f"runs-{attempt}").err
+        assert "25 replies" in cli("cache").out

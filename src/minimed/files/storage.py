@@ -2,6 +2,7 @@
 
 import glob
 import os
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def owner_only(path: str, flags: int) -> int:
 
 def write_whole(path: Path, parts: Iterable[str | bytes]) -> None:
     """A reader finds the old file or the new one, never half of either."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    draft = path.with_name(f".{path.name}.{threading.get_native_id()}.part")  # no other thread or process has it
     try:
         with open(draft, "wb", opener=owner_only) as file:
             file.writelines(part.encode(errors="replace") if isinstance(part, str) else part for part in parts)

@@ -6,6 +6,8 @@ import shutil
 import sqlite3
 import threading
 
+from filelock import FileLock
+
 from minimed.files.storage import cache_folder, make_cache
 from minimed.store.journal import Key, completion_from
 from minimed.store.results import as_json
@@ -34,11 +36,13 @@ class Cache:
             if version > FORMAT:
                 raise sqlite3.DatabaseError("written by a newer minimed")
             if version == 0:
-                self.db.executescript(
-                    "PRAGMA journal_mode = WAL;"
-                    "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
-                    f"PRAGMA user_version = {FORMAT};"
-                )
+                # Of two runs that change the journal's mode at once, SQLite fails one without waiting.
+                with FileLock(path.with_name(".lock"), timeout=30, mode=0o600):
+                    self.db.executescript(
+                        "PRAGMA journal_mode = WAL;"
+                        "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
+                        f"PRAGMA user_version = {FORMAT};"
+                    )
             self.db.execute("PRAGMA synchronous = NORMAL")
         except (OSError, sqlite3.Error) as error:
             self._give_up(error)
