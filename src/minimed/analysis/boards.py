@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from minimed.analysis.alignment import aligned
 from minimed.analysis.choices import majority_of
 from minimed.analysis.comparable import Row
-from minimed.analysis.comparison import Comparison, add_family, left_out
+from minimed.analysis.comparison import Comparison, add_family, left_out, run_labels
 from minimed.analysis.differences import Difference, Standing, cost_per_1000, standings_of
 from minimed.analysis.families import families
+from minimed.analysis.signature import model_signature
 from minimed.errors import InputError, counted, listed
 from minimed.store.results import Notice, Record, Result
 from minimed.store.run import Run, in_memory
@@ -21,9 +22,10 @@ class Entry:
     """One run's part in a board."""
 
     number: int  # among all the runs
-    label: str
     result: Result  # the headline, on all of the run's own instances
     run: Run  # with that result, or its conditions, alone
+    label: str = ""
+    series: int = 0  # the label's place among the distinct ones, which gives a colour and a column
 
     @property
     def scenarios(self) -> frozenset[str]:
@@ -68,8 +70,39 @@ class Board:
         return next(entry for entry in self.entries if entry.label == label)
 
 
-def boards_of(runs: Sequence[Run], labels: Sequence[str]) -> list[Board]:
-    entries = list(_entries(runs, labels))
+def boards_of(runs: Sequence[Run]) -> list[Board]:
+    groups = _groups(runs)
+    labels = _labels(runs, groups)
+    series = list(dict.fromkeys(labels))
+    namesakes: dict[str, list[Board]] = {}
+    for group in groups:
+        named = [replace(e, label=labels[e.number], series=series.index(labels[e.number])) for e in group]
+        board = _compared(named) if len(named) > 1 else _alone(named[0])
+        namesakes.setdefault(board.name, []).append(board)
+    return [board for alike in namesakes.values() for board in _told_apart(alike)]
+
+
+def labels_in(boards: Sequence[Board]) -> list[str]:
+    """Each run's, in the order of the runs."""
+    labels = {entry.number: entry.label for board in boards for entry in board.entries}
+    return [labels[number] for number in sorted(labels)]
+
+
+def _labels(runs: Sequence[Run], groups: Sequence[Sequence[Entry]]) -> list[str]:
+    """A model keeps its name over runs on different scenarios, unless two of them could be mistaken for each other."""
+    names = [run.summary.model.name for run in runs]
+    results = [(name, result.scenario) for name, run in zip(names, runs, strict=True) for result in run.results]
+    ranked = [(names[entry.number], at) for at, group in enumerate(groups) for entry in group]
+    signatures = {model_signature(run.summary.model) for run in runs}
+    if len(set(results)) < len(results) or len(set(ranked)) < len(ranked) or len(signatures) > len(set(names)):
+        return run_labels(runs)
+    one_each = dict(zip(names, runs, strict=True))
+    labels = dict(zip(one_each, run_labels(list(one_each.values())), strict=True))
+    return [labels[name] for name in names]
+
+
+def _groups(runs: Sequence[Run]) -> list[list[Entry]]:
+    entries = list(_entries(runs))
     shapes = Counter(entry.scenarios for entry in entries)
     groups: list[list[Entry]] = []
     # The commonest first, so that one run of a few conditions does not narrow the others' comparison.
@@ -81,21 +114,16 @@ def boards_of(runs: Sequence[Run], labels: Sequence[str]) -> list[Board]:
     order = {id(entry): at for at, entry in enumerate(entries)}
     for group in groups:
         group.sort(key=lambda entry: entry.number)
-    groups.sort(key=lambda group: order[id(group[0])])
-    namesakes: dict[str, list[Board]] = {}
-    for group in groups:
-        board = _compared(group) if len(group) > 1 else _alone(group[0])
-        namesakes.setdefault(board.name, []).append(board)
-    return [board for alike in namesakes.values() for board in _told_apart(alike)]
+    return sorted(groups, key=lambda group: order[id(group[0])])
 
 
-def _entries(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[Entry]:
-    for number, (run, label) in enumerate(zip(runs, labels, strict=True)):
+def _entries(runs: Sequence[Run]) -> Iterator[Entry]:
+    for number, run in enumerate(runs):
         for headline in run.summary.headlines:
             results = run.summary.conditions_of(headline) or [headline]
             names = {result.scenario for result in results}
             records = [record for record in run.instances if record.scenario in names]
-            yield Entry(number, label, headline, in_memory(run, results, records))
+            yield Entry(number, headline, in_memory(run, results, records))
 
 
 def _may_join(entry: Entry, group: Sequence[Entry], runs: Sequence[Run]) -> bool:

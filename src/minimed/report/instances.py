@@ -86,7 +86,7 @@ def _row(replies: Replies, result: Result, score: Score, texts: _Texts) -> Json:
     return {
         "label": record.truth if result.choice else "",
         "reference": None if is_letter else texts.place(record.reference),
-        "replies": [_reply(entry, own, score, texts) for entry, own in sorted(replies, key=lambda one: one[0].number)],
+        "replies": [_reply(entry, own, score, texts) for entry, own in sorted(replies, key=lambda one: one[0].series)],
     }
 
 
@@ -99,7 +99,7 @@ def _reply(entry: Entry, record: Record, score: Score, texts: _Texts) -> Json:
         worst, best = best, worst
     start, end = record.span or (0, len(record.prompt))
     reply = {
-        "run": entry.number,
+        "run": entry.series,
         "score": value,
         "share": (value - worst) / (best - worst),
         "scores": {name: round(value, 3) for name, value in record.scores.items()},

@@ -22,8 +22,6 @@ def standing_caveats(result: Result) -> Iterator[str]:
             "A jury score depends on its judges and rubric, and is no clinician's review. It is not comparable with "
             "the MedHELM leaderboard, one of whose judges has been retired."
         )
-        if fallbacks := sum(jury.fallbacks.values()):
-            yield f"{counted(fallbacks, 'instance')} got {jury.floor} for want of a reply or of a valid verdict."
         if any(judge.method == DIGITS for judge in jury.judges):
             yield "In-process judges gave their most probable digit for each axis, with no explanation."
 
@@ -31,7 +29,7 @@ def standing_caveats(result: Result) -> Iterator[str]:
 def methods(runs: Sequence[Run], labels: Sequence[str], boards: Sequence[Board], on_the_jury: Iterable[str]) -> str:
     entries = [entry for board in boards for entry in board.entries]
     results = [entry.result for entry in entries]
-    models = [_model(run.summary.model, label) for run, label in zip(runs, labels, strict=True)]
+    models = list(dict.fromkeys(_model(run.summary.model, label) for run, label in zip(runs, labels, strict=True)))
     versions = sorted({run.summary.version for run in runs})
     sentences = [f"We evaluated {listed(models)} with minimed {listed(versions)}.", *_dates(runs, labels)]
     for board in boards:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minimed.analysis.audit import audit_of
-from minimed.analysis.boards import Board, Entry, boards_of
-from minimed.analysis.comparison import run_labels
+from minimed.analysis.boards import Board, Entry, boards_of, labels_in
 from minimed.analysis.curves import Curves, curves
 from minimed.analysis.notices import BACKGROUND, BIASING, DECISIVE, merged
 from minimed.judges.checks import CHECKS
@@ -25,8 +24,9 @@ SCRIPTS = ("elements.js", "search.js", "filters.js", "instance.js", "browser.js"
 def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
     """With no run of a model, the page is on the audits, and its instances are theirs."""
     shown = runs or audits
-    labels = run_labels(shown)
-    boards = boards_of(shown, labels)
+    boards = boards_of(shown)
+    labels = labels_in(boards)
+    series = list(dict.fromkeys(labels))
     trust = trust_in(shown, labels, list(map(audit_of, audits)))
     if runs:
         paragraph = methods(runs, labels, boards, trust.methods(runs))
@@ -37,6 +37,7 @@ def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
         "page.html",
         SCRIPTS,
         labels=labels,
+        series=series,
         table=table_of(boards if runs else [], runs),
         caveats_of=_caveats,
         curves_of=_curves,
@@ -45,7 +46,7 @@ def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
         trust=trust,
         checks=CHECKS,
         methods=paragraph,
-        data=browser_data(boards, labels, include_private_text),
+        data=browser_data(boards, series, include_private_text),
         private=any(result.about.private for run in shown for result in run.results),
         include_private_text=include_private_text,
         drops=DROPS,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minimed.analysis.boards import boards_of
-from minimed.analysis.comparison import run_labels
 from minimed.errors import InputError, listed
 from minimed.report.page import write_report_page
 from minimed.report.paper import FORMATS
@@ -25,7 +24,7 @@ def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
         raise InputError(f"{out}: end the report's name in {listed(['.html', *FORMATS], 'or')}.")
     if not runs:
         raise InputError(f"{out}: an audit has no table of models. End the name in .html, or add a model's run.")
-    table = table_of(boards_of(runs, run_labels(runs)), runs)
+    table = table_of(boards_of(runs), runs)
     write_file(out, FORMATS[suffix](table))
     for text in (*table.notes, *table.warnings):  # which a table or a figure has no room for
         log.warning("%s", text)
