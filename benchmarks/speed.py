@@ -13,9 +13,11 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 
+from browsing import browsed
 from peers import environment
 from probability_peers import MODEL, llama_server, lm_eval_command, plain_probabilities
 
@@ -66,7 +68,11 @@ def megabytes(*command):
 
 def medians(*trials):
     """The trials take turns, so that a busy machine slows them alike."""
-    rounds = [[trial() for trial in trials] for _ in range(OPTIONS.repeats)]
+    return medians_of(lambda: [trial() for trial in trials])
+
+
+def medians_of(one_round):
+    rounds = [one_round() for _ in range(OPTIONS.repeats)]
     print("  each round, in seconds:", [[round(value, 2) for value in values] for values in rounds], file=sys.stderr)
     return [median(values) for values in zip(*rounds, strict=True)]
 
@@ -233,22 +239,47 @@ def startup():
     faster("count on 1,269 notes", counted, imported, "import openai", 1)
 
 
+def patients(n):
+    """A scenario file on n real notes, each made unlike the others, with two groups and three notes to a patient."""
+    listed = subprocess.check_output([MINIMED, "prompts", "mtsamples_replicate", "--data", OPTIONS.reference / "data"])
+    instances = [json.loads(line) for line in listed.splitlines()]
+    with Path(f"patients{n}.csv").open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["patient", "sex", "note", "plan"])
+        for number, instance in zip(range(n), cycle(instances)):
+            patient = number // 3
+            writer.writerow([patient, "FM"[patient % 2], f"{number}. {instance['prompt']}", instance["reference"]])
+    scenario = {"table": file.name, "reference": "plan", "prompt": "{note}", "by": ["sex"], "cluster": "patient"}
+    Path(f"patients{n}.yaml").write_text(json.dumps(scenario))
+    return f"patients{n}.yaml"
+
+
 @row
 def scale():
-    for copies in (1, 10):
-        Path(f"notes{copies}").mkdir()
-        for note in (OPTIONS.reference / "data/mtsamples_processed").iterdir():
-            for copy in range(copies):
-                Path(f"notes{copies}/{copy} {note.name}").write_text(f"Copy {copy}.\n{note.read_text()}")
+    def through(scenario):
+        run = [MINIMED, "run", scenario, *model, "--model", "openai/candidate-2", *JURY]
+        took, runs = cold(*run), sorted(Path("out").glob("[!.]*/"))
+        page = [MINIMED, "report", *runs, "--include-private-text", "--out", "report.html"]
+        return took + seconds(*run) + seconds(MINIMED, "compare", *runs) + seconds(*page)
 
-    def through(copies):
-        run = [MINIMED, "run", "mtsamples_replicate", "--data", f"notes{copies}", *model, *JURY]
-        return cold(*run) + seconds(*run) + seconds(MINIMED, "report", "out", "--include-private-text")
-
+    few, many = patients(539), patients(5390)
     with candidate() as (_, model):
-        usual, large = medians(lambda: through(1), lambda: through(10))
+        usual, large = medians(lambda: through(few), lambda: through(many))
+    work = "Two models on 5,390 instances, with groups and clusters: run, resume, compare, report"
     figure = f"{large / usual:.1f}x the time (target 11x)"
-    report("5,390 instances: run, resume, report", f"{large:.2f} s", f"539: {usual:.2f} s", figure, large <= 11 * usual)
+    report(work, f"{large:.2f} s", f"539: {usual:.2f} s", figure, large <= 11 * usual)
+
+
+@row
+def filters():
+    more = [word for number in range(2, 11) for word in ("--model", f"openai/candidate-{number}")]
+    with candidate() as (_, model):
+        cold(MINIMED, "run", patients(2000), *model, *more, *JURY)
+    written = seconds(MINIMED, "report", *Path("out").glob("[!.]*/"), "--include-private-text", "--out", "report.html")
+    opened, slowest = medians_of(lambda: browsed(Path("report.html")))
+    beside = f"written in {written:.1f} s, {Path('report.html').stat().st_size / 1e6:.0f} MB, opens in {opened:.2f} s"
+    work = "The slowest filter in a report of 10 runs on 2,000 instances"
+    report(work, f"{slowest:.3f} s", beside, "target 0.1 s", slowest <= 0.1)
 
 
 @row
@@ -263,8 +294,9 @@ def memory():
 def size():
     folders = [MINIMED.parents[1], environment(OPTIONS.peers, "helm")]
     ours, theirs = (int(subprocess.check_output(["du", "-sm", folder]).split()[0]) for folder in folders)
-    figure = f"{ours / theirs:.1%} (target 20%)"
-    report("The core install's virtual environment", f"{ours} MiB", f"HELM: {theirs} MiB", figure, ours < theirs / 5)
+    report(
+        "The core install's virtual environment", f"{ours} MiB", f"HELM: {theirs} MiB", "target 450 MiB", ours <= 450
+    )
 
 
 if __name__ == "__main__":
