@@ -47,13 +47,13 @@ function drawList(state) {
   overflows.disconnect();
   $("list").replaceChildren();
   cueOverflowIn(document);
-  return { state, terms, runs, chosen: chosenBy(state, terms) };
+  return { state, terms, runs, isMixed: scope.length > 1, chosen: chosenBy(state, terms) };
 }
 
 function showUpTo(count) {
-  const { state, terms, runs, chosen } = view;
+  const { state, chosen } = view;
   const added = chosen.slice($("list").children.length, count);
-  $("list").append(...added.map((found) => make("details", "instance", lineOf(found, runs, state.model, terms))));
+  $("list").append(...added.map((found) => make("details", "instance", lineOf(found, view))));
   const shown = $("list").children.length;
   const applied = CONTROLS.filter((name) => state[name]).map((name) =>
     `${name}: ${name === "search" ? state.search : $(name).selectedOptions[0].text}`);

@@ -93,11 +93,11 @@ function excerptOf(row, replies, terms) {
   return null;
 }
 
-function lineOf({ row, why }, runs, model, terms) {
+function lineOf({ row, why }, { state: { model }, runs, terms, isMixed }) {
   const own = row.replies.filter((reply) => !model || labels[reply.run] === model);
   const name = make("span", "name",
     make("span", "id", highlighted(row.id, terms)),
-    scenarios.length > 1 && make("span", "quiet", highlighted(row.scenario.title, terms)),
+    isMixed && make("span", "quiet", highlighted(row.scenario.title, terms)),
     row.label && make("span", "quiet", `label ${row.label}`),
     row.groups.map((group) => make("span", "quiet", group)),
     own.some((reply) => reply.leaked) && make("span", "tag", "leak"),
