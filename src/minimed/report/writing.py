@@ -13,6 +13,7 @@ from minimed.report.table import table_of
 from minimed.store.run import Run
 
 log = logging.getLogger("minimed")
+OPENING = 20  # bytes, which are the same in every file of one format
 
 
 def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
@@ -25,6 +26,16 @@ def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
     if not runs:
         raise InputError(f"{out}: an audit has no table of models. End the name in .html, or add a model's run.")
     table = table_of(boards_of(runs), runs)
-    write_file(out, FORMATS[suffix](table))
+    content = "".join(FORMATS[suffix](table))
+    _keep_if_foreign(out, content.encode(errors="replace")[:OPENING])
+    write_file(out, [content])
     for text in (*table.notes, *table.warnings):  # which a table or a figure has no room for
         log.warning("%s", text)
+
+
+def _keep_if_foreign(out: Path, opening: bytes) -> None:
+    """A slip of --out must not cost the table of notes, or the manuscript."""
+    if out.is_file():
+        with out.open("rb") as file:
+            if not opening.startswith(file.read(OPENING)):
+                raise InputError(f"{out}: holds something other than an earlier report. Choose another name.")
