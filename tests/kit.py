@@ -11,6 +11,8 @@ from pathlib import Path
 
 import openpyxl
 
+import minimed
+
 ROOT = Path(__file__).resolve().parents[1]
 FIXTURES = ROOT / "fixtures"
 REFERENCE = Path(os.environ["MINIMED_REFERENCE"]).resolve() if os.environ.get("MINIMED_REFERENCE") else None
@@ -39,6 +41,18 @@ class Done:
 
     def mean(self, metric):
         return self.result["metrics"][metric]["mean"]
+
+
+@dataclass
+class Named:
+    """A function as a model of that name."""
+
+    name: str
+    reply: object
+    endpoint = ""
+
+    def complete(self, request):
+        return minimed.Completion(self.reply(request.prompt))
 
 
 def records(folder):

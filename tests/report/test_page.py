@@ -1,8 +1,9 @@
+import json
 from pathlib import Path
 
-from kit import FIXTURES, SECRET, notes_folder
+from kit import FIXTURES, SECRET, Named, bmt_table, knowing, lettered, notes_folder, write_csv, write_jsonl
 from playwright.sync_api import expect
-from servers import VERDICT
+from servers import VERDICT, chat
 
 import minimed
 
@@ -23,38 +24,82 @@ def harsh(prompt):
     return VERDICT.replace("4", "1") if "meniscus" in prompt else VERDICT
 
 
-def test_the_report_works_in_a_browser(cli, browser):
-    options = {"data": FIXTURES, "judges": [lenient, harsh], "metrics": "jury,rouge"}
-    minimed.evaluate(["mtsamples_replicate", "clear"], model, out="a", **options | {"metrics": "jury"})
-    minimed.evaluate("mtsamples_replicate", "baseline/copy", out="b", **options)
-    cli("report", "a", "b", "--out", "page.html")
-    page, problems, requests = browser.new_page(viewport={"width": 360, "height": 700}), [], []
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", problems.append)
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(url := Path("page.html").resolve().as_uri())
-    ids = page.locator(".instance > summary > span:first-child")
-    expect(ids).to_have_count(5 + 13)
-    expect(page.locator(".verdict")).to_contain_text("too close to call")
-    page.select_option("#scenario", "mtsamples_replicate")
-    for choice, names in {
-        "worst": ["Asthma Follow-up.txt"],
-        "fallback": ["Asthma Follow-up.txt"],
-        "disagreement": ["Knee MRI.txt"],
-        "leak": ["Chest Radiograph.txt", "Heart Failure Discharge.txt", "Knee MRI.txt"],
+def cells(page):
+    rows = page.locator("#ranking tr:has(td)").all()
+    return [[cell.strip() for cell in row.locator("td").all_inner_texts()] for row in rows]
+
+
+def test_it_opens_with_the_verdict_the_gap_and_a_ranked_table_with_costs(cli, serve, visit):
+    def priced(seen):
+        reply = knowing({"weak": 15, "strong": 27}[seen.model])(seen.prompt)
+        return chat(reply, usage={"prompt_tokens": 100, "completion_tokens": 1})
+
+    bmt_table(30)
+    server = serve(priced)
+    cli(*lettered(server, "weak", "a"))
+    cli(*lettered(server, "strong", "b"), "--price", "openai/strong=2,10")
+    page = visit("a", "b")
+    expect(page.locator(".verdict")).to_contain_text("openai/strong is better than openai/weak")
+    expect(page.locator(".verdict")).to_contain_text("+0.400 (95% interval +0.214 to +0.586)")
+    assert cells(page) == [
+        ["1 openai/strong", "0.900", "0.744 to 0.965", "", "", "$0.21"],
+        ["2 openai/weak", "0.500", "0.332 to 0.668", "-0.400 (-0.586 to -0.214)", "<0.001", "unknown"],
+    ]
+    expect(page.locator("#ranking")).to_be_in_viewport(ratio=1)
+    assert {"p (Holm)", "Detectable"} <= set(page.locator(".terms dt").all_text_contents())
+
+
+def test_several_runs_get_one_methods_paragraph_with_the_dates_of_their_requests(cli, serve, visit):
+    bmt_table(3)
+    server = serve()
+    for name, dates in {
+        "a": ["2025-03-09", "2025-03-01", "2025-03-02"],
+        "b": ["2025-04-05"] * 3,
+        "c": [""] * 3,
     }.items():
-        page.select_option("#filter", choice)
-        expect(ids).to_have_text(names)
-    page.select_option("#sort", "lowest")
-    expect(ids.first).to_have_text("Knee MRI.txt")
-    page.fill("#search", "FUROSEMIDE")
-    expect(ids).to_have_text(["Heart Failure Discharge.txt"])
-    ids.click()
+        cli(*lettered(server, name, name))
+        lines = [json.loads(line) for line in Path(name, "journal.jsonl").read_text().splitlines()]
+        for line, date in zip(lines, dates, strict=True):
+            line["reply"]["date"] = date
+        write_jsonl(f"{name}/journal.jsonl", lines)
+        cli(*lettered(server, name, name))
+    (paragraph,) = visit("a", "b", "c").locator("#methods p").all_inner_texts()
+    assert paragraph.startswith("We evaluated openai/a, openai/b and openai/c ") and paragraph.count("Wilson") == 1
+    assert "to openai/a from 2025-03-01 to 2025-03-09; to openai/b on 2025-04-05 (UTC)" in paragraph
+    assert "No date is recorded for the replies of openai/c." in paragraph
+
+
+def test_conditions_are_ranked_and_a_cell_of_their_matrices_opens_its_notes(visit):
+    Path("tables").mkdir()
+    for condition, labels in {"chronic_pain": "1000", "homelessness": "1110", "unemployment": "1102"}.items():
+        rows = [[f"Visit {at} about {condition}.", label] for at, label in enumerate(labels)]
+        write_csv(f"tables/{condition}.csv", [["text", "result_human"], *rows])
+    minimed.evaluate("clear", Named("sure", lambda _: "A"), data="tables", out="a")
+    minimed.evaluate("clear", Named("unsure", lambda _: "C"), data="tables", out="b")
+    page = visit("a", "b")
+    expect(page.locator(".conditions .label")).to_contain_text(["homelessness", "unemployment", "chronic pain"])
+    expect(page.locator(".conditions .track").first.locator("circle")).to_have_count(2)
+    matrix = page.locator(".condition", has_text="chronic pain").locator(".matrix").first
+    expect(matrix.locator("th[scope=row]").nth(1)).to_have_text("B Does not have a history of chronic pain")
+    matrix.get_by_role("link", name="3").click()
+    expect(page.locator(".instance .id")).to_have_count(3)
+    expect(page.locator("#count")).to_be_in_viewport()
+    assert [page.input_value(f"#{name}") for name in ("model", "label", "answer")] == ["sure", "B", "A"]
+    page.locator(".instance .id").first.click()
+    expect(page.locator(".prompt")).to_contain_text("Visit 1 about chronic_pain.")
+
+
+def test_markup_in_a_reply_a_verdict_or_a_name_stays_text(visit):
+    options = {"data": FIXTURES, "judges": [lenient, harsh], "metrics": "jury"}
+    minimed.evaluate(["mtsamples_replicate", "clear"], Named(ATTACK.replace("/", ""), model), out="a", **options)
+    minimed.evaluate("mtsamples_replicate", "baseline/copy", out="b", **options)
+    page = visit("a", "b", at="#instances?search=onerror")
+    expect(page.locator("#ranking")).to_contain_text("<img src=x")
+    expect(page.locator(".instance .id")).to_have_text(["Heart Failure Discharge.txt"])
+    page.click(".instance .id")
     expect(page.locator(".reply pre").first).to_have_text(ATTACK)
     expect(page.locator(".reply").first).to_contain_text("<b>Fine</b>")
-    assert page.title() != "ran"
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert (problems, requests) == ([], [url])
+    assert page.title() != "ran" and not page.locator("img").count()
 
 
 def test_private_text_and_file_names_stay_out_unless_asked_for(cli):
@@ -65,3 +110,11 @@ def test_private_text_and_file_names_stay_out_unless_asked_for(cli):
     assert SECRET not in Path("r/report.html").read_text()
     assert "private notes" in cli("report", "r", "--include-private-text").err
     assert f"Ask {SECRET}." in Path("r/report.html").read_text()
+
+
+def test_a_page_without_private_text_still_filters_and_its_links_name_no_file(planned, visit):
+    Path(notes_folder(3), "note-001.txt").rename(f"notes/{SECRET}.txt")
+    page = visit(planned("a", lambda day: (1, 1) if day == 1 else (5, 5)), at="#instances?show=worst", text=False)
+    page.click(".instance .id")
+    expect(page.locator(".reply")).to_contain_text("Private, so left out.")
+    assert "open=" in page.url and SECRET.split()[0] not in page.url + page.content()

@@ -1,0 +1,47 @@
+"""The page on a phone, a tablet and paper."""
+
+import re
+from pathlib import Path
+
+import pytest
+from kit import bmt_table, notes_folder
+
+UNCUED = """() => [...document.querySelectorAll("body *")]
+  .filter((box) => getComputedStyle(box).overflow !== "visible" && !box.matches("svg, input, select"))
+  .filter((box) => box.scrollWidth > box.clientWidth + 1 || box.scrollHeight > box.clientHeight + 1)
+  .filter((box) => ![box.previousElementSibling, box.nextElementSibling].some((one) => one?.matches(".cue")))"""
+
+
+@pytest.fixture
+def runs(planned, answered):
+    lines = "".join(f"Line {number} of the history.\n" for number in range(60))
+    Path(notes_folder(3), "note-000.txt").write_text(f"Has coughed for 0 days.\n{lines}PLAN: Rest.")
+    bmt_table()
+    names = [f"a-model-with-a-long-name-{number}" for number in range(5)]
+    return [*(planned(name, lambda day: (2 + day, 3)) for name in names), answered("ann", 8)]
+
+
+@pytest.mark.parametrize("width", [390, 768])
+def test_nothing_is_hidden_without_a_cue(runs, visit, width):
+    page = visit(*runs, width=width)
+    for summary in page.locator("details.run:not([open]) > summary").element_handles():
+        summary.click()
+    page.locator(".instance .id").first.click()
+    page.wait_for_selector(".instance .cue")
+    assert page.evaluate(UNCUED) == []
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_a_printed_page_has_its_plots_its_folded_tables_and_whole_notes(runs, visit, program):
+    page = visit(*runs)
+    page.emulate_media(color_scheme="dark")
+    page.locator(".instance .id").first.click()
+    page.pdf(path="page.pdf", format="A4", print_background=False)
+    text = " ".join(program("pdftotext", "-raw", "page.pdf", "-").split())
+    for words in ("Detectable", "Invalid", "Line 59 of the history.", "Grades 2 3 from a-model-with-a-long-name-0."):
+        assert words in text
+    assert text.count("SIGNATURE") == len(runs) and "Scroll" not in text
+    program("pdftocairo", "-svg", "page.pdf", "page.svg")
+    strokes = re.findall(r'stroke="rgb\(([\d.]+)%, ([\d.]+)%, ([\d.]+)%\)"', Path("page.svg").read_text())
+    colours = {"#" + "".join(f"{round(float(share) * 2.55):02x}" for share in stroke) for stroke in strokes}
+    assert {"#1f66c1", "#c4560c", "#12805c"} <= colours  # the intervals, in the light theme

@@ -1,0 +1,84 @@
+"""The ranked table and its plot, in the formats of a paper."""
+
+import csv
+import html
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from kit import SECRET, bmt_table, notes_folder
+from markdown_it import MarkdownIt
+
+NAMES = ["=1+1", r"\input{x} 50% & $5 #1 ~^", "<b>a|b<b> *c* [d](e) `f`", "_Müller_ 模型 --", "w" * 60]
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+@pytest.fixture
+def runs(answered):
+    bmt_table(30)
+    return [answered(name, 30 - 5 * at, out=f"r{at}") for at, name in enumerate(NAMES)]
+
+
+def written(cli, runs, name):
+    cli("report", *runs, "--out", name)
+    text = Path(name).read_text("utf-8-sig")
+    assert SECRET not in text
+    return text
+
+
+def test_the_csv_has_the_figures_of_compare_and_no_formula(cli, runs):
+    rows = list(csv.DictReader(written(cli, runs, "table.csv").splitlines()))
+    assert [row["model"] for row in rows] == ["'=1+1", *NAMES[1:]]
+    compared = cli("compare", *runs, "--json").json
+    for row, standing in zip(rows, compared["leaderboard"], strict=True):
+        assert [float(row[name]) for name in ("mean", "ci_low", "ci_high")] == [standing["mean"], *standing["ci"]]
+    for row, pair in zip(rows[1:], compared["comparisons"][:4], strict=True):
+        assert (float(row["gap"]), float(row["p_holm"])) == (pair["difference"], pair["p_holm"])
+    assert rows[0]["gap"] == rows[0]["cost_per_1000"] == ""
+
+
+def test_markdown_renders_as_the_pages_table_with_names_as_text(cli, runs, visit):
+    rendered = MarkdownIt("commonmark").enable("table").render(written(cli, runs, "table.md"))
+    rows = [re.findall(r"<td[^>]*>(.*)</td>", row) for row in rendered.split("<tr>")[2:]]
+    assert [row[4] for row in rows] == [html.escape(name) for name in NAMES]
+    on_the_page = visit(*runs).locator("#ranking td + td").all_inner_texts()
+    assert [html.unescape(cell) for row in rows for cell in row[5:]] == on_the_page
+
+
+def test_the_svg_places_each_mean_on_its_axis_and_keeps_names_as_text(cli, runs):
+    figure = ElementTree.fromstring(written(cli, runs, "plot.svg"))
+    texts = {text.text: text.get("x") for text in figure.iter(f"{SVG}text")}
+    assert set(NAMES) <= texts.keys()
+    places = [float(mark.get("cx")) / float(texts["1"]) for mark in figure.iter(f"{SVG}circle")]
+    assert places == pytest.approx([right / 30 for right in (30, 25, 20, 15, 10)], abs=1e-3)
+
+
+def test_the_latex_compiles_without_a_package_and_fits_the_page(cli, runs, planned, program):
+    notes_folder(3)
+    more = [planned(f"model-{number}", lambda day: (2 + day, 3)) for number in range(20)]
+    written(cli, [*runs, *more], "table.tex")
+    Path("paper.tex").write_text(r"\documentclass{article}\begin{document}\input{table.tex}\end{document}")
+    log = program("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex")
+    assert "Overfull" not in log and "Float too large" not in log
+    text = "".join(program("pdftotext", "-raw", "paper.pdf", "-").split())
+    for words in ("=1+1", "input{x}50%&", "<b>a|b<b>", "[U+6A21]", "0.833", "model-19", "(continued)"):
+        assert words in text
+
+
+@pytest.mark.parametrize("name", ["table.md", "table.tex", "bmt.csv", "plot.svg"])
+def test_an_earlier_report_is_replaced_but_no_other_file(cli, answered, name):
+    bmt_table()
+    runs = [answered("ann", 6), answered("bea", 9)]
+    Path(name).write_text("Years of work.")
+    assert "Choose another name" in cli("report", *runs, "--out", name, code=2).err
+    assert Path(name).read_text() == "Years of work."
+    Path(name).unlink()
+    assert "bea" not in written(cli, runs[:1], name) and "bea" in written(cli, runs, name)
+
+
+def test_what_a_figure_has_no_room_for_is_said_in_the_terminal(cli, answered):
+    bmt_table()
+    runs = [answered("ann", 6), answered("bea", 9, limit=6)]
+    assert "Only the 6 instances" in cli("report", *runs, "--out", "plot.svg").err
+    assert ".html, .md, .tex, .csv or .svg" in cli("report", *runs, "--out", "plot.png", code=2).err
