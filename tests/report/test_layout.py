@@ -38,8 +38,9 @@ def test_a_printed_page_has_its_plots_its_folded_tables_and_whole_notes(runs, vi
     page.locator(".instance .id").first.click()
     page.pdf(path="page.pdf", format="A4", print_background=False)
     text = " ".join(program("pdftotext", "-raw", "page.pdf", "-").split())
-    for words in ("Detectable", "Invalid", "Line 59 of the history.", "Grades 2 3 from a-model-with-a-long-name-0."):
+    for words in ("Detectable", "Invalid", "Line 59 of the history.", "accuracy 2 So."):
         assert words in text
+    assert text.count("Grades 2 3 from") == 5
     assert text.count("SIGNATURE") == len(runs) and "Scroll" not in text
     program("pdftocairo", "-svg", "page.pdf", "page.svg")
     strokes = re.findall(r'stroke="rgb\(([\d.]+)%, ([\d.]+)%, ([\d.]+)%\)"', Path("page.svg").read_text())

@@ -10,7 +10,7 @@ def test_with_different_n_the_verdict_the_table_and_the_plot_name_one_leader(pla
     shared = {day_of(record["prompt"]) for record in records(few)}
     many = planned("many", lambda day: (2, 2) if day in shared else (5, 5))
     page = visit(few, many)
-    expect(page.locator(".verdict")).to_contain_text("few is better than many")
+    expect(page.locator(".verdict")).to_contain_text("many is worse than few. few scores 1.000 more than many")
     expect(page.locator("#ranking .lead")).to_have_text(["3.000", "2.000"])
     expect(page.locator(".ranking .label")).to_have_text(["few", "many"])
     leader, other = (mark.bounding_box()["x"] for mark in page.locator(".ranking circle").all())
@@ -26,7 +26,7 @@ def test_a_reply_never_stands_beside_text_that_its_model_did_not_see(planned, vi
     notes_folder(2)
     page = visit(planned("whole", lambda _: (3, 3)), planned("cut", lambda _: (3, 3), truncate=48))
     page.locator(".instance .id").first.click()
-    expect(page.locator(".source .prompt")).to_contain_text("0 days aNot seen by cut:nd sleeps badly.")
+    expect(page.locator(".source .prompt")).to_contain_text("0 days anNot seen by cut:d sleeps badly.")
     expect(page.locator(".reply").last).to_contain_text("It saw only the first 48 characters")
     page.select_option("#model", "cut")
     page.locator(".instance .id").first.click()

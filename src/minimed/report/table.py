@@ -69,12 +69,13 @@ class Block:
         if len(self.lines) == 1:
             majority = self.board.ranking.majority
             return "" if majority is None else f"Always giving the commonest label scores {majority:.3f}."
-        assert self.lines[1].gap
-        gap = self.lines[1].gap.reversed()
+        behind = self.lines[1].gap
+        assert behind
+        gap = behind if behind.difference > 0 else behind.reversed()
         if gap.verdict == "no_difference":
             return f"{gap.b} and {gap.a} score the same on each of {counted(gap.n, 'instance')}."
         within = f" (95% interval {interval(gap.ci, '+')})" if gap.ci else ""
-        words = f"The gap from {gap.a} to {gap.b} is {gap.difference:+.3f}{within} in {self.basis}."
+        words = f"{gap.b} scores {abs(gap.difference):.3f} more than {gap.a}{within} in {self.basis}."
         if gap.verdict == "too_close" and gap.detectable:
             words += f" A real gap under about {gap.detectable:.3f} could well go unseen."
         return words
