@@ -43,6 +43,6 @@ def test_a_printed_page_has_its_plots_its_folded_tables_and_whole_notes(runs, vi
     assert text.count("Grades 2 3 from") == 5
     assert text.count("SIGNATURE") == len(runs) and "Scroll" not in text
     program("pdftocairo", "-svg", "page.pdf", "page.svg")
-    strokes = re.findall(r'stroke="rgb\(([\d.]+)%, ([\d.]+)%, ([\d.]+)%\)"', Path("page.svg").read_text())
+    strokes = re.findall(r"stroke\W+rgb\(([\d.]+)%, ?([\d.]+)%, ?([\d.]+)%", Path("page.svg").read_text())
     colours = {"#" + "".join(f"{round(float(share) * 2.55):02x}" for share in stroke) for stroke in strokes}
     assert {"#1f66c1", "#c4560c", "#12805c"} <= colours  # the intervals, in the light theme
