@@ -3,6 +3,8 @@
 import csv
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -86,6 +88,12 @@ def test_the_python_page(cli):
     Path("fixtures").symlink_to(FIXTURES)
     (table,) = follow("python.md", cli)
     assert re.search(r"exact_match +1\.000.*\n +words +2\.000", table)
+
+
+def test_the_command_reference_is_current():
+    printed = subprocess.check_output([sys.executable, ROOT / "docs/commands.py"], text=True)
+    assert (ROOT / "docs/commands.md").read_text() == printed, "run ./dev docs"
+    assert re.findall(r"^## (.*)", printed, re.MULTILINE) == list(commands.commands)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
