@@ -118,3 +118,10 @@ def test_a_page_without_private_text_still_filters_and_its_links_name_no_file(pl
     page.click(".instance .id")
     expect(page.locator(".reply")).to_contain_text("Private, so left out.")
     assert "open=" in page.url and SECRET.split()[0] not in page.url + page.content()
+
+
+def test_the_folder_of_several_models_runs_gets_the_pattern_that_names_them(cli, serve):
+    bmt_table()
+    cli(*lettered(serve(), out="both"), "--model", "baseline/majority")
+    for command in ("report", "compare"):
+        assert "or all as both/*" in cli(command, "both", code=2).err

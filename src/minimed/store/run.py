@@ -36,6 +36,8 @@ class Run:
         if not (folder / SUMMARY).is_file():
             if (folder / IDENTITY).is_file() or (folder / JOURNAL).is_file():
                 raise InputError(f"{folder}: this run has not finished. Run its command again to resume it.")
+            if any(folder.glob(f"*/{IDENTITY}")):
+                raise InputError(f"{folder}: is a folder of runs. Give one of them, or all as {folder / '*'}")
             raise InputError(f"{folder}: not a run folder. Give the --out of a run, which holds {SUMMARY}.")
         content = (folder / SUMMARY).read_bytes()
         return cls(folder, _parse(folder / SUMMARY, content, TypeAdapter(Summary).validate_python))
