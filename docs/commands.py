@@ -17,4 +17,4 @@ if __name__ == "__main__":
     parts = ["# Commands", "This is each command's `--help`. `./dev docs` writes the page from the code.", overview]
     for name, command in cli.commands.items():
         parts += [f"## {name}", help_of(command, name, root)[1]]
-    print("\n\n".join(parts))
+    click.echo("\n\n".join(parts))
