@@ -44,8 +44,12 @@ def methods(runs: Sequence[Run], labels: Sequence[str], boards: Sequence[Board],
 
 
 def _model(model: ModelUse, label: str) -> str:
-    name = model_signature(model)
-    return name if model.name.endswith(label) else f"{name} (here {label})"
+    return _name(model) if model.name.endswith(label) else f"{_name(model)} (here {label})"
+
+
+def _name(model: ModelUse) -> str:
+    """With what answered under that name, if it is another."""
+    return f"{model.name} {model_signature(model).removeprefix(model.name)}".strip()
 
 
 def _dates(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[str]:
@@ -142,8 +146,7 @@ def _juries(entries: Sequence[Entry]) -> Iterator[str]:
 
 
 def _judge(judge: ModelUse) -> str:
-    name = model_signature(judge)
-    return f"{name} (by its most probable digit)" if judge.method == DIGITS else name
+    return f"{_name(judge)} (by its most probable digit)" if judge.method == DIGITS else _name(judge)
 
 
 def _intervals(boards: Sequence[Board]) -> Iterator[str]:
