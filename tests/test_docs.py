@@ -11,6 +11,7 @@ import pytest
 from kit import FIXTURES, ROOT, grading, notes_folder, records, tagged, write_csv
 from servers import Raw, chat
 
+import minimed
 from minimed.cli.main import cli as commands
 from minimed.clients import providers, remote
 from minimed.scenarios import catalogue as scenarios
@@ -24,7 +25,7 @@ def blocks(page):
 
 def minimed_lines(code):
     lines = code.replace("\\\n", "").splitlines()
-    return [shlex.split(line.partition(" > ")[0])[1:] for line in lines if line.startswith("minimed ")]
+    return [shlex.split(line.partition(" > ")[0], comments=True)[1:] for line in lines if line.startswith("minimed ")]
 
 
 def as_the_shell_expands(word):
@@ -88,6 +89,21 @@ def test_the_python_page(cli):
     Path("fixtures").symlink_to(FIXTURES)
     (table,) = follow("python.md", cli)
     assert re.search(r"exact_match +1\.000.*\n +words +2\.000", table)
+
+
+def test_the_readmes_unit_test_passes():
+    made = {}
+    (code,) = (code for language, _, code in blocks(ROOT / "README.md") if language == "python")
+    exec(code, made)
+    made["test_the_plan_is_the_reference"]()
+
+
+def test_the_readmes_counts_are_those_of_the_pinned_notes(reference):
+    claims = re.findall(r"minimed count (\w+) +# (\d+), of which HELM gets (\d+)", (ROOT / "README.md").read_text())
+    assert len(claims) == 2
+    for name, *counts in claims:
+        suites = [minimed.load(name, data=reference / "data", subset=subset) for subset in (None, "helm")]
+        assert list(map(len, suites)) == list(map(int, counts))
 
 
 def test_the_command_reference_is_current():
