@@ -38,8 +38,7 @@ function drawControls(parameters) {
 function drawList(state) {
   const terms = termsOf(state.search);
   const scope = scenarios.filter((scenario) => inScope(scenario, state.scenario));
-  const runs = distinct(scope.flatMap(({ rows }) => rows.flatMap((row) => row.replies.map((reply) => reply.run))));
-  runs.sort((a, b) => a - b);
+  const runs = runsIn(scope);
   const metrics = distinct(scope.map((scenario) => scenario.metric)).join(", ");
   $("instances").style.setProperty("--runs", runs.length);
   $("columns").replaceChildren(make("span", "quiet", `Instance, and each model's score (${metrics})`),

@@ -8,6 +8,10 @@ const colourOf = (run) => `c${run % 10}`;
 const distinct = (values) => [...new Set(values)];
 const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
+const repliesIn = (scenario) => (scenario.replies ??= scenario.rows.flatMap((row) => row.replies));
+const runsIn = (scope) => distinct(scope.flatMap((scenario) =>
+  (scenario.runs ??= distinct(repliesIn(scenario).map((reply) => reply.run))))).sort((a, b) => a - b);
+
 // Strings are appended as text nodes, so nothing from a note or a model is ever parsed as HTML.
 function make(tag, className, ...children) {
   const element = document.createElement(tag);

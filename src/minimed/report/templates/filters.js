@@ -62,8 +62,7 @@ function optionsFor(scenarioName) {
   const some = (test) => own.some((row) => row.replies.some((reply) => test(reply, row)));
   const choice = (values, title) => (distinct(values).length > 1 ? distinct(values).filter(Boolean).sort() : [])
     .map((value) => [value, title(value)]);
-  const replies = own.flatMap((row) => row.replies);
-  const runs = distinct(replies.map((reply) => reply.run)).sort((a, b) => a - b);
+  const [replies, runs] = [scope.flatMap(repliesIn), runsIn(scope)];
   const groups = distinct(own.flatMap((row) => row.groups)).filter((name) => own.some((row) => !row.groups.includes(name)));
   const sorts = { worst: true, best: true, disagreement: some((reply) => reply.spread), gap: runs.length > 1 };
   const titled = (table, applies) => Object.entries(table).filter(applies).map(([name, [title]]) => [name, title]);

@@ -22,7 +22,7 @@ function promptBox(reply, others, terms) {
     start = end;
   }
   parts.push(...highlighted(note.slice(start), terms));
-  const asked = terms.filter((term) => term.test(questionOf(reply.row, reply)));
+  const asked = terms.filter((term) => term.test(texts[reply.question]));
   const frame = (text) => make("span", "template", highlighted(text, asked));
   return make("pre", "prompt", frame(before), parts, frame(after));
 }

@@ -9,32 +9,36 @@ function termsOf(query) {
 }
 
 // The words around the note that some instance lacks: a row's own question and options, but not the template.
-function questionOf(row, reply) {
-  const [before, , after] = reply.prompt;
-  if (before === null) return "";
+function findQuestions(replies) {
+  const frameOf = ({ prompt }) => `${prompt[0]} ${prompt[2]}`;
   const wordsOf = ({ prompt }) => `${texts[prompt[0]]} ${texts[prompt[2]]}`.split(/\s+/);
-  const templates = (row.scenario.templates ??= new Map());
-  if (!templates.has(reply.run)) {
-    const asked = row.scenario.rows.flatMap((other) => other.replies.filter(({ run }) => run === reply.run));
-    const unlike = [...new Map(asked.map((one) => [`${one.prompt[0]} ${one.prompt[2]}`, one])).values()];
-    let common = new Set(wordsOf(unlike[0]));
-    for (const one of unlike) common = new Set(wordsOf(one).filter((word) => common.has(word)));
-    templates.set(reply.run, common);
+  const unlike = [...new Map(replies.map((reply) => [frameOf(reply), reply])).values()];
+  let common = new Set(wordsOf(unlike[0]));
+  for (const reply of unlike) common = new Set(wordsOf(reply).filter((word) => common.has(word)));
+  const ownWords = (reply) => wordsOf(reply).filter((word) => !common.has(word)).join(" ");
+  const places = new Map(unlike.map((reply) => [frameOf(reply), texts.push(ownWords(reply)) - 1]));
+  for (const reply of replies) reply.question = reply.prompt[0] === null ? null : places.get(frameOf(reply));
+}
+
+// Where to look is settled once, on opening, so that no key waits for it.
+for (const scenario of scenarios) {
+  const replies = repliesIn(scenario);
+  for (const run of runsIn([scenario])) findQuestions(replies.filter((reply) => reply.run === run));
+  for (const reply of replies) {
+    const reasons = (reply.verdicts ?? []).flatMap((verdict) => Object.values(verdict.reasons));
+    reply.searched = [reply.prompt[1], reply.text, reply.question, ...reasons];
   }
-  const [questions, key] = [(row.questions ??= new Map()), `${before} ${after}`];
-  if (!questions.has(key)) questions.set(key, wordsOf(reply).filter((w) => !templates.get(reply.run).has(w)).join(" "));
-  return questions.get(key);
 }
 
 function searcher(terms) {
-  // Runs share their notes, so each text is looked at once for a term: 0 is not yet, 1 found, 2 not found.
-  const known = terms.map(() => new Uint8Array(texts.length));
-  return (row, replies) => terms.every((term, at) => {
-    const holds = (place) => place !== null && (known[at][place] ||= term.test(texts[place]) ? 1 : 2) === 1;
-    const explains = (verdict) => Object.values(verdict.reasons).some(holds);
-    return term.test(row.id) || term.test(row.scenario.name) || holds(row.reference) || replies.some((reply) =>
-      holds(reply.prompt[1]) || holds(reply.text) || reply.verdicts?.some(explains) || term.test(questionOf(row, reply)));
+  const tests = terms.map((term) => {
+    // Runs share their notes, so each text is looked at once for a term: 0 is not yet, 1 found, 2 not found.
+    const known = new Uint8Array(texts.length);
+    const holds = (place) => place !== null && (known[place] ||= term.test(texts[place]) ? 1 : 2) === 1;
+    return (row, replies) => term.test(row.id) || term.test(row.scenario.name) || holds(row.reference)
+      || replies.some((reply) => reply.searched.some(holds));
   });
+  return (row, replies) => tests.every((test) => test(row, replies));
 }
 
 function highlighted(text, terms) {
