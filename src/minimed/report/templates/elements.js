@@ -8,6 +8,7 @@ const colourOf = (run) => `c${run % 10}`;
 const distinct = (values) => [...new Set(values)];
 const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
+const reasonsOf = (reply) => (reply.verdicts ?? []).flatMap((verdict) => Object.values(verdict.reasons));
 const repliesIn = (scenario) => (scenario.replies ??= scenario.rows.flatMap((row) => row.replies));
 const runsIn = (scope) => distinct(scope.flatMap((scenario) =>
   (scenario.runs ??= distinct(repliesIn(scenario).map((reply) => reply.run))))).sort((a, b) => a - b);

@@ -84,7 +84,7 @@ function scoreOf(row, run) {
 
 // Where a search found its words, as the note is folded away.
 function excerptOf(row, replies, terms) {
-  const reasons = replies.flatMap((reply) => (reply.verdicts ?? []).flatMap((verdict) => Object.values(verdict.reasons)));
+  const reasons = replies.flatMap(reasonsOf);
   const places = [...replies.map((reply) => reply.prompt[1]), row.reference, ...replies.map((reply) => reply.text), ...reasons];
   for (const text of distinct(places).map((place) => texts[place] ?? "")) {
     const at = terms.map((term) => text.search(term)).find((found) => found >= 0);

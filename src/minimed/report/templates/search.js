@@ -24,10 +24,7 @@ function findQuestions(replies) {
 for (const scenario of scenarios) {
   const replies = repliesIn(scenario);
   for (const run of runsIn([scenario])) findQuestions(replies.filter((reply) => reply.run === run));
-  for (const reply of replies) {
-    const reasons = (reply.verdicts ?? []).flatMap((verdict) => Object.values(verdict.reasons));
-    reply.searched = [reply.prompt[1], reply.text, reply.question, ...reasons];
-  }
+  for (const reply of replies) reply.searched = [reply.prompt[1], reply.text, reply.question, ...reasonsOf(reply)];
 }
 
 function searcher(terms) {
