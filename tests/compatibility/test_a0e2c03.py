@@ -1,56 +1,29 @@
-"""What a release stored opens, whole, in this one. record.py made the folders."""
+"""What the release a0e2c03 stored opens, whole, in this one. record.py made the folders."""
 
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-from compatibility.record import COMMANDS, GRADED, URL
-from kit import FIXTURES, JUDGES, ROOT, records
+from compatibility.record import URL
+from compatibility.release_a0e2c03 import COMMANDS, GRADED
+from compatibility.stored import TRAFFIC, as_stored, assert_holds, restore, summary, unpack
+from kit import JUDGES, ROOT, records
 from servers import StandIn
 
 import minimed
 
-HERE = Path(__file__).parent
 FINISHED = [name for name in COMMANDS if name != "interrupted"]
-# What a run did to get its replies, which a second run does not do again.
-TRAFFIC = {"received", "from_folder", "from_cache", "folder"}
 # What later versions compute or word otherwise. The means and every instance's scores must stay.
 CORRECTED = {"version", "signature", "ci", "kappa", "warnings"}
 
 
 @pytest.fixture
 def server(started, monkeypatch):
-    shutil.copytree(HERE / "a0e2c03", ".", dirs_exist_ok=True)
-    Path("fixtures").symlink_to(FIXTURES)
+    unpack("a0e2c03")
     server = started(StandIn(ROOT / "tests/standin.py"))
     monkeypatch.setenv("http_proxy", server.url.removesuffix("/v1"))
     return server
-
-
-def restore(name):
-    """A copy of a stored run, under the name that the release gave it."""
-    return shutil.copytree(Path("runs", name), Path("runs", Path("runs", f"{name}.name").read_text()))
-
-
-def summary(folder):
-    return json.loads(Path(folder, "summary.json").read_text())
-
-
-def assert_holds(new, old, ignored=frozenset()):
-    """Everything that was stored is still there. New fields may stand beside it."""
-    if isinstance(old, dict):
-        for key in old.keys() - ignored:
-            assert_holds(new[key], old[key], ignored)
-    elif isinstance(old, list):
-        for ours, theirs in zip(new, old, strict=True):
-            assert_holds(ours, theirs, ignored)
-    else:
-        assert new == (pytest.approx(old) if isinstance(old, float) else old)
-
-
-def as_stored(value):
-    return json.loads(json.dumps(value, default=lambda v: {name: getattr(v, name) for name in v.__dataclass_fields__}))
 
 
 @pytest.mark.parametrize("name", FINISHED)

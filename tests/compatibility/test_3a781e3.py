@@ -1,0 +1,97 @@
+"""What the release 3a781e3 stored opens, whole, in this one, and gives the same results. record.py made the folders."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from compatibility.release_3a781e3 import COMMANDS, GROUPS, OUTPUTS, RUBRIC, SEVERAL, start_server
+from compatibility.stored import TRAFFIC, as_stored, assert_holds, restore, summary, unpack
+from kit import records
+
+import minimed
+
+FOLDERS = [*(f"runs/{name}" for name in COMMANDS), *GROUPS, *RUBRIC]
+
+
+@pytest.fixture(autouse=True)
+def server(isolated, started, monkeypatch):
+    unpack("3a781e3")
+    server = started(start_server())
+    monkeypatch.setenv("http_proxy", server.root)
+    return server
+
+
+def assert_same_results(new, old):
+    assert_holds(records(new), records(old))
+    assert_holds(summary(new), summary(old), TRAFFIC | {"version", "signature"})
+    for ours, theirs in zip(summary(new)["results"], summary(old)["results"], strict=True):
+        assert ours["signature"].rpartition("|")[0] == theirs["signature"].rpartition("|")[0]
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_stored_run_opens_whole(folder):
+    run = minimed.Run.open(folder)
+    assert_holds(as_stored(run.summary), summary(folder))
+    assert_holds(as_stored(run.instances), records(folder))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_same_command_finds_its_folder_asks_nothing_and_gives_the_same_results(cli, server, name):
+    folder = restore(name)
+    shutil.rmtree("cache")
+    assert cli(*COMMANDS[name], "--json").json["folder"] == str(folder)
+    assert server.seen == []
+    assert_same_results(folder, f"runs/{name}")
+
+
+@pytest.mark.parametrize("name", SEVERAL)
+def test_a_run_of_several_models_resumes_in_its_folders(cli, server, name):
+    stored = shutil.copytree(Path("runs", name), Path("stored"))
+    cli(*SEVERAL[name])
+    assert server.seen == []
+    assert len(list(stored.iterdir())) == 2
+    for folder in stored.iterdir():
+        assert_same_results(Path("runs", name, folder.name), folder)
+
+
+@pytest.mark.parametrize("name", ["probabilities", "medhelm"])
+def test_the_cache_serves_a_new_folder(cli, server, name):
+    assert cli(*COMMANDS[name], "--json", "--out", "new").json["model"]["from_cache"] > 0
+    assert server.seen == []
+    assert_same_results("new", f"runs/{name}")
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_comparisons_calibrations_and_audits_are_as_they_were(cli, name):
+    assert_holds(cli(*OUTPUTS[name]).json, json.loads(Path("outputs", f"{name}.json").read_text()), TRAFFIC)
+
+
+def test_a_new_baseline_holds_what_the_stored_one_does(cli):
+    cli("export", GROUPS[0], "--no-text", "--out", "new.json")
+    assert_holds(*(json.loads(Path(name).read_text()) for name in ("new.json", "baseline.json")))
+
+
+def test_a_stored_run_is_rescored_and_sliced_by_another_column_of_its_table(cli, server):
+    done = cli("score", "runs/medhelm", "--metrics", "rouge", "--out", "new", "--json")
+    assert [r["answer"] for r in records("new")] == [r["answer"] for r in records("runs/medhelm")]
+    assert done.result["metrics"] == summary("runs/medhelm")["results"][0]["metrics"]
+    done = cli("score", GROUPS[0], "--by", "smoker", "--out", "sliced", "--json")
+    assert (done.result["slices"]["smoker=yes"]["n"], server.seen) == (18, [])
+
+
+def test_the_report_has_the_stored_audit_and_calibration(cli):
+    cli("report", *RUBRIC, "runs/audit", "--out", "page.html")
+    page = Path("page.html").read_text()
+    calibrated = json.loads(Path("outputs/calibrate.json").read_text())
+    audited = json.loads(Path("outputs/audit.json").read_text())
+    for sentence in (calibrated["conclusions"][0], audited["conclusions"][0], "safety and plainness from 0 to 2"):
+        assert sentence in page.replace("&#39;", "'")
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_stored_run_is_reported_and_exported(cli, folder):
+    cli("report", folder, "--out", "page.html")
+    assert summary(folder)["model"]["name"] in Path("page.html").read_text()
+    cli("export", folder, "--out", "table.jsonl")
+    assert len(Path("table.jsonl").read_bytes().splitlines()) == len(records(folder))
