@@ -19,7 +19,6 @@ class ModelClient(ABC):
     endpoint = ""  # the URL that gets the prompts, if any does
     batch_size = 1  # a client that takes more is called from one thread
     cacheable = False  # its name and endpoint pin down its replies
-    heavy = True  # it may use several cores of this machine, in this process
     obeys_budget = True
     gives_probabilities = False  # of a request's continuations, at the start of the reply
     takes_leads = False  # and after an opening that is written for it

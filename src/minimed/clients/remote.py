@@ -40,7 +40,6 @@ class RemoteClient(ModelClient):
     """A provider adds `messages`, `post` and `read`."""
 
     cacheable = True
-    heavy = False
 
     def __init__(self, name: str, connection: Connection) -> None:
         self.name, self.connection, self.endpoint = name, connection, connection.address.url

@@ -17,7 +17,6 @@ CUT = "bertscore_cut"  # 1 when either text was cut; a run counts these rather t
 
 class BERTScore(RunMetric):
     name = "bertscore"
-    heavy = True
     declares = (
         share("bertscore_p", prominence="detail"),
         share("bertscore_r", prominence="detail"),

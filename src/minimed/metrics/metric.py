@@ -12,7 +12,6 @@ from minimed.types import Instance, Score
 class RunMetric(ABC):
     name: str
     declares: Sequence[Score]
-    heavy = False  # it may use several cores
 
     def check(self, settings: Settings, download: bool) -> None:
         """Raise InputError, before the run spends anything, if this metric cannot be computed."""

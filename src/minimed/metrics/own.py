@@ -15,8 +15,6 @@ BUILT_IN_SCORE = "a built-in score"
 
 
 class OwnMetric(RunMetric):
-    heavy = True
-
     def __init__(self, thing: Any, name: str, givers: dict[str, object]) -> None:
         """`givers` is shared by a run's metrics, and says which of them gives each score."""
         if not isinstance(thing, Metric) and not callable(thing):

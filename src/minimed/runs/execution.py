@@ -10,7 +10,6 @@ from minimed.clients.failures import Fault
 from minimed.clients.prices import Tariff
 from minimed.errors import IncompleteRun, InputError, MinimedError, counted
 from minimed.local.devices import COMPUTE
-from minimed.runs.cores import cores_for
 from minimed.runs.pipeline import Failed, Pipeline
 from minimed.runs.plan import Plan, Task
 from minimed.runs.records import model_uses, records
@@ -56,8 +55,7 @@ def _ending(plan: Plan, interrupted: Event) -> Ending:
 def _carry_out(plan: Plan, scorer: Scorer, interrupted: Event) -> tuple[Run, MinimedError | None]:
     with closing(Replies(plan, writable=True)) as replies:
         pipeline = Pipeline(plan, replies, scorer, interrupted)
-        with cores_for(plan):
-            pipeline.run()
+        pipeline.run()
         journal = dict(replies.journal)  # a copy, since a stopped run may still have requests in flight
     advice = _keep_refusals(plan, list(pipeline.failed.values()))
     if isinstance(pipeline.stopped, InputError):

@@ -70,12 +70,6 @@ class Plan:
         return [role for role in (self.candidate, *self.judges) if not role.client.recorded]
 
     @property
-    def heavy(self) -> bool:
-        """Whether any model or metric may use several cores."""
-        metrics = [metric for task in self.tasks for metric in task.metrics]
-        return any(role.client.heavy for role in self.roles) or any(metric.heavy for metric in metrics)
-
-    @property
     def seed(self) -> dict[Key, Completion]:
         """What the journal starts with."""
         return {imported_key(*place): reply for place, reply in self.candidate.client.recorded.items()}

@@ -8,7 +8,6 @@ from queue import SimpleQueue
 
 from minimed.local.devices import COMPUTE
 from minimed.metrics.bertscore import CUT
-from minimed.runs.cores import cores_for
 from minimed.runs.plan import Plan, Question, Task
 from minimed.store.results import Record
 from minimed.types import FLOORED, Completion
@@ -25,8 +24,7 @@ class Scorer:
         self.error: BaseException | None = None
         self.cancelled = False
         self.thread = threading.Thread(target=self._work, daemon=True)
-        with cores_for(plan):
-            self.thread.start()
+        self.thread.start()
 
     def add(self, question: Question, reply: Completion) -> None:
         if question not in self.added and reply.status != "failed":
