@@ -1,6 +1,6 @@
 """What a run will ask, of whom, and where it is kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,8 @@ class Question:
     task: Task
     instance: Instance
     job: Job
+    # The judges' requests, by the text that they grade. Filling in and hashing a long note is slow, so it is done once.
+    gradings: dict[str, list[Job]] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

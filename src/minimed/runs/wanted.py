@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from minimed.judges.rubric import Rubric
 from minimed.runs.plan import Plan, Question
 from minimed.runs.roles import Job
 from minimed.store.journal import Key
@@ -18,10 +19,17 @@ def needed(plan: Plan, journal: Mapping[Key, Completion], question: Question) ->
     reply = journal.get(question.job.key)
     if not rubric or (reply and reply.status != "ok"):  # with no answer there is nothing to grade
         return jobs
-    # Judges that are asked alike share one request, so that a long note is filled in and hashed once.
-    manners = {(judge.method, judge.max_tokens) for judge in plan.judges}
-    requests = {manner: rubric.request(question.instance, reply.text if reply else "", *manner) for manner in manners}
-    for judge in plan.judges:
-        request = requests[judge.method, judge.max_tokens]
-        jobs.append(Job(judge, request, question.job.private, provisional=reply is None))
-    return jobs
+    if reply is None:
+        return [*jobs, *_judge_jobs(plan, question, rubric, "", provisional=True)]
+    if reply.text not in question.gradings:
+        question.gradings[reply.text] = _judge_jobs(plan, question, rubric, reply.text, provisional=False)
+    return [*jobs, *question.gradings[reply.text]]
+
+
+def _judge_jobs(plan: Plan, question: Question, rubric: Rubric, text: str, provisional: bool) -> list[Job]:
+    # Judges that are asked alike share one request.
+    forms = {(judge.method, judge.max_tokens) for judge in plan.judges}
+    requests = {form: rubric.request(question.instance, text, *form) for form in forms}
+    return [
+        Job(judge, requests[judge.method, judge.max_tokens], question.job.private, provisional) for judge in plan.judges
+    ]
