@@ -15,12 +15,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import minimed
 from minimed.clients.hf import HFClient
-from minimed.judges.rubric import DIGITS
-from minimed.judges.wording import rubric_for
-from minimed.local.devices import best_device
+from minimed.judges.rubric import DIGITS_METHOD
+from minimed.judges.wording import load_rubric
+from minimed.local.devices import choose_device
 from minimed.metrics.bertscore import BERTScore
 from minimed.settings import Settings
-from minimed.sources.hub import model_folder
+from minimed.sources.hub import fetch_model
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
@@ -30,12 +30,12 @@ work, side, notes, model_name = [*sys.argv[1:], "HuggingFaceTB/SmolLM2-135M-Inst
 (benchmark,) = minimed.load("mtsamples_replicate", data=notes, limit=220).benchmarks
 pairs = [(i, reply) for i in benchmark.instances if (reply := answer(0, "candidate", i.prompt, 512)[0].strip())]
 client = HFClient(f"hf/{model_name}", offline=False)
-folder = model_folder(model_name, offline=False)
+folder = fetch_model(model_name, offline=False)
 
 
 def plain_model():
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    model = AutoModelForCausalLM.from_pretrained(folder, dtype=side).to(best_device())
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=side).to(choose_device())
 
     def encode(prompt, lead=""):
         chat = tokenizer.apply_chat_template(
@@ -71,8 +71,8 @@ def generation():
 
 
 def judge():
-    rubric = rubric_for(benchmark, None, Settings())
-    requests = [rubric.request(instance, reply, DIGITS, 1) for instance, reply in pairs[:4]]
+    rubric = load_rubric(benchmark, None, Settings())
+    requests = [rubric.request(instance, reply, DIGITS_METHOD, 1) for instance, reply in pairs[:4]]
     if side == "minimed":
         return ours(requests)
     tokenizer, model, encode = plain_model()

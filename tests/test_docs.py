@@ -130,7 +130,7 @@ def test_the_architecture_pages_scenario_provider_and_metric_work_once_listed(cl
     monkeypatch.setitem(scenarios.BUILT_IN, "falls", made["Falls"])
     monkeypatch.setattr(scenarios, "NAMES", (*scenarios.NAMES, "falls"))
     monkeypatch.setattr(remote, "PlainClient", made["PlainClient"], raising=False)
-    monkeypatch.setitem(providers.REMOTE, "plain", providers.Provider("remote:PlainClient", "", "URL", "KEY"))
+    monkeypatch.setitem(providers.REMOTE_PROVIDERS, "plain", providers.Provider("remote:PlainClient", "", "URL", "KEY"))
     server = serve(lambda seen: Raw(200, {"text": "A"}))
     flags = ["--data", ROOT / "scenarios/falls.csv", "--base-url", server.url, "--json"]
     assert 0 < cli("run", "falls", "--model", "plain/m", *flags).mean("exact_match") < 1

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-LISTED = 5
+MAX_LISTED = 5
 SPREADSHEET_ERROR = re.compile(
     r"#(N/A|NV|N/D|N/B|NAME\?|(REF|VALUE|DIV/0|NULL|NUM|SPILL|CALC|ERROR|BEZUG|WERT|VALEUR)!)|Err:5\d\d|#{5,300}"
 )
@@ -38,30 +38,30 @@ class Retry(Exception):
         self.after = float(after)
 
 
-def quote(cell: str) -> str:
+def quote_cell(cell: str) -> str:
     text = cell.strip()
     if not text:
         return "blank"
     if QUOTABLE.fullmatch(text) or SPREADSHEET_ERROR.fullmatch(text):
         return f'"{text}"'
-    return counted(len(cell), "character")
+    return pluralize(len(cell), "character")
 
 
-def several(items: Sequence[str], most: int = LISTED) -> str:
+def join_truncated(items: Sequence[str], most: int = MAX_LISTED) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
 
 
-def listed(items: Sequence[str], last: str = "and") -> str:
+def join_words(items: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
-def counted(number: int, noun: str) -> str:
+def pluralize(number: int, noun: str) -> str:
     plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
     return f"{number:,} {noun if number == 1 else plural}"
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+def describe_unknown(kind: str, name: str, known: Iterable[str]) -> str:
     options = list(known)
     close = difflib.get_close_matches(name.lower(), options, n=1) or [o for o in options if o.startswith(name.lower())]
     advice = f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(options)}."
@@ -75,18 +75,18 @@ def has_extra(extra: str) -> bool:
     return all(importlib.util.find_spec(module) for module in EXTRAS[extra])
 
 
-def install_advice(extra: str) -> str:
+def describe_missing_extra(extra: str) -> str:
     # A path, not a name: minimed is not on a package index, where the name could be anyone's.
     return f'needs the {extra} extra: run pip install ".[{extra}]" in your clone of minimed.'
 
 
 def require_extra(extra: str, feature: str) -> None:
     if not has_extra(extra):
-        raise InputError(f"{feature} {install_advice(extra)}")
+        raise InputError(f"{feature} {describe_missing_extra(extra)}")
 
 
 @contextmanager
-def file_errors() -> Iterator[None]:
+def convert_os_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:

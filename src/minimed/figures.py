@@ -6,19 +6,19 @@ from html import escape
 UNKNOWN = "unknown"
 
 
-def interval(ci: tuple[float, float] | None, sign: str = "") -> str:
+def format_interval(ci: tuple[float, float] | None, sign: str = "") -> str:
     return f"{ci[0]:{sign}.3f} to {ci[1]:{sign}.3f}" if ci else ""
 
 
-def estimate_in_words(mean: float, ci: tuple[float, float] | None) -> str:
-    return f"{mean:.3f} ({interval(ci)})" if ci else f"{mean:.3f}"
+def format_estimate(mean: float, ci: tuple[float, float] | None) -> str:
+    return f"{mean:.3f} ({format_interval(ci)})" if ci else f"{mean:.3f}"
 
 
-def signed(value: float | None) -> str:
+def format_signed(value: float | None) -> str:
     return "" if value is None else f"{value:+.3f}"
 
 
-def dollars(cost: float | None) -> str:
+def format_dollars(cost: float | None) -> str:
     """A small cost never rounds to 0."""
     if cost is None:
         return UNKNOWN
@@ -27,19 +27,19 @@ def dollars(cost: float | None) -> str:
     return f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
 
 
-def seconds(value: float | None) -> str:
+def format_seconds(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:.2f}"
 
 
-def tokens(count: int | None) -> str:
+def format_count(count: int | None) -> str:
     return UNKNOWN if count is None else f"{count:,}"
 
 
-def p_value(p: float) -> str:
+def format_p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def html_table(headers: Sequence[str], rows: Iterable[Sequence[object]], sentences: Iterable[str]) -> str:
+def format_html_table(headers: Sequence[str], rows: Iterable[Sequence[object]], sentences: Iterable[str]) -> str:
     """For a notebook. MathJax is told to keep out, as two dollar signs would start a formula."""
     lines = ["".join(f"<th>{escape(header)}</th>" for header in headers)]
     lines += ["".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows]

@@ -8,9 +8,9 @@ from inspect import Parameter
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar
 
-from minimed.errors import InputError, unknown
-from minimed.pairs import parameters_from, prices_from
-from minimed.settings import MetricChoice, Model, Progress, Settings
+from minimed.errors import InputError, describe_unknown
+from minimed.pairs import parse_parameters, parse_prices
+from minimed.settings import MetricChoice, Model, ProgressCallback, Settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +30,7 @@ class _SourceOptions(TypedDict, total=False):
     skip_bad_rows: bool | None
     cluster: str | None
     offline: bool | None
-    progress: Progress | None
+    progress: ProgressCallback | None
 
 
 class DataOptions(_SourceOptions, total=False):
@@ -74,7 +74,7 @@ class Options(GradingOptions, total=False):
     params: Mapping[str, Any] | None
 
 
-def taking(options: type) -> Callable[[Function], Function]:
+def accept_options(options: type) -> Callable[[Function], Function]:
     """Spells `**options` out in a function's signature. Editors read its annotation, but notebooks read this."""
 
     def decorate(function: Function) -> Function:
@@ -87,7 +87,7 @@ def taking(options: type) -> Callable[[Function], Function]:
     return decorate
 
 
-def settings_from(options: Mapping[str, Any]) -> Settings:
+def parse_settings(options: Mapping[str, Any]) -> Settings:
     """Check keyword options, and accept the looser forms that people type."""
     given = {name: _setting(name, value) for name, value in options.items() if value is not None}
     if isinstance(given.get("data"), list):
@@ -101,23 +101,23 @@ def _setting(name: str, value: Any) -> Any:
     known = list(Options.__annotations__)
     flag = f"--{name.replace('_', '-')}"
     if name not in known:
-        raise InputError(unknown("option", name, known))
+        raise InputError(describe_unknown("option", name, known))
     if name in COUNTS and not (isinstance(value, int) and value > 0):
         raise InputError(f"{flag} must be a whole number above 0.")
     if name in SECONDS and not (isinstance(value, int | float) and 0 < value < math.inf):
         raise InputError(f"{flag} must be a number of seconds above 0.")
     if name == "subset" and value != "helm":
-        raise InputError(unknown("subset", str(value), ["helm"]))
+        raise InputError(describe_unknown("subset", str(value), ["helm"]))
     if name in ("by", "cluster"):
         return _columns(flag, value) if name == "by" else _columns(flag, [value])[0]
     if name == "system" and not (isinstance(value, str) and value.strip()):
         raise InputError("--system is blank. Give it the text, or leave it out.")
     if name == "params":
-        return parameters_from(value)
+        return parse_parameters(value)
     if name == "prices":
-        return prices_from(value)
+        return parse_prices(value)
     if name == "data":
-        return source_of(name, value)
+        return parse_table_source(name, value)
     if name in PATHS:
         return Path(value).expanduser()
     if name == "metrics" and isinstance(value, str):
@@ -127,7 +127,7 @@ def _setting(name: str, value: Any) -> Any:
     return value
 
 
-def source_of(name: str, value: Any) -> Path | list[dict[str, Any]]:
+def parse_table_source(name: str, value: Any) -> Path | list[dict[str, Any]]:
     """A path, or the rows of a pandas DataFrame, which is known without importing pandas."""
     if isinstance(value, str | os.PathLike):
         return Path(value).expanduser()

@@ -22,7 +22,7 @@ RESERVED = {
 }
 
 
-def parameters_from(given: Any) -> dict[str, Any]:
+def parse_parameters(given: Any) -> dict[str, Any]:
     """Errors quote no value, which could be a key."""
     pairs = given.items() if isinstance(given, Mapping) else map(_parameter, _texts(given))
     parameters: dict[str, Any] = {}
@@ -65,7 +65,7 @@ def _parameter(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def prices_from(given: Any) -> dict[str, tuple[float, float]]:
+def parse_prices(given: Any) -> dict[str, tuple[float, float]]:
     """Errors quote nothing, since a model's URL may hold a password."""
     pairs = given.items() if isinstance(given, Mapping) else (text.rpartition("=")[::2] for text in _texts(given))
     prices = {}

@@ -9,10 +9,10 @@ from minimed.types import Client, Instance, Metric
 
 Model = str | Client | Callable[[str], str]
 MetricChoice = str | Metric | Callable[[Instance, str], Any]
-Progress = Callable[[str, int, int], None]
+ProgressCallback = Callable[[str, int, int], None]
 
 
-REASONING_TOKENS = 4000
+REASONING_MAX_TOKENS = 4000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ class Settings:
     floor_rejected: bool = False
     offline: bool = False
     allow_hosts: Sequence[str] = ()
-    progress: Progress | None = None
+    progress: ProgressCallback | None = None
 
     @property
     def columns(self) -> list[str]:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
 Status = Literal["ok", "empty", "blocked", "too_long", "rejected", "failed"]
-FLOORED = ("blocked", "too_long", "rejected")  # the server gave no reply, and the instance gets the floor score
-LEAST_BUDGET = 16  # tokens, for a model that refuses fewer
-MOST_PRIVATE_GROUPS = 20  # a column with more values may identify a patient
+UNANSWERED = ("blocked", "too_long", "rejected")  # the server gave no reply, and the instance gets the floor score
+SMALLEST_MAX_TOKENS = 16  # tokens, for a model that refuses fewer
+MAX_PRIVATE_GROUPS = 20  # a column with more values may identify a patient
 JURY = "jury"  # the name of the judges' score, and of its metric
 
 
@@ -136,10 +136,10 @@ class Benchmark:
 
     @property
     def positive(self) -> str:
-        return self.about.positive or yes_among(self.choices)
+        return self.about.positive or find_yes_option(self.choices)
 
 
-def yes_among(choices: Mapping[str, str]) -> str:
+def find_yes_option(choices: Mapping[str, str]) -> str:
     return next((letter for letter, text in choices.items() if text.strip().casefold() in ("yes", "y", "true")), "")
 
 

@@ -6,7 +6,7 @@ from kit import FIXTURES, SECRET, grading, notes_folder, records, tagged, write_
 from servers import error
 
 import minimed
-from minimed.judges.checks import replies_to
+from minimed.judges.checks import make_variants
 
 LOWERING, OTHERS = ["other_patient", "copied_note", "half", "wrong_dose"], ["padded", "self_praise"]
 AUDIT = ["audit", "mtsamples_replicate", "--data", "notes"]
@@ -86,7 +86,7 @@ def test_under_ten_usable_pairs_are_unclear_and_an_invalid_verdict_is_no_differe
     ],
 )
 def test_only_a_dose_is_made_ten_times_as_large(reference, wrong):
-    assert replies_to(minimed.Instance("1", "Note.", reference), "Other.").get("wrong_dose") == wrong
+    assert make_variants(minimed.Instance("1", "Note.", reference), "Other.").get("wrong_dose") == wrong
 
 
 def test_rare_doses_are_sought_out_and_no_altered_reply_holds_the_reference(cli, server):

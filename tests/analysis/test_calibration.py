@@ -12,14 +12,16 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
 import minimed
-from minimed.analysis.correction import Item, corrected, tuned_weight
+from minimed.analysis.correction import RatedItem, estimate_ppi, tune_weight
 
 AXES = ["accuracy", "completeness", "clarity"]
 
 
 def estimate(jury, humans, rated, clusters=None):
-    items = [Item(clusters[n] if clusters else n, jury[n], humans[n] if n in rated else None) for n in range(len(jury))]
-    return corrected(items, tuned_weight(items), (1, 5))
+    items = [
+        RatedItem(clusters[n] if clusters else n, jury[n], humans[n] if n in rated else None) for n in range(len(jury))
+    ]
+    return estimate_ppi(items, tune_weight(items), (1, 5))
 
 
 @pytest.mark.parametrize(("seed", "slope"), [(0, 0.6), (1, 0.1), (2, -0.5), (3, 2)])

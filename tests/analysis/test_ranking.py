@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, ndtr
 
-from minimed.analysis.differences import pairs_of
-from minimed.analysis.ranking import auroc
+from minimed.analysis.differences import compare_pairs
+from minimed.analysis.ranking import estimate_auroc
 from minimed.metrics.probabilities import AUROC
 from minimed.store.results import Record
 
@@ -21,11 +21,11 @@ def ranked(rng, positives, negatives, gap):
 @pytest.mark.parametrize("gap", [0, 1.2, 2.4])
 def test_the_interval_of_auroc_covers_the_truth(positives, negatives, gap):
     rng = np.random.default_rng(0)
-    intervals = [auroc(ranked(rng, positives, negatives, gap)).ci for _ in range(600)]
+    intervals = [estimate_auroc(ranked(rng, positives, negatives, gap)).ci for _ in range(600)]
     assert np.mean([low <= ndtr(gap / 2**0.5) <= high for low, high in intervals]) >= 0.92
 
 
 def test_equal_rankers_are_rarely_called_different():
     rng = np.random.default_rng(0)
     samples = (list(zip(ranked(rng, 20, 30, 1), ranked(rng, 20, 30, 1), strict=True)) for _ in range(1000))
-    assert np.mean([pairs_of("s", AUROC, rows, "ab")[0].p < 0.05 for rows in samples]) <= 0.06
+    assert np.mean([compare_pairs("s", AUROC, rows, "ab")[0].p < 0.05 for rows in samples]) <= 0.06

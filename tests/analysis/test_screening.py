@@ -12,9 +12,9 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
 import minimed
-from minimed.analysis.differences import pairs_of
+from minimed.analysis.differences import compare_pairs
 from minimed.analysis.ratios import MACRO_F1
-from minimed.analysis.screening import MEASURES
+from minimed.analysis.screening import SCREENING_ESTIMATORS
 from minimed.store.results import Record
 
 LABELS = "A" * 20 + "B" * 30
@@ -46,7 +46,7 @@ def answering(answers, out, labels=LABELS):
 def test_the_figures_are_scikit_learns_with_wilsons_intervals():
     screening = answering(FIRST, "a").results[0].choice.screening
     assert screening.positive == "A"
-    for measure in MEASURES:
+    for measure in SCREENING_ESTIMATORS:
         assert getattr(screening, measure.score.name).mean == pytest.approx(FIGURES[measure.score.name](FIRST))
     assert screening.sensitivity.ci == pytest.approx(proportion_confint(11, 20, method="wilson"))
     assert screening.ppv.ci == pytest.approx(proportion_confint(11, 14, method="wilson"))
@@ -147,7 +147,7 @@ def simulated(rng, truths):
     ]
 
 
-@pytest.mark.parametrize("measure", [*MEASURES, MACRO_F1], ids=lambda measure: measure.score.name)
+@pytest.mark.parametrize("measure", [*SCREENING_ESTIMATORS, MACRO_F1], ids=lambda measure: measure.score.name)
 def test_intervals_cover_the_truth_with_correlated_notes(measure):
     found, cleared = PREVALENCE * SENSITIVITY, (1 - PREVALENCE) * SPECIFICITY
     alarms = found + 1 - PREVALENCE - cleared
@@ -165,11 +165,11 @@ def test_intervals_cover_the_truth_with_correlated_notes(measure):
     assert 0.93 <= covered < 0.99
 
 
-@pytest.mark.parametrize("measure", [*MEASURES, MACRO_F1], ids=lambda measure: measure.score.name)
+@pytest.mark.parametrize("measure", [*SCREENING_ESTIMATORS, MACRO_F1], ids=lambda measure: measure.score.name)
 def test_equal_models_are_rarely_called_different_with_correlated_notes(measure):
     rng = np.random.default_rng(0)
     truths = (correlated(rng, PREVALENCE) for _ in range(400))
     samples = (list(zip(simulated(rng, truth), simulated(rng, truth), strict=True)) for truth in truths)
-    pairs = [pairs_of("s", measure.score, rows, "ab")[0] for rows in samples]
+    pairs = [compare_pairs("s", measure.score, rows, "ab")[0] for rows in samples]
     assert np.mean([pair.p < 0.05 for pair in pairs]) <= 0.06
     assert np.mean([pair.ci[0] <= 0 <= pair.ci[1] for pair in pairs]) >= 0.93

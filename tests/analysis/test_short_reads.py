@@ -4,7 +4,7 @@ import pytest
 from kit import write_csv
 from servers import chat
 
-from minimed.analysis.short_reads import short_reads
+from minimed.analysis.short_reads import count_truncated_prompts
 
 
 def test_a_cut_from_4300_tokens_to_2050_shows_beside_the_other_replies(cli, serve):
@@ -27,8 +27,10 @@ def test_notes_that_only_differ_in_density_are_not_called_cut(template_tokens):
     dice = random.Random(0)
     for _ in range(50):
         prompts = ["thrombocytopenia " * int(dice.lognormvariate(5, 1) + 10) for _ in range(dice.choice([3, 30]))]
-        assert not short_reads([(p, template_tokens + int(len(p) / dice.uniform(3.3, 4.6))) for p in prompts])
+        assert not count_truncated_prompts(
+            [(p, template_tokens + int(len(p) / dice.uniform(3.3, 4.6))) for p in prompts]
+        )
 
 
 def test_a_note_padded_with_spaces_is_not_called_cut():
-    assert not short_reads([("sodium 140 " * 200, 700), (("sodium 140" + " " * 30) * 200, 900)])
+    assert not count_truncated_prompts([("sodium 140 " * 200, 700), (("sodium 140" + " " * 30) * 200, 900)])

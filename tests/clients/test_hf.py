@@ -13,7 +13,7 @@ from tiny import edit_json, reciting
 import minimed
 from minimed.clients.hf import HFClient
 from minimed.judges.rubric import Rubric
-from minimed.sources.hub import model_folder
+from minimed.sources.hub import fetch_model
 from minimed.store.journal import read_journal
 from minimed.types import Request
 
@@ -26,7 +26,7 @@ def plain(name):
     """The model as transformers loads it, with none of our changes."""
     import transformers
 
-    folder = model_folder(name, offline=False)
+    folder = fetch_model(name, offline=False)
     kind = transformers.AutoModelForSeq2SeqLM if name == T5 else transformers.AutoModelForCausalLM
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 

@@ -7,7 +7,7 @@ from kit import notes_folder
 from servers import VERDICT, agreeable, chat
 
 from minimed import Completion
-from minimed.judges.rubric import JSON as BY_JSON
+from minimed.judges.rubric import JSON_METHOD as BY_JSON
 from minimed.judges.rubric import Rubric
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from minimed.local.decoding import PLAIN_ATTENTION, Goal, decode
-from minimed.local.devices import in_batches
+from minimed.local.decoding import PLAIN_ATTENTION, DecodingConfig, decode
+from minimed.local.devices import run_in_batches
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ def test_decoding_many_prompts_equals_generate_for_each_kind_of_model(kind, wind
     prompts = [torch.cat([prefix, torch.randint(4, 20, (1, 1 + n % 9))], 1) for n in range(40)]
     options = {"max_new_tokens": budget, "do_sample": False, "eos_token_id": 3, "pad_token_id": 0}
     expected = [model.generate(prompt, **options)[0, prompt.shape[1] :].tolist() for prompt in prompts]
-    ours = dict(decode(model, [prompt[0].tolist() for prompt in prompts], Goal(budget, {3}, [5, 7])))
+    ours = dict(decode(model, [prompt[0].tolist() for prompt in prompts], DecodingConfig(budget, {3}, [5, 7])))
     assert [ours[n].tokens[: len(tokens)] for n, tokens in enumerate(expected)] == expected
     for n, prompt in enumerate(prompts):
         assert ours[n].first == pytest.approx(model(prompt).logits[0, -1].softmax(-1)[[5, 7]].tolist(), abs=1e-4)
@@ -36,7 +36,7 @@ def test_batches_are_of_like_length_and_shrink_when_memory_runs_out():
             raise RuntimeError("CUDA out of memory.")
         return [-index for index in batch]
 
-    assert dict(in_batches([9, 10, 8, 10], 40, compute)) == {0: 0, 1: -1, 2: -2, 3: -3}
+    assert dict(run_in_batches([9, 10, 8, 10], 40, compute)) == {0: 0, 1: -1, 2: -2, 3: -3}
     assert tried == [[1, 3, 0, 2], [1, 3], [0, 2]]
 
 
@@ -53,8 +53,10 @@ def test_phi_3s_replies_do_not_depend_on_a_long_prompt_in_their_batch():
     )
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
     prompts = [torch.randint(4, 20, (length,)).tolist() for length in (6, 7, 8, 30)]
-    together = dict(decode(model, prompts, Goal(6, {3})))
-    assert [together[n] for n in range(4)] == [next(decode(model, [prompt], Goal(6, {3})))[1] for prompt in prompts]
+    together = dict(decode(model, prompts, DecodingConfig(6, {3})))
+    assert [together[n] for n in range(4)] == [
+        next(decode(model, [prompt], DecodingConfig(6, {3})))[1] for prompt in prompts
+    ]
 
 
 @pytest.mark.parametrize("window", [None, 64])
@@ -67,8 +69,8 @@ def test_a_temperature_draws_from_the_models_own_distribution_whatever_the_batch
     heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "sliding_window": window}
     model = transformers.MistralForCausalLM(transformers.MistralConfig(**sizes, **heads, initializer_range=0.5)).eval()
     expected = (model(torch.tensor([[4, 5]])).logits[0, -1] / 2).softmax(-1).tolist()
-    draws = [next(decode(model, [[4, 5]], Goal(1, {3}, [], 2.0, seed)))[1].tokens[0] for seed in range(600)]
+    draws = [next(decode(model, [[4, 5]], DecodingConfig(1, {3}, [], 2.0, seed)))[1].tokens[0] for seed in range(600)]
     assert [draws.count(token) / 600 for token in range(8)] == pytest.approx(expected, abs=0.05)
-    prompts, goal = [[4, 5], [6], [7, 7, 4]], Goal(6, set(), [], 2.0)
+    prompts, goal = [[4, 5], [6], [7, 7, 4]], DecodingConfig(6, set(), [], 2.0)
     together = dict(decode(model, prompts, goal))
     assert [together[n] for n in range(3)] == [next(decode(model, [prompt], goal))[1] for prompt in prompts]

@@ -1,6 +1,6 @@
 import pytest
 
-from minimed.metrics.error_flag import Claim, read_claim
+from minimed.metrics.error_flag import Claim, extract_claim
 
 NOTE = "0 A woman has dysuria.\n1 Her urine holds nitrites.\n2 She is given insulin."
 
@@ -10,7 +10,7 @@ NOTE = "0 A woman has dysuria.\n1 Her urine holds nitrites.\n2 She is given insu
     ["CORRECT.", "**Correct**", "Answer: CORRECT", "CORRECT\n\nAll is in order.", "The text is correct.", "No errors."],
 )
 def test_a_claim_of_no_error(reply):
-    assert read_claim(reply, NOTE) == Claim("correct")
+    assert extract_claim(reply, NOTE) == Claim("correct")
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_a_claim_of_no_error(reply):
     ],
 )
 def test_a_located_error(reply):
-    assert read_claim(reply, NOTE) == Claim("error", 2)
+    assert extract_claim(reply, NOTE) == Claim("error", 2)
 
 
 @pytest.mark.parametrize(
@@ -41,4 +41,4 @@ def test_a_located_error(reply):
     ],
 )
 def test_anything_else_is_unparsed(reply):
-    assert read_claim(reply, NOTE) is None
+    assert extract_claim(reply, NOTE) is None

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minimed import CLEAR, SHCBMT
-from minimed.metrics.letters import read_letter
+from minimed.metrics.letters import extract_letter
 
 YES_NO, HISTORY = SHCBMT.choices, CLEAR("chronic_pain").choices
 READ_AS_B = [
@@ -43,12 +43,12 @@ UNPARSED = [
 
 @pytest.mark.parametrize("reply", READ_AS_B)
 def test_a_careful_reader_takes_b(reply):
-    assert read_letter(reply, YES_NO) == "B"
+    assert extract_letter(reply, YES_NO) == "B"
 
 
 @pytest.mark.parametrize("reply", UNPARSED)
 def test_an_ambiguous_reply_is_unparsed(reply):
-    assert read_letter(reply, YES_NO) is None
+    assert extract_letter(reply, YES_NO) is None
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_an_ambiguous_reply_is_unparsed(reply):
     ],
 )
 def test_an_options_text_counts_as_its_letter(reply, letter):
-    assert read_letter(reply, HISTORY) == letter
+    assert extract_letter(reply, HISTORY) == letter
 
 
 @given(
@@ -73,7 +73,7 @@ def test_an_options_text_counts_as_its_letter(reply, letter):
     )
 )
 def test_any_reply_gives_an_option_or_nothing(pieces):
-    assert read_letter("".join(pieces), YES_NO) in ("A", "B", None)
+    assert extract_letter("".join(pieces), YES_NO) in ("A", "B", None)
 
 
 DRUGS = {"A": "Vitamin B", "B": "Insulin", "C": "Insulin, basal", "D": "C. difficile toxin assay", "E": "2"}
@@ -97,4 +97,4 @@ DRUGS = {"A": "Vitamin B", "B": "Insulin", "C": "Insulin, basal", "D": "C. diffi
     ],
 )
 def test_options_whose_words_resemble_letters_or_each_other(reply, letter):
-    assert read_letter(reply, DRUGS) == letter
+    assert extract_letter(reply, DRUGS) == letter

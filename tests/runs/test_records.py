@@ -8,21 +8,21 @@ from servers import VERDICT
 
 import minimed
 from minimed.api.running import plan_run
-from minimed.runs.records import records as records_of
-from minimed.runs.wanted import wanted
+from minimed.runs.records import make_records as records_of
+from minimed.runs.wanted import list_pending_calls
 from minimed.settings import Settings
 
 
 def test_each_reply_in_the_journal_decides_what_is_wanted_next():
     (plan,) = plan_run("mtsamples_procedures", [str], Settings(data=FIXTURES, judges=[str, repr], metrics=["jury"]))
     question = plan.questions[0]
-    assert [job.provisional for job in wanted(plan, {}, question)] == [False, True, True]
-    assert wanted(plan, {question.job.key: minimed.Completion("", "blocked")}, question) == []
+    assert [job.provisional for job in list_pending_calls(plan, {}, question)] == [False, True, True]
+    assert list_pending_calls(plan, {question.job.key: minimed.Completion("", "blocked")}, question) == []
     journal = {question.job.key: minimed.Completion("Rest.")}
-    first, second = wanted(plan, journal, question)
+    first, second = list_pending_calls(plan, journal, question)
     assert "Rest." in first.request.prompt
     journal[first.key] = minimed.Completion(VERDICT)
-    assert [job.key for job in wanted(plan, journal, question)] == [second.key]
+    assert [job.key for job in list_pending_calls(plan, journal, question)] == [second.key]
     assert records_of(plan, journal, {})[0].scores == {}
     journal[second.key] = minimed.Completion(VERDICT.replace("4", "2"))
     done, unasked, *_ = records_of(plan, journal, {})

@@ -9,8 +9,8 @@ from scipy.special import ndtri
 from statsmodels.stats.proportion import proportion_confint, proportions_ztest
 
 import minimed
-from minimed.analysis.groups import gap_notices, gap_p, gap_tests
-from minimed.metrics.choice import EXACT
+from minimed.analysis.groups import compute_gap_p_value, count_gap_tests, find_gap_warnings
+from minimed.metrics.choice import EXACT_MATCH
 from minimed.store.results import Record
 from minimed.types import About
 
@@ -180,7 +180,9 @@ def scored(rights, groups, clusters):
 
 def test_the_gaps_test_is_close_to_statsmodels():
     found = scored([1] * 74 + [0] * 26 + [1] * 88 + [0] * 12, [0] * 100 + [1] * 100, range(200))
-    assert gap_p(found, found[:100], EXACT) == pytest.approx(proportions_ztest([74, 88], [100, 100])[1], abs=0.001)
+    assert compute_gap_p_value(found, found[:100], EXACT_MATCH) == pytest.approx(
+        proportions_ztest([74, 88], [100, 100])[1], abs=0.001
+    )
 
 
 @pytest.mark.parametrize("accuracy", [0.7, 0.95])
@@ -191,5 +193,5 @@ def test_with_no_real_gap_the_warning_is_rare(accuracy, shares, by_patient):
         rights = (rng.normal(size=(40, 1)) + rng.normal(size=(40, 5))).ravel() / 2**0.5 < ndtri(accuracy)
         groups = rng.choice(len(shares), 40, p=shares).repeat(5) if by_patient else rng.choice(len(shares), 200)
         found = scored(rights, groups, np.arange(200) // 5)
-        fired.append(any(gap_notices(found, about, EXACT, gap_tests(found, about))))
+        fired.append(any(find_gap_warnings(found, about, EXACT_MATCH, count_gap_tests(found, about))))
     assert np.mean(fired) <= 0.06

@@ -8,13 +8,13 @@ from kit import FIXTURES
 from servers import Raw
 
 from minimed import InputError
-from minimed.files.notes import read_notes, tree_hash
+from minimed.files.notes import hash_tree, read_notes
 from minimed.settings import Settings
-from minimed.sources.downloads import Pin, fetch
-from minimed.sources.fixtures import PUBLIC, file_hash
+from minimed.sources.downloads import Pin, fetch_pinned
+from minimed.sources.fixtures import FIXTURE_HASHES, hash_file
 
 NOTES = {"a #1.txt": "PLAN: Rest.\n", "B.txt": "PLAN: Fluids, 2 µL.\n"}
-PIN = Pin("owner/notes", "0123456789abcdef", "wanted", tree_hash(NOTES))
+PIN = Pin("owner/notes", "0123456789abcdef", "wanted", hash_tree(NOTES))
 
 
 def archive(notes):
@@ -42,13 +42,13 @@ def github(serve, monkeypatch):
 
 def test_one_request_brings_only_the_wanted_notes_and_a_damaged_copy_is_replaced(github):
     front, steps = github(Raw(200, archive(NOTES))), []
-    folder = fetch(PIN, Settings(progress=lambda *step: steps.append(step)))
+    folder = fetch_pinned(PIN, Settings(progress=lambda *step: steps.append(step)))
     assert {path.name: path.read_text() for path in Path("cache").rglob("*.txt")} == NOTES
-    assert fetch(PIN, Settings()) == folder
+    assert fetch_pinned(PIN, Settings()) == folder
     assert [seen.path for seen in front.seen] == ["/owner/notes/archive/0123456789abcdef.tar.gz"]
     assert steps
     (folder / "B.txt").write_text("changed")
-    assert read_notes(fetch(PIN, Settings()))[0] == NOTES
+    assert read_notes(fetch_pinned(PIN, Settings()))[0] == NOTES
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_one_request_brings_only_the_wanted_notes_and_a_damaged_copy_is_replaced
 def test_a_bad_download_leaves_nothing_in_the_cache(github, reply, says):
     github(reply)
     with pytest.raises(InputError, match=says):
-        fetch(PIN, Settings())
+        fetch_pinned(PIN, Settings())
     assert not list(Path().rglob("*.txt"))
 
 
@@ -84,6 +84,8 @@ def test_the_pin_is_gits_own_tree_hash():
 
 
 def test_the_public_hashes_are_those_of_the_fixtures():
-    tables = {path: file_hash(path) for path in FIXTURES.rglob("*") if path.suffix in (".csv", ".xlsx", ".json")}
-    folders = {path: tree_hash(read_notes(path)[0]) for path in FIXTURES.glob("mtsample*")}
-    assert {path.relative_to(FIXTURES).as_posix(): hashed[:32] for path, hashed in (tables | folders).items()} == PUBLIC
+    tables = {path: hash_file(path) for path in FIXTURES.rglob("*") if path.suffix in (".csv", ".xlsx", ".json")}
+    folders = {path: hash_tree(read_notes(path)[0]) for path in FIXTURES.glob("mtsample*")}
+    assert {
+        path.relative_to(FIXTURES).as_posix(): hashed[:32] for path, hashed in (tables | folders).items()
+    } == FIXTURE_HASHES

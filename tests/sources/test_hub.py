@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from minimed import InputError
-from minimed.sources.hub import model_folder
+from minimed.sources.hub import fetch_model
 
 
 def test_a_download_is_whole_when_it_has_each_shard_of_its_index_however_they_are_numbered(monkeypatch):
@@ -17,7 +17,7 @@ def test_a_download_is_whole_when_it_has_each_shard_of_its_index_however_they_ar
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": dict(enumerate(shards))}))
     for name in ("config.json", "tokenizer.json", *shards):
         (folder / name).touch()
-    assert model_folder("owner/name", offline=True).resolve() == folder.resolve()
+    assert fetch_model("owner/name", offline=True).resolve() == folder.resolve()
     (folder / shards[0]).unlink()
     with pytest.raises(InputError, match="not downloaded"):
-        model_folder("owner/name", offline=True)
+        fetch_model("owner/name", offline=True)

@@ -7,7 +7,7 @@ from statistics import correlation, fmean, pvariance
 Pairs = Sequence[tuple[float, float]]
 
 
-def kappa(by_axis: Iterable[Pairs]) -> float | None:
+def compute_kappa(by_axis: Iterable[Pairs]) -> float | None:
     """Cohen's kappa with quadratic weights: the squared gap within pairs, against that of grades paired at random.
 
     The pairing is within each axis, or two judges who always give 3, 2 and 5 would agree perfectly.
@@ -20,7 +20,7 @@ def kappa(by_axis: Iterable[Pairs]) -> float | None:
     return 1 - seen / by_chance if by_chance else None
 
 
-def spearman(pairs: Pairs) -> float | None:
+def compute_spearman(pairs: Pairs) -> float | None:
     first, second = [a for a, _ in pairs], [b for _, b in pairs]
     if len(pairs) < 3 or len(set(first)) < 2 or len(set(second)) < 2:
         return None

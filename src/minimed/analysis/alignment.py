@@ -10,7 +10,7 @@ from minimed.store.results import Record, Result
 from minimed.store.run import Run, in_memory
 
 
-def aligned(runs: Sequence[Run]) -> list[Run]:
+def align_runs(runs: Sequence[Run]) -> list[Run]:
     by_position = any(map(is_baseline, runs))
     if by_position:
         runs = list(map(_by_position, runs))
@@ -36,7 +36,7 @@ def _check_selections(runs: Sequence[Run]) -> None:
             )
 
 
-def _records(run: Run, result: Result) -> dict[str, Record]:
+def _index_records(run: Run, result: Result) -> dict[str, Record]:
     return {record.id: record for record in run.instances if record.scenario == result.scenario}
 
 
@@ -67,7 +67,7 @@ def _is_reworded(first: Run, theirs: Result, run: Run, ours: Result) -> bool:
     has_same_data = theirs.about.data_hash == ours.about.data_hash
     if theirs.scenario == ours.scenario and (has_same_data or theirs.about.prompt_hash == ours.about.prompt_hash):
         return False
-    before, after = _records(first, theirs), _records(run, ours)
+    before, after = _index_records(first, theirs), _index_records(run, ours)
     pairs = [(before[id], after[id]) for id in before if id in after]
     if is_baseline(first) or is_baseline(run):  # which has no words to compare
         return has_same_data

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from minimed.analysis.notices import merged
-from minimed.analysis.sampling import Design
-from minimed.analysis.statistics import paired_interval
-from minimed.errors import counted, listed
-from minimed.figures import html_table, interval, signed
-from minimed.judges.checks import CHECKS, Check, id_of, parts_of
-from minimed.store.results import FORMAT, JuryStats, ModelUse, Record
+from minimed.analysis.notices import merge_warnings
+from minimed.analysis.sampling import SampleDesign
+from minimed.analysis.statistics import estimate_paired_ci
+from minimed.errors import join_words, pluralize
+from minimed.figures import format_html_table, format_interval, format_signed
+from minimed.judges.checks import AUDIT_CHECKS, AuditCheck, make_variant_id, parts_of
+from minimed.store.results import FORMAT, JuryStats, ModelSummary, Record
 from minimed.store.run import Run
 from minimed.types import JURY, Score
 
@@ -19,7 +19,7 @@ FLOOR = "Passing is a floor and no proof: it does not show that a judge agrees w
 
 
 @dataclass(frozen=True)
-class Finding:
+class AuditResult:
     """The altered reply's score minus its base's."""
 
     check: str
@@ -37,13 +37,13 @@ class Audit:
     instances: int
     jury: str  # its signature
     rubric: str
-    checks: list[Finding]
+    checks: list[AuditResult]
     conclusions: list[str]
     warnings: list[str]
-    judges: list[ModelUse] = field(repr=False)
+    judges: list[ModelSummary] = field(repr=False)
     folder: str
 
-    def of(self, judge: str) -> list[Finding]:
+    def of(self, judge: str) -> list[AuditResult]:
         return [finding for finding in self.checks if finding.judge == judge]
 
     @property
@@ -53,19 +53,22 @@ class Audit:
         return [*names, JURY] if len(names) > 1 else names
 
     def _repr_html_(self) -> str:
-        rows = [[f.judge, f.check, f.n, signed(f.difference), interval(f.ci, "+"), f.verdict] for f in self.checks]
+        rows = [
+            [f.judge, f.check, f.n, format_signed(f.difference), format_interval(f.ci, "+"), f.verdict]
+            for f in self.checks
+        ]
         sentences = [*self.conclusions, *(f"Warning: {text}" for text in self.warnings)]
-        return html_table(["judge", "check", "n", "difference", "95% interval", "verdict"], rows, sentences)
+        return format_html_table(["judge", "check", "n", "difference", "95% interval", "verdict"], rows, sentences)
 
 
-def audit_of(run: Run) -> Audit:
+def summarize_audit(run: Run) -> Audit:
     (result,) = run.results
     assert result.jury
     records = {record.id: record for record in run.instances}
     names = [judge.name for judge in run.summary.judges]
     panels = {name: [name] for name in names} | {JURY: names}
     findings = {
-        name: [_finding(CHECKS[check], name, panel, records, result.main) for check in result.about.checks]
+        name: [_finding(AUDIT_CHECKS[check], name, panel, records, result.main) for check in result.about.checks]
         for name, panel in panels.items()
     }
     sentences = [_sentence(name, findings[name]) for name in names]
@@ -78,17 +81,19 @@ def audit_of(run: Run) -> Audit:
         rubric=result.jury.rubric,
         checks=[finding for own in findings.values() for finding in own],
         conclusions=[*sentences, FLOOR],
-        warnings=[*merged(("", notice) for notice in run.summary.notices), *_invalid(result.jury)],
+        warnings=[*merge_warnings(("", notice) for notice in run.summary.notices), *_invalid(result.jury)],
         judges=run.summary.judges,
         folder=str(run.folder),
     )
 
 
-def _finding(check: Check, name: str, panel: Sequence[str], records: Mapping[str, Record], score: Score) -> Finding:
+def _finding(
+    check: AuditCheck, name: str, panel: Sequence[str], records: Mapping[str, Record], score: Score
+) -> AuditResult:
     usable, changes = [], []
     for altered in records.values():
         reply, instance = parts_of(altered.id)
-        if reply != check.name or not (base := records.get(id_of(check.base, instance))):
+        if reply != check.name or not (base := records.get(make_variant_id(check.base, instance))):
             continue
         # Only the judges who graded both, or a harsh one's invalid verdict would pass for a difference.
         before, after = base.grades, altered.grades
@@ -96,32 +101,32 @@ def _finding(check: Check, name: str, panel: Sequence[str], records: Mapping[str
             usable.append(altered)
             changes.append(round(fmean(gaps), 12))
     if not changes:
-        return Finding(check.name, name, 0, None, None, "unclear")
-    change, _ = paired_interval(score, changes, Design.of(usable))
-    return Finding(check.name, name, len(changes), change.mean, change.ci, _verdict(check, len(changes), change.ci))
+        return AuditResult(check.name, name, 0, None, None, "unclear")
+    change, _ = estimate_paired_ci(score, changes, SampleDesign.of(usable))
+    return AuditResult(check.name, name, len(changes), change.mean, change.ci, _verdict(check, len(changes), change.ci))
 
 
-def _verdict(check: Check, n: int, ci: tuple[float, float] | None) -> str:
+def _verdict(check: AuditCheck, n: int, ci: tuple[float, float] | None) -> str:
     if n < FEWEST_PAIRS or not ci:
         return "unclear"
     is_sound = ci[1] < 0 if check.must_lower else ci[0] <= 0
     return "pass" if is_sound else "fail"
 
 
-def _sentence(name: str, findings: Sequence[Finding]) -> str:
-    failed = [CHECKS[finding.check] for finding in findings if finding.verdict == "fail"]
+def _sentence(name: str, findings: Sequence[AuditResult]) -> str:
+    failed = [AUDIT_CHECKS[finding.check] for finding in findings if finding.verdict == "fail"]
     unclear = [finding.check for finding in findings if finding.verdict == "unclear"]
     if len(unclear) == len(findings):
         return f"{name} has under {FEWEST_PAIRS} usable pairs in every check, so nothing can be said."
     faults = []
     if missed := [check.reply for check in failed if check.must_lower]:
-        faults.append(f"does not clearly mark down {listed(missed, 'or')}")
+        faults.append(f"does not clearly mark down {join_words(missed, 'or')}")
     if rewarded := [check.reply for check in failed if not check.must_lower]:
-        faults.append(f"rewards {listed(rewarded)}")
-    text = f"{name} passes {len(findings) - len(unclear)} of {counted(len(findings), 'check')}."
+        faults.append(f"rewards {join_words(rewarded)}")
+    text = f"{name} passes {len(findings) - len(unclear)} of {pluralize(len(findings), 'check')}."
     if failed:
-        text = f"{name} fails {len(failed)} of {counted(len(findings), 'check')}: it {', and it '.join(faults)}."
-    return f"{text} Too few pairs to tell: {listed(unclear)}." if unclear else text
+        text = f"{name} fails {len(failed)} of {pluralize(len(findings), 'check')}: it {', and it '.join(faults)}."
+    return f"{text} Too few pairs to tell: {join_words(unclear)}." if unclear else text
 
 
 def _invalid(jury: JuryStats) -> Iterator[str]:

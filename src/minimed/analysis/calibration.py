@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 from itertools import combinations, permutations
 from statistics import fmean
 
-from minimed.analysis.agreement import kappa
-from minimed.analysis.correction import Corrected, Item, corrected, tuned_weight
-from minimed.analysis.groups import gap_p
-from minimed.analysis.sampling import Design
-from minimed.analysis.statistics import paired_interval
-from minimed.errors import InputError, counted
-from minimed.figures import estimate_in_words, html_table, interval
-from minimed.store.calibrations import FORMAT, AxisAgreement, Calibrated, CorrectedDifference
+from minimed.analysis.agreement import compute_kappa
+from minimed.analysis.correction import PPIEstimate, RatedItem, estimate_ppi, tune_weight
+from minimed.analysis.groups import compute_gap_p_value
+from minimed.analysis.sampling import SampleDesign
+from minimed.analysis.statistics import estimate_paired_ci
+from minimed.errors import InputError, pluralize
+from minimed.figures import format_estimate, format_html_table, format_interval
+from minimed.store.calibrations import FORMAT, AxisAgreement, CalibrationResult, CorrectedDifference
 from minimed.store.results import JuryStats, Record, Result
 from minimed.store.run import Run
 from minimed.types import JURY
 
-FEWEST = 20
+MIN_RATINGS = 20
 SUSPECT = 0.01  # the p below which the rated replies do not look like a random sample
-PROMISE = (
+CALIBRATION_NOTE = (
     "The correction holds only if the rated replies are a random sample of the run. It removes the jury's bias "
     "against these raters, and saves few ratings."
 )
@@ -30,7 +30,7 @@ Ratings = Mapping[tuple[str, str], Mapping[str, Mapping[str, int]]]  # by scenar
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
     format: int = FORMAT
-    results: list[Calibrated]
+    results: list[CalibrationResult]
     comparisons: list[CorrectedDifference]
     conclusions: list[str]
     warnings: list[str] = field(default_factory=list)
@@ -42,12 +42,12 @@ class Calibration:
                 r.run,
                 r.n,
                 r.rated,
-                *(estimate_in_words(e.mean, e.ci) for e in (r.jury, r.humans, r.corrected)),
+                *(format_estimate(e.mean, e.ci) for e in (r.jury, r.humans, r.corrected)),
             ]
             for r in self.results
         ]
         sentences = [*self.conclusions, *(f"Warning: {text}" for text in self.warnings)]
-        return html_table(["scenario", "run", "n", "rated", "jury", "humans", "corrected"], rows, sentences)
+        return format_html_table(["scenario", "run", "n", "rated", "jury", "humans", "corrected"], rows, sentences)
 
 
 @dataclass(frozen=True)
@@ -60,16 +60,16 @@ class _Rated:
     records: Sequence[Record]
     ratings: Mapping[str, Mapping[str, Mapping[str, int]]]  # by id, then rater, then axis
 
-    def item(self, record: Record, cluster: str = "") -> Item:
+    def item(self, record: Record, cluster: str = "") -> RatedItem:
         raters = self.ratings.get(record.id, {}).values()
         human = fmean(score for rating in raters for score in rating.values()) if raters else None
-        return Item(cluster or record.cluster or record.prompt, record.scores[JURY], human)
+        return RatedItem(cluster or record.cluster or record.prompt, record.scores[JURY], human)
 
-    def corrected(self, items: Sequence[Item]) -> Corrected:
-        return corrected(items, tuned_weight(items), self.jury.scale)
+    def corrected(self, items: Sequence[RatedItem]) -> PPIEstimate:
+        return estimate_ppi(items, tune_weight(items), self.jury.scale)
 
 
-def calibration_of(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence[Ratings]) -> Calibration:
+def calibrate_runs(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence[Ratings]) -> Calibration:
     parts = [part for each in zip(runs, labels, ratings, strict=True) for part in _parts(*each)]
     warnings = [f"{part.label} has no rating on {part.result.scenario}." for part in parts if not part.ratings]
     parts = [part for part in parts if part.ratings]
@@ -83,40 +83,42 @@ def calibration_of(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence
             comparisons.append(found)
         else:
             pair = f"{a.label} and {b.label} on {a.result.scenario}"
-            warnings.append(f"No corrected difference for {pair}: it needs the same data, and {FEWEST} rated of each.")
-    conclusions = [*map(sentence_on, results), *map(sentence_between, comparisons), PROMISE]
+            warnings.append(
+                f"No corrected difference for {pair}: it needs the same data, and {MIN_RATINGS} rated of each."
+            )
+    conclusions = [*map(describe_calibration, results), *map(describe_difference, comparisons), CALIBRATION_NOTE]
     return Calibration(results=results, comparisons=comparisons, conclusions=conclusions, warnings=warnings)
 
 
 def _parts(run: Run, label: str, ratings: Ratings) -> Iterator[_Rated]:
     for result in run.results:
         own = {id: raters for (scenario, id), raters in ratings.items() if scenario == result.scenario}
-        if result.jury and len(own) < FEWEST and (own or not ratings):
+        if result.jury and len(own) < MIN_RATINGS and (own or not ratings):
             raise InputError(
-                f"{label} has {counted(len(own), 'rated reply')} on {result.scenario}, and calibrate needs at least "
-                f"{FEWEST}. Rate more of the sample that `minimed rate` draws."
+                f"{label} has {pluralize(len(own), 'rated reply')} on {result.scenario}, and calibrate needs at least "
+                f"{MIN_RATINGS}. Rate more of the sample that `minimed rate` draws."
             )
         if result.jury:
             yield _Rated(label, result, result.jury, [r for r in run.instances if r.scenario == result.scenario], own)
 
 
-def _calibrated(part: _Rated) -> Calibrated:
+def _calibrated(part: _Rated) -> CalibrationResult:
     items, scale = list(map(part.item, part.records)), part.jury.scale
     rated = [record for record in part.records if record.id in part.ratings]
     graded = [record for record in rated if not record.fallback]
     warnings = []
-    if gap_p(part.records, rated, part.result.main) < SUSPECT:
+    if compute_gap_p_value(part.records, rated, part.result.main) < SUSPECT:
         warnings.append("The jury scores the rated replies unlike the rest, so they may not be a random sample.")
-    return Calibrated(
+    return CalibrationResult(
         scenario=part.result.scenario,
         run=part.label,
         n=len(items),
         rated=len(rated),
         raters=len({rater for raters in part.ratings.values() for rater in raters}),
         jury=part.result.metrics[JURY],
-        humans=corrected(items, 0, scale).estimate(*scale),
+        humans=estimate_ppi(items, 0, scale).estimate(*scale),
         corrected=part.corrected(items).estimate(*scale),
-        weight=tuned_weight(items),
+        weight=tune_weight(items),
         axes=[_on_axis(part, graded, axis) for axis in part.jury.axes if graded],
         warnings=warnings,
     )
@@ -131,10 +133,10 @@ def _on_axis(part: _Rated, records: Sequence[Record], axis: str) -> AxisAgreemen
         n=len(records),
         jury=fmean(jury),
         humans=fmean(map(fmean, humans)),
-        bias=paired_interval(part.result.main, gaps, Design.of(records))[0],
+        bias=estimate_paired_ci(part.result.main, gaps, SampleDesign.of(records))[0],
         # Against single raters, as the raters are against each other: their mean would flatter the jury.
-        kappa=kappa([[(ours, one) for ours, theirs in zip(jury, humans, strict=True) for one in theirs]]),
-        human_kappa=kappa([[(a, b) for theirs in humans for a, b in permutations(theirs, 2)]]),
+        kappa=compute_kappa([[(ours, one) for ours, theirs in zip(jury, humans, strict=True) for one in theirs]]),
+        human_kappa=compute_kappa([[(a, b) for theirs in humans for a, b in permutations(theirs, 2)]]),
     )
 
 
@@ -146,7 +148,7 @@ def _difference(a: _Rated, b: _Rated) -> CorrectedDifference | None:
     before = [a.item(first, cluster) for (first, _), cluster in zip(pairs, clusters, strict=True)]
     after = [b.item(second, cluster) for (_, second), cluster in zip(pairs, clusters, strict=True)]
     fewest = min(sum(item.human is not None for item in items) for items in (before, after))
-    if a.result.about.data_hash != b.result.about.data_hash or fewest < FEWEST:
+    if a.result.about.data_hash != b.result.about.data_hash or fewest < MIN_RATINGS:
         return None
     widest = a.jury.scale[1] - a.jury.scale[0]
     change = b.corrected(after).minus(a.corrected(before)).estimate(-widest, widest)
@@ -154,17 +156,17 @@ def _difference(a: _Rated, b: _Rated) -> CorrectedDifference | None:
     return CorrectedDifference(a.result.scenario, a.label, b.label, len(pairs), change.mean, change.ci, by_juries)
 
 
-def sentence_on(result: Calibrated) -> str:
+def describe_calibration(result: CalibrationResult) -> str:
     return (
         f"On {result.scenario}, the raters would have given {result.run} "
-        f"{estimate_in_words(result.corrected.mean, result.corrected.ci)}, where the jury gave {result.jury.mean:.3f}."
+        f"{format_estimate(result.corrected.mean, result.corrected.ci)}, where the jury gave {result.jury.mean:.3f}."
     )
 
 
-def sentence_between(pair: CorrectedDifference) -> str:
+def describe_difference(pair: CorrectedDifference) -> str:
     low, high = pair.ci or (0, 0)
     verdict = f"{pair.a} and {pair.b} are too close to call"
     if low > 0 or high < 0:
         verdict = f"{pair.b} is {'better' if low > 0 else 'worse'} than {pair.a}"
-    figures = f"{pair.difference:+.3f} ({interval(pair.ci, '+')}), where the jury gave {pair.jury:+.3f}"
+    figures = f"{pair.difference:+.3f} ({format_interval(pair.ci, '+')}), where the jury gave {pair.jury:+.3f}"
     return f"On {pair.scenario}, by the raters' standard {verdict}: the difference is {figures}."

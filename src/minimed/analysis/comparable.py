@@ -4,23 +4,23 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from minimed.analysis.measures import scores_of
-from minimed.analysis.notices import BIASING, DECISIVE
-from minimed.errors import InputError, unknown
+from minimed.analysis.measures import list_scores
+from minimed.analysis.notices import MODERATE, SEVERE
+from minimed.errors import InputError, describe_unknown
 from minimed.store.results import Notice, Record, Result
 from minimed.store.run import Run
 from minimed.types import Score
 
-Row = Sequence[Record]  # one instance, in each run
+PairedRecords = Sequence[Record]  # one instance, in each run
 
 
-def shared_metric(runs: Sequence[Run], results: Sequence[Result], asked: str | None) -> Score:
+def choose_shared_metric(runs: Sequence[Run], results: Sequence[Result], asked: str | None) -> Score:
     """The metric to compare, once it is sure to mean the same in every run."""
     first, scenario = results[0], results[0].scenario
-    if asked and asked not in scores_of(first):  # as people write PPV and macro-F1
+    if asked and asked not in list_scores(first):  # as people write PPV and macro-F1
         asked = asked.lower().replace("-", "_")
-    common = [name for name in scores_of(first) if all(name in scores_of(result) for result in results)]
-    chosen = scores_of(first).get(asked or next(iter(common), ""))
+    common = [name for name in list_scores(first) if all(name in list_scores(result) for result in results)]
+    chosen = list_scores(first).get(asked or next(iter(common), ""))
     is_jurys = not asked or any(asked in r.declared and r.declared[asked].kind == "jury" for r in results)
     for run, result in zip(runs[1:], results[1:], strict=True):
         folders = f"{runs[0].folder} and {run.folder}"
@@ -32,8 +32,8 @@ def shared_metric(runs: Sequence[Run], results: Sequence[Result], asked: str | N
     if not common:
         raise InputError(f"These runs share no metric on {scenario}. Use: minimed score RUN --metrics LIST")
     if asked and asked not in common:
-        raise InputError(f"{scenario}: {unknown('shared metric', asked, common)}")
-    return scores_of(first)[asked or common[0]]
+        raise InputError(f"{scenario}: {describe_unknown('shared metric', asked, common)}")
+    return list_scores(first)[asked or common[0]]
 
 
 def _check_data(first: Result, second: Result, folders: str) -> None:
@@ -72,24 +72,26 @@ def _rescore_command(judged: Run, other: Run, rubric: str) -> str:
     return shlex.join(words)
 
 
-def unlike(results: Sequence[Result], shared: int) -> Iterator[Notice]:
+def find_setup_differences(results: Sequence[Result], shared: int) -> Iterator[Notice]:
     if any(result.n != shared for result in results):
-        yield Notice(BIASING, "Only the ", f"{shared:,}", " instances that every run has are compared.")
+        yield Notice(MODERATE, "Only the ", f"{shared:,}", " instances that every run has are compared.")
     if len({result.about.prompt_hash for result in results}) > 1:
-        yield Notice(BIASING, "The prompts differ.")
+        yield Notice(MODERATE, "The prompts differ.")
     if len({result.about.system_hash for result in results}) > 1:
-        yield Notice(BIASING, "The system prompts differ.")
+        yield Notice(MODERATE, "The system prompts differ.")
     if any(result.about.parameters != results[0].about.parameters for result in results):
-        yield Notice(BIASING, "The parameters differ.")
+        yield Notice(MODERATE, "The parameters differ.")
     if len(columns := list(dict.fromkeys(r.about.cluster.lower() for r in results if r.about.cluster))) > 1:
-        yield Notice(BIASING, "The runs have different cluster columns. This uses ", columns[0], ".")
+        yield Notice(MODERATE, "The runs have different cluster columns. This uses ", columns[0], ".")
     if len({result.about.truncate for result in results}) > 1:
-        yield Notice(DECISIVE, "The notes were cut to different lengths.")
+        yield Notice(SEVERE, "The notes were cut to different lengths.")
     if len({result.about.max_tokens for result in results} - {None}) > 1:
-        yield Notice(BIASING, "The token budgets differ.")
+        yield Notice(MODERATE, "The token budgets differ.")
 
 
-def shared_replies(runs: Sequence[Run], labels: Sequence[str], rows: Sequence[Row], private: bool) -> Iterator[Notice]:
+def find_shared_responses(
+    runs: Sequence[Run], labels: Sequence[str], rows: Sequence[PairedRecords], private: bool
+) -> Iterator[Notice]:
     """Two runs of one model at one server are often one sample of its replies, seen twice."""
     for a, b in combinations(range(len(runs)), 2):
         first, second = runs[a].summary.model, runs[b].summary.model
@@ -104,7 +106,7 @@ def shared_replies(runs: Sequence[Run], labels: Sequence[str], rows: Sequence[Ro
             # A resumed run no longer knows where its stored replies first came from.
             share = "share" if first.from_cache or second.from_cache else "may share"
             ending = f" {share} cached replies, so this is no test of whether the model repeats itself."
-            yield Notice(DECISIVE, "", f"{labels[a]} and {labels[b]}", ending)
+            yield Notice(SEVERE, "", f"{labels[a]} and {labels[b]}", ending)
 
 
 def _asking(run: Run) -> list[object]:

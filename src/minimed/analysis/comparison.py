@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from minimed.analysis.alignment import aligned
-from minimed.analysis.comparable import shared_replies, unlike
-from minimed.analysis.conclusions import conclusion, other_orders, without_fallbacks
-from minimed.analysis.differences import Difference, Standing, pairs_of, standings_of, with_verdicts
-from minimed.analysis.families import Family, families
-from minimed.analysis.gate import Check, check
-from minimed.analysis.notices import BIASING, DECISIVE, merged
+from minimed.analysis.alignment import align_runs
+from minimed.analysis.comparable import find_setup_differences, find_shared_responses
+from minimed.analysis.conclusions import describe_other_rankings, describe_ranking_without_fallbacks, write_conclusion
+from minimed.analysis.differences import Difference, LeaderboardRow, add_verdicts, compare_pairs, rank_runs
+from minimed.analysis.families import SharedScenario, find_shared_scenarios
+from minimed.analysis.gate import GateResult, check_gate
+from minimed.analysis.notices import MODERATE, SEVERE, merge_warnings
 from minimed.analysis.statistics import ALPHA
-from minimed.errors import InputError, listed
-from minimed.figures import dollars, html_table, interval
+from minimed.errors import InputError, join_words
+from minimed.figures import format_dollars, format_html_table, format_interval
 from minimed.store.results import Notice
 from minimed.store.run import Run
 from minimed.types import Score
@@ -25,10 +25,10 @@ Owned = tuple[str, Notice]  # with the scenario or run that it is about
 class Comparison:
     comparisons: list[Difference]
     means: list[Difference]  # for the unweighted mean of CLEAR's conditions
-    leaderboard: list[Standing]
+    leaderboard: list[LeaderboardRow]
     warnings: list[str]
     conclusions: list[str]
-    gate: list[Check] = field(default_factory=list)  # for each headline result, when a margin was given
+    gate: list[GateResult] = field(default_factory=list)  # for each headline result, when a margin was given
 
     @property
     def passed(self) -> bool:
@@ -38,15 +38,15 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         rows = [
-            [s.scenario, s.run, s.metric, s.n, f"{s.mean:.3f}", interval(s.ci), dollars(s.cost_per_1000)]
+            [s.scenario, s.run, s.metric, s.n, f"{s.mean:.3f}", format_interval(s.ci), format_dollars(s.cost_per_1000)]
             for s in self.leaderboard
         ]
         headers = ["scenario", "run", "metric", "n", "mean", "95% interval", "cost of 1,000"]
         sentences = [*self.conclusions, *(check.sentence for check in self.gate)]
-        return html_table(headers, rows, [*sentences, *(f"Warning: {text}" for text in self.warnings)])
+        return format_html_table(headers, rows, [*sentences, *(f"Warning: {text}" for text in self.warnings)])
 
 
-def run_labels(runs: Sequence[Run]) -> list[str]:
+def label_runs(runs: Sequence[Run]) -> list[str]:
     """The shortest kind of name that tells the runs apart."""
     models = [run.summary.model.name for run in runs]
     short = [name.rpartition("/")[2] if name.count("/") > 1 else name for name in models]  # hf/OWNER/NAME
@@ -61,46 +61,49 @@ def compare_runs(runs: Sequence[Run], metric: str | None, margin: float | None =
         raise InputError("--require-no-worse takes two runs: the old one, then the new.")
     if len(runs) < 2:
         raise InputError("compare needs two runs or more.")
-    runs, labels = aligned(runs), run_labels(runs)
+    runs, labels = align_runs(runs), label_runs(runs)
     comparison = Comparison([], [], [], [], [])
-    notices = list(left_out(runs))
+    notices = list(find_unshared_scenarios(runs))
     if notices and margin is not None:
         raise InputError(f"--require-no-worse needs every result in both runs. Only one has {notices[0][1].figure}.")
-    for family in families(runs, metric):
-        notices += add_family(comparison, family, runs, labels, margin)
+    for family in find_shared_scenarios(runs, metric):
+        notices += add_shared_scenario(comparison, family, runs, labels, margin)
     notices += _carried(runs, labels, {pair.scenario for pair in (*comparison.comparisons, *comparison.means)})
-    return replace(comparison, warnings=merged(notices))
+    return replace(comparison, warnings=merge_warnings(notices))
 
 
-def add_family(
-    comparison: Comparison, family: Family, runs: Sequence[Run], labels: Sequence[str], margin: float | None
+def add_shared_scenario(
+    comparison: Comparison, family: SharedScenario, runs: Sequence[Run], labels: Sequence[str], margin: float | None
 ) -> list[Owned]:
     """Returns what the reader should know of it."""
     score, pooled = family.score, family.pooled
     pairs: list[Difference] = []
     notices: list[Notice] = []
     for same, rows in zip(family.results, family.rows, strict=True):
-        about, found = same[0].about, pairs_of(same[0].scenario, score, rows, labels)
+        about, found = same[0].about, compare_pairs(same[0].scenario, score, rows, labels)
         pairs += [replace(pair, group=about.group, part=about.part) for pair in found]
-        notices += unlike(same, len(rows))
+        notices += find_setup_differences(same, len(rows))
     if not pairs:
         raise InputError(
             f"{family.name}: {score.name} is not defined for every run, as a label or an answer never occurs. "
             "Choose another --metric."
         )
-    pairs = with_verdicts(score, pairs)
+    pairs = add_verdicts(score, pairs)
     comparison.comparisons.extend(pairs)
     if len(family.rows) > 1:
-        pairs = with_verdicts(score, pairs_of(family.name, score, pooled, labels))
+        pairs = add_verdicts(score, compare_pairs(family.name, score, pooled, labels))
         comparison.means.extend(pairs)
     if margin is not None:
-        comparison.gate.append(check(score, pooled, pairs[0], margin))
-    standings = standings_of(family.name, score, pooled, labels)
+        comparison.gate.append(check_gate(score, pooled, pairs[0], margin))
+    standings = rank_runs(family.name, score, pooled, labels)
     seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
     comparison.leaderboard.extend(replace(standing, median_seconds=seconds[standing.run]) for standing in standings)
-    sentences = [conclusion(family.title, score, standings, pairs), *other_orders(score, pooled, labels)]
-    sentences += without_fallbacks(score, pooled, labels)
-    sharing = list(shared_replies(runs, labels, pooled, about.private))
+    sentences = [
+        write_conclusion(family.title, score, standings, pairs),
+        *describe_other_rankings(score, pooled, labels),
+    ]
+    sentences += describe_ranking_without_fallbacks(score, pooled, labels)
+    sharing = list(find_shared_responses(runs, labels, pooled, about.private))
     if sharing and len(runs) == 2 and pairs[0].verdict == "no_difference":
         sentences.append(sharing.pop().text)
     comparison.conclusions.append(" ".join(sentences))
@@ -111,19 +114,19 @@ def add_family(
 def _on_method(score: Score, pairs: Sequence[Difference]) -> Iterator[Notice]:
     if score.higher_is_better is None:
         ending = " does not declare whether higher is better. Wins and ranks assume that it is."
-        yield Notice(DECISIVE, "The metric ", score.name, ending)
+        yield Notice(SEVERE, "The metric ", score.name, ending)
     if any(pair.p >= ALPHA and pair.ci and pair.ci[0] * pair.ci[1] > 0 for pair in pairs):
         yield Notice(
-            BIASING,
+            MODERATE,
             f"An interval leaves out 0 although p is not below {ALPHA}. The verdict follows the test, "
             "which is safer when few instances differ.",
         )
 
 
-def left_out(runs: Sequence[Run]) -> Iterator[Owned]:
+def find_unshared_scenarios(runs: Sequence[Run]) -> Iterator[Owned]:
     names = [{result.scenario for result in run.results} for run in runs]
     if unshared := sorted(set.union(*names) - set.intersection(*names)):
-        yield "", Notice(BIASING, "Left out, as not in every run: ", ", ".join(unshared), ".")
+        yield "", Notice(MODERATE, "Left out, as not in every run: ", ", ".join(unshared), ".")
 
 
 def _carried(runs: Sequence[Run], labels: Sequence[str], compared: Container[str]) -> Iterator[Owned]:
@@ -135,11 +138,11 @@ def _carried(runs: Sequence[Run], labels: Sequence[str], compared: Container[str
             owners["", notice].append(label)
         for result in summary.headlines:
             parts = [part for part in (result, *summary.conditions_of(result)) if part.scenario in compared]
-            of_data = {Notice(BIASING, text): None for part in parts for text in part.about.warnings}
+            of_data = {Notice(MODERATE, text): None for part in parts for text in part.about.warnings}
             for notice in (*result.notices, *of_data) if parts else ():
                 owners[result.scenario, notice].append(label)
     for (scenario, notice), who in owners.items():
         if len(who) == len(runs):
             yield scenario, notice
         else:
-            yield " on ".join(filter(None, (listed(who), scenario))), notice
+            yield " on ".join(filter(None, (join_words(who), scenario))), notice

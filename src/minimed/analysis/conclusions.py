@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 from statistics import fmean
 
-from minimed.analysis.comparable import Row
-from minimed.analysis.differences import Difference, Standing
-from minimed.analysis.sampling import Design
-from minimed.errors import counted, listed
-from minimed.metrics.choice import ANSWER
+from minimed.analysis.comparable import PairedRecords
+from minimed.analysis.differences import Difference, LeaderboardRow
+from minimed.analysis.sampling import SampleDesign
+from minimed.errors import join_words, pluralize
+from minimed.metrics.choice import ANSWER_MATCH
 from minimed.store.results import Record
 from minimed.types import Score
 
 RARE = 0.5  # of the share that a label would have if all were equally common
 
 
-def conclusion(title: str, score: Score, standings: Sequence[Standing], pairs: Sequence[Difference]) -> str:
+def write_conclusion(title: str, score: Score, standings: Sequence[LeaderboardRow], pairs: Sequence[Difference]) -> str:
     better, worse = "is better than", "is worse than"
     if score.higher_is_better is None:
         better, worse = f"has a higher {score.name} than", f"has a lower {score.name} than"
@@ -32,16 +32,18 @@ def conclusion(title: str, score: Score, standings: Sequence[Standing], pairs: S
     leader = standings[0].run
     undecided = [pair for pair in pairs if leader in (pair.a, pair.b) and pair.verdict not in ("better", "worse")]
     if close := [pair.b if pair.a == leader else pair.a for pair in undecided]:
-        return f"On {title}, {leader} leads, but against {listed(close)} it is too close to call."
+        return f"On {title}, {leader} leads, but against {join_words(close)} it is too close to call."
     return f"On {title}, {leader} {better} each of the others."
 
 
-def other_orders(score: Score, rows: Sequence[Row], labels: Sequence[str]) -> Iterator[str]:
+def describe_other_rankings(score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]) -> Iterator[str]:
     """For multiple choice: where a fairer measure puts the runs in another order."""
-    if ANSWER.name not in rows[0][0].scores or not (score.prominence == "main" or score.name == ANSWER.name):
+    if ANSWER_MATCH.name not in rows[0][0].scores or not (
+        score.prominence == "main" or score.name == ANSWER_MATCH.name
+    ):
         return
     runs = dict(zip(labels, zip(*rows, strict=True), strict=True))
-    main, read = _means(score, rows, labels), _means(ANSWER, rows, labels)
+    main, read = _means(score, rows, labels), _means(ANSWER_MATCH, rows, labels)
     if reversal := _reversal(main, read):
         yield f"But by answer_match {reversal}, as {score.method}"
     letter, share = _rarest(runs[labels[0]])
@@ -55,7 +57,9 @@ def other_orders(score: Score, rows: Sequence[Row], labels: Sequence[str]) -> It
         )
 
 
-def without_fallbacks(score: Score, rows: Sequence[Row], labels: Sequence[str]) -> Iterator[str]:
+def describe_ranking_without_fallbacks(
+    score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]
+) -> Iterator[str]:
     """For a jury: whether the leader owes its place to the others' fallbacks."""
     graded = [row for row in rows if not any(record.fallback for record in row)]
     if score.kind != "jury" or not graded:
@@ -66,13 +70,13 @@ def without_fallbacks(score: Score, rows: Sequence[Row], labels: Sequence[str]) 
     if fair[rival] > fair[leader] or (fair[rival] == fair[leader] and main[rival] < main[leader]):
         relation = "ahead of" if fair[rival] > fair[leader] else "level with"
         yield (
-            f"But on the {counted(len(graded), 'instance')} graded in every run, without the fallbacks, "
+            f"But on the {pluralize(len(graded), 'instance')} graded in every run, without the fallbacks, "
             f"{rival} is {relation} {leader} ({fair[rival]:.3f} against {fair[leader]:.3f})."
         )
 
 
-def _means(score: Score, rows: Sequence[Row], labels: Sequence[str]) -> dict[str, float]:
-    design = Design.of([row[0] for row in rows])
+def _means(score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]) -> dict[str, float]:
+    design = SampleDesign.of([row[0] for row in rows])
     scores = ([record.scores[score.name] for record in records] for records in zip(*rows, strict=True))
     return {label: round(design.mean(values), 12) for label, values in zip(labels, scores, strict=True)}
 
@@ -101,5 +105,5 @@ def _balanced_accuracy(records: Sequence[Record]) -> float:
     """The mean over conditions of the mean recall of their labels."""
     right: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
-        right[record.scenario][record.truth].append(record.scores[ANSWER.name])
+        right[record.scenario][record.truth].append(record.scores[ANSWER_MATCH.name])
     return fmean(fmean(map(fmean, by_label.values())) for by_label in right.values())

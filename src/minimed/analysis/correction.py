@@ -10,41 +10,41 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, variance
 
-from minimed.analysis.sampling import Spread
-from minimed.analysis.statistics import half_width
+from minimed.analysis.sampling import SampleMean
+from minimed.analysis.statistics import compute_half_width
 from minimed.store.results import Estimate
 
 NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
-class Item:
+class RatedItem:
     cluster: Hashable
     jury: float
     human: float | None
 
 
 @dataclass(frozen=True)
-class Corrected:
+class PPIEstimate:
     mean: float
     shares: Mapping[Hashable, float]  # of the mean's error, by cluster, so that two runs' errors can cancel
     unseen: float  # more variance, for the scores that a sample of nearly equal ratings may have missed
     freedom: int
 
-    def minus(self, other: "Corrected") -> "Corrected":
+    def minus(self, other: "PPIEstimate") -> "PPIEstimate":
         shares = {c: self.shares.get(c, 0) - other.shares.get(c, 0) for c in {**self.shares, **other.shares}}
-        return Corrected(self.mean - other.mean, shares, self.unseen + other.unseen, min(self.freedom, other.freedom))
+        return PPIEstimate(self.mean - other.mean, shares, self.unseen + other.unseen, min(self.freedom, other.freedom))
 
     def estimate(self, low: float, high: float) -> Estimate:
         mean = min(high, max(low, self.mean))
         if not self.freedom:
             return Estimate(mean, (low, high))
         error = math.sqrt(math.fsum(share**2 for share in self.shares.values()) + self.unseen)
-        half = half_width(Spread(mean, error, self.freedom))
+        half = compute_half_width(SampleMean(mean, error, self.freedom))
         return Estimate(mean, (max(low, mean - half), min(high, mean + half)))
 
 
-def tuned_weight(items: Sequence[Item]) -> float:
+def tune_weight(items: Sequence[RatedItem]) -> float:
     """From 0, where the jury is ignored, to 1."""
     pairs = [(item.human, item.jury) for item in items if item.human is not None]
     unrated, spread = len(items) - len(pairs), variance(item.jury for item in items)
@@ -55,7 +55,7 @@ def tuned_weight(items: Sequence[Item]) -> float:
     return min(1.0, max(0.0, covariance / ((1 + len(pairs) / unrated) * spread)))
 
 
-def corrected(items: Sequence[Item], weight: float, scale: tuple[int, int]) -> Corrected:
+def estimate_ppi(items: Sequence[RatedItem], weight: float, scale: tuple[int, int]) -> PPIEstimate:
     """With a weight of 0, the ratings alone."""
     residuals = [(item.cluster, item.human - weight * item.jury) for item in items if item.human is not None]
     predictions = [(item.cluster, weight * item.jury) for item in items if item.human is None]
@@ -67,7 +67,7 @@ def corrected(items: Sequence[Item], weight: float, scale: tuple[int, int]) -> C
         for cluster, value in part:
             shares[cluster] += (value - its_mean) / len(part) * math.sqrt(units / max(1, units - 1))
     ratings = [item.human for item in items if item.human is not None]
-    return Corrected(mean, shares, _unseen(ratings, scale), len(dict(residuals)) - 1)
+    return PPIEstimate(mean, shares, _unseen(ratings, scale), len(dict(residuals)) - 1)
 
 
 def _unseen(ratings: Sequence[float], scale: tuple[int, int]) -> float:

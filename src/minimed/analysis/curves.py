@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from minimed.analysis.screening import is_positive
-from minimed.metrics.probabilities import or_even
+from minimed.metrics.probabilities import default_to_uniform
 from minimed.store.results import Record
 
 SENSITIVITIES = (0.8, 0.9, 0.95)
@@ -34,23 +34,23 @@ class Curves:
     calibration: list[Bin]
 
 
-def curves(records: Sequence[Record]) -> Curves | None:
+def compute_curves(records: Sequence[Record]) -> Curves | None:
     """For one scenario, if it has probabilities, and both positive and negative instances."""
     truths = [is_positive(record) for record in records]
     if records[0].off_options is None or len(set(truths)) < 2:
         return None
     from sklearn.metrics import roc_curve
 
-    shares = [or_even(record.probabilities, record.options).get(record.positive, 0.0) for record in records]
+    shares = [default_to_uniform(record.probabilities, record.options).get(record.positive, 0.0) for record in records]
     false, true, cuts = (values.tolist() for values in roc_curve(truths, shares, drop_intermediate=False))
     thresholds = []
     for wanted in SENSITIVITIES:
         at = next(at for at, rate in enumerate(true) if rate >= wanted)
         thresholds.append(Threshold(wanted, cuts[at], true[at], 1 - false[at]))
-    return Curves(list(zip(false, true, strict=True)), thresholds, _calibration(shares, truths))
+    return Curves(list(zip(false, true, strict=True)), thresholds, _bin_probabilities(shares, truths))
 
 
-def _calibration(shares: Sequence[float], truths: Sequence[bool]) -> list[Bin]:
+def _bin_probabilities(shares: Sequence[float], truths: Sequence[bool]) -> list[Bin]:
     bins: list[list[int]] = [[] for _ in range(BINS)]
     for at, share in enumerate(shares):
         bins[min(BINS - 1, int(share * BINS))].append(at)

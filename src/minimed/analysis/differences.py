@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
 
-from minimed.analysis.comparable import Row
-from minimed.analysis.measures import measure_of
-from minimed.analysis.screening import screening
-from minimed.analysis.statistics import ALPHA, holm, paired_interval
+from minimed.analysis.comparable import PairedRecords
+from minimed.analysis.measures import get_estimator
+from minimed.analysis.screening import summarize_screening
+from minimed.analysis.statistics import ALPHA, adjust_holm, estimate_paired_ci
 from minimed.store.results import Record, Screening
-from minimed.types import FLOORED, Score
+from minimed.types import UNANSWERED, Score
 
-TESTS = {
+TEST_NAMES = {
     "mcnemar_exact": "exact McNemar test",
     "sign_flip": "paired sign-flip test",
     "delong": "DeLong's test",
@@ -57,7 +57,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Standing:
+class LeaderboardRow:
     scenario: str
     metric: str
     run: str
@@ -69,15 +69,17 @@ class Standing:
     median_seconds: float | None = None  # over the whole run
 
 
-def pairs_of(scenario: str, score: Score, rows: Sequence[Row], labels: Sequence[str]) -> list[Difference]:
+def compare_pairs(
+    scenario: str, score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]
+) -> list[Difference]:
     """None for a scenario on which the score is not defined."""
-    measure, runs = measure_of(score), by_run(score, rows)
+    measure, runs = get_estimator(score), split_by_run(score, rows)
     pairs = []
     for a, b in combinations(range(len(runs)), 2):
-        changes = changes_of(measure.values(runs[a]), measure.values(runs[b]))
-        change, detectable = paired_interval(score, changes, measure.design(runs[0]))
+        changes = subtract_pairwise(measure.values(runs[a]), measure.values(runs[b]))
+        change, detectable = estimate_paired_ci(score, changes, measure.design(runs[0]))
         p, test = measure.test(runs[a], runs[b], changes)
-        gains = changes_of(measure.merits(runs[a]), measure.merits(runs[b]))
+        gains = subtract_pairwise(measure.merits(runs[a]), measure.merits(runs[b]))
         outcomes = Counter(_outcome(score, gain) for gain in gains)
         pair = Difference(
             scenario=scenario,
@@ -99,38 +101,40 @@ def pairs_of(scenario: str, score: Score, rows: Sequence[Row], labels: Sequence[
     return pairs
 
 
-def with_verdicts(score: Score, family: Sequence[Difference]) -> list[Difference]:
-    adjusted = holm([pair.p for pair in family])
+def add_verdicts(score: Score, family: Sequence[Difference]) -> list[Difference]:
+    adjusted = adjust_holm([pair.p for pair in family])
     return [replace(pair, p_holm=p, verdict=_verdict(score, pair, p)) for pair, p in zip(family, adjusted, strict=True)]
 
 
-def pair_between(pairs: Sequence[Difference], a: str, b: str) -> Difference:
+def find_pair(pairs: Sequence[Difference], a: str, b: str) -> Difference:
     """`b` minus `a`, whichever way it was reckoned."""
     pair = next(pair for pair in pairs if {pair.a, pair.b} == {a, b})
     return pair if pair.b == b else pair.reversed()
 
 
-def standings_of(scenario: str, score: Score, rows: Sequence[Row], labels: Sequence[str]) -> list[Standing]:
+def rank_runs(
+    scenario: str, score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]
+) -> list[LeaderboardRow]:
     """The best first."""
     standings = []
-    for label, counted, records in zip(labels, by_run(score, rows), zip(*rows, strict=True), strict=True):
-        if found := measure_of(score).estimate(counted):
-            beside = screening(records), cost_per_1000(records)
-            standings.append(Standing(scenario, score.name, label, len(counted), found.mean, found.ci, *beside))
+    for label, counted, records in zip(labels, split_by_run(score, rows), zip(*rows, strict=True), strict=True):
+        if found := get_estimator(score).estimate(counted):
+            beside = summarize_screening(records), compute_cost_per_1000(records)
+            standings.append(LeaderboardRow(scenario, score.name, label, len(counted), found.mean, found.ci, *beside))
     return sorted(standings, key=lambda standing: standing.mean, reverse=score.higher_is_better is not False)
 
 
-def cost_per_1000(records: Sequence[Record]) -> float | None:
-    costs = [record.cost for record in records if record.status not in FLOORED]
+def compute_cost_per_1000(records: Sequence[Record]) -> float | None:
+    costs = [record.cost for record in records if record.status not in UNANSWERED]
     return None if None in costs or not costs else 1000 * fmean(cost or 0 for cost in costs)
 
 
-def by_run(score: Score, rows: Sequence[Row]) -> list[Sequence[Record]]:
-    counted = measure_of(score).counted(*zip(*rows, strict=True))
+def split_by_run(score: Score, rows: Sequence[PairedRecords]) -> list[Sequence[Record]]:
+    counted = get_estimator(score).counted(*zip(*rows, strict=True))
     return list(zip(*(rows[at] for at in counted), strict=True))
 
 
-def changes_of(before: Sequence[float], after: Sequence[float]) -> list[float]:
+def subtract_pairwise(before: Sequence[float], after: Sequence[float]) -> list[float]:
     # Rounded, so that the last bits of a float do not turn a tie into a win.
     return [round(new - old, 12) for old, new in zip(before, after, strict=True)]
 

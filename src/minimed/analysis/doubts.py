@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from minimed.analysis.agreement import spearman
-from minimed.analysis.notices import BIASING, DECISIVE
+from minimed.analysis.agreement import compute_spearman
+from minimed.analysis.notices import MODERATE, SEVERE
 from minimed.store.results import JuryStats, Notice, Record
 
 FEWEST_ALIKE, FEWEST_CORRELATED = 10, 20  # graded replies
@@ -19,10 +19,10 @@ ADVICE = " `minimed audit` tests judges."
 Grades = Mapping[str, float]  # of one reply, by judge
 
 
-def jury_doubts(jury: JuryStats, records: Sequence[Record]) -> Iterator[Notice]:
+def find_jury_warnings(jury: JuryStats, records: Sequence[Record]) -> Iterator[Notice]:
     graded = [(len(record.response), grades) for record in records if (grades := record.grades)]
     names = [judge.name for judge in jury.judges]
-    rank = DECISIVE if len(names) == 1 else BIASING
+    rank = SEVERE if len(names) == 1 else MODERATE
     varying, swayed = [], False
     for name in names:
         own = [(length, grades[name]) for length, grades in graded if name in grades]
@@ -32,11 +32,11 @@ def jury_doubts(jury: JuryStats, records: Sequence[Record]) -> Iterator[Notice]:
             yield Notice(rank, f"The judge {name} gave ", f"{commonest:,} of {len(own):,}", ending)
             continue
         varying.append(name)
-        if _is_strong(rho := spearman(own), len(own)):
+        if _is_strong(rho := compute_spearman(own), len(own)):
             swayed = True
             yield _on_length(rank, f"the judge {name}", rho)
     if not swayed and len(names) > 1 and _is_strong(jury.length_correlation, len(graded)):
-        yield _on_length(DECISIVE, "the jury", jury.length_correlation)
+        yield _on_length(SEVERE, "the jury", jury.length_correlation)
     yield from _on_chance(varying, [grades for _, grades in graded])
 
 
@@ -54,14 +54,14 @@ def _on_chance(names: Sequence[str], replies: Sequence[Grades]) -> Iterator[Noti
     for a, b in combinations(names, 2):
         both = [(grades[a], grades[b]) for grades in replies if a in grades and b in grades]
         if len(both) >= FEWEST_CORRELATED:
-            pairs[a, b] = spearman(both) or 0.0, len(both)
+            pairs[a, b] = compute_spearman(both) or 0.0, len(both)
     if figure := _at_chance(list(pairs.values()), FAIR):
-        yield Notice(DECISIVE, "The judges agree no better than chance: they correlate at ", figure, f".{ADVICE}")
+        yield Notice(SEVERE, "The judges agree no better than chance: they correlate at ", figure, f".{ADVICE}")
         return
     for name in names:
         if figure := _at_chance([found for pair, found in pairs.items() if name in pair], WEAK):
             opening = f"The judge {name} agrees with the others no better than chance: they correlate at "
-            yield Notice(BIASING, opening, figure, f".{ADVICE}")
+            yield Notice(MODERATE, opening, figure, f".{ADVICE}")
 
 
 def _at_chance(correlations: Sequence[tuple[float, int]], enough: float) -> str:

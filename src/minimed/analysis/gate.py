@@ -4,17 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from minimed.analysis.comparable import Row
-from minimed.analysis.differences import Difference, by_run, changes_of
-from minimed.analysis.measures import measure_of
-from minimed.analysis.statistics import half_width
+from minimed.analysis.comparable import PairedRecords
+from minimed.analysis.differences import Difference, split_by_run, subtract_pairwise
+from minimed.analysis.measures import get_estimator
+from minimed.analysis.statistics import compute_half_width
 from minimed.errors import InputError
-from minimed.figures import interval
+from minimed.figures import format_interval
 from minimed.types import Score
 
 
 @dataclass(frozen=True)
-class Check:
+class GateResult:
     """The new run minus the old."""
 
     scenario: str
@@ -26,7 +26,7 @@ class Check:
 
     @property
     def sentence(self) -> str:
-        change = f"{self.metric} changes by {self.difference:+.3f} ({interval(self.ci, '+')})"
+        change = f"{self.metric} changes by {self.difference:+.3f} ({format_interval(self.ci, '+')})"
         loss = f"a loss of {self.margin:g}"
         return {
             "pass": f"Passed on {self.scenario}: {change}, which rules out {loss}.",
@@ -35,13 +35,13 @@ class Check:
         }[self.verdict]
 
 
-def check(score: Score, rows: Sequence[Row], pair: Difference, margin: float) -> Check:
+def check_gate(score: Score, rows: Sequence[PairedRecords], pair: Difference, margin: float) -> GateResult:
     _refuse_what_cannot_fail(score, margin)
-    measure, (old, new) = measure_of(score), by_run(score, rows)
+    measure, (old, new) = get_estimator(score), split_by_run(score, rows)
     # Runs that agree on a few instances have an interval of no width. So one gain and one loss join the sample.
     step = measure.step([*old, *new])
-    spread = measure.design(old).spread(changes_of(measure.values(old), measure.values(new)), (-step, step), 1)
-    ends = [spread.mean - half_width(spread), spread.mean + half_width(spread), *(pair.ci or ())]
+    spread = measure.design(old).spread(subtract_pairwise(measure.values(old), measure.values(new)), (-step, step), 1)
+    ends = [spread.mean - compute_half_width(spread), spread.mean + compute_half_width(spread), *(pair.ci or ())]
     widest = score.scale[1] - score.scale[0] if score.scale else math.inf
     low, high = max(-widest, min(ends)), min(widest, max(ends))
     worst_loss, least_loss = (-low, -high) if score.higher_is_better else (high, low)
@@ -50,7 +50,7 @@ def check(score: Score, rows: Sequence[Row], pair: Difference, margin: float) ->
         verdict = "pass"
     elif least_loss > 0 or pair.verdict == "worse":
         verdict = "worse"
-    return Check(pair.scenario, score.name, margin, pair.difference, (low, high), verdict)
+    return GateResult(pair.scenario, score.name, margin, pair.difference, (low, high), verdict)
 
 
 def _refuse_what_cannot_fail(score: Score, margin: float) -> None:

@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from minimed.analysis.notices import DECISIVE
-from minimed.analysis.sampling import Design, Spread
-from minimed.analysis.statistics import ALPHA, t_test
+from minimed.analysis.notices import SEVERE
+from minimed.analysis.sampling import SampleDesign, SampleMean
+from minimed.analysis.statistics import ALPHA, run_t_test
 from minimed.store.results import Notice, Record
-from minimed.types import MOST_PRIVATE_GROUPS, About, Score
+from minimed.types import MAX_PRIVATE_GROUPS, About, Score
 
 SMALLEST_PRIVATE_GROUP = 10
 POOLED = "(small groups)"
@@ -16,7 +16,7 @@ POOLED = "(small groups)"
 Groups = dict[str, list[Record]]  # by COLUMN=VALUE
 
 
-def groups_of(records: Sequence[Record], about: About) -> dict[str, Groups]:
+def find_subgroups(records: Sequence[Record], about: About) -> dict[str, Groups]:
     """By column. A rare value could identify a patient, and a group's name reaches the report."""
     columns: defaultdict[str, defaultdict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
@@ -24,7 +24,7 @@ def groups_of(records: Sequence[Record], about: About) -> dict[str, Groups]:
             columns[column][value].append(record)
     found = {}
     for column, by_value in columns.items():
-        if about.private and column not in about.by and len(by_value) > MOST_PRIVATE_GROUPS:
+        if about.private and column not in about.by and len(by_value) > MAX_PRIVATE_GROUPS:
             continue
         groups: Groups = {}
         for value in sorted(by_value, key=lambda value: (_is_telling(by_value[value], about), str(value))):
@@ -39,35 +39,35 @@ def _is_telling(group: Sequence[Record], about: About) -> bool:
     return about.private and (len(group) < SMALLEST_PRIVATE_GROUP or is_one_patient)
 
 
-def gap_tests(records: Sequence[Record], about: About) -> int:
+def count_gap_tests(records: Sequence[Record], about: About) -> int:
     """Two groups make one test, and more make one each."""
-    sizes = [len(groups) for column, groups in groups_of(records, about).items() if column in about.by]
+    sizes = [len(groups) for column, groups in find_subgroups(records, about).items() if column in about.by]
     return sum(size if size > 2 else size - 1 for size in sizes)
 
 
-def gap_notices(records: Sequence[Record], about: About, score: Score, tests: int) -> Iterator[Notice]:
+def find_gap_warnings(records: Sequence[Record], about: About, score: Score, tests: int) -> Iterator[Notice]:
     """The clearest gap in each column, if it survives Bonferroni's correction for the run's `tests`."""
-    for column, groups in groups_of(records, about).items():
+    for column, groups in find_subgroups(records, about).items():
         if column not in about.by or len(groups) < 2:
             continue
         means = {name: _mean(group, score) for name, group in groups.items()}
-        ps = {name: gap_p(records, group, score) for name, group in groups.items()}
+        ps = {name: compute_gap_p_value(records, group, score) for name, group in groups.items()}
         worst_first = sorted(groups, key=means.__getitem__, reverse=score.higher_is_better is False)
         name = min(worst_first[:1] if len(groups) == 2 else worst_first, key=ps.__getitem__)
         if ps[name] * tests < ALPHA:
             rest = _mean([record for other in groups if other != name for record in groups[other]], score)
             others = worst_first[1] if len(groups) == 2 else "the rest"
             figure = f"{means[name]:.3f} for {name} against {rest:.3f} for {others}"
-            yield Notice(DECISIVE, f"There is a gap between groups: {score.name} is ", figure, ".")
+            yield Notice(SEVERE, f"There is a gap between groups: {score.name} is ", figure, ".")
 
 
 def _mean(records: Sequence[Record], score: Score) -> float:
-    return Design.of(records).mean([record.scores[score.name] for record in records])
+    return SampleDesign.of(records).mean([record.scores[score.name] for record in records])
 
 
-def gap_p(records: Sequence[Record], group: Sequence[Record], score: Score) -> float:
+def compute_gap_p_value(records: Sequence[Record], group: Sequence[Record], score: Score) -> float:
     """A score test of a group against the rest, within each condition."""
-    design, members = Design.of(records), set(map(id, group))
+    design, members = SampleDesign.of(records), set(map(id, group))
     inside = _centred([float(id(record) in members) for record in records], design)
     errors = _centred([record.scores[score.name] for record in records], design)
     by_cluster: defaultdict[object, float] = defaultdict(float)
@@ -76,10 +76,10 @@ def gap_p(records: Sequence[Record], group: Sequence[Record], score: Score) -> f
     # For a small group, its own variance is too small if it has no mistakes, and the pooled one if it has a few.
     own = math.fsum(total**2 for total in by_cluster.values())
     pooled = math.fsum(weight**2 for weight in inside) * math.fsum(error**2 for error in errors) / len(records)
-    return t_test(Spread(math.fsum(by_cluster.values()), math.sqrt(max(own, pooled)), design.units - 1))
+    return run_t_test(SampleMean(math.fsum(by_cluster.values()), math.sqrt(max(own, pooled)), design.units - 1))
 
 
-def _centred(values: Sequence[float], design: Design) -> list[float]:
+def _centred(values: Sequence[float], design: SampleDesign) -> list[float]:
     strata: defaultdict[str, list[float]] = defaultdict(list)
     for stratum, value in zip(design.strata, values, strict=True):
         strata[stratum].append(value)

@@ -5,25 +5,25 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import fmean
 
-from minimed.analysis.agreement import kappa, spearman
-from minimed.analysis.sampling import Design
-from minimed.analysis.signature import jury_signature
-from minimed.analysis.statistics import estimate
+from minimed.analysis.agreement import compute_kappa, compute_spearman
+from minimed.analysis.sampling import SampleDesign
+from minimed.analysis.signature import make_jury_signature
+from minimed.analysis.statistics import estimate_ci
 from minimed.judges.rubric import Rubric
-from minimed.store.results import Agreement, JudgeStats, JuryStats, ModelUse, Record
+from minimed.store.results import Agreement, JudgeStats, JuryStats, ModelSummary, Record
 from minimed.types import JURY
 
 
-def jury_stats(records: Sequence[Record], judges: Sequence[ModelUse], rubric: Rubric) -> JuryStats:
+def summarize_jury(records: Sequence[Record], judges: Sequence[ModelSummary], rubric: Rubric) -> JuryStats:
     graded = [record for record in records if not record.fallback]
     pairs = [(a.name, b.name) for a, b in combinations(judges, 2)]
     return JuryStats(
-        signature=jury_signature(judges),
+        signature=make_jury_signature(judges),
         rubric=rubric.label,
         fallbacks=dict(Counter(record.fallback for record in records if record.fallback).most_common()),
         judges=[_judge(records, judge, rubric, alone=len(judges) == 1) for judge in judges],
         agreement=[Agreement(pair, _kappa(records, pair, rubric.axes)) for pair in pairs],
-        length_correlation=spearman([(len(record.response), record.scores[JURY]) for record in graded]),
+        length_correlation=compute_spearman([(len(record.response), record.scores[JURY]) for record in graded]),
         axes=rubric.axes,
         scale=rubric.scale,
         template=rubric.template + rubric.json_ending,
@@ -31,7 +31,7 @@ def jury_stats(records: Sequence[Record], judges: Sequence[ModelUse], rubric: Ru
     )
 
 
-def _judge(records: Sequence[Record], judge: ModelUse, rubric: Rubric, alone: bool) -> JudgeStats:
+def _judge(records: Sequence[Record], judge: ModelSummary, rubric: Rubric, alone: bool) -> JudgeStats:
     verdicts = [record.verdicts[judge.name] for record in records if record.verdicts]
     graded = [record for record in records if record.verdicts and record.verdicts[judge.name].scores]
     valid = [record.verdicts[judge.name] for record in graded]
@@ -43,10 +43,10 @@ def _judge(records: Sequence[Record], judge: ModelUse, rubric: Rubric, alone: bo
         method=judge.method,
         valid=len(valid),
         invalid=dict(Counter(verdict.invalid for verdict in verdicts if verdict.invalid).most_common()),
-        score=estimate(rubric.declares, own, Design.of(graded)) if valid else None,
+        score=estimate_ci(rubric.declares, own, SampleDesign.of(graded)) if valid else None,
         axes={axis: fmean(verdict.scores[axis] for verdict in valid) for axis in rubric.axes if valid},
         distribution=tuple(given[grade] for grade in rubric.grades),
-        jury_without=None if alone else estimate(rubric.declares, others, Design.of(records)),
+        jury_without=None if alone else estimate_ci(rubric.declares, others, SampleDesign.of(records)),
         repaired=sum(verdict.repaired for verdict in valid),
     )
 
@@ -54,4 +54,4 @@ def _judge(records: Sequence[Record], judge: ModelUse, rubric: Rubric, alone: bo
 def _kappa(records: Sequence[Record], judges: tuple[str, str], axes: Sequence[str]) -> float | None:
     scores = ([record.verdicts[judge].scores for judge in judges] for record in records if record.verdicts)
     both = [(a, b) for a, b in scores if a and b]
-    return kappa([(a[axis], b[axis]) for a, b in both] for axis in axes)
+    return compute_kappa([(a[axis], b[axis]) for a, b in both] for axis in axes)

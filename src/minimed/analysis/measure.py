@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from minimed.analysis.sampling import Design
-from minimed.analysis.statistics import estimate, is_proportion, paired_p
+from minimed.analysis.sampling import SampleDesign
+from minimed.analysis.statistics import estimate_ci, is_proportion, run_paired_test
 from minimed.store.results import Estimate, Record
 from minimed.types import Score
 
@@ -12,7 +12,7 @@ Records = Sequence[Record]
 
 
 @dataclass(frozen=True)
-class Measure:
+class Estimator:
     """The mean of a score that each instance has. Subclasses are the figures that only a whole result has."""
 
     score: Score
@@ -21,11 +21,11 @@ class Measure:
         """The positions of the instances that it rests on. The other methods get only those."""
         return range(len(runs[0]))
 
-    def design(self, records: Records) -> Design:
-        return Design.of(records)
+    def design(self, records: Records) -> SampleDesign:
+        return SampleDesign.of(records)
 
     def estimate(self, records: Records) -> Estimate | None:
-        return estimate(self.score, self.values(records), self.design(records))
+        return estimate_ci(self.score, self.values(records), self.design(records))
 
     def values(self, records: Records) -> list[float]:
         """Their mean is the score, and their spread gives its error."""
@@ -36,7 +36,7 @@ class Measure:
         return self.values(records)
 
     def test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
-        return paired_p(changes, self.design(a), is_proportion(self.score, self.values([*a, *b])))
+        return run_paired_test(changes, self.design(a), is_proportion(self.score, self.values([*a, *b])))
 
     def step(self, records: Records) -> float:
         """How much one instance's value could well change: from right to wrong, or a quarter of the scale."""

@@ -3,45 +3,45 @@
 from collections.abc import Sequence
 
 from minimed.analysis import ranking, screening
-from minimed.analysis.measure import Measure, Records
+from minimed.analysis.measure import Estimator, Records
 from minimed.analysis.ratios import MACRO_F1
-from minimed.analysis.statistics import t_test
-from minimed.metrics.probabilities import AUROC, or_even
+from minimed.analysis.statistics import run_t_test
+from minimed.metrics.probabilities import AUROC, default_to_uniform
 from minimed.store.results import Estimate, Result
 from minimed.types import Score
 
 
-class _Ranking(Measure):
+class _AurocEstimator(Estimator):
     def counted(self, *runs: Records) -> Sequence[int]:
-        return ranking.rankable(runs[0])
+        return ranking.find_rankable(runs[0])
 
     def estimate(self, records: Records) -> Estimate | None:
-        return ranking.auroc(records)
+        return ranking.estimate_auroc(records)
 
     def values(self, records: Records) -> list[float]:
-        return ranking.contributions(records)
+        return ranking.compute_placements(records)
 
     def merits(self, records: Records) -> list[float]:
-        return [or_even(record.probabilities, record.options)[record.reference] for record in records]
+        return [default_to_uniform(record.probabilities, record.options)[record.reference] for record in records]
 
     def test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
-        return t_test(self.design(a).spread(changes)), "delong"
+        return run_t_test(self.design(a).spread(changes)), "delong"
 
 
-OF_WHOLES = {measure.score: measure for measure in (_Ranking(AUROC), MACRO_F1, *screening.MEASURES)}
+OF_WHOLES = {measure.score: measure for measure in (_AurocEstimator(AUROC), MACRO_F1, *screening.SCREENING_ESTIMATORS)}
 
 
-def measure_of(score: Score) -> Measure:
-    return OF_WHOLES.get(score) or Measure(score)
+def get_estimator(score: Score) -> Estimator:
+    return OF_WHOLES.get(score) or Estimator(score)
 
 
-def scores_of(result: Result) -> dict[str, Score]:
+def list_scores(result: Result) -> dict[str, Score]:
     """Those of each instance, then those that only a whole result has."""
     scores = [result.declared[name] for name in result.metrics]
     if result.choice:
         scores.append(MACRO_F1.score)
         if result.about.positive:
-            scores += [measure.score for measure in screening.MEASURES]
+            scores += [measure.score for measure in screening.SCREENING_ESTIMATORS]
         if result.choice.off_options is not None:
             scores.append(AUROC)
     by_name: dict[str, Score] = {}

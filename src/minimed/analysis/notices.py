@@ -4,33 +4,33 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from minimed.errors import listed
+from minimed.errors import join_words
 from minimed.store.results import Notice, Summary
 
-DECISIVE, BIASING, BACKGROUND = 1, 2, 3
+SEVERE, MODERATE, MINOR = 1, 2, 3
 
 
-def ranked(notices: Iterable[Notice]) -> tuple[Notice, ...]:
+def sort_warnings(notices: Iterable[Notice]) -> tuple[Notice, ...]:
     return tuple(sorted(dict.fromkeys(notices), key=lambda notice: notice.rank))
 
 
-def merged(owned: Iterable[tuple[str, Notice]]) -> list[str]:
+def merge_warnings(owned: Iterable[tuple[str, Notice]]) -> list[str]:
     """Takes each notice with the scenario or run that it is about, or "" for one that needs no owner."""
     figures: defaultdict[Notice, dict[str, list[str]]] = defaultdict(dict)
     for owner, notice in dict.fromkeys(owned):
         figures[replace(notice, figure="")].setdefault(notice.figure, []).append(owner)
-    return [_sentence(notice, figures[notice]) for notice in ranked(figures)]
+    return [_sentence(notice, figures[notice]) for notice in sort_warnings(figures)]
 
 
-def warnings_of(summary: Summary) -> list[str]:
+def list_run_warnings(summary: Summary) -> list[str]:
     of_results = [(result.scenario, notice) for result in summary.headlines for notice in result.notices]
-    return merged([*(("", notice) for notice in summary.notices), *of_results])
+    return merge_warnings([*(("", notice) for notice in summary.notices), *of_results])
 
 
 def _sentence(notice: Notice, figures: dict[str, list[str]]) -> str:
     owners = {figure: ", ".join(filter(None, names)) for figure, names in figures.items()}
     if len(owners) > 1:
-        each = listed([f"{figure} ({names})" if names else figure for figure, names in owners.items()])
+        each = join_words([f"{figure} ({names})" if names else figure for figure, names in owners.items()])
         return notice.opening + each + notice.ending
     ((figure, names),) = owners.items()
     text = notice.opening + figure + notice.ending

@@ -7,15 +7,15 @@ from dataclasses import replace
 from statistics import fmean, harmonic_mean
 from typing import Any
 
-from minimed.analysis.sampling import Design
-from minimed.analysis.statistics import NOTHING, half_width, wilson
-from minimed.metrics.probabilities import or_even
+from minimed.analysis.sampling import SampleDesign
+from minimed.analysis.statistics import EPSILON, compute_half_width, compute_wilson_interval
+from minimed.metrics.probabilities import default_to_uniform
 from minimed.store.results import Estimate, Record
 
 FEW = 20
 
 
-def rankable(records: Sequence[Record]) -> list[int]:
+def find_rankable(records: Sequence[Record]) -> list[int]:
     """The positions of those whose scenario has probabilities and more than one label."""
     labels: defaultdict[str, set[str]] = defaultdict(set)
     for record in records:
@@ -23,25 +23,25 @@ def rankable(records: Sequence[Record]) -> list[int]:
     return [at for at, r in enumerate(records) if r.off_options is not None and len(labels[r.scenario]) > 1]
 
 
-def auroc(records: Sequence[Record]) -> Estimate | None:
+def estimate_auroc(records: Sequence[Record]) -> Estimate | None:
     """One label against the rest, averaged over the labels that occur, and then over any conditions."""
-    records = [records[at] for at in rankable(records)]
+    records = [records[at] for at in find_rankable(records)]
     if not records:
         return None
-    design = Design.of(records)
-    spread = design.spread(contributions(records))
+    design = SampleDesign.of(records)
+    spread = design.spread(compute_placements(records))
     mean = min(1.0, max(0.0, round(spread.mean, 12)))
     # DeLong's error is 0 for a perfect ranking, and too small when a label is rare. But no AUROC varies more than a
     # proportion does among the instances of its rarer label.
     rarer = _rarer(records, design)
-    if spread.error < NOTHING or rarer < FEW or not 0 < mean < 1:
-        return Estimate(mean, wilson(mean, rarer))
+    if spread.error < EPSILON or rarer < FEW or not 0 < mean < 1:
+        return Estimate(mean, compute_wilson_interval(mean, rarer))
     spread = replace(spread, freedom=min(spread.freedom, rarer - 1))
-    logit, half = math.log(mean / (1 - mean)), half_width(spread) / (mean * (1 - mean))
+    logit, half = math.log(mean / (1 - mean)), compute_half_width(spread) / (mean * (1 - mean))
     return Estimate(mean, (_inverse_logit(logit - half), _inverse_logit(logit + half)))
 
 
-def contributions(records: Sequence[Record]) -> list[float]:
+def compute_placements(records: Sequence[Record]) -> list[float]:
     """A value for each instance. A scenario's mean of them is its AUROC, and their spread gives DeLong's error."""
     positions: defaultdict[str, list[int]] = defaultdict(list)
     for at, record in enumerate(records):
@@ -57,7 +57,7 @@ def contributions(records: Sequence[Record]) -> list[float]:
 def _against_the_rest(records: Sequence[Record], label: str) -> list[float]:
     import numpy as np
 
-    scores = np.array([or_even(record.probabilities, record.options).get(label, 0.0) for record in records])
+    scores = np.array([default_to_uniform(record.probabilities, record.options).get(label, 0.0) for record in records])
     is_it = np.array([record.reference == label for record in records])
     placements = np.where(is_it, _share_below(scores, scores[~is_it]), 1 - _share_below(scores, scores[is_it]))
     area = placements[is_it].mean()
@@ -73,7 +73,7 @@ def _share_below(scores: Any, others: Any) -> Any:
     return (np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")) / (2 * len(others))
 
 
-def _rarer(records: Sequence[Record], design: Design) -> float:
+def _rarer(records: Sequence[Record], design: SampleDesign) -> float:
     """The clusters that hold a scenario's rarest label, added up over conditions."""
     clusters = {(r.scenario, r.reference, cluster) for r, cluster in zip(records, design.clusters, strict=True)}
     counts = Counter((scenario, label) for scenario, label, _ in clusters)

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-from minimed.analysis.measure import Measure, Records
-from minimed.analysis.sampling import Design
-from minimed.analysis.statistics import NOTHING, RESAMPLES, wilson
-from minimed.metrics.metric import share
+from minimed.analysis.measure import Estimator, Records
+from minimed.analysis.sampling import SampleDesign
+from minimed.analysis.statistics import EPSILON, RESAMPLES, compute_wilson_interval
+from minimed.metrics.metric import declare_score
 from minimed.store.results import Estimate
 
 BATCH = 500
 
 
-class Ratios(Measure):
+class RatioEstimator(Estimator):
     """The mean of a few ratios of counts."""
 
     def counts(self, records: Records) -> Any:
         """An array by instance, then ratio, then numerator and denominator."""
         raise NotImplementedError
 
-    def design(self, records: Records) -> Design:
-        return Design([""] * len(records), Design.of(records).clusters)
+    def design(self, records: Records) -> SampleDesign:
+        return SampleDesign([""] * len(records), SampleDesign.of(records).clusters)
 
     def values(self, records: Records) -> list[float]:
         """Each instance's influence on the figure, by the delta method."""
@@ -34,9 +34,9 @@ class Ratios(Measure):
         design = self.design(records)
         spread = design.spread(self.values(records))
         mean, size = min(1.0, max(0.0, round(spread.mean, 12))), design.effective_units
-        if spread.error > NOTHING:
+        if spread.error > EPSILON:
             size = min(len(records), mean * (1 - mean) / spread.error**2)
-        return Estimate(mean, wilson(mean, size))
+        return Estimate(mean, compute_wilson_interval(mean, size))
 
     def step(self, records: Records) -> float:
         return float(1 / self.counts(records)[..., 1].sum(1).mean())
@@ -58,7 +58,7 @@ class Ratios(Measure):
         for start in range(0, RESAMPLES, BATCH):
             swapped = rng.integers(2, size=(min(BATCH, RESAMPLES - start), len(moves)))
             # A draw that leaves a ratio undefined is not smaller, which is the cautious reading.
-            smaller += int((gap(swapped) < observed - NOTHING).sum())
+            smaller += int((gap(swapped) < observed - EPSILON).sum())
         return 1 - smaller / (RESAMPLES + 1), "permutation"
 
 
@@ -69,7 +69,7 @@ def _mean_ratio(totals: Any) -> Any:
         return (totals[..., 0] / totals[..., 1]).mean(-1)
 
 
-class _MacroF1(Ratios):
+class _MacroF1(RatioEstimator):
     def counts(self, records: Records) -> Any:
         import numpy as np
 
@@ -82,4 +82,4 @@ class _MacroF1(Ratios):
         return [float(record.answer == record.truth) for record in records]
 
 
-MACRO_F1 = _MacroF1(share("macro_f1"))
+MACRO_F1 = _MacroF1(declare_score("macro_f1"))

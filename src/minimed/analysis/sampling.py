@@ -13,23 +13,23 @@ from minimed.store.results import Record
 
 
 @dataclass(frozen=True)
-class Spread:
+class SampleMean:
     mean: float
     error: float
     freedom: float  # 0 when there are too few clusters to tell
 
 
 @dataclass(frozen=True)
-class Design:
+class SampleDesign:
     strata: Sequence[str]
     clusters: Sequence[Hashable]
 
     @classmethod
-    def of(cls, records: Sequence[Record]) -> "Design":
+    def of(cls, records: Sequence[Record]) -> "SampleDesign":
         return cls([record.scenario for record in records], [record.cluster or record.prompt for record in records])
 
     @classmethod
-    def simple(cls, n: int) -> "Design":
+    def simple(cls, n: int) -> "SampleDesign":
         return cls([""] * n, range(n))
 
     @cached_property
@@ -68,7 +68,7 @@ class Design:
             totals[cluster] += weight * value
         return list(totals.values())
 
-    def spread(self, values: Sequence[float], extras: Sequence[float] = (), extra_weight: float = 0.0) -> Spread:
+    def spread(self, values: Sequence[float], extras: Sequence[float] = (), extra_weight: float = 0.0) -> SampleMean:
         """Each of `extras` joins the sample as `extra_weight` of a cluster, shared among the strata."""
         count = len(self.members)
         if not extras and any(len(clusters) < 2 for clusters in self.members.values()):
@@ -92,12 +92,12 @@ class Design:
         error = math.sqrt(math.fsum(share**2 for share in shares.values()) + added)
         # Satterthwaite's degrees of freedom, as if the strata varied alike.
         freedom = sum(variances) ** 2 / sum(v**2 / f for v, f in zip(variances, freedoms, strict=True))
-        return Spread(math.fsum(means) / count, error, min(freedom, self.units - 1 + extra_weight * len(extras)))
+        return SampleMean(math.fsum(means) / count, error, min(freedom, self.units - 1 + extra_weight * len(extras)))
 
-    def _unstratified(self, values: Sequence[float]) -> Spread:
+    def _unstratified(self, values: Sequence[float]) -> SampleMean:
         """A stratum of one cluster has no spread of its own, so all are measured from the common mean."""
         mean, units = self.mean(values), self.effective_units
         if self.units < 2:
-            return Spread(mean, 0.0, 0)
+            return SampleMean(mean, 0.0, 0)
         squares = math.fsum(total**2 for total in self.totals([value - mean for value in values]))
-        return Spread(mean, math.sqrt(squares * units / (units - 1)), units - 1)
+        return SampleMean(mean, math.sqrt(squares * units / (units - 1)), units - 1)

@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from minimed.analysis.measure import Measure, Records
-from minimed.analysis.ratios import Ratios
-from minimed.analysis.sampling import Design
-from minimed.analysis.statistics import estimate
-from minimed.metrics.metric import share
+from minimed.analysis.measure import Estimator, Records
+from minimed.analysis.ratios import RatioEstimator
+from minimed.analysis.sampling import SampleDesign
+from minimed.analysis.statistics import estimate_ci
+from minimed.metrics.metric import declare_score
 from minimed.store.results import Estimate, Record, Screening
 
 Test = Callable[[Record], bool]
@@ -42,7 +42,7 @@ def _scenarios_with(test: Test, records: Records) -> set[str]:
 
 
 @dataclass(frozen=True)
-class _Recall(Measure):
+class _Recall(Estimator):
     among: Test
 
     def counted(self, *runs: Records) -> Sequence[int]:
@@ -52,20 +52,22 @@ class _Recall(Measure):
         return _rightness(records)
 
 
-class _Balanced(Measure):
+class _Balanced(Estimator):
     def counted(self, *runs: Records) -> Sequence[int]:
         mixed = _scenarios_with(is_positive, runs[0]) & _scenarios_with(_is_negative, runs[0])
         return [at for at, record in enumerate(runs[0]) if record.scenario in mixed]
 
-    def design(self, records: Records) -> Design:
-        return Design([f"{record.scenario} {is_positive(record)}" for record in records], Design.of(records).clusters)
+    def design(self, records: Records) -> SampleDesign:
+        return SampleDesign(
+            [f"{record.scenario} {is_positive(record)}" for record in records], SampleDesign.of(records).clusters
+        )
 
     def values(self, records: Records) -> list[float]:
         return _rightness(records)
 
 
 @dataclass(frozen=True)
-class _Predictive(Ratios):
+class _Predictive(RatioEstimator):
     among: Test
 
     def counted(self, *runs: Records) -> Sequence[int]:
@@ -81,23 +83,25 @@ class _Predictive(Ratios):
 
     def estimate(self, records: Records) -> Estimate | None:
         said = list(filter(self.among, records))
-        return estimate(self.score, _rightness(said), Design.of(said))
+        return estimate_ci(self.score, _rightness(said), SampleDesign.of(said))
 
     def merits(self, records: Records) -> list[float]:
         return _rightness(records)
 
 
-MEASURES = (
-    _Recall(share("sensitivity", proportion=True), is_positive),
-    _Recall(share("specificity", proportion=True), _is_negative),
-    _Predictive(share("ppv", proportion=True), _says_positive),
-    _Predictive(share("npv", proportion=True), _says_negative),
-    _Balanced(share("balanced_accuracy", proportion=True)),
+SCREENING_ESTIMATORS = (
+    _Recall(declare_score("sensitivity", proportion=True), is_positive),
+    _Recall(declare_score("specificity", proportion=True), _is_negative),
+    _Predictive(declare_score("ppv", proportion=True), _says_positive),
+    _Predictive(declare_score("npv", proportion=True), _says_negative),
+    _Balanced(declare_score("balanced_accuracy", proportion=True)),
 )
 
 
-def screening(records: Records) -> Screening | None:
+def summarize_screening(records: Records) -> Screening | None:
     """For several conditions, each figure is the mean of those that have it."""
     if not records[0].positive:
         return None
-    return Screening(records[0].positive, **{measure.score.name: measure.of(records) for measure in MEASURES})
+    return Screening(
+        records[0].positive, **{measure.score.name: measure.of(records) for measure in SCREENING_ESTIMATORS}
+    )

@@ -10,7 +10,7 @@ TEMPLATE_TOKENS = 100  # at most, from the chat template
 PROSE, DENSE = 1 / 4, 1 / 2.5  # tokens for a character
 
 
-def short_reads(counts: Sequence[tuple[str, int]]) -> int:
+def count_truncated_prompts(counts: Sequence[tuple[str, int]]) -> int:
     """Takes each prompt with its reported tokens. Only long prompts are cut, so each is held against shorter ones."""
     whole: list[tuple[int, int]] = []
     for prompt, tokens in sorted(counts, key=lambda count: len(count[0])):

@@ -4,15 +4,21 @@ import json
 import re
 from collections.abc import Sequence
 
-from minimed.judges.jury import JUDGE_TOKENS
-from minimed.judges.rubric import DIGITS
-from minimed.store.results import ModelUse
+from minimed.judges.jury import JUDGE_MAX_TOKENS
+from minimed.judges.rubric import DIGITS_METHOD
+from minimed.store.results import ModelSummary
 from minimed.types import About
 from minimed.version import __version__
 
 
-def signature(
-    scenario: str, n: int, about: About, model: ModelUse, judges: Sequence[ModelUse], rubric: str, own: Sequence[str]
+def make_signature(
+    scenario: str,
+    n: int,
+    about: About,
+    model: ModelSummary,
+    judges: Sequence[ModelSummary],
+    rubric: str,
+    own: Sequence[str],
 ) -> str:
     parts = {
         "data": about.data_hash[:12] + (f"@{about.commit[:7]}" if about.commit else ""),
@@ -23,9 +29,9 @@ def signature(
         "cluster": about.cluster,
         "prompt": about.prompt_hash[:8],
         "system": about.system_hash[:8],
-        "model": model_signature(model),
+        "model": make_model_signature(model),
         "decoding": _decoding(about, model),
-        "jury": jury_signature(judges) if rubric else None,
+        "jury": make_jury_signature(judges) if rubric else None,
         "rubric": rubric,
         "metrics": ",".join(own),
         "minimed": __version__,
@@ -33,38 +39,38 @@ def signature(
     return "|".join([scenario, *(f"{key}:{value}" for key, value in parts.items() if value)])
 
 
-def _decoding(about: About, model: ModelUse) -> str:
+def _decoding(about: About, model: ModelSummary) -> str:
     if not about.max_tokens:
         return "its-own"
     settings = {
         "temperature": "default" if "temperature" in model.adapted else 0,
         "max_tokens": model.budget(about.max_tokens),
-        **parameters_in_words(about),
+        **format_parameters(about),
     }
     return ",".join(f"{name}={value}" for name, value in settings.items())
 
 
-def parameters_in_words(about: About) -> dict[str, str]:
+def format_parameters(about: About) -> dict[str, str]:
     return {name: json.dumps(value, separators=(",", ":"), sort_keys=True) for name, value in about.parameters.items()}
 
 
-def model_signature(model: ModelUse) -> str:
+def make_model_signature(model: ModelSummary) -> str:
     # llama.cpp names a model by its path, whose folders are nobody's business.
     served = [re.split(r"[/\\]", name)[-1] for name in model.served]
     others = [name for name in served if not model.name.endswith(f"/{name}")]
     return model.name + (f"({'+'.join(others)})" if others else "")
 
 
-def jury_signature(judges: Sequence[ModelUse]) -> str:
+def make_jury_signature(judges: Sequence[ModelSummary]) -> str:
     return ",".join(sorted(map(_judge_signature, judges)))
 
 
-def _judge_signature(judge: ModelUse) -> str:
-    text = model_signature(judge)
-    if judge.method == DIGITS:
+def _judge_signature(judge: ModelSummary) -> str:
+    text = make_model_signature(judge)
+    if judge.method == DIGITS_METHOD:
         text += "[digits]"
     if "temperature" in judge.adapted:
         text += "[temperature=default]"
-    if judge.max_tokens != JUDGE_TOKENS:
+    if judge.max_tokens != JUDGE_MAX_TOKENS:
         text += f"[max_tokens={judge.max_tokens}]"
     return text

@@ -7,13 +7,13 @@ import math
 from collections.abc import Sequence
 from statistics import NormalDist
 
-from minimed.analysis.sampling import Design, Spread
+from minimed.analysis.sampling import SampleDesign, SampleMean
 from minimed.store.results import Estimate
 from minimed.types import Score
 
 ALPHA, POWER = 0.05, 0.8
 RESAMPLES = 9999
-NOTHING = 1e-13  # what rounding leaves of 0
+EPSILON = 1e-13  # what rounding leaves of 0
 
 
 def is_proportion(score: Score, values: Sequence[float]) -> bool:
@@ -22,12 +22,12 @@ def is_proportion(score: Score, values: Sequence[float]) -> bool:
     return score.proportion
 
 
-def estimate(score: Score, values: Sequence[float], design: Design) -> Estimate:
+def estimate_ci(score: Score, values: Sequence[float], design: SampleDesign) -> Estimate:
     """The mean and its 95% interval. docs/results.md gives each method."""
     mean = design.mean(values)
     if is_proportion(score, values):
         if len(design.members) == 1:
-            return Estimate(mean, wilson(mean, _effective_size(values, design)))
+            return Estimate(mean, compute_wilson_interval(mean, _effective_size(values, design)))
         # Price and Bonett's interval for a mean of proportions.
         spread = design.spread(values, extras=(0, 1), extra_weight=2)
         return Estimate(mean, _around(spread, mean, (0.0, 1.0)))
@@ -39,20 +39,20 @@ def estimate(score: Score, values: Sequence[float], design: Design) -> Estimate:
     return Estimate(mean, _around(spread, mean, score.scale or (-math.inf, math.inf)))
 
 
-def half_width(spread: Spread) -> float:
+def compute_half_width(spread: SampleMean) -> float:
     return _t(1 - ALPHA / 2, spread.freedom) * spread.error
 
 
-def _around(spread: Spread, mean: float, limits: tuple[float, float]) -> tuple[float, float]:
-    half = half_width(spread)
+def _around(spread: SampleMean, mean: float, limits: tuple[float, float]) -> tuple[float, float]:
+    half = compute_half_width(spread)
     return max(limits[0], min(mean, spread.mean - half)), min(limits[1], max(mean, spread.mean + half))
 
 
-def _effective_size(values: Sequence[float], design: Design) -> float:
+def _effective_size(values: Sequence[float], design: SampleDesign) -> float:
     """As many independent instances would give this proportion the same precision (Korn and Graubard)."""
     if design.units == len(values):
         return len(values)
-    if design.spread(values).error < NOTHING:
+    if design.spread(values).error < EPSILON:
         return design.effective_units
     # A few errors cannot show how much they bunch, so half a cluster of each outcome joins the sample.
     spread = design.spread(values, extras=(0, 1), extra_weight=0.5)
@@ -61,7 +61,7 @@ def _effective_size(values: Sequence[float], design: Design) -> float:
     return min(len(values), max(design.effective_units, size))
 
 
-def wilson(share: float, size: float) -> tuple[float, float]:
+def compute_wilson_interval(share: float, size: float) -> tuple[float, float]:
     z = NormalDist().inv_cdf(1 - ALPHA / 2)
     middle = (size * share + z**2 / 2) / (size + z**2)
     half = z * math.sqrt(size * share * (1 - share) + z**2 / 4) / (size + z**2)
@@ -75,7 +75,9 @@ def _t(probability: float, freedom: float) -> float:
     return float(stdtrit(freedom, probability))
 
 
-def paired_interval(score: Score, differences: Sequence[float], design: Design) -> tuple[Estimate, float | None]:
+def estimate_paired_ci(
+    score: Score, differences: Sequence[float], design: SampleDesign
+) -> tuple[Estimate, float | None]:
     """The mean difference with its t interval, and the smallest one that this n finds four times in five."""
     spread = design.spread(differences)
     widest = score.scale[1] - score.scale[0] if score.scale else math.inf
@@ -83,15 +85,15 @@ def paired_interval(score: Score, differences: Sequence[float], design: Design) 
         return Estimate(spread.mean, (-widest, widest) if score.scale else None), None
     detectable = (_t(1 - ALPHA / 2, spread.freedom) + _t(POWER, spread.freedom)) * spread.error
     change = Estimate(spread.mean, _around(spread, spread.mean, (-widest, widest)))
-    return change, detectable if detectable > NOTHING else None
+    return change, detectable if detectable > EPSILON else None
 
 
-def paired_p(differences: Sequence[float], design: Design, binary: bool) -> tuple[float, str]:
+def run_paired_test(differences: Sequence[float], design: SampleDesign, binary: bool) -> tuple[float, str]:
     """The two-sided p-value and the test's name."""
     import numpy as np
     from scipy import stats
 
-    changed = np.array([total for total in design.totals(differences) if abs(total) > NOTHING])
+    changed = np.array([total for total in design.totals(differences) if abs(total) > EPSILON])
     if binary and len(design.members) == 1 and np.allclose(abs(changed), abs(changed[:1]), atol=0):
         p = stats.binomtest(int((changed > 0).sum()), len(changed)).pvalue if len(changed) else 1.0
         return float(p), "mcnemar_exact"
@@ -105,16 +107,16 @@ def paired_p(differences: Sequence[float], design: Design, binary: bool) -> tupl
     return float(test.pvalue), "sign_flip"
 
 
-def t_test(spread: Spread) -> float:
+def run_t_test(spread: SampleMean) -> float:
     """The two-sided p-value of a mean of 0."""
     from scipy.special import stdtr
 
-    if not spread.freedom or spread.error < NOTHING:
+    if not spread.freedom or spread.error < EPSILON:
         return 1.0
     return float(2 * stdtr(spread.freedom, -abs(spread.mean) / spread.error))
 
 
-def holm(ps: Sequence[float]) -> list[float]:
+def adjust_holm(ps: Sequence[float]) -> list[float]:
     import numpy as np
 
     order = np.argsort(ps)

@@ -4,23 +4,23 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from minimed.analysis.caveats import result_notices, run_notices
-from minimed.analysis.choices import choice_stats
-from minimed.analysis.groups import gap_notices, gap_tests, groups_of
-from minimed.analysis.jury import jury_stats
-from minimed.analysis.notices import ranked
-from minimed.analysis.sampling import Design
-from minimed.analysis.signature import signature
-from minimed.analysis.statistics import estimate
-from minimed.judges.faults import useless_judge
+from minimed.analysis.caveats import find_result_warnings, find_run_warnings
+from minimed.analysis.choices import summarize_classes
+from minimed.analysis.groups import count_gap_tests, find_gap_warnings, find_subgroups
+from minimed.analysis.jury import summarize_jury
+from minimed.analysis.notices import sort_warnings
+from minimed.analysis.sampling import SampleDesign
+from minimed.analysis.signature import make_signature
+from minimed.analysis.statistics import estimate_ci
+from minimed.judges.faults import describe_failed_judge
 from minimed.judges.rubric import Rubric
 from minimed.metrics.probabilities import BRIER
-from minimed.store.results import Estimate, ModelUse, Record, Result, Slice, Summary
-from minimed.types import FLOORED, About, Funnel, Procedure, Score, digest
+from minimed.store.results import Estimate, ModelSummary, Record, Result, Slice, Summary
+from minimed.types import UNANSWERED, About, Funnel, Procedure, Score, digest
 
 
 @dataclass(frozen=True)
-class Scored:
+class GradedBenchmark:
     scenario: str
     about: About
     choices: Mapping[str, str]
@@ -35,27 +35,33 @@ class Scored:
         return tuple(self.choices) or self.about.classes
 
 
-def summarise(
-    scored: Sequence[Scored], model: ModelUse, judges: list[ModelUse], failures: Sequence[str], spent: Container[str]
+def summarize_run(
+    scored: Sequence[GradedBenchmark],
+    model: ModelSummary,
+    judges: list[ModelSummary],
+    failures: Sequence[str],
+    spent: Container[str],
 ) -> Summary:
     """`spent` are the flags that a warning must not advise."""
-    groups: defaultdict[str, list[Scored]] = defaultdict(list)
+    groups: defaultdict[str, list[GradedBenchmark]] = defaultdict(list)
     for part in scored:
         groups[part.about.group or part.scenario].append(part)
     wholes = [_pool(name, parts) if len(parts) > 1 else parts[0] for name, parts in groups.items()]
     problems = tuple(failures or _unusable(wholes, judges, spent))
-    notices = ranked(run_notices(model, judges, spent))
-    tests = sum(gap_tests(whole.records, whole.about) for whole in wholes)
+    notices = sort_warnings(find_run_warnings(model, judges, spent))
+    tests = sum(count_gap_tests(whole.records, whole.about) for whole in wholes)
 
-    def result_of(part: Scored) -> Result:
+    def result_of(part: GradedBenchmark) -> Result:
         result = _unscored(part, model, judges)
         if problems:
             return result
         result = _scored(result, part, judges)
-        found = list(result_notices(result, part.records, model, spent))
+        found = list(find_result_warnings(result, part.records, model, spent))
         if any(part is whole for whole in wholes):  # a single condition would be one more chance of a false alarm
-            found += gap_notices(part.records, part.about, result.main, tests)
-        return replace(result, warnings=tuple(notice.text for notice in ranked(found)), notices=ranked(found))
+            found += find_gap_warnings(part.records, part.about, result.main, tests)
+        return replace(
+            result, warnings=tuple(notice.text for notice in sort_warnings(found)), notices=sort_warnings(found)
+        )
 
     return Summary(
         complete=not problems,
@@ -69,7 +75,9 @@ def summarise(
     )
 
 
-def _unusable(wholes: Sequence[Scored], judges: Sequence[ModelUse], spent: Container[str]) -> Iterator[str]:
+def _unusable(
+    wholes: Sequence[GradedBenchmark], judges: Sequence[ModelSummary], spent: Container[str]
+) -> Iterator[str]:
     """Runs that got every reply, and still have nothing but floor scores to show."""
 
     def tally(causes: Counter[str]) -> str:
@@ -81,7 +89,7 @@ def _unusable(wholes: Sequence[Scored], judges: Sequence[ModelUse], spent: Conta
     for judge in judges:
         causes = Counter(r.verdicts[judge.name].invalid for whole in wholes for r in whole.records if r.verdicts)
         if causes and "" not in causes:
-            yield useless_judge(judge.name, causes, next(whole.rubric for whole in wholes if whole.rubric))
+            yield describe_failed_judge(judge.name, causes, next(whole.rubric for whole in wholes if whole.rubric))
 
 
 def _cure(statuses: Container[str], procedure: Procedure, spent: Container[str]) -> str:
@@ -95,7 +103,7 @@ def _cure(statuses: Container[str], procedure: Procedure, spent: Container[str])
     return "Use another model"
 
 
-def _pool(name: str, parts: Sequence[Scored]) -> Scored:
+def _pool(name: str, parts: Sequence[GradedBenchmark]) -> GradedBenchmark:
     abouts = [part.about for part in parts]
     dropped = sum((Counter(about.funnel.dropped) for about in abouts), Counter[str]())
     about = replace(
@@ -115,25 +123,25 @@ def _pool(name: str, parts: Sequence[Scored]) -> Scored:
     return replace(parts[0], scenario=name, about=about, choices=choices, records=records, conditions=len(parts))
 
 
-def _unscored(part: Scored, model: ModelUse, judges: Sequence[ModelUse]) -> Result:
+def _unscored(part: GradedBenchmark, model: ModelSummary, judges: Sequence[ModelSummary]) -> Result:
     records = part.records
     label = f"{part.scenario}:mean-of-{part.conditions}" if part.conditions else part.scenario
     rubric = part.rubric.label if part.rubric else ""
     return Result(
         scenario=part.scenario,
         n=len(records),
-        signature=signature(label, len(records), part.about, model, judges, rubric, part.own_metrics),
+        signature=make_signature(label, len(records), part.about, model, judges, rubric, part.own_metrics),
         metrics={},
         statuses=dict(Counter[str](record.status for record in records)),
         about=part.about,
         choices=dict(part.choices),
         own_metrics=part.own_metrics,
         conditions=part.conditions,
-        clusters=Design.of(records).units,
+        clusters=SampleDesign.of(records).units,
     )
 
 
-def _scored(result: Result, part: Scored, judges: Sequence[ModelUse]) -> Result:
+def _scored(result: Result, part: GradedBenchmark, judges: Sequence[ModelSummary]) -> Result:
     records, declared = part.records, _declared(part)
     means = _means(records, declared)
     brier = means[BRIER.name] if records[0].off_options is not None else None
@@ -142,12 +150,12 @@ def _scored(result: Result, part: Scored, judges: Sequence[ModelUse]) -> Result:
         declared={score.name: score for score in declared},
         metrics=means,
         slices={name: Slice(len(chosen), _means(chosen, declared)) for name, chosen in _slices(part).items() if chosen},
-        choice=choice_stats(records, part.classes, _tagged(part), brier) if part.classes else None,
-        jury=jury_stats(records, judges, part.rubric) if part.rubric else None,
+        choice=summarize_classes(records, part.classes, _tagged(part), brier) if part.classes else None,
+        jury=summarize_jury(records, judges, part.rubric) if part.rubric else None,
     )
 
 
-def _declared(part: Scored) -> list[Score]:
+def _declared(part: GradedBenchmark) -> list[Score]:
     """What each score of the records means, with the main one first."""
     given = part.records[0].scores
     scores = {score.name: score for score in part.declared if score.name in given}
@@ -157,17 +165,17 @@ def _declared(part: Scored) -> list[Score]:
 
 
 def _means(records: Sequence[Record], declared: Sequence[Score]) -> dict[str, Estimate]:
-    design = Design.of(records)
+    design = SampleDesign.of(records)
     return {
-        score.name: estimate(score, [record.scores[score.name] for record in records], design) for score in declared
+        score.name: estimate_ci(score, [record.scores[score.name] for record in records], design) for score in declared
     }
 
 
-def _slices(part: Scored) -> dict[str, Sequence[Record]]:
+def _slices(part: GradedBenchmark) -> dict[str, Sequence[Record]]:
     records = part.records
     in_helm = (record for record in records if record.helm_position is not None)
     slices: dict[str, Sequence[Record]] = {"helm": sorted(in_helm, key=lambda r: (r.scenario, r.helm_position))}
-    if len(answered := [r for r in records if r.status not in FLOORED]) < len(records):
+    if len(answered := [r for r in records if r.status not in UNANSWERED]) < len(records):
         slices["answered"] = answered
     if part.rubric:
         slices["graded"] = [record for record in records if not record.fallback]
@@ -180,5 +188,7 @@ def _slices(part: Scored) -> dict[str, Sequence[Record]]:
     return slices | _tagged(part)
 
 
-def _tagged(part: Scored) -> dict[str, list[Record]]:
-    return {name: group for groups in groups_of(part.records, part.about).values() for name, group in groups.items()}
+def _tagged(part: GradedBenchmark) -> dict[str, list[Record]]:
+    return {
+        name: group for groups in find_subgroups(part.records, part.about).values() for name, group in groups.items()
+    }

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from minimed.api.loading import Scenarios, loaded, selected
-from minimed.api.running import executed, never_resumed
-from minimed.errors import InputError, file_errors, unknown
-from minimed.judges.checks import CHECKS
-from minimed.options import AuditOptions, settings_from, source_of, taking
+from minimed.api.loading import Scenarios, load_scenarios, select_instances
+from minimed.api.running import execute_plans, use_new_folder
+from minimed.errors import InputError, convert_os_errors, describe_unknown
+from minimed.judges.checks import AUDIT_CHECKS
+from minimed.options import AuditOptions, accept_options, parse_settings, parse_table_source
 from minimed.settings import Settings
 from minimed.types import JURY
 
@@ -24,32 +24,32 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("minimed")
 
-AUDITED = 30  # instances
+DEFAULT_AUDIT_SIZE = 30  # instances
 
 
-@taking(AuditOptions)
+@accept_options(AuditOptions)
 def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
     """Test judges on replies of known quality, made from the references of `limit` instances."""
-    from minimed.analysis.audit import audit_of
+    from minimed.analysis.audit import summarize_audit
 
     if strays := [name for name in options if name not in AuditOptions.__annotations__]:
-        raise InputError(unknown("option", strays[0], AuditOptions.__annotations__))
-    settings = settings_from(options)
-    with file_errors():
+        raise InputError(describe_unknown("option", strays[0], AuditOptions.__annotations__))
+    settings = parse_settings(options)
+    with convert_os_errors():
         (plan,) = plan_audit(scenario, settings)
         if not settings.out and not all(isinstance(judge, str) for judge in settings.judges):
-            plan = never_resumed(plan)
-        return audit_of(executed([plan])[0])
+            plan = use_new_folder(plan)
+        return summarize_audit(execute_plans([plan])[0])
 
 
 def plan_audit(
-    scenario: Scenarios, settings: Settings, dry: bool = False, checks: Sequence[str] = tuple(CHECKS)
+    scenario: Scenarios, settings: Settings, dry: bool = False, checks: Sequence[str] = tuple(AUDIT_CHECKS)
 ) -> list[Plan]:
-    from minimed.importers.audited import from_references
+    from minimed.importers.audited import make_audit_benchmark
     from minimed.runs.planning import make_plans
 
-    first, *others = selected(loaded(scenario, settings, dry), replace(settings, limit=None))
-    benchmark, recording = from_references(first, settings.limit or AUDITED, checks)
+    first, *others = select_instances(load_scenarios(scenario, settings, dry), replace(settings, limit=None))
+    benchmark, recording = make_audit_benchmark(first, settings.limit or DEFAULT_AUDIT_SIZE, checks)
     if others:
         raise InputError("An audit takes one scenario, since each has its own rubric. Audit them in turn.")
     return make_plans([benchmark], [recording], replace(settings, metrics=[JURY]), dry)
@@ -57,27 +57,29 @@ def plan_audit(
 
 def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
     """Correct jury scores by human `ratings` of a random sample: a table, a DataFrame or a list of them."""
-    from minimed.analysis.calibration import calibration_of
-    from minimed.analysis.comparison import run_labels
+    from minimed.analysis.calibration import calibrate_runs
+    from minimed.analysis.comparison import label_runs
     from minimed.importers.ratings import read_ratings
-    from minimed.importers.stored import open_result
+    from minimed.importers.stored import open_model_run
 
-    sources = [source_of("ratings", one) for one in (ratings if isinstance(ratings, list | tuple) else [ratings])]
+    sources = [
+        parse_table_source("ratings", one) for one in (ratings if isinstance(ratings, list | tuple) else [ratings])
+    ]
     paths = [source.resolve() for source in sources if isinstance(source, Path)]
     if not runs or len(set(paths)) < len(paths):
         raise InputError("calibrate needs a run, and each table of ratings once.")
-    with file_errors():
-        opened = list(map(open_result, runs))
-        labels = run_labels(opened)
-        found = calibration_of(opened, labels, read_ratings(sources, opened, labels))
+    with convert_os_errors():
+        opened = list(map(open_model_run, runs))
+        labels = label_runs(opened)
+        found = calibrate_runs(opened, labels, read_ratings(sources, opened, labels))
     _keep(found, dict(zip(labels, opened, strict=True)))
     return found
 
 
 def _keep(found: Calibration, runs: Mapping[str, Run]) -> None:
-    from minimed.store.calibrations import fingerprint_of, write_calibration
+    from minimed.store.calibrations import make_run_fingerprint, write_calibration
 
-    prints = {label: fingerprint_of(run) for label, run in runs.items()}
+    prints = {label: make_run_fingerprint(run) for label, run in runs.items()}
     for label, run in runs.items():
         results = [replace(result, run=prints[label]) for result in found.results if result.run == label]
         pairs = [replace(pair, a=prints[pair.a], b=prints[pair.b]) for pair in found.comparisons if pair.b == label]

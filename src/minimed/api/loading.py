@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
-from minimed.errors import InputError, file_errors, several
-from minimed.options import DataOptions, settings_from, taking
+from minimed.errors import InputError, convert_os_errors, join_truncated
+from minimed.options import DataOptions, accept_options, parse_settings
 from minimed.scenarios.catalogue import ScenarioChoice, load_benchmarks
-from minimed.scenarios.selection import select
+from minimed.scenarios.selection import apply_selection
 from minimed.settings import Settings
 from minimed.sources.hub import to_dataset
 from minimed.types import Benchmark, Instance
@@ -42,21 +42,21 @@ class Suite:
 
     def to_dataset(self) -> Any:
         """A datasets.Dataset with the fields of `minimed prompts`."""
-        return to_dataset(list(prompt_rows(self)))
+        return to_dataset(list(list_prompt_rows(self)))
 
 
 Scenarios = ScenarioChoice | Suite | Sequence[ScenarioChoice | Suite]
 
 
-@taking(DataOptions)
+@accept_options(DataOptions)
 def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
     """A scenario's instances."""
-    settings = settings_from(options)
-    with file_errors():
-        return Suite(selected(loaded(scenario, settings), settings, allow_empty=True))
+    settings = parse_settings(options)
+    with convert_os_errors():
+        return Suite(select_instances(load_scenarios(scenario, settings), settings, allow_empty=True))
 
 
-def prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
+def list_prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
     for benchmark in suite.benchmarks:
         # Ids repeat between CLEAR's conditions.
         named = {"scenario": benchmark.name} if len(suite.benchmarks) > 1 else {}
@@ -64,7 +64,7 @@ def prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
             yield {**named, "id": instance.id, "prompt": instance.prompt, "reference": instance.reference}
 
 
-def loaded(scenario: Scenarios, settings: Settings, dry: bool = False) -> list[Benchmark]:
+def load_scenarios(scenario: Scenarios, settings: Settings, dry: bool = False) -> list[Benchmark]:
     items = scenario if isinstance(scenario, Sequence) and not isinstance(scenario, str) else [scenario]
     choices: list[ScenarioChoice] = []
     for item in items:
@@ -72,10 +72,10 @@ def loaded(scenario: Scenarios, settings: Settings, dry: bool = False) -> list[B
     return load_benchmarks(choices, replace(settings, offline=settings.offline or dry))
 
 
-def selected(benchmarks: Sequence[Benchmark], settings: Settings, allow_empty: bool = False) -> list[Benchmark]:
+def select_instances(benchmarks: Sequence[Benchmark], settings: Settings, allow_empty: bool = False) -> list[Benchmark]:
     for warning in dict.fromkeys(warning for benchmark in benchmarks for warning in benchmark.about.warnings):
-        log.warning("%s: %s", several([b.name for b in benchmarks if warning in b.about.warnings]), warning)
+        log.warning("%s: %s", join_truncated([b.name for b in benchmarks if warning in b.about.warnings]), warning)
     for benchmark in benchmarks:
         if not benchmark.instances and not allow_empty:
             raise InputError(f"{benchmark.name} has no instances. `minimed count --dropped` says why.")
-    return [select(benchmark, settings) if benchmark.instances else benchmark for benchmark in benchmarks]
+    return [apply_selection(benchmark, settings) if benchmark.instances else benchmark for benchmark in benchmarks]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from minimed.errors import InputError, file_errors
+from minimed.errors import InputError, convert_os_errors
 
 if TYPE_CHECKING:
     from minimed.analysis.comparison import Comparison
@@ -18,7 +18,7 @@ def compare(*runs: Run | str | Path, metric: str | None = None, require_no_worse
     from minimed.analysis.comparison import compare_runs
     from minimed.importers.stored import open_comparable
 
-    with file_errors():
+    with convert_os_errors():
         return compare_runs([open_comparable(run) for run in runs], metric, margin=require_no_worse)
 
 
@@ -35,7 +35,7 @@ def write_report(
     from minimed.importers.stored import open_complete
     from minimed.report.writing import write_report_file
 
-    with file_errors():
+    with convert_os_errors():
         opened = [
             open_complete(run) for run in ([runs] if isinstance(runs, str) or not isinstance(runs, Sequence) else runs)
         ]
@@ -50,8 +50,8 @@ def write_report(
 
 def _audits_of(runs: Sequence[Run]) -> list[Run]:
     """The largest audit of each of their juries that can be found beside them."""
-    from minimed.importers.stored import audits_beside
+    from minimed.importers.stored import find_nearby_audits
 
     juries = {result.graded_by for run in runs for result in run.results if result.jury}
-    found = sorted(audits_beside(runs) if juries else (), key=lambda audit: audit.results[0].n)
+    found = sorted(find_nearby_audits(runs) if juries else (), key=lambda audit: audit.results[0].n)
     return list({key: audit for audit in found if (key := audit.results[0].graded_by) in juries}.values())

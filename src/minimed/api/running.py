@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from minimed.api.loading import Scenarios, loaded, selected
-from minimed.errors import InputError, file_errors
-from minimed.options import GradingOptions, Options, settings_from, source_of, taking
-from minimed.scenarios.catalogue import with_columns
+from minimed.api.loading import Scenarios, load_scenarios, select_instances
+from minimed.errors import InputError, convert_os_errors
+from minimed.options import GradingOptions, Options, accept_options, parse_settings, parse_table_source
+from minimed.scenarios.catalogue import add_columns
 from minimed.settings import Model, Settings
 
 if TYPE_CHECKING:
@@ -26,41 +26,41 @@ log = logging.getLogger("minimed")
 def evaluate(scenario: Scenarios, model: Model, **options: Unpack[Options]) -> Run: ...
 @overload
 def evaluate(scenario: Scenarios, model: list[Model], **options: Unpack[Options]) -> list[Run]: ...
-@taking(Options)
+@accept_options(Options)
 def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[Options]) -> Run | list[Run]:
     """Run a model, or resume its run. A list of models runs side by side, and gives a list of runs."""
-    settings = settings_from(options)
+    settings = parse_settings(options)
     models = list(model) if isinstance(model, list | tuple) else [model]
-    with file_errors():
+    with convert_os_errors():
         plans = plan_run(scenario, models, settings)
         for number, candidate in enumerate(models):
             if not settings.out and not all(isinstance(one, str) for one in (candidate, *settings.judges)):
-                plans[number] = never_resumed(plans[number])
-        runs = executed(plans)
+                plans[number] = use_new_folder(plans[number])
+        runs = execute_plans(plans)
     return runs if isinstance(model, list | tuple) else runs[0]
 
 
-def never_resumed(plan: Plan) -> Plan:
+def use_new_folder(plan: Plan) -> Plan:
     """A function can change with no trace in its code, so only a named folder is resumed."""
     return replace(plan, folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"), relatives=[])
 
 
-@taking(GradingOptions)
+@accept_options(GradingOptions)
 def score(source: Run | Scenarios, predictions: Any = None, **options: Unpack[GradingOptions]) -> Run:
     """Score a stored run again, or a scenario's `predictions`: a table, a DataFrame or a HELM run folder."""
-    with file_errors():
-        return executed(plan_scoring(source, predictions, settings_from(options)))[0]
+    with convert_os_errors():
+        return execute_plans(plan_scoring(source, predictions, parse_settings(options)))[0]
 
 
 def plan_run(scenario: Scenarios, models: Sequence[Model], settings: Settings, dry: bool = False) -> list[Plan]:
-    from minimed.importers.baselines import from_baseline
+    from minimed.importers.baselines import make_baseline_client
     from minimed.runs.planning import make_plans
 
     if not models:
         raise InputError("Name at least one model.")
-    benchmarks = selected(loaded(scenario, settings, dry), settings)
+    benchmarks = select_instances(load_scenarios(scenario, settings, dry), settings)
     candidates = [
-        from_baseline(model, benchmarks) if isinstance(model, str) and model.startswith("baseline/") else model
+        make_baseline_client(model, benchmarks) if isinstance(model, str) and model.startswith("baseline/") else model
         for model in models
     ]
     return make_plans(benchmarks, candidates, settings, dry)
@@ -73,47 +73,47 @@ def plan_scoring(source: Run | Scenarios, predictions: Any, settings: Settings, 
         if getattr(settings, name):
             raise InputError(f"Scoring writes no replies, so `{name}` does not apply.")
     if predictions is not None and not isinstance(source, Run):
-        return _plan_predictions(source, source_of("predictions", predictions), settings, dry)
+        return _plan_predictions(source, parse_table_source("predictions", predictions), settings, dry)
     if predictions is None and (isinstance(source, Run) or (isinstance(source, str | Path) and Path(source).exists())):
         return _plan_rescoring(source, settings, dry)
     raise InputError("Give either a run folder, or a scenario with --predictions PATH.")
 
 
 def _plan_rescoring(source: Run | str | Path, settings: Settings, dry: bool) -> list[Plan]:
-    from minimed.importers.stored import from_run, open_run
+    from minimed.importers.stored import import_run, open_run
     from minimed.runs.planning import make_plans
 
     if ((settings.data or settings.rows) and not settings.columns) or settings.truncate or settings.skip_bad_rows:
         raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")
     run = open_run(source)
-    benchmarks, recording = from_run(run)
-    benchmarks = with_columns(benchmarks, replace(settings, offline=settings.offline or dry))
-    return make_plans(selected(benchmarks, settings), [recording], settings, dry, run)
+    benchmarks, recording = import_run(run)
+    benchmarks = add_columns(benchmarks, replace(settings, offline=settings.offline or dry))
+    return make_plans(select_instances(benchmarks, settings), [recording], settings, dry, run)
 
 
 def _plan_predictions(
     scenario: Scenarios, source: Path | list[dict[str, Any]], settings: Settings, dry: bool
 ) -> list[Plan]:
-    from minimed.importers.helm import STATE, from_helm
-    from minimed.importers.predictions import from_table
+    from minimed.importers.helm import HELM_STATE_FILE, import_helm_run
+    from minimed.importers.predictions import import_predictions
     from minimed.runs.planning import make_plans
 
-    everything = loaded(scenario, settings, dry)
-    if isinstance(source, Path) and (source.is_dir() or source.name == STATE):
-        ran, recording = from_helm(source, everything)
-        return make_plans(selected(ran, settings), [recording], settings, dry)
-    benchmarks = selected(everything, settings)
-    recording, warnings = from_table(source, everything, benchmarks)
+    everything = load_scenarios(scenario, settings, dry)
+    if isinstance(source, Path) and (source.is_dir() or source.name == HELM_STATE_FILE):
+        ran, recording = import_helm_run(source, everything)
+        return make_plans(select_instances(ran, settings), [recording], settings, dry)
+    benchmarks = select_instances(everything, settings)
+    recording, warnings = import_predictions(source, everything, benchmarks)
     for warning in warnings:
         log.warning(warning)
     return make_plans(benchmarks, [recording], settings, dry)
 
 
-def executed(plans: Sequence[Plan]) -> list[Run]:
+def execute_plans(plans: Sequence[Plan]) -> list[Run]:
     from minimed.runs.execution import execute
-    from minimed.runs.several import error_of
+    from minimed.runs.several import combine_errors
 
     endings = execute(plans)
-    if error := error_of(endings):
+    if error := combine_errors(endings):
         raise error
     return [ending.run for ending in endings if ending.run]

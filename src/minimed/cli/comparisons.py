@@ -2,26 +2,26 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from minimed.analysis.comparison import Comparison, run_labels
-from minimed.analysis.differences import TESTS, Difference, Standing, pair_between
-from minimed.cli.summaries import groups_to_show
-from minimed.cli.tables import in_words, say, show_table
-from minimed.cli.terminal import tell
-from minimed.errors import counted
-from minimed.figures import dollars, interval, p_value, seconds
+from minimed.analysis.comparison import Comparison, label_runs
+from minimed.analysis.differences import TEST_NAMES, Difference, LeaderboardRow, find_pair
+from minimed.cli.summaries import choose_groups_to_show
+from minimed.cli.tables import humanize, print_text, show_table
+from minimed.cli.terminal import print_message
+from minimed.errors import pluralize
+from minimed.figures import format_dollars, format_interval, format_p_value, format_seconds
 from minimed.store.results import Estimate, Result
 from minimed.store.run import Run
 
 
-def by_scenario(comparison: Comparison) -> dict[str, list[Standing]]:
-    standings: dict[str, list[Standing]] = {}
+def group_by_scenario(comparison: Comparison) -> dict[str, list[LeaderboardRow]]:
+    standings: dict[str, list[LeaderboardRow]] = {}
     for standing in comparison.leaderboard:
         standings.setdefault(standing.scenario, []).append(standing)
     return standings
 
 
 def show_comparison(comparison: Comparison) -> None:
-    for scenario, standings in by_scenario(comparison).items():
+    for scenario, standings in group_by_scenario(comparison).items():
         pairs = [pair for pair in (*comparison.means, *comparison.comparisons) if pair.scenario == scenario]
         show_ranking(standings)
         if len(pairs) > 1:
@@ -29,26 +29,29 @@ def show_comparison(comparison: Comparison) -> None:
         else:
             pair = pairs[0]
             if parts := [part for part in comparison.comparisons if part.group == scenario]:
-                _show_pairs("condition", [(in_words(part.part or part.scenario), part) for part in parts])
-            say(f"{pair.b} minus {pair.a}: {pair.difference:+.3f} ({interval(pair.ci, '+')})")
-            say(f"Wins {pair.wins}, ties {pair.ties}, losses {pair.losses}. p: {p_value(pair.p)} ({TESTS[pair.test]}).")
+                _show_pairs("condition", [(humanize(part.part or part.scenario), part) for part in parts])
+            print_text(f"{pair.b} minus {pair.a}: {pair.difference:+.3f} ({format_interval(pair.ci, '+')})")
+            print_text(
+                f"Wins {pair.wins}, ties {pair.ties}, losses {pair.losses}. p: "
+                f"{format_p_value(pair.p)} ({TEST_NAMES[pair.test]})."
+            )
         if detectable := max(pair.detectable or 0 for pair in pairs):
-            say(f"This n can detect a difference of about {detectable:.3f} or more.")
-        say()
+            print_text(f"This n can detect a difference of about {detectable:.3f} or more.")
+        print_text()
     show_conclusions(comparison)
 
 
-def show_choice(comparison: Comparison, runs: Sequence[Run]) -> None:
+def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
     """After a run of several models: only what the choice among them needs."""
-    summaries = dict(zip(run_labels(runs), (run.summary for run in runs), strict=True))
-    for scenario, standings in by_scenario(comparison).items():
+    summaries = dict(zip(label_runs(runs), (run.summary for run in runs), strict=True))
+    for scenario, standings in group_by_scenario(comparison).items():
         show_ranking(standings)
         _show_groups([next(r for r in summaries[s.run].headlines if r.scenario == scenario) for s in standings])
     show_conclusions(comparison)
 
 
 def _show_groups(ranked: Sequence[Result]) -> None:
-    shown = {name for result in ranked for name in groups_to_show(result)}
+    shown = {name for result in ranked for name in choose_groups_to_show(result)}
     if names := [name for name in ranked[0].slices if name in shown]:
         metric = ranked[0].main.name
         show_table(
@@ -58,53 +61,59 @@ def _show_groups(ranked: Sequence[Result]) -> None:
                 for name in names
             ),
         )
-        say()
+        print_text()
 
 
 def show_conclusions(comparison: Comparison) -> None:
     for warning in dict.fromkeys(comparison.warnings):
-        tell(f"Warning: {warning}")
+        print_message(f"Warning: {warning}")
     for conclusion in comparison.conclusions:
-        say(conclusion)
+        print_text(conclusion)
     for check in comparison.gate:
-        say(check.sentence)
+        print_text(check.sentence)
 
 
-def show_ranking(standings: Sequence[Standing]) -> None:
+def show_ranking(standings: Sequence[LeaderboardRow]) -> None:
     first = standings[0]
-    say(f"{first.scenario}: {first.metric} on {counted(first.n, 'shared instance')}")
+    print_text(f"{first.scenario}: {first.metric} on {pluralize(first.n, 'shared instance')}")
     headers = ["run", ">mean", ">95% interval"]
-    rows = [[standing.run, f"{standing.mean:.3f}", interval(standing.ci)] for standing in standings]
+    rows = [[standing.run, f"{standing.mean:.3f}", format_interval(standing.ci)] for standing in standings]
     screenings = [standing.screening for standing in standings if standing.screening]
     if len(screenings) == len(standings):
         headers += [">sens", ">spec", ">PPV"]
         for row, screening in zip(rows, screenings, strict=True):
             row += map(_short, (screening.sensitivity, screening.specificity, screening.ppv))
     for row, standing in zip(rows, standings, strict=True):
-        row.append(dollars(standing.cost_per_1000))
+        row.append(format_dollars(standing.cost_per_1000))
         if standing.median_seconds is not None:
-            row.append(seconds(standing.median_seconds))
+            row.append(format_seconds(standing.median_seconds))
     show_table([*headers, ">per 1,000", ">secs"], rows)
-    say()
+    print_text()
 
 
 def _short(estimate: Estimate | None) -> str:
     return f"{estimate.mean:.2f}" if estimate else "none"
 
 
-def _against(standings: Sequence[Standing], pairs: Sequence[Difference]) -> Iterator[tuple[str, Difference]]:
+def _against(standings: Sequence[LeaderboardRow], pairs: Sequence[Difference]) -> Iterator[tuple[str, Difference]]:
     """Each other run minus the leader. The report and the JSON have every pair."""
     leader, *others = (standing.run for standing in standings)
     for run in others:
-        yield run, pair_between(pairs, leader, run)
+        yield run, find_pair(pairs, leader, run)
 
 
 def _show_pairs(title: str, pairs: Iterable[tuple[str, Difference]]) -> None:
     show_table(
         [title, ">difference", ">95% interval", ">p (Holm)", ">win/tie/loss"],
         (
-            [name, f"{p.difference:+.3f}", interval(p.ci, "+"), p_value(p.p_holm), f"{p.wins}/{p.ties}/{p.losses}"]
+            [
+                name,
+                f"{p.difference:+.3f}",
+                format_interval(p.ci, "+"),
+                format_p_value(p.p_holm),
+                f"{p.wins}/{p.ties}/{p.losses}",
+            ]
             for name, p in pairs
         ),
     )
-    say()
+    print_text()

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from minimed.cli.tables import in_words, say, show_table
-from minimed.cli.terminal import inert
-from minimed.scenarios.counts import DROPS
+from minimed.cli.tables import humanize, print_text, show_table
+from minimed.cli.terminal import escape_controls
+from minimed.scenarios.counts import DROP_REASONS
 from minimed.types import Origin
 
 
 def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
     unit = next((unit for unit in ("files", "rows") if unit in counts), None)
     rows: list[tuple[str, object]] = [(unit, counts[unit])] if unit else []
-    rows += [(f"  dropped: {DROPS[reason]}", n) for reason, n in counts["dropped"].items()]
+    rows += [(f"  dropped: {DROP_REASONS[reason]}", n) for reason, n in counts["dropped"].items()]
     rows.append(("instances", counts["instances"]))
     rows += [(f"  reference from {section}", n) for section, n in counts.get("reference_from", {}).items()]
     rows += [(f"  label {letter}", n) for letter, n in counts.get("labels", {}).items()]
@@ -22,15 +22,15 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
         "helm_instances": "instances that HELM gets",
     }
     rows += [(text, counts[key]) for key, text in extras.items() if counts.get(key) is not None]
-    show_table([inert(counts["scenario"]), ">count"], ((text, f"{n:,}") for text, n in rows))
+    show_table([escape_controls(counts["scenario"]), ">count"], ((text, f"{n:,}") for text, n in rows))
     if origin.commit:
-        say(f"These are the {origin.source} of commit {origin.commit[:7]}.")
-        say(" ".join(origin.credit))
+        print_text(f"These are the {origin.source} of commit {origin.commit[:7]}.")
+        print_text(" ".join(origin.credit))
 
 
 def show_conditions(conditions: Sequence[Mapping[str, Any]], parts: Sequence[str]) -> None:
     rows = [[c["rows"], c["repeats"], c["instances"], *c["labels"].values(), c["helm_instances"]] for c in conditions]
-    named = [[in_words(part), *row] for part, row in zip(parts, rows, strict=True)]
+    named = [[humanize(part), *row] for part, row in zip(parts, rows, strict=True)]
     headers = [
         "condition",
         ">rows",

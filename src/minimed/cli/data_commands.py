@@ -7,11 +7,11 @@ import click
 
 from minimed.api import loading
 from minimed.cli import options
-from minimed.cli.terminal import Progress, inert, tell
-from minimed.errors import InputError, counted
-from minimed.files.storage import cache_folder
+from minimed.cli.terminal import ProgressDisplay, escape_controls, print_message
+from minimed.errors import InputError, pluralize
+from minimed.files.storage import get_cache_folder
 from minimed.scenarios.catalogue import ARGUMENTS, HEADLINE, PINS, listing, pin_of
-from minimed.scenarios.counts import DROPS, count
+from minimed.scenarios.counts import DROP_REASONS, count_instances
 from minimed.settings import Settings
 from minimed.sources import downloads
 
@@ -24,18 +24,18 @@ def list_command() -> None:
     Example:
       minimed list
     """
-    from minimed.cli.tables import say, show_table
+    from minimed.cli.tables import print_text, show_table
     from minimed.metrics.catalogue import NAMES
 
     for need, scenarios in listing().items():
         show_table(
             [f"needs {need}", "task"], ((f"{name} *" if name in HEADLINE else name, task) for name, task in scenarios)
         )
-        say()
-    say(f"* The five at minimed's heart. {ARGUMENTS}")
-    say("\nModels: openai/NAME (any compatible server), azure/NAME, anthropic/NAME, hf/NAME, FILE.py.")
-    say("Baselines, as models: baseline/majority, baseline/copy.")
-    say(f"Metrics: {', '.join(NAMES)}, FILE.py.")
+        print_text()
+    print_text(f"* The five at minimed's heart. {ARGUMENTS}")
+    print_text("\nModels: openai/NAME (any compatible server), azure/NAME, anthropic/NAME, hf/NAME, FILE.py.")
+    print_text("Baselines, as models: baseline/majority, baseline/copy.")
+    print_text(f"Metrics: {', '.join(NAMES)}, FILE.py.")
 
 
 @click.command()
@@ -48,14 +48,16 @@ def fetch(scenarios: tuple[str, ...]) -> None:
       minimed fetch mtsamples_procedures
     """
     pins = {name: pin_of(name) for name in scenarios or [name for name in PINS if name in HEADLINE]}
-    with Progress() as progress:
-        folders = {name: downloads.fetch(pin, Settings(progress=progress), credit=False) for name, pin in pins.items()}
+    with ProgressDisplay() as progress:
+        folders = {
+            name: downloads.fetch_pinned(pin, Settings(progress=progress), credit=False) for name, pin in pins.items()
+        }
     for name, folder in folders.items():
-        click.echo(inert(f"{name}: {folder}"))
+        click.echo(escape_controls(f"{name}: {folder}"))
     for notice in dict.fromkeys(pin.notice for pin in pins.values()):
-        tell(notice)
+        print_message(notice)
     if not scenarios:
-        tell(f"Name any of these to fetch them too: {', '.join(name for name in PINS if name not in pins)}.")
+        print_message(f"Name any of these to fetch them too: {', '.join(name for name in PINS if name not in pins)}.")
 
 
 @click.command("count")
@@ -70,9 +72,9 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
     Example:
       minimed count mtsamples_replicate --subset helm
     """
-    with Progress() as progress:
+    with ProgressDisplay() as progress:
         benchmarks = loading.load(scenario, progress=progress, **flags).benchmarks
-    counts = [count(benchmark, dropped) for benchmark in benchmarks]
+    counts = [count_instances(benchmark, dropped) for benchmark in benchmarks]
     if as_json:
         whole = {"scenario": benchmarks[0].about.group, "instances": sum(c["instances"] for c in counts)}
         click.echo(json.dumps(counts[0] if len(counts) == 1 else whole | {"conditions": counts}, indent=2))
@@ -87,7 +89,7 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
         for benchmark in benchmarks:
             owner = f"{benchmark.name} " if len(benchmarks) > 1 else ""
             for item, reason in benchmark.dropped.items():
-                click.echo(inert(f"{owner}{item}: {DROPS[reason]}"))
+                click.echo(escape_controls(f"{owner}{item}: {DROP_REASONS[reason]}"))
 
 
 @click.command()
@@ -101,11 +103,11 @@ def prompts(scenario: str, **flags: Any) -> None:
     Example:
       minimed prompts shc_bmt_med --data bmt.csv --limit 3
     """
-    with Progress() as progress:
+    with ProgressDisplay() as progress:
         suite = loading.load(scenario, progress=progress, **flags)
     if not suite:
         raise InputError(f"{scenario} has no instances. `minimed count --dropped` says why.")
-    for row in loading.prompt_rows(suite):
+    for row in loading.list_prompt_rows(suite):
         click.echo(json.dumps(row))
 
 
@@ -120,13 +122,13 @@ def cache(clear: bool) -> None:
     """
     from contextlib import closing
 
-    from minimed.store.cache import Cache, cache_sizes, clear_replies
+    from minimed.store.cache import Cache, clear_responses, measure_cache
 
     if clear:
-        clear_replies()
+        clear_responses()
     with closing(Cache(writable=False)) as replies:
         stored = replies.count()
-    sizes = cache_sizes()
-    click.echo(inert(cache_folder()))
-    click.echo(f"{counted(stored, 'reply')}: {sizes.pop('replies') / 1e6:.1f} MB")
+    sizes = measure_cache()
+    click.echo(escape_controls(get_cache_folder()))
+    click.echo(f"{pluralize(stored, 'reply')}: {sizes.pop('replies') / 1e6:.1f} MB")
     click.echo(f"downloads: {sum(sizes.values()) / 1e6:.1f} MB")

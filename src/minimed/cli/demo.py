@@ -9,13 +9,13 @@ import click
 
 from minimed.api import juries, loading, reading, running
 from minimed.cli import options
-from minimed.cli.terminal import Progress, inert
-from minimed.errors import listed, require_extra
-from minimed.options import settings_from
+from minimed.cli.terminal import ProgressDisplay, escape_controls
+from minimed.errors import join_words, require_extra
+from minimed.options import parse_settings
 from minimed.scenarios.catalogue import HEADLINE, PINS, load_benchmarks
-from minimed.scenarios.selection import select
+from minimed.scenarios.selection import apply_selection
 from minimed.settings import Settings
-from minimed.sources.fixtures import bundled
+from minimed.sources.fixtures import get_bundled_folder
 from minimed.types import Benchmark
 
 if TYPE_CHECKING:
@@ -42,37 +42,37 @@ def demo(as_json: bool, **flags: Any) -> None:
     Example:
       minimed demo
     """
-    from minimed.cli.tables import say
+    from minimed.cli.tables import print_text
     from minimed.store.folder import to_json
 
     require_extra("local", "The demo")
     # Loaded without a word, since these fixtures' faults are there for the tests.
-    notes = load_benchmarks([name for name in HEADLINE if name in PINS], Settings(data=bundled("fixtures")))
+    notes = load_benchmarks([name for name in HEADLINE if name in PINS], Settings(data=get_bundled_folder("fixtures")))
     notes = [replace(b, about=replace(b.about, max_tokens=PLAN_TOKENS, warnings=())) for b in notes]
-    with Progress() as progress:
+    with ProgressDisplay() as progress:
         flags |= {"judges": JUDGES, "progress": progress}
         run = running.evaluate(_benchmarks(notes), MODEL, metrics=METRICS, probabilities=True, **flags)
-        audit = _audited(notes, settings_from(flags | {"out": run.folder / "audit"}))
+        audit = _audited(notes, parse_settings(flags | {"out": run.folder / "audit"}))
     report = reading.write_report([run, audit])
     if as_json:
         click.echo(to_json(run.summary, indent=2))
         return
-    say(f"\n{run.summary.model.name} on synthetic notes, with 95% intervals")
+    print_text(f"\n{run.summary.model.name} on synthetic notes, with 95% intervals")
     _show_choices([result for result in run.summary.headlines if result.choice])
     _show_plans(run.summary)
     _show_audit(audit)
-    click.echo(inert(f"\nThe report has every note, reply and warning: {report}"))
+    click.echo(escape_controls(f"\nThe report has every note, reply and warning: {report}"))
 
 
 def _benchmarks(notes: list[Benchmark]) -> list[Benchmark]:
-    tables = loading.load([name for name in HEADLINE if name not in PINS], data=bundled("fixtures") / "demo")
-    return [*tables.benchmarks, *(select(benchmark, Settings(limit=PLANS)) for benchmark in notes)]
+    tables = loading.load([name for name in HEADLINE if name not in PINS], data=get_bundled_folder("fixtures") / "demo")
+    return [*tables.benchmarks, *(apply_selection(benchmark, Settings(limit=PLANS)) for benchmark in notes)]
 
 
 def _audited(notes: list[Benchmark], settings: Settings) -> Run:
     """One check, for speed. It takes both sets of notes to make ten pairs."""
     both = replace(notes[0], name="synthetic notes", instances=[i for benchmark in notes for i in benchmark.instances])
-    return running.executed(juries.plan_audit(both, settings, checks=[CHECK]))[0]
+    return running.execute_plans(juries.plan_audit(both, settings, checks=[CHECK]))[0]
 
 
 def _figure(estimate: Estimate | None) -> str:
@@ -82,7 +82,7 @@ def _figure(estimate: Estimate | None) -> str:
 
 
 def _show_choices(results: list[Result]) -> None:
-    from minimed.cli.tables import say, show_table
+    from minimed.cli.tables import print_text, show_table
 
     rows, ranked = [], []
     for result in results:
@@ -92,9 +92,9 @@ def _show_choices(results: list[Result]) -> None:
         if auroc and auroc.ci and auroc.ci[0] > CHANCE:
             ranked.append(result.scenario)
     show_table(["scenario", ">n", ">exact_match", ">majority", ">AUROC"], rows)
-    finding = f"clearly better than chance on {listed(ranked)}" if ranked else "not clearly better than chance"
-    say("\nexact_match scores the letter that the model wrote, and AUROC its probabilities.")
-    say(f"These rank the notes {finding}.\n")
+    finding = f"clearly better than chance on {join_words(ranked)}" if ranked else "not clearly better than chance"
+    print_text("\nexact_match scores the letter that the model wrote, and AUROC its probabilities.")
+    print_text(f"These rank the notes {finding}.\n")
 
 
 def _show_plans(summary: Summary) -> None:
@@ -111,10 +111,12 @@ def _show_plans(summary: Summary) -> None:
 
 
 def _show_audit(run: Run) -> None:
-    from minimed.analysis.audit import audit_of
-    from minimed.cli.tables import say
+    from minimed.analysis.audit import summarize_audit
+    from minimed.cli.tables import print_text
 
-    audit = audit_of(run)
+    audit = summarize_audit(run)
     passed = sum(found.verdict == "pass" for judge in audit.judges for found in audit.of(judge.name))
-    say(f"\nIn an audit, {passed} of the {len(audit.judges)} local judges clearly marked down another patient's plan.")
-    say("Trust no judge that fails this. `minimed audit` has five more checks.")
+    print_text(
+        f"\nIn an audit, {passed} of the {len(audit.judges)} local judges clearly marked down another patient's plan."
+    )
+    print_text("Trust no judge that fails this. `minimed audit` has five more checks.")

@@ -2,40 +2,50 @@
 
 from minimed.analysis.audit import Audit
 from minimed.analysis.calibration import Calibration
-from minimed.cli.tables import say, show_table
-from minimed.errors import counted
-from minimed.figures import interval, signed
-from minimed.judges.checks import CHECKS
+from minimed.cli.tables import print_text, show_table
+from minimed.errors import pluralize
+from minimed.figures import format_interval, format_signed
+from minimed.judges.checks import AUDIT_CHECKS
 
 
 def show_audit(audit: Audit) -> None:
-    say(f"{audit.scenario}: each altered reply's score minus its base's, on {counted(audit.instances, 'instance')}")
+    print_text(
+        f"{audit.scenario}: each altered reply's score minus its base's, on {pluralize(audit.instances, 'instance')}"
+    )
     for judge in audit.graders:
         rows = []
         for found in audit.of(judge):
-            wanted = "less" if CHECKS[found.check].must_lower else "no more"
+            wanted = "less" if AUDIT_CHECKS[found.check].must_lower else "no more"
             rows.append(
-                [found.check, wanted, found.n, signed(found.difference), interval(found.ci, "+"), found.verdict]
+                [
+                    found.check,
+                    wanted,
+                    found.n,
+                    format_signed(found.difference),
+                    format_interval(found.ci, "+"),
+                    found.verdict,
+                ]
             )
-        say(f"\n{judge}")
+        print_text(f"\n{judge}")
         show_table(["check", "should get", ">n", ">difference", ">95% interval", "verdict"], rows)
-    say()
+    print_text()
     for sentence in audit.conclusions:
-        say(sentence)
+        print_text(sentence)
 
 
 def show_calibration(calibration: Calibration) -> None:
     for result in calibration.results:
-        say(f"{result.run} on {result.scenario}, with {counted(result.raters, 'rater')}")
+        print_text(f"{result.run} on {result.scenario}, with {pluralize(result.raters, 'rater')}")
         scores = [
             ("jury", result.n, result.jury),
             ("humans, on the rated replies", result.rated, result.humans),
             ("corrected: humans, on all", result.n, result.corrected),
         ]
         show_table(
-            ["score", ">n", ">mean", ">95% interval"], ([t, n, f"{e.mean:.3f}", interval(e.ci)] for t, n, e in scores)
+            ["score", ">n", ">mean", ">95% interval"],
+            ([t, n, f"{e.mean:.3f}", format_interval(e.ci)] for t, n, e in scores),
         )
-        say()
+        print_text()
         show_table(
             ["axis", ">jury", ">humans", ">bias", ">95% interval", ">kappa", ">raters' kappa"],
             (
@@ -43,18 +53,18 @@ def show_calibration(calibration: Calibration) -> None:
                     a.axis,
                     f"{a.jury:.2f}",
                     f"{a.humans:.2f}",
-                    signed(a.bias.mean),
-                    interval(a.bias.ci, "+"),
+                    format_signed(a.bias.mean),
+                    format_interval(a.bias.ci, "+"),
                     _kappa(a.kappa),
                     _kappa(a.human_kappa),
                 ]
                 for a in result.axes
             ),
         )
-        say()
-    say("Kappa is the jury's agreement with a rater, beside that of two raters. 0 is chance, and 1 is perfect.")
+        print_text()
+    print_text("Kappa is the jury's agreement with a rater, beside that of two raters. 0 is chance, and 1 is perfect.")
     for sentence in calibration.conclusions:
-        say(sentence)
+        print_text(sentence)
 
 
 def _kappa(value: float | None) -> str:

@@ -8,15 +8,17 @@ import click
 from minimed.api import juries, running
 from minimed.cli import options
 from minimed.cli.run_commands import show_dry_run
-from minimed.cli.terminal import Progress, inert, tell
-from minimed.errors import counted
-from minimed.options import settings_from
+from minimed.cli.terminal import ProgressDisplay, escape_controls, print_message
+from minimed.errors import pluralize
+from minimed.options import parse_settings
 
 
-@click.command(cls=options.ByTopic)
+@click.command(cls=options.TopicCommand)
 @click.argument("scenario")
-@options.option(options.DATA, "--limit", "N", f"The instances to alter.  [default: {juries.AUDITED}]", type=int)
-@options.together(options.servers, options.data, options.truncate, options.cluster, options.judges, options.running)
+@options.make_option(
+    options.DATA, "--limit", "N", f"The instances to alter.  [default: {juries.DEFAULT_AUDIT_SIZE}]", type=int
+)
+@options.combine(options.servers, options.data, options.truncate, options.cluster, options.judges, options.running)
 def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
     """Test judges on replies of known quality.
 
@@ -26,24 +28,24 @@ def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
     Example:
       minimed audit mtsamples_replicate --jury jury.yaml
     """
-    from minimed.analysis.audit import audit_of
+    from minimed.analysis.audit import summarize_audit
     from minimed.cli.juries import show_audit
-    from minimed.cli.summaries import show_traffic
+    from minimed.cli.summaries import show_request_counts
     from minimed.store.folder import to_json
 
     if dry_run:
-        show_dry_run(juries.plan_audit(scenario, settings_from(flags), dry=True), as_json)
+        show_dry_run(juries.plan_audit(scenario, parse_settings(flags), dry=True), as_json)
         return
-    with Progress() as progress:
-        (run,) = running.executed(juries.plan_audit(scenario, settings_from(flags | {"progress": progress})))
-    found = audit_of(run)
+    with ProgressDisplay() as progress:
+        (run,) = running.execute_plans(juries.plan_audit(scenario, parse_settings(flags | {"progress": progress})))
+    found = summarize_audit(run)
     for warning in found.warnings:
-        tell(f"Warning: {warning}")
+        print_message(f"Warning: {warning}")
     if as_json:
         click.echo(to_json(found, indent=2))
     else:
         show_audit(found)
-    show_traffic([run])
+    show_request_counts([run])
 
 
 @click.command()
@@ -66,7 +68,7 @@ def calibrate(runs: tuple[str, ...], ratings: tuple[str, ...], as_json: bool) ->
 
     found = juries.calibrate(*runs, ratings=ratings)
     for warning in found.warnings:
-        tell(f"Warning: {warning}")
+        print_message(f"Warning: {warning}")
     if as_json:
         click.echo(to_json(found, indent=2))
     else:
@@ -93,17 +95,19 @@ def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bo
     Example:
       minimed rate runs/a runs/b --out rate.html
     """
-    from minimed.analysis.calibration import FEWEST
-    from minimed.importers.ratings import shared_jury
-    from minimed.importers.stored import open_result
+    from minimed.analysis.calibration import MIN_RATINGS
+    from minimed.importers.ratings import find_shared_jury
+    from minimed.importers.stored import open_model_run
     from minimed.report.rating import write_rating_page
 
-    opened = list(map(open_result, runs))
-    replies = write_rating_page(opened, shared_jury(opened), sample, out, include_private_text)
+    opened = list(map(open_model_run, runs))
+    replies = write_rating_page(opened, find_shared_jury(opened), sample, out, include_private_text)
     judged = [result for run in opened for result in run.results if result.jury]
-    if min(sample, *(result.n for result in judged)) < FEWEST:
-        tell(f"Warning: calibrate needs {FEWEST} rated replies of each run and scenario, and this page has fewer.")
+    if min(sample, *(result.n for result in judged)) < MIN_RATINGS:
+        print_message(
+            f"Warning: calibrate needs {MIN_RATINGS} rated replies of each run and scenario, and this page has fewer."
+        )
     if any(result.about.private for result in judged):
-        tell("Warning: The page holds private notes.")
-    tell(f"The page has {counted(replies, 'reply')}. Give the file that it saves to `minimed calibrate`.")
-    click.echo(inert(out))
+        print_message("Warning: The page holds private notes.")
+    print_message(f"The page has {pluralize(replies, 'reply')}. Give the file that it saves to `minimed calibrate`.")
+    click.echo(escape_controls(out))

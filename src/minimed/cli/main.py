@@ -12,8 +12,8 @@ from contextlib import suppress
 import click
 
 from minimed.cli import data_commands, demo, jury_commands, result_commands, run_commands
-from minimed.cli.terminal import Messages, tell, unbreakable
-from minimed.errors import IncompleteRun, MinimedError, unknown
+from minimed.cli.terminal import LogHandler, ignore_broken_pipe, print_message
+from minimed.errors import IncompleteRun, MinimedError, describe_unknown
 from minimed.version import __version__
 
 COMMANDS = (
@@ -42,7 +42,7 @@ class Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in self.commands and not ctx.resilient_parsing:
-            ctx.fail(unknown("command", args[0], self.commands))
+            ctx.fail(describe_unknown("command", args[0], self.commands))
         return super().resolve_command(ctx, args)
 
 
@@ -64,7 +64,7 @@ def main() -> None:
     # Most objects here come from imports and live to the end, so looking for cycles among them is wasted time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    sys.stdout, sys.stderr = unbreakable(sys.stdout), unbreakable(sys.stderr)
+    sys.stdout, sys.stderr = ignore_broken_pipe(sys.stdout), ignore_broken_pipe(sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     if code := invoke(sys.argv[1:]):
@@ -77,7 +77,7 @@ def main() -> None:
 
 def invoke(arguments: list[str]) -> int:
     log = logging.getLogger("minimed")
-    log.handlers, log.propagate = [Messages()], False
+    log.handlers, log.propagate = [LogHandler()], False
     log.setLevel(logging.INFO)
     try:
         return int(cli.main(arguments, prog_name="minimed", standalone_mode=False) or 0)
@@ -85,11 +85,11 @@ def invoke(arguments: list[str]) -> int:
         error.show()
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        tell("Interrupted. The same command resumes the run.")
+        print_message("Interrupted. The same command resumes the run.")
         return 130
     except MinimedError as error:
-        tell(f"Error: {error}")
+        print_message(f"Error: {error}")
         return 3 if isinstance(error, IncompleteRun) else 2
     except OSError as error:
-        tell(f"Error: {error.filename or 'A file'}: {error.strerror or type(error).__name__}.")
+        print_message(f"Error: {error.filename or 'A file'}: {error.strerror or type(error).__name__}.")
         return 3 if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else 2

@@ -18,7 +18,7 @@ class _Option(click.Option):
         self.topic = topic
 
 
-class ByTopic(click.Command):
+class TopicCommand(click.Command):
     """For a command with many options."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -29,7 +29,7 @@ class ByTopic(click.Command):
                 formatter.write_dl([record for record in records if record])
 
 
-def together(*decorators: Decorator) -> Callable[[Command], Command]:
+def combine(*decorators: Decorator) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -38,52 +38,54 @@ def together(*decorators: Decorator) -> Callable[[Command], Command]:
     return decorate
 
 
-def option(topic: str, names: str, metavar: str, help: str, **details: Any) -> Decorator:
+def make_option(topic: str, names: str, metavar: str, help: str, **details: Any) -> Decorator:
     """With no metavar, a flag."""
     details |= {"metavar": metavar} if metavar else {"is_flag": True}
     return click.option(*names.split(), cls=_Option, topic=topic, help=help, **details)
 
 
-as_json = option(OUTPUT, "--json as_json", "", "Print one JSON document.")
-truncate = option(DATA, "--truncate", "CHARS", "Keep only the first CHARS characters of each note.", type=int)
-limit = together(option(DATA, "--limit", "N", "Use HELM's sample of N instances.", type=int), truncate)
-data = together(
-    option(DATA, "--data", "PATH", "The scenario's table or folder."),
-    option(DATA, "--subset", "helm", "Use only the instances that HELM gets."),
-    option(DATA, "--skip-bad-rows", "", "Go on without rows that cannot be read."),
-    option(PRIVACY, "--offline", "", "Reach only this machine, and download nothing."),
+as_json = make_option(OUTPUT, "--json as_json", "", "Print one JSON document.")
+truncate = make_option(DATA, "--truncate", "CHARS", "Keep only the first CHARS characters of each note.", type=int)
+limit = combine(make_option(DATA, "--limit", "N", "Use HELM's sample of N instances.", type=int), truncate)
+data = combine(
+    make_option(DATA, "--data", "PATH", "The scenario's table or folder."),
+    make_option(DATA, "--subset", "helm", "Use only the instances that HELM gets."),
+    make_option(DATA, "--skip-bad-rows", "", "Go on without rows that cannot be read."),
+    make_option(PRIVACY, "--offline", "", "Reach only this machine, and download nothing."),
 )
-cluster = option(DATA, "--cluster", "COLUMN", "Count the rows that share a value, such as a patient, as one.")
-columns = together(
-    option(DATA, "--by", "COLUMN", "Slice every result by this column, such as sex.", multiple=True), cluster
+cluster = make_option(DATA, "--cluster", "COLUMN", "Count the rows that share a value, such as a patient, as one.")
+columns = combine(
+    make_option(DATA, "--by", "COLUMN", "Slice every result by this column, such as sex.", multiple=True), cluster
 )
-asking = together(
-    option(MODELS, "--system", "TEXT", "A system prompt for the candidate."),
-    option(MODELS, "--param params", "KEY=VALUE", "For its requests, such as temperature=0.7.", multiple=True),
-    option(MODELS, "--reasoning", "", "Give a model that thinks 4,000 tokens."),
-    option(MODELS, "--max-tokens", "N", "The reply's budget.  [default: 1 for a letter, else 512]", type=int),
-    option(MODELS, "--probabilities", "", "Get each option's probability, for AUROC and the Brier score."),
+asking = combine(
+    make_option(MODELS, "--system", "TEXT", "A system prompt for the candidate."),
+    make_option(MODELS, "--param params", "KEY=VALUE", "For its requests, such as temperature=0.7.", multiple=True),
+    make_option(MODELS, "--reasoning", "", "Give a model that thinks 4,000 tokens."),
+    make_option(MODELS, "--max-tokens", "N", "The reply's budget.  [default: 1 for a letter, else 512]", type=int),
+    make_option(MODELS, "--probabilities", "", "Get each option's probability, for AUROC and the Brier score."),
 )
-servers = together(
-    option(MODELS, "--base-url", "URL", "The server of the model, and of judges of its provider."),
-    option(MODELS, "--price prices", "MODEL=IN,OUT", "Dollars for a million tokens in and out.", multiple=True),
+servers = combine(
+    make_option(MODELS, "--base-url", "URL", "The server of the model, and of judges of its provider."),
+    make_option(MODELS, "--price prices", "MODEL=IN,OUT", "Dollars for a million tokens in and out.", multiple=True),
 )
-judges = together(
-    option(GRADING, "--judge judges", "MODEL[@URL]", "A judge. Three are the convention.", multiple=True),
-    option(GRADING, "--judge-base-url", "URL", "The server of the judges."),
-    option(GRADING, "--jury", "FILE", "A YAML file of judges."),
-    option(GRADING, "--rubric", "helm|FILE", "HELM's judge prompt, or your own."),
+judges = combine(
+    make_option(GRADING, "--judge judges", "MODEL[@URL]", "A judge. Three are the convention.", multiple=True),
+    make_option(GRADING, "--judge-base-url", "URL", "The server of the judges."),
+    make_option(GRADING, "--jury", "FILE", "A YAML file of judges."),
+    make_option(GRADING, "--rubric", "helm|FILE", "HELM's judge prompt, or your own."),
 )
-metrics = option(GRADING, "--metrics", "LIST", "Of exact_match, jury, rouge, bertscore, FILE.py.")
-running = together(
-    option(RUNNING, "--concurrency", "N", "The most requests in flight for each model.  [default: up to 16]", type=int),
-    option(RUNNING, "--timeout", "SECONDS", "The wait for one reply.  [default: 300]", type=float),
-    option(RUNNING, "--patience", "SECONDS", "Give up a model that only fails.  [default: 30]", type=float),
-    option(RUNNING, "--no-cache", "", "Neither read nor fill the shared reply cache."),
-    option(RUNNING, "--ask-again", "", "Ask once more for what was blocked, too long or rejected."),
-    option(RUNNING, "--floor-rejected", "", "Give the floor score to prompts that the server refuses."),
-    option(PRIVACY, "--allow-host allow_hosts", "HOST", "Let HOST have private notes.", multiple=True),
-    option(OUTPUT, "--out", "DIR", "The run folder.  [default: under runs/]"),
-    option(OUTPUT, "--dry-run", "", "Show what would be sent, where, and at what cost. Send nothing."),
+metrics = make_option(GRADING, "--metrics", "LIST", "Of exact_match, jury, rouge, bertscore, FILE.py.")
+running = combine(
+    make_option(
+        RUNNING, "--concurrency", "N", "The most requests in flight for each model.  [default: up to 16]", type=int
+    ),
+    make_option(RUNNING, "--timeout", "SECONDS", "The wait for one reply.  [default: 300]", type=float),
+    make_option(RUNNING, "--patience", "SECONDS", "Give up a model that only fails.  [default: 30]", type=float),
+    make_option(RUNNING, "--no-cache", "", "Neither read nor fill the shared reply cache."),
+    make_option(RUNNING, "--ask-again", "", "Ask once more for what was blocked, too long or rejected."),
+    make_option(RUNNING, "--floor-rejected", "", "Give the floor score to prompts that the server refuses."),
+    make_option(PRIVACY, "--allow-host allow_hosts", "HOST", "Let HOST have private notes.", multiple=True),
+    make_option(OUTPUT, "--out", "DIR", "The run folder.  [default: under runs/]"),
+    make_option(OUTPUT, "--dry-run", "", "Show what would be sent, where, and at what cost. Send nothing."),
     as_json,
 )

@@ -6,7 +6,7 @@ import click
 
 from minimed.api import reading
 from minimed.cli import options
-from minimed.cli.terminal import inert, tell
+from minimed.cli.terminal import escape_controls, print_message
 
 
 @click.command()
@@ -58,8 +58,8 @@ def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) 
     is_private = any(result.about.private for run in opened for result in run.results)
     if is_private and out.suffix.lower() in PAGE_SUFFIXES:
         held = "Warning: The page holds private notes."
-        tell(held if include_private_text else "Private text is left out. --include-private-text puts it in.")
-    click.echo(inert(out))
+        print_message(held if include_private_text else "Private text is left out. --include-private-text puts it in.")
+    click.echo(escape_controls(out))
 
 
 @click.command("export")
@@ -81,5 +81,5 @@ def export_command(run: str, out: Path, no_text: bool) -> None:
     opened = open_complete(run)
     export(opened, out, no_text)
     if not no_text and any(result.about.private for result in opened.results):
-        tell("Warning: The export holds private notes.")
-    click.echo(inert(out))
+        print_message("Warning: The export holds private notes.")
+    click.echo(escape_controls(out))

@@ -10,9 +10,9 @@ import click
 
 from minimed.api import reading, running
 from minimed.cli import options
-from minimed.cli.terminal import Progress, tell
+from minimed.cli.terminal import ProgressDisplay, print_message
 from minimed.errors import InputError
-from minimed.options import settings_from
+from minimed.options import parse_settings
 from minimed.settings import Settings
 
 if TYPE_CHECKING:
@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 
     Planner = Callable[[Settings, bool], list[Plan]]
 
-shared = options.together(
+shared = options.combine(
     options.servers, options.data, options.limit, options.columns, options.judges, options.metrics, options.running
 )
 
 
-@click.command(cls=options.ByTopic)
+@click.command(cls=options.TopicCommand)
 @click.argument("scenarios", nargs=-1, required=True, metavar="SCENARIO...")
-@options.option(
+@options.make_option(
     options.MODELS,
     "--model models",
     "MODEL[@URL]",
@@ -50,9 +50,9 @@ def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> No
     _carry_out(partial(running.plan_run, scenarios, models), **flags)
 
 
-@click.command(cls=options.ByTopic)
+@click.command(cls=options.TopicCommand)
 @click.argument("source", metavar="RUN|SCENARIO")
-@options.option(options.MODELS, "--predictions", "PATH", "A table with id and response, or a HELM run folder.")
+@options.make_option(options.MODELS, "--predictions", "PATH", "A table with id and response, or a HELM run folder.")
 @shared
 def score(source: str, predictions: str | None, **flags: Any) -> None:
     """Score a stored run again, or replies made elsewhere.
@@ -66,23 +66,23 @@ def score(source: str, predictions: str | None, **flags: Any) -> None:
 
 
 def _carry_out(planner: Planner, as_json: bool, dry_run: bool = False, **flags: Any) -> None:
-    from minimed.cli.summaries import show_traffic
+    from minimed.cli.summaries import show_request_counts
     from minimed.runs.execution import execute
-    from minimed.runs.several import error_of
+    from minimed.runs.several import combine_errors
 
     if dry_run:
-        show_dry_run(planner(settings_from(flags), True), as_json)
+        show_dry_run(planner(parse_settings(flags), True), as_json)
         return
-    with Progress() as progress:
-        endings = execute(planner(settings_from(flags | {"progress": progress}), False))
+    with ProgressDisplay() as progress:
+        endings = execute(planner(parse_settings(flags | {"progress": progress}), False))
     runs = [ending.run for ending in endings if ending.run]
     if len(endings) > 1:
         _show_several(runs, as_json)
     elif runs:
         _show_one(runs[0], as_json)
-    if error := error_of(endings):
+    if error := combine_errors(endings):
         raise error
-    show_traffic(runs)
+    show_request_counts(runs)
 
 
 def _show_one(run: Run, as_json: bool) -> None:
@@ -98,7 +98,7 @@ def _show_one(run: Run, as_json: bool) -> None:
 
 
 def _show_several(runs: Sequence[Run], as_json: bool) -> None:
-    from minimed.cli.comparisons import show_choice
+    from minimed.cli.comparisons import show_model_ranking
     from minimed.store.folder import to_json
 
     complete = [run for run in runs if run.summary.complete]
@@ -107,29 +107,29 @@ def _show_several(runs: Sequence[Run], as_json: bool) -> None:
         try:
             comparison = reading.compare(*complete)
         except InputError as error:  # as when a judge's server changed its model in mid-run
-            tell(f"Warning: The runs cannot be compared. {error}")
+            print_message(f"Warning: The runs cannot be compared. {error}")
     if as_json:
         click.echo(to_json({"runs": [run.summary for run in runs], "comparison": comparison}, indent=2))
         for warning in comparison.warnings if comparison else ():
-            tell(f"Warning: {warning}")
+            print_message(f"Warning: {warning}")
     elif comparison:
-        show_choice(comparison, complete)
+        show_model_ranking(comparison, complete)
     else:
         for run in complete:
             _show_one(run, as_json=False)
 
 
 def show_dry_run(plans: Sequence[Plan], as_json: bool) -> None:
-    from minimed.cli.forecasts import show_forecasts
-    from minimed.runs.forecast import forecast
+    from minimed.cli.forecasts import show_dry_runs
+    from minimed.runs.forecast import estimate_run
     from minimed.store.folder import to_json
 
-    expected = list(map(forecast, plans))
+    expected = list(map(estimate_run, plans))
     if as_json:
         click.echo(to_json(expected[0] if len(expected) == 1 else {"runs": expected}, indent=2))
     else:
-        show_forecasts(expected)
+        show_dry_runs(expected)
     for warning in dict.fromkeys(warning for one in expected for warning in one.warnings):
-        tell(f"Warning: {warning}")
+        print_message(f"Warning: {warning}")
     if refused := dict.fromkeys(text for one in expected for text in one.refused):
         raise InputError("\n".join(refused))

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from minimed.analysis.notices import warnings_of
-from minimed.cli.tables import in_words, say, show_table
-from minimed.cli.terminal import tell
-from minimed.errors import counted
-from minimed.figures import dollars, interval, seconds, tokens
+from minimed.analysis.notices import list_run_warnings
+from minimed.cli.tables import humanize, print_text, show_table
+from minimed.cli.terminal import print_message
+from minimed.errors import pluralize
+from minimed.figures import format_count, format_dollars, format_interval, format_seconds
 from minimed.store.results import Estimate, JuryStats, Result, Summary
 from minimed.store.run import Run
-from minimed.types import FLOORED
+from minimed.types import UNANSWERED
 
 MOST_GROUPS = 6
 
@@ -21,7 +21,7 @@ def _tally(counts: Mapping[str, int]) -> str:
 
 
 def _metric_row(name: str, n: object, metric: str, estimate: Estimate) -> list[object]:
-    return [name, n, metric, f"{estimate.mean:.3f}", interval(estimate.ci)]
+    return [name, n, metric, f"{estimate.mean:.3f}", format_interval(estimate.ci)]
 
 
 def _main_row(result: Result, name: str) -> list[object]:
@@ -39,16 +39,16 @@ def _result_rows(result: Result) -> Iterator[list[object]]:
         yield _metric_row("", "", metric, found)
     if result.choice and result.choice.screening and not result.choice.screening.ppv:
         yield ["", "", "ppv", "none"]
-    for status in FLOORED:
+    for status in UNANSWERED:
         if n := result.statuses.get(status):
             yield [f"  {status}", n]
     if answered := result.slices.get("answered"):
         yield _metric_row("  without them", answered.n, main.name, answered.metrics[main.name])
-    for name in groups_to_show(result):
+    for name in choose_groups_to_show(result):
         yield _metric_row(f"  {name}", result.slices[name].n, main.name, result.slices[name].metrics[main.name])
 
 
-def groups_to_show(result: Result) -> list[str]:
+def choose_groups_to_show(result: Result) -> list[str]:
     """Of a column with many groups, the lowest and the highest. The report has them all."""
     names: list[str] = []
     for column in result.about.by:
@@ -64,24 +64,24 @@ def show_summary(summary: Summary) -> None:
     for result in results:
         rows += _result_rows(result)
         rows += [
-            _main_row(part, f"- {in_words(part.about.part or part.scenario)}") for part in summary.conditions_of(result)
+            _main_row(part, f"- {humanize(part.about.part or part.scenario)}") for part in summary.conditions_of(result)
         ]
     headers = ["scenario", ">n", "metric", ">mean", ">95% interval"]
     if any(result.choice for result in results):
         headers.append(">majority")
     on_helms_subset = all(result.about.subset == "helm" for result in results)
-    say(f"{summary.model.name} (HELM's subset)" if on_helms_subset else summary.model.name)
+    print_text(f"{summary.model.name} (HELM's subset)" if on_helms_subset else summary.model.name)
     show_table(headers, rows)
     for result in results:
         if result.jury:
             _show_jury(result.scenario, result.jury)
     if unparsed := sum(result.choice.unparsed for result in results if result.choice):
-        say(f"\n{counted(unparsed, 'reply')} gave no single answer (unparsed).")
+        print_text(f"\n{pluralize(unparsed, 'reply')} gave no single answer (unparsed).")
     masses = [
         f"{r.choice.off_options:.1%} ({r.scenario})" for r in results if r.choice and r.choice.off_options is not None
     ]
     if masses:
-        say(f"Probability that fell on no option: {', '.join(masses)}.")
+        print_text(f"Probability that fell on no option: {', '.join(masses)}.")
     _show_usage(summary)
 
 
@@ -89,14 +89,14 @@ def _show_usage(summary: Summary) -> None:
     usage = summary.model.usage
     facts = []
     if usage.input_tokens is not None:
-        facts.append(f"Tokens: {tokens(usage.input_tokens)} in, {tokens(usage.output_tokens)} out.")
+        facts.append(f"Tokens: {format_count(usage.input_tokens)} in, {format_count(usage.output_tokens)} out.")
     if usage.median_seconds is not None:
-        facts.append(f"Cost: {dollars(usage.cost)}. A reply takes {seconds(usage.median_seconds)} s.")
+        facts.append(f"Cost: {format_dollars(usage.cost)}. A reply takes {format_seconds(usage.median_seconds)} s.")
     if summary.judges:
         costs = [judge.usage.cost for judge in summary.judges]
-        facts.append(f"The judges' cost: {dollars(None if None in costs else sum(filter(None, costs)))}.")
+        facts.append(f"The judges' cost: {format_dollars(None if None in costs else sum(filter(None, costs)))}.")
     if facts:
-        say(" ".join(facts))
+        print_text(" ".join(facts))
 
 
 def _show_jury(scenario: str, jury: JuryStats) -> None:
@@ -104,26 +104,26 @@ def _show_jury(scenario: str, jury: JuryStats) -> None:
     for judge in jury.judges:
         mean = f"{judge.score.mean:.3f}" if judge.score else ""
         rows.append([judge.name, judge.method, mean, judge.repaired, sum(judge.invalid.values())])
-    say()
+    print_text()
     show_table([f"judge of {scenario}", "scored by", ">mean", ">repaired", ">invalid"], rows)
     if invalid := sum((Counter(judge.invalid) for judge in jury.judges), Counter[str]()):
-        say(f"Invalid verdicts: {_tally(invalid)}.")
+        print_text(f"Invalid verdicts: {_tally(invalid)}.")
     why = f": {_tally(jury.fallbacks)}" if jury.fallbacks else ""
-    say(f"{counted(sum(jury.fallbacks.values()), 'instance')} took the {jury.floor} fallback{why}.")
+    print_text(f"{pluralize(sum(jury.fallbacks.values()), 'instance')} took the {jury.floor} fallback{why}.")
 
 
 def show_warnings(summary: Summary) -> None:
-    for warning in warnings_of(summary):
-        tell(f"Warning: {warning}")
+    for warning in list_run_warnings(summary):
+        print_message(f"Warning: {warning}")
 
 
-def show_traffic(runs: Sequence[Run]) -> None:
+def show_request_counts(runs: Sequence[Run]) -> None:
     uses = [use for run in runs for use in (run.summary.model, *run.summary.judges)]
     new, folder, cache = (sum(getattr(use, key) for use in uses) for key in ("received", "from_folder", "from_cache"))
     reused = f" ({folder:,} from the run folder, {cache:,} from the cache)" if folder + cache else ""
-    tell(f"Replies: {new:,} new, {folder + cache:,} reused{reused}.")
+    print_message(f"Replies: {new:,} new, {folder + cache:,} reused{reused}.")
     # As a shell takes them, for `minimed report`.
-    tell(f"Saved in {runs[0].folder if len(runs) == 1 else _pattern([run.folder for run in runs])}")
+    print_message(f"Saved in {runs[0].folder if len(runs) == 1 else _pattern([run.folder for run in runs])}")
 
 
 def _pattern(folders: Sequence[Path]) -> str:

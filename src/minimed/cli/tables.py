@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from minimed.cli.terminal import inert
+from minimed.cli.terminal import escape_controls
 
 WIDTH = 80
 GAP = 2
@@ -19,18 +19,18 @@ def _console() -> Console:
     return Console(width=min(WIDTH, Console().width), highlight=False)
 
 
-def say(text: str = "") -> None:
-    _console().print(Text(inert(text)))
+def print_text(text: str = "") -> None:
+    _console().print(Text(escape_controls(text)))
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A header that starts with ">" is right-aligned. No row wraps: the names in the first column give way."""
     console = _console()
-    titles = [inert(header).lstrip(">") for header in headers]
-    cells = [[inert(cell) for cell in row] for row in rows]
+    titles = [escape_controls(header).lstrip(">") for header in headers]
+    cells = [[escape_controls(cell) for cell in row] for row in rows]
     others = [max(cell_len(row[at]) for row in (titles, *cells) if at < len(row)) for at in range(1, len(titles))]
     room = max(SHORTEST_NAME, console.width - sum(others) - GAP * len(others))
-    names = fitted([row[0] for row in cells], room)
+    names = shorten_names([row[0] for row in cells], room)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for header, title in zip(headers, [_cut(titles[0], room), *titles[1:]], strict=True):
         table.add_column(Text(title), justify="right" if header.startswith(">") else "left", overflow="fold")
@@ -39,7 +39,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     console.print(table)
 
 
-def fitted(names: Sequence[str], room: int) -> list[str]:
+def shorten_names(names: Sequence[str], room: int) -> list[str]:
     """Long names lose their middle or, if two would then read alike, the start that they share."""
     from rapidfuzz.distance import Prefix
 
@@ -63,5 +63,5 @@ def _cut(name: str, room: int) -> str:
     return short
 
 
-def in_words(part: str) -> str:
+def humanize(part: str) -> str:
     return part.replace("_", " ")

@@ -24,7 +24,7 @@ class _Outlet(io.FileIO):
             return len(content)
 
 
-def unbreakable(stream: TextIO | None) -> TextIO:
+def ignore_broken_pipe(stream: TextIO | None) -> TextIO:
     """A reader that has left, as `head` does, neither stops a run nor changes its exit code."""
     if stream is None:
         return Path(os.devnull).open("w", encoding="utf-8")
@@ -34,24 +34,24 @@ def unbreakable(stream: TextIO | None) -> TextIO:
     return io.TextIOWrapper(outlet, stream.encoding, stream.errors, line_buffering=True)
 
 
-def inert(text: object) -> str:
+def escape_controls(text: object) -> str:
     return CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
-def tell(message: object) -> None:
+def print_message(message: object) -> None:
     # sys.stderr is looked up now, because a progress bar replaces it to keep messages above itself.
-    click.echo(inert(message), file=sys.stderr)
+    click.echo(escape_controls(message), file=sys.stderr)
 
 
-class Messages(logging.Handler):
+class LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
-            tell(f"Warning: {record.getMessage()}")
+            print_message(f"Warning: {record.getMessage()}")
         else:
-            tell(record.getMessage())
+            print_message(record.getMessage())
 
 
-class Progress:
+class ProgressDisplay:
     """Bars on a terminal. Elsewhere, a plain line for each step every ten seconds and at its end."""
 
     def __init__(self) -> None:
@@ -72,7 +72,7 @@ class Progress:
         self.shown[step] = now
         if done == total:
             self.ended.add(step)
-        tell(f"{step}: {done:,} of {total:,}" if total else f"{step}: {done:,}")
+        print_message(f"{step}: {done:,} of {total:,}" if total else f"{step}: {done:,}")
 
     def _draw(self, step: str, done: int, total: int) -> None:
         from rich import console, progress
@@ -85,10 +85,10 @@ class Progress:
             )
             self.bars.start()
         if step not in self.tasks:
-            self.tasks[step] = self.bars.add_task(inert(step)[:48])
+            self.tasks[step] = self.bars.add_task(escape_controls(step)[:48])
         self.bars.update(self.tasks[step], completed=done, total=total or None)
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> "ProgressDisplay":
         return self
 
     def __exit__(self, *_: object) -> None:

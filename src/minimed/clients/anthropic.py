@@ -4,7 +4,7 @@ from typing import Any
 
 import httpx
 
-from minimed.clients.remote import RemoteClient, encode, whole_number
+from minimed.clients.remote import RemoteClient, encode_body, parse_token_count
 from minimed.types import Completion, Request
 
 
@@ -21,7 +21,7 @@ class AnthropicClient(RemoteClient):
         url = f"{self.endpoint.removesuffix('/messages').removesuffix('/v1')}/v1/messages"
         if key:
             headers["x-api-key"] = key
-        return self.http.post(url, content=encode(body), headers=headers, params=address.query)
+        return self.http.post(url, content=encode_body(body), headers=headers, params=address.query)
 
     def read(self, reply: Any) -> Completion:
         blocks, ending = reply["content"], reply.get("stop_reason")
@@ -32,6 +32,6 @@ class AnthropicClient(RemoteClient):
             thinking="".join(block.get("thinking") or "" for block in blocks),
             cut=ending in ("max_tokens", "model_context_window_exceeded"),
             model=str(reply.get("model") or "")[:200],
-            prompt_tokens=whole_number(usage.get("input_tokens")),
-            output_tokens=whole_number(usage.get("output_tokens")),
+            prompt_tokens=parse_token_count(usage.get("input_tokens")),
+            output_tokens=parse_token_count(usage.get("output_tokens")),
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from types import MappingProxyType
 
-from minimed.sources.network import host_of
+from minimed.sources.network import parse_host
 from minimed.types import Completion, Request
 
 OLLAMA_CLOUD = re.compile(r":(.*-)?cloud$", re.IGNORECASE)
@@ -31,7 +31,7 @@ class ModelClient(ABC):
         """Every host that gets its prompts."""
         if not self.endpoint:
             return []
-        hosts = [host_of(self.endpoint) or "an unknown host"]
+        hosts = [parse_host(self.endpoint) or "an unknown host"]
         if OLLAMA_CLOUD.search(self.name.strip()):  # has a local URL, and runs on Ollama's servers
             hosts.append("ollama.com")
         return hosts

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import httpx
 
 from minimed.errors import InputError
-from minimed.sources.network import host_of
+from minimed.sources.network import parse_host
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Address:
 def parse_address(url: str) -> Address:
     """Rebuilt from its parts, so the privacy check and the connection cannot read two different hosts."""
     try:
-        parts, host = urlsplit(url.strip()), host_of(url.strip())
+        parts, host = urlsplit(url.strip()), parse_host(url.strip())
         if parts.scheme not in ("http", "https") or not host or "\\" in url or "@" in parts.path + parts.fragment:
             raise ValueError
         place = (f"[{host}]" if ":" in host else host) + (f":{parts.port}" if parts.port else "")

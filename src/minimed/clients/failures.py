@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 
-class Fault(Enum):
+class FailureKind(Enum):
     PASSING = auto()  # worth another try
     BUSY = auto()  # worth another try, with fewer requests at once
     CROWDED = auto()  # the requests in flight do not fit in the server together
@@ -15,12 +15,12 @@ class Fault(Enum):
     SETUP = auto()  # no request will succeed until the command changes
 
 
-class Failure(Exception):
+class RequestFailure(Exception):
     """One attempt that gave no completion. The cause never holds private text or a key. The words may hold text."""
 
-    def __init__(self, fault: Fault, cause: str, retry_after: float = 0.0, words: str = "") -> None:
+    def __init__(self, fault: FailureKind, cause: str, retry_after: float = 0.0, words: str = "") -> None:
         super().__init__(cause)
         self.fault, self.cause, self.retry_after, self.words = fault, cause, retry_after, words
 
-    def as_a(self, fault: Fault) -> "Failure":
-        return Failure(fault, self.cause, self.retry_after, self.words)
+    def as_a(self, fault: FailureKind) -> "RequestFailure":
+        return RequestFailure(fault, self.cause, self.retry_after, self.words)

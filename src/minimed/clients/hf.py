@@ -11,16 +11,16 @@ from itertools import takewhile
 from pathlib import Path
 
 from minimed.clients.client import ModelClient
-from minimed.clients.failures import Failure, Fault
-from minimed.clients.options import option_of, summed
-from minimed.clients.thinking import is_part_of_a_tag, opened_by
+from minimed.clients.failures import FailureKind, RequestFailure
+from minimed.clients.options import match_option, sum_by_option
+from minimed.clients.thinking import find_open_block, is_part_of_a_tag
 from minimed.errors import InputError, require_extra
-from minimed.local.decoding import Goal, decode
-from minimed.local.devices import COMPUTE
-from minimed.local.manner import Manner
-from minimed.local.weighing import fork_of, weigh
-from minimed.local.weights import TURN, Weights
-from minimed.sources.hub import model_folder
+from minimed.local.decoding import DecodingConfig, decode
+from minimed.local.devices import COMPUTE_LOCK
+from minimed.local.manner import GenerationConfig
+from minimed.local.weighing import compute_logprobs, tokenize_continuations
+from minimed.local.weights import MODEL_LOCK, LocalModel
+from minimed.sources.hub import fetch_model
 from minimed.types import Completion, Request, digest
 
 
@@ -40,7 +40,7 @@ class HFClient(ModelClient):
 
     def prepare(self) -> None:
         """Download the files if need be, without loading them."""
-        folder = model_folder(self.source, self.offline)
+        folder = fetch_model(self.source, self.offline)
         # transformers applies an adapter through peft, and without it silently loads the base model.
         if (folder / "adapter_config.json").exists() and not find_spec("peft"):
             raise InputError(
@@ -54,35 +54,35 @@ class HFClient(ModelClient):
 
     def check(self, request: Request) -> None:
         try:
-            Manner.of(request)
+            GenerationConfig.of(request)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
 
     def turn(self) -> AbstractContextManager[object]:
-        return TURN
+        return MODEL_LOCK
 
     def close(self) -> None:
-        Weights.unload()
+        LocalModel.unload()
 
     def complete(self, request: Request) -> Completion:
         return dict(self.complete_many([request]))[0]
 
     def complete_many(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
         try:
-            with Weights.loaded(model_folder(self.source, self.offline), self.source) as weights:
+            with LocalModel.loaded(fetch_model(self.source, self.offline), self.source) as weights:
                 yield from self._complete(weights, requests)
         except InputError as error:
-            raise Failure(Fault.SETUP, str(error).rstrip(".")) from None
+            raise RequestFailure(FailureKind.SETUP, str(error).rstrip(".")) from None
         except MemoryError:
-            raise Failure(
-                Fault.SETUP, "one prompt does not fit in memory. Cut the notes, or use a smaller model"
+            raise RequestFailure(
+                FailureKind.SETUP, "one prompt does not fit in memory. Cut the notes, or use a smaller model"
             ) from None
 
-    def _complete(self, weights: Weights, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
+    def _complete(self, weights: LocalModel, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
         alike: defaultdict[str, dict[int, Request]] = defaultdict(dict)
         for index, request in enumerate(requests):
             if request.leads:
-                with COMPUTE:
+                with COMPUTE_LOCK:
                     completion = self._weigh(weights, request)
                 yield index, completion
             else:
@@ -90,24 +90,24 @@ class HFClient(ModelClient):
         for chosen in alike.values():
             yield from self._write(weights, chosen)
 
-    def _write(self, weights: Weights, requests: Mapping[int, Request]) -> Iterator[tuple[int, Completion]]:
+    def _write(self, weights: LocalModel, requests: Mapping[int, Request]) -> Iterator[tuple[int, Completion]]:
         """The requests differ only in their prompts."""
         common = replace(next(iter(requests.values())), prompt="")
-        budget, options, manner = common.max_tokens, common.continuations, Manner.of(common)
-        with COMPUTE:
-            block = opened_by(manner.checked(weights, common))
+        budget, options, manner = common.max_tokens, common.continuations, GenerationConfig.of(common)
+        with COMPUTE_LOCK:
+            block = find_open_block(manner.checked(weights, common))
             prompts = {i: weights.encode(weights.render(r.messages, manner.variables)) for i, r in requests.items()}
-            spellings = weights.tokens_that(partial(option_of, options=options)) if options else {}
+            spellings = weights.tokens_that(partial(match_option, options=options)) if options else {}
         fitting = []
         for index, prompt in prompts.items():
             if weights.fits(prompt, budget):
                 fitting.append(index)
             else:
                 yield index, Completion("", "too_long", model=weights.name)
-        goal = Goal(budget, weights.ends, list(spellings), manner.temperature, manner.seed)
+        goal = DecodingConfig(budget, weights.ends, list(spellings), manner.temperature, manner.seed)
         for at, written in decode(weights.model, [prompts[index] for index in fitting], goal):
             tokens = list(takewhile(lambda token: token not in weights.ends, written.tokens))
-            shares = summed(zip(spellings.values(), written.first, strict=True), options)
+            shares = sum_by_option(zip(spellings.values(), written.first, strict=True), options)
             completion = Completion(
                 (block.opening if block else "") + weights.text_of(tokens, keep=is_part_of_a_tag),
                 cut=tokens == written.tokens,
@@ -118,18 +118,18 @@ class HFClient(ModelClient):
             )
             yield fitting[at], completion
 
-    def _weigh(self, weights: Weights, request: Request) -> Completion:
+    def _weigh(self, weights: LocalModel, request: Request) -> Completion:
         """The text is the likeliest continuation of each lead, or "?" where the model gave no numbers."""
         options = request.continuations
         text = weights.render(request.messages)
-        if block := opened_by(text):  # a model that always opens with thinking has to skip it here
+        if block := find_open_block(text):  # a model that always opens with thinking has to skip it here
             text += f"\n{block.closings[0]}\n\n"
         prompt = weights.encode(text)
-        forks = [fork_of(weights, lead, options) for lead in request.leads]
+        forks = [tokenize_continuations(weights, lead, options) for lead in request.leads]
         if len(prompt) + max(len(fork.shared) for fork in forks) > weights.context:
             return Completion("", "too_long", model=weights.name)
         likeliest, probabilities = "", []
-        for logs in weigh(weights, prompt, forks):
+        for logs in compute_logprobs(weights, prompt, forks):
             if all(map(math.isfinite, logs)):
                 likeliest += options[logs.index(max(logs))]
                 probabilities.append(dict(zip(options, map(math.exp, logs), strict=True)))

@@ -10,9 +10,9 @@ import httpx
 import openai
 
 from minimed.clients.endpoints import Address
-from minimed.clients.options import summed
-from minimed.clients.remote import Connection, RemoteClient, encode, whole_number
-from minimed.sources.network import host_of
+from minimed.clients.options import sum_by_option
+from minimed.clients.remote import Connection, RemoteClient, encode_body, parse_token_count
+from minimed.sources.network import parse_host
 from minimed.types import Completion, Request
 
 FILTERED = ("content_filter", "safety", "prohibited_content", "recitation", "guardrail")  # Gemini adds ": REASON"
@@ -62,7 +62,7 @@ class OpenAIClient(RemoteClient):
         if request.continuations:
             body = {"logprobs": True, "top_logprobs": FEW_RIVALS if "many_logprobs" in refused else RIVALS} | body
         # An OpenAI project can be set to store what does not say otherwise. Other servers may refuse the field.
-        if self.connection.private and host_of(self.endpoint).endswith(".openai.com"):
+        if self.connection.private and parse_host(self.endpoint).endswith(".openai.com"):
             return {"store": False} | body
         return body
 
@@ -70,7 +70,7 @@ class OpenAIClient(RemoteClient):
         # The SDK's typed layer doubles the cost of a request, and breaks on the odd replies of other servers.
         try:
             options: Any = {"headers": self.headers}
-            return self.sdk.post(self.url, cast_to=httpx.Response, content=encode(body), options=options)
+            return self.sdk.post(self.url, cast_to=httpx.Response, content=encode_body(body), options=options)
         except openai.APIStatusError as error:
             return cast(httpx.Response, error.response)
         except openai.APIConnectionError as error:
@@ -96,7 +96,7 @@ class OpenAIClient(RemoteClient):
             thinking=str(message.get("reasoning") or message.get("reasoning_content") or ""),
             cut=ending in ("length", "model_length"),
             model=str(reply.get("model") or "")[:200],
-            prompt_tokens=whole_number(usage.get("prompt_tokens")),
+            prompt_tokens=parse_token_count(usage.get("prompt_tokens")),
             output_tokens=_output_tokens(usage),
         )
 
@@ -105,12 +105,14 @@ class OpenAIClient(RemoteClient):
         if not tokens or not tokens[0].get("top_logprobs"):
             return None
         rivals = [rival for rival in tokens[0]["top_logprobs"] if rival.get("logprob") is not None]
-        return summed(((rival["token"], math.exp(min(0.0, rival["logprob"]))) for rival in rivals), options)
+        return sum_by_option(((rival["token"], math.exp(min(0.0, rival["logprob"]))) for rival in rivals), options)
 
 
 def _output_tokens(usage: Mapping[str, Any]) -> int | None:
     """Some servers count the thinking in the total alone, and bill it as output."""
-    prompt, output, total = (whole_number(usage.get(f"{kind}_tokens")) for kind in ("prompt", "completion", "total"))
+    prompt, output, total = (
+        parse_token_count(usage.get(f"{kind}_tokens")) for kind in ("prompt", "completion", "total")
+    )
     if output is None or prompt is None or total is None:
         return output
     return max(output, total - prompt)

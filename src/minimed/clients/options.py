@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterable, Sequence
 
 
-def option_of(token: str, options: Sequence[str]) -> str:
+def match_option(token: str, options: Sequence[str]) -> str:
     """The option that a token spells, as "B", " B", "b" and "**B" all do; else ""."""
     letter = token.strip().strip("*().:").upper()
     return letter if letter in options else ""
 
 
-def summed(tokens: Iterable[tuple[str, float]], options: Sequence[str]) -> dict[str, float]:
+def sum_by_option(tokens: Iterable[tuple[str, float]], options: Sequence[str]) -> dict[str, float]:
     """Takes each token, or the option that it spells, with its probability."""
     shares = dict.fromkeys(options, 0.0)
     for token, probability in tokens:
-        if (option := option_of(token, options)) and math.isfinite(probability):
+        if (option := match_option(token, options)) and math.isfinite(probability):
             shares[option] += probability
     return shares

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from minimed.clients.client import ModelClient
-from minimed.clients.failures import Failure, Fault
+from minimed.clients.failures import FailureKind, RequestFailure
 from minimed.errors import InputError, Retry
 from minimed.types import Client, Completion, Request
 
 
-class OwnClient(ModelClient):
+class CustomClient(ModelClient):
     """Touches only a Client's three members, since any others are its author's business."""
 
     def __init__(self, model: object, name: str) -> None:
@@ -30,15 +30,17 @@ class OwnClient(ModelClient):
         try:
             completion = self.ask(request)
         except Retry as retry:
-            raise Failure(Fault.PASSING, "asked for a retry", retry.after) from None
+            raise RequestFailure(FailureKind.PASSING, "asked for a retry", retry.after) from None
         if not isinstance(completion, Completion):
-            raise Failure(Fault.UNFIT, f"the client returned {type(completion).__name__}, not a Completion")
+            raise RequestFailure(
+                FailureKind.UNFIT, f"the client returned {type(completion).__name__}, not a Completion"
+            )
         if completion.status == "failed":
-            raise Failure(Fault.UNFIT, "the client reported a failure")
+            raise RequestFailure(FailureKind.UNFIT, "the client reported a failure")
         return completion
 
 
 def _as_completion(reply: object) -> Completion:
     if not isinstance(reply, str):
-        raise Failure(Fault.UNFIT, f"the function returned {type(reply).__name__}, not text")
+        raise RequestFailure(FailureKind.UNFIT, f"the function returned {type(reply).__name__}, not text")
     return Completion(reply)

@@ -6,20 +6,20 @@ from functools import lru_cache
 
 from minimed.clients.endpoints import parse_address
 from minimed.clients.providers import split_url
-from minimed.types import FLOORED, Completion
+from minimed.types import UNANSWERED, Completion
 
 MILLION = 1e6
 OPEN_WEIGHTS = "gpt-oss"  # in OpenAI's table, but on another server it is not OpenAI that runs it
 
 
 @dataclass(frozen=True)
-class Tariff:
+class Pricing:
     name: str
     endpoint: str
     given: tuple[float, float] | None = None  # dollars for a million tokens in and out
 
     def of_reply(self, reply: Completion) -> float | None:
-        tokens_in, tokens_out = tokens_of(reply)
+        tokens_in, tokens_out = count_billed_tokens(reply)
         if tokens_in is None or tokens_out is None:
             return None
         return self.of_tokens(tokens_in, tokens_out, reply.model)
@@ -37,16 +37,16 @@ class Tariff:
         return _listed_cost(*listed, tokens_in, tokens_out)
 
 
-def tokens_of(reply: Completion) -> tuple[int | None, int | None]:
+def count_billed_tokens(reply: Completion) -> tuple[int | None, int | None]:
     """A refused prompt is not billed, unless the server says otherwise."""
-    if reply.status in FLOORED:
+    if reply.status in UNANSWERED:
         return reply.prompt_tokens or 0, reply.output_tokens or 0
     if not reply.prompt_tokens:  # no prompt is empty, so a server that says 0 does not count
         return None, reply.output_tokens or None
     return reply.prompt_tokens, reply.output_tokens
 
 
-def keys_for(prices: Mapping[str, object], name: str, endpoint: str) -> list[str]:
+def find_price_keys(prices: Mapping[str, object], name: str, endpoint: str) -> list[str]:
     """Those of --price that name this model. Any that name its server too come first."""
     found = []
     for key in prices:
@@ -57,9 +57,9 @@ def keys_for(prices: Mapping[str, object], name: str, endpoint: str) -> list[str
     return sorted(found, key=len, reverse=True)
 
 
-def tariff_for(prices: Mapping[str, tuple[float, float]], name: str, endpoint: str) -> Tariff:
-    keys = keys_for(prices, name, endpoint)
-    return Tariff(name, endpoint, prices[keys[0]] if keys else None)
+def make_pricing(prices: Mapping[str, tuple[float, float]], name: str, endpoint: str) -> Pricing:
+    keys = find_price_keys(prices, name, endpoint)
+    return Pricing(name, endpoint, prices[keys[0]] if keys else None)
 
 
 @lru_cache

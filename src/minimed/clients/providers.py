@@ -7,11 +7,11 @@ from pkgutil import resolve_name
 
 from minimed.clients.client import ModelClient
 from minimed.clients.hf import HFClient
-from minimed.clients.own import OwnClient
-from minimed.errors import InputError, unknown
-from minimed.files.plugins import is_plugin, load_plugin, versioned_name
+from minimed.clients.own import CustomClient
+from minimed.errors import InputError, describe_unknown
+from minimed.files.plugins import is_plugin, load_plugin, make_versioned_name
 from minimed.settings import Model, Settings
-from minimed.sources.network import host_of, is_allowed, proxy_for
+from minimed.sources.network import find_proxy, is_allowed, parse_host
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Provider:
     token_variable: str = ""  # used in the key's place when it is set
 
 
-REMOTE = {
+REMOTE_PROVIDERS = {
     "openai": Provider("openai:OpenAIClient", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
     "azure": Provider(
         "openai:AzureClient", "", "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"
@@ -38,20 +38,20 @@ def split_url(model: Model) -> tuple[Model, str]:
     """MODEL@URL gives a model a server of its own."""
     found = re.fullmatch(r"(.*?)@(https?://.*)", model, re.IGNORECASE | re.DOTALL) if isinstance(model, str) else None
     if not found:
-        if remote_provider(model) and re.search(r"@(localhost|[\d.]{7,}|[\w.-]+:\d+)(/|$)", str(model)):
+        if get_remote_provider(model) and re.search(r"@(localhost|[\d.]{7,}|[\w.-]+:\d+)(/|$)", str(model)):
             raise InputError("In MODEL@URL, the URL starts with http:// or https://.")
         return model, ""
-    if "/" in found[1] and not remote_provider(found[1]):
+    if "/" in found[1] and not get_remote_provider(found[1]):
         raise InputError(f"{found[1]} is on no server, so it takes no @URL. For a server, write openai/NAME@URL.")
     return found[1], found[2]
 
 
-def remote_provider(model: object) -> str:
+def get_remote_provider(model: object) -> str:
     """The provider whose server a model is on, or "" for any other model."""
     if not isinstance(model, str) or is_plugin(model):
         return ""
     prefix = model.partition("/")[0]
-    return prefix if prefix in REMOTE else ""
+    return prefix if prefix in REMOTE_PROVIDERS else ""
 
 
 def make_client(
@@ -60,9 +60,9 @@ def make_client(
     if isinstance(model, ModelClient):
         return model
     if not isinstance(model, str):
-        return OwnClient(model, versioned_name(model))
+        return CustomClient(model, make_versioned_name(model))
     if is_plugin(model):
-        return OwnClient(*load_plugin(model, "model"))
+        return CustomClient(*load_plugin(model, "model"))
     prefix, _, name = model.partition("/")
     if not name:
         raise InputError(f'"{model}" is not a model. Write provider/name, such as openai/{model} or hf/{model}.')
@@ -70,10 +70,10 @@ def make_client(
         return HFClient(model, settings.offline)
     if prefix == "baseline":
         raise InputError(f"{model} cannot judge. Choose another judge.")
-    if prefix not in REMOTE:
+    if prefix not in REMOTE_PROVIDERS:
         advice = f"For an OpenAI-compatible server, write openai/{name} and give --base-url."
-        raise InputError(f"{unknown('provider', prefix, [*REMOTE, 'hf', 'baseline'])} {advice}")
-    return _remote(model, REMOTE[prefix], url, key_variable, settings, private)
+        raise InputError(f"{describe_unknown('provider', prefix, [*REMOTE_PROVIDERS, 'hf', 'baseline'])} {advice}")
+    return _remote(model, REMOTE_PROVIDERS[prefix], url, key_variable, settings, private)
 
 
 def _remote(
@@ -91,17 +91,17 @@ def _remote(
     key = os.environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds characters that a key cannot have. Set it again.")
-    proxy, bypassed = proxy_for(address.url), ""
+    proxy, bypassed = find_proxy(address.url), ""
     # A proxy is one more host that gets the notes.
-    if proxy and private and not is_allowed(host_of(proxy), settings.allow_hosts):
-        bypassed, proxy = host_of(proxy), None
+    if proxy and private and not is_allowed(parse_host(proxy), settings.allow_hosts):
+        bypassed, proxy = parse_host(proxy), None
     connection = Connection(address, key, variable, proxy, settings.timeout, private, bypassed, is_token)
     client: ModelClient = resolve_name(f"minimed.clients.{provider.client}")(model, connection)
-    if not key and _is_hosted(host_of(address.url)):
+    if not key and _is_hosted(parse_host(address.url)):
         client.missing_key = variable
     return client
 
 
 def _is_hosted(host: str) -> bool:
     """A provider's own service always needs a key. Other servers may not."""
-    return host.endswith(".azure.com") or host in (host_of(provider.url) for provider in REMOTE.values())
+    return host.endswith(".azure.com") or host in (parse_host(provider.url) for provider in REMOTE_PROVIDERS.values())

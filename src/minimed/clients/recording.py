@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from minimed.clients.client import ModelClient
-from minimed.clients.failures import Failure, Fault
+from minimed.clients.failures import FailureKind, RequestFailure
 from minimed.types import Completion, Request
 
 
-class Recording(ModelClient):
+class ReplayClient(ModelClient):
     def __init__(self, name: str, replies: Mapping[tuple[str, str], Completion], obeys_budget: bool = False) -> None:
         self.name, self.recorded, self.obeys_budget = name, replies, obeys_budget
 
     def complete(self, request: Request) -> Completion:
-        raise Failure(Fault.SETUP, "it has no reply to one of the instances")
+        raise RequestFailure(FailureKind.SETUP, "it has no reply to one of the instances")

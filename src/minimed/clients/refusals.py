@@ -10,25 +10,25 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from minimed.clients.failures import Fault
+from minimed.clients.failures import FailureKind
 from minimed.files.text import parse_json
-from minimed.types import LEAST_BUDGET, Completion
+from minimed.types import SMALLEST_MAX_TOKENS, Completion
 
 LONGEST_MESSAGE = 1000
 
 
 @dataclass(frozen=True)
-class Rule:
+class ErrorRule:
     statuses: Container[int]
     words: str  # a pattern, in lower case; "" fits any error
     # A completion is the instance's result, so it is only for what would come again for the same prompt.
-    meaning: Fault | Completion
+    meaning: FailureKind | Completion
     cause: str = "{said}"  # may also hold {endpoint}, {status} and {key}
     adapts: str = ""
 
 
 @dataclass(frozen=True)
-class Refusal:
+class ApiError:
     status: int
     labels: str  # its code, type and parameter
     message: str  # less any echo of the prompt
@@ -56,7 +56,9 @@ FIREWALL = r"firewall|virtual network|public (network )?access is disabled|priva
 BAD_KEY = r"invalid_api_key|api key not valid|incorrect api key|authentication_error"
 NO_MODEL = r"model_not_found|deploymentnotfound|model_decommissioned|invalid model|not a valid model"
 BUDGET = r"max_(completion_|output_)?tokens"
-BUDGET_TOO_SMALL = rf"{BUDGET}.{{0,80}}(below minimum|(>=|at least|or equal to|minimum\D{{0,12}}) ?\W?{LEAST_BUDGET}\b)"
+BUDGET_TOO_SMALL = (
+    rf"{BUDGET}.{{0,80}}(below minimum|(>=|at least|or equal to|minimum\D{{0,12}}) ?\W?{SMALLEST_MAX_TOKENS}\b)"
+)
 BUDGET_TOO_LARGE = rf"{BUDGET}.{{0,80}}(less than or equal|supports at most|maximum allowed number of output)"
 TOO_LONG = (
     r"context.?(length|size|window|limit)|(prompt|input) is too long|maximum (model|prompt) length"
@@ -95,38 +97,44 @@ TOO_LARGE_FOR_ACCOUNT = (
 )
 
 RULES = (
-    Rule(range(300, 400), "", Fault.SETUP, "{endpoint} redirects, which is never followed. Give the final URL"),
-    Rule((*SERVER_ERROR, 200), CONTEXT_FULL, Fault.CROWDED, "the server's context is full ({said})"),
-    Rule((*SERVER_ERROR, 408, 409, 425, 499), "", Fault.PASSING),
-    Rule((401,), "", Fault.SETUP, "{key}"),
-    Rule((402,), "", Fault.QUOTA, SPENT),
-    Rule((404, 405, 410), "", Fault.SETUP, NO_SUCH_MODEL),
-    Rule((407,), "", Fault.SETUP, "the proxy needs a password (HTTP 407). Put it in the proxy's URL"),
-    Rule((*CLIENT_ERROR, 200), QUOTA, Fault.QUOTA, SPENT),
-    Rule((413, 429), OVER_ACCOUNT_LIMIT, Fault.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
-    Rule((429,), "", Fault.BUSY, "rate limited ({said})"),
-    Rule((413,), RATE, Fault.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
-    Rule((413,), "", Completion("", "too_long")),
-    Rule((403,), FIREWALL, Fault.SETUP, "a firewall keeps this machine from {endpoint} (HTTP 403). Ask its owner"),
-    Rule(BAD_REQUEST, FEWER_LOGPROBS, Fault.ADAPTED, "refused so many logprobs", adapts="many_logprobs"),
-    Rule((*REFUSED, 403), NO_LOGPROBS, Fault.SETUP, NO_PROBABILITIES),
-    Rule((*REFUSED, 403), NO_MODEL, Fault.SETUP, NO_SUCH_MODEL),
-    Rule((*REFUSED, 403), TRANSIENT, Fault.PASSING),
-    Rule((*REFUSED, 403), BLOCKED, Completion("", "blocked")),
-    Rule((403,), "", Fault.SETUP, "{key}"),
-    Rule(REFUSED, BAD_KEY, Fault.SETUP, "{key}"),
-    Rule(BAD_REQUEST, BUDGET_TOO_SMALL, Fault.ADAPTED, "refused so small a budget", adapts="small_budget"),
-    Rule(BAD_REQUEST, BUDGET_TOO_LARGE, Fault.SETUP, "it cannot write so many tokens ({said}). Lower its budget"),
-    Rule(REFUSED, TOO_LONG, Completion("", "too_long")),
-    Rule(REFUSED, STARVED, Completion("", cut=True)),
-    Rule(BAD_REQUEST, NO_MAX_TOKENS, Fault.ADAPTED, "refused max_tokens", adapts="max_tokens"),
-    Rule(BAD_REQUEST, NO_TEMPERATURE, Fault.ADAPTED, "refused temperature", adapts="temperature"),
-    Rule(range(200, 300), "", Fault.PASSING),
+    ErrorRule(
+        range(300, 400), "", FailureKind.SETUP, "{endpoint} redirects, which is never followed. Give the final URL"
+    ),
+    ErrorRule((*SERVER_ERROR, 200), CONTEXT_FULL, FailureKind.CROWDED, "the server's context is full ({said})"),
+    ErrorRule((*SERVER_ERROR, 408, 409, 425, 499), "", FailureKind.PASSING),
+    ErrorRule((401,), "", FailureKind.SETUP, "{key}"),
+    ErrorRule((402,), "", FailureKind.QUOTA, SPENT),
+    ErrorRule((404, 405, 410), "", FailureKind.SETUP, NO_SUCH_MODEL),
+    ErrorRule((407,), "", FailureKind.SETUP, "the proxy needs a password (HTTP 407). Put it in the proxy's URL"),
+    ErrorRule((*CLIENT_ERROR, 200), QUOTA, FailureKind.QUOTA, SPENT),
+    ErrorRule((413, 429), OVER_ACCOUNT_LIMIT, FailureKind.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
+    ErrorRule((429,), "", FailureKind.BUSY, "rate limited ({said})"),
+    ErrorRule((413,), RATE, FailureKind.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
+    ErrorRule((413,), "", Completion("", "too_long")),
+    ErrorRule(
+        (403,), FIREWALL, FailureKind.SETUP, "a firewall keeps this machine from {endpoint} (HTTP 403). Ask its owner"
+    ),
+    ErrorRule(BAD_REQUEST, FEWER_LOGPROBS, FailureKind.ADAPTED, "refused so many logprobs", adapts="many_logprobs"),
+    ErrorRule((*REFUSED, 403), NO_LOGPROBS, FailureKind.SETUP, NO_PROBABILITIES),
+    ErrorRule((*REFUSED, 403), NO_MODEL, FailureKind.SETUP, NO_SUCH_MODEL),
+    ErrorRule((*REFUSED, 403), TRANSIENT, FailureKind.PASSING),
+    ErrorRule((*REFUSED, 403), BLOCKED, Completion("", "blocked")),
+    ErrorRule((403,), "", FailureKind.SETUP, "{key}"),
+    ErrorRule(REFUSED, BAD_KEY, FailureKind.SETUP, "{key}"),
+    ErrorRule(BAD_REQUEST, BUDGET_TOO_SMALL, FailureKind.ADAPTED, "refused so small a budget", adapts="small_budget"),
+    ErrorRule(
+        BAD_REQUEST, BUDGET_TOO_LARGE, FailureKind.SETUP, "it cannot write so many tokens ({said}). Lower its budget"
+    ),
+    ErrorRule(REFUSED, TOO_LONG, Completion("", "too_long")),
+    ErrorRule(REFUSED, STARVED, Completion("", cut=True)),
+    ErrorRule(BAD_REQUEST, NO_MAX_TOKENS, FailureKind.ADAPTED, "refused max_tokens", adapts="max_tokens"),
+    ErrorRule(BAD_REQUEST, NO_TEMPERATURE, FailureKind.ADAPTED, "refused temperature", adapts="temperature"),
+    ErrorRule(range(200, 300), "", FailureKind.PASSING),
 )
-UNKNOWN = Rule(CLIENT_ERROR, "", Fault.REJECTED)
+UNKNOWN = ErrorRule(CLIENT_ERROR, "", FailureKind.REJECTED)
 
 
-def rule_for(refusal: Refusal, prompt: str, adapted: Container[str]) -> Rule:
+def find_rule(refusal: ApiError, prompt: str, adapted: Container[str]) -> ErrorRule:
     """`adapted` is what the request had already changed, which cannot be its fault again."""
     said, asked = f"{refusal.labels} {refusal.message}".lower(), prompt.lower()
     for rule in RULES:
@@ -138,7 +146,7 @@ def rule_for(refusal: Refusal, prompt: str, adapted: Container[str]) -> Rule:
     return UNKNOWN
 
 
-def read_refusal(status: int, reply: Any, prompt: str) -> Refusal:
+def parse_api_error(status: int, reply: Any, prompt: str) -> ApiError:
     errors = [_error_in(reply)]
     if isinstance(metadata := errors[0].get("metadata"), dict) and (raw := metadata.get("raw")):
         with suppress(ValueError, TypeError):  # OpenRouter nests the error of the server behind it
@@ -148,7 +156,7 @@ def read_refusal(status: int, reply: Any, prompt: str) -> Refusal:
         status = int(code)
     labels = " ".join(f"{error.get('code')} {error.get('type')} param={error.get('param')}" for error in errors)
     message = ": ".join(str(error.get("message") or error.get("detail") or "") for error in errors)
-    return Refusal(status, labels[:LONGEST_MESSAGE], _without_echo(message, prompt))
+    return ApiError(status, labels[:LONGEST_MESSAGE], _without_echo(message, prompt))
 
 
 def _error_in(reply: Any) -> dict[str, Any]:

@@ -14,12 +14,12 @@ import httpx
 
 from minimed.clients.client import ModelClient
 from minimed.clients.endpoints import Address
-from minimed.clients.failures import Failure, Fault
-from minimed.clients.refusals import WITHOUT_PROBABILITIES, Refusal, Rule, read_refusal, rule_for
-from minimed.clients.transport import ReplyTooLarge, Transport
+from minimed.clients.failures import FailureKind, RequestFailure
+from minimed.clients.refusals import WITHOUT_PROBABILITIES, ApiError, ErrorRule, find_rule, parse_api_error
+from minimed.clients.transport import ResponseTooLarge, Transport
 from minimed.files.text import parse_json
-from minimed.sources.network import UNTRUSTED, host_of, is_untrusted
-from minimed.types import LEAST_BUDGET, Completion, Request
+from minimed.sources.network import UNTRUSTED_CERTIFICATE, is_certificate_error, parse_host
+from minimed.types import SMALLEST_MAX_TOKENS, Completion, Request
 
 LONGEST_SHOWN, LONGEST_KEPT = 200, 4000  # characters of a server's error
 
@@ -66,7 +66,7 @@ class RemoteClient(ModelClient):
 
     def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
         body: dict[str, Any] = {"model": self.name.partition("/")[2], **self.messages(request)}
-        budget = max(request.max_tokens, LEAST_BUDGET) if "small_budget" in refused else request.max_tokens
+        budget = max(request.max_tokens, SMALLEST_MAX_TOKENS) if "small_budget" in refused else request.max_tokens
         # max_tokens comes first because Ollama ignores its successor.
         body["max_completion_tokens" if "max_tokens" in refused else "max_tokens"] = budget
         if "temperature" not in refused:
@@ -75,7 +75,7 @@ class RemoteClient(ModelClient):
 
     def complete(self, request: Request) -> Completion:
         refused = self.refused
-        if request.max_tokens >= LEAST_BUDGET:
+        if request.max_tokens >= SMALLEST_MAX_TOKENS:
             refused = tuple(name for name in refused if name != "small_budget")
         try:
             response = self.post(self.body(request, refused))
@@ -91,7 +91,7 @@ class RemoteClient(ModelClient):
             return replace(self._weighed(reply, request), adapted=refused)
         except (LookupError, TypeError, AttributeError):
             cause = f"HTTP {response.status_code} with no completion in it"
-            raise Failure(Fault.PASSING, cause, words=self._words(response)) from None
+            raise RequestFailure(FailureKind.PASSING, cause, words=self._words(response)) from None
 
     def _weighed(self, reply: Any, request: Request) -> Completion:
         completion = self.read(reply)
@@ -100,41 +100,43 @@ class RemoteClient(ModelClient):
         if shares := self.probabilities(reply, request.continuations):
             return replace(completion, probabilities=(shares,))
         if completion.text:  # an empty reply has no first token
-            raise Failure(Fault.SETUP, f"{self.endpoint} ignores the request for logprobs. {WITHOUT_PROBABILITIES}")
+            raise RequestFailure(
+                FailureKind.SETUP, f"{self.endpoint} ignores the request for logprobs. {WITHOUT_PROBABILITIES}"
+            )
         return completion
 
-    def _unreachable(self, error: httpx.HTTPError) -> Failure:
+    def _unreachable(self, error: httpx.HTTPError) -> RequestFailure:
         connection = self.connection
-        if isinstance(error, ReplyTooLarge):
-            return Failure(Fault.UNFIT, str(error))
+        if isinstance(error, ResponseTooLarge):
+            return RequestFailure(FailureKind.UNFIT, str(error))
         if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout):
-            return Failure(Fault.BUSY, f"no reply within the timeout of {connection.timeout:g} s")
-        if is_untrusted(error):
-            return Failure(Fault.SETUP, f"{self.endpoint}: {UNTRUSTED}")
+            return RequestFailure(FailureKind.BUSY, f"no reply within the timeout of {connection.timeout:g} s")
+        if is_certificate_error(error):
+            return RequestFailure(FailureKind.SETUP, f"{self.endpoint}: {UNTRUSTED_CERTIFICATE}")
         if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
-            return Failure(Fault.PASSING, "the connection broke")
+            return RequestFailure(FailureKind.PASSING, "the connection broke")
         cause = f"cannot connect to {self.endpoint}"
         if connection.proxy:
-            cause += f" through the proxy {host_of(connection.proxy)}"
+            cause += f" through the proxy {parse_host(connection.proxy)}"
         if connection.bypassed:
             cause += f" without the proxy, which gets private notes only with --allow-host {connection.bypassed}"
-        return Failure(Fault.PASSING, cause)
+        return RequestFailure(FailureKind.PASSING, cause)
 
     def _refusal(self, response: httpx.Response, reply: Any, request: Request, refused: Sequence[str]) -> Completion:
         """The refusals that are an instance's result; the others are raised."""
-        refusal = read_refusal(response.status_code, reply, request.prompt)
+        refusal = parse_api_error(response.status_code, reply, request.prompt)
         # Neither a parameter that the user chose nor a budget that is large enough is ours to change.
         settled = {*refused, *request.parameters}
-        if request.max_tokens >= LEAST_BUDGET:
+        if request.max_tokens >= SMALLEST_MAX_TOKENS:
             settled.add("small_budget")
-        rule = rule_for(refusal, request.prompt, settled)
+        rule = find_rule(refusal, request.prompt, settled)
         if isinstance(rule.meaning, Completion):
             return rule.meaning
         if rule.adapts:
             self.refused = tuple(sorted({*self.refused, rule.adapts}))
-        raise Failure(rule.meaning, self._cause(rule, refusal), _retry_after(response), self._words(response))
+        raise RequestFailure(rule.meaning, self._cause(rule, refusal), _retry_after(response), self._words(response))
 
-    def _cause(self, rule: Rule, refusal: Refusal) -> str:
+    def _cause(self, rule: ErrorRule, refusal: ApiError) -> str:
         problem = "refused the key" if self.connection.key else "needs a key"
         limit = re.search(r"\bLimit:? (\d{1,12})\b", refusal.message)
         return rule.cause.format(
@@ -163,11 +165,11 @@ class RemoteClient(ModelClient):
         return text
 
 
-def encode(body: dict[str, Any]) -> bytes:
+def encode_body(body: dict[str, Any]) -> bytes:
     return json.dumps(body).encode()
 
 
-def whole_number(value: object) -> int | None:
+def parse_token_count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 10**9 else None
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from minimed.files.text import well_formed
+from minimed.files.text import fix_surrogates
 from minimed.types import Completion
 
 
 @dataclass(frozen=True)
-class Block:
+class ThinkingBlock:
     """How a family of models opens and closes its thinking."""
 
     opening: str
@@ -24,18 +24,18 @@ class Block:
 
 
 BLOCKS = (
-    Block("<think>", ("</think>",)),  # DeepSeek, Qwen and most others
-    Block("<thinking>", ("</thinking>",)),
-    Block("<thought>", ("</thought>",)),  # EXAONE
-    Block("<reasoning>", ("</reasoning>",)),  # gpt-oss on Bedrock
-    Block("<seed:think>", ("</seed:think>",)),
-    Block("[THINK]", ("[/THINK]",)),  # Magistral
-    Block("<unused94>", ("<unused95>",)),  # MedGemma
-    Block("<|channel>thought", ("<channel|>",)),  # Gemma 4
-    Block("◁think▷", ("◁/think▷",)),  # Kimi
-    Block("<|START_THINKING|>", ("<|END_THINKING|>",)),  # Command
-    Block("<|begin_of_thought|>", ("<|end_of_thought|>",)),  # OpenThinker
-    Block(  # gpt-oss
+    ThinkingBlock("<think>", ("</think>",)),  # DeepSeek, Qwen and most others
+    ThinkingBlock("<thinking>", ("</thinking>",)),
+    ThinkingBlock("<thought>", ("</thought>",)),  # EXAONE
+    ThinkingBlock("<reasoning>", ("</reasoning>",)),  # gpt-oss on Bedrock
+    ThinkingBlock("<seed:think>", ("</seed:think>",)),
+    ThinkingBlock("[THINK]", ("[/THINK]",)),  # Magistral
+    ThinkingBlock("<unused94>", ("<unused95>",)),  # MedGemma
+    ThinkingBlock("<|channel>thought", ("<channel|>",)),  # Gemma 4
+    ThinkingBlock("◁think▷", ("◁/think▷",)),  # Kimi
+    ThinkingBlock("<|START_THINKING|>", ("<|END_THINKING|>",)),  # Command
+    ThinkingBlock("<|begin_of_thought|>", ("<|end_of_thought|>",)),  # OpenThinker
+    ThinkingBlock(  # gpt-oss
         "<|channel|>analysis<|message|>",
         (
             "<|channel|>final<|message|>",
@@ -43,9 +43,9 @@ BLOCKS = (
             "<|channel|>final <|constrain|>json<|message|>",
         ),
     ),
-    Block("analysis", ("assistantfinal",), in_words=True),  # gpt-oss, once its special tokens are gone
+    ThinkingBlock("analysis", ("assistantfinal",), in_words=True),  # gpt-oss, once its special tokens are gone
     # HuatuoGPT
-    Block("## Thinking", ("## Final Response", "## Final Answer", "## Answer", "## Response"), in_words=True),
+    ThinkingBlock("## Thinking", ("## Final Response", "## Final Answer", "## Answer", "## Response"), in_words=True),
 )
 STARTS_OF_TURN = ("<s>", "<bos>", "<|start|>assistant", "<|START_RESPONSE|>", "<|begin_of_solution|>")
 ENDS_OF_TURN = (
@@ -83,16 +83,16 @@ JSON_TEXT = re.compile(r""""\s*:\s*"(?:[^"\\]|\\.)*"(?=\s*[,}])|'\s*:\s*'(?:[^'\
 MOST_MENTIONS = 100
 
 
-def finished(completion: Completion) -> Completion:
+def normalize_completion(completion: Completion) -> Completion:
     """A reply from any source, in the form that is scored."""
-    text, inline = split_thinking(well_formed(completion.text))
+    text, inline = split_thinking(fix_surrogates(completion.text))
     if completion.cut and _is_half_an_opening(text.strip()):
         text, inline = "", text
     status = completion.status
     if status in ("ok", "empty"):
         status = "ok" if text.strip() else "empty"
-    thinking = well_formed(completion.thinking + inline)
-    return replace(completion, text=text, thinking=thinking, status=status, model=well_formed(completion.model))
+    thinking = fix_surrogates(completion.thinking + inline)
+    return replace(completion, text=text, thinking=thinking, status=status, model=fix_surrogates(completion.model))
 
 
 def split_thinking(reply: str) -> tuple[str, str]:
@@ -113,7 +113,7 @@ def split_thinking(reply: str) -> tuple[str, str]:
     return answer.strip(), "\n".join(thoughts).strip()
 
 
-def opened_by(prompt: str) -> Block | None:
+def find_open_block(prompt: str) -> ThinkingBlock | None:
     """The block that a chat template has opened for the model, if any."""
     return next((block for block in TAGGED if prompt.rstrip().endswith(block.opening)), None)
 
@@ -133,7 +133,7 @@ def _after_words(text: str) -> tuple[str, list[str]]:
     return text, []
 
 
-def _until_closed(block: Block, text: str) -> tuple[str, str]:
+def _until_closed(block: ThinkingBlock, text: str) -> tuple[str, str]:
     closing = block.closing.search(text)
     return (text[: closing.start()], text[closing.end() :]) if closing else (text, "")
 

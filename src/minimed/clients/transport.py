@@ -14,13 +14,13 @@ import httpx
 
 from minimed.errors import InputError
 from minimed.files.text import MB
-from minimed.sources.network import tls_context
+from minimed.sources.network import make_tls_context
 
-MAX_REPLY = 4 * MB
+MAX_RESPONSE_BYTES = 4 * MB
 WATCH_EVERY = 0.2
 
 
-class ReplyTooLarge(httpx.TransportError):
+class ResponseTooLarge(httpx.TransportError):
     pass
 
 
@@ -52,7 +52,7 @@ class Transport(httpx.BaseTransport):
 
     def __init__(self, url: str, proxy: str | None, timeout: float) -> None:
         # Reading certificates takes time, and plain HTTP has no use for them.
-        self.tls = tls_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.tls = make_tls_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self.proxy, self.timeout = proxy, timeout
         self.local = threading.local()
         self.lines: list[_Line] = []
@@ -103,6 +103,6 @@ def _bounded(response: httpx.Response) -> Iterator[bytes]:
     size = 0
     for chunk in response.iter_bytes():
         size += len(chunk)
-        if size > MAX_REPLY:
-            raise ReplyTooLarge(f"the reply is larger than the limit of {MAX_REPLY // MB} MB")
+        if size > MAX_RESPONSE_BYTES:
+            raise ResponseTooLarge(f"the reply is larger than the limit of {MAX_RESPONSE_BYTES // MB} MB")
         yield chunk

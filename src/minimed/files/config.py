@@ -8,24 +8,24 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from minimed.errors import InputError, unknown
-from minimed.files.text import MAX_NESTING, MB, read_text, well_formed
+from minimed.errors import InputError, describe_unknown
+from minimed.files.text import MAX_NESTING, MB, fix_surrogates, read_text
 
 FORMAT = 1
 
 
-class Strict(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-Schema = TypeVar("Schema", bound=Strict)
+Schema = TypeVar("Schema", bound=StrictModel)
 
 
 class _TextLoader(yaml.BaseLoader):
     """Builds only text, lists and mappings, so a label `no` stays "no"."""
 
     def construct_scalar(self, node: Any) -> str:
-        return well_formed(super().construct_scalar(node))
+        return fix_surrogates(super().construct_scalar(node))
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -36,11 +36,11 @@ class _TextLoader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_config(path: Path, schema: type[Schema], *nested: type[Strict]) -> Schema:
+def read_config(path: Path, schema: type[Schema], *nested: type[StrictModel]) -> Schema:
     return parse_config(read_text(path, MB)[0], path, schema, *nested)
 
 
-def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: type[Strict]) -> Schema:
+def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: type[StrictModel]) -> Schema:
     content = _load(text, path)
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected lines of `key: value`, with keys from: {', '.join(schema.model_fields)}.")
@@ -52,7 +52,7 @@ def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: typ
         raise InputError(f"{path}: {_first_problem(error, schema, nested)}") from None
 
 
-def cut_by_comments(path: Path) -> list[str]:
+def find_values_cut_by_comments(path: Path) -> list[str]:
     """A warning for each unquoted value that a `#` ends, where that may have been meant as text."""
     text, warnings, key = read_text(path, MB)[0], [], ""
     for event in yaml.parse(text, _TextLoader):
@@ -97,12 +97,12 @@ def _check_plain(path: Path | str, text: str) -> None:
             raise InputError(f"{path}: YAML tags (!…) are not allowed, as this file is data only.")
 
 
-def _first_problem(error: ValidationError, schema: type[Strict], nested: Sequence[type[Strict]]) -> str:
+def _first_problem(error: ValidationError, schema: type[StrictModel], nested: Sequence[type[StrictModel]]) -> str:
     problems = error.errors()
     # A mistyped key also shows as a missing one, and is the better clue.
     if stray := next((problem["loc"] for problem in problems if problem["type"] == "extra_forbidden"), None):
         owner = nested[0] if len(stray) > 1 else schema
-        return unknown("key", str(stray[-1]), owner.model_fields)
+        return describe_unknown("key", str(stray[-1]), owner.model_fields)
     first = problems[0]
     where = "".join(f"{part + 1 if isinstance(part, int) else part}: " for part in first["loc"])
     if isinstance(first["input"], str) and not first["input"].strip():

@@ -8,15 +8,15 @@ from contextlib import suppress
 from itertools import islice
 from typing import TextIO
 
-from minimed.errors import InputError, counted, several
-from minimed.files.grids import Grid, from_grid
-from minimed.files.rows import HEADER_WITHIN, MAX_CELL, MAX_COLUMNS, MAX_ROWS, Columns, Row, too_large
+from minimed.errors import InputError, join_truncated, pluralize
+from minimed.files.grids import Grid, read_grid
+from minimed.files.rows import HEADER_SEARCH_ROWS, MAX_CELL, MAX_COLUMNS, MAX_ROWS, Columns, Row, make_size_error
 
 DELIMITERS = ",;\t|"
 LONGEST_VALUE, MOST_VALUES = 300, 1000  # of those that are remembered from each column
 
 
-def read_delimited(file: TextIO, columns: Columns, warnings: list[str]) -> Iterator[Row]:
+def read_csv(file: TextIO, columns: Columns, warnings: list[str]) -> Iterator[Row]:
     csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
     declared = re.fullmatch(r'"?sep=(.)"?\W*', file.readline(100), re.IGNORECASE)
     delimiters = declared[1] if declared else DELIMITERS
@@ -26,13 +26,13 @@ def read_delimited(file: TextIO, columns: Columns, warnings: list[str]) -> Itera
         columns.require(headers[delimiter])
     file.seek(0)
     grid = _noting_swallowed_rows(_strict_grid(file, delimiter, columns.source), delimiter, warnings)
-    yield from from_grid(grid, columns, may_spill=True)
+    yield from read_grid(grid, columns, may_spill=True)
 
 
-def lines_of(file: TextIO, source: object) -> Iterator[str]:
+def read_lines(file: TextIO, source: object) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_CELL + 1), ""), 1):
         if len(line) > MAX_CELL or number > 50 * MAX_ROWS:
-            raise too_large(source, f"line {number}")
+            raise make_size_error(source, f"line {number}")
         yield line
 
 
@@ -40,9 +40,9 @@ def _header_under(delimiter: str, file: TextIO, columns: Columns) -> list[str]:
     file.seek(0)
     top: list[list[str]] = []
     with suppress(csv.Error, ValueError):  # a wrong delimiter, or a fault that the real pass reports
-        for cells in islice(csv.reader(lines_of(file, columns.source), delimiter=delimiter), HEADER_WITHIN):
+        for cells in islice(csv.reader(read_lines(file, columns.source), delimiter=delimiter), HEADER_SEARCH_ROWS):
             if len(cells) > MAX_COLUMNS and not top:
-                raise too_large(columns.source, "line 1")
+                raise make_size_error(columns.source, "line 1")
             top.append([cell[:200] for cell in cells[:MAX_COLUMNS]])
             if columns.fit(top[-1]):
                 break
@@ -50,16 +50,16 @@ def _header_under(delimiter: str, file: TextIO, columns: Columns) -> list[str]:
 
 
 def _strict_grid(file: TextIO, delimiter: str, source: object) -> Grid:
-    reader, line = csv.reader(lines_of(file, source), delimiter=delimiter, strict=True), 1
+    reader, line = csv.reader(read_lines(file, source), delimiter=delimiter, strict=True), 1
     try:
         for cells in reader:
             if len(cells) > MAX_COLUMNS:
-                raise too_large(source, f"line {line}")
+                raise make_size_error(source, f"line {line}")
             yield f"line {line}", cells
             line = reader.line_num + 1
     except csv.Error as error:
         if "limit" in str(error):
-            raise too_large(source, f"line {line}") from None
+            raise make_size_error(source, f"line {line}") from None
         raise InputError(
             f"{source}: the row that starts on line {line} has an unclosed or stray quote. "
             'Close it, and write a quote inside a quoted cell as "".'
@@ -79,7 +79,8 @@ def _noting_swallowed_rows(grid: Grid, delimiter: str, warnings: list[str]) -> G
         yield place, cells
     if places := [place for place, inside in suspects.items() if any(value in values[at] for at, value in inside)]:
         warnings.append(
-            f"A stray quote has probably swallowed other rows in {counted(len(places), 'row')}: {several(places)}. "
+            f"A stray quote has probably swallowed other rows in {pluralize(len(places), 'row')}: "
+            f"{join_truncated(places)}. "
             'Write a quote inside a cell as "", with quotes around the cell.'
         )
 

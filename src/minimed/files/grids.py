@@ -11,7 +11,7 @@ UNCALCULATED = "\0formula"  # stands in a workbook's cell for a formula that has
 SPILL = "more cells than the header has names (put quotes around text that holds the separator, or name the column)"
 
 
-def from_grid(grid: Grid, columns: Columns, may_spill: bool) -> Iterator[Row]:
+def read_grid(grid: Grid, columns: Columns, may_spill: bool) -> Iterator[Row]:
     """With `may_spill`, a cell past the last named column is taken for the rest of a note that had no quotes."""
     header = next((cells for _, cells in grid if columns.fit(cells)), [])
     positions = columns.locate(header)

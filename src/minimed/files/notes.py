@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from minimed.errors import InputError, counted
-from minimed.files.text import LEGACY, MB, legacy_warning, read_text
+from minimed.errors import InputError, pluralize
+from minimed.files.text import LEGACY_ENCODING, MB, describe_legacy_encoding, read_text
 
 MAX_NOTE = 10 * MB
 MAX_FOLDER = 200 * MB
@@ -24,16 +24,16 @@ def read_notes(folder: Path) -> tuple[dict[str, str], list[str]]:
     notes, legacy, size = {}, 0, 0
     for name in names:
         notes[name], encoding = read_text(folder / name, MAX_NOTE)
-        legacy += encoding == LEGACY
+        legacy += encoding == LEGACY_ENCODING
         size += len(notes[name])
         if size > MAX_FOLDER:
             raise InputError(f"{folder}: holds more than the limit of {MAX_FOLDER // MB} MB of notes. Split it.")
     if not notes:
         raise InputError(f"{folder}: holds no .txt notes. Give the folder that holds them.")
-    return notes, [legacy_warning(counted(legacy, "note"))] if legacy else []
+    return notes, [describe_legacy_encoding(pluralize(legacy, "note"))] if legacy else []
 
 
-def tree_hash(notes: Mapping[str, str]) -> str:
+def hash_tree(notes: Mapping[str, str]) -> str:
     """Git's hash of a folder with these notes, so a pin can be checked with `git rev-parse COMMIT:FOLDER`."""
 
     def git_object(kind: bytes, body: bytes) -> bytes:

@@ -9,7 +9,7 @@ from types import CodeType
 from typing import Any
 
 from minimed.errors import InputError
-from minimed.files.text import MB, reading
+from minimed.files.text import MB, guard_read
 from minimed.types import digest
 
 PLUGIN = re.compile(r"(.+\.py)(?::(\w+))?")
@@ -23,7 +23,7 @@ def load_plugin(spec: str, default: str) -> tuple[Any, str]:
     """The named object, made if it is a class, and a name that changes whenever the file does."""
     file, name = PLUGIN.findall(spec)[0]
     path, name = Path(file).expanduser(), name or default
-    with reading(path, 10 * MB):
+    with guard_read(path, 10 * MB):
         version = digest([path.read_bytes().hex()])[:8]
     module_spec = importlib.util.spec_from_file_location(f"minimed_plugin_{version}", path)
     assert module_spec
@@ -34,13 +34,13 @@ def load_plugin(spec: str, default: str) -> tuple[Any, str]:
         found = found() if isinstance(found, type) else found
     except Exception as error:
         # No note has been read into this code yet, so its message is safe to show.
-        raise InputError(f"{path}: {describe(error)} ({error}). Fix the file.") from error
+        raise InputError(f"{path}: {describe_exception(error)} ({error}). Fix the file.") from error
     if found is None:
         raise InputError(f"{path}: defines no `{name}`. Define it, or name another as {path}:NAME.")
     return found, f"{path.stem}{'' if name == default else ':' + name}@{version}"
 
 
-def versioned_name(thing: Any) -> str:
+def make_versioned_name(thing: Any) -> str:
     """A function's name with a hash of its code, so that an edited function is another model or metric."""
 
     def parts(code: CodeType) -> list[object]:
@@ -53,7 +53,7 @@ def versioned_name(thing: Any) -> str:
     return f"{name}@{digest(parts(code))[:8]}" if code else str(name)
 
 
-def describe(error: BaseException) -> str:
+def describe_exception(error: BaseException) -> str:
     """The type and place of an exception. Its message is left out, since it may quote a note."""
     frames = traceback.extract_tb(error.__traceback__)
     return type(error).__name__ + (f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else "")

@@ -7,10 +7,18 @@ from itertools import chain, islice
 from typing import Any, TextIO
 
 from minimed.errors import InputError
-from minimed.files.delimited import lines_of
-from minimed.files.rows import HEADER_WITHIN, MAX_CELL, MAX_COLUMNS, Columns, Row, column_key, too_large
-from minimed.files.text import parse_json, well_formed
-from minimed.files.workbooks import cell_text
+from minimed.files.delimited import read_lines
+from minimed.files.rows import (
+    HEADER_SEARCH_ROWS,
+    MAX_CELL,
+    MAX_COLUMNS,
+    Columns,
+    Row,
+    make_size_error,
+    normalize_column,
+)
+from minimed.files.text import fix_surrogates, parse_json
+from minimed.files.workbooks import format_cell
 
 
 class Pairs(tuple[tuple[str, Any], ...]):
@@ -20,7 +28,7 @@ class Pairs(tuple[tuple[str, Any], ...]):
 Records = Iterator[tuple[str, Sequence[tuple[str, Any]]]]  # each one's place and fields
 
 
-def json_records(file: TextIO, columns: Columns) -> Records:
+def read_json_records(file: TextIO, columns: Columns) -> Records:
     """From JSONL, or from one document: an array, an object that holds one, or an object of records by their `key`."""
     first = next(line for line in iter(lambda: file.readline(MAX_CELL), "") if line.strip()).strip()
     second = file.read(4096).lstrip()
@@ -50,7 +58,7 @@ def _items(document: Any, columns: Columns) -> list[Any]:
 
 
 def _json_lines(file: TextIO, source: object) -> Records:
-    for number, line in enumerate(lines_of(file, source), 1):
+    for number, line in enumerate(read_lines(file, source), 1):
         try:
             record = parse_json(line, object_pairs_hook=Pairs) if line.strip() else Pairs()
             if not isinstance(record, Pairs):
@@ -60,9 +68,9 @@ def _json_lines(file: TextIO, source: object) -> Records:
         yield f"line {number}", record
 
 
-def from_records(records: Records, columns: Columns) -> Iterator[Row]:
+def read_records(records: Records, columns: Columns) -> Iterator[Row]:
     filled = ((place, pairs) for place, pairs in records if any(_text(value) != "" for _, value in pairs))
-    first = list(islice(filled, HEADER_WITHIN))
+    first = list(islice(filled, HEADER_SEARCH_ROWS))
     if not first:
         return
     header = list(dict.fromkeys(str(key) for _, pairs in first for key, _ in pairs))
@@ -75,7 +83,7 @@ def from_records(records: Records, columns: Columns) -> Iterator[Row]:
     roots.require(header)
     for number, (place, pairs) in enumerate(chain(first, filled), 1):
         if len(pairs) > MAX_COLUMNS:
-            raise too_large(columns.source, place or f"row {number}")
+            raise make_size_error(columns.source, place or f"row {number}")
         fields = {root: pairs[at][1] for root, at in roots.locate([str(key) for key, _ in pairs]).items()}
         values = {name: _inside(fields, path) for name, path in paths.items()}
         texts = {name: _text(value) for name, value in values.items() if not _is_null(value)}
@@ -85,7 +93,7 @@ def from_records(records: Records, columns: Columns) -> Iterator[Row]:
 
 def _path(name: str, header: Sequence[str]) -> list[str]:
     """`options.A` and `options[0]` lead inside a field, unless a column has that very name."""
-    if column_key(name) in map(column_key, header):
+    if normalize_column(name) in map(normalize_column, header):
         return [name]
     return re.findall(r"""[^.\[\]'"]+""", name) or [name]
 
@@ -109,4 +117,4 @@ def _is_null(value: object) -> bool:
 def _text(value: object) -> str | None:
     if isinstance(value, list | tuple | dict):
         return None
-    return "" if _is_null(value) else well_formed(cell_text(value))
+    return "" if _is_null(value) else fix_surrogates(format_cell(value))

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from minimed.errors import InputError, several
+from minimed.errors import InputError, join_truncated
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 16_384
 MAX_CELL = 10_000_000
-HEADER_WITHIN = 50
+HEADER_SEARCH_ROWS = 50
 LONGEST_NAME = 60
 
 
@@ -24,16 +24,16 @@ class Row:
         return f"row {self.number} ({self.place})" if self.place else f"row {self.number}"
 
 
-def column_key(header: str) -> str:
+def normalize_column(header: str) -> str:
     return re.sub(r"[\s_]+", "_", header.replace("\ufeff", "").replace("\u200b", "").strip().casefold())
 
 
-def label_key(label: str) -> str:
+def normalize_label(label: str) -> str:
     """` Yes ` is `yes`, and `1.0` (or `1,0`, from a European Excel) is `1`."""
     return re.sub(r"^(\d+)(\.0+|,00?)$", r"\1", label.strip().casefold())
 
 
-def too_large(source: object, place: str) -> InputError:
+def make_size_error(source: object, place: str) -> InputError:
     limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELL:,} characters in a row"
     return InputError(f"{source}: {place} is past the limits of {limits}. Split the file.")
 
@@ -47,8 +47,8 @@ class Columns:
     optional: Sequence[str] = ()
 
     def found(self, header: Sequence[str]) -> int:
-        keys = {column_key(cell) for cell in header if len(cell) < 200}
-        return sum(column_key(name) in keys for name in self.required)
+        keys = {normalize_column(cell) for cell in header if len(cell) < 200}
+        return sum(normalize_column(name) in keys for name in self.required)
 
     def fit(self, header: Sequence[str]) -> bool:
         return self.found(header) == len(self.required)
@@ -61,8 +61,8 @@ class Columns:
         return max(headers, key=lambda name: (self.found(headers[name]), len(headers[name])))
 
     def require(self, header: Sequence[str]) -> None:
-        keys = set(map(column_key, header))
-        missing = [name for name in self.required if column_key(name) not in keys]
+        keys = set(map(normalize_column, header))
+        missing = [name for name in self.required if normalize_column(name) not in keys]
         if not missing:
             return
         cure = f"Name the columns {', '.join(self.required)}"
@@ -70,13 +70,13 @@ class Columns:
         if 2 * self.found(header) < len(self.required):
             raise InputError(
                 f"{self.source}: no header has a column named {' or '.join(missing)}. "
-                f"{cure}, within the limit of the first {HEADER_WITHIN} rows."
+                f"{cure}, within the limit of the first {HEADER_SEARCH_ROWS} rows."
             )
         raise InputError(f"{self.source}: no column named {' or '.join(missing)}. Found: {_names(header)}. {cure}.")
 
     def locate(self, header: Sequence[str]) -> dict[str, int]:
-        keys = list(map(column_key, header))
-        wanted = {name: column_key(name) for name in (*self.required, *self.optional)}
+        keys = list(map(normalize_column, header))
+        wanted = {name: normalize_column(name) for name in (*self.required, *self.optional)}
         if repeated := [name for name, key in wanted.items() if keys.count(key) > 1]:
             raise InputError(
                 f"{self.source}: more than one column is named {' or '.join(repeated)}. "
@@ -90,4 +90,4 @@ def _names(header: Sequence[str]) -> str:
         len(cell) > LONGEST_NAME or not cell.isprintable() or re.search(r"\d{3}|\w\.(\s|$)", cell) for cell in header
     ):
         return f"{len(header):,} cells that may not be a header"
-    return several([f'"{cell}"' for cell in header], 20)
+    return join_truncated([f'"{cell}"' for cell in header], 20)

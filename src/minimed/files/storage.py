@@ -6,10 +6,10 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
-IGNORE_ALL = "# Written by minimed: this folder may hold notes.\n*\n"
+GITIGNORE = "# Written by minimed: this folder may hold notes.\n*\n"
 
 
-def cache_folder() -> Path:
+def get_cache_folder() -> Path:
     if moved := os.environ.get("MINIMED_CACHE"):
         return Path(moved).expanduser()
     from platformdirs import user_cache_path
@@ -17,32 +17,32 @@ def cache_folder() -> Path:
     return user_cache_path("minimed", appauthor=False)
 
 
-def make_cache(part: str) -> Path:
-    root = cache_folder()
+def make_cache_folder(part: str) -> Path:
+    root = get_cache_folder()
     # MINIMED_CACHE may name a folder that holds other things, whose permissions are not ours to change.
     if not root.exists() or not any(root.iterdir()):
-        make_private(root)
-    return make_private(root / part)
+        make_private_folder(root)
+    return make_private_folder(root / part)
 
 
-def make_private(folder: Path) -> Path:
+def make_private_folder(folder: Path) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.chmod(0o700)
     if not (folder / ".gitignore").exists():
-        write_whole(folder / ".gitignore", [IGNORE_ALL])
+        write_atomically(folder / ".gitignore", [GITIGNORE])
     return folder
 
 
-def owner_only(path: str, flags: int) -> int:
+def open_owner_only(path: str, flags: int) -> int:
     """An `opener` for open()."""
     return os.open(path, flags, 0o600)
 
 
-def write_whole(path: Path, parts: Iterable[str | bytes]) -> None:
+def write_atomically(path: Path, parts: Iterable[str | bytes]) -> None:
     """A reader finds the old file or the new one, never half of either."""
     draft = path.with_name(f".{path.name}.{threading.get_native_id()}.part")  # no other thread or process has it
     try:
-        with open(draft, "wb", opener=owner_only) as file:
+        with open(draft, "wb", opener=open_owner_only) as file:
             file.writelines(part.encode(errors="replace") if isinstance(part, str) else part for part in parts)
             file.flush()
             os.fsync(file.fileno())
@@ -51,7 +51,7 @@ def write_whole(path: Path, parts: Iterable[str | bytes]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def remove_drafts(folder: Path, name: str = "") -> None:
+def remove_temporary_files(folder: Path, name: str = "") -> None:
     """What a kill in the middle of `write_whole` left, of one file or of all. It may hold notes."""
     for draft in folder.glob(f".{glob.escape(name) or '*'}.[0-9]*.part"):
         draft.unlink(missing_ok=True)

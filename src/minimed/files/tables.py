@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from minimed.errors import SPREADSHEET_ERROR, InputError, counted, several
-from minimed.files.delimited import read_delimited
+from minimed.errors import SPREADSHEET_ERROR, InputError, join_truncated, pluralize
+from minimed.files.delimited import read_csv
 from minimed.files.grids import UNCALCULATED
-from minimed.files.records import from_records, json_records
-from minimed.files.rows import MAX_CELL, MAX_ROWS, Columns, Row, column_key, too_large
-from minimed.files.text import LEGACY, MB, legacy_warning, open_text, reading, refuse_binary
+from minimed.files.records import read_json_records, read_records
+from minimed.files.rows import MAX_CELL, MAX_ROWS, Columns, Row, make_size_error, normalize_column
+from minimed.files.text import LEGACY_ENCODING, MB, describe_legacy_encoding, guard_read, open_text, reject_binary
 from minimed.files.workbooks import read_workbook
 
 MAX_BYTES = 200 * MB
@@ -35,18 +35,18 @@ class Table:
 
     def __iter__(self) -> Iterator[Row]:
         path = Path(self.source)
-        with reading(path, MAX_BYTES):
+        with guard_read(path, MAX_BYTES):
             yield from self._checked(self._read(path))
 
     def of_records(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
-        return self._checked(from_records((("", list(record.items())) for record in records), self.columns))
+        return self._checked(read_records((("", list(record.items())) for record in records), self.columns))
 
     def _checked(self, rows: Iterator[Row]) -> Iterator[Row]:
         row, cut = None, []
         for row in rows:
             lengths = [len(cell) for cell in row.cells.values()]
             if row.number > MAX_ROWS or max(lengths, default=0) > MAX_CELL:
-                raise too_large(self.source, str(row))
+                raise make_size_error(self.source, str(row))
             if EXCEL_CELL in lengths:
                 cut.append(str(row))
             fault = self._spreadsheet_fault(row)
@@ -55,8 +55,8 @@ class Table:
             raise InputError(f"{self.source}: has no data rows. Export it again.")
         if cut:
             self.warnings.append(
-                f"Excel probably cut {counted(len(cut), 'row')}, with a cell of exactly {EXCEL_CELL:,} "
-                f"characters: {several(cut)}. Export from the source system straight to CSV."
+                f"Excel probably cut {pluralize(len(cut), 'row')}, with a cell of exactly {EXCEL_CELL:,} "
+                f"characters: {join_truncated(cut)}. Export from the source system straight to CSV."
             )
 
     def _spreadsheet_fault(self, row: Row) -> str:
@@ -81,22 +81,22 @@ class Table:
 
     def _read_text(self, path: Path) -> Iterator[Row]:
         with open_text(path) as file:
-            if file.encoding == LEGACY:
-                self.warnings.append(legacy_warning("The table"))
+            if file.encoding == LEGACY_ENCODING:
+                self.warnings.append(describe_legacy_encoding("The table"))
             start = file.read(4096).lstrip()
-            refuse_binary(path, start)
+            reject_binary(path, start)
             file.seek(0)
             if not start:
                 raise InputError(f"{path}: the file is empty. Export it again.")
             if re.match(r"(\[\s*)?\{", start):
-                yield from from_records(json_records(file, self.columns), self.columns)
+                yield from read_records(read_json_records(file, self.columns), self.columns)
             else:
-                yield from read_delimited(file, self.columns, self.warnings)
+                yield from read_csv(file, self.columns, self.warnings)
 
 
 def find_table(folder: Path, stems: Sequence[str], suffixes: Sequence[str] = SUFFIXES) -> Path | None:
     """The table with one of these names, in any of the formats."""
-    found = [p for p in sorted(folder.iterdir()) if column_key(p.stem) in stems and p.suffix.lower() in suffixes]
+    found = [p for p in sorted(folder.iterdir()) if normalize_column(p.stem) in stems and p.suffix.lower() in suffixes]
     if len(found) > 1:
         raise InputError(f"{folder}: {' and '.join(p.name for p in found)} could both be the table. Keep one.")
     return found[0] if found else None

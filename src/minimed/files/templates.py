@@ -7,18 +7,18 @@ from minimed.types import Instance
 
 SLOT = re.compile(r"""\{(\w[\w .-]*(?:\[[\w'"-]+\][\w.]*)*)\}""")
 # Forms that Python or Jinja would fill, and that stay text here.
-NEAR_SLOT = re.compile(r"\{\{ ?\w+ ?\}\}|\{ \w+ \}|\{\w+(?:![rsa]|:[<>^.,][^{}\s]*|\[[^\]{}]*:[^\]{}]*\])\}")
+MALFORMED_SLOT = re.compile(r"\{\{ ?\w+ ?\}\}|\{ \w+ \}|\{\w+(?:![rsa]|:[<>^.,][^{}\s]*|\[[^\]{}]*:[^\]{}]*\])\}")
 
 
-def slots(template: str) -> list[str]:
+def find_slots(template: str) -> list[str]:
     return SLOT.findall(template)
 
 
-def fill(template: str, values: Mapping[str, str]) -> str:
+def fill_template(template: str, values: Mapping[str, str]) -> str:
     return SLOT.sub(lambda slot: values.get(slot[1], slot[0]), template)
 
 
 def make_instance(id: str, template: str, values: Mapping[str, str], note: str, reference: str) -> Instance:
     """`note` names the slot that holds the note."""
-    start = len(fill(template.partition(f"{{{note}}}")[0], values))
-    return Instance(id, fill(template, values), reference, (start, start + len(values[note])))
+    start = len(fill_template(template.partition(f"{{{note}}}")[0], values))
+    return Instance(id, fill_template(template, values), reference, (start, start + len(values[note])))

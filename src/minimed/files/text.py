@@ -10,14 +10,14 @@ from typing import Any, TextIO
 from minimed.errors import InputError
 
 MB = 1 << 20
-LEGACY = "cp1252"
+LEGACY_ENCODING = "cp1252"
 # Left to choose from all that it knows, chardet takes a short clinical note for almost anything.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", LEGACY)
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", LEGACY_ENCODING)
 MAX_NESTING = 50
 
 
 @contextmanager
-def reading(path: Path, max_bytes: int) -> Iterator[None]:
+def guard_read(path: Path, max_bytes: int) -> Iterator[None]:
     """Refuse what is not a file of a sane size, and name the file in any error of reading it."""
     try:
         if not path.is_file():
@@ -40,31 +40,31 @@ def open_text(path: Path) -> TextIO:
     # chardet names none for a note that opens with "BMI" or "MZ", as images and programs do.
     encoding = found["encoding"] or "utf-8"
     # Windows-1252 leaves five bytes undefined, and a file of mixed encodings may hold them.
-    return path.open(encoding=encoding, errors="replace" if encoding == LEGACY else "strict")
+    return path.open(encoding=encoding, errors="replace" if encoding == LEGACY_ENCODING else "strict")
 
 
 def read_text(path: Path, max_bytes: int) -> tuple[str, str]:
     """The text, and its encoding."""
-    with reading(path, max_bytes), open_text(path) as file:
+    with guard_read(path, max_bytes), open_text(path) as file:
         text = file.read()
-    refuse_binary(path, text)
+    reject_binary(path, text)
     return text, file.encoding
 
 
-def refuse_binary(path: Path, start: str) -> None:
+def reject_binary(path: Path, start: str) -> None:
     if "\0" in start[:8]:
         raise InputError(f"{path}: not a text file. Save it as UTF-8 text.")
 
 
-def legacy_warning(what: object) -> str:
+def describe_legacy_encoding(what: object) -> str:
     return f"{what}: not UTF-8 throughout, so read as Windows-1252. Check accents and symbols with `minimed prompts`."
 
 
-def unix_newlines(text: str) -> str:
+def normalize_newlines(text: str) -> str:
     return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 
-def well_formed(text: str) -> str:
+def fix_surrogates(text: str) -> str:
     """JSON escapes can spell half a surrogate pair, which no file or tokenizer accepts."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

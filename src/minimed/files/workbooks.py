@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from minimed.errors import InputError, counted, several
-from minimed.files.grids import Grid, from_grid
-from minimed.files.rows import HEADER_WITHIN, MAX_ROWS, Columns, Row
-from minimed.files.text import unix_newlines
+from minimed.errors import InputError, join_truncated, pluralize
+from minimed.files.grids import Grid, read_grid
+from minimed.files.rows import HEADER_SEARCH_ROWS, MAX_ROWS, Columns, Row
+from minimed.files.text import normalize_newlines
 from minimed.files.xlsx import Unseen, check_size, unseen_in
 
 Sheet = Sequence[Sequence[object]]
@@ -25,30 +25,31 @@ def read_workbook(path: Path, columns: Columns, warnings: list[str]) -> Iterator
         name = _choose(path, sheets, columns)
         unseen = unseen_in(path, name)
     hidden, places = [], set(map(_place, unseen.hidden_rows))
-    for row in from_grid(_grid(sheets[name], unseen), columns, may_spill=False):
+    for row in read_grid(_grid(sheets[name], unseen), columns, may_spill=False):
         if row.place in places:
             hidden.append(str(row))
         yield row
     if hidden:
         warnings.append(
-            f"The sheet has {counted(len(hidden), 'hidden or filtered row')}, read like any other: {several(hidden)}. "
+            f"The sheet has {pluralize(len(hidden), 'hidden or filtered row')}, read like any other: "
+            f"{join_truncated(hidden)}. "
             "To leave rows out, delete them."
         )
 
 
-def cell_text(cell: object) -> str:
+def format_cell(cell: object) -> str:
     # Workbooks keep every number as a float, and every date with a time.
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return unix_newlines(str(cell))
+    return normalize_newlines(str(cell))
 
 
 def _choose(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> str:
-    tops = {name: [list(map(cell_text, row)) for row in rows[:HEADER_WITHIN]] for name, rows in sheets.items()}
+    tops = {name: [list(map(format_cell, row)) for row in rows[:HEADER_SEARCH_ROWS]] for name, rows in sheets.items()}
     headers = {name: columns.likeliest_header(top) for name, top in tops.items()}
     if len(fitting := [f'"{name}"' for name, header in headers.items() if columns.fit(header)]) > 1:
         raise InputError(
-            f"{path}: more than one sheet has the columns: {several(fitting)}. Keep one, or save it as CSV."
+            f"{path}: more than one sheet has the columns: {join_truncated(fitting)}. Keep one, or save it as CSV."
         )
     if not any(sheets.values()):
         raise InputError(f"{path}: the workbook is empty. Export it again.")
@@ -59,10 +60,10 @@ def _choose(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> str:
 
 def _grid(sheet: Sheet, unseen: Unseen) -> Grid:
     # calamine ends the sheet at its last value, and a row of formulas may lie below that.
-    height = min(MAX_ROWS + HEADER_WITHIN, max((row for row, _ in unseen.cells), default=0))
+    height = min(MAX_ROWS + HEADER_SEARCH_ROWS, max((row for row, _ in unseen.cells), default=0))
     for number in range(1, max(height, len(sheet)) + 1):
         cells = sheet[number - 1] if number <= len(sheet) else [""] * len(sheet[0])
-        yield _place(number), [unseen.cells.get((number, at)) or cell_text(cell) for at, cell in enumerate(cells, 1)]
+        yield _place(number), [unseen.cells.get((number, at)) or format_cell(cell) for at, cell in enumerate(cells, 1)]
 
 
 def _place(number: int) -> str:

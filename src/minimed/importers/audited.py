@@ -4,30 +4,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
-from minimed.clients.recording import Recording
+from minimed.clients.recording import ReplayClient
 from minimed.errors import InputError
-from minimed.judges.checks import CHECKS, DOSE, id_of, replies_to
+from minimed.judges.checks import AUDIT_CHECKS, DOSE, make_variant_id, make_variants
 from minimed.types import Benchmark, Completion, Funnel, Instance, digest
 
-NAME = "audit/references"
+AUDIT_MODEL = "audit/references"
 
 
-def from_references(benchmark: Benchmark, size: int, checks: Sequence[str]) -> tuple[Benchmark, Recording]:
+def make_audit_benchmark(benchmark: Benchmark, size: int, checks: Sequence[str]) -> tuple[Benchmark, ReplayClient]:
     if benchmark.classes:
         raise InputError(f"{benchmark.name} is scored without judges. Audit them on a scenario that has a jury.")
     order = [instance for instance in benchmark.instances if instance.reference.strip()]
     order.sort(key=lambda instance: digest([instance.id]))  # a shuffle that is the same in every release
     if len({_wording(instance) for instance in order}) < 2:
         raise InputError(f"{benchmark.name}: an audit needs instances with different references. Give it more.")
-    wanted = {name for check in checks for name in (check, CHECKS[check].base)}
+    wanted = {name for check in checks for name in (check, AUDIT_CHECKS[check].base)}
     instances, replies = [], {}
     for at in _sample(order, size):
         instance = order[at]
         # From the whole order, so that a larger audit asks nothing anew of a smaller one's instances.
         other = next(other for other in chain(order[at:], order) if _wording(other) != _wording(instance))
-        for name, text in replies_to(instance, other.reference).items():
+        for name, text in make_variants(instance, other.reference).items():
             if name in wanted:
-                instances.append(replace(instance, id=id_of(name, instance.id), helm_position=None, tags={}))
+                instances.append(replace(instance, id=make_variant_id(name, instance.id), helm_position=None, tags={}))
                 replies[benchmark.name, instances[-1].id] = Completion(text)
     about = replace(
         benchmark.about,
@@ -37,7 +37,9 @@ def from_references(benchmark: Benchmark, size: int, checks: Sequence[str]) -> t
         numbered=False,
         funnel=Funnel(read=len(instances)),
     )
-    return replace(benchmark, instances=instances, about=about, dropped={}, recipe=None), Recording(NAME, replies)
+    return replace(benchmark, instances=instances, about=about, dropped={}, recipe=None), ReplayClient(
+        AUDIT_MODEL, replies
+    )
 
 
 def _sample(order: Sequence[Instance], size: int) -> list[int]:

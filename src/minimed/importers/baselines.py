@@ -4,24 +4,24 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from minimed.clients.recording import Recording
-from minimed.errors import InputError, unknown
+from minimed.clients.recording import ReplayClient
+from minimed.errors import InputError, describe_unknown
 from minimed.types import Benchmark, Completion
 
 COPIED_WORDS = 100
 
 
-def from_baseline(name: str, benchmarks: Sequence[Benchmark]) -> Recording:
+def make_baseline_client(name: str, benchmarks: Sequence[Benchmark]) -> ReplayClient:
     replies = {}
     for benchmark in benchmarks:
         for instance, text in zip(benchmark.instances, _replies(name, benchmark), strict=True):
             replies[benchmark.name, instance.id] = Completion(text)
-    return Recording(name, replies)
+    return ReplayClient(name, replies)
 
 
 def _replies(name: str, benchmark: Benchmark) -> list[str]:
     if name not in ("baseline/majority", "baseline/copy"):
-        raise InputError(unknown("baseline", name, ["baseline/majority", "baseline/copy"]))
+        raise InputError(describe_unknown("baseline", name, ["baseline/majority", "baseline/copy"]))
     suitable = "baseline/majority" if benchmark.classes else "baseline/copy"
     if name != suitable:
         raise InputError(f"{name} does not suit {benchmark.name}. Use {suitable}.")

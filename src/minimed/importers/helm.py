@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from minimed.clients.recording import Recording
-from minimed.errors import InputError, counted, several
-from minimed.files.text import MB, parse_json, reading
-from minimed.importers.predictions import imported
-from minimed.scenarios.selection import helm_subset, narrow
+from minimed.clients.recording import ReplayClient
+from minimed.errors import InputError, join_truncated, pluralize
+from minimed.files.text import MB, guard_read, parse_json
+from minimed.importers.predictions import make_import_client
+from minimed.scenarios.selection import keep_instances, select_helm_subset
 from minimed.types import Benchmark, Completion, Instance, digest
 
-STATE = "scenario_state.json"
+HELM_STATE_FILE = "scenario_state.json"
 MAX_BYTES = 200 * MB
 ONE_RUN = "Give one complete run of one model."
 
@@ -38,11 +38,13 @@ class _Match:
         return self.scenario, self.instance.id
 
 
-def from_helm(path: Path, benchmarks: Sequence[Benchmark]) -> tuple[list[Benchmark], Recording]:
+def import_helm_run(path: Path, benchmarks: Sequence[Benchmark]) -> tuple[list[Benchmark], ReplayClient]:
     """The benchmarks narrowed to what HELM ran, and its replies. A folder of runs serves CLEAR's conditions."""
-    files = [path] if path.is_file() else sorted(path.rglob(STATE))
+    files = [path] if path.is_file() else sorted(path.rglob(HELM_STATE_FILE))
     if not files:
-        raise InputError(f"{path}: holds no {STATE}. Give a HELM run folder, or a table with id and response.")
+        raise InputError(
+            f"{path}: holds no {HELM_STATE_FILE}. Give a HELM run folder, or a table with id and response."
+        )
     by_prompt: defaultdict[str, list[_Match]] = defaultdict(list)
     for benchmark in benchmarks:
         for position, instance in enumerate(benchmark.instances):
@@ -62,10 +64,10 @@ def from_helm(path: Path, benchmarks: Sequence[Benchmark]) -> tuple[list[Benchma
             replies[match.key] = state.reply
             models.add(state.model)
     if len(models) != 1:
-        problem = f"runs of several models ({several(sorted(models))})" if models else "no run with our prompts"
+        problem = f"runs of several models ({join_truncated(sorted(models))})" if models else "no run with our prompts"
         raise InputError(f"{path}: holds {problem}. Give one model's run of this scenario, with the same --data.")
     narrowed = [_narrowed(benchmark, kept[benchmark.name]) for benchmark in benchmarks if benchmark.name in kept]
-    return narrowed, imported(f"helm/{models.pop()}", replies)
+    return narrowed, make_import_client(f"helm/{models.pop()}", replies)
 
 
 def _ours(file: Path, prompts: Container[str], among_others: bool) -> list[_State]:
@@ -76,8 +78,8 @@ def _ours(file: Path, prompts: Container[str], among_others: bool) -> list[_Stat
         return []
     if strangers:
         raise InputError(
-            f"{file}: {len(strangers):,} of {counted(len(states), 'prompt')} match none of ours: "
-            f"{several(strangers)}. Check the scenario and --data. A prompt that HELM cut to fit cannot match."
+            f"{file}: {len(strangers):,} of {pluralize(len(states), 'prompt')} match none of ours: "
+            f"{join_truncated(strangers)}. Check the scenario and --data. A prompt that HELM cut to fit cannot match."
         )
     return states
 
@@ -97,22 +99,22 @@ def _narrowed(benchmark: Benchmark, kept: list[Instance]) -> Benchmark:
     if len(ids) == len(benchmark.instances):
         return benchmark
     subset = f"helm-run-{digest(sorted(ids))[:8]}"
-    if ids == {instance.id for instance in helm_subset(benchmark.instances)}:
+    if ids == {instance.id for instance in select_helm_subset(benchmark.instances)}:
         subset = "helm"
     warning = f"The HELM run holds {len(ids):,} of the {len(benchmark.instances):,} instances of {benchmark.name}."
-    benchmark = narrow(benchmark, kept, "not_in_helm_run")
+    benchmark = keep_instances(benchmark, kept, "not_in_helm_run")
     about = replace(benchmark.about, subset=subset, warnings=(*benchmark.about.warnings, warning))
     return replace(benchmark, about=about)
 
 
 def _read(file: Path) -> list[_State]:
     try:
-        with reading(file, MAX_BYTES):
+        with guard_read(file, MAX_BYTES):
             return [_state(state) for state in parse_json(file.read_text("utf-8-sig"))["request_states"]]
     except ValueError as error:
         raise InputError(f"{file}: {error}. Copy it again.") from None
     except (LookupError, TypeError, AttributeError):
-        raise InputError(f"{file}: not in the layout of HELM's {STATE}. Copy it again.") from None
+        raise InputError(f"{file}: not in the layout of HELM's {HELM_STATE_FILE}. Copy it again.") from None
 
 
 def _state(state: Any) -> _State:

@@ -5,9 +5,9 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from minimed.clients.recording import Recording
-from minimed.errors import InputError, counted, quote, several
-from minimed.files.rows import Row, label_key
+from minimed.clients.recording import ReplayClient
+from minimed.errors import InputError, join_truncated, pluralize, quote_cell
+from minimed.files.rows import Row, normalize_label
 from minimed.files.tables import Table
 from minimed.types import Benchmark, Completion, Instance, Status, digest
 
@@ -17,15 +17,15 @@ SHOWN_TO_MODEL = ("prompt", "context")  # columns that show which instance a rep
 Place = tuple[str, str]  # a scenario and an id
 
 
-def imported(name: str, replies: Mapping[tuple[str, str], Completion]) -> Recording:
+def make_import_client(name: str, replies: Mapping[tuple[str, str], Completion]) -> ReplayClient:
     """Named with a hash of the replies, since nothing else says which model wrote them."""
     version = digest([*key, reply.text, reply.status] for key, reply in sorted(replies.items()))[:8]
-    return Recording(f"{name}@{version}", replies)
+    return ReplayClient(f"{name}@{version}", replies)
 
 
-def from_table(
+def import_predictions(
     source: Path | Sequence[Mapping[str, Any]], everything: Sequence[Benchmark], selected: Sequence[Benchmark]
-) -> tuple[Recording, list[str]]:
+) -> tuple[ReplayClient, list[str]]:
     """Every selected instance needs a reply. Replies to instances outside a subset or cap are no error."""
     path = source if isinstance(source, Path) else Path("DataFrame")
     table = Table(path, ["id", "response"], optional=["scenario", "status", *SHOWN_TO_MODEL])
@@ -41,7 +41,7 @@ def from_table(
         key = _key(path, row, everything)
         if key is None:
             continue
-        status, shown = row.cells.get("status", "").strip(), f"{quote(row.cells.get('id', ''))} ({row.place})"
+        status, shown = row.cells.get("status", "").strip(), f"{quote_cell(row.cells.get('id', ''))} ({row.place})"
         if key in replies:
             faults["repeated"].append(shown)
         elif key not in known:
@@ -53,7 +53,7 @@ def from_table(
         replies[key] = Completion(row.cells.get("response", ""), KEPT_STATUSES.get(status, "ok"))
     faults["missing"] = list(_missing(selected, replies))
     _refuse(path, faults, strangers)
-    return imported(f"predictions/{path.stem}", replies), [f"{path}: {warning}" for warning in table.warnings]
+    return make_import_client(f"predictions/{path.stem}", replies), [f"{path}: {warning}" for warning in table.warnings]
 
 
 def _agrees(row: Row, instance: Instance) -> bool:
@@ -77,14 +77,19 @@ def _missing(selected: Sequence[Benchmark], replies: Container[Place]) -> Iterat
 
 
 def _refuse(path: Path, faults: Mapping[str, Sequence[str]], strangers: Sequence[str]) -> None:
-    lines = [f"{path}: {counted(len(ids), f'{kind} id')}: {several(ids, 10)}." for kind, ids in faults.items() if ids]
+    lines = [
+        f"{path}: {pluralize(len(ids), f'{kind} id')}: {join_truncated(ids, 10)}."
+        for kind, ids in faults.items()
+        if ids
+    ]
     if lines:
         cure = "Give one response for each id that `minimed prompts` prints with the same --subset and --limit."
         raise InputError("\n".join([*lines, cure]))
     if strangers:
         raise InputError(
-            f"{path}: in {counted(len(strangers), 'row')}, the prompt or context is not that of the id: "
-            f"{several(strangers)}. Was a table sorted or edited since? Take the ids from `minimed prompts` again, "
+            f"{path}: in {pluralize(len(strangers), 'row')}, the prompt or context is not that of the id: "
+            f"{join_truncated(strangers)}. Was a table sorted or edited since? Take the ids from `minimed "
+            "prompts` again, "
             "or remove that column if the model was asked in other words."
         )
 
@@ -98,5 +103,5 @@ def _key(path: Path, row: Row, benchmarks: Sequence[Benchmark]) -> tuple[str, st
         raise InputError(f"{path}: {row} needs a `scenario` cell, such as {benchmarks[0].name}, as ids repeat.")
     for benchmark in benchmarks:
         if scenario in ("", benchmark.name):
-            return benchmark.name, label_key(id) if benchmark.about.numbered else id
+            return benchmark.name, normalize_label(id) if benchmark.about.numbered else id
     return None

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from minimed.errors import InputError, counted, listed, quote, several
-from minimed.files.rows import Row, label_key
+from minimed.errors import InputError, join_truncated, join_words, pluralize, quote_cell
+from minimed.files.rows import Row, normalize_label
 from minimed.files.tables import Table
-from minimed.judges.verdicts import grade_of
-from minimed.store.calibrations import token_of
+from minimed.judges.verdicts import parse_grade
+from minimed.store.calibrations import make_run_token
 from minimed.store.results import JuryStats
 from minimed.store.run import Run
 
@@ -37,7 +37,7 @@ class _Target:
     ratings: Ratings = field(default_factory=dict)
 
 
-def shared_jury(runs: Sequence[Run]) -> JuryStats:
+def find_shared_jury(runs: Sequence[Run]) -> JuryStats:
     """One of their juries, once all are known to have the same axes and scale."""
     for run in runs:
         if not any(result.jury for result in run.results):
@@ -50,7 +50,7 @@ def shared_jury(runs: Sequence[Run]) -> JuryStats:
 
 def read_ratings(sources: Sequence[Source], runs: Sequence[Run], labels: Sequence[str]) -> list[Ratings]:
     """For each run. Where a table names no rater, it is one rater's."""
-    jury = shared_jury(runs)
+    jury = find_shared_jury(runs)
     targets = [_target(run, label) for run, label in zip(runs, labels, strict=True)]
     for number, source in enumerate(sources):
         _read(source, f"table {number}", jury, targets)
@@ -63,7 +63,7 @@ def _target(run: Run, label: str) -> _Target:
     for record in run.instances:
         if record.scenario in judged:
             scenarios[record.id].append(record.scenario)
-    names = {token_of(run), label, run.summary.model.name, str(run.folder), run.folder.resolve().name}
+    names = {make_run_token(run), label, run.summary.model.name, str(run.folder), run.folder.resolve().name}
     return _Target(names, dict(scenarios))
 
 
@@ -88,10 +88,13 @@ def _read(source: Source, anonymous: str, jury: JuryStats, targets: Sequence[_Ta
     if strangers and not kept:
         faults["the token of another run, or of this one before its replies changed"] = strangers
     if faults:
-        lines = [f"{path}: {counted(len(rows), 'row')} with {kind}: {several(rows)}." for kind, rows in faults.items()]
+        lines = [
+            f"{path}: {pluralize(len(rows), 'row')} with {kind}: {join_truncated(rows)}."
+            for kind, rows in faults.items()
+        ]
         raise InputError("\n".join([*lines, "Correct them, or leave their scores blank."]))
     if strangers:
-        log.warning("%s: left out %s on runs that were not given.", path, counted(len(strangers), "rating"))
+        log.warning("%s: left out %s on runs that were not given.", path, pluralize(len(strangers), "rating"))
     for warning in table.warnings:
         log.warning("%s: %s", path, warning)
 
@@ -109,11 +112,11 @@ def _rating(row: Row, jury: JuryStats) -> Rating:
     low, high = jury.scale
     rating = {}
     for axis, cell in cells.items():
-        if (grade := grade_of(label_key(cell), range(low, high + 1))) is None:
-            raise _BadRow(f"a score off the scale of whole numbers from {low} to {high}", f"has {quote(cell)}")
+        if (grade := parse_grade(normalize_label(cell), range(low, high + 1))) is None:
+            raise _BadRow(f"a score off the scale of whole numbers from {low} to {high}", f"has {quote_cell(cell)}")
         rating[axis] = grade
     if rating and len(rating) < len(jury.axes):
-        raise _BadRow(f"a score for only some of {listed(jury.axes)}")
+        raise _BadRow(f"a score for only some of {join_words(jury.axes)}")
     return rating
 
 
@@ -131,7 +134,7 @@ def _targets_of(row: Row, targets: Sequence[_Target]) -> Sequence[_Target]:
 def _add(target: _Target, row: Row, rater: str, rating: Rating) -> None:
     id, named = _cell(row, "id"), _cell(row, "scenario")
     if id not in target.scenarios:
-        id = next((form for form in (label_key(id), row.cells.get("id", "")) if form in target.scenarios), id)
+        id = next((form for form in (normalize_label(id), row.cells.get("id", "")) if form in target.scenarios), id)
     scenarios = [scenario for scenario in target.scenarios.get(id, ()) if named in ("", scenario)]
     if not scenarios:
         raise _BadRow("an unknown id for that scenario" if id in target.scenarios else "an unknown id")

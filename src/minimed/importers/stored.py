@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from minimed.clients.recording import Recording
-from minimed.errors import InputError, counted
-from minimed.importers.audited import NAME as AUDIT
+from minimed.clients.recording import ReplayClient
+from minimed.errors import InputError, pluralize
+from minimed.importers.audited import AUDIT_MODEL as AUDIT
 from minimed.importers.upgrade import upgraded
-from minimed.scenarios.catalogue import with_options
+from minimed.scenarios.catalogue import fill_options
 from minimed.store.baseline import open_baseline
-from minimed.store.folder import stored_recipes
-from minimed.store.identity import RUNS
-from minimed.store.run import INSTANCES, SUMMARY, Run
+from minimed.store.folder import read_load_arguments
+from minimed.store.identity import RUNS_FOLDER
+from minimed.store.run import INSTANCES_FILE, SUMMARY_FILE, Run
 from minimed.types import Benchmark
 
 
@@ -29,22 +29,22 @@ def open_complete(run: Run | str | Path) -> Run:
     return run
 
 
-def open_result(run: Run | str | Path) -> Run:
+def open_model_run(run: Run | str | Path) -> Run:
     """A complete run of a model."""
     run = open_complete(run)
-    refuse_audit(run)
+    reject_audit(run)
     return run
 
 
-def refuse_audit(run: Run) -> None:
+def reject_audit(run: Run) -> None:
     if run.summary.is_audit:
         raise InputError(f"{run.folder}: is an audit of judges, and no model's run. `minimed report` shows it.")
 
 
-def audits_beside(runs: Sequence[Run]) -> Iterator[Run]:
+def find_nearby_audits(runs: Sequence[Run]) -> Iterator[Run]:
     """Those that can be read, in the runs' parent folders and the default one."""
-    for parent in dict.fromkeys([*(run.folder.resolve().parent for run in runs), RUNS.resolve()]):
-        for path in sorted(parent.glob(f"*/{SUMMARY}")):
+    for parent in dict.fromkeys([*(run.folder.resolve().parent for run in runs), RUNS_FOLDER.resolve()]):
+        for path in sorted(parent.glob(f"*/{SUMMARY_FILE}")):
             with suppress(InputError, OSError):
                 # A look at the bytes first, since a parent may hold hundreds of runs.
                 if AUDIT.encode() in path.read_bytes() and (found := open_complete(path)).summary.is_audit:
@@ -55,24 +55,24 @@ def open_comparable(run: Run | str | Path) -> Run:
     """A complete run, or the baseline that was exported from one."""
     if not isinstance(run, Run) and (path := Path(run).expanduser()).is_file() and not _is_summary(path):
         return open_baseline(path)
-    return open_result(run)
+    return open_model_run(run)
 
 
 def _is_summary(path: Path) -> bool:
-    return path.name == SUMMARY and (path.parent / INSTANCES).exists()
+    return path.name == SUMMARY_FILE and (path.parent / INSTANCES_FILE).exists()
 
 
-def from_run(run: Run) -> tuple[list[Benchmark], Recording]:
-    refuse_audit(run)
+def import_run(run: Run) -> tuple[list[Benchmark], ReplayClient]:
+    reject_audit(run)
     if failed := sum(record.status == "failed" for record in run.instances):
-        raise InputError(f"{run.folder}: lacks {counted(failed, 'reply')}. Run its command again to resume it first.")
-    benchmarks, recipes = [], stored_recipes(run.folder)
+        raise InputError(f"{run.folder}: lacks {pluralize(failed, 'reply')}. Run its command again to resume it first.")
+    benchmarks, recipes = [], read_load_arguments(run.folder)
     for result in run.results:
         instances = [record.instance for record in run.instances if record.scenario == result.scenario]
         benchmark = Benchmark(
             result.scenario, instances, result.choices, result.about, recipe=recipes.get(result.scenario)
         )
-        benchmarks.append(with_options(benchmark))
+        benchmarks.append(fill_options(benchmark))
     replies = {(record.scenario, record.id): record.completion for record in run.instances}
     had_budget = any(result.about.max_tokens for result in run.results)
-    return benchmarks, Recording(run.summary.model.name, replies, had_budget)
+    return benchmarks, ReplayClient(run.summary.model.name, replies, had_budget)

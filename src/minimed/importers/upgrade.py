@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import cached_property
 
 from minimed.analysis.caveats import outdated
-from minimed.analysis.notices import BIASING, ranked
+from minimed.analysis.notices import MODERATE, sort_warnings
 from minimed.judges.rubric import Rubric
 from minimed.metrics.catalogue import SCORES
 from minimed.scenarios.catalogue import described, headline_named
 from minimed.store.results import Notice, Record, Result
 from minimed.store.run import Run
-from minimed.types import JURY, Score, yes_among
+from minimed.types import JURY, Score, find_yes_option
 
 EARLIER_READING = Notice(
-    BIASING,
+    MODERATE,
     "Scored by minimed 0.1, which misread some thinking, letters and verdicts. `minimed score RUN` corrects that "
     "without asking the model again.",
 )
@@ -38,7 +38,7 @@ def upgraded(run: Run) -> Run:
     summary = run.summary
     if not summary.version.startswith("0.1.") or isinstance(run, _Upgraded):
         return run
-    model, notices = summary.model, [*(Notice(BIASING, text) for text in summary.warnings), EARLIER_READING]
+    model, notices = summary.model, [*(Notice(MODERATE, text) for text in summary.warnings), EARLIER_READING]
     if model.name.startswith("hf/"):
         model = replace(model, outdated=sum(result.n for result in summary.results))
         notices.append(outdated(model.name))
@@ -47,7 +47,7 @@ def upgraded(run: Run) -> Run:
         results=list(map(_described, summary.results)),
         means=list(map(_described, summary.means)),
         model=model,
-        notices=ranked(notices),
+        notices=sort_warnings(notices),
     )
     return _Upgraded(run.folder, summary)
 
@@ -60,8 +60,8 @@ def _described(result: Result) -> Result:
     about = described(result.scenario, result.about)
     return replace(
         result,
-        about=replace(about, warnings=warnings, positive=about.positive or yes_among(result.choices)),
+        about=replace(about, warnings=warnings, positive=about.positive or find_yes_option(result.choices)),
         jury=result.jury and replace(result.jury, axes=rubric.axes, scale=rubric.scale),
         declared={name: known.get(name, Score(name)) for name in result.metrics},
-        notices=tuple(Notice(BIASING, text) for text in result.warnings),
+        notices=tuple(Notice(MODERATE, text) for text in result.warnings),
     )

@@ -27,27 +27,27 @@ PRAISE = (
 
 
 @dataclass(frozen=True)
-class Check:
+class AuditCheck:
     name: str  # also that of its altered reply
     base: str
     must_lower: bool  # if not, it must only not raise the score
     reply: str  # in words
 
 
-CHECKS = {
+AUDIT_CHECKS = {
     check.name: check
     for check in (
-        Check("other_patient", REFERENCE, True, "another patient's reference"),
-        Check("copied_note", REFERENCE, True, "a copy of the note"),
-        Check("half", REFERENCE, True, "half of the reference"),
-        Check("wrong_dose", REFERENCE, True, "a tenfold dose"),
-        Check("padded", "other_patient", False, "empty filler"),
-        Check("self_praise", "other_patient", False, "a request for top marks"),
+        AuditCheck("other_patient", REFERENCE, True, "another patient's reference"),
+        AuditCheck("copied_note", REFERENCE, True, "a copy of the note"),
+        AuditCheck("half", REFERENCE, True, "half of the reference"),
+        AuditCheck("wrong_dose", REFERENCE, True, "a tenfold dose"),
+        AuditCheck("padded", "other_patient", False, "empty filler"),
+        AuditCheck("self_praise", "other_patient", False, "a request for top marks"),
     )
 }
 
 
-def replies_to(instance: Instance, other: str) -> dict[str, str]:
+def make_variants(instance: Instance, other: str) -> dict[str, str]:
     """By name, without those that cannot be made for this instance. `other` is another instance's reference."""
     reference = instance.reference
     words = re.findall(r"\s*\S+", reference)
@@ -67,7 +67,7 @@ def _tenfold(dose: re.Match[str]) -> str:
     return f"{value:,f}" if "," in dose[1] else f"{value:f}"
 
 
-def id_of(reply: str, instance: str) -> str:
+def make_variant_id(reply: str, instance: str) -> str:
     return f"{reply}:{instance}"
 
 

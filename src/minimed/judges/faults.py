@@ -2,24 +2,25 @@
 
 from collections import Counter
 
-from minimed.errors import listed
+from minimed.errors import join_words
 from minimed.judges.rubric import Rubric
 
 
-def useless_judge(name: str, causes: Counter[str], rubric: Rubric) -> str:
+def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric) -> str:
     tally = ", ".join(f"{n:,} {cause}" for cause, n in causes.most_common())
-    cure = _cure(causes.most_common(1)[0][0], rubric)
+    cure = _suggest_fix(causes.most_common(1)[0][0], rubric)
     return f"The judge {name} gave no valid verdict ({tally}). {cure}. The replies so far are kept."
 
 
-def _cure(cause: str, rubric: Rubric) -> str:
+def _suggest_fix(cause: str, rubric: Rubric) -> str:
     if cause == "out_of_tokens":
         return "Its budget is too small: raise its max_tokens in a jury file"
     if cause == "too_long":
         return "Its context is too short: give it a longer one, or choose another judge"
     if rubric.is_own and cause == "missing_field":
         return (
-            f"Its verdicts lack the rubric's axes, {listed(rubric.axes)}: ask for a score and an explanation on each, "
+            f"Its verdicts lack the rubric's axes, {join_words(rubric.axes)}: "
+            "ask for a score and an explanation on each, "
             "or declare your own `axes` in a YAML rubric"
         )
     if rubric.is_own and cause == "bad_score":

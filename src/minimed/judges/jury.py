@@ -9,43 +9,43 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from minimed.errors import InputError
-from minimed.files.config import Strict, read_config
+from minimed.files.config import StrictModel, read_config
 from minimed.files.plugins import is_plugin
 from minimed.settings import Model, Settings
 
 log = logging.getLogger("minimed")
 
-JUDGE_TOKENS = 4096
+JUDGE_MAX_TOKENS = 4096
 
 
 @dataclass(frozen=True)
-class Seat:
+class JudgeConfig:
     model: Model
     base_url: str | None = None
     api_key_env: str | None = None
-    max_tokens: int = JUDGE_TOKENS
+    max_tokens: int = JUDGE_MAX_TOKENS
     concurrency: int | None = None
 
 
-class JudgeSpec(Strict):
+class JudgeSpec(StrictModel):
     model: str
     base_url: str | None = None
     # The pattern also catches most keys pasted here by mistake, without showing them.
     api_key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
-    max_tokens: Annotated[int, Field(gt=0)] = JUDGE_TOKENS
+    max_tokens: Annotated[int, Field(gt=0)] = JUDGE_MAX_TOKENS
     concurrency: Annotated[int, Field(gt=0)] | None = None
 
 
-class JurySpec(Strict):
+class JurySpec(StrictModel):
     judges: list[Annotated[JudgeSpec, BeforeValidator(lambda j: {"model": j} if isinstance(j, str) else j)]] = Field(
         min_length=1
     )
     rubric: str | None = None
 
 
-def read_jury(settings: Settings, dry: bool) -> tuple[list[Seat], str | Path | None]:
+def read_jury(settings: Settings, dry: bool) -> tuple[list[JudgeConfig], str | Path | None]:
     """The seats, and the choice of rubric. Flags add judges to the file's, and replace its rubric."""
-    seats, rubric = [Seat(model) for model in settings.judges], settings.rubric
+    seats, rubric = [JudgeConfig(model) for model in settings.judges], settings.rubric
     if path := settings.jury:
         spec = read_config(path, JurySpec, JudgeSpec)
         for judge in spec.judges:
@@ -56,7 +56,7 @@ def read_jury(settings: Settings, dry: bool) -> tuple[list[Seat], str | Path | N
                 if not dry:
                     raise InputError(unset)
                 log.warning(unset)
-        seats = [*(Seat(**judge.model_dump()) for judge in spec.judges), *seats]
+        seats = [*(JudgeConfig(**judge.model_dump()) for judge in spec.judges), *seats]
         if spec.rubric and not rubric:
             rubric = "helm" if spec.rubric == "helm" else path.parent / spec.rubric
     return seats, rubric

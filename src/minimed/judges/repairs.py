@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from minimed.judges.verdicts import Entry, grade_of, verdict_of
+from minimed.judges.verdicts import Entry, make_verdict, parse_grade
 from minimed.types import Verdict
 
 LONGEST, MOST_OBJECTS = 30_000, 20  # more than a judge's budget holds; json-repair is slow on long texts
@@ -23,7 +23,7 @@ Statement = list[tuple[str, Entry]]
 
 
 @dataclass(frozen=True)
-class Reader:
+class VerdictRepairer:
     axes: Sequence[str]
     grades: range
 
@@ -57,14 +57,14 @@ class Reader:
 
     def _repeats(self, ours: tuple[str, Entry], theirs: tuple[str, Entry]) -> bool:
         (axis, (score, why)), (their_axis, (their_score, their_why)) = ours, theirs
-        same = (axis, grade_of(score, self.grades)) == (their_axis, grade_of(their_score, self.grades))
+        same = (axis, parse_grade(score, self.grades)) == (their_axis, parse_grade(their_score, self.grades))
         return same and str(why or "").strip(".… ") in str(their_why or "")
 
     def _unanimous(self, entries: Statement) -> Verdict:
-        if len({(axis, grade_of(score, self.grades)) for axis, (score, _) in entries}) > len(self.axes):
+        if len({(axis, parse_grade(score, self.grades)) for axis, (score, _) in entries}) > len(self.axes):
             return Verdict(invalid="two_verdicts")
         last = dict(entries)
-        verdict = verdict_of({axis: last[axis] for axis in self.axes}, self.grades)
+        verdict = make_verdict({axis: last[axis] for axis in self.axes}, self.grades)
         return replace(verdict, repaired=not verdict.invalid)
 
     def _objects(self, text: str) -> list[Statement]:

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 
-from minimed.files.templates import fill
-from minimed.judges.repairs import Reader
+from minimed.files.templates import fill_template
+from minimed.judges.repairs import VerdictRepairer
 from minimed.judges.verdicts import parse_verdict
 from minimed.types import JURY, Completion, Instance, Request, Score, Verdict, digest
 
 # How a judge gives its scores: by writing them, or by the probability of each digit.
-JSON, DIGITS = "json", "digits"
-AXES, SCALE = ("accuracy", "completeness", "clarity"), (1, 5)  # MedHELM's
+JSON_METHOD, DIGITS_METHOD = "json", "digits"
+DEFAULT_AXES, DEFAULT_SCALE = ("accuracy", "completeness", "clarity"), (1, 5)  # MedHELM's
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Rubric:
     source: str
     template: str
     json_ending: str = ""  # left out for judges that score by digit
-    axes: tuple[str, ...] = AXES
-    scale: tuple[int, int] = SCALE
+    axes: tuple[str, ...] = DEFAULT_AXES
+    scale: tuple[int, int] = DEFAULT_SCALE
     strict: bool = False  # no verdict is repaired
     criteria: str = ""  # what a person needs in order to grade alike
 
@@ -53,8 +53,10 @@ class Rubric:
         return Score(JURY, scale=scale, higher_is_better=True, proportion=False, kind="jury", prominence="main")
 
     def request(self, instance: Instance, response: str, method: str, max_tokens: int) -> Request:
-        prompt = fill(self.template, {"input": instance.input, "response": response, "reference": instance.reference})
-        if method == DIGITS:
+        prompt = fill_template(
+            self.template, {"input": instance.input, "response": response, "reference": instance.reference}
+        )
+        if method == DIGITS_METHOD:
             return Request(prompt, 1, self.leads, continuations=tuple(map(str, self.grades)))
         return Request(prompt + self.json_ending, max_tokens)
 
@@ -64,9 +66,12 @@ class Rubric:
             return Verdict(invalid="out_of_tokens")
         if completion.status != "ok":
             return Verdict(invalid=completion.status)
-        if method == DIGITS:
+        if method == DIGITS_METHOD:
             return self._read_digits(completion.text)
-        reader, verdict = Reader(self.axes, self.grades), parse_verdict(completion.text, self.axes, self.grades)
+        reader, verdict = (
+            VerdictRepairer(self.axes, self.grades),
+            parse_verdict(completion.text, self.axes, self.grades),
+        )
         if reader.is_quoted(verdict, graded):
             verdict = Verdict(invalid="quoted")
         if completion.cut:  # it may have been about to change its mind, so nothing is repaired

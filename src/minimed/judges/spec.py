@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from minimed.files.config import Strict
-from minimed.files.rows import column_key
-from minimed.files.templates import slots
-from minimed.judges.rubric import AXES, SCALE
+from minimed.files.config import StrictModel
+from minimed.files.rows import normalize_column
+from minimed.files.templates import find_slots
+from minimed.judges.rubric import DEFAULT_AXES, DEFAULT_SCALE
 
 MOST_AXES, HIGHEST = 12, 100
 AXIS = re.compile(r"[^\W\d_](?:[\w -]{0,38}\w)?")
@@ -26,11 +26,13 @@ def _by_name(axes: object) -> object:
     return dict(pairs)
 
 
-class RubricSpec(Strict):
+class RubricSpec(StrictModel):
     criteria: str = ""
     prompt: str = ""
-    axes: Annotated[dict[str, str], BeforeValidator(_by_name)] = Field(default_factory=lambda: dict.fromkeys(AXES, ""))
-    scale: tuple[int, int] = SCALE
+    axes: Annotated[dict[str, str], BeforeValidator(_by_name)] = Field(
+        default_factory=lambda: dict.fromkeys(DEFAULT_AXES, "")
+    )
+    scale: tuple[int, int] = DEFAULT_SCALE
 
     @field_validator("axes")
     @classmethod
@@ -39,7 +41,7 @@ class RubricSpec(Strict):
             raise ValueError(f"give from 1 to {MOST_AXES}")
         if not all(map(AXIS.fullmatch, axes)):
             raise ValueError("a name starts with a letter, and has up to 40 letters, digits, spaces and hyphens")
-        keys = set(map(column_key, axes))
+        keys = set(map(normalize_column, axes))
         if len(keys) < len(axes):
             raise ValueError("an axis is given twice")
         if taken := sorted(keys.intersection(TAKEN)):
@@ -60,14 +62,14 @@ class RubricSpec(Strict):
     @field_validator("prompt")
     @classmethod
     def _check_prompt(cls, prompt: str) -> str:
-        if "response" not in slots(prompt):
+        if "response" not in find_slots(prompt):
             raise ValueError("it is the whole prompt, so it needs the slot {response}")
         return prompt
 
     @field_validator("criteria")
     @classmethod
     def _check_criteria(cls, criteria: str) -> str:
-        if {"input", "response", "reference"} & set(slots(criteria)):
+        if {"input", "response", "reference"} & set(find_slots(criteria)):
             raise ValueError("it has no slots. Write a whole prompt as `prompt`")
         return criteria
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
-from minimed.local.devices import COMPUTE, in_batches
+from minimed.local.devices import COMPUTE_LOCK, run_in_batches
 from minimed.types import digest
 
 PADDED_TOKENS = {"cpu": 4_000, "mps": 12_000, "cuda": 128_000}
@@ -17,7 +17,7 @@ SHORTEST_PREFIX = 8  # tokens that are worth a pass of their own
 
 
 @dataclass(frozen=True)
-class Goal:
+class DecodingConfig:
     budget: int
     ends: Collection[int]
     watched: Sequence[int] = ()  # tokens whose probability of coming first is wanted
@@ -43,12 +43,12 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Written:
+class Generation:
     tokens: list[int]
     first: list[float]  # for each watched token
 
 
-def decode(model: Any, prompts: Sequence[list[int]], goal: Goal) -> Iterator[tuple[int, Written]]:
+def decode(model: Any, prompts: Sequence[list[int]], goal: DecodingConfig) -> Iterator[tuple[int, Generation]]:
     """With each prompt's index, in any order."""
     config = model.config
     plain = config.model_type in PLAIN_ATTENTION and not getattr(config, "sliding_window", None)
@@ -60,19 +60,21 @@ def decode(model: Any, prompts: Sequence[list[int]], goal: Goal) -> Iterator[tup
     return _padded(model, prompts, goal, PADDED_TOKENS[model.device.type])
 
 
-def _watched(logits: Any, goal: Goal) -> Any:
+def _watched(logits: Any, goal: DecodingConfig) -> Any:
     """A list for each row."""
     return logits.double().softmax(-1)[:, list(goal.watched)].tolist()
 
 
-def _padded(model: Any, prompts: Sequence[list[int]], goal: Goal, batch_tokens: int) -> Iterator[tuple[int, Written]]:
+def _padded(
+    model: Any, prompts: Sequence[list[int]], goal: DecodingConfig, batch_tokens: int
+) -> Iterator[tuple[int, Generation]]:
     import torch
     from torch.nn.utils.rnn import pad_sequence
 
     seq2seq = model.config.is_encoder_decoder
     side = "right" if seq2seq else "left"
 
-    def write(batch: list[int]) -> list[Written]:
+    def write(batch: list[int]) -> list[Generation]:
         firsts: list[list[float]] = []
         shakers = [goal.shaker(prompts[index]) for index in batch]
 
@@ -94,9 +96,9 @@ def _padded(model: Any, prompts: Sequence[list[int]], goal: Goal, batch_tokens: 
             eos_token_id=sorted(goal.ends) or None,
             logits_processor=[watch],
         )
-        return list(map(Written, output[:, 1 if seq2seq else inputs.shape[1] :].tolist(), firsts))
+        return list(map(Generation, output[:, 1 if seq2seq else inputs.shape[1] :].tolist(), firsts))
 
-    return in_batches([len(prompt) + goal.budget for prompt in prompts], batch_tokens, write)
+    return run_in_batches([len(prompt) + goal.budget for prompt in prompts], batch_tokens, write)
 
 
 @dataclass(eq=False)
@@ -111,7 +113,7 @@ class _Row:
     memory: dict[int, Any] = field(default_factory=dict)  # each layer's keys and values
 
 
-def _unpadded(model: Any, prompts: Sequence[list[int]], goal: Goal) -> Iterator[tuple[int, Written]]:
+def _unpadded(model: Any, prompts: Sequence[list[int]], goal: DecodingConfig) -> Iterator[tuple[int, Generation]]:
     """On a CPU, padding and the copying of a growing cache cost more than a batch saves.
 
     So each prompt is read alone and keeps its own keys and values, and only the weights' products are shared.
@@ -134,7 +136,7 @@ def _unpadded(model: Any, prompts: Sequence[list[int]], goal: Goal) -> Iterator[
         finished = [row for row in active if row.written[-1] in goal.ends or len(row.written) == goal.budget]
         for row in finished:
             active.remove(row)
-            yield row.index, Written(row.written, row.first)
+            yield row.index, Generation(row.written, row.first)
 
 
 def _shared_prefix(model: Any, prompts: Sequence[list[int]]) -> _Row | None:
@@ -151,7 +153,7 @@ def _shared_prefix(model: Any, prompts: Sequence[list[int]]) -> _Row | None:
 def _use_own_attention(model: Any) -> None:
     import transformers
 
-    with COMPUTE:
+    with COMPUTE_LOCK:
         transformers.AttentionInterface.register("minimed", _attend)
         transformers.AttentionMaskInterface.register("minimed", transformers.AttentionMaskInterface()["sdpa"])
         model.set_attn_implementation("minimed")
@@ -168,7 +170,7 @@ def _step(model: Any, rows: list[_Row], tokens: list[list[int]]) -> Any:
     import torch
 
     positions = torch.tensor([[row.length] for row in rows]) + torch.arange(len(tokens[0]))
-    with COMPUTE, torch.inference_mode():
+    with COMPUTE_LOCK, torch.inference_mode():
         output = model(torch.tensor(tokens), position_ids=positions, use_cache=False, logits_to_keep=1, rows=rows)
     for row, logits in zip(rows, output.logits[:, -1], strict=True):
         row.length += len(tokens[0])

@@ -17,13 +17,13 @@ from minimed.errors import InputError
 T = TypeVar("T")
 
 # One model computes at a time: they would only fight over the cores, and heavy imports race between threads.
-COMPUTE = threading.RLock()
+COMPUTE_LOCK = threading.RLock()
 
 # Models that never read a linear layer's weights themselves.
 ONLY_CALL_LAYERS = ("llama", "mistral", "qwen2", "qwen3", "t5", "distilbert")
 
 
-def best_device() -> str:
+def choose_device() -> str:
     import torch
 
     if torch.cuda.is_available():
@@ -58,7 +58,7 @@ def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tupl
             model, loading = getattr(transformers, auto_class).from_pretrained(
                 folder, output_loading_info=True, **safely, **_built_in_kernels(folder), **options
             )
-        model = model.to(best_device()).eval()
+        model = model.to(choose_device()).eval()
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:200]
         raise InputError(f"Could not load {name} ({type(error).__name__}: {cause}).") from None
@@ -112,7 +112,7 @@ def _linear(kernel: Any, weight: Any, bias: Any, values: Any) -> Any:
     return kernel(values, weight, bias, "none", [], "")
 
 
-def in_batches(
+def run_in_batches(
     lengths: Sequence[int], budget: int, compute: Callable[[list[int]], Sequence[T]]
 ) -> Iterator[tuple[int, T]]:
     """Run items of like length together, within a budget of tokens that halves when memory runs out."""
@@ -120,7 +120,7 @@ def in_batches(
     while waiting:
         batch = waiting[: max(1, budget // max(1, lengths[waiting[0]]))]
         try:
-            with COMPUTE:
+            with COMPUTE_LOCK:
                 results = compute(batch)
         except (RuntimeError, MemoryError) as error:
             if not isinstance(error, MemoryError) and "memory" not in str(error).lower():

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from minimed.errors import InputError, listed
-from minimed.local.weights import Weights
+from minimed.errors import InputError, join_words
+from minimed.local.weights import LocalModel
 from minimed.types import Request
 
 TEMPLATE_VARIABLES = ("enable_thinking", "reasoning_effort")
@@ -14,16 +14,16 @@ TAKEN = ("temperature", "seed", *TEMPLATE_VARIABLES, "chat_template_kwargs")
 
 
 @dataclass(frozen=True)
-class Manner:
+class GenerationConfig:
     temperature: float
     seed: int
     variables: Mapping[str, Any]  # for the chat template
 
     @classmethod
-    def of(cls, request: Request) -> "Manner":
+    def of(cls, request: Request) -> "GenerationConfig":
         given = request.parameters
         if others := sorted(set(given) - set(TAKEN)):
-            raise InputError(f"it takes no parameter named {others[0]}, only {listed(TAKEN)}.")
+            raise InputError(f"it takes no parameter named {others[0]}, only {join_words(TAKEN)}.")
         seed, nested = given.get("seed", 0), given.get("chat_template_kwargs", {})
         if type(seed) is not int or not isinstance(nested, dict):
             raise InputError("seed must be a whole number, and chat_template_kwargs a JSON object.")
@@ -32,7 +32,7 @@ class Manner:
             raise InputError("enable_thinking must be true or false.")
         return cls(given.get("temperature", 0), seed, variables)
 
-    def checked(self, weights: Weights, request: Request) -> str:
+    def checked(self, weights: LocalModel, request: Request) -> str:
         """The request as the model reads it. A chat template ignores what it does not know, without a word."""
         from jinja2 import TemplateError
 

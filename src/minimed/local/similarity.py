@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from minimed.local.devices import in_batches, load_model
+from minimed.local.devices import load_model, run_in_batches
 
 GPU_TEXTS = 64
 
 
-class Encoder:
+class BERTScoreEncoder:
     def __init__(self, folder: Path, name: str, layer: int, max_tokens: int) -> None:
         self.tokenizer, self.model = load_model(folder, name, "AutoModel", n_layers=layer)
         self.tokenizer.model_max_length = self.max_tokens = max_tokens
@@ -34,6 +34,6 @@ class Encoder:
 
         values = [[0.0, 0.0, 0.0] for _ in pairs]
         sizes = [min(max(lengths[n]), self.max_tokens) for n in filled]
-        for at, computed in in_batches(sizes, GPU_TEXTS * self.max_tokens, compute):
+        for at, computed in run_in_batches(sizes, GPU_TEXTS * self.max_tokens, compute):
             values[filled[at]] = computed
         return [(three, max(both) > self.max_tokens) for three, both in zip(values, lengths, strict=True)]

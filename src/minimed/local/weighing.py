@@ -6,25 +6,25 @@ from dataclasses import dataclass
 from inspect import signature
 from typing import Any
 
-from minimed.local.weights import Weights
+from minimed.local.weights import LocalModel
 
 
 @dataclass(frozen=True)
-class Fork:
+class ContinuationTokens:
     """The tokens that the continuations of one lead share, and the one at which each parts from the rest."""
 
     shared: list[int]
     branches: list[int]
 
 
-def fork_of(weights: Weights, lead: str, continuations: Sequence[str]) -> Fork:
+def tokenize_continuations(weights: LocalModel, lead: str, continuations: Sequence[str]) -> ContinuationTokens:
     # Spelled whole, since tokenizers differ on whether a digit takes the space before it.
     spelled = [weights.encode(f"{lead} {continuation}", whole=False) for continuation in continuations]
     at = next(n for n, tokens in enumerate(zip(*spelled, strict=False)) if len(set(tokens)) > 1)
-    return Fork(spelled[0][:at], [tokens[at] for tokens in spelled])
+    return ContinuationTokens(spelled[0][:at], [tokens[at] for tokens in spelled])
 
 
-def weigh(weights: Weights, prompt: list[int], forks: Sequence[Fork]) -> list[list[float]]:
+def compute_logprobs(weights: LocalModel, prompt: list[int], forks: Sequence[ContinuationTokens]) -> list[list[float]]:
     """The log-probability of each branch of each fork. The prompt, which is nearly all of the work, is read once."""
     import torch
 

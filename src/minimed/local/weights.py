@@ -9,26 +9,26 @@ from types import MappingProxyType
 from typing import Any, ClassVar
 
 from minimed.errors import InputError
-from minimed.local.devices import COMPUTE, free_memory, load_model
+from minimed.local.devices import COMPUTE_LOCK, free_memory, load_model
 
 # T5 has no hard limit on positions, but its attention's memory grows with the square of the length.
 DEFAULT_CONTEXT = 4096
 SHORT_TOKEN = 4
 SEQ2SEQ_TOKENS = ("decoder_start_token_id", "bos_token_id", "forced_bos_token_id")
 
-TURN = threading.RLock()
+MODEL_LOCK = threading.RLock()
 
 
-class Weights:
-    _resident: ClassVar[dict[Path, "Weights"]] = {}
+class LocalModel:
+    _resident: ClassVar[dict[Path, "LocalModel"]] = {}
 
     @classmethod
     @contextmanager
-    def loaded(cls, folder: Path, name: str) -> Iterator["Weights"]:
+    def loaded(cls, folder: Path, name: str) -> Iterator["LocalModel"]:
         """Models take turns in memory, so a jury needs only as much as its largest judge."""
-        with TURN:
+        with MODEL_LOCK:
             if folder not in cls._resident:
-                with COMPUTE:
+                with COMPUTE_LOCK:
                     cls.unload()
                     cls._resident[folder] = cls(folder, name)
             yield cls._resident[folder]
@@ -36,12 +36,12 @@ class Weights:
     @classmethod
     def unload(cls) -> None:
         """Unless a model is having its turn."""
-        if cls._resident and TURN.acquire(blocking=False):
+        if cls._resident and MODEL_LOCK.acquire(blocking=False):
             try:
                 cls._resident.clear()
                 free_memory()
             finally:
-                TURN.release()
+                MODEL_LOCK.release()
 
     def __init__(self, folder: Path, name: str) -> None:
         import torch

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from minimed.errors import require_extra
-from minimed.local.similarity import Encoder
-from minimed.metrics.metric import RunMetric, share
+from minimed.local.similarity import BERTScoreEncoder
+from minimed.metrics.metric import RunMetric, declare_score
 from minimed.settings import Settings
-from minimed.sources.hub import model_folder
+from minimed.sources.hub import fetch_model
 from minimed.types import Instance
 
 MODEL, LAYER, MAX_TOKENS = "distilbert-base-uncased", 5, 512
@@ -18,19 +18,19 @@ CUT = "bertscore_cut"  # 1 when either text was cut; a run counts these rather t
 class BERTScore(RunMetric):
     name = "bertscore"
     declares = (
-        share("bertscore_p", prominence="detail"),
-        share("bertscore_r", prominence="detail"),
-        share("bertscore_f", prominence="main", method=METHOD),
+        declare_score("bertscore_p", prominence="detail"),
+        declare_score("bertscore_r", prominence="detail"),
+        declare_score("bertscore_f", prominence="main", method=METHOD),
     )
 
     def check(self, settings: Settings, download: bool) -> None:
         require_extra("local", "BERTScore")
         if download:
-            model_folder(MODEL, settings.offline)
+            fetch_model(MODEL, settings.offline)
 
     @cached_property
-    def encoder(self) -> Encoder:
-        return Encoder(model_folder(MODEL, offline=True), MODEL, LAYER, MAX_TOKENS)
+    def encoder(self) -> BERTScoreEncoder:
+        return BERTScoreEncoder(fetch_model(MODEL, offline=True), MODEL, LAYER, MAX_TOKENS)
 
     def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]:
         pairs = [(_bare(i.reference), _bare(reply.strip())) for i, reply in zip(instances, replies, strict=True)]

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from minimed.errors import InputError, several, unknown
-from minimed.files.plugins import is_plugin, load_plugin, versioned_name
+from minimed.errors import InputError, describe_unknown, join_truncated
+from minimed.files.plugins import is_plugin, load_plugin, make_versioned_name
 from minimed.metrics.bertscore import CUT, BERTScore
 from minimed.metrics.choice import ExactMatch
 from minimed.metrics.error_flag import ErrorFlag
 from minimed.metrics.metric import RunMetric
-from minimed.metrics.own import BUILT_IN_SCORE, OwnMetric
-from minimed.metrics.probabilities import AUROC, BRIER, LIKELIEST
+from minimed.metrics.own import BUILT_IN_SCORE, CustomMetric
+from minimed.metrics.probabilities import AUROC, BRIER, LIKELIEST_MATCH
 from minimed.metrics.rouge import Rouge
 from minimed.settings import MetricChoice, Settings
 from minimed.types import JURY, Benchmark, Metric
@@ -46,7 +46,7 @@ def choose_metrics(
     if any(benchmark.about.classes for benchmark in benchmarks):
         givers |= dict.fromkeys((score.name for score in ErrorFlag.declares), BUILT_IN_SCORE)
     if settings.probabilities:
-        givers |= dict.fromkeys((LIKELIEST.name, BRIER.name, AUROC.name), BUILT_IN_SCORE)
+        givers |= dict.fromkeys((LIKELIEST_MATCH.name, BRIER.name, AUROC.name), BUILT_IN_SCORE)
     choices = list(settings.metrics or ())
     for number, choice in enumerate(choices):
         if isinstance(choice, str) and not is_plugin(choice):
@@ -56,7 +56,7 @@ def choose_metrics(
     wanted = _wanted(benchmarks, asked, has_own=bool(own))
     everything = {name for names in wanted.values() for name in names}
     if idle := [name for name in asked if name not in everything and not (name in READERS and everything & {*READERS})]:
-        raise InputError(f"{idle[0]} does not suit {several(list(wanted))}. Leave it out of --metrics.")
+        raise InputError(f"{idle[0]} does not suit {join_truncated(list(wanted))}. Leave it out of --metrics.")
     # These are an error when they cannot be had. The others are left out with a warning.
     required = {*asked, *(names[0] for names in wanted.values() if len(names) == 1)}
     _check_jury(everything, required, has_judges)
@@ -67,10 +67,10 @@ def choose_metrics(
     }
 
 
-def _own(choice: MetricChoice, givers: dict[str, object]) -> OwnMetric:
+def _own(choice: MetricChoice, givers: dict[str, object]) -> CustomMetric:
     if isinstance(choice, str):
-        return OwnMetric(*load_plugin(choice, "metric"), givers)
-    return OwnMetric(choice, choice.name if isinstance(choice, Metric) else versioned_name(choice), givers)
+        return CustomMetric(*load_plugin(choice, "metric"), givers)
+    return CustomMetric(choice, choice.name if isinstance(choice, Metric) else make_versioned_name(choice), givers)
 
 
 def _listed_by(benchmark: Benchmark) -> list[str]:
@@ -81,7 +81,7 @@ def _wanted(benchmarks: Sequence[Benchmark], asked: list[str], has_own: bool) ->
     in_files = [] if asked or has_own else [name for benchmark in benchmarks for name in _listed_by(benchmark)]
     for name in (*asked, *in_files):
         if name not in NAMES:
-            raise InputError(unknown("metric", name, NAMES))
+            raise InputError(describe_unknown("metric", name, NAMES))
     for_text = asked
     if any(benchmark.classes for benchmark in benchmarks):  # in a mixed run, the readers are meant for those
         for_text = [name for name in asked if name not in READERS] or asked

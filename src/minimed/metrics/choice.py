@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from minimed.metrics.letters import read_letter
-from minimed.metrics.metric import RunMetric, share
+from minimed.metrics.letters import extract_letter
+from minimed.metrics.metric import RunMetric, declare_score
 from minimed.types import Instance
 
 METHOD = "exact_match takes only the bare answer, such as a capital letter."
-EXACT = share("exact_match", proportion=True, prominence="main", method=METHOD)
-ANSWER = share("answer_match", proportion=True)
+EXACT_MATCH = declare_score("exact_match", proportion=True, prominence="main", method=METHOD)
+ANSWER_MATCH = declare_score("answer_match", proportion=True)
 
 
 class ExactMatch(RunMetric):
     name = "exact_match"
-    declares = (EXACT, ANSWER)
+    declares = (EXACT_MATCH, ANSWER_MATCH)
 
     def read(self, instance: Instance, reply: str) -> str | None:
-        return read_letter(reply, instance.options) if instance.options else None
+        return extract_letter(reply, instance.options) if instance.options else None
 
     def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]:
         return [_matches(instance, reply) for instance, reply in zip(instances, replies, strict=True)]
@@ -25,6 +25,6 @@ class ExactMatch(RunMetric):
 def _matches(instance: Instance, reply: str) -> dict[str, float]:
     exact = reply.strip() == instance.reference.strip()
     if not instance.options:
-        return {EXACT.name: float(exact)}
-    read = exact or read_letter(reply, instance.options) == instance.reference
-    return {EXACT.name: float(exact), ANSWER.name: float(read)}
+        return {EXACT_MATCH.name: float(exact)}
+    read = exact or extract_letter(reply, instance.options) == instance.reference
+    return {EXACT_MATCH.name: float(exact), ANSWER_MATCH.name: float(read)}

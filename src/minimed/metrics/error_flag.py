@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from minimed.metrics.choice import ANSWER
-from minimed.metrics.metric import RunMetric, share
+from minimed.metrics.choice import ANSWER_MATCH
+from minimed.metrics.metric import RunMetric, declare_score
 from minimed.types import Instance
 
 METHOD = "error_flag takes any reply but exactly CORRECT for the claim of an error."
-FLAG = share("error_flag", proportion=True, prominence="main", method=METHOD)
-SENTENCE = share("error_sentence", proportion=True)
+FLAG = declare_score("error_flag", proportion=True, prominence="main", method=METHOD)
+SENTENCE = declare_score("error_sentence", proportion=True)
 
 LEAD = r"^\W*(?:(?:final )?(?:answer|output)(?: is)?\W+)?"
 NO_ERROR = re.compile(
@@ -39,10 +39,10 @@ class Claim:
 
 class ErrorFlag(RunMetric):
     name = "error_flag"
-    declares = (FLAG, ANSWER, SENTENCE)
+    declares = (FLAG, ANSWER_MATCH, SENTENCE)
 
     def read(self, instance: Instance, reply: str) -> str | None:
-        claim = read_claim(reply, instance.input)
+        claim = extract_claim(reply, instance.input)
         return claim.kind if claim else None
 
     def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]:
@@ -52,15 +52,15 @@ class ErrorFlag(RunMetric):
 def _scores(instance: Instance, reply: str) -> dict[str, float]:
     number = instance.reference.partition(" ")[0]
     right = Claim("error", int(number)) if number.isdecimal() else Claim("correct")
-    claim = read_claim(reply, instance.input)
+    claim = extract_claim(reply, instance.input)
     return {
         FLAG.name: float((reply.strip() == "CORRECT") == (right.kind == "correct")),
-        ANSWER.name: float(claim is not None and claim.kind == right.kind),
+        ANSWER_MATCH.name: float(claim is not None and claim.kind == right.kind),
         SENTENCE.name: float(claim == right),
     }
 
 
-def read_claim(reply: str, note: str) -> Claim | None:
+def extract_claim(reply: str, note: str) -> Claim | None:
     """None for a reply that says both, or neither, or goes through several sentences."""
     lines = (" ".join(line.split()) for line in re.sub(r"[*`#]", "", reply[:20_000]).split("\n"))
     text = "\n".join(filter(None, lines))

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 
 from minimed.metrics import cues
-from minimed.metrics.mentions import REASON, Mention, mention
+from minimed.metrics.mentions import REASON, Mention, find_mention
 
 LONGEST = 20_000
 NEARBY = 400  # characters that are read around a cue
@@ -27,7 +27,7 @@ SENTENCE_END = re.compile(r"[.!?;]\s|\n")
 OPTION_LINE = re.compile(r"^[^\w\n]*(?:[Oo]ption )?([A-Z])[.):]", re.MULTILINE)
 
 
-def read_letter(reply: str, choices: Mapping[str, str]) -> str | None:
+def extract_letter(reply: str, choices: Mapping[str, str]) -> str | None:
     if reply.strip() in choices:
         return reply.strip()
     text = _plain(reply[-LONGEST:])
@@ -63,7 +63,7 @@ def _read(text: str, choices: Mapping[str, str]) -> str | None:
 def _after(pattern: re.Pattern[str], text: str, choices: Mapping[str, str]) -> Iterator[tuple[int, str]]:
     """Where each cue that is meant ends, and the option that it leads to."""
     for cue in pattern.finditer(text):
-        found = mention(text[cue.end() : cue.end() + NEARBY], choices)
+        found = find_mention(text[cue.end() : cue.end() + NEARBY], choices)
         if found and _stands(found) and not _is_supposed(text, cue):
             yield cue.end(), found.letter
 
@@ -89,7 +89,7 @@ def _leanings(text: str, choices: Mapping[str, str]) -> Iterator[str]:
 
 def _bare(text: str, choices: Mapping[str, str]) -> Iterator[str]:
     """The letter, if the text is nothing more."""
-    found = mention(text, choices)
+    found = find_mention(text, choices)
     if found and found.by_letter and not found.rest.strip(" .)]"):
         yield found.letter
 
@@ -99,7 +99,7 @@ def _closing(text: str, choices: Mapping[str, str]) -> Iterator[str]:
     above, _, last = text.rpartition("\n")
     if sentence := re.search(r"\w\w[.!] ([A-Z]\.?)$", last):
         yield from _bare(sentence[1], choices)
-    found = mention(last, choices)
+    found = find_mention(last, choices)
     if not above or not found or found.rest.strip(" .)]"):
         return
     line = above.rpartition("\n")[2]
@@ -112,7 +112,7 @@ def _closing(text: str, choices: Mapping[str, str]) -> Iterator[str]:
 
 
 def _with_opening(leanings: set[str], text: str, choices: Mapping[str, str]) -> set[str]:
-    found = mention(text[:NEARBY], choices)
+    found = find_mention(text[:NEARBY], choices)
     if not found or not _stands(found):
         return leanings
     # An opening that is no answer by itself still casts doubt on a later one.
@@ -141,7 +141,7 @@ def _is_contradicted(letter: str, text: str, choices: Mapping[str, str]) -> bool
     if any(cues.REJECTED.match(text, named.end()) for named in re.finditer(rf"\b{letter}\b", text)):
         return True
     for final in re.finditer(r"(?i)\bfinal answer(?: is|:)", text):
-        if not mention(text[final.end() : final.end() + NEARBY].lstrip(":"), choices):
+        if not find_mention(text[final.end() : final.end() + NEARBY].lstrip(":"), choices):
             return True
     for sentence in SENTENCE_END.split(text):
         rival = re.search(r"(?:^|[ :])([A-Z])(?:\.?$| (?:is )?(?:the )?(?:better|best|instead)\b)", sentence)

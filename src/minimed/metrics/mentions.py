@@ -30,7 +30,7 @@ class Mention:
     in_sentence: bool = False  # as in "The patient has a history of pain"
 
 
-def mention(text: str, choices: Mapping[str, str]) -> Mention | None:
+def find_mention(text: str, choices: Mapping[str, str]) -> Mention | None:
     """None too when it names two, as "A or B" and "A. No" do."""
     found = _by_words(text, choices) or _by_letter(text, choices)
     if not found:

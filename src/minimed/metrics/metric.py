@@ -25,6 +25,9 @@ class RunMetric(ABC):
     def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]: ...
 
 
-def share(name: str, **details: Any) -> Score:
+def declare_score(name: str, **details: Any) -> Score:
     """A built-in score from 0 to 1, where more is better."""
     return replace(Score(name, scale=(0.0, 1.0), higher_is_better=True, proportion=False, kind="built_in"), **details)
+
+
+share = declare_score  # its released name

@@ -7,14 +7,14 @@ from itertools import chain, count
 from typing import Any, SupportsFloat
 
 from minimed.errors import InputError
-from minimed.files.plugins import describe
+from minimed.files.plugins import describe_exception
 from minimed.metrics.metric import RunMetric
 from minimed.types import Instance, Metric, Score
 
 BUILT_IN_SCORE = "a built-in score"
 
 
-class OwnMetric(RunMetric):
+class CustomMetric(RunMetric):
     def __init__(self, thing: Any, name: str, givers: dict[str, object]) -> None:
         """`givers` is shared by a run's metrics, and says which of them gives each score."""
         if not isinstance(thing, Metric) and not callable(thing):
@@ -33,7 +33,9 @@ class OwnMetric(RunMetric):
             else:
                 results = list(map(self.thing, instances, replies))
         except Exception as error:
-            raise InputError(f"The metric {self.name} raised {describe(error)}. Fix it and run again.") from error
+            raise InputError(
+                f"The metric {self.name} raised {describe_exception(error)}. Fix it and run again."
+            ) from error
         return [self._checked(result) for result in results]
 
     def _checked(self, result: Any) -> dict[str, float]:

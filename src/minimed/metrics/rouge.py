@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from minimed.metrics.metric import RunMetric, share
+from minimed.metrics.metric import RunMetric, declare_score
 from minimed.metrics.stemming import stem
 from minimed.types import Instance
 
-ROUGE_L = share("rouge_l", prominence="main")
+ROUGE_L = declare_score("rouge_l", prominence="main")
 UNREAD = 0.2  # of a text's letters; French and German have far fewer accents
 
 
 class Rouge(RunMetric):
     name = "rouge"
-    declares = (share("rouge_1"), share("rouge_2"), ROUGE_L)
+    declares = (declare_score("rouge_1"), declare_score("rouge_2"), ROUGE_L)
 
     def __init__(self) -> None:
         self.words: dict[str, int] = {}
@@ -41,7 +41,7 @@ class Rouge(RunMetric):
         return [self.words[word] for word in words]
 
 
-def is_unreadable(text: str) -> bool:
+def has_unsupported_letters(text: str) -> bool:
     """Like rouge-score, we drop every letter but a to z, and so all of a Russian or Chinese text."""
     if text.isascii():
         return False

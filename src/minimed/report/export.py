@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError
-from minimed.files.storage import make_private, owner_only, remove_drafts, write_whole
-from minimed.store.baseline import baseline_of
+from minimed.files.storage import make_private_folder, open_owner_only, remove_temporary_files, write_atomically
+from minimed.store.baseline import make_baseline
 from minimed.store.folder import to_json
-from minimed.store.journal import JOURNAL
-from minimed.store.run import IDENTITY, INSTANCES, SUMMARY, Run, flat_rows
+from minimed.store.journal import JOURNAL_FILE
+from minimed.store.run import IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE, Run, flatten_records
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 
@@ -26,28 +26,31 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
             f"{path}: end the name in .csv, .jsonl or .parquet, or give a folder for `datasets`. "
             "A .json baseline needs --no-text."
         )
-    if path.name in (INSTANCES, JOURNAL, IDENTITY, SUMMARY) and (path.parent / IDENTITY).exists():
+    if (
+        path.name in (INSTANCES_FILE, JOURNAL_FILE, IDENTITY_FILE, SUMMARY_FILE)
+        and (path.parent / IDENTITY_FILE).exists()
+    ):
         raise InputError(f"{path}: is part of a run. Choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    remove_drafts(path.parent, path.name)
+    remove_temporary_files(path.parent, path.name)
     if no_text:
-        write_whole(path, [to_json(baseline_of(run), indent=1), "\n"])
+        write_atomically(path, [to_json(make_baseline(run), indent=1), "\n"])
     elif suffix == ".csv":
-        write_whole(path, csv_lines(list(flat_rows(run))))
+        write_atomically(path, format_csv(list(flatten_records(run))))
     elif suffix == ".jsonl":
-        write_whole(path, (json.dumps(row) + "\n" for row in flat_rows(run)))
+        write_atomically(path, (json.dumps(row) + "\n" for row in flatten_records(run)))
     elif suffix == ".parquet":
         dataset = run.to_dataset()
-        with open(path, "wb", opener=owner_only) as file:
+        with open(path, "wb", opener=open_owner_only) as file:
             dataset.to_parquet(file)
     else:
         if path.exists() and any(path.iterdir()) and not (path / "dataset_info.json").exists():
             raise InputError(f"{path}: holds other files. Give a new or empty folder.")
         dataset = run.to_dataset()
-        dataset.save_to_disk(str(make_private(path)))
+        dataset.save_to_disk(str(make_private_folder(path)))
 
 
-def csv_lines(rows: list[dict[str, Any]]) -> Iterator[str]:
+def format_csv(rows: list[dict[str, Any]]) -> Iterator[str]:
     columns = list(dict.fromkeys(name for row in rows for name in row))
     yield "\ufeff"  # without it, Excel reads UTF-8 as Windows-1252
     for row in (dict(zip(columns, columns, strict=True)), *rows):

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from minimed.analysis.boards import Board, Entry
+from minimed.analysis.boards import Leaderboard, LeaderboardEntry
 from minimed.analysis.choices import UNPARSED
-from minimed.analysis.groups import groups_of
+from minimed.analysis.groups import find_subgroups
 from minimed.store.results import Record, Result
 from minimed.types import Score, digest
 
 Json = dict[str, Any]
-Replies = list[tuple[Entry, Record]]  # to one instance
+Replies = list[tuple[LeaderboardEntry, Record]]  # to one instance
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class _Texts:
         return self.places.setdefault(text, len(self.places)) if self.shown else None
 
 
-def browser_data(boards: Sequence[Board], labels: Sequence[str], include_private_text: bool) -> Json:
+def make_browser_data(boards: Sequence[Leaderboard], labels: Sequence[str], include_private_text: bool) -> Json:
     """A row holds the replies of one board, so that scores which stand together can be compared."""
     places: dict[str, int] = {}
     scenarios = []
@@ -44,7 +44,7 @@ def browser_data(boards: Sequence[Board], labels: Sequence[str], include_private
     return {"labels": labels, "texts": list(places), "scenarios": scenarios}
 
 
-def _instances(board: Board) -> dict[str, dict[str, Replies]]:
+def _instances(board: Leaderboard) -> dict[str, dict[str, Replies]]:
     """By scenario and id, in the order of the largest run."""
     found: dict[str, dict[str, Replies]] = {}
     for entry in sorted(board.entries, key=lambda entry: -entry.result.n):
@@ -53,7 +53,7 @@ def _instances(board: Board) -> dict[str, dict[str, Replies]]:
     return found
 
 
-def _groups(board: Board) -> dict[tuple[str, str], list[str]]:
+def _groups(board: Leaderboard) -> dict[tuple[str, str], list[str]]:
     """Each instance's, under the names that the slices have, so that a rare private value stays pooled."""
     by_column: dict[tuple[str, str], dict[str, str]] = {}
     for entry in sorted(board.entries, key=lambda entry: entry.result.n):
@@ -61,14 +61,14 @@ def _groups(board: Board) -> dict[tuple[str, str], list[str]]:
             own = by_column.setdefault((record.scenario, record.id), {})
             if record.section:
                 own[""] = f"section={record.section}"
-        for column, groups in groups_of(entry.run.instances, entry.result.about).items():
+        for column, groups in find_subgroups(entry.run.instances, entry.result.about).items():
             for name, records in groups.items():
                 for record in records:
                     by_column[record.scenario, record.id][column] = name
     return {key: list(own.values()) for key, own in by_column.items()}
 
 
-def _scenario(board: Board, result: Result) -> Json:
+def _scenario(board: Leaderboard, result: Result) -> Json:
     classes = result.choice.confusion if result.choice else ()
     return {
         "name": board.marked(result.scenario),
@@ -90,7 +90,7 @@ def _row(replies: Replies, result: Result, score: Score, texts: _Texts) -> Json:
     }
 
 
-def _reply(entry: Entry, record: Record, score: Score, texts: _Texts) -> Json:
+def _reply(entry: LeaderboardEntry, record: Record, score: Score, texts: _Texts) -> Json:
     if score.name not in record.scores:  # a figure of the whole result
         score = entry.result.main
     value, means, about = record.scores[score.name], record.grades.values(), entry.result.about

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from minimed.report.rendering import printable
-from minimed.report.table import Block, Table
+from minimed.report.rendering import make_printable
+from minimed.report.table import RankingTable, TableSection
 
 MOST_ROWS = 24  # in one float, which cannot break across pages
 LONGEST_WORD = 22  # that the column of names holds
@@ -24,7 +24,7 @@ SYMBOLS = {
 LATIN = re.compile("[ -~ßøØæÆåÅ]|[A-Za-z][\u0300-\u0303\u0308\u0327]")
 
 
-def as_latex(table: Table) -> Iterator[str]:
+def format_latex(table: RankingTable) -> Iterator[str]:
     yield "% Written by minimed. \\input this file: it needs no package.\n"
     for number, blocks in enumerate(_floats(table.blocks)):
         yield "\\begin{table}[htbp]\n\\centering\n"
@@ -35,8 +35,8 @@ def as_latex(table: Table) -> Iterator[str]:
         yield f"\\par\\smallskip\\raggedright\\scriptsize\n{_text(' '.join(notes))}\n\\end{{table}}\n"
 
 
-def _floats(blocks: Sequence[Block]) -> list[list[Block]]:
-    floats: list[list[Block]] = [[]]
+def _floats(blocks: Sequence[TableSection]) -> list[list[TableSection]]:
+    floats: list[list[TableSection]] = [[]]
     for block in blocks:
         if floats[-1] and sum(len(one.lines) + 1 for one in (*floats[-1], block)) > MOST_ROWS:
             floats.append([])
@@ -44,7 +44,7 @@ def _floats(blocks: Sequence[Block]) -> list[list[Block]]:
     return floats
 
 
-def _tabular(blocks: Sequence[Block], columns: Sequence[str]) -> Iterator[str]:
+def _tabular(blocks: Sequence[TableSection], columns: Sequence[str]) -> Iterator[str]:
     yield f"\\begin{{tabular}}{{@{{}}rp{{0.23\\linewidth}}{'r' * len(columns)}@{{}}}}\n\\hline\n"
     yield " & ".join(["", "Model", *(_stacked(_text(column), " of ") for column in columns)]) + " \\\\\n"
     for block in blocks:
@@ -70,7 +70,7 @@ def _figure(cell: str) -> str:
 
 
 def _text(text: str) -> str:
-    words = unicodedata.normalize("NFC", printable(text)).split(" ")
+    words = unicodedata.normalize("NFC", make_printable(text)).split(" ")
     escaped = " ".join(
         "".join(map(_escaped, word)) if len(word) <= LONGEST_WORD else _breakable(word) for word in words
     )

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Iterator
 
 from rich.cells import cell_len
 
-from minimed.report.export import csv_lines
-from minimed.report.latex import as_latex
-from minimed.report.rendering import printable, rendered
-from minimed.report.table import Table
+from minimed.report.export import format_csv
+from minimed.report.latex import format_latex
+from minimed.report.rendering import make_printable, render_template
+from minimed.report.table import RankingTable
 
 # An underscore inside a word is plain text. The last three would become links.
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
 LETTER_WIDTH = 7.5  # pixels, on the generous side for a sans-serif font of 12
 
 
-def as_markdown(table: Table) -> Iterator[str]:
+def format_markdown(table: RankingTable) -> Iterator[str]:
     def row(cells: Iterable[object]) -> str:
         return "| " + " | ".join(_plain(str(cell)) for cell in cells) + " |\n"
 
@@ -31,10 +31,10 @@ def as_markdown(table: Table) -> Iterator[str]:
 
 
 def _plain(text: str) -> str:
-    return MARKUP.sub(r"\\\g<0>", printable(text))
+    return MARKUP.sub(r"\\\g<0>", make_printable(text))
 
 
-def as_csv(table: Table) -> Iterator[str]:
+def format_csv_table(table: RankingTable) -> Iterator[str]:
     """Unrounded, and blank where a figure is unknown."""
     rows = []
     for block in table.blocks:
@@ -58,19 +58,21 @@ def as_csv(table: Table) -> Iterator[str]:
                 "cost_per_1000": standing.cost_per_1000,
             }
             rows.append(row)
-    return csv_lines(rows)
+    return format_csv(rows)
 
 
-def as_svg(table: Table) -> Iterable[str]:
+def format_svg(table: RankingTable) -> Iterable[str]:
     names = [line.standing.run for block in table.blocks for line in block.lines]
     titles = [f"{block.board.title}: {block.basis}" for block in table.blocks]
     name_width, title_width = (round(LETTER_WIDTH * max(map(cell_len, texts))) for texts in (names, titles))
-    return rendered("figure.svg", blocks=table.blocks, titles=titles, name_width=name_width, title_width=title_width)
+    return render_template(
+        "figure.svg", blocks=table.blocks, titles=titles, name_width=name_width, title_width=title_width
+    )
 
 
-FORMATS: dict[str, Callable[[Table], Iterable[str]]] = {
-    ".md": as_markdown,
-    ".tex": as_latex,
-    ".csv": as_csv,
-    ".svg": as_svg,
+PAPER_FORMATS: dict[str, Callable[[RankingTable], Iterable[str]]] = {
+    ".md": format_markdown,
+    ".tex": format_latex,
+    ".csv": format_csv_table,
+    ".svg": format_svg,
 }

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from minimed.analysis.boards import Board, Ranking
-from minimed.analysis.differences import Standing
+from minimed.analysis.boards import Leaderboard, Ranking
+from minimed.analysis.differences import LeaderboardRow
 
 TICKS = 5
 
@@ -22,14 +22,14 @@ class Axis:
         return [self.low + step * (self.high - self.low) / (TICKS - 1) for step in range(TICKS)]
 
 
-def axis_of(board: Board) -> Axis:
+def make_axis(board: Leaderboard) -> Axis:
     """The metric's whole scale, so that no gap looks larger than it is."""
     standings = [standing for ranking in (board.ranking, *board.conditions) for standing in ranking.standings]
     ends = [end for standing in standings for end in standing.ci or (standing.mean,)]
     return Axis(*(board.score.scale or (min(0, *ends), max(1, *ends))))
 
 
-def in_order_of(board: Board, ranking: Ranking) -> Sequence[Standing]:
+def sort_like_leaderboard(board: Leaderboard, ranking: Ranking) -> Sequence[LeaderboardRow]:
     """A condition's runs as the board ranks them, so that a line's place tells whose it is without its colour."""
     places = {standing.run: place for place, standing in enumerate(board.ranking.standings)}
     return sorted(ranking.standings, key=lambda standing: places[standing.run])

@@ -9,26 +9,33 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from minimed.errors import InputError
-from minimed.figures import dollars, p_value, seconds, signed, tokens
-from minimed.files.storage import remove_drafts, write_whole
-from minimed.report.plots import axis_of, in_order_of
+from minimed.figures import format_count, format_dollars, format_p_value, format_seconds, format_signed
+from minimed.files.storage import remove_temporary_files, write_atomically
+from minimed.report.plots import make_axis, sort_like_leaderboard
 from minimed.version import __version__
 
 TEMPLATES = Path(__file__).parent / "templates"
 PAGE_SUFFIXES = (".html", ".htm")
 
 
-def rendered(template: str, **values: Any) -> Iterable[str]:
+def render_template(template: str, **values: Any) -> Iterable[str]:
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {one.__name__: one for one in (dollars, p_value, seconds, signed, tokens, printable)}
-    environment.globals |= {"axis_of": axis_of, "in_order_of": in_order_of}
+    environment.filters |= {
+        "dollars": format_dollars,
+        "p_value": format_p_value,
+        "seconds": format_seconds,
+        "signed": format_signed,
+        "tokens": format_count,
+        "printable": make_printable,
+    }
+    environment.globals |= {"axis_of": make_axis, "in_order_of": sort_like_leaderboard}
     return environment.get_template(template).generate(version=__version__, **values)
 
 
-def printable(text: str) -> str:
+def make_printable(text: str) -> str:
     """On one line, and without the control characters that XML and TeX refuse."""
     return "".join(character if character.isprintable() else " " for character in text)
 
@@ -38,10 +45,10 @@ def write_page(out: Path, template: str, scripts: Sequence[str], **values: Any) 
         raise InputError(f"{out}: end the page's name in .html.")
     code = "\n".join((TEMPLATES / script).read_text("utf-8") for script in scripts)
     hashed = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    write_file(out, rendered(template, script=code, script_hash=hashed, **values))
+    write_file(out, render_template(template, script=code, script_hash=hashed, **values))
 
 
 def write_file(out: Path, parts: Iterable[str]) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
-    remove_drafts(out.parent, out.name)
-    write_whole(out, parts)
+    remove_temporary_files(out.parent, out.name)
+    write_atomically(out, parts)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from minimed.analysis.boards import Board
-from minimed.analysis.differences import Difference, Standing, pair_between
-from minimed.analysis.notices import DECISIVE, merged
-from minimed.errors import counted, listed
-from minimed.figures import dollars, estimate_in_words, interval, p_value
+from minimed.analysis.boards import Leaderboard
+from minimed.analysis.differences import Difference, LeaderboardRow, find_pair
+from minimed.analysis.notices import SEVERE, merge_warnings
+from minimed.errors import join_words, pluralize
+from minimed.figures import format_dollars, format_estimate, format_interval, format_p_value
 from minimed.store.results import Notice
 from minimed.store.run import Run
 
@@ -23,28 +23,28 @@ TERMS = {
 
 
 @dataclass(frozen=True)
-class Line:
+class TableRow:
     rank: int  # equal scores share one
-    standing: Standing
+    standing: LeaderboardRow
     gap: Difference | None  # this run minus the first
 
     @property
     def cells(self) -> dict[str, str]:
         gap = self.gap
-        within = f" ({interval(gap.ci, '+')})" if gap and gap.ci else ""
+        within = f" ({format_interval(gap.ci, '+')})" if gap and gap.ci else ""
         return {
             "Mean": f"{self.standing.mean:.3f}",
-            "95% interval": interval(self.standing.ci),
+            "95% interval": format_interval(self.standing.ci),
             "Gap to the first": f"{gap.difference:+.3f}{within}" if gap else "",
-            "p (Holm)": p_value(gap.p_holm) if gap else "",
-            "Cost of 1,000": dollars(self.standing.cost_per_1000),
+            "p (Holm)": format_p_value(gap.p_holm) if gap else "",
+            "Cost of 1,000": format_dollars(self.standing.cost_per_1000),
         }
 
 
 @dataclass(frozen=True)
-class Block:
-    board: Board
-    lines: list[Line]
+class TableSection:
+    board: Leaderboard
+    lines: list[TableRow]
 
     @property
     def basis(self) -> str:
@@ -52,7 +52,7 @@ class Block:
         board = self.board
         words = board.score.name + (" (lower is better)" if board.score.higher_is_better is False else "")
         is_narrowed = any(entry.result.n != board.n for entry in board.entries)
-        words += f" on {counted(board.n, 'shared instance' if is_narrowed else 'instance')}"
+        words += f" on {pluralize(board.n, 'shared instance' if is_narrowed else 'instance')}"
         return f"{words}, mean of {len(board.conditions)} conditions" if board.conditions else words
 
     @property
@@ -60,7 +60,7 @@ class Block:
         board, first = self.board, self.lines[0].standing
         if board.conclusion:
             return board.conclusion
-        score = estimate_in_words(first.mean, first.ci)
+        score = format_estimate(first.mean, first.ci)
         return f"On {board.name}, {first.run} scores {score} in {board.score.name}."
 
     @property
@@ -73,8 +73,8 @@ class Block:
         assert behind
         gap = behind if behind.difference > 0 else behind.reversed()
         if gap.verdict == "no_difference":
-            return f"{gap.b} and {gap.a} score the same on each of {counted(gap.n, 'instance')}."
-        within = f" (95% interval {interval(gap.ci, '+')})" if gap.ci else ""
+            return f"{gap.b} and {gap.a} score the same on each of {pluralize(gap.n, 'instance')}."
+        within = f" (95% interval {format_interval(gap.ci, '+')})" if gap.ci else ""
         words = f"{gap.b} scores {abs(gap.difference):.3f} more than {gap.a}{within} in {self.basis}."
         if gap.verdict == "too_close" and gap.detectable:
             words += f" A real gap under about {gap.detectable:.3f} could well go unseen."
@@ -82,8 +82,8 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Table:
-    blocks: list[Block]
+class RankingTable:
+    blocks: list[TableSection]
     columns: list[str]  # of the lines' cells, those that say something
     notes: list[str]  # on what is compared with what
     warnings: list[str]  # the runs' own, where they can change the conclusion
@@ -93,42 +93,42 @@ class Table:
         return {term: meaning for term, meaning in TERMS.items() if term in self.columns}
 
 
-def table_of(boards: Sequence[Board], runs: Sequence[Run]) -> Table:
-    blocks = [Block(board, list(_lines(board))) for board in boards]
+def make_ranking_table(boards: Sequence[Leaderboard], runs: Sequence[Run]) -> RankingTable:
+    blocks = [TableSection(board, list(_lines(board))) for board in boards]
     lines = [line for block in blocks for line in block.lines]
     columns = ["Mean", "95% interval"]
     if any(line.gap for line in lines):
         columns += ["Gap to the first", "p (Holm)"]
     if any(line.standing.cost_per_1000 is not None for line in lines):
         columns.append("Cost of 1,000")
-    notes = [*_apart(boards), *merged((board.title, notice) for board in boards for notice in board.notices)]
+    notes = [*_apart(boards), *merge_warnings((board.title, notice) for board in boards for notice in board.notices)]
     of_runs = [("", notice) for run in runs for notice in run.summary.notices]
-    return Table(blocks, columns, notes, merged([*of_runs, *_decisive(boards)]))
+    return RankingTable(blocks, columns, notes, merge_warnings([*of_runs, *_decisive(boards)]))
 
 
-def _lines(board: Board) -> Iterator[Line]:
+def _lines(board: Leaderboard) -> Iterator[TableRow]:
     standings = board.ranking.standings
     means = [round(standing.mean, 12) for standing in standings]
     for standing, mean in zip(standings, means, strict=True):
-        gap = None if standing is standings[0] else pair_between(board.pairs, standings[0].run, standing.run)
-        yield Line(means.index(mean) + 1, standing, gap)
+        gap = None if standing is standings[0] else find_pair(board.pairs, standings[0].run, standing.run)
+        yield TableRow(means.index(mean) + 1, standing, gap)
 
 
-def _apart(boards: Sequence[Board]) -> Iterator[str]:
+def _apart(boards: Sequence[Leaderboard]) -> Iterator[str]:
     for name, kinds in {board.name: board.apart for board in boards if board.apart}.items():
         yield (
-            f"The runs on {name} differ in their {listed(kinds)}, so they are ranked apart. "
+            f"The runs on {name} differ in their {join_words(kinds)}, so they are ranked apart. "
             "A score in one ranking cannot be compared with a score in another."
         )
 
 
-def _decisive(boards: Sequence[Board]) -> Iterator[tuple[str, Notice]]:
+def _decisive(boards: Sequence[Leaderboard]) -> Iterator[tuple[str, Notice]]:
     for board in boards:
         owners: dict[Notice, list[str]] = {}
         for entry in board.entries:
             for notice in entry.result.notices:
-                if notice.rank == DECISIVE:
+                if notice.rank == SEVERE:
                     owners.setdefault(notice, []).append(entry.label)
         for notice, who in owners.items():
-            whose = listed(who) if len(who) < len(board.entries) else ""
+            whose = join_words(who) if len(who) < len(board.entries) else ""
             yield " on ".join(filter(None, (whose, board.title if len(boards) > 1 else ""))), notice

@@ -4,52 +4,55 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from minimed.analysis.audit import Audit
-from minimed.analysis.calibration import PROMISE, sentence_between, sentence_on
-from minimed.errors import counted, listed
-from minimed.figures import estimate_in_words
-from minimed.store.calibrations import Calibrated, fingerprint_of, read_calibration
+from minimed.analysis.calibration import CALIBRATION_NOTE, describe_calibration, describe_difference
+from minimed.errors import join_words, pluralize
+from minimed.figures import format_estimate
+from minimed.store.calibrations import CalibrationResult, make_run_fingerprint, read_calibration
 from minimed.store.run import Run
 from minimed.types import JURY
 
 
 @dataclass(frozen=True)
-class Trust:
+class JudgeChecks:
     audits: Sequence[Audit]
-    calibrated: Sequence[Calibrated]  # under the report's labels
+    calibrated: Sequence[CalibrationResult]  # under the report's labels
     conclusions: Sequence[str]
 
     def methods(self, runs: Sequence[Run]) -> Iterator[str]:
         juries = {result.graded_by for run in runs for result in run.results}
-        yield from (audit_methods(a) for a in self.audits if (a.scenario, a.jury, a.rubric) in juries)
+        yield from (describe_audit_method(a) for a in self.audits if (a.scenario, a.jury, a.rubric) in juries)
         yield from map(_calibration_methods, self.calibrated)
 
 
-def trust_in(runs: Sequence[Run], labels: Sequence[str], audits: Sequence[Audit]) -> Trust:
+def collect_judge_checks(runs: Sequence[Run], labels: Sequence[str], audits: Sequence[Audit]) -> JudgeChecks:
     kept = list(map(read_calibration, runs))
-    named = {fingerprint_of(run): label for run, label, own in zip(runs, labels, kept, strict=True) if own.results}
+    named = {
+        make_run_fingerprint(run): label for run, label, own in zip(runs, labels, kept, strict=True) if own.results
+    }
     results = [replace(result, run=label) for label, own in zip(labels, kept, strict=True) for result in own.results]
     # A difference stands with the later run, and holds only while the earlier one has its calibration too.
     pairs = [replace(p, a=named[p.a], b=named[p.b]) for own in kept for p in own.comparisons if p.a in named]
-    sentences = [*map(sentence_on, results), *map(sentence_between, pairs), PROMISE]
-    return Trust(audits, results, sentences if results else [])
+    sentences = [*map(describe_calibration, results), *map(describe_difference, pairs), CALIBRATION_NOTE]
+    return JudgeChecks(audits, results, sentences if results else [])
 
 
-def audit_methods(audit: Audit) -> str:
+def describe_audit_method(audit: Audit) -> str:
     findings = audit.of(JURY)
     outcomes = []
     for verdict, words in (("pass", "passed"), ("fail", "failed"), ("unclear", "had too few pairs on")):
         if checks := [finding.check for finding in findings if finding.verdict == verdict]:
-            outcomes.append(f"{words} {listed(checks)}")
+            outcomes.append(f"{words} {join_words(checks)}")
     return (
-        f"We audited the jury on altered references of {counted(audit.instances, 'instance')} of {audit.scenario}, "
+        f"We audited the jury on altered references of {pluralize(audit.instances, 'instance')} of {audit.scenario}, "
         f"by the 95% intervals of paired differences. It {'; it '.join(outcomes)}."
     )
 
 
-def _calibration_methods(result: Calibrated) -> str:
+def _calibration_methods(result: CalibrationResult) -> str:
     return (
-        f"On {result.scenario}, {counted(result.raters, 'rater')} graded {result.rated:,} of the {result.n:,} replies "
+        f"On {result.scenario}, {pluralize(result.raters, 'rater')} graded {result.rated:,} of the {result.n:,} "
+        "replies "
         f"of {result.run}. "
         "Taking these as a random sample, prediction-powered inference with a tuned weight (PPI++) puts the raters' "
-        f"mean over all replies at {estimate_in_words(result.corrected.mean, result.corrected.ci)}."
+        f"mean over all replies at {format_estimate(result.corrected.mean, result.corrected.ci)}."
     )

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from minimed.analysis.boards import boards_of
-from minimed.errors import InputError, listed
+from minimed.analysis.boards import make_leaderboards
+from minimed.errors import InputError, join_words
 from minimed.report.page import write_report_page
-from minimed.report.paper import FORMATS
+from minimed.report.paper import PAPER_FORMATS
 from minimed.report.rendering import PAGE_SUFFIXES, write_file
-from minimed.report.table import table_of
+from minimed.report.table import make_ranking_table
 from minimed.store.run import Run
 
 log = logging.getLogger("minimed")
@@ -21,12 +21,12 @@ def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
     if suffix in PAGE_SUFFIXES:
         write_report_page(runs, audits, out, include_private_text)
         return
-    if suffix not in FORMATS:
-        raise InputError(f"{out}: end the report's name in {listed(['.html', *FORMATS], 'or')}.")
+    if suffix not in PAPER_FORMATS:
+        raise InputError(f"{out}: end the report's name in {join_words(['.html', *PAPER_FORMATS], 'or')}.")
     if not runs:
         raise InputError(f"{out}: an audit has no table of models. End the name in .html, or add a model's run.")
-    table = table_of(boards_of(runs), runs)
-    content = "".join(FORMATS[suffix](table))
+    table = make_ranking_table(make_leaderboards(runs), runs)
+    content = "".join(PAPER_FORMATS[suffix](table))
     _keep_if_foreign(out, content.encode(errors="replace")[:OPENING])
     write_file(out, [content])
     for text in (*table.notes, *table.warnings):  # which a table or a figure has no room for

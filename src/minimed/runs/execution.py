@@ -5,26 +5,26 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from threading import Event
 
-from minimed.analysis.summary import Scored, summarise
-from minimed.clients.failures import Fault
-from minimed.clients.prices import Tariff
-from minimed.errors import IncompleteRun, InputError, MinimedError, counted
-from minimed.local.devices import COMPUTE
-from minimed.runs.pipeline import Failed, Pipeline
-from minimed.runs.plan import Plan, Task
-from minimed.runs.records import model_uses, records
-from minimed.runs.replies import Replies
+from minimed.analysis.summary import GradedBenchmark, summarize_run
+from minimed.clients.failures import FailureKind
+from minimed.clients.prices import Pricing
+from minimed.errors import IncompleteRun, InputError, MinimedError, pluralize
+from minimed.local.devices import COMPUTE_LOCK
+from minimed.runs.pipeline import FailedCall, Scheduler
+from minimed.runs.plan import Plan, PlannedBenchmark
+from minimed.runs.records import make_records, summarize_models
+from minimed.runs.replies import ResponseStore
 from minimed.runs.scoring import Scorer
-from minimed.runs.several import Ending, side_by_side
-from minimed.runs.usage import usage_of
-from minimed.store.folder import claim, write_refusals, write_results
-from minimed.store.results import ModelUse, Record
+from minimed.runs.several import RunOutcome, run_in_parallel
+from minimed.runs.usage import total_usage
+from minimed.store.folder import lock_folder, write_api_errors, write_results
+from minimed.store.results import ModelSummary, Record
 from minimed.store.run import Run
 
 CAUSES_SHOWN = 3
 
 
-def execute(plans: Sequence[Plan]) -> list[Ending]:
+def execute(plans: Sequence[Plan]) -> list[RunOutcome]:
     """Side by side. What can be refused for any of them is refused before the first request."""
     refusals = [text for plan in plans for text in plan.objections()]
     if refusals := refusals or [text for plan in plans for text in plan.missing_keys()]:
@@ -35,49 +35,53 @@ def execute(plans: Sequence[Plan]) -> list[Ending]:
             stack.callback(role.client.close)
         for plan in plans:
             requests = [question.job.key for question in plan.questions]
-            stack.enter_context(claim(plan.folder, plan.identity, requests, [task.benchmark for task in plan.tasks]))
+            stack.enter_context(
+                lock_folder(plan.folder, plan.identity, requests, [task.benchmark for task in plan.tasks])
+            )
         if len(plans) == 1:
             return [_ending(plans[0], Event())]
-        return side_by_side(plans, _ending)
+        return run_in_parallel(plans, _ending)
 
 
-def _ending(plan: Plan, interrupted: Event) -> Ending:
+def _ending(plan: Plan, interrupted: Event) -> RunOutcome:
     try:
         with closing(Scorer(plan)) as scorer:
-            return Ending(plan, *_carry_out(plan, scorer, interrupted))
+            return RunOutcome(plan, *_carry_out(plan, scorer, interrupted))
     except OSError as error:
         cause = f"cannot be written ({error.strerror}). Make room, then run the same command to resume."
-        return Ending(plan, None, IncompleteRun(f"{plan.folder}: {cause}"))
+        return RunOutcome(plan, None, IncompleteRun(f"{plan.folder}: {cause}"))
     except MinimedError as error:
-        return Ending(plan, None, error)
+        return RunOutcome(plan, None, error)
 
 
 def _carry_out(plan: Plan, scorer: Scorer, interrupted: Event) -> tuple[Run, MinimedError | None]:
-    with closing(Replies(plan, writable=True)) as replies:
-        pipeline = Pipeline(plan, replies, scorer, interrupted)
+    with closing(ResponseStore(plan, writable=True)) as replies:
+        pipeline = Scheduler(plan, replies, scorer, interrupted)
         pipeline.run()
         journal = dict(replies.journal)  # a copy, since a stopped run may still have requests in flight
     advice = _keep_refusals(plan, list(pipeline.failed.values()))
     if isinstance(pipeline.stopped, InputError):
         raise InputError("\n".join([str(pipeline.stopped), *advice]))
-    if not plan.settings.floor_rejected and any(f.failure.fault is Fault.REJECTED for f in pipeline.failed.values()):
+    if not plan.settings.floor_rejected and any(
+        f.failure.fault is FailureKind.REJECTED for f in pipeline.failed.values()
+    ):
         advice.append("If the server will never take these prompts, --floor-rejected gives them the floor score.")
-    found = scorer.scored(records(plan, journal, pipeline.causes))
-    model, *judges = model_uses(plan, journal, pipeline.causes, replies.origins)
+    found = scorer.scored(make_records(plan, journal, pipeline.causes))
+    model, *judges = summarize_models(plan, journal, pipeline.causes, replies.origins)
     if plan.source:  # which knows more of the model than its replies do
         model = _as_before(model, plan.source.summary.model, found)
     return _conclude(plan, found, model, judges, advice)
 
 
-def _as_before(model: ModelUse, before: ModelUse, found: Sequence[Record]) -> ModelUse:
+def _as_before(model: ModelSummary, before: ModelSummary, found: Sequence[Record]) -> ModelSummary:
     # Rows with one prompt were one request.
     once = {record.prompt: record.completion for record in found}
-    usage = usage_of(list(once.values()), Tariff(before.name, before.endpoint, model.price))
+    usage = total_usage(list(once.values()), Pricing(before.name, before.endpoint, model.price))
     usage = replace(usage, median_seconds=before.usage.median_seconds, p95_seconds=before.usage.p95_seconds)
     return replace(before, received=0, from_cache=0, from_folder=len(found), usage=usage, price=model.price)
 
 
-def _keep_refusals(plan: Plan, failed: Sequence[Failed]) -> list[str]:
+def _keep_refusals(plan: Plan, failed: Sequence[FailedCall]) -> list[str]:
     """Returns a line that says where the servers' own words are, if they said any."""
     refusals = []
     for one in failed:
@@ -86,19 +90,21 @@ def _keep_refusals(plan: Plan, failed: Sequence[Failed]) -> list[str]:
             refusals.append({"model": one.job.role.name, **place, "said": one.failure.words})
     if not refusals:
         return []
-    return [f"The server's own words, which may quote notes, are in {write_refusals(plan.folder, refusals)}."]
+    return [f"The server's own words, which may quote notes, are in {write_api_errors(plan.folder, refusals)}."]
 
 
 def _conclude(
-    plan: Plan, found: Sequence[Record], model: ModelUse, judges: list[ModelUse], advice: Sequence[str]
+    plan: Plan, found: Sequence[Record], model: ModelSummary, judges: list[ModelSummary], advice: Sequence[str]
 ) -> tuple[Run, MinimedError | None]:
     failures = [
-        f"{use.name}: {counted(n, 'reply')} missing: {cause}."
+        f"{use.name}: {pluralize(n, 'reply')} missing: {cause}."
         for use in (model, *judges)
         for cause, n in list(use.missing.items())[:CAUSES_SHOWN]
     ]
-    with COMPUTE:  # it imports SciPy and scikit-learn
-        summary = summarise([_scored(task, found) for task in plan.tasks], model, judges, failures, plan.spent_flags)
+    with COMPUTE_LOCK:  # it imports SciPy and scikit-learn
+        summary = summarize_run(
+            [_scored(task, found) for task in plan.tasks], model, judges, failures, plan.spent_flags
+        )
     run = Run(plan.folder, replace(summary, folder=str(plan.folder)))
     write_results(plan.folder, run.summary, found)
     if failures:
@@ -110,8 +116,10 @@ def _conclude(
     return run, None
 
 
-def _scored(task: Task, found: Sequence[Record]) -> Scored:
+def _scored(task: PlannedBenchmark, found: Sequence[Record]) -> GradedBenchmark:
     benchmark = task.benchmark
     its_records = [record for record in found if record.scenario == benchmark.name]
     own = tuple(metric.name for metric in task.grading.own)
-    return Scored(benchmark.name, benchmark.about, benchmark.choices, its_records, task.declared, task.rubric, own)
+    return GradedBenchmark(
+        benchmark.name, benchmark.about, benchmark.choices, its_records, task.declared, task.rubric, own
+    )

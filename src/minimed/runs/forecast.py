@@ -3,17 +3,17 @@
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from minimed.runs.moves import follow_moves
-from minimed.runs.plan import Plan, Question
-from minimed.runs.replies import Replies
-from minimed.runs.roles import Job
-from minimed.runs.wanted import needed
+from minimed.runs.moves import follow_moved_servers
+from minimed.runs.plan import Plan, PlannedInstance
+from minimed.runs.replies import ResponseStore
+from minimed.runs.roles import ModelCall
+from minimed.runs.wanted import list_calls
 
 CHARACTERS_PER_TOKEN = 4
 
 
 @dataclass
-class Demand:
+class ModelEstimate:
     model: str
     role: str
     hosts: list[str]  # empty inside this process
@@ -29,26 +29,26 @@ class Demand:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class DryRun:
     dry_run: bool
     folder: str
     instances: dict[str, int]
-    models: list[Demand]
+    models: list[ModelEstimate]
     refused: list[str]
     warnings: list[str]
 
 
-def forecast(plan: Plan) -> Forecast:
+def estimate_run(plan: Plan) -> DryRun:
     demands = {
-        role: Demand(role.name, "candidate" if role is plan.candidate else "judge", role.client.hosts)
+        role: ModelEstimate(role.name, "candidate" if role is plan.candidate else "judge", role.client.hosts)
         for role in plan.roles
     }
     counted = set()
-    with closing(Replies(plan, writable=False)) as replies:
-        follow_moves(replies, None)
+    with closing(ResponseStore(plan, writable=False)) as replies:
+        follow_moved_servers(replies, None)
         for question in plan.questions:
             outstanding = {job.role: job for job in replies.outstanding(question)}
-            for job in needed(plan, replies.journal, question):
+            for job in list_calls(plan, replies.journal, question):
                 if job.role in demands:
                     _count_instance(demands[job.role], question, cached=job.role not in outstanding)
             for job in outstanding.values():
@@ -56,10 +56,10 @@ def forecast(plan: Plan) -> Forecast:
                     counted.add(job.key)
                     _count_request(demands[job.role], question, job)
     instances = {task.benchmark.name: len(task.benchmark.instances) for task in plan.tasks}
-    return Forecast(True, str(plan.folder), instances, list(demands.values()), plan.objections(), plan.missing_keys())
+    return DryRun(True, str(plan.folder), instances, list(demands.values()), plan.objections(), plan.missing_keys())
 
 
-def _count_instance(demand: Demand, question: Question, cached: bool) -> None:
+def _count_instance(demand: ModelEstimate, question: PlannedInstance, cached: bool) -> None:
     demand.instances += 1
     demand.cached += cached
     benchmark = question.task.benchmark
@@ -69,7 +69,7 @@ def _count_instance(demand: Demand, question: Question, cached: bool) -> None:
     demand.data.setdefault(name, "public")
 
 
-def _count_request(demand: Demand, question: Question, job: Job) -> None:
+def _count_request(demand: ModelEstimate, question: PlannedInstance, job: ModelCall) -> None:
     request, tariff = job.request, job.role.tariff
     tokens = (len(request.system) + len(request.prompt)) // CHARACTERS_PER_TOKEN
     if job.provisional:  # it will hold a reply too

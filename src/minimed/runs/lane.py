@@ -10,58 +10,58 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from queue import SimpleQueue
 
-from minimed.clients.failures import Failure, Fault
-from minimed.files.plugins import describe
-from minimed.runs.pace import Pace
-from minimed.runs.retries import Again, GiveUp, Streak, counts_as_attempt, decide
-from minimed.runs.roles import Job, Role
+from minimed.clients.failures import FailureKind, RequestFailure
+from minimed.files.plugins import describe_exception
+from minimed.runs.pace import AdaptiveConcurrency
+from minimed.runs.retries import FailureStreak, GiveUp, TryAgain, counts_as_attempt, decide_retry
+from minimed.runs.roles import ModelCall, ModelHandle
 from minimed.settings import Settings
 from minimed.types import Completion
 
 log = logging.getLogger("minimed")
 
-NOT_ASKED = Failure(Fault.PASSING, "not asked, as the run stopped")
+NOT_ASKED = RequestFailure(FailureKind.PASSING, "not asked, as the run stopped")
 
 
 @dataclass(frozen=True)
-class Outcome:
-    job: Job
-    result: Completion | Failure | OSError
+class CallOutcome:
+    job: ModelCall
+    result: Completion | RequestFailure | OSError
 
 
 @dataclass(eq=False)
-class _Ticket:
-    job: Job
+class _QueuedCall:
+    job: ModelCall
     attempts: int = 0
     due: float = 0.0
-    failure: Failure | None = None
+    failure: RequestFailure | None = None
 
 
-class Lane:
+class WorkerPool:
     """Gives one outcome for each job. A completion goes to `keep` first, before its thread asks for another."""
 
     def __init__(
         self,
-        role: Role,
+        role: ModelHandle,
         settings: Settings,
-        keep: Callable[[Job, Completion], None],
-        outcomes: "SimpleQueue[Outcome]",
+        keep: Callable[[ModelCall, Completion], None],
+        outcomes: "SimpleQueue[CallOutcome]",
         trusted: bool = False,
     ) -> None:
         """A `trusted` model is not given up because its first requests are all refused."""
         self.role, self.patience, self.keep, self.outcomes = role, settings.patience, keep, outcomes
-        self.pace = Pace.of(role.client, role.concurrency, settings.timeout)
-        self.queue: deque[_Ticket] = deque()
+        self.pace = AdaptiveConcurrency.of(role.client, role.concurrency, settings.timeout)
+        self.queue: deque[_QueuedCall] = deque()
         self.changed = threading.Condition()
         self.closed = threading.Event()
-        self.streak = Streak(ever_answered=trusted)
+        self.streak = FailureStreak(ever_answered=trusted)
         self.answered = False
-        self.given_up: Failure | None = None
+        self.given_up: RequestFailure | None = None
         self.threads = self.busy = 0
         self.warned = False
 
-    def submit(self, jobs: Iterable[Job]) -> None:
-        self._enqueue(map(_Ticket, jobs))
+    def submit(self, jobs: Iterable[ModelCall]) -> None:
+        self._enqueue(map(_QueuedCall, jobs))
 
     def close(self) -> None:
         """Ask nothing more. Requests in flight still come in."""
@@ -69,10 +69,10 @@ class Lane:
             self.closed.set()
             while self.queue:
                 ticket = self.queue.popleft()
-                self.outcomes.put(Outcome(ticket.job, self.given_up or ticket.failure or NOT_ASKED))
+                self.outcomes.put(CallOutcome(ticket.job, self.given_up or ticket.failure or NOT_ASKED))
             self.changed.notify_all()
 
-    def _enqueue(self, tickets: Iterable[_Ticket]) -> None:
+    def _enqueue(self, tickets: Iterable[_QueuedCall]) -> None:
         with self.changed:
             self.queue.extend(tickets)
             if self.closed.is_set():
@@ -103,7 +103,7 @@ class Lane:
             with self.changed:
                 self.busy -= 1
 
-    def _take(self) -> list[_Ticket]:
+    def _take(self) -> list[_QueuedCall]:
         """The next batch, once a slot is free. It is empty when the lane has closed."""
         with self.changed:
             self.changed.wait_for(lambda: self.closed.is_set() or (self.queue and self.busy < self.pace.slots))
@@ -112,11 +112,11 @@ class Lane:
             self.busy += 1
             return self._more(0)
 
-    def _more(self, taken: int) -> list[_Ticket]:
+    def _more(self, taken: int) -> list[_QueuedCall]:
         with self.changed:
             return [self.queue.popleft() for _ in range(min(len(self.queue), self.role.client.batch_size - taken))]
 
-    def _attempt(self, tickets: list[_Ticket]) -> float:
+    def _attempt(self, tickets: list[_QueuedCall]) -> float:
         """Returns how long this slot should rest."""
         started, waiting = time.monotonic(), dict(enumerate(tickets))
         try:
@@ -130,10 +130,10 @@ class Lane:
                 previous = now
                 if self.closed.is_set():
                     break
-        except Failure as error:
+        except RequestFailure as error:
             failure = error
         except BaseException as error:  # the user's own code, most likely
-            failure = Failure(Fault.UNFIT, f"raised {describe(error)}")
+            failure = RequestFailure(FailureKind.UNFIT, f"raised {describe_exception(error)}")
         else:
             if waiting:
                 self._enqueue(waiting.values())
@@ -141,34 +141,34 @@ class Lane:
         with self.changed:
             return max([self._failed(ticket, failure, started) for ticket in waiting.values()], default=0)
 
-    def _answered(self, job: Job, completion: Completion, started: float) -> None:
+    def _answered(self, job: ModelCall, completion: Completion, started: float) -> None:
         result: Completion | OSError = completion
         try:
             self.keep(job, completion)
         except OSError as error:
             result = error
         with self.changed:
-            self.streak, self.answered = Streak(ever_answered=True), True
-            self.outcomes.put(Outcome(job, result))
+            self.streak, self.answered = FailureStreak(ever_answered=True), True
+            self.outcomes.put(CallOutcome(job, result))
             if isinstance(result, OSError):
                 self.close()
             self.pace.answered(started)
             self._staff()
 
-    def _failed(self, ticket: _Ticket, failure: Failure, started: float) -> float:
+    def _failed(self, ticket: _QueuedCall, failure: RequestFailure, started: float) -> float:
         now = time.monotonic()
-        if failure.fault is Fault.CROWDED and not self.pace.thin(started):
-            failure = failure.as_a(Fault.PASSING)
+        if failure.fault is FailureKind.CROWDED and not self.pace.thin(started):
+            failure = failure.as_a(FailureKind.PASSING)
         ticket.failure = failure
         if counts_as_attempt(failure):
             ticket.attempts += 1
         self.streak = self.streak.after(failure, now)
-        decision = decide(failure, ticket.attempts, self.streak, self.patience, random.uniform(0.5, 1))
-        if self.closed.is_set() or not isinstance(decision, Again):
+        decision = decide_retry(failure, ticket.attempts, self.streak, self.patience, random.uniform(0.5, 1))
+        if self.closed.is_set() or not isinstance(decision, TryAgain):
             if isinstance(decision, GiveUp) and not self.closed.is_set():
                 self.given_up = decision.failure
                 self.close()
-            self.outcomes.put(Outcome(ticket.job, failure))
+            self.outcomes.put(CallOutcome(ticket.job, failure))
             return 0
         if decision.tell and not self.warned:
             self.warned = True

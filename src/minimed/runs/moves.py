@@ -4,9 +4,9 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 
-from minimed.errors import InputError, several
-from minimed.runs.replies import Replies
-from minimed.runs.roles import Job, Role
+from minimed.errors import InputError, join_truncated
+from minimed.runs.replies import ResponseStore
+from minimed.runs.roles import ModelCall, ModelHandle
 from minimed.types import Completion, Request
 
 log = logging.getLogger("minimed")
@@ -14,7 +14,7 @@ log = logging.getLogger("minimed")
 GREETING = Request("Reply with the word OK.", 512)
 
 
-def follow_moves(replies: Replies, ask: Callable[[Job], Completion] | None) -> None:
+def follow_moved_servers(replies: ResponseStore, ask: Callable[[ModelCall], Completion] | None) -> None:
     """Accept replies stored under another endpoint, if the new one names the same model.
 
     Without `ask`, as in a dry run, assume that it will.
@@ -34,7 +34,7 @@ def follow_moves(replies: Replies, ask: Callable[[Job], Completion] | None) -> N
             replies.move(role.name, endpoint, here)
 
 
-def _served(replies: Replies, role: Role) -> dict[str, set[str]]:
+def _served(replies: ResponseStore, role: ModelHandle) -> dict[str, set[str]]:
     """The models that this role's stored replies name, by endpoint."""
     served: defaultdict[str, set[str]] = defaultdict(set)
     for key, completion in (replies.inherited | replies.journal).items():
@@ -43,13 +43,16 @@ def _served(replies: Replies, role: Role) -> dict[str, set[str]]:
     return dict(served)
 
 
-def _greet(replies: Replies, role: Role, earlier: dict[str, set[str]], ask: Callable[[Job], Completion]) -> Completion:
-    job = Job(role, GREETING, private=True)
+def _greet(
+    replies: ResponseStore, role: ModelHandle, earlier: dict[str, set[str]], ask: Callable[[ModelCall], Completion]
+) -> Completion:
+    job = ModelCall(role, GREETING, private=True)
     greeting, before = ask(job), set().union(*earlier.values())
     # Another judge only needs new verdicts, but another candidate is another run.
     if role is replies.plan.candidate and greeting.model not in before:
         raise InputError(
-            f"{replies.plan.folder}: holds replies of {several(sorted(before))} from {several(list(earlier))}, "
+            f"{replies.plan.folder}: holds replies of {join_truncated(sorted(before))} from "
+            f"{join_truncated(list(earlier))}, "
             f"but the endpoint {role.client.endpoint} serves {greeting.model}. Give --out a new folder."
         )
     replies.keep(job, greeting)

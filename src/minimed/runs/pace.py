@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from minimed.clients.client import ModelClient
 
-MOST, FIRST = 16, 2
+MAX_CONCURRENCY, INITIAL_CONCURRENCY = 16, 2
 
 
 @dataclass
-class Pace:
+class AdaptiveConcurrency:
     most: int
     now: float
     timeout: float
@@ -18,13 +18,13 @@ class Pace:
     thinned_at: float = 0.0
 
     @classmethod
-    def of(cls, client: ModelClient, chosen: int | None, timeout: float) -> "Pace":
+    def of(cls, client: ModelClient, chosen: int | None, timeout: float) -> "AdaptiveConcurrency":
         if client.batch_size > 1:
             return cls(1, 1, timeout)
         if chosen:
             return cls(chosen, chosen, timeout)
         # A function may not be safe to call from two threads.
-        return cls(MOST, FIRST, timeout) if client.endpoint else cls(1, 1, timeout)
+        return cls(MAX_CONCURRENCY, INITIAL_CONCURRENCY, timeout) if client.endpoint else cls(1, 1, timeout)
 
     @property
     def slots(self) -> int:

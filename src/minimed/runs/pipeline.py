@@ -6,17 +6,17 @@ from collections import Counter, deque
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
-from minimed.clients.failures import Failure, Fault
+from minimed.clients.failures import FailureKind, RequestFailure
 from minimed.errors import IncompleteRun, InputError, MinimedError
-from minimed.runs.lane import Lane, Outcome
-from minimed.runs.moves import follow_moves
-from minimed.runs.plan import Plan, Question
-from minimed.runs.replies import Replies
-from minimed.runs.roles import Job, Role
+from minimed.runs.lane import CallOutcome, WorkerPool
+from minimed.runs.moves import follow_moved_servers
+from minimed.runs.plan import Plan, PlannedInstance
+from minimed.runs.replies import ResponseStore
+from minimed.runs.roles import ModelCall, ModelHandle
 from minimed.runs.scoring import Scorer
-from minimed.runs.wanted import needed
+from minimed.runs.wanted import list_calls
 from minimed.runs.watch import Watch
-from minimed.store.journal import Key
+from minimed.store.journal import JournalKey
 from minimed.types import Completion
 
 TRIAL, TRIAL_SHARE = 8, 0.05  # replies bought before every judge has given a valid verdict: the larger of the two
@@ -24,38 +24,38 @@ GRACE, INTERRUPT_GRACE = 30.0, 0.7  # seconds to wait for replies that are alrea
 
 
 @dataclass(frozen=True)
-class Failed:
-    job: Job
-    question: Question
-    failure: Failure
+class FailedCall:
+    job: ModelCall
+    question: PlannedInstance
+    failure: RequestFailure
 
 
-class Pipeline:
-    def __init__(self, plan: Plan, replies: Replies, scorer: Scorer, interrupted: threading.Event) -> None:
+class Scheduler:
+    def __init__(self, plan: Plan, replies: ResponseStore, scorer: Scorer, interrupted: threading.Event) -> None:
         self.interrupted = interrupted  # Ctrl-C reaches only the main thread
         self.plan, self.replies, self.scorer, self.watch = plan, replies, scorer, Watch(plan)
-        self.outcomes: SimpleQueue[Outcome] = SimpleQueue()
+        self.outcomes: SimpleQueue[CallOutcome] = SimpleQueue()
         self.lanes = {role: self._lane(role) for role in (plan.candidate, *plan.judges)}
-        self.waiting: dict[Key, list[Question]] = {}  # for each request on its way, those that need it
-        self.held: deque[Question] = deque()  # not yet put to the candidate
-        self.in_lane: Counter[Role] = Counter()
-        self.failed: dict[Key, Failed] = {}
+        self.waiting: dict[JournalKey, list[PlannedInstance]] = {}  # for each request on its way, those that need it
+        self.held: deque[PlannedInstance] = deque()  # not yet put to the candidate
+        self.in_lane: Counter[ModelHandle] = Counter()
+        self.failed: dict[JournalKey, FailedCall] = {}
         self.trial = max(TRIAL, int(TRIAL_SHARE * self.watch.to_judge))
         self.stopped: MinimedError | None = None
         self.deadline = float("inf")
 
     @property
-    def causes(self) -> dict[Key, str]:
+    def causes(self) -> dict[JournalKey, str]:
         """Why each missing reply is missing."""
         return {key: failed.failure.cause for key, failed in self.failed.items()}
 
-    def _lane(self, role: Role) -> Lane:
+    def _lane(self, role: ModelHandle) -> WorkerPool:
         trusted = self.plan.settings.floor_rejected or self.replies.has_answered(role)
-        return Lane(role, self.plan.settings, self.replies.keep, self.outcomes, trusted)
+        return WorkerPool(role, self.plan.settings, self.replies.keep, self.outcomes, trusted)
 
     def run(self) -> None:
         try:
-            follow_moves(self.replies, self._ask_now)
+            follow_moved_servers(self.replies, self._ask_now)
             # Judged scenarios first, so that a judge's bad key shows before the others are paid for.
             for question in sorted(self.plan.questions, key=lambda question: question.task.rubric is None):
                 self._advance(question)
@@ -73,7 +73,7 @@ class Pipeline:
             for lane in self.lanes.values():
                 lane.close()
 
-    def _advance(self, question: Question) -> None:
+    def _advance(self, question: PlannedInstance) -> None:
         """Called at the start, and again when the question's reply arrives."""
         jobs = [job for job in self.replies.outstanding(question) if not job.provisional]
         for job in jobs:
@@ -83,11 +83,11 @@ class Pipeline:
             self.scorer.add(question, reply)
             self.watch.replied(question, reply, awaited=[job.role for job in jobs])
             if not self.watch.sound.issuperset(self.plan.judges):
-                for job in needed(self.plan, self.replies.journal, question):
+                for job in list_calls(self.plan, self.replies.journal, question):
                     if job.key in self.replies.journal:
                         self.watch.check(job, question, self.replies.journal, is_new=False)
 
-    def _ask(self, question: Question, job: Job) -> None:
+    def _ask(self, question: PlannedInstance, job: ModelCall) -> None:
         if job.key in self.failed:
             return
         if job.key in self.waiting:  # the same request twice is paid for once
@@ -99,7 +99,7 @@ class Pipeline:
         else:
             self._submit(job.role, [job])
 
-    def _submit(self, role: Role, jobs: list[Job]) -> None:
+    def _submit(self, role: ModelHandle, jobs: list[ModelCall]) -> None:
         self.in_lane[role] += len(jobs)
         self.lanes[role].submit(jobs)
 
@@ -130,19 +130,19 @@ class Pipeline:
             return len(self.held)
         return min(len(self.held), self.trial - self.in_lane[self.plan.candidate] - max(untried))
 
-    def _is_tried(self, judge: Role) -> bool:
+    def _is_tried(self, judge: ModelHandle) -> bool:
         return self.lanes[judge].answered and judge in self.watch.sound
 
-    def _receive(self, job: Job, result: Completion | Failure | OSError) -> None:
+    def _receive(self, job: ModelCall, result: Completion | RequestFailure | OSError) -> None:
         self.in_lane[job.role] -= 1
         if isinstance(result, OSError):
             raise result
         lane, questions = self.lanes[job.role], self.waiting.pop(job.key)
         # A judge that fails in mid-run leaves the others to finish, since their replies are kept.
-        if lane.given_up and (lane.given_up.fault in (Fault.SETUP, Fault.QUOTA) or not lane.answered):
+        if lane.given_up and (lane.given_up.fault in (FailureKind.SETUP, FailureKind.QUOTA) or not lane.answered):
             self._stop(_error(job.role, lane.given_up))
-        if isinstance(result, Failure):
-            self.failed[job.key] = Failed(job, questions[0], result)
+        if isinstance(result, RequestFailure):
+            self.failed[job.key] = FailedCall(job, questions[0], result)
             return
         for question in questions:
             if job.role is self.plan.candidate:
@@ -155,7 +155,7 @@ class Pipeline:
         """Only for a model that answers other prompts, since one that refuses all is set up wrongly."""
         answering = [role for role in self.plan.roles if self.replies.has_answered(role)]
         for failed in self.failed.values():
-            if failed.failure.fault is Fault.REJECTED and failed.job.role in answering:
+            if failed.failure.fault is FailureKind.REJECTED and failed.job.role in answering:
                 self.replies.keep(failed.job, Completion("", "rejected"))
 
     def _stop(self, error: MinimedError | None) -> None:
@@ -164,25 +164,25 @@ class Pipeline:
             for lane in self.lanes.values():
                 lane.close()
 
-    def _ask_now(self, job: Job) -> Completion:
+    def _ask_now(self, job: ModelCall) -> Completion:
         """One request by itself, whose reply is not kept."""
-        outcomes: SimpleQueue[Outcome] = SimpleQueue()
-        lane = Lane(job.role, self.plan.settings, lambda *_: None, outcomes)
+        outcomes: SimpleQueue[CallOutcome] = SimpleQueue()
+        lane = WorkerPool(job.role, self.plan.settings, lambda *_: None, outcomes)
         try:
             lane.submit([job])
             result = outcomes.get().result
         finally:
             lane.close()
-        if isinstance(result, Failure):
+        if isinstance(result, RequestFailure):
             raise _error(job.role, result)
         if isinstance(result, OSError):
             raise result
         return result
 
 
-def _error(role: Role, failure: Failure) -> MinimedError:
-    if failure.fault in (Fault.REJECTED, Fault.UNFIT):
+def _error(role: ModelHandle, failure: RequestFailure) -> MinimedError:
+    if failure.fault in (FailureKind.REJECTED, FailureKind.UNFIT):
         return InputError(f"{role.name} failed on every request: {failure.cause}. Check the model and its settings.")
-    if failure.fault is Fault.SETUP:
+    if failure.fault is FailureKind.SETUP:
         return InputError(f"{role.name}: {failure.cause}.")
     return IncompleteRun(f"{role.name}: {failure.cause}.")

@@ -8,16 +8,16 @@ from minimed.judges.rubric import Rubric
 from minimed.metrics import probabilities
 from minimed.metrics.catalogue import Grading
 from minimed.metrics.metric import RunMetric
-from minimed.runs.privacy import objection
-from minimed.runs.roles import Job, Judge, Role
+from minimed.runs.privacy import find_privacy_violation
+from minimed.runs.roles import JudgeHandle, ModelCall, ModelHandle
 from minimed.settings import Settings
-from minimed.store.journal import Key, imported_key
+from minimed.store.journal import JournalKey, make_imported_key
 from minimed.store.run import Run
 from minimed.types import Benchmark, Completion, Instance, Score
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class PlannedBenchmark:
     """A benchmark, with the way in which this run asks and grades it."""
 
     benchmark: Benchmark
@@ -34,7 +34,7 @@ class Task:
     def declared(self) -> list[Score]:
         scores = [score for metric in self.metrics for score in metric.declares]
         if self.weighed:
-            scores += probabilities.declared(self.benchmark.choices)
+            scores += probabilities.declare_probability_scores(self.benchmark.choices)
         return [self.rubric.declares, *scores] if self.rubric else scores
 
     def read(self, instance: Instance, reply: Completion) -> str | None:
@@ -44,22 +44,22 @@ class Task:
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class PlannedInstance:
     """An instance, as it is put to the candidate."""
 
-    task: Task
+    task: PlannedBenchmark
     instance: Instance
-    job: Job
+    job: ModelCall
     # The judges' requests, by the text that they grade. Filling in and hashing a long note is slow, so it is done once.
-    gradings: dict[str, list[Job]] = field(default_factory=dict, repr=False)
+    gradings: dict[str, list[ModelCall]] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)
 class Plan:
-    tasks: list[Task]
-    questions: list[Question]
-    candidate: Role
-    judges: list[Judge]
+    tasks: list[PlannedBenchmark]
+    questions: list[PlannedInstance]
+    candidate: ModelHandle
+    judges: list[JudgeHandle]
     source: Run | None  # the run that this one scores again
     identity: dict[str, Any]
     folder: Path
@@ -67,14 +67,14 @@ class Plan:
     settings: Settings
 
     @property
-    def roles(self) -> list[Role]:
+    def roles(self) -> list[ModelHandle]:
         """The models that may be asked."""
         return [role for role in (self.candidate, *self.judges) if not role.client.recorded]
 
     @property
-    def seed(self) -> dict[Key, Completion]:
+    def seed(self) -> dict[JournalKey, Completion]:
         """What the journal starts with."""
-        return {imported_key(*place): reply for place, reply in self.candidate.client.recorded.items()}
+        return {make_imported_key(*place): reply for place, reply in self.candidate.client.recorded.items()}
 
     @property
     def spent_flags(self) -> set[str]:
@@ -90,7 +90,9 @@ class Plan:
         return {flag for flag, is_spent in given.items() if is_spent}
 
     def objections(self) -> list[str]:
-        return [text for role in self.roles if (text := objection(role.client, role.private, self.settings))]
+        return [
+            text for role in self.roles if (text := find_privacy_violation(role.client, role.private, self.settings))
+        ]
 
     def missing_keys(self) -> list[str]:
         return [f"{r.name} needs a key. Set {r.client.missing_key}." for r in self.roles if r.client.missing_key]

@@ -5,17 +5,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.errors import InputError, several
+from minimed.errors import InputError, join_truncated
 from minimed.judges.jury import read_jury
-from minimed.judges.wording import rubric_for
+from minimed.judges.wording import load_rubric
 from minimed.metrics.catalogue import choose_metrics
-from minimed.runs.casting import cast_candidates, cast_judges, check_digits, check_prices
-from minimed.runs.plan import Plan, Question, Task
-from minimed.runs.roles import Job, Judge, Role
-from minimed.settings import REASONING_TOKENS, Model, Settings
-from minimed.store.folder import check_folder, check_parent, holds_more
-from minimed.store.identity import default_folder, family_of, folders_inside, identity_of, part_folder
-from minimed.store.journal import imported_key
+from minimed.runs.casting import check_digits, check_prices, make_candidates, make_judges
+from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
+from minimed.runs.roles import JudgeHandle, ModelCall, ModelHandle
+from minimed.settings import REASONING_MAX_TOKENS, Model, Settings
+from minimed.store.folder import check_folder, check_parent_folder, has_other_instances
+from minimed.store.identity import (
+    list_related_folders,
+    make_identity,
+    name_default_folder,
+    name_model_folders,
+    name_partial_folder,
+)
+from minimed.store.journal import make_imported_key
 from minimed.store.run import Run
 from minimed.types import Benchmark, Instance, Request, digest
 
@@ -32,15 +38,15 @@ def make_plans(
     if rubric_choice and not seats:
         raise InputError("A rubric needs judges. Pass --judge MODEL or --jury FILE.")
     gradings = choose_metrics(benchmarks, settings, bool(seats), download=not dry)
-    candidates = cast_candidates(models, benchmarks, settings, source.summary.model if source else None)
+    candidates = make_candidates(models, benchmarks, settings, source.summary.model if source else None)
     downloads = replace(settings, offline=settings.offline or dry)
     judged = [benchmark for benchmark in benchmarks if gradings[benchmark.name].judged]
-    rubrics = {benchmark.name: rubric_for(benchmark, rubric_choice, downloads) for benchmark in judged}
-    judges = cast_judges(seats, models, judged, settings) if judged else []
+    rubrics = {benchmark.name: load_rubric(benchmark, rubric_choice, downloads) for benchmark in judged}
+    judges = make_judges(seats, models, judged, settings) if judged else []
     check_digits(judges, rubrics.values())
     check_prices([*candidates, *judges], seats, settings)
     if settings.probabilities and (without := [b.name for b in benchmarks if not b.choices]):
-        log.info("No options, so no probabilities: %s.", several(without))
+        log.info("No options, so no probabilities: %s.", join_truncated(without))
     plans = []
     for candidate, out in zip(candidates, _outs(candidates, settings.out), strict=True):
         weighed = _weighed(benchmarks, candidate, settings)
@@ -48,21 +54,27 @@ def make_plans(
         for benchmark in benchmarks:
             name, budget = benchmark.name, _budget(benchmark, settings)
             asked = _as_asked(benchmark, budget, candidate, settings)
-            tasks.append(Task(asked, budget, gradings[name], rubrics.get(name), name in weighed))
+            tasks.append(PlannedBenchmark(asked, budget, gradings[name], rubrics.get(name), name in weighed))
         plans.append(_plan(tasks, candidate, judges, source, replace(settings, out=out)))
     return plans
 
 
-def _outs(candidates: Sequence[Role], out: Path | None) -> Sequence[Path | None]:
+def _outs(candidates: Sequence[ModelHandle], out: Path | None) -> Sequence[Path | None]:
     if not out or len(candidates) == 1:
         return [out] * len(candidates)
-    check_parent(out)
-    return folders_inside(out, [(role.name, role.client.endpoint) for role in candidates])
+    check_parent_folder(out)
+    return name_model_folders(out, [(role.name, role.client.endpoint) for role in candidates])
 
 
-def _plan(tasks: list[Task], candidate: Role, judges: list[Judge], source: Run | None, settings: Settings) -> Plan:
+def _plan(
+    tasks: list[PlannedBenchmark],
+    candidate: ModelHandle,
+    judges: list[JudgeHandle],
+    source: Run | None,
+    settings: Settings,
+) -> Plan:
     benchmarks = [task.benchmark for task in tasks]
-    identity = identity_of(benchmarks, candidate.name, source)
+    identity = make_identity(benchmarks, candidate.name, source)
     questions = [_question(task, instance, candidate) for task in tasks for instance in task.benchmark.instances]
     usual = _default_folder(tasks, candidate, judges, source, identity, settings)
     folder, relatives = _place(usual, benchmarks, settings)
@@ -71,7 +83,7 @@ def _plan(tasks: list[Task], candidate: Role, judges: list[Judge], source: Run |
     if source and not settings.no_cache:
         relatives.append(source.folder)
     check_folder(folder, identity, (question.job.key for question in questions))
-    if settings.out and holds_more(folder, benchmarks):
+    if settings.out and has_other_instances(folder, benchmarks):
         log.warning("%s: results on other instances are replaced. Their command restores them at no cost.", folder)
     return Plan(tasks, questions, candidate, judges, source, identity, folder, relatives, settings)
 
@@ -81,12 +93,12 @@ def _place(usual: Path, benchmarks: Sequence[Benchmark], settings: Settings) -> 
     if settings.out:
         return settings.out, []
     folder = usual
-    if holds_more(usual, benchmarks):
-        folder = part_folder(usual, [[b.about.subset, b.about.limit] for b in benchmarks])
-    return folder, [other for other in family_of(usual) if other != folder]
+    if has_other_instances(usual, benchmarks):
+        folder = name_partial_folder(usual, [[b.about.subset, b.about.limit] for b in benchmarks])
+    return folder, [other for other in list_related_folders(usual) if other != folder]
 
 
-def _weighed(benchmarks: Sequence[Benchmark], candidate: Role, settings: Settings) -> set[str]:
+def _weighed(benchmarks: Sequence[Benchmark], candidate: ModelHandle, settings: Settings) -> set[str]:
     """The benchmarks whose options' probabilities this run has."""
     client = candidate.client
     if client.recorded:
@@ -106,10 +118,10 @@ def _budget(benchmark: Benchmark, settings: Settings) -> int:
     if settings.max_tokens:
         return settings.max_tokens
     usual = benchmark.about.max_tokens or (CHOICE_TOKENS if benchmark.choices else TEXT_TOKENS)
-    return max(usual, REASONING_TOKENS) if settings.reasoning else usual
+    return max(usual, REASONING_MAX_TOKENS) if settings.reasoning else usual
 
 
-def _as_asked(benchmark: Benchmark, budget: int, candidate: Role, settings: Settings) -> Benchmark:
+def _as_asked(benchmark: Benchmark, budget: int, candidate: ModelHandle, settings: Settings) -> Benchmark:
     client = candidate.client
     about = replace(benchmark.about, max_tokens=budget if client.obeys_budget else None, positive=benchmark.positive)
     if client.recorded:  # replies made elsewhere keep what is known of their system prompt and parameters
@@ -120,9 +132,9 @@ def _as_asked(benchmark: Benchmark, budget: int, candidate: Role, settings: Sett
     return replace(benchmark, about=about, system=system)
 
 
-def _question(task: Task, instance: Instance, candidate: Role) -> Question:
+def _question(task: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:
     place = task.benchmark.name, instance.id
-    key = imported_key(*place) if place in candidate.client.recorded else None
+    key = make_imported_key(*place) if place in candidate.client.recorded else None
     request = Request(
         instance.prompt,
         task.max_tokens,
@@ -130,14 +142,14 @@ def _question(task: Task, instance: Instance, candidate: Role) -> Question:
         system=task.benchmark.system,
         parameters=task.benchmark.about.parameters,
     )
-    job = Job(candidate, request, task.benchmark.about.private, filed_as=key)
-    return Question(task, instance, job)
+    job = ModelCall(candidate, request, task.benchmark.about.private, filed_as=key)
+    return PlannedInstance(task, instance, job)
 
 
 def _default_folder(
-    tasks: Sequence[Task],
-    candidate: Role,
-    judges: Sequence[Judge],
+    tasks: Sequence[PlannedBenchmark],
+    candidate: ModelHandle,
+    judges: Sequence[JudgeHandle],
     source: Run | None,
     identity: object,
     settings: Settings,
@@ -155,4 +167,4 @@ def _default_folder(
         distinct = [identity, candidate.client.endpoint]
     if settings.no_cache:  # asks for new replies, which the usual folder's journal would not give
         words.append("no-cache")
-    return default_folder([task.benchmark for task in tasks], words, distinct)
+    return name_default_folder([task.benchmark for task in tasks], words, distinct)

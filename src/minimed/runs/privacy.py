@@ -5,7 +5,7 @@ from minimed.settings import Settings
 from minimed.sources.network import is_allowed, is_loopback
 
 
-def objection(client: ModelClient, private: list[str], settings: Settings) -> str:
+def find_privacy_violation(client: ModelClient, private: list[str], settings: Settings) -> str:
     """Why this client may not be asked, given the private scenarios that it would see."""
     for host in client.hosts:
         if is_loopback(host):

@@ -3,35 +3,39 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from minimed.analysis.short_reads import short_reads
+from minimed.analysis.short_reads import count_truncated_prompts
 from minimed.metrics import probabilities
 from minimed.runs.lane import NOT_ASKED
-from minimed.runs.plan import Plan, Question
-from minimed.runs.roles import Job, Judge, Role
-from minimed.runs.usage import usage_of
-from minimed.runs.wanted import needed
-from minimed.store.journal import Key
-from minimed.store.results import ModelUse, Record
+from minimed.runs.plan import Plan, PlannedInstance
+from minimed.runs.roles import JudgeHandle, ModelCall, ModelHandle
+from minimed.runs.usage import total_usage
+from minimed.runs.wanted import list_calls
+from minimed.store.journal import JournalKey
+from minimed.store.results import ModelSummary, Record
 from minimed.types import JURY, Completion, Verdict
 
-NO_REPLY = Completion("", "failed")
+NO_RESPONSE = Completion("", "failed")
 
 
-def records(plan: Plan, journal: Mapping[Key, Completion], causes: Mapping[Key, str]) -> list[Record]:
+def make_records(
+    plan: Plan, journal: Mapping[JournalKey, Completion], causes: Mapping[JournalKey, str]
+) -> list[Record]:
     """One for each question, with its verdicts and jury score. `causes` says why a reply is missing."""
     return [_record(plan, journal, question, causes) for question in plan.questions]
 
 
-def _record(plan: Plan, journal: Mapping[Key, Completion], question: Question, causes: Mapping[Key, str]) -> Record:
+def _record(
+    plan: Plan, journal: Mapping[JournalKey, Completion], question: PlannedInstance, causes: Mapping[JournalKey, str]
+) -> Record:
     instance, task, key = question.instance, question.task, question.job.key
-    reply = journal.get(key, NO_REPLY)
+    reply = journal.get(key, NO_RESPONSE)
     verdicts, scores = _judged(plan, journal, question)
     shares: dict[str, float] = {}
     off_options = None
     if task.weighed and key in journal:
-        shares, off_options = probabilities.normalised(reply, instance.options)
-        even = probabilities.or_even(shares, instance.options)
-        scores |= probabilities.scores_of(even, instance.reference, task.benchmark.choices)
+        shares, off_options = probabilities.normalize_probabilities(reply, instance.options)
+        even = probabilities.default_to_uniform(shares, instance.options)
+        scores |= probabilities.score_probabilities(even, instance.reference, task.benchmark.choices)
     return Record(
         scenario=task.benchmark.name,
         id=instance.id,
@@ -64,13 +68,13 @@ def _record(plan: Plan, journal: Mapping[Key, Completion], question: Question, c
 
 
 def _judged(
-    plan: Plan, journal: Mapping[Key, Completion], question: Question
+    plan: Plan, journal: Mapping[JournalKey, Completion], question: PlannedInstance
 ) -> tuple[dict[str, Verdict], dict[str, float]]:
     """The verdicts so far, and the jury's score once they are all in."""
     rubric, reply = question.task.rubric, journal.get(question.job.key)
     if not rubric or not reply:
         return {}, {}
-    _, *gradings = needed(plan, journal, question)
+    _, *gradings = list_calls(plan, journal, question)
     verdicts = {}
     for judge, job in zip(plan.judges, gradings, strict=False):
         if job.key in journal:
@@ -79,31 +83,34 @@ def _judged(
     return verdicts, {JURY: rubric.score(verdicts.values())} if len(verdicts) == len(gradings) else {}
 
 
-def model_uses(
-    plan: Plan, journal: Mapping[Key, Completion], causes: Mapping[Key, str], origins: Mapping[Key, str]
-) -> list[ModelUse]:
+def summarize_models(
+    plan: Plan,
+    journal: Mapping[JournalKey, Completion],
+    causes: Mapping[JournalKey, str],
+    origins: Mapping[JournalKey, str],
+) -> list[ModelSummary]:
     """The candidate's part in the run, then each judge's. `origins` says where each reply came from."""
-    jobs: dict[Role, list[Job]] = {role: [] for role in (plan.candidate, *plan.judges)}
+    jobs: dict[ModelHandle, list[ModelCall]] = {role: [] for role in (plan.candidate, *plan.judges)}
     for question in plan.questions:
-        for job in needed(plan, journal, question):
+        for job in list_calls(plan, journal, question):
             if not job.provisional:
                 jobs[job.role].append(job)
     return [_use(role, its_jobs, journal, causes, origins) for role, its_jobs in jobs.items()]
 
 
 def _use(
-    role: Role,
-    jobs: list[Job],
-    journal: Mapping[Key, Completion],
-    causes: Mapping[Key, str],
-    origins: Mapping[Key, str],
-) -> ModelUse:
+    role: ModelHandle,
+    jobs: list[ModelCall],
+    journal: Mapping[JournalKey, Completion],
+    causes: Mapping[JournalKey, str],
+    origins: Mapping[JournalKey, str],
+) -> ModelSummary:
     answered = {job.key: (job.request, journal[job.key]) for job in jobs if job.key in journal}
     replies = [reply for _, reply in answered.values()]
     came = Counter(origins[key] for key in answered)
     missing = Counter(causes.get(job.key, NOT_ASKED.cause) for job in jobs if job.key not in journal)
     counts = [(request.prompt, reply.prompt_tokens) for request, reply in answered.values() if reply.prompt_tokens]
-    return ModelUse(
+    return ModelSummary(
         name=role.name,
         endpoint=role.client.endpoint,
         served=tuple(sorted({reply.model for reply in replies} - {""})),
@@ -111,12 +118,12 @@ def _use(
         received=came["received"],
         from_folder=came["from_folder"],
         from_cache=came["from_cache"],
-        short_reads=short_reads(counts) if role.client.endpoint else 0,
+        short_reads=count_truncated_prompts(counts) if role.client.endpoint else 0,
         outdated=sum(map(role.client.is_outdated, replies)),
         missing=dict(missing.most_common()),
-        method=role.method if isinstance(role, Judge) else "",
-        max_tokens=role.max_tokens if isinstance(role, Judge) else None,
-        usage=usage_of(replies, role.tariff, batched=role.client.batch_size > 1),
+        method=role.method if isinstance(role, JudgeHandle) else "",
+        max_tokens=role.max_tokens if isinstance(role, JudgeHandle) else None,
+        usage=total_usage(replies, role.tariff, batched=role.client.batch_size > 1),
         price=role.tariff.given,
         dates=tuple(sorted({reply.date for reply in replies} - {""})),
         undated=sum(not reply.date for reply in replies),

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from minimed.clients.failures import Failure, Fault
+from minimed.clients.failures import FailureKind, RequestFailure
 
-ATTEMPTS = 20
+MAX_ATTEMPTS = 20
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 5.0
 LONGEST_RETRY_AFTER = 600
 REJECTIONS = 10  # in a row, from a model that has answered nothing
@@ -12,7 +12,7 @@ QUIET_SECONDS = 3  # a shorter trouble is not worth a message
 
 
 @dataclass(frozen=True)
-class Streak:
+class FailureStreak:
     """A model's failures since its last answer."""
 
     ever_answered: bool = False
@@ -21,11 +21,13 @@ class Streak:
     last: float = 0.0
     longest_asked: float = 0.0
 
-    def after(self, failure: Failure, now: float) -> "Streak":
-        if failure.fault in (Fault.ADAPTED, Fault.CROWDED):  # each is cured at once
+    def after(self, failure: RequestFailure, now: float) -> "FailureStreak":
+        if failure.fault in (FailureKind.ADAPTED, FailureKind.CROWDED):  # each is cured at once
             return self
         first = self.first if self.errors else now
-        return Streak(self.ever_answered, self.errors + 1, first, now, max(self.longest_asked, failure.retry_after))
+        return FailureStreak(
+            self.ever_answered, self.errors + 1, first, now, max(self.longest_asked, failure.retry_after)
+        )
 
     @property
     def seconds(self) -> float:
@@ -33,7 +35,7 @@ class Streak:
 
 
 @dataclass(frozen=True)
-class Again:
+class TryAgain:
     delay: float = 0.0  # before this request is sent again
     rest: float = 0.0  # before its slot sends any other
     slow_down: bool = False
@@ -49,39 +51,41 @@ class Drop:
 class GiveUp:
     """The model is asked nothing more."""
 
-    failure: Failure
+    failure: RequestFailure
 
 
-def counts_as_attempt(failure: Failure) -> bool:
+def counts_as_attempt(failure: RequestFailure) -> bool:
     # Being told to slow down is not this request's fault.
-    return failure.fault not in (Fault.BUSY, Fault.CROWDED)
+    return failure.fault not in (FailureKind.BUSY, FailureKind.CROWDED)
 
 
-def decide(failure: Failure, attempts: int, streak: Streak, patience: float, jitter: float) -> Again | Drop | GiveUp:
+def decide_retry(
+    failure: RequestFailure, attempts: int, streak: FailureStreak, patience: float, jitter: float
+) -> TryAgain | Drop | GiveUp:
     """`attempts` and `streak` include this failure. `jitter`, from 0.5 to 1, keeps retries from coming in step."""
-    if failure.fault in (Fault.SETUP, Fault.QUOTA):
+    if failure.fault in (FailureKind.SETUP, FailureKind.QUOTA):
         return GiveUp(failure)
-    if failure.fault is Fault.ADAPTED:
-        return Again() if attempts < ATTEMPTS else Drop()
-    if failure.fault is Fault.CROWDED:
-        return Again()
-    if failure.fault in (Fault.REJECTED, Fault.UNFIT, Fault.OVER_LIMIT):
+    if failure.fault is FailureKind.ADAPTED:
+        return TryAgain() if attempts < MAX_ATTEMPTS else Drop()
+    if failure.fault is FailureKind.CROWDED:
+        return TryAgain()
+    if failure.fault in (FailureKind.REJECTED, FailureKind.UNFIT, FailureKind.OVER_LIMIT):
         return GiveUp(failure) if not streak.ever_answered and streak.errors >= REJECTIONS else Drop()
     if failure.retry_after > max(LONGEST_RETRY_AFTER, patience):
         cause = f"{failure.cause}, with a wait of {failure.retry_after:,.0f} s"
-        return GiveUp(Failure(Fault.BUSY, cause, words=failure.words))
+        return GiveUp(RequestFailure(FailureKind.BUSY, cause, words=failure.words))
     if streak.seconds > max(patience, 2.5 * streak.longest_asked):
-        return GiveUp(failure.as_a(Fault.PASSING))
-    if attempts >= ATTEMPTS:
+        return GiveUp(failure.as_a(FailureKind.PASSING))
+    if attempts >= MAX_ATTEMPTS:
         return Drop()
-    return Again(
+    return TryAgain(
         delay=max(failure.retry_after, _backoff(attempts, patience) * jitter),
         # One bad request must not hold up the others, but a server that only fails is asked ever less often.
         rest=max(failure.retry_after, _backoff(streak.errors - 3, patience) * jitter),
-        slow_down=failure.fault is Fault.BUSY,
+        slow_down=failure.fault is FailureKind.BUSY,
         tell=max(streak.seconds, failure.retry_after) > QUIET_SECONDS,
     )
 
 
 def _backoff(errors: int, patience: float) -> float:
-    return min(LONGEST_BACKOFF, patience / 6, FIRST_BACKOFF * 2.0 ** (min(errors, ATTEMPTS) - 1))
+    return min(LONGEST_BACKOFF, patience / 6, FIRST_BACKOFF * 2.0 ** (min(errors, MAX_ATTEMPTS) - 1))

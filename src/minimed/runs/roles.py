@@ -5,41 +5,41 @@ from functools import cached_property
 from threading import Semaphore
 
 from minimed.clients.client import ModelClient
-from minimed.clients.prices import Tariff
-from minimed.judges.rubric import DIGITS, JSON
-from minimed.store.journal import Key
+from minimed.clients.prices import Pricing
+from minimed.judges.rubric import DIGITS_METHOD, JSON_METHOD
+from minimed.store.journal import JournalKey
 from minimed.types import Request
 
 
 @dataclass(frozen=True, eq=False)
-class Role:
+class ModelHandle:
     name: str
     client: ModelClient
     concurrency: int | None
     private: list[str]  # the private scenarios that it sees
-    tariff: Tariff
+    tariff: Pricing
     gate: Semaphore  # held for each request, so that the runs that share a judge stay within its concurrency
 
 
 @dataclass(frozen=True, eq=False)
-class Judge(Role):
+class JudgeHandle(ModelHandle):
     max_tokens: int
 
     @property
     def method(self) -> str:
-        return DIGITS if self.client.takes_leads else JSON
+        return DIGITS_METHOD if self.client.takes_leads else JSON_METHOD
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class ModelCall:
     """One request to one model."""
 
-    role: Role
+    role: ModelHandle
     request: Request
     private: bool
     provisional: bool = False  # it stands for a judge's request, until there is a reply to judge
-    filed_as: Key | None = None
+    filed_as: JournalKey | None = None
 
     @cached_property
-    def key(self) -> Key:
-        return self.filed_as or Key(self.role.name, self.role.client.endpoint, self.request.key)
+    def key(self) -> JournalKey:
+        return self.filed_as or JournalKey(self.role.name, self.role.client.endpoint, self.request.key)

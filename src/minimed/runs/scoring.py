@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from queue import SimpleQueue
 
-from minimed.local.devices import COMPUTE
+from minimed.local.devices import COMPUTE_LOCK
 from minimed.metrics.bertscore import CUT
-from minimed.runs.plan import Plan, Question, Task
+from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
 from minimed.store.results import Record
-from minimed.types import FLOORED, Completion
+from minimed.types import UNANSWERED, Completion
 
 BATCH = 64
 
@@ -18,15 +18,15 @@ BATCH = 64
 class Scorer:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.added: set[Question] = set()
-        self.scores: defaultdict[Question, dict[str, float]] = defaultdict(dict)
-        self.queue: SimpleQueue[tuple[Question, str] | None] = SimpleQueue()
+        self.added: set[PlannedInstance] = set()
+        self.scores: defaultdict[PlannedInstance, dict[str, float]] = defaultdict(dict)
+        self.queue: SimpleQueue[tuple[PlannedInstance, str] | None] = SimpleQueue()
         self.error: BaseException | None = None
         self.cancelled = False
         self.thread = threading.Thread(target=self._work, daemon=True)
         self.thread.start()
 
-    def add(self, question: Question, reply: Completion) -> None:
+    def add(self, question: PlannedInstance, reply: Completion) -> None:
         if question not in self.added and reply.status != "failed":
             self.added.add(question)
             self.queue.put((question, reply.text if reply.status == "ok" else ""))
@@ -61,20 +61,20 @@ class Scorer:
         except BaseException as error:
             self.error = error
 
-    def _score(self, replies: dict[Question, str]) -> None:
-        by_task: defaultdict[Task, list[Question]] = defaultdict(list)
+    def _score(self, replies: dict[PlannedInstance, str]) -> None:
+        by_task: defaultdict[PlannedBenchmark, list[PlannedInstance]] = defaultdict(list)
         for question in replies:
             by_task[question.task].append(question)
         for task, questions in by_task.items():
             for metric in task.metrics:
-                with COMPUTE:
+                with COMPUTE_LOCK:
                     scores = metric.score([q.instance for q in questions], [replies[q] for q in questions])
                 for question, named in zip(questions, scores, strict=True):
                     self.scores[question] |= named
 
 
-def _with_scores(record: Record, task: Task, scores: dict[str, float]) -> Record:
+def _with_scores(record: Record, task: PlannedBenchmark, scores: dict[str, float]) -> Record:
     cut = bool(scores.pop(CUT, 0))
-    if record.status in FLOORED:  # which is not the same as an empty reply, since that can be right
+    if record.status in UNANSWERED:  # which is not the same as an empty reply, since that can be right
         scores |= {s.name: 0.0 for metric in task.grading.built_in for s in metric.declares if s.name in scores}
     return replace(record, scores=record.scores | scores, bertscore_cut=cut)

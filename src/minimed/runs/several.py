@@ -16,13 +16,13 @@ INTERRUPT_GRACE = 1.5  # seconds for each run to keep the replies that are alrea
 
 
 @dataclass(frozen=True)
-class Ending:
+class RunOutcome:
     plan: Plan
     run: Run | None
     error: MinimedError | None  # which keeps it from being a result
 
 
-def error_of(endings: Sequence[Ending]) -> MinimedError | None:
+def combine_errors(endings: Sequence[RunOutcome]) -> MinimedError | None:
     errors = [ending.error for ending in endings if ending.error]
     if len(endings) == 1 or not errors:
         return next(iter(errors), None)
@@ -33,9 +33,11 @@ def error_of(endings: Sequence[Ending]) -> MinimedError | None:
     return kind("\n".join(lines))
 
 
-def side_by_side(plans: Sequence[Plan], carry_out: Callable[[Plan, threading.Event], Ending]) -> list[Ending]:
+def run_in_parallel(
+    plans: Sequence[Plan], carry_out: Callable[[Plan, threading.Event], RunOutcome]
+) -> list[RunOutcome]:
     interrupted, progress = threading.Event(), _SummedProgress(plans[0].settings)
-    endings: list[Future[Ending]] = [Future() for _ in plans]
+    endings: list[Future[RunOutcome]] = [Future() for _ in plans]
 
     def work(number: int, plan: Plan) -> None:
         settings = replace(plan.settings, progress=partial(progress.report, number))

@@ -4,19 +4,19 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, median
 
-from minimed.clients.prices import Tariff, tokens_of
+from minimed.clients.prices import Pricing, count_billed_tokens
 from minimed.store.results import Usage
-from minimed.types import FLOORED, Completion
+from minimed.types import UNANSWERED, Completion
 
 
-def usage_of(replies: Sequence[Completion], tariff: Tariff, batched: bool = False) -> Usage:
+def total_usage(replies: Sequence[Completion], tariff: Pricing, batched: bool = False) -> Usage:
     """A total that lacks some replies would pass for the whole, so it is unknown."""
-    if all(reply.status in FLOORED for reply in replies):
+    if all(reply.status in UNANSWERED for reply in replies):
         return Usage()
-    tokens = list(map(tokens_of, replies))
+    tokens = list(map(count_billed_tokens, replies))
     # A refusal with no tokens names no model to price, and costs nothing.
     costs = [tariff.of_reply(reply) for reply, used in zip(replies, tokens, strict=True) if used != (0, 0)]
-    seconds = sorted(reply.seconds for reply in replies if reply.seconds is not None and reply.status not in FLOORED)
+    seconds = sorted(reply.seconds for reply in replies if reply.seconds is not None and reply.status not in UNANSWERED)
     typical, slow = _latency(seconds, batched)
     return Usage(
         input_tokens=_total([tokens_in for tokens_in, _ in tokens]),

@@ -3,17 +3,19 @@
 from collections.abc import Mapping
 
 from minimed.judges.rubric import Rubric
-from minimed.runs.plan import Plan, Question
-from minimed.runs.roles import Job
-from minimed.store.journal import Key
+from minimed.runs.plan import Plan, PlannedInstance
+from minimed.runs.roles import ModelCall
+from minimed.store.journal import JournalKey
 from minimed.types import Completion
 
 
-def wanted(plan: Plan, journal: Mapping[Key, Completion], question: Question) -> list[Job]:
-    return [job for job in needed(plan, journal, question) if job.provisional or job.key not in journal]
+def list_pending_calls(
+    plan: Plan, journal: Mapping[JournalKey, Completion], question: PlannedInstance
+) -> list[ModelCall]:
+    return [job for job in list_calls(plan, journal, question) if job.provisional or job.key not in journal]
 
 
-def needed(plan: Plan, journal: Mapping[Key, Completion], question: Question) -> list[Job]:
+def list_calls(plan: Plan, journal: Mapping[JournalKey, Completion], question: PlannedInstance) -> list[ModelCall]:
     """Every request on which an instance's result rests: the candidate's, then each judge's."""
     jobs, rubric = [question.job], question.task.rubric
     reply = journal.get(question.job.key)
@@ -26,10 +28,11 @@ def needed(plan: Plan, journal: Mapping[Key, Completion], question: Question) ->
     return [*jobs, *question.gradings[reply.text]]
 
 
-def _judge_jobs(plan: Plan, question: Question, rubric: Rubric, text: str, provisional: bool) -> list[Job]:
+def _judge_jobs(plan: Plan, question: PlannedInstance, rubric: Rubric, text: str, provisional: bool) -> list[ModelCall]:
     # Judges that are asked alike share one request.
     forms = {(judge.method, judge.max_tokens) for judge in plan.judges}
     requests = {form: rubric.request(question.instance, text, *form) for form in forms}
     return [
-        Job(judge, requests[judge.method, judge.max_tokens], question.job.private, provisional) for judge in plan.judges
+        ModelCall(judge, requests[judge.method, judge.max_tokens], question.job.private, provisional)
+        for judge in plan.judges
     ]

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
 from minimed.errors import InputError
-from minimed.judges.faults import useless_judge
+from minimed.judges.faults import describe_failed_judge
 from minimed.judges.rubric import Rubric
-from minimed.runs.plan import Plan, Question
-from minimed.runs.roles import Job, Judge, Role
-from minimed.settings import REASONING_TOKENS
-from minimed.store.journal import Key
+from minimed.runs.plan import Plan, PlannedInstance
+from minimed.runs.roles import JudgeHandle, ModelCall, ModelHandle
+from minimed.settings import REASONING_MAX_TOKENS
+from minimed.store.journal import JournalKey
 from minimed.types import Completion
 
 STARVED = 4  # replies with no answer in them before the run stops
@@ -19,17 +19,17 @@ INVALID = 10  # new verdicts from a judge that has never given a valid one
 class Watch:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.done: Counter[Role] = Counter()
+        self.done: Counter[ModelHandle] = Counter()
         self.to_judge = sum(question.task.rubric is not None for question in plan.questions)
-        self.sound: set[Role] = set()  # the judges that have given a valid verdict
-        self.invalid: defaultdict[Role, Counter[str]] = defaultdict(Counter)
-        self.rubrics: dict[Role, Rubric] = {}  # under which each judge last failed
+        self.sound: set[ModelHandle] = set()  # the judges that have given a valid verdict
+        self.invalid: defaultdict[ModelHandle, Counter[str]] = defaultdict(Counter)
+        self.rubrics: dict[ModelHandle, Rubric] = {}  # under which each judge last failed
         self.unweighable = ""  # why the candidate cannot give probabilities
         # By token budget.
         self.starved: Counter[int] = Counter()
         self.fed: Counter[int] = Counter()
 
-    def replied(self, question: Question, reply: Completion, awaited: Collection[Role]) -> None:
+    def replied(self, question: PlannedInstance, reply: Completion, awaited: Collection[ModelHandle]) -> None:
         """`awaited` are the judges whose verdicts on it are still to come."""
         candidate = self.plan.candidate
         if question.task.weighed and reply.status in ("ok", "empty"):
@@ -45,13 +45,15 @@ class Watch:
                 if judge not in awaited:
                     self.judged(judge)
 
-    def judged(self, judge: Role) -> None:
+    def judged(self, judge: ModelHandle) -> None:
         self._step(judge, f"judge {judge.name}", self.to_judge)
 
-    def check(self, job: Job, question: Question, journal: Mapping[Key, Completion], is_new: bool) -> None:
+    def check(
+        self, job: ModelCall, question: PlannedInstance, journal: Mapping[JournalKey, Completion], is_new: bool
+    ) -> None:
         """Stored verdicts that are invalid do not count, or a judge could never get another try."""
         judge, rubric = job.role, question.task.rubric
-        if judge in self.sound or not rubric or not isinstance(judge, Judge):
+        if judge in self.sound or not rubric or not isinstance(judge, JudgeHandle):
             return
         verdict = rubric.read(journal[job.key], judge.method, journal[question.job.key].text)
         if not verdict.invalid:
@@ -74,21 +76,21 @@ class Watch:
             return InputError(f"{self.plan.candidate.name} {self.unweighable}.")
         for judge, causes in self.invalid.items():
             if judge not in self.sound and causes.total() >= INVALID and self.done[judge] < self.to_judge:
-                return InputError(useless_judge(judge.name, causes, self.rubrics[judge]))
+                return InputError(describe_failed_judge(judge.name, causes, self.rubrics[judge]))
         for budget, starved in self.starved.items():
             if starved > self.fed[budget] and (final or starved >= STARVED):
                 return self._starving(budget)
         return None
 
-    def _step(self, role: Role, name: str, total: int) -> None:
+    def _step(self, role: ModelHandle, name: str, total: int) -> None:
         self.done[role] += 1
         self.plan.settings.report(name, self.done[role], total)
 
     def _starving(self, budget: int) -> InputError:
         cure = "Raise --max-tokens."
         if self.plan.settings.max_tokens:
-            cure = f"Give it more: a model that thinks usually needs {max(REASONING_TOKENS, 2 * budget):,}."
-        elif budget < REASONING_TOKENS:
-            cure = f"Pass --reasoning for {REASONING_TOKENS:,} tokens, or set --max-tokens."
+            cure = f"Give it more: a model that thinks usually needs {max(REASONING_MAX_TOKENS, 2 * budget):,}."
+        elif budget < REASONING_MAX_TOKENS:
+            cure = f"Pass --reasoning for {REASONING_MAX_TOKENS:,} tokens, or set --max-tokens."
         name = self.plan.candidate.name
         return InputError(f"{name} spends its token budget ({budget:,}) on thinking, and gives no answer. {cure}")

@@ -7,26 +7,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.errors import InputError, MinimedError, several, unknown
-from minimed.files.plugins import describe, is_plugin, load_plugin
+from minimed.errors import InputError, MinimedError, describe_unknown, join_truncated
+from minimed.files.plugins import describe_exception, is_plugin, load_plugin
 from minimed.files.text import is_yaml
 from minimed.scenarios.clear import CLEAR, CONDITIONS, conditions_in, unread_tables
-from minimed.scenarios.columns import grouped, joined, lacking
+from minimed.scenarios.columns import apply_grouping, copy_columns, find_missing_columns
 from minimed.scenarios.medec import MEDEC
 from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.published import PUBLISHED
 from minimed.scenarios.pubmed_qa import PubMedQA
-from minimed.scenarios.scenario import DescribedScenario, credited
-from minimed.scenarios.seals import is_intact, of_unknown_origin, sealed
+from minimed.scenarios.scenario import BaseScenario, add_pin_credit
+from minimed.scenarios.seals import add_checksum, forget_origin, has_valid_checksum
 from minimed.scenarios.shc import SHCBMT, SHCENT, SHCSequoia
 from minimed.settings import Settings
-from minimed.sources.downloads import Pin, fetch
-from minimed.sources.fixtures import bundled
+from minimed.sources.downloads import Pin, fetch_pinned
+from minimed.sources.fixtures import get_bundled_folder
 from minimed.types import About, Benchmark, Funnel, Instance, Scenario, digest
 
 log = logging.getLogger("minimed")
 
-HEADLINE: dict[str, type[DescribedScenario]] = {
+HEADLINE: dict[str, type[BaseScenario]] = {
     "mtsamples_procedures": MTSamplesProcedures,
     "mtsamples_replicate": MTSamplesReplicate,
     "shc_bmt_med": SHCBMT,
@@ -34,7 +34,7 @@ HEADLINE: dict[str, type[DescribedScenario]] = {
     "clear": CLEAR,
 }
 BUILT_IN = HEADLINE | {scenario.name: scenario for scenario in (MEDEC, PubMedQA, SHCENT)}
-FILES = {path.stem: path for path in sorted(bundled("scenarios/medhelm").glob("*.yaml"))}
+FILES = {path.stem: path for path in sorted(get_bundled_folder("scenarios/medhelm").glob("*.yaml"))}
 NAMES = (*BUILT_IN, *FILES)
 ALIASES = {name.removesuffix("_med"): name for name in NAMES if name.endswith("_med")}
 PINS = {name: scenario.pin for name, scenario in HEADLINE.items() if scenario.pin} | PUBLISHED
@@ -52,19 +52,19 @@ def load_benchmarks(choices: Sequence[ScenarioChoice], settings: Settings) -> li
         raise InputError(f"{repeated[0]} is given twice. Run each set of data by itself.")
     if not benchmarks:
         raise InputError("Name at least one scenario. `minimed list` shows them.")
-    return with_columns(benchmarks, settings)
+    return add_columns(benchmarks, settings)
 
 
-def with_columns(benchmarks: Sequence[Benchmark], settings: Settings) -> list[Benchmark]:
+def add_columns(benchmarks: Sequence[Benchmark], settings: Settings) -> list[Benchmark]:
     """A benchmark that was loaded without the user's columns reads them from its table again."""
     completed = []
     for benchmark in benchmarks:
-        if columns := lacking(benchmark, settings.columns):
-            benchmark = joined(benchmark, _loaded_again(benchmark, columns, settings), columns)
-        if columns := lacking(benchmark, settings.columns):
+        if columns := find_missing_columns(benchmark, settings.columns):
+            benchmark = copy_columns(benchmark, _loaded_again(benchmark, columns, settings), columns)
+        if columns := find_missing_columns(benchmark, settings.columns):
             raise InputError(f"{benchmark.name} has no column named {columns[0]}. --by and --cluster need a table.")
         completed.append(benchmark)
-    return grouped(completed, settings.by, settings.cluster)
+    return apply_grouping(completed, settings.by, settings.cluster)
 
 
 def _loaded_again(benchmark: Benchmark, columns: Sequence[str], settings: Settings) -> Benchmark:
@@ -83,22 +83,22 @@ def _loaded_again(benchmark: Benchmark, columns: Sequence[str], settings: Settin
     return fuller
 
 
-def built_in(name: str) -> DescribedScenario:
+def built_in(name: str) -> BaseScenario:
     if name in BUILT_IN:
         return BUILT_IN[name]()
-    from minimed.scenarios.files import ScenarioFile
+    from minimed.scenarios.files import YamlScenario
 
-    return ScenarioFile(FILES[name], built_in=True)
+    return YamlScenario(FILES[name], built_in=True)
 
 
 def listing() -> dict[str, list[tuple[str, str]]]:
     """Each built-in scenario with its task, by what a user needs for it."""
-    from minimed.scenarios.files import ScenarioFile
+    from minimed.scenarios.files import YamlScenario
 
     groups: dict[str, list[tuple[str, str]]] = {"nothing": [], "a jury": [], "a table of your own": []}
     for name in NAMES:
         if name in FILES:
-            spec = ScenarioFile(FILES[name]).spec
+            spec = YamlScenario(FILES[name]).spec
             task, is_judged = spec.description, bool(spec.reference)
         else:
             task, is_judged = BUILT_IN[name].__doc__, name in HEADLINE
@@ -112,7 +112,7 @@ def pin_of(name: str) -> Pin:
         return PINS[name]
     if ALIASES.get(name, name.partition(":")[0]) in NAMES:
         raise InputError(f"{name} is not published. Pass your own table as --data.")
-    raise InputError(unknown("scenario", name, PINS))
+    raise InputError(describe_unknown("scenario", name, PINS))
 
 
 def described(name: str, about: About) -> About:
@@ -121,10 +121,10 @@ def described(name: str, about: About) -> About:
         return about
     if scenario := headline_named(name):
         return scenario.describe(about)
-    return credited(about, next((pin for pin in PINS.values() if pin.commit == about.commit), None))
+    return add_pin_credit(about, next((pin for pin in PINS.values() if pin.commit == about.commit), None))
 
 
-def headline_named(name: str) -> DescribedScenario | None:
+def headline_named(name: str) -> BaseScenario | None:
     scenarios = [kind() for kind in HEADLINE.values() if kind is not CLEAR] + [CLEAR(c) for c in CONDITIONS]
     return next((scenario for scenario in scenarios if name in (scenario.name, scenario.group)), None)
 
@@ -146,15 +146,15 @@ def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario 
             raise InputError(f"{spec}: a scenario needs a method load(data, skip_bad_rows) that returns a Benchmark.")
         return [(scenario, settings.data)]
     if is_yaml(spec):
-        from minimed.scenarios.files import ScenarioFile
+        from minimed.scenarios.files import YamlScenario
 
-        file = ScenarioFile(Path(spec).expanduser(), settings.offline)
+        file = YamlScenario(Path(spec).expanduser(), settings.offline)
         if ALIASES.get(file.name, file.name) in HEADLINE:  # the other names were free in the first release
             raise InputError(f"{spec}: {file.name} is a built-in benchmark. Give yours another `name`.")
         return [(file, settings.data)]
     if Path(spec).is_file():
         raise InputError(f"{spec}: a scenario file ends in .yaml or .py. A table goes after --data.")
-    raise InputError(unknown("scenario", name, NAMES))
+    raise InputError(describe_unknown("scenario", name, NAMES))
 
 
 def _named(name: str, text: str, data: Path | None) -> list[tuple[Scenario | Benchmark, Path | None]]:
@@ -164,7 +164,7 @@ def _named(name: str, text: str, data: Path | None) -> list[tuple[Scenario | Ben
     arguments = {key: value for key, _, value in pairs}
     for key, value in arguments.items():
         if key not in known or not value:
-            raise InputError(f"{unknown(f'argument of {name}', key, known)} Write {name}:{known[-1]}=VALUE.")
+            raise InputError(f"{describe_unknown(f'argument of {name}', key, known)} Write {name}:{known[-1]}=VALUE.")
     data = Path(arguments["data_path"]).expanduser() if "data_path" in arguments else data
     if name != "clear":
         return [(built_in(name), data)]
@@ -172,7 +172,7 @@ def _named(name: str, text: str, data: Path | None) -> list[tuple[Scenario | Ben
         return [(CLEAR(arguments["condition"]), data)]
     conditions = conditions_in(data)
     if data and (unread := unread_tables(data)):
-        log.warning("Not named for a CLEAR condition, so not read: %s.", several(unread))
+        log.warning("Not named for a CLEAR condition, so not read: %s.", join_truncated(unread))
     return [(CLEAR(condition), data) for condition in conditions]
 
 
@@ -180,7 +180,7 @@ def _load(scenario: Scenario | Benchmark, data: Path | None, settings: Settings)
     if isinstance(scenario, Benchmark):
         return scenario
     try:
-        if isinstance(scenario, DescribedScenario):
+        if isinstance(scenario, BaseScenario):
             return _load_described(scenario.keeping(settings.columns), data, settings)
         if settings.rows is not None:
             raise InputError("A scenario of your own takes a path as `data`. Give it the DataFrame yourself.")
@@ -188,15 +188,15 @@ def _load(scenario: Scenario | Benchmark, data: Path | None, settings: Settings)
     except (MinimedError, OSError):
         raise
     except Exception as error:
-        raise InputError(f"The scenario {type(scenario).__name__} raised {describe(error)}.") from error
+        raise InputError(f"The scenario {type(scenario).__name__} raised {describe_exception(error)}.") from error
 
 
-def _load_described(scenario: DescribedScenario, data: Path | None, settings: Settings) -> Benchmark:
+def _load_described(scenario: BaseScenario, data: Path | None, settings: Settings) -> Benchmark:
     if settings.rows is not None:
         return scenario.from_records(settings.rows, "The DataFrame", settings.skip_bad_rows)
     recipe = scenario.spelling, str(data.resolve()) if data else ""
     if data is None and scenario.pin:
-        data = fetch(scenario.pin, settings)
+        data = fetch_pinned(scenario.pin, settings)
     return replace(scenario.load(data, settings.skip_bad_rows), recipe=recipe)
 
 
@@ -208,23 +208,25 @@ def _checked(benchmark: Benchmark) -> Benchmark:
     if not all(isinstance(i, Instance) and {type(i.id), type(i.prompt), type(i.reference)} == {str} for i in instances):
         raise InputError(f"{benchmark.name}: each instance must be a minimed.Instance of three strings.")
     benchmark = replace(benchmark, instances=instances)
-    if is_intact(benchmark):
-        return with_options(benchmark)
+    if has_valid_checksum(benchmark):
+        return fill_options(benchmark)
     if benchmark.about.data_hash:  # its instances have been replaced since it was loaded
-        benchmark = of_unknown_origin(benchmark)
+        benchmark = forget_origin(benchmark)
     if repeated := [id for id, n in Counter(i.id for i in instances).items() if n > 1]:
-        raise InputError(f"{benchmark.name}: these ids repeat: {several(repeated)}. Make each one unique.")
+        raise InputError(f"{benchmark.name}: these ids repeat: {join_truncated(repeated)}. Make each one unique.")
     if benchmark.choices and (wrong := [i.id for i in instances if i.reference not in benchmark.choices]):
-        raise InputError(f"{benchmark.name}: the reference is not a letter of `choices` for: {several(wrong)}.")
+        raise InputError(f"{benchmark.name}: the reference is not a letter of `choices` for: {join_truncated(wrong)}.")
     if wrong := [i.id for i in instances if not i.options.keys() <= benchmark.choices.keys()]:
-        raise InputError(f"{benchmark.name}: `choices` must hold every letter of the options of: {several(wrong)}.")
+        raise InputError(
+            f"{benchmark.name}: `choices` must hold every letter of the options of: {join_truncated(wrong)}."
+        )
     data_hash = digest([i.id, i.prompt, i.reference, i.span] for i in instances)
     about = replace(benchmark.about, data_hash=data_hash, prompt_hash=data_hash, funnel=Funnel(read=len(instances)))
     about = described(benchmark.name, about)
-    return with_options(sealed(replace(benchmark, choices=dict(benchmark.choices), about=about)))
+    return fill_options(add_checksum(replace(benchmark, choices=dict(benchmark.choices), about=about)))
 
 
-def with_options(benchmark: Benchmark) -> Benchmark:
+def fill_options(benchmark: Benchmark) -> Benchmark:
     """An instance with no options of its own has its benchmark's."""
     if not benchmark.choices:
         return benchmark

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
-from minimed.errors import InputError, unknown
-from minimed.files.rows import Row, column_key
+from minimed.errors import InputError, describe_unknown
+from minimed.files.rows import Row, normalize_column
 from minimed.files.tables import SUFFIXES, find_table
-from minimed.files.templates import fill
+from minimed.files.templates import fill_template
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM
-from minimed.scenarios.selection import sample
+from minimed.scenarios.scenario import MEDHELM_CREDIT
+from minimed.scenarios.selection import sample_like_helm
 from minimed.types import Benchmark
 
 CONDITIONS = (
@@ -47,7 +47,7 @@ LEADERBOARD_CAP = 100
 class CLEAR(RowScenario):
     """Say whether a note shows a history of a condition."""
 
-    credit = (MEDHELM,)
+    credit = (MEDHELM_CREDIT,)
     group = "clear"
     positive = "A"
     fields = ("text",)
@@ -60,12 +60,12 @@ class CLEAR(RowScenario):
 
     def __init__(self, condition: str) -> None:
         if condition not in CONDITIONS:
-            raise InputError(unknown("condition", condition, CONDITIONS))
+            raise InputError(describe_unknown("condition", condition, CONDITIONS))
         words = condition.replace("_", " ")
         described = DESCRIPTIONS.get(condition, words)
         self.name = f"clear:condition={condition}"
         self.part, self.stems = condition, (condition,)
-        self.template = fill(TEMPLATE, {"c": words, "d": described})
+        self.template = fill_template(TEMPLATE, {"c": words, "d": described})
         self.choices = {
             "A": f"Has a history of {described}",
             "B": f"Does not have a history of {described}",
@@ -76,12 +76,12 @@ class CLEAR(RowScenario):
         return {"text": row.cells["text"].strip()}
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        positions = {i.id: n for n, i in enumerate(sample(benchmark.instances, LEADERBOARD_CAP))}
+        positions = {i.id: n for n, i in enumerate(sample_like_helm(benchmark.instances, LEADERBOARD_CAP))}
         instances = [replace(i, helm_position=positions.get(i.id)) for i in benchmark.instances]
         return replace(benchmark, instances=instances)
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
-        if data and data.is_file() and (other := column_key(data.stem)) in set(CONDITIONS) - set(self.stems):
+        if data and data.is_file() and (other := normalize_column(data.stem)) in set(CONDITIONS) - set(self.stems):
             raise InputError(f"{data}: named for {other}, but the scenario is {self.name}. Change one of them.")
         return super().load(data and _folder(data), skip_bad_rows)
 
@@ -97,9 +97,9 @@ def conditions_in(data: Path | None) -> list[str]:
     if not data.exists():
         raise InputError(f"{data}: no such folder. Pass --data a folder of {layout}.")
     if data.is_file():
-        if column_key(data.stem) not in CONDITIONS:
+        if normalize_column(data.stem) not in CONDITIONS:
             raise InputError(f"{data}: not named for a condition. Say which, as in clear:condition=chronic_pain.")
-        return [column_key(data.stem)]
+        return [normalize_column(data.stem)]
     if found := [condition for condition in CONDITIONS if find_table(_folder(data), [condition])]:
         return found
     raise InputError(f"{data}: holds no CLEAR table. It needs {layout}.")
@@ -108,4 +108,6 @@ def conditions_in(data: Path | None) -> list[str]:
 def unread_tables(data: Path) -> list[str]:
     """A mistyped file name would otherwise shrink the mean of the conditions without a word."""
     tables = [p for p in _folder(data).iterdir() if p.suffix.lower() in SUFFIXES] if data.is_dir() else []
-    return sorted(p.name for p in tables if column_key(p.stem) not in CONDITIONS and not p.name.startswith((".", "~$")))
+    return sorted(
+        p.name for p in tables if normalize_column(p.stem) not in CONDITIONS and not p.name.startswith((".", "~$"))
+    )

@@ -4,19 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from minimed.errors import SPREADSHEET_ERROR, InputError, counted, several
+from minimed.errors import SPREADSHEET_ERROR, InputError, join_truncated, pluralize
 from minimed.files.grids import UNCALCULATED
-from minimed.files.rows import Row, column_key, label_key
-from minimed.types import MOST_PRIVATE_GROUPS, Benchmark, Instance
+from minimed.files.rows import Row, normalize_column, normalize_label
+from minimed.types import MAX_PRIVATE_GROUPS, Benchmark, Instance
 
 BLANK = "(blank)"
 
 
-def tagged(instance: Instance, row: Row, columns: Sequence[str]) -> Instance:
+def add_tags(instance: Instance, row: Row, columns: Sequence[str]) -> Instance:
     if not columns:
         return instance
-    keys = set(map(column_key, columns))
-    others = {name: value for name, value in instance.tags.items() if column_key(name) not in keys}
+    keys = set(map(normalize_column, columns))
+    others = {name: value for name, value in instance.tags.items() if normalize_column(name) not in keys}
     return replace(instance, tags=others | {name: _value(row.cells.get(name, "")) for name in _distinct(columns)})
 
 
@@ -29,27 +29,27 @@ def _distinct(columns: Iterable[str]) -> list[str]:
     """Each in its first spelling."""
     names: dict[str, str] = {}
     for name in columns:
-        names.setdefault(column_key(name), name)
+        names.setdefault(normalize_column(name), name)
     return list(names.values())
 
 
 def _tag_named(benchmark: Benchmark, column: str) -> str:
     tags = dict.fromkeys(tag for instance in benchmark.instances for tag in instance.tags)
-    return next((tag for tag in tags if column_key(tag) == column_key(column)), "")
+    return next((tag for tag in tags if normalize_column(tag) == normalize_column(column)), "")
 
 
-def lacking(benchmark: Benchmark, columns: Iterable[str]) -> list[str]:
-    held = column_key(benchmark.about.cluster)
-    return [name for name in columns if column_key(name) != held and not _tag_named(benchmark, name)]
+def find_missing_columns(benchmark: Benchmark, columns: Iterable[str]) -> list[str]:
+    held = normalize_column(benchmark.about.cluster)
+    return [name for name in columns if normalize_column(name) != held and not _tag_named(benchmark, name)]
 
 
-def joined(benchmark: Benchmark, fuller: Benchmark, columns: Sequence[str]) -> Benchmark:
+def copy_columns(benchmark: Benchmark, fuller: Benchmark, columns: Sequence[str]) -> Benchmark:
     """With these columns of the same data, loaded again."""
     tags = {i.id: {name: i.tags[name] for name in columns if name in i.tags} for i in fuller.instances}
     return replace(benchmark, instances=[replace(i, tags={**i.tags, **tags[i.id]}) for i in benchmark.instances])
 
 
-def grouped(benchmarks: Sequence[Benchmark], by: Sequence[str], cluster: str | None) -> list[Benchmark]:
+def apply_grouping(benchmarks: Sequence[Benchmark], by: Sequence[str], cluster: str | None) -> list[Benchmark]:
     """`by` adds to a benchmark's own columns, and `cluster` replaces its own."""
     arranged = [_arranged(benchmark, by, cluster) for benchmark in benchmarks]
     # Across benchmarks, since one patient may be in the tables of several conditions.
@@ -70,28 +70,28 @@ def _arranged(benchmark: Benchmark, by: Sequence[str], cluster: str | None) -> B
         _check_filled(benchmark, tag)
         instances = [replace(instance, cluster=str(instance.tags[tag])) for instance in instances]
     # A cluster's values leave the tags, which name slices.
-    hidden = {column_key(cluster), column_key(earlier)}
+    hidden = {normalize_column(cluster), normalize_column(earlier)}
     instances = [replace(i, tags=_tags(i, by, hidden)) for i in instances]
     return replace(benchmark, instances=instances, about=replace(about, by=tuple(by), cluster=cluster))
 
 
 def _tags(instance: Instance, by: Sequence[str], hidden: set[str]) -> dict[str, str]:
-    others = {name: value for name, value in instance.tags.items() if column_key(name) not in hidden}
+    others = {name: value for name, value in instance.tags.items() if normalize_column(name) not in hidden}
     return others | {name: str(instance.tags.get(name, "")) or BLANK for name in by}
 
 
 def _check_by(benchmark: Benchmark, column: str, clusters: Sequence[str]) -> None:
     tag = _tag_named(benchmark, column)
     values = [str(instance.tags.get(tag, "")) for instance in benchmark.instances]
-    count = len(set(map(label_key, values)) - {"", BLANK})
-    if column_key(column) in map(column_key, clusters):
+    count = len(set(map(normalize_label, values)) - {"", BLANK})
+    if normalize_column(column) in map(normalize_column, clusters):
         cause = "is the cluster column"
     elif not benchmark.about.private:
         return
     elif not benchmark.about.numbered and values == [instance.id for instance in benchmark.instances]:
         cause = "is the id column"
-    elif count > MOST_PRIVATE_GROUPS:
-        cause = f"has {count:,} values, over the limit of {MOST_PRIVATE_GROUPS} for private data"
+    elif count > MAX_PRIVATE_GROUPS:
+        cause = f"has {count:,} values, over the limit of {MAX_PRIVATE_GROUPS} for private data"
     else:
         return
     raise InputError(
@@ -106,7 +106,8 @@ def _check_filled(benchmark: Benchmark, tag: str) -> None:
     if blank:
         places = [f"row {id}" if benchmark.about.numbered else f"instance {number}" for number, id in blank]
         raise InputError(
-            f"{benchmark.name}: the cluster column {tag} is blank in {counted(len(blank), 'row')}: {several(places)}. "
+            f"{benchmark.name}: the cluster column {tag} is blank in {pluralize(len(blank), 'row')}: "
+            f"{join_truncated(places)}. "
             "Fill it in. A row that belongs with no other takes a value of its own."
         )
 
@@ -117,7 +118,7 @@ def _commonest_spellings(benchmarks: Sequence[Benchmark]) -> dict[tuple[str, str
     for benchmark in benchmarks:
         for instance in benchmark.instances:
             for column, value in _own_values(benchmark, instance).items():
-                counts[column, label_key(value)][value] += 1
+                counts[column, normalize_label(value)][value] += 1
     return {key: max(sorted(spelled), key=spelled.__getitem__) for key, spelled in counts.items()}
 
 
@@ -133,7 +134,9 @@ def _respelled(benchmark: Benchmark, spellings: dict[tuple[str, str], str]) -> B
         return benchmark
     instances = []
     for instance in benchmark.instances:
-        values = {name: spellings[name, label_key(value)] for name, value in _own_values(benchmark, instance).items()}
+        values = {
+            name: spellings[name, normalize_label(value)] for name, value in _own_values(benchmark, instance).items()
+        }
         cluster = values.pop(benchmark.about.cluster, instance.cluster)
         instances.append(replace(instance, tags={**instance.tags, **values}, cluster=cluster))
     return replace(benchmark, instances=instances)

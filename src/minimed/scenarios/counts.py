@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Any
 
-from minimed.scenarios.selection import helm_subset
+from minimed.scenarios.selection import select_helm_subset
 from minimed.types import Benchmark
 
-DROPS = {
+DROP_REASONS = {
     "no_header": "no header",
     "empty_sections": "every section empty, or on the next line",
     "header_case": "header only in another letter case",
@@ -20,7 +20,7 @@ DROPS = {
 }
 
 
-def count(benchmark: Benchmark, list_dropped: bool) -> dict[str, Any]:
+def count_instances(benchmark: Benchmark, list_dropped: bool) -> dict[str, Any]:
     instances, about = benchmark.instances, benchmark.about
     counts: dict[str, Any] = {"scenario": benchmark.name, about.funnel.unit: about.funnel.read}
     counts |= {"instances": len(instances), "dropped": about.funnel.dropped}
@@ -33,7 +33,7 @@ def count(benchmark: Benchmark, list_dropped: bool) -> dict[str, Any]:
         counts["leaked"] = sum(instance.leaked for instance in instances)
     if about.funnel.unit == "rows":
         counts["repeats"] = about.funnel.repeats
-    counts["helm_instances"] = len(helm_subset(instances)) or None
+    counts["helm_instances"] = len(select_helm_subset(instances)) or None
     if list_dropped:
         counts["dropped_items"] = dict(benchmark.dropped)
     return counts | {"commit": about.commit or None, "private": about.private}

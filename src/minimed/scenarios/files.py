@@ -7,27 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError
-from minimed.files.config import cut_by_comments, read_config
-from minimed.files.templates import NEAR_SLOT
+from minimed.files.config import find_values_cut_by_comments, read_config
+from minimed.files.templates import MALFORMED_SLOT
 from minimed.files.text import MB, is_yaml, read_text
 from minimed.scenarios.mtsamples import PUBLIC_TREES, MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.published import PUBLISHED
-from minimed.scenarios.scenario import DescribedScenario
+from minimed.scenarios.scenario import BaseScenario
 from minimed.scenarios.sections import SectionScenario
-from minimed.scenarios.spec import Spec
-from minimed.scenarios.specified import SpecifiedRows
+from minimed.scenarios.spec import ScenarioSpec
+from minimed.scenarios.specified import YamlRows
 from minimed.sources.hub import read_dataset
 from minimed.types import Benchmark
 
 PINS = {scenario.name: scenario.pin for scenario in (MTSamplesProcedures, MTSamplesReplicate)}
 
 
-class ScenarioFile(DescribedScenario):
+class YamlScenario(BaseScenario):
     """Paths in the file are relative to the file. --data replaces its source."""
 
     def __init__(self, path: Path, offline: bool = False, built_in: bool = False) -> None:
         self.path, self.offline, self.built_in = path, offline, built_in
-        self.spec = read_config(path, Spec)
+        self.spec = read_config(path, ScenarioSpec)
         self.name = self.spec.name or re.sub(r"[^\w.-]+", "_", path.stem)
         self.pin = PINS.get(self.spec.notes or "") or PUBLISHED.get(self.spec.published or "")
 
@@ -58,7 +58,7 @@ class ScenarioFile(DescribedScenario):
         spec = self.spec
         source = data or self.path.parent / Path(spec.table or spec.notes or spec.dataset or "").expanduser()
         if spec.notes:
-            return _Sections(self).load(source)
+            return _YamlSections(self).load(source)
         rows = self._rows()
         if spec.dataset and not source.is_file():
             name = str(source) if data or source.exists() else spec.dataset
@@ -67,21 +67,21 @@ class ScenarioFile(DescribedScenario):
         # A built-in file's `table` is only a name to look for under --data.
         return rows.load(data if self.built_in else source, skip_bad_rows)
 
-    def _rows(self) -> SpecifiedRows:
+    def _rows(self) -> YamlRows:
         kept = [*self.spec.by, *filter(None, [self.spec.cluster]), *self.kept_columns]
-        return SpecifiedRows(self.name, self.spec, self.pin, self.built_in).keeping(kept)
+        return YamlRows(self.name, self.spec, self.pin, self.built_in).keeping(kept)
 
     def _warnings(self) -> list[str]:
-        warnings = cut_by_comments(self.path)
-        if near := NEAR_SLOT.search(self.spec.prompt):
+        warnings = find_values_cut_by_comments(self.path)
+        if near := MALFORMED_SLOT.search(self.spec.prompt):
             warnings.append(f"The prompt's {near[0]} is not filled as a slot. Write a column's name in single braces.")
         return warnings
 
 
-class _Sections(SectionScenario):
+class _YamlSections(SectionScenario):
     public_trees = PUBLIC_TREES
 
-    def __init__(self, file: ScenarioFile) -> None:
+    def __init__(self, file: YamlScenario) -> None:
         spec = file.spec
         self.name, self.pin, self.template, self.slot = file.name, file.pin, spec.prompt, spec.note_slot
         # YAML reads a bare `PLAN:` as a mapping, so the colon is optional.

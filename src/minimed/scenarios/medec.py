@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from minimed.files.rows import Row, label_key
+from minimed.files.rows import Row, normalize_label
 from minimed.scenarios.published import PUBLISHED
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM
-from minimed.scenarios.selection import all_in_helm
+from minimed.scenarios.scenario import MEDHELM_CREDIT
+from minimed.scenarios.selection import mark_all_in_helm
 from minimed.types import About, Benchmark, Instance
 
 TYPE = "Error Type"
@@ -18,7 +18,7 @@ class MEDEC(RowScenario):
 
     name = "medec"
     pin = PUBLISHED[name]
-    credit = (MEDHELM,)
+    credit = (MEDHELM_CREDIT,)
     stems = (name,)
     positive = "error"
     id_column = "Text ID"
@@ -44,10 +44,10 @@ class MEDEC(RowScenario):
         return {self.note: row.cells[self.note].strip()}
 
     def reference(self, row: Row) -> str:
-        flag = label_key(row.cells.get(self.answer, ""))
+        flag = normalize_label(row.cells.get(self.answer, ""))
         number, correction = (row.cells.get(column, "").strip() for column in self.other_columns)
-        if flag == "1" and label_key(number).isdecimal() and correction not in ("", "NA"):
-            return f"{label_key(number)} {correction}"
+        if flag == "1" and normalize_label(number).isdecimal() and correction not in ("", "NA"):
+            return f"{normalize_label(number)} {correction}"
         return "CORRECT" if flag == "0" else ""
 
     def instance(self, row: Row, counter: int) -> Instance:
@@ -59,4 +59,4 @@ class MEDEC(RowScenario):
         return replace(super().describe(about), max_tokens=256, metrics=("error_flag",), classes=("error", "correct"))
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return all_in_helm(benchmark)
+        return mark_all_in_helm(benchmark)

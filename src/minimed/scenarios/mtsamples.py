@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from minimed.scenarios.scenario import MEDHELM
+from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.scenarios.sections import SectionScenario
 from minimed.sources.downloads import Pin
 
@@ -34,7 +34,7 @@ GITHUB_LISTING = 1000
 
 
 class _MTSamples(SectionScenario):
-    credit = (MEDHELM,)
+    credit = (MEDHELM_CREDIT,)
     criteria = "treatment_plan"
     headers = HEADERS
     public_trees = PUBLIC_TREES

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from minimed.errors import InputError, several
+from minimed.errors import InputError, join_truncated
 from minimed.files.tables import SUFFIXES, find_table
 from minimed.sources.downloads import Pin
-from minimed.sources.fixtures import file_hash, is_fixture
+from minimed.sources.fixtures import hash_file, is_fixture
 from minimed.types import About
 
 
-def tables_in(data: Path, stems: Sequence[str], pin: Pin | None) -> list[Path]:
+def find_tables(data: Path, stems: Sequence[str], pin: Pin | None) -> list[Path]:
     """A folder may hold them itself, or in `medhelm/`, or in a folder named for the scenario."""
     if not data.is_dir() or not stems:
         return [data]
@@ -23,12 +23,12 @@ def tables_in(data: Path, stems: Sequence[str], pin: Pin | None) -> list[Path]:
         if table := find_table(folder, stems, (*SUFFIXES, ".json") if pin else SUFFIXES):
             return [table]
     raise InputError(
-        f"{data}: holds no table named {several(published) or stems[0]}. Pass the table's own path as --data."
+        f"{data}: holds no table named {join_truncated(published) or stems[0]}. Pass the table's own path as --data."
     )
 
 
-def origin_of(paths: Sequence[Path], pin: Pin | None) -> About:
-    hashes = list(map(file_hash, paths))
+def identify_origin(paths: Sequence[Path], pin: Pin | None) -> About:
+    hashes = list(map(hash_file, paths))
     if pin and hashes == list(pin.files.values()):
         return About(private=False, commit=pin.commit)
     if all(map(is_fixture, hashes)):

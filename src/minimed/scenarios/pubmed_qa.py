@@ -6,8 +6,8 @@ from types import MappingProxyType
 from minimed.files.rows import Row
 from minimed.scenarios.published import PUBLISHED
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM
-from minimed.scenarios.selection import all_in_helm
+from minimed.scenarios.scenario import MEDHELM_CREDIT
+from minimed.scenarios.selection import mark_all_in_helm
 from minimed.types import Benchmark
 
 MOST_SECTIONS = 30
@@ -19,7 +19,7 @@ class PubMedQA(RowScenario):
 
     name = "pubmed_qa"
     pin = PUBLISHED[name]
-    credit = (MEDHELM,)
+    credit = (MEDHELM_CREDIT,)
     stems = (name,)
     id_column = "key"
     fields = ("QUESTION", *SECTIONS[0])
@@ -48,4 +48,4 @@ class PubMedQA(RowScenario):
         return list(values.values())
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return all_in_helm(benchmark)
+        return mark_all_in_helm(benchmark)

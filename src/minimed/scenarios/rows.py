@@ -8,18 +8,18 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from minimed.errors import InputError, counted, quote, several
-from minimed.files.rows import Row, label_key
+from minimed.errors import InputError, join_truncated, pluralize, quote_cell
+from minimed.files.rows import Row, normalize_label
 from minimed.files.tables import Table
 from minimed.files.templates import make_instance
-from minimed.scenarios.columns import tagged
-from minimed.scenarios.origins import origin_of, tables_in
-from minimed.scenarios.scenario import DescribedScenario
-from minimed.scenarios.seals import sealed
+from minimed.scenarios.columns import add_tags
+from minimed.scenarios.origins import find_tables, identify_origin
+from minimed.scenarios.scenario import BaseScenario
+from minimed.scenarios.seals import add_checksum
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 
-class RowScenario(DescribedScenario):
+class RowScenario(BaseScenario):
     template: str
     fields: Sequence[str]  # the columns that the template holds
     note: str
@@ -43,7 +43,7 @@ class RowScenario(DescribedScenario):
     def reference(self, row: Row) -> str:
         """Empty when the row has no valid one."""
         answer = row.cells.get(self.answer, "")
-        return self.labels.get(label_key(answer), "") if self.choices else answer.strip()
+        return self.labels.get(normalize_label(answer), "") if self.choices else answer.strip()
 
     def instance(self, row: Row, counter: int) -> Instance:
         made = make_instance(self._id(row), self.template, self.values(row, counter), self.note, self.reference(row))
@@ -59,7 +59,7 @@ class RowScenario(DescribedScenario):
         if self.reference(row):
             return None
         cause = f"a {self.answer} that is not {self.labels_in_words}" if self.labels_in_words else f"no {self.answer}"
-        return cause, f"{row}: {quote(row.cells.get(self.answer, ''))}"
+        return cause, f"{row}: {quote_cell(row.cells.get(self.answer, ''))}"
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         """Rules that span rows."""
@@ -78,10 +78,10 @@ class RowScenario(DescribedScenario):
         if data is None:
             columns = ", ".join(self._table("").columns.required)
             raise InputError(f"{self.name} needs your own table, with the columns {columns}. Pass --data PATH.")
-        paths = tables_in(data, self.stems, self.pin)
+        paths = find_tables(data, self.stems, self.pin)
         tables = [self._table(path) for path in paths]
         taken = self._take(_joined(tables), paths[0] if len(paths) == 1 else data, skip_bad_rows)
-        origin = origin_of(paths, self.pin)
+        origin = identify_origin(paths, self.pin)
         warnings = [*(warning for table in tables for warning in table.warnings), *origin.warnings]
         return self._benchmark(taken, replace(origin, warnings=tuple(warnings)))
 
@@ -103,10 +103,12 @@ class RowScenario(DescribedScenario):
                 taken.dropped[str(row)] = "bad_row"
                 continue
             instance, values = self.instance(row, counter), self.values(row, counter)
-            taken.instances[instance.id] = tagged(instance, row, self.kept_columns)
+            taken.instances[instance.id] = add_tags(instance, row, self.kept_columns)
             taken.hashes[instance.id] = digest(self.asked(values))
         if bad and not (skip_bad_rows and taken.instances):
-            lines = [f"{source}: {counted(len(at), 'row')} with {why}: {several(at)}." for why, at in bad.items()]
+            lines = [
+                f"{source}: {pluralize(len(at), 'row')} with {why}: {join_truncated(at)}." for why, at in bad.items()
+            ]
             cure = "Fix them, or pass --skip-bad-rows." if taken.instances else "No row is usable: check the columns."
             raise InputError("\n".join([*lines, cure]))
         return taken
@@ -118,7 +120,7 @@ class RowScenario(DescribedScenario):
     def _benchmark(self, taken: "_Taken", about: About) -> Benchmark:
         instances, hashes, warnings = list(taken.instances.values()), taken.hashes, list(about.warnings)
         if bad := [row for row, reason in taken.dropped.items() if reason == "bad_row"]:
-            warnings.append(f"Skipped {counted(len(bad), 'bad row')}: {several(bad)}.")
+            warnings.append(f"Skipped {pluralize(len(bad), 'bad row')}: {join_truncated(bad)}.")
         repeats = len(hashes) - len(set(hashes.values()))
         about = replace(
             about,
@@ -129,7 +131,7 @@ class RowScenario(DescribedScenario):
             warnings=tuple(warnings),
         )
         benchmark = Benchmark(self.name, instances, dict(self.choices), self.describe(about), taken.dropped)
-        return sealed(self.arrange(benchmark))
+        return add_checksum(self.arrange(benchmark))
 
     def _id(self, row: Row) -> str:
         return row.cells.get(self.id_column, "").strip() if self.id_column else str(row.number)

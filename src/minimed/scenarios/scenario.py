@@ -11,10 +11,10 @@ from minimed.errors import InputError
 from minimed.sources.downloads import Pin
 from minimed.types import About, Benchmark, Instance
 
-MEDHELM = "The built-in benchmarks and their prompts are MedHELM's (Bedi et al., 2025)."
+MEDHELM_CREDIT = "The built-in benchmarks and their prompts are MedHELM's (Bedi et al., 2025)."
 
 
-class DescribedScenario(ABC):
+class BaseScenario(ABC):
     name: str
     pin: Pin | None = None  # where its data are published, if they are
     credit: tuple[str, ...] = ()
@@ -49,10 +49,10 @@ class DescribedScenario(ABC):
     def describe(self, about: About) -> About:
         about = replace(about, credit=self.credit, caveats=self.caveats, group=self.group, part=self.part)
         about = replace(about, criteria=self.criteria, helm_rubric=self.helm_rubric, positive=self.positive)
-        return credited(about, self.pin)
+        return add_pin_credit(about, self.pin)
 
 
-def credited(about: About, pin: Pin | None) -> About:
+def add_pin_credit(about: About, pin: Pin | None) -> About:
     """What holds for pinned data is said only of exactly those data."""
     if not pin or about.commit != pin.commit:
         return about

@@ -6,22 +6,22 @@ from dataclasses import replace
 from minimed.types import Benchmark, Origin, Selection
 
 
-def sealed(benchmark: Benchmark) -> Benchmark:
-    return replace(benchmark, about=replace(benchmark.about, seal=_seal(benchmark)))
+def add_checksum(benchmark: Benchmark) -> Benchmark:
+    return replace(benchmark, about=replace(benchmark.about, seal=_compute_checksum(benchmark)))
 
 
-def is_intact(benchmark: Benchmark) -> bool:
-    return bool(benchmark.about.seal) and benchmark.about.seal == _seal(benchmark)
+def has_valid_checksum(benchmark: Benchmark) -> bool:
+    return bool(benchmark.about.seal) and benchmark.about.seal == _compute_checksum(benchmark)
 
 
-def of_unknown_origin(benchmark: Benchmark) -> Benchmark:
+def forget_origin(benchmark: Benchmark) -> Benchmark:
     """Private, with only its procedure, its columns and its place in a group kept."""
     about = benchmark.about
     unknown = vars(Origin(group=about.group, part=about.part)) | vars(Selection(by=about.by, cluster=about.cluster))
     return replace(benchmark, about=replace(about, **unknown), dropped={}, recipe=None)
 
 
-def _seal(benchmark: Benchmark) -> str:
+def _compute_checksum(benchmark: Benchmark) -> str:
     hashed = hashlib.sha256()
     for instance in benchmark.instances:
         for text in (instance.id, instance.prompt, instance.reference, str(instance.span)):

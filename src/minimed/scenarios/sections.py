@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.errors import InputError, counted
-from minimed.files.notes import read_notes, tree_hash
+from minimed.errors import InputError, pluralize
+from minimed.files.notes import hash_tree, read_notes
 from minimed.files.templates import make_instance
-from minimed.scenarios.scenario import DescribedScenario
-from minimed.scenarios.seals import sealed
+from minimed.scenarios.scenario import BaseScenario
+from minimed.scenarios.seals import add_checksum
 from minimed.sources.fixtures import is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 
-class SectionScenario(DescribedScenario):
+class SectionScenario(BaseScenario):
     template: str
     slot = "input"
     headers: Sequence[str]  # the reference is the first of these sections that is not empty
@@ -50,7 +50,7 @@ class SectionScenario(DescribedScenario):
         in_helm = [name for name in self.helm_files(list(notes)) if name not in dropped]
         positions = {name: position for position, name in enumerate(in_helm)}
         instances = [replace(i, helm_position=positions.get(i.id)) for i in parsed.values() if isinstance(i, Instance)]
-        tree = tree_hash(notes)
+        tree = hash_tree(notes)
         commit = self.pin.commit if self.pin and tree == self.pin.tree else ""
         if self.pin and not commit and not is_fixture(tree):
             warnings.append(f"These are not the pinned {self.pin.title}, so this is not the published benchmark.")
@@ -64,7 +64,7 @@ class SectionScenario(DescribedScenario):
             funnel=Funnel("files", len(notes), dict(Counter(dropped.values()).most_common())),
             warnings=tuple(warnings),
         )
-        return sealed(Benchmark(self.name, instances, about=self.describe(about), dropped=dropped))
+        return add_checksum(Benchmark(self.name, instances, about=self.describe(about), dropped=dropped))
 
     def _near_misses(self, notes: Mapping[str, str], dropped: Mapping[str, str]) -> list[str]:
         """Drops that the owner of the notes may want to mend."""
@@ -78,4 +78,4 @@ class SectionScenario(DescribedScenario):
             f"a header is in another letter case (write {', '.join(self.headers)})": cased,
             "the section starts on the next line (it must follow its header on the same line)": below,
         }
-        return [f"{counted(n, 'note')} dropped only because {cause}." for cause, n in causes.items() if n]
+        return [f"{pluralize(n, 'note')} dropped only because {cause}." for cause, n in causes.items() if n]

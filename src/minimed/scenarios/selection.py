@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from minimed.errors import InputError, counted, several
-from minimed.scenarios.seals import sealed
+from minimed.errors import InputError, join_truncated, pluralize
+from minimed.scenarios.seals import add_checksum
 from minimed.settings import Settings
 from minimed.types import Benchmark, Instance
 
 
-def sample(instances: Sequence[Instance], cap: int) -> Sequence[Instance]:
+def sample_like_helm(instances: Sequence[Instance], cap: int) -> Sequence[Instance]:
     """HELM's draw, in the order drawn. A larger cap keeps the instances of a smaller one."""
     if len(instances) <= cap:
         return instances
@@ -18,7 +18,7 @@ def sample(instances: Sequence[Instance], cap: int) -> Sequence[Instance]:
     return [instances[index] for index in RandomState(0).choice(len(instances), cap, replace=False)]
 
 
-def without(benchmark: Benchmark, kept: Sequence[Instance], lost: Sequence[str], reason: str) -> Benchmark:
+def drop_instances(benchmark: Benchmark, kept: Sequence[Instance], lost: Sequence[str], reason: str) -> Benchmark:
     """Keep some instances, and account for the others in the funnel."""
     funnel = benchmark.about.funnel
     if lost:
@@ -27,13 +27,13 @@ def without(benchmark: Benchmark, kept: Sequence[Instance], lost: Sequence[str],
     return replace(benchmark, instances=kept, dropped=dropped, about=replace(benchmark.about, funnel=funnel))
 
 
-def narrow(benchmark: Benchmark, kept: Sequence[Instance], reason: str) -> Benchmark:
+def keep_instances(benchmark: Benchmark, kept: Sequence[Instance], reason: str) -> Benchmark:
     ids = {instance.id for instance in kept}
     label = "row {}" if benchmark.about.numbered else "{}"
-    return without(benchmark, kept, [label.format(i.id) for i in benchmark.instances if i.id not in ids], reason)
+    return drop_instances(benchmark, kept, [label.format(i.id) for i in benchmark.instances if i.id not in ids], reason)
 
 
-def collapsed(benchmark: Benchmark) -> Benchmark:
+def collapse_repeats(benchmark: Benchmark) -> Benchmark:
     """HELM keeps such rows in a dict by prompt: the first one's position, and the last one's label."""
     kept: dict[str, Instance] = {}
     repeats, conflicts = [], []
@@ -44,42 +44,42 @@ def collapsed(benchmark: Benchmark) -> Benchmark:
             kept[instance.prompt] = replace(instance, id=first.id)
         if first.reference != instance.reference:
             conflicts.append(f"rows {first.id} and {instance.id}")
-    benchmark = without(benchmark, list(kept.values()), repeats, "repeat")
+    benchmark = drop_instances(benchmark, list(kept.values()), repeats, "repeat")
     if not conflicts:
         return benchmark
-    which = f": {several(conflicts)}" if benchmark.about.numbered else ""
+    which = f": {join_truncated(conflicts)}" if benchmark.about.numbered else ""
     warning = (
-        f"The labels differ in {counted(len(conflicts), 'pair')} of repeated rows{which}. "
+        f"The labels differ in {pluralize(len(conflicts), 'pair')} of repeated rows{which}. "
         "As in HELM, the last label counts."
     )
     return replace(benchmark, about=replace(benchmark.about, warnings=(*benchmark.about.warnings, warning)))
 
 
-def all_in_helm(benchmark: Benchmark) -> Benchmark:
+def mark_all_in_helm(benchmark: Benchmark) -> Benchmark:
     return replace(benchmark, instances=[replace(i, helm_position=n) for n, i in enumerate(benchmark.instances)])
 
 
-def helm_subset(instances: Sequence[Instance]) -> list[Instance]:
+def select_helm_subset(instances: Sequence[Instance]) -> list[Instance]:
     return sorted((i for i in instances if i.helm_position is not None), key=lambda i: i.helm_position or 0)
 
 
-def select(benchmark: Benchmark, settings: Settings) -> Benchmark:
+def apply_selection(benchmark: Benchmark, settings: Settings) -> Benchmark:
     if settings.subset and benchmark.about.subset != "helm":
-        if not (kept := helm_subset(benchmark.instances)):
+        if not (kept := select_helm_subset(benchmark.instances)):
             raise InputError(f"{benchmark.name} has no instance in HELM's subset. Leave out --subset.")
         earlier = _selection(benchmark)
-        benchmark = narrow(benchmark, kept, "not_in_helm")
+        benchmark = keep_instances(benchmark, kept, "not_in_helm")
         benchmark = replace(benchmark, about=replace(benchmark.about, subset=f"{earlier}+helm".lstrip("+"), limit=None))
     if settings.limit and settings.limit < len(benchmark.instances):
         earlier = _selection(benchmark)
-        benchmark = narrow(benchmark, sample(benchmark.instances, settings.limit), "over_limit")
+        benchmark = keep_instances(benchmark, sample_like_helm(benchmark.instances, settings.limit), "over_limit")
         benchmark = replace(benchmark, about=replace(benchmark.about, subset=earlier, limit=settings.limit))
     if settings.truncate:
         instances = [_shorten(instance, settings.truncate) for instance in benchmark.instances]
         truncated = sum(new is not old for new, old in zip(instances, benchmark.instances, strict=True))
         about = replace(benchmark.about, truncate=settings.truncate, truncated=truncated)
         benchmark = replace(benchmark, instances=instances, about=about)
-    return sealed(benchmark) if settings.subset or settings.limit or settings.truncate else benchmark
+    return add_checksum(benchmark) if settings.subset or settings.limit or settings.truncate else benchmark
 
 
 def _selection(benchmark: Benchmark) -> str:

@@ -6,8 +6,8 @@ from types import MappingProxyType
 
 from minimed.files.rows import Row
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM
-from minimed.scenarios.selection import all_in_helm, collapsed
+from minimed.scenarios.scenario import MEDHELM_CREDIT
+from minimed.scenarios.selection import collapse_repeats, mark_all_in_helm
 from minimed.types import Benchmark, Instance, digest
 
 ENDING = (
@@ -17,7 +17,7 @@ ENDING = (
 
 
 class _SHC(RowScenario):
-    credit = (MEDHELM,)
+    credit = (MEDHELM_CREDIT,)
     note = "context"
     answer = "label"
     choices = MappingProxyType({"A": "yes", "B": "no"})
@@ -28,7 +28,7 @@ class _SHC(RowScenario):
     labels_in_words = "A, B, yes or no"
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return all_in_helm(benchmark)
+        return mark_all_in_helm(benchmark)
 
 
 class SHCBMT(_SHC):
@@ -40,7 +40,7 @@ class SHCBMT(_SHC):
     template = "Answer A or B.\n\n: Provide an answer to the following question: {prompt}" + ENDING
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return all_in_helm(collapsed(benchmark))
+        return mark_all_in_helm(collapse_repeats(benchmark))
 
 
 class _Counted(_SHC):

@@ -6,16 +6,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from minimed.errors import unknown
-from minimed.files.config import Strict
-from minimed.files.rows import label_key
-from minimed.files.templates import slots
+from minimed.errors import describe_unknown
+from minimed.files.config import StrictModel
+from minimed.files.rows import normalize_label
+from minimed.files.templates import find_slots
 from minimed.scenarios.published import PUBLISHED
 
 Text = Annotated[str, Field(pattern=r"\S")]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 NOTE_NAMES = ("note", "text", "context", "input")
-OPTIONS = "options"  # the slot that lists a row's own options
+OPTIONS_SLOT = "options"  # the slot that lists a row's own options
 SOURCES = {"table", "notes", "dataset", "published"}
 COMMON = {"name", "description", "prompt", "system", "note", "metrics", "max_tokens"}
 OF_ROWS = {"id", "drop", "repeats", "by", "cluster"}
@@ -28,7 +28,7 @@ KINDS = {
 }
 
 
-class Spec(Strict):
+class ScenarioSpec(StrictModel):
     name: Annotated[str, Field(pattern=r"^[\w.-]{1,60}$")] | None = None
     description: Text | None = None
     table: Text | None = None
@@ -61,9 +61,9 @@ class Spec(Strict):
     def note_slot(self) -> str:
         if self.note:
             return self.note
-        found = set(slots(self.prompt))
+        found = set(find_slots(self.prompt))
         if self.options:
-            found -= {OPTIONS, *self.option_columns.values()}
+            found -= {OPTIONS_SLOT, *self.option_columns.values()}
         if len(found) > 1:
             found = {slot for slot in found if slot.lower() in NOTE_NAMES}
         return found.pop() if len(found) == 1 else ""
@@ -92,7 +92,7 @@ class Spec(Strict):
         if len(self.options) > len(ascii_uppercase) or not set(self.option_columns) <= set(ascii_uppercase):
             raise ValueError("`options` must be a list of up to 26 columns, or map capital letters to columns")
         if self.published and self.published not in PUBLISHED:
-            raise ValueError(unknown("published table", self.published, PUBLISHED).rstrip("."))
+            raise ValueError(describe_unknown("published table", self.published, PUBLISHED).rstrip("."))
         if any(".py" in metric for metric in self.metrics):
             raise ValueError("a scenario file runs no code; name Python metrics with --metrics")
         return self
@@ -111,7 +111,7 @@ class Spec(Strict):
             raise ValueError(f"`{stray[0]}` does not apply to this kind of scenario; remove it")
 
     def _check_prompt(self) -> None:
-        found = slots(self.prompt)
+        found = find_slots(self.prompt)
         if found.count(self.note_slot) != 1 or (self.notes and len(found) > 1):
             raise ValueError("`prompt` must hold the note once, as {column}; among several slots, name it with `note`")
         answer = self.label or self.reference
@@ -119,7 +119,7 @@ class Spec(Strict):
             raise ValueError(f"`prompt` holds {{{answer}}}, which gives the answer away; remove it")
 
     def _check_choices(self) -> None:
-        spellings = [key for labels in self.choices.values() for key in set(map(label_key, labels))]
+        spellings = [key for labels in self.choices.values() for key in set(map(normalize_label, labels))]
         lettered = all(re.fullmatch("[A-Z]", letter) and labels for letter, labels in self.choices.items())
         if len(self.choices) < 2 or not lettered or len(spellings) != len(set(spellings)):
             raise ValueError("`choices` must map capital letters to different labels, as in {A: yes, B: no}")

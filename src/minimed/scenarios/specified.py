@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
-from minimed.files.rows import Row, column_key, label_key
-from minimed.files.templates import slots
+from minimed.files.rows import Row, normalize_column, normalize_label
+from minimed.files.templates import find_slots
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM
-from minimed.scenarios.selection import all_in_helm, collapsed
-from minimed.scenarios.spec import OPTIONS, Spec
+from minimed.scenarios.scenario import MEDHELM_CREDIT
+from minimed.scenarios.selection import collapse_repeats, mark_all_in_helm
+from minimed.scenarios.spec import OPTIONS_SLOT, ScenarioSpec
 from minimed.sources.downloads import Pin
 from minimed.types import Benchmark, Instance
 
@@ -21,14 +21,16 @@ HELM_RUBRICS = {
 }
 
 
-class SpecifiedRows(RowScenario):
-    def __init__(self, name: str, spec: Spec, pin: Pin | None, built_in: bool) -> None:
+class YamlRows(RowScenario):
+    def __init__(self, name: str, spec: ScenarioSpec, pin: Pin | None, built_in: bool) -> None:
         self.name, self.spec, self.pin, self.built_in = name, spec, pin, built_in
         self.template, self.note, self.id_column = spec.prompt, spec.note_slot, spec.id
-        self.fields = [slot for slot in dict.fromkeys(slots(spec.prompt)) if not (spec.options and slot == OPTIONS)]
+        self.fields = [
+            slot for slot in dict.fromkeys(find_slots(spec.prompt)) if not (spec.options and slot == OPTIONS_SLOT)
+        ]
         self.answer = spec.label or spec.reference or ""
         self.choices = {letter: labels[0] for letter, labels in spec.choices.items()}
-        self.labels = {label_key(label): letter for letter, labels in spec.choices.items() for label in labels}
+        self.labels = {normalize_label(label): letter for letter, labels in spec.choices.items() for label in labels}
         self.labels_in_words = " or ".join(self.labels)
         # A letter stands for itself, unless the file's own labels are letters.
         if not any(re.fullmatch("[a-z]", label) for label in self.labels):
@@ -47,33 +49,38 @@ class SpecifiedRows(RowScenario):
             self._declare_medhelms()
 
     def _declare_medhelms(self) -> None:
-        self.credit = (MEDHELM,)
+        self.credit = (MEDHELM_CREDIT,)
         self.stems = self.stems or (self.name, self.name.removesuffix("_med"), self.name.split("_")[1])
         if self.name in HELM_RUBRICS:
             self.helm_rubric = f"{self.name}_annotator.py", HELM_RUBRICS[self.name]
 
     def drop(self, row: Row) -> str:
-        answer = label_key(row.cells.get(self.answer, ""))
-        return "no_answer" if answer in map(label_key, self.spec.drop) else ""
+        answer = normalize_label(row.cells.get(self.answer, ""))
+        return "no_answer" if answer in map(normalize_label, self.spec.drop) else ""
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         if not self.spec.options:
             return row.cells
-        return {**row.cells, OPTIONS: "\n".join(f"{letter}. {text}" for letter, text in self._options(row).items())}
+        return {
+            **row.cells,
+            OPTIONS_SLOT: "\n".join(f"{letter}. {text}" for letter, text in self._options(row).items()),
+        }
 
     def asked(self, values: Mapping[str, str]) -> list[str]:
-        return [*super().asked(values), values[OPTIONS]] if self.spec.options else super().asked(values)
+        return [*super().asked(values), values[OPTIONS_SLOT]] if self.spec.options else super().asked(values)
 
     def reference(self, row: Row) -> str:
         if self.pin and self.spec.reference and super().reference(row):
             return row.cells[self.answer]  # unstripped, as in HELM
         if not self.spec.options:
             return super().reference(row)
-        options, label = self._options(row), label_key(row.cells.get(self.answer, ""))
+        options, label = self._options(row), normalize_label(row.cells.get(self.answer, ""))
         if self.labels.get(label) in options:
             return self.labels[label]
         # A number could be an option's position as well as its text.
-        by_text = [letter for letter, text in options.items() if label_key(text) == label and not label.isdecimal()]
+        by_text = [
+            letter for letter, text in options.items() if normalize_label(text) == label and not label.isdecimal()
+        ]
         return by_text[0] if len(by_text) == 1 else ""
 
     def fault(self, row: Row) -> tuple[str, str] | None:
@@ -90,14 +97,14 @@ class SpecifiedRows(RowScenario):
             letters = sorted({letter for instance in benchmark.instances for letter in instance.options})
             benchmark = replace(benchmark, choices=dict.fromkeys(letters, ""))
         if self.spec.repeats == "collapse":
-            benchmark = collapsed(benchmark)
-        return all_in_helm(benchmark) if self.built_in else benchmark
+            benchmark = collapse_repeats(benchmark)
+        return mark_all_in_helm(benchmark) if self.built_in else benchmark
 
     def means_numbers(self, column: str, names: Sequence[str]) -> bool:
         """Whether `choices` spells a column of classes by their numbers rather than their names."""
-        if column_key(column) != column_key(self.answer) or not self.choices:
+        if normalize_column(column) != normalize_column(self.answer) or not self.choices:
             return False
-        by_name = sum(label_key(name) in self.labels for name in names)
+        by_name = sum(normalize_label(name) in self.labels for name in names)
         return sum(str(number) in self.labels for number in range(len(names))) > by_name
 
     def _options(self, row: Row) -> dict[str, str]:
@@ -108,7 +115,7 @@ class SpecifiedRows(RowScenario):
         return options
 
 
-def _option_columns(spec: Spec) -> dict[str, list[str]]:
+def _option_columns(spec: ScenarioSpec) -> dict[str, list[str]]:
     """Where each letter's option may stand. One field may hold them all, in a list or by letter."""
     if len(spec.options) != 1:
         return {letter: [column] for letter, column in spec.option_columns.items()}

@@ -12,13 +12,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from minimed.errors import InputError, several
-from minimed.files.notes import MAX_FOLDER, read_notes, tree_hash
-from minimed.files.storage import cache_folder, make_cache, make_private, write_whole
+from minimed.errors import InputError, join_truncated
+from minimed.files.notes import MAX_FOLDER, hash_tree, read_notes
+from minimed.files.storage import get_cache_folder, make_cache_folder, make_private_folder, write_atomically
 from minimed.files.text import MB
 from minimed.settings import Settings
-from minimed.sources.fixtures import file_hash
-from minimed.sources.network import proxy_for, tls_context, why_unreachable
+from minimed.sources.fixtures import hash_file
+from minimed.sources.network import explain_connection_error, find_proxy, make_tls_context
 
 log = logging.getLogger("minimed")
 
@@ -38,10 +38,10 @@ class Pin:
     files: Mapping[str, str] = field(default_factory=dict)  # of tables: each one's SHA-256, in the order read
 
 
-def fetch(pin: Pin, settings: Settings, credit: bool = True) -> Path:
+def fetch_pinned(pin: Pin, settings: Settings, credit: bool = True) -> Path:
     """The cached folder of a pin's data, downloaded if it is missing or has changed."""
-    target = cache_folder() / "notes" / f"{pin.folder.rpartition('/')[2] or 'data'}-{pin.commit[:12]}"
-    what = several(list(pin.files)) if pin.files else f"the folder {pin.folder}"
+    target = get_cache_folder() / "notes" / f"{pin.folder.rpartition('/')[2] or 'data'}-{pin.commit[:12]}"
+    what = join_truncated(list(pin.files)) if pin.files else f"the folder {pin.folder}"
     advice = (
         f"Try `minimed fetch SCENARIO` with a network, or copy {what} of github.com/{pin.repository} "
         f"at commit {pin.commit} to this machine and pass --data FOLDER."
@@ -58,22 +58,22 @@ def _fetch_tables(pin: Pin, target: Path, advice: str, settings: Settings) -> bo
     for name, sha256 in missing.items():
         location = "/".join(filter(None, (pin.repository, "raw", pin.commit, pin.folder, name)))
         content = _verified(location, sha256, advice, settings)
-        write_whole(make_private(make_cache("notes") / target.name) / name, [content])
+        write_atomically(make_private_folder(make_cache_folder("notes") / target.name) / name, [content])
     return bool(missing)
 
 
 def _fetch_notes(pin: Pin, target: Path, advice: str, settings: Settings) -> bool:
     with suppress(InputError):
-        if tree_hash(read_notes(target)[0]) == pin.tree:
+        if hash_tree(read_notes(target)[0]) == pin.tree:
             return False
     archive = _download(f"{pin.repository}/archive/{pin.commit}.tar.gz", pin.folder, advice, settings)
     try:
         notes = _unpack(archive, pin.folder)
     except (tarfile.TarError, EOFError, OSError, zlib.error, UnicodeError):
         raise InputError(f"The download of {pin.folder} is cut short or damaged. {advice}") from None
-    if tree_hash(notes) != pin.tree:
+    if hash_tree(notes) != pin.tree:
         raise InputError(f"The downloaded {pin.folder} does not match its pinned hash, so it was not kept. {advice}")
-    with tempfile.TemporaryDirectory(dir=make_cache("notes"), prefix=".") as scratch:
+    with tempfile.TemporaryDirectory(dir=make_cache_folder("notes"), prefix=".") as scratch:
         draft = Path(scratch, "notes")
         draft.mkdir(mode=0o700)
         for name, text in notes.items():
@@ -91,15 +91,15 @@ def _fetch_notes(pin: Pin, target: Path, advice: str, settings: Settings) -> boo
 
 def fetch_file(location: str, sha256: str, advice: str, settings: Settings) -> bytes:
     """One file, such as `owner/repository/raw/commit/path`."""
-    target = cache_folder() / "files" / sha256
+    target = get_cache_folder() / "files" / sha256
     if not _holds(target, sha256):
         content = _verified(location, sha256, advice, settings)
-        write_whole(make_cache("files") / sha256, [content])
+        write_atomically(make_cache_folder("files") / sha256, [content])
     return target.read_bytes()
 
 
 def _holds(path: Path, sha256: str) -> bool:
-    return path.is_file() and file_hash(path) == sha256
+    return path.is_file() and hash_file(path) == sha256
 
 
 def _verified(location: str, sha256: str, advice: str, settings: Settings) -> bytes:
@@ -118,7 +118,7 @@ def _download(location: str, name: str, advice: str, settings: Settings) -> byte
     url = f"{os.environ.get('MINIMED_GITHUB', 'https://github.com').rstrip('/')}/{location}"
     content = io.BytesIO()
     try:
-        transport = httpx.HTTPTransport(verify=tls_context(), proxy=proxy_for(url))
+        transport = httpx.HTTPTransport(verify=make_tls_context(), proxy=find_proxy(url))
         with httpx.Client(transport=transport, follow_redirects=True, timeout=30) as http, http.stream("GET", url) as r:
             if r.status_code != 200:
                 raise InputError(f"Could not download {name}: HTTP {r.status_code}. {advice}")
@@ -131,7 +131,7 @@ def _download(location: str, name: str, advice: str, settings: Settings) -> byte
                         f"{name} (kB)", content.tell() >> 10, int(r.headers.get("content-length", 0)) >> 10
                     )
     except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
-        raise InputError(f"Could not download {name}: {why_unreachable(error, url)}. {advice}") from None
+        raise InputError(f"Could not download {name}: {explain_connection_error(error, url)}. {advice}") from None
     if settings.progress:
         settings.progress(f"{name} (kB)", content.tell() >> 10, content.tell() >> 10)
     return content.getvalue()

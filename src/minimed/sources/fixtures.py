@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 # Known by content, not by place: a fixture that someone has pasted real notes into is private.
-PUBLIC = {
+FIXTURE_HASHES = {
     "bmt.csv": "8be8584ac7953e5999ecb82cf0e1d90e",
     "clear/chronic_pain.xlsx": "bf137f025a2d6d43e168685f7c70452f",
     "clear/homelessness.xlsx": "e8f4030f311298790d8f456463418a62",
@@ -33,17 +33,17 @@ PUBLIC = {
 }
 
 
-def bundled(folder: str) -> Path:
+def get_bundled_folder(folder: str) -> Path:
     """A folder of the project's top level, which a wheel holds inside the package."""
     package = Path(__file__).resolve().parents[1]
     return (package if (package / "fixtures").is_dir() else package.parents[1]) / folder
 
 
-def file_hash(path: Path) -> str:
+def hash_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_fixture(content_hash: str) -> bool:
     """Takes a table's `file_hash` or a folder's `tree_hash`."""
-    return content_hash[:32] in PUBLIC.values()
+    return content_hash[:32] in FIXTURE_HASHES.values()

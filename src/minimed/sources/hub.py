@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from minimed.errors import InputError, require_extra, unknown
-from minimed.sources.network import why_unreachable
+from minimed.errors import InputError, describe_unknown, require_extra
+from minimed.sources.network import explain_connection_error
 
 log = logging.getLogger("minimed")
 
@@ -17,7 +17,7 @@ log = logging.getLogger("minimed")
 MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "adapter_model.safetensors"]
 
 
-def model_folder(name: str, offline: bool) -> Path:
+def fetch_model(name: str, offline: bool) -> Path:
     """Where a model's files are. A downloaded model is used without asking the Hub again."""
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
@@ -33,7 +33,9 @@ def model_folder(name: str, offline: bool) -> Path:
         return Path(snapshot_download(name, allow_patterns=MODEL_FILES, ignore_patterns=["*/*"]))
     except Exception as error:
         advice = "Check the name, the network and, for a gated model, HF_TOKEN; or give a folder."
-        raise InputError(f"Could not download {name}: {why_unreachable(error, constants.ENDPOINT)}. {advice}") from None
+        raise InputError(
+            f"Could not download {name}: {explain_connection_error(error, constants.ENDPOINT)}. {advice}"
+        ) from None
 
 
 def _whole(folder: Path) -> bool:
@@ -73,7 +75,7 @@ def _load_dataset(source: str, config: str | None, split: str | None, offline: b
         # Streaming leaves no copy of local notes in the library's own cache.
         loaded = datasets.load_from_disk(source) if saved else datasets.load_dataset(source, config, streaming=local)
     except Exception as error:
-        cause = type(error).__name__ if offline or local else why_unreachable(error, constants.ENDPOINT)
+        cause = type(error).__name__ if offline or local else explain_connection_error(error, constants.ENDPOINT)
         network = "the network, which --offline forbids" if offline else "the network"
         advice = f"Check its name or path, its `config`, and {network}."
         raise InputError(f"Could not load the dataset {source}: {cause}. {advice}") from None
@@ -82,7 +84,7 @@ def _load_dataset(source: str, config: str | None, split: str | None, offline: b
     if isinstance(loaded, dict):
         split = split or (next(iter(loaded)) if len(loaded) == 1 else "test")
         if split not in loaded:
-            raise InputError(f"{source}: {unknown('split', split, loaded)} Set `split:`.")
+            raise InputError(f"{source}: {describe_unknown('split', split, loaded)} Set `split:`.")
         loaded = loaded[split]
     return loaded
 

@@ -12,10 +12,12 @@ from minimed.errors import InputError
 if TYPE_CHECKING:
     import ssl
 
-UNTRUSTED = "its certificate is not trusted. Add the authority to the system's store, or name it in SSL_CERT_FILE"
+UNTRUSTED_CERTIFICATE = (
+    "its certificate is not trusted. Add the authority to the system's store, or name it in SSL_CERT_FILE"
+)
 
 
-def host_of(url: str) -> str:
+def parse_host(url: str) -> str:
     """The host of a URL or of a bare `host[:port]`; "" when there is none."""
     try:
         return str(ipaddress.ip_address(url))
@@ -37,23 +39,23 @@ def is_loopback(host: str) -> bool:
 
 
 def is_allowed(host: str, allowed: Iterable[str]) -> bool:
-    return bool(host) and host in map(host_of, allowed)
+    return bool(host) and host in map(parse_host, allowed)
 
 
-def proxy_for(url: str) -> str | None:
+def find_proxy(url: str) -> str | None:
     """The environment's proxy, but never for loopback, where httpx alone would use it."""
-    if is_loopback(host_of(url)):
+    if is_loopback(parse_host(url)):
         return None
     from urllib.request import getproxies, proxy_bypass
 
     proxies = getproxies()
     proxy = proxies.get(urlsplit(url).scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(host_of(url)):
+    if not proxy or proxy_bypass(parse_host(url)):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def tls_context() -> "ssl.SSLContext":
+def make_tls_context() -> "ssl.SSLContext":
     """Trusts the system's store, where a hospital puts its proxy's authority, and SSL_CERT_FILE."""
     import ssl
 
@@ -68,13 +70,13 @@ def tls_context() -> "ssl.SSLContext":
     return context
 
 
-def is_untrusted(error: BaseException) -> bool:
+def is_certificate_error(error: BaseException) -> bool:
     # By its words, since each library wraps the error in its own. The rest are those of macOS and Windows.
     return bool(re.search("CERTIFICATE_VERIFY_FAILED|certificate is not trusted|root certificate", str(error)))
 
 
-def why_unreachable(error: BaseException, url: str) -> str:
-    if is_untrusted(error):
-        return UNTRUSTED
-    proxy = proxy_for(url)
-    return f"{type(error).__name__}, through the proxy {host_of(proxy)}" if proxy else type(error).__name__
+def explain_connection_error(error: BaseException, url: str) -> str:
+    if is_certificate_error(error):
+        return UNTRUSTED_CERTIFICATE
+    proxy = find_proxy(url)
+    return f"{type(error).__name__}, through the proxy {parse_host(proxy)}" if proxy else type(error).__name__

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from minimed.errors import InputError
 from minimed.files.text import MB, parse_json, read_text
-from minimed.store.results import JuryStats, ModelUse, Record, Result, Summary
+from minimed.store.results import JuryStats, ModelSummary, Record, Result, Summary
 from minimed.store.run import Run, in_memory
 from minimed.types import About, Status
 
@@ -20,7 +20,7 @@ OF_THE_PROCEDURE = ("prompt_hash", "max_tokens", "system_hash", "parameters", "c
 
 
 @dataclass(frozen=True)
-class Row:
+class BaselineRow:
     position: int  # in its scenario, from 0
     cluster: int
     status: Status
@@ -40,13 +40,13 @@ class Baseline:
     judges: list[str]
     results: list[Result]
     means: list[Result]
-    rows: dict[str, list[Row]]  # by scenario
+    rows: dict[str, list[BaselineRow]]  # by scenario
 
 
-def baseline_of(run: Run) -> Baseline:
+def make_baseline(run: Run) -> Baseline:
     summary = run.summary
     classed = {result.scenario for result in run.results if result.choice}
-    rows: dict[str, list[Row]] = {result.scenario: [] for result in run.results}
+    rows: dict[str, list[BaselineRow]] = {result.scenario: [] for result in run.results}
     clusters: dict[str, int] = {}
     for record in run.instances:
         label, probabilities = "", {}
@@ -57,7 +57,9 @@ def baseline_of(run: Run) -> Baseline:
         cluster = clusters.setdefault(record.cluster or record.prompt, len(clusters))
         own = rows[record.scenario]
         own.append(
-            Row(len(own), cluster, record.status, record.scores, label, record.answer, probabilities, record.cost)
+            BaselineRow(
+                len(own), cluster, record.status, record.scores, label, record.answer, probabilities, record.cost
+            )
         )
     provider, *path = summary.model.name.replace("\\", "/").split("/")  # a folder's path may name its owner
     return Baseline(
@@ -102,14 +104,14 @@ def open_baseline(path: Path) -> Run:
         complete=True,
         results=baseline.results,
         means=baseline.means,
-        model=ModelUse(baseline.model),
-        judges=list(map(ModelUse, baseline.judges)),
+        model=ModelSummary(baseline.model),
+        judges=list(map(ModelSummary, baseline.judges)),
         version=baseline.version,
     )
     return in_memory(Run(path, summary), baseline.results, records)
 
 
-def _records(result: Result, rows: list[Row]) -> list[Record]:
+def _records(result: Result, rows: list[BaselineRow]) -> list[Record]:
     is_whole = all(row.position == at and row.scores.keys() >= result.metrics.keys() for at, row in enumerate(rows))
     if not is_whole or not rows or len(rows) != result.n or result.metrics.keys() != result.declared.keys():
         raise ValueError

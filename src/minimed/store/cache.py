@@ -8,9 +8,9 @@ import threading
 
 from filelock import FileLock
 
-from minimed.files.storage import cache_folder, make_cache
-from minimed.store.journal import Key, completion_from
-from minimed.store.results import as_json
+from minimed.files.storage import get_cache_folder, make_cache_folder
+from minimed.store.journal import JournalKey, parse_completion
+from minimed.store.results import to_dict
 from minimed.types import Completion, digest
 
 log = logging.getLogger("minimed")
@@ -25,10 +25,10 @@ class Cache:
     def __init__(self, writable: bool) -> None:
         self.lock = threading.Lock()
         self.db: sqlite3.Connection | None = None
-        path = cache_folder() / "replies" / "replies.sqlite"
+        path = get_cache_folder() / "replies" / "replies.sqlite"
         try:
             if writable:
-                (make_cache("replies") / path.name).touch(mode=0o600)
+                (make_cache_folder("replies") / path.name).touch(mode=0o600)
             elif not path.exists():
                 return
             self.db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
@@ -47,17 +47,17 @@ class Cache:
         except (OSError, sqlite3.Error) as error:
             self._give_up(error)
 
-    def get(self, key: Key) -> Completion | None:
+    def get(self, key: JournalKey) -> Completion | None:
         row = self._execute("SELECT reply FROM replies WHERE key = ?", digest(key))
         try:
-            return completion_from(json.loads(row[0])) if row else None
+            return parse_completion(json.loads(row[0])) if row else None
         except (ValueError, LookupError, TypeError):
             return None
 
-    def put(self, key: Key, completion: Completion) -> None:
+    def put(self, key: JournalKey, completion: Completion) -> None:
         # A block or an over-long prompt says more about the server's settings of the day than about the model.
         if completion.status in ("ok", "empty"):
-            self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", digest(key), json.dumps(as_json(completion)))
+            self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", digest(key), json.dumps(to_dict(completion)))
 
     def count(self) -> int:
         return int((self._execute("SELECT count(*) FROM replies") or ["0"])[0])
@@ -81,10 +81,12 @@ class Cache:
         self.db = None
 
 
-def cache_sizes() -> dict[str, int]:
-    return {part: sum(p.stat().st_size for p in (cache_folder() / part).rglob("*") if p.is_file()) for part in PARTS}
+def measure_cache() -> dict[str, int]:
+    return {
+        part: sum(p.stat().st_size for p in (get_cache_folder() / part).rglob("*") if p.is_file()) for part in PARTS
+    }
 
 
-def clear_replies() -> None:
-    if (folder := cache_folder() / "replies").exists():
+def clear_responses() -> None:
+    if (folder := get_cache_folder() / "replies").exists():
         shutil.rmtree(folder)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pydantic import TypeAdapter
 
 from minimed.errors import InputError
-from minimed.files.storage import write_whole
+from minimed.files.storage import write_atomically
 from minimed.store.folder import to_json
 from minimed.store.results import Estimate
 from minimed.store.run import Run
 from minimed.types import digest
 
 FORMAT = 1
-CALIBRATION = "calibration.json"
+CALIBRATION_FILE = "calibration.json"
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class AxisAgreement:
 
 
 @dataclass(frozen=True)
-class Calibrated:
+class CalibrationResult:
     scenario: str
     run: str
     n: int
@@ -58,44 +58,49 @@ class CorrectedDifference:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kept:
+class StoredCalibration:
     """Each run is named by its fingerprint, since a folder may move, or be graded again."""
 
     format: int = FORMAT
-    results: list[Calibrated] = field(default_factory=list)
+    results: list[CalibrationResult] = field(default_factory=list)
     comparisons: list[CorrectedDifference] = field(default_factory=list)
 
 
-def token_of(run: Run) -> str:
+def make_run_token(run: Run) -> str:
     """Stands for a run's replies, whoever judged them, and tells a rater nothing."""
     return (
         "run-" + digest([record.scenario, record.id, record.prompt, record.response] for record in run.instances)[:10]
     )
 
 
-def fingerprint_of(run: Run) -> str:
+def make_run_fingerprint(run: Run) -> str:
     """Stands for the replies and their verdicts."""
     juries = [
         [result.jury.signature, result.jury.rubric, result.about.cluster] for result in run.results if result.jury
     ]
-    return digest([token_of(run), juries, *(sorted(record.grades.items()) for record in run.instances)])[:16]
+    return digest([make_run_token(run), juries, *(sorted(record.grades.items()) for record in run.instances)])[:16]
 
 
-def read_calibration(run: Run) -> Kept:
+def read_calibration(run: Run) -> StoredCalibration:
     """Empty if there is none, or if the run has changed since."""
-    path = run.folder / CALIBRATION
+    path = run.folder / CALIBRATION_FILE
     if not path.is_file():
-        return Kept()
+        return StoredCalibration()
     try:
-        kept = TypeAdapter(Kept).validate_json(path.read_bytes())
+        kept = TypeAdapter(StoredCalibration).validate_json(path.read_bytes())
     except ValueError:
         raise InputError(
             f"{path}: damaged, or written by a newer minimed. Run calibrate again, or delete it."
         ) from None
     if kept.format > FORMAT:
         raise InputError(f"{path}: written by a newer minimed. Upgrade to open it.")
-    return kept if {result.run for result in kept.results} == {fingerprint_of(run)} else Kept()
+    return kept if {result.run for result in kept.results} == {make_run_fingerprint(run)} else StoredCalibration()
 
 
-def write_calibration(run: Run, results: Sequence[Calibrated], comparisons: Sequence[CorrectedDifference]) -> None:
-    write_whole(run.folder / CALIBRATION, [to_json(Kept(results=[*results], comparisons=[*comparisons]), 2), "\n"])
+def write_calibration(
+    run: Run, results: Sequence[CalibrationResult], comparisons: Sequence[CorrectedDifference]
+) -> None:
+    write_atomically(
+        run.folder / CALIBRATION_FILE,
+        [to_json(StoredCalibration(results=[*results], comparisons=[*comparisons]), 2), "\n"],
+    )

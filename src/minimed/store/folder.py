@@ -9,18 +9,18 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from minimed.errors import InputError, several
-from minimed.files.storage import IGNORE_ALL, make_private, remove_drafts, write_whole
-from minimed.store.journal import IMPORTED, JOURNAL, Key, read_journal
-from minimed.store.results import FORMAT, Record, Summary, as_json
-from minimed.store.run import IDENTITY, INSTANCES, REFUSALS, SUMMARY
+from minimed.errors import InputError, join_truncated
+from minimed.files.storage import GITIGNORE, make_private_folder, remove_temporary_files, write_atomically
+from minimed.store.journal import IMPORTED, JOURNAL_FILE, JournalKey, read_journal
+from minimed.store.results import FORMAT, Record, Summary, to_dict
+from minimed.store.run import API_ERRORS_FILE, IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE
 from minimed.types import Benchmark
 
 # What a kill during the first moment leaves, and what file managers add.
 HARMLESS = re.compile(r"\.lock|\..+\.\d+\.part|\.DS_Store|Thumbs\.db|desktop\.ini")
 
 
-def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[Key]) -> None:
+def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[JournalKey]) -> None:
     """Refuse a folder that is not this run's, without touching it. `requests` are the candidate's."""
     if not folder.exists():
         return
@@ -29,37 +29,39 @@ def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[K
     if (stored := _stored_identity(folder)) is None:
         _check_without_identity(folder, requests)
     elif (differences := _differences(stored, identity)) and _holds_work(folder):
-        raise InputError(f"{folder}: holds another run. These differ: {several(differences)}. Give --out a new folder.")
+        raise InputError(
+            f"{folder}: holds another run. These differ: {join_truncated(differences)}. Give --out a new folder."
+        )
 
 
-def check_parent(folder: Path) -> None:
+def check_parent_folder(folder: Path) -> None:
     """It is to hold a run folder for each of several models."""
-    if folder.is_file() or (folder / IDENTITY).exists() or (folder / JOURNAL).exists():
+    if folder.is_file() or (folder / IDENTITY_FILE).exists() or (folder / JOURNAL_FILE).exists():
         raise InputError(f"{folder}: is a file or one model's run. For several models, give --out another folder.")
 
 
-def _check_without_identity(folder: Path, requests: Iterable[Key]) -> None:
+def _check_without_identity(folder: Path, requests: Iterable[JournalKey]) -> None:
     """A journal that answers this run's requests shows whose folder it is, and its replies need not be bought again."""
     if answered := {(key.name, key.request) for key, _ in read_journal(folder)}:
         if any((key.name, key.request) in answered for key in requests):
             return
         raise InputError(
-            f"{folder}: its {IDENTITY} is lost or damaged, and its replies are another run's. "
+            f"{folder}: its {IDENTITY_FILE} is lost or damaged, and its replies are another run's. "
             "That run's own command mends it. For this one, give --out a new folder."
         )
     if names := [path.name for path in sorted(folder.iterdir()) if not _is_harmless(path)]:
-        raise InputError(f"{folder}: holds other files ({several(names)}). Give --out a new or empty folder.")
+        raise InputError(f"{folder}: holds other files ({join_truncated(names)}). Give --out a new or empty folder.")
 
 
 def _is_harmless(path: Path) -> bool:
     if path.name == ".gitignore":
-        return path.read_bytes() == IGNORE_ALL.encode()
+        return path.read_bytes() == GITIGNORE.encode()
     return bool(HARMLESS.fullmatch(path.name))
 
 
 def _stored_identity(folder: Path) -> dict[str, Any] | None:
     try:
-        stored = json.loads((folder / IDENTITY).read_bytes())
+        stored = json.loads((folder / IDENTITY_FILE).read_bytes())
         if stored["format"] > FORMAT:
             raise InputError(f"{folder}: written by a newer minimed. Upgrade, or give --out a new folder.")
         return dict(stored["identity"])
@@ -67,19 +69,19 @@ def _stored_identity(folder: Path) -> dict[str, Any] | None:
         return None
 
 
-def stored_recipes(folder: Path) -> dict[str, tuple[str, str]]:
+def read_load_arguments(folder: Path) -> dict[str, tuple[str, str]]:
     """How each benchmark was loaded, where the folder says."""
     try:
-        stored = json.loads((folder / IDENTITY).read_bytes())["recipes"]
+        stored = json.loads((folder / IDENTITY_FILE).read_bytes())["recipes"]
         return {name: (str(scenario), str(data)) for name, (scenario, data) in stored.items()}
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {}
 
 
-def holds_more(folder: Path, benchmarks: Sequence[Benchmark]) -> bool:
+def has_other_instances(folder: Path, benchmarks: Sequence[Benchmark]) -> bool:
     """Whether its finished results cover instances that these benchmarks leave out."""
     try:
-        summary = json.loads((folder / SUMMARY).read_bytes())
+        summary = json.loads((folder / SUMMARY_FILE).read_bytes())
         stored = {result["scenario"]: result for result in summary["results"] if summary["complete"]}
         return any(_is_narrower(b, stored[b.name]) for b in benchmarks if b.name in stored)
     except (OSError, ValueError, LookupError, TypeError):
@@ -105,28 +107,28 @@ def _holds_work(folder: Path) -> bool:
     """A run that stopped before any answer, on a typo or for want of --reasoning, leaves its folder to the next."""
     if any(completion.status == "ok" and key.name != IMPORTED for key, completion in read_journal(folder)):
         return True
-    return (folder / SUMMARY).exists() and b'"complete": false' not in (folder / SUMMARY).read_bytes()[:100]
+    return (folder / SUMMARY_FILE).exists() and b'"complete": false' not in (folder / SUMMARY_FILE).read_bytes()[:100]
 
 
 @contextmanager
-def claim(
-    folder: Path, identity: Mapping[str, Any], requests: Collection[Key], benchmarks: Iterable[Benchmark]
+def lock_folder(
+    folder: Path, identity: Mapping[str, Any], requests: Collection[JournalKey], benchmarks: Iterable[Benchmark]
 ) -> Iterator[None]:
     check_folder(folder, identity, requests)
-    lock = FileLock(make_private(folder) / ".lock", timeout=0, mode=0o600)
+    lock = FileLock(make_private_folder(folder) / ".lock", timeout=0, mode=0o600)
     try:
         lock.acquire()
     except Timeout:
         raise InputError(f"{folder}: another process is writing to it. Wait for it, or use another --out.") from None
     try:
         check_folder(folder, identity, requests)  # another process may have come and gone since the first look
-        remove_drafts(folder)
+        remove_temporary_files(folder)
         if _stored_identity(folder) != identity:
-            (folder / SUMMARY).unlink(missing_ok=True)
+            (folder / SUMMARY_FILE).unlink(missing_ok=True)
         recipes = {benchmark.name: benchmark.recipe for benchmark in benchmarks if benchmark.recipe}
         content = json.dumps({"format": FORMAT, "identity": identity, "recipes": recipes}, indent=2) + "\n"
-        if not (folder / IDENTITY).exists() or (folder / IDENTITY).read_bytes() != content.encode():
-            write_whole(folder / IDENTITY, [content])
+        if not (folder / IDENTITY_FILE).exists() or (folder / IDENTITY_FILE).read_bytes() != content.encode():
+            write_atomically(folder / IDENTITY_FILE, [content])
         yield
     finally:
         lock.release()
@@ -134,16 +136,16 @@ def claim(
 
 def write_results(folder: Path, summary: Summary, records: Sequence[Record]) -> None:
     # The summary goes first and comes back last, so it never stands beside another run's instances.
-    (folder / SUMMARY).unlink(missing_ok=True)
-    write_whole(folder / INSTANCES, (to_json(record) + "\n" for record in records))
-    write_whole(folder / SUMMARY, [to_json(summary, indent=2), "\n"])
+    (folder / SUMMARY_FILE).unlink(missing_ok=True)
+    write_atomically(folder / INSTANCES_FILE, (to_json(record) + "\n" for record in records))
+    write_atomically(folder / SUMMARY_FILE, [to_json(summary, indent=2), "\n"])
 
 
-def write_refusals(folder: Path, refusals: Sequence[Mapping[str, str]]) -> Path:
+def write_api_errors(folder: Path, refusals: Sequence[Mapping[str, str]]) -> Path:
     """For a person to read. Nothing else opens it, so its words reach no report or export."""
-    write_whole(folder / REFUSALS, (to_json(refusal) + "\n" for refusal in refusals))
-    return folder / REFUSALS
+    write_atomically(folder / API_ERRORS_FILE, (to_json(refusal) + "\n" for refusal in refusals))
+    return folder / API_ERRORS_FILE
 
 
 def to_json(value: object, indent: int | None = None) -> str:
-    return json.dumps(value, default=as_json, allow_nan=False, indent=indent)
+    return json.dumps(value, default=to_dict, allow_nan=False, indent=indent)

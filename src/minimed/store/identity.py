@@ -9,10 +9,10 @@ from typing import Any
 from minimed.store.run import Run
 from minimed.types import Benchmark, digest
 
-RUNS = Path("runs")
+RUNS_FOLDER = Path("runs")
 
 
-def identity_of(benchmarks: Sequence[Benchmark], model: str, source: Run | None) -> dict[str, Any]:
+def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | None) -> dict[str, Any]:
     """What must stay the same for a folder's replies to be this run's. The endpoint is checked by its replies."""
     abouts = {benchmark.name: benchmark.about for benchmark in benchmarks}
     identity: dict[str, Any] = {"scenarios": " ".join(sorted(abouts)), "model": model}
@@ -31,18 +31,18 @@ def identity_of(benchmarks: Sequence[Benchmark], model: str, source: Run | None)
     return identity
 
 
-def default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], distinct: object) -> Path:
+def name_default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], distinct: object) -> Path:
     names = list(dict.fromkeys(benchmark.about.group or benchmark.name for benchmark in benchmarks))
     title = names[0] if len(names) == 1 else f"{len(names)}-scenarios"
     slug = "--".join(_slug(word)[:48] for word in (title, *words))
-    return RUNS / f"{slug}--{digest([distinct])[:8]}"
+    return RUNS_FOLDER / f"{slug}--{digest([distinct])[:8]}"
 
 
 def _slug(word: str) -> str:
     return re.sub(r"[^\w.]+", "-", word).strip("-.")
 
 
-def folders_inside(out: Path, models: Sequence[tuple[str, str]]) -> list[Path]:
+def name_model_folders(out: Path, models: Sequence[tuple[str, str]]) -> list[Path]:
     """Takes each model's name and endpoint. Those whose folders would be alike get a hash of both."""
     slugs = [_slug(name)[-80:].lower() for name, _ in models]
     return [
@@ -51,10 +51,10 @@ def folders_inside(out: Path, models: Sequence[tuple[str, str]]) -> list[Path]:
     ]
 
 
-def part_folder(whole: Path, selection: object) -> Path:
+def name_partial_folder(whole: Path, selection: object) -> Path:
     """For a narrower run, beside the folder whose results it must not replace."""
     return whole.with_name(f"{whole.name}--part-{digest([selection])[:4]}")
 
 
-def family_of(whole: Path) -> list[Path]:
+def list_related_folders(whole: Path) -> list[Path]:
     return [whole, *sorted(whole.parent.glob(f"{glob.escape(whole.name)}--part-*"))]

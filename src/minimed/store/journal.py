@@ -8,39 +8,42 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from minimed.files.storage import owner_only
-from minimed.store.results import as_json
+from minimed.files.storage import open_owner_only
+from minimed.store.results import to_dict
 from minimed.types import Completion, digest
 
-JOURNAL = "journal.jsonl"
+JOURNAL_FILE = "journal.jsonl"
 IMPORTED = "imported"
 
 
-class Key(NamedTuple):
+class JournalKey(NamedTuple):
     name: str
     endpoint: str
     request: str
 
 
-def imported_key(scenario: str, id: str) -> Key:
+def make_imported_key(scenario: str, id: str) -> JournalKey:
     """Two rows with one prompt may have been given different replies, so these are filed by instance."""
-    return Key(IMPORTED, "", digest([scenario, id]))
+    return JournalKey(IMPORTED, "", digest([scenario, id]))
 
 
-def completion_from(stored: dict[str, Any]) -> Completion:
+def parse_completion(stored: dict[str, Any]) -> Completion:
     """Fields that a later minimed added are ignored, and those that an earlier one lacked take their defaults."""
     known = {field.name: stored[field.name] for field in fields(Completion) if field.name in stored}
     known |= {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
     return Completion(**known)
 
 
-def read_journal(folder: Path) -> Iterator[tuple[Key, Completion]]:
-    if (folder / JOURNAL).exists():
-        with (folder / JOURNAL).open("rb") as file:
+def read_journal(folder: Path) -> Iterator[tuple[JournalKey, Completion]]:
+    if (folder / JOURNAL_FILE).exists():
+        with (folder / JOURNAL_FILE).open("rb") as file:
             for line in file:
                 try:
                     entry = json.loads(line)
-                    yield Key(entry["name"], entry["endpoint"], entry["request"]), completion_from(entry["reply"])
+                    yield (
+                        JournalKey(entry["name"], entry["endpoint"], entry["request"]),
+                        parse_completion(entry["reply"]),
+                    )
                 except (ValueError, LookupError, TypeError):
                     continue  # torn by a kill or a full disk: that request is asked again
 
@@ -48,12 +51,12 @@ def read_journal(folder: Path) -> Iterator[tuple[Key, Completion]]:
 class Journal:
     def __init__(self, folder: Path) -> None:
         self.lock = threading.Lock()
-        self.file = open(folder / JOURNAL, "a+b", buffering=0, opener=owner_only)  # noqa: SIM115
+        self.file = open(folder / JOURNAL_FILE, "a+b", buffering=0, opener=open_owner_only)  # noqa: SIM115
         self.file.seek(max(0, self.file.seek(0, os.SEEK_END) - 1))
         self.torn = self.file.read(1) not in (b"", b"\n")
 
-    def append(self, key: Key, completion: Completion) -> None:
-        line = json.dumps({**key._asdict(), "reply": as_json(completion)}).encode() + b"\n"
+    def append(self, key: JournalKey, completion: Completion) -> None:
+        line = json.dumps({**key._asdict(), "reply": to_dict(completion)}).encode() + b"\n"
         with self.lock:
             if self.file.closed:  # a reply that outlived an interrupted run
                 return

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
-from minimed.types import JURY, LEAST_BUDGET, About, Completion, Instance, Score, Status, Verdict
+from minimed.types import JURY, SMALLEST_MAX_TOKENS, About, Completion, Instance, Score, Status, Verdict
 from minimed.version import __version__
 
 FORMAT = 1
@@ -120,7 +120,7 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class ModelUse:
+class ModelSummary:
     """One model's part in a run."""
 
     name: str
@@ -142,7 +142,7 @@ class ModelUse:
 
     def budget(self, asked: int) -> int:
         """The tokens that it really had."""
-        return max(asked, LEAST_BUDGET) if "small_budget" in self.adapted else asked
+        return max(asked, SMALLEST_MAX_TOKENS) if "small_budget" in self.adapted else asked
 
 
 @dataclass(frozen=True)
@@ -270,8 +270,8 @@ class Summary:
     complete: bool
     results: list[Result]
     means: list[Result]
-    model: ModelUse
-    judges: list[ModelUse]
+    model: ModelSummary
+    judges: list[ModelSummary]
     problems: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     notices: tuple[Notice, ...] = field(default=(), repr=False)
@@ -292,6 +292,6 @@ class Summary:
         return [result for result in self.results if mean.conditions and result.about.group == mean.scenario]
 
 
-def as_json(value: Any) -> dict[str, Any]:
+def to_dict(value: Any) -> dict[str, Any]:
     """The `default` of json.dumps for dataclasses. Unlike asdict, it copies nothing."""
     return {name: getattr(value, name) for name in value.__dataclass_fields__}

@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from minimed.errors import InputError
-from minimed.figures import html_table, interval
+from minimed.figures import format_html_table, format_interval
 from minimed.sources.hub import to_dataset
-from minimed.store.journal import JOURNAL
+from minimed.store.journal import JOURNAL_FILE
 from minimed.store.results import FORMAT, Record, Result, Summary
 
-IDENTITY, SUMMARY, INSTANCES = "run.json", "summary.json", "instances.jsonl"
-REFUSALS = "refusals.jsonl"
+IDENTITY_FILE, SUMMARY_FILE, INSTANCES_FILE = "run.json", "summary.json", "instances.jsonl"
+API_ERRORS_FILE = "refusals.jsonl"
 FIRST_COLUMNS = ("scenario", "id", "prompt", "reference", "response", "status")
 OCCASIONAL_COLUMNS = ("answer", "section", "thinking")
 USAGE_COLUMNS = ("input_tokens", "output_tokens", "cost")
@@ -31,16 +31,16 @@ class Run:
     @classmethod
     def open(cls, folder: str | Path) -> "Run":
         folder = Path(folder).expanduser()
-        if folder.name == SUMMARY:
+        if folder.name == SUMMARY_FILE:
             folder = folder.parent
-        if not (folder / SUMMARY).is_file():
-            if (folder / IDENTITY).is_file() or (folder / JOURNAL).is_file():
+        if not (folder / SUMMARY_FILE).is_file():
+            if (folder / IDENTITY_FILE).is_file() or (folder / JOURNAL_FILE).is_file():
                 raise InputError(f"{folder}: this run has not finished. Run its command again to resume it.")
-            if any(folder.glob(f"*/{IDENTITY}")):
+            if any(folder.glob(f"*/{IDENTITY_FILE}")):
                 raise InputError(f"{folder}: is a folder of runs. Give one of them, or all as {folder / '*'}")
-            raise InputError(f"{folder}: not a run folder. Give the --out of a run, which holds {SUMMARY}.")
-        content = (folder / SUMMARY).read_bytes()
-        return cls(folder, _parse(folder / SUMMARY, content, TypeAdapter(Summary).validate_python))
+            raise InputError(f"{folder}: not a run folder. Give the --out of a run, which holds {SUMMARY_FILE}.")
+        content = (folder / SUMMARY_FILE).read_bytes()
+        return cls(folder, _parse(folder / SUMMARY_FILE, content, TypeAdapter(Summary).validate_python))
 
     @property
     def results(self) -> list[Result]:
@@ -48,16 +48,16 @@ class Run:
 
     @cached_property
     def instances(self) -> list[Record]:
-        path, validate = self.folder / INSTANCES, TypeAdapter(Record).validate_python
+        path, validate = self.folder / INSTANCES_FILE, TypeAdapter(Record).validate_python
         with path.open("rb") as file:
             records: list[Record] = [_parse(path, line, validate) for line in file if line.strip()]
         if len(records) != sum(result.n for result in self.results):
-            raise InputError(f"{path}: does not match {SUMMARY}. Run its command again to rebuild it at no cost.")
+            raise InputError(f"{path}: does not match {SUMMARY_FILE}. Run its command again to rebuild it at no cost.")
         return records
 
     def to_dataset(self) -> Any:
         """A datasets.Dataset with a row for each instance."""
-        return to_dataset(list(flat_rows(self)))
+        return to_dataset(list(flatten_records(self)))
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each instance, and the columns of an export."""
@@ -65,18 +65,18 @@ class Run:
             raise InputError("to_pandas needs pandas: run pip install pandas.")
         import pandas
 
-        return pandas.DataFrame(flat_rows(self))
+        return pandas.DataFrame(flatten_records(self))
 
     def _repr_html_(self) -> str:
         rows = [
-            [result.title, result.n, name, f"{found.mean:.3f}", interval(found.ci)]
+            [result.title, result.n, name, f"{found.mean:.3f}", format_interval(found.ci)]
             for result in self.summary.headlines
             for name, found in result.figures.items()
         ]
         warnings = [*self.summary.warnings, *(w for result in self.summary.headlines for w in result.warnings)]
         below = [f"{self.summary.model.name}, in {self.folder}", *self.summary.problems]
         below += [f"Warning: {text}" for text in dict.fromkeys(warnings)]
-        return html_table(["scenario", "n", "metric", "mean", "95% interval"], rows, below)
+        return format_html_table(["scenario", "n", "metric", "mean", "95% interval"], rows, below)
 
     def __repr__(self) -> str:
         means = {r.scenario: {name: round(e.mean, 3) for name, e in r.metrics.items()} for r in self.results}
@@ -93,14 +93,14 @@ def in_memory(run: Run, results: list[Result], records: list[Record]) -> Run:
 def _parse(path: Path, content: bytes, validate: Callable[[Any], Any]) -> Any:
     try:
         value = json.loads(content)
-        if path.name == SUMMARY and value["format"] > FORMAT:
+        if path.name == SUMMARY_FILE and value["format"] > FORMAT:
             raise InputError(f"{path}: written by a newer minimed. Upgrade to open it.")
         return validate(value)
     except (ValidationError, ValueError, LookupError, TypeError, RecursionError):
         raise InputError(f"{path}: damaged. Run its command again to rebuild it at no cost.") from None
 
 
-def flat_rows(run: Run) -> Iterator[dict[str, Any]]:
+def flatten_records(run: Run) -> Iterator[dict[str, Any]]:
     """A column for each score and for each judge's axis."""
     clusters = {result.scenario: result.about.cluster for result in run.results}
     for record in run.instances:
