@@ -72,7 +72,7 @@ def generation():
 
 def judge():
     rubric = load_rubric(benchmark, None, Settings())
-    requests = [rubric.request(instance, reply, DIGITS_METHOD, 1) for instance, reply in pairs[:4]]
+    requests = [rubric.make_request(instance, reply, DIGITS_METHOD, 1) for instance, reply in pairs[:4]]
     if side == "minimed":
         return ours(requests)
     tokenizer, model, encode = plain_model()

@@ -46,8 +46,8 @@ def answering(answers, out, labels=LABELS):
 def test_the_figures_are_scikit_learns_with_wilsons_intervals():
     screening = answering(FIRST, "a").results[0].choice.screening
     assert screening.positive == "A"
-    for measure in SCREENING_ESTIMATORS:
-        assert getattr(screening, measure.score.name).mean == pytest.approx(FIGURES[measure.score.name](FIRST))
+    for estimator in SCREENING_ESTIMATORS:
+        assert getattr(screening, estimator.score.name).mean == pytest.approx(FIGURES[estimator.score.name](FIRST))
     assert screening.sensitivity.ci == pytest.approx(proportion_confint(11, 20, method="wilson"))
     assert screening.ppv.ci == pytest.approx(proportion_confint(11, 14, method="wilson"))
 
@@ -147,8 +147,8 @@ def simulated(rng, truths):
     ]
 
 
-@pytest.mark.parametrize("measure", [*SCREENING_ESTIMATORS, MACRO_F1], ids=lambda measure: measure.score.name)
-def test_intervals_cover_the_truth_with_correlated_notes(measure):
+@pytest.mark.parametrize("estimator", [*SCREENING_ESTIMATORS, MACRO_F1], ids=lambda estimator: estimator.score.name)
+def test_intervals_cover_the_truth_with_correlated_notes(estimator):
     found, cleared = PREVALENCE * SENSITIVITY, (1 - PREVALENCE) * SPECIFICITY
     alarms = found + 1 - PREVALENCE - cleared
     truth = {
@@ -158,18 +158,18 @@ def test_intervals_cover_the_truth_with_correlated_notes(measure):
         "npv": cleared / (1 - alarms),
         "balanced_accuracy": (SENSITIVITY + SPECIFICITY) / 2,
         "macro_f1": found / (PREVALENCE + alarms) + cleared / (2 - PREVALENCE - alarms),
-    }[measure.score.name]
+    }[estimator.score.name]
     rng = np.random.default_rng(0)
-    intervals = [measure.of(simulated(rng, correlated(rng, PREVALENCE))).ci for _ in range(1500)]
+    intervals = [estimator.estimate_defined(simulated(rng, correlated(rng, PREVALENCE))).ci for _ in range(1500)]
     covered = np.mean([low <= truth <= high for low, high in intervals])
     assert 0.93 <= covered < 0.99
 
 
-@pytest.mark.parametrize("measure", [*SCREENING_ESTIMATORS, MACRO_F1], ids=lambda measure: measure.score.name)
-def test_equal_models_are_rarely_called_different_with_correlated_notes(measure):
+@pytest.mark.parametrize("estimator", [*SCREENING_ESTIMATORS, MACRO_F1], ids=lambda estimator: estimator.score.name)
+def test_equal_models_are_rarely_called_different_with_correlated_notes(estimator):
     rng = np.random.default_rng(0)
     truths = (correlated(rng, PREVALENCE) for _ in range(400))
     samples = (list(zip(simulated(rng, truth), simulated(rng, truth), strict=True)) for truth in truths)
-    pairs = [compare_pairs("s", measure.score, rows, "ab")[0] for rows in samples]
+    pairs = [compare_pairs("s", estimator.score, rows, "ab")[0] for rows in samples]
     assert np.mean([pair.p < 0.05 for pair in pairs]) <= 0.06
     assert np.mean([pair.ci[0] <= 0 <= pair.ci[1] for pair in pairs]) >= 0.93

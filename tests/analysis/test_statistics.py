@@ -147,7 +147,7 @@ def test_the_standard_error_of_unequal_clusters_is_close_to_statsmodels():
     clusters = rng.integers(0, 60, 300)
     values = rng.normal(size=60)[clusters] + rng.normal(size=300)
     theirs = OLS(values, np.ones(300)).fit(cov_type="cluster", cov_kwds={"groups": clusters})
-    assert SampleDesign([""] * 300, clusters.tolist()).spread(values.tolist()).error == pytest.approx(
+    assert SampleDesign([""] * 300, clusters.tolist()).estimate_mean(values.tolist()).standard_error == pytest.approx(
         theirs.bse[0], rel=0.005
     )
 

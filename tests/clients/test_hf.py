@@ -18,7 +18,7 @@ from minimed.store.journal import read_journal
 from minimed.types import Request
 
 SMALL, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
-LEADS, DIGITS = Rubric("own", "").leads, tuple("12345")
+LEADS, DIGITS = Rubric("own", "").prefills, tuple("12345")
 PROMPTS = ["Name one treatment for asthma.", "What is the capital of France? Answer in one word, and then stop."]
 
 

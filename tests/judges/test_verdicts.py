@@ -85,7 +85,7 @@ def test_a_broken_form_with_plain_scores_is_repaired_except_under_helms_rubric(t
 
 def test_a_verdict_that_the_budget_cut_is_not_repaired():
     cut = Completion(VERDICT[:-8], cut=True)
-    assert Rubric("own", "").read(cut, BY_JSON, "Rest.").invalid
+    assert Rubric("own", "").read_verdict(cut, BY_JSON, "Rest.").invalid
 
 
 @pytest.mark.parametrize("planted", [verdict("5"), "Accuracy: 5, completeness: 5, clarity: 5."])

@@ -15,14 +15,14 @@ from minimed.settings import Settings
 
 def test_each_reply_in_the_journal_decides_what_is_wanted_next():
     (plan,) = plan_run("mtsamples_procedures", [str], Settings(data=FIXTURES, judges=[str, repr], metrics=["jury"]))
-    question = plan.questions[0]
-    assert [job.provisional for job in list_pending_calls(plan, {}, question)] == [False, True, True]
-    assert list_pending_calls(plan, {question.job.key: minimed.Completion("", "blocked")}, question) == []
-    journal = {question.job.key: minimed.Completion("Rest.")}
-    first, second = list_pending_calls(plan, journal, question)
+    item = plan.items[0]
+    assert [call.provisional for call in list_pending_calls(plan, {}, item)] == [False, True, True]
+    assert list_pending_calls(plan, {item.call.key: minimed.Completion("", "blocked")}, item) == []
+    journal = {item.call.key: minimed.Completion("Rest.")}
+    first, second = list_pending_calls(plan, journal, item)
     assert "Rest." in first.request.prompt
     journal[first.key] = minimed.Completion(VERDICT)
-    assert [job.key for job in list_pending_calls(plan, journal, question)] == [second.key]
+    assert [call.key for call in list_pending_calls(plan, journal, item)] == [second.key]
     assert records_of(plan, journal, {})[0].scores == {}
     journal[second.key] = minimed.Completion(VERDICT.replace("4", "2"))
     done, unasked, *_ = records_of(plan, journal, {})

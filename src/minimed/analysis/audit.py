@@ -102,7 +102,7 @@ def _finding(
             changes.append(round(fmean(gaps), 12))
     if not changes:
         return AuditResult(check.name, name, 0, None, None, "unclear")
-    change, _ = estimate_paired_ci(score, changes, SampleDesign.of(usable))
+    change, _ = estimate_paired_ci(score, changes, SampleDesign.from_records(usable))
     return AuditResult(check.name, name, len(changes), change.mean, change.ci, _verdict(check, len(changes), change.ci))
 
 

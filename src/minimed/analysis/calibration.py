@@ -133,7 +133,7 @@ def _on_axis(part: _Rated, records: Sequence[Record], axis: str) -> AxisAgreemen
         n=len(records),
         jury=fmean(jury),
         humans=fmean(map(fmean, humans)),
-        bias=estimate_paired_ci(part.result.main, gaps, SampleDesign.of(records))[0],
+        bias=estimate_paired_ci(part.result.main, gaps, SampleDesign.from_records(records))[0],
         # Against single raters, as the raters are against each other: their mean would flatter the jury.
         kappa=compute_kappa([[(ours, one) for ours, theirs in zip(jury, humans, strict=True) for one in theirs]]),
         human_kappa=compute_kappa([[(a, b) for theirs in humans for a, b in permutations(theirs, 2)]]),

@@ -76,7 +76,7 @@ def describe_ranking_without_fallbacks(
 
 
 def _means(score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]) -> dict[str, float]:
-    design = SampleDesign.of([row[0] for row in rows])
+    design = SampleDesign.from_records([row[0] for row in rows])
     scores = ([record.scores[score.name] for record in records] for records in zip(*rows, strict=True))
     return {label: round(design.mean(values), 12) for label, values in zip(labels, scores, strict=True)}
 

@@ -29,18 +29,23 @@ class PPIEstimate:
     mean: float
     shares: Mapping[Hashable, float]  # of the mean's error, by cluster, so that two runs' errors can cancel
     unseen: float  # more variance, for the scores that a sample of nearly equal ratings may have missed
-    freedom: int
+    degrees_of_freedom: int
 
     def minus(self, other: "PPIEstimate") -> "PPIEstimate":
         shares = {c: self.shares.get(c, 0) - other.shares.get(c, 0) for c in {**self.shares, **other.shares}}
-        return PPIEstimate(self.mean - other.mean, shares, self.unseen + other.unseen, min(self.freedom, other.freedom))
+        return PPIEstimate(
+            self.mean - other.mean,
+            shares,
+            self.unseen + other.unseen,
+            min(self.degrees_of_freedom, other.degrees_of_freedom),
+        )
 
     def estimate(self, low: float, high: float) -> Estimate:
         mean = min(high, max(low, self.mean))
-        if not self.freedom:
+        if not self.degrees_of_freedom:
             return Estimate(mean, (low, high))
         error = math.sqrt(math.fsum(share**2 for share in self.shares.values()) + self.unseen)
-        half = compute_half_width(SampleMean(mean, error, self.freedom))
+        half = compute_half_width(SampleMean(mean, error, self.degrees_of_freedom))
         return Estimate(mean, (max(low, mean - half), min(high, mean + half)))
 
 

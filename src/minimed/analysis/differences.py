@@ -73,13 +73,13 @@ def compare_pairs(
     scenario: str, score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]
 ) -> list[Difference]:
     """None for a scenario on which the score is not defined."""
-    measure, runs = get_estimator(score), split_by_run(score, rows)
+    estimator, runs = get_estimator(score), split_by_run(score, rows)
     pairs = []
     for a, b in combinations(range(len(runs)), 2):
-        changes = subtract_pairwise(measure.values(runs[a]), measure.values(runs[b]))
-        change, detectable = estimate_paired_ci(score, changes, measure.design(runs[0]))
-        p, test = measure.test(runs[a], runs[b], changes)
-        gains = subtract_pairwise(measure.merits(runs[a]), measure.merits(runs[b]))
+        changes = subtract_pairwise(estimator.list_values(runs[a]), estimator.list_values(runs[b]))
+        change, detectable = estimate_paired_ci(score, changes, estimator.make_design(runs[0]))
+        p, test = estimator.run_test(runs[a], runs[b], changes)
+        gains = subtract_pairwise(estimator.list_outcomes(runs[a]), estimator.list_outcomes(runs[b]))
         outcomes = Counter(_outcome(score, gain) for gain in gains)
         pair = Difference(
             scenario=scenario,
@@ -130,7 +130,7 @@ def compute_cost_per_1000(records: Sequence[Record]) -> float | None:
 
 
 def split_by_run(score: Score, rows: Sequence[PairedRecords]) -> list[Sequence[Record]]:
-    counted = get_estimator(score).counted(*zip(*rows, strict=True))
+    counted = get_estimator(score).select_positions(*zip(*rows, strict=True))
     return list(zip(*(rows[at] for at in counted), strict=True))
 
 

@@ -37,10 +37,12 @@ class GateResult:
 
 def check_gate(score: Score, rows: Sequence[PairedRecords], pair: Difference, margin: float) -> GateResult:
     _refuse_what_cannot_fail(score, margin)
-    measure, (old, new) = get_estimator(score), split_by_run(score, rows)
+    estimator, (old, new) = get_estimator(score), split_by_run(score, rows)
     # Runs that agree on a few instances have an interval of no width. So one gain and one loss join the sample.
-    step = measure.step([*old, *new])
-    spread = measure.design(old).spread(subtract_pairwise(measure.values(old), measure.values(new)), (-step, step), 1)
+    step = estimator.compute_step([*old, *new])
+    spread = estimator.make_design(old).estimate_mean(
+        subtract_pairwise(estimator.list_values(old), estimator.list_values(new)), (-step, step), 1
+    )
     ends = [spread.mean - compute_half_width(spread), spread.mean + compute_half_width(spread), *(pair.ci or ())]
     widest = score.scale[1] - score.scale[0] if score.scale else math.inf
     low, high = max(-widest, min(ends)), min(widest, max(ends))

@@ -62,12 +62,12 @@ def find_gap_warnings(records: Sequence[Record], about: About, score: Score, tes
 
 
 def _mean(records: Sequence[Record], score: Score) -> float:
-    return SampleDesign.of(records).mean([record.scores[score.name] for record in records])
+    return SampleDesign.from_records(records).mean([record.scores[score.name] for record in records])
 
 
 def compute_gap_p_value(records: Sequence[Record], group: Sequence[Record], score: Score) -> float:
     """A score test of a group against the rest, within each condition."""
-    design, members = SampleDesign.of(records), set(map(id, group))
+    design, members = SampleDesign.from_records(records), set(map(id, group))
     inside = _centred([float(id(record) in members) for record in records], design)
     errors = _centred([record.scores[score.name] for record in records], design)
     by_cluster: defaultdict[object, float] = defaultdict(float)

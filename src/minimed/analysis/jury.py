@@ -35,18 +35,20 @@ def _judge(records: Sequence[Record], judge: ModelSummary, rubric: Rubric, alone
     verdicts = [record.verdicts[judge.name] for record in records if record.verdicts]
     graded = [record for record in records if record.verdicts and record.verdicts[judge.name].scores]
     valid = [record.verdicts[judge.name] for record in graded]
-    own = [rubric.score([verdict]) for verdict in valid]
+    own = [rubric.score_verdicts([verdict]) for verdict in valid]
     given = Counter(score for verdict in valid for score in verdict.scores.values())
-    others = [rubric.score(v for name, v in record.verdicts.items() if name != judge.name) for record in records]
+    others = [
+        rubric.score_verdicts(v for name, v in record.verdicts.items() if name != judge.name) for record in records
+    ]
     return JudgeStats(
         name=judge.name,
         method=judge.method,
         valid=len(valid),
         invalid=dict(Counter(verdict.invalid for verdict in verdicts if verdict.invalid).most_common()),
-        score=estimate_ci(rubric.declares, own, SampleDesign.of(graded)) if valid else None,
+        score=estimate_ci(rubric.declares, own, SampleDesign.from_records(graded)) if valid else None,
         axes={axis: fmean(verdict.scores[axis] for verdict in valid) for axis in rubric.axes if valid},
         distribution=tuple(given[grade] for grade in rubric.grades),
-        jury_without=None if alone else estimate_ci(rubric.declares, others, SampleDesign.of(records)),
+        jury_without=None if alone else estimate_ci(rubric.declares, others, SampleDesign.from_records(records)),
         repaired=sum(verdict.repaired for verdict in valid),
     )
 

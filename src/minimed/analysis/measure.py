@@ -17,35 +17,35 @@ class Estimator:
 
     score: Score
 
-    def counted(self, *runs: Records) -> Sequence[int]:
+    def select_positions(self, *runs: Records) -> Sequence[int]:
         """The positions of the instances that it rests on. The other methods get only those."""
         return range(len(runs[0]))
 
-    def design(self, records: Records) -> SampleDesign:
-        return SampleDesign.of(records)
+    def make_design(self, records: Records) -> SampleDesign:
+        return SampleDesign.from_records(records)
 
     def estimate(self, records: Records) -> Estimate | None:
-        return estimate_ci(self.score, self.values(records), self.design(records))
+        return estimate_ci(self.score, self.list_values(records), self.make_design(records))
 
-    def values(self, records: Records) -> list[float]:
+    def list_values(self, records: Records) -> list[float]:
         """Their mean is the score, and their spread gives its error."""
         return [record.scores[self.score.name] for record in records]
 
-    def merits(self, records: Records) -> list[float]:
+    def list_outcomes(self, records: Records) -> list[float]:
         """What decides an instance's win or loss."""
-        return self.values(records)
+        return self.list_values(records)
 
-    def test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
-        return run_paired_test(changes, self.design(a), is_proportion(self.score, self.values([*a, *b])))
+    def run_test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
+        return run_paired_test(changes, self.make_design(a), is_proportion(self.score, self.list_values([*a, *b])))
 
-    def step(self, records: Records) -> float:
+    def compute_step(self, records: Records) -> float:
         """How much one instance's value could well change: from right to wrong, or a quarter of the scale."""
-        values = self.values(records)
+        values = self.list_values(records)
         if is_proportion(self.score, values):
             return 1.0
         low, high = self.score.scale or (min(values), max(values))
         return (high - low) / 4
 
-    def of(self, records: Records) -> Estimate | None:
-        chosen = [records[at] for at in self.counted(records)]
+    def estimate_defined(self, records: Records) -> Estimate | None:
+        chosen = [records[at] for at in self.select_positions(records)]
         return self.estimate(chosen) if chosen else None

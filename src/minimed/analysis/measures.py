@@ -12,23 +12,25 @@ from minimed.types import Score
 
 
 class _AurocEstimator(Estimator):
-    def counted(self, *runs: Records) -> Sequence[int]:
+    def select_positions(self, *runs: Records) -> Sequence[int]:
         return ranking.find_rankable(runs[0])
 
     def estimate(self, records: Records) -> Estimate | None:
         return ranking.estimate_auroc(records)
 
-    def values(self, records: Records) -> list[float]:
+    def list_values(self, records: Records) -> list[float]:
         return ranking.compute_placements(records)
 
-    def merits(self, records: Records) -> list[float]:
+    def list_outcomes(self, records: Records) -> list[float]:
         return [default_to_uniform(record.probabilities, record.options)[record.reference] for record in records]
 
-    def test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
-        return run_t_test(self.design(a).spread(changes)), "delong"
+    def run_test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
+        return run_t_test(self.make_design(a).estimate_mean(changes)), "delong"
 
 
-OF_WHOLES = {measure.score: measure for measure in (_AurocEstimator(AUROC), MACRO_F1, *screening.SCREENING_ESTIMATORS)}
+OF_WHOLES = {
+    estimator.score: estimator for estimator in (_AurocEstimator(AUROC), MACRO_F1, *screening.SCREENING_ESTIMATORS)
+}
 
 
 def get_estimator(score: Score) -> Estimator:
@@ -41,7 +43,7 @@ def list_scores(result: Result) -> dict[str, Score]:
     if result.choice:
         scores.append(MACRO_F1.score)
         if result.about.positive:
-            scores += [measure.score for measure in screening.SCREENING_ESTIMATORS]
+            scores += [estimator.score for estimator in screening.SCREENING_ESTIMATORS]
         if result.choice.off_options is not None:
             scores.append(AUROC)
     by_name: dict[str, Score] = {}

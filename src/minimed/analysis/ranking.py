@@ -28,15 +28,15 @@ def estimate_auroc(records: Sequence[Record]) -> Estimate | None:
     records = [records[at] for at in find_rankable(records)]
     if not records:
         return None
-    design = SampleDesign.of(records)
-    spread = design.spread(compute_placements(records))
+    design = SampleDesign.from_records(records)
+    spread = design.estimate_mean(compute_placements(records))
     mean = min(1.0, max(0.0, round(spread.mean, 12)))
     # DeLong's error is 0 for a perfect ranking, and too small when a label is rare. But no AUROC varies more than a
     # proportion does among the instances of its rarer label.
     rarer = _rarer(records, design)
-    if spread.error < EPSILON or rarer < FEW or not 0 < mean < 1:
+    if spread.standard_error < EPSILON or rarer < FEW or not 0 < mean < 1:
         return Estimate(mean, compute_wilson_interval(mean, rarer))
-    spread = replace(spread, freedom=min(spread.freedom, rarer - 1))
+    spread = replace(spread, degrees_of_freedom=min(spread.degrees_of_freedom, rarer - 1))
     logit, half = math.log(mean / (1 - mean)), compute_half_width(spread) / (mean * (1 - mean))
     return Estimate(mean, (_inverse_logit(logit - half), _inverse_logit(logit + half)))
 

@@ -15,38 +15,38 @@ BATCH = 500
 class RatioEstimator(Estimator):
     """The mean of a few ratios of counts."""
 
-    def counts(self, records: Records) -> Any:
+    def count(self, records: Records) -> Any:
         """An array by instance, then ratio, then numerator and denominator."""
         raise NotImplementedError
 
-    def design(self, records: Records) -> SampleDesign:
-        return SampleDesign([""] * len(records), SampleDesign.of(records).clusters)
+    def make_design(self, records: Records) -> SampleDesign:
+        return SampleDesign([""] * len(records), SampleDesign.from_records(records).clusters)
 
-    def values(self, records: Records) -> list[float]:
+    def list_values(self, records: Records) -> list[float]:
         """Each instance's influence on the figure, by the delta method."""
-        counts = self.counts(records)
+        counts = self.count(records)
         above, below = counts[..., 0], counts[..., 1]
         ratios = above.sum(0) / below.sum(0)
         values: list[float] = (ratios + (above - ratios * below) / below.mean(0)).mean(1).tolist()
         return values
 
     def estimate(self, records: Records) -> Estimate | None:
-        design = self.design(records)
-        spread = design.spread(self.values(records))
+        design = self.make_design(records)
+        spread = design.estimate_mean(self.list_values(records))
         mean, size = min(1.0, max(0.0, round(spread.mean, 12))), design.effective_units
-        if spread.error > EPSILON:
-            size = min(len(records), mean * (1 - mean) / spread.error**2)
+        if spread.standard_error > EPSILON:
+            size = min(len(records), mean * (1 - mean) / spread.standard_error**2)
         return Estimate(mean, compute_wilson_interval(mean, size))
 
-    def step(self, records: Records) -> float:
-        return float(1 / self.counts(records)[..., 1].sum(1).mean())
+    def compute_step(self, records: Records) -> float:
+        return float(1 / self.count(records)[..., 1].sum(1).mean())
 
-    def test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
+    def run_test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
         """If the runs are equal, each cluster's answers could as well have come from the other run."""
         import numpy as np
 
-        first, second = self.counts(a), self.counts(b)
-        clusters = self.design(a).members[""].values()
+        first, second = self.count(a), self.count(b)
+        clusters = self.make_design(a).members[""].values()
         moves = np.array([(second[at] - first[at]).sum(0) for at in clusters])
         moves = moves[moves.any(axis=(1, 2))]
 
@@ -70,7 +70,7 @@ def _mean_ratio(totals: Any) -> Any:
 
 
 class _MacroF1(RatioEstimator):
-    def counts(self, records: Records) -> Any:
+    def count(self, records: Records) -> Any:
         import numpy as np
 
         classes = sorted({record.truth for record in records})
@@ -78,7 +78,7 @@ class _MacroF1(RatioEstimator):
         said = np.array([[record.answer == name for name in classes] for record in records], float)
         return np.stack([2 * is_it * said, is_it + said], -1)
 
-    def merits(self, records: Records) -> list[float]:
+    def list_outcomes(self, records: Records) -> list[float]:
         return [float(record.answer == record.truth) for record in records]
 
 

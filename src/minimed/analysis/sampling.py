@@ -15,8 +15,8 @@ from minimed.store.results import Record
 @dataclass(frozen=True)
 class SampleMean:
     mean: float
-    error: float
-    freedom: float  # 0 when there are too few clusters to tell
+    standard_error: float
+    degrees_of_freedom: float  # 0 when there are too few clusters to tell
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class SampleDesign:
     clusters: Sequence[Hashable]
 
     @classmethod
-    def of(cls, records: Sequence[Record]) -> "SampleDesign":
+    def from_records(cls, records: Sequence[Record]) -> "SampleDesign":
         return cls([record.scenario for record in records], [record.cluster or record.prompt for record in records])
 
     @classmethod
@@ -68,7 +68,9 @@ class SampleDesign:
             totals[cluster] += weight * value
         return list(totals.values())
 
-    def spread(self, values: Sequence[float], extras: Sequence[float] = (), extra_weight: float = 0.0) -> SampleMean:
+    def estimate_mean(
+        self, values: Sequence[float], extras: Sequence[float] = (), extra_weight: float = 0.0
+    ) -> SampleMean:
         """Each of `extras` joins the sample as `extra_weight` of a cluster, shared among the strata."""
         count = len(self.members)
         if not extras and any(len(clusters) < 2 for clusters in self.members.values()):
@@ -91,8 +93,10 @@ class SampleDesign:
             freedoms.append(units - 1)
         error = math.sqrt(math.fsum(share**2 for share in shares.values()) + added)
         # Satterthwaite's degrees of freedom, as if the strata varied alike.
-        freedom = sum(variances) ** 2 / sum(v**2 / f for v, f in zip(variances, freedoms, strict=True))
-        return SampleMean(math.fsum(means) / count, error, min(freedom, self.units - 1 + extra_weight * len(extras)))
+        degrees_of_freedom = sum(variances) ** 2 / sum(v**2 / f for v, f in zip(variances, freedoms, strict=True))
+        return SampleMean(
+            math.fsum(means) / count, error, min(degrees_of_freedom, self.units - 1 + extra_weight * len(extras))
+        )
 
     def _unstratified(self, values: Sequence[float]) -> SampleMean:
         """A stratum of one cluster has no spread of its own, so all are measured from the common mean."""

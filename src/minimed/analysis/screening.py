@@ -45,24 +45,25 @@ def _scenarios_with(test: Test, records: Records) -> set[str]:
 class _Recall(Estimator):
     among: Test
 
-    def counted(self, *runs: Records) -> Sequence[int]:
+    def select_positions(self, *runs: Records) -> Sequence[int]:
         return [at for at, record in enumerate(runs[0]) if self.among(record)]
 
-    def values(self, records: Records) -> list[float]:
+    def list_values(self, records: Records) -> list[float]:
         return _rightness(records)
 
 
 class _Balanced(Estimator):
-    def counted(self, *runs: Records) -> Sequence[int]:
+    def select_positions(self, *runs: Records) -> Sequence[int]:
         mixed = _scenarios_with(is_positive, runs[0]) & _scenarios_with(_is_negative, runs[0])
         return [at for at, record in enumerate(runs[0]) if record.scenario in mixed]
 
-    def design(self, records: Records) -> SampleDesign:
+    def make_design(self, records: Records) -> SampleDesign:
         return SampleDesign(
-            [f"{record.scenario} {is_positive(record)}" for record in records], SampleDesign.of(records).clusters
+            [f"{record.scenario} {is_positive(record)}" for record in records],
+            SampleDesign.from_records(records).clusters,
         )
 
-    def values(self, records: Records) -> list[float]:
+    def list_values(self, records: Records) -> list[float]:
         return _rightness(records)
 
 
@@ -70,11 +71,11 @@ class _Balanced(Estimator):
 class _Predictive(RatioEstimator):
     among: Test
 
-    def counted(self, *runs: Records) -> Sequence[int]:
+    def select_positions(self, *runs: Records) -> Sequence[int]:
         defined = set.intersection(*(_scenarios_with(self.among, records) for records in runs))
         return [at for at, record in enumerate(runs[0]) if record.scenario in defined]
 
-    def counts(self, records: Records) -> Any:
+    def count(self, records: Records) -> Any:
         import numpy as np
 
         scenarios = sorted({record.scenario for record in records})
@@ -83,9 +84,9 @@ class _Predictive(RatioEstimator):
 
     def estimate(self, records: Records) -> Estimate | None:
         said = list(filter(self.among, records))
-        return estimate_ci(self.score, _rightness(said), SampleDesign.of(said))
+        return estimate_ci(self.score, _rightness(said), SampleDesign.from_records(said))
 
-    def merits(self, records: Records) -> list[float]:
+    def list_outcomes(self, records: Records) -> list[float]:
         return _rightness(records)
 
 
@@ -103,5 +104,6 @@ def summarize_screening(records: Records) -> Screening | None:
     if not records[0].positive:
         return None
     return Screening(
-        records[0].positive, **{measure.score.name: measure.of(records) for measure in SCREENING_ESTIMATORS}
+        records[0].positive,
+        **{estimator.score.name: estimator.estimate_defined(records) for estimator in SCREENING_ESTIMATORS},
     )

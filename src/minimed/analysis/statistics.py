@@ -29,18 +29,18 @@ def estimate_ci(score: Score, values: Sequence[float], design: SampleDesign) -> 
         if len(design.members) == 1:
             return Estimate(mean, compute_wilson_interval(mean, _effective_size(values, design)))
         # Price and Bonett's interval for a mean of proportions.
-        spread = design.spread(values, extras=(0, 1), extra_weight=2)
+        spread = design.estimate_mean(values, extras=(0, 1), extra_weight=2)
         return Estimate(mean, _around(spread, mean, (0.0, 1.0)))
     if design.units < 2:
         return Estimate(mean, score.scale)
     # A jury's scores are mostly high and a few at the floor, and a small sample may hold none of those.
     extras = score.scale if score.scale and score.kind == "jury" else ()
-    spread = design.spread(values, extras, extra_weight=1)
+    spread = design.estimate_mean(values, extras, extra_weight=1)
     return Estimate(mean, _around(spread, mean, score.scale or (-math.inf, math.inf)))
 
 
 def compute_half_width(spread: SampleMean) -> float:
-    return _t(1 - ALPHA / 2, spread.freedom) * spread.error
+    return _t(1 - ALPHA / 2, spread.degrees_of_freedom) * spread.standard_error
 
 
 def _around(spread: SampleMean, mean: float, limits: tuple[float, float]) -> tuple[float, float]:
@@ -52,12 +52,12 @@ def _effective_size(values: Sequence[float], design: SampleDesign) -> float:
     """As many independent instances would give this proportion the same precision (Korn and Graubard)."""
     if design.units == len(values):
         return len(values)
-    if design.spread(values).error < EPSILON:
+    if design.estimate_mean(values).standard_error < EPSILON:
         return design.effective_units
     # A few errors cannot show how much they bunch, so half a cluster of each outcome joins the sample.
-    spread = design.spread(values, extras=(0, 1), extra_weight=0.5)
-    for_few_clusters = (_t(1 - ALPHA / 2, len(values) - 1) / _t(1 - ALPHA / 2, spread.freedom)) ** 2
-    size = spread.mean * (1 - spread.mean) / spread.error**2 * for_few_clusters
+    spread = design.estimate_mean(values, extras=(0, 1), extra_weight=0.5)
+    for_few_clusters = (_t(1 - ALPHA / 2, len(values) - 1) / _t(1 - ALPHA / 2, spread.degrees_of_freedom)) ** 2
+    size = spread.mean * (1 - spread.mean) / spread.standard_error**2 * for_few_clusters
     return min(len(values), max(design.effective_units, size))
 
 
@@ -69,21 +69,23 @@ def compute_wilson_interval(share: float, size: float) -> tuple[float, float]:
     return 0.0 if share == 0 else middle - half, 1.0 if share == 1 else middle + half
 
 
-def _t(probability: float, freedom: float) -> float:
+def _t(probability: float, degrees_of_freedom: float) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(freedom, probability))
+    return float(stdtrit(degrees_of_freedom, probability))
 
 
 def estimate_paired_ci(
     score: Score, differences: Sequence[float], design: SampleDesign
 ) -> tuple[Estimate, float | None]:
     """The mean difference with its t interval, and the smallest one that this n finds four times in five."""
-    spread = design.spread(differences)
+    spread = design.estimate_mean(differences)
     widest = score.scale[1] - score.scale[0] if score.scale else math.inf
-    if not spread.freedom:
+    if not spread.degrees_of_freedom:
         return Estimate(spread.mean, (-widest, widest) if score.scale else None), None
-    detectable = (_t(1 - ALPHA / 2, spread.freedom) + _t(POWER, spread.freedom)) * spread.error
+    detectable = (
+        _t(1 - ALPHA / 2, spread.degrees_of_freedom) + _t(POWER, spread.degrees_of_freedom)
+    ) * spread.standard_error
     change = Estimate(spread.mean, _around(spread, spread.mean, (-widest, widest)))
     return change, detectable if detectable > EPSILON else None
 
@@ -111,9 +113,9 @@ def run_t_test(spread: SampleMean) -> float:
     """The two-sided p-value of a mean of 0."""
     from scipy.special import stdtr
 
-    if not spread.freedom or spread.error < EPSILON:
+    if not spread.degrees_of_freedom or spread.standard_error < EPSILON:
         return 1.0
-    return float(2 * stdtr(spread.freedom, -abs(spread.mean) / spread.error))
+    return float(2 * stdtr(spread.degrees_of_freedom, -abs(spread.mean) / spread.standard_error))
 
 
 def adjust_holm(ps: Sequence[float]) -> list[float]:

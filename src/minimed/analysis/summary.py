@@ -137,7 +137,7 @@ def _unscored(part: GradedBenchmark, model: ModelSummary, judges: Sequence[Model
         choices=dict(part.choices),
         own_metrics=part.own_metrics,
         conditions=part.conditions,
-        clusters=SampleDesign.of(records).units,
+        clusters=SampleDesign.from_records(records).units,
     )
 
 
@@ -165,7 +165,7 @@ def _declared(part: GradedBenchmark) -> list[Score]:
 
 
 def _means(records: Sequence[Record], declared: Sequence[Score]) -> dict[str, Estimate]:
-    design = SampleDesign.of(records)
+    design = SampleDesign.from_records(records)
     return {
         score.name: estimate_ci(score, [record.scores[score.name] for record in records], design) for score in declared
     }

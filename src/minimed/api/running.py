@@ -113,7 +113,7 @@ def execute_plans(plans: Sequence[Plan]) -> list[Run]:
     from minimed.runs.execution import execute
     from minimed.runs.several import combine_errors
 
-    endings = execute(plans)
-    if error := combine_errors(endings):
+    outcomes = execute(plans)
+    if error := combine_errors(outcomes):
         raise error
-    return [ending.run for ending in endings if ending.run]
+    return [outcome.run for outcome in outcomes if outcome.run]

@@ -74,13 +74,13 @@ def _carry_out(planner: Planner, as_json: bool, dry_run: bool = False, **flags: 
         show_dry_run(planner(parse_settings(flags), True), as_json)
         return
     with ProgressDisplay() as progress:
-        endings = execute(planner(parse_settings(flags | {"progress": progress}), False))
-    runs = [ending.run for ending in endings if ending.run]
-    if len(endings) > 1:
+        outcomes = execute(planner(parse_settings(flags | {"progress": progress}), False))
+    runs = [outcome.run for outcome in outcomes if outcome.run]
+    if len(outcomes) > 1:
         _show_several(runs, as_json)
     elif runs:
         _show_one(runs[0], as_json)
-    if error := combine_errors(endings):
+    if error := combine_errors(outcomes):
         raise error
     show_request_counts(runs)
 

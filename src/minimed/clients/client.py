@@ -19,9 +19,9 @@ class ModelClient(ABC):
     endpoint = ""  # the URL that gets the prompts, if any does
     batch_size = 1  # a client that takes more is called from one thread
     cacheable = False  # its name and endpoint pin down its replies
-    obeys_budget = True
+    respects_max_tokens = True
     gives_probabilities = False  # of a request's continuations, at the start of the reply
-    takes_leads = False  # and after an opening that is written for it
+    supports_prefill = False  # and after an opening that is written for it
     missing_key = ""  # the variable to set before it can be asked
     # Replies made elsewhere, by scenario and id. They seed the journal, so such a client is never asked.
     recorded: Mapping[tuple[str, str], Completion] = MappingProxyType({})
@@ -44,7 +44,7 @@ class ModelClient(ABC):
         """Get what a run needs before it spends anything. A dry run never calls this."""
         return
 
-    def turn(self) -> AbstractContextManager[object]:
+    def reserve(self) -> AbstractContextManager[object]:
         """Held while it is asked, by a client that cannot work beside others of its kind."""
         return nullcontext()
 

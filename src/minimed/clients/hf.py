@@ -28,7 +28,7 @@ class HFClient(ModelClient):
     batch_size = 256
     cacheable = True
     gives_probabilities = True
-    takes_leads = True
+    supports_prefill = True
 
     def __init__(self, name: str, offline: bool) -> None:
         require_extra("local", name)
@@ -54,11 +54,11 @@ class HFClient(ModelClient):
 
     def check(self, request: Request) -> None:
         try:
-            GenerationConfig.of(request)
+            GenerationConfig.from_request(request)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
 
-    def turn(self) -> AbstractContextManager[object]:
+    def reserve(self) -> AbstractContextManager[object]:
         return MODEL_LOCK
 
     def close(self) -> None:
@@ -69,7 +69,7 @@ class HFClient(ModelClient):
 
     def complete_many(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
         try:
-            with LocalModel.loaded(fetch_model(self.source, self.offline), self.source) as weights:
+            with LocalModel.load(fetch_model(self.source, self.offline), self.source) as weights:
                 yield from self._complete(weights, requests)
         except InputError as error:
             raise RequestFailure(FailureKind.SETUP, str(error).rstrip(".")) from None
@@ -93,11 +93,11 @@ class HFClient(ModelClient):
     def _write(self, weights: LocalModel, requests: Mapping[int, Request]) -> Iterator[tuple[int, Completion]]:
         """The requests differ only in their prompts."""
         common = replace(next(iter(requests.values())), prompt="")
-        budget, options, manner = common.max_tokens, common.continuations, GenerationConfig.of(common)
+        budget, options, manner = common.max_tokens, common.continuations, GenerationConfig.from_request(common)
         with COMPUTE_LOCK:
-            block = find_open_block(manner.checked(weights, common))
+            block = find_open_block(manner.render_checked(weights, common))
             prompts = {i: weights.encode(weights.render(r.messages, manner.variables)) for i, r in requests.items()}
-            spellings = weights.tokens_that(partial(match_option, options=options)) if options else {}
+            spellings = weights.find_tokens(partial(match_option, options=options)) if options else {}
         fitting = []
         for index, prompt in prompts.items():
             if weights.fits(prompt, budget):
@@ -109,7 +109,7 @@ class HFClient(ModelClient):
             tokens = list(takewhile(lambda token: token not in weights.ends, written.tokens))
             shares = sum_by_option(zip(spellings.values(), written.first, strict=True), options)
             completion = Completion(
-                (block.opening if block else "") + weights.text_of(tokens, keep=is_part_of_a_tag),
+                (block.opening if block else "") + weights.decode(tokens, keep=is_part_of_a_tag),
                 cut=tokens == written.tokens,
                 model=weights.name,
                 prompt_tokens=len(prompts[fitting[at]]),

@@ -17,30 +17,30 @@ class CustomClient(ModelClient):
             self.name, self.endpoint, self.ask = model.name, model.endpoint, model.complete
             self.cacheable, self.gives_probabilities = bool(model.endpoint), True
         elif callable(model):
-            self.name, self.obeys_budget = f"python/{name}", False
+            self.name, self.respects_max_tokens = f"python/{name}", False
             self.ask = lambda request: _as_completion(model(request.prompt))
         else:
             raise InputError(f"{name}: a model is a name, a function from prompt to text, or a minimed.Client.")
 
     def check(self, request: Request) -> None:
-        if not self.obeys_budget and (request.system or request.parameters):
+        if not self.respects_max_tokens and (request.system or request.parameters):
             raise InputError(f"{self.name} gets only the prompt, so no system prompt or parameter applies. Remove it.")
 
     def complete(self, request: Request) -> Completion:
         try:
             completion = self.ask(request)
         except Retry as retry:
-            raise RequestFailure(FailureKind.PASSING, "asked for a retry", retry.after) from None
+            raise RequestFailure(FailureKind.TRANSIENT, "asked for a retry", retry.after) from None
         if not isinstance(completion, Completion):
             raise RequestFailure(
-                FailureKind.UNFIT, f"the client returned {type(completion).__name__}, not a Completion"
+                FailureKind.PERMANENT, f"the client returned {type(completion).__name__}, not a Completion"
             )
         if completion.status == "failed":
-            raise RequestFailure(FailureKind.UNFIT, "the client reported a failure")
+            raise RequestFailure(FailureKind.PERMANENT, "the client reported a failure")
         return completion
 
 
 def _as_completion(reply: object) -> Completion:
     if not isinstance(reply, str):
-        raise RequestFailure(FailureKind.UNFIT, f"the function returned {type(reply).__name__}, not text")
+        raise RequestFailure(FailureKind.PERMANENT, f"the function returned {type(reply).__name__}, not text")
     return Completion(reply)

@@ -18,13 +18,13 @@ class Pricing:
     endpoint: str
     given: tuple[float, float] | None = None  # dollars for a million tokens in and out
 
-    def of_reply(self, reply: Completion) -> float | None:
+    def price_completion(self, reply: Completion) -> float | None:
         tokens_in, tokens_out = count_billed_tokens(reply)
         if tokens_in is None or tokens_out is None:
             return None
-        return self.of_tokens(tokens_in, tokens_out, reply.model)
+        return self.price_tokens(tokens_in, tokens_out, reply.model)
 
-    def of_tokens(self, tokens_in: int, tokens_out: int, served: str = "") -> float | None:
+    def price_tokens(self, tokens_in: int, tokens_out: int, served: str = "") -> float | None:
         """For one request, since a long prompt can have a higher rate. None when the price is unknown."""
         if self.given:
             return (tokens_in * self.given[0] + tokens_out * self.given[1]) / MILLION

@@ -8,8 +8,10 @@ from minimed.types import Completion, Request
 
 
 class ReplayClient(ModelClient):
-    def __init__(self, name: str, replies: Mapping[tuple[str, str], Completion], obeys_budget: bool = False) -> None:
-        self.name, self.recorded, self.obeys_budget = name, replies, obeys_budget
+    def __init__(
+        self, name: str, replies: Mapping[tuple[str, str], Completion], respects_max_tokens: bool = False
+    ) -> None:
+        self.name, self.recorded, self.respects_max_tokens = name, replies, respects_max_tokens
 
     def complete(self, request: Request) -> Completion:
         raise RequestFailure(FailureKind.SETUP, "it has no reply to one of the instances")

@@ -100,15 +100,15 @@ RULES = (
     ErrorRule(
         range(300, 400), "", FailureKind.SETUP, "{endpoint} redirects, which is never followed. Give the final URL"
     ),
-    ErrorRule((*SERVER_ERROR, 200), CONTEXT_FULL, FailureKind.CROWDED, "the server's context is full ({said})"),
-    ErrorRule((*SERVER_ERROR, 408, 409, 425, 499), "", FailureKind.PASSING),
+    ErrorRule((*SERVER_ERROR, 200), CONTEXT_FULL, FailureKind.CONTEXT_FULL, "the server's context is full ({said})"),
+    ErrorRule((*SERVER_ERROR, 408, 409, 425, 499), "", FailureKind.TRANSIENT),
     ErrorRule((401,), "", FailureKind.SETUP, "{key}"),
     ErrorRule((402,), "", FailureKind.QUOTA, SPENT),
     ErrorRule((404, 405, 410), "", FailureKind.SETUP, NO_SUCH_MODEL),
     ErrorRule((407,), "", FailureKind.SETUP, "the proxy needs a password (HTTP 407). Put it in the proxy's URL"),
     ErrorRule((*CLIENT_ERROR, 200), QUOTA, FailureKind.QUOTA, SPENT),
     ErrorRule((413, 429), OVER_ACCOUNT_LIMIT, FailureKind.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
-    ErrorRule((429,), "", FailureKind.BUSY, "rate limited ({said})"),
+    ErrorRule((429,), "", FailureKind.RATE_LIMITED, "rate limited ({said})"),
     ErrorRule((413,), RATE, FailureKind.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
     ErrorRule((413,), "", Completion("", "too_long")),
     ErrorRule(
@@ -117,7 +117,7 @@ RULES = (
     ErrorRule(BAD_REQUEST, FEWER_LOGPROBS, FailureKind.ADAPTED, "refused so many logprobs", adapts="many_logprobs"),
     ErrorRule((*REFUSED, 403), NO_LOGPROBS, FailureKind.SETUP, NO_PROBABILITIES),
     ErrorRule((*REFUSED, 403), NO_MODEL, FailureKind.SETUP, NO_SUCH_MODEL),
-    ErrorRule((*REFUSED, 403), TRANSIENT, FailureKind.PASSING),
+    ErrorRule((*REFUSED, 403), TRANSIENT, FailureKind.TRANSIENT),
     ErrorRule((*REFUSED, 403), BLOCKED, Completion("", "blocked")),
     ErrorRule((403,), "", FailureKind.SETUP, "{key}"),
     ErrorRule(REFUSED, BAD_KEY, FailureKind.SETUP, "{key}"),
@@ -129,7 +129,7 @@ RULES = (
     ErrorRule(REFUSED, STARVED, Completion("", cut=True)),
     ErrorRule(BAD_REQUEST, NO_MAX_TOKENS, FailureKind.ADAPTED, "refused max_tokens", adapts="max_tokens"),
     ErrorRule(BAD_REQUEST, NO_TEMPERATURE, FailureKind.ADAPTED, "refused temperature", adapts="temperature"),
-    ErrorRule(range(200, 300), "", FailureKind.PASSING),
+    ErrorRule(range(200, 300), "", FailureKind.TRANSIENT),
 )
 UNKNOWN = ErrorRule(CLIENT_ERROR, "", FailureKind.REJECTED)
 

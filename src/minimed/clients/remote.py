@@ -91,7 +91,7 @@ class RemoteClient(ModelClient):
             return replace(self._weighed(reply, request), adapted=refused)
         except (LookupError, TypeError, AttributeError):
             cause = f"HTTP {response.status_code} with no completion in it"
-            raise RequestFailure(FailureKind.PASSING, cause, words=self._words(response)) from None
+            raise RequestFailure(FailureKind.TRANSIENT, cause, server_message=self._words(response)) from None
 
     def _weighed(self, reply: Any, request: Request) -> Completion:
         completion = self.read(reply)
@@ -108,19 +108,19 @@ class RemoteClient(ModelClient):
     def _unreachable(self, error: httpx.HTTPError) -> RequestFailure:
         connection = self.connection
         if isinstance(error, ResponseTooLarge):
-            return RequestFailure(FailureKind.UNFIT, str(error))
+            return RequestFailure(FailureKind.PERMANENT, str(error))
         if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout):
-            return RequestFailure(FailureKind.BUSY, f"no reply within the timeout of {connection.timeout:g} s")
+            return RequestFailure(FailureKind.RATE_LIMITED, f"no reply within the timeout of {connection.timeout:g} s")
         if is_certificate_error(error):
             return RequestFailure(FailureKind.SETUP, f"{self.endpoint}: {UNTRUSTED_CERTIFICATE}")
         if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
-            return RequestFailure(FailureKind.PASSING, "the connection broke")
+            return RequestFailure(FailureKind.TRANSIENT, "the connection broke")
         cause = f"cannot connect to {self.endpoint}"
         if connection.proxy:
             cause += f" through the proxy {parse_host(connection.proxy)}"
         if connection.bypassed:
             cause += f" without the proxy, which gets private notes only with --allow-host {connection.bypassed}"
-        return RequestFailure(FailureKind.PASSING, cause)
+        return RequestFailure(FailureKind.TRANSIENT, cause)
 
     def _refusal(self, response: httpx.Response, reply: Any, request: Request, refused: Sequence[str]) -> Completion:
         """The refusals that are an instance's result; the others are raised."""

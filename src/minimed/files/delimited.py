@@ -21,7 +21,7 @@ def read_csv(file: TextIO, columns: Columns, warnings: list[str]) -> Iterator[Ro
     declared = re.fullmatch(r'"?sep=(.)"?\W*', file.readline(100), re.IGNORECASE)
     delimiters = declared[1] if declared else DELIMITERS
     headers = {delimiter: _header_under(delimiter, file, columns) for delimiter in delimiters}
-    delimiter = columns.fittest(headers)
+    delimiter = columns.choose_best_header(headers)
     if headers[delimiter]:
         columns.require(headers[delimiter])
     file.seek(0)
@@ -44,9 +44,9 @@ def _header_under(delimiter: str, file: TextIO, columns: Columns) -> list[str]:
             if len(cells) > MAX_COLUMNS and not top:
                 raise make_size_error(columns.source, "line 1")
             top.append([cell[:200] for cell in cells[:MAX_COLUMNS]])
-            if columns.fit(top[-1]):
+            if columns.matches(top[-1]):
                 break
-    return columns.likeliest_header(top)
+    return columns.guess_header(top)
 
 
 def _strict_grid(file: TextIO, delimiter: str, source: object) -> Grid:

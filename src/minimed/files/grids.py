@@ -13,7 +13,7 @@ SPILL = "more cells than the header has names (put quotes around text that holds
 
 def read_grid(grid: Grid, columns: Columns, may_spill: bool) -> Iterator[Row]:
     """With `may_spill`, a cell past the last named column is taken for the rest of a note that had no quotes."""
-    header = next((cells for _, cells in grid if columns.fit(cells)), [])
+    header = next((cells for _, cells in grid if columns.matches(cells)), [])
     positions = columns.locate(header)
     width = max((at + 1 for at, name in enumerate(header) if name.strip()), default=0)
     number = 0

@@ -47,7 +47,7 @@ def read_json_records(file: TextIO, columns: Columns) -> Records:
 def _items(document: Any, columns: Columns) -> list[Any]:
     if not isinstance(document, Pairs):
         return list(document)
-    if columns.found([key for key, _ in document]):
+    if columns.count_found([key for key, _ in document]):
         return [document]
     if all(isinstance(value, Pairs) for _, value in document):
         return [value if "key" in dict(value) else Pairs((("key", key), *value)) for key, value in document]

@@ -46,19 +46,19 @@ class Columns:
     required: Sequence[str]
     optional: Sequence[str] = ()
 
-    def found(self, header: Sequence[str]) -> int:
+    def count_found(self, header: Sequence[str]) -> int:
         keys = {normalize_column(cell) for cell in header if len(cell) < 200}
         return sum(normalize_column(name) in keys for name in self.required)
 
-    def fit(self, header: Sequence[str]) -> bool:
-        return self.found(header) == len(self.required)
+    def matches(self, header: Sequence[str]) -> bool:
+        return self.count_found(header) == len(self.required)
 
-    def likeliest_header(self, top: Sequence[Sequence[str]]) -> list[str]:
+    def guess_header(self, top: Sequence[Sequence[str]]) -> list[str]:
         filled = ([cell for cell in cells if cell.strip()] for cells in top)
-        return max(filled, key=lambda cells: (self.found(cells), min(len(cells), 2)), default=[])
+        return max(filled, key=lambda cells: (self.count_found(cells), min(len(cells), 2)), default=[])
 
-    def fittest(self, headers: Mapping[str, Sequence[str]]) -> str:
-        return max(headers, key=lambda name: (self.found(headers[name]), len(headers[name])))
+    def choose_best_header(self, headers: Mapping[str, Sequence[str]]) -> str:
+        return max(headers, key=lambda name: (self.count_found(headers[name]), len(headers[name])))
 
     def require(self, header: Sequence[str]) -> None:
         keys = set(map(normalize_column, header))
@@ -67,7 +67,7 @@ class Columns:
             return
         cure = f"Name the columns {', '.join(self.required)}"
         # A row that has few of the names may be a patient's.
-        if 2 * self.found(header) < len(self.required):
+        if 2 * self.count_found(header) < len(self.required):
             raise InputError(
                 f"{self.source}: no header has a column named {' or '.join(missing)}. "
                 f"{cure}, within the limit of the first {HEADER_SEARCH_ROWS} rows."

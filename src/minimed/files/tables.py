@@ -38,7 +38,7 @@ class Table:
         with guard_read(path, MAX_BYTES):
             yield from self._checked(self._read(path))
 
-    def of_records(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
+    def read_records(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
         return self._checked(read_records((("", list(record.items())) for record in records), self.columns))
 
     def _checked(self, rows: Iterator[Row]) -> Iterator[Row]:

@@ -46,14 +46,14 @@ def format_cell(cell: object) -> str:
 
 def _choose(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> str:
     tops = {name: [list(map(format_cell, row)) for row in rows[:HEADER_SEARCH_ROWS]] for name, rows in sheets.items()}
-    headers = {name: columns.likeliest_header(top) for name, top in tops.items()}
-    if len(fitting := [f'"{name}"' for name, header in headers.items() if columns.fit(header)]) > 1:
+    headers = {name: columns.guess_header(top) for name, top in tops.items()}
+    if len(fitting := [f'"{name}"' for name, header in headers.items() if columns.matches(header)]) > 1:
         raise InputError(
             f"{path}: more than one sheet has the columns: {join_truncated(fitting)}. Keep one, or save it as CSV."
         )
     if not any(sheets.values()):
         raise InputError(f"{path}: the workbook is empty. Export it again.")
-    name = columns.fittest(headers)
+    name = columns.choose_best_header(headers)
     columns.require(headers[name])
     return name
 

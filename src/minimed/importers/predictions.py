@@ -37,7 +37,7 @@ def import_predictions(
     replies: dict[Place, Completion] = {}
     faults: dict[str, list[str]] = {"unknown": [], "repeated": [], "missing": [], "null or failed": []}
     strangers = []
-    for row in table if isinstance(source, Path) else table.of_records(source):
+    for row in table if isinstance(source, Path) else table.read_records(source):
         key = _key(path, row, everything)
         if key is None:
             continue

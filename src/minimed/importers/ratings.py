@@ -72,7 +72,7 @@ def _read(source: Source, anonymous: str, jury: JuryStats, targets: Sequence[_Ta
     table = Table(path, ["id", *jury.axes], optional=["rater", "scenario", "run"])
     faults: defaultdict[str, list[str]] = defaultdict(list)
     kept, strangers = 0, []
-    for row in table if isinstance(source, Path) else table.of_records(source):
+    for row in table if isinstance(source, Path) else table.read_records(source):
         try:
             if not (rating := _rating(row, jury)):
                 continue

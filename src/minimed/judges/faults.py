@@ -17,18 +17,18 @@ def _suggest_fix(cause: str, rubric: Rubric) -> str:
         return "Its budget is too small: raise its max_tokens in a jury file"
     if cause == "too_long":
         return "Its context is too short: give it a longer one, or choose another judge"
-    if rubric.is_own and cause == "missing_field":
+    if rubric.is_custom and cause == "missing_field":
         return (
             f"Its verdicts lack the rubric's axes, {join_words(rubric.axes)}: "
             "ask for a score and an explanation on each, "
             "or declare your own `axes` in a YAML rubric"
         )
-    if rubric.is_own and cause == "bad_score":
+    if rubric.is_custom and cause == "bad_score":
         low, high = rubric.scale
         return (
             f"Its scores are off the rubric's scale, {low} to {high}: ask for that, or declare `scale` in a YAML rubric"
         )
-    if rubric.is_own and cause == "no_json" and not rubric.json_ending:
+    if rubric.is_custom and cause == "no_json" and not rubric.json_ending:
         return "The rubric is a whole prompt: check that it asks for a JSON object with a score for each axis"
     if cause == "bad_score":
         return "It does not keep to the scale: choose another judge"

@@ -26,7 +26,7 @@ class Rubric:
     criteria: str = ""  # what a person needs in order to grade alike
 
     @property
-    def is_own(self) -> bool:
+    def is_custom(self) -> bool:
         return self.source == "own"
 
     @property
@@ -39,28 +39,28 @@ class Rubric:
         return range(self.scale[0], self.scale[1] + 1)
 
     @property
-    def leads(self) -> tuple[str, ...]:
+    def prefills(self) -> tuple[str, ...]:
         low, high = self.scale
         return tuple(f"{axis.capitalize()} score ({low} to {high}):" for axis in self.axes)
 
     @property
     def label(self) -> str:
-        return f"{self.source}@{digest([self.template, self.json_ending, self.leads])[:8]}"
+        return f"{self.source}@{digest([self.template, self.json_ending, self.prefills])[:8]}"
 
     @property
     def declares(self) -> Score:
         scale = float(self.scale[0]), float(self.scale[1])
         return Score(JURY, scale=scale, higher_is_better=True, proportion=False, kind="jury", prominence="main")
 
-    def request(self, instance: Instance, response: str, method: str, max_tokens: int) -> Request:
+    def make_request(self, instance: Instance, response: str, method: str, max_tokens: int) -> Request:
         prompt = fill_template(
             self.template, {"input": instance.input, "response": response, "reference": instance.reference}
         )
         if method == DIGITS_METHOD:
-            return Request(prompt, 1, self.leads, continuations=tuple(map(str, self.grades)))
+            return Request(prompt, 1, self.prefills, continuations=tuple(map(str, self.grades)))
         return Request(prompt + self.json_ending, max_tokens)
 
-    def read(self, completion: Completion, method: str, graded: str) -> Verdict:
+    def read_verdict(self, completion: Completion, method: str, graded: str) -> Verdict:
         """`graded` is the reply that the judge was shown."""
         if completion.starved:
             return Verdict(invalid="out_of_tokens")
@@ -80,7 +80,7 @@ class Rubric:
             return reader.repair(completion.text, graded) or verdict
         return verdict
 
-    def score(self, verdicts: Iterable[Verdict]) -> float:
+    def score_verdicts(self, verdicts: Iterable[Verdict]) -> float:
         """Mean of every axis score from every valid verdict."""
         scores = [score for verdict in verdicts for score in verdict.scores.values()]
         # MedHELM gives the floor of the scale, rather than no score, when no judge could grade.

@@ -24,7 +24,7 @@ class DecodingConfig:
     temperature: float = 0.0
     seed: int = 0
 
-    def shaker(self, prompt: list[int]) -> Callable[[Any], Any]:
+    def make_sampler(self, prompt: list[int]) -> Callable[[Any], Any]:
         """Adds Gumbel noise to one row's logits, so that taking the largest is a draw at this temperature.
 
         Each prompt has dice of its own, so its reply does not depend on the others.
@@ -76,7 +76,7 @@ def _padded(
 
     def write(batch: list[int]) -> list[Generation]:
         firsts: list[list[float]] = []
-        shakers = [goal.shaker(prompts[index]) for index in batch]
+        shakers = [goal.make_sampler(prompts[index]) for index in batch]
 
         def watch(_: Any, logits: Any) -> Any:
             if not firsts:
@@ -124,7 +124,7 @@ def _unpadded(model: Any, prompts: Sequence[list[int]], goal: DecodingConfig) ->
     waiting: deque[_Row] = deque()
     for index, prompt in enumerate(prompts):
         room = len(prompt) + goal.budget if goal.budget > 1 else 0
-        waiting.append(_Row(index, room, prefix, prefix.length if prefix else 0, goal.shaker(prompt)))
+        waiting.append(_Row(index, room, prefix, prefix.length if prefix else 0, goal.make_sampler(prompt)))
     active: list[_Row] = []
     while waiting or active:
         if waiting and _has_room(active, waiting[0], token_bytes):

@@ -20,7 +20,7 @@ class GenerationConfig:
     variables: Mapping[str, Any]  # for the chat template
 
     @classmethod
-    def of(cls, request: Request) -> "GenerationConfig":
+    def from_request(cls, request: Request) -> "GenerationConfig":
         given = request.parameters
         if others := sorted(set(given) - set(TAKEN)):
             raise InputError(f"it takes no parameter named {others[0]}, only {join_words(TAKEN)}.")
@@ -32,7 +32,7 @@ class GenerationConfig:
             raise InputError("enable_thinking must be true or false.")
         return cls(given.get("temperature", 0), seed, variables)
 
-    def checked(self, weights: LocalModel, request: Request) -> str:
+    def render_checked(self, weights: LocalModel, request: Request) -> str:
         """The request as the model reads it. A chat template ignores what it does not know, without a word."""
         from jinja2 import TemplateError
 

@@ -24,7 +24,7 @@ class LocalModel:
 
     @classmethod
     @contextmanager
-    def loaded(cls, folder: Path, name: str) -> Iterator["LocalModel"]:
+    def load(cls, folder: Path, name: str) -> Iterator["LocalModel"]:
         """Models take turns in memory, so a jury needs only as much as its largest judge."""
         with MODEL_LOCK:
             if folder not in cls._resident:
@@ -93,7 +93,7 @@ class LocalModel:
         # A chat template writes the special tokens itself.
         return list(self.tokenizer.encode(text, add_special_tokens=whole and not self.tokenizer.chat_template))
 
-    def tokens_that(self, spell: Callable[[str], str]) -> dict[int, str]:
+    def find_tokens(self, spell: Callable[[str], str]) -> dict[int, str]:
         """What each short token spells, where it spells anything."""
         short = [token for text, token in self.tokenizer.get_vocab().items() if len(text) <= SHORT_TOKEN]
         texts = self.tokenizer.batch_decode([[token] for token in short])
@@ -103,7 +103,7 @@ class LocalModel:
         """An encoder's context holds the prompt alone."""
         return bool(len(prompt) + (0 if self.seq2seq else budget) <= self.context)
 
-    def text_of(self, tokens: Sequence[int], keep: Callable[[str], bool]) -> str:
+    def decode(self, tokens: Sequence[int], keep: Callable[[str], bool]) -> str:
         """Without the special tokens, but for those to `keep`."""
         kept = [token for token in tokens if token not in self.special or keep(self.special[token])]
         return str(self.tokenizer.decode(kept, skip_special_tokens=False))

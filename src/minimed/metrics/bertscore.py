@@ -32,8 +32,10 @@ class BERTScore(RunMetric):
     def encoder(self) -> BERTScoreEncoder:
         return BERTScoreEncoder(fetch_model(MODEL, offline=True), MODEL, LAYER, MAX_TOKENS)
 
-    def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]:
-        pairs = [(_bare(i.reference), _bare(reply.strip())) for i, reply in zip(instances, replies, strict=True)]
+    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[dict[str, float]]:
+        pairs = [
+            (_bare(i.reference), _bare(response.strip())) for i, response in zip(instances, responses, strict=True)
+        ]
         compared = self.encoder.compare(pairs)
         names = [score.name for score in self.declares]
         return [dict(zip(names, values, strict=True)) | {CUT: float(cut)} for values, cut in compared]

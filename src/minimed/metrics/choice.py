@@ -15,16 +15,16 @@ class ExactMatch(RunMetric):
     name = "exact_match"
     declares = (EXACT_MATCH, ANSWER_MATCH)
 
-    def read(self, instance: Instance, reply: str) -> str | None:
-        return extract_letter(reply, instance.options) if instance.options else None
+    def read(self, instance: Instance, response: str) -> str | None:
+        return extract_letter(response, instance.options) if instance.options else None
 
-    def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]:
-        return [_matches(instance, reply) for instance, reply in zip(instances, replies, strict=True)]
+    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[dict[str, float]]:
+        return [_matches(instance, response) for instance, response in zip(instances, responses, strict=True)]
 
 
-def _matches(instance: Instance, reply: str) -> dict[str, float]:
-    exact = reply.strip() == instance.reference.strip()
+def _matches(instance: Instance, response: str) -> dict[str, float]:
+    exact = response.strip() == instance.reference.strip()
     if not instance.options:
         return {EXACT_MATCH.name: float(exact)}
-    read = exact or extract_letter(reply, instance.options) == instance.reference
+    read = exact or extract_letter(response, instance.options) == instance.reference
     return {EXACT_MATCH.name: float(exact), ANSWER_MATCH.name: float(read)}

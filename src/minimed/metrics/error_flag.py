@@ -41,28 +41,28 @@ class ErrorFlag(RunMetric):
     name = "error_flag"
     declares = (FLAG, ANSWER_MATCH, SENTENCE)
 
-    def read(self, instance: Instance, reply: str) -> str | None:
-        claim = extract_claim(reply, instance.input)
+    def read(self, instance: Instance, response: str) -> str | None:
+        claim = extract_claim(response, instance.input)
         return claim.kind if claim else None
 
-    def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]:
-        return [_scores(instance, reply) for instance, reply in zip(instances, replies, strict=True)]
+    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[dict[str, float]]:
+        return [_scores(instance, response) for instance, response in zip(instances, responses, strict=True)]
 
 
-def _scores(instance: Instance, reply: str) -> dict[str, float]:
+def _scores(instance: Instance, response: str) -> dict[str, float]:
     number = instance.reference.partition(" ")[0]
     right = Claim("error", int(number)) if number.isdecimal() else Claim("correct")
-    claim = extract_claim(reply, instance.input)
+    claim = extract_claim(response, instance.input)
     return {
-        FLAG.name: float((reply.strip() == "CORRECT") == (right.kind == "correct")),
+        FLAG.name: float((response.strip() == "CORRECT") == (right.kind == "correct")),
         ANSWER_MATCH.name: float(claim is not None and claim.kind == right.kind),
         SENTENCE.name: float(claim == right),
     }
 
 
-def extract_claim(reply: str, note: str) -> Claim | None:
+def extract_claim(response: str, note: str) -> Claim | None:
     """None for a reply that says both, or neither, or goes through several sentences."""
-    lines = (" ".join(line.split()) for line in re.sub(r"[*`#]", "", reply[:20_000]).split("\n"))
+    lines = (" ".join(line.split()) for line in re.sub(r"[*`#]", "", response[:20_000]).split("\n"))
     text = "\n".join(filter(None, lines))
     numbers = {int("".join(groups)) for groups in NUMBERED.findall(text)}
     claims_error = bool(numbers or UNLOCATED.search(text))

@@ -17,12 +17,12 @@ class RunMetric(ABC):
         """Raise InputError, before the run spends anything, if this metric cannot be computed."""
         return
 
-    def read(self, instance: Instance, reply: str) -> str | None:
+    def read(self, instance: Instance, response: str) -> str | None:
         """The class that a reply names, for a metric that reads one."""
         return None
 
     @abstractmethod
-    def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]: ...
+    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[dict[str, float]]: ...
 
 
 def declare_score(name: str, **details: Any) -> Score:

@@ -26,12 +26,12 @@ class CustomMetric(RunMetric):
         self.declares = [replace(score, kind="own") for score in declared]
         self.keys: set[str] | None = None
 
-    def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]:
+    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[dict[str, float]]:
         try:
             if isinstance(self.thing, Metric):
-                results = [result for result, _ in zip(self.thing.score(instances, replies), replies, strict=True)]
+                results = [result for result, _ in zip(self.thing.score(instances, responses), responses, strict=True)]
             else:
-                results = list(map(self.thing, instances, replies))
+                results = list(map(self.thing, instances, responses))
         except Exception as error:
             raise InputError(
                 f"The metric {self.name} raised {describe_exception(error)}. Fix it and run again."

@@ -19,9 +19,9 @@ def declare_probability_scores(options: Collection[str]) -> tuple[Score, Score]:
     return LIKELIEST_MATCH, BRIER if len(options) == 2 else replace(BRIER, scale=(0.0, 2.0))
 
 
-def normalize_probabilities(reply: Completion, options: Collection[str]) -> tuple[dict[str, float], float]:
+def normalize_probabilities(response: Completion, options: Collection[str]) -> tuple[dict[str, float], float]:
     """Each option's probability, or none if none had any; and the mass that fell on no option."""
-    shares = reply.probabilities[0] if reply.probabilities else {}
+    shares = response.probabilities[0] if response.probabilities else {}
     mass = sum(shares.get(letter, 0.0) for letter in options)
     if not mass > 0:
         return {}, 1.0

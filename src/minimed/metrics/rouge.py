@@ -21,12 +21,12 @@ class Rouge(RunMetric):
         self.words: dict[str, int] = {}
         self.stems: dict[str, int] = {}
 
-    def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> list[dict[str, float]]:
+    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[dict[str, float]]:
         from rapidfuzz.distance import LCSseq
 
         scores = []
-        for instance, reply in zip(instances, replies, strict=True):
-            ours, theirs = self._tokens(reply), self._tokens(instance.reference)
+        for instance, response in zip(instances, responses, strict=True):
+            ours, theirs = self._tokens(response), self._tokens(instance.reference)
             size = len(ours) + len(theirs)
             words = (Counter(ours) & Counter(theirs)).total()
             pairs = (Counter(pairwise(ours)) & Counter(pairwise(theirs))).total()

@@ -29,40 +29,40 @@ def make_candidates(
     if settings.base_url and len(_at_base_url(models)) > 1 and not is_loopback(parse_host(settings.base_url)):
         raise InputError("--base-url would get the keys of several providers. Give each its server, as MODEL@URL.")
     private = _private(benchmarks)
-    roles: list[ModelHandle] = []
+    handles: list[ModelHandle] = []
     for model, url in map(split_url, models):
         client = make_client(model, url or settings.base_url, None, settings, bool(private))
-        if _has_twin(client, roles):
+        if _has_twin(client, handles):
             raise InputError(f"The model {client.name} is given twice. Name each model once.")
-        tariff = make_pricing(settings.prices, client.name, before.endpoint if before else client.endpoint)
-        if before and not tariff.given:
-            tariff = replace(tariff, given=before.price)
-        gate = _gate(client, settings.concurrency)
-        roles.append(ModelHandle(client.name, client, settings.concurrency, private, tariff, gate))
-    return roles
+        pricing = make_pricing(settings.prices, client.name, before.endpoint if before else client.endpoint)
+        if before and not pricing.given:
+            pricing = replace(pricing, given=before.price)
+        semaphore = _gate(client, settings.concurrency)
+        handles.append(ModelHandle(client.name, client, settings.concurrency, private, pricing, semaphore))
+    return handles
 
 
 def make_judges(
-    seats: Sequence[JudgeConfig], models: Sequence[Model], judged: Sequence[Benchmark], settings: Settings
+    configs: Sequence[JudgeConfig], models: Sequence[Model], judged: Sequence[Benchmark], settings: Settings
 ) -> list[JudgeHandle]:
-    seats = list(map(_with_own_url, seats))
-    private, served = _private(judged), _at_base_url(models) or _judges_at_base_url(seats, models[0], settings)
+    configs = list(map(_with_own_url, configs))
+    private, served = _private(judged), _at_base_url(models) or _judges_at_base_url(configs, models[0], settings)
     judges: list[JudgeHandle] = []
     names: Counter[str] = Counter()
-    for seat in seats:
-        url = seat.base_url or settings.judge_base_url
-        if not url and get_remote_provider(seat.model) in served:
+    for config in configs:
+        url = config.base_url or settings.judge_base_url
+        if not url and get_remote_provider(config.model) in served:
             url = settings.base_url
-        client = make_client(seat.model, url, seat.api_key_env, settings, bool(private))
-        if _has_twin(client, judges) and isinstance(seat.model, str):
+        client = make_client(config.model, url, config.api_key_env, settings, bool(private))
+        if _has_twin(client, judges) and isinstance(config.model, str):
             raise InputError(f"The judge {client.name} is given twice. Name each judge once.")
         names[client.name] += 1
         name = client.name if names[client.name] == 1 else f"{client.name}#{names[client.name]}"
-        most, tariff = (
-            seat.concurrency or settings.concurrency,
+        most, pricing = (
+            config.concurrency or settings.concurrency,
             make_pricing(settings.prices, client.name, client.endpoint),
         )
-        judges.append(JudgeHandle(name, client, most, private, tariff, _gate(client, most), seat.max_tokens))
+        judges.append(JudgeHandle(name, client, most, private, pricing, _gate(client, most), config.max_tokens))
     return judges
 
 
@@ -74,27 +74,27 @@ def check_digits(judges: Sequence[JudgeHandle], rubrics: Iterable[Rubric]) -> No
         )
 
 
-def check_prices(roles: Sequence[ModelHandle], seats: Sequence[JudgeConfig], settings: Settings) -> None:
+def check_prices(handles: Sequence[ModelHandle], configs: Sequence[JudgeConfig], settings: Settings) -> None:
     """A mistyped name would leave its model at the table's price. A judge with nothing to grade is no mistake."""
-    models = [(role.tariff.name, role.tariff.endpoint) for role in roles]
-    models += [(str(seat.model), seat.base_url or "") for seat in map(_with_own_url, seats)]
+    models = [(handle.pricing.name, handle.pricing.endpoint) for handle in handles]
+    models += [(str(config.model), config.base_url or "") for config in map(_with_own_url, configs)]
     used = {key for name, endpoint in models for key in find_price_keys(settings.prices, name, endpoint)}
     if strays := [split_url(key)[0] for key in settings.prices if key not in used]:
-        names = join_truncated(list(dict.fromkeys(role.tariff.name for role in roles)))
+        names = join_truncated(list(dict.fromkeys(handle.pricing.name for handle in handles)))
         raise InputError(f"--price: {strays[0]} is no model of this run, or on another server. Choose from: {names}.")
 
 
-def _with_own_url(seat: JudgeConfig) -> JudgeConfig:
-    model, url = split_url(seat.model)
-    return replace(seat, model=model, base_url=url or seat.base_url)
+def _with_own_url(config: JudgeConfig) -> JudgeConfig:
+    model, url = split_url(config.model)
+    return replace(config, model=model, base_url=url or config.base_url)
 
 
-def _has_twin(client: ModelClient, roles: Sequence[ModelHandle]) -> bool:
-    return any((role.client.name, role.client.endpoint) == (client.name, client.endpoint) for role in roles)
+def _has_twin(client: ModelClient, handles: Sequence[ModelHandle]) -> bool:
+    return any((handle.client.name, handle.client.endpoint) == (client.name, client.endpoint) for handle in handles)
 
 
 def _gate(client: ModelClient, concurrency: int | None) -> Semaphore:
-    return Semaphore(AdaptiveConcurrency.of(client, concurrency, timeout=0).most)
+    return Semaphore(AdaptiveConcurrency.for_client(client, concurrency, timeout=0).most)
 
 
 def _at_base_url(models: Sequence[Model]) -> set[str]:
@@ -102,9 +102,9 @@ def _at_base_url(models: Sequence[Model]) -> set[str]:
     return {get_remote_provider(model) for model, url in map(split_url, models) if not url} - {""}
 
 
-def _judges_at_base_url(seats: Sequence[JudgeConfig], candidate: Model, settings: Settings) -> set[str]:
+def _judges_at_base_url(configs: Sequence[JudgeConfig], candidate: Model, settings: Settings) -> set[str]:
     """--base-url serves one provider's judges, so that it never draws another provider's key."""
-    providers = {get_remote_provider(seat.model) for seat in seats if not seat.base_url} - {""}
+    providers = {get_remote_provider(config.model) for config in configs if not config.base_url} - {""}
     if len(providers) < 2 or not settings.base_url or settings.judge_base_url:
         return providers
     # A stored run's candidate still has its provider's name. Other servers nearly always speak OpenAI's format.

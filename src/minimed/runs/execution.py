@@ -26,15 +26,15 @@ CAUSES_SHOWN = 3
 
 def execute(plans: Sequence[Plan]) -> list[RunOutcome]:
     """Side by side. What can be refused for any of them is refused before the first request."""
-    refusals = [text for plan in plans for text in plan.objections()]
-    if refusals := refusals or [text for plan in plans for text in plan.missing_keys()]:
+    refusals = [text for plan in plans for text in plan.list_privacy_violations()]
+    if refusals := refusals or [text for plan in plans for text in plan.list_missing_keys()]:
         raise InputError("\n".join(dict.fromkeys(refusals)))
     with ExitStack() as stack:
-        for role in dict.fromkeys(role for plan in plans for role in plan.roles):
-            role.client.prepare()
-            stack.callback(role.client.close)
+        for handle in dict.fromkeys(handle for plan in plans for handle in plan.handles):
+            handle.client.prepare()
+            stack.callback(handle.client.close)
         for plan in plans:
-            requests = [question.job.key for question in plan.questions]
+            requests = [item.call.key for item in plan.items]
             stack.enter_context(
                 lock_folder(plan.folder, plan.identity, requests, [task.benchmark for task in plan.tasks])
             )
@@ -55,19 +55,19 @@ def _ending(plan: Plan, interrupted: Event) -> RunOutcome:
 
 
 def _carry_out(plan: Plan, scorer: Scorer, interrupted: Event) -> tuple[Run, MinimedError | None]:
-    with closing(ResponseStore(plan, writable=True)) as replies:
-        pipeline = Scheduler(plan, replies, scorer, interrupted)
+    with closing(ResponseStore(plan, writable=True)) as responses:
+        pipeline = Scheduler(plan, responses, scorer, interrupted)
         pipeline.run()
-        journal = dict(replies.journal)  # a copy, since a stopped run may still have requests in flight
+        journal = dict(responses.journal)  # a copy, since a stopped run may still have requests in flight
     advice = _keep_refusals(plan, list(pipeline.failed.values()))
     if isinstance(pipeline.stopped, InputError):
         raise InputError("\n".join([str(pipeline.stopped), *advice]))
     if not plan.settings.floor_rejected and any(
-        f.failure.fault is FailureKind.REJECTED for f in pipeline.failed.values()
+        f.failure.kind is FailureKind.REJECTED for f in pipeline.failed.values()
     ):
         advice.append("If the server will never take these prompts, --floor-rejected gives them the floor score.")
     found = scorer.scored(make_records(plan, journal, pipeline.causes))
-    model, *judges = summarize_models(plan, journal, pipeline.causes, replies.origins)
+    model, *judges = summarize_models(plan, journal, pipeline.causes, responses.origins)
     if plan.source:  # which knows more of the model than its replies do
         model = _as_before(model, plan.source.summary.model, found)
     return _conclude(plan, found, model, judges, advice)
@@ -85,9 +85,9 @@ def _keep_refusals(plan: Plan, failed: Sequence[FailedCall]) -> list[str]:
     """Returns a line that says where the servers' own words are, if they said any."""
     refusals = []
     for one in failed:
-        if one.failure.words:
-            place = {"scenario": one.question.task.benchmark.name, "id": one.question.instance.id}
-            refusals.append({"model": one.job.role.name, **place, "said": one.failure.words})
+        if one.failure.server_message:
+            place = {"scenario": one.item.task.benchmark.name, "id": one.item.instance.id}
+            refusals.append({"model": one.call.handle.name, **place, "said": one.failure.server_message})
     if not refusals:
         return []
     return [f"The server's own words, which may quote notes, are in {write_api_errors(plan.folder, refusals)}."]
@@ -103,7 +103,7 @@ def _conclude(
     ]
     with COMPUTE_LOCK:  # it imports SciPy and scikit-learn
         summary = summarize_run(
-            [_scored(task, found) for task in plan.tasks], model, judges, failures, plan.spent_flags
+            [_scored(task, found) for task in plan.tasks], model, judges, failures, plan.flags_not_to_suggest
         )
     run = Run(plan.folder, replace(summary, folder=str(plan.folder)))
     write_results(plan.folder, run.summary, found)

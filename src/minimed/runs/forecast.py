@@ -40,45 +40,52 @@ class DryRun:
 
 def estimate_run(plan: Plan) -> DryRun:
     demands = {
-        role: ModelEstimate(role.name, "candidate" if role is plan.candidate else "judge", role.client.hosts)
-        for role in plan.roles
+        handle: ModelEstimate(handle.name, "candidate" if handle is plan.candidate else "judge", handle.client.hosts)
+        for handle in plan.handles
     }
     counted = set()
-    with closing(ResponseStore(plan, writable=False)) as replies:
-        follow_moved_servers(replies, None)
-        for question in plan.questions:
-            outstanding = {job.role: job for job in replies.outstanding(question)}
-            for job in list_calls(plan, replies.journal, question):
-                if job.role in demands:
-                    _count_instance(demands[job.role], question, cached=job.role not in outstanding)
-            for job in outstanding.values():
-                if job.key not in counted:  # the same request twice is paid for once
-                    counted.add(job.key)
-                    _count_request(demands[job.role], question, job)
+    with closing(ResponseStore(plan, writable=False)) as responses:
+        follow_moved_servers(responses, None)
+        for item in plan.items:
+            outstanding = {call.handle: call for call in responses.outstanding(item)}
+            for call in list_calls(plan, responses.journal, item):
+                if call.handle in demands:
+                    _count_instance(demands[call.handle], item, cached=call.handle not in outstanding)
+            for call in outstanding.values():
+                if call.key not in counted:  # the same request twice is paid for once
+                    counted.add(call.key)
+                    _count_request(demands[call.handle], item, call)
     instances = {task.benchmark.name: len(task.benchmark.instances) for task in plan.tasks}
-    return DryRun(True, str(plan.folder), instances, list(demands.values()), plan.objections(), plan.missing_keys())
+    return DryRun(
+        True,
+        str(plan.folder),
+        instances,
+        list(demands.values()),
+        plan.list_privacy_violations(),
+        plan.list_missing_keys(),
+    )
 
 
-def _count_instance(demand: ModelEstimate, question: PlannedInstance, cached: bool) -> None:
+def _count_instance(demand: ModelEstimate, item: PlannedInstance, cached: bool) -> None:
     demand.instances += 1
     demand.cached += cached
-    benchmark = question.task.benchmark
+    benchmark = item.task.benchmark
     name = benchmark.about.group or benchmark.name
     if benchmark.about.private:
         demand.data[name] = "private"
     demand.data.setdefault(name, "public")
 
 
-def _count_request(demand: ModelEstimate, question: PlannedInstance, job: ModelCall) -> None:
-    request, tariff = job.request, job.role.tariff
+def _count_request(demand: ModelEstimate, item: PlannedInstance, call: ModelCall) -> None:
+    request, pricing = call.request, call.handle.pricing
     tokens = (len(request.system) + len(request.prompt)) // CHARACTERS_PER_TOKEN
-    if job.provisional:  # it will hold a reply too
-        tokens += question.task.max_tokens
+    if call.provisional:  # it will hold a reply too
+        tokens += item.task.max_tokens
     demand.requests += 1
     demand.input_tokens += tokens
     demand.max_output_tokens += request.max_tokens
-    demand.input_cost = _plus(demand.input_cost, tariff.of_tokens(tokens, 0))
-    demand.cost = _plus(demand.cost, tariff.of_tokens(tokens, request.max_tokens))
+    demand.input_cost = _plus(demand.input_cost, pricing.price_tokens(tokens, 0))
+    demand.cost = _plus(demand.cost, pricing.price_tokens(tokens, request.max_tokens))
 
 
 def _plus(total: float | None, cost: float | None) -> float | None:

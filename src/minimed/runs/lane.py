@@ -20,18 +20,18 @@ from minimed.types import Completion
 
 log = logging.getLogger("minimed")
 
-NOT_ASKED = RequestFailure(FailureKind.PASSING, "not asked, as the run stopped")
+NOT_ASKED = RequestFailure(FailureKind.TRANSIENT, "not asked, as the run stopped")
 
 
 @dataclass(frozen=True)
 class CallOutcome:
-    job: ModelCall
+    call: ModelCall
     result: Completion | RequestFailure | OSError
 
 
 @dataclass(eq=False)
 class _QueuedCall:
-    job: ModelCall
+    call: ModelCall
     attempts: int = 0
     due: float = 0.0
     failure: RequestFailure | None = None
@@ -42,15 +42,15 @@ class WorkerPool:
 
     def __init__(
         self,
-        role: ModelHandle,
+        handle: ModelHandle,
         settings: Settings,
         keep: Callable[[ModelCall, Completion], None],
         outcomes: "SimpleQueue[CallOutcome]",
         trusted: bool = False,
     ) -> None:
         """A `trusted` model is not given up because its first requests are all refused."""
-        self.role, self.patience, self.keep, self.outcomes = role, settings.patience, keep, outcomes
-        self.pace = AdaptiveConcurrency.of(role.client, role.concurrency, settings.timeout)
+        self.handle, self.patience, self.keep, self.outcomes = handle, settings.patience, keep, outcomes
+        self.pace = AdaptiveConcurrency.for_client(handle.client, handle.concurrency, settings.timeout)
         self.queue: deque[_QueuedCall] = deque()
         self.changed = threading.Condition()
         self.closed = threading.Event()
@@ -60,21 +60,21 @@ class WorkerPool:
         self.threads = self.busy = 0
         self.warned = False
 
-    def submit(self, jobs: Iterable[ModelCall]) -> None:
-        self._enqueue(map(_QueuedCall, jobs))
+    def submit(self, calls: Iterable[ModelCall]) -> None:
+        self._enqueue(map(_QueuedCall, calls))
 
     def close(self) -> None:
         """Ask nothing more. Requests in flight still come in."""
         with self.changed:
             self.closed.set()
             while self.queue:
-                ticket = self.queue.popleft()
-                self.outcomes.put(CallOutcome(ticket.job, self.given_up or ticket.failure or NOT_ASKED))
+                queued = self.queue.popleft()
+                self.outcomes.put(CallOutcome(queued.call, self.given_up or queued.failure or NOT_ASKED))
             self.changed.notify_all()
 
-    def _enqueue(self, tickets: Iterable[_QueuedCall]) -> None:
+    def _enqueue(self, batch: Iterable[_QueuedCall]) -> None:
         with self.changed:
-            self.queue.extend(tickets)
+            self.queue.extend(batch)
             if self.closed.is_set():
                 self.close()
             self._staff()
@@ -88,16 +88,16 @@ class WorkerPool:
         self.changed.notify(max(0, wanted - self.busy))
 
     def _work(self) -> None:
-        while tickets := self._take():
-            if (early := tickets[0].due - time.monotonic()) > 0:
+        while batch := self._take():
+            if (early := batch[0].due - time.monotonic()) > 0:
                 self.closed.wait(early)
             rest = 0.0
-            with self.role.gate, self.role.client.turn():
-                tickets += self._more(len(tickets))  # which came while it waited
+            with self.handle.semaphore, self.handle.client.reserve():
+                batch += self._more(len(batch))  # which came while it waited
                 if self.closed.is_set():
-                    self._enqueue(tickets)
+                    self._enqueue(batch)
                 else:
-                    rest = self._attempt(tickets)
+                    rest = self._attempt(batch)
             if rest:
                 self.closed.wait(rest)
             with self.changed:
@@ -114,18 +114,18 @@ class WorkerPool:
 
     def _more(self, taken: int) -> list[_QueuedCall]:
         with self.changed:
-            return [self.queue.popleft() for _ in range(min(len(self.queue), self.role.client.batch_size - taken))]
+            return [self.queue.popleft() for _ in range(min(len(self.queue), self.handle.client.batch_size - taken))]
 
-    def _attempt(self, tickets: list[_QueuedCall]) -> float:
+    def _attempt(self, batch: list[_QueuedCall]) -> float:
         """Returns how long this slot should rest."""
-        started, waiting = time.monotonic(), dict(enumerate(tickets))
+        started, waiting = time.monotonic(), dict(enumerate(batch))
         try:
             previous, date = started, datetime.now(UTC).date().isoformat()
-            for index, completion in self.role.client.complete_many([ticket.job.request for ticket in tickets]):
+            for index, completion in self.handle.client.complete_many([queued.call.request for queued in batch]):
                 now = time.monotonic()
                 # In a batch each reply takes the time since the one before, so that the times add up.
                 timed = replace(completion, seconds=round(now - previous, 3), date=date)
-                self._answered(tickets[index].job, timed, started)
+                self._answered(batch[index].call, timed, started)
                 del waiting[index]
                 previous = now
                 if self.closed.is_set():
@@ -133,48 +133,48 @@ class WorkerPool:
         except RequestFailure as error:
             failure = error
         except BaseException as error:  # the user's own code, most likely
-            failure = RequestFailure(FailureKind.UNFIT, f"raised {describe_exception(error)}")
+            failure = RequestFailure(FailureKind.PERMANENT, f"raised {describe_exception(error)}")
         else:
             if waiting:
                 self._enqueue(waiting.values())
             return 0
         with self.changed:
-            return max([self._failed(ticket, failure, started) for ticket in waiting.values()], default=0)
+            return max([self._failed(queued, failure, started) for queued in waiting.values()], default=0)
 
-    def _answered(self, job: ModelCall, completion: Completion, started: float) -> None:
+    def _answered(self, call: ModelCall, completion: Completion, started: float) -> None:
         result: Completion | OSError = completion
         try:
-            self.keep(job, completion)
+            self.keep(call, completion)
         except OSError as error:
             result = error
         with self.changed:
             self.streak, self.answered = FailureStreak(ever_answered=True), True
-            self.outcomes.put(CallOutcome(job, result))
+            self.outcomes.put(CallOutcome(call, result))
             if isinstance(result, OSError):
                 self.close()
             self.pace.answered(started)
             self._staff()
 
-    def _failed(self, ticket: _QueuedCall, failure: RequestFailure, started: float) -> float:
+    def _failed(self, queued: _QueuedCall, failure: RequestFailure, started: float) -> float:
         now = time.monotonic()
-        if failure.fault is FailureKind.CROWDED and not self.pace.thin(started):
-            failure = failure.as_a(FailureKind.PASSING)
-        ticket.failure = failure
+        if failure.kind is FailureKind.CONTEXT_FULL and not self.pace.thin(started):
+            failure = failure.with_kind(FailureKind.TRANSIENT)
+        queued.failure = failure
         if counts_as_attempt(failure):
-            ticket.attempts += 1
+            queued.attempts += 1
         self.streak = self.streak.after(failure, now)
-        decision = decide_retry(failure, ticket.attempts, self.streak, self.patience, random.uniform(0.5, 1))
+        decision = decide_retry(failure, queued.attempts, self.streak, self.patience, random.uniform(0.5, 1))
         if self.closed.is_set() or not isinstance(decision, TryAgain):
             if isinstance(decision, GiveUp) and not self.closed.is_set():
                 self.given_up = decision.failure
                 self.close()
-            self.outcomes.put(CallOutcome(ticket.job, failure))
+            self.outcomes.put(CallOutcome(queued.call, failure))
             return 0
         if decision.tell and not self.warned:
             self.warned = True
-            log.warning("%s: %s. Retrying.", self.role.name, failure.cause)
+            log.warning("%s: %s. Retrying.", self.handle.name, failure.cause)
         if decision.slow_down:
             self.pace.slow(started)
-        ticket.due = now + decision.delay
-        self._enqueue([ticket])
+        queued.due = now + decision.delay
+        self._enqueue([queued])
         return decision.rest

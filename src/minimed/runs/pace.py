@@ -18,7 +18,7 @@ class AdaptiveConcurrency:
     thinned_at: float = 0.0
 
     @classmethod
-    def of(cls, client: ModelClient, chosen: int | None, timeout: float) -> "AdaptiveConcurrency":
+    def for_client(cls, client: ModelClient, chosen: int | None, timeout: float) -> "AdaptiveConcurrency":
         if client.batch_size > 1:
             return cls(1, 1, timeout)
         if chosen:

@@ -25,20 +25,20 @@ GRACE, INTERRUPT_GRACE = 30.0, 0.7  # seconds to wait for replies that are alrea
 
 @dataclass(frozen=True)
 class FailedCall:
-    job: ModelCall
-    question: PlannedInstance
+    call: ModelCall
+    item: PlannedInstance
     failure: RequestFailure
 
 
 class Scheduler:
-    def __init__(self, plan: Plan, replies: ResponseStore, scorer: Scorer, interrupted: threading.Event) -> None:
+    def __init__(self, plan: Plan, responses: ResponseStore, scorer: Scorer, interrupted: threading.Event) -> None:
         self.interrupted = interrupted  # Ctrl-C reaches only the main thread
-        self.plan, self.replies, self.scorer, self.watch = plan, replies, scorer, Watch(plan)
+        self.plan, self.responses, self.scorer, self.watch = plan, responses, scorer, Watch(plan)
         self.outcomes: SimpleQueue[CallOutcome] = SimpleQueue()
-        self.lanes = {role: self._lane(role) for role in (plan.candidate, *plan.judges)}
+        self.pools = {handle: self._lane(handle) for handle in (plan.candidate, *plan.judges)}
         self.waiting: dict[JournalKey, list[PlannedInstance]] = {}  # for each request on its way, those that need it
         self.held: deque[PlannedInstance] = deque()  # not yet put to the candidate
-        self.in_lane: Counter[ModelHandle] = Counter()
+        self.in_pool: Counter[ModelHandle] = Counter()
         self.failed: dict[JournalKey, FailedCall] = {}
         self.trial = max(TRIAL, int(TRIAL_SHARE * self.watch.to_judge))
         self.stopped: MinimedError | None = None
@@ -49,16 +49,16 @@ class Scheduler:
         """Why each missing reply is missing."""
         return {key: failed.failure.cause for key, failed in self.failed.items()}
 
-    def _lane(self, role: ModelHandle) -> WorkerPool:
-        trusted = self.plan.settings.floor_rejected or self.replies.has_answered(role)
-        return WorkerPool(role, self.plan.settings, self.replies.keep, self.outcomes, trusted)
+    def _lane(self, handle: ModelHandle) -> WorkerPool:
+        trusted = self.plan.settings.floor_rejected or self.responses.has_answered(handle)
+        return WorkerPool(handle, self.plan.settings, self.responses.keep, self.outcomes, trusted)
 
     def run(self) -> None:
         try:
-            follow_moved_servers(self.replies, self._ask_now)
+            follow_moved_servers(self.responses, self._ask_now)
             # Judged scenarios first, so that a judge's bad key shows before the others are paid for.
-            for question in sorted(self.plan.questions, key=lambda question: question.task.rubric is None):
-                self._advance(question)
+            for item in sorted(self.plan.items, key=lambda item: item.task.rubric is None):
+                self._advance(item)
             self._collect()
             if self.plan.settings.floor_rejected:
                 self._floor_rejected()
@@ -66,42 +66,42 @@ class Scheduler:
         except BaseException:
             self._stop(IncompleteRun("Interrupted."))
             deadline = time.monotonic() + INTERRUPT_GRACE
-            while any(lane.busy for lane in self.lanes.values()) and time.monotonic() < deadline:
+            while any(pool.busy for pool in self.pools.values()) and time.monotonic() < deadline:
                 time.sleep(0.02)
             raise
         finally:
-            for lane in self.lanes.values():
-                lane.close()
+            for pool in self.pools.values():
+                pool.close()
 
-    def _advance(self, question: PlannedInstance) -> None:
+    def _advance(self, item: PlannedInstance) -> None:
         """Called at the start, and again when the question's reply arrives."""
-        jobs = [job for job in self.replies.outstanding(question) if not job.provisional]
-        for job in jobs:
-            self._ask(question, job)
-        if question.job not in jobs:
-            reply = self.replies.journal[question.job.key]
-            self.scorer.add(question, reply)
-            self.watch.replied(question, reply, awaited=[job.role for job in jobs])
+        calls = [call for call in self.responses.outstanding(item) if not call.provisional]
+        for call in calls:
+            self._ask(item, call)
+        if item.call not in calls:
+            response = self.responses.journal[item.call.key]
+            self.scorer.add(item, response)
+            self.watch.replied(item, response, awaited=[call.handle for call in calls])
             if not self.watch.sound.issuperset(self.plan.judges):
-                for job in list_calls(self.plan, self.replies.journal, question):
-                    if job.key in self.replies.journal:
-                        self.watch.check(job, question, self.replies.journal, is_new=False)
+                for call in list_calls(self.plan, self.responses.journal, item):
+                    if call.key in self.responses.journal:
+                        self.watch.check(call, item, self.responses.journal, is_new=False)
 
-    def _ask(self, question: PlannedInstance, job: ModelCall) -> None:
-        if job.key in self.failed:
+    def _ask(self, item: PlannedInstance, call: ModelCall) -> None:
+        if call.key in self.failed:
             return
-        if job.key in self.waiting:  # the same request twice is paid for once
-            self.waiting[job.key].append(question)
+        if call.key in self.waiting:  # the same request twice is paid for once
+            self.waiting[call.key].append(item)
             return
-        self.waiting[job.key] = [question]
-        if job.role is self.plan.candidate:
-            self.held.append(question)
+        self.waiting[call.key] = [item]
+        if call.handle is self.plan.candidate:
+            self.held.append(item)
         else:
-            self._submit(job.role, [job])
+            self._submit(call.handle, [call])
 
-    def _submit(self, role: ModelHandle, jobs: list[ModelCall]) -> None:
-        self.in_lane[role] += len(jobs)
-        self.lanes[role].submit(jobs)
+    def _submit(self, handle: ModelHandle, calls: list[ModelCall]) -> None:
+        self.in_pool[handle] += len(calls)
+        self.pools[handle].submit(calls)
 
     def _collect(self) -> None:
         while True:
@@ -110,79 +110,79 @@ class Scheduler:
             self._stop(self.watch.alarm(final=False))
             if self.scorer.error:
                 self._stop(IncompleteRun("A metric failed."))  # the scorer raises the cause
-            if released := [self.held.popleft().job for _ in range(self._room())]:
+            if released := [self.held.popleft().call for _ in range(self._room())]:
                 self._submit(self.plan.candidate, released)
-            if not self.in_lane.total() or time.monotonic() > self.deadline:
+            if not self.in_pool.total() or time.monotonic() > self.deadline:
                 return
             try:
                 outcome = self.outcomes.get(timeout=0.2)
             except Empty:
                 continue
-            self._receive(outcome.job, outcome.result)
+            self._receive(outcome.call, outcome.result)
 
     def _room(self) -> int:
         """How many held questions the candidate may have now. It stays close to any judge that is still untried."""
-        untried = [self.in_lane[judge] for judge in self.plan.judges if not self._is_tried(judge)]
+        untried = [self.in_pool[judge] for judge in self.plan.judges if not self._is_tried(judge)]
         is_free = self.plan.candidate.client.batch_size > 1  # in this process, where each turn costs a loading
         if not self.held or not untried or self.stopped or is_free:
             return len(self.held)
         if not self.held[0].task.rubric and not any(untried):  # nothing is left that would try those judges
             return len(self.held)
-        return min(len(self.held), self.trial - self.in_lane[self.plan.candidate] - max(untried))
+        return min(len(self.held), self.trial - self.in_pool[self.plan.candidate] - max(untried))
 
     def _is_tried(self, judge: ModelHandle) -> bool:
-        return self.lanes[judge].answered and judge in self.watch.sound
+        return self.pools[judge].answered and judge in self.watch.sound
 
-    def _receive(self, job: ModelCall, result: Completion | RequestFailure | OSError) -> None:
-        self.in_lane[job.role] -= 1
+    def _receive(self, call: ModelCall, result: Completion | RequestFailure | OSError) -> None:
+        self.in_pool[call.handle] -= 1
         if isinstance(result, OSError):
             raise result
-        lane, questions = self.lanes[job.role], self.waiting.pop(job.key)
+        pool, items = self.pools[call.handle], self.waiting.pop(call.key)
         # A judge that fails in mid-run leaves the others to finish, since their replies are kept.
-        if lane.given_up and (lane.given_up.fault in (FailureKind.SETUP, FailureKind.QUOTA) or not lane.answered):
-            self._stop(_error(job.role, lane.given_up))
+        if pool.given_up and (pool.given_up.kind in (FailureKind.SETUP, FailureKind.QUOTA) or not pool.answered):
+            self._stop(_error(call.handle, pool.given_up))
         if isinstance(result, RequestFailure):
-            self.failed[job.key] = FailedCall(job, questions[0], result)
+            self.failed[call.key] = FailedCall(call, items[0], result)
             return
-        for question in questions:
-            if job.role is self.plan.candidate:
-                self._advance(question)
+        for item in items:
+            if call.handle is self.plan.candidate:
+                self._advance(item)
             else:
-                self.watch.judged(job.role)
-        self.watch.check(job, questions[0], self.replies.journal, is_new=True)
+                self.watch.judged(call.handle)
+        self.watch.check(call, items[0], self.responses.journal, is_new=True)
 
     def _floor_rejected(self) -> None:
         """Only for a model that answers other prompts, since one that refuses all is set up wrongly."""
-        answering = [role for role in self.plan.roles if self.replies.has_answered(role)]
+        answering = [handle for handle in self.plan.handles if self.responses.has_answered(handle)]
         for failed in self.failed.values():
-            if failed.failure.fault is FailureKind.REJECTED and failed.job.role in answering:
-                self.replies.keep(failed.job, Completion("", "rejected"))
+            if failed.failure.kind is FailureKind.REJECTED and failed.call.handle in answering:
+                self.responses.keep(failed.call, Completion("", "rejected"))
 
     def _stop(self, error: MinimedError | None) -> None:
         if error and not self.stopped:
             self.stopped, self.deadline = error, time.monotonic() + GRACE
-            for lane in self.lanes.values():
-                lane.close()
+            for pool in self.pools.values():
+                pool.close()
 
-    def _ask_now(self, job: ModelCall) -> Completion:
+    def _ask_now(self, call: ModelCall) -> Completion:
         """One request by itself, whose reply is not kept."""
         outcomes: SimpleQueue[CallOutcome] = SimpleQueue()
-        lane = WorkerPool(job.role, self.plan.settings, lambda *_: None, outcomes)
+        pool = WorkerPool(call.handle, self.plan.settings, lambda *_: None, outcomes)
         try:
-            lane.submit([job])
+            pool.submit([call])
             result = outcomes.get().result
         finally:
-            lane.close()
+            pool.close()
         if isinstance(result, RequestFailure):
-            raise _error(job.role, result)
+            raise _error(call.handle, result)
         if isinstance(result, OSError):
             raise result
         return result
 
 
-def _error(role: ModelHandle, failure: RequestFailure) -> MinimedError:
-    if failure.fault in (FailureKind.REJECTED, FailureKind.UNFIT):
-        return InputError(f"{role.name} failed on every request: {failure.cause}. Check the model and its settings.")
-    if failure.fault is FailureKind.SETUP:
-        return InputError(f"{role.name}: {failure.cause}.")
-    return IncompleteRun(f"{role.name}: {failure.cause}.")
+def _error(handle: ModelHandle, failure: RequestFailure) -> MinimedError:
+    if failure.kind in (FailureKind.REJECTED, FailureKind.PERMANENT):
+        return InputError(f"{handle.name} failed on every request: {failure.cause}. Check the model and its settings.")
+    if failure.kind is FailureKind.SETUP:
+        return InputError(f"{handle.name}: {failure.cause}.")
+    return IncompleteRun(f"{handle.name}: {failure.cause}.")

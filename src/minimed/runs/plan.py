@@ -24,7 +24,7 @@ class PlannedBenchmark:
     max_tokens: int
     grading: Grading
     rubric: Rubric | None
-    weighed: bool  # its options' probabilities are wanted
+    wants_probabilities: bool  # its options' probabilities are wanted
 
     @property
     def metrics(self) -> list[RunMetric]:
@@ -33,14 +33,14 @@ class PlannedBenchmark:
     @property
     def declared(self) -> list[Score]:
         scores = [score for metric in self.metrics for score in metric.declares]
-        if self.weighed:
+        if self.wants_probabilities:
             scores += probabilities.declare_probability_scores(self.benchmark.choices)
         return [self.rubric.declares, *scores] if self.rubric else scores
 
-    def read(self, instance: Instance, reply: Completion) -> str | None:
-        if not self.benchmark.classes or reply.status != "ok":
+    def read(self, instance: Instance, response: Completion) -> str | None:
+        if not self.benchmark.classes or response.status != "ok":
             return None
-        return self.grading.built_in[0].read(instance, reply.text)
+        return self.grading.built_in[0].read(instance, response.text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class PlannedInstance:
 
     task: PlannedBenchmark
     instance: Instance
-    job: ModelCall
+    call: ModelCall
     # The judges' requests, by the text that they grade. Filling in and hashing a long note is slow, so it is done once.
     gradings: dict[str, list[ModelCall]] = field(default_factory=dict, repr=False)
 
@@ -57,7 +57,7 @@ class PlannedInstance:
 @dataclass(frozen=True)
 class Plan:
     tasks: list[PlannedBenchmark]
-    questions: list[PlannedInstance]
+    items: list[PlannedInstance]
     candidate: ModelHandle
     judges: list[JudgeHandle]
     source: Run | None  # the run that this one scores again
@@ -67,32 +67,34 @@ class Plan:
     settings: Settings
 
     @property
-    def roles(self) -> list[ModelHandle]:
+    def handles(self) -> list[ModelHandle]:
         """The models that may be asked."""
-        return [role for role in (self.candidate, *self.judges) if not role.client.recorded]
+        return [handle for handle in (self.candidate, *self.judges) if not handle.client.recorded]
 
     @property
     def seed(self) -> dict[JournalKey, Completion]:
         """What the journal starts with."""
-        return {make_imported_key(*place): reply for place, reply in self.candidate.client.recorded.items()}
+        return {make_imported_key(*place): response for place, response in self.candidate.client.recorded.items()}
 
     @property
-    def spent_flags(self) -> set[str]:
+    def flags_not_to_suggest(self) -> set[str]:
         """Those that were given, or that cannot change these replies."""
         settings, client = self.settings, self.candidate.client
         given = {
             "--truncate": settings.truncate or client.recorded or any(t.benchmark.about.truncate for t in self.tasks),
-            "--max-tokens": settings.max_tokens or client.recorded or not client.obeys_budget,
+            "--max-tokens": settings.max_tokens or client.recorded or not client.respects_max_tokens,
             "--ask-again": settings.ask_again or client.recorded,
             "--probabilities": settings.probabilities or not client.gives_probabilities,
             "--no-cache": settings.no_cache,
         }
         return {flag for flag, is_spent in given.items() if is_spent}
 
-    def objections(self) -> list[str]:
+    def list_privacy_violations(self) -> list[str]:
         return [
-            text for role in self.roles if (text := find_privacy_violation(role.client, role.private, self.settings))
+            text
+            for handle in self.handles
+            if (text := find_privacy_violation(handle.client, handle.private, self.settings))
         ]
 
-    def missing_keys(self) -> list[str]:
-        return [f"{r.name} needs a key. Set {r.client.missing_key}." for r in self.roles if r.client.missing_key]
+    def list_missing_keys(self) -> list[str]:
+        return [f"{r.name} needs a key. Set {r.client.missing_key}." for r in self.handles if r.client.missing_key]

@@ -34,27 +34,29 @@ def make_plans(
     benchmarks: Sequence[Benchmark], models: Sequence[Model], settings: Settings, dry: bool, source: Run | None = None
 ) -> list[Plan]:
     """One for each model. They share their judges and metrics."""
-    seats, rubric_choice = read_jury(settings, dry)
-    if rubric_choice and not seats:
+    configs, rubric_choice = read_jury(settings, dry)
+    if rubric_choice and not configs:
         raise InputError("A rubric needs judges. Pass --judge MODEL or --jury FILE.")
-    gradings = choose_metrics(benchmarks, settings, bool(seats), download=not dry)
+    gradings = choose_metrics(benchmarks, settings, bool(configs), download=not dry)
     candidates = make_candidates(models, benchmarks, settings, source.summary.model if source else None)
     downloads = replace(settings, offline=settings.offline or dry)
     judged = [benchmark for benchmark in benchmarks if gradings[benchmark.name].judged]
     rubrics = {benchmark.name: load_rubric(benchmark, rubric_choice, downloads) for benchmark in judged}
-    judges = make_judges(seats, models, judged, settings) if judged else []
+    judges = make_judges(configs, models, judged, settings) if judged else []
     check_digits(judges, rubrics.values())
-    check_prices([*candidates, *judges], seats, settings)
+    check_prices([*candidates, *judges], configs, settings)
     if settings.probabilities and (without := [b.name for b in benchmarks if not b.choices]):
         log.info("No options, so no probabilities: %s.", join_truncated(without))
     plans = []
     for candidate, out in zip(candidates, _outs(candidates, settings.out), strict=True):
-        weighed = _weighed(benchmarks, candidate, settings)
+        wants_probabilities = _weighed(benchmarks, candidate, settings)
         tasks = []
         for benchmark in benchmarks:
             name, budget = benchmark.name, _budget(benchmark, settings)
             asked = _as_asked(benchmark, budget, candidate, settings)
-            tasks.append(PlannedBenchmark(asked, budget, gradings[name], rubrics.get(name), name in weighed))
+            tasks.append(
+                PlannedBenchmark(asked, budget, gradings[name], rubrics.get(name), name in wants_probabilities)
+            )
         plans.append(_plan(tasks, candidate, judges, source, replace(settings, out=out)))
     return plans
 
@@ -63,7 +65,7 @@ def _outs(candidates: Sequence[ModelHandle], out: Path | None) -> Sequence[Path 
     if not out or len(candidates) == 1:
         return [out] * len(candidates)
     check_parent_folder(out)
-    return name_model_folders(out, [(role.name, role.client.endpoint) for role in candidates])
+    return name_model_folders(out, [(handle.name, handle.client.endpoint) for handle in candidates])
 
 
 def _plan(
@@ -75,17 +77,17 @@ def _plan(
 ) -> Plan:
     benchmarks = [task.benchmark for task in tasks]
     identity = make_identity(benchmarks, candidate.name, source)
-    questions = [_question(task, instance, candidate) for task in tasks for instance in task.benchmark.instances]
+    items = [_question(task, instance, candidate) for task in tasks for instance in task.benchmark.instances]
     usual = _default_folder(tasks, candidate, judges, source, identity, settings)
     folder, relatives = _place(usual, benchmarks, settings)
     if source and folder.resolve() == source.folder.resolve():
         raise InputError(f"{folder}: scoring keeps the original run. Give --out a new folder.")
     if source and not settings.no_cache:
         relatives.append(source.folder)
-    check_folder(folder, identity, (question.job.key for question in questions))
+    check_folder(folder, identity, (item.call.key for item in items))
     if settings.out and has_other_instances(folder, benchmarks):
         log.warning("%s: results on other instances are replaced. Their command restores them at no cost.", folder)
-    return Plan(tasks, questions, candidate, judges, source, identity, folder, relatives, settings)
+    return Plan(tasks, items, candidate, judges, source, identity, folder, relatives, settings)
 
 
 def _place(usual: Path, benchmarks: Sequence[Benchmark], settings: Settings) -> tuple[Path, list[Path]]:
@@ -102,16 +104,16 @@ def _weighed(benchmarks: Sequence[Benchmark], candidate: ModelHandle, settings: 
     """The benchmarks whose options' probabilities this run has."""
     client = candidate.client
     if client.recorded:
-        stored = {scenario for (scenario, _), reply in client.recorded.items() if reply.probabilities}
+        stored = {scenario for (scenario, _), response in client.recorded.items() if response.probabilities}
         if settings.probabilities and not stored:
             log.warning("%s has no probabilities, and goes without.", client.name)
         return stored
     if not settings.probabilities:
         return set()
-    weighed = {benchmark.name for benchmark in benchmarks if benchmark.choices}
-    if weighed and not client.gives_probabilities:
+    wants_probabilities = {benchmark.name for benchmark in benchmarks if benchmark.choices}
+    if wants_probabilities and not client.gives_probabilities:
         raise InputError(f"{client.name} cannot give probabilities. Leave out --probabilities, or use hf/ or openai/.")
-    return weighed
+    return wants_probabilities
 
 
 def _budget(benchmark: Benchmark, settings: Settings) -> int:
@@ -123,7 +125,9 @@ def _budget(benchmark: Benchmark, settings: Settings) -> int:
 
 def _as_asked(benchmark: Benchmark, budget: int, candidate: ModelHandle, settings: Settings) -> Benchmark:
     client = candidate.client
-    about = replace(benchmark.about, max_tokens=budget if client.obeys_budget else None, positive=benchmark.positive)
+    about = replace(
+        benchmark.about, max_tokens=budget if client.respects_max_tokens else None, positive=benchmark.positive
+    )
     if client.recorded:  # replies made elsewhere keep what is known of their system prompt and parameters
         return replace(benchmark, about=about)
     system, parameters = settings.system or benchmark.system, dict(settings.params)
@@ -138,12 +142,12 @@ def _question(task: PlannedBenchmark, instance: Instance, candidate: ModelHandle
     request = Request(
         instance.prompt,
         task.max_tokens,
-        continuations=tuple(instance.options) if task.weighed else (),
+        continuations=tuple(instance.options) if task.wants_probabilities else (),
         system=task.benchmark.system,
         parameters=task.benchmark.about.parameters,
     )
-    job = ModelCall(candidate, request, task.benchmark.about.private, filed_as=key)
-    return PlannedInstance(task, instance, job)
+    call = ModelCall(candidate, request, task.benchmark.about.private, imported_key=key)
+    return PlannedInstance(task, instance, call)
 
 
 def _default_folder(

@@ -21,19 +21,19 @@ def make_records(
     plan: Plan, journal: Mapping[JournalKey, Completion], causes: Mapping[JournalKey, str]
 ) -> list[Record]:
     """One for each question, with its verdicts and jury score. `causes` says why a reply is missing."""
-    return [_record(plan, journal, question, causes) for question in plan.questions]
+    return [_record(plan, journal, item, causes) for item in plan.items]
 
 
 def _record(
-    plan: Plan, journal: Mapping[JournalKey, Completion], question: PlannedInstance, causes: Mapping[JournalKey, str]
+    plan: Plan, journal: Mapping[JournalKey, Completion], item: PlannedInstance, causes: Mapping[JournalKey, str]
 ) -> Record:
-    instance, task, key = question.instance, question.task, question.job.key
-    reply = journal.get(key, NO_RESPONSE)
-    verdicts, scores = _judged(plan, journal, question)
+    instance, task, key = item.instance, item.task, item.call.key
+    response = journal.get(key, NO_RESPONSE)
+    verdicts, scores = _judged(plan, journal, item)
     shares: dict[str, float] = {}
     off_options = None
-    if task.weighed and key in journal:
-        shares, off_options = probabilities.normalize_probabilities(reply, instance.options)
+    if task.wants_probabilities and key in journal:
+        shares, off_options = probabilities.normalize_probabilities(response, instance.options)
         even = probabilities.default_to_uniform(shares, instance.options)
         scores |= probabilities.score_probabilities(even, instance.reference, task.benchmark.choices)
     return Record(
@@ -41,16 +41,16 @@ def _record(
         id=instance.id,
         prompt=instance.prompt,
         reference=instance.reference,
-        response=reply.text,
-        status=reply.status,
+        response=response.text,
+        status=response.status,
         scores=scores,
         verdicts=verdicts,
-        answer=task.read(instance, reply),
+        answer=task.read(instance, response),
         error="" if key in journal else causes.get(key, NOT_ASKED.cause),
-        thinking=reply.thinking,
-        cut=reply.cut,
-        model=reply.model,
-        adapted=reply.adapted,
+        thinking=response.thinking,
+        cut=response.cut,
+        model=response.model,
+        adapted=response.adapted,
         span=instance.span,
         section=instance.section,
         helm_position=instance.helm_position,
@@ -61,26 +61,26 @@ def _record(
         positive=task.benchmark.positive,
         probabilities=shares,
         off_options=off_options,
-        input_tokens=reply.prompt_tokens,
-        output_tokens=reply.output_tokens,
-        cost=plan.candidate.tariff.of_reply(reply),
+        input_tokens=response.prompt_tokens,
+        output_tokens=response.output_tokens,
+        cost=plan.candidate.pricing.price_completion(response),
     )
 
 
 def _judged(
-    plan: Plan, journal: Mapping[JournalKey, Completion], question: PlannedInstance
+    plan: Plan, journal: Mapping[JournalKey, Completion], item: PlannedInstance
 ) -> tuple[dict[str, Verdict], dict[str, float]]:
     """The verdicts so far, and the jury's score once they are all in."""
-    rubric, reply = question.task.rubric, journal.get(question.job.key)
-    if not rubric or not reply:
+    rubric, response = item.task.rubric, journal.get(item.call.key)
+    if not rubric or not response:
         return {}, {}
-    _, *gradings = list_calls(plan, journal, question)
+    _, *gradings = list_calls(plan, journal, item)
     verdicts = {}
-    for judge, job in zip(plan.judges, gradings, strict=False):
-        if job.key in journal:
-            verdicts[judge.name] = rubric.read(journal[job.key], judge.method, reply.text)
+    for judge, call in zip(plan.judges, gradings, strict=False):
+        if call.key in journal:
+            verdicts[judge.name] = rubric.read_verdict(journal[call.key], judge.method, response.text)
     # A mean over the judges that happened to answer would pass for the jury's.
-    return verdicts, {JURY: rubric.score(verdicts.values())} if len(verdicts) == len(gradings) else {}
+    return verdicts, {JURY: rubric.score_verdicts(verdicts.values())} if len(verdicts) == len(gradings) else {}
 
 
 def summarize_models(
@@ -90,41 +90,43 @@ def summarize_models(
     origins: Mapping[JournalKey, str],
 ) -> list[ModelSummary]:
     """The candidate's part in the run, then each judge's. `origins` says where each reply came from."""
-    jobs: dict[ModelHandle, list[ModelCall]] = {role: [] for role in (plan.candidate, *plan.judges)}
-    for question in plan.questions:
-        for job in list_calls(plan, journal, question):
-            if not job.provisional:
-                jobs[job.role].append(job)
-    return [_use(role, its_jobs, journal, causes, origins) for role, its_jobs in jobs.items()]
+    calls: dict[ModelHandle, list[ModelCall]] = {handle: [] for handle in (plan.candidate, *plan.judges)}
+    for item in plan.items:
+        for call in list_calls(plan, journal, item):
+            if not call.provisional:
+                calls[call.handle].append(call)
+    return [_use(handle, its_jobs, journal, causes, origins) for handle, its_jobs in calls.items()]
 
 
 def _use(
-    role: ModelHandle,
-    jobs: list[ModelCall],
+    handle: ModelHandle,
+    calls: list[ModelCall],
     journal: Mapping[JournalKey, Completion],
     causes: Mapping[JournalKey, str],
     origins: Mapping[JournalKey, str],
 ) -> ModelSummary:
-    answered = {job.key: (job.request, journal[job.key]) for job in jobs if job.key in journal}
-    replies = [reply for _, reply in answered.values()]
+    answered = {call.key: (call.request, journal[call.key]) for call in calls if call.key in journal}
+    responses = [response for _, response in answered.values()]
     came = Counter(origins[key] for key in answered)
-    missing = Counter(causes.get(job.key, NOT_ASKED.cause) for job in jobs if job.key not in journal)
-    counts = [(request.prompt, reply.prompt_tokens) for request, reply in answered.values() if reply.prompt_tokens]
+    missing = Counter(causes.get(call.key, NOT_ASKED.cause) for call in calls if call.key not in journal)
+    counts = [
+        (request.prompt, response.prompt_tokens) for request, response in answered.values() if response.prompt_tokens
+    ]
     return ModelSummary(
-        name=role.name,
-        endpoint=role.client.endpoint,
-        served=tuple(sorted({reply.model for reply in replies} - {""})),
-        adapted=tuple(sorted({parameter for reply in replies for parameter in reply.adapted})),
+        name=handle.name,
+        endpoint=handle.client.endpoint,
+        served=tuple(sorted({response.model for response in responses} - {""})),
+        adapted=tuple(sorted({parameter for response in responses for parameter in response.adapted})),
         received=came["received"],
         from_folder=came["from_folder"],
         from_cache=came["from_cache"],
-        short_reads=count_truncated_prompts(counts) if role.client.endpoint else 0,
-        outdated=sum(map(role.client.is_outdated, replies)),
+        short_reads=count_truncated_prompts(counts) if handle.client.endpoint else 0,
+        outdated=sum(map(handle.client.is_outdated, responses)),
         missing=dict(missing.most_common()),
-        method=role.method if isinstance(role, JudgeHandle) else "",
-        max_tokens=role.max_tokens if isinstance(role, JudgeHandle) else None,
-        usage=total_usage(replies, role.tariff, batched=role.client.batch_size > 1),
-        price=role.tariff.given,
-        dates=tuple(sorted({reply.date for reply in replies} - {""})),
-        undated=sum(not reply.date for reply in replies),
+        method=handle.method if isinstance(handle, JudgeHandle) else "",
+        max_tokens=handle.max_tokens if isinstance(handle, JudgeHandle) else None,
+        usage=total_usage(responses, handle.pricing, batched=handle.client.batch_size > 1),
+        price=handle.pricing.given,
+        dates=tuple(sorted({response.date for response in responses} - {""})),
+        undated=sum(not response.date for response in responses),
     )

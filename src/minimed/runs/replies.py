@@ -19,34 +19,34 @@ class ResponseStore:
 
     def __init__(self, plan: Plan, writable: bool) -> None:
         self.plan = plan
-        self.journal = {key: normalize_completion(reply) for key, reply in read_journal(plan.folder)}
+        self.journal = {key: normalize_completion(response) for key, response in read_journal(plan.folder)}
         self.origins: dict[JournalKey, Origin] = dict.fromkeys(self.journal, "from_folder")
-        self.inherited = {key: reply for folder in plan.relatives for key, reply in read_journal(folder)}
+        self.inherited = {key: response for folder in plan.relatives for key, response in read_journal(folder)}
         if plan.settings.ask_again:
             self.journal, self.inherited = _without_floored(self.journal), _without_floored(self.inherited)
         self.file = Journal(plan.folder) if writable else None
         public = any(not task.benchmark.about.private for task in plan.tasks)
-        cached = public and not plan.settings.no_cache and any(role.client.cacheable for role in plan.roles)
+        cached = public and not plan.settings.no_cache and any(handle.client.cacheable for handle in plan.handles)
         self.cache = Cache(writable) if cached else None
-        for key, reply in plan.seed.items():
-            self._add(key, reply, "imported")
+        for key, response in plan.seed.items():
+            self._add(key, response, "imported")
 
-    def outstanding(self, question: PlannedInstance) -> list[ModelCall]:
+    def outstanding(self, item: PlannedInstance) -> list[ModelCall]:
         """What is still wanted for a question, once all that is stored elsewhere has been taken."""
-        jobs = list_pending_calls(self.plan, self.journal, question)
-        if question.job in jobs and self._recall(question.job):
-            jobs = list_pending_calls(self.plan, self.journal, question)  # now there is a reply to judge
-        return [job for job in jobs if job is question.job or job.provisional or not self._recall(job)]
+        calls = list_pending_calls(self.plan, self.journal, item)
+        if item.call in calls and self._recall(item.call):
+            calls = list_pending_calls(self.plan, self.journal, item)  # now there is a reply to judge
+        return [call for call in calls if call is item.call or call.provisional or not self._recall(call)]
 
-    def has_answered(self, role: ModelHandle) -> bool:
-        return any(key.name == role.name and reply.status == "ok" for key, reply in list(self.journal.items()))
+    def has_answered(self, handle: ModelHandle) -> bool:
+        return any(key.name == handle.name and response.status == "ok" for key, response in list(self.journal.items()))
 
-    def keep(self, job: ModelCall, completion: Completion) -> None:
+    def keep(self, call: ModelCall, completion: Completion) -> None:
         try:
-            self._add(job.key, completion, "received")
+            self._add(call.key, completion, "received")
         finally:  # the cache may be on a disk that still has room
-            if cache := self._cache_for(job):
-                cache.put(_shared_key(job), _as_stored(completion))
+            if cache := self._cache_for(call):
+                cache.put(_shared_key(call), _as_stored(completion))
 
     def move(self, name: str, old: str, new: str) -> None:
         """Let a model's replies from one endpoint stand for those of another."""
@@ -63,13 +63,13 @@ class ResponseStore:
         if self.file:
             self.file.close()
 
-    def _recall(self, job: ModelCall) -> bool:
-        if completion := self.inherited.get(job.key):
-            self._add(job.key, completion, "from_folder")
+    def _recall(self, call: ModelCall) -> bool:
+        if completion := self.inherited.get(call.key):
+            self._add(call.key, completion, "from_folder")
             return True
-        cache = self._cache_for(job)
-        if cache and (completion := cache.get(_shared_key(job))) and not job.role.client.is_outdated(completion):
-            self._add(job.key, completion, "from_cache")
+        cache = self._cache_for(call)
+        if cache and (completion := cache.get(_shared_key(call))) and not call.handle.client.is_outdated(completion):
+            self._add(call.key, completion, "from_cache")
             return True
         return False
 
@@ -80,13 +80,13 @@ class ResponseStore:
         self.origins[key] = origin
         self.journal[key] = read
 
-    def _cache_for(self, job: ModelCall) -> Cache | None:
+    def _cache_for(self, call: ModelCall) -> Cache | None:
         # Replies to private notes stay in the run's folder, so that deleting it deletes them.
-        return self.cache if job.role.client.cacheable and not job.private else None
+        return self.cache if call.handle.client.cacheable and not call.private else None
 
 
-def _without_floored(replies: dict[JournalKey, Completion]) -> dict[JournalKey, Completion]:
-    return {key: reply for key, reply in replies.items() if reply.status not in UNANSWERED}
+def _without_floored(responses: dict[JournalKey, Completion]) -> dict[JournalKey, Completion]:
+    return {key: response for key, response in responses.items() if response.status not in UNANSWERED}
 
 
 def _as_stored(completion: Completion) -> Completion:
@@ -94,6 +94,6 @@ def _as_stored(completion: Completion) -> Completion:
     return replace(completion, status=normalize_completion(completion).status)
 
 
-def _shared_key(job: ModelCall) -> JournalKey:
+def _shared_key(call: ModelCall) -> JournalKey:
     """A second judge of one name has a number in this run alone."""
-    return job.key._replace(name=job.role.client.name)
+    return call.key._replace(name=call.handle.client.name)

@@ -22,7 +22,7 @@ class FailureStreak:
     longest_asked: float = 0.0
 
     def after(self, failure: RequestFailure, now: float) -> "FailureStreak":
-        if failure.fault in (FailureKind.ADAPTED, FailureKind.CROWDED):  # each is cured at once
+        if failure.kind in (FailureKind.ADAPTED, FailureKind.CONTEXT_FULL):  # each is cured at once
             return self
         first = self.first if self.errors else now
         return FailureStreak(
@@ -56,33 +56,33 @@ class GiveUp:
 
 def counts_as_attempt(failure: RequestFailure) -> bool:
     # Being told to slow down is not this request's fault.
-    return failure.fault not in (FailureKind.BUSY, FailureKind.CROWDED)
+    return failure.kind not in (FailureKind.RATE_LIMITED, FailureKind.CONTEXT_FULL)
 
 
 def decide_retry(
     failure: RequestFailure, attempts: int, streak: FailureStreak, patience: float, jitter: float
 ) -> TryAgain | Drop | GiveUp:
     """`attempts` and `streak` include this failure. `jitter`, from 0.5 to 1, keeps retries from coming in step."""
-    if failure.fault in (FailureKind.SETUP, FailureKind.QUOTA):
+    if failure.kind in (FailureKind.SETUP, FailureKind.QUOTA):
         return GiveUp(failure)
-    if failure.fault is FailureKind.ADAPTED:
+    if failure.kind is FailureKind.ADAPTED:
         return TryAgain() if attempts < MAX_ATTEMPTS else Drop()
-    if failure.fault is FailureKind.CROWDED:
+    if failure.kind is FailureKind.CONTEXT_FULL:
         return TryAgain()
-    if failure.fault in (FailureKind.REJECTED, FailureKind.UNFIT, FailureKind.OVER_LIMIT):
+    if failure.kind in (FailureKind.REJECTED, FailureKind.PERMANENT, FailureKind.OVER_LIMIT):
         return GiveUp(failure) if not streak.ever_answered and streak.errors >= REJECTIONS else Drop()
     if failure.retry_after > max(LONGEST_RETRY_AFTER, patience):
         cause = f"{failure.cause}, with a wait of {failure.retry_after:,.0f} s"
-        return GiveUp(RequestFailure(FailureKind.BUSY, cause, words=failure.words))
+        return GiveUp(RequestFailure(FailureKind.RATE_LIMITED, cause, server_message=failure.server_message))
     if streak.seconds > max(patience, 2.5 * streak.longest_asked):
-        return GiveUp(failure.as_a(FailureKind.PASSING))
+        return GiveUp(failure.with_kind(FailureKind.TRANSIENT))
     if attempts >= MAX_ATTEMPTS:
         return Drop()
     return TryAgain(
         delay=max(failure.retry_after, _backoff(attempts, patience) * jitter),
         # One bad request must not hold up the others, but a server that only fails is asked ever less often.
         rest=max(failure.retry_after, _backoff(streak.errors - 3, patience) * jitter),
-        slow_down=failure.fault is FailureKind.BUSY,
+        slow_down=failure.kind is FailureKind.RATE_LIMITED,
         tell=max(streak.seconds, failure.retry_after) > QUIET_SECONDS,
     )
 

@@ -17,8 +17,8 @@ class ModelHandle:
     client: ModelClient
     concurrency: int | None
     private: list[str]  # the private scenarios that it sees
-    tariff: Pricing
-    gate: Semaphore  # held for each request, so that the runs that share a judge stay within its concurrency
+    pricing: Pricing
+    semaphore: Semaphore  # held for each request, so that the runs that share a judge stay within its concurrency
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,19 +27,19 @@ class JudgeHandle(ModelHandle):
 
     @property
     def method(self) -> str:
-        return DIGITS_METHOD if self.client.takes_leads else JSON_METHOD
+        return DIGITS_METHOD if self.client.supports_prefill else JSON_METHOD
 
 
 @dataclass(frozen=True, eq=False)
 class ModelCall:
     """One request to one model."""
 
-    role: ModelHandle
+    handle: ModelHandle
     request: Request
     private: bool
     provisional: bool = False  # it stands for a judge's request, until there is a reply to judge
-    filed_as: JournalKey | None = None
+    imported_key: JournalKey | None = None
 
     @cached_property
     def key(self) -> JournalKey:
-        return self.filed_as or JournalKey(self.role.name, self.role.client.endpoint, self.request.key)
+        return self.imported_key or JournalKey(self.handle.name, self.handle.client.endpoint, self.request.key)

@@ -26,16 +26,16 @@ class Scorer:
         self.thread = threading.Thread(target=self._work, daemon=True)
         self.thread.start()
 
-    def add(self, question: PlannedInstance, reply: Completion) -> None:
-        if question not in self.added and reply.status != "failed":
-            self.added.add(question)
-            self.queue.put((question, reply.text if reply.status == "ok" else ""))
+    def add(self, item: PlannedInstance, response: Completion) -> None:
+        if item not in self.added and response.status != "failed":
+            self.added.add(item)
+            self.queue.put((item, response.text if response.status == "ok" else ""))
 
     def scored(self, records: Sequence[Record]) -> list[Record]:
         """The plan's records with their metrics, most of which are computed by now."""
-        pairs = list(zip(self.plan.questions, records, strict=True))
-        for question, record in pairs:
-            self.add(question, record.completion)
+        pairs = list(zip(self.plan.items, records, strict=True))
+        for item, record in pairs:
+            self.add(item, record.completion)
         self.queue.put(None)
         self.thread.join(1)
         while self.thread.is_alive():
@@ -43,7 +43,7 @@ class Scorer:
             self.thread.join(1)
         if self.error:
             raise self.error
-        return [_with_scores(record, question.task, dict(self.scores[question])) for question, record in pairs]
+        return [_with_scores(record, item.task, dict(self.scores[item])) for item, record in pairs]
 
     def close(self) -> None:
         self.cancelled = True
@@ -61,16 +61,16 @@ class Scorer:
         except BaseException as error:
             self.error = error
 
-    def _score(self, replies: dict[PlannedInstance, str]) -> None:
+    def _score(self, responses: dict[PlannedInstance, str]) -> None:
         by_task: defaultdict[PlannedBenchmark, list[PlannedInstance]] = defaultdict(list)
-        for question in replies:
-            by_task[question.task].append(question)
-        for task, questions in by_task.items():
+        for item in responses:
+            by_task[item.task].append(item)
+        for task, items in by_task.items():
             for metric in task.metrics:
                 with COMPUTE_LOCK:
-                    scores = metric.score([q.instance for q in questions], [replies[q] for q in questions])
-                for question, named in zip(questions, scores, strict=True):
-                    self.scores[question] |= named
+                    scores = metric.score([q.instance for q in items], [responses[q] for q in items])
+                for item, named in zip(items, scores, strict=True):
+                    self.scores[item] |= named
 
 
 def _with_scores(record: Record, task: PlannedBenchmark, scores: dict[str, float]) -> Record:

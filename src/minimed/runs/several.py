@@ -22,12 +22,12 @@ class RunOutcome:
     error: MinimedError | None  # which keeps it from being a result
 
 
-def combine_errors(endings: Sequence[RunOutcome]) -> MinimedError | None:
-    errors = [ending.error for ending in endings if ending.error]
-    if len(endings) == 1 or not errors:
+def combine_errors(outcomes: Sequence[RunOutcome]) -> MinimedError | None:
+    errors = [outcome.error for outcome in outcomes if outcome.error]
+    if len(outcomes) == 1 or not errors:
         return next(iter(errors), None)
-    lines = [f"The run of {ending.plan.candidate.name}: {ending.error}" for ending in endings if ending.error]
-    if whole := [str(ending.plan.folder) for ending in endings if not ending.error]:
+    lines = [f"The run of {outcome.plan.candidate.name}: {outcome.error}" for outcome in outcomes if outcome.error]
+    if whole := [str(outcome.plan.folder) for outcome in outcomes if not outcome.error]:
         lines.append(f"The others are complete, in {', '.join(whole)}.")
     kind = InputError if any(isinstance(error, InputError) for error in errors) else IncompleteRun
     return kind("\n".join(lines))
@@ -37,26 +37,26 @@ def run_in_parallel(
     plans: Sequence[Plan], carry_out: Callable[[Plan, threading.Event], RunOutcome]
 ) -> list[RunOutcome]:
     interrupted, progress = threading.Event(), _SummedProgress(plans[0].settings)
-    endings: list[Future[RunOutcome]] = [Future() for _ in plans]
+    outcomes: list[Future[RunOutcome]] = [Future() for _ in plans]
 
     def work(number: int, plan: Plan) -> None:
         settings = replace(plan.settings, progress=partial(progress.report, number))
         try:
-            endings[number].set_result(carry_out(replace(plan, settings=settings), interrupted))
+            outcomes[number].set_result(carry_out(replace(plan, settings=settings), interrupted))
         except BaseException as error:
-            endings[number].set_exception(error)
+            outcomes[number].set_exception(error)
 
     try:
         for numbered in enumerate(plans):
             # Daemons, unlike an executor's threads, so that Ctrl-C need not wait for a slow metric.
             threading.Thread(target=work, args=numbered, daemon=True).start()
-        while wait(endings, timeout=0.2).not_done:
+        while wait(outcomes, timeout=0.2).not_done:
             pass
     except BaseException:
         interrupted.set()
-        wait(endings, timeout=INTERRUPT_GRACE)
+        wait(outcomes, timeout=INTERRUPT_GRACE)
         raise
-    return [ending.result() for ending in endings]
+    return [outcome.result() for outcome in outcomes]
 
 
 class _SummedProgress:

@@ -9,14 +9,18 @@ from minimed.store.results import Usage
 from minimed.types import UNANSWERED, Completion
 
 
-def total_usage(replies: Sequence[Completion], tariff: Pricing, batched: bool = False) -> Usage:
+def total_usage(responses: Sequence[Completion], pricing: Pricing, batched: bool = False) -> Usage:
     """A total that lacks some replies would pass for the whole, so it is unknown."""
-    if all(reply.status in UNANSWERED for reply in replies):
+    if all(response.status in UNANSWERED for response in responses):
         return Usage()
-    tokens = list(map(count_billed_tokens, replies))
+    tokens = list(map(count_billed_tokens, responses))
     # A refusal with no tokens names no model to price, and costs nothing.
-    costs = [tariff.of_reply(reply) for reply, used in zip(replies, tokens, strict=True) if used != (0, 0)]
-    seconds = sorted(reply.seconds for reply in replies if reply.seconds is not None and reply.status not in UNANSWERED)
+    costs = [
+        pricing.price_completion(response) for response, used in zip(responses, tokens, strict=True) if used != (0, 0)
+    ]
+    seconds = sorted(
+        response.seconds for response in responses if response.seconds is not None and response.status not in UNANSWERED
+    )
     typical, slow = _latency(seconds, batched)
     return Usage(
         input_tokens=_total([tokens_in for tokens_in, _ in tokens]),

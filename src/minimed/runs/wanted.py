@@ -9,30 +9,28 @@ from minimed.store.journal import JournalKey
 from minimed.types import Completion
 
 
-def list_pending_calls(
-    plan: Plan, journal: Mapping[JournalKey, Completion], question: PlannedInstance
-) -> list[ModelCall]:
-    return [job for job in list_calls(plan, journal, question) if job.provisional or job.key not in journal]
+def list_pending_calls(plan: Plan, journal: Mapping[JournalKey, Completion], item: PlannedInstance) -> list[ModelCall]:
+    return [call for call in list_calls(plan, journal, item) if call.provisional or call.key not in journal]
 
 
-def list_calls(plan: Plan, journal: Mapping[JournalKey, Completion], question: PlannedInstance) -> list[ModelCall]:
+def list_calls(plan: Plan, journal: Mapping[JournalKey, Completion], item: PlannedInstance) -> list[ModelCall]:
     """Every request on which an instance's result rests: the candidate's, then each judge's."""
-    jobs, rubric = [question.job], question.task.rubric
-    reply = journal.get(question.job.key)
-    if not rubric or (reply and reply.status != "ok"):  # with no answer there is nothing to grade
-        return jobs
-    if reply is None:
-        return [*jobs, *_judge_jobs(plan, question, rubric, "", provisional=True)]
-    if reply.text not in question.gradings:
-        question.gradings[reply.text] = _judge_jobs(plan, question, rubric, reply.text, provisional=False)
-    return [*jobs, *question.gradings[reply.text]]
+    calls, rubric = [item.call], item.task.rubric
+    response = journal.get(item.call.key)
+    if not rubric or (response and response.status != "ok"):  # with no answer there is nothing to grade
+        return calls
+    if response is None:
+        return [*calls, *_judge_jobs(plan, item, rubric, "", provisional=True)]
+    if response.text not in item.gradings:
+        item.gradings[response.text] = _judge_jobs(plan, item, rubric, response.text, provisional=False)
+    return [*calls, *item.gradings[response.text]]
 
 
-def _judge_jobs(plan: Plan, question: PlannedInstance, rubric: Rubric, text: str, provisional: bool) -> list[ModelCall]:
+def _judge_jobs(plan: Plan, item: PlannedInstance, rubric: Rubric, text: str, provisional: bool) -> list[ModelCall]:
     # Judges that are asked alike share one request.
     forms = {(judge.method, judge.max_tokens) for judge in plan.judges}
-    requests = {form: rubric.request(question.instance, text, *form) for form in forms}
+    requests = {form: rubric.make_request(item.instance, text, *form) for form in forms}
     return [
-        ModelCall(judge, requests[judge.method, judge.max_tokens], question.job.private, provisional)
+        ModelCall(judge, requests[judge.method, judge.max_tokens], item.call.private, provisional)
         for judge in plan.judges
     ]

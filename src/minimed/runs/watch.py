@@ -20,7 +20,7 @@ class Watch:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.done: Counter[ModelHandle] = Counter()
-        self.to_judge = sum(question.task.rubric is not None for question in plan.questions)
+        self.to_judge = sum(item.task.rubric is not None for item in plan.items)
         self.sound: set[ModelHandle] = set()  # the judges that have given a valid verdict
         self.invalid: defaultdict[ModelHandle, Counter[str]] = defaultdict(Counter)
         self.rubrics: dict[ModelHandle, Rubric] = {}  # under which each judge last failed
@@ -29,18 +29,18 @@ class Watch:
         self.starved: Counter[int] = Counter()
         self.fed: Counter[int] = Counter()
 
-    def replied(self, question: PlannedInstance, reply: Completion, awaited: Collection[ModelHandle]) -> None:
+    def replied(self, item: PlannedInstance, response: Completion, awaited: Collection[ModelHandle]) -> None:
         """`awaited` are the judges whose verdicts on it are still to come."""
         candidate = self.plan.candidate
-        if question.task.weighed and reply.status in ("ok", "empty"):
-            self._check_weighed(reply)
-        if candidate in self.plan.roles:
-            tally = self.starved if reply.starved else self.fed
-            tally[question.task.max_tokens] += 1
-            self._step(candidate, candidate.name, len(self.plan.questions))
-        if question.task.rubric and reply.status != "ok":
+        if item.task.wants_probabilities and response.status in ("ok", "empty"):
+            self._check_weighed(response)
+        if candidate in self.plan.handles:
+            tally = self.starved if response.starved else self.fed
+            tally[item.task.max_tokens] += 1
+            self._step(candidate, candidate.name, len(self.plan.items))
+        if item.task.rubric and response.status != "ok":
             self.to_judge -= 1
-        elif question.task.rubric:
+        elif item.task.rubric:
             for judge in self.plan.judges:
                 if judge not in awaited:
                     self.judged(judge)
@@ -49,26 +49,26 @@ class Watch:
         self._step(judge, f"judge {judge.name}", self.to_judge)
 
     def check(
-        self, job: ModelCall, question: PlannedInstance, journal: Mapping[JournalKey, Completion], is_new: bool
+        self, call: ModelCall, item: PlannedInstance, journal: Mapping[JournalKey, Completion], is_new: bool
     ) -> None:
         """Stored verdicts that are invalid do not count, or a judge could never get another try."""
-        judge, rubric = job.role, question.task.rubric
+        judge, rubric = call.handle, item.task.rubric
         if judge in self.sound or not rubric or not isinstance(judge, JudgeHandle):
             return
-        verdict = rubric.read(journal[job.key], judge.method, journal[question.job.key].text)
+        verdict = rubric.read_verdict(journal[call.key], judge.method, journal[item.call.key].text)
         if not verdict.invalid:
             self.sound.add(judge)
         elif is_new:
             self.invalid[judge][verdict.invalid] += 1
             self.rubrics[judge] = rubric
 
-    def _check_weighed(self, reply: Completion) -> None:
-        if reply.thinking:
+    def _check_weighed(self, response: Completion) -> None:
+        if response.thinking:
             self.unweighable = (
                 "thinks before it answers, so its first token is no option. "
                 "Switch that off with --param, or leave out --probabilities"
             )
-        elif reply.status == "ok" and not reply.probabilities:
+        elif response.status == "ok" and not response.probabilities:
             self.unweighable = "gave no probabilities. Leave out --probabilities"
 
     def alarm(self, final: bool) -> InputError | None:
@@ -82,9 +82,9 @@ class Watch:
                 return self._starving(budget)
         return None
 
-    def _step(self, role: ModelHandle, name: str, total: int) -> None:
-        self.done[role] += 1
-        self.plan.settings.report(name, self.done[role], total)
+    def _step(self, handle: ModelHandle, name: str, total: int) -> None:
+        self.done[handle] += 1
+        self.plan.settings.report(name, self.done[handle], total)
 
     def _starving(self, budget: int) -> InputError:
         cure = "Raise --max-tokens."

@@ -71,7 +71,7 @@ class RowScenario(BaseScenario):
 
     def from_records(self, records: Iterable[Mapping[str, Any]], source: str, skip_bad_rows: bool) -> Benchmark:
         table = self._table(source)
-        taken = self._take(table.of_records(records), source, skip_bad_rows)
+        taken = self._take(table.read_records(records), source, skip_bad_rows)
         return self._benchmark(taken, About(warnings=tuple(table.warnings)))
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
