@@ -3,10 +3,11 @@
 import difflib
 import importlib.util
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-MAX_LISTED = 5
+from minimed.formatting import pluralize
+
 SPREADSHEET_ERROR = re.compile(
     r"#(N/A|NV|N/D|N/B|NAME\?|(REF|VALUE|DIV/0|NULL|NUM|SPILL|CALC|ERROR|BEZUG|WERT|VALEUR)!)|Err:5\d\d|#{5,300}"
 )
@@ -45,20 +46,6 @@ def quote_cell(cell: str) -> str:
     if QUOTABLE.fullmatch(text) or SPREADSHEET_ERROR.fullmatch(text):
         return f'"{text}"'
     return pluralize(len(cell), "character")
-
-
-def join_truncated(items: Sequence[str], most: int = MAX_LISTED) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
-
-
-def join_words(items: Sequence[str], last: str = "and") -> str:
-    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
-
-
-def pluralize(number: int, noun: str) -> str:
-    plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
-    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def describe_unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -7,8 +7,7 @@ from statistics import fmean
 from minimed.analysis.notices import merge_warnings
 from minimed.analysis.sampling import SampleDesign
 from minimed.analysis.statistics import estimate_paired_ci
-from minimed.errors import join_words, pluralize
-from minimed.figures import format_html_table, format_interval, format_signed
+from minimed.formatting import format_html_table, format_interval, format_signed, join_words, pluralize
 from minimed.judges.checks import AUDIT_CHECKS, AuditCheck, make_variant_id, parts_of
 from minimed.store.results import FORMAT, JuryStats, ModelSummary, Record
 from minimed.store.run import Run

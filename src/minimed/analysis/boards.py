@@ -11,7 +11,8 @@ from minimed.analysis.comparison import Comparison, add_shared_scenario, find_un
 from minimed.analysis.differences import Difference, LeaderboardRow, compute_cost_per_1000, rank_runs
 from minimed.analysis.families import find_shared_scenarios
 from minimed.analysis.signature import make_model_signature
-from minimed.errors import InputError, join_words, pluralize
+from minimed.errors import InputError
+from minimed.formatting import join_words, pluralize
 from minimed.store.results import Notice, Record, Result
 from minimed.store.run import Run, in_memory
 from minimed.types import Score

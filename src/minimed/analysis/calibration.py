@@ -10,8 +10,8 @@ from minimed.analysis.correction import PPIEstimate, RatedItem, estimate_ppi, tu
 from minimed.analysis.groups import compute_gap_p_value
 from minimed.analysis.sampling import SampleDesign
 from minimed.analysis.statistics import estimate_paired_ci
-from minimed.errors import InputError, pluralize
-from minimed.figures import format_estimate, format_html_table, format_interval
+from minimed.errors import InputError
+from minimed.formatting import format_estimate, format_html_table, format_interval, pluralize
 from minimed.store.calibrations import FORMAT, AxisAgreement, CalibrationResult, CorrectedDifference
 from minimed.store.results import JuryStats, Record, Result
 from minimed.store.run import Run

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from minimed.analysis.doubts import find_jury_warnings
 from minimed.analysis.notices import MINOR, MODERATE, SEVERE
-from minimed.errors import join_truncated, pluralize
+from minimed.formatting import join_truncated, pluralize
 from minimed.metrics.choice import ANSWER_MATCH
 from minimed.metrics.rouge import ROUGE_L, has_unsupported_letters
 from minimed.store.results import JuryStats, ModelSummary, Notice, Record, Result

@@ -12,8 +12,8 @@ from minimed.analysis.families import SharedScenario, find_shared_scenarios
 from minimed.analysis.gate import GateResult, check_gate
 from minimed.analysis.notices import MODERATE, SEVERE, merge_warnings
 from minimed.analysis.statistics import ALPHA
-from minimed.errors import InputError, join_words
-from minimed.figures import format_dollars, format_html_table, format_interval
+from minimed.errors import InputError
+from minimed.formatting import format_dollars, format_html_table, format_interval, join_words
 from minimed.store.results import Notice
 from minimed.store.run import Run
 from minimed.types import Score

@@ -8,7 +8,7 @@ from statistics import fmean
 from minimed.analysis.comparable import PairedRecords
 from minimed.analysis.differences import Difference, LeaderboardRow
 from minimed.analysis.sampling import SampleDesign
-from minimed.errors import join_words, pluralize
+from minimed.formatting import join_words, pluralize
 from minimed.metrics.choice import ANSWER_MATCH
 from minimed.store.results import Record
 from minimed.types import Score

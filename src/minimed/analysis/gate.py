@@ -9,7 +9,7 @@ from minimed.analysis.differences import Difference, split_by_run, subtract_pair
 from minimed.analysis.measures import get_estimator
 from minimed.analysis.statistics import compute_half_width
 from minimed.errors import InputError
-from minimed.figures import format_interval
+from minimed.formatting import format_interval
 from minimed.types import Score
 
 

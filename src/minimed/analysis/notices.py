@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from minimed.errors import join_words
+from minimed.formatting import join_words
 from minimed.store.results import Notice, Summary
 
 SEVERE, MODERATE, MINOR = 1, 2, 3

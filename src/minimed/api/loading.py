@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
-from minimed.errors import InputError, convert_os_errors, join_truncated
+from minimed.errors import InputError, convert_os_errors
+from minimed.formatting import join_truncated
 from minimed.options import DataOptions, accept_options, parse_settings
 from minimed.scenarios.catalogue import ScenarioChoice, load_benchmarks
 from minimed.scenarios.selection import apply_selection

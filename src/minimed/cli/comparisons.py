@@ -7,8 +7,7 @@ from minimed.analysis.differences import TEST_NAMES, Difference, LeaderboardRow,
 from minimed.cli.summaries import choose_groups_to_show
 from minimed.cli.tables import humanize, print_text, show_table
 from minimed.cli.terminal import print_message
-from minimed.errors import pluralize
-from minimed.figures import format_dollars, format_interval, format_p_value, format_seconds
+from minimed.formatting import format_dollars, format_interval, format_p_value, format_seconds, pluralize
 from minimed.store.results import Estimate, Result
 from minimed.store.run import Run
 

@@ -10,7 +10,8 @@ import click
 from minimed.api import juries, loading, reading, running
 from minimed.cli import options
 from minimed.cli.terminal import ProgressDisplay, escape_controls
-from minimed.errors import join_words, require_extra
+from minimed.errors import require_extra
+from minimed.formatting import join_words
 from minimed.options import parse_settings
 from minimed.scenarios.catalogue import HEADLINE, PINS, load_benchmarks
 from minimed.scenarios.selection import apply_selection

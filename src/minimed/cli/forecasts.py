@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from minimed.cli.tables import print_text, show_table
-from minimed.figures import format_count, format_dollars
+from minimed.formatting import format_count, format_dollars
 from minimed.runs.forecast import DryRun, ModelEstimate
 
 

@@ -3,8 +3,7 @@
 from minimed.analysis.audit import Audit
 from minimed.analysis.calibration import Calibration
 from minimed.cli.tables import print_text, show_table
-from minimed.errors import pluralize
-from minimed.figures import format_interval, format_signed
+from minimed.formatting import format_interval, format_signed, pluralize
 from minimed.judges.checks import AUDIT_CHECKS
 
 

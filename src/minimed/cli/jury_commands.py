@@ -9,7 +9,7 @@ from minimed.api import juries, running
 from minimed.cli import options
 from minimed.cli.run_commands import show_dry_run
 from minimed.cli.terminal import ProgressDisplay, escape_controls, print_message
-from minimed.errors import pluralize
+from minimed.formatting import pluralize
 from minimed.options import parse_settings
 
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from minimed.analysis.notices import list_run_warnings
 from minimed.cli.tables import humanize, print_text, show_table
 from minimed.cli.terminal import print_message
-from minimed.errors import pluralize
-from minimed.figures import format_count, format_dollars, format_interval, format_seconds
+from minimed.formatting import format_count, format_dollars, format_interval, format_seconds, pluralize
 from minimed.store.results import Estimate, JuryStats, Result, Summary
 from minimed.store.run import Run
 from minimed.types import UNANSWERED

@@ -8,9 +8,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import TextIO
 
-from minimed.errors import InputError, join_truncated, pluralize
+from minimed.errors import InputError
 from minimed.files.grids import Grid, read_grid
 from minimed.files.rows import HEADER_SEARCH_ROWS, MAX_CELL, MAX_COLUMNS, MAX_ROWS, Columns, Row, make_size_error
+from minimed.formatting import join_truncated, pluralize
 
 DELIMITERS = ",;\t|"
 LONGEST_VALUE, MOST_VALUES = 300, 1000  # of those that are remembered from each column

@@ -4,8 +4,9 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from minimed.errors import InputError, pluralize
+from minimed.errors import InputError
 from minimed.files.text import LEGACY_ENCODING, MB, describe_legacy_encoding, read_text
+from minimed.formatting import pluralize
 
 MAX_NOTE = 10 * MB
 MAX_FOLDER = 200 * MB

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from minimed.errors import InputError, join_truncated
+from minimed.errors import InputError
+from minimed.formatting import join_truncated
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 16_384

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from minimed.errors import InputError, join_truncated, pluralize
+from minimed.errors import InputError
 from minimed.files.grids import Grid, read_grid
 from minimed.files.rows import HEADER_SEARCH_ROWS, MAX_ROWS, Columns, Row
 from minimed.files.text import normalize_newlines
 from minimed.files.xlsx import Unseen, check_size, unseen_in
+from minimed.formatting import join_truncated, pluralize
 
 Sheet = Sequence[Sequence[object]]
 

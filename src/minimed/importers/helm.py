@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from minimed.clients.recording import ReplayClient
-from minimed.errors import InputError, join_truncated, pluralize
+from minimed.errors import InputError
 from minimed.files.text import MB, guard_read, parse_json
+from minimed.formatting import join_truncated, pluralize
 from minimed.importers.predictions import make_import_client
 from minimed.scenarios.selection import keep_instances, select_helm_subset
 from minimed.types import Benchmark, Completion, Instance, digest

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from minimed.clients.recording import ReplayClient
-from minimed.errors import InputError, join_truncated, pluralize, quote_cell
+from minimed.errors import InputError, quote_cell
 from minimed.files.rows import Row, normalize_label
 from minimed.files.tables import Table
+from minimed.formatting import join_truncated, pluralize
 from minimed.types import Benchmark, Completion, Instance, Status, digest
 
 KEPT_STATUSES: dict[str, Status] = {"blocked": "blocked", "too_long": "too_long", "rejected": "rejected"}

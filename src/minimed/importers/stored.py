@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from minimed.clients.recording import ReplayClient
-from minimed.errors import InputError, pluralize
+from minimed.errors import InputError
+from minimed.formatting import pluralize
 from minimed.importers.audited import AUDIT_MODEL as AUDIT
 from minimed.importers.upgrade import upgraded
 from minimed.scenarios.catalogue import fill_options

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from minimed.errors import join_words
+from minimed.formatting import join_words
 from minimed.judges.rubric import Rubric
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from minimed.errors import InputError, join_words
+from minimed.errors import InputError
+from minimed.formatting import join_words
 from minimed.local.weights import LocalModel
 from minimed.types import Request
 

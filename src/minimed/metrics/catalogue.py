@@ -4,8 +4,9 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from minimed.errors import InputError, describe_unknown, join_truncated
+from minimed.errors import InputError, describe_unknown
 from minimed.files.plugins import is_plugin, load_plugin, make_versioned_name
+from minimed.formatting import join_truncated
 from minimed.metrics.bertscore import CUT, BERTScore
 from minimed.metrics.choice import ExactMatch
 from minimed.metrics.error_flag import ErrorFlag

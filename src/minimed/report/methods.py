@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from minimed.analysis.boards import Leaderboard, LeaderboardEntry
 from minimed.analysis.differences import TEST_NAMES
 from minimed.analysis.signature import format_parameters, make_model_signature
-from minimed.errors import join_words, pluralize
-from minimed.figures import format_estimate
+from minimed.formatting import format_estimate, join_words, pluralize
 from minimed.judges.rubric import DIGITS_METHOD
 from minimed.store.results import ModelSummary, Result
 from minimed.store.run import Run

@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from minimed.errors import InputError
-from minimed.figures import format_count, format_dollars, format_p_value, format_seconds, format_signed
 from minimed.files.storage import remove_temporary_files, write_atomically
+from minimed.formatting import format_count, format_dollars, format_p_value, format_seconds, format_signed
 from minimed.report.plots import make_axis, sort_like_leaderboard
 from minimed.version import __version__
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from minimed.analysis.boards import Leaderboard
 from minimed.analysis.differences import Difference, LeaderboardRow, find_pair
 from minimed.analysis.notices import SEVERE, merge_warnings
-from minimed.errors import join_words, pluralize
-from minimed.figures import format_dollars, format_estimate, format_interval, format_p_value
+from minimed.formatting import format_dollars, format_estimate, format_interval, format_p_value, join_words, pluralize
 from minimed.store.results import Notice
 from minimed.store.run import Run
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 from minimed.analysis.audit import Audit
 from minimed.analysis.calibration import CALIBRATION_NOTE, describe_calibration, describe_difference
-from minimed.errors import join_words, pluralize
-from minimed.figures import format_estimate
+from minimed.formatting import format_estimate, join_words, pluralize
 from minimed.store.calibrations import CalibrationResult, make_run_fingerprint, read_calibration
 from minimed.store.run import Run
 from minimed.types import JURY

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minimed.analysis.boards import make_leaderboards
-from minimed.errors import InputError, join_words
+from minimed.errors import InputError
+from minimed.formatting import join_words
 from minimed.report.page import write_report_page
 from minimed.report.paper import PAPER_FORMATS
 from minimed.report.rendering import PAGE_SUFFIXES, write_file

@@ -9,7 +9,8 @@ from threading import Semaphore
 from minimed.clients.client import ModelClient
 from minimed.clients.prices import find_price_keys, make_pricing
 from minimed.clients.providers import get_remote_provider, make_client, split_url
-from minimed.errors import InputError, join_truncated
+from minimed.errors import InputError
+from minimed.formatting import join_truncated
 from minimed.judges.jury import JudgeConfig
 from minimed.judges.rubric import DIGITS_METHOD, Rubric
 from minimed.runs.pace import AdaptiveConcurrency

@@ -8,7 +8,8 @@ from threading import Event
 from minimed.analysis.summary import GradedBenchmark, summarize_run
 from minimed.clients.failures import FailureKind
 from minimed.clients.prices import Pricing
-from minimed.errors import IncompleteRun, InputError, MinimedError, pluralize
+from minimed.errors import IncompleteRun, InputError, MinimedError
+from minimed.formatting import pluralize
 from minimed.local.devices import COMPUTE_LOCK
 from minimed.runs.pipeline import FailedCall, Scheduler
 from minimed.runs.plan import Plan, PlannedBenchmark

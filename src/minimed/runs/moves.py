@@ -4,7 +4,8 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 
-from minimed.errors import InputError, join_truncated
+from minimed.errors import InputError
+from minimed.formatting import join_truncated
 from minimed.runs.replies import ResponseStore
 from minimed.runs.roles import ModelCall, ModelHandle
 from minimed.types import Completion, Request

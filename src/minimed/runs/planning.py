@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.errors import InputError, join_truncated
+from minimed.errors import InputError
+from minimed.formatting import join_truncated
 from minimed.judges.jury import read_jury
 from minimed.judges.wording import load_rubric
 from minimed.metrics.catalogue import choose_metrics

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.errors import InputError, MinimedError, describe_unknown, join_truncated
+from minimed.errors import InputError, MinimedError, describe_unknown
 from minimed.files.plugins import describe_exception, is_plugin, load_plugin
 from minimed.files.text import is_yaml
+from minimed.formatting import join_truncated
 from minimed.scenarios.clear import CLEAR, CONDITIONS, conditions_in, unread_tables
 from minimed.scenarios.columns import apply_grouping, copy_columns, find_missing_columns
 from minimed.scenarios.medec import MEDEC

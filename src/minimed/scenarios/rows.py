@@ -8,10 +8,11 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from minimed.errors import InputError, join_truncated, pluralize, quote_cell
+from minimed.errors import InputError, quote_cell
 from minimed.files.rows import Row, normalize_label
 from minimed.files.tables import Table
 from minimed.files.templates import make_instance
+from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.columns import add_tags
 from minimed.scenarios.origins import find_tables, identify_origin
 from minimed.scenarios.scenario import BaseScenario

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.errors import InputError, pluralize
+from minimed.errors import InputError
 from minimed.files.notes import hash_tree, read_notes
 from minimed.files.templates import make_instance
+from minimed.formatting import pluralize
 from minimed.scenarios.scenario import BaseScenario
 from minimed.scenarios.seals import add_checksum
 from minimed.sources.fixtures import is_fixture

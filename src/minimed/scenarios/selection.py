@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from minimed.errors import InputError, join_truncated, pluralize
+from minimed.errors import InputError
+from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.seals import add_checksum
 from minimed.settings import Settings
 from minimed.types import Benchmark, Instance

@@ -12,10 +12,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from minimed.errors import InputError, join_truncated
+from minimed.errors import InputError
 from minimed.files.notes import MAX_FOLDER, hash_tree, read_notes
 from minimed.files.storage import get_cache_folder, make_cache_folder, make_private_folder, write_atomically
 from minimed.files.text import MB
+from minimed.formatting import join_truncated
 from minimed.settings import Settings
 from minimed.sources.fixtures import hash_file
 from minimed.sources.network import explain_connection_error, find_proxy, make_tls_context

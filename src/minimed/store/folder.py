@@ -9,8 +9,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from minimed.errors import InputError, join_truncated
+from minimed.errors import InputError
 from minimed.files.storage import GITIGNORE, make_private_folder, remove_temporary_files, write_atomically
+from minimed.formatting import join_truncated
 from minimed.store.journal import IMPORTED, JOURNAL_FILE, JournalKey, read_journal
 from minimed.store.results import FORMAT, Record, Summary, to_dict
 from minimed.store.run import API_ERRORS_FILE, IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE

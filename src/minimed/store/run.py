@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from minimed.errors import InputError
-from minimed.figures import format_html_table, format_interval
+from minimed.formatting import format_html_table, format_interval
 from minimed.sources.hub import to_dataset
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.results import FORMAT, Record, Result, Summary

@@ -4,6 +4,21 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 UNKNOWN = "unknown"
+MAX_LISTED = 5
+
+
+def join_truncated(items: Sequence[str], most: int = MAX_LISTED) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def join_words(items: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def pluralize(number: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def format_interval(ci: tuple[float, float] | None, sign: str = "") -> str:
