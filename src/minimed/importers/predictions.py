@@ -7,8 +7,8 @@ from typing import Any
 
 from minimed.clients.recording import ReplayClient
 from minimed.errors import InputError, quote_cell
-from minimed.files.rows import Row, normalize_label
-from minimed.files.tables import Table
+from minimed.files.tables.reader import Table
+from minimed.files.tables.rows import Row, normalize_label
 from minimed.formatting import join_truncated, pluralize
 from minimed.types import Benchmark, Completion, Instance, Status, digest
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError, quote_cell
-from minimed.files.rows import Row, normalize_label
-from minimed.files.tables import Table
+from minimed.files.tables.reader import Table
+from minimed.files.tables.rows import Row, normalize_label
 from minimed.formatting import join_truncated, join_words, pluralize
 from minimed.judges.verdicts import parse_grade
 from minimed.store.calibrations import make_run_token

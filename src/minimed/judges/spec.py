@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, field_validator
 
 from minimed.files.config import StrictModel
-from minimed.files.rows import normalize_column
+from minimed.files.tables.rows import normalize_column
 from minimed.files.templates import find_slots
 from minimed.judges.rubric import DEFAULT_AXES, DEFAULT_SCALE
 

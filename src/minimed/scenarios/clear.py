@@ -6,8 +6,8 @@ from pathlib import Path
 from types import MappingProxyType
 
 from minimed.errors import InputError, describe_unknown
-from minimed.files.rows import Row, normalize_column
-from minimed.files.tables import SUFFIXES, find_table
+from minimed.files.tables.reader import SUFFIXES, find_table
+from minimed.files.tables.rows import Row, normalize_column
 from minimed.files.templates import fill_template
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT

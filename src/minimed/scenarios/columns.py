@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from minimed.errors import SPREADSHEET_ERROR, InputError
-from minimed.files.grids import UNCALCULATED
-from minimed.files.rows import Row, normalize_column, normalize_label
+from minimed.files.tables.rows import UNCALCULATED, Row, normalize_column, normalize_label
 from minimed.formatting import join_truncated, pluralize
 from minimed.types import MAX_PRIVATE_GROUPS, Benchmark, Instance
 

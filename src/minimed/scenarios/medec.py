@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from minimed.files.rows import Row, normalize_label
+from minimed.files.tables.rows import Row, normalize_label
 from minimed.scenarios.published import PUBLISHED
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minimed.errors import InputError
-from minimed.files.tables import SUFFIXES, find_table
+from minimed.files.tables.reader import SUFFIXES, find_table
 from minimed.formatting import join_truncated
 from minimed.sources.downloads import Pin
 from minimed.sources.fixtures import hash_file, is_fixture

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from minimed.files.rows import Row
+from minimed.files.tables.rows import Row
 from minimed.scenarios.published import PUBLISHED
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT

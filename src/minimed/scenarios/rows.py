@@ -9,8 +9,8 @@ from types import MappingProxyType
 from typing import Any
 
 from minimed.errors import InputError, quote_cell
-from minimed.files.rows import Row, normalize_label
-from minimed.files.tables import Table
+from minimed.files.tables.reader import Table
+from minimed.files.tables.rows import Row, normalize_label
 from minimed.files.templates import make_instance
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.columns import add_tags

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from minimed.files.rows import Row
+from minimed.files.tables.rows import Row
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.scenarios.selection import collapse_repeats, mark_all_in_helm

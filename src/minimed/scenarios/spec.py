@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from minimed.errors import describe_unknown
 from minimed.files.config import StrictModel
-from minimed.files.rows import normalize_label
+from minimed.files.tables.rows import normalize_label
 from minimed.files.templates import find_slots
 from minimed.scenarios.published import PUBLISHED
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
-from minimed.files.rows import Row, normalize_column, normalize_label
+from minimed.files.tables.rows import Row, normalize_column, normalize_label
 from minimed.files.templates import find_slots
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT

@@ -7,8 +7,8 @@ from itertools import chain, islice
 from typing import Any, TextIO
 
 from minimed.errors import InputError
-from minimed.files.delimited import read_lines
-from minimed.files.rows import (
+from minimed.files.tables.csv import read_lines
+from minimed.files.tables.rows import (
     HEADER_SEARCH_ROWS,
     MAX_CELL,
     MAX_COLUMNS,
@@ -17,8 +17,8 @@ from minimed.files.rows import (
     make_size_error,
     normalize_column,
 )
+from minimed.files.tables.xlsx import format_cell
 from minimed.files.text import fix_surrogates, parse_json
-from minimed.files.workbooks import format_cell
 
 
 class Pairs(tuple[tuple[str, Any], ...]):

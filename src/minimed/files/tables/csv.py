@@ -9,8 +9,17 @@ from itertools import islice
 from typing import TextIO
 
 from minimed.errors import InputError
-from minimed.files.grids import Grid, read_grid
-from minimed.files.rows import HEADER_SEARCH_ROWS, MAX_CELL, MAX_COLUMNS, MAX_ROWS, Columns, Row, make_size_error
+from minimed.files.tables.rows import (
+    HEADER_SEARCH_ROWS,
+    MAX_CELL,
+    MAX_COLUMNS,
+    MAX_ROWS,
+    Columns,
+    Grid,
+    Row,
+    make_size_error,
+    read_grid,
+)
 from minimed.formatting import join_truncated, pluralize
 
 DELIMITERS = ",;\t|"

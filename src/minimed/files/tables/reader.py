@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import SPREADSHEET_ERROR, InputError
-from minimed.files.delimited import read_csv
-from minimed.files.grids import UNCALCULATED
-from minimed.files.records import read_json_records, read_records
-from minimed.files.rows import MAX_CELL, MAX_ROWS, Columns, Row, make_size_error, normalize_column
+from minimed.files.tables.csv import read_csv
+from minimed.files.tables.json import read_json_records, read_records
+from minimed.files.tables.rows import MAX_CELL, MAX_ROWS, UNCALCULATED, Columns, Row, make_size_error, normalize_column
+from minimed.files.tables.xlsx import read_workbook
 from minimed.files.text import LEGACY_ENCODING, MB, describe_legacy_encoding, guard_read, open_text, reject_binary
-from minimed.files.workbooks import read_workbook
 from minimed.formatting import join_truncated, pluralize
 
 MAX_BYTES = 200 * MB

@@ -1,0 +1,1 @@
+"""Read tables in CSV, JSON, JSONL and XLSX, row by row."""
