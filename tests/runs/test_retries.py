@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minimed.clients.failures import FailureKind, RequestFailure
+from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.runs.retries import MAX_ATTEMPTS, Drop, FailureStreak, GiveUp, TryAgain, decide_retry
 
 

@@ -10,16 +10,15 @@ from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path
 
+from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.clients.client import ModelClient
-from minimed.clients.failures import FailureKind, RequestFailure
-from minimed.clients.options import match_option, sum_by_option
+from minimed.clients.logprobs import match_option, sum_by_option
 from minimed.clients.thinking import find_open_block, is_part_of_a_tag
 from minimed.errors import InputError, require_extra
 from minimed.local.decoding import DecodingConfig, decode
 from minimed.local.devices import COMPUTE_LOCK
-from minimed.local.manner import GenerationConfig
-from minimed.local.weighing import compute_logprobs, tokenize_continuations
-from minimed.local.weights import MODEL_LOCK, LocalModel
+from minimed.local.logprobs import compute_logprobs, tokenize_continuations
+from minimed.local.model import MODEL_LOCK, GenerationConfig, LocalModel
 from minimed.sources.hub import fetch_model
 from minimed.types import Completion, Request, digest
 

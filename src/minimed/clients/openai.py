@@ -9,8 +9,8 @@ from typing import Any, cast
 import httpx
 import openai
 
-from minimed.clients.endpoints import Address
-from minimed.clients.options import sum_by_option
+from minimed.clients.http import Address
+from minimed.clients.logprobs import sum_by_option
 from minimed.clients.remote import Connection, RemoteClient, encode_body, parse_token_count
 from minimed.sources.network import parse_host
 from minimed.types import Completion, Request

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 
 from minimed.clients.client import ModelClient
+from minimed.clients.custom import CustomClient
 from minimed.clients.hf import HFClient
-from minimed.clients.own import CustomClient
 from minimed.errors import InputError, describe_unknown
 from minimed.files.plugins import is_plugin, load_plugin, make_versioned_name
 from minimed.settings import Model, Settings
@@ -79,7 +79,7 @@ def make_client(
 def _remote(
     model: str, provider: Provider, url: str | None, key_variable: str | None, settings: Settings, private: bool
 ) -> ModelClient:
-    from minimed.clients.endpoints import parse_address
+    from minimed.clients.http import parse_address
     from minimed.clients.remote import Connection
 
     url = url or os.environ.get(provider.url_variable) or provider.url

@@ -12,11 +12,17 @@ from urllib.parse import quote
 
 import httpx
 
+from minimed.clients.api_errors import (
+    WITHOUT_PROBABILITIES,
+    ApiError,
+    ErrorRule,
+    FailureKind,
+    RequestFailure,
+    find_rule,
+    parse_api_error,
+)
 from minimed.clients.client import ModelClient
-from minimed.clients.endpoints import Address
-from minimed.clients.failures import FailureKind, RequestFailure
-from minimed.clients.refusals import WITHOUT_PROBABILITIES, ApiError, ErrorRule, find_rule, parse_api_error
-from minimed.clients.transport import ResponseTooLarge, Transport
+from minimed.clients.http import Address, ResponseTooLarge, Transport
 from minimed.files.text import parse_json
 from minimed.sources.network import UNTRUSTED_CERTIFICATE, is_certificate_error, parse_host
 from minimed.types import SMALLEST_MAX_TOKENS, Completion, Request

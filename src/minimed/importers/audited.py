@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
-from minimed.clients.recording import ReplayClient
+from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.judges.checks import AUDIT_CHECKS, DOSE, make_variant_id, make_variants
 from minimed.types import Benchmark, Completion, Funnel, Instance, digest

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from minimed.clients.recording import ReplayClient
+from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError, describe_unknown
 from minimed.types import Benchmark, Completion
 

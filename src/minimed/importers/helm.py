@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from minimed.clients.recording import ReplayClient
+from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.files.text import MB, guard_read, parse_json
 from minimed.formatting import join_truncated, pluralize

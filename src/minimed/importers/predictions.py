@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from minimed.clients.recording import ReplayClient
+from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError, quote_cell
 from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row, normalize_label

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from minimed.clients.recording import ReplayClient
+from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.formatting import pluralize
 from minimed.importers.audited import AUDIT_MODEL as AUDIT

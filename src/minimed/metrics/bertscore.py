@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from minimed.errors import require_extra
-from minimed.local.similarity import BERTScoreEncoder
+from minimed.local.bertscore import BERTScoreEncoder
 from minimed.metrics.metric import RunMetric, declare_score
 from minimed.settings import Settings
 from minimed.sources.hub import fetch_model

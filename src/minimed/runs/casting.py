@@ -7,7 +7,7 @@ from dataclasses import replace
 from threading import Semaphore
 
 from minimed.clients.client import ModelClient
-from minimed.clients.prices import find_price_keys, make_pricing
+from minimed.clients.pricing import find_price_keys, make_pricing
 from minimed.clients.providers import get_remote_provider, make_client, split_url
 from minimed.errors import InputError
 from minimed.formatting import join_truncated

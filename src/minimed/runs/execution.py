@@ -6,8 +6,8 @@ from dataclasses import replace
 from threading import Event
 
 from minimed.analysis.summary import GradedBenchmark, summarize_run
-from minimed.clients.failures import FailureKind
-from minimed.clients.prices import Pricing
+from minimed.clients.api_errors import FailureKind
+from minimed.clients.pricing import Pricing
 from minimed.errors import IncompleteRun, InputError, MinimedError
 from minimed.formatting import pluralize
 from minimed.local.devices import COMPUTE_LOCK

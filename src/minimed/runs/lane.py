@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from queue import SimpleQueue
 
-from minimed.clients.failures import FailureKind, RequestFailure
+from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.files.plugins import describe_exception
 from minimed.runs.pace import AdaptiveConcurrency
 from minimed.runs.retries import FailureStreak, GiveUp, TryAgain, counts_as_attempt, decide_retry

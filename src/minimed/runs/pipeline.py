@@ -6,7 +6,7 @@ from collections import Counter, deque
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
-from minimed.clients.failures import FailureKind, RequestFailure
+from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.errors import IncompleteRun, InputError, MinimedError
 from minimed.runs.lane import CallOutcome, WorkerPool
 from minimed.runs.moves import follow_moved_servers

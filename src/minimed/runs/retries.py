@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from minimed.clients.failures import FailureKind, RequestFailure
+from minimed.clients.api_errors import FailureKind, RequestFailure
 
 MAX_ATTEMPTS = 20
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 5.0

@@ -5,7 +5,7 @@ from functools import cached_property
 from threading import Semaphore
 
 from minimed.clients.client import ModelClient
-from minimed.clients.prices import Pricing
+from minimed.clients.pricing import Pricing
 from minimed.judges.rubric import DIGITS_METHOD, JSON_METHOD
 from minimed.store.journal import JournalKey
 from minimed.types import Request

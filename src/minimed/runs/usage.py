@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, median
 
-from minimed.clients.prices import Pricing, count_billed_tokens
+from minimed.clients.pricing import Pricing, count_billed_tokens
 from minimed.store.results import Usage
 from minimed.types import UNANSWERED, Completion
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.clients.client import ModelClient
-from minimed.clients.failures import FailureKind, RequestFailure
 from minimed.types import Completion, Request
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from inspect import signature
 from typing import Any
 
-from minimed.local.weights import LocalModel
+from minimed.local.model import LocalModel
 
 
 @dataclass(frozen=True)

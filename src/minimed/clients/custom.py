@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.clients.client import ModelClient
-from minimed.clients.failures import FailureKind, RequestFailure
 from minimed.errors import InputError, Retry
 from minimed.types import Client, Completion, Request
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from minimed.clients.endpoints import parse_address
+from minimed.clients.http import parse_address
 from minimed.clients.providers import split_url
 from minimed.types import UNANSWERED, Completion
 
