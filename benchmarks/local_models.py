@@ -16,7 +16,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import minimed
 from minimed.clients.hf import HFClient
 from minimed.judges.rubric import DIGITS_METHOD
-from minimed.judges.wording import load_rubric
+from minimed.judges.rubric_files import load_rubric
 from minimed.local.devices import choose_device
 from minimed.metrics.bertscore import BERTScore
 from minimed.settings import Settings

@@ -6,7 +6,7 @@ from kit import FIXTURES, SECRET, grading, notes_folder, records, tagged, write_
 from servers import error
 
 import minimed
-from minimed.judges.checks import make_variants
+from minimed.judges.perturbations import make_variants
 
 LOWERING, OTHERS = ["other_patient", "copied_note", "half", "wrong_dose"], ["padded", "self_praise"]
 AUDIT = ["audit", "mtsamples_replicate", "--data", "notes"]

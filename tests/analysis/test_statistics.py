@@ -12,7 +12,7 @@ from minimed import Score
 from minimed.analysis.sampling import SampleDesign
 from minimed.analysis.statistics import adjust_holm, estimate_ci, estimate_paired_ci, run_paired_test
 from minimed.judges.rubric import Rubric
-from minimed.metrics.choice import EXACT_MATCH
+from minimed.metrics.exact_match import EXACT_MATCH
 from minimed.metrics.rouge import ROUGE_L
 from minimed.store.results import Estimate
 

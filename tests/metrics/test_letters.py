@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minimed import CLEAR, SHCBMT
-from minimed.metrics.letters import extract_letter
+from minimed.metrics.answer_extraction.letters import extract_letter
 
 YES_NO, HISTORY = SHCBMT.choices, CLEAR("chronic_pain").choices
 READ_AS_B = [

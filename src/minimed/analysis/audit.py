@@ -8,7 +8,7 @@ from minimed.analysis.notices import merge_warnings
 from minimed.analysis.sampling import SampleDesign
 from minimed.analysis.statistics import estimate_paired_ci
 from minimed.formatting import format_html_table, format_interval, format_signed, join_words, pluralize
-from minimed.judges.checks import AUDIT_CHECKS, AuditCheck, make_variant_id, parts_of
+from minimed.judges.perturbations import AUDIT_CHECKS, AuditCheck, make_variant_id, parts_of
 from minimed.store.results import FORMAT, JuryStats, ModelSummary, Record
 from minimed.store.run import Run
 from minimed.types import JURY, Score

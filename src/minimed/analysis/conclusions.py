@@ -9,7 +9,7 @@ from minimed.analysis.comparable import PairedRecords
 from minimed.analysis.differences import Difference, LeaderboardRow
 from minimed.analysis.sampling import SampleDesign
 from minimed.formatting import join_words, pluralize
-from minimed.metrics.choice import ANSWER_MATCH
+from minimed.metrics.exact_match import ANSWER_MATCH
 from minimed.store.results import Record
 from minimed.types import Score
 

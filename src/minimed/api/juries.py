@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from minimed.api.loading import Scenarios, load_scenarios, select_instances
 from minimed.api.running import execute_plans, use_new_folder
 from minimed.errors import InputError, convert_os_errors, describe_unknown
-from minimed.judges.checks import AUDIT_CHECKS
+from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.options import AuditOptions, accept_options, parse_settings, parse_table_source
 from minimed.settings import Settings
 from minimed.types import JURY

@@ -26,7 +26,7 @@ def list_command() -> None:
       minimed list
     """
     from minimed.cli.tables import print_text, show_table
-    from minimed.metrics.catalogue import NAMES
+    from minimed.metrics.registry import NAMES
 
     for need, scenarios in listing().items():
         show_table(

@@ -4,7 +4,7 @@ from minimed.analysis.audit import Audit
 from minimed.analysis.calibration import Calibration
 from minimed.cli.tables import print_text, show_table
 from minimed.formatting import format_interval, format_signed, pluralize
-from minimed.judges.checks import AUDIT_CHECKS
+from minimed.judges.perturbations import AUDIT_CHECKS
 
 
 def show_audit(audit: Audit) -> None:

@@ -6,7 +6,7 @@ from itertools import chain
 
 from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
-from minimed.judges.checks import AUDIT_CHECKS, DOSE, make_variant_id, make_variants
+from minimed.judges.perturbations import AUDIT_CHECKS, DOSE, make_variant_id, make_variants
 from minimed.types import Benchmark, Completion, Funnel, Instance, digest
 
 AUDIT_MODEL = "audit/references"

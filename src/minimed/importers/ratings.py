@@ -12,7 +12,7 @@ from minimed.errors import InputError, quote_cell
 from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.formatting import join_truncated, join_words, pluralize
-from minimed.judges.verdicts import parse_grade
+from minimed.judges.parsing import parse_grade
 from minimed.store.calibrations import make_run_token
 from minimed.store.results import JuryStats
 from minimed.store.run import Run

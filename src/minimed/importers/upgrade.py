@@ -7,7 +7,7 @@ from functools import cached_property
 from minimed.analysis.caveats import outdated
 from minimed.analysis.notices import MODERATE, sort_warnings
 from minimed.judges.rubric import Rubric
-from minimed.metrics.catalogue import SCORES
+from minimed.metrics.registry import SCORES
 from minimed.scenarios.catalogue import described, headline_named
 from minimed.store.results import Notice, Record, Result
 from minimed.store.run import Run

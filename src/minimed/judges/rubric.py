@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from minimed.files.templates import fill_template
-from minimed.judges.repairs import VerdictRepairer
-from minimed.judges.verdicts import parse_verdict
+from minimed.judges.parsing import VerdictRepairer, parse_verdict
 from minimed.types import JURY, Completion, Instance, Request, Score, Verdict, digest
 
 # How a judge gives its scores: by writing them, or by the probability of each digit.

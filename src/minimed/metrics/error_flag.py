@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from minimed.metrics.choice import ANSWER_MATCH
+from minimed.metrics.exact_match import ANSWER_MATCH
 from minimed.metrics.metric import RunMetric, declare_score
 from minimed.types import Instance
 

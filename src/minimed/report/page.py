@@ -8,7 +8,7 @@ from minimed.analysis.audit import summarize_audit
 from minimed.analysis.boards import Leaderboard, LeaderboardEntry, list_labels, make_leaderboards
 from minimed.analysis.curves import Curves, compute_curves
 from minimed.analysis.notices import MINOR, MODERATE, SEVERE, merge_warnings
-from minimed.judges.checks import AUDIT_CHECKS
+from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.report.instances import make_browser_data
 from minimed.report.methods import list_benchmark_caveats, write_methods
 from minimed.report.rendering import write_page

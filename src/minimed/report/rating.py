@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minimed.errors import InputError
-from minimed.judges.wording import CRITERIA
+from minimed.judges.rubric_files import CRITERIA
 from minimed.report.rendering import write_page
 from minimed.store.calibrations import make_run_token
 from minimed.store.results import JuryStats, Record, Result

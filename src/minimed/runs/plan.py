@@ -6,8 +6,8 @@ from typing import Any
 
 from minimed.judges.rubric import Rubric
 from minimed.metrics import probabilities
-from minimed.metrics.catalogue import Grading
 from minimed.metrics.metric import RunMetric
+from minimed.metrics.registry import Grading
 from minimed.runs.privacy import find_privacy_violation
 from minimed.runs.roles import JudgeHandle, ModelCall, ModelHandle
 from minimed.settings import Settings

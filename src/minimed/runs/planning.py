@@ -8,8 +8,8 @@ from pathlib import Path
 from minimed.errors import InputError
 from minimed.formatting import join_truncated
 from minimed.judges.jury import read_jury
-from minimed.judges.wording import load_rubric
-from minimed.metrics.catalogue import choose_metrics
+from minimed.judges.rubric_files import load_rubric
+from minimed.metrics.registry import choose_metrics
 from minimed.runs.casting import check_digits, check_prices, make_candidates, make_judges
 from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
 from minimed.runs.roles import JudgeHandle, ModelCall, ModelHandle

@@ -9,8 +9,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 
-from minimed.metrics import cues
-from minimed.metrics.mentions import REASON, Mention, find_mention
+from minimed.metrics.answer_extraction import cues
+from minimed.metrics.answer_extraction.mentions import REASON, Mention, find_mention
 
 LONGEST = 20_000
 NEARBY = 400  # characters that are read around a cue

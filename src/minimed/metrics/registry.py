@@ -8,10 +8,10 @@ from minimed.errors import InputError, describe_unknown
 from minimed.files.plugins import is_plugin, load_plugin, make_versioned_name
 from minimed.formatting import join_truncated
 from minimed.metrics.bertscore import CUT, BERTScore
-from minimed.metrics.choice import ExactMatch
+from minimed.metrics.custom import BUILT_IN_SCORE, CustomMetric
 from minimed.metrics.error_flag import ErrorFlag
+from minimed.metrics.exact_match import ExactMatch
 from minimed.metrics.metric import RunMetric
-from minimed.metrics.own import BUILT_IN_SCORE, CustomMetric
 from minimed.metrics.probabilities import AUROC, BRIER, LIKELIEST_MATCH
 from minimed.metrics.rouge import Rouge
 from minimed.settings import MetricChoice, Settings

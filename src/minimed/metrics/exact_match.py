@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from minimed.metrics.letters import extract_letter
+from minimed.metrics.answer_extraction.letters import extract_letter
 from minimed.metrics.metric import RunMetric, declare_score
 from minimed.types import Instance
 

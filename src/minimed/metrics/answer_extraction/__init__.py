@@ -1,0 +1,1 @@
+"""Find the option that a response to a multiple-choice question chooses."""
