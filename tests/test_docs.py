@@ -14,7 +14,7 @@ from servers import Raw, chat
 import minimed
 from minimed.cli.main import cli as commands
 from minimed.clients import providers, remote
-from minimed.scenarios import catalogue as scenarios
+from minimed.scenarios import loading as scenarios
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

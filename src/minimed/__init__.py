@@ -7,9 +7,9 @@ from minimed.api.loading import Suite, load
 from minimed.api.reading import compare, write_report
 from minimed.api.running import evaluate, score
 from minimed.errors import IncompleteRun, InputError, MinimedError, Retry
-from minimed.scenarios.clear import CLEAR
-from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
-from minimed.scenarios.shc import SHCBMT, SHCSequoia
+from minimed.scenarios.builtin.clear import CLEAR
+from minimed.scenarios.builtin.mtsamples import MTSamplesProcedures, MTSamplesReplicate
+from minimed.scenarios.builtin.shc import SHCBMT, SHCSequoia
 from minimed.types import Benchmark, Client, Completion, Instance, Metric, Request, Scenario, Score
 from minimed.version import __version__
 

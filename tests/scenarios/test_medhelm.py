@@ -7,7 +7,7 @@ import pytest
 from kit import FIXTURES, records, write_csv
 from servers import Raw, agreeable, error
 
-from minimed.scenarios.catalogue import HEADLINE, NAMES
+from minimed.scenarios.loading import HEADLINE, NAMES
 from minimed.scenarios.published import PUBLISHED
 
 FURTHER = [name for name in NAMES if name not in HEADLINE]

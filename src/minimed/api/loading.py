@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from minimed.errors import InputError, convert_os_errors
 from minimed.formatting import join_truncated
 from minimed.options import DataOptions, accept_options, parse_settings
-from minimed.scenarios.catalogue import ScenarioChoice, load_benchmarks
+from minimed.scenarios.loading import ScenarioChoice, load_benchmarks
 from minimed.scenarios.selection import apply_selection
 from minimed.settings import Settings
 from minimed.sources.hub import to_dataset

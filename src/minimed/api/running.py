@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 from minimed.api.loading import Scenarios, load_scenarios, select_instances
 from minimed.errors import InputError, convert_os_errors
 from minimed.options import GradingOptions, Options, accept_options, parse_settings, parse_table_source
-from minimed.scenarios.catalogue import add_columns
+from minimed.scenarios.loading import add_columns
 from minimed.settings import Model, Settings
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import Any
 
 from minimed.cli.tables import humanize, print_text, show_table
 from minimed.cli.terminal import escape_controls
-from minimed.scenarios.counts import DROP_REASONS
+from minimed.scenarios.selection import DROP_REASONS
 from minimed.types import Origin
 
 

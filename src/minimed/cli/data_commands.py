@@ -11,8 +11,8 @@ from minimed.cli.terminal import ProgressDisplay, escape_controls, print_message
 from minimed.errors import InputError
 from minimed.files.storage import get_cache_folder
 from minimed.formatting import pluralize
-from minimed.scenarios.catalogue import ARGUMENTS, HEADLINE, PINS, listing, pin_of
-from minimed.scenarios.counts import DROP_REASONS, count_instances
+from minimed.scenarios.loading import ARGUMENTS, HEADLINE, PINS, listing, pin_of
+from minimed.scenarios.selection import DROP_REASONS, count_instances
 from minimed.settings import Settings
 from minimed.sources import downloads
 

@@ -13,7 +13,7 @@ from minimed.cli.terminal import ProgressDisplay, escape_controls
 from minimed.errors import require_extra
 from minimed.formatting import join_words
 from minimed.options import parse_settings
-from minimed.scenarios.catalogue import HEADLINE, PINS, load_benchmarks
+from minimed.scenarios.loading import HEADLINE, PINS, load_benchmarks
 from minimed.scenarios.selection import apply_selection
 from minimed.settings import Settings
 from minimed.sources.fixtures import get_bundled_folder

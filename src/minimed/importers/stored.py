@@ -9,7 +9,7 @@ from minimed.errors import InputError
 from minimed.formatting import pluralize
 from minimed.importers.audited import AUDIT_MODEL as AUDIT
 from minimed.importers.upgrade import upgraded
-from minimed.scenarios.catalogue import fill_options
+from minimed.scenarios.loading import fill_options
 from minimed.store.baseline import open_baseline
 from minimed.store.folder import read_load_arguments
 from minimed.store.identity import RUNS_FOLDER

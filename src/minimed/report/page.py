@@ -14,7 +14,7 @@ from minimed.report.methods import list_benchmark_caveats, write_methods
 from minimed.report.rendering import write_page
 from minimed.report.table import make_ranking_table
 from minimed.report.trust import collect_judge_checks, describe_audit_method
-from minimed.scenarios.counts import DROP_REASONS
+from minimed.scenarios.selection import DROP_REASONS
 from minimed.store.results import Notice, Result
 from minimed.store.run import Run
 

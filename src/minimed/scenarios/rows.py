@@ -14,9 +14,8 @@ from minimed.files.tables.rows import Row, normalize_label
 from minimed.files.templates import make_instance
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.columns import add_tags
-from minimed.scenarios.origins import find_tables, identify_origin
+from minimed.scenarios.provenance import add_checksum, find_tables, identify_origin
 from minimed.scenarios.scenario import BaseScenario
-from minimed.scenarios.seals import add_checksum
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 

@@ -9,8 +9,8 @@ from minimed.errors import InputError
 from minimed.files.notes import hash_tree, read_notes
 from minimed.files.templates import make_instance
 from minimed.formatting import pluralize
+from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.scenario import BaseScenario
-from minimed.scenarios.seals import add_checksum
 from minimed.sources.fixtures import is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 

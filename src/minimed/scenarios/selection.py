@@ -1,11 +1,13 @@
-"""Subsets, caps and truncation."""
+"""What `minimed count` reports."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
-from minimed.scenarios.seals import add_checksum
+from minimed.scenarios.provenance import add_checksum
 from minimed.settings import Settings
 from minimed.types import Benchmark, Instance
 
@@ -95,3 +97,36 @@ def _shorten(instance: Instance, length: int) -> Instance:
         return instance
     prompt = instance.prompt[: start + length] + instance.prompt[end:]
     return replace(instance, prompt=prompt, span=(start, start + length))
+
+
+DROP_REASONS = {
+    "no_header": "no header",
+    "empty_sections": "every section empty, or on the next line",
+    "header_case": "header only in another letter case",
+    "bad_row": "bad row, skipped",
+    "no_answer": "no answer",
+    "padding": "no note",
+    "repeat": "repeats an earlier row",
+    "not_in_helm": "not in HELM's subset",
+    "not_in_helm_run": "not in the HELM run",
+    "over_limit": "over the limit",
+}
+
+
+def count_instances(benchmark: Benchmark, list_dropped: bool) -> dict[str, Any]:
+    instances, about = benchmark.instances, benchmark.about
+    counts: dict[str, Any] = {"scenario": benchmark.name, about.funnel.unit: about.funnel.read}
+    counts |= {"instances": len(instances), "dropped": about.funnel.dropped}
+    if sections := Counter(instance.section for instance in instances if instance.section):
+        counts["reference_from"] = dict(sections.most_common())
+    if benchmark.classes:
+        labels = Counter(instance.truth for instance in instances)
+        counts["labels"] = {name: labels[name] for name in benchmark.classes}
+    else:
+        counts["leaked"] = sum(instance.leaked for instance in instances)
+    if about.funnel.unit == "rows":
+        counts["repeats"] = about.funnel.repeats
+    counts["helm_instances"] = len(select_helm_subset(instances)) or None
+    if list_dropped:
+        counts["dropped_items"] = dict(benchmark.dropped)
+    return counts | {"commit": about.commit or None, "private": about.private}

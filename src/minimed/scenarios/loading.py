@@ -11,15 +11,15 @@ from minimed.errors import InputError, MinimedError, describe_unknown
 from minimed.files.plugins import describe_exception, is_plugin, load_plugin
 from minimed.files.text import is_yaml
 from minimed.formatting import join_truncated
-from minimed.scenarios.clear import CLEAR, CONDITIONS, conditions_in, unread_tables
+from minimed.scenarios.builtin.clear import CLEAR, CONDITIONS, conditions_in, unread_tables
+from minimed.scenarios.builtin.medec import MEDEC
+from minimed.scenarios.builtin.mtsamples import MTSamplesProcedures, MTSamplesReplicate
+from minimed.scenarios.builtin.pubmed_qa import PubMedQA
+from minimed.scenarios.builtin.shc import SHCBMT, SHCENT, SHCSequoia
 from minimed.scenarios.columns import apply_grouping, copy_columns, find_missing_columns
-from minimed.scenarios.medec import MEDEC
-from minimed.scenarios.mtsamples import MTSamplesProcedures, MTSamplesReplicate
+from minimed.scenarios.provenance import add_checksum, forget_origin, has_valid_checksum
 from minimed.scenarios.published import PUBLISHED
-from minimed.scenarios.pubmed_qa import PubMedQA
 from minimed.scenarios.scenario import BaseScenario, add_pin_credit
-from minimed.scenarios.seals import add_checksum, forget_origin, has_valid_checksum
-from minimed.scenarios.shc import SHCBMT, SHCENT, SHCSequoia
 from minimed.settings import Settings
 from minimed.sources.downloads import Pin, fetch_pinned
 from minimed.sources.fixtures import get_bundled_folder
@@ -87,14 +87,14 @@ def _loaded_again(benchmark: Benchmark, columns: Sequence[str], settings: Settin
 def built_in(name: str) -> BaseScenario:
     if name in BUILT_IN:
         return BUILT_IN[name]()
-    from minimed.scenarios.files import YamlScenario
+    from minimed.scenarios.yaml_scenario import YamlScenario
 
     return YamlScenario(FILES[name], built_in=True)
 
 
 def listing() -> dict[str, list[tuple[str, str]]]:
     """Each built-in scenario with its task, by what a user needs for it."""
-    from minimed.scenarios.files import YamlScenario
+    from minimed.scenarios.yaml_scenario import YamlScenario
 
     groups: dict[str, list[tuple[str, str]]] = {"nothing": [], "a jury": [], "a table of your own": []}
     for name in NAMES:
@@ -147,7 +147,7 @@ def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario 
             raise InputError(f"{spec}: a scenario needs a method load(data, skip_bad_rows) that returns a Benchmark.")
         return [(scenario, settings.data)]
     if is_yaml(spec):
-        from minimed.scenarios.files import YamlScenario
+        from minimed.scenarios.yaml_scenario import YamlScenario
 
         file = YamlScenario(Path(spec).expanduser(), settings.offline)
         if ALIASES.get(file.name, file.name) in HEADLINE:  # the other names were free in the first release

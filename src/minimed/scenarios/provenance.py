@@ -1,6 +1,8 @@
-"""Which files --data means for a scenario of rows, and whether they are published ones."""
+"""What a benchmark says of its data, such as that they are public, holds only for the instances that it was said of."""
 
+import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from minimed.errors import InputError
@@ -8,7 +10,7 @@ from minimed.files.tables.reader import SUFFIXES, find_table
 from minimed.formatting import join_truncated
 from minimed.sources.downloads import Pin
 from minimed.sources.fixtures import hash_file, is_fixture
-from minimed.types import About
+from minimed.types import About, Benchmark, Origin, Selection
 
 
 def find_tables(data: Path, stems: Sequence[str], pin: Pin | None) -> list[Path]:
@@ -37,3 +39,26 @@ def identify_origin(paths: Sequence[Path], pin: Pin | None) -> About:
     if pin:
         return About(warnings=(f"These are not the pinned {pin.title}, so this is not the published benchmark.",))
     return About()
+
+
+def add_checksum(benchmark: Benchmark) -> Benchmark:
+    return replace(benchmark, about=replace(benchmark.about, seal=_compute_checksum(benchmark)))
+
+
+def has_valid_checksum(benchmark: Benchmark) -> bool:
+    return bool(benchmark.about.seal) and benchmark.about.seal == _compute_checksum(benchmark)
+
+
+def forget_origin(benchmark: Benchmark) -> Benchmark:
+    """Private, with only its procedure, its columns and its place in a group kept."""
+    about = benchmark.about
+    unknown = vars(Origin(group=about.group, part=about.part)) | vars(Selection(by=about.by, cluster=about.cluster))
+    return replace(benchmark, about=replace(about, **unknown), dropped={}, recipe=None)
+
+
+def _compute_checksum(benchmark: Benchmark) -> str:
+    hashed = hashlib.sha256()
+    for instance in benchmark.instances:
+        for text in (instance.id, instance.prompt, instance.reference, str(instance.span)):
+            hashed.update(f"{len(text)}:{text}".encode(errors="surrogatepass"))
+    return hashed.hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""MedHELM's benchmarks, with one file for each benchmark or family."""
