@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from minimed.analysis.ranking import estimate_auroc
-from minimed.analysis.screening import summarize_screening
+from minimed.stats.auroc import estimate_auroc
+from minimed.stats.classification import summarize_screening
 from minimed.store.results import ChoiceStats, Estimate, Record
 from minimed.types import UNANSWERED
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import fmean
 
-from minimed.analysis.agreement import compute_kappa, compute_spearman
-from minimed.analysis.sampling import SampleDesign
 from minimed.analysis.signature import make_jury_signature
-from minimed.analysis.statistics import estimate_ci
 from minimed.judges.rubric import Rubric
+from minimed.stats.agreement import compute_kappa, compute_spearman
+from minimed.stats.inference import estimate_ci
+from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Agreement, JudgeStats, JuryStats, ModelSummary, Record
 from minimed.types import JURY
 

@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 
-from minimed.analysis import ranking, screening
-from minimed.analysis.measure import Estimator, Records
-from minimed.analysis.ratios import MACRO_F1
-from minimed.analysis.statistics import run_t_test
 from minimed.metrics.probabilities import AUROC, default_to_uniform
+from minimed.stats.auroc import compute_placements, estimate_auroc, find_rankable
+from minimed.stats.classification import MACRO_F1, SCREENING_ESTIMATORS
+from minimed.stats.estimator import Estimator, Records
+from minimed.stats.inference import run_t_test
 from minimed.store.results import Estimate, Result
 from minimed.types import Score
 
 
 class _AurocEstimator(Estimator):
     def select_positions(self, *runs: Records) -> Sequence[int]:
-        return ranking.find_rankable(runs[0])
+        return find_rankable(runs[0])
 
     def estimate(self, records: Records) -> Estimate | None:
-        return ranking.estimate_auroc(records)
+        return estimate_auroc(records)
 
     def list_values(self, records: Records) -> list[float]:
-        return ranking.compute_placements(records)
+        return compute_placements(records)
 
     def list_outcomes(self, records: Records) -> list[float]:
         return [default_to_uniform(record.probabilities, record.options)[record.reference] for record in records]
@@ -28,9 +28,7 @@ class _AurocEstimator(Estimator):
         return run_t_test(self.make_design(a).estimate_mean(changes)), "delong"
 
 
-OF_WHOLES = {
-    estimator.score: estimator for estimator in (_AurocEstimator(AUROC), MACRO_F1, *screening.SCREENING_ESTIMATORS)
-}
+OF_WHOLES = {estimator.score: estimator for estimator in (_AurocEstimator(AUROC), MACRO_F1, *SCREENING_ESTIMATORS)}
 
 
 def get_estimator(score: Score) -> Estimator:
@@ -43,7 +41,7 @@ def list_scores(result: Result) -> dict[str, Score]:
     if result.choice:
         scores.append(MACRO_F1.score)
         if result.about.positive:
-            scores += [estimator.score for estimator in screening.SCREENING_ESTIMATORS]
+            scores += [estimator.score for estimator in SCREENING_ESTIMATORS]
         if result.choice.off_options is not None:
             scores.append(AUROC)
     by_name: dict[str, Score] = {}

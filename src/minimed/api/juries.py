@@ -17,8 +17,8 @@ from minimed.settings import Settings
 from minimed.types import JURY
 
 if TYPE_CHECKING:
-    from minimed.analysis.audit import Audit
-    from minimed.analysis.calibration import Calibration
+    from minimed.analysis.judge_checks.audit import Audit
+    from minimed.analysis.judge_checks.calibration import Calibration
     from minimed.runs.plan import Plan
     from minimed.store.run import Run
 
@@ -30,7 +30,7 @@ DEFAULT_AUDIT_SIZE = 30  # instances
 @accept_options(AuditOptions)
 def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
     """Test judges on replies of known quality, made from the references of `limit` instances."""
-    from minimed.analysis.audit import summarize_audit
+    from minimed.analysis.judge_checks.audit import summarize_audit
 
     if strays := [name for name in options if name not in AuditOptions.__annotations__]:
         raise InputError(describe_unknown("option", strays[0], AuditOptions.__annotations__))
@@ -57,8 +57,8 @@ def plan_audit(
 
 def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
     """Correct jury scores by human `ratings` of a random sample: a table, a DataFrame or a list of them."""
-    from minimed.analysis.calibration import calibrate_runs
-    from minimed.analysis.comparison import label_runs
+    from minimed.analysis.compare.compare import label_runs
+    from minimed.analysis.judge_checks.calibration import calibrate_runs
     from minimed.importers.ratings import read_ratings
     from minimed.importers.stored import open_model_run
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from minimed.errors import InputError, convert_os_errors
 
 if TYPE_CHECKING:
-    from minimed.analysis.comparison import Comparison
+    from minimed.analysis.compare.compare import Comparison
     from minimed.store.run import Run
 
 
 def compare(*runs: Run | str | Path, metric: str | None = None, require_no_worse: float | None = None) -> Comparison:
     """Each later run minus each earlier one, on the main metric unless another is named."""
-    from minimed.analysis.comparison import compare_runs
+    from minimed.analysis.compare.compare import compare_runs
     from minimed.importers.stored import open_comparable
 
     with convert_os_errors():

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from minimed.analysis.comparison import Comparison, label_runs
-from minimed.analysis.differences import TEST_NAMES, Difference, LeaderboardRow, find_pair
+from minimed.analysis.compare.compare import Comparison, label_runs
+from minimed.analysis.compare.paired_tests import TEST_NAMES, Difference, LeaderboardRow, find_pair
 from minimed.cli.summaries import choose_groups_to_show
 from minimed.cli.tables import humanize, print_text, show_table
 from minimed.cli.terminal import print_message

@@ -112,7 +112,7 @@ def _show_plans(summary: Summary) -> None:
 
 
 def _show_audit(run: Run) -> None:
-    from minimed.analysis.audit import summarize_audit
+    from minimed.analysis.judge_checks.audit import summarize_audit
     from minimed.cli.tables import print_text
 
     audit = summarize_audit(run)

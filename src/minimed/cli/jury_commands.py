@@ -28,7 +28,7 @@ def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
     Example:
       minimed audit mtsamples_replicate --jury jury.yaml
     """
-    from minimed.analysis.audit import summarize_audit
+    from minimed.analysis.judge_checks.audit import summarize_audit
     from minimed.cli.juries import show_audit
     from minimed.cli.summaries import show_request_counts
     from minimed.store.folder import to_json
@@ -95,7 +95,7 @@ def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bo
     Example:
       minimed rate runs/a runs/b --out rate.html
     """
-    from minimed.analysis.calibration import MIN_RATINGS
+    from minimed.analysis.judge_checks.calibration import MIN_RATINGS
     from minimed.importers.ratings import find_shared_jury
     from minimed.importers.stored import open_model_run
     from minimed.report.rating import write_rating_page

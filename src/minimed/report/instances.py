@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from minimed.analysis.boards import Leaderboard, LeaderboardEntry
 from minimed.analysis.choices import UNPARSED
-from minimed.analysis.groups import find_subgroups
+from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry
+from minimed.analysis.subgroups import find_subgroups
 from minimed.store.results import Record, Result
 from minimed.types import Score, digest
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from minimed.analysis.boards import Leaderboard, LeaderboardEntry
-from minimed.analysis.differences import TEST_NAMES
+from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry
+from minimed.analysis.compare.paired_tests import TEST_NAMES
 from minimed.analysis.signature import format_parameters, make_model_signature
 from minimed.formatting import format_estimate, join_words, pluralize
 from minimed.judges.rubric import DIGITS_METHOD

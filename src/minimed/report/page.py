@@ -4,10 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from minimed.analysis.audit import summarize_audit
-from minimed.analysis.boards import Leaderboard, LeaderboardEntry, list_labels, make_leaderboards
-from minimed.analysis.curves import Curves, compute_curves
-from minimed.analysis.notices import MINOR, MODERATE, SEVERE, merge_warnings
+from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry, list_labels, make_leaderboards
+from minimed.analysis.judge_checks.audit import summarize_audit
 from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.report.instances import make_browser_data
 from minimed.report.methods import list_benchmark_caveats, write_methods
@@ -15,8 +13,10 @@ from minimed.report.rendering import write_page
 from minimed.report.table import make_ranking_table
 from minimed.report.trust import collect_judge_checks, describe_audit_method
 from minimed.scenarios.selection import DROP_REASONS
+from minimed.stats.auroc import Curves, compute_curves
 from minimed.store.results import Notice, Result
 from minimed.store.run import Run
+from minimed.warnings.messages import MINOR, MODERATE, SEVERE, merge_warnings
 
 SCRIPTS = ("elements.js", "search.js", "filters.js", "instance.js", "browser.js")
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from minimed.analysis.boards import Leaderboard, Ranking
-from minimed.analysis.differences import LeaderboardRow
+from minimed.analysis.compare.leaderboards import Leaderboard, Ranking
+from minimed.analysis.compare.paired_tests import LeaderboardRow
 
 TICKS = 5
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from minimed.analysis.audit import Audit
-from minimed.analysis.calibration import CALIBRATION_NOTE, describe_calibration, describe_difference
+from minimed.analysis.judge_checks.audit import Audit
+from minimed.analysis.judge_checks.calibration import CALIBRATION_NOTE, describe_calibration, describe_difference
 from minimed.formatting import format_estimate, join_words, pluralize
 from minimed.store.calibrations import CalibrationResult, make_run_fingerprint, read_calibration
 from minimed.store.run import Run

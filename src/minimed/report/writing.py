@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from minimed.analysis.boards import make_leaderboards
+from minimed.analysis.compare.leaderboards import make_leaderboards
 from minimed.errors import InputError
 from minimed.formatting import join_words
 from minimed.report.page import write_report_page

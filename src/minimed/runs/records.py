@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from minimed.analysis.short_reads import count_truncated_prompts
 from minimed.metrics import probabilities
 from minimed.runs.lane import NOT_ASKED
 from minimed.runs.plan import Plan, PlannedInstance
@@ -13,6 +12,7 @@ from minimed.runs.wanted import list_calls
 from minimed.store.journal import JournalKey
 from minimed.store.results import ModelSummary, Record
 from minimed.types import JURY, Completion, Verdict
+from minimed.warnings.truncation import count_truncated_prompts
 
 NO_RESPONSE = Completion("", "failed")
 

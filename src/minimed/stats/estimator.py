@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from minimed.analysis.sampling import SampleDesign
-from minimed.analysis.statistics import estimate_ci, is_proportion, run_paired_test
+from minimed.stats.inference import estimate_ci, is_proportion, run_paired_test
+from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Estimate, Record
 from minimed.types import Score
 

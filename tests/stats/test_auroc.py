@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import expit, ndtr
 
-from minimed.analysis.differences import compare_pairs
-from minimed.analysis.ranking import estimate_auroc
+from minimed.analysis.compare.paired_tests import compare_pairs
 from minimed.metrics.probabilities import AUROC
+from minimed.stats.auroc import estimate_auroc
 from minimed.store.results import Record
 
 

@@ -12,7 +12,7 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
 import minimed
-from minimed.analysis.correction import RatedItem, estimate_ppi, tune_weight
+from minimed.stats.ppi import RatedItem, estimate_ppi, tune_weight
 
 AXES = ["accuracy", "completeness", "clarity"]
 

@@ -12,9 +12,8 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
 import minimed
-from minimed.analysis.differences import compare_pairs
-from minimed.analysis.ratios import MACRO_F1
-from minimed.analysis.screening import SCREENING_ESTIMATORS
+from minimed.analysis.compare.paired_tests import compare_pairs
+from minimed.stats.classification import MACRO_F1, SCREENING_ESTIMATORS
 from minimed.store.results import Record
 
 LABELS = "A" * 20 + "B" * 30

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from itertools import combinations, permutations
 from statistics import fmean
 
-from minimed.analysis.agreement import compute_kappa
-from minimed.analysis.correction import PPIEstimate, RatedItem, estimate_ppi, tune_weight
-from minimed.analysis.groups import compute_gap_p_value
-from minimed.analysis.sampling import SampleDesign
-from minimed.analysis.statistics import estimate_paired_ci
+from minimed.analysis.subgroups import compute_gap_p_value
 from minimed.errors import InputError
 from minimed.formatting import format_estimate, format_html_table, format_interval, pluralize
+from minimed.stats.agreement import compute_kappa
+from minimed.stats.inference import estimate_paired_ci
+from minimed.stats.ppi import PPIEstimate, RatedItem, estimate_ppi, tune_weight
+from minimed.stats.sampling import SampleDesign
 from minimed.store.calibrations import FORMAT, AxisAgreement, CalibrationResult, CorrectedDifference
 from minimed.store.results import JuryStats, Record, Result
 from minimed.store.run import Run

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
 
-from minimed.analysis.comparable import PairedRecords
+from minimed.analysis.compare.checks import PairedRecords
 from minimed.analysis.measures import get_estimator
-from minimed.analysis.screening import summarize_screening
-from minimed.analysis.statistics import ALPHA, adjust_holm, estimate_paired_ci
+from minimed.stats.classification import summarize_screening
+from minimed.stats.inference import ALPHA, adjust_holm, estimate_paired_ci
 from minimed.store.results import Record, Screening
 from minimed.types import UNANSWERED, Score
 

@@ -7,12 +7,87 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from minimed.analysis.measure import Estimator, Records
-from minimed.analysis.ratios import RatioEstimator
-from minimed.analysis.sampling import SampleDesign
-from minimed.analysis.statistics import estimate_ci
 from minimed.metrics.metric import declare_score
+from minimed.stats.estimator import Estimator, Records
+from minimed.stats.inference import EPSILON, RESAMPLES, compute_wilson_interval, estimate_ci
+from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Estimate, Record, Screening
+
+BATCH = 500
+
+
+class RatioEstimator(Estimator):
+    """The mean of a few ratios of counts."""
+
+    def count(self, records: Records) -> Any:
+        """An array by instance, then ratio, then numerator and denominator."""
+        raise NotImplementedError
+
+    def make_design(self, records: Records) -> SampleDesign:
+        return SampleDesign([""] * len(records), SampleDesign.from_records(records).clusters)
+
+    def list_values(self, records: Records) -> list[float]:
+        """Each instance's influence on the figure, by the delta method."""
+        counts = self.count(records)
+        above, below = counts[..., 0], counts[..., 1]
+        ratios = above.sum(0) / below.sum(0)
+        values: list[float] = (ratios + (above - ratios * below) / below.mean(0)).mean(1).tolist()
+        return values
+
+    def estimate(self, records: Records) -> Estimate | None:
+        design = self.make_design(records)
+        spread = design.estimate_mean(self.list_values(records))
+        mean, size = min(1.0, max(0.0, round(spread.mean, 12))), design.effective_units
+        if spread.standard_error > EPSILON:
+            size = min(len(records), mean * (1 - mean) / spread.standard_error**2)
+        return Estimate(mean, compute_wilson_interval(mean, size))
+
+    def compute_step(self, records: Records) -> float:
+        return float(1 / self.count(records)[..., 1].sum(1).mean())
+
+    def run_test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
+        """If the runs are equal, each cluster's answers could as well have come from the other run."""
+        import numpy as np
+
+        first, second = self.count(a), self.count(b)
+        clusters = self.make_design(a).members[""].values()
+        moves = np.array([(second[at] - first[at]).sum(0) for at in clusters])
+        moves = moves[moves.any(axis=(1, 2))]
+
+        def gap(swapped: Any) -> Any:
+            moved = np.tensordot(swapped, moves, 1)
+            return abs(_mean_ratio(second.sum(0) - moved) - _mean_ratio(first.sum(0) + moved))
+
+        rng, observed, smaller = np.random.default_rng(0), gap(np.zeros(len(moves))), 0
+        for start in range(0, RESAMPLES, BATCH):
+            swapped = rng.integers(2, size=(min(BATCH, RESAMPLES - start), len(moves)))
+            # A draw that leaves a ratio undefined is not smaller, which is the cautious reading.
+            smaller += int((gap(swapped) < observed - EPSILON).sum())
+        return 1 - smaller / (RESAMPLES + 1), "permutation"
+
+
+def _mean_ratio(totals: Any) -> Any:
+    import numpy as np
+
+    with np.errstate(invalid="ignore"):
+        return (totals[..., 0] / totals[..., 1]).mean(-1)
+
+
+class _MacroF1(RatioEstimator):
+    def count(self, records: Records) -> Any:
+        import numpy as np
+
+        classes = sorted({record.truth for record in records})
+        is_it = np.array([[record.truth == name for name in classes] for record in records], float)
+        said = np.array([[record.answer == name for name in classes] for record in records], float)
+        return np.stack([2 * is_it * said, is_it + said], -1)
+
+    def list_outcomes(self, records: Records) -> list[float]:
+        return [float(record.answer == record.truth) for record in records]
+
+
+MACRO_F1 = _MacroF1(declare_score("macro_f1"))
+
 
 Test = Callable[[Record], bool]
 

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from minimed.analysis.alignment import align_runs
 from minimed.analysis.choices import compute_majority_share
-from minimed.analysis.comparable import PairedRecords
-from minimed.analysis.comparison import Comparison, add_shared_scenario, find_unshared_scenarios, label_runs
-from minimed.analysis.differences import Difference, LeaderboardRow, compute_cost_per_1000, rank_runs
-from minimed.analysis.families import find_shared_scenarios
+from minimed.analysis.compare.checks import PairedRecords
+from minimed.analysis.compare.compare import Comparison, add_shared_scenario, find_unshared_scenarios, label_runs
+from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, compute_cost_per_1000, rank_runs
+from minimed.analysis.compare.pairing import align_runs, find_shared_scenarios
 from minimed.analysis.signature import make_model_signature
 from minimed.errors import InputError
 from minimed.formatting import join_words, pluralize

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from minimed.analysis.measures import list_scores
-from minimed.analysis.notices import MODERATE, SEVERE
 from minimed.errors import InputError, describe_unknown
 from minimed.store.results import Notice, Record, Result
 from minimed.store.run import Run
 from minimed.types import Score
+from minimed.warnings.messages import MODERATE, SEVERE
 
 PairedRecords = Sequence[Record]  # one instance, in each run
 

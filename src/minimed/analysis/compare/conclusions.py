@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 from statistics import fmean
 
-from minimed.analysis.comparable import PairedRecords
-from minimed.analysis.differences import Difference, LeaderboardRow
-from minimed.analysis.sampling import SampleDesign
+from minimed.analysis.compare.checks import PairedRecords
+from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow
 from minimed.formatting import join_words, pluralize
 from minimed.metrics.exact_match import ANSWER_MATCH
+from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Record
 from minimed.types import Score
 

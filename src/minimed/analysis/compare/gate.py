@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from minimed.analysis.comparable import PairedRecords
-from minimed.analysis.differences import Difference, split_by_run, subtract_pairwise
+from minimed.analysis.compare.checks import PairedRecords
+from minimed.analysis.compare.paired_tests import Difference, split_by_run, subtract_pairwise
 from minimed.analysis.measures import get_estimator
-from minimed.analysis.statistics import compute_half_width
 from minimed.errors import InputError
 from minimed.formatting import format_interval
+from minimed.stats.inference import compute_half_width
 from minimed.types import Score
 
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from statistics import NormalDist
 
-from minimed.analysis.sampling import SampleDesign, SampleMean
+from minimed.stats.sampling import SampleDesign, SampleMean
 from minimed.store.results import Estimate
 from minimed.types import Score
 

@@ -10,8 +10,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, variance
 
-from minimed.analysis.sampling import SampleMean
-from minimed.analysis.statistics import compute_half_width
+from minimed.stats.inference import compute_half_width
+from minimed.stats.sampling import SampleMean
 from minimed.store.results import Estimate
 
 NEARLY_ALL = 0.9

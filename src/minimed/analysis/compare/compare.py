@@ -4,19 +4,22 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from minimed.analysis.alignment import align_runs
-from minimed.analysis.comparable import find_setup_differences, find_shared_responses
-from minimed.analysis.conclusions import describe_other_rankings, describe_ranking_without_fallbacks, write_conclusion
-from minimed.analysis.differences import Difference, LeaderboardRow, add_verdicts, compare_pairs, rank_runs
-from minimed.analysis.families import SharedScenario, find_shared_scenarios
-from minimed.analysis.gate import GateResult, check_gate
-from minimed.analysis.notices import MODERATE, SEVERE, merge_warnings
-from minimed.analysis.statistics import ALPHA
+from minimed.analysis.compare.checks import find_setup_differences, find_shared_responses
+from minimed.analysis.compare.conclusions import (
+    describe_other_rankings,
+    describe_ranking_without_fallbacks,
+    write_conclusion,
+)
+from minimed.analysis.compare.gate import GateResult, check_gate
+from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, add_verdicts, compare_pairs, rank_runs
+from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
 from minimed.errors import InputError
 from minimed.formatting import format_dollars, format_html_table, format_interval, join_words
+from minimed.stats.inference import ALPHA
 from minimed.store.results import Notice
 from minimed.store.run import Run
 from minimed.types import Score
+from minimed.warnings.messages import MODERATE, SEVERE, merge_warnings
 
 Owned = tuple[str, Notice]  # with the scenario or run that it is about
 

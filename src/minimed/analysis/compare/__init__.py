@@ -1,0 +1,1 @@
+"""Compare runs on the instances that they share."""

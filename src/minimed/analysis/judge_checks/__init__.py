@@ -1,0 +1,1 @@
+"""Check whether judges can be trusted."""

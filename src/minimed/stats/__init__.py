@@ -1,0 +1,1 @@
+"""Statistics: estimators, confidence intervals and tests."""
