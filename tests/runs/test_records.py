@@ -8,8 +8,8 @@ from servers import VERDICT
 
 import minimed
 from minimed.api.running import plan_run
+from minimed.runs.calls import list_pending_calls
 from minimed.runs.records import make_records as records_of
-from minimed.runs.wanted import list_pending_calls
 from minimed.settings import Settings
 
 

@@ -45,7 +45,7 @@ def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
 def plan_audit(
     scenario: Scenarios, settings: Settings, dry: bool = False, checks: Sequence[str] = tuple(AUDIT_CHECKS)
 ) -> list[Plan]:
-    from minimed.importers.audited import make_audit_benchmark
+    from minimed.importers.audit import make_audit_benchmark
     from minimed.runs.planning import make_plans
 
     first, *others = select_instances(load_scenarios(scenario, settings, dry), replace(settings, limit=None))

@@ -111,7 +111,7 @@ def _plan_predictions(
 
 def execute_plans(plans: Sequence[Plan]) -> list[Run]:
     from minimed.runs.execution import execute
-    from minimed.runs.several import combine_errors
+    from minimed.runs.parallel import combine_errors
 
     outcomes = execute(plans)
     if error := combine_errors(outcomes):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from minimed.cli.tables import print_text, show_table
 from minimed.formatting import format_count, format_dollars
-from minimed.runs.forecast import DryRun, ModelEstimate
+from minimed.runs.dry_run import DryRun, ModelEstimate
 
 
 def show_dry_runs(forecasts: Sequence[DryRun]) -> None:

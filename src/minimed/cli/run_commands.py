@@ -68,7 +68,7 @@ def score(source: str, predictions: str | None, **flags: Any) -> None:
 def _carry_out(planner: Planner, as_json: bool, dry_run: bool = False, **flags: Any) -> None:
     from minimed.cli.summaries import show_request_counts
     from minimed.runs.execution import execute
-    from minimed.runs.several import combine_errors
+    from minimed.runs.parallel import combine_errors
 
     if dry_run:
         show_dry_run(planner(parse_settings(flags), True), as_json)
@@ -121,7 +121,7 @@ def _show_several(runs: Sequence[Run], as_json: bool) -> None:
 
 def show_dry_run(plans: Sequence[Plan], as_json: bool) -> None:
     from minimed.cli.forecasts import show_dry_runs
-    from minimed.runs.forecast import estimate_run
+    from minimed.runs.dry_run import estimate_run
     from minimed.store.folder import to_json
 
     expected = list(map(estimate_run, plans))

@@ -7,7 +7,7 @@ from pathlib import Path
 from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.formatting import pluralize
-from minimed.importers.audited import AUDIT_MODEL as AUDIT
+from minimed.importers.audit import AUDIT_MODEL as AUDIT
 from minimed.importers.upgrade import upgraded
 from minimed.scenarios.loading import fill_options
 from minimed.store.baseline import open_baseline

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from minimed.report.ranking_table import RankingTable, TableSection
 from minimed.report.rendering import make_printable
-from minimed.report.table import RankingTable, TableSection
 
 MOST_ROWS = 24  # in one float, which cannot break across pages
 LONGEST_WORD = 22  # that the column of names holds

@@ -7,11 +7,11 @@ from pathlib import Path
 from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry, list_labels, make_leaderboards
 from minimed.analysis.judge_checks.audit import summarize_audit
 from minimed.judges.perturbations import AUDIT_CHECKS
-from minimed.report.instances import make_browser_data
+from minimed.report.browser_data import make_browser_data
+from minimed.report.judge_checks import collect_judge_checks, describe_audit_method
 from minimed.report.methods import list_benchmark_caveats, write_methods
+from minimed.report.ranking_table import make_ranking_table
 from minimed.report.rendering import write_page
-from minimed.report.table import make_ranking_table
-from minimed.report.trust import collect_judge_checks, describe_audit_method
 from minimed.scenarios.selection import DROP_REASONS
 from minimed.stats.auroc import Curves, compute_curves
 from minimed.store.results import Notice, Result

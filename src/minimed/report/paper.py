@@ -7,8 +7,8 @@ from rich.cells import cell_len
 
 from minimed.report.export import format_csv
 from minimed.report.latex import format_latex
+from minimed.report.ranking_table import RankingTable
 from minimed.report.rendering import make_printable, render_template
-from minimed.report.table import RankingTable
 
 # An underscore inside a word is plain text. The last three would become links.
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")

@@ -9,8 +9,8 @@ from minimed.errors import InputError
 from minimed.formatting import join_words
 from minimed.report.page import write_report_page
 from minimed.report.paper import PAPER_FORMATS
+from minimed.report.ranking_table import make_ranking_table
 from minimed.report.rendering import PAGE_SUFFIXES, write_file
-from minimed.report.table import make_ranking_table
 from minimed.store.run import Run
 
 log = logging.getLogger("minimed")

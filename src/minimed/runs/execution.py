@@ -11,13 +11,12 @@ from minimed.clients.pricing import Pricing
 from minimed.errors import IncompleteRun, InputError, MinimedError
 from minimed.formatting import pluralize
 from minimed.local.devices import COMPUTE_LOCK
-from minimed.runs.pipeline import FailedCall, Scheduler
+from minimed.runs.grading import Scorer
+from minimed.runs.parallel import RunOutcome, run_in_parallel
 from minimed.runs.plan import Plan, PlannedBenchmark
-from minimed.runs.records import make_records, summarize_models
-from minimed.runs.replies import ResponseStore
-from minimed.runs.scoring import Scorer
-from minimed.runs.several import RunOutcome, run_in_parallel
-from minimed.runs.usage import total_usage
+from minimed.runs.records import make_records, summarize_models, total_usage
+from minimed.runs.responses import ResponseStore
+from minimed.runs.scheduler import FailedCall, Scheduler
 from minimed.store.folder import lock_folder, write_api_errors, write_results
 from minimed.store.results import ModelSummary, Record
 from minimed.store.run import Run

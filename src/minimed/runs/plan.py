@@ -8,8 +8,8 @@ from minimed.judges.rubric import Rubric
 from minimed.metrics import probabilities
 from minimed.metrics.metric import RunMetric
 from minimed.metrics.registry import Grading
+from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
 from minimed.runs.privacy import find_privacy_violation
-from minimed.runs.roles import JudgeHandle, ModelCall, ModelHandle
 from minimed.settings import Settings
 from minimed.store.journal import JournalKey, make_imported_key
 from minimed.store.run import Run

@@ -10,9 +10,16 @@ from minimed.formatting import join_truncated
 from minimed.judges.jury import read_jury
 from minimed.judges.rubric_files import load_rubric
 from minimed.metrics.registry import choose_metrics
-from minimed.runs.casting import check_digits, check_prices, make_candidates, make_judges
+from minimed.runs.models import (
+    JudgeHandle,
+    ModelCall,
+    ModelHandle,
+    check_digits,
+    check_prices,
+    make_candidates,
+    make_judges,
+)
 from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
-from minimed.runs.roles import JudgeHandle, ModelCall, ModelHandle
 from minimed.settings import REASONING_MAX_TOKENS, Model, Settings
 from minimed.store.folder import check_folder, check_parent_folder, has_other_instances
 from minimed.store.identity import (

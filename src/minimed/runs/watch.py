@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 
 from minimed.errors import InputError
 from minimed.judges.rubric import Rubric
+from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
 from minimed.runs.plan import Plan, PlannedInstance
-from minimed.runs.roles import JudgeHandle, ModelCall, ModelHandle
 from minimed.settings import REASONING_MAX_TOKENS
 from minimed.store.journal import JournalKey
 from minimed.types import Completion

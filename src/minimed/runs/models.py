@@ -3,24 +3,59 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from threading import Semaphore
 
 from minimed.clients.client import ModelClient
-from minimed.clients.pricing import find_price_keys, make_pricing
+from minimed.clients.pricing import Pricing, find_price_keys, make_pricing
 from minimed.clients.providers import get_remote_provider, make_client, split_url
 from minimed.errors import InputError
 from minimed.formatting import join_truncated
 from minimed.judges.jury import JudgeConfig
-from minimed.judges.rubric import DIGITS_METHOD, Rubric
-from minimed.runs.pace import AdaptiveConcurrency
-from minimed.runs.roles import JudgeHandle, ModelHandle
+from minimed.judges.rubric import DIGITS_METHOD, JSON_METHOD, Rubric
+from minimed.runs.concurrency import AdaptiveConcurrency
 from minimed.settings import Model, Settings
 from minimed.sources.network import is_loopback, parse_host
+from minimed.store.journal import JournalKey
 from minimed.store.results import ModelSummary
-from minimed.types import Benchmark
+from minimed.types import Benchmark, Request
 
 log = logging.getLogger("minimed")
+
+
+@dataclass(frozen=True, eq=False)
+class ModelHandle:
+    name: str
+    client: ModelClient
+    concurrency: int | None
+    private: list[str]  # the private scenarios that it sees
+    pricing: Pricing
+    semaphore: Semaphore  # held for each request, so that the runs that share a judge stay within its concurrency
+
+
+@dataclass(frozen=True, eq=False)
+class JudgeHandle(ModelHandle):
+    max_tokens: int
+
+    @property
+    def method(self) -> str:
+        return DIGITS_METHOD if self.client.supports_prefill else JSON_METHOD
+
+
+@dataclass(frozen=True, eq=False)
+class ModelCall:
+    """One request to one model."""
+
+    handle: ModelHandle
+    request: Request
+    private: bool
+    provisional: bool = False  # it stands for a judge's request, until there is a reply to judge
+    imported_key: JournalKey | None = None
+
+    @cached_property
+    def key(self) -> JournalKey:
+        return self.imported_key or JournalKey(self.handle.name, self.handle.client.endpoint, self.request.key)
 
 
 def make_candidates(

@@ -3,11 +3,10 @@
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from minimed.runs.moves import follow_moved_servers
+from minimed.runs.calls import list_calls
+from minimed.runs.models import ModelCall
 from minimed.runs.plan import Plan, PlannedInstance
-from minimed.runs.replies import ResponseStore
-from minimed.runs.roles import ModelCall
-from minimed.runs.wanted import list_calls
+from minimed.runs.responses import ResponseStore, follow_moved_servers
 
 CHARACTERS_PER_TOKEN = 4
 

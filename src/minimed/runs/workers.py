@@ -12,9 +12,9 @@ from queue import SimpleQueue
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.files.plugins import describe_exception
-from minimed.runs.pace import AdaptiveConcurrency
+from minimed.runs.concurrency import AdaptiveConcurrency
+from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.retries import FailureStreak, GiveUp, TryAgain, counts_as_attempt, decide_retry
-from minimed.runs.roles import ModelCall, ModelHandle
 from minimed.settings import Settings
 from minimed.types import Completion
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from minimed.judges.rubric import Rubric
+from minimed.runs.models import ModelCall
 from minimed.runs.plan import Plan, PlannedInstance
-from minimed.runs.roles import ModelCall
 from minimed.store.journal import JournalKey
 from minimed.types import Completion
 

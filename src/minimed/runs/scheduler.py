@@ -8,14 +8,13 @@ from queue import Empty, SimpleQueue
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.errors import IncompleteRun, InputError, MinimedError
-from minimed.runs.lane import CallOutcome, WorkerPool
-from minimed.runs.moves import follow_moved_servers
+from minimed.runs.calls import list_calls
+from minimed.runs.grading import Scorer
+from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.plan import Plan, PlannedInstance
-from minimed.runs.replies import ResponseStore
-from minimed.runs.roles import ModelCall, ModelHandle
-from minimed.runs.scoring import Scorer
-from minimed.runs.wanted import list_calls
+from minimed.runs.responses import ResponseStore, follow_moved_servers
 from minimed.runs.watch import Watch
+from minimed.runs.workers import CallOutcome, WorkerPool
 from minimed.store.journal import JournalKey
 from minimed.types import Completion
 
