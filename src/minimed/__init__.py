@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from minimed.api.juries import audit, calibrate
+from minimed.api.judge_checks import audit, calibrate
 from minimed.api.loading import Suite, load
-from minimed.api.reading import compare, write_report
+from minimed.api.results import compare, write_report
 from minimed.api.running import evaluate, score
 from minimed.errors import IncompleteRun, InputError, MinimedError, Retry
 from minimed.scenarios.builtin.clear import CLEAR

@@ -11,26 +11,26 @@ from contextlib import suppress
 
 import click
 
-from minimed.cli import data_commands, demo, jury_commands, result_commands, run_commands
-from minimed.cli.terminal import LogHandler, ignore_broken_pipe, print_message
+from minimed.cli.commands import data, demo, judge_checks, results, run
+from minimed.cli.output.terminal import LogHandler, ignore_broken_pipe, print_message
 from minimed.errors import IncompleteRun, MinimedError, describe_unknown
 from minimed.version import __version__
 
 COMMANDS = (
     demo.demo,
-    data_commands.list_command,
-    data_commands.fetch,
-    data_commands.count_command,
-    data_commands.prompts,
-    run_commands.run,
-    run_commands.score,
-    result_commands.compare,
-    result_commands.report,
-    result_commands.export_command,
-    jury_commands.audit,
-    jury_commands.rate,
-    jury_commands.calibrate,
-    data_commands.cache,
+    data.list_command,
+    data.fetch,
+    data.count_command,
+    data.prompts,
+    run.run,
+    run.score,
+    results.compare,
+    results.report,
+    results.export_command,
+    judge_checks.audit,
+    judge_checks.rate,
+    judge_checks.calibrate,
+    data.cache,
 )
 
 

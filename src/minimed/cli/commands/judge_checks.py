@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from minimed.api import juries, running
+from minimed.api import judge_checks, running
 from minimed.cli import options
-from minimed.cli.run_commands import show_dry_run
-from minimed.cli.terminal import ProgressDisplay, escape_controls, print_message
+from minimed.cli.commands.run import show_dry_run
+from minimed.cli.output.terminal import ProgressDisplay, escape_controls, print_message
 from minimed.formatting import pluralize
 from minimed.options import parse_settings
 
@@ -16,7 +16,7 @@ from minimed.options import parse_settings
 @click.command(cls=options.TopicCommand)
 @click.argument("scenario")
 @options.make_option(
-    options.DATA, "--limit", "N", f"The instances to alter.  [default: {juries.DEFAULT_AUDIT_SIZE}]", type=int
+    options.DATA, "--limit", "N", f"The instances to alter.  [default: {judge_checks.DEFAULT_AUDIT_SIZE}]", type=int
 )
 @options.combine(options.servers, options.data, options.truncate, options.cluster, options.judges, options.running)
 def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
@@ -29,15 +29,17 @@ def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
       minimed audit mtsamples_replicate --jury jury.yaml
     """
     from minimed.analysis.judge_checks.audit import summarize_audit
-    from minimed.cli.juries import show_audit
-    from minimed.cli.summaries import show_request_counts
+    from minimed.cli.output.judge_checks import show_audit
+    from minimed.cli.output.summary import show_request_counts
     from minimed.store.folder import to_json
 
     if dry_run:
-        show_dry_run(juries.plan_audit(scenario, parse_settings(flags), dry=True), as_json)
+        show_dry_run(judge_checks.plan_audit(scenario, parse_settings(flags), dry=True), as_json)
         return
     with ProgressDisplay() as progress:
-        (run,) = running.execute_plans(juries.plan_audit(scenario, parse_settings(flags | {"progress": progress})))
+        (run,) = running.execute_plans(
+            judge_checks.plan_audit(scenario, parse_settings(flags | {"progress": progress}))
+        )
     found = summarize_audit(run)
     for warning in found.warnings:
         print_message(f"Warning: {warning}")
@@ -63,10 +65,10 @@ def calibrate(runs: tuple[str, ...], ratings: tuple[str, ...], as_json: bool) ->
     Example:
       minimed calibrate runs/a runs/b --ratings ratings.csv
     """
-    from minimed.cli.juries import show_calibration
+    from minimed.cli.output.judge_checks import show_calibration
     from minimed.store.folder import to_json
 
-    found = juries.calibrate(*runs, ratings=ratings)
+    found = judge_checks.calibrate(*runs, ratings=ratings)
     for warning in found.warnings:
         print_message(f"Warning: {warning}")
     if as_json:

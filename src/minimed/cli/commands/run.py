@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from minimed.api import reading, running
+from minimed.api import results, running
 from minimed.cli import options
-from minimed.cli.terminal import ProgressDisplay, print_message
+from minimed.cli.output.terminal import ProgressDisplay, print_message
 from minimed.errors import InputError
 from minimed.options import parse_settings
 from minimed.settings import Settings
@@ -66,7 +66,7 @@ def score(source: str, predictions: str | None, **flags: Any) -> None:
 
 
 def _carry_out(planner: Planner, as_json: bool, dry_run: bool = False, **flags: Any) -> None:
-    from minimed.cli.summaries import show_request_counts
+    from minimed.cli.output.summary import show_request_counts
     from minimed.runs.execution import execute
     from minimed.runs.parallel import combine_errors
 
@@ -86,7 +86,7 @@ def _carry_out(planner: Planner, as_json: bool, dry_run: bool = False, **flags: 
 
 
 def _show_one(run: Run, as_json: bool) -> None:
-    from minimed.cli.summaries import show_summary, show_warnings
+    from minimed.cli.output.summary import show_summary, show_warnings
     from minimed.store.folder import to_json
 
     if as_json:
@@ -98,14 +98,14 @@ def _show_one(run: Run, as_json: bool) -> None:
 
 
 def _show_several(runs: Sequence[Run], as_json: bool) -> None:
-    from minimed.cli.comparisons import show_model_ranking
+    from minimed.cli.output.comparison import show_model_ranking
     from minimed.store.folder import to_json
 
     complete = [run for run in runs if run.summary.complete]
     comparison = None
     if len(complete) > 1:
         try:
-            comparison = reading.compare(*complete)
+            comparison = results.compare(*complete)
         except InputError as error:  # as when a judge's server changed its model in mid-run
             print_message(f"Warning: The runs cannot be compared. {error}")
     if as_json:
@@ -120,7 +120,7 @@ def _show_several(runs: Sequence[Run], as_json: bool) -> None:
 
 
 def show_dry_run(plans: Sequence[Plan], as_json: bool) -> None:
-    from minimed.cli.forecasts import show_dry_runs
+    from minimed.cli.output.dry_run import show_dry_runs
     from minimed.runs.dry_run import estimate_run
     from minimed.store.folder import to_json
 

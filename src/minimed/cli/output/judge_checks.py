@@ -2,7 +2,7 @@
 
 from minimed.analysis.judge_checks.audit import Audit
 from minimed.analysis.judge_checks.calibration import Calibration
-from minimed.cli.tables import print_text, show_table
+from minimed.cli.output.tables import print_text, show_table
 from minimed.formatting import format_interval, format_signed, pluralize
 from minimed.judges.perturbations import AUDIT_CHECKS
 

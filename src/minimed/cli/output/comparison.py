@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from minimed.analysis.compare.compare import Comparison, label_runs
 from minimed.analysis.compare.paired_tests import TEST_NAMES, Difference, LeaderboardRow, find_pair
-from minimed.cli.summaries import choose_groups_to_show
-from minimed.cli.tables import humanize, print_text, show_table
-from minimed.cli.terminal import print_message
+from minimed.cli.output.summary import choose_groups_to_show
+from minimed.cli.output.tables import humanize, print_text, show_table
+from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_dollars, format_interval, format_p_value, format_seconds, pluralize
 from minimed.store.results import Estimate, Result
 from minimed.store.run import Run

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from minimed.cli.tables import humanize, print_text, show_table
-from minimed.cli.terminal import escape_controls
+from minimed.cli.output.tables import humanize, print_text, show_table
+from minimed.cli.output.terminal import escape_controls
 from minimed.scenarios.selection import DROP_REASONS
 from minimed.types import Origin
 

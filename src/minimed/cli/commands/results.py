@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from minimed.api import reading
+from minimed.api import results
 from minimed.cli import options
-from minimed.cli.terminal import escape_controls, print_message
+from minimed.cli.output.terminal import escape_controls, print_message
 
 
 @click.command()
@@ -24,10 +24,10 @@ def compare(runs: tuple[str, ...], metric: str | None, margin: float | None, as_
       minimed compare runs/old runs/new
       minimed compare baseline.json runs/new --require-no-worse 0.03
     """
-    from minimed.cli.comparisons import show_comparison
+    from minimed.cli.output.comparison import show_comparison
     from minimed.store.folder import to_json
 
-    comparison = reading.compare(*runs, metric=metric, require_no_worse=margin)
+    comparison = results.compare(*runs, metric=metric, require_no_worse=margin)
     if as_json:
         click.echo(to_json(comparison, indent=2))
     else:
@@ -54,7 +54,7 @@ def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) 
     from minimed.report.rendering import PAGE_SUFFIXES
 
     opened = [open_complete(run) for run in runs]
-    out = reading.write_report(opened, out, include_private_text=include_private_text)
+    out = results.write_report(opened, out, include_private_text=include_private_text)
     is_private = any(result.about.private for run in opened for result in run.results)
     if is_private and out.suffix.lower() in PAGE_SUFFIXES:
         held = "Warning: The page holds private notes."

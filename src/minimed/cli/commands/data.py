@@ -7,7 +7,7 @@ import click
 
 from minimed.api import loading
 from minimed.cli import options
-from minimed.cli.terminal import ProgressDisplay, escape_controls, print_message
+from minimed.cli.output.terminal import ProgressDisplay, escape_controls, print_message
 from minimed.errors import InputError
 from minimed.files.storage import get_cache_folder
 from minimed.formatting import pluralize
@@ -25,7 +25,7 @@ def list_command() -> None:
     Example:
       minimed list
     """
-    from minimed.cli.tables import print_text, show_table
+    from minimed.cli.output.tables import print_text, show_table
     from minimed.metrics.registry import NAMES
 
     for need, scenarios in listing().items():
@@ -80,7 +80,7 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
         whole = {"scenario": benchmarks[0].about.group, "instances": sum(c["instances"] for c in counts)}
         click.echo(json.dumps(counts[0] if len(counts) == 1 else whole | {"conditions": counts}, indent=2))
         return
-    from minimed.cli.counts import show_conditions, show_counts
+    from minimed.cli.output.counts import show_conditions, show_counts
 
     if len(counts) == 1:
         show_counts(counts[0], benchmarks[0].about)

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from minimed.cli.tables import humanize, print_text, show_table
-from minimed.cli.terminal import print_message
+from minimed.cli.output.tables import humanize, print_text, show_table
+from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_count, format_dollars, format_interval, format_seconds, pluralize
 from minimed.store.results import Estimate, JuryStats, Result, Summary
 from minimed.store.run import Run

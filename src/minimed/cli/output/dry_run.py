@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from minimed.cli.tables import print_text, show_table
+from minimed.cli.output.tables import print_text, show_table
 from minimed.formatting import format_count, format_dollars
 from minimed.runs.dry_run import DryRun, ModelEstimate
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from minimed.api import juries, loading, reading, running
+from minimed.api import judge_checks, loading, results, running
 from minimed.cli import options
-from minimed.cli.terminal import ProgressDisplay, escape_controls
+from minimed.cli.output.terminal import ProgressDisplay, escape_controls
 from minimed.errors import require_extra
 from minimed.formatting import join_words
 from minimed.options import parse_settings
@@ -43,7 +43,7 @@ def demo(as_json: bool, **flags: Any) -> None:
     Example:
       minimed demo
     """
-    from minimed.cli.tables import print_text
+    from minimed.cli.output.tables import print_text
     from minimed.store.folder import to_json
 
     require_extra("local", "The demo")
@@ -54,7 +54,7 @@ def demo(as_json: bool, **flags: Any) -> None:
         flags |= {"judges": JUDGES, "progress": progress}
         run = running.evaluate(_benchmarks(notes), MODEL, metrics=METRICS, probabilities=True, **flags)
         audit = _audited(notes, parse_settings(flags | {"out": run.folder / "audit"}))
-    report = reading.write_report([run, audit])
+    report = results.write_report([run, audit])
     if as_json:
         click.echo(to_json(run.summary, indent=2))
         return
@@ -73,7 +73,7 @@ def _benchmarks(notes: list[Benchmark]) -> list[Benchmark]:
 def _audited(notes: list[Benchmark], settings: Settings) -> Run:
     """One check, for speed. It takes both sets of notes to make ten pairs."""
     both = replace(notes[0], name="synthetic notes", instances=[i for benchmark in notes for i in benchmark.instances])
-    return running.execute_plans(juries.plan_audit(both, settings, checks=[CHECK]))[0]
+    return running.execute_plans(judge_checks.plan_audit(both, settings, checks=[CHECK]))[0]
 
 
 def _figure(estimate: Estimate | None) -> str:
@@ -83,7 +83,7 @@ def _figure(estimate: Estimate | None) -> str:
 
 
 def _show_choices(results: list[Result]) -> None:
-    from minimed.cli.tables import print_text, show_table
+    from minimed.cli.output.tables import print_text, show_table
 
     rows, ranked = [], []
     for result in results:
@@ -99,7 +99,7 @@ def _show_choices(results: list[Result]) -> None:
 
 
 def _show_plans(summary: Summary) -> None:
-    from minimed.cli.tables import show_table
+    from minimed.cli.output.tables import show_table
 
     results = [result for result in summary.results if result.jury]
     shown = [score for score in results[0].declared.values() if score.prominence == "main"]
@@ -113,7 +113,7 @@ def _show_plans(summary: Summary) -> None:
 
 def _show_audit(run: Run) -> None:
     from minimed.analysis.judge_checks.audit import summarize_audit
-    from minimed.cli.tables import print_text
+    from minimed.cli.output.tables import print_text
 
     audit = summarize_audit(run)
     passed = sum(found.verdict == "pass" for judge in audit.judges for found in audit.of(judge.name))
