@@ -19,7 +19,7 @@ from minimed.judges.rubric import DIGITS_METHOD
 from minimed.judges.rubric_files import load_rubric
 from minimed.local.devices import choose_device
 from minimed.metrics.bertscore import BERTScore
-from minimed.settings import Settings
+from minimed.settings import DownloadSettings
 from minimed.sources.hub import fetch_model
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -71,7 +71,7 @@ def generation():
 
 
 def judge():
-    rubric = load_rubric(benchmark, None, Settings())
+    rubric = load_rubric(benchmark, None, DownloadSettings())
     requests = [rubric.make_request(instance, reply, DIGITS_METHOD, 1) for instance, reply in pairs[:4]]
     if side == "minimed":
         return ours(requests)
@@ -83,7 +83,7 @@ def judge():
 
 
 assert transformers.LlamaForCausalLM and transformers.DistilBertModel  # imported before the clock starts
-BERTScore().check(Settings(), download=True)
+BERTScore().check(offline=False, download=True)
 started = time.perf_counter()
 results = {"bertscore": bertscore, "generation": generation, "judge": judge}[work]()
 print(json.dumps([time.perf_counter() - started, results]))

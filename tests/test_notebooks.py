@@ -1,15 +1,13 @@
 import inspect
 import subprocess
 import sys
-from dataclasses import fields
 
 import pandas as pd
 import pytest
 from kit import FIXTURES, SECRET, bmt_table, knowing
 
 import minimed
-from minimed.options import Options
-from minimed.settings import Settings
+from minimed.options import DECLARED, Options
 
 
 def test_a_dataframe_gives_what_its_file_gives_and_is_private(serve):
@@ -61,7 +59,7 @@ def test_runs_and_comparisons_display_as_tables_in_which_names_stay_text():
 
 
 def test_every_option_is_in_the_signature():
-    assert set(Options.__annotations__) == {field.name for field in fields(Settings)} - {"rows"}
+    assert set(Options.__annotations__) == set(DECLARED)
     assert list(inspect.signature(minimed.evaluate).parameters) == ["scenario", "model", *Options.__annotations__]
     assert "by" in inspect.signature(minimed.load).parameters
 

@@ -1,27 +1,29 @@
-"""The options as people give them, checked on their way to Settings."""
+"""The keyword options of the public functions, and how they become Settings."""
 
 import inspect
-import math
 import os
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from inspect import Parameter
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar
 
 from minimed.errors import InputError, describe_unknown
-from minimed.pairs import parse_parameters, parse_prices
 from minimed.settings import MetricChoice, Model, ProgressCallback, Settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-COUNTS = ("limit", "truncate", "max_tokens", "concurrency")
-SECONDS = ("timeout", "patience")
-PATHS = ("jury", "out")
-LISTS = ("judges", "allow_hosts", "metrics")
+# The groups of Settings, such as "server": ServerSettings.
+GROUPS: dict[str, Any] = {field.name: field.type for field in fields(Settings) if is_dataclass(field.type)}
+# Each option's parser and description, by its name.
+DECLARED = {
+    field.name: field.metadata for group in (*GROUPS.values(), Settings) for field in fields(group) if field.metadata
+}
 
 
 class _SourceOptions(TypedDict, total=False):
-    """None stands for the default."""
+    """The options that every function takes. These classes are for type checkers; settings.py declares each option."""
 
     data: Any  # a path, or a pandas DataFrame
     subset: str | None
@@ -34,13 +36,13 @@ class _SourceOptions(TypedDict, total=False):
 
 
 class DataOptions(_SourceOptions, total=False):
-    """What `load` takes."""
+    """The options of `load`."""
 
     by: str | Sequence[str] | None
 
 
 class AuditOptions(_SourceOptions, total=False):
-    """What `audit` takes."""
+    """The options of `audit`."""
 
     base_url: str | None
     judges: Model | Sequence[Model] | None
@@ -59,13 +61,13 @@ class AuditOptions(_SourceOptions, total=False):
 
 
 class GradingOptions(DataOptions, AuditOptions, total=False):
-    """What `score` takes."""
+    """The options of `score`."""
 
     metrics: MetricChoice | Sequence[MetricChoice] | None
 
 
 class Options(GradingOptions, total=False):
-    """What `evaluate` takes."""
+    """The options of `evaluate`."""
 
     reasoning: bool | None
     max_tokens: int | None
@@ -75,73 +77,42 @@ class Options(GradingOptions, total=False):
 
 
 def accept_options(options: type) -> Callable[[Function], Function]:
-    """Spells `**options` out in a function's signature. Editors read its annotation, but notebooks read this."""
+    """Spell out a function's `**options` in its signature and its docstring, for `help()` and for notebooks."""
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
         *fixed, _ = signature.parameters.values()
         named = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in options.__annotations__]
         function.__signature__ = signature.replace(parameters=[*fixed, *named])  # type: ignore[attr-defined]
+        described = [_describe_option(name) for name in DECLARED if name in options.__annotations__]
+        function.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", "Options:", *described])
         return function
 
     return decorate
 
 
-def parse_settings(options: Mapping[str, Any]) -> Settings:
-    """Check keyword options, and accept the looser forms that people type."""
-    given = {name: _setting(name, value) for name, value in options.items() if value is not None}
+def _describe_option(name: str) -> str:
+    """Return an option's entry in a docstring."""
+    text = f"{name}: {DECLARED[name]['description']}"
+    return textwrap.fill(text, width=110, initial_indent=" " * 4, subsequent_indent=" " * 8)
+
+
+def parse_settings(options: Mapping[str, Any], dry_run: bool = False) -> Settings:
+    """Check keyword options and sort them into Settings. An option that is None keeps its default."""
+    given = {name: _parse_option(name, value) for name, value in options.items() if value is not None}
     if isinstance(given.get("data"), list):
         given["rows"] = given.pop("data")
     allowed = [*given.get("allow_hosts", ()), os.environ.get("MINIMED_ALLOW_HOSTS", "")]
     given["allow_hosts"] = " ".join(allowed).replace(",", " ").split()
-    return Settings(**given)
+    groups = {
+        name: group(**{field.name: given[field.name] for field in fields(group) if field.name in given})
+        for name, group in GROUPS.items()
+    }
+    return Settings(**groups, progress=given.get("progress"), dry_run=dry_run)
 
 
-def _setting(name: str, value: Any) -> Any:
-    known = list(Options.__annotations__)
-    flag = f"--{name.replace('_', '-')}"
-    if name not in known:
-        raise InputError(describe_unknown("option", name, known))
-    if name in COUNTS and not (isinstance(value, int) and value > 0):
-        raise InputError(f"{flag} must be a whole number above 0.")
-    if name in SECONDS and not (isinstance(value, int | float) and 0 < value < math.inf):
-        raise InputError(f"{flag} must be a number of seconds above 0.")
-    if name == "subset" and value != "helm":
-        raise InputError(describe_unknown("subset", str(value), ["helm"]))
-    if name in ("by", "cluster"):
-        return _columns(flag, value) if name == "by" else _columns(flag, [value])[0]
-    if name == "system" and not (isinstance(value, str) and value.strip()):
-        raise InputError("--system is blank. Give it the text, or leave it out.")
-    if name == "params":
-        return parse_parameters(value)
-    if name == "prices":
-        return parse_prices(value)
-    if name == "data":
-        return parse_table_source(name, value)
-    if name in PATHS:
-        return Path(value).expanduser()
-    if name == "metrics" and isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
-    if name in LISTS and not isinstance(value, list | tuple | set):
-        return [value]
-    return value
-
-
-def parse_table_source(name: str, value: Any) -> Path | list[dict[str, Any]]:
-    """A path, or the rows of a pandas DataFrame, which is known without importing pandas."""
-    if isinstance(value, str | os.PathLike):
-        return Path(value).expanduser()
-    if not all(hasattr(value, member) for member in ("columns", "index", "notna", "to_dict")):
-        raise InputError(f"`{name}` must be a path or a pandas DataFrame.")
-    if named := [level for level in value.index.names if level is not None and level not in value.columns]:
-        value = value.reset_index(named)
-    if not value.columns.is_unique:
-        raise InputError(f"`{name}` has two columns of one name. Rename or drop one.")
-    return list(value.astype(object).where(value.notna(), None).to_dict("records"))
-
-
-def _columns(flag: str, value: Any) -> list[str]:
-    names = value if isinstance(value, list | tuple) else [value]
-    if not all(isinstance(name, str) and name.strip() for name in names):
-        raise InputError(f"{flag} must be the name of a column.")
-    return [name.strip() for name in names]
+def _parse_option(name: str, value: Any) -> Any:
+    """Check one option with the parser that it declares."""
+    if name not in DECLARED:
+        raise InputError(describe_unknown("option", name, DECLARED))
+    return DECLARED[name]["parse"](f"--{name.replace('_', '-')}", value)

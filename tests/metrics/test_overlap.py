@@ -11,7 +11,6 @@ from minimed import Instance, load
 from minimed.metrics.bertscore import BERTScore
 from minimed.metrics.rouge import Rouge
 from minimed.metrics.stemming import ADJECTIVES, DOUBLE_ENDINGS, IRREGULAR, SUFFIXES, stem
-from minimed.settings import Settings
 
 ORACLE = RougeScorer(["rouge1", "rouge2", "rougeL"], use_stemmer=True)
 WORDS = ["running", "runs", "run", "dying", "skies", "the", "2.5mg", "İ", "µg", "{", "\n", "was", "Patients", "patient"]
@@ -51,7 +50,7 @@ def test_bertscore_equals_bert_score_scores_empty_as_0_and_counts_cuts():
 
     instances = load("mtsamples_replicate", data=FIXTURES).instances
     replies = ["Start an inhaler.", instances[1].input * 20, "{Furosemide daily.}", " \n", "\u200b"]
-    (metric := BERTScore()).check(Settings(), download=True)
+    (metric := BERTScore()).check(offline=False, download=True)
     ours = metric.score(instances, replies)
     texts, references = [*replies[:2], "Furosemide daily."], [i.reference for i in instances[:3]]
     theirs = bert_score.score(texts, references, model_type="distilbert-base-uncased", num_layers=5)

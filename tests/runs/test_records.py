@@ -8,13 +8,15 @@ from servers import VERDICT
 
 import minimed
 from minimed.api.running import plan_run
+from minimed.options import parse_settings
 from minimed.runs.calls import list_pending_calls
 from minimed.runs.records import make_records as records_of
-from minimed.settings import Settings
 
 
 def test_each_reply_in_the_journal_decides_what_is_wanted_next():
-    (plan,) = plan_run("mtsamples_procedures", [str], Settings(data=FIXTURES, judges=[str, repr], metrics=["jury"]))
+    (plan,) = plan_run(
+        "mtsamples_procedures", [str], parse_settings({"data": FIXTURES, "judges": [str, repr], "metrics": "jury"})
+    )
     item = plan.items[0]
     assert [call.provisional for call in list_pending_calls(plan, {}, item)] == [False, True, True]
     assert list_pending_calls(plan, {item.call.key: minimed.Completion("", "blocked")}, item) == []

@@ -9,7 +9,7 @@ from servers import Raw
 
 from minimed import InputError
 from minimed.files.notes import hash_tree, read_notes
-from minimed.settings import Settings
+from minimed.settings import DownloadSettings
 from minimed.sources.downloads import Pin, fetch_pinned
 from minimed.sources.fixtures import FIXTURE_HASHES, hash_file
 
@@ -42,13 +42,13 @@ def github(serve, monkeypatch):
 
 def test_one_request_brings_only_the_wanted_notes_and_a_damaged_copy_is_replaced(github):
     front, steps = github(Raw(200, archive(NOTES))), []
-    folder = fetch_pinned(PIN, Settings(progress=lambda *step: steps.append(step)))
+    folder = fetch_pinned(PIN, DownloadSettings(progress=lambda *step: steps.append(step)))
     assert {path.name: path.read_text() for path in Path("cache").rglob("*.txt")} == NOTES
-    assert fetch_pinned(PIN, Settings()) == folder
+    assert fetch_pinned(PIN, DownloadSettings()) == folder
     assert [seen.path for seen in front.seen] == ["/owner/notes/archive/0123456789abcdef.tar.gz"]
     assert steps
     (folder / "B.txt").write_text("changed")
-    assert read_notes(fetch_pinned(PIN, Settings()))[0] == NOTES
+    assert read_notes(fetch_pinned(PIN, DownloadSettings()))[0] == NOTES
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_one_request_brings_only_the_wanted_notes_and_a_damaged_copy_is_replaced
 def test_a_bad_download_leaves_nothing_in_the_cache(github, reply, says):
     github(reply)
     with pytest.raises(InputError, match=says):
-        fetch_pinned(PIN, Settings())
+        fetch_pinned(PIN, DownloadSettings())
     assert not list(Path().rglob("*.txt"))
 
 

@@ -12,7 +12,8 @@ from minimed.api.loading import Scenarios, load_scenarios, select_instances
 from minimed.api.running import execute_plans, use_new_folder
 from minimed.errors import InputError, convert_os_errors, describe_unknown
 from minimed.judges.perturbations import AUDIT_CHECKS
-from minimed.options import AuditOptions, accept_options, parse_settings, parse_table_source
+from minimed.option_parsers import parse_table_source
+from minimed.options import AuditOptions, accept_options, parse_settings
 from minimed.settings import Settings
 from minimed.types import JURY
 
@@ -37,22 +38,20 @@ def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
     settings = parse_settings(options)
     with convert_os_errors():
         (plan,) = plan_audit(scenario, settings)
-        if not settings.out and not all(isinstance(judge, str) for judge in settings.judges):
+        if not settings.storage.out and not all(isinstance(judge, str) for judge in settings.grading.judges):
             plan = use_new_folder(plan)
         return summarize_audit(execute_plans([plan])[0])
 
 
-def plan_audit(
-    scenario: Scenarios, settings: Settings, dry: bool = False, checks: Sequence[str] = tuple(AUDIT_CHECKS)
-) -> list[Plan]:
+def plan_audit(scenario: Scenarios, settings: Settings, checks: Sequence[str] = tuple(AUDIT_CHECKS)) -> list[Plan]:
     from minimed.importers.audit import make_audit_benchmark
     from minimed.runs.planning import make_plans
 
-    first, *others = select_instances(load_scenarios(scenario, settings, dry), replace(settings, limit=None))
-    benchmark, recording = make_audit_benchmark(first, settings.limit or DEFAULT_AUDIT_SIZE, checks)
+    first, *others = select_instances(load_scenarios(scenario, settings), replace(settings.selection, limit=None))
+    benchmark, recording = make_audit_benchmark(first, settings.selection.limit or DEFAULT_AUDIT_SIZE, checks)
     if others:
         raise InputError("An audit takes one scenario, since each has its own rubric. Audit them in turn.")
-    return make_plans([benchmark], [recording], replace(settings, metrics=[JURY]), dry)
+    return make_plans([benchmark], [recording], replace(settings, grading=replace(settings.grading, metrics=[JURY])))
 
 
 def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:

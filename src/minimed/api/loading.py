@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from dataclasses import dataclass
+from typing import Any, Unpack
 
 from minimed.errors import InputError, convert_os_errors
 from minimed.formatting import join_truncated
 from minimed.options import DataOptions, accept_options, parse_settings
 from minimed.scenarios.loading import ScenarioChoice, load_benchmarks
 from minimed.scenarios.selection import apply_selection
-from minimed.settings import Settings
+from minimed.settings import SelectionSettings, Settings
 from minimed.sources.hub import to_dataset
 from minimed.types import Benchmark, Instance
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger("minimed")
 
@@ -54,7 +51,7 @@ def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
     """A scenario's instances."""
     settings = parse_settings(options)
     with convert_os_errors():
-        return Suite(select_instances(load_scenarios(scenario, settings), settings, allow_empty=True))
+        return Suite(select_instances(load_scenarios(scenario, settings), settings.selection, allow_empty=True))
 
 
 def list_prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
@@ -65,18 +62,20 @@ def list_prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
             yield {**named, "id": instance.id, "prompt": instance.prompt, "reference": instance.reference}
 
 
-def load_scenarios(scenario: Scenarios, settings: Settings, dry: bool = False) -> list[Benchmark]:
+def load_scenarios(scenario: Scenarios, settings: Settings) -> list[Benchmark]:
     items = scenario if isinstance(scenario, Sequence) and not isinstance(scenario, str) else [scenario]
     choices: list[ScenarioChoice] = []
     for item in items:
         choices += item.benchmarks if isinstance(item, Suite) else [item]
-    return load_benchmarks(choices, replace(settings, offline=settings.offline or dry))
+    return load_benchmarks(choices, settings.source, settings.downloads)
 
 
-def select_instances(benchmarks: Sequence[Benchmark], settings: Settings, allow_empty: bool = False) -> list[Benchmark]:
+def select_instances(
+    benchmarks: Sequence[Benchmark], selection: SelectionSettings, allow_empty: bool = False
+) -> list[Benchmark]:
     for warning in dict.fromkeys(warning for benchmark in benchmarks for warning in benchmark.about.warnings):
         log.warning("%s: %s", join_truncated([b.name for b in benchmarks if warning in b.about.warnings]), warning)
     for benchmark in benchmarks:
         if not benchmark.instances and not allow_empty:
             raise InputError(f"{benchmark.name} has no instances. `minimed count --dropped` says why.")
-    return [apply_selection(benchmark, settings) if benchmark.instances else benchmark for benchmark in benchmarks]
+    return [apply_selection(benchmark, selection) if benchmark.instances else benchmark for benchmark in benchmarks]

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from minimed.api.loading import Scenarios, load_scenarios, select_instances
 from minimed.errors import InputError, convert_os_errors
-from minimed.options import GradingOptions, Options, accept_options, parse_settings, parse_table_source
+from minimed.option_parsers import parse_table_source
+from minimed.options import GradingOptions, Options, accept_options, parse_settings
 from minimed.scenarios.loading import add_columns
 from minimed.settings import Model, Settings
 
@@ -34,7 +35,9 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[
     with convert_os_errors():
         plans = plan_run(scenario, models, settings)
         for number, candidate in enumerate(models):
-            if not settings.out and not all(isinstance(one, str) for one in (candidate, *settings.judges)):
+            if not settings.storage.out and not all(
+                isinstance(one, str) for one in (candidate, *settings.grading.judges)
+            ):
                 plans[number] = use_new_folder(plans[number])
         runs = execute_plans(plans)
     return runs if isinstance(model, list | tuple) else runs[0]
@@ -52,61 +55,63 @@ def score(source: Run | Scenarios, predictions: Any = None, **options: Unpack[Gr
         return execute_plans(plan_scoring(source, predictions, parse_settings(options)))[0]
 
 
-def plan_run(scenario: Scenarios, models: Sequence[Model], settings: Settings, dry: bool = False) -> list[Plan]:
+def plan_run(scenario: Scenarios, models: Sequence[Model], settings: Settings) -> list[Plan]:
     from minimed.importers.baselines import make_baseline_client
     from minimed.runs.planning import make_plans
 
     if not models:
         raise InputError("Name at least one model.")
-    benchmarks = select_instances(load_scenarios(scenario, settings, dry), settings)
+    benchmarks = select_instances(load_scenarios(scenario, settings), settings.selection)
     candidates = [
         make_baseline_client(model, benchmarks) if isinstance(model, str) and model.startswith("baseline/") else model
         for model in models
     ]
-    return make_plans(benchmarks, candidates, settings, dry)
+    return make_plans(benchmarks, candidates, settings)
 
 
-def plan_scoring(source: Run | Scenarios, predictions: Any, settings: Settings, dry: bool = False) -> list[Plan]:
+def plan_scoring(source: Run | Scenarios, predictions: Any, settings: Settings) -> list[Plan]:
     from minimed.store.run import Run
 
-    for name in ("reasoning", "max_tokens", "probabilities", "system", "params"):
-        if getattr(settings, name):
+    for name, value in vars(settings.request).items():
+        if value:
             raise InputError(f"Scoring writes no replies, so `{name}` does not apply.")
     if predictions is not None and not isinstance(source, Run):
-        return _plan_predictions(source, parse_table_source("predictions", predictions), settings, dry)
+        return _plan_predictions(source, parse_table_source("predictions", predictions), settings)
     if predictions is None and (isinstance(source, Run) or (isinstance(source, str | Path) and Path(source).exists())):
-        return _plan_rescoring(source, settings, dry)
+        return _plan_rescoring(source, settings)
     raise InputError("Give either a run folder, or a scenario with --predictions PATH.")
 
 
-def _plan_rescoring(source: Run | str | Path, settings: Settings, dry: bool) -> list[Plan]:
+def _plan_rescoring(source: Run | str | Path, settings: Settings) -> list[Plan]:
     from minimed.importers.stored import import_run, open_run
     from minimed.runs.planning import make_plans
 
-    if ((settings.data or settings.rows) and not settings.columns) or settings.truncate or settings.skip_bad_rows:
+    if (
+        ((settings.source.data or settings.source.rows) and not settings.source.columns)
+        or settings.selection.truncate
+        or settings.source.skip_bad_rows
+    ):
         raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")
     run = open_run(source)
     benchmarks, recording = import_run(run)
-    benchmarks = add_columns(benchmarks, replace(settings, offline=settings.offline or dry))
-    return make_plans(select_instances(benchmarks, settings), [recording], settings, dry, run)
+    benchmarks = add_columns(benchmarks, settings.source, settings.downloads)
+    return make_plans(select_instances(benchmarks, settings.selection), [recording], settings, run)
 
 
-def _plan_predictions(
-    scenario: Scenarios, source: Path | list[dict[str, Any]], settings: Settings, dry: bool
-) -> list[Plan]:
+def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], settings: Settings) -> list[Plan]:
     from minimed.importers.helm import HELM_STATE_FILE, import_helm_run
     from minimed.importers.predictions import import_predictions
     from minimed.runs.planning import make_plans
 
-    everything = load_scenarios(scenario, settings, dry)
+    everything = load_scenarios(scenario, settings)
     if isinstance(source, Path) and (source.is_dir() or source.name == HELM_STATE_FILE):
         ran, recording = import_helm_run(source, everything)
-        return make_plans(select_instances(ran, settings), [recording], settings, dry)
-    benchmarks = select_instances(everything, settings)
+        return make_plans(select_instances(ran, settings.selection), [recording], settings)
+    benchmarks = select_instances(everything, settings.selection)
     recording, warnings = import_predictions(source, everything, benchmarks)
     for warning in warnings:
         log.warning(warning)
-    return make_plans(benchmarks, [recording], settings, dry)
+    return make_plans(benchmarks, [recording], settings)
 
 
 def execute_plans(plans: Sequence[Plan]) -> list[Run]:

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
+from minimed.settings import DEFAULT_MAX_CONCURRENCY, DEFAULT_PATIENCE, DEFAULT_TIMEOUT, REASONING_MAX_TOKENS
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 
@@ -60,7 +62,7 @@ columns = combine(
 asking = combine(
     make_option(MODELS, "--system", "TEXT", "A system prompt for the candidate."),
     make_option(MODELS, "--param params", "KEY=VALUE", "For its requests, such as temperature=0.7.", multiple=True),
-    make_option(MODELS, "--reasoning", "", "Give a model that thinks 4,000 tokens."),
+    make_option(MODELS, "--reasoning", "", f"Give a model that thinks {REASONING_MAX_TOKENS:,} tokens."),
     make_option(MODELS, "--max-tokens", "N", "The reply's budget.  [default: 1 for a letter, else 512]", type=int),
     make_option(MODELS, "--probabilities", "", "Get each option's probability, for AUROC and the Brier score."),
 )
@@ -77,10 +79,22 @@ judges = combine(
 metrics = make_option(GRADING, "--metrics", "LIST", "Of exact_match, jury, rouge, bertscore, FILE.py.")
 running = combine(
     make_option(
-        RUNNING, "--concurrency", "N", "The most requests in flight for each model.  [default: up to 16]", type=int
+        RUNNING,
+        "--concurrency",
+        "N",
+        f"The most requests in flight for each model.  [default: up to {DEFAULT_MAX_CONCURRENCY}]",
+        type=int,
     ),
-    make_option(RUNNING, "--timeout", "SECONDS", "The wait for one reply.  [default: 300]", type=float),
-    make_option(RUNNING, "--patience", "SECONDS", "Give up a model that only fails.  [default: 30]", type=float),
+    make_option(
+        RUNNING, "--timeout", "SECONDS", f"The wait for one reply.  [default: {DEFAULT_TIMEOUT:g}]", type=float
+    ),
+    make_option(
+        RUNNING,
+        "--patience",
+        "SECONDS",
+        f"Give up a model that only fails.  [default: {DEFAULT_PATIENCE:g}]",
+        type=float,
+    ),
     make_option(RUNNING, "--no-cache", "", "Neither read nor fill the shared reply cache."),
     make_option(RUNNING, "--ask-again", "", "Ask once more for what was blocked, too long or rejected."),
     make_option(RUNNING, "--floor-rejected", "", "Give the floor score to prompts that the server refuses."),

@@ -10,7 +10,7 @@ from minimed.clients.custom import CustomClient
 from minimed.clients.hf import HFClient
 from minimed.errors import InputError, describe_unknown
 from minimed.files.plugins import is_plugin, load_plugin, make_versioned_name
-from minimed.settings import Model, Settings
+from minimed.settings import Model, NetworkSettings
 from minimed.sources.network import find_proxy, is_allowed, parse_host
 
 
@@ -55,7 +55,7 @@ def get_remote_provider(model: object) -> str:
 
 
 def make_client(
-    model: Model, url: str | None, key_variable: str | None, settings: Settings, private: bool
+    model: Model, url: str | None, key_variable: str | None, network: NetworkSettings, timeout: float, private: bool
 ) -> ModelClient:
     if isinstance(model, ModelClient):
         return model
@@ -67,17 +67,23 @@ def make_client(
     if not name:
         raise InputError(f'"{model}" is not a model. Write provider/name, such as openai/{model} or hf/{model}.')
     if prefix == "hf":
-        return HFClient(model, settings.offline)
+        return HFClient(model, network.offline)
     if prefix == "baseline":
         raise InputError(f"{model} cannot judge. Choose another judge.")
     if prefix not in REMOTE_PROVIDERS:
         advice = f"For an OpenAI-compatible server, write openai/{name} and give --base-url."
         raise InputError(f"{describe_unknown('provider', prefix, [*REMOTE_PROVIDERS, 'hf', 'baseline'])} {advice}")
-    return _remote(model, REMOTE_PROVIDERS[prefix], url, key_variable, settings, private)
+    return _remote(model, REMOTE_PROVIDERS[prefix], url, key_variable, network, timeout, private)
 
 
 def _remote(
-    model: str, provider: Provider, url: str | None, key_variable: str | None, settings: Settings, private: bool
+    model: str,
+    provider: Provider,
+    url: str | None,
+    key_variable: str | None,
+    network: NetworkSettings,
+    timeout: float,
+    private: bool,
 ) -> ModelClient:
     from minimed.clients.http import parse_address
     from minimed.clients.remote import Connection
@@ -93,9 +99,9 @@ def _remote(
         raise InputError(f"{variable} holds characters that a key cannot have. Set it again.")
     proxy, bypassed = find_proxy(address.url), ""
     # A proxy is one more host that gets the notes.
-    if proxy and private and not is_allowed(parse_host(proxy), settings.allow_hosts):
+    if proxy and private and not is_allowed(parse_host(proxy), network.allow_hosts):
         bypassed, proxy = parse_host(proxy), None
-    connection = Connection(address, key, variable, proxy, settings.timeout, private, bypassed, is_token)
+    connection = Connection(address, key, variable, proxy, timeout, private, bypassed, is_token)
     client: ModelClient = resolve_name(f"minimed.clients.{provider.client}")(model, connection)
     if not key and _is_hosted(parse_host(address.url)):
         client.missing_key = variable

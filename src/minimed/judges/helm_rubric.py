@@ -7,7 +7,7 @@ from pathlib import Path
 
 from minimed.errors import InputError
 from minimed.files.templates import fill_template
-from minimed.settings import Settings
+from minimed.settings import DownloadSettings
 from minimed.sources.downloads import fetch_file
 from minimed.types import Benchmark
 
@@ -15,14 +15,14 @@ HELM_COMMIT = "63754d05db6f874e41a395880fb573890a13e791"
 HELM_SLOTS = {"QUESTION": "{input}", "RESPONSE": "{response}", "GOLD_RESPONSE": "{reference}"}
 
 
-def load_helm_template(benchmark: Benchmark, settings: Settings) -> str:
+def load_helm_template(benchmark: Benchmark, downloads: DownloadSettings) -> str:
     if not benchmark.about.helm_rubric:
         raise InputError(f"HELM has no rubric for {benchmark.name}. Leave out --rubric helm, or give a rubric file.")
     name, sha256 = benchmark.about.helm_rubric
     file = f"benchmark/annotation/{name}"
     advice = "With no route to GitHub, run: pip install --no-deps crfm-helm==0.5.16"
     location = f"stanford-crfm/helm/raw/{HELM_COMMIT}/src/helm/{file}"
-    source = _installed(file, sha256) or fetch_file(location, sha256, advice, settings)
+    source = _installed(file, sha256) or fetch_file(location, sha256, advice, downloads)
     assignments = (node for node in ast.parse(source).body if isinstance(node, ast.Assign))
     template = next(node.value for node in assignments if ast.unparse(node.targets[0]) == "PROMPT_TEMPLATE")
     return fill_template(ast.literal_eval(template), HELM_SLOTS)

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 from minimed.errors import InputError
 from minimed.files.config import StrictModel, read_config
 from minimed.files.plugins import is_plugin
-from minimed.settings import Model, Settings
+from minimed.settings import GradingSettings, Model
 
 log = logging.getLogger("minimed")
 
@@ -43,7 +43,7 @@ class JurySpec(StrictModel):
     rubric: str | None = None
 
 
-def read_jury(settings: Settings, dry: bool) -> tuple[list[JudgeConfig], str | Path | None]:
+def read_jury(settings: GradingSettings, dry: bool) -> tuple[list[JudgeConfig], str | Path | None]:
     """The seats, and the choice of rubric. Flags add judges to the file's, and replace its rubric."""
     seats, rubric = [JudgeConfig(model) for model in settings.judges], settings.rubric
     if path := settings.jury:

@@ -6,7 +6,6 @@ from functools import cached_property
 from minimed.errors import require_extra
 from minimed.local.bertscore import BERTScoreEncoder
 from minimed.metrics.metric import RunMetric, declare_score
-from minimed.settings import Settings
 from minimed.sources.hub import fetch_model
 from minimed.types import Instance
 
@@ -23,10 +22,10 @@ class BERTScore(RunMetric):
         declare_score("bertscore_f", prominence="main", method=METHOD),
     )
 
-    def check(self, settings: Settings, download: bool) -> None:
+    def check(self, offline: bool, download: bool) -> None:
         require_extra("local", "BERTScore")
         if download:
-            fetch_model(MODEL, settings.offline)
+            fetch_model(MODEL, offline)
 
     @cached_property
     def encoder(self) -> BERTScoreEncoder:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from minimed.settings import Settings
 from minimed.types import Instance, Score
 
 
@@ -13,7 +12,7 @@ class RunMetric(ABC):
     name: str
     declares: Sequence[Score]
 
-    def check(self, settings: Settings, download: bool) -> None:
+    def check(self, offline: bool, download: bool) -> None:
         """Raise InputError, before the run spends anything, if this metric cannot be computed."""
         return
 

@@ -39,16 +39,16 @@ def choose_metrics(
     benchmarks: Sequence[Benchmark], settings: Settings, has_judges: bool, download: bool
 ) -> dict[str, Grading]:
     """By the benchmark's name."""
-    if settings.metrics is not None and not settings.metrics:
+    if settings.grading.metrics is not None and not settings.grading.metrics:
         raise InputError(f"--metrics is empty. Choose from: {', '.join(NAMES)}.")
     asked: list[str] = []
     own: list[RunMetric] = []
     givers: dict[str, object] = dict.fromkeys((JURY, CUT, *SCORES), BUILT_IN_SCORE)
     if any(benchmark.about.classes for benchmark in benchmarks):
         givers |= dict.fromkeys((score.name for score in ErrorFlag.declares), BUILT_IN_SCORE)
-    if settings.probabilities:
+    if settings.request.probabilities:
         givers |= dict.fromkeys((LIKELIEST_MATCH.name, BRIER.name, AUROC.name), BUILT_IN_SCORE)
-    choices = list(settings.metrics or ())
+    choices = list(settings.grading.metrics or ())
     for number, choice in enumerate(choices):
         if isinstance(choice, str) and not is_plugin(choice):
             asked.append(METRIC_OF.get(choice, choice))
@@ -114,7 +114,7 @@ def _ready(wanted: Collection[str], required: Collection[str], settings: Setting
     ready = []
     for metric in (kind() for kind in BUILT_IN if kind.name in wanted):
         try:
-            metric.check(settings, download)
+            metric.check(settings.network.offline, download)
             ready.append(metric)
         except InputError as error:
             if metric.name in required:

@@ -4,8 +4,9 @@ import time
 from dataclasses import dataclass
 
 from minimed.clients.client import ModelClient
+from minimed.settings import DEFAULT_MAX_CONCURRENCY
 
-MAX_CONCURRENCY, INITIAL_CONCURRENCY = 16, 2
+INITIAL_CONCURRENCY = 2
 
 
 @dataclass
@@ -24,7 +25,7 @@ class AdaptiveConcurrency:
         if chosen:
             return cls(chosen, chosen, timeout)
         # A function may not be safe to call from two threads.
-        return cls(MAX_CONCURRENCY, INITIAL_CONCURRENCY, timeout) if client.endpoint else cls(1, 1, timeout)
+        return cls(DEFAULT_MAX_CONCURRENCY, INITIAL_CONCURRENCY, timeout) if client.endpoint else cls(1, 1, timeout)
 
     @property
     def slots(self) -> int:

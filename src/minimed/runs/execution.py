@@ -62,7 +62,7 @@ def _carry_out(plan: Plan, scorer: Scorer, interrupted: Event) -> tuple[Run, Min
     advice = _keep_refusals(plan, list(pipeline.failed.values()))
     if isinstance(pipeline.stopped, InputError):
         raise InputError("\n".join([str(pipeline.stopped), *advice]))
-    if not plan.settings.floor_rejected and any(
+    if not plan.settings.grading.floor_rejected and any(
         f.failure.kind is FailureKind.REJECTED for f in pipeline.failed.values()
     ):
         advice.append("If the server will never take these prompts, --floor-rejected gives them the floor score.")

@@ -62,19 +62,25 @@ def make_candidates(
     models: Sequence[Model], benchmarks: Sequence[Benchmark], settings: Settings, before: ModelSummary | None
 ) -> list[ModelHandle]:
     """`before` is the candidate's part in a run that is scored again."""
-    if settings.base_url and len(_at_base_url(models)) > 1 and not is_loopback(parse_host(settings.base_url)):
+    if (
+        settings.server.base_url
+        and len(_at_base_url(models)) > 1
+        and not is_loopback(parse_host(settings.server.base_url))
+    ):
         raise InputError("--base-url would get the keys of several providers. Give each its server, as MODEL@URL.")
     private = _private(benchmarks)
     handles: list[ModelHandle] = []
     for model, url in map(split_url, models):
-        client = make_client(model, url or settings.base_url, None, settings, bool(private))
+        client = make_client(
+            model, url or settings.server.base_url, None, settings.network, settings.server.timeout, bool(private)
+        )
         if _has_twin(client, handles):
             raise InputError(f"The model {client.name} is given twice. Name each model once.")
-        pricing = make_pricing(settings.prices, client.name, before.endpoint if before else client.endpoint)
+        pricing = make_pricing(settings.server.prices, client.name, before.endpoint if before else client.endpoint)
         if before and not pricing.given:
             pricing = replace(pricing, given=before.price)
-        semaphore = _gate(client, settings.concurrency)
-        handles.append(ModelHandle(client.name, client, settings.concurrency, private, pricing, semaphore))
+        semaphore = _gate(client, settings.server.concurrency)
+        handles.append(ModelHandle(client.name, client, settings.server.concurrency, private, pricing, semaphore))
     return handles
 
 
@@ -86,17 +92,19 @@ def make_judges(
     judges: list[JudgeHandle] = []
     names: Counter[str] = Counter()
     for config in configs:
-        url = config.base_url or settings.judge_base_url
+        url = config.base_url or settings.server.judge_base_url
         if not url and get_remote_provider(config.model) in served:
-            url = settings.base_url
-        client = make_client(config.model, url, config.api_key_env, settings, bool(private))
+            url = settings.server.base_url
+        client = make_client(
+            config.model, url, config.api_key_env, settings.network, settings.server.timeout, bool(private)
+        )
         if _has_twin(client, judges) and isinstance(config.model, str):
             raise InputError(f"The judge {client.name} is given twice. Name each judge once.")
         names[client.name] += 1
         name = client.name if names[client.name] == 1 else f"{client.name}#{names[client.name]}"
         most, pricing = (
-            config.concurrency or settings.concurrency,
-            make_pricing(settings.prices, client.name, client.endpoint),
+            config.concurrency or settings.server.concurrency,
+            make_pricing(settings.server.prices, client.name, client.endpoint),
         )
         judges.append(JudgeHandle(name, client, most, private, pricing, _gate(client, most), config.max_tokens))
     return judges
@@ -114,8 +122,8 @@ def check_prices(handles: Sequence[ModelHandle], configs: Sequence[JudgeConfig],
     """A mistyped name would leave its model at the table's price. A judge with nothing to grade is no mistake."""
     models = [(handle.pricing.name, handle.pricing.endpoint) for handle in handles]
     models += [(str(config.model), config.base_url or "") for config in map(_with_own_url, configs)]
-    used = {key for name, endpoint in models for key in find_price_keys(settings.prices, name, endpoint)}
-    if strays := [split_url(key)[0] for key in settings.prices if key not in used]:
+    used = {key for name, endpoint in models for key in find_price_keys(settings.server.prices, name, endpoint)}
+    if strays := [split_url(key)[0] for key in settings.server.prices if key not in used]:
         names = join_truncated(list(dict.fromkeys(handle.pricing.name for handle in handles)))
         raise InputError(f"--price: {strays[0]} is no model of this run, or on another server. Choose from: {names}.")
 
@@ -141,7 +149,7 @@ def _at_base_url(models: Sequence[Model]) -> set[str]:
 def _judges_at_base_url(configs: Sequence[JudgeConfig], candidate: Model, settings: Settings) -> set[str]:
     """--base-url serves one provider's judges, so that it never draws another provider's key."""
     providers = {get_remote_provider(config.model) for config in configs if not config.base_url} - {""}
-    if len(providers) < 2 or not settings.base_url or settings.judge_base_url:
+    if len(providers) < 2 or not settings.server.base_url or settings.server.judge_base_url:
         return providers
     # A stored run's candidate still has its provider's name. Other servers nearly always speak OpenAI's format.
     for provider in (get_remote_provider(getattr(candidate, "name", candidate)), "openai"):

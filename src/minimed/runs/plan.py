@@ -81,11 +81,13 @@ class Plan:
         """Those that were given, or that cannot change these replies."""
         settings, client = self.settings, self.candidate.client
         given = {
-            "--truncate": settings.truncate or client.recorded or any(t.benchmark.about.truncate for t in self.tasks),
-            "--max-tokens": settings.max_tokens or client.recorded or not client.respects_max_tokens,
-            "--ask-again": settings.ask_again or client.recorded,
-            "--probabilities": settings.probabilities or not client.gives_probabilities,
-            "--no-cache": settings.no_cache,
+            "--truncate": settings.selection.truncate
+            or client.recorded
+            or any(t.benchmark.about.truncate for t in self.tasks),
+            "--max-tokens": settings.request.max_tokens or client.recorded or not client.respects_max_tokens,
+            "--ask-again": settings.storage.ask_again or client.recorded,
+            "--probabilities": settings.request.probabilities or not client.gives_probabilities,
+            "--no-cache": settings.storage.no_cache,
         }
         return {flag for flag, is_spent in given.items() if is_spent}
 
@@ -93,7 +95,7 @@ class Plan:
         return [
             text
             for handle in self.handles
-            if (text := find_privacy_violation(handle.client, handle.private, self.settings))
+            if (text := find_privacy_violation(handle.client, handle.private, self.settings.network))
         ]
 
     def list_missing_keys(self) -> list[str]:

@@ -39,24 +39,23 @@ CHOICE_TOKENS, TEXT_TOKENS = 1, 512
 
 
 def make_plans(
-    benchmarks: Sequence[Benchmark], models: Sequence[Model], settings: Settings, dry: bool, source: Run | None = None
+    benchmarks: Sequence[Benchmark], models: Sequence[Model], settings: Settings, source: Run | None = None
 ) -> list[Plan]:
     """One for each model. They share their judges and metrics."""
-    configs, rubric_choice = read_jury(settings, dry)
+    configs, rubric_choice = read_jury(settings.grading, settings.dry_run)
     if rubric_choice and not configs:
         raise InputError("A rubric needs judges. Pass --judge MODEL or --jury FILE.")
-    gradings = choose_metrics(benchmarks, settings, bool(configs), download=not dry)
+    gradings = choose_metrics(benchmarks, settings, bool(configs), download=not settings.dry_run)
     candidates = make_candidates(models, benchmarks, settings, source.summary.model if source else None)
-    downloads = replace(settings, offline=settings.offline or dry)
     judged = [benchmark for benchmark in benchmarks if gradings[benchmark.name].judged]
-    rubrics = {benchmark.name: load_rubric(benchmark, rubric_choice, downloads) for benchmark in judged}
+    rubrics = {benchmark.name: load_rubric(benchmark, rubric_choice, settings.downloads) for benchmark in judged}
     judges = make_judges(configs, models, judged, settings) if judged else []
     check_digits(judges, rubrics.values())
     check_prices([*candidates, *judges], configs, settings)
-    if settings.probabilities and (without := [b.name for b in benchmarks if not b.choices]):
+    if settings.request.probabilities and (without := [b.name for b in benchmarks if not b.choices]):
         log.info("No options, so no probabilities: %s.", join_truncated(without))
     plans = []
-    for candidate, out in zip(candidates, _outs(candidates, settings.out), strict=True):
+    for candidate, out in zip(candidates, _outs(candidates, settings.storage.out), strict=True):
         wants_probabilities = _weighed(benchmarks, candidate, settings)
         tasks = []
         for benchmark in benchmarks:
@@ -65,7 +64,9 @@ def make_plans(
             tasks.append(
                 PlannedBenchmark(asked, budget, gradings[name], rubrics.get(name), name in wants_probabilities)
             )
-        plans.append(_plan(tasks, candidate, judges, source, replace(settings, out=out)))
+        plans.append(
+            _plan(tasks, candidate, judges, source, replace(settings, storage=replace(settings.storage, out=out)))
+        )
     return plans
 
 
@@ -90,18 +91,18 @@ def _plan(
     folder, relatives = _place(usual, benchmarks, settings)
     if source and folder.resolve() == source.folder.resolve():
         raise InputError(f"{folder}: scoring keeps the original run. Give --out a new folder.")
-    if source and not settings.no_cache:
+    if source and not settings.storage.no_cache:
         relatives.append(source.folder)
     check_folder(folder, identity, (item.call.key for item in items))
-    if settings.out and has_other_instances(folder, benchmarks):
+    if settings.storage.out and has_other_instances(folder, benchmarks):
         log.warning("%s: results on other instances are replaced. Their command restores them at no cost.", folder)
     return Plan(tasks, items, candidate, judges, source, identity, folder, relatives, settings)
 
 
 def _place(usual: Path, benchmarks: Sequence[Benchmark], settings: Settings) -> tuple[Path, list[Path]]:
     """The run's folder, and the other default folders that hold replies of the same run."""
-    if settings.out:
-        return settings.out, []
+    if settings.storage.out:
+        return settings.storage.out, []
     folder = usual
     if has_other_instances(usual, benchmarks):
         folder = name_partial_folder(usual, [[b.about.subset, b.about.limit] for b in benchmarks])
@@ -113,10 +114,10 @@ def _weighed(benchmarks: Sequence[Benchmark], candidate: ModelHandle, settings: 
     client = candidate.client
     if client.recorded:
         stored = {scenario for (scenario, _), response in client.recorded.items() if response.probabilities}
-        if settings.probabilities and not stored:
+        if settings.request.probabilities and not stored:
             log.warning("%s has no probabilities, and goes without.", client.name)
         return stored
-    if not settings.probabilities:
+    if not settings.request.probabilities:
         return set()
     wants_probabilities = {benchmark.name for benchmark in benchmarks if benchmark.choices}
     if wants_probabilities and not client.gives_probabilities:
@@ -125,10 +126,10 @@ def _weighed(benchmarks: Sequence[Benchmark], candidate: ModelHandle, settings: 
 
 
 def _budget(benchmark: Benchmark, settings: Settings) -> int:
-    if settings.max_tokens:
-        return settings.max_tokens
+    if settings.request.max_tokens:
+        return settings.request.max_tokens
     usual = benchmark.about.max_tokens or (CHOICE_TOKENS if benchmark.choices else TEXT_TOKENS)
-    return max(usual, REASONING_MAX_TOKENS) if settings.reasoning else usual
+    return max(usual, REASONING_MAX_TOKENS) if settings.request.reasoning else usual
 
 
 def _as_asked(benchmark: Benchmark, budget: int, candidate: ModelHandle, settings: Settings) -> Benchmark:
@@ -138,7 +139,7 @@ def _as_asked(benchmark: Benchmark, budget: int, candidate: ModelHandle, setting
     )
     if client.recorded:  # replies made elsewhere keep what is known of their system prompt and parameters
         return replace(benchmark, about=about)
-    system, parameters = settings.system or benchmark.system, dict(settings.params)
+    system, parameters = settings.request.system or benchmark.system, dict(settings.request.params)
     client.check(Request("", budget, system=system, parameters=parameters))
     about = replace(about, system_hash=digest([system]) if system else "", parameters=parameters)
     return replace(benchmark, about=about, system=system)
@@ -177,6 +178,6 @@ def _default_folder(
         distinct = [identity, sorted(judge.name for judge in judges), tasks[0].rubric and tasks[0].rubric.label]
     elif not candidate.client.recorded:
         distinct = [identity, candidate.client.endpoint]
-    if settings.no_cache:  # asks for new replies, which the usual folder's journal would not give
+    if settings.storage.no_cache:  # asks for new replies, which the usual folder's journal would not give
         words.append("no-cache")
     return name_default_folder([task.benchmark for task in tasks], words, distinct)

@@ -29,11 +29,13 @@ class ResponseStore:
         self.journal = {key: normalize_completion(response) for key, response in read_journal(plan.folder)}
         self.origins: dict[JournalKey, Origin] = dict.fromkeys(self.journal, "from_folder")
         self.inherited = {key: response for folder in plan.relatives for key, response in read_journal(folder)}
-        if plan.settings.ask_again:
+        if plan.settings.storage.ask_again:
             self.journal, self.inherited = _without_floored(self.journal), _without_floored(self.inherited)
         self.file = Journal(plan.folder) if writable else None
         public = any(not task.benchmark.about.private for task in plan.tasks)
-        cached = public and not plan.settings.no_cache and any(handle.client.cacheable for handle in plan.handles)
+        cached = (
+            public and not plan.settings.storage.no_cache and any(handle.client.cacheable for handle in plan.handles)
+        )
         self.cache = Cache(writable) if cached else None
         for key, response in plan.seed.items():
             self._add(key, response, "imported")

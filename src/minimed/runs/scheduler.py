@@ -49,8 +49,8 @@ class Scheduler:
         return {key: failed.failure.cause for key, failed in self.failed.items()}
 
     def _lane(self, handle: ModelHandle) -> WorkerPool:
-        trusted = self.plan.settings.floor_rejected or self.responses.has_answered(handle)
-        return WorkerPool(handle, self.plan.settings, self.responses.keep, self.outcomes, trusted)
+        trusted = self.plan.settings.grading.floor_rejected or self.responses.has_answered(handle)
+        return WorkerPool(handle, self.plan.settings.server, self.responses.keep, self.outcomes, trusted)
 
     def run(self) -> None:
         try:
@@ -59,7 +59,7 @@ class Scheduler:
             for item in sorted(self.plan.items, key=lambda item: item.task.rubric is None):
                 self._advance(item)
             self._collect()
-            if self.plan.settings.floor_rejected:
+            if self.plan.settings.grading.floor_rejected:
                 self._floor_rejected()
             self._stop(self.watch.alarm(final=True))
         except BaseException:
@@ -166,7 +166,7 @@ class Scheduler:
     def _ask_now(self, call: ModelCall) -> Completion:
         """One request by itself, whose reply is not kept."""
         outcomes: SimpleQueue[CallOutcome] = SimpleQueue()
-        pool = WorkerPool(call.handle, self.plan.settings, lambda *_: None, outcomes)
+        pool = WorkerPool(call.handle, self.plan.settings.server, lambda *_: None, outcomes)
         try:
             pool.submit([call])
             result = outcomes.get().result

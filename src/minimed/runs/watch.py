@@ -88,7 +88,7 @@ class Watch:
 
     def _starving(self, budget: int) -> InputError:
         cure = "Raise --max-tokens."
-        if self.plan.settings.max_tokens:
+        if self.plan.settings.request.max_tokens:
             cure = f"Give it more: a model that thinks usually needs {max(REASONING_MAX_TOKENS, 2 * budget):,}."
         elif budget < REASONING_MAX_TOKENS:
             cure = f"Pass --reasoning for {REASONING_MAX_TOKENS:,} tokens, or set --max-tokens."

@@ -15,7 +15,7 @@ from minimed.files.plugins import describe_exception
 from minimed.runs.concurrency import AdaptiveConcurrency
 from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.retries import FailureStreak, GiveUp, TryAgain, counts_as_attempt, decide_retry
-from minimed.settings import Settings
+from minimed.settings import ServerSettings
 from minimed.types import Completion
 
 log = logging.getLogger("minimed")
@@ -43,7 +43,7 @@ class WorkerPool:
     def __init__(
         self,
         handle: ModelHandle,
-        settings: Settings,
+        settings: ServerSettings,
         keep: Callable[[ModelCall, Completion], None],
         outcomes: "SimpleQueue[CallOutcome]",
         trusted: bool = False,

@@ -20,7 +20,7 @@ from minimed.scenarios.columns import apply_grouping, copy_columns, find_missing
 from minimed.scenarios.provenance import add_checksum, forget_origin, has_valid_checksum
 from minimed.scenarios.published import PUBLISHED
 from minimed.scenarios.scenario import BaseScenario, add_pin_credit
-from minimed.settings import Settings
+from minimed.settings import DownloadSettings, SourceSettings
 from minimed.sources.downloads import Pin, fetch_pinned
 from minimed.sources.fixtures import get_bundled_folder
 from minimed.types import About, Benchmark, Funnel, Instance, Scenario, digest
@@ -44,31 +44,37 @@ ARGUMENTS = f"Conditions, as in clear:condition=NAME: {', '.join(CONDITIONS)}."
 ScenarioChoice = str | Path | Scenario | Benchmark
 
 
-def load_benchmarks(choices: Sequence[ScenarioChoice], settings: Settings) -> list[Benchmark]:
+def load_benchmarks(
+    choices: Sequence[ScenarioChoice], settings: SourceSettings, downloads: DownloadSettings
+) -> list[Benchmark]:
     """Every instance, before any subset or cap."""
     # Names first, so that a typo in the last one does not wait for a download.
-    resolved = [found for choice in choices for found in _resolve(choice, settings)]
-    benchmarks = [_checked(_load(scenario, data, settings)) for scenario, data in resolved]
+    resolved = [found for choice in choices for found in _resolve(choice, settings, downloads)]
+    benchmarks = [_checked(_load(scenario, data, settings, downloads)) for scenario, data in resolved]
     if repeated := [name for name, n in Counter(b.name for b in benchmarks).items() if n > 1]:
         raise InputError(f"{repeated[0]} is given twice. Run each set of data by itself.")
     if not benchmarks:
         raise InputError("Name at least one scenario. `minimed list` shows them.")
-    return add_columns(benchmarks, settings)
+    return add_columns(benchmarks, settings, downloads)
 
 
-def add_columns(benchmarks: Sequence[Benchmark], settings: Settings) -> list[Benchmark]:
+def add_columns(
+    benchmarks: Sequence[Benchmark], settings: SourceSettings, downloads: DownloadSettings
+) -> list[Benchmark]:
     """A benchmark that was loaded without the user's columns reads them from its table again."""
     completed = []
     for benchmark in benchmarks:
         if columns := find_missing_columns(benchmark, settings.columns):
-            benchmark = copy_columns(benchmark, _loaded_again(benchmark, columns, settings), columns)
+            benchmark = copy_columns(benchmark, _loaded_again(benchmark, columns, settings, downloads), columns)
         if columns := find_missing_columns(benchmark, settings.columns):
             raise InputError(f"{benchmark.name} has no column named {columns[0]}. --by and --cluster need a table.")
         completed.append(benchmark)
     return apply_grouping(completed, settings.by, settings.cluster)
 
 
-def _loaded_again(benchmark: Benchmark, columns: Sequence[str], settings: Settings) -> Benchmark:
+def _loaded_again(
+    benchmark: Benchmark, columns: Sequence[str], settings: SourceSettings, downloads: DownloadSettings
+) -> Benchmark:
     spec, stored = benchmark.recipe or (benchmark.name, "")
     data = settings.data or (Path(stored) if stored and not settings.rows else None)
     is_known = spec.partition(":")[0] in NAMES or is_yaml(spec)
@@ -77,8 +83,8 @@ def _loaded_again(benchmark: Benchmark, columns: Sequence[str], settings: Settin
         raise InputError(f"{benchmark.name} was loaded without a column named {columns[0]}. {cure}.")
     skipped = "bad_row" in benchmark.about.funnel.dropped
     again = replace(settings, data=data, skip_bad_rows=skipped, by=columns, cluster=None)
-    ((scenario, data),) = _resolve(spec, again)
-    fuller = _load(scenario, data, again)
+    ((scenario, data),) = _resolve(spec, again, downloads)
+    fuller = _load(scenario, data, again, downloads)
     if fuller.about.data_hash != benchmark.about.data_hash:
         raise InputError(f"{data or spec}: no longer holds the rows of {benchmark.name}. Pass that table as --data.")
     return fuller
@@ -130,7 +136,9 @@ def headline_named(name: str) -> BaseScenario | None:
     return next((scenario for scenario in scenarios if name in (scenario.name, scenario.group)), None)
 
 
-def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario | Benchmark, Path | None]]:
+def _resolve(
+    choice: ScenarioChoice, settings: SourceSettings, downloads: DownloadSettings
+) -> list[tuple[Scenario | Benchmark, Path | None]]:
     if isinstance(choice, Benchmark) or (isinstance(choice, Scenario) and not isinstance(choice, type)):
         return [(choice, settings.data)]
     if not isinstance(choice, str | Path):
@@ -149,7 +157,7 @@ def _resolve(choice: ScenarioChoice, settings: Settings) -> list[tuple[Scenario 
     if is_yaml(spec):
         from minimed.scenarios.yaml_scenario import YamlScenario
 
-        file = YamlScenario(Path(spec).expanduser(), settings.offline)
+        file = YamlScenario(Path(spec).expanduser(), downloads.offline)
         if ALIASES.get(file.name, file.name) in HEADLINE:  # the other names were free in the first release
             raise InputError(f"{spec}: {file.name} is a built-in benchmark. Give yours another `name`.")
         return [(file, settings.data)]
@@ -177,12 +185,14 @@ def _named(name: str, text: str, data: Path | None) -> list[tuple[Scenario | Ben
     return [(CLEAR(condition), data) for condition in conditions]
 
 
-def _load(scenario: Scenario | Benchmark, data: Path | None, settings: Settings) -> Benchmark:
+def _load(
+    scenario: Scenario | Benchmark, data: Path | None, settings: SourceSettings, downloads: DownloadSettings
+) -> Benchmark:
     if isinstance(scenario, Benchmark):
         return scenario
     try:
         if isinstance(scenario, BaseScenario):
-            return _load_described(scenario.keeping(settings.columns), data, settings)
+            return _load_described(scenario.keeping(settings.columns), data, settings, downloads)
         if settings.rows is not None:
             raise InputError("A scenario of your own takes a path as `data`. Give it the DataFrame yourself.")
         return scenario.load(data, settings.skip_bad_rows)
@@ -192,12 +202,14 @@ def _load(scenario: Scenario | Benchmark, data: Path | None, settings: Settings)
         raise InputError(f"The scenario {type(scenario).__name__} raised {describe_exception(error)}.") from error
 
 
-def _load_described(scenario: BaseScenario, data: Path | None, settings: Settings) -> Benchmark:
+def _load_described(
+    scenario: BaseScenario, data: Path | None, settings: SourceSettings, downloads: DownloadSettings
+) -> Benchmark:
     if settings.rows is not None:
         return scenario.from_records(settings.rows, "The DataFrame", settings.skip_bad_rows)
     recipe = scenario.spelling, str(data.resolve()) if data else ""
     if data is None and scenario.pin:
-        data = fetch_pinned(scenario.pin, settings)
+        data = fetch_pinned(scenario.pin, downloads)
     return replace(scenario.load(data, settings.skip_bad_rows), recipe=recipe)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.provenance import add_checksum
-from minimed.settings import Settings
+from minimed.settings import SelectionSettings
 from minimed.types import Benchmark, Instance
 
 
@@ -66,7 +66,7 @@ def select_helm_subset(instances: Sequence[Instance]) -> list[Instance]:
     return sorted((i for i in instances if i.helm_position is not None), key=lambda i: i.helm_position or 0)
 
 
-def apply_selection(benchmark: Benchmark, settings: Settings) -> Benchmark:
+def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchmark:
     if settings.subset and benchmark.about.subset != "helm":
         if not (kept := select_helm_subset(benchmark.instances)):
             raise InputError(f"{benchmark.name} has no instance in HELM's subset. Leave out --subset.")

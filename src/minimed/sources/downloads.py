@@ -17,7 +17,7 @@ from minimed.files.notes import MAX_FOLDER, hash_tree, read_notes
 from minimed.files.storage import get_cache_folder, make_cache_folder, make_private_folder, write_atomically
 from minimed.files.text import MB
 from minimed.formatting import join_truncated
-from minimed.settings import Settings
+from minimed.settings import DownloadSettings
 from minimed.sources.fixtures import hash_file
 from minimed.sources.network import explain_connection_error, find_proxy, make_tls_context
 
@@ -39,7 +39,7 @@ class Pin:
     files: Mapping[str, str] = field(default_factory=dict)  # of tables: each one's SHA-256, in the order read
 
 
-def fetch_pinned(pin: Pin, settings: Settings, credit: bool = True) -> Path:
+def fetch_pinned(pin: Pin, settings: DownloadSettings, credit: bool = True) -> Path:
     """The cached folder of a pin's data, downloaded if it is missing or has changed."""
     target = get_cache_folder() / "notes" / f"{pin.folder.rpartition('/')[2] or 'data'}-{pin.commit[:12]}"
     what = join_truncated(list(pin.files)) if pin.files else f"the folder {pin.folder}"
@@ -54,7 +54,7 @@ def fetch_pinned(pin: Pin, settings: Settings, credit: bool = True) -> Path:
     return target
 
 
-def _fetch_tables(pin: Pin, target: Path, advice: str, settings: Settings) -> bool:
+def _fetch_tables(pin: Pin, target: Path, advice: str, settings: DownloadSettings) -> bool:
     missing = {name: sha256 for name, sha256 in pin.files.items() if not _holds(target / name, sha256)}
     for name, sha256 in missing.items():
         location = "/".join(filter(None, (pin.repository, "raw", pin.commit, pin.folder, name)))
@@ -63,7 +63,7 @@ def _fetch_tables(pin: Pin, target: Path, advice: str, settings: Settings) -> bo
     return bool(missing)
 
 
-def _fetch_notes(pin: Pin, target: Path, advice: str, settings: Settings) -> bool:
+def _fetch_notes(pin: Pin, target: Path, advice: str, settings: DownloadSettings) -> bool:
     with suppress(InputError):
         if hash_tree(read_notes(target)[0]) == pin.tree:
             return False
@@ -90,7 +90,7 @@ def _fetch_notes(pin: Pin, target: Path, advice: str, settings: Settings) -> boo
     return True
 
 
-def fetch_file(location: str, sha256: str, advice: str, settings: Settings) -> bytes:
+def fetch_file(location: str, sha256: str, advice: str, settings: DownloadSettings) -> bytes:
     """One file, such as `owner/repository/raw/commit/path`."""
     target = get_cache_folder() / "files" / sha256
     if not _holds(target, sha256):
@@ -103,7 +103,7 @@ def _holds(path: Path, sha256: str) -> bool:
     return path.is_file() and hash_file(path) == sha256
 
 
-def _verified(location: str, sha256: str, advice: str, settings: Settings) -> bytes:
+def _verified(location: str, sha256: str, advice: str, settings: DownloadSettings) -> bytes:
     name = location.rpartition("/")[2]
     content = _download(location, name, advice, settings)
     if hashlib.sha256(content).hexdigest() != sha256:
@@ -111,7 +111,7 @@ def _verified(location: str, sha256: str, advice: str, settings: Settings) -> by
     return content
 
 
-def _download(location: str, name: str, advice: str, settings: Settings) -> bytes:
+def _download(location: str, name: str, advice: str, settings: DownloadSettings) -> bytes:
     if settings.offline:
         raise InputError(f"{name} is not in the cache, and --offline and --dry-run download nothing. {advice}")
     import httpx

@@ -13,7 +13,7 @@ from minimed.files.storage import get_cache_folder
 from minimed.formatting import pluralize
 from minimed.scenarios.loading import ARGUMENTS, HEADLINE, PINS, listing, pin_of
 from minimed.scenarios.selection import DROP_REASONS, count_instances
-from minimed.settings import Settings
+from minimed.settings import DownloadSettings
 from minimed.sources import downloads
 
 
@@ -51,7 +51,8 @@ def fetch(scenarios: tuple[str, ...]) -> None:
     pins = {name: pin_of(name) for name in scenarios or [name for name in PINS if name in HEADLINE]}
     with ProgressDisplay() as progress:
         folders = {
-            name: downloads.fetch_pinned(pin, Settings(progress=progress), credit=False) for name, pin in pins.items()
+            name: downloads.fetch_pinned(pin, DownloadSettings(progress=progress), credit=False)
+            for name, pin in pins.items()
         }
     for name, folder in folders.items():
         click.echo(escape_controls(f"{name}: {folder}"))

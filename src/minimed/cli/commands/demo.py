@@ -15,7 +15,7 @@ from minimed.formatting import join_words
 from minimed.options import parse_settings
 from minimed.scenarios.loading import HEADLINE, PINS, load_benchmarks
 from minimed.scenarios.selection import apply_selection
-from minimed.settings import Settings
+from minimed.settings import DownloadSettings, SelectionSettings, Settings, SourceSettings
 from minimed.sources.fixtures import get_bundled_folder
 from minimed.types import Benchmark
 
@@ -48,7 +48,11 @@ def demo(as_json: bool, **flags: Any) -> None:
 
     require_extra("local", "The demo")
     # Loaded without a word, since these fixtures' faults are there for the tests.
-    notes = load_benchmarks([name for name in HEADLINE if name in PINS], Settings(data=get_bundled_folder("fixtures")))
+    notes = load_benchmarks(
+        [name for name in HEADLINE if name in PINS],
+        SourceSettings(data=get_bundled_folder("fixtures")),
+        DownloadSettings(),
+    )
     notes = [replace(b, about=replace(b.about, max_tokens=PLAN_TOKENS, warnings=())) for b in notes]
     with ProgressDisplay() as progress:
         flags |= {"judges": JUDGES, "progress": progress}
@@ -67,7 +71,7 @@ def demo(as_json: bool, **flags: Any) -> None:
 
 def _benchmarks(notes: list[Benchmark]) -> list[Benchmark]:
     tables = loading.load([name for name in HEADLINE if name not in PINS], data=get_bundled_folder("fixtures") / "demo")
-    return [*tables.benchmarks, *(apply_selection(benchmark, Settings(limit=PLANS)) for benchmark in notes)]
+    return [*tables.benchmarks, *(apply_selection(benchmark, SelectionSettings(limit=PLANS)) for benchmark in notes)]
 
 
 def _audited(notes: list[Benchmark], settings: Settings) -> Run:

@@ -34,7 +34,7 @@ def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
     from minimed.store.folder import to_json
 
     if dry_run:
-        show_dry_run(judge_checks.plan_audit(scenario, parse_settings(flags), dry=True), as_json)
+        show_dry_run(judge_checks.plan_audit(scenario, parse_settings(flags, dry_run=True)), as_json)
         return
     with ProgressDisplay() as progress:
         (run,) = running.execute_plans(

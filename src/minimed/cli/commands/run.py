@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from minimed.runs.plan import Plan
     from minimed.store.run import Run
 
-    Planner = Callable[[Settings, bool], list[Plan]]
+    Planner = Callable[[Settings], list[Plan]]
 
 shared = options.combine(
     options.servers, options.data, options.limit, options.columns, options.judges, options.metrics, options.running
@@ -71,10 +71,10 @@ def _carry_out(planner: Planner, as_json: bool, dry_run: bool = False, **flags: 
     from minimed.runs.parallel import combine_errors
 
     if dry_run:
-        show_dry_run(planner(parse_settings(flags), True), as_json)
+        show_dry_run(planner(parse_settings(flags, dry_run=True)), as_json)
         return
     with ProgressDisplay() as progress:
-        outcomes = execute(planner(parse_settings(flags | {"progress": progress}), False))
+        outcomes = execute(planner(parse_settings(flags | {"progress": progress})))
     runs = [outcome.run for outcome in outcomes if outcome.run]
     if len(outcomes) > 1:
         _show_several(runs, as_json)

@@ -1,0 +1,166 @@
+"""Check the values of options, and accept the looser forms that people type.
+
+Each parser takes the option's flag, for its error messages, and the value that was given.
+"""
+
+import json
+import math
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from minimed.errors import InputError, describe_unknown
+
+NAME = re.compile(r"[A-Za-z_][\w-]{0,79}")
+# What minimed writes itself, with the way to change it.
+RESERVED = {
+    "model": "Use --model",
+    "messages": "Change the scenario's prompt",
+    "system": "Use --system",
+    "max_tokens": "Use --max-tokens",
+    "max_completion_tokens": "Use --max-tokens",
+    "logprobs": "Use --probabilities",
+    "stream": "Leave it out",
+    "n": "Leave it out",
+}
+
+
+def keep(flag: str, value: Any) -> Any:
+    """Return the value as it is."""
+    return value
+
+
+def parse_count(flag: str, value: Any) -> int:
+    """Require a whole number above 0."""
+    if not (isinstance(value, int) and value > 0):
+        raise InputError(f"{flag} must be a whole number above 0.")
+    return value
+
+
+def parse_seconds(flag: str, value: Any) -> float:
+    """Require a finite number above 0."""
+    if not (isinstance(value, int | float) and 0 < value < math.inf):
+        raise InputError(f"{flag} must be a number of seconds above 0.")
+    return value
+
+
+def parse_path(flag: str, value: Any) -> Path:
+    """Return the path, with any ~ expanded."""
+    return Path(value).expanduser()
+
+
+def parse_list(flag: str, value: Any) -> Any:
+    """Accept a single item in place of a list."""
+    return value if isinstance(value, list | tuple | set) else [value]
+
+
+def parse_metrics(flag: str, value: Any) -> Any:
+    """Accept a list, a single metric or comma-separated names."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return parse_list(flag, value)
+
+
+def parse_subset(flag: str, value: Any) -> str:
+    """Require "helm", the only subset there is."""
+    if value != "helm":
+        raise InputError(describe_unknown("subset", str(value), ["helm"]))
+    return "helm"
+
+
+def parse_system_prompt(flag: str, value: Any) -> str:
+    """Require text that is not blank."""
+    if not (isinstance(value, str) and value.strip()):
+        raise InputError(f"{flag} is blank. Give it the text, or leave it out.")
+    return value
+
+
+def parse_column(flag: str, value: Any) -> str:
+    """Require the name of a column."""
+    if not (isinstance(value, str) and value.strip()):
+        raise InputError(f"{flag} must be the name of a column.")
+    return value.strip()
+
+
+def parse_columns(flag: str, value: Any) -> list[str]:
+    """Require the name of a column, or a list of them."""
+    return [parse_column(flag, name) for name in (value if isinstance(value, list | tuple) else [value])]
+
+
+def parse_table_source(flag: str, value: Any) -> Path | list[dict[str, Any]]:
+    """Return a path, or the rows of a pandas DataFrame. A DataFrame is recognised without importing pandas."""
+    name = flag.removeprefix("--")
+    if isinstance(value, str | os.PathLike):
+        return Path(value).expanduser()
+    if not all(hasattr(value, member) for member in ("columns", "index", "notna", "to_dict")):
+        raise InputError(f"`{name}` must be a path or a pandas DataFrame.")
+    if named := [level for level in value.index.names if level is not None and level not in value.columns]:
+        value = value.reset_index(named)
+    if not value.columns.is_unique:
+        raise InputError(f"`{name}` has two columns of one name. Rename or drop one.")
+    return list(value.astype(object).where(value.notna(), None).to_dict("records"))
+
+
+def parse_parameters(flag: str, given: Any) -> dict[str, Any]:
+    """Return request parameters from a dict or from KEY=VALUE texts. Errors quote no value, which could be a key."""
+    pairs = given.items() if isinstance(given, Mapping) else map(_parameter, _texts(given))
+    parameters: dict[str, Any] = {}
+    for name, value in pairs:
+        if not isinstance(name, str) or not NAME.fullmatch(name):
+            raise InputError(
+                """--param: a key is a plain name. Nest with JSON, as in thinking='{"type": "disabled"}'."""
+            )
+        if name in RESERVED:
+            raise InputError(f"--param {name}: minimed sets this itself. {RESERVED[name]}.")
+        if name in parameters:
+            raise InputError(f"--param {name} is given twice. Give it once.")
+        try:
+            parameters[name] = json.loads(json.dumps(value, allow_nan=False))
+        except (TypeError, ValueError, RecursionError):
+            raise InputError(f"--param {name}: its value cannot be sent as JSON. Correct it.") from None
+    temperature = parameters.get("temperature", 0)
+    if type(temperature) not in (int, float) or temperature < 0:
+        raise InputError("--param temperature must be a number, 0 or above, such as 0.7.")
+    return dict(sorted(parameters.items()))
+
+
+def _texts(given: Any) -> list[str]:
+    return [str(text) for text in given] if isinstance(given, list | tuple) else [str(given)]
+
+
+def _parameter(text: str) -> tuple[str, Any]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not name or not value:
+        raise InputError("--param takes KEY=VALUE, such as temperature=0.7.")
+    try:
+        return name, json.loads(value)
+    except (ValueError, RecursionError):
+        # Sent as text, "False" would switch a thing on.
+        if value.startswith(("{", "[")) or value.lower() in ("true", "false", "null") or value == "None":
+            raise InputError(
+                f"--param {name[:80]}: its value looks like JSON but is not. Write true and false in small letters, "
+                "put names in double quotes, and the whole in single quotes."
+            ) from None
+        return name, value
+
+
+def parse_prices(flag: str, given: Any) -> dict[str, tuple[float, float]]:
+    """Return prices from a dict or from MODEL=IN,OUT texts. Errors quote nothing, since a URL may hold a password."""
+    pairs = given.items() if isinstance(given, Mapping) else (text.rpartition("=")[::2] for text in _texts(given))
+    prices = {}
+    for model, price in pairs:
+        try:
+            parts = price.replace("$", "").split(",") if isinstance(price, str) else price
+            tokens_in, tokens_out = map(float, parts)
+            if not (model.strip() and 0 <= tokens_in < math.inf and 0 <= tokens_out < math.inf):
+                raise ValueError
+        except (TypeError, ValueError, AttributeError):
+            raise InputError(
+                "--price takes MODEL=IN,OUT, in dollars for a million tokens, such as openai/gpt-4o=2.5,10."
+            ) from None
+        if model.strip() in prices:
+            raise InputError("--price is given twice for one model. Give it once.")
+        prices[model.strip()] = tokens_in, tokens_out
+    return prices
