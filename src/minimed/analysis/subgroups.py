@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from minimed.analysis.diagnostics.messages import SEVERE
 from minimed.stats.inference import ALPHA, run_t_test
 from minimed.stats.sampling import SampleDesign, SampleMean
 from minimed.store.results import Notice, Record
 from minimed.types import MAX_PRIVATE_GROUPS, About, Score
-from minimed.warnings.messages import SEVERE
 
 SMALLEST_PRIVATE_GROUP = 10
 POOLED = "(small groups)"

@@ -5,6 +5,9 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from minimed.analysis.choices import summarize_classes
+from minimed.analysis.diagnostics.judges import describe_failed_judge
+from minimed.analysis.diagnostics.messages import sort_warnings
+from minimed.analysis.diagnostics.results import find_result_warnings, find_run_warnings
 from minimed.analysis.jury import summarize_jury
 from minimed.analysis.signature import make_signature
 from minimed.analysis.subgroups import count_gap_tests, find_gap_warnings, find_subgroups
@@ -14,9 +17,6 @@ from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Estimate, ModelSummary, Record, Result, Slice, Summary
 from minimed.types import UNANSWERED, About, Funnel, Procedure, Score, digest
-from minimed.warnings.judges import describe_failed_judge
-from minimed.warnings.messages import sort_warnings
-from minimed.warnings.results import find_result_warnings, find_run_warnings
 
 
 @dataclass(frozen=True)

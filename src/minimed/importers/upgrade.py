@@ -4,14 +4,14 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
+from minimed.analysis.diagnostics.messages import MODERATE, sort_warnings
+from minimed.analysis.diagnostics.results import outdated
 from minimed.judges.rubric import Rubric
 from minimed.metrics.registry import SCORES
 from minimed.scenarios.loading import described, headline_named
 from minimed.store.results import Notice, Record, Result
 from minimed.store.run import Run
 from minimed.types import JURY, Score, find_yes_option
-from minimed.warnings.messages import MODERATE, sort_warnings
-from minimed.warnings.results import outdated
 
 EARLIER_READING = Notice(
     MODERATE,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry, list_labels, make_leaderboards
+from minimed.analysis.diagnostics.messages import MINOR, MODERATE, SEVERE, merge_warnings
 from minimed.analysis.judge_checks.audit import summarize_audit
 from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.report.browser_data import make_browser_data
@@ -16,7 +17,6 @@ from minimed.scenarios.selection import DROP_REASONS
 from minimed.stats.auroc import Curves, compute_curves
 from minimed.store.results import Notice, Result
 from minimed.store.run import Run
-from minimed.warnings.messages import MINOR, MODERATE, SEVERE, merge_warnings
 
 SCRIPTS = ("elements.js", "search.js", "filters.js", "instance.js", "browser.js")
 

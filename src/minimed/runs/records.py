@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median
 
+from minimed.analysis.diagnostics.truncation import count_truncated_prompts
 from minimed.clients.pricing import Pricing, count_billed_tokens
 from minimed.metrics import probabilities
 from minimed.runs.calls import list_calls
@@ -14,7 +15,6 @@ from minimed.runs.workers import NOT_ASKED
 from minimed.store.journal import JournalKey
 from minimed.store.results import ModelSummary, Record, Usage
 from minimed.types import JURY, UNANSWERED, Completion, Verdict
-from minimed.warnings.truncation import count_truncated_prompts
 
 NO_RESPONSE = Completion("", "failed")
 

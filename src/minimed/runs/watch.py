@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
+from minimed.analysis.diagnostics.judges import describe_failed_judge
 from minimed.errors import InputError
 from minimed.judges.rubric import Rubric
 from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
@@ -10,7 +11,6 @@ from minimed.runs.plan import Plan, PlannedInstance
 from minimed.settings import REASONING_MAX_TOKENS
 from minimed.store.journal import JournalKey
 from minimed.types import Completion
-from minimed.warnings.judges import describe_failed_judge
 
 STARVED = 4  # replies with no answer in them before the run stops
 INVALID = 10  # new verdicts from a judge that has never given a valid one

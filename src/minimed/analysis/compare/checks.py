@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from minimed.analysis.diagnostics.messages import MODERATE, SEVERE
 from minimed.analysis.measures import list_scores
 from minimed.errors import InputError, describe_unknown
 from minimed.store.results import Notice, Record, Result
 from minimed.store.run import Run
 from minimed.types import Score
-from minimed.warnings.messages import MODERATE, SEVERE
 
 PairedRecords = Sequence[Record]  # one instance, in each run
 

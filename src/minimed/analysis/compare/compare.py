@@ -13,13 +13,13 @@ from minimed.analysis.compare.conclusions import (
 from minimed.analysis.compare.gate import GateResult, check_gate
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, add_verdicts, compare_pairs, rank_runs
 from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
+from minimed.analysis.diagnostics.messages import MODERATE, SEVERE, merge_warnings
 from minimed.errors import InputError
 from minimed.formatting import format_dollars, format_html_table, format_interval, join_words
 from minimed.stats.inference import ALPHA
 from minimed.store.results import Notice
 from minimed.store.run import Run
 from minimed.types import Score
-from minimed.warnings.messages import MODERATE, SEVERE, merge_warnings
 
 Owned = tuple[str, Notice]  # with the scenario or run that it is about
 

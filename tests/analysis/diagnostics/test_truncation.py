@@ -4,7 +4,7 @@ import pytest
 from kit import write_csv
 from servers import chat
 
-from minimed.warnings.truncation import count_truncated_prompts
+from minimed.analysis.diagnostics.truncation import count_truncated_prompts
 
 
 def test_a_cut_from_4300_tokens_to_2050_shows_beside_the_other_replies(cli, serve):

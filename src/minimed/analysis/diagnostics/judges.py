@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
+from minimed.analysis.diagnostics.messages import MODERATE, SEVERE
 from minimed.formatting import join_words
 from minimed.judges.rubric import Rubric
 from minimed.stats.agreement import compute_spearman
 from minimed.store.results import JuryStats, Notice, Record
-from minimed.warnings.messages import MODERATE, SEVERE
 
 
 def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric) -> str:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from itertools import combinations
 
+from minimed.analysis.diagnostics.judges import find_jury_warnings
+from minimed.analysis.diagnostics.messages import MINOR, MODERATE, SEVERE
 from minimed.formatting import join_truncated, pluralize
 from minimed.metrics.exact_match import ANSWER_MATCH
 from minimed.metrics.rouge import ROUGE_L, has_unsupported_letters
 from minimed.store.results import JuryStats, ModelSummary, Notice, Record, Result
 from minimed.types import SMALLEST_MAX_TOKENS, UNANSWERED
-from minimed.warnings.judges import find_jury_warnings
-from minimed.warnings.messages import MINOR, MODERATE, SEVERE
 
 FORMAT_GAP = 0.05
 NEARLY_ALL = 0.9

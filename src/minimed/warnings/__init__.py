@@ -1,1 +1,0 @@
-"""Warnings about results: the table of messages, and the checks that raise them."""
