@@ -215,6 +215,30 @@ class Score:
     method: str = ""  # a sentence for a paper
 
 
+@dataclass(frozen=True)
+class Notice:
+    """A warning about a result. `text` is the sentence, and `code` says which kind of warning it is.
+
+    Attributes:
+        rank: 1 if it can change the conclusion, 2 if it biases a score, and 3 if it is background.
+        opening: The sentence up to its figure.
+        figure: The part that differs between results, such as "3 of 40". It lets one sentence serve several.
+        ending: The rest of the sentence.
+        code: A name that never changes, such as "below_majority". docs/results.md lists them.
+    """
+
+    rank: int
+    opening: str
+    figure: str = ""
+    ending: str = ""
+    code: str = ""
+
+    @property
+    def text(self) -> str:
+        """The whole sentence."""
+        return self.opening + self.figure + self.ending
+
+
 @runtime_checkable
 class Scenario(Protocol):
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark: ...

@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from minimed.analysis.diagnostics.messages import SEVERE
 from minimed.stats.inference import ALPHA, run_t_test
 from minimed.stats.sampling import SampleDesign, SampleMean
-from minimed.store.results import Notice, Record
-from minimed.types import MAX_PRIVATE_GROUPS, About, Score
+from minimed.store.results import Record
+from minimed.types import MAX_PRIVATE_GROUPS, About, Notice, Score
+from minimed.warnings import make_warning
 
 SMALLEST_PRIVATE_GROUP = 10
 POOLED = "(small groups)"
@@ -58,7 +58,7 @@ def find_gap_warnings(records: Sequence[Record], about: About, score: Score, tes
             rest = _mean([record for other in groups if other != name for record in groups[other]], score)
             others = worst_first[1] if len(groups) == 2 else "the rest"
             figure = f"{means[name]:.3f} for {name} against {rest:.3f} for {others}"
-            yield Notice(SEVERE, f"There is a gap between groups: {score.name} is ", figure, ".")
+            yield make_warning("subgroup_gap", figure, metric=score.name)
 
 
 def _mean(records: Sequence[Record], score: Score) -> float:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from minimed.analysis.choices import summarize_classes
 from minimed.analysis.diagnostics.judges import describe_failed_judge
-from minimed.analysis.diagnostics.messages import sort_warnings
 from minimed.analysis.diagnostics.results import find_result_warnings, find_run_warnings
 from minimed.analysis.jury import summarize_jury
 from minimed.analysis.signature import make_signature
@@ -17,6 +16,7 @@ from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Estimate, ModelSummary, Record, Result, Slice, Summary
 from minimed.types import UNANSWERED, About, Funnel, Procedure, Score, digest
+from minimed.warnings import sort_warnings
 
 
 @dataclass(frozen=True)

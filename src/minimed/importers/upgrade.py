@@ -4,20 +4,14 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
-from minimed.analysis.diagnostics.messages import MODERATE, sort_warnings
-from minimed.analysis.diagnostics.results import outdated
 from minimed.judges.rubric import Rubric
 from minimed.metrics.registry import SCORES
 from minimed.scenarios.loading import described, headline_named
-from minimed.store.results import Notice, Record, Result
+from minimed.store.results import Record, Result
 from minimed.store.run import Run
 from minimed.types import JURY, Score, find_yes_option
+from minimed.warnings import make_warning, sort_warnings
 
-EARLIER_READING = Notice(
-    MODERATE,
-    "Scored by minimed 0.1, which misread some thinking, letters and verdicts. `minimed score RUN` corrects that "
-    "without asking the model again.",
-)
 PATH_IN_WARNING = re.compile(r"^(?!\d[\d,]* notes?:).*: (?=not UTF-8|Excel probably cut)", re.DOTALL)
 
 
@@ -38,10 +32,13 @@ def upgraded(run: Run) -> Run:
     summary = run.summary
     if not summary.version.startswith("0.1.") or isinstance(run, _Upgraded):
         return run
-    model, notices = summary.model, [*(Notice(MODERATE, text) for text in summary.warnings), EARLIER_READING]
+    model, notices = (
+        summary.model,
+        [*(make_warning("other", text=text) for text in summary.warnings), make_warning("outdated_scores")],
+    )
     if model.name.startswith("hf/"):
         model = replace(model, outdated=sum(result.n for result in summary.results))
-        notices.append(outdated(model.name))
+        notices.append(make_warning("outdated_responses", model.name))
     summary = replace(
         summary,
         results=list(map(_described, summary.results)),
@@ -63,5 +60,5 @@ def _described(result: Result) -> Result:
         about=replace(about, warnings=warnings, positive=about.positive or find_yes_option(result.choices)),
         jury=result.jury and replace(result.jury, axes=rubric.axes, scale=rubric.scale),
         declared={name: known.get(name, Score(name)) for name in result.metrics},
-        notices=tuple(Notice(MODERATE, text) for text in result.warnings),
+        notices=tuple(make_warning("other", text=text) for text in result.warnings),
     )

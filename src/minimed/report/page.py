@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry, list_labels, make_leaderboards
-from minimed.analysis.diagnostics.messages import MINOR, MODERATE, SEVERE, merge_warnings
 from minimed.analysis.judge_checks.audit import summarize_audit
 from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.report.browser_data import make_browser_data
@@ -15,8 +14,10 @@ from minimed.report.ranking_table import make_ranking_table
 from minimed.report.rendering import write_page
 from minimed.scenarios.selection import DROP_REASONS
 from minimed.stats.auroc import Curves, compute_curves
-from minimed.store.results import Notice, Result
+from minimed.store.results import Result
 from minimed.store.run import Run
+from minimed.types import Notice
+from minimed.warnings import SEVERE, make_warning, merge_warnings
 
 SCRIPTS = ("elements.js", "search.js", "filters.js", "instance.js", "browser.js")
 
@@ -77,8 +78,10 @@ def _caveats(board: Leaderboard) -> list[str]:
     owners: defaultdict[Notice, list[str]] = defaultdict(list)
     for entry in board.entries:
         own = [notice for notice in entry.result.notices if notice.rank != SEVERE]
-        of_data = [Notice(MODERATE, text) for part in entry.run.results for text in part.about.warnings]
-        standing = [Notice(MINOR, text) for text in list_benchmark_caveats(entry.result)]
+        of_data = [
+            make_warning("data_problem", text=text) for part in entry.run.results for text in part.about.warnings
+        ]
+        standing = [make_warning("benchmark_caveat", text=text) for text in list_benchmark_caveats(entry.result)]
         for notice in dict.fromkeys([*own, *of_data, *standing]):
             owners[notice].append(entry.label)
     return merge_warnings(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from minimed.analysis.compare.leaderboards import Leaderboard
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, find_pair
-from minimed.analysis.diagnostics.messages import SEVERE, merge_warnings
 from minimed.formatting import format_dollars, format_estimate, format_interval, format_p_value, join_words, pluralize
-from minimed.store.results import Notice
 from minimed.store.run import Run
+from minimed.types import Notice
+from minimed.warnings import SEVERE, merge_warnings
 
 TERMS = {
     "95% interval": "How far the figure could move with another sample of such notes.",

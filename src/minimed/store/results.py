@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
-from minimed.types import JURY, SMALLEST_MAX_TOKENS, About, Completion, Instance, Score, Status, Verdict
+from minimed.types import JURY, SMALLEST_MAX_TOKENS, About, Completion, Instance, Notice, Score, Status, Verdict
 from minimed.version import __version__
 
 FORMAT = 1
@@ -194,20 +194,6 @@ class ChoiceStats:
     off_options: float | None = None  # the mean mass that fell on no option
     screening: Screening | None = None
     screening_by_group: dict[str, Screening] = field(default_factory=dict)  # by the name of its slice
-
-
-@dataclass(frozen=True)
-class Notice:
-    """A warning. Its figure stands apart, so that one sentence can serve several results."""
-
-    rank: int  # 1 can change the conclusion, 2 biases a score, 3 is background
-    opening: str
-    figure: str = ""
-    ending: str = ""
-
-    @property
-    def text(self) -> str:
-        return self.opening + self.figure + self.ending
 
 
 @dataclass(frozen=True)

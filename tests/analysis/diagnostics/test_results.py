@@ -59,3 +59,17 @@ def test_repeated_rows_count_once_whatever_their_counter():
         return minimed.compare(*runs).comparisons[0].p, *runs[0].results[0].metrics["exact_match"].ci
 
     assert compared(3) == pytest.approx((0.125, *compared(1)[1:]))
+
+
+def test_each_warning_has_a_code_beside_its_sentence(cli, serve):
+    bmt_table(60)
+    server = serve(lambda seen: error(400, "content filter") if "visit 7." in seen.prompt else "B")
+    result = cli(*lettered(server), "--limit", 50, "--json").result
+    assert [(notice["code"], notice["rank"]) for notice in result["notices"]] == [
+        ("constant_answer", 1),
+        ("blocked", 2),
+        ("limited", 3),
+    ]
+    assert [n["opening"] + n["figure"] + n["ending"] for n in result["notices"]] == result["warnings"]
+    (below,) = minimed.evaluate("shc_bmt", knowing(10), data="bmt.csv").results[0].notices
+    assert (below.code, below.figure) == ("below_majority", "0.667")

@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from minimed.analysis.diagnostics.messages import MODERATE, SEVERE
 from minimed.analysis.measures import list_scores
 from minimed.errors import InputError, describe_unknown
-from minimed.store.results import Notice, Record, Result
+from minimed.store.results import Record, Result
 from minimed.store.run import Run
-from minimed.types import Score
+from minimed.types import Notice, Score
+from minimed.warnings import make_warning
 
 PairedRecords = Sequence[Record]  # one instance, in each run
 
@@ -74,19 +74,19 @@ def _rescore_command(judged: Run, other: Run, rubric: str) -> str:
 
 def find_setup_differences(results: Sequence[Result], shared: int) -> Iterator[Notice]:
     if any(result.n != shared for result in results):
-        yield Notice(MODERATE, "Only the ", f"{shared:,}", " instances that every run has are compared.")
+        yield make_warning("unshared_instances", f"{shared:,}")
     if len({result.about.prompt_hash for result in results}) > 1:
-        yield Notice(MODERATE, "The prompts differ.")
+        yield make_warning("prompts_differ")
     if len({result.about.system_hash for result in results}) > 1:
-        yield Notice(MODERATE, "The system prompts differ.")
+        yield make_warning("system_prompts_differ")
     if any(result.about.parameters != results[0].about.parameters for result in results):
-        yield Notice(MODERATE, "The parameters differ.")
+        yield make_warning("parameters_differ")
     if len(columns := list(dict.fromkeys(r.about.cluster.lower() for r in results if r.about.cluster))) > 1:
-        yield Notice(MODERATE, "The runs have different cluster columns. This uses ", columns[0], ".")
+        yield make_warning("clusters_differ", columns[0])
     if len({result.about.truncate for result in results}) > 1:
-        yield Notice(SEVERE, "The notes were cut to different lengths.")
+        yield make_warning("truncation_differs")
     if len({result.about.max_tokens for result in results} - {None}) > 1:
-        yield Notice(MODERATE, "The token budgets differ.")
+        yield make_warning("max_tokens_differ")
 
 
 def find_shared_responses(
@@ -105,8 +105,7 @@ def find_shared_responses(
         ):
             # A resumed run no longer knows where its stored replies first came from.
             share = "share" if first.from_cache or second.from_cache else "may share"
-            ending = f" {share} cached replies, so this is no test of whether the model repeats itself."
-            yield Notice(SEVERE, "", f"{labels[a]} and {labels[b]}", ending)
+            yield make_warning("shared_responses", f"{labels[a]} and {labels[b]}", share=share)
 
 
 def _asking(run: Run) -> list[object]:

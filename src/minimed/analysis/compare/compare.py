@@ -13,13 +13,12 @@ from minimed.analysis.compare.conclusions import (
 from minimed.analysis.compare.gate import GateResult, check_gate
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, add_verdicts, compare_pairs, rank_runs
 from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
-from minimed.analysis.diagnostics.messages import MODERATE, SEVERE, merge_warnings
 from minimed.errors import InputError
 from minimed.formatting import format_dollars, format_html_table, format_interval, join_words
 from minimed.stats.inference import ALPHA
-from minimed.store.results import Notice
 from minimed.store.run import Run
-from minimed.types import Score
+from minimed.types import Notice, Score
+from minimed.warnings import make_warning, merge_warnings
 
 Owned = tuple[str, Notice]  # with the scenario or run that it is about
 
@@ -116,20 +115,15 @@ def add_shared_scenario(
 
 def _on_method(score: Score, pairs: Sequence[Difference]) -> Iterator[Notice]:
     if score.higher_is_better is None:
-        ending = " does not declare whether higher is better. Wins and ranks assume that it is."
-        yield Notice(SEVERE, "The metric ", score.name, ending)
+        yield make_warning("direction_not_declared", score.name)
     if any(pair.p >= ALPHA and pair.ci and pair.ci[0] * pair.ci[1] > 0 for pair in pairs):
-        yield Notice(
-            MODERATE,
-            f"An interval leaves out 0 although p is not below {ALPHA}. The verdict follows the test, "
-            "which is safer when few instances differ.",
-        )
+        yield make_warning("interval_and_test_disagree", alpha=ALPHA)
 
 
 def find_unshared_scenarios(runs: Sequence[Run]) -> Iterator[Owned]:
     names = [{result.scenario for result in run.results} for run in runs]
     if unshared := sorted(set.union(*names) - set.intersection(*names)):
-        yield "", Notice(MODERATE, "Left out, as not in every run: ", ", ".join(unshared), ".")
+        yield "", make_warning("unshared_scenarios", ", ".join(unshared))
 
 
 def _carried(runs: Sequence[Run], labels: Sequence[str], compared: Container[str]) -> Iterator[Owned]:
@@ -141,7 +135,7 @@ def _carried(runs: Sequence[Run], labels: Sequence[str], compared: Container[str
             owners["", notice].append(label)
         for result in summary.headlines:
             parts = [part for part in (result, *summary.conditions_of(result)) if part.scenario in compared]
-            of_data = {Notice(MODERATE, text): None for part in parts for text in part.about.warnings}
+            of_data = {make_warning("data_problem", text=text): None for part in parts for text in part.about.warnings}
             for notice in (*result.notices, *of_data) if parts else ():
                 owners[result.scenario, notice].append(label)
     for (scenario, notice), who in owners.items():

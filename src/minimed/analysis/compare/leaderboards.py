@@ -12,9 +12,9 @@ from minimed.analysis.compare.pairing import align_runs, find_shared_scenarios
 from minimed.analysis.signature import make_model_signature
 from minimed.errors import InputError
 from minimed.formatting import join_words, pluralize
-from minimed.store.results import Notice, Record, Result
+from minimed.store.results import Record, Result
 from minimed.store.run import Run, in_memory
-from minimed.types import Score
+from minimed.types import Notice, Score
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from minimed.analysis.diagnostics.messages import MODERATE, SEVERE
-from minimed.formatting import join_words
+from minimed.formatting import join_words, pluralize
 from minimed.judges.rubric import Rubric
 from minimed.stats.agreement import compute_spearman
-from minimed.store.results import JuryStats, Notice, Record
+from minimed.store.results import JuryStats, Record
+from minimed.types import Notice
+from minimed.warnings import MANY, make_warning, warn_if_any
 
 
 def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric) -> str:
@@ -46,54 +47,71 @@ FEWEST_ALIKE, FEWEST_CORRELATED = 10, 20  # graded replies
 NEARLY_ALL = 0.9
 SURE = 2.33  # standard errors, which judges who grade at random exceed once in a hundred runs
 FAIR, WEAK, STRONG = 0.4, 0.2, 0.6  # correlations
-ADVICE = " `minimed audit` tests judges."
 
 Grades = Mapping[str, float]  # of one reply, by judge
 
 
 def find_jury_warnings(jury: JuryStats, records: Sequence[Record]) -> Iterator[Notice]:
+    """Yield the signs that a jury's scores may not measure the responses."""
+    yield from _check_invalid_verdicts(jury, len(records))
     graded = [(len(record.response), grades) for record in records if (grades := record.grades)]
     names = [judge.name for judge in jury.judges]
-    rank = SEVERE if len(names) == 1 else MODERATE
-    varying, swayed = [], False
+    is_only_judge = len(names) == 1
+    varying, any_follows_length = [], False
     for name in names:
-        own = [(length, grades[name]) for length, grades in graded if name in grades]
-        commonest = max(Counter(grade for _, grade in own).values(), default=0)
-        if len(own) >= FEWEST_ALIKE and commonest >= NEARLY_ALL * len(own):
-            ending = f" replies one score, so it hardly tells them apart.{ADVICE}"
-            yield Notice(rank, f"The judge {name} gave ", f"{commonest:,} of {len(own):,}", ending)
+        pairs = [(length, grades[name]) for length, grades in graded if name in grades]
+        commonest = max(Counter(grade for _, grade in pairs).values(), default=0)
+        if len(pairs) >= FEWEST_ALIKE and commonest >= NEARLY_ALL * len(pairs):
+            yield make_warning(
+                "constant_judge", f"{commonest:,} of {len(pairs):,}", is_severe=is_only_judge, judge=name
+            )
             continue
         varying.append(name)
-        if _is_strong(rho := compute_spearman(own), len(own)):
-            swayed = True
-            yield _on_length(rank, f"the judge {name}", rho)
-    if not swayed and len(names) > 1 and _is_strong(jury.length_correlation, len(graded)):
-        yield _on_length(SEVERE, "the jury", jury.length_correlation)
-    yield from _on_chance(varying, [grades for _, grades in graded])
+        if _is_strong(rho := compute_spearman(pairs), len(pairs)):
+            any_follows_length = True
+            yield make_warning("length_bias", f"{rho:.2f}", is_severe=is_only_judge, who=f"the judge {name}")
+    if not any_follows_length and not is_only_judge and _is_strong(jury.length_correlation, len(graded)):
+        yield make_warning("length_bias", f"{jury.length_correlation:.2f}", is_severe=True, who="the jury")
+    yield from _check_agreement(varying, [grades for _, grades in graded])
+
+
+def _check_invalid_verdicts(jury: JuryStats, n: int) -> Iterator[Notice]:
+    """Warn if many of the `n` instances got no grade, or a judge gave many invalid verdicts."""
+    ungraded = sum(jury.fallbacks.get(cause, 0) for cause in ("no_valid_verdict", "empty"))
+    if ungraded >= MANY / 2 * n:
+        yield from warn_if_any("jury_fallbacks", ungraded, n, floor=jury.floor)
+    off_scale = sum(judge.invalid.get("bad_score", 0) for judge in jury.judges)
+    # A custom rubric may speak of another scale, and then just the worst grades are lost.
+    if off_scale and jury.rubric.startswith("own@"):
+        low, high = jury.scale
+        yield make_warning("off_scale_verdicts", pluralize(off_scale, "verdict"), low=low, high=high)
+    for judge in jury.judges:
+        invalid = sum(judge.invalid.values())
+        if invalid >= MANY * (asked := invalid + judge.valid):
+            yield from warn_if_any("invalid_verdicts", invalid, asked, judge=judge.name)
 
 
 def _is_strong(rho: float | None, n: int) -> bool:
+    """Return whether a correlation over `n` responses is strong enough to report."""
     return n >= FEWEST_CORRELATED and abs(rho or 0) >= STRONG
 
 
-def _on_length(rank: int, who: str, rho: float | None) -> Notice:
-    return Notice(rank, f"The scores of {who} follow a reply's length: they correlate at ", f"{rho:.2f}", f".{ADVICE}")
+def _check_agreement(names: Sequence[str], responses: Sequence[Grades]) -> Iterator[Notice]:
+    """Warn if the judges, or one of them, agree no better than chance.
 
-
-def _on_chance(names: Sequence[str], replies: Sequence[Grades]) -> Iterator[Notice]:
-    """By rank correlation, since a harsh and a lenient judge who order the replies alike do agree."""
+    This uses rank correlation, since a harsh and a lenient judge who order the responses alike do agree.
+    """
     pairs = {}
     for a, b in combinations(names, 2):
-        both = [(grades[a], grades[b]) for grades in replies if a in grades and b in grades]
+        both = [(grades[a], grades[b]) for grades in responses if a in grades and b in grades]
         if len(both) >= FEWEST_CORRELATED:
             pairs[a, b] = compute_spearman(both) or 0.0, len(both)
     if figure := _at_chance(list(pairs.values()), FAIR):
-        yield Notice(SEVERE, "The judges agree no better than chance: they correlate at ", figure, f".{ADVICE}")
+        yield make_warning("judges_disagree", figure)
         return
     for name in names:
         if figure := _at_chance([found for pair, found in pairs.items() if name in pair], WEAK):
-            opening = f"The judge {name} agrees with the others no better than chance: they correlate at "
-            yield Notice(MODERATE, opening, figure, f".{ADVICE}")
+            yield make_warning("judge_disagrees", figure, judge=name)
 
 
 def _at_chance(correlations: Sequence[tuple[float, int]], enough: float) -> str:

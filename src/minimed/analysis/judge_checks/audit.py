@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from minimed.analysis.diagnostics.messages import merge_warnings
 from minimed.formatting import format_html_table, format_interval, format_signed, join_words, pluralize
 from minimed.judges.perturbations import AUDIT_CHECKS, AuditCheck, make_variant_id, parts_of
 from minimed.stats.inference import estimate_paired_ci
@@ -12,6 +11,7 @@ from minimed.stats.sampling import SampleDesign
 from minimed.store.results import FORMAT, JuryStats, ModelSummary, Record
 from minimed.store.run import Run
 from minimed.types import JURY, Score
+from minimed.warnings import merge_warnings
 
 FEWEST_PAIRS = 10
 FLOOR = "Passing is a floor and no proof: it does not show that a judge agrees with clinicians."

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from minimed.analysis.diagnostics.messages import list_run_warnings
+from minimed.analysis.diagnostics.results import list_run_warnings
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_count, format_dollars, format_interval, format_seconds, pluralize

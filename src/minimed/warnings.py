@@ -1,0 +1,213 @@
+"""The warnings that a result or a comparison can carry: one table of codes and sentences, and how they are merged.
+
+A code is part of the JSON and never changes. Its sentence may be reworded.
+"""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from minimed.formatting import join_words
+from minimed.types import Notice
+
+# Ranks. A severe warning can change the conclusion, a moderate one biases a score, and a minor one is background.
+SEVERE, MODERATE, MINOR = 1, 2, 3
+MANY = 0.1  # the share of the instances from which a problem counts as common
+
+
+@dataclass(frozen=True)
+class Message:
+    """The wording of one kind of warning."""
+
+    rank: int
+    text: str  # `{figure}` marks the part that is listed for each result when warnings are merged
+    hints: Mapping[str, str] = field(default_factory=dict)  # advice, by the flag that it suggests
+    severe_if_common: bool = False
+
+
+AUDIT_ADVICE = " `minimed audit` tests judges."
+
+MESSAGES = {
+    # Instances without a usable response.
+    "blocked": Message(
+        MODERATE, "A content filter blocked {figure} instances, which got the floor score.", severe_if_common=True
+    ),
+    "too_long": Message(
+        MODERATE,
+        "{figure} prompts were too long for the model and got the floor score.",
+        {"--truncate": "--truncate shortens notes.", "--ask-again": "--ask-again retries on a longer context."},
+        severe_if_common=True,
+    ),
+    "rejected": Message(
+        MODERATE, "The server rejected {figure} prompts, which got the floor score.", severe_if_common=True
+    ),
+    "out_of_tokens": Message(
+        MODERATE,
+        "{figure} replies ran out of tokens before any answer.",
+        {"--max-tokens": "--max-tokens gives more."},
+        severe_if_common=True,
+    ),
+    # Free text.
+    "truncated_responses": Message(
+        MODERATE, "{figure} replies were cut off by the token budget.", {"--max-tokens": "--max-tokens raises it."}
+    ),
+    "rouge_misses_text": Message(
+        MODERATE, "ROUGE reads only a to z and digits, so it misses text in {figure} instances.", severe_if_common=True
+    ),
+    "reference_in_prompt": Message(
+        MODERATE, "The reference stands in the prompt in {figure} instances. See the report's leak-free slice."
+    ),
+    "bertscore_truncated": Message(MINOR, "BERTScore read only the first 512 tokens of a text in {figure} instances."),
+    # Classification.
+    "format_gap": Message(SEVERE, "Format, not knowledge, is {effect} the model. {method} It is {figure}."),
+    "constant_answer": Message(
+        MODERATE,
+        '{figure} replies are "{answer}", so the score says little.',
+        {
+            "--max-tokens": "If they are cut-off sentences, try --max-tokens 64.",
+            "--probabilities": "--probabilities shows whether it can rank the notes all the same.",
+        },
+        severe_if_common=True,
+    ),
+    "unreadable_answers": Message(
+        MODERATE,
+        "{figure} replies give no answer that can be read, so the score says little.",
+        {"--max-tokens": "If they are cut-off sentences, try --max-tokens 64."},
+        severe_if_common=True,
+    ),
+    "below_majority": Message(SEVERE, "Clearly below always giving the commonest label, which scores {figure}."),
+    "not_above_majority": Message(
+        SEVERE, "Not clearly above always giving the commonest label, which scores {figure}."
+    ),
+    "no_probabilities": Message(
+        MODERATE, "{figure} replies gave no option any probability, and count as even odds.", severe_if_common=True
+    ),
+    "low_option_probability": Message(
+        MODERATE, "The probabilities rest on little: {figure} of the mass fell on no option."
+    ),
+    # Judges.
+    "jury_fallbacks": Message(
+        MODERATE,
+        "{figure} instances took the {floor} fallback, for no reply or no valid verdict.",
+        severe_if_common=True,
+    ),
+    "off_scale_verdicts": Message(
+        SEVERE,
+        "The jury's score leaves out {figure} that had a score off the scale of {low} to {high}. "
+        "If the rubric means another, declare `scale` in YAML.",
+    ),
+    "invalid_verdicts": Message(
+        MODERATE, "The judge {judge} gave {figure} verdicts that are invalid, so its view is missing there."
+    ),
+    "constant_judge": Message(
+        MODERATE, "The judge {judge} gave {figure} replies one score, so it hardly tells them apart." + AUDIT_ADVICE
+    ),
+    "length_bias": Message(
+        MODERATE, "The scores of {who} follow a reply's length: they correlate at {figure}." + AUDIT_ADVICE
+    ),
+    "judges_disagree": Message(
+        SEVERE, "The judges agree no better than chance: they correlate at {figure}." + AUDIT_ADVICE
+    ),
+    "judge_disagrees": Message(
+        MODERATE,
+        "The judge {judge} agrees with the others no better than chance: they correlate at {figure}." + AUDIT_ADVICE,
+    ),
+    "duplicate_judges": Message(MODERATE, "The judges {figure} are one model, which counts twice."),
+    "self_judging": Message(
+        MODERATE, "The candidate is its own judge ({figure}), and models favour their own replies."
+    ),
+    # The sample and the data.
+    "truncated_notes": Message(MODERATE, "{figure} notes were cut to {length:,} characters."),
+    "limited": Message(MINOR, "Capped at {figure}: not the full benchmark."),
+    "clustered": Message(MINOR, "Intervals and tests count {figure}, since some are not independent."),
+    "subgroup_gap": Message(SEVERE, "There is a gap between groups: {metric} is {figure}."),
+    "data_problem": Message(MODERATE, "{text}"),
+    "benchmark_caveat": Message(MINOR, "{text}"),
+    # Models and servers.
+    "truncated_prompts": Message(
+        SEVERE,
+        "{model} reported far too few prompt tokens in {figure}: its server probably cuts long prompts. "
+        "Raise its context, then run{how} into a new folder.",
+    ),
+    "served_model_changed": Message(SEVERE, "The replies of {model} name more than one model: {figure}."),
+    "temperature_refused": Message(MODERATE, "{figure} refused temperature 0, so a new run may score differently."),
+    "max_tokens_raised": Message(MODERATE, "{figure} refused a budget under {tokens} tokens, and was given that many."),
+    # Runs of minimed 0.1.
+    "outdated_responses": Message(
+        SEVERE,
+        "Stored replies of {figure} are from minimed 0.1, which could score its thinking as its answer. "
+        "A new run folder asks it again.",
+    ),
+    "outdated_scores": Message(
+        MODERATE,
+        "Scored by minimed 0.1, which misread some thinking, letters and verdicts. `minimed score RUN` corrects that "
+        "without asking the model again.",
+    ),
+    "other": Message(MODERATE, "{text}"),
+    # Comparisons.
+    "unshared_scenarios": Message(MODERATE, "Left out, as not in every run: {figure}."),
+    "unshared_instances": Message(MODERATE, "Only the {figure} instances that every run has are compared."),
+    "prompts_differ": Message(MODERATE, "The prompts differ."),
+    "system_prompts_differ": Message(MODERATE, "The system prompts differ."),
+    "parameters_differ": Message(MODERATE, "The parameters differ."),
+    "clusters_differ": Message(MODERATE, "The runs have different cluster columns. This uses {figure}."),
+    "truncation_differs": Message(SEVERE, "The notes were cut to different lengths."),
+    "max_tokens_differ": Message(MODERATE, "The token budgets differ."),
+    "shared_responses": Message(
+        SEVERE, "{figure} {share} cached replies, so this is no test of whether the model repeats itself."
+    ),
+    "direction_not_declared": Message(
+        SEVERE, "The metric {figure} does not declare whether higher is better. Wins and ranks assume that it is."
+    ),
+    "interval_and_test_disagree": Message(
+        MODERATE,
+        "An interval leaves out 0 although p is not below {alpha}. The verdict follows the test, "
+        "which is safer when few instances differ.",
+    ),
+}
+
+
+def make_warning(
+    code: str, figure: str = "", *, is_severe: bool = False, skip_hints: Container[str] = (), **values: object
+) -> Notice:
+    """Build the warning with this code. `values` fill its sentence, and `skip_hints` lists flags not to suggest."""
+    message = MESSAGES[code]
+    opening, _, ending = (part.format(**values, figure="") for part in message.text.partition("{figure}"))
+    hints = "".join(f" {hint}" for flag, hint in message.hints.items() if flag not in skip_hints)
+    return Notice(SEVERE if is_severe else message.rank, opening, figure, ending + hints, code)
+
+
+def warn_if_any(
+    code: str, count: int, total: int, *, skip_hints: Container[str] = (), **values: object
+) -> Iterator[Notice]:
+    """Yield a warning whose figure is "count of total", unless the count is 0."""
+    if count:
+        is_severe = MESSAGES[code].severe_if_common and count >= MANY * total
+        yield make_warning(code, f"{count:,} of {total:,}", is_severe=is_severe, skip_hints=skip_hints, **values)
+
+
+def sort_warnings(warnings: Iterable[Notice]) -> tuple[Notice, ...]:
+    """Return the distinct warnings, the most severe first."""
+    return tuple(sorted(dict.fromkeys(warnings), key=lambda warning: warning.rank))
+
+
+def merge_warnings(warnings: Iterable[tuple[str, Notice]]) -> list[str]:
+    """Return one sentence for all the warnings that differ only in their figure, the most severe first.
+
+    Each warning comes with its subject: the scenario or run that it is about, or "" if it needs none.
+    """
+    subjects: defaultdict[Notice, dict[str, list[str]]] = defaultdict(dict)  # by the rest of the warning, then figure
+    for subject, warning in dict.fromkeys(warnings):
+        subjects[replace(warning, figure="")].setdefault(warning.figure, []).append(subject)
+    return [_write_merged(warning, subjects[warning]) for warning in sort_warnings(subjects)]
+
+
+def _write_merged(warning: Notice, subjects_by_figure: Mapping[str, list[str]]) -> str:
+    """Write one sentence that gives each figure with its subjects."""
+    subjects = {figure: ", ".join(filter(None, names)) for figure, names in subjects_by_figure.items()}
+    if len(subjects) > 1:
+        figures = join_words([f"{figure} ({names})" if names else figure for figure, names in subjects.items()])
+        return warning.opening + figures + warning.ending
+    ((figure, names),) = subjects.items()
+    text = warning.opening + figure + warning.ending
+    return f"{names}: {text}" if names else text
