@@ -95,3 +95,12 @@ def test_a_stored_run_is_reported_and_exported(cli, folder):
     assert summary(folder)["model"]["name"] in Path("page.html").read_text()
     cli("export", folder, "--out", "table.jsonl")
     assert len(Path("table.jsonl").read_bytes().splitlines()) == len(records(folder))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_stored_run_gets_the_newer_fields_that_the_same_run_has_today(cli, name):
+    folder = restore(name)
+    cli(*COMMANDS[name])
+    today, stored = minimed.Run.open(folder), minimed.Run.open(f"runs/{name}")
+    assert_holds(as_stored(stored.summary), as_stored(today.summary), TRAFFIC | {"version", "signature"})
+    assert_holds(as_stored(stored.instances), as_stored(today.instances))

@@ -148,3 +148,15 @@ def test_a_stored_runs_repeated_rows_are_one_cluster(cli, server):
 def test_a_released_run_can_be_rated_on_its_rubrics_axes(cli, server):
     cli("rate", "runs/judged", "--out", "rate.html")
     assert "a clinician could act on it without guessing" in Path("rate.html").read_text()
+
+
+def test_run_open_fills_in_what_the_release_did_not_store(server):
+    old = minimed.Run.open("runs/judged")
+    new = minimed.score(old, judges=[], metrics="rouge")
+    assert [result.main.name for result in old.results[:2]] == ["jury", "exact_match"]
+    assert [notice.code for notice in old.summary.notices] == ["outdated_scores"]
+    today = minimed.load(["mtsamples_procedures", "shc_sequoia", "clear"], data="fixtures").benchmarks
+    for benchmark, stored, rescored in zip(today, old.results, new.results, strict=True):
+        for name in ("credit", "group", "part", "helm_rubric"):
+            assert getattr(stored.about, name) == getattr(benchmark.about, name)
+        assert all(stored.declared[name] == score for name, score in rescored.declared.items())

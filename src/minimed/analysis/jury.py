@@ -28,6 +28,7 @@ def summarize_jury(records: Sequence[Record], judges: Sequence[ModelSummary], ru
         scale=rubric.scale,
         template=rubric.template + rubric.json_ending,
         criteria=rubric.criteria,
+        rubric_source=rubric.source,
     )
 
 

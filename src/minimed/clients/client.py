@@ -17,7 +17,9 @@ class ModelClient(ABC):
 
     name: str
     endpoint = ""  # the URL that gets the prompts, if any does
-    batch_size = 1  # a client that takes more is called from one thread
+    is_local = False  # its weights are loaded into this process, so it is called from one thread and costs no money
+    is_trivial = False  # it is a baseline that knows nothing
+    batch_size = 1  # the most requests that `complete_many` takes
     cacheable = False  # its name and endpoint pin down its replies
     respects_max_tokens = True
     gives_probabilities = False  # of a request's continuations, at the start of the reply
@@ -54,10 +56,6 @@ class ModelClient(ABC):
     def complete_many(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
         """Each request's index and completion, in any order."""
         return enumerate(map(self.complete, requests))
-
-    def is_outdated(self, completion: Completion) -> bool:
-        """Whether an earlier minimed made this stored reply in a way that is now known to be wrong."""
-        return False
 
     def close(self) -> None:
         """Let go of what it opened."""

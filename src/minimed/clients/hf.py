@@ -24,6 +24,7 @@ from minimed.types import Completion, Request, digest
 
 
 class HFClient(ModelClient):
+    is_local = True
     batch_size = 256
     cacheable = True
     gives_probabilities = True
@@ -46,10 +47,6 @@ class HFClient(ModelClient):
                 f"{self.name} holds a LoRA adapter, which would be ignored. "
                 "Run pip install peft, or merge the adapter into the weights."
             )
-
-    def is_outdated(self, completion: Completion) -> bool:
-        # Version 0.1 counted no tokens. It lost thinking tags, and could run on past the end of a turn.
-        return completion.status in ("ok", "empty") and completion.output_tokens is None
 
     def check(self, request: Request) -> None:
         try:

@@ -16,7 +16,9 @@ def make_baseline_client(name: str, benchmarks: Sequence[Benchmark]) -> ReplayCl
     for benchmark in benchmarks:
         for instance, text in zip(benchmark.instances, _replies(name, benchmark), strict=True):
             replies[benchmark.name, instance.id] = Completion(text)
-    return ReplayClient(name, replies)
+    client = ReplayClient(name, replies)
+    client.is_trivial = True
+    return client
 
 
 def _replies(name: str, benchmark: Benchmark) -> list[str]:

@@ -8,7 +8,6 @@ from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.formatting import pluralize
 from minimed.importers.audit import AUDIT_MODEL as AUDIT
-from minimed.importers.upgrade import upgraded
 from minimed.scenarios.loading import fill_options
 from minimed.store.baseline import open_baseline
 from minimed.store.folder import read_load_arguments
@@ -18,9 +17,7 @@ from minimed.types import Benchmark
 
 
 def open_run(run: Run | str | Path) -> Run:
-    if not isinstance(run, Run):
-        run = Run.open(run)
-    return upgraded(run)
+    return run if isinstance(run, Run) else Run.open(run)
 
 
 def open_complete(run: Run | str | Path) -> Run:

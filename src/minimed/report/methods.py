@@ -55,7 +55,7 @@ def _name(model: ModelSummary) -> str:
 
 def _dates(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[str]:
     asked = [(label, run.summary.model) for run, label in zip(runs, labels, strict=True)]
-    asked = [(label, model) for label, model in asked if not model.name.startswith("baseline/")]
+    asked = [(label, model) for label, model in asked if not model.is_trivial]
     asked += [("the judges", judge) for run in runs for judge in run.summary.judges]
     dates: dict[str, set[str]] = {}
     for who, use in asked:
@@ -128,7 +128,7 @@ def _juries(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:
     graded: dict[tuple[str, str], list[LeaderboardEntry]] = {}
     for entry in entries:
         if jury := entry.result.jury:
-            graded.setdefault((jury.signature, jury.rubric.partition("@")[0]), []).append(entry)
+            graded.setdefault((jury.signature, jury.rubric_source), []).append(entry)
     for (_, rubric), own in graded.items():
         juries = [entry.result.jury for entry in own if entry.result.jury]
         names = join_words(list(map(_judge, own[0].run.summary.judges)))

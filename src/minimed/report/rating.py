@@ -45,7 +45,7 @@ def _guide(result: Result) -> dict[str, object]:
     """The judges' criteria, with each axis's line set apart."""
     assert result.jury
     task, meanings = result.jury.criteria, {}
-    if not task and not result.jury.rubric.startswith("own@"):  # HELM's prompt, or a run of the first release
+    if not task and result.jury.rubric_source != "own":  # HELM's prompt, or a run of the first release
         task = CRITERIA.get(result.about.criteria, "")
     for axis in result.jury.axes:
         if line := re.search(rf"^- {re.escape(axis)}(?:: (.*))?$\n?", task, re.MULTILINE):

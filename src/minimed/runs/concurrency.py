@@ -20,7 +20,7 @@ class AdaptiveConcurrency:
 
     @classmethod
     def for_client(cls, client: ModelClient, chosen: int | None, timeout: float) -> "AdaptiveConcurrency":
-        if client.batch_size > 1:
+        if client.is_local:
             return cls(1, 1, timeout)
         if chosen:
             return cls(chosen, chosen, timeout)

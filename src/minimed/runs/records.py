@@ -13,6 +13,7 @@ from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
 from minimed.runs.plan import Plan, PlannedInstance
 from minimed.runs.workers import NOT_ASKED
 from minimed.store.journal import JournalKey
+from minimed.store.migrations import is_outdated
 from minimed.store.results import ModelSummary, Record, Usage
 from minimed.types import JURY, UNANSWERED, Completion, Verdict
 
@@ -123,14 +124,15 @@ def _use(
         from_folder=came["from_folder"],
         from_cache=came["from_cache"],
         short_reads=count_truncated_prompts(counts) if handle.client.endpoint else 0,
-        outdated=sum(map(handle.client.is_outdated, responses)),
+        outdated=sum(is_outdated(handle.name, response) for response in responses),
         missing=dict(missing.most_common()),
         method=handle.method if isinstance(handle, JudgeHandle) else "",
         max_tokens=handle.max_tokens if isinstance(handle, JudgeHandle) else None,
-        usage=total_usage(responses, handle.pricing, batched=handle.client.batch_size > 1),
+        usage=total_usage(responses, handle.pricing, batched=handle.client.is_local),
         price=handle.pricing.given,
         dates=tuple(sorted({response.date for response in responses} - {""})),
         undated=sum(not response.date for response in responses),
+        is_trivial=handle.client.is_trivial,
     )
 
 

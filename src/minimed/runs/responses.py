@@ -14,6 +14,7 @@ from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.plan import Plan, PlannedInstance
 from minimed.store.cache import Cache
 from minimed.store.journal import Journal, JournalKey, read_journal
+from minimed.store.migrations import is_outdated
 from minimed.types import UNANSWERED, Completion, Request
 
 log = logging.getLogger("minimed")
@@ -77,7 +78,7 @@ class ResponseStore:
             self._add(call.key, completion, "from_folder")
             return True
         cache = self._cache_for(call)
-        if cache and (completion := cache.get(_shared_key(call))) and not call.handle.client.is_outdated(completion):
+        if cache and (completion := cache.get(_shared_key(call))) and not is_outdated(call.handle.name, completion):
             self._add(call.key, completion, "from_cache")
             return True
         return False

@@ -122,7 +122,7 @@ class Scheduler:
     def _room(self) -> int:
         """How many held questions the candidate may have now. It stays close to any judge that is still untried."""
         untried = [self.in_pool[judge] for judge in self.plan.judges if not self._is_tried(judge)]
-        is_free = self.plan.candidate.client.batch_size > 1  # in this process, where each turn costs a loading
+        is_free = self.plan.candidate.client.is_local  # in this process, where each turn costs a loading
         if not self.held or not untried or self.stopped or is_free:
             return len(self.held)
         if not self.held[0].task.rubric and not any(untried):  # nothing is left that would try those judges

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from minimed.errors import InputError
 from minimed.files.text import MB, parse_json, read_text
+from minimed.store.migrations import reject_newer_format, upgrade_results
 from minimed.store.results import JuryStats, ModelSummary, Record, Result, Summary
 from minimed.store.run import Run, in_memory
 from minimed.types import About, Status
@@ -85,7 +86,8 @@ def _bare(result: Result) -> Result:
         own_metrics=result.own_metrics,
         conditions=result.conditions,
         choice=choice and replace(choice, screening_by_group={}),
-        jury=jury and JuryStats(jury.signature, jury.rubric, jury.fallbacks, [], [], None),
+        jury=jury
+        and JuryStats(jury.signature, jury.rubric, jury.fallbacks, [], [], None, rubric_source=jury.rubric_source),
         declared=result.declared,
     )
 
@@ -94,11 +96,10 @@ def open_baseline(path: Path) -> Run:
     """Its records have no prompts, and their ids are their positions."""
     try:
         stored = parse_json(read_text(path, MAX_BYTES)[0])
-        if stored["format"] > FORMAT:
-            raise InputError(f"{path}: written by a newer minimed. Upgrade to open it.")
-        baseline = TypeAdapter(Baseline).validate_python(stored)
+        reject_newer_format(path, stored["format"], FORMAT)
+        baseline = TypeAdapter(Baseline).validate_python(upgrade_results(stored))
         records = [record for result in baseline.results for record in _records(result, baseline.rows[result.scenario])]
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise InputError(f"{path}: damaged, or not a baseline. Write one with: minimed export RUN --no-text") from None
     summary = Summary(
         complete=True,

@@ -9,7 +9,8 @@ import threading
 from filelock import FileLock
 
 from minimed.files.storage import get_cache_folder, make_cache_folder
-from minimed.store.journal import JournalKey, parse_completion
+from minimed.store.journal import JournalKey
+from minimed.store.migrations import parse_completion
 from minimed.store.results import to_dict
 from minimed.types import Completion, digest
 

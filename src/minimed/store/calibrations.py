@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from minimed.errors import InputError
 from minimed.files.storage import write_atomically
 from minimed.store.folder import to_json
+from minimed.store.migrations import reject_newer_format
 from minimed.store.results import Estimate
 from minimed.store.run import Run
 from minimed.types import digest
@@ -92,8 +93,7 @@ def read_calibration(run: Run) -> StoredCalibration:
         raise InputError(
             f"{path}: damaged, or written by a newer minimed. Run calibrate again, or delete it."
         ) from None
-    if kept.format > FORMAT:
-        raise InputError(f"{path}: written by a newer minimed. Upgrade to open it.")
+    reject_newer_format(path, kept.format, FORMAT)
     return kept if {result.run for result in kept.results} == {make_run_fingerprint(run)} else StoredCalibration()
 
 

@@ -13,6 +13,7 @@ from minimed.errors import InputError
 from minimed.files.storage import GITIGNORE, make_private_folder, remove_temporary_files, write_atomically
 from minimed.formatting import join_truncated
 from minimed.store.journal import IMPORTED, JOURNAL_FILE, JournalKey, read_journal
+from minimed.store.migrations import reject_newer_format
 from minimed.store.results import FORMAT, Record, Summary, to_dict
 from minimed.store.run import API_ERRORS_FILE, IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE
 from minimed.types import Benchmark
@@ -63,8 +64,7 @@ def _is_harmless(path: Path) -> bool:
 def _stored_identity(folder: Path) -> dict[str, Any] | None:
     try:
         stored = json.loads((folder / IDENTITY_FILE).read_bytes())
-        if stored["format"] > FORMAT:
-            raise InputError(f"{folder}: written by a newer minimed. Upgrade, or give --out a new folder.")
+        reject_newer_format(folder, stored["format"], FORMAT, "Upgrade, or give --out a new folder.")
         return dict(stored["identity"])
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         return None

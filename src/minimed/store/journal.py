@@ -4,11 +4,11 @@ import json
 import os
 import threading
 from collections.abc import Iterator
-from dataclasses import fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from minimed.files.storage import open_owner_only
+from minimed.store.migrations import parse_completion
 from minimed.store.results import to_dict
 from minimed.types import Completion, digest
 
@@ -25,13 +25,6 @@ class JournalKey(NamedTuple):
 def make_imported_key(scenario: str, id: str) -> JournalKey:
     """Two rows with one prompt may have been given different replies, so these are filed by instance."""
     return JournalKey(IMPORTED, "", digest([scenario, id]))
-
-
-def parse_completion(stored: dict[str, Any]) -> Completion:
-    """Fields that a later minimed added are ignored, and those that an earlier one lacked take their defaults."""
-    known = {field.name: stored[field.name] for field in fields(Completion) if field.name in stored}
-    known |= {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
-    return Completion(**known)
 
 
 def read_journal(folder: Path) -> Iterator[tuple[JournalKey, Completion]]:

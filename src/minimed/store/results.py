@@ -139,6 +139,7 @@ class ModelSummary:
     price: tuple[float, float] | None = None  # the user's own: dollars for a million tokens in and out
     dates: tuple[str, ...] = ()  # on which its replies were asked for, in UTC
     undated: int = 0  # replies that were imported, or stored before dates were
+    is_trivial: bool = False  # a baseline that knows nothing, such as baseline/majority
 
     def budget(self, asked: int) -> int:
         """The tokens that it really had."""
@@ -176,6 +177,7 @@ class JuryStats:
     scale: tuple[int, int] = (0, 0)
     template: str = field(default="", repr=False)
     criteria: str = field(default="", repr=False)
+    rubric_source: str = ""  # "minimed", "helm" or "own"
 
     @property
     def floor(self) -> float:
@@ -222,11 +224,7 @@ class Result:
     @property
     def figures(self) -> dict[str, Estimate]:
         """What a short table shows, with the main score first."""
-        figures = {
-            name: found
-            for name, found in self.metrics.items()
-            if self.declared.get(name, Score(name)).prominence != "detail"
-        }
+        figures = {name: found for name, found in self.metrics.items() if self.declared[name].prominence != "detail"}
         if self.choice:
             screening = self.choice.screening
             more = {name: getattr(screening, name, None) for name in ("sensitivity", "specificity", "ppv")}

@@ -1,7 +1,8 @@
 """A finished run, as Python sees it."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -14,6 +15,7 @@ from minimed.errors import InputError
 from minimed.formatting import format_html_table, format_interval
 from minimed.sources.hub import to_dataset
 from minimed.store.journal import JOURNAL_FILE
+from minimed.store.migrations import reject_newer_format, upgrade_record, upgrade_summary
 from minimed.store.results import FORMAT, Record, Result, Summary
 
 IDENTITY_FILE, SUMMARY_FILE, INSTANCES_FILE = "run.json", "summary.json", "instances.jsonl"
@@ -39,8 +41,11 @@ class Run:
             if any(folder.glob(f"*/{IDENTITY_FILE}")):
                 raise InputError(f"{folder}: is a folder of runs. Give one of them, or all as {folder / '*'}")
             raise InputError(f"{folder}: not a run folder. Give the --out of a run, which holds {SUMMARY_FILE}.")
-        content = (folder / SUMMARY_FILE).read_bytes()
-        return cls(folder, _parse(folder / SUMMARY_FILE, content, TypeAdapter(Summary).validate_python))
+        path = folder / SUMMARY_FILE
+        with _reporting_damage(path):
+            stored = json.loads(path.read_bytes())
+            reject_newer_format(path, stored["format"], FORMAT)
+            return cls(folder, TypeAdapter(Summary).validate_python(upgrade_summary(stored)))
 
     @property
     def results(self) -> list[Result]:
@@ -49,8 +54,10 @@ class Run:
     @cached_property
     def instances(self) -> list[Record]:
         path, validate = self.folder / INSTANCES_FILE, TypeAdapter(Record).validate_python
-        with path.open("rb") as file:
-            records: list[Record] = [_parse(path, line, validate) for line in file if line.strip()]
+        results, version = {result.scenario: result for result in self.results}, self.summary.version
+        with path.open("rb") as file, _reporting_damage(path):
+            lines = (json.loads(line) for line in file if line.strip())
+            records = [validate(upgrade_record(line, results[line["scenario"]], version)) for line in lines]
         if len(records) != sum(result.n for result in self.results):
             raise InputError(f"{path}: does not match {SUMMARY_FILE}. Run its command again to rebuild it at no cost.")
         return records
@@ -90,13 +97,12 @@ def in_memory(run: Run, results: list[Result], records: list[Record]) -> Run:
     return variant
 
 
-def _parse(path: Path, content: bytes, validate: Callable[[Any], Any]) -> Any:
+@contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
+    """Turn any error in parsing a run's file into an InputError that quotes nothing from it."""
     try:
-        value = json.loads(content)
-        if path.name == SUMMARY_FILE and value["format"] > FORMAT:
-            raise InputError(f"{path}: written by a newer minimed. Upgrade to open it.")
-        return validate(value)
-    except (ValidationError, ValueError, LookupError, TypeError, RecursionError):
+        yield
+    except (ValidationError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{path}: damaged. Run its command again to rebuild it at no cost.") from None
 
 

@@ -51,23 +51,23 @@ def _check_jury(runs: tuple[Run, Run], results: tuple[Result, Result], folders: 
     judged, other = runs if results[0].jury else reversed(runs)
     for kind, (ours, theirs) in (("jury", juries), ("rubric", rubrics)):
         if ours != theirs:
-            command = _rescore_command(judged, other, rubrics[0] or rubrics[1])
+            command = _rescore_command(judged, other, next(r.jury.rubric_source for r in results if r.jury))
             raise InputError(
                 f"The {kind} differs between {folders}: {ours} against {theirs}. "
                 f"Grade both alike (with the same --jury file, if one was used), then compare again:\n  {command}"
             )
 
 
-def _rescore_command(judged: Run, other: Run, rubric: str) -> str:
+def _rescore_command(judged: Run, other: Run, rubric_source: str) -> str:
     words = ["minimed", "score", str(other.folder)]
     endpoints = {judge.endpoint for judge in judged.summary.judges} - {""}
     for judge in judged.summary.judges:
         words += ["--judge", f"{judge.name}@{judge.endpoint}" if judge.endpoint and len(endpoints) > 1 else judge.name]
     if len(endpoints) == 1:
         words += ["--judge-base-url", *endpoints]
-    if rubric.startswith("helm@"):
+    if rubric_source == "helm":
         words += ["--rubric", "helm"]
-    if rubric.startswith("own@"):
+    if rubric_source == "own":
         words += ["--rubric", "RUBRIC_FILE"]
     return shlex.join(words)
 

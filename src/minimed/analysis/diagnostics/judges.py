@@ -82,7 +82,7 @@ def _check_invalid_verdicts(jury: JuryStats, n: int) -> Iterator[Notice]:
         yield from warn_if_any("jury_fallbacks", ungraded, n, floor=jury.floor)
     off_scale = sum(judge.invalid.get("bad_score", 0) for judge in jury.judges)
     # A custom rubric may speak of another scale, and then just the worst grades are lost.
-    if off_scale and jury.rubric.startswith("own@"):
+    if off_scale and jury.rubric_source == "own":
         low, high = jury.scale
         yield make_warning("off_scale_verdicts", pluralize(off_scale, "verdict"), low=low, high=high)
     for judge in jury.judges:

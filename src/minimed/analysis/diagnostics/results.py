@@ -29,7 +29,7 @@ def find_result_warnings(
         yield from find_jury_warnings(result.jury, records)
     if not result.choice:
         yield from _text(result, records, skip_hints)
-    elif not model.name.startswith("baseline/"):
+    elif not model.is_trivial:
         yield from _choice(result, records, skip_hints)
     yield from _weighed(result, records)
     yield from _check_sample(result)
