@@ -19,6 +19,7 @@ from minimed.judges.rubric import DIGITS_METHOD
 from minimed.judges.rubric_files import load_rubric
 from minimed.local.devices import choose_device
 from minimed.metrics.bertscore import BERTScore
+from minimed.scenarios.registry import list_criteria
 from minimed.settings import DownloadSettings
 from minimed.sources.hub import fetch_model
 
@@ -71,7 +72,7 @@ def generation():
 
 
 def judge():
-    rubric = load_rubric(benchmark, None, DownloadSettings())
+    rubric = load_rubric(benchmark, None, list_criteria(), DownloadSettings())
     requests = [rubric.make_request(instance, reply, DIGITS_METHOD, 1) for instance, reply in pairs[:4]]
     if side == "minimed":
         return ours(requests)

@@ -14,7 +14,7 @@ from servers import Raw, chat
 import minimed
 from minimed.cli.main import cli as commands
 from minimed.clients import providers, remote
-from minimed.scenarios import loading as scenarios
+from minimed.scenarios import registry
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -127,8 +127,7 @@ def test_the_architecture_pages_scenario_provider_and_metric_work_once_listed(cl
     made = {}
     for _, _, code in blocks(ROOT / "docs/architecture.md")[1:]:
         exec(code, made)
-    monkeypatch.setitem(scenarios.BUILT_IN, "falls", made["Falls"])
-    monkeypatch.setattr(scenarios, "NAMES", (*scenarios.NAMES, "falls"))
+    monkeypatch.setitem(registry.list_classes(), "falls", made["Falls"])
     monkeypatch.setattr(remote, "PlainClient", made["PlainClient"], raising=False)
     monkeypatch.setitem(providers.REMOTE_PROVIDERS, "plain", providers.Provider("remote:PlainClient", "", "URL", "KEY"))
     server = serve(lambda seen: Raw(200, {"text": "A"}))

@@ -7,10 +7,11 @@ import pytest
 from kit import FIXTURES, records, write_csv
 from servers import Raw, agreeable, error
 
-from minimed.scenarios.loading import HEADLINE, NAMES
-from minimed.scenarios.published import PUBLISHED
+from minimed.scenarios import registry
 
-FURTHER = [name for name in NAMES if name not in HEADLINE]
+NAMES = registry.list_names()
+FURTHER = [name for name in NAMES if name not in registry.list_headline_names()]
+PUBLISHED = {name: pin for name, pin in registry.list_pins().items() if pin.files}
 
 
 @pytest.mark.parametrize("name", FURTHER)

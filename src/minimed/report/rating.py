@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minimed.errors import InputError
-from minimed.judges.rubric_files import CRITERIA
 from minimed.report.rendering import write_page
+from minimed.scenarios.registry import list_criteria
 from minimed.store.calibrations import make_run_token
 from minimed.store.results import JuryStats, Record, Result
 from minimed.store.run import Run
@@ -46,7 +46,7 @@ def _guide(result: Result) -> dict[str, object]:
     assert result.jury
     task, meanings = result.jury.criteria, {}
     if not task and result.jury.rubric_source != "own":  # HELM's prompt, or a run of the first release
-        task = CRITERIA.get(result.about.criteria, "")
+        task = list_criteria().get(result.about.criteria, "")
     for axis in result.jury.axes:
         if line := re.search(rf"^- {re.escape(axis)}(?:: (.*))?$\n?", task, re.MULTILINE):
             task, meanings[axis] = task.replace(line[0], "", 1), line[1] or ""

@@ -20,6 +20,7 @@ from minimed.runs.models import (
     make_judges,
 )
 from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
+from minimed.scenarios.registry import list_criteria
 from minimed.settings import REASONING_MAX_TOKENS, Model, Settings
 from minimed.store.folder import check_folder, check_parent_folder, has_other_instances
 from minimed.store.identity import (
@@ -48,7 +49,10 @@ def make_plans(
     gradings = choose_metrics(benchmarks, settings, bool(configs), download=not settings.dry_run)
     candidates = make_candidates(models, benchmarks, settings, source.summary.model if source else None)
     judged = [benchmark for benchmark in benchmarks if gradings[benchmark.name].judged]
-    rubrics = {benchmark.name: load_rubric(benchmark, rubric_choice, settings.downloads) for benchmark in judged}
+    rubrics = {
+        benchmark.name: load_rubric(benchmark, rubric_choice, list_criteria(), settings.downloads)
+        for benchmark in judged
+    }
     judges = make_judges(configs, models, judged, settings) if judged else []
     check_digits(judges, rubrics.values())
     check_prices([*candidates, *judges], configs, settings)

@@ -30,6 +30,7 @@ class RowScenario(BaseScenario):
     choices: Mapping[str, str] = MappingProxyType({})
     labels: Mapping[str, str] = MappingProxyType({})  # each spelling, as label_key gives it, to its letter
     labels_in_words = ""
+    strips_reference = True  # HELM leaves the spaces around a published benchmark's reference
     stems: Sequence[str] = ()  # the table's name, when --data is a folder
 
     def drop(self, row: Row) -> str:
@@ -43,7 +44,9 @@ class RowScenario(BaseScenario):
     def reference(self, row: Row) -> str:
         """Empty when the row has no valid one."""
         answer = row.cells.get(self.answer, "")
-        return self.labels.get(normalize_label(answer), "") if self.choices else answer.strip()
+        if self.choices:
+            return self.labels.get(normalize_label(answer), "")
+        return answer.strip() if self.strips_reference or not answer.strip() else answer
 
     def instance(self, row: Row, counter: int) -> Instance:
         made = make_instance(self._id(row), self.template, self.values(row, counter), self.note, self.reference(row))

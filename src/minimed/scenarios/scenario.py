@@ -1,4 +1,4 @@
-"""What a scenario says of itself, so that no other layer needs to know its name."""
+"""The base class of minimed's scenarios. A scenario describes itself, so no other code needs its name."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from minimed.errors import InputError
+from minimed.settings import SourceSettings
 from minimed.sources.downloads import Pin
 from minimed.types import About, Benchmark, Instance
 
@@ -15,45 +16,92 @@ MEDHELM_CREDIT = "The built-in benchmarks and their prompts are MedHELM's (Bedi 
 
 
 class BaseScenario(ABC):
+    """Turns data into a Benchmark. The first line of a subclass's docstring is what `minimed list` shows.
+
+    Attributes:
+        name: The name on the command line and in results.
+        pin: Where the data are published, at which commit and with which hashes. None for private data.
+        credit: Sentences that credit the benchmark's authors in a report.
+        caveats: Sentences that hold for any result on this benchmark.
+        max_tokens: The most tokens in a response, if the usual number for this kind of task does not suit.
+        criteria: The name of the judges' criteria.
+        criteria_text: Their text, on the scenario that introduces that name.
+        helm_rubric: The name and SHA-256 of the file in HELM that holds its own prompt for the judges.
+        positive: The class that a screening looks for. It is needed only if no option reads "yes".
+        group: The name of a group of benchmarks, such as "clear", whose results also get a mean.
+        part: This benchmark's name within its group.
+        is_headline: Whether it is one of the five main benchmarks.
+        arguments: The keys that may follow the name, as `condition` does in "clear:condition=chronic_pain".
+        arguments_help: A sentence on those for `minimed list`.
+        kept_columns: The columns that the user asked to keep as tags, with `by` or `cluster`.
+    """
+
     name: str
-    pin: Pin | None = None  # where its data are published, if they are
+    pin: Pin | None = None
     credit: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
+    max_tokens: int | None = None
     criteria = About.criteria
+    criteria_text = ""
     helm_rubric: tuple[str, str] | None = None
-    positive = ""  # needed only where no option reads "yes"
+    positive = ""
     group = ""
     part = ""
-    kept_columns: Sequence[str] = ()  # the user's own, which become tags
+    is_headline = False
+    arguments: Sequence[str] = ()
+    arguments_help = ""
+    kept_columns: Sequence[str] = ()
+
+    @classmethod
+    def create_all(cls, arguments: Mapping[str, str], source: SourceSettings) -> list[Self]:
+        """Return the scenarios that this name means, given its arguments and the data. Most names mean just one."""
+        return [cls()]
+
+    @classmethod
+    def create_named(cls, name: str) -> Self | None:
+        """Return the scenario of this class whose benchmark has this name, or None."""
+        return cls() if name == cls.name else None
 
     @abstractmethod
-    def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark: ...
+    def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
+        """Read the file or folder `data`, and return its instances."""
 
     def from_records(self, records: Iterable[Mapping[str, Any]], source: str, skip_bad_rows: bool) -> Benchmark:
+        """Return the instances of rows that are given as dicts. `source` names the rows in error messages."""
         raise InputError(f"{self.name} reads a folder of notes, not a table. Give the folder's path as `data`.")
 
     @property
     def spelling(self) -> str:
-        """As a command names it."""
+        """What to type as SCENARIO on the command line to get this scenario again."""
         return self.name
 
     def keeping(self, columns: Sequence[str]) -> Self:
+        """Return a copy of this scenario that keeps these columns as its instances' tags."""
         scenario = copy(self)
         scenario.kept_columns = columns
         return scenario
 
     def cluster_of(self, instance: Instance) -> str:
-        """For instances that repeat each other though their prompts differ. Equal prompts are one cluster anyway."""
+        """Return a key that is shared by instances that repeat each other although their prompts differ.
+
+        The default is none. Instances with equal prompts count as one cluster in any case.
+        """
         return ""
 
     def describe(self, about: About) -> About:
-        about = replace(about, credit=self.credit, caveats=self.caveats, group=self.group, part=self.part)
-        about = replace(about, criteria=self.criteria, helm_rubric=self.helm_rubric, positive=self.positive)
-        return add_pin_credit(about, self.pin)
-
-
-def add_pin_credit(about: About, pin: Pin | None) -> About:
-    """What holds for pinned data is said only of exactly those data."""
-    if not pin or about.commit != pin.commit:
-        return about
-    return replace(about, source=pin.title, credit=about.credit + pin.credit, caveats=about.caveats + pin.caveats)
+        """Add this scenario's attributes to what is known of the data."""
+        about = replace(
+            about,
+            credit=self.credit,
+            caveats=self.caveats,
+            group=self.group,
+            part=self.part,
+            max_tokens=self.max_tokens or about.max_tokens,
+            criteria=self.criteria,
+            helm_rubric=self.helm_rubric,
+            positive=self.positive,
+        )
+        pin = self.pin
+        if not pin or about.commit != pin.commit:  # what a pin says holds only for exactly the pinned data
+            return about
+        return replace(about, source=pin.title, credit=about.credit + pin.credit, caveats=about.caveats + pin.caveats)

@@ -10,12 +10,12 @@ from minimed.errors import describe_unknown
 from minimed.files.config import StrictModel
 from minimed.files.tables.rows import normalize_label
 from minimed.files.templates import find_slots
-from minimed.scenarios.published import PUBLISHED
+from minimed.scenarios.option_rows import OPTIONS_SLOT
+from minimed.scenarios.registry import list_pins
 
 Text = Annotated[str, Field(pattern=r"\S")]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 NOTE_NAMES = ("note", "text", "context", "input")
-OPTIONS_SLOT = "options"  # the slot that lists a row's own options
 SOURCES = {"table", "notes", "dataset", "published"}
 COMMON = {"name", "description", "prompt", "system", "note", "metrics", "max_tokens"}
 OF_ROWS = {"id", "drop", "repeats", "by", "cluster"}
@@ -91,8 +91,9 @@ class ScenarioSpec(StrictModel):
             self._check_choices()
         if len(self.options) > len(ascii_uppercase) or not set(self.option_columns) <= set(ascii_uppercase):
             raise ValueError("`options` must be a list of up to 26 columns, or map capital letters to columns")
-        if self.published and self.published not in PUBLISHED:
-            raise ValueError(describe_unknown("published table", self.published, PUBLISHED).rstrip("."))
+        published = [name for name, pin in list_pins().items() if pin.files]
+        if self.published and self.published not in published:
+            raise ValueError(describe_unknown("published table", self.published, published).rstrip("."))
         if any(".py" in metric for metric in self.metrics):
             raise ValueError("a scenario file runs no code; name Python metrics with --metrics")
         return self

@@ -39,6 +39,24 @@ class Pin:
     files: Mapping[str, str] = field(default_factory=dict)  # of tables: each one's SHA-256, in the order read
 
 
+def pin_tables(
+    *, title: str, authors: str, licence: str, repository: str, commit: str, folder: str, files: Mapping[str, str]
+) -> Pin:
+    """Return the pin of a benchmark's published tables, with its credit. `files` has each table's SHA-256."""
+    credit = f"{title} is by {authors} (github.com/{repository}; {licence})."
+    caveat = f"{title} has been on the open web for years, so any model may have trained on it."
+    return Pin(
+        repository,
+        commit,
+        folder,
+        title=f"{title} data",
+        notice=credit,
+        credit=(credit,),
+        caveats=(caveat,),
+        files=files,
+    )
+
+
 def fetch_pinned(pin: Pin, settings: DownloadSettings, credit: bool = True) -> Path:
     """The cached folder of a pin's data, downloaded if it is missing or has changed."""
     target = get_cache_folder() / "notes" / f"{pin.folder.rpartition('/')[2] or 'data'}-{pin.commit[:12]}"

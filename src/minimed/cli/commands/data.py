@@ -11,7 +11,7 @@ from minimed.cli.output.terminal import ProgressDisplay, escape_controls, print_
 from minimed.errors import InputError
 from minimed.files.storage import get_cache_folder
 from minimed.formatting import pluralize
-from minimed.scenarios.loading import ARGUMENTS, HEADLINE, PINS, listing, pin_of
+from minimed.scenarios import registry
 from minimed.scenarios.selection import DROP_REASONS, count_instances
 from minimed.settings import DownloadSettings
 from minimed.sources import downloads
@@ -28,15 +28,30 @@ def list_command() -> None:
     from minimed.cli.output.tables import print_text, show_table
     from minimed.metrics.registry import NAMES
 
-    for need, scenarios in listing().items():
+    headline = registry.list_headline_names()
+    for need, scenarios in _group_by_need().items():
         show_table(
-            [f"needs {need}", "task"], ((f"{name} *" if name in HEADLINE else name, task) for name, task in scenarios)
+            [f"needs {need}", "task"], ((f"{name} *" if name in headline else name, task) for name, task in scenarios)
         )
         print_text()
-    print_text(f"* The five at minimed's heart. {ARGUMENTS}")
+    arguments = [scenario.arguments_help for scenario in registry.list_classes().values() if scenario.arguments_help]
+    print_text(" ".join(["* The five at minimed's heart.", *arguments]))
     print_text("\nModels: openai/NAME (any compatible server), azure/NAME, anthropic/NAME, hf/NAME, FILE.py.")
     print_text("Baselines, as models: baseline/majority, baseline/copy.")
     print_text(f"Metrics: {', '.join(NAMES)}, FILE.py.")
+
+
+def _group_by_need() -> dict[str, list[tuple[str, str]]]:
+    """Return each built-in scenario's name and description, grouped by what a user needs to run it."""
+    from minimed.scenarios.yaml_scenario import YamlScenario
+
+    groups: dict[str, list[tuple[str, str]]] = {"nothing": [], "a jury": [], "a table of your own": []}
+    for name, scenario in registry.list_classes().items():
+        need = "a jury" if scenario.criteria_text else "nothing"
+        groups[need if scenario.pin else "a table of your own"].append((name, (scenario.__doc__ or "").split("\n")[0]))
+    for name, path in registry.list_yaml_files().items():
+        groups["a table of your own"].append((name, YamlScenario(path).spec.description or ""))
+    return groups
 
 
 @click.command()
@@ -48,7 +63,9 @@ def fetch(scenarios: tuple[str, ...]) -> None:
     Example:
       minimed fetch mtsamples_procedures
     """
-    pins = {name: pin_of(name) for name in scenarios or [name for name in PINS if name in HEADLINE]}
+    public = registry.list_pins()
+    default = [name for name in registry.list_headline_names() if name in public]
+    pins = {name: registry.get_pin(name) for name in scenarios or default}
     with ProgressDisplay() as progress:
         folders = {
             name: downloads.fetch_pinned(pin, DownloadSettings(progress=progress), credit=False)
@@ -59,7 +76,7 @@ def fetch(scenarios: tuple[str, ...]) -> None:
     for notice in dict.fromkeys(pin.notice for pin in pins.values()):
         print_message(notice)
     if not scenarios:
-        print_message(f"Name any of these to fetch them too: {', '.join(name for name in PINS if name not in pins)}.")
+        print_message(f"Name any of these to fetch them too: {', '.join(name for name in public if name not in pins)}.")
 
 
 @click.command("count")

@@ -13,7 +13,8 @@ from minimed.cli.output.terminal import ProgressDisplay, escape_controls
 from minimed.errors import require_extra
 from minimed.formatting import join_words
 from minimed.options import parse_settings
-from minimed.scenarios.loading import HEADLINE, PINS, load_benchmarks
+from minimed.scenarios.loading import load_benchmarks
+from minimed.scenarios.registry import list_headline_names, list_pins
 from minimed.scenarios.selection import apply_selection
 from minimed.settings import DownloadSettings, SelectionSettings, Settings, SourceSettings
 from minimed.sources.fixtures import get_bundled_folder
@@ -49,7 +50,7 @@ def demo(as_json: bool, **flags: Any) -> None:
     require_extra("local", "The demo")
     # Loaded without a word, since these fixtures' faults are there for the tests.
     notes = load_benchmarks(
-        [name for name in HEADLINE if name in PINS],
+        [name for name in list_headline_names() if name in list_pins()],
         SourceSettings(data=get_bundled_folder("fixtures")),
         DownloadSettings(),
     )
@@ -70,7 +71,10 @@ def demo(as_json: bool, **flags: Any) -> None:
 
 
 def _benchmarks(notes: list[Benchmark]) -> list[Benchmark]:
-    tables = loading.load([name for name in HEADLINE if name not in PINS], data=get_bundled_folder("fixtures") / "demo")
+    tables = loading.load(
+        [name for name in list_headline_names() if name not in list_pins()],
+        data=get_bundled_folder("fixtures") / "demo",
+    )
     return [*tables.benchmarks, *(apply_selection(benchmark, SelectionSettings(limit=PLANS)) for benchmark in notes)]
 
 

@@ -1,18 +1,24 @@
 """CLEAR: one table for each condition. The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
+from typing import Self
 
 from minimed.errors import InputError, describe_unknown
 from minimed.files.tables.reader import SUFFIXES, find_table
 from minimed.files.tables.rows import Row, normalize_column
 from minimed.files.templates import fill_template
+from minimed.formatting import join_truncated
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.scenarios.selection import sample_like_helm
+from minimed.settings import SourceSettings
 from minimed.types import Benchmark
+
+log = logging.getLogger("minimed")
 
 CONDITIONS = (
     "alcohol_dependence",
@@ -47,8 +53,11 @@ LEADERBOARD_CAP = 100
 class CLEAR(RowScenario):
     """Say whether a note shows a history of a condition."""
 
+    name = group = "clear"
+    is_headline = True
+    arguments = ("condition",)
+    arguments_help = f"Conditions, as in clear:condition=NAME: {', '.join(CONDITIONS)}."
     credit = (MEDHELM_CREDIT,)
-    group = "clear"
     positive = "A"
     fields = ("text",)
     note = "text"
@@ -72,6 +81,22 @@ class CLEAR(RowScenario):
             "C": "Uncertain",
         }
 
+    @classmethod
+    def create_all(cls, arguments: Mapping[str, str], source: SourceSettings) -> list[Self]:
+        """Return a scenario for the condition that is named, or else for each condition that has a table."""
+        if "condition" in arguments:
+            return [cls(arguments["condition"])]
+        if source.rows is not None:
+            raise InputError("A DataFrame holds one condition. Say which, as in clear:condition=chronic_pain.")
+        conditions = _find_conditions(source.data)
+        if source.data and (unread := _find_unread_tables(source.data)):
+            log.warning("Not named for a CLEAR condition, so not read: %s.", join_truncated(unread))
+        return list(map(cls, conditions))
+
+    @classmethod
+    def create_named(cls, name: str) -> Self | None:
+        return next((scenario for scenario in map(cls, CONDITIONS) if scenario.name == name), None)
+
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         return {"text": row.cells["text"].strip()}
 
@@ -90,7 +115,7 @@ def _folder(data: Path) -> Path:
     return data / "clear" if (data / "clear").is_dir() else data
 
 
-def conditions_in(data: Path | None) -> list[str]:
+def _find_conditions(data: Path | None) -> list[str]:
     layout = "tables named for their conditions, such as chronic_pain.xlsx, with the columns text and result_human"
     if data is None:
         raise InputError(f"Pass --data a folder of {layout}.")
@@ -105,9 +130,12 @@ def conditions_in(data: Path | None) -> list[str]:
     raise InputError(f"{data}: holds no CLEAR table. It needs {layout}.")
 
 
-def unread_tables(data: Path) -> list[str]:
+def _find_unread_tables(data: Path) -> list[str]:
     """A mistyped file name would otherwise shrink the mean of the conditions without a word."""
     tables = [p for p in _folder(data).iterdir() if p.suffix.lower() in SUFFIXES] if data.is_dir() else []
     return sorted(
         p.name for p in tables if normalize_column(p.stem) not in CONDITIONS and not p.name.startswith((".", "~$"))
     )
+
+
+SCENARIOS = (CLEAR,)

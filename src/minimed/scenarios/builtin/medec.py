@@ -4,12 +4,25 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from minimed.files.tables.rows import Row, normalize_label
-from minimed.scenarios.published import PUBLISHED
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.scenarios.selection import mark_all_in_helm
+from minimed.sources.downloads import pin_tables
 from minimed.types import About, Benchmark, Instance
 
+PIN = pin_tables(
+    title="MEDEC",
+    authors="Ben Abacha et al.",
+    licence="CC BY 4.0",
+    repository="abachaa/MEDEC",
+    commit="49c59dcba43a7af8717590a405b11a57f42b04df",
+    folder="MEDEC-MS",
+    files={
+        "MEDEC-MS-TestSet-with-GroundTruth-and-ErrorType.csv": (
+            "f35e2c3c1e4d98ca900394c4fcff14c2a84752e48ddc83698401da6a360c707e"
+        ),
+    },
+)
 TYPE = "Error Type"
 
 
@@ -17,7 +30,7 @@ class MEDEC(RowScenario):
     """Find and correct an error in a note."""
 
     name = "medec"
-    pin = PUBLISHED[name]
+    pin = PIN
     credit = (MEDHELM_CREDIT,)
     stems = (name,)
     positive = "error"
@@ -60,3 +73,6 @@ class MEDEC(RowScenario):
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         return mark_all_in_helm(benchmark)
+
+
+SCENARIOS = (MEDEC,)

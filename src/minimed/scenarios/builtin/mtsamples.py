@@ -31,11 +31,19 @@ REPLICATE = _pin(
 PUBLIC_TREES = (PROCEDURES.tree, REPLICATE.tree)
 HEADERS = ("PLAN:", "SUMMARY:", "FINDINGS:")
 GITHUB_LISTING = 1000
+CRITERIA = """\
+Grade a treatment plan that a model wrote from a patient's note. The reference is a passage by the \
+treating clinician. It may be brief, and a sound plan may differ from it.
+
+- accuracy: the plan is medically right and safe for this patient.
+- completeness: it leaves out nothing important that the note or the reference calls for.
+- clarity: a clinician could act on it without guessing."""
 
 
 class _MTSamples(SectionScenario):
     credit = (MEDHELM_CREDIT,)
-    criteria = "treatment_plan"
+    is_headline = True
+    criteria, criteria_text = "treatment_plan", CRITERIA
     headers = HEADERS
     public_trees = PUBLIC_TREES
 
@@ -68,3 +76,6 @@ class MTSamplesReplicate(_MTSamples):
         "Given various information about a patient, return a reasonable treatment plan for the patient.\n\n"
         "{input}\nAnswer:"
     )
+
+
+SCENARIOS = (MTSamplesProcedures, MTSamplesReplicate)

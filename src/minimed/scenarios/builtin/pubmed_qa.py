@@ -4,12 +4,23 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from minimed.files.tables.rows import Row
-from minimed.scenarios.published import PUBLISHED
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.scenarios.selection import mark_all_in_helm
+from minimed.sources.downloads import pin_tables
 from minimed.types import Benchmark
 
+PIN = pin_tables(
+    title="PubMedQA",
+    authors="Jin et al.",
+    licence="MIT licence",
+    repository="pubmedqa/pubmedqa",
+    commit="1f00b98d5cc626844bf8c4ca513b6e62c40071ec",
+    folder="data",
+    files={
+        "ori_pqal.json": "8b3276be8942ebbd77f3ddcda12c1749bf0e490045a736fd8438ee40cf37a41d",
+    },
+)
 MOST_SECTIONS = 30
 SECTIONS = [(f"LABELS[{n}]", f"CONTEXTS[{n}]") for n in range(MOST_SECTIONS + 1)]
 
@@ -18,7 +29,7 @@ class PubMedQA(RowScenario):
     """Answer yes, no or maybe from an abstract."""
 
     name = "pubmed_qa"
-    pin = PUBLISHED[name]
+    pin = PIN
     credit = (MEDHELM_CREDIT,)
     stems = (name,)
     id_column = "key"
@@ -49,3 +60,6 @@ class PubMedQA(RowScenario):
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         return mark_all_in_helm(benchmark)
+
+
+SCENARIOS = (PubMedQA,)

@@ -35,6 +35,7 @@ class SHCBMT(_SHC):
     """Answer yes or no on bone-marrow transplant notes."""
 
     name = "shc_bmt_med"
+    is_headline = True
     stems = ("bmt", "shc_bmt", "shc_bmt_med")
     fields = ("prompt", "context")
     template = "Answer A or B.\n\n: Provide an answer to the following question: {prompt}" + ENDING
@@ -57,6 +58,7 @@ class SHCSequoia(_Counted):
     """Answer yes or no on referral, from palliative-care notes."""
 
     name = "shc_sequoia_med"
+    is_headline = True
     stems = ("sequoia", "shc_sequoia", "shc_sequoia_med")
     fields = ("question", "context")
     template = "Answer A or B.\n\n:  {counter} Provide an answer to the following question: {question}" + ENDING
@@ -79,3 +81,6 @@ class SHCENT(_Counted):
 
     def drop(self, row: Row) -> str:
         return "" if row.cells.get(self.answer, "").strip() else "no_answer"
+
+
+SCENARIOS = (SHCBMT, SHCSequoia, SHCENT)

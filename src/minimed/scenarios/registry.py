@@ -1,0 +1,74 @@
+"""The registry of built-in benchmarks.
+
+To add one that needs code, write a file in `builtin/` that ends with its `SCENARIOS`, and add the file's name to
+BUILTIN_FILES. A scenario file in the project's `scenarios/medhelm/` folder needs no entry.
+"""
+
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from minimed.errors import InputError, describe_unknown
+from minimed.scenarios.scenario import BaseScenario
+from minimed.sources.downloads import Pin
+from minimed.sources.fixtures import get_bundled_folder
+
+BUILTIN_FILES = (
+    "mtsamples",
+    "shc",
+    "clear",
+    "medec",
+    "pubmed_qa",
+    "aci_bench",
+    "medbullets",
+    "medication_qa",
+)
+
+
+@cache
+def list_classes() -> dict[str, type[BaseScenario]]:
+    """Return the benchmarks that are written in Python, by name. The five main ones come first."""
+    modules = [import_module(f"minimed.scenarios.builtin.{file}") for file in BUILTIN_FILES]
+    classes: list[type[BaseScenario]] = [scenario for module in modules for scenario in module.SCENARIOS]
+    return {scenario.name: scenario for scenario in sorted(classes, key=lambda scenario: not scenario.is_headline)}
+
+
+@cache
+def list_yaml_files() -> dict[str, Path]:
+    """Return the benchmarks that are scenario files, by name."""
+    return {path.stem: path for path in sorted(get_bundled_folder("scenarios/medhelm").glob("*.yaml"))}
+
+
+def list_names() -> list[str]:
+    """Return the name of every built-in benchmark."""
+    return [*list_classes(), *list_yaml_files()]
+
+
+def list_headline_names() -> list[str]:
+    """Return the names of the five main benchmarks."""
+    return [name for name, scenario in list_classes().items() if scenario.is_headline]
+
+
+def find_name(name: str) -> str | None:
+    """Return the full name of a built-in benchmark, or None. A user may leave out the ending "_med"."""
+    return next((known for known in (name, f"{name}_med") if known in list_names()), None)
+
+
+def list_pins() -> dict[str, Pin]:
+    """Return where each public benchmark's data are published, by its name."""
+    return {name: scenario.pin for name, scenario in list_classes().items() if scenario.pin}
+
+
+def get_pin(name: str) -> Pin:
+    """Return where a benchmark's data are published. Raise InputError if it is private or unknown."""
+    pins = list_pins()
+    if name in pins:
+        return pins[name]
+    if find_name(name.partition(":")[0]):
+        raise InputError(f"{name} is not published. Pass your own table as --data.")
+    raise InputError(describe_unknown("scenario", name, pins))
+
+
+def list_criteria() -> dict[str, str]:
+    """Return the judges' criteria that any scenario may name, by that name."""
+    return {scenario.criteria: scenario.criteria_text for scenario in list_classes().values() if scenario.criteria_text}
