@@ -54,7 +54,7 @@ def ours(requests):
 def bertscore():
     instances, replies = zip(*pairs[:200], strict=True)
     if side == "minimed":
-        return [row["bertscore_f"] for row in BERTScore().score(instances, replies)]
+        return [grade.scores["bertscore_f"] for grade in BERTScore().score(instances, replies)]
     references = [instance.reference for instance in instances]
     return bert_score.score(list(replies), references, model_type="distilbert-base-uncased")[2].tolist()
 

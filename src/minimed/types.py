@@ -108,6 +108,7 @@ class Procedure:
     rubric_is_yaml: bool = False
     helm_rubric: tuple[str, str] | None = None  # the name and SHA-256 of HELM's annotator file
     checks: tuple[str, ...] = ()  # of an audit, whose replies are made from the references and are no model's
+    task: str = ""  # the name of the task type
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class Benchmark:
     @property
     def classes(self) -> Sequence[str]:
         """What a reply is read as. Empty for a task that is graded as text."""
-        return tuple(self.choices) or self.about.classes
+        return (*self.choices, *self.about.classes)
 
     @property
     def positive(self) -> str:
@@ -213,6 +214,13 @@ class Score:
     # A result leads with its first main score. A detail stays out of the terminal.
     prominence: Literal["main", "usual", "detail"] = "usual"
     method: str = ""  # a sentence for a paper
+
+
+@dataclass(frozen=True)
+class Grade:
+    """What a grader gives one response."""
+
+    scores: Mapping[str, float | None]
 
 
 @dataclass(frozen=True)

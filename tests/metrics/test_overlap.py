@@ -55,5 +55,7 @@ def test_bertscore_equals_bert_score_scores_empty_as_0_and_counts_cuts():
     texts, references = [*replies[:2], "Furosemide daily."], [i.reference for i in instances[:3]]
     theirs = bert_score.score(texts, references, model_type="distilbert-base-uncased", num_layers=5)
     for name, values in zip("prf", theirs, strict=True):
-        assert [row[f"bertscore_{name}"] for row in ours] == pytest.approx([*values.tolist(), 0, 0], abs=1e-4)
-    assert [row["bertscore_cut"] for row in ours] == [0, 1, 0, 0, 0]
+        assert [grade.scores[f"bertscore_{name}"] for grade in ours] == pytest.approx(
+            [*values.tolist(), 0, 0], abs=1e-4
+        )
+    assert [grade.record_fields["bertscore_cut"] for grade in ours] == [0, 1, 0, 0, 0]

@@ -9,25 +9,28 @@ from servers import VERDICT
 import minimed
 from minimed.api.running import plan_run
 from minimed.options import parse_settings
-from minimed.runs.calls import list_pending_calls
-from minimed.runs.records import make_records as records_of
+from minimed.runs.grading import GradingThread
+from minimed.runs.records import make_records
 
 
-def test_each_reply_in_the_journal_decides_what_is_wanted_next():
-    (plan,) = plan_run(
-        "mtsamples_procedures", [str], parse_settings({"data": FIXTURES, "judges": [str, repr], "metrics": "jury"})
-    )
+def test_each_response_in_the_journal_decides_which_calls_are_pending():
+    settings = parse_settings({"data": FIXTURES, "judges": [str, repr], "metrics": "jury"})
+    (plan,) = plan_run("mtsamples_procedures", [str], settings)
+
+    def list_records():
+        return make_records(plan, journal, GradingThread(plan).finish(journal), {})
+
     item = plan.items[0]
-    assert [call.provisional for call in list_pending_calls(plan, {}, item)] == [False, True, True]
-    assert list_pending_calls(plan, {item.call.key: minimed.Completion("", "blocked")}, item) == []
+    assert item.list_pending_calls({}) == [item.call]
+    assert item.list_pending_calls({item.call.key: minimed.Completion("", "blocked")}) == []
     journal = {item.call.key: minimed.Completion("Rest.")}
-    first, second = list_pending_calls(plan, journal, item)
+    first, second = item.list_pending_calls(journal)
     assert "Rest." in first.request.prompt
     journal[first.key] = minimed.Completion(VERDICT)
-    assert [call.key for call in list_pending_calls(plan, journal, item)] == [second.key]
-    assert records_of(plan, journal, {})[0].scores == {}
+    assert item.list_pending_calls(journal) == [second]
+    assert (list_records()[0].scores, len(list_records()[0].verdicts)) == ({}, 1)
     journal[second.key] = minimed.Completion(VERDICT.replace("4", "2"))
-    done, unasked, *_ = records_of(plan, journal, {})
+    done, unasked, *_ = list_records()
     assert (done.scores, unasked.status) == ({"jury": 3}, "failed")
 
 

@@ -3,8 +3,7 @@ import pytest
 from scipy.special import expit, ndtr
 
 from minimed.analysis.compare.paired_tests import compare_pairs
-from minimed.metrics.probabilities import AUROC
-from minimed.stats.auroc import estimate_auroc
+from minimed.stats.auroc import AUROC_ESTIMATOR, estimate_auroc
 from minimed.store.results import Record
 
 
@@ -28,4 +27,4 @@ def test_the_interval_of_auroc_covers_the_truth(positives, negatives, gap):
 def test_equal_rankers_are_rarely_called_different():
     rng = np.random.default_rng(0)
     samples = (list(zip(ranked(rng, 20, 30, 1), ranked(rng, 20, 30, 1), strict=True)) for _ in range(1000))
-    assert np.mean([compare_pairs("s", AUROC, rows, "ab")[0].p < 0.05 for rows in samples]) <= 0.06
+    assert np.mean([compare_pairs("s", AUROC_ESTIMATOR, rows, "ab")[0].p < 0.05 for rows in samples]) <= 0.06

@@ -169,6 +169,6 @@ def test_equal_models_are_rarely_called_different_with_correlated_notes(estimato
     rng = np.random.default_rng(0)
     truths = (correlated(rng, PREVALENCE) for _ in range(400))
     samples = (list(zip(simulated(rng, truth), simulated(rng, truth), strict=True)) for truth in truths)
-    pairs = [compare_pairs("s", estimator.score, rows, "ab")[0] for rows in samples]
+    pairs = [compare_pairs("s", estimator, rows, "ab")[0] for rows in samples]
     assert np.mean([pair.p < 0.05 for pair in pairs]) <= 0.06
     assert np.mean([pair.ci[0] <= 0 <= pair.ci[1] for pair in pairs]) >= 0.93

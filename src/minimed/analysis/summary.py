@@ -1,114 +1,115 @@
-"""From scored instances to a summary."""
+"""Turn a run's graded records into its summary: means with intervals, slices, statistics and warnings."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from minimed.analysis.choices import summarize_classes
 from minimed.analysis.diagnostics.judges import describe_failed_judge
 from minimed.analysis.diagnostics.results import find_result_warnings, find_run_warnings
 from minimed.analysis.jury import summarize_jury
 from minimed.analysis.signature import make_signature
 from minimed.analysis.subgroups import count_gap_tests, find_gap_warnings, find_subgroups
 from minimed.judges.rubric import Rubric
-from minimed.metrics.probabilities import BRIER
+from minimed.scenarios.registry import get_task_type
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Estimate, ModelSummary, Record, Result, Slice, Summary
-from minimed.types import UNANSWERED, About, Funnel, Procedure, Score, digest
+from minimed.types import UNANSWERED, About, Funnel, Score, digest
 from minimed.warnings import sort_warnings
 
 
 @dataclass(frozen=True)
 class GradedBenchmark:
+    """One benchmark's records, or the pooled records of a group such as CLEAR's conditions."""
+
     scenario: str
     about: About
     choices: Mapping[str, str]
     records: Sequence[Record]
     declared: Sequence[Score]
     rubric: Rubric | None
-    own_metrics: tuple[str, ...] = ()
-    conditions: int | None = None
-
-    @property
-    def classes(self) -> Sequence[str]:
-        return tuple(self.choices) or self.about.classes
+    custom_metrics: tuple[str, ...] = ()
+    conditions: int | None = None  # how many benchmarks were pooled, if any were
 
 
 def summarize_run(
-    scored: Sequence[GradedBenchmark],
+    benchmarks: Sequence[GradedBenchmark],
     model: ModelSummary,
     judges: list[ModelSummary],
     failures: Sequence[str],
-    spent: Container[str],
+    skip_hints: Container[str],
 ) -> Summary:
-    """`spent` are the flags that a warning must not advise."""
-    groups: defaultdict[str, list[GradedBenchmark]] = defaultdict(list)
-    for part in scored:
-        groups[part.about.group or part.scenario].append(part)
-    wholes = [_pool(name, parts) if len(parts) > 1 else parts[0] for name, parts in groups.items()]
-    problems = tuple(failures or _unusable(wholes, judges, spent))
-    notices = sort_warnings(find_run_warnings(model, judges, spent))
-    tests = sum(count_gap_tests(whole.records, whole.about) for whole in wholes)
+    """Return a run's summary. It has no scores if there are `failures`, or if the scores would mean nothing.
 
-    def result_of(part: GradedBenchmark) -> Result:
-        result = _unscored(part, model, judges)
+    `skip_hints` are the flags that a warning should not suggest.
+    """
+    groups: defaultdict[str, list[GradedBenchmark]] = defaultdict(list)
+    for benchmark in benchmarks:
+        groups[benchmark.about.group or benchmark.scenario].append(benchmark)
+    headlines = [_pool(name, members) if len(members) > 1 else members[0] for name, members in groups.items()]
+    problems = tuple(failures or _find_problems(headlines, judges, skip_hints))
+    gap_tests = sum(count_gap_tests(headline.records, headline.about) for headline in headlines)
+
+    def make_result(benchmark: GradedBenchmark) -> Result:
+        result = _make_unscored_result(benchmark, model, judges)
         if problems:
             return result
-        result = _scored(result, part, judges)
-        found = list(find_result_warnings(result, part.records, model, spent))
-        if any(part is whole for whole in wholes):  # a single condition would be one more chance of a false alarm
-            found += find_gap_warnings(part.records, part.about, result.main, tests)
-        return replace(
-            result, warnings=tuple(notice.text for notice in sort_warnings(found)), notices=sort_warnings(found)
-        )
+        result = _add_scores(result, benchmark, judges)
+        found = list(find_result_warnings(result, benchmark.records, model, skip_hints))
+        # Testing each condition for gaps as well would only add chances of a false alarm.
+        if any(benchmark is headline for headline in headlines):
+            found += find_gap_warnings(benchmark.records, benchmark.about, result.main, gap_tests)
+        warnings = sort_warnings(found)
+        return replace(result, warnings=tuple(warning.text for warning in warnings), notices=warnings)
 
+    run_warnings = sort_warnings(find_run_warnings(model, judges, skip_hints))
     return Summary(
         complete=not problems,
-        results=list(map(result_of, scored)),
-        means=[result_of(whole) for whole in wholes if whole.conditions],
+        results=list(map(make_result, benchmarks)),
+        means=[make_result(headline) for headline in headlines if headline.conditions],
         model=model,
         judges=judges,
         problems=problems,
-        warnings=tuple(notice.text for notice in notices),
-        notices=notices,
+        warnings=tuple(warning.text for warning in run_warnings),
+        notices=run_warnings,
     )
 
 
-def _unusable(
-    wholes: Sequence[GradedBenchmark], judges: Sequence[ModelSummary], spent: Container[str]
+def _find_problems(
+    benchmarks: Sequence[GradedBenchmark], judges: Sequence[ModelSummary], skip_hints: Container[str]
 ) -> Iterator[str]:
-    """Runs that got every reply, and still have nothing but floor scores to show."""
-
-    def tally(causes: Counter[str]) -> str:
-        return ", ".join(f"{n:,} {cause}" for cause, n in causes.most_common())
-
-    for whole in wholes:
-        if "ok" not in (statuses := Counter[str](record.status for record in whole.records)):
-            yield f"{whole.scenario} got no usable reply ({tally(statuses)}). {_cure(statuses, whole.about, spent)}."
+    """Yield why a run that got every response still has no scores: no usable response, or no valid verdict."""
+    for benchmark in benchmarks:
+        statuses = Counter[str](record.status for record in benchmark.records)
+        if "ok" not in statuses:
+            counts = ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
+            hint = _suggest_fix(statuses, benchmark.about, skip_hints)
+            yield f"{benchmark.scenario} got no usable reply ({counts}). {hint}."
     for judge in judges:
-        causes = Counter(r.verdicts[judge.name].invalid for whole in wholes for r in whole.records if r.verdicts)
+        causes = Counter(r.verdicts[judge.name].invalid for b in benchmarks for r in b.records if r.verdicts)
         if causes and "" not in causes:
-            yield describe_failed_judge(judge.name, causes, next(whole.rubric for whole in wholes if whole.rubric))
+            yield describe_failed_judge(judge.name, causes, next(b.rubric for b in benchmarks if b.rubric))
 
 
-def _cure(statuses: Container[str], procedure: Procedure, spent: Container[str]) -> str:
-    if not procedure.max_tokens:
+def _suggest_fix(statuses: Container[str], about: About, skip_hints: Container[str]) -> str:
+    """Return what to do about a benchmark whose responses have only these statuses."""
+    if not about.max_tokens:
         return "Check where the replies came from"
     if "too_long" in statuses:
-        shorter = "Cut the notes shorter" if "--truncate" in spent else "Use --truncate"
-        return f"{shorter}, or a longer context" + ("" if "--ask-again" in spent else " with --ask-again")
+        shorter = "Cut the notes shorter" if "--truncate" in skip_hints else "Use --truncate"
+        return f"{shorter}, or a longer context" + ("" if "--ask-again" in skip_hints else " with --ask-again")
     if "empty" in statuses:
         return "Raise the token budget, or check the server"
     return "Use another model"
 
 
-def _pool(name: str, parts: Sequence[GradedBenchmark]) -> GradedBenchmark:
-    abouts = [part.about for part in parts]
+def _pool(name: str, members: Sequence[GradedBenchmark]) -> GradedBenchmark:
+    """Join the benchmarks of a group into one. Its means will count each member the same, whatever its size."""
+    abouts = [member.about for member in members]
     dropped = sum((Counter(about.funnel.dropped) for about in abouts), Counter[str]())
     about = replace(
         abouts[0],
-        data_hash=digest(sorted([part.scenario, part.about.data_hash] for part in parts)),
+        data_hash=digest(sorted([member.scenario, member.about.data_hash] for member in members)),
         prompt_hash=digest(sorted(about.prompt_hash for about in abouts)),
         private=any(about.private for about in abouts),
         funnel=Funnel("rows", sum(a.funnel.read for a in abouts), dict(dropped), sum(a.funnel.repeats for a in abouts)),
@@ -118,77 +119,75 @@ def _pool(name: str, parts: Sequence[GradedBenchmark]) -> GradedBenchmark:
         part="",
         warnings=(),
     )
-    records = [record for part in parts for record in part.records]
-    choices = dict.fromkeys(parts[0].choices, "")
-    return replace(parts[0], scenario=name, about=about, choices=choices, records=records, conditions=len(parts))
+    records = [record for member in members for record in member.records]
+    choices = dict.fromkeys(members[0].choices, "")
+    return replace(members[0], scenario=name, about=about, choices=choices, records=records, conditions=len(members))
 
 
-def _unscored(part: GradedBenchmark, model: ModelSummary, judges: Sequence[ModelSummary]) -> Result:
-    records = part.records
-    label = f"{part.scenario}:mean-of-{part.conditions}" if part.conditions else part.scenario
-    rubric = part.rubric.label if part.rubric else ""
+def _make_unscored_result(benchmark: GradedBenchmark, model: ModelSummary, judges: Sequence[ModelSummary]) -> Result:
+    """Return the part of a result that an incomplete run has too."""
+    records = benchmark.records
+    name = f"{benchmark.scenario}:mean-of-{benchmark.conditions}" if benchmark.conditions else benchmark.scenario
+    rubric = benchmark.rubric.label if benchmark.rubric else ""
     return Result(
-        scenario=part.scenario,
+        scenario=benchmark.scenario,
         n=len(records),
-        signature=make_signature(label, len(records), part.about, model, judges, rubric, part.own_metrics),
+        signature=make_signature(name, len(records), benchmark.about, model, judges, rubric, benchmark.custom_metrics),
         metrics={},
         statuses=dict(Counter[str](record.status for record in records)),
-        about=part.about,
-        choices=dict(part.choices),
-        own_metrics=part.own_metrics,
-        conditions=part.conditions,
+        about=benchmark.about,
+        choices=dict(benchmark.choices),
+        own_metrics=benchmark.custom_metrics,
+        conditions=benchmark.conditions,
         clusters=SampleDesign.from_records(records).units,
     )
 
 
-def _scored(result: Result, part: GradedBenchmark, judges: Sequence[ModelSummary]) -> Result:
-    records, declared = part.records, _declared(part)
-    means = _means(records, declared)
-    brier = means[BRIER.name] if records[0].off_options is not None else None
-    return replace(
+def _add_scores(result: Result, benchmark: GradedBenchmark, judges: Sequence[ModelSummary]) -> Result:
+    """Add the means of the scores, on all instances and on each slice, and the jury's and the task's statistics."""
+    records, scores = benchmark.records, _list_scores(benchmark)
+    task = get_task_type(benchmark.about)
+    by_column = find_subgroups(records, benchmark.about)
+    subgroups = {name: group for groups in by_column.values() for name, group in groups.items()}
+    slices = {**_make_slices(benchmark), **task.make_slices(result, records), **_split_by_section(records), **subgroups}
+    result = replace(
         result,
-        declared={score.name: score for score in declared},
-        metrics=means,
-        slices={name: Slice(len(chosen), _means(chosen, declared)) for name, chosen in _slices(part).items() if chosen},
-        choice=summarize_classes(records, part.classes, _tagged(part), brier) if part.classes else None,
-        jury=summarize_jury(records, judges, part.rubric) if part.rubric else None,
+        declared={score.name: score for score in scores},
+        metrics=_estimate_means(records, scores),
+        slices={name: Slice(len(chosen), _estimate_means(chosen, scores)) for name, chosen in slices.items() if chosen},
+        jury=summarize_jury(records, judges, benchmark.rubric) if benchmark.rubric else None,
     )
+    return task.add_statistics(result, records, subgroups)
 
 
-def _declared(part: GradedBenchmark) -> list[Score]:
-    """What each score of the records means, with the main one first."""
-    given = part.records[0].scores
-    scores = {score.name: score for score in part.declared if score.name in given}
+def _list_scores(benchmark: GradedBenchmark) -> list[Score]:
+    """Return the declaration of each score that the records have, with the main one first."""
+    given = benchmark.records[0].scores
+    scores = {score.name: score for score in benchmark.declared if score.name in given}
     scores |= {name: Score(name) for name in given if name not in scores}
     main = next((score for score in scores.values() if score.prominence == "main"), None)
     return sorted(scores.values(), key=lambda score: score is not main)
 
 
-def _means(records: Sequence[Record], declared: Sequence[Score]) -> dict[str, Estimate]:
+def _estimate_means(records: Sequence[Record], scores: Sequence[Score]) -> dict[str, Estimate]:
+    """Return each score's mean and interval on these records."""
     design = SampleDesign.from_records(records)
-    return {
-        score.name: estimate_ci(score, [record.scores[score.name] for record in records], design) for score in declared
-    }
+    return {score.name: estimate_ci(score, [r.scores[score.name] for r in records], design) for score in scores}
 
 
-def _slices(part: GradedBenchmark) -> dict[str, Sequence[Record]]:
-    records = part.records
+def _make_slices(benchmark: GradedBenchmark) -> dict[str, Sequence[Record]]:
+    """Return the slices that any task has: HELM's subset, the answered instances and those that a jury graded."""
+    records = benchmark.records
     in_helm = (record for record in records if record.helm_position is not None)
     slices: dict[str, Sequence[Record]] = {"helm": sorted(in_helm, key=lambda r: (r.scenario, r.helm_position))}
-    if len(answered := [r for r in records if r.status not in UNANSWERED]) < len(records):
+    if len(answered := [record for record in records if record.status not in UNANSWERED]) < len(records):
         slices["answered"] = answered
-    if part.rubric:
+    if benchmark.rubric:
         slices["graded"] = [record for record in records if not record.fallback]
-    if not part.classes:
-        slices["leak_free"] = [record for record in records if not record.instance.leaked]
-    for section in sorted({record.section for record in records} - {""}):
-        slices[f"section:{section}"] = [record for record in records if record.section == section]
-    for letter in part.classes:
-        slices[f"class:{letter}"] = [record for record in records if record.truth == letter]
-    return slices | _tagged(part)
+    return slices
 
 
-def _tagged(part: GradedBenchmark) -> dict[str, list[Record]]:
-    return {
-        name: group for groups in find_subgroups(part.records, part.about).values() for name, group in groups.items()
-    }
+def _split_by_section(records: Sequence[Record]) -> dict[str, Sequence[Record]]:
+    """Return a slice for each section of the notes that some reference came from."""
+    sections = sorted({record.section for record in records} - {""})
+    return {f"section:{name}": [record for record in records if record.section == name] for name in sections}

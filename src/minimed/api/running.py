@@ -45,7 +45,7 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[
 
 def use_new_folder(plan: Plan) -> Plan:
     """A function can change with no trace in its code, so only a named folder is resumed."""
-    return replace(plan, folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"), relatives=[])
+    return replace(plan, folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"), related_folders=[])
 
 
 @accept_options(GradingOptions)

@@ -9,9 +9,14 @@ from minimed.types import Completion, Request
 
 class ReplayClient(ModelClient):
     def __init__(
-        self, name: str, replies: Mapping[tuple[str, str], Completion], respects_max_tokens: bool = False
+        self,
+        name: str,
+        responses: Mapping[tuple[str, str], Completion],
+        respects_max_tokens: bool = False,
+        is_trivial: bool = False,
     ) -> None:
-        self.name, self.recorded, self.respects_max_tokens = name, replies, respects_max_tokens
+        self.name, self.recorded = name, responses
+        self.respects_max_tokens, self.is_trivial = respects_max_tokens, is_trivial
 
     def complete(self, request: Request) -> Completion:
         raise RequestFailure(FailureKind.SETUP, "it has no reply to one of the instances")

@@ -7,13 +7,14 @@ from itertools import chain
 from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.judges.perturbations import AUDIT_CHECKS, DOSE, make_variant_id, make_variants
+from minimed.scenarios.registry import get_task_type
 from minimed.types import Benchmark, Completion, Funnel, Instance, digest
 
 AUDIT_MODEL = "audit/references"
 
 
 def make_audit_benchmark(benchmark: Benchmark, size: int, checks: Sequence[str]) -> tuple[Benchmark, ReplayClient]:
-    if benchmark.classes:
+    if not get_task_type(benchmark.about).is_free_text:
         raise InputError(f"{benchmark.name} is scored without judges. Audit them on a scenario that has a jury.")
     order = [instance for instance in benchmark.instances if instance.reference.strip()]
     order.sort(key=lambda instance: digest([instance.id]))  # a shuffle that is the same in every release

@@ -8,7 +8,6 @@ from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.formatting import pluralize
 from minimed.importers.audit import AUDIT_MODEL as AUDIT
-from minimed.scenarios.loading import fill_options
 from minimed.store.baseline import open_baseline
 from minimed.store.folder import read_load_arguments
 from minimed.store.identity import RUNS_FOLDER
@@ -70,7 +69,7 @@ def import_run(run: Run) -> tuple[list[Benchmark], ReplayClient]:
         benchmark = Benchmark(
             result.scenario, instances, result.choices, result.about, recipe=recipes.get(result.scenario)
         )
-        benchmarks.append(fill_options(benchmark))
+        benchmarks.append(benchmark)
     replies = {(record.scenario, record.id): record.completion for record in run.instances}
     had_budget = any(result.about.max_tokens for result in run.results)
     return benchmarks, ReplayClient(run.summary.model.name, replies, had_budget)

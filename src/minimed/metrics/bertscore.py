@@ -5,13 +5,12 @@ from functools import cached_property
 
 from minimed.errors import require_extra
 from minimed.local.bertscore import BERTScoreEncoder
-from minimed.metrics.metric import RunMetric, declare_score
+from minimed.metrics.metric import InternalGrade, RunMetric, declare_score
 from minimed.sources.hub import fetch_model
 from minimed.types import Instance
 
 MODEL, LAYER, MAX_TOKENS = "distilbert-base-uncased", 5, 512
 METHOD = f"BERTScore used layer {LAYER} of {MODEL}, with no idf and no rescaling."
-CUT = "bertscore_cut"  # 1 when either text was cut; a run counts these rather than scoring them
 
 
 class BERTScore(RunMetric):
@@ -31,13 +30,16 @@ class BERTScore(RunMetric):
     def encoder(self) -> BERTScoreEncoder:
         return BERTScoreEncoder(fetch_model(MODEL, offline=True), MODEL, LAYER, MAX_TOKENS)
 
-    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[dict[str, float]]:
+    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[InternalGrade]:
         pairs = [
             (_bare(i.reference), _bare(response.strip())) for i, response in zip(instances, responses, strict=True)
         ]
         compared = self.encoder.compare(pairs)
         names = [score.name for score in self.declares]
-        return [dict(zip(names, values, strict=True)) | {CUT: float(cut)} for values, cut in compared]
+        return [
+            InternalGrade(dict(zip(names, values, strict=True)), record_fields={"bertscore_cut": is_truncated})
+            for values, is_truncated in compared
+        ]
 
 
 def _bare(text: str) -> str:

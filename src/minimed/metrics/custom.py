@@ -1,14 +1,15 @@
 """A user's metric, or function of an instance and a reply, held to giving finite numbers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, count
 from typing import Any, SupportsFloat
 
 from minimed.errors import InputError
-from minimed.files.plugins import describe_exception
+from minimed.files.plugins import describe_exception, load_plugin, make_versioned_name
 from minimed.metrics.metric import RunMetric
+from minimed.settings import MetricChoice
 from minimed.types import Instance, Metric, Score
 
 BUILT_IN_SCORE = "a built-in score"
@@ -63,6 +64,21 @@ class CustomMetric(RunMetric):
         # A second lambda is lambda_2.
         names = chain([name], (f"{name}_{number}" for number in count(2)))
         return next(name for name in names if self.givers.get(name, self) in (self, BUILT_IN_SCORE))
+
+
+def load_custom_metrics(choices: Sequence[MetricChoice], reserved_scores: Iterable[str]) -> list[CustomMetric]:
+    """Wrap each distinct file, function or Metric. None of them may give a score with a reserved name."""
+    givers: dict[str, object] = dict.fromkeys(reserved_scores, BUILT_IN_SCORE)
+    metrics = []
+    for position, choice in enumerate(choices):
+        if choice in choices[:position]:
+            continue
+        if isinstance(choice, str):
+            metrics.append(CustomMetric(*load_plugin(choice, "metric"), givers))
+        else:
+            name = choice.name if isinstance(choice, Metric) else make_versioned_name(choice)
+            metrics.append(CustomMetric(choice, name, givers))
+    return metrics
 
 
 def _is_named_number(item: tuple[object, object]) -> bool:

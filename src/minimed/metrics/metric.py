@@ -1,31 +1,38 @@
-"""All that a run knows of a metric."""
+"""The base class of the metrics that minimed runs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from minimed.types import Instance, Score
+from minimed.types import Grade, Instance, Score
+
+
+@dataclass(frozen=True, kw_only=True)
+class InternalGrade(Grade):
+    """A grade from minimed's own code, which may also set other fields of the instance's Record."""
+
+    answer: str | None = None  # parsed from the response
+    record_fields: Mapping[str, Any] = field(default_factory=dict)  # such as "verdicts" or "probabilities"
 
 
 class RunMetric(ABC):
+    """Scores responses without asking a model. `name` is what `--metrics` takes, and `declares` lists its scores."""
+
     name: str
     declares: Sequence[Score]
 
     def check(self, offline: bool, download: bool) -> None:
-        """Raise InputError, before the run spends anything, if this metric cannot be computed."""
+        """Raise InputError if this metric cannot be computed. It is called before the run spends anything."""
         return
 
-    def read(self, instance: Instance, response: str) -> str | None:
-        """The class that a reply names, for a metric that reads one."""
-        return None
-
     @abstractmethod
-    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[dict[str, float]]: ...
+    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> Sequence[Mapping[str, float] | Grade]:
+        """Return the scores of each response, by name."""
 
 
 def declare_score(name: str, **details: Any) -> Score:
-    """A built-in score from 0 to 1, where more is better."""
+    """Declare a built-in score from 0 to 1, where higher is better. `details` override fields of the Score."""
     return replace(Score(name, scale=(0.0, 1.0), higher_is_better=True, proportion=False, kind="built_in"), **details)
 
 

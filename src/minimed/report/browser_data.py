@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from minimed.analysis.choices import UNPARSED
 from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry
 from minimed.analysis.subgroups import find_subgroups
+from minimed.scenarios.registry import get_task_type
 from minimed.store.results import Record, Result
+from minimed.tasks.classification import UNPARSED, get_class_statistics
 from minimed.types import Score, digest
 
 Json = dict[str, Any]
@@ -69,7 +70,7 @@ def _groups(board: Leaderboard) -> dict[tuple[str, str], list[str]]:
 
 
 def _scenario(board: Leaderboard, result: Result) -> Json:
-    classes = result.choice.confusion if result.choice else ()
+    classes = get_class_statistics(result).confusion if get_task_type(result.about).has_classes else ()
     return {
         "name": board.marked(result.scenario),
         "title": board.marked(result.title.replace("_", " ") if result.about.part else result.title),
@@ -82,10 +83,10 @@ def _scenario(board: Leaderboard, result: Result) -> Json:
 
 def _row(replies: Replies, result: Result, score: Score, texts: _Texts) -> Json:
     record = replies[0][1]
-    is_letter = bool(result.choices)
+    task = get_task_type(result.about)
     return {
-        "label": record.truth if result.choice else "",
-        "reference": None if is_letter else texts.place(record.reference),
+        "label": record.truth if task.has_classes else "",
+        "reference": None if task.has_options else texts.place(record.reference),
         "replies": [_reply(entry, own, score, texts) for entry, own in sorted(replies, key=lambda one: one[0].series)],
     }
 
@@ -94,6 +95,7 @@ def _reply(entry: LeaderboardEntry, record: Record, score: Score, texts: _Texts)
     if score.name not in record.scores:  # a figure of the whole result
         score = entry.result.main
     value, means, about = record.scores[score.name], record.grades.values(), entry.result.about
+    task = get_task_type(about)
     worst, best = score.scale or (0, 1)
     if score.higher_is_better is False:
         worst, best = best, worst
@@ -111,11 +113,11 @@ def _reply(entry: LeaderboardEntry, record: Record, score: Score, texts: _Texts)
     }
     occasional = {
         "thinking": texts.shown and record.thinking,
-        "answer": entry.result.choice and (record.answer or UNPARSED),
+        "answer": task.has_classes and (record.answer or UNPARSED),
         "probabilities": {letter: round(share, 3) for letter, share in record.probabilities.items()},
         "fallback": record.fallback or (record.status if record.status != "ok" else ""),
         "cutAt": about.truncate if about.truncated and end - start == about.truncate else None,
-        "leaked": not entry.result.choice and record.instance.leaked,
+        "leaked": task.is_free_text and record.instance.leaked,
         "spread": round(max(means) - min(means), 6) if means else 0,
         "verdicts": [
             {

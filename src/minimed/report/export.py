@@ -9,6 +9,7 @@ from typing import Any
 
 from minimed.errors import InputError
 from minimed.files.storage import make_private_folder, open_owner_only, remove_temporary_files, write_atomically
+from minimed.scenarios.registry import get_task_type
 from minimed.store.baseline import make_baseline
 from minimed.store.folder import to_json
 from minimed.store.journal import JOURNAL_FILE
@@ -34,7 +35,8 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_temporary_files(path.parent, path.name)
     if no_text:
-        write_atomically(path, [to_json(make_baseline(run), indent=1), "\n"])
+        with_classes = {result.scenario for result in run.results if get_task_type(result.about).has_classes}
+        write_atomically(path, [to_json(make_baseline(run, with_classes), indent=1), "\n"])
     elif suffix == ".csv":
         write_atomically(path, format_csv(list(flatten_records(run))))
     elif suffix == ".jsonl":

@@ -12,6 +12,7 @@ from minimed.report.judge_checks import collect_judge_checks, describe_audit_met
 from minimed.report.methods import list_benchmark_caveats, write_methods
 from minimed.report.ranking_table import make_ranking_table
 from minimed.report.rendering import write_page
+from minimed.scenarios.registry import get_task_type
 from minimed.scenarios.selection import DROP_REASONS
 from minimed.stats.auroc import Curves, compute_curves
 from minimed.store.results import Result
@@ -41,6 +42,7 @@ def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
         series=series,
         table=make_ranking_table(boards if runs else [], runs),
         caveats_of=_caveats,
+        task_of=get_task_type,
         curves_of=_curves,
         matrices_of=_matrices,
         summaries=[run.summary for run in shown],
@@ -68,7 +70,7 @@ def _matrices(board: Leaderboard) -> dict[str, list[tuple[LeaderboardEntry, Resu
     found: dict[str, list[tuple[LeaderboardEntry, Result]]] = {c.standings[0].scenario: [] for c in board.conditions}
     for entry in (board.entry(standing.run) for standing in board.ranking.standings):
         for result in entry.run.results:
-            if result.choice:
+            if get_task_type(result.about).has_classes:
                 found.setdefault(result.scenario, []).append((entry, result))
     return {scenario: results for scenario, results in found.items() if results}
 

@@ -1,91 +1,98 @@
-"""What a run would send, and where, for --dry-run."""
+"""Estimate what a run would send, to which hosts and at what cost, for `--dry-run`. The fields here are its JSON."""
 
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from minimed.runs.calls import list_calls
 from minimed.runs.models import ModelCall
-from minimed.runs.plan import Plan, PlannedInstance
-from minimed.runs.responses import ResponseStore, follow_moved_servers
+from minimed.runs.moved_servers import follow_moved_servers
+from minimed.runs.plan import Plan
+from minimed.runs.responses import ResponseStore
+from minimed.types import Benchmark, Completion
 
 CHARACTERS_PER_TOKEN = 4
+PLACEHOLDER = Completion("")  # stands for a response that the candidate has not given yet
 
 
 @dataclass
 class ModelEstimate:
+    """What one model would be sent."""
+
     model: str
-    role: str
-    hosts: list[str]  # empty inside this process
+    role: str  # "candidate" or "judge"
+    hosts: list[str]  # empty for a model in this process
     data: dict[str, str] = field(default_factory=dict)  # each scenario that it sees: "public" or "private"
     instances: int = 0
     cached: int = 0
     requests: int = 0
     input_tokens: int = 0
     max_output_tokens: int = 0
-    # In dollars: for the prompts alone, and if every reply also uses its whole budget. None when the price is unknown.
+    # In dollars: for the prompts alone, and if every response also has max_tokens. None if the price is unknown.
     input_cost: float | None = 0.0
     cost: float | None = 0.0
 
 
 @dataclass(frozen=True)
 class DryRun:
-    dry_run: bool
+    """The estimate for one candidate's run."""
+
+    dry_run: bool  # always true, so that a script can tell this from a summary
     folder: str
-    instances: dict[str, int]
+    instances: dict[str, int]  # by scenario
     models: list[ModelEstimate]
-    refused: list[str]
+    refused: list[str]  # why the privacy rules would stop the run
     warnings: list[str]
 
 
 def estimate_run(plan: Plan) -> DryRun:
-    demands = {
+    """Count the calls that the plan would make, leaving out those that are stored. Nothing is sent or written."""
+    estimates = {
         handle: ModelEstimate(handle.name, "candidate" if handle is plan.candidate else "judge", handle.client.hosts)
-        for handle in plan.handles
+        for handle in plan.live_models
     }
     counted = set()
     with closing(ResponseStore(plan, writable=False)) as responses:
         follow_moved_servers(responses, None)
         for item in plan.items:
-            outstanding = {call.handle: call for call in responses.outstanding(item)}
-            for call in list_calls(plan, responses.journal, item):
-                if call.handle in demands:
-                    _count_instance(demands[call.handle], item, cached=call.handle not in outstanding)
-            for call in outstanding.values():
+            pending = responses.list_pending_calls(item)
+            later = item.list_grader_calls(PLACEHOLDER) if item.call in pending else []
+            for call in (*item.list_calls(responses.journal), *later):
+                if call.handle in estimates:
+                    _count_instance(estimates[call.handle], item.benchmark, is_cached=call not in (*pending, *later))
+            for call in (*pending, *later):
                 if call.key not in counted:  # the same request twice is paid for once
                     counted.add(call.key)
-                    _count_request(demands[call.handle], item, call)
-    instances = {task.benchmark.name: len(task.benchmark.instances) for task in plan.tasks}
+                    # A judge's prompt will also hold the candidate's response.
+                    _count_request(estimates[call.handle], call, item.benchmark.max_tokens if call in later else 0)
     return DryRun(
-        True,
-        str(plan.folder),
-        instances,
-        list(demands.values()),
-        plan.list_privacy_violations(),
-        plan.list_missing_keys(),
+        dry_run=True,
+        folder=str(plan.folder),
+        instances={benchmark.name: len(benchmark.instances) for benchmark in plan.benchmarks},
+        models=list(estimates.values()),
+        refused=plan.list_privacy_violations(),
+        warnings=plan.list_missing_keys(),
     )
 
 
-def _count_instance(demand: ModelEstimate, item: PlannedInstance, cached: bool) -> None:
-    demand.instances += 1
-    demand.cached += cached
-    benchmark = item.task.benchmark
+def _count_instance(estimate: ModelEstimate, benchmark: Benchmark, is_cached: bool) -> None:
+    """Add one instance to a model's estimate, and note whether its data are private."""
+    estimate.instances += 1
+    estimate.cached += is_cached
     name = benchmark.about.group or benchmark.name
     if benchmark.about.private:
-        demand.data[name] = "private"
-    demand.data.setdefault(name, "public")
+        estimate.data[name] = "private"
+    estimate.data.setdefault(name, "public")
 
 
-def _count_request(demand: ModelEstimate, item: PlannedInstance, call: ModelCall) -> None:
+def _count_request(estimate: ModelEstimate, call: ModelCall, extra_input_tokens: int) -> None:
+    """Add one request's tokens and cost to a model's estimate."""
     request, pricing = call.request, call.handle.pricing
-    tokens = (len(request.system) + len(request.prompt)) // CHARACTERS_PER_TOKEN
-    if call.provisional:  # it will hold a reply too
-        tokens += item.task.max_tokens
-    demand.requests += 1
-    demand.input_tokens += tokens
-    demand.max_output_tokens += request.max_tokens
-    demand.input_cost = _plus(demand.input_cost, pricing.price_tokens(tokens, 0))
-    demand.cost = _plus(demand.cost, pricing.price_tokens(tokens, request.max_tokens))
+    tokens = (len(request.system) + len(request.prompt)) // CHARACTERS_PER_TOKEN + extra_input_tokens
+    estimate.requests += 1
+    estimate.input_tokens += tokens
+    estimate.max_output_tokens += request.max_tokens
+    estimate.input_cost = _add_if_known(estimate.input_cost, pricing.price_tokens(tokens, 0))
+    estimate.cost = _add_if_known(estimate.cost, pricing.price_tokens(tokens, request.max_tokens))
 
 
-def _plus(total: float | None, cost: float | None) -> float | None:
+def _add_if_known(total: float | None, cost: float | None) -> float | None:
     return None if total is None or cost is None else total + cost

@@ -1,4 +1,4 @@
-"""Plans carried out, from claiming their folders to writing their results."""
+"""Execute plans: check privacy, lock the folders, make the calls, grade, and write the results."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -7,46 +7,45 @@ from threading import Event
 
 from minimed.analysis.summary import GradedBenchmark, summarize_run
 from minimed.clients.api_errors import FailureKind
-from minimed.clients.pricing import Pricing
 from minimed.errors import IncompleteRun, InputError, MinimedError
 from minimed.formatting import pluralize
 from minimed.local.devices import COMPUTE_LOCK
-from minimed.runs.grading import Scorer
+from minimed.runs.grading import GradingThread
 from minimed.runs.parallel import RunOutcome, run_in_parallel
 from minimed.runs.plan import Plan, PlannedBenchmark
-from minimed.runs.records import make_records, summarize_models, total_usage
+from minimed.runs.records import make_records
 from minimed.runs.responses import ResponseStore
 from minimed.runs.scheduler import FailedCall, Scheduler
+from minimed.runs.usage import summarize_models, summarize_rescored_model
 from minimed.store.folder import lock_folder, write_api_errors, write_results
 from minimed.store.results import ModelSummary, Record
 from minimed.store.run import Run
 
-CAUSES_SHOWN = 3
+MAX_CAUSES_SHOWN = 3  # for each model
 
 
 def execute(plans: Sequence[Plan]) -> list[RunOutcome]:
-    """Side by side. What can be refused for any of them is refused before the first request."""
-    refusals = [text for plan in plans for text in plan.list_privacy_violations()]
-    if refusals := refusals or [text for plan in plans for text in plan.list_missing_keys()]:
-        raise InputError("\n".join(dict.fromkeys(refusals)))
+    """Execute the plans at the same time. If any of them must be refused, nothing is sent for any."""
+    problems = [text for plan in plans for text in plan.list_privacy_violations()]
+    if problems := problems or [text for plan in plans for text in plan.list_missing_keys()]:
+        raise InputError("\n".join(dict.fromkeys(problems)))
     with ExitStack() as stack:
-        for handle in dict.fromkeys(handle for plan in plans for handle in plan.handles):
+        for handle in dict.fromkeys(handle for plan in plans for handle in plan.live_models):
             handle.client.prepare()
             stack.callback(handle.client.close)
         for plan in plans:
-            requests = [item.call.key for item in plan.items]
-            stack.enter_context(
-                lock_folder(plan.folder, plan.identity, requests, [task.benchmark for task in plan.tasks])
-            )
+            keys = [item.call.key for item in plan.items]
+            stack.enter_context(lock_folder(plan.folder, plan.identity, keys, plan.benchmarks))
         if len(plans) == 1:
-            return [_ending(plans[0], Event())]
-        return run_in_parallel(plans, _ending)
+            return [_execute_one(plans[0], Event())]
+        return run_in_parallel(plans, _execute_one)
 
 
-def _ending(plan: Plan, interrupted: Event) -> RunOutcome:
+def _execute_one(plan: Plan, interrupted: Event) -> RunOutcome:
+    """Execute one plan. An error is returned rather than raised, so that other models' runs go on."""
     try:
-        with closing(Scorer(plan)) as scorer:
-            return RunOutcome(plan, *_carry_out(plan, scorer, interrupted))
+        with closing(GradingThread(plan)) as grading:
+            return _call_and_grade(plan, grading, interrupted)
     except OSError as error:
         cause = f"cannot be written ({error.strerror}). Make room, then run the same command to resume."
         return RunOutcome(plan, None, IncompleteRun(f"{plan.folder}: {cause}"))
@@ -54,72 +53,67 @@ def _ending(plan: Plan, interrupted: Event) -> RunOutcome:
         return RunOutcome(plan, None, error)
 
 
-def _carry_out(plan: Plan, scorer: Scorer, interrupted: Event) -> tuple[Run, MinimedError | None]:
+def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> RunOutcome:
+    """Fill the journal, wait for the grades, and write the results."""
     with closing(ResponseStore(plan, writable=True)) as responses:
-        pipeline = Scheduler(plan, responses, scorer, interrupted)
-        pipeline.run()
+        scheduler = Scheduler(plan, responses, grading, interrupted)
+        scheduler.run()
         journal = dict(responses.journal)  # a copy, since a stopped run may still have requests in flight
-    advice = _keep_refusals(plan, list(pipeline.failed.values()))
-    if isinstance(pipeline.stopped, InputError):
-        raise InputError("\n".join([str(pipeline.stopped), *advice]))
-    if not plan.settings.grading.floor_rejected and any(
-        f.failure.kind is FailureKind.REJECTED for f in pipeline.failed.values()
-    ):
+    failed = list(scheduler.failed.values())
+    advice = _save_api_errors(plan, failed)
+    if isinstance(scheduler.stop_reason, InputError):
+        raise InputError("\n".join([str(scheduler.stop_reason), *advice]))
+    if not plan.settings.grading.floor_rejected and any(one.failure.kind is FailureKind.REJECTED for one in failed):
         advice.append("If the server will never take these prompts, --floor-rejected gives them the floor score.")
-    found = scorer.scored(make_records(plan, journal, pipeline.causes))
-    model, *judges = summarize_models(plan, journal, pipeline.causes, responses.origins)
-    if plan.source:  # which knows more of the model than its replies do
-        model = _as_before(model, plan.source.summary.model, found)
-    return _conclude(plan, found, model, judges, advice)
+    causes = {one.call.key: one.failure.cause for one in failed}
+    records = make_records(plan, journal, grading.finish(journal), causes)
+    model, *judges = summarize_models(plan, journal, causes, responses.origins)
+    if plan.source:  # the stored run knows more about the model than its responses do
+        model = summarize_rescored_model(plan.source.summary.model, records, model.price)
+    return _write_run(plan, records, model, judges, advice)
 
 
-def _as_before(model: ModelSummary, before: ModelSummary, found: Sequence[Record]) -> ModelSummary:
-    # Rows with one prompt were one request.
-    once = {record.prompt: record.completion for record in found}
-    usage = total_usage(list(once.values()), Pricing(before.name, before.endpoint, model.price))
-    usage = replace(usage, median_seconds=before.usage.median_seconds, p95_seconds=before.usage.p95_seconds)
-    return replace(before, received=0, from_cache=0, from_folder=len(found), usage=usage, price=model.price)
-
-
-def _keep_refusals(plan: Plan, failed: Sequence[FailedCall]) -> list[str]:
-    """Returns a line that says where the servers' own words are, if they said any."""
-    refusals = []
+def _save_api_errors(plan: Plan, failed: Sequence[FailedCall]) -> list[str]:
+    """Write the servers' error messages to the run's folder. Return a line that says where, if there were any."""
+    errors = []
     for one in failed:
         if one.failure.server_message:
-            place = {"scenario": one.item.task.benchmark.name, "id": one.item.instance.id}
-            refusals.append({"model": one.call.handle.name, **place, "said": one.failure.server_message})
-    if not refusals:
+            instance = {"scenario": one.item.benchmark.name, "id": one.item.instance.id}
+            errors.append({"model": one.call.handle.name, **instance, "said": one.failure.server_message})
+    if not errors:
         return []
-    return [f"The server's own words, which may quote notes, are in {write_api_errors(plan.folder, refusals)}."]
+    return [f"The server's own words, which may quote notes, are in {write_api_errors(plan.folder, errors)}."]
 
 
-def _conclude(
-    plan: Plan, found: Sequence[Record], model: ModelSummary, judges: list[ModelSummary], advice: Sequence[str]
-) -> tuple[Run, MinimedError | None]:
+def _write_run(
+    plan: Plan, records: Sequence[Record], model: ModelSummary, judges: list[ModelSummary], advice: Sequence[str]
+) -> RunOutcome:
+    """Summarise the records and write both. The outcome has an error if the run has no scores."""
     failures = [
-        f"{use.name}: {pluralize(n, 'reply')} missing: {cause}."
-        for use in (model, *judges)
-        for cause, n in list(use.missing.items())[:CAUSES_SHOWN]
+        f"{summary.name}: {pluralize(n, 'reply')} missing: {cause}."
+        for summary in (model, *judges)
+        for cause, n in list(summary.missing.items())[:MAX_CAUSES_SHOWN]
     ]
-    with COMPUTE_LOCK:  # it imports SciPy and scikit-learn
-        summary = summarize_run(
-            [_scored(task, found) for task in plan.tasks], model, judges, failures, plan.flags_not_to_suggest
-        )
+    graded = [_attach_records(benchmark, records) for benchmark in plan.benchmarks]
+    with COMPUTE_LOCK:  # it imports SciPy and scikit-learn, and such imports race between threads
+        summary = summarize_run(graded, model, judges, failures, plan.flags_not_to_suggest)
     run = Run(plan.folder, replace(summary, folder=str(plan.folder)))
-    write_results(plan.folder, run.summary, found)
+    write_results(plan.folder, run.summary, records)
     if failures:
         resume = f"The replies so far are kept in {plan.folder}. Run the same command to resume."
         lines = ["The run is incomplete, so it has no scores.", *failures, *advice, resume]
-        return run, IncompleteRun("\n".join(lines))
-    if summary.problems:
-        return run, InputError("\n".join(summary.problems))
-    return run, None
+        return RunOutcome(plan, run, IncompleteRun("\n".join(lines)))
+    return RunOutcome(plan, run, InputError("\n".join(summary.problems)) if summary.problems else None)
 
 
-def _scored(task: PlannedBenchmark, found: Sequence[Record]) -> GradedBenchmark:
-    benchmark = task.benchmark
-    its_records = [record for record in found if record.scenario == benchmark.name]
-    own = tuple(metric.name for metric in task.grading.own)
+def _attach_records(benchmark: PlannedBenchmark, records: Sequence[Record]) -> GradedBenchmark:
+    """Return what the summary needs of one benchmark, with its share of the run's records."""
     return GradedBenchmark(
-        benchmark.name, benchmark.about, benchmark.choices, its_records, task.declared, task.rubric, own
+        scenario=benchmark.name,
+        about=benchmark.about,
+        choices=benchmark.choices,
+        records=[record for record in records if record.scenario == benchmark.name],
+        declared=benchmark.declared,
+        rubric=benchmark.rubric,
+        custom_metrics=benchmark.custom_metric_names,
     )

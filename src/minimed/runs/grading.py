@@ -1,80 +1,84 @@
-"""Metrics computed in the background, while the run waits on its models."""
+"""Run a plan's graders in a background thread, while the run waits on its models."""
 
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from queue import SimpleQueue
 
-from minimed.local.devices import COMPUTE_LOCK
-from minimed.metrics.bertscore import CUT
-from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
-from minimed.store.results import Record
-from minimed.types import UNANSWERED, Completion
+from minimed.runs.graders import Grader, GraderInput
+from minimed.runs.plan import Journal, Plan, PlannedInstance
+from minimed.types import Grade
 
-BATCH = 64
+BATCH_SIZE = 64
+
+Grades = Mapping[PlannedInstance, Mapping[Grader, Grade]]
+Work = tuple[PlannedInstance, Mapping[Grader, GraderInput]]
 
 
-class Scorer:
+class GradingThread:
+    """Takes instances as their responses and verdicts arrive. An exception in a grader is kept in `error`."""
+
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.added: set[PlannedInstance] = set()
-        self.scores: defaultdict[PlannedInstance, dict[str, float]] = defaultdict(dict)
-        self.queue: SimpleQueue[tuple[PlannedInstance, str] | None] = SimpleQueue()
+        self.waiting = {item: list(item.benchmark.graders) for item in plan.items}  # the graders not yet queued
+        self.grades: dict[PlannedInstance, dict[Grader, Grade]] = {item: {} for item in plan.items}
+        self.queue: SimpleQueue[Work | None] = SimpleQueue()  # None ends the thread
         self.error: BaseException | None = None
         self.cancelled = False
         self.thread = threading.Thread(target=self._work, daemon=True)
         self.thread.start()
 
-    def add(self, item: PlannedInstance, response: Completion) -> None:
-        if item not in self.added and response.status != "failed":
-            self.added.add(item)
-            self.queue.put((item, response.text if response.status == "ok" else ""))
+    def submit(self, item: PlannedInstance, journal: Journal, is_final: bool = False) -> None:
+        """Queue an instance for each grader whose calls are all in the journal. If `is_final`, queue it for all."""
+        if not (response := journal.get(item.call.key)):
+            return
+        ready = {}
+        for grader in self.waiting[item]:
+            completions = [journal.get(call.key) for call in grader.list_calls(item.instance, response)]
+            if is_final or all(completions):
+                ready[grader] = GraderInput(item.instance, response, completions)
+        if ready:
+            self.waiting[item] = [grader for grader in self.waiting[item] if grader not in ready]
+            self.queue.put((item, ready))
 
-    def scored(self, records: Sequence[Record]) -> list[Record]:
-        """The plan's records with their metrics, most of which are computed by now."""
-        pairs = list(zip(self.plan.items, records, strict=True))
-        for item, record in pairs:
-            self.add(item, record.completion)
+    def finish(self, journal: Journal) -> Grades:
+        """Grade whatever is left, wait for the thread, and return all grades. An instance with no response has none."""
+        for item in self.plan.items:
+            self.submit(item, journal, is_final=True)
         self.queue.put(None)
         self.thread.join(1)
         while self.thread.is_alive():
-            self.plan.settings.report("metrics", len(self.scores), len(records))
+            done = sum(len(grades) == len(item.benchmark.graders) for item, grades in self.grades.items())
+            self.plan.settings.report("metrics", done, len(self.grades))
             self.thread.join(1)
         if self.error:
             raise self.error
-        return [_with_scores(record, item.task, dict(self.scores[item])) for item, record in pairs]
+        return self.grades
 
     def close(self) -> None:
+        """Stop the thread after its current batch, without waiting for it."""
         self.cancelled = True
         self.queue.put(None)
 
     def _work(self) -> None:
+        """Grade what is queued, in batches, until the queue ends."""
         try:
             while not self.cancelled:
-                items = [self.queue.get()]
-                while len(items) < BATCH and not self.queue.empty():
-                    items.append(self.queue.get())
-                self._score(dict(item for item in items if item))
-                if None in items:
+                batch = [self.queue.get()]
+                while len(batch) < BATCH_SIZE and not self.queue.empty():
+                    batch.append(self.queue.get())
+                self._grade([work for work in batch if work])
+                if None in batch:
                     return
         except BaseException as error:
             self.error = error
 
-    def _score(self, responses: dict[PlannedInstance, str]) -> None:
-        by_task: defaultdict[PlannedBenchmark, list[PlannedInstance]] = defaultdict(list)
-        for item in responses:
-            by_task[item.task].append(item)
-        for task, items in by_task.items():
-            for metric in task.metrics:
-                with COMPUTE_LOCK:
-                    scores = metric.score([q.instance for q in items], [responses[q] for q in items])
-                for item, named in zip(items, scores, strict=True):
-                    self.scores[item] |= named
-
-
-def _with_scores(record: Record, task: PlannedBenchmark, scores: dict[str, float]) -> Record:
-    cut = bool(scores.pop(CUT, 0))
-    if record.status in UNANSWERED:  # which is not the same as an empty reply, since that can be right
-        scores |= {s.name: 0.0 for metric in task.grading.built_in for s in metric.declares if s.name in scores}
-    return replace(record, scores=record.scores | scores, bertscore_cut=cut)
+    def _grade(self, batch: Sequence[Work]) -> None:
+        """Call each grader once, on all of its inputs in the batch."""
+        by_grader: defaultdict[Grader, dict[PlannedInstance, GraderInput]] = defaultdict(dict)
+        for item, inputs in batch:
+            for grader, one in inputs.items():
+                by_grader[grader][item] = one
+        for grader, inputs_by_item in by_grader.items():
+            for item, grade in zip(inputs_by_item, grader.grade(list(inputs_by_item.values())), strict=True):
+                self.grades[item][grader] = grade

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Semaphore
@@ -29,7 +29,7 @@ class ModelHandle:
     name: str
     client: ModelClient
     concurrency: int | None
-    private: list[str]  # the private scenarios that it sees
+    private_scenarios: list[str]  # the private scenarios that it sees
     pricing: Pricing
     semaphore: Semaphore  # held for each request, so that the runs that share a judge stay within its concurrency
 
@@ -50,7 +50,6 @@ class ModelCall:
     handle: ModelHandle
     request: Request
     private: bool
-    provisional: bool = False  # it stands for a judge's request, until there is a reply to judge
     imported_key: JournalKey | None = None
 
     @cached_property
@@ -118,12 +117,12 @@ def check_digits(judges: Sequence[JudgeHandle], rubrics: Iterable[Rubric]) -> No
         )
 
 
-def check_prices(handles: Sequence[ModelHandle], configs: Sequence[JudgeConfig], settings: Settings) -> None:
+def check_prices(handles: Sequence[ModelHandle], configs: Sequence[JudgeConfig], prices: Mapping[str, object]) -> None:
     """A mistyped name would leave its model at the table's price. A judge with nothing to grade is no mistake."""
     models = [(handle.pricing.name, handle.pricing.endpoint) for handle in handles]
     models += [(str(config.model), config.base_url or "") for config in map(_with_own_url, configs)]
-    used = {key for name, endpoint in models for key in find_price_keys(settings.server.prices, name, endpoint)}
-    if strays := [split_url(key)[0] for key in settings.server.prices if key not in used]:
+    used = {key for name, endpoint in models for key in find_price_keys(prices, name, endpoint)}
+    if strays := [split_url(key)[0] for key in prices if key not in used]:
         names = join_truncated(list(dict.fromkeys(handle.pricing.name for handle in handles)))
         raise InputError(f"--price: {strays[0]} is no model of this run, or on another server. Choose from: {names}.")
 

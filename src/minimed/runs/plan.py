@@ -1,102 +1,96 @@
-"""What a run will ask, of whom, and where it is kept."""
+"""The plan of one model's run: what will be asked, of which models, how it is graded and where it is stored."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from minimed.judges.rubric import Rubric
-from minimed.metrics import probabilities
-from minimed.metrics.metric import RunMetric
-from minimed.metrics.registry import Grading
+from minimed.runs.graders import Grader
 from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
 from minimed.runs.privacy import find_privacy_violation
 from minimed.settings import Settings
-from minimed.store.journal import JournalKey, make_imported_key
+from minimed.store.journal import JournalKey
 from minimed.store.run import Run
 from minimed.types import Benchmark, Completion, Instance, Score
 
+Journal = Mapping[JournalKey, Completion]  # the completions that a run has so far
 
-@dataclass(frozen=True, eq=False)
-class PlannedBenchmark:
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedBenchmark(Benchmark):
     """A benchmark, with the way in which this run asks and grades it."""
 
-    benchmark: Benchmark
     max_tokens: int
-    grading: Grading
-    rubric: Rubric | None
-    wants_probabilities: bool  # its options' probabilities are wanted
-
-    @property
-    def metrics(self) -> list[RunMetric]:
-        return [*self.grading.built_in, *self.grading.own]
-
-    @property
-    def declared(self) -> list[Score]:
-        scores = [score for metric in self.metrics for score in metric.declares]
-        if self.wants_probabilities:
-            scores += probabilities.declare_probability_scores(self.benchmark.choices)
-        return [self.rubric.declares, *scores] if self.rubric else scores
-
-    def read(self, instance: Instance, response: Completion) -> str | None:
-        if not self.benchmark.classes or response.status != "ok":
-            return None
-        return self.grading.built_in[0].read(instance, response.text)
+    wants_probabilities: bool
+    graders: list[Grader]  # in the order of an export's columns
+    declared: list[Score]  # the graders' scores, in the order in which a result shows them
+    rubric: Rubric | None  # None if no jury grades it
+    metric_names: list[str]  # of every metric but the jury
+    custom_metric_names: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class PlannedInstance:
-    """An instance, as it is put to the candidate."""
+    """An instance, with the call that puts it to the candidate. Other modules call one of these an `item`."""
 
-    task: PlannedBenchmark
+    benchmark: PlannedBenchmark
     instance: Instance
     call: ModelCall
-    # The judges' requests, by the text that they grade. Filling in and hashing a long note is slow, so it is done once.
-    gradings: dict[str, list[ModelCall]] = field(default_factory=dict, repr=False)
+
+    def list_grader_calls(self, response: Completion) -> list[ModelCall]:
+        """Return the calls, such as those to judges, that grading this response needs."""
+        return [call for grader in self.benchmark.graders for call in grader.list_calls(self.instance, response)]
+
+    def list_calls(self, journal: Journal) -> list[ModelCall]:
+        """Return the candidate's call and, once the journal has its response, the graders' calls."""
+        response = journal.get(self.call.key)
+        return [self.call, *self.list_grader_calls(response)] if response else [self.call]
+
+    def list_pending_calls(self, journal: Journal) -> list[ModelCall]:
+        """Return the calls that can be made now and are not in the journal."""
+        return [call for call in self.list_calls(journal) if call.key not in journal]
 
 
 @dataclass(frozen=True)
 class Plan:
-    tasks: list[PlannedBenchmark]
+    """Everything that is decided before the first request. The candidate is the model under test."""
+
+    benchmarks: list[PlannedBenchmark]
     items: list[PlannedInstance]
     candidate: ModelHandle
     judges: list[JudgeHandle]
-    source: Run | None  # the run that this one scores again
-    identity: dict[str, Any]
+    source: Run | None  # the stored run that this one scores again
+    identity: dict[str, Any]  # what a folder must match to be this run's
     folder: Path
-    relatives: list[Path]  # folders whose replies are this run's too
+    related_folders: list[Path]  # other folders whose responses this run may reuse
     settings: Settings
 
     @property
-    def handles(self) -> list[ModelHandle]:
-        """The models that may be asked."""
+    def live_models(self) -> list[ModelHandle]:
+        """The models that may be sent requests. A candidate whose responses were imported is not among them."""
         return [handle for handle in (self.candidate, *self.judges) if not handle.client.recorded]
 
     @property
-    def seed(self) -> dict[JournalKey, Completion]:
-        """What the journal starts with."""
-        return {make_imported_key(*place): response for place, response in self.candidate.client.recorded.items()}
-
-    @property
     def flags_not_to_suggest(self) -> set[str]:
-        """Those that were given, or that cannot change these replies."""
+        """The flags that a warning should not recommend, because they are set already or would do nothing."""
         settings, client = self.settings, self.candidate.client
-        given = {
-            "--truncate": settings.selection.truncate
-            or client.recorded
-            or any(t.benchmark.about.truncate for t in self.tasks),
+        is_useless = {
+            "--truncate": client.recorded or any(benchmark.about.truncate for benchmark in self.benchmarks),
             "--max-tokens": settings.request.max_tokens or client.recorded or not client.respects_max_tokens,
             "--ask-again": settings.storage.ask_again or client.recorded,
             "--probabilities": settings.request.probabilities or not client.gives_probabilities,
             "--no-cache": settings.storage.no_cache,
         }
-        return {flag for flag, is_spent in given.items() if is_spent}
+        return {flag for flag, useless in is_useless.items() if useless}
 
     def list_privacy_violations(self) -> list[str]:
-        return [
-            text
-            for handle in self.handles
-            if (text := find_privacy_violation(handle.client, handle.private, self.settings.network))
-        ]
+        """Return a message for each model that would get text which it may not have."""
+        network = self.settings.network
+        messages = (find_privacy_violation(h.client, h.private_scenarios, network) for h in self.live_models)
+        return list(filter(None, messages))
 
     def list_missing_keys(self) -> list[str]:
-        return [f"{r.name} needs a key. Set {r.client.missing_key}." for r in self.handles if r.client.missing_key]
+        """Return a message for each model whose API key is not set."""
+        lacking = [handle for handle in self.live_models if handle.client.missing_key]
+        return [f"{handle.name} needs a key. Set {handle.client.missing_key}." for handle in lacking]

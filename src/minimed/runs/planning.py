@@ -1,15 +1,18 @@
-"""Everything that can be decided, and refused, before the first request."""
+"""Build a plan for each model. Whatever can be refused without a request is refused here."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from minimed.clients.client import ModelClient
 from minimed.errors import InputError
 from minimed.formatting import join_truncated
 from minimed.judges.jury import read_jury
+from minimed.judges.rubric import Rubric
 from minimed.judges.rubric_files import load_rubric
-from minimed.metrics.registry import choose_metrics
+from minimed.runs.graders import AnswerGrader, Grader, JuryGrader, MetricGrader, ProbabilityGrader
+from minimed.runs.metric_selection import MetricSelection, select_metrics
 from minimed.runs.models import (
     JudgeHandle,
     ModelCall,
@@ -20,8 +23,8 @@ from minimed.runs.models import (
     make_judges,
 )
 from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
-from minimed.scenarios.registry import list_criteria
-from minimed.settings import REASONING_MAX_TOKENS, Model, Settings
+from minimed.scenarios.registry import get_task_type, list_criteria
+from minimed.settings import REASONING_MAX_TOKENS, Model, RequestSettings, Settings
 from minimed.store.folder import check_folder, check_parent_folder, has_other_instances
 from minimed.store.identity import (
     list_related_folders,
@@ -36,152 +39,185 @@ from minimed.types import Benchmark, Instance, Request, digest
 
 log = logging.getLogger("minimed")
 
-CHOICE_TOKENS, TEXT_TOKENS = 1, 512
-
 
 def make_plans(
     benchmarks: Sequence[Benchmark], models: Sequence[Model], settings: Settings, source: Run | None = None
 ) -> list[Plan]:
-    """One for each model. They share their judges and metrics."""
-    configs, rubric_choice = read_jury(settings.grading, settings.dry_run)
-    if rubric_choice and not configs:
+    """Return a plan for each model. They share their judges and metrics. `source` is a run that is scored again."""
+    judge_configs, rubric_choice = read_jury(settings.grading, settings.dry_run)
+    if rubric_choice and not judge_configs:
         raise InputError("A rubric needs judges. Pass --judge MODEL or --jury FILE.")
-    gradings = choose_metrics(benchmarks, settings, bool(configs), download=not settings.dry_run)
+    metrics = select_metrics(benchmarks, settings, has_judges=bool(judge_configs))
     candidates = make_candidates(models, benchmarks, settings, source.summary.model if source else None)
-    judged = [benchmark for benchmark in benchmarks if gradings[benchmark.name].judged]
-    rubrics = {
-        benchmark.name: load_rubric(benchmark, rubric_choice, list_criteria(), settings.downloads)
-        for benchmark in judged
-    }
-    judges = make_judges(configs, models, judged, settings) if judged else []
+    judged = [benchmark for benchmark in benchmarks if metrics[benchmark.name].has_jury]
+    rubrics = {b.name: load_rubric(b, rubric_choice, list_criteria(), settings.downloads) for b in judged}
+    judges = make_judges(judge_configs, models, judged, settings) if judged else []
     check_digits(judges, rubrics.values())
-    check_prices([*candidates, *judges], configs, settings)
-    if settings.request.probabilities and (without := [b.name for b in benchmarks if not b.choices]):
-        log.info("No options, so no probabilities: %s.", join_truncated(without))
+    check_prices([*candidates, *judges], judge_configs, settings.server.prices)
+    without_options = [benchmark.name for benchmark in benchmarks if not get_task_type(benchmark.about).has_options]
+    if settings.request.probabilities and without_options:
+        log.info("No options, so no probabilities: %s.", join_truncated(without_options))
     plans = []
-    for candidate, out in zip(candidates, _outs(candidates, settings.storage.out), strict=True):
-        wants_probabilities = _weighed(benchmarks, candidate, settings)
-        tasks = []
-        for benchmark in benchmarks:
-            name, budget = benchmark.name, _budget(benchmark, settings)
-            asked = _as_asked(benchmark, budget, candidate, settings)
-            tasks.append(
-                PlannedBenchmark(asked, budget, gradings[name], rubrics.get(name), name in wants_probabilities)
+    for candidate, out in zip(candidates, _split_out_folder(candidates, settings.storage.out), strict=True):
+        with_probabilities = _choose_probabilities(benchmarks, candidate.client, settings.request)
+        planned = [
+            _plan_benchmark(
+                benchmark,
+                candidate.client,
+                settings.request,
+                metrics=metrics[benchmark.name],
+                judges=judges,
+                rubric=rubrics.get(benchmark.name),
+                wants_probabilities=benchmark.name in with_probabilities,
             )
-        plans.append(
-            _plan(tasks, candidate, judges, source, replace(settings, storage=replace(settings.storage, out=out)))
-        )
+            for benchmark in benchmarks
+        ]
+        its_settings = replace(settings, storage=replace(settings.storage, out=out))
+        plans.append(_make_plan(planned, candidate, judges, source, its_settings))
     return plans
 
 
-def _outs(candidates: Sequence[ModelHandle], out: Path | None) -> Sequence[Path | None]:
+def _split_out_folder(candidates: Sequence[ModelHandle], out: Path | None) -> Sequence[Path | None]:
+    """Return each candidate's `--out`. Several candidates get a folder each inside the one that was given."""
     if not out or len(candidates) == 1:
         return [out] * len(candidates)
     check_parent_folder(out)
     return name_model_folders(out, [(handle.name, handle.client.endpoint) for handle in candidates])
 
 
-def _plan(
-    tasks: list[PlannedBenchmark],
+def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, request: RequestSettings) -> set[str]:
+    """Return the names of the benchmarks for which this run will have the options' probabilities."""
+    if client.recorded:
+        stored = {scenario for (scenario, _), response in client.recorded.items() if response.probabilities}
+        if request.probabilities and not stored:
+            log.warning("%s has no probabilities, and goes without.", client.name)
+        return stored
+    if not request.probabilities:
+        return set()
+    names = {benchmark.name for benchmark in benchmarks if get_task_type(benchmark.about).has_options}
+    if names and not client.gives_probabilities:
+        raise InputError(f"{client.name} cannot give probabilities. Leave out --probabilities, or use hf/ or openai/.")
+    return names
+
+
+def _plan_benchmark(
+    benchmark: Benchmark,
+    client: ModelClient,
+    request: RequestSettings,
+    *,
+    metrics: MetricSelection,
+    judges: Sequence[JudgeHandle],
+    rubric: Rubric | None,
+    wants_probabilities: bool,
+) -> PlannedBenchmark:
+    """Decide how one benchmark is asked, and create its graders."""
+    task = get_task_type(benchmark.about)
+    metric_graders: list[Grader] = [] if task.is_free_text else [AnswerGrader(task)]
+    metric_graders += [MetricGrader(metric, is_custom=False) for metric in metrics.built_in]
+    metric_graders += [MetricGrader(metric, is_custom=True) for metric in metrics.custom]
+    jury = [JuryGrader(judges, rubric, benchmark.about.private)] if rubric else []
+    probabilities = [ProbabilityGrader(benchmark.choices)] if wants_probabilities else []
+    max_tokens = _choose_max_tokens(benchmark.about.max_tokens or task.max_tokens, request)
+    return PlannedBenchmark(
+        **vars(_apply_request_settings(benchmark, max_tokens, client, request)),
+        max_tokens=max_tokens,
+        wants_probabilities=wants_probabilities,
+        graders=[*jury, *probabilities, *metric_graders],
+        declared=[score for grader in (*jury, *metric_graders, *probabilities) for score in grader.declares],
+        rubric=rubric,
+        metric_names=[grader.name for grader in metric_graders],
+        custom_metric_names=tuple(metric.name for metric in metrics.custom),
+    )
+
+
+def _choose_max_tokens(default: int, request: RequestSettings) -> int:
+    """Return the most tokens in a response, given the benchmark's default."""
+    if request.max_tokens:
+        return request.max_tokens
+    return max(default, REASONING_MAX_TOKENS) if request.reasoning else default
+
+
+def _apply_request_settings(
+    benchmark: Benchmark, max_tokens: int, client: ModelClient, request: RequestSettings
+) -> Benchmark:
+    """Record the token limit, system prompt and parameters in the benchmark, so that the result states them."""
+    stated_max_tokens = max_tokens if client.respects_max_tokens else None
+    about = replace(benchmark.about, max_tokens=stated_max_tokens, positive=benchmark.positive)
+    system = benchmark.system
+    if not client.recorded:  # imported responses keep what is known of their system prompt and parameters
+        system, parameters = request.system or system, dict(request.params)
+        client.check(Request("", max_tokens, system=system, parameters=parameters))
+        about = replace(about, system_hash=digest([system]) if system else "", parameters=parameters)
+    name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
+    return Benchmark(name, instances, choices, about, benchmark.dropped, system=system, recipe=benchmark.recipe)
+
+
+def _make_plan(
+    benchmarks: list[PlannedBenchmark],
     candidate: ModelHandle,
     judges: list[JudgeHandle],
     source: Run | None,
     settings: Settings,
 ) -> Plan:
-    benchmarks = [task.benchmark for task in tasks]
+    """List one candidate's calls, choose its folder, and check that the folder may be used."""
     identity = make_identity(benchmarks, candidate.name, source)
-    items = [_question(task, instance, candidate) for task in tasks for instance in task.benchmark.instances]
-    usual = _default_folder(tasks, candidate, judges, source, identity, settings)
-    folder, relatives = _place(usual, benchmarks, settings)
+    items = [_plan_instance(b, instance, candidate) for b in benchmarks for instance in b.instances]
+    storage = settings.storage
+    folder, related = storage.out, []
+    if not folder:
+        default = _name_folder(benchmarks, candidate, judges, source, identity, storage.no_cache)
+        folder = _avoid_replacing_results(default, benchmarks)
+        related = [other for other in list_related_folders(default) if other != folder]
     if source and folder.resolve() == source.folder.resolve():
         raise InputError(f"{folder}: scoring keeps the original run. Give --out a new folder.")
-    if source and not settings.storage.no_cache:
-        relatives.append(source.folder)
+    if source and not storage.no_cache:
+        related.append(source.folder)
     check_folder(folder, identity, (item.call.key for item in items))
-    if settings.storage.out and has_other_instances(folder, benchmarks):
+    if storage.out and has_other_instances(folder, benchmarks):
         log.warning("%s: results on other instances are replaced. Their command restores them at no cost.", folder)
-    return Plan(tasks, items, candidate, judges, source, identity, folder, relatives, settings)
+    return Plan(benchmarks, items, candidate, judges, source, identity, folder, related, settings)
 
 
-def _place(usual: Path, benchmarks: Sequence[Benchmark], settings: Settings) -> tuple[Path, list[Path]]:
-    """The run's folder, and the other default folders that hold replies of the same run."""
-    if settings.storage.out:
-        return settings.storage.out, []
-    folder = usual
-    if has_other_instances(usual, benchmarks):
-        folder = name_partial_folder(usual, [[b.about.subset, b.about.limit] for b in benchmarks])
-    return folder, [other for other in list_related_folders(usual) if other != folder]
-
-
-def _weighed(benchmarks: Sequence[Benchmark], candidate: ModelHandle, settings: Settings) -> set[str]:
-    """The benchmarks whose options' probabilities this run has."""
-    client = candidate.client
-    if client.recorded:
-        stored = {scenario for (scenario, _), response in client.recorded.items() if response.probabilities}
-        if settings.request.probabilities and not stored:
-            log.warning("%s has no probabilities, and goes without.", client.name)
-        return stored
-    if not settings.request.probabilities:
-        return set()
-    wants_probabilities = {benchmark.name for benchmark in benchmarks if benchmark.choices}
-    if wants_probabilities and not client.gives_probabilities:
-        raise InputError(f"{client.name} cannot give probabilities. Leave out --probabilities, or use hf/ or openai/.")
-    return wants_probabilities
-
-
-def _budget(benchmark: Benchmark, settings: Settings) -> int:
-    if settings.request.max_tokens:
-        return settings.request.max_tokens
-    usual = benchmark.about.max_tokens or (CHOICE_TOKENS if benchmark.choices else TEXT_TOKENS)
-    return max(usual, REASONING_MAX_TOKENS) if settings.request.reasoning else usual
-
-
-def _as_asked(benchmark: Benchmark, budget: int, candidate: ModelHandle, settings: Settings) -> Benchmark:
-    client = candidate.client
-    about = replace(
-        benchmark.about, max_tokens=budget if client.respects_max_tokens else None, positive=benchmark.positive
-    )
-    if client.recorded:  # replies made elsewhere keep what is known of their system prompt and parameters
-        return replace(benchmark, about=about)
-    system, parameters = settings.request.system or benchmark.system, dict(settings.request.params)
-    client.check(Request("", budget, system=system, parameters=parameters))
-    about = replace(about, system_hash=digest([system]) if system else "", parameters=parameters)
-    return replace(benchmark, about=about, system=system)
-
-
-def _question(task: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:
-    place = task.benchmark.name, instance.id
-    key = make_imported_key(*place) if place in candidate.client.recorded else None
+def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:
+    """Build the call that puts one instance to the candidate."""
+    is_imported = (benchmark.name, instance.id) in candidate.client.recorded
     request = Request(
         instance.prompt,
-        task.max_tokens,
-        continuations=tuple(instance.options) if task.wants_probabilities else (),
-        system=task.benchmark.system,
-        parameters=task.benchmark.about.parameters,
+        benchmark.max_tokens,
+        continuations=tuple(instance.options) if benchmark.wants_probabilities else (),
+        system=benchmark.system,
+        parameters=benchmark.about.parameters,
     )
-    call = ModelCall(candidate, request, task.benchmark.about.private, imported_key=key)
-    return PlannedInstance(task, instance, call)
+    imported_key = make_imported_key(benchmark.name, instance.id) if is_imported else None
+    return PlannedInstance(benchmark, instance, ModelCall(candidate, request, benchmark.about.private, imported_key))
 
 
-def _default_folder(
-    tasks: Sequence[PlannedBenchmark],
+def _name_folder(
+    benchmarks: Sequence[PlannedBenchmark],
     candidate: ModelHandle,
     judges: Sequence[JudgeHandle],
     source: Run | None,
     identity: object,
-    settings: Settings,
+    no_cache: bool,
 ) -> Path:
-    words, distinct = [candidate.name], identity
+    """Return the default folder. Its name ends in a hash of what sets this run apart, which must never change."""
+    words, hashed = [candidate.name], identity
+    first = benchmarks[0]
     if source:  # each way of grading a run again gets a folder of its own
         words.append("rescored")
-        grading = [
-            [t.rubric and t.rubric.label, [m.name for m in t.metrics], len(t.benchmark.instances)] for t in tasks
-        ]
-        distinct = [identity, [judge.name for judge in judges], grading]
-    elif tasks[0].benchmark.about.checks:  # and so does each jury's audit
-        distinct = [identity, sorted(judge.name for judge in judges), tasks[0].rubric and tasks[0].rubric.label]
+        grading = [[b.rubric and b.rubric.label, b.metric_names, len(b.instances)] for b in benchmarks]
+        hashed = [identity, [judge.name for judge in judges], grading]
+    elif first.about.checks:  # and so does each jury's audit
+        hashed = [identity, sorted(judge.name for judge in judges), first.rubric and first.rubric.label]
     elif not candidate.client.recorded:
-        distinct = [identity, candidate.client.endpoint]
-    if settings.storage.no_cache:  # asks for new replies, which the usual folder's journal would not give
+        hashed = [identity, candidate.client.endpoint]
+    if no_cache:  # the user wants new responses, and the usual folder's journal would give the old ones
         words.append("no-cache")
-    return name_default_folder([task.benchmark for task in tasks], words, distinct)
+    return name_default_folder(benchmarks, words, hashed)
+
+
+def _avoid_replacing_results(default: Path, benchmarks: Sequence[Benchmark]) -> Path:
+    """Return the default folder, or one beside it if it holds results on instances that this run leaves out."""
+    if has_other_instances(default, benchmarks):
+        return name_partial_folder(default, [[b.about.subset, b.about.limit] for b in benchmarks])
+    return default

@@ -1,157 +1,107 @@
-"""A server that has come back at another endpoint."""
+"""A run's completions: its journal, and the places that can fill it for free (imports, related folders, the cache)."""
 
-import logging
-from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
 from minimed.clients.thinking import normalize_completion
-from minimed.errors import InputError
-from minimed.formatting import join_truncated
-from minimed.runs.calls import list_pending_calls
 from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.plan import Plan, PlannedInstance
 from minimed.store.cache import Cache
-from minimed.store.journal import Journal, JournalKey, read_journal
+from minimed.store.journal import JournalKey, JournalWriter, make_imported_key, read_journal
 from minimed.store.migrations import is_outdated
-from minimed.types import UNANSWERED, Completion, Request
-
-log = logging.getLogger("minimed")
+from minimed.types import UNANSWERED, Completion
 
 Origin = Literal["received", "from_folder", "from_cache", "imported"]
 
 
 class ResponseStore:
-    """When it is not writable, as in a dry run, the journal grows in memory alone."""
+    """Holds the journal in memory, and appends to its file. If not `writable`, as in a dry run, it writes nothing."""
 
     def __init__(self, plan: Plan, writable: bool) -> None:
         self.plan = plan
-        self.journal = {key: normalize_completion(response) for key, response in read_journal(plan.folder)}
+        self.journal = {key: normalize_completion(completion) for key, completion in read_journal(plan.folder)}
         self.origins: dict[JournalKey, Origin] = dict.fromkeys(self.journal, "from_folder")
-        self.inherited = {key: response for folder in plan.relatives for key, response in read_journal(folder)}
-        if plan.settings.storage.ask_again:
-            self.journal, self.inherited = _without_floored(self.journal), _without_floored(self.inherited)
-        self.file = Journal(plan.folder) if writable else None
-        public = any(not task.benchmark.about.private for task in plan.tasks)
-        cached = (
-            public and not plan.settings.storage.no_cache and any(handle.client.cacheable for handle in plan.handles)
-        )
-        self.cache = Cache(writable) if cached else None
-        for key, response in plan.seed.items():
-            self._add(key, response, "imported")
+        self.related = {key: completion for folder in plan.related_folders for key, completion in read_journal(folder)}
+        storage = plan.settings.storage
+        if storage.ask_again:
+            self.journal, self.related = _drop_unanswered(self.journal), _drop_unanswered(self.related)
+        self.writer = JournalWriter(plan.folder) if writable else None
+        has_public_data = any(not benchmark.about.private for benchmark in plan.benchmarks)
+        has_cacheable_model = any(handle.client.cacheable for handle in plan.live_models)
+        self.cache = Cache(writable) if has_public_data and has_cacheable_model and not storage.no_cache else None
+        for (scenario, id), response in plan.candidate.client.recorded.items():
+            self._add(make_imported_key(scenario, id), response, "imported")
 
-    def outstanding(self, item: PlannedInstance) -> list[ModelCall]:
-        """What is still wanted for a question, once all that is stored elsewhere has been taken."""
-        calls = list_pending_calls(self.plan, self.journal, item)
-        if item.call in calls and self._recall(item.call):
-            calls = list_pending_calls(self.plan, self.journal, item)  # now there is a reply to judge
-        return [call for call in calls if call is item.call or call.provisional or not self._recall(call)]
+    def list_pending_calls(self, item: PlannedInstance) -> list[ModelCall]:
+        """Return an instance's calls that must really be made, after reusing whatever is stored elsewhere."""
+        if item.call.key not in self.journal and not self._reuse(item.call):
+            return [item.call]
+        return [call for call in item.list_pending_calls(self.journal) if not self._reuse(call)]
 
     def has_answered(self, handle: ModelHandle) -> bool:
-        return any(key.name == handle.name and response.status == "ok" for key, response in list(self.journal.items()))
+        """Return whether the journal has any usable completion from this model."""
+        return any(key.name == handle.name and stored.status == "ok" for key, stored in list(self.journal.items()))
 
-    def keep(self, call: ModelCall, completion: Completion) -> None:
+    def save(self, call: ModelCall, completion: Completion) -> None:
+        """Add a new completion to the journal and the cache. Worker threads call this."""
         try:
             self._add(call.key, completion, "received")
         finally:  # the cache may be on a disk that still has room
-            if cache := self._cache_for(call):
-                cache.put(_shared_key(call), _as_stored(completion))
+            if cache := self._get_cache(call):
+                cache.put(_make_cache_key(call), _prepare_for_storage(completion))
 
-    def move(self, name: str, old: str, new: str) -> None:
-        """Let a model's replies from one endpoint stand for those of another."""
-        for stored in (self.journal, self.inherited):
-            for key, completion in list(stored.items()):
+    def copy_to_endpoint(self, name: str, old: str, new: str) -> None:
+        """Let a model's completions from the endpoint `old` stand for those of `new`."""
+        for completions in (self.journal, self.related):
+            for key, completion in list(completions.items()):
                 if (key.name, key.endpoint) == (name, old):
-                    stored.setdefault(key._replace(endpoint=new), completion)
+                    completions.setdefault(key._replace(endpoint=new), completion)
         for key in self.journal:
             self.origins.setdefault(key, "from_folder")
 
     def close(self) -> None:
+        """Close the cache and the journal's file."""
         if self.cache:
             self.cache.close()
-        if self.file:
-            self.file.close()
+        if self.writer:
+            self.writer.close()
 
-    def _recall(self, call: ModelCall) -> bool:
-        if completion := self.inherited.get(call.key):
+    def _reuse(self, call: ModelCall) -> bool:
+        """Copy a call's completion from a related folder or the cache into the journal. Return whether it exists."""
+        if completion := self.related.get(call.key):
             self._add(call.key, completion, "from_folder")
             return True
-        cache = self._cache_for(call)
-        if cache and (completion := cache.get(_shared_key(call))) and not is_outdated(call.handle.name, completion):
+        cache = self._get_cache(call)
+        completion = cache.get(_make_cache_key(call)) if cache else None
+        if completion and not is_outdated(call.handle.name, completion):
             self._add(call.key, completion, "from_cache")
             return True
         return False
 
     def _add(self, key: JournalKey, completion: Completion, origin: Origin) -> None:
-        read = normalize_completion(completion)
-        if self.file and self.journal.get(key) != read:
-            self.file.append(key, _as_stored(completion))
+        """Put a completion in the journal: first on disk as it came, then in memory with any thinking split off."""
+        normalized = normalize_completion(completion)
+        if self.writer and self.journal.get(key) != normalized:
+            self.writer.append(key, replace(completion, status=normalized.status))
         self.origins[key] = origin
-        self.journal[key] = read
+        self.journal[key] = normalized
 
-    def _cache_for(self, call: ModelCall) -> Cache | None:
-        # Replies to private notes stay in the run's folder, so that deleting it deletes them.
+    def _get_cache(self, call: ModelCall) -> Cache | None:
+        """Return the cache if this call may use it."""
+        # Responses to private notes stay in the run's folder, so that deleting it deletes them.
         return self.cache if call.handle.client.cacheable and not call.private else None
 
 
-def _without_floored(responses: dict[JournalKey, Completion]) -> dict[JournalKey, Completion]:
-    return {key: response for key, response in responses.items() if response.status not in UNANSWERED}
+def _drop_unanswered(completions: dict[JournalKey, Completion]) -> dict[JournalKey, Completion]:
+    """Return the completions without those that were blocked, too long or rejected."""
+    return {key: completion for key, completion in completions.items() if completion.status not in UNANSWERED}
 
 
-def _as_stored(completion: Completion) -> Completion:
-    """The text as it came, so that a later reading can be a better one. The status says if it holds an answer."""
+def _prepare_for_storage(completion: Completion) -> Completion:
+    """Keep the text as it came, so that a later release can read it better. Set the status by whether it answers."""
     return replace(completion, status=normalize_completion(completion).status)
 
 
-def _shared_key(call: ModelCall) -> JournalKey:
-    """A second judge of one name has a number in this run alone."""
+def _make_cache_key(call: ModelCall) -> JournalKey:
+    """Return the call's key without the "#2" that a second judge of the same name has in this run alone."""
     return call.key._replace(name=call.handle.client.name)
-
-
-GREETING = Request("Reply with the word OK.", 512)
-
-
-def follow_moved_servers(responses: ResponseStore, ask: Callable[[ModelCall], Completion] | None) -> None:
-    """Accept replies stored under another endpoint, if the new one names the same model.
-
-    Without `ask`, as in a dry run, assume that it will.
-    """
-    for handle in responses.plan.handles:
-        here, earlier = handle.client.endpoint, _served(responses, handle)
-        named_here = earlier.pop(here, None)
-        if not earlier:
-            continue
-        is_news = named_here is None
-        if named_here is None and ask:
-            named_here = {_greet(responses, handle, earlier, ask).model}
-        same = [endpoint for endpoint, names in earlier.items() if named_here is None or names & named_here]
-        if same and is_news:
-            log.warning("%s has moved from %s to the endpoint %s. Going on.", handle.name, same[-1], here)
-        for endpoint in same:
-            responses.move(handle.name, endpoint, here)
-
-
-def _served(responses: ResponseStore, handle: ModelHandle) -> dict[str, set[str]]:
-    """The models that this role's stored replies name, by endpoint."""
-    served: defaultdict[str, set[str]] = defaultdict(set)
-    for key, completion in (responses.inherited | responses.journal).items():
-        if key.name == handle.name and completion.status in ("ok", "empty"):
-            served[key.endpoint].add(completion.model)
-    return dict(served)
-
-
-def _greet(
-    responses: ResponseStore, handle: ModelHandle, earlier: dict[str, set[str]], ask: Callable[[ModelCall], Completion]
-) -> Completion:
-    call = ModelCall(handle, GREETING, private=True)
-    greeting, before = ask(call), set().union(*earlier.values())
-    # Another judge only needs new verdicts, but another candidate is another run.
-    if handle is responses.plan.candidate and greeting.model not in before:
-        raise InputError(
-            f"{responses.plan.folder}: holds replies of {join_truncated(sorted(before))} from "
-            f"{join_truncated(list(earlier))}, "
-            f"but the endpoint {handle.client.endpoint} serves {greeting.model}. Give --out a new folder."
-        )
-    responses.keep(call, greeting)
-    return greeting

@@ -1,4 +1,7 @@
-"""Fill in what the journal lacks. Each reply goes to its judges and metrics as soon as it arrives."""
+"""Make the calls that the journal lacks. Each response goes on to its graders as soon as it arrives.
+
+The scheduler runs on one thread. It hands calls to a worker pool for each model, and reads their outcomes from a queue.
+"""
 
 import threading
 import time
@@ -8,63 +11,67 @@ from queue import Empty, SimpleQueue
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.errors import IncompleteRun, InputError, MinimedError
-from minimed.runs.calls import list_calls
-from minimed.runs.grading import Scorer
+from minimed.runs.early_stop import EarlyStop, compute_candidate_budget
+from minimed.runs.grading import GradingThread
 from minimed.runs.models import ModelCall, ModelHandle
+from minimed.runs.moved_servers import follow_moved_servers
 from minimed.runs.plan import Plan, PlannedInstance
-from minimed.runs.responses import ResponseStore, follow_moved_servers
-from minimed.runs.watch import Watch
+from minimed.runs.progress import RunProgress
+from minimed.runs.responses import ResponseStore
 from minimed.runs.workers import CallOutcome, WorkerPool
 from minimed.store.journal import JournalKey
 from minimed.types import Completion
 
-TRIAL, TRIAL_SHARE = 8, 0.05  # replies bought before every judge has given a valid verdict: the larger of the two
-GRACE, INTERRUPT_GRACE = 30.0, 0.7  # seconds to wait for replies that are already paid for
+# Seconds to wait for requests in flight, which are already paid for.
+WAIT_AFTER_STOP, WAIT_AFTER_INTERRUPT = 30.0, 0.7
 
 
 @dataclass(frozen=True)
 class FailedCall:
+    """A call that gave no completion after all its retries."""
+
     call: ModelCall
     item: PlannedInstance
     failure: RequestFailure
 
 
 class Scheduler:
-    def __init__(self, plan: Plan, responses: ResponseStore, scorer: Scorer, interrupted: threading.Event) -> None:
-        self.interrupted = interrupted  # Ctrl-C reaches only the main thread
-        self.plan, self.responses, self.scorer, self.watch = plan, responses, scorer, Watch(plan)
+    """After `run()`, `failed` has the calls that failed, and `stop_reason` says why the run stopped early."""
+
+    def __init__(
+        self, plan: Plan, responses: ResponseStore, grading: GradingThread, interrupted: threading.Event
+    ) -> None:
+        self.plan, self.responses, self.grading = plan, responses, grading
+        self.interrupted = interrupted  # set for a run in another thread, since Ctrl-C reaches only the main one
+        self.progress, self.early_stop = RunProgress(plan), EarlyStop(plan)
+        self.to_judge = self.progress.to_judge
         self.outcomes: SimpleQueue[CallOutcome] = SimpleQueue()
-        self.pools = {handle: self._lane(handle) for handle in (plan.candidate, *plan.judges)}
-        self.waiting: dict[JournalKey, list[PlannedInstance]] = {}  # for each request on its way, those that need it
-        self.held: deque[PlannedInstance] = deque()  # not yet put to the candidate
-        self.in_pool: Counter[ModelHandle] = Counter()
+        self.pools = {handle: self._make_pool(handle) for handle in (plan.candidate, *plan.judges)}
+        self.waiting: dict[JournalKey, list[PlannedInstance]] = {}  # for each open call, the instances that need it
+        self.unsent: deque[PlannedInstance] = deque()  # those that the candidate's pool has not been given yet
+        self.open_calls: Counter[ModelHandle] = Counter()  # in each pool
         self.failed: dict[JournalKey, FailedCall] = {}
-        self.trial = max(TRIAL, int(TRIAL_SHARE * self.watch.to_judge))
-        self.stopped: MinimedError | None = None
+        self.stop_reason: MinimedError | None = None
         self.deadline = float("inf")
 
-    @property
-    def causes(self) -> dict[JournalKey, str]:
-        """Why each missing reply is missing."""
-        return {key: failed.failure.cause for key, failed in self.failed.items()}
-
-    def _lane(self, handle: ModelHandle) -> WorkerPool:
+    def _make_pool(self, handle: ModelHandle) -> WorkerPool:
         trusted = self.plan.settings.grading.floor_rejected or self.responses.has_answered(handle)
-        return WorkerPool(handle, self.plan.settings.server, self.responses.keep, self.outcomes, trusted)
+        return WorkerPool(handle, self.plan.settings.server, self.responses.save, self.outcomes, trusted)
 
     def run(self) -> None:
+        """Make every pending call, and return when all have ended or the run has been stopped."""
         try:
-            follow_moved_servers(self.responses, self._ask_now)
-            # Judged scenarios first, so that a judge's bad key shows before the others are paid for.
-            for item in sorted(self.plan.items, key=lambda item: item.task.rubric is None):
+            follow_moved_servers(self.responses, self._call_and_wait)
+            # Judged scenarios go first, so that a judge's bad key shows before the others are paid for.
+            for item in sorted(self.plan.items, key=lambda item: item.benchmark.rubric is None):
                 self._advance(item)
-            self._collect()
+            self._process_outcomes()
             if self.plan.settings.grading.floor_rejected:
-                self._floor_rejected()
-            self._stop(self.watch.alarm(final=True))
+                self._store_rejected()
+            self._check_early_stop(is_final=True)
         except BaseException:
             self._stop(IncompleteRun("Interrupted."))
-            deadline = time.monotonic() + INTERRUPT_GRACE
+            deadline = time.monotonic() + WAIT_AFTER_INTERRUPT
             while any(pool.busy for pool in self.pools.values()) and time.monotonic() < deadline:
                 time.sleep(0.02)
             raise
@@ -73,98 +80,114 @@ class Scheduler:
                 pool.close()
 
     def _advance(self, item: PlannedInstance) -> None:
-        """Called at the start, and again when the question's reply arrives."""
-        calls = [call for call in self.responses.outstanding(item) if not call.provisional]
-        for call in calls:
-            self._ask(item, call)
-        if item.call not in calls:
-            response = self.responses.journal[item.call.key]
-            self.scorer.add(item, response)
-            self.watch.replied(item, response, awaited=[call.handle for call in calls])
-            if not self.watch.sound.issuperset(self.plan.judges):
-                for call in list_calls(self.plan, self.responses.journal, item):
-                    if call.key in self.responses.journal:
-                        self.watch.check(call, item, self.responses.journal, is_new=False)
+        """Queue an instance's pending calls. This is done at the start, and again when its response arrives."""
+        journal = self.responses.journal
+        pending = self.responses.list_pending_calls(item)
+        for call in pending:
+            self._queue_call(item, call)
+        if item.call in pending:
+            return
+        response = journal[item.call.key]
+        self.grading.submit(item, journal)
+        self.progress.count_response(item, response, awaited=[call.handle for call in pending])
+        self.early_stop.observe_response(item, response)
+        for call in item.list_grader_calls(response):
+            if call not in pending:
+                self.early_stop.observe_verdict(call, item, journal, is_new=False)
 
-    def _ask(self, item: PlannedInstance, call: ModelCall) -> None:
+    def _queue_call(self, item: PlannedInstance, call: ModelCall) -> None:
+        """Queue a call, unless an equal one is open or has failed. The same request is paid for only once."""
         if call.key in self.failed:
             return
-        if call.key in self.waiting:  # the same request twice is paid for once
+        if call.key in self.waiting:
             self.waiting[call.key].append(item)
             return
         self.waiting[call.key] = [item]
         if call.handle is self.plan.candidate:
-            self.held.append(item)
+            self.unsent.append(item)
         else:
             self._submit(call.handle, [call])
 
     def _submit(self, handle: ModelHandle, calls: list[ModelCall]) -> None:
-        self.in_pool[handle] += len(calls)
+        self.open_calls[handle] += len(calls)
         self.pools[handle].submit(calls)
 
-    def _collect(self) -> None:
+    def _process_outcomes(self) -> None:
+        """Send the candidate's calls as the budget allows, and handle outcomes until no call is open."""
         while True:
             if self.interrupted.is_set():
                 raise KeyboardInterrupt
-            self._stop(self.watch.alarm(final=False))
-            if self.scorer.error:
-                self._stop(IncompleteRun("A metric failed."))  # the scorer raises the cause
-            if released := [self.held.popleft().call for _ in range(self._room())]:
-                self._submit(self.plan.candidate, released)
-            if not self.in_pool.total() or time.monotonic() > self.deadline:
+            self._check_early_stop(is_final=False)
+            if self.grading.error:
+                self._stop(IncompleteRun("A metric failed."))  # `grading.finish` raises the cause
+            if calls := [self.unsent.popleft().call for _ in range(self._count_sendable())]:
+                self._submit(self.plan.candidate, calls)
+            if not self.open_calls.total() or time.monotonic() > self.deadline:
                 return
             try:
                 outcome = self.outcomes.get(timeout=0.2)
             except Empty:
                 continue
-            self._receive(outcome.call, outcome.result)
+            self._handle_outcome(outcome.call, outcome.result)
 
-    def _room(self) -> int:
-        """How many held questions the candidate may have now. It stays close to any judge that is still untried."""
-        untried = [self.in_pool[judge] for judge in self.plan.judges if not self._is_tried(judge)]
-        is_free = self.plan.candidate.client.is_local  # in this process, where each turn costs a loading
-        if not self.held or not untried or self.stopped or is_free:
-            return len(self.held)
-        if not self.held[0].task.rubric and not any(untried):  # nothing is left that would try those judges
-            return len(self.held)
-        return min(len(self.held), self.trial - self.in_pool[self.plan.candidate] - max(untried))
+    def _count_sendable(self) -> int:
+        """Return how many of the candidate's unsent calls may go to its pool now."""
+        # A stopped pool sends nothing. A local model costs nothing, and is slow to load again for each small batch.
+        if not self.unsent or self.stop_reason or self.plan.candidate.client.is_local:
+            return len(self.unsent)
+        working = self.early_stop.working_judges
+        unproven = [judge for judge in self.plan.judges if not (self.pools[judge].answered and judge in working)]
+        return compute_candidate_budget(
+            unsent=len(self.unsent),
+            in_flight=self.open_calls[self.plan.candidate],
+            judge_backlogs=[self.open_calls[judge] for judge in unproven],
+            to_judge=self.to_judge,
+            next_is_judged=self.unsent[0].benchmark.rubric is not None,
+        )
 
-    def _is_tried(self, judge: ModelHandle) -> bool:
-        return self.pools[judge].answered and judge in self.watch.sound
-
-    def _receive(self, call: ModelCall, result: Completion | RequestFailure | OSError) -> None:
-        self.in_pool[call.handle] -= 1
-        if isinstance(result, OSError):
+    def _handle_outcome(self, call: ModelCall, result: Completion | RequestFailure | OSError) -> None:
+        """Note a failed call, or pass a completion on to the instances that were waiting for it."""
+        self.open_calls[call.handle] -= 1
+        if isinstance(result, OSError):  # the journal could not be written
             raise result
         pool, items = self.pools[call.handle], self.waiting.pop(call.key)
-        # A judge that fails in mid-run leaves the others to finish, since their replies are kept.
+        # A judge that fails in mid-run leaves the others to finish, since their responses are kept.
         if pool.given_up and (pool.given_up.kind in (FailureKind.SETUP, FailureKind.QUOTA) or not pool.answered):
-            self._stop(_error(call.handle, pool.given_up))
+            self._stop(_make_error(call.handle, pool.given_up))
         if isinstance(result, RequestFailure):
             self.failed[call.key] = FailedCall(call, items[0], result)
-            return
-        for item in items:
-            if call.handle is self.plan.candidate:
+        elif call.handle is self.plan.candidate:
+            for item in items:
                 self._advance(item)
-            else:
-                self.watch.judged(call.handle)
-        self.watch.check(call, items[0], self.responses.journal, is_new=True)
+        else:
+            for item in items:
+                self.progress.count_verdict(call.handle)
+                self.grading.submit(item, self.responses.journal)
+            self.early_stop.observe_verdict(call, items[0], self.responses.journal, is_new=True)
 
-    def _floor_rejected(self) -> None:
-        """Only for a model that answers other prompts, since one that refuses all is set up wrongly."""
-        answering = [handle for handle in self.plan.handles if self.responses.has_answered(handle)]
+    def _store_rejected(self) -> None:
+        """Store the calls that a server refused with the status "rejected", for `--floor-rejected`.
+
+        This applies only to a model that answers other prompts, since one that refuses all is set up wrongly.
+        """
+        answering = [handle for handle in self.plan.live_models if self.responses.has_answered(handle)]
         for failed in self.failed.values():
             if failed.failure.kind is FailureKind.REJECTED and failed.call.handle in answering:
-                self.responses.keep(failed.call, Completion("", "rejected"))
+                self.responses.save(failed.call, Completion("", "rejected"))
 
-    def _stop(self, error: MinimedError | None) -> None:
-        if error and not self.stopped:
-            self.stopped, self.deadline = error, time.monotonic() + GRACE
+    def _check_early_stop(self, is_final: bool) -> None:
+        if reason := self.early_stop.find_reason(self.progress.list_unfinished_judges(), is_final):
+            self._stop(reason)
+
+    def _stop(self, reason: MinimedError) -> None:
+        """Send nothing more, and wait a while for the requests in flight. Only the first reason is kept."""
+        if not self.stop_reason:
+            self.stop_reason, self.deadline = reason, time.monotonic() + WAIT_AFTER_STOP
             for pool in self.pools.values():
                 pool.close()
 
-    def _ask_now(self, call: ModelCall) -> Completion:
-        """One request by itself, whose reply is not kept."""
+    def _call_and_wait(self, call: ModelCall) -> Completion:
+        """Make one call, with the usual retries, without saving its completion."""
         outcomes: SimpleQueue[CallOutcome] = SimpleQueue()
         pool = WorkerPool(call.handle, self.plan.settings.server, lambda *_: None, outcomes)
         try:
@@ -173,13 +196,14 @@ class Scheduler:
         finally:
             pool.close()
         if isinstance(result, RequestFailure):
-            raise _error(call.handle, result)
+            raise _make_error(call.handle, result)
         if isinstance(result, OSError):
             raise result
         return result
 
 
-def _error(handle: ModelHandle, failure: RequestFailure) -> MinimedError:
+def _make_error(handle: ModelHandle, failure: RequestFailure) -> MinimedError:
+    """Return an InputError if the command must change, and an IncompleteRun if trying again later may work."""
     if failure.kind in (FailureKind.REJECTED, FailureKind.PERMANENT):
         return InputError(f"{handle.name} failed on every request: {failure.cause}. Check the model and its settings.")
     if failure.kind is FailureKind.SETUP:

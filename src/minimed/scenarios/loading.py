@@ -120,7 +120,8 @@ def _validate(benchmark: Benchmark) -> Benchmark:
     benchmark = replace(benchmark, instances=instances, choices=dict(benchmark.choices))
     if not has_valid_checksum(benchmark):
         benchmark = _adopt(benchmark)
-    return fill_options(benchmark)
+    about = replace(benchmark.about, task=registry.choose_task_name(benchmark))
+    return _fill_options(replace(benchmark, about=about))
 
 
 def _adopt(benchmark: Benchmark) -> Benchmark:
@@ -149,7 +150,7 @@ def _describe_by_name(name: str, about: About) -> About:
     return about
 
 
-def fill_options(benchmark: Benchmark) -> Benchmark:
+def _fill_options(benchmark: Benchmark) -> Benchmark:
     """Give the benchmark's `choices` to each instance that has no options of its own."""
     if not benchmark.choices:
         return benchmark

@@ -1,4 +1,4 @@
-"""The registry of built-in benchmarks.
+"""The registry of built-in benchmarks, and of the task types that they use.
 
 To add one that needs code, write a file in `builtin/` that ends with its `SCENARIOS`, and add the file's name to
 BUILTIN_FILES. A scenario file in the project's `scenarios/medhelm/` folder needs no entry.
@@ -7,11 +7,16 @@ BUILTIN_FILES. A scenario file in the project's `scenarios/medhelm/` folder need
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from minimed.errors import InputError, describe_unknown
 from minimed.scenarios.scenario import BaseScenario
 from minimed.sources.downloads import Pin
 from minimed.sources.fixtures import get_bundled_folder
+from minimed.types import About, Benchmark
+
+if TYPE_CHECKING:
+    from minimed.tasks.task import TaskType
 
 BUILTIN_FILES = (
     "mtsamples",
@@ -72,3 +77,30 @@ def get_pin(name: str) -> Pin:
 def list_criteria() -> dict[str, str]:
     """Return the judges' criteria that any scenario may name, by that name."""
     return {scenario.criteria: scenario.criteria_text for scenario in list_classes().values() if scenario.criteria_text}
+
+
+@cache
+def list_task_types() -> dict[str, "TaskType"]:
+    """Return multiple choice, free text and the task types that the benchmarks bring with them, by name."""
+    from minimed.tasks.free_text import FreeText
+    from minimed.tasks.multiple_choice import MultipleChoice
+
+    tasks = [MultipleChoice(), FreeText(), *(scenario.task_type for scenario in list_classes().values())]
+    return {task.name: task for task in tasks if task}
+
+
+def get_task_type(about: About) -> "TaskType":
+    """Return the task type of a loaded benchmark or of a result."""
+    if about.task not in list_task_types():
+        raise InputError(f'This minimed does not know the task type "{about.task[:40]}". Upgrade it.')
+    return list_task_types()[about.task]
+
+
+def choose_task_name(benchmark: Benchmark) -> str:
+    """Return the name of the task type that a scenario set. Without one, `choices` decide between the usual two."""
+    from minimed.tasks.free_text import FreeText
+    from minimed.tasks.multiple_choice import MultipleChoice
+
+    if benchmark.about.task not in ("", FreeText.name, MultipleChoice.name):
+        return benchmark.about.task
+    return MultipleChoice.name if benchmark.choices else FreeText.name

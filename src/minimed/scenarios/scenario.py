@@ -5,12 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from minimed.errors import InputError
 from minimed.settings import SourceSettings
 from minimed.sources.downloads import Pin
 from minimed.types import About, Benchmark, Instance
+
+if TYPE_CHECKING:
+    from minimed.tasks.task import TaskType
 
 MEDHELM_CREDIT = "The built-in benchmarks and their prompts are MedHELM's (Bedi et al., 2025)."
 
@@ -20,6 +23,7 @@ class BaseScenario(ABC):
 
     Attributes:
         name: The name on the command line and in results.
+        task_type: Needed only for an answer format other than multiple choice or free text.
         pin: Where the data are published, at which commit and with which hashes. None for private data.
         credit: Sentences that credit the benchmark's authors in a report.
         caveats: Sentences that hold for any result on this benchmark.
@@ -37,6 +41,7 @@ class BaseScenario(ABC):
     """
 
     name: str
+    task_type: "TaskType | None" = None
     pin: Pin | None = None
     credit: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
@@ -92,6 +97,7 @@ class BaseScenario(ABC):
         """Add this scenario's attributes to what is known of the data."""
         about = replace(
             about,
+            task=self.task_type.name if self.task_type else about.task,
             credit=self.credit,
             caveats=self.caveats,
             group=self.group,

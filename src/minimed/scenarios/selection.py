@@ -8,6 +8,7 @@ from typing import Any
 from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.provenance import add_checksum
+from minimed.scenarios.registry import get_task_type
 from minimed.settings import SelectionSettings
 from minimed.types import Benchmark, Instance
 
@@ -119,11 +120,7 @@ def count_instances(benchmark: Benchmark, list_dropped: bool) -> dict[str, Any]:
     counts |= {"instances": len(instances), "dropped": about.funnel.dropped}
     if sections := Counter(instance.section for instance in instances if instance.section):
         counts["reference_from"] = dict(sections.most_common())
-    if benchmark.classes:
-        labels = Counter(instance.truth for instance in instances)
-        counts["labels"] = {name: labels[name] for name in benchmark.classes}
-    else:
-        counts["leaked"] = sum(instance.leaked for instance in instances)
+    counts |= get_task_type(about).count_references(benchmark)
     if about.funnel.unit == "rows":
         counts["repeats"] = about.funnel.repeats
     counts["helm_instances"] = len(select_helm_subset(instances)) or None

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from statistics import fmean, harmonic_mean
 from typing import Any
 
-from minimed.metrics.probabilities import default_to_uniform
+from minimed.metrics.probabilities import AUROC, default_to_uniform
 from minimed.stats.classification import is_positive
-from minimed.stats.inference import EPSILON, compute_half_width, compute_wilson_interval
+from minimed.stats.estimator import Estimator, Records
+from minimed.stats.inference import EPSILON, compute_half_width, compute_wilson_interval, run_t_test
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Estimate, Record
 
@@ -80,6 +81,28 @@ def _rarer(records: Sequence[Record], design: SampleDesign) -> float:
     counts = Counter((scenario, label) for scenario, label, _ in clusters)
     rarest = [min(n for (scenario, _), n in counts.items() if scenario == name) for name in design.members]
     return len(rarest) * harmonic_mean(rarest)
+
+
+class _AurocEstimator(Estimator):
+    """Compares two runs by AUROC, with DeLong's test."""
+
+    def select_positions(self, *runs: Records) -> Sequence[int]:
+        return find_rankable(runs[0])
+
+    def estimate(self, records: Records) -> Estimate | None:
+        return estimate_auroc(records)
+
+    def list_values(self, records: Records) -> list[float]:
+        return compute_placements(records)
+
+    def list_outcomes(self, records: Records) -> list[float]:
+        return [default_to_uniform(record.probabilities, record.options)[record.reference] for record in records]
+
+    def run_test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
+        return run_t_test(self.make_design(a).estimate_mean(changes)), "delong"
+
+
+AUROC_ESTIMATOR = _AurocEstimator(AUROC)
 
 
 def _inverse_logit(value: float) -> float:

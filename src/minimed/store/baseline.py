@@ -1,5 +1,6 @@
 """A run's scores with no text, id or group value: a file that is safe to commit, and enough to compare."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -17,7 +18,7 @@ FORMAT = 1
 MAX_BYTES = 200 * MB
 # Named one by one, so that a field added later stays out until someone has thought about it.
 OF_THE_DATA = ("data_hash", "group", "part", "subset", "limit", "truncate", "cluster")
-OF_THE_PROCEDURE = ("prompt_hash", "max_tokens", "system_hash", "parameters", "classes", "positive")
+OF_THE_PROCEDURE = ("prompt_hash", "max_tokens", "system_hash", "parameters", "classes", "positive", "task")
 
 
 @dataclass(frozen=True)
@@ -44,23 +45,21 @@ class Baseline:
     rows: dict[str, list[BaselineRow]]  # by scenario
 
 
-def make_baseline(run: Run) -> Baseline:
+def make_baseline(run: Run, with_classes: Container[str]) -> Baseline:
+    """Return a run's baseline. Only the scenarios in `with_classes` keep their labels and answers."""
     summary = run.summary
-    classed = {result.scenario for result in run.results if result.choice}
     rows: dict[str, list[BaselineRow]] = {result.scenario: [] for result in run.results}
     clusters: dict[str, int] = {}
     for record in run.instances:
-        label, probabilities = "", {}
-        if record.scenario in classed:
-            label = record.truth
+        label, answer, probabilities = "", None, {}
+        if record.scenario in with_classes:
+            label, answer = record.truth, record.answer
         if record.off_options is not None:
             probabilities = record.probabilities or dict.fromkeys(record.options, 1 / len(record.options))
         cluster = clusters.setdefault(record.cluster or record.prompt, len(clusters))
         own = rows[record.scenario]
         own.append(
-            BaselineRow(
-                len(own), cluster, record.status, record.scores, label, record.answer, probabilities, record.cost
-            )
+            BaselineRow(len(own), cluster, record.status, record.scores, label, answer, probabilities, record.cost)
         )
     provider, *path = summary.model.name.replace("\\", "/").split("/")  # a folder's path may name its owner
     return Baseline(
@@ -75,7 +74,9 @@ def make_baseline(run: Run) -> Baseline:
 
 
 def _bare(result: Result) -> Result:
-    choice, jury = result.choice, result.jury
+    jury = result.jury
+    # The names of groups could identify a patient.
+    choice = None if result.choice is None else replace(result.choice, screening_by_group={})
     return Result(
         scenario=result.scenario,
         n=result.n,
@@ -85,7 +86,7 @@ def _bare(result: Result) -> Result:
         about=About(**{name: getattr(result.about, name) for name in (*OF_THE_DATA, *OF_THE_PROCEDURE)}),
         own_metrics=result.own_metrics,
         conditions=result.conditions,
-        choice=choice and replace(choice, screening_by_group={}),
+        choice=choice,
         jury=jury
         and JuryStats(jury.signature, jury.rubric, jury.fallbacks, [], [], None, rubric_source=jury.rubric_source),
         declared=result.declared,

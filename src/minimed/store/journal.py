@@ -41,7 +41,7 @@ def read_journal(folder: Path) -> Iterator[tuple[JournalKey, Completion]]:
                     continue  # torn by a kill or a full disk: that request is asked again
 
 
-class Journal:
+class JournalWriter:
     def __init__(self, folder: Path) -> None:
         self.lock = threading.Lock()
         self.file = open(folder / JOURNAL_FILE, "a+b", buffering=0, opener=open_owner_only)  # noqa: SIM115

@@ -38,16 +38,24 @@ def upgrade_results(stored: Json) -> Json:
     """Fill in the fields that the results of an older summary or baseline lack."""
     for result in (*stored["results"], *stored["means"]):
         _add_warning_codes(result)
+        result["about"].setdefault("task", _infer_task_name(result))
         if jury := result.get("jury"):
             jury.setdefault("rubric_source", jury["rubric"].partition("@")[0])
     return stored
 
 
+def _infer_task_name(result: Json) -> str:
+    """Return the task type of a result from before they had names. A baseline has `choice` but no `choices`."""
+    if result["about"].get("classes"):
+        return "error_detection"
+    return "multiple_choice" if result.get("choices") or result.get("choice") else "free_text"
+
+
 def upgrade_record(record: Json, result: Result, version: str) -> Json:
     """Fill in the fields that an older line of instances.jsonl lacks. `result` is the upgraded one of its scenario."""
+    record.setdefault("options", result.choices)
     if _is_version_0_1(version):
         record["positive"] = result.about.positive
-        record.setdefault("options", result.choices)
         if result.scenario == "shc_sequoia_med":  # its repeated rows differ only by the counter in their prompts
             record["cluster"] = digest([re.sub(r"\d+", "", record["prompt"], count=1)])[:16]
     return record

@@ -197,6 +197,12 @@ class ChoiceStats:
     screening: Screening | None = None
     screening_by_group: dict[str, Screening] = field(default_factory=dict)  # by the name of its slice
 
+    @property
+    def figures(self) -> dict[str, Estimate]:
+        """Sensitivity, specificity, PPV and AUROC, as far as they are defined."""
+        figures = {name: getattr(self.screening, name, None) for name in ("sensitivity", "specificity", "ppv")}
+        return {name: estimate for name, estimate in {**figures, "auroc": self.auroc}.items() if estimate}
+
 
 @dataclass(frozen=True)
 class Result:
@@ -225,11 +231,7 @@ class Result:
     def figures(self) -> dict[str, Estimate]:
         """What a short table shows, with the main score first."""
         figures = {name: found for name, found in self.metrics.items() if self.declared[name].prominence != "detail"}
-        if self.choice:
-            screening = self.choice.screening
-            more = {name: getattr(screening, name, None) for name in ("sensitivity", "specificity", "ppv")}
-            figures |= {name: found for name, found in {**more, "auroc": self.choice.auroc}.items() if found}
-        return figures
+        return figures | getattr(self.choice, "figures", {})
 
     @property
     def graded_by(self) -> tuple[str, str, str] | None:

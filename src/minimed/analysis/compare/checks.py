@@ -4,36 +4,46 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from minimed.analysis.measures import list_scores
 from minimed.errors import InputError, describe_unknown
+from minimed.scenarios.registry import get_task_type
+from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result
 from minimed.store.run import Run
-from minimed.types import Notice, Score
+from minimed.types import Notice
 from minimed.warnings import make_warning
 
 PairedRecords = Sequence[Record]  # one instance, in each run
 
 
-def choose_shared_metric(runs: Sequence[Run], results: Sequence[Result], asked: str | None) -> Score:
-    """The metric to compare, once it is sure to mean the same in every run."""
+def choose_estimator(runs: Sequence[Run], results: Sequence[Result], asked: str | None) -> Estimator:
+    """Return the estimator of the metric to compare. Raise InputError unless it means the same in every run."""
     first, scenario = results[0], results[0].scenario
-    if asked and asked not in list_scores(first):  # as people write PPV and macro-F1
+    estimators, *others = map(_index_estimators, results)
+    if asked and asked not in estimators:  # as people write PPV and macro-F1
         asked = asked.lower().replace("-", "_")
-    common = [name for name in list_scores(first) if all(name in list_scores(result) for result in results)]
-    chosen = list_scores(first).get(asked or next(iter(common), ""))
+    common = [name for name in estimators if all(name in theirs for theirs in others)]
+    chosen = estimators.get(asked or next(iter(common), ""))
     is_jurys = not asked or any(asked in r.declared and r.declared[asked].kind == "jury" for r in results)
     for run, result in zip(runs[1:], results[1:], strict=True):
         folders = f"{runs[0].folder} and {run.folder}"
         _check_data(first, result, folders)
         if is_jurys:
             _check_jury((runs[0], run), (first, result), folders)
-        if chosen and chosen.kind == "own" and result.own_metrics != first.own_metrics:
+        if chosen and chosen.score.kind == "own" and result.own_metrics != first.own_metrics:
             raise InputError(f"The metric's code differs between {folders}. Use: minimed score RUN --metrics FILE.py")
     if not common:
         raise InputError(f"These runs share no metric on {scenario}. Use: minimed score RUN --metrics LIST")
     if asked and asked not in common:
         raise InputError(f"{scenario}: {describe_unknown('shared metric', asked, common)}")
-    return list_scores(first)[asked or common[0]]
+    return estimators[asked or common[0]]
+
+
+def _index_estimators(result: Result) -> dict[str, Estimator]:
+    """Return a result's estimators by name. A custom metric keeps its name if the task has a figure of that name."""
+    by_name: dict[str, Estimator] = {}
+    for estimator in get_task_type(result.about).list_estimators(result):
+        by_name.setdefault(estimator.score.name, estimator)
+    return by_name
 
 
 def _check_data(first: Result, second: Result, folders: str) -> None:

@@ -78,11 +78,11 @@ def add_shared_scenario(
     comparison: Comparison, family: SharedScenario, runs: Sequence[Run], labels: Sequence[str], margin: float | None
 ) -> list[Owned]:
     """Returns what the reader should know of it."""
-    score, pooled = family.score, family.pooled
+    estimator, score, pooled = family.estimator, family.estimator.score, family.pooled
     pairs: list[Difference] = []
     notices: list[Notice] = []
     for same, rows in zip(family.results, family.rows, strict=True):
-        about, found = same[0].about, compare_pairs(same[0].scenario, score, rows, labels)
+        about, found = same[0].about, compare_pairs(same[0].scenario, estimator, rows, labels)
         pairs += [replace(pair, group=about.group, part=about.part) for pair in found]
         notices += find_setup_differences(same, len(rows))
     if not pairs:
@@ -93,17 +93,16 @@ def add_shared_scenario(
     pairs = add_verdicts(score, pairs)
     comparison.comparisons.extend(pairs)
     if len(family.rows) > 1:
-        pairs = add_verdicts(score, compare_pairs(family.name, score, pooled, labels))
+        pairs = add_verdicts(score, compare_pairs(family.name, estimator, pooled, labels))
         comparison.means.extend(pairs)
     if margin is not None:
-        comparison.gate.append(check_gate(score, pooled, pairs[0], margin))
-    standings = rank_runs(family.name, score, pooled, labels)
+        comparison.gate.append(check_gate(estimator, pooled, pairs[0], margin))
+    standings = rank_runs(family.name, family.task, estimator, pooled, labels)
     seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
     comparison.leaderboard.extend(replace(standing, median_seconds=seconds[standing.run]) for standing in standings)
-    sentences = [
-        write_conclusion(family.title, score, standings, pairs),
-        *describe_other_rankings(score, pooled, labels),
-    ]
+    sentences = [write_conclusion(family.title, score, standings, pairs)]
+    if family.task.has_classes:
+        sentences += describe_other_rankings(score, pooled, labels)
     sentences += describe_ranking_without_fallbacks(score, pooled, labels)
     sharing = list(find_shared_responses(runs, labels, pooled, about.private))
     if sharing and len(runs) == 2 and pairs[0].verdict == "no_difference":

@@ -8,9 +8,9 @@ from statistics import fmean
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow
 from minimed.formatting import join_words, pluralize
-from minimed.metrics.exact_match import ANSWER_MATCH
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Record
+from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import Score
 
 RARE = 0.5  # of the share that a label would have if all were equally common
@@ -38,9 +38,7 @@ def write_conclusion(title: str, score: Score, standings: Sequence[LeaderboardRo
 
 def describe_other_rankings(score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]) -> Iterator[str]:
     """For multiple choice: where a fairer measure puts the runs in another order."""
-    if ANSWER_MATCH.name not in rows[0][0].scores or not (
-        score.prominence == "main" or score.name == ANSWER_MATCH.name
-    ):
+    if score.prominence != "main" and score.name != ANSWER_MATCH.name:
         return
     runs = dict(zip(labels, zip(*rows, strict=True), strict=True))
     main, read = _means(score, rows, labels), _means(ANSWER_MATCH, rows, labels)

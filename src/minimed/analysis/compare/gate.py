@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.analysis.compare.paired_tests import Difference, split_by_run, subtract_pairwise
-from minimed.analysis.measures import get_estimator
 from minimed.errors import InputError
 from minimed.formatting import format_interval
+from minimed.stats.estimator import Estimator
 from minimed.stats.inference import compute_half_width
 from minimed.types import Score
 
@@ -35,9 +35,10 @@ class GateResult:
         }[self.verdict]
 
 
-def check_gate(score: Score, rows: Sequence[PairedRecords], pair: Difference, margin: float) -> GateResult:
+def check_gate(estimator: Estimator, rows: Sequence[PairedRecords], pair: Difference, margin: float) -> GateResult:
+    score = estimator.score
     _refuse_what_cannot_fail(score, margin)
-    estimator, (old, new) = get_estimator(score), split_by_run(score, rows)
+    old, new = split_by_run(estimator, rows)
     # Runs that agree on a few instances have an interval of no width. So one gain and one loss join the sample.
     step = estimator.compute_step([*old, *new])
     spread = estimator.make_design(old).estimate_mean(

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from minimed.analysis.choices import compute_majority_share
-from minimed.analysis.compare.checks import PairedRecords
 from minimed.analysis.compare.compare import Comparison, add_shared_scenario, find_unshared_scenarios, label_runs
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, compute_cost_per_1000, rank_runs
 from minimed.analysis.compare.pairing import align_runs, find_shared_scenarios
 from minimed.analysis.signature import make_model_signature
 from minimed.errors import InputError
 from minimed.formatting import join_words, pluralize
+from minimed.scenarios.registry import get_task_type
 from minimed.store.results import Record, Result
 from minimed.store.run import Run, in_memory
 from minimed.types import Notice, Score
@@ -152,14 +151,20 @@ def _compared(group: Sequence[LeaderboardEntry]) -> Leaderboard:
     conditions = []
     if len(family.rows) > 1:
         for (result, *_), rows in zip(family.results, family.rows, strict=True):
-            standings = rank_runs(result.scenario, family.score, rows, labels)
-            conditions.append(Ranking(result.about.part or result.scenario, standings, _majority(result, rows)))
+            standings = rank_runs(result.scenario, family.task, family.estimator, rows, labels)
+            conditions.append(
+                Ranking(
+                    result.about.part or result.scenario, standings, _score_baseline(result, [row[0] for row in rows])
+                )
+            )
     return Leaderboard(
         name=family.name,
-        score=family.score,
+        score=family.estimator.score,
         entries=[replace(entry, run=run) for entry, run in zip(group, runs, strict=True)],
-        ranking=Ranking(family.name, comparison.leaderboard, _majority(group[0].result, family.pooled)),
-        conditions=_best_first(conditions, family.score),
+        ranking=Ranking(
+            family.name, comparison.leaderboard, _score_baseline(group[0].result, [row[0] for row in family.pooled])
+        ),
+        conditions=_best_first(conditions, family.estimator.score),
         pairs=comparison.means or comparison.comparisons,
         pairs_by_condition=comparison.comparisons if comparison.means else [],
         conclusion=comparison.conclusions[0],
@@ -167,23 +172,24 @@ def _compared(group: Sequence[LeaderboardEntry]) -> Leaderboard:
     )
 
 
-def _majority(result: Result, rows: Sequence[PairedRecords]) -> float | None:
-    return (
-        compute_majority_share([row[0] for row in rows]) if result.choice and result.main.kind == "built_in" else None
-    )
+def _score_baseline(result: Result, records: Sequence[Record]) -> float | None:
+    """Return the trivial model's main score on these records, if the task type knows it."""
+    return get_task_type(result.about).score_baseline(records) if result.main.kind == "built_in" else None
 
 
 def _alone(entry: LeaderboardEntry) -> Leaderboard:
-    def stored(result: Result, records: Sequence[Record] = ()) -> Ranking:
-        found = result.metrics[result.main.name]
-        standing = LeaderboardRow(result.scenario, result.main.name, entry.label, result.n, found.mean, found.ci)
-        majority = result.choice.majority if result.choice and result.main.kind == "built_in" else None
-        standing = replace(standing, cost_per_1000=compute_cost_per_1000(records))
-        return Ranking(result.about.part or result.scenario, [standing], majority)
+    def rank_stored(result: Result, records: Sequence[Record]) -> Ranking:
+        found, cost = result.metrics[result.main.name], compute_cost_per_1000(records)
+        row = LeaderboardRow(result.scenario, result.main.name, entry.label, result.n, found.mean, found.ci, None, cost)
+        return Ranking(result.about.part or result.scenario, [row], _score_baseline(result, records))
 
-    headline = entry.result
-    conditions = _best_first(list(map(stored, entry.run.results)), headline.main) if headline.conditions else []
-    return Leaderboard(headline.scenario, headline.main, [entry], stored(headline, entry.run.instances), conditions)
+    headline, records = entry.result, entry.run.instances
+    conditions = []
+    if headline.conditions:
+        for result in entry.run.results:
+            conditions.append(rank_stored(result, [record for record in records if record.scenario == result.scenario]))
+    ranking = rank_stored(headline, records)
+    return Leaderboard(headline.scenario, headline.main, [entry], ranking, _best_first(conditions, headline.main))
 
 
 def _best_first(conditions: Sequence[Ranking], score: Score) -> list[Ranking]:

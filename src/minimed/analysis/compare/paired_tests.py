@@ -7,10 +7,10 @@ from itertools import combinations
 from statistics import fmean
 
 from minimed.analysis.compare.checks import PairedRecords
-from minimed.analysis.measures import get_estimator
-from minimed.stats.classification import summarize_screening
+from minimed.stats.estimator import Estimator
 from minimed.stats.inference import ALPHA, adjust_holm, estimate_paired_ci
 from minimed.store.results import Record, Screening
+from minimed.tasks.task import TaskType
 from minimed.types import UNANSWERED, Score
 
 TEST_NAMES = {
@@ -70,10 +70,10 @@ class LeaderboardRow:
 
 
 def compare_pairs(
-    scenario: str, score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]
+    scenario: str, estimator: Estimator, rows: Sequence[PairedRecords], labels: Sequence[str]
 ) -> list[Difference]:
     """None for a scenario on which the score is not defined."""
-    estimator, runs = get_estimator(score), split_by_run(score, rows)
+    score, runs = estimator.score, split_by_run(estimator, rows)
     pairs = []
     for a, b in combinations(range(len(runs)), 2):
         changes = subtract_pairwise(estimator.list_values(runs[a]), estimator.list_values(runs[b]))
@@ -113,13 +113,13 @@ def find_pair(pairs: Sequence[Difference], a: str, b: str) -> Difference:
 
 
 def rank_runs(
-    scenario: str, score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]
+    scenario: str, task: TaskType, estimator: Estimator, rows: Sequence[PairedRecords], labels: Sequence[str]
 ) -> list[LeaderboardRow]:
     """The best first."""
-    standings = []
-    for label, counted, records in zip(labels, split_by_run(score, rows), zip(*rows, strict=True), strict=True):
-        if found := get_estimator(score).estimate(counted):
-            beside = summarize_screening(records), compute_cost_per_1000(records)
+    score, standings = estimator.score, []
+    for label, counted, records in zip(labels, split_by_run(estimator, rows), zip(*rows, strict=True), strict=True):
+        if found := estimator.estimate(counted):
+            beside = task.summarize_screening(records), compute_cost_per_1000(records)
             standings.append(LeaderboardRow(scenario, score.name, label, len(counted), found.mean, found.ci, *beside))
     return sorted(standings, key=lambda standing: standing.mean, reverse=score.higher_is_better is not False)
 
@@ -129,8 +129,8 @@ def compute_cost_per_1000(records: Sequence[Record]) -> float | None:
     return None if None in costs or not costs else 1000 * fmean(cost or 0 for cost in costs)
 
 
-def split_by_run(score: Score, rows: Sequence[PairedRecords]) -> list[Sequence[Record]]:
-    counted = get_estimator(score).select_positions(*zip(*rows, strict=True))
+def split_by_run(estimator: Estimator, rows: Sequence[PairedRecords]) -> list[Sequence[Record]]:
+    counted = estimator.select_positions(*zip(*rows, strict=True))
     return list(zip(*(rows[at] for at in counted), strict=True))
 
 

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from minimed.analysis.compare.checks import PairedRecords, choose_shared_metric
+from minimed.analysis.compare.checks import PairedRecords, choose_estimator
 from minimed.errors import InputError
+from minimed.scenarios.registry import get_task_type
+from minimed.stats.estimator import Estimator
 from minimed.store.baseline import is_baseline
 from minimed.store.results import Record, Result
 from minimed.store.run import Run, in_memory
-from minimed.types import Score
+from minimed.tasks.task import TaskType
 
 
 def align_runs(runs: Sequence[Run]) -> list[Run]:
@@ -104,7 +106,8 @@ class SharedScenario:
     """A scenario, or the conditions of one, as every run has it."""
 
     name: str
-    score: Score
+    task: TaskType
+    estimator: Estimator
     results: list[list[Result]]  # by scenario, then run
     rows: list[list[PairedRecords]]  # by scenario
 
@@ -132,9 +135,12 @@ def find_shared_scenarios(runs: Sequence[Run], metric: str | None) -> Iterator[S
             rows[key[0]].append([records[key] for records in by_id])
     for group, parts in groups.items():
         names = [same[0].scenario for same in parts]
-        scores = [choose_shared_metric(runs, same, metric) for same in parts]
+        estimators = [choose_estimator(runs, same, metric) for same in parts]
         if apart := [name for name in names if not rows[name]]:
             raise InputError(
                 f"These runs share no instance of {apart[0]}. Run them with the same --subset and --limit."
             )
-        yield SharedScenario(group if len(names) > 1 else names[0], scores[0], parts, [rows[name] for name in names])
+        task = get_task_type(parts[0][0].about)
+        yield SharedScenario(
+            group if len(names) > 1 else names[0], task, estimators[0], parts, [rows[name] for name in names]
+        )

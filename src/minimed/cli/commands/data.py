@@ -26,7 +26,7 @@ def list_command() -> None:
       minimed list
     """
     from minimed.cli.output.tables import print_text, show_table
-    from minimed.metrics.registry import NAMES
+    from minimed.runs.metric_selection import list_metric_names
 
     headline = registry.list_headline_names()
     for need, scenarios in _group_by_need().items():
@@ -38,7 +38,7 @@ def list_command() -> None:
     print_text(" ".join(["* The five at minimed's heart.", *arguments]))
     print_text("\nModels: openai/NAME (any compatible server), azure/NAME, anthropic/NAME, hf/NAME, FILE.py.")
     print_text("Baselines, as models: baseline/majority, baseline/copy.")
-    print_text(f"Metrics: {', '.join(NAMES)}, FILE.py.")
+    print_text(f"Metrics: {', '.join(list_metric_names())}, FILE.py.")
 
 
 def _group_by_need() -> dict[str, list[tuple[str, str]]]:

@@ -14,7 +14,7 @@ from minimed.errors import require_extra
 from minimed.formatting import join_words
 from minimed.options import parse_settings
 from minimed.scenarios.loading import load_benchmarks
-from minimed.scenarios.registry import list_headline_names, list_pins
+from minimed.scenarios.registry import get_task_type, list_headline_names, list_pins
 from minimed.scenarios.selection import apply_selection
 from minimed.settings import DownloadSettings, SelectionSettings, Settings, SourceSettings
 from minimed.sources.fixtures import get_bundled_folder
@@ -64,7 +64,7 @@ def demo(as_json: bool, **flags: Any) -> None:
         click.echo(to_json(run.summary, indent=2))
         return
     print_text(f"\n{run.summary.model.name} on synthetic notes, with 95% intervals")
-    _show_choices([result for result in run.summary.headlines if result.choice])
+    _show_choices([result for result in run.summary.headlines if get_task_type(result.about).has_options])
     _show_plans(run.summary)
     _show_audit(audit)
     click.echo(escape_controls(f"\nThe report has every note, reply and warning: {report}"))
@@ -92,11 +92,12 @@ def _figure(estimate: Estimate | None) -> str:
 
 def _show_choices(results: list[Result]) -> None:
     from minimed.cli.output.tables import print_text, show_table
+    from minimed.tasks.classification import get_class_statistics
 
     rows, ranked = [], []
     for result in results:
-        assert result.choice
-        auroc, majority = result.choice.auroc, f"{result.choice.majority:.2f}"
+        statistics = get_class_statistics(result)
+        auroc, majority = statistics.auroc, f"{statistics.majority:.2f}"
         rows.append([result.scenario, result.n, _figure(result.metrics[result.main.name]), majority, _figure(auroc)])
         if auroc and auroc.ci and auroc.ci[0] > CHANCE:
             ranked.append(result.scenario)

@@ -8,8 +8,10 @@ from minimed.analysis.diagnostics.results import list_run_warnings
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_count, format_dollars, format_interval, format_seconds, pluralize
-from minimed.store.results import Estimate, JuryStats, Result, Summary
+from minimed.scenarios.registry import get_task_type
+from minimed.store.results import ChoiceStats, Estimate, JuryStats, Result, Summary
 from minimed.store.run import Run
+from minimed.tasks.classification import get_class_statistics
 from minimed.types import UNANSWERED
 
 MOST_GROUPS = 6
@@ -25,8 +27,8 @@ def _metric_row(name: str, n: object, metric: str, estimate: Estimate) -> list[o
 
 def _main_row(result: Result, name: str) -> list[object]:
     row = _metric_row(name, result.n, result.main.name, result.metrics[result.main.name])
-    if result.choice:
-        row.append(f"{result.choice.majority:.3f}")
+    if get_task_type(result.about).has_classes:
+        row.append(f"{get_class_statistics(result).majority:.3f}")
     return row
 
 
@@ -36,8 +38,10 @@ def _result_rows(result: Result) -> Iterator[list[object]]:
     yield _main_row(result, name)
     for metric, found in others:
         yield _metric_row("", "", metric, found)
-    if result.choice and result.choice.screening and not result.choice.screening.ppv:
-        yield ["", "", "ppv", "none"]
+    if get_task_type(result.about).has_classes:
+        screening = get_class_statistics(result).screening
+        if screening and not screening.ppv:  # the model never gave the positive answer
+            yield ["", "", "ppv", "none"]
     for status in UNANSWERED:
         if n := result.statuses.get(status):
             yield [f"  {status}", n]
@@ -66,7 +70,8 @@ def show_summary(summary: Summary) -> None:
             _main_row(part, f"- {humanize(part.about.part or part.scenario)}") for part in summary.conditions_of(result)
         ]
     headers = ["scenario", ">n", "metric", ">mean", ">95% interval"]
-    if any(result.choice for result in results):
+    by_class = {r.scenario: get_class_statistics(r) for r in results if get_task_type(r.about).has_classes}
+    if by_class:
         headers.append(">majority")
     on_helms_subset = all(result.about.subset == "helm" for result in results)
     print_text(f"{summary.model.name} (HELM's subset)" if on_helms_subset else summary.model.name)
@@ -74,14 +79,17 @@ def show_summary(summary: Summary) -> None:
     for result in results:
         if result.jury:
             _show_jury(result.scenario, result.jury)
-    if unparsed := sum(result.choice.unparsed for result in results if result.choice):
-        print_text(f"\n{pluralize(unparsed, 'reply')} gave no single answer (unparsed).")
-    masses = [
-        f"{r.choice.off_options:.1%} ({r.scenario})" for r in results if r.choice and r.choice.off_options is not None
-    ]
-    if masses:
-        print_text(f"Probability that fell on no option: {', '.join(masses)}.")
+    _show_unclear_answers(by_class)
     _show_usage(summary)
+
+
+def _show_unclear_answers(by_scenario: Mapping[str, ChoiceStats]) -> None:
+    """Print how many responses gave no class, and how much probability fell on no option."""
+    if unparsed := sum(statistics.unparsed for statistics in by_scenario.values()):
+        print_text(f"\n{pluralize(unparsed, 'reply')} gave no single answer (unparsed).")
+    shares = [f"{s.off_options:.1%} ({name})" for name, s in by_scenario.items() if s.off_options is not None]
+    if shares:
+        print_text(f"Probability that fell on no option: {', '.join(shares)}.")
 
 
 def _show_usage(summary: Summary) -> None:

@@ -8,6 +8,7 @@ from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.scenarios.selection import mark_all_in_helm
 from minimed.sources.downloads import pin_tables
+from minimed.tasks.error_detection import CLASSES, NO_ERROR_RESPONSE, ErrorDetection
 from minimed.types import About, Benchmark, Instance
 
 PIN = pin_tables(
@@ -30,6 +31,7 @@ class MEDEC(RowScenario):
     """Find and correct an error in a note."""
 
     name = "medec"
+    task_type: ErrorDetection = ErrorDetection()
     pin = PIN
     credit = (MEDHELM_CREDIT,)
     stems = (name,)
@@ -61,15 +63,16 @@ class MEDEC(RowScenario):
         number, correction = (row.cells.get(column, "").strip() for column in self.other_columns)
         if flag == "1" and normalize_label(number).isdecimal() and correction not in ("", "NA"):
             return f"{normalize_label(number)} {correction}"
-        return "CORRECT" if flag == "0" else ""
+        return NO_ERROR_RESPONSE if flag == "0" else ""
 
     def instance(self, row: Row, counter: int) -> Instance:
         instance, kind = super().instance(row, counter), row.cells.get(TYPE, "").strip()
-        label = "correct" if instance.reference == "CORRECT" else "error"
+        label = "correct" if instance.reference == NO_ERROR_RESPONSE else "error"
         return replace(instance, label=label, tags={TYPE: kind} if kind else {})
 
     def describe(self, about: About) -> About:
-        return replace(super().describe(about), max_tokens=256, metrics=("error_flag",), classes=("error", "correct"))
+        """Also state the task's metric and classes, which are released fields of a result."""
+        return replace(super().describe(about), metrics=self.task_type.default_metrics, classes=CLASSES)
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         return mark_all_in_helm(benchmark)

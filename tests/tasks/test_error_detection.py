@@ -1,6 +1,6 @@
 import pytest
 
-from minimed.metrics.error_flag import Claim, extract_claim
+from minimed.tasks.error_detection import Claim, extract_claim
 
 NOTE = "0 A woman has dysuria.\n1 Her urine holds nitrites.\n2 She is given insulin."
 

@@ -1,0 +1,105 @@
+"""Keep a misconfigured run from wasting money: hold the candidate back at first, and stop on signs of a bad setup."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Sequence
+
+from minimed.analysis.diagnostics.judges import describe_failed_judge
+from minimed.errors import InputError
+from minimed.judges.rubric import Rubric
+from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
+from minimed.runs.plan import Journal, Plan, PlannedInstance
+from minimed.settings import REASONING_MAX_TOKENS
+from minimed.types import Completion
+
+# The responses that may await an unproven judge: this many, or this share of the instances if that is more.
+MIN_TRIAL_SIZE, TRIAL_SHARE = 8, 0.05
+MAX_OUT_OF_TOKENS = 4  # responses that spend all their tokens on thinking
+MAX_INVALID_VERDICTS = 10  # from a judge that has never given a valid one
+
+
+def compute_candidate_budget(
+    *, unsent: int, in_flight: int, judge_backlogs: Sequence[int], to_judge: int, next_is_judged: bool
+) -> int:
+    """Return how many of the `unsent` candidate requests may be sent now. This is a pure function.
+
+    Few are allowed until every judge has given a valid verdict, so that a misconfigured judge wastes little money.
+    `judge_backlogs` has the number of open calls of each judge that has not, and `in_flight` is the candidate's.
+    """
+    if not judge_backlogs:
+        return unsent
+    if not next_is_judged and not any(judge_backlogs):  # nothing is left that could prove those judges
+        return unsent
+    trial_size = max(MIN_TRIAL_SIZE, int(TRIAL_SHARE * to_judge))
+    return max(0, min(unsent, trial_size - in_flight - max(judge_backlogs)))
+
+
+class EarlyStop:
+    """Watches responses and verdicts for signs that further requests would be wasted."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.working_judges: set[ModelHandle] = set()  # those that have given a valid verdict
+        self.invalid_verdicts: defaultdict[ModelHandle, Counter[str]] = defaultdict(Counter)  # by their cause
+        self.failed_rubrics: dict[ModelHandle, Rubric] = {}  # under which each judge last failed
+        self.probability_problem = ""  # why the candidate cannot give probabilities
+        # The candidate's responses, by their max_tokens.
+        self.out_of_tokens: Counter[int] = Counter()
+        self.enough_tokens: Counter[int] = Counter()
+
+    def observe_response(self, item: PlannedInstance, response: Completion) -> None:
+        """Note whether the candidate gave probabilities, and whether it ran out of tokens before it answered."""
+        if item.benchmark.wants_probabilities and response.status in ("ok", "empty"):
+            self.probability_problem = _explain_missing_probabilities(response) or self.probability_problem
+        if not self.plan.candidate.client.recorded:
+            counts = self.out_of_tokens if response.starved else self.enough_tokens
+            counts[item.benchmark.max_tokens] += 1
+
+    def observe_verdict(self, call: ModelCall, item: PlannedInstance, journal: Journal, is_new: bool) -> None:
+        """Note whether a judge's verdict is valid.
+
+        An invalid one counts only if it `is_new`. Otherwise stored verdicts would deny a judge another try.
+        """
+        judge, rubric = call.handle, item.benchmark.rubric
+        if judge in self.working_judges or not rubric or not isinstance(judge, JudgeHandle):
+            return
+        verdict = rubric.read_verdict(journal[call.key], judge.method, journal[item.call.key].text)
+        if not verdict.invalid:
+            self.working_judges.add(judge)
+        elif is_new:
+            self.invalid_verdicts[judge][verdict.invalid] += 1
+            self.failed_rubrics[judge] = rubric
+
+    def find_reason(self, unfinished_judges: Container[ModelHandle], is_final: bool) -> InputError | None:
+        """Return the error with which the run should stop, if any. `is_final` says that nothing more will arrive."""
+        if self.probability_problem:
+            return InputError(f"{self.plan.candidate.name} {self.probability_problem}.")
+        for judge, causes in self.invalid_verdicts.items():
+            has_failed = judge not in self.working_judges and causes.total() >= MAX_INVALID_VERDICTS
+            if has_failed and judge in unfinished_judges:
+                return InputError(describe_failed_judge(judge.name, causes, self.failed_rubrics[judge]))
+        for max_tokens, count in self.out_of_tokens.items():
+            if count > self.enough_tokens[max_tokens] and (is_final or count >= MAX_OUT_OF_TOKENS):
+                return InputError(self._describe_out_of_tokens(max_tokens))
+        return None
+
+    def _describe_out_of_tokens(self, max_tokens: int) -> str:
+        """Say that the candidate thinks until its tokens run out, and how to give it more."""
+        hint = "Raise --max-tokens."
+        if self.plan.settings.request.max_tokens:
+            hint = f"Give it more: a model that thinks usually needs {max(REASONING_MAX_TOKENS, 2 * max_tokens):,}."
+        elif max_tokens < REASONING_MAX_TOKENS:
+            hint = f"Pass --reasoning for {REASONING_MAX_TOKENS:,} tokens, or set --max-tokens."
+        name = self.plan.candidate.name
+        return f"{name} spends its token budget ({max_tokens:,}) on thinking, and gives no answer. {hint}"
+
+
+def _explain_missing_probabilities(response: Completion) -> str:
+    """Return why a response has no usable probabilities and what to do, or "" if it has them."""
+    if response.thinking:
+        return (
+            "thinks before it answers, so its first token is no option. "
+            "Switch that off with --param, or leave out --probabilities"
+        )
+    if response.status == "ok" and not response.probabilities:
+        return "gave no probabilities. Leave out --probabilities"
+    return ""

@@ -1,0 +1,144 @@
+"""Graders: everything that turns a response into scores goes through one of these.
+
+A grader first lists the model calls that it needs for a response, which may be none. The scheduler makes those calls.
+The grader then turns the response and their completions into a grade.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from minimed.judges.rubric import Rubric
+from minimed.local.devices import COMPUTE_LOCK
+from minimed.metrics.metric import InternalGrade, RunMetric
+from minimed.metrics.probabilities import (
+    declare_probability_scores,
+    default_to_uniform,
+    normalize_probabilities,
+    score_probabilities,
+)
+from minimed.runs.models import JudgeHandle, ModelCall
+from minimed.tasks.task import TaskType
+from minimed.types import JURY, UNANSWERED, Completion, Grade, Instance, Score
+
+
+@dataclass(frozen=True)
+class GraderInput:
+    """One response to grade."""
+
+    instance: Instance
+    response: Completion
+    completions: Sequence[Completion | None]  # one for each call that the grader listed; None if that call failed
+
+    @property
+    def text(self) -> str:
+        """The response's text, or "" if the model gave none."""
+        return self.response.text if self.response.status == "ok" else ""
+
+
+class Grader(ABC):
+    """Grades the responses to one benchmark. `declares` lists the scores that it gives."""
+
+    name: str
+    declares: Sequence[Score]
+
+    def list_calls(self, instance: Instance, response: Completion) -> Sequence[ModelCall]:
+        """Return the model calls that grading this response needs."""
+        return ()
+
+    @abstractmethod
+    def grade(self, batch: Sequence[GraderInput]) -> Sequence[Grade]:
+        """Return a grade for each response."""
+
+
+class AnswerGrader(Grader):
+    """Parses and scores the answer, as the benchmark's task type says."""
+
+    def __init__(self, task: TaskType) -> None:
+        self.task, self.name, self.declares = task, task.default_metrics[0], task.declares
+
+    def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
+        return [_zero_if_unanswered(self._grade_one(one), one.response) for one in batch]
+
+    def _grade_one(self, one: GraderInput) -> Grade:
+        answer = self.task.parse_answer(one.instance, one.text) if one.text else None
+        return InternalGrade(self.task.score_answer(one.instance, one.text, answer), answer=answer)
+
+
+class MetricGrader(Grader):
+    """Runs a metric, built-in or custom."""
+
+    def __init__(self, metric: RunMetric, is_custom: bool) -> None:
+        self.metric, self.name, self.declares, self.is_custom = metric, metric.name, metric.declares, is_custom
+
+    def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
+        with COMPUTE_LOCK:
+            results = self.metric.score([one.instance for one in batch], [one.text for one in batch])
+        grades = [result if isinstance(result, Grade) else Grade(result) for result in results]
+        if self.is_custom:  # its worst score may not be 0, so it keeps its score for an empty response
+            return grades
+        return [_zero_if_unanswered(grade, one.response) for grade, one in zip(grades, batch, strict=True)]
+
+
+class ProbabilityGrader(Grader):
+    """Scores the probabilities of the options, which came with the response."""
+
+    name = "probabilities"
+
+    def __init__(self, choices: Mapping[str, str]) -> None:
+        self.choices, self.declares = choices, declare_probability_scores(choices)
+
+    def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
+        return [self._grade_one(one.instance, one.response) for one in batch]
+
+    def _grade_one(self, instance: Instance, response: Completion) -> Grade:
+        probabilities, off_options = normalize_probabilities(response, instance.options)
+        scored = default_to_uniform(probabilities, instance.options)
+        return InternalGrade(
+            score_probabilities(scored, instance.reference, self.choices),
+            record_fields={"probabilities": probabilities, "off_options": off_options},
+        )
+
+
+class JuryGrader(Grader):
+    """Asks each judge for a verdict under the rubric, and averages the valid ones."""
+
+    name = JURY
+
+    def __init__(self, judges: Sequence[JudgeHandle], rubric: Rubric, is_private: bool) -> None:
+        self.judges, self.rubric, self.is_private = judges, rubric, is_private
+        self.declares = (rubric.declares,)
+        # By instance id and response text. Filling in and hashing a long note is slow, so it is done once.
+        self.calls: dict[tuple[str, str], list[ModelCall]] = {}
+
+    def list_calls(self, instance: Instance, response: Completion) -> Sequence[ModelCall]:
+        if response.status != "ok":  # there is nothing to grade
+            return ()
+        key = instance.id, response.text
+        if key not in self.calls:
+            self.calls[key] = self._make_calls(instance, response.text)
+        return self.calls[key]
+
+    def _make_calls(self, instance: Instance, response: str) -> list[ModelCall]:
+        """Return a call for each judge. Judges with the same method and token limit share one request."""
+        forms = {(judge.method, judge.max_tokens) for judge in self.judges}
+        requests = {form: self.rubric.make_request(instance, response, *form) for form in forms}
+        return [ModelCall(judge, requests[judge.method, judge.max_tokens], self.is_private) for judge in self.judges]
+
+    def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
+        return list(map(self._grade_one, batch))
+
+    def _grade_one(self, one: GraderInput) -> Grade:
+        verdicts = {
+            judge.name: self.rubric.read_verdict(completion, judge.method, one.text)
+            for judge, completion in zip(self.judges, one.completions, strict=False)
+            if completion
+        }
+        # A mean over the judges that happened to answer would pass for the whole jury's.
+        scores = {JURY: self.rubric.score_verdicts(verdicts.values())} if all(one.completions) else {}
+        return InternalGrade(scores, record_fields={"verdicts": verdicts})
+
+
+def _zero_if_unanswered(grade: Grade, response: Completion) -> Grade:
+    """Give 0 if the prompt was blocked, too long or rejected. An empty response, in contrast, can be right."""
+    return replace(grade, scores=dict.fromkeys(grade.scores, 0.0)) if response.status in UNANSWERED else grade

@@ -1,0 +1,115 @@
+"""What multiple choice and error detection share: each answer is one of a few classes."""
+
+from abc import abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+from minimed.metrics.metric import declare_score
+from minimed.stats.classification import MACRO_F1, SCREENING_ESTIMATORS, summarize_screening
+from minimed.stats.estimator import Estimator
+from minimed.store.results import ChoiceStats, Record, Result, Screening
+from minimed.tasks.task import Subgroups, TaskType
+from minimed.types import Benchmark, Notice
+from minimed.warnings import make_warning, warn_if_any
+
+# The main score of these tasks follows HELM, which is strict about the response's form. This one is not.
+ANSWER_MATCH = declare_score("answer_match", proportion=True)
+UNPARSED = "none"  # the confusion matrix's column for responses with no readable answer
+FORMAT_GAP = 0.05  # a difference between the main score and answer_match that deserves a warning
+NEARLY_ALL = 0.9
+
+
+class Classification(TaskType):
+    """Adds the majority baseline, a confusion matrix, macro-F1 and screening figures."""
+
+    has_classes = True
+
+    @abstractmethod
+    def list_classes(self, choices: Mapping[str, str]) -> Sequence[str]:
+        """Return the classes of a benchmark that has these `choices`."""
+
+    def score_baseline(self, records: Sequence[Record]) -> float:
+        """Return the share of the commonest label. For several conditions, return the mean of their shares."""
+        labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for record in records:
+            labels[record.scenario][record.truth] += 1
+        return fmean(max(counts.values()) / counts.total() for counts in labels.values())
+
+    def count_references(self, benchmark: Benchmark) -> dict[str, Any]:
+        labels = Counter(instance.truth for instance in benchmark.instances)
+        return {"labels": {name: labels[name] for name in self.list_classes(benchmark.choices)}}
+
+    def make_slices(self, result: Result, records: Sequence[Record]) -> dict[str, Sequence[Record]]:
+        classes = self.list_classes(result.choices)
+        return {f"class:{name}": [record for record in records if record.truth == name] for name in classes}
+
+    def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
+        """Add statistics of the parsed answers. A class with no instance stays out of macro-F1."""
+        from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+
+        classes = self.list_classes(result.choices)
+        labels = [record.truth for record in records]
+        answers = [record.answer or UNPARSED for record in records]
+        columns, present = [*classes, UNPARSED], sorted(set(labels))
+        matrix = confusion_matrix(labels, answers, labels=columns).tolist()
+        _, recall, f1, _ = precision_recall_fscore_support(labels, answers, labels=present, zero_division=0)
+        statistics = ChoiceStats(
+            majority=self.score_baseline(records),
+            unparsed=sum(record.answer is None and record.status in ("ok", "empty") for record in records),
+            macro_f1=float(f1.mean()),
+            accuracy_by_class=dict.fromkeys(classes) | dict(zip(present, recall.tolist(), strict=True)),
+            confusion={name: dict(zip(columns, row, strict=True)) for name, row in zip(classes, matrix, strict=False)},
+            screening=summarize_screening(records),
+            screening_by_group={
+                name: screening for name, group in subgroups.items() if (screening := summarize_screening(group))
+            },
+        )
+        return replace(result, choice=statistics)
+
+    def summarize_screening(self, records: Sequence[Record]) -> Screening | None:
+        return summarize_screening(records)
+
+    def list_estimators(self, result: Result) -> list[Estimator]:
+        screening = SCREENING_ESTIMATORS if result.about.positive else ()
+        return [*super().list_estimators(result), MACRO_F1, *screening]
+
+    def find_warnings(
+        self, result: Result, records: Sequence[Record], skip_hints: Container[str], is_trivial: bool
+    ) -> Iterator[Notice]:
+        """Warn if the format decides the score, if the answer is always the same, or if the baseline is as good."""
+        if is_trivial:
+            return
+        strict, lenient = result.metrics[result.main.name], result.metrics[ANSWER_MATCH.name]
+        accuracy = strict
+        if abs(lenient.mean - strict.mean) >= FORMAT_GAP:
+            effect = "costing" if lenient.mean > strict.mean else "flattering"
+            figure = f"{strict.mean:.3f} where answer_match is {lenient.mean:.3f}"
+            yield make_warning("format_gap", figure, effect=effect, method=result.main.method)
+            accuracy = lenient
+        majority = get_class_statistics(result).majority
+        if lenient.mean < NEARLY_ALL and (constant := list(self._check_constant_answer(records, skip_hints))):
+            yield from constant
+        elif accuracy.ci and accuracy.ci[1] < majority:
+            yield make_warning("below_majority", f"{majority:.3f}")
+        elif accuracy.ci and accuracy.ci[0] <= majority:
+            yield make_warning("not_above_majority", f"{majority:.3f}")
+
+    def _check_constant_answer(self, records: Sequence[Record], skip_hints: Container[str]) -> Iterator[Notice]:
+        """Warn if nearly every response gives the same answer, or none that can be read."""
+        answered = [record for record in records if record.status in ("ok", "empty")]
+        answer, count = Counter(record.answer for record in answered).most_common(1)[0] if answered else (None, 0)
+        if count < max(3, NEARLY_ALL * len(answered)):
+            return
+        could_help = {"--max-tokens": any(record.cut for record in answered), "--probabilities": self.has_options}
+        useless = {flag for flag, helps in could_help.items() if not helps or flag in skip_hints}
+        code = "constant_answer" if answer else "unreadable_answers"
+        yield from warn_if_any(code, count, len(answered), skip_hints=useless, answer=answer)
+
+
+def get_class_statistics(result: Result) -> ChoiceStats:
+    """Return the statistics of a complete result whose task type `has_classes`."""
+    assert result.choice
+    return result.choice

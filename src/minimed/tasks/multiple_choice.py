@@ -1,0 +1,67 @@
+"""Multiple choice. The reference is the letter of the right option."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from minimed.metrics.answer_extraction.letters import extract_letter
+from minimed.metrics.exact_match import EXACT_MATCH, ExactMatch, is_exact_match
+from minimed.metrics.probabilities import BRIER
+from minimed.stats.auroc import AUROC_ESTIMATOR, estimate_auroc
+from minimed.stats.estimator import Estimator
+from minimed.store.results import Record, Result
+from minimed.tasks.classification import ANSWER_MATCH, Classification, get_class_statistics
+from minimed.tasks.task import Subgroups
+from minimed.types import UNANSWERED, Instance, Notice
+from minimed.warnings import make_warning, warn_if_any
+
+MOST = 0.5
+
+
+class MultipleChoice(Classification):
+    """With the options' probabilities, a result also has an AUROC and a Brier score."""
+
+    name = "multiple_choice"
+    max_tokens = 1
+    declares = (EXACT_MATCH, ANSWER_MATCH)
+    has_options = True
+    default_metrics = (ExactMatch.name,)
+
+    def list_classes(self, choices: Mapping[str, str]) -> Sequence[str]:
+        return tuple(choices)
+
+    def parse_answer(self, instance: Instance, response: str) -> str | None:
+        return extract_letter(response, instance.options)
+
+    def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float]:
+        is_exact = is_exact_match(instance, response)
+        return {EXACT_MATCH.name: float(is_exact), ANSWER_MATCH.name: float(is_exact or answer == instance.reference)}
+
+    def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
+        result = super().add_statistics(result, records, subgroups)
+        if records[0].off_options is None:  # the run has no probabilities
+            return result
+        off_options = [r.off_options for r in records if r.off_options is not None and r.status not in UNANSWERED]
+        statistics = replace(
+            get_class_statistics(result),
+            auroc=estimate_auroc(records),
+            brier=result.metrics[BRIER.name],
+            off_options=fmean(off_options) if off_options else None,
+        )
+        return replace(result, choice=statistics)
+
+    def list_estimators(self, result: Result) -> list[Estimator]:
+        estimators = super().list_estimators(result)
+        return estimators if get_class_statistics(result).off_options is None else [*estimators, AUROC_ESTIMATOR]
+
+    def find_warnings(
+        self, result: Result, records: Sequence[Record], skip_hints: Container[str], is_trivial: bool
+    ) -> Iterator[Notice]:
+        yield from super().find_warnings(result, records, skip_hints, is_trivial)
+        off_options = get_class_statistics(result).off_options
+        if off_options is None:
+            return
+        missing = sum(not record.probabilities and record.status not in UNANSWERED for record in records)
+        yield from warn_if_any("no_probabilities", missing, result.n)
+        if off_options >= MOST:
+            yield make_warning("low_option_probability", f"{off_options:.0%}")

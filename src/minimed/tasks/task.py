@@ -1,0 +1,97 @@
+"""The base class of task types.
+
+A task type holds everything that depends on the form of the answer: how to read and score it, the trivial baseline,
+and the statistics and warnings of a result. The rest of minimed calls these methods and reads these attributes.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping, Sequence
+from typing import Any
+
+from minimed.stats.estimator import Estimator
+from minimed.store.results import Record, Result, Screening
+from minimed.types import Benchmark, Instance, Notice, Score
+from minimed.warnings import MANY, warn_if_any
+
+Subgroups = Mapping[str, Sequence[Record]]  # by a name such as "sex=F"
+
+
+class TaskType(ABC):
+    """One kind of task. A subclass sets `name` and `declares`, and defines `parse_answer` and `score_answer`.
+
+    Attributes:
+        name: Stored with each result, so that the task type can be found again. It must never change.
+        max_tokens: The most tokens in a response, unless the scenario or the user says otherwise.
+        declares: The scores that `score_answer` gives.
+        baseline: The name of the trivial model that suits this task.
+        is_free_text: The whole response is the answer. Judges and text metrics then grade it, not `score_answer`.
+        has_classes: Each answer is one of a few classes, which are safe to show even when the notes are private.
+        has_options: The answer is an option's letter, so a model can give a probability for each.
+    """
+
+    name: str
+    max_tokens = 512
+    declares: Sequence[Score] = ()
+    baseline = "baseline/majority"
+    is_free_text = False
+    has_classes = False
+    has_options = False
+
+    @property
+    def default_metrics(self) -> Sequence[str]:
+        """The metrics that a run gets by default. Unless the task is free text, this names `score_answer` itself."""
+        return (self.name,)
+
+    @abstractmethod
+    def parse_answer(self, instance: Instance, response: str) -> str | None:
+        """Return the answer that a response gives, or None if none can be read."""
+
+    @abstractmethod
+    def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:
+        """Return the declared scores for one response. `answer` is what `parse_answer` returned for it."""
+
+    def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
+        """Return the trivial model's response to each instance. By default it is the commonest reference."""
+        return [find_commonest([instance.reference for instance in instances])] * len(instances)
+
+    def score_baseline(self, records: Sequence[Record]) -> float | None:
+        """Return the trivial model's main score on these instances, if it is known without running that model."""
+        return None
+
+    def count_references(self, benchmark: Benchmark) -> dict[str, Any]:
+        """Return the counts that `minimed count` adds for this kind of task."""
+        return {}
+
+    def make_slices(self, result: Result, records: Sequence[Record]) -> dict[str, Sequence[Record]]:
+        """Return the subsets of the instances, by name, on which this task's scores are also reported."""
+        return {}
+
+    def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
+        """Return the result with this task's aggregate statistics, which are not means of instances' scores."""
+        return result
+
+    def summarize_screening(self, records: Sequence[Record]) -> Screening | None:
+        """Return sensitivity, specificity and predictive values for a comparison, if this task has them."""
+        return None
+
+    def list_estimators(self, result: Result) -> list[Estimator]:
+        """Return an estimator for each figure by which two runs can be compared."""
+        return [Estimator(result.declared[name]) for name in result.metrics]
+
+    def find_warnings(
+        self, result: Result, records: Sequence[Record], skip_hints: Container[str], is_trivial: bool
+    ) -> Iterator[Notice]:
+        """Yield this task's warnings, suggesting none of the flags in `skip_hints`.
+
+        `is_trivial` says that the model is the trivial baseline.
+        """
+        truncated = sum(record.cut and record.status == "ok" for record in records)
+        if truncated >= MANY * result.n:
+            yield from warn_if_any("truncated_responses", truncated, result.n, skip_hints=skip_hints)
+
+
+def find_commonest(values: Sequence[str]) -> str:
+    """Return the value that occurs most often. A tie goes to the first in alphabetical order."""
+    counts = Counter(values)
+    return max(sorted(counts), key=counts.__getitem__)
