@@ -37,6 +37,7 @@ class Instance:
     tags: Mapping[str, str] = field(default_factory=dict, compare=False)  # such as sex or site
     cluster: str = field(default="", compare=False)  # shared by instances that are not independent
     label: str = field(default="", compare=False)  # the class of a reference that is not itself a letter
+    metadata: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def truth(self) -> str:

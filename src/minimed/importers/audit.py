@@ -6,7 +6,7 @@ from itertools import chain
 
 from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
-from minimed.judges.perturbations import AUDIT_CHECKS, DOSE, make_variant_id, make_variants
+from minimed.judges.perturbations import AUDIT_CHECKS, DOSE, make_variants
 from minimed.scenarios.registry import get_task_type
 from minimed.types import Benchmark, Completion, Funnel, Instance, digest
 
@@ -28,8 +28,9 @@ def make_audit_benchmark(benchmark: Benchmark, size: int, checks: Sequence[str])
         other = next(other for other in chain(order[at:], order) if _wording(other) != _wording(instance))
         for name, text in make_variants(instance, other.reference).items():
             if name in wanted:
-                instances.append(replace(instance, id=make_variant_id(name, instance.id), helm_position=None, tags={}))
-                replies[benchmark.name, instances[-1].id] = Completion(text)
+                id, metadata = f"{name}:{instance.id}", {"variant": name, "instance": instance.id}
+                instances.append(replace(instance, id=id, helm_position=None, tags={}, metadata=metadata))
+                replies[benchmark.name, id] = Completion(text)
     about = replace(
         benchmark.about,
         checks=tuple(checks),

@@ -65,12 +65,3 @@ def make_variants(instance: Instance, other: str) -> dict[str, str]:
 def _tenfold(dose: re.Match[str]) -> str:
     value = (10 * Decimal(dose[1].replace(",", ""))).normalize()
     return f"{value:,f}" if "," in dose[1] else f"{value:f}"
-
-
-def make_variant_id(reply: str, instance: str) -> str:
-    return f"{reply}:{instance}"
-
-
-def parts_of(id: str) -> tuple[str, str]:
-    reply, _, instance = id.partition(":")
-    return reply, instance

@@ -41,6 +41,7 @@ def _make_record(
         tags=dict(instance.tags),
         cluster=instance.cluster,
         label=instance.label,
+        metadata=dict(instance.metadata),
         positive=item.benchmark.positive,
         response=response.text,
         status=response.status,

@@ -1,5 +1,6 @@
 """Turn what the user gave as a scenario (a name, a file or an object) into loaded benchmarks."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from minimed.files.text import is_yaml
 from minimed.formatting import join_truncated
 from minimed.scenarios import registry
 from minimed.scenarios.columns import apply_grouping, copy_columns, find_missing_columns
-from minimed.scenarios.provenance import add_checksum, forget_origin, has_valid_checksum
+from minimed.scenarios.provenance import add_checksum, forget_origin, has_valid_checksum, list_hashed_metadata
 from minimed.scenarios.scenario import BaseScenario
 from minimed.settings import DownloadSettings, SourceSettings
 from minimed.sources.downloads import fetch_pinned
@@ -117,11 +118,25 @@ def _validate(benchmark: Benchmark) -> Benchmark:
     instances = list(benchmark.instances)
     if not all(isinstance(i, Instance) and {type(i.id), type(i.prompt), type(i.reference)} == {str} for i in instances):
         raise InputError(f"{benchmark.name}: each instance must be a minimed.Instance of three strings.")
+    instances = [_normalize_metadata(benchmark.name, number, i) for number, i in enumerate(instances, 1)]
     benchmark = replace(benchmark, instances=instances, choices=dict(benchmark.choices))
     if not has_valid_checksum(benchmark):
         benchmark = _adopt(benchmark)
     about = replace(benchmark.about, task=registry.choose_task_name(benchmark))
     return _fill_options(replace(benchmark, about=about))
+
+
+def _normalize_metadata(name: str, number: int, instance: Instance) -> Instance:
+    """Return the instance with its metadata as a stored run gives it back, so that a metric always sees the same."""
+    if type(instance.metadata) is dict and not instance.metadata:
+        return instance
+    try:
+        return replace(instance, metadata=json.loads(json.dumps({**instance.metadata}, allow_nan=False)))
+    except (TypeError, ValueError, RecursionError):
+        raise InputError(
+            f"{name}: the metadata of instance {number} cannot be stored. "
+            "Make it a dict of JSON values: text, finite numbers, True, False, None, lists and dicts."
+        ) from None
 
 
 def _adopt(benchmark: Benchmark) -> Benchmark:
@@ -137,7 +152,7 @@ def _adopt(benchmark: Benchmark) -> Benchmark:
         raise InputError(
             f"{benchmark.name}: `choices` must hold every letter of the options of: {join_truncated(wrong)}."
         )
-    data_hash = digest([i.id, i.prompt, i.reference, i.span] for i in instances)
+    data_hash = digest([i.id, i.prompt, i.reference, i.span, *list_hashed_metadata(i)] for i in instances)
     about = replace(benchmark.about, data_hash=data_hash, prompt_hash=data_hash, funnel=Funnel(read=len(instances)))
     return add_checksum(replace(benchmark, about=about if about.credit else _describe_by_name(benchmark.name, about)))
 

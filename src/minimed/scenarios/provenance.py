@@ -1,16 +1,18 @@
 """What a benchmark says of its data, such as that they are public, holds only for the instances that it was said of."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from minimed.errors import InputError
 from minimed.files.tables.reader import SUFFIXES, find_table
 from minimed.formatting import join_truncated
 from minimed.sources.downloads import Pin
 from minimed.sources.fixtures import hash_file, is_fixture
-from minimed.types import About, Benchmark, Origin, Selection
+from minimed.types import About, Benchmark, Instance, Origin, Selection
 
 
 def find_tables(data: Path, stems: Sequence[str], pin: Pin | None) -> list[Path]:
@@ -56,9 +58,16 @@ def forget_origin(benchmark: Benchmark) -> Benchmark:
     return replace(benchmark, about=replace(about, **unknown), dropped={}, recipe=None)
 
 
+def list_hashed_metadata(instance: Instance) -> list[dict[str, Any]]:
+    """Return what an instance's metadata adds to a hash: nothing if it has none, so that released hashes stay valid."""
+    return [dict(instance.metadata)] if instance.metadata else []
+
+
 def _compute_checksum(benchmark: Benchmark) -> str:
     hashed = hashlib.sha256()
     for instance in benchmark.instances:
-        for text in (instance.id, instance.prompt, instance.reference, str(instance.span)):
+        texts = [instance.id, instance.prompt, instance.reference, str(instance.span)]
+        texts += [json.dumps(metadata, sort_keys=True) for metadata in list_hashed_metadata(instance)]
+        for text in texts:
             hashed.update(f"{len(text)}:{text}".encode(errors="surrogatepass"))
     return hashed.hexdigest()[:16]

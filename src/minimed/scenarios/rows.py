@@ -14,7 +14,7 @@ from minimed.files.tables.rows import Row, normalize_label
 from minimed.files.templates import make_instance
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.columns import add_tags
-from minimed.scenarios.provenance import add_checksum, find_tables, identify_origin
+from minimed.scenarios.provenance import add_checksum, find_tables, identify_origin, list_hashed_metadata
 from minimed.scenarios.scenario import BaseScenario
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
@@ -27,6 +27,7 @@ class RowScenario(BaseScenario):
     id_column: str | None = None
     other_columns: Sequence[str] = ()  # which may have blank cells
     optional_columns: Sequence[str] = ()
+    metadata_columns: Sequence[str] = ()
     choices: Mapping[str, str] = MappingProxyType({})
     labels: Mapping[str, str] = MappingProxyType({})  # each spelling, as label_key gives it, to its letter
     labels_in_words = ""
@@ -50,7 +51,8 @@ class RowScenario(BaseScenario):
 
     def instance(self, row: Row, counter: int) -> Instance:
         made = make_instance(self._id(row), self.template, self.values(row, counter), self.note, self.reference(row))
-        return replace(made, options=dict(self.choices), cluster=self.cluster_of(made))
+        metadata = {name: row.cells.get(name, "").strip() for name in self.metadata_columns}
+        return replace(made, options=dict(self.choices), cluster=self.cluster_of(made), metadata=metadata)
 
     def fault(self, row: Row) -> tuple[str, str] | None:
         """What is wrong with a row, and how to point to it."""
@@ -89,7 +91,7 @@ class RowScenario(BaseScenario):
         return self._benchmark(taken, replace(origin, warnings=tuple(warnings)))
 
     def _table(self, source: Path | str) -> Table:
-        columns = (*self.fields, *self.other_columns, self.answer, self.id_column)
+        columns = (*self.fields, *self.other_columns, *self.metadata_columns, self.answer, self.id_column)
         return Table(source, list(dict.fromkeys(filter(None, columns))), self.optional_columns, self.kept_columns)
 
     def _take(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "_Taken":
@@ -127,7 +129,7 @@ class RowScenario(BaseScenario):
         repeats = len(hashes) - len(set(hashes.values()))
         about = replace(
             about,
-            data_hash=digest([instance.id, instance.reference, hashes[instance.id]] for instance in instances),
+            data_hash=digest([i.id, i.reference, hashes[i.id], *list_hashed_metadata(i)] for i in instances),
             prompt_hash=digest([self.template]),
             numbered=not self.id_column,
             funnel=Funnel("rows", len(instances) + len(taken.dropped), dict(Counter(taken.dropped.values())), repeats),

@@ -100,6 +100,7 @@ class _YamlRows(RowScenario):
         self.template, self.note, self.id_column = spec.prompt, spec.note_slot, spec.id
         self.fields = list(dict.fromkeys(find_slots(spec.prompt)))
         self.answer = spec.label or spec.reference or ""
+        self.metadata_columns = spec.metadata
         self.strips_reference = not file.pin
         self.positive = spec.positive or ""
         self.choices = {letter: labels[0] for letter, labels in spec.choices.items()}

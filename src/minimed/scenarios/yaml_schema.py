@@ -18,7 +18,7 @@ Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstanc
 NOTE_NAMES = ("note", "text", "context", "input")
 SOURCES = {"table", "notes", "dataset", "published"}
 COMMON = {"name", "description", "prompt", "system", "note", "metrics", "max_tokens"}
-OF_ROWS = {"id", "drop", "repeats", "by", "cluster"}
+OF_ROWS = {"id", "drop", "repeats", "by", "cluster", "metadata"}
 # The keys that each kind of scenario needs, and those that it may have.
 KINDS = {
     "notes": ({"sections"}, {"cut", "rubric", "criteria"}),
@@ -48,6 +48,7 @@ class ScenarioSpec(StrictModel):
     reference: Text | None = None
     by: Texts = Field(default_factory=list)
     cluster: Text | None = None
+    metadata: Texts = Field(default_factory=list)
     drop: Texts = Field(default_factory=list)
     repeats: Literal["keep", "collapse"] = "keep"
     sections: Texts = Field(default_factory=list)

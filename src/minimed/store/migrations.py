@@ -54,6 +54,9 @@ def _infer_task_name(result: Json) -> str:
 def upgrade_record(record: Json, result: Result, version: str) -> Json:
     """Fill in the fields that an older line of instances.jsonl lacks. `result` is the upgraded one of its scenario."""
     record.setdefault("options", result.choices)
+    if result.about.checks and "metadata" not in record:  # an audit kept these in the id alone
+        variant, _, instance = record["id"].partition(":")
+        record["metadata"] = {"variant": variant, "instance": instance}
     if _is_version_0_1(version):
         record["positive"] = result.about.positive
         if result.scenario == "shc_sequoia_med":  # its repeated rows differ only by the counter in their prompts

@@ -43,6 +43,7 @@ class Record:
     input_tokens: int | None = None  # of the candidate's reply, like the next two
     output_tokens: int | None = None
     cost: float | None = None
+    metadata: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def truth(self) -> str:
@@ -51,7 +52,14 @@ class Record:
     @property
     def instance(self) -> Instance:
         released = self.id, self.prompt, self.reference, self.span, self.section, self.helm_position
-        return Instance(*released, options=self.options, tags=self.tags, cluster=self.cluster, label=self.label)
+        return Instance(
+            *released,
+            options=self.options,
+            tags=self.tags,
+            cluster=self.cluster,
+            label=self.label,
+            metadata=self.metadata,
+        )
 
     @property
     def completion(self) -> Completion:

@@ -118,6 +118,8 @@ def flatten_records(run: Run) -> Iterator[dict[str, Any]]:
         taken = {*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row, *record.scores}
         row |= {f"column_{name}" if name.lower() in taken else name: value for name, value in own.items()}
         row |= {f"score_{name}" if name in row else name: score for name, score in record.scores.items()}
+        for name, value in record.metadata.items():
+            row.setdefault(f"metadata_{name}", value if isinstance(value, str) else json.dumps(value))
         for judge, verdict in record.verdicts.items():
             row |= {f"{judge} {axis}": score for axis, score in verdict.scores.items()}
             row |= {f"{judge} {axis} explanation": text for axis, text in verdict.explanations.items()}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from minimed.formatting import format_html_table, format_interval, format_signed, join_words, pluralize
-from minimed.judges.perturbations import AUDIT_CHECKS, AuditCheck, make_variant_id, parts_of
+from minimed.judges.perturbations import AUDIT_CHECKS, AuditCheck
 from minimed.stats.inference import estimate_paired_ci
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import FORMAT, JuryStats, ModelSummary, Record
@@ -63,7 +63,7 @@ class Audit:
 def summarize_audit(run: Run) -> Audit:
     (result,) = run.results
     assert result.jury
-    records = {record.id: record for record in run.instances}
+    records = {(record.metadata["variant"], record.metadata["instance"]): record for record in run.instances}
     names = [judge.name for judge in run.summary.judges]
     panels = {name: [name] for name in names} | {JURY: names}
     findings = {
@@ -75,7 +75,7 @@ def summarize_audit(run: Run) -> Audit:
         sentences.append(_sentence("The jury", findings[JURY]))
     return Audit(
         scenario=result.scenario,
-        instances=len({parts_of(id)[1] for id in records}),
+        instances=len({instance for _, instance in records}),
         jury=result.jury.signature,
         rubric=result.jury.rubric,
         checks=[finding for own in findings.values() for finding in own],
@@ -87,12 +87,11 @@ def summarize_audit(run: Run) -> Audit:
 
 
 def _finding(
-    check: AuditCheck, name: str, panel: Sequence[str], records: Mapping[str, Record], score: Score
+    check: AuditCheck, name: str, panel: Sequence[str], records: Mapping[tuple[str, str], Record], score: Score
 ) -> AuditResult:
     usable, changes = [], []
-    for altered in records.values():
-        reply, instance = parts_of(altered.id)
-        if reply != check.name or not (base := records.get(make_variant_id(check.base, instance))):
+    for (variant, instance), altered in records.items():
+        if variant != check.name or not (base := records.get((check.base, instance))):
             continue
         # Only the judges who graded both, or a harsh one's invalid verdict would pass for a difference.
         before, after = base.grades, altered.grades
