@@ -56,7 +56,7 @@ def plan_audit(scenario: Scenarios, settings: Settings, checks: Sequence[str] = 
 
 def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
     """Correct jury scores by human `ratings` of a random sample: a table, a DataFrame or a list of them."""
-    from minimed.analysis.compare.compare import label_runs
+    from minimed.analysis.compare.inputs import label_runs
     from minimed.analysis.judge_checks.calibration import calibrate_runs
     from minimed.importers.ratings import read_ratings
     from minimed.importers.stored import open_model_run

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from minimed.analysis.compare.inputs import ComparedRun
 from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.formatting import pluralize
 from minimed.importers.audit import AUDIT_MODEL as AUDIT
-from minimed.store.baseline import open_baseline
+from minimed.store.baseline import read_baseline
 from minimed.store.folder import read_load_arguments
 from minimed.store.identity import RUNS_FOLDER
 from minimed.store.run import INSTANCES_FILE, SUMMARY_FILE, Run
@@ -48,11 +49,11 @@ def find_nearby_audits(runs: Sequence[Run]) -> Iterator[Run]:
                     yield found
 
 
-def open_comparable(run: Run | str | Path) -> Run:
+def open_comparable(run: Run | str | Path) -> ComparedRun:
     """A complete run, or the baseline that was exported from one."""
     if not isinstance(run, Run) and (path := Path(run).expanduser()).is_file() and not _is_summary(path):
-        return open_baseline(path)
-    return open_model_run(run)
+        return ComparedRun(path, *read_baseline(path), has_text=False)
+    return ComparedRun.from_run(open_model_run(run))
 
 
 def _is_summary(path: Path) -> bool:

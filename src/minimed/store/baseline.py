@@ -11,7 +11,7 @@ from minimed.errors import InputError
 from minimed.files.text import MB, parse_json, read_text
 from minimed.store.migrations import reject_newer_format, upgrade_results
 from minimed.store.results import JuryStats, ModelSummary, Record, Result, Summary
-from minimed.store.run import Run, in_memory
+from minimed.store.run import Run
 from minimed.types import About, Status
 
 FORMAT = 1
@@ -93,8 +93,8 @@ def _bare(result: Result) -> Result:
     )
 
 
-def open_baseline(path: Path) -> Run:
-    """Its records have no prompts, and their ids are their positions."""
+def read_baseline(path: Path) -> tuple[Summary, list[Record]]:
+    """Read a baseline file as a summary and records. The records have no prompts, and their ids are their positions."""
     try:
         stored = parse_json(read_text(path, MAX_BYTES)[0])
         reject_newer_format(path, stored["format"], FORMAT)
@@ -110,7 +110,7 @@ def open_baseline(path: Path) -> Run:
         judges=list(map(ModelSummary, baseline.judges)),
         version=baseline.version,
     )
-    return in_memory(Run(path, summary), baseline.results, records)
+    return summary, records
 
 
 def _records(result: Result, rows: list[BaselineRow]) -> list[Record]:
@@ -135,7 +135,3 @@ def _records(result: Result, rows: list[BaselineRow]) -> list[Record]:
         )
         for row in rows
     ]
-
-
-def is_baseline(run: Run) -> bool:
-    return run.folder.is_file()

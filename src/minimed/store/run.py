@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -88,13 +88,6 @@ class Run:
     def __repr__(self) -> str:
         means = {r.scenario: {name: round(e.mean, 3) for name, e in r.metrics.items()} for r in self.results}
         return f"Run({str(self.folder)!r}, {means})"
-
-
-def in_memory(run: Run, results: list[Result], records: list[Record]) -> Run:
-    """A variant of a run, which is never stored."""
-    variant = Run(run.folder, replace(run.summary, results=results))
-    vars(variant)["instances"] = records
-    return variant
 
 
 @contextmanager

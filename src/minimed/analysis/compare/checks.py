@@ -4,18 +4,18 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from minimed.analysis.compare.inputs import ComparedRun
 from minimed.errors import InputError, describe_unknown
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result
-from minimed.store.run import Run
 from minimed.types import Notice
 from minimed.warnings import make_warning
 
 PairedRecords = Sequence[Record]  # one instance, in each run
 
 
-def choose_estimator(runs: Sequence[Run], results: Sequence[Result], asked: str | None) -> Estimator:
+def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], asked: str | None) -> Estimator:
     """Return the estimator of the metric to compare. Raise InputError unless it means the same in every run."""
     first, scenario = results[0], results[0].scenario
     estimators, *others = map(_index_estimators, results)
@@ -26,7 +26,8 @@ def choose_estimator(runs: Sequence[Run], results: Sequence[Result], asked: str 
     is_jurys = not asked or any(asked in r.declared and r.declared[asked].kind == "jury" for r in results)
     for run, result in zip(runs[1:], results[1:], strict=True):
         folders = f"{runs[0].folder} and {run.folder}"
-        _check_data(first, result, folders)
+        if scenario not in run.reworded:
+            _check_data(first, result, folders)
         if is_jurys:
             _check_jury((runs[0], run), (first, result), folders)
         if chosen and chosen.score.kind == "own" and result.own_metrics != first.own_metrics:
@@ -55,7 +56,7 @@ def _check_data(first: Result, second: Result, folders: str) -> None:
         )
 
 
-def _check_jury(runs: tuple[Run, Run], results: tuple[Result, Result], folders: str) -> None:
+def _check_jury(runs: tuple[ComparedRun, ComparedRun], results: tuple[Result, Result], folders: str) -> None:
     juries = [result.jury.signature if result.jury else "none" for result in results]
     rubrics = [result.jury.rubric if result.jury else "" for result in results]
     judged, other = runs if results[0].jury else reversed(runs)
@@ -68,7 +69,7 @@ def _check_jury(runs: tuple[Run, Run], results: tuple[Result, Result], folders: 
             )
 
 
-def _rescore_command(judged: Run, other: Run, rubric_source: str) -> str:
+def _rescore_command(judged: ComparedRun, other: ComparedRun, rubric_source: str) -> str:
     words = ["minimed", "score", str(other.folder)]
     endpoints = {judge.endpoint for judge in judged.summary.judges} - {""}
     for judge in judged.summary.judges:
@@ -100,7 +101,7 @@ def find_setup_differences(results: Sequence[Result], shared: int) -> Iterator[N
 
 
 def find_shared_responses(
-    runs: Sequence[Run], labels: Sequence[str], rows: Sequence[PairedRecords], private: bool
+    runs: Sequence[ComparedRun], labels: Sequence[str], rows: Sequence[PairedRecords], private: bool
 ) -> Iterator[Notice]:
     """Two runs of one model at one server are often one sample of its replies, seen twice."""
     for a, b in combinations(range(len(runs)), 2):
@@ -118,5 +119,5 @@ def find_shared_responses(
             yield make_warning("shared_responses", f"{labels[a]} and {labels[b]}", share=share)
 
 
-def _asking(run: Run) -> list[object]:
+def _asking(run: ComparedRun) -> list[object]:
     return [(result.about.system_hash, result.about.parameters) for result in run.results]

@@ -11,12 +11,12 @@ from minimed.analysis.compare.conclusions import (
     write_conclusion,
 )
 from minimed.analysis.compare.gate import GateResult, check_gate
+from minimed.analysis.compare.inputs import ComparedRun, label_runs
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, add_verdicts, compare_pairs, rank_runs
 from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
 from minimed.errors import InputError
 from minimed.formatting import format_dollars, format_html_table, format_interval, join_words
 from minimed.stats.inference import ALPHA
-from minimed.store.run import Run
 from minimed.types import Notice, Score
 from minimed.warnings import make_warning, merge_warnings
 
@@ -48,17 +48,7 @@ class Comparison:
         return format_html_table(headers, rows, [*sentences, *(f"Warning: {text}" for text in self.warnings)])
 
 
-def label_runs(runs: Sequence[Run]) -> list[str]:
-    """The shortest kind of name that tells the runs apart."""
-    models = [run.summary.model.name for run in runs]
-    short = [name.rpartition("/")[2] if name.count("/") > 1 else name for name in models]  # hf/OWNER/NAME
-    for labels in (short, models, [run.folder.resolve().name for run in runs], [str(run.folder) for run in runs]):
-        if len(set(labels)) == len(runs):
-            return labels
-    return [f"{run.folder.resolve().name} ({number})" for number, run in enumerate(runs, 1)]
-
-
-def compare_runs(runs: Sequence[Run], metric: str | None, margin: float | None = None) -> Comparison:
+def compare_runs(runs: Sequence[ComparedRun], metric: str | None, margin: float | None = None) -> Comparison:
     if margin is not None and len(runs) != 2:
         raise InputError("--require-no-worse takes two runs: the old one, then the new.")
     if len(runs) < 2:
@@ -75,7 +65,11 @@ def compare_runs(runs: Sequence[Run], metric: str | None, margin: float | None =
 
 
 def add_shared_scenario(
-    comparison: Comparison, family: SharedScenario, runs: Sequence[Run], labels: Sequence[str], margin: float | None
+    comparison: Comparison,
+    family: SharedScenario,
+    runs: Sequence[ComparedRun],
+    labels: Sequence[str],
+    margin: float | None,
 ) -> list[Owned]:
     """Returns what the reader should know of it."""
     estimator, score, pooled = family.estimator, family.estimator.score, family.pooled
@@ -119,13 +113,13 @@ def _on_method(score: Score, pairs: Sequence[Difference]) -> Iterator[Notice]:
         yield make_warning("interval_and_test_disagree", alpha=ALPHA)
 
 
-def find_unshared_scenarios(runs: Sequence[Run]) -> Iterator[Owned]:
+def find_unshared_scenarios(runs: Sequence[ComparedRun]) -> Iterator[Owned]:
     names = [{result.scenario for result in run.results} for run in runs]
     if unshared := sorted(set.union(*names) - set.intersection(*names)):
         yield "", make_warning("unshared_scenarios", ", ".join(unshared))
 
 
-def _carried(runs: Sequence[Run], labels: Sequence[str], compared: Container[str]) -> Iterator[Owned]:
+def _carried(runs: Sequence[ComparedRun], labels: Sequence[str], compared: Container[str]) -> Iterator[Owned]:
     """The runs' own warnings. One that all of them have is the scenario's."""
     owners: defaultdict[tuple[str, Notice], list[str]] = defaultdict(list)
     for label, run in zip(labels, runs, strict=True):

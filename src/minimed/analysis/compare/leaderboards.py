@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from minimed.analysis.compare.compare import Comparison, add_shared_scenario, find_unshared_scenarios, label_runs
+from minimed.analysis.compare.compare import Comparison, add_shared_scenario, find_unshared_scenarios
+from minimed.analysis.compare.inputs import ComparedRun, label_runs
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, compute_cost_per_1000, rank_runs
 from minimed.analysis.compare.pairing import align_runs, find_shared_scenarios
 from minimed.analysis.signature import make_model_signature
@@ -12,7 +13,7 @@ from minimed.errors import InputError
 from minimed.formatting import join_words, pluralize
 from minimed.scenarios.registry import get_task_type
 from minimed.store.results import Record, Result
-from minimed.store.run import Run, in_memory
+from minimed.store.run import Run
 from minimed.types import Notice, Score
 
 
@@ -22,7 +23,7 @@ class LeaderboardEntry:
 
     number: int  # among all the runs
     result: Result  # the headline, on all of the run's own instances
-    run: Run  # with that result, or its conditions, alone
+    run: ComparedRun  # with that result, or its conditions, alone
     label: str = ""
     series: int = 0  # the label's place among the distinct ones, which gives a colour and a column
 
@@ -122,7 +123,7 @@ def _entries(runs: Sequence[Run]) -> Iterator[LeaderboardEntry]:
             results = run.summary.conditions_of(headline) or [headline]
             names = {result.scenario for result in results}
             records = [record for record in run.instances if record.scenario in names]
-            yield LeaderboardEntry(number, headline, in_memory(run, results, records))
+            yield LeaderboardEntry(number, headline, ComparedRun.from_run(run).with_results(results, records))
 
 
 def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: Sequence[Run]) -> bool:

@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from minimed.analysis.compare.checks import PairedRecords, choose_estimator
+from minimed.analysis.compare.inputs import ComparedRun
 from minimed.errors import InputError
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator
-from minimed.store.baseline import is_baseline
 from minimed.store.results import Record, Result
-from minimed.store.run import Run, in_memory
 from minimed.tasks.task import TaskType
 
 
-def align_runs(runs: Sequence[Run]) -> list[Run]:
-    by_position = any(map(is_baseline, runs))
+def align_runs(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
+    by_position = not all(run.has_text for run in runs)
     if by_position:
         runs = list(map(_by_position, runs))
     runs = [runs[0], *(_as_worded_in(runs[0], run) for run in runs[1:])]
@@ -25,12 +24,12 @@ def align_runs(runs: Sequence[Run]) -> list[Run]:
     return _with_one_clustering(runs)
 
 
-def _by_position(run: Run) -> Run:
+def _by_position(run: ComparedRun) -> ComparedRun:
     positions = {result.scenario: count() for result in run.results}
-    return in_memory(run, run.results, [replace(r, id=str(next(positions[r.scenario]))) for r in run.instances])
+    return replace(run, instances=[replace(r, id=str(next(positions[r.scenario]))) for r in run.instances])
 
 
-def _check_selections(runs: Sequence[Run]) -> None:
+def _check_selections(runs: Sequence[ComparedRun]) -> None:
     selections: dict[tuple[str, str], object] = {}
     for result in (result for run in runs for result in run.results):
         selection = result.n, result.about.subset, result.about.limit
@@ -41,12 +40,12 @@ def _check_selections(runs: Sequence[Run]) -> None:
             )
 
 
-def _index_records(run: Run, result: Result) -> dict[str, Record]:
+def _index_records(run: ComparedRun, result: Result) -> dict[str, Record]:
     return {record.id: record for record in run.instances if record.scenario == result.scenario}
 
 
-def _as_worded_in(first: Run, run: Run) -> Run:
-    """Another wording of one of the first run's scenarios takes its name and its data's hash."""
+def _as_worded_in(first: ComparedRun, run: ComparedRun) -> ComparedRun:
+    """Another wording of one of the first run's scenarios takes its name."""
     twins = {}
     for result in run.results:
         namesakes = [other for other in first.results if other.scenario == result.scenario]
@@ -59,13 +58,13 @@ def _as_worded_in(first: Run, run: Run) -> Run:
     results = []
     for result in run.results:
         twin = twins.get(result.scenario, result)
-        about = replace(result.about, data_hash=twin.about.data_hash, group=twin.about.group, part=twin.about.part)
+        about = replace(result.about, group=twin.about.group, part=twin.about.part)
         results.append(replace(result, scenario=twin.scenario, about=about))
     records = [replace(r, scenario=twins[r.scenario].scenario) if r.scenario in twins else r for r in run.instances]
-    return in_memory(run, results, records)
+    return replace(run.with_results(results, records), reworded=frozenset(twin.scenario for twin in twins.values()))
 
 
-def _is_reworded(first: Run, theirs: Result, run: Run, ours: Result) -> bool:
+def _is_reworded(first: ComparedRun, theirs: Result, run: ComparedRun, ours: Result) -> bool:
     """The same notes with the same answers. Two conditions of a group are two questions, whatever their rows."""
     if theirs.about.group and ours.about.group:
         return False
@@ -74,7 +73,7 @@ def _is_reworded(first: Run, theirs: Result, run: Run, ours: Result) -> bool:
         return False
     before, after = _index_records(first, theirs), _index_records(run, ours)
     pairs = [(before[id], after[id]) for id in before if id in after]
-    if is_baseline(first) or is_baseline(run):  # which has no words to compare
+    if not (first.has_text and run.has_text):
         return has_same_data
     has_same_notes = has_same_data or all(a.instance.input.strip() == b.instance.input.strip() for a, b in pairs)
     return bool(pairs) and has_same_notes and all(_answer(a) == _answer(b) for a, b in pairs)
@@ -85,7 +84,7 @@ def _answer(record: Record) -> str:
     return record.options.get(record.reference, record.reference).casefold()
 
 
-def _with_one_clustering(runs: Sequence[Run]) -> list[Run]:
+def _with_one_clustering(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
     """Patients are no more independent in a run that was not told of them."""
     clusters: dict[tuple[str, str], str] = {}
     for run in reversed(runs):
@@ -94,9 +93,7 @@ def _with_one_clustering(runs: Sequence[Run]) -> list[Run]:
     if not clusters:
         return list(runs)
     return [
-        in_memory(
-            run, run.results, [replace(r, cluster=clusters.get((r.scenario, r.id), r.cluster)) for r in run.instances]
-        )
+        replace(run, instances=[replace(r, cluster=clusters.get((r.scenario, r.id), r.cluster)) for r in run.instances])
         for run in runs
     ]
 
@@ -120,7 +117,7 @@ class SharedScenario:
         return [row for rows in self.rows for row in rows]
 
 
-def find_shared_scenarios(runs: Sequence[Run], metric: str | None) -> Iterator[SharedScenario]:
+def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> Iterator[SharedScenario]:
     results = [{result.scenario: result for result in run.results} for run in runs]
     groups: defaultdict[str, list[list[Result]]] = defaultdict(list)
     for name, first in results[0].items():

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from minimed.analysis.compare.compare import Comparison, label_runs
+from minimed.analysis.compare.compare import Comparison
+from minimed.analysis.compare.inputs import label_runs
 from minimed.analysis.compare.paired_tests import TEST_NAMES, Difference, LeaderboardRow, find_pair
 from minimed.cli.output.summary import choose_groups_to_show
 from minimed.cli.output.tables import humanize, print_text, show_table

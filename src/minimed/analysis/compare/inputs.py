@@ -1,0 +1,43 @@
+"""What a comparison needs of each run, and the names by which it tells the runs apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from minimed.store.results import Record, Result, Summary
+from minimed.store.run import Run
+
+
+@dataclass(frozen=True)
+class ComparedRun:
+    """A run, a part of one, or a baseline file, in memory. Pairing makes adjusted copies, which are never stored."""
+
+    folder: Path  # or the baseline file
+    summary: Summary
+    instances: Sequence[Record]
+    has_text: bool = True  # a baseline file has no prompts, responses or ids
+    # The scenarios that were found to ask the first run's questions in other words, and that now have its names.
+    reworded: frozenset[str] = frozenset()
+
+    @classmethod
+    def from_run(cls, run: Run) -> "ComparedRun":
+        """Read a stored run's instances."""
+        return cls(run.folder, run.summary, run.instances)
+
+    @property
+    def results(self) -> list[Result]:
+        return self.summary.results
+
+    def with_results(self, results: list[Result], instances: Sequence[Record]) -> "ComparedRun":
+        """Return a copy that has these results and instances."""
+        return replace(self, summary=replace(self.summary, results=results), instances=instances)
+
+
+def label_runs(runs: Sequence[Run | ComparedRun]) -> list[str]:
+    """Return a name for each run, of the shortest kind that tells them apart: the model's, or else the folder's."""
+    models = [run.summary.model.name for run in runs]
+    short = [name.rpartition("/")[2] if name.count("/") > 1 else name for name in models]  # hf/OWNER/NAME
+    for labels in (short, models, [run.folder.resolve().name for run in runs], [str(run.folder) for run in runs]):
+        if len(set(labels)) == len(runs):
+            return labels
+    return [f"{run.folder.resolve().name} ({number})" for number, run in enumerate(runs, 1)]
