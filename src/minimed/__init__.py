@@ -1,5 +1,10 @@
-"""MedHELM's benchmarks on clinical notes. The names listed here are the whole public interface."""
+"""minimed scores language models on MedHELM's benchmarks, and on your own clinical notes.
 
+Start with `evaluate`, which runs a model, and `compare`, which says whether one run is better than another. The names
+in `__all__` are the whole public interface.
+"""
+
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from minimed.api.judge_checks import audit, calibrate
@@ -10,18 +15,26 @@ from minimed.errors import IncompleteRun, InputError, MinimedError, Retry
 from minimed.scenarios.builtin.clear import CLEAR
 from minimed.scenarios.builtin.mtsamples import MTSamplesProcedures, MTSamplesReplicate
 from minimed.scenarios.builtin.shc import SHCBMT, SHCSequoia
-from minimed.types import Benchmark, Client, Completion, Instance, Metric, Request, Scenario, Score
+from minimed.scenarios.rows import RowScenario
+from minimed.types import Benchmark, Client, Completion, Grade, Instance, Metric, Request, Scenario, Score
 from minimed.version import __version__
 
 if TYPE_CHECKING:
+    from minimed.analysis.compare.compare import Comparison
+    from minimed.analysis.judge_checks.audit import Audit
+    from minimed.analysis.judge_checks.calibration import Calibration
     from minimed.store.run import Run
 
 __all__ = [
     "CLEAR",
     "SHCBMT",
+    "Audit",
     "Benchmark",
+    "Calibration",
     "Client",
+    "Comparison",
     "Completion",
+    "Grade",
     "IncompleteRun",
     "InputError",
     "Instance",
@@ -31,6 +44,7 @@ __all__ = [
     "MinimedError",
     "Request",
     "Retry",
+    "RowScenario",
     "Run",
     "SHCSequoia",
     "Scenario",
@@ -46,10 +60,20 @@ __all__ = [
     "write_report",
 ]
 
+# These bring in pydantic, which most commands do not need, so each is imported when it is first used.
+_MODULES_OF_LAZY_NAMES = {
+    "Audit": "minimed.analysis.judge_checks.audit",
+    "Calibration": "minimed.analysis.judge_checks.calibration",
+    "Comparison": "minimed.analysis.compare.compare",
+    "Run": "minimed.store.run",
+}
+
 
 def __getattr__(name: str) -> Any:
-    if name == "Run":  # brings in pydantic, which most commands do not need
-        from minimed.store.run import Run
-
-        return Run
+    if name in _MODULES_OF_LAZY_NAMES:
+        return getattr(import_module(_MODULES_OF_LAZY_NAMES[name]), name)
     raise AttributeError(f"module 'minimed' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -25,6 +25,11 @@ def format_interval(ci: tuple[float, float] | None, sign: str = "") -> str:
     return f"{ci[0]:{sign}.3f} to {ci[1]:{sign}.3f}" if ci else ""
 
 
+def format_mean(mean: float | None, digits: int = 3) -> str:
+    """Format a mean, or return "none" if no instance has the score."""
+    return "none" if mean is None else f"{mean:.{digits}f}"
+
+
 def format_estimate(mean: float, ci: tuple[float, float] | None) -> str:
     return f"{mean:.3f} ({format_interval(ci)})" if ci else f"{mean:.3f}"
 

@@ -219,9 +219,17 @@ class Score:
 
 @dataclass(frozen=True)
 class Grade:
-    """What a grader gives one response."""
+    """What a metric gives one response, when it has more to say than numbers.
+
+    For example: `Grade(scores={"doses": 2}, details="Not in the note: 40 mg, 5 ml")`.
+
+    Attributes:
+        scores: Each score by name. None means that it does not apply to this instance, and is left out of the mean.
+        details: Text that the report shows beside the response. It is treated as being as private as the response.
+    """
 
     scores: Mapping[str, float | None]
+    details: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -272,4 +280,6 @@ class Metric(Protocol):
 
     name: str
 
-    def score(self, instances: Sequence[Instance], replies: Sequence[str]) -> Sequence[Mapping[str, float]]: ...
+    def score(
+        self, instances: Sequence[Instance], replies: Sequence[str]
+    ) -> Sequence[Mapping[str, float | None] | Grade]: ...

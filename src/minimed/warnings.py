@@ -58,6 +58,8 @@ MESSAGES = {
         MODERATE, "The reference stands in the prompt in {figure} instances. See the report's leak-free slice."
     ),
     "bertscore_truncated": Message(MINOR, "BERTScore read only the first 512 tokens of a text in {figure} instances."),
+    # Custom metrics.
+    "score_never_applies": Message(MODERATE, "The score {figure} is None for every instance, so it has no mean."),
     # Classification.
     "format_gap": Message(SEVERE, "Format, not knowledge, is {effect} the model. {method} It is {figure}."),
     "constant_answer": Message(
@@ -147,6 +149,11 @@ MESSAGES = {
     # Comparisons.
     "unshared_scenarios": Message(MODERATE, "Left out, as not in every run: {figure}."),
     "unshared_instances": Message(MODERATE, "Only the {figure} instances that every run has are compared."),
+    "score_applies_unevenly": Message(
+        SEVERE,
+        "{metric} applies to different instances in each run. Only the {figure} that have it in every run are "
+        "compared, which can favour a model that avoids the others.",
+    ),
     "prompts_differ": Message(MODERATE, "The prompts differ."),
     "system_prompts_differ": Message(MODERATE, "The system prompts differ."),
     "parameters_differ": Message(MODERATE, "The parameters differ."),

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from kit import Named, bmt_table, notes_folder, write_csv
+from kit import ROOT, Named, bmt_table, day_of, notes_folder, write_csv
 from playwright.sync_api import expect
 
 import minimed
@@ -148,3 +148,38 @@ def test_show_more_hands_the_keyboard_to_the_first_new_instance(planned, visit):
     expect(page.locator(":focus")).to_contain_text("note-040.txt")
     page.reload()
     expect(page.locator(".instance[open] .id")).to_have_text("note-040.txt")
+
+
+def test_the_doses_that_a_metric_flags_stand_beside_the_response_and_can_be_found(visit):
+    def model(prompt):
+        return "Give 40mg, then 5 ML and 40 mg again." if day_of(prompt) == 1 else "Rest."
+
+    def markup(instance, response):
+        return minimed.Grade({"markup": None}, "<img src=x>" * (day_of(instance.input) == 1))
+
+    metrics = [str(ROOT / "metrics/doses.py"), markup]
+    run = minimed.evaluate("mtsamples_replicate", model, data=notes_folder(3), metrics=metrics)
+    page = visit(run.folder, at="#instances?show=details")
+    listed(page, *notes(1))
+    page.click(".instance summary")
+    shown = ["doses: Not in the note or the reference: 40 mg, 5 ml", "markup: <img src=x>"]
+    expect(page.locator(".reply .details")).to_have_text(shown)
+    expect(page.locator(".reply")).to_contain_text("markup does not apply")
+    listed(visit(at="#instances?search=reference"), *notes(1))
+    page = visit(run.folder, text=False)
+    page.locator(".instance summary").nth(1).click()
+    expect(page.locator(".reply .details")).to_have_count(0)
+
+
+def test_an_instance_to_which_the_score_does_not_apply_is_neither_wrong_nor_best(visit):
+    def graded(instance, response):
+        return [0.9, None, 0.1][day_of(instance.input)]
+
+    run = minimed.evaluate("mtsamples_replicate", str, data=notes_folder(3), metrics=[graded])
+    page = visit(run.folder)
+    expect(page.locator(".instance .score")).to_have_text(["0.90", "n/a", "0.10"])
+    for order, days in (("worst", (2, 0, 1)), ("best", (0, 2, 1))):
+        page.select_option("#sort", order)
+        listed(page, *notes(*days))
+    page.select_option("#show", "worst")
+    listed(page, *notes(2))

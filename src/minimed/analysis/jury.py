@@ -10,7 +10,7 @@ from minimed.judges.rubric import Rubric
 from minimed.stats.agreement import compute_kappa, compute_spearman
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import Agreement, JudgeStats, JuryStats, ModelSummary, Record
+from minimed.store.results import Agreement, JudgeStats, JuryStats, ModelSummary, Record, get_score
 from minimed.types import JURY
 
 
@@ -23,7 +23,7 @@ def summarize_jury(records: Sequence[Record], judges: Sequence[ModelSummary], ru
         fallbacks=dict(Counter(record.fallback for record in records if record.fallback).most_common()),
         judges=[_judge(records, judge, rubric, alone=len(judges) == 1) for judge in judges],
         agreement=[Agreement(pair, _kappa(records, pair, rubric.axes)) for pair in pairs],
-        length_correlation=compute_spearman([(len(record.response), record.scores[JURY]) for record in graded]),
+        length_correlation=compute_spearman([(len(record.response), get_score(record, JURY)) for record in graded]),
         axes=rubric.axes,
         scale=rubric.scale,
         template=rubric.template + rubric.json_ending,

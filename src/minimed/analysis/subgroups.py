@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from minimed.stats.inference import ALPHA, run_t_test
 from minimed.stats.sampling import SampleDesign, SampleMean
-from minimed.store.results import Record
+from minimed.store.results import Record, get_score
 from minimed.types import MAX_PRIVATE_GROUPS, About, Notice, Score
 from minimed.warnings import make_warning
 
@@ -47,6 +47,7 @@ def count_gap_tests(records: Sequence[Record], about: About) -> int:
 
 def find_gap_warnings(records: Sequence[Record], about: About, score: Score, tests: int) -> Iterator[Notice]:
     """The clearest gap in each column, if it survives Bonferroni's correction for the run's `tests`."""
+    records = [record for record in records if record.scores[score.name] is not None]
     for column, groups in find_subgroups(records, about).items():
         if column not in about.by or len(groups) < 2:
             continue
@@ -62,14 +63,14 @@ def find_gap_warnings(records: Sequence[Record], about: About, score: Score, tes
 
 
 def _mean(records: Sequence[Record], score: Score) -> float:
-    return SampleDesign.from_records(records).mean([record.scores[score.name] for record in records])
+    return SampleDesign.from_records(records).mean([get_score(record, score.name) for record in records])
 
 
 def compute_gap_p_value(records: Sequence[Record], group: Sequence[Record], score: Score) -> float:
     """A score test of a group against the rest, within each condition."""
     design, members = SampleDesign.from_records(records), set(map(id, group))
     inside = _centred([float(id(record) in members) for record in records], design)
-    errors = _centred([record.scores[score.name] for record in records], design)
+    errors = _centred([get_score(record, score.name) for record in records], design)
     by_cluster: defaultdict[object, float] = defaultdict(float)
     for cluster, weight, error in zip(design.clusters, inside, errors, strict=True):
         by_cluster[cluster] += weight * error

@@ -13,7 +13,7 @@ from minimed.judges.rubric import Rubric
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import Estimate, ModelSummary, Record, Result, Slice, Summary
+from minimed.store.results import EmptyEstimate, Estimate, ModelSummary, Record, Result, Slice, Summary, get_score
 from minimed.types import UNANSWERED, About, Funnel, Score, digest
 from minimed.warnings import sort_warnings
 
@@ -47,7 +47,7 @@ def summarize_run(
     for benchmark in benchmarks:
         groups[benchmark.about.group or benchmark.scenario].append(benchmark)
     headlines = [_pool(name, members) if len(members) > 1 else members[0] for name, members in groups.items()]
-    problems = tuple(failures or _find_problems(headlines, judges, skip_hints))
+    problems = tuple(failures or [*_find_problems(headlines, judges, skip_hints), *_find_unscored(benchmarks)])
     gap_tests = sum(count_gap_tests(headline.records, headline.about) for headline in headlines)
 
     def make_result(benchmark: GradedBenchmark) -> Result:
@@ -89,6 +89,13 @@ def _find_problems(
         causes = Counter(r.verdicts[judge.name].invalid for b in benchmarks for r in b.records if r.verdicts)
         if causes and "" not in causes:
             yield describe_failed_judge(judge.name, causes, next(b.rubric for b in benchmarks if b.rubric))
+
+
+def _find_unscored(benchmarks: Sequence[GradedBenchmark]) -> Iterator[str]:
+    """Yield a problem for each benchmark whose only metrics are custom ones that gave None for every instance."""
+    for benchmark in benchmarks:
+        if all(score is None for record in benchmark.records for score in record.scores.values()):
+            yield f"{benchmark.scenario} has no score: each metric gave None for every instance. Check what it returns."
 
 
 def _suggest_fix(statuses: Container[str], about: About, skip_hints: Container[str]) -> str:
@@ -146,6 +153,7 @@ def _make_unscored_result(benchmark: GradedBenchmark, model: ModelSummary, judge
 def _add_scores(result: Result, benchmark: GradedBenchmark, judges: Sequence[ModelSummary]) -> Result:
     """Add the means of the scores, on all instances and on each slice, and the jury's and the task's statistics."""
     records, scores = benchmark.records, _list_scores(benchmark)
+    partial = {name for record in records for name, score in record.scores.items() if score is None}
     task = get_task_type(benchmark.about)
     by_column = find_subgroups(records, benchmark.about)
     subgroups = {name: group for groups in by_column.values() for name, group in groups.items()}
@@ -153,26 +161,51 @@ def _add_scores(result: Result, benchmark: GradedBenchmark, judges: Sequence[Mod
     result = replace(
         result,
         declared={score.name: score for score in scores},
-        metrics=_estimate_means(records, scores),
-        slices={name: Slice(len(chosen), _estimate_means(chosen, scores)) for name, chosen in slices.items() if chosen},
+        metrics=_estimate_means(records, scores, partial),
+        slices={
+            name: Slice(len(chosen), _estimate_means(chosen, scores, partial))
+            for name, chosen in slices.items()
+            if chosen
+        },
         jury=summarize_jury(records, judges, benchmark.rubric) if benchmark.rubric else None,
     )
     return task.add_statistics(result, records, subgroups)
 
 
 def _list_scores(benchmark: GradedBenchmark) -> list[Score]:
-    """Return the declaration of each score that the records have, with the main one first."""
+    """Return the declaration of each score that the records have, with the main one first.
+
+    A score that applies to no instance cannot be the main one.
+    """
     given = benchmark.records[0].scores
     scores = {score.name: score for score in benchmark.declared if score.name in given}
     scores |= {name: Score(name) for name in given if name not in scores}
-    main = next((score for score in scores.values() if score.prominence == "main"), None)
+    applied = [s for s in scores.values() if any(record.scores[s.name] is not None for record in benchmark.records)]
+    main = next((score for score in applied if score.prominence == "main"), applied[0])
     return sorted(scores.values(), key=lambda score: score is not main)
 
 
-def _estimate_means(records: Sequence[Record], scores: Sequence[Score]) -> dict[str, Estimate]:
-    """Return each score's mean and interval on these records."""
+def _estimate_means(
+    records: Sequence[Record], scores: Sequence[Score], partial: Container[str]
+) -> dict[str, Estimate | EmptyEstimate]:
+    """Return each score's mean and interval on these records. The `partial` ones are None for some instances."""
     design = SampleDesign.from_records(records)
-    return {score.name: estimate_ci(score, [r.scores[score.name] for r in records], design) for score in scores}
+    means: dict[str, Estimate | EmptyEstimate] = {}
+    for score in scores:
+        if score.name in partial:
+            means[score.name] = _estimate_partial_mean(records, score)
+        else:
+            means[score.name] = estimate_ci(score, [get_score(record, score.name) for record in records], design)
+    return means
+
+
+def _estimate_partial_mean(records: Sequence[Record], score: Score) -> Estimate | EmptyEstimate:
+    """Return the mean over the instances to which a score applies, with their number."""
+    scored = [record for record in records if record.scores[score.name] is not None]
+    if not scored:
+        return EmptyEstimate()
+    values = [get_score(record, score.name) for record in scored]
+    return replace(estimate_ci(score, values, SampleDesign.from_records(scored)), n=len(scored))
 
 
 def _make_slices(benchmark: GradedBenchmark) -> dict[str, Sequence[Record]]:

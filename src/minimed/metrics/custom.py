@@ -1,92 +1,131 @@
-"""A user's metric, or function of an instance and a reply, held to giving finite numbers."""
+"""Custom metrics: a user's function or Metric, wrapped so that what it returns is checked and becomes a Grade."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, count
+from itertools import count
 from typing import Any, SupportsFloat
 
 from minimed.errors import InputError
 from minimed.files.plugins import describe_exception, load_plugin, make_versioned_name
+from minimed.files.text import fix_surrogates
 from minimed.metrics.metric import RunMetric
 from minimed.settings import MetricChoice
-from minimed.types import Instance, Metric, Score
+from minimed.types import Grade, Instance, Metric, Score
 
-BUILT_IN_SCORE = "a built-in score"
+BUILT_IN = "a built-in score"
+
+ScoreOwners = dict[str, "CustomMetric | str"]  # which metric gives each score of a run, or BUILT_IN
 
 
 class CustomMetric(RunMetric):
-    def __init__(self, thing: Any, name: str, givers: dict[str, object]) -> None:
-        """`givers` is shared by a run's metrics, and says which of them gives each score."""
-        if not isinstance(thing, Metric) and not callable(thing):
+    """`name` goes into the signature, so it has a hash of the code where that is known. `short_name` has none."""
+
+    def __init__(self, metric: Any, name: str, short_name: str, owners: ScoreOwners) -> None:
+        if not isinstance(metric, Metric) and not callable(metric):
             raise InputError(f"{name}: a metric is a name, a function of (instance, reply), or a minimed.Metric.")
-        self.thing, self.name, self.givers = thing, name, givers
-        declared = getattr(thing, "declares", ())
+        declared = getattr(metric, "declares", ())
         if not isinstance(declared, list | tuple) or not all(isinstance(score, Score) for score in declared):
             raise InputError(f"{name}: `declares` must be a list of minimed.Score.")
+        self.metric, self.name, self.short_name, self.owners = metric, name, short_name, owners
         self.declares = [replace(score, kind="own") for score in declared]
-        self.keys: set[str] | None = None
+        self.score_names: list[str] = []  # those that it gave first, and must give for every response
 
-    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[dict[str, float]]:
+    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[Grade]:
         try:
-            if isinstance(self.thing, Metric):
-                results = [result for result, _ in zip(self.thing.score(instances, responses), responses, strict=True)]
+            if isinstance(self.metric, Metric):
+                results = [result for result, _ in zip(self.metric.score(instances, responses), responses, strict=True)]
             else:
-                results = list(map(self.thing, instances, responses))
+                results = list(map(self.metric, instances, responses))
         except Exception as error:
-            raise InputError(
-                f"The metric {self.name} raised {describe_exception(error)}. Fix it and run again."
-            ) from error
-        return [self._checked(result) for result in results]
+            cause = describe_exception(error)
+            raise InputError(f"The metric {self.name} raised {cause}. Fix it and run again.") from error
+        return list(map(self._make_grade, results))
 
-    def _checked(self, result: Any) -> dict[str, float]:
-        scores = result if isinstance(result, Mapping) else {self._name_of_one(): result}
-        if self.keys is None:
-            self.keys = set(scores)
-        if not scores or set(scores) != self.keys or not all(map(_is_named_number, scores.items())):
+    def list_score_names(self) -> list[str]:
+        """Return the names of its scores, even if it has only ever returned a bare None."""
+        names = self.score_names or [score.name for score in self.declares] or [self._name_single_score()]
+        self._reserve(names)
+        return names
+
+    def _make_grade(self, result: Any) -> Grade:
+        """Check one result. A bare None gives no scores yet, since their names may not be known until later."""
+        scores, details = (result.scores, result.details) if isinstance(result, Grade) else (result, "")
+        if not isinstance(details, str):
+            raise InputError(f"The metric {self.name} must give its `details` as one string.")
+        if scores is None:
+            return Grade({}, fix_surrogates(details))
+        if not isinstance(scores, Mapping):
+            scores = {self._name_single_score(): scores}
+        self._check(scores)
+        numbers = {name: None if value is None else float(value) for name, value in scores.items()}
+        return Grade(numbers, fix_surrogates(details))
+
+    def _check(self, scores: Mapping[Any, Any]) -> None:
+        """Raise InputError unless these are finite numbers or None, with the usual names, and as declared."""
+        self.score_names = self.score_names or list(scores)
+        are_valid = all(isinstance(name, str) and _is_score(value) for name, value in scores.items())
+        if not scores or set(scores) != set(self.score_names) or not are_valid:
             raise InputError(
-                f"The metric {self.name} must give a finite number, or the same named ones, for each reply."
+                f"The metric {self.name} must give a finite number, or the same named ones, for each reply. "
+                "Where a score does not apply, give None."
             )
-        for key in self.keys:
-            if (giver := self.givers.setdefault(key, self)) is not self:
-                whose = BUILT_IN_SCORE if giver == BUILT_IN_SCORE else "as another metric does"
-                raise InputError(f"The metric {self.name} gives {key}, {whose}. Give it another name.")
+        self._reserve(self.score_names)
         for declared in self.declares:
-            if not _is_as_declared(scores.get(declared.name), declared):
+            if declared.name not in scores or not _is_as_declared(scores[declared.name], declared):
                 raise InputError(f"The metric {self.name} does not give {declared.name} as it declares it. Fix one.")
-        return {key: float(value) for key, value in scores.items()}
 
-    def _name_of_one(self) -> str:
-        """A bare number is the score that the metric declares, or else is named for its function."""
+    def _reserve(self, names: Iterable[str]) -> None:
+        """Take these score names for this metric. Raise InputError if one is taken."""
+        for name in names:
+            if (owner := self.owners.setdefault(name, self)) is not self:
+                whose = BUILT_IN if owner == BUILT_IN else "as another metric does"
+                raise InputError(f"The metric {self.name} gives {name}, {whose}. Give it another name.")
+
+    def _name_single_score(self) -> str:
+        """Return the name for a bare number: the score that the metric declares, or else the metric's own name."""
         if self.declares:
             return self.declares[0].name
-        name = self.name.partition("@")[0].rpartition(":")[2]
-        # A second lambda is lambda_2.
-        names = chain([name], (f"{name}_{number}" for number in count(2)))
-        return next(name for name in names if self.givers.get(name, self) in (self, BUILT_IN_SCORE))
+        names = _number_name(_strip_version(self.name))
+        return next(name for name in names if self.owners.get(name, self) in (self, BUILT_IN))
 
 
 def load_custom_metrics(choices: Sequence[MetricChoice], reserved_scores: Iterable[str]) -> list[CustomMetric]:
     """Wrap each distinct file, function or Metric. None of them may give a score with a reserved name."""
-    givers: dict[str, object] = dict.fromkeys(reserved_scores, BUILT_IN_SCORE)
-    metrics = []
+    owners: ScoreOwners = dict.fromkeys(reserved_scores, BUILT_IN)
+    metrics: list[CustomMetric] = []
     for position, choice in enumerate(choices):
         if choice in choices[:position]:
             continue
         if isinstance(choice, str):
-            metrics.append(CustomMetric(*load_plugin(choice, "metric"), givers))
+            metric, name = load_plugin(choice, "metric")
         else:
-            name = choice.name if isinstance(choice, Metric) else make_versioned_name(choice)
-            metrics.append(CustomMetric(choice, name, givers))
+            metric, name = choice, choice.name if isinstance(choice, Metric) else make_versioned_name(choice)
+        taken = {other.short_name for other in metrics}
+        short_names = _number_name(metric.name if isinstance(metric, Metric) else _strip_version(name))
+        metrics.append(CustomMetric(metric, name, next(one for one in short_names if one not in taken), owners))
     return metrics
 
 
-def _is_named_number(item: tuple[object, object]) -> bool:
-    name, value = item
-    return isinstance(name, str) and isinstance(value, SupportsFloat) and math.isfinite(value)
+def _strip_version(name: str) -> str:
+    """Return "doses" for "doses@1a2b3c4d" or "file:doses@1a2b3c4d"."""
+    return name.partition("@")[0].rpartition(":")[2]
+
+
+def _number_name(name: str) -> Iterator[str]:
+    """Yield the name, then the names for its namesakes: lambda, lambda_2, lambda_3 and so on."""
+    yield name
+    yield from (f"{name}_{number}" for number in count(2))
+
+
+def _is_score(value: object) -> bool:
+    return value is None or (isinstance(value, SupportsFloat) and math.isfinite(value))
 
 
 def _is_as_declared(value: float | None, declared: Score) -> bool:
-    if value is None or (declared.proportion and value not in (0, 1)):
+    """Return whether a value lies on its declared scale, and is 0 or 1 if it is declared a proportion."""
+    if value is None:
+        return True
+    if declared.proportion and value not in (0, 1):
         return False
     return not declared.scale or declared.scale[0] <= value <= declared.scale[1]

@@ -12,8 +12,7 @@ from minimed.types import Grade, Instance, Score
 class InternalGrade(Grade):
     """A grade from minimed's own code, which may also set other fields of the instance's Record."""
 
-    answer: str | None = None  # parsed from the response
-    record_fields: Mapping[str, Any] = field(default_factory=dict)  # such as "verdicts" or "probabilities"
+    record_fields: Mapping[str, Any] = field(default_factory=dict)  # such as the parsed "answer" or "verdicts"
 
 
 class RunMetric(ABC):

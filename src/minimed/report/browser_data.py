@@ -103,8 +103,8 @@ def _reply(entry: LeaderboardEntry, record: Record, score: Score, texts: _Texts)
     reply = {
         "run": entry.series,
         "score": value,
-        "share": (value - worst) / (best - worst),
-        "scores": {name: round(value, 3) for name, value in record.scores.items()},
+        "share": None if value is None else (value - worst) / (best - worst),
+        "scores": {name: value and round(value, 3) for name, value in record.scores.items()},
         "text": texts.place(record.response),
         # Its own, since runs may differ in their wording and in where they cut the note.
         "prompt": [
@@ -113,6 +113,7 @@ def _reply(entry: LeaderboardEntry, record: Record, score: Score, texts: _Texts)
     }
     occasional = {
         "thinking": texts.shown and record.thinking,
+        "details": texts.shown and {metric: texts.place(text) for metric, text in record.details.items()},
         "answer": task.has_classes and (record.answer or UNPARSED),
         "probabilities": {letter: round(share, 3) for letter, share in record.probabilities.items()},
         "fallback": record.fallback or (record.status if record.status != "ok" else ""),

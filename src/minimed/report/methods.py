@@ -82,6 +82,8 @@ def _scenario(board: Leaderboard, named: bool) -> Iterator[str]:
         scores = [f"{score} for {s.run}" for score, s in zip(scores, board.ranking.standings, strict=True)]
     is_narrowed = any(entry.result.n != board.n for entry in board.entries)
     over = f" over the {pluralize(board.n, 'instance')} that all runs share" if is_narrowed else ""
+    if board.is_partial:
+        over = f" over the {pluralize(board.n, 'instance')} to which it applied"
     setting = f" ({'; '.join(common)})" if common else ""
     yield f"On {board.name}{setting}, the mean {board.score.name} score{over} was {join_words(scores)}."
     others: dict[str, list[str]] = {}

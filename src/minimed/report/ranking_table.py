@@ -50,8 +50,10 @@ class TableSection:
         """The metric, and the instances that it is the mean of."""
         board = self.board
         words = board.score.name + (" (lower is better)" if board.score.higher_is_better is False else "")
-        is_narrowed = any(entry.result.n != board.n for entry in board.entries)
+        is_narrowed = len(board.entries) > 1 and any(entry.result.n != board.n for entry in board.entries)
         words += f" on {pluralize(board.n, 'shared instance' if is_narrowed else 'instance')}"
+        if board.is_partial:
+            words += " to which it applies"
         return f"{words}, mean of {len(board.conditions)} conditions" if board.conditions else words
 
     @property

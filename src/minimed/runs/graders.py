@@ -7,9 +7,11 @@ The grader then turns the response and their completions into a grade.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from minimed.judges.rubric import Rubric
 from minimed.local.devices import COMPUTE_LOCK
+from minimed.metrics.custom import CustomMetric
 from minimed.metrics.metric import InternalGrade, RunMetric
 from minimed.metrics.probabilities import (
     declare_probability_scores,
@@ -50,6 +52,10 @@ class Grader(ABC):
     def grade(self, batch: Sequence[GraderInput]) -> Sequence[Grade]:
         """Return a grade for each response."""
 
+    def get_record_fields(self, grade: Grade) -> dict[str, Any]:
+        """Return the fields of an instance's Record that one of this grader's grades sets."""
+        return {"scores": grade.scores, **(grade.record_fields if isinstance(grade, InternalGrade) else {})}
+
 
 class AnswerGrader(Grader):
     """Parses and scores the answer, as the benchmark's task type says."""
@@ -62,22 +68,36 @@ class AnswerGrader(Grader):
 
     def _grade_one(self, one: GraderInput) -> Grade:
         answer = self.task.parse_answer(one.instance, one.text) if one.text else None
-        return InternalGrade(self.task.score_answer(one.instance, one.text, answer), answer=answer)
+        return InternalGrade(self.task.score_answer(one.instance, one.text, answer), record_fields={"answer": answer})
 
 
 class MetricGrader(Grader):
-    """Runs a metric, built-in or custom."""
+    """Runs a built-in metric."""
 
-    def __init__(self, metric: RunMetric, is_custom: bool) -> None:
-        self.metric, self.name, self.declares, self.is_custom = metric, metric.name, metric.declares, is_custom
+    def __init__(self, metric: RunMetric) -> None:
+        self.metric, self.name, self.declares = metric, metric.name, metric.declares
 
     def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
         with COMPUTE_LOCK:
             results = self.metric.score([one.instance for one in batch], [one.text for one in batch])
         grades = [result if isinstance(result, Grade) else Grade(result) for result in results]
-        if self.is_custom:  # its worst score may not be 0, so it keeps its score for an empty response
-            return grades
         return [_zero_if_unanswered(grade, one.response) for grade, one in zip(grades, batch, strict=True)]
+
+
+class CustomGrader(Grader):
+    """Runs a user's metric. Its worst score need not be 0, so it scores a missing response as an empty one."""
+
+    def __init__(self, metric: CustomMetric) -> None:
+        self.metric, self.name, self.declares = metric, metric.name, metric.declares
+
+    def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
+        with COMPUTE_LOCK:
+            return self.metric.score([one.instance for one in batch], [one.text for one in batch])
+
+    def get_record_fields(self, grade: Grade) -> dict[str, Any]:
+        """Also give None for each score if the metric returned a bare None, and store any details."""
+        scores = grade.scores or dict.fromkeys(self.metric.list_score_names())
+        return {"scores": scores, "details": {self.metric.short_name: grade.details} if grade.details else {}}
 
 
 class ProbabilityGrader(Grader):

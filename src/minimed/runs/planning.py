@@ -11,7 +11,7 @@ from minimed.formatting import join_truncated
 from minimed.judges.jury import read_jury
 from minimed.judges.rubric import Rubric
 from minimed.judges.rubric_files import load_rubric
-from minimed.runs.graders import AnswerGrader, Grader, JuryGrader, MetricGrader, ProbabilityGrader
+from minimed.runs.graders import AnswerGrader, CustomGrader, Grader, JuryGrader, MetricGrader, ProbabilityGrader
 from minimed.runs.metric_selection import MetricSelection, select_metrics
 from minimed.runs.models import (
     JudgeHandle,
@@ -113,8 +113,7 @@ def _plan_benchmark(
     """Decide how one benchmark is asked, and create its graders."""
     task = get_task_type(benchmark.about)
     metric_graders: list[Grader] = [] if task.is_free_text else [AnswerGrader(task)]
-    metric_graders += [MetricGrader(metric, is_custom=False) for metric in metrics.built_in]
-    metric_graders += [MetricGrader(metric, is_custom=True) for metric in metrics.custom]
+    metric_graders += [*map(MetricGrader, metrics.built_in), *map(CustomGrader, metrics.custom)]
     jury = [JuryGrader(judges, rubric, benchmark.about.private)] if rubric else []
     probabilities = [ProbabilityGrader(benchmark.choices)] if wants_probabilities else []
     max_tokens = _choose_max_tokens(benchmark.about.max_tokens or task.max_tokens, request)

@@ -1,9 +1,8 @@
 """Build a run's records, one for each instance, from its plan, its journal and its grades."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from minimed.metrics.metric import InternalGrade
 from minimed.runs.graders import Grader
 from minimed.runs.grading import Grades
 from minimed.runs.plan import Journal, Plan, PlannedInstance
@@ -53,17 +52,16 @@ def _make_record(
         input_tokens=response.prompt_tokens,
         output_tokens=response.output_tokens,
         cost=plan.candidate.pricing.price_completion(response),
-        **_combine_grades([grades[grader] for grader in item.benchmark.graders if grader in grades]),
+        **_combine_grades(item.benchmark.graders, grades),
     )
 
 
-def _combine_grades(grades: list[Grade]) -> dict[str, Any]:
-    """Return the fields of a Record that one instance's grades set."""
-    fields: dict[str, Any] = {"scores": {}}
-    for grade in grades:
-        fields["scores"] |= grade.scores
-        if isinstance(grade, InternalGrade):
-            fields |= grade.record_fields
-            if grade.answer is not None:
-                fields["answer"] = grade.answer
-    return fields
+def _combine_grades(graders: Sequence[Grader], grades: Mapping[Grader, Grade]) -> dict[str, Any]:
+    """Return the fields of a Record that one instance's grades set. Several graders add to `scores` and `details`."""
+    combined: dict[str, Any] = {"scores": {}, "details": {}}
+    for grader in graders:
+        fields = grader.get_record_fields(grades[grader]) if grader in grades else {}
+        combined["scores"] |= fields.pop("scores", {})
+        combined["details"] |= fields.pop("details", {})
+        combined |= fields
+    return combined

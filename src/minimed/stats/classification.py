@@ -23,6 +23,9 @@ class RatioEstimator(Estimator):
         """An array by instance, then ratio, then numerator and denominator."""
         raise NotImplementedError
 
+    def select_positions(self, *runs: Records) -> Sequence[int]:
+        return range(len(runs[0]))
+
     def make_design(self, records: Records) -> SampleDesign:
         return SampleDesign([""] * len(records), SampleDesign.from_records(records).clusters)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from minimed.stats.inference import estimate_ci, is_proportion, run_paired_test
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import Estimate, Record
+from minimed.store.results import Estimate, Record, get_score
 from minimed.types import Score
 
 Records = Sequence[Record]
@@ -19,7 +19,8 @@ class Estimator:
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
         """The positions of the instances that it rests on. The other methods get only those."""
-        return range(len(runs[0]))
+        rows = enumerate(zip(*runs, strict=True))
+        return [at for at, row in rows if all(record.scores[self.score.name] is not None for record in row)]
 
     def make_design(self, records: Records) -> SampleDesign:
         return SampleDesign.from_records(records)
@@ -29,7 +30,7 @@ class Estimator:
 
     def list_values(self, records: Records) -> list[float]:
         """Their mean is the score, and their spread gives its error."""
-        return [record.scores[self.score.name] for record in records]
+        return [get_score(record, self.score.name) for record in records]
 
     def list_outcomes(self, records: Records) -> list[float]:
         """What decides an instance's win or loss."""

@@ -26,7 +26,7 @@ class BaselineRow:
     position: int  # in its scenario, from 0
     cluster: int
     status: Status
-    scores: dict[str, float]
+    scores: dict[str, float | None]
     label: str  # this and the next are a letter or a class
     answer: str | None
     probabilities: dict[str, float]

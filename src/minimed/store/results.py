@@ -21,7 +21,7 @@ class Record:
     reference: str = field(repr=False)
     response: str = field(repr=False)
     status: Status
-    scores: dict[str, float]
+    scores: dict[str, float | None]
     verdicts: dict[str, Verdict] = field(default_factory=dict, repr=False)
     answer: str | None = None
     error: str = ""
@@ -44,6 +44,7 @@ class Record:
     output_tokens: int | None = None
     cost: float | None = None
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
+    details: dict[str, str] = field(default_factory=dict, repr=False)  # from custom metrics, by name
 
     @property
     def truth(self) -> str:
@@ -94,8 +95,20 @@ class Record:
 
 @dataclass(frozen=True)
 class Estimate:
+    """A mean and its 95% interval. Only a score that does not apply to every instance has `n`."""
+
     mean: float
     ci: tuple[float, float] | None
+    n: int | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class EmptyEstimate:
+    """Stands in place of an Estimate where a custom score applies to none of the instances."""
+
+    mean: None = None
+    ci: None = None
+    n: int = 0
 
 
 @dataclass(frozen=True)
@@ -113,7 +126,7 @@ class Screening:
 @dataclass(frozen=True)
 class Slice:
     n: int
-    metrics: dict[str, Estimate]
+    metrics: dict[str, Estimate | EmptyEstimate]
 
 
 @dataclass(frozen=True)
@@ -217,7 +230,7 @@ class Result:
     scenario: str
     n: int
     signature: str
-    metrics: dict[str, Estimate]  # the main one first; empty unless the whole run is complete
+    metrics: dict[str, Estimate | EmptyEstimate]  # the main one first; empty unless the whole run is complete
     statuses: dict[str, int]
     about: About = field(repr=False)
     choices: dict[str, str] = field(default_factory=dict, repr=False)
@@ -236,7 +249,7 @@ class Result:
         return self.declared[next(iter(self.metrics))]
 
     @property
-    def figures(self) -> dict[str, Estimate]:
+    def figures(self) -> dict[str, Estimate | EmptyEstimate]:
         """What a short table shows, with the main score first."""
         figures = {name: found for name, found in self.metrics.items() if self.declared[name].prominence != "detail"}
         return figures | getattr(self.choice, "figures", {})
@@ -286,6 +299,23 @@ class Summary:
         return [result for result in self.results if mean.conditions and result.about.group == mean.scenario]
 
 
+def get_score(record: Record, name: str) -> float:
+    """Return a score that is known to apply to this instance, as every built-in one does."""
+    score = record.scores[name]
+    assert score is not None
+    return score
+
+
+def get_estimate(result: Result, name: str) -> Estimate:
+    """Return the estimate of a score that is known to have one, as the main score and every built-in one do."""
+    estimate = result.metrics[name]
+    assert isinstance(estimate, Estimate)
+    return estimate
+
+
 def to_dict(value: Any) -> dict[str, Any]:
-    """The `default` of json.dumps for dataclasses. Unlike asdict, it copies nothing."""
-    return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    """Return a dataclass's fields, as the `default` of json.dumps. Unlike asdict, this copies nothing."""
+    fields = {name: getattr(value, name) for name in value.__dataclass_fields__}
+    if isinstance(value, Estimate) and value.n is None:
+        del fields["n"]
+    return fields

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from minimed.errors import InputError
-from minimed.formatting import format_html_table, format_interval
+from minimed.formatting import format_html_table, format_interval, format_mean
 from minimed.sources.hub import to_dataset
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.migrations import reject_newer_format, upgrade_record, upgrade_summary
@@ -76,7 +76,13 @@ class Run:
 
     def _repr_html_(self) -> str:
         rows = [
-            [result.title, result.n, name, f"{found.mean:.3f}", format_interval(found.ci)]
+            [
+                result.title,
+                result.n if found.n is None else found.n,
+                name,
+                format_mean(found.mean),
+                format_interval(found.ci),
+            ]
             for result in self.summary.headlines
             for name, found in result.figures.items()
         ]
@@ -86,7 +92,7 @@ class Run:
         return format_html_table(["scenario", "n", "metric", "mean", "95% interval"], rows, below)
 
     def __repr__(self) -> str:
-        means = {r.scenario: {name: round(e.mean, 3) for name, e in r.metrics.items()} for r in self.results}
+        means = {r.scenario: {name: e.mean and round(e.mean, 3) for name, e in r.metrics.items()} for r in self.results}
         return f"Run({str(self.folder)!r}, {means})"
 
 
@@ -111,6 +117,8 @@ def flatten_records(run: Run) -> Iterator[dict[str, Any]]:
         taken = {*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row, *record.scores}
         row |= {f"column_{name}" if name.lower() in taken else name: value for name, value in own.items()}
         row |= {f"score_{name}" if name in row else name: score for name, score in record.scores.items()}
+        for metric, text in record.details.items():
+            row.setdefault(f"{metric} details", text)
         for name, value in record.metadata.items():
             row.setdefault(f"metadata_{name}", value if isinstance(value, str) else json.dumps(value))
         for judge, verdict in record.verdicts.items():

@@ -10,7 +10,7 @@ from typing import Any
 from minimed.metrics.metric import declare_score
 from minimed.stats.classification import MACRO_F1, SCREENING_ESTIMATORS, summarize_screening
 from minimed.stats.estimator import Estimator
-from minimed.store.results import ChoiceStats, Record, Result, Screening
+from minimed.store.results import ChoiceStats, Record, Result, Screening, get_estimate
 from minimed.tasks.task import Subgroups, TaskType
 from minimed.types import Benchmark, Notice
 from minimed.warnings import make_warning, warn_if_any
@@ -82,7 +82,7 @@ class Classification(TaskType):
         """Warn if the format decides the score, if the answer is always the same, or if the baseline is as good."""
         if is_trivial:
             return
-        strict, lenient = result.metrics[result.main.name], result.metrics[ANSWER_MATCH.name]
+        strict, lenient = get_estimate(result, result.main.name), get_estimate(result, ANSWER_MATCH.name)
         accuracy = strict
         if abs(lenient.mean - strict.mean) >= FORMAT_GAP:
             effect = "costing" if lenient.mean > strict.mean else "flattering"

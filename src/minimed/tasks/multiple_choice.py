@@ -9,7 +9,7 @@ from minimed.metrics.exact_match import EXACT_MATCH, ExactMatch, is_exact_match
 from minimed.metrics.probabilities import BRIER
 from minimed.stats.auroc import AUROC_ESTIMATOR, estimate_auroc
 from minimed.stats.estimator import Estimator
-from minimed.store.results import Record, Result
+from minimed.store.results import Record, Result, get_estimate
 from minimed.tasks.classification import ANSWER_MATCH, Classification, get_class_statistics
 from minimed.tasks.task import Subgroups
 from minimed.types import UNANSWERED, Instance, Notice
@@ -45,7 +45,7 @@ class MultipleChoice(Classification):
         statistics = replace(
             get_class_statistics(result),
             auroc=estimate_auroc(records),
-            brier=result.metrics[BRIER.name],
+            brier=get_estimate(result, BRIER.name),
             off_options=fmean(off_options) if off_options else None,
         )
         return replace(result, choice=statistics)

@@ -9,7 +9,7 @@ from minimed.errors import InputError, describe_unknown
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result
-from minimed.types import Notice
+from minimed.types import Notice, Score
 from minimed.warnings import make_warning
 
 PairedRecords = Sequence[Record]  # one instance, in each run
@@ -98,6 +98,13 @@ def find_setup_differences(results: Sequence[Result], shared: int) -> Iterator[N
         yield make_warning("truncation_differs")
     if len({result.about.max_tokens for result in results} - {None}) > 1:
         yield make_warning("max_tokens_differ")
+
+
+def find_uneven_scores(score: Score, rows: Sequence[PairedRecords]) -> Iterator[Notice]:
+    """Warn if a custom score applies to an instance in one run but not in another, as it may depend on the response."""
+    applies = [[record.scores.get(score.name) is not None for record in row] for row in rows]
+    if any(any(row) and not all(row) for row in applies):
+        yield make_warning("score_applies_unevenly", f"{sum(map(all, applies)):,}", metric=score.name)
 
 
 def find_shared_responses(

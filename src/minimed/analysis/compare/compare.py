@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from minimed.analysis.compare.checks import find_setup_differences, find_shared_responses
+from minimed.analysis.compare.checks import find_setup_differences, find_shared_responses, find_uneven_scores
 from minimed.analysis.compare.conclusions import (
     describe_other_rankings,
     describe_ranking_without_fallbacks,
@@ -80,10 +80,11 @@ def add_shared_scenario(
         pairs += [replace(pair, group=about.group, part=about.part) for pair in found]
         notices += find_setup_differences(same, len(rows))
     if not pairs:
+        cause = "no instance has it in all of them" if score.kind == "own" else "a label or an answer never occurs"
         raise InputError(
-            f"{family.name}: {score.name} is not defined for every run, as a label or an answer never occurs. "
-            "Choose another --metric."
+            f"{family.name}: {score.name} is not defined for every run, as {cause}. Choose another --metric."
         )
+    notices += find_uneven_scores(score, pooled)
     pairs = add_verdicts(score, pairs)
     comparison.comparisons.extend(pairs)
     if len(family.rows) > 1:

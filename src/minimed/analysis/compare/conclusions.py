@@ -9,7 +9,7 @@ from minimed.analysis.compare.checks import PairedRecords
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow
 from minimed.formatting import join_words, pluralize
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import Record
+from minimed.store.results import Record, get_score
 from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import Score
 
@@ -40,6 +40,7 @@ def describe_other_rankings(score: Score, rows: Sequence[PairedRecords], labels:
     """For multiple choice: where a fairer measure puts the runs in another order."""
     if score.prominence != "main" and score.name != ANSWER_MATCH.name:
         return
+    rows = [row for row in rows if all(record.scores[score.name] is not None for record in row)]
     runs = dict(zip(labels, zip(*rows, strict=True), strict=True))
     main, read = _means(score, rows, labels), _means(ANSWER_MATCH, rows, labels)
     if reversal := _reversal(main, read):
@@ -75,7 +76,7 @@ def describe_ranking_without_fallbacks(
 
 def _means(score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]) -> dict[str, float]:
     design = SampleDesign.from_records([row[0] for row in rows])
-    scores = ([record.scores[score.name] for record in records] for records in zip(*rows, strict=True))
+    scores = ([get_score(record, score.name) for record in records] for records in zip(*rows, strict=True))
     return {label: round(design.mean(values), 12) for label, values in zip(labels, scores, strict=True)}
 
 
@@ -103,5 +104,5 @@ def _balanced_accuracy(records: Sequence[Record]) -> float:
     """The mean over conditions of the mean recall of their labels."""
     right: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
-        right[record.scenario][record.truth].append(record.scores[ANSWER_MATCH.name])
+        right[record.scenario][record.truth].append(get_score(record, ANSWER_MATCH.name))
     return fmean(fmean(map(fmean, by_label.values())) for by_label in right.values())

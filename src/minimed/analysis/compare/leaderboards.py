@@ -6,13 +6,19 @@ from dataclasses import dataclass, field, replace
 
 from minimed.analysis.compare.compare import Comparison, add_shared_scenario, find_unshared_scenarios
 from minimed.analysis.compare.inputs import ComparedRun, label_runs
-from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, compute_cost_per_1000, rank_runs
+from minimed.analysis.compare.paired_tests import (
+    Difference,
+    LeaderboardRow,
+    compute_cost_per_1000,
+    rank_runs,
+    split_by_run,
+)
 from minimed.analysis.compare.pairing import align_runs, find_shared_scenarios
 from minimed.analysis.signature import make_model_signature
 from minimed.errors import InputError
 from minimed.formatting import join_words, pluralize
 from minimed.scenarios.registry import get_task_type
-from minimed.store.results import Record, Result
+from minimed.store.results import Record, Result, get_estimate
 from minimed.store.run import Run
 from minimed.types import Notice, Score
 
@@ -62,6 +68,12 @@ class Leaderboard:
     @property
     def n(self) -> int:
         return self.ranking.standings[0].n
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the score is a custom one that does not apply to every instance."""
+        estimates = [entry.result.metrics.get(self.score.name) for entry in self.entries]
+        return any(estimate and estimate.n is not None for estimate in estimates)
 
     def marked(self, scenario: str) -> str:
         return f"{scenario} ({self.mark})" if self.mark else scenario
@@ -138,6 +150,8 @@ def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: 
         shared = next(find_shared_scenarios(align_runs([member.run for member in (*group, entry)]), None))
     except InputError:
         return False
+    if not split_by_run(shared.estimator, shared.pooled):  # a custom score that no instance has in every run
+        return False
     return len(group) == 1 or len(shared.rows) == min(len(member.scenarios) for member in group)
 
 
@@ -152,6 +166,8 @@ def _compared(group: Sequence[LeaderboardEntry]) -> Leaderboard:
     conditions = []
     if len(family.rows) > 1:
         for (result, *_), rows in zip(family.results, family.rows, strict=True):
+            if not split_by_run(family.estimator, rows):
+                continue
             standings = rank_runs(result.scenario, family.task, family.estimator, rows, labels)
             conditions.append(
                 Ranking(
@@ -180,8 +196,10 @@ def _score_baseline(result: Result, records: Sequence[Record]) -> float | None:
 
 def _alone(entry: LeaderboardEntry) -> Leaderboard:
     def rank_stored(result: Result, records: Sequence[Record]) -> Ranking:
-        found, cost = result.metrics[result.main.name], compute_cost_per_1000(records)
-        row = LeaderboardRow(result.scenario, result.main.name, entry.label, result.n, found.mean, found.ci, None, cost)
+        found, cost = get_estimate(result, result.main.name), compute_cost_per_1000(records)
+        row = LeaderboardRow(
+            result.scenario, result.main.name, entry.label, found.n or result.n, found.mean, found.ci, None, cost
+        )
         return Ranking(result.about.part or result.scenario, [row], _score_baseline(result, records))
 
     headline, records = entry.result, entry.run.instances

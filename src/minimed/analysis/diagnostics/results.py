@@ -23,6 +23,7 @@ def find_result_warnings(
         yield from find_jury_warnings(result.jury, records)
     yield from get_task_type(result.about).find_warnings(result, records, skip_hints, model.is_trivial)
     yield from _check_sample(result)
+    yield from (make_warning("score_never_applies", name) for name, mean in result.metrics.items() if mean.n == 0)
 
 
 def _check_unanswered(result: Result, records: Sequence[Record], skip_hints: Container[str]) -> Iterator[Notice]:

@@ -13,7 +13,7 @@ from minimed.stats.inference import estimate_paired_ci
 from minimed.stats.ppi import PPIEstimate, RatedItem, estimate_ppi, tune_weight
 from minimed.stats.sampling import SampleDesign
 from minimed.store.calibrations import FORMAT, AxisAgreement, CalibrationResult, CorrectedDifference
-from minimed.store.results import JuryStats, Record, Result
+from minimed.store.results import JuryStats, Record, Result, get_estimate, get_score
 from minimed.store.run import Run
 from minimed.types import JURY
 
@@ -63,7 +63,7 @@ class _Rated:
     def item(self, record: Record, cluster: str = "") -> RatedItem:
         raters = self.ratings.get(record.id, {}).values()
         human = fmean(score for rating in raters for score in rating.values()) if raters else None
-        return RatedItem(cluster or record.cluster or record.prompt, record.scores[JURY], human)
+        return RatedItem(cluster or record.cluster or record.prompt, get_score(record, JURY), human)
 
     def corrected(self, items: Sequence[RatedItem]) -> PPIEstimate:
         return estimate_ppi(items, tune_weight(items), self.jury.scale)
@@ -115,7 +115,7 @@ def _calibrated(part: _Rated) -> CalibrationResult:
         n=len(items),
         rated=len(rated),
         raters=len({rater for raters in part.ratings.values() for rater in raters}),
-        jury=part.result.metrics[JURY],
+        jury=get_estimate(part.result, JURY),
         humans=estimate_ppi(items, 0, scale).estimate(*scale),
         corrected=part.corrected(items).estimate(*scale),
         weight=tune_weight(items),

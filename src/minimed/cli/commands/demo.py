@@ -21,7 +21,7 @@ from minimed.sources.fixtures import get_bundled_folder
 from minimed.types import Benchmark
 
 if TYPE_CHECKING:
-    from minimed.store.results import Estimate, Result, Summary
+    from minimed.store.results import EmptyEstimate, Estimate, Result, Summary
     from minimed.store.run import Run
 
 MODEL = "hf/google/flan-t5-base"
@@ -84,7 +84,7 @@ def _audited(notes: list[Benchmark], settings: Settings) -> Run:
     return running.execute_plans(judge_checks.plan_audit(both, settings, checks=[CHECK]))[0]
 
 
-def _figure(estimate: Estimate | None) -> str:
+def _figure(estimate: Estimate | EmptyEstimate | None) -> str:
     if not estimate or not estimate.ci:
         return ""
     return f"{estimate.mean:.2f} ({estimate.ci[0]:.2f} to {estimate.ci[1]:.2f})"

@@ -8,7 +8,7 @@ from minimed.analysis.compare.paired_tests import TEST_NAMES, Difference, Leader
 from minimed.cli.output.summary import choose_groups_to_show
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
-from minimed.formatting import format_dollars, format_interval, format_p_value, format_seconds, pluralize
+from minimed.formatting import format_dollars, format_interval, format_mean, format_p_value, format_seconds, pluralize
 from minimed.store.results import Estimate, Result
 from minimed.store.run import Run
 
@@ -57,7 +57,7 @@ def _show_groups(ranked: Sequence[Result]) -> None:
         show_table(
             [f"{metric} by rank", ">n", *(f">#{rank}" for rank in range(1, len(ranked) + 1))],
             (
-                [name, ranked[0].slices[name].n, *(f"{r.slices[name].metrics[metric].mean:.2f}" for r in ranked)]
+                [name, ranked[0].slices[name].n, *(format_mean(r.slices[name].metrics[metric].mean, 2) for r in ranked)]
                 for name in names
             ),
         )

@@ -7,9 +7,9 @@ from pathlib import Path
 from minimed.analysis.diagnostics.results import list_run_warnings
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
-from minimed.formatting import format_count, format_dollars, format_interval, format_seconds, pluralize
+from minimed.formatting import format_count, format_dollars, format_interval, format_mean, format_seconds, pluralize
 from minimed.scenarios.registry import get_task_type
-from minimed.store.results import ChoiceStats, Estimate, JuryStats, Result, Summary
+from minimed.store.results import ChoiceStats, EmptyEstimate, Estimate, JuryStats, Result, Summary
 from minimed.store.run import Run
 from minimed.tasks.classification import get_class_statistics
 from minimed.types import UNANSWERED
@@ -21,8 +21,15 @@ def _tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in counts.items())
 
 
-def _metric_row(name: str, n: object, metric: str, estimate: Estimate) -> list[object]:
-    return [name, n, metric, f"{estimate.mean:.3f}", format_interval(estimate.ci)]
+def _metric_row(name: str, n: object, metric: str, estimate: Estimate | EmptyEstimate) -> list[object]:
+    """Return one row of the table. A score that does not apply to every instance shows its own n."""
+    return [
+        name,
+        n if estimate.n is None else estimate.n,
+        metric,
+        format_mean(estimate.mean),
+        format_interval(estimate.ci),
+    ]
 
 
 def _main_row(result: Result, name: str) -> list[object]:
@@ -55,7 +62,8 @@ def choose_groups_to_show(result: Result) -> list[str]:
     """Of a column with many groups, the lowest and the highest. The report has them all."""
     names: list[str] = []
     for column in result.about.by:
-        means = {name: group.metrics[result.main.name].mean for name, group in result.groups_by(column).items()}
+        estimates = {name: group.metrics[result.main.name] for name, group in result.groups_by(column).items()}
+        means = {name: estimate.mean for name, estimate in estimates.items() if estimate.mean is not None}
         ordered = sorted(means, key=means.__getitem__)
         names += means if len(means) <= MOST_GROUPS else (ordered[0], ordered[-1])
     return names

@@ -8,7 +8,11 @@ const colourOf = (run) => `c${run % 10}`;
 const distinct = (values) => [...new Set(values)];
 const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
-const reasonsOf = (reply) => (reply.verdicts ?? []).flatMap((verdict) => Object.values(verdict.reasons));
+// The judges' explanations and the metrics' details, as places in `texts`.
+const reasonsOf = (reply) => [
+  ...(reply.verdicts ?? []).flatMap((verdict) => Object.values(verdict.reasons)),
+  ...Object.values(reply.details ?? {}),
+];
 const repliesIn = (scenario) => (scenario.replies ??= scenario.rows.flatMap((row) => row.replies));
 const runsIn = (scope) => distinct(scope.flatMap((scenario) =>
   (scenario.runs ??= distinct(repliesIn(scenario).map((reply) => reply.run))))).sort((a, b) => a - b);

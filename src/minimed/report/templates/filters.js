@@ -1,15 +1,19 @@
 // A state has a value for each control, and "" where nothing is chosen.
 const CONTROLS = ["search", "model", "scenario", "label", "answer", "group", "show", "fallbacks", "sort"];
 const lowest = (replies, key) => replies.reduce((a, b) => (key(b) < key(a) ? b : a));
-const shareOf = (reply) => reply.share;
-const graded = (replies) => replies.filter((reply) => !reply.fallback);
+const shareOf = (reply) => reply.share ?? Infinity;
+const negatedShareOf = (reply) => -(reply.share ?? -Infinity);
+// A fallback is no grade, and a custom score is null where it does not apply.
+const isGraded = (reply) => !reply.fallback && reply.score !== null;
+const graded = (replies) => replies.filter(isGraded);
 
 // Each is a title, and a test of one reply.
 const SHOWS = {
   wrong: ["Wrong answers", (reply, row) => row.scenario.binary && reply.share === 0],
-  worst: ["Lowest quarter of the scale", (reply, row) => !row.scenario.binary && reply.share <= 0.25],
+  worst: ["Lowest quarter of the scale", (reply, row) => !row.scenario.binary && (reply.share ?? 1) <= 0.25],
   split: ["Models answer differently", (reply, row) => row.replies.some((other) => other.answer !== reply.answer)],
   disagreement: ["Judges a point apart or more", (reply) => reply.spread >= 1],
+  details: ["A metric gave details", (reply) => Boolean(reply.details)],
   leak: ["Reference is in the prompt", (reply) => reply.leaked],
 };
 
@@ -17,11 +21,11 @@ const SHOWS = {
 const SORTS = {
   worst: ["Worst first, fallbacks last", (replies) => {
     const reply = lowest(graded(replies).length ? graded(replies) : replies, shareOf);
-    return [reply.fallback ? Infinity : reply.share, replies.length > 1 && `Lowest: ${labels[reply.run]}`];
+    return [isGraded(reply) ? reply.share : Infinity, replies.length > 1 && `Lowest: ${labels[reply.run]}`];
   }],
   best: ["Best first", (replies) => {
-    const reply = lowest(replies, (one) => -one.share);
-    return [-reply.share, replies.length > 1 && `Highest: ${labels[reply.run]}`];
+    const reply = lowest(replies, negatedShareOf);
+    return [negatedShareOf(reply), replies.length > 1 && `Highest: ${labels[reply.run]}`];
   }],
   disagreement: ["Judges' disagreement", (replies) => {
     const { spread = 0, run } = lowest(replies, (one) => -(one.spread ?? 0));
@@ -30,10 +34,10 @@ const SORTS = {
   gap: ["Gap between models, fallbacks last", (replies, row) => {
     const [ours, all] = graded(replies).length && graded(row.replies).length > 1
       ? [graded(replies), graded(row.replies)] : [replies, row.replies];
-    const [behind, ahead] = [lowest(ours, shareOf), lowest(all, (one) => -one.share)];
+    const [behind, ahead] = [lowest(ours, shareOf), lowest(all, negatedShareOf)];
     const size = Math.abs(ahead.score - behind.score).toFixed(2);
-    const place = behind.fallback || all.length < 2 ? Infinity : behind.share - ahead.share;
-    return [place, behind.share < ahead.share && `${labels[behind.run]} is ${size} behind ${labels[ahead.run]}`];
+    const place = !isGraded(behind) || all.length < 2 ? Infinity : behind.share - ahead.share;
+    return [place, shareOf(behind) < ahead.share && `${labels[behind.run]} is ${size} behind ${labels[ahead.run]}`];
   }],
 };
 

@@ -37,7 +37,7 @@ function replyOf(reply, lead, terms) {
   const folded = (title, content) => make("details", "", make("summary", "", title), content);
   const figures = [
     reply.answer && `Read as ${classInWords(reply.answer, [reply.row.scenario])}`,
-    ...Object.entries(reply.scores).map(([name, value]) => `${name} ${value}`),
+    ...Object.entries(reply.scores).map(([name, value]) => `${name} ${value ?? "does not apply"}`),
     ...Object.entries(reply.probabilities ?? {}).map(([letter, value]) => `P(${letter}) ${value}`),
   ];
   const isApart = !hasSamePrompt(reply, lead);
@@ -50,6 +50,8 @@ function replyOf(reply, lead, terms) {
       warning && make("p", "notice", warning),
       isApart && folded("The prompt as it saw it", promptBox(reply, [], terms)),
       reply.fallback && make("p", "notice", `A fallback, so the score is no grade: ${inWords(reply.fallback)}.`),
+      Object.entries(reply.details ?? {}).map(([metric, place]) =>
+        make("p", "details", make("b", "", `${metric}: `), lit(place, terms))),
       reply.thinking && folded("Thinking", make("pre", "", reply.thinking)),
       make("p", "quiet", figures.filter(Boolean).join(" · ")),
       (reply.verdicts ?? []).map((verdict) => verdictOf(verdict, terms))));
@@ -74,6 +76,9 @@ function bodyOf(row, model, terms) {
 function scoreOf(row, run) {
   const reply = row.replies.find((one) => one.run === run);
   if (!reply) return Object.assign(make("span", "score quiet", "–"), { title: `Not in the run of ${labels[run]}` });
+  if (reply.score === null) {
+    return Object.assign(make("span", "score quiet", "n/a"), { title: `${row.scenario.metric} does not apply` });
+  }
   const isWrong = row.scenario.binary && !reply.share;
   const answer = reply.answer in row.scenario.classes ? reply.answer : "";
   const figure = row.scenario.binary ? `${isWrong ? "✗" : "✓"} ${answer}` : reply.score.toFixed(2);
