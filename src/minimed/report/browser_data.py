@@ -7,8 +7,8 @@ from typing import Any
 from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry
 from minimed.analysis.subgroups import find_subgroups
 from minimed.scenarios.registry import get_task_type
-from minimed.store.results import Record, Result
-from minimed.tasks.classification import UNPARSED, get_class_statistics
+from minimed.store.results import Record, Result, get_class_statistics
+from minimed.tasks.classification import UNPARSED
 from minimed.types import Score, digest
 
 Json = dict[str, Any]

@@ -35,7 +35,8 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_temporary_files(path.parent, path.name)
     if no_text:
-        with_classes = {result.scenario for result in run.results if get_task_type(result.about).has_classes}
+        results = [*run.results, *run.summary.means]
+        with_classes = {result.scenario for result in results if get_task_type(result.about).has_classes}
         write_atomically(path, [to_json(make_baseline(run, with_classes), indent=1), "\n"])
     elif suffix == ".csv":
         write_atomically(path, format_csv(list(flatten_records(run))))

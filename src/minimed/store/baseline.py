@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from minimed.errors import InputError
 from minimed.files.text import MB, parse_json, read_text
 from minimed.store.migrations import reject_newer_format, upgrade_results
-from minimed.store.results import JuryStats, ModelSummary, Record, Result, Summary
+from minimed.store.results import JuryStats, ModelSummary, Record, Result, Summary, get_class_statistics
 from minimed.store.run import Run
 from minimed.types import About, Status
 
@@ -67,16 +67,16 @@ def make_baseline(run: Run, with_classes: Container[str]) -> Baseline:
         version=summary.version,
         model="/".join([provider, *path[-1:]]),
         judges=[judge.name for judge in summary.judges],
-        results=list(map(_bare, summary.results)),
-        means=list(map(_bare, summary.means)),
+        results=[_bare(result, result.scenario in with_classes) for result in summary.results],
+        means=[_bare(mean, mean.scenario in with_classes) for mean in summary.means],
         rows=rows,
     )
 
 
-def _bare(result: Result) -> Result:
+def _bare(result: Result, has_classes: bool) -> Result:
     jury = result.jury
     # The names of groups could identify a patient.
-    choice = None if result.choice is None else replace(result.choice, screening_by_group={})
+    choice = replace(get_class_statistics(result), screening_by_group={}) if has_classes else None
     return Result(
         scenario=result.scenario,
         n=result.n,

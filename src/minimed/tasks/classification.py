@@ -10,7 +10,7 @@ from typing import Any
 from minimed.metrics.metric import declare_score
 from minimed.stats.classification import MACRO_F1, SCREENING_ESTIMATORS, summarize_screening
 from minimed.stats.estimator import Estimator
-from minimed.store.results import ChoiceStats, Record, Result, Screening, get_estimate
+from minimed.store.results import ChoiceStats, Record, Result, Screening, get_class_statistics, get_estimate
 from minimed.tasks.task import Subgroups, TaskType
 from minimed.types import Benchmark, Notice
 from minimed.warnings import make_warning, warn_if_any
@@ -107,9 +107,3 @@ class Classification(TaskType):
         useless = {flag for flag, helps in could_help.items() if not helps or flag in skip_hints}
         code = "constant_answer" if answer else "unreadable_answers"
         yield from warn_if_any(code, count, len(answered), skip_hints=useless, answer=answer)
-
-
-def get_class_statistics(result: Result) -> ChoiceStats:
-    """Return the statistics of a complete result whose task type `has_classes`."""
-    assert result.choice
-    return result.choice

@@ -9,8 +9,8 @@ from minimed.metrics.exact_match import EXACT_MATCH, ExactMatch, is_exact_match
 from minimed.metrics.probabilities import BRIER
 from minimed.stats.auroc import AUROC_ESTIMATOR, estimate_auroc
 from minimed.stats.estimator import Estimator
-from minimed.store.results import Record, Result, get_estimate
-from minimed.tasks.classification import ANSWER_MATCH, Classification, get_class_statistics
+from minimed.store.results import Record, Result, get_class_statistics, get_estimate
+from minimed.tasks.classification import ANSWER_MATCH, Classification
 from minimed.tasks.task import Subgroups
 from minimed.types import UNANSWERED, Instance, Notice
 from minimed.warnings import make_warning, warn_if_any

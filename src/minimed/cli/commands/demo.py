@@ -92,7 +92,7 @@ def _figure(estimate: Estimate | EmptyEstimate | None) -> str:
 
 def _show_choices(results: list[Result]) -> None:
     from minimed.cli.output.tables import print_text, show_table
-    from minimed.tasks.classification import get_class_statistics
+    from minimed.store.results import get_class_statistics
 
     rows, ranked = [], []
     for result in results:

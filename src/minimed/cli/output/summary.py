@@ -9,9 +9,8 @@ from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_count, format_dollars, format_interval, format_mean, format_seconds, pluralize
 from minimed.scenarios.registry import get_task_type
-from minimed.store.results import ChoiceStats, EmptyEstimate, Estimate, JuryStats, Result, Summary
+from minimed.store.results import ChoiceStats, EmptyEstimate, Estimate, JuryStats, Result, Summary, get_class_statistics
 from minimed.store.run import Run
-from minimed.tasks.classification import get_class_statistics
 from minimed.types import UNANSWERED
 
 MOST_GROUPS = 6
