@@ -14,9 +14,9 @@ TOPICS = ("Models", "Data", "Grading", "Running", "Privacy", "Output")
 MODELS, DATA, GRADING, RUNNING, PRIVACY, OUTPUT = TOPICS
 
 
-class _Option(click.Option):
-    def __init__(self, *names: Any, topic: str, **details: Any) -> None:
-        super().__init__(*names, **details)
+class _TopicOption(click.Option):
+    def __init__(self, *names: Any, topic: str, **attributes: Any) -> None:
+        super().__init__(*names, **attributes)
         self.topic = topic
 
 
@@ -26,7 +26,7 @@ class TopicCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = [parameter for parameter in self.get_params(ctx) if isinstance(parameter, click.Option)]
         for topic in TOPICS:
-            records = [one.get_help_record(ctx) for one in options if getattr(one, "topic", OUTPUT) == topic]
+            records = [option.get_help_record(ctx) for option in options if getattr(option, "topic", OUTPUT) == topic]
             with formatter.section(topic):
                 formatter.write_dl([record for record in records if record])
 
@@ -40,10 +40,10 @@ def combine(*decorators: Decorator) -> Callable[[Command], Command]:
     return decorate
 
 
-def make_option(topic: str, names: str, metavar: str, help: str, **details: Any) -> Decorator:
+def make_option(topic: str, names: str, metavar: str, help: str, **attributes: Any) -> Decorator:
     """With no metavar, a flag."""
-    details |= {"metavar": metavar} if metavar else {"is_flag": True}
-    return click.option(*names.split(), cls=_Option, topic=topic, help=help, **details)
+    attributes |= {"metavar": metavar} if metavar else {"is_flag": True}
+    return click.option(*names.split(), cls=_TopicOption, topic=topic, help=help, **attributes)
 
 
 as_json = make_option(OUTPUT, "--json as_json", "", "Print one JSON document.")

@@ -15,7 +15,7 @@ from minimed.store.folder import to_json
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.run import IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE, Run, flatten_records
 
-FORMULA_SIGNS = ("=", "+", "-", "@")
+FORMULA_PREFIXES = ("=", "+", "-", "@")
 
 
 def export(run: Run, path: Path, no_text: bool = False) -> None:
@@ -58,10 +58,10 @@ def format_csv(rows: list[dict[str, Any]]) -> Iterator[str]:
     yield "\ufeff"  # without it, Excel reads UTF-8 as Windows-1252
     for row in (dict(zip(columns, columns, strict=True)), *rows):
         line = io.StringIO()
-        csv.writer(line).writerow(_as_text(row.get(name)) for name in columns)
+        csv.writer(line).writerow(_escape_formula(row.get(name)) for name in columns)
         yield line.getvalue()
 
 
-def _as_text(cell: object) -> object:
-    risky = isinstance(cell, str) and (cell.lstrip().startswith(FORMULA_SIGNS) or cell.startswith(("\t", "\r")))
-    return f"'{cell}" if risky else cell
+def _escape_formula(cell: object) -> object:
+    is_formula = isinstance(cell, str) and (cell.lstrip().startswith(FORMULA_PREFIXES) or cell.startswith(("\t", "\r")))
+    return f"'{cell}" if is_formula else cell

@@ -19,18 +19,33 @@ class JudgeChecks:
 
     def methods(self, runs: Sequence[Run]) -> Iterator[str]:
         juries = {result.graded_by for run in runs for result in run.results}
-        yield from (describe_audit_method(a) for a in self.audits if (a.scenario, a.jury, a.rubric) in juries)
-        yield from map(_calibration_methods, self.calibrated)
+        yield from (
+            describe_audit_method(audit)
+            for audit in self.audits
+            if (audit.scenario, audit.jury, audit.rubric) in juries
+        )
+        yield from map(_describe_calibration_method, self.calibrated)
 
 
 def collect_judge_checks(runs: Sequence[Run], labels: Sequence[str], audits: Sequence[Audit]) -> JudgeChecks:
-    kept = list(map(read_calibration, runs))
-    named = {
-        make_run_fingerprint(run): label for run, label, own in zip(runs, labels, kept, strict=True) if own.results
+    calibrations = list(map(read_calibration, runs))
+    labels_by_fingerprint = {
+        make_run_fingerprint(run): label
+        for run, label, calibration in zip(runs, labels, calibrations, strict=True)
+        if calibration.results
     }
-    results = [replace(result, run=label) for label, own in zip(labels, kept, strict=True) for result in own.results]
+    results = [
+        replace(result, run=label)
+        for label, calibration in zip(labels, calibrations, strict=True)
+        for result in calibration.results
+    ]
     # A difference stands with the later run, and holds only while the earlier one has its calibration too.
-    pairs = [replace(p, a=named[p.a], b=named[p.b]) for own in kept for p in own.comparisons if p.a in named]
+    pairs = [
+        replace(pair, a=labels_by_fingerprint[pair.a], b=labels_by_fingerprint[pair.b])
+        for calibration in calibrations
+        for pair in calibration.comparisons
+        if pair.a in labels_by_fingerprint
+    ]
     sentences = [*map(describe_calibration, results), *map(describe_difference, pairs), CALIBRATION_NOTE]
     return JudgeChecks(audits, results, sentences if results else [])
 
@@ -47,7 +62,7 @@ def describe_audit_method(audit: Audit) -> str:
     )
 
 
-def _calibration_methods(result: CalibrationResult) -> str:
+def _describe_calibration_method(result: CalibrationResult) -> str:
     return (
         f"On {result.scenario}, {pluralize(result.raters, 'rater')} graded {result.rated:,} of the {result.n:,} "
         "replies "

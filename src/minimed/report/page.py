@@ -26,66 +26,69 @@ SCRIPTS = ("elements.js", "search.js", "filters.js", "instance.js", "browser.js"
 def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
     """With no run of a model, the page is on the audits, and its instances are theirs."""
     shown = runs or audits
-    boards = make_leaderboards(shown)
-    labels = list_labels(boards)
+    leaderboards = make_leaderboards(shown)
+    labels = list_labels(leaderboards)
     series = list(dict.fromkeys(labels))
-    trust = collect_judge_checks(shown, labels, list(map(summarize_audit, audits)))
+    judge_checks = collect_judge_checks(shown, labels, list(map(summarize_audit, audits)))
     if runs:
-        paragraph = write_methods(runs, labels, boards, trust.methods(runs))
+        paragraph = write_methods(runs, labels, leaderboards, judge_checks.methods(runs))
     else:
-        paragraph = " ".join(map(describe_audit_method, trust.audits))
+        paragraph = " ".join(map(describe_audit_method, judge_checks.audits))
     write_page(
         out,
         "page.html",
         SCRIPTS,
         labels=labels,
         series=series,
-        table=make_ranking_table(boards if runs else [], runs),
-        caveats_of=_caveats,
+        table=make_ranking_table(leaderboards if runs else [], runs),
+        caveats_of=_list_minor_warnings,
         task_of=get_task_type,
-        curves_of=_curves,
-        matrices_of=_matrices,
+        curves_of=_list_curves,
+        matrices_of=_group_confusion_matrices,
         summaries=[run.summary for run in shown],
-        trust=trust,
+        trust=judge_checks,
         checks=AUDIT_CHECKS,
         methods=paragraph,
-        data=make_browser_data(boards, series, include_private_text),
+        data=make_browser_data(leaderboards, series, include_private_text),
         private=any(result.about.private for run in shown for result in run.results),
         include_private_text=include_private_text,
         drops=DROP_REASONS,
     )
 
 
-def _curves(entry: LeaderboardEntry) -> list[tuple[str, Curves]]:
+def _list_curves(entry: LeaderboardEntry) -> list[tuple[str, Curves]]:
     """With the condition's name, if there are several."""
-    drawn = []
+    named_curves = []
     for result in entry.run.results:
-        if found := compute_curves([record for record in entry.run.instances if record.scenario == result.scenario]):
-            drawn.append((result.about.part if entry.result.conditions else "", found))
-    return drawn
+        if curves := compute_curves([record for record in entry.run.instances if record.scenario == result.scenario]):
+            named_curves.append((result.about.part if entry.result.conditions else "", curves))
+    return named_curves
 
 
-def _matrices(board: Leaderboard) -> dict[str, list[tuple[LeaderboardEntry, Result]]]:
+def _group_confusion_matrices(leaderboard: Leaderboard) -> dict[str, list[tuple[LeaderboardEntry, Result]]]:
     """By scenario, each run's result that has a confusion matrix. Both are in the order of the plots."""
-    found: dict[str, list[tuple[LeaderboardEntry, Result]]] = {c.standings[0].scenario: [] for c in board.conditions}
-    for entry in (board.entry(standing.run) for standing in board.ranking.standings):
+    by_scenario: dict[str, list[tuple[LeaderboardEntry, Result]]] = {
+        condition.standings[0].scenario: [] for condition in leaderboard.conditions
+    }
+    for entry in (leaderboard.entry(row.run) for row in leaderboard.ranking.standings):
         for result in entry.run.results:
             if get_task_type(result.about).has_classes:
-                found.setdefault(result.scenario, []).append((entry, result))
-    return {scenario: results for scenario, results in found.items() if results}
+                by_scenario.setdefault(result.scenario, []).append((entry, result))
+    return {scenario: results for scenario, results in by_scenario.items() if results}
 
 
-def _caveats(board: Leaderboard) -> list[str]:
+def _list_minor_warnings(leaderboard: Leaderboard) -> list[str]:
     """But for the decisive ones, which stand under the table."""
-    owners: defaultdict[Notice, list[str]] = defaultdict(list)
-    for entry in board.entries:
-        own = [notice for notice in entry.result.notices if notice.rank != SEVERE]
+    labels_by_warning: defaultdict[Notice, list[str]] = defaultdict(list)
+    for entry in leaderboard.entries:
+        of_result = [warning for warning in entry.result.notices if warning.rank != SEVERE]
         of_data = [
             make_warning("data_problem", text=text) for part in entry.run.results for text in part.about.warnings
         ]
-        standing = [make_warning("benchmark_caveat", text=text) for text in list_benchmark_caveats(entry.result)]
-        for notice in dict.fromkeys([*own, *of_data, *standing]):
-            owners[notice].append(entry.label)
+        of_benchmark = [make_warning("benchmark_caveat", text=text) for text in list_benchmark_caveats(entry.result)]
+        for warning in dict.fromkeys([*of_result, *of_data, *of_benchmark]):
+            labels_by_warning[warning].append(entry.label)
     return merge_warnings(
-        ("" if len(who) == len(board.entries) else ", ".join(who), notice) for notice, who in owners.items()
+        ("" if len(labels) == len(leaderboard.entries) else ", ".join(labels), warning)
+        for warning, labels in labels_by_warning.items()
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from minimed.analysis.compare.leaderboards import Leaderboard, Ranking
 from minimed.analysis.compare.paired_tests import LeaderboardRow
 
-TICKS = 5
+TICK_COUNT = 5
 
 
 @dataclass(frozen=True)
@@ -19,17 +19,17 @@ class Axis:
 
     @property
     def ticks(self) -> list[float]:
-        return [self.low + step * (self.high - self.low) / (TICKS - 1) for step in range(TICKS)]
+        return [self.low + step * (self.high - self.low) / (TICK_COUNT - 1) for step in range(TICK_COUNT)]
 
 
-def make_axis(board: Leaderboard) -> Axis:
+def make_axis(leaderboard: Leaderboard) -> Axis:
     """The metric's whole scale, so that no gap looks larger than it is."""
-    standings = [standing for ranking in (board.ranking, *board.conditions) for standing in ranking.standings]
-    ends = [end for standing in standings for end in standing.ci or (standing.mean,)]
-    return Axis(*(board.score.scale or (min(0, *ends), max(1, *ends))))
+    rows = [row for ranking in (leaderboard.ranking, *leaderboard.conditions) for row in ranking.standings]
+    ends = [end for row in rows for end in row.ci or (row.mean,)]
+    return Axis(*(leaderboard.score.scale or (min(0, *ends), max(1, *ends))))
 
 
-def sort_like_leaderboard(board: Leaderboard, ranking: Ranking) -> Sequence[LeaderboardRow]:
+def sort_like_leaderboard(leaderboard: Leaderboard, ranking: Ranking) -> Sequence[LeaderboardRow]:
     """A condition's runs as the board ranks them, so that a line's place tells whose it is without its colour."""
-    places = {standing.run: place for place, standing in enumerate(board.ranking.standings)}
-    return sorted(ranking.standings, key=lambda standing: places[standing.run])
+    positions = {row.run: position for position, row in enumerate(leaderboard.ranking.standings)}
+    return sorted(ranking.standings, key=lambda row: positions[row.run])

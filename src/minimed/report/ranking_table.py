@@ -30,11 +30,11 @@ class TableRow:
     @property
     def cells(self) -> dict[str, str]:
         gap = self.gap
-        within = f" ({format_interval(gap.ci, '+')})" if gap and gap.ci else ""
+        interval = f" ({format_interval(gap.ci, '+')})" if gap and gap.ci else ""
         return {
             "Mean": f"{self.standing.mean:.3f}",
             "95% interval": format_interval(self.standing.ci),
-            "Gap to the first": f"{gap.difference:+.3f}{within}" if gap else "",
+            "Gap to the first": f"{gap.difference:+.3f}{interval}" if gap else "",
             "p (Holm)": format_p_value(gap.p_holm) if gap else "",
             "Cost of 1,000": format_dollars(self.standing.cost_per_1000),
         }
@@ -48,21 +48,23 @@ class TableSection:
     @property
     def basis(self) -> str:
         """The metric, and the instances that it is the mean of."""
-        board = self.board
-        words = board.score.name + (" (lower is better)" if board.score.higher_is_better is False else "")
-        is_narrowed = len(board.entries) > 1 and any(entry.result.n != board.n for entry in board.entries)
-        words += f" on {pluralize(board.n, 'shared instance' if is_narrowed else 'instance')}"
-        if board.is_partial:
-            words += " to which it applies"
-        return f"{words}, mean of {len(board.conditions)} conditions" if board.conditions else words
+        leaderboard = self.board
+        text = leaderboard.score.name + (" (lower is better)" if leaderboard.score.higher_is_better is False else "")
+        is_narrowed = len(leaderboard.entries) > 1 and any(
+            entry.result.n != leaderboard.n for entry in leaderboard.entries
+        )
+        text += f" on {pluralize(leaderboard.n, 'shared instance' if is_narrowed else 'instance')}"
+        if leaderboard.is_partial:
+            text += " to which it applies"
+        return f"{text}, mean of {len(leaderboard.conditions)} conditions" if leaderboard.conditions else text
 
     @property
     def verdict(self) -> str:
-        board, first = self.board, self.lines[0].standing
-        if board.conclusion:
-            return board.conclusion
+        leaderboard, first = self.board, self.lines[0].standing
+        if leaderboard.conclusion:
+            return leaderboard.conclusion
         score = format_estimate(first.mean, first.ci)
-        return f"On {board.name}, {first.run} scores {score} in {board.score.name}."
+        return f"On {leaderboard.name}, {first.run} scores {score} in {leaderboard.score.name}."
 
     @property
     def size(self) -> str:
@@ -70,16 +72,16 @@ class TableSection:
         if len(self.lines) == 1:
             majority = self.board.ranking.majority
             return "" if majority is None else f"Always giving the commonest label scores {majority:.3f}."
-        behind = self.lines[1].gap
-        assert behind
-        gap = behind if behind.difference > 0 else behind.reversed()
+        runner_up_gap = self.lines[1].gap
+        assert runner_up_gap
+        gap = runner_up_gap if runner_up_gap.difference > 0 else runner_up_gap.reversed()
         if gap.verdict == "no_difference":
             return f"{gap.b} and {gap.a} score the same on each of {pluralize(gap.n, 'instance')}."
-        within = f" (95% interval {format_interval(gap.ci, '+')})" if gap.ci else ""
-        words = f"{gap.b} scores {abs(gap.difference):.3f} more than {gap.a}{within} in {self.basis}."
+        interval = f" (95% interval {format_interval(gap.ci, '+')})" if gap.ci else ""
+        text = f"{gap.b} scores {abs(gap.difference):.3f} more than {gap.a}{interval} in {self.basis}."
         if gap.verdict == "too_close" and gap.detectable:
-            words += f" A real gap under about {gap.detectable:.3f} could well go unseen."
-        return words
+            text += f" A real gap under about {gap.detectable:.3f} could well go unseen."
+        return text
 
 
 @dataclass(frozen=True)
@@ -94,42 +96,49 @@ class RankingTable:
         return {term: meaning for term, meaning in TERMS.items() if term in self.columns}
 
 
-def make_ranking_table(boards: Sequence[Leaderboard], runs: Sequence[Run]) -> RankingTable:
-    blocks = [TableSection(board, list(_lines(board))) for board in boards]
-    lines = [line for block in blocks for line in block.lines]
+def make_ranking_table(leaderboards: Sequence[Leaderboard], runs: Sequence[Run]) -> RankingTable:
+    sections = [TableSection(leaderboard, list(_make_rows(leaderboard))) for leaderboard in leaderboards]
+    rows = [row for section in sections for row in section.lines]
     columns = ["Mean", "95% interval"]
-    if any(line.gap for line in lines):
+    if any(row.gap for row in rows):
         columns += ["Gap to the first", "p (Holm)"]
-    if any(line.standing.cost_per_1000 is not None for line in lines):
+    if any(row.standing.cost_per_1000 is not None for row in rows):
         columns.append("Cost of 1,000")
-    notes = [*_apart(boards), *merge_warnings((board.title, notice) for board in boards for notice in board.notices)]
-    of_runs = [("", notice) for run in runs for notice in run.summary.notices]
-    return RankingTable(blocks, columns, notes, merge_warnings([*of_runs, *_decisive(boards)]))
+    notes = [
+        *_explain_separate_rankings(leaderboards),
+        *merge_warnings(
+            (leaderboard.title, warning) for leaderboard in leaderboards for warning in leaderboard.notices
+        ),
+    ]
+    run_warnings = [("", warning) for run in runs for warning in run.summary.notices]
+    return RankingTable(sections, columns, notes, merge_warnings([*run_warnings, *_find_severe_warnings(leaderboards)]))
 
 
-def _lines(board: Leaderboard) -> Iterator[TableRow]:
-    standings = board.ranking.standings
-    means = [round(standing.mean, 12) for standing in standings]
-    for standing, mean in zip(standings, means, strict=True):
-        gap = None if standing is standings[0] else find_pair(board.pairs, standings[0].run, standing.run)
-        yield TableRow(means.index(mean) + 1, standing, gap)
+def _make_rows(leaderboard: Leaderboard) -> Iterator[TableRow]:
+    ranking = leaderboard.ranking.standings
+    means = [round(row.mean, 12) for row in ranking]
+    for row, mean in zip(ranking, means, strict=True):
+        gap = None if row is ranking[0] else find_pair(leaderboard.pairs, ranking[0].run, row.run)
+        yield TableRow(means.index(mean) + 1, row, gap)
 
 
-def _apart(boards: Sequence[Leaderboard]) -> Iterator[str]:
-    for name, kinds in {board.name: board.apart for board in boards if board.apart}.items():
+def _explain_separate_rankings(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
+    for name, kinds in {
+        leaderboard.name: leaderboard.apart for leaderboard in leaderboards if leaderboard.apart
+    }.items():
         yield (
             f"The runs on {name} differ in their {join_words(kinds)}, so they are ranked apart. "
             "A score in one ranking cannot be compared with a score in another."
         )
 
 
-def _decisive(boards: Sequence[Leaderboard]) -> Iterator[tuple[str, Notice]]:
-    for board in boards:
-        owners: dict[Notice, list[str]] = {}
-        for entry in board.entries:
-            for notice in entry.result.notices:
-                if notice.rank == SEVERE:
-                    owners.setdefault(notice, []).append(entry.label)
-        for notice, who in owners.items():
-            whose = join_words(who) if len(who) < len(board.entries) else ""
-            yield " on ".join(filter(None, (whose, board.title if len(boards) > 1 else ""))), notice
+def _find_severe_warnings(leaderboards: Sequence[Leaderboard]) -> Iterator[tuple[str, Notice]]:
+    for leaderboard in leaderboards:
+        labels_by_warning: dict[Notice, list[str]] = {}
+        for entry in leaderboard.entries:
+            for warning in entry.result.notices:
+                if warning.rank == SEVERE:
+                    labels_by_warning.setdefault(warning, []).append(entry.label)
+        for warning, labels in labels_by_warning.items():
+            whose = join_words(labels) if len(labels) < len(leaderboard.entries) else ""
+            yield " on ".join(filter(None, (whose, leaderboard.title if len(leaderboards) > 1 else ""))), warning

@@ -20,18 +20,18 @@ def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path
         raise InputError("The page would hold private notes. If its raters may read them, pass --include-private-text.")
     items = []
     for token, run in sorted({make_run_token(run): run for run in runs}.items()):
-        for record in _sample(run, size):
+        for record in _sample_records(run, size):
             item = {"run": token, "scenario": record.scenario, "id": record.id, "note": record.instance.input}
             items.append(item | {"reference": record.reference, "reply": record.response})
     # By a hash of its own, so that whoever stops early has still rated a random sample.
     items.sort(key=lambda item: digest(["order", item["run"], item["scenario"], item["id"]]))
-    guides = {scenario: _guide(result) for scenario, result in judged.items()}
+    guides = {scenario: _make_guide(result) for scenario, result in judged.items()}
     data = {"axes": jury.axes, "scale": jury.scale, "guides": guides, "items": items}
     write_page(out, "rating.html", ["rating.js"], data=data | {"key": digest([data])[:16]})
     return len(items)
 
 
-def _sample(run: Run, size: int) -> list[Record]:
+def _sample_records(run: Run, size: int) -> list[Record]:
     """Runs on the same instances get the same sample, and a larger sample holds a smaller one."""
     chosen = []
     for result in run.results:
@@ -41,7 +41,7 @@ def _sample(run: Run, size: int) -> list[Record]:
     return chosen
 
 
-def _guide(result: Result) -> dict[str, object]:
+def _make_guide(result: Result) -> dict[str, object]:
     """The judges' criteria, with each axis's line set apart."""
     assert result.jury
     task, meanings = result.jury.criteria, {}

@@ -14,7 +14,7 @@ from minimed.report.rendering import PAGE_SUFFIXES, write_file
 from minimed.store.run import Run
 
 log = logging.getLogger("minimed")
-OPENING = 20  # bytes, which are the same in every file of one format
+HEADER_BYTES = 20  # bytes, which are the same in every file of one format
 
 
 def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
@@ -28,15 +28,15 @@ def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
         raise InputError(f"{out}: an audit has no table of models. End the name in .html, or add a model's run.")
     table = make_ranking_table(make_leaderboards(runs), runs)
     content = "".join(PAPER_FORMATS[suffix](table))
-    _keep_if_foreign(out, content.encode(errors="replace")[:OPENING])
+    _check_safe_to_overwrite(out, content.encode(errors="replace")[:HEADER_BYTES])
     write_file(out, [content])
     for text in (*table.notes, *table.warnings):  # which a table or a figure has no room for
         log.warning("%s", text)
 
 
-def _keep_if_foreign(out: Path, opening: bytes) -> None:
+def _check_safe_to_overwrite(out: Path, header: bytes) -> None:
     """A slip of --out must not cost the table of notes, or the manuscript."""
     if out.is_file():
         with out.open("rb") as file:
-            if not opening.startswith(file.read(OPENING)):
+            if not header.startswith(file.read(HEADER_BYTES)):
                 raise InputError(f"{out}: holds something other than an earlier report. Choose another name.")

@@ -73,8 +73,8 @@ def fetch(scenarios: tuple[str, ...]) -> None:
         }
     for name, folder in folders.items():
         click.echo(escape_controls(f"{name}: {folder}"))
-    for notice in dict.fromkeys(pin.notice for pin in pins.values()):
-        print_message(notice)
+    for message in dict.fromkeys(pin.notice for pin in pins.values()):
+        print_message(message)
     if not scenarios:
         print_message(f"Name any of these to fetch them too: {', '.join(name for name in public if name not in pins)}.")
 
@@ -95,8 +95,8 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
         benchmarks = loading.load(scenario, progress=progress, **flags).benchmarks
     counts = [count_instances(benchmark, dropped) for benchmark in benchmarks]
     if as_json:
-        whole = {"scenario": benchmarks[0].about.group, "instances": sum(c["instances"] for c in counts)}
-        click.echo(json.dumps(counts[0] if len(counts) == 1 else whole | {"conditions": counts}, indent=2))
+        totals = {"scenario": benchmarks[0].about.group, "instances": sum(c["instances"] for c in counts)}
+        click.echo(json.dumps(counts[0] if len(counts) == 1 else totals | {"conditions": counts}, indent=2))
         return
     from minimed.cli.output.counts import show_conditions, show_counts
 
@@ -106,9 +106,9 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
         show_conditions(counts, [benchmark.about.part for benchmark in benchmarks])
     if dropped:
         for benchmark in benchmarks:
-            owner = f"{benchmark.name} " if len(benchmarks) > 1 else ""
+            prefix = f"{benchmark.name} " if len(benchmarks) > 1 else ""
             for item, reason in benchmark.dropped.items():
-                click.echo(escape_controls(f"{owner}{item}: {DROP_REASONS[reason]}"))
+                click.echo(escape_controls(f"{prefix}{item}: {DROP_REASONS[reason]}"))
 
 
 @click.command()
@@ -145,9 +145,9 @@ def cache(clear: bool) -> None:
 
     if clear:
         clear_responses()
-    with closing(Cache(writable=False)) as replies:
-        stored = replies.count()
+    with closing(Cache(writable=False)) as response_cache:
+        count = response_cache.count()
     sizes = measure_cache()
     click.echo(escape_controls(get_cache_folder()))
-    click.echo(f"{pluralize(stored, 'reply')}: {sizes.pop('replies') / 1e6:.1f} MB")
+    click.echo(f"{pluralize(count, 'reply')}: {sizes.pop('replies') / 1e6:.1f} MB")
     click.echo(f"downloads: {sum(sizes.values()) / 1e6:.1f} MB")

@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 
 MODEL = "hf/google/flan-t5-base"
 JUDGES = (MODEL, "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "hf/google/flan-t5-small")
-PLANS, PLAN_TOKENS = 3, 32  # few and short, for speed
-METRICS, CHECK = "exact_match,jury,rouge,bertscore", "other_patient"
-CHANCE = 0.5
+PLAN_LIMIT, PLAN_MAX_TOKENS = 3, 32  # few and short, for speed
+METRICS, AUDIT_CHECK = "exact_match,jury,rouge,bertscore", "other_patient"
+CHANCE_AUROC = 0.5
 
 
 @click.command()
@@ -49,71 +49,94 @@ def demo(as_json: bool, **flags: Any) -> None:
 
     require_extra("local", "The demo")
     # Loaded without a word, since these fixtures' faults are there for the tests.
-    notes = load_benchmarks(
+    plan_benchmarks = load_benchmarks(
         [name for name in list_headline_names() if name in list_pins()],
         SourceSettings(data=get_bundled_folder("fixtures")),
         DownloadSettings(),
     )
-    notes = [replace(b, about=replace(b.about, max_tokens=PLAN_TOKENS, warnings=())) for b in notes]
+    plan_benchmarks = [
+        replace(b, about=replace(b.about, max_tokens=PLAN_MAX_TOKENS, warnings=())) for b in plan_benchmarks
+    ]
     with ProgressDisplay() as progress:
         flags |= {"judges": JUDGES, "progress": progress}
-        run = running.evaluate(_benchmarks(notes), MODEL, metrics=METRICS, probabilities=True, **flags)
-        audit = _audited(notes, parse_settings(flags | {"out": run.folder / "audit"}))
+        run = running.evaluate(
+            _collect_benchmarks(plan_benchmarks), MODEL, metrics=METRICS, probabilities=True, **flags
+        )
+        audit = _run_audit(plan_benchmarks, parse_settings(flags | {"out": run.folder / "audit"}))
     report = results.write_report([run, audit])
     if as_json:
         click.echo(to_json(run.summary, indent=2))
         return
     print_text(f"\n{run.summary.model.name} on synthetic notes, with 95% intervals")
-    _show_choices([result for result in run.summary.headlines if get_task_type(result.about).has_options])
-    _show_plans(run.summary)
+    _show_choice_results([result for result in run.summary.headlines if get_task_type(result.about).has_options])
+    _show_plan_results(run.summary)
     _show_audit(audit)
     click.echo(escape_controls(f"\nThe report has every note, reply and warning: {report}"))
 
 
-def _benchmarks(notes: list[Benchmark]) -> list[Benchmark]:
+def _collect_benchmarks(plan_benchmarks: list[Benchmark]) -> list[Benchmark]:
     tables = loading.load(
         [name for name in list_headline_names() if name not in list_pins()],
         data=get_bundled_folder("fixtures") / "demo",
     )
-    return [*tables.benchmarks, *(apply_selection(benchmark, SelectionSettings(limit=PLANS)) for benchmark in notes)]
+    return [
+        *tables.benchmarks,
+        *(apply_selection(benchmark, SelectionSettings(limit=PLAN_LIMIT)) for benchmark in plan_benchmarks),
+    ]
 
 
-def _audited(notes: list[Benchmark], settings: Settings) -> Run:
+def _run_audit(plan_benchmarks: list[Benchmark], settings: Settings) -> Run:
     """One check, for speed. It takes both sets of notes to make ten pairs."""
-    both = replace(notes[0], name="synthetic notes", instances=[i for benchmark in notes for i in benchmark.instances])
-    return running.execute_plans(judge_checks.plan_audit(both, settings, checks=[CHECK]))[0]
+    combined = replace(
+        plan_benchmarks[0],
+        name="synthetic notes",
+        instances=[i for benchmark in plan_benchmarks for i in benchmark.instances],
+    )
+    return running.execute_plans(judge_checks.plan_audit(combined, settings, checks=[AUDIT_CHECK]))[0]
 
 
-def _figure(estimate: Estimate | EmptyEstimate | None) -> str:
+def _format_estimate(estimate: Estimate | EmptyEstimate | None) -> str:
     if not estimate or not estimate.ci:
         return ""
     return f"{estimate.mean:.2f} ({estimate.ci[0]:.2f} to {estimate.ci[1]:.2f})"
 
 
-def _show_choices(results: list[Result]) -> None:
+def _show_choice_results(results: list[Result]) -> None:
     from minimed.cli.output.tables import print_text, show_table
     from minimed.store.results import get_class_statistics
 
-    rows, ranked = [], []
+    rows, above_chance = [], []
     for result in results:
         statistics = get_class_statistics(result)
         auroc, majority = statistics.auroc, f"{statistics.majority:.2f}"
-        rows.append([result.scenario, result.n, _figure(result.metrics[result.main.name]), majority, _figure(auroc)])
-        if auroc and auroc.ci and auroc.ci[0] > CHANCE:
-            ranked.append(result.scenario)
+        rows.append(
+            [
+                result.scenario,
+                result.n,
+                _format_estimate(result.metrics[result.main.name]),
+                majority,
+                _format_estimate(auroc),
+            ]
+        )
+        if auroc and auroc.ci and auroc.ci[0] > CHANCE_AUROC:
+            above_chance.append(result.scenario)
     show_table(["scenario", ">n", ">exact_match", ">majority", ">AUROC"], rows)
-    finding = f"clearly better than chance on {join_words(ranked)}" if ranked else "not clearly better than chance"
+    finding = (
+        f"clearly better than chance on {join_words(above_chance)}"
+        if above_chance
+        else "not clearly better than chance"
+    )
     print_text("\nexact_match scores the letter that the model wrote, and AUROC its probabilities.")
     print_text(f"These rank the notes {finding}.\n")
 
 
-def _show_plans(summary: Summary) -> None:
+def _show_plan_results(summary: Summary) -> None:
     from minimed.cli.output.tables import show_table
 
     results = [result for result in summary.results if result.jury]
     shown = [score for score in results[0].declared.values() if score.prominence == "main"]
     rows = [
-        [result.scenario, result.n, _figure(result.metrics[shown[0].name])]
+        [result.scenario, result.n, _format_estimate(result.metrics[shown[0].name])]
         + [f"{result.metrics[score.name].mean:.2f}" for score in shown[1:]]
         for result in results
     ]
@@ -125,7 +148,7 @@ def _show_audit(run: Run) -> None:
     from minimed.cli.output.tables import print_text
 
     audit = summarize_audit(run)
-    passed = sum(found.verdict == "pass" for judge in audit.judges for found in audit.of(judge.name))
+    passed = sum(finding.verdict == "pass" for judge in audit.judges for finding in audit.of(judge.name))
     print_text(
         f"\nIn an audit, {passed} of the {len(audit.judges)} local judges clearly marked down another patient's plan."
     )

@@ -40,13 +40,13 @@ def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
         (run,) = running.execute_plans(
             judge_checks.plan_audit(scenario, parse_settings(flags | {"progress": progress}))
         )
-    found = summarize_audit(run)
-    for warning in found.warnings:
+    summary = summarize_audit(run)
+    for warning in summary.warnings:
         print_message(f"Warning: {warning}")
     if as_json:
-        click.echo(to_json(found, indent=2))
+        click.echo(to_json(summary, indent=2))
     else:
-        show_audit(found)
+        show_audit(summary)
     show_request_counts([run])
 
 
@@ -68,13 +68,13 @@ def calibrate(runs: tuple[str, ...], ratings: tuple[str, ...], as_json: bool) ->
     from minimed.cli.output.judge_checks import show_calibration
     from minimed.store.folder import to_json
 
-    found = judge_checks.calibrate(*runs, ratings=ratings)
-    for warning in found.warnings:
+    calibration = judge_checks.calibrate(*runs, ratings=ratings)
+    for warning in calibration.warnings:
         print_message(f"Warning: {warning}")
     if as_json:
-        click.echo(to_json(found, indent=2))
+        click.echo(to_json(calibration, indent=2))
     else:
-        show_calibration(found)
+        show_calibration(calibration)
 
 
 @click.command()
@@ -103,7 +103,7 @@ def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bo
     from minimed.report.rating import write_rating_page
 
     opened = list(map(open_model_run, runs))
-    replies = write_rating_page(opened, find_shared_jury(opened), sample, out, include_private_text)
+    response_count = write_rating_page(opened, find_shared_jury(opened), sample, out, include_private_text)
     judged = [result for run in opened for result in run.results if result.jury]
     if min(sample, *(result.n for result in judged)) < MIN_RATINGS:
         print_message(
@@ -111,5 +111,7 @@ def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bo
         )
     if any(result.about.private for result in judged):
         print_message("Warning: The page holds private notes.")
-    print_message(f"The page has {pluralize(replies, 'reply')}. Give the file that it saves to `minimed calibrate`.")
+    print_message(
+        f"The page has {pluralize(response_count, 'reply')}. Give the file that it saves to `minimed calibrate`."
+    )
     click.echo(escape_controls(out))

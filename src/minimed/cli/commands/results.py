@@ -57,8 +57,10 @@ def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) 
     out = results.write_report(opened, out, include_private_text=include_private_text)
     is_private = any(result.about.private for run in opened for result in run.results)
     if is_private and out.suffix.lower() in PAGE_SUFFIXES:
-        held = "Warning: The page holds private notes."
-        print_message(held if include_private_text else "Private text is left out. --include-private-text puts it in.")
+        warning = "Warning: The page holds private notes."
+        print_message(
+            warning if include_private_text else "Private text is left out. --include-private-text puts it in."
+        )
     click.echo(escape_controls(out))
 
 

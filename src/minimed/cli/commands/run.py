@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     Planner = Callable[[Settings], list[Plan]]
 
-shared = options.combine(
+shared_options = options.combine(
     options.servers, options.data, options.limit, options.columns, options.judges, options.metrics, options.running
 )
 
@@ -37,7 +37,7 @@ shared = options.combine(
     multiple=True,
 )
 @options.asking
-@shared
+@shared_options
 def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> None:
     """Run models on scenarios. The same command resumes.
 
@@ -47,13 +47,13 @@ def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> No
           --base-url http://localhost:11434/v1
       minimed run mtsamples_procedures --model openai/gpt-4.1 --jury jury.yaml
     """
-    _carry_out(partial(running.plan_run, scenarios, models), **flags)
+    _run_and_show(partial(running.plan_run, scenarios, models), **flags)
 
 
 @click.command(cls=options.TopicCommand)
 @click.argument("source", metavar="RUN|SCENARIO")
 @options.make_option(options.MODELS, "--predictions", "PATH", "A table with id and response, or a HELM run folder.")
-@shared
+@shared_options
 def score(source: str, predictions: str | None, **flags: Any) -> None:
     """Score a stored run again, or replies made elsewhere.
 
@@ -62,10 +62,10 @@ def score(source: str, predictions: str | None, **flags: Any) -> None:
       minimed score runs/mine --jury jury.yaml
       minimed score shc_bmt_med --data bmt.csv --predictions replies.csv
     """
-    _carry_out(partial(running.plan_scoring, source, predictions), **flags)
+    _run_and_show(partial(running.plan_scoring, source, predictions), **flags)
 
 
-def _carry_out(planner: Planner, as_json: bool, dry_run: bool = False, **flags: Any) -> None:
+def _run_and_show(planner: Planner, as_json: bool, dry_run: bool = False, **flags: Any) -> None:
     from minimed.cli.output.summary import show_request_counts
     from minimed.runs.execution import execute
     from minimed.runs.parallel import combine_errors
@@ -77,15 +77,15 @@ def _carry_out(planner: Planner, as_json: bool, dry_run: bool = False, **flags: 
         outcomes = execute(planner(parse_settings(flags | {"progress": progress})))
     runs = [outcome.run for outcome in outcomes if outcome.run]
     if len(outcomes) > 1:
-        _show_several(runs, as_json)
+        _show_runs(runs, as_json)
     elif runs:
-        _show_one(runs[0], as_json)
+        _show_run(runs[0], as_json)
     if error := combine_errors(outcomes):
         raise error
     show_request_counts(runs)
 
 
-def _show_one(run: Run, as_json: bool) -> None:
+def _show_run(run: Run, as_json: bool) -> None:
     from minimed.cli.output.summary import show_summary, show_warnings
     from minimed.store.folder import to_json
 
@@ -97,7 +97,7 @@ def _show_one(run: Run, as_json: bool) -> None:
         show_warnings(run.summary)
 
 
-def _show_several(runs: Sequence[Run], as_json: bool) -> None:
+def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
     from minimed.cli.output.comparison import show_model_ranking
     from minimed.store.folder import to_json
 
@@ -116,7 +116,7 @@ def _show_several(runs: Sequence[Run], as_json: bool) -> None:
         show_model_ranking(comparison, complete)
     else:
         for run in complete:
-            _show_one(run, as_json=False)
+            _show_run(run, as_json=False)
 
 
 def show_dry_run(plans: Sequence[Plan], as_json: bool) -> None:
@@ -124,12 +124,12 @@ def show_dry_run(plans: Sequence[Plan], as_json: bool) -> None:
     from minimed.runs.dry_run import estimate_run
     from minimed.store.folder import to_json
 
-    expected = list(map(estimate_run, plans))
+    estimates = list(map(estimate_run, plans))
     if as_json:
-        click.echo(to_json(expected[0] if len(expected) == 1 else {"runs": expected}, indent=2))
+        click.echo(to_json(estimates[0] if len(estimates) == 1 else {"runs": estimates}, indent=2))
     else:
-        show_dry_runs(expected)
-    for warning in dict.fromkeys(warning for one in expected for warning in one.warnings):
+        show_dry_runs(estimates)
+    for warning in dict.fromkeys(warning for estimate in estimates for warning in estimate.warnings):
         print_message(f"Warning: {warning}")
-    if refused := dict.fromkeys(text for one in expected for text in one.refused):
-        raise InputError("\n".join(refused))
+    if violations := dict.fromkeys(text for estimate in estimates for text in estimate.refused):
+        raise InputError("\n".join(violations))

@@ -14,18 +14,18 @@ from minimed.store.run import Run
 
 
 def group_by_scenario(comparison: Comparison) -> dict[str, list[LeaderboardRow]]:
-    standings: dict[str, list[LeaderboardRow]] = {}
-    for standing in comparison.leaderboard:
-        standings.setdefault(standing.scenario, []).append(standing)
-    return standings
+    ranking: dict[str, list[LeaderboardRow]] = {}
+    for row in comparison.leaderboard:
+        ranking.setdefault(row.scenario, []).append(row)
+    return ranking
 
 
 def show_comparison(comparison: Comparison) -> None:
-    for scenario, standings in group_by_scenario(comparison).items():
+    for scenario, ranking in group_by_scenario(comparison).items():
         pairs = [pair for pair in (*comparison.means, *comparison.comparisons) if pair.scenario == scenario]
-        show_ranking(standings)
+        show_ranking(ranking)
         if len(pairs) > 1:
-            _show_pairs(f"minus {standings[0].run}", _against(standings, pairs))
+            _show_pairs(f"minus {ranking[0].run}", _pair_with_leader(ranking, pairs))
         else:
             pair = pairs[0]
             if parts := [part for part in comparison.comparisons if part.group == scenario]:
@@ -44,20 +44,26 @@ def show_comparison(comparison: Comparison) -> None:
 def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
     """After a run of several models: only what the choice among them needs."""
     summaries = dict(zip(label_runs(runs), (run.summary for run in runs), strict=True))
-    for scenario, standings in group_by_scenario(comparison).items():
-        show_ranking(standings)
-        _show_groups([next(r for r in summaries[s.run].headlines if r.scenario == scenario) for s in standings])
+    for scenario, ranking in group_by_scenario(comparison).items():
+        show_ranking(ranking)
+        _show_subgroups(
+            [next(result for result in summaries[row.run].headlines if result.scenario == scenario) for row in ranking]
+        )
     show_conclusions(comparison)
 
 
-def _show_groups(ranked: Sequence[Result]) -> None:
+def _show_subgroups(ranked: Sequence[Result]) -> None:
     shown = {name for result in ranked for name in choose_groups_to_show(result)}
     if names := [name for name in ranked[0].slices if name in shown]:
         metric = ranked[0].main.name
         show_table(
             [f"{metric} by rank", ">n", *(f">#{rank}" for rank in range(1, len(ranked) + 1))],
             (
-                [name, ranked[0].slices[name].n, *(format_mean(r.slices[name].metrics[metric].mean, 2) for r in ranked)]
+                [
+                    name,
+                    ranked[0].slices[name].n,
+                    *(format_mean(result.slices[name].metrics[metric].mean, 2) for result in ranked),
+                ]
                 for name in names
             ),
         )
@@ -73,31 +79,33 @@ def show_conclusions(comparison: Comparison) -> None:
         print_text(check.sentence)
 
 
-def show_ranking(standings: Sequence[LeaderboardRow]) -> None:
-    first = standings[0]
+def show_ranking(ranking: Sequence[LeaderboardRow]) -> None:
+    first = ranking[0]
     print_text(f"{first.scenario}: {first.metric} on {pluralize(first.n, 'shared instance')}")
     headers = ["run", ">mean", ">95% interval"]
-    rows = [[standing.run, f"{standing.mean:.3f}", format_interval(standing.ci)] for standing in standings]
-    screenings = [standing.screening for standing in standings if standing.screening]
-    if len(screenings) == len(standings):
+    table_rows = [[row.run, f"{row.mean:.3f}", format_interval(row.ci)] for row in ranking]
+    screenings = [row.screening for row in ranking if row.screening]
+    if len(screenings) == len(ranking):
         headers += [">sens", ">spec", ">PPV"]
-        for row, screening in zip(rows, screenings, strict=True):
-            row += map(_short, (screening.sensitivity, screening.specificity, screening.ppv))
-    for row, standing in zip(rows, standings, strict=True):
-        row.append(format_dollars(standing.cost_per_1000))
-        if standing.median_seconds is not None:
-            row.append(format_seconds(standing.median_seconds))
-    show_table([*headers, ">per 1,000", ">secs"], rows)
+        for cells, screening in zip(table_rows, screenings, strict=True):
+            cells += map(_format_estimate, (screening.sensitivity, screening.specificity, screening.ppv))
+    for cells, row in zip(table_rows, ranking, strict=True):
+        cells.append(format_dollars(row.cost_per_1000))
+        if row.median_seconds is not None:
+            cells.append(format_seconds(row.median_seconds))
+    show_table([*headers, ">per 1,000", ">secs"], table_rows)
     print_text()
 
 
-def _short(estimate: Estimate | None) -> str:
+def _format_estimate(estimate: Estimate | None) -> str:
     return f"{estimate.mean:.2f}" if estimate else "none"
 
 
-def _against(standings: Sequence[LeaderboardRow], pairs: Sequence[Difference]) -> Iterator[tuple[str, Difference]]:
+def _pair_with_leader(
+    ranking: Sequence[LeaderboardRow], pairs: Sequence[Difference]
+) -> Iterator[tuple[str, Difference]]:
     """Each other run minus the leader. The report and the JSON have every pair."""
-    leader, *others = (standing.run for standing in standings)
+    leader, *others = (row.run for row in ranking)
     for run in others:
         yield run, find_pair(pairs, leader, run)
 
@@ -108,12 +116,12 @@ def _show_pairs(title: str, pairs: Iterable[tuple[str, Difference]]) -> None:
         (
             [
                 name,
-                f"{p.difference:+.3f}",
-                format_interval(p.ci, "+"),
-                format_p_value(p.p_holm),
-                f"{p.wins}/{p.ties}/{p.losses}",
+                f"{pair.difference:+.3f}",
+                format_interval(pair.ci, "+"),
+                format_p_value(pair.p_holm),
+                f"{pair.wins}/{pair.ties}/{pair.losses}",
             ]
-            for name, p in pairs
+            for name, pair in pairs
         ),
     )
     print_text()

@@ -30,7 +30,7 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
 
 def show_conditions(conditions: Sequence[Mapping[str, Any]], parts: Sequence[str]) -> None:
     rows = [[c["rows"], c["repeats"], c["instances"], *c["labels"].values(), c["helm_instances"]] for c in conditions]
-    named = [[humanize(part), *row] for part, row in zip(parts, rows, strict=True)]
+    named_rows = [[humanize(part), *row] for part, row in zip(parts, rows, strict=True)]
     headers = [
         "condition",
         ">rows",
@@ -39,4 +39,4 @@ def show_conditions(conditions: Sequence[Mapping[str, Any]], parts: Sequence[str
         *(f">{letter}" for letter in conditions[0]["labels"]),
         ">HELM gets",
     ]
-    show_table(headers, [*named, ["total", *map(sum, zip(*rows, strict=True))]])
+    show_table(headers, [*named_rows, ["total", *map(sum, zip(*rows, strict=True))]])

@@ -13,16 +13,16 @@ def show_audit(audit: Audit) -> None:
     )
     for judge in audit.graders:
         rows = []
-        for found in audit.of(judge):
-            wanted = "less" if AUDIT_CHECKS[found.check].must_lower else "no more"
+        for finding in audit.of(judge):
+            expected = "less" if AUDIT_CHECKS[finding.check].must_lower else "no more"
             rows.append(
                 [
-                    found.check,
-                    wanted,
-                    found.n,
-                    format_signed(found.difference),
-                    format_interval(found.ci, "+"),
-                    found.verdict,
+                    finding.check,
+                    expected,
+                    finding.n,
+                    format_signed(finding.difference),
+                    format_interval(finding.ci, "+"),
+                    finding.verdict,
                 ]
             )
         print_text(f"\n{judge}")
@@ -42,22 +42,22 @@ def show_calibration(calibration: Calibration) -> None:
         ]
         show_table(
             ["score", ">n", ">mean", ">95% interval"],
-            ([t, n, f"{e.mean:.3f}", format_interval(e.ci)] for t, n, e in scores),
+            ([title, n, f"{estimate.mean:.3f}", format_interval(estimate.ci)] for title, n, estimate in scores),
         )
         print_text()
         show_table(
             ["axis", ">jury", ">humans", ">bias", ">95% interval", ">kappa", ">raters' kappa"],
             (
                 [
-                    a.axis,
-                    f"{a.jury:.2f}",
-                    f"{a.humans:.2f}",
-                    format_signed(a.bias.mean),
-                    format_interval(a.bias.ci, "+"),
-                    _kappa(a.kappa),
-                    _kappa(a.human_kappa),
+                    axis.axis,
+                    f"{axis.jury:.2f}",
+                    f"{axis.humans:.2f}",
+                    format_signed(axis.bias.mean),
+                    format_interval(axis.bias.ci, "+"),
+                    _format_kappa(axis.kappa),
+                    _format_kappa(axis.human_kappa),
                 ]
-                for a in result.axes
+                for axis in result.axes
             ),
         )
         print_text()
@@ -66,5 +66,5 @@ def show_calibration(calibration: Calibration) -> None:
         print_text(sentence)
 
 
-def _kappa(value: float | None) -> str:
+def _format_kappa(value: float | None) -> str:
     return "none" if value is None else f"{value:.2f}"

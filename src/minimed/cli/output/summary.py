@@ -13,14 +13,14 @@ from minimed.store.results import ChoiceStats, EmptyEstimate, Estimate, JuryStat
 from minimed.store.run import Run
 from minimed.types import UNANSWERED
 
-MOST_GROUPS = 6
+MAX_SUBGROUPS_SHOWN = 6
 
 
-def _tally(counts: Mapping[str, int]) -> str:
+def _format_causes(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in counts.items())
 
 
-def _metric_row(name: str, n: object, metric: str, estimate: Estimate | EmptyEstimate) -> list[object]:
+def _make_metric_row(name: str, n: object, metric: str, estimate: Estimate | EmptyEstimate) -> list[object]:
     """Return one row of the table. A score that does not apply to every instance shows its own n."""
     return [
         name,
@@ -31,19 +31,19 @@ def _metric_row(name: str, n: object, metric: str, estimate: Estimate | EmptyEst
     ]
 
 
-def _main_row(result: Result, name: str) -> list[object]:
-    row = _metric_row(name, result.n, result.main.name, result.metrics[result.main.name])
+def _make_main_row(result: Result, name: str) -> list[object]:
+    row = _make_metric_row(name, result.n, result.main.name, result.metrics[result.main.name])
     if get_task_type(result.about).has_classes:
         row.append(f"{get_class_statistics(result).majority:.3f}")
     return row
 
 
-def _result_rows(result: Result) -> Iterator[list[object]]:
+def _make_result_rows(result: Result) -> Iterator[list[object]]:
     main, (_, *others) = result.main, result.figures.items()
     name = f"{result.title}, mean of {result.conditions} conditions" if result.conditions else result.title
-    yield _main_row(result, name)
-    for metric, found in others:
-        yield _metric_row("", "", metric, found)
+    yield _make_main_row(result, name)
+    for metric, estimate in others:
+        yield _make_metric_row("", "", metric, estimate)
     if get_task_type(result.about).has_classes:
         screening = get_class_statistics(result).screening
         if screening and not screening.ppv:  # the model never gave the positive answer
@@ -52,9 +52,9 @@ def _result_rows(result: Result) -> Iterator[list[object]]:
         if n := result.statuses.get(status):
             yield [f"  {status}", n]
     if answered := result.slices.get("answered"):
-        yield _metric_row("  without them", answered.n, main.name, answered.metrics[main.name])
+        yield _make_metric_row("  without them", answered.n, main.name, answered.metrics[main.name])
     for name in choose_groups_to_show(result):
-        yield _metric_row(f"  {name}", result.slices[name].n, main.name, result.slices[name].metrics[main.name])
+        yield _make_metric_row(f"  {name}", result.slices[name].n, main.name, result.slices[name].metrics[main.name])
 
 
 def choose_groups_to_show(result: Result) -> list[str]:
@@ -64,7 +64,7 @@ def choose_groups_to_show(result: Result) -> list[str]:
         estimates = {name: group.metrics[result.main.name] for name, group in result.groups_by(column).items()}
         means = {name: estimate.mean for name, estimate in estimates.items() if estimate.mean is not None}
         ordered = sorted(means, key=means.__getitem__)
-        names += means if len(means) <= MOST_GROUPS else (ordered[0], ordered[-1])
+        names += means if len(means) <= MAX_SUBGROUPS_SHOWN else (ordered[0], ordered[-1])
     return names
 
 
@@ -72,13 +72,14 @@ def show_summary(summary: Summary) -> None:
     results = summary.headlines
     rows: list[list[object]] = []
     for result in results:
-        rows += _result_rows(result)
+        rows += _make_result_rows(result)
         rows += [
-            _main_row(part, f"- {humanize(part.about.part or part.scenario)}") for part in summary.conditions_of(result)
+            _make_main_row(part, f"- {humanize(part.about.part or part.scenario)}")
+            for part in summary.conditions_of(result)
         ]
     headers = ["scenario", ">n", "metric", ">mean", ">95% interval"]
-    by_class = {r.scenario: get_class_statistics(r) for r in results if get_task_type(r.about).has_classes}
-    if by_class:
+    class_statistics = {r.scenario: get_class_statistics(r) for r in results if get_task_type(r.about).has_classes}
+    if class_statistics:
         headers.append(">majority")
     on_helms_subset = all(result.about.subset == "helm" for result in results)
     print_text(f"{summary.model.name} (HELM's subset)" if on_helms_subset else summary.model.name)
@@ -86,7 +87,7 @@ def show_summary(summary: Summary) -> None:
     for result in results:
         if result.jury:
             _show_jury(result.scenario, result.jury)
-    _show_unclear_answers(by_class)
+    _show_unclear_answers(class_statistics)
     _show_usage(summary)
 
 
@@ -101,16 +102,16 @@ def _show_unclear_answers(by_scenario: Mapping[str, ChoiceStats]) -> None:
 
 def _show_usage(summary: Summary) -> None:
     usage = summary.model.usage
-    facts = []
+    sentences = []
     if usage.input_tokens is not None:
-        facts.append(f"Tokens: {format_count(usage.input_tokens)} in, {format_count(usage.output_tokens)} out.")
+        sentences.append(f"Tokens: {format_count(usage.input_tokens)} in, {format_count(usage.output_tokens)} out.")
     if usage.median_seconds is not None:
-        facts.append(f"Cost: {format_dollars(usage.cost)}. A reply takes {format_seconds(usage.median_seconds)} s.")
+        sentences.append(f"Cost: {format_dollars(usage.cost)}. A reply takes {format_seconds(usage.median_seconds)} s.")
     if summary.judges:
         costs = [judge.usage.cost for judge in summary.judges]
-        facts.append(f"The judges' cost: {format_dollars(None if None in costs else sum(filter(None, costs)))}.")
-    if facts:
-        print_text(" ".join(facts))
+        sentences.append(f"The judges' cost: {format_dollars(None if None in costs else sum(filter(None, costs)))}.")
+    if sentences:
+        print_text(" ".join(sentences))
 
 
 def _show_jury(scenario: str, jury: JuryStats) -> None:
@@ -121,9 +122,9 @@ def _show_jury(scenario: str, jury: JuryStats) -> None:
     print_text()
     show_table([f"judge of {scenario}", "scored by", ">mean", ">repaired", ">invalid"], rows)
     if invalid := sum((Counter(judge.invalid) for judge in jury.judges), Counter[str]()):
-        print_text(f"Invalid verdicts: {_tally(invalid)}.")
-    why = f": {_tally(jury.fallbacks)}" if jury.fallbacks else ""
-    print_text(f"{pluralize(sum(jury.fallbacks.values()), 'instance')} took the {jury.floor} fallback{why}.")
+        print_text(f"Invalid verdicts: {_format_causes(invalid)}.")
+    causes = f": {_format_causes(jury.fallbacks)}" if jury.fallbacks else ""
+    print_text(f"{pluralize(sum(jury.fallbacks.values()), 'instance')} took the {jury.floor} fallback{causes}.")
 
 
 def show_warnings(summary: Summary) -> None:
@@ -132,15 +133,17 @@ def show_warnings(summary: Summary) -> None:
 
 
 def show_request_counts(runs: Sequence[Run]) -> None:
-    uses = [use for run in runs for use in (run.summary.model, *run.summary.judges)]
-    new, folder, cache = (sum(getattr(use, key) for use in uses) for key in ("received", "from_folder", "from_cache"))
+    models = [model for run in runs for model in (run.summary.model, *run.summary.judges)]
+    new, folder, cache = (
+        sum(getattr(model, key) for model in models) for key in ("received", "from_folder", "from_cache")
+    )
     reused = f" ({folder:,} from the run folder, {cache:,} from the cache)" if folder + cache else ""
     print_message(f"Replies: {new:,} new, {folder + cache:,} reused{reused}.")
     # As a shell takes them, for `minimed report`.
-    print_message(f"Saved in {runs[0].folder if len(runs) == 1 else _pattern([run.folder for run in runs])}")
+    print_message(f"Saved in {runs[0].folder if len(runs) == 1 else _format_folders([run.folder for run in runs])}")
 
 
-def _pattern(folders: Sequence[Path]) -> str:
+def _format_folders(folders: Sequence[Path]) -> str:
     parent = folders[0].parent
     if set(parent.glob("[!.]*")) == set(folders):
         return str(parent / "*")

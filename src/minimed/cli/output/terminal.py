@@ -12,11 +12,11 @@ from typing import Any, TextIO
 import click
 
 # Escape sequences and direction marks, by which a file name or a server's message could take over the terminal.
-CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-PLAIN_EVERY = 10.0
+CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+PROGRESS_LINE_SECONDS = 10.0
 
 
-class _Outlet(io.FileIO):
+class _BrokenPipeIgnoringFile(io.FileIO):
     def write(self, content: Any) -> int:
         try:
             return super().write(content)
@@ -30,12 +30,12 @@ def ignore_broken_pipe(stream: TextIO | None) -> TextIO:
         return Path(os.devnull).open("w", encoding="utf-8")
     if stream.isatty():
         return stream
-    outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
-    return io.TextIOWrapper(outlet, stream.encoding, stream.errors, line_buffering=True)
+    buffer = io.BufferedWriter(_BrokenPipeIgnoringFile(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True)
 
 
 def escape_controls(text: object) -> str:
-    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    return CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def print_message(message: object) -> None:
@@ -57,7 +57,7 @@ class ProgressDisplay:
     def __init__(self) -> None:
         self.bars: Any = None
         self.tasks: dict[str, Any] = {}
-        self.shown: dict[str, float] = {}  # when each step last had a line
+        self.last_printed: dict[str, float] = {}  # when each step last had a line
         self.ended: set[str] = set()
         self.on_terminal = sys.stderr.isatty()
 
@@ -66,10 +66,10 @@ class ProgressDisplay:
             self._draw(step, done, total)
             return
         now = time.monotonic()
-        is_due = now - self.shown.setdefault(step, now) > PLAIN_EVERY
+        is_due = now - self.last_printed.setdefault(step, now) > PROGRESS_LINE_SECONDS
         if step in self.ended or not (is_due or done == total):
             return
-        self.shown[step] = now
+        self.last_printed[step] = now
         if done == total:
             self.ended.add(step)
         print_message(f"{step}: {done:,} of {total:,}" if total else f"{step}: {done:,}")
