@@ -41,7 +41,7 @@ def read_config(path: Path, schema: type[Schema], *nested: type[StrictModel]) ->
 
 
 def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: type[StrictModel]) -> Schema:
-    content = _load(text, path)
+    content = _load_yaml(text, path)
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected lines of `key: value`, with keys from: {', '.join(schema.model_fields)}.")
     if content.pop("format", str(FORMAT)) != str(FORMAT):
@@ -49,7 +49,7 @@ def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: typ
     try:
         return schema.model_validate(content)
     except ValidationError as error:
-        raise InputError(f"{path}: {_first_problem(error, schema, nested)}") from None
+        raise InputError(f"{path}: {_describe_first_problem(error, schema, nested)}") from None
 
 
 def find_values_cut_by_comments(path: Path) -> list[str]:
@@ -59,8 +59,8 @@ def find_values_cut_by_comments(path: Path) -> list[str]:
         if not isinstance(event, yaml.ScalarEvent) or not event.end_mark:
             continue
         after = text[event.end_mark.index : event.end_mark.index + 200]
-        is_sentence = key == "prompt" and re.match(r"[ \t]*(\n[ \t]+)?#", after)
-        if not event.style and (is_sentence or re.match(r"[ \t]+#[^\s#]", after)):
+        ends_prompt = key == "prompt" and re.match(r"[ \t]*(\n[ \t]+)?#", after)
+        if not event.style and (ends_prompt or re.match(r"[ \t]+#[^\s#]", after)):
             warnings.append(
                 f'Line {event.end_mark.line + 1} of the file is cut at " #", which starts a comment in YAML. '
                 "To keep the rest, put the text in quotes or in a `|-` block."
@@ -69,22 +69,22 @@ def find_values_cut_by_comments(path: Path) -> list[str]:
     return warnings
 
 
-def _load(text: str, path: Path | str) -> object:
+def _load_yaml(text: str, path: Path | str) -> object:
     try:
-        _check_plain(path, text)
+        _check_tags_and_depth(path, text)
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        advice = (
+        hint = (
             "Use plain spaces rather than tabs or no-break spaces, leave out any ``` fence, "
             'and put text that holds ": " or starts with "{" in quotes.'
         )
-        raise InputError(f"{path}: {line}{error.problem}. {advice}") from None
+        raise InputError(f"{path}: {line}{error.problem}. {hint}") from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise InputError(f"{path}: holds characters that YAML does not allow. Save it as plain UTF-8 text.") from None
 
 
-def _check_plain(path: Path | str, text: str) -> None:
+def _check_tags_and_depth(path: Path | str, text: str) -> None:
     depth = 0
     for event in yaml.parse(text, _TextLoader):
         if isinstance(event, yaml.CollectionStartEvent):
@@ -97,14 +97,16 @@ def _check_plain(path: Path | str, text: str) -> None:
             raise InputError(f"{path}: YAML tags (!…) are not allowed, as this file is data only.")
 
 
-def _first_problem(error: ValidationError, schema: type[StrictModel], nested: Sequence[type[StrictModel]]) -> str:
+def _describe_first_problem(
+    error: ValidationError, schema: type[StrictModel], nested: Sequence[type[StrictModel]]
+) -> str:
     problems = error.errors()
     # A mistyped key also shows as a missing one, and is the better clue.
-    if stray := next((problem["loc"] for problem in problems if problem["type"] == "extra_forbidden"), None):
-        owner = nested[0] if len(stray) > 1 else schema
-        return describe_unknown("key", str(stray[-1]), owner.model_fields)
+    if unknown_key := next((problem["loc"] for problem in problems if problem["type"] == "extra_forbidden"), None):
+        owner = nested[0] if len(unknown_key) > 1 else schema
+        return describe_unknown("key", str(unknown_key[-1]), owner.model_fields)
     first = problems[0]
-    where = "".join(f"{part + 1 if isinstance(part, int) else part}: " for part in first["loc"])
+    location = "".join(f"{part + 1 if isinstance(part, int) else part}: " for part in first["loc"])
     if isinstance(first["input"], str) and not first["input"].strip():
-        return f"{where}is blank. Give it a value."
-    return f"{where}{first['msg'].removeprefix('Value error, ')}."
+        return f"{location}is blank. Give it a value."
+    return f"{location}{first['msg'].removeprefix('Value error, ')}."

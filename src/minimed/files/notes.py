@@ -22,24 +22,24 @@ def read_notes(folder: Path) -> tuple[dict[str, str], list[str]]:
     names = sorted(
         p.name for p in folder.iterdir() if p.suffix.lower() == ".txt" and not p.name.startswith((".", "~$"))
     )
-    notes, legacy, size = {}, 0, 0
+    notes, legacy_count, size = {}, 0, 0
     for name in names:
         notes[name], encoding = read_text(folder / name, MAX_NOTE)
-        legacy += encoding == LEGACY_ENCODING
+        legacy_count += encoding == LEGACY_ENCODING
         size += len(notes[name])
         if size > MAX_FOLDER:
             raise InputError(f"{folder}: holds more than the limit of {MAX_FOLDER // MB} MB of notes. Split it.")
     if not notes:
         raise InputError(f"{folder}: holds no .txt notes. Give the folder that holds them.")
-    return notes, [describe_legacy_encoding(pluralize(legacy, "note"))] if legacy else []
+    return notes, [describe_legacy_encoding(pluralize(legacy_count, "note"))] if legacy_count else []
 
 
 def hash_tree(notes: Mapping[str, str]) -> str:
     """Git's hash of a folder with these notes, so a pin can be checked with `git rev-parse COMMIT:FOLDER`."""
 
-    def git_object(kind: bytes, body: bytes) -> bytes:
+    def hash_git_object(kind: bytes, body: bytes) -> bytes:
         return hashlib.sha1(b"%s %d\0%s" % (kind, len(body), body)).digest()
 
     files = sorted((name.encode(errors="surrogateescape"), text) for name, text in notes.items())
-    entries = (b"100644 %s\0%s" % (name, git_object(b"blob", text.encode())) for name, text in files)
-    return git_object(b"tree", b"".join(entries)).hex()
+    entries = (b"100644 %s\0%s" % (name, hash_git_object(b"blob", text.encode())) for name, text in files)
+    return hash_git_object(b"tree", b"".join(entries)).hex()

@@ -30,27 +30,31 @@ def load_plugin(spec: str, default: str) -> tuple[Any, str]:
     module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        found = getattr(module, name, None)
-        found = found() if isinstance(found, type) else found
+        plugin = getattr(module, name, None)
+        plugin = plugin() if isinstance(plugin, type) else plugin
     except Exception as error:
         # No note has been read into this code yet, so its message is safe to show.
         raise InputError(f"{path}: {describe_exception(error)} ({error}). Fix the file.") from error
-    if found is None:
+    if plugin is None:
         raise InputError(f"{path}: defines no `{name}`. Define it, or name another as {path}:NAME.")
-    return found, f"{path.stem}{'' if name == default else ':' + name}@{version}"
+    return plugin, f"{path.stem}{'' if name == default else ':' + name}@{version}"
 
 
-def make_versioned_name(thing: Any) -> str:
+def make_versioned_name(function: Any) -> str:
     """A function's name with a hash of its code, so that an edited function is another model or metric."""
 
-    def parts(code: CodeType) -> list[object]:
+    def list_code_parts(code: CodeType) -> list[object]:
         # A set's order changes from one process to the next.
-        plain = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in code.co_consts]
-        return [code.co_code.hex(), code.co_names, [parts(c) if isinstance(c, CodeType) else repr(c) for c in plain]]
+        constants = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in code.co_consts]
+        return [
+            code.co_code.hex(),
+            code.co_names,
+            [list_code_parts(c) if isinstance(c, CodeType) else repr(c) for c in constants],
+        ]
 
-    name = getattr(thing, "__name__", type(thing).__name__).strip("<>")
-    code = getattr(thing, "__code__", None)
-    return f"{name}@{digest(parts(code))[:8]}" if code else str(name)
+    name = getattr(function, "__name__", type(function).__name__).strip("<>")
+    code = getattr(function, "__code__", None)
+    return f"{name}@{digest(list_code_parts(code))[:8]}" if code else str(name)
 
 
 def describe_exception(error: BaseException) -> str:

@@ -10,8 +10,8 @@ GITIGNORE = "# Written by minimed: this folder may hold notes.\n*\n"
 
 
 def get_cache_folder() -> Path:
-    if moved := os.environ.get("MINIMED_CACHE"):
-        return Path(moved).expanduser()
+    if override := os.environ.get("MINIMED_CACHE"):
+        return Path(override).expanduser()
     from platformdirs import user_cache_path
 
     return user_cache_path("minimed", appauthor=False)
@@ -40,18 +40,18 @@ def open_owner_only(path: str, flags: int) -> int:
 
 def write_atomically(path: Path, parts: Iterable[str | bytes]) -> None:
     """A reader finds the old file or the new one, never half of either."""
-    draft = path.with_name(f".{path.name}.{threading.get_native_id()}.part")  # no other thread or process has it
+    temporary = path.with_name(f".{path.name}.{threading.get_native_id()}.part")  # no other thread or process has it
     try:
-        with open(draft, "wb", opener=open_owner_only) as file:
+        with open(temporary, "wb", opener=open_owner_only) as file:
             file.writelines(part.encode(errors="replace") if isinstance(part, str) else part for part in parts)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def remove_temporary_files(folder: Path, name: str = "") -> None:
     """What a kill in the middle of `write_whole` left, of one file or of all. It may hold notes."""
-    for draft in folder.glob(f".{glob.escape(name) or '*'}.[0-9]*.part"):
-        draft.unlink(missing_ok=True)
+    for temporary in folder.glob(f".{glob.escape(name) or '*'}.[0-9]*.part"):
+        temporary.unlink(missing_ok=True)

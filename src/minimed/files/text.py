@@ -36,9 +36,9 @@ def open_text(path: Path) -> TextIO:
     import chardet
 
     content = path.read_bytes()
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False)
+    detected = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False)
     # chardet names none for a note that opens with "BMI" or "MZ", as images and programs do.
-    encoding = found["encoding"] or "utf-8"
+    encoding = detected["encoding"] or "utf-8"
     # Windows-1252 leaves five bytes undefined, and a file of mixed encodings may hold them.
     return path.open(encoding=encoding, errors="replace" if encoding == LEGACY_ENCODING else "strict")
 
@@ -74,16 +74,18 @@ def parse_json(text: str | bytes, **options: Any) -> Any:
     try:
         value = json.loads(text, **options)
     except json.JSONDecodeError as error:
-        place = f"line {error.lineno}" if "\n" in error.doc.rstrip() else f"character {error.pos + 1}"
-        raise ValueError(f"not valid JSON ({error.msg.removesuffix(' at')} at {place})") from None
+        location = f"line {error.lineno}" if "\n" in error.doc.rstrip() else f"character {error.pos + 1}"
+        raise ValueError(f"not valid JSON ({error.msg.removesuffix(' at')} at {location})") from None
     except UnicodeError:
         raise ValueError("not valid JSON (not UTF-8)") from None
     except RecursionError:
         raise ValueError(f"nested deeper than the limit of {MAX_NESTING}") from None
     level = [value]
     for _ in range(MAX_NESTING + 1):
-        groups = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list))
-        if not (level := [child for group in groups for child in group]):
+        containers = (
+            item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)
+        )
+        if not (level := [child for container in containers for child in container]):
             return value
     raise ValueError(f"nested deeper than the limit of {MAX_NESTING}")
 

@@ -16,16 +16,16 @@ from minimed.types import Benchmark, Completion, Instance, digest
 
 HELM_STATE_FILE = "scenario_state.json"
 MAX_BYTES = 200 * MB
-ONE_RUN = "Give one complete run of one model."
+ONE_RUN_HINT = "Give one complete run of one model."
 
 
 @dataclass(frozen=True)
-class _State:
+class _RequestState:
     id: str
     model: str
     prompt: str
-    right: set[str]  # the reference, as a text and as a letter
-    reply: Completion | None
+    correct_answers: set[str]  # the reference, as a text and as a letter
+    response: Completion | None
 
 
 @dataclass(frozen=True)
@@ -51,51 +51,53 @@ def import_helm_run(path: Path, benchmarks: Sequence[Benchmark]) -> tuple[list[B
         for position, instance in enumerate(benchmark.instances):
             by_prompt[instance.prompt].append(_Match(benchmark.name, position, instance))
     kept: defaultdict[str, list[Instance]] = defaultdict(list)
-    replies: dict[tuple[str, str], Completion] = {}
+    responses: dict[tuple[str, str], Completion] = {}
     models = set()
     for file in files:
-        for state in _ours(file, by_prompt, among_others=len(files) > 1):
-            if not state.reply:
-                raise InputError(f"{file}: {state.id} has no reply. {ONE_RUN}")
-            free = [match for match in by_prompt[state.prompt] if match.key not in replies]
-            if not free:
-                raise InputError(f"{file}: {state.id} repeats a prompt of another run or trial. {ONE_RUN}")
-            match = _best(free, state)
+        for state in _read_matching_states(file, by_prompt, is_one_of_several=len(files) > 1):
+            if not state.response:
+                raise InputError(f"{file}: {state.id} has no reply. {ONE_RUN_HINT}")
+            unused = [match for match in by_prompt[state.prompt] if match.key not in responses]
+            if not unused:
+                raise InputError(f"{file}: {state.id} repeats a prompt of another run or trial. {ONE_RUN_HINT}")
+            match = _choose_match(unused, state)
             kept[match.scenario].append(match.instance)
-            replies[match.key] = state.reply
+            responses[match.key] = state.response
             models.add(state.model)
     if len(models) != 1:
         problem = f"runs of several models ({join_truncated(sorted(models))})" if models else "no run with our prompts"
         raise InputError(f"{path}: holds {problem}. Give one model's run of this scenario, with the same --data.")
-    narrowed = [_narrowed(benchmark, kept[benchmark.name]) for benchmark in benchmarks if benchmark.name in kept]
-    return narrowed, make_import_client(f"helm/{models.pop()}", replies)
+    narrowed = [
+        _narrow_benchmark(benchmark, kept[benchmark.name]) for benchmark in benchmarks if benchmark.name in kept
+    ]
+    return narrowed, make_import_client(f"helm/{models.pop()}", responses)
 
 
-def _ours(file: Path, prompts: Container[str], among_others: bool) -> list[_State]:
+def _read_matching_states(file: Path, prompts: Container[str], is_one_of_several: bool) -> list[_RequestState]:
     """A run's states, or none if it is another scenario's run in a folder of several."""
-    states = _read(file)
-    strangers = [state.id for state in states if state.prompt not in prompts]
-    if among_others and len(strangers) == len(states):
+    states = _read_states(file)
+    unmatched = [state.id for state in states if state.prompt not in prompts]
+    if is_one_of_several and len(unmatched) == len(states):
         return []
-    if strangers:
+    if unmatched:
         raise InputError(
-            f"{file}: {len(strangers):,} of {pluralize(len(states), 'prompt')} match none of ours: "
-            f"{join_truncated(strangers)}. Check the scenario and --data. A prompt that HELM cut to fit cannot match."
+            f"{file}: {len(unmatched):,} of {pluralize(len(states), 'prompt')} match none of ours: "
+            f"{join_truncated(unmatched)}. Check the scenario and --data. A prompt that HELM cut to fit cannot match."
         )
     return states
 
 
-def _best(matches: Sequence[_Match], state: _State) -> _Match:
+def _choose_match(matches: Sequence[_Match], state: _RequestState) -> _Match:
     """Two rows can share a prompt. HELM's id is a position, among all notes or those that it downloaded."""
 
-    def fit(match: _Match) -> tuple[bool, bool]:
+    def rank(match: _Match) -> tuple[bool, bool]:
         ids = f"id{match.position}", f"id{match.instance.helm_position}"
-        return match.instance.reference in state.right, state.id in ids
+        return match.instance.reference in state.correct_answers, state.id in ids
 
-    return max(matches, key=fit)
+    return max(matches, key=rank)
 
 
-def _narrowed(benchmark: Benchmark, kept: list[Instance]) -> Benchmark:
+def _narrow_benchmark(benchmark: Benchmark, kept: list[Instance]) -> Benchmark:
     ids = {instance.id for instance in kept}
     if len(ids) == len(benchmark.instances):
         return benchmark
@@ -108,26 +110,28 @@ def _narrowed(benchmark: Benchmark, kept: list[Instance]) -> Benchmark:
     return replace(benchmark, about=about)
 
 
-def _read(file: Path) -> list[_State]:
+def _read_states(file: Path) -> list[_RequestState]:
     try:
         with guard_read(file, MAX_BYTES):
-            return [_state(state) for state in parse_json(file.read_text("utf-8-sig"))["request_states"]]
+            return [_parse_state(state) for state in parse_json(file.read_text("utf-8-sig"))["request_states"]]
     except ValueError as error:
         raise InputError(f"{file}: {error}. Copy it again.") from None
     except (LookupError, TypeError, AttributeError):
         raise InputError(f"{file}: not in the layout of HELM's {HELM_STATE_FILE}. Copy it again.") from None
 
 
-def _state(state: Any) -> _State:
-    right = set()
+def _parse_state(state: Any) -> _RequestState:
+    correct_answers = set()
     for number, reference in enumerate(state["instance"]["references"]):
         if "correct" in reference["tags"]:
-            right |= {reference["output"]["text"], chr(ord("A") + number)}
-    result, reply = state.get("result") or {}, None
+            correct_answers |= {reference["output"]["text"], chr(ord("A") + number)}
+    result, response = state.get("result") or {}, None
     if result.get("success") and result["completions"]:
         first = result["completions"][0]
         if not isinstance(first["text"], str):
             raise TypeError
-        reply = Completion(first["text"], cut=(first.get("finish_reason") or {}).get("reason") == "length")
+        response = Completion(first["text"], cut=(first.get("finish_reason") or {}).get("reason") == "length")
     request = state["request"]
-    return _State(str(state["instance"]["id"]), str(request["model"]), str(request["prompt"]), right, reply)
+    return _RequestState(
+        str(state["instance"]["id"]), str(request["model"]), str(request["prompt"]), correct_answers, response
+    )

@@ -13,53 +13,55 @@ from minimed.formatting import join_truncated, pluralize
 from minimed.types import Benchmark, Completion, Instance, Status, digest
 
 KEPT_STATUSES: dict[str, Status] = {"blocked": "blocked", "too_long": "too_long", "rejected": "rejected"}
-SHOWN_TO_MODEL = ("prompt", "context")  # columns that show which instance a reply is to
+PROMPT_COLUMNS = ("prompt", "context")  # columns that show which instance a reply is to
 
-Place = tuple[str, str]  # a scenario and an id
+InstanceKey = tuple[str, str]  # a scenario and an id
 
 
-def make_import_client(name: str, replies: Mapping[tuple[str, str], Completion]) -> ReplayClient:
+def make_import_client(name: str, responses: Mapping[tuple[str, str], Completion]) -> ReplayClient:
     """Named with a hash of the replies, since nothing else says which model wrote them."""
-    version = digest([*key, reply.text, reply.status] for key, reply in sorted(replies.items()))[:8]
-    return ReplayClient(f"{name}@{version}", replies)
+    version = digest([*key, response.text, response.status] for key, response in sorted(responses.items()))[:8]
+    return ReplayClient(f"{name}@{version}", responses)
 
 
 def import_predictions(
-    source: Path | Sequence[Mapping[str, Any]], everything: Sequence[Benchmark], selected: Sequence[Benchmark]
+    source: Path | Sequence[Mapping[str, Any]], loaded: Sequence[Benchmark], selected: Sequence[Benchmark]
 ) -> tuple[ReplayClient, list[str]]:
     """Every selected instance needs a reply. Replies to instances outside a subset or cap are no error."""
     path = source if isinstance(source, Path) else Path("DataFrame")
-    table = Table(path, ["id", "response"], optional=["scenario", "status", *SHOWN_TO_MODEL])
+    table = Table(path, ["id", "response"], optional=["scenario", "status", *PROMPT_COLUMNS])
     # Each instance as it was loaded, and as --truncate leaves it.
-    known: defaultdict[Place, list[Instance]] = defaultdict(list)
-    for benchmark in (*everything, *selected):
+    known: defaultdict[InstanceKey, list[Instance]] = defaultdict(list)
+    for benchmark in (*loaded, *selected):
         for instance in benchmark.instances:
             known[benchmark.name, instance.id].append(instance)
-    replies: dict[Place, Completion] = {}
-    faults: dict[str, list[str]] = {"unknown": [], "repeated": [], "missing": [], "null or failed": []}
-    strangers = []
+    responses: dict[InstanceKey, Completion] = {}
+    problems: dict[str, list[str]] = {"unknown": [], "repeated": [], "missing": [], "null or failed": []}
+    mismatched = []
     for row in table if isinstance(source, Path) else table.read_records(source):
-        key = _key(path, row, everything)
+        key = _read_key(path, row, loaded)
         if key is None:
             continue
-        status, shown = row.cells.get("status", "").strip(), f"{quote_cell(row.cells.get('id', ''))} ({row.place})"
-        if key in replies:
-            faults["repeated"].append(shown)
+        status = row.cells.get("status", "").strip()
+        description = f"{quote_cell(row.cells.get('id', ''))} ({row.place})"
+        if key in responses:
+            problems["repeated"].append(description)
         elif key not in known:
-            faults["unknown"].append(shown)
+            problems["unknown"].append(description)
         elif "response" not in row.cells or status == "failed":
-            faults["null or failed"].append(shown)
-        elif not any(_agrees(row, instance) for instance in known[key]):
-            strangers.append(str(row))
-        replies[key] = Completion(row.cells.get("response", ""), KEPT_STATUSES.get(status, "ok"))
-    faults["missing"] = list(_missing(selected, replies))
-    _refuse(path, faults, strangers)
-    return make_import_client(f"predictions/{path.stem}", replies), [f"{path}: {warning}" for warning in table.warnings]
+            problems["null or failed"].append(description)
+        elif not any(_matches_prompt(row, instance) for instance in known[key]):
+            mismatched.append(str(row))
+        responses[key] = Completion(row.cells.get("response", ""), KEPT_STATUSES.get(status, "ok"))
+    problems["missing"] = list(_describe_missing(selected, responses))
+    _raise_if_problems(path, problems, mismatched)
+    client = make_import_client(f"predictions/{path.stem}", responses)
+    return client, [f"{path}: {warning}" for warning in table.warnings]
 
 
-def _agrees(row: Row, instance: Instance) -> bool:
+def _matches_prompt(row: Row, instance: Instance) -> bool:
     """A row's prompt may be ours, a part such as the question, or ours in a wrapper such as a chat template."""
-    for column in SHOWN_TO_MODEL:
+    for column in PROMPT_COLUMNS:
         cell = row.cells.get(column, "").removeprefix("'")  # which a CSV export puts before a formula sign
         if cell not in instance.prompt:
             theirs, ours = "".join(cell.split()), "".join(instance.prompt.split())
@@ -68,34 +70,34 @@ def _agrees(row: Row, instance: Instance) -> bool:
     return True
 
 
-def _missing(selected: Sequence[Benchmark], replies: Container[Place]) -> Iterator[str]:
+def _describe_missing(selected: Sequence[Benchmark], responses: Container[InstanceKey]) -> Iterator[str]:
     for benchmark in selected:
-        owner = f"{benchmark.name} " if len(selected) > 1 else ""
+        prefix = f"{benchmark.name} " if len(selected) > 1 else ""
         may_name_a_patient = benchmark.about.private and not benchmark.about.numbered
         for number, instance in enumerate(benchmark.instances, 1):
-            if (benchmark.name, instance.id) not in replies:
-                yield owner + (f"that of instance {number}" if may_name_a_patient else instance.id)
+            if (benchmark.name, instance.id) not in responses:
+                yield prefix + (f"that of instance {number}" if may_name_a_patient else instance.id)
 
 
-def _refuse(path: Path, faults: Mapping[str, Sequence[str]], strangers: Sequence[str]) -> None:
+def _raise_if_problems(path: Path, problems: Mapping[str, Sequence[str]], mismatched: Sequence[str]) -> None:
     lines = [
         f"{path}: {pluralize(len(ids), f'{kind} id')}: {join_truncated(ids, 10)}."
-        for kind, ids in faults.items()
+        for kind, ids in problems.items()
         if ids
     ]
     if lines:
-        cure = "Give one response for each id that `minimed prompts` prints with the same --subset and --limit."
-        raise InputError("\n".join([*lines, cure]))
-    if strangers:
+        hint = "Give one response for each id that `minimed prompts` prints with the same --subset and --limit."
+        raise InputError("\n".join([*lines, hint]))
+    if mismatched:
         raise InputError(
-            f"{path}: in {pluralize(len(strangers), 'row')}, the prompt or context is not that of the id: "
-            f"{join_truncated(strangers)}. Was a table sorted or edited since? Take the ids from `minimed "
+            f"{path}: in {pluralize(len(mismatched), 'row')}, the prompt or context is not that of the id: "
+            f"{join_truncated(mismatched)}. Was a table sorted or edited since? Take the ids from `minimed "
             "prompts` again, "
             "or remove that column if the model was asked in other words."
         )
 
 
-def _key(path: Path, row: Row, benchmarks: Sequence[Benchmark]) -> tuple[str, str] | None:
+def _read_key(path: Path, row: Row, benchmarks: Sequence[Benchmark]) -> tuple[str, str] | None:
     """The row's scenario and id, or None for another scenario's row in an export of several."""
     if row.fault:
         raise InputError(f"{path}: {row} has {row.fault}. Mend it.")

@@ -22,7 +22,7 @@ log = logging.getLogger("minimed")
 Source = Path | Sequence[Mapping[str, Any]]
 Rating = dict[str, int]
 Ratings = dict[tuple[str, str], dict[str, Rating]]  # by scenario and id, then rater
-TOKEN = re.compile(r"run-[0-9a-f]{10}")
+RUN_TOKEN = re.compile(r"run-[0-9a-f]{10}")
 
 
 class _BadRow(Exception):
@@ -52,13 +52,13 @@ def find_shared_jury(runs: Sequence[Run]) -> JuryStats:
 def read_ratings(sources: Sequence[Source], runs: Sequence[Run], labels: Sequence[str]) -> list[Ratings]:
     """For each run. Where a table names no rater, it is one rater's."""
     jury = find_shared_jury(runs)
-    targets = [_target(run, label) for run, label in zip(runs, labels, strict=True)]
+    targets = [_make_target(run, label) for run, label in zip(runs, labels, strict=True)]
     for number, source in enumerate(sources):
-        _read(source, f"table {number}", jury, targets)
+        _read_table(source, f"table {number}", jury, targets)
     return [target.ratings for target in targets]
 
 
-def _target(run: Run, label: str) -> _Target:
+def _make_target(run: Run, label: str) -> _Target:
     judged = {result.scenario for result in run.results if result.jury}
     scenarios = defaultdict(list)
     for record in run.instances:
@@ -68,48 +68,48 @@ def _target(run: Run, label: str) -> _Target:
     return _Target(names, dict(scenarios))
 
 
-def _read(source: Source, anonymous: str, jury: JuryStats, targets: Sequence[_Target]) -> None:
+def _read_table(source: Source, default_rater: str, jury: JuryStats, targets: Sequence[_Target]) -> None:
     path = source if isinstance(source, Path) else Path("DataFrame")
     table = Table(path, ["id", *jury.axes], optional=["rater", "scenario", "run"])
-    faults: defaultdict[str, list[str]] = defaultdict(list)
-    kept, strangers = 0, []
+    problems: defaultdict[str, list[str]] = defaultdict(list)
+    kept_count, other_run_rows = 0, []
     for row in table if isinstance(source, Path) else table.read_records(source):
         try:
-            if not (rating := _rating(row, jury)):
+            if not (rating := _parse_rating(row, jury)):
                 continue
-            chosen = _targets_of(row, targets)
+            chosen = _find_targets(row, targets)
             for target in chosen:
-                _add(target, row, _cell(row, "rater").casefold() or anonymous, rating)
+                _add_rating(target, row, _get_cell(row, "rater").casefold() or default_rater, rating)
             if chosen:
-                kept += 1
+                kept_count += 1
             else:
-                strangers.append(str(row))
+                other_run_rows.append(str(row))
         except _BadRow as error:
-            faults[error.args[0]].append(" ".join([str(row), *error.args[1:]]))
-    if strangers and not kept:
-        faults["the token of another run, or of this one before its replies changed"] = strangers
-    if faults:
+            problems[error.args[0]].append(" ".join([str(row), *error.args[1:]]))
+    if other_run_rows and not kept_count:
+        problems["the token of another run, or of this one before its replies changed"] = other_run_rows
+    if problems:
         lines = [
             f"{path}: {pluralize(len(rows), 'row')} with {kind}: {join_truncated(rows)}."
-            for kind, rows in faults.items()
+            for kind, rows in problems.items()
         ]
         raise InputError("\n".join([*lines, "Correct them, or leave their scores blank."]))
-    if strangers:
-        log.warning("%s: left out %s on runs that were not given.", path, pluralize(len(strangers), "rating"))
+    if other_run_rows:
+        log.warning("%s: left out %s on runs that were not given.", path, pluralize(len(other_run_rows), "rating"))
     for warning in table.warnings:
         log.warning("%s: %s", path, warning)
 
 
-def _cell(row: Row, column: str) -> str:
+def _get_cell(row: Row, column: str) -> str:
     # The page puts a quote before a formula sign.
     return re.sub(r"^'(?=[=+@-])", "", row.cells.get(column, "").strip())
 
 
-def _rating(row: Row, jury: JuryStats) -> Rating:
+def _parse_rating(row: Row, jury: JuryStats) -> Rating:
     """Empty for a row that is not rated."""
     if row.fault:
         raise _BadRow(row.fault)
-    cells = {axis: cell for axis in jury.axes if (cell := _cell(row, axis))}
+    cells = {axis: cell for axis in jury.axes if (cell := _get_cell(row, axis))}
     low, high = jury.scale
     rating = {}
     for axis, cell in cells.items():
@@ -121,22 +121,22 @@ def _rating(row: Row, jury: JuryStats) -> Rating:
     return rating
 
 
-def _targets_of(row: Row, targets: Sequence[_Target]) -> Sequence[_Target]:
+def _find_targets(row: Row, targets: Sequence[_Target]) -> Sequence[_Target]:
     """Several when runs have the very same replies, and none for the token of a run that was not given."""
-    name = _cell(row, "run")
-    chosen = [t for t in targets if not name or name in t.names or str(Path(name)) in t.names]
-    if not chosen and not TOKEN.fullmatch(name):
+    name = _get_cell(row, "run")
+    chosen = [target for target in targets if not name or name in target.names or str(Path(name)) in target.names]
+    if not chosen and not RUN_TOKEN.fullmatch(name):
         raise _BadRow("an unknown run, where a run's folder, its model's name or the page's token belongs")
-    if len(chosen) > 1 and not TOKEN.fullmatch(name):
+    if len(chosen) > 1 and not RUN_TOKEN.fullmatch(name):
         raise _BadRow("no `run` cell that says whose reply it rates")
     return chosen
 
 
-def _add(target: _Target, row: Row, rater: str, rating: Rating) -> None:
-    id, named = _cell(row, "id"), _cell(row, "scenario")
+def _add_rating(target: _Target, row: Row, rater: str, rating: Rating) -> None:
+    id, named_scenario = _get_cell(row, "id"), _get_cell(row, "scenario")
     if id not in target.scenarios:
         id = next((form for form in (normalize_label(id), row.cells.get("id", "")) if form in target.scenarios), id)
-    scenarios = [scenario for scenario in target.scenarios.get(id, ()) if named in ("", scenario)]
+    scenarios = [scenario for scenario in target.scenarios.get(id, ()) if named_scenario in ("", scenario)]
     if not scenarios:
         raise _BadRow("an unknown id for that scenario" if id in target.scenarios else "an unknown id")
     if len(scenarios) > 1:

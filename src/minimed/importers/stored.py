@@ -8,7 +8,7 @@ from minimed.analysis.compare.inputs import ComparedRun
 from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.formatting import pluralize
-from minimed.importers.audit import AUDIT_MODEL as AUDIT
+from minimed.importers.audit import AUDIT_MODEL
 from minimed.store.baseline import read_baseline
 from minimed.store.folder import read_load_arguments
 from minimed.store.identity import RUNS_FOLDER
@@ -45,8 +45,8 @@ def find_nearby_audits(runs: Sequence[Run]) -> Iterator[Run]:
         for path in sorted(parent.glob(f"*/{SUMMARY_FILE}")):
             with suppress(InputError, OSError):
                 # A look at the bytes first, since a parent may hold hundreds of runs.
-                if AUDIT.encode() in path.read_bytes() and (found := open_complete(path)).summary.is_audit:
-                    yield found
+                if AUDIT_MODEL.encode() in path.read_bytes() and (audit := open_complete(path)).summary.is_audit:
+                    yield audit
 
 
 def open_comparable(run: Run | str | Path) -> ComparedRun:
@@ -64,13 +64,13 @@ def import_run(run: Run) -> tuple[list[Benchmark], ReplayClient]:
     reject_audit(run)
     if failed := sum(record.status == "failed" for record in run.instances):
         raise InputError(f"{run.folder}: lacks {pluralize(failed, 'reply')}. Run its command again to resume it first.")
-    benchmarks, recipes = [], read_load_arguments(run.folder)
+    benchmarks, load_arguments = [], read_load_arguments(run.folder)
     for result in run.results:
         instances = [record.instance for record in run.instances if record.scenario == result.scenario]
         benchmark = Benchmark(
-            result.scenario, instances, result.choices, result.about, recipe=recipes.get(result.scenario)
+            result.scenario, instances, result.choices, result.about, recipe=load_arguments.get(result.scenario)
         )
         benchmarks.append(benchmark)
-    replies = {(record.scenario, record.id): record.completion for record in run.instances}
-    had_budget = any(result.about.max_tokens for result in run.results)
-    return benchmarks, ReplayClient(run.summary.model.name, replies, had_budget)
+    responses = {(record.scenario, record.id): record.completion for record in run.instances}
+    had_max_tokens = any(result.about.max_tokens for result in run.results)
+    return benchmarks, ReplayClient(run.summary.model.name, responses, had_max_tokens)

@@ -61,102 +61,105 @@ def fetch_pinned(pin: Pin, settings: DownloadSettings, credit: bool = True) -> P
     """The cached folder of a pin's data, downloaded if it is missing or has changed."""
     target = get_cache_folder() / "notes" / f"{pin.folder.rpartition('/')[2] or 'data'}-{pin.commit[:12]}"
     what = join_truncated(list(pin.files)) if pin.files else f"the folder {pin.folder}"
-    advice = (
+    hint = (
         f"Try `minimed fetch SCENARIO` with a network, or copy {what} of github.com/{pin.repository} "
         f"at commit {pin.commit} to this machine and pass --data FOLDER."
     )
     fetcher = _fetch_tables if pin.files else _fetch_notes
-    is_new = fetcher(pin, target, advice, settings)
+    is_new = fetcher(pin, target, hint, settings)
     if is_new and credit and pin.notice:
         log.info(pin.notice)
     return target
 
 
-def _fetch_tables(pin: Pin, target: Path, advice: str, settings: DownloadSettings) -> bool:
-    missing = {name: sha256 for name, sha256 in pin.files.items() if not _holds(target / name, sha256)}
+def _fetch_tables(pin: Pin, target: Path, hint: str, settings: DownloadSettings) -> bool:
+    missing = {name: sha256 for name, sha256 in pin.files.items() if not _has_hash(target / name, sha256)}
     for name, sha256 in missing.items():
         location = "/".join(filter(None, (pin.repository, "raw", pin.commit, pin.folder, name)))
-        content = _verified(location, sha256, advice, settings)
+        content = _download_verified(location, sha256, hint, settings)
         write_atomically(make_private_folder(make_cache_folder("notes") / target.name) / name, [content])
     return bool(missing)
 
 
-def _fetch_notes(pin: Pin, target: Path, advice: str, settings: DownloadSettings) -> bool:
+def _fetch_notes(pin: Pin, target: Path, hint: str, settings: DownloadSettings) -> bool:
     with suppress(InputError):
         if hash_tree(read_notes(target)[0]) == pin.tree:
             return False
-    archive = _download(f"{pin.repository}/archive/{pin.commit}.tar.gz", pin.folder, advice, settings)
+    archive = _download(f"{pin.repository}/archive/{pin.commit}.tar.gz", pin.folder, hint, settings)
     try:
-        notes = _unpack(archive, pin.folder)
+        notes = _unpack_notes(archive, pin.folder)
     except (tarfile.TarError, EOFError, OSError, zlib.error, UnicodeError):
-        raise InputError(f"The download of {pin.folder} is cut short or damaged. {advice}") from None
+        raise InputError(f"The download of {pin.folder} is cut short or damaged. {hint}") from None
     if hash_tree(notes) != pin.tree:
-        raise InputError(f"The downloaded {pin.folder} does not match its pinned hash, so it was not kept. {advice}")
+        raise InputError(f"The downloaded {pin.folder} does not match its pinned hash, so it was not kept. {hint}")
     with tempfile.TemporaryDirectory(dir=make_cache_folder("notes"), prefix=".") as scratch:
-        draft = Path(scratch, "notes")
-        draft.mkdir(mode=0o700)
+        staging = Path(scratch, "notes")
+        staging.mkdir(mode=0o700)
         for name, text in notes.items():
-            (draft / name).touch(mode=0o600)
-            (draft / name).write_bytes(text.encode())
+            (staging / name).touch(mode=0o600)
+            (staging / name).write_bytes(text.encode())
         with suppress(FileNotFoundError):
             target.rename(Path(scratch, "stale"))
         try:
-            draft.rename(target)
+            staging.rename(target)
         except OSError:
             if not target.is_dir():  # else another process has just put the same notes there
                 raise
     return True
 
 
-def fetch_file(location: str, sha256: str, advice: str, settings: DownloadSettings) -> bytes:
+def fetch_file(location: str, sha256: str, hint: str, settings: DownloadSettings) -> bytes:
     """One file, such as `owner/repository/raw/commit/path`."""
     target = get_cache_folder() / "files" / sha256
-    if not _holds(target, sha256):
-        content = _verified(location, sha256, advice, settings)
+    if not _has_hash(target, sha256):
+        content = _download_verified(location, sha256, hint, settings)
         write_atomically(make_cache_folder("files") / sha256, [content])
     return target.read_bytes()
 
 
-def _holds(path: Path, sha256: str) -> bool:
+def _has_hash(path: Path, sha256: str) -> bool:
     return path.is_file() and hash_file(path) == sha256
 
 
-def _verified(location: str, sha256: str, advice: str, settings: DownloadSettings) -> bytes:
+def _download_verified(location: str, sha256: str, hint: str, settings: DownloadSettings) -> bytes:
     name = location.rpartition("/")[2]
-    content = _download(location, name, advice, settings)
+    content = _download(location, name, hint, settings)
     if hashlib.sha256(content).hexdigest() != sha256:
-        raise InputError(f"The downloaded {name} does not match its pinned hash, so it was not kept. {advice}")
+        raise InputError(f"The downloaded {name} does not match its pinned hash, so it was not kept. {hint}")
     return content
 
 
-def _download(location: str, name: str, advice: str, settings: DownloadSettings) -> bytes:
+def _download(location: str, name: str, hint: str, settings: DownloadSettings) -> bytes:
     if settings.offline:
-        raise InputError(f"{name} is not in the cache, and --offline and --dry-run download nothing. {advice}")
+        raise InputError(f"{name} is not in the cache, and --offline and --dry-run download nothing. {hint}")
     import httpx
 
     url = f"{os.environ.get('MINIMED_GITHUB', 'https://github.com').rstrip('/')}/{location}"
     content = io.BytesIO()
     try:
         transport = httpx.HTTPTransport(verify=make_tls_context(), proxy=find_proxy(url))
-        with httpx.Client(transport=transport, follow_redirects=True, timeout=30) as http, http.stream("GET", url) as r:
-            if r.status_code != 200:
-                raise InputError(f"Could not download {name}: HTTP {r.status_code}. {advice}")
-            for chunk in r.iter_bytes():
+        with (
+            httpx.Client(transport=transport, follow_redirects=True, timeout=30) as http,
+            http.stream("GET", url) as response,
+        ):
+            if response.status_code != 200:
+                raise InputError(f"Could not download {name}: HTTP {response.status_code}. {hint}")
+            for chunk in response.iter_bytes():
                 content.write(chunk)
                 if content.tell() > MAX_DOWNLOAD:
-                    raise InputError(f"The download of {name} is past the limit of {MAX_DOWNLOAD // MB} MB. {advice}")
+                    raise InputError(f"The download of {name} is past the limit of {MAX_DOWNLOAD // MB} MB. {hint}")
                 if settings.progress:
                     settings.progress(
-                        f"{name} (kB)", content.tell() >> 10, int(r.headers.get("content-length", 0)) >> 10
+                        f"{name} (kB)", content.tell() >> 10, int(response.headers.get("content-length", 0)) >> 10
                     )
     except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
-        raise InputError(f"Could not download {name}: {explain_connection_error(error, url)}. {advice}") from None
+        raise InputError(f"Could not download {name}: {explain_connection_error(error, url)}. {hint}") from None
     if settings.progress:
         settings.progress(f"{name} (kB)", content.tell() >> 10, content.tell() >> 10)
     return content.getvalue()
 
 
-def _unpack(archive: bytes, folder: str) -> dict[str, str]:
+def _unpack_notes(archive: bytes, folder: str) -> dict[str, str]:
     """Nothing is extracted to disk: only notes that pass the hash are written, by their bare names."""
     notes, size = {}, 0
     with tarfile.open(fileobj=io.BytesIO(archive), mode="r|gz") as tar:

@@ -24,7 +24,8 @@ def fetch_model(name: str, offline: bool) -> Path:
     from huggingface_hub import constants, snapshot_download, try_to_load_from_cache
 
     with suppress(ValueError, LookupError):
-        if isinstance(config := try_to_load_from_cache(name, "config.json"), str) and _whole(Path(config).parent):
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and _is_download_complete(Path(config).parent):
             return Path(config).parent
     if offline:
         raise InputError(f"{name} is not downloaded, and --offline downloads nothing. Run once with a network.")
@@ -32,13 +33,13 @@ def fetch_model(name: str, offline: bool) -> Path:
     try:
         return Path(snapshot_download(name, allow_patterns=MODEL_FILES, ignore_patterns=["*/*"]))
     except Exception as error:
-        advice = "Check the name, the network and, for a gated model, HF_TOKEN; or give a folder."
+        hint = "Check the name, the network and, for a gated model, HF_TOKEN; or give a folder."
         raise InputError(
-            f"Could not download {name}: {explain_connection_error(error, constants.ENDPOINT)}. {advice}"
+            f"Could not download {name}: {explain_connection_error(error, constants.ENDPOINT)}. {hint}"
         ) from None
 
 
-def _whole(folder: Path) -> bool:
+def _is_download_complete(folder: Path) -> bool:
     """An interrupted download leaves some of the files."""
     weights = {"model.safetensors"}
     if (index := folder / "model.safetensors.index.json").exists():
@@ -50,37 +51,49 @@ def _whole(folder: Path) -> bool:
 
 
 def read_dataset(
-    source: str, config: str | None, split: str | None, offline: bool, by_number: Callable[[str, Sequence[str]], bool]
+    source: str,
+    config: str | None,
+    split: str | None,
+    offline: bool,
+    uses_class_numbers: Callable[[str, Sequence[str]], bool],
 ) -> Iterator[Mapping[str, Any]]:
     """A column of classes gives their names, unless `by_number` says otherwise of the column and those names."""
     dataset = _load_dataset(source, config, split, offline)
-    classes = {column: kind.names for column, kind in (dataset.features or {}).items() if hasattr(kind, "int2str")}
-    named = {column: dict(enumerate(names)) for column, names in classes.items() if not by_number(column, names)}
+    classes = {
+        column: feature.names for column, feature in (dataset.features or {}).items() if hasattr(feature, "int2str")
+    }
+    named = {
+        column: dict(enumerate(names)) for column, names in classes.items() if not uses_class_numbers(column, names)
+    }
     # A class of -1, which marks a row with no label, has no name.
     return (row | {column: names.get(row[column]) for column, names in named.items()} for row in dataset)
 
 
 def _load_dataset(source: str, config: str | None, split: str | None, offline: bool) -> Any:
     require_extra("datasets", "A `dataset:` source")
-    local = Path(source).exists()
+    is_local = Path(source).exists()
     import datasets
     from huggingface_hub import constants
 
     # Even a local load reports to the Hub unless both libraries are told not to.
-    before = datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE
-    if offline or local:
+    previous = datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE
+    if offline or is_local:
         datasets.config.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE = True
     try:
-        saved = local and {"state.json", "dataset_dict.json"} & set(os.listdir(source))  # noqa: PTH208
+        is_saved_to_disk = is_local and {"state.json", "dataset_dict.json"} & set(os.listdir(source))  # noqa: PTH208
         # Streaming leaves no copy of local notes in the library's own cache.
-        loaded = datasets.load_from_disk(source) if saved else datasets.load_dataset(source, config, streaming=local)
+        loaded = (
+            datasets.load_from_disk(source)
+            if is_saved_to_disk
+            else datasets.load_dataset(source, config, streaming=is_local)
+        )
     except Exception as error:
-        cause = type(error).__name__ if offline or local else explain_connection_error(error, constants.ENDPOINT)
+        cause = type(error).__name__ if offline or is_local else explain_connection_error(error, constants.ENDPOINT)
         network = "the network, which --offline forbids" if offline else "the network"
-        advice = f"Check its name or path, its `config`, and {network}."
-        raise InputError(f"Could not load the dataset {source}: {cause}. {advice}") from None
+        hint = f"Check its name or path, its `config`, and {network}."
+        raise InputError(f"Could not load the dataset {source}: {cause}. {hint}") from None
     finally:
-        datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE = before
+        datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE = previous
     if isinstance(loaded, dict):
         split = split or (next(iter(loaded)) if len(loaded) == 1 else "test")
         if split not in loaded:

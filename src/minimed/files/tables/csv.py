@@ -23,19 +23,19 @@ from minimed.files.tables.rows import (
 from minimed.formatting import join_truncated, pluralize
 
 DELIMITERS = ",;\t|"
-LONGEST_VALUE, MOST_VALUES = 300, 1000  # of those that are remembered from each column
+MAX_VALUE_LENGTH, MAX_VALUES = 300, 1000  # of those that are remembered from each column
 
 
 def read_csv(file: TextIO, columns: Columns, warnings: list[str]) -> Iterator[Row]:
     csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
-    declared = re.fullmatch(r'"?sep=(.)"?\W*', file.readline(100), re.IGNORECASE)
-    delimiters = declared[1] if declared else DELIMITERS
-    headers = {delimiter: _header_under(delimiter, file, columns) for delimiter in delimiters}
+    sep_line = re.fullmatch(r'"?sep=(.)"?\W*', file.readline(100), re.IGNORECASE)
+    delimiters = sep_line[1] if sep_line else DELIMITERS
+    headers = {delimiter: _guess_header(delimiter, file, columns) for delimiter in delimiters}
     delimiter = columns.choose_best_header(headers)
     if headers[delimiter]:
         columns.require(headers[delimiter])
     file.seek(0)
-    grid = _noting_swallowed_rows(_strict_grid(file, delimiter, columns.source), delimiter, warnings)
+    grid = _warn_of_swallowed_rows(_parse_strictly(file, delimiter, columns.source), delimiter, warnings)
     yield from read_grid(grid, columns, may_spill=True)
 
 
@@ -46,20 +46,20 @@ def read_lines(file: TextIO, source: object) -> Iterator[str]:
         yield line
 
 
-def _header_under(delimiter: str, file: TextIO, columns: Columns) -> list[str]:
+def _guess_header(delimiter: str, file: TextIO, columns: Columns) -> list[str]:
     file.seek(0)
-    top: list[list[str]] = []
+    top_rows: list[list[str]] = []
     with suppress(csv.Error, ValueError):  # a wrong delimiter, or a fault that the real pass reports
         for cells in islice(csv.reader(read_lines(file, columns.source), delimiter=delimiter), HEADER_SEARCH_ROWS):
-            if len(cells) > MAX_COLUMNS and not top:
+            if len(cells) > MAX_COLUMNS and not top_rows:
                 raise make_size_error(columns.source, "line 1")
-            top.append([cell[:200] for cell in cells[:MAX_COLUMNS]])
-            if columns.matches(top[-1]):
+            top_rows.append([cell[:200] for cell in cells[:MAX_COLUMNS]])
+            if columns.matches(top_rows[-1]):
                 break
-    return columns.guess_header(top)
+    return columns.guess_header(top_rows)
 
 
-def _strict_grid(file: TextIO, delimiter: str, source: object) -> Grid:
+def _parse_strictly(file: TextIO, delimiter: str, source: object) -> Grid:
     reader, line = csv.reader(read_lines(file, source), delimiter=delimiter, strict=True), 1
     try:
         for cells in reader:
@@ -76,30 +76,33 @@ def _strict_grid(file: TextIO, delimiter: str, source: object) -> Grid:
         ) from None
 
 
-def _noting_swallowed_rows(grid: Grid, delimiter: str, warnings: list[str]) -> Grid:
+def _warn_of_swallowed_rows(grid: Grid, delimiter: str, warnings: list[str]) -> Grid:
     """Two stray quotes make valid CSV, with the rows between them inside one cell. Their values give them away."""
-    values: defaultdict[int, set[str]] = defaultdict(set)
+    seen: defaultdict[int, set[str]] = defaultdict(set)
     suspects: dict[str, list[tuple[int, str]]] = {}
-    for place, cells in grid:
-        for at, cell in enumerate(cells):
-            if "\n" in cell and (inside := _values_inside(cell, at, len(cells), delimiter)):
-                suspects[place] = inside
-            elif len(cell) <= LONGEST_VALUE and len(values[at]) < MOST_VALUES:
-                values[at].add(cell.strip())
-        yield place, cells
-    if places := [place for place, inside in suspects.items() if any(value in values[at] for at, value in inside)]:
+    for location, cells in grid:
+        for index, cell in enumerate(cells):
+            if "\n" in cell and (swallowed := _find_swallowed_values(cell, index, len(cells), delimiter)):
+                suspects[location] = swallowed
+            elif len(cell) <= MAX_VALUE_LENGTH and len(seen[index]) < MAX_VALUES:
+                seen[index].add(cell.strip())
+        yield location, cells
+    locations = [
+        location for location, swallowed in suspects.items() if any(value in seen[index] for index, value in swallowed)
+    ]
+    if locations:
         warnings.append(
-            f"A stray quote has probably swallowed other rows in {pluralize(len(places), 'row')}: "
-            f"{join_truncated(places)}. "
+            f"A stray quote has probably swallowed other rows in {pluralize(len(locations), 'row')}: "
+            f"{join_truncated(locations)}. "
             'Write a quote inside a cell as "", with quotes around the cell.'
         )
 
 
-def _values_inside(cell: str, column: int, width: int, delimiter: str) -> list[tuple[int, str]]:
+def _find_swallowed_values(cell: str, column: int, width: int, delimiter: str) -> list[tuple[int, str]]:
     """If its first line would finish this row and its last would begin another: the other columns' values there."""
     first, last = cell.partition("\n")[0].split(delimiter), cell.rpartition("\n")[2].split(delimiter)
     if len(first) < width - column or len(last) <= column:
         return []
     after = zip(range(width - 1, column, -1), reversed(first), strict=False)
     before = zip(range(column), last, strict=False)
-    return [(at, value.strip()) for at, value in (*after, *before) if value.strip()]
+    return [(index, value.strip()) for index, value in (*after, *before) if value.strip()]

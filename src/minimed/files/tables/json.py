@@ -30,21 +30,21 @@ Records = Iterator[tuple[str, Sequence[tuple[str, Any]]]]  # each one's place an
 
 def read_json_records(file: TextIO, columns: Columns) -> Records:
     """From JSONL, or from one document: an array, an object that holds one, or an object of records by their `key`."""
-    first = next(line for line in iter(lambda: file.readline(MAX_CELL), "") if line.strip()).strip()
-    second = file.read(4096).lstrip()
+    first_line = next(line for line in iter(lambda: file.readline(MAX_CELL), "") if line.strip()).strip()
+    following = file.read(4096).lstrip()
     file.seek(0)
-    if first.startswith("{") and not first.endswith(("[", "{", ",")) and second.startswith("{"):
-        return _json_lines(file, columns.source)
+    if first_line.startswith("{") and not first_line.endswith(("[", "{", ",")) and following.startswith("{"):
+        return _read_json_lines(file, columns.source)
     try:
-        items = _items(parse_json(file.read(), object_pairs_hook=Pairs), columns)
+        items = _find_records(parse_json(file.read(), object_pairs_hook=Pairs), columns)
     except ValueError as error:
         raise InputError(f"{columns.source}: {error}. Export it again.") from None
-    if strays := [number for number, item in enumerate(items, 1) if not isinstance(item, Pairs)]:
-        raise InputError(f"{columns.source}: item {strays[0]} is not a JSON object. Give one object for each row.")
+    if non_objects := [number for number, item in enumerate(items, 1) if not isinstance(item, Pairs)]:
+        raise InputError(f"{columns.source}: item {non_objects[0]} is not a JSON object. Give one object for each row.")
     return ((f"item {number}", item) for number, item in enumerate(items, 1))
 
 
-def _items(document: Any, columns: Columns) -> list[Any]:
+def _find_records(document: Any, columns: Columns) -> list[Any]:
     if not isinstance(document, Pairs):
         return list(document)
     if columns.count_found([key for key, _ in document]):
@@ -57,7 +57,7 @@ def _items(document: Any, columns: Columns) -> list[Any]:
     return arrays[0] if arrays else [document]
 
 
-def _json_lines(file: TextIO, source: object) -> Records:
+def _read_json_lines(file: TextIO, source: object) -> Records:
     for number, line in enumerate(read_lines(file, source), 1):
         try:
             record = parse_json(line, object_pairs_hook=Pairs) if line.strip() else Pairs()
@@ -69,36 +69,36 @@ def _json_lines(file: TextIO, source: object) -> Records:
 
 
 def read_records(records: Records, columns: Columns) -> Iterator[Row]:
-    filled = ((place, pairs) for place, pairs in records if any(_text(value) != "" for _, value in pairs))
-    first = list(islice(filled, HEADER_SEARCH_ROWS))
-    if not first:
+    non_empty = ((location, pairs) for location, pairs in records if any(_to_text(value) != "" for _, value in pairs))
+    first_records = list(islice(non_empty, HEADER_SEARCH_ROWS))
+    if not first_records:
         return
-    header = list(dict.fromkeys(str(key) for _, pairs in first for key, _ in pairs))
-    paths = {name: _path(name, header) for name in (*columns.required, *columns.optional)}
-    roots = replace(
+    header = list(dict.fromkeys(str(key) for _, pairs in first_records for key, _ in pairs))
+    paths = {name: _split_path(name, header) for name in (*columns.required, *columns.optional)}
+    top_level = replace(
         columns,
         required=list(dict.fromkeys(paths[name][0] for name in columns.required)),
         optional=[paths[name][0] for name in columns.optional],
     )
-    roots.require(header)
-    for number, (place, pairs) in enumerate(chain(first, filled), 1):
+    top_level.require(header)
+    for number, (location, pairs) in enumerate(chain(first_records, non_empty), 1):
         if len(pairs) > MAX_COLUMNS:
-            raise make_size_error(columns.source, place or f"row {number}")
-        fields = {root: pairs[at][1] for root, at in roots.locate([str(key) for key, _ in pairs]).items()}
-        values = {name: _inside(fields, path) for name, path in paths.items()}
-        texts = {name: _text(value) for name, value in values.items() if not _is_null(value)}
+            raise make_size_error(columns.source, location or f"row {number}")
+        fields = {root: pairs[index][1] for root, index in top_level.locate([str(key) for key, _ in pairs]).items()}
+        values = {name: _follow_path(fields, path) for name, path in paths.items()}
+        texts = {name: _to_text(value) for name, value in values.items() if not _is_null(value)}
         cells = {name: text for name, text in texts.items() if text is not None}
-        yield Row(number, cells, place, "" if cells == texts else "a list or an object where text belongs")
+        yield Row(number, cells, location, "" if cells == texts else "a list or an object where text belongs")
 
 
-def _path(name: str, header: Sequence[str]) -> list[str]:
+def _split_path(name: str, header: Sequence[str]) -> list[str]:
     """`options.A` and `options[0]` lead inside a field, unless a column has that very name."""
     if normalize_column(name) in map(normalize_column, header):
         return [name]
     return re.findall(r"""[^.\[\]'"]+""", name) or [name]
 
 
-def _inside(value: Any, path: Sequence[str]) -> Any:
+def _follow_path(value: Any, path: Sequence[str]) -> Any:
     for step in path:
         if isinstance(value, Pairs | Mapping):
             value = dict(value).get(step)
@@ -114,7 +114,7 @@ def _is_null(value: object) -> bool:
     return value is None or (isinstance(value, float) and value != value)
 
 
-def _text(value: object) -> str | None:
+def _to_text(value: object) -> str | None:
     if isinstance(value, list | tuple | dict):
         return None
     return "" if _is_null(value) else fix_surrogates(format_cell(value))

@@ -15,7 +15,7 @@ from minimed.files.text import LEGACY_ENCODING, MB, describe_legacy_encoding, gu
 from minimed.formatting import join_truncated, pluralize
 
 MAX_BYTES = 200 * MB
-EXCEL_CELL = 32_767
+EXCEL_CELL_LIMIT = 32_767
 SUFFIXES = (".xlsx", ".xlsm", ".csv", ".tsv", ".jsonl")
 
 
@@ -29,38 +29,38 @@ class Table:
         self, source: Path | str, columns: Sequence[str], optional: Sequence[str] = (), kept: Sequence[str] = ()
     ) -> None:
         """The `kept` columns must exist, but nothing in them makes a bad row."""
-        self.source, self.checked = source, columns
+        self.source, self.checked_columns = source, columns
         self.columns = Columns(source, list(dict.fromkeys([*columns, *kept])), optional)
         self.warnings: list[str] = []
 
     def __iter__(self) -> Iterator[Row]:
         path = Path(self.source)
         with guard_read(path, MAX_BYTES):
-            yield from self._checked(self._read(path))
+            yield from self._check_rows(self._read(path))
 
     def read_records(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
-        return self._checked(read_records((("", list(record.items())) for record in records), self.columns))
+        return self._check_rows(read_records((("", list(record.items())) for record in records), self.columns))
 
-    def _checked(self, rows: Iterator[Row]) -> Iterator[Row]:
-        row, cut = None, []
+    def _check_rows(self, rows: Iterator[Row]) -> Iterator[Row]:
+        row, truncated = None, []
         for row in rows:
             lengths = [len(cell) for cell in row.cells.values()]
             if row.number > MAX_ROWS or max(lengths, default=0) > MAX_CELL:
                 raise make_size_error(self.source, str(row))
-            if EXCEL_CELL in lengths:
-                cut.append(str(row))
-            fault = self._spreadsheet_fault(row)
-            yield replace(row, fault=fault) if fault else row
+            if EXCEL_CELL_LIMIT in lengths:
+                truncated.append(str(row))
+            problem = self._find_spreadsheet_problem(row)
+            yield replace(row, fault=problem) if problem else row
         if row is None:
             raise InputError(f"{self.source}: has no data rows. Export it again.")
-        if cut:
+        if truncated:
             self.warnings.append(
-                f"Excel probably cut {pluralize(len(cut), 'row')}, with a cell of exactly {EXCEL_CELL:,} "
-                f"characters: {join_truncated(cut)}. Export from the source system straight to CSV."
+                f"Excel probably cut {pluralize(len(truncated), 'row')}, with a cell of exactly {EXCEL_CELL_LIMIT:,} "
+                f"characters: {join_truncated(truncated)}. Export from the source system straight to CSV."
             )
 
-    def _spreadsheet_fault(self, row: Row) -> str:
-        for name in self.checked:
+    def _find_spreadsheet_problem(self, row: Row) -> str:
+        for name in self.checked_columns:
             cell = row.cells.get(name, "").strip()
             if cell == UNCALCULATED:
                 return f"a formula in {name} that was never calculated (open the workbook in Excel and save it)"
@@ -96,7 +96,9 @@ class Table:
 
 def find_table(folder: Path, stems: Sequence[str], suffixes: Sequence[str] = SUFFIXES) -> Path | None:
     """The table with one of these names, in any of the formats."""
-    found = [p for p in sorted(folder.iterdir()) if normalize_column(p.stem) in stems and p.suffix.lower() in suffixes]
-    if len(found) > 1:
-        raise InputError(f"{folder}: {' and '.join(p.name for p in found)} could both be the table. Keep one.")
-    return found[0] if found else None
+    matches = [
+        p for p in sorted(folder.iterdir()) if normalize_column(p.stem) in stems and p.suffix.lower() in suffixes
+    ]
+    if len(matches) > 1:
+        raise InputError(f"{folder}: {' and '.join(p.name for p in matches)} could both be the table. Keep one.")
+    return matches[0] if matches else None

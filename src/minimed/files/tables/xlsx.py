@@ -21,7 +21,7 @@ MAX_CELLS = 5_000_000
 
 FILLED_CELL = re.compile(rb"<(?:\w+:)?c\s([^<>]*)(?<!/)>(?:<(?:\w+:)?v>(\d{1,9})<)?")
 ADDRESS = re.compile(rb"""\br=["']([A-Z]{1,7})(\d{1,10})""")
-WORTH_A_LOOK = re.compile(rb"""\bt=["']e["']|<(?:\w+:)?f[\s>/]|\bhidden=""")
+ERROR_FORMULA_OR_HIDDEN = re.compile(rb"""\bt=["']e["']|<(?:\w+:)?f[\s>/]|\bhidden=""")
 SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
 
 
@@ -37,8 +37,8 @@ def check_size(path: Path) -> None:
         shared = b"".join(archive.read(name) for name in parts if name.lower().endswith("sharedstrings.xml"))
         starts = [match.start() for match in SHARED_STRING.finditer(shared)]
         sizes = [end - start for start, end in pairwise([*starts, len(shared)])]
-        extents = [_extent(archive.read(name), sizes) for name in parts]
-    if sum(text for _, text in extents) > MAX_UNPACKED:
+        extents = [_measure_sheet(archive.read(name), sizes) for name in parts]
+    if sum(string_bytes for _, string_bytes in extents) > MAX_UNPACKED:
         raise too_large
     if sum(area for area, _ in extents) > MAX_CELLS:
         raise InputError(
@@ -47,21 +47,21 @@ def check_size(path: Path) -> None:
         )
 
 
-def _extent(sheet: bytes, string_sizes: Sequence[int]) -> tuple[int, int]:
+def _measure_sheet(sheet: bytes, string_sizes: Sequence[int]) -> tuple[int, int]:
     """The cells in a sheet's rectangle, and the bytes of shared strings that they copy."""
-    height = width = text = 0
+    height = width = string_bytes = 0
     for cell in FILLED_CELL.finditer(sheet):
         attributes, value = cell.groups()
         if address := ADDRESS.search(attributes):
-            height, width = max(height, int(address[2])), max(width, _column_number(address[1]))
+            height, width = max(height, int(address[2])), max(width, _parse_column_letters(address[1]))
         if value and b't="s"' in attributes and int(value) < len(string_sizes):
-            text += string_sizes[int(value)]
-        if text > MAX_UNPACKED or height * width > MAX_CELLS:
+            string_bytes += string_sizes[int(value)]
+        if string_bytes > MAX_UNPACKED or height * width > MAX_CELLS:
             break
-    return height * width, text
+    return height * width, string_bytes
 
 
-def _column_number(letters: bytes) -> int:
+def _parse_column_letters(letters: bytes) -> int:
     number = 0
     for letter in letters:
         number = number * 26 + letter - ord("A") + 1
@@ -69,56 +69,56 @@ def _column_number(letters: bytes) -> int:
 
 
 @dataclass
-class Unseen:
+class _SheetDetails:
     """Rows and columns count from 1."""
 
     cells: dict[tuple[int, int], str] = field(default_factory=dict)  # that calamine gives as blank or 0
     hidden_rows: set[int] = field(default_factory=set)
 
 
-def unseen_in(path: Path, sheet: str) -> Unseen:
-    unseen = Unseen()
+def _read_sheet_details(path: Path, sheet: str) -> _SheetDetails:
+    details = _SheetDetails()
     with zipfile.ZipFile(path) as archive:
         parts = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
         book = fromstring(archive.read(parts["xl/workbook.xml"]))
         relations = fromstring(archive.read(parts["xl/_rels/workbook.xml.rels"]))
-        part = parts[_part_of(sheet, book, relations)]
-        if not WORTH_A_LOOK.search(archive.read(part)):
-            return unseen
+        part = parts[_find_sheet_part(sheet, book, relations)]
+        if not ERROR_FORMULA_OR_HIDDEN.search(archive.read(part)):
+            return details
         # Programs that write formulas without calculating them store 0, and ask Excel to calculate on opening.
-        is_stale = any(_is_on(settings.get("fullCalcOnLoad")) for settings in book.findall("{*}calcPr"))
+        is_stale = any(_is_true(settings.get("fullCalcOnLoad")) for settings in book.findall("{*}calcPr"))
         number = 0
         for _, row in iterparse(archive.open(part)):
             if row.tag.rpartition("}")[2] == "row":
                 number = int(row.get("r", number + 1))
-                _look_at(row, number, is_stale, unseen)
+                _scan_row(row, number, is_stale, details)
                 row.clear()
-    return unseen
+    return details
 
 
-def _part_of(sheet: str, book: Element, relations: Element) -> str:
+def _find_sheet_part(sheet: str, book: Element, relations: Element) -> str:
     entry = {entry.get("name"): entry for entry in book.findall(".//{*}sheet")}[sheet]
     ids = [value for name, value in entry.items() if name.endswith("}id")]
     target = {relation.get("Id"): relation.get("Target", "") for relation in relations}[ids[0]]
     return "xl/" + target.lower().lstrip("/").removeprefix("xl/")
 
 
-def _look_at(row: Element, number: int, is_stale: bool, unseen: Unseen) -> None:
-    if _is_on(row.get("hidden")):
-        unseen.hidden_rows.add(number)
+def _scan_row(row: Element, number: int, is_stale: bool, details: _SheetDetails) -> None:
+    if _is_true(row.get("hidden")):
+        details.hidden_rows.add(number)
     column = 0
     for cell in row.findall("{*}c"):
         letters = cell.get("r", "").rstrip("0123456789")
-        column = _column_number(letters.encode()) if letters else column + 1
+        column = _parse_column_letters(letters.encode()) if letters else column + 1
         value = cell.findtext("{*}v") or ""
         is_blank = not value and cell.get("t") not in ("str", "inlineStr")
         if cell.get("t") == "e":
-            unseen.cells[number, column] = value if SPREADSHEET_ERROR.fullmatch(value) else "#ERROR!"
+            details.cells[number, column] = value if SPREADSHEET_ERROR.fullmatch(value) else "#ERROR!"
         elif cell.find("{*}f") is not None and (is_blank or (is_stale and value == "0")):
-            unseen.cells[number, column] = UNCALCULATED
+            details.cells[number, column] = UNCALCULATED
 
 
-def _is_on(flag: str | None) -> bool:
+def _is_true(flag: str | None) -> bool:
     return flag in ("1", "true")
 
 
@@ -128,15 +128,15 @@ Sheet = Sequence[Sequence[object]]
 def read_workbook(path: Path, columns: Columns, warnings: list[str]) -> Iterator[Row]:
     from python_calamine import CalamineWorkbook
 
-    with _damage(path):
+    with _reporting_damage(path):
         check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
-        name = _choose(path, sheets, columns)
-        unseen = unseen_in(path, name)
-    hidden, places = [], set(map(_place, unseen.hidden_rows))
-    for row in read_grid(_grid(sheets[name], unseen), columns, may_spill=False):
-        if row.place in places:
+        name = _choose_sheet(path, sheets, columns)
+        details = _read_sheet_details(path, name)
+    hidden, hidden_locations = [], set(map(_describe_location, details.hidden_rows))
+    for row in read_grid(_make_grid(sheets[name], details), columns, may_spill=False):
+        if row.place in hidden_locations:
             hidden.append(str(row))
         yield row
     if hidden:
@@ -154,12 +154,14 @@ def format_cell(cell: object) -> str:
     return normalize_newlines(str(cell))
 
 
-def _choose(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> str:
-    tops = {name: [list(map(format_cell, row)) for row in rows[:HEADER_SEARCH_ROWS]] for name, rows in sheets.items()}
-    headers = {name: columns.guess_header(top) for name, top in tops.items()}
-    if len(fitting := [f'"{name}"' for name, header in headers.items() if columns.matches(header)]) > 1:
+def _choose_sheet(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> str:
+    top_rows = {
+        name: [list(map(format_cell, row)) for row in rows[:HEADER_SEARCH_ROWS]] for name, rows in sheets.items()
+    }
+    headers = {name: columns.guess_header(rows) for name, rows in top_rows.items()}
+    if len(matching := [f'"{name}"' for name, header in headers.items() if columns.matches(header)]) > 1:
         raise InputError(
-            f"{path}: more than one sheet has the columns: {join_truncated(fitting)}. Keep one, or save it as CSV."
+            f"{path}: more than one sheet has the columns: {join_truncated(matching)}. Keep one, or save it as CSV."
         )
     if not any(sheets.values()):
         raise InputError(f"{path}: the workbook is empty. Export it again.")
@@ -168,25 +170,26 @@ def _choose(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> str:
     return name
 
 
-def _grid(sheet: Sheet, unseen: Unseen) -> Grid:
+def _make_grid(sheet: Sheet, details: _SheetDetails) -> Grid:
     # calamine ends the sheet at its last value, and a row of formulas may lie below that.
-    height = min(MAX_ROWS + HEADER_SEARCH_ROWS, max((row for row, _ in unseen.cells), default=0))
+    height = min(MAX_ROWS + HEADER_SEARCH_ROWS, max((row for row, _ in details.cells), default=0))
     for number in range(1, max(height, len(sheet)) + 1):
         cells = sheet[number - 1] if number <= len(sheet) else [""] * len(sheet[0])
-        yield _place(number), [unseen.cells.get((number, at)) or format_cell(cell) for at, cell in enumerate(cells, 1)]
+        texts = [details.cells.get((number, column)) or format_cell(cell) for column, cell in enumerate(cells, 1)]
+        yield _describe_location(number), texts
 
 
-def _place(number: int) -> str:
+def _describe_location(number: int) -> str:
     return f"sheet row {number}"
 
 
 @contextmanager
-def _damage(path: Path) -> Iterator[None]:
+def _reporting_damage(path: Path) -> Iterator[None]:
     from python_calamine import CalamineError
 
-    in_archive = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
-    in_xml = (CalamineError, SyntaxError, LookupError, ValueError, OverflowError)
+    archive_errors = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+    xml_errors = (CalamineError, SyntaxError, LookupError, ValueError, OverflowError)
     try:
         yield
-    except (*in_archive, *in_xml):
+    except (*archive_errors, *xml_errors):
         raise InputError(f"{path}: the workbook is damaged. Open it in Excel and save it again as .xlsx.") from None
