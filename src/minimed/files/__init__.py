@@ -1,1 +1,1 @@
-"""Files on disk: text, tables, workbooks, YAML, plugins and whole writes."""
+"""Read and write files on disk: text, notes, tables, YAML, prompt templates, plugins and private folders."""

@@ -1,4 +1,7 @@
-"""Scenario, jury and rubric files: YAML that is only ever data."""
+"""Read and validate the YAML files that configure scenarios, juries and rubrics.
+
+The files are only ever data. YAML tags are refused, and every scalar stays a string until a pydantic model converts it.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,10 +14,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from minimed.errors import InputError, describe_unknown
 from minimed.files.text import MAX_NESTING, MB, fix_surrogates, read_text
 
-FORMAT = 1
+FORMAT = 1  # the version that a file's optional `format` key must give
 
 
 class StrictModel(BaseModel):
+    """The base class of a config file's schema. It is immutable, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
@@ -22,12 +27,13 @@ Schema = TypeVar("Schema", bound=StrictModel)
 
 
 class _TextLoader(yaml.BaseLoader):
-    """Builds only text, lists and mappings, so a label `no` stays "no"."""
+    """A YAML loader that builds only strings, lists and mappings, so that a label `no` does not become False."""
 
     def construct_scalar(self, node: Any) -> str:
         return fix_surrogates(super().construct_scalar(node))
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        """Build a mapping, but refuse a repeated key. PyYAML would silently keep the last value."""
         seen = set()
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
             if key.value in seen:
@@ -37,10 +43,16 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read_config(path: Path, schema: type[Schema], *nested: type[StrictModel]) -> Schema:
+    """Read a YAML file of at most 1 MB, and return it as `parse_config` does."""
     return parse_config(read_text(path, MB)[0], path, schema, *nested)
 
 
 def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: type[StrictModel]) -> Schema:
+    """Return YAML text as an instance of `schema`, or raise InputError with its first problem.
+
+    `path` names the file in errors. `nested` is the schema of the mappings inside it, if it has any. That is used only
+    to suggest a key in place of a mistyped one.
+    """
     content = _load_yaml(text, path)
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected lines of `key: value`, with keys from: {', '.join(schema.model_fields)}.")
@@ -53,7 +65,10 @@ def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: typ
 
 
 def find_values_cut_by_comments(path: Path) -> list[str]:
-    """A warning for each unquoted value that a `#` ends, where that may have been meant as text."""
+    """Return a warning for each unquoted value that is ended by a `#` that may have been meant as text.
+
+    That is any `#` after the value of `prompt`, and elsewhere a `#` with no space after it, as in "bed #4".
+    """
     text, warnings, key = read_text(path, MB)[0], [], ""
     for event in yaml.parse(text, _TextLoader):
         if not isinstance(event, yaml.ScalarEvent) or not event.end_mark:
@@ -70,6 +85,7 @@ def find_values_cut_by_comments(path: Path) -> list[str]:
 
 
 def _load_yaml(text: str, path: Path | str) -> object:
+    """Parse YAML text. A syntax error becomes an InputError with a hint."""
     try:
         _check_tags_and_depth(path, text)
         return yaml.load(text, _TextLoader)
@@ -85,6 +101,7 @@ def _load_yaml(text: str, path: Path | str) -> object:
 
 
 def _check_tags_and_depth(path: Path | str, text: str) -> None:
+    """Raise InputError if the YAML is nested too deeply, or has any tag but `!!str`."""
     depth = 0
     for event in yaml.parse(text, _TextLoader):
         if isinstance(event, yaml.CollectionStartEvent):
@@ -100,8 +117,9 @@ def _check_tags_and_depth(path: Path | str, text: str) -> None:
 def _describe_first_problem(
     error: ValidationError, schema: type[StrictModel], nested: Sequence[type[StrictModel]]
 ) -> str:
+    """Return a message about one of pydantic's validation errors: an unknown key if there is one, or else the first."""
     problems = error.errors()
-    # A mistyped key also shows as a missing one, and is the better clue.
+    # A mistyped key is reported as both unknown and missing. The first helps the user more.
     if unknown_key := next((problem["loc"] for problem in problems if problem["type"] == "extra_forbidden"), None):
         owner = nested[0] if len(unknown_key) > 1 else schema
         return describe_unknown("key", str(unknown_key[-1]), owner.model_fields)

@@ -1,4 +1,4 @@
-"""Folders of notes, and the hash that tells whether one is a pinned folder."""
+"""Read a folder of clinical notes, and hash it to tell whether it is an exact copy of a published one."""
 
 import hashlib
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ MAX_FOLDER = 200 * MB
 
 
 def read_notes(folder: Path) -> tuple[dict[str, str], list[str]]:
-    """Each note by its file's name, in HELM's order, and any warnings."""
+    """Return the text of each .txt file by file name, and any warnings. The names are sorted, as HELM sorts them."""
     if not folder.is_dir():
         raise InputError(
             f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}. Give a folder of notes."
@@ -35,7 +35,10 @@ def read_notes(folder: Path) -> tuple[dict[str, str], list[str]]:
 
 
 def hash_tree(notes: Mapping[str, str]) -> str:
-    """Git's hash of a folder with these notes, so a pin can be checked with `git rev-parse COMMIT:FOLDER`."""
+    """Return the hash that git would give a folder with these notes.
+
+    Anyone can therefore check a pinned hash with `git rev-parse COMMIT:FOLDER`.
+    """
 
     def hash_git_object(kind: bytes, body: bytes) -> bytes:
         return hashlib.sha1(b"%s %d\0%s" % (kind, len(body), body)).digest()

@@ -1,4 +1,7 @@
-"""Scenarios, metrics and models from a Python file that the user names: `file.py` or `file.py:name`."""
+"""Load scenarios, metrics and models from the user's Python code, and name them by a hash of that code.
+
+A plugin is an object in a Python file. The user names it with a spec, which is `file.py` or `file.py:name`.
+"""
 
 import importlib.util
 import re
@@ -16,11 +19,16 @@ PLUGIN = re.compile(r"(.+\.py)(?::(\w+))?")
 
 
 def is_plugin(spec: str) -> bool:
+    """Return whether the text has the form `file.py` or `file.py:name`. The file need not exist."""
     return bool(PLUGIN.fullmatch(spec))
 
 
 def load_plugin(spec: str, default: str) -> tuple[Any, str]:
-    """The named object, made if it is a class, and a name that changes whenever the file does."""
+    """Run a plugin's file, and return the object that `spec` names and a name that changes whenever the file does.
+
+    `default` is the object to take if `spec` names only a file. If the object is a class, an instance of it is
+    returned.
+    """
     file, name = PLUGIN.findall(spec)[0]
     path, name = Path(file).expanduser(), name or default
     with guard_read(path, 10 * MB):
@@ -33,7 +41,7 @@ def load_plugin(spec: str, default: str) -> tuple[Any, str]:
         plugin = getattr(module, name, None)
         plugin = plugin() if isinstance(plugin, type) else plugin
     except Exception as error:
-        # No note has been read into this code yet, so its message is safe to show.
+        # The plugin has not been given any note yet, so the exception's message is safe to show.
         raise InputError(f"{path}: {describe_exception(error)} ({error}). Fix the file.") from error
     if plugin is None:
         raise InputError(f"{path}: defines no `{name}`. Define it, or name another as {path}:NAME.")
@@ -41,10 +49,14 @@ def load_plugin(spec: str, default: str) -> tuple[Any, str]:
 
 
 def make_versioned_name(function: Any) -> str:
-    """A function's name with a hash of its code, so that an edited function is another model or metric."""
+    """Return a function's name with a hash of its code, so that an edited function counts as a new model or metric.
+
+    A callable that has no `__code__` gets its name alone.
+    """
 
     def list_code_parts(code: CodeType) -> list[object]:
-        # A set's order changes from one process to the next.
+        """Return the bytecode, names and constants of a function, including those of the functions inside it."""
+        # Sets are sorted, because their order changes from one process to the next.
         constants = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in code.co_consts]
         return [
             code.co_code.hex(),
@@ -58,6 +70,6 @@ def make_versioned_name(function: Any) -> str:
 
 
 def describe_exception(error: BaseException) -> str:
-    """The type and place of an exception. Its message is left out, since it may quote a note."""
+    """Return an exception's type, file and line. Its message is left out, since it may quote a note."""
     frames = traceback.extract_tb(error.__traceback__)
     return type(error).__name__ + (f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else "")

@@ -1,24 +1,33 @@
-"""Prompts with `{name}` slots. Filling is one pass, so braces in a note stay text."""
+"""Fill in prompt templates, which have slots of the form `{name}`.
+
+A template is filled in one pass, so braces inside a note are never taken for slots.
+"""
 
 import re
 from collections.abc import Mapping
 
 from minimed.types import Instance
 
+# Matches {note}, {patient age}, {options.A} and {options[0]}.
 SLOT = re.compile(r"""\{(\w[\w .-]*(?:\[[\w'"-]+\][\w.]*)*)\}""")
-# Forms that Python or Jinja would fill, and that stay text here.
+# Forms that look like slots in Python or Jinja but are not supported, such as {{ note }} and {note!r}.
 MALFORMED_SLOT = re.compile(r"\{\{ ?\w+ ?\}\}|\{ \w+ \}|\{\w+(?:![rsa]|:[<>^.,][^{}\s]*|\[[^\]{}]*:[^\]{}]*\])\}")
 
 
 def find_slots(template: str) -> list[str]:
+    """Return the name in each of the template's slots, in order and with repeats."""
     return SLOT.findall(template)
 
 
 def fill_template(template: str, values: Mapping[str, str]) -> str:
+    """Replace each slot with its value. A slot that has no value is left as it is."""
     return SLOT.sub(lambda slot: values.get(slot[1], slot[0]), template)
 
 
 def make_instance(id: str, template: str, values: Mapping[str, str], note: str, reference: str) -> Instance:
-    """`note` names the slot that holds the note."""
+    """Return an instance whose prompt is the filled template.
+
+    `note` is the name of the slot that holds the note. The instance's `span` records where the note is in the prompt.
+    """
     start = len(fill_template(template.partition(f"{{{note}}}")[0], values))
     return Instance(id, fill_template(template, values), reference, (start, start + len(values[note])))

@@ -1,4 +1,4 @@
-"""Text files as people save them, and JSON within limits."""
+"""Read text files in the encodings that people commonly save, and parse JSON, with limits on size and nesting."""
 
 import io
 import json
@@ -11,14 +11,17 @@ from minimed.errors import InputError
 
 MB = 1 << 20
 LEGACY_ENCODING = "cp1252"
-# Left to choose from all that it knows, chardet takes a short clinical note for almost anything.
+# chardet may choose only from these. Given all encodings, it often guesses wrongly for a short clinical note.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", LEGACY_ENCODING)
 MAX_NESTING = 50
 
 
 @contextmanager
 def guard_read(path: Path, max_bytes: int) -> Iterator[None]:
-    """Refuse what is not a file of a sane size, and name the file in any error of reading it."""
+    """Wrap the reading of a file, so that any failure is an InputError that names the file.
+
+    On entry, this checks that the path is a file of at most `max_bytes`.
+    """
     try:
         if not path.is_file():
             raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}. Check the path.")
@@ -32,19 +35,22 @@ def guard_read(path: Path, max_bytes: int) -> Iterator[None]:
 
 
 def open_text(path: Path) -> TextIO:
-    """With universal newlines. An `encoding` of LEGACY calls for `legacy_warning`."""
+    """Open a text file in its detected encoding, with universal newlines.
+
+    If the file's `encoding` is LEGACY_ENCODING, the caller should warn with `describe_legacy_encoding`.
+    """
     import chardet
 
     content = path.read_bytes()
     detected = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False)
-    # chardet names none for a note that opens with "BMI" or "MZ", as images and programs do.
+    # chardet gives no encoding for a note that starts with "BMI" or "MZ", since images and programs start that way.
     encoding = detected["encoding"] or "utf-8"
     # Windows-1252 leaves five bytes undefined, and a file of mixed encodings may hold them.
     return path.open(encoding=encoding, errors="replace" if encoding == LEGACY_ENCODING else "strict")
 
 
 def read_text(path: Path, max_bytes: int) -> tuple[str, str]:
-    """The text, and its encoding."""
+    """Return a file's text and the name of its encoding."""
     with guard_read(path, max_bytes), open_text(path) as file:
         text = file.read()
     reject_binary(path, text)
@@ -52,25 +58,34 @@ def read_text(path: Path, max_bytes: int) -> tuple[str, str]:
 
 
 def reject_binary(path: Path, start: str) -> None:
+    """Raise InputError if `start`, the beginning of a file's text, has a NUL among its first characters."""
     if "\0" in start[:8]:
         raise InputError(f"{path}: not a text file. Save it as UTF-8 text.")
 
 
 def describe_legacy_encoding(what: object) -> str:
+    """Return the warning that `what`, such as "The table", was read as Windows-1252."""
     return f"{what}: not UTF-8 throughout, so read as Windows-1252. Check accents and symbols with `minimed prompts`."
 
 
 def normalize_newlines(text: str) -> str:
+    """Return the text with each CRLF or CR replaced by LF."""
     return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 
 def fix_surrogates(text: str) -> str:
-    """JSON escapes can spell half a surrogate pair, which no file or tokenizer accepts."""
+    """Join UTF-16 surrogate pairs, and replace each lone surrogate with U+FFFD.
+
+    JSON escapes can spell half of a pair, which no file or tokenizer accepts.
+    """
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def parse_json(text: str | bytes, **options: Any) -> Any:
-    """Like json.loads, but every fault is a ValueError whose message quotes nothing."""
+    """Parse JSON as json.loads does, but with a limit on nesting.
+
+    Every problem is raised as a ValueError whose message quotes none of the text, since the text may hold notes.
+    """
     try:
         value = json.loads(text, **options)
     except json.JSONDecodeError as error:
@@ -80,7 +95,7 @@ def parse_json(text: str | bytes, **options: Any) -> Any:
         raise ValueError("not valid JSON (not UTF-8)") from None
     except RecursionError:
         raise ValueError(f"nested deeper than the limit of {MAX_NESTING}") from None
-    level = [value]
+    level = [value]  # all the values at one depth
     for _ in range(MAX_NESTING + 1):
         containers = (
             item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)

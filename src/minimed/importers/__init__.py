@@ -1,1 +1,1 @@
-"""Replies made elsewhere: tables, HELM folders, stored runs and baselines."""
+"""Import responses that need no model call (tables, HELM runs, stored runs, baselines, audits) and human ratings."""

@@ -1,4 +1,8 @@
-"""An audit as an ordinary run, whose candidate is a recording of altered references."""
+"""Build the benchmark and the responses for an audit, which tests whether judges notice a bad response.
+
+An audit is an ordinary run that replays responses of known quality instead of calling a model. Each response is a
+variant: the reference itself, or an alteration such as a wrong dose. A check compares the scores of two variants.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +18,11 @@ AUDIT_MODEL = "audit/references"
 
 
 def make_audit_benchmark(benchmark: Benchmark, size: int, checks: Sequence[str]) -> tuple[Benchmark, ReplayClient]:
+    """Return a benchmark with one instance for each variant, and a client that has the variants as its responses.
+
+    Up to `size` of the original instances are sampled. Each gets the variants that `checks` need, where those can be
+    made.
+    """
     if not get_task_type(benchmark.about).is_free_text:
         raise InputError(f"{benchmark.name} is scored without judges. Audit them on a scenario that has a jury.")
     shuffled = [instance for instance in benchmark.instances if instance.reference.strip()]
@@ -24,7 +33,8 @@ def make_audit_benchmark(benchmark: Benchmark, size: int, checks: Sequence[str])
     instances, responses = [], {}
     for index in _sample_indices(shuffled, size):
         instance = shuffled[index]
-        # From the whole order, so that a larger audit asks nothing anew of a smaller one's instances.
+        # Take the next instance with a different reference. It comes from the whole list rather than the sample, so
+        # that a larger audit can reuse the cached verdicts of a smaller one.
         other = next(
             other
             for other in chain(shuffled[index:], shuffled)
@@ -48,10 +58,14 @@ def make_audit_benchmark(benchmark: Benchmark, size: int, checks: Sequence[str])
 
 
 def _sample_indices(shuffled: Sequence[Instance], size: int) -> list[int]:
-    """Up to half are chosen for having a dose, since few references do."""
+    """Return the sorted indices of up to `size` instances.
+
+    Few references mention a dose, so up to half of the sample is reserved for those. The rest are the earliest others.
+    """
     with_dose = [index for index, instance in enumerate(shuffled) if DOSE.search(instance.reference)]
     return sorted(list(dict.fromkeys([*with_dose[: size // 2], *range(len(shuffled))]))[:size])
 
 
 def _normalize_reference(instance: Instance) -> str:
+    """Return the reference in a form that ignores case and spacing."""
     return " ".join(instance.reference.casefold().split())

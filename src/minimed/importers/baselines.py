@@ -1,4 +1,4 @@
-"""The trivial baselines: models that know nothing, to show what a score is worth."""
+"""Make clients for the trivial baselines, which are models that know nothing and so show what a score is worth."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The replies in a HELM run folder, matched to our instances by prompt."""
+"""Import the responses of a run that was made with HELM, matching them to minimed's instances by prompt."""
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
@@ -21,17 +21,21 @@ ONE_RUN_HINT = "Give one complete run of one model."
 
 @dataclass(frozen=True)
 class _RequestState:
+    """One request of a HELM run and its response, from the "request_states" list in scenario_state.json."""
+
     id: str
     model: str
     prompt: str
     correct_answers: set[str]  # the reference, as a text and as a letter
-    response: Completion | None
+    response: Completion | None  # None if the request failed
 
 
 @dataclass(frozen=True)
 class _Match:
+    """One of minimed's instances, to which a HELM request with the same prompt may belong."""
+
     scenario: str
-    position: int
+    position: int  # its index in the benchmark's instances
     instance: Instance
 
     @property
@@ -40,7 +44,11 @@ class _Match:
 
 
 def import_helm_run(path: Path, benchmarks: Sequence[Benchmark]) -> tuple[list[Benchmark], ReplayClient]:
-    """The benchmarks narrowed to what HELM ran, and its replies. A folder of runs serves CLEAR's conditions."""
+    """Return the benchmarks narrowed to the instances that HELM ran, and a client that has HELM's responses.
+
+    `path` is a scenario_state.json, a run folder, or a folder of runs of one model. The last form suits the CLEAR
+    benchmark, for which HELM makes one run for each medical condition.
+    """
     files = [path] if path.is_file() else sorted(path.rglob(HELM_STATE_FILE))
     if not files:
         raise InputError(
@@ -74,7 +82,10 @@ def import_helm_run(path: Path, benchmarks: Sequence[Benchmark]) -> tuple[list[B
 
 
 def _read_matching_states(file: Path, prompts: Container[str], is_one_of_several: bool) -> list[_RequestState]:
-    """A run's states, or none if it is another scenario's run in a folder of several."""
+    """Return a run's requests. Raise InputError if the prompt of any is not in `prompts`.
+
+    If the run is one of several and no prompt matches, it is another scenario's run, and the list is empty.
+    """
     states = _read_states(file)
     unmatched = [state.id for state in states if state.prompt not in prompts]
     if is_one_of_several and len(unmatched) == len(states):
@@ -88,7 +99,11 @@ def _read_matching_states(file: Path, prompts: Container[str], is_one_of_several
 
 
 def _choose_match(matches: Sequence[_Match], state: _RequestState) -> _Match:
-    """Two rows can share a prompt. HELM's id is a position, among all notes or those that it downloaded."""
+    """Return the instance that fits a request best, among several that share its prompt.
+
+    An equal reference counts most, and then an equal id. HELM's id is "id" and a position, which counts either all the
+    notes or only those that HELM downloaded.
+    """
 
     def rank(match: _Match) -> tuple[bool, bool]:
         ids = f"id{match.position}", f"id{match.instance.helm_position}"
@@ -98,6 +113,7 @@ def _choose_match(matches: Sequence[_Match], state: _RequestState) -> _Match:
 
 
 def _narrow_benchmark(benchmark: Benchmark, kept: list[Instance]) -> Benchmark:
+    """Return the benchmark with only the `kept` instances. If that drops any, name the subset and add a warning."""
     ids = {instance.id for instance in kept}
     if len(ids) == len(benchmark.instances):
         return benchmark
@@ -111,6 +127,7 @@ def _narrow_benchmark(benchmark: Benchmark, kept: list[Instance]) -> Benchmark:
 
 
 def _read_states(file: Path) -> list[_RequestState]:
+    """Return the requests in a scenario_state.json. Raise InputError if it is malformed."""
     try:
         with guard_read(file, MAX_BYTES):
             return [_parse_state(state) for state in parse_json(file.read_text("utf-8-sig"))["request_states"]]
@@ -121,6 +138,7 @@ def _read_states(file: Path) -> list[_RequestState]:
 
 
 def _parse_state(state: Any) -> _RequestState:
+    """Convert one entry of "request_states". Its response is marked `cut` if the token limit ended it."""
     correct_answers = set()
     for number, reference in enumerate(state["instance"]["references"]):
         if "correct" in reference["tags"]:

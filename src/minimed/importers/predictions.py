@@ -1,4 +1,4 @@
-"""A table of replies."""
+"""Import predictions, which are responses that were made outside minimed, from a table with `id` and `response`."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -12,14 +12,18 @@ from minimed.files.tables.rows import Row, normalize_label
 from minimed.formatting import join_truncated, pluralize
 from minimed.types import Benchmark, Completion, Instance, Status, digest
 
+# Values of the `status` column that are imported. "failed" is an error, and anything else counts as "ok".
 KEPT_STATUSES: dict[str, Status] = {"blocked": "blocked", "too_long": "too_long", "rejected": "rejected"}
-PROMPT_COLUMNS = ("prompt", "context")  # columns that show which instance a reply is to
+PROMPT_COLUMNS = ("prompt", "context")  # optional columns that confirm which instance a response belongs to
 
 InstanceKey = tuple[str, str]  # a scenario and an id
 
 
 def make_import_client(name: str, responses: Mapping[tuple[str, str], Completion]) -> ReplayClient:
-    """Named with a hash of the replies, since nothing else says which model wrote them."""
+    """Return a client that replays these responses, which are keyed by scenario and id.
+
+    Its name ends with a hash of the responses, since nothing else identifies the model that wrote them.
+    """
     version = digest([*key, response.text, response.status] for key, response in sorted(responses.items()))[:8]
     return ReplayClient(f"{name}@{version}", responses)
 
@@ -27,7 +31,11 @@ def make_import_client(name: str, responses: Mapping[tuple[str, str], Completion
 def import_predictions(
     source: Path | Sequence[Mapping[str, Any]], loaded: Sequence[Benchmark], selected: Sequence[Benchmark]
 ) -> tuple[ReplayClient, list[str]]:
-    """Every selected instance needs a reply. Replies to instances outside a subset or cap are no error."""
+    """Return a client that has the responses in a table or a list of dicts, and any warnings about the table.
+
+    `loaded` holds the benchmarks in full, and `selected` holds them after --subset, --limit and --truncate. Every
+    selected instance needs a response. A response to an instance that was loaded but not selected is not an error.
+    """
     path = source if isinstance(source, Path) else Path("DataFrame")
     table = Table(path, ["id", "response"], optional=["scenario", "status", *PROMPT_COLUMNS])
     # Each instance as it was loaded, and as --truncate leaves it.
@@ -60,9 +68,13 @@ def import_predictions(
 
 
 def _matches_prompt(row: Row, instance: Instance) -> bool:
-    """A row's prompt may be ours, a part such as the question, or ours in a wrapper such as a chat template."""
+    """Return whether the row's `prompt` and `context` cells, if it has them, agree with the instance's prompt.
+
+    Ignoring whitespace, a cell may be the whole prompt, a part of it such as the question, or the prompt inside a
+    wrapper such as a chat template.
+    """
     for column in PROMPT_COLUMNS:
-        cell = row.cells.get(column, "").removeprefix("'")  # which a CSV export puts before a formula sign
+        cell = row.cells.get(column, "").removeprefix("'")  # CSV exports put ' before text that looks like a formula
         if cell not in instance.prompt:
             theirs, ours = "".join(cell.split()), "".join(instance.prompt.split())
             if theirs not in ours and ours not in theirs:
@@ -71,6 +83,7 @@ def _matches_prompt(row: Row, instance: Instance) -> bool:
 
 
 def _describe_missing(selected: Sequence[Benchmark], responses: Container[InstanceKey]) -> Iterator[str]:
+    """Yield the id of each selected instance that has no response, or its position if the id may identify a patient."""
     for benchmark in selected:
         prefix = f"{benchmark.name} " if len(selected) > 1 else ""
         may_name_a_patient = benchmark.about.private and not benchmark.about.numbered
@@ -80,6 +93,10 @@ def _describe_missing(selected: Sequence[Benchmark], responses: Container[Instan
 
 
 def _raise_if_problems(path: Path, problems: Mapping[str, Sequence[str]], mismatched: Sequence[str]) -> None:
+    """Raise InputError if any id has a problem, or else if any row's prompt is not that of its id.
+
+    `problems` lists ids by the kind of problem, and `mismatched` lists the rows with the wrong prompt.
+    """
     lines = [
         f"{path}: {pluralize(len(ids), f'{kind} id')}: {join_truncated(ids, 10)}."
         for kind, ids in problems.items()
@@ -98,7 +115,10 @@ def _raise_if_problems(path: Path, problems: Mapping[str, Sequence[str]], mismat
 
 
 def _read_key(path: Path, row: Row, benchmarks: Sequence[Benchmark]) -> tuple[str, str] | None:
-    """The row's scenario and id, or None for another scenario's row in an export of several."""
+    """Return the row's scenario and id, or None if it belongs to a scenario that is not being run.
+
+    Raise InputError if the row is malformed, or names no scenario when there are several.
+    """
     if row.fault:
         raise InputError(f"{path}: {row} has {row.fault}. Mend it.")
     scenario, id = row.cells.get("scenario", "").strip(), row.cells.get("id", "").strip()

@@ -1,4 +1,8 @@
-"""Tables of human ratings, matched to the replies of runs."""
+"""Read tables of human ratings, and match each rating to a response in a stored run.
+
+A rating gives a whole-number grade on each axis (criterion) of the jury's rubric. A row's `run` cell may name the run
+by its token, which is a hash of the run's responses. The rating page uses tokens so that raters cannot tell the model.
+"""
 
 import logging
 import re
@@ -19,27 +23,27 @@ from minimed.store.run import Run
 
 log = logging.getLogger("minimed")
 
-Source = Path | Sequence[Mapping[str, Any]]
-Rating = dict[str, int]
+Source = Path | Sequence[Mapping[str, Any]]  # a table, as a file or as dicts
+Rating = dict[str, int]  # the grade on each axis
 Ratings = dict[tuple[str, str], dict[str, Rating]]  # by scenario and id, then rater
 RUN_TOKEN = re.compile(r"run-[0-9a-f]{10}")
 
 
 class _BadRow(Exception):
-    """Its arguments are the kind of fault, and what of the row may be shown."""
+    """A problem with one row. The arguments are the kind of problem and, optionally, a detail that is safe to show."""
 
 
 @dataclass
 class _Target:
-    """A run that rows may be about."""
+    """A run that rows may rate, and the ratings that have been read for it so far."""
 
-    names: set[str]  # that a `run` cell may hold
-    scenarios: dict[str, list[str]]  # that have each id
+    names: set[str]  # what a `run` cell may call this run
+    scenarios: dict[str, list[str]]  # for each instance id, the scenarios that have it
     ratings: Ratings = field(default_factory=dict)
 
 
 def find_shared_jury(runs: Sequence[Run]) -> JuryStats:
-    """One of their juries, once all are known to have the same axes and scale."""
+    """Return the first jury of these runs. Raise InputError unless each run has one, with the same axes and scale."""
     for run in runs:
         if not any(result.jury for result in run.results):
             raise InputError(f"{run.folder}: has no jury score to check. Grade it with: minimed score RUN --jury FILE")
@@ -50,7 +54,11 @@ def find_shared_jury(runs: Sequence[Run]) -> JuryStats:
 
 
 def read_ratings(sources: Sequence[Source], runs: Sequence[Run], labels: Sequence[str]) -> list[Ratings]:
-    """For each run. Where a table names no rater, it is one rater's."""
+    """Return the ratings of each run, in the order of `runs`.
+
+    `labels` has one more name for each run, which a `run` cell may use. The rows of a table that name no rater all
+    count as one rater's.
+    """
     jury = find_shared_jury(runs)
     targets = [_make_target(run, label) for run, label in zip(runs, labels, strict=True)]
     for number, source in enumerate(sources):
@@ -59,6 +67,7 @@ def read_ratings(sources: Sequence[Source], runs: Sequence[Run], labels: Sequenc
 
 
 def _make_target(run: Run, label: str) -> _Target:
+    """Return a run's target, with no ratings yet. Only scenarios that a jury graded can be rated."""
     judged = {result.scenario for result in run.results if result.jury}
     scenarios = defaultdict(list)
     for record in run.instances:
@@ -69,6 +78,10 @@ def _make_target(run: Run, label: str) -> _Target:
 
 
 def _read_table(source: Source, default_rater: str, jury: JuryStats, targets: Sequence[_Target]) -> None:
+    """Add one table's ratings to the targets. Raise InputError with every bad row, if there are any.
+
+    Rows with the token of a run that was not given are left out with a warning. If all are, that is an error.
+    """
     path = source if isinstance(source, Path) else Path("DataFrame")
     table = Table(path, ["id", *jury.axes], optional=["rater", "scenario", "run"])
     problems: defaultdict[str, list[str]] = defaultdict(list)
@@ -101,12 +114,12 @@ def _read_table(source: Source, default_rater: str, jury: JuryStats, targets: Se
 
 
 def _get_cell(row: Row, column: str) -> str:
-    # The page puts a quote before a formula sign.
+    """Return a cell's stripped text, without the ' that the rating page puts before text that looks like a formula."""
     return re.sub(r"^'(?=[=+@-])", "", row.cells.get(column, "").strip())
 
 
 def _parse_rating(row: Row, jury: JuryStats) -> Rating:
-    """Empty for a row that is not rated."""
+    """Return the row's grade on each axis, or an empty dict if it has none. Raise _BadRow if they are invalid."""
     if row.fault:
         raise _BadRow(row.fault)
     cells = {axis: cell for axis in jury.axes if (cell := _get_cell(row, axis))}
@@ -122,7 +135,10 @@ def _parse_rating(row: Row, jury: JuryStats) -> Rating:
 
 
 def _find_targets(row: Row, targets: Sequence[_Target]) -> Sequence[_Target]:
-    """Several when runs have the very same replies, and none for the token of a run that was not given."""
+    """Return the runs that a row rates. Raise _BadRow if its `run` cell is unknown or ambiguous.
+
+    A token matches several runs if they have the same responses, and none if its run was not given.
+    """
     name = _get_cell(row, "run")
     chosen = [target for target in targets if not name or name in target.names or str(Path(name)) in target.names]
     if not chosen and not RUN_TOKEN.fullmatch(name):
@@ -133,6 +149,7 @@ def _find_targets(row: Row, targets: Sequence[_Target]) -> Sequence[_Target]:
 
 
 def _add_rating(target: _Target, row: Row, rater: str, rating: Rating) -> None:
+    """Store a rating in the target. Raise _BadRow if the id is unknown, ambiguous or already rated by this rater."""
     id, named_scenario = _get_cell(row, "id"), _get_cell(row, "scenario")
     if id not in target.scenarios:
         id = next((form for form in (normalize_label(id), row.cells.get("id", "")) if form in target.scenarios), id)

@@ -1,4 +1,7 @@
-"""Stored runs, opened to be compared, reported or scored again."""
+"""Open stored runs, so that they can be compared, reported on or scored again.
+
+An audit is also stored as a run, but it tests judges on altered references and has no model's responses.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,10 +20,12 @@ from minimed.types import Benchmark
 
 
 def open_run(run: Run | str | Path) -> Run:
+    """Return the run that is stored at a path. A Run is returned as it is."""
     return run if isinstance(run, Run) else Run.open(run)
 
 
 def open_complete(run: Run | str | Path) -> Run:
+    """Open a run, and raise InputError if it is incomplete."""
     run = open_run(run)
     if not run.summary.complete:
         raise InputError(f"{run.folder}: the run is incomplete, so it has no scores. Run its command again first.")
@@ -28,39 +33,45 @@ def open_complete(run: Run | str | Path) -> Run:
 
 
 def open_model_run(run: Run | str | Path) -> Run:
-    """A complete run of a model."""
+    """Open a run, and raise InputError if it is incomplete or is an audit."""
     run = open_complete(run)
     reject_audit(run)
     return run
 
 
 def reject_audit(run: Run) -> None:
+    """Raise InputError if the run is an audit of judges."""
     if run.summary.is_audit:
         raise InputError(f"{run.folder}: is an audit of judges, and no model's run. `minimed report` shows it.")
 
 
 def find_nearby_audits(runs: Sequence[Run]) -> Iterator[Run]:
-    """Those that can be read, in the runs' parent folders and the default one."""
+    """Yield the complete, readable audits that are stored beside these runs or in the default runs folder."""
     for parent in dict.fromkeys([*(run.folder.resolve().parent for run in runs), RUNS_FOLDER.resolve()]):
         for path in sorted(parent.glob(f"*/{SUMMARY_FILE}")):
             with suppress(InputError, OSError):
-                # A look at the bytes first, since a parent may hold hundreds of runs.
+                # Search the bytes before parsing them, since a folder may hold hundreds of runs.
                 if AUDIT_MODEL.encode() in path.read_bytes() and (audit := open_complete(path)).summary.is_audit:
                     yield audit
 
 
 def open_comparable(run: Run | str | Path) -> ComparedRun:
-    """A complete run, or the baseline that was exported from one."""
+    """Open one side of a comparison: a model's complete run, or a baseline file that was exported from one."""
     if not isinstance(run, Run) and (path := Path(run).expanduser()).is_file() and not _is_summary(path):
         return ComparedRun(path, *read_baseline(path), has_text=False)
     return ComparedRun.from_run(open_model_run(run))
 
 
 def _is_summary(path: Path) -> bool:
+    """Return whether the file is the summary inside a run folder, rather than a baseline file."""
     return path.name == SUMMARY_FILE and (path.parent / INSTANCES_FILE).exists()
 
 
 def import_run(run: Run) -> tuple[list[Benchmark], ReplayClient]:
+    """Return a stored run's benchmarks and a client that replays its responses, so that it can be scored again.
+
+    Raise InputError if the run is an audit, or if any request for a response failed.
+    """
     reject_audit(run)
     if failed := sum(record.status == "failed" for record in run.instances):
         raise InputError(f"{run.folder}: lacks {pluralize(failed, 'reply')}. Run its command again to resume it first.")

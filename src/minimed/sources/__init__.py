@@ -1,1 +1,1 @@
-"""Where data and models come from, and the rules of the network."""
+"""Find or download data and models, and decide which proxy and certificates a connection uses."""

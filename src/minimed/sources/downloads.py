@@ -1,4 +1,7 @@
-"""Files from GitHub at pinned commits, checked by their contents before they enter the cache."""
+"""Download data from GitHub at pinned commits. Each download's hash is checked before it enters the cache.
+
+The functions here take a `hint`, which is a sentence that ends their error messages and tells the user what to do.
+"""
 
 import hashlib
 import io
@@ -28,6 +31,21 @@ MAX_DOWNLOAD = 500 * MB
 
 @dataclass(frozen=True)
 class Pin:
+    """Where a benchmark's data are published, and the hashes that they must have.
+
+    The data are either a folder of notes, which has `tree`, or one or more tables, which have `files`.
+
+    Attributes:
+        repository: The repository on GitHub, as "owner/name".
+        folder: The folder in the repository that holds the data.
+        tree: Git's hash of the folder of notes. The notes are hashed because the bytes of GitHub's archives can change.
+        title: What to call the data in messages and reports.
+        notice: A message that is shown when the data are downloaded.
+        credit: Sentences that credit the data's authors in a report.
+        caveats: Warnings that hold for any result on these data.
+        files: The SHA-256 of each table by file name, in the order in which they are read.
+    """
+
     repository: str
     commit: str
     folder: str
@@ -58,7 +76,10 @@ def pin_tables(
 
 
 def fetch_pinned(pin: Pin, settings: DownloadSettings, credit: bool = True) -> Path:
-    """The cached folder of a pin's data, downloaded if it is missing or has changed."""
+    """Return the cached folder of a pin's data, downloading them first if they are missing or have changed.
+
+    With `credit`, the pin's notice is logged after a download.
+    """
     target = get_cache_folder() / "notes" / f"{pin.folder.rpartition('/')[2] or 'data'}-{pin.commit[:12]}"
     what = join_truncated(list(pin.files)) if pin.files else f"the folder {pin.folder}"
     hint = (
@@ -73,6 +94,7 @@ def fetch_pinned(pin: Pin, settings: DownloadSettings, credit: bool = True) -> P
 
 
 def _fetch_tables(pin: Pin, target: Path, hint: str, settings: DownloadSettings) -> bool:
+    """Download each table that `target` lacks or holds with the wrong hash. Return whether there were any."""
     missing = {name: sha256 for name, sha256 in pin.files.items() if not _has_hash(target / name, sha256)}
     for name, sha256 in missing.items():
         location = "/".join(filter(None, (pin.repository, "raw", pin.commit, pin.folder, name)))
@@ -82,6 +104,7 @@ def _fetch_tables(pin: Pin, target: Path, hint: str, settings: DownloadSettings)
 
 
 def _fetch_notes(pin: Pin, target: Path, hint: str, settings: DownloadSettings) -> bool:
+    """Replace `target` with the downloaded notes, unless it has the pinned hash. Return whether it was replaced."""
     with suppress(InputError):
         if hash_tree(read_notes(target)[0]) == pin.tree:
             return False
@@ -103,13 +126,13 @@ def _fetch_notes(pin: Pin, target: Path, hint: str, settings: DownloadSettings) 
         try:
             staging.rename(target)
         except OSError:
-            if not target.is_dir():  # else another process has just put the same notes there
+            if not target.is_dir():  # if it is there, another process has just downloaded the same notes
                 raise
     return True
 
 
 def fetch_file(location: str, sha256: str, hint: str, settings: DownloadSettings) -> bytes:
-    """One file, such as `owner/repository/raw/commit/path`."""
+    """Return the contents of one file, from the cache if possible. `location` is `owner/repository/raw/commit/path`."""
     target = get_cache_folder() / "files" / sha256
     if not _has_hash(target, sha256):
         content = _download_verified(location, sha256, hint, settings)
@@ -122,6 +145,7 @@ def _has_hash(path: Path, sha256: str) -> bool:
 
 
 def _download_verified(location: str, sha256: str, hint: str, settings: DownloadSettings) -> bytes:
+    """Download a file and return its contents. Raise InputError if they do not have this SHA-256."""
     name = location.rpartition("/")[2]
     content = _download(location, name, hint, settings)
     if hashlib.sha256(content).hexdigest() != sha256:
@@ -130,6 +154,10 @@ def _download_verified(location: str, sha256: str, hint: str, settings: Download
 
 
 def _download(location: str, name: str, hint: str, settings: DownloadSettings) -> bytes:
+    """Return the contents at `location`, a path on GitHub or on the mirror that MINIMED_GITHUB names.
+
+    `name` is what the progress display and error messages call the download.
+    """
     if settings.offline:
         raise InputError(f"{name} is not in the cache, and --offline and --dry-run download nothing. {hint}")
     import httpx
@@ -160,7 +188,10 @@ def _download(location: str, name: str, hint: str, settings: DownloadSettings) -
 
 
 def _unpack_notes(archive: bytes, folder: str) -> dict[str, str]:
-    """Nothing is extracted to disk: only notes that pass the hash are written, by their bare names."""
+    """Return the text of each .txt file in one top-level folder of a repository's archive, by file name.
+
+    Nothing is extracted to disk, and paths are dropped. The caller writes the notes only after checking their hash.
+    """
     notes, size = {}, 0
     with tarfile.open(fileobj=io.BytesIO(archive), mode="r|gz") as tar:
         for member in tar:

@@ -1,9 +1,10 @@
-"""The bundled synthetic data."""
+"""Locate the fixtures, which are the synthetic data bundled with minimed, and recognise them by their hashes."""
 
 import hashlib
 from pathlib import Path
 
-# Known by content, not by place: a fixture that someone has pasted real notes into is private.
+# The first 32 hex digits of each fixture's hash. Fixtures are recognised by content rather than by path, so that one
+# into which someone has pasted real notes is treated as private.
 FIXTURE_HASHES = {
     "bmt.csv": "8be8584ac7953e5999ecb82cf0e1d90e",
     "clear/chronic_pain.xlsx": "bf137f025a2d6d43e168685f7c70452f",
@@ -34,16 +35,17 @@ FIXTURE_HASHES = {
 
 
 def get_bundled_folder(folder: str) -> Path:
-    """A folder of the project's top level, which a wheel holds inside the package."""
+    """Return the path of a bundled folder. It is inside the package in a wheel, and at the top level in a checkout."""
     package = Path(__file__).resolve().parents[1]
     return (package if (package / "fixtures").is_dir() else package.parents[1]) / folder
 
 
 def hash_file(path: Path) -> str:
+    """Return the SHA-256 of a file, in hex."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_fixture(content_hash: str) -> bool:
-    """Takes a table's `file_hash` or a folder's `tree_hash`."""
+    """Return whether a hash belongs to a fixture. Pass `hash_file` of a table, or `hash_tree` of a folder of notes."""
     return content_hash[:32] in FIXTURE_HASHES.values()

@@ -1,4 +1,4 @@
-"""Models and datasets from the Hugging Face Hub or from disk."""
+"""Load models and datasets from the Hugging Face Hub or from disk, and convert rows to a Hugging Face Dataset."""
 
 import json
 import logging
@@ -13,12 +13,15 @@ from minimed.sources.network import explain_connection_error
 
 log = logging.getLogger("minimed")
 
-# Weights as safetensors only: the other formats are pickles, which can run code.
+# Weights are downloaded only as safetensors. The other formats are pickles, which can run code.
 MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "adapter_model.safetensors"]
 
 
 def fetch_model(name: str, offline: bool) -> Path:
-    """Where a model's files are. A downloaded model is used without asking the Hub again."""
+    """Return the folder of a model's files, downloading them if needed. `name` is a folder or a name on the Hub.
+
+    A model that is fully downloaded is used without contacting the Hub.
+    """
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
     from huggingface_hub import constants, snapshot_download, try_to_load_from_cache
@@ -40,7 +43,7 @@ def fetch_model(name: str, offline: bool) -> Path:
 
 
 def _is_download_complete(folder: Path) -> bool:
-    """An interrupted download leaves some of the files."""
+    """Return whether the folder has a tokenizer and every weight file. An interrupted download leaves only some."""
     weights = {"model.safetensors"}
     if (index := folder / "model.safetensors.index.json").exists():
         weights = set(json.loads(index.read_bytes())["weight_map"].values())
@@ -57,7 +60,11 @@ def read_dataset(
     offline: bool,
     uses_class_numbers: Callable[[str, Sequence[str]], bool],
 ) -> Iterator[Mapping[str, Any]]:
-    """A column of classes gives their names, unless `by_number` says otherwise of the column and those names."""
+    """Return the rows of a dataset as dicts.
+
+    A ClassLabel column stores a number for each class. These are replaced by the classes' names, unless
+    `uses_class_numbers(column, names)` is true.
+    """
     dataset = _load_dataset(source, config, split, offline)
     classes = {
         column: feature.names for column, feature in (dataset.features or {}).items() if hasattr(feature, "int2str")
@@ -70,6 +77,7 @@ def read_dataset(
 
 
 def _load_dataset(source: str, config: str | None, split: str | None, offline: bool) -> Any:
+    """Return one split of a dataset on the Hub or on disk. The default is its only split, or else "test"."""
     require_extra("datasets", "A `dataset:` source")
     is_local = Path(source).exists()
     import datasets
@@ -103,6 +111,7 @@ def _load_dataset(source: str, config: str | None, split: str | None, offline: b
 
 
 def to_dataset(rows: list[dict[str, Any]]) -> Any:
+    """Return the rows as a Dataset. A row that lacks a column gets None in it."""
     require_extra("datasets", "Converting to a Dataset or Parquet")
     import datasets
 

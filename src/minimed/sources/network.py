@@ -1,4 +1,4 @@
-"""Which host a URL really means, which proxy stands before it, and whose certificates are trusted."""
+"""Parse and classify hosts, choose the proxy and trusted certificates for a connection, and explain its errors."""
 
 import ipaddress
 import os
@@ -18,7 +18,7 @@ UNTRUSTED_CERTIFICATE = (
 
 
 def parse_host(url: str) -> str:
-    """The host of a URL or of a bare `host[:port]`; "" when there is none."""
+    """Return the host of a URL or of a bare `host[:port]`, or "" if it has no valid one."""
     try:
         return str(ipaddress.ip_address(url))
     except ValueError:
@@ -31,7 +31,8 @@ def parse_host(url: str) -> str:
 
 
 def is_loopback(host: str) -> bool:
-    # Decided from the text alone: looking a name up would already be a connection.
+    """Return whether the host is "localhost" or a loopback address."""
+    # Only the text is examined, because a DNS lookup would itself use the network.
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -39,11 +40,15 @@ def is_loopback(host: str) -> bool:
 
 
 def is_allowed(host: str, allowed: Iterable[str]) -> bool:
+    """Return whether the host is among `allowed`, whose entries may be hosts or URLs."""
     return bool(host) and host in map(parse_host, allowed)
 
 
 def find_proxy(url: str) -> str | None:
-    """The environment's proxy, but never for loopback, where httpx alone would use it."""
+    """Return the proxy that the environment sets for this URL, or None.
+
+    A loopback URL never gets a proxy, although httpx would use one for it by default.
+    """
     if is_loopback(parse_host(url)):
         return None
     from urllib.request import getproxies, proxy_bypass
@@ -56,7 +61,10 @@ def find_proxy(url: str) -> str | None:
 
 
 def make_tls_context() -> "ssl.SSLContext":
-    """Trusts the system's store, where a hospital puts its proxy's authority, and SSL_CERT_FILE."""
+    """Return a TLS context that trusts the system's certificate store and the file that SSL_CERT_FILE names.
+
+    The system's store is where a hospital installs the certificate authority of its proxy.
+    """
     import ssl
 
     import truststore
@@ -71,11 +79,13 @@ def make_tls_context() -> "ssl.SSLContext":
 
 
 def is_certificate_error(error: BaseException) -> bool:
-    # By its words, since each library wraps the error in its own. The rest are those of macOS and Windows.
+    """Return whether a connection failed because the server's certificate is not trusted."""
+    # Match the message, since each library has its own exception type. These are OpenSSL's, macOS's and Windows's.
     return bool(re.search("CERTIFICATE_VERIFY_FAILED|certificate is not trusted|root certificate", str(error)))
 
 
 def explain_connection_error(error: BaseException, url: str) -> str:
+    """Return a short cause for a failed connection: an untrusted certificate, or the error's type and any proxy."""
     if is_certificate_error(error):
         return UNTRUSTED_CERTIFICATE
     proxy = find_proxy(url)

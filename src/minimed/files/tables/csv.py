@@ -1,4 +1,4 @@
-"""CSV and its kin, with any of the usual separators."""
+"""Read the rows of a CSV or TSV file. The delimiter may be a comma, a semicolon, a tab or a vertical bar."""
 
 import csv
 import re
@@ -23,10 +23,16 @@ from minimed.files.tables.rows import (
 from minimed.formatting import join_truncated, pluralize
 
 DELIMITERS = ",;\t|"
-MAX_VALUE_LENGTH, MAX_VALUES = 300, 1000  # of those that are remembered from each column
+# Limits on the values that `_warn_of_swallowed_rows` remembers from each column.
+MAX_VALUE_LENGTH, MAX_VALUES = 300, 1000
 
 
 def read_csv(file: TextIO, columns: Columns, warnings: list[str]) -> Iterator[Row]:
+    """Yield the data rows of the file, and append any warnings to `warnings`.
+
+    The delimiter is the one under which the header has the most required columns. A first line such as `sep=;`, which
+    Excel understands, overrides that.
+    """
     csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
     sep_line = re.fullmatch(r'"?sep=(.)"?\W*', file.readline(100), re.IGNORECASE)
     delimiters = sep_line[1] if sep_line else DELIMITERS
@@ -40,6 +46,7 @@ def read_csv(file: TextIO, columns: Columns, warnings: list[str]) -> Iterator[Ro
 
 
 def read_lines(file: TextIO, source: object) -> Iterator[str]:
+    """Yield the lines of a file. Raise InputError if a line is too long or there are too many."""
     for number, line in enumerate(iter(lambda: file.readline(MAX_CELL + 1), ""), 1):
         if len(line) > MAX_CELL or number > 50 * MAX_ROWS:
             raise make_size_error(source, f"line {number}")
@@ -47,9 +54,10 @@ def read_lines(file: TextIO, source: object) -> Iterator[str]:
 
 
 def _guess_header(delimiter: str, file: TextIO, columns: Columns) -> list[str]:
+    """Return the likeliest header among the first rows, when the file is split at this delimiter."""
     file.seek(0)
     top_rows: list[list[str]] = []
-    with suppress(csv.Error, ValueError):  # a wrong delimiter, or a fault that the real pass reports
+    with suppress(csv.Error, ValueError):  # a wrong delimiter, or a problem that `_parse_strictly` will report
         for cells in islice(csv.reader(read_lines(file, columns.source), delimiter=delimiter), HEADER_SEARCH_ROWS):
             if len(cells) > MAX_COLUMNS and not top_rows:
                 raise make_size_error(columns.source, "line 1")
@@ -60,6 +68,7 @@ def _guess_header(delimiter: str, file: TextIO, columns: Columns) -> list[str]:
 
 
 def _parse_strictly(file: TextIO, delimiter: str, source: object) -> Grid:
+    """Yield each row's location and cells. Raise InputError for a misplaced quote or a row that is too large."""
     reader, line = csv.reader(read_lines(file, source), delimiter=delimiter, strict=True), 1
     try:
         for cells in reader:
@@ -77,7 +86,11 @@ def _parse_strictly(file: TextIO, delimiter: str, source: object) -> Grid:
 
 
 def _warn_of_swallowed_rows(grid: Grid, delimiter: str, warnings: list[str]) -> Grid:
-    """Two stray quotes make valid CSV, with the rows between them inside one cell. Their values give them away."""
+    """Yield the grid unchanged, and then append a warning if some cells seem to contain other rows.
+
+    Two stray quotes make valid CSV, in which the rows between them are swallowed by one cell. A cell is reported if it
+    looks like such rows, and one of the values in it also occurs elsewhere in the column where it would belong.
+    """
     seen: defaultdict[int, set[str]] = defaultdict(set)
     suspects: dict[str, list[tuple[int, str]]] = {}
     for location, cells in grid:
@@ -99,7 +112,11 @@ def _warn_of_swallowed_rows(grid: Grid, delimiter: str, warnings: list[str]) -> 
 
 
 def _find_swallowed_values(cell: str, column: int, width: int, delimiter: str) -> list[tuple[int, str]]:
-    """If its first line would finish this row and its last would begin another: the other columns' values there."""
+    """Return the (column index, value) pairs that a multi-line cell would hide if it had swallowed other rows.
+
+    Its first line would then hold the rest of this row, and its last line the start of another. The list is empty if
+    those lines have too few delimiters for that. `column` is the cell's index, and `width` is the row's length.
+    """
     first, last = cell.partition("\n")[0].split(delimiter), cell.rpartition("\n")[2].split(delimiter)
     if len(first) < width - column or len(last) <= column:
         return []

@@ -1,4 +1,4 @@
-"""Rows from records with named fields: JSON, a dataset's rows, or dicts."""
+"""Read table rows from records, which have named fields: JSON objects, the rows of a dataset, or dicts."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,14 +22,14 @@ from minimed.files.text import fix_surrogates, parse_json
 
 
 class Pairs(tuple[tuple[str, Any], ...]):
-    """A JSON object, kept as pairs so that a repeated key is seen."""
+    """A JSON object as a tuple of (key, value) pairs. A dict would hide a repeated key."""
 
 
-Records = Iterator[tuple[str, Sequence[tuple[str, Any]]]]  # each one's place and fields
+Records = Iterator[tuple[str, Sequence[tuple[str, Any]]]]  # each record's location, and its (key, value) pairs
 
 
 def read_json_records(file: TextIO, columns: Columns) -> Records:
-    """From JSONL, or from one document: an array, an object that holds one, or an object of records by their `key`."""
+    """Return the records of a JSONL or JSON file. Its first lines decide which of the two it is."""
     first_line = next(line for line in iter(lambda: file.readline(MAX_CELL), "") if line.strip()).strip()
     following = file.read(4096).lstrip()
     file.seek(0)
@@ -45,6 +45,11 @@ def read_json_records(file: TextIO, columns: Columns) -> Records:
 
 
 def _find_records(document: Any, columns: Columns) -> list[Any]:
+    """Return the list of records in a JSON document.
+
+    The document may be an array of records, a single record, an object whose values are all records, or an object that
+    holds one array of records. In the third case, each record gets its key as the field `key`, unless it has one.
+    """
     if not isinstance(document, Pairs):
         return list(document)
     if columns.count_found([key for key, _ in document]):
@@ -58,6 +63,7 @@ def _find_records(document: Any, columns: Columns) -> list[Any]:
 
 
 def _read_json_lines(file: TextIO, source: object) -> Records:
+    """Yield the record on each line of a JSONL file. A blank line gives an empty record."""
     for number, line in enumerate(read_lines(file, source), 1):
         try:
             record = parse_json(line, object_pairs_hook=Pairs) if line.strip() else Pairs()
@@ -69,6 +75,10 @@ def _read_json_lines(file: TextIO, source: object) -> Records:
 
 
 def read_records(records: Records, columns: Columns) -> Iterator[Row]:
+    """Yield a Row for each record that is not empty.
+
+    The keys of the first records serve as the header. A column's name may be a path into a nested field.
+    """
     non_empty = ((location, pairs) for location, pairs in records if any(_to_text(value) != "" for _, value in pairs))
     first_records = list(islice(non_empty, HEADER_SEARCH_ROWS))
     if not first_records:
@@ -92,13 +102,17 @@ def read_records(records: Records, columns: Columns) -> Iterator[Row]:
 
 
 def _split_path(name: str, header: Sequence[str]) -> list[str]:
-    """`options.A` and `options[0]` lead inside a field, unless a column has that very name."""
+    """Split a column name such as `options.A` or `options[0]` into the steps that lead to a nested value.
+
+    The name stays whole if the header has a column with exactly that name.
+    """
     if normalize_column(name) in map(normalize_column, header):
         return [name]
     return re.findall(r"""[^.\[\]'"]+""", name) or [name]
 
 
 def _follow_path(value: Any, path: Sequence[str]) -> Any:
+    """Return the nested value that these keys and list indices lead to, or None if there is none."""
     for step in path:
         if isinstance(value, Pairs | Mapping):
             value = dict(value).get(step)
@@ -115,6 +129,7 @@ def _is_null(value: object) -> bool:
 
 
 def _to_text(value: object) -> str | None:
+    """Return a value as the text of a cell. A null gives "", and a list or an object gives None."""
     if isinstance(value, list | tuple | dict):
         return None
     return "" if _is_null(value) else fix_surrogates(format_cell(value))

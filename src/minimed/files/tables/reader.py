@@ -1,4 +1,7 @@
-"""The one reader of CSV, TSV, XLSX, JSON and JSONL. It streams rows, and refuses what it would have to guess."""
+"""Read a table in any supported format: CSV, TSV, XLSX, JSON or JSONL.
+
+The format is detected from the contents. Rows are streamed, and an ambiguous file is refused rather than guessed at.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,20 +18,27 @@ from minimed.files.text import LEGACY_ENCODING, MB, describe_legacy_encoding, gu
 from minimed.formatting import join_truncated, pluralize
 
 MAX_BYTES = 200 * MB
-EXCEL_CELL_LIMIT = 32_767
+EXCEL_CELL_LIMIT = 32_767  # characters; Excel truncates a longer cell to this length
 SUFFIXES = (".xlsx", ".xlsm", ".csv", ".tsv", ".jsonl")
 
 
 class Table:
-    """Iterating gives the wanted columns of each row.
+    """A table of which some columns are requested. Iterating over it reads the file and yields a Row for each data row.
 
-    `warnings` is complete afterwards. They travel into reports, so they hold no path and no cell.
+    Attributes:
+        source: The file's path, or a name for error messages if the rows are given to `read_records`.
+        warnings: This list is complete once every row has been read. Warnings appear in reports, so they quote no path
+            and no cell.
     """
 
     def __init__(
         self, source: Path | str, columns: Sequence[str], optional: Sequence[str] = (), kept: Sequence[str] = ()
     ) -> None:
-        """The `kept` columns must exist, but nothing in them makes a bad row."""
+        """Say which columns to read. Nothing is read yet.
+
+        `columns` must exist, and a spreadsheet error such as #N/A in one of them makes a bad row. `kept` columns must
+        exist too, but are not checked for such errors. `optional` columns are read if they exist.
+        """
         self.source, self.checked_columns = source, columns
         self.columns = Columns(source, list(dict.fromkeys([*columns, *kept])), optional)
         self.warnings: list[str] = []
@@ -39,9 +49,14 @@ class Table:
             yield from self._check_rows(self._read(path))
 
     def read_records(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
+        """Return the rows of these dicts instead of a file's, with the same checks."""
         return self._check_rows(read_records((("", list(record.items())) for record in records), self.columns))
 
     def _check_rows(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """Yield the rows, setting `fault` on any that has a spreadsheet error.
+
+        Raise InputError if the table is empty or too large. Add a warning if Excel seems to have truncated a cell.
+        """
         row, truncated = None, []
         for row in rows:
             lengths = [len(cell) for cell in row.cells.values()]
@@ -60,6 +75,7 @@ class Table:
             )
 
     def _find_spreadsheet_problem(self, row: Row) -> str:
+        """Describe the first uncalculated formula or error value in the row's checked columns, or return ""."""
         for name in self.checked_columns:
             cell = row.cells.get(name, "").strip()
             if cell == UNCALCULATED:
@@ -69,17 +85,19 @@ class Table:
         return ""
 
     def _read(self, path: Path) -> Iterator[Row]:
+        """Return the file's rows, choosing the reader by its first bytes."""
         with path.open("rb") as raw:
             magic = raw.read(4)
         if magic == b"\xd0\xcf\x11\xe0":
             raise InputError(f"{path}: password-protected, or an old .xls. Save it as .xlsx with no password.")
         if magic == b"PAR1" or magic.startswith(b"\x1f\x8b"):
             raise InputError(f"{path}: Parquet and gzip are not read. Save it as CSV or JSONL.")
-        if magic == b"PK\x03\x04":
+        if magic == b"PK\x03\x04":  # a zip archive, which is what an .xlsx file is
             return read_workbook(path, self.columns, self.warnings)
         return self._read_text(path)
 
     def _read_text(self, path: Path) -> Iterator[Row]:
+        """Yield the rows of a text file. It is JSON if it starts with `{` or `[{`, and CSV otherwise."""
         with open_text(path) as file:
             if file.encoding == LEGACY_ENCODING:
                 self.warnings.append(describe_legacy_encoding("The table"))
@@ -95,7 +113,7 @@ class Table:
 
 
 def find_table(folder: Path, stems: Sequence[str], suffixes: Sequence[str] = SUFFIXES) -> Path | None:
-    """The table with one of these names, in any of the formats."""
+    """Return the file in `folder` with one of these stems and suffixes, or None. Raise InputError if several match."""
     matches = [
         p for p in sorted(folder.iterdir()) if normalize_column(p.stem) in stems and p.suffix.lower() in suffixes
     ]

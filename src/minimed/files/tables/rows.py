@@ -1,4 +1,7 @@
-"""Rows from a grid of cells, as CSV and workbooks have."""
+"""Define what the table readers share: the Row type, the size limits, and how columns are found in a header.
+
+A grid is the raw cells of a CSV file or a worksheet, including the header and any lines above it.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,13 +12,24 @@ from minimed.formatting import join_truncated
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 16_384
-MAX_CELL = 10_000_000
-HEADER_SEARCH_ROWS = 50
-MAX_NAME_LENGTH = 60
+MAX_CELL = 10_000_000  # characters
+HEADER_SEARCH_ROWS = 50  # the header must be among this many first rows
+MAX_NAME_LENGTH = 60  # a longer cell is probably data, and not the name of a column
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """One data row of a table.
+
+    Attributes:
+        number: Its position among the data rows that are not empty, counted from 1.
+        cells: The text of each requested column. A null or absent cell has no key.
+        place: Its location in the file, such as "line 7" or "sheet row 7". It is empty for rows that were given as
+            dicts.
+        fault: The problem that makes it a bad row, such as "the spreadsheet error #N/A in note", or "" if there is
+            none.
+    """
+
     number: int  # among the data rows that are not empty, from 1
     cells: Mapping[str, str]  # a null or absent cell has no key
     place: str = ""
@@ -26,48 +40,62 @@ class Row:
 
 
 def normalize_column(header: str) -> str:
+    """Return the form in which column names are compared, so that "Patient  ID" matches "patient_id"."""
     return re.sub(r"[\s_]+", "_", header.replace("\ufeff", "").replace("\u200b", "").strip().casefold())
 
 
 def normalize_label(label: str) -> str:
-    """` Yes ` is `yes`, and `1.0` (or `1,0`, from a European Excel) is `1`."""
+    """Return the form in which labels are compared.
+
+    ` Yes ` becomes `yes`, and `1.0` (or `1,0`, from a European Excel) becomes `1`.
+    """
     return re.sub(r"^(\d+)(\.0+|,00?)$", r"\1", label.strip().casefold())
 
 
 def make_size_error(source: object, location: str) -> InputError:
+    """Return the error for a table that passes a size limit at `location`."""
     limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELL:,} characters in a row"
     return InputError(f"{source}: {location} is past the limits of {limits}. Split the file.")
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns that are wanted from a source, and how to find them in its header."""
+    """The columns that are requested from a table, and how to find them in its header."""
 
-    source: object
+    source: object  # the table's path or name, for error messages
     required: Sequence[str]
     optional: Sequence[str] = ()
 
     def count_found(self, header: Sequence[str]) -> int:
+        """Return how many of the required columns the header has."""
         keys = {normalize_column(cell) for cell in header if len(cell) < 200}
         return sum(normalize_column(name) in keys for name in self.required)
 
     def matches(self, header: Sequence[str]) -> bool:
+        """Return whether the header has every required column."""
         return self.count_found(header) == len(self.required)
 
     def guess_header(self, top_rows: Sequence[Sequence[str]]) -> list[str]:
+        """Return the non-blank cells of the row that has the most required columns.
+
+        In a tie, a row with several cells beats one with a single cell, which may be a title. After that, the first
+        wins.
+        """
         non_empty = ([cell for cell in cells if cell.strip()] for cells in top_rows)
         return max(non_empty, key=lambda cells: (self.count_found(cells), min(len(cells), 2)), default=[])
 
     def choose_best_header(self, headers: Mapping[str, Sequence[str]]) -> str:
+        """Return the key of the header with the most required columns. A tie goes to the longest header."""
         return max(headers, key=lambda name: (self.count_found(headers[name]), len(headers[name])))
 
     def require(self, header: Sequence[str]) -> None:
+        """Raise InputError if the header lacks a required column."""
         keys = set(map(normalize_column, header))
         missing = [name for name in self.required if normalize_column(name) not in keys]
         if not missing:
             return
         hint = f"Name the columns {', '.join(self.required)}"
-        # A row that has few of the names may be a patient's.
+        # A row with few of the names may be a patient's data rather than a header, so it is not quoted.
         if 2 * self.count_found(header) < len(self.required):
             raise InputError(
                 f"{self.source}: no header has a column named {' or '.join(missing)}. "
@@ -78,6 +106,7 @@ class Columns:
         )
 
     def locate(self, header: Sequence[str]) -> dict[str, int]:
+        """Return the index of each requested column that the header has. Raise InputError if one appears twice."""
         keys = list(map(normalize_column, header))
         requested = {name: normalize_column(name) for name in (*self.required, *self.optional)}
         if repeated := [name for name, key in requested.items() if keys.count(key) > 1]:
@@ -89,6 +118,10 @@ class Columns:
 
 
 def _describe_header(header: Sequence[str]) -> str:
+    """Return the header's names for an error message, or only their number if they may be a patient's data.
+
+    A cell counts as data if it is long or unprintable, or has three digits in a row or the end of a sentence.
+    """
     if any(
         len(cell) > MAX_NAME_LENGTH or not cell.isprintable() or re.search(r"\d{3}|\w\.(\s|$)", cell) for cell in header
     ):
@@ -96,21 +129,25 @@ def _describe_header(header: Sequence[str]) -> str:
     return join_truncated([f'"{cell}"' for cell in header], 20)
 
 
-Grid = Iterator[tuple[str, list[str]]]  # each row's place and cells
+Grid = Iterator[tuple[str, list[str]]]  # each row's location and cells
 
-UNCALCULATED = "\0formula"  # stands in a workbook's cell for a formula that has no value yet
+UNCALCULATED = "\0formula"  # the text given to a workbook's cell whose formula has no value yet
 SPILL = "more cells than the header has names (put quotes around text that holds the separator, or name the column)"
 
 
 def read_grid(grid: Grid, columns: Columns, may_spill: bool) -> Iterator[Row]:
-    """With `may_spill`, a cell past the last named column is taken for the rest of a note that had no quotes."""
+    """Yield a Row for each non-empty row below the header, which is the first row with every required column.
+
+    With `may_spill`, text past the last named column makes a bad row. It is probably the rest of an unquoted note that
+    contains the delimiter.
+    """
     header = next((cells for _, cells in grid if columns.matches(cells)), [])
     positions = columns.locate(header)
     width = max((index + 1 for index, name in enumerate(header) if name.strip()), default=0)
     number = 0
     for location, cells in grid:
         requested = {name: cells[index] for name, index in positions.items() if index < len(cells)}
-        # A helper column's formula is often dragged far below the data.
+        # Skip empty rows, even if they hold formulas or errors. Users often drag a formula far below the data.
         if not any(map(str.strip, requested.values())) and all(map(_is_empty_cell, cells)):
             continue
         number += 1
@@ -119,4 +156,5 @@ def read_grid(grid: Grid, columns: Columns, may_spill: bool) -> Iterator[Row]:
 
 
 def _is_empty_cell(cell: str) -> bool:
+    """Return whether a cell has no data: it is blank, an uncalculated formula or a spreadsheet error."""
     return not cell.strip() or cell == UNCALCULATED or bool(SPREADSHEET_ERROR.fullmatch(cell.strip()))

@@ -1,4 +1,9 @@
-"""The sheet of an XLSX workbook that has the wanted columns."""
+"""Read the rows of an XLSX workbook, from the one sheet that has the required columns.
+
+The calamine library reads the values. A workbook is a zip archive of XML files, called parts. This module also reads
+those directly, to check their size first and to find the errors, formulas and hidden rows that calamine does not
+report.
+"""
 
 import re
 import zipfile
@@ -18,7 +23,8 @@ from minimed.formatting import join_truncated, pluralize
 MAX_UNPACKED = 200 * MB
 MAX_CELLS = 5_000_000
 
-
+# These match raw XML. A cell is <c r="B7" t="s"><v>3</v></c>, where r is its address and v is its value. The type t is
+# "s" if the value is the index of a shared string (<si>), and "e" if it is an error. A formula is an <f> in the cell.
 FILLED_CELL = re.compile(rb"<(?:\w+:)?c\s([^<>]*)(?<!/)>(?:<(?:\w+:)?v>(\d{1,9})<)?")
 ADDRESS = re.compile(rb"""\br=["']([A-Z]{1,7})(\d{1,10})""")
 ERROR_FORMULA_OR_HIDDEN = re.compile(rb"""\bt=["']e["']|<(?:\w+:)?f[\s>/]|\bhidden=""")
@@ -26,7 +32,11 @@ SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
 
 
 def check_size(path: Path) -> None:
-    """calamine fills in the whole rectangle and copies shared strings, so a tiny file can exhaust memory."""
+    """Raise InputError if the file is not a workbook, or would take too much memory to load.
+
+    Even a tiny file can exhaust memory. calamine allocates the whole rectangle that a sheet's cells span. It also
+    copies a shared string, which the file stores once, into every cell that uses it.
+    """
     too_large = InputError(f"{path}: unpacks to more than the limit of {MAX_UNPACKED // MB} MB. Save it as CSV.")
     with zipfile.ZipFile(path) as archive:
         parts = [name for name in archive.namelist() if name.lower().endswith(".xml")]
@@ -48,7 +58,10 @@ def check_size(path: Path) -> None:
 
 
 def _measure_sheet(sheet: bytes, string_sizes: Sequence[int]) -> tuple[int, int]:
-    """The cells in a sheet's rectangle, and the bytes of shared strings that they copy."""
+    """Return the number of cells in a sheet's rectangle, and the bytes of shared strings that its cells would copy.
+
+    Counting stops as soon as either passes its limit.
+    """
     height = width = string_bytes = 0
     for cell in FILLED_CELL.finditer(sheet):
         attributes, value = cell.groups()
@@ -62,6 +75,7 @@ def _measure_sheet(sheet: bytes, string_sizes: Sequence[int]) -> tuple[int, int]
 
 
 def _parse_column_letters(letters: bytes) -> int:
+    """Return the number of a column from its letters: A is 1, and AA is 27."""
     number = 0
     for letter in letters:
         number = number * 26 + letter - ord("A") + 1
@@ -70,13 +84,20 @@ def _parse_column_letters(letters: bytes) -> int:
 
 @dataclass
 class _SheetDetails:
-    """Rows and columns count from 1."""
+    """What calamine does not report about a sheet. Rows and columns count from 1.
+
+    Attributes:
+        cells: The text to use, by (row, column), for each error value or uncalculated formula. calamine gives these as
+            blank or 0.
+        hidden_rows: The rows that are hidden or filtered out.
+    """
 
     cells: dict[tuple[int, int], str] = field(default_factory=dict)  # that calamine gives as blank or 0
     hidden_rows: set[int] = field(default_factory=set)
 
 
 def _read_sheet_details(path: Path, sheet: str) -> _SheetDetails:
+    """Return the errors, uncalculated formulas and hidden rows in the XML of the sheet with this name."""
     details = _SheetDetails()
     with zipfile.ZipFile(path) as archive:
         parts = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
@@ -97,6 +118,7 @@ def _read_sheet_details(path: Path, sheet: str) -> _SheetDetails:
 
 
 def _find_sheet_part(sheet: str, book: Element, relations: Element) -> str:
+    """Return the path, inside the archive and in lower case, of the XML file for the sheet with this name."""
     entry = {entry.get("name"): entry for entry in book.findall(".//{*}sheet")}[sheet]
     ids = [value for name, value in entry.items() if name.endswith("}id")]
     target = {relation.get("Id"): relation.get("Target", "") for relation in relations}[ids[0]]
@@ -104,6 +126,7 @@ def _find_sheet_part(sheet: str, book: Element, relations: Element) -> str:
 
 
 def _scan_row(row: Element, number: int, is_stale: bool, details: _SheetDetails) -> None:
+    """Add what one row's XML shows to `details`. With `is_stale`, a formula whose value is 0 counts as uncalculated."""
     if _is_true(row.get("hidden")):
         details.hidden_rows.add(number)
     column = 0
@@ -126,6 +149,7 @@ Sheet = Sequence[Sequence[object]]
 
 
 def read_workbook(path: Path, columns: Columns, warnings: list[str]) -> Iterator[Row]:
+    """Yield the data rows of the sheet that has the required columns. Hidden rows are included, with a warning."""
     from python_calamine import CalamineWorkbook
 
     with _reporting_damage(path):
@@ -148,13 +172,15 @@ def read_workbook(path: Path, columns: Columns, warnings: list[str]) -> Iterator
 
 
 def format_cell(cell: object) -> str:
-    # Workbooks keep every number as a float, and every date with a time.
+    """Return a cell's value as text. A whole number gets no decimal point, and each line break becomes LF."""
+    # Workbooks keep every number as a float.
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return normalize_newlines(str(cell))
 
 
 def _choose_sheet(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> str:
+    """Return the name of the sheet that has the required columns. Raise InputError unless exactly one has them."""
     top_rows = {
         name: [list(map(format_cell, row)) for row in rows[:HEADER_SEARCH_ROWS]] for name, rows in sheets.items()
     }
@@ -171,6 +197,7 @@ def _choose_sheet(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> 
 
 
 def _make_grid(sheet: Sheet, details: _SheetDetails) -> Grid:
+    """Yield each row's location and its cells as text, with the errors and uncalculated formulas put back."""
     # calamine ends the sheet at its last value, and a row of formulas may lie below that.
     height = min(MAX_ROWS + HEADER_SEARCH_ROWS, max((row for row, _ in details.cells), default=0))
     for number in range(1, max(height, len(sheet)) + 1):
@@ -185,6 +212,7 @@ def _describe_location(number: int) -> str:
 
 @contextmanager
 def _reporting_damage(path: Path) -> Iterator[None]:
+    """Turn the errors that reading a corrupt workbook can raise into one InputError."""
     from python_calamine import CalamineError
 
     archive_errors = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
