@@ -30,8 +30,8 @@ class Row:
             none.
     """
 
-    number: int  # among the data rows that are not empty, from 1
-    cells: Mapping[str, str]  # a null or absent cell has no key
+    number: int
+    cells: Mapping[str, str]
     place: str = ""
     fault: str = ""
 
