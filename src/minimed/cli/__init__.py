@@ -1,1 +1,1 @@
-"""Arguments in, output out. The only code that prints or exits."""
+"""This package is the command line. It holds the only code that prints or exits."""

@@ -1,4 +1,4 @@
-"""The `minimed` command, and its exit codes."""
+"""Define the `minimed` command, and turn errors into messages and exit codes."""
 
 import atexit
 import errno
@@ -35,6 +35,8 @@ COMMANDS = (
 
 
 class CommandGroup(click.Group):
+    """A click group that lists its commands in the order given, and has its own message for an unknown one."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
@@ -61,7 +63,8 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Most objects here come from imports and live to the end, so looking for cycles among them is wasted time.
+    """Set up the process and its output streams, run the command in `sys.argv`, and exit with its code."""
+    # Most objects here come from imports and live to the end, so collecting garbage often is wasted time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     sys.stdout, sys.stderr = ignore_broken_pipe(sys.stdout), ignore_broken_pipe(sys.stderr)
@@ -76,6 +79,10 @@ def main() -> None:
 
 
 def invoke(arguments: list[str]) -> int:
+    """Run a command and return its exit code. An expected error is printed as a message, without a traceback.
+
+    A full disk or an exceeded quota gives 3, the code of an incomplete run, because the same command can resume it.
+    """
     log = logging.getLogger("minimed")
     log.handlers, log.propagate = [LogHandler()], False
     log.setLevel(logging.INFO)

@@ -1,4 +1,7 @@
-"""The flags that several commands share, by topic."""
+"""Define the options that several commands share, as click decorators.
+
+Each option has a topic, which is the heading that it appears under in `--help`.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,13 +18,15 @@ MODELS, DATA, GRADING, RUNNING, PRIVACY, OUTPUT = TOPICS
 
 
 class _TopicOption(click.Option):
+    """A click option that knows which heading of `--help` it belongs under."""
+
     def __init__(self, *names: Any, topic: str, **attributes: Any) -> None:
         super().__init__(*names, **attributes)
         self.topic = topic
 
 
 class TopicCommand(click.Command):
-    """For a command with many options."""
+    """A command with many options, whose `--help` lists them by topic. An option with no topic goes under Output."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = [parameter for parameter in self.get_params(ctx) if isinstance(parameter, click.Option)]
@@ -32,6 +37,8 @@ class TopicCommand(click.Command):
 
 
 def combine(*decorators: Decorator) -> Callable[[Command], Command]:
+    """Return one decorator that applies all of these, as if they were written above a function in this order."""
+
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -41,7 +48,10 @@ def combine(*decorators: Decorator) -> Callable[[Command], Command]:
 
 
 def make_option(topic: str, names: str, metavar: str, help: str, **attributes: Any) -> Decorator:
-    """With no metavar, a flag."""
+    """Return a decorator that adds an option under a topic. An empty `metavar` makes it an on/off flag.
+
+    `names` is the flag and, after a space, the parameter's name if that differs, as in "--json as_json".
+    """
     attributes |= {"metavar": metavar} if metavar else {"is_flag": True}
     return click.option(*names.split(), cls=_TopicOption, topic=topic, help=help, **attributes)
 

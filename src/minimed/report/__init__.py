@@ -1,1 +1,1 @@
-"""Results for people: pages, paper formats and exports."""
+"""This package writes results to files: HTML pages, tables and figures for papers, and exports of instances."""

@@ -1,4 +1,7 @@
-"""The data of the instance browser. Private text is left out here, so it never reaches the page."""
+"""Build the JSON for the instance browser, the part of the HTML report that lists prompts and responses.
+
+Private text is left out here, so it never reaches the page. The scripts in templates/ read these keys.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,22 +15,29 @@ from minimed.tasks.classification import UNPARSED
 from minimed.types import Score, digest
 
 Json = dict[str, Any]
-Responses = list[tuple[LeaderboardEntry, Record]]  # to one instance
+Responses = list[tuple[LeaderboardEntry, Record]]  # each run's response to one instance
 
 
 @dataclass(frozen=True)
 class _TextTable:
-    """Each text stands once in the page, since every run repeats a note and every note its template."""
+    """Numbers the page's distinct texts, so that the JSON can refer to each by its index.
 
-    is_included: bool
-    indexes: dict[str, int] = field(repr=False)
+    Each text is stored once, since every run repeats a note and every prompt repeats its template.
+    """
+
+    is_included: bool  # false if the texts are private and must stay out of the page
+    indexes: dict[str, int] = field(repr=False)  # by text; shared by all the tables of a page
 
     def add(self, text: str) -> int | None:
+        """Store a text if it is new, and return its index. Return None if texts are left out as private."""
         return self.indexes.setdefault(text, len(self.indexes)) if self.is_included else None
 
 
 def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str], include_private_text: bool) -> Json:
-    """A row holds the replies of one board, so that scores which stand together can be compared."""
+    """Return the browser's data: the runs' labels, the distinct texts, and each scenario with a row per instance.
+
+    A row holds only the responses from one leaderboard, so that scores shown side by side can be compared.
+    """
     indexes: dict[str, int] = {}
     scenarios = []
     for leaderboard in leaderboards:
@@ -52,7 +62,7 @@ def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str]
 
 
 def _group_by_instance(leaderboard: Leaderboard) -> dict[str, dict[str, Responses]]:
-    """By scenario and id, in the order of the largest run."""
+    """Return all runs' responses by scenario and then instance id, in the order of the largest run."""
     by_scenario: dict[str, dict[str, Responses]] = {}
     for entry in sorted(leaderboard.entries, key=lambda entry: -entry.result.n):
         for record in entry.run.instances:
@@ -61,7 +71,10 @@ def _group_by_instance(leaderboard: Leaderboard) -> dict[str, dict[str, Response
 
 
 def _find_subgroup_names(leaderboard: Leaderboard) -> dict[tuple[str, str], list[str]]:
-    """Each instance's, under the names that the slices have, so that a rare private value stays pooled."""
+    """Return the names of each instance's subgroups, such as "sex=F", by scenario and instance id.
+
+    The names come from `find_subgroups`, not from the raw tags, so a rare private value stays pooled with others.
+    """
     by_column: dict[tuple[str, str], dict[str, str]] = {}
     for entry in sorted(leaderboard.entries, key=lambda entry: entry.result.n):
         for record in entry.run.instances:
@@ -76,6 +89,7 @@ def _find_subgroup_names(leaderboard: Leaderboard) -> dict[tuple[str, str], list
 
 
 def _make_scenario_data(leaderboard: Leaderboard, result: Result) -> Json:
+    """Return a scenario's names, its metric, whether that is only ever 0 or 1, and the text of each class."""
     classes = get_class_statistics(result).confusion if get_task_type(result.about).has_classes else ()
     return {
         "name": leaderboard.marked(result.scenario),
@@ -88,6 +102,7 @@ def _make_scenario_data(leaderboard: Leaderboard, result: Result) -> Json:
 
 
 def _make_row_data(responses: Responses, result: Result, score: Score, texts: _TextTable) -> Json:
+    """Return an instance's true class, its reference, and each run's response to it."""
     record = responses[0][1]
     task = get_task_type(result.about)
     return {
@@ -101,7 +116,13 @@ def _make_row_data(responses: Responses, result: Result, score: Score, texts: _T
 
 
 def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, texts: _TextTable) -> Json:
-    if score.name not in record.scores:  # a figure of the whole result
+    """Return what the browser shows of one response. Optional keys are left out when empty, to keep the page small.
+
+    "share" is the score rescaled from 0 (worst) to 1 (best): (score - worst) / (best - worst). "spread" is the highest
+    judge's mean grade minus the lowest judge's. "fallback" says why there was no response or no valid verdict. "cutAt"
+    is the number of characters to which the note was truncated.
+    """
+    if score.name not in record.scores:  # an aggregate statistic has no value for one instance
         score = entry.result.main
     value, judge_means, about = record.scores[score.name], record.grades.values(), entry.result.about
     task = get_task_type(about)
@@ -115,7 +136,7 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
         "share": None if value is None else (value - worst) / (best - worst),
         "scores": {name: value and round(value, 3) for name, value in record.scores.items()},
         "text": texts.add(record.response),
-        # Its own, since runs may differ in their wording and in where they cut the note.
+        # The text before the note, the note, and the text after it. Runs may differ in wording and truncation.
         "prompt": [texts.add(part) for part in (record.prompt[:start], record.prompt[start:end], record.prompt[end:])],
     }
     optional = {

@@ -1,4 +1,4 @@
-"""A run as a flat table."""
+"""Export a run's instances as a flat table, or as a baseline file for `minimed compare`."""
 
 import csv
 import io
@@ -19,6 +19,11 @@ FORMULA_PREFIXES = ("=", "+", "-", "@")
 
 
 def export(run: Run, path: Path, no_text: bool = False) -> None:
+    """Write a run to `path`, in the format that its suffix names. With no suffix, write a `datasets` folder.
+
+    With `no_text`, write a baseline file instead, which holds scores but no notes or responses. Raise InputError if the
+    suffix does not fit, or if the path is one of a run's files or a folder that holds other files.
+    """
     suffix = path.suffix.lower()
     if no_text and suffix != ".json":
         raise InputError(f"{path}: --no-text writes a baseline for `compare`. End its name in .json.")
@@ -54,6 +59,7 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
 
 
 def format_csv(rows: list[dict[str, Any]]) -> Iterator[str]:
+    """Yield a byte order mark, a header and the rows as CSV. The columns are all the keys that any row has."""
     columns = list(dict.fromkeys(name for row in rows for name in row))
     yield "\ufeff"  # without it, Excel reads UTF-8 as Windows-1252
     for row in (dict(zip(columns, columns, strict=True)), *rows):
@@ -63,5 +69,6 @@ def format_csv(rows: list[dict[str, Any]]) -> Iterator[str]:
 
 
 def _escape_formula(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     is_formula = isinstance(cell, str) and (cell.lstrip().startswith(FORMULA_PREFIXES) or cell.startswith(("\t", "\r")))
     return f"'{cell}" if is_formula else cell

@@ -1,4 +1,8 @@
-"""What is known of the runs' juries: their audits and their calibrations."""
+"""Collect the audits and calibrations of the runs' juries, and describe them for the report.
+
+An audit gives the judges responses that were altered in known ways. A calibration compares the jury's grades with human
+ratings of a sample, and corrects the jury's score.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,11 +17,14 @@ from minimed.types import JURY
 
 @dataclass(frozen=True)
 class JudgeChecks:
+    """The evidence that a report has on whether its juries can be trusted."""
+
     audits: Sequence[Audit]
-    calibrated: Sequence[CalibrationResult]  # under the report's labels
-    conclusions: Sequence[str]
+    calibrated: Sequence[CalibrationResult]  # each names its run by the report's label
+    conclusions: Sequence[str]  # of the calibrations; the last is a general note
 
     def methods(self, runs: Sequence[Run]) -> Iterator[str]:
+        """Yield the methods text for each audit of a jury that these runs used, and for each calibration."""
         juries = {result.graded_by for run in runs for result in run.results}
         yield from (
             describe_audit_method(audit)
@@ -28,6 +35,10 @@ class JudgeChecks:
 
 
 def collect_judge_checks(runs: Sequence[Run], labels: Sequence[str], audits: Sequence[Audit]) -> JudgeChecks:
+    """Read each run's stored calibration, and return those together with the audits.
+
+    A stored calibration names runs by a fingerprint, which is replaced here by the run's label in the report.
+    """
     calibrations = list(map(read_calibration, runs))
     labels_by_fingerprint = {
         make_run_fingerprint(run): label
@@ -39,7 +50,7 @@ def collect_judge_checks(runs: Sequence[Run], labels: Sequence[str], audits: Seq
         for label, calibration in zip(labels, calibrations, strict=True)
         for result in calibration.results
     ]
-    # A difference stands with the later run, and holds only while the earlier one has its calibration too.
+    # A difference is stored with its second run, `b`. It is shown only if run `a` is here with a valid calibration.
     pairs = [
         replace(pair, a=labels_by_fingerprint[pair.a], b=labels_by_fingerprint[pair.b])
         for calibration in calibrations
@@ -51,6 +62,7 @@ def collect_judge_checks(runs: Sequence[Run], labels: Sequence[str], audits: Seq
 
 
 def describe_audit_method(audit: Audit) -> str:
+    """Return the methods text for an audit: how it was done, and which checks the jury passed or failed."""
     findings = audit.of(JURY)
     outcomes = []
     for verdict, words in (("pass", "passed"), ("fail", "failed"), ("unclear", "had too few pairs on")):
@@ -63,6 +75,7 @@ def describe_audit_method(audit: Audit) -> str:
 
 
 def _describe_calibration_method(result: CalibrationResult) -> str:
+    """Return the methods text for a calibration: how many responses were rated, and the corrected score."""
     return (
         f"On {result.scenario}, {pluralize(result.raters, 'rater')} graded {result.rated:,} of the {result.n:,} "
         "replies "

@@ -1,4 +1,7 @@
-"""The ranked table as floats to \\input. They need no package, so that they fit any journal's class."""
+"""Format the ranking table as LaTeX, for a paper to `\\input`.
+
+The output needs no package, so it works with any journal's document class.
+"""
 
 import re
 import unicodedata
@@ -8,7 +11,7 @@ from minimed.report.ranking_table import RankingTable, TableSection
 from minimed.report.rendering import make_printable
 
 MAX_ROWS = 24  # in one float, which cannot break across pages
-MAX_WORD_LENGTH = 22  # that the column of names holds
+MAX_WORD_LENGTH = 22  # the most characters that fit on a line in the column of model names
 SYMBOLS = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -20,11 +23,12 @@ SYMBOLS = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
 }
-# With the accents that every TeX font has: grave, acute, circumflex, tilde, diaeresis and cedilla.
+# The characters that every TeX font has. The accents are grave, acute, circumflex, tilde, diaeresis and cedilla.
 LATIN = re.compile("[ -~ßøØæÆåÅ]|[A-Za-z][\u0300-\u0303\u0308\u0327]")
 
 
 def format_latex(table: RankingTable) -> Iterator[str]:
+    """Yield the LaTeX source in pieces. A long table becomes several `table` floats, each with the notes under it."""
     yield "% Written by minimed. \\input this file: it needs no package.\n"
     for number, sections in enumerate(_split_into_floats(table.blocks)):
         yield "\\begin{table}[htbp]\n\\centering\n"
@@ -36,6 +40,7 @@ def format_latex(table: RankingTable) -> Iterator[str]:
 
 
 def _split_into_floats(sections: Sequence[TableSection]) -> list[list[TableSection]]:
+    """Group the sections into floats of at most MAX_ROWS rows. A section is never split, even if it is longer."""
     floats: list[list[TableSection]] = [[]]
     for section in sections:
         if floats[-1] and sum(len(other.lines) + 1 for other in (*floats[-1], section)) > MAX_ROWS:
@@ -45,6 +50,7 @@ def _split_into_floats(sections: Sequence[TableSection]) -> list[list[TableSecti
 
 
 def _format_tabular(sections: Sequence[TableSection], columns: Sequence[str]) -> Iterator[str]:
+    """Yield one `tabular` environment: a header, then each section's title and rows."""
     yield f"\\begin{{tabular}}{{@{{}}rp{{0.23\\linewidth}}{'r' * len(columns)}@{{}}}}\n\\hline\n"
     yield " & ".join(["", "Model", *(_break_cell(_escape_text(column), " of ") for column in columns)]) + " \\\\\n"
     for section in sections:
@@ -58,7 +64,10 @@ def _format_tabular(sections: Sequence[TableSection], columns: Sequence[str]) ->
 
 
 def _break_cell(cell: str, before: str) -> str:
-    """On two lines, so that all the columns fit the narrowest of the standard classes."""
+    """Break a cell into two lines before the first occurrence of `before`, if there is one.
+
+    This lets all the columns fit the narrowest of LaTeX's standard document classes.
+    """
     first, separator, rest = cell.partition(before)
     if not separator:
         return cell
@@ -66,10 +75,12 @@ def _break_cell(cell: str, before: str) -> str:
 
 
 def _format_number(cell: str) -> str:
+    """Escape a numeric cell, and turn its hyphens into minus signs."""
     return _escape_text(cell).replace("-", "$-$")
 
 
 def _escape_text(text: str) -> str:
+    """Return text as LaTeX source that prints it literally. Long words may break across lines."""
     words = unicodedata.normalize("NFC", make_printable(text)).split(" ")
     escaped = " ".join(
         "".join(map(_escape_character, word)) if len(word) <= MAX_WORD_LENGTH else _escape_long_word(word)
@@ -79,12 +90,14 @@ def _escape_text(text: str) -> str:
 
 
 def _escape_long_word(word: str) -> str:
+    """Escape a word, and allow line breaks after its separators and within its long unbroken parts."""
     parts = re.findall(rf"[^/_:=-]{{1,{MAX_WORD_LENGTH // 2}}}[/_:=-]*|[/_:=-]+", word)
     return r"\allowbreak{}".join("".join(map(_escape_character, part)) for part in parts)
 
 
 def _escape_character(character: str) -> str:
+    """Return the LaTeX for one character. Under pdfTeX, one that its fonts may lack is printed as a code point."""
     if LATIN.fullmatch(character) or LATIN.fullmatch(unicodedata.normalize("NFD", character)):
         return SYMBOLS.get(character, character)
-    # XeTeX and LuaTeX take any character, where pdfTeX would stop.
+    # XeTeX and LuaTeX define \Umathchar and accept any character. pdfTeX would stop with an error.
     return f"\\ifdefined\\Umathchar {character}\\else [U+{ord(character):04X}]\\fi{{}}"

@@ -1,4 +1,8 @@
-"""The prose of a report: one methods paragraph, and the caveats that hold for whole benchmarks."""
+"""Write a report's methods paragraph, and list the warnings that hold for every result on a benchmark.
+
+A leaderboard holds the runs that can be ranked against each other on one scenario. A label is a run's short name in the
+report.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -15,6 +19,7 @@ RUBRIC_NAMES = {"minimed": "minimed's rubric", "helm": "HELM's rubric", "own": "
 
 
 def list_benchmark_caveats(result: Result) -> Iterator[str]:
+    """Yield the limitations of a result's data and jury, which hold whatever model is evaluated."""
     yield from result.about.caveats
     if jury := result.jury:
         yield (
@@ -31,6 +36,10 @@ def write_methods(
     leaderboards: Sequence[Leaderboard],
     judge_check_sentences: Iterable[str],
 ) -> str:
+    """Return a paragraph for a paper's methods section. It covers models, data, juries, metrics and statistics.
+
+    A sentence that applies to several runs appears only once.
+    """
     entries = [entry for leaderboard in leaderboards for entry in leaderboard.entries]
     results = [entry.result for entry in entries]
     models = list(
@@ -53,15 +62,17 @@ def write_methods(
 
 
 def _describe_model(model: ModelSummary, label: str) -> str:
+    """Return a model's name, followed by its label in the report unless the name ends with that label."""
     return _format_model_name(model) if model.name.endswith(label) else f"{_format_model_name(model)} (here {label})"
 
 
 def _format_model_name(model: ModelSummary) -> str:
-    """With what answered under that name, if it is another."""
+    """Return a model's name, followed in brackets by any different name that its server reported."""
     return f"{model.name} {make_model_signature(model).removeprefix(model.name)}".strip()
 
 
 def _describe_dates(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[str]:
+    """Yield sentences that say when the models and judges were called, and whose responses have no date."""
     models = [(label, run.summary.model) for run, label in zip(runs, labels, strict=True)]
     models = [(label, model) for label, model in models if not model.is_trivial]
     models += [("the judges", judge) for run in runs for judge in run.summary.judges]
@@ -74,7 +85,7 @@ def _describe_dates(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[str]
             period = f"on {min(days)}" if len(days) == 1 else f"from {min(days)} to {max(days)}"
             periods.setdefault(period, []).append(name)
     if periods:
-        by_period = "; ".join(f"to {join_words(name)} {period}" for period, name in periods.items())
+        by_period = "; ".join(f"to {join_words(names)} {period}" for period, names in periods.items())
         is_one_period = len(periods) == 1 and all(dates.values())
         yield f"Requests were made {next(iter(periods)) if is_one_period else by_period} (UTC)."
     if undated := list(dict.fromkeys(name for name, summary in models if summary.undated or not summary.dates)):
@@ -83,6 +94,10 @@ def _describe_dates(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[str]
 
 
 def _describe_scenario(leaderboard: Leaderboard, name_runs: bool) -> Iterator[str]:
+    """Yield sentences on a leaderboard's settings and scores, how its runs differed, and unanswered instances.
+
+    `name_runs` puts the run's label after each score.
+    """
     facts = {entry.label: list(_list_run_facts(entry.result, entry.run.summary.model)) for entry in leaderboard.entries}
     common = [
         fact for fact in facts[leaderboard.entries[0].label] if all(fact in run_facts for run_facts in facts.values())
@@ -112,6 +127,7 @@ def _describe_scenario(leaderboard: Leaderboard, name_runs: bool) -> Iterator[st
 
 
 def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
+    """Yield short phrases that give a result's size, data, selection of instances and generation settings."""
     about = result.about
     yield f"n = {result.n:,}"
     if result.conditions:
@@ -137,6 +153,7 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
 
 
 def _describe_juries(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:
+    """Yield a sentence on each distinct jury, then sentences on how grades became scores and on repaired verdicts."""
     entries_by_jury: dict[tuple[str, str], list[LeaderboardEntry]] = {}
     for entry in entries:
         if jury := entry.result.jury:
@@ -163,6 +180,7 @@ def _describe_juries(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:
 
 
 def _describe_judge(judge: ModelSummary) -> str:
+    """Return a judge's name, with a remark if its grades were read from the probabilities of digits."""
     return (
         f"{_format_model_name(judge)} (by its most probable digit)"
         if judge.method == DIGITS_METHOD
@@ -171,8 +189,10 @@ def _describe_judge(judge: ModelSummary) -> str:
 
 
 def _describe_intervals(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
+    """Yield a sentence on each method that was used for the confidence intervals."""
     yield "Intervals are 95%: Wilson's for proportions and Student's t for other means."
-    # A run that was stored before the rest applied has its own intervals, unless it is compared.
+    # A result without `clusters` was stored by a release that lacked the methods below. They apply to it only if it is
+    # compared with another run, because its intervals are then computed again.
     results = [
         entry.result
         for leaderboard in leaderboards
@@ -190,6 +210,7 @@ def _describe_intervals(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
 
 
 def _describe_tests(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
+    """Yield a sentence that names the significance tests, if any runs were compared."""
     if tests := list(
         dict.fromkeys(f"the {TEST_NAMES[pair.test]}" for leaderboard in leaderboards for pair in leaderboard.pairs)
     ):

@@ -1,4 +1,8 @@
-"""One self-contained page on one or several runs."""
+"""Write the HTML report, a single self-contained page on one or several runs.
+
+This file gathers the values that templates/page.html shows. A leaderboard holds the runs that can be ranked against
+each other on one scenario. A condition is one benchmark in a group of benchmarks whose scores are also averaged.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,15 +24,16 @@ from minimed.store.run import Run
 from minimed.types import Notice
 from minimed.warnings import SEVERE, make_warning, merge_warnings
 
+# These are joined into one script in this order, and share their top-level names.
 SCRIPTS = ("elements.js", "search.js", "filters.js", "instance.js", "browser.js")
 
 
 def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
-    """With no run of a model, the page is on the audits, and its instances are theirs."""
+    """Write the report to `out`. If there are only audits, the page describes them and lists their instances."""
     shown = runs or audits
     leaderboards = make_leaderboards(shown)
     labels = list_labels(leaderboards)
-    series = list(dict.fromkeys(labels))
+    series = list(dict.fromkeys(labels))  # each distinct label gets a colour, and a column in the instance browser
     judge_checks = collect_judge_checks(shown, labels, list(map(summarize_audit, audits)))
     if runs:
         paragraph = write_methods(runs, labels, leaderboards, judge_checks.methods(runs))
@@ -57,7 +62,10 @@ def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
 
 
 def _list_curves(entry: LeaderboardEntry) -> list[tuple[str, Curves]]:
-    """With the condition's name, if there are several."""
+    """Return the ROC and calibration curves for each of an entry's results that has them.
+
+    Each comes with the name of its condition, or with "" if the entry is not a mean of conditions.
+    """
     named_curves = []
     for result in entry.run.results:
         if curves := compute_curves([record for record in entry.run.instances if record.scenario == result.scenario]):
@@ -66,7 +74,7 @@ def _list_curves(entry: LeaderboardEntry) -> list[tuple[str, Curves]]:
 
 
 def _group_confusion_matrices(leaderboard: Leaderboard) -> dict[str, list[tuple[LeaderboardEntry, Result]]]:
-    """By scenario, each run's result that has a confusion matrix. Both are in the order of the plots."""
+    """Return the results that have a confusion matrix, by scenario. Scenarios and runs are ordered as in the plots."""
     by_scenario: dict[str, list[tuple[LeaderboardEntry, Result]]] = {
         condition.standings[0].scenario: [] for condition in leaderboard.conditions
     }
@@ -78,7 +86,10 @@ def _group_confusion_matrices(leaderboard: Leaderboard) -> dict[str, list[tuple[
 
 
 def _list_minor_warnings(leaderboard: Leaderboard) -> list[str]:
-    """But for the decisive ones, which stand under the table."""
+    """Return a leaderboard's warnings, except the severe ones, which appear under the main table.
+
+    A warning names the runs that it is about, unless it is about all of them.
+    """
     labels_by_warning: defaultdict[Notice, list[str]] = defaultdict(list)
     for entry in leaderboard.entries:
         of_result = [warning for warning in entry.result.notices if warning.rank != SEVERE]

@@ -1,4 +1,7 @@
-"""The ranked table as Markdown or CSV, and its plot as SVG."""
+"""Format the ranking table for a paper, as Markdown, CSV or an SVG plot.
+
+PAPER_FORMATS maps each file suffix to its formatter, including the one for LaTeX in latex.py.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -10,12 +13,14 @@ from minimed.report.latex import format_latex
 from minimed.report.ranking_table import RankingTable
 from minimed.report.rendering import make_printable, render_template
 
-# An underscore inside a word is plain text. The last three would become links.
+# What Markdown would interpret. An underscore inside a word is plain text. The last three patterns would make links.
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
-LETTER_WIDTH = 7.5  # pixels, on the generous side for a sans-serif font of 12
+LETTER_WIDTH = 7.5  # pixels, a generous estimate for a 12-pixel sans-serif font
 
 
 def format_markdown(table: RankingTable) -> Iterator[str]:
+    """Yield the lines of a Markdown table, followed by the definitions of its columns and its notes."""
+
     def format_row(cells: Iterable[object]) -> str:
         return "| " + " | ".join(_escape_markdown(str(cell)) for cell in cells) + " |\n"
 
@@ -37,7 +42,7 @@ def _escape_markdown(text: str) -> str:
 
 
 def format_csv_table(table: RankingTable) -> Iterator[str]:
-    """Unrounded, and blank where a figure is unknown."""
+    """Return the table as lines of CSV. Numbers are not rounded, and an unknown one is left blank."""
     rows = []
     for section in table.blocks:
         for line in section.lines:
@@ -64,6 +69,7 @@ def format_csv_table(table: RankingTable) -> Iterator[str]:
 
 
 def format_svg(table: RankingTable) -> Iterable[str]:
+    """Return the pieces of an SVG figure that plots each run's mean and 95% interval."""
     names = [line.standing.run for section in table.blocks for line in section.lines]
     titles = [f"{section.board.title}: {section.basis}" for section in table.blocks]
     name_width, title_width = (round(LETTER_WIDTH * max(map(cell_len, texts))) for texts in (names, titles))

@@ -1,4 +1,7 @@
-"""Interval plots as plain values. templates/plots.html draws them, in the page and in a figure of its own."""
+"""Compute the axis and the order of rows for plots of means with their confidence intervals.
+
+templates/plots.html draws these plots, both in the HTML report and in the SVG figure.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,25 +14,36 @@ TICK_COUNT = 5
 
 @dataclass(frozen=True)
 class Axis:
+    """The range of scores that a plot covers."""
+
     low: float
     high: float
 
     def share(self, value: float) -> float:
+        """Return a value's position along the axis, from 0 at `low` to 1 at `high`."""
         return (value - self.low) / (self.high - self.low)
 
     @property
     def ticks(self) -> list[float]:
+        """Evenly spaced values to label, including both ends."""
         return [self.low + step * (self.high - self.low) / (TICK_COUNT - 1) for step in range(TICK_COUNT)]
 
 
 def make_axis(leaderboard: Leaderboard) -> Axis:
-    """The metric's whole scale, so that no gap looks larger than it is."""
+    """Return an axis that covers the metric's whole scale, so that no gap looks larger than it is.
+
+    If the metric declares no scale, the axis covers 0 to 1 and every interval.
+    """
     rows = [row for ranking in (leaderboard.ranking, *leaderboard.conditions) for row in ranking.standings]
     ends = [end for row in rows for end in row.ci or (row.mean,)]
     return Axis(*(leaderboard.score.scale or (min(0, *ends), max(1, *ends))))
 
 
 def sort_like_leaderboard(leaderboard: Leaderboard, ranking: Ranking) -> Sequence[LeaderboardRow]:
-    """A condition's runs as the board ranks them, so that a line's place tells whose it is without its colour."""
+    """Return the rows of one condition's ranking in the order of the overall leaderboard.
+
+    A condition is one benchmark in a group of benchmarks. With the same order in each, a reader can tell the runs apart
+    without relying on colour.
+    """
     positions = {row.run: position for position, row in enumerate(leaderboard.ranking.standings)}
     return sorted(ranking.standings, key=lambda row: positions[row.run])

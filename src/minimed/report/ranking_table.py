@@ -1,4 +1,8 @@
-"""The ranked table and what is said of it, for the page and for a paper alike."""
+"""Build the table that ranks the runs, with its conclusions and warnings. Every report format uses this table.
+
+The table has a section for each leaderboard, which holds the runs that can be ranked against each other on one
+scenario.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +14,7 @@ from minimed.store.run import Run
 from minimed.types import Notice
 from minimed.warnings import SEVERE, merge_warnings
 
+# The definitions that are printed under the table, by column.
 TERMS = {
     "95% interval": "How far the figure could move with another sample of such notes.",
     "Gap to the first": "This model's score minus the first's, on the same instances.",
@@ -23,12 +28,15 @@ TERMS = {
 
 @dataclass(frozen=True)
 class TableRow:
-    rank: int  # equal scores share one
-    standing: LeaderboardRow
-    gap: Difference | None  # this run minus the first
+    """One run's row in the table."""
+
+    rank: int  # runs with equal scores share a rank
+    standing: LeaderboardRow  # the run's label, score, interval and cost
+    gap: Difference | None  # this run minus the best one; None for the best one itself
 
     @property
     def cells(self) -> dict[str, str]:
+        """The text of each cell, by its column's title."""
         gap = self.gap
         interval = f" ({format_interval(gap.ci, '+')})" if gap and gap.ci else ""
         return {
@@ -42,12 +50,14 @@ class TableRow:
 
 @dataclass(frozen=True)
 class TableSection:
+    """The part of the table for one leaderboard. `lines` has its rows, the best run first."""
+
     board: Leaderboard
     lines: list[TableRow]
 
     @property
     def basis(self) -> str:
-        """The metric, and the instances that it is the mean of."""
+        """A phrase that names the metric and the instances, such as "exact_match on 40 shared instances"."""
         leaderboard = self.board
         text = leaderboard.score.name + (" (lower is better)" if leaderboard.score.higher_is_better is False else "")
         is_narrowed = len(leaderboard.entries) > 1 and any(
@@ -60,6 +70,7 @@ class TableSection:
 
     @property
     def verdict(self) -> str:
+        """The section's conclusion: a sentence that compares the runs, or gives the score if there is only one."""
         leaderboard, first = self.board, self.lines[0].standing
         if leaderboard.conclusion:
             return leaderboard.conclusion
@@ -68,7 +79,10 @@ class TableSection:
 
     @property
     def size(self) -> str:
-        """What stands behind the verdict."""
+        """The evidence that follows the conclusion: the gap between the two best runs.
+
+        For a single run, it is the score of always giving the commonest label, or "" if there is no such score.
+        """
         if len(self.lines) == 1:
             majority = self.board.ranking.majority
             return "" if majority is None else f"Always giving the commonest label scores {majority:.3f}."
@@ -86,17 +100,21 @@ class TableSection:
 
 @dataclass(frozen=True)
 class RankingTable:
+    """The whole table, ready for any output format."""
+
     blocks: list[TableSection]
-    columns: list[str]  # of the lines' cells, those that say something
-    notes: list[str]  # on what is compared with what
-    warnings: list[str]  # the runs' own, where they can change the conclusion
+    columns: list[str]  # the keys of `TableRow.cells` to show
+    notes: list[str]  # remarks on how far the runs can be compared
+    warnings: list[str]  # those about a whole run, and the severe ones about a result
 
     @property
     def terms(self) -> dict[str, str]:
+        """A plain definition for each of the table's columns that needs one."""
         return {term: meaning for term, meaning in TERMS.items() if term in self.columns}
 
 
 def make_ranking_table(leaderboards: Sequence[Leaderboard], runs: Sequence[Run]) -> RankingTable:
+    """Return the table for these leaderboards. Gap and cost columns are included only if some row has a value."""
     sections = [TableSection(leaderboard, list(_make_rows(leaderboard))) for leaderboard in leaderboards]
     rows = [row for section in sections for row in section.lines]
     columns = ["Mean", "95% interval"]
@@ -115,6 +133,7 @@ def make_ranking_table(leaderboards: Sequence[Leaderboard], runs: Sequence[Run])
 
 
 def _make_rows(leaderboard: Leaderboard) -> Iterator[TableRow]:
+    """Yield a row for each run, the best first. Means are rounded so that floating-point error cannot break a tie."""
     ranking = leaderboard.ranking.standings
     means = [round(row.mean, 12) for row in ranking]
     for row, mean in zip(ranking, means, strict=True):
@@ -123,6 +142,7 @@ def _make_rows(leaderboard: Leaderboard) -> Iterator[TableRow]:
 
 
 def _explain_separate_rankings(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
+    """Yield a note for each scenario whose runs cannot all be compared, and so are in separate leaderboards."""
     for name, kinds in {
         leaderboard.name: leaderboard.apart for leaderboard in leaderboards if leaderboard.apart
     }.items():
@@ -133,6 +153,10 @@ def _explain_separate_rankings(leaderboards: Sequence[Leaderboard]) -> Iterator[
 
 
 def _find_severe_warnings(leaderboards: Sequence[Leaderboard]) -> Iterator[tuple[str, Notice]]:
+    """Yield each warning that can change a conclusion, as a pair of its subject and the warning.
+
+    The subject names the runs unless it is about all of them, and the leaderboard if there are several.
+    """
     for leaderboard in leaderboards:
         labels_by_warning: dict[Notice, list[str]] = {}
         for entry in leaderboard.entries:

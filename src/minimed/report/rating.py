@@ -1,4 +1,7 @@
-"""A page on which a clinician grades a random sample of replies. Nothing in it says whose they are, or their scores."""
+"""Write the page of `minimed rate`, on which a clinician grades a random sample of responses.
+
+The rating is blind: nothing in the page says which model wrote a response, or what score it got.
+"""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +17,10 @@ from minimed.types import digest
 
 
 def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path, include_private_text: bool) -> int:
-    """Returns the number of replies on it."""
+    """Write the page, and return the number of responses on it. `size` is the sample for each run and scenario.
+
+    Raise InputError if the notes are private and `include_private_text` is not set.
+    """
     judged = {result.scenario: result for run in runs for result in run.results if result.jury}
     if not include_private_text and any(r.jury and r.about.private for run in runs for r in run.results):
         raise InputError("The page would hold private notes. If its raters may read them, pass --include-private-text.")
@@ -23,7 +29,7 @@ def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path
         for record in _sample_records(run, size):
             item = {"run": token, "scenario": record.scenario, "id": record.id, "note": record.instance.input}
             items.append(item | {"reference": record.reference, "reply": record.response})
-    # By a hash of its own, so that whoever stops early has still rated a random sample.
+    # Shuffle by a different hash from the sample's, so that a rater who stops early has still rated a random sample.
     items.sort(key=lambda item: digest(["order", item["run"], item["scenario"], item["id"]]))
     guides = {scenario: _make_guide(result) for scenario, result in judged.items()}
     data = {"axes": jury.axes, "scale": jury.scale, "guides": guides, "items": items}
@@ -32,7 +38,10 @@ def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path
 
 
 def _sample_records(run: Run, size: int) -> list[Record]:
-    """Runs on the same instances get the same sample, and a larger sample holds a smaller one."""
+    """Return up to `size` records from each judged scenario, chosen by a hash of their ids.
+
+    Runs on the same instances therefore get the same sample, and a larger sample contains a smaller one.
+    """
     chosen = []
     for result in run.results:
         if result.jury:
@@ -42,7 +51,10 @@ def _sample_records(run: Run, size: int) -> list[Record]:
 
 
 def _make_guide(result: Result) -> dict[str, object]:
-    """The judges' criteria, with each axis's line set apart."""
+    """Return the instructions for raters, which are taken from the judges' criteria.
+
+    Each line of the form "- axis: meaning" moves to "meanings", and the remaining text is "task".
+    """
     assert result.jury
     task, meanings = result.jury.criteria, {}
     if not task and result.jury.rubric_source != "own":  # HELM's prompt, or a run of the first release

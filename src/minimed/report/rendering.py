@@ -1,4 +1,4 @@
-"""Templates and their values, as one file that makes no request."""
+"""Render the Jinja templates and write report files. A page is one file that makes no network request."""
 
 import base64
 import hashlib
@@ -19,6 +19,7 @@ PAGE_SUFFIXES = (".html", ".htm")
 
 
 def render_template(template: str, **values: Any) -> Iterable[str]:
+    """Render a file in templates/, with the report's filters and helpers, and return its text in pieces."""
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -36,11 +37,15 @@ def render_template(template: str, **values: Any) -> Iterable[str]:
 
 
 def make_printable(text: str) -> str:
-    """On one line, and without the control characters that XML and TeX refuse."""
+    """Replace each unprintable character with a space. This removes line breaks, and what XML and TeX reject."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 
 def write_page(out: Path, template: str, scripts: Sequence[str], **values: Any) -> None:
+    """Render an HTML template to `out`, with the named scripts inlined.
+
+    The template also gets the scripts' hash, so that its content security policy can forbid any other script.
+    """
     if out.suffix.lower() not in PAGE_SUFFIXES:
         raise InputError(f"{out}: end the page's name in .html.")
     code = "\n".join((TEMPLATES / script).read_text("utf-8") for script in scripts)
@@ -49,6 +54,7 @@ def write_page(out: Path, template: str, scripts: Sequence[str], **values: Any) 
 
 
 def write_file(out: Path, parts: Iterable[str]) -> None:
+    """Write a file atomically, creating its folder and removing temporary files left by an interrupted write."""
     out.parent.mkdir(parents=True, exist_ok=True)
     remove_temporary_files(out.parent, out.name)
     write_atomically(out, parts)

@@ -1,4 +1,4 @@
-"""A report, in the format that its file's name asks for."""
+"""Write a report in the format that the output file's suffix names."""
 
 import logging
 from collections.abc import Sequence
@@ -14,10 +14,11 @@ from minimed.report.rendering import PAGE_SUFFIXES, write_file
 from minimed.store.run import Run
 
 log = logging.getLogger("minimed")
-HEADER_BYTES = 20  # bytes, which are the same in every file of one format
+HEADER_BYTES = 20  # every report of one format starts with the same bytes, at least this many
 
 
 def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
+    """Write an HTML page, or a table or figure for a paper. Only the page can show audits."""
     suffix = out.suffix.lower()
     if suffix in PAGE_SUFFIXES:
         write_report_page(runs, audits, out, include_private_text)
@@ -30,12 +31,15 @@ def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
     content = "".join(PAPER_FORMATS[suffix](table))
     _check_safe_to_overwrite(out, content.encode(errors="replace")[:HEADER_BYTES])
     write_file(out, [content])
-    for text in (*table.notes, *table.warnings):  # which a table or a figure has no room for
+    for text in (*table.notes, *table.warnings):  # logged, since not every format has room for them
         log.warning("%s", text)
 
 
 def _check_safe_to_overwrite(out: Path, header: bytes) -> None:
-    """A slip of --out must not cost the table of notes, or the manuscript."""
+    """Raise InputError if `out` exists and does not start like the new report, whose first bytes are `header`.
+
+    A mistaken `--out` must not overwrite the user's table of notes or manuscript.
+    """
     if out.is_file():
         with out.open("rb") as file:
             if not header.startswith(file.read(HEADER_BYTES)):

@@ -1,4 +1,4 @@
-"""The commands that look at data."""
+"""Define the commands that fetch and inspect data: `list`, `fetch`, `count`, `prompts` and `cache`."""
 
 import json
 from typing import Any

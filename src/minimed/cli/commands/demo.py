@@ -1,4 +1,8 @@
-"""A first run, with small local models on the bundled synthetic notes."""
+"""Define `minimed demo`, a first run that uses small local models on the bundled synthetic notes.
+
+The demo has two kinds of benchmark. In multiple-choice ones the model picks a letter. In the others it writes a
+treatment plan, which judges grade. "Plan" in this file's names means such a treatment plan.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +30,7 @@ if TYPE_CHECKING:
 
 MODEL = "hf/google/flan-t5-base"
 JUDGES = (MODEL, "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "hf/google/flan-t5-small")
-PLAN_LIMIT, PLAN_MAX_TOKENS = 3, 32  # few and short, for speed
+PLAN_LIMIT, PLAN_MAX_TOKENS = 3, 32  # few and short treatment plans, for speed
 METRICS, AUDIT_CHECK = "exact_match,jury,rouge,bertscore", "other_patient"
 CHANCE_AUROC = 0.5
 
@@ -48,7 +52,7 @@ def demo(as_json: bool, **flags: Any) -> None:
     from minimed.store.folder import to_json
 
     require_extra("local", "The demo")
-    # Loaded without a word, since these fixtures' faults are there for the tests.
+    # These notes have deliberate problems for the tests, so their warnings are not shown.
     plan_benchmarks = load_benchmarks(
         [name for name in list_headline_names() if name in list_pins()],
         SourceSettings(data=get_bundled_folder("fixtures")),
@@ -75,6 +79,7 @@ def demo(as_json: bool, **flags: Any) -> None:
 
 
 def _collect_benchmarks(plan_benchmarks: list[Benchmark]) -> list[Benchmark]:
+    """Return the bundled multiple-choice benchmarks, followed by a small sample of each treatment-plan benchmark."""
     tables = loading.load(
         [name for name in list_headline_names() if name not in list_pins()],
         data=get_bundled_folder("fixtures") / "demo",
@@ -86,7 +91,11 @@ def _collect_benchmarks(plan_benchmarks: list[Benchmark]) -> list[Benchmark]:
 
 
 def _run_audit(plan_benchmarks: list[Benchmark], settings: Settings) -> Run:
-    """One check, for speed. It takes both sets of notes to make ten pairs."""
+    """Test whether the judges give a lower grade to another patient's plan, and return that audit's run.
+
+    Only this one check is run, for speed. The benchmarks are merged because an audit needs ten pairs of responses, and
+    neither has enough notes alone.
+    """
     combined = replace(
         plan_benchmarks[0],
         name="synthetic notes",
@@ -96,12 +105,14 @@ def _run_audit(plan_benchmarks: list[Benchmark], settings: Settings) -> Run:
 
 
 def _format_estimate(estimate: Estimate | EmptyEstimate | None) -> str:
+    """Return a mean with its interval, or "" if there is no interval."""
     if not estimate or not estimate.ci:
         return ""
     return f"{estimate.mean:.2f} ({estimate.ci[0]:.2f} to {estimate.ci[1]:.2f})"
 
 
 def _show_choice_results(results: list[Result]) -> None:
+    """Print the multiple-choice scores, and say on which scenarios the AUROC is clearly above chance."""
     from minimed.cli.output.tables import print_text, show_table
     from minimed.store.results import get_class_statistics
 
@@ -131,6 +142,7 @@ def _show_choice_results(results: list[Result]) -> None:
 
 
 def _show_plan_results(summary: Summary) -> None:
+    """Print the main scores of the treatment-plan benchmarks. Only the first score has its interval."""
     from minimed.cli.output.tables import show_table
 
     results = [result for result in summary.results if result.jury]
@@ -144,6 +156,7 @@ def _show_plan_results(summary: Summary) -> None:
 
 
 def _show_audit(run: Run) -> None:
+    """Print how many of the judges passed the audit."""
     from minimed.analysis.judge_checks.audit import summarize_audit
     from minimed.cli.output.tables import print_text
 

@@ -1,4 +1,4 @@
-"""The commands that test a jury."""
+"""Define the commands that test whether a jury of model judges can be trusted: `audit`, `calibrate` and `rate`."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""The commands that read finished runs."""
+"""Define the commands that read finished runs: `compare`, `report` and `export`."""
 
 from pathlib import Path
 

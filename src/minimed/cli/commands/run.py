@@ -1,4 +1,4 @@
-"""The commands that ask models."""
+"""Define the commands that produce a scored run: `run` and `score`."""
 
 from __future__ import annotations
 
@@ -66,6 +66,10 @@ def score(source: str, predictions: str | None, **flags: Any) -> None:
 
 
 def _run_and_show(planner: Planner, as_json: bool, dry_run: bool = False, **flags: Any) -> None:
+    """Plan the runs, execute them and print their results. A dry run prints only an estimate.
+
+    If any run failed, its error is raised after the available results have been printed.
+    """
     from minimed.cli.output.summary import show_request_counts
     from minimed.runs.execution import execute
     from minimed.runs.parallel import combine_errors
@@ -86,6 +90,7 @@ def _run_and_show(planner: Planner, as_json: bool, dry_run: bool = False, **flag
 
 
 def _show_run(run: Run, as_json: bool) -> None:
+    """Print a run's summary and warnings. For an incomplete run, only the JSON summary is printed, if asked for."""
     from minimed.cli.output.summary import show_summary, show_warnings
     from minimed.store.folder import to_json
 
@@ -98,6 +103,7 @@ def _show_run(run: Run, as_json: bool) -> None:
 
 
 def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
+    """Print several models' results. Complete runs are ranked, or shown one by one if they cannot be compared."""
     from minimed.cli.output.comparison import show_model_ranking
     from minimed.store.folder import to_json
 
@@ -106,7 +112,7 @@ def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
     if len(complete) > 1:
         try:
             comparison = results.compare(*complete)
-        except InputError as error:  # as when a judge's server changed its model in mid-run
+        except InputError as error:  # for example, a judge's server changed its model in mid-run
             print_message(f"Warning: The runs cannot be compared. {error}")
     if as_json:
         click.echo(to_json({"runs": [run.summary for run in runs], "comparison": comparison}, indent=2))
@@ -120,6 +126,7 @@ def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
 
 
 def show_dry_run(plans: Sequence[Plan], as_json: bool) -> None:
+    """Print what the plans would send and cost. Then raise InputError if the privacy rules would stop a run."""
     from minimed.cli.output.dry_run import show_dry_runs
     from minimed.runs.dry_run import estimate_run
     from minimed.store.folder import to_json

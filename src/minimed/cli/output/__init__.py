@@ -1,1 +1,1 @@
-"""Print results in the terminal."""
+"""This package prints results, messages and progress in the terminal."""

@@ -1,4 +1,8 @@
-"""Runs beside each other in the terminal."""
+"""Print a comparison of runs in the terminal: their ranking, their paired differences and the conclusions.
+
+A condition is one benchmark in a group of benchmarks whose scores are also averaged. A subgroup is the instances that
+share a value in a `--by` column, such as "sex=F".
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -14,13 +18,15 @@ from minimed.store.run import Run
 
 
 def group_by_scenario(comparison: Comparison) -> dict[str, list[LeaderboardRow]]:
-    ranking: dict[str, list[LeaderboardRow]] = {}
+    """Return each scenario's leaderboard rows, the best run first."""
+    rankings: dict[str, list[LeaderboardRow]] = {}
     for row in comparison.leaderboard:
-        ranking.setdefault(row.scenario, []).append(row)
-    return ranking
+        rankings.setdefault(row.scenario, []).append(row)
+    return rankings
 
 
 def show_comparison(comparison: Comparison) -> None:
+    """Print the output of `minimed compare`: each scenario's ranking and paired differences, then the conclusions."""
     for scenario, ranking in group_by_scenario(comparison).items():
         pairs = [pair for pair in (*comparison.means, *comparison.comparisons) if pair.scenario == scenario]
         show_ranking(ranking)
@@ -42,7 +48,10 @@ def show_comparison(comparison: Comparison) -> None:
 
 
 def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
-    """After a run of several models: only what the choice among them needs."""
+    """Print the rankings, subgroup scores and conclusions after a run of several models.
+
+    The paired differences are left out, to show only what is needed to choose a model.
+    """
     summaries = dict(zip(label_runs(runs), (run.summary for run in runs), strict=True))
     for scenario, ranking in group_by_scenario(comparison).items():
         show_ranking(ranking)
@@ -53,6 +62,7 @@ def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
 
 
 def _show_subgroups(ranked: Sequence[Result]) -> None:
+    """Print the main score of each subgroup, with a column for each run. `ranked` has the best run first."""
     shown = {name for result in ranked for name in choose_groups_to_show(result)}
     if names := [name for name in ranked[0].slices if name in shown]:
         metric = ranked[0].main.name
@@ -71,6 +81,7 @@ def _show_subgroups(ranked: Sequence[Result]) -> None:
 
 
 def show_conclusions(comparison: Comparison) -> None:
+    """Print a comparison's warnings, its conclusions, and the outcome of any `--require-no-worse` check."""
     for warning in dict.fromkeys(comparison.warnings):
         print_message(f"Warning: {warning}")
     for conclusion in comparison.conclusions:
@@ -80,6 +91,10 @@ def show_conclusions(comparison: Comparison) -> None:
 
 
 def show_ranking(ranking: Sequence[LeaderboardRow]) -> None:
+    """Print one scenario's runs with their score, cost and latency.
+
+    Sensitivity, specificity and positive predictive value (PPV) are added if every run has them.
+    """
     first = ranking[0]
     print_text(f"{first.scenario}: {first.metric} on {pluralize(first.n, 'shared instance')}")
     headers = ["run", ">mean", ">95% interval"]
@@ -104,13 +119,14 @@ def _format_estimate(estimate: Estimate | None) -> str:
 def _pair_with_leader(
     ranking: Sequence[LeaderboardRow], pairs: Sequence[Difference]
 ) -> Iterator[tuple[str, Difference]]:
-    """Each other run minus the leader. The report and the JSON have every pair."""
+    """Yield each other run's label, with its difference from the best run. The report and the JSON have every pair."""
     leader, *others = (row.run for row in ranking)
     for run in others:
         yield run, find_pair(pairs, leader, run)
 
 
 def _show_pairs(title: str, pairs: Iterable[tuple[str, Difference]]) -> None:
+    """Print a table with a row for each named difference. `title` heads the column of names."""
     show_table(
         [title, ">difference", ">95% interval", ">p (Holm)", ">win/tie/loss"],
         (

@@ -1,4 +1,4 @@
-"""How files became instances, in the terminal."""
+"""Print the tables of `minimed count`, which show how files or rows became instances."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +10,7 @@ from minimed.types import Origin
 
 
 def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
+    """Print one benchmark's counts, as `count_instances` returns them. Pinned public data also get their credit."""
     unit = next((unit for unit in ("files", "rows") if unit in counts), None)
     rows: list[tuple[str, object]] = [(unit, counts[unit])] if unit else []
     rows += [(f"  dropped: {DROP_REASONS[reason]}", n) for reason, n in counts["dropped"].items()]
@@ -29,6 +30,10 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
 
 
 def show_conditions(conditions: Sequence[Mapping[str, Any]], parts: Sequence[str]) -> None:
+    """Print a row of counts for each condition, and their totals.
+
+    A condition is one benchmark in a group of benchmarks. `parts` has their names, in the same order.
+    """
     rows = [[c["rows"], c["repeats"], c["instances"], *c["labels"].values(), c["helm_instances"]] for c in conditions]
     named_rows = [[humanize(part), *row] for part, row in zip(parts, rows, strict=True)]
     headers = [

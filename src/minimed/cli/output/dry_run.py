@@ -1,4 +1,4 @@
-"""A dry run in the terminal."""
+"""Print the estimates of `--dry-run` in the terminal."""
 
 from collections.abc import Sequence
 
@@ -8,10 +8,15 @@ from minimed.runs.dry_run import DryRun, ModelEstimate
 
 
 def show_dry_runs(dry_runs: Sequence[DryRun]) -> None:
+    """Print each model's expected requests, tokens and cost, and which hosts would get which data.
+
+    There is one dry run for each candidate model. They all have the same instances and the same judges.
+    """
     show_table(["scenario", ">instances"], dry_runs[0].instances.items())
     print_text()
     candidates = [[estimate] for dry_run in dry_runs for estimate in dry_run.models if estimate.role == "candidate"]
     juries = [[estimate for estimate in dry_run.models if estimate.role != "candidate"] for dry_run in dry_runs]
+    # Each item has one model's estimates: a candidate's only one, or a judge's from every run.
     models: list[Sequence[ModelEstimate]] = [*candidates, *zip(*juries, strict=True)]
     show_table(["model", ">cached", ">requests", ">tokens in", ">most out", ">cost"], map(_make_row, models))
     print_text()
@@ -23,12 +28,13 @@ def show_dry_runs(dry_runs: Sequence[DryRun]) -> None:
 
 
 def _make_row(estimates: Sequence[ModelEstimate]) -> list[str]:
-    """A judge has a demand in each candidate's run."""
+    """Return one model's table row, summed over its estimates. A judge has one estimate in each candidate's run."""
     counts = [
         [estimate.cached, estimate.requests, estimate.input_tokens, estimate.max_output_tokens]
         for estimate in estimates
     ]
     min_costs, max_costs = ([estimate.input_cost for estimate in estimates], [estimate.cost for estimate in estimates])
+    # The cost is a range, or a single amount if both ends read the same. One unknown price makes a sum unknown.
     costs = dict.fromkeys(
         format_dollars(None if None in amounts else sum(filter(None, amounts))) for amounts in (min_costs, max_costs)
     )

@@ -1,4 +1,8 @@
-"""Audits and calibrations in the terminal."""
+"""Print the results of the two tests of a jury in the terminal.
+
+An audit gives the judges responses that were altered in known ways. A calibration compares the jury's grades with human
+ratings.
+"""
 
 from minimed.analysis.judge_checks.audit import Audit
 from minimed.analysis.judge_checks.calibration import Calibration
@@ -8,6 +12,7 @@ from minimed.judges.perturbations import AUDIT_CHECKS
 
 
 def show_audit(audit: Audit) -> None:
+    """Print a table of the checks for each judge, and for a jury of several, followed by the conclusions."""
     print_text(
         f"{audit.scenario}: each altered reply's score minus its base's, on {pluralize(audit.instances, 'instance')}"
     )
@@ -33,6 +38,7 @@ def show_audit(audit: Audit) -> None:
 
 
 def show_calibration(calibration: Calibration) -> None:
+    """Print each run's jury, human and corrected scores, the agreement on each rubric axis, and the conclusions."""
     for result in calibration.results:
         print_text(f"{result.run} on {result.scenario}, with {pluralize(result.raters, 'rater')}")
         scores = [

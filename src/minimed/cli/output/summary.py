@@ -1,4 +1,8 @@
-"""One run's results in the terminal."""
+"""Print one run's results in the terminal: scores, judges, token usage and warnings.
+
+A condition is one benchmark in a group of benchmarks whose scores are also averaged. A subgroup is the instances that
+share a value in a `--by` column, such as "sex=F".
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,10 +17,11 @@ from minimed.store.results import ChoiceStats, EmptyEstimate, Estimate, JuryStat
 from minimed.store.run import Run
 from minimed.types import UNANSWERED
 
-MAX_SUBGROUPS_SHOWN = 6
+MAX_SUBGROUPS_SHOWN = 6  # for each `--by` column
 
 
 def _format_causes(counts: Mapping[str, int]) -> str:
+    """Return counts by cause as text, such as "3 blocked, 1 too long"."""
     return ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in counts.items())
 
 
@@ -32,6 +37,7 @@ def _make_metric_row(name: str, n: object, metric: str, estimate: Estimate | Emp
 
 
 def _make_main_row(result: Result, name: str) -> list[object]:
+    """Return the row of a result's main score. A task with classes adds the majority-class baseline's score."""
     row = _make_metric_row(name, result.n, result.main.name, result.metrics[result.main.name])
     if get_task_type(result.about).has_classes:
         row.append(f"{get_class_statistics(result).majority:.3f}")
@@ -39,6 +45,7 @@ def _make_main_row(result: Result, name: str) -> list[object]:
 
 
 def _make_result_rows(result: Result) -> Iterator[list[object]]:
+    """Yield a result's table rows: its scores, its counts of unanswered instances, and its subgroups."""
     main, (_, *others) = result.main, result.figures.items()
     name = f"{result.title}, mean of {result.conditions} conditions" if result.conditions else result.title
     yield _make_main_row(result, name)
@@ -58,7 +65,10 @@ def _make_result_rows(result: Result) -> Iterator[list[object]]:
 
 
 def choose_groups_to_show(result: Result) -> list[str]:
-    """Of a column with many groups, the lowest and the highest. The report has them all."""
+    """Return the names of the subgroups to print.
+
+    A column with many subgroups shows only the lowest-scoring and the highest-scoring one. The report has them all.
+    """
     names: list[str] = []
     for column in result.about.by:
         estimates = {name: group.metrics[result.main.name] for name, group in result.groups_by(column).items()}
@@ -69,6 +79,7 @@ def choose_groups_to_show(result: Result) -> list[str]:
 
 
 def show_summary(summary: Summary) -> None:
+    """Print a complete run's table of scores, followed by its judges, unparsed answers and usage."""
     results = summary.headlines
     rows: list[list[object]] = []
     for result in results:
@@ -101,6 +112,7 @@ def _show_unclear_answers(by_scenario: Mapping[str, ChoiceStats]) -> None:
 
 
 def _show_usage(summary: Summary) -> None:
+    """Print the candidate's tokens, cost and median latency, and the judges' cost, as far as they are known."""
     usage = summary.model.usage
     sentences = []
     if usage.input_tokens is not None:
@@ -115,6 +127,10 @@ def _show_usage(summary: Summary) -> None:
 
 
 def _show_jury(scenario: str, jury: JuryStats) -> None:
+    """Print each judge's mean grade, and its numbers of repaired and invalid verdicts.
+
+    The last line counts fallbacks: instances that got the worst score because they had no response or no valid verdict.
+    """
     rows = []
     for judge in jury.judges:
         mean = f"{judge.score.mean:.3f}" if judge.score else ""
@@ -133,17 +149,19 @@ def show_warnings(summary: Summary) -> None:
 
 
 def show_request_counts(runs: Sequence[Run]) -> None:
+    """Print how many responses were new and how many were reused, and where the runs were saved."""
     models = [model for run in runs for model in (run.summary.model, *run.summary.judges)]
     new, folder, cache = (
         sum(getattr(model, key) for model in models) for key in ("received", "from_folder", "from_cache")
     )
     reused = f" ({folder:,} from the run folder, {cache:,} from the cache)" if folder + cache else ""
     print_message(f"Replies: {new:,} new, {folder + cache:,} reused{reused}.")
-    # As a shell takes them, for `minimed report`.
+    # The folders are written so that they can be pasted after `minimed report`.
     print_message(f"Saved in {runs[0].folder if len(runs) == 1 else _format_folders([run.folder for run in runs])}")
 
 
 def _format_folders(folders: Sequence[Path]) -> str:
+    """Return the folders as shell arguments: "parent/*" if that matches exactly these, or else all their paths."""
     parent = folders[0].parent
     if set(parent.glob("[!.]*")) == set(folders):
         return str(parent / "*")

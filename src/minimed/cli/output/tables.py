@@ -1,4 +1,4 @@
-"""Text and tables on standard output, within 80 columns."""
+"""Print text and tables on standard output, within 80 columns."""
 
 from collections.abc import Iterable, Sequence
 
@@ -20,11 +20,15 @@ def _make_console() -> Console:
 
 
 def print_text(text: str = "") -> None:
+    """Print wrapped text, with control characters escaped and no markup interpreted."""
     _make_console().print(Text(escape_controls(text)))
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A header that starts with ">" is right-aligned. No row wraps: the names in the first column give way."""
+    """Print a table. A header that starts with ">" makes its column right-aligned.
+
+    The names in the first column are shortened as needed, so that rows do not wrap.
+    """
     console = _make_console()
     titles = [escape_controls(header).lstrip(">") for header in headers]
     cells = [[escape_controls(cell) for cell in row] for row in rows]
@@ -42,7 +46,10 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def shorten_names(names: Sequence[str], max_width: int) -> list[str]:
-    """Long names lose their middle or, if two would then read alike, the start that they share."""
+    """Return the names, each shortened to at most `max_width` columns.
+
+    A long name loses its middle. If two names would then look the same, they lose the start that they share instead.
+    """
     from rapidfuzz.distance import Prefix
 
     long_names = {name for name in names if cell_len(name) > max_width}
@@ -52,13 +59,14 @@ def shorten_names(names: Sequence[str], max_width: int) -> list[str]:
             other for other in long_names - {name} if _elide_middle(other, max_width) == _elide_middle(name, max_width)
         ]:
             prefix_lengths = [Prefix.similarity(name, twin) for twin in lookalikes]
-            # From a little before the first difference, but so that the last one shows.
+            # Start a little before the earliest difference, or later if the latest one would not fit.
             rest = "…" + name[max(0, min(prefix_lengths) - max_width // 3, max(prefix_lengths) - max_width + 4) :]
             short[name] = rest if len(rest) <= max_width else rest[: max_width - 1] + "…"
     return [short[name] for name in names]
 
 
 def _elide_middle(name: str, max_width: int) -> str:
+    """Replace the middle of a name with "…" if it is too wide. A third of what is kept comes from its start."""
     kept = max_width - 1
     short = name
     while cell_len(short) > max_width:
@@ -68,4 +76,5 @@ def _elide_middle(name: str, max_width: int) -> str:
 
 
 def humanize(part: str) -> str:
+    """Return a name with spaces in place of its underscores."""
     return part.replace("_", " ")

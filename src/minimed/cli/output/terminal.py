@@ -1,4 +1,4 @@
-"""Messages and progress on standard error."""
+"""Print messages and progress on standard error, and protect output from control characters and broken pipes."""
 
 import io
 import logging
@@ -11,12 +11,14 @@ from typing import Any, TextIO
 
 import click
 
-# Escape sequences and direction marks, by which a file name or a server's message could take over the terminal.
+# With escape sequences or text-direction marks, a file name or a server's message could take over the terminal.
 CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-PROGRESS_LINE_SECONDS = 10.0
+PROGRESS_LINE_SECONDS = 10.0  # between progress lines, when standard error is not a terminal
 
 
 class _BrokenPipeIgnoringFile(io.FileIO):
+    """A file that discards what is written to it once its reader has closed the pipe."""
+
     def write(self, content: Any) -> int:
         try:
             return super().write(content)
@@ -25,7 +27,10 @@ class _BrokenPipeIgnoringFile(io.FileIO):
 
 
 def ignore_broken_pipe(stream: TextIO | None) -> TextIO:
-    """A reader that has left, as `head` does, neither stops a run nor changes its exit code."""
+    """Return a replacement for a standard stream that ignores a closed pipe. A missing stream becomes os.devnull.
+
+    A reader that exits early, as `head` does, then neither stops a run nor changes its exit code.
+    """
     if stream is None:
         return Path(os.devnull).open("w", encoding="utf-8")
     if stream.isatty():
@@ -35,15 +40,19 @@ def ignore_broken_pipe(stream: TextIO | None) -> TextIO:
 
 
 def escape_controls(text: object) -> str:
+    """Return the text with each control character, except newline, written as a visible escape sequence."""
     return CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def print_message(message: object) -> None:
+    """Print a line on standard error, with control characters escaped."""
     # sys.stderr is looked up now, because a progress bar replaces it to keep messages above itself.
     click.echo(escape_controls(message), file=sys.stderr)
 
 
 class LogHandler(logging.Handler):
+    """Prints log records on standard error. Those at warning level or above start with "Warning:"."""
+
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
             print_message(f"Warning: {record.getMessage()}")
@@ -52,16 +61,21 @@ class LogHandler(logging.Handler):
 
 
 class ProgressDisplay:
-    """Bars on a terminal. Elsewhere, a plain line for each step every ten seconds and at its end."""
+    """A progress callback, which is also a context manager that removes its bars on exit.
+
+    On a terminal it draws a bar for each step. Elsewhere it prints a line for each step every ten seconds, and one when
+    the step ends.
+    """
 
     def __init__(self) -> None:
         self.bars: Any = None
-        self.tasks: dict[str, Any] = {}
-        self.last_printed: dict[str, float] = {}  # when each step last had a line
+        self.tasks: dict[str, Any] = {}  # the id of each step's bar
+        self.last_printed: dict[str, float] = {}  # when each step last had a line printed
         self.ended: set[str] = set()
         self.on_terminal = sys.stderr.isatty()
 
     def __call__(self, step: str, done: int, total: int) -> None:
+        """Show that `done` of a step's `total` items are finished. A total of 0 means that it is unknown."""
         if self.on_terminal:
             self._draw(step, done, total)
             return
@@ -75,6 +89,7 @@ class ProgressDisplay:
         print_message(f"{step}: {done:,} of {total:,}" if total else f"{step}: {done:,}")
 
     def _draw(self, step: str, done: int, total: int) -> None:
+        """Update a step's bar, creating the display and the bar on first use."""
         from rich import console, progress
 
         if not self.bars:

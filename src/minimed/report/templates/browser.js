@@ -1,4 +1,5 @@
-// The address is the only state: #anchor?model=…&open=…. The controls and the list are drawn from it.
+// Draws the instance browser's controls and list, and handles their events.
+// All state is kept in the address, as #anchor?model=…&open=…, and the page is drawn from that.
 const PAGE = 40;
 const optionsByScenario = new Map();
 let view = { query: null };
@@ -20,7 +21,7 @@ function offered(scenario) {
   return optionsByScenario.get(scenario);
 }
 
-// A value that is not on offer is not applied either, so the controls always tell the truth.
+// Set the controls from the address, and return their state. A value that a control does not offer is ignored.
 function drawControls(parameters) {
   const asked = (name) => parameters.get(name) ?? "";
   const valid = (name, options) => (options.some(([value]) => value === asked(name)) ? asked(name) : "");
@@ -87,7 +88,7 @@ function reveal() {
 for (const name of CONTROLS) {
   $(name).addEventListener("input", () => {
     const chosen = CONTROLS.map((control) => [control, $(control).value]).filter(([, value]) => value);
-    // One search is one step of the history, not one for each key.
+    // Typing a search adds one history entry, not one for each keystroke.
     go("instances", new URLSearchParams(chosen), name === "search" && isTyping ? "replaceState" : "pushState");
     isTyping = name === "search";
   });
@@ -111,7 +112,7 @@ $("more").addEventListener("click", () => {
   $("list").children[shown].firstChild.focus();
 });
 
-// A link to a section keeps the filters, and one with a query replaces them.
+// A link to a section keeps the filters. A link with a query replaces them.
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='#']");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -127,7 +128,7 @@ document.addEventListener("click", (event) => {
 function arrive() {
   isTyping = false;
   draw();
-  if (history.state) return; // a place that was seen before, where the browser restores the scroll
+  if (history.state) return; // this history entry was seen before, so the browser restores its scroll position
   history.replaceState({}, "");
   reveal();
 }

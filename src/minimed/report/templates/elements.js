@@ -1,3 +1,5 @@
+// Reads the report's data, and defines the helpers that the other scripts share.
+// `texts` holds each text once. A "place" is an index into it, or null for a private text. A "reply" is a response.
 "use strict";
 const { labels, texts, scenarios } = JSON.parse(document.getElementById("data").textContent);
 const rows = scenarios.flatMap((scenario) => scenario.rows.map((row) => Object.assign(row, { scenario })));
@@ -8,7 +10,7 @@ const colourOf = (run) => `c${run % 10}`;
 const distinct = (values) => [...new Set(values)];
 const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
-// The judges' explanations and the metrics' details, as places in `texts`.
+// Return the indexes in `texts` of the judges' explanations and the metrics' details.
 const reasonsOf = (reply) => [
   ...(reply.verdicts ?? []).flatMap((verdict) => Object.values(verdict.reasons)),
   ...Object.values(reply.details ?? {}),
@@ -25,7 +27,7 @@ function make(tag, className, ...children) {
   return element;
 }
 
-// Phones and Macs draw no scroll bar until one scrolls, so whatever overflows says so.
+// Phones and Macs hide scroll bars, so a box that overflows gets a hint to scroll.
 const cues = new WeakMap();
 const overflows = new ResizeObserver((changes) => {
   const found = changes.map(({ target }) => [

@@ -1,13 +1,16 @@
+// Defines the instance browser's filters and sort orders, and applies them.
+// A response's `share` is its score rescaled from 0 (worst) to 1 (best).
+
 // A state has a value for each control, and "" where nothing is chosen.
 const CONTROLS = ["search", "model", "scenario", "label", "answer", "group", "show", "fallbacks", "sort"];
 const lowest = (replies, key) => replies.reduce((a, b) => (key(b) < key(a) ? b : a));
 const shareOf = (reply) => reply.share ?? Infinity;
 const negatedShareOf = (reply) => -(reply.share ?? -Infinity);
-// A fallback is no grade, and a custom score is null where it does not apply.
+// A fallback (no response or no valid verdict) is not a real grade. A custom score is null where it does not apply.
 const isGraded = (reply) => !reply.fallback && reply.score !== null;
 const graded = (replies) => replies.filter(isGraded);
 
-// Each is a title, and a test of one reply.
+// The options of the Show filter. Each has a title and a test of one response.
 const SHOWS = {
   wrong: ["Wrong answers", (reply, row) => row.scenario.binary && reply.share === 0],
   worst: ["Lowest quarter of the scale", (reply, row) => !row.scenario.binary && (reply.share ?? 1) <= 0.25],
@@ -17,7 +20,7 @@ const SHOWS = {
   leak: ["Reference is in the prompt", (reply) => reply.leaked],
 };
 
-// Each is a title, and for a row's chosen replies: where it sorts, and the reason in words.
+// The sort orders. Each has a title, and a function that returns a row's sort key and the reason to show for it.
 const SORTS = {
   worst: ["Worst first, fallbacks last", (replies) => {
     const reply = lowest(graded(replies).length ? graded(replies) : replies, shareOf);
@@ -52,14 +55,14 @@ function scenarioOptions() {
   return scenarios.length > 1 ? [...options] : [];
 }
 
-// A letter has its words only where they are the same in every scenario.
+// Return a class's name, with its option text if that is the same in every scenario in scope.
 function classInWords(name, scope) {
   const words = distinct(scope.filter((scenario) => name in scenario.classes).map((scenario) => scenario.classes[name]));
   if (!words.length) return "No answer";
   return words.length === 1 && words[0] ? `${name}: ${words[0]}` : name;
 }
 
-// For each select: what "" means, and the options that can change the list within this scenario.
+// Return, for each dropdown, the title of its empty choice and the options that can change this scenario's list.
 function optionsFor(scenarioName) {
   const scope = scenarios.filter((scenario) => inScope(scenario, scenarioName));
   const own = scope.flatMap((scenario) => scenario.rows);
@@ -82,7 +85,7 @@ function optionsFor(scenarioName) {
   };
 }
 
-// A row stays if one reply passes every filter.
+// Return the rows to list, sorted. A row is kept if at least one of its responses passes every filter.
 function chosenBy(state, terms) {
   const isFound = searcher(terms);
   const passes = (reply, row) => (!state.model || labels[reply.run] === state.model)

@@ -1,4 +1,4 @@
-// One instance: its line in the list, and its note and replies once it is opened.
+// Draws one instance: its line in the list and, once it is opened, its prompt and responses.
 const lit = (place, terms) => highlighted(texts[place], terms);
 
 function box(place, terms) {
@@ -9,7 +9,7 @@ function box(place, terms) {
 const noteOf = (reply) => texts[reply.prompt[1]] ?? "";
 const hasSamePrompt = (a, b) => a.prompt.every((place, at) => place === b.prompt[at]);
 
-// The prompt that `reply` answers, with a rule where the note ends for each of the others.
+// Draw the prompt that `reply` answers. A line in the note marks where it was truncated for each of the others.
 function promptBox(reply, others, terms) {
   if (reply.prompt[1] === null) return box(null);
   const [before, note, after] = reply.prompt.map((place) => texts[place]);
@@ -57,7 +57,7 @@ function replyOf(reply, lead, terms) {
       (reply.verdicts ?? []).map((verdict) => verdictOf(verdict, terms))));
 }
 
-// The chosen model comes first, and the prompt is its own. Otherwise the prompt is the fullest.
+// Draw an opened instance. A chosen model comes first, with its prompt. Otherwise the longest note is shown.
 function bodyOf(row, model, terms) {
   const replies = row.replies.map((reply) => ({ ...reply, row }));
   const chosen = replies.find((reply) => labels[reply.run] === model);
@@ -87,7 +87,7 @@ function scoreOf(row, run) {
   return Object.assign(cell, { title: `${labels[run]}: ${row.scenario.metric} ${reply.scores[row.scenario.metric] ?? ""}` });
 }
 
-// Where a search found its words, as the note is folded away.
+// Return an excerpt around the first search match, since a closed instance shows no text.
 function excerptOf(row, replies, terms) {
   const reasons = replies.flatMap(reasonsOf);
   const places = [...replies.map((reply) => reply.prompt[1]), row.reference, ...replies.map((reply) => reply.text), ...reasons];

@@ -1,3 +1,4 @@
+// Runs the rating page: shows one response at a time, keeps the scores in the browser, and saves them as CSV.
 "use strict";
 const { axes, scale: [low, high], guides, items, key } = JSON.parse(document.getElementById("data").textContent);
 const $ = (id) => document.getElementById(id);
@@ -6,7 +7,7 @@ const STORE = `minimed ratings ${key}`;
 // Only scores and the rater's name are stored, and no text of a note.
 const fresh = () => ({ at: 0, rater: "", scores: items.map(() => axes.map(() => null)) });
 let state = fresh();
-let marked = 0; // the axis that a digit scores
+let marked = 0; // the index of the rubric axis that the next digit key scores
 
 function withStore(action) {
   try {
@@ -82,7 +83,7 @@ function score(number, grade) {
   showScores();
 }
 
-// A reply cannot be skipped: leaving out the hard ones would bias the sample.
+// A response cannot be skipped: leaving out the hard ones would bias the sample.
 function next() {
   const lacking = axes.filter((_, number) => state.scores[state.at][number] === null);
   if (lacking.length) $("status").textContent = `Score ${lacking.join(" and ")} first.`;
@@ -103,7 +104,7 @@ function save() {
     return [item.id, item.scenario, item.run, state.rater.trim(), ...scores];
   });
   const text = [["id", "scenario", "run", "rater", ...axes], ...lines].map((line) => line.map(cell).join(",")).join("\r\n");
-  // With a mark, or Excel reads UTF-8 as Windows-1252.
+  // Without a byte order mark, Excel reads UTF-8 as Windows-1252.
   const href = URL.createObjectURL(new Blob([`\ufeff${text}\r\n`], { type: "text/csv" }));
   make("a", { href, download: "ratings.csv" }).click();
   $("status").textContent = `Saved ratings.csv, with ${state.scores.filter(isGraded).length} of ${items.length} graded.`;

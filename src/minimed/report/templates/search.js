@@ -1,4 +1,6 @@
-// Every word or "quoted phrase" must occur, in any order. Any kind of space or apostrophe stands for the others.
+// Searches the instances' texts, and highlights the matches.
+
+// Return a pattern for each word or "quoted phrase". All kinds of space match each other, as do apostrophes.
 function termsOf(query) {
   const parts = [...query.matchAll(/["“„]([^"“”]+)["”“]|[^\s"“”„]+/g)].map(([word, phrase]) => (phrase ?? word).trim());
   return distinct(parts.filter(Boolean)).map((part) => {
@@ -8,7 +10,8 @@ function termsOf(query) {
   });
 }
 
-// The words around the note that some instance lacks: a row's own question and options, but not the template.
+// Set each response's `question` to the words around its note that not every prompt has.
+// A search then finds an instance's own question and options, but not the shared template.
 function findQuestions(replies) {
   const frameOf = ({ prompt }) => `${prompt[0]} ${prompt[2]}`;
   const wordsOf = ({ prompt }) => `${texts[prompt[0]]} ${texts[prompt[2]]}`.split(/\s+/);
@@ -20,16 +23,17 @@ function findQuestions(replies) {
   for (const reply of replies) reply.question = reply.prompt[0] === null ? null : places.get(frameOf(reply));
 }
 
-// Where to look is settled once, on opening, so that no key waits for it.
+// List each response's searchable texts once, on loading, so that typing stays fast.
 for (const scenario of scenarios) {
   const replies = repliesIn(scenario);
   for (const run of runsIn([scenario])) findQuestions(replies.filter((reply) => reply.run === run));
   for (const reply of replies) reply.searched = [reply.prompt[1], reply.text, reply.question, ...reasonsOf(reply)];
 }
 
+// Return a test of whether every term occurs in a row or its responses, in any order.
 function searcher(terms) {
   const tests = terms.map((term) => {
-    // Runs share their notes, so each text is looked at once for a term: 0 is not yet, 1 found, 2 not found.
+    // Runs share their notes, so each text's result is cached: 0 is untested, 1 found, 2 not found.
     const known = new Uint8Array(texts.length);
     const holds = (place) => place !== null && (known[place] ||= term.test(texts[place]) ? 1 : 2) === 1;
     return (row, replies) => term.test(row.id) || term.test(row.scenario.name) || holds(row.reference)
