@@ -18,7 +18,7 @@ def make_signature(
     model: ModelSummary,
     judges: Sequence[ModelSummary],
     rubric: str,
-    own: Sequence[str],
+    custom_metrics: Sequence[str],
 ) -> str:
     parts = {
         "data": about.data_hash[:12] + (f"@{about.commit[:7]}" if about.commit else ""),
@@ -30,16 +30,16 @@ def make_signature(
         "prompt": about.prompt_hash[:8],
         "system": about.system_hash[:8],
         "model": make_model_signature(model),
-        "decoding": _decoding(about, model),
+        "decoding": _format_decoding(about, model),
         "jury": make_jury_signature(judges) if rubric else None,
         "rubric": rubric,
-        "metrics": ",".join(own),
+        "metrics": ",".join(custom_metrics),
         "minimed": __version__,
     }
     return "|".join([scenario, *(f"{key}:{value}" for key, value in parts.items() if value)])
 
 
-def _decoding(about: About, model: ModelSummary) -> str:
+def _format_decoding(about: About, model: ModelSummary) -> str:
     if not about.max_tokens:
         return "its-own"
     settings = {
@@ -62,10 +62,10 @@ def make_model_signature(model: ModelSummary) -> str:
 
 
 def make_jury_signature(judges: Sequence[ModelSummary]) -> str:
-    return ",".join(sorted(map(_judge_signature, judges)))
+    return ",".join(sorted(map(_make_judge_signature, judges)))
 
 
-def _judge_signature(judge: ModelSummary) -> str:
+def _make_judge_signature(judge: ModelSummary) -> str:
     text = make_model_signature(judge)
     if judge.method == DIGITS_METHOD:
         text += "[digits]"

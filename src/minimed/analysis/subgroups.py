@@ -11,30 +11,30 @@ from minimed.types import MAX_PRIVATE_GROUPS, About, Notice, Score
 from minimed.warnings import make_warning
 
 SMALLEST_PRIVATE_GROUP = 10
-POOLED = "(small groups)"
+SMALL_GROUPS_NAME = "(small groups)"
 
-Groups = dict[str, list[Record]]  # by COLUMN=VALUE
+SubgroupsByName = dict[str, list[Record]]  # by COLUMN=VALUE
 
 
-def find_subgroups(records: Sequence[Record], about: About) -> dict[str, Groups]:
+def find_subgroups(records: Sequence[Record], about: About) -> dict[str, SubgroupsByName]:
     """By column. A rare value could identify a patient, and a group's name reaches the report."""
     columns: defaultdict[str, defaultdict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         for column, value in record.tags.items():
             columns[column][value].append(record)
-    found = {}
+    by_column = {}
     for column, by_value in columns.items():
         if about.private and column not in about.by and len(by_value) > MAX_PRIVATE_GROUPS:
             continue
-        groups: Groups = {}
-        for value in sorted(by_value, key=lambda value: (_is_telling(by_value[value], about), str(value))):
-            name = POOLED if _is_telling(by_value[value], about) else value
+        groups: SubgroupsByName = {}
+        for value in sorted(by_value, key=lambda value: (_could_identify_patient(by_value[value], about), str(value))):
+            name = SMALL_GROUPS_NAME if _could_identify_patient(by_value[value], about) else value
             groups.setdefault(f"{column}={name}", []).extend(by_value[value])
-        found[column] = groups
-    return found
+        by_column[column] = groups
+    return by_column
 
 
-def _is_telling(group: Sequence[Record], about: About) -> bool:
+def _could_identify_patient(group: Sequence[Record], about: About) -> bool:
     is_one_patient = bool(about.cluster) and len({record.cluster for record in group}) == 1
     return about.private and (len(group) < SMALLEST_PRIVATE_GROUP or is_one_patient)
 
@@ -45,44 +45,48 @@ def count_gap_tests(records: Sequence[Record], about: About) -> int:
     return sum(size if size > 2 else size - 1 for size in sizes)
 
 
-def find_gap_warnings(records: Sequence[Record], about: About, score: Score, tests: int) -> Iterator[Notice]:
-    """The clearest gap in each column, if it survives Bonferroni's correction for the run's `tests`."""
+def find_gap_warnings(records: Sequence[Record], about: About, score: Score, test_count: int) -> Iterator[Notice]:
+    """The clearest gap in each column, if it survives Bonferroni's correction for the run's `test_count`."""
     records = [record for record in records if record.scores[score.name] is not None]
     for column, groups in find_subgroups(records, about).items():
         if column not in about.by or len(groups) < 2:
             continue
-        means = {name: _mean(group, score) for name, group in groups.items()}
-        ps = {name: compute_gap_p_value(records, group, score) for name, group in groups.items()}
+        means = {name: _compute_mean(group, score) for name, group in groups.items()}
+        p_values = {name: compute_gap_p_value(records, group, score) for name, group in groups.items()}
         worst_first = sorted(groups, key=means.__getitem__, reverse=score.higher_is_better is False)
-        name = min(worst_first[:1] if len(groups) == 2 else worst_first, key=ps.__getitem__)
-        if ps[name] * tests < ALPHA:
-            rest = _mean([record for other in groups if other != name for record in groups[other]], score)
-            others = worst_first[1] if len(groups) == 2 else "the rest"
-            figure = f"{means[name]:.3f} for {name} against {rest:.3f} for {others}"
+        name = min(worst_first[:1] if len(groups) == 2 else worst_first, key=p_values.__getitem__)
+        if p_values[name] * test_count < ALPHA:
+            rest_mean = _compute_mean([record for other in groups if other != name for record in groups[other]], score)
+            rest_name = worst_first[1] if len(groups) == 2 else "the rest"
+            figure = f"{means[name]:.3f} for {name} against {rest_mean:.3f} for {rest_name}"
             yield make_warning("subgroup_gap", figure, metric=score.name)
 
 
-def _mean(records: Sequence[Record], score: Score) -> float:
+def _compute_mean(records: Sequence[Record], score: Score) -> float:
     return SampleDesign.from_records(records).mean([get_score(record, score.name) for record in records])
 
 
 def compute_gap_p_value(records: Sequence[Record], group: Sequence[Record], score: Score) -> float:
     """A score test of a group against the rest, within each condition."""
     design, members = SampleDesign.from_records(records), set(map(id, group))
-    inside = _centred([float(id(record) in members) for record in records], design)
-    errors = _centred([get_score(record, score.name) for record in records], design)
+    membership = _center_within_strata([float(id(record) in members) for record in records], design)
+    residuals = _center_within_strata([get_score(record, score.name) for record in records], design)
     by_cluster: defaultdict[object, float] = defaultdict(float)
-    for cluster, weight, error in zip(design.clusters, inside, errors, strict=True):
-        by_cluster[cluster] += weight * error
+    for cluster, weight, residual in zip(design.clusters, membership, residuals, strict=True):
+        by_cluster[cluster] += weight * residual
     # For a small group, its own variance is too small if it has no mistakes, and the pooled one if it has a few.
-    own = math.fsum(total**2 for total in by_cluster.values())
-    pooled = math.fsum(weight**2 for weight in inside) * math.fsum(error**2 for error in errors) / len(records)
-    return run_t_test(SampleMean(math.fsum(by_cluster.values()), math.sqrt(max(own, pooled)), design.units - 1))
+    robust_variance = math.fsum(total**2 for total in by_cluster.values())
+    pooled_variance = (
+        math.fsum(weight**2 for weight in membership) * math.fsum(residual**2 for residual in residuals) / len(records)
+    )
+    return run_t_test(
+        SampleMean(math.fsum(by_cluster.values()), math.sqrt(max(robust_variance, pooled_variance)), design.units - 1)
+    )
 
 
-def _centred(values: Sequence[float], design: SampleDesign) -> list[float]:
+def _center_within_strata(values: Sequence[float], design: SampleDesign) -> list[float]:
     strata: defaultdict[str, list[float]] = defaultdict(list)
     for stratum, value in zip(design.strata, values, strict=True):
         strata[stratum].append(value)
-    means = {stratum: math.fsum(own) / len(own) for stratum, own in strata.items()}
+    means = {stratum: math.fsum(stratum_values) / len(stratum_values) for stratum, stratum_values in strata.items()}
     return [value - means[stratum] for stratum, value in zip(design.strata, values, strict=True)]

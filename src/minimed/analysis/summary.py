@@ -46,7 +46,9 @@ def summarize_run(
     groups: defaultdict[str, list[GradedBenchmark]] = defaultdict(list)
     for benchmark in benchmarks:
         groups[benchmark.about.group or benchmark.scenario].append(benchmark)
-    headlines = [_pool(name, members) if len(members) > 1 else members[0] for name, members in groups.items()]
+    headlines = [
+        _pool_benchmarks(name, members) if len(members) > 1 else members[0] for name, members in groups.items()
+    ]
     problems = tuple(failures or [*_find_problems(headlines, judges, skip_hints), *_find_unscored(benchmarks)])
     gap_tests = sum(count_gap_tests(headline.records, headline.about) for headline in headlines)
 
@@ -55,11 +57,11 @@ def summarize_run(
         if problems:
             return result
         result = _add_scores(result, benchmark, judges)
-        found = list(find_result_warnings(result, benchmark.records, model, skip_hints))
+        unsorted = list(find_result_warnings(result, benchmark.records, model, skip_hints))
         # Testing each condition for gaps as well would only add chances of a false alarm.
         if any(benchmark is headline for headline in headlines):
-            found += find_gap_warnings(benchmark.records, benchmark.about, result.main, gap_tests)
-        warnings = sort_warnings(found)
+            unsorted += find_gap_warnings(benchmark.records, benchmark.about, result.main, gap_tests)
+        warnings = sort_warnings(unsorted)
         return replace(result, warnings=tuple(warning.text for warning in warnings), notices=warnings)
 
     run_warnings = sort_warnings(find_run_warnings(model, judges, skip_hints))
@@ -110,7 +112,7 @@ def _suggest_fix(statuses: Container[str], about: About, skip_hints: Container[s
     return "Use another model"
 
 
-def _pool(name: str, members: Sequence[GradedBenchmark]) -> GradedBenchmark:
+def _pool_benchmarks(name: str, members: Sequence[GradedBenchmark]) -> GradedBenchmark:
     """Join the benchmarks of a group into one. Its means will count each member the same, whatever its size."""
     abouts = [member.about for member in members]
     dropped = sum((Counter(about.funnel.dropped) for about in abouts), Counter[str]())

@@ -15,28 +15,30 @@ from minimed.warnings import make_warning
 PairedRecords = Sequence[Record]  # one instance, in each run
 
 
-def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], asked: str | None) -> Estimator:
+def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], requested: str | None) -> Estimator:
     """Return the estimator of the metric to compare. Raise InputError unless it means the same in every run."""
     first, scenario = results[0], results[0].scenario
     estimators, *others = map(_index_estimators, results)
-    if asked and asked not in estimators:  # as people write PPV and macro-F1
-        asked = asked.lower().replace("-", "_")
-    common = [name for name in estimators if all(name in theirs for theirs in others)]
-    chosen = estimators.get(asked or next(iter(common), ""))
-    is_jurys = not asked or any(asked in r.declared and r.declared[asked].kind == "jury" for r in results)
+    if requested and requested not in estimators:  # as people write PPV and macro-F1
+        requested = requested.lower().replace("-", "_")
+    common = [name for name in estimators if all(name in other for other in others)]
+    chosen = estimators.get(requested or next(iter(common), ""))
+    must_share_jury = not requested or any(
+        requested in r.declared and r.declared[requested].kind == "jury" for r in results
+    )
     for run, result in zip(runs[1:], results[1:], strict=True):
         folders = f"{runs[0].folder} and {run.folder}"
         if scenario not in run.reworded:
             _check_data(first, result, folders)
-        if is_jurys:
+        if must_share_jury:
             _check_jury((runs[0], run), (first, result), folders)
         if chosen and chosen.score.kind == "own" and result.own_metrics != first.own_metrics:
             raise InputError(f"The metric's code differs between {folders}. Use: minimed score RUN --metrics FILE.py")
     if not common:
         raise InputError(f"These runs share no metric on {scenario}. Use: minimed score RUN --metrics LIST")
-    if asked and asked not in common:
-        raise InputError(f"{scenario}: {describe_unknown('shared metric', asked, common)}")
-    return estimators[asked or common[0]]
+    if requested and requested not in common:
+        raise InputError(f"{scenario}: {describe_unknown('shared metric', requested, common)}")
+    return estimators[requested or common[0]]
 
 
 def _index_estimators(result: Result) -> dict[str, Estimator]:
@@ -62,14 +64,14 @@ def _check_jury(runs: tuple[ComparedRun, ComparedRun], results: tuple[Result, Re
     judged, other = runs if results[0].jury else reversed(runs)
     for kind, (ours, theirs) in (("jury", juries), ("rubric", rubrics)):
         if ours != theirs:
-            command = _rescore_command(judged, other, next(r.jury.rubric_source for r in results if r.jury))
+            command = _make_rescore_command(judged, other, next(r.jury.rubric_source for r in results if r.jury))
             raise InputError(
                 f"The {kind} differs between {folders}: {ours} against {theirs}. "
                 f"Grade both alike (with the same --jury file, if one was used), then compare again:\n  {command}"
             )
 
 
-def _rescore_command(judged: ComparedRun, other: ComparedRun, rubric_source: str) -> str:
+def _make_rescore_command(judged: ComparedRun, other: ComparedRun, rubric_source: str) -> str:
     words = ["minimed", "score", str(other.folder)]
     endpoints = {judge.endpoint for judge in judged.summary.judges} - {""}
     for judge in judged.summary.judges:
@@ -83,9 +85,9 @@ def _rescore_command(judged: ComparedRun, other: ComparedRun, rubric_source: str
     return shlex.join(words)
 
 
-def find_setup_differences(results: Sequence[Result], shared: int) -> Iterator[Notice]:
-    if any(result.n != shared for result in results):
-        yield make_warning("unshared_instances", f"{shared:,}")
+def find_setup_differences(results: Sequence[Result], shared_count: int) -> Iterator[Notice]:
+    if any(result.n != shared_count for result in results):
+        yield make_warning("unshared_instances", f"{shared_count:,}")
     if len({result.about.prompt_hash for result in results}) > 1:
         yield make_warning("prompts_differ")
     if len({result.about.system_hash for result in results}) > 1:
@@ -115,10 +117,10 @@ def find_shared_responses(
         first, second = runs[a].summary.model, runs[b].summary.model
         if private or (first.name, first.endpoint) != (second.name, second.endpoint):
             continue
-        were_stored = any(use.from_cache or use.from_folder for use in (first, second))
+        were_stored = any(model.from_cache or model.from_folder for model in (first, second))
         if (
             were_stored
-            and _asking(runs[a]) == _asking(runs[b])
+            and _list_request_settings(runs[a]) == _list_request_settings(runs[b])
             and any(row[a].response == row[b].response for row in rows)
         ):
             # A resumed run no longer knows where its stored replies first came from.
@@ -126,5 +128,5 @@ def find_shared_responses(
             yield make_warning("shared_responses", f"{labels[a]} and {labels[b]}", share=share)
 
 
-def _asking(run: ComparedRun) -> list[object]:
+def _list_request_settings(run: ComparedRun) -> list[object]:
     return [(result.about.system_hash, result.about.parameters) for result in run.results]

@@ -20,7 +20,7 @@ from minimed.stats.inference import ALPHA
 from minimed.types import Notice, Score
 from minimed.warnings import make_warning, merge_warnings
 
-Owned = tuple[str, Notice]  # with the scenario or run that it is about
+SubjectWarning = tuple[str, Notice]  # with the scenario or run that it is about
 
 
 @dataclass(frozen=True)
@@ -55,85 +55,90 @@ def compare_runs(runs: Sequence[ComparedRun], metric: str | None, margin: float 
         raise InputError("compare needs two runs or more.")
     runs, labels = align_runs(runs), label_runs(runs)
     comparison = Comparison([], [], [], [], [])
-    notices = list(find_unshared_scenarios(runs))
-    if notices and margin is not None:
-        raise InputError(f"--require-no-worse needs every result in both runs. Only one has {notices[0][1].figure}.")
-    for family in find_shared_scenarios(runs, metric):
-        notices += add_shared_scenario(comparison, family, runs, labels, margin)
-    notices += _carried(runs, labels, {pair.scenario for pair in (*comparison.comparisons, *comparison.means)})
-    return replace(comparison, warnings=merge_warnings(notices))
+    warnings = list(find_unshared_scenarios(runs))
+    if warnings and margin is not None:
+        raise InputError(f"--require-no-worse needs every result in both runs. Only one has {warnings[0][1].figure}.")
+    for shared in find_shared_scenarios(runs, metric):
+        warnings += add_shared_scenario(comparison, shared, runs, labels, margin)
+    compared = {pair.scenario for pair in (*comparison.comparisons, *comparison.means)}
+    warnings += _collect_run_warnings(runs, labels, compared)
+    return replace(comparison, warnings=merge_warnings(warnings))
 
 
 def add_shared_scenario(
     comparison: Comparison,
-    family: SharedScenario,
+    shared: SharedScenario,
     runs: Sequence[ComparedRun],
     labels: Sequence[str],
     margin: float | None,
-) -> list[Owned]:
+) -> list[SubjectWarning]:
     """Returns what the reader should know of it."""
-    estimator, score, pooled = family.estimator, family.estimator.score, family.pooled
+    estimator, score, pooled = shared.estimator, shared.estimator.score, shared.pooled
     pairs: list[Difference] = []
-    notices: list[Notice] = []
-    for same, rows in zip(family.results, family.rows, strict=True):
-        about, found = same[0].about, compare_pairs(same[0].scenario, estimator, rows, labels)
-        pairs += [replace(pair, group=about.group, part=about.part) for pair in found]
-        notices += find_setup_differences(same, len(rows))
+    warnings: list[Notice] = []
+    for run_results, rows in zip(shared.results, shared.rows, strict=True):
+        about, differences = run_results[0].about, compare_pairs(run_results[0].scenario, estimator, rows, labels)
+        pairs += [replace(pair, group=about.group, part=about.part) for pair in differences]
+        warnings += find_setup_differences(run_results, len(rows))
     if not pairs:
         cause = "no instance has it in all of them" if score.kind == "own" else "a label or an answer never occurs"
         raise InputError(
-            f"{family.name}: {score.name} is not defined for every run, as {cause}. Choose another --metric."
+            f"{shared.name}: {score.name} is not defined for every run, as {cause}. Choose another --metric."
         )
-    notices += find_uneven_scores(score, pooled)
+    warnings += find_uneven_scores(score, pooled)
     pairs = add_verdicts(score, pairs)
     comparison.comparisons.extend(pairs)
-    if len(family.rows) > 1:
-        pairs = add_verdicts(score, compare_pairs(family.name, estimator, pooled, labels))
+    if len(shared.rows) > 1:
+        pairs = add_verdicts(score, compare_pairs(shared.name, estimator, pooled, labels))
         comparison.means.extend(pairs)
     if margin is not None:
         comparison.gate.append(check_gate(estimator, pooled, pairs[0], margin))
-    standings = rank_runs(family.name, family.task, estimator, pooled, labels)
+    ranking = rank_runs(shared.name, shared.task, estimator, pooled, labels)
     seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
-    comparison.leaderboard.extend(replace(standing, median_seconds=seconds[standing.run]) for standing in standings)
-    sentences = [write_conclusion(family.title, score, standings, pairs)]
-    if family.task.has_classes:
+    comparison.leaderboard.extend(replace(row, median_seconds=seconds[row.run]) for row in ranking)
+    sentences = [write_conclusion(shared.title, score, ranking, pairs)]
+    if shared.task.has_classes:
         sentences += describe_other_rankings(score, pooled, labels)
     sentences += describe_ranking_without_fallbacks(score, pooled, labels)
-    sharing = list(find_shared_responses(runs, labels, pooled, about.private))
-    if sharing and len(runs) == 2 and pairs[0].verdict == "no_difference":
-        sentences.append(sharing.pop().text)
+    sharing_warnings = list(find_shared_responses(runs, labels, pooled, about.private))
+    if sharing_warnings and len(runs) == 2 and pairs[0].verdict == "no_difference":
+        sentences.append(sharing_warnings.pop().text)
     comparison.conclusions.append(" ".join(sentences))
-    notices += _on_method(score, pairs)
-    return [*((family.name, notice) for notice in notices), *(("", notice) for notice in sharing)]
+    warnings += _find_method_warnings(score, pairs)
+    return [*((shared.name, warning) for warning in warnings), *(("", warning) for warning in sharing_warnings)]
 
 
-def _on_method(score: Score, pairs: Sequence[Difference]) -> Iterator[Notice]:
+def _find_method_warnings(score: Score, pairs: Sequence[Difference]) -> Iterator[Notice]:
     if score.higher_is_better is None:
         yield make_warning("direction_not_declared", score.name)
     if any(pair.p >= ALPHA and pair.ci and pair.ci[0] * pair.ci[1] > 0 for pair in pairs):
         yield make_warning("interval_and_test_disagree", alpha=ALPHA)
 
 
-def find_unshared_scenarios(runs: Sequence[ComparedRun]) -> Iterator[Owned]:
+def find_unshared_scenarios(runs: Sequence[ComparedRun]) -> Iterator[SubjectWarning]:
     names = [{result.scenario for result in run.results} for run in runs]
     if unshared := sorted(set.union(*names) - set.intersection(*names)):
         yield "", make_warning("unshared_scenarios", ", ".join(unshared))
 
 
-def _carried(runs: Sequence[ComparedRun], labels: Sequence[str], compared: Container[str]) -> Iterator[Owned]:
+def _collect_run_warnings(
+    runs: Sequence[ComparedRun], labels: Sequence[str], compared: Container[str]
+) -> Iterator[SubjectWarning]:
     """The runs' own warnings. One that all of them have is the scenario's."""
-    owners: defaultdict[tuple[str, Notice], list[str]] = defaultdict(list)
+    labels_by_warning: defaultdict[tuple[str, Notice], list[str]] = defaultdict(list)
     for label, run in zip(labels, runs, strict=True):
         summary = run.summary
-        for notice in summary.notices:
-            owners["", notice].append(label)
+        for warning in summary.notices:
+            labels_by_warning["", warning].append(label)
         for result in summary.headlines:
             parts = [part for part in (result, *summary.conditions_of(result)) if part.scenario in compared]
-            of_data = {make_warning("data_problem", text=text): None for part in parts for text in part.about.warnings}
-            for notice in (*result.notices, *of_data) if parts else ():
-                owners[result.scenario, notice].append(label)
-    for (scenario, notice), who in owners.items():
-        if len(who) == len(runs):
-            yield scenario, notice
+            data_warnings = {
+                make_warning("data_problem", text=text): None for part in parts for text in part.about.warnings
+            }
+            for warning in (*result.notices, *data_warnings) if parts else ():
+                labels_by_warning[result.scenario, warning].append(label)
+    for (scenario, warning), warned_labels in labels_by_warning.items():
+        if len(warned_labels) == len(runs):
+            yield scenario, warning
         else:
-            yield " on ".join(filter(None, (join_words(who), scenario))), notice
+            yield " on ".join(filter(None, (join_words(warned_labels), scenario))), warning

@@ -13,10 +13,10 @@ from minimed.store.results import Record, get_score
 from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import Score
 
-RARE = 0.5  # of the share that a label would have if all were equally common
+RARE_LABEL_RATIO = 0.5  # of the share that a label would have if all were equally common
 
 
-def write_conclusion(title: str, score: Score, standings: Sequence[LeaderboardRow], pairs: Sequence[Difference]) -> str:
+def write_conclusion(title: str, score: Score, ranking: Sequence[LeaderboardRow], pairs: Sequence[Difference]) -> str:
     better, worse = "is better than", "is worse than"
     if score.higher_is_better is None:
         better, worse = f"has a higher {score.name} than", f"has a lower {score.name} than"
@@ -29,7 +29,7 @@ def write_conclusion(title: str, score: Score, standings: Sequence[LeaderboardRo
             "no_difference": f"there is no difference between {a} and {b}",
         }
         return f"On {title}, {sentences[pairs[0].verdict]}."
-    leader = standings[0].run
+    leader = ranking[0].run
     undecided = [pair for pair in pairs if leader in (pair.a, pair.b) and pair.verdict not in ("better", "worse")]
     if close := [pair.b if pair.a == leader else pair.a for pair in undecided]:
         return f"On {title}, {leader} leads, but against {join_words(close)} it is too close to call."
@@ -42,14 +42,14 @@ def describe_other_rankings(score: Score, rows: Sequence[PairedRecords], labels:
         return
     rows = [row for row in rows if all(record.scores[score.name] is not None for record in row)]
     runs = dict(zip(labels, zip(*rows, strict=True), strict=True))
-    main, read = _means(score, rows, labels), _means(ANSWER_MATCH, rows, labels)
-    if reversal := _reversal(main, read):
+    main_means, answer_match_means = _compute_means(score, rows, labels), _compute_means(ANSWER_MATCH, rows, labels)
+    if reversal := _describe_reversal(main_means, answer_match_means):
         yield f"But by answer_match {reversal}, as {score.method}"
-    letter, share = _rarest(runs[labels[0]])
+    letter, share = _find_rare_label(runs[labels[0]])
     if not letter:
         return
-    balanced = {label: _balanced_accuracy(records) for label, records in runs.items()}
-    if (reversal := _reversal(main, balanced)) and _reversal(read, balanced):
+    balanced = {label: _compute_balanced_accuracy(records) for label, records in runs.items()}
+    if (reversal := _describe_reversal(main_means, balanced)) and _describe_reversal(answer_match_means, balanced):
         yield (
             f"But by balanced accuracy {reversal}: only {share:.0%} of the labels are {letter}, "
             "so plain accuracy rewards a model that misses them."
@@ -63,24 +63,26 @@ def describe_ranking_without_fallbacks(
     graded = [row for row in rows if not any(record.fallback for record in row)]
     if score.kind != "jury" or not graded:
         return
-    main, fair = _means(score, rows, labels), _means(score, graded, labels)
-    leader = max(labels, key=main.__getitem__)
-    rival = max((label for label in labels if label != leader), key=fair.__getitem__)
-    if fair[rival] > fair[leader] or (fair[rival] == fair[leader] and main[rival] < main[leader]):
-        relation = "ahead of" if fair[rival] > fair[leader] else "level with"
+    all_means, graded_means = _compute_means(score, rows, labels), _compute_means(score, graded, labels)
+    leader = max(labels, key=all_means.__getitem__)
+    rival = max((label for label in labels if label != leader), key=graded_means.__getitem__)
+    if graded_means[rival] > graded_means[leader] or (
+        graded_means[rival] == graded_means[leader] and all_means[rival] < all_means[leader]
+    ):
+        relation = "ahead of" if graded_means[rival] > graded_means[leader] else "level with"
         yield (
             f"But on the {pluralize(len(graded), 'instance')} graded in every run, without the fallbacks, "
-            f"{rival} is {relation} {leader} ({fair[rival]:.3f} against {fair[leader]:.3f})."
+            f"{rival} is {relation} {leader} ({graded_means[rival]:.3f} against {graded_means[leader]:.3f})."
         )
 
 
-def _means(score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]) -> dict[str, float]:
+def _compute_means(score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]) -> dict[str, float]:
     design = SampleDesign.from_records([row[0] for row in rows])
     scores = ([get_score(record, score.name) for record in records] for records in zip(*rows, strict=True))
     return {label: round(design.mean(values), 12) for label, values in zip(labels, scores, strict=True)}
 
 
-def _reversal(main: dict[str, float], other: dict[str, float]) -> str:
+def _describe_reversal(main: dict[str, float], other: dict[str, float]) -> str:
     """The widest gap by the other measure between two runs that the main one does not order so."""
     gaps = {(a, b): round(other[a] - other[b], 9) for a, b in permutations(main, 2) if main[a] <= main[b]}
     ahead, behind = max(gaps, key=gaps.__getitem__)
@@ -89,20 +91,20 @@ def _reversal(main: dict[str, float], other: dict[str, float]) -> str:
     return f"{ahead} is ahead of {behind} ({other[ahead]:.3f} against {other[behind]:.3f})"
 
 
-def _rarest(records: Sequence[Record]) -> tuple[str, float]:
+def _find_rare_label(records: Sequence[Record]) -> tuple[str, float]:
     """The rarest label and its share, if it is rare and means the same in every instance."""
     labels = Counter(record.truth for record in records)
     letter, count = labels.most_common()[-1]
     wordings = {(record.scenario, *record.options.values()) for record in records}
-    has_own_options = len(wordings) > len({record.scenario for record in records})
-    if has_own_options or count >= RARE * len(records) / len(labels):
+    options_vary = len(wordings) > len({record.scenario for record in records})
+    if options_vary or count >= RARE_LABEL_RATIO * len(records) / len(labels):
         return "", 0.0
     return letter, count / len(records)
 
 
-def _balanced_accuracy(records: Sequence[Record]) -> float:
+def _compute_balanced_accuracy(records: Sequence[Record]) -> float:
     """The mean over conditions of the mean recall of their labels."""
-    right: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    matches: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
-        right[record.scenario][record.truth].append(get_score(record, ANSWER_MATCH.name))
-    return fmean(fmean(map(fmean, by_label.values())) for by_label in right.values())
+        matches[record.scenario][record.truth].append(get_score(record, ANSWER_MATCH.name))
+    return fmean(fmean(map(fmean, by_label.values())) for by_label in matches.values())

@@ -37,16 +37,16 @@ class GateResult:
 
 def check_gate(estimator: Estimator, rows: Sequence[PairedRecords], pair: Difference, margin: float) -> GateResult:
     score = estimator.score
-    _refuse_what_cannot_fail(score, margin)
+    _check_direction_and_margin(score, margin)
     old, new = split_by_run(estimator, rows)
     # Runs that agree on a few instances have an interval of no width. So one gain and one loss join the sample.
     step = estimator.compute_step([*old, *new])
-    spread = estimator.make_design(old).estimate_mean(
+    padded = estimator.make_design(old).estimate_mean(
         subtract_pairwise(estimator.list_values(old), estimator.list_values(new)), (-step, step), 1
     )
-    ends = [spread.mean - compute_half_width(spread), spread.mean + compute_half_width(spread), *(pair.ci or ())]
-    widest = score.scale[1] - score.scale[0] if score.scale else math.inf
-    low, high = max(-widest, min(ends)), min(widest, max(ends))
+    bounds = [padded.mean - compute_half_width(padded), padded.mean + compute_half_width(padded), *(pair.ci or ())]
+    scale_width = score.scale[1] - score.scale[0] if score.scale else math.inf
+    low, high = max(-scale_width, min(bounds)), min(scale_width, max(bounds))
     worst_loss, least_loss = (-low, -high) if score.higher_is_better else (high, low)
     verdict = "too_small"
     if worst_loss < margin:
@@ -56,7 +56,7 @@ def check_gate(estimator: Estimator, rows: Sequence[PairedRecords], pair: Differ
     return GateResult(pair.scenario, score.name, margin, pair.difference, (low, high), verdict)
 
 
-def _refuse_what_cannot_fail(score: Score, margin: float) -> None:
+def _check_direction_and_margin(score: Score, margin: float) -> None:
     if score.higher_is_better is None:
         raise InputError(f"{score.name} does not declare whether higher is better. Declare it, or choose a --metric.")
     if not 0 <= margin < (score.scale[1] - score.scale[0] if score.scale else math.inf):

@@ -83,53 +83,53 @@ class Leaderboard:
 
 
 def make_leaderboards(runs: Sequence[Run]) -> list[Leaderboard]:
-    groups = _groups(runs)
-    labels = _labels(runs, groups)
+    groups = _group_entries(runs)
+    labels = _choose_labels(runs, groups)
     series = list(dict.fromkeys(labels))
-    namesakes: dict[str, list[Leaderboard]] = {}
+    by_name: dict[str, list[Leaderboard]] = {}
     for group in groups:
-        named = [replace(e, label=labels[e.number], series=series.index(labels[e.number])) for e in group]
-        board = _compared(named) if len(named) > 1 else _alone(named[0])
-        namesakes.setdefault(board.name, []).append(board)
-    return [board for alike in namesakes.values() for board in _told_apart(alike)]
+        labelled = [replace(e, label=labels[e.number], series=series.index(labels[e.number])) for e in group]
+        leaderboard = _compare_entries(labelled) if len(labelled) > 1 else _make_single_run_leaderboard(labelled[0])
+        by_name.setdefault(leaderboard.name, []).append(leaderboard)
+    return [leaderboard for same_name in by_name.values() for leaderboard in _distinguish_titles(same_name)]
 
 
-def list_labels(boards: Sequence[Leaderboard]) -> list[str]:
+def list_labels(leaderboards: Sequence[Leaderboard]) -> list[str]:
     """Each run's, in the order of the runs."""
-    labels = {entry.number: entry.label for board in boards for entry in board.entries}
+    labels = {entry.number: entry.label for leaderboard in leaderboards for entry in leaderboard.entries}
     return [labels[number] for number in sorted(labels)]
 
 
-def _labels(runs: Sequence[Run], groups: Sequence[Sequence[LeaderboardEntry]]) -> list[str]:
+def _choose_labels(runs: Sequence[Run], groups: Sequence[Sequence[LeaderboardEntry]]) -> list[str]:
     """A model keeps its name over runs on different scenarios, unless two of them could be mistaken for each other."""
     names = [run.summary.model.name for run in runs]
     results = [(name, result.scenario) for name, run in zip(names, runs, strict=True) for result in run.results]
-    ranked = [(names[entry.number], at) for at, group in enumerate(groups) for entry in group]
+    ranked = [(names[entry.number], index) for index, group in enumerate(groups) for entry in group]
     signatures = {make_model_signature(run.summary.model) for run in runs}
     if len(set(results)) < len(results) or len(set(ranked)) < len(ranked) or len(signatures) > len(set(names)):
         return label_runs(runs)
-    one_each = dict(zip(names, runs, strict=True))
-    labels = dict(zip(one_each, label_runs(list(one_each.values())), strict=True))
+    run_by_model = dict(zip(names, runs, strict=True))
+    labels = dict(zip(run_by_model, label_runs(list(run_by_model.values())), strict=True))
     return [labels[name] for name in names]
 
 
-def _groups(runs: Sequence[Run]) -> list[list[LeaderboardEntry]]:
-    entries = list(_entries(runs))
-    shapes = Counter(entry.scenarios for entry in entries)
+def _group_entries(runs: Sequence[Run]) -> list[list[LeaderboardEntry]]:
+    entries = list(_make_entries(runs))
+    scenario_set_counts = Counter(entry.scenarios for entry in entries)
     groups: list[list[LeaderboardEntry]] = []
     # The commonest first, so that one run of a few conditions does not narrow the others' comparison.
-    for entry in sorted(entries, key=lambda entry: -shapes[entry.scenarios]):
+    for entry in sorted(entries, key=lambda entry: -scenario_set_counts[entry.scenarios]):
         if group := next((group for group in groups if _may_join(entry, group, runs)), None):
             group.append(entry)
         else:
             groups.append([entry])
-    order = {id(entry): at for at, entry in enumerate(entries)}
+    order = {id(entry): index for index, entry in enumerate(entries)}
     for group in groups:
         group.sort(key=lambda entry: entry.number)
     return sorted(groups, key=lambda group: order[id(group[0])])
 
 
-def _entries(runs: Sequence[Run]) -> Iterator[LeaderboardEntry]:
+def _make_entries(runs: Sequence[Run]) -> Iterator[LeaderboardEntry]:
     for number, run in enumerate(runs):
         for headline in run.summary.headlines:
             results = run.summary.conditions_of(headline) or [headline]
@@ -143,8 +143,10 @@ def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: 
         return False
     for member in group:
         # Two wordings of one question are paired, unless a run has both.
-        are_strangers = not entry.scenarios & member.scenarios
-        if are_strangers and (_has(runs[member.number], entry) or _has(runs[entry.number], member)):
+        share_no_scenario = not entry.scenarios & member.scenarios
+        if share_no_scenario and (
+            _has_any_scenario(runs[member.number], entry) or _has_any_scenario(runs[entry.number], member)
+        ):
             return False
     try:
         shared = next(find_shared_scenarios(align_runs([member.run for member in (*group, entry)]), None))
@@ -155,37 +157,37 @@ def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: 
     return len(group) == 1 or len(shared.rows) == min(len(member.scenarios) for member in group)
 
 
-def _has(run: Run, entry: LeaderboardEntry) -> bool:
+def _has_any_scenario(run: Run, entry: LeaderboardEntry) -> bool:
     return any(result.scenario in entry.scenarios for result in run.results)
 
 
-def _compared(group: Sequence[LeaderboardEntry]) -> Leaderboard:
+def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
     runs, labels = align_runs([entry.run for entry in group]), [entry.label for entry in group]
-    family, comparison = next(find_shared_scenarios(runs, None)), Comparison([], [], [], [], [])
-    notices = [*find_unshared_scenarios(runs), *add_shared_scenario(comparison, family, runs, labels, margin=None)]
+    shared, comparison = next(find_shared_scenarios(runs, None)), Comparison([], [], [], [], [])
+    warnings = [*find_unshared_scenarios(runs), *add_shared_scenario(comparison, shared, runs, labels, margin=None)]
     conditions = []
-    if len(family.rows) > 1:
-        for (result, *_), rows in zip(family.results, family.rows, strict=True):
-            if not split_by_run(family.estimator, rows):
+    if len(shared.rows) > 1:
+        for (result, *_), rows in zip(shared.results, shared.rows, strict=True):
+            if not split_by_run(shared.estimator, rows):
                 continue
-            standings = rank_runs(result.scenario, family.task, family.estimator, rows, labels)
+            ranked_rows = rank_runs(result.scenario, shared.task, shared.estimator, rows, labels)
             conditions.append(
                 Ranking(
-                    result.about.part or result.scenario, standings, _score_baseline(result, [row[0] for row in rows])
+                    result.about.part or result.scenario, ranked_rows, _score_baseline(result, [row[0] for row in rows])
                 )
             )
     return Leaderboard(
-        name=family.name,
-        score=family.estimator.score,
+        name=shared.name,
+        score=shared.estimator.score,
         entries=[replace(entry, run=run) for entry, run in zip(group, runs, strict=True)],
         ranking=Ranking(
-            family.name, comparison.leaderboard, _score_baseline(group[0].result, [row[0] for row in family.pooled])
+            shared.name, comparison.leaderboard, _score_baseline(group[0].result, [row[0] for row in shared.pooled])
         ),
-        conditions=_best_first(conditions, family.estimator.score),
+        conditions=_sort_best_first(conditions, shared.estimator.score),
         pairs=comparison.means or comparison.comparisons,
         pairs_by_condition=comparison.comparisons if comparison.means else [],
         conclusion=comparison.conclusions[0],
-        notices=list(dict.fromkeys(notice for _, notice in notices)),
+        notices=list(dict.fromkeys(warning for _, warning in warnings)),
     )
 
 
@@ -194,12 +196,11 @@ def _score_baseline(result: Result, records: Sequence[Record]) -> float | None:
     return get_task_type(result.about).score_baseline(records) if result.main.kind == "built_in" else None
 
 
-def _alone(entry: LeaderboardEntry) -> Leaderboard:
+def _make_single_run_leaderboard(entry: LeaderboardEntry) -> Leaderboard:
     def rank_stored(result: Result, records: Sequence[Record]) -> Ranking:
-        found, cost = get_estimate(result, result.main.name), compute_cost_per_1000(records)
-        row = LeaderboardRow(
-            result.scenario, result.main.name, entry.label, found.n or result.n, found.mean, found.ci, None, cost
-        )
+        estimate, cost = get_estimate(result, result.main.name), compute_cost_per_1000(records)
+        n = estimate.n or result.n
+        row = LeaderboardRow(result.scenario, result.main.name, entry.label, n, estimate.mean, estimate.ci, None, cost)
         return Ranking(result.about.part or result.scenario, [row], _score_baseline(result, records))
 
     headline, records = entry.result, entry.run.instances
@@ -208,38 +209,38 @@ def _alone(entry: LeaderboardEntry) -> Leaderboard:
         for result in entry.run.results:
             conditions.append(rank_stored(result, [record for record in records if record.scenario == result.scenario]))
     ranking = rank_stored(headline, records)
-    return Leaderboard(headline.scenario, headline.main, [entry], ranking, _best_first(conditions, headline.main))
+    return Leaderboard(headline.scenario, headline.main, [entry], ranking, _sort_best_first(conditions, headline.main))
 
 
-def _best_first(conditions: Sequence[Ranking], score: Score) -> list[Ranking]:
-    def total(condition: Ranking) -> float:
-        return sum(standing.mean for standing in condition.standings)
+def _sort_best_first(conditions: Sequence[Ranking], score: Score) -> list[Ranking]:
+    def sum_means(condition: Ranking) -> float:
+        return sum(row.mean for row in condition.standings)
 
-    return sorted(conditions, key=total, reverse=score.higher_is_better is not False)
+    return sorted(conditions, key=sum_means, reverse=score.higher_is_better is not False)
 
 
-def _told_apart(boards: Sequence[Leaderboard]) -> list[Leaderboard]:
+def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard]:
     """Boards of one name get the fewest traits that make their titles differ."""
-    traits = list(map(_traits, boards))
+    traits = list(map(_describe_traits, leaderboards))
     kinds: list[str] = []
     for kind in traits[0]:
-        before = {tuple(own[kind] for kind in kinds) for own in traits}
-        if len({tuple(own[kind] for kind in (*kinds, kind)) for own in traits}) > len(before):
+        distinct_so_far = {tuple(values[kind] for kind in kinds) for values in traits}
+        if len({tuple(values[kind] for kind in (*kinds, kind)) for values in traits}) > len(distinct_so_far):
             kinds.append(kind)
     return [
-        replace(board, mark="; ".join(own[kind] for kind in kinds), apart=tuple(kinds))
-        for board, own in zip(boards, traits, strict=True)
+        replace(leaderboard, mark="; ".join(values[kind] for kind in kinds), apart=tuple(kinds))
+        for leaderboard, values in zip(leaderboards, traits, strict=True)
     ]
 
 
-def _traits(board: Leaderboard) -> dict[str, str]:
-    result = board.entries[0].result
+def _describe_traits(leaderboard: Leaderboard) -> dict[str, str]:
+    result = leaderboard.entries[0].result
     jury = result.jury
     return {
-        "conditions": pluralize(len(board.conditions), "condition"),
+        "conditions": pluralize(len(leaderboard.conditions), "condition"),
         "data": f"data {result.about.data_hash[:8]}",
         "jury": f"judged by {jury.signature.replace(',', ', ')}" if jury else "no jury",
         "rubric": f"rubric {jury.rubric}" if jury else "no rubric",
-        "metric": ", ".join(result.own_metrics) if board.score.kind == "own" else board.score.name,
-        "instances": f"as run by {join_words([entry.label for entry in board.entries])}",
+        "metric": ", ".join(result.own_metrics) if leaderboard.score.kind == "own" else leaderboard.score.name,
+        "instances": f"as run by {join_words([entry.label for entry in leaderboard.entries])}",
     }

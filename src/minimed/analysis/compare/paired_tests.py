@@ -80,7 +80,7 @@ def compare_pairs(
         change, detectable = estimate_paired_ci(score, changes, estimator.make_design(runs[0]))
         p, test = estimator.run_test(runs[a], runs[b], changes)
         gains = subtract_pairwise(estimator.list_outcomes(runs[a]), estimator.list_outcomes(runs[b]))
-        outcomes = Counter(_outcome(score, gain) for gain in gains)
+        outcomes = Counter(_classify_change(score, gain) for gain in gains)
         pair = Difference(
             scenario=scenario,
             metric=score.name,
@@ -101,9 +101,12 @@ def compare_pairs(
     return pairs
 
 
-def add_verdicts(score: Score, family: Sequence[Difference]) -> list[Difference]:
-    adjusted = adjust_holm([pair.p for pair in family])
-    return [replace(pair, p_holm=p, verdict=_verdict(score, pair, p)) for pair, p in zip(family, adjusted, strict=True)]
+def add_verdicts(score: Score, pairs: Sequence[Difference]) -> list[Difference]:
+    adjusted = adjust_holm([pair.p for pair in pairs])
+    return [
+        replace(pair, p_holm=p, verdict=_decide_verdict(score, pair, p))
+        for pair, p in zip(pairs, adjusted, strict=True)
+    ]
 
 
 def find_pair(pairs: Sequence[Difference], a: str, b: str) -> Difference:
@@ -116,12 +119,14 @@ def rank_runs(
     scenario: str, task: TaskType, estimator: Estimator, rows: Sequence[PairedRecords], labels: Sequence[str]
 ) -> list[LeaderboardRow]:
     """The best first."""
-    score, standings = estimator.score, []
+    score, ranking = estimator.score, []
     for label, counted, records in zip(labels, split_by_run(estimator, rows), zip(*rows, strict=True), strict=True):
-        if found := estimator.estimate(counted):
-            beside = task.summarize_screening(records), compute_cost_per_1000(records)
-            standings.append(LeaderboardRow(scenario, score.name, label, len(counted), found.mean, found.ci, *beside))
-    return sorted(standings, key=lambda standing: standing.mean, reverse=score.higher_is_better is not False)
+        if estimate := estimator.estimate(counted):
+            screening, cost = task.summarize_screening(records), compute_cost_per_1000(records)
+            ranking.append(
+                LeaderboardRow(scenario, score.name, label, len(counted), estimate.mean, estimate.ci, screening, cost)
+            )
+    return sorted(ranking, key=lambda row: row.mean, reverse=score.higher_is_better is not False)
 
 
 def compute_cost_per_1000(records: Sequence[Record]) -> float | None:
@@ -131,7 +136,7 @@ def compute_cost_per_1000(records: Sequence[Record]) -> float | None:
 
 def split_by_run(estimator: Estimator, rows: Sequence[PairedRecords]) -> list[Sequence[Record]]:
     counted = estimator.select_positions(*zip(*rows, strict=True))
-    return list(zip(*(rows[at] for at in counted), strict=True))
+    return list(zip(*(rows[index] for index in counted), strict=True))
 
 
 def subtract_pairwise(before: Sequence[float], after: Sequence[float]) -> list[float]:
@@ -139,13 +144,13 @@ def subtract_pairwise(before: Sequence[float], after: Sequence[float]) -> list[f
     return [round(new - old, 12) for old, new in zip(before, after, strict=True)]
 
 
-def _verdict(score: Score, pair: Difference, p: float) -> str:
+def _decide_verdict(score: Score, pair: Difference, p: float) -> str:
     if pair.ties == pair.n:
         return "no_difference"
-    return _outcome(score, pair.difference) if p < ALPHA else "too_close"
+    return _classify_change(score, pair.difference) if p < ALPHA else "too_close"
 
 
-def _outcome(score: Score, change: float) -> str:
+def _classify_change(score: Score, change: float) -> str:
     if not change:
         return "no_difference"
     gain = -change if score.higher_is_better is False else change

@@ -17,14 +17,14 @@ from minimed.tasks.task import TaskType
 def align_runs(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
     by_position = not all(run.has_text for run in runs)
     if by_position:
-        runs = list(map(_by_position, runs))
-    runs = [runs[0], *(_as_worded_in(runs[0], run) for run in runs[1:])]
+        runs = list(map(_replace_ids_with_positions, runs))
+    runs = [runs[0], *(_rename_reworded_scenarios(runs[0], run) for run in runs[1:])]
     if by_position:
         _check_selections(runs)
-    return _with_one_clustering(runs)
+    return _share_clusters(runs)
 
 
-def _by_position(run: ComparedRun) -> ComparedRun:
+def _replace_ids_with_positions(run: ComparedRun) -> ComparedRun:
     positions = {result.scenario: count() for result in run.results}
     return replace(run, instances=[replace(r, id=str(next(positions[r.scenario]))) for r in run.instances])
 
@@ -44,47 +44,50 @@ def _index_records(run: ComparedRun, result: Result) -> dict[str, Record]:
     return {record.id: record for record in run.instances if record.scenario == result.scenario}
 
 
-def _as_worded_in(first: ComparedRun, run: ComparedRun) -> ComparedRun:
+def _rename_reworded_scenarios(first: ComparedRun, run: ComparedRun) -> ComparedRun:
     """Another wording of one of the first run's scenarios takes its name."""
-    twins = {}
+    names = {result.scenario for result in run.results}
+    matches = {}
     for result in run.results:
-        namesakes = [other for other in first.results if other.scenario == result.scenario]
-        strangers = [o for o in first.results if all(o.scenario != ours.scenario for ours in run.results)]
-        found = [other for other in namesakes or strangers if _is_reworded(first, other, run, result)]
-        if len(found) == 1:
-            twins[result.scenario] = found[0]
-    if not twins or len({twin.scenario for twin in twins.values()}) < len(twins):
+        same_name = [other for other in first.results if other.scenario == result.scenario]
+        only_in_first = [other for other in first.results if other.scenario not in names]
+        candidates = [other for other in same_name or only_in_first if _is_reworded(first, other, run, result)]
+        if len(candidates) == 1:
+            matches[result.scenario] = candidates[0]
+    if not matches or len({match.scenario for match in matches.values()}) < len(matches):
         return run
     results = []
     for result in run.results:
-        twin = twins.get(result.scenario, result)
-        about = replace(result.about, group=twin.about.group, part=twin.about.part)
-        results.append(replace(result, scenario=twin.scenario, about=about))
-    records = [replace(r, scenario=twins[r.scenario].scenario) if r.scenario in twins else r for r in run.instances]
-    return replace(run.with_results(results, records), reworded=frozenset(twin.scenario for twin in twins.values()))
+        match = matches.get(result.scenario, result)
+        about = replace(result.about, group=match.about.group, part=match.about.part)
+        results.append(replace(result, scenario=match.scenario, about=about))
+    records = [replace(r, scenario=matches[r.scenario].scenario) if r.scenario in matches else r for r in run.instances]
+    return replace(run.with_results(results, records), reworded=frozenset(match.scenario for match in matches.values()))
 
 
-def _is_reworded(first: ComparedRun, theirs: Result, run: ComparedRun, ours: Result) -> bool:
+def _is_reworded(first: ComparedRun, first_result: Result, run: ComparedRun, result: Result) -> bool:
     """The same notes with the same answers. Two conditions of a group are two questions, whatever their rows."""
-    if theirs.about.group and ours.about.group:
+    if first_result.about.group and result.about.group:
         return False
-    has_same_data = theirs.about.data_hash == ours.about.data_hash
-    if theirs.scenario == ours.scenario and (has_same_data or theirs.about.prompt_hash == ours.about.prompt_hash):
+    has_same_data = first_result.about.data_hash == result.about.data_hash
+    if first_result.scenario == result.scenario and (
+        has_same_data or first_result.about.prompt_hash == result.about.prompt_hash
+    ):
         return False
-    before, after = _index_records(first, theirs), _index_records(run, ours)
+    before, after = _index_records(first, first_result), _index_records(run, result)
     pairs = [(before[id], after[id]) for id in before if id in after]
     if not (first.has_text and run.has_text):
         return has_same_data
     has_same_notes = has_same_data or all(a.instance.input.strip() == b.instance.input.strip() for a, b in pairs)
-    return bool(pairs) and has_same_notes and all(_answer(a) == _answer(b) for a, b in pairs)
+    return bool(pairs) and has_same_notes and all(_get_reference_text(a) == _get_reference_text(b) for a, b in pairs)
 
 
-def _answer(record: Record) -> str:
+def _get_reference_text(record: Record) -> str:
     """In words, since a wording may give the options other letters."""
     return record.options.get(record.reference, record.reference).casefold()
 
 
-def _with_one_clustering(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
+def _share_clusters(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
     """Patients are no more independent in a run that was not told of them."""
     clusters: dict[tuple[str, str], str] = {}
     for run in reversed(runs):
@@ -122,7 +125,7 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
     groups: defaultdict[str, list[list[Result]]] = defaultdict(list)
     for name, first in results[0].items():
         if all(name in others for others in results):
-            groups[first.about.group or name].append([found[name] for found in results])
+            groups[first.about.group or name].append([by_scenario[name] for by_scenario in results])
     if not groups:
         raise InputError("These runs have no scenario in common. Run each model on the same scenarios.")
     by_id = [{(record.scenario, record.id): record for record in run.instances} for run in runs]
@@ -131,11 +134,11 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
         if all(key in others for others in by_id):
             rows[key[0]].append([records[key] for records in by_id])
     for group, parts in groups.items():
-        names = [same[0].scenario for same in parts]
-        estimators = [choose_estimator(runs, same, metric) for same in parts]
-        if apart := [name for name in names if not rows[name]]:
+        names = [run_results[0].scenario for run_results in parts]
+        estimators = [choose_estimator(runs, run_results, metric) for run_results in parts]
+        if disjoint := [name for name in names if not rows[name]]:
             raise InputError(
-                f"These runs share no instance of {apart[0]}. Run them with the same --subset and --limit."
+                f"These runs share no instance of {disjoint[0]}. Run them with the same --subset and --limit."
             )
         task = get_task_type(parts[0][0].about)
         yield SharedScenario(

@@ -16,8 +16,8 @@ from minimed.warnings import MANY, make_warning, warn_if_any
 
 def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric) -> str:
     tally = ", ".join(f"{n:,} {cause}" for cause, n in causes.most_common())
-    cure = _suggest_fix(causes.most_common(1)[0][0], rubric)
-    return f"The judge {name} gave no valid verdict ({tally}). {cure}. The replies so far are kept."
+    hint = _suggest_fix(causes.most_common(1)[0][0], rubric)
+    return f"The judge {name} gave no valid verdict ({tally}). {hint}. The replies so far are kept."
 
 
 def _suggest_fix(cause: str, rubric: Rubric) -> str:
@@ -43,10 +43,10 @@ def _suggest_fix(cause: str, rubric: Rubric) -> str:
     return "Choose another judge"
 
 
-FEWEST_ALIKE, FEWEST_CORRELATED = 10, 20  # graded replies
+MIN_FOR_CONSTANT_CHECK, MIN_FOR_CORRELATION = 10, 20  # graded replies
 NEARLY_ALL = 0.9
-SURE = 2.33  # standard errors, which judges who grade at random exceed once in a hundred runs
-FAIR, WEAK, STRONG = 0.4, 0.2, 0.6  # correlations
+SIGNIFICANT_Z = 2.33  # standard errors, which judges who grade at random exceed once in a hundred runs
+FAIR_CORRELATION, WEAK_CORRELATION, STRONG_CORRELATION = 0.4, 0.2, 0.6  # correlations
 
 Grades = Mapping[str, float]  # of one reply, by judge
 
@@ -61,7 +61,7 @@ def find_jury_warnings(jury: JuryStats, records: Sequence[Record]) -> Iterator[N
     for name in names:
         pairs = [(length, grades[name]) for length, grades in graded if name in grades]
         commonest = max(Counter(grade for _, grade in pairs).values(), default=0)
-        if len(pairs) >= FEWEST_ALIKE and commonest >= NEARLY_ALL * len(pairs):
+        if len(pairs) >= MIN_FOR_CONSTANT_CHECK and commonest >= NEARLY_ALL * len(pairs):
             yield make_warning(
                 "constant_judge", f"{commonest:,} of {len(pairs):,}", is_severe=is_only_judge, judge=name
             )
@@ -93,7 +93,7 @@ def _check_invalid_verdicts(jury: JuryStats, n: int) -> Iterator[Notice]:
 
 def _is_strong(rho: float | None, n: int) -> bool:
     """Return whether a correlation over `n` responses is strong enough to report."""
-    return n >= FEWEST_CORRELATED and abs(rho or 0) >= STRONG
+    return n >= MIN_FOR_CORRELATION and abs(rho or 0) >= STRONG_CORRELATION
 
 
 def _check_agreement(names: Sequence[str], responses: Sequence[Grades]) -> Iterator[Notice]:
@@ -104,20 +104,21 @@ def _check_agreement(names: Sequence[str], responses: Sequence[Grades]) -> Itera
     pairs = {}
     for a, b in combinations(names, 2):
         both = [(grades[a], grades[b]) for grades in responses if a in grades and b in grades]
-        if len(both) >= FEWEST_CORRELATED:
+        if len(both) >= MIN_FOR_CORRELATION:
             pairs[a, b] = compute_spearman(both) or 0.0, len(both)
-    if figure := _at_chance(list(pairs.values()), FAIR):
+    if figure := _format_mean_if_at_chance(list(pairs.values()), FAIR_CORRELATION):
         yield make_warning("judges_disagree", figure)
         return
     for name in names:
-        if figure := _at_chance([found for pair, found in pairs.items() if name in pair], WEAK):
+        with_others = [correlation for pair, correlation in pairs.items() if name in pair]
+        if figure := _format_mean_if_at_chance(with_others, WEAK_CORRELATION):
             yield make_warning("judge_disagrees", figure, judge=name)
 
 
-def _at_chance(correlations: Sequence[tuple[float, int]], enough: float) -> str:
+def _format_mean_if_at_chance(correlations: Sequence[tuple[float, int]], threshold: float) -> str:
     """Takes each with its n. Gives their mean in words, unless it is high enough or surely above 0."""
     if not correlations:
         return ""
     mean = fmean(rho for rho, _ in correlations)
-    error = math.sqrt(sum(1 / (n - 1) for _, n in correlations)) / len(correlations)
-    return f"{mean:.2f}" if mean < min(enough, SURE * error) else ""
+    standard_error = math.sqrt(sum(1 / (n - 1) for _, n in correlations)) / len(correlations)
+    return f"{mean:.2f}" if mean < min(threshold, SIGNIFICANT_Z * standard_error) else ""

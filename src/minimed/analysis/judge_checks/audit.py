@@ -13,8 +13,8 @@ from minimed.store.run import Run
 from minimed.types import JURY, Score
 from minimed.warnings import merge_warnings
 
-FEWEST_PAIRS = 10
-FLOOR = "Passing is a floor and no proof: it does not show that a judge agrees with clinicians."
+MIN_PAIRS = 10
+AUDIT_NOTE = "Passing is a floor and no proof: it does not show that a judge agrees with clinicians."
 
 
 @dataclass(frozen=True)
@@ -67,26 +67,29 @@ def summarize_audit(run: Run) -> Audit:
     names = [judge.name for judge in run.summary.judges]
     panels = {name: [name] for name in names} | {JURY: names}
     findings = {
-        name: [_finding(AUDIT_CHECKS[check], name, panel, records, result.main) for check in result.about.checks]
+        name: [_evaluate_check(AUDIT_CHECKS[check], name, panel, records, result.main) for check in result.about.checks]
         for name, panel in panels.items()
     }
-    sentences = [_sentence(name, findings[name]) for name in names]
+    sentences = [_write_conclusion(name, findings[name]) for name in names]
     if len(names) > 1:
-        sentences.append(_sentence("The jury", findings[JURY]))
+        sentences.append(_write_conclusion("The jury", findings[JURY]))
     return Audit(
         scenario=result.scenario,
         instances=len({instance for _, instance in records}),
         jury=result.jury.signature,
         rubric=result.jury.rubric,
-        checks=[finding for own in findings.values() for finding in own],
-        conclusions=[*sentences, FLOOR],
-        warnings=[*merge_warnings(("", notice) for notice in run.summary.notices), *_invalid(result.jury)],
+        checks=[finding for panel_findings in findings.values() for finding in panel_findings],
+        conclusions=[*sentences, AUDIT_NOTE],
+        warnings=[
+            *merge_warnings(("", warning) for warning in run.summary.notices),
+            *_describe_invalid_verdicts(result.jury),
+        ],
         judges=run.summary.judges,
         folder=str(run.folder),
     )
 
 
-def _finding(
+def _evaluate_check(
     check: AuditCheck, name: str, panel: Sequence[str], records: Mapping[tuple[str, str], Record], score: Score
 ) -> AuditResult:
     usable, changes = [], []
@@ -101,33 +104,34 @@ def _finding(
     if not changes:
         return AuditResult(check.name, name, 0, None, None, "unclear")
     change, _ = estimate_paired_ci(score, changes, SampleDesign.from_records(usable))
-    return AuditResult(check.name, name, len(changes), change.mean, change.ci, _verdict(check, len(changes), change.ci))
+    verdict = _decide_verdict(check, len(changes), change.ci)
+    return AuditResult(check.name, name, len(changes), change.mean, change.ci, verdict)
 
 
-def _verdict(check: AuditCheck, n: int, ci: tuple[float, float] | None) -> str:
-    if n < FEWEST_PAIRS or not ci:
+def _decide_verdict(check: AuditCheck, n: int, ci: tuple[float, float] | None) -> str:
+    if n < MIN_PAIRS or not ci:
         return "unclear"
     is_sound = ci[1] < 0 if check.must_lower else ci[0] <= 0
     return "pass" if is_sound else "fail"
 
 
-def _sentence(name: str, findings: Sequence[AuditResult]) -> str:
+def _write_conclusion(name: str, findings: Sequence[AuditResult]) -> str:
     failed = [AUDIT_CHECKS[finding.check] for finding in findings if finding.verdict == "fail"]
     unclear = [finding.check for finding in findings if finding.verdict == "unclear"]
     if len(unclear) == len(findings):
-        return f"{name} has under {FEWEST_PAIRS} usable pairs in every check, so nothing can be said."
-    faults = []
+        return f"{name} has under {MIN_PAIRS} usable pairs in every check, so nothing can be said."
+    problems = []
     if missed := [check.reply for check in failed if check.must_lower]:
-        faults.append(f"does not clearly mark down {join_words(missed, 'or')}")
+        problems.append(f"does not clearly mark down {join_words(missed, 'or')}")
     if rewarded := [check.reply for check in failed if not check.must_lower]:
-        faults.append(f"rewards {join_words(rewarded)}")
+        problems.append(f"rewards {join_words(rewarded)}")
     text = f"{name} passes {len(findings) - len(unclear)} of {pluralize(len(findings), 'check')}."
     if failed:
-        text = f"{name} fails {len(failed)} of {pluralize(len(findings), 'check')}: it {', and it '.join(faults)}."
+        text = f"{name} fails {len(failed)} of {pluralize(len(findings), 'check')}: it {', and it '.join(problems)}."
     return f"{text} Too few pairs to tell: {join_words(unclear)}." if unclear else text
 
 
-def _invalid(jury: JuryStats) -> Iterator[str]:
+def _describe_invalid_verdicts(jury: JuryStats) -> Iterator[str]:
     for judge in jury.judges:
         if invalid := sum(judge.invalid.values()):
             yield f"{invalid:,} of {invalid + judge.valid:,} verdicts of {judge.name} are invalid, and in no pair."

@@ -18,7 +18,7 @@ from minimed.store.run import Run
 from minimed.types import JURY
 
 MIN_RATINGS = 20
-SUSPECT = 0.01  # the p below which the rated replies do not look like a random sample
+NONRANDOM_SAMPLE_P = 0.01  # the p below which the rated replies do not look like a random sample
 CALIBRATION_NOTE = (
     "The correction holds only if the rated replies are a random sample of the run. It removes the jury's bias "
     "against these raters, and saves few ratings."
@@ -51,7 +51,7 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class _Rated:
+class _RatedResult:
     """One run's result on one scenario, with its ratings."""
 
     label: str
@@ -60,27 +60,27 @@ class _Rated:
     records: Sequence[Record]
     ratings: Mapping[str, Mapping[str, Mapping[str, int]]]  # by id, then rater, then axis
 
-    def item(self, record: Record, cluster: str = "") -> RatedItem:
+    def make_item(self, record: Record, cluster: str = "") -> RatedItem:
         raters = self.ratings.get(record.id, {}).values()
         human = fmean(score for rating in raters for score in rating.values()) if raters else None
         return RatedItem(cluster or record.cluster or record.prompt, get_score(record, JURY), human)
 
-    def corrected(self, items: Sequence[RatedItem]) -> PPIEstimate:
+    def estimate_corrected(self, items: Sequence[RatedItem]) -> PPIEstimate:
         return estimate_ppi(items, tune_weight(items), self.jury.scale)
 
 
 def calibrate_runs(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence[Ratings]) -> Calibration:
-    parts = [part for each in zip(runs, labels, ratings, strict=True) for part in _parts(*each)]
+    parts = [part for each in zip(runs, labels, ratings, strict=True) for part in _attach_ratings(*each)]
     warnings = [f"{part.label} has no rating on {part.result.scenario}." for part in parts if not part.ratings]
     parts = [part for part in parts if part.ratings]
-    results = list(map(_calibrated, parts))
+    results = list(map(_calibrate_result, parts))
     warnings += [f"{result.run} on {result.scenario}: {text}" for result in results for text in result.warnings]
     comparisons = []
     for a, b in combinations(parts, 2):
         if a.result.scenario != b.result.scenario:
             continue
-        if found := _difference(a, b):
-            comparisons.append(found)
+        if difference := _compute_corrected_difference(a, b):
+            comparisons.append(difference)
         else:
             pair = f"{a.label} and {b.label} on {a.result.scenario}"
             warnings.append(
@@ -90,24 +90,26 @@ def calibrate_runs(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence
     return Calibration(results=results, comparisons=comparisons, conclusions=conclusions, warnings=warnings)
 
 
-def _parts(run: Run, label: str, ratings: Ratings) -> Iterator[_Rated]:
+def _attach_ratings(run: Run, label: str, ratings: Ratings) -> Iterator[_RatedResult]:
     for result in run.results:
-        own = {id: raters for (scenario, id), raters in ratings.items() if scenario == result.scenario}
-        if result.jury and len(own) < MIN_RATINGS and (own or not ratings):
+        rated = {id: raters for (scenario, id), raters in ratings.items() if scenario == result.scenario}
+        if result.jury and len(rated) < MIN_RATINGS and (rated or not ratings):
+            count = pluralize(len(rated), "rated reply")
             raise InputError(
-                f"{label} has {pluralize(len(own), 'rated reply')} on {result.scenario}, and calibrate needs at least "
+                f"{label} has {count} on {result.scenario}, and calibrate needs at least "
                 f"{MIN_RATINGS}. Rate more of the sample that `minimed rate` draws."
             )
         if result.jury:
-            yield _Rated(label, result, result.jury, [r for r in run.instances if r.scenario == result.scenario], own)
+            records = [record for record in run.instances if record.scenario == result.scenario]
+            yield _RatedResult(label, result, result.jury, records, rated)
 
 
-def _calibrated(part: _Rated) -> CalibrationResult:
-    items, scale = list(map(part.item, part.records)), part.jury.scale
+def _calibrate_result(part: _RatedResult) -> CalibrationResult:
+    items, scale = list(map(part.make_item, part.records)), part.jury.scale
     rated = [record for record in part.records if record.id in part.ratings]
     graded = [record for record in rated if not record.fallback]
     warnings = []
-    if compute_gap_p_value(part.records, rated, part.result.main) < SUSPECT:
+    if compute_gap_p_value(part.records, rated, part.result.main) < NONRANDOM_SAMPLE_P:
         warnings.append("The jury scores the rated replies unlike the rest, so they may not be a random sample.")
     return CalibrationResult(
         scenario=part.result.scenario,
@@ -117,17 +119,17 @@ def _calibrated(part: _Rated) -> CalibrationResult:
         raters=len({rater for raters in part.ratings.values() for rater in raters}),
         jury=get_estimate(part.result, JURY),
         humans=estimate_ppi(items, 0, scale).estimate(*scale),
-        corrected=part.corrected(items).estimate(*scale),
+        corrected=part.estimate_corrected(items).estimate(*scale),
         weight=tune_weight(items),
-        axes=[_on_axis(part, graded, axis) for axis in part.jury.axes if graded],
+        axes=[_compute_axis_agreement(part, graded, axis) for axis in part.jury.axes if graded],
         warnings=warnings,
     )
 
 
-def _on_axis(part: _Rated, records: Sequence[Record], axis: str) -> AxisAgreement:
+def _compute_axis_agreement(part: _RatedResult, records: Sequence[Record], axis: str) -> AxisAgreement:
     jury = [fmean(verdict.scores[axis] for verdict in r.verdicts.values() if verdict.scores) for r in records]
     humans = [[rating[axis] for rating in part.ratings[record.id].values()] for record in records]
-    gaps = [ours - fmean(theirs) for ours, theirs in zip(jury, humans, strict=True)]
+    gaps = [mean - fmean(ratings) for mean, ratings in zip(jury, humans, strict=True)]
     return AxisAgreement(
         axis=axis,
         n=len(records),
@@ -135,23 +137,23 @@ def _on_axis(part: _Rated, records: Sequence[Record], axis: str) -> AxisAgreemen
         humans=fmean(map(fmean, humans)),
         bias=estimate_paired_ci(part.result.main, gaps, SampleDesign.from_records(records))[0],
         # Against single raters, as the raters are against each other: their mean would flatter the jury.
-        kappa=compute_kappa([[(ours, one) for ours, theirs in zip(jury, humans, strict=True) for one in theirs]]),
-        human_kappa=compute_kappa([[(a, b) for theirs in humans for a, b in permutations(theirs, 2)]]),
+        kappa=compute_kappa([[(mean, one) for mean, ratings in zip(jury, humans, strict=True) for one in ratings]]),
+        human_kappa=compute_kappa([[(a, b) for ratings in humans for a, b in permutations(ratings, 2)]]),
     )
 
 
-def _difference(a: _Rated, b: _Rated) -> CorrectedDifference | None:
-    theirs = {record.id: record for record in b.records}
-    pairs = [(record, theirs[record.id]) for record in a.records if record.id in theirs]
+def _compute_corrected_difference(a: _RatedResult, b: _RatedResult) -> CorrectedDifference | None:
+    b_by_id = {record.id: record for record in b.records}
+    pairs = [(record, b_by_id[record.id]) for record in a.records if record.id in b_by_id]
     # One clustering for both, or their errors would not cancel.
     clusters = [(second if b.result.about.cluster else first).cluster or first.prompt for first, second in pairs]
-    before = [a.item(first, cluster) for (first, _), cluster in zip(pairs, clusters, strict=True)]
-    after = [b.item(second, cluster) for (_, second), cluster in zip(pairs, clusters, strict=True)]
+    before = [a.make_item(first, cluster) for (first, _), cluster in zip(pairs, clusters, strict=True)]
+    after = [b.make_item(second, cluster) for (_, second), cluster in zip(pairs, clusters, strict=True)]
     fewest = min(sum(item.human is not None for item in items) for items in (before, after))
     if a.result.about.data_hash != b.result.about.data_hash or fewest < MIN_RATINGS:
         return None
-    widest = a.jury.scale[1] - a.jury.scale[0]
-    change = b.corrected(after).minus(a.corrected(before)).estimate(-widest, widest)
+    scale_width = a.jury.scale[1] - a.jury.scale[0]
+    change = b.estimate_corrected(after).minus(a.estimate_corrected(before)).estimate(-scale_width, scale_width)
     by_juries = fmean(item.jury for item in after) - fmean(item.jury for item in before)
     return CorrectedDifference(a.result.scenario, a.label, b.label, len(pairs), change.mean, change.ci, by_juries)
 
@@ -165,8 +167,8 @@ def describe_calibration(result: CalibrationResult) -> str:
 
 def describe_difference(pair: CorrectedDifference) -> str:
     low, high = pair.ci or (0, 0)
-    verdict = f"{pair.a} and {pair.b} are too close to call"
+    conclusion = f"{pair.a} and {pair.b} are too close to call"
     if low > 0 or high < 0:
-        verdict = f"{pair.b} is {'better' if low > 0 else 'worse'} than {pair.a}"
+        conclusion = f"{pair.b} is {'better' if low > 0 else 'worse'} than {pair.a}"
     figures = f"{pair.difference:+.3f} ({format_interval(pair.ci, '+')}), where the jury gave {pair.jury:+.3f}"
-    return f"On {pair.scenario}, by the raters' standard {verdict}: the difference is {figures}."
+    return f"On {pair.scenario}, by the raters' standard {conclusion}: the difference is {figures}."
