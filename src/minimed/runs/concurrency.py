@@ -11,44 +11,44 @@ INITIAL_CONCURRENCY = 2
 
 @dataclass
 class AdaptiveConcurrency:
-    most: int
-    now: float
+    maximum: int
+    current: float
     timeout: float
-    doubling: bool = True
+    is_doubling: bool = True
     slowed_at: float = 0.0
-    thinned_at: float = 0.0
+    shrunk_at: float = 0.0
 
     @classmethod
-    def for_client(cls, client: ModelClient, chosen: int | None, timeout: float) -> "AdaptiveConcurrency":
+    def for_client(cls, client: ModelClient, requested: int | None, timeout: float) -> "AdaptiveConcurrency":
         if client.is_local:
             return cls(1, 1, timeout)
-        if chosen:
-            return cls(chosen, chosen, timeout)
+        if requested:
+            return cls(requested, requested, timeout)
         # A function may not be safe to call from two threads.
         return cls(DEFAULT_MAX_CONCURRENCY, INITIAL_CONCURRENCY, timeout) if client.endpoint else cls(1, 1, timeout)
 
     @property
     def slots(self) -> int:
-        return int(self.now)
+        return int(self.current)
 
-    def answered(self, started: float) -> None:
+    def record_success(self, started: float) -> None:
         # A one-slot server queues what it cannot serve, so growing waits are its way of objecting.
-        took = time.monotonic() - started
-        if took > self.timeout / 4:
-            self.slow(started)
-        elif took < self.timeout / 10:
-            self.now = min(self.most, self.now + (1 if self.doubling else 1 / self.now))
+        seconds = time.monotonic() - started
+        if seconds > self.timeout / 4:
+            self.slow_down(started)
+        elif seconds < self.timeout / 10:
+            self.current = min(self.maximum, self.current + (1 if self.is_doubling else 1 / self.current))
 
-    def slow(self, started: float) -> None:
+    def slow_down(self, started: float) -> None:
         if started > self.slowed_at:  # once for each wave of requests
-            self.now, self.doubling, self.slowed_at = max(1, self.now * 0.7), False, time.monotonic()
+            self.current, self.is_doubling, self.slowed_at = max(1, self.current * 0.7), False, time.monotonic()
 
-    def thin(self, started: float) -> bool:
+    def shrink_maximum(self, started: float) -> bool:
         """The requests in flight did not fit together, so never send as many again. False if this one was alone."""
-        if started <= self.thinned_at:
+        if started <= self.shrunk_at:
             return True
-        if self.most == 1:
+        if self.maximum == 1:
             return False
-        self.most = max(1, self.slots - 1)
-        self.now, self.doubling, self.thinned_at = max(1, self.slots // 2), False, time.monotonic()
+        self.maximum = max(1, self.slots - 1)
+        self.current, self.is_doubling, self.shrunk_at = max(1, self.slots // 2), False, time.monotonic()
         return True

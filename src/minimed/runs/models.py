@@ -58,94 +58,92 @@ class ModelCall:
 
 
 def make_candidates(
-    models: Sequence[Model], benchmarks: Sequence[Benchmark], settings: Settings, before: ModelSummary | None
+    models: Sequence[Model], benchmarks: Sequence[Benchmark], settings: Settings, stored_summary: ModelSummary | None
 ) -> list[ModelHandle]:
     """`before` is the candidate's part in a run that is scored again."""
-    if (
-        settings.server.base_url
-        and len(_at_base_url(models)) > 1
-        and not is_loopback(parse_host(settings.server.base_url))
-    ):
+    server = settings.server
+    if server.base_url and len(_find_base_url_providers(models)) > 1 and not is_loopback(parse_host(server.base_url)):
         raise InputError("--base-url would get the keys of several providers. Give each its server, as MODEL@URL.")
-    private = _private(benchmarks)
+    private_scenarios = _list_private_scenarios(benchmarks)
     handles: list[ModelHandle] = []
     for model, url in map(split_url, models):
         client = make_client(
-            model, url or settings.server.base_url, None, settings.network, settings.server.timeout, bool(private)
+            model, url or server.base_url, None, settings.network, server.timeout, bool(private_scenarios)
         )
-        if _has_twin(client, handles):
+        if _is_duplicate(client, handles):
             raise InputError(f"The model {client.name} is given twice. Name each model once.")
-        pricing = make_pricing(settings.server.prices, client.name, before.endpoint if before else client.endpoint)
-        if before and not pricing.given:
-            pricing = replace(pricing, given=before.price)
-        semaphore = _gate(client, settings.server.concurrency)
-        handles.append(ModelHandle(client.name, client, settings.server.concurrency, private, pricing, semaphore))
+        endpoint = stored_summary.endpoint if stored_summary else client.endpoint
+        pricing = make_pricing(server.prices, client.name, endpoint)
+        if stored_summary and not pricing.given:
+            pricing = replace(pricing, given=stored_summary.price)
+        semaphore = _make_semaphore(client, server.concurrency)
+        handles.append(ModelHandle(client.name, client, server.concurrency, private_scenarios, pricing, semaphore))
     return handles
 
 
 def make_judges(
     configs: Sequence[JudgeConfig], models: Sequence[Model], judged: Sequence[Benchmark], settings: Settings
 ) -> list[JudgeHandle]:
-    configs = list(map(_with_own_url, configs))
-    private, served = _private(judged), _at_base_url(models) or _judges_at_base_url(configs, models[0], settings)
+    configs = list(map(_split_judge_url, configs))
+    private_scenarios = _list_private_scenarios(judged)
+    base_url_providers = _find_base_url_providers(models) or _choose_judge_providers(configs, models[0], settings)
     judges: list[JudgeHandle] = []
-    names: Counter[str] = Counter()
+    name_counts: Counter[str] = Counter()
     for config in configs:
         url = config.base_url or settings.server.judge_base_url
-        if not url and get_remote_provider(config.model) in served:
+        if not url and get_remote_provider(config.model) in base_url_providers:
             url = settings.server.base_url
         client = make_client(
-            config.model, url, config.api_key_env, settings.network, settings.server.timeout, bool(private)
+            config.model, url, config.api_key_env, settings.network, settings.server.timeout, bool(private_scenarios)
         )
-        if _has_twin(client, judges) and isinstance(config.model, str):
+        if _is_duplicate(client, judges) and isinstance(config.model, str):
             raise InputError(f"The judge {client.name} is given twice. Name each judge once.")
-        names[client.name] += 1
-        name = client.name if names[client.name] == 1 else f"{client.name}#{names[client.name]}"
-        most, pricing = (
-            config.concurrency or settings.server.concurrency,
-            make_pricing(settings.server.prices, client.name, client.endpoint),
-        )
-        judges.append(JudgeHandle(name, client, most, private, pricing, _gate(client, most), config.max_tokens))
+        name_counts[client.name] += 1
+        name = client.name if name_counts[client.name] == 1 else f"{client.name}#{name_counts[client.name]}"
+        concurrency = config.concurrency or settings.server.concurrency
+        pricing = make_pricing(settings.server.prices, client.name, client.endpoint)
+        semaphore = _make_semaphore(client, concurrency)
+        judges.append(JudgeHandle(name, client, concurrency, private_scenarios, pricing, semaphore, config.max_tokens))
     return judges
 
 
 def check_digits(judges: Sequence[JudgeHandle], rubrics: Iterable[Rubric]) -> None:
-    by_digit = [judge.name for judge in judges if judge.method == DIGITS_METHOD]
-    if by_digit and not all(rubric.has_digits for rubric in rubrics):
+    digit_judges = [judge.name for judge in judges if judge.method == DIGITS_METHOD]
+    if digit_judges and not all(rubric.has_digits for rubric in rubrics):
         raise InputError(
-            f"{by_digit[0]} grades with one digit. Keep the rubric's scale within 0 to 9, or serve it by URL."
+            f"{digit_judges[0]} grades with one digit. Keep the rubric's scale within 0 to 9, or serve it by URL."
         )
 
 
 def check_prices(handles: Sequence[ModelHandle], configs: Sequence[JudgeConfig], prices: Mapping[str, object]) -> None:
     """A mistyped name would leave its model at the table's price. A judge with nothing to grade is no mistake."""
     models = [(handle.pricing.name, handle.pricing.endpoint) for handle in handles]
-    models += [(str(config.model), config.base_url or "") for config in map(_with_own_url, configs)]
+    models += [(str(config.model), config.base_url or "") for config in map(_split_judge_url, configs)]
     used = {key for name, endpoint in models for key in find_price_keys(prices, name, endpoint)}
-    if strays := [split_url(key)[0] for key in prices if key not in used]:
+    if unused := [split_url(key)[0] for key in prices if key not in used]:
         names = join_truncated(list(dict.fromkeys(handle.pricing.name for handle in handles)))
-        raise InputError(f"--price: {strays[0]} is no model of this run, or on another server. Choose from: {names}.")
+        raise InputError(f"--price: {unused[0]} is no model of this run, or on another server. Choose from: {names}.")
 
 
-def _with_own_url(config: JudgeConfig) -> JudgeConfig:
+def _split_judge_url(config: JudgeConfig) -> JudgeConfig:
     model, url = split_url(config.model)
     return replace(config, model=model, base_url=url or config.base_url)
 
 
-def _has_twin(client: ModelClient, handles: Sequence[ModelHandle]) -> bool:
+def _is_duplicate(client: ModelClient, handles: Sequence[ModelHandle]) -> bool:
     return any((handle.client.name, handle.client.endpoint) == (client.name, client.endpoint) for handle in handles)
 
 
-def _gate(client: ModelClient, concurrency: int | None) -> Semaphore:
-    return Semaphore(AdaptiveConcurrency.for_client(client, concurrency, timeout=0).most)
+def _make_semaphore(client: ModelClient, concurrency: int | None) -> Semaphore:
+    return Semaphore(AdaptiveConcurrency.for_client(client, concurrency, timeout=0).maximum)
 
 
-def _at_base_url(models: Sequence[Model]) -> set[str]:
+def _find_base_url_providers(models: Sequence[Model]) -> set[str]:
     """The providers of the candidates that --base-url serves."""
     return {get_remote_provider(model) for model, url in map(split_url, models) if not url} - {""}
 
 
-def _judges_at_base_url(configs: Sequence[JudgeConfig], candidate: Model, settings: Settings) -> set[str]:
+def _choose_judge_providers(configs: Sequence[JudgeConfig], candidate: Model, settings: Settings) -> set[str]:
     """--base-url serves one provider's judges, so that it never draws another provider's key."""
     providers = {get_remote_provider(config.model) for config in configs if not config.base_url} - {""}
     if len(providers) < 2 or not settings.server.base_url or settings.server.judge_base_url:
@@ -158,5 +156,5 @@ def _judges_at_base_url(configs: Sequence[JudgeConfig], candidate: Model, settin
     raise InputError("--base-url can serve only one provider's judges. Give each its server, as MODEL@URL.")
 
 
-def _private(benchmarks: Sequence[Benchmark]) -> list[str]:
+def _list_private_scenarios(benchmarks: Sequence[Benchmark]) -> list[str]:
     return list(dict.fromkeys(b.about.group or b.name for b in benchmarks if b.about.private))

@@ -27,36 +27,36 @@ def combine_errors(outcomes: Sequence[RunOutcome]) -> MinimedError | None:
     if len(outcomes) == 1 or not errors:
         return next(iter(errors), None)
     lines = [f"The run of {outcome.plan.candidate.name}: {outcome.error}" for outcome in outcomes if outcome.error]
-    if whole := [str(outcome.plan.folder) for outcome in outcomes if not outcome.error]:
-        lines.append(f"The others are complete, in {', '.join(whole)}.")
-    kind = InputError if any(isinstance(error, InputError) for error in errors) else IncompleteRun
-    return kind("\n".join(lines))
+    if complete_folders := [str(outcome.plan.folder) for outcome in outcomes if not outcome.error]:
+        lines.append(f"The others are complete, in {', '.join(complete_folders)}.")
+    error_class = InputError if any(isinstance(error, InputError) for error in errors) else IncompleteRun
+    return error_class("\n".join(lines))
 
 
 def run_in_parallel(
-    plans: Sequence[Plan], carry_out: Callable[[Plan, threading.Event], RunOutcome]
+    plans: Sequence[Plan], execute_plan: Callable[[Plan, threading.Event], RunOutcome]
 ) -> list[RunOutcome]:
     interrupted, progress = threading.Event(), _SummedProgress(plans[0].settings)
-    outcomes: list[Future[RunOutcome]] = [Future() for _ in plans]
+    futures: list[Future[RunOutcome]] = [Future() for _ in plans]
 
-    def work(number: int, plan: Plan) -> None:
-        settings = replace(plan.settings, progress=partial(progress.report, number))
+    def work(index: int, plan: Plan) -> None:
+        settings = replace(plan.settings, progress=partial(progress.report, index))
         try:
-            outcomes[number].set_result(carry_out(replace(plan, settings=settings), interrupted))
+            futures[index].set_result(execute_plan(replace(plan, settings=settings), interrupted))
         except BaseException as error:
-            outcomes[number].set_exception(error)
+            futures[index].set_exception(error)
 
     try:
-        for numbered in enumerate(plans):
+        for index_and_plan in enumerate(plans):
             # Daemons, unlike an executor's threads, so that Ctrl-C need not wait for a slow metric.
-            threading.Thread(target=work, args=numbered, daemon=True).start()
-        while wait(outcomes, timeout=0.2).not_done:
+            threading.Thread(target=work, args=index_and_plan, daemon=True).start()
+        while wait(futures, timeout=0.2).not_done:
             pass
     except BaseException:
         interrupted.set()
-        wait(outcomes, timeout=INTERRUPT_GRACE)
+        wait(futures, timeout=INTERRUPT_GRACE)
         raise
-    return [outcome.result() for outcome in outcomes]
+    return [future.result() for future in futures]
 
 
 class _SummedProgress:
@@ -66,7 +66,7 @@ class _SummedProgress:
         self.settings, self.lock = settings, threading.Lock()
         self.steps: defaultdict[str, dict[int, tuple[int, int]]] = defaultdict(dict)
 
-    def report(self, run: int, step: str, done: int, total: int) -> None:
+    def report(self, run_index: int, step: str, done: int, total: int) -> None:
         with self.lock:
-            self.steps[step][run] = done, total
+            self.steps[step][run_index] = done, total
             self.settings.report(step, *map(sum, zip(*self.steps[step].values(), strict=True)))

@@ -44,20 +44,20 @@ class WorkerPool:
         self,
         handle: ModelHandle,
         settings: ServerSettings,
-        keep: Callable[[ModelCall, Completion], None],
+        save: Callable[[ModelCall, Completion], None],
         outcomes: "SimpleQueue[CallOutcome]",
         trusted: bool = False,
     ) -> None:
         """A `trusted` model is not given up because its first requests are all refused."""
-        self.handle, self.patience, self.keep, self.outcomes = handle, settings.patience, keep, outcomes
-        self.pace = AdaptiveConcurrency.for_client(handle.client, handle.concurrency, settings.timeout)
+        self.handle, self.patience, self.save, self.outcomes = handle, settings.patience, save, outcomes
+        self.concurrency = AdaptiveConcurrency.for_client(handle.client, handle.concurrency, settings.timeout)
         self.queue: deque[_QueuedCall] = deque()
-        self.changed = threading.Condition()
+        self.condition = threading.Condition()
         self.closed = threading.Event()
         self.streak = FailureStreak(ever_answered=trusted)
         self.answered = False
         self.given_up: RequestFailure | None = None
-        self.threads = self.busy = 0
+        self.thread_count = self.busy = 0
         self.warned = False
 
     def submit(self, calls: Iterable[ModelCall]) -> None:
@@ -65,68 +65,69 @@ class WorkerPool:
 
     def close(self) -> None:
         """Ask nothing more. Requests in flight still come in."""
-        with self.changed:
+        with self.condition:
             self.closed.set()
             while self.queue:
                 queued = self.queue.popleft()
                 self.outcomes.put(CallOutcome(queued.call, self.given_up or queued.failure or NOT_ASKED))
-            self.changed.notify_all()
+            self.condition.notify_all()
 
     def _enqueue(self, batch: Iterable[_QueuedCall]) -> None:
-        with self.changed:
+        with self.condition:
             self.queue.extend(batch)
             if self.closed.is_set():
                 self.close()
-            self._staff()
+            self._wake_workers()
 
-    def _staff(self) -> None:
-        wanted = min(self.pace.slots, self.busy + len(self.queue))
-        while self.threads < wanted:
-            self.threads += 1
+    def _wake_workers(self) -> None:
+        needed = min(self.concurrency.slots, self.busy + len(self.queue))
+        while self.thread_count < needed:
+            self.thread_count += 1
             # Daemons, so that Ctrl-C need not wait for a slow server.
             threading.Thread(target=self._work, daemon=True).start()
-        self.changed.notify(max(0, wanted - self.busy))
+        self.condition.notify(max(0, needed - self.busy))
 
     def _work(self) -> None:
-        while batch := self._take():
-            if (early := batch[0].due - time.monotonic()) > 0:
-                self.closed.wait(early)
+        while batch := self._wait_for_batch():
+            if (delay := batch[0].due - time.monotonic()) > 0:
+                self.closed.wait(delay)
             rest = 0.0
             with self.handle.semaphore, self.handle.client.reserve():
-                batch += self._more(len(batch))  # which came while it waited
+                batch += self._pop_calls(len(batch))  # which came while it waited
                 if self.closed.is_set():
                     self._enqueue(batch)
                 else:
-                    rest = self._attempt(batch)
+                    rest = self._send_batch(batch)
             if rest:
                 self.closed.wait(rest)
-            with self.changed:
+            with self.condition:
                 self.busy -= 1
 
-    def _take(self) -> list[_QueuedCall]:
+    def _wait_for_batch(self) -> list[_QueuedCall]:
         """The next batch, once a slot is free. It is empty when the lane has closed."""
-        with self.changed:
-            self.changed.wait_for(lambda: self.closed.is_set() or (self.queue and self.busy < self.pace.slots))
+        with self.condition:
+            self.condition.wait_for(lambda: self.closed.is_set() or (self.queue and self.busy < self.concurrency.slots))
             if self.closed.is_set():
                 return []
             self.busy += 1
-            return self._more(0)
+            return self._pop_calls(0)
 
-    def _more(self, taken: int) -> list[_QueuedCall]:
-        with self.changed:
-            return [self.queue.popleft() for _ in range(min(len(self.queue), self.handle.client.batch_size - taken))]
+    def _pop_calls(self, already_in_batch: int) -> list[_QueuedCall]:
+        with self.condition:
+            room = self.handle.client.batch_size - already_in_batch
+            return [self.queue.popleft() for _ in range(min(len(self.queue), room))]
 
-    def _attempt(self, batch: list[_QueuedCall]) -> float:
+    def _send_batch(self, batch: list[_QueuedCall]) -> float:
         """Returns how long this slot should rest."""
-        started, waiting = time.monotonic(), dict(enumerate(batch))
+        started, unanswered = time.monotonic(), dict(enumerate(batch))
         try:
             previous, date = started, datetime.now(UTC).date().isoformat()
             for index, completion in self.handle.client.complete_many([queued.call.request for queued in batch]):
                 now = time.monotonic()
                 # In a batch each reply takes the time since the one before, so that the times add up.
                 timed = replace(completion, seconds=round(now - previous, 3), date=date)
-                self._answered(batch[index].call, timed, started)
-                del waiting[index]
+                self._handle_completion(batch[index].call, timed, started)
+                del unanswered[index]
                 previous = now
                 if self.closed.is_set():
                     break
@@ -135,29 +136,29 @@ class WorkerPool:
         except BaseException as error:  # the user's own code, most likely
             failure = RequestFailure(FailureKind.PERMANENT, f"raised {describe_exception(error)}")
         else:
-            if waiting:
-                self._enqueue(waiting.values())
+            if unanswered:
+                self._enqueue(unanswered.values())
             return 0
-        with self.changed:
-            return max([self._failed(queued, failure, started) for queued in waiting.values()], default=0)
+        with self.condition:
+            return max([self._handle_failure(queued, failure, started) for queued in unanswered.values()], default=0)
 
-    def _answered(self, call: ModelCall, completion: Completion, started: float) -> None:
+    def _handle_completion(self, call: ModelCall, completion: Completion, started: float) -> None:
         result: Completion | OSError = completion
         try:
-            self.keep(call, completion)
+            self.save(call, completion)
         except OSError as error:
             result = error
-        with self.changed:
+        with self.condition:
             self.streak, self.answered = FailureStreak(ever_answered=True), True
             self.outcomes.put(CallOutcome(call, result))
             if isinstance(result, OSError):
                 self.close()
-            self.pace.answered(started)
-            self._staff()
+            self.concurrency.record_success(started)
+            self._wake_workers()
 
-    def _failed(self, queued: _QueuedCall, failure: RequestFailure, started: float) -> float:
+    def _handle_failure(self, queued: _QueuedCall, failure: RequestFailure, started: float) -> float:
         now = time.monotonic()
-        if failure.kind is FailureKind.CONTEXT_FULL and not self.pace.thin(started):
+        if failure.kind is FailureKind.CONTEXT_FULL and not self.concurrency.shrink_maximum(started):
             failure = failure.with_kind(FailureKind.TRANSIENT)
         queued.failure = failure
         if counts_as_attempt(failure):
@@ -170,11 +171,11 @@ class WorkerPool:
                 self.close()
             self.outcomes.put(CallOutcome(queued.call, failure))
             return 0
-        if decision.tell and not self.warned:
+        if decision.warn and not self.warned:
             self.warned = True
             log.warning("%s: %s. Retrying.", self.handle.name, failure.cause)
         if decision.slow_down:
-            self.pace.slow(started)
+            self.concurrency.slow_down(started)
         queued.due = now + decision.delay
         self._enqueue([queued])
         return decision.rest

@@ -17,15 +17,16 @@ def add_tags(instance: Instance, row: Row, columns: Sequence[str]) -> Instance:
         return instance
     keys = set(map(normalize_column, columns))
     others = {name: value for name, value in instance.tags.items() if normalize_column(name) not in keys}
-    return replace(instance, tags=others | {name: _value(row.cells.get(name, "")) for name in _distinct(columns)})
+    added = {name: _clean_cell(row.cells.get(name, "")) for name in _deduplicate_columns(columns)}
+    return replace(instance, tags=others | added)
 
 
-def _value(cell: str) -> str:
+def _clean_cell(cell: str) -> str:
     text = " ".join(cell.split())
     return "" if cell.strip() == UNCALCULATED or SPREADSHEET_ERROR.fullmatch(text) else text
 
 
-def _distinct(columns: Iterable[str]) -> list[str]:
+def _deduplicate_columns(columns: Iterable[str]) -> list[str]:
     """Each in its first spelling."""
     names: dict[str, str] = {}
     for name in columns:
@@ -33,58 +34,58 @@ def _distinct(columns: Iterable[str]) -> list[str]:
     return list(names.values())
 
 
-def _tag_named(benchmark: Benchmark, column: str) -> str:
+def _find_tag(benchmark: Benchmark, column: str) -> str:
     tags = dict.fromkeys(tag for instance in benchmark.instances for tag in instance.tags)
     return next((tag for tag in tags if normalize_column(tag) == normalize_column(column)), "")
 
 
 def find_missing_columns(benchmark: Benchmark, columns: Iterable[str]) -> list[str]:
-    held = normalize_column(benchmark.about.cluster)
-    return [name for name in columns if normalize_column(name) != held and not _tag_named(benchmark, name)]
+    cluster_column = normalize_column(benchmark.about.cluster)
+    return [name for name in columns if normalize_column(name) != cluster_column and not _find_tag(benchmark, name)]
 
 
-def copy_columns(benchmark: Benchmark, fuller: Benchmark, columns: Sequence[str]) -> Benchmark:
+def copy_columns(benchmark: Benchmark, reloaded: Benchmark, columns: Sequence[str]) -> Benchmark:
     """With these columns of the same data, loaded again."""
-    tags = {i.id: {name: i.tags[name] for name in columns if name in i.tags} for i in fuller.instances}
+    tags = {i.id: {name: i.tags[name] for name in columns if name in i.tags} for i in reloaded.instances}
     return replace(benchmark, instances=[replace(i, tags={**i.tags, **tags[i.id]}) for i in benchmark.instances])
 
 
 def apply_grouping(benchmarks: Sequence[Benchmark], by: Sequence[str], cluster: str | None) -> list[Benchmark]:
     """`by` adds to a benchmark's own columns, and `cluster` replaces its own."""
-    arranged = [_arranged(benchmark, by, cluster) for benchmark in benchmarks]
+    grouped = [_group_benchmark(benchmark, by, cluster) for benchmark in benchmarks]
     # Across benchmarks, since one patient may be in the tables of several conditions.
-    spellings = _commonest_spellings(arranged)
-    return [_respelled(benchmark, spellings) for benchmark in arranged]
+    spellings = _find_commonest_spellings(grouped)
+    return [_unify_spellings(benchmark, spellings) for benchmark in grouped]
 
 
-def _arranged(benchmark: Benchmark, by: Sequence[str], cluster: str | None) -> Benchmark:
-    about, earlier = benchmark.about, benchmark.about.cluster
-    by, cluster = _distinct([*about.by, *by]), cluster or earlier
+def _group_benchmark(benchmark: Benchmark, by: Sequence[str], cluster: str | None) -> Benchmark:
+    about, old_cluster = benchmark.about, benchmark.about.cluster
+    by, cluster = _deduplicate_columns([*about.by, *by]), cluster or old_cluster
     if not by and not cluster:
         return benchmark
     for column in by:
-        _check_by(benchmark, column, (cluster, earlier))
-    by = [_tag_named(benchmark, column) for column in by]
+        _check_by_column(benchmark, column, (cluster, old_cluster))
+    by = [_find_tag(benchmark, column) for column in by]
     instances = benchmark.instances
-    if tag := _tag_named(benchmark, cluster):
-        _check_filled(benchmark, tag)
+    if tag := _find_tag(benchmark, cluster):
+        _check_cluster_filled(benchmark, tag)
         instances = [replace(instance, cluster=str(instance.tags[tag])) for instance in instances]
     # A cluster's values leave the tags, which name slices.
-    hidden = {normalize_column(cluster), normalize_column(earlier)}
-    instances = [replace(i, tags=_tags(i, by, hidden)) for i in instances]
+    hidden_columns = {normalize_column(cluster), normalize_column(old_cluster)}
+    instances = [replace(i, tags=_make_tags(i, by, hidden_columns)) for i in instances]
     return replace(benchmark, instances=instances, about=replace(about, by=tuple(by), cluster=cluster))
 
 
-def _tags(instance: Instance, by: Sequence[str], hidden: set[str]) -> dict[str, str]:
-    others = {name: value for name, value in instance.tags.items() if normalize_column(name) not in hidden}
+def _make_tags(instance: Instance, by: Sequence[str], hidden_columns: set[str]) -> dict[str, str]:
+    others = {name: value for name, value in instance.tags.items() if normalize_column(name) not in hidden_columns}
     return others | {name: str(instance.tags.get(name, "")) or BLANK for name in by}
 
 
-def _check_by(benchmark: Benchmark, column: str, clusters: Sequence[str]) -> None:
-    tag = _tag_named(benchmark, column)
+def _check_by_column(benchmark: Benchmark, column: str, cluster_columns: Sequence[str]) -> None:
+    tag = _find_tag(benchmark, column)
     values = [str(instance.tags.get(tag, "")) for instance in benchmark.instances]
     count = len(set(map(normalize_label, values)) - {"", BLANK})
-    if normalize_column(column) in map(normalize_column, clusters):
+    if normalize_column(column) in map(normalize_column, cluster_columns):
         cause = "is the cluster column"
     elif not benchmark.about.private:
         return
@@ -100,42 +101,45 @@ def _check_by(benchmark: Benchmark, column: str, clusters: Sequence[str]) -> Non
     )
 
 
-def _check_filled(benchmark: Benchmark, tag: str) -> None:
+def _check_cluster_filled(benchmark: Benchmark, tag: str) -> None:
     numbered = enumerate(benchmark.instances, 1)
     blank = [(number, i.id) for number, i in numbered if str(i.tags.get(tag, "")) in ("", BLANK)]
     if blank:
-        places = [f"row {id}" if benchmark.about.numbered else f"instance {number}" for number, id in blank]
+        locations = [f"row {id}" if benchmark.about.numbered else f"instance {number}" for number, id in blank]
         raise InputError(
             f"{benchmark.name}: the cluster column {tag} is blank in {pluralize(len(blank), 'row')}: "
-            f"{join_truncated(places)}. "
+            f"{join_truncated(locations)}. "
             "Fill it in. A row that belongs with no other takes a value of its own."
         )
 
 
-def _commonest_spellings(benchmarks: Sequence[Benchmark]) -> dict[tuple[str, str], str]:
+def _find_commonest_spellings(benchmarks: Sequence[Benchmark]) -> dict[tuple[str, str], str]:
     """`F` and `f` are one group, and `7` and `7.0` one patient."""
     counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for benchmark in benchmarks:
         for instance in benchmark.instances:
-            for column, value in _own_values(benchmark, instance).items():
+            for column, value in _get_grouping_values(benchmark, instance).items():
                 counts[column, normalize_label(value)][value] += 1
-    return {key: max(sorted(spelled), key=spelled.__getitem__) for key, spelled in counts.items()}
+    return {
+        key: max(sorted(spelling_counts), key=spelling_counts.__getitem__) for key, spelling_counts in counts.items()
+    }
 
 
-def _own_values(benchmark: Benchmark, instance: Instance) -> dict[str, str]:
+def _get_grouping_values(benchmark: Benchmark, instance: Instance) -> dict[str, str]:
     values = {column: instance.tags[column] for column in benchmark.about.by}
     if benchmark.about.cluster:
         values[benchmark.about.cluster] = instance.cluster
     return values
 
 
-def _respelled(benchmark: Benchmark, spellings: dict[tuple[str, str], str]) -> Benchmark:
+def _unify_spellings(benchmark: Benchmark, spellings: dict[tuple[str, str], str]) -> Benchmark:
     if not benchmark.about.by and not benchmark.about.cluster:
         return benchmark
     instances = []
     for instance in benchmark.instances:
         values = {
-            name: spellings[name, normalize_label(value)] for name, value in _own_values(benchmark, instance).items()
+            name: spellings[name, normalize_label(value)]
+            for name, value in _get_grouping_values(benchmark, instance).items()
         }
         cluster = values.pop(benchmark.about.cluster, instance.cluster)
         instances.append(replace(instance, tags={**instance.tags, **values}, cluster=cluster))

@@ -54,8 +54,9 @@ def has_valid_checksum(benchmark: Benchmark) -> bool:
 def forget_origin(benchmark: Benchmark) -> Benchmark:
     """Private, with only its procedure, its columns and its place in a group kept."""
     about = benchmark.about
-    unknown = vars(Origin(group=about.group, part=about.part)) | vars(Selection(by=about.by, cluster=about.cluster))
-    return replace(benchmark, about=replace(about, **unknown), dropped={}, recipe=None)
+    origin, selection = Origin(group=about.group, part=about.part), Selection(by=about.by, cluster=about.cluster)
+    reset_fields = vars(origin) | vars(selection)
+    return replace(benchmark, about=replace(about, **reset_fields), dropped={}, recipe=None)
 
 
 def list_hashed_metadata(instance: Instance) -> list[dict[str, Any]]:

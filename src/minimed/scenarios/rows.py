@@ -50,9 +50,10 @@ class RowScenario(BaseScenario):
         return answer.strip() if self.strips_reference or not answer.strip() else answer
 
     def instance(self, row: Row, counter: int) -> Instance:
-        made = make_instance(self._id(row), self.template, self.values(row, counter), self.note, self.reference(row))
+        id, values = self._get_id(row), self.values(row, counter)
+        instance = make_instance(id, self.template, values, self.note, self.reference(row))
         metadata = {name: row.cells.get(name, "").strip() for name in self.metadata_columns}
-        return replace(made, options=dict(self.choices), cluster=self.cluster_of(made), metadata=metadata)
+        return replace(instance, options=dict(self.choices), cluster=self.cluster_of(instance), metadata=metadata)
 
     def fault(self, row: Row) -> tuple[str, str] | None:
         """What is wrong with a row, and how to point to it."""
@@ -75,74 +76,78 @@ class RowScenario(BaseScenario):
         return self.from_records(rows, "rows", skip_bad_rows=False).instances
 
     def from_records(self, records: Iterable[Mapping[str, Any]], source: str, skip_bad_rows: bool) -> Benchmark:
-        table = self._table(source)
-        taken = self._take(table.read_records(records), source, skip_bad_rows)
-        return self._benchmark(taken, About(warnings=tuple(table.warnings)))
+        table = self._make_table(source)
+        converted = self._convert_rows(table.read_records(records), source, skip_bad_rows)
+        return self._make_benchmark(converted, About(warnings=tuple(table.warnings)))
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         if data is None:
-            columns = ", ".join(self._table("").columns.required)
+            columns = ", ".join(self._make_table("").columns.required)
             raise InputError(f"{self.name} needs your own table, with the columns {columns}. Pass --data PATH.")
         paths = find_tables(data, self.stems, self.pin)
-        tables = [self._table(path) for path in paths]
-        taken = self._take(_joined(tables), paths[0] if len(paths) == 1 else data, skip_bad_rows)
+        tables = [self._make_table(path) for path in paths]
+        converted = self._convert_rows(_join_tables(tables), paths[0] if len(paths) == 1 else data, skip_bad_rows)
         origin = identify_origin(paths, self.pin)
         warnings = [*(warning for table in tables for warning in table.warnings), *origin.warnings]
-        return self._benchmark(taken, replace(origin, warnings=tuple(warnings)))
+        return self._make_benchmark(converted, replace(origin, warnings=tuple(warnings)))
 
-    def _table(self, source: Path | str) -> Table:
+    def _make_table(self, source: Path | str) -> Table:
         columns = (*self.fields, *self.other_columns, *self.metadata_columns, self.answer, self.id_column)
         return Table(source, list(dict.fromkeys(filter(None, columns))), self.optional_columns, self.kept_columns)
 
-    def _take(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "_Taken":
-        taken, counter = _Taken(), 0
-        bad: defaultdict[str, list[str]] = defaultdict(list)
+    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "_Taken":
+        converted, counter = _Taken(), 0
+        bad_rows: defaultdict[str, list[str]] = defaultdict(list)
         for row in rows:
             if not row.fault and (reason := self.drop(row)):
-                taken.dropped[str(row)] = reason
+                converted.dropped[str(row)] = reason
                 continue
             counter += 1
-            if fault := self.fault(row) or self._id_fault(row, taken.instances):
-                cause, place = fault
-                bad[cause].append(place)
-                taken.dropped[str(row)] = "bad_row"
+            if problem := self.fault(row) or self._find_id_problem(row, converted.instances):
+                cause, location = problem
+                bad_rows[cause].append(location)
+                converted.dropped[str(row)] = "bad_row"
                 continue
             instance, values = self.instance(row, counter), self.values(row, counter)
-            taken.instances[instance.id] = add_tags(instance, row, self.kept_columns)
-            taken.hashes[instance.id] = digest(self.asked(values))
-        if bad and not (skip_bad_rows and taken.instances):
+            converted.instances[instance.id] = add_tags(instance, row, self.kept_columns)
+            converted.hashes[instance.id] = digest(self.asked(values))
+        if bad_rows and not (skip_bad_rows and converted.instances):
             lines = [
-                f"{source}: {pluralize(len(at), 'row')} with {why}: {join_truncated(at)}." for why, at in bad.items()
+                f"{source}: {pluralize(len(locations), 'row')} with {cause}: {join_truncated(locations)}."
+                for cause, locations in bad_rows.items()
             ]
-            cure = "Fix them, or pass --skip-bad-rows." if taken.instances else "No row is usable: check the columns."
-            raise InputError("\n".join([*lines, cure]))
-        return taken
+            hint = (
+                "Fix them, or pass --skip-bad-rows." if converted.instances else "No row is usable: check the columns."
+            )
+            raise InputError("\n".join([*lines, hint]))
+        return converted
 
     def asked(self, values: Mapping[str, str]) -> list[str]:
         """What a row puts in its prompt, less any counter."""
         return [values[name] for name in sorted(self.fields)]
 
-    def _benchmark(self, taken: "_Taken", about: About) -> Benchmark:
-        instances, hashes, warnings = list(taken.instances.values()), taken.hashes, list(about.warnings)
-        if bad := [row for row, reason in taken.dropped.items() if reason == "bad_row"]:
-            warnings.append(f"Skipped {pluralize(len(bad), 'bad row')}: {join_truncated(bad)}.")
+    def _make_benchmark(self, converted: "_Taken", about: About) -> Benchmark:
+        instances, hashes, warnings = list(converted.instances.values()), converted.hashes, list(about.warnings)
+        if bad_rows := [row for row, reason in converted.dropped.items() if reason == "bad_row"]:
+            warnings.append(f"Skipped {pluralize(len(bad_rows), 'bad row')}: {join_truncated(bad_rows)}.")
         repeats = len(hashes) - len(set(hashes.values()))
+        drop_counts = dict(Counter(converted.dropped.values()))
         about = replace(
             about,
             data_hash=digest([i.id, i.reference, hashes[i.id], *list_hashed_metadata(i)] for i in instances),
             prompt_hash=digest([self.template]),
             numbered=not self.id_column,
-            funnel=Funnel("rows", len(instances) + len(taken.dropped), dict(Counter(taken.dropped.values())), repeats),
+            funnel=Funnel("rows", len(instances) + len(converted.dropped), drop_counts, repeats),
             warnings=tuple(warnings),
         )
-        benchmark = Benchmark(self.name, instances, dict(self.choices), self.describe(about), taken.dropped)
+        benchmark = Benchmark(self.name, instances, dict(self.choices), self.describe(about), converted.dropped)
         return add_checksum(self.arrange(benchmark))
 
-    def _id(self, row: Row) -> str:
+    def _get_id(self, row: Row) -> str:
         return row.cells.get(self.id_column, "").strip() if self.id_column else str(row.number)
 
-    def _id_fault(self, row: Row, taken: Container[str]) -> tuple[str, str] | None:
-        if not self._id(row) or self._id(row) in taken:
+    def _find_id_problem(self, row: Row, used_ids: Container[str]) -> tuple[str, str] | None:
+        if not self._get_id(row) or self._get_id(row) in used_ids:
             return f"a blank or repeated {self.id_column}", str(row)
         return None
 
@@ -154,6 +159,6 @@ class _Taken:
     dropped: dict[str, str] = field(default_factory=dict)  # each row's reason
 
 
-def _joined(tables: Sequence[Table]) -> Iterator[Row]:
+def _join_tables(tables: Sequence[Table]) -> Iterator[Row]:
     for number, row in enumerate(chain.from_iterable(tables), 1):
         yield row if row.number == number else replace(row, number=number)

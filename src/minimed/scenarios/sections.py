@@ -32,8 +32,8 @@ class SectionScenario(BaseScenario):
         header = next((header for header, section in sections.items() if section), None)
         if header is None:
             return "empty_sections" if sections else "no_header"
-        for cut in self.cut_at:
-            text = text.partition(cut)[0].strip()
+        for marker in self.cut_at:
+            text = text.partition(marker)[0].strip()
         instance = make_instance(id, self.template, {self.slot: text}, self.slot, sections[header])
         return replace(instance, section=header.removesuffix(":"))
 
@@ -51,32 +51,32 @@ class SectionScenario(BaseScenario):
         in_helm = [name for name in self.helm_files(list(notes)) if name not in dropped]
         positions = {name: position for position, name in enumerate(in_helm)}
         instances = [replace(i, helm_position=positions.get(i.id)) for i in parsed.values() if isinstance(i, Instance)]
-        tree = hash_tree(notes)
-        commit = self.pin.commit if self.pin and tree == self.pin.tree else ""
-        if self.pin and not commit and not is_fixture(tree):
+        tree_hash = hash_tree(notes)
+        commit = self.pin.commit if self.pin and tree_hash == self.pin.tree else ""
+        if self.pin and not commit and not is_fixture(tree_hash):
             warnings.append(f"These are not the pinned {self.pin.title}, so this is not the published benchmark.")
         if not commit:
-            warnings += self._near_misses(notes, dropped)
+            warnings += self._describe_fixable_drops(notes, dropped)
         about = About(
-            data_hash=digest([tree, self.headers, self.cut_at]),
+            data_hash=digest([tree_hash, self.headers, self.cut_at]),
             prompt_hash=digest([self.template]),
-            private=not (tree in self.public_trees or is_fixture(tree)),
+            private=not (tree_hash in self.public_trees or is_fixture(tree_hash)),
             commit=commit,
             funnel=Funnel("files", len(notes), dict(Counter(dropped.values()).most_common())),
             warnings=tuple(warnings),
         )
         return add_checksum(Benchmark(self.name, instances, about=self.describe(about), dropped=dropped))
 
-    def _near_misses(self, notes: Mapping[str, str], dropped: Mapping[str, str]) -> list[str]:
+    def _describe_fixable_drops(self, notes: Mapping[str, str], dropped: Mapping[str, str]) -> list[str]:
         """Drops that the owner of the notes may want to mend."""
-        cased = sum(reason == "header_case" for reason in dropped.values())
-        below = sum(
+        wrong_case = sum(reason == "header_case" for reason in dropped.values())
+        on_next_line = sum(
             any(notes[name].partition(header)[2].strip() for header in self.headers)
             for name, reason in dropped.items()
             if reason == "empty_sections"
         )
         causes = {
-            f"a header is in another letter case (write {', '.join(self.headers)})": cased,
-            "the section starts on the next line (it must follow its header on the same line)": below,
+            f"a header is in another letter case (write {', '.join(self.headers)})": wrong_case,
+            "the section starts on the next line (it must follow its header on the same line)": on_next_line,
         }
         return [f"{pluralize(n, 'note')} dropped only because {cause}." for cause, n in causes.items() if n]

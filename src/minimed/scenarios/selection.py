@@ -22,12 +22,14 @@ def sample_like_helm(instances: Sequence[Instance], cap: int) -> Sequence[Instan
     return [instances[index] for index in RandomState(0).choice(len(instances), cap, replace=False)]
 
 
-def drop_instances(benchmark: Benchmark, kept: Sequence[Instance], lost: Sequence[str], reason: str) -> Benchmark:
+def drop_instances(
+    benchmark: Benchmark, kept: Sequence[Instance], dropped_names: Sequence[str], reason: str
+) -> Benchmark:
     """Keep some instances, and account for the others in the funnel."""
     funnel = benchmark.about.funnel
-    if lost:
-        funnel = replace(funnel, dropped={**funnel.dropped, reason: funnel.dropped.get(reason, 0) + len(lost)})
-    dropped = {**benchmark.dropped, **dict.fromkeys(lost, reason)}
+    if dropped_names:
+        funnel = replace(funnel, dropped={**funnel.dropped, reason: funnel.dropped.get(reason, 0) + len(dropped_names)})
+    dropped = {**benchmark.dropped, **dict.fromkeys(dropped_names, reason)}
     return replace(benchmark, instances=kept, dropped=dropped, about=replace(benchmark.about, funnel=funnel))
 
 
@@ -51,9 +53,9 @@ def collapse_repeats(benchmark: Benchmark) -> Benchmark:
     benchmark = drop_instances(benchmark, list(kept.values()), repeats, "repeat")
     if not conflicts:
         return benchmark
-    which = f": {join_truncated(conflicts)}" if benchmark.about.numbered else ""
+    row_list = f": {join_truncated(conflicts)}" if benchmark.about.numbered else ""
     warning = (
-        f"The labels differ in {pluralize(len(conflicts), 'pair')} of repeated rows{which}. "
+        f"The labels differ in {pluralize(len(conflicts), 'pair')} of repeated rows{row_list}. "
         "As in HELM, the last label counts."
     )
     return replace(benchmark, about=replace(benchmark.about, warnings=(*benchmark.about.warnings, warning)))
@@ -71,28 +73,29 @@ def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchm
     if settings.subset and benchmark.about.subset != "helm":
         if not (kept := select_helm_subset(benchmark.instances)):
             raise InputError(f"{benchmark.name} has no instance in HELM's subset. Leave out --subset.")
-        earlier = _selection(benchmark)
+        earlier_steps = _describe_selection(benchmark)
         benchmark = keep_instances(benchmark, kept, "not_in_helm")
-        benchmark = replace(benchmark, about=replace(benchmark.about, subset=f"{earlier}+helm".lstrip("+"), limit=None))
+        subset = f"{earlier_steps}+helm".lstrip("+")
+        benchmark = replace(benchmark, about=replace(benchmark.about, subset=subset, limit=None))
     if settings.limit and settings.limit < len(benchmark.instances):
-        earlier = _selection(benchmark)
+        earlier_steps = _describe_selection(benchmark)
         benchmark = keep_instances(benchmark, sample_like_helm(benchmark.instances, settings.limit), "over_limit")
-        benchmark = replace(benchmark, about=replace(benchmark.about, subset=earlier, limit=settings.limit))
+        benchmark = replace(benchmark, about=replace(benchmark.about, subset=earlier_steps, limit=settings.limit))
     if settings.truncate:
-        instances = [_shorten(instance, settings.truncate) for instance in benchmark.instances]
+        instances = [_truncate_note(instance, settings.truncate) for instance in benchmark.instances]
         truncated = sum(new is not old for new, old in zip(instances, benchmark.instances, strict=True))
         about = replace(benchmark.about, truncate=settings.truncate, truncated=truncated)
         benchmark = replace(benchmark, instances=instances, about=about)
     return add_checksum(benchmark) if settings.subset or settings.limit or settings.truncate else benchmark
 
 
-def _selection(benchmark: Benchmark) -> str:
+def _describe_selection(benchmark: Benchmark) -> str:
     """A stored run may be narrowed again, and its signature must then show both steps."""
     about = benchmark.about
     return "+".join(filter(None, (about.subset, f"limit{about.limit}" if about.limit else "")))
 
 
-def _shorten(instance: Instance, length: int) -> Instance:
+def _truncate_note(instance: Instance, length: int) -> Instance:
     start, end = instance.span or (0, len(instance.prompt))
     if end - start <= length:
         return instance

@@ -15,16 +15,16 @@ from minimed.scenarios.registry import list_pins
 
 Text = Annotated[str, Field(pattern=r"\S")]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-NOTE_NAMES = ("note", "text", "context", "input")
-SOURCES = {"table", "notes", "dataset", "published"}
-COMMON = {"name", "description", "prompt", "system", "note", "metrics", "max_tokens"}
-OF_ROWS = {"id", "drop", "repeats", "by", "cluster", "metadata"}
+NOTE_SLOT_NAMES = ("note", "text", "context", "input")
+SOURCE_KEYS = {"table", "notes", "dataset", "published"}
+COMMON_KEYS = {"name", "description", "prompt", "system", "note", "metrics", "max_tokens"}
+ROW_KEYS = {"id", "drop", "repeats", "by", "cluster", "metadata"}
 # The keys that each kind of scenario needs, and those that it may have.
-KINDS = {
+KEYS_BY_KIND = {
     "notes": ({"sections"}, {"cut", "rubric", "criteria"}),
-    "choices": ({"choices", "label"}, {*OF_ROWS, "positive"}),
-    "options": ({"options", "label"}, {*OF_ROWS, "choices"}),
-    "reference": ({"reference"}, {*OF_ROWS, "rubric", "criteria"}),
+    "choices": ({"choices", "label"}, {*ROW_KEYS, "positive"}),
+    "options": ({"options", "label"}, {*ROW_KEYS, "choices"}),
+    "reference": ({"reference"}, {*ROW_KEYS, "rubric", "criteria"}),
 }
 
 
@@ -62,12 +62,12 @@ class ScenarioSpec(StrictModel):
     def note_slot(self) -> str:
         if self.note:
             return self.note
-        found = set(find_slots(self.prompt))
+        slots = set(find_slots(self.prompt))
         if self.options:
-            found -= {OPTIONS_SLOT, *self.option_columns.values()}
-        if len(found) > 1:
-            found = {slot for slot in found if slot.lower() in NOTE_NAMES}
-        return found.pop() if len(found) == 1 else ""
+            slots -= {OPTIONS_SLOT, *self.option_columns.values()}
+        if len(slots) > 1:
+            slots = {slot for slot in slots if slot.lower() in NOTE_SLOT_NAMES}
+        return slots.pop() if len(slots) == 1 else ""
 
     @property
     def option_columns(self) -> dict[str, str]:
@@ -85,7 +85,7 @@ class ScenarioSpec(StrictModel):
         return "choices" if self.model_fields_set & {"choices", "label"} else "reference"
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
+    def _check_consistency(self) -> Self:
         self._check_keys()
         self._check_prompt()
         if self.choices:
@@ -100,30 +100,30 @@ class ScenarioSpec(StrictModel):
         return self
 
     def _check_keys(self) -> None:
-        if len(self.model_fields_set & SOURCES) != 1:
+        if len(self.model_fields_set & SOURCE_KEYS) != 1:
             raise ValueError("give exactly one source: `table`, `notes`, `dataset` or `published`")
-        needed, optional = KINDS[self.kind]
-        if missing := sorted(key for key in needed if not getattr(self, key)):
-            otherwise = ", or `label` and `choices`" if self.kind == "reference" else ""
-            raise ValueError(f"add `{missing[0]}`{otherwise}")
-        allowed = needed | optional | SOURCES | COMMON
+        required, optional = KEYS_BY_KIND[self.kind]
+        if missing := sorted(key for key in required if not getattr(self, key)):
+            alternative = ", or `label` and `choices`" if self.kind == "reference" else ""
+            raise ValueError(f"add `{missing[0]}`{alternative}")
+        allowed = required | optional | SOURCE_KEYS | COMMON_KEYS
         if self.dataset:
             allowed |= {"config", "split"}
-        if stray := sorted(self.model_fields_set - allowed):
-            raise ValueError(f"`{stray[0]}` does not apply to this kind of scenario; remove it")
+        if unexpected := sorted(self.model_fields_set - allowed):
+            raise ValueError(f"`{unexpected[0]}` does not apply to this kind of scenario; remove it")
 
     def _check_prompt(self) -> None:
-        found = find_slots(self.prompt)
-        if found.count(self.note_slot) != 1 or (self.notes and len(found) > 1):
+        slots = find_slots(self.prompt)
+        if slots.count(self.note_slot) != 1 or (self.notes and len(slots) > 1):
             raise ValueError("`prompt` must hold the note once, as {column}; among several slots, name it with `note`")
         answer = self.label or self.reference
-        if answer and answer.lower() in map(str.lower, found):
+        if answer and answer.lower() in map(str.lower, slots):
             raise ValueError(f"`prompt` holds {{{answer}}}, which gives the answer away; remove it")
 
     def _check_choices(self) -> None:
         spellings = [key for labels in self.choices.values() for key in set(map(normalize_label, labels))]
-        lettered = all(re.fullmatch("[A-Z]", letter) and labels for letter, labels in self.choices.items())
-        if len(self.choices) < 2 or not lettered or len(spellings) != len(set(spellings)):
+        has_valid_letters = all(re.fullmatch("[A-Z]", letter) and labels for letter, labels in self.choices.items())
+        if len(self.choices) < 2 or not has_valid_letters or len(spellings) != len(set(spellings)):
             raise ValueError("`choices` must map capital letters to different labels, as in {A: yes, B: no}")
         if self.positive and self.positive not in self.choices:
             raise ValueError(f"`positive` must be a letter of `choices`: {' or '.join(self.choices)}")

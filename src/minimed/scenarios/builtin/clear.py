@@ -47,7 +47,7 @@ TEMPLATE = (
     "Answer:A. Has a history of {d}\nB. Does not have a history of {d}\nC. Uncertain\n"
     "Respond only with 'A', 'B', or 'C'. Do not add any other text, punctuation, or symbols:"
 )
-LEADERBOARD_CAP = 100
+HELM_SUBSET_SIZE = 100
 
 
 class CLEAR(RowScenario):
@@ -101,17 +101,23 @@ class CLEAR(RowScenario):
         return {"text": row.cells["text"].strip()}
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        positions = {i.id: n for n, i in enumerate(sample_like_helm(benchmark.instances, LEADERBOARD_CAP))}
+        positions = {i.id: n for n, i in enumerate(sample_like_helm(benchmark.instances, HELM_SUBSET_SIZE))}
         instances = [replace(i, helm_position=positions.get(i.id)) for i in benchmark.instances]
         return replace(benchmark, instances=instances)
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
-        if data and data.is_file() and (other := normalize_column(data.stem)) in set(CONDITIONS) - set(self.stems):
-            raise InputError(f"{data}: named for {other}, but the scenario is {self.name}. Change one of them.")
-        return super().load(data and _folder(data), skip_bad_rows)
+        if (
+            data
+            and data.is_file()
+            and (file_condition := normalize_column(data.stem)) in set(CONDITIONS) - set(self.stems)
+        ):
+            raise InputError(
+                f"{data}: named for {file_condition}, but the scenario is {self.name}. Change one of them."
+            )
+        return super().load(data and _find_table_folder(data), skip_bad_rows)
 
 
-def _folder(data: Path) -> Path:
+def _find_table_folder(data: Path) -> Path:
     return data / "clear" if (data / "clear").is_dir() else data
 
 
@@ -125,14 +131,14 @@ def _find_conditions(data: Path | None) -> list[str]:
         if normalize_column(data.stem) not in CONDITIONS:
             raise InputError(f"{data}: not named for a condition. Say which, as in clear:condition=chronic_pain.")
         return [normalize_column(data.stem)]
-    if found := [condition for condition in CONDITIONS if find_table(_folder(data), [condition])]:
-        return found
+    if conditions := [condition for condition in CONDITIONS if find_table(_find_table_folder(data), [condition])]:
+        return conditions
     raise InputError(f"{data}: holds no CLEAR table. It needs {layout}.")
 
 
 def _find_unread_tables(data: Path) -> list[str]:
     """A mistyped file name would otherwise shrink the mean of the conditions without a word."""
-    tables = [p for p in _folder(data).iterdir() if p.suffix.lower() in SUFFIXES] if data.is_dir() else []
+    tables = [p for p in _find_table_folder(data).iterdir() if p.suffix.lower() in SUFFIXES] if data.is_dir() else []
     return sorted(
         p.name for p in tables if normalize_column(p.stem) not in CONDITIONS and not p.name.startswith((".", "~$"))
     )

@@ -24,7 +24,7 @@ PIN = pin_tables(
         ),
     },
 )
-TYPE = "Error Type"
+ERROR_TYPE_COLUMN = "Error Type"
 
 
 class MEDEC(RowScenario):
@@ -41,7 +41,7 @@ class MEDEC(RowScenario):
     note = "Sentences"
     answer = "Error Flag"
     other_columns = ("Error Sentence ID", "Corrected Sentence")
-    optional_columns = (TYPE,)
+    optional_columns = (ERROR_TYPE_COLUMN,)
     labels_in_words = "0, or 1 with the sentence's number and its correction"
     template = (
         "The following is a medical narrative about a patient. You are a skilled medical doctor reviewing the clinical "
@@ -66,9 +66,9 @@ class MEDEC(RowScenario):
         return NO_ERROR_RESPONSE if flag == "0" else ""
 
     def instance(self, row: Row, counter: int) -> Instance:
-        instance, kind = super().instance(row, counter), row.cells.get(TYPE, "").strip()
+        instance, error_type = super().instance(row, counter), row.cells.get(ERROR_TYPE_COLUMN, "").strip()
         label = "correct" if instance.reference == NO_ERROR_RESPONSE else "error"
-        return replace(instance, label=label, tags={TYPE: kind} if kind else {})
+        return replace(instance, label=label, tags={ERROR_TYPE_COLUMN: error_type} if error_type else {})
 
     def describe(self, about: About) -> About:
         """Also state the task's metric and classes, which are released fields of a result."""

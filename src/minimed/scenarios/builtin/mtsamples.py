@@ -6,31 +6,33 @@ from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.scenarios.sections import SectionScenario
 from minimed.sources.downloads import Pin
 
-NOTICE = "The notes come from MTSamples (https://www.mtsamples.com), which asks for credit wherever they are used."
+DOWNLOAD_NOTICE = (
+    "The notes come from MTSamples (https://www.mtsamples.com), which asks for credit wherever they are used."
+)
 
 
-def _pin(commit: str, folder: str, tree: str) -> Pin:
+def _make_pin(commit: str, folder: str, tree: str) -> Pin:
     return Pin(
         "raulista1997/benchmarkdata",
         commit,
         folder,
         tree,
         title="MTSamples notes",
-        notice=NOTICE,
+        notice=DOWNLOAD_NOTICE,
         credit=("The public notes come from MTSamples (mtsamples.com).",),
         caveats=("The MTSamples notes have been on the open web for years, so any model may have trained on them.",),
     )
 
 
-PROCEDURES = _pin(
+PROCEDURES = _make_pin(
     "c4c252443fa9c52afb6960f53e51be278639bea2", "mtsample_procedure", "d1aaeaa114e4e95fe5a9c70b4c36d3ce10123c1a"
 )
-REPLICATE = _pin(
+REPLICATE = _make_pin(
     "ebc104a4f96c5b7602242f301e081e9934a23344", "mtsamples_processed", "772dfc7411762658320dafa4f07781ac0213d347"
 )
 PUBLIC_TREES = (PROCEDURES.tree, REPLICATE.tree)
 HEADERS = ("PLAN:", "SUMMARY:", "FINDINGS:")
-GITHUB_LISTING = 1000
+GITHUB_LISTING_LIMIT = 1000
 CRITERIA = """\
 Grade a treatment plan that a model wrote from a patient's note. The reference is a passage by the \
 treating clinician. It may be brief, and a sound plan may differ from it.
@@ -49,7 +51,7 @@ class _MTSamples(SectionScenario):
 
     def helm_files(self, names: Sequence[str]) -> Sequence[str]:
         # HELM sees only the first page of GitHub's listing, and does not escape "#" in URLs.
-        return [name for name in names[:GITHUB_LISTING] if "#" not in name]
+        return [name for name in names[:GITHUB_LISTING_LIMIT] if "#" not in name]
 
 
 class MTSamplesProcedures(_MTSamples):

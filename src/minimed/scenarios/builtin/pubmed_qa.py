@@ -21,8 +21,8 @@ PIN = pin_tables(
         "ori_pqal.json": "8b3276be8942ebbd77f3ddcda12c1749bf0e490045a736fd8438ee40cf37a41d",
     },
 )
-MOST_SECTIONS = 30
-SECTIONS = [(f"LABELS[{n}]", f"CONTEXTS[{n}]") for n in range(MOST_SECTIONS + 1)]
+MAX_SECTIONS = 30
+SECTION_COLUMNS = [(f"LABELS[{n}]", f"CONTEXTS[{n}]") for n in range(MAX_SECTIONS + 1)]
 
 
 class PubMedQA(RowScenario):
@@ -33,8 +33,8 @@ class PubMedQA(RowScenario):
     credit = (MEDHELM_CREDIT,)
     stems = (name,)
     id_column = "key"
-    fields = ("QUESTION", *SECTIONS[0])
-    optional_columns = tuple(column for section in SECTIONS[1:] for column in section)
+    fields = ("QUESTION", *SECTION_COLUMNS[0])
+    optional_columns = tuple(column for section in SECTION_COLUMNS[1:] for column in section)
     note = "context"
     answer = "final_decision"
     choices = MappingProxyType({"A": "yes", "B": "no", "C": "maybe"})
@@ -47,12 +47,15 @@ class PubMedQA(RowScenario):
     )
 
     def fault(self, row: Row) -> tuple[str, str] | None:
-        if SECTIONS[-1][1] in row.cells or any((label in row.cells) != (text in row.cells) for label, text in SECTIONS):
-            return f"LABELS and CONTEXTS that differ in length, or pass the limit of {MOST_SECTIONS}", str(row)
+        has_too_many = SECTION_COLUMNS[-1][1] in row.cells
+        if has_too_many or any((label in row.cells) != (text in row.cells) for label, text in SECTION_COLUMNS):
+            return f"LABELS and CONTEXTS that differ in length, or pass the limit of {MAX_SECTIONS}", str(row)
         return super().fault(row)
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
-        sections = [f"{row.cells[label].title()}. {row.cells[text]}" for label, text in SECTIONS if text in row.cells]
+        sections = [
+            f"{row.cells[label].title()}. {row.cells[text]}" for label, text in SECTION_COLUMNS if text in row.cells
+        ]
         return {"context": "\n".join(sections), "QUESTION": row.cells["QUESTION"]}
 
     def asked(self, values: Mapping[str, str]) -> list[str]:

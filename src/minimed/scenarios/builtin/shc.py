@@ -10,7 +10,7 @@ from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.scenarios.selection import collapse_repeats, mark_all_in_helm
 from minimed.types import Benchmark, Instance, digest
 
-ENDING = (
+PROMPT_ENDING = (
     " with the following context: {context} , Answer the question with a 'A' for yes or 'B' for no. "
     "Do not provide any additional details or response, just a simple A or B response.\nA. A\nB. B\n:"
 )
@@ -38,13 +38,13 @@ class SHCBMT(_SHC):
     is_headline = True
     stems = ("bmt", "shc_bmt", "shc_bmt_med")
     fields = ("prompt", "context")
-    template = "Answer A or B.\n\n: Provide an answer to the following question: {prompt}" + ENDING
+    template = "Answer A or B.\n\n: Provide an answer to the following question: {prompt}" + PROMPT_ENDING
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         return mark_all_in_helm(collapse_repeats(benchmark))
 
 
-class _Counted(_SHC):
+class _SHCWithCounter(_SHC):
     """Its prompts hold a counter, so repeated rows stay."""
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
@@ -54,17 +54,17 @@ class _Counted(_SHC):
         return digest([re.sub(r"\d+", "", instance.prompt, count=1)])[:16]
 
 
-class SHCSequoia(_Counted):
+class SHCSequoia(_SHCWithCounter):
     """Answer yes or no on referral, from palliative-care notes."""
 
     name = "shc_sequoia_med"
     is_headline = True
     stems = ("sequoia", "shc_sequoia", "shc_sequoia_med")
     fields = ("question", "context")
-    template = "Answer A or B.\n\n:  {counter} Provide an answer to the following question: {question}" + ENDING
+    template = "Answer A or B.\n\n:  {counter} Provide an answer to the following question: {question}" + PROMPT_ENDING
 
 
-class SHCENT(_Counted):
+class SHCENT(_SHCWithCounter):
     """Answer yes, no or no mention on ENT referrals."""
 
     name = "shc_ent_med"
