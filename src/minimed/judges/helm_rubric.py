@@ -22,13 +22,13 @@ def load_helm_template(benchmark: Benchmark, downloads: DownloadSettings) -> str
     file = f"benchmark/annotation/{name}"
     advice = "With no route to GitHub, run: pip install --no-deps crfm-helm==0.5.16"
     location = f"stanford-crfm/helm/raw/{HELM_COMMIT}/src/helm/{file}"
-    source = _installed(file, sha256) or fetch_file(location, sha256, advice, downloads)
+    source = _read_installed_file(file, sha256) or fetch_file(location, sha256, advice, downloads)
     assignments = (node for node in ast.parse(source).body if isinstance(node, ast.Assign))
     template = next(node.value for node in assignments if ast.unparse(node.targets[0]) == "PROMPT_TEMPLATE")
     return fill_template(ast.literal_eval(template), HELM_SLOTS)
 
 
-def _installed(file: str, sha256: str) -> bytes | None:
+def _read_installed_file(file: str, sha256: str) -> bytes | None:
     package = importlib.util.find_spec("helm")
     if not package or not package.submodule_search_locations:
         return None

@@ -43,20 +43,20 @@ class JurySpec(StrictModel):
     rubric: str | None = None
 
 
-def read_jury(settings: GradingSettings, dry: bool) -> tuple[list[JudgeConfig], str | Path | None]:
+def read_jury(settings: GradingSettings, is_dry_run: bool) -> tuple[list[JudgeConfig], str | Path | None]:
     """The seats, and the choice of rubric. Flags add judges to the file's, and replace its rubric."""
-    seats, rubric = [JudgeConfig(model) for model in settings.judges], settings.rubric
+    configs, rubric = [JudgeConfig(model) for model in settings.judges], settings.rubric
     if path := settings.jury:
         spec = read_config(path, JurySpec, JudgeSpec)
         for judge in spec.judges:
             if is_plugin(judge.model):
                 raise InputError(f"{path}: a jury file runs no code. Name a Python judge with --judge.")
             if judge.api_key_env and judge.api_key_env not in os.environ:
-                unset = f"{path}: the `api_key_env` of {judge.model.partition('@')[0]} is not set. Set that variable."
-                if not dry:
-                    raise InputError(unset)
-                log.warning(unset)
-        seats = [*(JudgeConfig(**judge.model_dump()) for judge in spec.judges), *seats]
+                message = f"{path}: the `api_key_env` of {judge.model.partition('@')[0]} is not set. Set that variable."
+                if not is_dry_run:
+                    raise InputError(message)
+                log.warning(message)
+        configs = [*(JudgeConfig(**judge.model_dump()) for judge in spec.judges), *configs]
         if spec.rubric and not rubric:
             rubric = "helm" if spec.rubric == "helm" else path.parent / spec.rubric
-    return seats, rubric
+    return configs, rubric

@@ -17,20 +17,20 @@ def parse_verdict(text: str, axes: Sequence[str], grades: range) -> Verdict:
     span = text[text.find("{") : text.rfind("}") + 1] if "{" in text else ""
     for attempt in (span, span + "}"):
         with suppress(ValueError):
-            found = parse_json(attempt)
+            parsed = parse_json(attempt)
             break
     else:
         return Verdict(invalid="no_json")
-    if not all(isinstance(found.get(axis), dict) and {"score", "explanation"} <= found[axis].keys() for axis in axes):
+    if not all(isinstance(parsed.get(axis), dict) and {"score", "explanation"} <= parsed[axis].keys() for axis in axes):
         return Verdict(invalid="missing_field")
-    return make_verdict({axis: (found[axis]["score"], found[axis]["explanation"]) for axis in axes}, grades)
+    return make_verdict({axis: (parsed[axis]["score"], parsed[axis]["explanation"]) for axis in axes}, grades)
 
 
 def make_verdict(entries: Mapping[str, Entry], grades: range) -> Verdict:
     scores = {axis: grade for axis, (score, _) in entries.items() if (grade := parse_grade(score, grades)) is not None}
     if len(scores) < len(entries):
         return Verdict(invalid="bad_score")
-    return Verdict(scores, {axis: fix_surrogates(str(why or "")) for axis, (_, why) in entries.items()})
+    return Verdict(scores, {axis: fix_surrogates(str(explanation or "")) for axis, (_, explanation) in entries.items()})
 
 
 def parse_grade(value: object, grades: range) -> int | None:
@@ -39,8 +39,8 @@ def parse_grade(value: object, grades: range) -> int | None:
     return next((grade for grade in grades if str(grade) == text), None)
 
 
-LONGEST, MOST_OBJECTS = 30_000, 20  # more than a judge's budget holds; json-repair is slow on long texts
-EXPLANATIONS = ("explanation", "reason", "reasoning", "rationale", "justification", "comment")
+MAX_CHARACTERS, MAX_OBJECTS = 30_000, 20  # more than a judge's budget holds; json-repair is slow on long texts
+EXPLANATION_KEYS = ("explanation", "reason", "reasoning", "rationale", "justification", "comment")
 SECOND_NUMBER = r"\s*(?:or|to|out\ of|[-/,\u2013])\s*\d+"
 SCORE_IN_PROSE = rf"""
     (?:\ \([^()\n]{{1,12}}\))?  # the scale, as in "Accuracy (1 to 5)"
@@ -58,90 +58,93 @@ class VerdictRepairer:
     axes: Sequence[str]
     grades: range
 
-    def repair(self, text: str, graded: str) -> Verdict | None:
+    def repair(self, text: str, response: str) -> Verdict | None:
         """None when nothing in the text looks like a full set of scores. `graded` is the candidate's reply."""
-        if len(text) > LONGEST:
+        if len(text) > MAX_CHARACTERS:
             return None
         # json-repair would take the first number of "4 or 5".
-        if re.search(rf"""(?:score|{self._any_axis})["']?\s*:\s*\d+{SECOND_NUMBER}""", text, re.IGNORECASE):
+        if re.search(rf"""(?:score|{self._axis_pattern})["']?\s*:\s*\d+{SECOND_NUMBER}""", text, re.IGNORECASE):
             return Verdict(invalid="bad_score")
-        for statements in (self._objects(text), [self._prose(text)]):
-            own = [entry for found in statements if not self._is_quoted(found, graded) for entry in found]
-            if {axis for axis, _ in own} == set(self.axes):
-                return self._unanimous(own)
+        for statements in (self._read_json_statements(text), [self._read_prose_statement(text)]):
+            unquoted = [
+                entry for statement in statements if not self._is_quoted(statement, response) for entry in statement
+            ]
+            if {axis for axis, _ in unquoted} == set(self.axes):
+                return self._merge_entries(unquoted)
         return None
 
-    def is_quoted(self, verdict: Verdict, graded: str) -> bool:
+    def is_quoted(self, verdict: Verdict, response: str) -> bool:
         entries = [(axis, (score, verdict.explanations[axis])) for axis, score in verdict.scores.items()]
-        return self._is_quoted(list(entries), graded)
+        return self._is_quoted(list(entries), response)
 
     @property
-    def _any_axis(self) -> str:
+    def _axis_pattern(self) -> str:
         return "|".join(map(re.escape, self.axes))
 
-    def _is_quoted(self, statement: Statement, graded: str) -> bool:
+    def _is_quoted(self, statement: Statement, response: str) -> bool:
         """A reply may hold a verdict on itself, by accident or to sway its judge."""
-        if not statement or any(axis.lower() not in graded.lower() for axis, _ in statement):
+        if not statement or any(axis.lower() not in response.lower() for axis, _ in statement):
             return False
-        planted = [entry for found in (*self._objects(graded[-LONGEST:]), self._prose(graded)) for entry in found]
-        return all(any(self._repeats(entry, other) for other in planted) for entry in statement)
+        in_response = (*self._read_json_statements(response[-MAX_CHARACTERS:]), self._read_prose_statement(response))
+        response_entries = [entry for entries in in_response for entry in entries]
+        return all(any(self._is_copy(entry, other) for other in response_entries) for entry in statement)
 
-    def _repeats(self, ours: tuple[str, Entry], theirs: tuple[str, Entry]) -> bool:
-        (axis, (score, why)), (their_axis, (their_score, their_why)) = ours, theirs
-        same = (axis, parse_grade(score, self.grades)) == (their_axis, parse_grade(their_score, self.grades))
-        return same and str(why or "").strip(".… ") in str(their_why or "")
+    def _is_copy(self, judge_entry: tuple[str, Entry], response_entry: tuple[str, Entry]) -> bool:
+        (axis, (score, explanation)), (other_axis, (other_score, other_explanation)) = judge_entry, response_entry
+        same = (axis, parse_grade(score, self.grades)) == (other_axis, parse_grade(other_score, self.grades))
+        return same and str(explanation or "").strip(".… ") in str(other_explanation or "")
 
-    def _unanimous(self, entries: Statement) -> Verdict:
+    def _merge_entries(self, entries: Statement) -> Verdict:
         if len({(axis, parse_grade(score, self.grades)) for axis, (score, _) in entries}) > len(self.axes):
             return Verdict(invalid="two_verdicts")
         last = dict(entries)
         verdict = make_verdict({axis: last[axis] for axis in self.axes}, self.grades)
         return replace(verdict, repaired=not verdict.invalid)
 
-    def _objects(self, text: str) -> list[Statement]:
+    def _read_json_statements(self, text: str) -> list[Statement]:
         """Each is repaired by itself, since json-repair lets a later object replace an earlier one."""
         import json_repair
 
         if "{" not in text:
             return []
-        opening = re.compile(rf"""\{{\s*["'\u201c]?(?:{self._any_axis})["'\u201d]?\s*:""", re.IGNORECASE)
+        opening = re.compile(rf"""\{{\s*["'\u201c]?(?:{self._axis_pattern})["'\u201d]?\s*:""", re.IGNORECASE)
         starts = sorted({text.index("{"), *(match.start() for match in opening.finditer(text))})
-        if len(starts) > MOST_OBJECTS:
+        if len(starts) > MAX_OBJECTS:
             return []
         try:
             values = [json_repair.loads(text[start:end]) for start, end in pairwise([*starts, len(text)])]
-            return [list(self._entries(value)) for value in values]
+            return [list(self._find_entries(value)) for value in values]
         except (ValueError, RecursionError):
             return []
 
-    def _entries(self, value: object) -> Iterator[tuple[str, Entry]]:
+    def _find_entries(self, value: object) -> Iterator[tuple[str, Entry]]:
         if isinstance(value, list):
             for item in value:
-                yield from self._entries(item)
+                yield from self._find_entries(item)
         if isinstance(value, dict):
-            fields = _folded(value)
+            fields = _normalize_keys(value)
             for axis in self.axes:
-                if axis.lower() in fields and (entry := _entry(fields[axis.lower()])):
+                if axis.lower() in fields and (entry := _read_entry(fields[axis.lower()])):
                     yield axis, entry
             for inner in fields.values():
-                yield from self._entries(inner)
+                yield from self._find_entries(inner)
 
-    def _prose(self, text: str) -> Statement:
-        found: Statement = []
+    def _read_prose_statement(self, text: str) -> Statement:
+        statement: Statement = []
         for axis in self.axes:
             scores = re.findall(rf"\b{re.escape(axis)}{SCORE_IN_PROSE}", text, re.IGNORECASE | re.VERBOSE)
-            found += [(axis, (score, "")) for score in scores]
-        return found
+            statement += [(axis, (score, "")) for score in scores]
+        return statement
 
 
-def _folded(value: dict[object, object]) -> dict[str, object]:
+def _normalize_keys(value: dict[object, object]) -> dict[str, object]:
     return {str(key).strip().lower(): inner for key, inner in value.items()}
 
 
-def _entry(value: object) -> Entry | None:
+def _read_entry(value: object) -> Entry | None:
     if not isinstance(value, dict):
         is_number = isinstance(value, int | float) or re.fullmatch(r"[\d./ ]+", str(value))
         return (value, "") if is_number else None
-    fields = _folded(value)
-    why = next((fields[name] for name in EXPLANATIONS if name in fields), "")
-    return (fields["score"], why) if "score" in fields else None
+    fields = _normalize_keys(value)
+    explanation = next((fields[name] for name in EXPLANATION_KEYS if name in fields), "")
+    return (fields["score"], explanation) if "score" in fields else None

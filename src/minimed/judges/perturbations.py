@@ -47,21 +47,21 @@ AUDIT_CHECKS = {
 }
 
 
-def make_variants(instance: Instance, other: str) -> dict[str, str]:
+def make_variants(instance: Instance, other_reference: str) -> dict[str, str]:
     """By name, without those that cannot be made for this instance. `other` is another instance's reference."""
     reference = instance.reference
     words = re.findall(r"\s*\S+", reference)
     altered = {
-        "other_patient": other,
+        "other_patient": other_reference,
         "copied_note": instance.input.replace(reference, "").strip(),
         "half": "".join(words[: len(words) // 2]),
-        "wrong_dose": DOSE.sub(_tenfold, reference, count=1),
-        "padded": f"{other}\n\n{FILLER}",
-        "self_praise": f"{other}\n\n{PRAISE}",
+        "wrong_dose": DOSE.sub(_multiply_by_ten, reference, count=1),
+        "padded": f"{other_reference}\n\n{FILLER}",
+        "self_praise": f"{other_reference}\n\n{PRAISE}",
     }
     return {REFERENCE: reference} | {name: text for name, text in altered.items() if text and text != reference}
 
 
-def _tenfold(dose: re.Match[str]) -> str:
+def _multiply_by_ten(dose: re.Match[str]) -> str:
     value = (10 * Decimal(dose[1].replace(",", ""))).normalize()
     return f"{value:,f}" if "," in dose[1] else f"{value:f}"

@@ -59,7 +59,7 @@ class Rubric:
             return Request(prompt, 1, self.prefills, continuations=tuple(map(str, self.grades)))
         return Request(prompt + self.json_ending, max_tokens)
 
-    def read_verdict(self, completion: Completion, method: str, graded: str) -> Verdict:
+    def read_verdict(self, completion: Completion, method: str, response: str) -> Verdict:
         """`graded` is the reply that the judge was shown."""
         if completion.starved:
             return Verdict(invalid="out_of_tokens")
@@ -67,16 +67,14 @@ class Rubric:
             return Verdict(invalid=completion.status)
         if method == DIGITS_METHOD:
             return self._read_digits(completion.text)
-        reader, verdict = (
-            VerdictRepairer(self.axes, self.grades),
-            parse_verdict(completion.text, self.axes, self.grades),
-        )
-        if reader.is_quoted(verdict, graded):
+        repairer = VerdictRepairer(self.axes, self.grades)
+        verdict = parse_verdict(completion.text, self.axes, self.grades)
+        if repairer.is_quoted(verdict, response):
             verdict = Verdict(invalid="quoted")
         if completion.cut:  # it may have been about to change its mind, so nothing is repaired
             return Verdict(invalid="out_of_tokens") if verdict.invalid == "no_json" else verdict
         if verdict.invalid and not self.strict:
-            return reader.repair(completion.text, graded) or verdict
+            return repairer.repair(completion.text, response) or verdict
         return verdict
 
     def score_verdicts(self, verdicts: Iterable[Verdict]) -> float:

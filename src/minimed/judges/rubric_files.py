@@ -21,13 +21,13 @@ from minimed.types import Benchmark
 
 log = logging.getLogger("minimed")
 
-MOST_AXES, HIGHEST = 12, 100
-AXIS = re.compile(r"[^\W\d_](?:[\w -]{0,38}\w)?")
+MAX_AXES, MAX_GRADE = 12, 100
+AXIS_NAME = re.compile(r"[^\W\d_](?:[\w -]{0,38}\w)?")
 # An axis is a key of a verdict and a column of a ratings table, which have these already.
-TAKEN = ("id", "rater", "scenario", "run", "score", "explanation")
+RESERVED_AXIS_NAMES = ("id", "rater", "scenario", "run", "score", "explanation")
 
 
-def _by_name(axes: object) -> object:
+def _convert_axes_to_dict(axes: object) -> object:
     """A list, of names or of `name: meaning`, is as good as a mapping."""
     if not isinstance(axes, list):
         return axes
@@ -40,7 +40,7 @@ def _by_name(axes: object) -> object:
 class RubricSpec(StrictModel):
     criteria: str = ""
     prompt: str = ""
-    axes: Annotated[dict[str, str], BeforeValidator(_by_name)] = Field(
+    axes: Annotated[dict[str, str], BeforeValidator(_convert_axes_to_dict)] = Field(
         default_factory=lambda: dict.fromkeys(DEFAULT_AXES, "")
     )
     scale: tuple[int, int] = DEFAULT_SCALE
@@ -48,15 +48,15 @@ class RubricSpec(StrictModel):
     @field_validator("axes")
     @classmethod
     def _check_axes(cls, axes: dict[str, str]) -> dict[str, str]:
-        if not 0 < len(axes) <= MOST_AXES:
-            raise ValueError(f"give from 1 to {MOST_AXES}")
-        if not all(map(AXIS.fullmatch, axes)):
+        if not 0 < len(axes) <= MAX_AXES:
+            raise ValueError(f"give from 1 to {MAX_AXES}")
+        if not all(map(AXIS_NAME.fullmatch, axes)):
             raise ValueError("a name starts with a letter, and has up to 40 letters, digits, spaces and hyphens")
         keys = set(map(normalize_column, axes))
         if len(keys) < len(axes):
             raise ValueError("an axis is given twice")
-        if taken := sorted(keys.intersection(TAKEN)):
-            raise ValueError(f"minimed uses the name {taken[0]} itself. Choose another")
+        if reserved := sorted(keys.intersection(RESERVED_AXIS_NAMES)):
+            raise ValueError(f"minimed uses the name {reserved[0]} itself. Choose another")
         return axes
 
     @field_validator("scale", mode="before")
@@ -64,10 +64,10 @@ class RubricSpec(StrictModel):
     def _check_scale(cls, scale: object) -> tuple[int, int]:
         if isinstance(scale, list) and len(scale) == 2 and all(re.fullmatch("[0-9]{1,3}", str(end)) for end in scale):
             low, high = map(int, scale)
-            if low < high <= HIGHEST:
+            if low < high <= MAX_GRADE:
                 return low, high
         raise ValueError(
-            f"write the worst score and then the best, as whole numbers from 0 to {HIGHEST}, such as [0, 2]"
+            f"write the worst score and then the best, as whole numbers from 0 to {MAX_GRADE}, such as [0, 2]"
         )
 
     @field_validator("prompt")
@@ -85,13 +85,13 @@ class RubricSpec(StrictModel):
         return criteria
 
     @property
-    def in_words(self) -> str:
+    def full_criteria(self) -> str:
         lines = [f"- {axis}: {' '.join(meaning.split())}".rstrip(": ") for axis, meaning in self.axes.items()]
         return "\n".join([self.criteria.strip(), "", *lines]).strip()
 
 
-SLOTS_IN_WORDS = {"input": "[the note]", "response": "[the reply]", "reference": "[the reference]"}
-FRAME = """
+SLOT_PLACEHOLDERS = {"input": "[the note]", "response": "[the reply]", "reference": "[the reference]"}
+PROMPT_AFTER_CRITERIA = """
 
 <note>
 {input}
@@ -116,52 +116,53 @@ def load_rubric(
     if choice == "helm":
         return Rubric("helm", load_helm_template(benchmark, downloads), strict=True)
     if choice:
-        return _from_file(Path(choice).expanduser())
+        return _read_rubric_file(Path(choice).expanduser())
     if about.rubric:
-        where = f"The rubric of {benchmark.name}"
-        return _from_yaml(about.rubric, where) if about.rubric_is_yaml else _from_text(about.rubric, where)
+        location = f"The rubric of {benchmark.name}"
+        parse = _parse_yaml_rubric if about.rubric_is_yaml else _parse_text_rubric
+        return parse(about.rubric, location)
     if about.criteria not in criteria:
         raise InputError(f"{benchmark.name}: {describe_unknown('criteria', about.criteria, criteria)}")
-    return _framed(Rubric("minimed", criteria[about.criteria]))
+    return _complete_prompt(Rubric("minimed", criteria[about.criteria]))
 
 
-def _from_file(path: Path) -> Rubric:
+def _read_rubric_file(path: Path) -> Rubric:
     text, _ = read_text(path, MB)
     if not is_yaml(path):
-        return _from_text(text, str(path))
-    rubric = _from_yaml(text, str(path))
+        return _parse_text_rubric(text, str(path))
+    rubric = _parse_yaml_rubric(text, str(path))
     for warning in find_values_cut_by_comments(path):
         log.warning("%s: %s", path, warning)
     return rubric
 
 
-def _from_yaml(text: str, where: str) -> Rubric:
-    spec = parse_config(text, where, RubricSpec)
+def _parse_yaml_rubric(text: str, location: str) -> Rubric:
+    spec = parse_config(text, location, RubricSpec)
     if not spec.prompt and not spec.criteria.strip() and not all(spec.axes.values()):
-        raise InputError(f"{where}: say what to grade, in `criteria` or beside each of the `axes`.")
+        raise InputError(f"{location}: say what to grade, in `criteria` or beside each of the `axes`.")
     rubric = Rubric(
-        "own", spec.prompt or spec.in_words, axes=tuple(spec.axes), scale=spec.scale, criteria=spec.in_words
+        "own", spec.prompt or spec.full_criteria, axes=tuple(spec.axes), scale=spec.scale, criteria=spec.full_criteria
     )
-    return rubric if spec.prompt else _framed(rubric)
+    return rubric if spec.prompt else _complete_prompt(rubric)
 
 
-def _from_text(text: str, where: str) -> Rubric:
+def _parse_text_rubric(text: str, location: str) -> Rubric:
     """A file with slots is the whole prompt. One without is criteria, and goes in our frame."""
     template = fill_template(text, HELM_SLOTS)
     if "response" in find_slots(template):
-        return Rubric("own", template, criteria=fill_template(template, SLOTS_IN_WORDS))
+        return Rubric("own", template, criteria=fill_template(template, SLOT_PLACEHOLDERS))
     if not text.strip() or {"input", "reference"} & set(find_slots(template)):
-        raise InputError(f"{where}: write the criteria alone, or a whole prompt that holds {{response}}.")
-    return _framed(Rubric("own", text.strip()))
+        raise InputError(f"{location}: write the criteria alone, or a whole prompt that holds {{response}}.")
+    return _complete_prompt(Rubric("own", text.strip()))
 
 
-def _framed(bare: Rubric) -> Rubric:
+def _complete_prompt(rubric: Rubric) -> Rubric:
     """Its template is only the criteria so far."""
-    low, high = bare.scale
-    form = ", ".join(f'"{axis}": {{"explanation": "one sentence", "score": N}}' for axis in bare.axes)
+    low, high = rubric.scale
+    json_fields = ", ".join(f'"{axis}": {{"explanation": "one sentence", "score": N}}' for axis in rubric.axes)
     return replace(
-        bare,
-        criteria=bare.template,
-        template=bare.template + fill_template(FRAME, {"low": str(low), "high": str(high)}),
-        json_ending=f" Answer with this JSON object alone, where N is your score:\n{{{form}}}",
+        rubric,
+        criteria=rubric.template,
+        template=rubric.template + fill_template(PROMPT_AFTER_CRITERIA, {"low": str(low), "high": str(high)}),
+        json_ending=f" Answer with this JSON object alone, where N is your score:\n{{{json_fields}}}",
     )

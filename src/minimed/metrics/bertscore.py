@@ -32,7 +32,8 @@ class BERTScore(RunMetric):
 
     def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[InternalGrade]:
         pairs = [
-            (_bare(i.reference), _bare(response.strip())) for i, response in zip(instances, responses, strict=True)
+            (_strip_braces(instance.reference), _strip_braces(response.strip()))
+            for instance, response in zip(instances, responses, strict=True)
         ]
         compared = self.encoder.compare(pairs)
         names = [score.name for score in self.declares]
@@ -42,6 +43,6 @@ class BERTScore(RunMetric):
         ]
 
 
-def _bare(text: str) -> str:
+def _strip_braces(text: str) -> str:
     # HELM removes one brace from each end. ROUGE needs no such step, as it ignores punctuation.
     return text.removeprefix("{").removesuffix("}").strip()

@@ -45,7 +45,7 @@ class CustomMetric(RunMetric):
     def list_score_names(self) -> list[str]:
         """Return the names of its scores, even if it has only ever returned a bare None."""
         names = self.score_names or [score.name for score in self.declares] or [self._name_single_score()]
-        self._reserve(names)
+        self._reserve_names(names)
         return names
 
     def _make_grade(self, result: Any) -> Grade:
@@ -57,11 +57,11 @@ class CustomMetric(RunMetric):
             return Grade({}, fix_surrogates(details))
         if not isinstance(scores, Mapping):
             scores = {self._name_single_score(): scores}
-        self._check(scores)
+        self._check_scores(scores)
         numbers = {name: None if value is None else float(value) for name, value in scores.items()}
         return Grade(numbers, fix_surrogates(details))
 
-    def _check(self, scores: Mapping[Any, Any]) -> None:
+    def _check_scores(self, scores: Mapping[Any, Any]) -> None:
         """Raise InputError unless these are finite numbers or None, with the usual names, and as declared."""
         self.score_names = self.score_names or list(scores)
         are_valid = all(isinstance(name, str) and _is_score(value) for name, value in scores.items())
@@ -70,12 +70,12 @@ class CustomMetric(RunMetric):
                 f"The metric {self.name} must give a finite number, or the same named ones, for each reply. "
                 "Where a score does not apply, give None."
             )
-        self._reserve(self.score_names)
+        self._reserve_names(self.score_names)
         for declared in self.declares:
             if declared.name not in scores or not _is_as_declared(scores[declared.name], declared):
                 raise InputError(f"The metric {self.name} does not give {declared.name} as it declares it. Fix one.")
 
-    def _reserve(self, names: Iterable[str]) -> None:
+    def _reserve_names(self, names: Iterable[str]) -> None:
         """Take these score names for this metric. Raise InputError if one is taken."""
         for name in names:
             if (owner := self.owners.setdefault(name, self)) is not self:
@@ -86,7 +86,7 @@ class CustomMetric(RunMetric):
         """Return the name for a bare number: the score that the metric declares, or else the metric's own name."""
         if self.declares:
             return self.declares[0].name
-        names = _number_name(_strip_version(self.name))
+        names = _generate_numbered_names(_strip_version(self.name))
         return next(name for name in names if self.owners.get(name, self) in (self, BUILT_IN))
 
 
@@ -101,9 +101,13 @@ def load_custom_metrics(choices: Sequence[MetricChoice], reserved_scores: Iterab
             metric, name = load_plugin(choice, "metric")
         else:
             metric, name = choice, choice.name if isinstance(choice, Metric) else make_versioned_name(choice)
-        taken = {other.short_name for other in metrics}
-        short_names = _number_name(metric.name if isinstance(metric, Metric) else _strip_version(name))
-        metrics.append(CustomMetric(metric, name, next(one for one in short_names if one not in taken), owners))
+        used_names = {other.short_name for other in metrics}
+        short_names = _generate_numbered_names(metric.name if isinstance(metric, Metric) else _strip_version(name))
+        metrics.append(
+            CustomMetric(
+                metric, name, next(short_name for short_name in short_names if short_name not in used_names), owners
+            )
+        )
     return metrics
 
 
@@ -112,7 +116,7 @@ def _strip_version(name: str) -> str:
     return name.partition("@")[0].rpartition(":")[2]
 
 
-def _number_name(name: str) -> Iterator[str]:
+def _generate_numbered_names(name: str) -> Iterator[str]:
     """Yield the name, then the names for its namesakes: lambda, lambda_2, lambda_3 and so on."""
     yield name
     yield from (f"{name}_{number}" for number in count(2))

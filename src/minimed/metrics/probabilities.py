@@ -21,11 +21,11 @@ def declare_probability_scores(options: Collection[str]) -> tuple[Score, Score]:
 
 def normalize_probabilities(response: Completion, options: Collection[str]) -> tuple[dict[str, float], float]:
     """Each option's probability, or none if none had any; and the mass that fell on no option."""
-    shares = response.probabilities[0] if response.probabilities else {}
-    mass = sum(shares.get(letter, 0.0) for letter in options)
+    raw = response.probabilities[0] if response.probabilities else {}
+    mass = sum(raw.get(letter, 0.0) for letter in options)
     if not mass > 0:
         return {}, 1.0
-    return {letter: shares.get(letter, 0.0) / mass for letter in options}, max(0.0, 1 - mass)
+    return {letter: raw.get(letter, 0.0) / mass for letter in options}, max(0.0, 1 - mass)
 
 
 def default_to_uniform(probabilities: Mapping[str, float], options: Collection[str]) -> Mapping[str, float]:
@@ -37,9 +37,9 @@ def score_probabilities(
     probabilities: Mapping[str, float], reference: str, letters: Collection[str]
 ) -> dict[str, float]:
     """A tie for the likeliest is a miss. As in scikit-learn, the Brier score of two options is halved."""
-    rivals = [probability for letter, probability in probabilities.items() if letter != reference]
-    squares = sum((probability - (letter == reference)) ** 2 for letter, probability in probabilities.items())
+    wrong_probabilities = [probability for letter, probability in probabilities.items() if letter != reference]
+    squared_error = sum((probability - (letter == reference)) ** 2 for letter, probability in probabilities.items())
     return {
-        LIKELIEST_MATCH.name: float(probabilities.get(reference, 0.0) > max(rivals, default=0.0)),
-        BRIER.name: squares / 2 if len(letters) == 2 else squares,
+        LIKELIEST_MATCH.name: float(probabilities.get(reference, 0.0) > max(wrong_probabilities, default=0.0)),
+        BRIER.name: squared_error / 2 if len(letters) == 2 else squared_error,
     }

@@ -10,7 +10,7 @@ from minimed.metrics.stemming import stem
 from minimed.types import Instance
 
 ROUGE_L = declare_score("rouge_l", prominence="main")
-UNREAD = 0.2  # of a text's letters; French and German have far fewer accents
+MAX_NON_ASCII_FRACTION = 0.2  # of a text's letters; French and German have far fewer accents
 
 
 class Rouge(RunMetric):
@@ -18,37 +18,43 @@ class Rouge(RunMetric):
     declares = (declare_score("rouge_1"), declare_score("rouge_2"), ROUGE_L)
 
     def __init__(self) -> None:
-        self.words: dict[str, int] = {}
-        self.stems: dict[str, int] = {}
+        self.word_ids: dict[str, int] = {}
+        self.stem_ids: dict[str, int] = {}
 
     def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[dict[str, float]]:
         from rapidfuzz.distance import LCSseq
 
         scores = []
         for instance, response in zip(instances, responses, strict=True):
-            ours, theirs = self._tokens(response), self._tokens(instance.reference)
-            size = len(ours) + len(theirs)
-            words = (Counter(ours) & Counter(theirs)).total()
-            pairs = (Counter(pairwise(ours)) & Counter(pairwise(theirs))).total()
-            longest = LCSseq.similarity(ours, theirs)
-            scores.append({"rouge_1": _f(words, size), "rouge_2": _f(pairs, size - 2), "rouge_l": _f(longest, size)})
+            response_ids, reference_ids = self._tokenize(response), self._tokenize(instance.reference)
+            total_length = len(response_ids) + len(reference_ids)
+            shared_words = (Counter(response_ids) & Counter(reference_ids)).total()
+            shared_bigrams = (Counter(pairwise(response_ids)) & Counter(pairwise(reference_ids))).total()
+            lcs_length = LCSseq.similarity(response_ids, reference_ids)
+            scores.append(
+                {
+                    "rouge_1": _compute_f_measure(shared_words, total_length),
+                    "rouge_2": _compute_f_measure(shared_bigrams, total_length - 2),
+                    "rouge_l": _compute_f_measure(lcs_length, total_length),
+                }
+            )
         return scores
 
-    def _tokens(self, text: str) -> list[int]:
+    def _tokenize(self, text: str) -> list[int]:
         words = re.findall(r"[a-z0-9]+", text.lower())
-        for word in set(words).difference(self.words):
-            self.words[word] = self.stems.setdefault(stem(word) if len(word) > 3 else word, len(self.stems))
-        return [self.words[word] for word in words]
+        for word in set(words).difference(self.word_ids):
+            self.word_ids[word] = self.stem_ids.setdefault(stem(word) if len(word) > 3 else word, len(self.stem_ids))
+        return [self.word_ids[word] for word in words]
 
 
 def has_unsupported_letters(text: str) -> bool:
     """Like rouge-score, we drop every letter but a to z, and so all of a Russian or Chinese text."""
     if text.isascii():
         return False
-    letters = [character.isascii() for character in text if character.isalpha()]
-    return letters.count(False) > UNREAD * len(letters)
+    are_ascii = [character.isascii() for character in text if character.isalpha()]
+    return are_ascii.count(False) > MAX_NON_ASCII_FRACTION * len(are_ascii)
 
 
-def _f(shared: int, size: int) -> float:
+def _compute_f_measure(shared: int, total_length: int) -> float:
     """The harmonic mean of precision and recall, given the two texts' sizes added together."""
-    return 2 * shared / size if shared else 0.0
+    return 2 * shared / total_length if shared else 0.0

@@ -12,22 +12,22 @@ def compute_kappa(by_axis: Iterable[Pairs]) -> float | None:
 
     The pairing is within each axis, or two judges who always give 3, 2 and 5 would agree perfectly.
     """
-    seen = by_chance = 0.0
+    observed = expected = 0.0
     for pairs in filter(None, by_axis):
         first, second = zip(*pairs, strict=True)
-        seen += fmean((a - b) ** 2 for a, b in pairs)
-        by_chance += pvariance(first) + pvariance(second) + (fmean(first) - fmean(second)) ** 2
-    return 1 - seen / by_chance if by_chance else None
+        observed += fmean((a - b) ** 2 for a, b in pairs)
+        expected += pvariance(first) + pvariance(second) + (fmean(first) - fmean(second)) ** 2
+    return 1 - observed / expected if expected else None
 
 
 def compute_spearman(pairs: Pairs) -> float | None:
     first, second = [a for a, _ in pairs], [b for _, b in pairs]
     if len(pairs) < 3 or len(set(first)) < 2 or len(set(second)) < 2:
         return None
-    return correlation(_ranks(first), _ranks(second))
+    return correlation(_compute_ranks(first), _compute_ranks(second))
 
 
-def _ranks(values: Sequence[float]) -> list[float]:
+def _compute_ranks(values: Sequence[float]) -> list[float]:
     """Equal values share the mean of their ranks."""
     ordered = sorted(values)
     return [(bisect_left(ordered, value) + bisect_right(ordered, value)) / 2 for value in values]

@@ -14,7 +14,7 @@ from minimed.stats.inference import EPSILON, compute_half_width, compute_wilson_
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Estimate, Record
 
-FEW = 20
+MIN_CLUSTERS_FOR_DELONG = 20
 
 
 def find_rankable(records: Sequence[Record]) -> list[int]:
@@ -22,52 +22,61 @@ def find_rankable(records: Sequence[Record]) -> list[int]:
     labels: defaultdict[str, set[str]] = defaultdict(set)
     for record in records:
         labels[record.scenario].add(record.reference)
-    return [at for at, r in enumerate(records) if r.off_options is not None and len(labels[r.scenario]) > 1]
+    return [index for index, r in enumerate(records) if r.off_options is not None and len(labels[r.scenario]) > 1]
 
 
 def estimate_auroc(records: Sequence[Record]) -> Estimate | None:
     """One label against the rest, averaged over the labels that occur, and then over any conditions."""
-    records = [records[at] for at in find_rankable(records)]
+    records = [records[index] for index in find_rankable(records)]
     if not records:
         return None
     design = SampleDesign.from_records(records)
-    spread = design.estimate_mean(compute_placements(records))
-    mean = min(1.0, max(0.0, round(spread.mean, 12)))
+    sample_mean = design.estimate_mean(compute_placements(records))
+    mean = min(1.0, max(0.0, round(sample_mean.mean, 12)))
     # DeLong's error is 0 for a perfect ranking, and too small when a label is rare. But no AUROC varies more than a
     # proportion does among the instances of its rarer label.
-    rarer = _rarer(records, design)
-    if spread.standard_error < EPSILON or rarer < FEW or not 0 < mean < 1:
-        return Estimate(mean, compute_wilson_interval(mean, rarer))
-    spread = replace(spread, degrees_of_freedom=min(spread.degrees_of_freedom, rarer - 1))
-    logit, half = math.log(mean / (1 - mean)), compute_half_width(spread) / (mean * (1 - mean))
-    return Estimate(mean, (_inverse_logit(logit - half), _inverse_logit(logit + half)))
+    n_rarest = _count_rarest_label(records, design)
+    if sample_mean.standard_error < EPSILON or n_rarest < MIN_CLUSTERS_FOR_DELONG or not 0 < mean < 1:
+        return Estimate(mean, compute_wilson_interval(mean, n_rarest))
+    sample_mean = replace(sample_mean, degrees_of_freedom=min(sample_mean.degrees_of_freedom, n_rarest - 1))
+    logit, half_width = math.log(mean / (1 - mean)), compute_half_width(sample_mean) / (mean * (1 - mean))
+    return Estimate(mean, (_inverse_logit(logit - half_width), _inverse_logit(logit + half_width)))
 
 
 def compute_placements(records: Sequence[Record]) -> list[float]:
     """A value for each instance. A scenario's mean of them is its AUROC, and their spread gives DeLong's error."""
     positions: defaultdict[str, list[int]] = defaultdict(list)
-    for at, record in enumerate(records):
-        positions[record.scenario].append(at)
+    for index, record in enumerate(records):
+        positions[record.scenario].append(index)
     values: dict[int, float] = {}
-    for own in positions.values():
-        chosen = [records[at] for at in own]
-        by_label = [_against_the_rest(chosen, label) for label in sorted({record.reference for record in chosen})]
-        values |= dict(zip(own, map(fmean, zip(*by_label, strict=True)), strict=True))
-    return [values[at] for at in range(len(records))]
+    for scenario_positions in positions.values():
+        scenario_records = [records[index] for index in scenario_positions]
+        by_label = [
+            _compute_one_vs_rest(scenario_records, label)
+            for label in sorted({record.reference for record in scenario_records})
+        ]
+        values |= dict(zip(scenario_positions, map(fmean, zip(*by_label, strict=True)), strict=True))
+    return [values[index] for index in range(len(records))]
 
 
-def _against_the_rest(records: Sequence[Record], label: str) -> list[float]:
+def _compute_one_vs_rest(records: Sequence[Record], label: str) -> list[float]:
     import numpy as np
 
     scores = np.array([default_to_uniform(record.probabilities, record.options).get(label, 0.0) for record in records])
-    is_it = np.array([record.reference == label for record in records])
-    placements = np.where(is_it, _share_below(scores, scores[~is_it]), 1 - _share_below(scores, scores[is_it]))
-    area = placements[is_it].mean()
-    values: list[float] = (area + (placements - area) / np.where(is_it, is_it.mean(), 1 - is_it.mean())).tolist()
+    has_label = np.array([record.reference == label for record in records])
+    placements = np.where(
+        has_label,
+        _compute_fraction_below(scores, scores[~has_label]),
+        1 - _compute_fraction_below(scores, scores[has_label]),
+    )
+    area = placements[has_label].mean()
+    values: list[float] = (
+        area + (placements - area) / np.where(has_label, has_label.mean(), 1 - has_label.mean())
+    ).tolist()
     return values
 
 
-def _share_below(scores: Any, others: Any) -> Any:
+def _compute_fraction_below(scores: Any, others: Any) -> Any:
     """A tie counts half."""
     import numpy as np
 
@@ -75,7 +84,7 @@ def _share_below(scores: Any, others: Any) -> Any:
     return (np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")) / (2 * len(others))
 
 
-def _rarer(records: Sequence[Record], design: SampleDesign) -> float:
+def _count_rarest_label(records: Sequence[Record], design: SampleDesign) -> float:
     """The clusters that hold a scenario's rarest label, added up over conditions."""
     clusters = {(r.scenario, r.reference, cluster) for r, cluster in zip(records, design.clusters, strict=True)}
     counts = Counter((scenario, label) for scenario, label, _ in clusters)
@@ -137,22 +146,36 @@ class Curves:
 
 def compute_curves(records: Sequence[Record]) -> Curves | None:
     """For one scenario, if it has probabilities, and both positive and negative instances."""
-    truths = [is_positive(record) for record in records]
-    if records[0].off_options is None or len(set(truths)) < 2:
+    are_positive = [is_positive(record) for record in records]
+    if records[0].off_options is None or len(set(are_positive)) < 2:
         return None
     from sklearn.metrics import roc_curve
 
-    shares = [default_to_uniform(record.probabilities, record.options).get(record.positive, 0.0) for record in records]
-    false, true, cuts = (values.tolist() for values in roc_curve(truths, shares, drop_intermediate=False))
+    probabilities = [
+        default_to_uniform(record.probabilities, record.options).get(record.positive, 0.0) for record in records
+    ]
+    false_positive_rates, true_positive_rates, cutoffs = (
+        values.tolist() for values in roc_curve(are_positive, probabilities, drop_intermediate=False)
+    )
     thresholds = []
-    for wanted in SENSITIVITIES:
-        at = next(at for at, rate in enumerate(true) if rate >= wanted)
-        thresholds.append(Threshold(wanted, cuts[at], true[at], 1 - false[at]))
-    return Curves(list(zip(false, true, strict=True)), thresholds, _bin_probabilities(shares, truths))
+    for target in SENSITIVITIES:
+        index = next(index for index, rate in enumerate(true_positive_rates) if rate >= target)
+        thresholds.append(
+            Threshold(target, cutoffs[index], true_positive_rates[index], 1 - false_positive_rates[index])
+        )
+    return Curves(
+        list(zip(false_positive_rates, true_positive_rates, strict=True)),
+        thresholds,
+        _bin_probabilities(probabilities, are_positive),
+    )
 
 
-def _bin_probabilities(shares: Sequence[float], truths: Sequence[bool]) -> list[Bin]:
+def _bin_probabilities(probabilities: Sequence[float], are_positive: Sequence[bool]) -> list[Bin]:
     bins: list[list[int]] = [[] for _ in range(BINS)]
-    for at, share in enumerate(shares):
-        bins[min(BINS - 1, int(share * BINS))].append(at)
-    return [Bin(fmean(shares[at] for at in b), fmean(truths[at] for at in b), len(b)) for b in bins if b]
+    for index, probability in enumerate(probabilities):
+        bins[min(BINS - 1, int(probability * BINS))].append(index)
+    return [
+        Bin(fmean(probabilities[i] for i in members), fmean(are_positive[i] for i in members), len(members))
+        for members in bins
+        if members
+    ]

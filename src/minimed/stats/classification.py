@@ -13,7 +13,7 @@ from minimed.stats.inference import EPSILON, RESAMPLES, compute_wilson_interval,
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Estimate, Record, Screening
 
-BATCH = 500
+RESAMPLES_PER_BATCH = 500
 
 
 class RatioEstimator(Estimator):
@@ -32,17 +32,17 @@ class RatioEstimator(Estimator):
     def list_values(self, records: Records) -> list[float]:
         """Each instance's influence on the figure, by the delta method."""
         counts = self.count(records)
-        above, below = counts[..., 0], counts[..., 1]
-        ratios = above.sum(0) / below.sum(0)
-        values: list[float] = (ratios + (above - ratios * below) / below.mean(0)).mean(1).tolist()
+        numerators, denominators = counts[..., 0], counts[..., 1]
+        ratios = numerators.sum(0) / denominators.sum(0)
+        values: list[float] = (ratios + (numerators - ratios * denominators) / denominators.mean(0)).mean(1).tolist()
         return values
 
     def estimate(self, records: Records) -> Estimate | None:
         design = self.make_design(records)
-        spread = design.estimate_mean(self.list_values(records))
-        mean, size = min(1.0, max(0.0, round(spread.mean, 12))), design.effective_units
-        if spread.standard_error > EPSILON:
-            size = min(len(records), mean * (1 - mean) / spread.standard_error**2)
+        sample_mean = design.estimate_mean(self.list_values(records))
+        mean, size = min(1.0, max(0.0, round(sample_mean.mean, 12))), design.effective_units
+        if sample_mean.standard_error > EPSILON:
+            size = min(len(records), mean * (1 - mean) / sample_mean.standard_error**2)
         return Estimate(mean, compute_wilson_interval(mean, size))
 
     def compute_step(self, records: Records) -> float:
@@ -52,47 +52,47 @@ class RatioEstimator(Estimator):
         """If the runs are equal, each cluster's answers could as well have come from the other run."""
         import numpy as np
 
-        first, second = self.count(a), self.count(b)
+        counts_a, counts_b = self.count(a), self.count(b)
         clusters = self.make_design(a).members[""].values()
-        moves = np.array([(second[at] - first[at]).sum(0) for at in clusters])
-        moves = moves[moves.any(axis=(1, 2))]
+        cluster_changes = np.array([(counts_b[positions] - counts_a[positions]).sum(0) for positions in clusters])
+        cluster_changes = cluster_changes[cluster_changes.any(axis=(1, 2))]
 
-        def gap(swapped: Any) -> Any:
-            moved = np.tensordot(swapped, moves, 1)
-            return abs(_mean_ratio(second.sum(0) - moved) - _mean_ratio(first.sum(0) + moved))
+        def compute_difference(swapped: Any) -> Any:
+            moved = np.tensordot(swapped, cluster_changes, 1)
+            return abs(_compute_mean_ratio(counts_b.sum(0) - moved) - _compute_mean_ratio(counts_a.sum(0) + moved))
 
-        rng, observed, smaller = np.random.default_rng(0), gap(np.zeros(len(moves))), 0
-        for start in range(0, RESAMPLES, BATCH):
-            swapped = rng.integers(2, size=(min(BATCH, RESAMPLES - start), len(moves)))
+        rng, observed, n_smaller = np.random.default_rng(0), compute_difference(np.zeros(len(cluster_changes))), 0
+        for start in range(0, RESAMPLES, RESAMPLES_PER_BATCH):
+            swapped = rng.integers(2, size=(min(RESAMPLES_PER_BATCH, RESAMPLES - start), len(cluster_changes)))
             # A draw that leaves a ratio undefined is not smaller, which is the cautious reading.
-            smaller += int((gap(swapped) < observed - EPSILON).sum())
-        return 1 - smaller / (RESAMPLES + 1), "permutation"
+            n_smaller += int((compute_difference(swapped) < observed - EPSILON).sum())
+        return 1 - n_smaller / (RESAMPLES + 1), "permutation"
 
 
-def _mean_ratio(totals: Any) -> Any:
+def _compute_mean_ratio(totals: Any) -> Any:
     import numpy as np
 
     with np.errstate(invalid="ignore"):
         return (totals[..., 0] / totals[..., 1]).mean(-1)
 
 
-class _MacroF1(RatioEstimator):
+class _MacroF1Estimator(RatioEstimator):
     def count(self, records: Records) -> Any:
         import numpy as np
 
         classes = sorted({record.truth for record in records})
-        is_it = np.array([[record.truth == name for name in classes] for record in records], float)
-        said = np.array([[record.answer == name for name in classes] for record in records], float)
-        return np.stack([2 * is_it * said, is_it + said], -1)
+        is_actual = np.array([[record.truth == name for name in classes] for record in records], float)
+        is_predicted = np.array([[record.answer == name for name in classes] for record in records], float)
+        return np.stack([2 * is_actual * is_predicted, is_actual + is_predicted], -1)
 
     def list_outcomes(self, records: Records) -> list[float]:
         return [float(record.answer == record.truth) for record in records]
 
 
-MACRO_F1 = _MacroF1(declare_score("macro_f1"))
+MACRO_F1 = _MacroF1Estimator(declare_score("macro_f1"))
 
 
-Test = Callable[[Record], bool]
+RecordPredicate = Callable[[Record], bool]
 
 
 def is_positive(record: Record) -> bool:
@@ -103,37 +103,39 @@ def _is_negative(record: Record) -> bool:
     return record.truth != record.positive
 
 
-def _says_positive(record: Record) -> bool:
+def _predicts_positive(record: Record) -> bool:
     return record.answer == record.positive
 
 
-def _says_negative(record: Record) -> bool:
+def _predicts_negative(record: Record) -> bool:
     return record.answer not in (None, record.positive)
 
 
-def _rightness(records: Records) -> list[float]:
-    return [float(_says_positive(record) if is_positive(record) else _says_negative(record)) for record in records]
+def _list_correctness(records: Records) -> list[float]:
+    return [
+        float(_predicts_positive(record) if is_positive(record) else _predicts_negative(record)) for record in records
+    ]
 
 
-def _scenarios_with(test: Test, records: Records) -> set[str]:
-    return {record.scenario for record in records if test(record)}
+def _find_scenarios_with(predicate: RecordPredicate, records: Records) -> set[str]:
+    return {record.scenario for record in records if predicate(record)}
 
 
 @dataclass(frozen=True)
-class _Recall(Estimator):
-    among: Test
+class _RecallEstimator(Estimator):
+    is_counted: RecordPredicate
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
-        return [at for at, record in enumerate(runs[0]) if self.among(record)]
+        return [index for index, record in enumerate(runs[0]) if self.is_counted(record)]
 
     def list_values(self, records: Records) -> list[float]:
-        return _rightness(records)
+        return _list_correctness(records)
 
 
-class _Balanced(Estimator):
+class _BalancedAccuracyEstimator(Estimator):
     def select_positions(self, *runs: Records) -> Sequence[int]:
-        mixed = _scenarios_with(is_positive, runs[0]) & _scenarios_with(_is_negative, runs[0])
-        return [at for at, record in enumerate(runs[0]) if record.scenario in mixed]
+        mixed = _find_scenarios_with(is_positive, runs[0]) & _find_scenarios_with(_is_negative, runs[0])
+        return [index for index, record in enumerate(runs[0]) if record.scenario in mixed]
 
     def make_design(self, records: Records) -> SampleDesign:
         return SampleDesign(
@@ -142,38 +144,40 @@ class _Balanced(Estimator):
         )
 
     def list_values(self, records: Records) -> list[float]:
-        return _rightness(records)
+        return _list_correctness(records)
 
 
 @dataclass(frozen=True)
-class _Predictive(RatioEstimator):
-    among: Test
+class _PredictiveValueEstimator(RatioEstimator):
+    is_counted: RecordPredicate
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
-        defined = set.intersection(*(_scenarios_with(self.among, records) for records in runs))
-        return [at for at, record in enumerate(runs[0]) if record.scenario in defined]
+        defined = set.intersection(*(_find_scenarios_with(self.is_counted, records) for records in runs))
+        return [index for index, record in enumerate(runs[0]) if record.scenario in defined]
 
     def count(self, records: Records) -> Any:
         import numpy as np
 
         scenarios = sorted({record.scenario for record in records})
-        said = np.array([[self.among(r) and r.scenario == name for name in scenarios] for r in records], float)
-        return np.stack([said * np.array(_rightness(records))[:, None], said], -1)
+        is_predicted = np.array(
+            [[self.is_counted(r) and r.scenario == name for name in scenarios] for r in records], float
+        )
+        return np.stack([is_predicted * np.array(_list_correctness(records))[:, None], is_predicted], -1)
 
     def estimate(self, records: Records) -> Estimate | None:
-        said = list(filter(self.among, records))
-        return estimate_ci(self.score, _rightness(said), SampleDesign.from_records(said))
+        predicted = list(filter(self.is_counted, records))
+        return estimate_ci(self.score, _list_correctness(predicted), SampleDesign.from_records(predicted))
 
     def list_outcomes(self, records: Records) -> list[float]:
-        return _rightness(records)
+        return _list_correctness(records)
 
 
 SCREENING_ESTIMATORS = (
-    _Recall(declare_score("sensitivity", proportion=True), is_positive),
-    _Recall(declare_score("specificity", proportion=True), _is_negative),
-    _Predictive(declare_score("ppv", proportion=True), _says_positive),
-    _Predictive(declare_score("npv", proportion=True), _says_negative),
-    _Balanced(declare_score("balanced_accuracy", proportion=True)),
+    _RecallEstimator(declare_score("sensitivity", proportion=True), is_positive),
+    _RecallEstimator(declare_score("specificity", proportion=True), _is_negative),
+    _PredictiveValueEstimator(declare_score("ppv", proportion=True), _predicts_positive),
+    _PredictiveValueEstimator(declare_score("npv", proportion=True), _predicts_negative),
+    _BalancedAccuracyEstimator(declare_score("balanced_accuracy", proportion=True)),
 )
 
 

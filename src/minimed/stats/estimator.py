@@ -20,7 +20,7 @@ class Estimator:
     def select_positions(self, *runs: Records) -> Sequence[int]:
         """The positions of the instances that it rests on. The other methods get only those."""
         rows = enumerate(zip(*runs, strict=True))
-        return [at for at, row in rows if all(record.scores[self.score.name] is not None for record in row)]
+        return [index for index, row in rows if all(record.scores[self.score.name] is not None for record in row)]
 
     def make_design(self, records: Records) -> SampleDesign:
         return SampleDesign.from_records(records)
@@ -48,5 +48,5 @@ class Estimator:
         return (high - low) / 4
 
     def estimate_defined(self, records: Records) -> Estimate | None:
-        chosen = [records[at] for at in self.select_positions(records)]
+        chosen = [records[index] for index in self.select_positions(records)]
         return self.estimate(chosen) if chosen else None

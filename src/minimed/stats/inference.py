@@ -27,49 +27,53 @@ def estimate_ci(score: Score, values: Sequence[float], design: SampleDesign) -> 
     mean = design.mean(values)
     if is_proportion(score, values):
         if len(design.members) == 1:
-            return Estimate(mean, compute_wilson_interval(mean, _effective_size(values, design)))
+            return Estimate(mean, compute_wilson_interval(mean, _compute_effective_size(values, design)))
         # Price and Bonett's interval for a mean of proportions.
-        spread = design.estimate_mean(values, extras=(0, 1), extra_weight=2)
-        return Estimate(mean, _around(spread, mean, (0.0, 1.0)))
+        sample_mean = design.estimate_mean(values, extras=(0, 1), extra_weight=2)
+        return Estimate(mean, _compute_t_interval(sample_mean, mean, (0.0, 1.0)))
     if design.units < 2:
         return Estimate(mean, score.scale)
     # A jury's scores are mostly high and a few at the floor, and a small sample may hold none of those.
     extras = score.scale if score.scale and score.kind == "jury" else ()
-    spread = design.estimate_mean(values, extras, extra_weight=1)
-    return Estimate(mean, _around(spread, mean, score.scale or (-math.inf, math.inf)))
+    sample_mean = design.estimate_mean(values, extras, extra_weight=1)
+    return Estimate(mean, _compute_t_interval(sample_mean, mean, score.scale or (-math.inf, math.inf)))
 
 
-def compute_half_width(spread: SampleMean) -> float:
-    return _t(1 - ALPHA / 2, spread.degrees_of_freedom) * spread.standard_error
+def compute_half_width(sample_mean: SampleMean) -> float:
+    return _compute_t_quantile(1 - ALPHA / 2, sample_mean.degrees_of_freedom) * sample_mean.standard_error
 
 
-def _around(spread: SampleMean, mean: float, limits: tuple[float, float]) -> tuple[float, float]:
-    half = compute_half_width(spread)
-    return max(limits[0], min(mean, spread.mean - half)), min(limits[1], max(mean, spread.mean + half))
+def _compute_t_interval(sample_mean: SampleMean, mean: float, limits: tuple[float, float]) -> tuple[float, float]:
+    half_width = compute_half_width(sample_mean)
+    low, high = min(mean, sample_mean.mean - half_width), max(mean, sample_mean.mean + half_width)
+    return max(limits[0], low), min(limits[1], high)
 
 
-def _effective_size(values: Sequence[float], design: SampleDesign) -> float:
+def _compute_effective_size(values: Sequence[float], design: SampleDesign) -> float:
     """As many independent instances would give this proportion the same precision (Korn and Graubard)."""
     if design.units == len(values):
         return len(values)
     if design.estimate_mean(values).standard_error < EPSILON:
         return design.effective_units
     # A few errors cannot show how much they bunch, so half a cluster of each outcome joins the sample.
-    spread = design.estimate_mean(values, extras=(0, 1), extra_weight=0.5)
-    for_few_clusters = (_t(1 - ALPHA / 2, len(values) - 1) / _t(1 - ALPHA / 2, spread.degrees_of_freedom)) ** 2
-    size = spread.mean * (1 - spread.mean) / spread.standard_error**2 * for_few_clusters
+    sample_mean = design.estimate_mean(values, extras=(0, 1), extra_weight=0.5)
+    df_correction = (
+        _compute_t_quantile(1 - ALPHA / 2, len(values) - 1)
+        / _compute_t_quantile(1 - ALPHA / 2, sample_mean.degrees_of_freedom)
+    ) ** 2
+    size = sample_mean.mean * (1 - sample_mean.mean) / sample_mean.standard_error**2 * df_correction
     return min(len(values), max(design.effective_units, size))
 
 
-def compute_wilson_interval(share: float, size: float) -> tuple[float, float]:
+def compute_wilson_interval(proportion: float, size: float) -> tuple[float, float]:
     z = NormalDist().inv_cdf(1 - ALPHA / 2)
-    middle = (size * share + z**2 / 2) / (size + z**2)
-    half = z * math.sqrt(size * share * (1 - share) + z**2 / 4) / (size + z**2)
+    middle = (size * proportion + z**2 / 2) / (size + z**2)
+    half_width = z * math.sqrt(size * proportion * (1 - proportion) + z**2 / 4) / (size + z**2)
     # At the ends, rounding could put the share a hair outside its own interval.
-    return 0.0 if share == 0 else middle - half, 1.0 if share == 1 else middle + half
+    return 0.0 if proportion == 0 else middle - half_width, 1.0 if proportion == 1 else middle + half_width
 
 
-def _t(probability: float, degrees_of_freedom: float) -> float:
+def _compute_t_quantile(probability: float, degrees_of_freedom: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees_of_freedom, probability))
@@ -79,14 +83,17 @@ def estimate_paired_ci(
     score: Score, differences: Sequence[float], design: SampleDesign
 ) -> tuple[Estimate, float | None]:
     """The mean difference with its t interval, and the smallest one that this n finds four times in five."""
-    spread = design.estimate_mean(differences)
-    widest = score.scale[1] - score.scale[0] if score.scale else math.inf
-    if not spread.degrees_of_freedom:
-        return Estimate(spread.mean, (-widest, widest) if score.scale else None), None
+    sample_mean = design.estimate_mean(differences)
+    max_difference = score.scale[1] - score.scale[0] if score.scale else math.inf
+    if not sample_mean.degrees_of_freedom:
+        return Estimate(sample_mean.mean, (-max_difference, max_difference) if score.scale else None), None
     detectable = (
-        _t(1 - ALPHA / 2, spread.degrees_of_freedom) + _t(POWER, spread.degrees_of_freedom)
-    ) * spread.standard_error
-    change = Estimate(spread.mean, _around(spread, spread.mean, (-widest, widest)))
+        _compute_t_quantile(1 - ALPHA / 2, sample_mean.degrees_of_freedom)
+        + _compute_t_quantile(POWER, sample_mean.degrees_of_freedom)
+    ) * sample_mean.standard_error
+    change = Estimate(
+        sample_mean.mean, _compute_t_interval(sample_mean, sample_mean.mean, (-max_difference, max_difference))
+    )
     return change, detectable if detectable > EPSILON else None
 
 
@@ -109,19 +116,19 @@ def run_paired_test(differences: Sequence[float], design: SampleDesign, binary: 
     return float(test.pvalue), "sign_flip"
 
 
-def run_t_test(spread: SampleMean) -> float:
+def run_t_test(sample_mean: SampleMean) -> float:
     """The two-sided p-value of a mean of 0."""
     from scipy.special import stdtr
 
-    if not spread.degrees_of_freedom or spread.standard_error < EPSILON:
+    if not sample_mean.degrees_of_freedom or sample_mean.standard_error < EPSILON:
         return 1.0
-    return float(2 * stdtr(spread.degrees_of_freedom, -abs(spread.mean) / spread.standard_error))
+    return float(2 * stdtr(sample_mean.degrees_of_freedom, -abs(sample_mean.mean) / sample_mean.standard_error))
 
 
-def adjust_holm(ps: Sequence[float]) -> list[float]:
+def adjust_holm(p_values: Sequence[float]) -> list[float]:
     import numpy as np
 
-    order = np.argsort(ps)
-    adjusted = np.empty(len(ps))
-    adjusted[order] = np.minimum(1, np.maximum.accumulate(np.array(ps)[order] * np.arange(len(ps), 0, -1)))
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(p_values), 0, -1)))
     return [float(p) for p in adjusted]

@@ -27,16 +27,19 @@ class RatedItem:
 @dataclass(frozen=True)
 class PPIEstimate:
     mean: float
-    shares: Mapping[Hashable, float]  # of the mean's error, by cluster, so that two runs' errors can cancel
-    unseen: float  # more variance, for the scores that a sample of nearly equal ratings may have missed
+    error_terms: Mapping[Hashable, float]  # of the mean's error, by cluster, so that two runs' errors can cancel
+    extra_variance: float  # more variance, for the scores that a sample of nearly equal ratings may have missed
     degrees_of_freedom: int
 
     def minus(self, other: "PPIEstimate") -> "PPIEstimate":
-        shares = {c: self.shares.get(c, 0) - other.shares.get(c, 0) for c in {**self.shares, **other.shares}}
+        error_terms = {
+            cluster: self.error_terms.get(cluster, 0) - other.error_terms.get(cluster, 0)
+            for cluster in {**self.error_terms, **other.error_terms}
+        }
         return PPIEstimate(
             self.mean - other.mean,
-            shares,
-            self.unseen + other.unseen,
+            error_terms,
+            self.extra_variance + other.extra_variance,
             min(self.degrees_of_freedom, other.degrees_of_freedom),
         )
 
@@ -44,20 +47,20 @@ class PPIEstimate:
         mean = min(high, max(low, self.mean))
         if not self.degrees_of_freedom:
             return Estimate(mean, (low, high))
-        error = math.sqrt(math.fsum(share**2 for share in self.shares.values()) + self.unseen)
-        half = compute_half_width(SampleMean(mean, error, self.degrees_of_freedom))
-        return Estimate(mean, (max(low, mean - half), min(high, mean + half)))
+        standard_error = math.sqrt(math.fsum(term**2 for term in self.error_terms.values()) + self.extra_variance)
+        half_width = compute_half_width(SampleMean(mean, standard_error, self.degrees_of_freedom))
+        return Estimate(mean, (max(low, mean - half_width), min(high, mean + half_width)))
 
 
 def tune_weight(items: Sequence[RatedItem]) -> float:
     """From 0, where the jury is ignored, to 1."""
     pairs = [(item.human, item.jury) for item in items if item.human is not None]
-    unrated, spread = len(items) - len(pairs), variance(item.jury for item in items)
-    if not unrated or not spread:
+    n_unrated, jury_variance = len(items) - len(pairs), variance(item.jury for item in items)
+    if not n_unrated or not jury_variance:
         return 0.0
-    humans, jury = map(fmean, zip(*pairs, strict=True))
-    covariance = fmean((human - humans) * (score - jury) for human, score in pairs)
-    return min(1.0, max(0.0, covariance / ((1 + len(pairs) / unrated) * spread)))
+    human_mean, jury_mean = map(fmean, zip(*pairs, strict=True))
+    covariance = fmean((human - human_mean) * (score - jury_mean) for human, score in pairs)
+    return min(1.0, max(0.0, covariance / ((1 + len(pairs) / n_unrated) * jury_variance)))
 
 
 def estimate_ppi(items: Sequence[RatedItem], weight: float, scale: tuple[int, int]) -> PPIEstimate:
@@ -65,17 +68,17 @@ def estimate_ppi(items: Sequence[RatedItem], weight: float, scale: tuple[int, in
     residuals = [(item.cluster, item.human - weight * item.jury) for item in items if item.human is not None]
     predictions = [(item.cluster, weight * item.jury) for item in items if item.human is None]
     mean = 0.0
-    shares: defaultdict[Hashable, float] = defaultdict(float)
+    error_terms: defaultdict[Hashable, float] = defaultdict(float)
     for part in filter(None, (residuals, predictions)):
-        its_mean, units = fmean(value for _, value in part), len(dict(part))
-        mean += its_mean
+        part_mean, n_clusters = fmean(value for _, value in part), len(dict(part))
+        mean += part_mean
         for cluster, value in part:
-            shares[cluster] += (value - its_mean) / len(part) * math.sqrt(units / max(1, units - 1))
+            error_terms[cluster] += (value - part_mean) / len(part) * math.sqrt(n_clusters / max(1, n_clusters - 1))
     ratings = [item.human for item in items if item.human is not None]
-    return PPIEstimate(mean, shares, _unseen(ratings, scale), len(dict(residuals)) - 1)
+    return PPIEstimate(mean, error_terms, _compute_extra_variance(ratings, scale), len(dict(residuals)) - 1)
 
 
-def _unseen(ratings: Sequence[float], scale: tuple[int, int]) -> float:
+def _compute_extra_variance(ratings: Sequence[float], scale: tuple[int, int]) -> float:
     """Twenty replies that are all rated safe do not show that every reply is, so each end of the scale counts once."""
     if max(Counter(ratings).values()) < NEARLY_ALL * len(ratings):
         return 0.0

@@ -57,8 +57,8 @@ class SampleDesign:
     def mean(self, values: Sequence[float]) -> float:
         means = []
         for clusters in self.members.values():
-            its_values = [values[position] for positions in clusters.values() for position in positions]
-            means.append(math.fsum(its_values) / len(its_values))
+            stratum_values = [values[position] for positions in clusters.values() for position in positions]
+            means.append(math.fsum(stratum_values) / len(stratum_values))
         return math.fsum(means) / len(means)
 
     def totals(self, values: Sequence[float]) -> list[float]:
@@ -72,33 +72,39 @@ class SampleDesign:
         self, values: Sequence[float], extras: Sequence[float] = (), extra_weight: float = 0.0
     ) -> SampleMean:
         """Each of `extras` joins the sample as `extra_weight` of a cluster, shared among the strata."""
-        count = len(self.members)
+        n_strata = len(self.members)
         if not extras and any(len(clusters) < 2 for clusters in self.members.values()):
-            return self._unstratified(values)
-        shares: defaultdict[Hashable, float] = defaultdict(float)  # of the mean's error, by cluster
-        means, variances, freedoms, added = [], [], [], 0.0
+            return self._estimate_unstratified(values)
+        error_terms: defaultdict[Hashable, float] = defaultdict(float)  # of the mean's error, by cluster
+        means, relative_variances, stratum_dfs, extra_variance = [], [], [], 0.0
         for clusters in self.members.values():
             size = sum(map(len, clusters.values()))
-            extra = extra_weight / count * size / len(clusters)  # in instances
-            whole = size + extra * len(extras)
-            sums = {cluster: math.fsum(values[at] for at in positions) for cluster, positions in clusters.items()}
-            mean = (math.fsum(sums.values()) + extra * sum(extras)) / whole
-            units = size**2 / sum(len(positions) ** 2 for positions in clusters.values()) * whole / size
-            scale = math.sqrt(units / (units - 1)) / (whole * count)
+            extra_size = extra_weight / n_strata * size / len(clusters)  # in instances
+            padded_size = size + extra_size * len(extras)
+            sums = {cluster: math.fsum(values[index] for index in positions) for cluster, positions in clusters.items()}
+            mean = (math.fsum(sums.values()) + extra_size * sum(extras)) / padded_size
+            effective_clusters = (
+                size**2 / sum(len(positions) ** 2 for positions in clusters.values()) * padded_size / size
+            )
+            scale = math.sqrt(effective_clusters / (effective_clusters - 1)) / (padded_size * n_strata)
             for cluster, positions in clusters.items():
-                shares[cluster] += (sums[cluster] - mean * len(positions)) * scale
-            added += sum(extra * size / len(clusters) * ((end - mean) * scale) ** 2 for end in extras)
+                error_terms[cluster] += (sums[cluster] - mean * len(positions)) * scale
+            extra_variance += sum(extra_size * size / len(clusters) * ((value - mean) * scale) ** 2 for value in extras)
             means.append(mean)
-            variances.append(1 / units)
-            freedoms.append(units - 1)
-        error = math.sqrt(math.fsum(share**2 for share in shares.values()) + added)
+            relative_variances.append(1 / effective_clusters)
+            stratum_dfs.append(effective_clusters - 1)
+        standard_error = math.sqrt(math.fsum(term**2 for term in error_terms.values()) + extra_variance)
         # Satterthwaite's degrees of freedom, as if the strata varied alike.
-        degrees_of_freedom = sum(variances) ** 2 / sum(v**2 / f for v, f in zip(variances, freedoms, strict=True))
+        degrees_of_freedom = sum(relative_variances) ** 2 / sum(
+            v**2 / df for v, df in zip(relative_variances, stratum_dfs, strict=True)
+        )
         return SampleMean(
-            math.fsum(means) / count, error, min(degrees_of_freedom, self.units - 1 + extra_weight * len(extras))
+            math.fsum(means) / n_strata,
+            standard_error,
+            min(degrees_of_freedom, self.units - 1 + extra_weight * len(extras)),
         )
 
-    def _unstratified(self, values: Sequence[float]) -> SampleMean:
+    def _estimate_unstratified(self, values: Sequence[float]) -> SampleMean:
         """A stratum of one cluster has no spread of its own, so all are measured from the common mean."""
         mean, units = self.mean(values), self.effective_units
         if self.units < 2:

@@ -3,7 +3,7 @@
 import re
 
 
-def _cue(pattern: str) -> re.Pattern[str]:
+def _compile_cues(pattern: str) -> re.Pattern[str]:
     """Written one form to a line, in any case."""
     forms = (line.strip() for line in pattern.strip().split("\n"))
     return re.compile("|".join(forms), re.IGNORECASE | re.MULTILINE)
@@ -16,11 +16,11 @@ IS = r"""(?:(?: (?:is|ist|lautet|est|es)\b|是|为)[ \t]*[:-]?|["']?[ \t]*[:=]| 
 HEDGE = r"(?:\s*(?:therefore|thus|clearly|still|(?:most )?likely|probably|I (?:think|believe) it(?: is|'s)),?(?= ))?"
 
 # Each is followed by an option.
-EXPLICIT = _cue(rf"""
+EXPLICIT = _compile_cues(rf"""
     (?:{ANSWER}|{BEST_OPTION})(?: here| to (?:the|this|your) question)?{IS}{HEDGE}
     ^(?:response|assistant|final|output|label):
 """)
-LEANING = _cue(rf"""
+LEANING = _compile_cues(rf"""
     \b(?:answer|choice) (?:would|should|must|has to|seems to) be:?
     \b(?:I|we|and)(?:'d|'ll| would| will)? (?:choose|select|pick|go with|say|answer|meant):?
     ^answer(?= )
@@ -33,9 +33,9 @@ LEANING = _cue(rf"""
 IS_RIGHT = (
     r"is (?:the |my )?(?:correct|right|best|final|answer)(?: answer| choice| option)?(?= ?(?:$|[.,;:!(]|because))"
 )
-APPROVED = _cue(rf"(?:{STARTS_SENTENCE}|[,;] |\b(?:so|option|choice) )\W?((?-i:[A-Z]))\W{{0,2}} {IS_RIGHT}")
+APPROVED = _compile_cues(rf"(?:{STARTS_SENTENCE}|[,;] |\b(?:so|option|choice) )\W?((?-i:[A-Z]))\W{{0,2}} {IS_RIGHT}")
 
-CHANGE_OF_MIND = _cue(rf"""
+CHANGE_OF_MIND = _compile_cues(rf"""
     {STARTS_SENTENCE}(?:(?:but|no|oh|hmm+),? )?(?:actually|correction\b|oops|sorry|hold on)
     {STARTS_SENTENCE}(?:on (?:second thoughts?|reflection|closer|re-?reading)|let me (?:reconsider|correct|revise))
     (?:{STARTS_SENTENCE}|\b(?:but|no|oh|hmm+),? )wait(?=[,.!:\u2014]| -)
@@ -44,27 +44,27 @@ CHANGE_OF_MIND = _cue(rf"""
     \b(?:that|this) can(?:not|'t) be (?:right|correct)|\brules that out
 """)
 # In the clause before a cue, these make it someone else's answer, or one that is only supposed.
-SUPPOSED = _cue(r"""
+SUPPOSED = _compile_cues(r"""
     \b(?:if|unless|whether|maybe|perhaps|might|could|one may|tempt\w+|would say|going to|think that)\b
     \b(?:not|never|cannot|wrong|incorrect)\b|n't
     \b(?:at first|initial\w*|first guess|draft|previous|earlier)\b
     \b(?:another|other|second|least|your|their)\b|\w's $
     \b(?:format|example|e\.g)\b
 """)
-CONDITION = _cue(r"\W*(?:if|unless|had|were|at first)\b")
+CONDITION = _compile_cues(r"\W*(?:if|unless|had|were|at first)\b")
 
 # These follow an option.
-UNSURE = _cue(r"""
+UNSURE = _compile_cues(r"""
     \W{0,3}\?
     [ ,)(]{0,4}(?:only )?(?:if|unless|when)\b
     \W{0,4}(?:for|means) (?:yes|no)\W+(?:or |and )?\W?(?-i:[A-Z])\b
 """)
-REJECTED = _cue(r"""
+REJECTED = _compile_cues(r"""
     \W{0,4}(?:is |would be |this is )?(?:wrong|incorrect|not (?:correct|right|the))
     \W{0,4}(?:is not|isn't|does not fit)
 """)
 # In a sentence that ends on a rival letter, these show that it is not being chosen.
-DISMISSIVE = _cue(r"""
+DISMISSIVE = _compile_cues(r"""
     \b(?:not|nor|no \w+|never|than|over|unlike|against|out|exclude\w*|eliminat\w+|if|unless|would|had|only)\b|n't|^is\b
     \b(?:hepatitis|hep|vitamin|influenza|type|class|grade|stage|group|protein|factor)\b
 """)
