@@ -1,4 +1,9 @@
-"""From the models that the user named to roles, each with its server."""
+"""Create a client for each candidate and judge, with its URL, price and concurrency limit.
+
+A candidate is a model that is being evaluated, and a judge is a model that grades its responses. The functions here are
+called while runs are planned, before any worker thread starts. The handles that they return are frozen, and are then
+shared between threads.
+"""
 
 import logging
 from collections import Counter
@@ -26,20 +31,38 @@ log = logging.getLogger("minimed")
 
 @dataclass(frozen=True, eq=False)
 class ModelHandle:
+    """A model as a run uses it. Handles compare by identity, and parallel runs share their judges' handles.
+
+    Attributes:
+        name: The model's name in the journal and in results. A second judge of the same name ends in "#2".
+        client: Sends the requests.
+        concurrency: The most requests in flight, if the user set a number.
+        private_scenarios: The names of the private benchmarks whose notes this model would see.
+        pricing: Gives the cost of a completion.
+        semaphore: Limits the requests in flight across all worker pools, so that runs that share a judge stay within
+            its concurrency. A worker thread holds it while it sends a batch.
+    """
+
     name: str
     client: ModelClient
     concurrency: int | None
-    private_scenarios: list[str]  # the private scenarios that it sees
+    private_scenarios: list[str]
     pricing: Pricing
-    semaphore: Semaphore  # held for each request, so that the runs that share a judge stay within its concurrency
+    semaphore: Semaphore
 
 
 @dataclass(frozen=True, eq=False)
 class JudgeHandle(ModelHandle):
+    """A judge's handle. `max_tokens` is the token limit for its responses."""
+
     max_tokens: int
 
     @property
     def method(self) -> str:
+        """How the judge gives its grades: by the probabilities of digits, or by writing JSON.
+
+        Digits need a client that can prefill the start of a response.
+        """
         return DIGITS_METHOD if self.client.supports_prefill else JSON_METHOD
 
 
@@ -49,18 +72,23 @@ class ModelCall:
 
     handle: ModelHandle
     request: Request
-    private: bool
-    imported_key: JournalKey | None = None
+    private: bool  # the prompt holds private notes, so the shared cache is not used
+    imported_key: JournalKey | None = None  # set if the response was made elsewhere and imported
 
     @cached_property
     def key(self) -> JournalKey:
+        """The key of this call's completion in the journal, which is the run's log of completions."""
         return self.imported_key or JournalKey(self.handle.name, self.handle.client.endpoint, self.request.key)
 
 
 def make_candidates(
     models: Sequence[Model], benchmarks: Sequence[Benchmark], settings: Settings, stored_summary: ModelSummary | None
 ) -> list[ModelHandle]:
-    """`before` is the candidate's part in a run that is scored again."""
+    """Return a handle for each model to evaluate.
+
+    `stored_summary` is the candidate's summary from a stored run that is being scored again. Its endpoint is then used
+    for pricing, and so is its price unless the user gives another.
+    """
     server = settings.server
     if server.base_url and len(_find_base_url_providers(models)) > 1 and not is_loopback(parse_host(server.base_url)):
         raise InputError("--base-url would get the keys of several providers. Give each its server, as MODEL@URL.")
@@ -84,6 +112,11 @@ def make_candidates(
 def make_judges(
     configs: Sequence[JudgeConfig], models: Sequence[Model], judged: Sequence[Benchmark], settings: Settings
 ) -> list[JudgeHandle]:
+    """Return a handle for each judge. `models` are the candidates, and `judged` the benchmarks that need judges.
+
+    A judge's server is its own URL, or else `--judge-base-url`, or else `--base-url` if that serves the judge's
+    provider. With none of these, the provider's default applies.
+    """
     configs = list(map(_split_judge_url, configs))
     private_scenarios = _list_private_scenarios(judged)
     base_url_providers = _find_base_url_providers(models) or _choose_judge_providers(configs, models[0], settings)
@@ -108,6 +141,7 @@ def make_judges(
 
 
 def check_digits(judges: Sequence[JudgeHandle], rubrics: Iterable[Rubric]) -> None:
+    """Raise InputError if a judge grades with a single digit, and a rubric's scale does not fit within 0 to 9."""
     digit_judges = [judge.name for judge in judges if judge.method == DIGITS_METHOD]
     if digit_judges and not all(rubric.has_digits for rubric in rubrics):
         raise InputError(
@@ -116,7 +150,11 @@ def check_digits(judges: Sequence[JudgeHandle], rubrics: Iterable[Rubric]) -> No
 
 
 def check_prices(handles: Sequence[ModelHandle], configs: Sequence[JudgeConfig], prices: Mapping[str, object]) -> None:
-    """A mistyped name would leave its model at the table's price. A judge with nothing to grade is no mistake."""
+    """Raise InputError if a `--price` names no model of this run.
+
+    A mistyped name would otherwise leave its model at the price in the bundled table. `configs` are checked too,
+    because a judge with nothing to grade has no handle, and a price for it is not a mistake.
+    """
     models = [(handle.pricing.name, handle.pricing.endpoint) for handle in handles]
     models += [(str(config.model), config.base_url or "") for config in map(_split_judge_url, configs)]
     used = {key for name, endpoint in models for key in find_price_keys(prices, name, endpoint)}
@@ -126,25 +164,32 @@ def check_prices(handles: Sequence[ModelHandle], configs: Sequence[JudgeConfig],
 
 
 def _split_judge_url(config: JudgeConfig) -> JudgeConfig:
+    """Return the config with the URL of a MODEL@URL name moved to `base_url`."""
     model, url = split_url(config.model)
     return replace(config, model=model, base_url=url or config.base_url)
 
 
 def _is_duplicate(client: ModelClient, handles: Sequence[ModelHandle]) -> bool:
+    """Return whether one of the handles already has a client with this name and endpoint."""
     return any((handle.client.name, handle.client.endpoint) == (client.name, client.endpoint) for handle in handles)
 
 
 def _make_semaphore(client: ModelClient, concurrency: int | None) -> Semaphore:
+    """Return a semaphore for the most requests that this model may ever have in flight."""
     return Semaphore(AdaptiveConcurrency.for_client(client, concurrency, timeout=0).maximum)
 
 
 def _find_base_url_providers(models: Sequence[Model]) -> set[str]:
-    """The providers of the candidates that --base-url serves."""
+    """Return the providers of the remote candidates that have no URL of their own, and so use `--base-url`."""
     return {get_remote_provider(model) for model, url in map(split_url, models) if not url} - {""}
 
 
 def _choose_judge_providers(configs: Sequence[JudgeConfig], candidate: Model, settings: Settings) -> set[str]:
-    """--base-url serves one provider's judges, so that it never draws another provider's key."""
+    """Return the providers whose judges use `--base-url`, when no candidate uses it.
+
+    That URL may serve only one provider's judges, so that it never receives another provider's API key. Among several
+    providers, the candidate's is preferred, and then OpenAI. Raise InputError if no judge is from either.
+    """
     providers = {get_remote_provider(config.model) for config in configs if not config.base_url} - {""}
     if len(providers) < 2 or not settings.server.base_url or settings.server.judge_base_url:
         return providers
@@ -157,4 +202,5 @@ def _choose_judge_providers(configs: Sequence[JudgeConfig], candidate: Model, se
 
 
 def _list_private_scenarios(benchmarks: Sequence[Benchmark]) -> list[str]:
+    """Return the names of the benchmarks with private data. A group of benchmarks is named once, by its group."""
     return list(dict.fromkeys(b.about.group or b.name for b in benchmarks if b.about.private))

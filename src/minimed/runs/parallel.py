@@ -1,4 +1,7 @@
-"""Several models' runs at once, each of which ends in its own way."""
+"""Execute several models' runs at the same time, each on its own thread.
+
+A run that fails does not stop the others. The calling thread only waits for them, and passes on Ctrl-C.
+"""
 
 import threading
 from collections import defaultdict
@@ -12,17 +15,23 @@ from minimed.runs.plan import Plan
 from minimed.settings import Settings
 from minimed.store.run import Run
 
-INTERRUPT_GRACE = 1.5  # seconds for each run to keep the replies that are already paid for
+INTERRUPT_GRACE = 1.5  # seconds after Ctrl-C in which the runs can save responses that are already paid for
 
 
 @dataclass(frozen=True)
 class RunOutcome:
+    """How one model's run ended."""
+
     plan: Plan
-    run: Run | None
-    error: MinimedError | None  # which keeps it from being a result
+    run: Run | None  # None if it ended before its results were written
+    error: MinimedError | None  # why it is not a complete result; None on success
 
 
 def combine_errors(outcomes: Sequence[RunOutcome]) -> MinimedError | None:
+    """Return one error that describes every failed run, or None if all succeeded.
+
+    For several runs, it is an InputError if any of theirs is, and otherwise an IncompleteRun.
+    """
     errors = [outcome.error for outcome in outcomes if outcome.error]
     if len(outcomes) == 1 or not errors:
         return next(iter(errors), None)
@@ -36,6 +45,11 @@ def combine_errors(outcomes: Sequence[RunOutcome]) -> MinimedError | None:
 def run_in_parallel(
     plans: Sequence[Plan], execute_plan: Callable[[Plan, threading.Event], RunOutcome]
 ) -> list[RunOutcome]:
+    """Call `execute_plan` on a new thread for each plan, and return the outcomes in the plans' order.
+
+    Ctrl-C reaches only the main thread, so it is passed on through the event that `execute_plan` receives. An exception
+    from `execute_plan` is raised here, after every run has ended.
+    """
     interrupted, progress = threading.Event(), _SummedProgress(plans[0].settings)
     futures: list[Future[RunOutcome]] = [Future() for _ in plans]
 
@@ -48,7 +62,7 @@ def run_in_parallel(
 
     try:
         for index_and_plan in enumerate(plans):
-            # Daemons, unlike an executor's threads, so that Ctrl-C need not wait for a slow metric.
+            # An executor's threads are not daemons, so with those Ctrl-C would have to wait for a slow metric.
             threading.Thread(target=work, args=index_and_plan, daemon=True).start()
         while wait(futures, timeout=0.2).not_done:
             pass
@@ -60,13 +74,19 @@ def run_in_parallel(
 
 
 class _SummedProgress:
-    """A judge has one step in every run."""
+    """Adds up the progress of parallel runs by step, so that a judge that they share is shown once.
+
+    Each run's thread calls `report`. `lock` guards `steps`, and keeps two threads from being in the progress callback
+    at once.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.lock = settings, threading.Lock()
+        # For each step's name, the (done, total) of each run by its index.
         self.steps: defaultdict[str, dict[int, tuple[int, int]]] = defaultdict(dict)
 
     def report(self, run_index: int, step: str, done: int, total: int) -> None:
+        """Record one run's progress in a step, and report that step's sums over all runs."""
         with self.lock:
             self.steps[step][run_index] = done, total
             self.settings.report(step, *map(sum, zip(*self.steps[step].values(), strict=True)))

@@ -1,4 +1,8 @@
-"""Where text may go."""
+"""Check that a model's host may receive a run's prompts.
+
+This machine always may. Another host may not under `--offline`, and gets private notes only if the user allows that
+host. The check runs on the thread that starts the runs, before any request is sent.
+"""
 
 from minimed.clients.client import ModelClient
 from minimed.settings import NetworkSettings
@@ -6,7 +10,10 @@ from minimed.sources.network import is_allowed, is_loopback
 
 
 def find_privacy_violation(client: ModelClient, private_scenarios: list[str], network: NetworkSettings) -> str:
-    """Why this client may not be asked, given the private scenarios that it would see."""
+    """Return a message that says why this client may not be sent prompts, or "" if it may.
+
+    `private_scenarios` names the private benchmarks whose notes it would see.
+    """
     for host in client.hosts:
         if is_loopback(host):
             continue

@@ -1,19 +1,31 @@
-"""The retry policy: what to do about one failed attempt. It has no clock, threads or dice of its own."""
+"""Decide what to do after a failed request: try again, drop the request, or give up on the model.
+
+Nothing here reads a clock, draws a random number or changes shared state, so it needs no lock. A worker thread of
+`WorkerPool` calls it, and passes in the time and the random jitter. All times are in seconds.
+"""
 
 from dataclasses import dataclass
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
 
-MAX_ATTEMPTS = 20
+MAX_ATTEMPTS = 20  # for one request
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 5.0
-LONGEST_RETRY_AFTER = 600
-MAX_INITIAL_FAILURES = 10  # in a row, from a model that has answered nothing
-WARN_AFTER_SECONDS = 3  # a shorter trouble is not worth a message
+LONGEST_RETRY_AFTER = 600  # the longest wait that a server may ask for, unless `patience` is longer
+MAX_INITIAL_FAILURES = 10  # after this many, a model that has answered nothing is taken to be set up wrongly
+WARN_AFTER_SECONDS = 3  # a shorter outage is not worth a warning
 
 
 @dataclass(frozen=True)
 class FailureStreak:
-    """A model's failures since its last answer."""
+    """A model's failures since its last completion, over all its requests.
+
+    Attributes:
+        ever_answered: Whether the model has given any completion, or is trusted to.
+        errors: The number of failures.
+        first_at: The time of the first one.
+        last_at: The time of the latest one.
+        longest_retry_after: The longest wait that the server asked for in any of them.
+    """
 
     ever_answered: bool = False
     errors: int = 0
@@ -22,7 +34,9 @@ class FailureStreak:
     longest_retry_after: float = 0.0
 
     def after(self, failure: RequestFailure, now: float) -> "FailureStreak":
-        if failure.kind in (FailureKind.ADAPTED, FailureKind.CONTEXT_FULL):  # each is cured at once
+        """Return the streak with this failure added, unless it is of a kind that minimed corrects by itself."""
+        # The retry changes a parameter, or runs beside fewer requests.
+        if failure.kind in (FailureKind.ADAPTED, FailureKind.CONTEXT_FULL):
             return self
         first_at = self.first_at if self.errors else now
         return FailureStreak(
@@ -31,38 +45,46 @@ class FailureStreak:
 
     @property
     def seconds(self) -> float:
+        """The time from the first failure to the latest."""
         return self.last_at - self.first_at
 
 
 @dataclass(frozen=True)
 class TryAgain:
-    delay: float = 0.0  # before this request is sent again
-    rest: float = 0.0  # before its slot sends any other
-    slow_down: bool = False
-    warn: bool = False
+    """The decision to send the request again."""
+
+    delay: float = 0.0  # the wait before this request is sent again
+    rest: float = 0.0  # the wait before the worker that sent it takes any other request
+    slow_down: bool = False  # whether to lower the number of requests in flight
+    warn: bool = False  # whether the outage is long enough to tell the user
 
 
 @dataclass(frozen=True)
 class Drop:
-    """This request has failed, and the others go on."""
+    """The decision to let this request fail, while the model's other requests go on."""
 
 
 @dataclass(frozen=True)
 class GiveUp:
-    """The model is asked nothing more."""
+    """The decision to send the model nothing more. `failure` is the reason to report."""
 
     failure: RequestFailure
 
 
 def counts_as_attempt(failure: RequestFailure) -> bool:
-    # Being told to slow down is not this request's fault.
+    """Return whether a failure counts towards MAX_ATTEMPTS. One that comes from sending too much at once does not."""
     return failure.kind not in (FailureKind.RATE_LIMITED, FailureKind.CONTEXT_FULL)
 
 
 def decide_retry(
     failure: RequestFailure, attempts: int, streak: FailureStreak, patience: float, jitter: float
 ) -> TryAgain | Drop | GiveUp:
-    """`attempts` and `streak` include this failure. `jitter`, from 0.5 to 1, keeps retries from coming in step."""
+    """Return what to do about a failed request.
+
+    `attempts` counts this request's failures and `streak` the model's, and both already reflect this failure.
+    `patience` is how long the model may give nothing but errors. It is extended for a server that asks for long waits.
+    `jitter` is a random factor from 0.5 to 1, which keeps retries from all being sent at the same moment.
+    """
     if failure.kind in (FailureKind.SETUP, FailureKind.QUOTA):
         return GiveUp(failure)
     if failure.kind is FailureKind.ADAPTED:
@@ -80,7 +102,8 @@ def decide_retry(
         return Drop()
     return TryAgain(
         delay=max(failure.retry_after, _compute_backoff(attempts, patience) * jitter),
-        # One bad request must not hold up the others, but a server that only fails is asked ever less often.
+        # The rest is short for the first few errors, so that one bad request does not hold up the others. It then
+        # grows, so that a server that only fails gets requests less and less often.
         rest=max(failure.retry_after, _compute_backoff(streak.errors - 3, patience) * jitter),
         slow_down=failure.kind is FailureKind.RATE_LIMITED,
         warn=max(streak.seconds, failure.retry_after) > WARN_AFTER_SECONDS,
@@ -88,4 +111,5 @@ def decide_retry(
 
 
 def _compute_backoff(errors: int, patience: float) -> float:
+    """Return a wait that doubles with each error, up to LONGEST_BACKOFF or a sixth of `patience` if that is less."""
     return min(LONGEST_BACKOFF, patience / 6, FIRST_BACKOFF * 2.0 ** (min(errors, MAX_ATTEMPTS) - 1))

@@ -1,4 +1,7 @@
-"""One model's queue and threads."""
+"""Send one model's calls from a pool of worker threads, and retry those that fail.
+
+`concurrency.py` decides how many requests are in flight, and `retries.py` decides what to do after a failure.
+"""
 
 import logging
 import random
@@ -20,25 +23,50 @@ from minimed.types import Completion
 
 log = logging.getLogger("minimed")
 
+# The result of a call that was never sent, because its pool closed first.
 NOT_ASKED = RequestFailure(FailureKind.TRANSIENT, "not asked, as the run stopped")
 
 
 @dataclass(frozen=True)
 class CallOutcome:
+    """How a call ended. An OSError means that its completion arrived, but could not be saved."""
+
     call: ModelCall
     result: Completion | RequestFailure | OSError
 
 
 @dataclass(eq=False)
 class _QueuedCall:
+    """A call that is waiting to be sent, with the state of its retries."""
+
     call: ModelCall
-    attempts: int = 0
-    due: float = 0.0
-    failure: RequestFailure | None = None
+    attempts: int = 0  # the failed attempts that count towards the retry limit
+    due: float = 0.0  # the `time.monotonic()` at which it may be retried
+    failure: RequestFailure | None = None  # the latest one
 
 
 class WorkerPool:
-    """Gives one outcome for each job. A completion goes to `keep` first, before its thread asks for another."""
+    """One model's queue and worker threads. Each submitted call puts exactly one outcome on `outcomes`.
+
+    The scheduler's thread calls `submit` and `close`, and reads `busy`, `answered` and `given_up` without a lock.
+    Worker threads call the client and `save`. A worker saves each completion before it reports it or sends another
+    request. A worker also calls `close` if it gives up on the model or cannot save.
+
+    `condition` guards the queue and the pool's other changing state, and idle workers wait on it. Its lock is
+    reentrant, and is never held during a request or `save`. While it sends, a worker holds the handle's semaphore,
+    which limits the requests across parallel runs, and then `client.reserve()`, which lets one local model run at a
+    time.
+
+    Attributes:
+        patience: The seconds of nothing but errors after which the pool gives up on the model.
+        closed: Set once nothing more may be sent. Workers sleep on it, so that closing wakes them.
+        streak: The model's failures since its last completion.
+        answered: Whether this pool has received any completion.
+        given_up: The failure that made the pool give up on the model, if one did.
+        busy: The number of workers that hold a slot, whether they are sending or waiting. `concurrency.slots` is the
+            number of slots.
+        warned: Whether the user has been told of retries, which happens once at most.
+    """
 
     def __init__(
         self,
@@ -48,7 +76,7 @@ class WorkerPool:
         outcomes: "SimpleQueue[CallOutcome]",
         trusted: bool = False,
     ) -> None:
-        """A `trusted` model is not given up because its first requests are all refused."""
+        """Create an idle pool. It does not give up on a `trusted` model merely for rejecting its first requests."""
         self.handle, self.patience, self.save, self.outcomes = handle, settings.patience, save, outcomes
         self.concurrency = AdaptiveConcurrency.for_client(handle.client, handle.concurrency, settings.timeout)
         self.queue: deque[_QueuedCall] = deque()
@@ -61,10 +89,14 @@ class WorkerPool:
         self.warned = False
 
     def submit(self, calls: Iterable[ModelCall]) -> None:
+        """Queue the calls, and return without waiting for them."""
         self._enqueue(map(_QueuedCall, calls))
 
     def close(self) -> None:
-        """Ask nothing more. Requests in flight still come in."""
+        """Send nothing more, and report every queued call as failed.
+
+        Requests in flight still report their outcomes. Any thread may call this, any number of times.
+        """
         with self.condition:
             self.closed.set()
             while self.queue:
@@ -73,6 +105,7 @@ class WorkerPool:
             self.condition.notify_all()
 
     def _enqueue(self, batch: Iterable[_QueuedCall]) -> None:
+        """Add calls to the end of the queue. If the pool has closed, they are reported as failed at once."""
         with self.condition:
             self.queue.extend(batch)
             if self.closed.is_set():
@@ -80,20 +113,22 @@ class WorkerPool:
             self._wake_workers()
 
     def _wake_workers(self) -> None:
+        """Start or wake as many workers as the queue and the slots allow. The caller holds `condition`."""
         needed = min(self.concurrency.slots, self.busy + len(self.queue))
         while self.thread_count < needed:
             self.thread_count += 1
-            # Daemons, so that Ctrl-C need not wait for a slow server.
+            # These are daemon threads, so that Ctrl-C need not wait for a slow server.
             threading.Thread(target=self._work, daemon=True).start()
         self.condition.notify(max(0, needed - self.busy))
 
     def _work(self) -> None:
+        """Take batches from the queue and send them, until the pool closes. Each worker thread runs this."""
         while batch := self._wait_for_batch():
             if (delay := batch[0].due - time.monotonic()) > 0:
                 self.closed.wait(delay)
             rest = 0.0
             with self.handle.semaphore, self.handle.client.reserve():
-                batch += self._pop_calls(len(batch))  # which came while it waited
+                batch += self._pop_calls(len(batch))  # add calls that were queued during the wait
                 if self.closed.is_set():
                     self._enqueue(batch)
                 else:
@@ -104,7 +139,7 @@ class WorkerPool:
                 self.busy -= 1
 
     def _wait_for_batch(self) -> list[_QueuedCall]:
-        """The next batch, once a slot is free. It is empty when the lane has closed."""
+        """Wait for a queued call and a free slot, then take the slot and return a batch. Return [] once closed."""
         with self.condition:
             self.condition.wait_for(lambda: self.closed.is_set() or (self.queue and self.busy < self.concurrency.slots))
             if self.closed.is_set():
@@ -113,18 +148,22 @@ class WorkerPool:
             return self._pop_calls(0)
 
     def _pop_calls(self, already_in_batch: int) -> list[_QueuedCall]:
+        """Remove and return as many queued calls as still fit in a batch."""
         with self.condition:
             room = self.handle.client.batch_size - already_in_batch
             return [self.queue.popleft() for _ in range(min(len(self.queue), room))]
 
     def _send_batch(self, batch: list[_QueuedCall]) -> float:
-        """Returns how long this slot should rest."""
+        """Make one attempt at a batch. Return the seconds that this worker should wait before it frees its slot.
+
+        If the client raises an exception, that counts as a failure of every call that is still unanswered.
+        """
         started, unanswered = time.monotonic(), dict(enumerate(batch))
         try:
             previous, date = started, datetime.now(UTC).date().isoformat()
             for index, completion in self.handle.client.complete_many([queued.call.request for queued in batch]):
                 now = time.monotonic()
-                # In a batch each reply takes the time since the one before, so that the times add up.
+                # Each response is timed from the one before, so that the times add up to the batch's.
                 timed = replace(completion, seconds=round(now - previous, 3), date=date)
                 self._handle_completion(batch[index].call, timed, started)
                 del unanswered[index]
@@ -133,7 +172,7 @@ class WorkerPool:
                     break
         except RequestFailure as error:
             failure = error
-        except BaseException as error:  # the user's own code, most likely
+        except BaseException as error:  # most likely from a custom client
             failure = RequestFailure(FailureKind.PERMANENT, f"raised {describe_exception(error)}")
         else:
             if unanswered:
@@ -143,6 +182,7 @@ class WorkerPool:
             return max([self._handle_failure(queued, failure, started) for queued in unanswered.values()], default=0)
 
     def _handle_completion(self, call: ModelCall, completion: Completion, started: float) -> None:
+        """Save a completion and report its outcome. Close the pool if the completion cannot be saved."""
         result: Completion | OSError = completion
         try:
             self.save(call, completion)
@@ -157,9 +197,13 @@ class WorkerPool:
             self._wake_workers()
 
     def _handle_failure(self, queued: _QueuedCall, failure: RequestFailure, started: float) -> float:
+        """Queue a failed call again, report it as failed, or give up on the model, as the retry policy decides.
+
+        Return the seconds that this worker should wait before it frees its slot. The caller holds `condition`.
+        """
         now = time.monotonic()
         if failure.kind is FailureKind.CONTEXT_FULL and not self.concurrency.shrink_maximum(started):
-            failure = failure.with_kind(FailureKind.TRANSIENT)
+            failure = failure.with_kind(FailureKind.TRANSIENT)  # it was sent alone, so sending fewer cannot help
         queued.failure = failure
         if counts_as_attempt(failure):
             queued.attempts += 1

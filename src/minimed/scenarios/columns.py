@@ -1,4 +1,9 @@
-"""The user's own columns: those that slice the results, and the one that clusters them."""
+"""Apply the columns that the user names with `--by` and `--cluster` to a benchmark's instances.
+
+A `--by` column, such as sex, splits the results into subgroups. Its values are kept in `Instance.tags`. The `--cluster`
+column, such as a patient id, says which instances are not independent. Its values are kept in `Instance.cluster`.
+Column names are compared without regard to letter case, and a space equals an underscore.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,10 +14,11 @@ from minimed.files.tables.rows import UNCALCULATED, Row, normalize_column, norma
 from minimed.formatting import join_truncated, pluralize
 from minimed.types import MAX_PRIVATE_GROUPS, Benchmark, Instance
 
-BLANK = "(blank)"
+BLANK = "(blank)"  # the subgroup of instances whose cell is empty
 
 
 def add_tags(instance: Instance, row: Row, columns: Sequence[str]) -> Instance:
+    """Return the instance with the row's cells in these columns as tags. They replace tags of the same name."""
     if not columns:
         return instance
     keys = set(map(normalize_column, columns))
@@ -22,12 +28,13 @@ def add_tags(instance: Instance, row: Row, columns: Sequence[str]) -> Instance:
 
 
 def _clean_cell(cell: str) -> str:
+    """Return a cell with its whitespace collapsed, or "" for a spreadsheet error or an uncalculated formula."""
     text = " ".join(cell.split())
     return "" if cell.strip() == UNCALCULATED or SPREADSHEET_ERROR.fullmatch(text) else text
 
 
 def _deduplicate_columns(columns: Iterable[str]) -> list[str]:
-    """Each in its first spelling."""
+    """Return each column name once, in the spelling in which it first appears."""
     names: dict[str, str] = {}
     for name in columns:
         names.setdefault(normalize_column(name), name)
@@ -35,30 +42,36 @@ def _deduplicate_columns(columns: Iterable[str]) -> list[str]:
 
 
 def _find_tag(benchmark: Benchmark, column: str) -> str:
+    """Return a column's name as the instances' tags spell it, or "" if no instance has that tag."""
     tags = dict.fromkeys(tag for instance in benchmark.instances for tag in instance.tags)
     return next((tag for tag in tags if normalize_column(tag) == normalize_column(column)), "")
 
 
 def find_missing_columns(benchmark: Benchmark, columns: Iterable[str]) -> list[str]:
+    """Return the columns that the benchmark holds neither as a tag nor as its cluster column."""
     cluster_column = normalize_column(benchmark.about.cluster)
     return [name for name in columns if normalize_column(name) != cluster_column and not _find_tag(benchmark, name)]
 
 
 def copy_columns(benchmark: Benchmark, reloaded: Benchmark, columns: Sequence[str]) -> Benchmark:
-    """With these columns of the same data, loaded again."""
+    """Return the benchmark with these columns' tags copied from `reloaded`, a second load of the same data."""
     tags = {i.id: {name: i.tags[name] for name in columns if name in i.tags} for i in reloaded.instances}
     return replace(benchmark, instances=[replace(i, tags={**i.tags, **tags[i.id]}) for i in benchmark.instances])
 
 
 def apply_grouping(benchmarks: Sequence[Benchmark], by: Sequence[str], cluster: str | None) -> list[Benchmark]:
-    """`by` adds to a benchmark's own columns, and `cluster` replaces its own."""
+    """Return the benchmarks with their subgroups and clusters set, and with one spelling for each value.
+
+    `by` adds to the subgroup columns that a benchmark already has, and `cluster` replaces its cluster column.
+    """
     grouped = [_group_benchmark(benchmark, by, cluster) for benchmark in benchmarks]
-    # Across benchmarks, since one patient may be in the tables of several conditions.
+    # Spellings are chosen across benchmarks, since one patient may be in several of their tables.
     spellings = _find_commonest_spellings(grouped)
     return [_unify_spellings(benchmark, spellings) for benchmark in grouped]
 
 
 def _group_benchmark(benchmark: Benchmark, by: Sequence[str], cluster: str | None) -> Benchmark:
+    """Check the subgroup and cluster columns, and return the benchmark with them applied."""
     about, old_cluster = benchmark.about, benchmark.about.cluster
     by, cluster = _deduplicate_columns([*about.by, *by]), cluster or old_cluster
     if not by and not cluster:
@@ -70,18 +83,23 @@ def _group_benchmark(benchmark: Benchmark, by: Sequence[str], cluster: str | Non
     if tag := _find_tag(benchmark, cluster):
         _check_cluster_filled(benchmark, tag)
         instances = [replace(instance, cluster=str(instance.tags[tag])) for instance in instances]
-    # A cluster's values leave the tags, which name slices.
+    # Tags name subgroups in reports, so the cluster column, which may identify patients, is removed from them.
     hidden_columns = {normalize_column(cluster), normalize_column(old_cluster)}
     instances = [replace(i, tags=_make_tags(i, by, hidden_columns)) for i in instances]
     return replace(benchmark, instances=instances, about=replace(about, by=tuple(by), cluster=cluster))
 
 
 def _make_tags(instance: Instance, by: Sequence[str], hidden_columns: set[str]) -> dict[str, str]:
+    """Return an instance's tags without the hidden columns, and with BLANK for an empty `by` column."""
     others = {name: value for name, value in instance.tags.items() if normalize_column(name) not in hidden_columns}
     return others | {name: str(instance.tags.get(name, "")) or BLANK for name in by}
 
 
 def _check_by_column(benchmark: Benchmark, column: str, cluster_columns: Sequence[str]) -> None:
+    """Raise InputError if a `--by` column could identify a patient in a report.
+
+    A cluster column is never allowed. For private data, neither is the id column or a column with many values.
+    """
     tag = _find_tag(benchmark, column)
     values = [str(instance.tags.get(tag, "")) for instance in benchmark.instances]
     count = len(set(map(normalize_label, values)) - {"", BLANK})
@@ -102,6 +120,7 @@ def _check_by_column(benchmark: Benchmark, column: str, cluster_columns: Sequenc
 
 
 def _check_cluster_filled(benchmark: Benchmark, tag: str) -> None:
+    """Raise InputError if the cluster column, which is the tag `tag`, is blank for any instance."""
     numbered = enumerate(benchmark.instances, 1)
     blank = [(number, i.id) for number, i in numbered if str(i.tags.get(tag, "")) in ("", BLANK)]
     if blank:
@@ -114,7 +133,11 @@ def _check_cluster_filled(benchmark: Benchmark, tag: str) -> None:
 
 
 def _find_commonest_spellings(benchmarks: Sequence[Benchmark]) -> dict[tuple[str, str], str]:
-    """`F` and `f` are one group, and `7` and `7.0` one patient."""
+    """Return the commonest spelling of each value, by its column and its normalised form.
+
+    For example, `F` and `f` are one subgroup, and `7` and `7.0` are one patient. A tie goes to the spelling that sorts
+    first.
+    """
     counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for benchmark in benchmarks:
         for instance in benchmark.instances:
@@ -126,6 +149,7 @@ def _find_commonest_spellings(benchmarks: Sequence[Benchmark]) -> dict[tuple[str
 
 
 def _get_grouping_values(benchmark: Benchmark, instance: Instance) -> dict[str, str]:
+    """Return an instance's value in each subgroup column and in the cluster column."""
     values = {column: instance.tags[column] for column in benchmark.about.by}
     if benchmark.about.cluster:
         values[benchmark.about.cluster] = instance.cluster
@@ -133,6 +157,7 @@ def _get_grouping_values(benchmark: Benchmark, instance: Instance) -> dict[str, 
 
 
 def _unify_spellings(benchmark: Benchmark, spellings: dict[tuple[str, str], str]) -> Benchmark:
+    """Return the benchmark with each subgroup and cluster value replaced by its entry in `spellings`."""
     if not benchmark.about.by and not benchmark.about.cluster:
         return benchmark
     instances = []

@@ -1,4 +1,9 @@
-"""What a benchmark says of its data, such as that they are public, holds only for the instances that it was said of."""
+"""Find a benchmark's tables, work out whether they are public, and detect later changes to its instances.
+
+A pin names the published version of a dataset, by commit and file hashes. What a benchmark says of its data, such as
+that they are public, holds only for the instances that were loaded. A checksum of those instances is stored in
+`About.seal`, so that these claims can be dropped if a user's code changes the instances.
+"""
 
 import hashlib
 import json
@@ -16,7 +21,11 @@ from minimed.types import About, Benchmark, Instance, Origin, Selection
 
 
 def find_tables(data: Path, stems: Sequence[str], pin: Pin | None) -> list[Path]:
-    """A folder may hold them itself, or in `medhelm/`, or in a folder named for the scenario."""
+    """Return the paths of a scenario's tables. `stems` are the file names, without a suffix, that a table may have.
+
+    If `data` is a file, or there are no stems, it is returned as it is. A folder is searched, and so is `medhelm/` in
+    it. The pin's published files are preferred, and may also be in a subfolder that is named for the first stem.
+    """
     if not data.is_dir() or not stems:
         return [data]
     folders = [folder for folder in (data, data / "medhelm") if folder.is_dir()]
@@ -33,6 +42,11 @@ def find_tables(data: Path, stems: Sequence[str], pin: Pin | None) -> list[Path]
 
 
 def identify_origin(paths: Sequence[Path], pin: Pin | None) -> About:
+    """Return what the files' hashes say of their origin.
+
+    They are public only if they are exactly the pinned files, or are all bundled synthetic fixtures. Other files given
+    to a scenario with a pin get a warning.
+    """
     hashes = list(map(hash_file, paths))
     if pin and hashes == list(pin.files.values()):
         return About(private=False, commit=pin.commit)
@@ -44,15 +58,20 @@ def identify_origin(paths: Sequence[Path], pin: Pin | None) -> About:
 
 
 def add_checksum(benchmark: Benchmark) -> Benchmark:
+    """Return the benchmark with a checksum of its current instances in `about.seal`."""
     return replace(benchmark, about=replace(benchmark.about, seal=_compute_checksum(benchmark)))
 
 
 def has_valid_checksum(benchmark: Benchmark) -> bool:
+    """Return whether the benchmark has a checksum that still matches its instances."""
     return bool(benchmark.about.seal) and benchmark.about.seal == _compute_checksum(benchmark)
 
 
 def forget_origin(benchmark: Benchmark) -> Benchmark:
-    """Private, with only its procedure, its columns and its place in a group kept."""
+    """Return the benchmark marked as private, without its origin, its selection or the arguments to load it again.
+
+    It keeps how the task is asked and graded, its `by` and `cluster` columns, and its group of benchmarks.
+    """
     about = benchmark.about
     origin, selection = Origin(group=about.group, part=about.part), Selection(by=about.by, cluster=about.cluster)
     reset_fields = vars(origin) | vars(selection)
@@ -65,6 +84,7 @@ def list_hashed_metadata(instance: Instance) -> list[dict[str, Any]]:
 
 
 def _compute_checksum(benchmark: Benchmark) -> str:
+    """Return a short hash of each instance's id, prompt, reference, note span and metadata."""
     hashed = hashlib.sha256()
     for instance in benchmark.instances:
         texts = [instance.id, instance.prompt, instance.reference, str(instance.span)]

@@ -1,4 +1,4 @@
-"""Benchmarks with one instance for each row of a table."""
+"""The base class for benchmarks that have one instance for each row of a table."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -20,43 +20,91 @@ from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 
 class RowScenario(BaseScenario):
+    """Reads a table, and fills a prompt template from each row.
+
+    To write a scenario, subclass this and set `name`, `template`, `fields`, `note` and `answer`. For multiple choice,
+    also set `choices` and `labels`. Without them, the answer column holds a free-text reference. For example:
+
+        class Falls(RowScenario):
+            name = "falls"
+            template = "Did the patient fall? {note}\\nA. Yes\\nB. No"
+            fields = ("note",)
+            note = "note"
+            answer = "fell"
+            choices = {"A": "yes", "B": "no"}
+            labels = {"yes": "A", "no": "B"}
+
+    Override a hook method where the attributes are not enough. Each row goes through `drop`, then `fault`, then
+    `instance`, which uses `values` and `reference`. After the last row, `arrange` gets the whole benchmark. A hook
+    finds a row's text in `row.cells`, by column name. A null or absent cell has no key there.
+
+    `BaseScenario` describes the inherited attributes, such as `name`, `max_tokens` and `positive`.
+
+    Attributes:
+        template: The prompt, with a `{column}` slot for each value that a row fills in.
+        fields: The columns that go into the prompt. A row in which one of them is blank is a bad row.
+        note: The name of the slot that holds the note, which is the text that judges see and `--truncate` shortens.
+        answer: The column that holds the label, or the reference of a free-text task.
+        id_column: The column that holds each instance's unique id. Without one, the id is the row's number.
+        other_columns: Further columns that the hooks read. The table must have them, but their cells may be blank.
+        optional_columns: Columns that the hooks read if the table has them.
+        metadata_columns: Columns that are copied into `Instance.metadata`, for custom metrics.
+        choices: Each option's text by its letter. It is empty for a free-text task.
+        labels: The letter for each accepted label. Write the labels in lower case, and "1.0" as "1".
+        labels_in_words: The accepted labels as an error message lists them, such as "yes, no or maybe".
+        strips_reference: Whether to strip the whitespace around a free-text reference. HELM leaves it in place.
+        stems: The names that the table may have in a `--data` folder, in lower case and without a suffix.
+    """
+
     template: str
-    fields: Sequence[str]  # the columns that the template holds
+    fields: Sequence[str]
     note: str
-    answer: str  # the column of the label or the reference
+    answer: str
     id_column: str | None = None
-    other_columns: Sequence[str] = ()  # which may have blank cells
+    other_columns: Sequence[str] = ()
     optional_columns: Sequence[str] = ()
     metadata_columns: Sequence[str] = ()
     choices: Mapping[str, str] = MappingProxyType({})
-    labels: Mapping[str, str] = MappingProxyType({})  # each spelling, as label_key gives it, to its letter
+    labels: Mapping[str, str] = MappingProxyType({})
     labels_in_words = ""
-    strips_reference = True  # HELM leaves the spaces around a published benchmark's reference
-    stems: Sequence[str] = ()  # the table's name, when --data is a folder
+    strips_reference = True
+    stems: Sequence[str] = ()
 
     def drop(self, row: Row) -> str:
-        """Why the benchmark's own rules leave this row out, if they do."""
+        """Return the reason why the benchmark's rules leave this row out, or "" to keep it.
+
+        The reason is a key of `selection.DROP_REASONS`, such as "no_answer". A dropped row is counted, and is not an
+        error.
+        """
         return ""
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
-        """For the template's slots. `counter` numbers the rows that `drop` leaves, from 1."""
+        """Return the text for each of the template's slots, by name. By default these are the row's cells.
+
+        `counter` numbers the rows that `drop` keeps, from 1. Bad rows take a number too.
+        """
         return row.cells
 
     def reference(self, row: Row) -> str:
-        """Empty when the row has no valid one."""
+        """Return the row's reference, or "" if it has no valid one. For multiple choice, it is the option's letter."""
         answer = row.cells.get(self.answer, "")
         if self.choices:
             return self.labels.get(normalize_label(answer), "")
         return answer.strip() if self.strips_reference or not answer.strip() else answer
 
     def instance(self, row: Row, counter: int) -> Instance:
+        """Return the Instance for a row that `drop` and `fault` have accepted. `counter` is as in `values`."""
         id, values = self._get_id(row), self.values(row, counter)
         instance = make_instance(id, self.template, values, self.note, self.reference(row))
         metadata = {name: row.cells.get(name, "").strip() for name in self.metadata_columns}
         return replace(instance, options=dict(self.choices), cluster=self.cluster_of(instance), metadata=metadata)
 
     def fault(self, row: Row) -> tuple[str, str] | None:
-        """What is wrong with a row, and how to point to it."""
+        """Return the problem with a bad row and the row's location, or None if the row is usable.
+
+        The problem completes a message such as "2 rows with ...", and the location is usually `str(row)`. A bad row
+        stops the load, unless the user passes `--skip-bad-rows`.
+        """
         if row.fault:
             return row.fault, str(row)
         for name in self.fields:
@@ -68,11 +116,11 @@ class RowScenario(BaseScenario):
         return cause, f"{row}: {quote_cell(row.cells.get(self.answer, ''))}"
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        """Rules that span rows."""
+        """Return the benchmark after applying any rules that span rows, such as merging repeated ones."""
         return benchmark
 
     def parse(self, rows: Iterable[Mapping[str, Any]]) -> Sequence[Instance]:
-        """Instances from rows as dicts."""
+        """Return the instances of rows that are given as dicts. Raise InputError if any row is bad."""
         return self.from_records(rows, "rows", skip_bad_rows=False).instances
 
     def from_records(self, records: Iterable[Mapping[str, Any]], source: str, skip_bad_rows: bool) -> Benchmark:
@@ -81,6 +129,7 @@ class RowScenario(BaseScenario):
         return self._make_benchmark(converted, About(warnings=tuple(table.warnings)))
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
+        """Read the table `data`, or find the table in the folder `data`, and return its benchmark."""
         if data is None:
             columns = ", ".join(self._make_table("").columns.required)
             raise InputError(f"{self.name} needs your own table, with the columns {columns}. Pass --data PATH.")
@@ -92,10 +141,15 @@ class RowScenario(BaseScenario):
         return self._make_benchmark(converted, replace(origin, warnings=tuple(warnings)))
 
     def _make_table(self, source: Path | str) -> Table:
+        """Return a reader for the columns that this scenario needs. It reads nothing yet."""
         columns = (*self.fields, *self.other_columns, *self.metadata_columns, self.answer, self.id_column)
         return Table(source, list(dict.fromkeys(filter(None, columns))), self.optional_columns, self.kept_columns)
 
     def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "_Taken":
+        """Turn rows into instances. `source` names the rows in error messages.
+
+        Raise InputError if there are bad rows, unless `skip_bad_rows` is set and some row is usable.
+        """
         converted, counter = _Taken(), 0
         bad_rows: defaultdict[str, list[str]] = defaultdict(list)
         for row in rows:
@@ -123,10 +177,18 @@ class RowScenario(BaseScenario):
         return converted
 
     def asked(self, values: Mapping[str, str]) -> list[str]:
-        """What a row puts in its prompt, less any counter."""
+        """Return the texts that a row puts in its prompt, without any counter. `values` is from `self.values`.
+
+        These texts are hashed to identify the data and to count repeated rows. Override this if `values` does not
+        return every name in `fields`.
+        """
         return [values[name] for name in sorted(self.fields)]
 
     def _make_benchmark(self, converted: "_Taken", about: About) -> Benchmark:
+        """Return the benchmark of the converted rows, with its hashes, warnings and checksum.
+
+        Its `funnel` counts the rows that were read, dropped and repeated.
+        """
         instances, hashes, warnings = list(converted.instances.values()), converted.hashes, list(about.warnings)
         if bad_rows := [row for row, reason in converted.dropped.items() if reason == "bad_row"]:
             warnings.append(f"Skipped {pluralize(len(bad_rows), 'bad row')}: {join_truncated(bad_rows)}.")
@@ -147,6 +209,7 @@ class RowScenario(BaseScenario):
         return row.cells.get(self.id_column, "").strip() if self.id_column else str(row.number)
 
     def _find_id_problem(self, row: Row, used_ids: Container[str]) -> tuple[str, str] | None:
+        """Return a problem and its location, as `fault` does, if the row's id is blank or already used."""
         if not self._get_id(row) or self._get_id(row) in used_ids:
             return f"a blank or repeated {self.id_column}", str(row)
         return None
@@ -154,11 +217,14 @@ class RowScenario(BaseScenario):
 
 @dataclass
 class _Taken:
-    instances: dict[str, Instance] = field(default_factory=dict)
-    hashes: dict[str, str] = field(default_factory=dict)  # of each one's cells
-    dropped: dict[str, str] = field(default_factory=dict)  # each row's reason
+    """The result of converting a table's rows: the instances, and the rows that were dropped."""
+
+    instances: dict[str, Instance] = field(default_factory=dict)  # by id
+    hashes: dict[str, str] = field(default_factory=dict)  # by id, a hash of what `asked` returned
+    dropped: dict[str, str] = field(default_factory=dict)  # the reason, by the row's location
 
 
 def _join_tables(tables: Sequence[Table]) -> Iterator[Row]:
+    """Yield the rows of all the tables, numbered from 1 as if they were one table."""
     for number, row in enumerate(chain.from_iterable(tables), 1):
         yield row if row.number == number else replace(row, number=number)

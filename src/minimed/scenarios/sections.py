@@ -1,4 +1,7 @@
-"""Benchmarks whose reference is a section of the note, by MedHELM's rules."""
+"""The base class for benchmarks that read a folder of notes, and take one section of each note as the reference.
+
+The rules are MedHELM's. A section is the text that follows a header, such as "PLAN:", on the same line.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,18 +19,33 @@ from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 
 class SectionScenario(BaseScenario):
+    """Makes one instance from each note that has a section to serve as its reference.
+
+    Attributes:
+        template: The prompt, with one slot for the note.
+        slot: The name of that slot.
+        headers: The headers to look for, in order. The reference is the first of these sections that is not empty.
+        cut_at: The note in the prompt ends just before the earliest of these headers.
+        public_trees: The Git tree hashes of folders whose notes are public. Others are private, except for fixtures.
+    """
+
     template: str
     slot = "input"
-    headers: Sequence[str]  # the reference is the first of these sections that is not empty
+    headers: Sequence[str]
     cut_at: Sequence[str]
     public_trees: Sequence[str] = ()
 
     def parse(self, text: str, id: str = "") -> Instance | str:
-        """An instance, or the reason for the drop: `header_case`, `no_header` or `empty_sections`."""
+        """Return the instance for one note, or the reason why the note is dropped.
+
+        The reason is "header_case" if some header appears only in another letter case, "no_header" if none appears, and
+        "empty_sections" if no header has text after it on its line.
+        """
         text = text.strip()
         upper = text.upper()
         if any(header.upper() in upper and header not in text for header in self.headers):
             return "header_case"
+        # A section ends with its line, or where its header appears again.
         sections = {h: text.split(h, 2)[1].partition("\n")[0].strip() for h in self.headers if h in text}
         header = next((header for header, section in sections.items() if section), None)
         if header is None:
@@ -38,9 +56,11 @@ class SectionScenario(BaseScenario):
         return replace(instance, section=header.removesuffix(":"))
 
     def helm_files(self, names: Sequence[str]) -> Sequence[str]:
+        """Return the file names among `names` that HELM reads, in HELM's order. By default there are none."""
         return ()
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
+        """Read the folder of notes `data`, and return its benchmark. `skip_bad_rows` has no effect on notes."""
         if data is None:
             raise InputError(f"{self.name} needs a folder of notes. Pass --data FOLDER.")
         if self.pin and (data / self.pin.folder).is_dir():
@@ -68,7 +88,7 @@ class SectionScenario(BaseScenario):
         return add_checksum(Benchmark(self.name, instances, about=self.describe(about), dropped=dropped))
 
     def _describe_fixable_drops(self, notes: Mapping[str, str], dropped: Mapping[str, str]) -> list[str]:
-        """Drops that the owner of the notes may want to mend."""
+        """Return warnings about notes that were dropped only for their formatting, which their owner could fix."""
         wrong_case = sum(reason == "header_case" for reason in dropped.values())
         on_next_line = sum(
             any(notes[name].partition(header)[2].strip() for header in self.headers)

@@ -1,4 +1,9 @@
-"""What `minimed count` reports."""
+"""Choose which of a benchmark's instances to use, and count those that are kept and dropped.
+
+This applies `--subset`, `--limit` and `--truncate`, and gives the figures of `minimed count`. HELM's subset is the
+instances that HELM itself evaluates. Each of those has a `helm_position`, which is its index in HELM's order. The
+counts of what was read and dropped are stored in `About.funnel`.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +19,10 @@ from minimed.types import Benchmark, Instance
 
 
 def sample_like_helm(instances: Sequence[Instance], cap: int) -> Sequence[Instance]:
-    """HELM's draw, in the order drawn. A larger cap keeps the instances of a smaller one."""
+    """Return the random sample of `cap` instances that HELM would take, in the order drawn.
+
+    A larger sample contains every smaller one. With no more than `cap` instances, all are returned in their order.
+    """
     if len(instances) <= cap:
         return instances
     from numpy.random import RandomState
@@ -25,7 +33,10 @@ def sample_like_helm(instances: Sequence[Instance], cap: int) -> Sequence[Instan
 def drop_instances(
     benchmark: Benchmark, kept: Sequence[Instance], dropped_names: Sequence[str], reason: str
 ) -> Benchmark:
-    """Keep some instances, and account for the others in the funnel."""
+    """Return the benchmark with only the `kept` instances, and count the others as dropped for `reason`.
+
+    `dropped_names` names the others for the user, each by its id or as "row 7".
+    """
     funnel = benchmark.about.funnel
     if dropped_names:
         funnel = replace(funnel, dropped={**funnel.dropped, reason: funnel.dropped.get(reason, 0) + len(dropped_names)})
@@ -34,13 +45,18 @@ def drop_instances(
 
 
 def keep_instances(benchmark: Benchmark, kept: Sequence[Instance], reason: str) -> Benchmark:
+    """Return the benchmark with only the `kept` instances. Those whose ids are not among them count as dropped."""
     ids = {instance.id for instance in kept}
     label = "row {}" if benchmark.about.numbered else "{}"
     return drop_instances(benchmark, kept, [label.format(i.id) for i in benchmark.instances if i.id not in ids], reason)
 
 
 def collapse_repeats(benchmark: Benchmark) -> Benchmark:
-    """HELM keeps such rows in a dict by prompt: the first one's position, and the last one's label."""
+    """Merge the instances that have the same prompt, and warn if their labels differ.
+
+    HELM keeps such rows in a dict by prompt, so the merged instance has the first one's position and the last one's
+    label. It also keeps the first one's id.
+    """
     kept: dict[str, Instance] = {}
     repeats, conflicts = [], []
     for instance in benchmark.instances:
@@ -62,14 +78,17 @@ def collapse_repeats(benchmark: Benchmark) -> Benchmark:
 
 
 def mark_all_in_helm(benchmark: Benchmark) -> Benchmark:
+    """Return the benchmark with every instance in HELM's subset, in the present order."""
     return replace(benchmark, instances=[replace(i, helm_position=n) for n, i in enumerate(benchmark.instances)])
 
 
 def select_helm_subset(instances: Sequence[Instance]) -> list[Instance]:
+    """Return the instances that are in HELM's subset, in HELM's order."""
     return sorted((i for i in instances if i.helm_position is not None), key=lambda i: i.helm_position or 0)
 
 
 def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchmark:
+    """Apply `--subset`, `--limit` and `--truncate`, in that order, and record them in the benchmark's `about`."""
     if settings.subset and benchmark.about.subset != "helm":
         if not (kept := select_helm_subset(benchmark.instances)):
             raise InputError(f"{benchmark.name} has no instance in HELM's subset. Leave out --subset.")
@@ -90,12 +109,19 @@ def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchm
 
 
 def _describe_selection(benchmark: Benchmark) -> str:
-    """A stored run may be narrowed again, and its signature must then show both steps."""
+    """Return the subset and limit that were already applied, such as "helm+limit50", or "" if there are none.
+
+    A stored run may be narrowed again, and its signature must then show both steps.
+    """
     about = benchmark.about
     return "+".join(filter(None, (about.subset, f"limit{about.limit}" if about.limit else "")))
 
 
 def _truncate_note(instance: Instance, length: int) -> Instance:
+    """Return the instance with its note shortened to `length` characters, or the same object if the note fits.
+
+    The rest of the prompt is kept. Without a `span`, the whole prompt counts as the note.
+    """
     start, end = instance.span or (0, len(instance.prompt))
     if end - start <= length:
         return instance
@@ -103,6 +129,7 @@ def _truncate_note(instance: Instance, length: int) -> Instance:
     return replace(instance, prompt=prompt, span=(start, start + length))
 
 
+# The words that the user sees for each stored reason for dropping a row or a note.
 DROP_REASONS = {
     "no_header": "no header",
     "empty_sections": "every section empty, or on the next line",
@@ -118,6 +145,7 @@ DROP_REASONS = {
 
 
 def count_instances(benchmark: Benchmark, list_dropped: bool) -> dict[str, Any]:
+    """Return what `minimed count` reports for a benchmark. `list_dropped` adds each dropped item with its reason."""
     instances, about = benchmark.instances, benchmark.about
     counts: dict[str, Any] = {"scenario": benchmark.name, about.funnel.unit: about.funnel.read}
     counts |= {"instances": len(instances), "dropped": about.funnel.dropped}

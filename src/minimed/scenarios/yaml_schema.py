@@ -1,4 +1,8 @@
-"""The keys of a scenario file, and the rules between them."""
+"""Define the keys of a YAML scenario file, and check that they fit together.
+
+docs/own-benchmarks.md describes the keys for users, and `yaml_scenario.py` loads the data that they describe. A slot is
+a `{column}` placeholder in the prompt.
+"""
 
 import re
 from string import ascii_uppercase
@@ -13,13 +17,14 @@ from minimed.files.templates import find_slots
 from minimed.scenarios.option_rows import OPTIONS_SLOT
 from minimed.scenarios.registry import list_pins
 
-Text = Annotated[str, Field(pattern=r"\S")]
+Text = Annotated[str, Field(pattern=r"\S")]  # not blank
+# A list, which may be written as a single string.
 Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-NOTE_SLOT_NAMES = ("note", "text", "context", "input")
+NOTE_SLOT_NAMES = ("note", "text", "context", "input")  # these mark the note among several slots
 SOURCE_KEYS = {"table", "notes", "dataset", "published"}
 COMMON_KEYS = {"name", "description", "prompt", "system", "note", "metrics", "max_tokens"}
-ROW_KEYS = {"id", "drop", "repeats", "by", "cluster", "metadata"}
-# The keys that each kind of scenario needs, and those that it may have.
+ROW_KEYS = {"id", "drop", "repeats", "by", "cluster", "metadata"}  # for any source but a folder of notes
+# For each `ScenarioSpec.kind`, its required keys and its optional keys.
 KEYS_BY_KIND = {
     "notes": ({"sections"}, {"cut", "rubric", "criteria"}),
     "choices": ({"choices", "label"}, {*ROW_KEYS, "positive"}),
@@ -29,6 +34,39 @@ KEYS_BY_KIND = {
 
 
 class ScenarioSpec(StrictModel):
+    """The contents of a scenario file. Each field is one of its keys.
+
+    Attributes:
+        name: The benchmark's name. By default it is the file's name.
+        description: A sentence on the task. `minimed list` shows it for a built-in file.
+        table: The path of a table. It is one of four possible sources, with the next three.
+        published: The name of a built-in benchmark whose published table is the source.
+        notes: The path of a folder of notes, or the name of a built-in benchmark that has published notes.
+        dataset: A Hugging Face dataset, on disk or on the Hub.
+        config: The dataset's configuration.
+        split: The dataset's split.
+        prompt: The prompt template.
+        system: The system prompt.
+        note: The slot that holds the note, which is the text that judges see and `--truncate` shortens.
+        id: The column that holds each instance's unique id.
+        label: The column that holds the right answer of a multiple-choice task.
+        choices: For each letter, the labels that mean it. The first is also the option's text.
+        options: The columns that hold each row's options, as a list or by letter.
+        positive: The letter of the class that a screening looks for.
+        reference: The column that holds the reference of a free-text task.
+        by: Columns that split the results into subgroups.
+        cluster: The column whose value is shared by instances that are not independent, such as a patient id.
+        metadata: Columns that are copied into `Instance.metadata`, for custom metrics.
+        drop: Labels or references whose rows are left out, such as "n/a".
+        repeats: "collapse" merges rows with the same prompt into one instance.
+        sections: The headers of a note's sections. The first section that is not empty is the reference.
+        cut: The headers before which the note in the prompt ends. By default they are those of `sections`.
+        metrics: The names of built-in metrics.
+        rubric: The path of a file with custom criteria or a custom rubric for the judges.
+        criteria: The name of built-in criteria for the judges.
+        max_tokens: The most tokens in a response.
+    """
+
     name: Annotated[str, Field(pattern=r"^[\w.-]{1,60}$")] | None = None
     description: Text | None = None
     table: Text | None = None
@@ -60,6 +98,11 @@ class ScenarioSpec(StrictModel):
 
     @property
     def note_slot(self) -> str:
+        """The name of the slot that holds the note, or "" if that is unclear.
+
+        Without the key `note`, it is the only slot that is not for options, or else the only one of those whose name is
+        in NOTE_SLOT_NAMES.
+        """
         if self.note:
             return self.note
         slots = set(find_slots(self.prompt))
@@ -71,13 +114,18 @@ class ScenarioSpec(StrictModel):
 
     @property
     def option_columns(self) -> dict[str, str]:
-        """By letter. A single name is a field that holds all the options."""
+        """The column of each option, by letter. If there is only one, it is a field that holds all the options."""
         if isinstance(self.options, dict):
             return self.options
         return dict(zip(ascii_uppercase, self.options, strict=False))
 
     @property
     def kind(self) -> str:
+        """The kind of scenario, which decides the keys that are allowed.
+
+        "notes" reads a folder of notes. The others read rows: "choices" is multiple choice with fixed options,
+        "options" is multiple choice in which each row has its options, and "reference" is free text.
+        """
         if self.notes:
             return "notes"
         if "options" in self.model_fields_set:
@@ -86,6 +134,7 @@ class ScenarioSpec(StrictModel):
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
+        """Raise ValueError if the keys do not fit together. Pydantic calls this once each field is valid."""
         self._check_keys()
         self._check_prompt()
         if self.choices:
@@ -100,6 +149,7 @@ class ScenarioSpec(StrictModel):
         return self
 
     def _check_keys(self) -> None:
+        """Raise ValueError unless there is one source, every required key, and no key of another kind."""
         if len(self.model_fields_set & SOURCE_KEYS) != 1:
             raise ValueError("give exactly one source: `table`, `notes`, `dataset` or `published`")
         required, optional = KEYS_BY_KIND[self.kind]
@@ -113,6 +163,10 @@ class ScenarioSpec(StrictModel):
             raise ValueError(f"`{unexpected[0]}` does not apply to this kind of scenario; remove it")
 
     def _check_prompt(self) -> None:
+        """Raise ValueError unless the prompt holds the note exactly once, and does not hold the answer.
+
+        The prompt for a folder of notes may have no other slot.
+        """
         slots = find_slots(self.prompt)
         if slots.count(self.note_slot) != 1 or (self.notes and len(slots) > 1):
             raise ValueError("`prompt` must hold the note once, as {column}; among several slots, name it with `note`")
@@ -121,6 +175,7 @@ class ScenarioSpec(StrictModel):
             raise ValueError(f"`prompt` holds {{{answer}}}, which gives the answer away; remove it")
 
     def _check_choices(self) -> None:
+        """Raise ValueError unless two or more capital letters have distinct labels, and any `positive` is one."""
         spellings = [key for labels in self.choices.values() for key in set(map(normalize_label, labels))]
         has_valid_letters = all(re.fullmatch("[A-Z]", letter) and labels for letter, labels in self.choices.items())
         if len(self.choices) < 2 or not has_valid_letters or len(spellings) != len(set(spellings)):

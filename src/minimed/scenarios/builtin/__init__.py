@@ -1,1 +1,4 @@
-"""MedHELM's benchmarks, with one file for each benchmark or family."""
+"""MedHELM's benchmarks are defined here, with one module for each benchmark or set of related benchmarks.
+
+Each module lists its scenario classes in `SCENARIOS`.
+"""

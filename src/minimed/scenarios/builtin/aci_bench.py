@@ -1,6 +1,7 @@
-"""ACI-Bench: write a clinical note from the dialogue of a visit.
+"""The ACI-Bench benchmark asks a model to write a clinical note from the dialogue of a visit.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own. `RowScenario`
+explains the class attributes.
 """
 
 from minimed.scenarios.rows import RowScenario
@@ -40,9 +41,9 @@ class ACIBench(RowScenario):
     credit = (MEDHELM_CREDIT,)
     stems = (name,)
     id_column = "file"
-    fields = ("src",)
+    fields = ("src",)  # the dialogue
     note = "src"
-    answer = "tgt"
+    answer = "tgt"  # the clinician's note
     strips_reference = False
     max_tokens = 768
     criteria, criteria_text = "clinical_note", CRITERIA

@@ -1,4 +1,8 @@
-"""CLEAR: one table for each condition. The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte."""
+"""The CLEAR benchmark asks whether a clinical note shows a history of a condition, such as chronic pain.
+
+Each condition has its own table and is a benchmark of its own, in the group "clear". The user supplies the tables. The
+prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. `RowScenario` explains the class attributes.
+"""
 
 import logging
 from collections.abc import Mapping
@@ -35,10 +39,12 @@ CONDITIONS = (
     "tobacco_dependence",
     "unemployment",
 )
+# How the prompt describes a condition, where that is not just its name with spaces.
 DESCRIPTIONS = {
     "attention_deficit_hyperactivity_disorder": "attention deficit hyperactivity disorder (ADHD)",
     "post_traumatic_stress_disorder": "post-traumatic stress disorder (PTSD)",
 }
+# {c} is the condition's name and {d} its description. The options appear twice, as they do in HELM's prompt.
 TEMPLATE = (
     "Answer 'A' for 'Has a history of {c}', 'B' for 'Does not have a history of {c}', or 'C' for 'Uncertain'\n\n"
     "You are a medical assistant reviewing patient notes. Determine whether the patient has a history of {d}.\n\n"
@@ -47,7 +53,7 @@ TEMPLATE = (
     "Answer:A. Has a history of {d}\nB. Does not have a history of {d}\nC. Uncertain\n"
     "Respond only with 'A', 'B', or 'C'. Do not add any other text, punctuation, or symbols:"
 )
-HELM_SUBSET_SIZE = 100
+HELM_SUBSET_SIZE = 100  # the instances of each condition that HELM's leaderboard samples
 
 
 class CLEAR(RowScenario):
@@ -101,11 +107,13 @@ class CLEAR(RowScenario):
         return {"text": row.cells["text"].strip()}
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
+        """Mark the instances that HELM's leaderboard would sample as HELM's subset."""
         positions = {i.id: n for n, i in enumerate(sample_like_helm(benchmark.instances, HELM_SUBSET_SIZE))}
         instances = [replace(i, helm_position=positions.get(i.id)) for i in benchmark.instances]
         return replace(benchmark, instances=instances)
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
+        """Read this condition's table. Raise InputError if `data` is a file that is named for another condition."""
         if (
             data
             and data.is_file()
@@ -118,10 +126,12 @@ class CLEAR(RowScenario):
 
 
 def _find_table_folder(data: Path) -> Path:
+    """Return the subfolder `clear` if `data` has one, and otherwise `data` itself."""
     return data / "clear" if (data / "clear").is_dir() else data
 
 
 def _find_conditions(data: Path | None) -> list[str]:
+    """Return the conditions that have a table in the file or folder `data`. Raise InputError if there are none."""
     layout = "tables named for their conditions, such as chronic_pain.xlsx, with the columns text and result_human"
     if data is None:
         raise InputError(f"Pass --data a folder of {layout}.")
@@ -137,7 +147,11 @@ def _find_conditions(data: Path | None) -> list[str]:
 
 
 def _find_unread_tables(data: Path) -> list[str]:
-    """A mistyped file name would otherwise shrink the mean of the conditions without a word."""
+    """Return the file names of the folder's tables that are not named for a condition.
+
+    Without a warning, a mistyped name would silently leave its condition out of the mean. Hidden files and Excel's lock
+    files ("~$") are ignored.
+    """
     tables = [p for p in _find_table_folder(data).iterdir() if p.suffix.lower() in SUFFIXES] if data.is_dir() else []
     return sorted(
         p.name for p in tables if normalize_column(p.stem) not in CONDITIONS and not p.name.startswith((".", "~$"))

@@ -1,7 +1,7 @@
-"""Medbullets: licensing-exam questions with five options.
+"""The Medbullets benchmark asks medical licensing-exam questions with five options.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
-HELM does not pin these data, so the commit is our choice.
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data to a commit, so the commit
+is our choice. `RowScenario` and `OptionRowScenario` explain the class attributes.
 """
 
 from types import MappingProxyType

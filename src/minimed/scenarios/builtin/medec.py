@@ -1,4 +1,7 @@
-"""MEDEC: find the one wrong sentence of a note. The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte."""
+"""The MEDEC benchmark asks a model to find and correct the one wrong sentence of a note, if there is one.
+
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. `RowScenario` explains the class attributes.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -53,12 +56,17 @@ class MEDEC(RowScenario):
     )
 
     def drop(self, row: Row) -> str:
+        """Return "padding" for a row that has no note, and "" for any other."""
         return "" if row.cells.get(self.note, "").strip() else "padding"
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         return {self.note: row.cells[self.note].strip()}
 
     def reference(self, row: Row) -> str:
+        """Return the wrong sentence's number and its correction, or NO_ERROR_RESPONSE if the note is correct.
+
+        Return "" if the flag is neither 0 nor 1, or if an error lacks its number or its correction.
+        """
         flag = normalize_label(row.cells.get(self.answer, ""))
         number, correction = (row.cells.get(column, "").strip() for column in self.other_columns)
         if flag == "1" and normalize_label(number).isdecimal() and correction not in ("", "NA"):
@@ -66,6 +74,7 @@ class MEDEC(RowScenario):
         return NO_ERROR_RESPONSE if flag == "0" else ""
 
     def instance(self, row: Row, counter: int) -> Instance:
+        """Return the instance with its class, "correct" or "error", and with any error type as a tag."""
         instance, error_type = super().instance(row, counter), row.cells.get(ERROR_TYPE_COLUMN, "").strip()
         label = "correct" if instance.reference == NO_ERROR_RESPONSE else "error"
         return replace(instance, label=label, tags={ERROR_TYPE_COLUMN: error_type} if error_type else {})

@@ -1,7 +1,7 @@
-"""MedicationQA: answer the public's questions on medicines.
+"""The MedicationQA benchmark asks a model to answer the public's questions on medicines.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-HELM does not pin these data, so the commit is our choice.
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own. HELM does not pin
+these data to a commit, so the commit is our choice. `RowScenario` explains the class attributes.
 """
 
 from minimed.files.tables.rows import Row, normalize_label

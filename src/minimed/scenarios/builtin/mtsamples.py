@@ -1,4 +1,8 @@
-"""Treatment plans from MTSamples notes. The prompts are HELM's (Stanford CRFM, Apache-2.0), byte for byte."""
+"""The two MTSamples benchmarks ask a model to write a treatment plan from a patient's note.
+
+The reference is the note's PLAN, SUMMARY or FINDINGS section. The prompts are HELM's (Stanford CRFM, Apache-2.0), byte
+for byte. `SectionScenario` explains the class attributes.
+"""
 
 from collections.abc import Sequence
 
@@ -12,6 +16,7 @@ DOWNLOAD_NOTICE = (
 
 
 def _make_pin(commit: str, folder: str, tree: str) -> Pin:
+    """Return the pin of a folder of MTSamples notes on GitHub. `tree` is the folder's Git tree hash."""
     return Pin(
         "raulista1997/benchmarkdata",
         commit,
@@ -32,7 +37,7 @@ REPLICATE = _make_pin(
 )
 PUBLIC_TREES = (PROCEDURES.tree, REPLICATE.tree)
 HEADERS = ("PLAN:", "SUMMARY:", "FINDINGS:")
-GITHUB_LISTING_LIMIT = 1000
+GITHUB_LISTING_LIMIT = 1000  # the most files that GitHub lists for one folder
 CRITERIA = """\
 Grade a treatment plan that a model wrote from a patient's note. The reference is a passage by the \
 treating clinician. It may be brief, and a sound plan may differ from it.
@@ -43,6 +48,8 @@ treating clinician. It may be brief, and a sound plan may differ from it.
 
 
 class _MTSamples(SectionScenario):
+    """The settings that both MTSamples benchmarks share."""
+
     credit = (MEDHELM_CREDIT,)
     is_headline = True
     criteria, criteria_text = "treatment_plan", CRITERIA
@@ -50,7 +57,10 @@ class _MTSamples(SectionScenario):
     public_trees = PUBLIC_TREES
 
     def helm_files(self, names: Sequence[str]) -> Sequence[str]:
-        # HELM sees only the first page of GitHub's listing, and does not escape "#" in URLs.
+        """Return the names of the files that HELM manages to download.
+
+        HELM sees only the first page of GitHub's listing, and does not escape "#" in URLs.
+        """
         return [name for name in names[:GITHUB_LISTING_LIMIT] if "#" not in name]
 
 
@@ -73,7 +83,7 @@ class MTSamplesReplicate(_MTSamples):
     name = "mtsamples_replicate"
     pin = REPLICATE
     helm_rubric = (f"{name}_annotator.py", "56d1e21061592d4b1ddf39209d2a2d8b98ad6670cf80444c3d994e464129ee89")
-    cut_at = ("PLAN:",)  # so a SUMMARY or FINDINGS reference stays in its own prompt
+    cut_at = ("PLAN:",)  # as in HELM, so a reference from SUMMARY or FINDINGS can stay in the prompt
     template = (
         "Given various information about a patient, return a reasonable treatment plan for the patient.\n\n"
         "{input}\nAnswer:"

@@ -1,4 +1,7 @@
-"""PubMedQA: answer a question from an abstract. The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte."""
+"""The PubMedQA benchmark asks a model to answer a research question from a paper's abstract.
+
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. `RowScenario` explains the class attributes.
+"""
 
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -22,6 +25,8 @@ PIN = pin_tables(
     },
 )
 MAX_SECTIONS = 30
+# An abstract is two parallel JSON lists: its sections' headings (LABELS) and their texts (CONTEXTS). Each item is read
+# as a column. One more than the limit is read, so that an abstract with too many sections can be detected.
 SECTION_COLUMNS = [(f"LABELS[{n}]", f"CONTEXTS[{n}]") for n in range(MAX_SECTIONS + 1)]
 
 
@@ -47,18 +52,21 @@ class PubMedQA(RowScenario):
     )
 
     def fault(self, row: Row) -> tuple[str, str] | None:
+        """Return the row's problem, if any. An abstract with too many sections or unpaired headings is one too."""
         has_too_many = SECTION_COLUMNS[-1][1] in row.cells
         if has_too_many or any((label in row.cells) != (text in row.cells) for label, text in SECTION_COLUMNS):
             return f"LABELS and CONTEXTS that differ in length, or pass the limit of {MAX_SECTIONS}", str(row)
         return super().fault(row)
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
+        """Return the question, and the abstract with each section written as "Heading. Text"."""
         sections = [
             f"{row.cells[label].title()}. {row.cells[text]}" for label, text in SECTION_COLUMNS if text in row.cells
         ]
         return {"context": "\n".join(sections), "QUESTION": row.cells["QUESTION"]}
 
     def asked(self, values: Mapping[str, str]) -> list[str]:
+        """Return the abstract and the question, since the slots are not named as the columns in `fields` are."""
         return list(values.values())
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:

@@ -1,4 +1,8 @@
-"""Stanford Health Care's tables that need code. The prompts are HELM's (Stanford CRFM, Apache-2.0), byte for byte."""
+"""These benchmarks from Stanford Health Care (SHC) ask multiple-choice questions about clinical notes.
+
+The user supplies the tables. SHC's other benchmarks need no code, and are YAML scenario files. The prompts are HELM's
+(Stanford CRFM, Apache-2.0), byte for byte. `RowScenario` explains the class attributes.
+"""
 
 import re
 from collections.abc import Mapping
@@ -17,11 +21,13 @@ PROMPT_ENDING = (
 
 
 class _SHC(RowScenario):
+    """The columns and labels that the SHC benchmarks share."""
+
     credit = (MEDHELM_CREDIT,)
     note = "context"
     answer = "label"
     choices = MappingProxyType({"A": "yes", "B": "no"})
-    # Not 0 and 1, which could mean no and yes, or the first and second option.
+    # 0 and 1 are not accepted, because they could mean no and yes, or the first and second option.
     labels = MappingProxyType(
         dict.fromkeys(("a", "yes", "y", "true"), "A") | dict.fromkeys(("b", "no", "n", "false"), "B")
     )
@@ -45,12 +51,13 @@ class SHCBMT(_SHC):
 
 
 class _SHCWithCounter(_SHC):
-    """Its prompts hold a counter, so repeated rows stay."""
+    """An SHC benchmark whose prompts hold a running number. Repeated rows get distinct prompts, so all are kept."""
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         return {**row.cells, "counter": str(counter)}
 
     def cluster_of(self, instance: Instance) -> str:
+        """Return a hash of the prompt without its counter, so that repeated rows form one cluster."""
         return digest([re.sub(r"\d+", "", instance.prompt, count=1)])[:16]
 
 
