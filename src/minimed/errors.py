@@ -50,9 +50,10 @@ def quote_cell(cell: str) -> str:
 
 def describe_unknown(kind: str, name: str, known: Iterable[str]) -> str:
     options = list(known)
-    close = difflib.get_close_matches(name.lower(), options, n=1) or [o for o in options if o.startswith(name.lower())]
-    advice = f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(options)}."
-    return f'Unknown {kind} "{name[:80]}". {advice}'
+    close = difflib.get_close_matches(name.lower(), options, n=1)
+    close = close or [option for option in options if option.startswith(name.lower())]
+    hint = f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(options)}."
+    return f'Unknown {kind} "{name[:80]}". {hint}'
 
 
 EXTRAS = {"local": ("torch", "transformers", "bert_score"), "datasets": ("datasets",)}

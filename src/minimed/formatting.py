@@ -7,13 +7,13 @@ UNKNOWN = "unknown"
 MAX_LISTED = 5
 
 
-def join_truncated(items: Sequence[str], most: int = MAX_LISTED) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
+def join_truncated(items: Sequence[str], max_items: int = MAX_LISTED) -> str:
+    more = f" and {len(items) - max_items:,} more" if len(items) > max_items else ""
+    return ", ".join(items[:max_items]) + more
 
 
-def join_words(items: Sequence[str], last: str = "and") -> str:
-    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
+def join_words(items: Sequence[str], conjunction: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def pluralize(number: int, noun: str) -> str:

@@ -13,9 +13,9 @@ from typing import Any
 
 from minimed.errors import InputError, describe_unknown
 
-NAME = re.compile(r"[A-Za-z_][\w-]{0,79}")
+PARAMETER_NAME = re.compile(r"[A-Za-z_][\w-]{0,79}")
 # What minimed writes itself, with the way to change it.
-RESERVED = {
+RESERVED_PARAMETERS = {
     "model": "Use --model",
     "messages": "Change the scenario's prompt",
     "system": "Use --system",
@@ -96,8 +96,8 @@ def parse_table_source(flag: str, value: Any) -> Path | list[dict[str, Any]]:
         return Path(value).expanduser()
     if not all(hasattr(value, member) for member in ("columns", "index", "notna", "to_dict")):
         raise InputError(f"`{name}` must be a path or a pandas DataFrame.")
-    if named := [level for level in value.index.names if level is not None and level not in value.columns]:
-        value = value.reset_index(named)
+    if index_names := [level for level in value.index.names if level is not None and level not in value.columns]:
+        value = value.reset_index(index_names)
     if not value.columns.is_unique:
         raise InputError(f"`{name}` has two columns of one name. Rename or drop one.")
     return list(value.astype(object).where(value.notna(), None).to_dict("records"))
@@ -105,15 +105,15 @@ def parse_table_source(flag: str, value: Any) -> Path | list[dict[str, Any]]:
 
 def parse_parameters(flag: str, given: Any) -> dict[str, Any]:
     """Return request parameters from a dict or from KEY=VALUE texts. Errors quote no value, which could be a key."""
-    pairs = given.items() if isinstance(given, Mapping) else map(_parameter, _texts(given))
+    pairs = given.items() if isinstance(given, Mapping) else map(_parse_parameter, _list_texts(given))
     parameters: dict[str, Any] = {}
     for name, value in pairs:
-        if not isinstance(name, str) or not NAME.fullmatch(name):
+        if not isinstance(name, str) or not PARAMETER_NAME.fullmatch(name):
             raise InputError(
                 """--param: a key is a plain name. Nest with JSON, as in thinking='{"type": "disabled"}'."""
             )
-        if name in RESERVED:
-            raise InputError(f"--param {name}: minimed sets this itself. {RESERVED[name]}.")
+        if name in RESERVED_PARAMETERS:
+            raise InputError(f"--param {name}: minimed sets this itself. {RESERVED_PARAMETERS[name]}.")
         if name in parameters:
             raise InputError(f"--param {name} is given twice. Give it once.")
         try:
@@ -126,11 +126,11 @@ def parse_parameters(flag: str, given: Any) -> dict[str, Any]:
     return dict(sorted(parameters.items()))
 
 
-def _texts(given: Any) -> list[str]:
+def _list_texts(given: Any) -> list[str]:
     return [str(text) for text in given] if isinstance(given, list | tuple) else [str(given)]
 
 
-def _parameter(text: str) -> tuple[str, Any]:
+def _parse_parameter(text: str) -> tuple[str, Any]:
     name, _, value = (part.strip() for part in text.partition("="))
     if not name or not value:
         raise InputError("--param takes KEY=VALUE, such as temperature=0.7.")
@@ -148,13 +148,13 @@ def _parameter(text: str) -> tuple[str, Any]:
 
 def parse_prices(flag: str, given: Any) -> dict[str, tuple[float, float]]:
     """Return prices from a dict or from MODEL=IN,OUT texts. Errors quote nothing, since a URL may hold a password."""
-    pairs = given.items() if isinstance(given, Mapping) else (text.rpartition("=")[::2] for text in _texts(given))
+    pairs = given.items() if isinstance(given, Mapping) else (text.rpartition("=")[::2] for text in _list_texts(given))
     prices = {}
     for model, price in pairs:
         try:
             parts = price.replace("$", "").split(",") if isinstance(price, str) else price
-            tokens_in, tokens_out = map(float, parts)
-            if not (model.strip() and 0 <= tokens_in < math.inf and 0 <= tokens_out < math.inf):
+            input_price, output_price = map(float, parts)
+            if not (model.strip() and 0 <= input_price < math.inf and 0 <= output_price < math.inf):
                 raise ValueError
         except (TypeError, ValueError, AttributeError):
             raise InputError(
@@ -162,5 +162,5 @@ def parse_prices(flag: str, given: Any) -> dict[str, tuple[float, float]]:
             ) from None
         if model.strip() in prices:
             raise InputError("--price is given twice for one model. Give it once.")
-        prices[model.strip()] = tokens_in, tokens_out
+        prices[model.strip()] = input_price, output_price
     return prices

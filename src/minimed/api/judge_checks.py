@@ -33,8 +33,8 @@ def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
     """Test judges on replies of known quality, made from the references of `limit` instances."""
     from minimed.analysis.judge_checks.audit import summarize_audit
 
-    if strays := [name for name in options if name not in AuditOptions.__annotations__]:
-        raise InputError(describe_unknown("option", strays[0], AuditOptions.__annotations__))
+    if unknown := [name for name in options if name not in AuditOptions.__annotations__]:
+        raise InputError(describe_unknown("option", unknown[0], AuditOptions.__annotations__))
     settings = parse_settings(options)
     with convert_os_errors():
         (plan,) = plan_audit(scenario, settings)
@@ -48,10 +48,12 @@ def plan_audit(scenario: Scenarios, settings: Settings, checks: Sequence[str] = 
     from minimed.runs.planning import make_plans
 
     first, *others = select_instances(load_scenarios(scenario, settings), replace(settings.selection, limit=None))
-    benchmark, recording = make_audit_benchmark(first, settings.selection.limit or DEFAULT_AUDIT_SIZE, checks)
+    benchmark, replay_client = make_audit_benchmark(first, settings.selection.limit or DEFAULT_AUDIT_SIZE, checks)
     if others:
         raise InputError("An audit takes one scenario, since each has its own rubric. Audit them in turn.")
-    return make_plans([benchmark], [recording], replace(settings, grading=replace(settings.grading, metrics=[JURY])))
+    return make_plans(
+        [benchmark], [replay_client], replace(settings, grading=replace(settings.grading, metrics=[JURY]))
+    )
 
 
 def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
@@ -61,27 +63,30 @@ def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
     from minimed.importers.ratings import read_ratings
     from minimed.importers.stored import open_model_run
 
-    sources = [
-        parse_table_source("ratings", one) for one in (ratings if isinstance(ratings, list | tuple) else [ratings])
-    ]
+    tables = ratings if isinstance(ratings, list | tuple) else [ratings]
+    sources = [parse_table_source("ratings", table) for table in tables]
     paths = [source.resolve() for source in sources if isinstance(source, Path)]
     if not runs or len(set(paths)) < len(paths):
         raise InputError("calibrate needs a run, and each table of ratings once.")
     with convert_os_errors():
         opened = list(map(open_model_run, runs))
         labels = label_runs(opened)
-        found = calibrate_runs(opened, labels, read_ratings(sources, opened, labels))
-    _keep(found, dict(zip(labels, opened, strict=True)))
-    return found
+        calibration = calibrate_runs(opened, labels, read_ratings(sources, opened, labels))
+    _save_calibration(calibration, dict(zip(labels, opened, strict=True)))
+    return calibration
 
 
-def _keep(found: Calibration, runs: Mapping[str, Run]) -> None:
+def _save_calibration(calibration: Calibration, runs: Mapping[str, Run]) -> None:
     from minimed.store.calibrations import make_run_fingerprint, write_calibration
 
-    prints = {label: make_run_fingerprint(run) for label, run in runs.items()}
+    fingerprints = {label: make_run_fingerprint(run) for label, run in runs.items()}
     for label, run in runs.items():
-        results = [replace(result, run=prints[label]) for result in found.results if result.run == label]
-        pairs = [replace(pair, a=prints[pair.a], b=prints[pair.b]) for pair in found.comparisons if pair.b == label]
+        results = [replace(result, run=fingerprints[label]) for result in calibration.results if result.run == label]
+        pairs = [
+            replace(pair, a=fingerprints[pair.a], b=fingerprints[pair.b])
+            for pair in calibration.comparisons
+            if pair.b == label
+        ]
         try:
             write_calibration(run, results, pairs)
         except OSError as error:

@@ -57,9 +57,9 @@ def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
 def list_prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
     for benchmark in suite.benchmarks:
         # Ids repeat between CLEAR's conditions.
-        named = {"scenario": benchmark.name} if len(suite.benchmarks) > 1 else {}
+        scenario_column = {"scenario": benchmark.name} if len(suite.benchmarks) > 1 else {}
         for instance in benchmark.instances:
-            yield {**named, "id": instance.id, "prompt": instance.prompt, "reference": instance.reference}
+            yield {**scenario_column, "id": instance.id, "prompt": instance.prompt, "reference": instance.reference}
 
 
 def load_scenarios(scenario: Scenarios, settings: Settings) -> list[Benchmark]:

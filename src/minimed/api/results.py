@@ -36,22 +36,21 @@ def write_report(
     from minimed.report.writing import write_report_file
 
     with convert_os_errors():
-        opened = [
-            open_complete(run) for run in ([runs] if isinstance(runs, str) or not isinstance(runs, Sequence) else runs)
-        ]
+        given = [runs] if isinstance(runs, str) or not isinstance(runs, Sequence) else runs
+        opened = [open_complete(run) for run in given]
         if not opened:
             raise InputError("Name at least one run.")
         path = Path(out).expanduser() if out else opened[0].folder / "report.html"
-        results = [run for run in opened if not run.summary.is_audit]
-        audits = [run for run in opened if run.summary.is_audit] or _audits_of(results)
-        write_report_file(results, audits, path, include_private_text)
+        model_runs = [run for run in opened if not run.summary.is_audit]
+        audits = [run for run in opened if run.summary.is_audit] or _find_matching_audits(model_runs)
+        write_report_file(model_runs, audits, path, include_private_text)
     return path
 
 
-def _audits_of(runs: Sequence[Run]) -> list[Run]:
+def _find_matching_audits(runs: Sequence[Run]) -> list[Run]:
     """The largest audit of each of their juries that can be found beside them."""
     from minimed.importers.stored import find_nearby_audits
 
     juries = {result.graded_by for run in runs for result in run.results if result.jury}
-    found = sorted(find_nearby_audits(runs) if juries else (), key=lambda audit: audit.results[0].n)
-    return list({key: audit for audit in found if (key := audit.results[0].graded_by) in juries}.values())
+    smallest_first = sorted(find_nearby_audits(runs) if juries else (), key=lambda audit: audit.results[0].n)
+    return list({key: audit for audit in smallest_first if (key := audit.results[0].graded_by) in juries}.values())

@@ -34,11 +34,10 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[
     models = list(model) if isinstance(model, list | tuple) else [model]
     with convert_os_errors():
         plans = plan_run(scenario, models, settings)
-        for number, candidate in enumerate(models):
-            if not settings.storage.out and not all(
-                isinstance(one, str) for one in (candidate, *settings.grading.judges)
-            ):
-                plans[number] = use_new_folder(plans[number])
+        for index, candidate in enumerate(models):
+            has_python_model = not all(isinstance(one, str) for one in (candidate, *settings.grading.judges))
+            if has_python_model and not settings.storage.out:
+                plans[index] = use_new_folder(plans[index])
         runs = execute_plans(plans)
     return runs if isinstance(model, list | tuple) else runs[0]
 
@@ -93,9 +92,9 @@ def _plan_rescoring(source: Run | str | Path, settings: Settings) -> list[Plan]:
     ):
         raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")
     run = open_run(source)
-    benchmarks, recording = import_run(run)
+    benchmarks, replay_client = import_run(run)
     benchmarks = add_columns(benchmarks, settings.source, settings.downloads)
-    return make_plans(select_instances(benchmarks, settings.selection), [recording], settings, run)
+    return make_plans(select_instances(benchmarks, settings.selection), [replay_client], settings, run)
 
 
 def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], settings: Settings) -> list[Plan]:
@@ -103,15 +102,15 @@ def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], 
     from minimed.importers.predictions import import_predictions
     from minimed.runs.planning import make_plans
 
-    everything = load_scenarios(scenario, settings)
+    loaded = load_scenarios(scenario, settings)
     if isinstance(source, Path) and (source.is_dir() or source.name == HELM_STATE_FILE):
-        ran, recording = import_helm_run(source, everything)
-        return make_plans(select_instances(ran, settings.selection), [recording], settings)
-    benchmarks = select_instances(everything, settings.selection)
-    recording, warnings = import_predictions(source, everything, benchmarks)
+        helm_benchmarks, replay_client = import_helm_run(source, loaded)
+        return make_plans(select_instances(helm_benchmarks, settings.selection), [replay_client], settings)
+    benchmarks = select_instances(loaded, settings.selection)
+    replay_client, warnings = import_predictions(source, loaded, benchmarks)
     for warning in warnings:
         log.warning(warning)
-    return make_plans(benchmarks, [recording], settings)
+    return make_plans(benchmarks, [replay_client], settings)
 
 
 def execute_plans(plans: Sequence[Plan]) -> list[Run]:

@@ -17,8 +17,8 @@ from minimed.types import About, Status
 FORMAT = 1
 MAX_BYTES = 200 * MB
 # Named one by one, so that a field added later stays out until someone has thought about it.
-OF_THE_DATA = ("data_hash", "group", "part", "subset", "limit", "truncate", "cluster")
-OF_THE_PROCEDURE = ("prompt_hash", "max_tokens", "system_hash", "parameters", "classes", "positive", "task")
+KEPT_DATA_FIELDS = ("data_hash", "group", "part", "subset", "limit", "truncate", "cluster")
+KEPT_PROCEDURE_FIELDS = ("prompt_hash", "max_tokens", "system_hash", "parameters", "classes", "positive", "task")
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,11 @@ def make_baseline(run: Run, with_classes: Container[str]) -> Baseline:
         if record.off_options is not None:
             probabilities = record.probabilities or dict.fromkeys(record.options, 1 / len(record.options))
         cluster = clusters.setdefault(record.cluster or record.prompt, len(clusters))
-        own = rows[record.scenario]
-        own.append(
-            BaselineRow(len(own), cluster, record.status, record.scores, label, answer, probabilities, record.cost)
+        scenario_rows = rows[record.scenario]
+        scenario_rows.append(
+            BaselineRow(
+                len(scenario_rows), cluster, record.status, record.scores, label, answer, probabilities, record.cost
+            )
         )
     provider, *path = summary.model.name.replace("\\", "/").split("/")  # a folder's path may name its owner
     return Baseline(
@@ -67,13 +69,13 @@ def make_baseline(run: Run, with_classes: Container[str]) -> Baseline:
         version=summary.version,
         model="/".join([provider, *path[-1:]]),
         judges=[judge.name for judge in summary.judges],
-        results=[_bare(result, result.scenario in with_classes) for result in summary.results],
-        means=[_bare(mean, mean.scenario in with_classes) for mean in summary.means],
+        results=[_strip_result(result, result.scenario in with_classes) for result in summary.results],
+        means=[_strip_result(mean, mean.scenario in with_classes) for mean in summary.means],
         rows=rows,
     )
 
 
-def _bare(result: Result, has_classes: bool) -> Result:
+def _strip_result(result: Result, has_classes: bool) -> Result:
     jury = result.jury
     # The names of groups could identify a patient.
     choice = replace(get_class_statistics(result), screening_by_group={}) if has_classes else None
@@ -83,7 +85,7 @@ def _bare(result: Result, has_classes: bool) -> Result:
         signature="",
         metrics=result.metrics,
         statuses=result.statuses,
-        about=About(**{name: getattr(result.about, name) for name in (*OF_THE_DATA, *OF_THE_PROCEDURE)}),
+        about=About(**{name: getattr(result.about, name) for name in (*KEPT_DATA_FIELDS, *KEPT_PROCEDURE_FIELDS)}),
         own_metrics=result.own_metrics,
         conditions=result.conditions,
         choice=choice,
@@ -99,7 +101,9 @@ def read_baseline(path: Path) -> tuple[Summary, list[Record]]:
         stored = parse_json(read_text(path, MAX_BYTES)[0])
         reject_newer_format(path, stored["format"], FORMAT)
         baseline = TypeAdapter(Baseline).validate_python(upgrade_results(stored))
-        records = [record for result in baseline.results for record in _records(result, baseline.rows[result.scenario])]
+        records = [
+            record for result in baseline.results for record in _make_records(result, baseline.rows[result.scenario])
+        ]
     except (ValueError, LookupError, TypeError, AttributeError):
         raise InputError(f"{path}: damaged, or not a baseline. Write one with: minimed export RUN --no-text") from None
     summary = Summary(
@@ -113,9 +117,11 @@ def read_baseline(path: Path) -> tuple[Summary, list[Record]]:
     return summary, records
 
 
-def _records(result: Result, rows: list[BaselineRow]) -> list[Record]:
-    is_whole = all(row.position == at and row.scores.keys() >= result.metrics.keys() for at, row in enumerate(rows))
-    if not is_whole or not rows or len(rows) != result.n or result.metrics.keys() != result.declared.keys():
+def _make_records(result: Result, rows: list[BaselineRow]) -> list[Record]:
+    is_intact = all(
+        row.position == index and row.scores.keys() >= result.metrics.keys() for index, row in enumerate(rows)
+    )
+    if not is_intact or not rows or len(rows) != result.n or result.metrics.keys() != result.declared.keys():
         raise ValueError
     return [
         Record(

@@ -17,7 +17,7 @@ from minimed.types import Completion, digest
 log = logging.getLogger("minimed")
 
 FORMAT = 1
-PARTS = ("replies", "notes", "files")
+SUBFOLDERS = ("replies", "notes", "files")
 
 
 class Cache:
@@ -46,7 +46,7 @@ class Cache:
                     )
             self.db.execute("PRAGMA synchronous = NORMAL")
         except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
+            self._disable(error)
 
     def get(self, key: JournalKey) -> Completion | None:
         row = self._execute("SELECT reply FROM replies WHERE key = ?", digest(key))
@@ -74,17 +74,18 @@ class Cache:
             try:
                 return self.db.execute(statement, values).fetchone() if self.db else None
             except sqlite3.Error as error:
-                self._give_up(error)
+                self._disable(error)
                 return None
 
-    def _give_up(self, error: Exception) -> None:
+    def _disable(self, error: Exception) -> None:
         log.warning("Going on without the reply cache (%s). `minimed cache --clear` resets it.", error)
         self.db = None
 
 
 def measure_cache() -> dict[str, int]:
     return {
-        part: sum(p.stat().st_size for p in (get_cache_folder() / part).rglob("*") if p.is_file()) for part in PARTS
+        name: sum(path.stat().st_size for path in (get_cache_folder() / name).rglob("*") if path.is_file())
+        for name in SUBFOLDERS
     }
 
 

@@ -88,13 +88,13 @@ def read_calibration(run: Run) -> StoredCalibration:
     if not path.is_file():
         return StoredCalibration()
     try:
-        kept = TypeAdapter(StoredCalibration).validate_json(path.read_bytes())
+        stored = TypeAdapter(StoredCalibration).validate_json(path.read_bytes())
     except ValueError:
         raise InputError(
             f"{path}: damaged, or written by a newer minimed. Run calibrate again, or delete it."
         ) from None
-    reject_newer_format(path, kept.format, FORMAT)
-    return kept if {result.run for result in kept.results} == {make_run_fingerprint(run)} else StoredCalibration()
+    reject_newer_format(path, stored.format, FORMAT)
+    return stored if {result.run for result in stored.results} == {make_run_fingerprint(run)} else StoredCalibration()
 
 
 def write_calibration(

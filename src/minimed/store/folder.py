@@ -19,7 +19,7 @@ from minimed.store.run import API_ERRORS_FILE, IDENTITY_FILE, INSTANCES_FILE, SU
 from minimed.types import Benchmark
 
 # What a kill during the first moment leaves, and what file managers add.
-HARMLESS = re.compile(r"\.lock|\..+\.\d+\.part|\.DS_Store|Thumbs\.db|desktop\.ini")
+HARMLESS_FILE_NAME = re.compile(r"\.lock|\..+\.\d+\.part|\.DS_Store|Thumbs\.db|desktop\.ini")
 
 
 def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[JournalKey]) -> None:
@@ -28,9 +28,9 @@ def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[J
         return
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file. Give --out a new folder.")
-    if (stored := _stored_identity(folder)) is None:
+    if (stored := _read_identity(folder)) is None:
         _check_without_identity(folder, requests)
-    elif (differences := _differences(stored, identity)) and _holds_work(folder):
+    elif (differences := _describe_differences(stored, identity)) and _has_responses_or_results(folder):
         raise InputError(
             f"{folder}: holds another run. These differ: {join_truncated(differences)}. Give --out a new folder."
         )
@@ -58,10 +58,10 @@ def _check_without_identity(folder: Path, requests: Iterable[JournalKey]) -> Non
 def _is_harmless(path: Path) -> bool:
     if path.name == ".gitignore":
         return path.read_bytes() == GITIGNORE.encode()
-    return bool(HARMLESS.fullmatch(path.name))
+    return bool(HARMLESS_FILE_NAME.fullmatch(path.name))
 
 
-def _stored_identity(folder: Path) -> dict[str, Any] | None:
+def _read_identity(folder: Path) -> dict[str, Any] | None:
     try:
         stored = json.loads((folder / IDENTITY_FILE).read_bytes())
         reject_newer_format(folder, stored["format"], FORMAT, "Upgrade, or give --out a new folder.")
@@ -91,20 +91,22 @@ def has_other_instances(folder: Path, benchmarks: Sequence[Benchmark]) -> bool:
 
 def _is_narrower(benchmark: Benchmark, stored: Mapping[str, Any]) -> bool:
     about = benchmark.about
-    is_another_part = bool(about.subset or about.limit) and about.subset != stored["about"]["subset"]
-    return is_another_part or len(benchmark.instances) < int(stored["n"])
+    is_another_subset = bool(about.subset or about.limit) and about.subset != stored["about"]["subset"]
+    return is_another_subset or len(benchmark.instances) < int(stored["n"])
 
 
-def _differences(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> list[str]:
-    keys = list({**ours, **theirs})
-    if theirs.get("scenarios") != ours["scenarios"]:  # then each scenario's own keys would only repeat that
-        keys = [key for key in ours if key in theirs or key == "scenarios"]
+def _describe_differences(stored: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
+    keys = list({**current, **stored})
+    if stored.get("scenarios") != current["scenarios"]:  # then each scenario's own keys would only repeat that
+        keys = [key for key in current if key in stored or key == "scenarios"]
     return [
-        f"{key} ({theirs.get(key)} there, {ours.get(key)} here)" for key in keys if theirs.get(key) != ours.get(key)
+        f"{key} ({stored.get(key)} there, {current.get(key)} here)"
+        for key in keys
+        if stored.get(key) != current.get(key)
     ]
 
 
-def _holds_work(folder: Path) -> bool:
+def _has_responses_or_results(folder: Path) -> bool:
     """A run that stopped before any answer, on a typo or for want of --reasoning, leaves its folder to the next."""
     if any(completion.status == "ok" and key.name != IMPORTED for key, completion in read_journal(folder)):
         return True
@@ -124,10 +126,10 @@ def lock_folder(
     try:
         check_folder(folder, identity, requests)  # another process may have come and gone since the first look
         remove_temporary_files(folder)
-        if _stored_identity(folder) != identity:
+        if _read_identity(folder) != identity:
             (folder / SUMMARY_FILE).unlink(missing_ok=True)
-        recipes = {benchmark.name: benchmark.recipe for benchmark in benchmarks if benchmark.recipe}
-        content = json.dumps({"format": FORMAT, "identity": identity, "recipes": recipes}, indent=2) + "\n"
+        load_arguments = {benchmark.name: benchmark.recipe for benchmark in benchmarks if benchmark.recipe}
+        content = json.dumps({"format": FORMAT, "identity": identity, "recipes": load_arguments}, indent=2) + "\n"
         if not (folder / IDENTITY_FILE).exists() or (folder / IDENTITY_FILE).read_bytes() != content.encode():
             write_atomically(folder / IDENTITY_FILE, [content])
         yield
@@ -142,9 +144,9 @@ def write_results(folder: Path, summary: Summary, records: Sequence[Record]) -> 
     write_atomically(folder / SUMMARY_FILE, [to_json(summary, indent=2), "\n"])
 
 
-def write_api_errors(folder: Path, refusals: Sequence[Mapping[str, str]]) -> Path:
+def write_api_errors(folder: Path, errors: Sequence[Mapping[str, str]]) -> Path:
     """For a person to read. Nothing else opens it, so its words reach no report or export."""
-    write_atomically(folder / API_ERRORS_FILE, (to_json(refusal) + "\n" for refusal in refusals))
+    write_atomically(folder / API_ERRORS_FILE, (to_json(error) + "\n" for error in errors))
     return folder / API_ERRORS_FILE
 
 

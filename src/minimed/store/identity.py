@@ -31,30 +31,30 @@ def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | Non
     return identity
 
 
-def name_default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], distinct: object) -> Path:
+def name_default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], hashed: object) -> Path:
     names = list(dict.fromkeys(benchmark.about.group or benchmark.name for benchmark in benchmarks))
     title = names[0] if len(names) == 1 else f"{len(names)}-scenarios"
-    slug = "--".join(_slug(word)[:48] for word in (title, *words))
-    return RUNS_FOLDER / f"{slug}--{digest([distinct])[:8]}"
+    slug = "--".join(_slugify(word)[:48] for word in (title, *words))
+    return RUNS_FOLDER / f"{slug}--{digest([hashed])[:8]}"
 
 
-def _slug(word: str) -> str:
+def _slugify(word: str) -> str:
     return re.sub(r"[^\w.]+", "-", word).strip("-.")
 
 
 def name_model_folders(out: Path, models: Sequence[tuple[str, str]]) -> list[Path]:
     """Takes each model's name and endpoint. Those whose folders would be alike get a hash of both."""
-    slugs = [_slug(name)[-80:].lower() for name, _ in models]
+    slugs = [_slugify(name)[-80:].lower() for name, _ in models]
     return [
         out / (slug if slugs.count(slug) == 1 else f"{slug}--{digest(model)[:8]}")
         for slug, model in zip(slugs, models, strict=True)
     ]
 
 
-def name_partial_folder(whole: Path, selection: object) -> Path:
+def name_partial_folder(default: Path, selection: object) -> Path:
     """For a narrower run, beside the folder whose results it must not replace."""
-    return whole.with_name(f"{whole.name}--part-{digest([selection])[:4]}")
+    return default.with_name(f"{default.name}--part-{digest([selection])[:4]}")
 
 
-def list_related_folders(whole: Path) -> list[Path]:
-    return [whole, *sorted(whole.parent.glob(f"{glob.escape(whole.name)}--part-*"))]
+def list_related_folders(default: Path) -> list[Path]:
+    return [default, *sorted(default.parent.glob(f"{glob.escape(default.name)}--part-*"))]

@@ -46,18 +46,18 @@ class JournalWriter:
         self.lock = threading.Lock()
         self.file = open(folder / JOURNAL_FILE, "a+b", buffering=0, opener=open_owner_only)  # noqa: SIM115
         self.file.seek(max(0, self.file.seek(0, os.SEEK_END) - 1))
-        self.torn = self.file.read(1) not in (b"", b"\n")
+        self.ends_mid_line = self.file.read(1) not in (b"", b"\n")
 
     def append(self, key: JournalKey, completion: Completion) -> None:
         line = json.dumps({**key._asdict(), "reply": to_dict(completion)}).encode() + b"\n"
         with self.lock:
             if self.file.closed:  # a reply that outlived an interrupted run
                 return
-            rest = b"\n" + line if self.torn else line
-            self.torn = True
-            while rest:
-                rest = rest[self.file.write(rest) :]
-            self.torn = False
+            unwritten = b"\n" + line if self.ends_mid_line else line
+            self.ends_mid_line = True
+            while unwritten:
+                unwritten = unwritten[self.file.write(unwritten) :]
+            self.ends_mid_line = False
 
     def close(self) -> None:
         with self.lock, self.file:

@@ -52,9 +52,9 @@ class Record:
 
     @property
     def instance(self) -> Instance:
-        released = self.id, self.prompt, self.reference, self.span, self.section, self.helm_position
+        positional = self.id, self.prompt, self.reference, self.span, self.section, self.helm_position
         return Instance(
-            *released,
+            *positional,
             options=self.options,
             tags=self.tags,
             cluster=self.cluster,
@@ -64,7 +64,7 @@ class Record:
 
     @property
     def completion(self) -> Completion:
-        reply = Completion(
+        completion = Completion(
             self.response,
             self.status,
             self.thinking,
@@ -75,10 +75,10 @@ class Record:
             output_tokens=self.output_tokens,
         )
         if self.off_options is None:
-            return reply
+            return completion
         # Rounding may have left no mass at all for options that had a trace of it.
         mass = max(1 - self.off_options, sys.float_info.epsilon)
-        return replace(reply, probabilities=({letter: p * mass for letter, p in self.probabilities.items()},))
+        return replace(completion, probabilities=({letter: p * mass for letter, p in self.probabilities.items()},))
 
     @property
     def grades(self) -> dict[str, float]:
@@ -251,7 +251,7 @@ class Result:
     @property
     def figures(self) -> dict[str, Estimate | EmptyEstimate]:
         """What a short table shows, with the main score first."""
-        figures = {name: found for name, found in self.metrics.items() if self.declared[name].prominence != "detail"}
+        figures = {name: value for name, value in self.metrics.items() if self.declared[name].prominence != "detail"}
         return figures | getattr(self.choice, "figures", {})
 
     @property
@@ -260,7 +260,7 @@ class Result:
         return (self.scenario, self.jury.signature, self.jury.rubric) if self.jury else None
 
     def groups_by(self, column: str) -> dict[str, Slice]:
-        return {name: found for name, found in self.slices.items() if name.startswith(f"{column}=")}
+        return {name: subgroup for name, subgroup in self.slices.items() if name.startswith(f"{column}=")}
 
     @property
     def title(self) -> str:

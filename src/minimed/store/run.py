@@ -42,7 +42,7 @@ class Run:
                 raise InputError(f"{folder}: is a folder of runs. Give one of them, or all as {folder / '*'}")
             raise InputError(f"{folder}: not a run folder. Give the --out of a run, which holds {SUMMARY_FILE}.")
         path = folder / SUMMARY_FILE
-        with _reporting_damage(path):
+        with _convert_parse_errors(path):
             stored = json.loads(path.read_bytes())
             reject_newer_format(path, stored["format"], FORMAT)
             return cls(folder, TypeAdapter(Summary).validate_python(upgrade_summary(stored)))
@@ -55,7 +55,7 @@ class Run:
     def instances(self) -> list[Record]:
         path, validate = self.folder / INSTANCES_FILE, TypeAdapter(Record).validate_python
         results, version = {result.scenario: result for result in self.results}, self.summary.version
-        with path.open("rb") as file, _reporting_damage(path):
+        with path.open("rb") as file, _convert_parse_errors(path):
             lines = (json.loads(line) for line in file if line.strip())
             records = [validate(upgrade_record(line, results[line["scenario"]], version)) for line in lines]
         if len(records) != sum(result.n for result in self.results):
@@ -78,13 +78,13 @@ class Run:
         rows = [
             [
                 result.title,
-                result.n if found.n is None else found.n,
+                result.n if estimate.n is None else estimate.n,
                 name,
-                format_mean(found.mean),
-                format_interval(found.ci),
+                format_mean(estimate.mean),
+                format_interval(estimate.ci),
             ]
             for result in self.summary.headlines
-            for name, found in result.figures.items()
+            for name, estimate in result.figures.items()
         ]
         warnings = [*self.summary.warnings, *(w for result in self.summary.headlines for w in result.warnings)]
         below = [f"{self.summary.model.name}, in {self.folder}", *self.summary.problems]
@@ -97,7 +97,7 @@ class Run:
 
 
 @contextmanager
-def _reporting_damage(path: Path) -> Iterator[None]:
+def _convert_parse_errors(path: Path) -> Iterator[None]:
     """Turn any error in parsing a run's file into an InputError that quotes nothing from it."""
     try:
         yield
@@ -113,9 +113,13 @@ def flatten_records(run: Run) -> Iterator[dict[str, Any]]:
         row |= {name: value for name in OCCASIONAL_COLUMNS if (value := getattr(record, name))}
         row |= {f"probability_{letter}": share for letter, share in record.probabilities.items()}
         row |= {name: value for name in USAGE_COLUMNS if (value := getattr(record, name)) is not None}
-        own = record.tags | ({clusters[record.scenario]: record.cluster} if clusters[record.scenario] else {})
-        taken = {*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row, *record.scores}
-        row |= {f"column_{name}" if name.lower() in taken else name: value for name, value in own.items()}
+        custom_columns = record.tags | (
+            {clusters[record.scenario]: record.cluster} if clusters[record.scenario] else {}
+        )
+        used_names = {*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row, *record.scores}
+        row |= {
+            f"column_{name}" if name.lower() in used_names else name: value for name, value in custom_columns.items()
+        }
         row |= {f"score_{name}" if name in row else name: score for name, score in record.scores.items()}
         for metric, text in record.details.items():
             row.setdefault(f"{metric} details", text)
