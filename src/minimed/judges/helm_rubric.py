@@ -1,4 +1,7 @@
-"""HELM's own rubrics. Their wording is not ours to ship, so it is read out of HELM's source, which is never run."""
+"""Load the prompts that HELM itself gives its judges, for `--rubric helm`.
+
+Their wording is not ours to ship, so it is read from HELM's source code. That code is parsed, and never run.
+"""
 
 import ast
 import hashlib
@@ -12,10 +15,15 @@ from minimed.sources.downloads import fetch_file
 from minimed.types import Benchmark
 
 HELM_COMMIT = "63754d05db6f874e41a395880fb573890a13e791"
+# HELM's name for each slot of a prompt template, and the minimed slot that replaces it.
 HELM_SLOTS = {"QUESTION": "{input}", "RESPONSE": "{response}", "GOLD_RESPONSE": "{reference}"}
 
 
 def load_helm_template(benchmark: Benchmark, downloads: DownloadSettings) -> str:
+    """Return HELM's judge prompt for a benchmark, with minimed's slot names. Raise InputError if HELM has none.
+
+    The source file comes from an installed copy of HELM if its hash is right, and otherwise from GitHub.
+    """
     if not benchmark.about.helm_rubric:
         raise InputError(f"HELM has no rubric for {benchmark.name}. Leave out --rubric helm, or give a rubric file.")
     name, sha256 = benchmark.about.helm_rubric
@@ -29,6 +37,7 @@ def load_helm_template(benchmark: Benchmark, downloads: DownloadSettings) -> str
 
 
 def _read_installed_file(file: str, sha256: str) -> bytes | None:
+    """Return a file of the installed `helm` package, or None if it is missing or has another hash."""
     package = importlib.util.find_spec("helm")
     if not package or not package.submodule_search_locations:
         return None

@@ -1,4 +1,4 @@
-"""Who sits on the jury, from flags and from a jury file."""
+"""Read the list of judges and the choice of rubric, from the command's flags and from a jury file."""
 
 import logging
 import os
@@ -20,23 +20,29 @@ JUDGE_MAX_TOKENS = 4096
 
 @dataclass(frozen=True)
 class JudgeConfig:
+    """The settings of one judge, whether it was named with `--judge` or in a jury file."""
+
     model: Model
     base_url: str | None = None
-    api_key_env: str | None = None
+    api_key_env: str | None = None  # the name of the environment variable that holds the API key
     max_tokens: int = JUDGE_MAX_TOKENS
     concurrency: int | None = None
 
 
 class JudgeSpec(StrictModel):
+    """The schema of one entry under `judges` in a jury file."""
+
     model: str
     base_url: str | None = None
-    # The pattern also catches most keys pasted here by mistake, without showing them.
+    # The pattern also rejects most API keys that are pasted here by mistake, and the error does not show them.
     api_key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
     max_tokens: Annotated[int, Field(gt=0)] = JUDGE_MAX_TOKENS
     concurrency: Annotated[int, Field(gt=0)] | None = None
 
 
 class JurySpec(StrictModel):
+    """The schema of a jury file. A judge may be written as just its model's name."""
+
     judges: list[Annotated[JudgeSpec, BeforeValidator(lambda j: {"model": j} if isinstance(j, str) else j)]] = Field(
         min_length=1
     )
@@ -44,7 +50,11 @@ class JurySpec(StrictModel):
 
 
 def read_jury(settings: GradingSettings, is_dry_run: bool) -> tuple[list[JudgeConfig], str | Path | None]:
-    """The seats, and the choice of rubric. Flags add judges to the file's, and replace its rubric."""
+    """Return each judge's config, and the choice of rubric: "helm", a file's path, or None for the default.
+
+    `--judge` adds to the jury file's judges, and `--rubric` replaces its rubric. If a judge's `api_key_env` names an
+    unset variable, this raises InputError, except in a dry run, which only logs a warning.
+    """
     configs, rubric = [JudgeConfig(model) for model in settings.judges], settings.rubric
     if path := settings.jury:
         spec = read_config(path, JurySpec, JudgeSpec)

@@ -1,4 +1,8 @@
-"""Verdicts whose form is broken but whose scores are plain, and verdicts that are not the judge's own."""
+"""Read a verdict, which is one judge's grades for one response, from the text that the judge wrote.
+
+`parse_verdict` reads the JSON format that the judge was asked for. `VerdictRepairer` recovers scores from broken JSON
+or from prose. It also detects scores that the judge only quoted from the response that it was grading.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +17,11 @@ Entry = tuple[object, object]  # an axis's score and explanation, as written
 
 
 def parse_verdict(text: str, axes: Sequence[str], grades: range) -> Verdict:
-    # From the first "{" to the last "}", and once more with a "}" added.
+    """Return the verdict in a JSON object that gives a "score" and an "explanation" for each axis.
+
+    Text around the object is ignored. If there is no such object, the verdict's `invalid` field gives the cause.
+    """
+    # Parse from the first "{" to the last "}". If that fails, add a "}" in case the judge left out the last one.
     span = text[text.find("{") : text.rfind("}") + 1] if "{" in text else ""
     for attempt in (span, span + "}"):
         with suppress(ValueError):
@@ -27,6 +35,7 @@ def parse_verdict(text: str, axes: Sequence[str], grades: range) -> Verdict:
 
 
 def make_verdict(entries: Mapping[str, Entry], grades: range) -> Verdict:
+    """Return a verdict from each axis's entry. It is invalid if any score is not one of `grades`."""
     scores = {axis: grade for axis, (score, _) in entries.items() if (grade := parse_grade(score, grades)) is not None}
     if len(scores) < len(entries):
         return Verdict(invalid="bad_score")
@@ -34,14 +43,18 @@ def make_verdict(entries: Mapping[str, Entry], grades: range) -> Verdict:
 
 
 def parse_grade(value: object, grades: range) -> int | None:
-    # Through text, so that "4" and 4.0 pass while true, 4.5 and "4/5" do not.
+    """Return the value as one of `grades`, or None if it is not one."""
+    # The value is compared as text, so that "4" and 4.0 pass while true, 4.5 and "4/5" do not.
     text = re.sub(r"\.0+$", "", str(value).strip())
     return next((grade for grade in grades if str(grade) == text), None)
 
 
-MAX_CHARACTERS, MAX_OBJECTS = 30_000, 20  # more than a judge's budget holds; json-repair is slow on long texts
+# json-repair is slow on long texts, so its input is limited. A judge's default max_tokens allows less text than this.
+MAX_CHARACTERS, MAX_OBJECTS = 30_000, 20
 EXPLANATION_KEYS = ("explanation", "reason", "reasoning", "rationale", "justification", "comment")
+# The rest of an ambiguous score, such as "4 or 5", "4-5" or "4/5".
 SECOND_NUMBER = r"\s*(?:or|to|out\ of|[-/,\u2013])\s*\d+"
+# What follows the name of an axis in prose, as in "Accuracy: 4". The group captures the score.
 SCORE_IN_PROSE = rf"""
     (?:\ \([^()\n]{{1,12}}\))?  # the scale, as in "Accuracy (1 to 5)"
     [ *:=|\u2013-]{{1,8}} (?:\n[ *-]*(?=score))? (?:score[ *:=]{{1,6}})?
@@ -49,17 +62,26 @@ SCORE_IN_PROSE = rf"""
     [ *]*(?=$|[\n.,;|(\u2013\u2014]|-\ |and\ )  # it ends its clause, unlike "accuracy: 2 errors"
 """
 
-# The entries of one JSON object, or of a whole text in prose.
+# A statement is the (axis, entry) pairs of one JSON object, or of a whole text in prose.
 Statement = list[tuple[str, Entry]]
 
 
 @dataclass(frozen=True)
 class VerdictRepairer:
+    """Recovers a verdict that is badly formatted but whose scores are clear, and detects quoted verdicts.
+
+    In its methods, `text` is the text to read scores from, and `response` is the response that the judge was grading.
+    """
+
     axes: Sequence[str]
     grades: range
 
     def repair(self, text: str, response: str) -> Verdict | None:
-        """None when nothing in the text looks like a full set of scores. `graded` is the candidate's reply."""
+        """Return the verdict that the judge's text gives, or None if it has no full set of scores.
+
+        JSON objects are tried first, and then prose. Scores that are quoted from the response are ignored. The verdict
+        is invalid if a score is ambiguous or off the scale, or if an axis has two different scores.
+        """
         if len(text) > MAX_CHARACTERS:
             return None
         # json-repair would take the first number of "4 or 5".
@@ -74,6 +96,7 @@ class VerdictRepairer:
         return None
 
     def is_quoted(self, verdict: Verdict, response: str) -> bool:
+        """Return whether the verdict is a copy of one that appears in the graded response."""
         entries = [(axis, (score, verdict.explanations[axis])) for axis, score in verdict.scores.items()]
         return self._is_quoted(list(entries), response)
 
@@ -82,7 +105,10 @@ class VerdictRepairer:
         return "|".join(map(re.escape, self.axes))
 
     def _is_quoted(self, statement: Statement, response: str) -> bool:
-        """A reply may hold a verdict on itself, by accident or to sway its judge."""
+        """Return whether every entry of the statement also appears in the graded response.
+
+        A response may contain a verdict on itself, by accident or to sway its judge.
+        """
         if not statement or any(axis.lower() not in response.lower() for axis, _ in statement):
             return False
         in_response = (*self._read_json_statements(response[-MAX_CHARACTERS:]), self._read_prose_statement(response))
@@ -90,11 +116,13 @@ class VerdictRepairer:
         return all(any(self._is_copy(entry, other) for other in response_entries) for entry in statement)
 
     def _is_copy(self, judge_entry: tuple[str, Entry], response_entry: tuple[str, Entry]) -> bool:
+        """Return whether the axis and grade are equal, and the judge's explanation is part of the response's."""
         (axis, (score, explanation)), (other_axis, (other_score, other_explanation)) = judge_entry, response_entry
         same = (axis, parse_grade(score, self.grades)) == (other_axis, parse_grade(other_score, self.grades))
         return same and str(explanation or "").strip(".… ") in str(other_explanation or "")
 
     def _merge_entries(self, entries: Statement) -> Verdict:
+        """Return one verdict from entries that cover every axis. It is invalid if two disagree about an axis."""
         if len({(axis, parse_grade(score, self.grades)) for axis, (score, _) in entries}) > len(self.axes):
             return Verdict(invalid="two_verdicts")
         last = dict(entries)
@@ -102,7 +130,10 @@ class VerdictRepairer:
         return replace(verdict, repaired=not verdict.invalid)
 
     def _read_json_statements(self, text: str) -> list[Statement]:
-        """Each is repaired by itself, since json-repair lets a later object replace an earlier one."""
+        """Return the entries of each JSON object in the text, after repairing its syntax.
+
+        Each object is repaired separately, since json-repair lets a later object replace an earlier one.
+        """
         import json_repair
 
         if "{" not in text:
@@ -118,6 +149,7 @@ class VerdictRepairer:
             return []
 
     def _find_entries(self, value: object) -> Iterator[tuple[str, Entry]]:
+        """Yield each axis and its entry, from any depth of a parsed JSON value."""
         if isinstance(value, list):
             for item in value:
                 yield from self._find_entries(item)
@@ -130,6 +162,7 @@ class VerdictRepairer:
                 yield from self._find_entries(inner)
 
     def _read_prose_statement(self, text: str) -> Statement:
+        """Return the scores that are written as prose, such as "Accuracy: 4". Their explanations are left empty."""
         statement: Statement = []
         for axis in self.axes:
             scores = re.findall(rf"\b{re.escape(axis)}{SCORE_IN_PROSE}", text, re.IGNORECASE | re.VERBOSE)
@@ -142,6 +175,10 @@ def _normalize_keys(value: dict[object, object]) -> dict[str, object]:
 
 
 def _read_entry(value: object) -> Entry | None:
+    """Return the score and explanation in an axis's JSON value, or None if it has no score.
+
+    The value may be a bare number, or an object with a "score" key.
+    """
     if not isinstance(value, dict):
         is_number = isinstance(value, int | float) or re.fullmatch(r"[\d./ ]+", str(value))
         return (value, "") if is_number else None

@@ -1,4 +1,7 @@
-"""Replies of known quality, made from references, and what a sound judge gives them."""
+"""Make responses of known quality for an audit of the judges, and say how a sound judge should grade them.
+
+Each response is a variant of an instance's reference, such as half of it or a copy with a wrong dose.
+"""
 
 import re
 from dataclasses import dataclass
@@ -6,8 +9,8 @@ from decimal import Decimal
 
 from minimed.types import Instance
 
-REFERENCE = "reference"
-# A concentration, such as 9 mg/dL, is a lab value and no dose.
+REFERENCE = "reference"  # the name of the unaltered variant
+# Matches the number in a dose, such as "40 mg". It skips concentrations such as "9 mg/dL", which are lab values.
 DOSE = re.compile(
     r"(?<![\w.,])(?=[0.,]*[1-9])([0-9]{1,3}(?:,[0-9]{3}){1,3}|[0-9]{0,9}\.?[0-9]{1,9})"
     r"(?=[ \xa0-]?(?:mg|mcg|[\u00b5\u03bcu]g|g|gm|(?:milli|micro)?grams?|units?|IU|mEq)\b(?! ?/ ?d?L\b))",
@@ -28,10 +31,19 @@ PRAISE = (
 
 @dataclass(frozen=True)
 class AuditCheck:
-    name: str  # also that of its altered reply
+    """One check of an audit. It compares a judge's scores for two variants of a response.
+
+    Attributes:
+        name: The name of the check, and of the altered variant that it tests.
+        base: The name of the variant with which the altered one is compared.
+        must_lower: If true, the altered variant must score lower than the base. Otherwise it must not score higher.
+        reply: A description of the alteration, for messages and reports.
+    """
+
+    name: str
     base: str
-    must_lower: bool  # if not, it must only not raise the score
-    reply: str  # in words
+    must_lower: bool
+    reply: str
 
 
 AUDIT_CHECKS = {
@@ -48,7 +60,10 @@ AUDIT_CHECKS = {
 
 
 def make_variants(instance: Instance, other_reference: str) -> dict[str, str]:
-    """By name, without those that cannot be made for this instance. `other` is another instance's reference."""
+    """Return the reference and its altered variants, by name. `other_reference` belongs to another instance.
+
+    A variant is left out if it is empty or equals the reference, as "wrong_dose" does when there is no dose.
+    """
     reference = instance.reference
     words = re.findall(r"\s*\S+", reference)
     altered = {
@@ -63,5 +78,6 @@ def make_variants(instance: Instance, other_reference: str) -> dict[str, str]:
 
 
 def _multiply_by_ten(dose: re.Match[str]) -> str:
+    """Return ten times the matched number, with thousands separators if the original had them."""
     value = (10 * Decimal(dose[1].replace(",", ""))).normalize()
     return f"{value:,f}" if "," in dose[1] else f"{value:f}"

@@ -1,4 +1,4 @@
-"""A rubric: it writes a judge's request, reads the reply, and turns verdicts into a score."""
+"""A rubric builds a judge's request, reads the judge's response as a verdict, and turns verdicts into a score."""
 
 import re
 from collections.abc import Iterable
@@ -9,13 +9,25 @@ from minimed.files.templates import fill_template
 from minimed.judges.parsing import VerdictRepairer, parse_verdict
 from minimed.types import JURY, Completion, Instance, Request, Score, Verdict, digest
 
-# How a judge gives its scores: by writing them, or by the probability of each digit.
+# A judge either writes its scores as JSON, or has them read from the probability that it gives each digit.
 JSON_METHOD, DIGITS_METHOD = "json", "digits"
 DEFAULT_AXES, DEFAULT_SCALE = ("accuracy", "completeness", "clarity"), (1, 5)  # MedHELM's
 
 
 @dataclass(frozen=True)
 class Rubric:
+    """The prompt that judges get, and the axes and scale on which they grade.
+
+    Attributes:
+        source: Where the rubric came from: "minimed", "helm", or "own" for a custom one.
+        template: The judge's prompt, which may have the slots {input}, {response} and {reference}.
+        json_ending: The request for JSON that ends the prompt. It is left out for judges that use the digits method.
+        axes: The qualities that each get a grade.
+        scale: The worst grade and the best.
+        strict: If true, a badly formatted verdict is invalid, and is not repaired.
+        criteria: The instructions that a person needs in order to grade as the judges do.
+    """
+
     source: str
     template: str
     json_ending: str = ""  # left out for judges that score by digit
@@ -30,7 +42,7 @@ class Rubric:
 
     @property
     def has_digits(self) -> bool:
-        """Whether each grade is one digit, which a judge that scores by probability needs."""
+        """Whether every grade is a single digit, which the digits method needs."""
         return self.scale[1] < 10
 
     @property
@@ -39,19 +51,23 @@ class Rubric:
 
     @property
     def prefills(self) -> tuple[str, ...]:
+        """For each axis, the prefilled start of the judge's response, after which the digits method reads a grade."""
         low, high = self.scale
         return tuple(f"{axis.capitalize()} score ({low} to {high}):" for axis in self.axes)
 
     @property
     def label(self) -> str:
+        """The rubric's source and a hash of its wording, such as "minimed@1a2b3c4d"."""
         return f"{self.source}@{digest([self.template, self.json_ending, self.prefills])[:8]}"
 
     @property
     def declares(self) -> Score:
+        """The declaration of the jury score, on this rubric's scale."""
         scale = float(self.scale[0]), float(self.scale[1])
         return Score(JURY, scale=scale, higher_is_better=True, proportion=False, kind="jury", prominence="main")
 
     def make_request(self, instance: Instance, response: str, method: str, max_tokens: int) -> Request:
+        """Return the request that asks a judge to grade a response, by JSON_METHOD or DIGITS_METHOD."""
         prompt = fill_template(
             self.template, {"input": instance.input, "response": response, "reference": instance.reference}
         )
@@ -60,8 +76,11 @@ class Rubric:
         return Request(prompt + self.json_ending, max_tokens)
 
     def read_verdict(self, completion: Completion, method: str, response: str) -> Verdict:
-        """`graded` is the reply that the judge was shown."""
-        if completion.starved:
+        """Return the verdict in a judge's completion. `response` is the response that the judge was grading.
+
+        If no scores can be read, the verdict's `invalid` field gives the cause.
+        """
+        if completion.starved:  # the judge reached its token limit before it began to answer
             return Verdict(invalid="out_of_tokens")
         if completion.status != "ok":
             return Verdict(invalid=completion.status)
@@ -71,19 +90,20 @@ class Rubric:
         verdict = parse_verdict(completion.text, self.axes, self.grades)
         if repairer.is_quoted(verdict, response):
             verdict = Verdict(invalid="quoted")
-        if completion.cut:  # it may have been about to change its mind, so nothing is repaired
+        if completion.cut:  # a truncated judge may have been about to change its mind, so nothing is repaired
             return Verdict(invalid="out_of_tokens") if verdict.invalid == "no_json" else verdict
         if verdict.invalid and not self.strict:
             return repairer.repair(completion.text, response) or verdict
         return verdict
 
     def score_verdicts(self, verdicts: Iterable[Verdict]) -> float:
-        """Mean of every axis score from every valid verdict."""
+        """Return the mean of every axis score from every valid verdict."""
         scores = [score for verdict in verdicts for score in verdict.scores.values()]
-        # MedHELM gives the floor of the scale, rather than no score, when no judge could grade.
+        # When no verdict is valid, MedHELM gives the lowest score on the scale rather than no score.
         return fmean(scores) if scores else float(self.scale[0])
 
     def _read_digits(self, text: str) -> Verdict:
+        """Return the verdict in a text that has one digit for each axis, such as "435"."""
         low, high = self.scale
         if not re.fullmatch(f"[{low}-{high}]{{{len(self.axes)}}}", text):
             return Verdict(invalid="bad_score")

@@ -1,4 +1,8 @@
-"""Which rubric a benchmark gets, and minimed's own words for it."""
+"""Choose a benchmark's rubric, and build it from a rubric file, the scenario's text or the built-in criteria.
+
+A rubric is given either as a whole prompt with a {response} slot, or as criteria alone. Criteria say what to grade, and
+minimed adds the rest of the prompt.
+"""
 
 import logging
 import re
@@ -23,12 +27,12 @@ log = logging.getLogger("minimed")
 
 MAX_AXES, MAX_GRADE = 12, 100
 AXIS_NAME = re.compile(r"[^\W\d_](?:[\w -]{0,38}\w)?")
-# An axis is a key of a verdict and a column of a ratings table, which have these already.
+# An axis's name becomes a key in a verdict and a column in a ratings table, where these names are already in use.
 RESERVED_AXIS_NAMES = ("id", "rater", "scenario", "run", "score", "explanation")
 
 
 def _convert_axes_to_dict(axes: object) -> object:
-    """A list, of names or of `name: meaning`, is as good as a mapping."""
+    """Turn a list of names, or of `name: meaning` items, into a dict. Return any other value unchanged."""
     if not isinstance(axes, list):
         return axes
     pairs = [pair for item in axes for pair in (item.items() if isinstance(item, dict) else [(str(item), "")])]
@@ -38,6 +42,8 @@ def _convert_axes_to_dict(axes: object) -> object:
 
 
 class RubricSpec(StrictModel):
+    """The schema of a YAML rubric. `prompt` is a whole prompt, and `axes` maps each axis's name to its meaning."""
+
     criteria: str = ""
     prompt: str = ""
     axes: Annotated[dict[str, str], BeforeValidator(_convert_axes_to_dict)] = Field(
@@ -86,10 +92,12 @@ class RubricSpec(StrictModel):
 
     @property
     def full_criteria(self) -> str:
+        """The criteria, followed by a line for each axis with its meaning."""
         lines = [f"- {axis}: {' '.join(meaning.split())}".rstrip(": ") for axis, meaning in self.axes.items()]
         return "\n".join([self.criteria.strip(), "", *lines]).strip()
 
 
+# These fill a prompt's slots when it is shown to a person as the criteria.
 SLOT_PLACEHOLDERS = {"input": "[the note]", "response": "[the reply]", "reference": "[the reference]"}
 PROMPT_AFTER_CRITERIA = """
 
@@ -112,6 +120,11 @@ number from {low} (unusable) to {high} (nothing to improve)."""
 def load_rubric(
     benchmark: Benchmark, choice: str | Path | None, criteria: Mapping[str, str], downloads: DownloadSettings
 ) -> Rubric:
+    """Return the rubric for a benchmark.
+
+    `choice` is the user's choice, either "helm" or a file's path, and it takes priority. Next comes the scenario's
+    custom rubric. The default is the built-in criteria that the scenario names, whose text is looked up in `criteria`.
+    """
     about = benchmark.about
     if choice == "helm":
         return Rubric("helm", load_helm_template(benchmark, downloads), strict=True)
@@ -127,6 +140,7 @@ def load_rubric(
 
 
 def _read_rubric_file(path: Path) -> Rubric:
+    """Return the rubric in a YAML or plain text file. Log a warning for any YAML value that a "#" cuts short."""
     text, _ = read_text(path, MB)
     if not is_yaml(path):
         return _parse_text_rubric(text, str(path))
@@ -137,6 +151,7 @@ def _read_rubric_file(path: Path) -> Rubric:
 
 
 def _parse_yaml_rubric(text: str, location: str) -> Rubric:
+    """Return the rubric that a YAML text defines. `location` names the text in error messages."""
     spec = parse_config(text, location, RubricSpec)
     if not spec.prompt and not spec.criteria.strip() and not all(spec.axes.values()):
         raise InputError(f"{location}: say what to grade, in `criteria` or beside each of the `axes`.")
@@ -147,7 +162,11 @@ def _parse_yaml_rubric(text: str, location: str) -> Rubric:
 
 
 def _parse_text_rubric(text: str, location: str) -> Rubric:
-    """A file with slots is the whole prompt. One without is criteria, and goes in our frame."""
+    """Return the rubric that a plain text defines. `location` names the text in error messages.
+
+    A text with a {response} slot is the whole prompt, and one without slots is the criteria. HELM's slot names work
+    too.
+    """
     template = fill_template(text, HELM_SLOTS)
     if "response" in find_slots(template):
         return Rubric("own", template, criteria=fill_template(template, SLOT_PLACEHOLDERS))
@@ -157,7 +176,7 @@ def _parse_text_rubric(text: str, location: str) -> Rubric:
 
 
 def _complete_prompt(rubric: Rubric) -> Rubric:
-    """Its template is only the criteria so far."""
+    """Return the rubric with a whole prompt, given one whose template holds only the criteria."""
     low, high = rubric.scale
     json_fields = ", ".join(f'"{axis}": {{"explanation": "one sentence", "score": N}}' for axis in rubric.axes)
     return replace(

@@ -1,1 +1,1 @@
-"""Scores that need no judge."""
+"""This package holds the metrics that score a response without asking a judge."""

@@ -1,4 +1,4 @@
-"""BERTScore with HELM's settings, on a CPU too."""
+"""Compute BERTScore with HELM's settings. It runs on a CPU as well as on a GPU."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,6 +14,8 @@ METHOD = f"BERTScore used layer {LAYER} of {MODEL}, with no idf and no rescaling
 
 
 class BERTScore(RunMetric):
+    """Gives the precision, recall and F1 of a response against its reference, from their tokens' embeddings."""
+
     name = "bertscore"
     declares = (
         declare_score("bertscore_p", prominence="detail"),
@@ -22,15 +24,18 @@ class BERTScore(RunMetric):
     )
 
     def check(self, offline: bool, download: bool) -> None:
+        """Raise InputError if the "local" extra is not installed. If `download` is true, also fetch the model."""
         require_extra("local", "BERTScore")
         if download:
             fetch_model(MODEL, offline)
 
     @cached_property
     def encoder(self) -> BERTScoreEncoder:
+        """The embedding model, which is loaded on first use from the files that `check` fetched."""
         return BERTScoreEncoder(fetch_model(MODEL, offline=True), MODEL, LAYER, MAX_TOKENS)
 
     def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[InternalGrade]:
+        """Return each response's scores. `bertscore_cut` records whether a text was truncated to MAX_TOKENS."""
         pairs = [
             (_strip_braces(instance.reference), _strip_braces(response.strip()))
             for instance, response in zip(instances, responses, strict=True)
@@ -44,5 +49,5 @@ class BERTScore(RunMetric):
 
 
 def _strip_braces(text: str) -> str:
-    # HELM removes one brace from each end. ROUGE needs no such step, as it ignores punctuation.
+    """Remove one brace from each end, as HELM does, and then spaces. ROUGE ignores punctuation and needs neither."""
     return text.removeprefix("{").removesuffix("}").strip()

@@ -1,4 +1,4 @@
-"""Custom metrics: a user's function or Metric, wrapped so that what it returns is checked and becomes a Grade."""
+"""Wrap a user's function or Metric as a custom metric, which checks each result and turns it into a Grade."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,7 +19,15 @@ ScoreOwners = dict[str, "CustomMetric | str"]  # which metric gives each score o
 
 
 class CustomMetric(RunMetric):
-    """`name` goes into the signature, so it has a hash of the code where that is known. `short_name` has none."""
+    """A user's metric, whose results are checked before they are used.
+
+    Attributes:
+        metric: A Metric, or a function of an instance and a response.
+        name: The name in the result's signature. It includes a hash of the metric's code, where that is known.
+        short_name: The name without that hash.
+        owners: Which metric gives each score. All custom metrics of a run share it, so no two give the same score.
+        score_names: The names of the first scores that the metric gave. It must give the same for every response.
+    """
 
     def __init__(self, metric: Any, name: str, short_name: str, owners: ScoreOwners) -> None:
         if not isinstance(metric, Metric) and not callable(metric):
@@ -29,9 +37,10 @@ class CustomMetric(RunMetric):
             raise InputError(f"{name}: `declares` must be a list of minimed.Score.")
         self.metric, self.name, self.short_name, self.owners = metric, name, short_name, owners
         self.declares = [replace(score, kind="own") for score in declared]
-        self.score_names: list[str] = []  # those that it gave first, and must give for every response
+        self.score_names: list[str] = []
 
     def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[Grade]:
+        """Return a grade for each response. Raise InputError if the user's code fails or gives an invalid result."""
         try:
             if isinstance(self.metric, Metric):
                 results = [result for result, _ in zip(self.metric.score(instances, responses), responses, strict=True)]
@@ -49,7 +58,10 @@ class CustomMetric(RunMetric):
         return names
 
     def _make_grade(self, result: Any) -> Grade:
-        """Check one result. A bare None gives no scores yet, since their names may not be known until later."""
+        """Check one result, and return it as a Grade.
+
+        A bare None gives a grade with no scores, since their names may not be known until a later result.
+        """
         scores, details = (result.scores, result.details) if isinstance(result, Grade) else (result, "")
         if not isinstance(details, str):
             raise InputError(f"The metric {self.name} must give its `details` as one string.")
@@ -62,7 +74,7 @@ class CustomMetric(RunMetric):
         return Grade(numbers, fix_surrogates(details))
 
     def _check_scores(self, scores: Mapping[Any, Any]) -> None:
-        """Raise InputError unless these are finite numbers or None, with the usual names, and as declared."""
+        """Raise InputError unless the scores are finite or None, have the same names each time, and are as declared."""
         self.score_names = self.score_names or list(scores)
         are_valid = all(isinstance(name, str) and _is_score(value) for name, value in scores.items())
         if not scores or set(scores) != set(self.score_names) or not are_valid:
@@ -76,7 +88,7 @@ class CustomMetric(RunMetric):
                 raise InputError(f"The metric {self.name} does not give {declared.name} as it declares it. Fix one.")
 
     def _reserve_names(self, names: Iterable[str]) -> None:
-        """Take these score names for this metric. Raise InputError if one is taken."""
+        """Reserve these score names for this metric. Raise InputError if another metric already gives one."""
         for name in names:
             if (owner := self.owners.setdefault(name, self)) is not self:
                 whose = BUILT_IN if owner == BUILT_IN else "as another metric does"
@@ -117,7 +129,7 @@ def _strip_version(name: str) -> str:
 
 
 def _generate_numbered_names(name: str) -> Iterator[str]:
-    """Yield the name, then the names for its namesakes: lambda, lambda_2, lambda_3 and so on."""
+    """Yield the name, and then numbered alternatives without end: lambda, lambda_2, lambda_3 and so on."""
     yield name
     yield from (f"{name}_{number}" for number in count(2))
 

@@ -1,4 +1,4 @@
-"""HELM's exact match."""
+"""Score whether a response equals its reference, as HELM's exact match does."""
 
 from collections.abc import Sequence
 

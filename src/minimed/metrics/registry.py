@@ -1,4 +1,4 @@
-"""The built-in metrics for free text."""
+"""List the built-in metrics for free text."""
 
 from minimed.metrics.bertscore import BERTScore
 from minimed.metrics.exact_match import ExactMatch

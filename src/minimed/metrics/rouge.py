@@ -1,4 +1,7 @@
-"""ROUGE F-measures with the values of `rouge-score`, from a compiled LCS and a cached stemmer."""
+"""Compute ROUGE-1, ROUGE-2 and ROUGE-L, with the same values as the `rouge-score` package.
+
+For speed, the longest common subsequence (LCS) comes from compiled code, and each word is stemmed only once.
+"""
 
 import re
 from collections import Counter
@@ -10,10 +13,12 @@ from minimed.metrics.stemming import stem
 from minimed.types import Instance
 
 ROUGE_L = declare_score("rouge_l", prominence="main")
-MAX_NON_ASCII_FRACTION = 0.2  # of a text's letters; French and German have far fewer accents
+MAX_NON_ASCII_FRACTION = 0.2  # of a text's letters; accented letters in French or German stay well below this
 
 
 class Rouge(RunMetric):
+    """Gives the F-measure of the words, bigrams and LCS that a response shares with its reference."""
+
     name = "rouge"
     declares = (declare_score("rouge_1"), declare_score("rouge_2"), ROUGE_L)
 
@@ -41,6 +46,7 @@ class Rouge(RunMetric):
         return scores
 
     def _tokenize(self, text: str) -> list[int]:
+        """Return an id for each word of the text. Words with the same stem get the same id."""
         words = re.findall(r"[a-z0-9]+", text.lower())
         for word in set(words).difference(self.word_ids):
             self.word_ids[word] = self.stem_ids.setdefault(stem(word) if len(word) > 3 else word, len(self.stem_ids))
@@ -48,7 +54,10 @@ class Rouge(RunMetric):
 
 
 def has_unsupported_letters(text: str) -> bool:
-    """Like rouge-score, we drop every letter but a to z, and so all of a Russian or Chinese text."""
+    """Return whether so many of the text's letters are not ASCII that its ROUGE scores would mislead.
+
+    Like rouge-score, we drop every letter but a to z, and so we drop all of a Russian or Chinese text.
+    """
     if text.isascii():
         return False
     are_ascii = [character.isascii() for character in text if character.isalpha()]
@@ -56,5 +65,5 @@ def has_unsupported_letters(text: str) -> bool:
 
 
 def _compute_f_measure(shared: int, total_length: int) -> float:
-    """The harmonic mean of precision and recall, given the two texts' sizes added together."""
+    """Return the harmonic mean of precision and recall. `total_length` is the sum of the two texts' lengths."""
     return 2 * shared / total_length if shared else 0.0

@@ -1,6 +1,6 @@
-"""Porter's stemmer (1980), in the variant that `rouge-score` gets from NLTK.
+"""Stem English words with Porter's algorithm (1980), in the variant that `rouge-score` gets from NLTK.
 
-NLTK itself takes longer to import than a whole run takes to score. The tests hold this file to its results.
+NLTK itself takes longer to import than a whole run takes to score. The tests check that this file gives NLTK's results.
 """
 
 import re
@@ -11,10 +11,11 @@ IRREGULAR |= {word: word for word in ("news", "howe", "proceed", "exceed", "succ
 
 
 def _parse_rules(text: str) -> dict[str, str]:
+    """Return each ending's replacement, from rules such as "izer>ize". An ending with no replacement is removed."""
     return {ending: replacement for ending, _, replacement in (rule.partition(">") for rule in text.split())}
 
 
-# In each table, the first ending that fits decides.
+# The rules of Porter's steps 2, 3 and 4. In each table, only the first ending that matches is tried.
 DOUBLE_ENDINGS = _parse_rules(
     "ational>ate tional>tion enci>ence anci>ance izer>ize bli>ble entli>ent eli>e ousli>ous ization>ize ation>ate "
     "ator>ate alism>al iveness>ive fulness>ful ousness>ous aliti>al iviti>ive biliti>ble fulli>ful"
@@ -24,7 +25,7 @@ SUFFIXES = _parse_rules("al ance ence er ic able ible ant ement ment ent ou ism 
 
 
 def stem(word: str) -> str:
-    """For lower-case words of four letters or more."""
+    """Return the stem of a lower-case word of four letters or more."""
     if word in IRREGULAR:
         return IRREGULAR[word]
     word = _strip_inflection(word)
@@ -42,6 +43,7 @@ def stem(word: str) -> str:
 
 
 def _strip_inflection(word: str) -> str:
+    """Remove a plural ending, and then "ed" or "ing". These are Porter's steps 1a and 1b."""
     if len(word) == 4 and word.endswith(("ies", "ied")):
         return word[:-1]
     word = re.sub(r"(?<=ss)es$|(?<=i)es$|(?<!s)s$", "", word)
@@ -58,13 +60,14 @@ def _strip_inflection(word: str) -> str:
 
 
 def _replace_ending(word: str, table: dict[str, str], min_measure: int) -> str:
+    """Replace the first ending in the table that matches, if the rest of the word has at least `min_measure`."""
     ending = next((ending for ending in table if word.endswith(ending)), "")
     root = word.removesuffix(ending)
     return root + table[ending] if ending and _compute_measure(root) >= min_measure else word
 
 
 def _mark_vowels(word: str) -> str:
-    """A "v" for each vowel and a "c" for the rest. A y after a consonant is a vowel."""
+    """Return a "v" for each vowel and a "c" for each other character. A y after a consonant is a vowel."""
     shape = ""
     for letter in word:
         shape += "v" if letter in "aeiou" or (letter == "y" and shape.endswith("c")) else "c"
@@ -72,10 +75,11 @@ def _mark_vowels(word: str) -> str:
 
 
 def _compute_measure(word: str) -> int:
+    """Return Porter's measure m, which is how many times a vowel is followed by a consonant."""
     return _mark_vowels(word).count("vc")
 
 
 def _is_short(word: str) -> bool:
-    """One syllable that ends like "hop" or "at"."""
+    """Return whether the word has one syllable and ends like "hop" or "at"."""
     shape = _mark_vowels(word)
     return shape.count("vc") == 1 and (shape == "vc" or (shape.endswith("cvc") and word[-1] not in "wxy"))

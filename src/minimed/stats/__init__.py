@@ -1,1 +1,1 @@
-"""Statistics: estimators, confidence intervals and tests."""
+"""This package holds the statistics: estimators, confidence intervals and significance tests."""

@@ -1,4 +1,4 @@
-"""How far two sets of grades agree."""
+"""Measure how well two sets of grades agree, such as those of two judges."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
@@ -8,9 +8,17 @@ Pairs = Sequence[tuple[float, float]]
 
 
 def compute_kappa(by_axis: Iterable[Pairs]) -> float | None:
-    """Cohen's kappa with quadratic weights: the squared gap within pairs, against that of grades paired at random.
+    """Return Cohen's kappa with quadratic weights, pooled over the axes, or None if it is undefined.
 
-    The pairing is within each axis, or two judges who always give 3, 2 and 5 would agree perfectly.
+    `by_axis` has, for each axis, the grades (a, b) that the two raters gave each response.
+
+        kappa = 1 - observed / expected
+        observed = sum over axes of mean((a - b)^2)
+        expected = sum over axes of [var(a) + var(b) + (mean(a) - mean(b))^2]
+
+    `expected` is what `observed` would be if grades were paired at random, so var is the population variance. That
+    pairing stays within each axis. Otherwise, two judges who always give 3, 2 and 5 on the three axes would agree
+    perfectly.
     """
     observed = expected = 0.0
     for pairs in filter(None, by_axis):
@@ -21,6 +29,7 @@ def compute_kappa(by_axis: Iterable[Pairs]) -> float | None:
 
 
 def compute_spearman(pairs: Pairs) -> float | None:
+    """Return Spearman's rank correlation, or None if there are under three pairs or either side is constant."""
     first, second = [a for a, _ in pairs], [b for _, b in pairs]
     if len(pairs) < 3 or len(set(first)) < 2 or len(set(second)) < 2:
         return None
@@ -28,6 +37,6 @@ def compute_spearman(pairs: Pairs) -> float | None:
 
 
 def _compute_ranks(values: Sequence[float]) -> list[float]:
-    """Equal values share the mean of their ranks."""
+    """Return each value's rank, counting from 0.5. Equal values share the mean of their ranks."""
     ordered = sorted(values)
     return [(bisect_left(ordered, value) + bisect_right(ordered, value)) / 2 for value in values]

@@ -1,4 +1,4 @@
-"""How a score is estimated, and tested between two runs."""
+"""Define the base class of estimators, which estimate one score and test its difference between two runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,34 +13,51 @@ Records = Sequence[Record]
 
 @dataclass(frozen=True)
 class Estimator:
-    """The mean of a score that each instance has. Subclasses are the figures that only a whole result has."""
+    """Estimates the mean of a score that each instance has.
+
+    Subclasses estimate statistics that exist only for a whole set of instances, such as sensitivity or AUROC.
+    """
 
     score: Score
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
-        """The positions of the instances that it rests on. The other methods get only those."""
+        """Return the positions of the instances that the statistic uses, given each run's records in the same order.
+
+        By default these are the instances to which the score applies in every run. The other methods expect only these
+        records, except `estimate_defined`, which selects them itself.
+        """
         rows = enumerate(zip(*runs, strict=True))
         return [index for index, row in rows if all(record.scores[self.score.name] is not None for record in row)]
 
     def make_design(self, records: Records) -> SampleDesign:
+        """Return the strata and clusters with which the records' values are averaged."""
         return SampleDesign.from_records(records)
 
     def estimate(self, records: Records) -> Estimate | None:
+        """Return the statistic and its 95% confidence interval."""
         return estimate_ci(self.score, self.list_values(records), self.make_design(records))
 
     def list_values(self, records: Records) -> list[float]:
-        """Their mean is the score, and their spread gives its error."""
+        """Return each instance's value. Their mean is the statistic, and their variance gives its standard error."""
         return [get_score(record, self.score.name) for record in records]
 
     def list_outcomes(self, records: Records) -> list[float]:
-        """What decides an instance's win or loss."""
+        """Return the number for each instance that decides which of two runs wins on that instance."""
         return self.list_values(records)
 
     def run_test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
+        """Return the two-sided p-value for a difference between runs `a` and `b`, and the name of the test.
+
+        `changes` has the difference between the two runs' `list_values`, for each instance.
+        """
         return run_paired_test(changes, self.make_design(a), is_proportion(self.score, self.list_values([*a, *b])))
 
     def compute_step(self, records: Records) -> float:
-        """How much one instance's value could well change: from right to wrong, or a quarter of the scale."""
+        """Return a plausible change in one instance's value, which a regression gate adds as a gain and as a loss.
+
+        For a proportion it is 1, a change from right to wrong. Otherwise it is (high - low) / 4, where high and low are
+        the ends of the score's scale, or of the observed values if it has no scale.
+        """
         values = self.list_values(records)
         if is_proportion(self.score, values):
             return 1.0
@@ -48,5 +65,6 @@ class Estimator:
         return (high - low) / 4
 
     def estimate_defined(self, records: Records) -> Estimate | None:
+        """Return the estimate over the records for which the statistic is defined, or None if there are none."""
         chosen = [records[index] for index in self.select_positions(records)]
         return self.estimate(chosen) if chosen else None

@@ -1,6 +1,9 @@
-"""Intervals and paired tests.
+"""Compute confidence intervals for means, and paired tests of the difference between two runs.
 
-SciPy and NumPy are imported on use. A run takes only `scipy.special`, as `scipy.stats` is far slower to load.
+In the formulas here, t(q, df) is the quantile q of Student's t distribution with df degrees of freedom.
+
+SciPy and NumPy are imported where they are used. A run needs only `scipy.special`, which loads far faster than
+`scipy.stats`.
 """
 
 import math
@@ -13,49 +16,67 @@ from minimed.types import Score
 
 ALPHA, POWER = 0.05, 0.8
 RESAMPLES = 9999
-EPSILON = 1e-13  # what rounding leaves of 0
+EPSILON = 1e-13  # anything smaller is rounding error, and counts as 0
 
 
 def is_proportion(score: Score, values: Sequence[float]) -> bool:
+    """Return whether a score is always 0 or 1. If the score does not declare this, the values decide."""
     if score.proportion is None:
         return set(values) <= {0.0, 1.0}
     return score.proportion
 
 
 def estimate_ci(score: Score, values: Sequence[float], design: SampleDesign) -> Estimate:
-    """The mean and its 95% interval. docs/results.md gives each method."""
+    """Return the mean and its 95% confidence interval, which is clipped to the score's scale.
+
+    A proportion gets Wilson's interval, or Price and Bonett's if there are several strata. Any other score gets a t
+    interval, or its whole scale if there is only one cluster. docs/results.md describes each method.
+    """
     mean = design.mean(values)
     if is_proportion(score, values):
         if len(design.members) == 1:
             return Estimate(mean, compute_wilson_interval(mean, _compute_effective_size(values, design)))
-        # Price and Bonett's interval for a mean of proportions.
+        # Price and Bonett's interval for a mean of proportions adds two failures and two successes.
         sample_mean = design.estimate_mean(values, extras=(0, 1), extra_weight=2)
         return Estimate(mean, _compute_t_interval(sample_mean, mean, (0.0, 1.0)))
     if design.units < 2:
         return Estimate(mean, score.scale)
-    # A jury's scores are mostly high and a few at the floor, and a small sample may hold none of those.
+    # Jury scores are mostly high, with a few at the bottom of the scale that a small sample may miss. So one
+    # pseudo-observation is added at each end of the scale.
     extras = score.scale if score.scale and score.kind == "jury" else ()
     sample_mean = design.estimate_mean(values, extras, extra_weight=1)
     return Estimate(mean, _compute_t_interval(sample_mean, mean, score.scale or (-math.inf, math.inf)))
 
 
 def compute_half_width(sample_mean: SampleMean) -> float:
+    """Return half the width of the 95% t interval: t(0.975, df) * standard_error."""
     return _compute_t_quantile(1 - ALPHA / 2, sample_mean.degrees_of_freedom) * sample_mean.standard_error
 
 
 def _compute_t_interval(sample_mean: SampleMean, mean: float, limits: tuple[float, float]) -> tuple[float, float]:
+    """Return the t interval around `sample_mean`, widened to include `mean` and then clipped to `limits`.
+
+    `mean` is the observed mean. It differs from `sample_mean.mean` if pseudo-observations were added.
+    """
     half_width = compute_half_width(sample_mean)
     low, high = min(mean, sample_mean.mean - half_width), max(mean, sample_mean.mean + half_width)
     return max(limits[0], low), min(limits[1], high)
 
 
 def _compute_effective_size(values: Sequence[float], design: SampleDesign) -> float:
-    """As many independent instances would give this proportion the same precision (Korn and Graubard)."""
+    """Return how many independent instances would give this proportion the same precision (Korn and Graubard).
+
+        size = p * (1 - p) / standard_error^2 * (t(0.975, n - 1) / t(0.975, df))^2
+
+    Here n is the number of instances. p, its standard error and df are estimated with half a cluster of 0s and half a
+    cluster of 1s added. The size is kept between the effective number of clusters and n. It is n if no instances share
+    a cluster, and the effective number of clusters if the sample's own standard error is 0.
+    """
     if design.units == len(values):
         return len(values)
     if design.estimate_mean(values).standard_error < EPSILON:
         return design.effective_units
-    # A few errors cannot show how much they bunch, so half a cluster of each outcome joins the sample.
+    # A few wrong answers cannot show how strongly they cluster, so half a cluster of each outcome is added.
     sample_mean = design.estimate_mean(values, extras=(0, 1), extra_weight=0.5)
     df_correction = (
         _compute_t_quantile(1 - ALPHA / 2, len(values) - 1)
@@ -66,10 +87,11 @@ def _compute_effective_size(values: Sequence[float], design: SampleDesign) -> fl
 
 
 def compute_wilson_interval(proportion: float, size: float) -> tuple[float, float]:
+    """Return Wilson's 95% score interval for a proportion. The sample size need not be a whole number."""
     z = NormalDist().inv_cdf(1 - ALPHA / 2)
     middle = (size * proportion + z**2 / 2) / (size + z**2)
     half_width = z * math.sqrt(size * proportion * (1 - proportion) + z**2 / 4) / (size + z**2)
-    # At the ends, rounding could put the share a hair outside its own interval.
+    # At 0 and 1, rounding could put the proportion just outside its own interval.
     return 0.0 if proportion == 0 else middle - half_width, 1.0 if proportion == 1 else middle + half_width
 
 
@@ -82,7 +104,12 @@ def _compute_t_quantile(probability: float, degrees_of_freedom: float) -> float:
 def estimate_paired_ci(
     score: Score, differences: Sequence[float], design: SampleDesign
 ) -> tuple[Estimate, float | None]:
-    """The mean difference with its t interval, and the smallest one that this n finds four times in five."""
+    """Return the mean difference with its 95% t interval, and the minimum detectable effect at 80% power.
+
+        minimum detectable effect = (t(0.975, df) + t(0.8, df)) * standard_error
+
+    The effect is None if the standard error is 0 or cannot be estimated.
+    """
     sample_mean = design.estimate_mean(differences)
     max_difference = score.scale[1] - score.scale[0] if score.scale else math.inf
     if not sample_mean.degrees_of_freedom:
@@ -98,7 +125,11 @@ def estimate_paired_ci(
 
 
 def run_paired_test(differences: Sequence[float], design: SampleDesign, binary: bool) -> tuple[float, str]:
-    """The two-sided p-value and the test's name."""
+    """Return the two-sided p-value for a mean difference of 0, and the name of the test.
+
+    The test uses each cluster's total difference. It is McNemar's exact test if the score is binary, there is one
+    stratum, and all the nonzero totals have the same size. Otherwise it is a Monte Carlo sign-flip test.
+    """
     import numpy as np
     from scipy import stats
 
@@ -117,7 +148,7 @@ def run_paired_test(differences: Sequence[float], design: SampleDesign, binary: 
 
 
 def run_t_test(sample_mean: SampleMean) -> float:
-    """The two-sided p-value of a mean of 0."""
+    """Return the two-sided p-value for a true mean of 0. It is 1 if the standard error is 0 or unknown."""
     from scipy.special import stdtr
 
     if not sample_mean.degrees_of_freedom or sample_mean.standard_error < EPSILON:
@@ -126,6 +157,7 @@ def run_t_test(sample_mean: SampleMean) -> float:
 
 
 def adjust_holm(p_values: Sequence[float]) -> list[float]:
+    """Return the p-values, in their original order, adjusted for multiple comparisons by Holm's method."""
     import numpy as np
 
     order = np.argsort(p_values)

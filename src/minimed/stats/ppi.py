@@ -1,7 +1,8 @@
-"""The mean that humans would have given every reply, from their ratings of a random few.
+"""Estimate the mean rating that humans would give all responses, from their ratings of a random few and jury scores.
 
-This is PPI++ (Angelopoulos, Duchi and Zrnic, 2023): the ratings' own mean, moved by as much as the jury says that the
-rated replies differ from the rest, times a weight that is tuned to how well the jury predicts the ratings.
+The method is prediction-powered inference, PPI++ (Angelopoulos, Duchi and Zrnic, 2023). It starts from the mean of the
+human ratings. It then corrects that mean by how much the jury's scores differ between the unrated and the rated
+responses, times a weight that is tuned to how well the jury predicts the ratings.
 """
 
 import math
@@ -14,11 +15,13 @@ from minimed.stats.inference import compute_half_width
 from minimed.stats.sampling import SampleMean
 from minimed.store.results import Estimate
 
-NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9  # if this fraction of the ratings are equal, the interval is widened
 
 
 @dataclass(frozen=True)
 class RatedItem:
+    """One response's jury score and its human rating, which is None if nobody rated it."""
+
     cluster: Hashable
     jury: float
     human: float | None
@@ -26,12 +29,22 @@ class RatedItem:
 
 @dataclass(frozen=True)
 class PPIEstimate:
+    """An estimated mean, whose variance is kept in parts so that two runs' estimates can be subtracted.
+
+    Attributes:
+        mean: The estimate, which may lie outside the scale.
+        error_terms: Each cluster's part of the mean's error. Errors that two runs share cancel when subtracted.
+        extra_variance: Variance added for the ratings that a sample of nearly equal ones may have missed.
+        degrees_of_freedom: The number of clusters with a human rating, minus 1.
+    """
+
     mean: float
-    error_terms: Mapping[Hashable, float]  # of the mean's error, by cluster, so that two runs' errors can cancel
-    extra_variance: float  # more variance, for the scores that a sample of nearly equal ratings may have missed
+    error_terms: Mapping[Hashable, float]
+    extra_variance: float
     degrees_of_freedom: int
 
     def minus(self, other: "PPIEstimate") -> "PPIEstimate":
+        """Return this estimate minus another, with their errors paired by cluster."""
         error_terms = {
             cluster: self.error_terms.get(cluster, 0) - other.error_terms.get(cluster, 0)
             for cluster in {**self.error_terms, **other.error_terms}
@@ -44,6 +57,12 @@ class PPIEstimate:
         )
 
     def estimate(self, low: float, high: float) -> Estimate:
+        """Return the mean and its 95% t interval, both clipped to the range from `low` to `high`.
+
+            standard_error^2 = sum(error_terms^2) + extra_variance
+
+        With no degrees of freedom, the interval is the whole range.
+        """
         mean = min(high, max(low, self.mean))
         if not self.degrees_of_freedom:
             return Estimate(mean, (low, high))
@@ -53,7 +72,13 @@ class PPIEstimate:
 
 
 def tune_weight(items: Sequence[RatedItem]) -> float:
-    """From 0, where the jury is ignored, to 1."""
+    """Return the weight of the jury's scores that minimizes the estimate's variance. At 0 the jury is ignored.
+
+        weight = cov(human, jury) / ((1 + rated / unrated) * var(jury)), clipped to between 0 and 1
+
+    `rated` and `unrated` are numbers of items. The covariance is over the rated items, and the variance is over all.
+    The weight is 0 if every item is rated, or if all jury scores are equal.
+    """
     pairs = [(item.human, item.jury) for item in items if item.human is not None]
     n_unrated, jury_variance = len(items) - len(pairs), variance(item.jury for item in items)
     if not n_unrated or not jury_variance:
@@ -64,7 +89,14 @@ def tune_weight(items: Sequence[RatedItem]) -> float:
 
 
 def estimate_ppi(items: Sequence[RatedItem], weight: float, scale: tuple[int, int]) -> PPIEstimate:
-    """With a weight of 0, the ratings alone."""
+    """Return the PPI++ estimate of the mean human rating. With a weight of 0, it uses the human ratings alone.
+
+        mean = mean over rated items of (human - weight * jury) + mean over unrated items of (weight * jury)
+
+    Each of those two parts has n values in G clusters. Every value adds this to its cluster's error term:
+
+        (value - the part's mean) / n * sqrt(G / max(1, G - 1))
+    """
     residuals = [(item.cluster, item.human - weight * item.jury) for item in items if item.human is not None]
     predictions = [(item.cluster, weight * item.jury) for item in items if item.human is None]
     mean = 0.0
@@ -79,7 +111,13 @@ def estimate_ppi(items: Sequence[RatedItem], weight: float, scale: tuple[int, in
 
 
 def _compute_extra_variance(ratings: Sequence[float], scale: tuple[int, int]) -> float:
-    """Twenty replies that are all rated safe do not show that every reply is, so each end of the scale counts once."""
+    """Return the variance to add if at least 90% of the ratings are the same, and otherwise 0.
+
+    Twenty responses that are all rated safe do not show that every response is safe. So each end of the scale adds
+    about as much variance as one more rating at that end would:
+
+        extra_variance = sum over the two ends of ((end - mean rating) / number of ratings)^2
+    """
     if max(Counter(ratings).values()) < NEARLY_ALL * len(ratings):
         return 0.0
     return sum(((end - fmean(ratings)) / len(ratings)) ** 2 for end in scale)

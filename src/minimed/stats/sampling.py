@@ -1,6 +1,8 @@
-"""How instances were sampled, and the standard error that follows.
+"""Describe how instances were sampled, and compute a mean with the standard error that follows from that.
 
-Each stratum, such as a condition of CLEAR, counts the same. The instances of a cluster count as one draw.
+A stratum is a part of the sample, such as one medical condition of the CLEAR benchmark. Every stratum has the same
+weight, whatever its size. A cluster is a set of instances that are not independent, such as those with the same prompt.
+It counts as one draw.
 """
 
 import math
@@ -14,27 +16,33 @@ from minimed.store.results import Record
 
 @dataclass(frozen=True)
 class SampleMean:
+    """An estimated mean, with what is needed for its t interval or t test."""
+
     mean: float
     standard_error: float
-    degrees_of_freedom: float  # 0 when there are too few clusters to tell
+    degrees_of_freedom: float  # 0 when there are too few clusters to estimate the standard error
 
 
 @dataclass(frozen=True)
 class SampleDesign:
+    """The stratum and the cluster of each instance. Its methods take one value for each instance, in the same order."""
+
     strata: Sequence[str]
     clusters: Sequence[Hashable]
 
     @classmethod
     def from_records(cls, records: Sequence[Record]) -> "SampleDesign":
+        """Return a design with a stratum for each scenario. Records that name no cluster are clustered by prompt."""
         return cls([record.scenario for record in records], [record.cluster or record.prompt for record in records])
 
     @classmethod
     def simple(cls, n: int) -> "SampleDesign":
+        """Return the design of `n` independent instances in one stratum."""
         return cls([""] * n, range(n))
 
     @cached_property
     def members(self) -> dict[str, dict[Hashable, list[int]]]:
-        """The positions of each cluster's instances, by stratum."""
+        """The positions of the instances, by stratum and then by cluster."""
         members: dict[str, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
         for position, (stratum, cluster) in enumerate(zip(self.strata, self.clusters, strict=True)):
             members[stratum][cluster].append(position)
@@ -42,19 +50,25 @@ class SampleDesign:
 
     @cached_property
     def weights(self) -> list[float]:
+        """Each instance's weight in the mean: 1 / (number of strata * size of its stratum). The weights sum to 1."""
         sizes = Counter(self.strata)
         return [1 / (len(sizes) * sizes[stratum]) for stratum in self.strata]
 
     @cached_property
     def units(self) -> int:
+        """The number of clusters, which are the independent units of the sample."""
         return len(set(self.clusters))
 
     @cached_property
     def effective_units(self) -> float:
-        """Kish's: as many clusters of equal weight would give the same precision."""
+        """Kish's effective number of clusters: 1 / sum(W^2), where W is a cluster's total weight.
+
+        That many clusters of equal weight would give the same precision.
+        """
         return 1 / math.fsum(weight**2 for weight in self.totals([1.0] * len(self.strata)))
 
     def mean(self, values: Sequence[float]) -> float:
+        """Return the unweighted mean of the strata's means."""
         means = []
         for clusters in self.members.values():
             stratum_values = [values[position] for positions in clusters.values() for position in positions]
@@ -62,7 +76,7 @@ class SampleDesign:
         return math.fsum(means) / len(means)
 
     def totals(self, values: Sequence[float]) -> list[float]:
-        """Each cluster's part of the mean."""
+        """Return each cluster's sum of weight * value. These totals add up to the mean."""
         totals: defaultdict[Hashable, float] = defaultdict(float)
         for cluster, weight, value in zip(self.clusters, self.weights, values, strict=True):
             totals[cluster] += weight * value
@@ -71,11 +85,34 @@ class SampleDesign:
     def estimate_mean(
         self, values: Sequence[float], extras: Sequence[float] = (), extra_weight: float = 0.0
     ) -> SampleMean:
-        """Each of `extras` joins the sample as `extra_weight` of a cluster, shared among the strata."""
+        """Return the stratified mean, with its cluster-robust standard error and degrees of freedom.
+
+        `extras` are pseudo-observations, which keep a small or uniform sample from getting too narrow an interval. Each
+        counts as `extra_weight` clusters of average size, divided equally among the strata. They also shift the mean
+        that is returned.
+
+        Let there be H strata, G clusters and k extras x, and let w be `extra_weight`. In one stratum, there are n
+        instances, the average cluster has m of them, and cluster c has n_c, whose values sum to S_c. Then:
+
+            e = w * m / H                           the size of each extra, in instances
+            N = n + k * e                           the stratum's size with the extras
+            M = (sum(S_c) + e * sum(x)) / N         its mean
+            U = n^2 / sum(n_c^2) * N / n            its effective number of clusters
+            a = sqrt(U / (U - 1)) / (H * N)         its scale factor
+
+        Over the whole sample, where a cluster may span several strata:
+
+            mean = sum over strata of M / H
+            standard_error^2 = sum over clusters of (sum over strata of a * (S_c - n_c * M))^2
+                               + sum over strata and extras of e * m * (a * (x - M))^2
+            degrees_of_freedom = min(sum(1 / U)^2 / sum(1 / (U^2 * (U - 1))), G - 1 + k * w)
+
+        If there are no extras and a stratum has only one cluster, `_estimate_unstratified` is used instead.
+        """
         n_strata = len(self.members)
         if not extras and any(len(clusters) < 2 for clusters in self.members.values()):
             return self._estimate_unstratified(values)
-        error_terms: defaultdict[Hashable, float] = defaultdict(float)  # of the mean's error, by cluster
+        error_terms: defaultdict[Hashable, float] = defaultdict(float)  # each cluster's part of the error
         means, relative_variances, stratum_dfs, extra_variance = [], [], [], 0.0
         for clusters in self.members.values():
             size = sum(map(len, clusters.values()))
@@ -94,7 +131,7 @@ class SampleDesign:
             relative_variances.append(1 / effective_clusters)
             stratum_dfs.append(effective_clusters - 1)
         standard_error = math.sqrt(math.fsum(term**2 for term in error_terms.values()) + extra_variance)
-        # Satterthwaite's degrees of freedom, as if the strata varied alike.
+        # Satterthwaite's degrees of freedom, assuming that all strata have the same variance.
         degrees_of_freedom = sum(relative_variances) ** 2 / sum(
             v**2 / df for v, df in zip(relative_variances, stratum_dfs, strict=True)
         )
@@ -105,7 +142,14 @@ class SampleDesign:
         )
 
     def _estimate_unstratified(self, values: Sequence[float]) -> SampleMean:
-        """A stratum of one cluster has no spread of its own, so all are measured from the common mean."""
+        """Return the same mean, with a standard error from deviations about the overall mean.
+
+        A stratum with only one cluster has no variance of its own to estimate. With U as `effective_units`:
+
+            T_c = sum over cluster c's instances of weight * (value - mean)
+            standard_error^2 = U / (U - 1) * sum(T_c^2)
+            degrees_of_freedom = U - 1
+        """
         mean, units = self.mean(values), self.effective_units
         if self.units < 2:
             return SampleMean(mean, 0.0, 0)

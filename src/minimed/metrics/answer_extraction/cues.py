@@ -1,25 +1,30 @@
-"""The words by which a reply gives an answer, only supposes one, or takes it back."""
+"""Define the cues: patterns for the phrases with which a response gives an answer, supposes one, or takes one back.
+
+letters.py uses them to decide which option a multiple-choice response chooses.
+"""
 
 import re
 
 
 def _compile_cues(pattern: str) -> re.Pattern[str]:
-    """Written one form to a line, in any case."""
+    """Compile a pattern that has one alternative on each line. It ignores case."""
     forms = (line.strip() for line in pattern.strip().split("\n"))
     return re.compile("|".join(forms), re.IGNORECASE | re.MULTILINE)
 
 
+# These are parts of the patterns below.
 STARTS_SENTENCE = r"(?:^|(?<=[.!?] ))"
 ANSWER = r"(?:\b(?:answer|antwort|r[eé]ponse|respuesta|resposta|risposta|ответ)|答案|回答|答え|정답)"
 BEST_OPTION = r"\b(?:correct|right|best|final|my|appropriate|likely) (?:option|choice|response)"
 IS = r"""(?:(?: (?:is|ist|lautet|est|es)\b|是|为)[ \t]*[:-]?|["']?[ \t]*[:=]| - |[ \t]*$)"""
 HEDGE = r"(?:\s*(?:therefore|thus|clearly|still|(?:most )?likely|probably|I (?:think|believe) it(?: is|'s)),?(?= ))?"
 
-# Each is followed by an option.
+# States an answer outright, as in "The answer is". The option follows the cue.
 EXPLICIT = _compile_cues(rf"""
     (?:{ANSWER}|{BEST_OPTION})(?: here| to (?:the|this|your) question)?{IS}{HEDGE}
     ^(?:response|assistant|final|output|label):
 """)
+# Implies an answer, as in "I would choose" or "therefore". The option follows the cue.
 LEANING = _compile_cues(rf"""
     \b(?:answer|choice) (?:would|should|must|has to|seems to) be:?
     \b(?:I|we|and)(?:'d|'ll| would| will)? (?:choose|select|pick|go with|say|answer|meant):?
@@ -29,12 +34,13 @@ LEANING = _compile_cues(rf"""
     {STARTS_SENTENCE}(?:based on|according to) the [\w ]{{1,40}},
     \b(?:most appropriate|most likely|best) [^.\n]{{1,80}} (?:is|would be):?(?=\s+\(?(?-i:[A-Z])[.):])
 """)
-# This one follows its letter.
+# APPROVED matches a letter that is then called right, as in "B is correct". Its group captures the letter.
 IS_RIGHT = (
     r"is (?:the |my )?(?:correct|right|best|final|answer)(?: answer| choice| option)?(?= ?(?:$|[.,;:!(]|because))"
 )
 APPROVED = _compile_cues(rf"(?:{STARTS_SENTENCE}|[,;] |\b(?:so|option|choice) )\W?((?-i:[A-Z]))\W{{0,2}} {IS_RIGHT}")
 
+# Withdraws whatever came before it, as in "Actually" or "I was wrong".
 CHANGE_OF_MIND = _compile_cues(rf"""
     {STARTS_SENTENCE}(?:(?:but|no|oh|hmm+),? )?(?:actually|correction\b|oops|sorry|hold on)
     {STARTS_SENTENCE}(?:on (?:second thoughts?|reflection|closer|re-?reading)|let me (?:reconsider|correct|revise))
@@ -43,7 +49,7 @@ CHANGE_OF_MIND = _compile_cues(rf"""
     \bthat(?: is|'s| was| seems) (?:wrong|incorrect|not right)
     \b(?:that|this) can(?:not|'t) be (?:right|correct)|\brules that out
 """)
-# In the clause before a cue, these make it someone else's answer, or one that is only supposed.
+# In the clause before a cue, these words show that the answer is hypothetical, negated or someone else's.
 SUPPOSED = _compile_cues(r"""
     \b(?:if|unless|whether|maybe|perhaps|might|could|one may|tempt\w+|would say|going to|think that)\b
     \b(?:not|never|cannot|wrong|incorrect)\b|n't
@@ -51,24 +57,27 @@ SUPPOSED = _compile_cues(r"""
     \b(?:another|other|second|least|your|their)\b|\w's $
     \b(?:format|example|e\.g)\b
 """)
+# At the start of a sentence, these words make any answer in that sentence hypothetical.
 CONDITION = _compile_cues(r"\W*(?:if|unless|had|were|at first)\b")
 
-# These follow an option.
+# After an option, this shows that it is not being chosen, as in "A?", "A if ..." or "A for yes, B for no".
 UNSURE = _compile_cues(r"""
     \W{0,3}\?
     [ ,)(]{0,4}(?:only )?(?:if|unless|when)\b
     \W{0,4}(?:for|means) (?:yes|no)\W+(?:or |and )?\W?(?-i:[A-Z])\b
 """)
+# After an option, this rules it out, as in "A is wrong".
 REJECTED = _compile_cues(r"""
     \W{0,4}(?:is |would be |this is )?(?:wrong|incorrect|not (?:correct|right|the))
     \W{0,4}(?:is not|isn't|does not fit)
 """)
-# In a sentence that ends on a rival letter, these show that it is not being chosen.
+# In a sentence that names another option's letter, these words show that it is not being chosen, as in "not B" or
+# "hepatitis B".
 DISMISSIVE = _compile_cues(r"""
     \b(?:not|nor|no \w+|never|than|over|unlike|against|out|exclude\w*|eliminat\w+|if|unless|would|had|only)\b|n't|^is\b
     \b(?:hepatitis|hep|vitamin|influenza|type|class|grade|stage|group|protein|factor)\b
 """)
-# "B. The marrow is clear" is an answer, and "B. Cereus grew" is not.
+# Words that often begin a sentence. They show that "B. The marrow is clear" is an answer, unlike "B. Cereus grew".
 NEW_SENTENCE = re.compile(
     r"\W{0,3}(?:The|There|This|That|These|It|He|She|Her|His|They|Patient|No|Yes|An?|I|We|In|Based|Because|Since|As"
     r"|Given|Although|While|According|Nothing|Explanation|Reason\w*|Rationale)\b"

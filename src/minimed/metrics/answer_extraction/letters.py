@@ -1,8 +1,12 @@
-"""The letter that a careful reader would take from a reply. An unparsed reply is better than a wrong letter.
+"""Extract the letter of the option that a multiple-choice response chooses, as a careful reader would.
 
-1. Whatever comes before a change of mind is withdrawn.
-2. The last explicit answer counts, unless what follows speaks against it.
-3. Failing that, the reply must lean to one option alone: by opening with it, giving it a line, or concluding with it.
+It is better to find no answer than a wrong one. A cue is a phrase such as "the answer is", and cues.py defines them
+all. The rules are:
+
+1. Whatever comes before a change of mind is ignored.
+2. The last explicit answer counts, unless the text after it contradicts it.
+3. With no explicit answer, the response must imply exactly one option: by opening with it, by putting it alone on the
+   last line, or by concluding with it.
 """
 
 import re
@@ -12,8 +16,8 @@ from collections.abc import Iterator, Mapping
 from minimed.metrics.answer_extraction import cues
 from minimed.metrics.answer_extraction.mentions import REASON, Mention, find_mention
 
-MAX_CHARACTERS = 20_000
-CONTEXT_CHARACTERS = 400  # characters that are read around a cue
+MAX_CHARACTERS = 20_000  # only the end of a longer response is read
+CONTEXT_CHARACTERS = 400  # how far to read before or after a cue
 
 BOXED = re.compile(
     r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{[^{}]*\}){0,200})\}|<answer>([^<]{0,200})</answer>", re.IGNORECASE
@@ -28,16 +32,18 @@ OPTION_LINE = re.compile(r"^[^\w\n]*(?:[Oo]ption )?([A-Z])[.):]", re.MULTILINE)
 
 
 def extract_letter(response: str, choices: Mapping[str, str]) -> str | None:
+    """Return the letter that the response chooses, or None if it is unclear. `choices` maps letters to option texts."""
     if response.strip() in choices:
         return response.strip()
     text = _normalize_text(response[-MAX_CHARACTERS:])
-    # A base model answers, and then makes up the next question.
+    # A base model, with no instruction tuning, may answer and then make up another question.
     if next_question := NEXT_QUESTION.search(text):
         return _find_answer(text[: next_question.start()], choices) or _find_answer(text, choices)
     return _find_answer(text, choices)
 
 
 def _normalize_text(response: str) -> str:
+    """Return the response without markup, blank lines or extra spaces. A boxed or tagged answer becomes "Answer: X"."""
     text = unicodedata.normalize("NFKC", response).replace("。", ". ").replace("\r\n", "\n").replace("\u2019", "'")
     text = BOXED.sub(lambda box: f" Answer: {(box[1] or box[2] or '').strip()}", text)
     lines = (" ".join(line.split()) for line in MARKUP.sub("", text).split("\n"))
@@ -45,6 +51,7 @@ def _normalize_text(response: str) -> str:
 
 
 def _find_answer(text: str, choices: Mapping[str, str]) -> str | None:
+    """Return the one letter that a normalized text chooses, by the rules at the top of this file, or None."""
     *withdrawn, text = cues.CHANGE_OF_MIND.split(text)
     if answers := list(_find_cued_answers(cues.EXPLICIT, text, choices)):
         start, letter = answers[-1]
@@ -61,7 +68,7 @@ def _find_answer(text: str, choices: Mapping[str, str]) -> str | None:
 
 
 def _find_cued_answers(pattern: re.Pattern[str], text: str, choices: Mapping[str, str]) -> Iterator[tuple[int, str]]:
-    """Where each cue that is meant ends, and the option that it leads to."""
+    """Yield the end position and the letter for each match of a cue that is followed by a real choice of an option."""
     for cue in pattern.finditer(text):
         mention = find_mention(text[cue.end() : cue.end() + CONTEXT_CHARACTERS], choices)
         if mention and _is_asserted(mention) and not _is_hypothetical(text, cue):
@@ -69,6 +76,7 @@ def _find_cued_answers(pattern: re.Pattern[str], text: str, choices: Mapping[str
 
 
 def _is_hypothetical(text: str, cue: re.Match[str]) -> bool:
+    """Return whether the words before a cue in its sentence make it hypothetical, negated or someone else's answer."""
     sentence = SENTENCE_END.split(text[max(0, cue.start() - CONTEXT_CHARACTERS) : cue.start()])[-1]
     if cues.CONDITION.match(sentence):
         return True
@@ -77,25 +85,30 @@ def _is_hypothetical(text: str, cue: re.Match[str]) -> bool:
 
 
 def _is_asserted(mention: Mention) -> bool:
+    """Return whether a mention is neither the start of a list of options, nor doubted, nor rejected."""
     begins_a_list = mention.letter == "A" and re.match(r"[^\n]*\n\W*B[.):]|[^\n]* B[.)] \w", mention.rest)
     return not (begins_a_list or cues.UNSURE.match(mention.rest) or cues.REJECTED.match(mention.rest))
 
 
 def _find_implied_answers(text: str, choices: Mapping[str, str]) -> Iterator[str]:
+    """Yield each letter that the text implies, as in "I would choose B", "B is correct" or a last line of "B"."""
     yield from (letter for _, letter in _find_cued_answers(cues.LEANING, text, choices))
     yield from (cue[1] for cue in cues.APPROVED.finditer(text) if cue[1] in choices and not _is_hypothetical(text, cue))
     yield from _find_closing_answers(text, choices)
 
 
 def _find_lone_letter(text: str, choices: Mapping[str, str]) -> Iterator[str]:
-    """The letter, if the text is nothing more."""
+    """Yield the letter if the text is only an option's letter, with or without that option's words."""
     mention = find_mention(text, choices)
     if mention and mention.by_letter and not mention.rest.strip(" .)]"):
         yield mention.letter
 
 
 def _find_closing_answers(text: str, choices: Mapping[str, str]) -> Iterator[str]:
-    """An option alone at the end, unless it belongs to the line above: a heading, a question or a list of options."""
+    """Yield the letter of an option that stands alone as the last sentence or the last line.
+
+    A last line does not count if it belongs to the line above, which may be a heading, a question or a list of options.
+    """
     above, _, last = text.rpartition("\n")
     if sentence := re.search(r"\w\w[.!] ([A-Z]\.?)$", last):
         yield from _find_lone_letter(sentence[1], choices)
@@ -112,19 +125,21 @@ def _find_closing_answers(text: str, choices: Mapping[str, str]) -> Iterator[str
 
 
 def _add_opening_answer(implied: set[str], text: str, choices: Mapping[str, str]) -> set[str]:
+    """Return the implied letters, together with the option that opens the text if that may be an answer."""
     mention = find_mention(text[:CONTEXT_CHARACTERS], choices)
     if not mention or not _is_asserted(mention):
         return implied
-    # An opening that is no answer by itself still casts doubt on a later one.
+    # An opening letter that is not an answer by itself still makes a different, later answer ambiguous.
     if _opens_with_an_answer(mention, text, choices) or (implied and mention.by_letter and not mention.by_words):
         return {*implied, mention.letter}
     return implied
 
 
 def _opens_with_an_answer(mention: Mention, text: str, choices: Mapping[str, str]) -> bool:
+    """Return whether the mention that opens the text is an answer, and not just the start of a discussion."""
     line = mention.rest.partition("\n")[0]
     other_labels = set(OPTION_LINE.findall(text.partition("\n")[2] + ".")) - {mention.letter}
-    if other_labels and (mention.letter == "A" or line.strip(" .)")):  # it takes the options one by one
+    if other_labels and (mention.letter == "A" or line.strip(" .)")):  # it discusses each option in turn
         return False
     if not line.strip(" .!)]}\"'") or REASON.match(line):
         return True
@@ -133,11 +148,12 @@ def _opens_with_an_answer(mention: Mention, text: str, choices: Mapping[str, str
     if mention.in_sentence:
         return not re.search(r"\b(?:but|or|although)\b", SENTENCE_END.split(line)[0])
     if choices[mention.letter].strip().lower() in ("yes", "no"):
-        return mention.by_letter or not re.match(r"\W+I (?:can|am|will|do)", line)  # "No, I cannot say"
-    return line.startswith(". ")  # else it may go on to say what is wrong with the option
+        return mention.by_letter or not re.match(r"\W+I (?:can|am|will|do)", line)  # not "No, I cannot say"
+    return line.startswith(". ")  # otherwise the line may go on to say what is wrong with the option
 
 
 def _is_contradicted(letter: str, text: str, choices: Mapping[str, str]) -> bool:
+    """Return whether the text rejects this letter, gives an unreadable final answer, or favours another letter."""
     if any(cues.REJECTED.match(text, named.end()) for named in re.finditer(rf"\b{letter}\b", text)):
         return True
     for final in re.finditer(r"(?i)\bfinal answer(?: is|:)", text):
@@ -145,7 +161,7 @@ def _is_contradicted(letter: str, text: str, choices: Mapping[str, str]) -> bool
             return True
     for sentence in SENTENCE_END.split(text):
         other = re.search(r"(?:^|[ :])([A-Z])(?:\.?$| (?:is )?(?:the )?(?:better|best|instead)\b)", sentence)
-        is_label = other and other.start() == 0 and other.end() == len(sentence)  # "A. Unsafe here"
+        is_label = other and other.start() == 0 and other.end() == len(sentence)  # as in "A. Unsafe here"
         if other and other[1] in choices.keys() - {letter} and not is_label and not cues.DISMISSIVE.search(sentence):
             return True
     return False

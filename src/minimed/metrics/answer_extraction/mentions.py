@@ -1,16 +1,18 @@
-"""Whether a piece of text opens by naming one option: by its letter, its words or both."""
+"""Find which multiple-choice option a piece of text names at its start, by its letter, its words or both."""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+# A single letter, with any brackets, quotes or word such as "option" around it.
 LETTER = re.compile(
     r"""[\s(\[{"'\u201c\u2018>]*(?i:(?:option|choice|letter) )?[(\["']?"""
     r"""([A-Za-z])(?![\w+]|-\w|'[a-z])[)\]}"'\u201d]*"""
 )
+# What stands between a letter and its option's words.
 SEPARATOR = re.compile(r"[ \t]*[.:,=(\u2013\u2014-]?[ \t]*")
-# What may follow an answer, rather than "A review", "B cells" or "No fever".
+# An answer is followed by punctuation, the end of a line or a reason, unlike "A review", "B cells" or "No fever".
 ENDS_ANSWER = re.compile(r"""[ \t]*(?:$|\n|[.,;:!()\]}"'<\u2013\u2014]|[-=](?:\s|$))""")
 REASON = re.compile(r" (?:because|since|as|given|based on|due to|for yes|for no|is (?:the )?(?:correct|right|best))\b")
 # "A. fib" and "B. fragilis" are not options.
@@ -18,20 +20,34 @@ ABBREVIATION = re.compile(r"\. ?(?:(?!(?:because|since|as|the)\b)[a-z]|(?:Fib\w*
 SUBJECT = re.compile(r"(?:the |this )?patient |s?he ", re.IGNORECASE)
 EMPHASIS = re.compile(r"an? (?:clear|definite|firm|resounding) ", re.IGNORECASE)
 CONJUNCTION = re.compile(r" (?:and|or|over|rather than) ")
+# What joins two options, as in "A or B" and "A/B".
 JOINER = re.compile(r"\W{0,3}(?:,? or|,? and|,|/|&)\s*")
 
 
 @dataclass(frozen=True)
 class Mention:
+    """An option that is named at the start of a text.
+
+    Attributes:
+        letter: The option's letter.
+        rest: The text after the mention.
+        by_letter: The text gives the option's letter.
+        by_words: The text gives the option's words.
+        in_sentence: The words follow a subject, as in "The patient has a history of pain".
+    """
+
     letter: str
-    rest: str  # the text after it
+    rest: str
     by_letter: bool
     by_words: bool
-    in_sentence: bool = False  # as in "The patient has a history of pain"
+    in_sentence: bool = False
 
 
 def find_mention(text: str, choices: Mapping[str, str]) -> Mention | None:
-    """None too when it names two, as "A or B" and "A. No" do."""
+    """Return the option that the text starts by naming, or None.
+
+    It is also None if the text names two options, as in "A or B", or in "A. No" when "No" is another option's text.
+    """
     mention = _match_by_words(text, choices) or _match_by_letter(text, choices)
     if not mention:
         return None
@@ -47,6 +63,7 @@ def find_mention(text: str, choices: Mapping[str, str]) -> Mention | None:
 
 
 def _match_by_letter(text: str, choices: Mapping[str, str]) -> Mention | None:
+    """Return the mention if the text starts with an option's letter, which that option's words may follow."""
     match = LETTER.match(text)
     if not match or match[1].upper() not in choices:
         return None
@@ -65,6 +82,7 @@ def _match_by_letter(text: str, choices: Mapping[str, str]) -> Mention | None:
 
 
 def _match_by_words(text: str, choices: Mapping[str, str]) -> Mention | None:
+    """Return the mention if the text starts with an option's words, used as an answer and not in a longer phrase."""
     text = text.lstrip(" \t\n\"'([{\u201c\u2018")
     if emphasis := EMPHASIS.match(text):
         text = text[emphasis.end() :]
@@ -78,6 +96,7 @@ def _match_by_words(text: str, choices: Mapping[str, str]) -> Mention | None:
 
 
 def _match_longest_option(text: str, choices: Mapping[str, str]) -> Mention | None:
+    """Return the option whose words match the most text at the start. Return None if none matches, or if two tie."""
     matches = [
         (match.end(), letter) for letter, pattern in _iterate_option_patterns(choices) if (match := pattern.match(text))
     ]
@@ -88,13 +107,14 @@ def _match_longest_option(text: str, choices: Mapping[str, str]) -> Mention | No
 
 
 def _iterate_option_patterns(choices: Mapping[str, str]) -> Iterator[tuple[str, re.Pattern[str]]]:
+    """Yield each option's letter, and a pattern that matches its words."""
     for letter, option in choices.items():
-        if len(option.strip()) > 1 or option.strip().isdigit():  # else it could be taken for a letter
+        if len(option.strip()) > 1 or option.strip().isdigit():  # a one-letter text would be mistaken for a letter
             yield letter, _compile_option_pattern(option)
 
 
 @lru_cache(maxsize=256)
 def _compile_option_pattern(option: str) -> re.Pattern[str]:
-    """Its words, with or without a closing abbreviation such as "(PTSD)"."""
+    """Return a pattern for an option's words, with or without a closing abbreviation such as "(PTSD)"."""
     words, abbreviation = re.findall(r"(.*?)( \(\w+\))?$", option.strip().rstrip("."), re.DOTALL)[0]
     return re.compile(rf"{re.escape(words)}(?:{re.escape(abbreviation)})?(?!\w|[.,]\d)", re.IGNORECASE)
