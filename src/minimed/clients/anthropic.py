@@ -24,13 +24,13 @@ class AnthropicClient(RemoteClient):
         return self.http.post(url, content=encode_body(body), headers=headers, params=address.query)
 
     def read(self, reply: Any) -> Completion:
-        blocks, ending = reply["content"], reply.get("stop_reason")
+        blocks, stop_reason = reply["content"], reply.get("stop_reason")
         usage = reply.get("usage") or {}
         return Completion(
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
-            status="blocked" if ending == "refusal" else "ok",
+            status="blocked" if stop_reason == "refusal" else "ok",
             thinking="".join(block.get("thinking") or "" for block in blocks),
-            cut=ending in ("max_tokens", "model_context_window_exceeded"),
+            cut=stop_reason in ("max_tokens", "model_context_window_exceeded"),
             model=str(reply.get("model") or "")[:200],
             prompt_tokens=parse_token_count(usage.get("input_tokens")),
             output_tokens=parse_token_count(usage.get("output_tokens")),

@@ -38,13 +38,13 @@ class RequestFailure(Exception):
         return RequestFailure(kind, self.cause, self.retry_after, self.server_message)
 
 
-LONGEST_MESSAGE = 1000
+MAX_MESSAGE_CHARS = 1000
 
 
 @dataclass(frozen=True)
 class ErrorRule:
     statuses: Container[int]
-    words: str  # a pattern, in lower case; "" fits any error
+    pattern: str  # a pattern, in lower case; "" fits any error
     # A completion is the instance's result, so it is only for what would come again for the same prompt.
     meaning: FailureKind | Completion
     cause: str = "{said}"  # may also hold {endpoint}, {status} and {key}
@@ -60,7 +60,7 @@ class ApiError:
 
 BAD_REQUEST = (400, 422)
 # A gateway may pass on an error inside a 200, with no status of its own.
-REFUSED = (200, *BAD_REQUEST)
+BAD_REQUEST_OR_200 = (200, *BAD_REQUEST)
 SERVER_ERROR = range(500, 1000)
 CLIENT_ERROR = range(400, 500)
 
@@ -71,7 +71,7 @@ QUOTA = (
     r"|budget.{0,12}exceeded|api usage limits|spending limit|key limit exceeded"
 )
 OVER_ACCOUNT_LIMIT = r"request too large.{0,200}per min|per min.{0,200}reduce your message size"
-RATE = r"rate.?limit|tokens per"
+RATE_LIMIT = r"rate.?limit|tokens per"
 BLOCKED = (
     r"content.?(filter|policy|management policy)|responsibleaipolicy|invalid_prompt|prohibited_content"
     r"|(input|prompt) was flagged|requires moderation"
@@ -79,23 +79,23 @@ BLOCKED = (
 FIREWALL = r"firewall|virtual network|public (network )?access is disabled|private endpoint|ip (address|not auth)"
 BAD_KEY = r"invalid_api_key|api key not valid|incorrect api key|authentication_error"
 NO_MODEL = r"model_not_found|deploymentnotfound|model_decommissioned|invalid model|not a valid model"
-BUDGET = r"max_(completion_|output_)?tokens"
-BUDGET_TOO_SMALL = (
-    rf"{BUDGET}.{{0,80}}(below minimum|(>=|at least|or equal to|minimum\D{{0,12}}) ?\W?{SMALLEST_MAX_TOKENS}\b)"
+TOKEN_LIMIT = r"max_(completion_|output_)?tokens"
+MAX_TOKENS_TOO_SMALL = (
+    rf"{TOKEN_LIMIT}.{{0,80}}(below minimum|(>=|at least|or equal to|minimum\D{{0,12}}) ?\W?{SMALLEST_MAX_TOKENS}\b)"
 )
-BUDGET_TOO_LARGE = rf"{BUDGET}.{{0,80}}(less than or equal|supports at most|maximum allowed number of output)"
+MAX_TOKENS_TOO_LARGE = rf"{TOKEN_LIMIT}.{{0,80}}(less than or equal|supports at most|maximum allowed number of output)"
 TOO_LONG = (
     r"context.?(length|size|window|limit)|(prompt|input) is too long|maximum (model|prompt) length"
     r"|input token count.{0,40}exceeds|input length.{0,40}exceeds|string_above_max_length|request_too_large"
     r"|`inputs` (tokens \+ `max_new_tokens` must be|must have less than)"
 )
-FEWER_LOGPROBS = r"logprobs.{0,80}(less than or equal|<=|at most|between 0 and|greater than max|maximum)"
+TOO_MANY_LOGPROBS = r"logprobs.{0,80}(less than or equal|<=|at most|between 0 and|greater than max|maximum)"
 # An echo of the request has `"logprobs": true`.
 NO_LOGPROBS = r"log.?prob(s|abilities)(?!\W{1,4}(true|\d))"
-STARVED = r"max_tokens or model output limit was reached"
+OUT_OF_TOKENS = r"max_tokens or model output limit was reached"
 
 
-def _refuses(parameter: str) -> str:
+def _make_unsupported_pattern(parameter: str) -> str:
     """The name alone is not enough, since an error may echo the request, and a note may say "temperature"."""
     return (
         rf"{parameter}\W{{0,3}}(parameter |value )?(is )?(not (supported|allowed|permitted)|unsupported|deprecated)"
@@ -104,18 +104,20 @@ def _refuses(parameter: str) -> str:
 
 
 NO_TEMPERATURE = (
-    rf"param=temperature|{_refuses('temperature')}|only the default.{{0,20}}temperature"
+    rf"param=temperature|{_make_unsupported_pattern('temperature')}|only the default.{{0,20}}temperature"
     r"|temperature\W{0,3}(must be|may only|can only|does not support|cannot be)|invalid temperature: only"
 )
-NO_MAX_TOKENS = rf"{_refuses('max_tokens')}|unsupported\w* .*param=max_tokens\b|use \W?max_completion_tokens"
+NO_MAX_TOKENS = (
+    rf"{_make_unsupported_pattern('max_tokens')}|unsupported\w* .*param=max_tokens\b|use \W?max_completion_tokens"
+)
 
 NO_SUCH_MODEL = (
     "{endpoint} has no such model ({said}). Check the name, which may be retired, and the base URL, "
     "which usually ends in /v1"
 )
-WITHOUT_PROBABILITIES = "Leave out --probabilities, or use another model or server"
-NO_PROBABILITIES = "it refuses to give logprobs ({said}), as reasoning models do. " + WITHOUT_PROBABILITIES
-SPENT = "the quota is spent ({said}). Add credit, or raise the spending cap"
+PROBABILITIES_HINT = "Leave out --probabilities, or use another model or server"
+NO_PROBABILITIES = "it refuses to give logprobs ({said}), as reasoning models do. " + PROBABILITIES_HINT
+QUOTA_SPENT = "the quota is spent ({said}). Add credit, or raise the spending cap"
 TOO_LARGE_FOR_ACCOUNT = (
     "the prompt is larger than the account's limit of {limit}tokens a minute (HTTP {status}). Raise that limit"
 )
@@ -127,75 +129,82 @@ RULES = (
     ErrorRule((*SERVER_ERROR, 200), CONTEXT_FULL, FailureKind.CONTEXT_FULL, "the server's context is full ({said})"),
     ErrorRule((*SERVER_ERROR, 408, 409, 425, 499), "", FailureKind.TRANSIENT),
     ErrorRule((401,), "", FailureKind.SETUP, "{key}"),
-    ErrorRule((402,), "", FailureKind.QUOTA, SPENT),
+    ErrorRule((402,), "", FailureKind.QUOTA, QUOTA_SPENT),
     ErrorRule((404, 405, 410), "", FailureKind.SETUP, NO_SUCH_MODEL),
     ErrorRule((407,), "", FailureKind.SETUP, "the proxy needs a password (HTTP 407). Put it in the proxy's URL"),
-    ErrorRule((*CLIENT_ERROR, 200), QUOTA, FailureKind.QUOTA, SPENT),
+    ErrorRule((*CLIENT_ERROR, 200), QUOTA, FailureKind.QUOTA, QUOTA_SPENT),
     ErrorRule((413, 429), OVER_ACCOUNT_LIMIT, FailureKind.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
     ErrorRule((429,), "", FailureKind.RATE_LIMITED, "rate limited ({said})"),
-    ErrorRule((413,), RATE, FailureKind.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
+    ErrorRule((413,), RATE_LIMIT, FailureKind.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
     ErrorRule((413,), "", Completion("", "too_long")),
     ErrorRule(
         (403,), FIREWALL, FailureKind.SETUP, "a firewall keeps this machine from {endpoint} (HTTP 403). Ask its owner"
     ),
-    ErrorRule(BAD_REQUEST, FEWER_LOGPROBS, FailureKind.ADAPTED, "refused so many logprobs", adapts="many_logprobs"),
-    ErrorRule((*REFUSED, 403), NO_LOGPROBS, FailureKind.SETUP, NO_PROBABILITIES),
-    ErrorRule((*REFUSED, 403), NO_MODEL, FailureKind.SETUP, NO_SUCH_MODEL),
-    ErrorRule((*REFUSED, 403), TRANSIENT, FailureKind.TRANSIENT),
-    ErrorRule((*REFUSED, 403), BLOCKED, Completion("", "blocked")),
+    ErrorRule(BAD_REQUEST, TOO_MANY_LOGPROBS, FailureKind.ADAPTED, "refused so many logprobs", adapts="many_logprobs"),
+    ErrorRule((*BAD_REQUEST_OR_200, 403), NO_LOGPROBS, FailureKind.SETUP, NO_PROBABILITIES),
+    ErrorRule((*BAD_REQUEST_OR_200, 403), NO_MODEL, FailureKind.SETUP, NO_SUCH_MODEL),
+    ErrorRule((*BAD_REQUEST_OR_200, 403), TRANSIENT, FailureKind.TRANSIENT),
+    ErrorRule((*BAD_REQUEST_OR_200, 403), BLOCKED, Completion("", "blocked")),
     ErrorRule((403,), "", FailureKind.SETUP, "{key}"),
-    ErrorRule(REFUSED, BAD_KEY, FailureKind.SETUP, "{key}"),
-    ErrorRule(BAD_REQUEST, BUDGET_TOO_SMALL, FailureKind.ADAPTED, "refused so small a budget", adapts="small_budget"),
+    ErrorRule(BAD_REQUEST_OR_200, BAD_KEY, FailureKind.SETUP, "{key}"),
     ErrorRule(
-        BAD_REQUEST, BUDGET_TOO_LARGE, FailureKind.SETUP, "it cannot write so many tokens ({said}). Lower its budget"
+        BAD_REQUEST, MAX_TOKENS_TOO_SMALL, FailureKind.ADAPTED, "refused so small a budget", adapts="small_budget"
     ),
-    ErrorRule(REFUSED, TOO_LONG, Completion("", "too_long")),
-    ErrorRule(REFUSED, STARVED, Completion("", cut=True)),
+    ErrorRule(
+        BAD_REQUEST,
+        MAX_TOKENS_TOO_LARGE,
+        FailureKind.SETUP,
+        "it cannot write so many tokens ({said}). Lower its budget",
+    ),
+    ErrorRule(BAD_REQUEST_OR_200, TOO_LONG, Completion("", "too_long")),
+    ErrorRule(BAD_REQUEST_OR_200, OUT_OF_TOKENS, Completion("", cut=True)),
     ErrorRule(BAD_REQUEST, NO_MAX_TOKENS, FailureKind.ADAPTED, "refused max_tokens", adapts="max_tokens"),
     ErrorRule(BAD_REQUEST, NO_TEMPERATURE, FailureKind.ADAPTED, "refused temperature", adapts="temperature"),
     ErrorRule(range(200, 300), "", FailureKind.TRANSIENT),
 )
-UNKNOWN = ErrorRule(CLIENT_ERROR, "", FailureKind.REJECTED)
+DEFAULT_RULE = ErrorRule(CLIENT_ERROR, "", FailureKind.REJECTED)
 
 
-def find_rule(refusal: ApiError, prompt: str, adapted: Container[str]) -> ErrorRule:
+def find_rule(error: ApiError, prompt: str, adapted: Container[str]) -> ErrorRule:
     """`adapted` is what the request had already changed, which cannot be its fault again."""
-    said, asked = f"{refusal.labels} {refusal.message}".lower(), prompt.lower()
+    error_text, prompt_text = f"{error.labels} {error.message}".lower(), prompt.lower()
     for rule in RULES:
-        if refusal.status not in rule.statuses or rule.adapts in adapted:
+        if error.status not in rule.statuses or rule.adapts in adapted:
             continue
         # Words that the prompt holds too may be an echo of it.
-        if not rule.words or any(found[0] not in asked for found in re.finditer(rule.words, said, re.DOTALL)):
+        if not rule.pattern or any(
+            match[0] not in prompt_text for match in re.finditer(rule.pattern, error_text, re.DOTALL)
+        ):
             return rule
-    return UNKNOWN
+    return DEFAULT_RULE
 
 
-def parse_api_error(status: int, reply: Any, prompt: str) -> ApiError:
-    errors = [_error_in(reply)]
+def parse_api_error(status: int, body: Any, prompt: str) -> ApiError:
+    errors = [_extract_error(body)]
     if isinstance(metadata := errors[0].get("metadata"), dict) and (raw := metadata.get("raw")):
         with suppress(ValueError, TypeError):  # OpenRouter nests the error of the server behind it
             raw = parse_json(raw)
-        errors.append(_error_in({"error": raw} if isinstance(raw, str) else raw))
+        errors.append(_extract_error({"error": raw} if isinstance(raw, str) else raw))
     if status < 300 and re.fullmatch(r"[45]\d\d", code := str(errors[0].get("code"))):
         status = int(code)
     labels = " ".join(f"{error.get('code')} {error.get('type')} param={error.get('param')}" for error in errors)
     message = ": ".join(str(error.get("message") or error.get("detail") or "") for error in errors)
-    return ApiError(status, labels[:LONGEST_MESSAGE], _without_echo(message, prompt))
+    return ApiError(status, labels[:MAX_MESSAGE_CHARS], _remove_prompt_echo(message, prompt))
 
 
-def _error_in(reply: Any) -> dict[str, Any]:
-    if isinstance(reply, list) and reply:  # Gemini
-        reply = reply[0]
-    if not isinstance(reply, dict):
+def _extract_error(body: Any) -> dict[str, Any]:
+    if isinstance(body, list) and body:  # Gemini
+        body = body[0]
+    if not isinstance(body, dict):
         return {}
-    error = reply.get("error") or reply
-    return error if isinstance(error, dict) else {**reply, "message": f"{error} {reply.get('message', '')}".strip()}
+    error = body.get("error") or body
+    return error if isinstance(error, dict) else {**body, "message": f"{error} {body.get('message', '')}".strip()}
 
 
-def _without_echo(message: str, prompt: str) -> str:
+def _remove_prompt_echo(message: str, prompt: str) -> str:
     for echo in (prompt, repr(prompt)[1:-1], json.dumps(prompt)[1:-1]):
         message = message.replace(echo, "…")
-    message = message[:LONGEST_MESSAGE]
+    message = message[:MAX_MESSAGE_CHARS]
     for _, quoted in re.findall(r"""(["'`])([^"'`]+ [^"'`]+)\1""", message):
         if quoted.strip(".… ") in prompt:
             message = message.replace(quoted, "…")

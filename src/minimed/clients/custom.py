@@ -12,13 +12,13 @@ class CustomClient(ModelClient):
     """Touches only a Client's three members, since any others are its author's business."""
 
     def __init__(self, model: object, name: str) -> None:
-        self.ask: Callable[[Request], Completion]
+        self.call_model: Callable[[Request], Completion]
         if isinstance(model, Client):
-            self.name, self.endpoint, self.ask = model.name, model.endpoint, model.complete
+            self.name, self.endpoint, self.call_model = model.name, model.endpoint, model.complete
             self.cacheable, self.gives_probabilities = bool(model.endpoint), True
         elif callable(model):
             self.name, self.respects_max_tokens = f"python/{name}", False
-            self.ask = lambda request: _as_completion(model(request.prompt))
+            self.call_model = lambda request: _to_completion(model(request.prompt))
         else:
             raise InputError(f"{name}: a model is a name, a function from prompt to text, or a minimed.Client.")
 
@@ -28,7 +28,7 @@ class CustomClient(ModelClient):
 
     def complete(self, request: Request) -> Completion:
         try:
-            completion = self.ask(request)
+            completion = self.call_model(request)
         except Retry as retry:
             raise RequestFailure(FailureKind.TRANSIENT, "asked for a retry", retry.after) from None
         if not isinstance(completion, Completion):
@@ -40,7 +40,7 @@ class CustomClient(ModelClient):
         return completion
 
 
-def _as_completion(reply: object) -> Completion:
-    if not isinstance(reply, str):
-        raise RequestFailure(FailureKind.PERMANENT, f"the function returned {type(reply).__name__}, not text")
-    return Completion(reply)
+def _to_completion(response: object) -> Completion:
+    if not isinstance(response, str):
+        raise RequestFailure(FailureKind.PERMANENT, f"the function returned {type(response).__name__}, not text")
+    return Completion(response)

@@ -65,8 +65,8 @@ class HFClient(ModelClient):
 
     def complete_many(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
         try:
-            with LocalModel.load(fetch_model(self.source, self.offline), self.source) as weights:
-                yield from self._complete(weights, requests)
+            with LocalModel.load(fetch_model(self.source, self.offline), self.source) as local_model:
+                yield from self._complete_loaded(local_model, requests)
         except InputError as error:
             raise RequestFailure(FailureKind.SETUP, str(error).rstrip(".")) from None
         except MemoryError:
@@ -74,68 +74,80 @@ class HFClient(ModelClient):
                 FailureKind.SETUP, "one prompt does not fit in memory. Cut the notes, or use a smaller model"
             ) from None
 
-    def _complete(self, weights: LocalModel, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
-        alike: defaultdict[str, dict[int, Request]] = defaultdict(dict)
+    def _complete_loaded(
+        self, local_model: LocalModel, requests: Sequence[Request]
+    ) -> Iterator[tuple[int, Completion]]:
+        by_settings: defaultdict[str, dict[int, Request]] = defaultdict(dict)
         for index, request in enumerate(requests):
             if request.leads:
                 with COMPUTE_LOCK:
-                    completion = self._weigh(weights, request)
+                    completion = self._score_continuations(local_model, request)
                 yield index, completion
             else:
-                alike[replace(request, prompt="").key][index] = request
-        for chosen in alike.values():
-            yield from self._write(weights, chosen)
+                by_settings[replace(request, prompt="").key][index] = request
+        for batch in by_settings.values():
+            yield from self._generate(local_model, batch)
 
-    def _write(self, weights: LocalModel, requests: Mapping[int, Request]) -> Iterator[tuple[int, Completion]]:
+    def _generate(self, local_model: LocalModel, requests: Mapping[int, Request]) -> Iterator[tuple[int, Completion]]:
         """The requests differ only in their prompts."""
         common = replace(next(iter(requests.values())), prompt="")
-        budget, options, manner = common.max_tokens, common.continuations, GenerationConfig.from_request(common)
+        max_tokens, options = common.max_tokens, common.continuations
+        generation_config = GenerationConfig.from_request(common)
         with COMPUTE_LOCK:
-            block = find_open_block(manner.render_checked(weights, common))
-            prompts = {i: weights.encode(weights.render(r.messages, manner.variables)) for i, r in requests.items()}
-            spellings = weights.find_tokens(partial(match_option, options=options)) if options else {}
+            block = find_open_block(generation_config.render_checked(local_model, common))
+            prompts = {
+                index: local_model.encode(local_model.render(request.messages, generation_config.variables))
+                for index, request in requests.items()
+            }
+            option_by_token = local_model.find_tokens(partial(match_option, options=options)) if options else {}
         fitting = []
         for index, prompt in prompts.items():
-            if weights.fits(prompt, budget):
+            if local_model.fits(prompt, max_tokens):
                 fitting.append(index)
             else:
-                yield index, Completion("", "too_long", model=weights.name)
-        goal = DecodingConfig(budget, weights.ends, list(spellings), manner.temperature, manner.seed)
-        for at, written in decode(weights.model, [prompts[index] for index in fitting], goal):
-            tokens = list(takewhile(lambda token: token not in weights.ends, written.tokens))
-            shares = sum_by_option(zip(spellings.values(), written.first, strict=True), options)
+                yield index, Completion("", "too_long", model=local_model.name)
+        decoding_config = DecodingConfig(
+            max_tokens,
+            local_model.end_tokens,
+            list(option_by_token),
+            generation_config.temperature,
+            generation_config.seed,
+        )
+        for position, generation in decode(local_model.model, [prompts[index] for index in fitting], decoding_config):
+            tokens = list(takewhile(lambda token: token not in local_model.end_tokens, generation.tokens))
+            probabilities = sum_by_option(zip(option_by_token.values(), generation.first, strict=True), options)
             completion = Completion(
-                (block.opening if block else "") + weights.decode(tokens, keep=is_part_of_a_tag),
-                cut=tokens == written.tokens,
-                model=weights.name,
-                prompt_tokens=len(prompts[fitting[at]]),
+                (block.opening if block else "") + local_model.decode(tokens, keep=is_part_of_a_tag),
+                cut=tokens == generation.tokens,
+                model=local_model.name,
+                prompt_tokens=len(prompts[fitting[position]]),
                 output_tokens=len(tokens),
-                probabilities=(shares,) if options else (),
+                probabilities=(probabilities,) if options else (),
             )
-            yield fitting[at], completion
+            yield fitting[position], completion
 
-    def _weigh(self, weights: LocalModel, request: Request) -> Completion:
+    def _score_continuations(self, local_model: LocalModel, request: Request) -> Completion:
         """The text is the likeliest continuation of each lead, or "?" where the model gave no numbers."""
         options = request.continuations
-        text = weights.render(request.messages)
+        text = local_model.render(request.messages)
         if block := find_open_block(text):  # a model that always opens with thinking has to skip it here
             text += f"\n{block.closings[0]}\n\n"
-        prompt = weights.encode(text)
-        forks = [tokenize_continuations(weights, lead, options) for lead in request.leads]
-        if len(prompt) + max(len(fork.shared) for fork in forks) > weights.context:
-            return Completion("", "too_long", model=weights.name)
+        prompt = local_model.encode(text)
+        tokenized_leads = [tokenize_continuations(local_model, lead, options) for lead in request.leads]
+        if len(prompt) + max(len(tokenized.shared) for tokenized in tokenized_leads) > local_model.context:
+            return Completion("", "too_long", model=local_model.name)
         likeliest, probabilities = "", []
-        for logs in compute_logprobs(weights, prompt, forks):
-            if all(map(math.isfinite, logs)):
-                likeliest += options[logs.index(max(logs))]
-                probabilities.append(dict(zip(options, map(math.exp, logs), strict=True)))
+        for logprobs in compute_logprobs(local_model, prompt, tokenized_leads):
+            if all(map(math.isfinite, logprobs)):
+                likeliest += options[logprobs.index(max(logprobs))]
+                probabilities.append(dict(zip(options, map(math.exp, logprobs), strict=True)))
             else:
                 likeliest += "?"
                 probabilities.append({})
         return Completion(
             likeliest,
-            model=weights.name,
+            model=local_model.name,
             prompt_tokens=len(prompt),
-            output_tokens=len(forks),
+            output_tokens=len(tokenized_leads),
             probabilities=tuple(probabilities),
         )

@@ -33,8 +33,8 @@ def parse_address(url: str) -> Address:
         parts, host = urlsplit(url.strip()), parse_host(url.strip())
         if parts.scheme not in ("http", "https") or not host or "\\" in url or "@" in parts.path + parts.fragment:
             raise ValueError
-        place = (f"[{host}]" if ":" in host else host) + (f":{parts.port}" if parts.port else "")
-        clean = str(httpx.URL(f"{parts.scheme}://{place}{parts.path}")).rstrip("/")
+        host_and_port = (f"[{host}]" if ":" in host else host) + (f":{parts.port}" if parts.port else "")
+        clean_url = str(httpx.URL(f"{parts.scheme}://{host_and_port}{parts.path}")).rstrip("/")
     except (ValueError, httpx.InvalidURL):
         # The URL is not shown: it may hold a password.
         raise InputError("A base URL is not valid. Write it like http://localhost:8000/v1.") from None
@@ -43,11 +43,11 @@ def parse_address(url: str) -> Address:
         user, password = unquote(parts.username or ""), unquote(parts.password or "")
         token = base64.b64encode(f"{user}:{password}".encode()).decode()
         headers["Authorization"], secrets = f"Basic {token}", [token, password or user]
-    return Address(clean, query, headers, (*secrets, *(v for k, v in query.items() if k != "api-version")))
+    return Address(clean_url, query, headers, (*secrets, *(v for k, v in query.items() if k != "api-version")))
 
 
 MAX_RESPONSE_BYTES = 4 * MB
-WATCH_EVERY = 0.2
+DEADLINE_CHECK_SECONDS = 0.2
 
 
 class ResponseTooLarge(httpx.TransportError):
@@ -55,22 +55,22 @@ class ResponseTooLarge(httpx.TransportError):
 
 
 @dataclass
-class _Line:
+class _ThreadConnection:
     """One thread's connection."""
 
     transport: httpx.HTTPTransport
-    wire: socket.socket | None = None
+    sock: socket.socket | None = None
     deadline: float = math.inf
 
     def trace(self, event: str, details: dict[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
-            self.wire = details["return_value"].get_extra_info("socket")
+            self.sock = details["return_value"].get_extra_info("socket")
 
-    def cut_if_late(self) -> None:
-        if self.wire and time.monotonic() > self.deadline:
+    def shut_down_if_late(self) -> None:
+        if self.sock and time.monotonic() > self.deadline:
             with suppress(OSError):
                 # The plain socket's method, since TLS's would pull its state from under the reading thread.
-                socket.socket.shutdown(self.wire, socket.SHUT_RDWR)
+                socket.socket.shutdown(self.sock, socket.SHUT_RDWR)
 
 
 class Transport(httpx.BaseTransport):
@@ -85,7 +85,7 @@ class Transport(httpx.BaseTransport):
         self.tls = make_tls_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self.proxy, self.timeout = proxy, timeout
         self.local = threading.local()
-        self.lines: list[_Line] = []
+        self.connections: list[_ThreadConnection] = []
         self.closed = threading.Event()
         try:
             httpx.HTTPTransport(verify=self.tls, proxy=proxy)
@@ -93,43 +93,43 @@ class Transport(httpx.BaseTransport):
             raise InputError("The proxy in the environment cannot be used. Give an http:// proxy, or none.") from None
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        line = self._line()
-        line.deadline = time.monotonic() + self.timeout
+        connection = self._get_connection()
+        connection.deadline = time.monotonic() + self.timeout
         request.extensions["timeout"] = httpx.Timeout(self.timeout, connect=min(10, self.timeout)).as_dict()
-        request.extensions["trace"] = line.trace
+        request.extensions["trace"] = connection.trace
         try:
-            with closing(line.transport.handle_request(request)) as response:
-                body = b"".join(_bounded(response))
+            with closing(connection.transport.handle_request(request)) as response:
+                body = b"".join(_read_within_limit(response))
         except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
-            if time.monotonic() > line.deadline:
+            if time.monotonic() > connection.deadline:
                 raise httpx.ReadTimeout("timed out") from None
             raise
         finally:
-            line.deadline = math.inf
+            connection.deadline = math.inf
         headers = {name: value for name, value in response.headers.raw if name.lower().startswith(b"retry-after")}
         return httpx.Response(response.status_code, headers=headers, content=body)
 
     def close(self) -> None:
         self.closed.set()
-        for line in self.lines:
-            line.transport.close()
+        for connection in self.connections:
+            connection.transport.close()
 
-    def _line(self) -> _Line:
+    def _get_connection(self) -> _ThreadConnection:
         if not hasattr(self.local, "line"):
-            self.local.line = _Line(httpx.HTTPTransport(verify=self.tls, proxy=self.proxy))
-            self.lines.append(self.local.line)
-            if self.lines[0] is self.local.line:
-                threading.Thread(target=self._watch, daemon=True).start()
-        line: _Line = self.local.line
-        return line
+            self.local.line = _ThreadConnection(httpx.HTTPTransport(verify=self.tls, proxy=self.proxy))
+            self.connections.append(self.local.line)
+            if self.connections[0] is self.local.line:
+                threading.Thread(target=self._enforce_deadlines, daemon=True).start()
+        connection: _ThreadConnection = self.local.line
+        return connection
 
-    def _watch(self) -> None:
-        while not self.closed.wait(WATCH_EVERY):
-            for line in self.lines:
-                line.cut_if_late()
+    def _enforce_deadlines(self) -> None:
+        while not self.closed.wait(DEADLINE_CHECK_SECONDS):
+            for connection in self.connections:
+                connection.shut_down_if_late()
 
 
-def _bounded(response: httpx.Response) -> Iterator[bytes]:
+def _read_within_limit(response: httpx.Response) -> Iterator[bytes]:
     size = 0
     for chunk in response.iter_bytes():
         size += len(chunk)

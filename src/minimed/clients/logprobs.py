@@ -12,8 +12,8 @@ def match_option(token: str, options: Sequence[str]) -> str:
 
 def sum_by_option(tokens: Iterable[tuple[str, float]], options: Sequence[str]) -> dict[str, float]:
     """Takes each token, or the option that it spells, with its probability."""
-    shares = dict.fromkeys(options, 0.0)
+    totals = dict.fromkeys(options, 0.0)
     for token, probability in tokens:
         if (option := match_option(token, options)) and math.isfinite(probability):
-            shares[option] += probability
-    return shares
+            totals[option] += probability
+    return totals

@@ -15,10 +15,10 @@ from minimed.clients.remote import Connection, RemoteClient, encode_body, parse_
 from minimed.sources.network import parse_host
 from minimed.types import Completion, Request
 
-FILTERED = ("content_filter", "safety", "prohibited_content", "recitation", "guardrail")  # Gemini adds ": REASON"
-RIVALS, FEW_RIVALS = 20, 5  # the most likely tokens to ask for: OpenAI's limit, and that of some others
+FILTERED_FINISH_REASONS = ("content_filter", "safety", "prohibited_content", "recitation", "guardrail")  # Gemini
+TOP_LOGPROBS, FEWER_TOP_LOGPROBS = 20, 5  # the most likely tokens to ask for: OpenAI's limit, and that of some others
 # The SDK's headers about itself and this machine. No server needs them, and they slow each request.
-TELEMETRY = (
+TELEMETRY_HEADERS = (
     "Lang",
     "Package-Version",
     "OS",
@@ -36,7 +36,7 @@ class OpenAIClient(RemoteClient):
 
     def __init__(self, name: str, connection: Connection) -> None:
         address = connection.address
-        secrets = *address.secrets, *(value.split()[-1] for value in _custom_headers().values() if len(value) >= 8)
+        secrets = *address.secrets, *(value.split()[-1] for value in _read_custom_headers().values() if len(value) >= 8)
         address = replace(address, url=address.url.removesuffix("/chat/completions"), secrets=secrets)
         super().__init__(name, replace(connection, address=address))
         self.sdk = openai.OpenAI(
@@ -48,10 +48,10 @@ class OpenAIClient(RemoteClient):
         )
         # Whole, or the SDK would join it anew for each request.
         self.url = f"{self.sdk.base_url}chat/completions"
-        untold = {f"X-Stainless-{name}": openai.omit for name in TELEMETRY}
-        self.headers = {"Content-Type": "application/json", **untold, **self.credentials(), **address.headers}
+        omitted = {f"X-Stainless-{name}": openai.omit for name in TELEMETRY_HEADERS}
+        self.headers = {"Content-Type": "application/json", **omitted, **self.make_auth_headers(), **address.headers}
 
-    def credentials(self) -> dict[str, Any]:
+    def make_auth_headers(self) -> dict[str, Any]:
         return {} if self.connection.key else {"Authorization": openai.omit}
 
     def messages(self, request: Request) -> dict[str, Any]:
@@ -60,7 +60,8 @@ class OpenAIClient(RemoteClient):
     def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
         body = super().body(request, refused)
         if request.continuations:
-            body = {"logprobs": True, "top_logprobs": FEW_RIVALS if "many_logprobs" in refused else RIVALS} | body
+            top_logprobs = FEWER_TOP_LOGPROBS if "many_logprobs" in refused else TOP_LOGPROBS
+            body = {"logprobs": True, "top_logprobs": top_logprobs} | body
         # An OpenAI project can be set to store what does not say otherwise. Other servers may refuse the field.
         if self.connection.private and parse_host(self.endpoint).endswith(".openai.com"):
             return {"store": False} | body
@@ -80,10 +81,10 @@ class OpenAIClient(RemoteClient):
 
     def read(self, reply: Any) -> Completion:
         choice = reply["choices"][0]
-        ending = choice.get("finish_reason")
-        if choice.get("error") or ending in ("error", "abort"):
+        finish_reason = choice.get("finish_reason")
+        if choice.get("error") or finish_reason in ("error", "abort"):
             raise LookupError
-        filtered = str(ending).lower().startswith(FILTERED)
+        filtered = str(finish_reason).lower().startswith(FILTERED_FINISH_REASONS)
         message = (choice.get("message") or {}) if filtered else choice["message"]
         text = "" if message.get("content") is None else message["content"]
         if not isinstance(text, str):
@@ -94,21 +95,22 @@ class OpenAIClient(RemoteClient):
             text=text,
             status="blocked" if blocked else "ok",
             thinking=str(message.get("reasoning") or message.get("reasoning_content") or ""),
-            cut=ending in ("length", "model_length"),
+            cut=finish_reason in ("length", "model_length"),
             model=str(reply.get("model") or "")[:200],
             prompt_tokens=parse_token_count(usage.get("prompt_tokens")),
-            output_tokens=_output_tokens(usage),
+            output_tokens=_count_output_tokens(usage),
         )
 
     def probabilities(self, reply: Any, options: Sequence[str]) -> Mapping[str, float] | None:
         tokens = (reply["choices"][0].get("logprobs") or {}).get("content")
         if not tokens or not tokens[0].get("top_logprobs"):
             return None
-        rivals = [rival for rival in tokens[0]["top_logprobs"] if rival.get("logprob") is not None]
-        return sum_by_option(((rival["token"], math.exp(min(0.0, rival["logprob"]))) for rival in rivals), options)
+        top_logprobs = [entry for entry in tokens[0]["top_logprobs"] if entry.get("logprob") is not None]
+        probabilities = ((entry["token"], math.exp(min(0.0, entry["logprob"]))) for entry in top_logprobs)
+        return sum_by_option(probabilities, options)
 
 
-def _output_tokens(usage: Mapping[str, Any]) -> int | None:
+def _count_output_tokens(usage: Mapping[str, Any]) -> int | None:
     """Some servers count the thinking in the total alone, and bill it as output."""
     prompt, output, total = (
         parse_token_count(usage.get(f"{kind}_tokens")) for kind in ("prompt", "completion", "total")
@@ -120,38 +122,38 @@ def _output_tokens(usage: Mapping[str, Any]) -> int | None:
 
 class AzureClient(OpenAIClient):
     def __init__(self, name: str, connection: Connection) -> None:
-        address = _azure_address(connection.address, name.partition("/")[2])
+        address = _make_azure_address(connection.address, name.partition("/")[2])
         super().__init__(name, replace(connection, address=address))
 
-    def credentials(self) -> dict[str, Any]:
+    def make_auth_headers(self) -> dict[str, Any]:
         # The SDK would add these from OpenAI's own variables.
         headers: dict[str, Any] = dict.fromkeys(
-            (*_custom_headers(), "Authorization", "OpenAI-Organization", "OpenAI-Project"), openai.omit
+            (*_read_custom_headers(), "Authorization", "OpenAI-Organization", "OpenAI-Project"), openai.omit
         )
         if self.connection.is_token:
             return headers | {"Authorization": f"Bearer {self.connection.key}"}
         return headers | {"api-key": self.connection.key or openai.omit}
 
 
-def _azure_address(address: Address, deployment: str) -> Address:
+def _make_azure_address(address: Address, deployment: str) -> Address:
     """The deployments URL for a dated API version, and /openai/v1 otherwise, from whatever URL was pasted."""
     url = address.url.removesuffix("/chat/completions")
     query = {name: value for name, value in address.query.items() if name != "api-version"}
-    usual = os.getenv("AZURE_OPENAI_API_VERSION") or os.getenv("OPENAI_API_VERSION")
-    version = address.query.get("api-version") or usual
+    default_version = os.getenv("AZURE_OPENAI_API_VERSION") or os.getenv("OPENAI_API_VERSION")
+    version = address.query.get("api-version") or default_version
     if url.endswith("/responses") or version in ("v1", "preview", "latest"):
         url, version = url.removesuffix("/responses").partition("/openai/deployments/")[0], None
     if url.endswith("/v1"):
         return replace(address, url=url, query=address.query if version else query)
     # The deployment is always the model's name, even when a pasted URL holds another.
-    root, pasted, _ = url.partition("/openai/deployments/")
-    style = f"deployments/{deployment}" if version or pasted else "v1"
+    root, has_deployment, _ = url.partition("/openai/deployments/")
+    path = f"deployments/{deployment}" if version or has_deployment else "v1"
     if version:
         query["api-version"] = version
-    return replace(address, url=f"{root.removesuffix('/openai')}/openai/{style}", query=query)
+    return replace(address, url=f"{root.removesuffix('/openai')}/openai/{path}", query=query)
 
 
-def _custom_headers() -> dict[str, str]:
+def _read_custom_headers() -> dict[str, str]:
     """Those that the SDK adds to every request."""
     lines = (line.partition(":") for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").split("\n"))
     return {name.strip(): value.strip() for name, colon, value in lines if colon}

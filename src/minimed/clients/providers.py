@@ -36,14 +36,14 @@ REMOTE_PROVIDERS = {
 
 def split_url(model: Model) -> tuple[Model, str]:
     """MODEL@URL gives a model a server of its own."""
-    found = re.fullmatch(r"(.*?)@(https?://.*)", model, re.IGNORECASE | re.DOTALL) if isinstance(model, str) else None
-    if not found:
+    match = re.fullmatch(r"(.*?)@(https?://.*)", model, re.IGNORECASE | re.DOTALL) if isinstance(model, str) else None
+    if not match:
         if get_remote_provider(model) and re.search(r"@(localhost|[\d.]{7,}|[\w.-]+:\d+)(/|$)", str(model)):
             raise InputError("In MODEL@URL, the URL starts with http:// or https://.")
         return model, ""
-    if "/" in found[1] and not get_remote_provider(found[1]):
-        raise InputError(f"{found[1]} is on no server, so it takes no @URL. For a server, write openai/NAME@URL.")
-    return found[1], found[2]
+    if "/" in match[1] and not get_remote_provider(match[1]):
+        raise InputError(f"{match[1]} is on no server, so it takes no @URL. For a server, write openai/NAME@URL.")
+    return match[1], match[2]
 
 
 def get_remote_provider(model: object) -> str:
@@ -71,12 +71,12 @@ def make_client(
     if prefix == "baseline":
         raise InputError(f"{model} cannot judge. Choose another judge.")
     if prefix not in REMOTE_PROVIDERS:
-        advice = f"For an OpenAI-compatible server, write openai/{name} and give --base-url."
-        raise InputError(f"{describe_unknown('provider', prefix, [*REMOTE_PROVIDERS, 'hf', 'baseline'])} {advice}")
-    return _remote(model, REMOTE_PROVIDERS[prefix], url, key_variable, network, timeout, private)
+        hint = f"For an OpenAI-compatible server, write openai/{name} and give --base-url."
+        raise InputError(f"{describe_unknown('provider', prefix, [*REMOTE_PROVIDERS, 'hf', 'baseline'])} {hint}")
+    return _make_remote_client(model, REMOTE_PROVIDERS[prefix], url, key_variable, network, timeout, private)
 
 
-def _remote(
+def _make_remote_client(
     model: str,
     provider: Provider,
     url: str | None,

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import httpx
 
 from minimed.clients.api_errors import (
-    WITHOUT_PROBABILITIES,
+    PROBABILITIES_HINT,
     ApiError,
     ErrorRule,
     FailureKind,
@@ -27,7 +27,7 @@ from minimed.files.text import parse_json
 from minimed.sources.network import UNTRUSTED_CERTIFICATE, is_certificate_error, parse_host
 from minimed.types import SMALLEST_MAX_TOKENS, Completion, Request
 
-LONGEST_SHOWN, LONGEST_KEPT = 200, 4000  # characters of a server's error
+MAX_SHOWN_CHARS, MAX_STORED_CHARS = 200, 4000  # characters of a server's error
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,9 @@ class RemoteClient(ModelClient):
 
     def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
         body: dict[str, Any] = {"model": self.name.partition("/")[2], **self.messages(request)}
-        budget = max(request.max_tokens, SMALLEST_MAX_TOKENS) if "small_budget" in refused else request.max_tokens
+        max_tokens = max(request.max_tokens, SMALLEST_MAX_TOKENS) if "small_budget" in refused else request.max_tokens
         # max_tokens comes first because Ollama ignores its successor.
-        body["max_completion_tokens" if "max_tokens" in refused else "max_tokens"] = budget
+        body["max_completion_tokens" if "max_tokens" in refused else "max_tokens"] = max_tokens
         if "temperature" not in refused:
             body["temperature"] = 0
         return body | dict(request.parameters)
@@ -86,32 +86,34 @@ class RemoteClient(ModelClient):
         try:
             response = self.post(self.body(request, refused))
         except httpx.HTTPError as error:
-            raise self._unreachable(error) from None
+            raise self._classify_network_error(error) from None
         try:
-            reply = parse_json(response.content)
+            response_body = parse_json(response.content)
         except ValueError:
-            reply = None
-        if not response.is_success or (isinstance(reply, dict) and reply.get("error")):
-            return replace(self._refusal(response, reply, request, refused), adapted=refused)
+            response_body = None
+        if not response.is_success or (isinstance(response_body, dict) and response_body.get("error")):
+            return replace(self._handle_api_error(response, response_body, request, refused), adapted=refused)
         try:
-            return replace(self._weighed(reply, request), adapted=refused)
+            return replace(self._read_with_probabilities(response_body, request), adapted=refused)
         except (LookupError, TypeError, AttributeError):
             cause = f"HTTP {response.status_code} with no completion in it"
-            raise RequestFailure(FailureKind.TRANSIENT, cause, server_message=self._words(response)) from None
+            raise RequestFailure(
+                FailureKind.TRANSIENT, cause, server_message=self._get_server_message(response)
+            ) from None
 
-    def _weighed(self, reply: Any, request: Request) -> Completion:
-        completion = self.read(reply)
+    def _read_with_probabilities(self, response_body: Any, request: Request) -> Completion:
+        completion = self.read(response_body)
         if not request.continuations or completion.status != "ok":
             return completion
-        if shares := self.probabilities(reply, request.continuations):
-            return replace(completion, probabilities=(shares,))
+        if probabilities := self.probabilities(response_body, request.continuations):
+            return replace(completion, probabilities=(probabilities,))
         if completion.text:  # an empty reply has no first token
             raise RequestFailure(
-                FailureKind.SETUP, f"{self.endpoint} ignores the request for logprobs. {WITHOUT_PROBABILITIES}"
+                FailureKind.SETUP, f"{self.endpoint} ignores the request for logprobs. {PROBABILITIES_HINT}"
             )
         return completion
 
-    def _unreachable(self, error: httpx.HTTPError) -> RequestFailure:
+    def _classify_network_error(self, error: httpx.HTTPError) -> RequestFailure:
         connection = self.connection
         if isinstance(error, ResponseTooLarge):
             return RequestFailure(FailureKind.PERMANENT, str(error))
@@ -128,42 +130,49 @@ class RemoteClient(ModelClient):
             cause += f" without the proxy, which gets private notes only with --allow-host {connection.bypassed}"
         return RequestFailure(FailureKind.TRANSIENT, cause)
 
-    def _refusal(self, response: httpx.Response, reply: Any, request: Request, refused: Sequence[str]) -> Completion:
+    def _handle_api_error(
+        self, response: httpx.Response, response_body: Any, request: Request, refused: Sequence[str]
+    ) -> Completion:
         """The refusals that are an instance's result; the others are raised."""
-        refusal = parse_api_error(response.status_code, reply, request.prompt)
+        api_error = parse_api_error(response.status_code, response_body, request.prompt)
         # Neither a parameter that the user chose nor a budget that is large enough is ours to change.
-        settled = {*refused, *request.parameters}
+        not_adaptable = {*refused, *request.parameters}
         if request.max_tokens >= SMALLEST_MAX_TOKENS:
-            settled.add("small_budget")
-        rule = find_rule(refusal, request.prompt, settled)
+            not_adaptable.add("small_budget")
+        rule = find_rule(api_error, request.prompt, not_adaptable)
         if isinstance(rule.meaning, Completion):
             return rule.meaning
         if rule.adapts:
             self.refused = tuple(sorted({*self.refused, rule.adapts}))
-        raise RequestFailure(rule.meaning, self._cause(rule, refusal), _retry_after(response), self._words(response))
+        raise RequestFailure(
+            rule.meaning,
+            self._format_cause(rule, api_error),
+            _parse_retry_after(response),
+            self._get_server_message(response),
+        )
 
-    def _cause(self, rule: ErrorRule, refusal: ApiError) -> str:
+    def _format_cause(self, rule: ErrorRule, api_error: ApiError) -> str:
         problem = "refused the key" if self.connection.key else "needs a key"
-        limit = re.search(r"\bLimit:? (\d{1,12})\b", refusal.message)
+        limit = re.search(r"\bLimit:? (\d{1,12})\b", api_error.message)
         return rule.cause.format(
-            said=f"HTTP {refusal.status}{self._detail(refusal.message)}",
+            said=f"HTTP {api_error.status}{self._format_detail(api_error.message)}",
             endpoint=self.endpoint,
-            status=refusal.status,
-            key=f"{self.endpoint} {problem} (HTTP {refusal.status}). Check {self.connection.key_variable}",
+            status=api_error.status,
+            key=f"{self.endpoint} {problem} (HTTP {api_error.status}). Check {self.connection.key_variable}",
             limit=f"{int(limit[1]):,} " if limit else "",
         )
 
-    def _detail(self, message: str) -> str:
-        message = " ".join(self._without_secrets(message).split())
+    def _format_detail(self, message: str) -> str:
+        message = " ".join(self._redact_secrets(message).split())
         # A long message is likely to be an echo of the request.
-        if self.connection.private or not 0 < len(message) <= LONGEST_SHOWN or not message.isprintable():
+        if self.connection.private or not 0 < len(message) <= MAX_SHOWN_CHARS or not message.isprintable():
             return ""
         return f": {message.rstrip('.')}"
 
-    def _words(self, response: httpx.Response) -> str:
-        return self._without_secrets(response.text)[:LONGEST_KEPT]
+    def _get_server_message(self, response: httpx.Response) -> str:
+        return self._redact_secrets(response.text)[:MAX_STORED_CHARS]
 
-    def _without_secrets(self, text: str) -> str:
+    def _redact_secrets(self, text: str) -> str:
         for secret in filter(None, (self.connection.key, *self.connection.address.secrets)):
             escaped = json.dumps(secret)[1:-1]
             for spelling in (secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")):
@@ -179,14 +188,14 @@ def parse_token_count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 10**9 else None
 
 
-def _retry_after(response: httpx.Response) -> float:
-    milliseconds, asked = response.headers.get("retry-after-ms", ""), response.headers.get("retry-after", "")
-    for value, unit in ((milliseconds, 1000), (asked, 1)):
+def _parse_retry_after(response: httpx.Response) -> float:
+    milliseconds, retry_after = response.headers.get("retry-after-ms", ""), response.headers.get("retry-after", "")
+    for value, unit in ((milliseconds, 1000), (retry_after, 1)):
         if re.fullmatch(r"\d{1,12}(\.\d+)?", value):
             return float(value) / unit
     if in_body := re.search(r"retryDelay\W{1,8}(\d{1,12}(\.\d+)?)s", response.text):  # Gemini
         return float(in_body[1])
     try:
-        return max(0.0, parsedate_to_datetime(asked).timestamp() - time.time())
+        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
     except (ValueError, OverflowError):
         return 0.0

@@ -16,11 +16,11 @@ class ThinkingBlock:
     opening: str
     closings: tuple[str, ...]
     # Plain words count only where they open the reply. A tag counts anywhere, in any case, and without its partner.
-    in_words: bool = False
+    is_plain_text: bool = False
 
     @cached_property
     def closing(self) -> re.Pattern[str]:
-        return re.compile(_any_of(*self.closings), 0 if self.in_words else re.IGNORECASE)
+        return re.compile(_make_alternation(*self.closings), 0 if self.is_plain_text else re.IGNORECASE)
 
 
 BLOCKS = (
@@ -43,9 +43,11 @@ BLOCKS = (
             "<|channel|>final <|constrain|>json<|message|>",
         ),
     ),
-    ThinkingBlock("analysis", ("assistantfinal",), in_words=True),  # gpt-oss, once its special tokens are gone
+    ThinkingBlock("analysis", ("assistantfinal",), is_plain_text=True),  # gpt-oss, once its special tokens are gone
     # HuatuoGPT
-    ThinkingBlock("## Thinking", ("## Final Response", "## Final Answer", "## Answer", "## Response"), in_words=True),
+    ThinkingBlock(
+        "## Thinking", ("## Final Response", "## Final Answer", "## Answer", "## Response"), is_plain_text=True
+    ),
 )
 STARTS_OF_TURN = ("<s>", "<bos>", "<|start|>assistant", "<|START_RESPONSE|>", "<|begin_of_solution|>")
 ENDS_OF_TURN = (
@@ -69,94 +71,96 @@ ENDS_OF_TURN = (
 )
 
 
-def _any_of(*texts: str) -> str:
+def _make_alternation(*texts: str) -> str:
     return "|".join(map(re.escape, texts))
 
 
-TAGGED = [block for block in BLOCKS if not block.in_words]
-OPENED_BY = {block.opening.lower(): block for block in TAGGED}
-TAGS = [text for block in TAGGED for text in (block.opening, *block.closings)]
-TAG = re.compile(_any_of(*TAGS), re.IGNORECASE | re.ASCII)
-START = re.compile(rf"(?:\s*(?:{_any_of(*STARTS_OF_TURN)}))+")
-END = re.compile(_any_of(*ENDS_OF_TURN))
-JSON_TEXT = re.compile(r""""\s*:\s*"(?:[^"\\]|\\.)*"(?=\s*[,}])|'\s*:\s*'(?:[^'\\]|\\.)*'(?=\s*[,}])""", re.DOTALL)
-MOST_MENTIONS = 100
+TAGGED_BLOCKS = [block for block in BLOCKS if not block.is_plain_text]
+BLOCK_BY_OPENING = {block.opening.lower(): block for block in TAGGED_BLOCKS}
+TAGS = [text for block in TAGGED_BLOCKS for text in (block.opening, *block.closings)]
+TAG_PATTERN = re.compile(_make_alternation(*TAGS), re.IGNORECASE | re.ASCII)
+TURN_START_PATTERN = re.compile(rf"(?:\s*(?:{_make_alternation(*STARTS_OF_TURN)}))+")
+TURN_END_PATTERN = re.compile(_make_alternation(*ENDS_OF_TURN))
+JSON_STRING_PATTERN = re.compile(
+    r""""\s*:\s*"(?:[^"\\]|\\.)*"(?=\s*[,}])|'\s*:\s*'(?:[^'\\]|\\.)*'(?=\s*[,}])""", re.DOTALL
+)
+MAX_MATCHES = 100
 
 
 def normalize_completion(completion: Completion) -> Completion:
     """A reply from any source, in the form that is scored."""
-    text, inline = split_thinking(fix_surrogates(completion.text))
-    if completion.cut and _is_half_an_opening(text.strip()):
-        text, inline = "", text
+    text, inline_thinking = split_thinking(fix_surrogates(completion.text))
+    if completion.cut and _is_partial_opening(text.strip()):
+        text, inline_thinking = "", text
     status = completion.status
     if status in ("ok", "empty"):
         status = "ok" if text.strip() else "empty"
-    thinking = fix_surrogates(completion.thinking + inline)
+    thinking = fix_surrogates(completion.thinking + inline_thinking)
     return replace(completion, text=text, thinking=thinking, status=status, model=fix_surrogates(completion.model))
 
 
-def split_thinking(reply: str) -> tuple[str, str]:
+def split_thinking(response: str) -> tuple[str, str]:
     """The answer and the thinking. A reply with no marker is left exactly as it is."""
-    rest, thoughts = _after_words(_unstarted(reply))
+    rest, thoughts = _split_plain_text_block(_strip_turn_start(response))
     answer = ""
-    while len(thoughts) < MOST_MENTIONS and (tag := _first_used(TAG, rest)):
+    while len(thoughts) < MAX_MATCHES and (tag := _find_real_marker(TAG_PATTERN, rest)):
         before, rest = rest[: tag.start()], rest[tag.end() :]
-        if block := OPENED_BY.get(tag[0].lower()):
-            thought, rest = _until_closed(block, rest)
+        if block := BLOCK_BY_OPENING.get(tag[0].lower()):
+            thought, rest = _split_at_closing(block, rest)
             answer += before
         else:  # the chat template opened it
             thought, answer = answer + before, ""
         thoughts.append(thought)
-    answer = _unended(_unstarted(answer + rest))
-    if answer == reply:
-        return reply, ""
+    answer = _strip_turn_end(_strip_turn_start(answer + rest))
+    if answer == response:
+        return response, ""
     return answer.strip(), "\n".join(thoughts).strip()
 
 
 def find_open_block(prompt: str) -> ThinkingBlock | None:
     """The block that a chat template has opened for the model, if any."""
-    return next((block for block in TAGGED if prompt.rstrip().endswith(block.opening)), None)
+    return next((block for block in TAGGED_BLOCKS if prompt.rstrip().endswith(block.opening)), None)
 
 
 def is_part_of_a_tag(token: str) -> bool:
     return any(token.lower() in tag.lower() for tag in TAGS)
 
 
-def _after_words(text: str) -> tuple[str, list[str]]:
+def _split_plain_text_block(text: str) -> tuple[str, list[str]]:
     for block in BLOCKS:
-        if block.in_words and text.lstrip().startswith(block.opening):
+        if block.is_plain_text and text.lstrip().startswith(block.opening):
             inside = text.lstrip().removeprefix(block.opening)
-            goes_on_as_prose = re.match(r"[ ]*[a-z,:.]| +\S", inside)  # "analysis of the marrow shows"
-            if inside and (block.closing.search(inside) or not goes_on_as_prose):
-                thought, rest = _until_closed(block, inside)
+            continues_as_prose = re.match(r"[ ]*[a-z,:.]| +\S", inside)  # "analysis of the marrow shows"
+            if inside and (block.closing.search(inside) or not continues_as_prose):
+                thought, rest = _split_at_closing(block, inside)
                 return rest.removeprefix(":"), [thought]
     return text, []
 
 
-def _until_closed(block: ThinkingBlock, text: str) -> tuple[str, str]:
+def _split_at_closing(block: ThinkingBlock, text: str) -> tuple[str, str]:
     closing = block.closing.search(text)
     return (text[: closing.start()], text[closing.end() :]) if closing else (text, "")
 
 
-def _unstarted(text: str) -> str:
-    start = START.match(text)
+def _strip_turn_start(text: str) -> str:
+    start = TURN_START_PATTERN.match(text)
     return text[start.end() :] if start else text
 
 
-def _unended(text: str) -> str:
+def _strip_turn_end(text: str) -> str:
     """What follows the end of a turn is the model talking to itself."""
-    end = _first_used(END, text)
+    end = _find_real_marker(TURN_END_PATTERN, text)
     if not end or (end[0] == "</s>" and "<s>" in text[: end.start()]):  # HTML's strikethrough
         return text
     return text[: end.start()]
 
 
-def _first_used(markers: re.Pattern[str], text: str) -> re.Match[str] | None:
+def _find_real_marker(markers: re.Pattern[str], text: str) -> re.Match[str] | None:
     """The first marker that is not merely spoken of, as it is by a judge who found one in the reply."""
     if not markers.search(text):
         return None
-    in_json = [range(*string.span()) for string in islice(JSON_TEXT.finditer(text), MOST_MENTIONS)]
-    for marker in islice(markers.finditer(text), MOST_MENTIONS):
+    in_json = [range(*string.span()) for string in islice(JSON_STRING_PATTERN.finditer(text), MAX_MATCHES)]
+    for marker in islice(markers.finditer(text), MAX_MATCHES):
         before, after = text[max(0, marker.start() - 2) : marker.start()], text[marker.end() : marker.end() + 3]
         quoted = before.endswith(("`", '"', "'")) and after.startswith(before[-1])
         in_sentence = re.fullmatch(r"[a-z] ", before) and re.match(r" [a-z]{2}|[.,]", after)
@@ -165,7 +169,7 @@ def _first_used(markers: re.Pattern[str], text: str) -> re.Match[str] | None:
     return None
 
 
-def _is_half_an_opening(text: str) -> bool:
+def _is_partial_opening(text: str) -> bool:
     """All that a budget of one token lets a thinking model say."""
     if text.isalpha():
         return any(block.opening == text for block in BLOCKS)

@@ -7,7 +7,7 @@ from typing import Any
 
 from minimed.local.devices import load_model, run_in_batches
 
-GPU_TEXTS = 64
+TEXTS_PER_BATCH = 64
 
 
 class BERTScoreEncoder:
@@ -22,18 +22,22 @@ class BERTScoreEncoder:
         tokenizer, model = self.tokenizer, self.model
         lengths = [[len(tokenizer.encode(text)) for text in pair] for pair in pairs]
         # Two tokens are the markers alone. bert-score would crash on such a text.
-        filled = [n for n, both in enumerate(lengths) if min(both) > 2]
-        weights = defaultdict(lambda: 1.0, {tokenizer.cls_token_id: 0.0, tokenizer.sep_token_id: 0.0})
+        non_empty = [index for index, pair_lengths in enumerate(lengths) if min(pair_lengths) > 2]
+        token_weights = defaultdict(lambda: 1.0, {tokenizer.cls_token_id: 0.0, tokenizer.sep_token_id: 0.0})
 
         def compute(batch: list[int]) -> Any:
-            references = [pairs[filled[at]][0] for at in batch]
-            texts = [pairs[filled[at]][1] for at in batch]
+            references = [pairs[non_empty[position]][0] for position in batch]
+            texts = [pairs[non_empty[position]][1] for position in batch]
             # On a CPU, padding costs more than batching saves; alone, a text also scores the same on every run.
             size = 1 if model.device.type == "cpu" else len(batch)
-            return bert_cos_score_idf(model, references, texts, tokenizer, weights, False, size, model.device).tolist()
+            return bert_cos_score_idf(
+                model, references, texts, tokenizer, token_weights, False, size, model.device
+            ).tolist()
 
         values = [[0.0, 0.0, 0.0] for _ in pairs]
-        sizes = [min(max(lengths[n]), self.max_tokens) for n in filled]
-        for at, computed in run_in_batches(sizes, GPU_TEXTS * self.max_tokens, compute):
-            values[filled[at]] = computed
-        return [(three, max(both) > self.max_tokens) for three, both in zip(values, lengths, strict=True)]
+        sizes = [min(max(lengths[index]), self.max_tokens) for index in non_empty]
+        for position, computed in run_in_batches(sizes, TEXTS_PER_BATCH * self.max_tokens, compute):
+            values[non_empty[position]] = computed
+        return [
+            (scores, max(pair_lengths) > self.max_tokens) for scores, pair_lengths in zip(values, lengths, strict=True)
+        ]

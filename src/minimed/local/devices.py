@@ -20,7 +20,7 @@ T = TypeVar("T")
 COMPUTE_LOCK = threading.RLock()
 
 # Models that never read a linear layer's weights themselves.
-ONLY_CALL_LAYERS = ("llama", "mistral", "qwen2", "qwen3", "t5", "distilbert")
+REORDERABLE_MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "t5", "distilbert")
 
 
 def choose_device() -> str:
@@ -51,18 +51,18 @@ def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tupl
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    safely = {"local_files_only": True, "trust_remote_code": False}
+    safe_options = {"local_files_only": True, "trust_remote_code": False}
     try:
-        with _hub_forbidden():
-            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
-            model, loading = getattr(transformers, auto_class).from_pretrained(
-                folder, output_loading_info=True, **safely, **_built_in_kernels(folder), **options
+        with _force_hub_offline():
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safe_options)
+            model, loading_info = getattr(transformers, auto_class).from_pretrained(
+                folder, output_loading_info=True, **safe_options, **_choose_built_in_kernels(folder), **options
             )
         model = model.to(choose_device()).eval()
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:200]
         raise InputError(f"Could not load {name} ({type(error).__name__}: {cause}).") from None
-    if loading["missing_keys"]:  # transformers would fill them with random numbers
+    if loading_info["missing_keys"]:  # transformers would fill them with random numbers
         raise InputError(f"{name} lacks some weights of a {type(model).__name__}. Choose a model that writes text.")
     if model.device.type == "cpu":
         _use_onednn(model)
@@ -71,17 +71,17 @@ def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tupl
 
 
 @contextmanager
-def _hub_forbidden() -> Iterator[None]:
+def _force_hub_offline() -> Iterator[None]:
     from huggingface_hub import constants
 
-    before, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
+    was_offline, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
     try:
         yield
     finally:
-        constants.HF_HUB_OFFLINE = before
+        constants.HF_HUB_OFFLINE = was_offline
 
 
-def _built_in_kernels(folder: Path) -> dict[str, str | None]:
+def _choose_built_in_kernels(folder: Path) -> dict[str, str | None]:
     """A config may name a kernel of the Hub. None leaves the choice to transformers, among its own."""
     config = json.loads((folder / "config.json").read_bytes())
     is_eager = "eager" in (config.get("attn_implementation"), config.get("_attn_implementation"))
@@ -99,26 +99,26 @@ def _use_onednn(model: Any) -> None:
         if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
             weight = layer.weight
             # Weights laid out for the kernel are faster still. They replace the plain ones, to save a second copy.
-            if model.config.model_type in ONLY_CALL_LAYERS:
+            if model.config.model_type in REORDERABLE_MODEL_TYPES:
                 weight = ops._reorder_linear_weight(weight.detach(), None)
                 layer.weight = torch.nn.Parameter(torch.empty(0), requires_grad=False)
-            layer.forward = partial(_linear, ops._linear_pointwise, weight, layer.bias)  # type: ignore[method-assign]
-    if model.config.model_type in ONLY_CALL_LAYERS:
+            layer.forward = partial(_apply_linear, ops._linear_pointwise, weight, layer.bias)  # type: ignore[method-assign]
+    if model.config.model_type in REORDERABLE_MODEL_TYPES:
         for parameter in model.parameters():  # the last views of the weights' file, which stays mapped until they go
             parameter.data = parameter.data.clone()
 
 
-def _linear(kernel: Any, weight: Any, bias: Any, values: Any) -> Any:
+def _apply_linear(kernel: Any, weight: Any, bias: Any, values: Any) -> Any:
     return kernel(values, weight, bias, "none", [], "")
 
 
 def run_in_batches(
-    lengths: Sequence[int], budget: int, compute: Callable[[list[int]], Sequence[T]]
+    lengths: Sequence[int], batch_tokens: int, compute: Callable[[list[int]], Sequence[T]]
 ) -> Iterator[tuple[int, T]]:
     """Run items of like length together, within a budget of tokens that halves when memory runs out."""
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
     while waiting:
-        batch = waiting[: max(1, budget // max(1, lengths[waiting[0]]))]
+        batch = waiting[: max(1, batch_tokens // max(1, lengths[waiting[0]]))]
         try:
             with COMPUTE_LOCK:
                 results = compute(batch)
@@ -127,7 +127,7 @@ def run_in_batches(
                 raise
             if len(batch) == 1:
                 raise MemoryError from None
-            budget = len(batch) // 2 * lengths[batch[0]]
+            batch_tokens = len(batch) // 2 * lengths[batch[0]]
             continue
         del waiting[: len(batch)]
         yield from zip(batch, results, strict=True)

@@ -17,32 +17,32 @@ from minimed.types import Request
 
 # T5 has no hard limit on positions, but its attention's memory grows with the square of the length.
 DEFAULT_CONTEXT = 4096
-SHORT_TOKEN = 4
+MAX_SHORT_TOKEN_CHARS = 4
 SEQ2SEQ_TOKENS = ("decoder_start_token_id", "bos_token_id", "forced_bos_token_id")
 
 MODEL_LOCK = threading.RLock()
 
 
 class LocalModel:
-    _resident: ClassVar[dict[Path, "LocalModel"]] = {}
+    _loaded: ClassVar[dict[Path, "LocalModel"]] = {}
 
     @classmethod
     @contextmanager
     def load(cls, folder: Path, name: str) -> Iterator["LocalModel"]:
         """Models take turns in memory, so a jury needs only as much as its largest judge."""
         with MODEL_LOCK:
-            if folder not in cls._resident:
+            if folder not in cls._loaded:
                 with COMPUTE_LOCK:
                     cls.unload()
-                    cls._resident[folder] = cls(folder, name)
-            yield cls._resident[folder]
+                    cls._loaded[folder] = cls(folder, name)
+            yield cls._loaded[folder]
 
     @classmethod
     def unload(cls) -> None:
         """Unless a model is having its turn."""
-        if cls._resident and MODEL_LOCK.acquire(blocking=False):
+        if cls._loaded and MODEL_LOCK.acquire(blocking=False):
             try:
-                cls._resident.clear()
+                cls._loaded.clear()
                 free_memory()
             finally:
                 MODEL_LOCK.release()
@@ -62,16 +62,20 @@ class LocalModel:
         self.name = f"{name}@{folder.name[:8]}" if folder.parent.name == "snapshots" else ""
         if self.model.dtype != torch.float32:  # changes replies, so it belongs in the signature
             self.name = f"{self.name or name}+{str(self.model.dtype).removeprefix('torch.')}"
-        self.special = {id: token.content for id, token in self.tokenizer.added_tokens_decoder.items() if token.special}
-        ends = self.model.generation_config.eos_token_id
-        declared = ends if isinstance(ends, list) else [ends]
-        self.ends = {end for end in (*declared, self.tokenizer.eos_token_id, self._end_of_turn()) if end is not None}
+        self.special_tokens = {
+            id: token.content for id, token in self.tokenizer.added_tokens_decoder.items() if token.special
+        }
+        eos = self.model.generation_config.eos_token_id
+        declared = eos if isinstance(eos, list) else [eos]
+        self.end_tokens = {
+            end for end in (*declared, self.tokenizer.eos_token_id, self._find_end_of_turn_token()) if end is not None
+        }
         # The sampling, penalties and bans of generation_config.json apply on no path.
         config = self.model.generation_config
         needed = SEQ2SEQ_TOKENS if self.seq2seq else ()
         self.model.generation_config = type(config)(**{name: getattr(config, name) for name in needed})
 
-    def _end_of_turn(self) -> int | None:
+    def _find_end_of_turn_token(self) -> int | None:
         """The token that the chat template writes after a reply, which a model's config may leave out."""
         from jinja2 import TemplateError
 
@@ -79,12 +83,12 @@ class LocalModel:
             return None
         chat = [{"role": "user", "content": "Question"}, {"role": "assistant", "content": "REPLY"}]
         try:
-            _, found, after = self.tokenizer.apply_chat_template(chat, tokenize=False).rpartition("REPLY")
+            _, placeholder, after = self.tokenizer.apply_chat_template(chat, tokenize=False).rpartition("REPLY")
         except TemplateError:
             return None
         added = self.tokenizer.get_added_vocab()
-        ends = [token for token in added if found and token.strip() and after.lstrip().startswith(token)]
-        return int(added[max(ends, key=len)]) if ends else None
+        candidates = [token for token in added if placeholder and token.strip() and after.lstrip().startswith(token)]
+        return int(added[max(candidates, key=len)]) if candidates else None
 
     def render(self, messages: Sequence[dict[str, str]], variables: Mapping[str, Any] = MappingProxyType({})) -> str:
         if not self.tokenizer.chat_template:
@@ -97,24 +101,24 @@ class LocalModel:
         # A chat template writes the special tokens itself.
         return list(self.tokenizer.encode(text, add_special_tokens=whole and not self.tokenizer.chat_template))
 
-    def find_tokens(self, spell: Callable[[str], str]) -> dict[int, str]:
+    def find_tokens(self, match: Callable[[str], str]) -> dict[int, str]:
         """What each short token spells, where it spells anything."""
-        short = [token for text, token in self.tokenizer.get_vocab().items() if len(text) <= SHORT_TOKEN]
+        short = [token for text, token in self.tokenizer.get_vocab().items() if len(text) <= MAX_SHORT_TOKEN_CHARS]
         texts = self.tokenizer.batch_decode([[token] for token in short])
-        return {token: spelled for token, text in sorted(zip(short, texts, strict=True)) if (spelled := spell(text))}
+        return {token: matched for token, text in sorted(zip(short, texts, strict=True)) if (matched := match(text))}
 
-    def fits(self, prompt: Sequence[int], budget: int) -> bool:
+    def fits(self, prompt: Sequence[int], max_tokens: int) -> bool:
         """An encoder's context holds the prompt alone."""
-        return bool(len(prompt) + (0 if self.seq2seq else budget) <= self.context)
+        return bool(len(prompt) + (0 if self.seq2seq else max_tokens) <= self.context)
 
     def decode(self, tokens: Sequence[int], keep: Callable[[str], bool]) -> str:
         """Without the special tokens, but for those to `keep`."""
-        kept = [token for token in tokens if token not in self.special or keep(self.special[token])]
+        kept = [token for token in tokens if token not in self.special_tokens or keep(self.special_tokens[token])]
         return str(self.tokenizer.decode(kept, skip_special_tokens=False))
 
 
 TEMPLATE_VARIABLES = ("enable_thinking", "reasoning_effort")
-TAKEN = ("temperature", "seed", *TEMPLATE_VARIABLES, "chat_template_kwargs")
+SUPPORTED_PARAMETERS = ("temperature", "seed", *TEMPLATE_VARIABLES, "chat_template_kwargs")
 
 
 @dataclass(frozen=True)
@@ -125,26 +129,26 @@ class GenerationConfig:
 
     @classmethod
     def from_request(cls, request: Request) -> "GenerationConfig":
-        given = request.parameters
-        if others := sorted(set(given) - set(TAKEN)):
-            raise InputError(f"it takes no parameter named {others[0]}, only {join_words(TAKEN)}.")
-        seed, nested = given.get("seed", 0), given.get("chat_template_kwargs", {})
+        parameters = request.parameters
+        if unsupported := sorted(set(parameters) - set(SUPPORTED_PARAMETERS)):
+            raise InputError(f"it takes no parameter named {unsupported[0]}, only {join_words(SUPPORTED_PARAMETERS)}.")
+        seed, nested = parameters.get("seed", 0), parameters.get("chat_template_kwargs", {})
         if type(seed) is not int or not isinstance(nested, dict):
             raise InputError("seed must be a whole number, and chat_template_kwargs a JSON object.")
-        variables = nested | {name: given[name] for name in TEMPLATE_VARIABLES if name in given}
+        variables = nested | {name: parameters[name] for name in TEMPLATE_VARIABLES if name in parameters}
         if not isinstance(variables.get("enable_thinking", False), bool):
             raise InputError("enable_thinking must be true or false.")
-        return cls(given.get("temperature", 0), seed, variables)
+        return cls(parameters.get("temperature", 0), seed, variables)
 
-    def render_checked(self, weights: LocalModel, request: Request) -> str:
+    def render_checked(self, local_model: LocalModel, request: Request) -> str:
         """The request as the model reads it. A chat template ignores what it does not know, without a word."""
         from jinja2 import TemplateError
 
-        words = set(re.findall(r"\w+", str(weights.tokenizer.chat_template or "")))
+        words = set(re.findall(r"\w+", str(local_model.tokenizer.chat_template or "")))
         if ignored := sorted(set(self.variables) - words):
             raise InputError(f"its chat template has no {ignored[0]}. Leave that parameter out.")
         try:
-            text = weights.render(request.messages, self.variables)
+            text = local_model.render(request.messages, self.variables)
         except (TemplateError, TypeError):
             raise InputError("its chat template refuses this system prompt or parameter. Leave it out.") from None
         if request.system.strip() not in text:
