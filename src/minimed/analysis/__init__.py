@@ -1,1 +1,1 @@
-"""Pure functions from scored instances to what they mean."""
+"""Pure functions that turn graded instances into summaries, warnings, comparisons and checks of the judges."""

@@ -1,4 +1,8 @@
-"""What each judge of a jury gave."""
+"""Compute a jury's statistics for one result: what each judge gave, and how well the judges agree.
+
+A jury is the set of model judges. A verdict is one judge's grades for one response, with a grade on each of the
+rubric's axes. A `fallback` is a response that has no valid verdict, and so gets the lowest score of the scale.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +19,7 @@ from minimed.types import JURY
 
 
 def summarize_jury(records: Sequence[Record], judges: Sequence[ModelSummary], rubric: Rubric) -> JuryStats:
+    """Return the statistics of each judge, the agreement of each pair, and the correlation of score with length."""
     graded = [record for record in records if not record.fallback]
     pairs = [(a.name, b.name) for a, b in combinations(judges, 2)]
     return JuryStats(
@@ -33,6 +38,7 @@ def summarize_jury(records: Sequence[Record], judges: Sequence[ModelSummary], ru
 
 
 def _summarize_judge(records: Sequence[Record], judge: ModelSummary, rubric: Rubric, is_alone: bool) -> JudgeStats:
+    """Return one judge's statistics, with the score that the jury would give without it, unless it is the only one."""
     verdicts = [record.verdicts[judge.name] for record in records if record.verdicts]
     graded = [record for record in records if record.verdicts and record.verdicts[judge.name].scores]
     valid = [record.verdicts[judge.name] for record in graded]
@@ -57,6 +63,7 @@ def _summarize_judge(records: Sequence[Record], judge: ModelSummary, rubric: Rub
 
 
 def _compute_judge_kappa(records: Sequence[Record], judges: tuple[str, str], axes: Sequence[str]) -> float | None:
+    """Return the weighted kappa of two judges, over the responses for which both gave a valid verdict."""
     scores = ([record.verdicts[judge].scores for judge in judges] for record in records if record.verdicts)
     both = [(a, b) for a, b in scores if a and b]
     return compute_kappa([(a[axis], b[axis]) for a, b in both] for axis in axes)

@@ -1,4 +1,4 @@
-"""One line that changes whenever something that can change the score does."""
+"""Build a result's signature: one line that changes whenever something that can change the score does."""
 
 import json
 import re
@@ -20,6 +20,10 @@ def make_signature(
     rubric: str,
     custom_metrics: Sequence[str],
 ) -> str:
+    """Return a result's signature, such as "SCENARIO|data:HASH|n:128|subset:all|...". Empty parts are left out.
+
+    `rubric` is the rubric's label, or "" if no jury graded the result.
+    """
     parts = {
         "data": about.data_hash[:12] + (f"@{about.commit[:7]}" if about.commit else ""),
         "n": n,
@@ -40,6 +44,10 @@ def make_signature(
 
 
 def _format_decoding(about: About, model: ModelSummary) -> str:
+    """Return the decoding settings that the model really had, after any changes that its server required.
+
+    Return "its-own" if the token limit is unknown, as it is for imported responses.
+    """
     if not about.max_tokens:
         return "its-own"
     settings = {
@@ -51,21 +59,25 @@ def _format_decoding(about: About, model: ModelSummary) -> str:
 
 
 def format_parameters(about: About) -> dict[str, str]:
+    """Return the user's extra request parameters by name, each as compact JSON."""
     return {name: json.dumps(value, separators=(",", ":"), sort_keys=True) for name, value in about.parameters.items()}
 
 
 def make_model_signature(model: ModelSummary) -> str:
-    # llama.cpp names a model by its path, whose folders are nobody's business.
+    """Return the model's name, followed in parentheses by any different names that its server reported."""
+    # llama.cpp names a model by its path, whose folders may be private. Only the file's name is kept.
     served = [re.split(r"[/\\]", name)[-1] for name in model.served]
     others = [name for name in served if not model.name.endswith(f"/{name}")]
     return model.name + (f"({'+'.join(others)})" if others else "")
 
 
 def make_jury_signature(judges: Sequence[ModelSummary]) -> str:
+    """Return the judges' signatures in one string, which does not depend on the order of the judges."""
     return ",".join(sorted(map(_make_judge_signature, judges)))
 
 
 def _make_judge_signature(judge: ModelSummary) -> str:
+    """Return a judge's model signature, followed by each of its settings that is not the default."""
     text = make_model_signature(judge)
     if judge.method == DIGITS_METHOD:
         text += "[digits]"

@@ -1,4 +1,8 @@
-"""The groups that tags make, and whether a model does worse on one of them."""
+"""Split instances into subgroups by their tags, and test whether a model scores differently on one of them.
+
+A subgroup is the instances that have one value in a column, such as "sex=F". A gap is the difference between its mean
+score and that of the other instances. Only the columns that the user named in `about.by` are tested for gaps.
+"""
 
 import math
 from collections import defaultdict
@@ -10,14 +14,18 @@ from minimed.store.results import Record, get_score
 from minimed.types import MAX_PRIVATE_GROUPS, About, Notice, Score
 from minimed.warnings import make_warning
 
-SMALLEST_PRIVATE_GROUP = 10
-SMALL_GROUPS_NAME = "(small groups)"
+SMALLEST_PRIVATE_GROUP = 10  # instances
+SMALL_GROUPS_NAME = "(small groups)"  # stands for all the values that are too rare to show
 
-SubgroupsByName = dict[str, list[Record]]  # by COLUMN=VALUE
+SubgroupsByName = dict[str, list[Record]]  # by a name of the form COLUMN=VALUE
 
 
 def find_subgroups(records: Sequence[Record], about: About) -> dict[str, SubgroupsByName]:
-    """By column. A rare value could identify a patient, and a group's name reaches the report."""
+    """Return the subgroups of each column.
+
+    A subgroup's name appears in the report, where a rare value could identify a patient. So in private data, such
+    values are merged into one subgroup, and a column with too many values is left out unless the user asked for it.
+    """
     columns: defaultdict[str, defaultdict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         for column, value in record.tags.items():
@@ -35,18 +43,22 @@ def find_subgroups(records: Sequence[Record], about: About) -> dict[str, Subgrou
 
 
 def _could_identify_patient(group: Sequence[Record], about: About) -> bool:
+    """Return whether the data are private and this subgroup is small, or comes from one cluster such as a patient."""
     is_one_patient = bool(about.cluster) and len({record.cluster for record in group}) == 1
     return about.private and (len(group) < SMALLEST_PRIVATE_GROUP or is_one_patient)
 
 
 def count_gap_tests(records: Sequence[Record], about: About) -> int:
-    """Two groups make one test, and more make one each."""
+    """Return how many gaps will be tested. A column with two subgroups makes one test, and more make one test each."""
     sizes = [len(groups) for column, groups in find_subgroups(records, about).items() if column in about.by]
     return sum(size if size > 2 else size - 1 for size in sizes)
 
 
 def find_gap_warnings(records: Sequence[Record], about: About, score: Score, test_count: int) -> Iterator[Notice]:
-    """The clearest gap in each column, if it survives Bonferroni's correction for the run's `test_count`."""
+    """Yield a warning for the gap with the smallest p-value in each column, if that gap is significant.
+
+    `test_count` is the number of gap tests in the whole run, for Bonferroni's correction.
+    """
     records = [record for record in records if record.scores[score.name] is not None]
     for column, groups in find_subgroups(records, about).items():
         if column not in about.by or len(groups) < 2:
@@ -67,14 +79,23 @@ def _compute_mean(records: Sequence[Record], score: Score) -> float:
 
 
 def compute_gap_p_value(records: Sequence[Record], group: Sequence[Record], score: Score) -> float:
-    """A score test of a group against the rest, within each condition."""
+    """Return the two-sided p-value of a score test of `group` against the rest of `records`.
+
+    `group` must hold the same objects as `records`, not copies. For each of the n instances, let x be 1 in the subgroup
+    and 0 outside it, and let y be its score. Both are centered within their scenario, so that differences between
+    pooled scenarios do not count as a gap. With one degree of freedom fewer than there are clusters:
+
+        t = sum(x * y) / sqrt(max(robust, pooled))
+        robust = the sum over clusters of (the cluster's sum of x * y) ** 2
+        pooled = sum(x ** 2) * sum(y ** 2) / n
+    """
     design, members = SampleDesign.from_records(records), set(map(id, group))
     membership = _center_within_strata([float(id(record) in members) for record in records], design)
     residuals = _center_within_strata([get_score(record, score.name) for record in records], design)
     by_cluster: defaultdict[object, float] = defaultdict(float)
     for cluster, weight, residual in zip(design.clusters, membership, residuals, strict=True):
         by_cluster[cluster] += weight * residual
-    # For a small group, its own variance is too small if it has no mistakes, and the pooled one if it has a few.
+    # For a small subgroup, the robust variance is too low if it has no mistakes, and the pooled one if it has a few.
     robust_variance = math.fsum(total**2 for total in by_cluster.values())
     pooled_variance = (
         math.fsum(weight**2 for weight in membership) * math.fsum(residual**2 for residual in residuals) / len(records)
@@ -85,6 +106,7 @@ def compute_gap_p_value(records: Sequence[Record], group: Sequence[Record], scor
 
 
 def _center_within_strata(values: Sequence[float], design: SampleDesign) -> list[float]:
+    """Return each value minus the mean of its stratum, which is its scenario."""
     strata: defaultdict[str, list[float]] = defaultdict(list)
     for stratum, value in zip(design.strata, values, strict=True):
         strata[stratum].append(value)

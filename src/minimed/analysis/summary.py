@@ -1,4 +1,9 @@
-"""Turn a run's graded records into its summary: means with intervals, slices, statistics and warnings."""
+"""Turn a run's graded records into its summary: means with intervals, slices, statistics and warnings.
+
+A slice is a subset of the instances whose scores are also reported. Some benchmarks form a group, such as CLEAR's
+medical conditions, and `conditions` counts the members of such a group. A headline is a result that leads the summary:
+a group's mean, or the result of a benchmark that stands alone.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -26,8 +31,8 @@ class GradedBenchmark:
     about: About
     choices: Mapping[str, str]
     records: Sequence[Record]
-    declared: Sequence[Score]
-    rubric: Rubric | None
+    declared: Sequence[Score]  # what each of the records' scores means
+    rubric: Rubric | None  # None if no jury graded it
     custom_metrics: tuple[str, ...] = ()
     conditions: int | None = None  # how many benchmarks were pooled, if any were
 
@@ -113,7 +118,7 @@ def _suggest_fix(statuses: Container[str], about: About, skip_hints: Container[s
 
 
 def _pool_benchmarks(name: str, members: Sequence[GradedBenchmark]) -> GradedBenchmark:
-    """Join the benchmarks of a group into one. Its means will count each member the same, whatever its size."""
+    """Join a group of benchmarks into one. Its means will count each member the same, whatever its size."""
     abouts = [member.about for member in members]
     dropped = sum((Counter(about.funnel.dropped) for about in abouts), Counter[str]())
     about = replace(

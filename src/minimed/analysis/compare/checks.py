@@ -1,4 +1,7 @@
-"""Whether runs measured the same thing, and what to keep in mind when they did."""
+"""Check that runs measured the same thing, and find the warnings that a comparison of them needs.
+
+Different data, juries, rubrics or metric code are errors. Smaller differences, such as in the prompt, are warnings.
+"""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -12,14 +15,17 @@ from minimed.store.results import Record, Result
 from minimed.types import Notice, Score
 from minimed.warnings import make_warning
 
-PairedRecords = Sequence[Record]  # one instance, in each run
+PairedRecords = Sequence[Record]  # one instance's record in each run
 
 
 def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], requested: str | None) -> Estimator:
-    """Return the estimator of the metric to compare. Raise InputError unless it means the same in every run."""
+    """Return the estimator of the `requested` metric, or else of the first metric that all the runs have.
+
+    `results` has one scenario's result in each run. Raise InputError unless the metric means the same in every run.
+    """
     first, scenario = results[0], results[0].scenario
     estimators, *others = map(_index_estimators, results)
-    if requested and requested not in estimators:  # as people write PPV and macro-F1
+    if requested and requested not in estimators:  # accept spellings such as "PPV" and "macro-F1"
         requested = requested.lower().replace("-", "_")
     common = [name for name in estimators if all(name in other for other in others)]
     chosen = estimators.get(requested or next(iter(common), ""))
@@ -50,6 +56,7 @@ def _index_estimators(result: Result) -> dict[str, Estimator]:
 
 
 def _check_data(first: Result, second: Result, folders: str) -> None:
+    """Raise InputError if the two results come from different source data."""
     if first.about.data_hash != second.about.data_hash:
         raise InputError(
             f"The source data of {first.scenario} differ between {folders} ({first.about.data_hash[:12]} and "
@@ -59,6 +66,7 @@ def _check_data(first: Result, second: Result, folders: str) -> None:
 
 
 def _check_jury(runs: tuple[ComparedRun, ComparedRun], results: tuple[Result, Result], folders: str) -> None:
+    """Raise InputError if the two results have different juries or rubrics, with a command that grades them alike."""
     juries = [result.jury.signature if result.jury else "none" for result in results]
     rubrics = [result.jury.rubric if result.jury else "" for result in results]
     judged, other = runs if results[0].jury else reversed(runs)
@@ -72,6 +80,7 @@ def _check_jury(runs: tuple[ComparedRun, ComparedRun], results: tuple[Result, Re
 
 
 def _make_rescore_command(judged: ComparedRun, other: ComparedRun, rubric_source: str) -> str:
+    """Return the shell command that grades the run `other` with the judges and rubric of the run `judged`."""
     words = ["minimed", "score", str(other.folder)]
     endpoints = {judge.endpoint for judge in judged.summary.judges} - {""}
     for judge in judged.summary.judges:
@@ -86,6 +95,10 @@ def _make_rescore_command(judged: ComparedRun, other: ComparedRun, rubric_source
 
 
 def find_setup_differences(results: Sequence[Result], shared_count: int) -> Iterator[Notice]:
+    """Yield a warning for each way in which the runs were set up differently for one scenario.
+
+    `shared_count` is the number of instances that all of them have.
+    """
     if any(result.n != shared_count for result in results):
         yield make_warning("unshared_instances", f"{shared_count:,}")
     if len({result.about.prompt_hash for result in results}) > 1:
@@ -112,7 +125,11 @@ def find_uneven_scores(score: Score, rows: Sequence[PairedRecords]) -> Iterator[
 def find_shared_responses(
     runs: Sequence[ComparedRun], labels: Sequence[str], rows: Sequence[PairedRecords], private: bool
 ) -> Iterator[Notice]:
-    """Two runs of one model at one server are often one sample of its replies, seen twice."""
+    """Warn about each two runs of one model and server that seem to have used the same stored responses.
+
+    Such runs are one sample of the model's responses seen twice, so their agreement proves nothing. Private data are
+    skipped.
+    """
     for a, b in combinations(range(len(runs)), 2):
         first, second = runs[a].summary.model, runs[b].summary.model
         if private or (first.name, first.endpoint) != (second.name, second.endpoint):
@@ -123,10 +140,11 @@ def find_shared_responses(
             and _list_request_settings(runs[a]) == _list_request_settings(runs[b])
             and any(row[a].response == row[b].response for row in rows)
         ):
-            # A resumed run no longer knows where its stored replies first came from.
+            # A resumed run no longer knows where its stored responses first came from.
             share = "share" if first.from_cache or second.from_cache else "may share"
             yield make_warning("shared_responses", f"{labels[a]} and {labels[b]}", share=share)
 
 
 def _list_request_settings(run: ComparedRun) -> list[object]:
+    """Return the system prompt's hash and the request parameters of each of a run's results."""
     return [(result.about.system_hash, result.about.parameters) for result in run.results]

@@ -1,4 +1,8 @@
-"""Is one run better than another? Paired on the instances that all the runs share."""
+"""Compare two or more runs with paired tests on the instances that they all share.
+
+This module builds the result of `minimed compare`. A condition is one scenario of a group of benchmarks, such as one of
+CLEAR's medical conditions. Runs are compared on each condition, and on the unweighted mean of the conditions.
+"""
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
@@ -20,20 +24,35 @@ from minimed.stats.inference import ALPHA
 from minimed.types import Notice, Score
 from minimed.warnings import make_warning, merge_warnings
 
-SubjectWarning = tuple[str, Notice]  # with the scenario or run that it is about
+SubjectWarning = tuple[str, Notice]  # the scenario or run that a warning is about, or "", and the warning
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of comparing two or more runs on the instances that they all share.
+
+    Some benchmarks form a group, such as CLEAR's medical conditions. The leaderboard, the conclusions and the gate
+    treat such a group as one scenario, whose score is the unweighted mean of its conditions.
+
+    Attributes:
+        comparisons: The difference between each pair of runs on each scenario, including each condition of a group.
+        means: The difference between each pair of runs on the unweighted mean of a group's conditions.
+        leaderboard: Each run's score on each scenario. Within a scenario, the best run comes first.
+        warnings: Sentences on what may make the comparison misleading, including the runs' own warnings.
+        conclusions: A short paragraph for each scenario that says which run is better, if any is.
+        gate: For each scenario, whether the new run is no worse than the old. It is empty without `require_no_worse`.
+    """
+
     comparisons: list[Difference]
-    means: list[Difference]  # for the unweighted mean of CLEAR's conditions
+    means: list[Difference]
     leaderboard: list[LeaderboardRow]
     warnings: list[str]
     conclusions: list[str]
-    gate: list[GateResult] = field(default_factory=list)  # for each headline result, when a margin was given
+    gate: list[GateResult] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
+        """Whether the gate passed on every scenario. It raises InputError if `require_no_worse` was not given."""
         if not self.gate:
             raise InputError("Nothing was required of these runs. Pass require_no_worse=MARGIN to compare().")
         return all(check.verdict == "pass" for check in self.gate)
@@ -49,6 +68,11 @@ class Comparison:
 
 
 def compare_runs(runs: Sequence[ComparedRun], metric: str | None, margin: float | None = None) -> Comparison:
+    """Compare the runs on every scenario that they share, by `metric` or else by the first metric that all have.
+
+    With a `margin`, there must be two runs, the old and then the new. The result's `gate` then says whether a loss of
+    that size can be ruled out.
+    """
     if margin is not None and len(runs) != 2:
         raise InputError("--require-no-worse takes two runs: the old one, then the new.")
     if len(runs) < 2:
@@ -72,7 +96,10 @@ def add_shared_scenario(
     labels: Sequence[str],
     margin: float | None,
 ) -> list[SubjectWarning]:
-    """Returns what the reader should know of it."""
+    """Compare the runs on one scenario or group of benchmarks, and return the warnings about that comparison.
+
+    The differences, leaderboard rows, conclusion and any gate result are appended to the lists in `comparison`.
+    """
     estimator, score, pooled = shared.estimator, shared.estimator.score, shared.pooled
     pairs: list[Difference] = []
     warnings: list[Notice] = []
@@ -102,6 +129,7 @@ def add_shared_scenario(
     sentences += describe_ranking_without_fallbacks(score, pooled, labels)
     sharing_warnings = list(find_shared_responses(runs, labels, pooled, about.private))
     if sharing_warnings and len(runs) == 2 and pairs[0].verdict == "no_difference":
+        # Shared responses explain the tie, so the warning becomes part of the conclusion.
         sentences.append(sharing_warnings.pop().text)
     comparison.conclusions.append(" ".join(sentences))
     warnings += _find_method_warnings(score, pairs)
@@ -109,6 +137,7 @@ def add_shared_scenario(
 
 
 def _find_method_warnings(score: Score, pairs: Sequence[Difference]) -> Iterator[Notice]:
+    """Warn if the score does not say which direction is better, or an interval excludes 0 but its test disagrees."""
     if score.higher_is_better is None:
         yield make_warning("direction_not_declared", score.name)
     if any(pair.p >= ALPHA and pair.ci and pair.ci[0] * pair.ci[1] > 0 for pair in pairs):
@@ -116,6 +145,7 @@ def _find_method_warnings(score: Score, pairs: Sequence[Difference]) -> Iterator
 
 
 def find_unshared_scenarios(runs: Sequence[ComparedRun]) -> Iterator[SubjectWarning]:
+    """Yield one warning that names the scenarios that only some of the runs have, if there are any."""
     names = [{result.scenario for result in run.results} for run in runs]
     if unshared := sorted(set.union(*names) - set.intersection(*names)):
         yield "", make_warning("unshared_scenarios", ", ".join(unshared))
@@ -124,7 +154,10 @@ def find_unshared_scenarios(runs: Sequence[ComparedRun]) -> Iterator[SubjectWarn
 def _collect_run_warnings(
     runs: Sequence[ComparedRun], labels: Sequence[str], compared: Container[str]
 ) -> Iterator[SubjectWarning]:
-    """The runs' own warnings. One that all of them have is the scenario's."""
+    """Yield the warnings that the runs themselves have, on their models and on the `compared` scenarios.
+
+    A warning's subject names the runs that have it, unless all of them do.
+    """
     labels_by_warning: defaultdict[tuple[str, Notice], list[str]] = defaultdict(list)
     for label, run in zip(labels, runs, strict=True):
         summary = run.summary

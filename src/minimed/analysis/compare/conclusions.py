@@ -1,4 +1,7 @@
-"""The closing sentences of a comparison."""
+"""Write the sentences that conclude a comparison: which run is better, and whether another measure disagrees.
+
+The `labels` parameters are the runs' names. Each of the `rows` has one instance's record in every run, in that order.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,10 +16,11 @@ from minimed.store.results import Record, get_score
 from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import Score
 
-RARE_LABEL_RATIO = 0.5  # of the share that a label would have if all were equally common
+RARE_LABEL_RATIO = 0.5  # a class is rare below this fraction of the share it would have if all were equally common
 
 
 def write_conclusion(title: str, score: Score, ranking: Sequence[LeaderboardRow], pairs: Sequence[Difference]) -> str:
+    """Return a sentence that says which of two runs is better or, with more, whether the leader beats all the rest."""
     better, worse = "is better than", "is worse than"
     if score.higher_is_better is None:
         better, worse = f"has a higher {score.name} than", f"has a lower {score.name} than"
@@ -37,7 +41,11 @@ def write_conclusion(title: str, score: Score, ranking: Sequence[LeaderboardRow]
 
 
 def describe_other_rankings(score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]) -> Iterator[str]:
-    """For multiple choice: where a fairer measure puts the runs in another order."""
+    """Yield a sentence for each fairer measure that puts the runs in another order, on a task with classes.
+
+    The measures are answer_match, which also accepts an answer that is not in the exact format, and balanced accuracy.
+    The latter is used only if one class is rare.
+    """
     if score.prominence != "main" and score.name != ANSWER_MATCH.name:
         return
     rows = [row for row in rows if all(record.scores[score.name] is not None for record in row)]
@@ -59,7 +67,10 @@ def describe_other_rankings(score: Score, rows: Sequence[PairedRecords], labels:
 def describe_ranking_without_fallbacks(
     score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]
 ) -> Iterator[str]:
-    """For a jury: whether the leader owes its place to the others' fallbacks."""
+    """Yield a sentence if the run with the best jury score leads only because of the other runs' fallbacks.
+
+    A fallback is a response that has no valid verdict, and so gets the lowest score of the scale.
+    """
     graded = [row for row in rows if not any(record.fallback for record in row)]
     if score.kind != "jury" or not graded:
         return
@@ -77,13 +88,17 @@ def describe_ranking_without_fallbacks(
 
 
 def _compute_means(score: Score, rows: Sequence[PairedRecords], labels: Sequence[str]) -> dict[str, float]:
+    """Return each run's mean score by its label, rounded so that floating-point error cannot break a tie."""
     design = SampleDesign.from_records([row[0] for row in rows])
     scores = ([get_score(record, score.name) for record in records] for records in zip(*rows, strict=True))
     return {label: round(design.mean(values), 12) for label, values in zip(labels, scores, strict=True)}
 
 
 def _describe_reversal(main: dict[str, float], other: dict[str, float]) -> str:
-    """The widest gap by the other measure between two runs that the main one does not order so."""
+    """Return a phrase on a run that is ahead of another by the `other` means but not by the `main` ones, or "".
+
+    If there are several such pairs, the one with the widest gap is described.
+    """
     gaps = {(a, b): round(other[a] - other[b], 9) for a, b in permutations(main, 2) if main[a] <= main[b]}
     ahead, behind = max(gaps, key=gaps.__getitem__)
     if gaps[ahead, behind] <= 0:
@@ -92,7 +107,10 @@ def _describe_reversal(main: dict[str, float], other: dict[str, float]) -> str:
 
 
 def _find_rare_label(records: Sequence[Record]) -> tuple[str, float]:
-    """The rarest label and its share, if it is rare and means the same in every instance."""
+    """Return the rarest true class and its share of the instances.
+
+    Return ("", 0.0) if it is not rare, or if the options vary between instances, so that a letter has no one meaning.
+    """
     labels = Counter(record.truth for record in records)
     letter, count = labels.most_common()[-1]
     wordings = {(record.scenario, *record.options.values()) for record in records}
@@ -103,7 +121,7 @@ def _find_rare_label(records: Sequence[Record]) -> tuple[str, float]:
 
 
 def _compute_balanced_accuracy(records: Sequence[Record]) -> float:
-    """The mean over conditions of the mean recall of their labels."""
+    """Return the mean recall of the true classes by answer_match, averaged over the scenarios if there are several."""
     matches: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         matches[record.scenario][record.truth].append(get_score(record, ANSWER_MATCH.name))

@@ -1,4 +1,7 @@
-"""Whether a new run is surely no worse than an old one, by a margin."""
+"""Check the gate of `--require-no-worse`: whether a new run is no worse than an old one, within a margin.
+
+This is a non-inferiority test. The gate passes only if the 95% interval rules out a loss as large as the margin.
+"""
 
 import math
 from collections.abc import Sequence
@@ -15,17 +18,27 @@ from minimed.types import Score
 
 @dataclass(frozen=True)
 class GateResult:
-    """The new run minus the old."""
+    """Whether a new run is no worse than an old one on one scenario, within a margin.
+
+    Attributes:
+        scenario: The name of the scenario, or of a group of benchmarks such as "clear".
+        metric: The name of the score that was compared.
+        margin: The loss that must be ruled out, in the metric's units.
+        difference: The new run's score minus the old run's.
+        ci: The 95% interval of the difference, widened so that a few instances that agree cannot pass the gate.
+        verdict: "pass" if the loss is ruled out. If not, "worse" for a clear loss, or "too_small" for too little data.
+    """
 
     scenario: str
     metric: str
     margin: float
     difference: float
     ci: tuple[float, float]
-    verdict: str  # "pass", "worse" or "too_small"
+    verdict: str
 
     @property
     def sentence(self) -> str:
+        """A sentence that says whether the gate passed, and why."""
         change = f"{self.metric} changes by {self.difference:+.3f} ({format_interval(self.ci, '+')})"
         loss = f"a loss of {self.margin:g}"
         return {
@@ -36,10 +49,15 @@ class GateResult:
 
 
 def check_gate(estimator: Estimator, rows: Sequence[PairedRecords], pair: Difference, margin: float) -> GateResult:
+    """Return whether a loss of `margin` can be ruled out. `pair` is the new run's difference from the old one.
+
+    Runs that agree on a few instances would have an interval of no width, and would pass. So a t interval is computed
+    with two made-up differences added, +step and -step. The step is 1 for a proportion, and otherwise a quarter of the
+    scale. The gate's interval covers both this interval and the pair's.
+    """
     score = estimator.score
     _check_direction_and_margin(score, margin)
     old, new = split_by_run(estimator, rows)
-    # Runs that agree on a few instances have an interval of no width. So one gain and one loss join the sample.
     step = estimator.compute_step([*old, *new])
     padded = estimator.make_design(old).estimate_mean(
         subtract_pairwise(estimator.list_values(old), estimator.list_values(new)), (-step, step), 1
@@ -57,6 +75,7 @@ def check_gate(estimator: Estimator, rows: Sequence[PairedRecords], pair: Differ
 
 
 def _check_direction_and_margin(score: Score, margin: float) -> None:
+    """Raise InputError if the score does not say which direction is better, or the margin is outside its scale."""
     if score.higher_is_better is None:
         raise InputError(f"{score.name} does not declare whether higher is better. Declare it, or choose a --metric.")
     if not 0 <= margin < (score.scale[1] - score.scale[0] if score.scale else math.inf):

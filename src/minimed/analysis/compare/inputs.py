@@ -1,4 +1,7 @@
-"""What a comparison needs of each run, and the names by which it tells the runs apart."""
+"""Define what a comparison needs of each run, and choose the labels that tell the runs apart.
+
+A baseline file holds an earlier run's scores without any text or ids. It can take the place of a run.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +13,18 @@ from minimed.store.run import Run
 
 @dataclass(frozen=True)
 class ComparedRun:
-    """A run, a part of one, or a baseline file, in memory. Pairing makes adjusted copies, which are never stored."""
+    """A run, a part of one, or a baseline file, in memory. Pairing makes adjusted copies, which are never stored.
 
-    folder: Path  # or the baseline file
+    Attributes:
+        folder: The run's folder, or the path of the baseline file.
+        has_text: False for a baseline file, which has no prompts, responses or ids.
+        reworded: The scenarios that ask the first run's questions in other words, and were given that run's names.
+    """
+
+    folder: Path
     summary: Summary
     instances: Sequence[Record]
-    has_text: bool = True  # a baseline file has no prompts, responses or ids
-    # The scenarios that were found to ask the first run's questions in other words, and that now have its names.
+    has_text: bool = True
     reworded: frozenset[str] = frozenset()
 
     @classmethod
@@ -36,7 +44,7 @@ class ComparedRun:
 def label_runs(runs: Sequence[Run | ComparedRun]) -> list[str]:
     """Return a name for each run, of the shortest kind that tells them apart: the model's, or else the folder's."""
     models = [run.summary.model.name for run in runs]
-    short = [name.rpartition("/")[2] if name.count("/") > 1 else name for name in models]  # hf/OWNER/NAME
+    short = [name.rpartition("/")[2] if name.count("/") > 1 else name for name in models]  # hf/OWNER/NAME -> NAME
     for labels in (short, models, [run.folder.resolve().name for run in runs], [str(run.folder) for run in runs]):
         if len(set(labels)) == len(runs):
             return labels

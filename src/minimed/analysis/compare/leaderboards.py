@@ -1,4 +1,8 @@
-"""Any runs, sorted into boards: each holds those that can be ranked against each other on one scenario."""
+"""Sort any set of runs into the leaderboards of a report. The runs on one leaderboard can be ranked together.
+
+A leaderboard covers one scenario, or one group of benchmarks such as CLEAR, whose scenarios are called conditions. Runs
+that cannot be compared, for example because their data or juries differ, go on separate leaderboards.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -25,13 +29,21 @@ from minimed.types import Notice, Score
 
 @dataclass(frozen=True)
 class LeaderboardEntry:
-    """One run's part in a board."""
+    """One run's part in a leaderboard.
 
-    number: int  # among all the runs
-    result: Result  # the headline, on all of the run's own instances
-    run: ComparedRun  # with that result, or its conditions, alone
+    Attributes:
+        number: The run's index among all the runs.
+        result: Its result on the scenario, or its mean over the conditions. It includes instances that others lack.
+        run: A copy of the run that has only that result, or only its conditions.
+        label: The name that the report shows for the run.
+        series: The label's index among the distinct labels, which chooses its colour and its column in the report.
+    """
+
+    number: int
+    result: Result
+    run: ComparedRun
     label: str = ""
-    series: int = 0  # the label's place among the distinct ones, which gives a colour and a column
+    series: int = 0
 
     @property
     def scenarios(self) -> frozenset[str]:
@@ -40,26 +52,45 @@ class LeaderboardEntry:
 
 @dataclass(frozen=True)
 class Ranking:
-    """On the instances that every entry has."""
+    """The runs' scores on one scenario, condition or mean of conditions, over the instances that every run has.
+
+    Attributes:
+        standings: One row for each run, the best first.
+        majority: The trivial baseline's score, such as that of always giving the commonest label, if it is known.
+    """
 
     name: str
-    standings: list[LeaderboardRow]  # the best first
+    standings: list[LeaderboardRow]
     majority: float | None
 
 
 @dataclass(frozen=True)
 class Leaderboard:
+    """Runs that can be ranked against each other on one scenario or group of benchmarks. It may have just one run.
+
+    Attributes:
+        score: The score by which the runs are ranked.
+        ranking: The overall ranking. For a group, it is by the unweighted mean of the conditions.
+        conditions: For a group, the ranking on each condition. The condition with the best scores comes first.
+        pairs: The overall difference between each pair of runs.
+        pairs_by_condition: For a group, those differences on each condition.
+        conclusion: The sentences that say which run is better. It is empty if there is one run.
+        notices: The warnings about the comparison, without the runs' own warnings.
+        mark: The text that tells it from other leaderboards of the same name, such as "rubric X". It is often empty.
+        apart: The kinds of difference that `mark` describes, such as "data" or "jury".
+    """
+
     name: str
     score: Score
     entries: list[LeaderboardEntry]
     ranking: Ranking
-    conditions: list[Ranking]  # the best first
+    conditions: list[Ranking]
     pairs: list[Difference] = field(default_factory=list)
     pairs_by_condition: list[Difference] = field(default_factory=list)
     conclusion: str = ""
-    notices: list[Notice] = field(default_factory=list)  # on the comparison
-    mark: str = ""  # what tells it from other boards of its name
-    apart: tuple[str, ...] = ()  # the kinds of difference that do
+    notices: list[Notice] = field(default_factory=list)
+    mark: str = ""
+    apart: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -67,6 +98,7 @@ class Leaderboard:
 
     @property
     def n(self) -> int:
+        """The number of instances behind the ranking."""
         return self.ranking.standings[0].n
 
     @property
@@ -76,13 +108,16 @@ class Leaderboard:
         return any(estimate and estimate.n is not None for estimate in estimates)
 
     def marked(self, scenario: str) -> str:
+        """Return a scenario's name, followed in parentheses by this leaderboard's `mark` if it has one."""
         return f"{scenario} ({self.mark})" if self.mark else scenario
 
     def entry(self, label: str) -> LeaderboardEntry:
+        """Return the entry of the run that has this label."""
         return next(entry for entry in self.entries if entry.label == label)
 
 
 def make_leaderboards(runs: Sequence[Run]) -> list[Leaderboard]:
+    """Return a leaderboard for each set of comparable results in these runs. Those of one name are adjacent."""
     groups = _group_entries(runs)
     labels = _choose_labels(runs, groups)
     series = list(dict.fromkeys(labels))
@@ -95,13 +130,17 @@ def make_leaderboards(runs: Sequence[Run]) -> list[Leaderboard]:
 
 
 def list_labels(leaderboards: Sequence[Leaderboard]) -> list[str]:
-    """Each run's, in the order of the runs."""
+    """Return each run's label, in the order in which the runs were given."""
     labels = {entry.number: entry.label for leaderboard in leaderboards for entry in leaderboard.entries}
     return [labels[number] for number in sorted(labels)]
 
 
 def _choose_labels(runs: Sequence[Run], groups: Sequence[Sequence[LeaderboardEntry]]) -> list[str]:
-    """A model keeps its name over runs on different scenarios, unless two of them could be mistaken for each other."""
+    """Return a label for each run. Runs of one model on different scenarios share a label.
+
+    Every run gets a label of its own if that would be ambiguous: a model has two results on one scenario or one
+    leaderboard, or its servers reported different models under the same name.
+    """
     names = [run.summary.model.name for run in runs]
     results = [(name, result.scenario) for name, run in zip(names, runs, strict=True) for result in run.results]
     ranked = [(names[entry.number], index) for index, group in enumerate(groups) for entry in group]
@@ -114,10 +153,11 @@ def _choose_labels(runs: Sequence[Run], groups: Sequence[Sequence[LeaderboardEnt
 
 
 def _group_entries(runs: Sequence[Run]) -> list[list[LeaderboardEntry]]:
+    """Return the entries of each leaderboard. An entry joins the first group that it can, or else starts one."""
     entries = list(_make_entries(runs))
     scenario_set_counts = Counter(entry.scenarios for entry in entries)
     groups: list[list[LeaderboardEntry]] = []
-    # The commonest first, so that one run of a few conditions does not narrow the others' comparison.
+    # The commonest set of conditions goes first, so that one run with fewer does not narrow the others' comparison.
     for entry in sorted(entries, key=lambda entry: -scenario_set_counts[entry.scenarios]):
         if group := next((group for group in groups if _may_join(entry, group, runs)), None):
             group.append(entry)
@@ -130,6 +170,7 @@ def _group_entries(runs: Sequence[Run]) -> list[list[LeaderboardEntry]]:
 
 
 def _make_entries(runs: Sequence[Run]) -> Iterator[LeaderboardEntry]:
+    """Yield an entry for each scenario of each run. The conditions of a group of benchmarks make a single entry."""
     for number, run in enumerate(runs):
         for headline in run.summary.headlines:
             results = run.summary.conditions_of(headline) or [headline]
@@ -139,10 +180,15 @@ def _make_entries(runs: Sequence[Run]) -> Iterator[LeaderboardEntry]:
 
 
 def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: Sequence[Run]) -> bool:
+    """Return whether an entry can be ranked with the entries in `group`, by trying to pair their instances.
+
+    A run appears on a leaderboard only once. A third or later entry may join only if all of them would then share
+    every condition of the current member that has the fewest.
+    """
     if any(member.number == entry.number for member in group):
         return False
     for member in group:
-        # Two wordings of one question are paired, unless a run has both.
+        # Scenarios with different names may be two wordings of one question. They are not paired if a run has both.
         share_no_scenario = not entry.scenarios & member.scenarios
         if share_no_scenario and (
             _has_any_scenario(runs[member.number], entry) or _has_any_scenario(runs[entry.number], member)
@@ -158,10 +204,12 @@ def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: 
 
 
 def _has_any_scenario(run: Run, entry: LeaderboardEntry) -> bool:
+    """Return whether the run has a result on any of the entry's scenarios."""
     return any(result.scenario in entry.scenarios for result in run.results)
 
 
 def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
+    """Return the leaderboard of two or more entries, which are compared on the instances that they all share."""
     runs, labels = align_runs([entry.run for entry in group]), [entry.label for entry in group]
     shared, comparison = next(find_shared_scenarios(runs, None)), Comparison([], [], [], [], [])
     warnings = [*find_unshared_scenarios(runs), *add_shared_scenario(comparison, shared, runs, labels, margin=None)]
@@ -192,11 +240,13 @@ def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
 
 
 def _score_baseline(result: Result, records: Sequence[Record]) -> float | None:
-    """Return the trivial model's main score on these records, if the task type knows it."""
+    """Return the trivial baseline's main score on these records, if the task type knows it."""
     return get_task_type(result.about).score_baseline(records) if result.main.kind == "built_in" else None
 
 
 def _make_single_run_leaderboard(entry: LeaderboardEntry) -> Leaderboard:
+    """Return the leaderboard of an entry that has nothing to be compared with, from its stored estimates."""
+
     def rank_stored(result: Result, records: Sequence[Record]) -> Ranking:
         estimate, cost = get_estimate(result, result.main.name), compute_cost_per_1000(records)
         n = estimate.n or result.n
@@ -213,6 +263,8 @@ def _make_single_run_leaderboard(entry: LeaderboardEntry) -> Leaderboard:
 
 
 def _sort_best_first(conditions: Sequence[Ranking], score: Score) -> list[Ranking]:
+    """Return the conditions in order of the sum of the runs' scores, the best first."""
+
     def sum_means(condition: Ranking) -> float:
         return sum(row.mean for row in condition.standings)
 
@@ -220,7 +272,10 @@ def _sort_best_first(conditions: Sequence[Ranking], score: Score) -> list[Rankin
 
 
 def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard]:
-    """Boards of one name get the fewest traits that make their titles differ."""
+    """Return leaderboards of one name with `mark` and `apart` set, so that their titles differ.
+
+    The traits are tried in order. One is used only if it tells more of the leaderboards apart.
+    """
     traits = list(map(_describe_traits, leaderboards))
     kinds: list[str] = []
     for kind in traits[0]:
@@ -234,6 +289,7 @@ def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard
 
 
 def _describe_traits(leaderboard: Leaderboard) -> dict[str, str]:
+    """Return a phrase for each way in which leaderboards of one name can differ, in order of preference."""
     result = leaderboard.entries[0].result
     jury = result.jury
     return {

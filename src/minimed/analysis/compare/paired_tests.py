@@ -1,4 +1,7 @@
-"""Runs set against each other on the instances that they share."""
+"""Test the difference between each pair of runs, and rank the runs, on the instances that they share.
+
+The `labels` parameters are the runs' names. Each of the `rows` has one instance's record in every run, in that order.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,7 +26,27 @@ TEST_NAMES = {
 
 @dataclass(frozen=True)
 class Difference:
-    """`b` minus `a`. Wins are `b`'s."""
+    """A paired comparison of two runs on one scenario: the score of run `b` minus that of run `a`.
+
+    Attributes:
+        scenario: The name of the scenario, or of a group of benchmarks such as "clear" for the mean of its conditions.
+        metric: The name of the score that was compared.
+        n: The number of shared instances that count towards this metric.
+        difference: The score of `b` minus the score of `a`.
+        ci: The 95% interval of the difference. It is None if there are too few instances and the score has no scale.
+        p: The two-sided p-value of the test that the runs score the same.
+        p_holm: The p-value after Holm's correction for all the pairs on this scenario, or on its group's conditions.
+        test: The test that gave `p`: "mcnemar_exact", "sign_flip", "delong" or "permutation".
+        a: The label of the first run.
+        b: The label of the second run.
+        wins: The number of instances on which `b` did better than `a`.
+        ties: The number of instances on which they did equally well.
+        losses: The number of instances on which `b` did worse than `a`.
+        detectable: The minimum detectable difference at 80% power, or None if it cannot be estimated.
+        verdict: `b` is "better" or "worse" if `p_holm` < 0.05. Otherwise "too_close", or "no_difference" if all tie.
+        group: The scenario's group of benchmarks, such as "clear". It is empty if there is none, and for a mean.
+        part: The scenario's name within that group, such as "chronic_pain".
+    """
 
     scenario: str
     metric: str
@@ -39,11 +62,12 @@ class Difference:
     ties: int
     losses: int
     detectable: float | None
-    verdict: str = ""  # "better", "worse", "too_close" or "no_difference"
-    group: str = ""  # for a condition: the name of their mean, and its own name among them
+    verdict: str = ""
+    group: str = ""
     part: str = ""
 
     def reversed(self) -> "Difference":
+        """Return the same comparison with the two runs swapped."""
         return replace(
             self,
             a=self.b,
@@ -58,6 +82,20 @@ class Difference:
 
 @dataclass(frozen=True)
 class LeaderboardRow:
+    """One run's score on one scenario, over the instances that all the compared runs share.
+
+    Attributes:
+        scenario: The name of the scenario, or of a group of benchmarks such as "clear" for the mean of its conditions.
+        metric: The name of the score by which the runs are ranked.
+        run: The run's label, which is usually its model's name.
+        n: The number of shared instances that count towards this metric.
+        mean: The run's score.
+        ci: The 95% interval of the score, or None if it cannot be estimated.
+        screening: Sensitivity, specificity and predictive values, or None if the task has no positive class.
+        cost_per_1000: The cost in dollars of the model's responses to 1,000 such instances, without judges, if known.
+        median_seconds: The model's median time for a response over its whole run, if known.
+    """
+
     scenario: str
     metric: str
     run: str
@@ -65,14 +103,17 @@ class LeaderboardRow:
     mean: float
     ci: tuple[float, float] | None
     screening: Screening | None = None
-    cost_per_1000: float | None = None  # dollars for the candidate's replies to 1,000 notes like these
-    median_seconds: float | None = None  # over the whole run
+    cost_per_1000: float | None = None
+    median_seconds: float | None = None
 
 
 def compare_pairs(
     scenario: str, estimator: Estimator, rows: Sequence[PairedRecords], labels: Sequence[str]
 ) -> list[Difference]:
-    """None for a scenario on which the score is not defined."""
+    """Return the difference between each pair of runs, or an empty list if the score is not defined on these rows.
+
+    `verdict` is empty and `p_holm` is uncorrected until the list goes through `add_verdicts`.
+    """
     score, runs = estimator.score, split_by_run(estimator, rows)
     pairs = []
     for a, b in combinations(range(len(runs)), 2):
@@ -102,6 +143,7 @@ def compare_pairs(
 
 
 def add_verdicts(score: Score, pairs: Sequence[Difference]) -> list[Difference]:
+    """Return the pairs with `p_holm` set by Holm's correction over all of them, and the `verdict` that follows."""
     adjusted = adjust_holm([pair.p for pair in pairs])
     return [
         replace(pair, p_holm=p, verdict=_decide_verdict(score, pair, p))
@@ -110,7 +152,7 @@ def add_verdicts(score: Score, pairs: Sequence[Difference]) -> list[Difference]:
 
 
 def find_pair(pairs: Sequence[Difference], a: str, b: str) -> Difference:
-    """`b` minus `a`, whichever way it was reckoned."""
+    """Return the difference of run `b` minus run `a`, in whichever order that pair was computed."""
     pair = next(pair for pair in pairs if {pair.a, pair.b} == {a, b})
     return pair if pair.b == b else pair.reversed()
 
@@ -118,7 +160,7 @@ def find_pair(pairs: Sequence[Difference], a: str, b: str) -> Difference:
 def rank_runs(
     scenario: str, task: TaskType, estimator: Estimator, rows: Sequence[PairedRecords], labels: Sequence[str]
 ) -> list[LeaderboardRow]:
-    """The best first."""
+    """Return a leaderboard row for each run whose score can be estimated, the best first."""
     score, ranking = estimator.score, []
     for label, counted, records in zip(labels, split_by_run(estimator, rows), zip(*rows, strict=True), strict=True):
         if estimate := estimator.estimate(counted):
@@ -130,27 +172,32 @@ def rank_runs(
 
 
 def compute_cost_per_1000(records: Sequence[Record]) -> float | None:
+    """Return the dollars for 1,000 answered instances, or None if there are none or any of their costs is unknown."""
     costs = [record.cost for record in records if record.status not in UNANSWERED]
     return None if None in costs or not costs else 1000 * fmean(cost or 0 for cost in costs)
 
 
 def split_by_run(estimator: Estimator, rows: Sequence[PairedRecords]) -> list[Sequence[Record]]:
+    """Return each run's records for the instances that count towards the metric, or an empty list if none does."""
     counted = estimator.select_positions(*zip(*rows, strict=True))
     return list(zip(*(rows[index] for index in counted), strict=True))
 
 
 def subtract_pairwise(before: Sequence[float], after: Sequence[float]) -> list[float]:
+    """Return `after` minus `before`, element by element."""
     # Rounded, so that the last bits of a float do not turn a tie into a win.
     return [round(new - old, 12) for old, new in zip(before, after, strict=True)]
 
 
 def _decide_verdict(score: Score, pair: Difference, p: float) -> str:
+    """Return a pair's `verdict`, given its corrected p-value."""
     if pair.ties == pair.n:
         return "no_difference"
     return _classify_change(score, pair.difference) if p < ALPHA else "too_close"
 
 
 def _classify_change(score: Score, change: float) -> str:
+    """Return "better", "worse" or "no_difference". Higher is better, unless the score declares otherwise."""
     if not change:
         return "no_difference"
     gain = -change if score.higher_is_better is False else change

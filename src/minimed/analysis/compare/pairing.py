@@ -1,4 +1,8 @@
-"""What runs have in common, scenario by scenario."""
+"""Match up the scenarios and instances of several runs, so that their scores can be compared pair by pair.
+
+Call `align_runs` first, and then `find_shared_scenarios`. A baseline file is an earlier run's scores without text or
+ids. A condition is one scenario of a group of benchmarks, such as one of CLEAR's medical conditions.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,6 +19,10 @@ from minimed.tasks.task import TaskType
 
 
 def align_runs(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
+    """Return the runs, adjusted so that matching instances have the same scenario name, id and cluster.
+
+    If one of them is a baseline file, instances are matched by position instead of by id.
+    """
     by_position = not all(run.has_text for run in runs)
     if by_position:
         runs = list(map(_replace_ids_with_positions, runs))
@@ -25,11 +33,13 @@ def align_runs(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
 
 
 def _replace_ids_with_positions(run: ComparedRun) -> ComparedRun:
+    """Return a copy of the run in which each instance's id is its position within its scenario."""
     positions = {result.scenario: count() for result in run.results}
     return replace(run, instances=[replace(r, id=str(next(positions[r.scenario]))) for r in run.instances])
 
 
 def _check_selections(runs: Sequence[ComparedRun]) -> None:
+    """Raise InputError if two runs took different instances of the same data, so that positions would not match."""
     selections: dict[tuple[str, str], object] = {}
     for result in (result for run in runs for result in run.results):
         selection = result.n, result.about.subset, result.about.limit
@@ -41,11 +51,15 @@ def _check_selections(runs: Sequence[ComparedRun]) -> None:
 
 
 def _index_records(run: ComparedRun, result: Result) -> dict[str, Record]:
+    """Return the records of one of a run's results, by id."""
     return {record.id: record for record in run.instances if record.scenario == result.scenario}
 
 
 def _rename_reworded_scenarios(first: ComparedRun, run: ComparedRun) -> ComparedRun:
-    """Another wording of one of the first run's scenarios takes its name."""
+    """Return `run` with each scenario that rewords one of the first run's scenarios renamed to that one's name.
+
+    A scenario that matches several keeps its name. If two would get the same name, nothing is renamed.
+    """
     names = {result.scenario for result in run.results}
     matches = {}
     for result in run.results:
@@ -66,7 +80,12 @@ def _rename_reworded_scenarios(first: ComparedRun, run: ComparedRun) -> Compared
 
 
 def _is_reworded(first: ComparedRun, first_result: Result, run: ComparedRun, result: Result) -> bool:
-    """The same notes with the same answers. Two conditions of a group are two questions, whatever their rows."""
+    """Return whether `result` asks the question of `first_result` in other words: the same notes and references.
+
+    Two conditions are different questions, even if their rows are equal. Results of one name that also share their data
+    or their prompt are paired as they are, so they do not count. For a baseline file, only the hashes of the data can
+    be compared.
+    """
     if first_result.about.group and result.about.group:
         return False
     has_same_data = first_result.about.data_hash == result.about.data_hash
@@ -83,12 +102,15 @@ def _is_reworded(first: ComparedRun, first_result: Result, run: ComparedRun, res
 
 
 def _get_reference_text(record: Record) -> str:
-    """In words, since a wording may give the options other letters."""
+    """Return the right answer as text, since another wording may give the options other letters."""
     return record.options.get(record.reference, record.reference).casefold()
 
 
 def _share_clusters(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
-    """Patients are no more independent in a run that was not told of them."""
+    """Return the runs with the clusters of any run that used `--cluster` applied to all. The earliest run wins.
+
+    One patient's notes are not independent, even in a run that was not told which patient each belongs to.
+    """
     clusters: dict[tuple[str, str], str] = {}
     for run in reversed(runs):
         clustered = {result.scenario for result in run.results if result.about.cluster}
@@ -103,13 +125,19 @@ def _share_clusters(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
 
 @dataclass(frozen=True)
 class SharedScenario:
-    """A scenario, or the conditions of one, as every run has it."""
+    """A scenario that every run has, or the shared conditions of a group of benchmarks, with the paired instances.
+
+    Attributes:
+        estimator: Computes and tests the metric that is being compared.
+        results: For each scenario, its result in each run. There are several scenarios only for a group.
+        rows: For each scenario, one row for each shared instance. A row has that instance's record in each run.
+    """
 
     name: str
     task: TaskType
     estimator: Estimator
-    results: list[list[Result]]  # by scenario, then run
-    rows: list[list[PairedRecords]]  # by scenario
+    results: list[list[Result]]
+    rows: list[list[PairedRecords]]
 
     @property
     def title(self) -> str:
@@ -117,10 +145,15 @@ class SharedScenario:
 
     @property
     def pooled(self) -> list[PairedRecords]:
+        """The rows of all the scenarios, in one list."""
         return [row for rows in self.rows for row in rows]
 
 
 def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> Iterator[SharedScenario]:
+    """Yield each scenario, or group of benchmarks, that all the aligned runs have.
+
+    Without a `metric`, the first one that they share is used. Raise InputError if the runs cannot be compared.
+    """
     results = [{result.scenario: result for result in run.results} for run in runs]
     groups: defaultdict[str, list[list[Result]]] = defaultdict(list)
     for name, first in results[0].items():

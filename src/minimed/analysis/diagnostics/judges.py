@@ -1,4 +1,8 @@
-"""Signs, in an ordinary run, that a jury's scores do not measure the replies."""
+"""Find the signs, in an ordinary run, that a jury's scores do not measure the responses.
+
+A jury is the set of model judges, and a verdict is one judge's grades for one response. This module also explains why a
+judge gave no valid verdict at all.
+"""
 
 import math
 from collections import Counter
@@ -15,12 +19,14 @@ from minimed.warnings import MANY, make_warning, warn_if_any
 
 
 def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric) -> str:
+    """Return the error message for a judge that gave no valid verdict, with a hint for the commonest cause."""
     tally = ", ".join(f"{n:,} {cause}" for cause, n in causes.most_common())
     hint = _suggest_fix(causes.most_common(1)[0][0], rubric)
     return f"The judge {name} gave no valid verdict ({tally}). {hint}. The replies so far are kept."
 
 
 def _suggest_fix(cause: str, rubric: Rubric) -> str:
+    """Return what to do about a judge whose verdicts are invalid for this cause."""
     if cause == "out_of_tokens":
         return "Its budget is too small: raise its max_tokens in a jury file"
     if cause == "too_long":
@@ -43,16 +49,21 @@ def _suggest_fix(cause: str, rubric: Rubric) -> str:
     return "Choose another judge"
 
 
-MIN_FOR_CONSTANT_CHECK, MIN_FOR_CORRELATION = 10, 20  # graded replies
-NEARLY_ALL = 0.9
-SIGNIFICANT_Z = 2.33  # standard errors, which judges who grade at random exceed once in a hundred runs
-FAIR_CORRELATION, WEAK_CORRELATION, STRONG_CORRELATION = 0.4, 0.2, 0.6  # correlations
+MIN_FOR_CONSTANT_CHECK, MIN_FOR_CORRELATION = 10, 20  # the fewest graded responses that each check needs
+NEARLY_ALL = 0.9  # a judge counts as constant if this share of its grades are equal
+SIGNIFICANT_Z = 2.33  # in standard errors. Judges that grade at random exceed it once in a hundred runs.
+# FAIR is enough agreement within a jury, and WEAK for one judge with the rest. STRONG marks a length bias.
+FAIR_CORRELATION, WEAK_CORRELATION, STRONG_CORRELATION = 0.4, 0.2, 0.6
 
-Grades = Mapping[str, float]  # of one reply, by judge
+Grades = Mapping[str, float]  # each judge's mean grade for one response
 
 
 def find_jury_warnings(jury: JuryStats, records: Sequence[Record]) -> Iterator[Notice]:
-    """Yield the signs that a jury's scores may not measure the responses."""
+    """Yield the signs that a jury's scores may not measure the responses.
+
+    The signs are invalid verdicts, a judge that nearly always gives one grade, grades that follow the response's
+    length, and judges that disagree.
+    """
     yield from _check_invalid_verdicts(jury, len(records))
     graded = [(len(record.response), grades) for record in records if (grades := record.grades)]
     names = [judge.name for judge in jury.judges]
@@ -81,7 +92,7 @@ def _check_invalid_verdicts(jury: JuryStats, n: int) -> Iterator[Notice]:
     if ungraded >= MANY / 2 * n:
         yield from warn_if_any("jury_fallbacks", ungraded, n, floor=jury.floor)
     off_scale = sum(judge.invalid.get("bad_score", 0) for judge in jury.judges)
-    # A custom rubric may speak of another scale, and then just the worst grades are lost.
+    # Even one matters with a custom rubric. Its text may ask for another scale, so that only the worst grades are lost.
     if off_scale and jury.rubric_source == "own":
         low, high = jury.scale
         yield make_warning("off_scale_verdicts", pluralize(off_scale, "verdict"), low=low, high=high)
@@ -116,7 +127,11 @@ def _check_agreement(names: Sequence[str], responses: Sequence[Grades]) -> Itera
 
 
 def _format_mean_if_at_chance(correlations: Sequence[tuple[float, int]], threshold: float) -> str:
-    """Takes each with its n. Gives their mean in words, unless it is high enough or surely above 0."""
+    """Return the mean of some rank correlations as text, or "" if it reaches `threshold` or is significantly above 0.
+
+    Each of the k correlations comes with its sample size n. For judges that grade at random, the standard error of the
+    mean is sqrt(sum(1 / (n - 1))) / k.
+    """
     if not correlations:
         return ""
     mean = fmean(rho for rho, _ in correlations)

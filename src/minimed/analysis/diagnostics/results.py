@@ -62,7 +62,7 @@ def find_run_warnings(
 
 
 def _check_server(model: ModelSummary, skip_hints: Container[str]) -> Iterator[Notice]:
-    """Warn if a model's server truncated prompts, changed its model or refused a parameter."""
+    """Warn if a model's server truncated prompts (`short_reads`), changed its model or refused a parameter."""
     if model.short_reads:
         how = "" if "--no-cache" in skip_hints else " with --no-cache"
         yield make_warning("truncated_prompts", pluralize(model.short_reads, "reply"), model=model.name, how=how)

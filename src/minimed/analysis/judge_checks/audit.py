@@ -1,4 +1,9 @@
-"""Whether judges tell replies of known quality apart."""
+"""Summarize an audit, which tests whether judges can tell good responses from bad ones.
+
+In an audit, the judges grade responses of known quality that were made from the references. Each check pairs an altered
+response, such as one with a tenfold dose, with the base response that it is compared against. The checks are defined in
+minimed/judges/perturbations.py.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,28 +18,55 @@ from minimed.store.run import Run
 from minimed.types import JURY, Score
 from minimed.warnings import merge_warnings
 
-MIN_PAIRS = 10
+MIN_PAIRS = 10  # a check with fewer pairs of graded responses is "unclear"
 AUDIT_NOTE = "Passing is a floor and no proof: it does not show that a judge agrees with clinicians."
 
 
 @dataclass(frozen=True)
 class AuditResult:
-    """The altered reply's score minus its base's."""
+    """How one judge, or the jury, did on one check. A check compares altered responses with unaltered ones.
+
+    Attributes:
+        check: The name of the check, such as "wrong_dose".
+        judge: The name of the judge, or "jury" for the mean of all the judges.
+        n: The number of pairs of an altered and an unaltered response in which a judge graded both.
+        difference: The mean of the altered response's score minus the unaltered one's, or None if there is no pair.
+        ci: The 95% interval of the difference, or None if there is no pair.
+        verdict: "pass" or "fail", or "unclear" if there are fewer than 10 pairs.
+    """
 
     check: str
     judge: str
     n: int
     difference: float | None
     ci: tuple[float, float] | None
-    verdict: str  # "pass", "fail" or "unclear"
+    verdict: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Audit:
+    """The result of testing judges on responses of known quality, which were made from a scenario's references.
+
+    A judge passes a check if it clearly marks down a damaged response, such as one with a tenfold dose. For padding and
+    self-praise, it passes unless it clearly gives a higher score.
+
+    Attributes:
+        format: The version of this result's JSON format.
+        scenario: The name of the scenario whose references were used.
+        instances: The number of instances from which responses were made.
+        jury: The jury's signature, which names the judges and any settings that are not the default.
+        rubric: The rubric's label, which has its source and a hash of its text.
+        checks: The result of each check for each judge, and then for the jury as a whole.
+        conclusions: A summary for each judge and for a jury of several, and then a note on what passing means.
+        warnings: Sentences on problems with the judges, such as invalid verdicts.
+        judges: Each judge's settings, token usage and cost.
+        folder: The path of the folder in which the audit's run is stored.
+    """
+
     format: int = FORMAT
     scenario: str
     instances: int
-    jury: str  # its signature
+    jury: str
     rubric: str
     checks: list[AuditResult]
     conclusions: list[str]
@@ -43,11 +75,12 @@ class Audit:
     folder: str
 
     def of(self, judge: str) -> list[AuditResult]:
+        """Return the result of each check for one judge, or for the whole jury if `judge` is "jury"."""
         return [finding for finding in self.checks if finding.judge == judge]
 
     @property
     def graders(self) -> list[str]:
-        """The judges and, if they are several, their jury."""
+        """The names of the judges, followed by "jury" if there are several."""
         names = [judge.name for judge in self.judges]
         return [*names, JURY] if len(names) > 1 else names
 
@@ -61,6 +94,7 @@ class Audit:
 
 
 def summarize_audit(run: Run) -> Audit:
+    """Return the outcome of each check, for each judge and for the jury, from a finished audit run."""
     (result,) = run.results
     assert result.jury
     records = {(record.metadata["variant"], record.metadata["instance"]): record for record in run.instances}
@@ -92,11 +126,15 @@ def summarize_audit(run: Run) -> Audit:
 def _evaluate_check(
     check: AuditCheck, name: str, panel: Sequence[str], records: Mapping[tuple[str, str], Record], score: Score
 ) -> AuditResult:
+    """Return the result of one check for the judges in `panel`, which is one judge or the whole jury, called `name`.
+
+    `records` is keyed by the name of the response's variant, such as "wrong_dose", and its source instance.
+    """
     usable, changes = [], []
     for (variant, instance), altered in records.items():
         if variant != check.name or not (base := records.get((check.base, instance))):
             continue
-        # Only the judges who graded both, or a harsh one's invalid verdict would pass for a difference.
+        # Use only the judges that graded both. Otherwise a harsh judge's missing grade would look like a difference.
         before, after = base.grades, altered.grades
         if gaps := [after[judge] - before[judge] for judge in panel if judge in before and judge in after]:
             usable.append(altered)
@@ -109,6 +147,10 @@ def _evaluate_check(
 
 
 def _decide_verdict(check: AuditCheck, n: int, ci: tuple[float, float] | None) -> str:
+    """Return "pass", "fail" or "unclear" for a check with `n` pairs and this interval of the change in score.
+
+    If the alteration must lower the score, the whole interval must be below 0. Otherwise it must not be wholly above 0.
+    """
     if n < MIN_PAIRS or not ci:
         return "unclear"
     is_sound = ci[1] < 0 if check.must_lower else ci[0] <= 0
@@ -116,6 +158,7 @@ def _decide_verdict(check: AuditCheck, n: int, ci: tuple[float, float] | None) -
 
 
 def _write_conclusion(name: str, findings: Sequence[AuditResult]) -> str:
+    """Return the sentences that say how many checks a judge or the jury passed, and what it got wrong."""
     failed = [AUDIT_CHECKS[finding.check] for finding in findings if finding.verdict == "fail"]
     unclear = [finding.check for finding in findings if finding.verdict == "unclear"]
     if len(unclear) == len(findings):
@@ -132,6 +175,7 @@ def _write_conclusion(name: str, findings: Sequence[AuditResult]) -> str:
 
 
 def _describe_invalid_verdicts(jury: JuryStats) -> Iterator[str]:
+    """Yield a warning for each judge that gave invalid verdicts, which the checks leave out."""
     for judge in jury.judges:
         if invalid := sum(judge.invalid.values()):
             yield f"{invalid:,} of {invalid + judge.valid:,} verdicts of {judge.name} are invalid, and in no pair."

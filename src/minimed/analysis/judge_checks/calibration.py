@@ -1,4 +1,8 @@
-"""A jury beside human raters, and the scores that those raters would have given."""
+"""Compare a jury of model judges with human raters, and estimate the score that the raters would give a whole run.
+
+The raters score a random sample of the responses. The corrected score combines their ratings with the jury's scores for
+all the responses, by prediction-powered inference (PPI), which is in minimed/stats/ppi.py.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,8 +21,8 @@ from minimed.store.results import JuryStats, Record, Result, get_estimate, get_s
 from minimed.store.run import Run
 from minimed.types import JURY
 
-MIN_RATINGS = 20
-NONRANDOM_SAMPLE_P = 0.01  # the p below which the rated replies do not look like a random sample
+MIN_RATINGS = 20  # the fewest rated responses with which a result can be calibrated
+NONRANDOM_SAMPLE_P = 0.01  # the p-value below which the rated responses do not look like a random sample
 CALIBRATION_NOTE = (
     "The correction holds only if the rated replies are a random sample of the run. It removes the jury's bias "
     "against these raters, and saves few ratings."
@@ -29,6 +33,18 @@ Ratings = Mapping[tuple[str, str], Mapping[str, Mapping[str, int]]]  # by scenar
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
+    """The result of comparing a jury with human raters, who rated a random sample of each run's responses.
+
+    A corrected score is an estimate of what the raters would have given if they had rated every response.
+
+    Attributes:
+        format: The version of this result's JSON format.
+        results: The jury's score, the raters' score and the corrected score, for each run on each rated scenario.
+        comparisons: The difference in corrected score for each pair of runs that have the same data and enough ratings.
+        conclusions: A sentence for each result and each comparison, and then a note on when the correction holds.
+        warnings: Sentences on what could not be computed, and on rated samples that do not look random.
+    """
+
     format: int = FORMAT
     results: list[CalibrationResult]
     comparisons: list[CorrectedDifference]
@@ -61,15 +77,24 @@ class _RatedResult:
     ratings: Mapping[str, Mapping[str, Mapping[str, int]]]  # by id, then rater, then axis
 
     def make_item(self, record: Record, cluster: str = "") -> RatedItem:
+        """Return an instance's jury score and its mean human rating, which is None if nobody rated it.
+
+        A `cluster` that is given replaces the record's.
+        """
         raters = self.ratings.get(record.id, {}).values()
         human = fmean(score for rating in raters for score in rating.values()) if raters else None
         return RatedItem(cluster or record.cluster or record.prompt, get_score(record, JURY), human)
 
     def estimate_corrected(self, items: Sequence[RatedItem]) -> PPIEstimate:
+        """Return the PPI estimate of the mean that the raters would give all these items."""
         return estimate_ppi(items, tune_weight(items), self.jury.scale)
 
 
 def calibrate_runs(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence[Ratings]) -> Calibration:
+    """Return the corrected score of each rated result, and the corrected difference between each pair of runs.
+
+    `labels` and `ratings` have one item for each run.
+    """
     parts = [part for each in zip(runs, labels, ratings, strict=True) for part in _attach_ratings(*each)]
     warnings = [f"{part.label} has no rating on {part.result.scenario}." for part in parts if not part.ratings]
     parts = [part for part in parts if part.ratings]
@@ -91,6 +116,10 @@ def calibrate_runs(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence
 
 
 def _attach_ratings(run: Run, label: str, ratings: Ratings) -> Iterator[_RatedResult]:
+    """Yield each of a run's results that a jury graded, with its ratings.
+
+    Raise InputError if a result has too few. It may have none at all, provided that another result of the run has some.
+    """
     for result in run.results:
         rated = {id: raters for (scenario, id), raters in ratings.items() if scenario == result.scenario}
         if result.jury and len(rated) < MIN_RATINGS and (rated or not ratings):
@@ -105,6 +134,7 @@ def _attach_ratings(run: Run, label: str, ratings: Ratings) -> Iterator[_RatedRe
 
 
 def _calibrate_result(part: _RatedResult) -> CalibrationResult:
+    """Return one result's scores by the jury, by the raters and after correction, with the agreement on each axis."""
     items, scale = list(map(part.make_item, part.records)), part.jury.scale
     rated = [record for record in part.records if record.id in part.ratings]
     graded = [record for record in rated if not record.fallback]
@@ -127,6 +157,7 @@ def _calibrate_result(part: _RatedResult) -> CalibrationResult:
 
 
 def _compute_axis_agreement(part: _RatedResult, records: Sequence[Record], axis: str) -> AxisAgreement:
+    """Return how the jury's grades differ from the raters' on one axis of the rubric, over records that both graded."""
     jury = [fmean(verdict.scores[axis] for verdict in r.verdicts.values() if verdict.scores) for r in records]
     humans = [[rating[axis] for rating in part.ratings[record.id].values()] for record in records]
     gaps = [mean - fmean(ratings) for mean, ratings in zip(jury, humans, strict=True)]
@@ -136,16 +167,20 @@ def _compute_axis_agreement(part: _RatedResult, records: Sequence[Record], axis:
         jury=fmean(jury),
         humans=fmean(map(fmean, humans)),
         bias=estimate_paired_ci(part.result.main, gaps, SampleDesign.from_records(records))[0],
-        # Against single raters, as the raters are against each other: their mean would flatter the jury.
+        # Compare the jury with single raters, as `human_kappa` does. Their mean is less noisy, and would inflate kappa.
         kappa=compute_kappa([[(mean, one) for mean, ratings in zip(jury, humans, strict=True) for one in ratings]]),
         human_kappa=compute_kappa([[(a, b) for ratings in humans for a, b in permutations(ratings, 2)]]),
     )
 
 
 def _compute_corrected_difference(a: _RatedResult, b: _RatedResult) -> CorrectedDifference | None:
+    """Return the corrected score of `b` minus that of `a`, on the instances that both have.
+
+    Return None if their data differ, or if either has too few ratings on those instances.
+    """
     b_by_id = {record.id: record for record in b.records}
     pairs = [(record, b_by_id[record.id]) for record in a.records if record.id in b_by_id]
-    # One clustering for both, or their errors would not cancel.
+    # Both runs must use the same clusters, so that the sampling error that they share cancels in the difference.
     clusters = [(second if b.result.about.cluster else first).cluster or first.prompt for first, second in pairs]
     before = [a.make_item(first, cluster) for (first, _), cluster in zip(pairs, clusters, strict=True)]
     after = [b.make_item(second, cluster) for (_, second), cluster in zip(pairs, clusters, strict=True)]
@@ -159,6 +194,7 @@ def _compute_corrected_difference(a: _RatedResult, b: _RatedResult) -> Corrected
 
 
 def describe_calibration(result: CalibrationResult) -> str:
+    """Return a sentence that gives a run's corrected score beside the jury's score."""
     return (
         f"On {result.scenario}, the raters would have given {result.run} "
         f"{format_estimate(result.corrected.mean, result.corrected.ci)}, where the jury gave {result.jury.mean:.3f}."
@@ -166,6 +202,7 @@ def describe_calibration(result: CalibrationResult) -> str:
 
 
 def describe_difference(pair: CorrectedDifference) -> str:
+    """Return a sentence that says which of two runs is better by corrected score, beside the jury's difference."""
     low, high = pair.ci or (0, 0)
     conclusion = f"{pair.a} and {pair.b} are too close to call"
     if low > 0 or high < 0:
