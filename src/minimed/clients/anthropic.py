@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""This module has the client for Anthropic's Messages API."""
 
 from typing import Any
 
@@ -9,6 +9,8 @@ from minimed.types import Completion, Request
 
 
 class AnthropicClient(RemoteClient):
+    """Sends requests to /v1/messages over plain HTTP, without Anthropic's SDK. It gives no logprobs."""
+
     def messages(self, request: Request) -> dict[str, Any]:
         part: dict[str, Any] = {"messages": [{"role": "user", "content": request.prompt}]}
         if request.system:

@@ -1,6 +1,8 @@
-"""What a server's error means: by its status first, and by its words second.
+"""Classify a server's error by its HTTP status and its text, to decide what to do about it.
 
-To teach minimed another server, add its words to a rule, or a rule to RULES. The first rule that fits decides.
+To support another server's errors, add their wording to a pattern, or add a rule to RULES. The first rule that matches
+decides. Some servers quote the prompt in an error. This is called an echo here, and it must not be mistaken for the
+server's own words.
 """
 
 import json
@@ -16,25 +18,34 @@ from minimed.types import SMALLEST_MAX_TOKENS, Completion
 
 
 class FailureKind(Enum):
+    """The kinds of failed attempt. The retry policy in `runs/retries.py` acts on these."""
+
     TRANSIENT = auto()  # worth another try
     RATE_LIMITED = auto()  # worth another try, with fewer requests at once
     CONTEXT_FULL = auto()  # the requests in flight do not fit in the server together
     ADAPTED = auto()  # the client changed a parameter, so try again at once
-    REJECTED = auto()  # the server refuses this request, for a reason that we do not know
+    REJECTED = auto()  # the server refuses this request, and no rule says why
     PERMANENT = auto()  # this request cannot succeed, for a reason that is not the model's doing
-    OVER_LIMIT = auto()  # this request is too large for the account
+    OVER_LIMIT = auto()  # this request alone exceeds the account's limit of tokens a minute
     QUOTA = auto()  # no request will succeed until someone pays
     SETUP = auto()  # no request will succeed until the command changes
 
 
 class RequestFailure(Exception):
-    """One attempt that gave no completion. The cause never holds private text or a key. The words may hold text."""
+    """Raised when one attempt gives no completion.
+
+    Attributes:
+        cause: A description for the user. It never holds private text or a key.
+        retry_after: The seconds that the server asked us to wait, or 0.
+        server_message: The body of the server's response, with keys removed. It may hold private text.
+    """
 
     def __init__(self, kind: FailureKind, cause: str, retry_after: float = 0.0, server_message: str = "") -> None:
         super().__init__(cause)
         self.kind, self.cause, self.retry_after, self.server_message = kind, cause, retry_after, server_message
 
     def with_kind(self, kind: FailureKind) -> "RequestFailure":
+        """Return a copy of this failure with another kind."""
         return RequestFailure(kind, self.cause, self.retry_after, self.server_message)
 
 
@@ -43,19 +54,33 @@ MAX_MESSAGE_CHARS = 1000
 
 @dataclass(frozen=True)
 class ErrorRule:
+    """Says how to recognize one kind of API error, and what it means.
+
+    Attributes:
+        statuses: The HTTP statuses to which the rule applies.
+        pattern: A lower-case regular expression to find in the error's text. "" matches any error.
+        meaning: The kind of failure to raise, or a completion to return instead. A completion becomes the instance's
+            result, so it suits only an error that the same prompt would always get.
+        cause: A template for the message to the user. {said} is the status and, if it is safe to show, the server's
+            message. {key} is a hint to check the API key. `RemoteClient` also fills in {endpoint}, {status} and
+            {limit}, the account's limit of tokens a minute.
+        adapts: The name of the change that `RemoteClient.body` should make to later requests, if any.
+    """
+
     statuses: Container[int]
-    pattern: str  # a pattern, in lower case; "" fits any error
-    # A completion is the instance's result, so it is only for what would come again for the same prompt.
+    pattern: str
     meaning: FailureKind | Completion
-    cause: str = "{said}"  # may also hold {endpoint}, {status} and {key}
+    cause: str = "{said}"
     adapts: str = ""
 
 
 @dataclass(frozen=True)
 class ApiError:
+    """A server's error, in a form that is the same for every provider."""
+
     status: int
-    labels: str  # its code, type and parameter
-    message: str  # less any echo of the prompt
+    labels: str  # the error's `code`, `type` and `param` fields, joined into one text
+    message: str  # with any echo of the prompt removed
 
 
 BAD_REQUEST = (400, 422)
@@ -64,6 +89,7 @@ BAD_REQUEST_OR_200 = (200, *BAD_REQUEST)
 SERVER_ERROR = range(500, 1000)
 CLIENT_ERROR = range(400, 500)
 
+# Patterns to find in an error's lower-cased text.
 CONTEXT_FULL = r"context size has been exceeded|kv cache"
 TRANSIENT = r"server_error|content_filter_error|service (is )?unavailable|try again later|overloaded|temporarily"
 QUOTA = (
@@ -90,13 +116,16 @@ TOO_LONG = (
     r"|`inputs` (tokens \+ `max_new_tokens` must be|must have less than)"
 )
 TOO_MANY_LOGPROBS = r"logprobs.{0,80}(less than or equal|<=|at most|between 0 and|greater than max|maximum)"
-# An echo of the request has `"logprobs": true`.
+# The lookahead skips an echo of the request's body, which has `"logprobs": true`.
 NO_LOGPROBS = r"log.?prob(s|abilities)(?!\W{1,4}(true|\d))"
 OUT_OF_TOKENS = r"max_tokens or model output limit was reached"
 
 
 def _make_unsupported_pattern(parameter: str) -> str:
-    """The name alone is not enough, since an error may echo the request, and a note may say "temperature"."""
+    """Return a pattern that matches an error which says that this parameter is not supported.
+
+    The name alone is not enough, since an error may echo the request, and a note may say "temperature".
+    """
     return (
         rf"{parameter}\W{{0,3}}(parameter |value )?(is )?(not (supported|allowed|permitted)|unsupported|deprecated)"
         rf"|(unsupported|unrecognized|(not|n't) support)( parameters?| value| request argument supplied)?\W+{parameter}"
@@ -111,6 +140,7 @@ NO_MAX_TOKENS = (
     rf"{_make_unsupported_pattern('max_tokens')}|unsupported\w* .*param=max_tokens\b|use \W?max_completion_tokens"
 )
 
+# Messages for the user, mostly templates for `ErrorRule.cause`.
 NO_SUCH_MODEL = (
     "{endpoint} has no such model ({said}). Check the name, which may be retired, and the base URL, "
     "which usually ends in /v1"
@@ -166,12 +196,16 @@ DEFAULT_RULE = ErrorRule(CLIENT_ERROR, "", FailureKind.REJECTED)
 
 
 def find_rule(error: ApiError, prompt: str, adapted: Container[str]) -> ErrorRule:
-    """`adapted` is what the request had already changed, which cannot be its fault again."""
+    """Return the first rule that matches the error, or DEFAULT_RULE.
+
+    A rule is skipped if its `adapts` is in `adapted`, which names the changes that were made already or are not
+    allowed.
+    """
     error_text, prompt_text = f"{error.labels} {error.message}".lower(), prompt.lower()
     for rule in RULES:
         if error.status not in rule.statuses or rule.adapts in adapted:
             continue
-        # Words that the prompt holds too may be an echo of it.
+        # A match that is also in the prompt may be an echo, so it does not count.
         if not rule.pattern or any(
             match[0] not in prompt_text for match in re.finditer(rule.pattern, error_text, re.DOTALL)
         ):
@@ -180,6 +214,7 @@ def find_rule(error: ApiError, prompt: str, adapted: Container[str]) -> ErrorRul
 
 
 def parse_api_error(status: int, body: Any, prompt: str) -> ApiError:
+    """Return the error in a response's parsed JSON body. An error inside a 200 takes its status from its `code`."""
     errors = [_extract_error(body)]
     if isinstance(metadata := errors[0].get("metadata"), dict) and (raw := metadata.get("raw")):
         with suppress(ValueError, TypeError):  # OpenRouter nests the error of the server behind it
@@ -193,7 +228,8 @@ def parse_api_error(status: int, body: Any, prompt: str) -> ApiError:
 
 
 def _extract_error(body: Any) -> dict[str, Any]:
-    if isinstance(body, list) and body:  # Gemini
+    """Return the dict that describes the error, wherever this server puts it in the body, or {} if there is none."""
+    if isinstance(body, list) and body:  # Gemini wraps its error in a list
         body = body[0]
     if not isinstance(body, dict):
         return {}
@@ -202,6 +238,7 @@ def _extract_error(body: Any) -> dict[str, Any]:
 
 
 def _remove_prompt_echo(message: str, prompt: str) -> str:
+    """Return the message, shortened, with "…" in place of the prompt and of any phrase quoted from it."""
     for echo in (prompt, repr(prompt)[1:-1], json.dumps(prompt)[1:-1]):
         message = message.replace(echo, "…")
     message = message[:MAX_MESSAGE_CHARS]

@@ -1,4 +1,4 @@
-"""All that the rest of minimed knows of a model."""
+"""This module defines the base class of clients, which is all that the rest of minimed knows of a model."""
 
 import re
 from abc import ABC, abstractmethod
@@ -9,28 +9,43 @@ from types import MappingProxyType
 from minimed.sources.network import parse_host
 from minimed.types import Completion, Request
 
+# The end of a model name such as "gpt-oss:120b-cloud". A local Ollama forwards such a model's prompts to ollama.com.
 OLLAMA_CLOUD = re.compile(r":(.*-)?cloud$", re.IGNORECASE)
 
 
 class ModelClient(ABC):
-    """Makes one attempt, and raises Failure if that gives no completion. A subclass overrides what differs."""
+    """Sends requests to one model. A subclass sets `name`, defines `complete` and overrides whatever else differs.
+
+    Attributes:
+        name: The model's name in results, such as "openai/gpt-4o".
+        endpoint: The URL that receives the prompts, or "" if there is none.
+        is_local: Its weights are loaded into this process, so it is called from one thread and costs no money.
+        is_trivial: It is a trivial baseline, such as baseline/majority.
+        batch_size: The most requests that `complete_many` takes.
+        cacheable: Its name and endpoint identify the model, so its responses may be cached for other runs.
+        respects_max_tokens: A request's `max_tokens` limits its response.
+        gives_probabilities: It can give the probability that a response starts with each of `Request.continuations`.
+        supports_prefill: It can also give those after a prefilled start of the response (`Request.leads`).
+        missing_key: The environment variable to set, if it needs an API key and has none.
+        recorded: Responses made elsewhere, by scenario and instance id. A run takes these as stored responses, so a
+            client that has them is never called.
+    """
 
     name: str
-    endpoint = ""  # the URL that gets the prompts, if any does
-    is_local = False  # its weights are loaded into this process, so it is called from one thread and costs no money
-    is_trivial = False  # it is a baseline that knows nothing
-    batch_size = 1  # the most requests that `complete_many` takes
-    cacheable = False  # its name and endpoint pin down its replies
+    endpoint = ""
+    is_local = False
+    is_trivial = False
+    batch_size = 1
+    cacheable = False
     respects_max_tokens = True
-    gives_probabilities = False  # of a request's continuations, at the start of the reply
-    supports_prefill = False  # and after an opening that is written for it
-    missing_key = ""  # the variable to set before it can be asked
-    # Replies made elsewhere, by scenario and id. They seed the journal, so such a client is never asked.
+    gives_probabilities = False
+    supports_prefill = False
+    missing_key = ""
     recorded: Mapping[tuple[str, str], Completion] = MappingProxyType({})
 
     @property
     def hosts(self) -> list[str]:
-        """Every host that gets its prompts."""
+        """Every host that receives this model's prompts."""
         if not self.endpoint:
             return []
         hosts = [parse_host(self.endpoint) or "an unknown host"]
@@ -39,24 +54,25 @@ class ModelClient(ABC):
         return hosts
 
     def check(self, request: Request) -> None:
-        """Raise InputError, before anything is asked, for a system prompt or a parameter that it would ignore."""
+        """Raise InputError if the model would ignore the request's system prompt or a parameter. Nothing is sent."""
         return
 
     def prepare(self) -> None:
-        """Get what a run needs before it spends anything. A dry run never calls this."""
+        """Fetch what the model needs, such as its weights, before a run spends anything. A dry run never calls this."""
         return
 
     def reserve(self) -> AbstractContextManager[object]:
-        """Held while it is asked, by a client that cannot work beside others of its kind."""
+        """Return a context manager to hold during each call. It is a lock if such clients cannot work at once."""
         return nullcontext()
 
     @abstractmethod
-    def complete(self, request: Request) -> Completion: ...
+    def complete(self, request: Request) -> Completion:
+        """Make one attempt, and return its completion. Raise RequestFailure if there is none."""
 
     def complete_many(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
-        """Each request's index and completion, in any order."""
+        """Yield each request's index and completion, in any order."""
         return enumerate(map(self.complete, requests))
 
     def close(self) -> None:
-        """Let go of what it opened."""
+        """Release the client's connections or memory."""
         return

@@ -1,4 +1,4 @@
-"""A user's own model: a function from prompt to text, or a minimed.Client."""
+"""Wrap a user's custom model, which is a function from prompt to text or a `minimed.Client`, as a ModelClient."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,11 @@ from minimed.types import Client, Completion, Request
 
 
 class CustomClient(ModelClient):
-    """Touches only a Client's three members, since any others are its author's business."""
+    """Calls a custom model, and checks what it returns.
+
+    Of a `minimed.Client` it uses only `name`, `endpoint` and `complete`. Any other member may mean something else to
+    its author, even if ModelClient has one of that name.
+    """
 
     def __init__(self, model: object, name: str) -> None:
         self.call_model: Callable[[Request], Completion]
@@ -23,10 +27,12 @@ class CustomClient(ModelClient):
             raise InputError(f"{name}: a model is a name, a function from prompt to text, or a minimed.Client.")
 
     def check(self, request: Request) -> None:
+        """Raise InputError if the model is a plain function, and the request has a system prompt or parameters."""
         if not self.respects_max_tokens and (request.system or request.parameters):
             raise InputError(f"{self.name} gets only the prompt, so no system prompt or parameter applies. Remove it.")
 
     def complete(self, request: Request) -> Completion:
+        """Call the model once. Its `Retry` becomes a transient failure, and an unusable result a permanent one."""
         try:
             completion = self.call_model(request)
         except Retry as retry:
@@ -41,6 +47,7 @@ class CustomClient(ModelClient):
 
 
 def _to_completion(response: object) -> Completion:
+    """Return a function's text as a completion. Raise RequestFailure if it is not text."""
     if not isinstance(response, str):
         raise RequestFailure(FailureKind.PERMANENT, f"the function returned {type(response).__name__}, not text")
     return Completion(response)

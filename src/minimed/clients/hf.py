@@ -1,4 +1,7 @@
-"""transformers models in this process."""
+"""This module has the client for `hf/` models, which run in this process with Hugging Face transformers.
+
+It turns requests into tokens, and tokens into completions. The computation itself is in `minimed.local`.
+"""
 
 import math
 from collections import defaultdict
@@ -24,6 +27,8 @@ from minimed.types import Completion, Request, digest
 
 
 class HFClient(ModelClient):
+    """Runs a model from the Hugging Face Hub or from a folder. The weights are loaded on the first call."""
+
     is_local = True
     batch_size = 256
     cacheable = True
@@ -34,12 +39,12 @@ class HFClient(ModelClient):
         require_extra("local", name)
         self.name, self.source, self.offline = name, name.removeprefix("hf/"), offline
         if (folder := Path(self.source).expanduser()).is_dir():
-            # A checkpoint saved again under the same path is another model.
+            # The name gets a hash of the files, since a checkpoint saved again under the same path is another model.
             files = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
             self.name = f"hf/{folder.resolve().name}@{digest(files)[:8]}"
 
     def prepare(self) -> None:
-        """Download the files if need be, without loading them."""
+        """Download the model's files if need be, without loading them. Raise InputError for an unusable adapter."""
         folder = fetch_model(self.source, self.offline)
         # transformers applies an adapter through peft, and without it silently loads the base model.
         if (folder / "adapter_config.json").exists() and not find_spec("peft"):
@@ -55,6 +60,7 @@ class HFClient(ModelClient):
             raise InputError(f"{self.name}: {error}") from None
 
     def reserve(self) -> AbstractContextManager[object]:
+        """Return the lock that lets only one local model be in use at a time."""
         return MODEL_LOCK
 
     def close(self) -> None:
@@ -64,6 +70,7 @@ class HFClient(ModelClient):
         return dict(self.complete_many([request]))[0]
 
     def complete_many(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
+        """Load the model if need be, and yield each request's index and completion, in any order."""
         try:
             with LocalModel.load(fetch_model(self.source, self.offline), self.source) as local_model:
                 yield from self._complete_loaded(local_model, requests)
@@ -77,6 +84,7 @@ class HFClient(ModelClient):
     def _complete_loaded(
         self, local_model: LocalModel, requests: Sequence[Request]
     ) -> Iterator[tuple[int, Completion]]:
+        """Score the requests that have prefills (`leads`) one by one, and generate responses to the rest in batches."""
         by_settings: defaultdict[str, dict[int, Request]] = defaultdict(dict)
         for index, request in enumerate(requests):
             if request.leads:
@@ -89,7 +97,10 @@ class HFClient(ModelClient):
             yield from self._generate(local_model, batch)
 
     def _generate(self, local_model: LocalModel, requests: Mapping[int, Request]) -> Iterator[tuple[int, Completion]]:
-        """The requests differ only in their prompts."""
+        """Generate a response to each request, and yield it with its index. The requests differ only in their prompts.
+
+        If they have continuations, a completion also holds the probability that its first token spells each one.
+        """
         common = replace(next(iter(requests.values())), prompt="")
         max_tokens, options = common.max_tokens, common.continuations
         generation_config = GenerationConfig.from_request(common)
@@ -117,8 +128,9 @@ class HFClient(ModelClient):
             tokens = list(takewhile(lambda token: token not in local_model.end_tokens, generation.tokens))
             probabilities = sum_by_option(zip(option_by_token.values(), generation.first, strict=True), options)
             completion = Completion(
+                # If the chat template opened a thinking block, add its tag so that the thinking can be split off later.
                 (block.opening if block else "") + local_model.decode(tokens, keep=is_part_of_a_tag),
-                cut=tokens == generation.tokens,
+                cut=tokens == generation.tokens,  # no end token came, so max_tokens truncated it
                 model=local_model.name,
                 prompt_tokens=len(prompts[fitting[position]]),
                 output_tokens=len(tokens),
@@ -127,10 +139,14 @@ class HFClient(ModelClient):
             yield fitting[position], completion
 
     def _score_continuations(self, local_model: LocalModel, request: Request) -> Completion:
-        """The text is the likeliest continuation of each lead, or "?" where the model gave no numbers."""
+        """Return a completion with the probability of each continuation after each prefill (`lead`).
+
+        Nothing is generated. The text joins the likeliest continuation of each prefill, with "?" where the
+        log-probabilities are not finite.
+        """
         options = request.continuations
         text = local_model.render(request.messages)
-        if block := find_open_block(text):  # a model that always opens with thinking has to skip it here
+        if block := find_open_block(text):  # close the template's thinking block, so that the answer comes next
             text += f"\n{block.closings[0]}\n\n"
         prompt = local_model.encode(text)
         tokenized_leads = [tokenize_continuations(local_model, lead, options) for lead in request.leads]

@@ -1,4 +1,4 @@
-"""The connection that takes a request to its server and nowhere else, within limits of size and time."""
+"""Parse a server's URL, and send HTTP requests to that server alone, with limits on response size and total time."""
 
 import base64
 import math
@@ -21,14 +21,19 @@ from minimed.sources.network import make_tls_context, parse_host
 
 @dataclass(frozen=True)
 class Address:
-    url: str  # no password and no query: safe to store and print
+    """A base URL, split so that its credentials are kept apart from the part that may be shown."""
+
+    url: str  # has no password and no query, so it is safe to store and print
     query: dict[str, str] = field(repr=False)
-    headers: dict[str, str] = field(repr=False)
-    secrets: tuple[str, ...] = field(repr=False)
+    headers: dict[str, str] = field(repr=False)  # Basic authorization, if the URL had a user or password
+    secrets: tuple[str, ...] = field(repr=False)  # values to remove from a server's error messages
 
 
 def parse_address(url: str) -> Address:
-    """Rebuilt from its parts, so the privacy check and the connection cannot read two different hosts."""
+    """Return a base URL as an Address. Raise InputError if it is not a valid HTTP or HTTPS URL.
+
+    The URL is rebuilt from its parts, so the privacy check and the connection cannot read two different hosts in it.
+    """
     try:
         parts, host = urlsplit(url.strip()), parse_host(url.strip())
         if parts.scheme not in ("http", "https") or not host or "\\" in url or "@" in parts.path + parts.fragment:
@@ -51,33 +56,36 @@ DEADLINE_CHECK_SECONDS = 0.2
 
 
 class ResponseTooLarge(httpx.TransportError):
-    pass
+    """Raised when a response's body exceeds MAX_RESPONSE_BYTES."""
 
 
 @dataclass
 class _ThreadConnection:
-    """One thread's connection."""
+    """One thread's connection to the server, with the deadline of its current request."""
 
     transport: httpx.HTTPTransport
     sock: socket.socket | None = None
-    deadline: float = math.inf
+    deadline: float = math.inf  # by time.monotonic(); infinite between requests
 
     def trace(self, event: str, details: dict[str, Any]) -> None:
+        """Remember the socket when it connects. This is a callback for httpx's `trace` extension."""
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
             self.sock = details["return_value"].get_extra_info("socket")
 
     def shut_down_if_late(self) -> None:
+        """Shut the socket down if the deadline has passed. That makes the blocked read or write fail."""
         if self.sock and time.monotonic() > self.deadline:
             with suppress(OSError):
-                # The plain socket's method, since TLS's would pull its state from under the reading thread.
+                # SSLSocket.shutdown would discard the TLS state that the reading thread is still using.
                 socket.socket.shutdown(self.sock, socket.SHUT_RDWR)
 
 
 class Transport(httpx.BaseTransport):
-    """One connection for each thread, since httpx's shared pool is slower.
+    """An httpx transport that limits each request's total time and its response's size.
 
-    httpx times each read alone, so a server that sends `102 Processing` or a byte now and then would hold a request
-    for ever. A watching thread cuts its line.
+    It keeps one connection for each thread, since httpx's shared pool is slower. httpx's timeout applies to each read
+    alone, so a server that sends `102 Processing` or a byte now and then could hold a request for ever. A watchdog
+    thread therefore shuts down any connection that is past its deadline.
     """
 
     def __init__(self, url: str, proxy: str | None, timeout: float) -> None:
@@ -88,11 +96,12 @@ class Transport(httpx.BaseTransport):
         self.connections: list[_ThreadConnection] = []
         self.closed = threading.Event()
         try:
-            httpx.HTTPTransport(verify=self.tls, proxy=proxy)
+            httpx.HTTPTransport(verify=self.tls, proxy=proxy)  # only to find an unusable proxy early
         except (ValueError, ImportError, httpx.InvalidURL):
             raise InputError("The proxy in the environment cannot be used. Give an http:// proxy, or none.") from None
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
+        """Send a request and read its whole response. Of the response's headers, only Retry-After ones are kept."""
         connection = self._get_connection()
         connection.deadline = time.monotonic() + self.timeout
         request.extensions["timeout"] = httpx.Timeout(self.timeout, connect=min(10, self.timeout)).as_dict()
@@ -115,6 +124,7 @@ class Transport(httpx.BaseTransport):
             connection.transport.close()
 
     def _get_connection(self) -> _ThreadConnection:
+        """Return this thread's connection, creating it if need be. The first one also starts the watchdog thread."""
         if not hasattr(self.local, "line"):
             self.local.line = _ThreadConnection(httpx.HTTPTransport(verify=self.tls, proxy=self.proxy))
             self.connections.append(self.local.line)
@@ -124,12 +134,14 @@ class Transport(httpx.BaseTransport):
         return connection
 
     def _enforce_deadlines(self) -> None:
+        """Shut down late connections until the transport is closed. This runs on the watchdog thread."""
         while not self.closed.wait(DEADLINE_CHECK_SECONDS):
             for connection in self.connections:
                 connection.shut_down_if_late()
 
 
 def _read_within_limit(response: httpx.Response) -> Iterator[bytes]:
+    """Yield the body's chunks, and raise ResponseTooLarge once they exceed MAX_RESPONSE_BYTES."""
     size = 0
     for chunk in response.iter_bytes():
         size += len(chunk)

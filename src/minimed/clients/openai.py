@@ -1,4 +1,4 @@
-"""OpenAI, Azure OpenAI and every server that speaks their chat format."""
+"""This module has the clients for OpenAI, Azure OpenAI and any server with OpenAI's chat completions API."""
 
 import math
 import os
@@ -15,8 +15,10 @@ from minimed.clients.remote import Connection, RemoteClient, encode_body, parse_
 from minimed.sources.network import parse_host
 from minimed.types import Completion, Request
 
-FILTERED_FINISH_REASONS = ("content_filter", "safety", "prohibited_content", "recitation", "guardrail")  # Gemini
-TOP_LOGPROBS, FEWER_TOP_LOGPROBS = 20, 5  # the most likely tokens to ask for: OpenAI's limit, and that of some others
+# These mean that a content filter blocked the response. They are prefixes, since Gemini adds ": REASON".
+FILTERED_FINISH_REASONS = ("content_filter", "safety", "prohibited_content", "recitation", "guardrail")
+# How many of the likeliest tokens to ask for: OpenAI's limit, and the lower limit of some other servers.
+TOP_LOGPROBS, FEWER_TOP_LOGPROBS = 20, 5
 # The SDK's headers about itself and this machine. No server needs them, and they slow each request.
 TELEMETRY_HEADERS = (
     "Lang",
@@ -32,10 +34,13 @@ TELEMETRY_HEADERS = (
 
 
 class OpenAIClient(RemoteClient):
+    """Sends requests to an OpenAI-compatible /chat/completions endpoint, through the `openai` SDK."""
+
     gives_probabilities = True
 
     def __init__(self, name: str, connection: Connection) -> None:
         address = connection.address
+        # A long value of a custom header may be a credential, such as "Bearer TOKEN".
         secrets = *address.secrets, *(value.split()[-1] for value in _read_custom_headers().values() if len(value) >= 8)
         address = replace(address, url=address.url.removesuffix("/chat/completions"), secrets=secrets)
         super().__init__(name, replace(connection, address=address))
@@ -46,29 +51,31 @@ class OpenAIClient(RemoteClient):
             default_query=address.query or None,
             http_client=cast(Any, self.http),
         )
-        # Whole, or the SDK would join it anew for each request.
+        # An absolute URL saves the SDK from joining it to the base URL for each request.
         self.url = f"{self.sdk.base_url}chat/completions"
         omitted = {f"X-Stainless-{name}": openai.omit for name in TELEMETRY_HEADERS}
         self.headers = {"Content-Type": "application/json", **omitted, **self.make_auth_headers(), **address.headers}
 
     def make_auth_headers(self) -> dict[str, Any]:
+        """Return changes to the SDK's authentication headers. With no key, no Authorization header is sent."""
         return {} if self.connection.key else {"Authorization": openai.omit}
 
     def messages(self, request: Request) -> dict[str, Any]:
         return {"messages": request.messages}
 
     def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
+        """Also ask for logprobs if the request has continuations, and tell OpenAI not to store private prompts."""
         body = super().body(request, refused)
         if request.continuations:
             top_logprobs = FEWER_TOP_LOGPROBS if "many_logprobs" in refused else TOP_LOGPROBS
             body = {"logprobs": True, "top_logprobs": top_logprobs} | body
-        # An OpenAI project can be set to store what does not say otherwise. Other servers may refuse the field.
+        # An OpenAI project can be set to store requests by default. Other servers may refuse the field.
         if self.connection.private and parse_host(self.endpoint).endswith(".openai.com"):
             return {"store": False} | body
         return body
 
     def post(self, body: dict[str, Any]) -> httpx.Response:
-        # The SDK's typed layer doubles the cost of a request, and breaks on the odd replies of other servers.
+        # The SDK's typed layer doubles the cost of a request, and breaks on the odd responses of other servers.
         try:
             options: Any = {"headers": self.headers}
             return self.sdk.post(self.url, cast_to=httpx.Response, content=encode_body(body), options=options)
@@ -83,7 +90,7 @@ class OpenAIClient(RemoteClient):
         choice = reply["choices"][0]
         finish_reason = choice.get("finish_reason")
         if choice.get("error") or finish_reason in ("error", "abort"):
-            raise LookupError
+            raise LookupError  # `complete` turns this into a transient failure
         filtered = str(finish_reason).lower().startswith(FILTERED_FINISH_REASONS)
         message = (choice.get("message") or {}) if filtered else choice["message"]
         text = "" if message.get("content") is None else message["content"]
@@ -111,7 +118,10 @@ class OpenAIClient(RemoteClient):
 
 
 def _count_output_tokens(usage: Mapping[str, Any]) -> int | None:
-    """Some servers count the thinking in the total alone, and bill it as output."""
+    """Return the number of output tokens that are billed, or None if the server does not say.
+
+    Some servers count thinking tokens only in the total, and yet bill them as output.
+    """
     prompt, output, total = (
         parse_token_count(usage.get(f"{kind}_tokens")) for kind in ("prompt", "completion", "total")
     )
@@ -121,12 +131,15 @@ def _count_output_tokens(usage: Mapping[str, Any]) -> int | None:
 
 
 class AzureClient(OpenAIClient):
+    """Sends requests to Azure OpenAI. The model's name is azure/DEPLOYMENT."""
+
     def __init__(self, name: str, connection: Connection) -> None:
         address = _make_azure_address(connection.address, name.partition("/")[2])
         super().__init__(name, replace(connection, address=address))
 
     def make_auth_headers(self) -> dict[str, Any]:
-        # The SDK would add these from OpenAI's own variables.
+        """Return Azure's key or token header, and leave out the headers that are meant for OpenAI."""
+        # The SDK would add these from OpenAI's environment variables.
         headers: dict[str, Any] = dict.fromkeys(
             (*_read_custom_headers(), "Authorization", "OpenAI-Organization", "OpenAI-Project"), openai.omit
         )
@@ -136,7 +149,11 @@ class AzureClient(OpenAIClient):
 
 
 def _make_azure_address(address: Address, deployment: str) -> Address:
-    """The deployments URL for a dated API version, and /openai/v1 otherwise, from whatever URL was pasted."""
+    """Return the address to call, from whichever form of Azure URL the user pasted.
+
+    A URL that ends in /v1 is kept. Otherwise the path is /openai/deployments/DEPLOYMENT for a dated API version or a
+    pasted deployments URL. It is /openai/v1 for the rest, and for a Responses API URL or an undated version.
+    """
     url = address.url.removesuffix("/chat/completions")
     query = {name: value for name, value in address.query.items() if name != "api-version"}
     default_version = os.getenv("AZURE_OPENAI_API_VERSION") or os.getenv("OPENAI_API_VERSION")
@@ -154,6 +171,6 @@ def _make_azure_address(address: Address, deployment: str) -> Address:
 
 
 def _read_custom_headers() -> dict[str, str]:
-    """Those that the SDK adds to every request."""
+    """Return the headers in OPENAI_CUSTOM_HEADERS, which the SDK adds to every request."""
     lines = (line.partition(":") for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").split("\n"))
     return {name.strip(): value.strip() for name, colon, value in lines if colon}

@@ -1,4 +1,7 @@
-"""What a reply costs: by the user's own price, or by the table that genai-prices bundles. Nothing here connects."""
+"""Compute what a request costs, from the user's --price or from the table that the genai-prices package bundles.
+
+Nothing here uses the network.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,45 +12,55 @@ from minimed.clients.providers import split_url
 from minimed.types import UNANSWERED, Completion
 
 MILLION = 1e6
-OPEN_WEIGHTS_MODEL = "gpt-oss"  # in OpenAI's table, but on another server it is not OpenAI that runs it
+OPEN_WEIGHTS_MODEL = "gpt-oss"  # OpenAI's table lists it, but that price does not hold on other servers
 
 
 @dataclass(frozen=True)
 class Pricing:
+    """Computes the cost, in dollars, of requests to one model on one server."""
+
     name: str
     endpoint: str
-    given: tuple[float, float] | None = None  # dollars for a million tokens in and out
+    given: tuple[float, float] | None = None  # the user's price: dollars per million input and output tokens
 
     def price_completion(self, completion: Completion) -> float | None:
+        """Return a completion's cost, or None if its token counts or the price are unknown."""
         tokens_in, tokens_out = count_billed_tokens(completion)
         if tokens_in is None or tokens_out is None:
             return None
         return self.price_tokens(tokens_in, tokens_out, completion.model)
 
     def price_tokens(self, tokens_in: int, tokens_out: int, served: str = "") -> float | None:
-        """For one request, since a long prompt can have a higher rate. None when the price is unknown."""
+        """Return the cost of one request, or None if the price is unknown.
+
+        Do not pass totals of several requests, since a long prompt can have a higher rate. `served` is the model's name
+        as the response gives it.
+        """
         if self.given:
             return (tokens_in * self.given[0] + tokens_out * self.given[1]) / MILLION
         if not self.endpoint:
             return None
         provider, _, requested_model = self.name.partition("/")
-        # A deployment's name, or any name on llama.cpp, says less than the reply's does.
+        # Prefer the name in the response: an Azure deployment can have any name, and llama.cpp accepts any.
         if not (listing := _find_listing(provider, self.endpoint, served or requested_model)):
             return None
         return _compute_listed_cost(*listing, tokens_in, tokens_out)
 
 
 def count_billed_tokens(completion: Completion) -> tuple[int | None, int | None]:
-    """A refused prompt is not billed, unless the server says otherwise."""
+    """Return the input and output tokens that a completion is billed for, with None for an unknown count.
+
+    A prompt that was blocked, too long or rejected is not billed, unless the server reports tokens for it.
+    """
     if completion.status in UNANSWERED:
         return completion.prompt_tokens or 0, completion.output_tokens or 0
-    if not completion.prompt_tokens:  # no prompt is empty, so a server that says 0 does not count
+    if not completion.prompt_tokens:  # no prompt is empty, so 0 means that the server does not count tokens
         return None, completion.output_tokens or None
     return completion.prompt_tokens, completion.output_tokens
 
 
 def find_price_keys(prices: Mapping[str, object], name: str, endpoint: str) -> list[str]:
-    """Those of --price that name this model. Any that name its server too come first."""
+    """Return the keys of --price that name this model, longest first. One with the server's URL thus comes first."""
     keys = []
     for key in prices:
         model, url = split_url(key)
@@ -58,13 +71,17 @@ def find_price_keys(prices: Mapping[str, object], name: str, endpoint: str) -> l
 
 
 def make_pricing(prices: Mapping[str, tuple[float, float]], name: str, endpoint: str) -> Pricing:
+    """Return a model's pricing, with the most specific of the user's prices if any applies."""
     keys = find_price_keys(prices, name, endpoint)
     return Pricing(name, endpoint, prices[keys[0]] if keys else None)
 
 
 @lru_cache
 def _find_listing(provider: str, endpoint: str, model: str) -> tuple[str, str] | None:
-    """The host's own listing. A host that the table does not know is taken for a gateway to the model's provider."""
+    """Return the provider and model under which the table has a price, or None if it has none.
+
+    The provider is found from the endpoint. An unknown host is assumed to be a gateway to `provider`.
+    """
     from genai_prices.data_snapshot import get_snapshot
 
     try:
@@ -81,6 +98,7 @@ def _find_listing(provider: str, endpoint: str, model: str) -> tuple[str, str] |
 
 @lru_cache(maxsize=4096)
 def _compute_listed_cost(provider: str, model: str, tokens_in: int, tokens_out: int) -> float:
+    """Return one request's cost by the table. Raise LookupError if the table lacks the model."""
     from genai_prices import Usage, calc_price
 
     usage = Usage(input_tokens=tokens_in, output_tokens=tokens_out)

@@ -1,4 +1,4 @@
-"""From `provider/name` to a client. Nothing here connects."""
+"""Create the client for a model that the user named, such as `provider/name`. Nothing here uses the network."""
 
 import os
 import re
@@ -16,11 +16,13 @@ from minimed.sources.network import find_proxy, is_allowed, parse_host
 
 @dataclass(frozen=True)
 class Provider:
-    client: str  # in this package, and imported on use, since an SDK takes most of a second
+    """A remote provider's client class, its default URL and the environment variables that configure it."""
+
+    client: str  # "module:Class" in this package; imported on use, since an SDK takes most of a second to import
     url: str
     url_variable: str
     key_variable: str
-    token_variable: str = ""  # used in the key's place when it is set
+    token_variable: str = ""  # holds a bearer token, which is used instead of the key when it is set
 
 
 REMOTE_PROVIDERS = {
@@ -35,7 +37,7 @@ REMOTE_PROVIDERS = {
 
 
 def split_url(model: Model) -> tuple[Model, str]:
-    """MODEL@URL gives a model a server of its own."""
+    """Split MODEL@URL into the model and its server's URL. The URL is "" if none is given."""
     match = re.fullmatch(r"(.*?)@(https?://.*)", model, re.IGNORECASE | re.DOTALL) if isinstance(model, str) else None
     if not match:
         if get_remote_provider(model) and re.search(r"@(localhost|[\d.]{7,}|[\w.-]+:\d+)(/|$)", str(model)):
@@ -47,7 +49,7 @@ def split_url(model: Model) -> tuple[Model, str]:
 
 
 def get_remote_provider(model: object) -> str:
-    """The provider whose server a model is on, or "" for any other model."""
+    """Return a remote model's provider, such as "openai", or "" for any other model."""
     if not isinstance(model, str) or is_plugin(model):
         return ""
     prefix = model.partition("/")[0]
@@ -57,6 +59,11 @@ def get_remote_provider(model: object) -> str:
 def make_client(
     model: Model, url: str | None, key_variable: str | None, network: NetworkSettings, timeout: float, private: bool
 ) -> ModelClient:
+    """Return the client for a model, which may be a name, a plugin, a function or a client.
+
+    `url`, `key_variable`, `timeout` and `private` apply only to a remote model. `key_variable` names the environment
+    variable that holds its API key, and `private` says that the prompts hold private data.
+    """
     if isinstance(model, ModelClient):
         return model
     if not isinstance(model, str):
@@ -68,7 +75,7 @@ def make_client(
         raise InputError(f'"{model}" is not a model. Write provider/name, such as openai/{model} or hf/{model}.')
     if prefix == "hf":
         return HFClient(model, network.offline)
-    if prefix == "baseline":
+    if prefix == "baseline":  # a trivial baseline that is the candidate already has its client, so this is a judge
         raise InputError(f"{model} cannot judge. Choose another judge.")
     if prefix not in REMOTE_PROVIDERS:
         hint = f"For an OpenAI-compatible server, write openai/{name} and give --base-url."
@@ -85,6 +92,7 @@ def _make_remote_client(
     timeout: float,
     private: bool,
 ) -> ModelClient:
+    """Return a remote provider's client, taking its URL, key and proxy from the arguments or the environment."""
     from minimed.clients.http import parse_address
     from minimed.clients.remote import Connection
 
@@ -98,7 +106,7 @@ def _make_remote_client(
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds characters that a key cannot have. Set it again.")
     proxy, bypassed = find_proxy(address.url), ""
-    # A proxy is one more host that gets the notes.
+    # A proxy would receive the private notes too, so it is bypassed unless its host is allowed.
     if proxy and private and not is_allowed(parse_host(proxy), network.allow_hosts):
         bypassed, proxy = parse_host(proxy), None
     connection = Connection(address, key, variable, proxy, timeout, private, bypassed, is_token)
@@ -109,5 +117,5 @@ def _make_remote_client(
 
 
 def _is_hosted(host: str) -> bool:
-    """A provider's own service always needs a key. Other servers may not."""
+    """Return whether the host is a provider's official service. That always needs a key; other servers may not."""
     return host.endswith(".azure.com") or host in (parse_host(provider.url) for provider in REMOTE_PROVIDERS.values())

@@ -1,4 +1,4 @@
-"""What every HTTP provider shares: one attempt, and what its outcome means."""
+"""This module has the base class of clients that call a server over HTTP. It also classifies their errors."""
 
 import json
 import re
@@ -27,23 +27,45 @@ from minimed.files.text import parse_json
 from minimed.sources.network import UNTRUSTED_CERTIFICATE, is_certificate_error, parse_host
 from minimed.types import SMALLEST_MAX_TOKENS, Completion, Request
 
-MAX_SHOWN_CHARS, MAX_STORED_CHARS = 200, 4000  # characters of a server's error
+MAX_SHOWN_CHARS, MAX_STORED_CHARS = 200, 4000  # of a server's error message
 
 
 @dataclass(frozen=True)
 class Connection:
+    """Everything that a client needs to reach its server.
+
+    Attributes:
+        key: The API key or bearer token, or "" if none is set.
+        key_variable: The environment variable that the key is read from. Error messages name it.
+        timeout: The most seconds that one request may take.
+        private: The prompts hold private data, so the server's error messages are not shown.
+        bypassed: The host of a proxy that is not used, because it is not allowed to receive private data.
+        is_token: The key is a bearer token.
+    """
+
     address: Address
     key: str = field(repr=False)
     key_variable: str
     proxy: str | None = field(repr=False)
     timeout: float
     private: bool
-    bypassed: str = ""  # the host of a proxy that may not have private notes
-    is_token: bool = False  # the key is a bearer token
+    bypassed: str = ""
+    is_token: bool = False
 
 
 class RemoteClient(ModelClient):
-    """A provider adds `messages`, `post` and `read`."""
+    """The base class of a provider's client. A subclass defines `messages`, `post` and `read`.
+
+    `complete` builds the request's body with `messages`, sends it with `post`, and passes the response's JSON to
+    `read`. It also handles network and API errors, so a subclass need not. A subclass may extend `body` to send more
+    fields. To support logprobs, it asks for them in `body`, overrides `probabilities` and sets `gives_probabilities`.
+
+    Attributes:
+        endpoint: The server's base URL, without any password or query.
+        connection: The server's full address, the API key and other settings.
+        http: The httpx client for `post` to use. It applies the proxy, the timeout and a limit on response size.
+        refused: The names of what the server has refused so far, which later requests avoid. `body` lists them.
+    """
 
     cacheable = True
 
@@ -55,31 +77,49 @@ class RemoteClient(ModelClient):
 
     @abstractmethod
     def messages(self, request: Request) -> dict[str, Any]:
-        """The part of the body that holds the prompts."""
+        """Return the fields of the request's body that hold the prompt and any system prompt."""
 
     @abstractmethod
-    def post(self, body: dict[str, Any]) -> httpx.Response: ...
+    def post(self, body: dict[str, Any]) -> httpx.Response:
+        """Send the body with the key, and return the HTTP response whatever its status. Let httpx's errors through."""
 
     @abstractmethod
-    def read(self, reply: Any) -> Completion: ...
+    def read(self, reply: Any) -> Completion:
+        """Return the completion in `reply`, which is the parsed JSON body of a successful response.
+
+        A LookupError, TypeError or AttributeError means that the body has no completion, and the request is retried.
+        """
 
     def probabilities(self, reply: Any, options: Sequence[str]) -> Mapping[str, float] | None:
-        """Each option's share of the first token, if the reply has them."""
+        """Return the probability that the first token spells each option, or None if `reply` lacks logprobs."""
         return None
 
     def close(self) -> None:
         self.http.close()
 
     def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
+        """Return the JSON body for a request. The request's `parameters` override the other fields.
+
+        `refused` names what the server has refused before:
+
+        - "max_tokens": The limit is sent as `max_completion_tokens` instead.
+        - "small_budget": The limit is raised to SMALLEST_MAX_TOKENS.
+        - "temperature": No temperature is sent, where it would otherwise be 0.
+        - "many_logprobs": A subclass that asks for top logprobs asks for fewer.
+        """
         body: dict[str, Any] = {"model": self.name.partition("/")[2], **self.messages(request)}
         max_tokens = max(request.max_tokens, SMALLEST_MAX_TOKENS) if "small_budget" in refused else request.max_tokens
-        # max_tokens comes first because Ollama ignores its successor.
+        # max_tokens is tried first, because Ollama ignores the newer max_completion_tokens.
         body["max_completion_tokens" if "max_tokens" in refused else "max_tokens"] = max_tokens
         if "temperature" not in refused:
             body["temperature"] = 0
         return body | dict(request.parameters)
 
     def complete(self, request: Request) -> Completion:
+        """Make one attempt, and return its completion. Raise RequestFailure if there is none.
+
+        The completion's `adapted` names what this request changed because the server had refused it.
+        """
         refused = self.refused
         if request.max_tokens >= SMALLEST_MAX_TOKENS:
             refused = tuple(name for name in refused if name != "small_budget")
@@ -102,18 +142,23 @@ class RemoteClient(ModelClient):
             ) from None
 
     def _read_with_probabilities(self, response_body: Any, request: Request) -> Completion:
+        """Return the completion, with any probabilities that were requested. Raise if the server left them out."""
         completion = self.read(response_body)
         if not request.continuations or completion.status != "ok":
             return completion
         if probabilities := self.probabilities(response_body, request.continuations):
             return replace(completion, probabilities=(probabilities,))
-        if completion.text:  # an empty reply has no first token
+        if completion.text:  # an empty response has no first token
             raise RequestFailure(
                 FailureKind.SETUP, f"{self.endpoint} ignores the request for logprobs. {PROBABILITIES_HINT}"
             )
         return completion
 
     def _classify_network_error(self, error: httpx.HTTPError) -> RequestFailure:
+        """Return the failure for a request that got no whole response.
+
+        A read or write timeout counts as rate limiting, so that fewer requests are sent at once.
+        """
         connection = self.connection
         if isinstance(error, ResponseTooLarge):
             return RequestFailure(FailureKind.PERMANENT, str(error))
@@ -133,9 +178,12 @@ class RemoteClient(ModelClient):
     def _handle_api_error(
         self, response: httpx.Response, response_body: Any, request: Request, refused: Sequence[str]
     ) -> Completion:
-        """The refusals that are an instance's result; the others are raised."""
+        """Return a completion for an error that is the instance's result, such as a blocked prompt. Raise any other.
+
+        If the server refused a parameter, it is added to `self.refused`, so that the retry avoids it.
+        """
         api_error = parse_api_error(response.status_code, response_body, request.prompt)
-        # Neither a parameter that the user chose nor a budget that is large enough is ours to change.
+        # Never change a parameter that the user chose, or raise a token limit that is large enough already.
         not_adaptable = {*refused, *request.parameters}
         if request.max_tokens >= SMALLEST_MAX_TOKENS:
             not_adaptable.add("small_budget")
@@ -152,6 +200,7 @@ class RemoteClient(ModelClient):
         )
 
     def _format_cause(self, rule: ErrorRule, api_error: ApiError) -> str:
+        """Return the message for the user, by filling in the rule's template."""
         problem = "refused the key" if self.connection.key else "needs a key"
         limit = re.search(r"\bLimit:? (\d{1,12})\b", api_error.message)
         return rule.cause.format(
@@ -163,6 +212,7 @@ class RemoteClient(ModelClient):
         )
 
     def _format_detail(self, message: str) -> str:
+        """Return ": " and the server's message if it is safe to show, and "" otherwise."""
         message = " ".join(self._redact_secrets(message).split())
         # A long message is likely to be an echo of the request.
         if self.connection.private or not 0 < len(message) <= MAX_SHOWN_CHARS or not message.isprintable():
@@ -170,9 +220,11 @@ class RemoteClient(ModelClient):
         return f": {message.rstrip('.')}"
 
     def _get_server_message(self, response: httpx.Response) -> str:
+        """Return the start of the response's body, without secrets. It may still hold private text."""
         return self._redact_secrets(response.text)[:MAX_STORED_CHARS]
 
     def _redact_secrets(self, text: str) -> str:
+        """Replace the key and the address's secrets with "…", also where they are JSON-escaped or URL-encoded."""
         for secret in filter(None, (self.connection.key, *self.connection.address.secrets)):
             escaped = json.dumps(secret)[1:-1]
             for spelling in (secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")):
@@ -181,14 +233,17 @@ class RemoteClient(ModelClient):
 
 
 def encode_body(body: dict[str, Any]) -> bytes:
+    """Return a request's body as JSON bytes."""
     return json.dumps(body).encode()
 
 
 def parse_token_count(value: object) -> int | None:
+    """Return a token count that a server reported, or None if it is not a plausible integer."""
     return value if type(value) is int and 0 <= value < 10**9 else None
 
 
 def _parse_retry_after(response: httpx.Response) -> float:
+    """Return the seconds that the server asks us to wait, in a header or in the body, or 0 if it does not say."""
     milliseconds, retry_after = response.headers.get("retry-after-ms", ""), response.headers.get("retry-after", "")
     for value, unit in ((milliseconds, 1000), (retry_after, 1)):
         if re.fullmatch(r"\d{1,12}(\.\d+)?", value):

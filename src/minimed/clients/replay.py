@@ -1,4 +1,4 @@
-"""A model known only by replies that it gave elsewhere."""
+"""This module has the client for responses that exist already, such as imported predictions or a trivial baseline's."""
 
 from collections.abc import Mapping
 
@@ -8,6 +8,8 @@ from minimed.types import Completion, Request
 
 
 class ReplayClient(ModelClient):
+    """Holds responses by scenario and instance id. A run reads them from `recorded`, and calls no model."""
+
     def __init__(
         self,
         name: str,
@@ -19,4 +21,5 @@ class ReplayClient(ModelClient):
         self.respects_max_tokens, self.is_trivial = respects_max_tokens, is_trivial
 
     def complete(self, request: Request) -> Completion:
+        """Raise RequestFailure, since this is called only for an instance that has no recorded response."""
         raise RequestFailure(FailureKind.SETUP, "it has no reply to one of the instances")

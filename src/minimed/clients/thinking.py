@@ -1,4 +1,8 @@
-"""Thinking is stored, and never scored. The journal keeps a reply as it came, and this table applies on reading it."""
+"""Separate a model's thinking (its chain of thought) from its answer. Thinking is stored, and never scored.
+
+The journal, a run's log of completions, keeps each response as it came. The split is made when the journal is read, so
+a new entry in BLOCKS also applies to stored responses. A marker is a thinking tag or a chat template's token.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -11,15 +15,16 @@ from minimed.types import Completion
 
 @dataclass(frozen=True)
 class ThinkingBlock:
-    """How a family of models opens and closes its thinking."""
+    """The markers with which some models open and close their thinking. Any one of `closings` closes it."""
 
     opening: str
     closings: tuple[str, ...]
-    # Plain words count only where they open the reply. A tag counts anywhere, in any case, and without its partner.
+    # Plain words open a block only at the start of a response. A tag counts anywhere, in any case, even unpaired.
     is_plain_text: bool = False
 
     @cached_property
     def closing(self) -> re.Pattern[str]:
+        """A pattern that matches any of the closings."""
         return re.compile(_make_alternation(*self.closings), 0 if self.is_plain_text else re.IGNORECASE)
 
 
@@ -49,6 +54,7 @@ BLOCKS = (
         "## Thinking", ("## Final Response", "## Final Answer", "## Answer", "## Response"), is_plain_text=True
     ),
 )
+# Chat templates' tokens around the model's turn, which some servers leave in the response.
 STARTS_OF_TURN = ("<s>", "<bos>", "<|start|>assistant", "<|START_RESPONSE|>", "<|begin_of_solution|>")
 ENDS_OF_TURN = (
     "</s>",
@@ -72,6 +78,7 @@ ENDS_OF_TURN = (
 
 
 def _make_alternation(*texts: str) -> str:
+    """Return a regular expression that matches any one of these texts literally."""
     return "|".join(map(re.escape, texts))
 
 
@@ -81,14 +88,18 @@ TAGS = [text for block in TAGGED_BLOCKS for text in (block.opening, *block.closi
 TAG_PATTERN = re.compile(_make_alternation(*TAGS), re.IGNORECASE | re.ASCII)
 TURN_START_PATTERN = re.compile(rf"(?:\s*(?:{_make_alternation(*STARTS_OF_TURN)}))+")
 TURN_END_PATTERN = re.compile(_make_alternation(*ENDS_OF_TURN))
+# A string value in a JSON object or a Python dict, from the closing quote of its key.
 JSON_STRING_PATTERN = re.compile(
     r""""\s*:\s*"(?:[^"\\]|\\.)*"(?=\s*[,}])|'\s*:\s*'(?:[^'\\]|\\.)*'(?=\s*[,}])""", re.DOTALL
 )
-MAX_MATCHES = 100
+MAX_MATCHES = 100  # bounds the time spent on a response that is full of markers
 
 
 def normalize_completion(completion: Completion) -> Completion:
-    """A reply from any source, in the form that is scored."""
+    """Return a completion in the form that is scored, whichever client or file it came from.
+
+    Thinking moves from `text` to `thinking`, invalid Unicode is repaired, and a blank answer gets the status "empty".
+    """
     text, inline_thinking = split_thinking(fix_surrogates(completion.text))
     if completion.cut and _is_partial_opening(text.strip()):
         text, inline_thinking = "", text
@@ -100,7 +111,7 @@ def normalize_completion(completion: Completion) -> Completion:
 
 
 def split_thinking(response: str) -> tuple[str, str]:
-    """The answer and the thinking. A reply with no marker is left exactly as it is."""
+    """Return a response's answer and its thinking. A response with no marker is left exactly as it is."""
     rest, thoughts = _split_plain_text_block(_strip_turn_start(response))
     answer = ""
     while len(thoughts) < MAX_MATCHES and (tag := _find_real_marker(TAG_PATTERN, rest)):
@@ -108,7 +119,7 @@ def split_thinking(response: str) -> tuple[str, str]:
         if block := BLOCK_BY_OPENING.get(tag[0].lower()):
             thought, rest = _split_at_closing(block, rest)
             answer += before
-        else:  # the chat template opened it
+        else:  # a closing tag alone: the chat template opened the block, so all the text before it is thinking
             thought, answer = answer + before, ""
         thoughts.append(thought)
     answer = _strip_turn_end(_strip_turn_start(answer + rest))
@@ -118,15 +129,20 @@ def split_thinking(response: str) -> tuple[str, str]:
 
 
 def find_open_block(prompt: str) -> ThinkingBlock | None:
-    """The block that a chat template has opened for the model, if any."""
+    """Return the thinking block that a chat template opened at the end of this prompt, if any."""
     return next((block for block in TAGGED_BLOCKS if prompt.rstrip().endswith(block.opening)), None)
 
 
 def is_part_of_a_tag(token: str) -> bool:
+    """Return whether a token's text occurs in a thinking tag. Such a special token must be kept when decoding."""
     return any(token.lower() in tag.lower() for tag in TAGS)
 
 
 def _split_plain_text_block(text: str) -> tuple[str, list[str]]:
+    """Split off a block that opens the text with plain words, such as "## Thinking".
+
+    Return the rest of the text, and a list that holds the block's thinking, or is empty if there is no such block.
+    """
     for block in BLOCKS:
         if block.is_plain_text and text.lstrip().startswith(block.opening):
             inside = text.lstrip().removeprefix(block.opening)
@@ -138,6 +154,7 @@ def _split_plain_text_block(text: str) -> tuple[str, list[str]]:
 
 
 def _split_at_closing(block: ThinkingBlock, text: str) -> tuple[str, str]:
+    """Return the text before and after the block's closing. If it never closes, all of the text is before."""
     closing = block.closing.search(text)
     return (text[: closing.start()], text[closing.end() :]) if closing else (text, "")
 
@@ -148,7 +165,7 @@ def _strip_turn_start(text: str) -> str:
 
 
 def _strip_turn_end(text: str) -> str:
-    """What follows the end of a turn is the model talking to itself."""
+    """Drop the first end-of-turn token and all that follows it, which is not part of the answer."""
     end = _find_real_marker(TURN_END_PATTERN, text)
     if not end or (end[0] == "</s>" and "<s>" in text[: end.start()]):  # HTML's strikethrough
         return text
@@ -156,7 +173,11 @@ def _strip_turn_end(text: str) -> str:
 
 
 def _find_real_marker(markers: re.Pattern[str], text: str) -> re.Match[str] | None:
-    """The first marker that is not merely spoken of, as it is by a judge who found one in the reply."""
+    """Return the first marker that the text uses as a marker, and does not merely mention.
+
+    A marker in quotes, in mid-sentence or in a JSON string is a mention. For example, a judge may quote one that it
+    found in the response that it graded.
+    """
     if not markers.search(text):
         return None
     in_json = [range(*string.span()) for string in islice(JSON_STRING_PATTERN.finditer(text), MAX_MATCHES)]
@@ -170,7 +191,10 @@ def _find_real_marker(markers: re.Pattern[str], text: str) -> re.Match[str] | No
 
 
 def _is_partial_opening(text: str) -> bool:
-    """All that a budget of one token lets a thinking model say."""
+    """Return whether the text is just the start of a thinking block's opening.
+
+    That is all that a thinking model writes when max_tokens is 1. A plain word must be a whole opening.
+    """
     if text.isalpha():
         return any(block.opening == text for block in BLOCKS)
     return len(text) > 1 and any(block.opening.startswith(text) for block in BLOCKS)

@@ -1,4 +1,4 @@
-"""The arithmetic of BERTScore, by `bert-score`."""
+"""Compute BERTScore, the similarity of two texts' token embeddings, with the `bert-score` package."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,28 +7,34 @@ from typing import Any
 
 from minimed.local.devices import load_model, run_in_batches
 
-TEXTS_PER_BATCH = 64
+TEXTS_PER_BATCH = 64  # at the full length of max_tokens; a batch holds more if they are shorter
 
 
 class BERTScoreEncoder:
+    """The model that embeds the texts. It is loaded up to `layer`, and reads at most `max_tokens` of each text."""
+
     def __init__(self, folder: Path, name: str, layer: int, max_tokens: int) -> None:
         self.tokenizer, self.model = load_model(folder, name, "AutoModel", n_layers=layer)
         self.tokenizer.model_max_length = self.max_tokens = max_tokens
 
     def compare(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[list[float], bool]]:
-        """For each reference and text: precision, recall and F, and whether either text was cut."""
+        """Return [precision, recall, F1] for each (reference, text) pair, and whether either text was truncated.
+
+        A pair with an empty text gets zeros.
+        """
         from bert_score.utils import bert_cos_score_idf
 
         tokenizer, model = self.tokenizer, self.model
         lengths = [[len(tokenizer.encode(text)) for text in pair] for pair in pairs]
-        # Two tokens are the markers alone. bert-score would crash on such a text.
+        # An empty text has just two tokens, [CLS] and [SEP]. bert-score would crash on it.
         non_empty = [index for index, pair_lengths in enumerate(lengths) if min(pair_lengths) > 2]
+        # There is no IDF weighting: every token counts the same, except those two.
         token_weights = defaultdict(lambda: 1.0, {tokenizer.cls_token_id: 0.0, tokenizer.sep_token_id: 0.0})
 
         def compute(batch: list[int]) -> Any:
             references = [pairs[non_empty[position]][0] for position in batch]
             texts = [pairs[non_empty[position]][1] for position in batch]
-            # On a CPU, padding costs more than batching saves; alone, a text also scores the same on every run.
+            # On a CPU, padding costs more than batching saves. Unbatched, a text also scores the same on every run.
             size = 1 if model.device.type == "cpu" else len(batch)
             return bert_cos_score_idf(
                 model, references, texts, tokenizer, token_weights, False, size, model.device

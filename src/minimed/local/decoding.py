@@ -1,4 +1,9 @@
-"""Decoding many prompts at once."""
+"""Generate tokens for many prompts at once with a transformers model.
+
+There are two paths. The padded one passes batches to transformers' `generate`, and suits any model. The unpadded one is
+a custom loop that is faster for Llama-like models on a CPU. A row is one prompt in a batch, and its cache holds the
+attention keys and values of its tokens (the KV cache).
+"""
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -9,25 +14,28 @@ from typing import Any
 from minimed.local.devices import COMPUTE_LOCK, run_in_batches
 from minimed.types import digest
 
+# The most tokens in a padded batch on each device, counting the padding and the tokens to be generated.
 PADDED_BATCH_TOKENS = {"cpu": 4_000, "mps": 12_000, "cuda": 128_000}
-# Models whose layers all attend to the whole prompt in the plain way.
+# Model types whose layers all use ordinary causal attention over the whole prompt, as the unpadded path requires.
 PLAIN_ATTENTION = ("llama", "mistral", "qwen2", "qwen3")
-MAX_ROWS, MAX_CACHE_BYTES = 32, 2 << 30
-MIN_PREFIX_TOKENS = 8  # tokens that are worth a pass of their own
+MAX_ROWS, MAX_CACHE_BYTES = 32, 2 << 30  # limits on the rows that the unpadded path decodes together
+MIN_PREFIX_TOKENS = 8  # a shorter shared prefix is not worth a separate forward pass
 
 
 @dataclass(frozen=True)
 class DecodingConfig:
+    """How to choose tokens, and when to stop. A temperature of 0 means greedy decoding."""
+
     max_tokens: int
-    end_tokens: Collection[int]
-    watched_tokens: Sequence[int] = ()  # tokens whose probability of coming first is wanted
+    end_tokens: Collection[int]  # any of these ends a response
+    watched_tokens: Sequence[int] = ()  # report the probability that each of these is the first token
     temperature: float = 0.0
     seed: int = 0
 
     def make_sampler(self, prompt: list[int]) -> Callable[[Any], Any]:
-        """Adds Gumbel noise to one row's logits, so that taking the largest is a draw at this temperature.
+        """Return a sampler for one prompt. It is seeded by the prompt, so results do not depend on batching.
 
-        Each prompt has dice of its own, so its reply does not depend on the others.
+        The sampler adds Gumbel noise to a row's logits, so that their argmax is a random draw at this temperature.
         """
         import torch
 
@@ -44,16 +52,18 @@ class DecodingConfig:
 
 @dataclass(frozen=True)
 class Generation:
-    tokens: list[int]
-    first: list[float]  # for each watched token
+    """What the model generated for one prompt."""
+
+    tokens: list[int]  # includes the end token if one came; padding may follow that
+    first: list[float]  # for each of `watched_tokens`, the probability that it is the first token
 
 
 def decode(model: Any, prompts: Sequence[list[int]], config: DecodingConfig) -> Iterator[tuple[int, Generation]]:
-    """With each prompt's index, in any order."""
+    """Yield each prompt's index and generation, in any order, using the path that suits the model and its device."""
     has_sliding_window = getattr(model.config, "sliding_window", None)
     has_plain_attention = model.config.model_type in PLAIN_ATTENTION and not has_sliding_window
     rope_parameters = str(getattr(model.config.get_text_config(), "rope_parameters", ""))
-    # These kinds of rotary positions depend on the longest row in the batch, so each prompt goes alone.
+    # These rotary position embeddings depend on the longest row in the batch, so each prompt is decoded alone.
     if any(kind in rope_parameters for kind in ("dynamic", "longrope")):
         return _decode_padded(model, prompts, config, batch_tokens=1)
     if model.device.type == "cpu" and has_plain_attention:
@@ -62,13 +72,14 @@ def decode(model: Any, prompts: Sequence[list[int]], config: DecodingConfig) -> 
 
 
 def _compute_watched_probabilities(logits: Any, config: DecodingConfig) -> Any:
-    """A list for each row."""
+    """Return a list of the watched tokens' probabilities for each row of logits."""
     return logits.double().softmax(-1)[:, list(config.watched_tokens)].tolist()
 
 
 def _decode_padded(
     model: Any, prompts: Sequence[list[int]], config: DecodingConfig, batch_tokens: int
 ) -> Iterator[tuple[int, Generation]]:
+    """Decode with transformers' `generate`, in padded batches of about `batch_tokens` tokens at most."""
     import torch
     from torch.nn.utils.rnn import pad_sequence
 
@@ -80,6 +91,7 @@ def _decode_padded(
         samplers = [config.make_sampler(prompts[index]) for index in batch]
 
         def process_logits(_: Any, logits: Any) -> Any:
+            """Record the watched tokens' probabilities at the first step, and apply each row's sampler."""
             if not first_probabilities:
                 first_probabilities.extend(_compute_watched_probabilities(logits.cpu(), config))
             return torch.stack([sampler(row) for sampler, row in zip(samplers, logits, strict=True)])
@@ -104,24 +116,37 @@ def _decode_padded(
 
 @dataclass(eq=False)
 class _Row:
+    """The state of one prompt on the unpadded path.
+
+    Attributes:
+        index: The prompt's index, or -1 for the shared prefix.
+        cache_size: How many tokens its cache holds. It is 0 when no later step will read the cache.
+        prefix: The row that holds the cache of the tokens with which all the prompts start.
+        length: How many tokens the model has read, including the prefix.
+        first: For each watched token, the probability that it is the first one generated.
+        cache: The keys and values of each layer, by the layer's index.
+    """
+
     index: int
-    cache_size: int  # tokens whose keys and values are kept; 0 when no later step will read them
+    cache_size: int
     prefix: "_Row | None" = None
     length: int = 0
     sampler: Callable[[Any], Any] = lambda logits: logits
     generated: list[int] = field(default_factory=list)
     first: list[float] = field(default_factory=list)
-    cache: dict[int, Any] = field(default_factory=dict)  # each layer's keys and values
+    cache: dict[int, Any] = field(default_factory=dict)
 
 
 def _decode_unpadded(
     model: Any, prompts: Sequence[list[int]], config: DecodingConfig
 ) -> Iterator[tuple[int, Generation]]:
-    """On a CPU, padding and the copying of a growing cache cost more than a batch saves.
+    """Decode without padding, starting a waiting prompt whenever there is room for it.
 
-    So each prompt is read alone and keeps its own keys and values, and only the weights' products are shared.
+    On a CPU, padding and the copying of a growing cache cost more than a batch saves. So each prompt is read alone and
+    keeps a separate cache. The active rows then generate together, sharing the multiplications by the weights.
     """
     _use_custom_attention(model)
+    # One token's size in the cache. Each feature has a key and a value, of 4 bytes each.
     token_bytes = sum(8 * layer.self_attn.k_proj.out_features for layer in model.base_model.layers)
     prefix = _cache_shared_prefix(model, prompts)
     waiting: deque[_Row] = deque()
@@ -146,7 +171,10 @@ def _decode_unpadded(
 
 
 def _cache_shared_prefix(model: Any, prompts: Sequence[list[int]]) -> _Row | None:
-    """The chat template and the instructions, read once."""
+    """Read the tokens with which all the prompts start, and return a row that holds their cache.
+
+    These are usually the chat template and the instructions. Return None if too little is shared.
+    """
     columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
     tokens = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
     if len(prompts) < 2 or len(tokens) < MIN_PREFIX_TOKENS:
@@ -157,6 +185,7 @@ def _cache_shared_prefix(model: Any, prompts: Sequence[list[int]]) -> _Row | Non
 
 
 def _use_custom_attention(model: Any) -> None:
+    """Register `_attend` with transformers, and make it the model's attention function."""
     import transformers
 
     with COMPUTE_LOCK:
@@ -166,13 +195,17 @@ def _use_custom_attention(model: Any) -> None:
 
 
 def _has_room(active: Sequence[_Row], row: _Row, token_bytes: int) -> bool:
+    """Return whether this row can join the active ones within MAX_ROWS and MAX_CACHE_BYTES. The first always can."""
     if not active:
         return True
     return len(active) < MAX_ROWS and token_bytes * sum(other.cache_size for other in (*active, row)) <= MAX_CACHE_BYTES
 
 
 def _run_step(model: Any, rows: list[_Row], tokens: list[list[int]]) -> Any:
-    """Feed each row its tokens, and choose its next one. Returns the logits that it was chosen from."""
+    """Feed each row its tokens, and append its next token to `generated`. Return the logits for that token.
+
+    Every row must be given the same number of tokens.
+    """
     import torch
 
     positions = torch.tensor([[row.length] for row in rows]) + torch.arange(len(tokens[0]))
@@ -185,7 +218,10 @@ def _run_step(model: Any, rows: list[_Row], tokens: list[list[int]]) -> Any:
 
 
 def _attend(module: Any, query: Any, key: Any, value: Any, mask: Any, rows: Sequence[_Row] = (), **options: Any) -> Any:
-    """An attention function for transformers. Tensors are (row, head, token, feature)."""
+    """Compute attention for each row separately, over that row's cache. transformers calls this in each layer.
+
+    Tensors have the shape (row, head, token, feature). Without `rows`, this is transformers' usual attention.
+    """
     import torch
     import transformers
     from torch.nn.functional import pad, scaled_dot_product_attention
@@ -196,7 +232,7 @@ def _attend(module: Any, query: Any, key: Any, value: Any, mask: Any, rows: Sequ
     for index, row in enumerate(rows):
         keys_and_values = torch.stack((key[index : index + 1], value[index : index + 1]))
         keys, values = _update_cache(row, module.layer_idx, keys_and_values)
-        # The fast causal kernel starts its mask at the first token, so blank queries stand in for the prefix.
+        # The fast causal kernel starts its mask at the first token, so zero queries are added for the cached tokens.
         queries = pad(query[index : index + 1], (0, 0, row.length, 0)) if new_tokens > 1 else query[index : index + 1]
         settings = {"is_causal": new_tokens > 1, "scale": options.get("scaling"), "enable_gqa": True}
         outputs.append(scaled_dot_product_attention(queries, keys, values, **settings)[:, :, -new_tokens:])
@@ -204,7 +240,10 @@ def _attend(module: Any, query: Any, key: Any, value: Any, mask: Any, rows: Sequ
 
 
 def _update_cache(row: _Row, layer: int, new: Any) -> Any:
-    """The keys and values of all of a row's tokens, with these new ones at the end."""
+    """Add new tokens' keys and values to a row's cache for one layer, and return those of all its tokens.
+
+    `new` and the result have the shape (2, 1, head, token, feature), with the keys first and the values second.
+    """
     end = row.length + new.shape[3]
     cache = row.cache.get(layer)
     if cache is None:

@@ -1,4 +1,4 @@
-"""Running transformers in this process: the device, the loading and the batches."""
+"""Load transformers models onto the best device, and run their work in batches that fit in memory."""
 
 import ctypes
 import gc
@@ -16,14 +16,15 @@ from minimed.errors import InputError
 
 T = TypeVar("T")
 
-# One model computes at a time: they would only fight over the cores, and heavy imports race between threads.
+# Only one model computes at a time. Several would compete for the same cores, and heavy imports race between threads.
 COMPUTE_LOCK = threading.RLock()
 
-# Models that never read a linear layer's weights themselves.
+# Model types that only call their linear layers and never read `.weight`, so `_use_onednn` may replace the weights.
 REORDERABLE_MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "t5", "distilbert")
 
 
 def choose_device() -> str:
+    """Return "cuda" or "mps" if such a GPU is available, and "cpu" otherwise."""
     import torch
 
     if torch.cuda.is_available():
@@ -34,18 +35,23 @@ def choose_device() -> str:
 
 
 def free_memory() -> None:
+    """Give unused memory back to the operating system and the GPU."""
     import torch
 
-    gc.collect()  # a model's modules refer to each other
+    gc.collect()  # a model's modules form reference cycles
     if torch.cuda.is_available():
         torch.cuda.empty_cache()
-    if platform.libc_ver()[0] == "glibc":  # which keeps what a thread has freed for that thread alone
+    if platform.libc_ver()[0] == "glibc":  # glibc otherwise keeps freed memory for the thread that freed it
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tuple[Any, Any]:
-    """A tokenizer, and its model on the best device."""
-    # A kernel from the Hub is code from the network, and some models ask for one in the middle of a reply.
+    """Return the tokenizer and the model in a folder, with the model on the best device.
+
+    `auto_class` names a transformers class such as "AutoModel", and `options` go to its `from_pretrained`. Nothing is
+    downloaded, and no code in the folder is run. Raise InputError, which mentions `name`, if loading fails.
+    """
+    # A compute kernel from the Hugging Face Hub is downloaded code, and some models ask for one while they generate.
     os.environ["USE_HUB_KERNELS"] = "NO"
     import transformers
 
@@ -72,6 +78,7 @@ def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tupl
 
 @contextmanager
 def _force_hub_offline() -> Iterator[None]:
+    """Keep `huggingface_hub` off the network within this context."""
     from huggingface_hub import constants
 
     was_offline, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
@@ -82,14 +89,20 @@ def _force_hub_offline() -> Iterator[None]:
 
 
 def _choose_built_in_kernels(folder: Path) -> dict[str, str | None]:
-    """A config may name a kernel of the Hub. None leaves the choice to transformers, among its own."""
+    """Return `from_pretrained` options that override any kernel from the Hub that the model's config names.
+
+    None lets transformers choose among its built-in kernels. A config that asks for eager attention keeps it.
+    """
     config = json.loads((folder / "config.json").read_bytes())
     is_eager = "eager" in (config.get("attn_implementation"), config.get("_attn_implementation"))
     return {"attn_implementation": "eager" if is_eager else None, "experts_implementation": None}
 
 
 def _use_onednn(model: Any) -> None:
-    """The same float32 arithmetic, several times faster on AMD processors, where torch's default (MKL) is slow."""
+    """Make the model's float32 linear layers use oneDNN, if this CPU and this build of torch support it.
+
+    The arithmetic is the same, but several times faster on AMD processors, where torch's default (MKL) is slow.
+    """
     import torch
 
     ops = torch.ops.mkldnn
@@ -104,18 +117,24 @@ def _use_onednn(model: Any) -> None:
                 layer.weight = torch.nn.Parameter(torch.empty(0), requires_grad=False)
             layer.forward = partial(_apply_linear, ops._linear_pointwise, weight, layer.bias)  # type: ignore[method-assign]
     if model.config.model_type in REORDERABLE_MODEL_TYPES:
-        for parameter in model.parameters():  # the last views of the weights' file, which stays mapped until they go
+        # The other parameters are views of the memory-mapped weights file. Copying them lets it be unmapped.
+        for parameter in model.parameters():
             parameter.data = parameter.data.clone()
 
 
 def _apply_linear(kernel: Any, weight: Any, bias: Any, values: Any) -> Any:
+    """Run oneDNN's linear kernel with no fused activation."""
     return kernel(values, weight, bias, "none", [], "")
 
 
 def run_in_batches(
     lengths: Sequence[int], batch_tokens: int, compute: Callable[[list[int]], Sequence[T]]
 ) -> Iterator[tuple[int, T]]:
-    """Run items of like length together, within a budget of tokens that halves when memory runs out."""
+    """Call `compute` on batches of items of similar length, and yield each item's index and result, longest first.
+
+    `compute` takes a list of indices into `lengths`. A batch holds at most `batch_tokens` tokens with its padding, or
+    else a single item. The batch is halved when memory runs out. Raise MemoryError if even one item does not fit.
+    """
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
     while waiting:
         batch = waiting[: max(1, batch_tokens // max(1, lengths[waiting[0]]))]

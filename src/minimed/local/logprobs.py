@@ -1,4 +1,7 @@
-"""How probable each of a few continuations is, after an opening that is put in the model's mouth."""
+"""Compute the log-probability of each continuation after a prefilled start of the response.
+
+The prefill is called a lead. For example, the lead "The number is" might have the continuations "1" to "5".
+"""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -11,14 +14,15 @@ from minimed.local.model import LocalModel
 
 @dataclass(frozen=True)
 class ContinuationTokens:
-    """The tokens that the continuations of one lead share, and the one at which each parts from the rest."""
+    """The tokens of one lead's continuations, up to the first position at which they differ."""
 
-    shared: list[int]
-    branches: list[int]
+    shared: list[int]  # the tokens before that position: the lead, and any start that the continuations share
+    branches: list[int]  # each continuation's token at that position
 
 
 def tokenize_continuations(local_model: LocalModel, lead: str, continuations: Sequence[str]) -> ContinuationTokens:
-    # Spelled whole, since tokenizers differ on whether a digit takes the space before it.
+    """Tokenize the lead with each continuation, and return the tokens that they share and the first that differ."""
+    # The two are tokenized together, since tokenizers differ on whether a digit's token includes the space before it.
     encodings = [local_model.encode(f"{lead} {continuation}", whole=False) for continuation in continuations]
     branch_index = next(index for index, tokens in enumerate(zip(*encodings, strict=False)) if len(set(tokens)) > 1)
     return ContinuationTokens(encodings[0][:branch_index], [tokens[branch_index] for tokens in encodings])
@@ -27,7 +31,10 @@ def tokenize_continuations(local_model: LocalModel, lead: str, continuations: Se
 def compute_logprobs(
     local_model: LocalModel, prompt: list[int], tokenized_leads: Sequence[ContinuationTokens]
 ) -> list[list[float]]:
-    """The log-probability of each branch of each fork. The prompt, which is nearly all of the work, is read once."""
+    """Return, for each lead, the log-probability of each continuation's first differing token.
+
+    Reading the prompt is nearly all of the work, so it is done once for all the leads.
+    """
     import torch
 
     with torch.inference_mode():
@@ -40,6 +47,7 @@ def compute_logprobs(
 
 
 def _read_prompt_seq2seq(model: Any, prompt: list[int]) -> Callable[[list[int]], Any]:
+    """Run the encoder on the prompt. Return a function from the start of a response to the next token's logits."""
     encoder_outputs = model.get_encoder()(_to_batch(model, prompt))
 
     def logits_after(tokens: list[int]) -> Any:
@@ -50,9 +58,11 @@ def _read_prompt_seq2seq(model: Any, prompt: list[int]) -> Callable[[list[int]],
 
 
 def _read_prompt_causal(model: Any, prompt: list[int]) -> Callable[[list[int]], Any]:
+    """Cache a decoder-only model's pass over the prompt. Return a function from further tokens to the next logits."""
     # The name differs between releases of transformers 5.
     cache_name = "cache" if "cache" in signature(model.forward).parameters else "past_key_values"
-    # base_model leaves out the logits, which nobody reads here. The last token waits, as a fork may share none.
+    # base_model skips the logits, which are not needed here. The prompt's last token is held back, so that
+    # `logits_after` has an input even when it is given no tokens.
     prompt_cache = model.base_model(_to_batch(model, prompt[:-1]), use_cache=True)[cache_name]
 
     def logits_after(tokens: list[int]) -> Any:
@@ -62,6 +72,7 @@ def _read_prompt_causal(model: Any, prompt: list[int]) -> Callable[[list[int]], 
 
 
 def _to_batch(model: Any, tokens: list[int]) -> Any:
+    """Return the tokens as a batch of one, on the model's device."""
     import torch
 
     return torch.tensor([tokens], device=model.device)

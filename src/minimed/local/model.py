@@ -1,4 +1,4 @@
-"""The parameters that apply to a model in this process."""
+"""Hold a transformers model and its tokenizer in memory, and check the request parameters that apply to it."""
 
 import json
 import re
@@ -15,21 +15,38 @@ from minimed.formatting import join_words
 from minimed.local.devices import COMPUTE_LOCK, free_memory, load_model
 from minimed.types import Request
 
-# T5 has no hard limit on positions, but its attention's memory grows with the square of the length.
+# The context length of a model that declares none, such as T5. T5 has no hard limit, but its attention's memory grows
+# with the square of the length.
 DEFAULT_CONTEXT = 4096
-MAX_SHORT_TOKEN_CHARS = 4
+MAX_SHORT_TOKEN_CHARS = 4  # enough for an option's letter with a space or punctuation around it
+# The generation settings that an encoder-decoder model needs to start its response.
 SEQ2SEQ_TOKENS = ("decoder_start_token_id", "bos_token_id", "forced_bos_token_id")
 
+# Held for as long as a model is in use, so that no other thread replaces it. COMPUTE_LOCK covers just one computation.
 MODEL_LOCK = threading.RLock()
 
 
 class LocalModel:
+    """A loaded model with its tokenizer. Get one with `load`.
+
+    Attributes:
+        seq2seq: It is an encoder-decoder model, such as T5.
+        context: Its context length, in tokens.
+        name: The name that its completions record, with the Hub revision and any precision other than float32. It is ""
+            if there is neither.
+        special_tokens: The text of each special token, by id.
+        end_tokens: The ids of the tokens that end a response.
+    """
+
     _loaded: ClassVar[dict[Path, "LocalModel"]] = {}
 
     @classmethod
     @contextmanager
     def load(cls, folder: Path, name: str) -> Iterator["LocalModel"]:
-        """Models take turns in memory, so a jury needs only as much as its largest judge."""
+        """Yield the model in this folder, loading it if need be, and hold MODEL_LOCK while it is in use.
+
+        Any other model is unloaded first, so a jury needs only as much memory as its largest judge.
+        """
         with MODEL_LOCK:
             if folder not in cls._loaded:
                 with COMPUTE_LOCK:
@@ -39,7 +56,7 @@ class LocalModel:
 
     @classmethod
     def unload(cls) -> None:
-        """Unless a model is having its turn."""
+        """Free the loaded model's memory, unless another thread is using it."""
         if cls._loaded and MODEL_LOCK.acquire(blocking=False):
             try:
                 cls._loaded.clear()
@@ -60,7 +77,7 @@ class LocalModel:
         self.tokenizer, self.model = load_model(folder, name, auto_class, dtype=dtype)
         self.context = getattr(self.model.config.get_text_config(), "max_position_embeddings", None) or DEFAULT_CONTEXT
         self.name = f"{name}@{folder.name[:8]}" if folder.parent.name == "snapshots" else ""
-        if self.model.dtype != torch.float32:  # changes replies, so it belongs in the signature
+        if self.model.dtype != torch.float32:  # precision changes responses, so results must record it
             self.name = f"{self.name or name}+{str(self.model.dtype).removeprefix('torch.')}"
         self.special_tokens = {
             id: token.content for id, token in self.tokenizer.added_tokens_decoder.items() if token.special
@@ -70,13 +87,13 @@ class LocalModel:
         self.end_tokens = {
             end for end in (*declared, self.tokenizer.eos_token_id, self._find_end_of_turn_token()) if end is not None
         }
-        # The sampling, penalties and bans of generation_config.json apply on no path.
+        # Discard the sampling settings, penalties and banned tokens of generation_config.json, so they never apply.
         config = self.model.generation_config
         needed = SEQ2SEQ_TOKENS if self.seq2seq else ()
         self.model.generation_config = type(config)(**{name: getattr(config, name) for name in needed})
 
     def _find_end_of_turn_token(self) -> int | None:
-        """The token that the chat template writes after a reply, which a model's config may leave out."""
+        """Return the token that the chat template writes after a response, if any. A model's config may omit it."""
         from jinja2 import TemplateError
 
         if not self.tokenizer.chat_template:
@@ -91,6 +108,10 @@ class LocalModel:
         return int(added[max(candidates, key=len)]) if candidates else None
 
     def render(self, messages: Sequence[dict[str, str]], variables: Mapping[str, Any] = MappingProxyType({})) -> str:
+        """Return the prompt's text, by applying the chat template with these variables.
+
+        Without a chat template, the messages are joined by blank lines.
+        """
         if not self.tokenizer.chat_template:
             return "\n\n".join(message["content"] for message in messages)
         return str(
@@ -98,37 +119,42 @@ class LocalModel:
         )
 
     def encode(self, text: str, whole: bool = True) -> list[int]:
+        """Return the text's token ids. Pass `whole=False` for a fragment, to which no special tokens are added."""
         # A chat template writes the special tokens itself.
         return list(self.tokenizer.encode(text, add_special_tokens=whole and not self.tokenizer.chat_template))
 
     def find_tokens(self, match: Callable[[str], str]) -> dict[int, str]:
-        """What each short token spells, where it spells anything."""
+        """Call `match` on the text of each short token in the vocabulary. Return its non-empty results by token id."""
         short = [token for text, token in self.tokenizer.get_vocab().items() if len(text) <= MAX_SHORT_TOKEN_CHARS]
         texts = self.tokenizer.batch_decode([[token] for token in short])
         return {token: matched for token, text in sorted(zip(short, texts, strict=True)) if (matched := match(text))}
 
     def fits(self, prompt: Sequence[int], max_tokens: int) -> bool:
-        """An encoder's context holds the prompt alone."""
+        """Return whether the prompt and its response fit in the context. An encoder-decoder counts just the prompt."""
         return bool(len(prompt) + (0 if self.seq2seq else max_tokens) <= self.context)
 
     def decode(self, tokens: Sequence[int], keep: Callable[[str], bool]) -> str:
-        """Without the special tokens, but for those to `keep`."""
+        """Return the tokens' text. A special token is left out unless `keep` returns True for its text."""
         kept = [token for token in tokens if token not in self.special_tokens or keep(self.special_tokens[token])]
         return str(self.tokenizer.decode(kept, skip_special_tokens=False))
 
 
+# Request parameters that are passed to the chat template.
 TEMPLATE_VARIABLES = ("enable_thinking", "reasoning_effort")
 SUPPORTED_PARAMETERS = ("temperature", "seed", *TEMPLATE_VARIABLES, "chat_template_kwargs")
 
 
 @dataclass(frozen=True)
 class GenerationConfig:
+    """The request parameters that a local model supports. This is not the transformers class of the same name."""
+
     temperature: float
     seed: int
     variables: Mapping[str, Any]  # for the chat template
 
     @classmethod
     def from_request(cls, request: Request) -> "GenerationConfig":
+        """Return a request's parameters as a config. Raise InputError for an unsupported name or a wrong type."""
         parameters = request.parameters
         if unsupported := sorted(set(parameters) - set(SUPPORTED_PARAMETERS)):
             raise InputError(f"it takes no parameter named {unsupported[0]}, only {join_words(SUPPORTED_PARAMETERS)}.")
@@ -141,7 +167,10 @@ class GenerationConfig:
         return cls(parameters.get("temperature", 0), seed, variables)
 
     def render_checked(self, local_model: LocalModel, request: Request) -> str:
-        """The request as the model reads it. A chat template ignores what it does not know, without a word."""
+        """Return the prompt's text. Raise InputError if the chat template cannot use a variable or the system prompt.
+
+        The check is needed because a chat template silently ignores what it does not know.
+        """
         from jinja2 import TemplateError
 
         words = set(re.findall(r"\w+", str(local_model.tokenizer.chat_template or "")))
