@@ -1,4 +1,4 @@
-"""The errors that users see, and the rules for what they may quote."""
+"""The errors that users see, and helpers that write their messages without quoting private text."""
 
 import difflib
 import importlib.util
@@ -8,10 +8,11 @@ from contextlib import contextmanager
 
 from minimed.formatting import pluralize
 
+# What a spreadsheet shows for a failed formula, in several languages.
 SPREADSHEET_ERROR = re.compile(
     r"#(N/A|NV|N/D|N/B|NAME\?|(REF|VALUE|DIV/0|NULL|NUM|SPILL|CALC|ERROR|BEZUG|WERT|VALEUR)!)|Err:5\d\d|#{5,300}"
 )
-# All that an error may quote from a table, since a shifted column holds notes and names.
+# The cells that an error may quote: a letter, a short number or a listed word. Any other could be a note or a name.
 QUOTABLE = re.compile(
     r"[^\W\d_]|[\d.,+?-]{1,3}|yes|no|true|false|maybe|unknown|uncertain|unsure|unclear|possible|probable|pending"
     r"|n/?a|nan|none|null|tbd",
@@ -20,19 +21,31 @@ QUOTABLE = re.compile(
 
 
 class MinimedError(Exception):
-    """Anything that minimed raises on purpose. The message says what to do."""
+    """The base class of the errors that minimed raises on purpose. The message says what to do."""
 
 
 class InputError(MinimedError):
-    """The command or its input must change."""
+    """The call or its input must change, so repeating it unchanged will not help.
+
+    Examples are an unknown option, a damaged table, a bad API key, and private notes bound for a host that is not
+    allowed. The command line exits with code 2.
+    """
 
 
 class IncompleteRun(MinimedError):
-    """Replies are missing. The same call resumes the run."""
+    """Some responses are missing, as after an outage, so the run has no scores.
+
+    The responses so far are kept in the run's folder, and the same call resumes the run. If the model or a judge is a
+    Python object, pass that folder as `out` to resume. The command line exits with code 3.
+    """
 
 
 class Retry(Exception):
-    """Raised by your own model or client to be asked again, no sooner than `after` seconds from now."""
+    """Raise this from a custom model or client to have the same request tried again, as in `raise Retry(after=5)`.
+
+    Attributes:
+        after: The seconds to wait, at least, before the next attempt.
+    """
 
     def __init__(self, after: float = 0.0) -> None:
         super().__init__(after)
@@ -40,6 +53,7 @@ class Retry(Exception):
 
 
 def quote_cell(cell: str) -> str:
+    """Describe a table's cell for an error message. Quote it if it cannot be private, and otherwise give its length."""
     text = cell.strip()
     if not text:
         return "blank"
@@ -49,6 +63,7 @@ def quote_cell(cell: str) -> str:
 
 
 def describe_unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """Return a message that `name` is an unknown `kind` of thing. It suggests a close match, or lists all `known`."""
     options = list(known)
     close = difflib.get_close_matches(name.lower(), options, n=1)
     close = close or [option for option in options if option.startswith(name.lower())]
@@ -56,25 +71,30 @@ def describe_unknown(kind: str, name: str, known: Iterable[str]) -> str:
     return f'Unknown {kind} "{name[:80]}". {hint}'
 
 
+# The modules that each optional extra of the package installs.
 EXTRAS = {"local": ("torch", "transformers", "bert_score"), "datasets": ("datasets",)}
 
 
 def has_extra(extra: str) -> bool:
+    """Return whether an optional extra is installed, without importing it."""
     return all(importlib.util.find_spec(module) for module in EXTRAS[extra])
 
 
 def describe_missing_extra(extra: str) -> str:
-    # A path, not a name: minimed is not on a package index, where the name could be anyone's.
+    """Return the end of a sentence that says how to install an extra. The caller puts the feature's name before it."""
+    # The command installs from a path. minimed is not on a package index, so anyone could register its name there.
     return f'needs the {extra} extra: run pip install ".[{extra}]" in your clone of minimed.'
 
 
 def require_extra(extra: str, feature: str) -> None:
+    """Raise InputError if the extra that `feature` needs is not installed."""
     if not has_extra(extra):
         raise InputError(f"{feature} {describe_missing_extra(extra)}")
 
 
 @contextmanager
 def convert_os_errors() -> Iterator[None]:
+    """Turn any OSError in the block into an InputError that names the file and the cause."""
     try:
         yield
     except OSError as error:

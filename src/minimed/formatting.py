@@ -1,4 +1,4 @@
-"""Figures in words, alike in the terminal, a notebook and the report."""
+"""Format numbers and lists as text, so that they look the same in the terminal, a notebook and the report."""
 
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -8,20 +8,24 @@ MAX_LISTED = 5
 
 
 def join_truncated(items: Sequence[str], max_items: int = MAX_LISTED) -> str:
+    """Join the first few items with commas, and count the rest, as in "a, b and 3 more"."""
     more = f" and {len(items) - max_items:,} more" if len(items) > max_items else ""
     return ", ".join(items[:max_items]) + more
 
 
 def join_words(items: Sequence[str], conjunction: str = "and") -> str:
+    """Join items as in a sentence: "a, b and c"."""
     return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def pluralize(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 row" or "1,200 rows". A noun that ends in "ly" gets "lies"."""
     plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
     return f"{number:,} {noun if number == 1 else plural}"
 
 
 def format_interval(ci: tuple[float, float] | None, sign: str = "") -> str:
+    """Format an interval as "0.100 to 0.200", or return "" for None. With `sign="+"`, both ends show their sign."""
     return f"{ci[0]:{sign}.3f} to {ci[1]:{sign}.3f}" if ci else ""
 
 
@@ -31,15 +35,17 @@ def format_mean(mean: float | None, digits: int = 3) -> str:
 
 
 def format_estimate(mean: float, ci: tuple[float, float] | None) -> str:
+    """Format a mean, followed by its interval in brackets if it has one."""
     return f"{mean:.3f} ({format_interval(ci)})" if ci else f"{mean:.3f}"
 
 
 def format_signed(value: float | None) -> str:
+    """Format a number with its sign, as in "+0.120", or return "" for None."""
     return "" if value is None else f"{value:+.3f}"
 
 
 def format_dollars(cost: float | None) -> str:
-    """A small cost never rounds to 0."""
+    """Format a cost, or return "unknown" for None. A small cost gets more digits, and never rounds to 0."""
     if cost is None:
         return UNKNOWN
     if 0 < cost < 0.0001:
@@ -60,7 +66,10 @@ def format_p_value(p: float) -> str:
 
 
 def format_html_table(headers: Sequence[str], rows: Iterable[Sequence[object]], sentences: Iterable[str]) -> str:
-    """For a notebook. MathJax is told to keep out, as two dollar signs would start a formula."""
+    """Return an HTML table for a notebook, with a paragraph below it for each sentence.
+
+    Its CSS classes turn MathJax off, since two dollar signs would otherwise start a formula.
+    """
     lines = ["".join(f"<th>{escape(header)}</th>" for header in headers)]
     lines += ["".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows]
     table = "".join(f"<tr>{line}</tr>" for line in lines)

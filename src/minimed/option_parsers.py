@@ -1,6 +1,7 @@
 """Check the values of options, and accept the looser forms that people type.
 
-Each parser takes the option's flag, for its error messages, and the value that was given.
+Each parser takes the option's flag, for its error messages, and the value that was given. It returns the value to use,
+or raises InputError.
 """
 
 import json
@@ -14,7 +15,7 @@ from typing import Any
 from minimed.errors import InputError, describe_unknown
 
 PARAMETER_NAME = re.compile(r"[A-Za-z_][\w-]{0,79}")
-# What minimed writes itself, with the way to change it.
+# The fields of a request's body that --param may not set, each with a hint on what to do instead.
 RESERVED_PARAMETERS = {
     "model": "Use --model",
     "messages": "Change the scenario's prompt",
@@ -104,7 +105,10 @@ def parse_table_source(flag: str, value: Any) -> Path | list[dict[str, Any]]:
 
 
 def parse_parameters(flag: str, given: Any) -> dict[str, Any]:
-    """Return request parameters from a dict or from KEY=VALUE texts. Errors quote no value, which could be a key."""
+    """Return request parameters from a dict or from KEY=VALUE texts.
+
+    Errors quote no value, since it could be an API key.
+    """
     pairs = given.items() if isinstance(given, Mapping) else map(_parse_parameter, _list_texts(given))
     parameters: dict[str, Any] = {}
     for name, value in pairs:
@@ -127,17 +131,19 @@ def parse_parameters(flag: str, given: Any) -> dict[str, Any]:
 
 
 def _list_texts(given: Any) -> list[str]:
+    """Return one value, or a list of them, as a list of strings."""
     return [str(text) for text in given] if isinstance(given, list | tuple) else [str(given)]
 
 
 def _parse_parameter(text: str) -> tuple[str, Any]:
+    """Split KEY=VALUE into a name and a value. The value is read as JSON if it can be, and otherwise as text."""
     name, _, value = (part.strip() for part in text.partition("="))
     if not name or not value:
         raise InputError("--param takes KEY=VALUE, such as temperature=0.7.")
     try:
         return name, json.loads(value)
     except (ValueError, RecursionError):
-        # Sent as text, "False" would switch a thing on.
+        # Mistyped JSON must not be sent as text: a server could take the string "False" as true.
         if value.startswith(("{", "[")) or value.lower() in ("true", "false", "null") or value == "None":
             raise InputError(
                 f"--param {name[:80]}: its value looks like JSON but is not. Write true and false in small letters, "
@@ -147,7 +153,10 @@ def _parse_parameter(text: str) -> tuple[str, Any]:
 
 
 def parse_prices(flag: str, given: Any) -> dict[str, tuple[float, float]]:
-    """Return prices from a dict or from MODEL=IN,OUT texts. Errors quote nothing, since a URL may hold a password."""
+    """Return each model's dollars for a million input and output tokens, from a dict or from MODEL=IN,OUT texts.
+
+    Errors quote nothing, since a model's URL may hold a password.
+    """
     pairs = given.items() if isinstance(given, Mapping) else (text.rpartition("=")[::2] for text in _list_texts(given))
     prices = {}
     for model, price in pairs:

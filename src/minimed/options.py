@@ -1,4 +1,4 @@
-"""The keyword options of the public functions, and how they become Settings."""
+"""List the keyword options that each public function takes, and turn their values into Settings."""
 
 import inspect
 import os
@@ -14,7 +14,7 @@ from minimed.settings import MetricChoice, Model, ProgressCallback, Settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# The groups of Settings, such as "server": ServerSettings.
+# The classes into which Settings groups its options, by field name, such as "server": ServerSettings.
 GROUPS: dict[str, Any] = {field.name: field.type for field in fields(Settings) if is_dataclass(field.type)}
 # Each option's parser and description, by its name.
 DECLARED = {
@@ -23,7 +23,10 @@ DECLARED = {
 
 
 class _SourceOptions(TypedDict, total=False):
-    """The options that every function takes. These classes are for type checkers; settings.py declares each option."""
+    """The options that `load`, `audit`, `score` and `evaluate` all take.
+
+    These classes only say which function takes which option, and its type. settings.py declares and describes each.
+    """
 
     data: Any  # a path, or a pandas DataFrame
     subset: str | None
@@ -77,7 +80,10 @@ class Options(GradingOptions, total=False):
 
 
 def accept_options(options: type) -> Callable[[Function], Function]:
-    """Spell out a function's `**options` in its signature and its docstring, for `help()` and for notebooks."""
+    """Return a decorator that lists a function's `**options` in its signature and docstring.
+
+    `options` is one of the TypedDicts above. The list is for `help()` and notebooks, and changes no call.
+    """
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)

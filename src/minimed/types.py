@@ -1,4 +1,9 @@
-"""The frozen values that travel through a run, and the three extension points."""
+"""The frozen values that travel through a run, and the three protocols that custom code can implement.
+
+A `Scenario` loads a `Benchmark` of `Instance`s. Each instance becomes a `Request`, which a `Client` answers with a
+`Completion`. A `Metric` then scores the response. The candidate is the model under test. A judge is a model that
+grades the candidate's responses, and the jury is all the judges of a run.
+"""
 
 import hashlib
 import json
@@ -8,15 +13,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
-Status = Literal["ok", "empty", "blocked", "too_long", "rejected", "failed"]
-UNANSWERED = ("blocked", "too_long", "rejected")  # the server gave no reply, and the instance gets the floor score
-SMALLEST_MAX_TOKENS = 16  # tokens, for a model that refuses fewer
-MAX_PRIVATE_GROUPS = 20  # a column with more values may identify a patient
+Status = Literal["ok", "empty", "blocked", "too_long", "rejected", "failed"]  # explained in Completion
+UNANSWERED = ("blocked", "too_long", "rejected")  # the server gave no response, so the instance gets the worst score
+SMALLEST_MAX_TOKENS = 16  # the token limit that is sent to a model that refuses a smaller one
+MAX_PRIVATE_GROUPS = 20  # the most subgroups in a column of private data, since more could identify a patient
 JURY = "jury"  # the name of the judges' score, and of its metric
 
 
 def digest(parts: Iterable[object]) -> str:
-    """A stable hash of JSON values. Stored runs and the cache depend on it: never change it."""
+    """Return a stable SHA-256 of JSON values. Stored runs and the cache depend on it, so it must never change."""
     hashed = hashlib.sha256()
     for part in parts:
         hashed.update(json.dumps(part, sort_keys=True).encode() + b"\n")
@@ -25,101 +30,185 @@ def digest(parts: Iterable[object]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Instance:
+    """One question for a model, with its expected answer.
+
+    For example: `Instance("1", "Give half of 10 mg.", "5 mg")`.
+
+    Attributes:
+        id: A name that is unique within the benchmark.
+        prompt: The whole text that the model gets, apart from any system prompt.
+        reference: The expected answer. For multiple choice, it is the right option's letter.
+        span: The start and end offsets of the clinical note within `prompt`. None means the whole prompt.
+        section: The section of the note that the reference came from, such as "PLAN", if it came from one.
+        helm_position: Its index among the instances that HELM uses, or None if HELM leaves it out.
+        options: The text of each multiple-choice option, by letter. If empty, loading fills in the benchmark's.
+        tags: Values such as {"sex": "F"}. Results are also reported for each subgroup that shares a value.
+        cluster: A key shared by instances that are not independent, such as one patient's notes. They count as one
+            in intervals and tests. If it is empty, instances with equal prompts form a cluster.
+        label: The reference's class, for a task whose references are not classes themselves, such as MEDEC's "error".
+        metadata: JSON values for a custom metric to read. They are stored with the run, but form no subgroups.
+    """
+
     id: str
     prompt: str
     reference: str
-    # Where the note stands in the prompt. Offsets, because a second copy of long notes would double the memory.
-    span: tuple[int, int] | None = None
-    section: str = ""  # of the note, from which the reference came
+    span: tuple[int, int] | None = None  # offsets, because a second copy of long notes would double the memory
+    section: str = ""
     helm_position: int | None = None
     _: KW_ONLY
-    options: Mapping[str, str] = field(default_factory=dict, compare=False)  # by letter; the benchmark's if empty
-    tags: Mapping[str, str] = field(default_factory=dict, compare=False)  # such as sex or site
-    cluster: str = field(default="", compare=False)  # shared by instances that are not independent
-    label: str = field(default="", compare=False)  # the class of a reference that is not itself a letter
+    options: Mapping[str, str] = field(default_factory=dict, compare=False)
+    tags: Mapping[str, str] = field(default_factory=dict, compare=False)
+    cluster: str = field(default="", compare=False)
+    label: str = field(default="", compare=False)
     metadata: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def truth(self) -> str:
+        """The right class: `label` if there is one, and otherwise `reference`."""
         return self.label or self.reference
 
     @property
     def input(self) -> str:
-        """The note: what judges see and what --truncate shortens."""
+        """The clinical note within the prompt. It is what judges see, and what `truncate` shortens."""
         return self.prompt[slice(*self.span)] if self.span else self.prompt
 
     @property
     def leaked(self) -> bool:
+        """Whether the prompt contains the reference, so that a model could copy it. It is meant for free-text tasks."""
         return not self.label and self.reference in self.prompt
 
 
 @dataclass(frozen=True)
 class Funnel:
-    """How files or rows became instances."""
+    """The counts of how many files or rows were read, and how many were filtered out on the way to instances.
+
+    Attributes:
+        unit: What was counted: "files", "rows" or "instances".
+        read: How many were read, including those that were then dropped.
+        dropped: How many were left out for each reason, such as "no_header" or "over_limit".
+        repeats: How many rows ask the same as an earlier row, whether or not they were kept.
+    """
 
     unit: str = "instances"
     read: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
-    repeats: int = 0  # rows that ask what an earlier row asks, whether kept or not
+    repeats: int = 0
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Where the instances came from."""
+    """Where a benchmark's instances came from. Pinned data are the exact published files, known by their hashes.
+
+    Attributes:
+        data_hash: A hash of the data, from before any subset, limit or truncation.
+        private: Whether the privacy rules apply, as they do to all but known public data and the bundled fixtures.
+        seal: A checksum of the instances. If they no longer match it, the origin is reset and they count as private.
+        commit: The commit at which the data were published. It is empty unless they are exactly the pinned data.
+        source: The pinned data in words, such as "MTSamples notes". It is empty for other data.
+        credit: Sentences that credit the authors of the benchmark and its data in a report.
+        caveats: Sentences that warn of something true of any result on these data.
+        numbered: Whether the ids are row numbers, which identify nobody and so are safe to show.
+        group: The name of its group of benchmarks, such as "clear". A group's results also get an unweighted mean.
+        part: This benchmark's name within its group.
+        funnel: How many files or rows were read and dropped.
+        warnings: Sentences about problems that were found while the data were read.
+    """
 
     data_hash: str = ""
     private: bool = True
-    seal: str = ""  # a hash of the instances that all this is true of
-    commit: str = ""  # set only when the data are exactly the pinned ones
-    source: str = ""  # the pinned data, in words
+    seal: str = ""
+    commit: str = ""
+    source: str = ""
     credit: tuple[str, ...] = ()
-    caveats: tuple[str, ...] = ()  # true of any result on these data
-    numbered: bool = False  # ids are row numbers, which identify nobody
-    group: str = ""  # results of one group also get an unweighted mean
-    part: str = ""  # this benchmark's name within its group
+    caveats: tuple[str, ...] = ()
+    numbered: bool = False
+    group: str = ""
+    part: str = ""
     funnel: Funnel = field(default_factory=Funnel)
     warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Which of the instances were taken, how much of each, and how they are grouped."""
+    """Which of a benchmark's instances were used, how much of each note, and how they are split into subgroups.
+
+    Attributes:
+        subset: "helm" for HELM's subset, or "" for all. A selection narrowed twice also names its earlier steps.
+        limit: The size of the sample that was drawn, or None if none was.
+        truncate: The most characters that were kept of each note, or None if there was no such limit.
+        truncated: How many notes `truncate` shortened.
+        by: The columns by whose values the results are also reported.
+        cluster: The column whose values are the independent units, such as patients, or "" if none was named.
+    """
 
     subset: str = ""
     limit: int | None = None
     truncate: int | None = None
     truncated: int = 0
-    by: tuple[str, ...] = ()  # the user's columns that slice the results
-    cluster: str = ""  # the column whose values are the independent units
+    by: tuple[str, ...] = ()
+    cluster: str = ""
 
 
 @dataclass(frozen=True)
 class Procedure:
-    """How the task is asked and graded."""
+    """How a benchmark's questions are asked, and how the responses are graded.
+
+    Attributes:
+        prompt_hash: A hash of the prompt's template, or of the instances if there is no template.
+        max_tokens: The most tokens in a response. In a loaded benchmark, None means the task type's default. In a
+            result, None means that minimed could set no limit, as for a Python function or imported responses.
+        system_hash: A hash of the system prompt, or "" if there was none.
+        parameters: The extra fields in the body of the candidate's requests, such as {"temperature": 0.7}.
+        metrics: The names of the scenario's default metrics. If it is empty, the task type's are used.
+        classes: The classes that an answer can have, for a task that has classes but no lettered options.
+        positive: The class that counts as positive in sensitivity and specificity, or "" if there is none.
+        criteria: The name of the built-in criteria by which the judges grade.
+        rubric: The text of the scenario's custom rubric, which replaces `criteria`, or "" if it has none.
+        rubric_is_yaml: Whether `rubric` is the text of a YAML file rather than plain instructions.
+        helm_rubric: The name and SHA-256 of the file in HELM that holds its prompt for the judges, if there is one.
+        checks: The names of an audit's checks. Only an audit has them, and its responses come from no model.
+        task: The name of the task type, such as "multiple_choice", "free_text" or "error_detection".
+    """
 
     prompt_hash: str = ""
     max_tokens: int | None = None
     system_hash: str = ""
-    parameters: dict[str, Any] = field(default_factory=dict)  # of the candidate's requests
+    parameters: dict[str, Any] = field(default_factory=dict)
     metrics: tuple[str, ...] = ()
-    classes: tuple[str, ...] = ()  # that its first metric reads from a reply, when the task has no options
-    positive: str = ""  # the class that a screening looks for
-    criteria: str = "treatment_plan"  # the name of built-in criteria for the jury
-    rubric: str = ""  # the scenario's own text, in their place
+    classes: tuple[str, ...] = ()
+    positive: str = ""
+    criteria: str = "treatment_plan"
+    rubric: str = ""
     rubric_is_yaml: bool = False
-    helm_rubric: tuple[str, str] | None = None  # the name and SHA-256 of HELM's annotator file
-    checks: tuple[str, ...] = ()  # of an audit, whose replies are made from the references and are no model's
-    task: str = ""  # the name of the task type
+    helm_rubric: tuple[str, str] | None = None
+    checks: tuple[str, ...] = ()
+    task: str = ""
 
 
 @dataclass(frozen=True)
 class About(Procedure, Selection, Origin):
-    """All three, flat as they are stored. It holds no note text."""
+    """A description of a benchmark's data and of how it was run. It holds no note text, so it can go into reports.
+
+    It has all the fields of `Origin`, `Selection` and `Procedure`, which explain them. They are stored as one object.
+    """
 
 
 @dataclass(frozen=True)
 class Benchmark:
-    """A scenario's instances. `choices` maps each letter to its text, and is empty for free-text tasks."""
+    """A named set of instances, which is what a scenario loads.
+
+    For example: `Benchmark("doses", [Instance("1", "Give half of 10 mg.", "5 mg")])`.
+
+    Attributes:
+        name: The name under which its results appear.
+        instances: Its instances, each with a different id.
+        choices: The text of each multiple-choice option, by letter. It is empty for other tasks.
+        about: Where the data came from, and how they are used. minimed fills it in for a custom benchmark.
+        dropped: The reason why each file or row was left out, by its name or row number.
+        system: A system prompt for every request. The `system` option replaces it.
+        recipe: The SCENARIO and --data arguments that would load it again, if they are known. They may hold private
+            paths, so they are kept out of `about`, which goes into reports.
+    """
 
     name: str
     instances: Sequence[Instance] = field(repr=False)
@@ -128,45 +217,61 @@ class Benchmark:
     dropped: Mapping[str, str] = field(default_factory=dict, repr=False)
     _: KW_ONLY
     system: str = field(default="", repr=False)
-    # The SCENARIO and --data that would load it again. Not in `about`, which reaches reports.
     recipe: tuple[str, str] | None = field(default=None, repr=False, compare=False)
 
     @property
     def classes(self) -> Sequence[str]:
-        """What a reply is read as. Empty for a task that is graded as text."""
+        """The classes that an answer can have, such as the options' letters. A free-text task has none."""
         return (*self.choices, *self.about.classes)
 
     @property
     def positive(self) -> str:
+        """The class that counts as positive in sensitivity and specificity. By default it is any "yes" option."""
         return self.about.positive or find_yes_option(self.choices)
 
 
 def find_yes_option(choices: Mapping[str, str]) -> str:
+    """Return the letter of the first option that reads "yes", "y" or "true", or "" if none does."""
     return next((letter for letter, text in choices.items() if text.strip().casefold() in ("yes", "y", "true")), "")
 
 
 @dataclass(frozen=True)
 class Request:
+    """What a model is asked in one call.
+
+    Attributes:
+        prompt: The user's message.
+        max_tokens: The most tokens that the response may have.
+        leads: Prefills, which are openings of the response that are written for the model. Each is tried by itself,
+            to score the continuations after it. Only minimed's in-process judges get them.
+        continuations: Texts whose probabilities are requested, such as the options' letters. They are scored after
+            each of `leads`, or at the very start of the response if there are no leads.
+        system: The system prompt, or "" for none.
+        parameters: Extra fields for the body of the request, such as {"temperature": 0.7}.
+    """
+
     prompt: str
     max_tokens: int
-    # Openings of the reply. With none, the continuations are weighed as its very start.
     leads: tuple[str, ...] = ()
     _: KW_ONLY
-    continuations: tuple[str, ...] = ()  # whose probabilities are wanted, after each lead
+    continuations: tuple[str, ...] = ()
     system: str = ""
-    parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)  # for the request's body
+    parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     @property
     def messages(self) -> list[dict[str, str]]:
-        """As chat templates and OpenAI's format take them."""
+        """The system prompt, if any, and the user's message, in the form that chat templates and OpenAI's API take."""
         user = {"role": "user", "content": self.prompt}
         return [{"role": "system", "content": self.system}, user] if self.system else [user]
 
     @cached_property
     def key(self) -> str:
-        """A field joins the hash only when it is set, so that released keys hold."""
+        """A hash of the request, under which its completion is stored in the journal and the cache.
+
+        The later fields are hashed only when they are set, so that the keys of earlier releases stay valid.
+        """
         extras: dict[str, object] = {"system": self.system, "parameters": dict(self.parameters)}
-        if not self.leads:  # a lead spells out what may follow it, and was released without its continuations
+        if not self.leads:  # a lead's text implies its continuations, and released keys leave them out
             extras["continuations"] = self.continuations
         given = [(name, value) for name, value in extras.items() if value]
         return digest((self.prompt, self.max_tokens, self.leads, *given))
@@ -174,47 +279,86 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Completion:
+    """A model's response to one request. A custom client needs to give only the text: `Completion("B")`.
+
+    Attributes:
+        text: The response. minimed moves any marked thinking, such as a <think> block, from here to `thinking`.
+        status: How the request ended. "ok" has a response, and "empty" has a blank one. "blocked" was stopped by a
+            content filter, "too_long" did not fit the model's context, and "rejected" was refused for another reason.
+            Those three count as results, and get the worst built-in scores. "failed" leaves the run incomplete.
+        thinking: The model's reasoning before its answer. It is stored, but never scored.
+        cut: Whether the response was truncated by the token limit.
+        model: The model's name as the server reported it, or "" if it did not.
+        prompt_tokens: The number of tokens in the prompt, if it is known.
+        adapted: What the server refused, so that the request was changed: "temperature" (left out), "max_tokens"
+            (sent under its newer name), "small_budget" (the token limit was raised) or "many_logprobs" (fewer asked).
+        output_tokens: The number of tokens that the model wrote, if it is known.
+        seconds: How long the successful attempt took. minimed sets it.
+        date: The day of the request in UTC, as YYYY-MM-DD. minimed sets it.
+        probabilities: The probability of each of the request's continuations, out of all that could have come next.
+            There is one mapping for each lead, or a single one if the request has no leads.
+    """
+
     text: str
     status: Status = "ok"
     thinking: str = ""
-    cut: bool = False  # the token budget ended the reply
-    model: str = ""  # as the reply names it
+    cut: bool = False
+    model: str = ""
     prompt_tokens: int | None = None
-    adapted: tuple[str, ...] = ()  # parameters that the server refused
+    adapted: tuple[str, ...] = ()
     _: KW_ONLY
     output_tokens: int | None = None
     seconds: float | None = None
-    date: str = ""  # of the request, in UTC
-    # For each lead, each continuation's share of all that could have come next.
+    date: str = ""
     probabilities: tuple[Mapping[str, float], ...] = field(default=(), hash=False)
 
     @property
     def starved(self) -> bool:
-        """The budget ran out before the answer began."""
+        """Whether the model ran out of tokens before its answer began, usually while it was still reasoning."""
         return self.cut and self.status == "empty" and (bool(self.thinking) or not self.text)
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """One judge's grades for one response. It is invalid if no grades could be read from what the judge wrote.
+
+    Attributes:
+        scores: The grade on each axis of the rubric, such as {"accuracy": 4}. It is empty for an invalid verdict.
+        explanations: The judge's reason for each grade, by axis, if it wrote any.
+        invalid: Why the verdict is invalid, such as "no_json", "bad_score" or "out_of_tokens". It is "" if valid.
+        repaired: Whether the grades were recovered from broken JSON or from prose.
+    """
+
     scores: dict[str, int] = field(default_factory=dict)
     explanations: dict[str, str] = field(default_factory=dict)
-    invalid: str = ""  # the cause, when there are no scores
+    invalid: str = ""
     repaired: bool = False
 
 
 @dataclass(frozen=True)
 class Score:
-    """What one of a metric's numbers means. None stands for not declared."""
+    """A declaration of what one of a metric's numbers means. A custom metric may list these in its `declares`.
+
+    For example: `Score("unsafe", scale=(0, 1), higher_is_better=False, proportion=True)`.
+
+    Attributes:
+        name: The name under which the metric returns this score.
+        scale: The lowest and highest possible values, to which intervals are clipped. None means unknown.
+        higher_is_better: The good direction. With None, a comparison says which run is higher, not which is better.
+        proportion: Whether every value is 0 or 1, which decides the interval's method. With None, the values tell.
+        kind: What gives the score: a "built_in" metric, the "jury", or a custom metric, which is always "own".
+        prominence: The first "main" score leads a result. A "detail" is left out of short tables, and "usual" is not.
+        method: A sentence on how the score is computed, for the methods paragraph of a report.
+    """
 
     name: str
     _: KW_ONLY
     scale: tuple[float, float] | None = None
     higher_is_better: bool | None = None
-    proportion: bool | None = None  # each value is 0 or 1
+    proportion: bool | None = None
     kind: Literal["built_in", "jury", "own"] = "own"
-    # A result leads with its first main score. A detail stays out of the terminal.
     prominence: Literal["main", "usual", "detail"] = "usual"
-    method: str = ""  # a sentence for a paper
+    method: str = ""
 
 
 @dataclass(frozen=True)
@@ -258,28 +402,63 @@ class Notice:
 
 @runtime_checkable
 class Scenario(Protocol):
-    def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark: ...
+    """The protocol of a custom scenario: any object whose `load` method returns a `Benchmark`.
+
+    For a table with one instance in each row, it is easier to subclass `RowScenario`.
+    """
+
+    def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
+        """Read the data, and return all of its instances. minimed applies any subset or limit afterwards.
+
+        Args:
+            data: The path that the user gave as `data`, or None.
+            skip_bad_rows: Whether to leave out rows that cannot be read, instead of raising `InputError`.
+        """
 
 
 @runtime_checkable
 class Client(Protocol):
-    """Makes one attempt, and may raise Retry. `endpoint` is the URL that gets the prompt, or "" in this process."""
+    """The protocol of a custom model or judge. If the prompt is all that you need, a plain function will do instead.
+
+    Attributes:
+        name: The model's name in results. Stored responses are reused by name and endpoint.
+        endpoint: The URL that gets the prompts, to which the privacy rules apply. "" means that they stay in this
+            process.
+    """
 
     name: str
     endpoint: str
 
-    def complete(self, request: Request) -> Completion: ...
+    def complete(self, request: Request) -> Completion:
+        """Make one attempt at a request, and return the completion.
+
+        Raise `Retry` to be called again. Any other exception fails the request, and leaves the run without scores.
+        """
 
 
 @runtime_checkable
 class Metric(Protocol):
-    """Gives named scores for each reply. A blocked or over-long instance comes with an empty reply.
+    """The protocol of a custom metric that scores responses in batches.
 
-    It may also have `declares`, a list of Scores.
+    To score one response at a time, a plain function of (instance, response) will do instead. A metric may also have
+    `declares`, a list of `Score`s that say what its numbers mean.
+
+    Attributes:
+        name: The metric's name in results and messages.
     """
 
     name: str
 
     def score(
         self, instances: Sequence[Instance], replies: Sequence[str]
-    ) -> Sequence[Mapping[str, float | None] | Grade]: ...
+    ) -> Sequence[Mapping[str, float | None] | Grade]:
+        """Return the scores of each response, in the order given.
+
+        Args:
+            instances: A batch of instances. A run may call this method with several batches.
+            replies: The response to each instance. It is "" if the prompt was blocked, too long or rejected.
+
+        Returns:
+            For each response, a dict of scores by name, or a `Grade`. All must have the same names. A score is a
+            finite number, or None where it does not apply.
+        """

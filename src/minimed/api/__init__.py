@@ -1,4 +1,5 @@
-"""What the commands do, for Python. Nothing here prints or exits.
+"""The public functions, which do from Python what the commands do. Nothing here prints or exits.
 
-The layers that run and analyse are imported on use, so that `count` and `--help` start at once.
+The code that runs models and analyses results is imported inside the functions, so that `minimed count` and `--help`
+start quickly.
 """

@@ -1,4 +1,7 @@
-"""Whether a jury deserves belief."""
+"""The public functions that check whether judges can be trusted: `audit` and `calibrate`.
+
+An audit tests the judges on responses of known quality. A calibration compares their grades with human ratings.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +33,26 @@ DEFAULT_AUDIT_SIZE = 30  # instances
 
 @accept_options(AuditOptions)
 def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
-    """Test judges on replies of known quality, made from the references of `limit` instances."""
+    """Test judges on responses of known quality, before you rely on their grades.
+
+    The responses are made from the references of `limit` instances, 30 by default. Each check alters a reference, for
+    example by making a dose ten times as large, and tests whether each judge's grade changes as it should. Only the
+    judges are called, so give `judges` or `jury`. The audit is stored in a folder, like a run.
+
+    Args:
+        scenario: One free-text scenario, in any form that `load` takes.
+
+    Returns:
+        An `Audit`, which says how each judge did on each check.
+
+    Raises:
+        InputError: An option or the data must change, there are no judges, or the scenario is not graded by judges.
+        IncompleteRun: Some of the judges' responses are missing.
+
+    Example:
+        result = minimed.audit("mtsamples_replicate", jury="jury.yaml")
+        print(result.conclusions)
+    """
     from minimed.analysis.judge_checks.audit import summarize_audit
 
     if unknown := [name for name in options if name not in AuditOptions.__annotations__]:
@@ -44,6 +66,7 @@ def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
 
 
 def plan_audit(scenario: Scenarios, settings: Settings, checks: Sequence[str] = tuple(AUDIT_CHECKS)) -> list[Plan]:
+    """Return a list of one plan: a run in which the jury grades altered references instead of a model's responses."""
     from minimed.importers.audit import make_audit_benchmark
     from minimed.runs.planning import make_plans
 
@@ -57,7 +80,28 @@ def plan_audit(scenario: Scenarios, settings: Settings, checks: Sequence[str] = 
 
 
 def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
-    """Correct jury scores by human `ratings` of a random sample: a table, a DataFrame or a list of them."""
+    """Correct the jury's scores with human ratings, and measure how well the jury agrees with the raters.
+
+    The rated responses must be a random sample, of at least 20 from each run. `minimed rate` draws one. No model is
+    called. The result is also saved in each run's folder, where `write_report` finds it.
+
+    Args:
+        *runs: One or more complete runs that a jury graded, each as a `Run` or its folder.
+        ratings: The path of a table, a pandas DataFrame, or a list of them. A table has the column `id` and a column
+            of whole numbers for each axis of the rubric. It also needs `rater`, `scenario` and `run` where it covers
+            several. A row without scores counts as not rated.
+
+    Returns:
+        A `Calibration`, with an estimate of the score that the raters would have given each whole run, and the
+        corrected differences between the runs.
+
+    Raises:
+        InputError: A run is incomplete or has no jury score, or the ratings are too few or do not match the runs.
+
+    Example:
+        calibration = minimed.calibrate("runs/llama", ratings="ratings.csv")
+        print(calibration.results[0].corrected)
+    """
     from minimed.analysis.compare.inputs import label_runs
     from minimed.analysis.judge_checks.calibration import calibrate_runs
     from minimed.importers.ratings import read_ratings
@@ -77,6 +121,10 @@ def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
 
 
 def _save_calibration(calibration: Calibration, runs: Mapping[str, Run]) -> None:
+    """Write each run's part of a calibration to its folder, with the runs' labels replaced by their fingerprints.
+
+    A folder that cannot be written gets only a warning, since the caller still has the result.
+    """
     from minimed.store.calibrations import make_run_fingerprint, write_calibration
 
     fingerprints = {label: make_run_fingerprint(run) for label, run in runs.items()}

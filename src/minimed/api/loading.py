@@ -1,4 +1,4 @@
-"""From the name of a scenario to its instances."""
+"""The public function `load`, and the steps of loading and selecting instances that the other functions share."""
 
 from __future__ import annotations
 
@@ -21,12 +21,19 @@ log = logging.getLogger("minimed")
 
 @dataclass(frozen=True)
 class Suite:
-    """Loaded instances: one benchmark, or one for each condition of CLEAR."""
+    """The instances that `load` returns. Pass it to `evaluate` or `score` in place of a scenario.
+
+    It supports `len`, iteration and indexing over the instances of all its benchmarks.
+
+    Attributes:
+        benchmarks: One benchmark for each scenario. A group of benchmarks has several, as CLEAR has for its conditions.
+    """
 
     benchmarks: list[Benchmark]
 
     @property
     def instances(self) -> list[Instance]:
+        """The instances of all the benchmarks, in order."""
         return list(self)
 
     def __iter__(self) -> Iterator[Instance]:
@@ -39,7 +46,13 @@ class Suite:
         return self.instances[index]
 
     def to_dataset(self) -> Any:
-        """A datasets.Dataset with the fields of `minimed prompts`."""
+        """Return a Hugging Face `datasets.Dataset` with a row for each instance.
+
+        Its columns are `id`, `prompt` and `reference`, and also `scenario` if there are several benchmarks.
+
+        Raises:
+            InputError: The `datasets` extra is not installed.
+        """
         return to_dataset(list(list_prompt_rows(self)))
 
 
@@ -48,21 +61,38 @@ Scenarios = ScenarioChoice | Suite | Sequence[ScenarioChoice | Suite]
 
 @accept_options(DataOptions)
 def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
-    """A scenario's instances."""
+    """Load a scenario's instances, without calling any model.
+
+    Args:
+        scenario: The name of a built-in benchmark (`minimed list` shows them), the path of a .yaml or .py scenario
+            file, a `Scenario` object, a `Benchmark` or a `Suite`. It may also be a list of these.
+
+    Returns:
+        A `Suite` of the instances, after any subset, limit and truncation.
+
+    Raises:
+        InputError: The scenario is unknown, an option is wrong, or the data cannot be found or read.
+
+    Example:
+        suite = minimed.load("shc_bmt_med", data="fixtures")
+        print(len(suite), suite[0].prompt)
+    """
     settings = parse_settings(options)
     with convert_os_errors():
         return Suite(select_instances(load_scenarios(scenario, settings), settings.selection, allow_empty=True))
 
 
 def list_prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
+    """Yield each instance as a row of `minimed prompts`: its id, prompt and reference."""
     for benchmark in suite.benchmarks:
-        # Ids repeat between CLEAR's conditions.
+        # An id is unique only within its benchmark, so several benchmarks need a column that tells them apart.
         scenario_column = {"scenario": benchmark.name} if len(suite.benchmarks) > 1 else {}
         for instance in benchmark.instances:
             yield {**scenario_column, "id": instance.id, "prompt": instance.prompt, "reference": instance.reference}
 
 
 def load_scenarios(scenario: Scenarios, settings: Settings) -> list[Benchmark]:
+    """Return the benchmarks of one scenario or a list of them, with all their instances."""
     items = scenario if isinstance(scenario, Sequence) and not isinstance(scenario, str) else [scenario]
     choices: list[ScenarioChoice] = []
     for item in items:
@@ -73,6 +103,10 @@ def load_scenarios(scenario: Scenarios, settings: Settings) -> list[Benchmark]:
 def select_instances(
     benchmarks: Sequence[Benchmark], selection: SelectionSettings, allow_empty: bool = False
 ) -> list[Benchmark]:
+    """Apply the subset, limit and truncation to each benchmark, and log any warnings about its data.
+
+    Raise InputError for a benchmark that has no instances, unless `allow_empty` is set.
+    """
     for warning in dict.fromkeys(warning for benchmark in benchmarks for warning in benchmark.about.warnings):
         log.warning("%s: %s", join_truncated([b.name for b in benchmarks if warning in b.about.warnings]), warning)
     for benchmark in benchmarks:

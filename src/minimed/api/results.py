@@ -1,4 +1,4 @@
-"""What finished runs show."""
+"""The public functions that read finished runs: `compare` and `write_report`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,29 @@ if TYPE_CHECKING:
 
 
 def compare(*runs: Run | str | Path, metric: str | None = None, require_no_worse: float | None = None) -> Comparison:
-    """Each later run minus each earlier one, on the main metric unless another is named."""
+    """Test whether one run is better than another, on the instances that all the runs share.
+
+    Each difference is a later run minus an earlier one, in the order given. No model is called.
+
+    Args:
+        *runs: Two or more complete runs. Each is a `Run`, a run's folder, or a baseline file that
+            `minimed export RUN --no-text` wrote.
+        metric: The name of the score to compare. For a task with classes, it may also be "macro_f1" or a screening
+            figure such as "sensitivity". By default, each scenario's main score is used.
+        require_no_worse: A margin in the metric's units, such as 0.03. It needs exactly two runs, the old one first.
+            The result's `passed` then says whether the 95% interval rules out a loss of that size.
+
+    Returns:
+        A `Comparison`, with the differences, their intervals and p-values, a leaderboard, and conclusions in words.
+
+    Raises:
+        InputError: A run cannot be read or is incomplete, or the runs cannot be compared, as when their data, jury or
+            rubric differ. A margin that is not met raises nothing.
+
+    Example:
+        comparison = minimed.compare("runs/old", "runs/new", require_no_worse=0.03)
+        print(comparison.passed, comparison.conclusions)
+    """
     from minimed.analysis.compare.compare import compare_runs
     from minimed.importers.stored import open_comparable
 
@@ -28,9 +50,27 @@ def write_report(
     *,
     include_private_text: bool = False,
 ) -> Path:
-    """One HTML page on a run or a list of runs, with their juries' audits and calibrations. Returns its path.
+    """Write a report on one or more runs. By default it is one self-contained HTML page.
 
-    An `out` that ends in .md, .tex or .csv gets the ranked table instead, and one in .svg the interval plot.
+    The page also shows the runs' calibrations and audits of their juries. Unless `runs` includes an audit, matching
+    audits are looked for beside the runs' folders and under runs/.
+
+    Args:
+        runs: A complete run, as a `Run` or its folder, or a list of them. The list may include audits' folders.
+        out: The file to write. Its ending picks the format: .html for the page, .md, .tex or .csv for the ranked
+            table alone, and .svg for the plot of intervals. By default it is report.html in the first run's folder.
+        include_private_text: Whether the page may hold the notes, responses, judges' explanations and file names of
+            private data. By default it leaves them out.
+
+    Returns:
+        The path of the file.
+
+    Raises:
+        InputError: A run cannot be read or is incomplete, or `out` has an unknown ending or cannot be written. A table
+            or a plot also never replaces a file that is not an earlier report.
+
+    Example:
+        path = minimed.write_report(["runs/a", "runs/b"], "report.html")
     """
     from minimed.importers.stored import open_complete
     from minimed.report.writing import write_report_file
@@ -48,9 +88,10 @@ def write_report(
 
 
 def _find_matching_audits(runs: Sequence[Run]) -> list[Run]:
-    """The largest audit of each of their juries that can be found beside them."""
+    """Return the largest audit of each of these runs' juries, from the folders beside the runs and under runs/."""
     from minimed.importers.stored import find_nearby_audits
 
     juries = {result.graded_by for run in runs for result in run.results if result.jury}
     smallest_first = sorted(find_nearby_audits(runs) if juries else (), key=lambda audit: audit.results[0].n)
+    # A later, larger audit replaces an earlier one with the same key.
     return list({key: audit for audit in smallest_first if (key := audit.results[0].graded_by) in juries}.values())

@@ -1,4 +1,8 @@
-"""Runs: of a model, of replies made elsewhere, or of a stored run again."""
+"""The public functions that produce runs: `evaluate` calls a model, and `score` grades responses that already exist.
+
+Each first builds a plan, which lists the calls to make and the folder to use, and then executes it. The command line
+uses these two steps separately, so that a dry run can stop after the first.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +33,31 @@ def evaluate(scenario: Scenarios, model: Model, **options: Unpack[Options]) -> R
 def evaluate(scenario: Scenarios, model: list[Model], **options: Unpack[Options]) -> list[Run]: ...
 @accept_options(Options)
 def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[Options]) -> Run | list[Run]:
-    """Run a model, or resume its run. A list of models runs side by side, and gives a list of runs."""
+    """Run a model on a scenario, score its responses, and store the run in a folder.
+
+    Each response is saved as it arrives. The same call resumes the run, and asks only for what is missing. If the
+    model or a judge is a Python object rather than a name, each call starts a new folder unless you give `out`.
+
+    Args:
+        scenario: The name of a built-in benchmark (`minimed list` shows them), the path of a .yaml or .py scenario
+            file, a `Scenario` object, a `Benchmark`, or a `Suite` from `load`. It may also be a list of these.
+        model: A name such as "openai/gpt-4o", "hf/NAME" or "baseline/majority", the path of a .py file, a function
+            from prompt to text, or a `Client`. A name may end in "@URL" to give its server. The models of a list run
+            side by side, each in a folder of its own.
+
+    Returns:
+        The complete `Run`. For a list of models, a list of runs in the same order.
+
+    Raises:
+        InputError: The call must change. For example, the data cannot be read, an API key is missing or refused,
+            private notes would go to a host that is not allowed, or the model gave no usable response.
+        IncompleteRun: Some responses are missing, as after an outage. Those that arrived are kept. If one of several
+            models fails, the others' runs are still complete in their folders.
+
+    Example:
+        run = minimed.evaluate("shc_bmt_med", "baseline/majority", data="fixtures")
+        print(run.results[0].metrics["exact_match"].mean)
+    """
     settings = parse_settings(options)
     models = list(model) if isinstance(model, list | tuple) else [model]
     with convert_os_errors():
@@ -43,18 +71,43 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[
 
 
 def use_new_folder(plan: Plan) -> Plan:
-    """A function can change with no trace in its code, so only a named folder is resumed."""
+    """Return the plan with a new, randomly named folder, so that it resumes no earlier run.
+
+    This is for a model or judge that is a Python object, whose behaviour can change while its name and code do not.
+    """
     return replace(plan, folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"), related_folders=[])
 
 
 @accept_options(GradingOptions)
 def score(source: Run | Scenarios, predictions: Any = None, **options: Unpack[GradingOptions]) -> Run:
-    """Score a stored run again, or a scenario's `predictions`: a table, a DataFrame or a HELM run folder."""
+    """Score responses that already exist: those of a stored run, or predictions that were made elsewhere.
+
+    The model that wrote the responses is not called, though any judges are. A stored run is left as it is, and the
+    new scores go into another folder.
+
+    Args:
+        source: A `Run` or its folder, to score it again with other metrics or judges. With `predictions`, it is
+            instead the scenario that they answer, in any form that `load` takes.
+        predictions: The path of a table, a pandas DataFrame, or the folder of a HELM run. A table has the columns `id`
+            and `response`, with a row for each instance. It also needs `scenario` if there are several benchmarks.
+
+    Returns:
+        A new, complete `Run`.
+
+    Raises:
+        InputError: An option is wrong, the stored run lacks responses, or the predictions do not match the instances.
+        IncompleteRun: Some of the judges' responses are missing. The same call resumes the scoring.
+
+    Example:
+        rescored = minimed.score("runs/llama", metrics=["rouge"])
+        imported = minimed.score("mtsamples_replicate", predictions="responses.csv", jury="jury.yaml")
+    """
     with convert_os_errors():
         return execute_plans(plan_scoring(source, predictions, parse_settings(options)))[0]
 
 
 def plan_run(scenario: Scenarios, models: Sequence[Model], settings: Settings) -> list[Plan]:
+    """Load the scenario, and return a plan for each model. A name that starts with "baseline/" is a trivial model."""
     from minimed.importers.baselines import make_baseline_client
     from minimed.runs.planning import make_plans
 
@@ -69,6 +122,7 @@ def plan_run(scenario: Scenarios, models: Sequence[Model], settings: Settings) -
 
 
 def plan_scoring(source: Run | Scenarios, predictions: Any, settings: Settings) -> list[Plan]:
+    """Return a list of one plan, which scores either a stored run or a scenario's predictions."""
     from minimed.store.run import Run
 
     for name, value in vars(settings.request).items():
@@ -82,9 +136,11 @@ def plan_scoring(source: Run | Scenarios, predictions: Any, settings: Settings) 
 
 
 def _plan_rescoring(source: Run | str | Path, settings: Settings) -> list[Plan]:
+    """Plan a run that takes its instances and responses from a stored run."""
     from minimed.importers.stored import import_run, open_run
     from minimed.runs.planning import make_plans
 
+    # Data are allowed only with `by` or `cluster`, whose columns may have to be read from the table again.
     if (
         ((settings.source.data or settings.source.rows) and not settings.source.columns)
         or settings.selection.truncate
@@ -98,6 +154,7 @@ def _plan_rescoring(source: Run | str | Path, settings: Settings) -> list[Plan]:
 
 
 def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], settings: Settings) -> list[Plan]:
+    """Plan a run that takes its responses from a HELM run's folder or from a table."""
     from minimed.importers.helm import HELM_STATE_FILE, import_helm_run
     from minimed.importers.predictions import import_predictions
     from minimed.runs.planning import make_plans
@@ -114,6 +171,7 @@ def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], 
 
 
 def execute_plans(plans: Sequence[Plan]) -> list[Run]:
+    """Execute the plans, and return their runs. If any fails, raise one error once all of them have ended."""
     from minimed.runs.execution import execute
     from minimed.runs.parallel import combine_errors
 

@@ -1,1 +1,1 @@
-"""The stored formats: records, the run folder, the journal and the cache."""
+"""Everything that minimed stores on disk: the run folder with its journal and results, baseline files and the cache."""

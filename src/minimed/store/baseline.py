@@ -1,4 +1,8 @@
-"""A run's scores with no text, id or group value: a file that is safe to commit, and enough to compare."""
+"""Make and read baseline files, which hold a run's scores without any note, response, id or subgroup's name.
+
+A baseline file is safe to commit, and `compare` takes it in place of the run. It has nothing to do with the trivial
+baseline models, such as baseline/majority.
+"""
 
 from collections.abc import Container
 from dataclasses import dataclass, replace
@@ -16,18 +20,31 @@ from minimed.types import About, Status
 
 FORMAT = 1
 MAX_BYTES = 200 * MB
-# Named one by one, so that a field added later stays out until someone has thought about it.
+# The fields of About that are kept. A new field could hold private text, so it stays out until it is listed here.
 KEPT_DATA_FIELDS = ("data_hash", "group", "part", "subset", "limit", "truncate", "cluster")
 KEPT_PROCEDURE_FIELDS = ("prompt_hash", "max_tokens", "system_hash", "parameters", "classes", "positive", "task")
 
 
 @dataclass(frozen=True)
 class BaselineRow:
-    position: int  # in its scenario, from 0
+    """What a baseline file keeps of one instance's Record.
+
+    Attributes:
+        position: The instance's index in its scenario, from 0. It stands in for the id.
+        cluster: A number that stands in for the cluster's key.
+        status: How the request ended.
+        scores: Each score by name.
+        label: The right letter or class, or "" for a task without classes.
+        answer: The letter or class that was read from the response, if any.
+        probabilities: The probability of each option, if the run has them.
+        cost: The cost of the response in dollars, if it is known.
+    """
+
+    position: int
     cluster: int
     status: Status
     scores: dict[str, float | None]
-    label: str  # this and the next are a letter or a class
+    label: str
     answer: str | None
     probabilities: dict[str, float]
     cost: float | None
@@ -35,6 +52,19 @@ class BaselineRow:
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline:
+    """The content of a baseline file.
+
+    Attributes:
+        format: The version of this file format.
+        kind: Always "baseline", which tells this file from other JSON.
+        version: The version of minimed that made the run.
+        model: The model's name, without the folders of any path.
+        judges: The judges' names.
+        results: Each benchmark's result, reduced to what a comparison needs.
+        means: The same for the mean of each group of benchmarks.
+        rows: The instances, by scenario.
+    """
+
     format: int = FORMAT
     kind: Literal["baseline"]
     version: str
@@ -42,11 +72,11 @@ class Baseline:
     judges: list[str]
     results: list[Result]
     means: list[Result]
-    rows: dict[str, list[BaselineRow]]  # by scenario
+    rows: dict[str, list[BaselineRow]]
 
 
 def make_baseline(run: Run, with_classes: Container[str]) -> Baseline:
-    """Return a run's baseline. Only the scenarios in `with_classes` keep their labels and answers."""
+    """Return the content of a run's baseline file. Only the scenarios in `with_classes` keep labels and answers."""
     summary = run.summary
     rows: dict[str, list[BaselineRow]] = {result.scenario: [] for result in run.results}
     clusters: dict[str, int] = {}
@@ -76,8 +106,9 @@ def make_baseline(run: Run, with_classes: Container[str]) -> Baseline:
 
 
 def _strip_result(result: Result, has_classes: bool) -> Result:
+    """Return a copy of a result that has only what a comparison needs, and nothing that could identify a patient."""
     jury = result.jury
-    # The names of groups could identify a patient.
+    # The names of subgroups could identify a patient.
     choice = replace(get_class_statistics(result), screening_by_group={}) if has_classes else None
     return Result(
         scenario=result.scenario,
@@ -118,6 +149,7 @@ def read_baseline(path: Path) -> tuple[Summary, list[Record]]:
 
 
 def _make_records(result: Result, rows: list[BaselineRow]) -> list[Record]:
+    """Turn one scenario's rows into records without text. Raise ValueError if they do not match its result."""
     is_intact = all(
         row.position == index and row.scores.keys() >= result.metrics.keys() for index, row in enumerate(rows)
     )

@@ -1,4 +1,4 @@
-"""Replies to public data, shared between runs."""
+"""The SQLite cache of responses to public data, which all of a user's runs share."""
 
 import json
 import logging
@@ -17,13 +17,18 @@ from minimed.types import Completion, digest
 log = logging.getLogger("minimed")
 
 FORMAT = 1
-SUBFOLDERS = ("replies", "notes", "files")
+SUBFOLDERS = ("replies", "notes", "files")  # of the cache folder: this database, and two kinds of download
 
 
 class Cache:
-    """A cache that fails is left alone with a warning: the journal holds the replies anyway."""
+    """A connection to the response cache, which several threads may share.
+
+    After any database error, it logs a warning and behaves as an empty cache. The run's journal still has the
+    responses.
+    """
 
     def __init__(self, writable: bool) -> None:
+        """Open the database. Unless `writable` is set, a missing one is not created."""
         self.lock = threading.Lock()
         self.db: sqlite3.Connection | None = None
         path = get_cache_folder() / "replies" / "replies.sqlite"
@@ -37,7 +42,7 @@ class Cache:
             if version > FORMAT:
                 raise sqlite3.DatabaseError("written by a newer minimed")
             if version == 0:
-                # Of two runs that change the journal's mode at once, SQLite fails one without waiting.
+                # If two processes set SQLite's journal_mode at once, one fails without waiting, so take a lock.
                 with FileLock(path.with_name(".lock"), timeout=30, mode=0o600):
                     self.db.executescript(
                         "PRAGMA journal_mode = WAL;"
@@ -49,6 +54,7 @@ class Cache:
             self._disable(error)
 
     def get(self, key: JournalKey) -> Completion | None:
+        """Return the cached completion, or None if it is missing or damaged."""
         row = self._execute("SELECT reply FROM replies WHERE key = ?", digest(key))
         try:
             return parse_completion(json.loads(row[0])) if row else None
@@ -56,11 +62,13 @@ class Cache:
             return None
 
     def put(self, key: JournalKey, completion: Completion) -> None:
-        # A block or an over-long prompt says more about the server's settings of the day than about the model.
+        """Store a completion, but only if the model answered, even with an empty response."""
+        # Whether a prompt is blocked or too long depends on the server's settings, which may change.
         if completion.status in ("ok", "empty"):
             self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", digest(key), json.dumps(to_dict(completion)))
 
     def count(self) -> int:
+        """Return the number of cached responses."""
         return int((self._execute("SELECT count(*) FROM replies") or ["0"])[0])
 
     def close(self) -> None:
@@ -70,6 +78,7 @@ class Cache:
             self.db = None
 
     def _execute(self, statement: str, *values: str) -> list[str] | None:
+        """Run one SQL statement, and return its first row. Return None if there is none, or if the cache has failed."""
         with self.lock:
             try:
                 return self.db.execute(statement, values).fetchone() if self.db else None
@@ -78,11 +87,13 @@ class Cache:
                 return None
 
     def _disable(self, error: Exception) -> None:
+        """Log a warning, and stop using the database."""
         log.warning("Going on without the reply cache (%s). `minimed cache --clear` resets it.", error)
         self.db = None
 
 
 def measure_cache() -> dict[str, int]:
+    """Return the size in bytes of each subfolder of the cache."""
     return {
         name: sum(path.stat().st_size for path in (get_cache_folder() / name).rglob("*") if path.is_file())
         for name in SUBFOLDERS
@@ -90,5 +101,6 @@ def measure_cache() -> dict[str, int]:
 
 
 def clear_responses() -> None:
+    """Delete the cached responses, and keep the downloads."""
     if (folder := get_cache_folder() / "replies").exists():
         shutil.rmtree(folder)

@@ -1,4 +1,8 @@
-"""What human ratings showed of a run's jury, kept in its folder for the report. It holds no id and no rater's name."""
+"""Read and write calibration.json, which keeps a run's calibration in its folder for the report.
+
+A calibration compares the jury's grades with human ratings of a sample of the responses. The file holds no instance's
+id and no rater's name.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,35 +23,71 @@ CALIBRATION_FILE = "calibration.json"
 
 @dataclass(frozen=True)
 class AxisAgreement:
-    """On the rated replies that the jury graded."""
+    """How well the jury agrees with the human raters on one axis, over the responses that both graded.
+
+    Attributes:
+        axis: The name of the rubric's axis, such as "accuracy".
+        n: The number of responses that both graded.
+        jury: The jury's mean grade.
+        humans: The raters' mean grade.
+        bias: The jury's grade minus the raters', with its 95% interval.
+        kappa: Quadratic-weighted kappa between the jury and a single rater, or None if it is undefined.
+        human_kappa: The same between one rater and another, or None if it is undefined, as with a single rater.
+    """
 
     axis: str
     n: int
     jury: float
     humans: float
-    bias: Estimate  # the jury minus the humans
-    kappa: float | None  # of the jury with one rater
-    human_kappa: float | None  # of one rater with another
+    bias: Estimate
+    kappa: float | None
+    human_kappa: float | None
 
 
 @dataclass(frozen=True)
 class CalibrationResult:
+    """One run's jury score on one scenario, corrected by human ratings.
+
+    Attributes:
+        scenario: The benchmark's name.
+        run: The run's label. In calibration.json, it is the run's fingerprint instead.
+        n: The number of instances in the run's result.
+        rated: How many of them have a human rating.
+        raters: The number of different raters.
+        jury: The jury's score over all `n` instances.
+        humans: The raters' score over the rated instances alone.
+        corrected: An estimate, by PPI++, of the score that the raters would have given all `n` instances.
+        weight: How much `corrected` relies on the jury's scores, from 0 (the ratings alone) to 1.
+        axes: The agreement between the jury and the raters on each axis.
+        warnings: Sentences that say why the correction may not hold.
+    """
+
     scenario: str
     run: str
     n: int
     rated: int
     raters: int
-    jury: Estimate  # over all n
-    humans: Estimate  # over the rated ones
-    corrected: Estimate  # what the humans would have given all n
-    weight: float  # of the jury in that, from 0 to 1
+    jury: Estimate
+    humans: Estimate
+    corrected: Estimate
+    weight: float
     axes: list[AxisAgreement]
     warnings: list[str]
 
 
 @dataclass(frozen=True)
 class CorrectedDifference:
-    """`b` minus `a`, as the humans would have scored the instances that both have."""
+    """Run `b` minus run `a`, as the human raters would have scored the instances that both have.
+
+    Attributes:
+        scenario: The benchmark's name.
+        a: The first run's label. In calibration.json, it is the run's fingerprint instead.
+        b: The same for the second run.
+        n: The number of instances that both runs have.
+        difference: The corrected score of `b` minus that of `a`.
+        ci: The 95% interval of `difference`, or None if there is none.
+        jury: The same difference in the juries' uncorrected scores.
+    """
 
     scenario: str
     a: str
@@ -55,12 +95,18 @@ class CorrectedDifference:
     n: int
     difference: float
     ci: tuple[float, float] | None
-    jury: float  # the same difference by the juries
+    jury: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class StoredCalibration:
-    """Each run is named by its fingerprint, since a folder may move, or be graded again."""
+    """The content of calibration.json. Runs are named by fingerprint, since a folder may be moved or graded again.
+
+    Attributes:
+        format: The version of this file format.
+        results: This run's result on each rated scenario.
+        comparisons: The differences in which this run is `b`.
+    """
 
     format: int = FORMAT
     results: list[CalibrationResult] = field(default_factory=list)
@@ -68,14 +114,17 @@ class StoredCalibration:
 
 
 def make_run_token(run: Run) -> str:
-    """Stands for a run's replies, whoever judged them, and tells a rater nothing."""
+    """Return a name for a run that does not reveal its model to a rater.
+
+    It is a hash of the prompts and responses, so it stays the same if other judges grade them.
+    """
     return (
         "run-" + digest([record.scenario, record.id, record.prompt, record.response] for record in run.instances)[:10]
     )
 
 
 def make_run_fingerprint(run: Run) -> str:
-    """Stands for the replies and their verdicts."""
+    """Return a hash of a run's responses, jury and grades. A calibration holds only while this stays the same."""
     juries = [
         [result.jury.signature, result.jury.rubric, result.about.cluster] for result in run.results if result.jury
     ]
@@ -83,7 +132,7 @@ def make_run_fingerprint(run: Run) -> str:
 
 
 def read_calibration(run: Run) -> StoredCalibration:
-    """Empty if there is none, or if the run has changed since."""
+    """Return a run's stored calibration. It is empty if there is none, or if the run has changed since."""
     path = run.folder / CALIBRATION_FILE
     if not path.is_file():
         return StoredCalibration()
@@ -100,6 +149,7 @@ def read_calibration(run: Run) -> StoredCalibration:
 def write_calibration(
     run: Run, results: Sequence[CalibrationResult], comparisons: Sequence[CorrectedDifference]
 ) -> None:
+    """Write calibration.json in a run's folder, replacing any earlier one."""
     write_atomically(
         run.folder / CALIBRATION_FILE,
         [to_json(StoredCalibration(results=[*results], comparisons=[*comparisons]), 2), "\n"],

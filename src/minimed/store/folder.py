@@ -1,4 +1,8 @@
-"""A run's folder: whose it is, and who may write to it."""
+"""Check, lock and write a run's folder.
+
+A folder belongs to one run. Its run.json holds that run's identity (see identity.py), so that the same run can resume
+in it and any other is refused.
+"""
 
 import json
 import re
@@ -18,12 +22,15 @@ from minimed.store.results import FORMAT, Record, Summary, to_dict
 from minimed.store.run import API_ERRORS_FILE, IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE
 from minimed.types import Benchmark
 
-# What a kill during the first moment leaves, and what file managers add.
+# Files that do not make a folder count as used: those left by a run killed at its start, and those of file managers.
 HARMLESS_FILE_NAME = re.compile(r"\.lock|\..+\.\d+\.part|\.DS_Store|Thumbs\.db|desktop\.ini")
 
 
 def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[JournalKey]) -> None:
-    """Refuse a folder that is not this run's, without touching it. `requests` are the candidate's."""
+    """Raise InputError if the folder holds another run or unrelated files. Nothing is written.
+
+    `requests` are the keys of the candidate's requests. They identify the run if its run.json is lost.
+    """
     if not folder.exists():
         return
     if not folder.is_dir():
@@ -37,13 +44,16 @@ def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[J
 
 
 def check_parent_folder(folder: Path) -> None:
-    """It is to hold a run folder for each of several models."""
+    """Raise InputError if this path cannot hold a run folder for each of several models."""
     if folder.is_file() or (folder / IDENTITY_FILE).exists() or (folder / JOURNAL_FILE).exists():
         raise InputError(f"{folder}: is a file or one model's run. For several models, give --out another folder.")
 
 
 def _check_without_identity(folder: Path, requests: Iterable[JournalKey]) -> None:
-    """A journal that answers this run's requests shows whose folder it is, and its replies need not be bought again."""
+    """Raise InputError unless a folder with no readable run.json is unused, or has responses to this run's requests.
+
+    Such responses show that the folder is this run's, and they need not be paid for again.
+    """
     if answered := {(key.name, key.request) for key, _ in read_journal(folder)}:
         if any((key.name, key.request) in answered for key in requests):
             return
@@ -56,12 +66,14 @@ def _check_without_identity(folder: Path, requests: Iterable[JournalKey]) -> Non
 
 
 def _is_harmless(path: Path) -> bool:
+    """Return whether a folder that holds this file can still count as unused."""
     if path.name == ".gitignore":
         return path.read_bytes() == GITIGNORE.encode()
     return bool(HARMLESS_FILE_NAME.fullmatch(path.name))
 
 
 def _read_identity(folder: Path) -> dict[str, Any] | None:
+    """Return the identity in a folder's run.json, or None if the file is missing or damaged."""
     try:
         stored = json.loads((folder / IDENTITY_FILE).read_bytes())
         reject_newer_format(folder, stored["format"], FORMAT, "Upgrade, or give --out a new folder.")
@@ -71,7 +83,7 @@ def _read_identity(folder: Path) -> dict[str, Any] | None:
 
 
 def read_load_arguments(folder: Path) -> dict[str, tuple[str, str]]:
-    """How each benchmark was loaded, where the folder says."""
+    """Return the SCENARIO and --data arguments that loaded each benchmark, by its name, as far as run.json has them."""
     try:
         stored = json.loads((folder / IDENTITY_FILE).read_bytes())["recipes"]
         return {name: (str(scenario), str(data)) for name, (scenario, data) in stored.items()}
@@ -80,7 +92,7 @@ def read_load_arguments(folder: Path) -> dict[str, tuple[str, str]]:
 
 
 def has_other_instances(folder: Path, benchmarks: Sequence[Benchmark]) -> bool:
-    """Whether its finished results cover instances that these benchmarks leave out."""
+    """Return whether the folder holds complete results on instances that these benchmarks leave out."""
     try:
         summary = json.loads((folder / SUMMARY_FILE).read_bytes())
         stored = {result["scenario"]: result for result in summary["results"] if summary["complete"]}
@@ -90,14 +102,16 @@ def has_other_instances(folder: Path, benchmarks: Sequence[Benchmark]) -> bool:
 
 
 def _is_narrower(benchmark: Benchmark, stored: Mapping[str, Any]) -> bool:
+    """Return whether a benchmark has fewer instances than a stored result, or is drawn from another subset."""
     about = benchmark.about
     is_another_subset = bool(about.subset or about.limit) and about.subset != stored["about"]["subset"]
     return is_another_subset or len(benchmark.instances) < int(stored["n"])
 
 
 def _describe_differences(stored: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
+    """Return a phrase for each entry in which two identities differ."""
     keys = list({**current, **stored})
-    if stored.get("scenarios") != current["scenarios"]:  # then each scenario's own keys would only repeat that
+    if stored.get("scenarios") != current["scenarios"]:  # skip entries that only one side has, which add nothing
         keys = [key for key in current if key in stored or key == "scenarios"]
     return [
         f"{key} ({stored.get(key)} there, {current.get(key)} here)"
@@ -107,7 +121,10 @@ def _describe_differences(stored: Mapping[str, Any], current: Mapping[str, Any])
 
 
 def _has_responses_or_results(folder: Path) -> bool:
-    """A run that stopped before any answer, on a typo or for want of --reasoning, leaves its folder to the next."""
+    """Return whether the folder holds a model's usable response, or the summary of a complete run.
+
+    If not, another run may take it over. This happens after a mistyped model name, or a missing --reasoning.
+    """
     if any(completion.status == "ok" and key.name != IMPORTED for key, completion in read_journal(folder)):
         return True
     return (folder / SUMMARY_FILE).exists() and b'"complete": false' not in (folder / SUMMARY_FILE).read_bytes()[:100]
@@ -117,6 +134,10 @@ def _has_responses_or_results(folder: Path) -> bool:
 def lock_folder(
     folder: Path, identity: Mapping[str, Any], requests: Collection[JournalKey], benchmarks: Iterable[Benchmark]
 ) -> Iterator[None]:
+    """Create and lock a run's folder for the length of the block, and write its run.json.
+
+    Raise InputError if the folder holds another run, or if another process has locked it.
+    """
     check_folder(folder, identity, requests)
     lock = FileLock(make_private_folder(folder) / ".lock", timeout=0, mode=0o600)
     try:
@@ -124,7 +145,7 @@ def lock_folder(
     except Timeout:
         raise InputError(f"{folder}: another process is writing to it. Wait for it, or use another --out.") from None
     try:
-        check_folder(folder, identity, requests)  # another process may have come and gone since the first look
+        check_folder(folder, identity, requests)  # another process may have written to it before the lock was taken
         remove_temporary_files(folder)
         if _read_identity(folder) != identity:
             (folder / SUMMARY_FILE).unlink(missing_ok=True)
@@ -138,17 +159,22 @@ def lock_folder(
 
 
 def write_results(folder: Path, summary: Summary, records: Sequence[Record]) -> None:
-    # The summary goes first and comes back last, so it never stands beside another run's instances.
+    """Write instances.jsonl and summary.json."""
+    # The summary is deleted first and written last, so that a crash never leaves it beside other instances.
     (folder / SUMMARY_FILE).unlink(missing_ok=True)
     write_atomically(folder / INSTANCES_FILE, (to_json(record) + "\n" for record in records))
     write_atomically(folder / SUMMARY_FILE, [to_json(summary, indent=2), "\n"])
 
 
 def write_api_errors(folder: Path, errors: Sequence[Mapping[str, str]]) -> Path:
-    """For a person to read. Nothing else opens it, so its words reach no report or export."""
+    """Write the servers' error messages for a person to read, and return the file's path.
+
+    They may quote notes. minimed never reads this file, so they reach no report or export.
+    """
     write_atomically(folder / API_ERRORS_FILE, (to_json(error) + "\n" for error in errors))
     return folder / API_ERRORS_FILE
 
 
 def to_json(value: object, indent: int | None = None) -> str:
+    """Serialise a value that may contain dataclasses. NaN and infinity raise ValueError."""
     return json.dumps(value, default=to_dict, allow_nan=False, indent=indent)

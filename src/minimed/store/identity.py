@@ -1,4 +1,8 @@
-"""What makes a run the same run, and the folder that it gets by default. Released folders are found by both."""
+"""Compute a run's identity, and name its folder.
+
+The identity is what makes two calls the same run: the data, the prompts, the model and its decoding settings. Folders
+from earlier releases are found by their identities and names, so neither may change for an existing run.
+"""
 
 import glob
 import re
@@ -13,7 +17,11 @@ RUNS_FOLDER = Path("runs")
 
 
 def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | None) -> dict[str, Any]:
-    """What must stay the same for a folder's replies to be this run's. The endpoint is checked by its replies."""
+    """Return what must stay the same for the responses in a folder to belong to this run.
+
+    `source` is a stored run that is scored again. The model's endpoint is left out, because a server may move. A new
+    endpoint is checked by the model's name in its responses instead.
+    """
     abouts = {benchmark.name: benchmark.about for benchmark in benchmarks}
     identity: dict[str, Any] = {"scenarios": " ".join(sorted(abouts)), "model": model}
     for name, about in sorted(abouts.items()):
@@ -21,7 +29,7 @@ def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | Non
         identity[f"prompt of {name}"] = about.prompt_hash[:16]
         identity[f"max_tokens of {name}"] = about.max_tokens
         identity["truncate"] = about.truncate
-        # Only when set, so that released identities hold.
+        # These are added only when set, so that the identities of earlier releases stay valid.
         if about.system_hash:
             identity[f"system prompt of {name}"] = about.system_hash[:16]
         if about.parameters:
@@ -32,6 +40,7 @@ def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | Non
 
 
 def name_default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], hashed: object) -> Path:
+    """Return a folder under runs/, named from the scenario, the readable `words` and a short hash of `hashed`."""
     names = list(dict.fromkeys(benchmark.about.group or benchmark.name for benchmark in benchmarks))
     title = names[0] if len(names) == 1 else f"{len(names)}-scenarios"
     slug = "--".join(_slugify(word)[:48] for word in (title, *words))
@@ -39,11 +48,15 @@ def name_default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], h
 
 
 def _slugify(word: str) -> str:
+    """Replace the characters that do not suit a folder's name with hyphens."""
     return re.sub(r"[^\w.]+", "-", word).strip("-.")
 
 
 def name_model_folders(out: Path, models: Sequence[tuple[str, str]]) -> list[Path]:
-    """Takes each model's name and endpoint. Those whose folders would be alike get a hash of both."""
+    """Return a folder inside `out` for each model, given as its name and endpoint.
+
+    Where two folders would have the same name, each also gets a hash of its model's name and endpoint.
+    """
     slugs = [_slugify(name)[-80:].lower() for name, _ in models]
     return [
         out / (slug if slugs.count(slug) == 1 else f"{slug}--{digest(model)[:8]}")
@@ -52,9 +65,10 @@ def name_model_folders(out: Path, models: Sequence[tuple[str, str]]) -> list[Pat
 
 
 def name_partial_folder(default: Path, selection: object) -> Path:
-    """For a narrower run, beside the folder whose results it must not replace."""
+    """Return a folder beside `default` for a run on fewer instances, which must not replace the results there."""
     return default.with_name(f"{default.name}--part-{digest([selection])[:4]}")
 
 
 def list_related_folders(default: Path) -> list[Path]:
+    """Return the default folder and the partial folders beside it. They can reuse each other's responses."""
     return [default, *sorted(default.parent.glob(f"{glob.escape(default.name)}--part-*"))]

@@ -1,4 +1,10 @@
-"""What a run stores. These fields are a released format: add to them, with defaults, and never rename one."""
+"""The data that a run stores: a `Record` for each instance, and one `Summary` with a `Result` for each benchmark.
+
+These fields are a released file format. Give any new field a default, and never rename one.
+
+The candidate is the model under test. A judge is a model that grades its responses on each axis of a rubric, and the
+jury is all the judges together.
+"""
 
 import sys
 from dataclasses import dataclass, field, replace
@@ -13,7 +19,40 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Record:
-    """A line of instances.jsonl."""
+    """One instance of a run, with the model's response and its scores. It is one line of instances.jsonl.
+
+    Attributes:
+        scenario: The name of the instance's benchmark.
+        id: The instance's id, which is unique within that benchmark.
+        prompt: The text that the model got, apart from any system prompt.
+        reference: The expected answer. For multiple choice, it is the right option's letter.
+        response: The model's response, without its thinking.
+        status: "ok", "empty", "blocked", "too_long", "rejected" or "failed". `Completion` explains each.
+        scores: Each score by name. None means that a custom score does not apply to this instance.
+        verdicts: Each judge's grades, by the judge's name. It is empty without a jury or a usable response.
+        answer: The letter or class that was read from the response. It is None if there was none, or for free text.
+        error: Why the request failed, if the status is "failed".
+        thinking: The model's reasoning before its answer, which is never scored.
+        cut: Whether the response was truncated by the token limit.
+        bertscore_cut: Whether BERTScore read only the start of the response or the reference, which was too long.
+        model: The model's name as the server reported it.
+        adapted: What the server refused, such as "temperature", so that the request was changed. See `Completion`.
+        span: The start and end offsets of the clinical note within `prompt`. None means the whole prompt.
+        section: The section of the note that the reference came from, if it came from one.
+        helm_position: The instance's index among those that HELM uses, or None if HELM leaves it out.
+        options: The text of each multiple-choice option, by letter.
+        tags: The values, such as {"sex": "F"}, that put the instance into subgroups.
+        cluster: A key shared by instances that are not independent. If it is empty, equal prompts form a cluster.
+        label: The reference's class, for a task whose references are not classes themselves.
+        positive: The class that counts as positive in sensitivity and specificity, or "" if there is none.
+        probabilities: The probability of each option, scaled to sum to 1. It is empty if no option had any.
+        off_options: The probability that the response starts with no option's letter, if the run has probabilities.
+        input_tokens: The number of tokens in the candidate's prompt, if it is known.
+        output_tokens: The number of tokens that the candidate wrote, if it is known.
+        cost: The cost in dollars of the candidate's response, without the judges', if it is known.
+        metadata: The instance's JSON values for custom metrics.
+        details: The text that each custom metric gave with its scores, by the metric's name.
+    """
 
     scenario: str
     id: str
@@ -37,21 +76,23 @@ class Record:
     tags: dict[str, str] = field(default_factory=dict, repr=False)
     cluster: str = field(default="", repr=False)
     label: str = ""
-    positive: str = ""  # the class that a screening looks for
-    probabilities: dict[str, float] = field(default_factory=dict)  # normalised over the options
-    off_options: float | None = None  # the mass that fell on none of them
-    input_tokens: int | None = None  # of the candidate's reply, like the next two
+    positive: str = ""
+    probabilities: dict[str, float] = field(default_factory=dict)
+    off_options: float | None = None
+    input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
-    details: dict[str, str] = field(default_factory=dict, repr=False)  # from custom metrics, by name
+    details: dict[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def truth(self) -> str:
+        """The right class: `label` if there is one, and otherwise `reference`."""
         return self.label or self.reference
 
     @property
     def instance(self) -> Instance:
+        """The `Instance` that this record is about."""
         positional = self.id, self.prompt, self.reference, self.span, self.section, self.helm_position
         return Instance(
             *positional,
@@ -64,6 +105,7 @@ class Record:
 
     @property
     def completion(self) -> Completion:
+        """The candidate's `Completion`, rebuilt from this record. It has no date or duration."""
         completion = Completion(
             self.response,
             self.status,
@@ -76,18 +118,21 @@ class Record:
         )
         if self.off_options is None:
             return completion
-        # Rounding may have left no mass at all for options that had a trace of it.
+        # `off_options` may have been rounded to 1. The options need some probability left, to keep their ratios.
         mass = max(1 - self.off_options, sys.float_info.epsilon)
         return replace(completion, probabilities=({letter: p * mass for letter, p in self.probabilities.items()},))
 
     @property
     def grades(self) -> dict[str, float]:
-        """The mean over the axes, for each judge whose verdict is valid."""
+        """Each judge's mean grade over the axes, by the judge's name. Invalid verdicts are left out."""
         return {judge: fmean(verdict.scores.values()) for judge, verdict in self.verdicts.items() if verdict.scores}
 
     @property
     def fallback(self) -> str:
-        """Why the jury score is the floor rather than a grade, if it is."""
+        """Why this instance got the lowest jury score instead of a grade, or "" if it was graded or has no jury score.
+
+        It is "no_valid_verdict", or the status of a response that could not be graded, such as "empty".
+        """
         if JURY not in self.scores or any(verdict.scores for verdict in self.verdicts.values()):
             return ""
         return "no_valid_verdict" if self.status == "ok" else self.status
@@ -95,7 +140,13 @@ class Record:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean and its 95% interval. Only a score that does not apply to every instance has `n`."""
+    """A mean, or another statistic, with its 95% confidence interval.
+
+    Attributes:
+        mean: The value. For a group of benchmarks, it is the unweighted mean of their values.
+        ci: The interval's lower and upper ends, or None if the data are too few to give one.
+        n: The number of instances behind it. It is set only for a score that does not apply to every instance.
+    """
 
     mean: float
     ci: tuple[float, float] | None
@@ -104,7 +155,13 @@ class Estimate:
 
 @dataclass(frozen=True)
 class EmptyEstimate:
-    """Stands in place of an Estimate where a custom score applies to none of the instances."""
+    """Takes the place of an `Estimate` where a custom score applies to none of the instances.
+
+    Attributes:
+        mean: Always None.
+        ci: Always None.
+        n: Always 0.
+    """
 
     mean: None = None
     ci: None = None
@@ -113,7 +170,19 @@ class EmptyEstimate:
 
 @dataclass(frozen=True)
 class Screening:
-    """A figure is None when no instance is in its denominator."""
+    """How well the answers find one class, which is called positive. Every other class is negative.
+
+    A response with no readable answer is a miss in sensitivity and specificity, and is left out of both predictive
+    values. A figure is None when no instance is in its denominator.
+
+    Attributes:
+        positive: The positive class, such as "A".
+        sensitivity: The share of the positive instances that were answered as positive.
+        specificity: The share of the negative instances that were answered as negative.
+        ppv: The positive predictive value, which is the share of positive answers whose instance is positive.
+        npv: The negative predictive value, which is the share of negative answers whose instance is negative.
+        balanced_accuracy: The mean of sensitivity and specificity.
+    """
 
     positive: str
     sensitivity: Estimate | None
@@ -125,69 +194,143 @@ class Screening:
 
 @dataclass(frozen=True)
 class Slice:
+    """The scores on a part of a benchmark's instances, such as one class or one subgroup.
+
+    Attributes:
+        n: The number of instances in the slice.
+        metrics: The mean and interval of each score on them, by name.
+    """
+
     n: int
     metrics: dict[str, Estimate | EmptyEstimate]
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Over every reply that a run rests on, stored ones too. What is unknown is None."""
+    """One model's tokens, cost and latency in a run. A figure that is unknown is None.
+
+    It covers every response that the run uses, even those stored earlier, so it may exceed what this call spent.
+
+    Attributes:
+        input_tokens: The total tokens in the prompts.
+        output_tokens: The total tokens that the model wrote.
+        cost: The total cost in dollars.
+        median_seconds: The median time of a successful request. For an in-process model, it is the mean.
+        p95_seconds: The 95th percentile of that time. An in-process model works in batches, and has none.
+    """
 
     input_tokens: int | None = None
     output_tokens: int | None = None
-    cost: float | None = None  # in dollars
+    cost: float | None = None
     median_seconds: float | None = None
     p95_seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class ModelSummary:
-    """One model's part in a run."""
+    """What one model, the candidate or a judge, did in a run. Equal requests count as one response.
+
+    Attributes:
+        name: The model's name in minimed, such as "openai/gpt-4o".
+        endpoint: The URL of its server, or "" if it has none.
+        served: The model names that the server reported in its responses.
+        adapted: What the server refused, such as "temperature", so that requests were changed. See `Completion`.
+        received: How many responses were newly received when the run was last executed.
+        from_folder: How many were reused from the run's folder or a related one.
+        from_cache: How many were reused from the cache that runs share.
+        short_reads: How many prompts the server seems to have truncated, since it reported far too few tokens for them.
+        outdated: How many stored responses an earlier version of minimed may have damaged.
+        missing: How many requests got no response, by cause.
+        method: How a judge grades: it writes "json", or its likeliest "digits" are taken. It is "" for the candidate.
+        max_tokens: A judge's token limit. It is None for the candidate, whose limit is in each result's `about`.
+        usage: Its tokens, cost and latency.
+        price: The dollars for a million input and output tokens, if the user gave them.
+        dates: The days on which its responses were requested, in UTC.
+        undated: How many responses have no date, because they were imported or come from an early version.
+        is_trivial: Whether it is a trivial baseline, such as baseline/majority, rather than a real model.
+    """
 
     name: str
     endpoint: str = ""
-    served: tuple[str, ...] = ()  # as its replies name it
+    served: tuple[str, ...] = ()
     adapted: tuple[str, ...] = ()
     received: int = 0
     from_folder: int = 0
     from_cache: int = 0
-    short_reads: int = 0  # replies that report far too few prompt tokens
-    outdated: int = 0  # stored replies that an earlier minimed may have damaged
-    missing: dict[str, int] = field(default_factory=dict)  # by cause
-    method: str = ""  # a judge's: "json" or "digits"
-    max_tokens: int | None = None  # a judge's
+    short_reads: int = 0
+    outdated: int = 0
+    missing: dict[str, int] = field(default_factory=dict)
+    method: str = ""
+    max_tokens: int | None = None
     usage: Usage = field(default_factory=Usage)
-    price: tuple[float, float] | None = None  # the user's own: dollars for a million tokens in and out
-    dates: tuple[str, ...] = ()  # on which its replies were asked for, in UTC
-    undated: int = 0  # replies that were imported, or stored before dates were
-    is_trivial: bool = False  # a baseline that knows nothing, such as baseline/majority
+    price: tuple[float, float] | None = None
+    dates: tuple[str, ...] = ()
+    undated: int = 0
+    is_trivial: bool = False
 
     def budget(self, asked: int) -> int:
-        """The tokens that it really had."""
+        """Return the token limit that the model really had. It exceeds `asked` if the server refused one so small."""
         return max(asked, SMALLEST_MAX_TOKENS) if "small_budget" in self.adapted else asked
 
 
 @dataclass(frozen=True)
 class JudgeStats:
+    """How one judge graded the responses to one benchmark.
+
+    Attributes:
+        name: The judge's name.
+        method: How it grades: it writes "json", or its likeliest "digits" are taken.
+        valid: The number of its verdicts that have grades.
+        invalid: The number of its other verdicts, by cause.
+        score: Its mean grade over its valid verdicts, or None if it has none.
+        axes: Its mean grade on each axis, over its valid verdicts.
+        distribution: How often it gave each grade on any axis, from the lowest grade to the highest.
+        jury_without: The jury's score with this judge left out, or None if it is the only judge.
+        repaired: How many of its valid verdicts were recovered from broken JSON or from prose.
+    """
+
     name: str
     method: str
     valid: int
     invalid: dict[str, int]
     score: Estimate | None
     axes: dict[str, float]
-    distribution: tuple[int, ...]  # how often it gave each grade, from the lowest
+    distribution: tuple[int, ...]
     jury_without: Estimate | None
-    repaired: int = 0  # of the valid verdicts
+    repaired: int = 0
 
 
 @dataclass(frozen=True)
 class Agreement:
+    """How well two judges agree on the responses that both graded.
+
+    Attributes:
+        judges: Their names.
+        kappa: Cohen's kappa with quadratic weights: 1 is perfect agreement, and 0 is chance. None if it is undefined.
+    """
+
     judges: tuple[str, str]
     kappa: float | None
 
 
 @dataclass(frozen=True)
 class JuryStats:
+    """How the jury graded the responses to one benchmark, and under which rubric.
+
+    Attributes:
+        signature: One line that names the judges, with any settings that could change their grades.
+        rubric: The rubric's source and a hash of its text, such as "minimed@1a2b3c4d".
+        fallbacks: How many instances got the lowest score instead of a grade, by cause. See `Record.fallback`.
+        judges: The statistics of each judge.
+        agreement: The agreement of each pair of judges.
+        length_correlation: Spearman's correlation of a graded response's length with its score, if it is defined.
+        axes: The qualities that are graded, such as "accuracy".
+        scale: The lowest and highest grade.
+        template: The prompt for the judges, before an instance is filled in.
+        criteria: The rubric's instructions in a form for human raters. It may be empty, as for HELM's rubric.
+        rubric_source: Whose rubric it is: "minimed", "helm", or "own" for a custom one.
+    """
+
     signature: str
     rubric: str
     fallbacks: dict[str, int]
@@ -198,72 +341,112 @@ class JuryStats:
     scale: tuple[int, int] = (0, 0)
     template: str = field(default="", repr=False)
     criteria: str = field(default="", repr=False)
-    rubric_source: str = ""  # "minimed", "helm" or "own"
+    rubric_source: str = ""
 
     @property
     def floor(self) -> float:
+        """The lowest score on the scale, which an instance gets if it could not be graded."""
         return float(self.scale[0])
 
 
 @dataclass(frozen=True)
 class ChoiceStats:
+    """The statistics of a task whose answers are classes, such as multiple choice.
+
+    Attributes:
+        majority: The accuracy of always answering with the commonest class.
+        unparsed: The number of responses, including empty ones, from which no answer could be read.
+        macro_f1: The unweighted mean of the F1 scores of the classes that have instances.
+        accuracy_by_class: The share of each class's instances that were answered rightly, or None if it has none.
+        confusion: The number of instances by right class and then by answer. The answer "none" means none was read.
+        auroc: The area under the ROC curve, for each class against the rest, averaged. It needs probabilities.
+        brier: The mean squared error of the probabilities, if the run has them. Lower is better.
+        off_options: The mean probability that a response starts with no option's letter, if the run has probabilities.
+        screening: Sensitivity, specificity and predictive values, if the benchmark has a positive class.
+        screening_by_group: The same for each subgroup, by its slice's name, such as "sex=F".
+    """
+
     majority: float
     unparsed: int
     macro_f1: float
     accuracy_by_class: dict[str, float | None]
-    confusion: dict[str, dict[str, int]]  # reference, then answer
+    confusion: dict[str, dict[str, int]]
     auroc: Estimate | None = None
     brier: Estimate | None = None
-    off_options: float | None = None  # the mean mass that fell on no option
+    off_options: float | None = None
     screening: Screening | None = None
-    screening_by_group: dict[str, Screening] = field(default_factory=dict)  # by the name of its slice
+    screening_by_group: dict[str, Screening] = field(default_factory=dict)
 
     @property
     def figures(self) -> dict[str, Estimate]:
-        """Sensitivity, specificity, PPV and AUROC, as far as they are defined."""
+        """The estimates of sensitivity, specificity, PPV and AUROC by name, without those that are undefined."""
         figures = {name: getattr(self.screening, name, None) for name in ("sensitivity", "specificity", "ppv")}
         return {name: estimate for name, estimate in {**figures, "auroc": self.auroc}.items() if estimate}
 
 
 @dataclass(frozen=True)
 class Result:
+    """A run's scores on one benchmark, or their unweighted mean over a group of benchmarks such as CLEAR.
+
+    Attributes:
+        scenario: The name of the benchmark or the group.
+        n: The number of instances.
+        signature: One line that changes with anything that could change the scores. Quote it with published numbers.
+        metrics: Each score's mean and interval by name, the main one first. It is empty unless the run is complete.
+        statuses: The number of instances with each status, such as "ok" or "blocked".
+        about: Where the data came from, which instances were used, and how they were asked and graded.
+        choices: The text of each multiple-choice option, by letter. It is empty for other tasks.
+        own_metrics: The names of the custom metrics, each with a hash of its code where that is known.
+        conditions: The number of benchmarks that this result is the mean of, or None if it is for one benchmark.
+        clusters: The number of independent units, such as patients or distinct prompts, behind the intervals.
+        slices: The scores on parts of the instances, by a name such as "helm", "class:A" or "sex=F".
+        choice: The confusion matrix and related statistics, if the answers are classes.
+        jury: The statistics of the judges, if a jury graded the responses.
+        warnings: Sentences on what could make these scores misleading, the most serious first.
+        notices: The same warnings as objects, with their ranks and codes.
+        declared: What each score in `metrics` means, such as its scale and direction.
+    """
+
     scenario: str
     n: int
     signature: str
-    metrics: dict[str, Estimate | EmptyEstimate]  # the main one first; empty unless the whole run is complete
+    metrics: dict[str, Estimate | EmptyEstimate]
     statuses: dict[str, int]
     about: About = field(repr=False)
     choices: dict[str, str] = field(default_factory=dict, repr=False)
     own_metrics: tuple[str, ...] = field(default=(), repr=False)
-    conditions: int | None = None  # set for an unweighted mean of results
-    clusters: int | None = None  # the independent units behind the intervals
+    conditions: int | None = None
+    clusters: int | None = None
     slices: dict[str, Slice] = field(default_factory=dict, repr=False)
     choice: ChoiceStats | None = field(default=None, repr=False)
     jury: JuryStats | None = field(default=None, repr=False)
     warnings: tuple[str, ...] = ()
-    notices: tuple[Notice, ...] = field(default=(), repr=False)  # the same, with their ranks
-    declared: dict[str, Score] = field(default_factory=dict, repr=False)  # what each of `metrics` means
+    notices: tuple[Notice, ...] = field(default=(), repr=False)
+    declared: dict[str, Score] = field(default_factory=dict, repr=False)
 
     @property
     def main(self) -> Score:
+        """The declaration of the main score, which is the first of `metrics`. Only a complete run has one."""
         return self.declared[next(iter(self.metrics))]
 
     @property
     def figures(self) -> dict[str, Estimate | EmptyEstimate]:
-        """What a short table shows, with the main score first."""
+        """The estimates that a short table shows: all scores but the details, then any `ChoiceStats.figures`."""
         figures = {name: value for name, value in self.metrics.items() if self.declared[name].prominence != "detail"}
         return figures | getattr(self.choice, "figures", {})
 
     @property
     def graded_by(self) -> tuple[str, str, str] | None:
-        """What an audit must share with a result to speak for its jury."""
+        """The scenario, the jury's signature and the rubric, or None without a jury. An audit must match all three."""
         return (self.scenario, self.jury.signature, self.jury.rubric) if self.jury else None
 
     def groups_by(self, column: str) -> dict[str, Slice]:
+        """Return the slices for the subgroups of one column, by a name such as "sex=F"."""
         return {name: subgroup for name, subgroup in self.slices.items() if name.startswith(f"{column}=")}
 
     @property
     def title(self) -> str:
+        """The name to display. For a member of a group of benchmarks, it is "GROUP: PART"."""
         if self.conditions or not self.about.part:
             return self.scenario
         return f"{self.about.group}: {self.about.part}"
@@ -271,7 +454,21 @@ class Result:
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """summary.json."""
+    """All of a run's results, without its instances. It is the content of summary.json.
+
+    Attributes:
+        format: The version of this file format.
+        complete: Whether the run has scores. If not, `problems` says why.
+        results: The result on each benchmark.
+        means: The unweighted mean for each group of several benchmarks, such as CLEAR's conditions.
+        model: What the candidate did: where its responses came from, and what they cost.
+        judges: The same for each judge.
+        problems: Sentences that say why the run has no scores.
+        warnings: Sentences that warn about the whole run. Each result also has warnings of its own.
+        notices: The same warnings as objects, with their ranks and codes.
+        folder: The run's folder at the time when it was written.
+        version: The version of minimed that wrote it.
+    """
 
     format: int = FORMAT
     complete: bool
@@ -287,15 +484,17 @@ class Summary:
 
     @property
     def is_audit(self) -> bool:
+        """Whether this run is an audit of judges rather than a model's run."""
         return any(result.about.checks for result in self.results)
 
     @property
     def headlines(self) -> list[Result]:
-        """The results, with each mean in place of its conditions."""
+        """The results to show first: those of single benchmarks, then each group's mean in place of its members."""
         pooled = {mean.scenario for mean in self.means}
         return [*(result for result in self.results if result.about.group not in pooled), *self.means]
 
     def conditions_of(self, mean: Result) -> list[Result]:
+        """Return the results that `mean` is the mean of. The list is empty if it is a single benchmark's result."""
         return [result for result in self.results if mean.conditions and result.about.group == mean.scenario]
 
 

@@ -1,4 +1,4 @@
-"""A finished run, as Python sees it."""
+"""The public class `Run`, which reads a stored run, and the flat rows that its exports share."""
 
 import json
 from collections.abc import Iterator
@@ -21,17 +21,37 @@ from minimed.store.results import FORMAT, Record, Result, Summary
 IDENTITY_FILE, SUMMARY_FILE, INSTANCES_FILE = "run.json", "summary.json", "instances.jsonl"
 API_ERRORS_FILE = "refusals.jsonl"
 FIRST_COLUMNS = ("scenario", "id", "prompt", "reference", "response", "status")
-OCCASIONAL_COLUMNS = ("answer", "section", "thinking")
+OCCASIONAL_COLUMNS = ("answer", "section", "thinking")  # exported only where they are not empty
 USAGE_COLUMNS = ("input_tokens", "output_tokens", "cost")
 
 
 @dataclass(frozen=True)
 class Run:
+    """A stored run of one model. `evaluate` and `score` return one, and `Run.open` reads one from its folder.
+
+    The scores are in `results`, and the responses are in `instances`. In a notebook, a run displays as a table.
+
+    Attributes:
+        folder: The folder that holds the run's files.
+        summary: The results and warnings, with each model's usage and cost.
+    """
+
     folder: Path
     summary: Summary
 
     @classmethod
     def open(cls, folder: str | Path) -> "Run":
+        """Read a stored run, which an earlier version of minimed may have written.
+
+        Args:
+            folder: The run's folder, or the summary.json in it.
+
+        Returns:
+            The run. If it ended without scores, its `summary.complete` is False.
+
+        Raises:
+            InputError: The folder has no summary.json, or that file is damaged or from a newer minimed.
+        """
         folder = Path(folder).expanduser()
         if folder.name == SUMMARY_FILE:
             folder = folder.parent
@@ -49,10 +69,15 @@ class Run:
 
     @property
     def results(self) -> list[Result]:
+        """The result on each benchmark. The means over groups of benchmarks are in `summary.means`."""
         return self.summary.results
 
     @cached_property
     def instances(self) -> list[Record]:
+        """A `Record` for each instance, with its prompt, response and scores.
+
+        They are read from the folder on first use, which raises InputError if the file is damaged.
+        """
         path, validate = self.folder / INSTANCES_FILE, TypeAdapter(Record).validate_python
         results, version = {result.scenario: result for result in self.results}, self.summary.version
         with path.open("rb") as file, _convert_parse_errors(path):
@@ -63,11 +88,22 @@ class Run:
         return records
 
     def to_dataset(self) -> Any:
-        """A datasets.Dataset with a row for each instance."""
+        """Return a Hugging Face `datasets.Dataset` with the same rows and columns as `to_pandas`.
+
+        Raises:
+            InputError: The `datasets` extra is not installed.
+        """
         return to_dataset(list(flatten_records(self)))
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row for each instance, and the columns of an export."""
+        """Return a pandas DataFrame with a row for each instance, and the columns of `minimed export`.
+
+        These are `scenario`, `id`, `prompt`, `reference`, `response` and `status`, a column for each score, and
+        others where the run has them, such as each judge's grades. Private text is included.
+
+        Raises:
+            InputError: pandas is not installed.
+        """
         if not find_spec("pandas"):
             raise InputError("to_pandas needs pandas: run pip install pandas.")
         import pandas
@@ -75,6 +111,7 @@ class Run:
         return pandas.DataFrame(flatten_records(self))
 
     def _repr_html_(self) -> str:
+        """Return the table of scores and the warnings that a notebook displays."""
         rows = [
             [
                 result.title,
@@ -106,16 +143,18 @@ def _convert_parse_errors(path: Path) -> Iterator[None]:
 
 
 def flatten_records(run: Run) -> Iterator[dict[str, Any]]:
-    """A column for each score and for each judge's axis."""
-    clusters = {result.scenario: result.about.cluster for result in run.results}
+    """Yield each record as a flat row for export, with a column for each score and for each judge's grade on an axis.
+
+    A user's column or a score whose name is already in use gets the prefix "column_" or "score_".
+    """
+    cluster_columns = {result.scenario: result.about.cluster for result in run.results}
     for record in run.instances:
         row = {name: getattr(record, name) for name in FIRST_COLUMNS}
         row |= {name: value for name in OCCASIONAL_COLUMNS if (value := getattr(record, name))}
         row |= {f"probability_{letter}": share for letter, share in record.probabilities.items()}
         row |= {name: value for name in USAGE_COLUMNS if (value := getattr(record, name)) is not None}
-        custom_columns = record.tags | (
-            {clusters[record.scenario]: record.cluster} if clusters[record.scenario] else {}
-        )
+        cluster_column = cluster_columns[record.scenario]
+        custom_columns = record.tags | ({cluster_column: record.cluster} if cluster_column else {})
         used_names = {*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row, *record.scores}
         row |= {
             f"column_{name}" if name.lower() in used_names else name: value for name, value in custom_columns.items()
