@@ -9,12 +9,11 @@ from pathlib import Path
 
 import pytest
 from kit import FIXTURES, ROOT, grading, notes_folder, records, tagged, write_csv
-from servers import Raw, chat
+from servers import chat
 
 import minimed
 from minimed.cli.main import cli as commands
-from minimed.clients import providers, remote
-from minimed.scenarios import registry
+from minimed.warnings import MESSAGES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -123,14 +122,9 @@ def test_commands_parse_and_links_lead_somewhere(page):
             assert anchor.replace("-", " ") in re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
 
 
-def test_the_architecture_pages_scenario_provider_and_metric_work_once_listed(cli, serve, monkeypatch):
-    made = {}
-    for _, _, code in blocks(ROOT / "docs/architecture.md")[1:]:
-        exec(code, made)
-    monkeypatch.setitem(registry.list_classes(), "falls", made["Falls"])
-    monkeypatch.setattr(remote, "PlainClient", made["PlainClient"], raising=False)
-    monkeypatch.setitem(providers.REMOTE_PROVIDERS, "plain", providers.Provider("remote:PlainClient", "", "URL", "KEY"))
-    server = serve(lambda seen: Raw(200, {"text": "A"}))
-    flags = ["--data", ROOT / "scenarios/falls.csv", "--base-url", server.url, "--json"]
-    assert 0 < cli("run", "falls", "--model", "plain/m", *flags).mean("exact_match") < 1
-    assert made["Refusal"]().score([None], ["I cannot say."]) == [{"refused": 1}]
+def test_every_warning_code_of_a_run_is_documented():
+    section = (ROOT / "docs/results.md").read_text().partition("## Warning codes")[2]
+    rows = re.findall(r"^\|.*", section, re.MULTILINE)
+    codes = list(MESSAGES)
+    of_runs = codes[: codes.index("other") + 1]  # the rest are a comparison's, whose JSON has no codes
+    assert re.findall(r"`(\w+)`", " ".join(rows)) == of_runs

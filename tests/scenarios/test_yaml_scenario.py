@@ -73,6 +73,12 @@ def test_the_falls_example(cli):
     )
 
 
+def test_the_drug_quiz_example_lists_each_rows_own_options(cli):
+    done = cli("run", ROOT / "scenarios/drug_quiz.yaml", "--model", "baseline/majority", "--out", "r", "--json")
+    assert done.mean("exact_match") == 0.5
+    assert records("r")[-1]["options"] == {"A": "Amoxicillin", "B": "Doxycycline"}
+
+
 def test_the_ward_advice_example_uses_its_own_rubric_and_budget(cli, serve):
     server = serve()
     models = ["--model", "openai/m", "--judge", "openai/j", "--base-url", server.url]
