@@ -62,7 +62,7 @@ def quote_cell(cell: str) -> str:
     return pluralize(len(cell), "character")
 
 
-def describe_unknown(kind: str, name: str, known: Iterable[str]) -> str:
+def describe_unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     """Return a message that `name` is an unknown `kind` of thing. It suggests a close match, or lists all `known`."""
     options = list(known)
     close = difflib.get_close_matches(name.lower(), options, n=1)

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from minimed.errors import InputError, describe_unknown
+from minimed.errors import InputError, describe_unknown_name
 
 PARAMETER_NAME = re.compile(r"[A-Za-z_][\w-]{0,79}")
 # The fields of a request's body that --param may not set, each with a hint on what to do instead.
@@ -28,7 +28,7 @@ RESERVED_PARAMETERS = {
 }
 
 
-def keep(flag: str, value: Any) -> Any:
+def accept_any(flag: str, value: Any) -> Any:
     """Return the value as it is."""
     return value
 
@@ -67,7 +67,7 @@ def parse_metrics(flag: str, value: Any) -> Any:
 def parse_subset(flag: str, value: Any) -> str:
     """Require "helm", the only subset there is."""
     if value != "helm":
-        raise InputError(describe_unknown("subset", str(value), ["helm"]))
+        raise InputError(describe_unknown_name("subset", str(value), ["helm"]))
     return "helm"
 
 

@@ -9,7 +9,7 @@ from inspect import Parameter
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar
 
-from minimed.errors import InputError, describe_unknown
+from minimed.errors import InputError, describe_unknown_name
 from minimed.settings import MetricChoice, Model, ProgressCallback, Settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,7 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # The classes into which Settings groups its options, by field name, such as "server": ServerSettings.
 GROUPS: dict[str, Any] = {field.name: field.type for field in fields(Settings) if is_dataclass(field.type)}
 # Each option's parser and description, by its name.
-DECLARED = {
+DECLARED_OPTIONS = {
     field.name: field.metadata for group in (*GROUPS.values(), Settings) for field in fields(group) if field.metadata
 }
 
@@ -90,7 +90,7 @@ def accept_options(options: type) -> Callable[[Function], Function]:
         *fixed, _ = signature.parameters.values()
         named = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in options.__annotations__]
         function.__signature__ = signature.replace(parameters=[*fixed, *named])  # type: ignore[attr-defined]
-        described = [_describe_option(name) for name in DECLARED if name in options.__annotations__]
+        described = [_describe_option(name) for name in DECLARED_OPTIONS if name in options.__annotations__]
         function.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", "Options:", *described])
         return function
 
@@ -99,7 +99,7 @@ def accept_options(options: type) -> Callable[[Function], Function]:
 
 def _describe_option(name: str) -> str:
     """Return an option's entry in a docstring."""
-    text = f"{name}: {DECLARED[name]['description']}"
+    text = f"{name}: {DECLARED_OPTIONS[name]['description']}"
     return textwrap.fill(text, width=110, initial_indent=" " * 4, subsequent_indent=" " * 8)
 
 
@@ -119,6 +119,6 @@ def parse_settings(options: Mapping[str, Any], dry_run: bool = False) -> Setting
 
 def _parse_option(name: str, value: Any) -> Any:
     """Check one option with the parser that it declares."""
-    if name not in DECLARED:
-        raise InputError(describe_unknown("option", name, DECLARED))
-    return DECLARED[name]["parse"](f"--{name.replace('_', '-')}", value)
+    if name not in DECLARED_OPTIONS:
+        raise InputError(describe_unknown_name("option", name, DECLARED_OPTIONS))
+    return DECLARED_OPTIONS[name]["parse"](f"--{name.replace('_', '-')}", value)

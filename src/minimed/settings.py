@@ -38,7 +38,7 @@ class SourceSettings:
         "The scenario's table or folder, or a pandas DataFrame. Without it, public benchmarks are downloaded.",
     )
     rows: Sequence[Mapping[str, Any]] | None = field(default=None, repr=False)  # when `data` was given a DataFrame
-    skip_bad_rows: bool = option(False, parsers.keep, "Leave out rows that cannot be read, instead of raising.")
+    skip_bad_rows: bool = option(False, parsers.accept_any, "Leave out rows that cannot be read, instead of raising.")
     by: Sequence[str] = option(
         (), parsers.parse_columns, "A column, or a list of columns, by whose values every result is also reported."
     )
@@ -68,13 +68,13 @@ class RequestSettings:
     """What goes into each request to the model under test."""
 
     reasoning: bool = option(
-        False, parsers.keep, f"Allow {REASONING_MAX_TOKENS:,} tokens, for a model that thinks before it answers."
+        False, parsers.accept_any, f"Allow {REASONING_MAX_TOKENS:,} tokens, for a model that thinks before it answers."
     )
     max_tokens: int | None = option(
         None, parsers.parse_count, "The most tokens in a response. By default the scenario decides."
     )
     probabilities: bool = option(
-        False, parsers.keep, "Get the probability of each multiple-choice option, for AUROC and the Brier score."
+        False, parsers.accept_any, "Get the probability of each multiple-choice option, for AUROC and the Brier score."
     )
     system: str = option("", parsers.parse_system_prompt, "A system prompt. It replaces the scenario's.")
     params: Mapping[str, Any] = option(
@@ -87,9 +87,9 @@ class ServerSettings:
     """Where the models are, what they cost, and how hard to press them."""
 
     base_url: str | None = option(
-        None, parsers.keep, "The URL of the model's server. It also serves the judges of the same provider."
+        None, parsers.accept_any, "The URL of the model's server. It also serves the judges of the same provider."
     )
-    judge_base_url: str | None = option(None, parsers.keep, "The URL of the judges' server.")
+    judge_base_url: str | None = option(None, parsers.accept_any, "The URL of the judges' server.")
     prices: Mapping[str, tuple[float, float]] = option(
         NOTHING,
         parsers.parse_prices,
@@ -127,11 +127,11 @@ class GradingSettings:
     )
     jury: Path | None = option(None, parsers.parse_path, "A YAML file that lists judges. `judges` adds to them.")
     rubric: str | Path | None = option(
-        None, parsers.keep, "The judges' instructions: \"helm\" for HELM's, or a file. By default the scenario's."
+        None, parsers.accept_any, "The judges' instructions: \"helm\" for HELM's, or a file. By default the scenario's."
     )
     floor_rejected: bool = option(
         False,
-        parsers.keep,
+        parsers.accept_any,
         "Give the worst score to a prompt that the server refuses for an unknown reason. "
         "Otherwise such a prompt leaves the run incomplete.",
     )
@@ -146,9 +146,9 @@ class StorageSettings:
         parsers.parse_path,
         "The run's folder. The same call resumes an incomplete run in it. By default, a folder under runs/.",
     )
-    no_cache: bool = option(False, parsers.keep, "Neither read nor fill the cache of responses that runs share.")
+    no_cache: bool = option(False, parsers.accept_any, "Neither read nor fill the cache of responses that runs share.")
     ask_again: bool = option(
-        False, parsers.keep, "Ask once more for the instances that are stored as blocked, too long or rejected."
+        False, parsers.accept_any, "Ask once more for the instances that are stored as blocked, too long or rejected."
     )
 
 
@@ -156,7 +156,7 @@ class StorageSettings:
 class NetworkSettings:
     """Which hosts may be reached."""
 
-    offline: bool = option(False, parsers.keep, "Reach only this machine, and download nothing.")
+    offline: bool = option(False, parsers.accept_any, "Reach only this machine, and download nothing.")
     allow_hosts: Sequence[str] = option(
         (), parsers.parse_list, "The hosts that may receive private notes. By default only this machine may."
     )
@@ -182,7 +182,7 @@ class Settings:
     storage: StorageSettings = field(default_factory=StorageSettings)
     network: NetworkSettings = field(default_factory=NetworkSettings)
     progress: ProgressCallback | None = option(
-        None, parsers.keep, "A function of (step, done, total) that is called as the work advances."
+        None, parsers.accept_any, "A function of (step, done, total) that is called as the work advances."
     )
     dry_run: bool = False  # only the command line sets it
 

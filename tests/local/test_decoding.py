@@ -1,11 +1,11 @@
 import pytest
 
-from minimed.local.decoding import PLAIN_ATTENTION, DecodingConfig, decode
+from minimed.local.decoding import PLAIN_ATTENTION_MODEL_TYPES, DecodingConfig, decode
 from minimed.local.devices import run_in_batches
 
 
 @pytest.mark.parametrize(
-    ("kind", "window"), [*((kind, None) for kind in PLAIN_ATTENTION), ("mistral", 4), ("gemma2", 4)]
+    ("kind", "window"), [*((kind, None) for kind in PLAIN_ATTENTION_MODEL_TYPES), ("mistral", 4), ("gemma2", 4)]
 )
 @pytest.mark.parametrize(("shared", "budget"), [(0, 8), (10, 8), (10, 1)])
 def test_decoding_many_prompts_equals_generate_for_each_kind_of_model(kind, window, shared, budget):
@@ -24,7 +24,9 @@ def test_decoding_many_prompts_equals_generate_for_each_kind_of_model(kind, wind
     ours = dict(decode(model, [prompt[0].tolist() for prompt in prompts], DecodingConfig(budget, {3}, [5, 7])))
     assert [ours[n].tokens[: len(tokens)] for n, tokens in enumerate(expected)] == expected
     for n, prompt in enumerate(prompts):
-        assert ours[n].first == pytest.approx(model(prompt).logits[0, -1].softmax(-1)[[5, 7]].tolist(), abs=1e-4)
+        assert ours[n].first_token_probabilities == pytest.approx(
+            model(prompt).logits[0, -1].softmax(-1)[[5, 7]].tolist(), abs=1e-4
+        )
 
 
 def test_batches_are_of_like_length_and_shrink_when_memory_runs_out():

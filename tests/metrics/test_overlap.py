@@ -10,7 +10,7 @@ from rouge_score.rouge_scorer import RougeScorer
 from minimed import Instance, load
 from minimed.metrics.bertscore import BERTScore
 from minimed.metrics.rouge import Rouge
-from minimed.metrics.stemming import ADJECTIVES, DOUBLE_ENDINGS, IRREGULAR, SUFFIXES, stem
+from minimed.metrics.stemming import IRREGULAR, STEP_2_RULES, STEP_3_RULES, STEP_4_RULES, stem
 
 ORACLE = RougeScorer(["rouge1", "rouge2", "rougeL"], use_stemmer=True)
 WORDS = ["running", "runs", "run", "dying", "skies", "the", "2.5mg", "İ", "µg", "{", "\n", "was", "Patients", "patient"]
@@ -28,7 +28,7 @@ def test_rouge_equals_rouge_score(reference, reply):
 def test_stems_equal_nltks_for_every_pair_of_endings():
     roots = ["", *"b y a t sk ab yy hop toy geo fizz fall agre relat conflat x1".split()]
     inflections = "s ss sses ies ied eed ed ing y e ll ly ally alli logy ion sion".split()
-    endings = ["", *DOUBLE_ENDINGS, *ADJECTIVES, *SUFFIXES, *inflections]
+    endings = ["", *STEP_2_RULES, *STEP_3_RULES, *STEP_4_RULES, *inflections]
     words = {root + first + second for root in roots for first in endings for second in endings}
     assert_stems_equal(words | set(IRREGULAR))
 

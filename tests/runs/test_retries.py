@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
-from minimed.runs.retries import MAX_ATTEMPTS, Drop, FailureStreak, GiveUp, TryAgain, decide_retry
+from minimed.runs.retries import MAX_ATTEMPTS, DropRequest, FailureStreak, GiveUp, TryAgain, decide_retry
 
 
 def after(fault, times=1, every=0.0, retry_after=0.0, answered=True, attempts=1):
@@ -20,15 +20,15 @@ def after(fault, times=1, every=0.0, retry_after=0.0, answered=True, attempts=1)
     [
         (after(FailureKind.SETUP), GiveUp),
         (after(FailureKind.QUOTA), GiveUp),
-        (after(FailureKind.REJECTED, times=50), Drop),
-        (after(FailureKind.REJECTED, times=9, answered=False), Drop),
+        (after(FailureKind.REJECTED, times=50), DropRequest),
+        (after(FailureKind.REJECTED, times=9, answered=False), DropRequest),
         (after(FailureKind.REJECTED, times=10, answered=False), GiveUp),
         (after(FailureKind.TRANSIENT, times=4, every=10), TryAgain),
         (after(FailureKind.TRANSIENT, times=4, every=11), GiveUp),
         (after(FailureKind.RATE_LIMITED, times=3, every=60, retry_after=60), TryAgain),
         (after(FailureKind.RATE_LIMITED, retry_after=601), GiveUp),
-        (after(FailureKind.TRANSIENT, attempts=MAX_ATTEMPTS), Drop),
-        (after(FailureKind.ADAPTED, attempts=MAX_ATTEMPTS), Drop),
+        (after(FailureKind.TRANSIENT, attempts=MAX_ATTEMPTS), DropRequest),
+        (after(FailureKind.ADAPTED, attempts=MAX_ATTEMPTS), DropRequest),
     ],
 )
 def test_each_kind_of_failure_gets_its_decision(decision, kind):

@@ -80,7 +80,7 @@ def test_the_pin_is_gits_own_tree_hash():
     for name, text in NOTES.items():
         Path(name).write_bytes(text.encode())
     git = subprocess.run("git init -q && git add . && git write-tree", shell=True, capture_output=True, text=True)
-    assert git.stdout.strip() == PIN.tree
+    assert git.stdout.strip() == PIN.tree_hash
 
 
 def test_the_public_hashes_are_those_of_the_fixtures():

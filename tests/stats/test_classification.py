@@ -159,7 +159,7 @@ def test_intervals_cover_the_truth_with_correlated_notes(estimator):
         "macro_f1": found / (PREVALENCE + alarms) + cleared / (2 - PREVALENCE - alarms),
     }[estimator.score.name]
     rng = np.random.default_rng(0)
-    intervals = [estimator.estimate_defined(simulated(rng, correlated(rng, PREVALENCE))).ci for _ in range(1500)]
+    intervals = [estimator.estimate_where_defined(simulated(rng, correlated(rng, PREVALENCE))).ci for _ in range(1500)]
     covered = np.mean([low <= truth <= high for low, high in intervals])
     assert 0.93 <= covered < 0.99
 

@@ -101,7 +101,9 @@ def compute_gap_p_value(records: Sequence[Record], group: Sequence[Record], scor
         math.fsum(weight**2 for weight in membership) * math.fsum(residual**2 for residual in residuals) / len(records)
     )
     return run_t_test(
-        SampleMean(math.fsum(by_cluster.values()), math.sqrt(max(robust_variance, pooled_variance)), design.units - 1)
+        SampleMean(
+            math.fsum(by_cluster.values()), math.sqrt(max(robust_variance, pooled_variance)), design.n_clusters - 1
+        )
     )
 
 

@@ -153,7 +153,7 @@ def _make_unscored_result(benchmark: GradedBenchmark, model: ModelSummary, judge
         choices=dict(benchmark.choices),
         own_metrics=benchmark.custom_metrics,
         conditions=benchmark.conditions,
-        clusters=SampleDesign.from_records(records).units,
+        clusters=SampleDesign.from_records(records).n_clusters,
     )
 
 

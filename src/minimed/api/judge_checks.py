@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from minimed.api.loading import Scenarios, load_scenarios, select_instances
-from minimed.api.running import execute_plans, use_new_folder
-from minimed.errors import InputError, convert_os_errors, describe_unknown
+from minimed.api.running import assign_random_folder, execute_plans
+from minimed.errors import InputError, convert_os_errors, describe_unknown_name
 from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.option_parsers import parse_table_source
 from minimed.options import AuditOptions, accept_options, parse_settings
@@ -56,12 +56,12 @@ def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
     from minimed.analysis.judge_checks.audit import summarize_audit
 
     if unknown := [name for name in options if name not in AuditOptions.__annotations__]:
-        raise InputError(describe_unknown("option", unknown[0], AuditOptions.__annotations__))
+        raise InputError(describe_unknown_name("option", unknown[0], AuditOptions.__annotations__))
     settings = parse_settings(options)
     with convert_os_errors():
         (plan,) = plan_audit(scenario, settings)
         if not settings.storage.out and not all(isinstance(judge, str) for judge in settings.grading.judges):
-            plan = use_new_folder(plan)
+            plan = assign_random_folder(plan)
         return summarize_audit(execute_plans([plan])[0])
 
 

@@ -72,12 +72,12 @@ def write_report(
     Example:
         path = minimed.write_report(["runs/a", "runs/b"], "report.html")
     """
-    from minimed.importers.stored import open_complete
+    from minimed.importers.stored import open_complete_run
     from minimed.report.writing import write_report_file
 
     with convert_os_errors():
         given = [runs] if isinstance(runs, str) or not isinstance(runs, Sequence) else runs
-        opened = [open_complete(run) for run in given]
+        opened = [open_complete_run(run) for run in given]
         if not opened:
             raise InputError("Name at least one run.")
         path = Path(out).expanduser() if out else opened[0].folder / "report.html"

@@ -65,12 +65,12 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[
         for index, candidate in enumerate(models):
             has_python_model = not all(isinstance(one, str) for one in (candidate, *settings.grading.judges))
             if has_python_model and not settings.storage.out:
-                plans[index] = use_new_folder(plans[index])
+                plans[index] = assign_random_folder(plans[index])
         runs = execute_plans(plans)
     return runs if isinstance(model, list | tuple) else runs[0]
 
 
-def use_new_folder(plan: Plan) -> Plan:
+def assign_random_folder(plan: Plan) -> Plan:
     """Return the plan with a new, randomly named folder, so that it resumes no earlier run.
 
     This is for a model or judge that is a Python object, whose behaviour can change while its name and code do not.

@@ -13,7 +13,7 @@ import click
 
 from minimed.cli.commands import data, demo, judge_checks, results, run
 from minimed.cli.output.terminal import LogHandler, ignore_broken_pipe, print_message
-from minimed.errors import IncompleteRun, MinimedError, describe_unknown
+from minimed.errors import IncompleteRun, MinimedError, describe_unknown_name
 from minimed.version import __version__
 
 COMMANDS = (
@@ -44,7 +44,7 @@ class CommandGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in self.commands and not ctx.resilient_parsing:
-            ctx.fail(describe_unknown("command", args[0], self.commands))
+            ctx.fail(describe_unknown_name("command", args[0], self.commands))
         return super().resolve_command(ctx, args)
 
 

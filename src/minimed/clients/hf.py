@@ -126,7 +126,9 @@ class HFClient(ModelClient):
         )
         for position, generation in decode(local_model.model, [prompts[index] for index in fitting], decoding_config):
             tokens = list(takewhile(lambda token: token not in local_model.end_tokens, generation.tokens))
-            probabilities = sum_by_option(zip(option_by_token.values(), generation.first, strict=True), options)
+            probabilities = sum_by_option(
+                zip(option_by_token.values(), generation.first_token_probabilities, strict=True), options
+            )
             completion = Completion(
                 # If the chat template opened a thinking block, add its tag so that the thinking can be split off later.
                 (block.opening if block else "") + local_model.decode(tokens, keep=is_part_of_a_tag),

@@ -21,7 +21,7 @@ class Pricing:
 
     name: str
     endpoint: str
-    given: tuple[float, float] | None = None  # the user's price: dollars per million input and output tokens
+    user_price: tuple[float, float] | None = None  # the user's price: dollars per million input and output tokens
 
     def price_completion(self, completion: Completion) -> float | None:
         """Return a completion's cost, or None if its token counts or the price are unknown."""
@@ -36,8 +36,8 @@ class Pricing:
         Do not pass totals of several requests, since a long prompt can have a higher rate. `served` is the model's name
         as the response gives it.
         """
-        if self.given:
-            return (tokens_in * self.given[0] + tokens_out * self.given[1]) / MILLION
+        if self.user_price:
+            return (tokens_in * self.user_price[0] + tokens_out * self.user_price[1]) / MILLION
         if not self.endpoint:
             return None
         provider, _, requested_model = self.name.partition("/")

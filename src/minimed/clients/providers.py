@@ -8,10 +8,10 @@ from pkgutil import resolve_name
 from minimed.clients.client import ModelClient
 from minimed.clients.custom import CustomClient
 from minimed.clients.hf import HFClient
-from minimed.errors import InputError, describe_unknown
+from minimed.errors import InputError, describe_unknown_name
 from minimed.files.plugins import is_plugin, load_plugin, make_versioned_name
 from minimed.settings import Model, NetworkSettings
-from minimed.sources.network import find_proxy, is_allowed, parse_host
+from minimed.sources.network import find_proxy, is_host_allowed, parse_host
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def make_client(
         raise InputError(f"{model} cannot judge. Choose another judge.")
     if prefix not in REMOTE_PROVIDERS:
         hint = f"For an OpenAI-compatible server, write openai/{name} and give --base-url."
-        raise InputError(f"{describe_unknown('provider', prefix, [*REMOTE_PROVIDERS, 'hf', 'baseline'])} {hint}")
+        raise InputError(f"{describe_unknown_name('provider', prefix, [*REMOTE_PROVIDERS, 'hf', 'baseline'])} {hint}")
     return _make_remote_client(model, REMOTE_PROVIDERS[prefix], url, key_variable, network, timeout, private)
 
 
@@ -107,7 +107,7 @@ def _make_remote_client(
         raise InputError(f"{variable} holds characters that a key cannot have. Set it again.")
     proxy, bypassed = find_proxy(address.url), ""
     # A proxy would receive the private notes too, so it is bypassed unless its host is allowed.
-    if proxy and private and not is_allowed(parse_host(proxy), network.allow_hosts):
+    if proxy and private and not is_host_allowed(parse_host(proxy), network.allow_hosts):
         bypassed, proxy = parse_host(proxy), None
     connection = Connection(address, key, variable, proxy, timeout, private, bypassed, is_token)
     client: ModelClient = resolve_name(f"minimed.clients.{provider.client}")(model, connection)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from minimed.errors import InputError, describe_unknown
+from minimed.errors import InputError, describe_unknown_name
 from minimed.files.text import MAX_NESTING, MB, fix_surrogates, read_text
 
 FORMAT = 1  # the version that a file's optional `format` key must give
@@ -64,7 +64,7 @@ def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: typ
         raise InputError(f"{path}: {_describe_first_problem(error, schema, nested)}") from None
 
 
-def find_values_cut_by_comments(path: Path) -> list[str]:
+def find_values_truncated_by_comments(path: Path) -> list[str]:
     """Return a warning for each unquoted value that is ended by a `#` that may have been meant as text.
 
     That is any `#` after the value of `prompt`, and elsewhere a `#` with no space after it, as in "bed #4".
@@ -122,7 +122,7 @@ def _describe_first_problem(
     # A mistyped key is reported as both unknown and missing. The first helps the user more.
     if unknown_key := next((problem["loc"] for problem in problems if problem["type"] == "extra_forbidden"), None):
         owner = nested[0] if len(unknown_key) > 1 else schema
-        return describe_unknown("key", str(unknown_key[-1]), owner.model_fields)
+        return describe_unknown_name("key", str(unknown_key[-1]), owner.model_fields)
     first = problems[0]
     location = "".join(f"{part + 1 if isinstance(part, int) else part}: " for part in first["loc"])
     if isinstance(first["input"], str) and not first["input"].strip():

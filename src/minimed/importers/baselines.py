@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from minimed.clients.replay import ReplayClient
-from minimed.errors import InputError, describe_unknown
+from minimed.errors import InputError, describe_unknown_name
 from minimed.scenarios.registry import get_task_type, list_task_types
 from minimed.types import Benchmark, Completion
 
@@ -12,7 +12,7 @@ def make_baseline_client(name: str, benchmarks: Sequence[Benchmark]) -> ReplayCl
     """Return a client that has the baseline's response to each instance. Each task type says what that is."""
     known = list(dict.fromkeys(task.baseline for task in list_task_types().values()))
     if name not in known:
-        raise InputError(describe_unknown("baseline", name, known))
+        raise InputError(describe_unknown_name("baseline", name, known))
     responses = {}
     for benchmark in benchmarks:
         task = get_task_type(benchmark.about)

@@ -17,7 +17,7 @@ from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.formatting import join_truncated, join_words, pluralize
 from minimed.judges.parsing import parse_grade
-from minimed.store.calibrations import make_run_token
+from minimed.store.calibrations import make_blind_run_name
 from minimed.store.results import JuryStats
 from minimed.store.run import Run
 
@@ -73,7 +73,7 @@ def _make_target(run: Run, label: str) -> _Target:
     for record in run.instances:
         if record.scenario in judged:
             scenarios[record.id].append(record.scenario)
-    names = {make_run_token(run), label, run.summary.model.name, str(run.folder), run.folder.resolve().name}
+    names = {make_blind_run_name(run), label, run.summary.model.name, str(run.folder), run.folder.resolve().name}
     return _Target(names, dict(scenarios))
 
 

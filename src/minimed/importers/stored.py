@@ -12,7 +12,7 @@ from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.formatting import pluralize
 from minimed.importers.audit import AUDIT_MODEL
-from minimed.store.baseline import read_baseline
+from minimed.store.baseline import read_baseline_file
 from minimed.store.folder import read_load_arguments
 from minimed.store.identity import RUNS_FOLDER
 from minimed.store.run import INSTANCES_FILE, SUMMARY_FILE, Run
@@ -24,7 +24,7 @@ def open_run(run: Run | str | Path) -> Run:
     return run if isinstance(run, Run) else Run.open(run)
 
 
-def open_complete(run: Run | str | Path) -> Run:
+def open_complete_run(run: Run | str | Path) -> Run:
     """Open a run, and raise InputError if it is incomplete."""
     run = open_run(run)
     if not run.summary.complete:
@@ -34,7 +34,7 @@ def open_complete(run: Run | str | Path) -> Run:
 
 def open_model_run(run: Run | str | Path) -> Run:
     """Open a run, and raise InputError if it is incomplete or is an audit."""
-    run = open_complete(run)
+    run = open_complete_run(run)
     reject_audit(run)
     return run
 
@@ -51,14 +51,14 @@ def find_nearby_audits(runs: Sequence[Run]) -> Iterator[Run]:
         for path in sorted(parent.glob(f"*/{SUMMARY_FILE}")):
             with suppress(InputError, OSError):
                 # Search the bytes before parsing them, since a folder may hold hundreds of runs.
-                if AUDIT_MODEL.encode() in path.read_bytes() and (audit := open_complete(path)).summary.is_audit:
+                if AUDIT_MODEL.encode() in path.read_bytes() and (audit := open_complete_run(path)).summary.is_audit:
                     yield audit
 
 
 def open_comparable(run: Run | str | Path) -> ComparedRun:
     """Open one side of a comparison: a model's complete run, or a baseline file that was exported from one."""
     if not isinstance(run, Run) and (path := Path(run).expanduser()).is_file() and not _is_summary(path):
-        return ComparedRun(path, *read_baseline(path), has_text=False)
+        return ComparedRun(path, *read_baseline_file(path), has_text=False)
     return ComparedRun.from_run(open_model_run(run))
 
 

@@ -37,13 +37,13 @@ class AuditCheck:
         name: The name of the check, and of the altered variant that it tests.
         base: The name of the variant with which the altered one is compared.
         must_lower: If true, the altered variant must score lower than the base. Otherwise it must not score higher.
-        reply: A description of the alteration, for messages and reports.
+        description: A description of the alteration, for messages and reports.
     """
 
     name: str
     base: str
     must_lower: bool
-    reply: str
+    description: str
 
 
 AUDIT_CHECKS = {

@@ -41,7 +41,7 @@ class Rubric:
         return self.source == "own"
 
     @property
-    def has_digits(self) -> bool:
+    def has_single_digit_grades(self) -> bool:
         """Whether every grade is a single digit, which the digits method needs."""
         return self.scale[1] < 10
 

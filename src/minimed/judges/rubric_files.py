@@ -13,8 +13,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from minimed.errors import InputError, describe_unknown
-from minimed.files.config import StrictModel, find_values_cut_by_comments, parse_config
+from minimed.errors import InputError, describe_unknown_name
+from minimed.files.config import StrictModel, find_values_truncated_by_comments, parse_config
 from minimed.files.tables.rows import normalize_column
 from minimed.files.templates import fill_template, find_slots
 from minimed.files.text import MB, is_yaml, read_text
@@ -135,7 +135,7 @@ def load_rubric(
         parse = _parse_yaml_rubric if about.rubric_is_yaml else _parse_text_rubric
         return parse(about.rubric, location)
     if about.criteria not in criteria:
-        raise InputError(f"{benchmark.name}: {describe_unknown('criteria', about.criteria, criteria)}")
+        raise InputError(f"{benchmark.name}: {describe_unknown_name('criteria', about.criteria, criteria)}")
     return _complete_prompt(Rubric("minimed", criteria[about.criteria]))
 
 
@@ -145,7 +145,7 @@ def _read_rubric_file(path: Path) -> Rubric:
     if not is_yaml(path):
         return _parse_text_rubric(text, str(path))
     rubric = _parse_yaml_rubric(text, str(path))
-    for warning in find_values_cut_by_comments(path):
+    for warning in find_values_truncated_by_comments(path):
         log.warning("%s: %s", path, warning)
     return rubric
 

@@ -17,7 +17,7 @@ from minimed.types import digest
 # The most tokens in a padded batch on each device, counting the padding and the tokens to be generated.
 PADDED_BATCH_TOKENS = {"cpu": 4_000, "mps": 12_000, "cuda": 128_000}
 # Model types whose layers all use ordinary causal attention over the whole prompt, as the unpadded path requires.
-PLAIN_ATTENTION = ("llama", "mistral", "qwen2", "qwen3")
+PLAIN_ATTENTION_MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3")
 MAX_ROWS, MAX_CACHE_BYTES = 32, 2 << 30  # limits on the rows that the unpadded path decodes together
 MIN_PREFIX_TOKENS = 8  # a shorter shared prefix is not worth a separate forward pass
 
@@ -55,13 +55,13 @@ class Generation:
     """What the model generated for one prompt."""
 
     tokens: list[int]  # includes the end token if one came; padding may follow that
-    first: list[float]  # for each of `watched_tokens`, the probability that it is the first token
+    first_token_probabilities: list[float]  # for each of `watched_tokens`, the probability that it is the first token
 
 
 def decode(model: Any, prompts: Sequence[list[int]], config: DecodingConfig) -> Iterator[tuple[int, Generation]]:
     """Yield each prompt's index and generation, in any order, using the path that suits the model and its device."""
     has_sliding_window = getattr(model.config, "sliding_window", None)
-    has_plain_attention = model.config.model_type in PLAIN_ATTENTION and not has_sliding_window
+    has_plain_attention = model.config.model_type in PLAIN_ATTENTION_MODEL_TYPES and not has_sliding_window
     rope_parameters = str(getattr(model.config.get_text_config(), "rope_parameters", ""))
     # These rotary position embeddings depend on the longest row in the batch, so each prompt is decoded alone.
     if any(kind in rope_parameters for kind in ("dynamic", "longrope")):
@@ -123,7 +123,7 @@ class _Row:
         cache_size: How many tokens its cache holds. It is 0 when no later step will read the cache.
         prefix: The row that holds the cache of the tokens with which all the prompts start.
         length: How many tokens the model has read, including the prefix.
-        first: For each watched token, the probability that it is the first one generated.
+        first_token_probabilities: For each watched token, the probability that it is the first one generated.
         cache: The keys and values of each layer, by the layer's index.
     """
 
@@ -133,7 +133,7 @@ class _Row:
     length: int = 0
     sampler: Callable[[Any], Any] = lambda logits: logits
     generated: list[int] = field(default_factory=list)
-    first: list[float] = field(default_factory=list)
+    first_token_probabilities: list[float] = field(default_factory=list)
     cache: dict[int, Any] = field(default_factory=dict)
 
 
@@ -159,7 +159,7 @@ def _decode_unpadded(
             row = waiting.popleft()
             active.append(row)
             logits = _run_step(model, [row], [prompts[row.index][row.length :]])
-            (row.first,) = _compute_watched_probabilities(logits, config)
+            (row.first_token_probabilities,) = _compute_watched_probabilities(logits, config)
         else:
             _run_step(model, active, [row.generated[-1:] for row in active])
         finished = [
@@ -167,7 +167,7 @@ def _decode_unpadded(
         ]
         for row in finished:
             active.remove(row)
-            yield row.index, Generation(row.generated, row.first)
+            yield row.index, Generation(row.generated, row.first_token_probabilities)
 
 
 def _cache_shared_prefix(model: Any, prompts: Sequence[list[int]]) -> _Row | None:

@@ -16,12 +16,12 @@ def _parse_rules(text: str) -> dict[str, str]:
 
 
 # The rules of Porter's steps 2, 3 and 4. In each table, only the first ending that matches is tried.
-DOUBLE_ENDINGS = _parse_rules(
+STEP_2_RULES = _parse_rules(
     "ational>ate tional>tion enci>ence anci>ance izer>ize bli>ble entli>ent eli>e ousli>ous ization>ize ation>ate "
     "ator>ate alism>al iveness>ive fulness>ful ousness>ous aliti>al iviti>ive biliti>ble fulli>ful"
 )
-ADJECTIVES = _parse_rules("icate>ic ative> alize>al iciti>ic ical>ic ful> ness>")
-SUFFIXES = _parse_rules("al ance ence er ic able ible ant ement ment ent ou ism ate iti ous ive ize")
+STEP_3_RULES = _parse_rules("icate>ic ative> alize>al iciti>ic ical>ic ful> ness>")
+STEP_4_RULES = _parse_rules("al ance ence er ic able ible ant ement ment ent ou ism ate iti ous ive ize")
 
 
 def stem(word: str) -> str:
@@ -33,10 +33,10 @@ def stem(word: str) -> str:
         word = word[:-1] + "i"
     word = _replace_ending(word, {"alli": "al"}, 1)
     word = (
-        word[:-1] if word.endswith("logi") and _compute_measure(word[:-3]) else _replace_ending(word, DOUBLE_ENDINGS, 1)
+        word[:-1] if word.endswith("logi") and _compute_measure(word[:-3]) else _replace_ending(word, STEP_2_RULES, 1)
     )
-    word = _replace_ending(word, ADJECTIVES, 1)
-    word = _replace_ending(word, {"ion": ""} if word.endswith(("sion", "tion")) else SUFFIXES, 2)
+    word = _replace_ending(word, STEP_3_RULES, 1)
+    word = _replace_ending(word, {"ion": ""} if word.endswith(("sion", "tion")) else STEP_4_RULES, 2)
     if word.endswith("e") and _compute_measure(word[:-1]) and not _is_short(word[:-1]):
         word = word[:-1]
     return word[:-1] if word.endswith("ll") and _compute_measure(word[:-1]) > 1 else word

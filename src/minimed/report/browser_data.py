@@ -53,7 +53,7 @@ def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str]
                 title = id if texts.is_included or result.about.numbered else f"#{position}"
                 row = {
                     "id": title,
-                    "key": digest([leaderboard.marked(name), title])[:10],
+                    "key": digest([leaderboard.qualify_name(name), title])[:10],
                     "groups": subgroups[name, id],
                 }
                 rows.append(row | _make_row_data(responses, result, leaderboard.score, texts))
@@ -92,9 +92,9 @@ def _make_scenario_data(leaderboard: Leaderboard, result: Result) -> Json:
     """Return a scenario's names, its metric, whether that is only ever 0 or 1, and the text of each class."""
     classes = get_class_statistics(result).confusion if get_task_type(result.about).has_classes else ()
     return {
-        "name": leaderboard.marked(result.scenario),
-        "title": leaderboard.marked(result.title.replace("_", " ") if result.about.part else result.title),
-        "board": leaderboard.title,
+        "name": leaderboard.qualify_name(result.scenario),
+        "title": leaderboard.qualify_name(result.title.replace("_", " ") if result.about.part else result.title),
+        "leaderboard": leaderboard.title,
         "metric": leaderboard.score.name,
         "binary": bool(leaderboard.score.proportion),
         "classes": {name: result.choices.get(name, "") for name in classes},
@@ -108,9 +108,9 @@ def _make_row_data(responses: Responses, result: Result, score: Score, texts: _T
     return {
         "label": record.truth if task.has_classes else "",
         "reference": None if task.has_options else texts.add(record.reference),
-        "replies": [
+        "responses": [
             _make_response_data(entry, run_record, score, texts)
-            for entry, run_record in sorted(responses, key=lambda pair: pair[0].series)
+            for entry, run_record in sorted(responses, key=lambda pair: pair[0].label_index)
         ],
     }
 
@@ -118,9 +118,9 @@ def _make_row_data(responses: Responses, result: Result, score: Score, texts: _T
 def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, texts: _TextTable) -> Json:
     """Return what the browser shows of one response. Optional keys are left out when empty, to keep the page small.
 
-    "share" is the score rescaled from 0 (worst) to 1 (best): (score - worst) / (best - worst). "spread" is the highest
-    judge's mean grade minus the lowest judge's. "fallback" says why there was no response or no valid verdict. "cutAt"
-    is the number of characters to which the note was truncated.
+    "fraction" is the score rescaled from 0 (worst) to 1 (best): (score - worst) / (best - worst). "judgeGap" is the
+    highest judge's mean grade minus the lowest judge's. "fallback" says why there was no response or no valid verdict.
+    "cutAt" is the number of characters to which the note was truncated.
     """
     if score.name not in record.scores:  # an aggregate statistic has no value for one instance
         score = entry.result.main
@@ -131,9 +131,9 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
         worst, best = best, worst
     start, end = record.span or (0, len(record.prompt))
     response = {
-        "run": entry.series,
+        "run": entry.label_index,
         "score": value,
-        "share": None if value is None else (value - worst) / (best - worst),
+        "fraction": None if value is None else (value - worst) / (best - worst),
         "scores": {name: value and round(value, 3) for name, value in record.scores.items()},
         "text": texts.add(record.response),
         # The text before the note, the note, and the text after it. Runs may differ in wording and truncation.
@@ -147,7 +147,7 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
         "fallback": record.fallback or (record.status if record.status != "ok" else ""),
         "cutAt": about.truncate if about.truncated and end - start == about.truncate else None,
         "leaked": task.is_free_text and record.instance.leaked,
-        "spread": round(max(judge_means) - min(judge_means), 6) if judge_means else 0,
+        "judgeGap": round(max(judge_means) - min(judge_means), 6) if judge_means else 0,
         "verdicts": [
             {
                 "judge": judge,

@@ -10,7 +10,7 @@ from typing import Any
 from minimed.errors import InputError
 from minimed.files.storage import make_private_folder, open_owner_only, remove_temporary_files, write_atomically
 from minimed.scenarios.registry import get_task_type
-from minimed.store.baseline import make_baseline
+from minimed.store.baseline import make_baseline_file
 from minimed.store.folder import to_json
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.run import IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE, Run, flatten_records
@@ -42,7 +42,7 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
     if no_text:
         results = [*run.results, *run.summary.means]
         with_classes = {result.scenario for result in results if get_task_type(result.about).has_classes}
-        write_atomically(path, [to_json(make_baseline(run, with_classes), indent=1), "\n"])
+        write_atomically(path, [to_json(make_baseline_file(run, with_classes), indent=1), "\n"])
     elif suffix == ".csv":
         write_atomically(path, format_csv(list(flatten_records(run))))
     elif suffix == ".jsonl":

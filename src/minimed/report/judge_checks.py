@@ -8,7 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from minimed.analysis.judge_checks.audit import Audit
-from minimed.analysis.judge_checks.calibration import CALIBRATION_NOTE, describe_calibration, describe_difference
+from minimed.analysis.judge_checks.calibration import (
+    CALIBRATION_NOTE,
+    describe_calibration,
+    describe_corrected_difference,
+)
 from minimed.formatting import format_estimate, join_words, pluralize
 from minimed.store.calibrations import CalibrationResult, make_run_fingerprint, read_calibration
 from minimed.store.run import Run
@@ -20,10 +24,10 @@ class JudgeChecks:
     """The evidence that a report has on whether its juries can be trusted."""
 
     audits: Sequence[Audit]
-    calibrated: Sequence[CalibrationResult]  # each names its run by the report's label
+    calibrations: Sequence[CalibrationResult]  # each names its run by the report's label
     conclusions: Sequence[str]  # of the calibrations; the last is a general note
 
-    def methods(self, runs: Sequence[Run]) -> Iterator[str]:
+    def describe_methods(self, runs: Sequence[Run]) -> Iterator[str]:
         """Yield the methods text for each audit of a jury that these runs used, and for each calibration."""
         juries = {result.graded_by for run in runs for result in run.results}
         yield from (
@@ -31,7 +35,7 @@ class JudgeChecks:
             for audit in self.audits
             if (audit.scenario, audit.jury, audit.rubric) in juries
         )
-        yield from map(_describe_calibration_method, self.calibrated)
+        yield from map(_describe_calibration_method, self.calibrations)
 
 
 def collect_judge_checks(runs: Sequence[Run], labels: Sequence[str], audits: Sequence[Audit]) -> JudgeChecks:
@@ -57,7 +61,7 @@ def collect_judge_checks(runs: Sequence[Run], labels: Sequence[str], audits: Seq
         for pair in calibration.comparisons
         if pair.a in labels_by_fingerprint
     ]
-    sentences = [*map(describe_calibration, results), *map(describe_difference, pairs), CALIBRATION_NOTE]
+    sentences = [*map(describe_calibration, results), *map(describe_corrected_difference, pairs), CALIBRATION_NOTE]
     return JudgeChecks(audits, results, sentences if results else [])
 
 

@@ -30,7 +30,7 @@ LATIN = re.compile("[ -~ßøØæÆåÅ]|[A-Za-z][\u0300-\u0303\u0308\u0327]")
 def format_latex(table: RankingTable) -> Iterator[str]:
     """Yield the LaTeX source in pieces. A long table becomes several `table` floats, each with the notes under it."""
     yield "% Written by minimed. \\input this file: it needs no package.\n"
-    for number, sections in enumerate(_split_into_floats(table.blocks)):
+    for number, sections in enumerate(_split_into_floats(table.sections)):
         yield "\\begin{table}[htbp]\n\\centering\n"
         yield f"\\caption{{Models ranked by their mean score{' (continued)' if number else ''}.}}\n"
         yield "\\footnotesize\n\\setlength{\\tabcolsep}{3pt}\n"
@@ -43,7 +43,7 @@ def _split_into_floats(sections: Sequence[TableSection]) -> list[list[TableSecti
     """Group the sections into floats of at most MAX_ROWS rows. A section is never split, even if it is longer."""
     floats: list[list[TableSection]] = [[]]
     for section in sections:
-        if floats[-1] and sum(len(other.lines) + 1 for other in (*floats[-1], section)) > MAX_ROWS:
+        if floats[-1] and sum(len(other.rows) + 1 for other in (*floats[-1], section)) > MAX_ROWS:
             floats.append([])
         floats[-1].append(section)
     return floats
@@ -54,12 +54,15 @@ def _format_tabular(sections: Sequence[TableSection], columns: Sequence[str]) ->
     yield f"\\begin{{tabular}}{{@{{}}rp{{0.23\\linewidth}}{'r' * len(columns)}@{{}}}}\n\\hline\n"
     yield " & ".join(["", "Model", *(_break_cell(_escape_text(column), " of ") for column in columns)]) + " \\\\\n"
     for section in sections:
-        title = f"\\textbf{{{_escape_text(section.board.title)}}}: {_escape_text(section.basis)}"
+        title = f"\\textbf{{{_escape_text(section.leaderboard.title)}}}: {_escape_text(section.metric_description)}"
         span = f"\\multicolumn{{{len(columns) + 2}}}{{@{{}}p{{0.9\\linewidth}}@{{}}}}"
         yield f"\\hline\n{span}{{\\raggedright {title}}} \\\\\n"
-        for row in section.lines:
+        for row in section.rows:
             figures = [_break_cell(_format_number(row.cells[column]), " (") for column in columns]
-            yield " & ".join([str(row.rank), f"\\raggedright {_escape_text(row.standing.run)}", *figures]) + " \\\\\n"
+            yield (
+                " & ".join([str(row.rank), f"\\raggedright {_escape_text(row.leaderboard_row.run)}", *figures])
+                + " \\\\\n"
+            )
     yield "\\hline\n\\end{tabular}\n"
 
 

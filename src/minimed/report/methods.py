@@ -18,7 +18,7 @@ from minimed.types import UNANSWERED
 RUBRIC_NAMES = {"minimed": "minimed's rubric", "helm": "HELM's rubric", "own": "our own rubric"}
 
 
-def list_benchmark_caveats(result: Result) -> Iterator[str]:
+def list_benchmark_warnings(result: Result) -> Iterator[str]:
     """Yield the limitations of a result's data and jury, which hold whatever model is evaluated."""
     yield from result.about.caveats
     if jury := result.jury:
@@ -102,9 +102,9 @@ def _describe_scenario(leaderboard: Leaderboard, name_runs: bool) -> Iterator[st
     common = [
         fact for fact in facts[leaderboard.entries[0].label] if all(fact in run_facts for run_facts in facts.values())
     ]
-    scores = [format_estimate(row.mean, row.ci) for row in leaderboard.ranking.standings]
+    scores = [format_estimate(row.mean, row.ci) for row in leaderboard.ranking.rows]
     if name_runs:
-        scores = [f"{score} for {row.run}" for score, row in zip(scores, leaderboard.ranking.standings, strict=True)]
+        scores = [f"{score} for {row.run}" for score, row in zip(scores, leaderboard.ranking.rows, strict=True)]
     is_narrowed = any(entry.result.n != leaderboard.n for entry in leaderboard.entries)
     over = f" over the {pluralize(leaderboard.n, 'instance')} that all runs share" if is_narrowed else ""
     if leaderboard.is_partial:

@@ -13,7 +13,7 @@ from minimed.analysis.judge_checks.audit import summarize_audit
 from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.report.browser_data import make_browser_data
 from minimed.report.judge_checks import collect_judge_checks, describe_audit_method
-from minimed.report.methods import list_benchmark_caveats, write_methods
+from minimed.report.methods import list_benchmark_warnings, write_methods
 from minimed.report.ranking_table import make_ranking_table
 from minimed.report.rendering import write_page
 from minimed.scenarios.registry import get_task_type
@@ -33,10 +33,12 @@ def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
     shown = runs or audits
     leaderboards = make_leaderboards(shown)
     labels = list_labels(leaderboards)
-    series = list(dict.fromkeys(labels))  # each distinct label gets a colour, and a column in the instance browser
+    distinct_labels = list(
+        dict.fromkeys(labels)
+    )  # each distinct label gets a colour, and a column in the instance browser
     judge_checks = collect_judge_checks(shown, labels, list(map(summarize_audit, audits)))
     if runs:
-        paragraph = write_methods(runs, labels, leaderboards, judge_checks.methods(runs))
+        paragraph = write_methods(runs, labels, leaderboards, judge_checks.describe_methods(runs))
     else:
         paragraph = " ".join(map(describe_audit_method, judge_checks.audits))
     write_page(
@@ -44,17 +46,17 @@ def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
         "page.html",
         SCRIPTS,
         labels=labels,
-        series=series,
+        distinct_labels=distinct_labels,
         table=make_ranking_table(leaderboards if runs else [], runs),
-        caveats_of=_list_minor_warnings,
+        minor_warnings_of=_list_minor_warnings,
         task_of=get_task_type,
         curves_of=_list_curves,
         matrices_of=_group_confusion_matrices,
         summaries=[run.summary for run in shown],
-        trust=judge_checks,
+        judge_checks=judge_checks,
         checks=AUDIT_CHECKS,
         methods=paragraph,
-        data=make_browser_data(leaderboards, series, include_private_text),
+        data=make_browser_data(leaderboards, distinct_labels, include_private_text),
         private=any(result.about.private for run in shown for result in run.results),
         include_private_text=include_private_text,
         drops=DROP_REASONS,
@@ -76,9 +78,9 @@ def _list_curves(entry: LeaderboardEntry) -> list[tuple[str, Curves]]:
 def _group_confusion_matrices(leaderboard: Leaderboard) -> dict[str, list[tuple[LeaderboardEntry, Result]]]:
     """Return the results that have a confusion matrix, by scenario. Scenarios and runs are ordered as in the plots."""
     by_scenario: dict[str, list[tuple[LeaderboardEntry, Result]]] = {
-        condition.standings[0].scenario: [] for condition in leaderboard.conditions
+        condition.rows[0].scenario: [] for condition in leaderboard.conditions
     }
-    for entry in (leaderboard.entry(row.run) for row in leaderboard.ranking.standings):
+    for entry in (leaderboard.get_entry(row.run) for row in leaderboard.ranking.rows):
         for result in entry.run.results:
             if get_task_type(result.about).has_classes:
                 by_scenario.setdefault(result.scenario, []).append((entry, result))
@@ -96,7 +98,7 @@ def _list_minor_warnings(leaderboard: Leaderboard) -> list[str]:
         of_data = [
             make_warning("data_problem", text=text) for part in entry.run.results for text in part.about.warnings
         ]
-        of_benchmark = [make_warning("benchmark_caveat", text=text) for text in list_benchmark_caveats(entry.result)]
+        of_benchmark = [make_warning("benchmark_caveat", text=text) for text in list_benchmark_warnings(entry.result)]
         for warning in dict.fromkeys([*of_result, *of_data, *of_benchmark]):
             labels_by_warning[warning].append(entry.label)
     return merge_warnings(

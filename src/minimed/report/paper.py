@@ -26,12 +26,19 @@ def format_markdown(table: RankingTable) -> Iterator[str]:
 
     yield format_row(["Scenario", "Metric", "n", "Rank", "Model", *table.columns])
     yield "|---|---|--:|--:|---|" + "--:|" * len(table.columns) + "\n"
-    for section in table.blocks:
-        leaderboard = section.board
-        for line in section.lines:
+    for section in table.sections:
+        leaderboard = section.leaderboard
+        for line in section.rows:
             figures = (line.cells[column] for column in table.columns)
             yield format_row(
-                [leaderboard.title, leaderboard.score.name, leaderboard.n, line.rank, line.standing.run, *figures]
+                [
+                    leaderboard.title,
+                    leaderboard.score.name,
+                    leaderboard.n,
+                    line.rank,
+                    line.leaderboard_row.run,
+                    *figures,
+                ]
             )
     for text in (" ".join(f"{term}: {meaning}" for term, meaning in table.terms.items()), *table.notes):
         yield f"\n{_escape_markdown(text)}\n"
@@ -44,13 +51,13 @@ def _escape_markdown(text: str) -> str:
 def format_csv_table(table: RankingTable) -> Iterator[str]:
     """Return the table as lines of CSV. Numbers are not rounded, and an unknown one is left blank."""
     rows = []
-    for section in table.blocks:
-        for line in section.lines:
-            ranked, gap = line.standing, line.gap
+    for section in table.sections:
+        for line in section.rows:
+            ranked, gap = line.leaderboard_row, line.gap
             low, high = ranked.ci or (None, None)
             gap_low, gap_high = gap.ci if gap and gap.ci else (None, None)
             row = {
-                "scenario": section.board.title,
+                "scenario": section.leaderboard.title,
                 "metric": ranked.metric,
                 "n": ranked.n,
                 "rank": line.rank,
@@ -70,11 +77,11 @@ def format_csv_table(table: RankingTable) -> Iterator[str]:
 
 def format_svg(table: RankingTable) -> Iterable[str]:
     """Return the pieces of an SVG figure that plots each run's mean and 95% interval."""
-    names = [line.standing.run for section in table.blocks for line in section.lines]
-    titles = [f"{section.board.title}: {section.basis}" for section in table.blocks]
+    names = [line.leaderboard_row.run for section in table.sections for line in section.rows]
+    titles = [f"{section.leaderboard.title}: {section.metric_description}" for section in table.sections]
     name_width, title_width = (round(LETTER_WIDTH * max(map(cell_len, texts))) for texts in (names, titles))
     return render_template(
-        "figure.svg", blocks=table.blocks, titles=titles, name_width=name_width, title_width=title_width
+        "figure.svg", sections=table.sections, titles=titles, name_width=name_width, title_width=title_width
     )
 
 

@@ -19,7 +19,7 @@ class Axis:
     low: float
     high: float
 
-    def share(self, value: float) -> float:
+    def to_fraction(self, value: float) -> float:
         """Return a value's position along the axis, from 0 at `low` to 1 at `high`."""
         return (value - self.low) / (self.high - self.low)
 
@@ -34,7 +34,7 @@ def make_axis(leaderboard: Leaderboard) -> Axis:
 
     If the metric declares no scale, the axis covers 0 to 1 and every interval.
     """
-    rows = [row for ranking in (leaderboard.ranking, *leaderboard.conditions) for row in ranking.standings]
+    rows = [row for ranking in (leaderboard.ranking, *leaderboard.conditions) for row in ranking.rows]
     ends = [end for row in rows for end in row.ci or (row.mean,)]
     return Axis(*(leaderboard.score.scale or (min(0, *ends), max(1, *ends))))
 
@@ -45,5 +45,5 @@ def sort_like_leaderboard(leaderboard: Leaderboard, ranking: Ranking) -> Sequenc
     A condition is one benchmark in a group of benchmarks. With the same order in each, a reader can tell the runs apart
     without relying on colour.
     """
-    positions = {row.run: position for position, row in enumerate(leaderboard.ranking.standings)}
-    return sorted(ranking.standings, key=lambda row: positions[row.run])
+    positions = {row.run: position for position, row in enumerate(leaderboard.ranking.rows)}
+    return sorted(ranking.rows, key=lambda row: positions[row.run])

@@ -31,7 +31,7 @@ class TableRow:
     """One run's row in the table."""
 
     rank: int  # runs with equal scores share a rank
-    standing: LeaderboardRow  # the run's label, score, interval and cost
+    leaderboard_row: LeaderboardRow  # the run's label, score, interval and cost
     gap: Difference | None  # this run minus the best one; None for the best one itself
 
     @property
@@ -40,25 +40,25 @@ class TableRow:
         gap = self.gap
         interval = f" ({format_interval(gap.ci, '+')})" if gap and gap.ci else ""
         return {
-            "Mean": f"{self.standing.mean:.3f}",
-            "95% interval": format_interval(self.standing.ci),
+            "Mean": f"{self.leaderboard_row.mean:.3f}",
+            "95% interval": format_interval(self.leaderboard_row.ci),
             "Gap to the first": f"{gap.difference:+.3f}{interval}" if gap else "",
             "p (Holm)": format_p_value(gap.p_holm) if gap else "",
-            "Cost of 1,000": format_dollars(self.standing.cost_per_1000),
+            "Cost of 1,000": format_dollars(self.leaderboard_row.cost_per_1000),
         }
 
 
 @dataclass(frozen=True)
 class TableSection:
-    """The part of the table for one leaderboard. `lines` has its rows, the best run first."""
+    """The part of the table for one leaderboard. The best run's row comes first."""
 
-    board: Leaderboard
-    lines: list[TableRow]
+    leaderboard: Leaderboard
+    rows: list[TableRow]
 
     @property
-    def basis(self) -> str:
+    def metric_description(self) -> str:
         """A phrase that names the metric and the instances, such as "exact_match on 40 shared instances"."""
-        leaderboard = self.board
+        leaderboard = self.leaderboard
         text = leaderboard.score.name + (" (lower is better)" if leaderboard.score.higher_is_better is False else "")
         is_narrowed = len(leaderboard.entries) > 1 and any(
             entry.result.n != leaderboard.n for entry in leaderboard.entries
@@ -69,30 +69,30 @@ class TableSection:
         return f"{text}, mean of {len(leaderboard.conditions)} conditions" if leaderboard.conditions else text
 
     @property
-    def verdict(self) -> str:
+    def conclusion(self) -> str:
         """The section's conclusion: a sentence that compares the runs, or gives the score if there is only one."""
-        leaderboard, first = self.board, self.lines[0].standing
+        leaderboard, first = self.leaderboard, self.rows[0].leaderboard_row
         if leaderboard.conclusion:
             return leaderboard.conclusion
         score = format_estimate(first.mean, first.ci)
         return f"On {leaderboard.name}, {first.run} scores {score} in {leaderboard.score.name}."
 
     @property
-    def size(self) -> str:
+    def evidence(self) -> str:
         """The evidence that follows the conclusion: the gap between the two best runs.
 
         For a single run, it is the score of always giving the commonest label, or "" if there is no such score.
         """
-        if len(self.lines) == 1:
-            majority = self.board.ranking.majority
+        if len(self.rows) == 1:
+            majority = self.leaderboard.ranking.trivial_score
             return "" if majority is None else f"Always giving the commonest label scores {majority:.3f}."
-        runner_up_gap = self.lines[1].gap
+        runner_up_gap = self.rows[1].gap
         assert runner_up_gap
         gap = runner_up_gap if runner_up_gap.difference > 0 else runner_up_gap.reversed()
         if gap.verdict == "no_difference":
             return f"{gap.b} and {gap.a} score the same on each of {pluralize(gap.n, 'instance')}."
         interval = f" (95% interval {format_interval(gap.ci, '+')})" if gap.ci else ""
-        text = f"{gap.b} scores {abs(gap.difference):.3f} more than {gap.a}{interval} in {self.basis}."
+        text = f"{gap.b} scores {abs(gap.difference):.3f} more than {gap.a}{interval} in {self.metric_description}."
         if gap.verdict == "too_close" and gap.detectable:
             text += f" A real gap under about {gap.detectable:.3f} could well go unseen."
         return text
@@ -102,7 +102,7 @@ class TableSection:
 class RankingTable:
     """The whole table, ready for any output format."""
 
-    blocks: list[TableSection]
+    sections: list[TableSection]
     columns: list[str]  # the keys of `TableRow.cells` to show
     notes: list[str]  # remarks on how far the runs can be compared
     warnings: list[str]  # those about a whole run, and the severe ones about a result
@@ -116,16 +116,16 @@ class RankingTable:
 def make_ranking_table(leaderboards: Sequence[Leaderboard], runs: Sequence[Run]) -> RankingTable:
     """Return the table for these leaderboards. Gap and cost columns are included only if some row has a value."""
     sections = [TableSection(leaderboard, list(_make_rows(leaderboard))) for leaderboard in leaderboards]
-    rows = [row for section in sections for row in section.lines]
+    rows = [row for section in sections for row in section.rows]
     columns = ["Mean", "95% interval"]
     if any(row.gap for row in rows):
         columns += ["Gap to the first", "p (Holm)"]
-    if any(row.standing.cost_per_1000 is not None for row in rows):
+    if any(row.leaderboard_row.cost_per_1000 is not None for row in rows):
         columns.append("Cost of 1,000")
     notes = [
         *_explain_separate_rankings(leaderboards),
         *merge_warnings(
-            (leaderboard.title, warning) for leaderboard in leaderboards for warning in leaderboard.notices
+            (leaderboard.title, warning) for leaderboard in leaderboards for warning in leaderboard.warnings
         ),
     ]
     run_warnings = [("", warning) for run in runs for warning in run.summary.notices]
@@ -134,7 +134,7 @@ def make_ranking_table(leaderboards: Sequence[Leaderboard], runs: Sequence[Run])
 
 def _make_rows(leaderboard: Leaderboard) -> Iterator[TableRow]:
     """Yield a row for each run, the best first. Means are rounded so that floating-point error cannot break a tie."""
-    ranking = leaderboard.ranking.standings
+    ranking = leaderboard.ranking.rows
     means = [round(row.mean, 12) for row in ranking]
     for row, mean in zip(ranking, means, strict=True):
         gap = None if row is ranking[0] else find_pair(leaderboard.pairs, ranking[0].run, row.run)
@@ -144,7 +144,7 @@ def _make_rows(leaderboard: Leaderboard) -> Iterator[TableRow]:
 def _explain_separate_rankings(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
     """Yield a note for each scenario whose runs cannot all be compared, and so are in separate leaderboards."""
     for name, kinds in {
-        leaderboard.name: leaderboard.apart for leaderboard in leaderboards if leaderboard.apart
+        leaderboard.name: leaderboard.qualifier_kinds for leaderboard in leaderboards if leaderboard.qualifier_kinds
     }.items():
         yield (
             f"The runs on {name} differ in their {join_words(kinds)}, so they are ranked apart. "

@@ -10,7 +10,7 @@ from pathlib import Path
 from minimed.errors import InputError
 from minimed.report.rendering import write_page
 from minimed.scenarios.registry import list_criteria
-from minimed.store.calibrations import make_run_token
+from minimed.store.calibrations import make_blind_run_name
 from minimed.store.results import JuryStats, Record, Result
 from minimed.store.run import Run
 from minimed.types import digest
@@ -25,7 +25,7 @@ def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path
     if not include_private_text and any(r.jury and r.about.private for run in runs for r in run.results):
         raise InputError("The page would hold private notes. If its raters may read them, pass --include-private-text.")
     items = []
-    for token, run in sorted({make_run_token(run): run for run in runs}.items()):
+    for token, run in sorted({make_blind_run_name(run): run for run in runs}.items()):
         for record in _sample_records(run, size):
             item = {"run": token, "scenario": record.scenario, "id": record.id, "note": record.instance.input}
             items.append(item | {"reference": record.reference, "reply": record.response})

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from minimed.errors import InputError, describe_unknown
+from minimed.errors import InputError, describe_unknown_name
 from minimed.files.plugins import is_plugin
 from minimed.formatting import join_truncated
 from minimed.metrics.custom import CustomMetric, load_custom_metrics
@@ -69,7 +69,7 @@ def _resolve_name(name: str) -> str:
     owners += [(task.default_metrics[0], task.declares) for task in list_task_types().values()]
     metric = next((metric for metric, scores in owners if any(score.name == name for score in scores)), name)
     if metric not in list_metric_names():
-        raise InputError(describe_unknown("metric", name, list_metric_names()))
+        raise InputError(describe_unknown_name("metric", name, list_metric_names()))
     return metric
 
 

@@ -102,8 +102,8 @@ def make_candidates(
             raise InputError(f"The model {client.name} is given twice. Name each model once.")
         endpoint = stored_summary.endpoint if stored_summary else client.endpoint
         pricing = make_pricing(server.prices, client.name, endpoint)
-        if stored_summary and not pricing.given:
-            pricing = replace(pricing, given=stored_summary.price)
+        if stored_summary and not pricing.user_price:
+            pricing = replace(pricing, user_price=stored_summary.price)
         semaphore = _make_semaphore(client, server.concurrency)
         handles.append(ModelHandle(client.name, client, server.concurrency, private_scenarios, pricing, semaphore))
     return handles
@@ -140,10 +140,10 @@ def make_judges(
     return judges
 
 
-def check_digits(judges: Sequence[JudgeHandle], rubrics: Iterable[Rubric]) -> None:
+def check_digit_judges(judges: Sequence[JudgeHandle], rubrics: Iterable[Rubric]) -> None:
     """Raise InputError if a judge grades with a single digit, and a rubric's scale does not fit within 0 to 9."""
     digit_judges = [judge.name for judge in judges if judge.method == DIGITS_METHOD]
-    if digit_judges and not all(rubric.has_digits for rubric in rubrics):
+    if digit_judges and not all(rubric.has_single_digit_grades for rubric in rubrics):
         raise InputError(
             f"{digit_judges[0]} grades with one digit. Keep the rubric's scale within 0 to 9, or serve it by URL."
         )

@@ -17,7 +17,7 @@ from minimed.runs.models import (
     JudgeHandle,
     ModelCall,
     ModelHandle,
-    check_digits,
+    check_digit_judges,
     check_prices,
     make_candidates,
     make_judges,
@@ -52,7 +52,7 @@ def make_plans(
     judged = [benchmark for benchmark in benchmarks if metrics[benchmark.name].has_jury]
     rubrics = {b.name: load_rubric(b, rubric_choice, list_criteria(), settings.downloads) for b in judged}
     judges = make_judges(judge_configs, models, judged, settings) if judged else []
-    check_digits(judges, rubrics.values())
+    check_digit_judges(judges, rubrics.values())
     check_prices([*candidates, *judges], judge_configs, settings.server.prices)
     without_options = [benchmark.name for benchmark in benchmarks if not get_task_type(benchmark.about).has_options]
     if settings.request.probabilities and without_options:

@@ -6,7 +6,7 @@ host. The check runs on the thread that starts the runs, before any request is s
 
 from minimed.clients.client import ModelClient
 from minimed.settings import NetworkSettings
-from minimed.sources.network import is_allowed, is_loopback
+from minimed.sources.network import is_host_allowed, is_loopback
 
 
 def find_privacy_violation(client: ModelClient, private_scenarios: list[str], network: NetworkSettings) -> str:
@@ -19,7 +19,7 @@ def find_privacy_violation(client: ModelClient, private_scenarios: list[str], ne
             continue
         if network.offline:
             return f"{client.name} runs on {host}, and --offline allows only this machine."
-        if private_scenarios and not is_allowed(host, network.allow_hosts):
+        if private_scenarios and not is_host_allowed(host, network.allow_hosts):
             return (
                 f"{client.name} would send the private notes of {', '.join(private_scenarios)} to {host}. "
                 f"Nothing was sent. If that host may have them, pass --allow-host {host} or set MINIMED_ALLOW_HOSTS."

@@ -6,7 +6,7 @@ from typing import Any
 from minimed.runs.graders import Grader
 from minimed.runs.grading import Grades
 from minimed.runs.plan import Journal, Plan, PlannedInstance
-from minimed.runs.workers import NOT_ASKED
+from minimed.runs.workers import NOT_SENT
 from minimed.store.journal import JournalKey
 from minimed.store.results import Record
 from minimed.types import Completion, Grade
@@ -44,7 +44,7 @@ def _make_record(
         positive=item.benchmark.positive,
         response=response.text,
         status=response.status,
-        error="" if key in journal else causes.get(key, NOT_ASKED.cause),
+        error="" if key in journal else causes.get(key, NOT_SENT.cause),
         thinking=response.thinking,
         cut=response.cut,
         model=response.model,

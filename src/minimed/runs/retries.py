@@ -60,7 +60,7 @@ class TryAgain:
 
 
 @dataclass(frozen=True)
-class Drop:
+class DropRequest:
     """The decision to let this request fail, while the model's other requests go on."""
 
 
@@ -78,7 +78,7 @@ def counts_as_attempt(failure: RequestFailure) -> bool:
 
 def decide_retry(
     failure: RequestFailure, attempts: int, streak: FailureStreak, patience: float, jitter: float
-) -> TryAgain | Drop | GiveUp:
+) -> TryAgain | DropRequest | GiveUp:
     """Return what to do about a failed request.
 
     `attempts` counts this request's failures and `streak` the model's, and both already reflect this failure.
@@ -88,18 +88,18 @@ def decide_retry(
     if failure.kind in (FailureKind.SETUP, FailureKind.QUOTA):
         return GiveUp(failure)
     if failure.kind is FailureKind.ADAPTED:
-        return TryAgain() if attempts < MAX_ATTEMPTS else Drop()
+        return TryAgain() if attempts < MAX_ATTEMPTS else DropRequest()
     if failure.kind is FailureKind.CONTEXT_FULL:
         return TryAgain()
     if failure.kind in (FailureKind.REJECTED, FailureKind.PERMANENT, FailureKind.OVER_LIMIT):
-        return GiveUp(failure) if not streak.ever_answered and streak.errors >= MAX_INITIAL_FAILURES else Drop()
+        return GiveUp(failure) if not streak.ever_answered and streak.errors >= MAX_INITIAL_FAILURES else DropRequest()
     if failure.retry_after > max(LONGEST_RETRY_AFTER, patience):
         cause = f"{failure.cause}, with a wait of {failure.retry_after:,.0f} s"
         return GiveUp(RequestFailure(FailureKind.RATE_LIMITED, cause, server_message=failure.server_message))
     if streak.seconds > max(patience, 2.5 * streak.longest_retry_after):
         return GiveUp(failure.with_kind(FailureKind.TRANSIENT))
     if attempts >= MAX_ATTEMPTS:
-        return Drop()
+        return DropRequest()
     return TryAgain(
         delay=max(failure.retry_after, _compute_backoff(attempts, patience) * jitter),
         # The rest is short for the first few errors, so that one bad request does not hold up the others. It then

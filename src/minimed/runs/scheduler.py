@@ -72,7 +72,7 @@ class Scheduler:
         except BaseException:
             self._stop(IncompleteRun("Interrupted."))
             deadline = time.monotonic() + WAIT_AFTER_INTERRUPT
-            while any(pool.busy for pool in self.pools.values()) and time.monotonic() < deadline:
+            while any(pool.busy_workers for pool in self.pools.values()) and time.monotonic() < deadline:
                 time.sleep(0.02)
             raise
         finally:
@@ -136,7 +136,7 @@ class Scheduler:
         if not self.unsent or self.stop_reason or self.plan.candidate.client.is_local:
             return len(self.unsent)
         working = self.early_stop.working_judges
-        unproven = [judge for judge in self.plan.judges if not (self.pools[judge].answered and judge in working)]
+        unproven = [judge for judge in self.plan.judges if not (self.pools[judge].has_answered and judge in working)]
         return compute_candidate_budget(
             unsent=len(self.unsent),
             in_flight=self.open_calls[self.plan.candidate],
@@ -152,8 +152,10 @@ class Scheduler:
             raise result
         pool, items = self.pools[call.handle], self.waiting.pop(call.key)
         # A judge that fails in mid-run leaves the others to finish, since their responses are kept.
-        if pool.given_up and (pool.given_up.kind in (FailureKind.SETUP, FailureKind.QUOTA) or not pool.answered):
-            self._stop(_make_error(call.handle, pool.given_up))
+        if pool.give_up_reason and (
+            pool.give_up_reason.kind in (FailureKind.SETUP, FailureKind.QUOTA) or not pool.has_answered
+        ):
+            self._stop(_make_error(call.handle, pool.give_up_reason))
         if isinstance(result, RequestFailure):
             self.failed[call.key] = FailedCall(call, items[0], result)
         elif call.handle is self.plan.candidate:

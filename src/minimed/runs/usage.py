@@ -10,7 +10,7 @@ from minimed.analysis.diagnostics.truncation import count_truncated_prompts
 from minimed.clients.pricing import Pricing, count_billed_tokens
 from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
 from minimed.runs.plan import Journal, Plan
-from minimed.runs.workers import NOT_ASKED
+from minimed.runs.workers import NOT_SENT
 from minimed.store.journal import JournalKey
 from minimed.store.migrations import is_outdated
 from minimed.store.results import ModelSummary, Record, Usage
@@ -41,7 +41,7 @@ def _summarize_model(
     prompts = {call.key: call.request.prompt for call in calls if call.key in journal}  # equal calls count once
     completions = [journal[key] for key in prompts]
     sources = Counter(origins[key] for key in prompts)
-    missing = Counter(causes.get(call.key, NOT_ASKED.cause) for call in calls if call.key not in journal)
+    missing = Counter(causes.get(call.key, NOT_SENT.cause) for call in calls if call.key not in journal)
     token_counts = [(prompt, tokens) for key, prompt in prompts.items() if (tokens := journal[key].prompt_tokens)]
     return ModelSummary(
         name=handle.name,
@@ -57,7 +57,7 @@ def _summarize_model(
         method=handle.method if isinstance(handle, JudgeHandle) else "",
         max_tokens=handle.max_tokens if isinstance(handle, JudgeHandle) else None,
         usage=_sum_usage(completions, handle.pricing, is_batched=handle.client.is_local),
-        price=handle.pricing.given,
+        price=handle.pricing.user_price,
         dates=tuple(sorted({completion.date for completion in completions} - {""})),
         undated=sum(not completion.date for completion in completions),
         is_trivial=handle.client.is_trivial,

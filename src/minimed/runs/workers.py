@@ -24,7 +24,7 @@ from minimed.types import Completion
 log = logging.getLogger("minimed")
 
 # The result of a call that was never sent, because its pool closed first.
-NOT_ASKED = RequestFailure(FailureKind.TRANSIENT, "not asked, as the run stopped")
+NOT_SENT = RequestFailure(FailureKind.TRANSIENT, "not asked, as the run stopped")
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class _QueuedCall:
 class WorkerPool:
     """One model's queue and worker threads. Each submitted call puts exactly one outcome on `outcomes`.
 
-    The scheduler's thread calls `submit` and `close`, and reads `busy`, `answered` and `given_up` without a lock.
-    Worker threads call the client and `save`. A worker saves each completion before it reports it or sends another
-    request. A worker also calls `close` if it gives up on the model or cannot save.
+    The scheduler's thread calls `submit` and `close`, and reads `busy_workers`, `has_answered` and `give_up_reason`
+    without a lock. Worker threads call the client and `save`. A worker saves each completion before it reports it or
+    sends another request. A worker also calls `close` if it gives up on the model or cannot save.
 
     `condition` guards the queue and the pool's other changing state, and idle workers wait on it. Its lock is
     reentrant, and is never held during a request or `save`. While it sends, a worker holds the handle's semaphore,
@@ -61,10 +61,10 @@ class WorkerPool:
         patience: The seconds of nothing but errors after which the pool gives up on the model.
         closed: Set once nothing more may be sent. Workers sleep on it, so that closing wakes them.
         streak: The model's failures since its last completion.
-        answered: Whether this pool has received any completion.
-        given_up: The failure that made the pool give up on the model, if one did.
-        busy: The number of workers that hold a slot, whether they are sending or waiting. `concurrency.slots` is the
-            number of slots.
+        has_answered: Whether this pool has received any completion.
+        give_up_reason: The failure that made the pool give up on the model, if one did.
+        busy_workers: The number of workers that hold a slot, whether they are sending or waiting.
+            `concurrency.slots` is the number of slots.
         warned: Whether the user has been told of retries, which happens once at most.
     """
 
@@ -83,9 +83,9 @@ class WorkerPool:
         self.condition = threading.Condition()
         self.closed = threading.Event()
         self.streak = FailureStreak(ever_answered=trusted)
-        self.answered = False
-        self.given_up: RequestFailure | None = None
-        self.thread_count = self.busy = 0
+        self.has_answered = False
+        self.give_up_reason: RequestFailure | None = None
+        self.thread_count = self.busy_workers = 0
         self.warned = False
 
     def submit(self, calls: Iterable[ModelCall]) -> None:
@@ -101,7 +101,7 @@ class WorkerPool:
             self.closed.set()
             while self.queue:
                 queued = self.queue.popleft()
-                self.outcomes.put(CallOutcome(queued.call, self.given_up or queued.failure or NOT_ASKED))
+                self.outcomes.put(CallOutcome(queued.call, self.give_up_reason or queued.failure or NOT_SENT))
             self.condition.notify_all()
 
     def _enqueue(self, batch: Iterable[_QueuedCall]) -> None:
@@ -114,12 +114,12 @@ class WorkerPool:
 
     def _wake_workers(self) -> None:
         """Start or wake as many workers as the queue and the slots allow. The caller holds `condition`."""
-        needed = min(self.concurrency.slots, self.busy + len(self.queue))
+        needed = min(self.concurrency.slots, self.busy_workers + len(self.queue))
         while self.thread_count < needed:
             self.thread_count += 1
             # These are daemon threads, so that Ctrl-C need not wait for a slow server.
             threading.Thread(target=self._work, daemon=True).start()
-        self.condition.notify(max(0, needed - self.busy))
+        self.condition.notify(max(0, needed - self.busy_workers))
 
     def _work(self) -> None:
         """Take batches from the queue and send them, until the pool closes. Each worker thread runs this."""
@@ -136,15 +136,17 @@ class WorkerPool:
             if rest:
                 self.closed.wait(rest)
             with self.condition:
-                self.busy -= 1
+                self.busy_workers -= 1
 
     def _wait_for_batch(self) -> list[_QueuedCall]:
         """Wait for a queued call and a free slot, then take the slot and return a batch. Return [] once closed."""
         with self.condition:
-            self.condition.wait_for(lambda: self.closed.is_set() or (self.queue and self.busy < self.concurrency.slots))
+            self.condition.wait_for(
+                lambda: self.closed.is_set() or (self.queue and self.busy_workers < self.concurrency.slots)
+            )
             if self.closed.is_set():
                 return []
-            self.busy += 1
+            self.busy_workers += 1
             return self._pop_calls(0)
 
     def _pop_calls(self, already_in_batch: int) -> list[_QueuedCall]:
@@ -189,7 +191,7 @@ class WorkerPool:
         except OSError as error:
             result = error
         with self.condition:
-            self.streak, self.answered = FailureStreak(ever_answered=True), True
+            self.streak, self.has_answered = FailureStreak(ever_answered=True), True
             self.outcomes.put(CallOutcome(call, result))
             if isinstance(result, OSError):
                 self.close()
@@ -211,7 +213,7 @@ class WorkerPool:
         decision = decide_retry(failure, queued.attempts, self.streak, self.patience, random.uniform(0.5, 1))
         if self.closed.is_set() or not isinstance(decision, TryAgain):
             if isinstance(decision, GiveUp) and not self.closed.is_set():
-                self.given_up = decision.failure
+                self.give_up_reason = decision.failure
                 self.close()
             self.outcomes.put(CallOutcome(queued.call, failure))
             return 0

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.errors import InputError, MinimedError, describe_unknown
+from minimed.errors import InputError, MinimedError, describe_unknown_name
 from minimed.files.plugins import describe_exception, is_plugin, load_plugin
 from minimed.files.text import is_yaml
 from minimed.formatting import join_truncated
@@ -62,7 +62,7 @@ def _resolve(choice: ScenarioChoice, source: SourceSettings, downloads: Download
         return [(file, source)]
     if Path(text).is_file():
         raise InputError(f"{text}: a scenario file ends in .yaml or .py. A table goes after --data.")
-    raise InputError(describe_unknown("scenario", name, registry.list_names()))
+    raise InputError(describe_unknown_name("scenario", name, registry.list_names()))
 
 
 def _resolve_built_in(name: str, text: str, source: SourceSettings) -> list[Resolved]:
@@ -74,7 +74,9 @@ def _resolve_built_in(name: str, text: str, source: SourceSettings) -> list[Reso
     arguments = {key: value for key, _, value in pairs}
     for key, value in arguments.items():
         if key not in known or not value:
-            raise InputError(f"{describe_unknown(f'argument of {name}', key, known)} Write {name}:{known[-1]}=VALUE.")
+            raise InputError(
+                f"{describe_unknown_name(f'argument of {name}', key, known)} Write {name}:{known[-1]}=VALUE."
+            )
     if "data_path" in arguments:
         source = replace(source, data=Path(arguments["data_path"]).expanduser())
     if scenario_class:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError
-from minimed.files.tables.reader import SUFFIXES, find_table
+from minimed.files.tables.reader import TABLE_SUFFIXES, find_table
 from minimed.formatting import join_truncated
 from minimed.sources.downloads import Pin
 from minimed.sources.fixtures import hash_file, is_fixture
@@ -34,7 +34,7 @@ def find_tables(data: Path, stems: Sequence[str], pin: Pin | None) -> list[Path]
         if published and any((folder / name).is_file() for name in published):
             return [folder / name for name in published]
     for folder in folders:
-        if table := find_table(folder, stems, (*SUFFIXES, ".json") if pin else SUFFIXES):
+        if table := find_table(folder, stems, (*TABLE_SUFFIXES, ".json") if pin else TABLE_SUFFIXES):
             return [table]
     raise InputError(
         f"{data}: holds no table named {join_truncated(published) or stems[0]}. Pass the table's own path as --data."

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from minimed.errors import InputError, describe_unknown
+from minimed.errors import InputError, describe_unknown_name
 from minimed.scenarios.scenario import BaseScenario
 from minimed.sources.downloads import Pin
 from minimed.sources.fixtures import get_bundled_folder
@@ -71,7 +71,7 @@ def get_pin(name: str) -> Pin:
         return pins[name]
     if find_name(name.partition(":")[0]):
         raise InputError(f"{name} is not published. Pass your own table as --data.")
-    raise InputError(describe_unknown("scenario", name, pins))
+    raise InputError(describe_unknown_name("scenario", name, pins))
 
 
 def list_criteria() -> dict[str, str]:

@@ -145,12 +145,12 @@ class RowScenario(BaseScenario):
         columns = (*self.fields, *self.other_columns, *self.metadata_columns, self.answer, self.id_column)
         return Table(source, list(dict.fromkeys(filter(None, columns))), self.optional_columns, self.kept_columns)
 
-    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "_Taken":
+    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "_ConvertedRows":
         """Turn rows into instances. `source` names the rows in error messages.
 
         Raise InputError if there are bad rows, unless `skip_bad_rows` is set and some row is usable.
         """
-        converted, counter = _Taken(), 0
+        converted, counter = _ConvertedRows(), 0
         bad_rows: defaultdict[str, list[str]] = defaultdict(list)
         for row in rows:
             if not row.fault and (reason := self.drop(row)):
@@ -184,7 +184,7 @@ class RowScenario(BaseScenario):
         """
         return [values[name] for name in sorted(self.fields)]
 
-    def _make_benchmark(self, converted: "_Taken", about: About) -> Benchmark:
+    def _make_benchmark(self, converted: "_ConvertedRows", about: About) -> Benchmark:
         """Return the benchmark of the converted rows, with its hashes, warnings and checksum.
 
         Its `funnel` counts the rows that were read, dropped and repeated.
@@ -216,7 +216,7 @@ class RowScenario(BaseScenario):
 
 
 @dataclass
-class _Taken:
+class _ConvertedRows:
     """The result of converting a table's rows: the instances, and the rows that were dropped."""
 
     instances: dict[str, Instance] = field(default_factory=dict)  # by id

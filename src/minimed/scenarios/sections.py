@@ -72,7 +72,7 @@ class SectionScenario(BaseScenario):
         positions = {name: position for position, name in enumerate(in_helm)}
         instances = [replace(i, helm_position=positions.get(i.id)) for i in parsed.values() if isinstance(i, Instance)]
         tree_hash = hash_tree(notes)
-        commit = self.pin.commit if self.pin and tree_hash == self.pin.tree else ""
+        commit = self.pin.commit if self.pin and tree_hash == self.pin.tree_hash else ""
         if self.pin and not commit and not is_fixture(tree_hash):
             warnings.append(f"These are not the pinned {self.pin.title}, so this is not the published benchmark.")
         if not commit:

@@ -77,7 +77,7 @@ def collapse_repeats(benchmark: Benchmark) -> Benchmark:
     return replace(benchmark, about=replace(benchmark.about, warnings=(*benchmark.about.warnings, warning)))
 
 
-def mark_all_in_helm(benchmark: Benchmark) -> Benchmark:
+def mark_all_as_helm_subset(benchmark: Benchmark) -> Benchmark:
     """Return the benchmark with every instance in HELM's subset, in the present order."""
     return replace(benchmark, instances=[replace(i, helm_position=n) for n, i in enumerate(benchmark.instances)])
 

@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from minimed.errors import InputError
-from minimed.files.config import find_values_cut_by_comments, read_config
+from minimed.files.config import find_values_truncated_by_comments, read_config
 from minimed.files.tables.rows import Row, normalize_column, normalize_label
 from minimed.files.templates import MALFORMED_SLOT, find_slots
 from minimed.files.text import MB, is_yaml, read_text
@@ -17,7 +17,7 @@ from minimed.scenarios.registry import list_pins
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT, BaseScenario
 from minimed.scenarios.sections import SectionScenario
-from minimed.scenarios.selection import collapse_repeats, mark_all_in_helm
+from minimed.scenarios.selection import collapse_repeats, mark_all_as_helm_subset
 from minimed.scenarios.yaml_schema import ScenarioSpec
 from minimed.sources.hub import read_dataset
 from minimed.types import Benchmark
@@ -30,7 +30,7 @@ class YamlScenario(BaseScenario):
         self.path, self.offline, self.built_in = path, offline, built_in
         self.spec = read_config(path, ScenarioSpec)
         self.name = self.spec.name or re.sub(r"[^\w.-]+", "_", path.stem)
-        note_pins = {name: pin for name, pin in list_pins().items() if pin.tree}
+        note_pins = {name: pin for name, pin in list_pins().items() if pin.tree_hash}
         self.pin = note_pins.get(self.spec.notes or "") or list_pins().get(self.spec.published or "")
 
     @property
@@ -85,7 +85,7 @@ class YamlScenario(BaseScenario):
 
     def _find_typing_mistakes(self) -> list[str]:
         """Return a warning for each part of the file that YAML or the template reads otherwise than it looks."""
-        warnings = find_values_cut_by_comments(self.path)
+        warnings = find_values_truncated_by_comments(self.path)
         if slot := MALFORMED_SLOT.search(self.spec.prompt):
             warnings.append(f"The prompt's {slot[0]} is not filled as a slot. Write a column's name in single braces.")
         return warnings
@@ -124,7 +124,7 @@ class _YamlRows(RowScenario):
         benchmark = super().arrange(benchmark)
         if self.spec.repeats == "collapse":
             benchmark = collapse_repeats(benchmark)
-        return mark_all_in_helm(benchmark) if self.built_in else benchmark
+        return mark_all_as_helm_subset(benchmark) if self.built_in else benchmark
 
     def uses_class_numbers(self, column: str, names: Sequence[str]) -> bool:
         """Return whether `choices` gives a dataset's classes by their numbers rather than by these names."""
@@ -157,7 +157,7 @@ class _YamlSections(SectionScenario):
     def __init__(self, file: YamlScenario) -> None:
         spec = file.spec
         self.name, self.pin, self.template, self.slot = file.name, file.pin, spec.prompt, spec.note_slot
-        self.public_trees = [pin.tree for pin in list_pins().values() if pin.tree]
+        self.public_trees = [pin.tree_hash for pin in list_pins().values() if pin.tree_hash]
         # YAML reads a bare `PLAN:` as a mapping, so the colon is optional.
         self.headers = [f"{header.removesuffix(':')}:" for header in spec.sections]
         self.cut_at = self.headers if spec.cut is None else [f"{header.removesuffix(':')}:" for header in spec.cut]

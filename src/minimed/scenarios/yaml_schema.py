@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from minimed.errors import describe_unknown
+from minimed.errors import describe_unknown_name
 from minimed.files.config import StrictModel
 from minimed.files.tables.rows import normalize_label
 from minimed.files.templates import find_slots
@@ -143,7 +143,7 @@ class ScenarioSpec(StrictModel):
             raise ValueError("`options` must be a list of up to 26 columns, or map capital letters to columns")
         published = [name for name, pin in list_pins().items() if pin.files]
         if self.published and self.published not in published:
-            raise ValueError(describe_unknown("published table", self.published, published).rstrip("."))
+            raise ValueError(describe_unknown_name("published table", self.published, published).rstrip("."))
         if any(".py" in metric for metric in self.metrics):
             raise ValueError("a scenario file runs no code; name Python metrics with --metrics")
         return self

@@ -33,14 +33,15 @@ MAX_DOWNLOAD = 500 * MB
 class Pin:
     """Where a benchmark's data are published, and the hashes that they must have.
 
-    The data are either a folder of notes, which has `tree`, or one or more tables, which have `files`.
+    The data are either a folder of notes, which has `tree_hash`, or one or more tables, which have `files`.
 
     Attributes:
         repository: The repository on GitHub, as "owner/name".
         folder: The folder in the repository that holds the data.
-        tree: Git's hash of the folder of notes. The notes are hashed because the bytes of GitHub's archives can change.
+        tree_hash: Git's hash of the folder of notes. The notes are hashed because the bytes of GitHub's archives
+            can change.
         title: What to call the data in messages and reports.
-        notice: A message that is shown when the data are downloaded.
+        download_message: A message that is shown when the data are downloaded.
         credit: Sentences that credit the data's authors in a report.
         caveats: Warnings that hold for any result on these data.
         files: The SHA-256 of each table by file name, in the order in which they are read.
@@ -49,12 +50,12 @@ class Pin:
     repository: str
     commit: str
     folder: str
-    tree: str = ""  # of a folder of notes; GitHub's archive bytes are not stable, so the pin is on the notes
+    tree_hash: str = ""
     title: str = "notes"
-    notice: str = ""  # shown when they are downloaded
+    download_message: str = ""
     credit: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
-    files: Mapping[str, str] = field(default_factory=dict)  # of tables: each one's SHA-256, in the order read
+    files: Mapping[str, str] = field(default_factory=dict)
 
 
 def pin_tables(
@@ -68,7 +69,7 @@ def pin_tables(
         commit,
         folder,
         title=f"{title} data",
-        notice=credit,
+        download_message=credit,
         credit=(credit,),
         caveats=(caveat,),
         files=files,
@@ -88,8 +89,8 @@ def fetch_pinned(pin: Pin, settings: DownloadSettings, credit: bool = True) -> P
     )
     fetcher = _fetch_tables if pin.files else _fetch_notes
     is_new = fetcher(pin, target, hint, settings)
-    if is_new and credit and pin.notice:
-        log.info(pin.notice)
+    if is_new and credit and pin.download_message:
+        log.info(pin.download_message)
     return target
 
 
@@ -106,14 +107,14 @@ def _fetch_tables(pin: Pin, target: Path, hint: str, settings: DownloadSettings)
 def _fetch_notes(pin: Pin, target: Path, hint: str, settings: DownloadSettings) -> bool:
     """Replace `target` with the downloaded notes, unless it has the pinned hash. Return whether it was replaced."""
     with suppress(InputError):
-        if hash_tree(read_notes(target)[0]) == pin.tree:
+        if hash_tree(read_notes(target)[0]) == pin.tree_hash:
             return False
     archive = _download(f"{pin.repository}/archive/{pin.commit}.tar.gz", pin.folder, hint, settings)
     try:
         notes = _unpack_notes(archive, pin.folder)
     except (tarfile.TarError, EOFError, OSError, zlib.error, UnicodeError):
         raise InputError(f"The download of {pin.folder} is cut short or damaged. {hint}") from None
-    if hash_tree(notes) != pin.tree:
+    if hash_tree(notes) != pin.tree_hash:
         raise InputError(f"The downloaded {pin.folder} does not match its pinned hash, so it was not kept. {hint}")
     with tempfile.TemporaryDirectory(dir=make_cache_folder("notes"), prefix=".") as scratch:
         staging = Path(scratch, "notes")

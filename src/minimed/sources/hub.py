@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from minimed.errors import InputError, describe_unknown, require_extra
+from minimed.errors import InputError, describe_unknown_name, require_extra
 from minimed.sources.network import explain_connection_error
 
 log = logging.getLogger("minimed")
@@ -105,7 +105,7 @@ def _load_dataset(source: str, config: str | None, split: str | None, offline: b
     if isinstance(loaded, dict):
         split = split or (next(iter(loaded)) if len(loaded) == 1 else "test")
         if split not in loaded:
-            raise InputError(f"{source}: {describe_unknown('split', split, loaded)} Set `split:`.")
+            raise InputError(f"{source}: {describe_unknown_name('split', split, loaded)} Set `split:`.")
         loaded = loaded[split]
     return loaded
 

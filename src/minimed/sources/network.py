@@ -39,7 +39,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def is_allowed(host: str, allowed: Iterable[str]) -> bool:
+def is_host_allowed(host: str, allowed: Iterable[str]) -> bool:
     """Return whether the host is among `allowed`, whose entries may be hosts or URLs."""
     return bool(host) and host in map(parse_host, allowed)
 

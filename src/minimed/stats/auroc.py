@@ -159,13 +159,13 @@ class Threshold:
     """The highest probability threshold that reaches a target sensitivity.
 
     Attributes:
-        wanted: The target sensitivity.
+        target_sensitivity: The target sensitivity.
         probability: An instance is flagged as positive if the positive option's probability is at least this.
         sensitivity: The sensitivity that this threshold gives.
         specificity: The specificity that this threshold gives.
     """
 
-    wanted: float
+    target_sensitivity: float
     probability: float
     sensitivity: float
     specificity: float

@@ -57,12 +57,12 @@ class RatioEstimator(Estimator):
         """
         design = self.make_design(records)
         sample_mean = design.estimate_mean(self.list_values(records))
-        mean, size = min(1.0, max(0.0, round(sample_mean.mean, 12))), design.effective_units
+        mean, size = min(1.0, max(0.0, round(sample_mean.mean, 12))), design.effective_clusters
         if sample_mean.standard_error > EPSILON:
             size = min(len(records), mean * (1 - mean) / sample_mean.standard_error**2)
         return Estimate(mean, compute_wilson_interval(mean, size))
 
-    def compute_step(self, records: Records) -> float:
+    def compute_plausible_change(self, records: Records) -> float:
         """Return about how much an instance's value changes when a numerator gains 1: 1 / mean_i(sum_k(x_ik))."""
         return float(1 / self.count(records)[..., 1].sum(1).mean())
 
@@ -235,5 +235,5 @@ def summarize_screening(records: Records) -> Screening | None:
         return None
     return Screening(
         records[0].positive,
-        **{estimator.score.name: estimator.estimate_defined(records) for estimator in SCREENING_ESTIMATORS},
+        **{estimator.score.name: estimator.estimate_where_defined(records) for estimator in SCREENING_ESTIMATORS},
     )

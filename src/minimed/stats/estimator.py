@@ -24,7 +24,7 @@ class Estimator:
         """Return the positions of the instances that the statistic uses, given each run's records in the same order.
 
         By default these are the instances to which the score applies in every run. The other methods expect only these
-        records, except `estimate_defined`, which selects them itself.
+        records, except `estimate_where_defined`, which selects them itself.
         """
         rows = enumerate(zip(*runs, strict=True))
         return [index for index, row in rows if all(record.scores[self.score.name] is not None for record in row)]
@@ -52,7 +52,7 @@ class Estimator:
         """
         return run_paired_test(changes, self.make_design(a), is_proportion(self.score, self.list_values([*a, *b])))
 
-    def compute_step(self, records: Records) -> float:
+    def compute_plausible_change(self, records: Records) -> float:
         """Return a plausible change in one instance's value, which a regression gate adds as a gain and as a loss.
 
         For a proportion it is 1, a change from right to wrong. Otherwise it is (high - low) / 4, where high and low are
@@ -64,7 +64,7 @@ class Estimator:
         low, high = self.score.scale or (min(values), max(values))
         return (high - low) / 4
 
-    def estimate_defined(self, records: Records) -> Estimate | None:
+    def estimate_where_defined(self, records: Records) -> Estimate | None:
         """Return the estimate over the records for which the statistic is defined, or None if there are none."""
         chosen = [records[index] for index in self.select_positions(records)]
         return self.estimate(chosen) if chosen else None

@@ -39,7 +39,7 @@ def estimate_ci(score: Score, values: Sequence[float], design: SampleDesign) -> 
         # Price and Bonett's interval for a mean of proportions adds two failures and two successes.
         sample_mean = design.estimate_mean(values, extras=(0, 1), extra_weight=2)
         return Estimate(mean, _compute_t_interval(sample_mean, mean, (0.0, 1.0)))
-    if design.units < 2:
+    if design.n_clusters < 2:
         return Estimate(mean, score.scale)
     # Jury scores are mostly high, with a few at the bottom of the scale that a small sample may miss. So one
     # pseudo-observation is added at each end of the scale.
@@ -72,10 +72,10 @@ def _compute_effective_size(values: Sequence[float], design: SampleDesign) -> fl
     cluster of 1s added. The size is kept between the effective number of clusters and n. It is n if no instances share
     a cluster, and the effective number of clusters if the sample's own standard error is 0.
     """
-    if design.units == len(values):
+    if design.n_clusters == len(values):
         return len(values)
     if design.estimate_mean(values).standard_error < EPSILON:
-        return design.effective_units
+        return design.effective_clusters
     # A few wrong answers cannot show how strongly they cluster, so half a cluster of each outcome is added.
     sample_mean = design.estimate_mean(values, extras=(0, 1), extra_weight=0.5)
     df_correction = (
@@ -83,7 +83,7 @@ def _compute_effective_size(values: Sequence[float], design: SampleDesign) -> fl
         / _compute_t_quantile(1 - ALPHA / 2, sample_mean.degrees_of_freedom)
     ) ** 2
     size = sample_mean.mean * (1 - sample_mean.mean) / sample_mean.standard_error**2 * df_correction
-    return min(len(values), max(design.effective_units, size))
+    return min(len(values), max(design.effective_clusters, size))
 
 
 def compute_wilson_interval(proportion: float, size: float) -> tuple[float, float]:
@@ -133,7 +133,7 @@ def run_paired_test(differences: Sequence[float], design: SampleDesign, binary: 
     import numpy as np
     from scipy import stats
 
-    changed = np.array([total for total in design.totals(differences) if abs(total) > EPSILON])
+    changed = np.array([total for total in design.compute_cluster_totals(differences) if abs(total) > EPSILON])
     if binary and len(design.members) == 1 and np.allclose(abs(changed), abs(changed[:1]), atol=0):
         p = stats.binomtest(int((changed > 0).sum()), len(changed)).pvalue if len(changed) else 1.0
         return float(p), "mcnemar_exact"

@@ -43,7 +43,7 @@ class PPIEstimate:
     extra_variance: float
     degrees_of_freedom: int
 
-    def minus(self, other: "PPIEstimate") -> "PPIEstimate":
+    def subtract(self, other: "PPIEstimate") -> "PPIEstimate":
         """Return this estimate minus another, with their errors paired by cluster."""
         error_terms = {
             cluster: self.error_terms.get(cluster, 0) - other.error_terms.get(cluster, 0)

@@ -36,7 +36,7 @@ class SampleDesign:
         return cls([record.scenario for record in records], [record.cluster or record.prompt for record in records])
 
     @classmethod
-    def simple(cls, n: int) -> "SampleDesign":
+    def make_independent(cls, n: int) -> "SampleDesign":
         """Return the design of `n` independent instances in one stratum."""
         return cls([""] * n, range(n))
 
@@ -55,17 +55,17 @@ class SampleDesign:
         return [1 / (len(sizes) * sizes[stratum]) for stratum in self.strata]
 
     @cached_property
-    def units(self) -> int:
+    def n_clusters(self) -> int:
         """The number of clusters, which are the independent units of the sample."""
         return len(set(self.clusters))
 
     @cached_property
-    def effective_units(self) -> float:
+    def effective_clusters(self) -> float:
         """Kish's effective number of clusters: 1 / sum(W^2), where W is a cluster's total weight.
 
         That many clusters of equal weight would give the same precision.
         """
-        return 1 / math.fsum(weight**2 for weight in self.totals([1.0] * len(self.strata)))
+        return 1 / math.fsum(weight**2 for weight in self.compute_cluster_totals([1.0] * len(self.strata)))
 
     def mean(self, values: Sequence[float]) -> float:
         """Return the unweighted mean of the strata's means."""
@@ -75,7 +75,7 @@ class SampleDesign:
             means.append(math.fsum(stratum_values) / len(stratum_values))
         return math.fsum(means) / len(means)
 
-    def totals(self, values: Sequence[float]) -> list[float]:
+    def compute_cluster_totals(self, values: Sequence[float]) -> list[float]:
         """Return each cluster's sum of weight * value. These totals add up to the mean."""
         totals: defaultdict[Hashable, float] = defaultdict(float)
         for cluster, weight, value in zip(self.clusters, self.weights, values, strict=True):
@@ -138,20 +138,20 @@ class SampleDesign:
         return SampleMean(
             math.fsum(means) / n_strata,
             standard_error,
-            min(degrees_of_freedom, self.units - 1 + extra_weight * len(extras)),
+            min(degrees_of_freedom, self.n_clusters - 1 + extra_weight * len(extras)),
         )
 
     def _estimate_unstratified(self, values: Sequence[float]) -> SampleMean:
         """Return the same mean, with a standard error from deviations about the overall mean.
 
-        A stratum with only one cluster has no variance of its own to estimate. With U as `effective_units`:
+        A stratum with only one cluster has no variance of its own to estimate. With U as `effective_clusters`:
 
             T_c = sum over cluster c's instances of weight * (value - mean)
             standard_error^2 = U / (U - 1) * sum(T_c^2)
             degrees_of_freedom = U - 1
         """
-        mean, units = self.mean(values), self.effective_units
-        if self.units < 2:
+        mean, units = self.mean(values), self.effective_clusters
+        if self.n_clusters < 2:
             return SampleMean(mean, 0.0, 0)
-        squares = math.fsum(total**2 for total in self.totals([value - mean for value in values]))
+        squares = math.fsum(total**2 for total in self.compute_cluster_totals([value - mean for value in values]))
         return SampleMean(mean, math.sqrt(squares * units / (units - 1)), units - 1)

@@ -26,7 +26,7 @@ KEPT_PROCEDURE_FIELDS = ("prompt_hash", "max_tokens", "system_hash", "parameters
 
 
 @dataclass(frozen=True)
-class BaselineRow:
+class BaselineFileRow:
     """What a baseline file keeps of one instance's Record.
 
     Attributes:
@@ -51,7 +51,7 @@ class BaselineRow:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Baseline:
+class BaselineFile:
     """The content of a baseline file.
 
     Attributes:
@@ -72,13 +72,13 @@ class Baseline:
     judges: list[str]
     results: list[Result]
     means: list[Result]
-    rows: dict[str, list[BaselineRow]]
+    rows: dict[str, list[BaselineFileRow]]
 
 
-def make_baseline(run: Run, with_classes: Container[str]) -> Baseline:
+def make_baseline_file(run: Run, with_classes: Container[str]) -> BaselineFile:
     """Return the content of a run's baseline file. Only the scenarios in `with_classes` keep labels and answers."""
     summary = run.summary
-    rows: dict[str, list[BaselineRow]] = {result.scenario: [] for result in run.results}
+    rows: dict[str, list[BaselineFileRow]] = {result.scenario: [] for result in run.results}
     clusters: dict[str, int] = {}
     for record in run.instances:
         label, answer, probabilities = "", None, {}
@@ -89,12 +89,12 @@ def make_baseline(run: Run, with_classes: Container[str]) -> Baseline:
         cluster = clusters.setdefault(record.cluster or record.prompt, len(clusters))
         scenario_rows = rows[record.scenario]
         scenario_rows.append(
-            BaselineRow(
+            BaselineFileRow(
                 len(scenario_rows), cluster, record.status, record.scores, label, answer, probabilities, record.cost
             )
         )
     provider, *path = summary.model.name.replace("\\", "/").split("/")  # a folder's path may name its owner
-    return Baseline(
+    return BaselineFile(
         kind="baseline",
         version=summary.version,
         model="/".join([provider, *path[-1:]]),
@@ -126,12 +126,12 @@ def _strip_result(result: Result, has_classes: bool) -> Result:
     )
 
 
-def read_baseline(path: Path) -> tuple[Summary, list[Record]]:
+def read_baseline_file(path: Path) -> tuple[Summary, list[Record]]:
     """Read a baseline file as a summary and records. The records have no prompts, and their ids are their positions."""
     try:
         stored = parse_json(read_text(path, MAX_BYTES)[0])
         reject_newer_format(path, stored["format"], FORMAT)
-        baseline = TypeAdapter(Baseline).validate_python(upgrade_results(stored))
+        baseline = TypeAdapter(BaselineFile).validate_python(upgrade_results(stored))
         records = [
             record for result in baseline.results for record in _make_records(result, baseline.rows[result.scenario])
         ]
@@ -148,7 +148,7 @@ def read_baseline(path: Path) -> tuple[Summary, list[Record]]:
     return summary, records
 
 
-def _make_records(result: Result, rows: list[BaselineRow]) -> list[Record]:
+def _make_records(result: Result, rows: list[BaselineFileRow]) -> list[Record]:
     """Turn one scenario's rows into records without text. Raise ValueError if they do not match its result."""
     is_intact = all(
         row.position == index and row.scores.keys() >= result.metrics.keys() for index, row in enumerate(rows)

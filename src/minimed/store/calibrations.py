@@ -113,7 +113,7 @@ class StoredCalibration:
     comparisons: list[CorrectedDifference] = field(default_factory=list)
 
 
-def make_run_token(run: Run) -> str:
+def make_blind_run_name(run: Run) -> str:
     """Return a name for a run that does not reveal its model to a rater.
 
     It is a hash of the prompts and responses, so it stays the same if other judges grade them.
@@ -128,7 +128,7 @@ def make_run_fingerprint(run: Run) -> str:
     juries = [
         [result.jury.signature, result.jury.rubric, result.about.cluster] for result in run.results if result.jury
     ]
-    return digest([make_run_token(run), juries, *(sorted(record.grades.items()) for record in run.instances)])[:16]
+    return digest([make_blind_run_name(run), juries, *(sorted(record.grades.items()) for record in run.instances)])[:16]
 
 
 def read_calibration(run: Run) -> StoredCalibration:

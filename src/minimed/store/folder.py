@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from minimed.errors import InputError
 from minimed.files.storage import GITIGNORE, make_private_folder, remove_temporary_files, write_atomically
 from minimed.formatting import join_truncated
-from minimed.store.journal import IMPORTED, JOURNAL_FILE, JournalKey, read_journal
+from minimed.store.journal import IMPORTED_MODEL_NAME, JOURNAL_FILE, JournalKey, read_journal
 from minimed.store.migrations import reject_newer_format
 from minimed.store.results import FORMAT, Record, Summary, to_dict
 from minimed.store.run import API_ERRORS_FILE, IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE
@@ -125,7 +125,7 @@ def _has_responses_or_results(folder: Path) -> bool:
 
     If not, another run may take it over. This happens after a mistyped model name, or a missing --reasoning.
     """
-    if any(completion.status == "ok" and key.name != IMPORTED for key, completion in read_journal(folder)):
+    if any(completion.status == "ok" and key.name != IMPORTED_MODEL_NAME for key, completion in read_journal(folder)):
         return True
     return (folder / SUMMARY_FILE).exists() and b'"complete": false' not in (folder / SUMMARY_FILE).read_bytes()[:100]
 

@@ -16,7 +16,7 @@ from minimed.store.results import to_dict
 from minimed.types import Completion, digest
 
 JOURNAL_FILE = "journal.jsonl"
-IMPORTED = "imported"  # takes the place of the model's name in the key of a response that was made elsewhere
+IMPORTED_MODEL_NAME = "imported"  # takes the place of the model's name in the key of a response that was made elsewhere
 
 
 class JournalKey(NamedTuple):
@@ -38,7 +38,7 @@ def make_imported_key(scenario: str, id: str) -> JournalKey:
 
     It is made from the instance's id rather than its prompt, since two equal prompts may have different responses.
     """
-    return JournalKey(IMPORTED, "", digest([scenario, id]))
+    return JournalKey(IMPORTED_MODEL_NAME, "", digest([scenario, id]))
 
 
 def read_journal(folder: Path) -> Iterator[tuple[JournalKey, Completion]]:

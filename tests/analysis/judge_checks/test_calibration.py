@@ -65,7 +65,7 @@ def test_a_corrected_difference_covers_the_truth_with_patients_however_the_sampl
         after = estimate(
             (b - 0.5 + dice.normal(0, 0.4, 300)).tolist(), b.tolist(), set(order[40 - shared :][:40]), patients
         )
-        low, high = after.minus(before).estimate(-4, 4).ci
+        low, high = after.subtract(before).estimate(-4, 4).ci
         covered.append(low <= 0.2 <= high)
     assert fmean(covered) >= 0.93
 

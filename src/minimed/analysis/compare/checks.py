@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from minimed.analysis.compare.inputs import ComparedRun
-from minimed.errors import InputError, describe_unknown
+from minimed.errors import InputError, describe_unknown_name
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result
@@ -43,7 +43,7 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
     if not common:
         raise InputError(f"These runs share no metric on {scenario}. Use: minimed score RUN --metrics LIST")
     if requested and requested not in common:
-        raise InputError(f"{scenario}: {describe_unknown('shared metric', requested, common)}")
+        raise InputError(f"{scenario}: {describe_unknown_name('shared metric', requested, common)}")
     return estimators[requested or common[0]]
 
 

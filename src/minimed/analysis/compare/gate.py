@@ -58,7 +58,7 @@ def check_gate(estimator: Estimator, rows: Sequence[PairedRecords], pair: Differ
     score = estimator.score
     _check_direction_and_margin(score, margin)
     old, new = split_by_run(estimator, rows)
-    step = estimator.compute_step([*old, *new])
+    step = estimator.compute_plausible_change([*old, *new])
     padded = estimator.make_design(old).estimate_mean(
         subtract_pairwise(estimator.list_values(old), estimator.list_values(new)), (-step, step), 1
     )

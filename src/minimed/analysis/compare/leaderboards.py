@@ -32,18 +32,18 @@ class LeaderboardEntry:
     """One run's part in a leaderboard.
 
     Attributes:
-        number: The run's index among all the runs.
+        run_index: The run's index among all the runs.
         result: Its result on the scenario, or its mean over the conditions. It includes instances that others lack.
         run: A copy of the run that has only that result, or only its conditions.
         label: The name that the report shows for the run.
-        series: The label's index among the distinct labels, which chooses its colour and its column in the report.
+        label_index: The label's index among the distinct labels, which chooses its colour and its column in the report.
     """
 
-    number: int
+    run_index: int
     result: Result
     run: ComparedRun
     label: str = ""
-    series: int = 0
+    label_index: int = 0
 
     @property
     def scenarios(self) -> frozenset[str]:
@@ -55,13 +55,13 @@ class Ranking:
     """The runs' scores on one scenario, condition or mean of conditions, over the instances that every run has.
 
     Attributes:
-        standings: One row for each run, the best first.
-        majority: The trivial baseline's score, such as that of always giving the commonest label, if it is known.
+        rows: One row for each run, the best first.
+        trivial_score: The trivial baseline's score, such as that of always giving the commonest label, if it is known.
     """
 
     name: str
-    standings: list[LeaderboardRow]
-    majority: float | None
+    rows: list[LeaderboardRow]
+    trivial_score: float | None
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,10 @@ class Leaderboard:
         pairs: The overall difference between each pair of runs.
         pairs_by_condition: For a group, those differences on each condition.
         conclusion: The sentences that say which run is better. It is empty if there is one run.
-        notices: The warnings about the comparison, without the runs' own warnings.
-        mark: The text that tells it from other leaderboards of the same name, such as "rubric X". It is often empty.
-        apart: The kinds of difference that `mark` describes, such as "data" or "jury".
+        warnings: The warnings about the comparison, without the runs' own warnings.
+        qualifier: The text that tells it from other leaderboards of the same name, such as "rubric X".
+            It is often empty.
+        qualifier_kinds: The kinds of difference that `qualifier` describes, such as "data" or "jury".
     """
 
     name: str
@@ -88,18 +89,18 @@ class Leaderboard:
     pairs: list[Difference] = field(default_factory=list)
     pairs_by_condition: list[Difference] = field(default_factory=list)
     conclusion: str = ""
-    notices: list[Notice] = field(default_factory=list)
-    mark: str = ""
-    apart: tuple[str, ...] = ()
+    warnings: list[Notice] = field(default_factory=list)
+    qualifier: str = ""
+    qualifier_kinds: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
-        return self.marked(self.name)
+        return self.qualify_name(self.name)
 
     @property
     def n(self) -> int:
         """The number of instances behind the ranking."""
-        return self.ranking.standings[0].n
+        return self.ranking.rows[0].n
 
     @property
     def is_partial(self) -> bool:
@@ -107,11 +108,11 @@ class Leaderboard:
         estimates = [entry.result.metrics.get(self.score.name) for entry in self.entries]
         return any(estimate and estimate.n is not None for estimate in estimates)
 
-    def marked(self, scenario: str) -> str:
-        """Return a scenario's name, followed in parentheses by this leaderboard's `mark` if it has one."""
-        return f"{scenario} ({self.mark})" if self.mark else scenario
+    def qualify_name(self, scenario: str) -> str:
+        """Return a scenario's name, followed in parentheses by this leaderboard's `qualifier` if it has one."""
+        return f"{scenario} ({self.qualifier})" if self.qualifier else scenario
 
-    def entry(self, label: str) -> LeaderboardEntry:
+    def get_entry(self, label: str) -> LeaderboardEntry:
         """Return the entry of the run that has this label."""
         return next(entry for entry in self.entries if entry.label == label)
 
@@ -120,10 +121,12 @@ def make_leaderboards(runs: Sequence[Run]) -> list[Leaderboard]:
     """Return a leaderboard for each set of comparable results in these runs. Those of one name are adjacent."""
     groups = _group_entries(runs)
     labels = _choose_labels(runs, groups)
-    series = list(dict.fromkeys(labels))
+    distinct_labels = list(dict.fromkeys(labels))
     by_name: dict[str, list[Leaderboard]] = {}
     for group in groups:
-        labelled = [replace(e, label=labels[e.number], series=series.index(labels[e.number])) for e in group]
+        labelled = [
+            replace(e, label=labels[e.run_index], label_index=distinct_labels.index(labels[e.run_index])) for e in group
+        ]
         leaderboard = _compare_entries(labelled) if len(labelled) > 1 else _make_single_run_leaderboard(labelled[0])
         by_name.setdefault(leaderboard.name, []).append(leaderboard)
     return [leaderboard for same_name in by_name.values() for leaderboard in _distinguish_titles(same_name)]
@@ -131,7 +134,7 @@ def make_leaderboards(runs: Sequence[Run]) -> list[Leaderboard]:
 
 def list_labels(leaderboards: Sequence[Leaderboard]) -> list[str]:
     """Return each run's label, in the order in which the runs were given."""
-    labels = {entry.number: entry.label for leaderboard in leaderboards for entry in leaderboard.entries}
+    labels = {entry.run_index: entry.label for leaderboard in leaderboards for entry in leaderboard.entries}
     return [labels[number] for number in sorted(labels)]
 
 
@@ -143,7 +146,7 @@ def _choose_labels(runs: Sequence[Run], groups: Sequence[Sequence[LeaderboardEnt
     """
     names = [run.summary.model.name for run in runs]
     results = [(name, result.scenario) for name, run in zip(names, runs, strict=True) for result in run.results]
-    ranked = [(names[entry.number], index) for index, group in enumerate(groups) for entry in group]
+    ranked = [(names[entry.run_index], index) for index, group in enumerate(groups) for entry in group]
     signatures = {make_model_signature(run.summary.model) for run in runs}
     if len(set(results)) < len(results) or len(set(ranked)) < len(ranked) or len(signatures) > len(set(names)):
         return label_runs(runs)
@@ -165,7 +168,7 @@ def _group_entries(runs: Sequence[Run]) -> list[list[LeaderboardEntry]]:
             groups.append([entry])
     order = {id(entry): index for index, entry in enumerate(entries)}
     for group in groups:
-        group.sort(key=lambda entry: entry.number)
+        group.sort(key=lambda entry: entry.run_index)
     return sorted(groups, key=lambda group: order[id(group[0])])
 
 
@@ -185,13 +188,13 @@ def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: 
     A run appears on a leaderboard only once. A third or later entry may join only if all of them would then share
     every condition of the current member that has the fewest.
     """
-    if any(member.number == entry.number for member in group):
+    if any(member.run_index == entry.run_index for member in group):
         return False
     for member in group:
         # Scenarios with different names may be two wordings of one question. They are not paired if a run has both.
         share_no_scenario = not entry.scenarios & member.scenarios
         if share_no_scenario and (
-            _has_any_scenario(runs[member.number], entry) or _has_any_scenario(runs[entry.number], member)
+            _has_any_scenario(runs[member.run_index], entry) or _has_any_scenario(runs[entry.run_index], member)
         ):
             return False
     try:
@@ -235,7 +238,7 @@ def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
         pairs=comparison.means or comparison.comparisons,
         pairs_by_condition=comparison.comparisons if comparison.means else [],
         conclusion=comparison.conclusions[0],
-        notices=list(dict.fromkeys(warning for _, warning in warnings)),
+        warnings=list(dict.fromkeys(warning for _, warning in warnings)),
     )
 
 
@@ -266,13 +269,13 @@ def _sort_best_first(conditions: Sequence[Ranking], score: Score) -> list[Rankin
     """Return the conditions in order of the sum of the runs' scores, the best first."""
 
     def sum_means(condition: Ranking) -> float:
-        return sum(row.mean for row in condition.standings)
+        return sum(row.mean for row in condition.rows)
 
     return sorted(conditions, key=sum_means, reverse=score.higher_is_better is not False)
 
 
 def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard]:
-    """Return leaderboards of one name with `mark` and `apart` set, so that their titles differ.
+    """Return leaderboards of one name with `qualifier` and `apart` set, so that their titles differ.
 
     The traits are tried in order. One is used only if it tells more of the leaderboards apart.
     """
@@ -283,7 +286,7 @@ def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard
         if len({tuple(values[kind] for kind in (*kinds, kind)) for values in traits}) > len(distinct_so_far):
             kinds.append(kind)
     return [
-        replace(leaderboard, mark="; ".join(values[kind] for kind in kinds), apart=tuple(kinds))
+        replace(leaderboard, qualifier="; ".join(values[kind] for kind in kinds), qualifier_kinds=tuple(kinds))
         for leaderboard, values in zip(leaderboards, traits, strict=True)
     ]
 

@@ -164,9 +164,9 @@ def _write_conclusion(name: str, findings: Sequence[AuditResult]) -> str:
     if len(unclear) == len(findings):
         return f"{name} has under {MIN_PAIRS} usable pairs in every check, so nothing can be said."
     problems = []
-    if missed := [check.reply for check in failed if check.must_lower]:
+    if missed := [check.description for check in failed if check.must_lower]:
         problems.append(f"does not clearly mark down {join_words(missed, 'or')}")
-    if rewarded := [check.reply for check in failed if not check.must_lower]:
+    if rewarded := [check.description for check in failed if not check.must_lower]:
         problems.append(f"rewards {join_words(rewarded)}")
     text = f"{name} passes {len(findings) - len(unclear)} of {pluralize(len(findings), 'check')}."
     if failed:

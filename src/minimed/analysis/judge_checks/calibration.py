@@ -111,7 +111,11 @@ def calibrate_runs(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence
             warnings.append(
                 f"No corrected difference for {pair}: it needs the same data, and {MIN_RATINGS} rated of each."
             )
-    conclusions = [*map(describe_calibration, results), *map(describe_difference, comparisons), CALIBRATION_NOTE]
+    conclusions = [
+        *map(describe_calibration, results),
+        *map(describe_corrected_difference, comparisons),
+        CALIBRATION_NOTE,
+    ]
     return Calibration(results=results, comparisons=comparisons, conclusions=conclusions, warnings=warnings)
 
 
@@ -188,7 +192,7 @@ def _compute_corrected_difference(a: _RatedResult, b: _RatedResult) -> Corrected
     if a.result.about.data_hash != b.result.about.data_hash or fewest < MIN_RATINGS:
         return None
     scale_width = a.jury.scale[1] - a.jury.scale[0]
-    change = b.estimate_corrected(after).minus(a.estimate_corrected(before)).estimate(-scale_width, scale_width)
+    change = b.estimate_corrected(after).subtract(a.estimate_corrected(before)).estimate(-scale_width, scale_width)
     by_juries = fmean(item.jury for item in after) - fmean(item.jury for item in before)
     return CorrectedDifference(a.result.scenario, a.label, b.label, len(pairs), change.mean, change.ci, by_juries)
 
@@ -201,7 +205,7 @@ def describe_calibration(result: CalibrationResult) -> str:
     )
 
 
-def describe_difference(pair: CorrectedDifference) -> str:
+def describe_corrected_difference(pair: CorrectedDifference) -> str:
     """Return a sentence that says which of two runs is better by corrected score, beside the jury's difference."""
     low, high = pair.ci or (0, 0)
     conclusion = f"{pair.a} and {pair.b} are too close to call"

@@ -73,7 +73,7 @@ def fetch(scenarios: tuple[str, ...]) -> None:
         }
     for name, folder in folders.items():
         click.echo(escape_controls(f"{name}: {folder}"))
-    for message in dict.fromkeys(pin.notice for pin in pins.values()):
+    for message in dict.fromkeys(pin.download_message for pin in pins.values()):
         print_message(message)
     if not scenarios:
         print_message(f"Name any of these to fetch them too: {', '.join(name for name in public if name not in pins)}.")

@@ -50,10 +50,10 @@ def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) 
       minimed report runs/old runs/new --out report.html
       minimed report runs/old runs/new --out table.tex
     """
-    from minimed.importers.stored import open_complete
+    from minimed.importers.stored import open_complete_run
     from minimed.report.rendering import PAGE_SUFFIXES
 
-    opened = [open_complete(run) for run in runs]
+    opened = [open_complete_run(run) for run in runs]
     out = results.write_report(opened, out, include_private_text=include_private_text)
     is_private = any(result.about.private for run in opened for result in run.results)
     if is_private and out.suffix.lower() in PAGE_SUFFIXES:
@@ -77,10 +77,10 @@ def export_command(run: str, out: Path, no_text: bool) -> None:
     Example:
       minimed export runs/mine --out results.csv
     """
-    from minimed.importers.stored import open_complete
+    from minimed.importers.stored import open_complete_run
     from minimed.report.export import export
 
-    opened = open_complete(run)
+    opened = open_complete_run(run)
     export(opened, out, no_text)
     if not no_text and any(result.about.private for result in opened.results):
         print_message("Warning: The export holds private notes.")

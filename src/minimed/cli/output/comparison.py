@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from minimed.analysis.compare.compare import Comparison
 from minimed.analysis.compare.inputs import label_runs
 from minimed.analysis.compare.paired_tests import TEST_NAMES, Difference, LeaderboardRow, find_pair
-from minimed.cli.output.summary import choose_groups_to_show
+from minimed.cli.output.summary import choose_subgroups_to_show
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_dollars, format_interval, format_mean, format_p_value, format_seconds, pluralize
@@ -63,7 +63,7 @@ def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
 
 def _show_subgroups(ranked: Sequence[Result]) -> None:
     """Print the main score of each subgroup, with a column for each run. `ranked` has the best run first."""
-    shown = {name for result in ranked for name in choose_groups_to_show(result)}
+    shown = {name for result in ranked for name in choose_subgroups_to_show(result)}
     if names := [name for name in ranked[0].slices if name in shown]:
         metric = ranked[0].main.name
         show_table(

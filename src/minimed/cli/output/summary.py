@@ -60,11 +60,11 @@ def _make_result_rows(result: Result) -> Iterator[list[object]]:
             yield [f"  {status}", n]
     if answered := result.slices.get("answered"):
         yield _make_metric_row("  without them", answered.n, main.name, answered.metrics[main.name])
-    for name in choose_groups_to_show(result):
+    for name in choose_subgroups_to_show(result):
         yield _make_metric_row(f"  {name}", result.slices[name].n, main.name, result.slices[name].metrics[main.name])
 
 
-def choose_groups_to_show(result: Result) -> list[str]:
+def choose_subgroups_to_show(result: Result) -> list[str]:
     """Return the names of the subgroups to print.
 
     A column with many subgroups shows only the lowest-scoring and the highest-scoring one. The report has them all.

@@ -19,7 +19,7 @@ from minimed.formatting import join_truncated, pluralize
 
 MAX_BYTES = 200 * MB
 EXCEL_CELL_LIMIT = 32_767  # characters; Excel truncates a longer cell to this length
-SUFFIXES = (".xlsx", ".xlsm", ".csv", ".tsv", ".jsonl")
+TABLE_SUFFIXES = (".xlsx", ".xlsm", ".csv", ".tsv", ".jsonl")
 
 
 class Table:
@@ -112,7 +112,7 @@ class Table:
                 yield from read_csv(file, self.columns, self.warnings)
 
 
-def find_table(folder: Path, stems: Sequence[str], suffixes: Sequence[str] = SUFFIXES) -> Path | None:
+def find_table(folder: Path, stems: Sequence[str], suffixes: Sequence[str] = TABLE_SUFFIXES) -> Path | None:
     """Return the file in `folder` with one of these stems and suffixes, or None. Raise InputError if several match."""
     matches = [
         p for p in sorted(folder.iterdir()) if normalize_column(p.stem) in stems and p.suffix.lower() in suffixes

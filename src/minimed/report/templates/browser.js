@@ -5,7 +5,7 @@ const optionsByScenario = new Map();
 let view = { query: null };
 let isTyping = false;
 
-function address() {
+function readAddress() {
   const [anchor, ...query] = location.hash.slice(1).split("?");
   return { anchor, parameters: new URLSearchParams(query.join("?")) };
 }
@@ -16,8 +16,8 @@ function go(anchor, parameters, how = "pushState") {
   draw();
 }
 
-function offered(scenario) {
-  if (!optionsByScenario.has(scenario)) optionsByScenario.set(scenario, optionsFor(scenario));
+function getOptions(scenario) {
+  if (!optionsByScenario.has(scenario)) optionsByScenario.set(scenario, listOptions(scenario));
   return optionsByScenario.get(scenario);
 }
 
@@ -27,7 +27,7 @@ function drawControls(parameters) {
   const valid = (name, options) => (options.some(([value]) => value === asked(name)) ? asked(name) : "");
   const state = { search: asked("search") };
   if ($("search").value !== state.search) $("search").value = state.search;
-  for (const [name, [none, options]] of Object.entries(offered(valid("scenario", scenarioOptions())))) {
+  for (const [name, [none, options]] of Object.entries(getOptions(valid("scenario", listScenarioOptions())))) {
     state[name] = valid(name, options);
     $(name).replaceChildren(new Option(none, ""), ...options.map(([value, title]) => new Option(title, value)));
     $(name).value = state[name];
@@ -37,51 +37,51 @@ function drawControls(parameters) {
 }
 
 function drawList(state) {
-  const terms = termsOf(state.search);
+  const terms = parseTerms(state.search);
   const scope = scenarios.filter((scenario) => inScope(scenario, state.scenario));
-  const runs = runsIn(scope);
+  const runs = listRuns(scope);
   const metrics = distinct(scope.map((scenario) => scenario.metric)).join(", ");
   $("instances").style.setProperty("--runs", runs.length);
   $("columns").replaceChildren(make("span", "quiet", `Instance, and each model's score (${metrics})`),
     make("span", "scores", runs.map((run) => make("b", colourOf(run), labels[run]))));
   overflows.disconnect();
   $("list").replaceChildren();
-  cueOverflowIn(document);
-  return { state, terms, runs, isMixed: scope.length > 1, chosen: chosenBy(state, terms) };
+  addScrollHints(document);
+  return { state, terms, runs, isMixed: scope.length > 1, chosen: selectRows(state, terms) };
 }
 
 function showUpTo(count) {
   const { state, chosen } = view;
   const added = chosen.slice($("list").children.length, count);
-  $("list").append(...added.map((found) => make("details", "instance", lineOf(found, view))));
+  $("list").append(...added.map((found) => make("details", "instance", drawLine(found, view))));
   const shown = $("list").children.length;
   const applied = CONTROLS.filter((name) => state[name]).map((name) =>
     `${name}: ${name === "search" ? state.search : $(name).selectedOptions[0].text}`);
-  $("count").textContent = `${chosen.length.toLocaleString("en")} of ${counted(rows.length, "instance")}`
+  $("count").textContent = `${chosen.length.toLocaleString("en")} of ${pluralize(rows.length, "instance")}`
     + `${applied.length ? ` (${applied.join("; ")})` : ""}${shown < chosen.length ? `, the first ${shown} shown` : ""}.`;
   $("clear").hidden = !applied.length;
   $("more").hidden = shown >= chosen.length;
 }
 
 function draw() {
-  const { parameters } = address();
+  const { parameters } = readAddress();
   const query = JSON.stringify(CONTROLS.map((name) => parameters.get(name)));
   if (query !== view.query) view = { query, ...drawList(drawControls(parameters)) };
   const keys = new Set(parameters.getAll("open"));
   const last = view.chosen.findLastIndex(({ row }) => keys.has(row.key));
   showUpTo(PAGE * Math.max(1, Math.ceil((last + 1) / PAGE)));
-  [...$("list").children].forEach((element, at) => {
-    const { row } = view.chosen[at];
+  [...$("list").children].forEach((element, index) => {
+    const { row } = view.chosen[index];
     element.open = keys.has(row.key);
     if (element.open && element.children.length === 1) { // built on opening, since notes can be long
-      element.append(bodyOf(row, view.state.model, view.terms));
-      cueOverflowIn(element);
+      element.append(drawBody(row, view.state.model, view.terms));
+      addScrollHints(element);
     }
   });
 }
 
-function reveal() {
-  const { anchor } = address();
+function scrollToTarget() {
+  const { anchor } = readAddress();
   ((anchor === "instances" && $("list").querySelector(".instance[open]")) || $(anchor))?.scrollIntoView();
 }
 
@@ -99,7 +99,7 @@ $("list").addEventListener("click", (event) => {
   const element = event.target.closest(".instance > summary")?.parentElement;
   if (!element) return;
   event.preventDefault();
-  const [{ parameters }, { row }] = [address(), view.chosen[[...$("list").children].indexOf(element)]];
+  const [{ parameters }, { row }] = [readAddress(), view.chosen[[...$("list").children].indexOf(element)]];
   if (element.open) parameters.delete("open", row.key);
   else parameters.append("open", row.key);
   isTyping = false;
@@ -119,18 +119,18 @@ document.addEventListener("click", (event) => {
   event.preventDefault();
   const [anchor, query] = link.getAttribute("href").slice(1).split("?");
   isTyping = false;
-  go(anchor, query === undefined ? address().parameters : new URLSearchParams(query));
+  go(anchor, query === undefined ? readAddress().parameters : new URLSearchParams(query));
   $(anchor).tabIndex = -1;
   $(anchor).focus({ preventScroll: true });
   $(anchor).scrollIntoView();
 });
 
-function arrive() {
+function handleNavigation() {
   isTyping = false;
   draw();
   if (history.state) return; // this history entry was seen before, so the browser restores its scroll position
   history.replaceState({}, "");
-  reveal();
+  scrollToTarget();
 }
-addEventListener("popstate", arrive);
-arrive();
+addEventListener("popstate", handleNavigation);
+handleNavigation();

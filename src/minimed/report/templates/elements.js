@@ -1,23 +1,23 @@
 // Reads the report's data, and defines the helpers that the other scripts share.
-// `texts` holds each text once. A "place" is an index into it, or null for a private text. A "reply" is a response.
+// `texts` holds each text once. The other data refer to a text by its index, or by null if it is private.
 "use strict";
 const { labels, texts, scenarios } = JSON.parse(document.getElementById("data").textContent);
 const rows = scenarios.flatMap((scenario) => scenario.rows.map((row) => Object.assign(row, { scenario })));
 
 const $ = (id) => document.getElementById(id);
-const inWords = (name) => name.replaceAll("_", " ");
+const humanize = (name) => name.replaceAll("_", " ");
 const colourOf = (run) => `c${run % 10}`;
 const distinct = (values) => [...new Set(values)];
-const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+const pluralize = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
 // Return the indexes in `texts` of the judges' explanations and the metrics' details.
-const reasonsOf = (reply) => [
-  ...(reply.verdicts ?? []).flatMap((verdict) => Object.values(verdict.reasons)),
-  ...Object.values(reply.details ?? {}),
+const listExplanations = (response) => [
+  ...(response.verdicts ?? []).flatMap((verdict) => Object.values(verdict.reasons)),
+  ...Object.values(response.details ?? {}),
 ];
-const repliesIn = (scenario) => (scenario.replies ??= scenario.rows.flatMap((row) => row.replies));
-const runsIn = (scope) => distinct(scope.flatMap((scenario) =>
-  (scenario.runs ??= distinct(repliesIn(scenario).map((reply) => reply.run))))).sort((a, b) => a - b);
+const listResponses = (scenario) => (scenario.responses ??= scenario.rows.flatMap((row) => row.responses));
+const listRuns = (scope) => distinct(scope.flatMap((scenario) =>
+  (scenario.runs ??= distinct(listResponses(scenario).map((response) => response.run))))).sort((a, b) => a - b);
 
 // Strings are appended as text nodes, so nothing from a note or a model is ever parsed as HTML.
 function make(tag, className, ...children) {
@@ -28,24 +28,24 @@ function make(tag, className, ...children) {
 }
 
 // Phones and Macs hide scroll bars, so a box that overflows gets a hint to scroll.
-const cues = new WeakMap();
+const scrollHints = new WeakMap();
 const overflows = new ResizeObserver((changes) => {
   const found = changes.map(({ target }) => [
     target, target.scrollWidth > target.clientWidth + 1, target.scrollHeight > target.clientHeight + 1,
   ]);
   requestAnimationFrame(() => {
     for (const [box, isWide, isLong] of found) {
-      cues.get(box)?.remove();
+      scrollHints.get(box)?.remove();
       box.removeAttribute("tabindex");
       if (!isWide && !isLong) continue;
-      cues.set(box, make("p", "cue", isWide ? "Scroll sideways for more →" : "Scroll the box for more ↓"));
+      scrollHints.set(box, make("p", "cue", isWide ? "Scroll sideways for more →" : "Scroll the box for more ↓"));
       box.tabIndex = 0;
-      if (isWide) box.before(cues.get(box));
-      else box.after(cues.get(box));
+      if (isWide) box.before(scrollHints.get(box));
+      else box.after(scrollHints.get(box));
     }
   });
 });
 
-function cueOverflowIn(element) {
+function addScrollHints(element) {
   for (const box of element.querySelectorAll(".scroll, pre")) overflows.observe(box);
 }

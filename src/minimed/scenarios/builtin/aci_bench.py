@@ -6,7 +6,7 @@ explains the class attributes.
 
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import mark_all_in_helm
+from minimed.scenarios.selection import mark_all_as_helm_subset
 from minimed.sources.downloads import pin_tables
 from minimed.types import Benchmark
 
@@ -61,7 +61,7 @@ class ACIBench(RowScenario):
     )
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return mark_all_in_helm(benchmark)
+        return mark_all_as_helm_subset(benchmark)
 
 
 SCENARIOS = (ACIBench,)

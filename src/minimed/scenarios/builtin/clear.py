@@ -11,8 +11,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Self
 
-from minimed.errors import InputError, describe_unknown
-from minimed.files.tables.reader import SUFFIXES, find_table
+from minimed.errors import InputError, describe_unknown_name
+from minimed.files.tables.reader import TABLE_SUFFIXES, find_table
 from minimed.files.tables.rows import Row, normalize_column
 from minimed.files.templates import fill_template
 from minimed.formatting import join_truncated
@@ -75,7 +75,7 @@ class CLEAR(RowScenario):
 
     def __init__(self, condition: str) -> None:
         if condition not in CONDITIONS:
-            raise InputError(describe_unknown("condition", condition, CONDITIONS))
+            raise InputError(describe_unknown_name("condition", condition, CONDITIONS))
         words = condition.replace("_", " ")
         described = DESCRIPTIONS.get(condition, words)
         self.name = f"clear:condition={condition}"
@@ -152,7 +152,9 @@ def _find_unread_tables(data: Path) -> list[str]:
     Without a warning, a mistyped name would silently leave its condition out of the mean. Hidden files and Excel's lock
     files ("~$") are ignored.
     """
-    tables = [p for p in _find_table_folder(data).iterdir() if p.suffix.lower() in SUFFIXES] if data.is_dir() else []
+    tables = (
+        [p for p in _find_table_folder(data).iterdir() if p.suffix.lower() in TABLE_SUFFIXES] if data.is_dir() else []
+    )
     return sorted(
         p.name for p in tables if normalize_column(p.stem) not in CONDITIONS and not p.name.startswith((".", "~$"))
     )

@@ -8,7 +8,7 @@ from types import MappingProxyType
 
 from minimed.scenarios.option_rows import OptionRowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import mark_all_in_helm
+from minimed.scenarios.selection import mark_all_as_helm_subset
 from minimed.sources.downloads import pin_tables
 from minimed.types import Benchmark
 
@@ -52,7 +52,7 @@ class Medbullets(OptionRowScenario):
     )
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return mark_all_in_helm(super().arrange(benchmark))
+        return mark_all_as_helm_subset(super().arrange(benchmark))
 
 
 SCENARIOS = (Medbullets,)

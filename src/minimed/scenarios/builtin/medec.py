@@ -9,7 +9,7 @@ from dataclasses import replace
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import mark_all_in_helm
+from minimed.scenarios.selection import mark_all_as_helm_subset
 from minimed.sources.downloads import pin_tables
 from minimed.tasks.error_detection import CLASSES, NO_ERROR_RESPONSE, ErrorDetection
 from minimed.types import About, Benchmark, Instance
@@ -84,7 +84,7 @@ class MEDEC(RowScenario):
         return replace(super().describe(about), metrics=self.task_type.default_metrics, classes=CLASSES)
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return mark_all_in_helm(benchmark)
+        return mark_all_as_helm_subset(benchmark)
 
 
 SCENARIOS = (MEDEC,)

@@ -7,7 +7,7 @@ these data to a commit, so the commit is our choice. `RowScenario` explains the 
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import mark_all_in_helm
+from minimed.scenarios.selection import mark_all_as_helm_subset
 from minimed.sources.downloads import pin_tables
 from minimed.types import Benchmark
 
@@ -51,7 +51,7 @@ class MedicationQA(RowScenario):
         return "no_answer" if normalize_label(row.cells.get(self.answer, "")) == "n/a" else ""
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return mark_all_in_helm(benchmark)
+        return mark_all_as_helm_subset(benchmark)
 
 
 SCENARIOS = (MedicationQA,)

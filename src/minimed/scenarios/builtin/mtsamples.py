@@ -16,14 +16,14 @@ DOWNLOAD_NOTICE = (
 
 
 def _make_pin(commit: str, folder: str, tree: str) -> Pin:
-    """Return the pin of a folder of MTSamples notes on GitHub. `tree` is the folder's Git tree hash."""
+    """Return the pin of a folder of MTSamples notes on GitHub. `tree_hash` is the folder's Git tree hash."""
     return Pin(
         "raulista1997/benchmarkdata",
         commit,
         folder,
         tree,
         title="MTSamples notes",
-        notice=DOWNLOAD_NOTICE,
+        download_message=DOWNLOAD_NOTICE,
         credit=("The public notes come from MTSamples (mtsamples.com).",),
         caveats=("The MTSamples notes have been on the open web for years, so any model may have trained on them.",),
     )
@@ -35,7 +35,7 @@ PROCEDURES = _make_pin(
 REPLICATE = _make_pin(
     "ebc104a4f96c5b7602242f301e081e9934a23344", "mtsamples_processed", "772dfc7411762658320dafa4f07781ac0213d347"
 )
-PUBLIC_TREES = (PROCEDURES.tree, REPLICATE.tree)
+PUBLIC_TREES = (PROCEDURES.tree_hash, REPLICATE.tree_hash)
 HEADERS = ("PLAN:", "SUMMARY:", "FINDINGS:")
 GITHUB_LISTING_LIMIT = 1000  # the most files that GitHub lists for one folder
 CRITERIA = """\

@@ -9,7 +9,7 @@ from types import MappingProxyType
 from minimed.files.tables.rows import Row
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import mark_all_in_helm
+from minimed.scenarios.selection import mark_all_as_helm_subset
 from minimed.sources.downloads import pin_tables
 from minimed.types import Benchmark
 
@@ -70,7 +70,7 @@ class PubMedQA(RowScenario):
         return list(values.values())
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return mark_all_in_helm(benchmark)
+        return mark_all_as_helm_subset(benchmark)
 
 
 SCENARIOS = (PubMedQA,)

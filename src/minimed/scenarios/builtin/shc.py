@@ -11,7 +11,7 @@ from types import MappingProxyType
 from minimed.files.tables.rows import Row
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import collapse_repeats, mark_all_in_helm
+from minimed.scenarios.selection import collapse_repeats, mark_all_as_helm_subset
 from minimed.types import Benchmark, Instance, digest
 
 PROMPT_ENDING = (
@@ -34,7 +34,7 @@ class _SHC(RowScenario):
     labels_in_words = "A, B, yes or no"
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return mark_all_in_helm(benchmark)
+        return mark_all_as_helm_subset(benchmark)
 
 
 class SHCBMT(_SHC):
@@ -47,7 +47,7 @@ class SHCBMT(_SHC):
     template = "Answer A or B.\n\n: Provide an answer to the following question: {prompt}" + PROMPT_ENDING
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        return mark_all_in_helm(collapse_repeats(benchmark))
+        return mark_all_as_helm_subset(collapse_repeats(benchmark))
 
 
 class _SHCWithCounter(_SHC):
