@@ -42,8 +42,14 @@ function drawList(state) {
   const runs = listRuns(scope);
   const metrics = distinct(scope.map((scenario) => scenario.metric)).join(", ");
   $("instances").style.setProperty("--runs", runs.length);
-  $("columns").replaceChildren(make("span", "quiet", `Instance, and each model's score (${metrics})`),
-    make("span", "scores", runs.map((run) => make("b", colourOf(run), labels[run]))));
+  $("columns").replaceChildren(
+    make("span", "quiet", `Instance, and each model's score (${metrics})`),
+    make(
+      "span",
+      "scores",
+      runs.map((run) => make("b", colourOf(run), labels[run])),
+    ),
+  );
   overflows.disconnect();
   $("list").replaceChildren();
   addScrollHints(document);
@@ -55,10 +61,12 @@ function showUpTo(count) {
   const added = chosen.slice($("list").children.length, count);
   $("list").append(...added.map((found) => make("details", "instance", drawLine(found, view))));
   const shown = $("list").children.length;
-  const applied = CONTROLS.filter((name) => state[name]).map((name) =>
-    `${name}: ${name === "search" ? state.search : $(name).selectedOptions[0].text}`);
-  $("count").textContent = `${chosen.length.toLocaleString("en")} of ${pluralize(rows.length, "instance")}`
-    + `${applied.length ? ` (${applied.join("; ")})` : ""}${shown < chosen.length ? `, the first ${shown} shown` : ""}.`;
+  const applied = CONTROLS.filter((name) => state[name]).map(
+    (name) => `${name}: ${name === "search" ? state.search : $(name).selectedOptions[0].text}`,
+  );
+  $("count").textContent =
+    `${chosen.length.toLocaleString("en")} of ${pluralize(rows.length, "instance")}` +
+    `${applied.length ? ` (${applied.join("; ")})` : ""}${shown < chosen.length ? `, the first ${shown} shown` : ""}.`;
   $("clear").hidden = !applied.length;
   $("more").hidden = shown >= chosen.length;
 }
@@ -73,7 +81,8 @@ function draw() {
   [...$("list").children].forEach((element, index) => {
     const { row } = view.chosen[index];
     element.open = keys.has(row.key);
-    if (element.open && element.children.length === 1) { // built on opening, since notes can be long
+    if (element.open && element.children.length === 1) {
+      // built on opening, since notes can be long
       element.append(drawBody(row, view.state.model, view.terms));
       addScrollHints(element);
     }

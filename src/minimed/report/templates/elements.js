@@ -16,8 +16,10 @@ const listExplanations = (response) => [
   ...Object.values(response.details ?? {}),
 ];
 const listResponses = (scenario) => (scenario.responses ??= scenario.rows.flatMap((row) => row.responses));
-const listRuns = (scope) => distinct(scope.flatMap((scenario) =>
-  (scenario.runs ??= distinct(listResponses(scenario).map((response) => response.run))))).sort((a, b) => a - b);
+const listRuns = (scope) =>
+  distinct(
+    scope.flatMap((scenario) => (scenario.runs ??= distinct(listResponses(scenario).map((response) => response.run)))),
+  ).sort((a, b) => a - b);
 
 // Strings are appended as text nodes, so nothing from a note or a model is ever parsed as HTML.
 function make(tag, className, ...children) {
@@ -31,7 +33,9 @@ function make(tag, className, ...children) {
 const scrollHints = new WeakMap();
 const overflows = new ResizeObserver((changes) => {
   const found = changes.map(({ target }) => [
-    target, target.scrollWidth > target.clientWidth + 1, target.scrollHeight > target.clientHeight + 1,
+    target,
+    target.scrollWidth > target.clientWidth + 1,
+    target.scrollHeight > target.clientHeight + 1,
   ]);
   requestAnimationFrame(() => {
     for (const [box, isWide, isLong] of found) {

@@ -14,7 +14,10 @@ const keepGraded = (responses) => responses.filter(isGraded);
 const SHOWS = {
   wrong: ["Wrong answers", (response, row) => row.scenario.binary && response.fraction === 0],
   worst: ["Lowest quarter of the scale", (response, row) => !row.scenario.binary && (response.fraction ?? 1) <= 0.25],
-  split: ["Models answer differently", (response, row) => row.responses.some((other) => other.answer !== response.answer)],
+  split: [
+    "Models answer differently",
+    (response, row) => row.responses.some((other) => other.answer !== response.answer),
+  ],
   disagreement: ["Judges a point apart or more", (response) => response.judgeGap >= 1],
   details: ["A metric gave details", (response) => Boolean(response.details)],
   leak: ["Reference is in the prompt", (response) => response.leaked],
@@ -22,26 +25,46 @@ const SHOWS = {
 
 // The sort orders. Each has a title, and a function that returns a row's sort key and the reason to show for it.
 const SORTS = {
-  worst: ["Worst first, fallbacks last", (responses) => {
-    const response = lowest(keepGraded(responses).length ? keepGraded(responses) : responses, fractionOf);
-    return [isGraded(response) ? response.fraction : Infinity, responses.length > 1 && `Lowest: ${labels[response.run]}`];
-  }],
-  best: ["Best first", (responses) => {
-    const response = lowest(responses, negatedFractionOf);
-    return [negatedFractionOf(response), responses.length > 1 && `Highest: ${labels[response.run]}`];
-  }],
-  disagreement: ["Judges' disagreement", (responses) => {
-    const { judgeGap = 0, run } = lowest(responses, (one) => -(one.judgeGap ?? 0));
-    return [-judgeGap, judgeGap ? `Judges are ${judgeGap.toFixed(2)} apart on ${labels[run]}` : "No disagreement"];
-  }],
-  gap: ["Gap between models, fallbacks last", (responses, row) => {
-    const [ours, all] = keepGraded(responses).length && keepGraded(row.responses).length > 1
-      ? [keepGraded(responses), keepGraded(row.responses)] : [responses, row.responses];
-    const [behind, ahead] = [lowest(ours, fractionOf), lowest(all, negatedFractionOf)];
-    const size = Math.abs(ahead.score - behind.score).toFixed(2);
-    const sortKey = !isGraded(behind) || all.length < 2 ? Infinity : behind.fraction - ahead.fraction;
-    return [sortKey, fractionOf(behind) < ahead.fraction && `${labels[behind.run]} is ${size} behind ${labels[ahead.run]}`];
-  }],
+  worst: [
+    "Worst first, fallbacks last",
+    (responses) => {
+      const response = lowest(keepGraded(responses).length ? keepGraded(responses) : responses, fractionOf);
+      return [
+        isGraded(response) ? response.fraction : Infinity,
+        responses.length > 1 && `Lowest: ${labels[response.run]}`,
+      ];
+    },
+  ],
+  best: [
+    "Best first",
+    (responses) => {
+      const response = lowest(responses, negatedFractionOf);
+      return [negatedFractionOf(response), responses.length > 1 && `Highest: ${labels[response.run]}`];
+    },
+  ],
+  disagreement: [
+    "Judges' disagreement",
+    (responses) => {
+      const { judgeGap = 0, run } = lowest(responses, (one) => -(one.judgeGap ?? 0));
+      return [-judgeGap, judgeGap ? `Judges are ${judgeGap.toFixed(2)} apart on ${labels[run]}` : "No disagreement"];
+    },
+  ],
+  gap: [
+    "Gap between models, fallbacks last",
+    (responses, row) => {
+      const [ours, all] =
+        keepGraded(responses).length && keepGraded(row.responses).length > 1
+          ? [keepGraded(responses), keepGraded(row.responses)]
+          : [responses, row.responses];
+      const [behind, ahead] = [lowest(ours, fractionOf), lowest(all, negatedFractionOf)];
+      const size = Math.abs(ahead.score - behind.score).toFixed(2);
+      const sortKey = !isGraded(behind) || all.length < 2 ? Infinity : behind.fraction - ahead.fraction;
+      return [
+        sortKey,
+        fractionOf(behind) < ahead.fraction && `${labels[behind.run]} is ${size} behind ${labels[ahead.run]}`,
+      ];
+    },
+  ],
 };
 
 const inScope = (scenario, name) => !name || scenario.name === name || scenario.leaderboard === name;
@@ -49,7 +72,8 @@ const inScope = (scenario, name) => !name || scenario.name === name || scenario.
 function listScenarioOptions() {
   const options = new Map();
   for (const scenario of scenarios) {
-    if (scenarios.filter((other) => other.leaderboard === scenario.leaderboard).length > 1) options.set(scenario.leaderboard, scenario.leaderboard);
+    if (scenarios.filter((other) => other.leaderboard === scenario.leaderboard).length > 1)
+      options.set(scenario.leaderboard, scenario.leaderboard);
     options.set(scenario.name, scenario.title);
   }
   return scenarios.length > 1 ? [...options] : [];
@@ -57,7 +81,9 @@ function listScenarioOptions() {
 
 // Return a class's name, with its option text if that is the same in every scenario in scope.
 function describeClass(name, scope) {
-  const words = distinct(scope.filter((scenario) => name in scenario.classes).map((scenario) => scenario.classes[name]));
+  const words = distinct(
+    scope.filter((scenario) => name in scenario.classes).map((scenario) => scenario.classes[name]),
+  );
   if (!words.length) return "No answer";
   return words.length === 1 && words[0] ? `${name}: ${words[0]}` : name;
 }
@@ -67,20 +93,45 @@ function listOptions(scenarioName) {
   const scope = scenarios.filter((scenario) => inScope(scenario, scenarioName));
   const rowsInScope = scope.flatMap((scenario) => scenario.rows);
   const some = (test) => rowsInScope.some((row) => row.responses.some((response) => test(response, row)));
-  const choice = (values, title) => (distinct(values).length > 1 ? distinct(values).filter(Boolean).sort() : [])
-    .map((value) => [value, title(value)]);
+  const choice = (values, title) =>
+    (distinct(values).length > 1 ? distinct(values).filter(Boolean).sort() : []).map((value) => [value, title(value)]);
   const [responses, runs] = [scope.flatMap(listResponses), listRuns(scope)];
-  const groups = distinct(rowsInScope.flatMap((row) => row.groups)).filter((name) => rowsInScope.some((row) => !row.groups.includes(name)));
+  const groups = distinct(rowsInScope.flatMap((row) => row.groups)).filter((name) =>
+    rowsInScope.some((row) => !row.groups.includes(name)),
+  );
   const sorts = { worst: true, best: true, disagreement: some((response) => response.judgeGap), gap: runs.length > 1 };
-  const toOptions = (table, applies) => Object.entries(table).filter(applies).map(([name, [title]]) => [name, title]);
+  const toOptions = (table, applies) =>
+    Object.entries(table)
+      .filter(applies)
+      .map(([name, [title]]) => [name, title]);
   return {
     model: ["All", runs.length > 1 ? runs.map((run) => [labels[run], labels[run]]) : []],
     scenario: ["All", listScenarioOptions()],
-    label: ["All", choice(rowsInScope.map((row) => row.label), (name) => describeClass(name, scope))],
-    answer: ["All", choice(responses.map((response) => response.answer), (name) => describeClass(name, scope))],
+    label: [
+      "All",
+      choice(
+        rowsInScope.map((row) => row.label),
+        (name) => describeClass(name, scope),
+      ),
+    ],
+    answer: [
+      "All",
+      choice(
+        responses.map((response) => response.answer),
+        (name) => describeClass(name, scope),
+      ),
+    ],
     group: ["All", groups.sort().map((name) => [name, name])],
     show: ["All", toOptions(SHOWS, ([, [, test]]) => some(test))],
-    fallbacks: ["Included", some((response) => response.fallback) ? [["only", "Only these"], ["none", "Left out"]] : []],
+    fallbacks: [
+      "Included",
+      some((response) => response.fallback)
+        ? [
+            ["only", "Only these"],
+            ["none", "Left out"],
+          ]
+        : [],
+    ],
     sort: ["Run order", toOptions(SORTS, ([name]) => sorts[name])],
   };
 }
@@ -88,10 +139,11 @@ function listOptions(scenarioName) {
 // Return the rows to list, sorted. A row is kept if at least one of its responses passes every filter.
 function selectRows(state, terms) {
   const isFound = makeSearchTest(terms);
-  const passes = (response, row) => (!state.model || labels[response.run] === state.model)
-    && (!state.answer || response.answer === state.answer)
-    && (!state.show || SHOWS[state.show][1](response, row))
-    && (!state.fallbacks || Boolean(response.fallback) === (state.fallbacks === "only"));
+  const passes = (response, row) =>
+    (!state.model || labels[response.run] === state.model) &&
+    (!state.answer || response.answer === state.answer) &&
+    (!state.show || SHOWS[state.show][1](response, row)) &&
+    (!state.fallbacks || Boolean(response.fallback) === (state.fallbacks === "only"));
   const chosen = [];
   for (const row of rows) {
     if (!inScope(row.scenario, state.scenario) || (state.label && row.label !== state.label)) continue;

@@ -29,7 +29,13 @@ function drawPrompt(response, others, terms) {
 
 function drawVerdict({ judge, scores, invalid, reasons }, terms) {
   const axes = Object.entries(scores).map(([axis, score]) =>
-    make("div", "", make("b", "", `${axis} ${score} `), Number.isInteger(reasons[axis]) && highlightStored(reasons[axis], terms)));
+    make(
+      "div",
+      "",
+      make("b", "", `${axis} ${score} `),
+      Number.isInteger(reasons[axis]) && highlightStored(reasons[axis], terms),
+    ),
+  );
   return make("div", "", make("h4", "quiet", judge), invalid && `Invalid: ${humanize(invalid)}`, axes);
 }
 
@@ -43,18 +49,25 @@ function drawResponse(response, shownResponse, terms) {
   const hasOtherPrompt = !hasSamePrompt(response, shownResponse);
   let warning = hasOtherPrompt && "It saw another prompt than the one above.";
   if (response.cutAt) warning = `It saw only the first ${pluralize(response.cutAt, "character")} of the note.`;
-  return make("div", `reply ${colourOf(response.run)}`,
+  return make(
+    "div",
+    `reply ${colourOf(response.run)}`,
     make("h4", "", labels[response.run]),
     make("div", "", drawText(response.text, terms)),
-    make("div", "",
+    make(
+      "div",
+      "",
       warning && make("p", "notice", warning),
       hasOtherPrompt && folded("The prompt as it saw it", drawPrompt(response, [], terms)),
       response.fallback && make("p", "notice", `A fallback, so the score is no grade: ${humanize(response.fallback)}.`),
       Object.entries(response.details ?? {}).map(([metric, textIndex]) =>
-        make("p", "details", make("b", "", `${metric}: `), highlightStored(textIndex, terms))),
+        make("p", "details", make("b", "", `${metric}: `), highlightStored(textIndex, terms)),
+      ),
       response.thinking && folded("Thinking", make("pre", "", response.thinking)),
       make("p", "quiet", figures.filter(Boolean).join(" · ")),
-      (response.verdicts ?? []).map((verdict) => drawVerdict(verdict, terms))));
+      (response.verdicts ?? []).map((verdict) => drawVerdict(verdict, terms)),
+    ),
+  );
 }
 
 // Draw an opened instance. A chosen model comes first, with its prompt. Otherwise the longest note is shown.
@@ -62,15 +75,32 @@ function drawBody(row, model, terms) {
   const responses = row.responses.map((response) => ({ ...response, row }));
   const chosen = responses.find((response) => labels[response.run] === model);
   const shownResponse = chosen ?? lowest(responses, (response) => -noteOf(response).length);
-  const whose = responses.every((response) => hasSamePrompt(response, shownResponse)) ? "" : `, as ${labels[shownResponse.run]} saw it`;
+  const whose = responses.every((response) => hasSamePrompt(response, shownResponse))
+    ? ""
+    : `, as ${labels[shownResponse.run]} saw it`;
   const isLettered = row.label && row.reference === null;
-  const source = make("div", "source",
+  const source = make(
+    "div",
+    "source",
     make("div", "", make("h4", "", `Prompt${whose}`), drawPrompt(shownResponse, responses, terms)),
-    !isLettered && make("div", "", make("h4", "", "Reference"), drawText(row.reference, terms)));
+    !isLettered && make("div", "", make("h4", "", "Reference"), drawText(row.reference, terms)),
+  );
   const ordered = chosen ? [chosen, ...responses.filter((response) => response !== chosen)] : responses;
-  return make("div", "", source,
+  return make(
+    "div",
+    "",
+    source,
     row.label && make("h4", "", `Label ${describeClass(row.label, [row.scenario])}`),
-    make("div", "scroll", make("div", "sides", ordered.map((response) => drawResponse(response, shownResponse, terms)))));
+    make(
+      "div",
+      "scroll",
+      make(
+        "div",
+        "sides",
+        ordered.map((response) => drawResponse(response, shownResponse, terms)),
+      ),
+    ),
+  );
 }
 
 function drawScore(row, run) {
@@ -83,30 +113,55 @@ function drawScore(row, run) {
   const answer = response.answer in row.scenario.classes ? response.answer : "";
   const figure = row.scenario.binary ? `${isWrong ? "✗" : "✓"} ${answer}` : response.score.toFixed(2);
   const problem = response.fallback ?? (isWrong && answer && answer === row.label && "format");
-  const cell = make("b", `score ${colourOf(run)}${isWrong ? " wrong" : ""}`, figure, problem && make("small", "", humanize(problem)));
-  return Object.assign(cell, { title: `${labels[run]}: ${row.scenario.metric} ${response.scores[row.scenario.metric] ?? ""}` });
+  const cell = make(
+    "b",
+    `score ${colourOf(run)}${isWrong ? " wrong" : ""}`,
+    figure,
+    problem && make("small", "", humanize(problem)),
+  );
+  return Object.assign(cell, {
+    title: `${labels[run]}: ${row.scenario.metric} ${response.scores[row.scenario.metric] ?? ""}`,
+  });
 }
 
 // Return an excerpt around the first search match, since a closed instance shows no text.
 function drawExcerpt(row, responses, terms) {
   const reasons = responses.flatMap(listExplanations);
-  const textIndexes = [...responses.map((response) => response.prompt[1]), row.reference, ...responses.map((response) => response.text), ...reasons];
+  const textIndexes = [
+    ...responses.map((response) => response.prompt[1]),
+    row.reference,
+    ...responses.map((response) => response.text),
+    ...reasons,
+  ];
   for (const text of distinct(textIndexes).map((textIndex) => texts[textIndex] ?? "")) {
     const index = terms.map((term) => text.search(term)).find((found) => found >= 0);
-    if (index !== undefined) return make("span", "why quiet", highlight(`…${text.slice(Math.max(0, index - 40), index + 70)}…`, terms));
+    if (index !== undefined)
+      return make("span", "why quiet", highlight(`…${text.slice(Math.max(0, index - 40), index + 70)}…`, terms));
   }
   return null;
 }
 
 function drawLine({ row, why }, { state: { model }, runs, terms, isMixed }) {
   const matching = row.responses.filter((response) => !model || labels[response.run] === model);
-  const name = make("span", "name",
+  const name = make(
+    "span",
+    "name",
     make("span", "id", highlight(row.id, terms)),
     isMixed && make("span", "quiet", highlight(row.scenario.title, terms)),
     row.label && make("span", "quiet", `label ${row.label}`),
     row.groups.map((group) => make("span", "quiet", group)),
     matching.some((response) => response.leaked) && make("span", "tag", "leak"),
     why && make("span", "why", why),
-    terms.length > 0 && drawExcerpt(row, matching, terms));
-  return make("summary", "line", name, make("span", "scores", runs.map((run) => drawScore(row, run))));
+    terms.length > 0 && drawExcerpt(row, matching, terms),
+  );
+  return make(
+    "summary",
+    "line",
+    name,
+    make(
+      "span",
+      "scores",
+      runs.map((run) => drawScore(row, run)),
+    ),
+  );
 }

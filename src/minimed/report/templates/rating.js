@@ -1,6 +1,12 @@
 // Runs the rating page: shows one response at a time, keeps the scores in the browser, and saves them as CSV.
 "use strict";
-const { axes, scale: [low, high], guides, items, key } = JSON.parse(document.getElementById("data").textContent);
+const {
+  axes,
+  scale: [low, high],
+  guides,
+  items,
+  key,
+} = JSON.parse(document.getElementById("data").textContent);
 const $ = (id) => document.getElementById(id);
 const STORE = `minimed ratings ${key}`;
 
@@ -16,7 +22,10 @@ function withStore(action) {
     $("forgetful").hidden = false;
   }
 }
-const recall = () => withStore((store) => { state = JSON.parse(store.getItem(STORE)) ?? state; });
+const recall = () =>
+  withStore((store) => {
+    state = JSON.parse(store.getItem(STORE)) ?? state;
+  });
 const remember = () => withStore((store) => store.setItem(STORE, JSON.stringify(state)));
 const isGraded = (scores) => !scores.includes(null);
 
@@ -36,7 +45,10 @@ function axisRow(axis, number) {
   }
   const words = make("div", {}, make("b", {}, axis), make("span", { className: "quiet" }));
   const row = make("div", { className: "axis" }, words, grades);
-  row.addEventListener("focusin", () => { marked = number; showScores(); });
+  row.addEventListener("focusin", () => {
+    marked = number;
+    showScores();
+  });
   return row;
 }
 const rows = axes.map(axisRow);
@@ -45,10 +57,13 @@ function showScores() {
   const scores = state.scores[state.at];
   rows.forEach((row, number) => {
     row.classList.toggle("marked", number === marked);
-    row.querySelectorAll("input").forEach((input, at) => { input.checked = scores[number] === low + at; });
+    row.querySelectorAll("input").forEach((input, at) => {
+      input.checked = scores[number] === low + at;
+    });
   });
   const graded = state.scores.filter(isGraded).length;
-  $("status").textContent = graded < items.length ? `${graded} of ${items.length} graded` : "All graded. Now save the file.";
+  $("status").textContent =
+    graded < items.length ? `${graded} of ${items.length} graded` : "All graded. Now save the file.";
   $("next").textContent = graded < items.length || state.at < items.length - 1 ? "Next" : "Save file";
 }
 
@@ -63,7 +78,9 @@ function show(at) {
   $("task").textContent = guide.task;
   $("previous").disabled = at === 0;
   $("rater").value = state.rater;
-  rows.forEach((row, number) => { row.querySelector(".quiet").textContent = guide.meanings[axes[number]] ?? ""; });
+  rows.forEach((row, number) => {
+    row.querySelector(".quiet").textContent = guide.meanings[axes[number]] ?? "";
+  });
   marked = Math.max(0, state.scores[at].indexOf(null));
   showScores();
 }
@@ -91,7 +108,10 @@ function next() {
   else save();
 }
 
-const cell = (value) => `"${String(value ?? "").replace(/^[=+@-]/, "'$&").replaceAll('"', '""')}"`;
+const cell = (value) =>
+  `"${String(value ?? "")
+    .replace(/^[=+@-]/, "'$&")
+    .replaceAll('"', '""')}"`;
 
 function save() {
   if (!state.rater.trim()) {
@@ -103,11 +123,14 @@ function save() {
     const scores = isGraded(state.scores[at]) ? state.scores[at] : axes.map(() => null);
     return [item.id, item.scenario, item.run, state.rater.trim(), ...scores];
   });
-  const text = [["id", "scenario", "run", "rater", ...axes], ...lines].map((line) => line.map(cell).join(",")).join("\r\n");
+  const text = [["id", "scenario", "run", "rater", ...axes], ...lines]
+    .map((line) => line.map(cell).join(","))
+    .join("\r\n");
   // Without a byte order mark, Excel reads UTF-8 as Windows-1252.
   const href = URL.createObjectURL(new Blob([`\ufeff${text}\r\n`], { type: "text/csv" }));
   make("a", { href, download: "ratings.csv" }).click();
-  $("status").textContent = `Saved ratings.csv, with ${state.scores.filter(isGraded).length} of ${items.length} graded.`;
+  $("status").textContent =
+    `Saved ratings.csv, with ${state.scores.filter(isGraded).length} of ${items.length} graded.`;
 }
 
 document.addEventListener("keydown", (event) => {
@@ -137,7 +160,10 @@ $("clear").addEventListener("click", () => {
   go(0);
 });
 // The page may be open in two tabs, and the idle one must not write old scores back.
-addEventListener("storage", () => { recall(); show(state.at); });
+addEventListener("storage", () => {
+  recall();
+  show(state.at);
+});
 
 $("axes").append(...rows);
 $("digits").hidden = high > 9;

@@ -5,7 +5,11 @@ function parseTerms(query) {
   const parts = [...query.matchAll(/["“„]([^"“”]+)["”“]|[^\s"“”„]+/g)].map(([word, phrase]) => (phrase ?? word).trim());
   return distinct(parts.filter(Boolean)).map((part) => {
     const spellings = distinct([part.normalize("NFC"), part.normalize("NFD")]).map((spelling) =>
-      spelling.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/[\s_]+/g, "[\\s_]+").replace(/['’]/g, "['’]"));
+      spelling
+        .replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
+        .replace(/[\s_]+/g, "[\\s_]+")
+        .replace(/['’]/g, "['’]"),
+    );
     return new RegExp(spellings.join("|"), "i");
   });
 }
@@ -18,16 +22,23 @@ function findQuestions(responses) {
   const differing = [...new Map(responses.map((response) => [frameOf(response), response])).values()];
   let common = new Set(wordsOf(differing[0]));
   for (const response of differing) common = new Set(wordsOf(response).filter((word) => common.has(word)));
-  const distinctiveWords = (response) => wordsOf(response).filter((word) => !common.has(word)).join(" ");
-  const textIndexes = new Map(differing.map((response) => [frameOf(response), texts.push(distinctiveWords(response)) - 1]));
-  for (const response of responses) response.question = response.prompt[0] === null ? null : textIndexes.get(frameOf(response));
+  const distinctiveWords = (response) =>
+    wordsOf(response)
+      .filter((word) => !common.has(word))
+      .join(" ");
+  const textIndexes = new Map(
+    differing.map((response) => [frameOf(response), texts.push(distinctiveWords(response)) - 1]),
+  );
+  for (const response of responses)
+    response.question = response.prompt[0] === null ? null : textIndexes.get(frameOf(response));
 }
 
 // List each response's searchable texts once, on loading, so that typing stays fast.
 for (const scenario of scenarios) {
   const responses = listResponses(scenario);
   for (const run of listRuns([scenario])) findQuestions(responses.filter((response) => response.run === run));
-  for (const response of responses) response.searched = [response.prompt[1], response.text, response.question, ...listExplanations(response)];
+  for (const response of responses)
+    response.searched = [response.prompt[1], response.text, response.question, ...listExplanations(response)];
 }
 
 // Return a test of whether every term occurs in a row or its responses, in any order.
@@ -36,8 +47,11 @@ function makeSearchTest(terms) {
     // Runs share their notes, so each text's result is cached: 0 is untested, 1 found, 2 not found.
     const known = new Uint8Array(texts.length);
     const holds = (textIndex) => textIndex !== null && (known[textIndex] ||= term.test(texts[textIndex]) ? 1 : 2) === 1;
-    return (row, responses) => term.test(row.id) || term.test(row.scenario.name) || holds(row.reference)
-      || responses.some((response) => response.searched.some(holds));
+    return (row, responses) =>
+      term.test(row.id) ||
+      term.test(row.scenario.name) ||
+      holds(row.reference) ||
+      responses.some((response) => response.searched.some(holds));
   });
   return (row, responses) => tests.every((test) => test(row, responses));
 }
@@ -45,5 +59,7 @@ function makeSearchTest(terms) {
 function highlight(text, terms) {
   if (!terms.length) return [text];
   const longestFirst = terms.map((term) => term.source).sort((a, b) => b.length - a.length);
-  return text.split(new RegExp(`(${longestFirst.join("|")})`, "i")).map((part, index) => (index % 2 ? make("mark", "", part) : part));
+  return text
+    .split(new RegExp(`(${longestFirst.join("|")})`, "i"))
+    .map((part, index) => (index % 2 ? make("mark", "", part) : part));
 }
