@@ -27,7 +27,7 @@ def list_explained(value):
     return set(re.findall(r"^ +\*{0,2}(\w+): \S+", value.__doc__ or "", re.MULTILINE))
 
 
-@pytest.mark.parametrize("function", filter(inspect.isfunction, PUBLIC), ids=lambda function: function.__name__)
+@pytest.mark.parametrize("function", list(filter(inspect.isfunction, PUBLIC)), ids=lambda function: function.__name__)
 def test_a_public_function_explains_every_argument(function):
     assert set(inspect.signature(function).parameters) <= list_explained(function)
 
