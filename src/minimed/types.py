@@ -11,12 +11,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Final, Literal, Protocol, runtime_checkable
 
 Status = Literal["ok", "empty", "blocked", "too_long", "rejected", "failed"]  # explained in Completion
 UNANSWERED = ("blocked", "too_long", "rejected")  # the server gave no response, so the instance gets the worst score
 SMALLEST_MAX_TOKENS = 16  # the token limit that is sent to a model that refuses a smaller one
 MAX_PRIVATE_GROUPS = 20  # the most subgroups in a column of private data, since more could identify a patient
+CUSTOM: Final = "own"  # the stored word for a score or rubric that the user wrote
 JURY = "jury"  # the name of the judges' score, and of its metric
 
 

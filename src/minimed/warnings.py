@@ -12,7 +12,7 @@ from minimed.types import Notice
 
 # Ranks. A severe warning can change the conclusion, a moderate one biases a score, and a minor one is background.
 SEVERE, MODERATE, MINOR = 1, 2, 3
-MANY = 0.1  # the share of the instances from which a problem counts as common
+COMMON_FRACTION = 0.1  # the share of the instances from which a problem counts as common
 
 
 @dataclass(frozen=True)
@@ -189,7 +189,7 @@ def warn_if_any(
 ) -> Iterator[Notice]:
     """Yield a warning whose figure is "count of total", unless the count is 0."""
     if count:
-        is_severe = MESSAGES[code].severe_if_common and count >= MANY * total
+        is_severe = MESSAGES[code].severe_if_common and count >= COMMON_FRACTION * total
         yield make_warning(code, f"{count:,} of {total:,}", is_severe=is_severe, skip_hints=skip_hints, **values)
 
 

@@ -10,7 +10,7 @@ from servers import Raw, agreeable, error
 from minimed.scenarios import registry
 
 NAMES = registry.list_names()
-FURTHER = [name for name in NAMES if name not in registry.list_headline_names()]
+FURTHER = [name for name in NAMES if name not in registry.list_featured_names()]
 PUBLISHED = {name: pin for name, pin in registry.list_pins().items() if pin.files}
 
 

@@ -31,7 +31,7 @@ def summarize_jury(records: Sequence[Record], judges: Sequence[ModelSummary], ru
         length_correlation=compute_spearman([(len(record.response), get_score(record, JURY)) for record in graded]),
         axes=rubric.axes,
         scale=rubric.scale,
-        template=rubric.template + rubric.json_ending,
+        template=rubric.template + rubric.json_instructions,
         criteria=rubric.criteria,
         rubric_source=rubric.source,
     )

@@ -25,7 +25,7 @@ class _TopicOption(click.Option):
         self.topic = topic
 
 
-class TopicCommand(click.Command):
+class GroupedHelpCommand(click.Command):
     """A command with many options, whose `--help` lists them by topic. An option with no topic goes under Output."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

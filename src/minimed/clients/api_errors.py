@@ -22,11 +22,11 @@ class FailureKind(Enum):
 
     TRANSIENT = auto()  # worth another try
     RATE_LIMITED = auto()  # worth another try, with fewer requests at once
-    CONTEXT_FULL = auto()  # the requests in flight do not fit in the server together
+    SERVER_MEMORY_FULL = auto()  # the requests in flight do not fit in the server together
     ADAPTED = auto()  # the client changed a parameter, so try again at once
     REJECTED = auto()  # the server refuses this request, and no rule says why
     PERMANENT = auto()  # this request cannot succeed, for a reason that is not the model's doing
-    OVER_LIMIT = auto()  # this request alone exceeds the account's limit of tokens a minute
+    OVER_TOKEN_QUOTA = auto()  # this request alone exceeds the account's limit of tokens a minute
     QUOTA = auto()  # no request will succeed until someone pays
     SETUP = auto()  # no request will succeed until the command changes
 
@@ -90,7 +90,7 @@ SERVER_ERROR = range(500, 1000)
 CLIENT_ERROR = range(400, 500)
 
 # Patterns to find in an error's lower-cased text.
-CONTEXT_FULL = r"context size has been exceeded|kv cache"
+SERVER_MEMORY_FULL = r"context size has been exceeded|kv cache"
 TRANSIENT = r"server_error|content_filter_error|service (is )?unavailable|try again later|overloaded|temporarily"
 QUOTA = (
     r"insufficient_quota|credit balance|insufficient (credits|balance)|billing_(hard_limit|not_active|error)"
@@ -156,16 +156,21 @@ RULES = (
     ErrorRule(
         range(300, 400), "", FailureKind.SETUP, "{endpoint} redirects, which is never followed. Give the final URL"
     ),
-    ErrorRule((*SERVER_ERROR, 200), CONTEXT_FULL, FailureKind.CONTEXT_FULL, "the server's context is full ({said})"),
+    ErrorRule(
+        (*SERVER_ERROR, 200),
+        SERVER_MEMORY_FULL,
+        FailureKind.SERVER_MEMORY_FULL,
+        "the server's context is full ({said})",
+    ),
     ErrorRule((*SERVER_ERROR, 408, 409, 425, 499), "", FailureKind.TRANSIENT),
     ErrorRule((401,), "", FailureKind.SETUP, "{key}"),
     ErrorRule((402,), "", FailureKind.QUOTA, QUOTA_SPENT),
     ErrorRule((404, 405, 410), "", FailureKind.SETUP, NO_SUCH_MODEL),
     ErrorRule((407,), "", FailureKind.SETUP, "the proxy needs a password (HTTP 407). Put it in the proxy's URL"),
     ErrorRule((*CLIENT_ERROR, 200), QUOTA, FailureKind.QUOTA, QUOTA_SPENT),
-    ErrorRule((413, 429), OVER_ACCOUNT_LIMIT, FailureKind.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
+    ErrorRule((413, 429), OVER_ACCOUNT_LIMIT, FailureKind.OVER_TOKEN_QUOTA, TOO_LARGE_FOR_ACCOUNT),
     ErrorRule((429,), "", FailureKind.RATE_LIMITED, "rate limited ({said})"),
-    ErrorRule((413,), RATE_LIMIT, FailureKind.OVER_LIMIT, TOO_LARGE_FOR_ACCOUNT),
+    ErrorRule((413,), RATE_LIMIT, FailureKind.OVER_TOKEN_QUOTA, TOO_LARGE_FOR_ACCOUNT),
     ErrorRule((413,), "", Completion("", "too_long")),
     ErrorRule(
         (403,), FIREWALL, FailureKind.SETUP, "a firewall keeps this machine from {endpoint} (HTTP 403). Ask its owner"

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from minimed.files.templates import fill_template
 from minimed.judges.parsing import VerdictRepairer, parse_verdict
-from minimed.types import JURY, Completion, Instance, Request, Score, Verdict, digest
+from minimed.types import CUSTOM, JURY, Completion, Instance, Request, Score, Verdict, digest
 
 # A judge either writes its scores as JSON, or has them read from the probability that it gives each digit.
 JSON_METHOD, DIGITS_METHOD = "json", "digits"
@@ -21,7 +21,8 @@ class Rubric:
     Attributes:
         source: Where the rubric came from: "minimed", "helm", or "own" for a custom one.
         template: The judge's prompt, which may have the slots {input}, {response} and {reference}.
-        json_ending: The request for JSON that ends the prompt. It is left out for judges that use the digits method.
+        json_instructions: The request for JSON that ends the prompt. A judge that is scored by the
+            probabilities of digits does not get it.
         axes: The qualities that each get a grade.
         scale: The worst grade and the best.
         strict: If true, a badly formatted verdict is invalid, and is not repaired.
@@ -30,7 +31,7 @@ class Rubric:
 
     source: str
     template: str
-    json_ending: str = ""  # left out for judges that score by digit
+    json_instructions: str = ""  # left out for judges that score by digit
     axes: tuple[str, ...] = DEFAULT_AXES
     scale: tuple[int, int] = DEFAULT_SCALE
     strict: bool = False  # no verdict is repaired
@@ -38,7 +39,7 @@ class Rubric:
 
     @property
     def is_custom(self) -> bool:
-        return self.source == "own"
+        return self.source == CUSTOM
 
     @property
     def has_single_digit_grades(self) -> bool:
@@ -58,7 +59,7 @@ class Rubric:
     @property
     def label(self) -> str:
         """The rubric's source and a hash of its wording, such as "minimed@1a2b3c4d"."""
-        return f"{self.source}@{digest([self.template, self.json_ending, self.prefills])[:8]}"
+        return f"{self.source}@{digest([self.template, self.json_instructions, self.prefills])[:8]}"
 
     @property
     def declares(self) -> Score:
@@ -73,7 +74,7 @@ class Rubric:
         )
         if method == DIGITS_METHOD:
             return Request(prompt, 1, self.prefills, continuations=tuple(map(str, self.grades)))
-        return Request(prompt + self.json_ending, max_tokens)
+        return Request(prompt + self.json_instructions, max_tokens)
 
     def read_verdict(self, completion: Completion, method: str, response: str) -> Verdict:
         """Return the verdict in a judge's completion. `response` is the response that the judge was grading.

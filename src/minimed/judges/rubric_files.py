@@ -21,7 +21,7 @@ from minimed.files.text import MB, is_yaml, read_text
 from minimed.judges.helm_rubric import HELM_SLOTS, load_helm_template
 from minimed.judges.rubric import DEFAULT_AXES, DEFAULT_SCALE, Rubric
 from minimed.settings import DownloadSettings
-from minimed.types import Benchmark
+from minimed.types import CUSTOM, Benchmark
 
 log = logging.getLogger("minimed")
 
@@ -156,7 +156,7 @@ def _parse_yaml_rubric(text: str, location: str) -> Rubric:
     if not spec.prompt and not spec.criteria.strip() and not all(spec.axes.values()):
         raise InputError(f"{location}: say what to grade, in `criteria` or beside each of the `axes`.")
     rubric = Rubric(
-        "own", spec.prompt or spec.full_criteria, axes=tuple(spec.axes), scale=spec.scale, criteria=spec.full_criteria
+        CUSTOM, spec.prompt or spec.full_criteria, axes=tuple(spec.axes), scale=spec.scale, criteria=spec.full_criteria
     )
     return rubric if spec.prompt else _complete_prompt(rubric)
 
@@ -169,10 +169,10 @@ def _parse_text_rubric(text: str, location: str) -> Rubric:
     """
     template = fill_template(text, HELM_SLOTS)
     if "response" in find_slots(template):
-        return Rubric("own", template, criteria=fill_template(template, SLOT_PLACEHOLDERS))
+        return Rubric(CUSTOM, template, criteria=fill_template(template, SLOT_PLACEHOLDERS))
     if not text.strip() or {"input", "reference"} & set(find_slots(template)):
         raise InputError(f"{location}: write the criteria alone, or a whole prompt that holds {{response}}.")
-    return _complete_prompt(Rubric("own", text.strip()))
+    return _complete_prompt(Rubric(CUSTOM, text.strip()))
 
 
 def _complete_prompt(rubric: Rubric) -> Rubric:
@@ -183,5 +183,5 @@ def _complete_prompt(rubric: Rubric) -> Rubric:
         rubric,
         criteria=rubric.template,
         template=rubric.template + fill_template(PROMPT_AFTER_CRITERIA, {"low": str(low), "high": str(high)}),
-        json_ending=f" Answer with this JSON object alone, where N is your score:\n{{{json_fields}}}",
+        json_instructions=f" Answer with this JSON object alone, where N is your score:\n{{{json_fields}}}",
     )

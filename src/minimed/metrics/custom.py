@@ -11,7 +11,7 @@ from minimed.files.plugins import describe_exception, load_plugin, make_versione
 from minimed.files.text import fix_surrogates
 from minimed.metrics.metric import RunMetric
 from minimed.settings import MetricChoice
-from minimed.types import Grade, Instance, Metric, Score
+from minimed.types import CUSTOM, Grade, Instance, Metric, Score
 
 BUILT_IN = "a built-in score"
 
@@ -36,7 +36,7 @@ class CustomMetric(RunMetric):
         if not isinstance(declared, list | tuple) or not all(isinstance(score, Score) for score in declared):
             raise InputError(f"{name}: `declares` must be a list of minimed.Score.")
         self.metric, self.name, self.short_name, self.owners = metric, name, short_name, owners
-        self.declares = [replace(score, kind="own") for score in declared]
+        self.declares = [replace(score, kind=CUSTOM) for score in declared]
         self.score_names: list[str] = []
 
     def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[Grade]:

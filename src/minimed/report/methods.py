@@ -13,9 +13,9 @@ from minimed.formatting import format_estimate, join_words, pluralize
 from minimed.judges.rubric import DIGITS_METHOD
 from minimed.store.results import ModelSummary, Result
 from minimed.store.run import Run
-from minimed.types import UNANSWERED
+from minimed.types import CUSTOM, UNANSWERED
 
-RUBRIC_NAMES = {"minimed": "minimed's rubric", "helm": "HELM's rubric", "own": "our own rubric"}
+RUBRIC_NAMES = {"minimed": "minimed's rubric", "helm": "HELM's rubric", CUSTOM: "our own rubric"}
 
 
 def list_benchmark_warnings(result: Result) -> Iterator[str]:

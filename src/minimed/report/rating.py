@@ -13,7 +13,7 @@ from minimed.scenarios.registry import list_criteria
 from minimed.store.calibrations import make_blind_run_name
 from minimed.store.results import JuryStats, Record, Result
 from minimed.store.run import Run
-from minimed.types import digest
+from minimed.types import CUSTOM, digest
 
 
 def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path, include_private_text: bool) -> int:
@@ -57,7 +57,7 @@ def _make_guide(result: Result) -> dict[str, object]:
     """
     assert result.jury
     task, meanings = result.jury.criteria, {}
-    if not task and result.jury.rubric_source != "own":  # HELM's prompt, or a run of the first release
+    if not task and result.jury.rubric_source != CUSTOM:  # HELM's prompt, or a run of the first release
         task = list_criteria().get(result.about.criteria, "")
     for axis in result.jury.axes:
         if line := re.search(rf"^- {re.escape(axis)}(?:: (.*))?$\n?", task, re.MULTILINE):

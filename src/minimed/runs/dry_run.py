@@ -47,7 +47,7 @@ def estimate_run(plan: Plan) -> DryRun:
     """Count the calls that the plan would make, leaving out those that are stored. Nothing is sent or written."""
     estimates = {
         handle: ModelEstimate(handle.name, "candidate" if handle is plan.candidate else "judge", handle.client.hosts)
-        for handle in plan.live_models
+        for handle in plan.models_to_call
     }
     counted = set()
     with closing(ResponseStore(plan, writable=False)) as responses:

@@ -30,7 +30,7 @@ def execute(plans: Sequence[Plan]) -> list[RunOutcome]:
     if problems := problems or [text for plan in plans for text in plan.list_missing_keys()]:
         raise InputError("\n".join(dict.fromkeys(problems)))
     with ExitStack() as stack:
-        for handle in dict.fromkeys(handle for plan in plans for handle in plan.live_models):
+        for handle in dict.fromkeys(handle for plan in plans for handle in plan.models_to_call):
             handle.client.prepare()
             stack.callback(handle.client.close)
         for plan in plans:

@@ -22,7 +22,7 @@ def follow_moved_servers(responses: ResponseStore, send: SendCall | None) -> Non
 
     Without `send`, as in a dry run, assume that it will.
     """
-    for handle in responses.plan.live_models:
+    for handle in responses.plan.models_to_call:
         endpoint, earlier = handle.client.endpoint, _list_served_models(responses, handle)
         served_now = earlier.pop(endpoint, None)
         if not earlier:
@@ -40,7 +40,7 @@ def follow_moved_servers(responses: ResponseStore, send: SendCall | None) -> Non
 def _list_served_models(responses: ResponseStore, handle: ModelHandle) -> dict[str, set[str]]:
     """Return the model names that the server reported in this model's stored responses, by endpoint."""
     served: defaultdict[str, set[str]] = defaultdict(set)
-    for key, completion in (responses.related | responses.journal).items():
+    for key, completion in (responses.from_other_folders | responses.journal).items():
         if key.name == handle.name and completion.status in ("ok", "empty"):
             served[key.endpoint].add(completion.model)
     return dict(served)

@@ -67,7 +67,7 @@ class Plan:
     settings: Settings
 
     @property
-    def live_models(self) -> list[ModelHandle]:
+    def models_to_call(self) -> list[ModelHandle]:
         """The models that may be sent requests. A candidate whose responses were imported is not among them."""
         return [handle for handle in (self.candidate, *self.judges) if not handle.client.recorded]
 
@@ -87,10 +87,10 @@ class Plan:
     def list_privacy_violations(self) -> list[str]:
         """Return a message for each model that would get text which it may not have."""
         network = self.settings.network
-        messages = (find_privacy_violation(h.client, h.private_scenarios, network) for h in self.live_models)
+        messages = (find_privacy_violation(h.client, h.private_scenarios, network) for h in self.models_to_call)
         return list(filter(None, messages))
 
     def list_missing_keys(self) -> list[str]:
         """Return a message for each model whose API key is not set."""
-        lacking = [handle for handle in self.live_models if handle.client.missing_key]
+        lacking = [handle for handle in self.models_to_call if handle.client.missing_key]
         return [f"{handle.name} needs a key. Set {handle.client.missing_key}." for handle in lacking]

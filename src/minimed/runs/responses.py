@@ -21,13 +21,16 @@ class ResponseStore:
         self.plan = plan
         self.journal = {key: normalize_completion(completion) for key, completion in read_journal(plan.folder)}
         self.origins: dict[JournalKey, Origin] = dict.fromkeys(self.journal, "from_folder")
-        self.related = {key: completion for folder in plan.related_folders for key, completion in read_journal(folder)}
+        self.from_other_folders = {
+            key: completion for folder in plan.related_folders for key, completion in read_journal(folder)
+        }
         storage = plan.settings.storage
         if storage.ask_again:
-            self.journal, self.related = _drop_unanswered(self.journal), _drop_unanswered(self.related)
+            self.journal = _drop_unanswered(self.journal)
+            self.from_other_folders = _drop_unanswered(self.from_other_folders)
         self.writer = JournalWriter(plan.folder) if writable else None
         has_public_data = any(not benchmark.about.private for benchmark in plan.benchmarks)
-        has_cacheable_model = any(handle.client.cacheable for handle in plan.live_models)
+        has_cacheable_model = any(handle.client.cacheable for handle in plan.models_to_call)
         self.cache = Cache(writable) if has_public_data and has_cacheable_model and not storage.no_cache else None
         for (scenario, id), response in plan.candidate.client.recorded.items():
             self._add(make_imported_key(scenario, id), response, "imported")
@@ -52,7 +55,7 @@ class ResponseStore:
 
     def copy_to_endpoint(self, name: str, old: str, new: str) -> None:
         """Let a model's completions from the endpoint `old` stand for those of `new`."""
-        for completions in (self.journal, self.related):
+        for completions in (self.journal, self.from_other_folders):
             for key, completion in list(completions.items()):
                 if (key.name, key.endpoint) == (name, old):
                     completions.setdefault(key._replace(endpoint=new), completion)
@@ -68,7 +71,7 @@ class ResponseStore:
 
     def _reuse(self, call: ModelCall) -> bool:
         """Copy a call's completion from a related folder or the cache into the journal. Return whether it exists."""
-        if completion := self.related.get(call.key):
+        if completion := self.from_other_folders.get(call.key):
             self._add(call.key, completion, "from_folder")
             return True
         cache = self._get_cache(call)

@@ -36,7 +36,7 @@ class FailureStreak:
     def after(self, failure: RequestFailure, now: float) -> "FailureStreak":
         """Return the streak with this failure added, unless it is of a kind that minimed corrects by itself."""
         # The retry changes a parameter, or runs beside fewer requests.
-        if failure.kind in (FailureKind.ADAPTED, FailureKind.CONTEXT_FULL):
+        if failure.kind in (FailureKind.ADAPTED, FailureKind.SERVER_MEMORY_FULL):
             return self
         first_at = self.first_at if self.errors else now
         return FailureStreak(
@@ -73,7 +73,7 @@ class GiveUp:
 
 def counts_as_attempt(failure: RequestFailure) -> bool:
     """Return whether a failure counts towards MAX_ATTEMPTS. One that comes from sending too much at once does not."""
-    return failure.kind not in (FailureKind.RATE_LIMITED, FailureKind.CONTEXT_FULL)
+    return failure.kind not in (FailureKind.RATE_LIMITED, FailureKind.SERVER_MEMORY_FULL)
 
 
 def decide_retry(
@@ -89,9 +89,9 @@ def decide_retry(
         return GiveUp(failure)
     if failure.kind is FailureKind.ADAPTED:
         return TryAgain() if attempts < MAX_ATTEMPTS else DropRequest()
-    if failure.kind is FailureKind.CONTEXT_FULL:
+    if failure.kind is FailureKind.SERVER_MEMORY_FULL:
         return TryAgain()
-    if failure.kind in (FailureKind.REJECTED, FailureKind.PERMANENT, FailureKind.OVER_LIMIT):
+    if failure.kind in (FailureKind.REJECTED, FailureKind.PERMANENT, FailureKind.OVER_TOKEN_QUOTA):
         return GiveUp(failure) if not streak.ever_answered and streak.errors >= MAX_INITIAL_FAILURES else DropRequest()
     if failure.retry_after > max(LONGEST_RETRY_AFTER, patience):
         cause = f"{failure.cause}, with a wait of {failure.retry_after:,.0f} s"

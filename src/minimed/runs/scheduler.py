@@ -172,7 +172,7 @@ class Scheduler:
 
         This applies only to a model that answers other prompts, since one that refuses all is set up wrongly.
         """
-        answering = [handle for handle in self.plan.live_models if self.responses.has_answered(handle)]
+        answering = [handle for handle in self.plan.models_to_call if self.responses.has_answered(handle)]
         for failed in self.failed.values():
             if failed.failure.kind is FailureKind.REJECTED and failed.call.handle in answering:
                 self.responses.save(failed.call, Completion("", "rejected"))

@@ -204,7 +204,7 @@ class WorkerPool:
         Return the seconds that this worker should wait before it frees its slot. The caller holds `condition`.
         """
         now = time.monotonic()
-        if failure.kind is FailureKind.CONTEXT_FULL and not self.concurrency.shrink_maximum(started):
+        if failure.kind is FailureKind.SERVER_MEMORY_FULL and not self.concurrency.shrink_maximum(started):
             failure = failure.with_kind(FailureKind.TRANSIENT)  # it was sent alone, so sending fewer cannot help
         queued.failure = failure
         if counts_as_attempt(failure):

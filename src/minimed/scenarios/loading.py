@@ -57,7 +57,7 @@ def _resolve(choice: ScenarioChoice, source: SourceSettings, downloads: Download
 
         file = YamlScenario(Path(text).expanduser(), downloads.offline)
         # The other built-in names were free in the first release, so users' files may have them.
-        if registry.find_name(file.name) in registry.list_headline_names():
+        if registry.find_name(file.name) in registry.list_featured_names():
             raise InputError(f"{text}: {file.name} is a built-in benchmark. Give yours another `name`.")
         return [(file, source)]
     if Path(text).is_file():
@@ -161,8 +161,8 @@ def _adopt(benchmark: Benchmark) -> Benchmark:
 
 def _describe_by_name(name: str, about: About) -> About:
     """Give a benchmark that has the name of one of the five main ones that benchmark's credit and rubric."""
-    for headline in registry.list_headline_names():
-        if scenario := registry.list_classes()[headline].create_named(name):
+    for featured in registry.list_featured_names():
+        if scenario := registry.list_classes()[featured].create_named(name):
             return scenario.describe(about)
     return about
 

@@ -35,7 +35,7 @@ def list_classes() -> dict[str, type[BaseScenario]]:
     """Return the benchmarks that are written in Python, by name. The five main ones come first."""
     modules = [import_module(f"minimed.scenarios.builtin.{file}") for file in BUILTIN_FILES]
     classes: list[type[BaseScenario]] = [scenario for module in modules for scenario in module.SCENARIOS]
-    return {scenario.name: scenario for scenario in sorted(classes, key=lambda scenario: not scenario.is_headline)}
+    return {scenario.name: scenario for scenario in sorted(classes, key=lambda scenario: not scenario.is_featured)}
 
 
 @cache
@@ -49,9 +49,9 @@ def list_names() -> list[str]:
     return [*list_classes(), *list_yaml_files()]
 
 
-def list_headline_names() -> list[str]:
+def list_featured_names() -> list[str]:
     """Return the names of the five main benchmarks."""
-    return [name for name, scenario in list_classes().items() if scenario.is_headline]
+    return [name for name, scenario in list_classes().items() if scenario.is_featured]
 
 
 def find_name(name: str) -> str | None:

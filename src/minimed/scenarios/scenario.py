@@ -34,7 +34,7 @@ class BaseScenario(ABC):
         positive: The class that a screening looks for. It is needed only if no option reads "yes".
         group: The name of a group of benchmarks, such as "clear", whose results also get a mean.
         part: This benchmark's name within its group.
-        is_headline: Whether it is one of the five main benchmarks.
+        is_featured: Whether it is one of the five main benchmarks.
         arguments: The keys that may follow the name, as `condition` does in "clear:condition=chronic_pain".
         arguments_help: A sentence on those for `minimed list`.
         kept_columns: The columns that the user asked to keep as tags, with `by` or `cluster`.
@@ -52,7 +52,7 @@ class BaseScenario(ABC):
     positive = ""
     group = ""
     part = ""
-    is_headline = False
+    is_featured = False
     arguments: Sequence[str] = ()
     arguments_help = ""
     kept_columns: Sequence[str] = ()

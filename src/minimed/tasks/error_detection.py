@@ -15,15 +15,15 @@ METHOD = "error_flag takes any reply but exactly CORRECT for the claim of an err
 FLAG = declare_score("error_flag", proportion=True, prominence="main", method=METHOD)
 SENTENCE = declare_score("error_sentence", proportion=True)
 
-LEAD = r"^\W*(?:(?:final )?(?:answer|output)(?: is)?\W+)?"
+ANSWER_PREFIX = r"^\W*(?:(?:final )?(?:answer|output)(?: is)?\W+)?"
 NO_ERROR = re.compile(
-    rf"{LEAD}correct(?:[^\w\s:]*\s*$|[.!] | [-\u2013\u2014] )"
+    rf"{ANSWER_PREFIX}correct(?:[^\w\s:]*\s*$|[.!] | [-\u2013\u2014] )"
     r"|(?:^|\. )(?:the|this) (?:\w+ )?(?:text|note|narrative) (?:is|appears(?: to be)?) (?:\w+ly )?correct(?:\.|$| and)"
     r"|(?:^|\. )(?:there (?:is|are) |I (?:find|found|see) )?no (?:medical )?errors?(?: \w+)?(?: in the \w+)?(?:\.|$)",
     re.IGNORECASE | re.MULTILINE,
 )
 NUMBERED = re.compile(
-    rf"{LEAD}(?:(?:error )?sentence(?: id)?\W+)?(\d{{1,3}})(?:[.:)]? +(?!correct\W*$|is correct)\S|[.:)]?$)"
+    rf"{ANSWER_PREFIX}(?:(?:error )?sentence(?: id)?\W+)?(\d{{1,3}})(?:[.:)]? +(?!correct\W*$|is correct)\S|[.:)]?$)"
     r"|\b(?:the|an) error (?:is |lies )?in sentence(?: id)?\W+(\d{1,3})\b"
     r"|\bsentence(?: id)? (\d{1,3}) (?:is (?:incorrect|wrong)|(?:contains|has) (?:an|a medical|the) error)",
     re.IGNORECASE | re.MULTILINE,

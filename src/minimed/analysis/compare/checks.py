@@ -12,7 +12,7 @@ from minimed.errors import InputError, describe_unknown_name
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result
-from minimed.types import Notice, Score
+from minimed.types import CUSTOM, Notice, Score
 from minimed.warnings import make_warning
 
 PairedRecords = Sequence[Record]  # one instance's record in each run
@@ -38,7 +38,7 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
             _check_data(first, result, folders)
         if must_share_jury:
             _check_jury((runs[0], run), (first, result), folders)
-        if chosen and chosen.score.kind == "own" and result.own_metrics != first.own_metrics:
+        if chosen and chosen.score.kind == CUSTOM and result.own_metrics != first.own_metrics:
             raise InputError(f"The metric's code differs between {folders}. Use: minimed score RUN --metrics FILE.py")
     if not common:
         raise InputError(f"These runs share no metric on {scenario}. Use: minimed score RUN --metrics LIST")
@@ -89,7 +89,7 @@ def _make_rescore_command(judged: ComparedRun, other: ComparedRun, rubric_source
         words += ["--judge-base-url", *endpoints]
     if rubric_source == "helm":
         words += ["--rubric", "helm"]
-    if rubric_source == "own":
+    if rubric_source == CUSTOM:
         words += ["--rubric", "RUBRIC_FILE"]
     return shlex.join(words)
 

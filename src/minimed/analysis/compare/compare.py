@@ -21,7 +21,7 @@ from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_sh
 from minimed.errors import InputError
 from minimed.formatting import format_dollars, format_html_table, format_interval, join_words
 from minimed.stats.inference import ALPHA
-from minimed.types import Notice, Score
+from minimed.types import CUSTOM, Notice, Score
 from minimed.warnings import make_warning, merge_warnings
 
 SubjectWarning = tuple[str, Notice]  # the scenario or run that a warning is about, or "", and the warning
@@ -108,7 +108,7 @@ def add_shared_scenario(
         pairs += [replace(pair, group=about.group, part=about.part) for pair in differences]
         warnings += find_setup_differences(run_results, len(rows))
     if not pairs:
-        cause = "no instance has it in all of them" if score.kind == "own" else "a label or an answer never occurs"
+        cause = "no instance has it in all of them" if score.kind == CUSTOM else "a label or an answer never occurs"
         raise InputError(
             f"{shared.name}: {score.name} is not defined for every run, as {cause}. Choose another --metric."
         )

@@ -24,7 +24,7 @@ from minimed.formatting import join_words, pluralize
 from minimed.scenarios.registry import get_task_type
 from minimed.store.results import Record, Result, get_estimate
 from minimed.store.run import Run
-from minimed.types import Notice, Score
+from minimed.types import CUSTOM, Notice, Score
 
 
 @dataclass(frozen=True)
@@ -300,6 +300,6 @@ def _describe_traits(leaderboard: Leaderboard) -> dict[str, str]:
         "data": f"data {result.about.data_hash[:8]}",
         "jury": f"judged by {jury.signature.replace(',', ', ')}" if jury else "no jury",
         "rubric": f"rubric {jury.rubric}" if jury else "no rubric",
-        "metric": ", ".join(result.own_metrics) if leaderboard.score.kind == "own" else leaderboard.score.name,
+        "metric": ", ".join(result.own_metrics) if leaderboard.score.kind == CUSTOM else leaderboard.score.name,
         "instances": f"as run by {join_words([entry.label for entry in leaderboard.entries])}",
     }

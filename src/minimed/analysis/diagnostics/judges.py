@@ -14,8 +14,8 @@ from minimed.formatting import join_words, pluralize
 from minimed.judges.rubric import Rubric
 from minimed.stats.agreement import compute_spearman
 from minimed.store.results import JuryStats, Record
-from minimed.types import Notice
-from minimed.warnings import MANY, make_warning, warn_if_any
+from minimed.types import CUSTOM, Notice
+from minimed.warnings import COMMON_FRACTION, make_warning, warn_if_any
 
 
 def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric) -> str:
@@ -42,7 +42,7 @@ def _suggest_fix(cause: str, rubric: Rubric) -> str:
         return (
             f"Its scores are off the rubric's scale, {low} to {high}: ask for that, or declare `scale` in a YAML rubric"
         )
-    if rubric.is_custom and cause == "no_json" and not rubric.json_ending:
+    if rubric.is_custom and cause == "no_json" and not rubric.json_instructions:
         return "The rubric is a whole prompt: check that it asks for a JSON object with a score for each axis"
     if cause == "bad_score":
         return "It does not keep to the scale: choose another judge"
@@ -89,16 +89,16 @@ def find_jury_warnings(jury: JuryStats, records: Sequence[Record]) -> Iterator[N
 def _check_invalid_verdicts(jury: JuryStats, n: int) -> Iterator[Notice]:
     """Warn if many of the `n` instances got no grade, or a judge gave many invalid verdicts."""
     ungraded = sum(jury.fallbacks.get(cause, 0) for cause in ("no_valid_verdict", "empty"))
-    if ungraded >= MANY / 2 * n:
+    if ungraded >= COMMON_FRACTION / 2 * n:
         yield from warn_if_any("jury_fallbacks", ungraded, n, floor=jury.floor)
     off_scale = sum(judge.invalid.get("bad_score", 0) for judge in jury.judges)
     # Even one matters with a custom rubric. Its text may ask for another scale, so that only the worst grades are lost.
-    if off_scale and jury.rubric_source == "own":
+    if off_scale and jury.rubric_source == CUSTOM:
         low, high = jury.scale
         yield make_warning("off_scale_verdicts", pluralize(off_scale, "verdict"), low=low, high=high)
     for judge in jury.judges:
         invalid = sum(judge.invalid.values())
-        if invalid >= MANY * (asked := invalid + judge.valid):
+        if invalid >= COMMON_FRACTION * (asked := invalid + judge.valid):
             yield from warn_if_any("invalid_verdicts", invalid, asked, judge=judge.name)
 
 

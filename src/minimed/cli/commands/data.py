@@ -28,10 +28,10 @@ def list_command() -> None:
     from minimed.cli.output.tables import print_text, show_table
     from minimed.runs.metric_selection import list_metric_names
 
-    headline = registry.list_headline_names()
+    featured = registry.list_featured_names()
     for need, scenarios in _group_by_need().items():
         show_table(
-            [f"needs {need}", "task"], ((f"{name} *" if name in headline else name, task) for name, task in scenarios)
+            [f"needs {need}", "task"], ((f"{name} *" if name in featured else name, task) for name, task in scenarios)
         )
         print_text()
     arguments = [scenario.arguments_help for scenario in registry.list_classes().values() if scenario.arguments_help]
@@ -64,7 +64,7 @@ def fetch(scenarios: tuple[str, ...]) -> None:
       minimed fetch mtsamples_procedures
     """
     public = registry.list_pins()
-    default = [name for name in registry.list_headline_names() if name in public]
+    default = [name for name in registry.list_featured_names() if name in public]
     pins = {name: registry.get_pin(name) for name in scenarios or default}
     with ProgressDisplay() as progress:
         folders = {

@@ -18,7 +18,7 @@ from minimed.errors import require_extra
 from minimed.formatting import join_words
 from minimed.options import parse_settings
 from minimed.scenarios.loading import load_benchmarks
-from minimed.scenarios.registry import get_task_type, list_headline_names, list_pins
+from minimed.scenarios.registry import get_task_type, list_featured_names, list_pins
 from minimed.scenarios.selection import apply_selection
 from minimed.settings import DownloadSettings, SelectionSettings, Settings, SourceSettings
 from minimed.sources.fixtures import get_bundled_folder
@@ -54,7 +54,7 @@ def demo(as_json: bool, **flags: Any) -> None:
     require_extra("local", "The demo")
     # These notes have deliberate problems for the tests, so their warnings are not shown.
     plan_benchmarks = load_benchmarks(
-        [name for name in list_headline_names() if name in list_pins()],
+        [name for name in list_featured_names() if name in list_pins()],
         SourceSettings(data=get_bundled_folder("fixtures")),
         DownloadSettings(),
     )
@@ -81,7 +81,7 @@ def demo(as_json: bool, **flags: Any) -> None:
 def _collect_benchmarks(plan_benchmarks: list[Benchmark]) -> list[Benchmark]:
     """Return the bundled multiple-choice benchmarks, followed by a small sample of each treatment-plan benchmark."""
     tables = loading.load(
-        [name for name in list_headline_names() if name not in list_pins()],
+        [name for name in list_featured_names() if name not in list_pins()],
         data=get_bundled_folder("fixtures") / "demo",
     )
     return [

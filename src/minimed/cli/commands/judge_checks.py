@@ -13,7 +13,7 @@ from minimed.formatting import pluralize
 from minimed.options import parse_settings
 
 
-@click.command(cls=options.TopicCommand)
+@click.command(cls=options.GroupedHelpCommand)
 @click.argument("scenario")
 @options.make_option(
     options.DATA, "--limit", "N", f"The instances to alter.  [default: {judge_checks.DEFAULT_AUDIT_SIZE}]", type=int

@@ -26,7 +26,7 @@ shared_options = options.combine(
 )
 
 
-@click.command(cls=options.TopicCommand)
+@click.command(cls=options.GroupedHelpCommand)
 @click.argument("scenarios", nargs=-1, required=True, metavar="SCENARIO...")
 @options.make_option(
     options.MODELS,
@@ -50,7 +50,7 @@ def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> No
     _run_and_show(partial(running.plan_run, scenarios, models), **flags)
 
 
-@click.command(cls=options.TopicCommand)
+@click.command(cls=options.GroupedHelpCommand)
 @click.argument("source", metavar="RUN|SCENARIO")
 @options.make_option(options.MODELS, "--predictions", "PATH", "A table with id and response, or a HELM run folder.")
 @shared_options

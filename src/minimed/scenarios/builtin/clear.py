@@ -60,7 +60,7 @@ class CLEAR(RowScenario):
     """Say whether a note shows a history of a condition."""
 
     name = group = "clear"
-    is_headline = True
+    is_featured = True
     arguments = ("condition",)
     arguments_help = f"Conditions, as in clear:condition=NAME: {', '.join(CONDITIONS)}."
     credit = (MEDHELM_CREDIT,)

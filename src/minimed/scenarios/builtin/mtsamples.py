@@ -15,13 +15,13 @@ DOWNLOAD_NOTICE = (
 )
 
 
-def _make_pin(commit: str, folder: str, tree: str) -> Pin:
+def _make_pin(commit: str, folder: str, tree_hash: str) -> Pin:
     """Return the pin of a folder of MTSamples notes on GitHub. `tree_hash` is the folder's Git tree hash."""
     return Pin(
         "raulista1997/benchmarkdata",
         commit,
         folder,
-        tree,
+        tree_hash,
         title="MTSamples notes",
         download_message=DOWNLOAD_NOTICE,
         credit=("The public notes come from MTSamples (mtsamples.com).",),
@@ -29,13 +29,13 @@ def _make_pin(commit: str, folder: str, tree: str) -> Pin:
     )
 
 
-PROCEDURES = _make_pin(
+PROCEDURES_PIN = _make_pin(
     "c4c252443fa9c52afb6960f53e51be278639bea2", "mtsample_procedure", "d1aaeaa114e4e95fe5a9c70b4c36d3ce10123c1a"
 )
-REPLICATE = _make_pin(
+REPLICATE_PIN = _make_pin(
     "ebc104a4f96c5b7602242f301e081e9934a23344", "mtsamples_processed", "772dfc7411762658320dafa4f07781ac0213d347"
 )
-PUBLIC_TREES = (PROCEDURES.tree_hash, REPLICATE.tree_hash)
+PUBLIC_TREES = (PROCEDURES_PIN.tree_hash, REPLICATE_PIN.tree_hash)
 HEADERS = ("PLAN:", "SUMMARY:", "FINDINGS:")
 GITHUB_LISTING_LIMIT = 1000  # the most files that GitHub lists for one folder
 CRITERIA = """\
@@ -51,7 +51,7 @@ class _MTSamples(SectionScenario):
     """The settings that both MTSamples benchmarks share."""
 
     credit = (MEDHELM_CREDIT,)
-    is_headline = True
+    is_featured = True
     criteria, criteria_text = "treatment_plan", CRITERIA
     headers = HEADERS
     public_trees = PUBLIC_TREES
@@ -68,7 +68,7 @@ class MTSamplesProcedures(_MTSamples):
     """Write a plan from an operative note."""
 
     name = "mtsamples_procedures"
-    pin = PROCEDURES
+    pin = PROCEDURES_PIN
     helm_rubric = (f"{name}_annotator.py", "660255b4da5a6f706b32cd195c55ba2f408da751dca9f82fec51cfe2ba7114f8")
     cut_at = HEADERS
     template = (
@@ -81,7 +81,7 @@ class MTSamplesReplicate(_MTSamples):
     """Write a plan from a clinical note."""
 
     name = "mtsamples_replicate"
-    pin = REPLICATE
+    pin = REPLICATE_PIN
     helm_rubric = (f"{name}_annotator.py", "56d1e21061592d4b1ddf39209d2a2d8b98ad6670cf80444c3d994e464129ee89")
     cut_at = ("PLAN:",)  # as in HELM, so a reference from SUMMARY or FINDINGS can stay in the prompt
     template = (

@@ -41,7 +41,7 @@ class SHCBMT(_SHC):
     """Answer yes or no on bone-marrow transplant notes."""
 
     name = "shc_bmt_med"
-    is_headline = True
+    is_featured = True
     stems = ("bmt", "shc_bmt", "shc_bmt_med")
     fields = ("prompt", "context")
     template = "Answer A or B.\n\n: Provide an answer to the following question: {prompt}" + PROMPT_ENDING
@@ -65,7 +65,7 @@ class SHCSequoia(_SHCWithCounter):
     """Answer yes or no on referral, from palliative-care notes."""
 
     name = "shc_sequoia_med"
-    is_headline = True
+    is_featured = True
     stems = ("sequoia", "shc_sequoia", "shc_sequoia_med")
     fields = ("question", "context")
     template = "Answer A or B.\n\n:  {counter} Provide an answer to the following question: {question}" + PROMPT_ENDING
