@@ -1,6 +1,8 @@
 """The warnings that a result or a comparison can carry: one table of codes and sentences, and how they are merged.
 
-A code is part of the JSON and never changes. Its sentence may be reworded.
+A code is part of the JSON and never changes. Its sentence may be reworded. A `Message` is the template of a sentence,
+and a `Notice` is one warning that was made from it. Its `figure` is the text that differs from one result to the next,
+which is usually a count such as "3 of 40", and sometimes a name.
 """
 
 from collections import defaultdict
@@ -179,7 +181,8 @@ def make_warning(
 ) -> Notice:
     """Build the warning with this code. `values` fill its sentence, and `skip_hints` lists flags not to suggest."""
     message = MESSAGES[code]
-    opening, _, ending = (part.format(**values, figure="") for part in message.text.partition("{figure}"))
+    before, _, after = message.text.partition("{figure}")
+    opening, ending = before.format(**values), after.format(**values)
     hints = "".join(f" {hint}" for flag, hint in message.hints.items() if flag not in skip_hints)
     return Notice(SEVERE if is_severe else message.rank, opening, figure, ending + hints, code)
 
@@ -203,9 +206,10 @@ def merge_warnings(warnings: Iterable[tuple[str, Notice]]) -> list[str]:
 
     Each warning comes with its subject: the scenario or run that it is about, or "" if it needs none.
     """
-    subjects: defaultdict[Notice, dict[str, list[str]]] = defaultdict(dict)  # by the rest of the warning, then figure
+    subjects: defaultdict[Notice, dict[str, list[str]]] = defaultdict(dict)
     for subject, warning in dict.fromkeys(warnings):
-        subjects[replace(warning, figure="")].setdefault(warning.figure, []).append(subject)
+        without_figure = replace(warning, figure="")
+        subjects[without_figure].setdefault(warning.figure, []).append(subject)
     return [_write_merged(warning, subjects[warning]) for warning in sort_warnings(subjects)]
 
 

@@ -38,7 +38,10 @@ def summarize_jury(records: Sequence[Record], judges: Sequence[ModelSummary], ru
 
 
 def _summarize_judge(records: Sequence[Record], judge: ModelSummary, rubric: Rubric, is_alone: bool) -> JudgeStats:
-    """Return one judge's statistics, with the score that the jury would give without it, unless it is the only one."""
+    """Return one judge's statistics, with the score that the jury would give without it, unless it is the only one.
+
+    `JudgeStats` explains each field.
+    """
     verdicts = [record.verdicts[judge.name] for record in records if record.verdicts]
     graded = [record for record in records if record.verdicts and record.verdicts[judge.name].scores]
     valid = [record.verdicts[judge.name] for record in graded]

@@ -9,7 +9,7 @@ from minimed.types import Completion, Request
 
 
 class AnthropicClient(RemoteClient):
-    """Sends requests to /v1/messages over plain HTTP, without Anthropic's SDK. It gives no logprobs."""
+    """Sends requests to /v1/messages with httpx, without Anthropic's SDK. It gives no logprobs."""
 
     def messages(self, request: Request) -> dict[str, Any]:
         part: dict[str, Any] = {"messages": [{"role": "user", "content": request.prompt}]}

@@ -56,8 +56,8 @@ def find_shared_jury(runs: Sequence[Run]) -> JuryStats:
 def read_ratings(sources: Sequence[Source], runs: Sequence[Run], labels: Sequence[str]) -> list[Ratings]:
     """Return the ratings of each run, in the order of `runs`.
 
-    `labels` has one more name for each run, which a `run` cell may use. The rows of a table that name no rater all
-    count as one rater's.
+    A `run` cell may name a run by its item in `labels`, as well as by its folder or its model. The rows of a table that
+    name no rater all count as one rater's.
     """
     jury = find_shared_jury(runs)
     targets = [_make_target(run, label) for run, label in zip(runs, labels, strict=True)]

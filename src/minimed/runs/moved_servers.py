@@ -24,13 +24,13 @@ def follow_moved_servers(responses: ResponseStore, send: SendCall | None) -> Non
     """
     for handle in responses.plan.models_to_call:
         endpoint, earlier = handle.client.endpoint, _list_served_models(responses, handle)
-        served_now = earlier.pop(endpoint, None)
+        is_new_endpoint = endpoint not in earlier
+        served_now = earlier.pop(endpoint, set())
         if not earlier:
             continue
-        is_new_endpoint = served_now is None
-        if is_new_endpoint and send:
-            served_now = {_probe(responses, handle, earlier, send)}
-        matching = [old for old, served in earlier.items() if served_now is None or served & served_now]
+        if is_new_endpoint:
+            served_now = {_probe(responses, handle, earlier, send)} if send else set().union(*earlier.values())
+        matching = [old for old, served in earlier.items() if served & served_now]
         if matching and is_new_endpoint:
             log.warning("%s has moved from %s to the endpoint %s. Going on.", handle.name, matching[-1], endpoint)
         for old in matching:
@@ -50,7 +50,7 @@ def _probe(responses: ResponseStore, handle: ModelHandle, earlier: dict[str, set
     """Ask the new endpoint which model it serves. Raise InputError if the candidate is now another model."""
     call = ModelCall(handle, PROBE, private=True)
     completion, served_before = send(call), set().union(*earlier.values())
-    # Another judge only needs new verdicts, but another candidate is another run.
+    # If a judge's model has changed, it can grade again. If the candidate's has, the responses belong to another run.
     if handle is responses.plan.candidate and completion.model not in served_before:
         raise InputError(
             f"{responses.plan.folder}: holds replies of {join_truncated(sorted(served_before))} from "

@@ -13,6 +13,8 @@ FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 5.0
 LONGEST_RETRY_AFTER = 600  # the longest wait that a server may ask for, unless `patience` is longer
 MAX_INITIAL_FAILURES = 10  # after this many, a model that has answered nothing is taken to be set up wrongly
 WARN_AFTER_SECONDS = 3  # a shorter outage is not worth a warning
+RETRY_AFTER_PATIENCE = 2.5  # the patience is at least this many times the longest wait that a server asked for
+ERRORS_BEFORE_RESTING = 3  # a worker's rest stays below FIRST_BACKOFF for this many errors in a row
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class FailureStreak:
 
     def after(self, failure: RequestFailure, now: float) -> "FailureStreak":
         """Return the streak with this failure added, unless it is of a kind that minimed corrects by itself."""
-        # The retry changes a parameter, or runs beside fewer requests.
+        # After ADAPTED, the retry has a changed parameter. After SERVER_MEMORY_FULL, fewer requests are sent at once.
         if failure.kind in (FailureKind.ADAPTED, FailureKind.SERVER_MEMORY_FULL):
             return self
         first_at = self.first_at if self.errors else now
@@ -90,13 +92,13 @@ def decide_retry(
     if failure.kind is FailureKind.ADAPTED:
         return TryAgain() if attempts < MAX_ATTEMPTS else DropRequest()
     if failure.kind is FailureKind.SERVER_MEMORY_FULL:
-        return TryAgain()
+        return TryAgain()  # this cannot go on for ever: the pool calls it TRANSIENT once a request is sent alone
     if failure.kind in (FailureKind.REJECTED, FailureKind.PERMANENT, FailureKind.OVER_TOKEN_QUOTA):
         return GiveUp(failure) if not streak.ever_answered and streak.errors >= MAX_INITIAL_FAILURES else DropRequest()
     if failure.retry_after > max(LONGEST_RETRY_AFTER, patience):
         cause = f"{failure.cause}, with a wait of {failure.retry_after:,.0f} s"
         return GiveUp(RequestFailure(FailureKind.RATE_LIMITED, cause, server_message=failure.server_message))
-    if streak.seconds > max(patience, 2.5 * streak.longest_retry_after):
+    if streak.seconds > max(patience, RETRY_AFTER_PATIENCE * streak.longest_retry_after):
         return GiveUp(failure.with_kind(FailureKind.TRANSIENT))
     if attempts >= MAX_ATTEMPTS:
         return DropRequest()
@@ -104,7 +106,7 @@ def decide_retry(
         delay=max(failure.retry_after, _compute_backoff(attempts, patience) * jitter),
         # The rest is short for the first few errors, so that one bad request does not hold up the others. It then
         # grows, so that a server that only fails gets requests less and less often.
-        rest=max(failure.retry_after, _compute_backoff(streak.errors - 3, patience) * jitter),
+        rest=max(failure.retry_after, _compute_backoff(streak.errors - ERRORS_BEFORE_RESTING, patience) * jitter),
         slow_down=failure.kind is FailureKind.RATE_LIMITED,
         warn=max(streak.seconds, failure.retry_after) > WARN_AFTER_SECONDS,
     )

@@ -38,6 +38,7 @@ def _summarize_model(
     causes: Mapping[JournalKey, str],
     origins: Mapping[JournalKey, str],
 ) -> ModelSummary:
+    """Return one model's summary. `ModelSummary` explains each field."""
     prompts = {call.key: call.request.prompt for call in calls if call.key in journal}  # equal calls count once
     completions = [journal[key] for key in prompts]
     sources = Counter(origins[key] for key in prompts)

@@ -29,7 +29,8 @@ class BaseScenario(ABC):
         caveats: Sentences that hold for any result on this benchmark.
         max_tokens: The most tokens in a response, if the usual number for this kind of task does not suit.
         criteria: The name of the judges' criteria.
-        criteria_text: Their text, on the scenario that introduces that name.
+        criteria_text: The instructions for the judges that `criteria` names. A scenario that reuses the criteria of
+            another leaves it empty.
         helm_rubric: The name and SHA-256 of the file in HELM that holds its own prompt for the judges.
         positive: The class that a screening looks for. It is needed only if no option reads "yes".
         group: The name of a group of benchmarks, such as "clear", whose results also get a mean.
@@ -94,7 +95,7 @@ class BaseScenario(ABC):
         return ""
 
     def describe(self, about: About) -> About:
-        """Add this scenario's attributes to what is known of the data."""
+        """Return `about`, the description of a benchmark that goes into results, with this scenario's attributes."""
         about = replace(
             about,
             task=self.task_type.name if self.task_type else about.task,

@@ -100,8 +100,8 @@ class ScenarioSpec(StrictModel):
     def note_slot(self) -> str:
         """The name of the slot that holds the note, or "" if that is unclear.
 
-        Without the key `note`, it is the only slot that is not for options, or else the only one of those whose name is
-        in NOTE_SLOT_NAMES.
+        The key `note` names it. Otherwise, leave out the slots for options. If one slot remains, that is the note. If
+        several do, exactly one must have a name in NOTE_SLOT_NAMES.
         """
         if self.note:
             return self.note

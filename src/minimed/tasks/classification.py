@@ -15,7 +15,7 @@ from minimed.tasks.task import Subgroups, TaskType
 from minimed.types import Benchmark, Notice
 from minimed.warnings import make_warning, warn_if_any
 
-# The main score of these tasks follows HELM, which is strict about the response's form. This one is not.
+# The main score of these tasks follows HELM, and is strict about the response's form. answer_match is lenient.
 ANSWER_MATCH = declare_score("answer_match", proportion=True)
 UNPARSED = "none"  # the confusion matrix's column for responses with no readable answer
 FORMAT_GAP = 0.05  # a difference between the main score and answer_match that deserves a warning
@@ -32,7 +32,7 @@ class Classification(TaskType):
         """Return the classes of a benchmark that has these `choices`."""
 
     def score_baseline(self, records: Sequence[Record]) -> float:
-        """Return the share of the commonest label. For several conditions, return the mean of their shares."""
+        """Return the share of the commonest label. For a group of benchmarks, return the mean of the shares."""
         labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for record in records:
             labels[record.scenario][record.truth] += 1
@@ -47,7 +47,7 @@ class Classification(TaskType):
         return {f"class:{name}": [record for record in records if record.truth == name] for name in classes}
 
     def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
-        """Add statistics of the parsed answers. A class with no instance stays out of macro-F1."""
+        """Store statistics of the parsed answers in `result.choice`. Macro-F1 skips a class with no instance."""
         from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
         classes = self.list_classes(result.choices)
@@ -79,7 +79,10 @@ class Classification(TaskType):
     def find_warnings(
         self, result: Result, records: Sequence[Record], skip_hints: Container[str], is_trivial: bool
     ) -> Iterator[Notice]:
-        """Warn if the format decides the score, if the answer is always the same, or if the baseline is as good."""
+        """Warn if the format decides the score, if the answer is always the same, or if the baseline is as good.
+
+        A trivial model, such as the majority baseline itself, gets none of these warnings.
+        """
         if is_trivial:
             return
         strict, lenient = get_estimate(result, result.main.name), get_estimate(result, ANSWER_MATCH.name)
@@ -103,7 +106,11 @@ class Classification(TaskType):
         answer, count = Counter(record.answer for record in answered).most_common(1)[0] if answered else (None, 0)
         if count < max(3, NEARLY_ALL * len(answered)):
             return
-        could_help = {"--max-tokens": any(record.cut for record in answered), "--probabilities": self.has_options}
-        useless = {flag for flag, helps in could_help.items() if not helps or flag in skip_hints}
+        not_to_suggest = {flag for flag in ("--max-tokens", "--probabilities") if flag in skip_hints}
+        reached_token_limit = any(record.cut for record in answered)
+        if not reached_token_limit:
+            not_to_suggest.add("--max-tokens")
+        if not self.has_options:
+            not_to_suggest.add("--probabilities")
         code = "constant_answer" if answer else "unreadable_answers"
-        yield from warn_if_any(code, count, len(answered), skip_hints=useless, answer=answer)
+        yield from warn_if_any(code, count, len(answered), skip_hints=not_to_suggest, answer=answer)

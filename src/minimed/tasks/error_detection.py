@@ -15,23 +15,24 @@ METHOD = "error_flag takes any reply but exactly CORRECT for the claim of an err
 FLAG = declare_score("error_flag", proportion=True, prominence="main", method=METHOD)
 SENTENCE = declare_score("error_sentence", proportion=True)
 
-ANSWER_PREFIX = r"^\W*(?:(?:final )?(?:answer|output)(?: is)?\W+)?"
+# The patterns that read a response. Each is followed by texts that it matches.
+ANSWER_PREFIX = r"^\W*(?:(?:final )?(?:answer|output)(?: is)?\W+)?"  # "Final answer: ", or nothing
 NO_ERROR = re.compile(
     rf"{ANSWER_PREFIX}correct(?:[^\w\s:]*\s*$|[.!] | [-\u2013\u2014] )"
     r"|(?:^|\. )(?:the|this) (?:\w+ )?(?:text|note|narrative) (?:is|appears(?: to be)?) (?:\w+ly )?correct(?:\.|$| and)"
     r"|(?:^|\. )(?:there (?:is|are) |I (?:find|found|see) )?no (?:medical )?errors?(?: \w+)?(?: in the \w+)?(?:\.|$)",
     re.IGNORECASE | re.MULTILINE,
-)
+)  # "Correct.", "The note is medically correct.", "There are no errors."
 NUMBERED = re.compile(
     rf"{ANSWER_PREFIX}(?:(?:error )?sentence(?: id)?\W+)?(\d{{1,3}})(?:[.:)]? +(?!correct\W*$|is correct)\S|[.:)]?$)"
     r"|\b(?:the|an) error (?:is |lies )?in sentence(?: id)?\W+(\d{1,3})\b"
     r"|\bsentence(?: id)? (\d{1,3}) (?:is (?:incorrect|wrong)|(?:contains|has) (?:an|a medical|the) error)",
     re.IGNORECASE | re.MULTILINE,
-)
+)  # "3 Start aspirin.", "The error is in sentence 3", "Sentence 3 is wrong"
 UNLOCATED = re.compile(
     r"(?:^|\. )(?:the|this) (?:text|note|narrative) (?:is incorrect|(?:contains|has) (?:an|one|a medical) error)",
     re.IGNORECASE | re.MULTILINE,
-)
+)  # "The note contains an error"
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ def extract_claim(response: str, note: str) -> Claim | None:
     text = "\n".join(filter(None, lines))
     numbers = {int("".join(groups)) for groups in NUMBERED.findall(text)}
     claims_error = bool(numbers or UNLOCATED.search(text))
-    if claims_error == bool(NO_ERROR.search(text)) or len(numbers) > 1:
+    claims_correct = bool(NO_ERROR.search(text))
+    if claims_error == claims_correct or len(numbers) > 1:  # both, neither, or several sentences
         return None
     if not claims_error:
         return Claim("correct")

@@ -115,7 +115,7 @@ def add_shared_scenario(
     warnings += find_uneven_scores(score, pooled)
     pairs = add_verdicts(score, pairs)
     comparison.comparisons.extend(pairs)
-    if len(shared.rows) > 1:
+    if len(shared.rows) > 1:  # a group of benchmarks, for which all that follows uses the mean of its conditions
         pairs = add_verdicts(score, compare_pairs(shared.name, estimator, pooled, labels))
         comparison.means.extend(pairs)
     if margin is not None:
@@ -165,10 +165,10 @@ def _collect_run_warnings(
             labels_by_warning["", warning].append(label)
         for result in summary.headlines:
             parts = [part for part in (result, *summary.conditions_of(result)) if part.scenario in compared]
-            data_warnings = {
-                make_warning("data_problem", text=text): None for part in parts for text in part.about.warnings
-            }
-            for warning in (*result.notices, *data_warnings) if parts else ():
+            if not parts:
+                continue
+            data_problems = dict.fromkeys(text for part in parts for text in part.about.warnings)
+            for warning in (*result.notices, *(make_warning("data_problem", text=text) for text in data_problems)):
                 labels_by_warning[result.scenario, warning].append(label)
     for (scenario, warning), warned_labels in labels_by_warning.items():
         if len(warned_labels) == len(runs):

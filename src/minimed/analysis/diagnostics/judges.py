@@ -87,12 +87,16 @@ def find_jury_warnings(jury: JuryStats, records: Sequence[Record]) -> Iterator[N
 
 
 def _check_invalid_verdicts(jury: JuryStats, n: int) -> Iterator[Notice]:
-    """Warn if many of the `n` instances got no grade, or a judge gave many invalid verdicts."""
+    """Warn if many of the `n` instances got no grade, or a judge gave many invalid verdicts.
+
+    `jury.fallbacks` counts the instances without a grade. They get `jury.floor`, the lowest score on the scale.
+    """
     ungraded = sum(jury.fallbacks.get(cause, 0) for cause in ("no_valid_verdict", "empty"))
     if ungraded >= COMMON_FRACTION / 2 * n:
         yield from warn_if_any("jury_fallbacks", ungraded, n, floor=jury.floor)
     off_scale = sum(judge.invalid.get("bad_score", 0) for judge in jury.judges)
-    # Even one matters with a custom rubric. Its text may ask for another scale, so that only the worst grades are lost.
+    # Even one matters with a custom rubric. If its text asks for 0 to 5 while its scale is 1 to 5, each 0 is invalid.
+    # Leaving those out would raise the mean.
     if off_scale and jury.rubric_source == CUSTOM:
         low, high = jury.scale
         yield make_warning("off_scale_verdicts", pluralize(off_scale, "verdict"), low=low, high=high)
@@ -117,23 +121,23 @@ def _check_agreement(names: Sequence[str], responses: Sequence[Grades]) -> Itera
         both = [(grades[a], grades[b]) for grades in responses if a in grades and b in grades]
         if len(both) >= MIN_FOR_CORRELATION:
             pairs[a, b] = compute_spearman(both) or 0.0, len(both)
-    if figure := _format_mean_if_at_chance(list(pairs.values()), FAIR_CORRELATION):
-        yield make_warning("judges_disagree", figure)
+    if (mean := _find_mean_at_chance(list(pairs.values()), FAIR_CORRELATION)) is not None:
+        yield make_warning("judges_disagree", f"{mean:.2f}")
         return
     for name in names:
         with_others = [correlation for pair, correlation in pairs.items() if name in pair]
-        if figure := _format_mean_if_at_chance(with_others, WEAK_CORRELATION):
-            yield make_warning("judge_disagrees", figure, judge=name)
+        if (mean := _find_mean_at_chance(with_others, WEAK_CORRELATION)) is not None:
+            yield make_warning("judge_disagrees", f"{mean:.2f}", judge=name)
 
 
-def _format_mean_if_at_chance(correlations: Sequence[tuple[float, int]], threshold: float) -> str:
-    """Return the mean of some rank correlations as text, or "" if it reaches `threshold` or is significantly above 0.
+def _find_mean_at_chance(correlations: Sequence[tuple[float, int]], threshold: float) -> float | None:
+    """Return the mean of some rank correlations, or None if it reaches `threshold` or is significantly above 0.
 
     Each of the k correlations comes with its sample size n. For judges that grade at random, the standard error of the
     mean is sqrt(sum(1 / (n - 1))) / k.
     """
     if not correlations:
-        return ""
+        return None
     mean = fmean(rho for rho, _ in correlations)
     standard_error = math.sqrt(sum(1 / (n - 1) for _, n in correlations)) / len(correlations)
-    return f"{mean:.2f}" if mean < min(threshold, SIGNIFICANT_Z * standard_error) else ""
+    return mean if mean < min(threshold, SIGNIFICANT_Z * standard_error) else None

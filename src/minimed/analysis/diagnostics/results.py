@@ -51,7 +51,7 @@ def find_run_warnings(
     """Yield the warnings about a run's models, which hold for all of its results."""
     for summary in (model, *judges):
         yield from _check_server(summary, skip_hints)
-    if model.outdated:
+    if model.outdated:  # some responses were stored by an early version of minimed
         yield make_warning("outdated_responses", model.name)
     for first, second in combinations(judges, 2):
         if _is_same_model(first, second):
@@ -62,7 +62,11 @@ def find_run_warnings(
 
 
 def _check_server(model: ModelSummary, skip_hints: Container[str]) -> Iterator[Notice]:
-    """Warn if a model's server truncated prompts (`short_reads`), changed its model or refused a parameter."""
+    """Warn if a model's server truncated prompts, changed its model or refused a parameter.
+
+    `short_reads` counts the truncated prompts. `adapted` lists the parameters that were changed after the server
+    refused them, where "small_budget" stands for a low `max_tokens`.
+    """
     if model.short_reads:
         how = "" if "--no-cache" in skip_hints else " with --no-cache"
         yield make_warning("truncated_prompts", pluralize(model.short_reads, "reply"), model=model.name, how=how)

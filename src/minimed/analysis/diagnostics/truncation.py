@@ -13,6 +13,7 @@ TRUNCATED_RATIO = 0.65
 NEIGHBOURS = 9  # how many shorter prompts each prompt is compared with
 TEMPLATE_TOKENS = 100  # the most tokens that a chat template is assumed to add
 PROSE_RATE, DENSE_RATE = 1 / 4, 1 / 2.5  # tokens per character, in plain prose and in dense text
+MAX_CHARACTERS_PER_TOKEN, MIN_TOKENS_PER_WORD = 6, 0.7  # no prose takes fewer tokens than both of these allow
 
 
 def count_truncated_prompts(counts: Sequence[tuple[str, int]]) -> int:
@@ -31,8 +32,8 @@ def _is_truncated(prompt: str, tokens: int, shorter: Sequence[tuple[int, int]]) 
     """Return whether `tokens` is too few for this prompt. `shorter` has intact prompts' (characters, tokens)."""
     if len(prompt) < MIN_PROMPT_CHARACTERS:
         return False
-    # No prose has so few tokens. This test needs no neighbours, so it works even if every prompt was truncated.
-    if tokens <= len(prompt) / 6 and tokens < 0.7 * len(prompt.split()):
+    # This test needs no neighbours, so it works even if every prompt was truncated.
+    if tokens <= len(prompt) / MAX_CHARACTERS_PER_TOKEN and tokens < MIN_TOKENS_PER_WORD * len(prompt.split()):
         return True
     if tokens >= _estimate_min_tokens(len(prompt), shorter):
         return False
@@ -56,5 +57,7 @@ def _estimate_min_tokens(length: int, shorter: Sequence[tuple[int, int]]) -> flo
     # Use the one with the fewest tokens per character, so that a few dense notes do not make plain ones look truncated.
     neighbour_length, neighbour_tokens = min(shorter, key=lambda count: count[1] / max(1, count[0]))
     size = max(1, neighbour_length)
-    rate = min(DENSE_RATE, max((neighbour_tokens - TEMPLATE_TOKENS) / size, min(neighbour_tokens / size, PROSE_RATE)))
+    rate_without_template = (neighbour_tokens - TEMPLATE_TOKENS) / size
+    lowest_rate = min(neighbour_tokens / size, PROSE_RATE)
+    rate = min(max(rate_without_template, lowest_rate), DENSE_RATE)
     return max(length / 12, TRUNCATED_RATIO * (neighbour_tokens + rate * (length - neighbour_length)))

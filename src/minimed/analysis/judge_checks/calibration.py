@@ -126,7 +126,8 @@ def _attach_ratings(run: Run, label: str, ratings: Ratings) -> Iterator[_RatedRe
     """
     for result in run.results:
         rated = {id: raters for (scenario, id), raters in ratings.items() if scenario == result.scenario}
-        if result.jury and len(rated) < MIN_RATINGS and (rated or not ratings):
+        rated_only_elsewhere = bool(ratings) and not rated
+        if result.jury and len(rated) < MIN_RATINGS and not rated_only_elsewhere:
             count = pluralize(len(rated), "rated reply")
             raise InputError(
                 f"{label} has {count} on {result.scenario}, and calibrate needs at least "
@@ -185,7 +186,8 @@ def _compute_corrected_difference(a: _RatedResult, b: _RatedResult) -> Corrected
     b_by_id = {record.id: record for record in b.records}
     pairs = [(record, b_by_id[record.id]) for record in a.records if record.id in b_by_id]
     # Both runs must use the same clusters, so that the sampling error that they share cancels in the difference.
-    clusters = [(second if b.result.about.cluster else first).cluster or first.prompt for first, second in pairs]
+    named_clusters = [second.cluster if b.result.about.cluster else first.cluster for first, second in pairs]
+    clusters = [cluster or first.prompt for cluster, (first, _) in zip(named_clusters, pairs, strict=True)]
     before = [a.make_item(first, cluster) for (first, _), cluster in zip(pairs, clusters, strict=True)]
     after = [b.make_item(second, cluster) for (_, second), cluster in zip(pairs, clusters, strict=True)]
     fewest = min(sum(item.human is not None for item in items) for items in (before, after))
