@@ -142,7 +142,7 @@ def _find_targets(row: Row, targets: Sequence[_Target]) -> Sequence[_Target]:
     name = _get_cell(row, "run")
     chosen = [target for target in targets if not name or name in target.names or str(Path(name)) in target.names]
     if not chosen and not RUN_TOKEN.fullmatch(name):
-        raise _BadRow("an unknown run, where a run's folder, its model's name or the page's token belongs")
+        raise _BadRow("an unknown run (give its folder, its model's name or the rating page's token)")
     if len(chosen) > 1 and not RUN_TOKEN.fullmatch(name):
         raise _BadRow("no `run` cell that says whose reply it rates")
     return chosen

@@ -35,7 +35,7 @@ def list_command() -> None:
         )
         print_text()
     arguments = [scenario.arguments_help for scenario in registry.list_classes().values() if scenario.arguments_help]
-    print_text(" ".join(["* The five at minimed's heart.", *arguments]))
+    print_text(" ".join(["* One of the five main scenarios.", *arguments]))
     print_text("\nModels: openai/NAME (any compatible server), azure/NAME, anthropic/NAME, hf/NAME, FILE.py.")
     print_text("Baselines, as models: baseline/majority, baseline/copy.")
     print_text(f"Metrics: {', '.join(list_metric_names())}, FILE.py.")

@@ -16,7 +16,11 @@ from minimed.options import parse_settings
 @click.command(cls=options.GroupedHelpCommand)
 @click.argument("scenario")
 @options.make_option(
-    options.DATA, "--limit", "N", f"The instances to alter.  [default: {judge_checks.DEFAULT_AUDIT_SIZE}]", type=int
+    options.DATA,
+    "--limit",
+    "N",
+    f"How many instances to test the judges on.  [default: {judge_checks.DEFAULT_AUDIT_SIZE}]",
+    type=int,
 )
 @options.combine(options.servers, options.data, options.truncate, options.cluster, options.judges, options.running)
 def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
@@ -53,7 +57,11 @@ def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
 @click.command()
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
 @click.option(
-    "--ratings", required=True, multiple=True, metavar="TABLE", help="With id and each axis. Repeat for more."
+    "--ratings",
+    required=True,
+    multiple=True,
+    metavar="TABLE",
+    help="A table with an id column and a column for each axis. Repeat it for more tables.",
 )
 @options.as_json
 def calibrate(runs: tuple[str, ...], ratings: tuple[str, ...], as_json: bool) -> None:
