@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from minimed.api.loading import Scenarios, load_scenarios, select_instances
-from minimed.api.running import assign_random_folder, execute_plans
+from minimed.api.running import execute_plans, isolate_python_models
 from minimed.errors import InputError, convert_os_errors, describe_unknown_name
 from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.option_parsers import parse_table_source
@@ -60,9 +60,7 @@ def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
     settings = parse_settings(options)
     with convert_os_errors():
         (plan,) = plan_audit(scenario, settings)
-        if not settings.storage.out and not all(isinstance(judge, str) for judge in settings.grading.judges):
-            plan = assign_random_folder(plan)
-        return summarize_audit(execute_plans([plan])[0])
+        return summarize_audit(execute_plans([isolate_python_models(plan)])[0])
 
 
 def plan_audit(scenario: Scenarios, settings: Settings, checks: Sequence[str] = tuple(AUDIT_CHECKS)) -> list[Plan]:

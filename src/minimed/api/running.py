@@ -62,19 +62,17 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[
     models = list(model) if isinstance(model, list | tuple) else [model]
     with convert_os_errors():
         plans = plan_run(scenario, models, settings)
-        for index, candidate in enumerate(models):
-            has_python_model = not all(isinstance(one, str) for one in (candidate, *settings.grading.judges))
-            if has_python_model and not settings.storage.out:
-                plans[index] = assign_random_folder(plans[index])
-        runs = execute_plans(plans)
+        runs = execute_plans([isolate_python_models(plan, one) for plan, one in zip(plans, models, strict=True)])
     return runs if isinstance(model, list | tuple) else runs[0]
 
 
-def assign_random_folder(plan: Plan) -> Plan:
-    """Return the plan with a new, randomly named folder, so that it resumes no earlier run.
+def isolate_python_models(plan: Plan, *candidates: Model) -> Plan:
+    """Give the plan a new, randomly named folder if a candidate or a judge is a Python object, unless `out` is set.
 
-    This is for a model or judge that is a Python object, whose behaviour can change while its name and code do not.
+    An object's behaviour can change while its name and code do not, so its earlier responses must not be reused.
     """
+    if plan.settings.storage.out or all(isinstance(one, str) for one in (*candidates, *plan.settings.grading.judges)):
+        return plan
     return replace(plan, folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"), related_folders=[])
 
 
