@@ -17,7 +17,7 @@ from minimed.report.methods import list_benchmark_warnings, write_methods
 from minimed.report.ranking_table import make_ranking_table
 from minimed.report.rendering import write_page
 from minimed.scenarios.registry import get_task_type
-from minimed.scenarios.selection import DROP_REASONS
+from minimed.scenarios.selection import describe_drop_reason
 from minimed.stats.auroc import Curves, compute_curves
 from minimed.store.results import Result
 from minimed.store.run import Run
@@ -59,7 +59,7 @@ def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
         data=make_browser_data(leaderboards, distinct_labels, include_private_text),
         private=any(result.about.private for run in shown for result in run.results),
         include_private_text=include_private_text,
-        drops=DROP_REASONS,
+        describe_drop_reason=describe_drop_reason,
     )
 
 

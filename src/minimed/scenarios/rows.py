@@ -73,8 +73,8 @@ class RowScenario(BaseScenario):
     def drop(self, row: Row) -> str:
         """Return the reason why the benchmark's rules leave this row out, or "" to keep it.
 
-        The reason is a key of `selection.DROP_REASONS`, such as "no_answer". A dropped row is counted, and is not an
-        error.
+        A dropped row is counted, and is not an error. The reason appears in counts and reports, so it must not quote
+        the row.
         """
         return ""
 

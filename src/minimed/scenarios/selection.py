@@ -144,6 +144,11 @@ DROP_REASONS = {
 }
 
 
+def describe_drop_reason(reason: str) -> str:
+    """Return the words for a reason to drop a row or a note. A custom scenario's reason is shown as it is."""
+    return DROP_REASONS.get(reason, reason)
+
+
 def count_instances(benchmark: Benchmark, list_dropped: bool) -> dict[str, Any]:
     """Return what `minimed count` reports for a benchmark. `list_dropped` adds each dropped item with its reason."""
     instances, about = benchmark.instances, benchmark.about

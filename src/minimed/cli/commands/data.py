@@ -12,7 +12,7 @@ from minimed.errors import InputError
 from minimed.files.storage import get_cache_folder
 from minimed.formatting import pluralize
 from minimed.scenarios import registry
-from minimed.scenarios.selection import DROP_REASONS, count_instances
+from minimed.scenarios.selection import count_instances, describe_drop_reason
 from minimed.settings import DownloadSettings
 from minimed.sources import downloads
 
@@ -108,7 +108,7 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
         for benchmark in benchmarks:
             prefix = f"{benchmark.name} " if len(benchmarks) > 1 else ""
             for item, reason in benchmark.dropped.items():
-                click.echo(escape_controls(f"{prefix}{item}: {DROP_REASONS[reason]}"))
+                click.echo(escape_controls(f"{prefix}{item}: {describe_drop_reason(reason)}"))
 
 
 @click.command()

@@ -5,7 +5,7 @@ from typing import Any
 
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import escape_controls
-from minimed.scenarios.selection import DROP_REASONS
+from minimed.scenarios.selection import describe_drop_reason
 from minimed.types import Origin
 
 
@@ -13,7 +13,9 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
     """Print one benchmark's counts, as `count_instances` returns them. Pinned public data also get their credit."""
     unit = next((unit for unit in ("files", "rows") if unit in counts), None)
     rows: list[tuple[str, object]] = [(unit, counts[unit])] if unit else []
-    rows += [(f"  dropped: {DROP_REASONS[reason]}", n) for reason, n in counts["dropped"].items()]
+    rows += [
+        (escape_controls(f"  dropped: {describe_drop_reason(reason)}"), n) for reason, n in counts["dropped"].items()
+    ]
     rows.append(("instances", counts["instances"]))
     rows += [(f"  reference from {section}", n) for section, n in counts.get("reference_from", {}).items()]
     rows += [(f"  label {letter}", n) for letter, n in counts.get("labels", {}).items()]
