@@ -1,6 +1,9 @@
 from pathlib import Path
 
-from kit import write_csv
+import pytest
+from kit import bmt_table, write_csv
+
+import minimed
 
 FALLS = """
 import minimed
@@ -20,3 +23,10 @@ def test_count_shows_a_custom_scenarios_reason_for_dropping_a_row(cli):
     write_csv("falls.csv", [["note", "fell"], ["An adult slipped.", "yes"], ["A child ran.", "no"]])
     shown = cli("count", "falls.py", "--data", "falls.csv", "--dropped").out
     assert "dropped: a child" in shown and "row 2 (line 3): a child" in shown
+
+
+@pytest.mark.parametrize("lengths", [(5, 500), (500, 5), (5, 5), (10, 5)])
+def test_notes_that_are_truncated_twice_report_the_shorter_length(lengths):
+    first = minimed.load("shc_bmt_med", data=bmt_table(12), truncate=lengths[0])
+    (benchmark,) = minimed.load(first, truncate=lengths[1]).benchmarks
+    assert (benchmark.about.truncate, benchmark.about.truncated) == (5, 12)

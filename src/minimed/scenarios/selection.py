@@ -5,6 +5,7 @@ instances that HELM itself evaluates. Each of those has a `helm_position`, which
 counts of what was read and dropped are stored in `About.funnel`.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -100,7 +101,8 @@ def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchm
         earlier_steps = _describe_selection(benchmark)
         benchmark = keep_instances(benchmark, sample_like_helm(benchmark.instances, settings.limit), "over_limit")
         benchmark = replace(benchmark, about=replace(benchmark.about, subset=earlier_steps, limit=settings.limit))
-    if settings.truncate:
+    # A benchmark that was loaded with a shorter length keeps that one.
+    if settings.truncate and settings.truncate < (benchmark.about.truncate or math.inf):
         instances = [_truncate_note(instance, settings.truncate) for instance in benchmark.instances]
         truncated = sum(new is not old for new, old in zip(instances, benchmark.instances, strict=True))
         about = replace(benchmark.about, truncate=settings.truncate, truncated=truncated)
