@@ -11,10 +11,12 @@ from minimed.errors import InputError
 from minimed.files.storage import make_private_folder, open_owner_only, remove_temporary_files, write_atomically
 from minimed.scenarios.registry import get_task_type
 from minimed.store.baseline import make_baseline_file
+from minimed.store.calibrations import CALIBRATION_FILE
 from minimed.store.folder import to_json
 from minimed.store.journal import JOURNAL_FILE
-from minimed.store.run import IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE, Run, flatten_records
+from minimed.store.run import API_ERRORS_FILE, IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE, Run, flatten_records
 
+RUN_FILES = (INSTANCES_FILE, JOURNAL_FILE, IDENTITY_FILE, SUMMARY_FILE, CALIBRATION_FILE, API_ERRORS_FILE)
 FORMULA_PREFIXES = ("=", "+", "-", "@")
 
 
@@ -32,10 +34,7 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
             f"{path}: end the name in .csv, .jsonl or .parquet, or give a folder for `datasets`. "
             "A .json baseline needs --no-text."
         )
-    if (
-        path.name in (INSTANCES_FILE, JOURNAL_FILE, IDENTITY_FILE, SUMMARY_FILE)
-        and (path.parent / IDENTITY_FILE).exists()
-    ):
+    if path.name in RUN_FILES and (path.parent / IDENTITY_FILE).exists():
         raise InputError(f"{path}: is part of a run. Choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_temporary_files(path.parent, path.name)
