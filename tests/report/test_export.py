@@ -1,7 +1,7 @@
 import csv
 from pathlib import Path
 
-from kit import FIXTURES, scores
+from kit import FIXTURES, scores, write_csv
 from servers import VERDICT
 
 import minimed
@@ -33,3 +33,12 @@ def test_every_export_format_holds_every_column_and_formulas_stay_text(cli):
         assert dataset.column_names == list(rows[0])
         assert (dataset[1]["response"], list(dataset["jury"])) == ("=1+1", [1, 4, 4, 4, 4])
     assert "part of a run" in cli("export", "r", "--out", "r/journal.jsonl", code=2).err
+    assert "part of a run" in cli("export", "r", "--no-text", "--out", "r/calibration.json", code=2).err
+
+
+def test_a_users_column_cannot_replace_a_probability(cli, standin):
+    write_csv("t.csv", [["prompt", "context", "label", "probability_A"], ["Relapsed?", "Well.", "A", "high"]])
+    model = ["--model", "openai/candidate", "--base-url", standin().url, "--probabilities"]
+    cli("run", "shc_bmt_med", "--data", "t.csv", *model, "--by", "probability_A", "--out", "r")
+    (row,) = minimed.Run.open("r").to_pandas().to_dict("records")
+    assert row["column_probability_A"] == "high" and 0 < row["probability_A"] < 1
