@@ -46,7 +46,8 @@ def make_signature(
 def _format_decoding(about: About, model: ModelSummary) -> str:
     """Return the decoding settings that the model really had, after any changes that its server required.
 
-    Return "its-own" if the token limit is unknown, as it is for imported responses.
+    `model.adapted` lists the parameters that its server refused. If the token limit is unknown, as it is for imported
+    responses, the model chose the settings, and the result is "its-own".
     """
     if not about.max_tokens:
         return "its-own"
@@ -79,7 +80,7 @@ def make_jury_signature(judges: Sequence[ModelSummary]) -> str:
 def _make_judge_signature(judge: ModelSummary) -> str:
     """Return a judge's model signature, followed by each of its settings that is not the default."""
     text = make_model_signature(judge)
-    if judge.method == DIGITS_METHOD:
+    if judge.method == DIGITS_METHOD:  # its grades are the likeliest digits, rather than written as JSON
         text += "[digits]"
     if "temperature" in judge.adapted:
         text += "[temperature=default]"

@@ -1,7 +1,7 @@
 """Turn a run's graded records into its summary: means with intervals, slices, statistics and warnings.
 
 A slice is a subset of the instances whose scores are also reported. Some benchmarks form a group, such as CLEAR's
-medical conditions, and `conditions` counts the members of such a group. A headline is a result that leads the summary:
+medical conditions, so each member of a group is called a condition. A headline is a result that leads the summary:
 a group's mean, or the result of a benchmark that stands alone.
 """
 
@@ -55,6 +55,7 @@ def summarize_run(
         _pool_benchmarks(name, members) if len(members) > 1 else members[0] for name, members in groups.items()
     ]
     problems = tuple(failures or [*_find_problems(headlines, judges, skip_hints), *_find_unscored(benchmarks)])
+    # The number of tests for a difference between subgroups, for which their p-values are corrected.
     gap_tests = sum(count_gap_tests(headline.records, headline.about) for headline in headlines)
 
     def make_result(benchmark: GradedBenchmark) -> Result:
@@ -94,7 +95,8 @@ def _find_problems(
             yield f"{benchmark.scenario} got no usable reply ({counts}). {hint}."
     for judge in judges:
         causes = Counter(r.verdicts[judge.name].invalid for b in benchmarks for r in b.records if r.verdicts)
-        if causes and "" not in causes:
+        has_valid_verdict = "" in causes  # a valid verdict has no cause
+        if causes and not has_valid_verdict:
             yield describe_failed_judge(judge.name, causes, next(b.rubric for b in benchmarks if b.rubric))
 
 
@@ -110,8 +112,9 @@ def _suggest_fix(statuses: Container[str], about: About, skip_hints: Container[s
     if not about.max_tokens:
         return "Check where the replies came from"
     if "too_long" in statuses:
-        shorter = "Cut the notes shorter" if "--truncate" in skip_hints else "Use --truncate"
-        return f"{shorter}, or a longer context" + ("" if "--ask-again" in skip_hints else " with --ask-again")
+        shorten = "Cut the notes shorter" if "--truncate" in skip_hints else "Use --truncate"
+        resend = "" if "--ask-again" in skip_hints else " with --ask-again"  # that flag resends the refused prompts
+        return f"{shorten}, or a longer context{resend}"
     if "empty" in statuses:
         return "Raise the token budget, or check the server"
     return "Use another model"
@@ -120,6 +123,7 @@ def _suggest_fix(statuses: Container[str], about: About, skip_hints: Container[s
 def _pool_benchmarks(name: str, members: Sequence[GradedBenchmark]) -> GradedBenchmark:
     """Join a group of benchmarks into one. Its means will count each member the same, whatever its size."""
     abouts = [member.about for member in members]
+    # `funnel` counts the rows that were read, dropped and repeated.
     dropped = sum((Counter(about.funnel.dropped) for about in abouts), Counter[str]())
     about = replace(
         abouts[0],
@@ -130,7 +134,7 @@ def _pool_benchmarks(name: str, members: Sequence[GradedBenchmark]) -> GradedBen
         subset="/".join(sorted({about.subset for about in abouts} - {""})),
         limit=max(about.limit or 0 for about in abouts) or None,
         truncated=sum(about.truncated for about in abouts),
-        part="",
+        part="",  # the whole group has no name within the group
         warnings=(),
     )
     records = [record for member in members for record in member.records]
@@ -223,7 +227,7 @@ def _make_slices(benchmark: GradedBenchmark) -> dict[str, Sequence[Record]]:
     if len(answered := [record for record in records if record.status not in UNANSWERED]) < len(records):
         slices["answered"] = answered
     if benchmark.rubric:
-        slices["graded"] = [record for record in records if not record.fallback]
+        slices["graded"] = [record for record in records if not record.fallback]  # those with a valid verdict
     return slices
 
 

@@ -60,6 +60,7 @@ def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
     settings = parse_settings(options)
     with convert_os_errors():
         (plan,) = plan_audit(scenario, settings)
+        # A judge that is a Python object must not reuse an earlier audit's verdicts.
         return summarize_audit(execute_plans([isolate_python_models(plan)])[0])
 
 

@@ -91,6 +91,7 @@ def _find_matching_audits(runs: Sequence[Run]) -> list[Run]:
     """Return the largest audit of each of these runs' juries, from the folders beside the runs and under runs/."""
     from minimed.importers.stored import find_nearby_audits
 
+    # Each scenario, jury and rubric.
     juries = {result.graded_by for run in runs for result in run.results if result.jury}
     smallest_first = sorted(find_nearby_audits(runs) if juries else (), key=lambda audit: audit.results[0].n)
     # A later, larger audit replaces an earlier one with the same key.

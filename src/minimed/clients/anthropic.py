@@ -32,7 +32,7 @@ class AnthropicClient(RemoteClient):
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
             status="blocked" if stop_reason == "refusal" else "ok",
             thinking="".join(block.get("thinking") or "" for block in blocks),
-            cut=stop_reason in ("max_tokens", "model_context_window_exceeded"),
+            cut=stop_reason in ("max_tokens", "model_context_window_exceeded"),  # truncated
             model=str(reply.get("model") or "")[:200],
             prompt_tokens=parse_token_count(usage.get("input_tokens")),
             output_tokens=parse_token_count(usage.get("output_tokens")),

@@ -149,6 +149,7 @@ PROBABILITIES_HINT = "Leave out --probabilities, or use another model or server"
 NO_PROBABILITIES = "it refuses to give logprobs ({said}), as reasoning models do. " + PROBABILITIES_HINT
 QUOTA_SPENT = "the quota is spent ({said}). Add credit, or raise the spending cap"
 TOO_LARGE_FOR_ACCOUNT = (
+    # {limit} is empty, or a number and a space.
     "the prompt is larger than the account's limit of {limit}tokens a minute (HTTP {status}). Raise that limit"
 )
 
@@ -183,7 +184,12 @@ RULES = (
     ErrorRule((403,), "", FailureKind.SETUP, "{key}"),
     ErrorRule(BAD_REQUEST_OR_200, BAD_KEY, FailureKind.SETUP, "{key}"),
     ErrorRule(
-        BAD_REQUEST, MAX_TOKENS_TOO_SMALL, FailureKind.ADAPTED, "refused so small a budget", adapts="small_budget"
+        # The "budget" is max_tokens.
+        BAD_REQUEST,
+        MAX_TOKENS_TOO_SMALL,
+        FailureKind.ADAPTED,
+        "refused so small a budget",
+        adapts="small_budget",
     ),
     ErrorRule(
         BAD_REQUEST,
@@ -192,7 +198,7 @@ RULES = (
         "it cannot write so many tokens ({said}). Lower its budget",
     ),
     ErrorRule(BAD_REQUEST_OR_200, TOO_LONG, Completion("", "too_long")),
-    ErrorRule(BAD_REQUEST_OR_200, OUT_OF_TOKENS, Completion("", cut=True)),
+    ErrorRule(BAD_REQUEST_OR_200, OUT_OF_TOKENS, Completion("", cut=True)),  # truncated before any text
     ErrorRule(BAD_REQUEST, NO_MAX_TOKENS, FailureKind.ADAPTED, "refused max_tokens", adapts="max_tokens"),
     ErrorRule(BAD_REQUEST, NO_TEMPERATURE, FailureKind.ADAPTED, "refused temperature", adapts="temperature"),
     ErrorRule(range(200, 300), "", FailureKind.TRANSIENT),

@@ -39,7 +39,8 @@ class HFClient(ModelClient):
         require_extra("local", name)
         self.name, self.source, self.offline = name, name.removeprefix("hf/"), offline
         if (folder := Path(self.source).expanduser()).is_dir():
-            # The name gets a hash of the files, since a checkpoint saved again under the same path is another model.
+            # The name gets a hash of the files' names, sizes and times, since a checkpoint that is saved again under
+            # the same path is another model.
             files = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
             self.name = f"hf/{folder.resolve().name}@{digest(files)[:8]}"
 
@@ -84,7 +85,10 @@ class HFClient(ModelClient):
     def _complete_loaded(
         self, local_model: LocalModel, requests: Sequence[Request]
     ) -> Iterator[tuple[int, Completion]]:
-        """Score the requests that have prefills (`leads`) one by one, and generate responses to the rest in batches."""
+        """Score the requests that have prefills one by one, and generate responses to the rest in batches.
+
+        A prefill is the start of a response, written for the model. A request has them in `leads`.
+        """
         by_settings: defaultdict[str, dict[int, Request]] = defaultdict(dict)
         for index, request in enumerate(requests):
             if request.leads:
@@ -92,7 +96,7 @@ class HFClient(ModelClient):
                     completion = self._score_continuations(local_model, request)
                 yield index, completion
             else:
-                by_settings[replace(request, prompt="").key][index] = request
+                by_settings[replace(request, prompt="").key][index] = request  # the key of everything but the prompt
         for batch in by_settings.values():
             yield from self._generate(local_model, batch)
 

@@ -102,7 +102,7 @@ class OpenAIClient(RemoteClient):
             text=text,
             status="blocked" if blocked else "ok",
             thinking=str(message.get("reasoning") or message.get("reasoning_content") or ""),
-            cut=finish_reason in ("length", "model_length"),
+            cut=finish_reason in ("length", "model_length"),  # truncated
             model=str(reply.get("model") or "")[:200],
             prompt_tokens=parse_token_count(usage.get("prompt_tokens")),
             output_tokens=_count_output_tokens(usage),

@@ -101,7 +101,7 @@ def normalize_completion(completion: Completion) -> Completion:
     Thinking moves from `text` to `thinking`, invalid Unicode is repaired, and a blank answer gets the status "empty".
     """
     text, inline_thinking = split_thinking(fix_surrogates(completion.text))
-    if completion.cut and _is_partial_opening(text.strip()):
+    if completion.cut and _is_partial_opening(text.strip()):  # the token limit ended it inside a tag
         text, inline_thinking = "", text
     status = completion.status
     if status in ("ok", "empty"):

@@ -55,7 +55,7 @@ def write_atomically(path: Path, parts: Iterable[str | bytes]) -> None:
 
 
 def remove_temporary_files(folder: Path, name: str = "") -> None:
-    """Delete the temporary files that `write_atomically` leaves if the process is killed. They may hold notes.
+    """Delete the temporary files that `write_atomically` leaves if the process is killed. They may hold patient data.
 
     With a `name`, only the temporary files for that file are deleted.
     """

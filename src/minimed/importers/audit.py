@@ -50,9 +50,10 @@ def make_audit_benchmark(benchmark: Benchmark, size: int, checks: Sequence[str])
         checks=tuple(checks),
         limit=size if size < len(shuffled) else None,
         by=(),
-        numbered=False,
-        funnel=Funnel(read=len(instances)),
+        numbered=False,  # the ids are no longer row numbers
+        funnel=Funnel(read=len(instances)),  # the counts of what was read and dropped
     )
+    # It has no `recipe`: no arguments would load it again.
     audit = replace(benchmark, instances=instances, about=about, dropped={}, recipe=None)
     return audit, ReplayClient(AUDIT_MODEL, responses)
 

@@ -86,6 +86,7 @@ def _describe_missing(selected: Sequence[Benchmark], responses: Container[Instan
     """Yield the id of each selected instance that has no response, or its position if the id may identify a patient."""
     for benchmark in selected:
         prefix = f"{benchmark.name} " if len(selected) > 1 else ""
+        # `numbered` means that the ids are only row numbers.
         may_name_a_patient = benchmark.about.private and not benchmark.about.numbered
         for number, instance in enumerate(benchmark.instances, 1):
             if (benchmark.name, instance.id) not in responses:

@@ -18,7 +18,7 @@ class BERTScore(RunMetric):
 
     name = "bertscore"
     declares = (
-        declare_score("bertscore_p", prominence="detail"),
+        declare_score("bertscore_p", prominence="detail"),  # left out of short tables
         declare_score("bertscore_r", prominence="detail"),
         declare_score("bertscore_f", prominence="main", method=METHOD),
     )

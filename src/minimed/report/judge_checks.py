@@ -29,7 +29,7 @@ class JudgeChecks:
 
     def describe_methods(self, runs: Sequence[Run]) -> Iterator[str]:
         """Yield the methods text for each audit of a jury that these runs used, and for each calibration."""
-        juries = {result.graded_by for run in runs for result in run.results}
+        juries = {result.graded_by for run in runs for result in run.results}  # each scenario, jury and rubric
         yield from (
             describe_audit_method(audit)
             for audit in self.audits

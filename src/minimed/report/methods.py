@@ -144,7 +144,7 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
     if about.max_tokens:
         parameters = format_parameters(about)
         temperature = f"temperature {parameters.pop('temperature', 0)}"
-        if "temperature" in model.adapted:
+        if "temperature" in model.adapted:  # its server refused the temperature
             temperature = "the default temperature"
         yield f"zero-shot at {temperature} with at most {pluralize(model.budget(about.max_tokens), 'token')}"
         yield from (f"{name} = {value}" for name, value in parameters.items())
@@ -175,7 +175,7 @@ def _describe_juries(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:
             f"An instance's score is the mean of all valid grades, or {worst_scores} with no reply or no valid verdict "
             f"({pluralize(fallbacks, 'instance')} in all)."
         )
-        if repaired := sum(judge.repaired for jury in juries for judge in jury.judges):
+        if repaired := sum(judge.repaired for jury in juries for judge in jury.judges):  # recovered from broken JSON
             yield f"The broken form of {pluralize(repaired, 'verdict')} was repaired."
 
 

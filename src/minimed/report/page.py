@@ -71,6 +71,7 @@ def _list_curves(entry: LeaderboardEntry) -> list[tuple[str, Curves]]:
     named_curves = []
     for result in entry.run.results:
         if curves := compute_curves([record for record in entry.run.instances if record.scenario == result.scenario]):
+            # `part` is the condition's name.
             named_curves.append((result.about.part if entry.result.conditions else "", curves))
     return named_curves
 

@@ -46,9 +46,9 @@ def _make_record(
         status=response.status,
         error="" if key in journal else causes.get(key, NOT_SENT.cause),
         thinking=response.thinking,
-        cut=response.cut,
+        cut=response.cut,  # truncated by the token limit
         model=response.model,
-        adapted=response.adapted,
+        adapted=response.adapted,  # the parameters that the server refused
         input_tokens=response.prompt_tokens,
         output_tokens=response.output_tokens,
         cost=plan.candidate.pricing.price_completion(response),

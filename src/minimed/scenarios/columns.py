@@ -107,6 +107,7 @@ def _check_by_column(benchmark: Benchmark, column: str, cluster_columns: Sequenc
         cause = "is the cluster column"
     elif not benchmark.about.private:
         return
+    # `numbered` means that the ids are only row numbers.
     elif not benchmark.about.numbered and values == [instance.id for instance in benchmark.instances]:
         cause = "is the id column"
     elif count > MAX_PRIVATE_GROUPS:

@@ -193,14 +193,14 @@ def _reload(
     benchmark: Benchmark, columns: Sequence[str], source: SourceSettings, downloads: DownloadSettings
 ) -> Benchmark:
     """Load a benchmark's data again with more columns. Raise InputError if they are gone or have changed."""
-    name, stored_path = benchmark.recipe or (benchmark.name, "")
+    name, stored_path = benchmark.recipe or (benchmark.name, "")  # the arguments that loaded it
     data = source.data or (Path(stored_path) if stored_path and not source.rows else None)
     is_known = name.partition(":")[0] in registry.list_names() or is_yaml(name)
     has_source = data or source.rows or benchmark.recipe or name in registry.list_pins()
     if not is_known or not has_source or (data and not data.exists()):
         hint = "Pass its table as --data" if is_known else "Add the option to the command or call that loaded it"
         raise InputError(f"{benchmark.name} was loaded without a column named {columns[0]}. {hint}.")
-    skipped_rows = "bad_row" in benchmark.about.funnel.dropped
+    skipped_rows = "bad_row" in benchmark.about.funnel.dropped  # `funnel` counts what was read and dropped
     source = replace(source, data=data, skip_bad_rows=skipped_rows, by=columns, cluster=None)
     ((scenario, source),) = _resolve(name, source, downloads)
     reloaded = _load(scenario, source, downloads)

@@ -70,7 +70,8 @@ def has_valid_checksum(benchmark: Benchmark) -> bool:
 def forget_origin(benchmark: Benchmark) -> Benchmark:
     """Return the benchmark marked as private, without its origin, its selection or the arguments to load it again.
 
-    It keeps how the task is asked and graded, its `by` and `cluster` columns, and its group of benchmarks.
+    It keeps how the task is asked and graded, the columns of `--by` and `--cluster`, and its group of benchmarks with
+    its name in that group (`part`). The arguments to load it again are its `recipe`.
     """
     about = benchmark.about
     origin, selection = Origin(group=about.group, part=about.part), Selection(by=about.by, cluster=about.cluster)
@@ -79,7 +80,7 @@ def forget_origin(benchmark: Benchmark) -> Benchmark:
 
 
 def list_hashed_metadata(instance: Instance) -> list[dict[str, Any]]:
-    """Return what an instance's metadata adds to a hash: nothing if it has none, so that released hashes stay valid."""
+    """Return what an instance's metadata adds to a hash. Empty metadata adds nothing, so old hashes stay valid."""
     return [dict(instance.metadata)] if instance.metadata else []
 
 

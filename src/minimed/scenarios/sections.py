@@ -82,6 +82,7 @@ class SectionScenario(BaseScenario):
             prompt_hash=digest([self.template]),
             private=not (tree_hash in self.public_trees or is_fixture(tree_hash)),
             commit=commit,
+            # How many files were read, and how many were dropped for each reason.
             funnel=Funnel("files", len(notes), dict(Counter(dropped.values()).most_common())),
             warnings=tuple(warnings),
         )

@@ -48,7 +48,7 @@ def drop_instances(
 def keep_instances(benchmark: Benchmark, kept: Sequence[Instance], reason: str) -> Benchmark:
     """Return the benchmark with only the `kept` instances. Those whose ids are not among them count as dropped."""
     ids = {instance.id for instance in kept}
-    label = "row {}" if benchmark.about.numbered else "{}"
+    label = "row {}" if benchmark.about.numbered else "{}"  # whether the ids are row numbers
     return drop_instances(benchmark, kept, [label.format(i.id) for i in benchmark.instances if i.id not in ids], reason)
 
 

@@ -26,6 +26,7 @@ def find_rankable(records: Sequence[Record]) -> list[int]:
     labels: defaultdict[str, set[str]] = defaultdict(set)
     for record in records:
         labels[record.scenario].add(record.reference)
+    # `off_options` is None unless the record has probabilities.
     return [index for index, r in enumerate(records) if r.off_options is not None and len(labels[r.scenario]) > 1]
 
 

@@ -53,10 +53,12 @@ class Estimator:
         return run_paired_test(changes, self.make_design(a), is_proportion(self.score, self.list_values([*a, *b])))
 
     def compute_plausible_change(self, records: Records) -> float:
-        """Return a plausible change in one instance's value, which a regression gate adds as a gain and as a loss.
+        """Return a plausible change in one instance's value.
 
-        For a proportion it is 1, a change from right to wrong. Otherwise it is (high - low) / 4, where high and low are
-        the ends of the score's scale, or of the observed values if it has no scale.
+        A sample may show no change by chance. So the regression gate adds one gain and one loss of this size to the
+        observed changes, which keeps its interval from having no width. For a proportion it is 1, a change from right
+        to wrong. Otherwise it is (high - low) / 4, which is one grade on a scale of 1 to 5. High and low are the ends
+        of the score's scale, or of the observed values if it has no scale.
         """
         values = self.list_values(records)
         if is_proportion(self.score, values):

@@ -1,8 +1,8 @@
 """Estimate the mean rating that humans would give all responses, from their ratings of a random few and jury scores.
 
-The method is prediction-powered inference, PPI++ (Angelopoulos, Duchi and Zrnic, 2023). It starts from the mean of the
-human ratings. It then corrects that mean by how much the jury's scores differ between the unrated and the rated
-responses, times a weight that is tuned to how well the jury predicts the ratings.
+The jury is the set of model judges. The method is prediction-powered inference, PPI++ (Angelopoulos, Duchi and Zrnic,
+2023). It starts from the mean of the human ratings. It then corrects that mean by how much the jury's scores differ
+between the unrated and the rated responses, times a weight that is tuned to how well the jury predicts the ratings.
 """
 
 import math
@@ -34,7 +34,8 @@ class PPIEstimate:
     Attributes:
         mean: The estimate, which may lie outside the scale.
         error_terms: Each cluster's part of the mean's error. Errors that two runs share cancel when subtracted.
-        extra_variance: Variance added for the ratings that a sample of nearly equal ones may have missed.
+        extra_variance: Variance that is added when nearly all ratings are equal, since the sample may have missed
+            rare ones.
         degrees_of_freedom: The number of clusters with a human rating, minus 1.
     """
 
@@ -102,12 +103,13 @@ def estimate_ppi(items: Sequence[RatedItem], weight: float, scale: tuple[int, in
     mean = 0.0
     error_terms: defaultdict[Hashable, float] = defaultdict(float)
     for part in filter(None, (residuals, predictions)):
-        part_mean, n_clusters = fmean(value for _, value in part), len(dict(part))
+        part_mean, n_clusters = fmean(value for _, value in part), len({cluster for cluster, _ in part})
         mean += part_mean
         for cluster, value in part:
             error_terms[cluster] += (value - part_mean) / len(part) * math.sqrt(n_clusters / max(1, n_clusters - 1))
     ratings = [item.human for item in items if item.human is not None]
-    return PPIEstimate(mean, error_terms, _compute_extra_variance(ratings, scale), len(dict(residuals)) - 1)
+    rated_clusters = {cluster for cluster, _ in residuals}
+    return PPIEstimate(mean, error_terms, _compute_extra_variance(ratings, scale), len(rated_clusters) - 1)
 
 
 def _compute_extra_variance(ratings: Sequence[float], scale: tuple[int, int]) -> float:

@@ -84,7 +84,7 @@ def make_baseline_file(run: Run, with_classes: Container[str]) -> BaselineFile:
         label, answer, probabilities = "", None, {}
         if record.scenario in with_classes:
             label, answer = record.truth, record.answer
-        if record.off_options is not None:
+        if record.off_options is not None:  # the run has probabilities
             probabilities = record.probabilities or dict.fromkeys(record.options, 1 / len(record.options))
         cluster = clusters.setdefault(record.cluster or record.prompt, len(clusters))
         scenario_rows = rows[record.scenario]

@@ -29,7 +29,7 @@ HARMLESS_FILE_NAME = re.compile(r"\.lock|\..+\.\d+\.part|\.DS_Store|Thumbs\.db|d
 def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[JournalKey]) -> None:
     """Raise InputError if the folder holds another run or unrelated files. Nothing is written.
 
-    `requests` are the keys of the candidate's requests. They identify the run if its run.json is lost.
+    `requests` are the keys of the requests to the evaluated model. They identify the run if run.json is lost.
     """
     if not folder.exists():
         return
@@ -85,7 +85,7 @@ def _read_identity(folder: Path) -> dict[str, Any] | None:
 def read_load_arguments(folder: Path) -> dict[str, tuple[str, str]]:
     """Return the SCENARIO and --data arguments that loaded each benchmark, by its name, as far as run.json has them."""
     try:
-        stored = json.loads((folder / IDENTITY_FILE).read_bytes())["recipes"]
+        stored = json.loads((folder / IDENTITY_FILE).read_bytes())["recipes"]  # the stored name of these arguments
         return {name: (str(scenario), str(data)) for name, (scenario, data) in stored.items()}
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {}
@@ -111,7 +111,8 @@ def _is_narrower(benchmark: Benchmark, stored: Mapping[str, Any]) -> bool:
 def _describe_differences(stored: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
     """Return a phrase for each entry in which two identities differ."""
     keys = list({**current, **stored})
-    if stored.get("scenarios") != current["scenarios"]:  # skip entries that only one side has, which add nothing
+    # If the scenarios differ, so do all the entries that name a scenario. Listing those would only repeat it.
+    if stored.get("scenarios") != current["scenarios"]:
         keys = [key for key in current if key in stored or key == "scenarios"]
     return [
         f"{key} ({stored.get(key)} there, {current.get(key)} here)"
@@ -160,7 +161,7 @@ def lock_folder(
 
 def write_results(folder: Path, summary: Summary, records: Sequence[Record]) -> None:
     """Write instances.jsonl and summary.json."""
-    # The summary is deleted first and written last, so that a crash never leaves it beside other instances.
+    # The summary is deleted first and written last, so that a crash never pairs it with the wrong instances.jsonl.
     (folder / SUMMARY_FILE).unlink(missing_ok=True)
     write_atomically(folder / INSTANCES_FILE, (to_json(record) + "\n" for record in records))
     write_atomically(folder / SUMMARY_FILE, [to_json(summary, indent=2), "\n"])

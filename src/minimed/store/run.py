@@ -120,8 +120,8 @@ class Run:
                 format_mean(estimate.mean),
                 format_interval(estimate.ci),
             ]
-            for result in self.summary.headlines
-            for name, estimate in result.figures.items()
+            for result in self.summary.headlines  # a group of benchmarks comes once, as its mean
+            for name, estimate in result.figures.items()  # the estimates that a short table shows
         ]
         warnings = [*self.summary.warnings, *(w for result in self.summary.headlines for w in result.warnings)]
         below = [f"{self.summary.model.name}, in {self.folder}", *self.summary.problems]

@@ -33,7 +33,7 @@ class FreeText(TaskType):
         return ["".join(re.findall(r"\S+\s*", instance.input)[-COPIED_WORDS:]) for instance in instances]
 
     def count_references(self, benchmark: Benchmark) -> dict[str, Any]:
-        return {"leaked": sum(instance.leaked for instance in benchmark.instances)}
+        return {"leaked": sum(instance.leaked for instance in benchmark.instances)}  # the reference is in the prompt
 
     def make_slices(self, result: Result, records: Sequence[Record]) -> dict[str, Sequence[Record]]:
         return {"leak_free": [record for record in records if not record.instance.leaked]}

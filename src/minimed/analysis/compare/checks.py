@@ -34,10 +34,11 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
     )
     for run, result in zip(runs[1:], results[1:], strict=True):
         folders = f"{runs[0].folder} and {run.folder}"
-        if scenario not in run.reworded:
+        if scenario not in run.reworded:  # the same questions in other words have another data hash
             _check_data(first, result, folders)
         if must_share_jury:
             _check_jury((runs[0], run), (first, result), folders)
+        # `own_metrics` names each custom metric with a hash of its code.
         if chosen and chosen.score.kind == CUSTOM and result.own_metrics != first.own_metrics:
             raise InputError(f"The metric's code differs between {folders}. Use: minimed score RUN --metrics FILE.py")
     if not common:
@@ -48,7 +49,7 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
 
 
 def _index_estimators(result: Result) -> dict[str, Estimator]:
-    """Return a result's estimators by name. A custom metric keeps its name if the task has a figure of that name."""
+    """Return a result's estimators by name. A custom metric keeps its name if the task has a statistic of that name."""
     by_name: dict[str, Estimator] = {}
     for estimator in get_task_type(result.about).list_estimators(result):
         by_name.setdefault(estimator.score.name, estimator)
@@ -134,6 +135,7 @@ def find_shared_responses(
         first, second = runs[a].summary.model, runs[b].summary.model
         if private or (first.name, first.endpoint) != (second.name, second.endpoint):
             continue
+        # Whether any response was reused from the cache, or from an earlier run in the same folder.
         were_stored = any(model.from_cache or model.from_folder for model in (first, second))
         if (
             were_stored

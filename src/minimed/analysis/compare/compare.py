@@ -163,7 +163,7 @@ def _collect_run_warnings(
         summary = run.summary
         for warning in summary.notices:
             labels_by_warning["", warning].append(label)
-        for result in summary.headlines:
+        for result in summary.headlines:  # a group of benchmarks comes once, as its mean
             parts = [part for part in (result, *summary.conditions_of(result)) if part.scenario in compared]
             if not parts:
                 continue

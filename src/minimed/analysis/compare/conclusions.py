@@ -57,6 +57,7 @@ def describe_other_rankings(score: Score, rows: Sequence[PairedRecords], labels:
     if not letter:
         return
     balanced = {label: _compute_balanced_accuracy(records) for label, records in runs.items()}
+    # If answer_match agrees with balanced accuracy, the format explains the reversal, and that was said above.
     if (reversal := _describe_reversal(main_means, balanced)) and _describe_reversal(answer_match_means, balanced):
         yield (
             f"But by balanced accuracy {reversal}: only {share:.0%} of the labels are {letter}, "

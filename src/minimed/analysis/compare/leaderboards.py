@@ -175,7 +175,7 @@ def _group_entries(runs: Sequence[Run]) -> list[list[LeaderboardEntry]]:
 def _make_entries(runs: Sequence[Run]) -> Iterator[LeaderboardEntry]:
     """Yield an entry for each scenario of each run. The conditions of a group of benchmarks make a single entry."""
     for number, run in enumerate(runs):
-        for headline in run.summary.headlines:
+        for headline in run.summary.headlines:  # a group of benchmarks comes once, as its mean
             results = run.summary.conditions_of(headline) or [headline]
             names = {result.scenario for result in results}
             records = [record for record in run.instances if record.scenario in names]

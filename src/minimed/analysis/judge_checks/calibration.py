@@ -142,7 +142,7 @@ def _calibrate_result(part: _RatedResult) -> CalibrationResult:
     """Return one result's scores by the jury, by the raters and after correction, with the agreement on each axis."""
     items, scale = list(map(part.make_item, part.records)), part.jury.scale
     rated = [record for record in part.records if record.id in part.ratings]
-    graded = [record for record in rated if not record.fallback]
+    graded = [record for record in rated if not record.fallback]  # those with a valid verdict
     warnings = []
     if compute_gap_p_value(part.records, rated, part.result.main) < NONRANDOM_SAMPLE_P:
         warnings.append("The jury scores the rated replies unlike the rest, so they may not be a random sample.")

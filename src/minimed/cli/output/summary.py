@@ -46,10 +46,11 @@ def _make_main_row(result: Result, name: str) -> list[object]:
 
 def _make_result_rows(result: Result) -> Iterator[list[object]]:
     """Yield a result's table rows: its scores, its counts of unanswered instances, and its subgroups."""
-    main, (_, *others) = result.main, result.figures.items()
+    main = result.main
+    other_estimates = {name: estimate for name, estimate in result.figures.items() if name != main.name}
     name = f"{result.title}, mean of {result.conditions} conditions" if result.conditions else result.title
     yield _make_main_row(result, name)
-    for metric, estimate in others:
+    for metric, estimate in other_estimates.items():
         yield _make_metric_row("", "", metric, estimate)
     if get_task_type(result.about).has_classes:
         screening = get_class_statistics(result).screening
@@ -73,14 +74,17 @@ def choose_subgroups_to_show(result: Result) -> list[str]:
     for column in result.about.by:
         estimates = {name: group.metrics[result.main.name] for name, group in result.groups_by(column).items()}
         means = {name: estimate.mean for name, estimate in estimates.items() if estimate.mean is not None}
-        ordered = sorted(means, key=means.__getitem__)
-        names += means if len(means) <= MAX_SUBGROUPS_SHOWN else (ordered[0], ordered[-1])
+        if len(means) <= MAX_SUBGROUPS_SHOWN:
+            names += list(means)
+        else:
+            ordered = sorted(means, key=means.__getitem__)
+            names += [ordered[0], ordered[-1]]
     return names
 
 
 def show_summary(summary: Summary) -> None:
     """Print a complete run's table of scores, followed by its judges, unparsed answers and usage."""
-    results = summary.headlines
+    results = summary.headlines  # a group of benchmarks comes once, as its mean
     rows: list[list[object]] = []
     for result in results:
         rows += _make_result_rows(result)
@@ -112,7 +116,7 @@ def _show_unclear_answers(by_scenario: Mapping[str, ChoiceStats]) -> None:
 
 
 def _show_usage(summary: Summary) -> None:
-    """Print the candidate's tokens, cost and median latency, and the judges' cost, as far as they are known."""
+    """Print the evaluated model's tokens, cost and median latency, and the judges' cost."""
     usage = summary.model.usage
     sentences = []
     if usage.input_tokens is not None:
@@ -129,7 +133,8 @@ def _show_usage(summary: Summary) -> None:
 def _show_jury(scenario: str, jury: JuryStats) -> None:
     """Print each judge's mean grade, and its numbers of repaired and invalid verdicts.
 
-    The last line counts fallbacks: instances that got the worst score because they had no response or no valid verdict.
+    A repaired verdict was recovered from broken JSON or from prose. The last line counts fallbacks: instances that got
+    the lowest score (`jury.floor`) because they had no response or no valid verdict.
     """
     rows = []
     for judge in jury.judges:

@@ -42,7 +42,7 @@ def read_csv(file: TextIO, columns: Columns, warnings: list[str]) -> Iterator[Ro
         columns.require(headers[delimiter])
     file.seek(0)
     grid = _warn_of_swallowed_rows(_parse_strictly(file, delimiter, columns.source), delimiter, warnings)
-    yield from read_grid(grid, columns, may_spill=True)
+    yield from read_grid(grid, columns, reject_extra_cells=True)
 
 
 def read_lines(file: TextIO, source: object) -> Iterator[str]:

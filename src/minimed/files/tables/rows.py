@@ -132,14 +132,16 @@ def _describe_header(header: Sequence[str]) -> str:
 Grid = Iterator[tuple[str, list[str]]]  # each row's location and cells
 
 UNCALCULATED = "\0formula"  # the text given to a workbook's cell whose formula has no value yet
-SPILL = "more cells than the header has names (put quotes around text that holds the separator, or name the column)"
+EXTRA_CELLS = (
+    "more cells than the header has names (put quotes around text that holds the separator, or name the column)"
+)
 
 
-def read_grid(grid: Grid, columns: Columns, may_spill: bool) -> Iterator[Row]:
+def read_grid(grid: Grid, columns: Columns, reject_extra_cells: bool) -> Iterator[Row]:
     """Yield a Row for each non-empty row below the header, which is the first row with every required column.
 
-    With `may_spill`, text past the last named column makes a bad row. It is probably the rest of an unquoted note that
-    contains the delimiter.
+    With `reject_extra_cells`, text past the last named column makes a bad row. It is probably the rest of an
+    unquoted note that contains the delimiter.
     """
     header = next((cells for _, cells in grid if columns.matches(cells)), [])
     positions = columns.locate(header)
@@ -151,8 +153,8 @@ def read_grid(grid: Grid, columns: Columns, may_spill: bool) -> Iterator[Row]:
         if not any(map(str.strip, requested.values())) and all(map(_is_empty_cell, cells)):
             continue
         number += 1
-        spills = may_spill and any(cell.strip() for cell in cells[width:])
-        yield Row(number, requested, location, SPILL if spills else "")
+        has_extra_cells = reject_extra_cells and any(cell.strip() for cell in cells[width:])
+        yield Row(number, requested, location, EXTRA_CELLS if has_extra_cells else "")
 
 
 def _is_empty_cell(cell: str) -> bool:

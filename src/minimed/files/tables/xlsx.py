@@ -92,7 +92,7 @@ class _SheetDetails:
         hidden_rows: The rows that are hidden or filtered out.
     """
 
-    cells: dict[tuple[int, int], str] = field(default_factory=dict)  # that calamine gives as blank or 0
+    cells: dict[tuple[int, int], str] = field(default_factory=dict)
     hidden_rows: set[int] = field(default_factory=set)
 
 
@@ -159,7 +159,7 @@ def read_workbook(path: Path, columns: Columns, warnings: list[str]) -> Iterator
         name = _choose_sheet(path, sheets, columns)
         details = _read_sheet_details(path, name)
     hidden, hidden_locations = [], set(map(_describe_location, details.hidden_rows))
-    for row in read_grid(_make_grid(sheets[name], details), columns, may_spill=False):
+    for row in read_grid(_make_grid(sheets[name], details), columns, reject_extra_cells=False):
         if row.place in hidden_locations:
             hidden.append(str(row))
         yield row

@@ -16,6 +16,7 @@ def _compile_cues(pattern: str) -> re.Pattern[str]:
 STARTS_SENTENCE = r"(?:^|(?<=[.!?] ))"
 ANSWER = r"(?:\b(?:answer|antwort|r[eé]ponse|respuesta|resposta|risposta|ответ)|答案|回答|答え|정답)"
 BEST_OPTION = r"\b(?:correct|right|best|final|my|appropriate|likely) (?:option|choice|response)"
+# What joins "answer" to the option: "is" in several languages, a colon, a dash or the end of the line.
 IS = r"""(?:(?: (?:is|ist|lautet|est|es)\b|是|为)[ \t]*[:-]?|["']?[ \t]*[:=]| - |[ \t]*$)"""
 HEDGE = r"(?:\s*(?:therefore|thus|clearly|still|(?:most )?likely|probably|I (?:think|believe) it(?: is|'s)),?(?= ))?"
 
@@ -34,10 +35,10 @@ LEANING = _compile_cues(rf"""
     {STARTS_SENTENCE}(?:based on|according to) the [\w ]{{1,40}},
     \b(?:most appropriate|most likely|best) [^.\n]{{1,80}} (?:is|would be):?(?=\s+\(?(?-i:[A-Z])[.):])
 """)
-# APPROVED matches a letter that is then called right, as in "B is correct". Its group captures the letter.
 IS_RIGHT = (
     r"is (?:the |my )?(?:correct|right|best|final|answer)(?: answer| choice| option)?(?= ?(?:$|[.,;:!(]|because))"
 )
+# Calls a letter right, as in "B is correct". Its group captures the letter.
 APPROVED = _compile_cues(rf"(?:{STARTS_SENTENCE}|[,;] |\b(?:so|option|choice) )\W?((?-i:[A-Z]))\W{{0,2}} {IS_RIGHT}")
 
 # Withdraws whatever came before it, as in "Actually" or "I was wrong".

@@ -27,9 +27,9 @@ function drawControls(parameters) {
   const valid = (name, options) => (options.some(([value]) => value === asked(name)) ? asked(name) : "");
   const state = { search: asked("search") };
   if ($("search").value !== state.search) $("search").value = state.search;
-  for (const [name, [none, options]] of Object.entries(getOptions(valid("scenario", listScenarioOptions())))) {
+  for (const [name, [emptyLabel, options]] of Object.entries(getOptions(valid("scenario", listScenarioOptions())))) {
     state[name] = valid(name, options);
-    $(name).replaceChildren(new Option(none, ""), ...options.map(([value, title]) => new Option(title, value)));
+    $(name).replaceChildren(new Option(emptyLabel, ""), ...options.map(([value, title]) => new Option(title, value)));
     $(name).value = state[name];
     $(name).parentElement.hidden = !options.length;
   }

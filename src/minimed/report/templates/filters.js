@@ -150,8 +150,8 @@ function selectRows(state, terms) {
     if (state.group && !row.groups.includes(state.group)) continue;
     const responses = row.responses.filter((response) => passes(response, row));
     if (!responses.length || !isFound(row, responses)) continue;
-    const [sortKey, why] = state.sort ? SORTS[state.sort][1](responses, row) : [0, ""];
-    chosen.push({ row, sortKey, why });
+    const [sortKey, sortReason] = state.sort ? SORTS[state.sort][1](responses, row) : [0, ""];
+    chosen.push({ row, sortKey, sortReason });
   }
   return chosen.sort((a, b) => (a.sortKey === b.sortKey ? 0 : a.sortKey - b.sortKey));
 }

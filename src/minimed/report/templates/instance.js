@@ -6,6 +6,7 @@ function drawText(textIndex, terms) {
   return texts[textIndex].trim() ? make("pre", "", highlightStored(textIndex, terms)) : make("p", "quiet", "Empty.");
 }
 
+// A `prompt` has the indexes in `texts` of its three parts: before the note, the note, and after the note.
 const noteOf = (response) => texts[response.prompt[1]] ?? "";
 const hasSamePrompt = (a, b) => a.prompt.every((textIndex, index) => textIndex === b.prompt[index]);
 
@@ -59,6 +60,7 @@ function drawResponse(response, shownResponse, terms) {
       "",
       warning && make("p", "notice", warning),
       hasOtherPrompt && folded("The prompt as it saw it", drawPrompt(response, [], terms)),
+      // `fallback` says why the response has the lowest score instead of a grade.
       response.fallback && make("p", "notice", `A fallback, so the score is no grade: ${humanize(response.fallback)}.`),
       Object.entries(response.details ?? {}).map(([metric, textIndex]) =>
         make("p", "details", make("b", "", `${metric}: `), highlightStored(textIndex, terms)),
@@ -109,9 +111,11 @@ function drawScore(row, run) {
   if (response.score === null) {
     return Object.assign(make("span", "score quiet", "n/a"), { title: `${row.scenario.metric} does not apply` });
   }
+  // `fraction` is the score rescaled from 0 (worst) to 1 (best).
   const isWrong = row.scenario.binary && !response.fraction;
   const answer = response.answer in row.scenario.classes ? response.answer : "";
   const figure = row.scenario.binary ? `${isWrong ? "✗" : "✓"} ${answer}` : response.score.toFixed(2);
+  // "format" marks a right answer that was scored as wrong because of its form.
   const problem = response.fallback ?? (isWrong && answer && answer === row.label && "format");
   const cell = make(
     "b",
@@ -141,7 +145,7 @@ function drawExcerpt(row, responses, terms) {
   return null;
 }
 
-function drawLine({ row, why }, { state: { model }, runs, terms, isMixed }) {
+function drawLine({ row, sortReason }, { state: { model }, runs, terms, isMixed }) {
   const matching = row.responses.filter((response) => !model || labels[response.run] === model);
   const name = make(
     "span",
@@ -150,8 +154,9 @@ function drawLine({ row, why }, { state: { model }, runs, terms, isMixed }) {
     isMixed && make("span", "quiet", highlight(row.scenario.title, terms)),
     row.label && make("span", "quiet", `label ${row.label}`),
     row.groups.map((group) => make("span", "quiet", group)),
+    // A leak is a reference that stands in its own prompt.
     matching.some((response) => response.leaked) && make("span", "tag", "leak"),
-    why && make("span", "why", why),
+    sortReason && make("span", "why", sortReason),
     terms.length > 0 && drawExcerpt(row, matching, terms),
   );
   return make(

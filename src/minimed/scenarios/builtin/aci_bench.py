@@ -39,10 +39,10 @@ class ACIBench(RowScenario):
     name = "aci_bench"
     pin = PIN
     credit = (MEDHELM_CREDIT,)
-    stems = (name,)
+    stems = (name,)  # the table's file name in a --data folder
     id_column = "file"
     fields = ("src",)  # the dialogue
-    note = "src"
+    note = "src"  # the part of the prompt that judges see and --truncate shortens
     answer = "tgt"  # the clinician's note
     strips_reference = False
     max_tokens = 768
@@ -61,6 +61,7 @@ class ACIBench(RowScenario):
     )
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
+        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
         return mark_all_as_helm_subset(benchmark)
 
 

@@ -60,18 +60,18 @@ class CLEAR(RowScenario):
     """Say whether a note shows a history of a condition."""
 
     name = group = "clear"
-    is_featured = True
+    is_featured = True  # one of the five main scenarios
     arguments = ("condition",)
     arguments_help = f"Conditions, as in clear:condition=NAME: {', '.join(CONDITIONS)}."
     credit = (MEDHELM_CREDIT,)
     positive = "A"
     fields = ("text",)
-    note = "text"
+    note = "text"  # the part of the prompt that judges see and --truncate shortens
     answer = "result_human"
     labels = MappingProxyType(
         {"1": "A", "yes": "A", "a": "A", "0": "B", "no": "B", "b": "B", "2": "C", "uncertain": "C", "c": "C"}
     )
-    labels_in_words = "1 (yes), 0 (no) or 2 (uncertain)"
+    labels_in_words = "1 (yes), 0 (no) or 2 (uncertain)"  # the valid labels, for error messages
 
     def __init__(self, condition: str) -> None:
         if condition not in CONDITIONS:
@@ -79,7 +79,7 @@ class CLEAR(RowScenario):
         words = condition.replace("_", " ")
         described = DESCRIPTIONS.get(condition, words)
         self.name = f"clear:condition={condition}"
-        self.part, self.stems = condition, (condition,)
+        self.part, self.stems = condition, (condition,)  # its name within the group, and its table's file name
         self.template = fill_template(TEMPLATE, {"c": words, "d": described})
         self.choices = {
             "A": f"Has a history of {described}",

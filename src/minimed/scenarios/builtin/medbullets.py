@@ -31,12 +31,12 @@ class Medbullets(OptionRowScenario):
     name = "medbullets"
     pin = PIN
     credit = (MEDHELM_CREDIT,)
-    stems = (name,)
+    stems = (name,)  # the table's file name in a --data folder
     fields = ("question", "opa", "opb", "opc", "opd", "ope")
     option_columns = MappingProxyType({letter: [f"op{letter.lower()}"] for letter in "ABCDE"})
-    note = "question"
+    note = "question"  # the part of the prompt that judges see and --truncate shortens
     answer = "answer_idx"
-    labels_in_words = "the letter or text of an option"
+    labels_in_words = "the letter or text of an option"  # the valid labels, for error messages
     template = (
         "You are a highly knowledgeable AI assistant specializing in medicine. Your task is to answer medical "
         "questions similar to those found on the USMLE Step 2/3 exams. You will be provided with a clinical "
@@ -52,6 +52,7 @@ class Medbullets(OptionRowScenario):
     )
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
+        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
         return mark_all_as_helm_subset(super().arrange(benchmark))
 
 

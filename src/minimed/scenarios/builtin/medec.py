@@ -37,15 +37,15 @@ class MEDEC(RowScenario):
     task_type: ErrorDetection = ErrorDetection()
     pin = PIN
     credit = (MEDHELM_CREDIT,)
-    stems = (name,)
+    stems = (name,)  # the table's file name in a --data folder
     positive = "error"
     id_column = "Text ID"
     fields = ("Sentences",)
-    note = "Sentences"
+    note = "Sentences"  # the part of the prompt that judges see and --truncate shortens
     answer = "Error Flag"
     other_columns = ("Error Sentence ID", "Corrected Sentence")
     optional_columns = (ERROR_TYPE_COLUMN,)
-    labels_in_words = "0, or 1 with the sentence's number and its correction"
+    labels_in_words = "0, or 1 with the sentence's number and its correction"  # the valid labels, for error messages
     template = (
         "The following is a medical narrative about a patient. You are a skilled medical doctor reviewing the clinical "
         "text. The text is either correct or contains one error. The text has a sentence per line. Each line starts "
@@ -56,10 +56,11 @@ class MEDEC(RowScenario):
     )
 
     def drop(self, row: Row) -> str:
-        """Return "padding" for a row that has no note, and "" for any other."""
+        """Return the reason to leave out a row that has no note, and "" for any other."""
         return "" if row.cells.get(self.note, "").strip() else "padding"
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
+        """Return the text for the template's slot. The row's running number, `counter`, is not needed."""
         return {self.note: row.cells[self.note].strip()}
 
     def reference(self, row: Row) -> str:
@@ -80,10 +81,11 @@ class MEDEC(RowScenario):
         return replace(instance, label=label, tags={ERROR_TYPE_COLUMN: error_type} if error_type else {})
 
     def describe(self, about: About) -> About:
-        """Also state the task's metric and classes, which are released fields of a result."""
+        """Also add the task's metric and classes to the description, since earlier versions stored them there."""
         return replace(super().describe(about), metrics=self.task_type.default_metrics, classes=CLASSES)
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
+        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
         return mark_all_as_helm_subset(benchmark)
 
 

@@ -38,9 +38,9 @@ class MedicationQA(RowScenario):
     name = "medication_qa"
     pin = PIN
     credit = (MEDHELM_CREDIT,)
-    stems = (name,)
+    stems = (name,)  # the table's file name in a --data folder
     fields = ("Question",)
-    note = "Question"
+    note = "Question"  # the part of the prompt that judges see and --truncate shortens
     answer = "Answer"
     strips_reference = False
     criteria, criteria_text = "medication_answer", CRITERIA
@@ -48,9 +48,11 @@ class MedicationQA(RowScenario):
     template = "Please answer the following consumer health question.\n\nQuestion: {Question}\nAnswer:"
 
     def drop(self, row: Row) -> str:
+        """Return the reason to leave out a row whose answer is "n/a", and "" for any other."""
         return "no_answer" if normalize_label(row.cells.get(self.answer, "")) == "n/a" else ""
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
+        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
         return mark_all_as_helm_subset(benchmark)
 
 

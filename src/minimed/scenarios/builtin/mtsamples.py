@@ -51,7 +51,7 @@ class _MTSamples(SectionScenario):
     """The settings that both MTSamples benchmarks share."""
 
     credit = (MEDHELM_CREDIT,)
-    is_featured = True
+    is_featured = True  # one of the five main scenarios
     criteria, criteria_text = "treatment_plan", CRITERIA
     headers = HEADERS
     public_trees = PUBLIC_TREES

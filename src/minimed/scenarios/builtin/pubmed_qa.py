@@ -36,15 +36,15 @@ class PubMedQA(RowScenario):
     name = "pubmed_qa"
     pin = PIN
     credit = (MEDHELM_CREDIT,)
-    stems = (name,)
+    stems = (name,)  # the table's file name in a --data folder
     id_column = "key"
     fields = ("QUESTION", *SECTION_COLUMNS[0])
     optional_columns = tuple(column for section in SECTION_COLUMNS[1:] for column in section)
-    note = "context"
+    note = "context"  # the part of the prompt that judges see and --truncate shortens
     answer = "final_decision"
     choices = MappingProxyType({"A": "yes", "B": "no", "C": "maybe"})
     labels = MappingProxyType({word: letter for letter, word in choices.items()})
-    labels_in_words = "yes, no or maybe"
+    labels_in_words = "yes, no or maybe"  # the valid labels, for error messages
     template = (
         "Answer A for yes, B for no or C for maybe. Do not include any explanation or additional text. Output only the "
         "letter on a single line.\n\nQuestion: Context: {context}\n\nQuestion: {QUESTION}\n\nA. yes\nB. no\nC. maybe\n"
@@ -70,6 +70,7 @@ class PubMedQA(RowScenario):
         return list(values.values())
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
+        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
         return mark_all_as_helm_subset(benchmark)
 
 

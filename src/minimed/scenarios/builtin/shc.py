@@ -24,16 +24,17 @@ class _SHC(RowScenario):
     """The columns and labels that the SHC benchmarks share."""
 
     credit = (MEDHELM_CREDIT,)
-    note = "context"
+    note = "context"  # the part of the prompt that judges see and --truncate shortens
     answer = "label"
     choices = MappingProxyType({"A": "yes", "B": "no"})
     # 0 and 1 are not accepted, because they could mean no and yes, or the first and second option.
     labels = MappingProxyType(
         dict.fromkeys(("a", "yes", "y", "true"), "A") | dict.fromkeys(("b", "no", "n", "false"), "B")
     )
-    labels_in_words = "A, B, yes or no"
+    labels_in_words = "A, B, yes or no"  # the valid labels, for error messages
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
+        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
         return mark_all_as_helm_subset(benchmark)
 
 
@@ -41,12 +42,13 @@ class SHCBMT(_SHC):
     """Answer yes or no on bone-marrow transplant notes."""
 
     name = "shc_bmt_med"
-    is_featured = True
-    stems = ("bmt", "shc_bmt", "shc_bmt_med")
+    is_featured = True  # one of the five main scenarios
+    stems = ("bmt", "shc_bmt", "shc_bmt_med")  # the names that the table's file may have in a --data folder
     fields = ("prompt", "context")
     template = "Answer A or B.\n\n: Provide an answer to the following question: {prompt}" + PROMPT_ENDING
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
+        """Merge repeated rows after loading, as HELM does. It evaluates all that remain."""
         return mark_all_as_helm_subset(collapse_repeats(benchmark))
 
 
@@ -87,6 +89,7 @@ class SHCENT(_SHCWithCounter):
     )
 
     def drop(self, row: Row) -> str:
+        """Return the reason to leave out a row that has no label, and "" for any other."""
         return "" if row.cells.get(self.answer, "").strip() else "no_answer"
 
 
