@@ -58,7 +58,7 @@ def make_option(topic: str, names: str, metavar: str, help: str, **attributes: A
 
 as_json = make_option(OUTPUT, "--json as_json", "", "Print one JSON document.")
 truncate = make_option(DATA, "--truncate", "CHARS", "Keep only the first CHARS characters of each note.", type=int)
-limit = combine(make_option(DATA, "--limit", "N", "Use HELM's sample of N instances.", type=int), truncate)
+limit_and_truncate = combine(make_option(DATA, "--limit", "N", "Use HELM's sample of N instances.", type=int), truncate)
 data = combine(
     make_option(DATA, "--data", "PATH", "The scenario's table or folder."),
     make_option(DATA, "--subset", "helm", "Use only the instances that HELM gets."),
@@ -69,7 +69,7 @@ cluster = make_option(DATA, "--cluster", "COLUMN", "Count the rows that share a 
 columns = combine(
     make_option(DATA, "--by", "COLUMN", "Slice every result by this column, such as sex.", multiple=True), cluster
 )
-asking = combine(
+generation = combine(
     make_option(MODELS, "--system", "TEXT", "A system prompt for the candidate."),
     make_option(MODELS, "--param params", "KEY=VALUE", "For its requests, such as temperature=0.7.", multiple=True),
     make_option(MODELS, "--reasoning", "", f"Give a model that thinks {REASONING_MAX_TOKENS:,} tokens."),

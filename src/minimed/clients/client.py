@@ -27,8 +27,8 @@ class ModelClient(ABC):
         gives_probabilities: It can give the probability that a response starts with each of `Request.continuations`.
         supports_prefill: It can also give those after a prefilled start of the response (`Request.leads`).
         missing_key: The environment variable to set, if it needs an API key and has none.
-        recorded: Responses made elsewhere, by scenario and instance id. A run takes these as stored responses, so a
-            client that has them is never called.
+        imported_responses: Responses made elsewhere, by scenario and instance id. A run takes these as stored
+            responses, so a client that has them is never called.
     """
 
     name: str
@@ -41,7 +41,7 @@ class ModelClient(ABC):
     gives_probabilities = False
     supports_prefill = False
     missing_key = ""
-    recorded: Mapping[tuple[str, str], Completion] = MappingProxyType({})
+    imported_responses: Mapping[tuple[str, str], Completion] = MappingProxyType({})
 
     @property
     def hosts(self) -> list[str]:

@@ -8,7 +8,7 @@ from minimed.types import Completion, Request
 
 
 class ReplayClient(ModelClient):
-    """Holds responses by scenario and instance id. A run reads them from `recorded`, and calls no model."""
+    """Holds responses by scenario and instance id. A run reads `imported_responses`, and calls no model."""
 
     def __init__(
         self,
@@ -17,7 +17,7 @@ class ReplayClient(ModelClient):
         respects_max_tokens: bool = False,
         is_trivial: bool = False,
     ) -> None:
-        self.name, self.recorded = name, responses
+        self.name, self.imported_responses = name, responses
         self.respects_max_tokens, self.is_trivial = respects_max_tokens, is_trivial
 
     def complete(self, request: Request) -> Completion:

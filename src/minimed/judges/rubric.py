@@ -25,7 +25,7 @@ class Rubric:
             probabilities of digits does not get it.
         axes: The qualities that each get a grade.
         scale: The worst grade and the best.
-        strict: If true, a badly formatted verdict is invalid, and is not repaired.
+        strict_parsing: If true, a badly formatted verdict is invalid, and is not repaired.
         criteria: The instructions that a person needs in order to grade as the judges do.
     """
 
@@ -34,7 +34,7 @@ class Rubric:
     json_instructions: str = ""  # left out for judges that score by digit
     axes: tuple[str, ...] = DEFAULT_AXES
     scale: tuple[int, int] = DEFAULT_SCALE
-    strict: bool = False  # no verdict is repaired
+    strict_parsing: bool = False
     criteria: str = ""  # what a person needs in order to grade alike
 
     @property
@@ -93,7 +93,7 @@ class Rubric:
             verdict = Verdict(invalid="quoted")
         if completion.cut:  # a truncated judge may have been about to change its mind, so nothing is repaired
             return Verdict(invalid="out_of_tokens") if verdict.invalid == "no_json" else verdict
-        if verdict.invalid and not self.strict:
+        if verdict.invalid and not self.strict_parsing:
             return repairer.repair(completion.text, response) or verdict
         return verdict
 

@@ -127,7 +127,7 @@ def load_rubric(
     """
     about = benchmark.about
     if choice == "helm":
-        return Rubric("helm", load_helm_template(benchmark, downloads), strict=True)
+        return Rubric("helm", load_helm_template(benchmark, downloads), strict_parsing=True)
     if choice:
         return _read_rubric_file(Path(choice).expanduser())
     if about.rubric:

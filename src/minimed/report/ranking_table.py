@@ -64,7 +64,7 @@ class TableSection:
             entry.result.n != leaderboard.n for entry in leaderboard.entries
         )
         text += f" on {pluralize(leaderboard.n, 'shared instance' if is_narrowed else 'instance')}"
-        if leaderboard.is_partial:
+        if leaderboard.has_partial_score:
             text += " to which it applies"
         return f"{text}, mean of {len(leaderboard.conditions)} conditions" if leaderboard.conditions else text
 

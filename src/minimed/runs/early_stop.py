@@ -50,7 +50,7 @@ class EarlyStop:
         """Note whether the candidate gave probabilities, and whether it ran out of tokens before it answered."""
         if item.benchmark.wants_probabilities and response.status in ("ok", "empty"):
             self.probability_problem = _explain_missing_probabilities(response) or self.probability_problem
-        if not self.plan.candidate.client.recorded:
+        if not self.plan.candidate.client.imported_responses:
             counts = self.out_of_tokens if response.starved else self.enough_tokens
             counts[item.benchmark.max_tokens] += 1
 

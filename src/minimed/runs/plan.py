@@ -69,16 +69,16 @@ class Plan:
     @property
     def models_to_call(self) -> list[ModelHandle]:
         """The models that may be sent requests. A candidate whose responses were imported is not among them."""
-        return [handle for handle in (self.candidate, *self.judges) if not handle.client.recorded]
+        return [handle for handle in (self.candidate, *self.judges) if not handle.client.imported_responses]
 
     @property
     def flags_not_to_suggest(self) -> set[str]:
         """The flags that a warning should not recommend, because they are set already or would do nothing."""
         settings, client = self.settings, self.candidate.client
         is_useless = {
-            "--truncate": client.recorded or any(benchmark.about.truncate for benchmark in self.benchmarks),
-            "--max-tokens": settings.request.max_tokens or client.recorded or not client.respects_max_tokens,
-            "--ask-again": settings.storage.ask_again or client.recorded,
+            "--truncate": client.imported_responses or any(benchmark.about.truncate for benchmark in self.benchmarks),
+            "--max-tokens": settings.request.max_tokens or client.imported_responses or not client.respects_max_tokens,
+            "--ask-again": settings.storage.ask_again or client.imported_responses,
             "--probabilities": settings.request.probabilities or not client.gives_probabilities,
             "--no-cache": settings.storage.no_cache,
         }

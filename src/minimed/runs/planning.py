@@ -87,8 +87,8 @@ def _split_out_folder(candidates: Sequence[ModelHandle], out: Path | None) -> Se
 
 def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, request: RequestSettings) -> set[str]:
     """Return the names of the benchmarks for which this run will have the options' probabilities."""
-    if client.recorded:
-        stored = {scenario for (scenario, _), response in client.recorded.items() if response.probabilities}
+    if client.imported_responses:
+        stored = {scenario for (scenario, _), response in client.imported_responses.items() if response.probabilities}
         if request.probabilities and not stored:
             log.warning("%s has no probabilities, and goes without.", client.name)
         return stored
@@ -143,7 +143,7 @@ def _apply_request_settings(
     stated_max_tokens = max_tokens if client.respects_max_tokens else None
     about = replace(benchmark.about, max_tokens=stated_max_tokens, positive=benchmark.positive)
     system = benchmark.system
-    if not client.recorded:  # imported responses keep what is known of their system prompt and parameters
+    if not client.imported_responses:  # imported responses keep what is known of their system prompt and parameters
         system, parameters = request.system or system, dict(request.params)
         client.check(Request("", max_tokens, system=system, parameters=parameters))
         about = replace(about, system_hash=digest([system]) if system else "", parameters=parameters)
@@ -179,7 +179,7 @@ def _make_plan(
 
 def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:
     """Build the call that puts one instance to the candidate."""
-    is_imported = (benchmark.name, instance.id) in candidate.client.recorded
+    is_imported = (benchmark.name, instance.id) in candidate.client.imported_responses
     request = Request(
         instance.prompt,
         benchmark.max_tokens,
@@ -208,7 +208,7 @@ def _name_folder(
         hashed = [identity, [judge.name for judge in judges], grading]
     elif first.about.checks:  # and so does each jury's audit
         hashed = [identity, sorted(judge.name for judge in judges), first.rubric and first.rubric.label]
-    elif not candidate.client.recorded:
+    elif not candidate.client.imported_responses:
         hashed = [identity, candidate.client.endpoint]
     if no_cache:  # the user wants new responses, and the usual folder's journal would give the old ones
         words.append("no-cache")

@@ -19,7 +19,7 @@ class RunProgress:
     def count_response(self, item: PlannedInstance, response: Completion, awaited: Collection[ModelHandle]) -> None:
         """Count the candidate's response, and the verdicts on it that were stored. `awaited` are the other judges."""
         candidate = self.plan.candidate
-        if not candidate.client.recorded:
+        if not candidate.client.imported_responses:
             self._advance(candidate, candidate.name, len(self.plan.items))
         if item.benchmark.rubric and response.status != "ok":
             self.to_judge -= 1

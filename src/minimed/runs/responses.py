@@ -32,7 +32,7 @@ class ResponseStore:
         has_public_data = any(not benchmark.about.private for benchmark in plan.benchmarks)
         has_cacheable_model = any(handle.client.cacheable for handle in plan.models_to_call)
         self.cache = Cache(writable) if has_public_data and has_cacheable_model and not storage.no_cache else None
-        for (scenario, id), response in plan.candidate.client.recorded.items():
+        for (scenario, id), response in plan.candidate.client.imported_responses.items():
             self._add(make_imported_key(scenario, id), response, "imported")
 
     def list_pending_calls(self, item: PlannedInstance) -> list[ModelCall]:

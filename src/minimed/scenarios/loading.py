@@ -123,7 +123,7 @@ def _validate(benchmark: Benchmark) -> Benchmark:
     instances = [_normalize_metadata(benchmark.name, number, i) for number, i in enumerate(instances, 1)]
     benchmark = replace(benchmark, instances=instances, choices=dict(benchmark.choices))
     if not has_valid_checksum(benchmark):
-        benchmark = _adopt(benchmark)
+        benchmark = _check_and_hash(benchmark)
     about = replace(benchmark.about, task=registry.choose_task_name(benchmark))
     return _fill_options(replace(benchmark, about=about))
 
@@ -141,7 +141,7 @@ def _normalize_metadata(name: str, number: int, instance: Instance) -> Instance:
         ) from None
 
 
-def _adopt(benchmark: Benchmark) -> Benchmark:
+def _check_and_hash(benchmark: Benchmark) -> Benchmark:
     """Check and hash instances that the user made or changed."""
     instances = benchmark.instances
     if benchmark.about.data_hash:  # it was loaded before, and its instances have been replaced since

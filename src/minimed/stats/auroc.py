@@ -141,7 +141,7 @@ class _AurocEstimator(Estimator):
         return [default_to_uniform(record.probabilities, record.options)[record.reference] for record in records]
 
     def run_test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
-        return run_t_test(self.make_design(a).estimate_mean(changes)), "delong"
+        return run_t_test(self.make_sample_design(a).estimate_mean(changes)), "delong"
 
 
 AUROC_ESTIMATOR = _AurocEstimator(AUROC)

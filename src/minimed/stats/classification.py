@@ -32,7 +32,7 @@ class RatioEstimator(Estimator):
     def select_positions(self, *runs: Records) -> Sequence[int]:
         return range(len(runs[0]))
 
-    def make_design(self, records: Records) -> SampleDesign:
+    def make_sample_design(self, records: Records) -> SampleDesign:
         """Return a design with the usual clusters but only one stratum, since each ratio sums over all instances."""
         return SampleDesign([""] * len(records), SampleDesign.from_records(records).clusters)
 
@@ -55,7 +55,7 @@ class RatioEstimator(Estimator):
         That size is min(number of instances, p * (1 - p) / standard_error^2). If the standard error is 0, it is the
         effective number of clusters.
         """
-        design = self.make_design(records)
+        design = self.make_sample_design(records)
         sample_mean = design.estimate_mean(self.list_values(records))
         mean, size = min(1.0, max(0.0, round(sample_mean.mean, 12))), design.effective_clusters
         if sample_mean.standard_error > EPSILON:
@@ -77,7 +77,7 @@ class RatioEstimator(Estimator):
         import numpy as np
 
         counts_a, counts_b = self.count(a), self.count(b)
-        clusters = self.make_design(a).members[""].values()
+        clusters = self.make_sample_design(a).members[""].values()
         cluster_changes = np.array([(counts_b[positions] - counts_a[positions]).sum(0) for positions in clusters])
         cluster_changes = cluster_changes[cluster_changes.any(axis=(1, 2))]
 
@@ -176,7 +176,7 @@ class _BalancedAccuracyEstimator(Estimator):
         mixed = _find_scenarios_with(is_positive, runs[0]) & _find_scenarios_with(_is_negative, runs[0])
         return [index for index, record in enumerate(runs[0]) if record.scenario in mixed]
 
-    def make_design(self, records: Records) -> SampleDesign:
+    def make_sample_design(self, records: Records) -> SampleDesign:
         return SampleDesign(
             [f"{record.scenario} {is_positive(record)}" for record in records],
             SampleDesign.from_records(records).clusters,

@@ -29,13 +29,13 @@ class Estimator:
         rows = enumerate(zip(*runs, strict=True))
         return [index for index, row in rows if all(record.scores[self.score.name] is not None for record in row)]
 
-    def make_design(self, records: Records) -> SampleDesign:
+    def make_sample_design(self, records: Records) -> SampleDesign:
         """Return the strata and clusters with which the records' values are averaged."""
         return SampleDesign.from_records(records)
 
     def estimate(self, records: Records) -> Estimate | None:
         """Return the statistic and its 95% confidence interval."""
-        return estimate_ci(self.score, self.list_values(records), self.make_design(records))
+        return estimate_ci(self.score, self.list_values(records), self.make_sample_design(records))
 
     def list_values(self, records: Records) -> list[float]:
         """Return each instance's value. Their mean is the statistic, and their variance gives its standard error."""
@@ -50,7 +50,9 @@ class Estimator:
 
         `changes` has the difference between the two runs' `list_values`, for each instance.
         """
-        return run_paired_test(changes, self.make_design(a), is_proportion(self.score, self.list_values([*a, *b])))
+        return run_paired_test(
+            changes, self.make_sample_design(a), is_proportion(self.score, self.list_values([*a, *b]))
+        )
 
     def compute_plausible_change(self, records: Records) -> float:
         """Return a plausible change in one instance's value.

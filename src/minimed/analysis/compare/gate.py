@@ -59,7 +59,7 @@ def check_gate(estimator: Estimator, rows: Sequence[PairedRecords], pair: Differ
     _check_direction_and_margin(score, margin)
     old, new = split_by_run(estimator, rows)
     step = estimator.compute_plausible_change([*old, *new])
-    padded = estimator.make_design(old).estimate_mean(
+    padded = estimator.make_sample_design(old).estimate_mean(
         subtract_pairwise(estimator.list_values(old), estimator.list_values(new)), (-step, step), 1
     )
     bounds = [padded.mean - compute_half_width(padded), padded.mean + compute_half_width(padded), *(pair.ci or ())]

@@ -103,7 +103,7 @@ class Leaderboard:
         return self.ranking.rows[0].n
 
     @property
-    def is_partial(self) -> bool:
+    def has_partial_score(self) -> bool:
         """Whether the score is a custom one that does not apply to every instance."""
         estimates = [entry.result.metrics.get(self.score.name) for entry in self.entries]
         return any(estimate and estimate.n is not None for estimate in estimates)

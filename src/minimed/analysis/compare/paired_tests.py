@@ -118,7 +118,7 @@ def compare_pairs(
     pairs = []
     for a, b in combinations(range(len(runs)), 2):
         changes = subtract_pairwise(estimator.list_values(runs[a]), estimator.list_values(runs[b]))
-        change, detectable = estimate_paired_ci(score, changes, estimator.make_design(runs[0]))
+        change, detectable = estimate_paired_ci(score, changes, estimator.make_sample_design(runs[0]))
         p, test = estimator.run_test(runs[a], runs[b], changes)
         gains = subtract_pairwise(estimator.list_outcomes(runs[a]), estimator.list_outcomes(runs[b]))
         outcomes = Counter(_classify_change(score, gain) for gain in gains)

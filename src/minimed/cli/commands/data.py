@@ -114,7 +114,7 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
 @click.command()
 @click.argument("scenario")
 @options.data
-@options.limit
+@options.limit_and_truncate
 def prompts(scenario: str, **flags: Any) -> None:
     """Print each instance as a line of JSON.
 

@@ -22,7 +22,13 @@ if TYPE_CHECKING:
     Planner = Callable[[Settings], list[Plan]]
 
 shared_options = options.combine(
-    options.servers, options.data, options.limit, options.columns, options.judges, options.metrics, options.running
+    options.servers,
+    options.data,
+    options.limit_and_truncate,
+    options.columns,
+    options.judges,
+    options.metrics,
+    options.running,
 )
 
 
@@ -36,7 +42,7 @@ shared_options = options.combine(
     required=True,
     multiple=True,
 )
-@options.asking
+@options.generation
 @shared_options
 def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> None:
     """Run models on scenarios. The same command resumes.

@@ -21,7 +21,7 @@ from minimed.files.tables.xlsx import format_cell
 from minimed.files.text import fix_surrogates, parse_json
 
 
-class Pairs(tuple[tuple[str, Any], ...]):
+class JsonObject(tuple[tuple[str, Any], ...]):
     """A JSON object as a tuple of (key, value) pairs. A dict would hide a repeated key."""
 
 
@@ -36,10 +36,10 @@ def read_json_records(file: TextIO, columns: Columns) -> Records:
     if first_line.startswith("{") and not first_line.endswith(("[", "{", ",")) and following.startswith("{"):
         return _read_json_lines(file, columns.source)
     try:
-        items = _find_records(parse_json(file.read(), object_pairs_hook=Pairs), columns)
+        items = _find_records(parse_json(file.read(), object_pairs_hook=JsonObject), columns)
     except ValueError as error:
         raise InputError(f"{columns.source}: {error}. Export it again.") from None
-    if non_objects := [number for number, item in enumerate(items, 1) if not isinstance(item, Pairs)]:
+    if non_objects := [number for number, item in enumerate(items, 1) if not isinstance(item, JsonObject)]:
         raise InputError(f"{columns.source}: item {non_objects[0]} is not a JSON object. Give one object for each row.")
     return ((f"item {number}", item) for number, item in enumerate(items, 1))
 
@@ -50,13 +50,13 @@ def _find_records(document: Any, columns: Columns) -> list[Any]:
     The document may be an array of records, a single record, an object whose values are all records, or an object that
     holds one array of records. In the third case, each record gets its key as the field `key`, unless it has one.
     """
-    if not isinstance(document, Pairs):
+    if not isinstance(document, JsonObject):
         return list(document)
     if columns.count_found([key for key, _ in document]):
         return [document]
-    if all(isinstance(value, Pairs) for _, value in document):
-        return [value if "key" in dict(value) else Pairs((("key", key), *value)) for key, value in document]
-    arrays = [value for _, value in document if isinstance(value, list) and value and isinstance(value[0], Pairs)]
+    if all(isinstance(value, JsonObject) for _, value in document):
+        return [value if "key" in dict(value) else JsonObject((("key", key), *value)) for key, value in document]
+    arrays = [value for _, value in document if isinstance(value, list) and value and isinstance(value[0], JsonObject)]
     if len(arrays) > 1:
         raise ValueError("more than one array could be the rows")
     return arrays[0] if arrays else [document]
@@ -66,8 +66,8 @@ def _read_json_lines(file: TextIO, source: object) -> Records:
     """Yield the record on each line of a JSONL file. A blank line gives an empty record."""
     for number, line in enumerate(read_lines(file, source), 1):
         try:
-            record = parse_json(line, object_pairs_hook=Pairs) if line.strip() else Pairs()
-            if not isinstance(record, Pairs):
+            record = parse_json(line, object_pairs_hook=JsonObject) if line.strip() else JsonObject()
+            if not isinstance(record, JsonObject):
                 raise ValueError("not a JSON object")
         except ValueError as error:
             raise InputError(f"{source}: line {number} is {error}. Put one object on each line.") from None
@@ -114,7 +114,7 @@ def _split_path(name: str, header: Sequence[str]) -> list[str]:
 def _follow_path(value: Any, path: Sequence[str]) -> Any:
     """Return the nested value that these keys and list indices lead to, or None if there is none."""
     for step in path:
-        if isinstance(value, Pairs | Mapping):
+        if isinstance(value, JsonObject | Mapping):
             value = dict(value).get(step)
         elif isinstance(value, list | tuple) and step.isdecimal() and int(step) < len(value):
             value = value[int(step)]
