@@ -1,6 +1,7 @@
 """The options of a run, grouped by concern. Each is declared here once, with its default, parser and description.
 
-A low layer takes only the group that it uses. `options.py` builds these objects from keyword arguments or flags.
+Lower-level code takes only the group that it uses. `options.py` builds these objects from keyword arguments or
+flags. The candidate is the model that is being evaluated.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -148,7 +149,10 @@ class StorageSettings:
     )
     no_cache: bool = option(False, parsers.accept_any, "Neither read nor fill the cache of responses that runs share.")
     ask_again: bool = option(
-        False, parsers.accept_any, "Ask once more for the instances that are stored as blocked, too long or rejected."
+        False,
+        parsers.accept_any,
+        "Ask once more for the instances that a content filter blocked, that were too long, or that the server "
+        "rejected.",
     )
 
 

@@ -12,7 +12,8 @@ from minimed.types import Instance
 REFERENCE = "reference"  # the name of the unaltered variant
 # Matches the number in a dose, such as "40 mg". It skips concentrations such as "9 mg/dL", which are lab values.
 DOSE = re.compile(
-    r"(?<![\w.,])(?=[0.,]*[1-9])([0-9]{1,3}(?:,[0-9]{3}){1,3}|[0-9]{0,9}\.?[0-9]{1,9})"
+    r"(?<![\w.,])(?=[0.,]*[1-9])"  # the start of a number that is not zero
+    r"([0-9]{1,3}(?:,[0-9]{3}){1,3}|[0-9]{0,9}\.?[0-9]{1,9})"  # "1,000" or "2.5"
     r"(?=[ \xa0-]?(?:mg|mcg|[\u00b5\u03bcu]g|g|gm|(?:milli|micro)?grams?|units?|IU|mEq)\b(?! ?/ ?d?L\b))",
     re.IGNORECASE,
 )

@@ -232,7 +232,7 @@ def _attend(module: Any, query: Any, key: Any, value: Any, mask: Any, rows: Sequ
     for index, row in enumerate(rows):
         keys_and_values = torch.stack((key[index : index + 1], value[index : index + 1]))
         keys, values = _update_cache(row, module.layer_idx, keys_and_values)
-        # The fast causal kernel starts its mask at the first token, so zero queries are added for the cached tokens.
+        # The fast causal kernel starts its mask at the first token, so the cached tokens get all-zero queries.
         queries = pad(query[index : index + 1], (0, 0, row.length, 0)) if new_tokens > 1 else query[index : index + 1]
         settings = {"is_causal": new_tokens > 1, "scale": options.get("scaling"), "enable_gqa": True}
         outputs.append(scaled_dot_product_attention(queries, keys, values, **settings)[:, :, -new_tokens:])

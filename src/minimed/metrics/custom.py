@@ -23,8 +23,9 @@ class CustomMetric(RunMetric):
 
     Attributes:
         metric: A Metric, or a function of an instance and a response.
-        name: The name in the result's signature. It includes a hash of the metric's code, where that is known.
+        name: The name that results record. It includes a hash of the metric's code, where that is known.
         short_name: The name without that hash.
+        declares: A description of each score that the metric says it gives, such as its scale.
         owners: Which metric gives each score. All custom metrics of a run share it, so no two give the same score.
         score_names: The names of the first scores that the metric gave. It must give the same for every response.
     """
@@ -99,6 +100,7 @@ class CustomMetric(RunMetric):
         if self.declares:
             return self.declares[0].name
         names = _generate_numbered_names(_strip_version(self.name))
+        # A built-in score's name is returned too, so that `_reserve_names` can tell the user of the clash.
         return next(name for name in names if self.owners.get(name, self) in (self, BUILT_IN))
 
 

@@ -12,7 +12,7 @@ from minimed.metrics.metric import RunMetric, declare_score
 from minimed.metrics.stemming import stem
 from minimed.types import Instance
 
-ROUGE_L = declare_score("rouge_l", prominence="main")
+ROUGE_L = declare_score("rouge_l", prominence="main")  # a "main" score comes first in a result
 MAX_NON_ASCII_FRACTION = 0.2  # of a text's letters; accented letters in French or German stay well below this
 
 

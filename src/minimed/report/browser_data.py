@@ -44,12 +44,13 @@ def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str]
         texts = _TextTable(
             include_private_text or not any(entry.result.about.private for entry in leaderboard.entries), indexes
         )
+        # Reversed, so that the first run's result is the one that is kept.
         results = {result.scenario: result for entry in reversed(leaderboard.entries) for result in entry.run.results}
         subgroups = _find_subgroup_names(leaderboard)
         for name, instances in _group_by_instance(leaderboard).items():
             result, rows = results[name], []
             for position, (id, responses) in enumerate(instances.items(), 1):
-                # A file's name or an id column may name a patient.
+                # A file's name or an id column may name a patient. A row number (`numbered`) cannot.
                 title = id if texts.is_included or result.about.numbered else f"#{position}"
                 row = {
                     "id": title,
@@ -76,10 +77,11 @@ def _find_subgroup_names(leaderboard: Leaderboard) -> dict[tuple[str, str], list
     The names come from `find_subgroups`, not from the raw tags, so a rare private value stays pooled with others.
     """
     by_column: dict[tuple[str, str], dict[str, str]] = {}
+    # The largest run comes last, so its names are the ones that are kept.
     for entry in sorted(leaderboard.entries, key=lambda entry: entry.result.n):
         for record in entry.run.instances:
             names = by_column.setdefault((record.scenario, record.id), {})
-            if record.section:
+            if record.section:  # the note's section that the reference came from
                 names[""] = f"section={record.section}"
         for column, subgroups in find_subgroups(entry.run.instances, entry.result.about).items():
             for name, records in subgroups.items():
@@ -129,12 +131,12 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
     worst, best = score.scale or (0, 1)
     if score.higher_is_better is False:
         worst, best = best, worst
-    start, end = record.span or (0, len(record.prompt))
+    start, end = record.span or (0, len(record.prompt))  # the note's position in the prompt
     response = {
         "run": entry.label_index,
         "score": value,
         "fraction": None if value is None else (value - worst) / (best - worst),
-        "scores": {name: value and round(value, 3) for name, value in record.scores.items()},
+        "scores": {name: None if value is None else round(value, 3) for name, value in record.scores.items()},
         "text": texts.add(record.response),
         # The text before the note, the note, and the text after it. Runs may differ in wording and truncation.
         "prompt": [texts.add(part) for part in (record.prompt[:start], record.prompt[start:end], record.prompt[end:])],

@@ -130,7 +130,7 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
     """Yield short phrases that give a result's size, data, selection of instances and generation settings."""
     about = result.about
     yield f"n = {result.n:,}"
-    if result.conditions:
+    if result.conditions:  # a group of benchmarks, such as CLEAR's medical conditions
         yield f"the unweighted mean of {result.conditions} conditions"
     yield f"the data of commit {about.commit[:7]}" if about.commit else f"data {about.data_hash[:12]}"
     if about.subset:
@@ -139,7 +139,7 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
         yield f"capped at {about.limit}"
     if about.truncated:
         yield f"{pluralize(about.truncated, 'note')} cut to {about.truncate} characters"
-    if skipped := about.funnel.dropped.get("bad_row"):
+    if skipped := about.funnel.dropped.get("bad_row"):  # `funnel` counts what was read and dropped
         yield f"{pluralize(skipped, 'bad row')} skipped"
     if about.max_tokens:
         parameters = format_parameters(about)
@@ -161,13 +161,11 @@ def _describe_juries(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:
     for (_, rubric), jury_entries in entries_by_jury.items():
         juries = [entry.result.jury for entry in jury_entries if entry.result.jury]
         names = join_words(list(map(_describe_judge, jury_entries[0].run.summary.judges)))
-        whose = (
-            f" the replies of {join_words(list(dict.fromkeys(e.label for e in jury_entries)))} for"
-            if len(entries_by_jury) > 1
-            else ""
-        )
-        axes = "; ".join(dict.fromkeys(f"{join_words(j.axes)} from {j.scale[0]} to {j.scale[1]}" for j in juries))
-        yield f"A jury of {names} graded{whose} {axes} under {RUBRIC_NAMES[rubric]}."
+        graded = "; ".join(dict.fromkeys(f"{join_words(j.axes)} from {j.scale[0]} to {j.scale[1]}" for j in juries))
+        if len(entries_by_jury) > 1:
+            labels = list(dict.fromkeys(entry.label for entry in jury_entries))
+            graded = f"the replies of {join_words(labels)} for {graded}"
+        yield f"A jury of {names} graded {graded} under {RUBRIC_NAMES[rubric]}."
     if juries := [entry.result.jury for entry in entries if entry.result.jury]:
         worst_scores = " or ".join(dict.fromkeys(str(jury.floor) for jury in juries))
         fallbacks = sum(sum(jury.fallbacks.values()) for jury in juries)

@@ -9,7 +9,7 @@ from minimed.types import Completion
 
 
 class RunProgress:
-    """The candidate and each judge have one step in the progress display."""
+    """Reports the progress of the evaluated model (the candidate) and of each judge, as one step each."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -17,7 +17,7 @@ class RunProgress:
         self.to_judge = sum(item.benchmark.rubric is not None for item in plan.items)  # instances, for each judge
 
     def count_response(self, item: PlannedInstance, response: Completion, awaited: Collection[ModelHandle]) -> None:
-        """Count the candidate's response, and the verdicts on it that were stored. `awaited` are the other judges."""
+        """Count a response, and any stored verdicts on it. `awaited` are the judges that have yet to give one."""
         candidate = self.plan.candidate
         if not candidate.client.imported_responses:
             self._advance(candidate, candidate.name, len(self.plan.items))

@@ -33,13 +33,13 @@ def _make_record(
         id=instance.id,
         prompt=instance.prompt,
         reference=instance.reference,
-        span=instance.span,
-        section=instance.section,
+        span=instance.span,  # the note's position in the prompt
+        section=instance.section,  # the note's section that the reference came from
         helm_position=instance.helm_position,
         options=dict(instance.options),
         tags=dict(instance.tags),
         cluster=instance.cluster,
-        label=instance.label,
+        label=instance.label,  # the reference's class, if it is not itself one
         metadata=dict(instance.metadata),
         positive=item.benchmark.positive,
         response=response.text,

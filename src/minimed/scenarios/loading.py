@@ -1,4 +1,8 @@
-"""Turn what the user gave as a scenario (a name, a file or an object) into loaded benchmarks."""
+"""Turn what the user gave as a scenario (a name, a file or an object) into loaded benchmarks.
+
+A scenario is the code that reads data, and a benchmark is the instances that it has read. A benchmark's `about`
+describes its data and how they are used, and its `recipe` has the arguments that would load it again.
+"""
 
 import json
 import re
@@ -56,7 +60,7 @@ def _resolve(choice: ScenarioChoice, source: SourceSettings, downloads: Download
         from minimed.scenarios.yaml_scenario import YamlScenario
 
         file = YamlScenario(Path(text).expanduser(), downloads.offline)
-        # The other built-in names were free in the first release, so users' files may have them.
+        # Only the five main names are reserved. The others came later, and users' files may already have them.
         if registry.find_name(file.name) in registry.list_featured_names():
             raise InputError(f"{text}: {file.name} is a built-in benchmark. Give yours another `name`.")
         return [(file, source)]
@@ -92,7 +96,8 @@ def _load(scenario: Scenario | Benchmark, source: SourceSettings, downloads: Dow
         return scenario
     try:
         if isinstance(scenario, BaseScenario):
-            return _load_base_scenario(scenario.keeping(source.columns), source, downloads)
+            with_columns = scenario.keeping(source.columns)  # a copy that also reads those of --by and --cluster
+            return _load_base_scenario(with_columns, source, downloads)
         if source.rows is not None:
             raise InputError("A scenario of your own takes a path as `data`. Give it the DataFrame yourself.")
         return scenario.load(source.data, source.skip_bad_rows)
@@ -107,7 +112,8 @@ def _load_base_scenario(scenario: BaseScenario, source: SourceSettings, download
     if source.rows is not None:
         return scenario.from_records(source.rows, "The DataFrame", source.skip_bad_rows)
     data = source.data
-    load_arguments = scenario.spelling, str(data.resolve()) if data else ""
+    command_line_name = scenario.spelling
+    load_arguments = command_line_name, str(data.resolve()) if data else ""
     if data is None and scenario.pin:
         data = fetch_pinned(scenario.pin, downloads)
     return replace(scenario.load(data, source.skip_bad_rows), recipe=load_arguments)
@@ -154,13 +160,15 @@ def _check_and_hash(benchmark: Benchmark) -> Benchmark:
         raise InputError(
             f"{benchmark.name}: `choices` must hold every letter of the options of: {join_truncated(wrong)}."
         )
+    # `span` is the note's position in the prompt.
     data_hash = digest([i.id, i.prompt, i.reference, i.span, *list_hashed_metadata(i)] for i in instances)
-    about = replace(benchmark.about, data_hash=data_hash, prompt_hash=data_hash, funnel=Funnel(read=len(instances)))
+    filter_counts = Funnel(read=len(instances))
+    about = replace(benchmark.about, data_hash=data_hash, prompt_hash=data_hash, funnel=filter_counts)
     return add_checksum(replace(benchmark, about=about if about.credit else _describe_by_name(benchmark.name, about)))
 
 
 def _describe_by_name(name: str, about: About) -> About:
-    """Give a benchmark that has the name of one of the five main ones that benchmark's credit and rubric."""
+    """Return `about`, with the credit and rubric of a main scenario added if `name` is one of those five."""
     for featured in registry.list_featured_names():
         if scenario := registry.list_classes()[featured].create_named(name):
             return scenario.describe(about)
@@ -201,11 +209,11 @@ def _reload(
         hint = "Pass its table as --data" if is_known else "Add the option to the command or call that loaded it"
         raise InputError(f"{benchmark.name} was loaded without a column named {columns[0]}. {hint}.")
     skipped_rows = "bad_row" in benchmark.about.funnel.dropped  # `funnel` counts what was read and dropped
-    source = replace(source, data=data, skip_bad_rows=skipped_rows, by=columns, cluster=None)
-    ((scenario, source),) = _resolve(name, source, downloads)
-    reloaded = _load(scenario, source, downloads)
+    with_columns = replace(source, data=data, skip_bad_rows=skipped_rows, by=columns, cluster=None)
+    scenario, its_source = _resolve(name, with_columns, downloads)[0]  # a benchmark's own name means one scenario
+    reloaded = _load(scenario, its_source, downloads)
     if reloaded.about.data_hash != benchmark.about.data_hash:
         raise InputError(
-            f"{source.data or name}: no longer holds the rows of {benchmark.name}. Pass that table as --data."
+            f"{its_source.data or name}: no longer holds the rows of {benchmark.name}. Pass that table as --data."
         )
     return reloaded

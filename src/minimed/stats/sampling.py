@@ -87,9 +87,9 @@ class SampleDesign:
     ) -> SampleMean:
         """Return the stratified mean, with its cluster-robust standard error and degrees of freedom.
 
-        `extras` are pseudo-observations, which keep a small or uniform sample from getting too narrow an interval. Each
-        counts as `extra_weight` clusters of average size, divided equally among the strata. They also shift the mean
-        that is returned.
+        `extras` are pseudo-observations, which keep a small sample, or one of equal values, from getting too narrow an
+        interval. Each counts as `extra_weight` clusters of average size, divided equally among the strata. They also
+        shift the mean that is returned.
 
         Let there be H strata, G clusters and k extras x, and let w be `extra_weight`. In one stratum, there are n
         instances, the average cluster has m of them, and cluster c has n_c, whose values sum to S_c. Then:

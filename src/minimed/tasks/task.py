@@ -23,7 +23,7 @@ class TaskType(ABC):
     Attributes:
         name: Stored with each result, so that the task type can be found again. It must never change.
         max_tokens: The most tokens in a response, unless the scenario or the user says otherwise.
-        declares: The scores that `score_answer` gives.
+        declares: A description of each score that `score_answer` gives.
         baseline: The name of the trivial model that suits this task.
         is_free_text: The whole response is the answer. Judges and text metrics then grade it, not `score_answer`.
         has_classes: Each answer is one of a few classes, which are safe to show even when the notes are private.
@@ -76,8 +76,8 @@ class TaskType(ABC):
         return None
 
     def list_estimators(self, result: Result) -> list[Estimator]:
-        """Return an estimator for each figure by which two runs can be compared."""
-        return [Estimator(result.declared[name]) for name in result.metrics]
+        """Return an estimator for each statistic by which two runs can be compared."""
+        return [Estimator(result.declared[name]) for name in result.metrics]  # `declared` describes each score
 
     def find_warnings(
         self, result: Result, records: Sequence[Record], skip_hints: Container[str], is_trivial: bool
@@ -86,7 +86,7 @@ class TaskType(ABC):
 
         `is_trivial` says that the model is the trivial baseline.
         """
-        truncated = sum(record.cut and record.status == "ok" for record in records)
+        truncated = sum(record.cut and record.status == "ok" for record in records)  # by the token limit
         if truncated >= COMMON_FRACTION * result.n:
             yield from warn_if_any("truncated_responses", truncated, result.n, skip_hints=skip_hints)
 

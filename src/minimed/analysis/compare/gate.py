@@ -25,7 +25,7 @@ class GateResult:
         metric: The name of the score that was compared.
         margin: The loss that must be ruled out, in the metric's units.
         difference: The new run's score minus the old run's.
-        ci: The 95% interval of the difference, widened so that a few instances that agree cannot pass the gate.
+        ci: The 95% interval of the difference, widened so that equal scores on a few instances cannot pass.
         verdict: "pass" if the loss is ruled out. If not, "worse" for a clear loss, or "too_small" for too little data.
     """
 
@@ -51,17 +51,16 @@ class GateResult:
 def check_gate(estimator: Estimator, rows: Sequence[PairedRecords], pair: Difference, margin: float) -> GateResult:
     """Return whether a loss of `margin` can be ruled out. `pair` is the new run's difference from the old one.
 
-    Runs that agree on a few instances would have an interval of no width, and would pass. So a t interval is computed
-    with two made-up differences added, +step and -step. The step is 1 for a proportion, and otherwise a quarter of the
-    scale. The gate's interval covers both this interval and the pair's.
+    Runs with equal scores on a few instances would have an interval of no width, and would pass. So a t interval is
+    computed with two made-up differences added, +step and -step. The step is 1 for a proportion, and otherwise a
+    quarter of the scale. The gate's interval covers both this interval and the pair's.
     """
     score = estimator.score
     _check_direction_and_margin(score, margin)
     old, new = split_by_run(estimator, rows)
     step = estimator.compute_plausible_change([*old, *new])
-    padded = estimator.make_sample_design(old).estimate_mean(
-        subtract_pairwise(estimator.list_values(old), estimator.list_values(new)), (-step, step), 1
-    )
+    changes = subtract_pairwise(estimator.list_values(old), estimator.list_values(new))
+    padded = estimator.make_sample_design(old).estimate_mean(changes, extras=(-step, step), extra_weight=1)
     bounds = [padded.mean - compute_half_width(padded), padded.mean + compute_half_width(padded), *(pair.ci or ())]
     scale_width = score.scale[1] - score.scale[0] if score.scale else math.inf
     low, high = max(-scale_width, min(bounds)), min(scale_width, max(bounds))

@@ -54,7 +54,7 @@ def demo(as_json: bool, **flags: Any) -> None:
     require_extra("local", "The demo")
     # These notes have deliberate problems for the tests, so their warnings are not shown.
     plan_benchmarks = load_benchmarks(
-        [name for name in list_featured_names() if name in list_pins()],
+        [name for name in list_featured_names() if name in list_pins()],  # the two MTSamples scenarios
         SourceSettings(data=get_bundled_folder("fixtures")),
         DownloadSettings(),
     )
@@ -81,7 +81,7 @@ def demo(as_json: bool, **flags: Any) -> None:
 def _collect_benchmarks(plan_benchmarks: list[Benchmark]) -> list[Benchmark]:
     """Return the bundled multiple-choice benchmarks, followed by a small sample of each treatment-plan benchmark."""
     tables = loading.load(
-        [name for name in list_featured_names() if name not in list_pins()],
+        [name for name in list_featured_names() if name not in list_pins()],  # the three that read tables
         data=get_bundled_folder("fixtures") / "demo",
     )
     return [
@@ -131,7 +131,7 @@ def _show_choice_results(results: list[Result]) -> None:
         )
         if auroc and auroc.ci and auroc.ci[0] > CHANCE_AUROC:
             above_chance.append(result.scenario)
-    show_table(["scenario", ">n", ">exact_match", ">majority", ">AUROC"], rows)
+    show_table(["scenario", ">n", ">exact_match", ">majority", ">AUROC"], rows)  # ">" aligns a column to the right
     finding = (
         f"clearly better than chance on {join_words(above_chance)}"
         if above_chance

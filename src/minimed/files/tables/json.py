@@ -33,6 +33,7 @@ def read_json_records(file: TextIO, columns: Columns) -> Records:
     first_line = next(line for line in iter(lambda: file.readline(MAX_CELL), "") if line.strip()).strip()
     following = file.read(4096).lstrip()
     file.seek(0)
+    # In JSONL, the first line is a whole object, and the next line starts another.
     if first_line.startswith("{") and not first_line.endswith(("[", "{", ",")) and following.startswith("{"):
         return _read_json_lines(file, columns.source)
     try:
@@ -98,7 +99,8 @@ def read_records(records: Records, columns: Columns) -> Iterator[Row]:
         values = {name: _follow_path(fields, path) for name, path in paths.items()}
         texts = {name: _to_text(value) for name, value in values.items() if not _is_null(value)}
         cells = {name: text for name, text in texts.items() if text is not None}
-        yield Row(number, cells, location, "" if cells == texts else "a list or an object where text belongs")
+        has_nested_value = None in texts.values()
+        yield Row(number, cells, location, "a list or an object where text belongs" if has_nested_value else "")
 
 
 def _split_path(name: str, header: Sequence[str]) -> list[str]:

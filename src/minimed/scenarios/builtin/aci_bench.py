@@ -44,9 +44,10 @@ class ACIBench(RowScenario):
     fields = ("src",)  # the dialogue
     note = "src"  # the part of the prompt that judges see and --truncate shortens
     answer = "tgt"  # the clinician's note
-    strips_reference = False
+    strips_reference = False  # as in HELM, whitespace around the reference stays
     max_tokens = 768
-    criteria, criteria_text = "clinical_note", CRITERIA
+    criteria, criteria_text = "clinical_note", CRITERIA  # the name and the text of the judges' instructions
+    # The file that holds HELM's own prompt for the judges, and its SHA-256.
     helm_rubric = (f"{name}_annotator.py", "680cd7a9b8e3ff76efd3e0130ab16ee09bebb2a391139964629831b570041920")
     template = (
         "Summarize the conversation to generate a clinical note with four sections:\n"

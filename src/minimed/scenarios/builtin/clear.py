@@ -104,6 +104,7 @@ class CLEAR(RowScenario):
         return next((scenario for scenario in map(cls, CONDITIONS) if scenario.name == name), None)
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
+        """Return the text for the template's slot. The row's running number, `counter`, is not needed."""
         return {"text": row.cells["text"].strip()}
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:

@@ -42,8 +42,9 @@ class MedicationQA(RowScenario):
     fields = ("Question",)
     note = "Question"  # the part of the prompt that judges see and --truncate shortens
     answer = "Answer"
-    strips_reference = False
-    criteria, criteria_text = "medication_answer", CRITERIA
+    strips_reference = False  # as in HELM, whitespace around the reference stays
+    criteria, criteria_text = "medication_answer", CRITERIA  # the name and the text of the judges' instructions
+    # The file that holds HELM's own prompt for the judges, and its SHA-256.
     helm_rubric = (f"{name}_annotator.py", "f7c5d4d95552a10f1794092e54a5a7341392efa5ff948be2abf03e9f2ae5a9cc")
     template = "Please answer the following consumer health question.\n\nQuestion: {Question}\nAnswer:"
 

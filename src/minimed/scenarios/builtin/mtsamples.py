@@ -52,7 +52,7 @@ class _MTSamples(SectionScenario):
 
     credit = (MEDHELM_CREDIT,)
     is_featured = True  # one of the five main scenarios
-    criteria, criteria_text = "treatment_plan", CRITERIA
+    criteria, criteria_text = "treatment_plan", CRITERIA  # the name and the text of the judges' instructions
     headers = HEADERS
     public_trees = PUBLIC_TREES
 
@@ -69,6 +69,7 @@ class MTSamplesProcedures(_MTSamples):
 
     name = "mtsamples_procedures"
     pin = PROCEDURES_PIN
+    # The file that holds HELM's own prompt for the judges, and its SHA-256.
     helm_rubric = (f"{name}_annotator.py", "660255b4da5a6f706b32cd195c55ba2f408da751dca9f82fec51cfe2ba7114f8")
     cut_at = HEADERS
     template = (
