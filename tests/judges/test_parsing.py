@@ -16,7 +16,7 @@ def verdict(score):
 
 
 def parse_verdict(text, graded="Rest.", strict=False):
-    return Rubric("own", "", strict=strict).read_verdict(Completion(text), BY_JSON, graded)
+    return Rubric("own", "", strict_parsing=strict).read_verdict(Completion(text), BY_JSON, graded)
 
 
 @pytest.mark.parametrize("text", [VERDICT, f"```json\n{VERDICT}\n```", VERDICT[:-1], verdict('"4"'), verdict("4.0")])

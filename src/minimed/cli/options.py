@@ -58,7 +58,10 @@ def make_option(topic: str, names: str, metavar: str, help: str, **attributes: A
 
 as_json = make_option(OUTPUT, "--json as_json", "", "Print one JSON document.")
 truncate = make_option(DATA, "--truncate", "CHARS", "Keep only the first CHARS characters of each note.", type=int)
-limit_and_truncate = combine(make_option(DATA, "--limit", "N", "Use HELM's sample of N instances.", type=int), truncate)
+limit_and_truncate = combine(
+    make_option(DATA, "--limit", "N", "Use a random sample of N instances, the same that HELM draws.", type=int),
+    truncate,
+)
 data = combine(
     make_option(DATA, "--data", "PATH", "The scenario's table or folder."),
     make_option(DATA, "--subset", "helm", "Use only the instances that HELM gets."),
@@ -70,10 +73,20 @@ columns = combine(
     make_option(DATA, "--by", "COLUMN", "Slice every result by this column, such as sex.", multiple=True), cluster
 )
 generation = combine(
-    make_option(MODELS, "--system", "TEXT", "A system prompt for the candidate."),
-    make_option(MODELS, "--param params", "KEY=VALUE", "For its requests, such as temperature=0.7.", multiple=True),
-    make_option(MODELS, "--reasoning", "", f"Give a model that thinks {REASONING_MAX_TOKENS:,} tokens."),
-    make_option(MODELS, "--max-tokens", "N", "The reply's budget.  [default: 1 for a letter, else 512]", type=int),
+    make_option(MODELS, "--system", "TEXT", "A system prompt for the model."),
+    make_option(
+        MODELS,
+        "--param params",
+        "KEY=VALUE",
+        "A field for the model's requests, such as temperature=0.7.",
+        multiple=True,
+    ),
+    make_option(
+        MODELS, "--reasoning", "", f"Allow {REASONING_MAX_TOKENS:,} tokens, for a model that thinks before it answers."
+    ),
+    make_option(
+        MODELS, "--max-tokens", "N", "The most tokens in a reply.  [default: 1 for a letter, else 512]", type=int
+    ),
     make_option(MODELS, "--probabilities", "", "Get each option's probability, for AUROC and the Brier score."),
 )
 servers = combine(
@@ -102,12 +115,12 @@ running = combine(
         RUNNING,
         "--patience",
         "SECONDS",
-        f"Give up a model that only fails.  [default: {DEFAULT_PATIENCE:g}]",
+        f"Give up on a model after this long with only errors.  [default: {DEFAULT_PATIENCE:g}]",
         type=float,
     ),
     make_option(RUNNING, "--no-cache", "", "Neither read nor fill the shared reply cache."),
     make_option(RUNNING, "--ask-again", "", "Ask once more for what was blocked, too long or rejected."),
-    make_option(RUNNING, "--floor-rejected", "", "Give the floor score to prompts that the server refuses."),
+    make_option(RUNNING, "--floor-rejected", "", "Give the worst score to prompts that the server refuses."),
     make_option(PRIVACY, "--allow-host allow_hosts", "HOST", "Let HOST have private notes.", multiple=True),
     make_option(OUTPUT, "--out", "DIR", "The run folder.  [default: under runs/]"),
     make_option(OUTPUT, "--dry-run", "", "Show what would be sent, where, and at what cost. Send nothing."),

@@ -87,7 +87,7 @@ class RubricSpec(StrictModel):
     @classmethod
     def _check_criteria(cls, criteria: str) -> str:
         if {"input", "response", "reference"} & set(find_slots(criteria)):
-            raise ValueError("it has no slots. Write a whole prompt as `prompt`")
+            raise ValueError("it must have no slots. Write a whole prompt as `prompt`")
         return criteria
 
     @property

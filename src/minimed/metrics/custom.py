@@ -86,7 +86,10 @@ class CustomMetric(RunMetric):
         self._reserve_names(self.score_names)
         for declared in self.declares:
             if declared.name not in scores or not _is_as_declared(scores[declared.name], declared):
-                raise InputError(f"The metric {self.name} does not give {declared.name} as it declares it. Fix one.")
+                raise InputError(
+                    f"The metric {self.name} does not give {declared.name} as it declares it. "
+                    "Correct the values or the declaration."
+                )
 
     def _reserve_names(self, names: Iterable[str]) -> None:
         """Reserve these score names for this metric. Raise InputError if another metric already gives one."""

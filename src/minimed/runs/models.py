@@ -145,7 +145,8 @@ def check_digit_judges(judges: Sequence[JudgeHandle], rubrics: Iterable[Rubric])
     digit_judges = [judge.name for judge in judges if judge.method == DIGITS_METHOD]
     if digit_judges and not all(rubric.has_single_digit_grades for rubric in rubrics):
         raise InputError(
-            f"{digit_judges[0]} grades with one digit. Keep the rubric's scale within 0 to 9, or serve it by URL."
+            f"{digit_judges[0]} grades with one digit. Keep the rubric's scale within 0 to 9, "
+            "or run that judge on a server."
         )
 
 

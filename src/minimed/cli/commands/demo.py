@@ -138,7 +138,7 @@ def _show_choice_results(results: list[Result]) -> None:
         else "not clearly better than chance"
     )
     print_text("\nexact_match scores the letter that the model wrote, and AUROC its probabilities.")
-    print_text(f"These rank the notes {finding}.\n")
+    print_text(f"The probabilities rank the notes {finding}.\n")
 
 
 def _show_plan_results(summary: Summary) -> None:
