@@ -74,3 +74,8 @@ sys.modules["pandas"] = None
 run.to_pandas()"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "InputError: to_pandas needs pandas" in done.stderr
+
+
+def test_a_scenarios_own_data_path_is_read_instead_of_the_dataframe():
+    frame = pd.read_csv(bmt_table(3, "other.csv"))
+    assert len(minimed.load(f"shc_bmt_med:data_path={bmt_table(12)}", data=frame)) == 12

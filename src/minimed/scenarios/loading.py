@@ -82,7 +82,7 @@ def _resolve_built_in(name: str, text: str, source: SourceSettings) -> list[Reso
                 f"{describe_unknown_name(f'argument of {name}', key, known)} Write {name}:{known[-1]}=VALUE."
             )
     if "data_path" in arguments:
-        source = replace(source, data=Path(arguments["data_path"]).expanduser())
+        source = replace(source, data=Path(arguments["data_path"]).expanduser(), rows=None)
     if scenario_class:
         return [(scenario, source) for scenario in scenario_class.create_all(arguments, source)]
     from minimed.scenarios.yaml_scenario import YamlScenario
