@@ -66,7 +66,8 @@ def find_gap_warnings(records: Sequence[Record], about: About, score: Score, tes
         means = {name: _compute_mean(group, score) for name, group in groups.items()}
         p_values = {name: compute_gap_p_value(records, group, score) for name, group in groups.items()}
         worst_first = sorted(groups, key=means.__getitem__, reverse=score.higher_is_better is False)
-        name = min(worst_first[:1] if len(groups) == 2 else worst_first, key=p_values.__getitem__)
+        # Two subgroups have one gap, which is told from the side of the worse one.
+        name = worst_first[0] if len(groups) == 2 else min(worst_first, key=p_values.__getitem__)
         if p_values[name] * test_count < ALPHA:
             rest_mean = _compute_mean([record for other in groups if other != name for record in groups[other]], score)
             rest_name = worst_first[1] if len(groups) == 2 else "the rest"
@@ -95,7 +96,7 @@ def compute_gap_p_value(records: Sequence[Record], group: Sequence[Record], scor
     by_cluster: defaultdict[object, float] = defaultdict(float)
     for cluster, weight, residual in zip(design.clusters, membership, residuals, strict=True):
         by_cluster[cluster] += weight * residual
-    # For a small subgroup, the robust variance is too low if it has no mistakes, and the pooled one if it has a few.
+    # The robust variance is too low for a small subgroup with no mistakes, and the pooled one for one with a few.
     robust_variance = math.fsum(total**2 for total in by_cluster.values())
     pooled_variance = (
         math.fsum(weight**2 for weight in membership) * math.fsum(residual**2 for residual in residuals) / len(records)

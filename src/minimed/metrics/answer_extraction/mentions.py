@@ -55,6 +55,7 @@ def find_mention(text: str, choices: Mapping[str, str]) -> Mention | None:
         if bracketed[1] != mention.letter:
             return None
         mention = replace(mention, rest=mention.rest[bracketed.end() :])
+    # A text that goes on to another option, as in "A or B" and "A, B", names no single one.
     joiner = JOINER.match(mention.rest)
     after = mention.rest[joiner.end() :] if joiner else ""
     other = _match_by_words(after, choices) or _match_by_letter(after, choices)
@@ -68,12 +69,14 @@ def _match_by_letter(text: str, choices: Mapping[str, str]) -> Mention | None:
     if not match or match[1].upper() not in choices:
         return None
     letter, rest = match[1].upper(), text[match.end() :]
-    rest = re.sub(rf"\A\. {letter}(?=\.?(?:\n|$))", "", rest)  # the SHC prompts list their options as "B. B"
+    rest = re.sub(rf"\A\. {letter}(?=\.?(?:\n|$))", "", rest)  # some prompts list their options as "B. B"
     separator = SEPARATOR.match(rest)
     if separator and (words := _match_by_words(rest[separator.end() :].partition("\n")[0], choices)):
         if words.letter != letter:
             return None
-        if match[1].isupper() or separator[0].strip() or not match[0].endswith(letter.lower()):  # not "a yes"
+        # In "a yes", the bare lower-case letter before a space is a word rather than an option.
+        is_word = not match[1].isupper() and not separator[0].strip() and match[0].endswith(letter.lower())
+        if not is_word:
             line_after = rest[len(rest.partition("\n")[0]) :]
             return Mention(letter, words.rest + line_after, by_letter=True, by_words=True)
     if ABBREVIATION.match(rest) or not (ENDS_ANSWER.match(rest) or REASON.match(rest) or CONJUNCTION.match(rest)):
