@@ -2,7 +2,8 @@
 
 A `Scenario` loads a `Benchmark` of `Instance`s. Each instance becomes a `Request`, which a `Client` answers with a
 `Completion`. A `Metric` then scores the response. The candidate is the model under test. A judge is a model that
-grades the candidate's responses, and the jury is all the judges of a run.
+grades the candidate's responses, and the jury is all the judges of a run. HELM is Stanford's evaluation framework,
+whose results minimed reproduces.
 """
 
 import hashlib
@@ -46,7 +47,7 @@ class Instance:
         tags: Values such as {"sex": "F"}. Results are also reported for each subgroup that shares a value.
         cluster: A key shared by instances that are not independent, such as one patient's notes. They count as one
             in intervals and tests. If it is empty, instances with equal prompts form a cluster.
-        label: The reference's class, for a task whose references are not classes themselves, such as MEDEC's "error".
+        label: The reference's class, for a task whose references are not classes themselves, such as "error".
         metadata: JSON values for a custom metric to read. They are stored with the run, but form no subgroups.
     """
 
@@ -134,7 +135,8 @@ class Selection:
     """Which of a benchmark's instances were used, how much of each note, and how they are split into subgroups.
 
     Attributes:
-        subset: "helm" for HELM's subset, or "" for all. A selection narrowed twice also names its earlier steps.
+        subset: "helm" for HELM's subset, or "" for all. If it was narrowed twice, it names the earlier steps too,
+            as in "helm+limit50".
         limit: The size of the sample that was drawn, or None if none was.
         truncate: The most characters that were kept of each note, or None if there was no such limit.
         truncated: How many notes `truncate` shortened.
@@ -272,7 +274,7 @@ class Request:
         The later fields are hashed only when they are set, so that the keys of earlier releases stay valid.
         """
         extras: dict[str, object] = {"system": self.system, "parameters": dict(self.parameters)}
-        if not self.leads:  # a lead's text implies its continuations, and released keys leave them out
+        if not self.leads:  # a lead's text implies its continuations, and the keys of earlier versions omit them
             extras["continuations"] = self.continuations
         given = [(name, value) for name, value in extras.items() if value]
         return digest((self.prompt, self.max_tokens, self.leads, *given))

@@ -177,23 +177,25 @@ MESSAGES = {
 
 
 def make_warning(
-    code: str, figure: str = "", *, is_severe: bool = False, skip_hints: Container[str] = (), **values: object
+    code: str, figure: str = "", *, is_severe: bool = False, flags_not_to_suggest: Container[str] = (), **values: object
 ) -> Notice:
-    """Build the warning with this code. `values` fill its sentence, and `skip_hints` lists flags not to suggest."""
+    """Build the warning with this code. `values` fill its sentence."""
     message = MESSAGES[code]
     before, _, after = message.text.partition("{figure}")
     opening, ending = before.format(**values), after.format(**values)
-    hints = "".join(f" {hint}" for flag, hint in message.hints.items() if flag not in skip_hints)
+    hints = "".join(f" {hint}" for flag, hint in message.hints.items() if flag not in flags_not_to_suggest)
     return Notice(SEVERE if is_severe else message.rank, opening, figure, ending + hints, code)
 
 
 def warn_if_any(
-    code: str, count: int, total: int, *, skip_hints: Container[str] = (), **values: object
+    code: str, count: int, total: int, *, flags_not_to_suggest: Container[str] = (), **values: object
 ) -> Iterator[Notice]:
     """Yield a warning whose figure is "count of total", unless the count is 0."""
     if count:
         is_severe = MESSAGES[code].severe_if_common and count >= COMMON_FRACTION * total
-        yield make_warning(code, f"{count:,} of {total:,}", is_severe=is_severe, skip_hints=skip_hints, **values)
+        yield make_warning(
+            code, f"{count:,} of {total:,}", is_severe=is_severe, flags_not_to_suggest=flags_not_to_suggest, **values
+        )
 
 
 def sort_warnings(warnings: Iterable[Notice]) -> tuple[Notice, ...]:

@@ -42,19 +42,18 @@ def summarize_run(
     model: ModelSummary,
     judges: list[ModelSummary],
     failures: Sequence[str],
-    skip_hints: Container[str],
+    flags_not_to_suggest: Container[str],
 ) -> Summary:
-    """Return a run's summary. It has no scores if there are `failures`, or if the scores would mean nothing.
-
-    `skip_hints` are the flags that a warning should not suggest.
-    """
+    """Return a run's summary. It has no scores if there are `failures`, or if the scores would mean nothing."""
     groups: defaultdict[str, list[GradedBenchmark]] = defaultdict(list)
     for benchmark in benchmarks:
         groups[benchmark.about.group or benchmark.scenario].append(benchmark)
     headlines = [
         _pool_benchmarks(name, members) if len(members) > 1 else members[0] for name, members in groups.items()
     ]
-    problems = tuple(failures or [*_find_problems(headlines, judges, skip_hints), *_find_unscored(benchmarks)])
+    problems = tuple(
+        failures or [*_find_problems(headlines, judges, flags_not_to_suggest), *_find_unscored(benchmarks)]
+    )
     # The number of tests for a difference between subgroups, for which their p-values are corrected.
     gap_tests = sum(count_gap_tests(headline.records, headline.about) for headline in headlines)
 
@@ -63,14 +62,14 @@ def summarize_run(
         if problems:
             return result
         result = _add_scores(result, benchmark, judges)
-        unsorted = list(find_result_warnings(result, benchmark.records, model, skip_hints))
+        unsorted = list(find_result_warnings(result, benchmark.records, model, flags_not_to_suggest))
         # Testing each condition for gaps as well would only add chances of a false alarm.
         if any(benchmark is headline for headline in headlines):
             unsorted += find_gap_warnings(benchmark.records, benchmark.about, result.main, gap_tests)
         warnings = sort_warnings(unsorted)
         return replace(result, warnings=tuple(warning.text for warning in warnings), notices=warnings)
 
-    run_warnings = sort_warnings(find_run_warnings(model, judges, skip_hints))
+    run_warnings = sort_warnings(find_run_warnings(model, judges, flags_not_to_suggest))
     return Summary(
         complete=not problems,
         results=list(map(make_result, benchmarks)),
@@ -84,14 +83,14 @@ def summarize_run(
 
 
 def _find_problems(
-    benchmarks: Sequence[GradedBenchmark], judges: Sequence[ModelSummary], skip_hints: Container[str]
+    benchmarks: Sequence[GradedBenchmark], judges: Sequence[ModelSummary], flags_not_to_suggest: Container[str]
 ) -> Iterator[str]:
     """Yield why a run that got every response still has no scores: no usable response, or no valid verdict."""
     for benchmark in benchmarks:
         statuses = Counter[str](record.status for record in benchmark.records)
         if "ok" not in statuses:
             counts = ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
-            hint = _suggest_fix(statuses, benchmark.about, skip_hints)
+            hint = _suggest_fix(statuses, benchmark.about, flags_not_to_suggest)
             yield f"{benchmark.scenario} got no usable reply ({counts}). {hint}."
     for judge in judges:
         causes = Counter(r.verdicts[judge.name].invalid for b in benchmarks for r in b.records if r.verdicts)
@@ -107,13 +106,15 @@ def _find_unscored(benchmarks: Sequence[GradedBenchmark]) -> Iterator[str]:
             yield f"{benchmark.scenario} has no score: each metric gave None for every instance. Check what it returns."
 
 
-def _suggest_fix(statuses: Container[str], about: About, skip_hints: Container[str]) -> str:
+def _suggest_fix(statuses: Container[str], about: About, flags_not_to_suggest: Container[str]) -> str:
     """Return what to do about a benchmark whose responses have only these statuses."""
     if not about.max_tokens:
         return "Check where the replies came from"
     if "too_long" in statuses:
-        shorten = "Cut the notes shorter" if "--truncate" in skip_hints else "Use --truncate"
-        resend = "" if "--ask-again" in skip_hints else " with --ask-again"  # that flag resends the refused prompts
+        shorten = "Cut the notes shorter" if "--truncate" in flags_not_to_suggest else "Use --truncate"
+        resend = (
+            "" if "--ask-again" in flags_not_to_suggest else " with --ask-again"
+        )  # that flag resends the refused prompts
         return f"{shorten}, or a longer context{resend}"
     if "empty" in statuses:
         return "Raise the token budget, or check the server"

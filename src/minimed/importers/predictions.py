@@ -120,7 +120,7 @@ def _read_key(path: Path, row: Row, benchmarks: Sequence[Benchmark]) -> tuple[st
 
     Raise InputError if the row is malformed, or names no scenario when there are several.
     """
-    if row.fault:
+    if row.fault:  # it could not be parsed
         raise InputError(f"{path}: {row} has {row.fault}. Mend it.")
     scenario, id = row.cells.get("scenario", "").strip(), row.cells.get("id", "").strip()
     if not scenario and len(benchmarks) > 1:

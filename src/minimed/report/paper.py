@@ -53,7 +53,7 @@ def format_csv_table(table: RankingTable) -> Iterator[str]:
     rows = []
     for section in table.sections:
         for line in section.rows:
-            ranked, gap = line.leaderboard_row, line.gap
+            ranked, gap = line.leaderboard_row, line.gap  # the gap is this run's score minus the best run's
             low, high = ranked.ci or (None, None)
             gap_low, gap_high = gap.ci if gap and gap.ci else (None, None)
             row = {

@@ -33,7 +33,8 @@ def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path
     items.sort(key=lambda item: digest(["order", item["run"], item["scenario"], item["id"]]))
     guides = {scenario: _make_guide(result) for scenario, result in judged.items()}
     data = {"axes": jury.axes, "scale": jury.scale, "guides": guides, "items": items}
-    write_page(out, "rating.html", ["rating.js"], data=data | {"key": digest([data])[:16]})
+    storage_key = digest([data])[:16]  # the browser keeps the ratings under it
+    write_page(out, "rating.html", ["rating.js"], data=data | {"key": storage_key})
     return len(items)
 
 

@@ -24,7 +24,7 @@ class PlannedBenchmark(Benchmark):
     max_tokens: int
     wants_probabilities: bool
     graders: list[Grader]  # in the order of an export's columns
-    declared: list[Score]  # the graders' scores, in the order in which a result shows them
+    declared: list[Score]  # a description of each of the graders' scores, in the order in which a result shows them
     rubric: Rubric | None  # None if no jury grades it
     metric_names: list[str]  # of every metric but the jury
     custom_metric_names: tuple[str, ...]

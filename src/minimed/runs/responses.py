@@ -1,4 +1,8 @@
-"""A run's completions: its journal, and the places that can fill it for free (imports, related folders, the cache)."""
+"""Hold a run's completions, and reuse stored ones instead of paying for them again.
+
+The journal is the run's file of completions. A missing one may be found among imported responses, in a related run's
+folder or in the cache.
+"""
 
 from dataclasses import replace
 from typing import Literal
@@ -11,7 +15,7 @@ from minimed.store.journal import JournalKey, JournalWriter, make_imported_key, 
 from minimed.store.migrations import is_outdated
 from minimed.types import UNANSWERED, Completion
 
-Origin = Literal["received", "from_folder", "from_cache", "imported"]
+CompletionSource = Literal["received", "from_folder", "from_cache", "imported"]
 
 
 class ResponseStore:
@@ -20,12 +24,12 @@ class ResponseStore:
     def __init__(self, plan: Plan, writable: bool) -> None:
         self.plan = plan
         self.journal = {key: normalize_completion(completion) for key, completion in read_journal(plan.folder)}
-        self.origins: dict[JournalKey, Origin] = dict.fromkeys(self.journal, "from_folder")
+        self.origins: dict[JournalKey, CompletionSource] = dict.fromkeys(self.journal, "from_folder")
         self.from_other_folders = {
             key: completion for folder in plan.related_folders for key, completion in read_journal(folder)
         }
         storage = plan.settings.storage
-        if storage.ask_again:
+        if storage.ask_again:  # the user wants to resend what was blocked, too long or rejected
             self.journal = _drop_unanswered(self.journal)
             self.from_other_folders = _drop_unanswered(self.from_other_folders)
         self.writer = JournalWriter(plan.folder) if writable else None
@@ -81,7 +85,7 @@ class ResponseStore:
             return True
         return False
 
-    def _add(self, key: JournalKey, completion: Completion, origin: Origin) -> None:
+    def _add(self, key: JournalKey, completion: Completion, origin: CompletionSource) -> None:
         """Put a completion in the journal: first on disk as it came, then in memory with any thinking split off."""
         normalized = normalize_completion(completion)
         if self.writer and self.journal.get(key) != normalized:
@@ -101,7 +105,10 @@ def _drop_unanswered(completions: dict[JournalKey, Completion]) -> dict[JournalK
 
 
 def _prepare_for_storage(completion: Completion) -> Completion:
-    """Keep the text as it came, so that a later release can read it better. Set the status by whether it answers."""
+    """Return the completion with its status corrected, as for a response that holds only thinking.
+
+    The text stays as it came, so that a later release can read it better.
+    """
     return replace(completion, status=normalize_completion(completion).status)
 
 

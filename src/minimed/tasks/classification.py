@@ -77,7 +77,7 @@ class Classification(TaskType):
         return [*super().list_estimators(result), MACRO_F1, *screening]
 
     def find_warnings(
-        self, result: Result, records: Sequence[Record], skip_hints: Container[str], is_trivial: bool
+        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
     ) -> Iterator[Notice]:
         """Warn if the format decides the score, if the answer is always the same, or if the baseline is as good.
 
@@ -93,24 +93,26 @@ class Classification(TaskType):
             yield make_warning("format_gap", figure, effect=effect, method=result.main.method)
             accuracy = lenient
         majority = get_class_statistics(result).majority
-        if lenient.mean < NEARLY_ALL and (constant := list(self._check_constant_answer(records, skip_hints))):
+        if lenient.mean < NEARLY_ALL and (constant := list(self._check_constant_answer(records, flags_not_to_suggest))):
             yield from constant
         elif accuracy.ci and accuracy.ci[1] < majority:
             yield make_warning("below_majority", f"{majority:.3f}")
         elif accuracy.ci and accuracy.ci[0] <= majority:
             yield make_warning("not_above_majority", f"{majority:.3f}")
 
-    def _check_constant_answer(self, records: Sequence[Record], skip_hints: Container[str]) -> Iterator[Notice]:
+    def _check_constant_answer(
+        self, records: Sequence[Record], flags_not_to_suggest: Container[str]
+    ) -> Iterator[Notice]:
         """Warn if nearly every response gives the same answer, or none that can be read."""
         answered = [record for record in records if record.status in ("ok", "empty")]
         answer, count = Counter(record.answer for record in answered).most_common(1)[0] if answered else (None, 0)
         if count < max(3, NEARLY_ALL * len(answered)):
             return
-        not_to_suggest = {flag for flag in ("--max-tokens", "--probabilities") if flag in skip_hints}
+        not_to_suggest = {flag for flag in ("--max-tokens", "--probabilities") if flag in flags_not_to_suggest}
         reached_token_limit = any(record.cut for record in answered)
         if not reached_token_limit:
             not_to_suggest.add("--max-tokens")
         if not self.has_options:
             not_to_suggest.add("--probabilities")
         code = "constant_answer" if answer else "unreadable_answers"
-        yield from warn_if_any(code, count, len(answered), skip_hints=not_to_suggest, answer=answer)
+        yield from warn_if_any(code, count, len(answered), flags_not_to_suggest=not_to_suggest, answer=answer)

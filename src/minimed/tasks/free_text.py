@@ -39,9 +39,9 @@ class FreeText(TaskType):
         return {"leak_free": [record for record in records if not record.instance.leaked]}
 
     def find_warnings(
-        self, result: Result, records: Sequence[Record], skip_hints: Container[str], is_trivial: bool
+        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
     ) -> Iterator[Notice]:
-        yield from super().find_warnings(result, records, skip_hints, is_trivial)
+        yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
         if ROUGE_L.name in result.metrics:
             missed = sum(has_unsupported_letters(r.reference) or has_unsupported_letters(r.response) for r in records)
             yield from warn_if_any("rouge_misses_text", missed, result.n)

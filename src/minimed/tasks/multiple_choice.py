@@ -55,9 +55,9 @@ class MultipleChoice(Classification):
         return estimators if get_class_statistics(result).off_options is None else [*estimators, AUROC_ESTIMATOR]
 
     def find_warnings(
-        self, result: Result, records: Sequence[Record], skip_hints: Container[str], is_trivial: bool
+        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
     ) -> Iterator[Notice]:
-        yield from super().find_warnings(result, records, skip_hints, is_trivial)
+        yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
         off_options = get_class_statistics(result).off_options
         if off_options is None:
             return

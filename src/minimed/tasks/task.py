@@ -80,15 +80,14 @@ class TaskType(ABC):
         return [Estimator(result.declared[name]) for name in result.metrics]  # `declared` describes each score
 
     def find_warnings(
-        self, result: Result, records: Sequence[Record], skip_hints: Container[str], is_trivial: bool
+        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
     ) -> Iterator[Notice]:
-        """Yield this task's warnings, suggesting none of the flags in `skip_hints`.
-
-        `is_trivial` says that the model is the trivial baseline.
-        """
+        """Yield this task's warnings. `is_trivial` says that the model is the trivial baseline."""
         truncated = sum(record.cut and record.status == "ok" for record in records)  # by the token limit
         if truncated >= COMMON_FRACTION * result.n:
-            yield from warn_if_any("truncated_responses", truncated, result.n, skip_hints=skip_hints)
+            yield from warn_if_any(
+                "truncated_responses", truncated, result.n, flags_not_to_suggest=flags_not_to_suggest
+            )
 
 
 def find_commonest(values: Sequence[str]) -> str:

@@ -100,10 +100,10 @@ def add_shared_scenario(
 
     The differences, leaderboard rows, conclusion and any gate result are appended to the lists in `comparison`.
     """
-    estimator, score, pooled = shared.estimator, shared.estimator.score, shared.pooled
+    estimator, score, pooled = shared.estimator, shared.estimator.score, shared.all_rows
     pairs: list[Difference] = []
     warnings: list[Notice] = []
-    for run_results, rows in zip(shared.results, shared.rows, strict=True):
+    for run_results, rows in zip(shared.results, shared.rows_by_scenario, strict=True):
         about, differences = run_results[0].about, compare_pairs(run_results[0].scenario, estimator, rows, labels)
         pairs += [replace(pair, group=about.group, part=about.part) for pair in differences]
         warnings += find_setup_differences(run_results, len(rows))
@@ -115,7 +115,9 @@ def add_shared_scenario(
     warnings += find_uneven_scores(score, pooled)
     pairs = add_verdicts(score, pairs)
     comparison.comparisons.extend(pairs)
-    if len(shared.rows) > 1:  # a group of benchmarks, for which all that follows uses the mean of its conditions
+    if (
+        len(shared.rows_by_scenario) > 1
+    ):  # a group of benchmarks, for which all that follows uses the mean of its conditions
         pairs = add_verdicts(score, compare_pairs(shared.name, estimator, pooled, labels))
         comparison.means.extend(pairs)
     if margin is not None:

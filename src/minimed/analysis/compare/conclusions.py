@@ -1,6 +1,6 @@
 """Write the sentences that conclude a comparison: which run is better, and whether another measure disagrees.
 
-The `labels` parameters are the runs' names. Each of the `rows` has one instance's record in every run, in that order.
+The `labels` parameters are the runs' names. Each of the `rows` is one instance, with a record for each label.
 """
 
 from collections import Counter, defaultdict

@@ -201,9 +201,9 @@ def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: 
         shared = next(find_shared_scenarios(align_runs([member.run for member in (*group, entry)]), None))
     except InputError:
         return False
-    if not split_by_run(shared.estimator, shared.pooled):  # a custom score that no instance has in every run
+    if not split_by_run(shared.estimator, shared.all_rows):  # a custom score that no instance has in every run
         return False
-    return len(group) == 1 or len(shared.rows) == min(len(member.scenarios) for member in group)
+    return len(group) == 1 or len(shared.rows_by_scenario) == min(len(member.scenarios) for member in group)
 
 
 def _has_any_scenario(run: Run, entry: LeaderboardEntry) -> bool:
@@ -217,8 +217,8 @@ def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
     shared, comparison = next(find_shared_scenarios(runs, None)), Comparison([], [], [], [], [])
     warnings = [*find_unshared_scenarios(runs), *add_shared_scenario(comparison, shared, runs, labels, margin=None)]
     conditions = []
-    if len(shared.rows) > 1:
-        for (result, *_), rows in zip(shared.results, shared.rows, strict=True):
+    if len(shared.rows_by_scenario) > 1:
+        for (result, *_), rows in zip(shared.results, shared.rows_by_scenario, strict=True):
             if not split_by_run(shared.estimator, rows):
                 continue
             ranked_rows = rank_runs(result.scenario, shared.task, shared.estimator, rows, labels)
@@ -232,7 +232,7 @@ def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
         score=shared.estimator.score,
         entries=[replace(entry, run=run) for entry, run in zip(group, runs, strict=True)],
         ranking=Ranking(
-            shared.name, comparison.leaderboard, _score_baseline(group[0].result, [row[0] for row in shared.pooled])
+            shared.name, comparison.leaderboard, _score_baseline(group[0].result, [row[0] for row in shared.all_rows])
         ),
         conditions=_sort_best_first(conditions, shared.estimator.score),
         pairs=comparison.means or comparison.comparisons,

@@ -1,6 +1,6 @@
 """Test the difference between each pair of runs, and rank the runs, on the instances that they share.
 
-The `labels` parameters are the runs' names. Each of the `rows` has one instance's record in every run, in that order.
+The `labels` parameters are the runs' names. Each of the `rows` is one instance, with a record for each label.
 """
 
 from collections import Counter
@@ -29,7 +29,7 @@ class Difference:
     """A paired comparison of two runs on one scenario: the score of run `b` minus that of run `a`.
 
     Attributes:
-        scenario: The name of the scenario, or of a group of benchmarks such as "clear" for the mean of its conditions.
+        scenario: The name of the scenario, or of a group of benchmarks (such as CLEAR) for its members' mean.
         metric: The name of the score that was compared.
         n: The number of shared instances that count towards this metric.
         difference: The score of `b` minus the score of `a`.
@@ -85,7 +85,7 @@ class LeaderboardRow:
     """One run's score on one scenario, over the instances that all the compared runs share.
 
     Attributes:
-        scenario: The name of the scenario, or of a group of benchmarks such as "clear" for the mean of its conditions.
+        scenario: The name of the scenario, or of a group of benchmarks (such as CLEAR) for its members' mean.
         metric: The name of the score by which the runs are ranked.
         run: The run's label, which is usually its model's name.
         n: The number of shared instances that count towards this metric.

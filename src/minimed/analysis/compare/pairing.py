@@ -130,23 +130,27 @@ class SharedScenario:
     Attributes:
         estimator: Computes and tests the metric that is being compared.
         results: For each scenario, its result in each run. There are several scenarios only for a group.
-        rows: For each scenario, one row for each shared instance. A row has that instance's record in each run.
+        rows_by_scenario: A row for each shared instance. A row has that instance's record in each run.
     """
 
     name: str
     task: TaskType
     estimator: Estimator
     results: list[list[Result]]
-    rows: list[list[PairedRecords]]
+    rows_by_scenario: list[list[PairedRecords]]
 
     @property
     def title(self) -> str:
-        return f"the mean of {len(self.rows)} {self.name} conditions" if len(self.rows) > 1 else self.name
+        return (
+            f"the mean of {len(self.rows_by_scenario)} {self.name} conditions"
+            if len(self.rows_by_scenario) > 1
+            else self.name
+        )
 
     @property
-    def pooled(self) -> list[PairedRecords]:
+    def all_rows(self) -> list[PairedRecords]:
         """The rows of all the scenarios, in one list."""
-        return [row for rows in self.rows for row in rows]
+        return [row for rows in self.rows_by_scenario for row in rows]
 
 
 def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> Iterator[SharedScenario]:

@@ -1,6 +1,6 @@
 """Find the warnings that any result or run can have. A task type adds those for its own kind of task.
 
-`skip_hints` is always the flags that a warning should not suggest, because they are set already or would do nothing.
+`flags_not_to_suggest` are always those that are set already, or that would do nothing.
 """
 
 from collections.abc import Container, Iterator, Sequence
@@ -15,23 +15,27 @@ from minimed.warnings import COMMON_FRACTION, make_warning, merge_warnings, warn
 
 
 def find_result_warnings(
-    result: Result, records: Sequence[Record], model: ModelSummary, skip_hints: Container[str]
+    result: Result, records: Sequence[Record], model: ModelSummary, flags_not_to_suggest: Container[str]
 ) -> Iterator[Notice]:
     """Yield the warnings for one benchmark's result."""
-    yield from _check_unanswered(result, records, skip_hints)
+    yield from _check_unanswered(result, records, flags_not_to_suggest)
     if result.jury:
         yield from find_jury_warnings(result.jury, records)
-    yield from get_task_type(result.about).find_warnings(result, records, skip_hints, model.is_trivial)
+    yield from get_task_type(result.about).find_warnings(result, records, flags_not_to_suggest, model.is_trivial)
     yield from _check_sample(result)
     yield from (make_warning("score_never_applies", name) for name, mean in result.metrics.items() if mean.n == 0)
 
 
-def _check_unanswered(result: Result, records: Sequence[Record], skip_hints: Container[str]) -> Iterator[Notice]:
+def _check_unanswered(
+    result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str]
+) -> Iterator[Notice]:
     """Warn about instances for which the model gave no answer."""
     for status in UNANSWERED:  # each of these statuses is also the code of its warning
-        yield from warn_if_any(status, result.statuses.get(status, 0), result.n, skip_hints=skip_hints)
+        yield from warn_if_any(
+            status, result.statuses.get(status, 0), result.n, flags_not_to_suggest=flags_not_to_suggest
+        )
     out_of_tokens = sum(record.completion.starved for record in records)
-    yield from warn_if_any("out_of_tokens", out_of_tokens, result.n, skip_hints=skip_hints)
+    yield from warn_if_any("out_of_tokens", out_of_tokens, result.n, flags_not_to_suggest=flags_not_to_suggest)
 
 
 def _check_sample(result: Result) -> Iterator[Notice]:
@@ -46,11 +50,11 @@ def _check_sample(result: Result) -> Iterator[Notice]:
 
 
 def find_run_warnings(
-    model: ModelSummary, judges: Sequence[ModelSummary], skip_hints: Container[str]
+    model: ModelSummary, judges: Sequence[ModelSummary], flags_not_to_suggest: Container[str]
 ) -> Iterator[Notice]:
     """Yield the warnings about a run's models, which hold for all of its results."""
     for summary in (model, *judges):
-        yield from _check_server(summary, skip_hints)
+        yield from _check_server(summary, flags_not_to_suggest)
     if model.outdated:  # some responses were stored by an early version of minimed
         yield make_warning("outdated_responses", model.name)
     for first, second in combinations(judges, 2):
@@ -61,14 +65,14 @@ def find_run_warnings(
             yield make_warning("self_judging", judge.name)
 
 
-def _check_server(model: ModelSummary, skip_hints: Container[str]) -> Iterator[Notice]:
+def _check_server(model: ModelSummary, flags_not_to_suggest: Container[str]) -> Iterator[Notice]:
     """Warn if a model's server truncated prompts, changed its model or refused a parameter.
 
     `short_reads` counts the truncated prompts. `adapted` lists the parameters that were changed after the server
     refused them, where "small_budget" stands for a low `max_tokens`.
     """
     if model.short_reads:
-        how = "" if "--no-cache" in skip_hints else " with --no-cache"
+        how = "" if "--no-cache" in flags_not_to_suggest else " with --no-cache"
         yield make_warning("truncated_prompts", pluralize(model.short_reads, "reply"), model=model.name, how=how)
     if len(model.served) > 1:
         yield make_warning("served_model_changed", join_truncated(model.served), model=model.name)

@@ -28,6 +28,7 @@ def group_by_scenario(comparison: Comparison) -> dict[str, list[LeaderboardRow]]
 def show_comparison(comparison: Comparison) -> None:
     """Print the output of `minimed compare`: each scenario's ranking and paired differences, then the conclusions."""
     for scenario, ranking in group_by_scenario(comparison).items():
+        # `means` has the differences in the mean of a group of benchmarks.
         pairs = [pair for pair in (*comparison.means, *comparison.comparisons) if pair.scenario == scenario]
         show_ranking(ranking)
         if len(pairs) > 1:
@@ -56,6 +57,7 @@ def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
     for scenario, ranking in group_by_scenario(comparison).items():
         show_ranking(ranking)
         _show_subgroups(
+            # `headlines` has one result for each benchmark or group of benchmarks.
             [next(result for result in summaries[row.run].headlines if result.scenario == scenario) for row in ranking]
         )
     show_conclusions(comparison)
@@ -64,7 +66,7 @@ def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
 def _show_subgroups(ranked: Sequence[Result]) -> None:
     """Print the main score of each subgroup, with a column for each run. `ranked` has the best run first."""
     shown = {name for result in ranked for name in choose_subgroups_to_show(result)}
-    if names := [name for name in ranked[0].slices if name in shown]:
+    if names := [name for name in ranked[0].slices if name in shown]:  # the slices include the subgroups
         metric = ranked[0].main.name
         show_table(
             [f"{metric} by rank", ">n", *(f">#{rank}" for rank in range(1, len(ranked) + 1))],
