@@ -64,7 +64,10 @@ class OpenAIClient(RemoteClient):
         return {"messages": request.messages}
 
     def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
-        """Also ask for logprobs if the request has continuations, and tell OpenAI not to store private prompts."""
+        """Also ask for logprobs if the request has continuations, and tell OpenAI not to store private prompts.
+
+        `refused` names what the server has refused before. "many_logprobs" means that it allows only a few.
+        """
         body = super().body(request, refused)
         if request.continuations:
             top_logprobs = FEWER_TOP_LOGPROBS if "many_logprobs" in refused else TOP_LOGPROBS

@@ -33,7 +33,7 @@ class LocalModel:
         seq2seq: It is an encoder-decoder model, such as T5.
         context: Its context length, in tokens.
         name: The name that its completions record, with the Hub revision and any precision other than float32. It is ""
-            if there is neither.
+            for a float32 model from a folder, which has nothing to add to the user's name for it.
         special_tokens: The text of each special token, by id.
         end_tokens: The ids of the tokens that end a response.
     """

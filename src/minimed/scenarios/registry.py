@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 BUILTIN_FILES = (
     "mtsamples",
-    "shc",
+    "shc",  # Stanford Health Care
     "clear",
     "medec",
     "pubmed_qa",

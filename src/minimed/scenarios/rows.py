@@ -90,7 +90,9 @@ class RowScenario(BaseScenario):
         answer = row.cells.get(self.answer, "")
         if self.choices:
             return self.labels.get(normalize_label(answer), "")
-        return answer.strip() if self.strips_reference or not answer.strip() else answer
+        if not answer.strip():
+            return ""
+        return answer.strip() if self.strips_reference else answer
 
     def instance(self, row: Row, counter: int) -> Instance:
         """Return the Instance for a row that `drop` and `fault` have accepted. `counter` is as in `values`."""
@@ -133,7 +135,7 @@ class RowScenario(BaseScenario):
         if data is None:
             columns = ", ".join(self._make_table("").columns.required)
             raise InputError(f"{self.name} needs your own table, with the columns {columns}. Pass --data PATH.")
-        paths = find_tables(data, self.stems, self.pin)
+        paths = find_tables(data, self.stems, self.pin)  # `pin` names the published files, if there are any
         tables = [self._make_table(path) for path in paths]
         converted = self._convert_rows(_join_tables(tables), paths[0] if len(paths) == 1 else data, skip_bad_rows)
         origin = identify_origin(paths, self.pin)
@@ -143,6 +145,7 @@ class RowScenario(BaseScenario):
     def _make_table(self, source: Path | str) -> Table:
         """Return a reader for the columns that this scenario needs. It reads nothing yet."""
         columns = (*self.fields, *self.other_columns, *self.metadata_columns, self.answer, self.id_column)
+        # `kept_columns` are those of --by and --cluster.
         return Table(source, list(dict.fromkeys(filter(None, columns))), self.optional_columns, self.kept_columns)
 
     def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "_ConvertedRows":

@@ -107,7 +107,16 @@ def make_baseline_file(run: Run, with_classes: Container[str]) -> BaselineFile:
 
 def _strip_result(result: Result, has_classes: bool) -> Result:
     """Return a copy of a result that has only what a comparison needs, and nothing that could identify a patient."""
-    jury = result.jury
+    # Of the jury, only what shows whether two runs were graded alike is kept, with the counts of ungraded instances.
+    jury = result.jury and JuryStats(
+        signature=result.jury.signature,
+        rubric=result.jury.rubric,
+        fallbacks=result.jury.fallbacks,
+        judges=[],
+        agreement=[],
+        length_correlation=None,
+        rubric_source=result.jury.rubric_source,
+    )
     # The names of subgroups could identify a patient.
     choice = replace(get_class_statistics(result), screening_by_group={}) if has_classes else None
     return Result(
@@ -120,8 +129,7 @@ def _strip_result(result: Result, has_classes: bool) -> Result:
         own_metrics=result.own_metrics,
         conditions=result.conditions,
         choice=choice,
-        jury=jury
-        and JuryStats(jury.signature, jury.rubric, jury.fallbacks, [], [], None, rubric_source=jury.rubric_source),
+        jury=jury,
         declared=result.declared,
     )
 

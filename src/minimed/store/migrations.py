@@ -45,7 +45,10 @@ def upgrade_results(stored: Json) -> Json:
 
 
 def _infer_task_name(result: Json) -> str:
-    """Return the task type of a result from before they had names. A baseline has `choice` but no `choices`."""
+    """Return the task type of a result that was stored before task types had names.
+
+    A baseline file keeps a multiple-choice result's statistics (`choice`), but not its options (`choices`).
+    """
     if result["about"].get("classes"):
         return "error_detection"
     return "multiple_choice" if result.get("choices") or result.get("choice") else "free_text"
@@ -121,7 +124,7 @@ WARNING_CODES = {
 def _add_warning_codes(owner: Json) -> None:
     """Give a code to each warning of a summary or a result that has none."""
     for notice in owner.get("notices", ()):
-        text = notice["opening"] + notice.get("ending", "")
+        text = notice["opening"] + notice.get("ending", "")  # the sentence without its varying figure
         notice.setdefault("code", next((code for words, code in WARNING_CODES.items() if words in text), "other"))
 
 
@@ -155,7 +158,7 @@ SCORES: dict[str, Json] = {  # how each differs from BUILT_IN_SCORE
         "method": "BERTScore used layer 5 of distilbert-base-uncased, with no idf and no rescaling.",
     },
 }
-# Its warnings about a table began with the table's path, which must not reach a report.
+# Version 0.1 began a warning about a table with its path, as in "notes/t.csv: not UTF-8". That must not reach a report.
 PATH_IN_WARNING = re.compile(r"^(?!\d[\d,]* notes?:).*: (?=not UTF-8|Excel probably cut)", re.DOTALL)
 
 

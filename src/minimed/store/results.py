@@ -236,12 +236,12 @@ class ModelSummary:
         served: The model names that the server reported in its responses.
         adapted: What the server refused, such as "temperature", so that requests were changed. See `Completion`.
         received: How many responses were newly received when the run was last executed.
-        from_folder: How many were reused from the run's folder or a related one.
+        from_folder: How many were reused from the run's folder, or from one of the same run with another limit.
         from_cache: How many were reused from the cache that runs share.
         short_reads: How many prompts the server seems to have truncated, since it reported far too few tokens for them.
         outdated: How many stored responses an earlier version of minimed may have damaged.
         missing: How many requests got no response, by cause.
-        method: How a judge grades: it writes "json", or its likeliest "digits" are taken. It is "" for the candidate.
+        method: How a judge grades, as in `JudgeStats`. It is "" for the candidate.
         max_tokens: A judge's token limit. It is None for the candidate, whose limit is in each result's `about`.
         usage: Its tokens, cost and latency.
         price: The dollars for a million input and output tokens, if the user gave them.
@@ -279,7 +279,7 @@ class JudgeStats:
 
     Attributes:
         name: The judge's name.
-        method: How it grades: it writes "json", or its likeliest "digits" are taken.
+        method: "json" if it writes its grades, or "digits" if each grade is the digit that it finds most probable.
         valid: The number of its verdicts that have grades.
         invalid: The number of its other verdicts, by cause.
         score: Its mean grade over its valid verdicts, or None if it has none.
@@ -403,7 +403,7 @@ class Result:
         choice: The confusion matrix and related statistics, if the answers are classes.
         jury: The statistics of the judges, if a jury graded the responses.
         warnings: Sentences on what could make these scores misleading, the most serious first.
-        notices: The same warnings as objects, with their ranks and codes.
+        notices: The same warnings as objects, with their severity (`rank`) and their codes.
         declared: What each score in `metrics` means, such as its scale and direction.
     """
 
@@ -431,7 +431,7 @@ class Result:
 
     @property
     def figures(self) -> dict[str, Estimate | EmptyEstimate]:
-        """The estimates that a short table shows: all scores but the details, then any `ChoiceStats.figures`."""
+        """The estimates that a short table shows: each score that is not a "detail", then any `ChoiceStats.figures`."""
         figures = {name: value for name, value in self.metrics.items() if self.declared[name].prominence != "detail"}
         return figures | getattr(self.choice, "figures", {})
 
@@ -465,7 +465,7 @@ class Summary:
         judges: The same for each judge.
         problems: Sentences that say why the run has no scores.
         warnings: Sentences that warn about the whole run. Each result also has warnings of its own.
-        notices: The same warnings as objects, with their ranks and codes.
+        notices: The same warnings as objects, with their severity (`rank`) and their codes.
         folder: The run's folder at the time when it was written.
         version: The version of minimed that wrote it.
     """
@@ -484,7 +484,7 @@ class Summary:
 
     @property
     def is_audit(self) -> bool:
-        """Whether this run is an audit of judges rather than a model's run."""
+        """Whether this run is an audit, which tests judges on altered references, rather than a model's run."""
         return any(result.about.checks for result in self.results)
 
     @property

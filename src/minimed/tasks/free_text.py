@@ -15,7 +15,10 @@ COPIED_WORDS = 100
 
 
 class FreeText(TaskType):
-    """A reference has leaked if it stands in its own prompt. Such instances are counted and reported apart."""
+    """A task whose whole response is graded, by judges and text metrics.
+
+    A reference has leaked if its own prompt contains it. Such instances are counted and reported apart.
+    """
 
     name = "free_text"
     baseline = "baseline/copy"

@@ -148,7 +148,9 @@ def _choose_labels(runs: Sequence[Run], groups: Sequence[Sequence[LeaderboardEnt
     results = [(name, result.scenario) for name, run in zip(names, runs, strict=True) for result in run.results]
     ranked = [(names[entry.run_index], index) for index, group in enumerate(groups) for entry in group]
     signatures = {make_model_signature(run.summary.model) for run in runs}
-    if len(set(results)) < len(results) or len(set(ranked)) < len(ranked) or len(signatures) > len(set(names)):
+    has_model_twice = len(set(results)) < len(results) or len(set(ranked)) < len(ranked)
+    has_models_of_one_name = len(signatures) > len(set(names))
+    if has_model_twice or has_models_of_one_name:
         return label_runs(runs)
     run_by_model = dict(zip(names, runs, strict=True))
     labels = dict(zip(run_by_model, label_runs(list(run_by_model.values())), strict=True))
@@ -185,8 +187,8 @@ def _make_entries(runs: Sequence[Run]) -> Iterator[LeaderboardEntry]:
 def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: Sequence[Run]) -> bool:
     """Return whether an entry can be ranked with the entries in `group`, by trying to pair their instances.
 
-    A run appears on a leaderboard only once. A third or later entry may join only if all of them would then share
-    every condition of the current member that has the fewest.
+    A run appears on a leaderboard only once. A third or later entry may join only if that leaves out none of the
+    conditions of the member that has the fewest, so that it does not narrow the others' comparison.
     """
     if any(member.run_index == entry.run_index for member in group):
         return False
@@ -214,8 +216,10 @@ def _has_any_scenario(run: Run, entry: LeaderboardEntry) -> bool:
 def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
     """Return the leaderboard of two or more entries, which are compared on the instances that they all share."""
     runs, labels = align_runs([entry.run for entry in group]), [entry.label for entry in group]
-    shared, comparison = next(find_shared_scenarios(runs, None)), Comparison([], [], [], [], [])
-    warnings = [*find_unshared_scenarios(runs), *add_shared_scenario(comparison, shared, runs, labels, margin=None)]
+    shared = next(find_shared_scenarios(runs, None))
+    comparison = Comparison(comparisons=[], means=[], leaderboard=[], warnings=[], conclusions=[])
+    warnings = list(find_unshared_scenarios(runs))
+    warnings += add_shared_scenario(comparison, shared, runs, labels, margin=None)  # this also fills `comparison`
     conditions = []
     if len(shared.rows_by_scenario) > 1:
         for (result, *_), rows in zip(shared.results, shared.rows_by_scenario, strict=True):
@@ -275,16 +279,16 @@ def _sort_best_first(conditions: Sequence[Ranking], score: Score) -> list[Rankin
 
 
 def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard]:
-    """Return leaderboards of one name with `qualifier` and `apart` set, so that their titles differ.
+    """Return leaderboards of one name with `qualifier` and `qualifier_kinds` set, so that their titles differ.
 
     The traits are tried in order. One is used only if it tells more of the leaderboards apart.
     """
     traits = list(map(_describe_traits, leaderboards))
     kinds: list[str] = []
-    for kind in traits[0]:
+    for new_kind in traits[0]:
         distinct_so_far = {tuple(values[kind] for kind in kinds) for values in traits}
-        if len({tuple(values[kind] for kind in (*kinds, kind)) for values in traits}) > len(distinct_so_far):
-            kinds.append(kind)
+        if len({tuple(values[kind] for kind in (*kinds, new_kind)) for values in traits}) > len(distinct_so_far):
+            kinds.append(new_kind)
     return [
         replace(leaderboard, qualifier="; ".join(values[kind] for kind in kinds), qualifier_kinds=tuple(kinds))
         for leaderboard, values in zip(leaderboards, traits, strict=True)

@@ -32,7 +32,7 @@ def compare(runs: tuple[str, ...], metric: str | None, margin: float | None, as_
         click.echo(to_json(comparison, indent=2))
     else:
         show_comparison(comparison)
-    return 1 if comparison.gate and not comparison.passed else 0
+    return 1 if comparison.gate and not comparison.passed else 0  # the gate is the check of --require-no-worse
 
 
 @click.command()
