@@ -47,3 +47,11 @@ def test_a_spreadsheets_error_is_no_reply_and_a_shifted_id_is_not_quoted(cli):
             "#N/A in response" in cli(*SCORE, write("p.xlsx", [["id", "response"], [1, "A"], [2, "#N/A"]]), code=2).err
         )
     assert SECRET not in cli(*SCORE, write_csv("p.csv", [["id", "response"], [SECRET, "A"]]), code=2).err
+
+
+def test_a_status_is_read_in_any_letter_case(cli):
+    bmt_table(2)
+    write_csv("p.csv", [["id", "response", "status"], [1, "A", "OK"], [2, "A", "Blocked"]])
+    assert cli(*SCORE, "p.csv").result["statuses"] == {"ok": 1, "blocked": 1}
+    write_csv("p.csv", [["id", "response", "status"], [1, "A", "OK"], [2, "Timed out", "FAILED"]])
+    assert "1 null or failed id" in cli(*SCORE, "p.csv", code=2).err

@@ -50,7 +50,7 @@ def import_predictions(
         key = _read_key(path, row, loaded)
         if key is None:
             continue
-        status = row.cells.get("status", "").strip()
+        status = row.cells.get("status", "").strip().lower()
         description = f"{quote_cell(row.cells.get('id', ''))} ({row.place})"
         if key in responses:
             problems["repeated"].append(description)
