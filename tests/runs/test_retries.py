@@ -48,4 +48,4 @@ def test_waits_double_up_to_five_seconds_and_an_adapted_request_has_none():
 )
 def test_no_retry_comes_sooner_than_the_server_asked(asked, attempts, fault):
     decision = after(fault, retry_after=asked, attempts=attempts)
-    assert min(decision.delay, decision.rest) >= asked
+    assert min(decision.delay, decision.cooldown) >= asked

@@ -23,7 +23,7 @@ class ContinuationTokens:
 def tokenize_continuations(local_model: LocalModel, lead: str, continuations: Sequence[str]) -> ContinuationTokens:
     """Tokenize the lead with each continuation, and return the tokens that they share and the first that differ."""
     # The two are tokenized together, since tokenizers differ on whether a digit's token includes the space before it.
-    encodings = [local_model.encode(f"{lead} {continuation}", whole=False) for continuation in continuations]
+    encodings = [local_model.encode(f"{lead} {continuation}", is_fragment=True) for continuation in continuations]
     branch_index = next(index for index, tokens in enumerate(zip(*encodings, strict=False)) if len(set(tokens)) > 1)
     return ContinuationTokens(encodings[0][:branch_index], [tokens[branch_index] for tokens in encodings])
 

@@ -118,10 +118,10 @@ class LocalModel:
             self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **variables)
         )
 
-    def encode(self, text: str, whole: bool = True) -> list[int]:
-        """Return the text's token ids. Pass `whole=False` for a fragment, to which no special tokens are added."""
+    def encode(self, text: str, is_fragment: bool = False) -> list[int]:
+        """Return the text's token ids. A fragment of a prompt gets no special tokens."""
         # A chat template writes the special tokens itself.
-        return list(self.tokenizer.encode(text, add_special_tokens=whole and not self.tokenizer.chat_template))
+        return list(self.tokenizer.encode(text, add_special_tokens=not (is_fragment or self.tokenizer.chat_template)))
 
     def find_tokens(self, match: Callable[[str], str]) -> dict[int, str]:
         """Call `match` on the text of each short token in the vocabulary. Return its non-empty results by token id."""

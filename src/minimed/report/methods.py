@@ -107,7 +107,7 @@ def _describe_scenario(leaderboard: Leaderboard, name_runs: bool) -> Iterator[st
         scores = [f"{score} for {row.run}" for score, row in zip(scores, leaderboard.ranking.rows, strict=True)]
     is_narrowed = any(entry.result.n != leaderboard.n for entry in leaderboard.entries)
     over = f" over the {pluralize(leaderboard.n, 'instance')} that all runs share" if is_narrowed else ""
-    if leaderboard.has_partial_score:
+    if leaderboard.score_omits_instances:
         over = f" over the {pluralize(leaderboard.n, 'instance')} to which it applied"
     setting = f" ({'; '.join(common)})" if common else ""
     yield f"On {leaderboard.name}{setting}, the mean {leaderboard.score.name} score{over} was {join_words(scores)}."

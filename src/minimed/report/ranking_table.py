@@ -64,7 +64,7 @@ class TableSection:
             entry.result.n != leaderboard.n for entry in leaderboard.entries
         )
         text += f" on {pluralize(leaderboard.n, 'shared instance' if is_narrowed else 'instance')}"
-        if leaderboard.has_partial_score:
+        if leaderboard.score_omits_instances:
             text += " to which it applies"
         return f"{text}, mean of {len(leaderboard.conditions)} conditions" if leaderboard.conditions else text
 
@@ -144,7 +144,9 @@ def _make_rows(leaderboard: Leaderboard) -> Iterator[TableRow]:
 def _explain_separate_rankings(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
     """Yield a note for each scenario whose runs cannot all be compared, and so are in separate leaderboards."""
     for name, kinds in {
-        leaderboard.name: leaderboard.qualifier_kinds for leaderboard in leaderboards if leaderboard.qualifier_kinds
+        leaderboard.name: leaderboard.differing_settings
+        for leaderboard in leaderboards
+        if leaderboard.differing_settings
     }.items():
         yield (
             f"The runs on {name} differ in their {join_words(kinds)}, so they are ranked apart. "

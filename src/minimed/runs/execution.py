@@ -67,7 +67,7 @@ def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> R
         advice.append("If the server will never take these prompts, --floor-rejected gives them the floor score.")
     causes = {one.call.key: one.failure.cause for one in failed}
     records = make_records(plan, journal, grading.finish(journal), causes)
-    model, *judges = summarize_models(plan, journal, causes, responses.origins)
+    model, *judges = summarize_models(plan, journal, causes, responses.sources_by_key)
     if plan.source:  # the stored run knows more about the model than its responses do
         model = summarize_rescored_model(plan.source.summary.model, records, model.price)
     return _write_run(plan, records, model, judges, advice)

@@ -24,7 +24,7 @@ class ResponseStore:
     def __init__(self, plan: Plan, writable: bool) -> None:
         self.plan = plan
         self.journal = {key: normalize_completion(completion) for key, completion in read_journal(plan.folder)}
-        self.origins: dict[JournalKey, CompletionSource] = dict.fromkeys(self.journal, "from_folder")
+        self.sources_by_key: dict[JournalKey, CompletionSource] = dict.fromkeys(self.journal, "from_folder")
         self.from_other_folders = {
             key: completion for folder in plan.related_folders for key, completion in read_journal(folder)
         }
@@ -64,7 +64,7 @@ class ResponseStore:
                 if (key.name, key.endpoint) == (name, old):
                     completions.setdefault(key._replace(endpoint=new), completion)
         for key in self.journal:
-            self.origins.setdefault(key, "from_folder")
+            self.sources_by_key.setdefault(key, "from_folder")
 
     def close(self) -> None:
         """Close the cache and the journal's file."""
@@ -90,7 +90,7 @@ class ResponseStore:
         normalized = normalize_completion(completion)
         if self.writer and self.journal.get(key) != normalized:
             self.writer.append(key, replace(completion, status=normalized.status))
-        self.origins[key] = origin
+        self.sources_by_key[key] = origin
         self.journal[key] = normalized
 
     def _get_cache(self, call: ModelCall) -> Cache | None:

@@ -14,7 +14,7 @@ LONGEST_RETRY_AFTER = 600  # the longest wait that a server may ask for, unless 
 MAX_INITIAL_FAILURES = 10  # after this many, a model that has answered nothing is taken to be set up wrongly
 WARN_AFTER_SECONDS = 3  # a shorter outage is not worth a warning
 RETRY_AFTER_PATIENCE = 2.5  # the patience is at least this many times the longest wait that a server asked for
-ERRORS_BEFORE_RESTING = 3  # a worker's rest stays below FIRST_BACKOFF for this many errors in a row
+ERRORS_BEFORE_COOLDOWN = 3  # a worker's cooldown stays below FIRST_BACKOFF for this many errors in a row
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class TryAgain:
     """The decision to send the request again."""
 
     delay: float = 0.0  # the wait before this request is sent again
-    rest: float = 0.0  # the wait before the worker that sent it takes any other request
+    cooldown: float = 0.0  # the wait before the worker that sent it takes any other request
     slow_down: bool = False  # whether to lower the number of requests in flight
     warn: bool = False  # whether the outage is long enough to tell the user
 
@@ -104,9 +104,9 @@ def decide_retry(
         return DropRequest()
     return TryAgain(
         delay=max(failure.retry_after, _compute_backoff(attempts, patience) * jitter),
-        # The rest is short for the first few errors, so that one bad request does not hold up the others. It then
-        # grows, so that a server that only fails gets requests less and less often.
-        rest=max(failure.retry_after, _compute_backoff(streak.errors - ERRORS_BEFORE_RESTING, patience) * jitter),
+        # The cooldown is short for the first few errors, so that one bad request does not hold up the others. It
+        # then grows, so that a server that only fails gets requests less and less often.
+        cooldown=max(failure.retry_after, _compute_backoff(streak.errors - ERRORS_BEFORE_COOLDOWN, patience) * jitter),
         slow_down=failure.kind is FailureKind.RATE_LIMITED,
         warn=max(streak.seconds, failure.retry_after) > WARN_AFTER_SECONDS,
     )

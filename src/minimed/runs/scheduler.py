@@ -55,8 +55,8 @@ class Scheduler:
         self.deadline = float("inf")
 
     def _make_pool(self, handle: ModelHandle) -> WorkerPool:
-        trusted = self.plan.settings.grading.floor_rejected or self.responses.has_answered(handle)
-        return WorkerPool(handle, self.plan.settings.server, self.responses.save, self.outcomes, trusted)
+        tolerate_rejections = self.plan.settings.grading.floor_rejected or self.responses.has_answered(handle)
+        return WorkerPool(handle, self.plan.settings.server, self.responses.save, self.outcomes, tolerate_rejections)
 
     def run(self) -> None:
         """Make every pending call, and return when all have ended or the run has been stopped."""

@@ -18,17 +18,17 @@ from minimed.types import UNANSWERED, Completion
 
 
 def summarize_models(
-    plan: Plan, journal: Journal, causes: Mapping[JournalKey, str], origins: Mapping[JournalKey, str]
+    plan: Plan, journal: Journal, causes: Mapping[JournalKey, str], sources_by_key: Mapping[JournalKey, str]
 ) -> list[ModelSummary]:
     """Return the candidate's summary, then each judge's.
 
-    `causes` says why each failed call failed, and `origins` where each completion came from.
+    `causes` says why each failed call failed, and `sources_by_key` where each completion came from.
     """
     calls: dict[ModelHandle, list[ModelCall]] = {handle: [] for handle in (plan.candidate, *plan.judges)}
     for item in plan.items:
         for call in item.list_calls(journal):
             calls[call.handle].append(call)
-    return [_summarize_model(handle, its_calls, journal, causes, origins) for handle, its_calls in calls.items()]
+    return [_summarize_model(handle, its_calls, journal, causes, sources_by_key) for handle, its_calls in calls.items()]
 
 
 def _summarize_model(
@@ -36,12 +36,12 @@ def _summarize_model(
     calls: list[ModelCall],
     journal: Journal,
     causes: Mapping[JournalKey, str],
-    origins: Mapping[JournalKey, str],
+    sources_by_key: Mapping[JournalKey, str],
 ) -> ModelSummary:
     """Return one model's summary. `ModelSummary` explains each field."""
     prompts = {call.key: call.request.prompt for call in calls if call.key in journal}  # equal calls count once
     completions = [journal[key] for key in prompts]
-    sources = Counter(origins[key] for key in prompts)
+    sources = Counter(sources_by_key[key] for key in prompts)
     missing = Counter(causes.get(call.key, NOT_SENT.cause) for call in calls if call.key not in journal)
     token_counts = [(prompt, tokens) for key, prompt in prompts.items() if (tokens := journal[key].prompt_tokens)]
     return ModelSummary(

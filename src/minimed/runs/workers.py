@@ -74,15 +74,15 @@ class WorkerPool:
         settings: ServerSettings,
         save: Callable[[ModelCall, Completion], None],
         outcomes: "SimpleQueue[CallOutcome]",
-        trusted: bool = False,
+        tolerate_rejections: bool = False,
     ) -> None:
-        """Create an idle pool. It does not give up on a `trusted` model merely for rejecting its first requests."""
+        """Create an idle pool. With `tolerate_rejections`, it goes on even if its first requests are rejected."""
         self.handle, self.patience, self.save, self.outcomes = handle, settings.patience, save, outcomes
         self.concurrency = AdaptiveConcurrency.for_client(handle.client, handle.concurrency, settings.timeout)
         self.queue: deque[_QueuedCall] = deque()
         self.condition = threading.Condition()
         self.closed = threading.Event()
-        self.streak = FailureStreak(ever_answered=trusted)
+        self.streak = FailureStreak(ever_answered=tolerate_rejections)
         self.has_answered = False
         self.give_up_reason: RequestFailure | None = None
         self.thread_count = self.busy_workers = 0
@@ -126,15 +126,15 @@ class WorkerPool:
         while batch := self._wait_for_batch():
             if (delay := batch[0].due - time.monotonic()) > 0:
                 self.closed.wait(delay)
-            rest = 0.0
+            cooldown = 0.0
             with self.handle.semaphore, self.handle.client.reserve():
                 batch += self._pop_calls(len(batch))  # add calls that were queued during the wait
                 if self.closed.is_set():
                     self._enqueue(batch)
                 else:
-                    rest = self._send_batch(batch)
-            if rest:
-                self.closed.wait(rest)
+                    cooldown = self._send_batch(batch)
+            if cooldown:
+                self.closed.wait(cooldown)
             with self.condition:
                 self.busy_workers -= 1
 
@@ -224,4 +224,4 @@ class WorkerPool:
             self.concurrency.slow_down(started)
         queued.due = now + decision.delay
         self._enqueue([queued])
-        return decision.rest
+        return decision.cooldown

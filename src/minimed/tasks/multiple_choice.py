@@ -15,7 +15,7 @@ from minimed.tasks.task import Subgroups
 from minimed.types import UNANSWERED, Instance, Notice
 from minimed.warnings import make_warning, warn_if_any
 
-MOST = 0.5
+MAX_OFF_OPTIONS = 0.5
 
 
 class MultipleChoice(Classification):
@@ -63,5 +63,5 @@ class MultipleChoice(Classification):
             return
         missing = sum(not record.probabilities and record.status not in UNANSWERED for record in records)
         yield from warn_if_any("no_probabilities", missing, result.n)
-        if off_options >= MOST:
+        if off_options >= MAX_OFF_OPTIONS:
             yield make_warning("low_option_probability", f"{off_options:.0%}")

@@ -78,7 +78,7 @@ class Leaderboard:
         warnings: The warnings about the comparison, without the runs' own warnings.
         qualifier: The text that tells it from other leaderboards of the same name, such as "rubric X".
             It is often empty.
-        qualifier_kinds: The kinds of difference that `qualifier` describes, such as "data" or "jury".
+        differing_settings: The kinds of difference that `qualifier` describes, such as "data" or "jury".
     """
 
     name: str
@@ -91,7 +91,7 @@ class Leaderboard:
     conclusion: str = ""
     warnings: list[Notice] = field(default_factory=list)
     qualifier: str = ""
-    qualifier_kinds: tuple[str, ...] = ()
+    differing_settings: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -103,7 +103,7 @@ class Leaderboard:
         return self.ranking.rows[0].n
 
     @property
-    def has_partial_score(self) -> bool:
+    def score_omits_instances(self) -> bool:
         """Whether the score is a custom one that does not apply to every instance."""
         estimates = [entry.result.metrics.get(self.score.name) for entry in self.entries]
         return any(estimate and estimate.n is not None for estimate in estimates)
@@ -279,7 +279,7 @@ def _sort_best_first(conditions: Sequence[Ranking], score: Score) -> list[Rankin
 
 
 def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard]:
-    """Return leaderboards of one name with `qualifier` and `qualifier_kinds` set, so that their titles differ.
+    """Return leaderboards of one name with `qualifier` and `differing_settings` set, so that their titles differ.
 
     The traits are tried in order. One is used only if it tells more of the leaderboards apart.
     """
@@ -290,7 +290,7 @@ def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard
         if len({tuple(values[kind] for kind in (*kinds, new_kind)) for values in traits}) > len(distinct_so_far):
             kinds.append(new_kind)
     return [
-        replace(leaderboard, qualifier="; ".join(values[kind] for kind in kinds), qualifier_kinds=tuple(kinds))
+        replace(leaderboard, qualifier="; ".join(values[kind] for kind in kinds), differing_settings=tuple(kinds))
         for leaderboard, values in zip(leaderboards, traits, strict=True)
     ]
 

@@ -26,7 +26,7 @@ EXPLICIT = _compile_cues(rf"""
     ^(?:response|assistant|final|output|label):
 """)
 # Implies an answer, as in "I would choose" or "therefore". The option follows the cue.
-LEANING = _compile_cues(rf"""
+IMPLIED_ANSWER = _compile_cues(rf"""
     \b(?:answer|choice) (?:would|should|must|has to|seems to) be:?
     \b(?:I|we|and)(?:'d|'ll| would| will)? (?:choose|select|pick|go with|say|answer|meant):?
     ^answer(?= )
@@ -39,7 +39,9 @@ IS_RIGHT = (
     r"is (?:the |my )?(?:correct|right|best|final|answer)(?: answer| choice| option)?(?= ?(?:$|[.,;:!(]|because))"
 )
 # Calls a letter right, as in "B is correct". Its group captures the letter.
-APPROVED = _compile_cues(rf"(?:{STARTS_SENTENCE}|[,;] |\b(?:so|option|choice) )\W?((?-i:[A-Z]))\W{{0,2}} {IS_RIGHT}")
+CALLED_CORRECT = _compile_cues(
+    rf"(?:{STARTS_SENTENCE}|[,;] |\b(?:so|option|choice) )\W?((?-i:[A-Z]))\W{{0,2}} {IS_RIGHT}"
+)
 
 # Withdraws whatever came before it, as in "Actually" or "I was wrong".
 CHANGE_OF_MIND = _compile_cues(rf"""
@@ -51,7 +53,7 @@ CHANGE_OF_MIND = _compile_cues(rf"""
     \b(?:that|this) can(?:not|'t) be (?:right|correct)|\brules that out
 """)
 # In the clause before a cue, these words show that the answer is hypothetical, negated or someone else's.
-SUPPOSED = _compile_cues(r"""
+HYPOTHETICAL = _compile_cues(r"""
     \b(?:if|unless|whether|maybe|perhaps|might|could|one may|tempt\w+|would say|going to|think that)\b
     \b(?:not|never|cannot|wrong|incorrect)\b|n't
     \b(?:at first|initial\w*|first guess|draft|previous|earlier)\b

@@ -81,7 +81,7 @@ def _is_hypothetical(text: str, cue: re.Match[str]) -> bool:
     if cues.CONDITION.match(sentence):
         return True
     opens_a_clause = cue[0].lower().startswith(("so", "but", "leaving", ",", ";"))
-    return not opens_a_clause and bool(cues.SUPPOSED.search(re.split(r",|\b(?:but|so)\b", sentence)[-1]))
+    return not opens_a_clause and bool(cues.HYPOTHETICAL.search(re.split(r",|\b(?:but|so)\b", sentence)[-1]))
 
 
 def _is_asserted(mention: Mention) -> bool:
@@ -92,8 +92,10 @@ def _is_asserted(mention: Mention) -> bool:
 
 def _find_implied_answers(text: str, choices: Mapping[str, str]) -> Iterator[str]:
     """Yield each letter that the text implies, as in "I would choose B", "B is correct" or a last line of "B"."""
-    yield from (letter for _, letter in _find_cued_answers(cues.LEANING, text, choices))
-    yield from (cue[1] for cue in cues.APPROVED.finditer(text) if cue[1] in choices and not _is_hypothetical(text, cue))
+    yield from (letter for _, letter in _find_cued_answers(cues.IMPLIED_ANSWER, text, choices))
+    yield from (
+        cue[1] for cue in cues.CALLED_CORRECT.finditer(text) if cue[1] in choices and not _is_hypothetical(text, cue)
+    )
     yield from _find_closing_answers(text, choices)
 
 
@@ -118,7 +120,7 @@ def _find_closing_answers(text: str, choices: Mapping[str, str]) -> Iterator[str
     previous_line = above.rpartition("\n")[2]
     if previous_line.endswith(":") and not re.search(r"(?i)conclu|final|based on|therefore|decision", previous_line):
         return
-    if mention.by_words and (previous_line.endswith("?") or re.search(r"(?m)(?:^|:)\W{0,3}[A-Z][.):]", above)):
+    if mention.by_option_text and (previous_line.endswith("?") or re.search(r"(?m)(?:^|:)\W{0,3}[A-Z][.):]", above)):
         return
     if not re.fullmatch(r"\W*[A-Z]\W*", previous_line):
         yield mention.letter
@@ -130,7 +132,7 @@ def _add_opening_answer(implied: set[str], text: str, choices: Mapping[str, str]
     if not mention or not _is_asserted(mention):
         return implied
     # An opening letter that is not an answer by itself still makes a different, later answer ambiguous.
-    if _opens_with_an_answer(mention, text, choices) or (implied and mention.by_letter and not mention.by_words):
+    if _opens_with_an_answer(mention, text, choices) or (implied and mention.by_letter and not mention.by_option_text):
         return {*implied, mention.letter}
     return implied
 
@@ -143,7 +145,7 @@ def _opens_with_an_answer(mention: Mention, text: str, choices: Mapping[str, str
         return False
     if not line.strip(" .!)]}\"'") or REASON.match(line):
         return True
-    if not mention.by_words:
+    if not mention.by_option_text:
         return bool(re.match(r"\s*[,(\u2013\u2014-]", line) or cues.NEW_SENTENCE.match(line))
     if mention.in_sentence:
         return not re.search(r"\b(?:but|or|although)\b", SENTENCE_END.split(line)[0])

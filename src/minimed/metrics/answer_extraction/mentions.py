@@ -32,14 +32,14 @@ class Mention:
         letter: The option's letter.
         rest: The text after the mention.
         by_letter: The text gives the option's letter.
-        by_words: The text gives the option's words.
+        by_option_text: The text gives the option's words.
         in_sentence: The words follow a subject, as in "The patient has a history of pain".
     """
 
     letter: str
     rest: str
     by_letter: bool
-    by_words: bool
+    by_option_text: bool
     in_sentence: bool = False
 
 
@@ -48,7 +48,7 @@ def find_mention(text: str, choices: Mapping[str, str]) -> Mention | None:
 
     It is also None if the text names two options, as in "A or B", or in "A. No" when "No" is another option's text.
     """
-    mention = _match_by_words(text, choices) or _match_by_letter(text, choices)
+    mention = _match_by_option_text(text, choices) or _match_by_letter(text, choices)
     if not mention:
         return None
     if bracketed := re.match(r" ?\(([A-Z])\)", mention.rest):  # "Insulin (B)"
@@ -58,7 +58,7 @@ def find_mention(text: str, choices: Mapping[str, str]) -> Mention | None:
     # A text that goes on to another option, as in "A or B" and "A, B", names no single one.
     joiner = JOINER.match(mention.rest)
     after = mention.rest[joiner.end() :] if joiner else ""
-    other = _match_by_words(after, choices) or _match_by_letter(after, choices)
+    other = _match_by_option_text(after, choices) or _match_by_letter(after, choices)
     is_either = joiner and "or" in joiner[0] and (LETTER.match(after) or _match_longest_option(after, choices))
     return None if is_either or (other and other.letter != mention.letter) else mention
 
@@ -71,20 +71,20 @@ def _match_by_letter(text: str, choices: Mapping[str, str]) -> Mention | None:
     letter, rest = match[1].upper(), text[match.end() :]
     rest = re.sub(rf"\A\. {letter}(?=\.?(?:\n|$))", "", rest)  # some prompts list their options as "B. B"
     separator = SEPARATOR.match(rest)
-    if separator and (words := _match_by_words(rest[separator.end() :].partition("\n")[0], choices)):
+    if separator and (words := _match_by_option_text(rest[separator.end() :].partition("\n")[0], choices)):
         if words.letter != letter:
             return None
         # In "a yes", the bare lower-case letter before a space is a word rather than an option.
         is_word = not match[1].isupper() and not separator[0].strip() and match[0].endswith(letter.lower())
         if not is_word:
             line_after = rest[len(rest.partition("\n")[0]) :]
-            return Mention(letter, words.rest + line_after, by_letter=True, by_words=True)
+            return Mention(letter, words.rest + line_after, by_letter=True, by_option_text=True)
     if ABBREVIATION.match(rest) or not (ENDS_ANSWER.match(rest) or REASON.match(rest) or CONJUNCTION.match(rest)):
         return None
-    return Mention(letter, rest, by_letter=True, by_words=False)
+    return Mention(letter, rest, by_letter=True, by_option_text=False)
 
 
-def _match_by_words(text: str, choices: Mapping[str, str]) -> Mention | None:
+def _match_by_option_text(text: str, choices: Mapping[str, str]) -> Mention | None:
     """Return the mention if the text starts with an option's words, used as an answer and not in a longer phrase."""
     text = text.lstrip(" \t\n\"'([{\u201c\u2018")
     if emphasis := EMPHASIS.match(text):
@@ -106,7 +106,7 @@ def _match_longest_option(text: str, choices: Mapping[str, str]) -> Mention | No
     longest = [letter for end, letter in matches if end == max(matches)[0]]
     if len(set(longest)) != 1:
         return None
-    return Mention(longest[0], text[max(matches)[0] :], by_letter=False, by_words=True)
+    return Mention(longest[0], text[max(matches)[0] :], by_letter=False, by_option_text=True)
 
 
 def _iterate_option_patterns(choices: Mapping[str, str]) -> Iterator[tuple[str, re.Pattern[str]]]:

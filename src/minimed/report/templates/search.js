@@ -17,9 +17,9 @@ function parseTerms(query) {
 // Set each response's `question` to the words around its note that not every prompt has.
 // A search then finds an instance's own question and options, but not the shared template.
 function findQuestions(responses) {
-  const frameOf = ({ prompt }) => `${prompt[0]} ${prompt[2]}`;
+  const templateKeyOf = ({ prompt }) => `${prompt[0]} ${prompt[2]}`;
   const wordsOf = ({ prompt }) => `${texts[prompt[0]]} ${texts[prompt[2]]}`.split(/\s+/);
-  const differing = [...new Map(responses.map((response) => [frameOf(response), response])).values()];
+  const differing = [...new Map(responses.map((response) => [templateKeyOf(response), response])).values()];
   let common = new Set(wordsOf(differing[0]));
   for (const response of differing) common = new Set(wordsOf(response).filter((word) => common.has(word)));
   const distinctiveWords = (response) =>
@@ -27,10 +27,10 @@ function findQuestions(responses) {
       .filter((word) => !common.has(word))
       .join(" ");
   const textIndexes = new Map(
-    differing.map((response) => [frameOf(response), texts.push(distinctiveWords(response)) - 1]),
+    differing.map((response) => [templateKeyOf(response), texts.push(distinctiveWords(response)) - 1]),
   );
   for (const response of responses)
-    response.question = response.prompt[0] === null ? null : textIndexes.get(frameOf(response));
+    response.question = response.prompt[0] === null ? null : textIndexes.get(templateKeyOf(response));
 }
 
 // List each response's searchable texts once, on loading, so that typing stays fast.
