@@ -21,8 +21,8 @@ def compare(*runs: Run | str | Path, metric: str | None = None, require_no_worse
     Args:
         *runs: Two or more complete runs. Each is a `Run`, a run's folder, or a baseline file that
             `minimed export RUN --no-text` wrote.
-        metric: The name of the score to compare. For a task with classes, it may also be "macro_f1" or a screening
-            figure such as "sensitivity". By default, each scenario's main score is used.
+        metric: The name of the score to compare. For a task with classes, it may also be "macro_f1" or a statistic
+            such as "sensitivity". By default, each scenario's main score is used.
         require_no_worse: A margin in the metric's units, such as 0.03. It needs exactly two runs, the old one first.
             The result's `passed` then says whether the 95% interval rules out a loss of that size.
 
@@ -52,8 +52,8 @@ def write_report(
 ) -> Path:
     """Write a report on one or more runs. By default it is one self-contained HTML page.
 
-    The page also shows the runs' calibrations and audits of their juries. Unless `runs` includes an audit, matching
-    audits are looked for beside the runs' folders and under runs/.
+    The page also shows what `calibrate` and `audit` found about the runs' judges. Unless `runs` includes an audit,
+    matching audits are looked for beside the runs' folders and under runs/.
 
     Args:
         runs: A complete run, as a `Run` or its folder, or a list of them. The list may include audits' folders.
@@ -91,7 +91,7 @@ def _find_matching_audits(runs: Sequence[Run]) -> list[Run]:
     """Return the largest audit of each of these runs' juries, from the folders beside the runs and under runs/."""
     from minimed.importers.stored import find_nearby_audits
 
-    # Each scenario, jury and rubric.
+    # An audit matches a result if it has the same scenario, jury and rubric, which together are `graded_by`.
     juries = {result.graded_by for run in runs for result in run.results if result.jury}
     smallest_first = sorted(find_nearby_audits(runs) if juries else (), key=lambda audit: audit.results[0].n)
     # A later, larger audit replaces an earlier one with the same key.

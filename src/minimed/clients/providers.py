@@ -75,7 +75,7 @@ def make_client(
         raise InputError(f'"{model}" is not a model. Write provider/name, such as openai/{model} or hf/{model}.')
     if prefix == "hf":
         return HFClient(model, network.offline)
-    if prefix == "baseline":  # a trivial baseline that is the candidate already has its client, so this is a judge
+    if prefix == "baseline":  # only a judge gets here, since `plan_run` makes a candidate baseline's client itself
         raise InputError(f"{model} cannot judge. Choose another judge.")
     if prefix not in REMOTE_PROVIDERS:
         hint = f"For an OpenAI-compatible server, write openai/{name} and give --base-url."

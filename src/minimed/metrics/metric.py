@@ -35,4 +35,4 @@ def declare_score(name: str, **details: Any) -> Score:
     return replace(Score(name, scale=(0.0, 1.0), higher_is_better=True, proportion=False, kind="built_in"), **details)
 
 
-share = declare_score  # its released name
+share = declare_score  # the old name, kept for backward compatibility

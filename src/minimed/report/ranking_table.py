@@ -88,6 +88,7 @@ class TableSection:
             return "" if majority is None else f"Always giving the commonest label scores {majority:.3f}."
         runner_up_gap = self.rows[1].gap
         assert runner_up_gap
+        # Turn the pair so that `b` has the higher score.
         gap = runner_up_gap if runner_up_gap.difference > 0 else runner_up_gap.reversed()
         if gap.verdict == "no_difference":
             return f"{gap.b} and {gap.a} score the same on each of {pluralize(gap.n, 'instance')}."
@@ -142,14 +143,11 @@ def _make_rows(leaderboard: Leaderboard) -> Iterator[TableRow]:
 
 
 def _explain_separate_rankings(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
-    """Yield a note for each scenario whose runs cannot all be compared, and so are in separate leaderboards."""
-    for name, kinds in {
-        leaderboard.name: leaderboard.differing_settings
-        for leaderboard in leaderboards
-        if leaderboard.differing_settings
-    }.items():
+    """Yield a sentence for each scenario whose runs cannot all be compared, and so are in separate leaderboards."""
+    settings_by_name = {one.name: one.differing_settings for one in leaderboards if one.differing_settings}
+    for name, settings in settings_by_name.items():
         yield (
-            f"The runs on {name} differ in their {join_words(kinds)}, so they are ranked apart. "
+            f"The runs on {name} differ in their {join_words(settings)}, so they are ranked apart. "
             "A score in one ranking cannot be compared with a score in another."
         )
 
@@ -163,7 +161,7 @@ def _find_severe_warnings(leaderboards: Sequence[Leaderboard]) -> Iterator[tuple
         labels_by_warning: dict[Notice, list[str]] = {}
         for entry in leaderboard.entries:
             for warning in entry.result.notices:
-                if warning.rank == SEVERE:
+                if warning.rank == SEVERE:  # a warning's rank is its severity
                     labels_by_warning.setdefault(warning, []).append(entry.label)
         for warning, labels in labels_by_warning.items():
             whose = join_words(labels) if len(labels) < len(leaderboard.entries) else ""

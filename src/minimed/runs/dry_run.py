@@ -51,9 +51,10 @@ def estimate_run(plan: Plan) -> DryRun:
     }
     counted = set()
     with closing(ResponseStore(plan, writable=False)) as responses:
-        follow_moved_servers(responses, None)
+        follow_moved_servers(responses, send=None)  # also count responses that are stored under a server's old URL
         for item in plan.items:
             pending = responses.list_pending_calls(item)
+            # If the instance has no response yet, the judges' calls will come later.
             later = item.list_grader_calls(PLACEHOLDER) if item.call in pending else []
             for call in (*item.list_calls(responses.journal), *later):
                 if call.handle in estimates:

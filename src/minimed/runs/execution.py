@@ -26,8 +26,9 @@ MAX_CAUSES_SHOWN = 3  # for each model
 
 def execute(plans: Sequence[Plan]) -> list[RunOutcome]:
     """Execute the plans at the same time. If any of them must be refused, nothing is sent for any."""
-    problems = [text for plan in plans for text in plan.list_privacy_violations()]
-    if problems := problems or [text for plan in plans for text in plan.list_missing_keys()]:
+    violations = [text for plan in plans for text in plan.list_privacy_violations()]
+    missing_keys = [text for plan in plans for text in plan.list_missing_keys()]
+    if problems := violations or missing_keys:  # a key would not help while the privacy rules forbid the run
         raise InputError("\n".join(dict.fromkeys(problems)))
     with ExitStack() as stack:
         for handle in dict.fromkeys(handle for plan in plans for handle in plan.models_to_call):
@@ -64,7 +65,7 @@ def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> R
     if isinstance(scheduler.stop_reason, InputError):
         raise InputError("\n".join([str(scheduler.stop_reason), *advice]))
     if not plan.settings.grading.floor_rejected and any(one.failure.kind is FailureKind.REJECTED for one in failed):
-        advice.append("If the server will never take these prompts, --floor-rejected gives them the floor score.")
+        advice.append("If the server will never take these prompts, --floor-rejected gives them the worst score.")
     causes = {one.call.key: one.failure.cause for one in failed}
     records = make_records(plan, journal, grading.finish(journal), causes)
     model, *judges = summarize_models(plan, journal, causes, responses.sources_by_key)

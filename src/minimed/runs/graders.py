@@ -112,6 +112,7 @@ class ProbabilityGrader(Grader):
         return [self._grade_one(one.instance, one.response) for one in batch]
 
     def _grade_one(self, instance: Instance, response: Completion) -> Grade:
+        # `off_options` is the probability that fell on no option.
         probabilities, off_options = normalize_probabilities(response, instance.options)
         scored = default_to_uniform(probabilities, instance.options)
         return InternalGrade(
@@ -140,7 +141,7 @@ class JuryGrader(Grader):
         return self.calls[key]
 
     def _make_calls(self, instance: Instance, response: str) -> list[ModelCall]:
-        """Return a call for each judge. Judges with the same method and token limit share one request."""
+        """Return a call for each judge. Judges that grade alike (JSON or digits, and max_tokens) share a request."""
         forms = {(judge.method, judge.max_tokens) for judge in self.judges}
         requests = {form: self.rubric.make_request(instance, response, *form) for form in forms}
         return [ModelCall(judge, requests[judge.method, judge.max_tokens], self.is_private) for judge in self.judges]
@@ -154,7 +155,7 @@ class JuryGrader(Grader):
             for judge, completion in zip(self.judges, one.completions, strict=False)
             if completion
         }
-        # A mean over the judges that happened to answer would pass for the whole jury's.
+        # If a judge's call failed, give no score. The mean of the other judges would be mistaken for the jury's.
         scores = {JURY: self.rubric.score_verdicts(verdicts.values())} if all(one.completions) else {}
         return InternalGrade(scores, record_fields={"verdicts": verdicts})
 

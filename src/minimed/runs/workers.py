@@ -130,7 +130,7 @@ class WorkerPool:
             with self.handle.semaphore, self.handle.client.reserve():
                 batch += self._pop_calls(len(batch))  # add calls that were queued during the wait
                 if self.closed.is_set():
-                    self._enqueue(batch)
+                    self._enqueue(batch)  # a closed pool reports them as failed
                 else:
                     cooldown = self._send_batch(batch)
             if cooldown:

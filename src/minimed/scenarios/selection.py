@@ -101,7 +101,7 @@ def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchm
         earlier_steps = _describe_selection(benchmark)
         benchmark = keep_instances(benchmark, sample_like_helm(benchmark.instances, settings.limit), "over_limit")
         benchmark = replace(benchmark, about=replace(benchmark.about, subset=earlier_steps, limit=settings.limit))
-    # A benchmark that was loaded with a shorter length keeps that one.
+    # If the notes were already truncated to fewer characters, that limit stays.
     if settings.truncate and settings.truncate < (benchmark.about.truncate or math.inf):
         instances = [_truncate_note(instance, settings.truncate) for instance in benchmark.instances]
         truncated = sum(new is not old for new, old in zip(instances, benchmark.instances, strict=True))
@@ -113,7 +113,7 @@ def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchm
 def _describe_selection(benchmark: Benchmark) -> str:
     """Return the subset and limit that were already applied, such as "helm+limit50", or "" if there are none.
 
-    A stored run may be narrowed again, and its signature must then show both steps.
+    A stored run may be narrowed again, and its results must then show both steps.
     """
     about = benchmark.about
     return "+".join(filter(None, (about.subset, f"limit{about.limit}" if about.limit else "")))

@@ -30,11 +30,13 @@ class YamlScenario(BaseScenario):
         self.path, self.offline, self.built_in = path, offline, built_in
         self.spec = read_config(path, ScenarioSpec)
         self.name = self.spec.name or re.sub(r"[^\w.-]+", "_", path.stem)
+        # `notes` and `published` may name the public data of a built-in benchmark.
         note_pins = {name: pin for name, pin in list_pins().items() if pin.tree_hash}
         self.pin = note_pins.get(self.spec.notes or "") or list_pins().get(self.spec.published or "")
 
     @property
     def spelling(self) -> str:
+        """What to type on the command line to get this scenario again."""
         return self.name if self.built_in else str(self.path.resolve())
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
@@ -48,6 +50,7 @@ class YamlScenario(BaseScenario):
     def _read_source(self, data: Path | None, skip_bad_rows: bool) -> Benchmark:
         """Read the instances from the file's folder of notes, dataset or table."""
         spec = self.spec
+        # --data replaces the source that the file names.
         source = data or self.path.parent / Path(spec.table or spec.notes or spec.dataset or "").expanduser()
         if spec.notes:
             return _YamlSections(self).load(source)
@@ -62,6 +65,7 @@ class YamlScenario(BaseScenario):
     def _make_row_scenario(self) -> "_YamlRows":
         """Return the scenario that reads this file's table."""
         rows = _YamlOptionRows(self) if self.spec.options else _YamlRows(self)
+        # Also read the columns that form subgroups (`by`) and clusters.
         return rows.keeping([*self.spec.by, *filter(None, [self.spec.cluster]), *self.kept_columns])
 
     def _apply_other_keys(self, benchmark: Benchmark) -> Benchmark:
@@ -84,7 +88,7 @@ class YamlScenario(BaseScenario):
         return replace(benchmark, about=about, system=spec.system or "")
 
     def _find_typing_mistakes(self) -> list[str]:
-        """Return a warning for each part of the file that YAML or the template reads otherwise than it looks."""
+        """Return a warning for each part of the file that probably does not mean what its author intended."""
         warnings = find_values_truncated_by_comments(self.path)
         if slot := MALFORMED_SLOT.search(self.spec.prompt):
             warnings.append(f"The prompt's {slot[0]} is not filled as a slot. Write a column's name in single braces.")
@@ -157,7 +161,9 @@ class _YamlSections(SectionScenario):
     def __init__(self, file: YamlScenario) -> None:
         spec = file.spec
         self.name, self.pin, self.template, self.slot = file.name, file.pin, spec.prompt, spec.note_slot
+        # The hashes by which a folder of notes is known to be public.
         self.public_trees = [pin.tree_hash for pin in list_pins().values() if pin.tree_hash]
         # YAML reads a bare `PLAN:` as a mapping, so the colon is optional.
         self.headers = [f"{header.removesuffix(':')}:" for header in spec.sections]
+        # The note in the prompt ends at the first of these headers.
         self.cut_at = self.headers if spec.cut is None else [f"{header.removesuffix(':')}:" for header in spec.cut]

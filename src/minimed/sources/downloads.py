@@ -79,7 +79,7 @@ def pin_tables(
 def fetch_pinned(pin: Pin, settings: DownloadSettings, credit: bool = True) -> Path:
     """Return the cached folder of a pin's data, downloading them first if they are missing or have changed.
 
-    With `credit`, the pin's notice is logged after a download.
+    With `credit`, the pin's `download_message` is logged after a download.
     """
     target = get_cache_folder() / "notes" / f"{pin.folder.rpartition('/')[2] or 'data'}-{pin.commit[:12]}"
     what = join_truncated(list(pin.files)) if pin.files else f"the folder {pin.folder}"

@@ -62,7 +62,8 @@ class JournalWriter:
     def __init__(self, folder: Path) -> None:
         self.lock = threading.Lock()
         self.file = open(folder / JOURNAL_FILE, "a+b", buffering=0, opener=open_owner_only)  # noqa: SIM115
-        self.file.seek(max(0, self.file.seek(0, os.SEEK_END) - 1))
+        size = self.file.seek(0, os.SEEK_END)
+        self.file.seek(max(0, size - 1))
         self.ends_mid_line = self.file.read(1) not in (b"", b"\n")
 
     def append(self, key: JournalKey, completion: Completion) -> None:

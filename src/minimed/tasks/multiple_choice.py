@@ -15,11 +15,11 @@ from minimed.tasks.task import Subgroups
 from minimed.types import UNANSWERED, Instance, Notice
 from minimed.warnings import make_warning, warn_if_any
 
-MAX_OFF_OPTIONS = 0.5
+MAX_OFF_OPTIONS = 0.5  # a warning is given if this much of the probability falls on no option
 
 
 class MultipleChoice(Classification):
-    """With the options' probabilities, a result also has an AUROC and a Brier score."""
+    """The answer is an option's letter. With the options' probabilities, a result also has AUROC and Brier scores."""
 
     name = "multiple_choice"
     max_tokens = 1

@@ -18,7 +18,8 @@ class ComparedRun:
     Attributes:
         folder: The run's folder, or the path of the baseline file.
         has_text: False for a baseline file, which has no prompts, responses or ids.
-        reworded: The scenarios that ask the first run's questions in other words, and were given that run's names.
+        reworded: The scenarios that ask the first run's questions in other words. `align_runs` renames them after
+            the first run's scenarios, so that they can be paired.
     """
 
     folder: Path

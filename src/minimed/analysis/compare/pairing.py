@@ -73,6 +73,7 @@ def _rename_reworded_scenarios(first: ComparedRun, run: ComparedRun) -> Compared
     results = []
     for result in run.results:
         match = matches.get(result.scenario, result)
+        # `part` is a benchmark's name within its group.
         about = replace(result.about, group=match.about.group, part=match.about.part)
         results.append(replace(result, scenario=match.scenario, about=about))
     records = [replace(r, scenario=matches[r.scenario].scenario) if r.scenario in matches else r for r in run.instances]
@@ -83,8 +84,8 @@ def _is_reworded(first: ComparedRun, first_result: Result, run: ComparedRun, res
     """Return whether `result` asks the question of `first_result` in other words: the same notes and references.
 
     Two conditions are different questions, even if their rows are equal. Results of one name that also share their data
-    or their prompt are paired as they are, so they do not count. For a baseline file, only the hashes of the data can
-    be compared.
+    or their prompt are paired as they are, and do not count as reworded. For a baseline file, only the hashes of the
+    data can be compared.
     """
     if first_result.about.group and result.about.group:
         return False
@@ -170,14 +171,14 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
     for key in by_id[0]:
         if all(key in others for others in by_id):
             rows[key[0]].append([records[key] for records in by_id])
-    for group, parts in groups.items():
-        names = [run_results[0].scenario for run_results in parts]
-        estimators = [choose_estimator(runs, run_results, metric) for run_results in parts]
+    for group, members in groups.items():  # each member is one scenario's result in every run
+        names = [run_results[0].scenario for run_results in members]
+        estimators = [choose_estimator(runs, run_results, metric) for run_results in members]
         if disjoint := [name for name in names if not rows[name]]:
             raise InputError(
                 f"These runs share no instance of {disjoint[0]}. Run them with the same --subset and --limit."
             )
-        task = get_task_type(parts[0][0].about)
+        task = get_task_type(members[0][0].about)
         yield SharedScenario(
-            group if len(names) > 1 else names[0], task, estimators[0], parts, [rows[name] for name in names]
+            group if len(names) > 1 else names[0], task, estimators[0], members, [rows[name] for name in names]
         )

@@ -112,17 +112,18 @@ def _find_closing_answers(text: str, choices: Mapping[str, str]) -> Iterator[str
     A last line does not count if it belongs to the line above, which may be a heading, a question or a list of options.
     """
     above, _, last = text.rpartition("\n")
-    if sentence := re.search(r"\w\w[.!] ([A-Z]\.?)$", last):
+    if sentence := re.search(r"\w\w[.!] ([A-Z]\.?)$", last):  # "The marrow is clear. B."
         yield from _find_lone_letter(sentence[1], choices)
     mention = find_mention(last, choices)
     if not above or not mention or mention.rest.strip(" .)]"):
         return
     previous_line = above.rpartition("\n")[2]
     if previous_line.endswith(":") and not re.search(r"(?i)conclu|final|based on|therefore|decision", previous_line):
+        return  # it follows a heading that announces no answer
+    follows_lettered_options = re.search(r"(?m)(?:^|:)\W{0,3}[A-Z][.):]", above)
+    if mention.by_option_text and (previous_line.endswith("?") or follows_lettered_options):
         return
-    if mention.by_option_text and (previous_line.endswith("?") or re.search(r"(?m)(?:^|:)\W{0,3}[A-Z][.):]", above)):
-        return
-    if not re.fullmatch(r"\W*[A-Z]\W*", previous_line):
+    if not re.fullmatch(r"\W*[A-Z]\W*", previous_line):  # it does not end a list of bare letters
         yield mention.letter
 
 
@@ -143,11 +144,11 @@ def _opens_with_an_answer(mention: Mention, text: str, choices: Mapping[str, str
     other_labels = set(OPTION_LINE.findall(text.partition("\n")[2] + ".")) - {mention.letter}
     if other_labels and (mention.letter == "A" or line.strip(" .)")):  # it discusses each option in turn
         return False
-    if not line.strip(" .!)]}\"'") or REASON.match(line):
+    if not line.strip(" .!)]}\"'") or REASON.match(line):  # "B." or "B because ..."
         return True
-    if not mention.by_option_text:
+    if not mention.by_option_text:  # "B, as the note says" or "B. The marrow is clear"
         return bool(re.match(r"\s*[,(\u2013\u2014-]", line) or cues.NEW_SENTENCE.match(line))
-    if mention.in_sentence:
+    if mention.in_sentence:  # the option's text runs on into a sentence, which must not qualify it
         return not re.search(r"\b(?:but|or|although)\b", SENTENCE_END.split(line)[0])
     if choices[mention.letter].strip().lower() in ("yes", "no"):
         return mention.by_letter or not re.match(r"\W+I (?:can|am|will|do)", line)  # not "No, I cannot say"

@@ -52,11 +52,12 @@ const SORTS = {
   gap: [
     "Gap between models, fallbacks last",
     (responses, row) => {
-      const [ours, all] =
+      // Compare the worst response that passes the filters with the best of all, using graded ones where possible.
+      const [filtered, all] =
         keepGraded(responses).length && keepGraded(row.responses).length > 1
           ? [keepGraded(responses), keepGraded(row.responses)]
           : [responses, row.responses];
-      const [behind, ahead] = [lowest(ours, fractionOf), lowest(all, negatedFractionOf)];
+      const [behind, ahead] = [lowest(filtered, fractionOf), lowest(all, negatedFractionOf)];
       const size = Math.abs(ahead.score - behind.score).toFixed(2);
       const sortKey = !isGraded(behind) || all.length < 2 ? Infinity : behind.fraction - ahead.fraction;
       return [
@@ -67,6 +68,7 @@ const SORTS = {
   ],
 };
 
+// The scenario control offers single scenarios, and whole leaderboards such as all of CLEAR's conditions.
 const inScope = (scenario, name) => !name || scenario.name === name || scenario.leaderboard === name;
 
 function listScenarioOptions() {

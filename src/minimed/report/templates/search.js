@@ -16,6 +16,7 @@ function parseTerms(query) {
 
 // Set each response's `question` to the words around its note that not every prompt has.
 // A search then finds an instance's own question and options, but not the shared template.
+// A `prompt` has the indexes in `texts` of its three parts: before the note, the note, and after the note.
 function findQuestions(responses) {
   const templateKeyOf = ({ prompt }) => `${prompt[0]} ${prompt[2]}`;
   const wordsOf = ({ prompt }) => `${texts[prompt[0]]} ${texts[prompt[2]]}`.split(/\s+/);
@@ -26,9 +27,11 @@ function findQuestions(responses) {
     wordsOf(response)
       .filter((word) => !common.has(word))
       .join(" ");
-  const textIndexes = new Map(
-    differing.map((response) => [templateKeyOf(response), texts.push(distinctiveWords(response)) - 1]),
-  );
+  const textIndexes = new Map();
+  for (const response of differing) {
+    textIndexes.set(templateKeyOf(response), texts.length);
+    texts.push(distinctiveWords(response));
+  }
   for (const response of responses)
     response.question = response.prompt[0] === null ? null : textIndexes.get(templateKeyOf(response));
 }
@@ -46,7 +49,11 @@ function makeSearchTest(terms) {
   const tests = terms.map((term) => {
     // Runs share their notes, so each text's result is cached: 0 is untested, 1 found, 2 not found.
     const known = new Uint8Array(texts.length);
-    const holds = (textIndex) => textIndex !== null && (known[textIndex] ||= term.test(texts[textIndex]) ? 1 : 2) === 1;
+    const holds = (textIndex) => {
+      if (textIndex === null) return false;
+      known[textIndex] ||= term.test(texts[textIndex]) ? 1 : 2;
+      return known[textIndex] === 1;
+    };
     return (row, responses) =>
       term.test(row.id) ||
       term.test(row.scenario.name) ||

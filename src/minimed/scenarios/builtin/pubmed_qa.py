@@ -52,7 +52,7 @@ class PubMedQA(RowScenario):
     )
 
     def fault(self, row: Row) -> tuple[str, str] | None:
-        """Return the row's problem, if any. An abstract with too many sections or unpaired headings is one too."""
+        """Return the row's problem, if any. This also checks for too many sections, and for unpaired headings."""
         has_too_many = SECTION_COLUMNS[-1][1] in row.cells
         if has_too_many or any((label in row.cells) != (text in row.cells) for label, text in SECTION_COLUMNS):
             return f"LABELS and CONTEXTS that differ in length, or pass the limit of {MAX_SECTIONS}", str(row)
@@ -66,7 +66,7 @@ class PubMedQA(RowScenario):
         return {"context": "\n".join(sections), "QUESTION": row.cells["QUESTION"]}
 
     def asked(self, values: Mapping[str, str]) -> list[str]:
-        """Return the abstract and the question, since the slots are not named as the columns in `fields` are."""
+        """Return the texts that identify a row's data, which are its abstract and its question."""
         return list(values.values())
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
