@@ -25,7 +25,7 @@ MIN_RATINGS = 20  # the fewest rated responses with which a result can be calibr
 NONRANDOM_SAMPLE_P = 0.01  # the p-value below which the rated responses do not look like a random sample
 CALIBRATION_NOTE = (
     "The correction holds only if the rated replies are a random sample of the run. It removes the jury's bias "
-    "relative to these raters, but hardly reduces the number of ratings that you need."
+    "against these raters, and saves few ratings."
 )
 
 Ratings = Mapping[tuple[str, str], Mapping[str, Mapping[str, int]]]  # by scenario and id, then rater, then axis
