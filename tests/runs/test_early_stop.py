@@ -1,6 +1,6 @@
 import pytest
 
-from minimed.runs.early_stop import compute_candidate_budget
+from minimed.runs.early_stop import compute_send_limit
 
 
 @pytest.mark.parametrize(
@@ -18,4 +18,4 @@ from minimed.runs.early_stop import compute_candidate_budget
 )
 def test_the_candidate_stays_close_to_a_judge_that_is_not_yet_proven(state, budget):
     start = {"unsent": 500, "in_flight": 0, "judge_backlogs": [0], "to_judge": 100, "next_is_judged": True}
-    assert compute_candidate_budget(**start | state) == budget
+    assert compute_send_limit(**start | state) == budget

@@ -73,7 +73,9 @@ def isolate_python_models(plan: Plan, *candidates: Model) -> Plan:
     """
     if plan.settings.storage.out or all(isinstance(one, str) for one in (*candidates, *plan.settings.grading.judges)):
         return plan
-    return replace(plan, folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"), related_folders=[])
+    return replace(
+        plan, folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"), reusable_folders=[]
+    )
 
 
 @accept_options(GradingOptions)

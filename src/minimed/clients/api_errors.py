@@ -59,7 +59,7 @@ class ErrorRule:
     Attributes:
         statuses: The HTTP statuses to which the rule applies.
         pattern: A lower-case regular expression to find in the error's text. "" matches any error.
-        meaning: The kind of failure to raise, or a completion to return instead. A completion becomes the instance's
+        outcome: The kind of failure to raise, or a completion to return instead. A completion becomes the instance's
             result, so it suits only an error that the same prompt would always get.
         cause: A template for the message to the user. {said} is the status and, if it is safe to show, the server's
             message. {key} is a hint to check the API key. `RemoteClient` also fills in {endpoint}, {status} and
@@ -69,7 +69,7 @@ class ErrorRule:
 
     statuses: Container[int]
     pattern: str
-    meaning: FailureKind | Completion
+    outcome: FailureKind | Completion
     cause: str = "{said}"
     adapts: str = ""
 

@@ -125,12 +125,12 @@ class Transport(httpx.BaseTransport):
 
     def _get_connection(self) -> _ThreadConnection:
         """Return this thread's connection, creating it if need be. The first one also starts the watchdog thread."""
-        if not hasattr(self.local, "line"):
-            self.local.line = _ThreadConnection(httpx.HTTPTransport(verify=self.tls, proxy=self.proxy))
-            self.connections.append(self.local.line)
-            if self.connections[0] is self.local.line:
+        if not hasattr(self.local, "connection"):
+            self.local.connection = _ThreadConnection(httpx.HTTPTransport(verify=self.tls, proxy=self.proxy))
+            self.connections.append(self.local.connection)
+            if self.connections[0] is self.local.connection:
                 threading.Thread(target=self._enforce_deadlines, daemon=True).start()
-        connection: _ThreadConnection = self.local.line
+        connection: _ThreadConnection = self.local.connection
         return connection
 
     def _enforce_deadlines(self) -> None:

@@ -188,12 +188,12 @@ class RemoteClient(ModelClient):
         if request.max_tokens >= SMALLEST_MAX_TOKENS:
             not_adaptable.add("small_budget")
         rule = find_rule(api_error, request.prompt, not_adaptable)
-        if isinstance(rule.meaning, Completion):
-            return rule.meaning
+        if isinstance(rule.outcome, Completion):
+            return rule.outcome
         if rule.adapts:
             self.refused = tuple(sorted({*self.refused, rule.adapts}))
         raise RequestFailure(
-            rule.meaning,
+            rule.outcome,
             self._format_cause(rule, api_error),
             _parse_retry_after(response),
             self._get_server_message(response),

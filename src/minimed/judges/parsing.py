@@ -89,22 +89,25 @@ class VerdictRepairer:
             return Verdict(invalid="bad_score")
         for statements in (self._read_json_statements(text), [self._read_prose_statement(text)]):
             unquoted = [
-                entry for statement in statements if not self._is_quoted(statement, response) for entry in statement
+                entry
+                for statement in statements
+                if not self._is_statement_copied(statement, response)
+                for entry in statement
             ]
             if {axis for axis, _ in unquoted} == set(self.axes):
                 return self._merge_entries(unquoted)
         return None
 
-    def is_quoted(self, verdict: Verdict, response: str) -> bool:
+    def is_copied_from(self, verdict: Verdict, response: str) -> bool:
         """Return whether the verdict is a copy of one that appears in the graded response."""
         entries = [(axis, (score, verdict.explanations[axis])) for axis, score in verdict.scores.items()]
-        return self._is_quoted(list(entries), response)
+        return self._is_statement_copied(list(entries), response)
 
     @property
     def _axis_pattern(self) -> str:
         return "|".join(map(re.escape, self.axes))
 
-    def _is_quoted(self, statement: Statement, response: str) -> bool:
+    def _is_statement_copied(self, statement: Statement, response: str) -> bool:
         """Return whether every entry of the statement also appears in the graded response.
 
         A response may contain a verdict on itself, by accident or to sway its judge.

@@ -89,7 +89,7 @@ class Rubric:
             return self._read_digits(completion.text)
         repairer = VerdictRepairer(self.axes, self.grades)
         verdict = parse_verdict(completion.text, self.axes, self.grades)
-        if repairer.is_quoted(verdict, response):
+        if repairer.is_copied_from(verdict, response):
             verdict = Verdict(invalid="quoted")
         if completion.cut:  # a truncated judge may have been about to change its mind, so nothing is repaired
             return Verdict(invalid="out_of_tokens") if verdict.invalid == "no_json" else verdict

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from minimed.errors import require_extra
 from minimed.local.bertscore import BERTScoreEncoder
-from minimed.metrics.metric import InternalGrade, RunMetric, declare_score
+from minimed.metrics.metric import GradeWithFields, RunMetric, declare_score
 from minimed.sources.hub import fetch_model
 from minimed.types import Instance
 
@@ -34,7 +34,7 @@ class BERTScore(RunMetric):
         """The embedding model, which is loaded on first use from the files that `check` fetched."""
         return BERTScoreEncoder(fetch_model(MODEL, offline=True), MODEL, LAYER, MAX_TOKENS)
 
-    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[InternalGrade]:
+    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[GradeWithFields]:
         """Return each response's scores. `bertscore_cut` records whether a text was truncated to MAX_TOKENS."""
         pairs = [
             (_strip_braces(instance.reference), _strip_braces(response.strip()))
@@ -43,7 +43,7 @@ class BERTScore(RunMetric):
         compared = self.encoder.compare(pairs)
         names = [score.name for score in self.declares]
         return [
-            InternalGrade(dict(zip(names, values, strict=True)), record_fields={"bertscore_cut": is_truncated})
+            GradeWithFields(dict(zip(names, values, strict=True)), record_fields={"bertscore_cut": is_truncated})
             for values, is_truncated in compared
         ]
 

@@ -9,7 +9,7 @@ from minimed.types import Grade, Instance, Score
 
 
 @dataclass(frozen=True, kw_only=True)
-class InternalGrade(Grade):
+class GradeWithFields(Grade):
     """A grade from minimed's own code, which may also set other fields of the instance's Record."""
 
     record_fields: Mapping[str, Any] = field(default_factory=dict)  # such as the parsed "answer" or "verdicts"

@@ -10,14 +10,14 @@ METHOD = (
     "An option's probability is that of its letter as the first token, summed over spellings and normalised over the "
     "options."
 )
-LIKELIEST_MATCH = declare_score("likeliest_match", proportion=True, method=METHOD)
+LIKELIEST_OPTION_MATCH = declare_score("likeliest_match", proportion=True, method=METHOD)
 BRIER = declare_score("brier", higher_is_better=False)
 AUROC = declare_score("auroc")
 
 
 def declare_probability_scores(options: Collection[str]) -> tuple[Score, Score]:
     """Return the declarations of likeliest_match and brier. With over two options, the Brier score can reach 2."""
-    return LIKELIEST_MATCH, BRIER if len(options) == 2 else replace(BRIER, scale=(0.0, 2.0))
+    return LIKELIEST_OPTION_MATCH, BRIER if len(options) == 2 else replace(BRIER, scale=(0.0, 2.0))
 
 
 def normalize_probabilities(response: Completion, options: Collection[str]) -> tuple[dict[str, float], float]:
@@ -49,6 +49,6 @@ def score_probabilities(
     wrong_probabilities = [probability for letter, probability in probabilities.items() if letter != reference]
     squared_error = sum((probability - (letter == reference)) ** 2 for letter, probability in probabilities.items())
     return {
-        LIKELIEST_MATCH.name: float(probabilities.get(reference, 0.0) > max(wrong_probabilities, default=0.0)),
+        LIKELIEST_OPTION_MATCH.name: float(probabilities.get(reference, 0.0) > max(wrong_probabilities, default=0.0)),
         BRIER.name: squared_error / 2 if len(letters) == 2 else squared_error,
     }

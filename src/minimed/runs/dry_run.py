@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from minimed.runs.models import ModelCall
-from minimed.runs.moved_servers import follow_moved_servers
+from minimed.runs.moved_servers import reuse_after_url_change
 from minimed.runs.plan import Plan
 from minimed.runs.responses import ResponseStore
 from minimed.types import Benchmark, Completion
@@ -51,7 +51,7 @@ def estimate_run(plan: Plan) -> DryRun:
     }
     counted = set()
     with closing(ResponseStore(plan, writable=False)) as responses:
-        follow_moved_servers(responses, send=None)  # also count responses that are stored under a server's old URL
+        reuse_after_url_change(responses, send=None)  # also count responses that are stored under a server's old URL
         for item in plan.items:
             pending = responses.list_pending_calls(item)
             # If the instance has no response yet, the judges' calls will come later.

@@ -17,7 +17,7 @@ MAX_OUT_OF_TOKENS = 4  # responses that spend all their tokens on thinking
 MAX_INVALID_VERDICTS = 10  # from a judge that has never given a valid one
 
 
-def compute_candidate_budget(
+def compute_send_limit(
     *, unsent: int, in_flight: int, judge_backlogs: Sequence[int], to_judge: int, next_is_judged: bool
 ) -> int:
     """Return how many of the `unsent` candidate requests may be sent now. This is a pure function.

@@ -12,7 +12,7 @@ from typing import Any
 from minimed.judges.rubric import Rubric
 from minimed.local.devices import COMPUTE_LOCK
 from minimed.metrics.custom import CustomMetric
-from minimed.metrics.metric import InternalGrade, RunMetric
+from minimed.metrics.metric import GradeWithFields, RunMetric
 from minimed.metrics.probabilities import (
     declare_probability_scores,
     default_to_uniform,
@@ -54,7 +54,7 @@ class Grader(ABC):
 
     def get_record_fields(self, grade: Grade) -> dict[str, Any]:
         """Return the fields of an instance's Record that one of this grader's grades sets."""
-        return {"scores": grade.scores, **(grade.record_fields if isinstance(grade, InternalGrade) else {})}
+        return {"scores": grade.scores, **(grade.record_fields if isinstance(grade, GradeWithFields) else {})}
 
 
 class AnswerGrader(Grader):
@@ -68,7 +68,7 @@ class AnswerGrader(Grader):
 
     def _grade_one(self, one: GraderInput) -> Grade:
         answer = self.task.parse_answer(one.instance, one.text) if one.text else None
-        return InternalGrade(self.task.score_answer(one.instance, one.text, answer), record_fields={"answer": answer})
+        return GradeWithFields(self.task.score_answer(one.instance, one.text, answer), record_fields={"answer": answer})
 
 
 class MetricGrader(Grader):
@@ -115,7 +115,7 @@ class ProbabilityGrader(Grader):
         # `off_options` is the probability that fell on no option.
         probabilities, off_options = normalize_probabilities(response, instance.options)
         scored = default_to_uniform(probabilities, instance.options)
-        return InternalGrade(
+        return GradeWithFields(
             score_probabilities(scored, instance.reference, self.choices),
             record_fields={"probabilities": probabilities, "off_options": off_options},
         )
@@ -157,7 +157,7 @@ class JuryGrader(Grader):
         }
         # If a judge's call failed, give no score. The mean of the other judges would be mistaken for the jury's.
         scores = {JURY: self.rubric.score_verdicts(verdicts.values())} if all(one.completions) else {}
-        return InternalGrade(scores, record_fields={"verdicts": verdicts})
+        return GradeWithFields(scores, record_fields={"verdicts": verdicts})
 
 
 def _zero_if_unanswered(grade: Grade, response: Completion) -> Grade:

@@ -9,7 +9,7 @@ from minimed.files.plugins import is_plugin
 from minimed.formatting import join_truncated
 from minimed.metrics.custom import CustomMetric, load_custom_metrics
 from minimed.metrics.metric import RunMetric
-from minimed.metrics.probabilities import AUROC, BRIER, LIKELIEST_MATCH
+from minimed.metrics.probabilities import AUROC, BRIER, LIKELIEST_OPTION_MATCH
 from minimed.metrics.registry import TEXT_METRICS
 from minimed.scenarios.registry import get_task_type, list_task_types
 from minimed.settings import Settings
@@ -78,7 +78,7 @@ def _list_reserved_scores(benchmarks: Sequence[Benchmark], settings: Settings) -
     scores = [ANSWER_MATCH, *(score for metric in TEXT_METRICS for score in metric.declares)]
     scores += [score for benchmark in benchmarks for score in get_task_type(benchmark.about).declares]
     if settings.request.probabilities:
-        scores += [LIKELIEST_MATCH, BRIER, AUROC]
+        scores += [LIKELIEST_OPTION_MATCH, BRIER, AUROC]
     return [JURY, *(score.name for score in scores)]
 
 

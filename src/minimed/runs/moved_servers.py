@@ -17,7 +17,7 @@ PROBE = Request("Reply with the word OK.", 512)  # sent only to learn which mode
 SendCall = Callable[[ModelCall], Completion]
 
 
-def follow_moved_servers(responses: ResponseStore, send: SendCall | None) -> None:
+def reuse_after_url_change(responses: ResponseStore, send: SendCall | None) -> None:
     """Accept responses that are stored under another endpoint, if the new one names the same model.
 
     Without `send`, as in a dry run, assume that it will.

@@ -63,7 +63,7 @@ class Plan:
     source: Run | None  # the stored run that this one scores again
     identity: dict[str, Any]  # what a folder must match to be this run's
     folder: Path
-    related_folders: list[Path]  # other folders whose responses this run may reuse
+    reusable_folders: list[Path]  # other folders whose responses this run may reuse
     settings: Settings
 
     @property

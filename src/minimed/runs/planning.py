@@ -27,7 +27,7 @@ from minimed.scenarios.registry import get_task_type, list_criteria
 from minimed.settings import REASONING_MAX_TOKENS, Model, RequestSettings, Settings
 from minimed.store.folder import check_folder, check_parent_folder, has_other_instances
 from minimed.store.identity import (
-    list_related_folders,
+    list_reusable_folders,
     make_identity,
     name_default_folder,
     name_model_folders,
@@ -162,19 +162,19 @@ def _make_plan(
     identity = make_identity(benchmarks, candidate.name, source)
     items = [_plan_instance(b, instance, candidate) for b in benchmarks for instance in b.instances]
     storage = settings.storage
-    folder, related = storage.out, []
+    folder, reusable = storage.out, []
     if not folder:
         default = _name_folder(benchmarks, candidate, judges, source, identity, storage.no_cache)
         folder = _avoid_replacing_results(default, benchmarks)
-        related = [other for other in list_related_folders(default) if other != folder]
+        reusable = [other for other in list_reusable_folders(default) if other != folder]
     if source and folder.resolve() == source.folder.resolve():
         raise InputError(f"{folder}: scoring keeps the original run. Give --out a new folder.")
     if source and not storage.no_cache:
-        related.append(source.folder)
+        reusable.append(source.folder)
     check_folder(folder, identity, (item.call.key for item in items))
     if storage.out and has_other_instances(folder, benchmarks):
         log.warning("%s: results on other instances are replaced. Their command restores them at no cost.", folder)
-    return Plan(benchmarks, items, candidate, judges, source, identity, folder, related, settings)
+    return Plan(benchmarks, items, candidate, judges, source, identity, folder, reusable, settings)
 
 
 def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:

@@ -26,7 +26,7 @@ class ResponseStore:
         self.journal = {key: normalize_completion(completion) for key, completion in read_journal(plan.folder)}
         self.sources_by_key: dict[JournalKey, CompletionSource] = dict.fromkeys(self.journal, "from_folder")
         self.from_other_folders = {
-            key: completion for folder in plan.related_folders for key, completion in read_journal(folder)
+            key: completion for folder in plan.reusable_folders for key, completion in read_journal(folder)
         }
         storage = plan.settings.storage
         if storage.ask_again:  # the user wants to resend what was blocked, too long or rejected

@@ -11,10 +11,10 @@ from queue import Empty, SimpleQueue
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.errors import IncompleteRun, InputError, MinimedError
-from minimed.runs.early_stop import EarlyStop, compute_candidate_budget
+from minimed.runs.early_stop import EarlyStop, compute_send_limit
 from minimed.runs.grading import GradingThread
 from minimed.runs.models import ModelCall, ModelHandle
-from minimed.runs.moved_servers import follow_moved_servers
+from minimed.runs.moved_servers import reuse_after_url_change
 from minimed.runs.plan import Plan, PlannedInstance
 from minimed.runs.progress import RunProgress
 from minimed.runs.responses import ResponseStore
@@ -61,7 +61,7 @@ class Scheduler:
     def run(self) -> None:
         """Make every pending call, and return when all have ended or the run has been stopped."""
         try:
-            follow_moved_servers(self.responses, self._call_and_wait)
+            reuse_after_url_change(self.responses, self._call_and_wait)
             # Judged scenarios go first, so that a judge's bad key shows before the others are paid for.
             for item in sorted(self.plan.items, key=lambda item: item.benchmark.rubric is None):
                 self._advance(item)
@@ -136,11 +136,13 @@ class Scheduler:
         if not self.unsent or self.stop_reason or self.plan.candidate.client.is_local:
             return len(self.unsent)
         working = self.early_stop.working_judges
-        unproven = [judge for judge in self.plan.judges if not (self.pools[judge].has_answered and judge in working)]
-        return compute_candidate_budget(
+        without_verdict = [
+            judge for judge in self.plan.judges if not (self.pools[judge].has_answered and judge in working)
+        ]
+        return compute_send_limit(
             unsent=len(self.unsent),
             in_flight=self.open_calls[self.plan.candidate],
-            judge_backlogs=[self.open_calls[judge] for judge in unproven],
+            judge_backlogs=[self.open_calls[judge] for judge in without_verdict],
             to_judge=self.to_judge,
             next_is_judged=self.unsent[0].benchmark.rubric is not None,
         )

@@ -69,6 +69,6 @@ def name_partial_folder(default: Path, selection: object) -> Path:
     return default.with_name(f"{default.name}--part-{digest([selection])[:4]}")
 
 
-def list_related_folders(default: Path) -> list[Path]:
+def list_reusable_folders(default: Path) -> list[Path]:
     """Return the default folder and the partial folders beside it. They can reuse each other's responses."""
     return [default, *sorted(default.parent.glob(f"{glob.escape(default.name)}--part-*"))]

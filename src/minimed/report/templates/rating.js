@@ -19,7 +19,7 @@ function withStore(action) {
   try {
     action(localStorage);
   } catch {
-    $("forgetful").hidden = false;
+    $("storage-warning").hidden = false;
   }
 }
 const recall = () =>
@@ -57,8 +57,8 @@ function showScores() {
   const scores = state.scores[state.at];
   rows.forEach((row, number) => {
     row.classList.toggle("marked", number === marked);
-    row.querySelectorAll("input").forEach((input, at) => {
-      input.checked = scores[number] === low + at;
+    row.querySelectorAll("input").forEach((input, index) => {
+      input.checked = scores[number] === low + index;
     });
   });
   const graded = state.scores.filter(isGraded).length;
