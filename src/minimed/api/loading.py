@@ -26,7 +26,7 @@ class Suite:
     It supports `len`, iteration and indexing over the instances of all its benchmarks.
 
     Attributes:
-        benchmarks: One benchmark for each scenario. A group of benchmarks has several, as CLEAR has for its conditions.
+        benchmarks: The loaded data. Most scenarios give one benchmark, and CLEAR gives one for each medical condition.
     """
 
     benchmarks: list[Benchmark]
@@ -107,8 +107,10 @@ def select_instances(
 
     Raise InputError for a benchmark that has no instances, unless `allow_empty` is set.
     """
-    for warning in dict.fromkeys(warning for benchmark in benchmarks for warning in benchmark.about.warnings):
-        log.warning("%s: %s", join_truncated([b.name for b in benchmarks if warning in b.about.warnings]), warning)
+    distinct_warnings = dict.fromkeys(warning for benchmark in benchmarks for warning in benchmark.about.warnings)
+    for warning in distinct_warnings:
+        names = [benchmark.name for benchmark in benchmarks if warning in benchmark.about.warnings]
+        log.warning("%s: %s", join_truncated(names), warning)
     for benchmark in benchmarks:
         if not benchmark.instances and not allow_empty:
             raise InputError(f"{benchmark.name} has no instances. `minimed count --dropped` says why.")

@@ -140,7 +140,7 @@ def _plan_rescoring(source: Run | str | Path, settings: Settings) -> list[Plan]:
     from minimed.importers.stored import import_run, open_run
     from minimed.runs.planning import make_plans
 
-    # Data are allowed only with `by` or `cluster`, whose columns may have to be read from the table again.
+    # Data are allowed only with --by or --cluster, whose `columns` may have to be read from the table again.
     if (
         ((settings.source.data or settings.source.rows) and not settings.source.columns)
         or settings.selection.truncate

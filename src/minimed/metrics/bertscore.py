@@ -49,5 +49,5 @@ class BERTScore(RunMetric):
 
 
 def _strip_braces(text: str) -> str:
-    """Remove one brace from each end, as HELM does, and then spaces. ROUGE ignores punctuation and needs neither."""
+    """Remove one brace from each end, as HELM does, and then the whitespace."""
     return text.removeprefix("{").removesuffix("}").strip()

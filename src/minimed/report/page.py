@@ -95,10 +95,9 @@ def _list_minor_warnings(leaderboard: Leaderboard) -> list[str]:
     """
     labels_by_warning: defaultdict[Notice, list[str]] = defaultdict(list)
     for entry in leaderboard.entries:
+        # A warning's rank is its severity.
         of_result = [warning for warning in entry.result.notices if warning.rank != SEVERE]
-        of_data = [
-            make_warning("data_problem", text=text) for part in entry.run.results for text in part.about.warnings
-        ]
+        of_data = [make_warning("data_problem", text=text) for one in entry.run.results for text in one.about.warnings]
         of_benchmark = [make_warning("benchmark_caveat", text=text) for text in list_benchmark_warnings(entry.result)]
         for warning in dict.fromkeys([*of_result, *of_data, *of_benchmark]):
             labels_by_warning[warning].append(entry.label)

@@ -11,7 +11,7 @@ from minimed.runs.plan import Journal, Plan, PlannedInstance
 from minimed.settings import REASONING_MAX_TOKENS
 from minimed.types import Completion
 
-# The responses that may await an unproven judge: this many, or this share of the instances if that is more.
+# The responses that may await a judge with no valid verdict yet: this many, or this share of the instances if more.
 MIN_TRIAL_SIZE, TRIAL_SHARE = 8, 0.05
 MAX_OUT_OF_TOKENS = 4  # responses that spend all their tokens on thinking
 MAX_INVALID_VERDICTS = 10  # from a judge that has never given a valid one
@@ -23,11 +23,17 @@ def compute_send_limit(
     """Return how many of the `unsent` candidate requests may be sent now. This is a pure function.
 
     Few are allowed until every judge has given a valid verdict, so that a misconfigured judge wastes little money.
-    `judge_backlogs` has the number of open calls of each judge that has not, and `in_flight` is the candidate's.
+
+    Args:
+        unsent: The number of requests to the evaluated model (the candidate) that have not been sent.
+        in_flight: The number of its requests that are open.
+        judge_backlogs: The number of open requests of each judge that has given no valid verdict yet.
+        to_judge: The number of instances that the judges will grade in the whole run.
+        next_is_judged: Whether the next unsent request is for such an instance.
     """
     if not judge_backlogs:
         return unsent
-    if not next_is_judged and not any(judge_backlogs):  # nothing is left that could prove those judges
+    if not next_is_judged and not any(judge_backlogs):  # nothing is left that could test those judges
         return unsent
     trial_size = max(MIN_TRIAL_SIZE, int(TRIAL_SHARE * to_judge))
     return max(0, min(unsent, trial_size - in_flight - max(judge_backlogs)))
@@ -51,13 +57,14 @@ class EarlyStop:
         if item.benchmark.wants_probabilities and response.status in ("ok", "empty"):
             self.probability_problem = _explain_missing_probabilities(response) or self.probability_problem
         if not self.plan.candidate.client.imported_responses:
+            # A starved response reached its token limit before any answer.
             counts = self.out_of_tokens if response.starved else self.enough_tokens
             counts[item.benchmark.max_tokens] += 1
 
     def observe_verdict(self, call: ModelCall, item: PlannedInstance, journal: Journal, is_new: bool) -> None:
         """Note whether a judge's verdict is valid.
 
-        An invalid one counts only if it `is_new`. Otherwise stored verdicts would deny a judge another try.
+        An invalid one counts only if it `is_new`. Otherwise a resumed run would stop at once on the stored ones.
         """
         judge, rubric = call.handle, item.benchmark.rubric
         if judge in self.working_judges or not rubric or not isinstance(judge, JudgeHandle):
@@ -97,7 +104,7 @@ def _explain_missing_probabilities(response: Completion) -> str:
     """Return why a response has no usable probabilities and what to do, or "" if it has them."""
     if response.thinking:
         return (
-            "thinks before it answers, so its first token is no option. "
+            "thinks before it answers, so its first token is not an option's letter. "
             "Switch that off with --param, or leave out --probabilities"
         )
     if response.status == "ok" and not response.probabilities:

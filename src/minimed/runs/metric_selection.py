@@ -103,7 +103,10 @@ def _select_names(benchmarks: Sequence[Benchmark], requested: list[str] | None) 
 
 
 def _check_all_used(requested: Sequence[str], used: set[str], benchmarks: Sequence[str]) -> None:
-    """Refuse a metric that was asked for but that no benchmark gets. Any answer metric may stand for another."""
+    """Refuse a metric that was asked for but that no benchmark gets.
+
+    A task's own metrics, such as exact_match, count as one, since the task type gives them all together.
+    """
     answer_metrics = set(_list_answer_metrics())
     accepted = used | answer_metrics if used & answer_metrics else used
     if unused := [name for name in requested if name not in accepted]:

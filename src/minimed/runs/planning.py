@@ -52,7 +52,7 @@ def make_plans(
     judged = [benchmark for benchmark in benchmarks if metrics[benchmark.name].has_jury]
     rubrics = {b.name: load_rubric(b, rubric_choice, list_criteria(), settings.downloads) for b in judged}
     judges = make_judges(judge_configs, models, judged, settings) if judged else []
-    check_digit_judges(judges, rubrics.values())
+    check_digit_judges(judges, rubrics.values())  # judges that are scored by their most probable digit
     check_prices([*candidates, *judges], judge_configs, settings.server.prices)
     without_options = [benchmark.name for benchmark in benchmarks if not get_task_type(benchmark.about).has_options]
     if settings.request.probabilities and without_options:
@@ -121,7 +121,7 @@ def _plan_benchmark(
         **vars(_apply_request_settings(benchmark, max_tokens, client, request)),
         max_tokens=max_tokens,
         wants_probabilities=wants_probabilities,
-        graders=[*jury, *probabilities, *metric_graders],
+        graders=[*jury, *probabilities, *metric_graders],  # exports and results list the scores in different orders
         declared=[score for grader in (*jury, *metric_graders, *probabilities) for score in grader.declares],
         rubric=rubric,
         metric_names=[grader.name for grader in metric_graders],
@@ -199,7 +199,10 @@ def _name_folder(
     identity: object,
     no_cache: bool,
 ) -> Path:
-    """Return the default folder. Its name ends in a hash of what sets this run apart, which must never change."""
+    """Return the default folder. Its name ends in a hash of what sets this run apart.
+
+    Never change what is hashed, or the runs that users have stored would no longer be found and resumed.
+    """
     words, hashed = [candidate.name], identity
     first = benchmarks[0]
     if source:  # each way of grading a run again gets a folder of its own

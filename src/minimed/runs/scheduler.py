@@ -113,7 +113,7 @@ class Scheduler:
         self.pools[handle].submit(calls)
 
     def _process_outcomes(self) -> None:
-        """Send the candidate's calls as the budget allows, and handle outcomes until no call is open."""
+        """Send the candidate's calls as the send limit allows, and handle outcomes until no call is open."""
         while True:
             if self.interrupted.is_set():
                 raise KeyboardInterrupt
@@ -132,7 +132,8 @@ class Scheduler:
 
     def _count_sendable(self) -> int:
         """Return how many of the candidate's unsent calls may go to its pool now."""
-        # A stopped pool sends nothing. A local model costs nothing, and is slow to load again for each small batch.
+        # After a stop, the closed pool takes all the calls, and reports them as failed without sending them.
+        # A local model costs nothing, and is slow to load again for each small batch.
         if not self.unsent or self.stop_reason or self.plan.candidate.client.is_local:
             return len(self.unsent)
         working = self.early_stop.working_judges
@@ -153,7 +154,8 @@ class Scheduler:
         if isinstance(result, OSError):  # the journal could not be written
             raise result
         pool, items = self.pools[call.handle], self.waiting.pop(call.key)
-        # A judge that fails in mid-run leaves the others to finish, since their responses are kept.
+        # Stop the run if a model is set up wrongly, is out of quota or has never answered. After any other outage,
+        # the other models go on, since their responses are kept.
         if pool.give_up_reason and (
             pool.give_up_reason.kind in (FailureKind.SETUP, FailureKind.QUOTA) or not pool.has_answered
         ):
@@ -172,7 +174,8 @@ class Scheduler:
     def _store_rejected(self) -> None:
         """Store the calls that a server refused with the status "rejected", for `--floor-rejected`.
 
-        This applies only to a model that answers other prompts, since one that refuses all is set up wrongly.
+        They then get the worst score. This applies only to a model that answers other prompts, since one that refuses
+        all is set up wrongly.
         """
         answering = [handle for handle in self.plan.models_to_call if self.responses.has_answered(handle)]
         for failed in self.failed.values():

@@ -25,6 +25,7 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
         "helm_instances": "instances that HELM gets",
     }
     rows += [(text, counts[key]) for key, text in extras.items() if counts.get(key) is not None]
+    # ">" aligns a column to the right.
     show_table([escape_controls(counts["scenario"]), ">count"], ((text, f"{n:,}") for text, n in rows))
     if origin.commit:
         print_text(f"These are the {origin.source} of commit {origin.commit[:7]}.")

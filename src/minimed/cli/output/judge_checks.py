@@ -31,6 +31,7 @@ def show_audit(audit: Audit) -> None:
                 ]
             )
         print_text(f"\n{judge}")
+        # ">" aligns a column to the right.
         show_table(["check", "should get", ">n", ">difference", ">95% interval", "verdict"], rows)
     print_text()
     for sentence in audit.conclusions:
