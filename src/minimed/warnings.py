@@ -14,7 +14,7 @@ from minimed.types import Notice
 
 # Ranks. A severe warning can change the conclusion, a moderate one biases a score, and a minor one is background.
 SEVERE, MODERATE, MINOR = 1, 2, 3
-COMMON_FRACTION = 0.1  # the share of the instances from which a problem counts as common
+WARNING_RATE = 0.1  # the share of the instances from which a problem counts as common
 
 
 @dataclass(frozen=True)
@@ -192,7 +192,7 @@ def warn_if_any(
 ) -> Iterator[Notice]:
     """Yield a warning whose figure is "count of total", unless the count is 0."""
     if count:
-        is_severe = MESSAGES[code].severe_if_common and count >= COMMON_FRACTION * total
+        is_severe = MESSAGES[code].severe_if_common and count >= WARNING_RATE * total
         yield make_warning(
             code, f"{count:,} of {total:,}", is_severe=is_severe, flags_not_to_suggest=flags_not_to_suggest, **values
         )

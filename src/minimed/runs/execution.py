@@ -69,8 +69,8 @@ def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> R
     causes = {one.call.key: one.failure.cause for one in failed}
     records = make_records(plan, journal, grading.finish(journal), causes)
     model, *judges = summarize_models(plan, journal, causes, responses.sources_by_key)
-    if plan.source:  # the stored run knows more about the model than its responses do
-        model = summarize_rescored_model(plan.source.summary.model, records, model.price)
+    if plan.rescored_run:  # the stored run knows more about the model than its responses do
+        model = summarize_rescored_model(plan.rescored_run.summary.model, records, model.price)
     return _write_run(plan, records, model, judges, advice)
 
 

@@ -60,7 +60,7 @@ class Plan:
     items: list[PlannedInstance]
     candidate: ModelHandle
     judges: list[JudgeHandle]
-    source: Run | None  # the stored run that this one scores again
+    rescored_run: Run | None  # the stored run that this one scores again
     identity: dict[str, Any]  # what a folder must match to be this run's
     folder: Path
     reusable_folders: list[Path]  # other folders whose responses this run may reuse

@@ -13,7 +13,7 @@ FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 5.0
 LONGEST_RETRY_AFTER = 600  # the longest wait that a server may ask for, unless `patience` is longer
 MAX_INITIAL_FAILURES = 10  # after this many, a model that has answered nothing is taken to be set up wrongly
 WARN_AFTER_SECONDS = 3  # a shorter outage is not worth a warning
-RETRY_AFTER_PATIENCE = 2.5  # the patience is at least this many times the longest wait that a server asked for
+RETRY_AFTER_MULTIPLE = 2.5  # the patience is at least this many times the longest wait that a server asked for
 ERRORS_BEFORE_COOLDOWN = 3  # a worker's cooldown stays below FIRST_BACKOFF for this many errors in a row
 
 
@@ -98,7 +98,7 @@ def decide_retry(
     if failure.retry_after > max(LONGEST_RETRY_AFTER, patience):
         cause = f"{failure.cause}, with a wait of {failure.retry_after:,.0f} s"
         return GiveUp(RequestFailure(FailureKind.RATE_LIMITED, cause, server_message=failure.server_message))
-    if streak.seconds > max(patience, RETRY_AFTER_PATIENCE * streak.longest_retry_after):
+    if streak.seconds > max(patience, RETRY_AFTER_MULTIPLE * streak.longest_retry_after):
         return GiveUp(failure.with_kind(FailureKind.TRANSIENT))
     if attempts >= MAX_ATTEMPTS:
         return DropRequest()

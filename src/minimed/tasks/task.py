@@ -12,7 +12,7 @@ from typing import Any
 from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result, Screening
 from minimed.types import Benchmark, Instance, Notice, Score
-from minimed.warnings import COMMON_FRACTION, warn_if_any
+from minimed.warnings import WARNING_RATE, warn_if_any
 
 Subgroups = Mapping[str, Sequence[Record]]  # by a name such as "sex=F"
 
@@ -84,7 +84,7 @@ class TaskType(ABC):
     ) -> Iterator[Notice]:
         """Yield this task's warnings. `is_trivial` says that the model is the trivial baseline."""
         truncated = sum(record.cut and record.status == "ok" for record in records)  # by the token limit
-        if truncated >= COMMON_FRACTION * result.n:
+        if truncated >= WARNING_RATE * result.n:
             yield from warn_if_any(
                 "truncated_responses", truncated, result.n, flags_not_to_suggest=flags_not_to_suggest
             )

@@ -15,7 +15,7 @@ from minimed.judges.rubric import Rubric
 from minimed.stats.agreement import compute_spearman
 from minimed.store.results import JuryStats, Record
 from minimed.types import CUSTOM, Notice
-from minimed.warnings import COMMON_FRACTION, make_warning, warn_if_any
+from minimed.warnings import WARNING_RATE, make_warning, warn_if_any
 
 
 def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric) -> str:
@@ -55,7 +55,7 @@ SIGNIFICANT_Z = 2.33  # in standard errors. Judges that grade at random exceed i
 # FAIR is enough agreement within a jury, and WEAK for one judge with the rest. STRONG marks a length bias.
 FAIR_CORRELATION, WEAK_CORRELATION, STRONG_CORRELATION = 0.4, 0.2, 0.6
 
-Grades = Mapping[str, float]  # each judge's mean grade for one response
+JudgeGrades = Mapping[str, float]  # each judge's mean grade for one response
 
 
 def find_jury_warnings(jury: JuryStats, records: Sequence[Record]) -> Iterator[Notice]:
@@ -92,7 +92,7 @@ def _check_invalid_verdicts(jury: JuryStats, n: int) -> Iterator[Notice]:
     `jury.fallbacks` counts the instances without a grade. They get `jury.floor`, the lowest score on the scale.
     """
     ungraded = sum(jury.fallbacks.get(cause, 0) for cause in ("no_valid_verdict", "empty"))
-    if ungraded >= COMMON_FRACTION / 2 * n:
+    if ungraded >= WARNING_RATE / 2 * n:
         yield from warn_if_any("jury_fallbacks", ungraded, n, floor=jury.floor)
     off_scale = sum(judge.invalid.get("bad_score", 0) for judge in jury.judges)
     # Even one matters with a custom rubric. If its text asks for 0 to 5 while its scale is 1 to 5, each 0 is invalid.
@@ -102,7 +102,7 @@ def _check_invalid_verdicts(jury: JuryStats, n: int) -> Iterator[Notice]:
         yield make_warning("off_scale_verdicts", pluralize(off_scale, "verdict"), low=low, high=high)
     for judge in jury.judges:
         invalid = sum(judge.invalid.values())
-        if invalid >= COMMON_FRACTION * (asked := invalid + judge.valid):
+        if invalid >= WARNING_RATE * (asked := invalid + judge.valid):
             yield from warn_if_any("invalid_verdicts", invalid, asked, judge=judge.name)
 
 
@@ -111,7 +111,7 @@ def _is_strong(rho: float | None, n: int) -> bool:
     return n >= MIN_FOR_CORRELATION and abs(rho or 0) >= STRONG_CORRELATION
 
 
-def _check_agreement(names: Sequence[str], responses: Sequence[Grades]) -> Iterator[Notice]:
+def _check_agreement(names: Sequence[str], responses: Sequence[JudgeGrades]) -> Iterator[Notice]:
     """Warn if the judges, or one of them, agree no better than chance.
 
     This uses rank correlation, since a harsh and a lenient judge who order the responses alike do agree.

@@ -11,7 +11,7 @@ from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.registry import get_task_type
 from minimed.store.results import ModelSummary, Record, Result, Summary
 from minimed.types import SMALLEST_MAX_TOKENS, UNANSWERED, Notice
-from minimed.warnings import COMMON_FRACTION, make_warning, merge_warnings, warn_if_any
+from minimed.warnings import WARNING_RATE, make_warning, merge_warnings, warn_if_any
 
 
 def find_result_warnings(
@@ -45,7 +45,7 @@ def _check_sample(result: Result) -> Iterator[Notice]:
     if about.limit:
         each = " for each condition" if result.conditions else ""
         yield make_warning("limited", pluralize(about.limit, "instance") + each)
-    if result.clusters and result.clusters <= (1 - COMMON_FRACTION) * result.n:
+    if result.clusters and result.clusters <= (1 - WARNING_RATE) * result.n:
         yield make_warning("clustered", f"{result.n:,} instances as {result.clusters:,}")
 
 
