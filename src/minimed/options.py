@@ -106,7 +106,7 @@ def _describe_option(name: str) -> str:
 def parse_settings(options: Mapping[str, Any], dry_run: bool = False) -> Settings:
     """Check keyword options and sort them into Settings. An option that is None keeps its default."""
     given = {name: _parse_option(name, value) for name, value in options.items() if value is not None}
-    if isinstance(given.get("data"), list):
+    if isinstance(given.get("data"), list):  # its parser has turned a DataFrame into rows
         given["rows"] = given.pop("data")
     allowed = [*given.get("allow_hosts", ()), os.environ.get("MINIMED_ALLOW_HOSTS", "")]
     given["allow_hosts"] = " ".join(allowed).replace(",", " ").split()

@@ -53,7 +53,7 @@ def _format_decoding(about: About, model: ModelSummary) -> str:
         return "its-own"
     settings = {
         "temperature": "default" if "temperature" in model.adapted else 0,
-        "max_tokens": model.budget(about.max_tokens),
+        "max_tokens": model.budget(about.max_tokens),  # the limit that it really had
         **format_parameters(about),
     }
     return ",".join(f"{name}={value}" for name, value in settings.items())

@@ -31,13 +31,15 @@ class BERTScoreEncoder:
         # There is no IDF weighting: every token counts the same, except those two.
         token_weights = defaultdict(lambda: 1.0, {tokenizer.cls_token_id: 0.0, tokenizer.sep_token_id: 0.0})
 
+        to_score = [pairs[index] for index in non_empty]
+
         def compute(batch: list[int]) -> Any:
-            references = [pairs[non_empty[position]][0] for position in batch]
-            texts = [pairs[non_empty[position]][1] for position in batch]
+            references = [to_score[position][0] for position in batch]
+            texts = [to_score[position][1] for position in batch]
             # On a CPU, padding costs more than batching saves. Unbatched, a text also scores the same on every run.
             size = 1 if model.device.type == "cpu" else len(batch)
             return bert_cos_score_idf(
-                model, references, texts, tokenizer, token_weights, False, size, model.device
+                model, references, texts, tokenizer, token_weights, verbose=False, batch_size=size, device=model.device
             ).tolist()
 
         values = [[0.0, 0.0, 0.0] for _ in pairs]

@@ -58,7 +58,7 @@ def _make_guide(result: Result) -> dict[str, object]:
     """
     assert result.jury
     task, meanings = result.jury.criteria, {}
-    if not task and result.jury.rubric_source != CUSTOM:  # HELM's prompt, or a run of the first release
+    if not task and result.jury.rubric_source != CUSTOM:  # HELM's prompt, or a run of version 0.1
         task = list_criteria().get(result.about.criteria, "")
     for axis in result.jury.axes:
         if line := re.search(rf"^- {re.escape(axis)}(?:: (.*))?$\n?", task, re.MULTILINE):

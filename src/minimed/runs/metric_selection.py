@@ -38,15 +38,15 @@ def select_metrics(benchmarks: Sequence[Benchmark], settings: Settings, has_judg
     choices = settings.grading.metrics
     if choices is not None and not choices:
         raise InputError(f"--metrics is empty. Choose from: {', '.join(list_metric_names())}.")
-    names = [choice for choice in choices or () if isinstance(choice, str) and not is_plugin(choice)]
-    requested = list(map(_resolve_name, names))
-    custom = load_custom_metrics(
-        [choice for choice in choices or () if choice not in names], _list_reserved_scores(benchmarks, settings)
-    )
+    built_in_choices = [choice for choice in choices or () if isinstance(choice, str) and not is_plugin(choice)]
+    custom_choices = [choice for choice in choices or () if choice not in built_in_choices]
+    requested = list(map(_resolve_name, built_in_choices))
+    custom = load_custom_metrics(custom_choices, _list_reserved_scores(benchmarks, settings))
     selected = _select_names(benchmarks, requested if choices else None)
     used = {name for names in selected.values() for name in names}
     _check_all_used(requested, used, list(selected))
-    # A run cannot do without these. Any other metric that cannot run is left out with a warning.
+    # A metric is required if the user asked for it, or if it is a benchmark's only one. Any other metric that cannot
+    # run is left out with a warning.
     required = {*requested, *(names[0] for names in selected.values() if len(names) == 1)}
     _check_jury(used, required, has_judges)
     available = _load_available(used, required, settings)
@@ -86,7 +86,8 @@ def _select_names(benchmarks: Sequence[Benchmark], requested: list[str] | None) 
     """Return the names of each benchmark's metrics. `requested` is None if the user did not choose."""
     tasks = {benchmark.name: get_task_type(benchmark.about) for benchmark in benchmarks}
     if requested and not all(task.is_free_text for task in tasks.values()):
-        # In a mixed run, a metric such as exact_match is meant for the benchmarks with parsed answers.
+        # In a mixed run, a metric such as exact_match is meant for the benchmarks with parsed answers. If no other
+        # was requested, it applies to the free-text benchmarks too.
         requested = [name for name in requested if name not in _list_answer_metrics()] or requested
     selected = {}
     for benchmark in benchmarks:

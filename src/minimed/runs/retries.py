@@ -22,7 +22,8 @@ class FailureStreak:
     """A model's failures since its last completion, over all its requests.
 
     Attributes:
-        ever_answered: Whether the model has given any completion, or is trusted to.
+        ever_answered: Whether the model has given any completion, now or before the run was resumed. It is also set
+            by --floor-rejected, with which rejected requests are no sign of a wrong setup.
         errors: The number of failures.
         first_at: The time of the first one.
         last_at: The time of the latest one.

@@ -118,6 +118,7 @@ def _strip_result(result: Result, has_classes: bool) -> Result:
         rubric_source=result.jury.rubric_source,
     )
     # The names of subgroups could identify a patient.
+    # `choice` holds a result's classification statistics.
     choice = replace(get_class_statistics(result), screening_by_group={}) if has_classes else None
     return Result(
         scenario=result.scenario,

@@ -52,8 +52,9 @@ def _suggest_fix(cause: str, rubric: Rubric) -> str:
 MIN_FOR_CONSTANT_CHECK, MIN_FOR_CORRELATION = 10, 20  # the fewest graded responses that each check needs
 NEARLY_ALL = 0.9  # a judge counts as constant if this share of its grades are equal
 SIGNIFICANT_Z = 2.33  # in standard errors. Judges that grade at random exceed it once in a hundred runs.
-# FAIR is enough agreement within a jury, and WEAK for one judge with the rest. STRONG marks a length bias.
-FAIR_CORRELATION, WEAK_CORRELATION, STRONG_CORRELATION = 0.4, 0.2, 0.6
+FAIR_CORRELATION = 0.4  # a jury whose judges agree this well gets no warning
+WEAK_CORRELATION = 0.2  # nor does one judge that agrees this well with the others
+STRONG_CORRELATION = 0.6  # grades that follow the responses' lengths this closely get a warning
 
 JudgeGrades = Mapping[str, float]  # each judge's mean grade for one response
 

@@ -138,7 +138,7 @@ def _evaluate_check(
         before, after = base.grades, altered.grades
         if gaps := [after[judge] - before[judge] for judge in panel if judge in before and judge in after]:
             usable.append(altered)
-            changes.append(round(fmean(gaps), 12))
+            changes.append(round(fmean(gaps), 12))  # floating-point error must not count as a change
     if not changes:
         return AuditResult(check.name, name, 0, None, None, "unclear")
     change, _ = estimate_paired_ci(score, changes, SampleDesign.from_records(usable))

@@ -15,17 +15,17 @@ def show_dry_runs(dry_runs: Sequence[DryRun]) -> None:
     show_table(["scenario", ">instances"], dry_runs[0].instances.items())
     print_text()
     models = _group_by_model(dry_runs)
-    show_table(["model", ">cached", ">requests", ">tokens in", ">most out", ">cost"], map(_make_row, models))
+    show_table(["model", ">cached", ">requests", ">tokens in", ">max out", ">cost"], map(_make_row, models))
     print_text()
     for estimate, *_ in models:
         data = ", ".join(f"{name} ({privacy})" for name, privacy in estimate.data.items())
         print_text(f"{' and '.join(estimate.hosts) or 'This process'} would get {data} for {estimate.model}.")
     print_text("Tokens are estimated at four characters each. Nothing was sent.")
-    print_text("A cost runs from empty replies to replies that use their whole budget.")
+    print_text("The lower cost is for empty replies, and the higher for the longest allowed.")
 
 
 def _group_by_model(dry_runs: Sequence[DryRun]) -> list[Sequence[ModelEstimate]]:
-    """Return the estimates of each model: first each candidate's only one, then each judge's from every run."""
+    """Return the estimates of each model: a candidate has one, and a judge has one in every run."""
     candidates = [[estimate] for dry_run in dry_runs for estimate in dry_run.models if estimate.role == "candidate"]
     judges_by_run = [[estimate for estimate in dry_run.models if estimate.role != "candidate"] for dry_run in dry_runs]
     runs_by_judge = zip(*judges_by_run, strict=True)
