@@ -1,7 +1,7 @@
 import csv
 from pathlib import Path
 
-from kit import FIXTURES, scores, write_csv
+from kit import FIXTURES, scores, write_csv, write_jsonl
 from servers import VERDICT
 
 import minimed
@@ -42,3 +42,10 @@ def test_a_users_column_cannot_replace_a_probability(cli, standin):
     cli("run", "shc_bmt_med", "--data", "t.csv", *model, "--by", "probability_A", "--out", "r")
     (row,) = minimed.Run.open("r").to_pandas().to_dict("records")
     assert row["column_probability_A"] == "high" and 0 < row["probability_A"] < 1
+
+
+def test_a_column_keeps_its_name_beside_a_custom_score_of_that_name():
+    rows = [{"prompt": "Relapsed?", "context": f"Visit {n}.", "label": "A", "Dose": "low"} for n in range(12)]
+    options = {"data": write_jsonl("t.jsonl", rows), "by": "Dose", "metrics": [lambda *_: {"Dose": 2}]}
+    first = minimed.evaluate("shc_bmt", "baseline/majority", **options).to_pandas().iloc[0]
+    assert (first["Dose"], first["score_Dose"]) == ("low", 2)

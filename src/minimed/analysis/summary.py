@@ -112,9 +112,7 @@ def _suggest_fix(statuses: Container[str], about: About, flags_not_to_suggest: C
         return "Check where the replies came from"
     if "too_long" in statuses:
         shorten = "Cut the notes shorter" if "--truncate" in flags_not_to_suggest else "Use --truncate"
-        resend = (
-            "" if "--ask-again" in flags_not_to_suggest else " with --ask-again"
-        )  # that flag resends the refused prompts
+        resend = "" if "--ask-again" in flags_not_to_suggest else " with --ask-again"
         return f"{shorten}, or a longer context{resend}"
     if "empty" in statuses:
         return "Raise the token budget, or check the server"

@@ -33,9 +33,7 @@ def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
     shown = runs or audits
     leaderboards = make_leaderboards(shown)
     labels = list_labels(leaderboards)
-    distinct_labels = list(
-        dict.fromkeys(labels)
-    )  # each distinct label gets a colour, and a column in the instance browser
+    distinct_labels = list(dict.fromkeys(labels))  # each gets a colour, and a column in the instance browser
     judge_checks = collect_judge_checks(shown, labels, list(map(summarize_audit, audits)))
     if runs:
         paragraph = write_methods(runs, labels, leaderboards, judge_checks.describe_methods(runs))

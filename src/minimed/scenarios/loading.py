@@ -210,7 +210,7 @@ def _reload(
         raise InputError(f"{benchmark.name} was loaded without a column named {columns[0]}. {hint}.")
     skipped_rows = "bad_row" in benchmark.about.funnel.dropped  # `funnel` counts what was read and dropped
     with_columns = replace(source, data=data, skip_bad_rows=skipped_rows, by=columns, cluster=None)
-    scenario, its_source = _resolve(name, with_columns, downloads)[0]  # a benchmark's own name means one scenario
+    ((scenario, its_source),) = _resolve(name, with_columns, downloads)  # a benchmark's own name means one scenario
     reloaded = _load(scenario, its_source, downloads)
     if reloaded.about.data_hash != benchmark.about.data_hash:
         raise InputError(

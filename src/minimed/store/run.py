@@ -155,7 +155,7 @@ def flatten_records(run: Run) -> Iterator[dict[str, Any]]:
         row |= {name: value for name in USAGE_COLUMNS if (value := getattr(record, name)) is not None}
         cluster_column = cluster_columns[record.scenario]
         custom_columns = record.tags | ({cluster_column: record.cluster} if cluster_column else {})
-        used_names = set(map(str.lower, (*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row, *record.scores)))
+        used_names = {*map(str.lower, (*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row)), *record.scores}
         row |= {
             f"column_{name}" if name.lower() in used_names else name: value for name, value in custom_columns.items()
         }

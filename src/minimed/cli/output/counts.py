@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from minimed.cli.output.tables import humanize, print_text, show_table
-from minimed.cli.output.terminal import escape_controls
 from minimed.scenarios.selection import describe_drop_reason
 from minimed.types import Origin
 
@@ -13,9 +12,7 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
     """Print one benchmark's counts, as `count_instances` returns them. Pinned public data also get their credit."""
     unit = next((unit for unit in ("files", "rows") if unit in counts), None)
     rows: list[tuple[str, object]] = [(unit, counts[unit])] if unit else []
-    rows += [
-        (escape_controls(f"  dropped: {describe_drop_reason(reason)}"), n) for reason, n in counts["dropped"].items()
-    ]
+    rows += [(f"  dropped: {describe_drop_reason(reason)}", n) for reason, n in counts["dropped"].items()]
     rows.append(("instances", counts["instances"]))
     rows += [(f"  reference from {section}", n) for section, n in counts.get("reference_from", {}).items()]
     rows += [(f"  label {letter}", n) for letter, n in counts.get("labels", {}).items()]
@@ -26,7 +23,7 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
     }
     rows += [(text, counts[key]) for key, text in extras.items() if counts.get(key) is not None]
     # ">" aligns a column to the right.
-    show_table([escape_controls(counts["scenario"]), ">count"], ((text, f"{n:,}") for text, n in rows))
+    show_table([counts["scenario"], ">count"], ((text, f"{n:,}") for text, n in rows))
     if origin.commit:
         print_text(f"These are the {origin.source} of commit {origin.commit[:7]}.")
         print_text(" ".join(origin.credit))
