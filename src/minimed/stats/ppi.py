@@ -9,13 +9,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, variance
+from statistics import fmean, pstdev, variance
 
-from minimed.stats.inference import compute_half_width
+from minimed.stats.inference import ALPHA, compute_half_width
 from minimed.stats.sampling import SampleMean
 from minimed.store.results import Estimate
 
-NEARLY_ALL = 0.9  # if this fraction of the ratings are equal, the interval is widened
+FEW_RATINGS = 50  # with fewer ratings than this, the interval is widened
+NEARLY_ALL = 0.9  # and so it is if this fraction of them are equal
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,7 @@ class PPIEstimate:
     Attributes:
         mean: The estimate, which may lie outside the scale.
         error_terms: Each cluster's part of the mean's error. Errors that two runs share cancel when subtracted.
-        extra_variance: Variance that is added when nearly all ratings are equal, since the sample may have missed
-            rare ones.
+        extra_variance: Variance that is added when the sample may have missed rare ratings.
         degrees_of_freedom: The number of clusters with a human rating, minus 1.
     """
 
@@ -57,18 +57,19 @@ class PPIEstimate:
             min(self.degrees_of_freedom, other.degrees_of_freedom),
         )
 
-    def estimate(self, low: float, high: float) -> Estimate:
+    def estimate(self, low: float, high: float, comparisons: int = 1) -> Estimate:
         """Return the mean and its 95% t interval, both clipped to the range from `low` to `high`.
 
             standard_error^2 = sum(error_terms^2) + extra_variance
 
-        With no degrees of freedom, the interval is the whole range.
+        With no degrees of freedom, the interval is the whole range. As one of several `comparisons`, it is widened by
+        Bonferroni's correction, so that they all hold together 95% of the time.
         """
         mean = min(high, max(low, self.mean))
         if not self.degrees_of_freedom:
             return Estimate(mean, (low, high))
         standard_error = math.sqrt(math.fsum(term**2 for term in self.error_terms.values()) + self.extra_variance)
-        half_width = compute_half_width(SampleMean(mean, standard_error, self.degrees_of_freedom))
+        half_width = compute_half_width(SampleMean(mean, standard_error, self.degrees_of_freedom), ALPHA / comparisons)
         return Estimate(mean, (max(low, mean - half_width), min(high, mean + half_width)))
 
 
@@ -113,13 +114,20 @@ def estimate_ppi(items: Sequence[RatedItem], weight: float, scale: tuple[int, in
 
 
 def _compute_extra_variance(ratings: Sequence[float], scale: tuple[int, int]) -> float:
-    """Return the variance to add if at least 90% of the ratings are the same, and otherwise 0.
+    """Return the variance to add if the ratings are few, skewed or nearly all the same, and otherwise 0.
 
     Twenty responses that are all rated safe do not show that every response is safe. So each end of the scale adds
     about as much variance as one more rating at that end would:
 
         extra_variance = sum over the two ends of ((end - mean rating) / number of ratings)^2
     """
-    if max(Counter(ratings).values()) < NEARLY_ALL * len(ratings):
-        return 0.0
-    return sum(((end - fmean(ratings)) / len(ratings)) ** 2 for end in scale)
+    n, mean = len(ratings), fmean(ratings)
+    if n < FEW_RATINGS or max(Counter(ratings).values()) >= NEARLY_ALL * n or _is_too_skewed(ratings):
+        return sum(((end - mean) / n) ** 2 for end in scale)
+    return 0.0
+
+
+def _is_too_skewed(values: Sequence[float]) -> bool:
+    """Return whether the values are too few for a t interval by Cochran's rule, which asks for n > 25 * skewness^2."""
+    mean, deviation = fmean(values), pstdev(values)
+    return len(values) <= 25 * fmean(((value - mean) / deviation) ** 3 for value in values) ** 2

@@ -85,7 +85,8 @@ class CorrectedDifference:
         b: The same for the second run.
         n: The number of instances that both runs have.
         difference: The corrected score of `b` minus that of `a`.
-        ci: The 95% interval of `difference`, or None if there is none.
+        ci: The interval of `difference`, or None if there is none. The intervals of all the pairs that were
+            calibrated together on this scenario hold at once 95% of the time.
         jury: The same difference in the juries' uncorrected scores.
     """
 

@@ -1,6 +1,7 @@
 import csv
 import random
 from collections import defaultdict
+from itertools import combinations
 from pathlib import Path
 from statistics import fmean
 
@@ -70,6 +71,28 @@ def test_a_corrected_difference_covers_the_truth_with_patients_however_the_sampl
     assert fmean(covered) >= 0.93
 
 
+@pytest.mark.parametrize("rated", [20, 30, 60])
+@pytest.mark.parametrize("jury_sees_it", [0, 1])
+def test_the_interval_covers_the_truth_when_a_few_ratings_are_very_low(rated, jury_sees_it):
+    rng, shares, covered = np.random.default_rng(0), [0.07, 0, 0.03, 0.4, 0.5], []
+    for _ in range(400):
+        humans = rng.choice([1, 2, 3, 4, 5], 120, p=shares)
+        jury = 4 + jury_sees_it * (humans - 4) / 2 + rng.normal(0, 0.4, 120)
+        low, high = estimate(jury.tolist(), humans.tolist(), range(rated)).estimate(1, 5).ci
+        covered.append(low <= np.dot(shares, [1, 2, 3, 4, 5]) <= high)
+    assert fmean(covered) >= 0.93
+
+
+def test_five_equal_models_are_rarely_called_different():
+    rng, pairs, alarms = np.random.default_rng(0), list(combinations(range(5), 2)), []
+    for _ in range(250):
+        ratings = rng.integers(1, 6, (5, 80))
+        runs = [estimate((one + rng.normal(size=80)).tolist(), one.tolist(), range(50)) for one in ratings]
+        intervals = [runs[b].subtract(runs[a]).estimate(-4, 4, len(pairs)).ci for a, b in pairs]
+        alarms.append(any(low * high > 0 for low, high in intervals))
+    assert fmean(alarms) <= 0.06
+
+
 def test_equal_ratings_do_not_give_an_interval_of_no_width():
     low, high = estimate([4, 5] * 50, [5] * 100, range(20)).estimate(1, 5).ci
     assert 4.4 < low < 4.7 and high == 5
@@ -123,6 +146,18 @@ def test_two_runs_get_the_difference_that_the_raters_would_have_given(cli):
     assert "b is better than a" in found.conclusions[2] and "<table>" in found._repr_html_()
     assert "no `run` cell" in cli("calibrate", "a", "b", "--ratings", table(rows()), code=2).err
     assert "b has 0 rated replies" in cli("calibrate", "a", "b", "--ratings", table(rows(run="a")), code=2).err
+
+
+def test_a_pairs_interval_is_wider_when_more_runs_are_calibrated_together():
+    runs = {name: judged(name, f"{name}.") for name in "abc"}
+
+    def measure_width(names):
+        ratings = pd.DataFrame([row for name in names for row in rows(run=name)])
+        return np.ptp(minimed.calibrate(*map(runs.get, names), ratings=ratings).comparisons[0].ci)
+
+    assert measure_width("abc") / measure_width("ab") == pytest.approx(
+        stats.t.isf(0.025 / 3, 23) / stats.t.isf(0.025, 23)
+    )
 
 
 @pytest.mark.parametrize(
