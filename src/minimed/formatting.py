@@ -1,5 +1,6 @@
 """Format numbers and lists as text, so that they look the same in the terminal, a notebook and the report."""
 
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
@@ -22,6 +23,11 @@ def pluralize(number: int, noun: str) -> str:
     """Return a number with its noun, as in "1 row" or "1,200 rows". A noun that ends in "ly" gets "lies"."""
     plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
     return f"{number:,} {noun if number == 1 else plural}"
+
+
+def strip_folders(name: str) -> str:
+    """Return the last part of a name that may be a path, since its folders may be private."""
+    return re.split(r"[/\\]", name)[-1]
 
 
 def format_interval(ci: tuple[float, float] | None, sign: str = "") -> str:
@@ -63,6 +69,11 @@ def format_count(count: int | None) -> str:
 
 def format_p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def format_p_clause(p: float) -> str:
+    """Format a p-value for a sentence, as in "p = 0.020" or "p < 0.001"."""
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def format_html_table(headers: Sequence[str], rows: Iterable[Sequence[object]], sentences: Iterable[str]) -> str:

@@ -62,6 +62,11 @@ MESSAGES = {
     "bertscore_truncated": Message(MINOR, "BERTScore read only the first 512 tokens of a text in {figure} instances."),
     # Custom metrics.
     "score_never_applies": Message(MODERATE, "The score {figure} is None for every instance, so it has no mean."),
+    "unanswered_left_out": Message(
+        MODERATE,
+        "{metric} declares no scale, so it has no worst score. It leaves out the {figure} instances with no response.",
+        severe_if_common=True,
+    ),
     # Classification.
     "format_gap": Message(SEVERE, "Format, not knowledge, is {effect} the model. {method} It is {figure}."),
     "constant_answer": Message(
@@ -165,6 +170,11 @@ MESSAGES = {
     "shared_responses": Message(
         SEVERE, "{figure} {share} cached replies, so this is no test of whether the model repeats itself."
     ),
+    "same_run": Message(SEVERE, "{figure} are one run, which is compared with itself."),
+    "same_served_model": Message(SEVERE, "{figure} are one model: their server calls both {served}."),
+    "positives_differ": Message(
+        SEVERE, "The runs count different classes as positive. Every figure here uses the first run's class."
+    ),
     "direction_not_declared": Message(
         SEVERE, "The metric {figure} does not declare whether higher is better. Wins and ranks assume that it is."
     ),
@@ -172,6 +182,18 @@ MESSAGES = {
         MODERATE,
         "An interval leaves out 0 although p is not below {alpha}. The verdict follows the test, "
         "which is safer when few instances differ.",
+    ),
+    # The gate.
+    "ungated_figure_worse": Message(
+        SEVERE, "The new run is clearly worse in {figure}, which the gate does not check. Name it with --metric."
+    ),
+    "gate_on_stored_responses": Message(
+        SEVERE,
+        "The new run rests on stored responses ({figure}), so it may not show the model as it is now. "
+        "Run it with --fresh.",
+    ),
+    "gate_without_scale": Message(
+        SEVERE, "{figure} declares no scale, so the gate assumes that no value can lie outside the observed range."
     ),
 }
 

@@ -12,6 +12,12 @@ from kit import records
 import minimed
 
 FOLDERS = [*(f"runs/{name}" for name in COMMANDS), *GROUPS, *RUBRIC]
+# That release's intervals for a rare label and for few ratings were too narrow, and it did not mention fallbacks.
+CORRECTED = {
+    "compare_auroc": {"ci", "p", "p_holm", "detectable"},
+    "compare_rubric": {"conclusions"},
+    "calibrate": {"ci", "conclusions"},
+}
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +70,12 @@ def test_the_cache_serves_a_new_folder(cli, server, name):
 
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_comparisons_calibrations_and_audits_are_as_they_were(cli, name):
-    assert_holds(cli(*OUTPUTS[name]).json, json.loads(Path("outputs", f"{name}.json").read_text()), TRAFFIC)
+    stored = json.loads(Path("outputs", f"{name}.json").read_text())
+    today = cli(*OUTPUTS[name]).json
+    assert_holds(today, stored, TRAFFIC | CORRECTED.get(name, set()))
+    if name in CORRECTED:
+        (low, high), (stored_low, stored_high) = (output["comparisons"][0]["ci"] for output in (today, stored))
+        assert low <= stored_low + 1e-9 and stored_high - 1e-9 <= high < stored_high + 0.1
 
 
 def test_a_new_baseline_holds_what_the_stored_one_does(cli):

@@ -53,3 +53,12 @@ def test_two_metrics_never_overwrite_each_other():
     assert scores(lambda *_: 2, lambda *_: 3, "answer_match").items() >= {"lambda": 2, "lambda_2": 3}.items()
     with pytest.raises(minimed.InputError, match="gives size, as another metric does"):
         scores(lambda *_: {"size": 2}, lambda *_: {"size": 3})
+
+
+def test_values_of_0_and_1_on_a_wider_scale_are_no_proportion():
+    def errors(instance, response):
+        return int(instance.id) % 2
+
+    errors.declares = [minimed.Score("errors", scale=(0, 10))]
+    run = minimed.evaluate("shc_bmt", "baseline/majority", data=bmt_table(4), metrics=[errors])
+    assert run.results[0].metrics["errors"].ci[1] > 1

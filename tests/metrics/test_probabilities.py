@@ -86,7 +86,7 @@ def test_a_reply_with_no_probability_on_any_option_is_a_miss_at_even_odds(cli, s
     assert [(r["scores"]["likeliest_match"], r["scores"]["brier"]) for r in records("r")] == [
         (1, 0),
         (0, 0.25),
-        (0, 0.25),
+        (0, 1),  # blocked, so it gets the worst score
     ]
     assert "1 of 3 replies gave no option any probability" in done.err
 

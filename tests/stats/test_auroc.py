@@ -24,7 +24,14 @@ def test_the_interval_of_auroc_covers_the_truth(positives, negatives, gap):
     assert np.mean([low <= ndtr(gap / 2**0.5) <= high for low, high in intervals]) >= 0.92
 
 
-def test_equal_rankers_are_rarely_called_different():
+@pytest.mark.parametrize(("positives", "negatives"), [(1, 99), (3, 97), (6, 94), (7, 93), (10, 90), (20, 30)])
+def test_equal_rankers_are_rarely_called_different(positives, negatives):
     rng = np.random.default_rng(0)
-    samples = (list(zip(ranked(rng, 20, 30, 1), ranked(rng, 20, 30, 1), strict=True)) for _ in range(1000))
+    samples = (list(zip(*(ranked(rng, positives, negatives, 1) for _ in "ab"), strict=True)) for _ in range(600))
     assert np.mean([compare_pairs("s", AUROC_ESTIMATOR, rows, "ab")[0].p < 0.05 for rows in samples]) <= 0.06
+
+
+def test_a_much_better_ranker_is_found_with_ten_positives():
+    rng = np.random.default_rng(0)
+    samples = (list(zip(ranked(rng, 10, 90, 0), ranked(rng, 10, 90, 3), strict=True)) for _ in range(100))
+    assert np.mean([compare_pairs("s", AUROC_ESTIMATOR, rows, "ab")[0].p < 0.05 for rows in samples]) >= 0.9

@@ -20,6 +20,10 @@ N = 128
 JURY = Rubric("own", "").declares
 
 
+def average(values):
+    return SampleDesign.make_independent(len(values)).estimate_mean(values)
+
+
 def jury_scores(rng, size):
     """Ninths from 1 to 5, with a lump of fallbacks at the floor."""
     return np.where(rng.random(size) < 0.05, 1, np.clip(np.round(rng.normal(3.8, 0.8, size) * 9) / 9, 1, 5))
@@ -39,7 +43,7 @@ def test_other_means_and_differences_get_the_t_interval():
     assert estimate_ci(JURY, a.tolist(), SampleDesign.make_independent(N)).ci == pytest.approx(
         DescrStatsW([*a, 1, 5]).tconfint_mean()
     )
-    change, detectable = estimate_paired_ci(JURY, (b - a).tolist(), SampleDesign.make_independent(N))
+    change, detectable = estimate_paired_ci(JURY, average((b - a).tolist()))
     assert change.ci == pytest.approx(tuple(stats.ttest_rel(b, a).confidence_interval()))
     assert TTestPower().power(detectable / np.std(b - a, ddof=1), N, 0.05) == pytest.approx(0.8, abs=0.005)
     assert run_paired_test((b - a).tolist(), SampleDesign.make_independent(N), False)[0] == pytest.approx(
@@ -48,8 +52,8 @@ def test_other_means_and_differences_get_the_t_interval():
 
 
 def test_a_paired_interval_holds_only_possible_differences():
-    assert estimate_paired_ci(EXACT_MATCH, [1, -1, 1, -1, 0], SampleDesign.make_independent(5))[0].ci == (-1, 1)
-    assert estimate_paired_ci(JURY, [4, 4, 0], SampleDesign.make_independent(3))[0].ci[1] == 4
+    assert estimate_paired_ci(EXACT_MATCH, average([1, -1, 1, -1, 0]))[0].ci == (-1, 1)
+    assert estimate_paired_ci(JURY, average([4, 4, 0]))[0].ci[1] == 4
 
 
 def test_mcnemar_the_sign_flip_and_holm_on_fixed_cases():
@@ -128,7 +132,7 @@ def test_rows_given_three_times_have_the_interval_and_the_p_of_the_rows_once(sco
 
     def results(times):
         design, changes = SampleDesign([""] * 20 * times, [*range(20)] * times), (b - a).tolist() * times
-        change = estimate_paired_ci(score, changes, design)[0]
+        change = estimate_paired_ci(score, design.estimate_mean(changes))[0]
         return (
             *estimate_ci(score, a.tolist() * times, design).ci,
             *change.ci,

@@ -1,9 +1,9 @@
 """Build a result's signature: one line that changes whenever something that can change the score does."""
 
 import json
-import re
 from collections.abc import Sequence
 
+from minimed.formatting import strip_folders
 from minimed.judges.jury import JUDGE_MAX_TOKENS
 from minimed.judges.rubric import DIGITS_METHOD
 from minimed.store.results import ModelSummary
@@ -67,7 +67,7 @@ def format_parameters(about: About) -> dict[str, str]:
 def make_model_signature(model: ModelSummary) -> str:
     """Return the model's name, followed in parentheses by any different names that its server reported."""
     # llama.cpp names a model by its path, whose folders may be private. Only the file's name is kept.
-    served = [re.split(r"[/\\]", name)[-1] for name in model.served]
+    served = map(strip_folders, model.served)
     others = [name for name in served if not model.name.endswith(f"/{name}")]
     return model.name + (f"({'+'.join(others)})" if others else "")
 

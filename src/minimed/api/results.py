@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from minimed.store.run import Run
 
 
-def compare(*runs: Run | str | Path, metric: str | None = None, require_no_worse: float | None = None) -> Comparison:
+def compare(
+    *runs: Run | str | Path,
+    metric: str | Sequence[str] | None = None,
+    require_no_worse: float | None = None,
+    fail_if_worse: bool = False,
+) -> Comparison:
     """Test whether one run is better than another, on the instances that all the runs share.
 
     Each difference is a later run minus an earlier one, in the order given. No model is called.
@@ -21,17 +26,19 @@ def compare(*runs: Run | str | Path, metric: str | None = None, require_no_worse
     Args:
         *runs: Two or more complete runs. Each is a `Run`, a run's folder, or a baseline file that
             `minimed export RUN --no-text` wrote.
-        metric: The name of the score to compare. For a task with classes, it may also be "macro_f1" or a statistic
-            such as "sensitivity". By default, each scenario's main score is used.
+        metric: The name of the score to compare, or a list of names. For a task with classes, it may also be
+            "macro_f1" or a statistic such as "sensitivity". By default, each scenario's main score is used.
         require_no_worse: A margin in the metric's units, such as 0.03. It needs exactly two runs, the old one first.
-            The result's `passed` then says whether the 95% interval rules out a loss of that size.
+            The result's `passed` then says whether a loss of that size is ruled out on every metric.
+        fail_if_worse: A gate for small samples, in place of a margin. The result's `passed` is then False only if the
+            new run is significantly worse on some metric.
 
     Returns:
         A `Comparison`, with the differences, their intervals and p-values, a leaderboard, and conclusions in words.
 
     Raises:
         InputError: A run cannot be read or is incomplete, or the runs cannot be compared, as when their data, jury or
-            rubric differ. A margin that is not met raises nothing.
+            rubric differ. A gate that fails raises nothing.
 
     Example:
         comparison = minimed.compare("runs/old", "runs/new", require_no_worse=0.03)
@@ -40,8 +47,9 @@ def compare(*runs: Run | str | Path, metric: str | None = None, require_no_worse
     from minimed.analysis.compare.compare import compare_runs
     from minimed.importers.stored import open_comparable
 
+    metrics = [metric] if isinstance(metric, str) else list(metric or ())
     with convert_os_errors():
-        return compare_runs([open_comparable(run) for run in runs], metric, margin=require_no_worse)
+        return compare_runs([open_comparable(run) for run in runs], metrics, require_no_worse, fail_if_worse)
 
 
 def write_report(

@@ -1,7 +1,7 @@
 """The base class of the metrics that minimed runs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -36,3 +36,30 @@ def declare_score(name: str, **details: Any) -> Score:
 
 
 share = declare_score  # the old name, kept for backward compatibility
+
+
+def get_limits(score: Score) -> tuple[float, float] | None:
+    """Return the lowest and highest possible value of a score, or None if its declaration does not say."""
+    return (0.0, 1.0) if score.proportion else score.scale
+
+
+def get_worst(score: Score) -> float | None:
+    """Return the worst possible value of a score, or None if it does not declare both its limits and its direction."""
+    limits = get_limits(score)
+    if not limits or score.higher_is_better is None:
+        return None
+    return float(min(limits) if score.higher_is_better else max(limits))
+
+
+def score_unanswered(scores: Mapping[str, float | None], declared: Iterable[Score]) -> dict[str, float | None]:
+    """Return the scores of an instance that was blocked, too long or rejected, given those of an empty response.
+
+    Each score becomes the worst on its scale, since giving no response must not look good. If lower is better and
+    there is no scale, the score becomes None. Any other score stays as it is.
+    """
+    corrected = dict(scores)
+    for score in declared:
+        worst = get_worst(score)
+        if scores.get(score.name) is not None and (worst is not None or score.higher_is_better is False):
+            corrected[score.name] = worst
+    return corrected

@@ -6,7 +6,7 @@ The grader then turns the response and their completions into a grade.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from minimed.judges.rubric import Rubric
@@ -21,7 +21,7 @@ from minimed.metrics.probabilities import (
 )
 from minimed.runs.models import JudgeHandle, ModelCall
 from minimed.tasks.task import TaskType
-from minimed.types import JURY, UNANSWERED, Completion, Grade, Instance, Score
+from minimed.types import JURY, Completion, Grade, Instance, Score
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class AnswerGrader(Grader):
         self.task, self.name, self.declares = task, task.default_metrics[0], task.declares
 
     def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
-        return [_zero_if_unanswered(self._grade_one(one), one.response) for one in batch]
+        return list(map(self._grade_one, batch))
 
     def _grade_one(self, one: GraderInput) -> Grade:
         answer = self.task.parse_answer(one.instance, one.text) if one.text else None
@@ -80,12 +80,11 @@ class MetricGrader(Grader):
     def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
         with COMPUTE_LOCK:
             results = self.metric.score([one.instance for one in batch], [one.text for one in batch])
-        grades = [result if isinstance(result, Grade) else Grade(result) for result in results]
-        return [_zero_if_unanswered(grade, one.response) for grade, one in zip(grades, batch, strict=True)]
+        return [result if isinstance(result, Grade) else Grade(result) for result in results]
 
 
 class CustomGrader(Grader):
-    """Runs a user's metric. Its worst score need not be 0, so it scores a missing response as an empty one."""
+    """Runs a user's metric."""
 
     def __init__(self, metric: CustomMetric) -> None:
         self.metric, self.name, self.declares = metric, metric.name, metric.declares
@@ -158,8 +157,3 @@ class JuryGrader(Grader):
         # If a judge's call failed, give no score. The mean of the other judges would be mistaken for the jury's.
         scores = {JURY: self.rubric.score_verdicts(verdicts.values())} if all(one.completions) else {}
         return GradeWithFields(scores, record_fields={"verdicts": verdicts})
-
-
-def _zero_if_unanswered(grade: Grade, response: Completion) -> Grade:
-    """Give 0 if the prompt was blocked, too long or rejected. An empty response, in contrast, can be right."""
-    return replace(grade, scores=dict.fromkeys(grade.scores, 0.0)) if response.status in UNANSWERED else grade

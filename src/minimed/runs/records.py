@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from minimed.metrics.metric import score_unanswered
 from minimed.runs.graders import Grader
 from minimed.runs.grading import Grades
 from minimed.runs.plan import Journal, Plan, PlannedInstance
 from minimed.runs.workers import NOT_SENT
 from minimed.store.journal import JournalKey
 from minimed.store.results import Record
-from minimed.types import Completion, Grade
+from minimed.types import UNANSWERED, Completion, Grade
 
 NO_RESPONSE = Completion("", "failed")
 
@@ -28,6 +29,9 @@ def _make_record(
 ) -> Record:
     instance, key = item.instance, item.call.key
     response = journal.get(key, NO_RESPONSE)
+    graded = _combine_grades(item.benchmark.graders, grades)
+    if response.status in UNANSWERED:
+        graded["scores"] = score_unanswered(graded["scores"], item.benchmark.declared)
     return Record(
         scenario=item.benchmark.name,
         id=instance.id,
@@ -52,7 +56,7 @@ def _make_record(
         input_tokens=response.prompt_tokens,
         output_tokens=response.output_tokens,
         cost=plan.candidate.pricing.price_completion(response),
-        **_combine_grades(item.benchmark.graders, grades),
+        **graded,
     )
 
 

@@ -6,16 +6,17 @@ mass that fell on no option, is not None.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, harmonic_mean
 from typing import Any
 
 from minimed.metrics.probabilities import AUROC, default_to_uniform
+from minimed.stats.bounds import BoundedSample, Interval
 from minimed.stats.classification import is_positive
 from minimed.stats.estimator import Estimator, Records
 from minimed.stats.inference import EPSILON, compute_half_width, compute_wilson_interval, run_t_test
-from minimed.stats.sampling import SampleDesign
+from minimed.stats.sampling import SampleDesign, SampleMean
 from minimed.store.results import Estimate, Record
 
 MIN_CLUSTERS_FOR_DELONG = 20
@@ -59,49 +60,66 @@ def estimate_auroc(records: Sequence[Record]) -> Estimate | None:
 def compute_placements(records: Sequence[Record]) -> list[float]:
     """Return a value for each instance, such that a scenario's mean value is its AUROC.
 
-    The variance of the values gives DeLong's standard error. Each is the mean of `_compute_one_vs_rest` over the
-    scenario's labels.
-    """
-    positions: defaultdict[str, list[int]] = defaultdict(list)
-    for index, record in enumerate(records):
-        positions[record.scenario].append(index)
-    values: dict[int, float] = {}
-    for scenario_positions in positions.values():
-        scenario_records = [records[index] for index in scenario_positions]
-        by_label = [
-            _compute_one_vs_rest(scenario_records, label)
-            for label in sorted({record.reference for record in scenario_records})
-        ]
-        values |= dict(zip(scenario_positions, map(fmean, zip(*by_label, strict=True)), strict=True))
-    return [values[index] for index in range(len(records))]
-
-
-def _compute_one_vs_rest(records: Sequence[Record], label: str) -> list[float]:
-    """Return the AUROC of one label against the rest, plus each instance's influence on it.
-
-    Instances are ranked by the probability given to this label. The placement V of an instance with the label is the
-    fraction of those without it that rank lower. For an instance without the label, it is the fraction of those with it
-    that rank higher. Then:
+    The variance of the values gives DeLong's standard error. For each label, with V as in `_Ranking`:
 
         A = mean of V over the instances with the label
         value = A + (V - A) / f
 
-    Here f is the fraction of all instances that are on the same side as this one, with the label or without it.
+    Here f is the fraction of the scenario's instances that are on the same side as this one, with the label or without
+    it. An instance's value is the mean of these over the scenario's labels.
     """
     import numpy as np
 
-    scores = np.array([default_to_uniform(record.probabilities, record.options).get(label, 0.0) for record in records])
-    has_label = np.array([record.reference == label for record in records])
-    placements = np.where(
-        has_label,
-        _compute_fraction_below(scores, scores[~has_label]),
-        1 - _compute_fraction_below(scores, scores[has_label]),
-    )
-    area = placements[has_label].mean()
-    values: list[float] = (
-        area + (placements - area) / np.where(has_label, has_label.mean(), 1 - has_label.mean())
-    ).tolist()
-    return values
+    values = np.zeros(len(records))
+    for ranking in _rank_by_label(records):
+        area = ranking.placements[ranking.has_label].mean()
+        values[ranking.positions] += (area + (ranking.placements - area) / ranking.side_shares) / ranking.n_labels
+    return list(values.tolist())
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    """One scenario's instances, ranked by the probability given to one label. Each array has an item for each.
+
+    Attributes:
+        positions: Their positions among all the records.
+        has_label: Whether each has this label.
+        placements: For an instance with the label, the fraction V of those without it that rank lower. For an instance
+            without the label, the fraction of those with it that rank higher.
+        n_labels: The number of labels in the scenario, each of which has a ranking.
+    """
+
+    positions: list[int]
+    has_label: Any
+    placements: Any
+    n_labels: int
+
+    @property
+    def side_shares(self) -> Any:
+        """The fraction of the instances that are on each one's side, with the label or without it."""
+        share = self.has_label.mean()
+        return self.has_label * share + ~self.has_label * (1 - share)
+
+
+def _rank_by_label(records: Sequence[Record]) -> Iterator[_Ranking]:
+    """Yield a ranking for each label of each scenario."""
+    import numpy as np
+
+    by_scenario: defaultdict[str, list[int]] = defaultdict(list)
+    for index, record in enumerate(records):
+        by_scenario[record.scenario].append(index)
+    for positions in by_scenario.values():
+        members = [records[index] for index in positions]
+        labels = sorted({record.reference for record in members})
+        for label in labels:
+            scores = np.array([default_to_uniform(r.probabilities, r.options).get(label, 0.0) for r in members])
+            has_label = np.array([record.reference == label for record in members])
+            placements = np.where(
+                has_label,
+                _compute_fraction_below(scores, scores[~has_label]),
+                1 - _compute_fraction_below(scores, scores[has_label]),
+            )
+            yield _Ranking(positions, has_label, placements, len(labels))
 
 
 def _compute_fraction_below(scores: Any, others: Any) -> Any:
@@ -140,8 +158,44 @@ class _AurocEstimator(Estimator):
         """Return the probability that each response gave to the correct option."""
         return [default_to_uniform(record.probabilities, record.options)[record.reference] for record in records]
 
+    def estimate_change(self, records: Records, changes: Sequence[float]) -> SampleMean:
+        """Return the difference with DeLong's standard error, which rests on the n clusters of the rarest label.
+
+        So it has at most n - 1 degrees of freedom, and its variance gets the usual correction of n / (n - 1).
+        """
+        design = self.make_sample_design(records)
+        change, n = design.estimate_mean(changes), _count_rarest_label(records, design)
+        if n <= 1:
+            return SampleMean(change.mean, 0.0, 0)
+        standard_error = change.standard_error * math.sqrt(n / (n - 1))
+        return SampleMean(change.mean, standard_error, min(change.degrees_of_freedom, n - 1))
+
     def run_test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
-        return run_t_test(self.make_sample_design(a).estimate_mean(changes)), "delong"
+        """Return DeLong's p-value, but at least 2 / 2^n: the chance that n clusters all favour one of equal runs."""
+        n = _count_rarest_label(a, self.make_sample_design(a))
+        return max(run_t_test(self.estimate_change(a, changes)), min(1.0, 2.0 ** (1 - n))), "delong"
+
+    def bound_change(self, old: Records, new: Records, copies: float = 1) -> Interval:
+        """Bound the change in AUROC by way of the changes in the instances' placements, which lie between -1 and 1.
+
+        The mean change D is the same among the instances with a label as among those without it. To first order, the
+        error of D is the sum of the sampling errors of those two means (Hoeffding's decomposition). That is twice the
+        error of their average, which is a weighted mean and has a betting bound B. So:
+
+            bound = D + 2 * (B - D)
+        """
+        values: list[float] = []
+        weights: list[float] = []
+        clusters: list[Hashable] = []
+        design = self.make_sample_design(old)
+        for before, after in zip(_rank_by_label(old), _rank_by_label(new), strict=True):
+            side_sizes = before.side_shares * len(before.positions)
+            values += (after.placements - before.placements).tolist()
+            weights += (1 / (2 * side_sizes * before.n_labels * len(design.members))).tolist()
+            clusters += [design.clusters[index] for index in before.positions]
+        change = math.fsum(value * weight for value, weight in zip(values, weights, strict=True))
+        low, high = BoundedSample(values, weights, clusters, (-1, 1)).bound_mean(copies)
+        return max(-1.0, 2 * low - change), min(1.0, 2 * high - change)
 
 
 AUROC_ESTIMATOR = _AurocEstimator(AUROC)

@@ -5,17 +5,34 @@ A screening sets one class, the positive one, against all the others. A record's
 It is in the denominator of neither predictive value (PPV and NPV).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from minimed.metrics.metric import declare_score
+from minimed.stats.bounds import BoundedSample, Interval
 from minimed.stats.estimator import Estimator, Records
-from minimed.stats.inference import EPSILON, RESAMPLES, compute_wilson_interval, estimate_ci
+from minimed.stats.inference import ALPHA, EPSILON, RESAMPLES, compute_wilson_interval, estimate_ci
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Estimate, Record, Screening
 
 RESAMPLES_PER_BATCH = 500
+GRID_POINTS = 33  # along each rate, in the search for the largest change that the bounds allow
+
+
+@dataclass(frozen=True)
+class ClassMarks:
+    """How the instances stand to the classes of a statistic. Each array has the shape (instances, classes).
+
+    Attributes:
+        is_member: Whether the instance belongs to the class.
+        is_other: Whether it counts, but belongs to another class. An instance of another scenario does not count.
+        is_predicted: Whether the model's answer puts it in the class.
+    """
+
+    is_member: Any
+    is_other: Any
+    is_predicted: Any
 
 
 class RatioEstimator(Estimator):
@@ -25,9 +42,23 @@ class RatioEstimator(Estimator):
     R_k = sum_i(y_ik) / sum_i(x_ik), and the statistic is the mean of the R_k.
     """
 
+    def mark_classes(self, records: Records) -> ClassMarks:
+        """Return the actual and predicted members of each class, which has one ratio."""
+        raise NotImplementedError
+
+    def make_fraction(self, hits: Any, false_alarms: Any, members: Any) -> tuple[Any, Any]:
+        """Return a ratio's numerator and denominator from a class's true positives, false positives and size."""
+        raise NotImplementedError
+
     def count(self, records: Records) -> Any:
         """Return an array of shape (instances, ratios, 2), whose last axis holds numerator y and denominator x."""
-        raise NotImplementedError
+        import numpy as np
+
+        marks = self.mark_classes(records)
+        is_member, is_other = marks.is_member.astype(float), marks.is_other.astype(float)
+        return np.stack(
+            self.make_fraction(is_member * marks.is_predicted, is_other * marks.is_predicted, is_member), -1
+        )
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
         return range(len(runs[0]))
@@ -62,9 +93,36 @@ class RatioEstimator(Estimator):
             size = min(len(records), mean * (1 - mean) / sample_mean.standard_error**2)
         return Estimate(mean, compute_wilson_interval(mean, size))
 
-    def compute_plausible_change(self, records: Records) -> float:
-        """Return about how much an instance's value changes when a numerator gains 1: 1 / mean_i(sum_k(x_ik))."""
-        return float(1 / self.count(records)[..., 1].sum(1).mean())
+    def bound_change(self, old: Records, new: Records, copies: float = 1) -> Interval:
+        """Bound the change in each class's ratio, by way of the two rates on which that ratio depends.
+
+        These are the hit rate among the class's members and the false-alarm rate among the other instances. Each is a
+        plain mean. A ratio's bound is its largest change over all the rates that `_list_plausible_rates` allows. That
+        takes six one-sided bounds for each class, which share the error rate equally (Bonferroni's correction).
+        """
+        import numpy as np
+
+        before, after = self.mark_classes(old), self.mark_classes(new)
+        clusters, n_classes = self.make_sample_design(old).clusters, before.is_member.shape[1]
+        tail, bounds = ALPHA / 2 / (6 * n_classes), []
+        for index in range(n_classes):
+            members, others = (np.flatnonzero(marks[:, index]) for marks in (before.is_member, before.is_other))
+            if not (len(members) and len(others)):  # one of the rates is unknown, so any change is possible
+                bounds.append((-1.0, 1.0))
+                continue
+            predicted = np.stack([before.is_predicted[:, index], after.is_predicted[:, index]]).astype(float)
+            hit_rates, false_alarm_rates = (
+                _list_plausible_rates(predicted[:, rows], [clusters[row] for row in rows.tolist()], copies, tail)
+                for rows in (members, others)
+            )
+            numerators, denominators = self.make_fraction(
+                len(members) * hit_rates[:, :, None], len(others) * false_alarm_rates[:, None, :], len(members)
+            )
+            old_ratios, new_ratios = numerators / np.maximum(denominators, EPSILON)
+            changes = new_ratios - old_ratios
+            bounds.append((changes.min(), changes.max()))
+        low, high = np.mean(bounds, axis=0).tolist()
+        return low, high
 
     def run_test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
         """Return the two-sided p-value of a paired permutation test, and the test's name.
@@ -93,6 +151,23 @@ class RatioEstimator(Estimator):
         return 1 - n_smaller / (RESAMPLES + 1), "permutation"
 
 
+def _list_plausible_rates(predicted: Any, clusters: Sequence[Hashable], copies: float, tail: float) -> Any:
+    """Return a grid of the rates at which the old and the new run may truly predict a class. It has two rows.
+
+    `predicted` has a row of 0s and 1s for each run. The old rate and its change are each bounded. The grid covers the
+    old rate's range, and pairs each of its points with the lowest and the highest change.
+    """
+    import numpy as np
+
+    old, new = predicted
+    design = SampleDesign([""] * len(clusters), clusters)
+    old_rates = np.linspace(
+        *BoundedSample.from_design(old.tolist(), design, (0, 1)).bound_mean(copies, tail), GRID_POINTS
+    )
+    changes = BoundedSample.from_design((new - old).tolist(), design, (-1, 1)).bound_mean(copies, tail)
+    return np.hstack([[old_rates, np.clip(old_rates + change, 0, 1)] for change in changes])
+
+
 def _compute_mean_ratio(totals: Any) -> Any:
     """Return the mean of the ratios, from totals of shape (..., ratios, 2). It is NaN if a ratio is 0 / 0."""
     import numpy as np
@@ -107,13 +182,15 @@ class _MacroF1Estimator(RatioEstimator):
     For each class, F1 = 2 * true positives / (actual members + predicted members).
     """
 
-    def count(self, records: Records) -> Any:
+    def mark_classes(self, records: Records) -> ClassMarks:
         import numpy as np
 
         classes = sorted({record.truth for record in records})
-        is_actual = np.array([[record.truth == name for name in classes] for record in records], float)
-        is_predicted = np.array([[record.answer == name for name in classes] for record in records], float)
-        return np.stack([2 * is_actual * is_predicted, is_actual + is_predicted], -1)
+        is_member = np.array([[record.truth == name for name in classes] for record in records])
+        return ClassMarks(is_member, ~is_member, np.array([[r.answer == name for name in classes] for r in records]))
+
+    def make_fraction(self, hits: Any, false_alarms: Any, members: Any) -> tuple[Any, Any]:
+        return 2 * hits, members + hits + false_alarms
 
     def list_outcomes(self, records: Records) -> list[float]:
         return [float(record.answer == record.truth) for record in records]
@@ -195,19 +272,23 @@ class _PredictiveValueEstimator(RatioEstimator):
     """
 
     is_counted: RecordPredicate  # whether a record is in the denominator
+    is_member: RecordPredicate  # whether a record that is counted is also correct
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
         defined = set.intersection(*(_find_scenarios_with(self.is_counted, records) for records in runs))
         return [index for index, record in enumerate(runs[0]) if record.scenario in defined]
 
-    def count(self, records: Records) -> Any:
+    def mark_classes(self, records: Records) -> ClassMarks:
         import numpy as np
 
         scenarios = sorted({record.scenario for record in records})
-        is_predicted = np.array(
-            [[self.is_counted(r) and r.scenario == name for name in scenarios] for r in records], float
-        )
-        return np.stack([is_predicted * np.array(_list_correctness(records))[:, None], is_predicted], -1)
+        in_scenario = np.array([[record.scenario == name for name in scenarios] for record in records])
+        is_member = np.array([[self.is_member(record)] for record in records])
+        is_predicted = np.array([[self.is_counted(record)] for record in records])
+        return ClassMarks(in_scenario & is_member, in_scenario & ~is_member, in_scenario & is_predicted)
+
+    def make_fraction(self, hits: Any, false_alarms: Any, members: Any) -> tuple[Any, Any]:
+        return hits, hits + false_alarms
 
     def estimate(self, records: Records) -> Estimate | None:
         predicted = list(filter(self.is_counted, records))
@@ -217,12 +298,13 @@ class _PredictiveValueEstimator(RatioEstimator):
         return _list_correctness(records)
 
 
+BALANCED_ACCURACY = _BalancedAccuracyEstimator(declare_score("balanced_accuracy", proportion=True))
 SCREENING_ESTIMATORS = (
     _RecallEstimator(declare_score("sensitivity", proportion=True), is_positive),
     _RecallEstimator(declare_score("specificity", proportion=True), _is_negative),
-    _PredictiveValueEstimator(declare_score("ppv", proportion=True), _predicts_positive),
-    _PredictiveValueEstimator(declare_score("npv", proportion=True), _predicts_negative),
-    _BalancedAccuracyEstimator(declare_score("balanced_accuracy", proportion=True)),
+    _PredictiveValueEstimator(declare_score("ppv", proportion=True), _predicts_positive, is_positive),
+    _PredictiveValueEstimator(declare_score("npv", proportion=True), _predicts_negative, _is_negative),
+    BALANCED_ACCURACY,
 )
 
 

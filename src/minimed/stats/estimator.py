@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from minimed.metrics.metric import get_limits
+from minimed.stats.bounds import BoundedSample, Interval
 from minimed.stats.inference import estimate_ci, is_proportion, run_paired_test
-from minimed.stats.sampling import SampleDesign
+from minimed.stats.sampling import SampleDesign, SampleMean
 from minimed.store.results import Estimate, Record, get_score
 from minimed.types import Score
 
@@ -45,6 +47,10 @@ class Estimator:
         """Return the number for each instance that decides which of two runs wins on that instance."""
         return self.list_values(records)
 
+    def estimate_change(self, records: Records, changes: Sequence[float]) -> SampleMean:
+        """Return the mean of the changes in these records' values, with its standard error."""
+        return self.make_sample_design(records).estimate_mean(changes)
+
     def run_test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
         """Return the two-sided p-value for a difference between runs `a` and `b`, and the name of the test.
 
@@ -54,21 +60,24 @@ class Estimator:
             changes, self.make_sample_design(a), is_proportion(self.score, self.list_values([*a, *b]))
         )
 
-    def compute_plausible_change(self, records: Records) -> float:
-        """Return a plausible change in one instance's value.
+    def bound_change(self, old: Records, new: Records, copies: float = 1) -> Interval:
+        """Return bounds on the new run's statistic minus the old one's, which allow for losses that the sample lacks.
 
-        A sample may show no change by chance. So the regression gate adds one gain and one loss of this size to the
-        observed changes, which keeps its interval from having no width. For a proportion it is 1, a change from right
-        to wrong. Otherwise it is (high - low) / 4, which is one grade on a scale of 1 to 5. High and low are the ends
-        of the score's scale, or of the observed values if it has no scale.
+        They hold at least 95% of the time. `copies` is as in `BoundedSample.bound_mean`. The score must have limits.
         """
-        values = self.list_values(records)
-        if is_proportion(self.score, values):
-            return 1.0
-        low, high = self.score.scale or (min(values), max(values))
-        return (high - low) / 4
+        limits = get_limits(self.score)
+        assert limits
+        width = limits[1] - limits[0]
+        changes = subtract_pairwise(self.list_values(old), self.list_values(new))
+        return BoundedSample.from_design(changes, self.make_sample_design(old), (-width, width)).bound_mean(copies)
 
     def estimate_where_defined(self, records: Records) -> Estimate | None:
         """Return the estimate over the records for which the statistic is defined, or None if there are none."""
         chosen = [records[index] for index in self.select_positions(records)]
         return self.estimate(chosen) if chosen else None
+
+
+def subtract_pairwise(before: Sequence[float], after: Sequence[float]) -> list[float]:
+    """Return `after` minus `before`, element by element."""
+    # Rounded, so that the last bits of a float do not turn a tie into a win.
+    return [round(new - old, 12) for old, new in zip(before, after, strict=True)]

@@ -20,9 +20,9 @@ EPSILON = 1e-13  # anything smaller is rounding error, and counts as 0
 
 
 def is_proportion(score: Score, values: Sequence[float]) -> bool:
-    """Return whether a score is always 0 or 1. If the score does not declare this, the values decide."""
+    """Return whether a score is always 0 or 1. If neither it nor its scale says, the values decide."""
     if score.proportion is None:
-        return set(values) <= {0.0, 1.0}
+        return tuple(score.scale or (0, 1)) == (0, 1) and set(values) <= {0.0, 1.0}
     return score.proportion
 
 
@@ -48,9 +48,9 @@ def estimate_ci(score: Score, values: Sequence[float], design: SampleDesign) -> 
     return Estimate(mean, _compute_t_interval(sample_mean, mean, score.scale or (-math.inf, math.inf)))
 
 
-def compute_half_width(sample_mean: SampleMean) -> float:
-    """Return half the width of the 95% t interval: t(0.975, df) * standard_error."""
-    return _compute_t_quantile(1 - ALPHA / 2, sample_mean.degrees_of_freedom) * sample_mean.standard_error
+def compute_half_width(sample_mean: SampleMean, alpha: float = ALPHA) -> float:
+    """Return half the width of the t interval: t(1 - alpha / 2, df) * standard_error."""
+    return _compute_t_quantile(1 - alpha / 2, sample_mean.degrees_of_freedom) * sample_mean.standard_error
 
 
 def _compute_t_interval(sample_mean: SampleMean, mean: float, limits: tuple[float, float]) -> tuple[float, float]:
@@ -101,16 +101,13 @@ def _compute_t_quantile(probability: float, degrees_of_freedom: float) -> float:
     return float(stdtrit(degrees_of_freedom, probability))
 
 
-def estimate_paired_ci(
-    score: Score, differences: Sequence[float], design: SampleDesign
-) -> tuple[Estimate, float | None]:
-    """Return the mean difference with its 95% t interval, and the minimum detectable effect at 80% power.
+def estimate_paired_ci(score: Score, sample_mean: SampleMean) -> tuple[Estimate, float | None]:
+    """Return a mean difference with its 95% t interval, and the minimum detectable effect at 80% power.
 
         minimum detectable effect = (t(0.975, df) + t(0.8, df)) * standard_error
 
     The effect is None if the standard error is 0 or cannot be estimated.
     """
-    sample_mean = design.estimate_mean(differences)
     max_difference = score.scale[1] - score.scale[0] if score.scale else math.inf
     if not sample_mean.degrees_of_freedom:
         return Estimate(sample_mean.mean, (-max_difference, max_difference) if score.scale else None), None

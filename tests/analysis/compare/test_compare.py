@@ -3,7 +3,8 @@ import shlex
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, JUDGES, ROOT, bmt_table, knowing, notes_folder, write_csv
+from kit import FIXTURES, JUDGES, ROOT, bmt_table, day_of, grading, knowing, notes_folder, tagged, write_csv
+from servers import chat
 
 import minimed
 
@@ -104,3 +105,74 @@ def test_the_model_that_invents_more_doses_loses():
     assert (pair.difference, pair.verdict, pair.losses, comparison.leaderboard[0].mean) == (1, "worse", 12, 0)
     undeclared = minimed.compare(*(run(reply, lambda _, text: len(text)) for reply in ("Rest.", "Rest a lot.")))
     assert "has a higher lambda than" in undeclared.conclusions[0] and "does not declare" in undeclared.warnings[0]
+
+
+def test_runs_that_are_wrong_on_the_same_notes_can_differ_in_ppv():
+    write_csv("t.csv", [["prompt", "context", "label"], *(["q", f"<{n}>", "AB"[n >= 20]] for n in range(60))])
+
+    def run(wrong_answer):
+        answers = ["A"] * 20 + [wrong_answer] * 20 + ["B"] * 20
+        return minimed.evaluate("shc_bmt", lambda p: answers[int(re.findall(r"<(\d+)>", p)[0])], data="t.csv")
+
+    (pair,) = minimed.compare(run("A"), run("?"), metric="ppv").comparisons
+    assert (pair.difference, pair.ties, pair.verdict) == (pytest.approx(0.5), 60, "better")
+
+
+def test_runs_with_different_positive_classes_are_compared_on_the_first_one():
+    write_csv("t.csv", [["note", "y"], *([f"visit {n}.", "AAB"[n % 3]] for n in range(30))])
+    runs = []
+    for positive in "AB":
+        Path("s.yaml").write_text(
+            f"table: t.csv\nlabel: y\nchoices: {{A: ill, B: well}}\npositive: {positive}\nprompt: '{{note}}'"
+        )
+        runs.append(minimed.evaluate("s.yaml", lambda _: "A", out=positive))
+    comparison = minimed.compare(*runs, metric="sensitivity")
+    assert [(row.n, row.mean) for row in comparison.leaderboard] == [(20, 1), (20, 1)]
+    assert "different classes as positive" in str(comparison.warnings)
+    assert "different classes" not in str(minimed.compare(runs[0], runs[0]).warnings)
+
+
+def test_tied_runs_share_the_lead():
+    bmt_table(60)
+    for name, right in (("a", 50), ("b", 50), ("c", 49), ("d", 10)):
+        minimed.evaluate("shc_bmt", knowing(right), data="bmt.csv", out=name)
+    assert minimed.compare("a", "b", "d").conclusions == ["On shc_bmt_med, a and b share the best score."]
+    assert "share the best score, but against c it is too close" in minimed.compare("a", "b", "c").conclusions[0]
+
+
+def test_a_lead_in_balanced_accuracy_is_the_tables_figure_and_is_tested():
+    write_csv("t.csv", [["prompt", "context", "label"], *(["q", f"<{n}>", "AB"[n >= 5]] for n in range(100))])
+
+    def screen(prompt):
+        return "A" if 4 <= int(re.findall(r"<(\d+)>", prompt)[0]) < 8 else "B"
+
+    runs = [minimed.evaluate("shc_bmt", model, data="t.csv") for model in ("baseline/majority", screen)]
+    figure = runs[1].results[0].choice.screening.balanced_accuracy.mean
+    (sentence,) = minimed.compare(*runs).conclusions
+    assert f"({figure:.3f} against 0.500, which is too close to call)" in sentence and "ahead" not in sentence
+
+
+def test_a_gap_that_comes_from_empty_responses_says_so(cli):
+    notes_folder(20)
+
+    def run(out, respond):
+        def judge(prompt):
+            return grading(4 if "Walk" in tagged(prompt, "reply") else 5)
+
+        minimed.evaluate("mtsamples_replicate", respond, data="notes", judges=judge, metrics="jury", out=out)
+
+    run("steady", lambda _: "Rest.")
+    run("silent", lambda prompt: {0: "", 1: "", 2: "Walk."}.get(day_of(prompt), "Rest."))
+    cli("export", "steady", "--no-text", "--out", "steady.json")
+    for first in ("steady", "steady.json"):
+        assert "89% of the gap" in minimed.compare(first, "silent").conclusions[0]
+
+
+def test_two_names_for_one_served_model_are_warned_of(cli, serve):
+    bmt_table()
+    words = ["run", "shc_bmt", "--data", "bmt.csv", "--model", "openai/small", "--model", "openai/large", "--base-url"]
+    done = cli(*words, serve(lambda seen: chat("A", model="/srv/weights/only.gguf")).url, "--out", "one")
+    assert "openai/small and openai/large are one model: their server calls both only.gguf" in " ".join(
+        done.err.split()
+    )
+    assert "one model" not in cli(*words, serve(lambda seen: chat("A", model=seen.model)).url, "--out", "two").err

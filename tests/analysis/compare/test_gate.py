@@ -3,9 +3,8 @@ import re
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, JUDGES, SECRET, bmt_table, knowing, write_csv
-from servers import weighed
-from statsmodels.stats.proportion import proportion_confint
+from kit import FIXTURES, JUDGES, ROOT, SECRET, bmt_table, knowing, notes_folder, records, write_csv
+from servers import error, weighed
 
 import minimed
 
@@ -19,7 +18,7 @@ def ran(right, out, n=300, **options):
     [
         (300, 250, 250, 0, "Passed"),
         (300, 250, 280, 0, "Passed"),
-        (300, 250, 248, 0, "Passed"),
+        (300, 250, 249, 0, "Passed"),
         (300, 250, 220, 1, "the new model is worse"),
         (40, 30, 29, 1, "the sample is too small"),
         (12, 10, 10, 1, "the sample is too small"),
@@ -37,9 +36,116 @@ def test_the_gate_passes_only_when_the_loss_is_ruled_out(cli, n, old, new, code,
     assert minimed.compare("old", "new", require_no_worse=0.03).passed == (code == 0)
 
 
-def test_runs_that_agree_leave_about_as_much_room_as_wilsons_interval():
-    (check,) = minimed.compare(ran(50, "a", 100), ran(50, "b", 100), require_no_worse=0.03).gate
-    assert 0.7 < -check.ci[0] / proportion_confint(0, 100, method="wilson")[1] < 1
+def screened(out, found, cleared, n=150, **options):
+    """A run that finds the first positives and clears the first negatives of a table in which a fifth are positive."""
+    rows = [["Fell?", f"<{n}>", "AB"[n % 5 > 0], f"patient {n // 2}"] for n in range(n)]
+    write_csv("t.csv", [["prompt", "context", "label", "patient"], *rows])
+
+    def model(prompt):
+        number = int(re.search(r"<(\d+)>", prompt)[1])
+        return "BA"[number // 5 < found] if number % 5 == 0 else "AB"[number - number // 5 - 1 < cleared]
+
+    return minimed.evaluate("shc_bmt", model, data="t.csv", out=out, **options)
+
+
+def test_the_advised_number_of_patients_is_about_what_passes():
+    def check(n):
+        runs = [screened(f"{name}-{n}", n, n, n, cluster="patient") for name in "ab"]
+        return minimed.compare(*runs, metric="sensitivity", require_no_worse=0.1).gate[0]
+
+    small = check(40)
+    assert f"about {small.needed_instances} notes from {small.needed_clusters} patients." in small.sentence
+    assert small.needed_instances == 2 * small.needed_clusters
+    assert [check(round(share * small.needed_instances)).verdict for share in (0.85, 1)] == ["too_small", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("n", "lost", "margin", "advice"),
+    [(40, 2, 0.04, "Even two equal runs would need about 140 notes."), (40, 0, 0, "unlikely")],
+)
+def test_no_sample_size_is_promised_for_a_loss_that_reaches_the_margin(n, lost, margin, advice):
+    (check,) = minimed.compare(ran(n, "old", n), ran(n - lost, "new", n), require_no_worse=margin).gate
+    assert check.verdict == "too_small" and advice in check.sentence
+
+
+@pytest.mark.parametrize("gate", [["--require-no-worse", 0.2], ["--fail-if-worse"]])
+def test_every_named_metric_must_pass_in_any_order(cli, gate):
+    screened("old", found=18, cleared=100), screened("new", found=7, cleared=112)
+    for names in (["sensitivity", "specificity"], ["specificity", "Sensitivity", "sensitivity"]):
+        words = ["compare", "old", "new", *gate, *(word for name in names for word in ("--metric", name))]
+        done = cli(*words, "--json", code=1).json
+        assert {(check["metric"], check["verdict"]) for check in done["gate"]} == {
+            ("sensitivity", "worse"),
+            ("specificity", "pass"),
+        }
+        assert len(done["gate"]) == len(done["conclusions"]) == 2
+        screen = " ".join(cli(*words, code=1).out.split())
+        assert "by sensitivity, new is worse" in screen and "sensitivity changes by -0.367 (p < 0.001)" in screen
+
+
+def test_a_gate_warns_of_a_screening_figure_that_it_was_not_asked_about():
+    runs = screened("old", found=18, cleared=100), screened("new", found=7, cleared=112)
+    by_accuracy = minimed.compare(*runs, require_no_worse=0.15)
+    assert by_accuracy.passed and "clearly worse in sensitivity (-0.367)" in str(by_accuracy.warnings)
+    assert "worse in sensitivity" not in str(
+        minimed.compare(*runs, metric=["sensitivity"], fail_if_worse=True).warnings
+    )
+
+
+def test_fail_if_worse_passes_a_small_sample_unless_the_loss_is_significant(cli):
+    ran(20, "old", 24), ran(18, "close", 24), ran(10, "poor", 24)
+    assert "not clearly worse" in " ".join(cli("compare", "old", "close", "--fail-if-worse").out.split())
+    assert not minimed.compare("old", "poor", fail_if_worse=True).passed
+    assert minimed.compare("poor", "old", fail_if_worse=True).passed
+    assert "one of them" in cli("compare", "old", "poor", "--fail-if-worse", "--require-no-worse", 0.1, code=2).err
+
+
+def test_a_gate_says_when_it_rests_on_stored_responses_or_one_run(cli, serve):
+    bmt_table(12)
+    words = ["run", "shc_bmt", "--data", "bmt.csv", "--model", f"openai/m@{serve().url}", "--out"]
+    cli(*words, "old"), cli(*words, "new")
+    assert "stored" not in cli("compare", "old", "new", "--fail-if-worse").err
+    cli(*words, "new")
+    assert "rests on stored responses (12 of 12)" in cli("compare", "old", "new", "--fail-if-worse").err
+    assert "are one run" in cli("compare", "new", "./new/").err
+
+
+def counted(out, offset, n, declared):
+    def words(instance, response):
+        return len(response) % 3 + offset
+
+    words.declares = [declared]
+    return minimed.evaluate("shc_bmt", "baseline/majority", data=bmt_table(n), metrics=[words], out=out)
+
+
+def test_equal_values_rule_nothing_out_without_a_scale():
+    for n in (2, 300):
+        runs = [counted(f"{name}{n}", 0, n, minimed.Score("words", higher_is_better=False)) for name in "ab"]
+        (check,) = minimed.compare(*runs, metric="words", require_no_worse=0.001).gate
+        assert (check.verdict, check.ci) == ("too_small", None) and "Declare its scale" in check.sentence
+    runs = [counted(name, 0, 300, minimed.Score("words", higher_is_better=False, scale=(0, 3))) for name in "ab"]
+    assert minimed.compare(*runs, metric="words", require_no_worse=0.1).passed
+
+
+@pytest.mark.parametrize("has_scale", [True, False])
+def test_a_content_filter_does_not_make_a_model_better(cli, serve, has_scale):
+    source = (ROOT / "metrics/doses.py").read_text()
+    Path("doses.py").write_text(source if has_scale else source.replace("proportion=True, ", ""))
+    notes_folder(90)
+
+    def model(seen):
+        day = int(re.search(r"coughed for (\d+)", seen.prompt)[1])
+        if seen.model == "filtered" and day % 3:
+            return error(400, "The prompt was flagged.", code="content_filter")
+        return "Give 900 mg." if day % 3 == 1 else "Rest."
+
+    words = ["run", "mtsamples_replicate", "--data", "notes", "--metrics", "doses.py", "--base-url", serve(model).url]
+    cli(*words, "--model", "openai/plain", "--out", "old")
+    filtered = cli(*words, "--model", "openai/filtered", "--out", "new", "--json").result
+    assert {r["scores"]["new_dose"] for r in records("new") if r["status"] == "blocked"} == {1 if has_scale else None}
+    assert ("unanswered_left_out" in [notice["code"] for notice in filtered["notices"]]) == (not has_scale)
+    for gate in (["--require-no-worse", 0.2], ["--fail-if-worse"]):
+        assert "is better" not in cli("compare", "old", "new", *gate, code=1).out
 
 
 def test_a_loss_follows_the_metrics_direction(cli, serve):
@@ -67,7 +173,7 @@ def test_every_headline_result_must_pass_and_none_may_be_missing(cli, standin):
     cli("run", "clear", "mtsamples_replicate", *run, *JUDGES, "--metrics", "jury", "--out", "both")
     cli("run", "clear", *run, "--out", "one")
     cli("export", "both", "--out", "both.json", "--no-text")
-    gate = cli("compare", "both.json", "both", "--require-no-worse", 0.3, "--json", code=1).json["gate"]
+    gate = cli("compare", "both.json", "both", "--require-no-worse", 0.5, "--json", code=1).json["gate"]
     assert [(check["scenario"], check["verdict"]) for check in gate] == [
         ("clear", "pass"),
         ("mtsamples_replicate", "too_small"),

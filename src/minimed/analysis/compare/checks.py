@@ -9,6 +9,7 @@ from itertools import combinations
 
 from minimed.analysis.compare.inputs import ComparedRun
 from minimed.errors import InputError, describe_unknown_name
+from minimed.formatting import strip_folders
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result
@@ -121,6 +122,16 @@ def find_uneven_scores(score: Score, rows: Sequence[PairedRecords]) -> Iterator[
     applies = [[record.scores.get(score.name) is not None for record in row] for row in rows]
     if any(any(row) and not all(row) for row in applies):
         yield make_warning("score_applies_unevenly", f"{sum(map(all, applies)):,}", metric=score.name)
+
+
+def find_repeated_models(runs: Sequence[ComparedRun], labels: Sequence[str]) -> Iterator[Notice]:
+    """Warn if one run was given twice, or if a server answered for two models of different names with one model."""
+    for (first, first_label), (second, second_label) in combinations(zip(runs, labels, strict=True), 2):
+        a, b, both = first.summary.model, second.summary.model, f"{first_label} and {second_label}"
+        if first.folder.resolve() == second.folder.resolve():
+            yield make_warning("same_run", both)
+        elif a.name != b.name and a.endpoint == b.endpoint and (served := set(a.served) & set(b.served)):
+            yield make_warning("same_served_model", both, served=strip_folders(min(served)))
 
 
 def find_shared_responses(

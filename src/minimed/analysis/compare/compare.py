@@ -8,13 +8,18 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from minimed.analysis.compare.checks import find_setup_differences, find_shared_responses, find_uneven_scores
+from minimed.analysis.compare.checks import (
+    find_repeated_models,
+    find_setup_differences,
+    find_shared_responses,
+    find_uneven_scores,
+)
 from minimed.analysis.compare.conclusions import (
+    describe_effect_of_fallbacks,
     describe_other_rankings,
-    describe_ranking_without_fallbacks,
     write_conclusion,
 )
-from minimed.analysis.compare.gate import GateResult, check_gate
+from minimed.analysis.compare.gate import GateResult, check_gate, find_gate_warnings, find_stored_responses
 from minimed.analysis.compare.inputs import ComparedRun, label_runs
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, add_verdicts, compare_pairs, rank_runs
 from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
@@ -32,7 +37,8 @@ class Comparison:
     """The result of comparing two or more runs on the instances that they all share.
 
     Some benchmarks form a group, such as CLEAR's medical conditions. The leaderboard, the conclusions and the gate
-    treat such a group as one scenario, whose score is the unweighted mean of its conditions.
+    treat such a group as one scenario, whose score is the unweighted mean of its conditions. If several metrics were
+    named, each list has its entries once for each of them.
 
     Attributes:
         comparisons: The difference between each pair of runs on each scenario, including each condition of a group.
@@ -40,7 +46,7 @@ class Comparison:
         leaderboard: Each run's score on each scenario. Within a scenario, the best run comes first.
         warnings: Sentences on what may make the comparison misleading, including the runs' own warnings.
         conclusions: A short paragraph for each scenario that says which run is better, if any is.
-        gate: For each scenario, whether the new run is no worse than the old. It is empty without `require_no_worse`.
+        gate: For each scenario, whether the new run may replace the old. It is empty unless a gate was asked for.
     """
 
     comparisons: list[Difference]
@@ -52,9 +58,9 @@ class Comparison:
 
     @property
     def passed(self) -> bool:
-        """Whether the gate passed on every scenario. It raises InputError if `require_no_worse` was not given."""
+        """Whether the gate passed on every scenario and metric. It raises InputError if no gate was asked for."""
         if not self.gate:
-            raise InputError("Nothing was required of these runs. Pass require_no_worse=MARGIN to compare().")
+            raise InputError("Nothing was required of these runs. Pass require_no_worse=MARGIN or fail_if_worse=True.")
         return all(check.verdict == "pass" for check in self.gate)
 
     def _repr_html_(self) -> str:
@@ -67,26 +73,45 @@ class Comparison:
         return format_html_table(headers, rows, [*sentences, *(f"Warning: {text}" for text in self.warnings)])
 
 
-def compare_runs(runs: Sequence[ComparedRun], metric: str | None, margin: float | None = None) -> Comparison:
-    """Compare the runs on every scenario that they share, by `metric` or else by the first metric that all have.
+def compare_runs(
+    runs: Sequence[ComparedRun], metrics: Sequence[str] = (), margin: float | None = None, fail_if_worse: bool = False
+) -> Comparison:
+    """Compare the runs on every scenario that they share, by each of `metrics` or else by the first that all have.
 
-    With a `margin`, there must be two runs, the old and then the new. The result's `gate` then says whether a loss of
-    that size can be ruled out.
+    With a `margin` or `fail_if_worse`, there must be two runs, the old and then the new, and the result has a `gate`.
     """
-    if margin is not None and len(runs) != 2:
-        raise InputError("--require-no-worse takes two runs: the old one, then the new.")
+    gate_flag = _name_gate_flag(margin, fail_if_worse)
+    if gate_flag and len(runs) != 2:
+        raise InputError(f"{gate_flag} takes two runs: the old one, then the new.")
     if len(runs) < 2:
         raise InputError("compare needs two runs or more.")
     runs, labels = align_runs(runs), label_runs(runs)
     comparison = Comparison([], [], [], [], [])
     warnings = list(find_unshared_scenarios(runs))
-    if warnings and margin is not None:
-        raise InputError(f"--require-no-worse needs every result in both runs. Only one has {warnings[0][1].figure}.")
-    for shared in find_shared_scenarios(runs, metric):
-        warnings += add_shared_scenario(comparison, shared, runs, labels, margin)
+    if warnings and gate_flag:
+        raise InputError(f"{gate_flag} needs every result in both runs. Only one has {warnings[0][1].figure}.")
+    for by_metric in zip(*(find_shared_scenarios(runs, metric) for metric in metrics or [""]), strict=True):
+        distinct = {shared.estimator.score.name: shared for shared in by_metric}  # a metric has several spellings
+        for shared in distinct.values():
+            warnings += add_shared_scenario(comparison, shared, runs, labels, names_metric=len(distinct) > 1)
+            if gate_flag:
+                pairs = comparison.means if shared.is_group else comparison.comparisons
+                comparison.gate.append(check_gate(shared, pairs[-1], margin))
+                warnings += [(shared.name, warning) for warning in find_gate_warnings(shared, distinct)]
+    if gate_flag:
+        warnings += [("", warning) for warning in find_stored_responses(runs[1])]
     compared = {pair.scenario for pair in (*comparison.comparisons, *comparison.means)}
     warnings += _collect_run_warnings(runs, labels, compared)
     return replace(comparison, warnings=merge_warnings(warnings))
+
+
+def _name_gate_flag(margin: float | None, fail_if_worse: bool) -> str:
+    """Return the flag that asks for a gate, or "" if none does. Raise InputError if both were given."""
+    if margin is None:
+        return "--fail-if-worse" if fail_if_worse else ""
+    if fail_if_worse:
+        raise InputError("--require-no-worse and --fail-if-worse are two kinds of gate. Give one of them.")
+    return "--require-no-worse"
 
 
 def add_shared_scenario(
@@ -94,11 +119,12 @@ def add_shared_scenario(
     shared: SharedScenario,
     runs: Sequence[ComparedRun],
     labels: Sequence[str],
-    margin: float | None,
+    names_metric: bool = False,
 ) -> list[SubjectWarning]:
     """Compare the runs on one scenario or group of benchmarks, and return the warnings about that comparison.
 
-    The differences, leaderboard rows, conclusion and any gate result are appended to the lists in `comparison`.
+    The differences, leaderboard rows and conclusion are appended to the lists in `comparison`. The conclusion names its
+    metric if `names_metric` is set.
     """
     estimator, score, pooled = shared.estimator, shared.estimator.score, shared.all_rows
     pairs: list[Difference] = []
@@ -107,6 +133,8 @@ def add_shared_scenario(
         about, differences = run_results[0].about, compare_pairs(run_results[0].scenario, estimator, rows, labels)
         pairs += [replace(pair, group=about.group, part=about.part) for pair in differences]
         warnings += find_setup_differences(run_results, len(rows))
+        if any(run_results[0].scenario in run.with_other_positive for run in runs):
+            warnings.append(make_warning("positives_differ"))
     if not pairs:
         cause = "no instance has it in all of them" if score.kind == CUSTOM else "a label or an answer never occurs"
         raise InputError(
@@ -115,27 +143,25 @@ def add_shared_scenario(
     warnings += find_uneven_scores(score, pooled)
     pairs = add_verdicts(score, pairs)
     comparison.comparisons.extend(pairs)
-    if (
-        len(shared.rows_by_scenario) > 1
-    ):  # a group of benchmarks, for which all that follows uses the mean of its conditions
+    if shared.is_group:  # all that follows uses the mean of its conditions
         pairs = add_verdicts(score, compare_pairs(shared.name, estimator, pooled, labels))
         comparison.means.extend(pairs)
-    if margin is not None:
-        comparison.gate.append(check_gate(estimator, pooled, pairs[0], margin))
     ranking = rank_runs(shared.name, shared.task, estimator, pooled, labels)
     seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
     comparison.leaderboard.extend(replace(row, median_seconds=seconds[row.run]) for row in ranking)
-    sentences = [write_conclusion(shared.title, score, ranking, pairs)]
+    title = f"{shared.title}, by {score.name}" if names_metric else shared.title
+    sentences = [write_conclusion(title, score, ranking, pairs)]
     if shared.task.has_classes:
         sentences += describe_other_rankings(score, pooled, labels)
-    sentences += describe_ranking_without_fallbacks(score, pooled, labels)
+    sentences += describe_effect_of_fallbacks(score, pooled, runs, labels)
     sharing_warnings = list(find_shared_responses(runs, labels, pooled, about.private))
     if sharing_warnings and len(runs) == 2 and pairs[0].verdict == "no_difference":
         # Shared responses explain the tie, so the warning becomes part of the conclusion.
         sentences.append(sharing_warnings.pop().text)
     comparison.conclusions.append(" ".join(sentences))
     warnings += _find_method_warnings(score, pairs)
-    return [*((shared.name, warning) for warning in warnings), *(("", warning) for warning in sharing_warnings)]
+    of_runs = [*sharing_warnings, *find_repeated_models(runs, labels)]
+    return [*((shared.name, warning) for warning in warnings), *(("", warning) for warning in of_runs)]
 
 
 def _find_method_warnings(score: Score, pairs: Sequence[Difference]) -> Iterator[Notice]:

@@ -20,6 +20,8 @@ class ComparedRun:
         has_text: False for a baseline file, which has no prompts, responses or ids.
         reworded: The scenarios that ask the first run's questions in other words. `align_runs` renames them after
             the first run's scenarios, so that they can be paired.
+        with_other_positive: The scenarios in which the run counted another class as positive than the first run.
+            `align_runs` gives them the first run's.
     """
 
     folder: Path
@@ -27,6 +29,7 @@ class ComparedRun:
     instances: Sequence[Record]
     has_text: bool = True
     reworded: frozenset[str] = frozenset()
+    with_other_positive: frozenset[str] = frozenset()
 
     @classmethod
     def from_run(cls, run: Run) -> "ComparedRun":

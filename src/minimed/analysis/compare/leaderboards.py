@@ -219,9 +219,9 @@ def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
     shared = next(find_shared_scenarios(runs, None))
     comparison = Comparison(comparisons=[], means=[], leaderboard=[], warnings=[], conclusions=[])
     warnings = list(find_unshared_scenarios(runs))
-    warnings += add_shared_scenario(comparison, shared, runs, labels, margin=None)  # this also fills `comparison`
+    warnings += add_shared_scenario(comparison, shared, runs, labels)  # this also fills `comparison`
     conditions = []
-    if len(shared.rows_by_scenario) > 1:
+    if shared.is_group:
         for (result, *_), rows in zip(shared.results, shared.rows_by_scenario, strict=True):
             if not split_by_run(shared.estimator, rows):
                 continue

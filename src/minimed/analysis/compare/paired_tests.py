@@ -10,8 +10,8 @@ from itertools import combinations
 from statistics import fmean
 
 from minimed.analysis.compare.checks import PairedRecords
-from minimed.stats.estimator import Estimator
-from minimed.stats.inference import ALPHA, adjust_holm, estimate_paired_ci
+from minimed.stats.estimator import Estimator, subtract_pairwise
+from minimed.stats.inference import ALPHA, EPSILON, adjust_holm, estimate_paired_ci
 from minimed.store.results import Record, Screening
 from minimed.tasks.task import TaskType
 from minimed.types import UNANSWERED, Score
@@ -118,7 +118,7 @@ def compare_pairs(
     pairs = []
     for a, b in combinations(range(len(runs)), 2):
         changes = subtract_pairwise(estimator.list_values(runs[a]), estimator.list_values(runs[b]))
-        change, detectable = estimate_paired_ci(score, changes, estimator.make_sample_design(runs[0]))
+        change, detectable = estimate_paired_ci(score, estimator.estimate_change(runs[0], changes))
         p, test = estimator.run_test(runs[a], runs[b], changes)
         gains = subtract_pairwise(estimator.list_outcomes(runs[a]), estimator.list_outcomes(runs[b]))
         outcomes = Counter(_classify_change(score, gain) for gain in gains)
@@ -183,17 +183,14 @@ def split_by_run(estimator: Estimator, rows: Sequence[PairedRecords]) -> list[Se
     return list(zip(*(rows[index] for index in counted), strict=True))
 
 
-def subtract_pairwise(before: Sequence[float], after: Sequence[float]) -> list[float]:
-    """Return `after` minus `before`, element by element."""
-    # Rounded, so that the last bits of a float do not turn a tie into a win.
-    return [round(new - old, 12) for old, new in zip(before, after, strict=True)]
-
-
 def _decide_verdict(score: Score, pair: Difference, p: float) -> str:
-    """Return a pair's `verdict`, given its corrected p-value."""
-    if pair.ties == pair.n:
-        return "no_difference"
-    return _classify_change(score, pair.difference) if p < ALPHA else "too_close"
+    """Return a pair's `verdict`, given its corrected p-value.
+
+    Ties alone do not make the runs equal: two that are wrong on the same notes, in different ways, can differ in PPV.
+    """
+    if p < ALPHA:
+        return _classify_change(score, pair.difference)
+    return "no_difference" if pair.ties == pair.n and abs(pair.difference) < EPSILON else "too_close"
 
 
 def _classify_change(score: Score, change: float) -> str:

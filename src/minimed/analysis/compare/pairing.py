@@ -12,24 +12,38 @@ from itertools import count
 from minimed.analysis.compare.checks import PairedRecords, choose_estimator
 from minimed.analysis.compare.inputs import ComparedRun
 from minimed.errors import InputError
+from minimed.metrics.metric import score_unanswered
 from minimed.scenarios.registry import get_task_type
+from minimed.stats.classification import is_positive
 from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result
 from minimed.tasks.task import TaskType
+from minimed.types import UNANSWERED
 
 
 def align_runs(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
-    """Return the runs, adjusted so that matching instances have the same scenario name, id and cluster.
+    """Return the runs, adjusted so that matching instances have the same scenario name, id, cluster and positive class.
 
     If one of them is a baseline file, instances are matched by position instead of by id.
     """
+    runs = list(map(_correct_unanswered, runs))
     by_position = not all(run.has_text for run in runs)
     if by_position:
         runs = list(map(_replace_ids_with_positions, runs))
     runs = [runs[0], *(_rename_reworded_scenarios(runs[0], run) for run in runs[1:])]
     if by_position:
         _check_selections(runs)
-    return _share_clusters(runs)
+    return _share_clusters([runs[0], *(_share_positive(runs[0], run) for run in runs[1:])])
+
+
+def _correct_unanswered(run: ComparedRun) -> ComparedRun:
+    """Return the run with the worst scores for instances without a response, which older releases did not ensure."""
+    declared = {result.scenario: result.declared.values() for result in run.results}
+    records = [
+        replace(r, scores=score_unanswered(r.scores, declared[r.scenario])) if r.status in UNANSWERED else r
+        for r in run.instances
+    ]
+    return replace(run, instances=records)
 
 
 def _replace_ids_with_positions(run: ComparedRun) -> ComparedRun:
@@ -107,6 +121,23 @@ def _get_reference_text(record: Record) -> str:
     return record.options.get(record.reference, record.reference).casefold()
 
 
+def _share_positive(first: ComparedRun, run: ComparedRun) -> ComparedRun:
+    """Return `run` with the first run's positive class, so that figures such as sensitivity mean the same in both.
+
+    Another wording may give that class another letter, so it is found from the first run's positive instances.
+    """
+    positives = {r.scenario: r.about.positive for r in first.results if r.scenario not in run.reworded}
+    first_positives = {(record.scenario, record.id) for record in first.instances if is_positive(record)}
+    positives |= {r.scenario: r.truth for r in run.instances if (r.scenario, r.id) in first_positives}
+    changed = {
+        result.scenario: positive
+        for result in run.results
+        if (positive := positives.get(result.scenario)) and result.about.positive not in ("", positive)
+    }
+    records = [replace(r, positive=changed[r.scenario]) if r.scenario in changed else r for r in run.instances]
+    return replace(run, instances=records, with_other_positive=frozenset(changed))
+
+
 def _share_clusters(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
     """Return the runs with the clusters of any run that used `--cluster` applied to all. The earliest run wins.
 
@@ -141,12 +172,13 @@ class SharedScenario:
     rows_by_scenario: list[list[PairedRecords]]
 
     @property
+    def is_group(self) -> bool:
+        """Whether this is several conditions, whose mean is compared too."""
+        return len(self.rows_by_scenario) > 1
+
+    @property
     def title(self) -> str:
-        return (
-            f"the mean of {len(self.rows_by_scenario)} {self.name} conditions"
-            if len(self.rows_by_scenario) > 1
-            else self.name
-        )
+        return f"the mean of {len(self.rows_by_scenario)} {self.name} conditions" if self.is_group else self.name
 
     @property
     def all_rows(self) -> list[PairedRecords]:

@@ -8,6 +8,7 @@ from itertools import combinations
 
 from minimed.analysis.diagnostics.judges import find_jury_warnings
 from minimed.formatting import join_truncated, pluralize
+from minimed.metrics.metric import get_limits
 from minimed.scenarios.registry import get_task_type
 from minimed.store.results import ModelSummary, Record, Result, Summary
 from minimed.types import SMALLEST_MAX_TOKENS, UNANSWERED, Notice
@@ -34,6 +35,10 @@ def _check_unanswered(
         yield from warn_if_any(
             status, result.statuses.get(status, 0), result.n, flags_not_to_suggest=flags_not_to_suggest
         )
+    for score in result.declared.values():
+        if score.higher_is_better is False and not get_limits(score):
+            left_out = sum(record.status in UNANSWERED for record in records)
+            yield from warn_if_any("unanswered_left_out", left_out, result.n, metric=score.name)
     out_of_tokens = sum(record.completion.starved for record in records)
     yield from warn_if_any("out_of_tokens", out_of_tokens, result.n, flags_not_to_suggest=flags_not_to_suggest)
 

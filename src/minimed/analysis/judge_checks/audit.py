@@ -141,7 +141,7 @@ def _evaluate_check(
             changes.append(round(fmean(gaps), 12))  # floating-point error must not count as a change
     if not changes:
         return AuditResult(check.name, name, 0, None, None, "unclear")
-    change, _ = estimate_paired_ci(score, changes, SampleDesign.from_records(usable))
+    change, _ = estimate_paired_ci(score, SampleDesign.from_records(usable).estimate_mean(changes))
     verdict = _decide_verdict(check, len(changes), change.ci)
     return AuditResult(check.name, name, len(changes), change.mean, change.ci, verdict)
 

@@ -4,6 +4,7 @@ The raters score a random sample of the responses. The corrected score combines 
 all the responses, by prediction-powered inference (PPI), which is in minimed/stats/ppi.py.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, permutations
@@ -104,7 +105,8 @@ def calibrate_runs(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence
     for a, b in combinations(parts, 2):
         if a.result.scenario != b.result.scenario:
             continue
-        if difference := _compute_corrected_difference(a, b):
+        n_runs = sum(part.result.scenario == a.result.scenario for part in parts)
+        if difference := _compute_corrected_difference(a, b, n_pairs=math.comb(n_runs, 2)):
             comparisons.append(difference)
         else:
             pair = f"{a.label} and {b.label} on {a.result.scenario}"
@@ -171,17 +173,18 @@ def _compute_axis_agreement(part: _RatedResult, records: Sequence[Record], axis:
         n=len(records),
         jury=fmean(jury),
         humans=fmean(map(fmean, humans)),
-        bias=estimate_paired_ci(part.result.main, gaps, SampleDesign.from_records(records))[0],
+        bias=estimate_paired_ci(part.result.main, SampleDesign.from_records(records).estimate_mean(gaps))[0],
         # Compare the jury with single raters, as `human_kappa` does. Their mean is less noisy, and would inflate kappa.
         kappa=compute_kappa([[(mean, one) for mean, ratings in zip(jury, humans, strict=True) for one in ratings]]),
         human_kappa=compute_kappa([[(a, b) for ratings in humans for a, b in permutations(ratings, 2)]]),
     )
 
 
-def _compute_corrected_difference(a: _RatedResult, b: _RatedResult) -> CorrectedDifference | None:
+def _compute_corrected_difference(a: _RatedResult, b: _RatedResult, n_pairs: int) -> CorrectedDifference | None:
     """Return the corrected score of `b` minus that of `a`, on the instances that both have.
 
-    Return None if their data differ, or if either has too few ratings on those instances.
+    Its interval is corrected for the `n_pairs` that are compared on this scenario. Return None if their data differ, or
+    if either has too few ratings on those instances.
     """
     b_by_id = {record.id: record for record in b.records}
     pairs = [(record, b_by_id[record.id]) for record in a.records if record.id in b_by_id]
@@ -194,7 +197,8 @@ def _compute_corrected_difference(a: _RatedResult, b: _RatedResult) -> Corrected
     if a.result.about.data_hash != b.result.about.data_hash or fewest < MIN_RATINGS:
         return None
     scale_width = a.jury.scale[1] - a.jury.scale[0]
-    change = b.estimate_corrected(after).subtract(a.estimate_corrected(before)).estimate(-scale_width, scale_width)
+    difference = b.estimate_corrected(after).subtract(a.estimate_corrected(before))
+    change = difference.estimate(-scale_width, scale_width, n_pairs)
     by_juries = fmean(item.jury for item in after) - fmean(item.jury for item in before)
     return CorrectedDifference(a.result.scenario, a.label, b.label, len(pairs), change.mean, change.ci, by_juries)
 

@@ -11,28 +11,39 @@ from minimed.cli.output.terminal import escape_controls, print_message
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True, metavar="RUN RUN...")
-@click.option("--metric", metavar="NAME", help="Such as sensitivity or rouge_l.  [default: the main one]")
+@click.option(
+    "--metric",
+    "metrics",
+    multiple=True,
+    metavar="NAME",
+    help="Such as sensitivity or rouge_l. Repeat it for several.  [default: the main one]",
+)
 @click.option(
     "--require-no-worse", "margin", type=float, metavar="MARGIN", help="Exit 1 unless a loss of this size is ruled out."
 )
+@click.option("--fail-if-worse", is_flag=True, help="Exit 1 only if the second run is significantly worse.")
 @options.as_json
-def compare(runs: tuple[str, ...], metric: str | None, margin: float | None, as_json: bool) -> int:
+def compare(
+    runs: tuple[str, ...], metrics: tuple[str, ...], margin: float | None, fail_if_worse: bool, as_json: bool
+) -> int:
     """Say whether one run is better than another.
 
     \b
     Examples:
       minimed compare runs/old runs/new
       minimed compare baseline.json runs/new --require-no-worse 0.03
+      minimed compare baseline.json runs/new --metric sensitivity \\
+          --metric specificity --fail-if-worse
     """
     from minimed.cli.output.comparison import show_comparison
     from minimed.store.folder import to_json
 
-    comparison = results.compare(*runs, metric=metric, require_no_worse=margin)
+    comparison = results.compare(*runs, metric=metrics, require_no_worse=margin, fail_if_worse=fail_if_worse)
     if as_json:
         click.echo(to_json(comparison, indent=2))
     else:
         show_comparison(comparison)
-    return 1 if comparison.gate and not comparison.passed else 0  # the gate is the check of --require-no-worse
+    return 1 if comparison.gate and not comparison.passed else 0
 
 
 @click.command()

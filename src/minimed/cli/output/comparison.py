@@ -17,25 +17,27 @@ from minimed.store.results import Estimate, Result
 from minimed.store.run import Run
 
 
-def group_by_scenario(comparison: Comparison) -> dict[str, list[LeaderboardRow]]:
-    """Return each scenario's leaderboard rows, the best run first."""
-    rankings: dict[str, list[LeaderboardRow]] = {}
+def list_rankings(comparison: Comparison) -> list[list[LeaderboardRow]]:
+    """Return the leaderboard rows of each scenario and metric, the best run first."""
+    rankings: dict[tuple[str, str], list[LeaderboardRow]] = {}
     for row in comparison.leaderboard:
-        rankings.setdefault(row.scenario, []).append(row)
-    return rankings
+        rankings.setdefault((row.scenario, row.metric), []).append(row)
+    return list(rankings.values())
 
 
 def show_comparison(comparison: Comparison) -> None:
     """Print the output of `minimed compare`: each scenario's ranking and paired differences, then the conclusions."""
-    for scenario, ranking in group_by_scenario(comparison).items():
+    for ranking in list_rankings(comparison):
+        scenario, metric = ranking[0].scenario, ranking[0].metric
         # `means` has the differences in the mean of a group of benchmarks.
-        pairs = [pair for pair in (*comparison.means, *comparison.comparisons) if pair.scenario == scenario]
+        differences = [pair for pair in (*comparison.means, *comparison.comparisons) if pair.metric == metric]
+        pairs = [pair for pair in differences if pair.scenario == scenario]
         show_ranking(ranking)
         if len(pairs) > 1:
             _show_pairs(f"minus {ranking[0].run}", _pair_with_leader(ranking, pairs))
         else:
             pair = pairs[0]
-            if parts := [part for part in comparison.comparisons if part.group == scenario]:
+            if parts := [part for part in differences if part.group == scenario]:
                 _show_pairs("condition", [(humanize(part.part or part.scenario), part) for part in parts])
             print_text(f"{pair.b} minus {pair.a}: {pair.difference:+.3f} ({format_interval(pair.ci, '+')})")
             print_text(
@@ -54,7 +56,8 @@ def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
     The paired differences are left out, to show only what is needed to choose a model.
     """
     summaries = dict(zip(label_runs(runs), (run.summary for run in runs), strict=True))
-    for scenario, ranking in group_by_scenario(comparison).items():
+    for ranking in list_rankings(comparison):
+        scenario = ranking[0].scenario
         show_ranking(ranking)
         _show_subgroups(
             # `headlines` has one result for each benchmark or group of benchmarks.
@@ -83,7 +86,7 @@ def _show_subgroups(ranked: Sequence[Result]) -> None:
 
 
 def show_conclusions(comparison: Comparison) -> None:
-    """Print a comparison's warnings, its conclusions, and the outcome of any `--require-no-worse` check."""
+    """Print a comparison's warnings, its conclusions, and the verdicts of any gate."""
     for warning in dict.fromkeys(comparison.warnings):
         print_message(f"Warning: {warning}")
     for conclusion in comparison.conclusions:
