@@ -173,3 +173,20 @@ def parse_prices(flag: str, given: Any) -> dict[str, tuple[float, float]]:
             raise InputError("--price is given twice for one model. Give it once.")
         prices[model.strip()] = input_price, output_price
     return prices
+
+
+def parse_thresholds(flag: str, given: Any) -> dict[str, float]:
+    """Return a threshold for each metric, from a dict or from METRIC=VALUE texts."""
+    pairs = given.items() if isinstance(given, Mapping) else (text.partition("=")[::2] for text in _list_texts(given))
+    thresholds: dict[str, float] = {}
+    for name, value in pairs:
+        try:
+            metric, threshold = name.strip(), float(value)
+            if not (metric and math.isfinite(threshold)):
+                raise ValueError
+        except (TypeError, ValueError, AttributeError):
+            raise InputError(f"{flag} takes METRIC=VALUE, such as sensitivity=0.9.") from None
+        if metric in thresholds:
+            raise InputError(f"{flag} names {metric[:80]} twice. Give it once.")
+        thresholds[metric] = threshold
+    return thresholds

@@ -67,6 +67,7 @@ class GradingOptions(DataOptions, AuditOptions, total=False):
     """The options of `score`."""
 
     metrics: MetricChoice | Sequence[MetricChoice] | None
+    require: Mapping[str, float] | None
 
 
 class Options(GradingOptions, total=False):

@@ -136,6 +136,12 @@ class GradingSettings:
         "Give the worst score to a prompt that the server refuses for an unknown reason. "
         "Otherwise such a prompt leaves the run incomplete.",
     )
+    require: Mapping[str, float] = option(
+        NOTHING,
+        parsers.parse_thresholds,
+        'Thresholds by metric, such as {"sensitivity": 0.9}. The run\'s `passed` then says whether each whole 95% '
+        "interval is at least that good.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,10 +8,12 @@ a group's mean, or the result of a benchmark that stands alone.
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from minimed.analysis.diagnostics.judges import describe_failed_judge
 from minimed.analysis.diagnostics.results import find_result_warnings, find_run_warnings
 from minimed.analysis.jury import summarize_jury
+from minimed.analysis.requirements import check_requirements
 from minimed.analysis.signature import make_signature
 from minimed.analysis.subgroups import count_gap_tests, find_gap_warnings, find_subgroups
 from minimed.judges.rubric import Rubric
@@ -43,8 +45,12 @@ def summarize_run(
     judges: list[ModelSummary],
     failures: Sequence[str],
     flags_not_to_suggest: Container[str],
+    required: Mapping[str, float],
 ) -> Summary:
-    """Return a run's summary. It has no scores if there are `failures`, or if the scores would mean nothing."""
+    """Return a run's summary. It has no scores if there are `failures`, or if the scores would mean nothing.
+
+    `required` has the thresholds to check, by metric.
+    """
     groups: defaultdict[str, list[GradedBenchmark]] = defaultdict(list)
     for benchmark in benchmarks:
         groups[benchmark.about.group or benchmark.scenario].append(benchmark)
@@ -70,7 +76,7 @@ def summarize_run(
         return replace(result, warnings=tuple(warning.text for warning in warnings), notices=warnings)
 
     run_warnings = sort_warnings(find_run_warnings(model, judges, flags_not_to_suggest))
-    return Summary(
+    summary = Summary(
         complete=not problems,
         results=list(map(make_result, benchmarks)),
         means=[make_result(headline) for headline in headlines if headline.conditions],
@@ -80,6 +86,11 @@ def summarize_run(
         warnings=tuple(warning.text for warning in run_warnings),
         notices=run_warnings,
     )
+    if problems or not required:
+        return summary
+    records = {headline.scenario: headline.records for headline in headlines}
+    outcomes = (check_requirements(required, result, records[result.scenario]) for result in summary.headlines)
+    return replace(summary, requirements=tuple(chain.from_iterable(outcomes)))
 
 
 def _find_problems(

@@ -57,7 +57,7 @@ def cli() -> None:
     Example:
       minimed run shc_bmt_med --data bmt.csv --model baseline/majority
 
-    Exit codes: 0 complete, 1 --require-no-worse was not met, 2 the command or its input must change, 3 incomplete,
+    Exit codes: 0 complete, 1 a gate or --require failed, 2 the command or its input must change, 3 incomplete,
     130 interrupted. After 3 or 130, the same command resumes the run.
     """
 

@@ -100,6 +100,9 @@ judges = combine(
     make_option(GRADING, "--rubric", "helm|FILE", "HELM's judge prompt, or your own."),
 )
 metrics = make_option(GRADING, "--metrics", "LIST", "Of exact_match, jury, rouge, bertscore, FILE.py.")
+require = make_option(
+    GRADING, "--require", "METRIC=VALUE", "Exit 1 unless the whole 95% interval is at least this good.", multiple=True
+)
 running = combine(
     make_option(
         RUNNING,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from minimed.analysis.requirements import validate_requirements
 from minimed.clients.client import ModelClient
 from minimed.errors import InputError
 from minimed.formatting import join_truncated
@@ -25,6 +26,7 @@ from minimed.runs.models import (
 from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
 from minimed.scenarios.registry import get_task_type, list_criteria
 from minimed.settings import REASONING_MAX_TOKENS, Model, RequestSettings, Settings
+from minimed.stats.estimator import Estimator
 from minimed.store.folder import check_folder, check_parent_folder, has_other_instances
 from minimed.store.identity import (
     list_reusable_folders,
@@ -72,6 +74,7 @@ def make_plans(
             )
             for benchmark in benchmarks
         ]
+        validate_requirements(settings.grading.require, [one for b in planned for one in _list_estimators(b)])
         its_settings = replace(settings, storage=replace(settings.storage, out=out))
         plans.append(_make_plan(planned, candidate, judges, source, its_settings))
     return plans
@@ -127,6 +130,12 @@ def _plan_benchmark(
         metric_names=[grader.name for grader in metric_graders],
         custom_metric_names=tuple(metric.name for metric in metrics.custom),
     )
+
+
+def _list_estimators(benchmark: PlannedBenchmark) -> list[Estimator]:
+    """Return an estimator for each declared score and each statistic that the benchmark's result will have."""
+    aggregates = get_task_type(benchmark.about).list_aggregates(benchmark.about, benchmark.wants_probabilities)
+    return [*map(Estimator, benchmark.declared), *aggregates]
 
 
 def _choose_max_tokens(default: int, request: RequestSettings) -> int:

@@ -81,3 +81,9 @@ def subtract_pairwise(before: Sequence[float], after: Sequence[float]) -> list[f
     """Return `after` minus `before`, element by element."""
     # Rounded, so that the last bits of a float do not turn a tie into a win.
     return [round(new - old, 12) for old, new in zip(before, after, strict=True)]
+
+
+def find_estimator(estimators: Sequence[Estimator], name: str) -> Estimator | None:
+    """Return the first estimator of this name, or else of a spelling such as "ppv" for "PPV", or None."""
+    spellings = (name, name.lower().replace("-", "_"))
+    return next((one for spelling in spellings for one in estimators if one.score.name == spelling), None)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
+from minimed.formatting import format_estimate
 from minimed.types import JURY, SMALLEST_MAX_TOKENS, About, Completion, Instance, Notice, Score, Status, Verdict
 from minimed.version import __version__
 
@@ -452,6 +453,38 @@ class Result:
         return f"{self.about.group}: {self.about.part}"
 
 
+@dataclass(frozen=True)
+class Requirement:
+    """Whether one result met one threshold of the option `require`.
+
+    Attributes:
+        scenario: The name of the benchmark, or of a group of benchmarks such as "clear".
+        metric: The name of the score or statistic.
+        value: The threshold.
+        higher_is_better: Whether the threshold is a minimum. Otherwise it is a maximum.
+        mean: The result's figure, or None if it is undefined, as PPV is for a model that never answers yes.
+        ci: Its 95% interval, or None if it has none.
+        passed: Whether the whole interval, rounded to three decimals, is at least as good as the threshold.
+    """
+
+    scenario: str
+    metric: str
+    value: float
+    higher_is_better: bool
+    mean: float | None
+    ci: tuple[float, float] | None
+    passed: bool
+
+    @property
+    def sentence(self) -> str:
+        """A sentence that says whether the threshold was met, and why."""
+        figure = "undefined" if self.mean is None else format_estimate(self.mean, self.ci)
+        target = f"{'at least' if self.higher_is_better else 'at most'} {self.value:g}"
+        if self.passed:
+            return f"Passed on {self.scenario}: {self.metric} is {figure}, so it is {target}."
+        return f"Failed on {self.scenario}: {self.metric} is {figure}, and its whole interval must be {target}."
+
+
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     """All of a run's results, without its instances. It is the content of summary.json.
@@ -466,6 +499,7 @@ class Summary:
         problems: Sentences that say why the run has no scores.
         warnings: Sentences that warn about the whole run. Each result also has warnings of its own.
         notices: The same warnings as objects, with their severity (`rank`) and their codes.
+        requirements: The outcome of each threshold that the run was given, on each headline result.
         folder: The run's folder at the time when it was written.
         version: The version of minimed that wrote it.
     """
@@ -479,6 +513,7 @@ class Summary:
     problems: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     notices: tuple[Notice, ...] = field(default=(), repr=False)
+    requirements: tuple[Requirement, ...] = ()
     folder: str = ""
     version: str = __version__
 

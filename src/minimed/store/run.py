@@ -72,6 +72,13 @@ class Run:
         """The result on each benchmark. The means over groups of benchmarks are in `summary.means`."""
         return self.summary.results
 
+    @property
+    def passed(self) -> bool:
+        """Whether the run met every threshold of the option `require`. It raises InputError if none was checked."""
+        if not self.summary.requirements:
+            raise InputError('Nothing was required of this run. Pass a threshold such as require={"sensitivity": 0.9}.')
+        return all(requirement.passed for requirement in self.summary.requirements)
+
     @cached_property
     def instances(self) -> list[Record]:
         """A `Record` for each instance, with its prompt, response and scores.
@@ -125,6 +132,7 @@ class Run:
         ]
         warnings = [*self.summary.warnings, *(w for result in self.summary.headlines for w in result.warnings)]
         below = [f"{self.summary.model.name}, in {self.folder}", *self.summary.problems]
+        below += [requirement.sentence for requirement in self.summary.requirements]
         below += [f"Warning: {text}" for text in dict.fromkeys(warnings)]
         return format_html_table(["scenario", "n", "metric", "mean", "95% interval"], rows, below)
 

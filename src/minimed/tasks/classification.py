@@ -12,7 +12,7 @@ from minimed.stats.classification import MACRO_F1, SCREENING_ESTIMATORS, summari
 from minimed.stats.estimator import Estimator
 from minimed.store.results import ChoiceStats, Record, Result, Screening, get_class_statistics, get_estimate
 from minimed.tasks.task import Subgroups, TaskType
-from minimed.types import Benchmark, Notice
+from minimed.types import About, Benchmark, Notice
 from minimed.warnings import make_warning, warn_if_any
 
 # The main score of these tasks follows HELM, and is strict about the response's form. answer_match is lenient.
@@ -72,9 +72,8 @@ class Classification(TaskType):
     def summarize_screening(self, records: Sequence[Record]) -> Screening | None:
         return summarize_screening(records)
 
-    def list_estimators(self, result: Result) -> list[Estimator]:
-        screening = SCREENING_ESTIMATORS if result.about.positive else ()
-        return [*super().list_estimators(result), MACRO_F1, *screening]
+    def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
+        return [MACRO_F1, *(SCREENING_ESTIMATORS if about.positive else ())]
 
     def find_warnings(
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool

@@ -12,7 +12,7 @@ from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result, get_class_statistics, get_estimate
 from minimed.tasks.classification import ANSWER_MATCH, Classification
 from minimed.tasks.task import Subgroups
-from minimed.types import UNANSWERED, Instance, Notice
+from minimed.types import UNANSWERED, About, Instance, Notice
 from minimed.warnings import make_warning, warn_if_any
 
 MAX_OFF_OPTIONS = 0.5  # a warning is given if this much of the probability falls on no option
@@ -50,9 +50,9 @@ class MultipleChoice(Classification):
         )
         return replace(result, choice=statistics)
 
-    def list_estimators(self, result: Result) -> list[Estimator]:
-        estimators = super().list_estimators(result)
-        return estimators if get_class_statistics(result).off_options is None else [*estimators, AUROC_ESTIMATOR]
+    def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
+        estimators = super().list_aggregates(about, has_probabilities)
+        return [*estimators, AUROC_ESTIMATOR] if has_probabilities else estimators
 
     def find_warnings(
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool

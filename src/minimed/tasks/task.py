@@ -11,7 +11,7 @@ from typing import Any
 
 from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result, Screening
-from minimed.types import Benchmark, Instance, Notice, Score
+from minimed.types import About, Benchmark, Instance, Notice, Score
 from minimed.warnings import WARNING_RATE, warn_if_any
 
 Subgroups = Mapping[str, Sequence[Record]]  # by a name such as "sex=F"
@@ -77,7 +77,13 @@ class TaskType(ABC):
 
     def list_estimators(self, result: Result) -> list[Estimator]:
         """Return an estimator for each statistic by which two runs can be compared."""
-        return [Estimator(result.declared[name]) for name in result.metrics]  # `declared` describes each score
+        means = [Estimator(result.declared[name]) for name in result.metrics]  # `declared` describes each score
+        has_probabilities = bool(result.choice and result.choice.off_options is not None)
+        return [*means, *self.list_aggregates(result.about, has_probabilities)]
+
+    def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
+        """Return an estimator for each of this task's statistics that is not the mean of a score, such as macro-F1."""
+        return []
 
     def find_warnings(
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool

@@ -11,7 +11,7 @@ from minimed.analysis.compare.inputs import ComparedRun
 from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import strip_folders
 from minimed.scenarios.registry import get_task_type
-from minimed.stats.estimator import Estimator
+from minimed.stats.estimator import Estimator, find_estimator
 from minimed.store.results import Record, Result
 from minimed.types import CUSTOM, Notice, Score
 from minimed.warnings import make_warning
@@ -26,8 +26,8 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
     """
     first, scenario = results[0], results[0].scenario
     estimators, *others = map(_index_estimators, results)
-    if requested and requested not in estimators:  # accept spellings such as "PPV" and "macro-F1"
-        requested = requested.lower().replace("-", "_")
+    if requested and (named := find_estimator(list(estimators.values()), requested)):
+        requested = named.score.name
     common = [name for name in estimators if all(name in other for other in others)]
     chosen = estimators.get(requested or next(iter(common), ""))
     must_share_jury = not requested or any(

@@ -28,6 +28,7 @@ shared_options = options.combine(
     options.columns,
     options.judges,
     options.metrics,
+    options.require,
     options.running,
 )
 
@@ -44,7 +45,7 @@ shared_options = options.combine(
 )
 @options.generation
 @shared_options
-def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> None:
+def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> int:
     """Run models on scenarios. The same command resumes.
 
     \b
@@ -53,14 +54,14 @@ def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> No
           --base-url http://localhost:11434/v1
       minimed run mtsamples_procedures --model openai/gpt-4.1 --jury jury.yaml
     """
-    _run_and_show(partial(running.plan_run, scenarios, models), **flags)
+    return _run_and_show(partial(running.plan_run, scenarios, models), **flags)
 
 
 @click.command(cls=options.GroupedHelpCommand)
 @click.argument("source", metavar="RUN|SCENARIO")
 @options.make_option(options.MODELS, "--predictions", "PATH", "A table with id and response, or a HELM run folder.")
 @shared_options
-def score(source: str, predictions: str | None, **flags: Any) -> None:
+def score(source: str, predictions: str | None, **flags: Any) -> int:
     """Score a stored run again, or replies made elsewhere.
 
     \b
@@ -68,21 +69,21 @@ def score(source: str, predictions: str | None, **flags: Any) -> None:
       minimed score runs/mine --jury jury.yaml
       minimed score shc_bmt_med --data bmt.csv --predictions replies.csv
     """
-    _run_and_show(partial(running.plan_scoring, source, predictions), **flags)
+    return _run_and_show(partial(running.plan_scoring, source, predictions), **flags)
 
 
-def _run_and_show(planner: Planner, as_json: bool, dry_run: bool = False, **flags: Any) -> None:
-    """Plan the runs, execute them and print their results. A dry run prints only an estimate.
+def _run_and_show(planner: Planner, as_json: bool, dry_run: bool = False, **flags: Any) -> int:
+    """Plan the runs, execute them, print their results and return the exit code. A dry run prints only an estimate.
 
     If any run failed, its error is raised after the available results have been printed.
     """
-    from minimed.cli.output.summary import show_request_counts
+    from minimed.cli.output.summary import show_request_counts, show_requirements
     from minimed.runs.execution import execute
     from minimed.runs.parallel import combine_errors
 
     if dry_run:
         show_dry_run(planner(parse_settings(flags, dry_run=True)), as_json)
-        return
+        return 0
     with ProgressDisplay() as progress:
         outcomes = execute(planner(parse_settings(flags | {"progress": progress})))
     runs = [outcome.run for outcome in outcomes if outcome.run]
@@ -90,9 +91,12 @@ def _run_and_show(planner: Planner, as_json: bool, dry_run: bool = False, **flag
         _show_runs(runs, as_json)
     elif runs:
         _show_run(runs[0], as_json)
+    if not as_json:
+        show_requirements(runs)
     if error := combine_errors(outcomes):
         raise error
     show_request_counts(runs)
+    return 0 if all(requirement.passed for run in runs for requirement in run.summary.requirements) else 1
 
 
 def _show_run(run: Run, as_json: bool) -> None:

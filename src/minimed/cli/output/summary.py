@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from minimed.analysis.compare.inputs import label_runs
 from minimed.analysis.diagnostics.results import list_run_warnings
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
@@ -151,6 +152,13 @@ def _show_jury(scenario: str, jury: JuryStats) -> None:
 def show_warnings(summary: Summary) -> None:
     for warning in list_run_warnings(summary):
         print_message(f"Warning: {warning}")
+
+
+def show_requirements(runs: Sequence[Run]) -> None:
+    """Print whether each threshold of `--require` was met. If there are several runs, each line names its run."""
+    for run, label in zip(runs, label_runs(runs), strict=True):
+        for requirement in run.summary.requirements:
+            print_text(f"{label}: {requirement.sentence}" if len(runs) > 1 else requirement.sentence)
 
 
 def show_request_counts(runs: Sequence[Run]) -> None:

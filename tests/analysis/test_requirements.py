@@ -1,0 +1,62 @@
+import json
+from pathlib import Path
+
+import pytest
+from kit import FIXTURES, ROOT, bmt_table, knowing, lettered, notes_folder
+
+import minimed
+
+
+def test_the_whole_interval_as_displayed_must_reach_the_threshold():
+    def run(value):
+        return minimed.evaluate("shc_bmt", knowing(57), data=bmt_table(60), require={"Sensitivity": value})
+
+    low = run(0).results[0].choice.screening.sensitivity.ci[0]
+    assert low < round(low, 3) == 0.835
+    assert [run(value).passed for value in (0.835, 0.836, 0.95)] == [True, False, False]
+
+
+def test_a_missed_threshold_exits_1_and_keeps_the_results(cli, serve):
+    bmt_table(60)
+    words = [*lettered(serve()), "--require", "sensitivity=0.9"]
+    assert "Passed on shc_bmt_med: sensitivity is 1.000 (0.912 to 1.000)" in cli(*words).out
+    failed = cli(*words, "--require", "specificity=0.5", "--require", "npv=0.1", code=1)
+    assert "specificity is 0.000" in failed.out and "npv is undefined" in failed.out
+    stored = json.loads(Path("r/summary.json").read_text())
+    assert stored["complete"] and [one["passed"] for one in stored["requirements"]] == [True, False, False]
+    assert not cli("score", "r", "--require", "macro-F1=0.9", "--json", code=1).json["requirements"][0]["passed"]
+    cli(*lettered(serve()))
+    with pytest.raises(minimed.InputError, match="Nothing was required"):
+        _ = minimed.Run.open("r").passed
+
+
+def test_the_threshold_of_a_lower_is_better_score_is_a_maximum():
+    def passes(response):
+        options = {"data": "notes", "metrics": [str(ROOT / "metrics/doses.py")], "require": {"new_dose": 0.2}}
+        return minimed.evaluate("mtsamples_replicate", lambda _: response, **options).passed
+
+    notes_folder(30)
+    assert (passes("Rest."), passes("Give 900 mg.")) == (True, False)
+
+
+def test_every_model_must_meet_a_threshold_on_the_mean_of_a_group(cli, serve):
+    words = ["--model", f"openai/m@{serve(lambda _: 'Z').url}", "--model", "baseline/majority"]
+    done = cli("run", "clear", "--data", FIXTURES, *words, "--require", "exact_match=0.1", code=1)
+    assert "openai/m: Failed on clear" in done.out and "baseline/majority: Passed on clear" in done.out
+
+
+@pytest.mark.parametrize(
+    ("threshold", "says"),
+    [
+        ("sensitivty=0.9", "Did you mean sensitivity"),
+        ("auroc=0.9", "Unknown metric"),
+        ("sensitivity=90", "from 0 to 1"),
+        ("sensitivity", "METRIC=VALUE"),
+        ("sensitivity>=0.9", "Did you mean sensitivity"),
+        ("sensitivity=nan", "METRIC=VALUE"),
+    ],
+)
+def test_a_threshold_that_cannot_be_checked_is_refused_before_any_request(cli, serve, threshold, says):
+    bmt_table()
+    assert says in cli(*lettered(server := serve()), "--require", threshold, code=2).err
+    assert not server.seen
