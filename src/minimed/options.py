@@ -78,6 +78,7 @@ class Options(GradingOptions, total=False):
     probabilities: bool | None
     system: str | None
     params: Mapping[str, Any] | None
+    fresh: bool | None
 
 
 def accept_options(options: type) -> Callable[[Function], Function]:

@@ -154,6 +154,12 @@ class StorageSettings:
         "The run's folder. The same call resumes an incomplete run in it. By default, a folder under runs/.",
     )
     no_cache: bool = option(False, parsers.accept_any, "Neither read nor fill the cache of responses that runs share.")
+    fresh: bool = option(
+        False,
+        parsers.accept_any,
+        "Ask the model again for everything, whatever the folder and the cache hold. No stored response is deleted, "
+        "and the same call resumes an incomplete run.",
+    )
     ask_again: bool = option(
         False,
         parsers.accept_any,

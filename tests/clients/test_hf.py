@@ -193,6 +193,6 @@ def test_a_digit_judge_keeps_to_the_rubrics_axes_and_scale(cli):
 
 def test_replies_that_end_together_share_their_batchs_time():
     run = minimed.evaluate("shc_bmt", reciting("m", ["A", "B"]), data=bmt_table(12), max_tokens=2)
-    times = [reply.seconds for _, reply in read_journal(run.folder)]
+    times = [reply.seconds for reply in read_journal(run.folder).completions.values()]
     usage = run.summary.model.usage
     assert (usage.median_seconds, usage.p95_seconds) == (pytest.approx(sum(times) / 12), None)

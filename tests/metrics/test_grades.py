@@ -113,7 +113,8 @@ def test_runs_are_compared_and_gated_where_the_score_applies(cli):
         (pair,) = comparison.comparisons
         assert (pair.n, pair.difference, pair.verdict, comparison.passed) == (12, 2, "better", True)
         assert [(row.n, row.mean) for row in comparison.leaderboard] == [(12, 14), (12, 12)]
-        assert comparison.warnings == []
+        (warning,) = comparison.warnings
+        assert "odd declares no scale" in warning
 
 
 def test_a_comparison_warns_when_a_score_applies_to_other_instances_in_each_run(cli):

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, bmt_table, lettered, records, snapshot
+from kit import FIXTURES, bmt_table, lettered, records, snapshot, write_csv
 
 
 @pytest.mark.parametrize(
@@ -14,7 +14,7 @@ from kit import FIXTURES, bmt_table, lettered, records, snapshot
     ],
 )
 def test_a_folder_of_another_run_is_refused_and_left_untouched(cli, serve, change, says):
-    bmt_table(), bmt_table(5, "other.csv")
+    bmt_table(), write_csv("other.csv", [["prompt", "context", "label"], ["Relapsed?", "Another note.", "A"]])
     cli(*lettered(server := serve()))
     before = snapshot("r")
     assert says in cli(*lettered(server, "m" if change else "other"), *change, code=2).err

@@ -36,7 +36,8 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[
     """Run a model on a scenario, score its responses, and store the run in a folder.
 
     Each response is saved as it arrives. The same call resumes the run, and asks only for what is missing. If the
-    model or a judge is a Python object rather than a name, each call starts a new folder unless you give `out`.
+    model or a judge is a Python object rather than a name, each call starts a new folder unless you give `out`. One in
+    a .py file is asked afresh after a complete run, unless you give `out`.
 
     Args:
         scenario: The name of a built-in benchmark (`minimed list` shows them), the path of a .yaml or .py scenario
@@ -74,7 +75,10 @@ def isolate_python_models(plan: Plan, *candidates: Model) -> Plan:
     if plan.settings.storage.out or all(isinstance(one, str) for one in (*candidates, *plan.settings.grading.judges)):
         return plan
     return replace(
-        plan, folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"), reusable_folders=[]
+        plan,
+        folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"),
+        reusable_folders=[],
+        related_folders=[],
     )
 
 

@@ -103,6 +103,7 @@ metrics = make_option(GRADING, "--metrics", "LIST", "Of exact_match, jury, rouge
 require = make_option(
     GRADING, "--require", "METRIC=VALUE", "Exit 1 unless the whole 95% interval is at least this good.", multiple=True
 )
+fresh = make_option(RUNNING, "--fresh", "", "Ask the model again for everything, whatever is stored.")
 running = combine(
     make_option(
         RUNNING,

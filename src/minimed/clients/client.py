@@ -23,6 +23,7 @@ class ModelClient(ABC):
         is_trivial: It is a trivial baseline, such as baseline/majority.
         batch_size: The most requests that `complete_many` takes.
         cacheable: Its name and endpoint identify the model, so its responses may be cached for other runs.
+        may_change: It is the user's Python code, which may answer differently tomorrow under the same name.
         respects_max_tokens: A request's `max_tokens` limits its response.
         gives_probabilities: It can give the probability that a response starts with each of `Request.continuations`.
         supports_prefill: It can also give those after a prefilled start of the response (`Request.leads`).
@@ -37,6 +38,7 @@ class ModelClient(ABC):
     is_trivial = False
     batch_size = 1
     cacheable = False
+    may_change = False
     respects_max_tokens = True
     gives_probabilities = False
     supports_prefill = False

@@ -15,7 +15,7 @@ class CustomClient(ModelClient):
     its author, even if ModelClient has one of that name.
     """
 
-    def __init__(self, model: object, name: str) -> None:
+    def __init__(self, model: object, name: str, is_from_file: bool = False) -> None:
         self.call_model: Callable[[Request], Completion]
         if isinstance(model, Client):
             self.name, self.endpoint, self.call_model = model.name, model.endpoint, model.complete
@@ -25,6 +25,7 @@ class CustomClient(ModelClient):
             self.call_model = lambda request: _to_completion(model(request.prompt))
         else:
             raise InputError(f"{name}: a model is a name, a function from prompt to text, or a minimed.Client.")
+        self.may_change = is_from_file or not self.cacheable
 
     def check(self, request: Request) -> None:
         """Raise InputError if the model is a plain function, and the request has a system prompt or parameters."""

@@ -69,7 +69,7 @@ def make_client(
     if not isinstance(model, str):
         return CustomClient(model, make_versioned_name(model))
     if is_plugin(model):
-        return CustomClient(*load_plugin(model, "model"))
+        return CustomClient(*load_plugin(model, "model"), is_from_file=True)
     prefix, _, name = model.partition("/")
     if not name:
         raise InputError(f'"{model}" is not a model. Write provider/name, such as openai/{model} or hf/{model}.')

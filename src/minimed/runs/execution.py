@@ -60,6 +60,8 @@ def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> R
         scheduler = Scheduler(plan, responses, grading, interrupted)
         scheduler.run()
         journal = dict(responses.journal)  # a copy, since a stopped run may still have requests in flight
+        if not any(item.list_pending_calls(journal) for item in plan.items):
+            responses.end_fresh_run()
     failed = list(scheduler.failed.values())
     advice = _save_api_errors(plan, failed)
     if isinstance(scheduler.stop_reason, InputError):

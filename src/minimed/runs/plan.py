@@ -63,13 +63,28 @@ class Plan:
     rescored_run: Run | None  # the stored run that this one scores again
     identity: dict[str, Any]  # what a folder must match to be this run's
     folder: Path
-    reusable_folders: list[Path]  # other folders whose responses this run may reuse
+    reusable_folders: list[Path]  # other folders of this same run, whose responses it may reuse
+    related_folders: list[Path]  # those of similar runs, which are searched for any response that is still missing
     settings: Settings
 
     @property
     def models_to_call(self) -> list[ModelHandle]:
         """The models that may be sent requests. A candidate whose responses were imported is not among them."""
         return [handle for handle in (self.candidate, *self.judges) if not handle.client.imported_responses]
+
+    @property
+    def fresh_models(self) -> list[ModelHandle]:
+        """The models that are asked for everything again, unless the run only resumes.
+
+        That is the candidate under `--fresh`. Without `--out`, it is also any model in Python, whose behaviour can
+        change while its name does not.
+        """
+        storage = self.settings.storage
+        return [
+            handle
+            for handle in self.models_to_call
+            if (storage.fresh and handle is self.candidate) or (handle.client.may_change and not storage.out)
+        ]
 
     @property
     def flags_not_to_suggest(self) -> set[str]:

@@ -27,9 +27,11 @@ from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
 from minimed.scenarios.registry import get_task_type, list_criteria
 from minimed.settings import REASONING_MAX_TOKENS, Model, RequestSettings, Settings
 from minimed.stats.estimator import Estimator
-from minimed.store.folder import check_folder, check_parent_folder, has_other_instances
+from minimed.store.folder import check_folder, check_parent_folder, has_other_data, has_other_instances
 from minimed.store.identity import (
+    list_earlier_model_folders,
     list_reusable_folders,
+    list_similar_default_folders,
     make_identity,
     name_default_folder,
     name_model_folders,
@@ -60,6 +62,7 @@ def make_plans(
     if settings.request.probabilities and without_options:
         log.info("No options, so no probabilities: %s.", join_truncated(without_options))
     plans = []
+    is_one_of_several = len(candidates) > 1
     for candidate, out in zip(candidates, _split_out_folder(candidates, settings.storage.out), strict=True):
         with_probabilities = _choose_probabilities(benchmarks, candidate.client, settings.request)
         planned = [
@@ -76,7 +79,7 @@ def make_plans(
         ]
         validate_requirements(settings.grading.require, [one for b in planned for one in _list_estimators(b)])
         its_settings = replace(settings, storage=replace(settings.storage, out=out))
-        plans.append(_make_plan(planned, candidate, judges, source, its_settings))
+        plans.append(_make_plan(planned, candidate, judges, source, its_settings, is_one_of_several))
     return plans
 
 
@@ -84,7 +87,7 @@ def _split_out_folder(candidates: Sequence[ModelHandle], out: Path | None) -> Se
     """Return each candidate's `--out`. Several candidates get a folder each inside the one that was given."""
     if not out or len(candidates) == 1:
         return [out] * len(candidates)
-    check_parent_folder(out)
+    check_parent_folder(out, [handle.name for handle in candidates])
     return name_model_folders(out, [(handle.name, handle.client.endpoint) for handle in candidates])
 
 
@@ -166,16 +169,20 @@ def _make_plan(
     judges: list[JudgeHandle],
     source: Run | None,
     settings: Settings,
+    is_one_of_several: bool,
 ) -> Plan:
     """List one candidate's calls, choose its folder, and check that the folder may be used."""
     identity = make_identity(benchmarks, candidate.name, source)
     items = [_plan_instance(b, instance, candidate) for b in benchmarks for instance in b.instances]
     storage = settings.storage
-    folder, reusable = storage.out, []
-    if not folder:
+    reusable: list[Path] = []
+    if folder := storage.out:
+        related = list_earlier_model_folders(folder) if is_one_of_several else []
+    else:
         default = _name_folder(benchmarks, candidate, judges, source, identity, storage.no_cache)
         folder = _avoid_replacing_results(default, benchmarks)
         reusable = [other for other in list_reusable_folders(default) if other != folder]
+        related = [] if storage.no_cache else list_similar_default_folders(default)
     if source and folder.resolve() == source.folder.resolve():
         raise InputError(f"{folder}: scoring keeps the original run. Give --out a new folder.")
     if source and not storage.no_cache:
@@ -183,7 +190,10 @@ def _make_plan(
     check_folder(folder, identity, (item.call.key for item in items))
     if storage.out and has_other_instances(folder, benchmarks):
         log.warning("%s: results on other instances are replaced. Their command restores them at no cost.", folder)
-    return Plan(benchmarks, items, candidate, judges, source, identity, folder, reusable, settings)
+    elif has_other_data(folder, identity):
+        log.warning("%s: the data have changed, so its results are replaced. Only new prompts are sent.", folder)
+    related = [other for other in related if other not in (folder, *reusable)]
+    return Plan(benchmarks, items, candidate, judges, source, identity, folder, reusable, related, settings)
 
 
 def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:

@@ -4,46 +4,69 @@ The journal is the run's file of completions. A missing one may be found among i
 folder or in the cache.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from minimed.clients.thinking import normalize_completion
 from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.plan import Plan, PlannedInstance
 from minimed.store.cache import Cache
-from minimed.store.journal import JournalKey, JournalWriter, make_imported_key, read_journal
+from minimed.store.folder import discard_summary, has_finished
+from minimed.store.journal import (
+    JOURNAL_FILE,
+    JournalKey,
+    JournalWriter,
+    StoredJournal,
+    make_imported_key,
+    read_journal,
+)
 from minimed.store.migrations import is_outdated
 from minimed.types import UNANSWERED, Completion
 
 CompletionSource = Literal["received", "from_folder", "from_cache", "imported"]
+Completions = dict[JournalKey, Completion]
 
 
 class ResponseStore:
     """Holds the journal in memory, and appends to its file. If not `writable`, as in a dry run, it writes nothing."""
 
     def __init__(self, plan: Plan, writable: bool) -> None:
-        self.plan = plan
-        self.journal = {key: normalize_completion(completion) for key, completion in read_journal(plan.folder)}
-        self.sources_by_key: dict[JournalKey, CompletionSource] = dict.fromkeys(self.journal, "from_folder")
-        self.from_other_folders = {
-            key: completion for folder in plan.reusable_folders for key, completion in read_journal(folder)
-        }
-        storage = plan.settings.storage
-        if storage.ask_again:  # the user wants to resend what was blocked, too long or rejected
-            self.journal = _drop_unanswered(self.journal)
-            self.from_other_folders = _drop_unanswered(self.from_other_folders)
+        self.plan, storage = plan, plan.settings.storage
+        self.fresh_models = plan.fresh_models
         self.writer = JournalWriter(plan.folder) if writable else None
+        stored = read_journal(plan.folder)
+        self._start_afresh(stored)
+        self.being_refreshed = stored.being_refreshed
+        self.journal = {key: normalize_completion(one) for key, one in self._drop_unwanted(stored.completions).items()}
+        self.sources_by_key: dict[JournalKey, CompletionSource] = dict.fromkeys(self.journal, "from_folder")
+        self.from_other_folders = self._read_folders(plan.reusable_folders)
         has_public_data = any(not benchmark.about.private for benchmark in plan.benchmarks)
         has_cacheable_model = any(handle.client.cacheable for handle in plan.models_to_call)
         self.cache = Cache(writable) if has_public_data and has_cacheable_model and not storage.no_cache else None
         for (scenario, id), response in plan.candidate.client.imported_responses.items():
             self._add(make_imported_key(scenario, id), response, "imported")
 
+    @cached_property
+    def from_related_folders(self) -> Completions:
+        """The completions of similar runs. They are read only once one is missing, and the newest folder wins."""
+        folders = [folder for folder in self.plan.related_folders if (folder / JOURNAL_FILE).is_file()]
+        completions = self._read_folders(sorted(folders, key=lambda folder: (folder / JOURNAL_FILE).stat().st_mtime_ns))
+        return {key: completion for key, completion in completions.items() if not is_outdated(key.name, completion)}
+
     def list_pending_calls(self, item: PlannedInstance) -> list[ModelCall]:
         """Return an instance's calls that must really be made, after reusing whatever is stored elsewhere."""
-        if item.call.key not in self.journal and not self._reuse(item.call):
+        if item.call.key not in self.journal and not (self._reuse(item.call) or self._reuse_with_probabilities(item)):
             return [item.call]
         return [call for call in item.list_pending_calls(self.journal) if not self._reuse(call)]
+
+    def end_fresh_run(self) -> None:
+        """Record that no response is missing, so that the next fresh run starts over instead of resuming."""
+        for name in sorted(self.being_refreshed):
+            if self.writer:
+                self.writer.mark_fresh(name, "ended")
 
     def has_answered(self, handle: ModelHandle) -> bool:
         """Return whether the journal has any usable completion from this model."""
@@ -55,6 +78,8 @@ class ResponseStore:
             self._add(call.key, completion, "received")
         finally:  # the cache may be on a disk that still has room
             if cache := self._get_cache(call):
+                if call.handle in self.fresh_models:
+                    cache.set_aside(_make_cache_key(call))
                 cache.put(_make_cache_key(call), _prepare_for_storage(completion))
 
     def copy_to_endpoint(self, name: str, old: str, new: str) -> None:
@@ -73,17 +98,59 @@ class ResponseStore:
         if self.writer:
             self.writer.close()
 
+    def _start_afresh(self, stored: StoredJournal) -> None:
+        """Set aside the completions of each model that is to be asked afresh, unless the run only resumes."""
+        if not self.fresh_models:
+            return
+        is_due = self.plan.settings.storage.fresh or has_finished(self.plan.folder)
+        for name in sorted({handle.name for handle in self.fresh_models if is_due} - stored.being_refreshed):
+            stored.start_afresh(name)
+            if self.writer:
+                self.writer.mark_fresh(name, "started")
+                discard_summary(self.plan.folder)
+
+    def _read_folders(self, folders: Sequence[Path]) -> Completions:
+        """Return the completions that this run may reuse from these folders. A later folder wins."""
+        fresh = {handle.name for handle in self.fresh_models}
+        stored = (item for folder in folders for item in read_journal(folder).completions.items())
+        return self._drop_unwanted({key: completion for key, completion in stored if key.name not in fresh})
+
+    def _drop_unwanted(self, completions: Completions) -> Completions:
+        """Under `--ask-again`, return the completions without those that were blocked, too long or rejected."""
+        if not self.plan.settings.storage.ask_again:
+            return completions
+        return {key: completion for key, completion in completions.items() if completion.status not in UNANSWERED}
+
     def _reuse(self, call: ModelCall) -> bool:
-        """Copy a call's completion from a related folder or the cache into the journal. Return whether it exists."""
+        """Copy a call's completion from another folder or the cache into the journal. Return whether it exists."""
+        if found := self._find_elsewhere(call):
+            self._add(call.key, *found)
+        return bool(found)
+
+    def _reuse_with_probabilities(self, item: PlannedInstance) -> bool:
+        """Reuse the response to a request that differs only in having asked for the options' probabilities too."""
+        if not item.instance.options or item.call.request.continuations:
+            return False
+        call = replace(item.call, request=replace(item.call.request, continuations=tuple(item.instance.options)))
+        found = self._find_elsewhere(call)
+        if call.key in self.journal:
+            found = self.journal[call.key], "from_folder"
+        if found:
+            self._add(item.call.key, replace(found[0], probabilities=()), found[1])
+        return bool(found)
+
+    def _find_elsewhere(self, call: ModelCall) -> tuple[Completion, CompletionSource] | None:
+        """Return a call's completion from another folder or the cache, with its source, or None."""
+        if call.handle in self.fresh_models:
+            return None
         if completion := self.from_other_folders.get(call.key):
-            self._add(call.key, completion, "from_folder")
-            return True
+            return completion, "from_folder"
         cache = self._get_cache(call)
         completion = cache.get(_make_cache_key(call)) if cache else None
         if completion and not is_outdated(call.handle.name, completion):
-            self._add(call.key, completion, "from_cache")
-            return True
-        return False
+            return completion, "from_cache"
+        completion = self.from_related_folders.get(call.key)
+        return (completion, "from_folder") if completion else None
 
     def _add(self, key: JournalKey, completion: Completion, origin: CompletionSource) -> None:
         """Put a completion in the journal: first on disk as it came, then in memory with any thinking split off."""
@@ -97,11 +164,6 @@ class ResponseStore:
         """Return the cache if this call may use it."""
         # Responses to private notes stay in the run's folder, so that deleting it deletes them.
         return self.cache if call.handle.client.cacheable and not call.private else None
-
-
-def _drop_unanswered(completions: dict[JournalKey, Completion]) -> dict[JournalKey, Completion]:
-    """Return the completions without those that were blocked, too long or rejected."""
-    return {key: completion for key, completion in completions.items() if completion.status not in UNANSWERED}
 
 
 def _prepare_for_storage(completion: Completion) -> Completion:

@@ -67,6 +67,10 @@ class Cache:
         if completion.status in ("ok", "empty"):
             self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", digest(key), json.dumps(to_dict(completion)))
 
+    def set_aside(self, key: JournalKey) -> None:
+        """Move any cached completion to a key that nothing looks up, so that a new one does not overwrite it."""
+        self._execute("UPDATE replies SET key = key || ':' || hex(randomblob(8)) WHERE key = ?", digest(key))
+
     def count(self) -> int:
         """Return the number of cached responses."""
         return int((self._execute("SELECT count(*) FROM replies") or ["0"])[0])

@@ -6,7 +6,7 @@ in it and any other is refused.
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from minimed.errors import InputError
 from minimed.files.storage import GITIGNORE, make_private_folder, remove_temporary_files, write_atomically
 from minimed.formatting import join_truncated
+from minimed.store.identity import differs_only_in_data
 from minimed.store.journal import IMPORTED_MODEL_NAME, JOURNAL_FILE, JournalKey, read_journal
 from minimed.store.migrations import reject_newer_format
 from minimed.store.results import FORMAT, Record, Summary, to_dict
@@ -29,7 +30,8 @@ HARMLESS_FILE_NAME = re.compile(r"\.lock|\..+\.\d+\.part|\.DS_Store|Thumbs\.db|d
 def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[JournalKey]) -> None:
     """Raise InputError if the folder holds another run or unrelated files. Nothing is written.
 
-    `requests` are the keys of the requests to the evaluated model. They identify the run if run.json is lost.
+    `requests` are the keys of the requests to the evaluated model. A folder that has responses to some of them is this
+    run's, even if its run.json is lost or the table has been edited.
     """
     if not folder.exists():
         return
@@ -37,26 +39,52 @@ def check_folder(folder: Path, identity: Mapping[str, Any], requests: Iterable[J
         raise InputError(f"{folder}: is a file. Give --out a new folder.")
     if (stored := _read_identity(folder)) is None:
         _check_without_identity(folder, requests)
-    elif (differences := _describe_differences(stored, identity)) and _has_responses_or_results(folder):
+        return
+    differences = _describe_differences(stored, identity)
+    if not differences or not _has_responses_or_results(folder):
+        return
+    if not (differs_only_in_data(stored, identity) and _has_answered_any(folder, requests)):
         raise InputError(
             f"{folder}: holds another run. These differ: {join_truncated(differences)}. Give --out a new folder."
         )
 
 
-def check_parent_folder(folder: Path) -> None:
-    """Raise InputError if this path cannot hold a run folder for each of several models."""
-    if folder.is_file() or (folder / IDENTITY_FILE).exists() or (folder / JOURNAL_FILE).exists():
+def check_parent_folder(folder: Path, models: Container[str]) -> None:
+    """Raise InputError if this path cannot hold a run folder for each of several models.
+
+    It may be the run of one of them, to which the user has added the others.
+    """
+    is_a_run = (folder / IDENTITY_FILE).exists() or (folder / JOURNAL_FILE).exists()
+    if folder.is_file() or (is_a_run and (_read_identity(folder) or {}).get("model") not in models):
         raise InputError(f"{folder}: is a file or one model's run. For several models, give --out another folder.")
 
 
-def _check_without_identity(folder: Path, requests: Iterable[JournalKey]) -> None:
-    """Raise InputError unless a folder with no readable run.json is unused, or has responses to this run's requests.
+def has_other_data(folder: Path, identity: Mapping[str, Any]) -> bool:
+    """Return whether the folder holds results of this run on an earlier version of its data."""
+    stored = _read_identity(folder)
+    return bool(stored and stored != identity and differs_only_in_data(stored, identity) and has_finished(folder))
 
-    Such responses show that the folder is this run's, and they need not be paid for again.
-    """
-    if answered := {(key.name, key.request) for key, _ in read_journal(folder)}:
-        if any((key.name, key.request) in answered for key in requests):
-            return
+
+def has_finished(folder: Path) -> bool:
+    """Return whether the last run in this folder got all the responses that it asked for."""
+    try:
+        summary = json.loads((folder / SUMMARY_FILE).read_bytes())
+        return not any(model["missing"] for model in (summary["model"], *summary["judges"]))
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def _has_answered_any(folder: Path, requests: Iterable[JournalKey]) -> bool:
+    """Return whether the folder has a response to any of these requests, from whichever endpoint."""
+    answered = {(key.name, key.request) for key in read_journal(folder).completions}
+    return any((key.name, key.request) in answered for key in requests)
+
+
+def _check_without_identity(folder: Path, requests: Iterable[JournalKey]) -> None:
+    """Raise InputError unless a folder with no readable run.json is unused, or has responses to this run's requests."""
+    if _has_answered_any(folder, requests):
+        return
+    if read_journal(folder).completions:
         raise InputError(
             f"{folder}: its {IDENTITY_FILE} is lost or damaged, and its replies are another run's. "
             "That run's own command mends it. For this one, give --out a new folder."
@@ -126,7 +154,9 @@ def _has_responses_or_results(folder: Path) -> bool:
 
     If not, another run may take it over. This happens after a mistyped model name, or a missing --reasoning.
     """
-    if any(completion.status == "ok" and key.name != IMPORTED_MODEL_NAME for key, completion in read_journal(folder)):
+    stored = read_journal(folder)
+    paid = (completion for key, completion in stored.completions.items() if key.name != IMPORTED_MODEL_NAME)
+    if stored.being_refreshed or any(completion.status == "ok" for completion in paid):
         return True
     return (folder / SUMMARY_FILE).exists() and b'"complete": false' not in (folder / SUMMARY_FILE).read_bytes()[:100]
 
@@ -149,7 +179,7 @@ def lock_folder(
         check_folder(folder, identity, requests)  # another process may have written to it before the lock was taken
         remove_temporary_files(folder)
         if _read_identity(folder) != identity:
-            (folder / SUMMARY_FILE).unlink(missing_ok=True)
+            discard_summary(folder)
         load_arguments = {benchmark.name: benchmark.recipe for benchmark in benchmarks if benchmark.recipe}
         content = json.dumps({"format": FORMAT, "identity": identity, "recipes": load_arguments}, indent=2) + "\n"
         if not (folder / IDENTITY_FILE).exists() or (folder / IDENTITY_FILE).read_bytes() != content.encode():
@@ -159,10 +189,15 @@ def lock_folder(
         lock.release()
 
 
+def discard_summary(folder: Path) -> None:
+    """Delete summary.json, so that outdated results cannot be taken for those of the run that is under way."""
+    (folder / SUMMARY_FILE).unlink(missing_ok=True)
+
+
 def write_results(folder: Path, summary: Summary, records: Sequence[Record]) -> None:
     """Write instances.jsonl and summary.json."""
     # The summary is deleted first and written last, so that a crash never pairs it with the wrong instances.jsonl.
-    (folder / SUMMARY_FILE).unlink(missing_ok=True)
+    discard_summary(folder)
     write_atomically(folder / INSTANCES_FILE, (to_json(record) + "\n" for record in records))
     write_atomically(folder / SUMMARY_FILE, [to_json(summary, indent=2), "\n"])
 

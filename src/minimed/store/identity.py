@@ -6,7 +6,7 @@ from earlier releases are found by their identities and names, so neither may ch
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,12 @@ def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | Non
     if source:
         identity["rescores"] = digest([record.scenario, record.id, record.response] for record in source.instances)[:16]
     return identity
+
+
+def differs_only_in_data(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Return whether two identities are equal apart from their data and prompts, as when a table has been edited."""
+    keys = (key for key in {**first, **second} if not key.startswith(("data of ", "prompt of ")))
+    return all(first.get(key) == second.get(key) for key in keys)
 
 
 def name_default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], hashed: object) -> Path:
@@ -72,3 +78,15 @@ def name_partial_folder(default: Path, selection: object) -> Path:
 def list_reusable_folders(default: Path) -> list[Path]:
     """Return the default folder and the partial folders beside it. They can reuse each other's responses."""
     return [default, *sorted(default.parent.glob(f"{glob.escape(default.name)}--part-*"))]
+
+
+def list_similar_default_folders(default: Path) -> list[Path]:
+    """Return the default folders of the same scenario and model, such as those made before a table was edited."""
+    pattern = f"{glob.escape(default.name.rpartition('--')[0])}--{'[0-9a-f]' * 8}"
+    return [*default.parent.glob(pattern), *default.parent.glob(f"{pattern}--part-*")]
+
+
+def list_earlier_model_folders(folder: Path) -> list[Path]:
+    """Return where a folder from `name_model_folders` may have been before more models were added to its run."""
+    slug = re.sub(r"--[0-9a-f]{8}$", "", folder.name)
+    return [folder.parent, *folder.parent.glob(f"{glob.escape(slug)}*")]

@@ -1,14 +1,16 @@
 """Read and append to a run's journal: a JSONL file with each completion, written as soon as it arrives.
 
-Responses cost money, so an interrupted run resumes from its journal and asks only for what is missing.
+Responses cost money, so an interrupted run resumes from its journal and asks only for what is missing. Nothing is
+ever deleted from a journal. When a model is asked afresh, a line marks the start, and its earlier lines stop counting.
 """
 
 import json
 import os
 import threading
-from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from minimed.files.storage import open_owner_only
 from minimed.store.migrations import parse_completion
@@ -41,19 +43,42 @@ def make_imported_key(scenario: str, id: str) -> JournalKey:
     return JournalKey(IMPORTED_MODEL_NAME, "", digest([scenario, id]))
 
 
-def read_journal(folder: Path) -> Iterator[tuple[JournalKey, Completion]]:
-    """Yield each completion in a folder's journal with its key, skipping damaged lines. The journal may be missing."""
-    if (folder / JOURNAL_FILE).exists():
-        with (folder / JOURNAL_FILE).open("rb") as file:
-            for line in file:
-                try:
-                    entry = json.loads(line)
-                    yield (
-                        JournalKey(entry["name"], entry["endpoint"], entry["request"]),
-                        parse_completion(entry["reply"]),
-                    )
-                except (ValueError, LookupError, TypeError):
-                    continue  # a kill or a full disk left this line unfinished, so its request is sent again
+@dataclass
+class StoredJournal:
+    """What a journal holds for a run that goes on in its folder.
+
+    Attributes:
+        completions: The completions that still count. Those that came before a model was asked afresh do not.
+        being_refreshed: The names of the models that are being asked afresh, by a run that has not finished.
+    """
+
+    completions: dict[JournalKey, Completion] = field(default_factory=dict)
+    being_refreshed: set[str] = field(default_factory=set)
+
+    def start_afresh(self, name: str) -> None:
+        """Set a model's completions aside."""
+        self.completions = {key: completion for key, completion in self.completions.items() if key.name != name}
+        self.being_refreshed.add(name)
+
+
+def read_journal(folder: Path) -> StoredJournal:
+    """Read a folder's journal, which may be missing."""
+    stored = StoredJournal()
+    if not (folder / JOURNAL_FILE).exists():
+        return stored
+    with (folder / JOURNAL_FILE).open("rb") as file:
+        for line in file:
+            # A kill or a full disk may have left this line unfinished. Its request is then sent again.
+            with suppress(ValueError, LookupError, TypeError):
+                entry = json.loads(line)
+                if "fresh" not in entry:
+                    key = JournalKey(entry["name"], entry["endpoint"], entry["request"])
+                    stored.completions[key] = parse_completion(entry["reply"])
+                elif entry["fresh"] == "started":
+                    stored.start_afresh(entry["name"])
+                else:
+                    stored.being_refreshed.discard(entry["name"])
+    return stored
 
 
 class JournalWriter:
@@ -67,8 +92,16 @@ class JournalWriter:
         self.ends_mid_line = self.file.read(1) not in (b"", b"\n")
 
     def append(self, key: JournalKey, completion: Completion) -> None:
-        """Write one completion as a line. If the last line was left unfinished, end it first."""
-        line = json.dumps({**key._asdict(), "reply": to_dict(completion)}).encode() + b"\n"
+        """Write one completion."""
+        self._write_line({**key._asdict(), "reply": to_dict(completion)})
+
+    def mark_fresh(self, name: str, event: Literal["started", "ended"]) -> None:
+        """Record that a run has started to ask this model afresh, or has all its responses."""
+        self._write_line({"fresh": event, "name": name})
+
+    def _write_line(self, entry: dict[str, Any]) -> None:
+        """Write an entry as a line. If the last line was left unfinished, end it first."""
+        line = json.dumps(entry).encode() + b"\n"
         with self.lock:
             if self.file.closed:  # this response arrived after the run was interrupted
                 return

@@ -45,6 +45,7 @@ shared_options = options.combine(
 )
 @options.generation
 @shared_options
+@options.fresh
 def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> int:
     """Run models on scenarios. The same command resumes.
 
