@@ -109,12 +109,11 @@ def test_runs_are_compared_and_gated_where_the_score_applies(cli):
     old, new = minimed.evaluate(TEXTS, [adding(0), adding(2)], metrics=[odd])
     cli("export", old.folder, "--no-text", "--out", "baseline.json")
     for first in (old, "baseline.json"):
-        comparison = minimed.compare(first, new, require_no_worse=20)
+        comparison = minimed.compare(first, new, require_no_worse=50)
         (pair,) = comparison.comparisons
         assert (pair.n, pair.difference, pair.verdict, comparison.passed) == (12, 2, "better", True)
         assert [(row.n, row.mean) for row in comparison.leaderboard] == [(12, 14), (12, 12)]
-        (warning,) = comparison.warnings
-        assert "odd declares no scale" in warning
+        assert comparison.warnings == []
 
 
 def test_a_comparison_warns_when_a_score_applies_to_other_instances_in_each_run(cli):

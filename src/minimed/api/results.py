@@ -74,8 +74,8 @@ def write_report(
         The path of the file.
 
     Raises:
-        InputError: A run cannot be read or is incomplete, or `out` has an unknown ending or cannot be written. A table
-            or a plot also never replaces a file that is not an earlier report.
+        InputError: A run cannot be read or is incomplete, or `out` has an unknown ending, cannot be written, or
+            holds anything but an earlier report.
 
     Example:
         path = minimed.write_report(["runs/a", "runs/b"], "report.html")

@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError
-from minimed.files.storage import make_private_folder, open_owner_only, remove_temporary_files, write_atomically
+from minimed.files.storage import make_private_folder
+from minimed.report.overwriting import BASELINE_FILE, check_replaceable, make_export_kind, write_output
 from minimed.scenarios.registry import get_task_type
+from minimed.sources.hub import to_dataset
 from minimed.store.baseline import make_baseline_file
-from minimed.store.calibrations import CALIBRATION_FILE
 from minimed.store.folder import to_json
-from minimed.store.journal import JOURNAL_FILE
-from minimed.store.run import API_ERRORS_FILE, IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE, Run, flatten_records
+from minimed.store.run import Run, flatten_records
 
-RUN_FILES = (INSTANCES_FILE, JOURNAL_FILE, IDENTITY_FILE, SUMMARY_FILE, CALIBRATION_FILE, API_ERRORS_FILE)
 FORMULA_PREFIXES = ("=", "+", "-", "@")
 
 
@@ -24,7 +23,7 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
     """Write a run to `path`, in the format that its suffix names. With no suffix, write a `datasets` folder.
 
     With `no_text`, write a baseline file instead, which holds scores but no notes or responses. Raise InputError if the
-    suffix does not fit, or if the path is one of a run's files or a folder that holds other files.
+    suffix does not fit, or if the path holds anything but an earlier export.
     """
     suffix = path.suffix.lower()
     if no_text and suffix != ".json":
@@ -34,26 +33,25 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
             f"{path}: end the name in .csv, .jsonl or .parquet, or give a folder for `datasets`. "
             "A .json baseline needs --no-text."
         )
-    if path.name in RUN_FILES and (path.parent / IDENTITY_FILE).exists():
-        raise InputError(f"{path}: is part of a run. Choose another name.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    remove_temporary_files(path.parent, path.name)
     if no_text:
         results = [*run.results, *run.summary.means]
         with_classes = {result.scenario for result in results if get_task_type(result.about).has_classes}
-        write_atomically(path, [to_json(make_baseline_file(run, with_classes), indent=1), "\n"])
-    elif suffix == ".csv":
-        write_atomically(path, format_csv(list(flatten_records(run))))
+        write_output(path, BASELINE_FILE, [to_json(make_baseline_file(run, with_classes), indent=1), "\n"])
+        return
+    rows = list(flatten_records(run))
+    kind = make_export_kind(suffix, {name for row in rows for name in row})
+    if suffix == ".csv":
+        write_output(path, kind, format_csv(rows))
     elif suffix == ".jsonl":
-        write_atomically(path, (json.dumps(row) + "\n" for row in flatten_records(run)))
+        write_output(path, kind, (json.dumps(row) + "\n" for row in rows))
     elif suffix == ".parquet":
-        dataset = run.to_dataset()
-        with open(path, "wb", opener=open_owner_only) as file:
-            dataset.to_parquet(file)
+        to_dataset(rows).to_parquet(content := io.BytesIO())
+        write_output(path, kind, [content.getvalue()])
     else:
-        if path.exists() and any(path.iterdir()) and not (path / "dataset_info.json").exists():
-            raise InputError(f"{path}: holds other files. Give a new or empty folder.")
-        dataset = run.to_dataset()
+        dataset = to_dataset(rows)
+        if path.is_file():
+            raise InputError(f"{path}: is a file. End the name in .csv, .jsonl or .parquet, or give a folder.")
+        check_replaceable(path, kind)
         dataset.save_to_disk(str(make_private_folder(path)))
 
 

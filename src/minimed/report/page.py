@@ -14,6 +14,7 @@ from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.report.browser_data import make_browser_data
 from minimed.report.judge_checks import collect_judge_checks, describe_audit_method
 from minimed.report.methods import list_benchmark_warnings, write_methods
+from minimed.report.overwriting import REPORT_PAGE
 from minimed.report.ranking_table import make_ranking_table
 from minimed.report.rendering import write_page
 from minimed.scenarios.registry import get_task_type
@@ -41,6 +42,7 @@ def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
         paragraph = " ".join(map(describe_audit_method, judge_checks.audits))
     write_page(
         out,
+        REPORT_PAGE,
         "page.html",
         SCRIPTS,
         labels=labels,

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minimed.errors import InputError
+from minimed.report.overwriting import RATING_PAGE
 from minimed.report.rendering import write_page
 from minimed.scenarios.registry import list_criteria
 from minimed.store.calibrations import make_blind_run_name
@@ -34,7 +35,7 @@ def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path
     guides = {scenario: _make_guide(result) for scenario, result in judged.items()}
     data = {"axes": jury.axes, "scale": jury.scale, "guides": guides, "items": items}
     storage_key = digest([data])[:16]  # the browser keeps the ratings under it
-    write_page(out, "rating.html", ["rating.js"], data=data | {"key": storage_key})
+    write_page(out, RATING_PAGE, "rating.html", ["rating.js"], data=data | {"key": storage_key})
     return len(items)
 
 

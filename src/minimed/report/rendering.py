@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from minimed.errors import InputError
-from minimed.files.storage import remove_temporary_files, write_atomically
 from minimed.formatting import format_count, format_dollars, format_p_value, format_seconds, format_signed
+from minimed.report.overwriting import OutputKind, write_output
 from minimed.report.plots import make_axis, sort_like_leaderboard
 from minimed.version import __version__
 
@@ -41,7 +41,7 @@ def make_printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def write_page(out: Path, template: str, scripts: Sequence[str], **values: Any) -> None:
+def write_page(out: Path, kind: OutputKind, template: str, scripts: Sequence[str], **values: Any) -> None:
     """Render an HTML template to `out`, with the named scripts inlined.
 
     The template also gets the scripts' hash, so that its content security policy can forbid any other script.
@@ -50,11 +50,4 @@ def write_page(out: Path, template: str, scripts: Sequence[str], **values: Any) 
         raise InputError(f"{out}: end the page's name in .html.")
     code = "\n".join((TEMPLATES / script).read_text("utf-8") for script in scripts)
     hashed = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    write_file(out, render_template(template, script=code, script_hash=hashed, **values))
-
-
-def write_file(out: Path, parts: Iterable[str]) -> None:
-    """Write a file atomically, creating its folder and removing temporary files left by an interrupted write."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    remove_temporary_files(out.parent, out.name)
-    write_atomically(out, parts)
+    write_output(out, kind, render_template(template, script=code, script_hash=hashed, **values))

@@ -7,14 +7,14 @@ from pathlib import Path
 from minimed.analysis.compare.leaderboards import make_leaderboards
 from minimed.errors import InputError
 from minimed.formatting import join_words
+from minimed.report.overwriting import PAPER_OUTPUTS, write_output
 from minimed.report.page import write_report_page
 from minimed.report.paper import PAPER_FORMATS
 from minimed.report.ranking_table import make_ranking_table
-from minimed.report.rendering import PAGE_SUFFIXES, write_file
+from minimed.report.rendering import PAGE_SUFFIXES
 from minimed.store.run import Run
 
 log = logging.getLogger("minimed")
-HEADER_BYTES = 20  # every report of one format starts with the same bytes, at least this many
 
 
 def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
@@ -28,19 +28,6 @@ def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
     if not runs:
         raise InputError(f"{out}: an audit has no table of models. End the name in .html, or add a model's run.")
     table = make_ranking_table(make_leaderboards(runs), runs)
-    content = "".join(PAPER_FORMATS[suffix](table))
-    _check_safe_to_overwrite(out, content.encode(errors="replace")[:HEADER_BYTES])
-    write_file(out, [content])
+    write_output(out, PAPER_OUTPUTS[suffix], PAPER_FORMATS[suffix](table))
     for text in (*table.notes, *table.warnings):  # logged, since not every format has room for them
         log.warning("%s", text)
-
-
-def _check_safe_to_overwrite(out: Path, header: bytes) -> None:
-    """Raise InputError if `out` exists and does not start like the new report, whose first bytes are `header`.
-
-    A mistaken `--out` must not overwrite the user's table of notes or manuscript.
-    """
-    if out.is_file():
-        with out.open("rb") as file:
-            if not header.startswith(file.read(HEADER_BYTES)):
-                raise InputError(f"{out}: holds something other than an earlier report. Choose another name.")
