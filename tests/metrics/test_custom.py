@@ -34,16 +34,18 @@ def test_a_score_that_is_not_as_declared_is_refused(declared):
 def test_an_instances_own_options_and_tags_reach_its_scores_and_survive_rescoring():
     def instance(n):
         options = {"A": "insulin", "B": "diet"} if n % 2 else {}
-        return Instance(str(n), f"Case {n}", "A", options=options, tags={"site": "north" if n < 12 else "isle"})
+        return Instance(
+            str(n), f"Case {n}", "A", options=options, tags={"site": "isle" if n < 2 else ("north", "south")[n < 12]}
+        )
 
     run = minimed.evaluate(
-        Benchmark("drugs", list(map(instance, range(14))), {"A": "yes", "B": "no"}), lambda _: "Insulin"
+        Benchmark("drugs", list(map(instance, range(24))), {"A": "yes", "B": "no"}), lambda _: "Insulin"
     )
     for scored in (run, minimed.score(run)):
         assert [record.answer for record in scored.instances[:2]] == [None, "A"]
-        # The two from the isle are too few to be named.
+        # The two from the isle are too few to be named, so the south is pooled with them.
         tagged = {name: part.n for name, part in scored.results[0].slices.items() if "=" in name}
-        assert tagged == {"site=north": 12, "site=(small groups)": 2}
+        assert tagged == {"site=north": 12, "site=(small groups)": 12}
 
 
 def test_two_metrics_never_overwrite_each_other():

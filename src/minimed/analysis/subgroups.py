@@ -6,7 +6,7 @@ score and that of the other instances. Only the columns that the user named in `
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from minimed.stats.inference import ALPHA, run_t_test
 from minimed.stats.sampling import SampleDesign, SampleMean
@@ -24,7 +24,8 @@ def find_subgroups(records: Sequence[Record], about: About) -> dict[str, Subgrou
     """Return the subgroups of each column.
 
     A subgroup's name appears in the report, where a rare value could identify a patient. So in private data, such
-    values are merged into one subgroup, and a column with too many values is left out unless the user asked for it.
+    values are merged into one subgroup, which is made large enough to hide them. A column is left out if that takes all
+    of its values, or if it has too many values and the user did not ask for it.
     """
     columns: defaultdict[str, defaultdict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
@@ -34,12 +35,25 @@ def find_subgroups(records: Sequence[Record], about: About) -> dict[str, Subgrou
     for column, by_value in columns.items():
         if about.private and column not in about.by and len(by_value) > MAX_PRIVATE_GROUPS:
             continue
-        groups: SubgroupsByName = {}
-        for value in sorted(by_value, key=lambda value: (_could_identify_patient(by_value[value], about), str(value))):
-            name = SMALL_GROUPS_NAME if _could_identify_patient(by_value[value], about) else value
-            groups.setdefault(f"{column}={name}", []).extend(by_value[value])
+        pooled = _choose_values_to_pool(by_value, about)
+        if len(pooled) == len(by_value):
+            continue
+        groups = {f"{column}={value}": by_value[value] for value in sorted(by_value.keys() - pooled, key=str)}
+        if pooled:
+            groups[f"{column}={SMALL_GROUPS_NAME}"] = [record for value in pooled for record in by_value[value]]
         by_column[column] = groups
     return by_column
+
+
+def _choose_values_to_pool(by_value: Mapping[str, list[Record]], about: About) -> list[str]:
+    """Return the values whose subgroups could identify a patient, and as many of the next smallest as hide those."""
+    pooled = [value for value in sorted(by_value, key=str) if _could_identify_patient(by_value[value], about)]
+    pool = [record for value in pooled for record in by_value[value]]
+    for value in sorted(by_value.keys() - pooled, key=lambda value: (len(by_value[value]), str(value))):
+        if pool and _could_identify_patient(pool, about):
+            pooled.append(value)
+            pool += by_value[value]
+    return pooled
 
 
 def _could_identify_patient(group: Sequence[Record], about: About) -> bool:

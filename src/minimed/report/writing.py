@@ -11,6 +11,7 @@ from minimed.report.overwriting import PAPER_OUTPUTS, write_output
 from minimed.report.page import write_report_page
 from minimed.report.paper import PAPER_FORMATS
 from minimed.report.ranking_table import make_ranking_table
+from minimed.report.redaction import redact_run
 from minimed.report.rendering import PAGE_SUFFIXES
 from minimed.store.run import Run
 
@@ -20,6 +21,8 @@ log = logging.getLogger("minimed")
 def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
     """Write an HTML page, or a table or figure for a paper. Only the page can show audits."""
     suffix = out.suffix.lower()
+    if not include_private_text:
+        runs = list(map(redact_run, runs))
     if suffix in PAGE_SUFFIXES:
         write_report_page(runs, audits, out, include_private_text)
         return

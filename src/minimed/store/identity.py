@@ -90,3 +90,9 @@ def list_earlier_model_folders(folder: Path) -> list[Path]:
     """Return where a folder from `name_model_folders` may have been before more models were added to its run."""
     slug = re.sub(r"--[0-9a-f]{8}$", "", folder.name)
     return [folder.parent, *folder.parent.glob(f"{glob.escape(slug)}*")]
+
+
+def hide_predictions_file(name: str) -> str:
+    """Return the name of a model or of a default folder without the name of the predictions file that it may hold."""
+    name = re.sub(r"^predictions/.*(@[0-9a-f]{8})$", r"predictions\1", name, flags=re.DOTALL)
+    return re.sub(r"--predictions-.*(--[0-9a-f]{8})", r"--predictions\1", name)

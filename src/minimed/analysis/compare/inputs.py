@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from minimed.store.identity import hide_predictions_file
 from minimed.store.results import Record, Result, Summary
 from minimed.store.run import Run
 
@@ -49,7 +50,8 @@ def label_runs(runs: Sequence[Run | ComparedRun]) -> list[str]:
     """Return a name for each run, of the shortest kind that tells them apart: the model's, or else the folder's."""
     models = [run.summary.model.name for run in runs]
     short = [name.rpartition("/")[2] if name.count("/") > 1 else name for name in models]  # hf/OWNER/NAME -> NAME
-    for labels in (short, models, [run.folder.resolve().name for run in runs], [str(run.folder) for run in runs]):
+    folders = [hide_predictions_file(run.folder.resolve().name) for run in runs]
+    for labels in (short, models, folders, [hide_predictions_file(str(run.folder)) for run in runs]):
         if len(set(labels)) == len(runs):
             return labels
-    return [f"{run.folder.resolve().name} ({number})" for number, run in enumerate(runs, 1)]
+    return [f"{folder} ({number})" for number, folder in enumerate(folders, 1)]
