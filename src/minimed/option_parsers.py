@@ -101,7 +101,13 @@ def parse_table_source(flag: str, value: Any) -> Path | list[dict[str, Any]]:
         value = value.reset_index(index_names)
     if not value.columns.is_unique:
         raise InputError(f"`{name}` has two columns of one name. Rename or drop one.")
-    return list(value.astype(object).where(value.notna(), None).to_dict("records"))
+    cells = value.astype(object)
+    for column, dtype in value.dtypes.items():
+        if str(dtype).lower() in ("float32", "float[pyarrow]"):  # by way of text, or 38.2 would be 38.20000076293945
+            cells[column] = (
+                value[column].to_numpy("float32", na_value=math.nan).astype(str).astype(float).astype(object)
+            )
+    return list(cells.where(value.notna(), None).to_dict("records"))
 
 
 def parse_parameters(flag: str, given: Any) -> dict[str, Any]:

@@ -77,7 +77,7 @@ class Instance:
     @property
     def leaked(self) -> bool:
         """Whether the prompt contains the reference, so that a model could copy it. It is meant for free-text tasks."""
-        return not self.label and self.reference in self.prompt
+        return not self.label and bool(self.reference.strip()) and self.reference in self.prompt
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,10 @@ MESSAGES = {
         "The jury's score leaves out {figure} that had a score off the scale of {low} to {high}. "
         "If the rubric means another, declare `scale` in YAML.",
     ),
+    "unfilled_rubric_slots": Message(
+        SEVERE,
+        "The rubric's {figure} is sent unfilled. Its slots can be {{input}}, {{response}} and {{reference}}.",
+    ),
     "invalid_verdicts": Message(
         MODERATE, "The judge {judge} gave {figure} verdicts that are invalid, so its view is missing there."
     ),
@@ -130,6 +134,14 @@ MESSAGES = {
     "limited": Message(MINOR, "Capped at {figure}: not the full benchmark."),
     "clustered": Message(MINOR, "Intervals and tests count {figure}, since some are not independent."),
     "subgroup_gap": Message(SEVERE, "There is a gap between groups: {metric} is {figure}."),
+    "subgroups_withheld": Message(
+        MODERATE, "There are no results by {figure}: a group is so small that it could identify a patient."
+    ),
+    "missing_clusters": Message(
+        MODERATE,
+        "In {figure} instances, {column} is a mark for a missing value, such as NA. Instances with the same mark count "
+        "as one cluster. Give each its own value.",
+    ),
     "data_problem": Message(MODERATE, "{text}"),
     "benchmark_caveat": Message(MINOR, "{text}"),
     # Models and servers.

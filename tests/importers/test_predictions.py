@@ -1,4 +1,9 @@
+from pathlib import Path
+
+import pytest
 from kit import SECRET, bmt_table, write_csv, write_jsonl, write_xlsx
+
+import minimed
 
 SCORE = ["score", "shc_bmt", "--data", "bmt.csv", "--json", "--predictions"]
 
@@ -55,3 +60,32 @@ def test_a_status_is_read_in_any_letter_case(cli):
     assert cli(*SCORE, "p.csv").result["statuses"] == {"ok": 1, "blocked": 1}
     write_csv("p.csv", [["id", "response", "status"], [1, "A", "OK"], [2, "Timed out", "FAILED"]])
     assert "1 null or failed id" in cli(*SCORE, "p.csv", code=2).err
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_an_export_reads_back_as_the_same_responses(cli, suffix):
+    texts = ["-3 mmol/L", "+ve", "=SUM(A1)", " @home", "'-quoted'", "'tis so"]
+    write_csv("t.csv", [["key", "note", "plan"], *([f"-{n}", f"Visit {n}.", "Rest."] for n in range(6))])
+    Path("s.yaml").write_text("table: t.csv\nid: key\nreference: plan\nmetrics: rouge\nprompt: '{note}'")
+    minimed.evaluate("s.yaml", lambda prompt: texts[int(prompt[6])], out="r")
+    cli("export", "r", "--out", f"out{suffix}")
+    assert [record.response for record in minimed.score("s.yaml", f"out{suffix}").instances] == texts
+
+
+def test_a_row_whose_status_is_an_error_is_not_scored_as_a_wrong_answer(cli):
+    write_csv("p.csv", [["id", "response", "status"], [1, "A", "ok"], [2, "", "Timeout"]])
+    assert "null or failed" in cli("score", "shc_bmt", "--data", bmt_table(2), "--predictions", "p.csv", code=2).err
+
+
+def test_the_name_of_a_predictions_file_stays_out_of_private_reports_and_baselines(cli):
+    write_csv("quist-replies.csv", [["id", "response"], *([n, "A"] for n in range(1, 13))])
+    first = minimed.score("shc_bmt", "quist-replies.csv", data=bmt_table())
+    runs = [first.folder, minimed.score(first).folder]
+    for name in ("page.html", "table.md", "table.csv", "table.tex", "plot.svg"):
+        for shown in (runs[:1], runs):
+            cli("report", *shown, "--out", name)
+            assert "quist" not in Path(name).read_text()
+    cli("export", first.folder, "--no-text", "--out", "baseline.json")
+    assert "quist" not in Path("baseline.json").read_text()
+    cli("report", first.folder, "--out", "page.html", "--include-private-text")
+    assert "quist-replies" in Path("page.html").read_text()

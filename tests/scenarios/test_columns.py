@@ -103,7 +103,7 @@ def test_small_private_groups_are_pooled_and_so_is_one_patients(cli):
     def sizes(done):
         return {name: group["n"] for name, group in done.result["slices"].items() if "=" in name}
 
-    assert sizes(cli(*run)) == {"ward=(blank)": 10, "ward=Ash": 12, "ward=Oak": 95, "ward=(small groups)": 3}
+    assert sizes(cli(*run)) == {"ward=Ash": 12, "ward=Oak": 95, "ward=(small groups)": 13}
     assert sizes(cli(*run, "--cluster", "patient")) == {"ward=(blank)": 10, "ward=Oak": 95, "ward=(small groups)": 15}
 
 
@@ -195,3 +195,39 @@ def test_with_no_real_gap_the_warning_is_rare(accuracy, shares, by_patient):
         found = scored(rights, groups, np.arange(200) // 5)
         fired.append(any(find_gap_warnings(found, about, EXACT_MATCH, count_gap_tests(found, about))))
     assert np.mean(fired) <= 0.06
+
+
+def with_column(values):
+    rows = [["Relapsed?", f"Visit {n}.", "AB"[n % 2], value] for n, value in enumerate(values)]
+    return write_csv("t.csv", [["prompt", "context", "label", "extra"], *rows])
+
+
+@pytest.mark.parametrize(
+    ("values", "groups"),
+    [(["714.0", "714.00"], 2), (["714", "714.0", "V58.6", "401.9"], 4), (["3", "3.0", "4"], 2), (["Ab", "AB "], 1)],
+)
+def test_codes_that_differ_by_a_trailing_zero_stay_apart_and_whole_numbers_merge(values, groups):
+    suite = minimed.load("shc_bmt", data=with_column(values * 10), by="extra")
+    assert len({instance.tags["extra"] for instance in suite}) == groups
+
+
+def test_a_mark_for_a_missing_patient_is_warned_of():
+    def list_codes(patients):
+        run = minimed.evaluate("shc_bmt", "baseline/majority", data=with_column(patients), cluster="extra")
+        return [notice.code for notice in run.results[0].notices]
+
+    assert "missing_clusters" in list_codes(["p1", "NULL", "p2", "NULL"])
+    assert "missing_clusters" not in list_codes(["p1", "Nan Li", "p2", "Nan Li"])
+
+
+def test_a_column_is_withheld_if_pooling_cannot_hide_one_patient(cli):
+    words = ["run", "shc_bmt", "--data", with_column(["neg"] * 39 + ["pos"]), "--model", "baseline/majority"]
+    done = cli(*words, "--by", "extra", "--out", "r", "--json")
+    assert "extra=" not in done.out and "no results by extra" in done.err
+    cli("report", "r", "--out", "page.html")
+    assert "extra=" not in Path("page.html").read_text()
+    summary = done.json  # as an earlier release stored it
+    summary["results"][0]["slices"]["extra=(small groups)"] = summary["results"][0]["slices"]["class:A"] | {"n": 1}
+    Path("r/summary.json").write_text(json.dumps(summary))
+    cli("report", "r", "--out", "page.html")
+    assert "extra=" not in Path("page.html").read_text()

@@ -13,7 +13,7 @@ from minimed.options import DataOptions, accept_options, parse_settings
 from minimed.scenarios.loading import ScenarioChoice, load_benchmarks
 from minimed.scenarios.selection import apply_selection
 from minimed.settings import SelectionSettings, Settings
-from minimed.sources.hub import to_dataset
+from minimed.sources.datasets import to_dataset
 from minimed.types import Benchmark, Instance
 
 log = logging.getLogger("minimed")

@@ -4,14 +4,15 @@ A template is filled in one pass, so braces inside a note are never taken for sl
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
+from minimed.formatting import join_truncated
 from minimed.types import Instance
 
 # Matches {note}, {patient age}, {options.A} and {options[0]}.
 SLOT = re.compile(r"""\{(\w[\w .-]*(?:\[[\w'"-]+\][\w.]*)*)\}""")
 # Forms that look like slots in Python or Jinja but are not supported, such as {{ note }} and {note!r}.
-MALFORMED_SLOT = re.compile(r"\{\{ ?\w+ ?\}\}|\{ \w+ \}|\{\w+(?:![rsa]|:[<>^.,][^{}\s]*|\[[^\]{}]*:[^\]{}]*\])\}")
+MALFORMED_SLOT = re.compile(r"\{\{ ?[\w.]+ ?\}\}|\{ \w+ \}|\{\w+(?:![rsa]|:[<>^.,][^{}\s]*|\[[^\]{}]*:[^\]{}]*\])\}")
 
 
 def find_slots(template: str) -> list[str]:
@@ -22,6 +23,21 @@ def find_slots(template: str) -> list[str]:
 def fill_template(template: str, values: Mapping[str, str]) -> str:
     """Replace each slot with its value. A slot that has no value is left as it is."""
     return SLOT.sub(lambda slot: values.get(slot[1], slot[0]), template)
+
+
+def describe_unfilled_slots(template: str, filled: Container[str] = ()) -> str:
+    """List what looks like a slot in the template but would reach the model as it stands, or return "" if nothing does.
+
+    `filled` names the slots that get a value. Every kind of template is checked with this before any request.
+    """
+    unknown = [slot[0] for slot in SLOT.finditer(MALFORMED_SLOT.sub("", template)) if slot[1] not in filled]
+    return join_truncated([slot[:60] for slot in dict.fromkeys([*MALFORMED_SLOT.findall(template), *unknown])])
+
+
+def check_prompt_slots(template: str, filled: Container[str]) -> list[str]:
+    """Return a warning if a scenario's prompt has slots that are not filled."""
+    slots = describe_unfilled_slots(template, filled)
+    return [f"The prompt's {slots} is not filled as a slot. Write a column's name in single braces."] if slots else []
 
 
 def make_instance(id: str, template: str, values: Mapping[str, str], note: str, reference: str) -> Instance:

@@ -34,17 +34,21 @@ def guard_read(path: Path, max_bytes: int) -> Iterator[None]:
         raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.") from None
 
 
+def detect_encoding(content: bytes) -> str:
+    """Return the name of the encoding of some text, which is one of ENCODINGS."""
+    import chardet
+
+    detected = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False)
+    # chardet gives no encoding for a note that starts with "BMI" or "MZ", since images and programs start that way.
+    return detected["encoding"] or "utf-8"
+
+
 def open_text(path: Path) -> TextIO:
     """Open a text file in its detected encoding, with universal newlines.
 
     If the file's `encoding` is LEGACY_ENCODING, the caller should warn with `describe_legacy_encoding`.
     """
-    import chardet
-
-    content = path.read_bytes()
-    detected = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False)
-    # chardet gives no encoding for a note that starts with "BMI" or "MZ", since images and programs start that way.
-    encoding = detected["encoding"] or "utf-8"
+    encoding = detect_encoding(path.read_bytes())
     # Windows-1252 leaves five bytes undefined, and a file of mixed encodings may hold them.
     return path.open(encoding=encoding, errors="replace" if encoding == LEGACY_ENCODING else "strict")
 

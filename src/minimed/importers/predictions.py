@@ -2,19 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError, quote_cell
+from minimed.files.tables.csv import unescape_formula
 from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.formatting import join_truncated, pluralize
 from minimed.types import Benchmark, Completion, Instance, Status, digest
 
-# Values of the `status` column that are imported. "failed" is an error, and anything else counts as "ok".
+FAILED_STATUSES = ("failed", "error", "timeout")  # a row with one of these in its `status` column is an error
+# The other statuses that are imported. Anything else counts as "ok".
 KEPT_STATUSES: dict[str, Status] = {"blocked": "blocked", "too_long": "too_long", "rejected": "rejected"}
 PROMPT_COLUMNS = ("prompt", "context")  # optional columns that confirm which instance a response belongs to
+EXACT_SUFFIXES = (".json", ".jsonl", ".parquet")  # of the formats whose text is never escaped
 
 InstanceKey = tuple[str, str]  # a scenario and an id
 
@@ -46,7 +50,7 @@ def import_predictions(
     responses: dict[InstanceKey, Completion] = {}
     problems: dict[str, list[str]] = {"unknown": [], "repeated": [], "missing": [], "null or failed": []}
     mismatched = []
-    for row in table if isinstance(source, Path) else table.read_records(source):
+    for row in _read_rows(table, source):
         key = _read_key(path, row, loaded)
         if key is None:
             continue
@@ -56,7 +60,7 @@ def import_predictions(
             problems["repeated"].append(description)
         elif key not in known:
             problems["unknown"].append(description)
-        elif "response" not in row.cells or status == "failed":
+        elif "response" not in row.cells or status in FAILED_STATUSES:
             problems["null or failed"].append(description)
         elif not any(_matches_prompt(row, instance) for instance in known[key]):
             mismatched.append(str(row))
@@ -65,6 +69,18 @@ def import_predictions(
     _raise_if_problems(path, problems, mismatched)
     client = make_import_client(f"predictions/{path.stem}", responses)
     return client, [f"{path}: {warning}" for warning in table.warnings]
+
+
+def _read_rows(table: Table, source: Path | Sequence[Mapping[str, Any]]) -> Iterator[Row]:
+    """Yield the table's rows. A spreadsheet's cells lose the apostrophe that an export puts before a formula."""
+    if not isinstance(source, Path):
+        yield from table.read_records(source)
+    elif source.suffix.lower() in EXACT_SUFFIXES:
+        yield from table
+    else:
+        yield from (
+            replace(row, cells={name: unescape_formula(cell) for name, cell in row.cells.items()}) for row in table
+        )
 
 
 def _matches_prompt(row: Row, instance: Instance) -> bool:

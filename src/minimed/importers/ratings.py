@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError, quote_cell
+from minimed.files.tables.csv import unescape_formula
 from minimed.files.tables.reader import Table
-from minimed.files.tables.rows import Row, normalize_label
+from minimed.files.tables.rows import Row, is_missing_marker, normalize_label
 from minimed.formatting import join_truncated, join_words, pluralize
 from minimed.judges.parsing import parse_grade
 from minimed.store.calibrations import make_blind_run_name
@@ -115,14 +116,14 @@ def _read_table(source: Source, default_rater: str, jury: JuryStats, targets: Se
 
 def _get_cell(row: Row, column: str) -> str:
     """Return a cell's stripped text, without the ' that the rating page puts before text that looks like a formula."""
-    return re.sub(r"^'(?=[=+@-])", "", row.cells.get(column, "").strip())
+    return unescape_formula(row.cells.get(column, "").strip())
 
 
 def _parse_rating(row: Row, jury: JuryStats) -> Rating:
     """Return the row's grade on each axis, or an empty dict if it has none. Raise _BadRow if they are invalid."""
     if row.fault:
         raise _BadRow(row.fault)
-    cells = {axis: cell for axis in jury.axes if (cell := _get_cell(row, axis))}
+    cells = {axis: cell for axis in jury.axes if (cell := _get_cell(row, axis)) and not is_missing_marker(cell)}
     low, high = jury.scale
     rating = {}
     for axis, cell in cells.items():

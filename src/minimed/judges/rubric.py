@@ -12,6 +12,7 @@ from minimed.types import CUSTOM, JURY, Completion, Instance, Request, Score, Ve
 # A judge either writes its scores as JSON, or has them read from the probability that it gives each digit.
 JSON_METHOD, DIGITS_METHOD = "json", "digits"
 DEFAULT_AXES, DEFAULT_SCALE = ("accuracy", "completeness", "clarity"), (1, 5)  # MedHELM's
+RUBRIC_SLOTS = ("input", "response", "reference")
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from minimed.files.tables.rows import normalize_column
 from minimed.files.templates import fill_template, find_slots
 from minimed.files.text import MB, is_yaml, read_text
 from minimed.judges.helm_rubric import HELM_SLOTS, load_helm_template
-from minimed.judges.rubric import DEFAULT_AXES, DEFAULT_SCALE, Rubric
+from minimed.judges.rubric import DEFAULT_AXES, DEFAULT_SCALE, RUBRIC_SLOTS, Rubric
 from minimed.settings import DownloadSettings
 from minimed.types import CUSTOM, Benchmark
 
@@ -86,7 +86,7 @@ class RubricSpec(StrictModel):
     @field_validator("criteria")
     @classmethod
     def _check_criteria(cls, criteria: str) -> str:
-        if {"input", "response", "reference"} & set(find_slots(criteria)):
+        if set(RUBRIC_SLOTS) & set(find_slots(criteria)):
             raise ValueError("it must have no slots. Write a whole prompt as `prompt`")
         return criteria
 

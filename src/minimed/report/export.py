@@ -9,14 +9,14 @@ from typing import Any
 
 from minimed.errors import InputError
 from minimed.files.storage import make_private_folder
+from minimed.files.tables.csv import escape_formula
 from minimed.report.overwriting import BASELINE_FILE, check_replaceable, make_export_kind, write_output
+from minimed.report.redaction import redact_run
 from minimed.scenarios.registry import get_task_type
-from minimed.sources.hub import to_dataset
+from minimed.sources.datasets import to_dataset
 from minimed.store.baseline import make_baseline_file
 from minimed.store.folder import to_json
 from minimed.store.run import Run, flatten_records
-
-FORMULA_PREFIXES = ("=", "+", "-", "@")
 
 
 def export(run: Run, path: Path, no_text: bool = False) -> None:
@@ -36,7 +36,7 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
     if no_text:
         results = [*run.results, *run.summary.means]
         with_classes = {result.scenario for result in results if get_task_type(result.about).has_classes}
-        write_output(path, BASELINE_FILE, [to_json(make_baseline_file(run, with_classes), indent=1), "\n"])
+        write_output(path, BASELINE_FILE, [to_json(make_baseline_file(redact_run(run), with_classes), indent=1), "\n"])
         return
     rows = list(flatten_records(run))
     kind = make_export_kind(suffix, {name for row in rows for name in row})
@@ -61,11 +61,6 @@ def format_csv(rows: list[dict[str, Any]]) -> Iterator[str]:
     yield "\ufeff"  # without it, Excel reads UTF-8 as Windows-1252
     for row in (dict(zip(columns, columns, strict=True)), *rows):
         line = io.StringIO()
-        csv.writer(line).writerow(_escape_formula(row.get(name)) for name in columns)
+        cells = map(row.get, columns)
+        csv.writer(line).writerow(escape_formula(cell) if isinstance(cell, str) else cell for cell in cells)
         yield line.getvalue()
-
-
-def _escape_formula(cell: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    is_formula = isinstance(cell, str) and (cell.lstrip().startswith(FORMULA_PREFIXES) or cell.startswith(("\t", "\r")))
-    return f"'{cell}" if is_formula else cell

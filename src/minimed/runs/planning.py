@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from minimed.analysis.diagnostics.judges import check_rubric_slots
 from minimed.analysis.requirements import validate_requirements
 from minimed.clients.client import ModelClient
 from minimed.errors import InputError
+from minimed.files.templates import describe_unfilled_slots
 from minimed.formatting import join_truncated
 from minimed.judges.jury import read_jury
 from minimed.judges.rubric import Rubric
@@ -80,7 +82,19 @@ def make_plans(
         validate_requirements(settings.grading.require, [one for b in planned for one in _list_estimators(b)])
         its_settings = replace(settings, storage=replace(settings.storage, out=out))
         plans.append(_make_plan(planned, candidate, judges, source, its_settings, is_one_of_several))
+    _log_unfilled_slots(benchmarks, plans)
     return plans
+
+
+def _log_unfilled_slots(loaded: Sequence[Benchmark], plans: Sequence[Plan]) -> None:
+    """Warn, before any request, about slots in a system prompt or a rubric that would be sent as they stand."""
+    planned = [benchmark for plan in plans for benchmark in plan.benchmarks]
+    logged = {warning for benchmark in loaded for warning in benchmark.about.warnings}
+    warnings = [warning for benchmark in planned for warning in benchmark.about.warnings if warning not in logged]
+    for rubric in (benchmark.rubric for benchmark in planned if benchmark.rubric and benchmark.rubric.is_custom):
+        warnings += [warning.text for warning in check_rubric_slots(rubric.template)]
+    for warning in dict.fromkeys(warnings):
+        log.warning("%s", warning)
 
 
 def _split_out_folder(candidates: Sequence[ModelHandle], out: Path | None) -> Sequence[Path | None]:
@@ -159,6 +173,9 @@ def _apply_request_settings(
         system, parameters = request.system or system, dict(request.params)
         client.check(Request("", max_tokens, system=system, parameters=parameters))
         about = replace(about, system_hash=digest([system]) if system else "", parameters=parameters)
+        if slots := describe_unfilled_slots(system):
+            warning = f"The system prompt has no slots, so its {slots} is sent as it stands. Move it to the prompt."
+            about = replace(about, warnings=(*about.warnings, warning))
     name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
     return Benchmark(name, instances, choices, about, benchmark.dropped, system=system, recipe=benchmark.recipe)
 

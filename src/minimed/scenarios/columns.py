@@ -5,8 +5,9 @@ column, such as a patient id, says which instances are not independent. Its valu
 Column names are compared without regard to letter case, and a space equals an underscore.
 """
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from minimed.errors import SPREADSHEET_ERROR, InputError
@@ -102,7 +103,7 @@ def _check_by_column(benchmark: Benchmark, column: str, cluster_columns: Sequenc
     """
     tag = _find_tag(benchmark, column)
     values = [str(instance.tags.get(tag, "")) for instance in benchmark.instances]
-    count = len(set(map(normalize_label, values)) - {"", BLANK})
+    count = len(set(map(_choose_normalizer(values), values)) - {"", BLANK})
     if normalize_column(column) in map(normalize_column, cluster_columns):
         cause = "is the cluster column"
     elif not benchmark.about.private:
@@ -134,19 +135,34 @@ def _check_cluster_filled(benchmark: Benchmark, tag: str) -> None:
 
 
 def _find_commonest_spellings(benchmarks: Sequence[Benchmark]) -> dict[tuple[str, str], str]:
-    """Return the commonest spelling of each value, by its column and its normalised form.
+    """Return the commonest spelling of each value, by its column and any of its spellings.
 
-    For example, `F` and `f` are one subgroup, and `7` and `7.0` are one patient. A tie goes to the spelling that sorts
-    first.
+    For example, `F` and `f` are one subgroup. A tie goes to the spelling that sorts first.
     """
-    counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    columns: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for benchmark in benchmarks:
         for instance in benchmark.instances:
             for column, value in _get_grouping_values(benchmark, instance).items():
-                counts[column, normalize_label(value)][value] += 1
-    return {
-        key: max(sorted(spelling_counts), key=spelling_counts.__getitem__) for key, spelling_counts in counts.items()
-    }
+                columns[column][value] += 1
+    spellings = {}
+    for column, counts in columns.items():
+        normalize = _choose_normalizer(counts)
+        commonest: dict[str, str] = {}
+        for value in sorted(counts, key=lambda value: (-counts[value], value)):
+            spellings[column, value] = commonest.setdefault(normalize(value), value)
+    return spellings
+
+
+def _choose_normalizer(values: Iterable[str]) -> Callable[[str], str]:
+    """Return the function that gives the form in which one column's values are compared.
+
+    In a column of whole numbers, `7` and `7.0` are one patient. Any other decimals show that the column may hold codes,
+    and `250.0` and `250.00` are two diagnoses.
+    """
+    decimals = {number[1] for value in values if (number := re.fullmatch(r"\d+[.,](\d+)", value.strip()))}
+    if len(decimals) > 1 or "".join(decimals).strip("0"):
+        return lambda value: value.strip().casefold()
+    return normalize_label
 
 
 def _get_grouping_values(benchmark: Benchmark, instance: Instance) -> dict[str, str]:
@@ -163,10 +179,7 @@ def _unify_spellings(benchmark: Benchmark, spellings: dict[tuple[str, str], str]
         return benchmark
     instances = []
     for instance in benchmark.instances:
-        values = {
-            name: spellings[name, normalize_label(value)]
-            for name, value in _get_grouping_values(benchmark, instance).items()
-        }
+        values = {name: spellings[name, value] for name, value in _get_grouping_values(benchmark, instance).items()}
         cluster = values.pop(benchmark.about.cluster, instance.cluster)
         instances.append(replace(instance, tags={**instance.tags, **values}, cluster=cluster))
     return replace(benchmark, instances=instances)

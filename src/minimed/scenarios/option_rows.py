@@ -1,23 +1,36 @@
-"""The base class for multiple-choice tables in which each row has its own options, as exam questions do."""
+"""The base class for multiple-choice tables in which each row has its own options, as exam questions do.
 
-from collections.abc import Mapping, Sequence
+A row's key is its cell in the answer column. It may be a label, which is a letter or a number that stands for one, or
+the right option's text. Some keys could be either, such as "C" among vitamins. So the whole column decides.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from string import ascii_uppercase
 from types import MappingProxyType
 
 from minimed.files.tables.rows import Row, normalize_label
-from minimed.scenarios.rows import RowScenario
+from minimed.formatting import join_truncated, pluralize
+from minimed.scenarios.rows import ConvertedRows, RowScenario, look_up_label
 from minimed.types import Benchmark, Instance
 
 OPTIONS_SLOT = "options"  # in a template, it lists the row's options as lines of "A. text"
 
 
 class OptionRowScenario(RowScenario):
-    """The answer column holds the right option's letter or its text."""
+    """The answer column holds the right option's letter or its text.
 
-    option_columns: Mapping[str, Sequence[str]]  # by letter, the columns in which that option may stand
+    Attributes:
+        option_columns: By letter, the columns in which that option may stand.
+        keys_are_texts: Whether more keys can be read only as texts than only as labels. It is set while rows are read.
+    """
+
+    option_columns: Mapping[str, Sequence[str]]
     labels: Mapping[str, str] = MappingProxyType({letter.lower(): letter for letter in ascii_uppercase})
     labels_in_words = "the letter or text of an option (`choices` maps numbers)"
+    keys_are_texts = False
 
     def read_options(self, row: Row) -> dict[str, str]:
         """Return a row's options by letter, without the blank ones."""
@@ -27,6 +40,70 @@ class OptionRowScenario(RowScenario):
                 options[letter] = text
         return options
 
+    def fit_columns(self, rows: Sequence[Row]) -> None:
+        """Adjust `option_columns` and `labels` to the whole table. It is called on a copy of the scenario."""
+
+    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
+        """Decide what the answer column holds, and then convert the rows. Warn of any key that is still doubtful."""
+        rows, scenario = list(rows), copy(self)
+        scenario.fit_columns(rows)
+        votes = Counter(map(scenario._classify_key, rows))
+        scenario.keys_are_texts = votes["text"] > votes["label"]
+        converted = RowScenario._convert_rows(scenario, rows, source, skip_bad_rows)
+        kept = [row for row in rows if str(row) not in converted.dropped]
+        is_decided = bool(votes["text"]) != bool(votes["label"])
+        converted.warnings += scenario._find_doubtful_keys(kept, is_decided)
+        return converted
+
+    def _read_as_label(self, row: Row) -> str:
+        """Return the letter that the row's key stands for, or "" if it is no label of one of its options."""
+        letter = self.labels.get(normalize_label(row.cells.get(self.answer, "")), "")
+        return letter if letter in self.read_options(row) else ""
+
+    def _read_as_text(self, row: Row) -> str:
+        """Return the letter of the first option whose text is the row's key, or "". An exact match is preferred."""
+        key, options = row.cells.get(self.answer, "").strip(), self.read_options(row)
+        if exact := [letter for letter, text in options.items() if text == key]:
+            return exact[0]
+        forms = Counter(map(normalize_label, set(options.values())))  # "Mg" and "mg" have one form, which means neither
+        letters = {normalize_label(text): letter for letter, text in reversed(options.items())}
+        return look_up_label(key, {form: letter for form, letter in letters.items() if forms[form] == 1})
+
+    def _could_be_position(self, row: Row) -> bool:
+        """Return whether the row's key is a number that could count its options, from 0 or from 1."""
+        return normalize_label(row.cells.get(self.answer, "")) in map(str, range(len(self.read_options(row)) + 1))
+
+    def _classify_key(self, row: Row) -> str:
+        """Return "label" or "text" if the row's key can be read in only that way, and otherwise ""."""
+        is_label, is_text = (
+            bool(self._read_as_label(row)) or self._could_be_position(row),
+            bool(self._read_as_text(row)),
+        )
+        if is_label == is_text:
+            return ""
+        return "label" if is_label else "text"
+
+    def _find_doubtful_keys(self, rows: Sequence[Row], is_decided: bool) -> Iterator[str]:
+        """Yield a warning on rows whose right option appears twice, and on keys that the column leaves ambiguous."""
+        repeated, ambiguous = [], []
+        for row in rows:
+            options, letter = self.read_options(row), self.reference(row)
+            if list(options.values()).count(options[letter]) > 1:
+                repeated.append(str(row))
+            elif not is_decided and {self._read_as_label(row), self._read_as_text(row)} - {letter, ""}:
+                ambiguous.append(str(row))
+        if repeated:
+            yield (
+                f"The right option stands twice in {pluralize(len(repeated), 'row')}, and its twin counts as wrong: "
+                f"{join_truncated(repeated)}. Remove the twin."
+            )
+        if ambiguous:
+            yield (
+                f"The {self.answer} is one option's letter or number and another's text in "
+                f"{pluralize(len(ambiguous), 'row')}: {join_truncated(ambiguous)}. It is read as "
+                f"{'the text' if self.keys_are_texts else 'the letter or number'}. Check those rows."
+            )
+
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         lines = [f"{letter}. {text}" for letter, text in self.read_options(row).items()]
         return {**row.cells, OPTIONS_SLOT: "\n".join(lines)}
@@ -35,13 +112,10 @@ class OptionRowScenario(RowScenario):
         return [*super().asked(values), values[OPTIONS_SLOT]]
 
     def reference(self, row: Row) -> str:
-        options, label = self.read_options(row), normalize_label(row.cells.get(self.answer, ""))
-        if self.labels.get(label) in options:
-            return self.labels[label]
-        if label.isdecimal():  # a number could be an option's position as well as its text
-            return ""
-        by_text = [letter for letter, text in options.items() if normalize_label(text) == label]
-        return by_text[0] if len(by_text) == 1 else ""
+        by_label, by_text = self._read_as_label(row), self._read_as_text(row)
+        if self.keys_are_texts:
+            return by_text or by_label
+        return by_label or ("" if self._could_be_position(row) else by_text)
 
     def fault(self, row: Row) -> tuple[str, str] | None:
         if not row.fault and len(self.read_options(row)) < 2:

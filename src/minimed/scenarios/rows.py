@@ -11,12 +11,25 @@ from typing import Any
 from minimed.errors import InputError, quote_cell
 from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row, normalize_label
-from minimed.files.templates import make_instance
+from minimed.files.templates import check_prompt_slots, find_slots, make_instance
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.columns import add_tags
 from minimed.scenarios.provenance import add_checksum, find_tables, identify_origin, list_hashed_metadata
 from minimed.scenarios.scenario import BaseScenario
 from minimed.types import About, Benchmark, Funnel, Instance, digest
+
+MAX_SHARED_LABELS = 4
+SYNONYMS = (("yes", "y", "true"), ("no", "n", "false"))
+
+
+def look_up_label(cell: str, letters: Mapping[str, str]) -> str:
+    """Return the letter of a label, or "" if it has none. `letters` is keyed by labels in their normalised form.
+
+    Yes, Y and true stand for each other, and so do no, N and false.
+    """
+    label = normalize_label(cell)
+    spellings = [label, *(synonym for synonyms in SYNONYMS if label in synonyms for synonym in synonyms)]
+    return next((letters[spelling] for spelling in spellings if spelling in letters), "")
 
 
 class RowScenario(BaseScenario):
@@ -67,6 +80,7 @@ class RowScenario(BaseScenario):
     choices: Mapping[str, str] = MappingProxyType({})
     labels: Mapping[str, str] = MappingProxyType({})
     labels_in_words = ""
+    _labels_advice = "Rewrite those labels in the table."  # for when many rows have labels that are not accepted
     strips_reference = True
     stems: Sequence[str] = ()
 
@@ -89,7 +103,7 @@ class RowScenario(BaseScenario):
         """Return the row's reference, or "" if it has no valid one. For multiple choice, it is the option's letter."""
         answer = row.cells.get(self.answer, "")
         if self.choices:
-            return self.labels.get(normalize_label(answer), "")
+            return look_up_label(answer, self.labels)
         if not answer.strip():
             return ""
         return answer.strip() if self.strips_reference else answer
@@ -135,9 +149,13 @@ class RowScenario(BaseScenario):
         if data is None:
             columns = ", ".join(self._make_table("").columns.required)
             raise InputError(f"{self.name} needs your own table, with the columns {columns}. Pass --data PATH.")
-        paths = find_tables(data, self.stems, self.pin)  # `pin` names the published files, if there are any
+        # `pin` names the published files, if there are any.
+        return self.from_tables(find_tables(data, self.stems, self.pin), data, skip_bad_rows)
+
+    def from_tables(self, paths: Sequence[Path], source: Path, skip_bad_rows: bool) -> Benchmark:
+        """Return the benchmark of these tables, read as one. If there are several, errors name `source`."""
         tables = [self._make_table(path) for path in paths]
-        converted = self._convert_rows(_join_tables(tables), paths[0] if len(paths) == 1 else data, skip_bad_rows)
+        converted = self._convert_rows(_join_tables(tables), paths[0] if len(paths) == 1 else source, skip_bad_rows)
         origin = identify_origin(paths, self.pin)
         warnings = [*(warning for table in tables for warning in table.warnings), *origin.warnings]
         return self._make_benchmark(converted, replace(origin, warnings=tuple(warnings)))
@@ -148,12 +166,13 @@ class RowScenario(BaseScenario):
         # `kept_columns` are those of --by and --cluster.
         return Table(source, list(dict.fromkeys(filter(None, columns))), self.optional_columns, self.kept_columns)
 
-    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "_ConvertedRows":
+    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "ConvertedRows":
         """Turn rows into instances. `source` names the rows in error messages.
 
         Raise InputError if there are bad rows, unless `skip_bad_rows` is set and some row is usable.
         """
-        converted, counter = _ConvertedRows(), 0
+        converted, counter = ConvertedRows(filled_slots=set(find_slots(self.template))), 0
+        unknown_labels: Counter[str] = Counter()
         bad_rows: defaultdict[str, list[str]] = defaultdict(list)
         for row in rows:
             if not row.fault and (reason := self.drop(row)):
@@ -164,20 +183,30 @@ class RowScenario(BaseScenario):
                 cause, location = problem
                 bad_rows[cause].append(location)
                 converted.dropped[str(row)] = "bad_row"
+                if self.choices and not self.reference(row):
+                    unknown_labels[normalize_label(row.cells.get(self.answer, ""))] += 1
                 continue
             instance, values = self.instance(row, counter), self.values(row, counter)
             converted.instances[instance.id] = add_tags(instance, row, self.kept_columns)
             converted.hashes[instance.id] = digest(self.asked(values))
+            converted.filled_slots -= {
+                slot for slot in converted.filled_slots - values.keys() if f"{{{slot}}}" in instance.prompt
+            }
         if bad_rows and not (skip_bad_rows and converted.instances):
             lines = [
                 f"{source}: {pluralize(len(locations), 'row')} with {cause}: {join_truncated(locations)}."
                 for cause, locations in bad_rows.items()
             ]
-            hint = (
-                "Fix them, or pass --skip-bad-rows." if converted.instances else "No row is usable: check the columns."
-            )
+            hint = self._suggest_fix(sum(map(len, bad_rows.values())), unknown_labels, bool(converted.instances))
             raise InputError("\n".join([*lines, hint]))
         return converted
+
+    def _suggest_fix(self, bad_count: int, unknown_labels: Counter[str], has_usable_rows: bool) -> str:
+        """Return what to do about bad rows. Skipping is not advised if most share a few labels, such as 1 and 0."""
+        shared = [count for label, count in unknown_labels.most_common(MAX_SHARED_LABELS) if label and count > 1]
+        if 2 * sum(shared) > bad_count:
+            return f"Most of them share a few labels, so skipping them would bias the result. {self._labels_advice}"
+        return "Fix them, or pass --skip-bad-rows." if has_usable_rows else "No row is usable: check the columns."
 
     def asked(self, values: Mapping[str, str]) -> list[str]:
         """Return the texts that a row puts in its prompt, without any counter. `values` is from `self.values`.
@@ -187,14 +216,19 @@ class RowScenario(BaseScenario):
         """
         return [values[name] for name in sorted(self.fields)]
 
-    def _make_benchmark(self, converted: "_ConvertedRows", about: About) -> Benchmark:
+    def _make_benchmark(self, converted: "ConvertedRows", about: About) -> Benchmark:
         """Return the benchmark of the converted rows, with its hashes, warnings and checksum.
 
         Its `funnel` counts the rows that were read, dropped and repeated.
         """
-        instances, hashes, warnings = list(converted.instances.values()), converted.hashes, list(about.warnings)
+        instances, hashes, warnings = (
+            list(converted.instances.values()),
+            converted.hashes,
+            [*about.warnings, *converted.warnings],
+        )
         if bad_rows := [row for row, reason in converted.dropped.items() if reason == "bad_row"]:
             warnings.append(f"Skipped {pluralize(len(bad_rows), 'bad row')}: {join_truncated(bad_rows)}.")
+        warnings += check_prompt_slots(self.template, converted.filled_slots)
         repeats = len(hashes) - len(set(hashes.values()))
         drop_counts = dict(Counter(converted.dropped.values()))
         about = replace(
@@ -219,12 +253,14 @@ class RowScenario(BaseScenario):
 
 
 @dataclass
-class _ConvertedRows:
+class ConvertedRows:
     """The result of converting a table's rows: the instances, and the rows that were dropped."""
 
     instances: dict[str, Instance] = field(default_factory=dict)  # by id
     hashes: dict[str, str] = field(default_factory=dict)  # by id, a hash of what `asked` returned
     dropped: dict[str, str] = field(default_factory=dict)  # the reason, by the row's location
+    filled_slots: set[str] = field(default_factory=set)  # the template's slots that every row fills
+    warnings: list[str] = field(default_factory=list)
 
 
 def _join_tables(tables: Sequence[Table]) -> Iterator[Row]:

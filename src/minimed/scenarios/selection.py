@@ -59,6 +59,7 @@ def collapse_repeats(benchmark: Benchmark) -> Benchmark:
     label. It also keeps the first one's id.
     """
     kept: dict[str, Instance] = {}
+    latest_ids: dict[str, str] = {}
     repeats, conflicts = [], []
     for instance in benchmark.instances:
         first = kept.setdefault(instance.prompt, instance)
@@ -66,7 +67,8 @@ def collapse_repeats(benchmark: Benchmark) -> Benchmark:
             repeats.append(f"row {instance.id}" if benchmark.about.numbered else instance.id)
             kept[instance.prompt] = replace(instance, id=first.id)
         if first.reference != instance.reference:
-            conflicts.append(f"rows {first.id} and {instance.id}")
+            conflicts.append(f"rows {latest_ids[instance.prompt]} and {instance.id}")
+        latest_ids[instance.prompt] = instance.id
     benchmark = drop_instances(benchmark, list(kept.values()), repeats, "repeat")
     if not conflicts:
         return benchmark

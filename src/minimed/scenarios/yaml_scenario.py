@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from string import ascii_uppercase
@@ -10,7 +11,7 @@ from typing import Any
 from minimed.errors import InputError
 from minimed.files.config import find_values_truncated_by_comments, read_config
 from minimed.files.tables.rows import Row, normalize_column, normalize_label
-from minimed.files.templates import MALFORMED_SLOT, find_slots
+from minimed.files.templates import check_prompt_slots, find_slots
 from minimed.files.text import MB, is_yaml, read_text
 from minimed.scenarios.option_rows import OPTIONS_SLOT, OptionRowScenario
 from minimed.scenarios.registry import list_pins
@@ -19,7 +20,7 @@ from minimed.scenarios.scenario import MEDHELM_CREDIT, BaseScenario
 from minimed.scenarios.sections import SectionScenario
 from minimed.scenarios.selection import collapse_repeats, mark_all_as_helm_subset
 from minimed.scenarios.yaml_schema import ScenarioSpec
-from minimed.sources.hub import read_dataset
+from minimed.sources.datasets import find_dataset_tables, read_dataset
 from minimed.types import Benchmark
 
 
@@ -55,10 +56,12 @@ class YamlScenario(BaseScenario):
         if spec.notes:
             return _YamlSections(self).load(source)
         rows = self._make_row_scenario()
-        if spec.dataset and not source.is_file():
+        if spec.dataset and (tables := find_dataset_tables(source, spec.config, spec.split)):
+            return rows.from_tables(tables, source, skip_bad_rows)
+        if spec.dataset and (source.suffix == ".parquet" or not source.is_file()):
             name = str(source) if data or source.exists() else spec.dataset
-            records = read_dataset(name, spec.config, spec.split, self.offline, rows.uses_class_numbers)
-            return rows.from_records(records, name, skip_bad_rows)
+            with closing(read_dataset(name, spec.config, spec.split, self.offline, rows.uses_class_numbers)) as records:
+                return rows.from_records(records, name, skip_bad_rows)
         # A built-in file's `table` is only a name to look for under --data.
         return rows.load(data if self.built_in else source, skip_bad_rows)
 
@@ -90,13 +93,15 @@ class YamlScenario(BaseScenario):
     def _find_typing_mistakes(self) -> list[str]:
         """Return a warning for each part of the file that probably does not mean what its author intended."""
         warnings = find_values_truncated_by_comments(self.path)
-        if slot := MALFORMED_SLOT.search(self.spec.prompt):
-            warnings.append(f"The prompt's {slot[0]} is not filled as a slot. Write a column's name in single braces.")
+        if self.spec.notes:  # a scenario that reads rows checks its own template
+            warnings += check_prompt_slots(self.spec.prompt, [self.spec.note_slot])
         return warnings
 
 
 class _YamlRows(RowScenario):
     """Reads a table as a scenario file says."""
+
+    _labels_advice = "Add them to `choices`, as in {A: [yes, 1], B: [no, 0]}, or to `drop` if they are no answers."
 
     def __init__(self, file: YamlScenario) -> None:
         self.name, self.pin, self.spec, self.built_in = file.name, file.pin, file.spec, file.built_in
@@ -144,15 +149,38 @@ class _YamlOptionRows(_YamlRows, OptionRowScenario):
     def __init__(self, file: YamlScenario) -> None:
         super().__init__(file)
         self.fields = [slot for slot in self.fields if slot != OPTIONS_SLOT]
-        if len(file.spec.options) == 1:  # one field holds all the options, in a list or by letter
-            (field,) = file.spec.option_columns.values()
-            self.option_columns = {
-                letter: [f"{field}[{position}]", f"{field}.{letter}"] for position, letter in enumerate(ascii_uppercase)
-            }
+        self.options_field = "".join(file.spec.option_columns.values()) if len(file.spec.options) == 1 else ""
+        if self.options_field:  # one field holds all the options
+            self.option_columns = self._name_nested_columns(first_number=0)
+            self.optional_columns = [f"{self.options_field}[{len(ascii_uppercase)}]"]
         else:
             self.option_columns = {letter: [column] for letter, column in file.spec.option_columns.items()}
             self.other_columns = list(file.spec.option_columns.values())
-        self.optional_columns = [column for columns in self.option_columns.values() for column in columns]
+        self.optional_columns = [
+            *self.optional_columns,
+            *(one for columns in self.option_columns.values() for one in columns),
+        ]
+
+    def _name_nested_columns(self, first_number: int) -> dict[str, list[str]]:
+        """Return where each option may stand inside the field: under its letter, or at its number."""
+        return {
+            letter: [f"{self.options_field}[{number}]", f"{self.options_field}.{letter}"]
+            for number, letter in enumerate(ascii_uppercase, first_number)
+        }
+
+    def fit_columns(self, rows: Sequence[Row]) -> None:
+        """If the field numbers its options from 1, letter them from there, and let a key name them by those numbers."""
+        has_zero, has_one = (any(f"{self.options_field}[{number}]" in row.cells for row in rows) for number in (0, 1))
+        if has_one and not has_zero:
+            self.option_columns = self._name_nested_columns(first_number=1)
+            if "0" not in self.labels:  # otherwise `choices` says that the keys count from 0
+                self.labels = {**self.labels, **{str(n): letter for n, letter in enumerate(ascii_uppercase, 1)}}
+
+    def fault(self, row: Row) -> tuple[str, str] | None:
+        if self.options_field and not self.read_options(row):
+            shapes = 'a JSON list of texts, or an object of texts under "A", "B" or "1", "2"'
+            return f"no options in {self.options_field}, which must be {shapes} (not a list saved as text)", str(row)
+        return super().fault(row)
 
 
 class _YamlSections(SectionScenario):

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from minimed.errors import InputError
 from minimed.formatting import format_html_table, format_interval, format_mean
-from minimed.sources.hub import to_dataset
+from minimed.sources.datasets import to_dataset
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.migrations import reject_newer_format, upgrade_record, upgrade_summary
 from minimed.store.results import FORMAT, Record, Result, Summary

@@ -199,3 +199,11 @@ def test_a_workbook_with_numbered_ids_and_other_capitals_reads_alike(cli):
         "r.xlsx", s=[["Clarity", "ID", "Accuracy", "Completeness"], *([4, n + 1.0, "3,0", 5.0] for n in range(21))]
     )
     assert cli("calibrate", "r", "--ratings", "r.xlsx", "--json").result["corrected"]["mean"] == 4
+
+
+def test_a_mark_for_a_missing_value_is_no_rating(cli):
+    judged("r")
+    ratings = rows(27)
+    for row, mark in zip(ratings, ["NA", "nan", "."], strict=False):
+        row |= dict.fromkeys(AXES, mark)
+    assert cli("calibrate", "r", "--ratings", table(ratings), "--json").result["rated"] == 24

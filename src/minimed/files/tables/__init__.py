@@ -1,1 +1,1 @@
-"""Read tables in CSV, JSON, JSONL and XLSX, row by row."""
+"""Read tables in CSV, JSON, JSONL, XLSX and Parquet, row by row."""

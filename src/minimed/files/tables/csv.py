@@ -1,4 +1,7 @@
-"""Read the rows of a CSV or TSV file. The delimiter may be a comma, a semicolon, a tab or a vertical bar."""
+"""Read the rows of a CSV or TSV file, and keep the text that is written to one from being run as a formula.
+
+The delimiter may be a comma, a semicolon, a tab or a vertical bar.
+"""
 
 import csv
 import re
@@ -25,6 +28,18 @@ from minimed.formatting import join_truncated, pluralize
 DELIMITERS = ",;\t|"
 # Limits on the values that `_warn_of_swallowed_rows` remembers from each column.
 MAX_VALUE_LENGTH, MAX_VALUES = 300, 1000
+# Text that a spreadsheet would run as a formula. It matches after apostrophes too, so that escaping can be undone.
+FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
+
+
+def escape_formula(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if FORMULA.match(text) else text
+
+
+def unescape_formula(text: str) -> str:
+    """Remove the apostrophe that `escape_formula` adds."""
+    return text.removeprefix("'") if FORMULA.match(text) else text
 
 
 def read_csv(file: TextIO, columns: Columns, warnings: list[str]) -> Iterator[Row]:

@@ -99,8 +99,8 @@ def read_records(records: Records, columns: Columns) -> Iterator[Row]:
         values = {name: _follow_path(fields, path) for name, path in paths.items()}
         texts = {name: _to_text(value) for name, value in values.items() if not _is_null(value)}
         cells = {name: text for name, text in texts.items() if text is not None}
-        has_nested_value = None in texts.values()
-        yield Row(number, cells, location, "a list or an object where text belongs" if has_nested_value else "")
+        nested = [name for name in texts if name not in cells]
+        yield Row(number, cells, location, f"a list or an object where text belongs, in {nested[0]}" if nested else "")
 
 
 def _split_path(name: str, header: Sequence[str]) -> list[str]:
@@ -118,11 +118,16 @@ def _follow_path(value: Any, path: Sequence[str]) -> Any:
     for step in path:
         if isinstance(value, JsonObject | Mapping):
             value = dict(value).get(step)
-        elif isinstance(value, list | tuple) and step.isdecimal() and int(step) < len(value):
+        elif _is_sequence(value) and step.isdecimal() and int(step) < len(value):
             value = value[int(step)]
         else:
             return None
     return value
+
+
+def _is_sequence(value: object) -> bool:
+    # A DataFrame that was read from Parquet holds its lists as NumPy arrays.
+    return isinstance(value, list | tuple) or bool(getattr(value, "ndim", 0))
 
 
 def _is_null(value: object) -> bool:
@@ -132,6 +137,6 @@ def _is_null(value: object) -> bool:
 
 def _to_text(value: object) -> str | None:
     """Return a value as the text of a cell. A null gives "", and a list or an object gives None."""
-    if isinstance(value, list | tuple | dict):
+    if _is_sequence(value) or isinstance(value, dict):
         return None
     return "" if _is_null(value) else fix_surrogates(format_cell(value))

@@ -1,4 +1,4 @@
-"""Read a table in any supported format: CSV, TSV, XLSX, JSON or JSONL.
+"""Read a table in any supported format: CSV, TSV, XLSX, JSON, JSONL or Parquet.
 
 The format is detected from the contents. Rows are streamed, and an ambiguous file is refused rather than guessed at.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import SPREADSHEET_ERROR, InputError
+from minimed.files.tables.arrow import read_parquet
 from minimed.files.tables.csv import read_csv
 from minimed.files.tables.json import read_json_records, read_records
 from minimed.files.tables.rows import MAX_CELL, MAX_ROWS, UNCALCULATED, Columns, Row, make_size_error, normalize_column
@@ -50,7 +51,10 @@ class Table:
 
     def read_records(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
         """Return the rows of these dicts instead of a file's, with the same checks."""
-        return self._check_rows(read_records((("", list(record.items())) for record in records), self.columns))
+        return self._check_rows(self._read_dicts(records))
+
+    def _read_dicts(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
+        return read_records((("", list(record.items())) for record in records), self.columns)
 
     def _check_rows(self, rows: Iterator[Row]) -> Iterator[Row]:
         """Yield the rows, setting `fault` on any that has a spreadsheet error.
@@ -90,8 +94,10 @@ class Table:
             magic = raw.read(4)
         if magic == b"\xd0\xcf\x11\xe0":
             raise InputError(f"{path}: password-protected, or an old .xls. Save it as .xlsx with no password.")
-        if magic == b"PAR1" or magic.startswith(b"\x1f\x8b"):
-            raise InputError(f"{path}: Parquet and gzip are not read. Save it as CSV or JSONL.")
+        if magic.startswith(b"\x1f\x8b"):
+            raise InputError(f"{path}: gzip is not read. Unpack it first.")
+        if magic == b"PAR1":
+            return self._read_dicts(read_parquet(path, MAX_BYTES))
         if magic == b"PK\x03\x04":  # a zip archive, which is what an .xlsx file is
             return read_workbook(path, self.columns, self.warnings)
         return self._read_text(path)

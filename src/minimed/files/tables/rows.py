@@ -52,6 +52,11 @@ def normalize_label(label: str) -> str:
     return re.sub(r"^(\d+)(\.0+|,00?)$", r"\1", label.strip().casefold())
 
 
+def is_missing_marker(cell: str) -> bool:
+    """Return whether a cell is what R, pandas, SAS or a database writes for a missing value."""
+    return cell.strip().casefold() in ("na", "n/a", "<na>", "nan", "null", "none", ".", "\\n")
+
+
 def make_size_error(source: object, location: str) -> InputError:
     """Return the error for a table that passes a size limit at `location`."""
     limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELL:,} characters in a row"

@@ -1,8 +1,8 @@
 """Read the rows of an XLSX workbook, from the one sheet that has the required columns.
 
 The calamine library reads the values. A workbook is a zip archive of XML files, called parts. This module also reads
-those directly, to check their size first and to find the errors, formulas and hidden rows that calamine does not
-report.
+those directly, to check their size first and to find what calamine does not report: errors, formulas, hidden rows,
+merged cells and percentages.
 """
 
 import re
@@ -11,13 +11,14 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from itertools import pairwise
 from pathlib import Path
 from xml.etree.ElementTree import Element, fromstring, iterparse
 
 from minimed.errors import SPREADSHEET_ERROR, InputError
 from minimed.files.tables.rows import HEADER_SEARCH_ROWS, MAX_ROWS, UNCALCULATED, Columns, Grid, Row, read_grid
-from minimed.files.text import MB, normalize_newlines
+from minimed.files.text import MB, detect_encoding, normalize_newlines
 from minimed.formatting import join_truncated, pluralize
 
 MAX_UNPACKED = 200 * MB
@@ -27,8 +28,12 @@ MAX_CELLS = 5_000_000
 # "s" if the value is the index of a shared string (<si>), and "e" if it is an error. A formula is an <f> in the cell.
 FILLED_CELL = re.compile(rb"<(?:\w+:)?c\s([^<>]*)(?<!/)>(?:<(?:\w+:)?v>(\d{1,9})<)?")
 ADDRESS = re.compile(rb"""\br=["']([A-Z]{1,7})(\d{1,10})""")
-ERROR_FORMULA_OR_HIDDEN = re.compile(rb"""\bt=["']e["']|<(?:\w+:)?f[\s>/]|\bhidden=""")
+HAS_DETAILS = re.compile(rb"""\bt=["']e["']|<(?:\w+:)?(?:f|mergeCell)[\s>/]|\bhidden=""")
 SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
+CELL_RANGE = re.compile(r"([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)")  # such as B2:B5
+
+BUILT_IN_PERCENT_FORMATS = {"9": "0%", "10": "0.00%"}  # by their ids, which a workbook need not define
+FORMAT_LITERAL = re.compile(r'"[^"]*"|\\.|_.|\[[^\]]*\]')  # the parts of a number format that do not affect the number
 
 
 def check_size(path: Path) -> None:
@@ -88,33 +93,61 @@ class _SheetDetails:
 
     Attributes:
         cells: The text to use, by (row, column), for each error value or uncalculated formula. calamine gives these as
-            blank or 0.
+            blank or 0. It also has each percentage as Excel shows it, such as "0.9%" for 0.009.
         hidden_rows: The rows that are hidden or filtered out.
+        merged_until: The last row of each merged range of cells, by the (row, column) of its first cell.
     """
 
     cells: dict[tuple[int, int], str] = field(default_factory=dict)
     hidden_rows: set[int] = field(default_factory=set)
+    merged_until: dict[tuple[int, int], int] = field(default_factory=dict)
 
 
 def _read_sheet_details(path: Path, sheet: str) -> _SheetDetails:
-    """Return the errors, uncalculated formulas and hidden rows in the XML of the sheet with this name."""
+    """Return the details in the XML of the sheet with this name."""
     details = _SheetDetails()
     with zipfile.ZipFile(path) as archive:
         parts = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
         book = fromstring(archive.read(parts["xl/workbook.xml"]))
         relations = fromstring(archive.read(parts["xl/_rels/workbook.xml.rels"]))
         part = parts[_find_sheet_part(sheet, book, relations)]
-        if not ERROR_FORMULA_OR_HIDDEN.search(archive.read(part)):
+        styles = parts.get("xl/styles.xml")
+        percent_formats = _find_percent_formats(fromstring(archive.read(styles))) if styles else {}
+        if not percent_formats and not HAS_DETAILS.search(archive.read(part)):
             return details
         # Programs that write formulas without calculating them store 0, and ask Excel to calculate on opening.
         is_stale = any(_is_true(settings.get("fullCalcOnLoad")) for settings in book.findall("{*}calcPr"))
         number = 0
-        for _, row in iterparse(archive.open(part)):
-            if row.tag.rpartition("}")[2] == "row":
-                number = int(row.get("r", number + 1))
-                _scan_row(row, number, is_stale, details)
-                row.clear()
+        for _, element in iterparse(archive.open(part)):
+            tag = element.tag.rpartition("}")[2]
+            if tag == "row":
+                number = int(element.get("r", number + 1))
+                _scan_row(element, number, is_stale, percent_formats, details)
+                element.clear()
+            elif tag == "mergeCell" and (merged := CELL_RANGE.fullmatch(element.get("ref", ""))):
+                details.merged_until[int(merged[2]), _parse_column_letters(merged[1].encode())] = int(merged[3])
     return details
+
+
+def _find_percent_formats(styles: Element) -> dict[str, str]:
+    """Return the number format of each cell style that shows a percentage, by the style's index."""
+    defined = {one.get("numFmtId"): one.get("formatCode", "") for one in styles.findall("{*}numFmts/{*}numFmt")}
+    codes = (
+        (BUILT_IN_PERCENT_FORMATS | defined).get(style.get("numFmtId"), "")
+        for style in styles.findall("{*}cellXfs/{*}xf")
+    )
+    formats = (FORMAT_LITERAL.sub("", code).partition(";")[0] for code in codes)
+    return {str(index): number_format for index, number_format in enumerate(formats) if "%" in number_format}
+
+
+def _format_percentage(value: str, number_format: str) -> str:
+    """Return a number as a percentage, with as many decimals as its format shows."""
+    decimals = number_format.partition(".")[2]
+    with localcontext(rounding=ROUND_HALF_UP):  # as Excel rounds, from the 15 digits that it shows at most
+        text = f"{Decimal(f'{float(value):.15g}') * 100:.{decimals.count('0') + decimals.count('#')}f}"
+    if "#" in decimals:  # it marks a digit that is shown only if it is not 0
+        text = text.rstrip("0").rstrip(".")
+    return f"{text}%"
 
 
 def _find_sheet_part(sheet: str, book: Element, relations: Element) -> str:
@@ -125,7 +158,9 @@ def _find_sheet_part(sheet: str, book: Element, relations: Element) -> str:
     return "xl/" + target.lower().lstrip("/").removeprefix("xl/")
 
 
-def _scan_row(row: Element, number: int, is_stale: bool, details: _SheetDetails) -> None:
+def _scan_row(
+    row: Element, number: int, is_stale: bool, percent_formats: Mapping[str, str], details: _SheetDetails
+) -> None:
     """Add what one row's XML shows to `details`. With `is_stale`, a formula whose value is 0 counts as uncalculated."""
     if _is_true(row.get("hidden")):
         details.hidden_rows.add(number)
@@ -139,6 +174,8 @@ def _scan_row(row: Element, number: int, is_stale: bool, details: _SheetDetails)
             details.cells[number, column] = value if SPREADSHEET_ERROR.fullmatch(value) else "#ERROR!"
         elif cell.find("{*}f") is not None and (is_blank or (is_stale and value == "0")):
             details.cells[number, column] = UNCALCULATED
+        elif value and cell.get("t", "n") == "n" and (number_format := percent_formats.get(cell.get("s", "0"))):
+            details.cells[number, column] = _format_percentage(value, number_format)
 
 
 def _is_true(flag: str | None) -> bool:
@@ -159,7 +196,7 @@ def read_workbook(path: Path, columns: Columns, warnings: list[str]) -> Iterator
         name = _choose_sheet(path, sheets, columns)
         details = _read_sheet_details(path, name)
     hidden, hidden_locations = [], set(map(_describe_location, details.hidden_rows))
-    for row in read_grid(_make_grid(sheets[name], details), columns, reject_extra_cells=False):
+    for row in read_grid(_make_grid(sheets[name], details, columns), columns, reject_extra_cells=False):
         if row.place in hidden_locations:
             hidden.append(str(row))
         yield row
@@ -176,6 +213,8 @@ def format_cell(cell: object) -> str:
     # Workbooks keep every number as a float.
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
+    if isinstance(cell, bytes):
+        cell = cell.decode(detect_encoding(cell), "replace")
     return normalize_newlines(str(cell))
 
 
@@ -196,13 +235,25 @@ def _choose_sheet(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> 
     return name
 
 
-def _make_grid(sheet: Sheet, details: _SheetDetails) -> Grid:
-    """Yield each row's location and its cells as text, with the errors and uncalculated formulas put back."""
+def _make_grid(sheet: Sheet, details: _SheetDetails, columns: Columns) -> Grid:
+    """Yield each row's location and its cells as text, corrected by the sheet's details.
+
+    Below the header, a cell that is merged over several rows gives its text to each of them that is not empty.
+    """
     # calamine ends the sheet at its last value, and a row of formulas may lie below that.
     height = min(MAX_ROWS + HEADER_SEARCH_ROWS, max((row for row, _ in details.cells), default=0))
+    merged: dict[int, tuple[int, str]] = {}  # by column, the last row and the text of its latest merged cell
+    is_below_header = False
     for number in range(1, max(height, len(sheet)) + 1):
         cells = sheet[number - 1] if number <= len(sheet) else [""] * len(sheet[0])
         texts = [details.cells.get((number, column)) or format_cell(cell) for column, cell in enumerate(cells, 1)]
+        if is_below_header and details.merged_until and any(texts):
+            for column, text in enumerate(texts, 1):
+                if last_row := details.merged_until.get((number, column)):
+                    merged[column] = last_row, text
+                elif column in merged and number <= merged[column][0]:
+                    texts[column - 1] = merged[column][1]
+        is_below_header = is_below_header or columns.matches(texts)
         yield _describe_location(number), texts
 
 
