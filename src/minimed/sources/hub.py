@@ -3,6 +3,7 @@
 import json
 import logging
 from contextlib import suppress
+from fnmatch import fnmatch
 from pathlib import Path
 
 from minimed.errors import InputError
@@ -30,7 +31,7 @@ def fetch_model(name: str, offline: bool) -> Path:
     """
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
-    from huggingface_hub import constants, snapshot_download, try_to_load_from_cache
+    from huggingface_hub import constants, try_to_load_from_cache
 
     with suppress(ValueError, LookupError):
         config = try_to_load_from_cache(name, "config.json")
@@ -40,12 +41,28 @@ def fetch_model(name: str, offline: bool) -> Path:
         raise InputError(f"{name} is not downloaded, and --offline downloads nothing. Run once with a network.")
     log.info("Downloading %s from the Hugging Face Hub.", name)
     try:
-        return Path(snapshot_download(name, allow_patterns=MODEL_FILES, ignore_patterns=["*/*"]))
+        return _download_model(name)
     except Exception as error:
         hint = "Check the name, the network and, for a gated model, HF_TOKEN; or give a folder."
         raise InputError(
             f"Could not download {name}: {explain_connection_error(error, constants.ENDPOINT)}. {hint}"
         ) from None
+
+
+def _download_model(name: str) -> Path:
+    """Download a model's files, all from one commit, and return their folder.
+
+    They are fetched by name, as transformers does, since a mirror of the Hub may not serve the listing that
+    `snapshot_download` needs. The weights come last, so that an interrupted download never looks complete.
+    """
+    from huggingface_hub import hf_hub_download, model_info
+
+    folder = Path(hf_hub_download(name, "config.json")).parent  # it is named after the commit
+    files = [file.rfilename for file in model_info(name, revision=folder.name).siblings or ()]
+    needed = [file for file in files if "/" not in file and any(fnmatch(file, pattern) for pattern in MODEL_FILES)]
+    for file in sorted(needed, key=lambda file: file.endswith(".safetensors")):
+        hf_hub_download(name, file, revision=folder.name)
+    return folder
 
 
 def _is_download_complete(folder: Path) -> bool:
