@@ -9,10 +9,8 @@ TEMPLATE = (
 )
 
 
-def reciting(folder, tokens, special=(), **config):
-    """A model that answers any prompt with these tokens. Only its chat template says that <|stop|> ends a turn."""
+def make_tokenizer(tokens, special=()):
     import tokenizers
-    import torch
     import transformers
 
     words = dict.fromkeys(["<unk>", "<eos>", "<|stop|>", "<|reply|>", *tokens])
@@ -20,7 +18,16 @@ def reciting(folder, tokens, special=(), **config):
     core = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="<unk>"))
     core.pre_tokenizer, core.decoder = tokenizers.pre_tokenizers.WhitespaceSplit(), tokenizers.decoders.Fuse()
     core.add_special_tokens(["<eos>", "<|stop|>", "<|reply|>", *special])
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<eos>", chat_template=TEMPLATE)
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<eos>", chat_template=TEMPLATE)
+
+
+def reciting(folder, tokens, special=(), **config):
+    """A model that answers any prompt with these tokens. Only its chat template says that <|stop|> ends a turn."""
+    import torch
+    import transformers
+
+    tokenizer = make_tokenizer(tokens, special)
+    vocabulary = tokenizer.get_vocab()
     sizes = {"hidden_size": 32, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
     model = transformers.MistralForCausalLM(
         transformers.MistralConfig(vocab_size=32, num_key_value_heads=2, eos_token_id=1, **sizes, **config)

@@ -29,13 +29,14 @@ def test_decoding_many_prompts_equals_generate_for_each_kind_of_model(kind, wind
         )
 
 
-def test_batches_are_of_like_length_and_shrink_when_memory_runs_out():
+@pytest.mark.parametrize("message", ["CUDA out of memory.", "Invalid buffer size: 19.20 GiB"])
+def test_batches_are_of_like_length_and_shrink_when_memory_runs_out(message):
     tried = []
 
     def compute(batch):
         tried.append(batch)
         if len(batch) > 2:
-            raise RuntimeError("CUDA out of memory.")
+            raise RuntimeError(message)
         return [-index for index in batch]
 
     assert dict(run_in_batches([9, 10, 8, 10], 40, compute)) == {0: 0, 1: -1, 2: -2, 3: -3}

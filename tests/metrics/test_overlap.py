@@ -49,7 +49,7 @@ def test_bertscore_equals_bert_score_scores_empty_as_0_and_counts_cuts():
     import bert_score
 
     instances = load("mtsamples_replicate", data=FIXTURES).instances
-    replies = ["Start an inhaler.", instances[1].input * 20, "{Furosemide daily.}", " \n", "\u200b"]
+    replies = ["Start an inhaler.", instances[1].input * 20, "{Furosemide daily.}", " \n\u200b", "[SEP]"]
     (metric := BERTScore()).check(offline=False, download=True)
     ours = metric.score(instances, replies)
     texts, references = [*replies[:2], "Furosemide daily."], [i.reference for i in instances[:3]]

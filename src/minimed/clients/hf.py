@@ -25,6 +25,8 @@ from minimed.local.model import MODEL_LOCK, GenerationConfig, LocalModel
 from minimed.sources.hub import fetch_model
 from minimed.types import Completion, Request, digest
 
+OUT_OF_MEMORY = "one prompt does not fit in memory. Cut the notes, or use a smaller model"
+
 
 class HFClient(ModelClient):
     """Runs a model from the Hugging Face Hub or from a folder. The weights are loaded on the first call."""
@@ -78,9 +80,7 @@ class HFClient(ModelClient):
         except InputError as error:
             raise RequestFailure(FailureKind.SETUP, str(error).rstrip(".")) from None
         except MemoryError:
-            raise RequestFailure(
-                FailureKind.SETUP, "one prompt does not fit in memory. Cut the notes, or use a smaller model"
-            ) from None
+            raise RequestFailure(FailureKind.SETUP, OUT_OF_MEMORY) from None
 
     def _complete_loaded(
         self, local_model: LocalModel, requests: Sequence[Request]
@@ -90,15 +90,22 @@ class HFClient(ModelClient):
         A prefill is the start of a response, written for the model. A request has them in `leads`.
         """
         by_settings: defaultdict[str, dict[int, Request]] = defaultdict(dict)
+        ran_out_of_memory = False
         for index, request in enumerate(requests):
-            if request.leads:
+            if not request.leads:
+                by_settings[replace(request, prompt="").key][index] = request  # the key of everything but the prompt
+                continue
+            try:
                 with COMPUTE_LOCK:
                     completion = self._score_continuations(local_model, request)
-                yield index, completion
+            except MemoryError:
+                ran_out_of_memory = True
             else:
-                by_settings[replace(request, prompt="").key][index] = request  # the key of everything but the prompt
+                yield index, completion
         for batch in by_settings.values():
             yield from self._generate(local_model, batch)
+        if ran_out_of_memory:  # raised last, so that it fails only the requests that are still unanswered
+            raise RequestFailure(FailureKind.PERMANENT, OUT_OF_MEMORY)
 
     def _generate(self, local_model: LocalModel, requests: Mapping[int, Request]) -> Iterator[tuple[int, Completion]]:
         """Generate a response to each request, and yield it with its index. The requests differ only in their prompts.

@@ -25,12 +25,17 @@ class BERTScoreEncoder:
         from bert_score.utils import bert_cos_score_idf
 
         tokenizer, model = self.tokenizer, self.model
-        lengths = [[len(tokenizer.encode(text)) for text in pair] for pair in pairs]
-        # An empty text has just two tokens, [CLS] and [SEP]. bert-score would crash on it.
-        non_empty = [index for index, pair_lengths in enumerate(lengths) if min(pair_lengths) > 2]
-        # There is no IDF weighting: every token counts the same, except those two.
-        token_weights = defaultdict(lambda: 1.0, {tokenizer.cls_token_id: 0.0, tokenizer.sep_token_id: 0.0})
-
+        encoded = [[tokenizer.encode(text) for text in pair] for pair in pairs]
+        lengths = [list(map(len, pair)) for pair in encoded]
+        # There is no IDF weighting: every token counts the same, except [CLS] and [SEP].
+        uncounted = {tokenizer.cls_token_id, tokenizer.sep_token_id}
+        token_weights = defaultdict(lambda: 1.0, dict.fromkeys(uncounted, 0.0))
+        # A text with no other tokens counts as empty. bert-score would crash on it.
+        non_empty = [
+            index
+            for index, pair in enumerate(encoded)
+            if all(set(tokens[: self.max_tokens - 1]) - uncounted for tokens in pair)
+        ]
         to_score = [pairs[index] for index in non_empty]
 
         def compute(batch: list[int]) -> Any:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
-from minimed.local.devices import COMPUTE_LOCK, run_in_batches
+from minimed.local.devices import COMPUTE_LOCK, compute_log_softmax, run_in_batches
 from minimed.types import digest
 
 # The most tokens in a padded batch on each device, counting the padding and the tokens to be generated.
@@ -44,7 +44,7 @@ class DecodingConfig:
         rng = torch.Generator().manual_seed(int(digest([self.seed, prompt])[:15], 16))
 
         def add_noise(logits: Any) -> Any:
-            noise = -torch.empty(logits.shape, dtype=torch.float64).exponential_(generator=rng).log()
+            noise = -torch.empty(logits.shape, dtype=torch.float64, device="cpu").exponential_(generator=rng).log()
             return logits + self.temperature * noise.float().to(logits.device)
 
         return add_noise
@@ -73,7 +73,7 @@ def decode(model: Any, prompts: Sequence[list[int]], config: DecodingConfig) -> 
 
 def _compute_watched_probabilities(logits: Any, config: DecodingConfig) -> Any:
     """Return a list of the watched tokens' probabilities for each row of logits."""
-    return logits.double().softmax(-1)[:, list(config.watched_tokens)].tolist()
+    return compute_log_softmax(logits)[:, list(config.watched_tokens)].exp().tolist()
 
 
 def _decode_padded(
@@ -93,7 +93,7 @@ def _decode_padded(
         def process_logits(_: Any, logits: Any) -> Any:
             """Record the watched tokens' probabilities at the first step, and apply each row's sampler."""
             if not first_probabilities:
-                first_probabilities.extend(_compute_watched_probabilities(logits.cpu(), config))
+                first_probabilities.extend(_compute_watched_probabilities(logits, config))
             return torch.stack([sampler(row) for sampler, row in zip(samplers, logits, strict=True)])
 
         rows = [torch.tensor(prompts[index], device=model.device) for index in batch]

@@ -5,6 +5,7 @@ import gc
 import json
 import os
 import platform
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,12 @@ T = TypeVar("T")
 # Only one model computes at a time. Several would compete for the same cores, and heavy imports race between threads.
 COMPUTE_LOCK = threading.RLock()
 
+# As CUDA, the CPU's allocator and Apple's MPS word it.
+OUT_OF_MEMORY = re.compile(
+    r"out of memory|alloc_failed|allocate memory|not enough memory|invalid buffer size", re.IGNORECASE
+)
+# The config that unpacks the weights, by each method of quantization whose kernels would come from the Hub.
+DEQUANTIZING_CONFIGS = {"mxfp4": "Mxfp4Config", "fp8": "FineGrainedFP8Config"}
 # Model types that only call their linear layers and never read `.weight`, so `_use_onednn` may replace the weights.
 REORDERABLE_MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "t5", "distilbert")
 
@@ -67,7 +74,9 @@ def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tupl
         model = model.to(choose_device()).eval()
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:200]
-        raise InputError(f"Could not load {name} ({type(error).__name__}: {cause}).") from None
+        needs_more = isinstance(error, ImportError) or OUT_OF_MEMORY.search(cause)
+        hint = " A large or quantized model may run better on a server such as vLLM." if needs_more else ""
+        raise InputError(f"Could not load {name} ({type(error).__name__}: {cause}).{hint}") from None
     if loading_info["missing_keys"]:  # transformers would fill them with random numbers
         raise InputError(f"{name} lacks some weights of a {type(model).__name__}. Choose a model that writes text.")
     if model.device.type == "cpu":
@@ -88,14 +97,20 @@ def _force_hub_offline() -> Iterator[None]:
         constants.HF_HUB_OFFLINE = was_offline
 
 
-def _choose_built_in_kernels(folder: Path) -> dict[str, str | None]:
+def _choose_built_in_kernels(folder: Path) -> dict[str, Any]:
     """Return `from_pretrained` options that override any kernel from the Hub that the model's config names.
 
     None lets transformers choose among its built-in kernels. A config that asks for eager attention keeps it.
+    Weights in FP8 or MXFP4, such as gpt-oss's, are unpacked, since only kernels from the Hub compute with them.
     """
+    import transformers
+
     config = json.loads((folder / "config.json").read_bytes())
     is_eager = "eager" in (config.get("attn_implementation"), config.get("_attn_implementation"))
-    return {"attn_implementation": "eager" if is_eager else None, "experts_implementation": None}
+    options: dict[str, Any] = {"attn_implementation": "eager" if is_eager else None, "experts_implementation": None}
+    if name := DEQUANTIZING_CONFIGS.get((config.get("quantization_config") or {}).get("quant_method", "")):
+        options["quantization_config"] = getattr(transformers, name)(dequantize=True)
+    return options
 
 
 def _use_onednn(model: Any) -> None:
@@ -127,6 +142,22 @@ def _apply_linear(kernel: Any, weight: Any, bias: Any, values: Any) -> Any:
     return kernel(values, weight, bias, "none", [], "")
 
 
+def compute_log_softmax(logits: Any) -> Any:
+    """Return the log-probabilities of logits, in float64 and on the CPU. Apple's GPUs have no float64."""
+    return logits.cpu().double().log_softmax(-1)
+
+
+@contextmanager
+def converting_memory_errors() -> Iterator[None]:
+    """Raise MemoryError in place of the RuntimeError with which torch says that a device's memory ran out."""
+    try:
+        yield
+    except RuntimeError as error:
+        if OUT_OF_MEMORY.search(str(error)):
+            raise MemoryError from None
+        raise
+
+
 def run_in_batches(
     lengths: Sequence[int], batch_tokens: int, compute: Callable[[list[int]], Sequence[T]]
 ) -> Iterator[tuple[int, T]]:
@@ -139,13 +170,11 @@ def run_in_batches(
     while waiting:
         batch = waiting[: max(1, batch_tokens // max(1, lengths[waiting[0]]))]
         try:
-            with COMPUTE_LOCK:
+            with COMPUTE_LOCK, converting_memory_errors():
                 results = compute(batch)
-        except (RuntimeError, MemoryError) as error:
-            if not isinstance(error, MemoryError) and "memory" not in str(error).lower():
-                raise
+        except MemoryError:
             if len(batch) == 1:
-                raise MemoryError from None
+                raise
             batch_tokens = len(batch) // 2 * lengths[batch[0]]
             continue
         del waiting[: len(batch)]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from inspect import signature
 from typing import Any
 
+from minimed.local.devices import compute_log_softmax, converting_memory_errors
 from minimed.local.model import LocalModel
 
 
@@ -33,17 +34,26 @@ def compute_logprobs(
 ) -> list[list[float]]:
     """Return, for each lead, the log-probability of each continuation's first differing token.
 
-    Reading the prompt is nearly all of the work, so it is done once for all the leads.
+    Reading the prompt is nearly all of the work, so it is done once for all the leads if the model allows that. Raise
+    MemoryError if the prompt does not fit in memory.
     """
     import torch
 
-    with torch.inference_mode():
-        read_prompt = _read_prompt_seq2seq if local_model.seq2seq else _read_prompt_causal
-        logits_after = read_prompt(local_model.model, prompt)
-        return [
-            logits_after(tokenized.shared).double().log_softmax(-1)[tokenized.branches].tolist()
-            for tokenized in tokenized_leads
-        ]
+    with torch.inference_mode(), converting_memory_errors():
+        logits_after = _read_prompt(local_model, prompt)
+        return [compute_log_softmax(logits_after(lead.shared))[lead.branches].tolist() for lead in tokenized_leads]
+
+
+def _read_prompt(local_model: LocalModel, prompt: list[int]) -> Callable[[list[int]], Any]:
+    """Return a function from the start of a response to the next token's logits, in the way that suits the model."""
+    model = local_model.model
+    if local_model.seq2seq:
+        return _read_prompt_seq2seq(model, prompt)
+    return (
+        _read_prompt_with_cache(model, prompt, local_model.cache_name)
+        if local_model.has_plain_cache
+        else _read_prompt_each_time(model, prompt)
+    )
 
 
 def _read_prompt_seq2seq(model: Any, prompt: list[int]) -> Callable[[list[int]], Any]:
@@ -57,16 +67,24 @@ def _read_prompt_seq2seq(model: Any, prompt: list[int]) -> Callable[[list[int]],
     return logits_after
 
 
-def _read_prompt_causal(model: Any, prompt: list[int]) -> Callable[[list[int]], Any]:
+def _read_prompt_with_cache(model: Any, prompt: list[int], cache_name: str) -> Callable[[list[int]], Any]:
     """Cache a decoder-only model's pass over the prompt. Return a function from further tokens to the next logits."""
-    # The name differs between releases of transformers 5.
-    cache_name = "cache" if "cache" in signature(model.forward).parameters else "past_key_values"
     # base_model skips the logits, which are not needed here. The prompt's last token is held back, so that
     # `logits_after` has an input even when it is given no tokens.
-    prompt_cache = model.base_model(_to_batch(model, prompt[:-1]), use_cache=True)[cache_name]
+    cache = model.base_model(_to_batch(model, prompt[:-1]), use_cache=True)[cache_name]
 
     def logits_after(tokens: list[int]) -> Any:
-        return model(_to_batch(model, [prompt[-1], *tokens]), **{cache_name: copy.deepcopy(prompt_cache)}).logits[0, -1]
+        return model(_to_batch(model, [prompt[-1], *tokens]), **{cache_name: copy.deepcopy(cache)}).logits[0, -1]
+
+    return logits_after
+
+
+def _read_prompt_each_time(model: Any, prompt: list[int]) -> Callable[[list[int]], Any]:
+    """Return a function from further tokens to the next logits, which makes a whole forward pass with no cache."""
+    last_only = {"logits_to_keep": 1} if "logits_to_keep" in signature(model.forward).parameters else {}
+
+    def logits_after(tokens: list[int]) -> Any:
+        return model(_to_batch(model, [*prompt, *tokens]), use_cache=False, **last_only).logits[0, -1]
 
     return logits_after
 

@@ -6,6 +6,9 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from inspect import signature
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, ClassVar
@@ -18,6 +21,8 @@ from minimed.types import Request
 # The context length of a model that declares none, such as T5. T5 has no hard limit, but its attention's memory grows
 # with the square of the length.
 DEFAULT_CONTEXT = 4096
+TEMPLATE_DATE = datetime(2025, 1, 1)  # what a chat template takes for today
+TODAY_IN_TEMPLATE = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")  # its second group is the format
 MAX_SHORT_TOKEN_CHARS = 4  # enough for an option's letter with a space or punctuation around it
 # The generation settings that an encoder-decoder model needs to start its response.
 SEQ2SEQ_TOKENS = ("decoder_start_token_id", "bos_token_id", "forced_bos_token_id")
@@ -68,14 +73,16 @@ class LocalModel:
         import torch
 
         try:
-            self.seq2seq = bool(json.loads((folder / "config.json").read_bytes()).get("is_encoder_decoder"))
-        except (OSError, ValueError):
+            stored_config = dict(json.loads((folder / "config.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
             raise InputError(f"{name} has no readable config.json, so it is not a transformers model.") from None
-        auto_class = "AutoModelForSeq2SeqLM" if self.seq2seq else "AutoModelForCausalLM"
+        self.seq2seq = bool(stored_config.get("is_encoder_decoder"))
         # Half precision is slow on most CPUs, and T5 overflows in it.
         dtype = "auto" if torch.cuda.is_available() and not self.seq2seq else torch.float32
-        self.tokenizer, self.model = load_model(folder, name, auto_class, dtype=dtype)
-        self.context = getattr(self.model.config.get_text_config(), "max_position_embeddings", None) or DEFAULT_CONTEXT
+        self.tokenizer, self.model = load_model(folder, name, _choose_auto_class(stored_config), dtype=dtype)
+        template = self.tokenizer.get_chat_template() if self.tokenizer.chat_template else None
+        self.tokenizer.chat_template = _fix_date(template or _read_processor_template(folder, name)) or None
+        self.context = _find_context_length(self.model.config.get_text_config())
         self.name = f"{name}@{folder.name[:8]}" if folder.parent.name == "snapshots" else ""
         if self.model.dtype != torch.float32:  # precision changes responses, so results must record it
             self.name = f"{self.name or name}+{str(self.model.dtype).removeprefix('torch.')}"
@@ -107,6 +114,30 @@ class LocalModel:
         candidates = [token for token in added if placeholder and token.strip() and after.lstrip().startswith(token)]
         return int(added[max(candidates, key=len)]) if candidates else None
 
+    @cached_property
+    def cache_name(self) -> str:
+        """The name of the cache among the model's arguments and outputs. It depends on transformers' release."""
+        return "cache" if "cache" in signature(self.model.forward).parameters else "past_key_values"
+
+    @cached_property
+    def has_plain_cache(self) -> bool:
+        """Whether the model's cache holds nothing but attention's keys and values.
+
+        Only then can several tokens be fed after it. Recurrent layers, as in Mamba and hybrid models, keep a state that
+        transformers may advance by just one token at a time, and they then give wrong logits without any error.
+        """
+        import torch
+        from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
+
+        if getattr(self.model, "_is_stateful", False):
+            return False
+        with torch.inference_mode():
+            output = self.model.base_model(torch.tensor([[0]], device=self.model.device), use_cache=True)
+        cache, plain_layers = output.get(self.cache_name), (DynamicLayer, DynamicSlidingWindowLayer)
+        return (
+            cache is not None and type(cache) is DynamicCache and all(type(one) in plain_layers for one in cache.layers)
+        )
+
     def render(self, messages: Sequence[dict[str, str]], variables: Mapping[str, Any] = MappingProxyType({})) -> str:
         """Return the prompt's text, by applying the chat template with these variables.
 
@@ -137,6 +168,44 @@ class LocalModel:
         """Return the tokens' text. A special token is left out unless `keep` returns True for its text."""
         kept = [token for token in tokens if token not in self.special_tokens or keep(self.special_tokens[token])]
         return str(self.tokenizer.decode(kept, skip_special_tokens=False))
+
+
+def _choose_auto_class(config: Mapping[str, Any]) -> str:
+    """Return the name of the transformers class that loads a model with this config.json for writing text."""
+    from transformers.models.auto import modeling_auto
+
+    model_type = config.get("model_type")
+    if config.get("is_encoder_decoder"):
+        return "AutoModelForSeq2SeqLM"
+    # Some models that also read images, such as Mistral 3, have no class for text alone.
+    is_multimodal = model_type in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+    if is_multimodal and model_type not in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+        return "AutoModelForImageTextToText"
+    return "AutoModelForCausalLM"
+
+
+def _read_processor_template(folder: Path, name: str) -> str:
+    """Return the chat template in chat_template.json, or "" if there is none. A tokenizer does not read that file."""
+    try:
+        return str(json.loads((folder / "chat_template.json").read_bytes())["chat_template"])
+    except FileNotFoundError:
+        return ""
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"{name} has a damaged chat_template.json. Download it again.") from None
+
+
+def _fix_date(template: str) -> str:
+    """Return a chat template that writes TEMPLATE_DATE in place of today's date, so that a run can be repeated."""
+    return TODAY_IN_TEMPLATE.sub(lambda call: repr(TEMPLATE_DATE.strftime(call[2])), template)
+
+
+def _find_context_length(config: Any) -> int:
+    """Return the most tokens that a model can read. YaRN stretches the original context by its factor."""
+    declared = getattr(config, "max_position_embeddings", None) or DEFAULT_CONTEXT
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") != "yarn":
+        return declared
+    return max(declared, int(rope.get("original_max_position_embeddings", declared) * (rope.get("factor") or 1)))
 
 
 # Request parameters that are passed to the chat template.
