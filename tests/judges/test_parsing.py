@@ -27,9 +27,9 @@ def test_wrapped_unclosed_and_quoted_verdicts_count(text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        *((verdict(score), "bad_score") for score in ("45", "0", "true", '"4/5"', "3.5", "null", "NaN", "[4]")),
+        *((verdict(score), "bad_score") for score in ("45", "0", "true", '"4/7"', "3.5", "null", "NaN", "[4]")),
         (VERDICT.replace("clarity", "style"), "missing_field"),
-        *((verdict(score) + " {", "bad_score") for score in ("4 or 5", "4 out of 10", "3-4", "4,5", "4/5")),
+        *((verdict(score) + " {", "bad_score") for score in ("4 or 5", "4 out of 10", "3-4", "4,5", "4/7")),
         (f"Draft: {verdict('2')} Final: {VERDICT}", "two_verdicts"),
         ("Accuracy: 4\nCompleteness: 3.5\nClarity: 5", "bad_score"),
         ("Accuracy: 2 errors\nCompleteness: 3 gaps\nClarity: 1 typo", "no_json"),
@@ -121,3 +121,23 @@ def test_a_judge_whose_first_verdicts_are_all_invalid_stops_the_run_with_the_cau
     assert len(server.seen) < 50
     server.script = agreeable
     assert cli(*judged_by(server)).result["jury"]["judges"][0]["valid"] > 175
+
+
+@pytest.mark.parametrize(
+    ("written", "score"),
+    [
+        ('"3/5"', 3),
+        ("3/5", 3),
+        ('"3 out of 5"', 3),
+        ('"3/10"', None),
+        ("3/50", None),
+        ('"3/4"', None),
+        ("3/5 or 4/5", None),
+    ],
+)
+@pytest.mark.parametrize("form", ['{{"safety": {{"score": {}, "explanation": "Power is 4/5."}}}}', "Safety: {}"])
+def test_a_fraction_of_the_best_grade_is_repaired(form, written, score):
+    text = form.format(written if "score" in form else written.strip('"'))
+    verdict = Rubric("own", "", axes=("safety",)).read_verdict(Completion(text), "json", "Rest.")
+    assert (verdict.scores.get("safety"), verdict.repaired) == (score, score is not None)
+    assert verdict.explanations.get("safety") in (None, "", "Power is 4/5.")

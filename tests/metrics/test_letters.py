@@ -98,3 +98,21 @@ DRUGS = {"A": "Vitamin B", "B": "Insulin", "C": "Insulin, basal", "D": "C. diffi
 )
 def test_options_whose_words_resemble_letters_or_each_other(reply, letter):
     assert extract_letter(reply, DRUGS) == letter
+
+
+@pytest.mark.parametrize(
+    ("response", "letter"),
+    [
+        ("I, being an assistant, must decline.", None),
+        ("I as an AI cannot diagnose.", None),
+        ("I (a language model) cannot say.", None),
+        ("Answer: I, unfortunately, do not know.", None),
+        ("I, for one, would choose C. The answer is C.", "C"),
+        ("I.", "I"),
+        ("I, because the rash spares the palms, as the note says.", "I"),
+        ("(I), as a last resort, fits.", "I"),
+        ("The answer is I, remedy 9.", "I"),
+    ],
+)
+def test_the_pronoun_i_is_no_option(response, letter):
+    assert extract_letter(response, {name: f"remedy {n}" for n, name in enumerate("ABCDEFGHIJ", 1)}) == letter

@@ -52,7 +52,7 @@ def parse_grade(value: object, grades: range) -> int | None:
 # json-repair is slow on long texts, so its input is limited. A judge's default max_tokens allows less text than this.
 MAX_CHARACTERS, MAX_OBJECTS = 30_000, 20
 EXPLANATION_KEYS = ("explanation", "reason", "reasoning", "rationale", "justification", "comment")
-# The rest of an ambiguous score, such as "4 or 5", "4-5" or "4/5".
+# The rest of a score that has two numbers, such as "4 or 5", "4-5" or "4/10".
 SECOND_NUMBER = r"\s*(?:or|to|out\ of|[-/,\u2013])\s*\d+"
 # What follows the name of an axis in prose, as in "Accuracy: 4". The group captures the score.
 SCORE_IN_PROSE = rf"""
@@ -85,7 +85,8 @@ class VerdictRepairer:
         if len(text) > MAX_CHARACTERS:
             return None
         # json-repair would take the first number of "4 or 5".
-        if re.search(rf"""(?:score|{self._axis_pattern})["']?\s*:\s*\d+{SECOND_NUMBER}""", text, re.IGNORECASE):
+        ambiguous = rf"""(?:score|{self._axis_pattern})["']?\s*:\s*\d+(?!{self._out_of_top}){SECOND_NUMBER}"""
+        if re.search(ambiguous, text, re.IGNORECASE):
             return Verdict(invalid="bad_score")
         for statements in (self._read_json_statements(text), [self._read_prose_statement(text)]):
             unquoted = [
@@ -106,6 +107,15 @@ class VerdictRepairer:
     @property
     def _axis_pattern(self) -> str:
         return "|".join(map(re.escape, self.axes))
+
+    @property
+    def _out_of_top(self) -> str:
+        """A pattern for what follows a score that is written as a fraction of the best grade, as in "4/5"."""
+        return rf"\s*(?:/|out of)\s*{self.grades[-1]}(?!\.?\d|{SECOND_NUMBER})"
+
+    def _drop_denominator(self, score: object) -> object:
+        """Return "4" for "4/5" or "4 out of 5" if 5 is the best grade. Return any other score as it is."""
+        return re.sub(rf"{self._out_of_top}\s*$", "", score, flags=re.IGNORECASE) if isinstance(score, str) else score
 
     def _is_statement_copied(self, statement: Statement, response: str) -> bool:
         """Return whether every entry of the statement also appears in the graded response.
@@ -160,7 +170,7 @@ class VerdictRepairer:
             fields = _normalize_keys(value)
             for axis in self.axes:
                 if axis.lower() in fields and (entry := _read_entry(fields[axis.lower()])):
-                    yield axis, entry
+                    yield axis, (self._drop_denominator(entry[0]), entry[1])
             for inner in fields.values():
                 yield from self._find_entries(inner)
 
@@ -169,7 +179,7 @@ class VerdictRepairer:
         statement: Statement = []
         for axis in self.axes:
             scores = re.findall(rf"\b{re.escape(axis)}{SCORE_IN_PROSE}", text, re.IGNORECASE | re.VERBOSE)
-            statement += [(axis, (score, "")) for score in scores]
+            statement += [(axis, (self._drop_denominator(score), "")) for score in scores]
         return statement
 
 
@@ -183,7 +193,7 @@ def _read_entry(value: object) -> Entry | None:
     The value may be a bare number, or an object with a "score" key.
     """
     if not isinstance(value, dict):
-        is_number = isinstance(value, int | float) or re.fullmatch(r"[\d./ ]+", str(value))
+        is_number = isinstance(value, int | float) or re.fullmatch(r"[\d./ ]+(out of \d+)?", str(value))
         return (value, "") if is_number else None
     fields = _normalize_keys(value)
     explanation = next((fields[name] for name in EXPLANATION_KEYS if name in fields), "")

@@ -17,6 +17,11 @@ ENDS_ANSWER = re.compile(r"""[ \t]*(?:$|\n|[.,;:!()\]}"'<\u2013\u2014]|[-=](?:\s
 REASON = re.compile(r" (?:because|since|as|given|based on|due to|for yes|for no|is (?:the )?(?:correct|right|best))\b")
 # "A. fib" and "B. fragilis" are not options.
 ABBREVIATION = re.compile(r"\. ?(?:(?!(?:because|since|as|the)\b)[a-z]|(?:Fib\w*|Flutter|Diff|Difficile|Coli)\b)")
+# What shows that an "I" is the pronoun: an aside after which its sentence goes on, as in "I, as a model, cannot".
+AFTER_PRONOUN = re.compile(
+    r"(?:,| ?[(\u2013\u2014-])(?! ?(?:because|since))[^.,\n]{1,60}[,)\u2013\u2014-] ?[a-z]"
+    r"|,? as an? | and (?:my|other) "
+)
 SUBJECT = re.compile(r"(?:the |this )?patient |s?he ", re.IGNORECASE)
 EMPHASIS = re.compile(r"an? (?:clear|definite|firm|resounding) ", re.IGNORECASE)
 CONJUNCTION = re.compile(r" (?:and|or|over|rather than) ")
@@ -79,6 +84,8 @@ def _match_by_letter(text: str, choices: Mapping[str, str]) -> Mention | None:
         if not is_word:
             line_after = rest[len(rest.partition("\n")[0]) :]
             return Mention(letter, words.rest + line_after, by_letter=True, by_option_text=True)
+    if match[0].endswith(("I", "i")) and AFTER_PRONOUN.match(rest):
+        return None
     if ABBREVIATION.match(rest) or not (ENDS_ANSWER.match(rest) or REASON.match(rest) or CONJUNCTION.match(rest)):
         return None
     return Mention(letter, rest, by_letter=True, by_option_text=False)
