@@ -68,6 +68,12 @@ def weighed(shares):
     return reply
 
 
+def with_logprobs(logprobs, content="A"):
+    reply = chat(content)
+    reply.body["choices"][0]["logprobs"] = logprobs
+    return reply
+
+
 def error(status, message, headers=None, **fields):
     return Raw(status, {"error": {"message": message, **fields}}, headers or {})
 

@@ -300,6 +300,8 @@ class Completion:
         date: The day of the request in UTC, as YYYY-MM-DD. minimed sets it.
         probabilities: The probability of each of the request's continuations, out of all that could have come next.
             There is one mapping for each lead, or a single one if the request has no leads.
+        usage: The token counts in the server's own form, which tell cached tokens apart. They refine the cost.
+        service_tier: The tier at which the server processed the request, such as "priority", if it says.
     """
 
     text: str
@@ -314,6 +316,8 @@ class Completion:
     seconds: float | None = None
     date: str = ""
     probabilities: tuple[Mapping[str, float], ...] = field(default=(), hash=False)
+    usage: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
+    service_tier: str = ""
 
     @property
     def starved(self) -> bool:

@@ -91,6 +91,11 @@ MESSAGES = {
     "no_probabilities": Message(
         MODERATE, "{figure} replies gave no option any probability, and count as even odds.", severe_if_common=True
     ),
+    "certain_probabilities": Message(
+        SEVERE,
+        "In {figure} replies, every probability is 0 or 1, so AUROC and the Brier score only restate the accuracy. "
+        "The server may apply the temperature first: try --param temperature=1.",
+    ),
     "low_option_probability": Message(
         MODERATE, "The probabilities rest on little: {figure} of the mass fell on no option."
     ),

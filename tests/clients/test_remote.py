@@ -351,3 +351,17 @@ def test_a_server_is_told_nothing_about_this_machine(cli, serve):
     cli(*lettered(server))
     assert {seen.path for seen in server.seen} == {"/v1/chat/completions"}
     assert not [name for seen in server.seen for name in seen.headers if "stainless" in name.lower()]
+
+
+def test_a_flag_for_biological_risk_is_a_block(cli, serve):
+    bmt_table(3)
+    flagged = error(400, "This content was flagged for possible biological risk.", code="bio_policy")
+    done = cli(*lettered(serve(lambda seen: flagged if "visit 1." in seen.prompt else "A")), "--json")
+    assert done.result["statuses"] == {"ok": 2, "blocked": 1}
+
+
+def test_a_model_of_the_responses_api_is_not_said_to_be_missing(cli, serve):
+    bmt_table(3)
+    refusal = error(404, "This model is only supported in v1/responses and not in v1/chat/completions.")
+    message = cli(*lettered(serve(lambda _: refusal)), code=2).err
+    assert "Responses API" in message and "no such model" not in message

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from kit import FIXTURES, JUDGES, bmt_table, lettered, public
+from servers import error
 
 import minimed
 
@@ -73,3 +74,17 @@ def test_a_malformed_parameter_is_refused_before_any_request(cli, serve, given, 
 def test_a_function_cannot_take_them():
     with pytest.raises(minimed.InputError, match="only the prompt"):
         minimed.evaluate("shc_bmt_med", lambda prompt: "A", data=FIXTURES, params={"temperature": 1})
+
+
+def test_the_sdks_extra_body_wrapper_is_warned_of(cli, serve):
+    bmt_table(1)
+    assert "extra_body is a wrapper" in cli(*lettered(serve()), "--param", 'extra_body={"top_k": 1}', "--dry-run").err
+
+
+def test_top_p_goes_without_a_temperature_to_a_model_that_takes_only_one_of_them(cli, serve):
+    refusal = error(400, "`temperature` and `top_p` cannot both be specified for this model. Please use only one.")
+    bmt_table(3)
+    done = cli(
+        *lettered(serve(lambda seen: refusal if "temperature" in seen.body else "A")), "--param", "top_p=0.9", "--json"
+    )
+    assert "temperature=default" in done.result["signature"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from kit import FIXTURES, JUDGES, bmt_table, lettered, public, write_jsonl
-from servers import agreeable, chat, error
+from servers import Raw, agreeable, chat, error
 
 USAGE = {"prompt_tokens": 1000, "completion_tokens": 10}
 
@@ -95,7 +95,9 @@ def test_a_dry_run_estimates_the_cost(cli):
     assert re.search(r"gpt-4o .* \$0\.00\d+ to \$0\.02\d+\n.*mine .* unknown", cli(*run).out)
 
 
-@pytest.mark.parametrize("price", ["m", "m=1", "m=1,2,3", "m=-1,2", "m=nan,2", "=1,2", "m=a,b", "other=1,2"])
+@pytest.mark.parametrize(
+    "price", ["m", "m=1", "m=1,2,3", "m=-1,2", "m=nan,2", "=1,2", "m=a,b", "m=1e308,1", "other=1,2"]
+)
 def test_a_malformed_price_is_refused_before_any_request(cli, serve, price):
     bmt_table()
     server = serve()
@@ -115,3 +117,46 @@ def test_a_reply_keeps_the_date_of_its_request_in_the_journal_and_through_a_new_
     for words in (lettered(server), ["score", "r"]):
         model = cli(*words, "--json").json["model"]
         assert (model["dates"], model["undated"]) == (["2025-03-01", "2025-03-09"], 1)
+
+
+def answering(usage, **fields):
+    def respond(seen):
+        reply = chat("A", model=seen.model, usage=usage)
+        reply.body |= fields
+        return reply
+
+    return respond
+
+
+@pytest.mark.parametrize(
+    ("details", "tier", "cost"),
+    [
+        ({}, "default", 0.00208),
+        ({}, "priority", 0.00208 * 1.75),
+        ({}, "platinum", None),
+        ({"cached_tokens": 800, "note": "x"}, None, 0.00088),
+        ({"cached_tokens": 8000}, None, None),
+    ],
+)
+def test_the_tables_price_follows_the_service_tier_and_cached_tokens(cli, serve, details, tier, cost):
+    bmt_table(1)
+    server = serve(answering(USAGE | {"prompt_tokens_details": details}, service_tier=tier))
+    for words in (lettered(server, "gpt-4.1"), lettered(server, "gpt-4.1"), ["score", "r"]):
+        assert cli(*words, "--json").json["model"]["usage"]["cost"] == pytest.approx(cost)
+
+
+def test_anthropics_cached_tokens_are_part_of_the_prompt(cli, serve):
+    usage = {"input_tokens": 10, "cache_creation_input_tokens": 600, "cache_read_input_tokens": 390, "output_tokens": 1}
+    body = {"content": [{"type": "text", "text": "A"}], "usage": usage | {"service_tier": "standard"}}
+    model = f"anthropic/claude-sonnet-4-5@{serve(lambda _: Raw(200, body)).url}"
+    used = cli("run", "shc_bmt", "--data", bmt_table(1), "--model", model, "--json").json["model"]["usage"]
+    assert (used["input_tokens"], used["cost"]) == (1000, pytest.approx((10 * 3 + 600 * 3.75 + 390 * 0.3 + 15) / 1e6))
+
+
+def test_a_stored_response_has_the_price_of_its_day(cli, serve):
+    bmt_table(1)
+    words = [*lettered(serve(counting), "o3"), "--json"]
+    today = cli(*words).json["model"]["usage"]["cost"]
+    line = json.loads(Path("r/journal.jsonl").read_text())
+    write_jsonl("r/journal.jsonl", [line | {"reply": line["reply"] | {"date": "2025-05-01"}}])
+    assert cli(*words).json["model"]["usage"]["cost"] == pytest.approx(0.0104) != today

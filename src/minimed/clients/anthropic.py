@@ -4,7 +4,7 @@ from typing import Any
 
 import httpx
 
-from minimed.clients.remote import RemoteClient, encode_body, parse_token_count
+from minimed.clients.remote import RemoteClient, encode_body, keep_token_counts, parse_token_count
 from minimed.types import Completion, Request
 
 
@@ -34,6 +34,15 @@ class AnthropicClient(RemoteClient):
             thinking="".join(block.get("thinking") or "" for block in blocks),
             cut=stop_reason in ("max_tokens", "model_context_window_exceeded"),  # truncated
             model=str(reply.get("model") or "")[:200],
-            prompt_tokens=parse_token_count(usage.get("input_tokens")),
+            prompt_tokens=_count_input_tokens(usage),
             output_tokens=parse_token_count(usage.get("output_tokens")),
+            usage=keep_token_counts(usage),
+            service_tier=str(usage.get("service_tier") or "")[:40],
         )
+
+
+def _count_input_tokens(usage: dict[str, Any]) -> int | None:
+    """Return the number of tokens in the whole prompt. Anthropic counts those in its prompt cache apart."""
+    uncached = parse_token_count(usage.get("input_tokens"))
+    cached = (parse_token_count(usage.get(f"cache_{kind}_input_tokens")) or 0 for kind in ("creation", "read"))
+    return None if uncached is None else uncached + sum(cached)

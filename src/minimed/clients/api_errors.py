@@ -23,11 +23,11 @@ class FailureKind(Enum):
     TRANSIENT = auto()  # worth another try
     RATE_LIMITED = auto()  # worth another try, with fewer requests at once
     SERVER_MEMORY_FULL = auto()  # the requests in flight do not fit in the server together
-    ADAPTED = auto()  # the client changed a parameter, so try again at once
+    ADAPTED = auto()  # try again at once, usually because the client has changed a parameter
     REJECTED = auto()  # the server refuses this request, and no rule says why
     PERMANENT = auto()  # this request cannot succeed, for a reason that is not the model's doing
     OVER_TOKEN_QUOTA = auto()  # this request alone exceeds the account's limit of tokens a minute
-    QUOTA = auto()  # no request will succeed until someone pays
+    QUOTA = auto()  # no request will succeed until someone pays, or raises a limit
     SETUP = auto()  # no request will succeed until the command changes
 
 
@@ -100,7 +100,7 @@ OVER_ACCOUNT_LIMIT = r"request too large.{0,200}per min|per min.{0,200}reduce yo
 RATE_LIMIT = r"rate.?limit|tokens per"
 BLOCKED = (
     r"content.?(filter|policy|management policy)|responsibleaipolicy|invalid_prompt|prohibited_content"
-    r"|(input|prompt) was flagged|requires moderation"
+    r"|(input|prompt) was flagged|requires moderation|(bio|cyber)_policy|content was flagged"
 )
 FIREWALL = r"firewall|virtual network|public (network )?access is disabled|private endpoint|ip (address|not auth)"
 BAD_KEY = r"invalid_api_key|api key not valid|incorrect api key|authentication_error"
@@ -115,9 +115,11 @@ TOO_LONG = (
     r"|input token count.{0,40}exceeds|input length.{0,40}exceeds|string_above_max_length|request_too_large"
     r"|`inputs` (tokens \+ `max_new_tokens` must be|must have less than)"
 )
-TOO_MANY_LOGPROBS = r"logprobs.{0,80}(less than or equal|<=|at most|between 0 and|greater than max|maximum)"
 # The lookahead skips an echo of the request's body, which has `"logprobs": true`.
 NO_LOGPROBS = r"log.?prob(s|abilities)(?!\W{1,4}(true|\d))"
+# Servers word their limit in many ways, so any complaint about logprobs is first answered by asking for fewer.
+TOO_MANY_LOGPROBS = rf"{NO_LOGPROBS}|logprobs.{{0,80}}(less than|<=|at most|between|greater than|maximum|range|exceed)"
+ONLY_RESPONSES_API = r"only (supported|available) (in|with|through|via) (the )?\W?(/?v1/responses|responses api)"
 OUT_OF_TOKENS = r"max_tokens or model output limit was reached"
 
 
@@ -135,6 +137,7 @@ def _make_unsupported_pattern(parameter: str) -> str:
 NO_TEMPERATURE = (
     rf"param=temperature|{_make_unsupported_pattern('temperature')}|only the default.{{0,20}}temperature"
     r"|temperature\W{0,3}(must be|may only|can only|does not support|cannot be)|invalid temperature: only"
+    r"|(temperature\W+and\W+top_p|top_p\W+and\W+temperature).{0,30}(cannot|both|only one)"
 )
 NO_MAX_TOKENS = (
     rf"{_make_unsupported_pattern('max_tokens')}|unsupported\w* .*param=max_tokens\b|use \W?max_completion_tokens"
@@ -166,6 +169,13 @@ RULES = (
     ErrorRule((*SERVER_ERROR, 408, 409, 425, 499), "", FailureKind.TRANSIENT),
     ErrorRule((401,), "", FailureKind.SETUP, "{key}"),
     ErrorRule((402,), "", FailureKind.QUOTA, QUOTA_SPENT),
+    ErrorRule(
+        (*BAD_REQUEST, 404),
+        ONLY_RESPONSES_API,
+        FailureKind.SETUP,
+        "it works only with OpenAI's Responses API (v1/responses), which minimed does not use. Choose a chat model, "
+        "or call it from a Python function",
+    ),
     ErrorRule((404, 405, 410), "", FailureKind.SETUP, NO_SUCH_MODEL),
     ErrorRule((407,), "", FailureKind.SETUP, "the proxy needs a password (HTTP 407). Put it in the proxy's URL"),
     ErrorRule((*CLIENT_ERROR, 200), QUOTA, FailureKind.QUOTA, QUOTA_SPENT),

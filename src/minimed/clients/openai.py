@@ -1,6 +1,5 @@
 """This module has the clients for OpenAI, Azure OpenAI and any server with OpenAI's chat completions API."""
 
-import math
 import os
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
@@ -10,8 +9,8 @@ import httpx
 import openai
 
 from minimed.clients.http import Address
-from minimed.clients.logprobs import sum_by_option
-from minimed.clients.remote import Connection, RemoteClient, encode_body, parse_token_count
+from minimed.clients.logprobs import read_first_token, sum_by_option
+from minimed.clients.remote import Connection, RemoteClient, encode_body, keep_token_counts, parse_token_count
 from minimed.sources.network import parse_host
 from minimed.types import Completion, Request
 
@@ -109,15 +108,13 @@ class OpenAIClient(RemoteClient):
             model=str(reply.get("model") or "")[:200],
             prompt_tokens=parse_token_count(usage.get("prompt_tokens")),
             output_tokens=_count_output_tokens(usage),
+            usage=keep_token_counts(usage),
+            service_tier=str(reply.get("service_tier") or "")[:40],
         )
 
     def probabilities(self, reply: Any, options: Sequence[str]) -> Mapping[str, float] | None:
-        tokens = (reply["choices"][0].get("logprobs") or {}).get("content")
-        if not tokens or not tokens[0].get("top_logprobs"):
-            return None
-        top_logprobs = [entry for entry in tokens[0]["top_logprobs"] if entry.get("logprob") is not None]
-        probabilities = ((entry["token"], math.exp(min(0.0, entry["logprob"]))) for entry in top_logprobs)
-        return sum_by_option(probabilities, options)
+        tokens = read_first_token(reply["choices"][0].get("logprobs"))
+        return sum_by_option(tokens, options) if tokens else None
 
 
 def _count_output_tokens(usage: Mapping[str, Any]) -> int | None:

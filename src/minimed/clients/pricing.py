@@ -5,7 +5,9 @@ Nothing here uses the network.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
+from typing import Any
 
 from minimed.clients.http import parse_address
 from minimed.clients.providers import split_url
@@ -13,6 +15,10 @@ from minimed.types import UNANSWERED, Completion
 
 MILLION = 1e6
 OPEN_WEIGHTS_MODEL = "gpt-oss"  # OpenAI's table lists it, but that price does not hold on other servers
+STANDARD_TIERS = ("", "auto", "default", "standard", "standard_only", "on_demand")  # the providers' names for it
+
+Tokens = frozenset[tuple[str, Any]]  # one request's counts, as (name, count) pairs so that they can be cached
+SOME_TOKENS: Tokens = frozenset({("input_tokens", 1000), ("output_tokens", 1000)})
 
 
 @dataclass(frozen=True)
@@ -24,27 +30,34 @@ class Pricing:
     user_price: tuple[float, float] | None = None  # the user's price: dollars per million input and output tokens
 
     def price_completion(self, completion: Completion) -> float | None:
-        """Return a completion's cost, or None if its token counts or the price are unknown."""
+        """Return a completion's cost, or None if its token counts or the price are unknown.
+
+        The table's price is that of the completion's day, service tier and cached tokens. A user's price is the same
+        for every token.
+        """
         tokens_in, tokens_out = count_billed_tokens(completion)
         if tokens_in is None or tokens_out is None:
             return None
-        return self.price_tokens(tokens_in, tokens_out, completion.model)
-
-    def price_tokens(self, tokens_in: int, tokens_out: int, served: str = "") -> float | None:
-        """Return the cost of one request, or None if the price is unknown.
-
-        Do not pass totals of several requests, since a long prompt can have a higher rate. `served` is the model's name
-        as the response gives it.
-        """
         if self.user_price:
             return (tokens_in * self.user_price[0] + tokens_out * self.user_price[1]) / MILLION
-        if not self.endpoint:
-            return None
-        provider, _, requested_model = self.name.partition("/")
+        api, _, requested_model = self.name.partition("/")
         # Prefer the name in the response: an Azure deployment can have any name, and llama.cpp accepts any.
-        if not (listing := _find_listing(provider, self.endpoint, served or requested_model)):
+        listing = _find_listing(api, self.endpoint, completion.model or requested_model) if self.endpoint else None
+        if not listing:
             return None
-        return _compute_listed_cost(*listing, tokens_in, tokens_out)
+        try:
+            tokens = _extract_tokens(api, completion.usage) | {"input_tokens": tokens_in, "output_tokens": tokens_out}
+            return _price_tier(*listing, frozenset(tokens.items()), completion.date, completion.service_tier)
+        except ValueError:  # the counts contradict each other
+            return None
+
+    def price_tokens(self, tokens_in: int, tokens_out: int, service_tier: str = "") -> float | None:
+        """Return the cost of one request that is made today, or None if the price is unknown.
+
+        Do not pass totals of several requests, since a long prompt can have a higher rate.
+        """
+        expected = Completion("", prompt_tokens=max(1, tokens_in), output_tokens=tokens_out, service_tier=service_tier)
+        return self.price_completion(expected)
 
 
 def count_billed_tokens(completion: Completion) -> tuple[int | None, int | None]:
@@ -91,15 +104,40 @@ def _find_listing(provider: str, endpoint: str, model: str) -> tuple[str, str] |
             return None
     try:
         # The table has entries with no price, which would read as free.
-        return (provider, model) if _compute_listed_cost(provider, model, 1000, 1000) else None
+        return (provider, model) if _compute_listed_cost(provider, model, SOME_TOKENS) else None
     except LookupError:
         return None
 
 
+def _extract_tokens(api: str, usage: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the counts in a response's usage block, under the names that genai-prices gives them."""
+    from genai_prices import extract_usage
+
+    if not usage:
+        return {}
+    provider, flavor = ("anthropic", "default") if api == "anthropic" else ("openai", "chat")
+    return dict(vars(extract_usage({"usage": usage}, provider_id=provider, api_flavor=flavor).usage))
+
+
+def _price_tier(provider: str, model: str, tokens: Tokens, day: str, tier: str) -> float | None:
+    """Return one request's cost by the table, or None if it has no price for this service tier."""
+    standard = _compute_listed_cost(provider, model, tokens, day)
+    if tier in STANDARD_TIERS or not standard:
+        return standard
+    cost = _compute_listed_cost(provider, model, tokens, day, tier)
+    return None if cost == standard else cost  # the table falls back on the standard price
+
+
 @lru_cache(maxsize=4096)
-def _compute_listed_cost(provider: str, model: str, tokens_in: int, tokens_out: int) -> float:
-    """Return one request's cost by the table. Raise LookupError if the table lacks the model."""
+def _compute_listed_cost(provider: str, model: str, tokens: Tokens, day: str = "", tier: str = "") -> float:
+    """Return one request's cost by the table, on a day or else today. Raise LookupError if it lacks the model."""
     from genai_prices import Usage, calc_price
 
-    usage = Usage(input_tokens=tokens_in, output_tokens=tokens_out)
-    return float(calc_price(usage, model, provider_id=provider).total_price)
+    price = calc_price(
+        Usage(**dict(tokens)),
+        model,
+        provider_id=provider,
+        genai_request_timestamp=datetime.fromisoformat(f"{day}T12:00Z") if day else None,
+        price_context={"service_tier": tier} if tier else None,
+    )
+    return float(price.total_price)

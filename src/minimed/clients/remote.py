@@ -28,6 +28,7 @@ from minimed.sources.network import UNTRUSTED_CERTIFICATE, is_certificate_error,
 from minimed.types import SMALLEST_MAX_TOKENS, Completion, Request
 
 MAX_SHOWN_CHARS, MAX_STORED_CHARS = 200, 4000  # of a server's error message
+MAX_WITHOUT_LOGPROBS = 8  # after this many responses that lack them, and none that has them, the server gives none
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class RemoteClient(ModelClient):
         connection: The server's full address, the API key and other settings.
         http: The httpx client for `post` to use. It applies the proxy, the timeout and a limit on response size.
         refused: The names of what the server has refused so far, which later requests avoid. `body` lists them.
+        has_given_logprobs: Whether any response so far had the logprobs that were asked for.
+        without_logprobs: How many responses lacked them before that.
     """
 
     cacheable = True
@@ -72,6 +75,7 @@ class RemoteClient(ModelClient):
     def __init__(self, name: str, connection: Connection) -> None:
         self.name, self.connection, self.endpoint = name, connection, connection.address.url
         self.refused: tuple[str, ...] = ()
+        self.has_given_logprobs, self.without_logprobs = False, 0
         transport = Transport(self.endpoint, connection.proxy, connection.timeout)
         self.http = httpx.Client(transport=transport, trust_env=False, follow_redirects=False)
 
@@ -142,17 +146,22 @@ class RemoteClient(ModelClient):
             ) from None
 
     def _read_with_probabilities(self, response_body: Any, request: Request) -> Completion:
-        """Return the completion, with any probabilities that were requested. Raise if the server left them out."""
+        """Return the completion, with any probabilities that were requested.
+
+        A gateway may route a few requests to a server that gives none. Such a completion is kept if others had them,
+        and is otherwise asked for again until that is clear.
+        """
         completion = self.read(response_body)
         if not request.continuations or completion.status != "ok":
             return completion
         if probabilities := self.probabilities(response_body, request.continuations):
+            self.has_given_logprobs = True
             return replace(completion, probabilities=(probabilities,))
-        if completion.text:  # an empty response has no first token
-            raise RequestFailure(
-                FailureKind.SETUP, f"{self.endpoint} ignores the request for logprobs. {PROBABILITIES_HINT}"
-            )
-        return completion
+        if self.has_given_logprobs or not completion.text:  # an empty response has no first token
+            return completion
+        self.without_logprobs += 1
+        kind = FailureKind.ADAPTED if self.without_logprobs < MAX_WITHOUT_LOGPROBS else FailureKind.SETUP
+        raise RequestFailure(kind, f"{self.endpoint} ignores the request for logprobs. {PROBABILITIES_HINT}")
 
     def _classify_network_error(self, error: httpx.HTTPError) -> RequestFailure:
         """Return the failure for a request that got no whole response.
@@ -185,6 +194,8 @@ class RemoteClient(ModelClient):
         api_error = parse_api_error(response.status_code, response_body, request.prompt)
         # Never change a parameter that the user chose, or raise a token limit that is large enough already.
         not_adaptable = {*refused, *request.parameters}
+        if not request.continuations or "top_logprobs" in request.parameters:
+            not_adaptable.add("many_logprobs")
         if request.max_tokens >= SMALLEST_MAX_TOKENS:
             not_adaptable.add("small_budget")
         rule = find_rule(api_error, request.prompt, not_adaptable)
@@ -240,6 +251,15 @@ def encode_body(body: dict[str, Any]) -> bytes:
 def parse_token_count(value: object) -> int | None:
     """Return a token count that a server reported, or None if it is not a plausible integer."""
     return value if type(value) is int and 0 <= value < 10**9 else None
+
+
+def keep_token_counts(usage: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a response's usage block without anything but its counts, which may be nested one level deep."""
+
+    def keep(block: Mapping[str, Any]) -> dict[str, int]:
+        return {name: count for name, value in block.items() if (count := parse_token_count(value)) is not None}
+
+    return keep(usage) | {name: keep(value) for name, value in usage.items() if isinstance(value, dict)}
 
 
 def _parse_retry_after(response: httpx.Response) -> float:

@@ -1,8 +1,11 @@
 """Estimate what a run would send, to which hosts and at what cost, for `--dry-run`. The fields here are its JSON."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from minimed.formatting import pluralize
+from minimed.metrics.bertscore import BERTScore
 from minimed.runs.models import ModelCall
 from minimed.runs.moved_servers import reuse_after_url_change
 from minimed.runs.plan import Plan
@@ -70,8 +73,17 @@ def estimate_run(plan: Plan) -> DryRun:
         instances={benchmark.name: len(benchmark.instances) for benchmark in plan.benchmarks},
         models=list(estimates.values()),
         refused=plan.list_privacy_violations(),
-        warnings=plan.list_missing_keys(),
+        warnings=[*plan.list_missing_keys(), *_describe_slow_metrics(plan)],
     )
+
+
+def _describe_slow_metrics(plan: Plan) -> Iterator[str]:
+    """Yield a sentence if the run includes BERTScore, which sends nothing but runs a model of its own."""
+    if n := sum(BERTScore.name in item.benchmark.metric_names for item in plan.items):
+        yield (
+            f"BERTScore will run on this machine for {pluralize(n, 'response')}. Without a GPU, that can take longer "
+            "than all the rest. To leave it out, name the other metrics with --metrics."
+        )
 
 
 def _count_instance(estimate: ModelEstimate, benchmark: Benchmark, is_cached: bool) -> None:
@@ -88,11 +100,12 @@ def _count_request(estimate: ModelEstimate, call: ModelCall, extra_input_tokens:
     """Add one request's tokens and cost to a model's estimate."""
     request, pricing = call.request, call.handle.pricing
     tokens = (len(request.system) + len(request.prompt)) // CHARACTERS_PER_TOKEN + extra_input_tokens
+    tier = str(request.parameters.get("service_tier", ""))
     estimate.requests += 1
     estimate.input_tokens += tokens
     estimate.max_output_tokens += request.max_tokens
-    estimate.input_cost = _add_if_known(estimate.input_cost, pricing.price_tokens(tokens, 0))
-    estimate.cost = _add_if_known(estimate.cost, pricing.price_tokens(tokens, request.max_tokens))
+    estimate.input_cost = _add_if_known(estimate.input_cost, pricing.price_tokens(tokens, 0, tier))
+    estimate.cost = _add_if_known(estimate.cost, pricing.price_tokens(tokens, request.max_tokens, tier))
 
 
 def _add_if_known(total: float | None, cost: float | None) -> float | None:

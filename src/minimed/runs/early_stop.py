@@ -14,6 +14,7 @@ from minimed.types import Completion
 # The responses that may await a judge with no valid verdict yet: this many, or this share of the instances if more.
 MIN_TRIAL_SIZE, TRIAL_SHARE = 8, 0.05
 MAX_OUT_OF_TOKENS = 4  # responses that spend all their tokens on thinking
+MAX_WITHOUT_PROBABILITIES = 8  # responses, from a model that has never given any
 MAX_INVALID_VERDICTS = 10  # from a judge that has never given a valid one
 
 
@@ -47,7 +48,8 @@ class EarlyStop:
         self.working_judges: set[ModelHandle] = set()  # those that have given a valid verdict
         self.invalid_verdicts: defaultdict[ModelHandle, Counter[str]] = defaultdict(Counter)  # by their cause
         self.failed_rubrics: dict[ModelHandle, Rubric] = {}  # under which each judge last failed
-        self.probability_problem = ""  # why the candidate cannot give probabilities
+        self.thinks_first = False  # the candidate was asked for probabilities, but thinks before it answers
+        self.has_probabilities: Counter[bool] = Counter()  # its responses that should have them
         # The candidate's responses, by their max_tokens.
         self.out_of_tokens: Counter[int] = Counter()
         self.enough_tokens: Counter[int] = Counter()
@@ -55,7 +57,9 @@ class EarlyStop:
     def observe_response(self, item: PlannedInstance, response: Completion) -> None:
         """Note whether the candidate gave probabilities, and whether it ran out of tokens before it answered."""
         if item.benchmark.wants_probabilities and response.status in ("ok", "empty"):
-            self.probability_problem = _explain_missing_probabilities(response) or self.probability_problem
+            self.thinks_first |= bool(response.thinking)
+            if response.probabilities or response.status == "ok":
+                self.has_probabilities[bool(response.probabilities)] += 1
         if not self.plan.candidate.client.imported_responses:
             # A starved response reached its token limit before any answer.
             counts = self.out_of_tokens if response.starved else self.enough_tokens
@@ -78,8 +82,8 @@ class EarlyStop:
 
     def find_reason(self, unfinished_judges: Container[ModelHandle], is_final: bool) -> InputError | None:
         """Return the error with which the run should stop, if any. `is_final` says that nothing more will arrive."""
-        if self.probability_problem:
-            return InputError(f"{self.plan.candidate.name} {self.probability_problem}.")
+        if problem := self._find_probability_problem(is_final):
+            return InputError(f"{self.plan.candidate.name} {problem}.")
         for judge, causes in self.invalid_verdicts.items():
             has_failed = judge not in self.working_judges and causes.total() >= MAX_INVALID_VERDICTS
             if has_failed and judge in unfinished_judges:
@@ -88,6 +92,19 @@ class EarlyStop:
             if count > self.enough_tokens[max_tokens] and (is_final or count >= MAX_OUT_OF_TOKENS):
                 return InputError(self._describe_out_of_tokens(max_tokens))
         return None
+
+    def _find_probability_problem(self, is_final: bool) -> str:
+        """Return why the candidate cannot give probabilities and what to do, or "" if it may."""
+        if self.thinks_first:
+            return (
+                "thinks before it answers, so its first token is not an option's letter. "
+                "Switch that off with --param, or leave out --probabilities"
+            )
+        if not self.has_probabilities[True] and self.has_probabilities[False] >= (
+            1 if is_final else MAX_WITHOUT_PROBABILITIES
+        ):
+            return "gave no probabilities. Leave out --probabilities"
+        return ""
 
     def _describe_out_of_tokens(self, max_tokens: int) -> str:
         """Say that the candidate thinks until its tokens run out, and how to give it more."""
@@ -98,15 +115,3 @@ class EarlyStop:
             hint = f"Pass --reasoning for {REASONING_MAX_TOKENS:,} tokens, or set --max-tokens."
         name = self.plan.candidate.name
         return f"{name} spends its token budget ({max_tokens:,}) on thinking, and gives no answer. {hint}"
-
-
-def _explain_missing_probabilities(response: Completion) -> str:
-    """Return why a response has no usable probabilities and what to do, or "" if it has them."""
-    if response.thinking:
-        return (
-            "thinks before it answers, so its first token is not an option's letter. "
-            "Switch that off with --param, or leave out --probabilities"
-        )
-    if response.status == "ok" and not response.probabilities:
-        return "gave no probabilities. Leave out --probabilities"
-    return ""

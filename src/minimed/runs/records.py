@@ -1,6 +1,7 @@
 """Build a run's records, one for each instance, from its plan, its journal and its grades."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from minimed.metrics.metric import score_unanswered
@@ -17,7 +18,13 @@ NO_RESPONSE = Completion("", "failed")
 
 def make_records(plan: Plan, journal: Journal, grades: Grades, causes: Mapping[JournalKey, str]) -> list[Record]:
     """Return the records in the order of the plan. `causes` says why each failed call failed."""
-    return [_make_record(plan, item, journal, grades[item], causes) for item in plan.items]
+    records = [_make_record(plan, item, journal, grades[item], causes) for item in plan.items]
+    source = plan.rescored_run
+    if not source or source.summary.model.price != plan.candidate.pricing.user_price:
+        return records
+    # A record does not keep the date and the service tier on which its cost depended.
+    costs = {(record.scenario, record.id): record.cost for record in source.instances}
+    return [replace(record, cost=costs[record.scenario, record.id]) for record in records]
 
 
 def _make_record(

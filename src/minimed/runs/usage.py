@@ -2,12 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean, median
 
 from minimed.analysis.diagnostics.truncation import count_truncated_prompts
-from minimed.clients.pricing import Pricing, count_billed_tokens
+from minimed.clients.pricing import count_billed_tokens
 from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
 from minimed.runs.plan import Journal, Plan
 from minimed.runs.workers import NOT_SENT
@@ -57,7 +57,7 @@ def _summarize_model(
         missing=dict(missing.most_common()),
         method=handle.method if isinstance(handle, JudgeHandle) else "",
         max_tokens=handle.max_tokens if isinstance(handle, JudgeHandle) else None,
-        usage=_sum_usage(completions, handle.pricing, is_batched=handle.client.is_local),
+        usage=_sum_usage(completions, map(handle.pricing.price_completion, completions), handle.client.is_local),
         price=handle.pricing.user_price,
         dates=tuple(sorted({completion.date for completion in completions} - {""})),
         undated=sum(not completion.date for completion in completions),
@@ -69,26 +69,28 @@ def summarize_rescored_model(
     original: ModelSummary, records: Sequence[Record], price: tuple[float, float] | None
 ) -> ModelSummary:
     """Return the candidate's summary for a run that is scored again: the original's, with these records' usage."""
-    completions = {record.prompt: record.completion for record in records}  # equal prompts were one request
-    usage = _sum_usage(list(completions.values()), Pricing(original.name, original.endpoint, price), is_batched=False)
+    distinct = {record.prompt: record for record in records}.values()  # equal prompts were one request
+    usage = _sum_usage(
+        [record.completion for record in distinct], [record.cost for record in distinct], is_batched=False
+    )
     usage = replace(usage, median_seconds=original.usage.median_seconds, p95_seconds=original.usage.p95_seconds)
     return replace(original, received=0, from_cache=0, from_folder=len(records), usage=usage, price=price)
 
 
-def _sum_usage(completions: Sequence[Completion], pricing: Pricing, is_batched: bool) -> Usage:
+def _sum_usage(completions: Sequence[Completion], costs: Iterable[float | None], is_batched: bool) -> Usage:
     """Add up tokens and cost, and find the latency. A total that lacks some completions is unknown, not smaller."""
     answered = [completion for completion in completions if completion.status not in UNANSWERED]
     if not answered:
         return Usage()
     tokens = list(map(count_billed_tokens, completions))
     # A refusal with no tokens names no model to price, and costs nothing.
-    costs = [pricing.price_completion(one) for one, used in zip(completions, tokens, strict=True) if used != (0, 0)]
+    billed = [cost for cost, used in zip(costs, tokens, strict=True) if used != (0, 0)]
     seconds = sorted(completion.seconds for completion in answered if completion.seconds is not None)
     median_seconds, p95_seconds = _summarize_latency(seconds, is_batched)
     return Usage(
         input_tokens=_sum_if_known([input_tokens for input_tokens, _ in tokens]),
         output_tokens=_sum_if_known([output_tokens for _, output_tokens in tokens]),
-        cost=None if None in costs or not costs else math.fsum(filter(None, costs)),
+        cost=None if None in billed or not billed else math.fsum(filter(None, billed)),
         median_seconds=median_seconds,
         p95_seconds=p95_seconds,
     )

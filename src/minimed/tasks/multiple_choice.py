@@ -10,7 +10,7 @@ from minimed.metrics.probabilities import BRIER
 from minimed.stats.auroc import AUROC_ESTIMATOR, estimate_auroc
 from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result, get_class_statistics, get_estimate
-from minimed.tasks.classification import ANSWER_MATCH, Classification
+from minimed.tasks.classification import ANSWER_MATCH, NEARLY_ALL, Classification
 from minimed.tasks.task import Subgroups
 from minimed.types import UNANSWERED, About, Instance, Notice
 from minimed.warnings import make_warning, warn_if_any
@@ -63,5 +63,8 @@ class MultipleChoice(Classification):
             return
         missing = sum(not record.probabilities and record.status not in UNANSWERED for record in records)
         yield from warn_if_any("no_probabilities", missing, result.n)
+        largest = [max(record.probabilities.values()) for record in records if record.probabilities]
+        if largest.count(1) >= max(2, NEARLY_ALL * len(largest)):
+            yield from warn_if_any("certain_probabilities", largest.count(1), len(largest))
         if off_options >= MAX_OFF_OPTIONS:
             yield make_warning("low_option_probability", f"{off_options:.0%}")
