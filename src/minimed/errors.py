@@ -1,6 +1,7 @@
 """The errors that users see, and helpers that write their messages without quoting private text."""
 
 import difflib
+import errno
 import importlib.util
 import re
 from collections.abc import Iterable, Iterator
@@ -90,6 +91,20 @@ def require_extra(extra: str, feature: str) -> None:
     """Raise InputError if the extra that `feature` needs is not installed."""
     if not has_extra(extra):
         raise InputError(f"{feature} {describe_missing_extra(extra)}")
+
+
+def explain_resource_error(error: BaseException) -> str:
+    """Return what ran out and what to do about it, if the error shows that a resource of this machine did, or ""."""
+    code, fewer = getattr(error, "errno", None), "Lower --concurrency or run fewer models at once"
+    if code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "There is no room on the disk. Make room"
+    if code in (errno.EMFILE, errno.ENFILE):
+        return f"Too many files and connections are open. {fewer}, or raise `ulimit -n`"
+    if isinstance(error, RuntimeError) and "can't start new thread" in str(error):
+        return f"No more threads can be started. {fewer}, or raise `ulimit -v` and `ulimit -u`"
+    if isinstance(error, MemoryError) or code == errno.ENOMEM:
+        return f"The memory ran out. {fewer}, or raise `ulimit -v`"
+    return ""
 
 
 @contextmanager

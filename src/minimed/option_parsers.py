@@ -14,6 +14,7 @@ from typing import Any
 
 from minimed.errors import InputError, describe_unknown_name
 
+MAX_PRICE = 1e9  # dollars for a million tokens
 PARAMETER_NAME = re.compile(r"[A-Za-z_][\w-]{0,79}")
 # The fields of a request's body that --param may not set, each with a hint on what to do instead.
 RESERVED_PARAMETERS = {
@@ -169,9 +170,9 @@ def parse_prices(flag: str, given: Any) -> dict[str, tuple[float, float]]:
         try:
             parts = price.replace("$", "").split(",") if isinstance(price, str) else price
             input_price, output_price = map(float, parts)
-            if not (model.strip() and 0 <= input_price < math.inf and 0 <= output_price < math.inf):
+            if not (model.strip() and 0 <= input_price <= MAX_PRICE and 0 <= output_price <= MAX_PRICE):
                 raise ValueError
-        except (TypeError, ValueError, AttributeError):
+        except (TypeError, ValueError, AttributeError, OverflowError):
             raise InputError(
                 "--price takes MODEL=IN,OUT, in dollars for a million tokens, such as openai/gpt-4o=2.5,10."
             ) from None

@@ -1,6 +1,7 @@
 """List the keyword options that each public function takes, and turn their values into Settings."""
 
 import inspect
+import logging
 import os
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +12,8 @@ from typing import Any, TypedDict, TypeVar
 
 from minimed.errors import InputError, describe_unknown_name
 from minimed.settings import MetricChoice, Model, ProgressCallback, Settings
+
+log = logging.getLogger("minimed")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -103,6 +106,15 @@ def _describe_option(name: str) -> str:
     """Return an option's entry in a docstring."""
     text = f"{name}: {DECLARED_OPTIONS[name]['description']}"
     return textwrap.fill(text, width=110, initial_indent=" " * 4, subsequent_indent=" " * 8)
+
+
+def drop_unused_options(options: Mapping[str, Any], accepted: type, function: str) -> dict[str, Any]:
+    """Return the options without those that only other functions take, and warn of each that is dropped."""
+    unused = [name for name in options if name in DECLARED_OPTIONS and name not in accepted.__annotations__]
+    for name in unused:
+        if options[name]:
+            log.warning("%s() ignores the option `%s`. Give it to evaluate().", function, name)
+    return {name: value for name, value in options.items() if name not in unused}
 
 
 def parse_settings(options: Mapping[str, Any], dry_run: bool = False) -> Settings:

@@ -1,16 +1,21 @@
+import errno
+import logging
 import os
 import pty
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
-from kit import COMMAND, FIXTURES, JUDGES, bmt_table
+from kit import COMMAND, FIXTURES, JUDGES, SECRET, bmt_table, lettered
 
 import minimed
 from minimed.cli.main import cli as group
+from minimed.cli.main import invoke
 
 ALL = ["mtsamples_procedures", "mtsamples_replicate", "shc_bmt_med", "shc_sequoia_med", "clear"]
 BMT = ["run", "shc_bmt", "--data", FIXTURES]
@@ -126,3 +131,65 @@ def test_closed_output_neither_stops_a_run_nor_changes_its_exit_code(serve, clos
         assert subprocess.run(command, stdout=writer, stderr=writer).returncode == code
     os.close(writer)
     assert minimed.Run.open("r").summary.complete
+
+
+def test_an_unexpected_error_has_no_traceback_no_note_and_not_the_code_of_a_failed_gate(cli, monkeypatch):
+    def fail(*_):
+        raise KeyError(SECRET)
+
+    monkeypatch.setattr("minimed.runs.execution.summarize_run", fail)
+    message = cli("run", "shc_bmt", "--data", bmt_table(), "--model", "baseline/majority", code=2).err
+    assert "failed unexpectedly, with KeyError" in message and SECRET not in message
+
+
+@pytest.mark.parametrize("allowed", [0, 2, 6])
+def test_a_run_that_cannot_start_a_thread_is_incomplete_and_resumes(cli, serve, monkeypatch, allowed):
+    def start(thread):
+        if "minimed" in getattr(thread._target, "__module__", "") and next(started) >= allowed:
+            raise RuntimeError("can't start new thread")
+        start_really(thread)
+
+    bmt_table(60)
+    words, started, start_really = lettered(serve()), count(), threading.Thread.start
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", start)
+        assert "No more threads" in cli(*words, code=3).err
+    cli(*words)
+
+
+def test_too_many_open_files_is_not_taken_for_a_full_disk(cli, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr("os.fsync", fail)
+    assert "ulimit -n" in cli("run", "shc_bmt", "--data", bmt_table(), "--model", "baseline/majority", code=3).err
+
+
+def test_click_reads_the_command_line_itself_so_that_it_expands_wildcards_on_windows(monkeypatch):
+    given = []
+    monkeypatch.setattr("minimed.cli.main.cli.main", lambda arguments, **_: given.append(arguments))
+    assert (invoke(), given) == (0, [None])
+
+
+def test_a_control_character_in_a_models_name_reaches_no_report(cli, serve):
+    bmt_table()
+    cli(*lettered(serve(), "m\x1b[2J"))
+    for name in ("page.html", "table.csv", "table.md", "plot.svg"):
+        cli("report", "r", "--out", name)
+        assert "\x1b" not in Path(name).read_text()
+
+
+def test_options_that_would_do_nothing_are_warned_of(cli, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("minimed"), "handlers", [caplog.handler])
+    assert len(minimed.load("shc_bmt", data=bmt_table(), judges="openai/j")) == 12
+    assert "load() ignores the option `judges`" in caplog.text
+    Path("s.yaml").write_text(
+        "table: bmt.csv\nlabel: label\nchoices: {A: a, B: b}\nmetrics: rouge\nprompt: '{context}'"
+    )
+    assert "rouge, which is ignored" in cli("run", "s.yaml", "--model", "baseline/majority").err
+
+
+def test_a_dry_run_says_that_bertscore_will_run(cli):
+    words = ["run", "mtsamples_replicate", "--data", FIXTURES, "--model", "baseline/copy", "--dry-run"]
+    assert "BERTScore will run" in cli(*words).err
+    assert "BERTScore" not in cli(*words, "--metrics", "rouge").err

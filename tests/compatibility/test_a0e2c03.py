@@ -31,6 +31,7 @@ def test_a_stored_run_opens_whole(server, name):
     run = minimed.Run.open(f"runs/{name}")
     assert_holds(as_stored(run.summary), summary(run.folder))
     assert_holds(as_stored(run.instances), records(run.folder))
+    assert all(result.main.name == next(iter(result.metrics)) for result in run.results if result.metrics)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """What users' metrics and instances declare."""
 
+import re
+from pathlib import Path
+
 import pytest
 from kit import bmt_table
 
@@ -64,3 +67,26 @@ def test_values_of_0_and_1_on_a_wider_scale_are_no_proportion():
     errors.declares = [minimed.Score("errors", scale=(0, 10))]
     run = minimed.evaluate("shc_bmt", "baseline/majority", data=bmt_table(4), metrics=[errors])
     assert run.results[0].metrics["errors"].ci[1] > 1
+
+
+@pytest.mark.parametrize(
+    ("value", "declaration"),
+    [
+        ("np.array([1.0, 2.0])", ""),
+        ("1e200", ""),
+        ("10**400", ""),
+        ("sys.exit(1)", ""),
+        ("0", "scale=(0, float('inf'))"),
+        ("0", "scale=(0, 0)"),
+        ("0", "scale=('0', '5')"),
+        ("0", "scale=5"),
+        ("0", "prominence='first'"),
+    ],
+)
+def test_a_value_or_declaration_that_statistics_cannot_use_gets_one_message(cli, value, declaration):
+    source = f"import sys, minimed, numpy as np\ndef metric(*_): return {value}\n"
+    Path("m.py").write_text(f"{source}metric.declares = [minimed.Score('m', {declaration})]")
+    message = cli(
+        "run", "shc_bmt", "--data", bmt_table(3), "--model", "baseline/majority", "--metrics", "m.py", code=2
+    ).err
+    assert re.search(r"Error: (The metric )?m@", message)

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from minimed.errors import InputError, convert_os_errors
 from minimed.formatting import join_truncated
-from minimed.options import DataOptions, accept_options, parse_settings
+from minimed.options import DataOptions, accept_options, drop_unused_options, parse_settings
 from minimed.scenarios.loading import ScenarioChoice, load_benchmarks
 from minimed.scenarios.selection import apply_selection
 from minimed.settings import SelectionSettings, Settings
@@ -77,7 +77,7 @@ def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
         suite = minimed.load("shc_bmt_med", data="fixtures")
         print(len(suite), suite[0].prompt)
     """
-    settings = parse_settings(options)
+    settings = parse_settings(drop_unused_options(options, DataOptions, "load"))
     with convert_os_errors():
         return Suite(select_instances(load_scenarios(scenario, settings), settings.selection, allow_empty=True))
 

@@ -129,7 +129,7 @@ def plan_scoring(source: Run | Scenarios, predictions: Any, settings: Settings) 
     """Return a list of one plan, which scores either a stored run or a scenario's predictions."""
     from minimed.store.run import Run
 
-    for name, value in vars(settings.request).items():
+    for name, value in (vars(settings.request) | {"fresh": settings.storage.fresh}).items():
         if value:
             raise InputError(f"Scoring writes no replies, so `{name}` does not apply.")
     if predictions is not None and not isinstance(source, Run):

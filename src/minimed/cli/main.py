@@ -1,7 +1,6 @@
 """Define the `minimed` command, and turn errors into messages and exit codes."""
 
 import atexit
-import errno
 import gc
 import io
 import logging
@@ -13,9 +12,11 @@ import click
 
 from minimed.cli.commands import data, demo, judge_checks, results, run
 from minimed.cli.output.terminal import LogHandler, ignore_broken_pipe, print_message
-from minimed.errors import IncompleteRun, MinimedError, describe_unknown_name
+from minimed.errors import IncompleteRun, MinimedError, describe_unknown_name, explain_resource_error
+from minimed.files.plugins import describe_exception
 from minimed.version import __version__
 
+MUST_CHANGE, INCOMPLETE, INTERRUPTED = 2, 3, 130  # exit codes
 COMMANDS = (
     demo.demo,
     data.list_command,
@@ -70,7 +71,7 @@ def main() -> None:
     sys.stdout, sys.stderr = ignore_broken_pipe(sys.stdout), ignore_broken_pipe(sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    if code := invoke(sys.argv[1:]):
+    if code := invoke():
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError):
                 stream.flush()
@@ -78,10 +79,10 @@ def main() -> None:
         os._exit(code)
 
 
-def invoke(arguments: list[str]) -> int:
-    """Run a command and return its exit code. An expected error is printed as a message, without a traceback.
+def invoke(arguments: list[str] | None = None) -> int:
+    """Run a command and return its exit code. An error is printed as a message, without a traceback.
 
-    A full disk or an exceeded quota gives 3, the code of an incomplete run, because the same command can resume it.
+    Without `arguments`, click reads the command line itself, and expands any wildcards on Windows.
     """
     log = logging.getLogger("minimed")
     log.handlers, log.propagate = [LogHandler()], False
@@ -90,13 +91,31 @@ def invoke(arguments: list[str]) -> int:
         return int(cli.main(arguments, prog_name="minimed", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
-        return error.exit_code
+        return MUST_CHANGE
     except (click.Abort, KeyboardInterrupt):
         print_message("Interrupted. The same command resumes the run.")
-        return 130
-    except MinimedError as error:
-        print_message(f"Error: {error}")
-        return 3 if isinstance(error, IncompleteRun) else 2
-    except OSError as error:
-        print_message(f"Error: {error.filename or 'A file'}: {error.strerror or type(error).__name__}.")
-        return 3 if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else 2
+        return INTERRUPTED
+    except Exception as error:
+        message, code = _explain_error(error)
+        print_message(f"Error: {message}")
+        return code
+
+
+def _explain_error(error: Exception) -> tuple[str, int]:
+    """Return the message and the exit code for any error. The code is never 1, which means that a gate failed.
+
+    A machine that ran out of a resource gives the code of an incomplete run, because the same command can resume it.
+    """
+    if isinstance(error, MinimedError):
+        return str(error), INCOMPLETE if isinstance(error, IncompleteRun) else MUST_CHANGE
+    place = (
+        f"{error.filename or 'A file'}: {error.strerror or type(error).__name__}. "
+        if isinstance(error, OSError)
+        else ""
+    )
+    if advice := explain_resource_error(error):
+        return f"{place}{advice}, then run the same command to resume.", INCOMPLETE
+    if place:
+        return place.strip(), MUST_CHANGE
+    # The exception's own message is left out, since it may quote a note.
+    return f"minimed failed unexpectedly, with {describe_exception(error)}. Any responses so far are kept.", MUST_CHANGE

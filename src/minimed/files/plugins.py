@@ -40,7 +40,7 @@ def load_plugin(spec: str, default: str) -> tuple[Any, str]:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
         plugin = getattr(module, name, None)
         plugin = plugin() if isinstance(plugin, type) else plugin
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         # The plugin has not been given any note yet, so the exception's message is safe to show.
         raise InputError(f"{path}: {describe_exception(error)} ({error}). Fix the file.") from error
     if plugin is None:

@@ -1,10 +1,11 @@
 """Wrap a user's function or Metric as a custom metric, which checks each result and turns it into a Grade."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any, SupportsFloat
+
+from pydantic import TypeAdapter, ValidationError
 
 from minimed.errors import InputError
 from minimed.files.plugins import describe_exception, load_plugin, make_versioned_name
@@ -14,6 +15,7 @@ from minimed.settings import MetricChoice
 from minimed.types import CUSTOM, Grade, Instance, Metric, Score
 
 BUILT_IN = "a built-in score"
+MAX_SCORE = 1e100  # the square of a far larger one would overflow
 
 ScoreOwners = dict[str, "CustomMetric | str"]  # which metric gives each score of a run, or BUILT_IN
 
@@ -36,6 +38,8 @@ class CustomMetric(RunMetric):
         declared = getattr(metric, "declares", ())
         if not isinstance(declared, list | tuple) or not all(isinstance(score, Score) for score in declared):
             raise InputError(f"{name}: `declares` must be a list of minimed.Score.")
+        for score in declared:
+            _check_declaration(score, name)
         self.metric, self.name, self.short_name, self.owners = metric, name, short_name, owners
         self.declares = [replace(score, kind=CUSTOM) for score in declared]
         self.score_names: list[str] = []
@@ -47,7 +51,7 @@ class CustomMetric(RunMetric):
                 results = [result for result, _ in zip(self.metric.score(instances, responses), responses, strict=True)]
             else:
                 results = list(map(self.metric, instances, responses))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             cause = describe_exception(error)
             raise InputError(f"The metric {self.name} raised {cause}. Fix it and run again.") from error
         return list(map(self._make_grade, results))
@@ -81,7 +85,7 @@ class CustomMetric(RunMetric):
         if not scores or set(scores) != set(self.score_names) or not are_valid:
             raise InputError(
                 f"The metric {self.name} must give a finite number, or the same named ones, for each reply. "
-                "Where a score does not apply, give None."
+                f"A number is at most {MAX_SCORE:g} in size, and no array. Where a score does not apply, give None."
             )
         self._reserve_names(self.score_names)
         for declared in self.declares:
@@ -139,8 +143,26 @@ def _generate_numbered_names(name: str) -> Iterator[str]:
     yield from (f"{name}_{number}" for number in count(2))
 
 
+def _check_declaration(score: Score, metric_name: str) -> None:
+    """Raise InputError if a field of a Score has the wrong type, or if its scale is not a finite range."""
+    try:
+        scale = TypeAdapter(Score).validate_python(vars(score)).scale
+    except ValidationError as error:
+        field = error.errors()[0]["loc"][0]
+        raise InputError(f"{metric_name}: a Score's `{field}` is not valid. See help(minimed.Score).") from None
+    if scale and not (all(map(_is_score, score.scale or ())) and scale[0] < scale[1]):
+        raise InputError(
+            f"{metric_name}: the scale of {score.name} must be two finite numbers, the lower one first. "
+            "If the score has no limit, leave `scale` out."
+        )
+
+
 def _is_score(value: object) -> bool:
-    return value is None or (isinstance(value, SupportsFloat) and math.isfinite(value))
+    """Return whether a value is None, or one number that is small enough for statistics."""
+    try:
+        return value is None or (isinstance(value, SupportsFloat) and abs(float(value)) <= MAX_SCORE)
+    except (TypeError, ValueError, RuntimeError, OverflowError):  # an array or a tensor of several, or a huge integer
+        return False
 
 
 def _is_as_declared(value: float | None, declared: Score) -> bool:

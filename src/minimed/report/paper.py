@@ -57,11 +57,11 @@ def format_csv_table(table: RankingTable) -> Iterator[str]:
             low, high = ranked.ci or (None, None)
             gap_low, gap_high = gap.ci if gap and gap.ci else (None, None)
             row = {
-                "scenario": section.leaderboard.title,
-                "metric": ranked.metric,
+                "scenario": make_printable(section.leaderboard.title),
+                "metric": make_printable(ranked.metric),
                 "n": ranked.n,
                 "rank": line.rank,
-                "model": ranked.run,
+                "model": make_printable(ranked.run),
                 "mean": ranked.mean,
                 "ci_low": low,
                 "ci_high": high,

@@ -4,8 +4,9 @@ import logging
 from dataclasses import replace
 
 from minimed.analysis.subgroups import SMALL_GROUPS_NAME, SMALLEST_PRIVATE_GROUP
+from minimed.scenarios.registry import get_task_type
 from minimed.store.identity import hide_predictions_file
-from minimed.store.results import Result
+from minimed.store.results import Result, get_class_statistics
 from minimed.store.run import Run
 
 log = logging.getLogger("minimed")
@@ -39,8 +40,9 @@ def _drop_tiny_pools(result: Result) -> Result:
         for name, subgroup in result.slices.items()
         if name.endswith(f"={SMALL_GROUPS_NAME}") and subgroup.n < SMALLEST_PRIVATE_GROUP
     )
-    if choice := result.choice:
-        kept = {name: figures for name, figures in choice.screening_by_group.items() if not name.startswith(prefixes)}
-        choice = replace(choice, screening_by_group=kept)
+    if get_task_type(result.about).has_classes:
+        statistics = get_class_statistics(result)
+        kept = {name: one for name, one in statistics.screening_by_group.items() if not name.startswith(prefixes)}
+        result = replace(result, choice=replace(statistics, screening_by_group=kept))
     slices = {name: subgroup for name, subgroup in result.slices.items() if not name.startswith(prefixes)}
-    return replace(result, slices=slices, choice=choice)
+    return replace(result, slices=slices)

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,17 @@ from minimed.version import __version__
 
 TEMPLATES = Path(__file__).parent / "templates"
 PAGE_SUFFIXES = (".html", ".htm")
+CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 def render_template(template: str, **values: Any) -> Iterable[str]:
     """Render a file in templates/, with the report's filters and helpers, and return its text in pieces."""
     environment = Environment(
-        loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        finalize=_replace_controls,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {
@@ -34,6 +40,11 @@ def render_template(template: str, **values: Any) -> Iterable[str]:
     }
     environment.globals |= {"axis_of": make_axis, "in_order_of": sort_like_leaderboard}
     return environment.get_template(template).generate(version=__version__, **values)
+
+
+def _replace_controls(value: Any) -> Any:
+    """Replace the control characters in a template's text, which would act on a terminal that prints the file."""
+    return type(value)(CONTROL_CHARACTERS.sub("\ufffd", value)) if isinstance(value, str) else value
 
 
 def make_printable(text: str) -> str:

@@ -7,7 +7,7 @@ from threading import Event
 
 from minimed.analysis.summary import GradedBenchmark, summarize_run
 from minimed.clients.api_errors import FailureKind
-from minimed.errors import IncompleteRun, InputError, MinimedError
+from minimed.errors import IncompleteRun, InputError, MinimedError, explain_resource_error
 from minimed.formatting import pluralize
 from minimed.local.devices import COMPUTE_LOCK
 from minimed.runs.grading import GradingThread
@@ -48,7 +48,8 @@ def _execute_one(plan: Plan, interrupted: Event) -> RunOutcome:
         with closing(GradingThread(plan)) as grading:
             return _call_and_grade(plan, grading, interrupted)
     except OSError as error:
-        cause = f"cannot be written ({error.strerror}). Make room, then run the same command to resume."
+        advice = explain_resource_error(error) or "Check the folder"
+        cause = f"cannot be written ({error.strerror}). {advice}, then run the same command to resume."
         return RunOutcome(plan, None, IncompleteRun(f"{plan.folder}: {cause}"))
     except MinimedError as error:
         return RunOutcome(plan, None, error)

@@ -96,6 +96,12 @@ def _select_names(benchmarks: Sequence[Benchmark], requested: list[str] | None) 
         if chosen is None:
             chosen = list(map(_resolve_name, benchmark.about.metrics)) or list(task.default_metrics)
         if not task.is_free_text:  # its own scores cost nothing, and all its statistics rest on them
+            if requested is None and (ignored := [name for name in chosen if name not in task.default_metrics]):
+                log.warning(
+                    "%s: `metrics` has %s, which is ignored for this kind of task.",
+                    benchmark.name,
+                    join_truncated(ignored),
+                )
             chosen = list(task.default_metrics)
         elif unsuited := set(chosen) - {JURY, *(metric.name for metric in TEXT_METRICS)}:
             raise InputError(f"{min(unsuited)} does not suit {benchmark.name}. Choose other metrics.")

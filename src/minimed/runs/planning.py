@@ -1,7 +1,7 @@
 """Build a plan for each model. Whatever can be refused without a request is refused here."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -82,12 +82,12 @@ def make_plans(
         validate_requirements(settings.grading.require, [one for b in planned for one in _list_estimators(b)])
         its_settings = replace(settings, storage=replace(settings.storage, out=out))
         plans.append(_make_plan(planned, candidate, judges, source, its_settings, is_one_of_several))
-    _log_unfilled_slots(benchmarks, plans)
+    _log_request_warnings(benchmarks, plans)
     return plans
 
 
-def _log_unfilled_slots(loaded: Sequence[Benchmark], plans: Sequence[Plan]) -> None:
-    """Warn, before any request, about slots in a system prompt or a rubric that would be sent as they stand."""
+def _log_request_warnings(loaded: Sequence[Benchmark], plans: Sequence[Plan]) -> None:
+    """Log the warnings about the system prompt, the parameters and the rubric now, before any request is paid for."""
     planned = [benchmark for plan in plans for benchmark in plan.benchmarks]
     logged = {warning for benchmark in loaded for warning in benchmark.about.warnings}
     warnings = [warning for benchmark in planned for warning in benchmark.about.warnings if warning not in logged]
@@ -173,11 +173,20 @@ def _apply_request_settings(
         system, parameters = request.system or system, dict(request.params)
         client.check(Request("", max_tokens, system=system, parameters=parameters))
         about = replace(about, system_hash=digest([system]) if system else "", parameters=parameters)
-        if slots := describe_unfilled_slots(system):
-            warning = f"The system prompt has no slots, so its {slots} is sent as it stands. Move it to the prompt."
-            about = replace(about, warnings=(*about.warnings, warning))
+        about = replace(about, warnings=(*about.warnings, *_find_request_warnings(system, parameters)))
     name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
     return Benchmark(name, instances, choices, about, benchmark.dropped, system=system, recipe=benchmark.recipe)
+
+
+def _find_request_warnings(system: str, parameters: Container[str]) -> Iterator[str]:
+    """Yield a warning for each part of a request that the model would not get as the user probably expects."""
+    if slots := describe_unfilled_slots(system):
+        yield f"The system prompt has no slots, so its {slots} is sent as it stands. Move it to the prompt."
+    if "extra_body" in parameters:  # it is not unwrapped, since a few gateways do read a field of that name
+        yield (
+            "The parameter extra_body is a wrapper of OpenAI's SDK. minimed sends it as it stands, and most servers "
+            "ignore it. Give each of its fields as a --param of its own."
+        )
 
 
 def _make_plan(

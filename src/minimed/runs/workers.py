@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 from queue import SimpleQueue
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
+from minimed.errors import explain_resource_error
 from minimed.files.plugins import describe_exception
 from minimed.runs.concurrency import AdaptiveConcurrency
 from minimed.runs.models import ModelCall, ModelHandle
@@ -115,10 +116,14 @@ class WorkerPool:
     def _wake_workers(self) -> None:
         """Start or wake as many workers as the queue and the slots allow. The caller holds `condition`."""
         needed = min(self.concurrency.slots, self.busy_workers + len(self.queue))
-        while self.thread_count < needed:
-            self.thread_count += 1
-            # These are daemon threads, so that Ctrl-C need not wait for a slow server.
-            threading.Thread(target=self._work, daemon=True).start()
+        try:
+            while self.thread_count < needed:
+                # These are daemon threads, so that Ctrl-C need not wait for a slow server.
+                threading.Thread(target=self._work, daemon=True).start()
+                self.thread_count += 1
+        except RuntimeError as error:  # going on with fewer would leave no memory for the rest of the run
+            self.give_up_reason = RequestFailure(FailureKind.QUOTA, explain_resource_error(error) or "no thread starts")
+            self.close()
         self.condition.notify(max(0, needed - self.busy_workers))
 
     def _work(self) -> None:

@@ -103,7 +103,7 @@ def _load(scenario: Scenario | Benchmark, source: SourceSettings, downloads: Dow
         return scenario.load(source.data, source.skip_bad_rows)
     except (MinimedError, OSError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"The scenario {type(scenario).__name__} raised {describe_exception(error)}.") from error
 
 

@@ -60,11 +60,12 @@ class GateResult:
     def sentence(self) -> str:
         """A sentence that says whether the gate passed, and why."""
         change = f"{self.metric} changes by {self.difference:+.3f}"
+        tested = f"{change} ({format_p_clause(self.p)})"
         if self.verdict == "worse":
-            return f"Failed on {self.scenario}: the new model is worse. {change} ({format_p_clause(self.p)})."
-        change += f" ({format_interval(self.ci, '+')})" if self.ci else ""
+            return f"Failed on {self.scenario}: the new model is worse. {tested}."
         if self.margin is None:
-            return f"Passed on {self.scenario}: {change}, which is not clearly worse. A loss is not ruled out by this."
+            return f"Passed on {self.scenario}: {tested}, which is not clearly worse. That does not rule out a loss."
+        change += f" ({format_interval(self.ci, '+')})" if self.ci else ""
         loss = f"a loss of {self.margin:g}"
         if self.verdict == "pass":
             return f"Passed on {self.scenario}: {change}, which rules out {loss}."
