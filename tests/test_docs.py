@@ -40,8 +40,10 @@ def follow(page, cli, url=""):
         elif language == "python":
             exec(code, {})
         else:
-            for words in minimed_lines(code):
-                outputs.append(cli(*(found for word in words for found in as_the_shell_expands(word))).out)
+            for line in code.replace("\\\n", "").splitlines():
+                for words in minimed_lines(line):
+                    expanded = [found for word in words for found in as_the_shell_expands(word)]
+                    outputs.append(cli(*expanded, code=int(line.endswith("# exits 1"))).out)
     return outputs
 
 
@@ -64,10 +66,13 @@ def test_a_spreadsheet_with_patients_becomes_a_choice_and_a_gate(cli, serve):
         reply = "A" if row["smoker"] == "yes" and row["sex"] in finds else "B"
         return chat(reply, usage={"prompt_tokens": 50, "completion_tokens": 1})
 
-    ranking, by_sensitivity, _, _, _, gate = follow("choosing.md", cli, serve(model).url)
+    ranking, by_sensitivity, _, _, _, by_margin, if_worse, required = follow("choosing.md", cli, serve(model).url)
     assert re.search(r"gemma3 +0\.550 .* 0\.00 +1\.00 +none +\$0\.0054", ranking)
     assert re.search(r"sex=F +20 +1\.00 +0\.60 +0\.60", ranking) and len(ranking.splitlines()) < 20
-    assert "qwen3 leads, but against openai/llama3.2 it is too close" in by_sensitivity and "Passed" in gate
+    assert "qwen3 leads, but against openai/llama3.2 it is too close" in by_sensitivity
+    (shown,) = (code for language, _, code in blocks(ROOT / "docs/choosing.md") if language == "text")
+    assert " ".join(shown.split()) in " ".join(by_margin.split())
+    assert (if_worse.count("Passed"), required.count("Passed")) == (2, 1)
 
 
 def test_a_jury_is_audited_rated_and_calibrated(cli, serve):
