@@ -1,7 +1,7 @@
 """minimed scores language models on MedHELM's benchmarks, and on your own clinical notes.
 
-Start with `evaluate`, which runs a model, and `compare`, which says whether one run is better than another. The names
-in `__all__` are the whole public interface.
+Start with `evaluate`, which runs a model, and `compare`, which says whether one run is better than another.
+`run_tests` unit-tests a model on synthetic notes. The names in `__all__` are the whole public interface.
 """
 
 from importlib import import_module
@@ -11,6 +11,7 @@ from minimed.api.judge_checks import audit, calibrate
 from minimed.api.loading import Suite, load
 from minimed.api.results import compare, write_report
 from minimed.api.running import evaluate, score
+from minimed.api.unit_tests import list_tests, run_tests
 from minimed.errors import IncompleteRun, InputError, MinimedError, Retry
 from minimed.scenarios.builtin.clear import CLEAR
 from minimed.scenarios.builtin.mtsamples import MTSamplesProcedures, MTSamplesReplicate
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from minimed.analysis.compare.compare import Comparison
     from minimed.analysis.judge_checks.audit import Audit
     from minimed.analysis.judge_checks.calibration import Calibration
+    from minimed.analysis.unit_tests import UnitTestResult
     from minimed.store.run import Run
 
 __all__ = [
@@ -50,12 +52,15 @@ __all__ = [
     "Scenario",
     "Score",
     "Suite",
+    "UnitTestResult",
     "__version__",
     "audit",
     "calibrate",
     "compare",
     "evaluate",
+    "list_tests",
     "load",
+    "run_tests",
     "score",
     "write_report",
 ]
@@ -66,6 +71,7 @@ _MODULES_OF_LAZY_NAMES = {
     "Calibration": "minimed.analysis.judge_checks.calibration",
     "Comparison": "minimed.analysis.compare.compare",
     "Run": "minimed.store.run",
+    "UnitTestResult": "minimed.analysis.unit_tests",
 }
 
 

@@ -6,6 +6,18 @@ from html import escape
 
 UNKNOWN = "unknown"
 MAX_LISTED = 5
+# With escape sequences or text-direction marks, a file name or a server's message could take over the terminal.
+CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def escape_controls(text: object) -> str:
+    """Return the text with each control character, except newline, written as a visible escape sequence."""
+    return CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def shorten_middle(text: str, length: int) -> str:
+    """Return the text, with "[…]" in place of its middle if it has more than `length` characters."""
+    return text if len(text) <= length else f"{text[: length // 2].rstrip()} […] {text[-length // 2 :].lstrip()}"
 
 
 def join_truncated(items: Sequence[str], max_items: int = MAX_LISTED) -> str:

@@ -4,7 +4,7 @@ import inspect
 import logging
 import os
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from inspect import Parameter
 from pathlib import Path
@@ -26,7 +26,7 @@ DECLARED_OPTIONS = {
 
 
 class _SourceOptions(TypedDict, total=False):
-    """The options that `load`, `audit`, `score` and `evaluate` all take.
+    """The options of every function that reads a scenario's data.
 
     These classes only say which function takes which option, and its type. settings.py declares and describes each.
     """
@@ -36,7 +36,6 @@ class _SourceOptions(TypedDict, total=False):
     limit: int | None
     truncate: int | None
     skip_bad_rows: bool | None
-    cluster: str | None
     offline: bool | None
     progress: ProgressCallback | None
 
@@ -45,16 +44,16 @@ class DataOptions(_SourceOptions, total=False):
     """The options of `load`."""
 
     by: str | Sequence[str] | None
+    cluster: str | None
 
 
-class AuditOptions(_SourceOptions, total=False):
-    """The options of `audit`."""
+class _RunningOptions(TypedDict, total=False):
+    """The options of every function that may call a model."""
 
     base_url: str | None
     judges: Model | Sequence[Model] | None
     judge_base_url: str | None
     jury: str | Path | None
-    rubric: str | Path | None
     prices: Mapping[str, tuple[float, float]] | None
     concurrency: int | None
     timeout: float | None
@@ -66,6 +65,13 @@ class AuditOptions(_SourceOptions, total=False):
     allow_hosts: str | Sequence[str] | None
 
 
+class AuditOptions(_SourceOptions, _RunningOptions, total=False):
+    """The options of `audit`."""
+
+    cluster: str | None
+    rubric: str | Path | None
+
+
 class GradingOptions(DataOptions, AuditOptions, total=False):
     """The options of `score`."""
 
@@ -73,15 +79,24 @@ class GradingOptions(DataOptions, AuditOptions, total=False):
     require: Mapping[str, float] | None
 
 
-class Options(GradingOptions, total=False):
-    """The options of `evaluate`."""
+class _RequestOptions(TypedDict, total=False):
+    """The options of every function that calls the model under test."""
 
     reasoning: bool | None
     max_tokens: int | None
-    probabilities: bool | None
     system: str | None
     params: Mapping[str, Any] | None
     fresh: bool | None
+
+
+class Options(GradingOptions, _RequestOptions, total=False):
+    """The options of `evaluate`."""
+
+    probabilities: bool | None
+
+
+class UnitTestOptions(_SourceOptions, _RunningOptions, _RequestOptions, total=False):
+    """The options of `run_tests`."""
 
 
 def accept_options(options: type) -> Callable[[Function], Function]:
@@ -115,6 +130,12 @@ def drop_unused_options(options: Mapping[str, Any], accepted: type, function: st
         if options[name]:
             log.warning("%s() ignores the option `%s`. Give it to evaluate().", function, name)
     return {name: value for name, value in options.items() if name not in unused}
+
+
+def reject_other_options(options: Iterable[str], accepted: type) -> None:
+    """Raise InputError for an option that is not among those of the TypedDict `accepted`."""
+    if unknown := [name for name in options if name not in accepted.__annotations__]:
+        raise InputError(describe_unknown_name("option", unknown[0], accepted.__annotations__))
 
 
 def parse_settings(options: Mapping[str, Any], dry_run: bool = False) -> Settings:

@@ -49,6 +49,7 @@ class Instance:
             in intervals and tests. If it is empty, instances with equal prompts form a cluster.
         label: The reference's class, for a task whose references are not classes themselves, such as "error".
         metadata: JSON values for a custom metric to read. They are stored with the run, but form no subgroups.
+        trial: Which asking of this prompt it is, from 0. Equal prompts share one response unless their trials differ.
     """
 
     id: str
@@ -63,6 +64,7 @@ class Instance:
     cluster: str = field(default="", compare=False)
     label: str = field(default="", compare=False)
     metadata: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    trial: int = field(default=0, repr=False)
 
     @property
     def truth(self) -> str:
@@ -153,6 +155,27 @@ class Selection:
 
 
 @dataclass(frozen=True)
+class UnitTest:
+    """What a run stores about one test of a test file. Its cases are among the run's instances.
+
+    Attributes:
+        name: The test's name in the file.
+        max_failure_rate: The largest share of its cases that may fail.
+        skipped: How many notes its edit left unchanged. They are not cases.
+        has_criteria: Whether judges check its responses.
+        from_table: Whether its notes come from the scenario's data, rather than from the test file.
+        private: Whether those notes, or the text that its edit adds, may be real and private.
+    """
+
+    name: str
+    max_failure_rate: float = 0.0
+    skipped: int = 0
+    has_criteria: bool = False
+    from_table: bool = False
+    private: bool = True
+
+
+@dataclass(frozen=True)
 class Procedure:
     """How a benchmark's questions are asked, and how the responses are graded.
 
@@ -171,6 +194,7 @@ class Procedure:
         helm_rubric: The name and SHA-256 of the file in HELM that holds its prompt for the judges, if there is one.
         checks: The names of an audit's checks. Only an audit has them, and its responses come from no model.
         task: The name of the task type, such as "multiple_choice", "free_text" or "error_detection".
+        tests: The unit tests whose cases the instances are. Only a run of `minimed test` has them.
     """
 
     prompt_hash: str = ""
@@ -186,6 +210,7 @@ class Procedure:
     helm_rubric: tuple[str, str] | None = None
     checks: tuple[str, ...] = ()
     task: str = ""
+    tests: tuple[UnitTest, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -251,6 +276,7 @@ class Request:
             each of `leads`, or at the very start of the response if there are no leads.
         system: The system prompt, or "" for none.
         parameters: Extra fields for the body of the request, such as {"temperature": 0.7}.
+        trial: Which asking of this request it is, from 0. A later one needs a new response from the model.
     """
 
     prompt: str
@@ -260,6 +286,7 @@ class Request:
     continuations: tuple[str, ...] = ()
     system: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    trial: int = 0
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -273,7 +300,7 @@ class Request:
 
         The later fields are hashed only when they are set, so that the keys of earlier releases stay valid.
         """
-        extras: dict[str, object] = {"system": self.system, "parameters": dict(self.parameters)}
+        extras: dict[str, object] = {"system": self.system, "parameters": dict(self.parameters), "trial": self.trial}
         if not self.leads:  # a lead's text implies its continuations, and the keys of earlier versions omit them
             extras["continuations"] = self.continuations
         given = [(name, value) for name, value in extras.items() if value]

@@ -134,6 +134,15 @@ MESSAGES = {
     "self_judging": Message(
         MODERATE, "The candidate is its own judge ({figure}), and models favour their own replies."
     ),
+    # Unit tests.
+    "truncated_cases": Message(
+        MODERATE,
+        "In {figure} checks on text, the response was cut off by the token limit, so only its start was checked.",
+        {"--max-tokens": "--max-tokens raises the limit."},
+    ),
+    "unjudged_cases": Message(
+        SEVERE, "In {figure} cases with criteria, a judge gave no valid verdict. That counts as a no."
+    ),
     # The sample and the data.
     "truncated_notes": Message(MODERATE, "{figure} notes were cut to {length:,} characters."),
     "limited": Message(MINOR, "Capped at {figure}: not the full benchmark."),

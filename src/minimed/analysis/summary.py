@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from statistics import fmean
 
 from minimed.analysis.diagnostics.judges import describe_failed_judge
 from minimed.analysis.diagnostics.results import find_result_warnings, find_run_warnings
@@ -67,7 +68,7 @@ def summarize_run(
         result = _make_unscored_result(benchmark, model, judges)
         if problems:
             return result
-        result = _add_scores(result, benchmark, judges)
+        result = _add_pass_rate(result, benchmark) if benchmark.about.tests else _add_scores(result, benchmark, judges)
         unsorted = list(find_result_warnings(result, benchmark.records, model, flags_not_to_suggest))
         # Testing each condition for gaps as well would only add chances of a false alarm.
         if any(benchmark is headline for headline in headlines):
@@ -99,7 +100,7 @@ def _find_problems(
     """Yield why a run that got every response still has no scores: no usable response, or no valid verdict."""
     for benchmark in benchmarks:
         statuses = Counter[str](record.status for record in benchmark.records)
-        if "ok" not in statuses:
+        if "ok" not in statuses and not benchmark.about.tests:  # a test's case without a response simply fails
             counts = ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
             hint = _suggest_fix(statuses, benchmark.about, flags_not_to_suggest)
             yield f"{benchmark.scenario} got no usable reply ({counts}). {hint}."
@@ -167,7 +168,16 @@ def _make_unscored_result(benchmark: GradedBenchmark, model: ModelSummary, judge
         choices=dict(benchmark.choices),
         own_metrics=benchmark.custom_metrics,
         conditions=benchmark.conditions,
-        clusters=SampleDesign.from_records(records).n_clusters,
+        clusters=None if benchmark.about.tests else SampleDesign.from_records(records).n_clusters,
+    )
+
+
+def _add_pass_rate(result: Result, benchmark: GradedBenchmark) -> Result:
+    """Add the share of the unit tests' cases that passed. It has no interval, since they are no sample of patients."""
+    (score,) = benchmark.declared
+    values = [value for record in benchmark.records if (value := record.scores[score.name]) is not None]
+    return replace(
+        result, declared={score.name: score}, metrics={score.name: Estimate(fmean(values), None, len(values))}
     )
 
 

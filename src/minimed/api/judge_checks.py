@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from minimed.api.loading import Scenarios, load_scenarios, select_instances
 from minimed.api.running import execute_plans, isolate_python_models
-from minimed.errors import InputError, convert_os_errors, describe_unknown_name
+from minimed.errors import InputError, convert_os_errors
 from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.option_parsers import parse_table_source
-from minimed.options import AuditOptions, accept_options, parse_settings
+from minimed.options import AuditOptions, accept_options, parse_settings, reject_other_options
 from minimed.settings import Settings
 from minimed.types import JURY
 
@@ -55,8 +55,7 @@ def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
     """
     from minimed.analysis.judge_checks.audit import summarize_audit
 
-    if unknown := [name for name in options if name not in AuditOptions.__annotations__]:
-        raise InputError(describe_unknown_name("option", unknown[0], AuditOptions.__annotations__))
+    reject_other_options(options, AuditOptions)
     settings = parse_settings(options)
     with convert_os_errors():
         (plan,) = plan_audit(scenario, settings)

@@ -64,7 +64,8 @@ def write_report(
     matching audits are looked for beside the runs' folders and under runs/.
 
     Args:
-        runs: A complete run, as a `Run` or its folder, or a list of them. The list may include audits' folders.
+        runs: A complete run, as a `Run` or its folder, or a list of them. The list may include the folders of audits
+            and of unit tests.
         out: The file to write. Its ending picks the format: .html for the page, .md, .tex or .csv for the ranked
             table alone, and .svg for the plot of intervals. By default it is report.html in the first run's folder.
         include_private_text: Whether the page may hold the notes, responses, judges' explanations and file names of
@@ -89,9 +90,10 @@ def write_report(
         if not opened:
             raise InputError("Name at least one run.")
         path = Path(out).expanduser() if out else opened[0].folder / "report.html"
-        model_runs = [run for run in opened if not run.summary.is_audit]
+        test_runs = [run for run in opened if run.summary.is_unit_test]
+        model_runs = [run for run in opened if not (run.summary.is_audit or run.summary.is_unit_test)]
         audits = [run for run in opened if run.summary.is_audit] or _find_matching_audits(model_runs)
-        write_report_file(model_runs, audits, path, include_private_text)
+        write_report_file(model_runs, audits, test_runs, path, include_private_text)
     return path
 
 

@@ -19,6 +19,7 @@ from minimed.option_parsers import parse_table_source
 from minimed.options import GradingOptions, Options, accept_options, parse_settings
 from minimed.scenarios.loading import add_columns
 from minimed.settings import Model, Settings
+from minimed.types import Benchmark
 
 if TYPE_CHECKING:
     from minimed.runs.plan import Plan
@@ -111,13 +112,17 @@ def score(source: Run | Scenarios, predictions: Any = None, **options: Unpack[Gr
 
 
 def plan_run(scenario: Scenarios, models: Sequence[Model], settings: Settings) -> list[Plan]:
-    """Load the scenario, and return a plan for each model. A name that starts with "baseline/" is a trivial model."""
+    """Load the scenario, and return a plan for each model."""
+    return plan_models(select_instances(load_scenarios(scenario, settings), settings.selection), models, settings)
+
+
+def plan_models(benchmarks: Sequence[Benchmark], models: Sequence[Model], settings: Settings) -> list[Plan]:
+    """Return a plan for each model. A name that starts with "baseline/" is a trivial model."""
     from minimed.importers.baselines import make_baseline_client
     from minimed.runs.planning import make_plans
 
     if not models:
         raise InputError("Name at least one model.")
-    benchmarks = select_instances(load_scenarios(scenario, settings), settings.selection)
     candidates = [
         make_baseline_client(model, benchmarks) if isinstance(model, str) and model.startswith("baseline/") else model
         for model in models

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import click
 
-from minimed.cli.commands import data, demo, judge_checks, results, run
+from minimed.cli.commands import data, demo, judge_checks, results, run, unit_tests
 from minimed.cli.output.terminal import LogHandler, ignore_broken_pipe, print_message
 from minimed.errors import IncompleteRun, MinimedError, describe_unknown_name, explain_resource_error
 from minimed.files.plugins import describe_exception
@@ -23,6 +23,7 @@ COMMANDS = (
     data.fetch,
     data.count_command,
     data.prompts,
+    unit_tests.run_tests_command,
     run.run,
     run.score,
     results.compare,
@@ -58,8 +59,8 @@ def cli() -> None:
     Example:
       minimed run shc_bmt_med --data bmt.csv --model baseline/majority
 
-    Exit codes: 0 complete, 1 a gate or --require failed, 2 the command or its input must change, 3 incomplete,
-    130 interrupted. After 3 or 130, the same command resumes the run.
+    Exit codes: 0 complete, 1 a test, a gate or --require failed, 2 the command or its input must change,
+    3 incomplete, 130 interrupted. After 3 or 130, the same command resumes the run.
     """
 
 

@@ -87,7 +87,9 @@ generation = combine(
     make_option(
         MODELS, "--max-tokens", "N", "The most tokens in a reply.  [default: 1 for a letter, else 512]", type=int
     ),
-    make_option(MODELS, "--probabilities", "", "Get each option's probability, for AUROC and the Brier score."),
+)
+probabilities = make_option(
+    MODELS, "--probabilities", "", "Get each option's probability, for AUROC and the Brier score."
 )
 servers = combine(
     make_option(MODELS, "--base-url", "URL", "The server of the model, and of judges of its provider."),
@@ -97,8 +99,8 @@ judges = combine(
     make_option(GRADING, "--judge judges", "MODEL[@URL]", "A judge. Three are the convention.", multiple=True),
     make_option(GRADING, "--judge-base-url", "URL", "The server of the judges."),
     make_option(GRADING, "--jury", "FILE", "A YAML file of judges."),
-    make_option(GRADING, "--rubric", "helm|FILE", "HELM's judge prompt, or your own."),
 )
+rubric = make_option(GRADING, "--rubric", "helm|FILE", "HELM's judge prompt, or your own.")
 metrics = make_option(GRADING, "--metrics", "LIST", "Of exact_match, jury, rouge, bertscore, FILE.py.")
 require = make_option(
     GRADING, "--require", "METRIC=VALUE", "Exit 1 unless the whole 95% interval is at least this good.", multiple=True

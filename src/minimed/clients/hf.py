@@ -133,7 +133,7 @@ class HFClient(ModelClient):
             local_model.end_tokens,
             list(option_by_token),
             generation_config.temperature,
-            generation_config.seed,
+            generation_config.seed + common.trial,  # so that asking again draws another sample
         )
         for position, generation in decode(local_model.model, [prompts[index] for index in fitting], decoding_config):
             tokens = list(takewhile(lambda token: token not in local_model.end_tokens, generation.tokens))

@@ -53,13 +53,17 @@ def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: typ
     `path` names the file in errors. `nested` is the schema of the mappings inside it, if it has any. That is used only
     to suggest a key in place of a mistyped one.
     """
-    content = _load_yaml(text, path)
+    return validate_config(_load_yaml(text, path), path, schema, *nested)
+
+
+def validate_config(content: object, path: Path | str, schema: type[Schema], *nested: type[StrictModel]) -> Schema:
+    """Return parsed YAML as an instance of `schema`, as `parse_config` does."""
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected lines of `key: value`, with keys from: {', '.join(schema.model_fields)}.")
-    if content.pop("format", str(FORMAT)) != str(FORMAT):
+    if content.get("format", str(FORMAT)) != str(FORMAT):
         raise InputError(f"{path}: this minimed reads `format: {FORMAT}` only. Upgrade minimed.")
     try:
-        return schema.model_validate(content)
+        return schema.model_validate({key: value for key, value in content.items() if key != "format"})
     except ValidationError as error:
         raise InputError(f"{path}: {_describe_first_problem(error, schema, nested)}") from None
 

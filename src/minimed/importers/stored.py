@@ -33,14 +33,18 @@ def open_complete_run(run: Run | str | Path) -> Run:
 
 
 def open_model_run(run: Run | str | Path) -> Run:
-    """Open a run, and raise InputError if it is incomplete or is an audit."""
+    """Open a run, and raise InputError if it is incomplete, is an audit or holds unit tests."""
     run = open_complete_run(run)
-    reject_audit(run)
+    _require_benchmark_run(run)
     return run
 
 
-def reject_audit(run: Run) -> None:
-    """Raise InputError if the run is an audit of judges."""
+def _require_benchmark_run(run: Run) -> None:
+    """Raise InputError if the run is an audit of judges, or holds unit tests."""
+    if run.summary.is_unit_test:
+        raise InputError(
+            f"{run.folder}: holds unit tests, which give counts and no score. `minimed report` shows them."
+        )
     if run.summary.is_audit:
         raise InputError(f"{run.folder}: is an audit of judges, and no model's run. `minimed report` shows it.")
 
@@ -70,9 +74,9 @@ def _is_summary(path: Path) -> bool:
 def import_run(run: Run) -> tuple[list[Benchmark], ReplayClient]:
     """Return a stored run's benchmarks and a client that replays its responses, so that it can be scored again.
 
-    Raise InputError if the run is an audit, or if any request for a response failed.
+    Raise InputError if the run is an audit or holds unit tests, or if any request for a response failed.
     """
-    reject_audit(run)
+    _require_benchmark_run(run)
     if failed := sum(record.status == "failed" for record in run.instances):
         raise InputError(f"{run.folder}: lacks {pluralize(failed, 'reply')}. Run its command again to resume it first.")
     benchmarks, load_arguments = [], read_load_arguments(run.folder)

@@ -18,6 +18,7 @@ from minimed.files.config import StrictModel, find_values_truncated_by_comments,
 from minimed.files.tables.rows import normalize_column
 from minimed.files.templates import fill_template, find_slots
 from minimed.files.text import MB, is_yaml, read_text
+from minimed.judges.criteria import CRITERION_RUBRIC
 from minimed.judges.helm_rubric import HELM_SLOTS, load_helm_template
 from minimed.judges.rubric import DEFAULT_AXES, DEFAULT_SCALE, RUBRIC_SLOTS, Rubric
 from minimed.settings import DownloadSettings
@@ -124,8 +125,11 @@ def load_rubric(
 
     `choice` is the user's choice, either "helm" or a file's path, and it takes priority. Next comes the scenario's
     custom rubric. The default is the built-in criteria that the scenario names, whose text is looked up in `criteria`.
+    Unit tests have a rubric of their own.
     """
     about = benchmark.about
+    if about.tests:
+        return CRITERION_RUBRIC
     if choice == "helm":
         return Rubric("helm", load_helm_template(benchmark, downloads), strict_parsing=True)
     if choice:

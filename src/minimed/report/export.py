@@ -33,6 +33,8 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
             f"{path}: end the name in .csv, .jsonl or .parquet, or give a folder for `datasets`. "
             "A .json baseline needs --no-text."
         )
+    if no_text and run.summary.is_unit_test:
+        raise InputError(f"{run.folder}: holds unit tests, which need no baseline. `minimed test` is their gate.")
     if no_text:
         results = [*run.results, *run.summary.means]
         with_classes = {result.scenario for result in results if get_task_type(result.about).has_classes}

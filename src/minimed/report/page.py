@@ -17,6 +17,7 @@ from minimed.report.methods import list_benchmark_warnings, write_methods
 from minimed.report.overwriting import REPORT_PAGE
 from minimed.report.ranking_table import make_ranking_table
 from minimed.report.rendering import write_page
+from minimed.report.unit_tests import MAX_FAILURES_SHOWN, make_test_grids, mark_changes
 from minimed.scenarios.registry import get_task_type
 from minimed.scenarios.selection import describe_drop_reason
 from minimed.stats.auroc import Curves, compute_curves
@@ -29,7 +30,9 @@ from minimed.warnings import SEVERE, make_warning, merge_warnings
 SCRIPTS = ("elements.js", "search.js", "filters.js", "instance.js", "browser.js")
 
 
-def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
+def write_report_page(
+    runs: Sequence[Run], audits: Sequence[Run], test_runs: Sequence[Run], out: Path, include_private_text: bool
+) -> None:
     """Write the report to `out`. If there are only audits, the page describes them and lists their instances."""
     shown = runs or audits
     leaderboards = make_leaderboards(shown)
@@ -40,11 +43,16 @@ def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
         paragraph = write_methods(runs, labels, leaderboards, judge_checks.describe_methods(runs))
     else:
         paragraph = " ".join(map(describe_audit_method, judge_checks.audits))
+    grids = make_test_grids(test_runs, include_private_text)
     write_page(
         out,
         REPORT_PAGE,
         "page.html",
-        SCRIPTS,
+        SCRIPTS if shown else (),
+        titles=distinct_labels or list(dict.fromkeys(label for grid in grids for label in grid.labels)),
+        grids=grids,
+        mark_changes=mark_changes,
+        max_failures_shown=MAX_FAILURES_SHOWN,
         labels=labels,
         distinct_labels=distinct_labels,
         table=make_ranking_table(leaderboards if runs else [], runs),
@@ -56,8 +64,8 @@ def write_report_page(runs: Sequence[Run], audits: Sequence[Run], out: Path, inc
         judge_checks=judge_checks,
         checks=AUDIT_CHECKS,
         methods=paragraph,
-        data=make_browser_data(leaderboards, distinct_labels, include_private_text),
-        private=any(result.about.private for run in shown for result in run.results),
+        data=make_browser_data(leaderboards, distinct_labels, include_private_text) if shown else None,
+        private=any(result.about.private for run in (*shown, *test_runs) for result in run.results),
         include_private_text=include_private_text,
         describe_drop_reason=describe_drop_reason,
     )

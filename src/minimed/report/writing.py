@@ -18,18 +18,22 @@ from minimed.store.run import Run
 log = logging.getLogger("minimed")
 
 
-def write_report_file(runs: Sequence[Run], audits: Sequence[Run], out: Path, include_private_text: bool) -> None:
-    """Write an HTML page, or a table or figure for a paper. Only the page can show audits."""
+def write_report_file(
+    runs: Sequence[Run], audits: Sequence[Run], test_runs: Sequence[Run], out: Path, include_private_text: bool
+) -> None:
+    """Write an HTML page, or a table or figure for a paper. Only the page can show audits and unit tests."""
     suffix = out.suffix.lower()
     if not include_private_text:
         runs = list(map(redact_run, runs))
     if suffix in PAGE_SUFFIXES:
-        write_report_page(runs, audits, out, include_private_text)
+        write_report_page(runs, audits, test_runs, out, include_private_text)
         return
     if suffix not in PAPER_FORMATS:
         raise InputError(f"{out}: end the report's name in {join_words(['.html', *PAPER_FORMATS], 'or')}.")
     if not runs:
-        raise InputError(f"{out}: an audit has no table of models. End the name in .html, or add a model's run.")
+        raise InputError(f"{out}: an audit or a run of unit tests has no table of models. End the name in .html.")
+    if test_runs:
+        log.warning("The unit tests are left out, since only the .html report shows them.")
     table = make_ranking_table(make_leaderboards(runs), runs)
     write_output(out, PAPER_OUTPUTS[suffix], PAPER_FORMATS[suffix](table))
     for text in (*table.notes, *table.warnings):  # logged, since not every format has room for them

@@ -13,7 +13,7 @@ from minimed.local.devices import COMPUTE_LOCK
 from minimed.runs.grading import GradingThread
 from minimed.runs.parallel import RunOutcome, run_in_parallel
 from minimed.runs.plan import Plan, PlannedBenchmark
-from minimed.runs.records import make_records
+from minimed.runs.records import add_joint_scores, make_records
 from minimed.runs.responses import ResponseStore
 from minimed.runs.scheduler import FailedCall, Scheduler
 from minimed.runs.usage import summarize_models, summarize_rescored_model
@@ -61,7 +61,7 @@ def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> R
         scheduler = Scheduler(plan, responses, grading, interrupted)
         scheduler.run()
         journal = dict(responses.journal)  # a copy, since a stopped run may still have requests in flight
-        if not any(item.list_pending_calls(journal) for item in plan.items):
+        if is_complete := not any(item.list_pending_calls(journal) for item in plan.items):
             responses.end_fresh_run()
     failed = list(scheduler.failed.values())
     advice = _save_api_errors(plan, failed)
@@ -71,6 +71,8 @@ def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> R
         advice.append("If the server will never take these prompts, --floor-rejected gives them the worst score.")
     causes = {one.call.key: one.failure.cause for one in failed}
     records = make_records(plan, journal, grading.finish(journal), causes)
+    if is_complete:
+        records = add_joint_scores(plan, records)
     model, *judges = summarize_models(plan, journal, causes, responses.sources_by_key)
     if plan.rescored_run:  # the stored run knows more about the model than its responses do
         model = summarize_rescored_model(plan.rescored_run.summary.model, records, model.price)

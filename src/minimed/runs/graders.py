@@ -6,9 +6,10 @@ The grader then turns the response and their completions into a grade.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from minimed.judges.criteria import combine_verdicts
 from minimed.judges.rubric import Rubric
 from minimed.local.devices import COMPUTE_LOCK
 from minimed.metrics.custom import CustomMetric
@@ -21,6 +22,7 @@ from minimed.metrics.probabilities import (
 )
 from minimed.runs.models import JudgeHandle, ModelCall
 from minimed.tasks.task import TaskType
+from minimed.tasks.unit_test import read_case
 from minimed.types import JURY, Completion, Grade, Instance, Score
 
 
@@ -47,6 +49,10 @@ class Grader(ABC):
     def list_calls(self, instance: Instance, response: Completion) -> Sequence[ModelCall]:
         """Return the model calls that grading this response needs."""
         return ()
+
+    def count_verdicts(self, instance: Instance) -> int:
+        """Return how many verdicts this grader needs from each judge on a usable response to the instance."""
+        return 0
 
     @abstractmethod
     def grade(self, batch: Sequence[GraderInput]) -> Sequence[Grade]:
@@ -127,9 +133,12 @@ class JuryGrader(Grader):
 
     def __init__(self, judges: Sequence[JudgeHandle], rubric: Rubric, is_private: bool) -> None:
         self.judges, self.rubric, self.is_private = judges, rubric, is_private
-        self.declares = (rubric.declares,)
+        self.declares: Sequence[Score] = (rubric.declares,)
         # By instance id and response text. Filling in and hashing a long note is slow, so it is done once.
         self.calls: dict[tuple[str, str], list[ModelCall]] = {}
+
+    def count_verdicts(self, instance: Instance) -> int:
+        return 1
 
     def list_calls(self, instance: Instance, response: Completion) -> Sequence[ModelCall]:
         if response.status != "ok":  # there is nothing to grade
@@ -157,3 +166,33 @@ class JuryGrader(Grader):
         # If a judge's call failed, give no score. The mean of the other judges would be mistaken for the jury's.
         scores = {JURY: self.rubric.score_verdicts(verdicts.values())} if all(one.completions) else {}
         return GradeWithFields(scores, record_fields={"verdicts": verdicts})
+
+
+class CriteriaGrader(JuryGrader):
+    """Asks each judge about each criterion of a unit test's case, one criterion at a time.
+
+    It gives no score. The verdicts are stored, and count when the case is checked.
+    """
+
+    def __init__(self, judges: Sequence[JudgeHandle], rubric: Rubric, is_private: bool) -> None:
+        super().__init__(judges, rubric, is_private)
+        self.declares = ()
+
+    def count_verdicts(self, instance: Instance) -> int:
+        return len(read_case(instance).criteria)
+
+    def _make_calls(self, instance: Instance, response: str) -> list[ModelCall]:
+        """Return every judge's call on the first criterion, then those on the second, and so on."""
+        calls = []
+        for criterion in read_case(instance).criteria:
+            calls += super()._make_calls(replace(instance, reference=criterion), response)
+        return calls
+
+    def _grade_one(self, one: GraderInput) -> Grade:
+        verdicts = {}
+        for index, judge in enumerate(self.judges):
+            completions = one.completions[index :: len(self.judges)]
+            if completions and all(completions):
+                each = [self.rubric.read_verdict(c, judge.method, one.text) for c in filter(None, completions)]
+                verdicts[judge.name] = combine_verdicts(each)
+        return GradeWithFields({}, record_fields={"verdicts": verdicts})

@@ -52,8 +52,8 @@ def select_metrics(benchmarks: Sequence[Benchmark], settings: Settings, has_judg
     available = _load_available(used, required, settings)
     selections = {}
     for benchmark in benchmarks:
-        names = selected[benchmark.name] if get_task_type(benchmark.about).is_free_text else []
-        built_in = [metric for metric in available if metric.name in names]
+        names, is_free_text = selected[benchmark.name], get_task_type(benchmark.about).is_free_text
+        built_in = [metric for metric in available if is_free_text and metric.name in names]
         selections[benchmark.name] = MetricSelection(built_in, custom, has_judges and JURY in names)
     return selections
 

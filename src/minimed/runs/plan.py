@@ -38,6 +38,11 @@ class PlannedInstance:
     instance: Instance
     call: ModelCall
 
+    @property
+    def verdict_count(self) -> int:
+        """How many verdicts each judge gives on a usable response to this instance."""
+        return sum(grader.count_verdicts(self.instance) for grader in self.benchmark.graders)
+
     def list_grader_calls(self, response: Completion) -> list[ModelCall]:
         """Return the calls, such as those to judges, that grading this response needs."""
         return [call for grader in self.benchmark.graders for call in grader.list_calls(self.instance, response)]
@@ -73,17 +78,23 @@ class Plan:
         return [handle for handle in (self.candidate, *self.judges) if not handle.client.imported_responses]
 
     @property
+    def is_unit_test(self) -> bool:
+        """Whether the instances are the cases of a test file."""
+        return any(benchmark.about.tests for benchmark in self.benchmarks)
+
+    @property
     def fresh_models(self) -> list[ModelHandle]:
         """The models that are asked for everything again, unless the run only resumes.
 
-        That is the candidate under `--fresh`. Without `--out`, it is also any model in Python, whose behaviour can
-        change while its name does not.
+        That is the candidate under `--fresh`. In unit tests, or without `--out`, it is also any model in Python, whose
+        behaviour can change while its name does not.
         """
         storage = self.settings.storage
+        trusts_folder = storage.out and not self.is_unit_test
         return [
             handle
             for handle in self.models_to_call
-            if (storage.fresh and handle is self.candidate) or (handle.client.may_change and not storage.out)
+            if (storage.fresh and handle is self.candidate) or (handle.client.may_change and not trusts_folder)
         ]
 
     @property

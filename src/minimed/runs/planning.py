@@ -14,7 +14,15 @@ from minimed.formatting import join_truncated
 from minimed.judges.jury import read_jury
 from minimed.judges.rubric import Rubric
 from minimed.judges.rubric_files import load_rubric
-from minimed.runs.graders import AnswerGrader, CustomGrader, Grader, JuryGrader, MetricGrader, ProbabilityGrader
+from minimed.runs.graders import (
+    AnswerGrader,
+    CriteriaGrader,
+    CustomGrader,
+    Grader,
+    JuryGrader,
+    MetricGrader,
+    ProbabilityGrader,
+)
 from minimed.runs.metric_selection import MetricSelection, select_metrics
 from minimed.runs.models import (
     JudgeHandle,
@@ -134,7 +142,8 @@ def _plan_benchmark(
     task = get_task_type(benchmark.about)
     metric_graders: list[Grader] = [] if task.is_free_text else [AnswerGrader(task)]
     metric_graders += [*map(MetricGrader, metrics.built_in), *map(CustomGrader, metrics.custom)]
-    jury = [JuryGrader(judges, rubric, benchmark.about.private)] if rubric else []
+    jury_class = CriteriaGrader if benchmark.about.tests else JuryGrader
+    jury = [jury_class(judges, rubric, benchmark.about.private)] if rubric else []
     probabilities = [ProbabilityGrader(benchmark.choices)] if wants_probabilities else []
     max_tokens = _choose_max_tokens(benchmark.about.max_tokens or task.max_tokens, request)
     return PlannedBenchmark(
@@ -231,6 +240,7 @@ def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: M
         continuations=tuple(instance.options) if benchmark.wants_probabilities else (),
         system=benchmark.system,
         parameters=benchmark.about.parameters,
+        trial=instance.trial,
     )
     imported_key = make_imported_key(benchmark.name, instance.id) if is_imported else None
     return PlannedInstance(benchmark, instance, ModelCall(candidate, request, benchmark.about.private, imported_key))
@@ -256,6 +266,8 @@ def _name_folder(
         hashed = [identity, [judge.name for judge in judges], grading]
     elif first.about.checks:  # and so does each jury's audit
         hashed = [identity, sorted(judge.name for judge in judges), first.rubric and first.rubric.label]
+    elif first.about.tests:  # and each choice of a file's tests, so that pytest can run them in parallel
+        hashed = [identity, candidate.client.endpoint, [test.name for test in first.about.tests]]
     elif not candidate.client.imported_responses:
         hashed = [identity, candidate.client.endpoint]
     if no_cache:  # the user wants new responses, and the usual folder's journal would give the old ones

@@ -1,7 +1,7 @@
 """Count a run's responses and verdicts, and report them to the progress callback."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Sequence
 
 from minimed.runs.models import ModelHandle
 from minimed.runs.plan import Plan, PlannedInstance
@@ -14,19 +14,19 @@ class RunProgress:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.done: Counter[ModelHandle] = Counter()
-        self.to_judge = sum(item.benchmark.rubric is not None for item in plan.items)  # instances, for each judge
+        self.to_judge = sum(item.verdict_count for item in plan.items)  # the verdicts that each judge has to give
 
-    def count_response(self, item: PlannedInstance, response: Completion, awaited: Collection[ModelHandle]) -> None:
-        """Count a response, and any stored verdicts on it. `awaited` are the judges that have yet to give one."""
+    def count_response(self, item: PlannedInstance, response: Completion, awaited: Sequence[ModelHandle]) -> None:
+        """Count a response, and any stored verdicts on it. `awaited` has the judge of each verdict that is missing."""
         candidate = self.plan.candidate
         if not candidate.client.imported_responses:
             self._advance(candidate, candidate.name, len(self.plan.items))
-        if item.benchmark.rubric and response.status != "ok":
-            self.to_judge -= 1
-        elif item.benchmark.rubric:
-            for judge in self.plan.judges:
-                if judge not in awaited:
-                    self.count_verdict(judge)
+        if response.status != "ok":
+            self.to_judge -= item.verdict_count
+            return
+        for judge in self.plan.judges:
+            for _ in range(item.verdict_count - awaited.count(judge)):
+                self.count_verdict(judge)
 
     def count_verdict(self, judge: ModelHandle) -> None:
         """Count one verdict of this judge."""

@@ -9,6 +9,7 @@ from minimed.runs.graders import Grader
 from minimed.runs.grading import Grades
 from minimed.runs.plan import Journal, Plan, PlannedInstance
 from minimed.runs.workers import NOT_SENT
+from minimed.scenarios.registry import get_task_type
 from minimed.store.journal import JournalKey
 from minimed.store.results import Record
 from minimed.types import UNANSWERED, Completion, Grade
@@ -25,6 +26,15 @@ def make_records(plan: Plan, journal: Journal, grades: Grades, causes: Mapping[J
     # A record does not keep the date and the service tier on which its cost depended.
     costs = {(record.scenario, record.id): record.cost for record in source.instances}
     return [replace(record, cost=costs[record.scenario, record.id]) for record in records]
+
+
+def add_joint_scores(plan: Plan, records: Sequence[Record]) -> list[Record]:
+    """Return the records of a run that lacks no response, with any scores that depend on several instances."""
+    scored: list[Record] = []
+    for benchmark in plan.benchmarks:
+        its_records = [record for record in records if record.scenario == benchmark.name]
+        scored += get_task_type(benchmark.about).score_together(its_records)
+    return scored
 
 
 def _make_record(
@@ -52,6 +62,7 @@ def _make_record(
         cluster=instance.cluster,
         label=instance.label,  # the reference's class, if it is not itself one
         metadata=dict(instance.metadata),
+        trial=instance.trial,
         positive=item.benchmark.positive,
         response=response.text,
         status=response.status,

@@ -103,7 +103,7 @@ class ResponseStore:
         """Set aside the completions of each model that is to be asked afresh, unless the run only resumes."""
         if not self.fresh_models:
             return
-        is_due = self.plan.settings.storage.fresh or has_finished(self.plan.folder)
+        is_due = self.plan.settings.storage.fresh or self.plan.is_unit_test or has_finished(self.plan.folder)
         for name in sorted({handle.name for handle in self.fresh_models if is_due} - stored.being_refreshed):
             stored.start_afresh(name)
             if self.writer:
@@ -163,8 +163,9 @@ class ResponseStore:
 
     def _get_cache(self, call: ModelCall) -> Cache | None:
         """Return the cache if this call may use it."""
-        # Responses to private notes stay in the run's folder, so that deleting it deletes them.
-        return self.cache if call.handle.client.cacheable and not call.private else None
+        # Responses to private notes stay in the run's folder, so that deleting it deletes them. A later trial
+        # measures the model's noise, which a cached response would hide.
+        return self.cache if call.handle.client.cacheable and not (call.private or call.request.trial) else None
 
 
 def _prepare_for_storage(completion: Completion) -> Completion:

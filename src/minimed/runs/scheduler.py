@@ -62,8 +62,8 @@ class Scheduler:
         """Make every pending call, and return when all have ended or the run has been stopped."""
         try:
             reuse_after_url_change(self.responses, self._call_and_wait)
-            # Judged scenarios go first, so that a judge's bad key shows before the others are paid for.
-            for item in sorted(self.plan.items, key=lambda item: item.benchmark.rubric is None):
+            # Judged instances go first, so that a judge's bad key shows before the others are paid for.
+            for item in sorted(self.plan.items, key=lambda item: not item.verdict_count):
                 self._advance(item)
             self._process_outcomes()
             if self.plan.settings.grading.floor_rejected:
@@ -145,7 +145,7 @@ class Scheduler:
             in_flight=self.open_calls[self.plan.candidate],
             judge_backlogs=[self.open_calls[judge] for judge in without_verdict],
             to_judge=self.to_judge,
-            next_is_judged=self.unsent[0].benchmark.rubric is not None,
+            next_is_judged=self.unsent[0].verdict_count > 0,
         )
 
     def _handle_outcome(self, call: ModelCall, result: Completion | RequestFailure | OSError) -> None:

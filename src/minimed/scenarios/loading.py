@@ -7,7 +7,8 @@ describes its data and how they are used, and its `recipe` has the arguments tha
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def load_benchmarks(
 ) -> list[Benchmark]:
     """Load every instance of each scenario. A subset or a limit is applied later."""
     # All names are resolved first, so that a typo in the last one does not wait for a download.
-    resolved = [found for choice in choices for found in _resolve(choice, source, downloads)]
+    resolved = [found for choice in choices for found in resolve_scenario(choice, source, downloads)]
     benchmarks = [_validate(_load(scenario, its_source, downloads)) for scenario, its_source in resolved]
     if repeated := [name for name, n in Counter(b.name for b in benchmarks).items() if n > 1]:
         raise InputError(f"{repeated[0]} is given twice. Run each set of data by itself.")
@@ -41,7 +42,7 @@ def load_benchmarks(
     return add_columns(benchmarks, source, downloads)
 
 
-def _resolve(choice: ScenarioChoice, source: SourceSettings, downloads: DownloadSettings) -> list[Resolved]:
+def resolve_scenario(choice: ScenarioChoice, source: SourceSettings, downloads: DownloadSettings) -> list[Resolved]:
     """Return the scenario objects that a choice means, without reading their data."""
     if isinstance(choice, Benchmark) or (isinstance(choice, Scenario) and not isinstance(choice, type)):
         return [(choice, source)]
@@ -91,16 +92,23 @@ def _resolve_built_in(name: str, text: str, source: SourceSettings) -> list[Reso
 
 
 def _load(scenario: Scenario | Benchmark, source: SourceSettings, downloads: DownloadSettings) -> Benchmark:
-    """Read a scenario's data. An exception in a user's own scenario becomes an InputError."""
+    """Read a scenario's data."""
     if isinstance(scenario, Benchmark):
         return scenario
-    try:
+    with convert_scenario_errors(scenario):
         if isinstance(scenario, BaseScenario):
             with_columns = scenario.keeping(source.columns)  # a copy that also reads those of --by and --cluster
             return _load_base_scenario(with_columns, source, downloads)
         if source.rows is not None:
             raise InputError("A scenario of your own takes a path as `data`. Give it the DataFrame yourself.")
         return scenario.load(source.data, source.skip_bad_rows)
+
+
+@contextmanager
+def convert_scenario_errors(scenario: object) -> Iterator[None]:
+    """Turn an exception from a user's own scenario into an InputError that quotes none of its text."""
+    try:
+        yield
     except (MinimedError, OSError):
         raise
     except (Exception, SystemExit) as error:
@@ -210,7 +218,9 @@ def _reload(
         raise InputError(f"{benchmark.name} was loaded without a column named {columns[0]}. {hint}.")
     skipped_rows = "bad_row" in benchmark.about.funnel.dropped  # `funnel` counts what was read and dropped
     with_columns = replace(source, data=data, skip_bad_rows=skipped_rows, by=columns, cluster=None)
-    ((scenario, its_source),) = _resolve(name, with_columns, downloads)  # a benchmark's own name means one scenario
+    ((scenario, its_source),) = resolve_scenario(
+        name, with_columns, downloads
+    )  # a benchmark's own name means one scenario
     reloaded = _load(scenario, its_source, downloads)
     if reloaded.about.data_hash != benchmark.about.data_hash:
         raise InputError(

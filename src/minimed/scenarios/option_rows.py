@@ -10,10 +10,13 @@ from copy import copy
 from dataclasses import replace
 from string import ascii_uppercase
 from types import MappingProxyType
+from typing import Self
 
+from minimed.errors import InputError
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.rows import ConvertedRows, RowScenario, look_up_label
+from minimed.scenarios.shuffling import shuffle_options
 from minimed.types import Benchmark, Instance
 
 OPTIONS_SLOT = "options"  # in a template, it lists the row's options as lines of "A. text"
@@ -123,7 +126,32 @@ class OptionRowScenario(RowScenario):
         return super().fault(row)
 
     def instance(self, row: Row, counter: int) -> Instance:
+        row = self._reorder_options(row)
         return replace(super().instance(row, counter), options=self.read_options(row))
+
+    def _make_note_instance(self, note: str, values: Mapping[str, str]) -> Instance:
+        row = self._reorder_options(Row(1, values))
+        if len(options := self.read_options(row)) < 2:
+            columns = join_truncated([columns[0] for columns in self.option_columns.values()])
+            raise InputError(f"{self.name} needs two or more options. Give them under `values`, as {columns}.")
+        return replace(super()._make_note_instance(note, row.cells), options=options)
+
+    def with_shuffled_options(self) -> Self:
+        scenario = copy(self)
+        scenario.shuffles_options = True
+        return scenario
+
+    def _reorder_options(self, row: Row) -> Row:
+        """Return the row with its options' cells exchanged if `shuffles_options` is set. Its key is not adjusted."""
+        if not self.shuffles_options:
+            return row
+        options = self.read_options(row)
+        columns = {
+            letter: next(column for column in self.option_columns[letter] if row.cells.get(column, "").strip())
+            for letter in options
+        }
+        moved = {columns[new]: row.cells[columns[old]] for new, old in shuffle_options(options).items()}
+        return replace(row, cells={**row.cells, **moved})
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         """List every letter that some row uses as the benchmark's `choices`, with no text."""

@@ -93,6 +93,10 @@ def get_task_type(about: About) -> "TaskType":
     """Return the task type of a loaded benchmark or of a result."""
     if about.task not in list_task_types():
         raise InputError(f'This minimed does not know the task type "{about.task[:40]}". Upgrade it.')
+    if about.tests:
+        from minimed.tasks.unit_test import UnitTesting
+
+        return UnitTesting(list_task_types()[about.task], about.tests)
     return list_task_types()[about.task]
 
 

@@ -15,7 +15,7 @@ from minimed.files.templates import check_prompt_slots, find_slots, make_instanc
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.columns import add_tags
 from minimed.scenarios.provenance import add_checksum, find_tables, identify_origin, list_hashed_metadata
-from minimed.scenarios.scenario import BaseScenario
+from minimed.scenarios.scenario import BaseScenario, NotePrompt
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 MAX_SHARED_LABELS = 4
@@ -159,6 +159,21 @@ class RowScenario(BaseScenario):
         origin = identify_origin(paths, self.pin)
         warnings = [*(warning for table in tables for warning in table.warnings), *origin.warnings]
         return self._make_benchmark(converted, replace(origin, warnings=tuple(warnings)))
+
+    def make_note_prompt(self) -> NotePrompt:
+        slots = find_slots(self.template)
+        about = self.describe(About(warnings=tuple(check_prompt_slots(self.template, slots))))
+        required = [name for name in (self.fields if self.note in self.fields else slots) if name != self.note]
+        optional = [*self.other_columns, *self.optional_columns]
+        benchmark = Benchmark(self.name, [], dict(self.choices), about)
+        return NotePrompt(benchmark, self._make_note_instance, required, optional, self.labels)
+
+    def _make_note_instance(self, note: str, values: Mapping[str, str]) -> Instance:
+        """Return the instance that a table's first row would give, if it had this note and these other cells."""
+        row = Row(1, {**dict.fromkeys(self.other_columns, ""), **values, self.note: note})
+        # If the note is no column, `self.values` would build it from others, so the template is filled directly.
+        filled = self.values(row, 1) if self.note in self.fields else row.cells
+        return replace(make_instance("", self.template, filled, self.note, ""), options=dict(self.choices))
 
     def _make_table(self, source: Path | str) -> Table:
         """Return a reader for the columns that this scenario needs. It reads nothing yet."""

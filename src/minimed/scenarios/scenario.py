@@ -1,9 +1,9 @@
 """The base class of minimed's scenarios. A scenario describes itself, so no other code needs its name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,6 +16,25 @@ if TYPE_CHECKING:
     from minimed.tasks.task import TaskType
 
 MEDHELM_CREDIT = "The built-in benchmarks and their prompts are MedHELM's (Bedi et al., 2025)."
+
+
+@dataclass(frozen=True)
+class NotePrompt:
+    """How a scenario asks about a note that is given directly, as the notes of a unit test are.
+
+    Attributes:
+        benchmark: The scenario's benchmark without any instances. It has the task type, options and token limit.
+        make_instance: Returns an instance with no id or reference, given a note and the prompt's other values.
+        required: The names of the values that the prompt needs besides the note, such as "question".
+        optional: The names of further values that it reads if they are given.
+        labels: The letter for each label that the scenario accepts, keyed by the label's normalised form.
+    """
+
+    benchmark: Benchmark
+    make_instance: Callable[[str, Mapping[str, str]], Instance]
+    required: Sequence[str] = ()
+    optional: Sequence[str] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 class BaseScenario(ABC):
@@ -39,6 +58,7 @@ class BaseScenario(ABC):
         arguments: The keys that may follow the name, as `condition` does in "clear:condition=chronic_pain".
         arguments_help: A sentence on those for `minimed list`.
         kept_columns: The columns that the user asked to keep as tags, with `by` or `cluster`.
+        shuffles_options: Whether each question's options are reordered, as a unit test may ask.
     """
 
     name: str
@@ -57,6 +77,7 @@ class BaseScenario(ABC):
     arguments: Sequence[str] = ()
     arguments_help = ""
     kept_columns: Sequence[str] = ()
+    shuffles_options = False
 
     @classmethod
     def create_all(cls, arguments: Mapping[str, str], source: SourceSettings) -> list[Self]:
@@ -86,6 +107,14 @@ class BaseScenario(ABC):
         scenario = copy(self)
         scenario.kept_columns = columns
         return scenario
+
+    def make_note_prompt(self) -> NotePrompt:
+        """Return how this scenario asks about a note that does not come from its data."""
+        raise InputError(f"{self.name} has no prompt template for a note. Remove the test's `notes`.")
+
+    def with_shuffled_options(self) -> Self | None:
+        """Return a copy that reorders each question's options, or None if its questions have none of their own."""
+        return None
 
     def cluster_of(self, instance: Instance) -> str:
         """Return a key that is shared by instances that repeat each other although their prompts differ.

@@ -13,7 +13,7 @@ from minimed.files.notes import hash_tree, read_notes
 from minimed.files.templates import make_instance
 from minimed.formatting import pluralize
 from minimed.scenarios.provenance import add_checksum
-from minimed.scenarios.scenario import BaseScenario
+from minimed.scenarios.scenario import BaseScenario, NotePrompt
 from minimed.sources.fixtures import is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
@@ -54,6 +54,12 @@ class SectionScenario(BaseScenario):
             text = text.partition(marker)[0].strip()
         instance = make_instance(id, self.template, {self.slot: text}, self.slot, sections[header])
         return replace(instance, section=header.removesuffix(":"))
+
+    def make_note_prompt(self) -> NotePrompt:
+        return NotePrompt(
+            Benchmark(self.name, [], about=self.describe(About())),
+            lambda note, _: make_instance("", self.template, {self.slot: note.strip()}, self.slot, ""),
+        )
 
     def helm_files(self, names: Sequence[str]) -> Sequence[str]:
         """Return the file names among `names` that HELM reads, in HELM's order. By default there are none."""

@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
@@ -18,8 +18,10 @@ from minimed.scenarios.registry import get_task_type
 from minimed.settings import SelectionSettings
 from minimed.types import Benchmark, Instance
 
+Item = TypeVar("Item")
 
-def sample_like_helm(instances: Sequence[Instance], cap: int) -> Sequence[Instance]:
+
+def sample_like_helm(instances: Sequence[Item], cap: int) -> Sequence[Item]:
     """Return the random sample of `cap` instances that HELM would take, in the order drawn.
 
     A larger sample contains every smaller one. With no more than `cap` instances, all are returned in their order.

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, Self
 
 from minimed.errors import InputError
 from minimed.files.config import find_values_truncated_by_comments, read_config
@@ -16,7 +17,7 @@ from minimed.files.text import MB, is_yaml, read_text
 from minimed.scenarios.option_rows import OPTIONS_SLOT, OptionRowScenario
 from minimed.scenarios.registry import list_pins
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM_CREDIT, BaseScenario
+from minimed.scenarios.scenario import MEDHELM_CREDIT, BaseScenario, NotePrompt
 from minimed.scenarios.sections import SectionScenario
 from minimed.scenarios.selection import collapse_repeats, mark_all_as_helm_subset
 from minimed.scenarios.yaml_schema import ScenarioSpec
@@ -27,9 +28,12 @@ from minimed.types import Benchmark
 class YamlScenario(BaseScenario):
     """A scenario file. Its paths are relative to the file, and `--data` replaces its source."""
 
-    def __init__(self, path: Path, offline: bool = False, built_in: bool = False) -> None:
+    def __init__(
+        self, path: Path, offline: bool = False, built_in: bool = False, spec: ScenarioSpec | None = None
+    ) -> None:
+        """Read the file, unless its contents are given as `spec`. Then `path` need not exist."""
         self.path, self.offline, self.built_in = path, offline, built_in
-        self.spec = read_config(path, ScenarioSpec)
+        self.spec = spec or read_config(path, ScenarioSpec)
         self.name = self.spec.name or re.sub(r"[^\w.-]+", "_", path.stem)
         # `notes` and `published` may name the public data of a built-in benchmark.
         note_pins = {name: pin for name, pin in list_pins().items() if pin.tree_hash}
@@ -47,6 +51,17 @@ class YamlScenario(BaseScenario):
         if self.spec.notes:
             return super().from_records(records, source, skip_bad_rows)
         return self._apply_other_keys(self._make_row_scenario().from_records(records, source, skip_bad_rows))
+
+    def make_note_prompt(self) -> NotePrompt:
+        prompt = (_YamlSections(self) if self.spec.notes else self._make_row_scenario()).make_note_prompt()
+        return replace(prompt, benchmark=self._apply_other_keys(prompt.benchmark))
+
+    def with_shuffled_options(self) -> Self | None:
+        if not self.spec.options:
+            return None
+        scenario = copy(self)
+        scenario.shuffles_options = True
+        return scenario
 
     def _read_source(self, data: Path | None, skip_bad_rows: bool) -> Benchmark:
         """Read the instances from the file's folder of notes, dataset or table."""
@@ -68,6 +83,7 @@ class YamlScenario(BaseScenario):
     def _make_row_scenario(self) -> "_YamlRows":
         """Return the scenario that reads this file's table."""
         rows = _YamlOptionRows(self) if self.spec.options else _YamlRows(self)
+        rows.shuffles_options = self.shuffles_options
         # Also read the columns that form subgroups (`by`) and clusters.
         return rows.keeping([*self.spec.by, *filter(None, [self.spec.cluster]), *self.kept_columns])
 
@@ -92,7 +108,7 @@ class YamlScenario(BaseScenario):
 
     def _find_typing_mistakes(self) -> list[str]:
         """Return a warning for each part of the file that probably does not mean what its author intended."""
-        warnings = find_values_truncated_by_comments(self.path)
+        warnings = find_values_truncated_by_comments(self.path) if self.path.is_file() else []
         if self.spec.notes:  # a scenario that reads rows checks its own template
             warnings += check_prompt_slots(self.spec.prompt, [self.spec.note_slot])
         return warnings

@@ -6,7 +6,7 @@ a `{column}` placeholder in the prompt.
 
 import re
 from string import ascii_uppercase
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -22,6 +22,7 @@ Text = Annotated[str, Field(pattern=r"\S")]  # not blank
 Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 NOTE_SLOT_NAMES = ("note", "text", "context", "input")  # these mark the note among several slots
 SOURCE_KEYS = {"table", "notes", "dataset", "published"}
+ONE_SOURCE = "give exactly one source: `table`, `notes`, `dataset` or `published`"
 COMMON_KEYS = {"name", "description", "prompt", "system", "note", "metrics", "max_tokens"}
 ROW_KEYS = {"id", "drop", "repeats", "by", "cluster", "metadata"}  # for any source but a folder of notes
 # For each `ScenarioSpec.kind`, its required keys and its optional keys.
@@ -66,6 +67,8 @@ class ScenarioSpec(StrictModel):
         criteria: The name of built-in criteria for the judges.
         max_tokens: The most tokens in a response.
     """
+
+    needs_data: ClassVar[bool] = True
 
     name: Annotated[str, Field(pattern=r"^[\w.-]{1,60}$")] | None = None
     description: Text | None = None
@@ -148,14 +151,23 @@ class ScenarioSpec(StrictModel):
             raise ValueError("a scenario file runs no code; name Python metrics with --metrics")
         return self
 
+    def describe_missing_data(self, has_data: bool = False) -> str:
+        """Return which key must be added before instances can be read, or "". `has_data` says that --data is given."""
+        if not (self.model_fields_set & SOURCE_KEYS or has_data):
+            return ONE_SOURCE
+        if missing := sorted(key for key in KEYS_BY_KIND[self.kind][0] if not getattr(self, key)):
+            return f"add `{missing[0]}`" + (", or `label` and `choices`" if self.kind == "reference" else "")
+        return ""
+
     def _check_keys(self) -> None:
         """Raise ValueError unless there is one source, every required key, and no key of another kind."""
-        if len(self.model_fields_set & SOURCE_KEYS) != 1:
-            raise ValueError("give exactly one source: `table`, `notes`, `dataset` or `published`")
+        if len(self.model_fields_set & SOURCE_KEYS) > 1:
+            raise ValueError(ONE_SOURCE)
+        if self.needs_data and (missing := self.describe_missing_data()):
+            raise ValueError(missing)
+        if self.kind in ("choices", "options") and not getattr(self, self.kind):
+            raise ValueError(f"add `{self.kind}`")
         required, optional = KEYS_BY_KIND[self.kind]
-        if missing := sorted(key for key in required if not getattr(self, key)):
-            alternative = ", or `label` and `choices`" if self.kind == "reference" else ""
-            raise ValueError(f"add `{missing[0]}`{alternative}")
         allowed = required | optional | SOURCE_KEYS | COMMON_KEYS
         if self.dataset:
             allowed |= {"config", "split"}
@@ -182,3 +194,9 @@ class ScenarioSpec(StrictModel):
             raise ValueError("`choices` must map capital letters to different labels, as in {A: yes, B: no}")
         if self.positive and self.positive not in self.choices:
             raise ValueError(f"`positive` must be a letter of `choices`: {' or '.join(self.choices)}")
+
+
+class PromptSpec(ScenarioSpec):
+    """A scenario for unit tests. They may bring their own notes, so it needs no source and no answer column."""
+
+    needs_data = False

@@ -53,6 +53,7 @@ class Record:
         cost: The cost in dollars of the candidate's response, without the judges', if it is known.
         metadata: The instance's JSON values for custom metrics.
         details: The text that each custom metric gave with its scores, by the metric's name.
+        trial: Which asking of this prompt it was, from 0.
     """
 
     scenario: str
@@ -85,6 +86,7 @@ class Record:
     cost: float | None = None
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
     details: dict[str, str] = field(default_factory=dict, repr=False)
+    trial: int = field(default=0, repr=False)
 
     @property
     def truth(self) -> str:
@@ -102,6 +104,7 @@ class Record:
             cluster=self.cluster,
             label=self.label,
             metadata=self.metadata,
+            trial=self.trial,
         )
 
     @property
@@ -521,6 +524,11 @@ class Summary:
     def is_audit(self) -> bool:
         """Whether this run is an audit, which tests judges on altered references, rather than a model's run."""
         return any(result.about.checks for result in self.results)
+
+    @property
+    def is_unit_test(self) -> bool:
+        """Whether this run holds the cases of a test file, rather than a benchmark."""
+        return any(result.about.tests for result in self.results)
 
     @property
     def headlines(self) -> list[Result]:

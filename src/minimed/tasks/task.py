@@ -51,6 +51,10 @@ class TaskType(ABC):
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:
         """Return the declared scores for one response. `answer` is what `parse_answer` returned for it."""
 
+    def score_together(self, records: Sequence[Record]) -> Sequence[Record]:
+        """Return a benchmark's records, with any scores added that need the responses to several instances."""
+        return records
+
     def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
         """Return the trivial model's response to each instance. By default it is the commonest reference."""
         return [find_commonest([instance.reference for instance in instances])] * len(instances)

@@ -7,10 +7,10 @@ import click
 
 from minimed.api import loading
 from minimed.cli import options
-from minimed.cli.output.terminal import ProgressDisplay, escape_controls, print_message
+from minimed.cli.output.terminal import ProgressDisplay, print_message
 from minimed.errors import InputError
 from minimed.files.storage import get_cache_folder
-from minimed.formatting import pluralize
+from minimed.formatting import escape_controls, pluralize
 from minimed.scenarios import registry
 from minimed.scenarios.selection import count_instances, describe_drop_reason
 from minimed.settings import DownloadSettings

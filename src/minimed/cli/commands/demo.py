@@ -13,9 +13,9 @@ import click
 
 from minimed.api import judge_checks, loading, results, running
 from minimed.cli import options
-from minimed.cli.output.terminal import ProgressDisplay, escape_controls
+from minimed.cli.output.terminal import ProgressDisplay
 from minimed.errors import require_extra
-from minimed.formatting import join_words
+from minimed.formatting import escape_controls, join_words
 from minimed.options import parse_settings
 from minimed.scenarios.loading import load_benchmarks
 from minimed.scenarios.registry import get_task_type, list_featured_names, list_pins

@@ -8,8 +8,8 @@ import click
 from minimed.api import judge_checks, running
 from minimed.cli import options
 from minimed.cli.commands.run import show_dry_run
-from minimed.cli.output.terminal import ProgressDisplay, escape_controls, print_message
-from minimed.formatting import pluralize
+from minimed.cli.output.terminal import ProgressDisplay, print_message
+from minimed.formatting import escape_controls, pluralize
 from minimed.options import parse_settings
 
 
@@ -22,7 +22,8 @@ from minimed.options import parse_settings
     f"How many instances to test the judges on.  [default: {judge_checks.DEFAULT_AUDIT_SIZE}]",
     type=int,
 )
-@options.combine(options.servers, options.data, options.truncate, options.cluster, options.judges, options.running)
+@options.combine(options.servers, options.data, options.truncate, options.cluster)
+@options.combine(options.judges, options.rubric, options.running)
 def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
     """Test judges on replies of known quality.
 

@@ -6,7 +6,8 @@ import click
 
 from minimed.api import results
 from minimed.cli import options
-from minimed.cli.output.terminal import escape_controls, print_message
+from minimed.cli.output.terminal import print_message
+from minimed.formatting import escape_controls
 
 
 @click.command()

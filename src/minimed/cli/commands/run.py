@@ -27,6 +27,7 @@ shared_options = options.combine(
     options.limit_and_truncate,
     options.columns,
     options.judges,
+    options.rubric,
     options.metrics,
     options.require,
     options.running,
@@ -44,6 +45,7 @@ shared_options = options.combine(
     multiple=True,
 )
 @options.generation
+@options.probabilities
 @shared_options
 @options.fresh
 def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> int:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from minimed.cli.output.terminal import escape_controls
+from minimed.formatting import escape_controls
 
 WIDTH = 80
 COLUMN_GAP = 2

@@ -3,7 +3,6 @@
 import io
 import logging
 import os
-import re
 import sys
 import time
 from pathlib import Path
@@ -11,8 +10,8 @@ from typing import Any, TextIO
 
 import click
 
-# With escape sequences or text-direction marks, a file name or a server's message could take over the terminal.
-CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from minimed.formatting import escape_controls
+
 PROGRESS_LINE_SECONDS = 10.0  # between progress lines, when standard error is not a terminal
 
 
@@ -37,11 +36,6 @@ def ignore_broken_pipe(stream: TextIO | None) -> TextIO:
         return stream
     buffer = io.BufferedWriter(_BrokenPipeIgnoringFile(stream.fileno(), "w", closefd=False))
     return io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True)
-
-
-def escape_controls(text: object) -> str:
-    """Return the text with each control character, except newline, written as a visible escape sequence."""
-    return CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def print_message(message: object) -> None:

@@ -1,0 +1,229 @@
+"""Turn stored runs of a test file into a result: which tests each model passed, and which cases failed.
+
+The fields here are the JSON of `minimed test`.
+"""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from minimed.analysis.diagnostics.results import list_run_warnings
+from minimed.formatting import escape_controls, format_html_table, pluralize, shorten_middle
+from minimed.scenarios.registry import get_task_type
+from minimed.store.results import Record
+from minimed.store.run import Run
+from minimed.tasks.unit_test import PASSED, UnitTesting, read_case
+from minimed.types import About, UnitTest
+
+FAILURES_SHOWN = 3  # for each test, in text
+MAX_QUOTED = 240  # characters of a note or a response, in text
+WIDTH = 80
+
+
+@dataclass(frozen=True)
+class FailedCase:
+    """One case that failed. The notes and responses are None where they are private.
+
+    Attributes:
+        id: Its number within the test, or the id of the scenario's instance.
+        note: The note as the model saw it, after any edit.
+        expected: The answers that would have passed, or else the checks on the text, such as 'contains "left"'.
+        answer: The letter or class that was read from the response, with any shuffle undone. None if there was none.
+        response: The model's response.
+        reason: A sentence that says what was expected and what came.
+        edit: The edit in words, or "" if there was none.
+        original_note: The note before the edit. It is None if there was no edit.
+        original_response: The response to the unedited note, if the test compares the two.
+        values: What the prompt holds besides the note, such as the question.
+    """
+
+    id: str
+    note: str | None
+    expected: list[str]
+    answer: str | None
+    response: str | None
+    reason: str
+    edit: str = ""
+    original_note: str | None = None
+    original_response: str | None = None
+    values: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class UnitTestOutcome:
+    """How one model did on one test.
+
+    Attributes:
+        name: The test's name.
+        n: The number of its cases.
+        failed: How many of them failed.
+        passed: Whether it has no `problem`, and the share that failed is at most `max_failure_rate`.
+        failures: The cases that failed.
+        max_failure_rate: The largest share of its cases that may fail.
+        skipped: How many notes its edit left unchanged. They are not cases.
+        problem: Why it fails whatever its cases do, or "": it has no cases, or the model's answer was constant.
+    """
+
+    name: str
+    n: int
+    failed: int
+    passed: bool
+    failures: list[FailedCase] = field(repr=False)
+    max_failure_rate: float = 0.0
+    skipped: int = 0
+    problem: str = ""
+
+    @property
+    def cell(self) -> str:
+        """The outcome in a few words, for a grid of tests by models."""
+        if self.passed:
+            return f"pass ({self.failed:,} failed)" if self.failed else "pass"
+        return "FAIL" if self.problem else f"FAIL {self.failed:,}"
+
+    @property
+    def sentence(self) -> str:
+        """A sentence that says how many cases failed, followed by any problem."""
+        allowed = f", where {100 * self.max_failure_rate:g}% may" if self.max_failure_rate else ""
+        counts = f"{self.failed:,} of {pluralize(self.n, 'case')} failed{allowed}." if self.n else ""
+        return f"{counts} {self.problem}".strip()
+
+
+@dataclass(frozen=True)
+class ModelOutcome:
+    """How one model did on all the tests.
+
+    Attributes:
+        model: The model's name.
+        passed: Whether it passed every test.
+        tests: The outcome of each test, in the file's order.
+        warnings: Sentences on what could make these outcomes misleading.
+        folder: The run's folder, which `write_report` takes. It is "" if no test had a case.
+    """
+
+    model: str
+    passed: bool
+    tests: list[UnitTestOutcome]
+    warnings: list[str] = field(default_factory=list)
+    folder: str = ""
+
+
+@dataclass(frozen=True)
+class UnitTestResult:
+    """What `run_tests` returns. In a notebook, it displays as a grid of tests by models.
+
+    Attributes:
+        passed: Whether every model passed every test.
+        models: The outcome for each model, in the order given.
+    """
+
+    passed: bool
+    models: list[ModelOutcome]
+
+    def assert_passed(self) -> None:
+        """Raise AssertionError unless every test passed. Its message shows the first few failed cases of each test."""
+        __tracebackhide__ = True  # pytest then points at the user's own line
+        if not self.passed:
+            warnings = dict.fromkeys(f"Warning: {text}" for model in self.models for text in model.warnings)
+            raise AssertionError(escape_controls("\n\n".join([*describe_failures(self.models), *warnings])))
+
+    def _repr_html_(self) -> str:
+        header = ["test", "cases", *(model.model for model in self.models)]
+        warnings = dict.fromkeys(f"Warning: {text}" for model in self.models for text in model.warnings)
+        return format_html_table(header, make_grid(self.models), warnings)
+
+
+def summarize_tests(run: Run, may_show: Callable[[UnitTest], bool]) -> ModelOutcome:
+    """Return the outcome of a complete run. `may_show` says whether a test's notes and responses may be included."""
+    tests = check_tests(run.results[0].about, run.instances, may_show)
+    warnings = list_run_warnings(run.summary)
+    return ModelOutcome(run.summary.model.name, all(test.passed for test in tests), tests, warnings, str(run.folder))
+
+
+def check_tests(about: About, records: Sequence[Record], may_show: Callable[[UnitTest], bool]) -> list[UnitTestOutcome]:
+    """Return the outcome of each of a benchmark's tests, given its scored records."""
+    task = get_task_type(about)
+    assert isinstance(task, UnitTesting)
+    by_test = defaultdict(list)
+    for record in records:
+        by_test[read_case(record).test].append(record)
+    return [_check_test(task, test, by_test[test.name], may_show(test)) for test in about.tests]
+
+
+def _check_test(task: UnitTesting, test: UnitTest, records: Sequence[Record], show_text: bool) -> UnitTestOutcome:
+    """Return one test's outcome. `records` are its cases and its controls, which are the unedited notes."""
+    controls = {record.id: record for record in records if read_case(record).is_control}
+    failures = [
+        _make_failed_case(task, record, controls.get(read_case(record).control), show_text)
+        for record in records
+        if record.scores[PASSED.name] == 0
+    ]
+    n, problem = len(records) - len(controls), ""
+    answers, labels = set(map(task.get_answer, controls.values())), {control.truth for control in controls.values()}
+    if not n:
+        problem = "It has no cases" + (", since its edit changed no note." if test.skipped else ".")
+    elif len(labels) > 1 and len(answers) == 1 and None not in answers:
+        problem = "The model gave every unedited note the same answer, although their labels differ."
+    passed = not problem and len(failures) / n <= test.max_failure_rate
+    return UnitTestOutcome(test.name, n, len(failures), passed, failures, test.max_failure_rate, test.skipped, problem)
+
+
+def _make_failed_case(task: UnitTesting, record: Record, control: Record | None, show_text: bool) -> FailedCase:
+    """Describe a case that failed. Without `show_text`, only letters, classes and the test's own checks are kept."""
+    case = read_case(record)
+    checks = {"contains": case.contains, "not_contains": case.not_contains, "criteria": case.criteria}
+    expected = [f'{kind} "{text}"' for kind, texts in checks.items() for text in texts]
+    answer = None
+    if show_text or task.inner.has_classes:
+        expected += task.list_right_answers(record, control)
+        answer = None if task.inner.is_free_text else task.get_answer(record)
+    reason = task.explain_failure(record, control, show_text)
+    if not show_text:
+        return FailedCase(case.id, None, expected, answer, None, reason, case.edit.partition(" ")[0])
+    note = record.instance.input
+    original_note = (case.original_note or note) if case.edit else None
+    if moves := case.original_letters:
+        original_note = note + "".join(
+            f"\n{moves[new]}. {record.options[new]}" for new in sorted(moves, key=moves.__getitem__)
+        )
+        note += "".join(f"\n{letter}. {text}" for letter, text in record.options.items())
+    original_response = control.response if control else None
+    details = case.edit, original_note, original_response, dict(case.values)
+    return FailedCase(case.id, note, expected, answer, record.response, reason, *details)
+
+
+def make_grid(models: Sequence[ModelOutcome]) -> list[list[str]]:
+    """Return a row for each test: its name, its number of cases, and each model's outcome."""
+    rows = zip(*(model.tests for model in models), strict=True)
+    return [[tests[0].name, f"{tests[0].n:,}", *(test.cell for test in tests)] for tests in rows]
+
+
+def describe_failures(models: Sequence[ModelOutcome], shown: int = FAILURES_SHOWN) -> Iterator[str]:
+    """Yield a paragraph for each test that a model failed, with its first few failed cases."""
+    for model in models:
+        for test in (test for test in model.tests if not test.passed):
+            title = f"{test.name}, {model.model}" if len(models) > 1 else test.name
+            lines = [textwrap.fill(f"{title}: {test.sentence}", WIDTH)]
+            for failure in test.failures[:shown]:
+                lines += describe_case(failure)
+            if len(test.failures) > shown:
+                lines.append(f"  and {len(test.failures) - shown:,} more.")
+            yield "\n".join(lines)
+
+
+def describe_case(failure: FailedCase) -> list[str]:
+    """Return the indented lines that show a failed case: its note, any edit, and what was expected and came."""
+    details = [f"{name}: {value}" for name, value in failure.values.items() if value not in (failure.note or "")]
+    if failure.edit:
+        details.append(f"Edit: {failure.edit}")
+    details.append(failure.reason)
+    if failure.response and not failure.answer:
+        details.append(f"Response: {failure.response}")
+    first = f"id {failure.id}" if failure.note is None else failure.original_note or failure.note
+    return [_wrap(first, "  - "), *(_wrap(text, "    ") for text in details)]
+
+
+def _wrap(text: str, indent: str) -> str:
+    """Return the text on indented lines, without its middle if it is long."""
+    short = shorten_middle(" ".join(text.split()), MAX_QUOTED)
+    return textwrap.fill(short, WIDTH, initial_indent=indent, subsequent_indent=" " * len(indent))

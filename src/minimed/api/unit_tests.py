@@ -1,0 +1,121 @@
+"""The public functions that unit-test a model on synthetic notes: `run_tests` and `list_tests`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from minimed.api.running import isolate_python_models, plan_models
+from minimed.errors import InputError, MinimedError, convert_os_errors
+from minimed.options import UnitTestOptions, accept_options, parse_settings, reject_other_options
+from minimed.settings import Model, Settings
+from minimed.types import UnitTest
+
+if TYPE_CHECKING:
+    from minimed.analysis.unit_tests import UnitTestResult
+    from minimed.runs.plan import Plan
+    from minimed.store.run import Run
+
+
+@accept_options(UnitTestOptions)
+def run_tests(
+    tests: str | Path | Mapping[str, Any],
+    model: Model | list[Model],
+    only: str | Sequence[str] | None = None,
+    *,
+    include_private_text: bool = False,
+    **options: Unpack[UnitTestOptions],
+) -> UnitTestResult:
+    """Run unit tests on a model: notes with known answers, and edits that must not change the answer.
+
+    The responses are stored in a run folder, as those of `evaluate` are. A named model is asked only for the cases that
+    it has not answered before. A Python function is asked afresh each time.
+
+    Args:
+        tests: The path of a test file, a dict with the same keys, or the name of one of the five main scenarios for
+            its built-in tests.
+        model: A model in any form that `evaluate` takes, or a list of them.
+        only: The name of the test to run, or a list of names. By default all are run.
+        include_private_text: Whether failures may show the notes and responses of a private table. By default they
+            show ids.
+
+    Returns:
+        A `UnitTestResult`. A test that fails raises nothing until you call its `assert_passed()`.
+
+    Raises:
+        InputError: The tests or an option must change, or private notes would go to a host that is not allowed.
+        IncompleteRun: Some responses are missing, as after an outage. Those that arrived are kept.
+
+    Example:
+        minimed.run_tests("clear", my_model, only="family history").assert_passed()
+    """
+    reject_other_options(options, UnitTestOptions)
+    settings = parse_settings(options)
+    models = list(model) if isinstance(model, list | tuple) else [model]
+    if only is not None and not only:
+        raise InputError("`only` is empty. Name a test, or leave it out to run them all.")
+    with convert_os_errors():
+        plans = plan_tests(tests, models, [only] if isinstance(only, str) else list(only or ()), settings)
+        plans = [isolate_python_models(plan, one) for plan, one in zip(plans, models, strict=True)]
+        result, _, error = execute_tests(plans, include_private_text)
+    if error:
+        raise error
+    return result
+
+
+def list_tests(tests: str | Path | Mapping[str, Any]) -> list[str]:
+    """Return the names of the tests, in order. No model is called, and no table is read.
+
+    Args:
+        tests: A test file, a dict or a scenario's name, as `run_tests` takes.
+
+    Raises:
+        InputError: The tests cannot be read.
+
+    Example:
+        @pytest.mark.parametrize("name", minimed.list_tests("smoking.tests.yaml"))
+        def test_smoking(name):
+            minimed.run_tests("smoking.tests.yaml", my_model, only=name).assert_passed()
+    """
+    from minimed.unit_tests.schema import read_test_file
+
+    with convert_os_errors():
+        return list(read_test_file(tests).tests)
+
+
+def plan_tests(
+    tests: str | Path | Mapping[str, Any], models: Sequence[Model], only: Sequence[str], settings: Settings
+) -> list[Plan]:
+    """Expand the tests into cases, and return a plan for each model."""
+    from minimed.unit_tests.cases import make_test_benchmark
+    from minimed.unit_tests.schema import read_test_file
+
+    benchmark = make_test_benchmark(read_test_file(tests), only, settings)
+    judged = [test.name for test in benchmark.about.tests if test.has_criteria]
+    if judged and not (settings.grading.judges or settings.grading.jury):
+        raise InputError(
+            f'The test "{judged[0]}" has `criteria`, which need judges. Pass --judge MODEL or --jury FILE.'
+        )
+    return plan_models([benchmark], models, settings)
+
+
+def execute_tests(
+    plans: Sequence[Plan], include_private_text: bool
+) -> tuple[UnitTestResult, list[Run], MinimedError | None]:
+    """Execute the plans. Return the result and the runs of the models that finished, and the error of any other."""
+    from minimed.analysis.unit_tests import ModelOutcome, UnitTestResult, check_tests, summarize_tests
+    from minimed.runs.execution import execute
+    from minimed.runs.parallel import combine_errors
+
+    def may_show(test: UnitTest) -> bool:
+        # Whoever runs a test file can read the notes in it, so only a table's are hidden.
+        return include_private_text or not (test.from_table and test.private)
+
+    if not plans[0].items:  # there is nothing to ask, and a test without cases fails
+        tests = check_tests(plans[0].benchmarks[0].about, [], may_show)
+        return UnitTestResult(False, [ModelOutcome(plan.candidate.name, False, tests) for plan in plans]), [], None
+    outcomes = execute(plans)
+    runs, error = [outcome.run for outcome in outcomes if outcome.run and not outcome.error], combine_errors(outcomes)
+    models = [summarize_tests(run, may_show) for run in runs]
+    return UnitTestResult(not error and all(model.passed for model in models), models), runs, error

@@ -1,0 +1,43 @@
+"""Print the result of unit tests in the terminal: a grid of tests by models, and the first failed cases."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import click
+
+from minimed.analysis.compare.inputs import label_runs
+from minimed.analysis.unit_tests import FAILURES_SHOWN, UnitTestResult, describe_failures, make_grid
+from minimed.cli.output.tables import print_text, shorten_names, show_table
+from minimed.cli.output.terminal import print_message
+from minimed.formatting import escape_controls, pluralize
+from minimed.store.run import Run
+
+MODELS_IN_A_GRID, MAX_LABEL_WIDTH = 3, 14  # what fits in 80 columns
+
+
+def show_test_result(result: UnitTestResult, runs: Sequence[Run]) -> None:
+    """Print the failures, and then the grid, so that the overview is what stays on the screen."""
+    labels = label_runs(runs) if runs else [model.model for model in result.models]
+    models = [replace(model, model=label) for model, label in zip(result.models, labels, strict=True)]
+    for paragraph in describe_failures(models, FAILURES_SHOWN if len(models) == 1 else 1):
+        click.echo(escape_controls(paragraph) + "\n")
+    headers = shorten_names(labels, MAX_LABEL_WIDTH * MODELS_IN_A_GRID // min(len(labels), MODELS_IN_A_GRID))
+    for start in range(0, len(models), MODELS_IN_A_GRID):
+        part = slice(start, start + MODELS_IN_A_GRID)
+        show_table(["test", ">cases", *headers[part]], make_grid(models[part]))
+        print_text()
+    for test in models[0].tests:
+        if test.skipped:
+            print_text(f"{test.name}: the edit left {pluralize(test.skipped, 'note')} unchanged, which are not cases.")
+    for model in models:
+        passed = sum(test.passed for test in model.tests)
+        print_text(f"{model.model} passed {passed:,} of {pluralize(len(model.tests), 'test')}.")
+    if any(failure.note is None for model in models for test in model.tests for failure in test.failures):
+        print_text("The table is private, so failures show ids. --include-private-text shows the notes.")
+
+
+def show_test_warnings(result: UnitTestResult) -> None:
+    """Print each model's warnings. If there are several models, each line names its model."""
+    for model in result.models:
+        for warning in model.warnings:
+            print_message(f"Warning: {model.model}: {warning}" if len(result.models) > 1 else f"Warning: {warning}")

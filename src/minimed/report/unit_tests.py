@@ -1,0 +1,69 @@
+"""Gather what the report shows of unit tests: a grid of tests by models, and each failed case with its edit marked."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rapidfuzz.distance import Indel
+
+from minimed.analysis.compare.inputs import label_runs
+from minimed.analysis.unit_tests import UnitTestOutcome, summarize_tests
+from minimed.formatting import shorten_middle
+from minimed.store.run import Run
+
+MAX_FAILURES_SHOWN = 500  # for each test and model
+MAX_PASSAGE = 600  # characters of a changed passage, or of the text between two changes
+
+Passages = list[tuple[str, bool]]  # the pieces of a text, each with whether an edit changed it
+
+
+@dataclass(frozen=True)
+class UnitTestGrid:
+    """The runs of one version of a test file.
+
+    Attributes:
+        title: The file's name.
+        labels: A name for each run.
+        rows: For each test's name, its outcome in each run. That is None if the run left the test out.
+        warnings: The runs' warnings, each with its run's name.
+    """
+
+    title: str
+    labels: list[str]
+    rows: dict[str, list[UnitTestOutcome | None]]
+    warnings: list[str]
+
+
+def make_test_grids(runs: Sequence[Run], include_private_text: bool) -> list[UnitTestGrid]:
+    """Return a grid for each test file that these runs used."""
+    by_file = defaultdict(list)
+    for run in runs:
+        by_file[run.results[0].scenario, run.results[0].about.data_hash].append(run)
+    return [_make_grid(title, its_runs, include_private_text) for (title, _), its_runs in by_file.items()]
+
+
+def _make_grid(title: str, runs: Sequence[Run], include_private_text: bool) -> UnitTestGrid:
+    labels = label_runs(runs)
+    models = [summarize_tests(run, lambda test: include_private_text or not test.private) for run in runs]
+    outcomes = [{test.name: test for test in model.tests} for model in models]
+    rows = {name: [by_name.get(name) for by_name in outcomes] for by_name in outcomes for name in by_name}
+    warnings = [f"{label}: {text}" for label, model in zip(labels, models, strict=True) for text in model.warnings]
+    return UnitTestGrid(title, labels, rows, warnings)
+
+
+def mark_changes(original: str, edited: str) -> tuple[Passages, Passages]:
+    """Split two versions of a note into passages, and mark those that only one has. Long passages lose their middle."""
+    if original in edited:  # comparing word by word could match the note's words with those of added text
+        before, _, after = edited.partition(original)
+        old, new = [(original, False)], [(before, True), (original, False), (after, True)]
+    else:
+        old_words, new_words = (re.findall(r"\w+|\s+|.", text) for text in (original, edited))
+        steps = Indel.opcodes(old_words, new_words)
+        old = [("".join(old_words[step.src_start : step.src_end]), step.tag != "equal") for step in steps]
+        new = [("".join(new_words[step.dest_start : step.dest_end]), step.tag != "equal") for step in steps]
+    return _shorten(old), _shorten(new)
+
+
+def _shorten(passages: Passages) -> Passages:
+    return [(shorten_middle(text, MAX_PASSAGE), is_changed) for text, is_changed in passages if text]

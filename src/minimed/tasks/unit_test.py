@@ -1,0 +1,176 @@
+"""The task type of unit tests. It reads answers as the scenario's own task type does, and checks each case.
+
+A case is one note with what a test expects of the response. If a test only requires that an edit changes nothing, the
+unedited notes are instances of the run too. They are called controls, and are not cases.
+"""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from minimed.formatting import join_words, pluralize
+from minimed.judges.criteria import name_criterion
+from minimed.metrics.metric import declare_score
+from minimed.metrics.phrases import contains_phrase
+from minimed.store.results import Record, Result
+from minimed.tasks.task import TaskType
+from minimed.types import JURY, Instance, Notice, UnitTest
+from minimed.warnings import warn_if_any
+
+PASSED = declare_score("passed", proportion=True, prominence="main")
+NO_RESPONSE = {
+    "empty": "the response was empty",
+    "blocked": "a content filter blocked the response",
+    "too_long": "the prompt was too long for the model",
+    "rejected": "the server rejected the prompt",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """What an instance of a test run has in its `metadata`. These fields are a stored format.
+
+    Attributes:
+        test: The name of its test.
+        id: Its id within that test: its number, or the id of the scenario's instance.
+        is_control: Whether it is an unedited note, which is asked only for comparison.
+        answers: The letters or classes that pass. Letters are always those from before any shuffle.
+        contains: Phrases that the response must have.
+        not_contains: Phrases that it must not have.
+        criteria: Sentences that most judges must find true of it.
+        control: The instance id of the unedited note whose answer it must equal, or "".
+        edit: Its edit in words, or "" if it has none.
+        original_note: The note before an edit changed its text, or "" if none did.
+        original_letters: After a shuffle, the letter that each option had before.
+        values: What the prompt holds besides the note, such as the question.
+    """
+
+    test: str
+    id: str
+    is_control: bool = False
+    answers: Sequence[str] = ()
+    contains: Sequence[str] = ()
+    not_contains: Sequence[str] = ()
+    criteria: Sequence[str] = ()
+    control: str = ""
+    edit: str = ""
+    original_note: str = ""
+    original_letters: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def checks_text(self) -> bool:
+        """Whether it checks the words of the response, rather than a parsed answer."""
+        return bool(self.contains or self.not_contains or self.criteria)
+
+    def to_metadata(self) -> dict[str, Any]:
+        """Return the fields that are set."""
+        return {name: value for name, value in vars(self).items() if value}
+
+
+def read_case(instance: Instance | Record) -> Case:
+    """Return the case that an instance of a test run, or its record, stands for."""
+    return Case(**instance.metadata)
+
+
+class UnitTesting(TaskType):
+    """Scores each case as passed or failed. `inner` is the task type of the scenario under test."""
+
+    name = PASSED.name
+    declares = (PASSED,)
+
+    def __init__(self, inner: TaskType, tests: Sequence[UnitTest]) -> None:
+        self.inner, self.tests = inner, tests
+        self.max_tokens, self.baseline = inner.max_tokens, inner.baseline
+
+    @property
+    def default_metrics(self) -> Sequence[str]:
+        return (self.name, JURY) if any(test.has_criteria for test in self.tests) else (self.name,)
+
+    def parse_answer(self, instance: Instance, response: str) -> str | None:
+        return self.inner.parse_answer(instance, response)
+
+    def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float]:
+        """Return no score, since a case may depend on the response to its control. `score_together` gives it."""
+        return {}
+
+    def score_together(self, records: Sequence[Record]) -> list[Record]:
+        by_id, scored = {record.id: record for record in records}, []
+        for record in records:
+            case = read_case(record)
+            passed = None if case.is_control else float(not self.explain_failure(record, by_id.get(case.control)))
+            scored.append(replace(record, scores={PASSED.name: passed}))
+        return scored
+
+    def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
+        return self.inner.make_baseline_responses(instances)
+
+    def get_answer(self, record: Record) -> str | None:
+        """Return a record's answer, with any shuffle undone, or None. For free text it is the whole response."""
+        if self.inner.is_free_text:
+            return " ".join(record.response.split()) if record.status == "ok" else None
+        return record.answer and read_case(record).original_letters.get(record.answer, record.answer)
+
+    def list_right_answers(self, record: Record, control: Record | None) -> list[str]:
+        """Return the answers with which a case passes. The list is empty if its control has no readable answer."""
+        if control:
+            return list(filter(None, [self.get_answer(control)]))
+        return list(read_case(record).answers)
+
+    def explain_failure(self, record: Record, control: Record | None, show_text: bool = False) -> str:
+        """Return why a case fails, or "" if it passes. Only with `show_text` may this quote a note or a response."""
+        case = read_case(record)
+        if case.checks_text and record.status != "ok":
+            return f"There was nothing to check: {NO_RESPONSE[record.status]}."
+        if case.checks_text:
+            return " ".join([*_check_phrases(case, record), *_check_criteria(case, record)])
+        answer, right_answers = self.get_answer(record), self.list_right_answers(record, control)
+        if answer in right_answers:
+            return ""
+        if control and not right_answers:
+            return f"The unedited note has no answer to compare with: {_describe_missing_answer(control)}."
+        if answer and (self.inner.is_free_text or not (show_text or self.inner.has_classes)):
+            return "The response differs from the one to the unedited note." if control else "The answer is wrong."
+        expected = join_words([self._describe_answer(one, record, show_text) for one in right_answers], "or")
+        came = f"got {self._describe_answer(answer, record, show_text)}" if answer else _describe_missing_answer(record)
+        return f"Expected {expected}{' as for the unedited note' if control else ''}, but {came}."
+
+    def _describe_answer(self, answer: str, record: Record, show_text: bool) -> str:
+        """Return an answer for a message. A letter is followed by its option's text, if that may be shown."""
+        if self.inner.is_free_text or not (show_text or self.inner.has_classes):
+            return "the same answer"
+        moved_to = {old: new for new, old in read_case(record).original_letters.items()}
+        text = record.options.get(moved_to.get(answer, answer))
+        return f"{answer} ({text})" if text and show_text else answer
+
+    def find_warnings(
+        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
+    ) -> Iterator[Notice]:
+        """Warn if a check on text saw only a part of the response, or if a judge's verdict could not be read."""
+        checked = [(record, case) for record in records if (case := read_case(record)).checks_text]
+        truncated = sum(record.cut and record.status == "ok" for record, _ in checked)
+        yield from warn_if_any("truncated_cases", truncated, len(checked), flags_not_to_suggest=flags_not_to_suggest)
+        judged = [(record, len(case.criteria)) for record, case in checked if case.criteria]
+        unjudged = sum(any(len(one.scores) < count for one in record.verdicts.values()) for record, count in judged)
+        yield from warn_if_any("unjudged_cases", unjudged, len(judged))
+
+
+def _describe_missing_answer(record: Record) -> str:
+    return NO_RESPONSE.get(record.status, "no answer could be read")
+
+
+def _check_phrases(case: Case, record: Record) -> Iterator[str]:
+    """Yield a sentence on the required phrases that the response lacks, and one on the forbidden ones that it has."""
+    if missing := [f'"{phrase}"' for phrase in case.contains if not contains_phrase(record.response, phrase)]:
+        yield f"Expected {join_words(missing)} in the response."
+    if found := [f'"{phrase}"' for phrase in case.not_contains if contains_phrase(record.response, phrase)]:
+        yield f"Did not expect {join_words(found)} in the response."
+
+
+def _check_criteria(case: Case, record: Record) -> Iterator[str]:
+    """Yield a sentence on each criterion that no more than half of the judges found to be met."""
+    for number, criterion in enumerate(case.criteria, 1):
+        grades = [verdict.scores.get(name_criterion(number)) for verdict in record.verdicts.values()]
+        if 2 * grades.count(1) <= len(grades):
+            invalid = f", and {grades.count(None)} gave no valid verdict" if None in grades else ""
+            yield f'{grades.count(1)} of {pluralize(len(grades), "judge")} said yes to "{criterion}"{invalid}.'

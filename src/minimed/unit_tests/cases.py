@@ -1,0 +1,330 @@
+"""Expand a file's tests into cases, and gather those in one benchmark.
+
+A test starts from notes: its own, with their slots filled, or the scenario's instances. Each note is then edited, if
+the test has an edit, and given what the test expects. Whatever is wrong with a test is refused here.
+"""
+
+import logging
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import product
+
+from minimed.errors import InputError
+from minimed.files.tables.rows import normalize_label
+from minimed.files.templates import describe_unfilled_slots, fill_template, find_slots
+from minimed.formatting import join_truncated, join_words
+from minimed.scenarios.provenance import add_checksum
+from minimed.scenarios.registry import choose_task_name, get_task_type
+from minimed.scenarios.rows import look_up_label
+from minimed.scenarios.selection import apply_selection, sample_like_helm
+from minimed.scenarios.shuffling import shuffle_options
+from minimed.settings import SelectionSettings, Settings
+from minimed.tasks.unit_test import Case
+from minimed.types import About, Benchmark, Funnel, Instance, UnitTest, digest
+from minimed.unit_tests.scenario import ScenarioUnderTest
+from minimed.unit_tests.schema import Definition, UnitTestFile
+
+log = logging.getLogger("minimed")
+
+MAX_CASES = 100_000
+MAX_CHARACTERS = 250_000_000  # in the prompts of all the cases
+EXTRA_CONTROLS = 5
+
+
+@dataclass(frozen=True)
+class _Note:
+    """A note before any edit.
+
+    Attributes:
+        id: Its id within its test.
+        instance: The instance that asks about it.
+        shuffled: The same with its options reordered, if the test's edit does that.
+        values: The value of each slot in this case.
+        prompt_values: Those of them that the scenario's prompt uses.
+        labels: The letter for each label that the scenario accepts.
+    """
+
+    id: str
+    instance: Instance
+    shuffled: Instance | None
+    values: Mapping[str, str]
+    prompt_values: Mapping[str, str]
+    labels: Mapping[str, str]
+
+
+def make_test_benchmark(file: UnitTestFile, only: Sequence[str], settings: Settings) -> Benchmark:
+    """Return a benchmark of the cases of the named tests, or of all tests. It may have no instances."""
+    tests, builder = file.select(only), _CaseBuilder(ScenarioUnderTest(file, settings), settings.selection)
+    count = 0
+    for test in tests:
+        with _naming_test(test):
+            count += builder.count_cases(test)
+        if count > MAX_CASES:
+            raise InputError(
+                f"{test.location}: brings the cases past the limit of {MAX_CASES:,}. Use fewer notes or values. "
+                "For a large table, use --limit."
+            )
+    descriptions = []
+    for test in tests:
+        with _naming_test(test):
+            descriptions.append(builder.add_test(test, file.synthetic))
+    if all(test.notes is not None for test in tests) and (settings.source.data or settings.selection.subset):
+        log.warning("These tests bring their own notes, so --data and --subset do nothing.")
+    benchmark = _gather(file, descriptions, builder)
+    for warning in benchmark.about.warnings:
+        log.warning("%s", warning)
+    return add_checksum(apply_selection(benchmark, SelectionSettings(truncate=settings.selection.truncate)))
+
+
+@contextmanager
+def _naming_test(test: Definition) -> Iterator[None]:
+    """Put the file and the test's name before the message of any InputError in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{test.location}: {error}") from None
+
+
+def _gather(file: UnitTestFile, tests: Sequence[UnitTest], builder: "_CaseBuilder") -> Benchmark:
+    """Return the benchmark of the instances that were built. It is private if any of its tests is."""
+    scenario, instances = builder.scenario, builder.instances
+    first = _describe_task(scenario)
+    about = About(
+        # Choosing other tests with --only leaves this hash as it is, so that one folder can serve every choice.
+        data_hash=digest(repr(replace(test, location="")) for test in file.tests.values()),
+        private=any(test.private for test in tests),
+        credit=first.about.credit,
+        funnel=Funnel(read=len(instances)),
+        warnings=(*file.warnings, *scenario.warnings, *builder.warnings),
+        limit=builder.selection.limit if builder.is_limited else None,
+        max_tokens=first.about.max_tokens,
+        classes=first.about.classes,
+        task=first.about.task,
+        tests=tuple(tests),
+    )
+    letters = dict.fromkeys(sorted({letter for instance in instances for letter in instance.options}), "")
+    return Benchmark(re.sub(r"[^\w.-]+", "_", file.name), instances, letters, about, system=first.system)
+
+
+def _describe_task(scenario: ScenarioUnderTest) -> Benchmark:
+    """Return one of the scenario's benchmarks with its task type set. They all have the same."""
+    benchmark = scenario.benchmarks[0] if scenario.benchmarks else Benchmark("", [])
+    return replace(benchmark, about=replace(benchmark.about, task=choose_task_name(benchmark)))
+
+
+class _CaseBuilder:
+    """Collects the instances of one test after another.
+
+    Attributes:
+        instances: The cases and controls so far.
+        characters: The total length of their prompts.
+        is_limited: Whether `--limit` has left out any note.
+        warnings: Sentences on values that probably do not do what their author meant.
+    """
+
+    def __init__(self, scenario: ScenarioUnderTest, selection: SelectionSettings) -> None:
+        self.scenario, self.selection = scenario, selection
+        self.instances: list[Instance] = []
+        self.characters = 0
+        self.is_limited = False
+        self.warnings: list[str] = []
+
+    def count_cases(self, test: Definition) -> int:
+        """Check a test's slots, and return the most cases that it can have, without making them."""
+        if test.notes is None:
+            counts = {"": sum(len(table.instances) for table in self.scenario.tables)}
+        else:
+            counts = Counter(test.notes)
+        slots = {note: self._list_slots(test, note) for note in counts}
+        if unused := [name for name in test.values if not any(name in names for names in slots.values())]:
+            self.warnings.append(f'The test "{test.name}" never uses its values of {join_truncated(unused)}.')
+        if any(find_slots(value) for values in test.values.values() for value in values):
+            self.warnings.append(f'The test "{test.name}" has a slot inside a value. It is not filled.')
+        return sum(n * math.prod(len(test.values[name]) for name in slots[note]) for note, n in counts.items())
+
+    def _list_slots(self, test: Definition, note: str) -> list[str]:
+        """Return the names of the values that a note, the prompt or the edit uses. Refuse a slot that has none."""
+        texts = [note, *(test.edit.texts if test.edit else ())]
+        if unfilled := describe_unfilled_slots("\n".join(texts), test.values):
+            raise InputError(f"{unfilled} is not filled. Write a slot as {{name}}, and list its `values`.")
+        used = {*find_slots("\n".join(texts)), *self._list_prompt_slots(test)}
+        expected = [*test.answers, *(test.checks.texts if test.checks else ())]
+        if unfilled := describe_unfilled_slots("\n".join(expected), used):
+            raise InputError(
+                f"`expect` has {unfilled}, which is not filled. It may use only slots that every note has."
+            )
+        return [name for name in test.values if name in used]
+
+    def _list_prompt_slots(self, test: Definition) -> list[str]:
+        """Return the names of a test's values that the scenario reads. Refuse a test that lacks a required one."""
+        if test.notes is None:
+            return []
+        required, optional = list(self.scenario.open_arguments), []
+        if all(test.values.get(name) for name in required):
+            prompt = self.scenario.get_prompt({name: test.values[name][0] for name in required})
+            required, optional = [*required, *prompt.required], list(prompt.optional)
+        if missing := [f"{{{name}}}" for name in required if name not in test.values]:
+            raise InputError(f"The scenario's prompt needs {join_words(missing)}. Add that to `values`.")
+        return [name for name in test.values if name in (*required, *optional)]
+
+    def add_test(self, test: Definition, is_synthetic: bool) -> UnitTest:
+        """Add a test's cases and controls to `instances`, and return its description."""
+        from_table = test.notes is None
+        notes = list(self._list_table_notes(test)) if from_table else self._list_own_notes(test)
+        controls: dict[str, Instance] = {}  # by their prompt
+        skipped = 0
+        for note in notes:
+            if not (edited := _edit(test, note)):
+                skipped += 1
+                continue
+            case = self._make_case(test, note, edited)
+            if test.needs_controls:
+                case = replace(case, control=_add_control(controls, test, note).id)
+            self._add(_make_case_instance(edited, note, case))
+        # If the edit changed notes of one label only, a constant model would look right. Other notes expose it.
+        if len(labels := {control.truth for control in controls.values()}) == 1:
+            for note in [note for note in notes if note.instance.truth not in labels][:EXTRA_CONTROLS]:
+                _add_control(controls, test, note)
+        self.instances += controls.values()
+        if from_table:
+            adds_text = bool(test.edit and (test.edit.append or test.edit.prepend or test.edit.replace))
+            is_private = any(table.about.private for table in self.scenario.tables) or (adds_text and not is_synthetic)
+        else:
+            is_private = not is_synthetic
+        has_criteria = bool(test.checks and test.checks.criteria)
+        return UnitTest(test.name, test.max_failure_rate, skipped, has_criteria, from_table, is_private)
+
+    def _add(self, instance: Instance) -> None:
+        self._count_characters(instance)
+        self.instances.append(instance)
+
+    def _count_characters(self, instance: Instance) -> None:
+        """Raise InputError once the prompts that have been made are too long in total."""
+        self.characters += len(instance.prompt)
+        if self.characters > MAX_CHARACTERS:
+            raise InputError(
+                f"The prompts pass the limit of {MAX_CHARACTERS:,} characters. Use fewer or shorter notes."
+            )
+
+    def _list_own_notes(self, test: Definition) -> list[_Note]:
+        """Return a test's notes, each with every combination of its values. `--limit` takes a sample of them."""
+        in_prompt, is_shuffled = self._list_prompt_slots(test), bool(test.edit and test.edit.shuffle_options)
+        expanded = [(note, values) for note in test.notes or () for values in self._combine_values(test, note)]
+        numbers = sample_like_helm(range(len(expanded)), self.selection.limit or len(expanded))
+        self.is_limited |= len(numbers) < len(expanded)
+        notes = []
+        for number in sorted(numbers):
+            template, values = expanded[number]
+            text, prompt_values = fill_template(template, values), {name: values[name] for name in in_prompt}
+            instance = self.scenario.make_instance(text, prompt_values)
+            self._count_characters(instance)
+            shuffled = self.scenario.make_instance(text, prompt_values, shuffled=True) if is_shuffled else None
+            labels = self.scenario.get_prompt(prompt_values).labels
+            notes.append(_Note(str(number + 1), instance, shuffled, values, prompt_values, labels))
+        return notes
+
+    def _list_table_notes(self, test: Definition) -> Iterator[_Note]:
+        """Yield the scenario's instances, each with every combination of the values that the edit uses."""
+        scenario, combinations = self.scenario, list(self._combine_values(test, ""))
+        labels = scenario.table_labels if test.answers else {}
+        shuffled = scenario.shuffled_instances if test.edit and test.edit.shuffle_options else {}
+        for table in scenario.tables:
+            self.is_limited |= bool(table.about.limit)
+            prefix = f"{table.about.part or table.name}/" if len(scenario.tables) > 1 else ""
+            for instance, (number, values) in product(table.instances, enumerate(combinations, 1)):
+                id = prefix + instance.id + (f" ({number})" if len(combinations) > 1 else "")
+                yield _Note(id, instance, shuffled.get((table.name, instance.id)), values, {}, labels)
+
+    def _combine_values(self, test: Definition, note: str) -> Iterator[dict[str, str]]:
+        """Yield every combination of the values that a note's case uses."""
+        names = self._list_slots(test, note)
+        for combination in product(*(test.values[name] for name in names)):
+            yield dict(zip(names, combination, strict=True))
+
+    def _make_case(self, test: Definition, note: _Note, edited: Instance) -> Case:
+        """Return what a test expects of one note. Refuse an expectation that does not suit the scenario."""
+        benchmark = _describe_task(self.scenario)
+        is_free_text = get_task_type(benchmark.about).is_free_text
+        if is_free_text and not test.checks and not (test.needs_controls and test.edit and test.edit.repeat):
+            raise InputError(
+                "The scenario's responses are free text, so they have no answer to compare. "
+                "Write `expect` with `contains`, `not_contains` or `criteria`."
+            )
+
+        def fill(texts: Sequence[str]) -> list[str]:
+            filled = list(dict.fromkeys(fill_template(text, note.values).strip() for text in texts))
+            if not all(filled):
+                raise InputError("A blank value leaves `expect` empty. Remove that value.")
+            return filled
+
+        checks = {name: fill(texts) for name, texts in test.checks or ()}
+        return Case(
+            test.name,
+            note.id,
+            answers=list(
+                dict.fromkeys(_read_answer(text, note, benchmark.about.classes) for text in fill(test.answers))
+            ),
+            edit=test.edit.describe(note.values) if test.edit else "",
+            original_note=note.instance.input if edited.input != note.instance.input else "",
+            original_letters=shuffle_options(note.instance.options) if note.shuffled else {},
+            values=note.prompt_values,
+            contains=checks.get("contains", ()),
+            not_contains=checks.get("not_contains", ()),
+            criteria=checks.get("criteria", ()),
+        )
+
+
+def _edit(test: Definition, note: _Note) -> Instance | None:
+    """Return the instance with the test's edit made, or None if that edit leaves the prompt unchanged."""
+    instance = note.instance
+    if not test.edit:
+        return instance
+    if test.edit.repeat:
+        return replace(instance, trial=1)
+    start, end = instance.span or (0, len(instance.prompt))
+    text = test.edit.apply(instance.input, note.values)
+    prompt = instance.prompt[:start] + text + instance.prompt[end:]
+    edited = note.shuffled or replace(instance, prompt=prompt, span=(start, start + len(text)))
+    return edited if edited.prompt != instance.prompt else None
+
+
+def _read_answer(text: str, note: _Note, classes: Sequence[str]) -> str:
+    """Return the letter or class that a test's `expect` names by a label, a letter or an option's text."""
+    options = note.instance.options
+    if not options and not classes:  # an answer of any form, such as a number
+        return text
+    by_letter = {normalize_label(name): name for name in (*options, *classes)}
+    by_text = {normalize_label(option): letter for letter, option in options.items()}
+    for names in (note.labels, by_letter, by_text):
+        if (answer := look_up_label(text, names)) in (*options, *classes):
+            return answer
+    labels = [label for label, letter in note.labels.items() if letter in options and label not in by_letter]
+    raise InputError(
+        f'`expect` has "{text[:40]}", which is no option. Choose from: {", ".join([*options, *classes, *labels])}.'
+    )
+
+
+def _make_case_instance(edited: Instance, note: _Note, case: Case) -> Instance:
+    """Return a case as an instance of the run. Its reference is its first right answer, or else the table's."""
+    reference = case.answers[0] if case.answers else note.instance.reference
+    moved_to = {old: new for new, old in case.original_letters.items()}
+    return Instance(
+        f"{case.test}/{case.id}",
+        edited.prompt,
+        moved_to.get(reference, reference),
+        edited.span,
+        options=edited.options,
+        label="" if case.answers else note.instance.label,
+        metadata=case.to_metadata(),
+        trial=edited.trial,
+    )
+
+
+def _add_control(controls: dict[str, Instance], test: Definition, note: _Note) -> Instance:
+    """Return the instance of an unedited note. It is added to `controls` unless one with its prompt is there."""
+    control = _make_case_instance(note.instance, note, Case(test.name, note.id, is_control=True))
+    return controls.setdefault(control.prompt, replace(control, id=f"{control.id} (unedited)"))

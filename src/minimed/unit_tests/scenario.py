@@ -1,0 +1,130 @@
+"""The scenario that a test file names. It puts a test's notes into its prompt, or supplies its own instances."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from minimed.errors import InputError
+from minimed.files.config import read_config, validate_config
+from minimed.files.plugins import is_plugin
+from minimed.files.tables.rows import normalize_column
+from minimed.files.text import is_yaml
+from minimed.scenarios import registry
+from minimed.scenarios.loading import ScenarioChoice, convert_scenario_errors, load_benchmarks, resolve_scenario
+from minimed.scenarios.scenario import BaseScenario, NotePrompt
+from minimed.scenarios.selection import apply_selection
+from minimed.scenarios.yaml_scenario import YamlScenario
+from minimed.scenarios.yaml_schema import PromptSpec
+from minimed.settings import Settings
+from minimed.types import Benchmark, Instance
+from minimed.unit_tests.schema import UnitTestFile
+
+
+class ScenarioUnderTest:
+    """Reads the scenario's data only if a test needs them.
+
+    Attributes:
+        choice: The scenario, in a form that `load_benchmarks` takes.
+        open_arguments: The arguments that its name leaves out, such as CLEAR's condition. A test's `values` give them.
+        benchmarks: The benchmarks that have been used so far, perhaps without instances. They describe the task.
+    """
+
+    def __init__(self, file: UnitTestFile, settings: Settings) -> None:
+        self.location, self.settings = f"{file.location}: scenario", settings
+        self.choice = _choose_scenario(file, settings.downloads.offline)
+        built_in = registry.list_classes().get(self.choice) if isinstance(self.choice, str) else None
+        self.open_arguments = built_in.arguments if built_in else ()
+        self.benchmarks: list[Benchmark] = []
+        self.prompts: dict[tuple[str, bool], tuple[BaseScenario, NotePrompt]] = {}
+
+    def get_prompt(self, values: Mapping[str, str], shuffled: bool = False) -> NotePrompt:
+        """Return how the scenario asks about a note. `values` must give any open arguments."""
+        return self._resolve(values, shuffled)[1]
+
+    def make_instance(self, note: str, values: Mapping[str, str], shuffled: bool = False) -> Instance:
+        """Return the instance that asks about a test's note."""
+        scenario, prompt = self._resolve(values, shuffled)
+        with convert_scenario_errors(scenario):
+            return prompt.make_instance(note, values)
+
+    def _resolve(self, values: Mapping[str, str], shuffled: bool) -> tuple[BaseScenario, NotePrompt]:
+        """Return the scenario object that these values choose, and its prompt."""
+        arguments = ",".join(f"{name}={normalize_column(values[name])}" for name in self.open_arguments)
+        if (arguments, shuffled) not in self.prompts:
+            choice = f"{self.choice}:{arguments}" if arguments else self.choice
+            scenario, *others = (
+                one for one, _ in resolve_scenario(choice, self.settings.source, self.settings.downloads)
+            )
+            if others or not isinstance(scenario, BaseScenario):
+                raise InputError("The scenario has no single prompt template for a note. Remove the test's `notes`.")
+            scenario = _shuffle(scenario) if shuffled else scenario
+            with convert_scenario_errors(scenario):
+                prompt = scenario.make_note_prompt()
+            self.prompts[arguments, shuffled] = scenario, prompt
+            self.benchmarks.append(prompt.benchmark)
+        return self.prompts[arguments, shuffled]
+
+    @cached_property
+    def tables(self) -> list[Benchmark]:
+        """The scenario's own benchmarks, after `--subset` and `--limit`."""
+        source, choice = self.settings.source, self.choice
+        has_data = bool(source.data) or source.rows is not None
+        if isinstance(choice, YamlScenario) and (missing := choice.spec.describe_missing_data(has_data)):
+            raise InputError(
+                f"It has no `notes`, so it needs the scenario's data. Add notes, or in the scenario {missing}."
+            )
+        loaded = load_benchmarks([choice], source, self.settings.downloads)
+        selection = replace(self.settings.selection, truncate=None)  # notes are truncated after they are edited
+        tables = [apply_selection(benchmark, selection) if benchmark.instances else benchmark for benchmark in loaded]
+        self.benchmarks += tables
+        return tables
+
+    @cached_property
+    def shuffled_instances(self) -> dict[tuple[str, str], Instance]:
+        """The scenario's instances with their options reordered, by their benchmark's name and their id."""
+        instances: dict[tuple[str, str], Instance] = {}
+        for scenario, source in resolve_scenario(self.choice, self.settings.source, self.settings.downloads):
+            (benchmark,) = load_benchmarks([_shuffle(scenario)], source, self.settings.downloads)
+            instances |= {(benchmark.name, instance.id): instance for instance in benchmark.instances}
+        return instances
+
+    @cached_property
+    def table_labels(self) -> Mapping[str, str]:
+        """The letter for each label that the scenario accepts in its table."""
+        scenario, _ = resolve_scenario(self.choice, self.settings.source, self.settings.downloads)[0]
+        return scenario.make_note_prompt().labels if isinstance(scenario, BaseScenario) else {}
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        """The warnings on the scenario and on any data that were read."""
+        return list(dict.fromkeys(warning for benchmark in self.benchmarks for warning in benchmark.about.warnings))
+
+
+def _choose_scenario(file: UnitTestFile, offline: bool) -> ScenarioChoice:
+    """Return a test file's scenario. One that is written in YAML is read without requiring a table."""
+    choice, location = file.scenario, f"{file.location}: scenario"
+    if isinstance(choice, dict):
+        # It has no file of its own. The path only says where its relative paths start.
+        return YamlScenario(file.folder / "scenario", offline, spec=validate_config(choice, location, PromptSpec))
+    if not isinstance(choice, str):
+        return choice  # type: ignore[no-any-return]  # `resolve_scenario` checks an object
+    name, colon, arguments = choice.partition(":")
+    if built_in := registry.find_name(name):
+        return built_in + colon + arguments
+    if is_plugin(choice) and not file.is_dict:
+        raise InputError(f"{location}: a test file runs no code. Give a Python scenario to run_tests, in a dict.")
+    if is_yaml(choice):
+        path = file.folder / Path(choice).expanduser()
+        return YamlScenario(path, offline, spec=read_config(path, PromptSpec))
+    return choice
+
+
+def _shuffle(scenario: object) -> BaseScenario:
+    """Return a copy of the scenario that reorders its options. Raise InputError if it cannot."""
+    if isinstance(scenario, BaseScenario) and (shuffled := scenario.with_shuffled_options()):
+        return shuffled
+    raise InputError(
+        "shuffle_options needs a scenario whose questions each have their own `options`, as medbullets does. "
+        "This one has none, or has them written into its prompt. Remove the edit."
+    )

@@ -1,0 +1,198 @@
+"""Read and check a test file, or a dict with the same keys. docs/unit-tests.md describes the keys for users."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from minimed.errors import InputError, describe_unknown_name
+from minimed.files.config import StrictModel, find_values_truncated_by_comments, read_config, validate_config
+from minimed.files.text import MAX_NESTING, is_yaml
+from minimed.scenarios.registry import find_name, list_featured_names
+from minimed.scenarios.yaml_schema import Text, Texts
+from minimed.sources.fixtures import get_bundled_folder
+from minimed.unit_tests.edits import Edit
+
+UnitTests = str | Path | Mapping[str, Any]  # a built-in name, a file's path, or the contents of a file
+Values = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+class Expectation(StrictModel):
+    """A test's `expect`, where that is a mapping: checks on the words of the response."""
+
+    contains: Texts = Field(default_factory=list)
+    not_contains: Texts = Field(default_factory=list)
+    criteria: Texts = Field(default_factory=list)
+
+    @property
+    def texts(self) -> list[str]:
+        """The texts in it, which may have slots."""
+        return [*self.contains, *self.not_contains, *self.criteria]
+
+    @model_validator(mode="after")
+    def _check_not_empty(self) -> Self:
+        if not self.texts:
+            raise ValueError("it checks nothing. Give `contains`, `not_contains` or `criteria`")
+        return self
+
+
+class _Answers(StrictModel):
+    """A test's `expect`, where that is a label or a list of them."""
+
+    expect: Annotated[Texts, Field(min_length=1)]
+
+
+class _TestKeys(StrictModel):
+    """The keys of one test. `expect` and `edit` have several forms each, so they are checked afterwards."""
+
+    notes: Texts | None = None
+    values: dict[Text, Values] = Field(default_factory=dict)
+    expect: Any = None
+    edit: Any = None
+    max_failure_rate: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_quotes(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        """Explain the commonest mistake: without quotes, YAML reads some notes as mappings."""
+        notes = keys.get("notes")
+        if any(isinstance(note, dict) for note in (notes if isinstance(notes, list) else [notes])):
+            raise ValueError('put each note in quotes, since one holds ": " or starts with "{"')
+        return keys
+
+
+class _FileKeys(StrictModel):
+    """The keys at the top of a test file."""
+
+    scenario: Any
+    synthetic: bool = False
+    tests: dict[Text, Any] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """One test, as its file defines it.
+
+    Attributes:
+        name: Its key under `tests`.
+        location: The file and the test's name, for error messages.
+        notes: Its notes, which may have slots. None means that it uses the scenario's instances.
+        values: The values of each slot.
+        answers: The labels or letters that pass, if it expects an answer.
+        checks: Its checks on the text of the response, if it has any.
+        edit: What it changes in each note, if anything.
+        max_failure_rate: The largest share of its cases that may fail.
+    """
+
+    name: str
+    location: str
+    notes: Sequence[str] | None
+    values: Mapping[str, Sequence[str]]
+    answers: Sequence[str]
+    checks: Expectation | None
+    edit: Edit | None
+    max_failure_rate: float
+
+    @property
+    def needs_controls(self) -> bool:
+        """Whether each answer is compared with the answer to the unedited note, since the test expects nothing else."""
+        return not self.answers and not self.checks
+
+
+@dataclass(frozen=True)
+class UnitTestFile:
+    """A test file whose keys have been checked.
+
+    Attributes:
+        name: The name of its run: the file's name without its ending.
+        location: What error messages call it.
+        folder: The folder to which its paths are relative.
+        is_dict: Whether it came from Python, and so may name a scenario that is code.
+        scenario: Its `scenario`: a name, a path, a mapping or an object.
+        synthetic: Whether its notes are declared to be invented.
+        tests: Each test, by name.
+        warnings: Sentences on text that a `#` may have cut short.
+    """
+
+    name: str
+    location: str
+    folder: Path
+    is_dict: bool
+    scenario: Any
+    synthetic: bool
+    tests: Mapping[str, Definition]
+    warnings: Sequence[str] = ()
+
+    def select(self, only: Sequence[str]) -> list[Definition]:
+        """Return the named tests in the file's order, or all of them if none is named."""
+        if unknown := [name for name in only if name not in self.tests]:
+            raise InputError(f"{self.location}: {describe_unknown_name('test', str(unknown[0]), self.tests)}")
+        return [test for test in self.tests.values() if test.name in only or not only]
+
+
+def read_test_file(source: UnitTests) -> UnitTestFile:
+    """Return the tests of a file, of a dict, or that are built in for a scenario."""
+    if isinstance(source, Mapping):
+        name, location, folder, warnings = "tests", "The tests", Path(), []
+        keys = validate_config(_convert_to_text(source), location, _FileKeys)
+    else:
+        path = _find_path(source)
+        name, location, folder = path.stem, str(source), path.parent
+        keys, warnings = read_config(path, _FileKeys), find_values_truncated_by_comments(path)
+    tests = {
+        test: _parse_test(test, content, f'{location}: test "{test[:80]}"') for test, content in keys.tests.items()
+    }
+    is_dict = isinstance(source, Mapping)
+    return UnitTestFile(name, location, folder, is_dict, keys.scenario, keys.synthetic, tests, warnings)
+
+
+def _find_path(source: object) -> Path:
+    """Return the path of a test file, given that path or the name of a scenario that has built-in tests."""
+    if not isinstance(source, str | Path):
+        raise InputError("The tests are a file's path, a dict, or the name of a scenario with built-in tests.")
+    if (name := find_name(str(source))) in list_featured_names():
+        return get_bundled_folder("scenarios/unit_tests") / f"{name}.tests.yaml"
+    if is_yaml(source):
+        return Path(source).expanduser()
+    raise InputError(
+        f"{source}: is no test file, whose name ends in .yaml. Tests are built in for: "
+        f"{', '.join(list_featured_names())}."
+    )
+
+
+def _convert_to_text(value: object, depth: int = 0) -> object:
+    """Return a Python value as a YAML file would give it, with text for numbers. A key that is None is left out."""
+    if depth > MAX_NESTING:
+        raise InputError(f"The tests are nested deeper than the limit of {MAX_NESTING}.")
+    if isinstance(value, Mapping):
+        return {str(key): _convert_to_text(inner, depth + 1) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list | tuple | range):
+        return [_convert_to_text(inner, depth + 1) for inner in value]
+    return str(value) if isinstance(value, int | float | Path) else value
+
+
+def _parse_test(name: str, content: object, location: str) -> Definition:
+    """Check one test's keys, and return its definition."""
+    keys = validate_config(content, location, _TestKeys)
+    if keys.expect is None and keys.edit is None:
+        raise InputError(f"{location}: checks nothing. Give it `expect`, `edit` or both.")
+    answers, checks = [], None
+    if isinstance(keys.expect, dict):
+        checks = validate_config(keys.expect, f"{location}: expect", Expectation)
+    elif keys.expect is not None:
+        answers = validate_config({"expect": keys.expect}, location, _Answers).expect
+    edit = None if keys.edit is None else _parse_edit(keys.edit, f"{location}: edit")
+    return Definition(name, location, keys.notes, keys.values, answers, checks, edit, keys.max_failure_rate)
+
+
+def _parse_edit(content: object, location: str) -> Edit:
+    """Return an edit that is written as a mapping, or as a bare word if it takes no value."""
+    if content in ("shuffle_options", "repeat"):
+        return Edit.model_validate({content: True})
+    if isinstance(content, str) and content in Edit.model_fields:
+        raise InputError(f"{location}: {content} needs a value. Write {{{content}: VALUE}}.")
+    if isinstance(content, str):
+        raise InputError(f"{location}: {describe_unknown_name('edit', content, Edit.model_fields)}")
+    return validate_config(content, location, Edit)
