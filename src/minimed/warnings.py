@@ -67,6 +67,11 @@ MESSAGES = {
         "{metric} declares no scale, so it has no worst score. It leaves out the {figure} instances with no response.",
         severe_if_common=True,
     ),
+    "empty_looks_good": Message(
+        MODERATE,
+        "{figure} responses are empty, which can look good on {metric}. A gate gives them the worst score.",
+        severe_if_common=True,
+    ),
     # Classification.
     "format_gap": Message(SEVERE, "Format, not knowledge, is {effect} the model. {method} It is {figure}."),
     "constant_answer": Message(
@@ -112,7 +117,7 @@ MESSAGES = {
     ),
     "unfilled_rubric_slots": Message(
         SEVERE,
-        "The rubric's {figure} is sent unfilled. Its slots can be {{input}}, {{response}} and {{reference}}.",
+        "The rubric's {figure} is not filled as a slot. Its slots can be {{input}}, {{response}} and {{reference}}.",
     ),
     "invalid_verdicts": Message(
         MODERATE, "The judge {judge} gave {figure} verdicts that are invalid, so its view is missing there."
@@ -211,12 +216,15 @@ MESSAGES = {
     ),
     # The gate.
     "ungated_figure_worse": Message(
-        SEVERE, "The new run is clearly worse in {figure}, which the gate does not check. Name it with --metric."
+        SEVERE, "The new run is clearly worse in {figure}, which the gate does not check. --metric adds a figure to it."
     ),
     "gate_on_stored_responses": Message(
         SEVERE,
         "The new run rests on stored responses ({figure}), so it may not show the model as it is now. "
         "Run it with --fresh.",
+    ),
+    "rare_losses_not_ruled_out": Message(
+        SEVERE, "A few very bad values of {figure}, which a sample of this size can miss, would change that."
     ),
     "gate_without_scale": Message(
         SEVERE, "{figure} declares no scale, so the gate assumes that no value can lie outside the observed range."

@@ -2,7 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, ROOT, bmt_table, knowing, lettered, notes_folder
+from kit import FIXTURES, ROOT, bmt_table, day_of, knowing, lettered, notes_folder, write_csv
+from servers import weighed
 
 import minimed
 
@@ -60,3 +61,64 @@ def test_a_threshold_that_cannot_be_checked_is_refused_before_any_request(cli, s
     bmt_table()
     assert says in cli(*lettered(server := serve()), "--require", threshold, code=2).err
     assert not server.seen
+
+
+def count_errors(declared):
+    def errors(instance, response):
+        return {"errors": response.count("!") * (-1 if declared.higher_is_better else 1)}
+
+    errors.declares = [declared]
+    return errors
+
+
+@pytest.mark.parametrize("lost", [minimed.Completion(""), minimed.Completion("", "blocked")])
+@pytest.mark.parametrize(("higher", "scale"), [(False, (0, 3)), (False, None), (True, None)])
+def test_giving_no_response_helps_neither_gate(lost, higher, scale):
+    class Model:
+        name, endpoint = "mine/m", ""
+
+        def __init__(self, drops):
+            self.drops = drops
+
+        def complete(self, request):
+            day = day_of(request.prompt)
+            return lost if self.drops and day % 2 else minimed.Completion("Rest" + "!!!" * (day % 2 or day == 0))
+
+    metric = count_errors(minimed.Score("errors", higher_is_better=higher, scale=scale, prominence="main"))
+    options = {"data": notes_folder(60), "metrics": [metric], "require": {"errors": -1 if higher else 1}}
+    old, new = (minimed.evaluate("mtsamples_replicate", Model(drops), **options) for drops in (False, True))
+    assert not old.passed and not new.passed
+    assert minimed.compare(old, new, require_no_worse=0.1).gate[0].difference == 0
+
+
+def test_a_met_threshold_says_if_it_rests_on_stored_responses_or_could_miss_rare_losses(cli, serve):
+    bmt_table(12)
+    command = [
+        *lettered(serve(lambda seen: weighed({"A": 0.6, "B": 0.4}))),
+        "--probabilities",
+        "--require",
+        "brier=0.35",
+    ]
+    first, second = (" ".join(cli(*command).out.split()) for _ in range(2))
+    assert "A few very bad values of brier" in first and "stored responses" not in first
+    assert "stored responses (12 of 12)" in second
+
+
+def test_ppv_cannot_pass_on_a_group_in_which_one_condition_is_never_flagged():
+    Path("clear").mkdir()
+    for condition in ("homelessness", "chronic_pain"):
+        write_csv(
+            f"clear/{condition}.csv", [["text", "result_human"], *([f"note {n} is {n % 2}", n % 2] for n in range(80))]
+        )
+
+    def model(blind_to):
+        return lambda prompt: "A" if " is 1" in prompt and blind_to not in prompt else "B"
+
+    old, new = (
+        minimed.evaluate("clear", model(word), data="clear", require={"ppv": 0.8}) for word in ("@", "homeless")
+    )
+    assert old.passed and not new.passed
+    with pytest.raises(minimed.InputError, match="no ppv on some conditions"):
+        minimed.compare(old, new, metric="ppv", require_no_worse=0.5)
+    with pytest.raises(minimed.InputError, match="takes a loss"):
+        minimed.compare(old, new, require_no_worse="0.1")

@@ -90,7 +90,7 @@ def summarize_run(
     if problems or not required:
         return summary
     records = {headline.scenario: headline.records for headline in headlines}
-    outcomes = (check_requirements(required, result, records[result.scenario]) for result in summary.headlines)
+    outcomes = (check_requirements(required, result, records[result.scenario], model) for result in summary.headlines)
     return replace(summary, requirements=tuple(chain.from_iterable(outcomes)))
 
 

@@ -1,14 +1,14 @@
 """Define the base class of estimators, which estimate one score and test its difference between two runs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from minimed.metrics.metric import get_limits
+from minimed.metrics.metric import get_limits, get_worst
 from minimed.stats.bounds import BoundedSample, Interval
 from minimed.stats.inference import estimate_ci, is_proportion, run_paired_test
 from minimed.stats.sampling import SampleDesign, SampleMean
 from minimed.store.results import Estimate, Record, get_score
-from minimed.types import Score
+from minimed.types import CUSTOM, Score
 
 Records = Sequence[Record]
 
@@ -87,3 +87,30 @@ def find_estimator(estimators: Sequence[Estimator], name: str) -> Estimator | No
     """Return the first estimator of this name, or else of a spelling such as "ppv" for "PPV", or None."""
     spellings = (name, name.lower().replace("-", "_"))
     return next((one for spelling in spellings for one in estimators if one.score.name == spelling), None)
+
+
+def assume_observed_range(estimator: Estimator, records: Iterable[Record]) -> Estimator:
+    """Return the estimator with limits. If its score declares none, they are its lowest and highest value here."""
+    if get_limits(estimator.score):
+        return estimator
+    values = [value for record in records if (value := record.scores[estimator.score.name]) is not None]
+    return replace(estimator, score=replace(estimator.score, scale=(min(values, default=0), max(values, default=0))))
+
+
+def penalize_missing_response(score: Score, record: Record) -> Record:
+    """Return the record with the worst value of a custom score if its response is missing or empty.
+
+    A gate needs this, because a custom metric may find no fault with an empty text. The score must have limits.
+    """
+    if score.kind != CUSTOM or record.status == "ok":
+        return record
+    return replace(record, scores=record.scores | {score.name: get_worst(score)})
+
+
+def loses_scenarios(estimator: Estimator, reference: Records, records: Records) -> bool:
+    """Return whether a statistic is undefined on some instances of `records` for which `reference` has it.
+
+    That happens to PPV in a benchmark where a model never answers yes. A mean over the others would hide it.
+    """
+    defined = estimator.select_positions(reference)
+    return estimator.score.kind != CUSTOM and len(estimator.select_positions(reference, records)) < len(defined)

@@ -468,6 +468,7 @@ class Requirement:
         mean: The result's figure, or None if it is undefined, as PPV is for a model that never answers yes.
         ci: Its 95% interval, or None if it has none.
         passed: Whether the whole interval, rounded to three decimals, is at least as good as the threshold.
+        warnings: Sentences on why a threshold that was met may still be in doubt.
     """
 
     scenario: str
@@ -477,6 +478,7 @@ class Requirement:
     mean: float | None
     ci: tuple[float, float] | None
     passed: bool
+    warnings: tuple[str, ...] = ()
 
     @property
     def sentence(self) -> str:
@@ -484,7 +486,8 @@ class Requirement:
         figure = "undefined" if self.mean is None else format_estimate(self.mean, self.ci)
         target = f"{'at least' if self.higher_is_better else 'at most'} {self.value:g}"
         if self.passed:
-            return f"Passed on {self.scenario}: {self.metric} is {figure}, so it is {target}."
+            passed = f"Passed on {self.scenario}: {self.metric} is {figure}, so it is {target}."
+            return " ".join([passed, *self.warnings])
         return f"Failed on {self.scenario}: {self.metric} is {figure}, and its whole interval must be {target}."
 
 

@@ -61,7 +61,7 @@ def test_the_advised_number_of_patients_is_about_what_passes():
 
 @pytest.mark.parametrize(
     ("n", "lost", "margin", "advice"),
-    [(40, 2, 0.04, "Even two equal runs would need about 140 notes."), (40, 0, 0, "unlikely")],
+    [(40, 2, 0.04, "Even two equal runs would need about 140 notes."), (40, 0, 0, "No practical")],
 )
 def test_no_sample_size_is_promised_for_a_loss_that_reaches_the_margin(n, lost, margin, advice):
     (check,) = minimed.compare(ran(n, "old", n), ran(n - lost, "new", n), require_no_worse=margin).gate

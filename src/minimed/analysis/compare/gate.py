@@ -7,6 +7,7 @@ Without one (`--fail-if-worse`), it passes unless the new run is significantly w
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.analysis.compare.inputs import ComparedRun
@@ -14,12 +15,18 @@ from minimed.analysis.compare.paired_tests import Difference, add_verdicts, comp
 from minimed.analysis.compare.pairing import SharedScenario
 from minimed.errors import InputError
 from minimed.formatting import format_interval, format_p_clause, pluralize
-from minimed.metrics.metric import get_limits, get_worst
+from minimed.metrics.metric import get_limits
 from minimed.stats.bounds import Interval
 from minimed.stats.classification import SCREENING_ESTIMATORS
-from minimed.stats.estimator import Estimator, Records
+from minimed.stats.estimator import (
+    Estimator,
+    Records,
+    assume_observed_range,
+    loses_scenarios,
+    penalize_missing_response,
+)
 from minimed.stats.sampling import SampleDesign
-from minimed.types import UNANSWERED, Notice, Score
+from minimed.types import CUSTOM, Notice, Score
 from minimed.warnings import make_warning
 
 MIN_CLUSTERS_WITHOUT_SCALE = 30  # in a smaller sample, the observed range says too little about the possible one
@@ -88,11 +95,18 @@ def decide_gate(
     """Return the gate's verdict on these rows, each of which has the old run's record and then the new run's."""
     _check_direction_and_margin(estimator.score, margin)
     has_limits = bool(get_limits(estimator.score))
-    if not has_limits:
-        estimator = replace(estimator, score=replace(estimator.score, scale=_find_observed_range(estimator, rows)))
+    estimator = assume_observed_range(estimator, (record for row in rows for record in row))
     score = estimator.score
-    if any(_is_lost(score, row) for row in rows):
-        rows = [_give_worst_score(score, row) if _is_lost(score, row) else row for row in rows]
+    if loses_scenarios(estimator, [row[0] for row in rows], [row[1] for row in rows]):
+        raise InputError(
+            f"{pair.scenario}: the new run has no {score.name} on some conditions, since an answer never occurs there. "
+            "Gate on sensitivity and specificity instead."
+        )
+    if score.kind == CUSTOM and any(_has_lost_response(score, row) for row in rows):
+        rows = [
+            (row[0], penalize_missing_response(score, row[1])) if _has_lost_response(score, row) else row
+            for row in rows
+        ]
         (pair,) = add_verdicts(score, compare_pairs(pair.scenario, estimator, rows, LABELS))
     verdict = "worse" if pair.verdict == "worse" else "pass"
     result = GateResult(pair.scenario, score.name, margin, pair.difference, pair.ci, verdict, pair.p)
@@ -100,7 +114,7 @@ def decide_gate(
         return result
     old, new = split_by_run(estimator, rows)
     failed = replace(result, verdict="worse" if pair.verdict == "worse" else "too_small")
-    if not has_limits and not _shows_its_range(pair, old):
+    if not has_limits and not _may_trust_observed_range(pair, old):
         advice = f"{score.name} declares no scale, so few or equal values rule nothing out. Declare its scale."
         return replace(failed, ci=None, advice=advice)
     ci = estimator.bound_change(old, new)
@@ -116,36 +130,23 @@ def _check_direction_and_margin(score: Score, margin: float | None) -> None:
     if score.higher_is_better is None:
         raise InputError(f"{score.name} does not declare whether higher is better. Declare it, or choose a --metric.")
     low, high = get_limits(score) or (0, math.inf)
-    if margin is not None and not 0 <= margin < high - low:
+    if margin is not None and not (isinstance(margin, Real) and 0 <= margin < high - low):
         raise InputError(
             f"--require-no-worse takes a loss in the units of {score.name}, from 0 and below its whole scale, "
             "such as 0.03 for three points of accuracy."
         )
 
 
-def _find_observed_range(estimator: Estimator, rows: Sequence[PairedRecords]) -> Interval:
-    """Return the lowest and the highest value of a custom score in either run."""
-    values = [value for row in rows for record in row if (value := record.scores[estimator.score.name]) is not None]
-    return min(values), max(values)
-
-
-def _shows_its_range(pair: Difference, records: Records) -> bool:
+def _may_trust_observed_range(pair: Difference, records: Records) -> bool:
     """Return whether the observed range may stand in for a scale. That takes a clear gain, or many values."""
     is_large = SampleDesign.from_records(records).n_clusters >= MIN_CLUSTERS_WITHOUT_SCALE
     return pair.verdict == "better" or (is_large and pair.ties < pair.n)
 
 
-def _is_lost(score: Score, row: PairedRecords) -> bool:
-    """Return whether the old run has a score for this instance, while the new run got no response and has none."""
+def _has_lost_response(score: Score, row: PairedRecords) -> bool:
+    """Return whether the old run has a scored response to this instance, while the new run's is missing or empty."""
     old, new = row
-    has_lost_score = old.scores.get(score.name) is not None and new.scores.get(score.name) is None
-    return has_lost_score and new.status in UNANSWERED
-
-
-def _give_worst_score(score: Score, row: PairedRecords) -> PairedRecords:
-    """Return the row with the worst score for the new run, so that leaving the instance out cannot help it."""
-    old, new = row
-    return old, replace(new, scores=new.scores | {score.name: get_worst(score)})
+    return old.status == "ok" and old.scores.get(score.name) is not None and new.status != "ok"
 
 
 def _find_worst_loss(score: Score, ci: Interval) -> float:
@@ -164,7 +165,7 @@ def _add_needed_size(
     loses_margin = _find_worst_loss(estimator.score, (result.difference, result.difference)) >= margin
     copies = _find_needed_copies(estimator, old, old if loses_margin else new, margin)
     if copies is None:
-        return replace(result, advice="More notes are unlikely to rule it out.")
+        return replace(result, advice="No practical number of notes would do. Choose a larger margin.")
     n_clusters = SampleDesign.from_records([row[0] for row in rows]).n_clusters
     instances, clusters = _round_up(copies * len(rows)), _round_up(copies * n_clusters)
     size = pluralize(instances, "note") + (f" from {pluralize(clusters, cluster_column)}" if cluster_column else "")

@@ -40,6 +40,8 @@ def _check_unanswered(
             status, result.statuses.get(status, 0), result.n, flags_not_to_suggest=flags_not_to_suggest
         )
     for score in result.declared.values():
+        if score.higher_is_better is False and score.kind == CUSTOM:
+            yield from warn_if_any("empty_looks_good", result.statuses.get("empty", 0), result.n, metric=score.name)
         if score.higher_is_better is False and not get_limits(score):
             left_out = sum(record.status in UNANSWERED for record in records)
             yield from warn_if_any("unanswered_left_out", left_out, result.n, metric=score.name)
