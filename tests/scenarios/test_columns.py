@@ -231,3 +231,11 @@ def test_a_column_is_withheld_if_pooling_cannot_hide_one_patient(cli):
     Path("r/summary.json").write_text(json.dumps(summary))
     cli("report", "r", "--out", "page.html")
     assert "extra=" not in Path("page.html").read_text()
+
+
+def test_one_note_that_is_asked_about_many_times_is_no_group_of_its_own():
+    rows = [[f"Question {n}?", "The one rare patient.", "A", "positive"] for n in range(12)]
+    rows += [["Question?", f"Patient {n}.", "B", "negative"] for n in range(30)]
+    write_csv("t.csv", [["prompt", "context", "label", "hiv"], *rows])
+    run = minimed.evaluate("shc_bmt_med", "baseline/majority", data="t.csv", by="hiv")
+    assert not run.results[0].groups_by("hiv")

@@ -57,9 +57,13 @@ def _choose_values_to_pool(by_value: Mapping[str, list[Record]], about: About) -
 
 
 def _could_identify_patient(group: Sequence[Record], about: About) -> bool:
-    """Return whether the data are private and this subgroup is small, or comes from one cluster such as a patient."""
-    is_one_patient = bool(about.cluster) and len({record.cluster for record in group}) == 1
-    return about.private and (len(group) < SMALLEST_PRIVATE_GROUP or is_one_patient)
+    """Return whether the data are private and this subgroup is small, or comes from one patient or one note."""
+    if not about.private or len(group) < SMALLEST_PRIVATE_GROUP:
+        return about.private
+    if about.cluster and all(record.cluster == group[0].cluster for record in group):
+        return True
+    note = group[0].instance.input  # it may be asked about many times, as in each of CLEAR's conditions
+    return all(record.instance.input == note for record in group)
 
 
 def count_gap_tests(records: Sequence[Record], about: About) -> int:
