@@ -125,3 +125,26 @@ def test_dropping_probabilities_asks_nothing(cli, serve):
     cli(*words, "--probabilities")
     assert list(cli(*words, "--json").result["metrics"]) == ["exact_match", "answer_match"]
     assert (len(server.seen), responses("r")) == (12, {"A"})
+
+
+def test_resuming_a_fresh_run_of_two_models_does_not_pay_for_the_finished_one_again(cli, serve):
+    is_down = [True]
+    server = serve(lambda seen: error(429, "insufficient_quota") if is_down[0] and seen.model == "b" else "A")
+    bmt_table(6)
+    command = [*lettered(server, "a"), "--model", "openai/b", "--fresh", "--patience", 0.1]
+    cli(*command, code=3)
+    is_down[0] = False
+    for asked in ({"b"}, {"a", "b"}):  # it resumes, and only then starts over
+        server.seen.clear()
+        cli(*command)
+        assert {seen.model for seen in server.seen} == asked
+    assert "is a folder of runs (openai-a, openai-b)" in cli(*lettered(server, "a"), code=2).err
+
+
+def test_a_fresh_run_whose_metric_fails_is_resumed(cli, serve):
+    server = serve()
+    bmt_table(3)
+    Path("m.py").write_text("def metric(instance, response):\n    import asyncio\n    raise asyncio.CancelledError\n")
+    cli(*lettered(server), "--fresh", "--metrics", "m.py", code=2)
+    cli(*lettered(server), "--fresh")
+    assert len(server.seen) == 3

@@ -96,13 +96,13 @@ def invoke(arguments: list[str] | None = None) -> int:
     except (click.Abort, KeyboardInterrupt):
         print_message("Interrupted. The same command resumes the run.")
         return INTERRUPTED
-    except Exception as error:
+    except BaseException as error:  # a plugin may raise asyncio.CancelledError, which is no Exception
         message, code = _explain_error(error)
         print_message(f"Error: {message}")
         return code
 
 
-def _explain_error(error: Exception) -> tuple[str, int]:
+def _explain_error(error: BaseException) -> tuple[str, int]:
     """Return the message and the exit code for any error. The code is never 1, which means that a gate failed.
 
     A machine that ran out of a resource gives the code of an incomplete run, because the same command can resume it.

@@ -18,6 +18,7 @@ from minimed.runs.responses import ResponseStore
 from minimed.runs.scheduler import FailedCall, Scheduler
 from minimed.runs.usage import summarize_models, summarize_rescored_model
 from minimed.store.folder import lock_folder, write_api_errors, write_results
+from minimed.store.journal import JournalWriter
 from minimed.store.results import ModelSummary, Record
 from minimed.store.run import Run
 
@@ -37,9 +38,23 @@ def execute(plans: Sequence[Plan]) -> list[RunOutcome]:
         for plan in plans:
             keys = [item.call.key for item in plan.items]
             stack.enter_context(lock_folder(plan.folder, plan.identity, keys, plan.benchmarks))
-        if len(plans) == 1:
-            return [_execute_one(plans[0], Event())]
-        return run_in_parallel(plans, _execute_one)
+        outcomes = [_execute_one(plans[0], Event())] if len(plans) == 1 else run_in_parallel(plans, _execute_one)
+        _end_fresh_runs(outcomes)
+        return outcomes
+
+
+def _end_fresh_runs(outcomes: Sequence[RunOutcome]) -> None:
+    """Record which models have been asked afresh for everything, so that the next fresh run starts over.
+
+    If one model's run under `--fresh` must be resumed, the others stay open too. Otherwise the same command would pay
+    for them again.
+    """
+    if outcomes[0].plan.settings.storage.fresh and any(isinstance(one.error, IncompleteRun) for one in outcomes):
+        return
+    for outcome in (outcome for outcome in outcomes if outcome.refreshed):
+        with closing(JournalWriter(outcome.plan.folder)) as journal:
+            for name in sorted(outcome.refreshed):
+                journal.mark_fresh(name, "ended")
 
 
 def _execute_one(plan: Plan, interrupted: Event) -> RunOutcome:
@@ -61,8 +76,7 @@ def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> R
         scheduler = Scheduler(plan, responses, grading, interrupted)
         scheduler.run()
         journal = dict(responses.journal)  # a copy, since a stopped run may still have requests in flight
-        if is_complete := not any(item.list_pending_calls(journal) for item in plan.items):
-            responses.end_fresh_run()
+    is_complete = not any(item.list_pending_calls(journal) for item in plan.items)
     failed = list(scheduler.failed.values())
     advice = _save_api_errors(plan, failed)
     if isinstance(scheduler.stop_reason, InputError):
@@ -76,7 +90,8 @@ def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> R
     model, *judges = summarize_models(plan, journal, causes, responses.sources_by_key)
     if plan.rescored_run:  # the stored run knows more about the model than its responses do
         model = summarize_rescored_model(plan.rescored_run.summary.model, records, model.price)
-    return _write_run(plan, records, model, judges, advice)
+    outcome = _write_run(plan, records, model, judges, advice)
+    return replace(outcome, refreshed=responses.being_refreshed) if is_complete else outcome
 
 
 def _save_api_errors(plan: Plan, failed: Sequence[FailedCall]) -> list[str]:

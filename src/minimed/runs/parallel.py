@@ -5,7 +5,7 @@ A run that fails does not stop the others. The calling thread only waits for the
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,6 +25,7 @@ class RunOutcome:
     plan: Plan
     run: Run | None  # None if it ended before its results were written
     error: MinimedError | None  # why it is not a complete result; None on success
+    refreshed: Collection[str] = ()  # the models that were asked afresh, if no response is missing
 
 
 def combine_errors(outcomes: Sequence[RunOutcome]) -> MinimedError | None:

@@ -40,7 +40,7 @@ class ResponseStore:
         self.writer = JournalWriter(plan.folder) if writable else None
         stored = read_journal(plan.folder)
         self._start_afresh(stored)
-        self.being_refreshed = stored.being_refreshed
+        self.being_refreshed = stored.being_refreshed  # the models whose fresh run has started, and has not ended
         self.journal = {key: normalize_completion(one) for key, one in self._drop_unwanted(stored.completions).items()}
         self.sources_by_key: dict[JournalKey, CompletionSource] = dict.fromkeys(self.journal, "from_folder")
         self.from_other_folders = self._read_folders(plan.reusable_folders)
@@ -62,12 +62,6 @@ class ResponseStore:
         if item.call.key not in self.journal and not (self._reuse(item.call) or self._reuse_with_probabilities(item)):
             return [item.call]
         return [call for call in item.list_pending_calls(self.journal) if not self._reuse(call)]
-
-    def end_fresh_run(self) -> None:
-        """Record that no response is missing, so that the next fresh run starts over instead of resuming."""
-        for name in sorted(self.being_refreshed):
-            if self.writer:
-                self.writer.mark_fresh(name, "ended")
 
     def has_answered(self, handle: ModelHandle) -> bool:
         """Return whether the journal has any usable completion from this model."""
@@ -100,11 +94,11 @@ class ResponseStore:
             self.writer.close()
 
     def _start_afresh(self, stored: StoredJournal) -> None:
-        """Set aside the completions of each model that is to be asked afresh, unless the run only resumes."""
-        if not self.fresh_models:
+        """Set aside the completions of each model that is to be asked afresh, unless an unfinished run is resumed."""
+        plan = self.plan
+        if not self.fresh_models or not (plan.settings.storage.fresh or plan.is_unit_test or has_finished(plan.folder)):
             return
-        is_due = self.plan.settings.storage.fresh or self.plan.is_unit_test or has_finished(self.plan.folder)
-        for name in sorted({handle.name for handle in self.fresh_models if is_due} - stored.being_refreshed):
+        for name in sorted({handle.name for handle in self.fresh_models} - stored.being_refreshed):
             stored.start_afresh(name)
             if self.writer:
                 self.writer.mark_fresh(name, "started")

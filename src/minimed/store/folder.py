@@ -89,6 +89,10 @@ def _check_without_identity(folder: Path, requests: Iterable[JournalKey]) -> Non
             f"{folder}: its {IDENTITY_FILE} is lost or damaged, and its replies are another run's. "
             "That run's own command mends it. For this one, give --out a new folder."
         )
+    if runs := sorted(path.parent.name for path in folder.glob(f"*/{IDENTITY_FILE}")):
+        raise InputError(
+            f"{folder}: is a folder of runs ({join_truncated(runs)}). Give --out one of them, or a new one."
+        )
     if names := [path.name for path in sorted(folder.iterdir()) if not _is_harmless(path)]:
         raise InputError(f"{folder}: holds other files ({join_truncated(names)}). Give --out a new or empty folder.")
 
