@@ -85,3 +85,12 @@ def test_a_file_of_any_content_is_refused_cleanly(cli, name, content):
     Path(name).write_bytes(content)
     cli(*OUTPUTS[name], "--out", name, code=2)
     assert Path(name).read_bytes() == content
+
+
+def test_an_export_that_became_a_runs_table_or_gained_an_unnamed_column_is_kept(cli, run):
+    cli("export", run.folder, "--out", "t.csv")
+    Path("s.yaml").write_text("table: t.csv\nreference: reference\nprompt: '{prompt}'\nmetrics: rouge")
+    cli("run", "s.yaml", "--model", "baseline/copy", "--out", "again")
+    assert "holds the data of this run" in cli("export", "again", "--out", "t.csv", code=2).err
+    Path("t.csv").write_bytes(Path("t.csv").read_bytes().rstrip() + b",my remark\r\n")
+    cli("export", run.folder, "--out", "t.csv", code=2)

@@ -4,18 +4,21 @@ import csv
 import io
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError
 from minimed.files.storage import make_private_folder
 from minimed.files.tables.csv import escape_formula
+from minimed.files.text import is_yaml
 from minimed.report.overwriting import BASELINE_FILE, check_replaceable, make_export_kind, write_output
 from minimed.report.redaction import redact_run
 from minimed.scenarios.registry import get_task_type
+from minimed.scenarios.yaml_scenario import YamlScenario
 from minimed.sources.datasets import to_dataset
 from minimed.store.baseline import make_baseline_file
-from minimed.store.folder import to_json
+from minimed.store.folder import read_load_arguments, to_json
 from minimed.store.run import Run, flatten_records
 
 
@@ -26,6 +29,8 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
     suffix does not fit, or if the path holds anything but an earlier export.
     """
     suffix = path.suffix.lower()
+    if path.resolve() in _list_source_paths(run):  # it may have begun as an export, and then been corrected
+        raise InputError(f"{path}: holds the data of this run, so it is left as it is. Choose another name.")
     if no_text and suffix != ".json":
         raise InputError(f"{path}: --no-text writes a baseline for `compare`. End its name in .json.")
     if not no_text and suffix not in (".csv", ".jsonl", ".parquet", ""):
@@ -55,6 +60,16 @@ def export(run: Run, path: Path, no_text: bool = False) -> None:
             raise InputError(f"{path}: is a file. End the name in .csv, .jsonl or .parquet, or give a folder.")
         check_replaceable(path, kind)
         dataset.save_to_disk(str(make_private_folder(path)))
+
+
+def _list_source_paths(run: Run) -> Iterator[Path]:
+    """Yield the path from which each of a run's benchmarks was read, as far as that is still known."""
+    for scenario, data in read_load_arguments(run.folder).values():
+        if data:
+            yield Path(data)
+        elif is_yaml(scenario):
+            with suppress(InputError):  # the scenario file may be gone
+                yield YamlScenario(Path(scenario)).source.resolve()
 
 
 def format_csv(rows: list[dict[str, Any]]) -> Iterator[str]:

@@ -138,8 +138,12 @@ def _list_built_in_columns() -> list[str]:
 
 
 def _read_csv_columns(path: Path) -> Sequence[str]:
+    csv.field_size_limit(2**31 - 1)  # a prompt may be longer than the default limit
     with path.open(encoding="utf-8-sig", newline="") as file:
-        return next(csv.reader(file), [])
+        rows = csv.reader(file)
+        header = next(rows, [])
+        has_unnamed_column = any(cell for row in rows for cell in row[len(header) :])
+    return [*header, ""] if has_unnamed_column else header
 
 
 def _read_jsonl_columns(path: Path) -> Sequence[str]:
