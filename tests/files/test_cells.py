@@ -92,3 +92,23 @@ def test_a_damaged_parquet_file_gets_one_message(cli, key):
     for damaged in (content[:-20], content[:4] + bytes(60) + content[64:]):
         Path("t.parquet").write_bytes(damaged)
         assert "t.parquet" in cli("prompts", scenario(f"{key}: t.parquet"), code=2).err
+
+
+def test_a_row_that_only_continues_merged_cells_is_no_instance_and_rounding_is_named():
+    rows = [["note", "value", "plan", "drug"], ["a", 0.0045, "-", "x"], [None, None, None, "y"], ["b", 0.5, "-", "z"]]
+    book = openpyxl.load_workbook(write_xlsx("t.xlsx", s=rows))
+    for column in "ABC":
+        book.active.merge_cells(f"{column}2:{column}3")
+    book.active["B2"].number_format = book.active["B4"].number_format = "0%"
+    book.save("t.xlsx")
+    assert prompts("table: t.xlsx") == ["a 0%", "b 50%"]
+    (warning,) = minimed.load("s.yaml").benchmarks[0].about.warnings
+    assert "rounds some in 1 row: sheet row 2." in warning
+
+
+def test_a_dataset_card_may_say_how_its_files_are_read():
+    Path("set").mkdir()
+    write_csv("set/test.csv", [["a", "x", "-"]])
+    card = "configs:\n- config_name: default\n  data_files: test.csv\n  column_names: [note, value, plan]"
+    Path("set/README.md").write_text(f"---\n{card}\n---\n")
+    assert prompts("dataset: set") == ["a x"]

@@ -17,6 +17,13 @@ PROMPT = "prompt: '{note}'\n"
         (TABLE + PROMPT + "system: You work on {ward}.", "", [], "{ward}"),
         (TABLE + PROMPT, "", ["--system", "You are {{ role }}."], "{{ role }}"),
         (TABLE + "prompt: '{note} {{ vars.ward }}'", "", [], "{{ vars.ward }}"),
+        (
+            TABLE + "prompt: '{note} {Weight (kg)} {age/sex} {age:d} {{ age | int }}'",
+            "",
+            [],
+            "{Weight (kg)}, {age/sex}, {age:d}, {{ age | int }}",
+        ),
+        (TABLE + PROMPT, "Grade {response} against $reference.", ["--rubric", "r.txt"], "$reference"),
         ("notes: notes\nsections: PLAN\nmetrics: jury\nprompt: '{note} {ward!r}'", "", [], "{ward!r}"),
         (
             TABLE + PROMPT,

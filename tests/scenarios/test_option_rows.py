@@ -24,6 +24,9 @@ def scenario(rows, more=""):
         ([(GROUPS, "A"), (DRUGS, "Lithium")], "", "BB", ""),
         ([(GROUPS, "A"), (DRUGS, "C")], "", "AC", ""),
         ([(GROUPS, "A"), (DRUGS, "C"), (DRUGS, "Digoxin")], "", "ACA", "another's text in 1 row: row 1"),
+        ([(DRUGS, "C"), (DRUGS, "Digoxin"), (DRUGS, "Lithium")], "", "CAB", "read as a letter or number in 1 row"),
+        ([(DRUGS, "A"), ({"1": "p", "2": "q"}, "B")], "", "AB", "first option is missing in 1 row: row 2"),
+        ([([10, 1, 0], 10), ([2, 1, 0], 0)], "choices: {A: 0, B: 1, C: 2}", "AC", "another's text in 1 row: row 2"),
         ([(GROUPS, "B")], "", "B", "read as the letter"),
         ([([12, 24, 33], 33), ([4, 2, 1], 1)], "", "CC", ""),
         ([([4, 2, 1], 1), (DRUGS, 2)], "choices: {A: 0, B: 1, C: 2}", "BC", ""),
@@ -34,7 +37,7 @@ def scenario(rows, more=""):
             for choices in ("", "choices: {A: 1, B: 2, C: 3}", "choices: {B: 1, C: 2, D: 3}")
         ),
         ([(dict(zip("123", DRUGS, strict=True)), 0)], "choices: {A: 0, B: 1, C: 2}", "A", ""),
-        ([([None, "Rest", "Ice"], "C"), (DRUGS, "A")], "", "CA", ""),
+        ([([None, "Rest", "Ice"], "C"), (DRUGS, "A")], "", "CA", "first option is missing"),
     ],
 )
 def test_the_whole_column_decides_whether_keys_are_letters_numbers_or_texts(rows, more, letters, warning):
@@ -71,3 +74,11 @@ def test_many_rows_with_a_few_other_labels_are_not_to_be_skipped(cli):
     message = cli("prompts", yes_or_no(["yes", 1, 0, 1, 0, "?"]), code=2).err
     assert "Add them to `choices`" in message and "--skip-bad-rows" not in message
     assert "--skip-bad-rows" in cli("prompts", yes_or_no(["yes", "no", "yse", ""]), code=2).err
+
+
+def test_options_are_never_dropped_in_silence():
+    with pytest.raises(minimed.InputError, match="more than 26 options"):
+        minimed.load(scenario([([f"drug {n}" for n in range(27)], "A")]))
+    path = Path(scenario([([f"drug {n}" for n in range(26)], "A")]))
+    path.write_text(path.read_text().replace("{options}", ""))
+    assert "does not show the options" in minimed.load(path).benchmarks[0].about.warnings[0]

@@ -12,7 +12,17 @@ from minimed.types import Instance
 # Matches {note}, {patient age}, {options.A} and {options[0]}.
 SLOT = re.compile(r"""\{(\w[\w .-]*(?:\[[\w'"-]+\][\w.]*)*)\}""")
 # Forms that look like slots in Python or Jinja but are not supported, such as {{ note }} and {note!r}.
-MALFORMED_SLOT = re.compile(r"\{\{ ?[\w.]+ ?\}\}|\{ \w+ \}|\{\w+(?:![rsa]|:[<>^.,][^{}\s]*|\[[^\]{}]*:[^\]{}]*\])\}")
+MALFORMED_SLOT = re.compile(
+    r"""
+    \{\{ [^{}"':\n]{1,60} \}\}  # Jinja's
+    | \{ \ \w+ \  \}
+    | \{ \w+ (?: ![rsa] | :[<>^.,][^{}\s]* | :[\d.]*[dfs%] | \[[^\]{}]*:[^\]{}]*\] ) \}  # Python's
+    | \{ \w [\w .-]{0,60} [(/%\#] [\w ()/%\#.-]{0,60} \}  # a column such as Weight (kg), whose name a slot cannot hold
+    | \$ (?:input|note|reference|response) \b
+    """,
+    re.VERBOSE,
+)
+LATEX_COMMAND = re.compile(r"\\(?:boxed|text)\{[^{}]*\}")  # it shows a model how to answer, and is no slot
 
 
 def find_slots(template: str) -> list[str]:
@@ -30,6 +40,7 @@ def describe_unfilled_slots(template: str, filled: Container[str] = ()) -> str:
 
     `filled` names the slots that get a value. Every kind of template is checked with this before any request.
     """
+    template = LATEX_COMMAND.sub("", template)
     unknown = [slot[0] for slot in SLOT.finditer(MALFORMED_SLOT.sub("", template)) if slot[1] not in filled]
     return join_truncated([slot[:60] for slot in dict.fromkeys([*MALFORMED_SLOT.findall(template), *unknown])])
 
@@ -37,7 +48,8 @@ def describe_unfilled_slots(template: str, filled: Container[str] = ()) -> str:
 def check_prompt_slots(template: str, filled: Container[str]) -> list[str]:
     """Return a warning if a scenario's prompt has slots that are not filled."""
     slots = describe_unfilled_slots(template, filled)
-    return [f"The prompt's {slots} is not filled as a slot. Write a column's name in single braces."] if slots else []
+    advice = "Write a column's name in single braces. Rename a column whose name has signs such as ( or /."
+    return [f"The prompt's {slots} is not filled as a slot. {advice}"] if slots else []
 
 
 def make_instance(id: str, template: str, values: Mapping[str, str], note: str, reference: str) -> Instance:

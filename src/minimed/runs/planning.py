@@ -191,6 +191,9 @@ def _find_request_warnings(system: str, parameters: Container[str]) -> Iterator[
     """Yield a warning for each part of a request that the model would not get as the user probably expects."""
     if slots := describe_unfilled_slots(system):
         yield f"The system prompt has no slots, so its {slots} is sent as it stands. Move it to the prompt."
+    for name in ("extra_headers", "extra_query"):
+        if name in parameters:
+            yield f"The parameter {name} belongs to OpenAI's SDK. minimed sends it in the body, where it does nothing."
     if "extra_body" in parameters:  # it is not unwrapped, since a few gateways do read a field of that name
         yield (
             "The parameter extra_body is a wrapper of OpenAI's SDK. minimed sends it as it stands, and most servers "

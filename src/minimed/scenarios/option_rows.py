@@ -16,6 +16,7 @@ from minimed.errors import InputError
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.rows import ConvertedRows, RowScenario, look_up_label
+from minimed.scenarios.scenario import NotePrompt
 from minimed.scenarios.shuffling import shuffle_options
 from minimed.types import Benchmark, Instance
 
@@ -54,8 +55,10 @@ class OptionRowScenario(RowScenario):
         scenario.keys_are_texts = votes["text"] > votes["label"]
         converted = RowScenario._convert_rows(scenario, rows, source, skip_bad_rows)
         kept = [row for row in rows if str(row) not in converted.dropped]
-        is_decided = bool(votes["text"]) != bool(votes["label"])
-        converted.warnings += scenario._find_doubtful_keys(kept, is_decided)
+        maps_numbers = any(label.isdecimal() for label in self.labels)  # the user said that keys are numbers
+        only_texts = votes["text"] > 0 and not votes["label"] and not maps_numbers
+        only_labels = votes["label"] > 0 and not votes["text"]
+        converted.warnings += scenario._find_doubtful_keys(kept, is_decided=only_texts or only_labels)
         return converted
 
     def _read_as_label(self, row: Row) -> str:
@@ -88,13 +91,27 @@ class OptionRowScenario(RowScenario):
 
     def _find_doubtful_keys(self, rows: Sequence[Row], is_decided: bool) -> Iterator[str]:
         """Yield a warning on rows whose right option appears twice, and on keys that the column leaves ambiguous."""
-        repeated, ambiguous = [], []
+        repeated, ambiguous, exceptions, shifted = [], [], [], []
         for row in rows:
             options, letter = self.read_options(row), self.reference(row)
             if list(options.values()).count(options[letter]) > 1:
                 repeated.append(str(row))
             elif not is_decided and {self._read_as_label(row), self._read_as_text(row)} - {letter, ""}:
                 ambiguous.append(str(row))
+            elif self.keys_are_texts and not self._read_as_text(row):
+                exceptions.append(str(row))
+            if not row.cells.keys() & set(self.option_columns[min(self.option_columns)]):
+                shifted.append(str(row))
+        if exceptions:
+            yield (
+                f"The {self.answer} is mostly an option's text, but is read as a letter or number in "
+                f"{pluralize(len(exceptions), 'row')}: {join_truncated(exceptions)}. Check those rows."
+            )
+        if shifted:
+            yield (
+                f"The first option is missing in {pluralize(len(shifted), 'row')}: {join_truncated(shifted)}. "
+                "If their options are numbered differently from the others, their answers are wrong."
+            )
         if repeated:
             yield (
                 f"The right option stands twice in {pluralize(len(repeated), 'row')}, and its twin counts as wrong: "
@@ -128,6 +145,10 @@ class OptionRowScenario(RowScenario):
     def instance(self, row: Row, counter: int) -> Instance:
         row = self._reorder_options(row)
         return replace(super().instance(row, counter), options=self.read_options(row))
+
+    def make_note_prompt(self) -> NotePrompt:
+        prompt = super().make_note_prompt()
+        return replace(prompt, benchmark=replace(prompt.benchmark, choices=dict.fromkeys(self.option_columns, "")))
 
     def _make_note_instance(self, note: str, values: Mapping[str, str]) -> Instance:
         row = self._reorder_options(Row(1, values))

@@ -128,7 +128,12 @@ class RowScenario(BaseScenario):
                 return f"an empty {name}", str(row)
         if self.reference(row):
             return None
-        cause = f"a {self.answer} that is not {self.labels_in_words}" if self.labels_in_words else f"no {self.answer}"
+        article = "an" if self.answer.lower().startswith(tuple("aeio")) else "a"
+        cause = (
+            f"{article} {self.answer} that is not {self.labels_in_words}"
+            if self.labels_in_words
+            else f"no {self.answer}"
+        )
         return cause, f"{row}: {quote_cell(row.cells.get(self.answer, ''))}"
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:

@@ -44,6 +44,11 @@ class YamlScenario(BaseScenario):
         """What to type on the command line to get this scenario again."""
         return self.name if self.built_in else str(self.path.resolve())
 
+    @property
+    def source(self) -> Path:
+        """The path of the table, folder or dataset that the file names."""
+        return self.path.parent / Path(self.spec.table or self.spec.notes or self.spec.dataset or "").expanduser()
+
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         return self._apply_other_keys(self._read_source(data, skip_bad_rows))
 
@@ -66,8 +71,7 @@ class YamlScenario(BaseScenario):
     def _read_source(self, data: Path | None, skip_bad_rows: bool) -> Benchmark:
         """Read the instances from the file's folder of notes, dataset or table."""
         spec = self.spec
-        # --data replaces the source that the file names.
-        source = data or self.path.parent / Path(spec.table or spec.notes or spec.dataset or "").expanduser()
+        source = data or self.source
         if spec.notes:
             return _YamlSections(self).load(source)
         rows = self._make_row_scenario()
@@ -109,6 +113,9 @@ class YamlScenario(BaseScenario):
     def _find_typing_mistakes(self) -> list[str]:
         """Return a warning for each part of the file that probably does not mean what its author intended."""
         warnings = find_values_truncated_by_comments(self.path) if self.path.is_file() else []
+        option_slots = (OPTIONS_SLOT, *self.spec.option_columns.values())
+        if self.spec.options and not any(slot.startswith(option_slots) for slot in find_slots(self.spec.prompt)):
+            warnings.append("The prompt does not show the options. Add {options} to it.")
         if self.spec.notes:  # a scenario that reads rows checks its own template
             warnings += check_prompt_slots(self.spec.prompt, [self.spec.note_slot])
         return warnings
@@ -168,7 +175,7 @@ class _YamlOptionRows(_YamlRows, OptionRowScenario):
         self.options_field = "".join(file.spec.option_columns.values()) if len(file.spec.options) == 1 else ""
         if self.options_field:  # one field holds all the options
             self.option_columns = self._name_nested_columns(first_number=0)
-            self.optional_columns = [f"{self.options_field}[{len(ascii_uppercase)}]"]
+            self.optional_columns = [f"{self.options_field}[{len(ascii_uppercase) + extra}]" for extra in (0, 1)]
         else:
             self.option_columns = {letter: [column] for letter, column in file.spec.option_columns.items()}
             self.other_columns = list(file.spec.option_columns.values())
@@ -196,6 +203,9 @@ class _YamlOptionRows(_YamlRows, OptionRowScenario):
         if self.options_field and not self.read_options(row):
             shapes = 'a JSON list of texts, or an object of texts under "A", "B" or "1", "2"'
             return f"no options in {self.options_field}, which must be {shapes} (not a list saved as text)", str(row)
+        with_letters = {column for columns in self.option_columns.values() for column in columns}
+        if self.options_field and (row.cells.keys() & set(self.optional_columns)) - with_letters:
+            return f"more than {len(ascii_uppercase)} options", str(row)
         return super().fault(row)
 
 

@@ -11,13 +11,14 @@ from minimed.files.tables.arrow import BATCH_ROWS, list_arrow_rows
 from minimed.sources.network import explain_connection_error
 
 TEXT_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
+READER_SETTINGS = ("column_names", "names", "header", "skiprows", "field", "encoding", "quotechar", "quoting")
 
 
 def find_dataset_tables(folder: Path, config: str | None, split: str | None) -> list[Path]:
     """Return the text files that hold one split of a dataset folder, or [] if the library must read it instead.
 
     The library guesses each column's type, which turns the id 007 into 7 and the option "None" into a missing value. So
-    minimed reads such files itself, unless the dataset declares classes.
+    minimed reads such files itself, unless the dataset declares classes or says how its files are to be read.
     """
     if not folder.is_dir() or _is_saved_to_disk(folder):
         return []
@@ -25,7 +26,9 @@ def find_dataset_tables(folder: Path, config: str | None, split: str | None) -> 
         builder = datasets.load_dataset_builder(str(folder), config)
     paths = [Path(file) for file in _choose_split(builder.config.data_files, split, str(folder))]
     are_text = all(path.suffix.lower() in TEXT_TABLE_SUFFIXES for path in paths)
-    return paths if are_text and not _list_classes(builder.info.features) else []
+    defaults = type(builder.config)
+    has_settings = any(getattr(builder.config, name, None) != getattr(defaults, name, None) for name in READER_SETTINGS)
+    return paths if are_text and not has_settings and not _list_classes(builder.info.features) else []
 
 
 def read_dataset(

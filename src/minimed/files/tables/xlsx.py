@@ -5,6 +5,7 @@ those directly, to check their size first and to find what calamine does not rep
 merged cells and percentages.
 """
 
+import math
 import re
 import zipfile
 import zlib
@@ -94,11 +95,13 @@ class _SheetDetails:
     Attributes:
         cells: The text to use, by (row, column), for each error value or uncalculated formula. calamine gives these as
             blank or 0. It also has each percentage as Excel shows it, such as "0.9%" for 0.009.
+        rounded: The percentages among those whose format hides some of their digits.
         hidden_rows: The rows that are hidden or filtered out.
         merged_until: The last row of each merged range of cells, by the (row, column) of its first cell.
     """
 
     cells: dict[tuple[int, int], str] = field(default_factory=dict)
+    rounded: set[tuple[int, int]] = field(default_factory=set)
     hidden_rows: set[int] = field(default_factory=set)
     merged_until: dict[tuple[int, int], int] = field(default_factory=dict)
 
@@ -175,7 +178,9 @@ def _scan_row(
         elif cell.find("{*}f") is not None and (is_blank or (is_stale and value == "0")):
             details.cells[number, column] = UNCALCULATED
         elif value and cell.get("t", "n") == "n" and (number_format := percent_formats.get(cell.get("s", "0"))):
-            details.cells[number, column] = _format_percentage(value, number_format)
+            text = details.cells[number, column] = _format_percentage(value, number_format)
+            if not math.isclose(float(text[:-1]), 100 * float(value)):
+                details.rounded.add((number, column))
 
 
 def _is_true(flag: str | None) -> bool:
@@ -196,7 +201,7 @@ def read_workbook(path: Path, columns: Columns, warnings: list[str]) -> Iterator
         name = _choose_sheet(path, sheets, columns)
         details = _read_sheet_details(path, name)
     hidden, hidden_locations = [], set(map(_describe_location, details.hidden_rows))
-    for row in read_grid(_make_grid(sheets[name], details, columns), columns, reject_extra_cells=False):
+    for row in read_grid(_make_grid(sheets[name], details, columns, warnings), columns, reject_extra_cells=False):
         if row.place in hidden_locations:
             hidden.append(str(row))
         yield row
@@ -235,26 +240,36 @@ def _choose_sheet(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> 
     return name
 
 
-def _make_grid(sheet: Sheet, details: _SheetDetails, columns: Columns) -> Grid:
+def _make_grid(sheet: Sheet, details: _SheetDetails, columns: Columns, warnings: list[str]) -> Grid:
     """Yield each row's location and its cells as text, corrected by the sheet's details.
 
-    Below the header, a cell that is merged over several rows gives its text to each of them that is not empty.
+    Below the header, a cell that is merged over several rows gives its text to each of them that has a requested cell
+    of its own. Any other such row only continues the one above it, and is left out.
     """
     # calamine ends the sheet at its last value, and a row of formulas may lie below that.
     height = min(MAX_ROWS + HEADER_SEARCH_ROWS, max((row for row, _ in details.cells), default=0))
     merged: dict[int, tuple[int, str]] = {}  # by column, the last row and the text of its latest merged cell
-    is_below_header = False
+    requested: set[int] = set()  # the numbers of the requested columns, once the header has been seen
     for number in range(1, max(height, len(sheet)) + 1):
         cells = sheet[number - 1] if number <= len(sheet) else [""] * len(sheet[0])
         texts = [details.cells.get((number, column)) or format_cell(cell) for column, cell in enumerate(cells, 1)]
-        if is_below_header and details.merged_until and any(texts):
+        if requested and details.merged_until:
+            continued = {column: text for column, (last_row, text) in merged.items() if number <= last_row}
             for column, text in enumerate(texts, 1):
                 if last_row := details.merged_until.get((number, column)):
                     merged[column] = last_row, text
-                elif column in merged and number <= merged[column][0]:
-                    texts[column - 1] = merged[column][1]
-        is_below_header = is_below_header or columns.matches(texts)
+            if continued.keys() & requested and not any(texts[column - 1] for column in requested - continued.keys()):
+                continue
+            if any(texts):
+                texts = [continued.get(column, text) for column, text in enumerate(texts, 1)]
+        if not requested and columns.matches(texts):
+            requested = {index + 1 for index in columns.locate(texts).values()}
         yield _describe_location(number), texts
+    if rounded := sorted({row for row, column in details.rounded if column in requested}):
+        warnings.append(
+            f"Percentages are read as Excel shows them, which rounds some in {pluralize(len(rounded), 'row')}: "
+            f"{join_truncated(list(map(_describe_location, rounded)))}. If their digits matter, show more decimals."
+        )
 
 
 def _describe_location(number: int) -> str:
