@@ -160,3 +160,9 @@ def test_a_stored_response_has_the_price_of_its_day(cli, serve):
     line = json.loads(Path("r/journal.jsonl").read_text())
     write_jsonl("r/journal.jsonl", [line | {"reply": line["reply"] | {"date": "2025-05-01"}}])
     assert cli(*words).json["model"]["usage"]["cost"] == pytest.approx(0.0104) != today
+
+
+def test_a_tier_that_the_server_does_not_repeat_is_priced_as_it_was_asked_for(cli, serve):
+    bmt_table(1)
+    words = [*lettered(serve(answering(USAGE)), "gpt-4.1"), "--param", "service_tier=priority", "--json"]
+    assert cli(*words).json["model"]["usage"]["cost"] == pytest.approx(0.00208 * 1.75)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 # Some servers give a tokenizer's raw pieces, in which these stand for a space or a line break.
 RAW_WHITESPACE = str.maketrans({"\u0120": " ", "\u2581": " ", "\u010a": "\n"})
 MAX_MASS = 1.05  # rounded probabilities may add up to a little more than 1
+MIN_MASS_WITHOUT_SAMPLED = 0.5  # with less, the sampled token was probably the likeliest
 
 
 class _Candidate(NamedTuple):
@@ -26,13 +27,18 @@ def read_first_token(logprobs: Mapping[str, Any] | None) -> list[tuple[str, floa
     sampled_entry, top_entries = _find_entries(logprobs or {})
     sampled, top = _parse_entry(sampled_entry), list(filter(None, map(_parse_entry, top_entries)))
     if top and sampled:
-        twins = [candidate for candidate in top if candidate[:2] == sampled[:2]]
+        twins = [one for one in top if (one.text, one.probability) == (sampled.text, sampled.probability)]
         if not any(_is_same_token(candidate, sampled) for candidate in top):
             top.append(sampled)
-        # Two different tokens may be spelled alike. Their ids show that, and so does a total of exactly 1.
+        # Two tokens that are spelled alike are still different if their ids differ, or if the total with both is 1.
         elif len(twins) > 1 and twins[0].id == twins[1].id and not math.isclose(_sum_mass(top), 1):
             top.remove(twins[1])
-    return [(candidate.text, candidate.probability) for candidate in top] if _sum_mass(top) <= MAX_MASS else []
+    # Without the sampled token's number, the other tokens would share all the probability, however unlikely they were.
+    sampled_text = str(sampled_entry.get("token") or "").translate(RAW_WHITESPACE).strip()
+    lacks_sampled = sampled_text and not any(one.text.strip() == sampled_text and one.probability for one in top)
+    if _sum_mass(top) > MAX_MASS or (lacks_sampled and _sum_mass(top) < MIN_MASS_WITHOUT_SAMPLED):
+        return []
+    return [(candidate.text, candidate.probability) for candidate in top]
 
 
 def _find_entries(logprobs: Mapping[str, Any]) -> tuple[Mapping[str, Any], Sequence[Mapping[str, Any]]]:

@@ -113,7 +113,10 @@ class OpenAIClient(RemoteClient):
         )
 
     def probabilities(self, reply: Any, options: Sequence[str]) -> Mapping[str, float] | None:
-        tokens = read_first_token(reply["choices"][0].get("logprobs"))
+        try:
+            tokens = read_first_token(reply["choices"][0].get("logprobs"))
+        except (LookupError, TypeError, AttributeError):  # they have a shape that no known server uses
+            return None
         return sum_by_option(tokens, options) if tokens else None
 
 

@@ -152,6 +152,8 @@ class RemoteClient(ModelClient):
         and is otherwise asked for again until that is clear.
         """
         completion = self.read(response_body)
+        if not completion.service_tier:  # the server does not say, so assume the tier that was asked for
+            completion = replace(completion, service_tier=str(request.parameters.get("service_tier", ""))[:40])
         if not request.continuations or completion.status != "ok":
             return completion
         if probabilities := self.probabilities(response_body, request.continuations):
@@ -161,7 +163,8 @@ class RemoteClient(ModelClient):
             return completion
         self.without_logprobs += 1
         kind = FailureKind.ADAPTED if self.without_logprobs < MAX_WITHOUT_LOGPROBS else FailureKind.SETUP
-        raise RequestFailure(kind, f"{self.endpoint} ignores the request for logprobs. {PROBABILITIES_HINT}")
+        cause = f"{self.endpoint} ignores the request for logprobs, or gives some that cannot be used"
+        raise RequestFailure(kind, f"{cause}. {PROBABILITIES_HINT}")
 
     def _classify_network_error(self, error: httpx.HTTPError) -> RequestFailure:
         """Return the failure for a request that got no whole response.
