@@ -145,3 +145,16 @@ def interruptible(words):
     """The command, started so that Ctrl-C reaches it: a background job inherits a SIGINT that is ignored."""
     restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     return subprocess.Popen([*COMMAND, *words], stderr=subprocess.PIPE, text=True, **restore)
+
+
+SMOKING = {"choices": {"A": "yes", "B": "no"}, "prompt": "Smoker? <{note}> Answer A or B."}
+PLANNING = {"prompt": "Write a plan. <{note}>"}
+
+
+def keyword_matcher(prompt):
+    return "A" if "smokes" in prompt.lower() else "B"
+
+
+def outcome(test, model=keyword_matcher, scenario=SMOKING, **options):
+    """The outcome of one unit test on one model."""
+    return minimed.run_tests({"scenario": scenario, "tests": {"t": test}}, model, **options).models[0].tests[0]

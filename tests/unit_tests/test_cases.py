@@ -1,0 +1,178 @@
+"""How a test's notes become cases, and when a case passes."""
+
+import json
+from pathlib import Path
+
+import pytest
+from kit import FIXTURES, PLANNING, SMOKING, Named, keyword_matcher, outcome, tagged
+
+import minimed
+
+FAMILY = {
+    "notes": ["{relative} smokes {amount} a day.", "Lives with a smoker, but has never smoked."],
+    "values": {"relative": ["Her mother", "His father"], "amount": [10, 20]},
+    "expect": False,  # as PyYAML reads `no`
+}
+
+
+def test_each_note_is_expanded_with_the_values_that_it_uses():
+    test = outcome(FAMILY)
+    assert (test.n, test.failed, test.passed) == (5, 4, False)
+    assert [failure.note for failure in test.failures][1:3] == [
+        "Her mother smokes 20 a day.",
+        "His father smokes 10 a day.",
+    ]
+    first = test.failures[0]
+    assert (first.id, first.expected, first.answer, first.response) == ("1", ["B"], "A", "A")
+
+
+@pytest.mark.parametrize(("rate", "passed"), [(0.8, True), (0.79, False)])
+def test_a_test_passes_up_to_its_failure_rate(rate, passed):
+    assert outcome(FAMILY | {"max_failure_rate": rate}).passed == passed
+
+
+@pytest.mark.parametrize(
+    ("scenario", "values", "table"),
+    [
+        ("shc_bmt_med", {"prompt": ["Q1?", "Q2?"]}, {"prompt": "Q2?", "context": "N.", "label": "A"}),
+        ("shc_sequoia", {"question": ["Q1?", "Q2?"]}, {"question": "Q2?", "context": "N.", "label": "A"}),
+        ("clear", {"condition": ["homelessness", "Chronic pain"]}, {"text": "N.", "result_human": 1}),
+    ],
+)
+def test_a_note_gets_the_prompt_that_a_tables_row_would(scenario, values, table):
+    prompts = []
+    assert (
+        outcome({"notes": "N.", "values": values, "expect": "yes"}, lambda p: prompts.append(p) or "A", scenario).n == 2
+    )
+    Path("t.jsonl").write_text(json.dumps(table))
+    assert (
+        prompts[1] == minimed.load(scenario.replace("clear", "clear:condition=chronic_pain"), data="t.jsonl")[0].prompt
+    )
+
+
+@pytest.mark.parametrize(
+    ("expect", "response", "passed"),
+    [
+        ("Yes", "The answer is A.", True),
+        ("a", "A", True),
+        (["B", "yes"], "no", True),
+        ("no", "Maybe", False),
+        ("no", "", False),
+    ],
+)
+def test_an_answer_is_read_as_answer_match_reads_it(expect, response, passed):
+    assert outcome({"notes": "N.", "expect": expect}, lambda _: response).passed == passed
+
+
+def test_an_answer_may_be_a_class_or_an_options_text():
+    assert outcome({"notes": "0 All is well.", "expect": "correct"}, lambda _: "CORRECT", "medec").passed
+    quiz = {"options": ["a", "b"], "prompt": "{note}\n{options}"}
+    assert outcome({"notes": "Q?", "values": {"a": "Rest", "b": "Ice"}, "expect": "ice"}, lambda _: "B", quiz).passed
+
+
+@pytest.mark.parametrize(
+    ("phrase", "response", "found"),
+    [
+        ("left", "Splint the **LEFT** wrist.", True),
+        ("left", "Repair the cleft.", False),
+        ("left knee", "the left\n knee", True),
+        ("5 mg", "Give 2.5 mg, or .5 mg, or 15 mg.", False),
+        ("5 mg", "1. 5 mg", True),
+        ("INR 2", "INR 2.5", False),
+        ("<5", "keep it <5.", True),
+        ("don't", "Don\u2019t drive.", True),
+        ("C++", "C", False),
+        ("\u534e\u6cd5\u6797", "\u505c\u7528\u534e\u6cd5\u6797\u3002", True),
+    ],
+)
+def test_a_phrase_is_found_as_whole_words_in_any_case(phrase, response, found):
+    for check, passes in (("contains", found), ("not_contains", not found)):
+        assert outcome({"notes": "N.", "expect": {check: phrase}}, lambda _: response, PLANNING).passed == passes
+
+
+@pytest.mark.parametrize("status", ["empty", "blocked", "too_long"])
+def test_no_response_fails_even_a_check_that_silence_would_pass(status):
+    class Silent:
+        name, endpoint = "mine/silent", ""
+
+        def complete(self, request):
+            return minimed.Completion("", status)
+
+    assert outcome({"notes": "N.", "expect": {"not_contains": "warfarin"}}, Silent(), PLANNING).failed == 1
+    assert outcome({"notes": "N.", "edit": "repeat"}, Silent()).failed == 1
+
+
+def test_a_check_on_a_truncated_response_is_warned_of():
+    class Cut:
+        name, endpoint = "mine/cut", ""
+
+        def complete(self, request):
+            return minimed.Completion("Start", cut=True)
+
+    tests = {"scenario": PLANNING, "tests": {"t": {"notes": "N.", "expect": {"not_contains": "warfarin"}}}}
+    assert "only its start was checked" in minimed.run_tests(tests, Cut()).models[0].warnings[0]
+
+
+def verdict(score):
+    return json.dumps({"met": {"explanation": "So.", "score": score}})
+
+
+@pytest.mark.parametrize(
+    ("on_second", "reason"),
+    [
+        ([verdict(1), "Yes, it does.", verdict(0)], ""),
+        ([verdict(1), "No."], '1 of 2 judges said yes to "Stops warfarin".'),
+        ([verdict(1), "No doubt it does", verdict(7)], "and 2 gave no valid verdict."),
+    ],
+)
+def test_most_judges_must_find_each_criterion_met(on_second, reason):
+    judges = [
+        Named(
+            f"mine/j{n}",
+            lambda prompt, text=text: text if tagged(prompt, "criterion") == "Stops warfarin" else verdict(1),
+        )
+        for n, text in enumerate(on_second)
+    ]
+    test = {
+        "notes": "On {drug}.",
+        "values": {"drug": "warfarin"},
+        "expect": {"criteria": ["Is brief", "Stops {drug}"], "contains": "stop"},
+    }
+    result = outcome(test, lambda _: "Stop it.", PLANNING, judges=judges)
+    assert result.passed == (not reason) and all(failure.reason.endswith(reason) for failure in result.failures)
+
+
+def test_judges_are_asked_only_about_cases_with_criteria_and_a_useless_one_gives_no_result():
+    asked, steps = [], []
+    tests = {
+        "plain": {"notes": ["a", "b"], "expect": {"contains": "rest"}},
+        "judged": {"notes": "c", "expect": {"criteria": ["one", "two"]}},
+    }
+    file, judge = {"scenario": PLANNING, "tests": tests}, Named("mine/j", lambda prompt: asked.append(prompt) or "yes")
+    assert minimed.run_tests(file, lambda _: "Rest.", judges=judge, progress=lambda *step: steps.append(step)).passed
+    assert [tagged(prompt, "note") for prompt in asked] == ["c", "c"]
+    assert [step[1:] for step in steps if step[0].startswith("judge")] == [(1, 2), (2, 2)]
+    with pytest.raises(minimed.InputError, match="gave no valid verdict"):
+        minimed.run_tests(file, lambda _: "Rest.", judges=lambda _: "Hmm")
+
+
+@pytest.mark.parametrize("test", [{"notes": [], "expect": "A"}, {"notes": "N.", "edit": {"replace": {"x": "y"}}}])
+def test_a_test_without_cases_fails(test):
+    result = outcome(test)
+    assert (result.n, result.passed) == (0, False) and "no cases" in result.problem
+
+
+def test_a_limit_samples_the_notes_of_each_test():
+    assert outcome(FAMILY, limit=2).n == 2
+    assert outcome({"edit": "repeat"}, scenario="clear", data=FIXTURES, limit=2).n == 6
+
+
+def test_a_scenario_in_python_fills_its_own_prompt():
+    class Shouting(minimed.RowScenario):
+        name, template, fields, note, answer = "shouting", "{note}", ("note",), "note", "smoker"
+        choices, labels = SMOKING["choices"], {"1": "A", "0": "B"}
+
+        def values(self, row, counter):
+            return {"note": row.cells["note"].upper()}
+
+    assert outcome({"notes": "smokes", "expect": 1}, lambda p: p.isupper() * keyword_matcher(p), Shouting()).passed
