@@ -140,6 +140,11 @@ MESSAGES = {
         MODERATE, "The candidate is its own judge ({figure}), and models favour their own replies."
     ),
     # Unit tests.
+    "unreadable_cases": Message(
+        MODERATE,
+        "{figure} responses reached the token limit with no answer that can be read, so their cases fail.",
+        {"--max-tokens": "Try --max-tokens 64."},
+    ),
     "truncated_cases": Message(
         MODERATE,
         "In {figure} checks on text, the response was cut off by the token limit, so only its start was checked.",

@@ -146,7 +146,10 @@ class UnitTesting(TaskType):
     def find_warnings(
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
     ) -> Iterator[Notice]:
-        """Warn if a check on text saw only a part of the response, or if a judge's verdict could not be read."""
+        """Warn if the token limit cut off an answer or a checked text, or if a judge's verdict could not be read."""
+        if not self.inner.is_free_text:
+            unread = sum(r.cut and r.status == "ok" and not r.answer and not read_case(r).checks_text for r in records)
+            yield from warn_if_any("unreadable_cases", unread, len(records), flags_not_to_suggest=flags_not_to_suggest)
         checked = [(record, case) for record in records if (case := read_case(record)).checks_text]
         truncated = sum(record.cut and record.status == "ok" for record, _ in checked)
         yield from warn_if_any("truncated_cases", truncated, len(checked), flags_not_to_suggest=flags_not_to_suggest)
