@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from kit import SECRET, keyword_matcher, records
-from servers import error
+from servers import chat, error
 
 import minimed
 
@@ -213,3 +213,17 @@ def test_pytest_collects_nothing_of_ours_and_points_at_the_users_line(file):
     )
     text = subprocess.run([sys.executable, "-m", "pytest", "-q", "test_it.py"], capture_output=True, text=True).stdout
     assert "1 failed, 1 passed in" in text and "test_it.py:5: AssertionError" in text and "His wife smokes." in text
+
+
+def test_testing_a_function_imports_nothing_heavy(file):
+    code = (
+        f"import sys, minimed; minimed.run_tests({file(PLAIN)!r}, lambda p: 'A').assert_passed(); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"openai", "httpx", "numpy", "scipy", "sklearn", "torch"} & set(loaded)
+
+
+def test_answers_that_the_token_limit_cut_off_get_a_hint(cli, serve, file):
+    server = serve(lambda seen: chat("Based", finish="length"))
+    warning = cli("test", file(PLAIN, FAMILY), "--model", f"openai/m@{server.url}", code=1).err
+    assert "3 of 3 responses reached the token limit" in warning and "--max-tokens 64" in " ".join(warning.split())

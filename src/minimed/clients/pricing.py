@@ -9,7 +9,6 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from minimed.clients.http import parse_address
 from minimed.clients.providers import split_url
 from minimed.types import UNANSWERED, Completion
 
@@ -74,6 +73,10 @@ def count_billed_tokens(completion: Completion) -> tuple[int | None, int | None]
 
 def find_price_keys(prices: Mapping[str, object], name: str, endpoint: str) -> list[str]:
     """Return the keys of --price that name this model, longest first. One with the server's URL thus comes first."""
+    if not prices:
+        return []
+    from minimed.clients.http import parse_address  # it imports httpx, which a function model does not need
+
     keys = []
     for key in prices:
         model, url = split_url(key)
