@@ -1,7 +1,7 @@
 """Define `minimed demo`, a first run that uses small local models on the bundled synthetic notes.
 
-The demo has two kinds of benchmark. In multiple-choice ones the model picks a letter. In the others it writes a
-treatment plan, which judges grade. "Plan" in this file's names means such a treatment plan.
+It shows unit tests, and two kinds of benchmark. In multiple-choice ones the model picks a letter. In the others it
+writes a treatment plan, which judges grade. "Plan" in this file's names means such a treatment plan.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from minimed.api import judge_checks, loading, results, running
+from minimed.api import judge_checks, loading, results, running, unit_tests
 from minimed.cli import options
 from minimed.cli.output.terminal import ProgressDisplay
 from minimed.errors import require_extra
@@ -25,6 +25,7 @@ from minimed.sources.fixtures import get_bundled_folder
 from minimed.types import Benchmark
 
 if TYPE_CHECKING:
+    from minimed.analysis.unit_tests import ModelOutcome
     from minimed.store.results import EmptyEstimate, Estimate, Result, Summary
     from minimed.store.run import Run
 
@@ -33,6 +34,7 @@ JUDGES = (MODEL, "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "hf/google/flan-t5-sm
 PLAN_LIMIT, PLAN_MAX_TOKENS = 3, 32  # few and short treatment plans, for speed
 METRICS, AUDIT_CHECK = "exact_match,jury,rouge,bertscore", "other_patient"
 CHANCE_AUROC = 0.5
+TESTS = "history.tests.yaml"
 
 
 @click.command()
@@ -40,7 +42,7 @@ CHANCE_AUROC = 0.5
 @click.option("--offline", is_flag=True, help="Download nothing.")
 @options.as_json
 def demo(as_json: bool, **flags: Any) -> None:
-    """Try five scenarios with small local models.
+    """Try unit tests and five scenarios with small local models.
 
     Runs on bundled synthetic notes, with no key and no server. The first run downloads about 1.8 GB of models.
 
@@ -67,11 +69,15 @@ def demo(as_json: bool, **flags: Any) -> None:
             _collect_benchmarks(plan_benchmarks), MODEL, metrics=METRICS, probabilities=True, **flags
         )
         audit = _run_audit(plan_benchmarks, parse_settings(flags | {"out": run.folder / "audit"}))
-    report = results.write_report([run, audit])
+        tests_path = get_bundled_folder("scenarios/unit_tests") / TESTS
+        test_options = {"out": run.folder / "tests", "offline": flags["offline"], "progress": progress}
+        (tests,) = unit_tests.run_tests(tests_path, MODEL, **test_options).models
+    report = results.write_report([run, audit, tests.folder])
     if as_json:
         click.echo(to_json(run.summary, indent=2))
         return
-    print_text(f"\n{run.summary.model.name} on synthetic notes, with 95% intervals")
+    _show_finding(tests)
+    print_text("\nThe same model on the five scenarios' synthetic notes, with 95% intervals")
     _show_choice_results([result for result in run.summary.headlines if get_task_type(result.about).has_options])
     _show_plan_results(run.summary)
     _show_audit(audit)
@@ -102,6 +108,23 @@ def _run_audit(plan_benchmarks: list[Benchmark], settings: Settings) -> Run:
         instances=[i for benchmark in plan_benchmarks for i in benchmark.instances],
     )
     return running.execute_plans(judge_checks.plan_audit(combined, settings, checks=[AUDIT_CHECK]))[0]
+
+
+def _show_finding(outcome: ModelOutcome) -> None:
+    """Print which unit tests the model passed and which it failed most, with one note that it got wrong."""
+    from minimed.analysis.unit_tests import describe_case
+    from minimed.cli.output.tables import print_text
+
+    passed = join_words([f'"{test.name}"' for test in outcome.tests if test.passed]) or "none"
+    worst = max(outcome.tests, key=lambda test: test.failed / test.n)
+    if not worst.failures:
+        print_text(f"\n{outcome.model} passes every unit test.")
+        return
+    print_text(
+        f"\nIn unit tests, {outcome.model} passes {passed}, but fails {worst.failed} of {worst.n} cases of "
+        f'"{worst.name}". For example:'
+    )
+    click.echo(escape_controls("\n".join(describe_case(worst.failures[0]))))
 
 
 def _format_estimate(estimate: Estimate | EmptyEstimate | None) -> str:
@@ -137,7 +160,7 @@ def _show_choice_results(results: list[Result]) -> None:
         if above_chance
         else "not clearly better than chance"
     )
-    print_text("\nexact_match scores the letter that the model wrote, and AUROC its probabilities.")
+    print_text("exact_match scores the letter that the model wrote, and AUROC its probabilities.")
     print_text(f"The probabilities rank the notes {finding}.\n")
 
 
@@ -163,6 +186,6 @@ def _show_audit(run: Run) -> None:
     audit = summarize_audit(run)
     passed = sum(finding.verdict == "pass" for judge in audit.judges for finding in audit.of(judge.name))
     print_text(
-        f"\nIn an audit, {passed} of the {len(audit.judges)} local judges clearly marked down another patient's plan."
+        f"In an audit, {passed} of the {len(audit.judges)} local judges clearly marked down another patient's plan."
     )
     print_text("Trust no judge that fails this. `minimed audit` has five more checks.")
