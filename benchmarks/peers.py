@@ -1,4 +1,4 @@
-"""A virtual environment for each peer, and one for minimed's core, made on first use."""
+"""An installation of each peer, and one for minimed's core, made on first use."""
 
 import subprocess
 import sys
@@ -9,6 +9,17 @@ REQUIREMENTS = """
 from importlib.metadata import requires
 print(*(r for r in requires("crfm-helm") if "extra ==" not in r and not r.startswith("torch")), sep="\\n")
 """
+
+
+def promptfoo(peers):
+    """The path of promptfoo's command. It needs `npm` and Node 22 or later on the PATH."""
+    command = peers / "promptfoo/node_modules/.bin/promptfoo"
+    if not command.exists():
+        print(f"Installing promptfoo in {peers}.", file=sys.stderr)
+        subprocess.run(
+            ["npm", "install", "--prefix", peers / "promptfoo", "promptfoo@0.121"], check=True, stdout=sys.stderr
+        )
+    return command
 
 
 def environment(peers, name):

@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import median
 
 from browsing import browsed
-from peers import environment
+from peers import environment, promptfoo
 from probability_peers import MODEL, llama_server, lm_eval_command, plain_probabilities
 
 HERE = Path(__file__).resolve().parent
@@ -134,6 +134,63 @@ def inspect():
         theirs = [environment(OPTIONS.peers, "inspect") / "bin/python", HERE / "inspect_peer.py", "prompts.jsonl", url]
         times = medians(lambda: cold(*ours), lambda: cold(*theirs))
     faster("2,000 multiple-choice instances", *times, "Inspect", 8)
+
+
+def smoking_tests(notes):
+    """A test file of 10 cases for each note, which passes whatever the model says, and each case's values."""
+    values = {"age": [str(age) for age in range(20, 20 + notes)], "amount": [str(n) for n in range(1, 11)]}
+    note = "Aged {age}. Her mother smokes {amount} a day."
+    scenario = {"choices": {"A": "yes", "B": "no"}, "prompt": "Does the patient smoke? {note}\nA. Yes\nB. No"}
+    test = {"notes": [note], "values": values, "expect": "no", "max_failure_rate": 1}
+    Path("smoking.tests.yaml").write_text(
+        json.dumps({"scenario": scenario, "synthetic": True, "tests": {"family": test}})
+    )
+    return scenario["prompt"].replace("{note}", note), values
+
+
+@row
+def unit_tests():
+    prompt, values = smoking_tests(100)
+    with candidate() as (url, model):
+        provider = {"id": "openai:chat:candidate", "config": {"apiBaseUrl": url, "apiKey": "none", "max_tokens": 1}}
+        config = {
+            "prompts": [prompt.replace("{", "{{").replace("}", "}}")],
+            "providers": [provider],
+            "tests": [{"vars": values, "assert": [{"type": "equals", "value": "B"}]}],
+        }
+        Path("promptfoo.json").write_text(json.dumps(config))
+        quiet = [f"PROMPTFOO_DISABLE_{name}=1" for name in ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")]
+        folders = ["PROMPTFOO_CONFIG_DIR=out", "PROMPTFOO_CACHE_PATH=cache", "PROMPTFOO_FAILED_TEST_EXIT_CODE=0"]
+        theirs = [
+            "env",
+            *quiet,
+            *folders,
+            promptfoo(OPTIONS.peers),
+            "eval",
+            "-c",
+            "promptfoo.json",
+            "-j",
+            16,
+            "--no-table",
+        ]
+        ours = [MINIMED, "test", "smoking.tests.yaml", *model, "--concurrency", 16]
+        times = medians(lambda: cold(*ours), lambda: cold(*theirs))
+        assert re.search(r"\b0 errors", Path("log").read_text()), "promptfoo did not reach the server"
+    faster("1,000 test cases", *times, "promptfoo", 3)
+
+
+@row
+def in_pytest():
+    smoking_tests(20)
+    call = "minimed.run_tests('smoking.tests.yaml', lambda prompt: 'B').assert_passed()"
+    Path("test_with.py").write_text(f"import minimed\ndef test():\n    {call}\n")
+    Path("test_without.py").write_text("def test():\n    pass\n")
+    pytest = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
+    ours, empty = medians(*(lambda name=name: cold(*pytest, name) for name in ("test_with.py", "test_without.py")))
+    figure = f"adds {ours - empty:.2f} s (target 1 s)"
+    report(
+        "200 cases of a function in pytest", f"{ours:.2f} s", f"an empty test: {empty:.2f} s", figure, ours - empty < 1
+    )
 
 
 @row
