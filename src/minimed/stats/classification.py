@@ -12,11 +12,11 @@ from typing import Any
 from minimed.metrics.metric import declare_score
 from minimed.stats.bounds import BoundedSample, Interval
 from minimed.stats.estimator import Estimator, Records
-from minimed.stats.inference import ALPHA, EPSILON, RESAMPLES, compute_wilson_interval, estimate_ci
+from minimed.stats.inference import ALPHA, EPSILON, compute_wilson_interval, estimate_ci
+from minimed.stats.ratios import RatioEstimator
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Estimate, Record, Screening
 
-RESAMPLES_PER_BATCH = 500
 GRID_POINTS = 33  # along each rate, in the search for the largest change that the bounds allow
 
 
@@ -35,12 +35,8 @@ class ClassMarks:
     is_predicted: Any
 
 
-class RatioEstimator(Estimator):
-    """Estimates a statistic that is the mean of several ratios of counts, such as one F1 score for each class.
-
-    In the formulas here, instance i adds y_ik to the numerator of ratio k, and x_ik to its denominator. The ratio is
-    R_k = sum_i(y_ik) / sum_i(x_ik), and the statistic is the mean of the R_k.
-    """
+class _ClassRatioEstimator(RatioEstimator):
+    """Estimates a statistic that has one ratio for each class, made from its true and false positives."""
 
     def mark_classes(self, records: Records) -> ClassMarks:
         """Return the actual and predicted members of each class, which has one ratio."""
@@ -51,7 +47,6 @@ class RatioEstimator(Estimator):
         raise NotImplementedError
 
     def count(self, records: Records) -> Any:
-        """Return an array of shape (instances, ratios, 2), whose last axis holds numerator y and denominator x."""
         import numpy as np
 
         marks = self.mark_classes(records)
@@ -62,23 +57,6 @@ class RatioEstimator(Estimator):
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
         return range(len(runs[0]))
-
-    def make_sample_design(self, records: Records) -> SampleDesign:
-        """Return a design with the usual clusters but only one stratum, since each ratio sums over all instances."""
-        return SampleDesign([""] * len(records), SampleDesign.from_records(records).clusters)
-
-    def list_values(self, records: Records) -> list[float]:
-        """Return the statistic plus each instance's influence on it, by the delta method.
-
-        For instance i, that is:
-
-            value_i = mean over k of [R_k + (y_ik - R_k * x_ik) / mean_i(x_ik)]
-        """
-        counts = self.count(records)
-        numerators, denominators = counts[..., 0], counts[..., 1]
-        ratios = numerators.sum(0) / denominators.sum(0)
-        values: list[float] = (ratios + (numerators - ratios * denominators) / denominators.mean(0)).mean(1).tolist()
-        return values
 
     def estimate(self, records: Records) -> Estimate | None:
         """Return the statistic p, with Wilson's interval for an effective sample size.
@@ -124,32 +102,6 @@ class RatioEstimator(Estimator):
         low, high = np.mean(bounds, axis=0).tolist()
         return low, high
 
-    def run_test(self, a: Records, b: Records, changes: Sequence[float]) -> tuple[float, str]:
-        """Return the two-sided p-value of a paired permutation test, and the test's name.
-
-        If the runs are equally good, each cluster's answers could as well have come from the other run. So each
-        resample swaps the answers of a random set of clusters between the runs.
-
-            p = (1 + resamples whose absolute difference is at least the observed one) / (1 + RESAMPLES)
-        """
-        import numpy as np
-
-        counts_a, counts_b = self.count(a), self.count(b)
-        clusters = self.make_sample_design(a).members[""].values()
-        cluster_changes = np.array([(counts_b[positions] - counts_a[positions]).sum(0) for positions in clusters])
-        cluster_changes = cluster_changes[cluster_changes.any(axis=(1, 2))]
-
-        def compute_difference(swapped: Any) -> Any:
-            moved = np.tensordot(swapped, cluster_changes, 1)
-            return abs(_compute_mean_ratio(counts_b.sum(0) - moved) - _compute_mean_ratio(counts_a.sum(0) + moved))
-
-        rng, observed, n_smaller = np.random.default_rng(0), compute_difference(np.zeros(len(cluster_changes))), 0
-        for start in range(0, RESAMPLES, RESAMPLES_PER_BATCH):
-            swapped = rng.integers(2, size=(min(RESAMPLES_PER_BATCH, RESAMPLES - start), len(cluster_changes)))
-            # A resample with an undefined ratio does not count as smaller, which can only raise the p-value.
-            n_smaller += int((compute_difference(swapped) < observed - EPSILON).sum())
-        return 1 - n_smaller / (RESAMPLES + 1), "permutation"
-
 
 def _list_plausible_rates(predicted: Any, clusters: Sequence[Hashable], copies: float, tail: float) -> Any:
     """Return a grid of the rates at which the old and the new run may truly predict a class. It has two rows.
@@ -168,15 +120,7 @@ def _list_plausible_rates(predicted: Any, clusters: Sequence[Hashable], copies: 
     return np.hstack([[old_rates, np.clip(old_rates + change, 0, 1)] for change in changes])
 
 
-def _compute_mean_ratio(totals: Any) -> Any:
-    """Return the mean of the ratios, from totals of shape (..., ratios, 2). It is NaN if a ratio is 0 / 0."""
-    import numpy as np
-
-    with np.errstate(invalid="ignore"):
-        return (totals[..., 0] / totals[..., 1]).mean(-1)
-
-
-class _MacroF1Estimator(RatioEstimator):
+class _MacroF1Estimator(_ClassRatioEstimator):
     """Estimates the mean F1 over the classes that occur as a correct class.
 
     For each class, F1 = 2 * true positives / (actual members + predicted members).
@@ -264,7 +208,7 @@ class _BalancedAccuracyEstimator(Estimator):
 
 
 @dataclass(frozen=True)
-class _PredictiveValueEstimator(RatioEstimator):
+class _PredictiveValueEstimator(_ClassRatioEstimator):
     """Estimates PPV or NPV: the proportion correct among the predicted positives or negatives.
 
     There is one ratio for each scenario. Two runs predict different instances as positive, so comparing them needs the
