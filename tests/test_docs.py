@@ -1,6 +1,7 @@
 """The manual's commands and code, run as written."""
 
 import csv
+import os
 import re
 import shlex
 import subprocess
@@ -39,12 +40,27 @@ def follow(page, cli, url=""):
             Path(file).write_text(code)
         elif language == "python":
             exec(code, {})
-        else:
+        elif language == "sh":
             for line in code.replace("\\\n", "").splitlines():
+                exit_code = int(line.endswith("# exits 1"))
+                if line.startswith("pytest "):
+                    outputs.append(run_pytest(shlex.split(line, comments=True), exit_code))
                 for words in minimed_lines(line):
                     expanded = [found for word in words for found in as_the_shell_expands(word)]
-                    outputs.append(cli(*expanded, code=int(line.endswith("# exits 1"))).out)
+                    outputs.append(cli(*expanded, code=exit_code).out)
     return outputs
+
+
+def run_pytest(words, exit_code):
+    plain = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run([sys.executable, "-m", *words], capture_output=True, text=True, env=os.environ | plain)
+    assert done.returncode == exit_code, done.stdout
+    return done.stdout
+
+
+def shown_output(page):
+    """The words of each block of output on a page."""
+    return [" ".join(code.split()) for language, _, code in blocks(ROOT / "docs" / page) if language == "text"]
 
 
 def test_a_spreadsheet_becomes_a_result_in_under_ten_lines(cli, serve):
@@ -70,8 +86,8 @@ def test_a_spreadsheet_with_patients_becomes_a_choice_and_a_gate(cli, serve):
     assert re.search(r"gemma3 +0\.550 .* 0\.00 +1\.00 +none +\$0\.0054", ranking)
     assert re.search(r"sex=F +20 +1\.00 +0\.60 +0\.60", ranking) and len(ranking.splitlines()) < 20
     assert "qwen3 leads, but against openai/llama3.2 it is too close" in by_sensitivity
-    (shown,) = (code for language, _, code in blocks(ROOT / "docs/choosing.md") if language == "text")
-    assert " ".join(shown.split()) in " ".join(by_margin.split())
+    (shown,) = shown_output("choosing.md")
+    assert shown in " ".join(by_margin.split())
     assert (if_worse.count("Passed"), required.count("Passed")) == (2, 1)
 
 
@@ -89,17 +105,32 @@ def test_a_jury_is_audited_rated_and_calibrated(cli, serve):
     assert all(words in Path("runs/llama/report.html").read_text() for words in ("We audited", "PPI++"))
 
 
+def test_a_unit_test_fails_in_pytest_and_passes_after_its_fix(cli):
+    failing, fixed, command, _, edits = follow("unit-tests.md", cli)
+    (shown,) = shown_output("unit-tests.md")
+    assert shown in " ".join(re.sub(r"(?m)^E ", "", failing).split()) and "1 failed, 1 passed" in failing
+    assert "2 passed" in fixed and "passed 2 of 2 tests" in command and "passed 2 of 2 tests" in edits
+    (free_text,) = (
+        code for language, file, code in blocks(ROOT / "docs/unit-tests.md") if language == "yaml" and not file
+    )
+    Path("text.yaml").write_text(free_text)
+    assert minimed.run_tests("text.yaml", lambda prompt: "Dress the left leg.", judges=[lambda prompt: "Yes."]).passed
+
+
 def test_the_python_page(cli):
     Path("fixtures").symlink_to(FIXTURES)
     (table,) = follow("python.md", cli)
     assert re.search(r"exact_match +1\.000.*\n +words +2\.000", table)
 
 
-def test_the_readmes_unit_test_passes():
+def test_the_readmes_unit_test_catches_its_models_flaw():
     made = {}
     (code,) = (code for language, _, code in blocks(ROOT / "README.md") if language == "python")
     exec(code, made)
-    made["test_the_plan_is_the_reference"]()
+    with pytest.raises(AssertionError, match="Her mother smokes"):
+        made["test_family_history"]()
+    made["my_model"] = lambda prompt: "no"
+    made["test_family_history"]()
 
 
 def test_the_readmes_counts_are_those_of_the_pinned_notes(reference):
