@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 UNKNOWN = "unknown"
+UNREADABLE = "unreadable"  # the key that marks an extracted value which is not of its field's type
 MAX_LISTED = 5
 # With escape sequences or text-direction marks, a file name or a server's message could take over the terminal.
 CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -42,9 +43,9 @@ def strip_folders(name: str) -> str:
     return re.split(r"[/\\]", name)[-1]
 
 
-def format_interval(ci: tuple[float, float] | None, sign: str = "") -> str:
+def format_interval(ci: tuple[float, float] | None, sign: str = "", digits: int = 3) -> str:
     """Format an interval as "0.100 to 0.200", or return "" for None. With `sign="+"`, both ends show their sign."""
-    return f"{ci[0]:{sign}.3f} to {ci[1]:{sign}.3f}" if ci else ""
+    return f"{ci[0]:{sign}.{digits}f} to {ci[1]:{sign}.{digits}f}" if ci else ""
 
 
 def format_mean(mean: float | None, digits: int = 3) -> str:
@@ -52,9 +53,9 @@ def format_mean(mean: float | None, digits: int = 3) -> str:
     return "none" if mean is None else f"{mean:.{digits}f}"
 
 
-def format_estimate(mean: float, ci: tuple[float, float] | None) -> str:
+def format_estimate(mean: float, ci: tuple[float, float] | None, digits: int = 3) -> str:
     """Format a mean, followed by its interval in brackets if it has one."""
-    return f"{mean:.3f} ({format_interval(ci)})" if ci else f"{mean:.3f}"
+    return f"{mean:.{digits}f} ({format_interval(ci, digits=digits)})" if ci else f"{mean:.{digits}f}"
 
 
 def format_signed(value: float | None) -> str:
@@ -69,6 +70,15 @@ def format_dollars(cost: float | None) -> str:
     if 0 < cost < 0.0001:
         return "<$0.0001"
     return f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
+
+
+def format_field_value(value: object, separator: str = ";", absent: str = "") -> str:
+    """Format the expected or extracted value of a field. `absent` is the text for None."""
+    if isinstance(value, dict):
+        return f"{UNREADABLE}: {value[UNREADABLE]}"
+    if isinstance(value, list):
+        return f"{separator.rstrip(' ')} ".join(value)
+    return absent if value is None else str(value)
 
 
 def format_seconds(value: float | None) -> str:

@@ -12,9 +12,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Final, Literal, Protocol, runtime_checkable
+from typing import Any, Final, Literal, NamedTuple, Protocol, runtime_checkable
 
 Status = Literal["ok", "empty", "blocked", "too_long", "rejected", "failed"]  # explained in Completion
+FieldType = Literal["choice", "number", "date", "text", "list"]
 UNANSWERED = ("blocked", "too_long", "rejected")  # the server gave no response, so the instance gets the worst score
 SMALLEST_MAX_TOKENS = 16  # the token limit that is sent to a model that refuses a smaller one
 MAX_PRIVATE_GROUPS = 20  # the most subgroups in a column of private data, since more could identify a patient
@@ -176,6 +177,76 @@ class UnitTest:
 
 
 @dataclass(frozen=True)
+class FieldDefinition:
+    """One field that a model extracts from each note.
+
+    Attributes:
+        name: Its column in the table, and its key in the response.
+        type: The kind of value that it holds.
+        description: What the prompt says of it, or "".
+        choices: The values that a choice can have. A list may have them too, for its items.
+        tolerance: How far a number may be from the expected one.
+        separator: The text between a list's items in a cell.
+        synonyms: The other spellings of each term.
+    """
+
+    name: str
+    type: FieldType
+    description: str = ""
+    choices: tuple[str, ...] = ()
+    tolerance: float = 0.0
+    separator: str = ";"
+    synonyms: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ExtractionRules:
+    """The fields of an extraction scenario, and how their values are read.
+
+    Attributes:
+        fields: The fields, in the scenario's order.
+        absent: The spellings of "the note does not say".
+        day_first: Whether 03/04/2024 is the third of April. With None, such a date cannot be read.
+        hash: A hash of all that decides how a value is scored. Runs can be compared only if theirs are equal.
+    """
+
+    fields: tuple[FieldDefinition, ...] = ()
+    absent: tuple[str, ...] = ()
+    day_first: bool | None = None
+    hash: str = ""
+
+
+class Counts(NamedTuple):
+    """How the extracted values of one field stand to the expected ones. A list is counted item by item.
+
+    Attributes:
+        correct: The table has a value, and the answer equals it.
+        incorrect: Both have a value, and they differ.
+        missing: Only the table has one.
+        spurious: Only the answer has one.
+    """
+
+    correct: int = 0
+    incorrect: int = 0
+    missing: int = 0
+    spurious: int = 0
+
+    @property
+    def expected(self) -> int:
+        """The number of values in the table."""
+        return self.correct + self.incorrect + self.missing
+
+    @property
+    def extracted(self) -> int:
+        """The number of values in the answer."""
+        return self.correct + self.incorrect + self.spurious
+
+    @property
+    def is_right(self) -> bool:
+        return not (self.incorrect or self.missing or self.spurious)
+
+
+@dataclass(frozen=True)
 class Procedure:
     """How a benchmark's questions are asked, and how the responses are graded.
 
@@ -193,8 +264,10 @@ class Procedure:
         rubric_is_yaml: Whether `rubric` is the text of a YAML file rather than plain instructions.
         helm_rubric: The name and SHA-256 of the file in HELM that holds its prompt for the judges, if there is one.
         checks: The names of an audit's checks. Only an audit has them, and its responses come from no model.
-        task: The name of the task type, such as "multiple_choice", "free_text" or "error_detection".
+        task: The name of the task type, such as "multiple_choice", "free_text" or "extraction".
         tests: The unit tests whose cases the instances are. Only a run of `minimed test` has them.
+        extraction: The fields of an extraction task, or None for any other task.
+        json_schema: Whether the requests also held the JSON schema of the answer.
     """
 
     prompt_hash: str = ""
@@ -211,6 +284,8 @@ class Procedure:
     checks: tuple[str, ...] = ()
     task: str = ""
     tests: tuple[UnitTest, ...] = ()
+    extraction: ExtractionRules | None = None
+    json_schema: bool = False
 
 
 @dataclass(frozen=True)
@@ -277,6 +352,7 @@ class Request:
         system: The system prompt, or "" for none.
         parameters: Extra fields for the body of the request, such as {"temperature": 0.7}.
         trial: Which asking of this request it is, from 0. A later one needs a new response from the model.
+        json_schema: The JSON schema that the response must follow. It is empty if there is none.
     """
 
     prompt: str
@@ -287,6 +363,7 @@ class Request:
     system: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
     trial: int = 0
+    json_schema: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -303,6 +380,7 @@ class Request:
         extras: dict[str, object] = {"system": self.system, "parameters": dict(self.parameters), "trial": self.trial}
         if not self.leads:  # a lead's text implies its continuations, and the keys of earlier versions omit them
             extras["continuations"] = self.continuations
+        extras["json_schema"] = dict(self.json_schema)
         given = [(name, value) for name, value in extras.items() if value]
         return digest((self.prompt, self.max_tokens, self.leads, *given))
 
@@ -383,6 +461,8 @@ class Score:
         kind: What gives the score: a "built_in" metric, the "jury", or a custom metric, which is always "own".
         prominence: The first "main" score leads a result. A "detail" is left out of short tables, and "usual" is not.
         method: A sentence on how the score is computed, for the methods paragraph of a report.
+        has_rare_extremes: Whether a small sample may lack the few values at the far end of the scale. The interval
+            then allows for one at each end. A jury's score always does.
     """
 
     name: str
@@ -393,6 +473,7 @@ class Score:
     kind: Literal["built_in", "jury", "own"] = "own"
     prominence: Literal["main", "usual", "detail"] = "usual"
     method: str = ""
+    has_rare_extremes: bool = False
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,32 @@ MESSAGES = {
     "low_option_probability": Message(
         MODERATE, "The probabilities rest on little: {figure} of the mass fell on no option."
     ),
+    # Extraction.
+    "unreadable_objects": Message(
+        MODERATE,
+        "{figure} responses hold no JSON object with the fields, so all their fields count as wrong.",
+        {"--json-schema": "--json-schema makes a server enforce the format."},
+        severe_if_common=True,
+    ),
+    "truncated_objects": Message(
+        MODERATE,
+        "{figure} responses were cut off by the token limit before their JSON object ended, so all their fields count "
+        "as wrong.",
+        {"--max-tokens": "--max-tokens raises the limit."},
+        severe_if_common=True,
+    ),
+    "unreadable_values": Message(
+        MODERATE,
+        "Some values cannot be read as their field's type, and count as wrong: {figure}.",
+        {"--json-schema": "--json-schema makes a server enforce the types."},
+    ),
+    "values_look_absent": Message(
+        MODERATE,
+        'Some responses give words such as "none" or "not stated" in place of null, which count as wrong values: '
+        "{figure}. To accept them, list them under `absent` in the scenario.",
+    ),
+    "fields_never_named": Message(SEVERE, "No response has the key {figure}, so it always counts as absent."),
+    "not_above_absent": Message(SEVERE, 'Not clearly above answering "absent" to everything, which scores {figure}.'),
     # Judges.
     "jury_fallbacks": Message(
         MODERATE,
@@ -143,7 +169,7 @@ MESSAGES = {
     "unreadable_cases": Message(
         MODERATE,
         "{figure} responses reached the token limit with no answer that can be read, so their cases fail.",
-        {"--max-tokens": "Try --max-tokens 64."},
+        {"--max-tokens": "Raise it with --max-tokens. For a letter, 64 is usually enough."},
     ),
     "truncated_cases": Message(
         MODERATE,
@@ -200,6 +226,7 @@ MESSAGES = {
     "prompts_differ": Message(MODERATE, "The prompts differ."),
     "system_prompts_differ": Message(MODERATE, "The system prompts differ."),
     "parameters_differ": Message(MODERATE, "The parameters differ."),
+    "json_schema_differs": Message(MODERATE, "Only some runs sent the JSON schema."),
     "clusters_differ": Message(MODERATE, "The runs have different cluster columns. This uses {figure}."),
     "truncation_differs": Message(SEVERE, "The notes were cut to different lengths."),
     "max_tokens_differ": Message(MODERATE, "The token budgets differ."),

@@ -32,6 +32,7 @@ def make_signature(
         "truncate": about.truncate,
         "cluster": about.cluster,
         "prompt": about.prompt_hash[:8],
+        "fields": about.extraction and about.extraction.hash[:8],
         "system": about.system_hash[:8],
         "model": make_model_signature(model),
         "decoding": _format_decoding(about, model),
@@ -55,6 +56,7 @@ def _format_decoding(about: About, model: ModelSummary) -> str:
         "temperature": "default" if "temperature" in model.adapted else 0,
         "max_tokens": model.budget(about.max_tokens),  # the limit that it really had
         **format_parameters(about),
+        **({"json_schema": "true"} if about.json_schema else {}),
     }
     return ",".join(f"{name}={value}" for name, value in settings.items())
 

@@ -198,6 +198,7 @@ def _add_scores(result: Result, benchmark: GradedBenchmark, judges: Sequence[Mod
             for name, chosen in slices.items()
             if chosen
         },
+        baseline_score=task.score_baseline(records),
         jury=summarize_jury(records, judges, benchmark.rubric) if benchmark.rubric else None,
     )
     return task.add_statistics(result, records, subgroups)

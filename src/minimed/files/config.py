@@ -6,15 +6,19 @@ The files are only ever data. YAML tags are refused, and every scalar stays a st
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from minimed.errors import InputError, describe_unknown_name
 from minimed.files.text import MAX_NESTING, MB, fix_surrogates, read_text
 
 FORMAT = 1  # the version that a file's optional `format` key must give
+
+Text = Annotated[str, Field(pattern=r"\S")]  # not blank
+# A list, which may be written as a single string.
+Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
 class StrictModel(BaseModel):

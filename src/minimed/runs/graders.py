@@ -74,7 +74,8 @@ class AnswerGrader(Grader):
 
     def _grade_one(self, one: GraderInput) -> Grade:
         answer = self.task.parse_answer(one.instance, one.text) if one.text else None
-        return GradeWithFields(self.task.score_answer(one.instance, one.text, answer), record_fields={"answer": answer})
+        record_fields = {"answer": answer, "counts": self.task.count_values(one.instance, answer)}
+        return GradeWithFields(self.task.score_answer(one.instance, one.text, answer), record_fields=record_fields)
 
 
 class MetricGrader(Grader):

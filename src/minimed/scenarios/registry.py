@@ -81,11 +81,12 @@ def list_criteria() -> dict[str, str]:
 
 @cache
 def list_task_types() -> dict[str, "TaskType"]:
-    """Return multiple choice, free text and the task types that the benchmarks bring with them, by name."""
+    """Return the task types of scenario files, and those that the benchmarks bring with them, by name."""
+    from minimed.tasks.extraction.task import Extraction
     from minimed.tasks.free_text import FreeText
     from minimed.tasks.multiple_choice import MultipleChoice
 
-    tasks = [MultipleChoice(), FreeText(), *(scenario.task_type for scenario in list_classes().values())]
+    tasks = [MultipleChoice(), FreeText(), Extraction(), *(scenario.task_type for scenario in list_classes().values())]
     return {task.name: task for task in tasks if task}
 
 
@@ -93,11 +94,12 @@ def get_task_type(about: About) -> "TaskType":
     """Return the task type of a loaded benchmark or of a result."""
     if about.task not in list_task_types():
         raise InputError(f'This minimed does not know the task type "{about.task[:40]}". Upgrade it.')
+    task = list_task_types()[about.task].configure(about)
     if about.tests:
         from minimed.tasks.unit_test import UnitTesting
 
-        return UnitTesting(list_task_types()[about.task], about.tests)
-    return list_task_types()[about.task]
+        return UnitTesting(task, about.tests)
+    return task
 
 
 def choose_task_name(benchmark: Benchmark) -> str:

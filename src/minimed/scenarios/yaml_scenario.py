@@ -14,6 +14,8 @@ from minimed.files.config import find_values_truncated_by_comments, read_config
 from minimed.files.tables.rows import Row, normalize_column, normalize_label
 from minimed.files.templates import check_prompt_slots, find_slots
 from minimed.files.text import MB, is_yaml, read_text
+from minimed.scenarios.field_rows import FieldRowScenario
+from minimed.scenarios.field_schema import FIELDS_SLOT, make_rules
 from minimed.scenarios.option_rows import OPTIONS_SLOT, OptionRowScenario
 from minimed.scenarios.registry import list_pins
 from minimed.scenarios.rows import RowScenario
@@ -86,7 +88,7 @@ class YamlScenario(BaseScenario):
 
     def _make_row_scenario(self) -> "_YamlRows":
         """Return the scenario that reads this file's table."""
-        rows = _YamlOptionRows(self) if self.spec.options else _YamlRows(self)
+        rows = {"options": _YamlOptionRows, "fields": _YamlFieldRows}.get(self.spec.kind, _YamlRows)(self)
         rows.shuffles_options = self.shuffles_options
         # Also read the columns that form subgroups (`by`) and clusters.
         return rows.keeping([*self.spec.by, *filter(None, [self.spec.cluster]), *self.kept_columns])
@@ -99,7 +101,7 @@ class YamlScenario(BaseScenario):
             raise InputError(f"{self.path}: its rubric {spec.rubric} is empty. Write it, or remove `rubric`.")
         about = replace(
             benchmark.about,
-            max_tokens=spec.max_tokens,
+            max_tokens=spec.max_tokens or benchmark.about.max_tokens,
             metrics=tuple(spec.metrics),
             rubric=rubric,
             rubric_is_yaml=is_yaml(spec.rubric or ""),
@@ -207,6 +209,19 @@ class _YamlOptionRows(_YamlRows, OptionRowScenario):
         if self.options_field and (row.cells.keys() & set(self.optional_columns)) - with_letters:
             return f"more than {len(ascii_uppercase)} options", str(row)
         return super().fault(row)
+
+
+class _YamlFieldRows(_YamlRows, FieldRowScenario):
+    """Reads a table with a column for each of a scenario file's `fields`."""
+
+    drop = FieldRowScenario.drop
+
+    def __init__(self, file: YamlScenario) -> None:
+        super().__init__(file)
+        spec = file.spec
+        self.fields = [slot for slot in self.fields if slot != FIELDS_SLOT]
+        self.other_columns = list(spec.fields)
+        self.rules, self.blank = make_rules(spec.fields, spec.absent, spec.day_first), spec.blank
 
 
 class _YamlSections(SectionScenario):

@@ -8,18 +8,16 @@ import re
 from string import ascii_uppercase
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from minimed.errors import describe_unknown_name
-from minimed.files.config import StrictModel
+from minimed.files.config import StrictModel, Text, Texts
 from minimed.files.tables.rows import normalize_label
 from minimed.files.templates import find_slots
+from minimed.scenarios.field_schema import FIELDS_SLOT, FieldSpec, check_field_names
 from minimed.scenarios.option_rows import OPTIONS_SLOT
 from minimed.scenarios.registry import list_pins
 
-Text = Annotated[str, Field(pattern=r"\S")]  # not blank
-# A list, which may be written as a single string.
-Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 NOTE_SLOT_NAMES = ("note", "text", "context", "input")  # these mark the note among several slots
 SOURCE_KEYS = {"table", "notes", "dataset", "published"}
 ONE_SOURCE = "give exactly one source: `table`, `notes`, `dataset` or `published`"
@@ -30,6 +28,7 @@ KEYS_BY_KIND = {
     "notes": ({"sections"}, {"cut", "rubric", "criteria"}),
     "choices": ({"choices", "label"}, {*ROW_KEYS, "positive"}),
     "options": ({"options", "label"}, {*ROW_KEYS, "choices"}),
+    "fields": ({"fields"}, {*ROW_KEYS, "blank", "absent", "day_first"} - {"drop"}),
     "reference": ({"reference"}, {*ROW_KEYS, "rubric", "criteria"}),
 }
 
@@ -55,6 +54,10 @@ class ScenarioSpec(StrictModel):
         options: The columns that hold each row's options, as a list or by letter.
         positive: The letter of the class that a screening looks for.
         reference: The column that holds the reference of a free-text task.
+        fields: The fields of an extraction task, by their columns.
+        blank: What a blank cell in a field's column means.
+        absent: The spellings of "the note does not say".
+        day_first: Whether a date such as 03/04/2024 has the day first.
         by: Columns that split the results into subgroups.
         cluster: The column whose value is shared by instances that are not independent, such as a patient id.
         metadata: Columns that are copied into `Instance.metadata`, for custom metrics.
@@ -87,6 +90,10 @@ class ScenarioSpec(StrictModel):
     options: Texts | dict[str, Text] = Field(default_factory=list)
     positive: Text | None = None
     reference: Text | None = None
+    fields: dict[Text, FieldSpec] = Field(default_factory=dict)
+    blank: Literal["absent", "unlabelled"] | None = None
+    absent: Texts = Field(default_factory=list)
+    day_first: bool | None = None
     by: Texts = Field(default_factory=list)
     cluster: Text | None = None
     metadata: Texts = Field(default_factory=list)
@@ -103,14 +110,16 @@ class ScenarioSpec(StrictModel):
     def note_slot(self) -> str:
         """The name of the slot that holds the note, or "" if that is unclear.
 
-        The key `note` names it. Otherwise, leave out the slots for options. If one slot remains, that is the note. If
-        several do, exactly one must have a name in NOTE_SLOT_NAMES.
+        The key `note` names it. Otherwise, leave out the slots for options and fields. If one slot remains, that is
+        the note. If several do, exactly one must have a name in NOTE_SLOT_NAMES.
         """
         if self.note:
             return self.note
         slots = set(find_slots(self.prompt))
         if self.options:
             slots -= {OPTIONS_SLOT, *self.option_columns.values()}
+        if self.fields:
+            slots -= {FIELDS_SLOT}
         if len(slots) > 1:
             slots = {slot for slot in slots if slot.lower() in NOTE_SLOT_NAMES}
         return slots.pop() if len(slots) == 1 else ""
@@ -127,10 +136,13 @@ class ScenarioSpec(StrictModel):
         """The kind of scenario, which decides the keys that are allowed.
 
         "notes" reads a folder of notes. The others read rows: "choices" is multiple choice with fixed options,
-        "options" is multiple choice in which each row has its options, and "reference" is free text.
+        "options" is multiple choice in which each row has its options, "fields" is extraction, and "reference" is free
+        text.
         """
         if self.notes:
             return "notes"
+        if "fields" in self.model_fields_set:
+            return "fields"
         if "options" in self.model_fields_set:
             return "options"
         return "choices" if self.model_fields_set & {"choices", "label"} else "reference"
@@ -140,6 +152,7 @@ class ScenarioSpec(StrictModel):
         """Raise ValueError if the keys do not fit together. Pydantic calls this once each field is valid."""
         self._check_keys()
         self._check_prompt()
+        check_field_names(list(self.fields), find_slots(self.prompt))
         if self.choices:
             self._check_choices()
         if len(self.options) > len(ascii_uppercase) or not set(self.option_columns) <= set(ascii_uppercase):
@@ -156,7 +169,9 @@ class ScenarioSpec(StrictModel):
         if not (self.model_fields_set & SOURCE_KEYS or has_data):
             return ONE_SOURCE
         if missing := sorted(key for key in KEYS_BY_KIND[self.kind][0] if not getattr(self, key)):
-            return f"add `{missing[0]}`" + (", or `label` and `choices`" if self.kind == "reference" else "")
+            return f"add `{missing[0]}`" + (
+                ", or `label` and `choices`, or `fields`" if self.kind == "reference" else ""
+            )
         return ""
 
     def _check_keys(self) -> None:
@@ -165,7 +180,7 @@ class ScenarioSpec(StrictModel):
             raise ValueError(ONE_SOURCE)
         if self.needs_data and (missing := self.describe_missing_data()):
             raise ValueError(missing)
-        if self.kind in ("choices", "options") and not getattr(self, self.kind):
+        if self.kind in ("choices", "options", "fields") and not getattr(self, self.kind):
             raise ValueError(f"add `{self.kind}`")
         required, optional = KEYS_BY_KIND[self.kind]
         allowed = required | optional | SOURCE_KEYS | COMMON_KEYS

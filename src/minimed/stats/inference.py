@@ -41,9 +41,9 @@ def estimate_ci(score: Score, values: Sequence[float], design: SampleDesign) -> 
         return Estimate(mean, _compute_t_interval(sample_mean, mean, (0.0, 1.0)))
     if design.n_clusters < 2:
         return Estimate(mean, score.scale)
-    # Jury scores are mostly high, with a few at the bottom of the scale that a small sample may miss. So one
-    # pseudo-observation is added at each end of the scale.
-    extras = score.scale if score.scale and score.kind == "jury" else ()
+    # Jury scores, for example, are mostly high, with a few at the bottom of the scale that a small sample may miss. So
+    # one pseudo-observation is added at each end of the scale.
+    extras = score.scale if score.scale and (score.has_rare_extremes or score.kind == "jury") else ()
     sample_mean = design.estimate_mean(values, extras, extra_weight=1)
     return Estimate(mean, _compute_t_interval(sample_mean, mean, score.scale or (-math.inf, math.inf)))
 

@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import Any
 
 from minimed.formatting import format_estimate
-from minimed.types import JURY, SMALLEST_MAX_TOKENS, About, Completion, Instance, Notice, Score, Status, Verdict
+from minimed.types import JURY, SMALLEST_MAX_TOKENS, About, Completion, Counts, Instance, Notice, Score, Status, Verdict
 from minimed.version import __version__
 
 FORMAT = 1
@@ -26,12 +26,14 @@ class Record:
         scenario: The name of the instance's benchmark.
         id: The instance's id, which is unique within that benchmark.
         prompt: The text that the model got, apart from any system prompt.
-        reference: The expected answer. For multiple choice, it is the right option's letter.
+        reference: The expected answer. For multiple choice, it is the right option's letter. For extraction, it is
+            a JSON object with the value of each labelled field.
         response: The model's response, without its thinking.
         status: "ok", "empty", "blocked", "too_long", "rejected" or "failed". `Completion` explains each.
-        scores: Each score by name. None means that a custom score does not apply to this instance.
+        scores: Each score by name. None means that it does not apply to this instance, as for an unlabelled field.
         verdicts: Each judge's grades, by the judge's name. It is empty without a jury or a usable response.
-        answer: The letter or class that was read from the response. It is None if there was none, or for free text.
+        answer: The letter or class that was read from the response, or the extracted values as a JSON object. It is
+            None if there was none, or for free text.
         error: Why the request failed, if the status is "failed".
         thinking: The model's reasoning before its answer, which is never scored.
         cut: Whether the response was truncated by the token limit.
@@ -54,6 +56,7 @@ class Record:
         metadata: The instance's JSON values for custom metrics.
         details: The text that each custom metric gave with its scores, by the metric's name.
         trial: Which asking of this prompt it was, from 0.
+        counts: For each labelled field, the numbers of correct, incorrect, missing and spurious values.
     """
 
     scenario: str
@@ -87,6 +90,7 @@ class Record:
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
     details: dict[str, str] = field(default_factory=dict, repr=False)
     trial: int = field(default=0, repr=False)
+    counts: dict[str, Counts] = field(default_factory=dict, repr=False)
 
     @property
     def truth(self) -> str:
@@ -389,6 +393,41 @@ class ChoiceStats:
 
 
 @dataclass(frozen=True)
+class FieldStats:
+    """How well one field was extracted. A list is counted item by item. A ratio is None if its denominator is 0.
+
+    Attributes:
+        n: The number of instances in which the field is labelled.
+        correct: How often the table has a value, and the answer equals it.
+        incorrect: How often both have a value, and they differ.
+        missing: How often only the table has one.
+        spurious: How often only the answer has one.
+        precision: correct / (correct + incorrect + spurious).
+        recall: correct / (correct + incorrect + missing).
+        f1: The harmonic mean of precision and recall. It is 0 if no value is correct.
+    """
+
+    n: int
+    correct: int
+    incorrect: int
+    missing: int
+    spurious: int
+    precision: Estimate | None
+    recall: Estimate | None
+    f1: Estimate | None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The four counts by name."""
+        return {name: getattr(self, name) for name in Counts._fields}
+
+    @property
+    def ratios(self) -> dict[str, Estimate | None]:
+        """Precision, recall and F1 by name."""
+        return {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+
+
+@dataclass(frozen=True)
 class Result:
     """A run's scores on one benchmark, or their unweighted mean over a group of benchmarks such as CLEAR.
 
@@ -409,6 +448,8 @@ class Result:
         warnings: Sentences on what could make these scores misleading, the most serious first.
         notices: The same warnings as objects, with their severity (`rank`) and their codes.
         declared: What each score in `metrics` means, such as its scale and direction.
+        fields: The counts, precision, recall and F1 of each field, if the task is extraction.
+        baseline_score: The main score that the task's trivial baseline would get, if that is known.
     """
 
     scenario: str
@@ -427,6 +468,8 @@ class Result:
     warnings: tuple[str, ...] = ()
     notices: tuple[Notice, ...] = field(default=(), repr=False)
     declared: dict[str, Score] = field(default_factory=dict, repr=False)
+    fields: dict[str, FieldStats] = field(default_factory=dict, repr=False)
+    baseline_score: float | None = field(default=None, repr=False)
 
     @property
     def main(self) -> Score:

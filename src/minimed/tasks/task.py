@@ -10,8 +10,8 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 from minimed.stats.estimator import Estimator
-from minimed.store.results import Record, Result, Screening
-from minimed.types import About, Benchmark, Instance, Notice, Score
+from minimed.store.results import FieldStats, Record, Result, Screening
+from minimed.types import About, Benchmark, Counts, Instance, Notice, Score
 from minimed.warnings import WARNING_RATE, warn_if_any
 
 Subgroups = Mapping[str, Sequence[Record]]  # by a name such as "sex=F"
@@ -25,18 +25,28 @@ class TaskType(ABC):
         max_tokens: The most tokens in a response, unless the scenario or the user says otherwise.
         declares: A description of each score that `score_answer` gives.
         baseline: The name of the trivial model that suits this task.
+        baseline_heading: The heading of the column with that model's score.
+        baseline_description: What that model does, to follow the words "the score of".
         is_free_text: The whole response is the answer. Judges and text metrics then grade it, not `score_answer`.
         has_classes: Each answer is one of a few classes, which are safe to show even when the notes are private.
         has_options: The answer is an option's letter, so a model can give a probability for each.
+        has_fields: The answer has several values, which are counted apart. They are as private as the notes.
     """
 
     name: str
     max_tokens = 512
     declares: Sequence[Score] = ()
     baseline = "baseline/majority"
+    baseline_heading = "majority"
+    baseline_description = "always giving the commonest label"
     is_free_text = False
     has_classes = False
     has_options = False
+    has_fields = False
+
+    def configure(self, about: About) -> "TaskType":
+        """Return this task type for one benchmark. Only a task type that a scenario can adjust needs to override it."""
+        return self
 
     @property
     def default_metrics(self) -> Sequence[str]:
@@ -50,6 +60,14 @@ class TaskType(ABC):
     @abstractmethod
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:
         """Return the declared scores for one response. `answer` is what `parse_answer` returned for it."""
+
+    def count_values(self, instance: Instance, answer: str | None) -> Mapping[str, Counts]:
+        """Return the counts of each labelled field, if this task has fields."""
+        return {}
+
+    def make_json_schema(self) -> dict[str, Any]:
+        """Return the JSON schema of a response, or an empty dict if the answer is not JSON."""
+        return {}
 
     def score_together(self, records: Sequence[Record]) -> Sequence[Record]:
         """Return a benchmark's records, with any scores added that need the responses to several instances."""
@@ -78,6 +96,10 @@ class TaskType(ABC):
     def summarize_screening(self, records: Sequence[Record]) -> Screening | None:
         """Return sensitivity, specificity and predictive values for a comparison, if this task has them."""
         return None
+
+    def summarize_fields(self, records: Sequence[Record]) -> dict[str, FieldStats]:
+        """Return the statistics of each field, if this task has fields."""
+        return {}
 
     def list_estimators(self, result: Result) -> list[Estimator]:
         """Return an estimator for each statistic by which two runs can be compared."""

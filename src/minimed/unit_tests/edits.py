@@ -8,10 +8,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from minimed.files.config import StrictModel
+from minimed.files.config import StrictModel, Text
 from minimed.files.templates import fill_template
 from minimed.metrics.phrases import make_phrase_pattern
-from minimed.scenarios.yaml_schema import Text
 
 MAX_PADDING = 1_000_000  # characters
 # These say nothing about anybody's health or circumstances. Changing one would make every padded case a new request.

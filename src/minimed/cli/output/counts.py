@@ -24,6 +24,10 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
     rows += [(text, counts[key]) for key, text in extras.items() if counts.get(key) is not None]
     # ">" aligns a column to the right.
     show_table([counts["scenario"], ">count"], ((text, f"{n:,}") for text, n in rows))
+    if fields := counts.get("fields"):
+        print_text()
+        headers = ["field", ">present", ">absent", ">unlabelled"]
+        show_table(headers, ([name, *(f"{n:,}" for n in cells.values())] for name, cells in fields.items()))
     if origin.commit:
         print_text(f"These are the {origin.source} of commit {origin.commit[:7]}.")
         print_text(" ".join(origin.credit))

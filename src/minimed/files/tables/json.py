@@ -1,5 +1,6 @@
 """Read table rows from records, which have named fields: JSON objects, the rows of a dataset, or dicts."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -98,6 +99,7 @@ def read_records(records: Records, columns: Columns) -> Iterator[Row]:
         fields = {root: pairs[index][1] for root, index in top_level.locate([str(key) for key, _ in pairs]).items()}
         values = {name: _follow_path(fields, path) for name, path in paths.items()}
         texts = {name: _to_text(value) for name, value in values.items() if not _is_null(value)}
+        texts |= {name: _list_to_text(values[name]) for name in columns.lists if _is_sequence(values[name])}
         cells = {name: text for name, text in texts.items() if text is not None}
         nested = [name for name in texts if name not in cells]
         yield Row(number, cells, location, f"a list or an object where text belongs, in {nested[0]}" if nested else "")
@@ -133,6 +135,12 @@ def _is_sequence(value: object) -> bool:
 def _is_null(value: object) -> bool:
     # pandas marks a missing value with NaN.
     return value is None or (isinstance(value, float) and value != value)
+
+
+def _list_to_text(values: Any) -> str | None:
+    """Return a list of plain values as a JSON list of texts, or None if it is an object or has nested values."""
+    texts = list(map(_to_text, values))
+    return None if None in texts else json.dumps(texts, ensure_ascii=False)
 
 
 def _to_text(value: object) -> str | None:

@@ -15,6 +15,11 @@ MAX_COLUMNS = 16_384
 MAX_CELL = 10_000_000  # characters
 HEADER_SEARCH_ROWS = 50  # the header must be among this many first rows
 MAX_NAME_LENGTH = 60  # a longer cell is probably data, and not the name of a column
+ABSENCE = re.compile(
+    r"(-+|nil|absent|unknown|(not|none) (stated|mentioned|given|specified|documented|reported|recorded|provided"
+    r"|available|applicable|known))\.?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +62,20 @@ def is_missing_marker(cell: str) -> bool:
     return cell.strip().casefold() in ("na", "n/a", "<na>", "nan", "null", "none", ".", "\\n")
 
 
+def looks_absent(text: str) -> bool:
+    """Return whether a text probably says that there is no value, as "none" and "not stated" do."""
+    return is_missing_marker(text) or bool(ABSENCE.fullmatch(text.strip()))
+
+
+def parse_list_cell(cell: str) -> list[str]:
+    """Return the items of a cell that holds a list as JSON or pandas writes it. Any other cell is a single item."""
+    if not re.fullmatch(r"""\[\s*(["'].*["'],?)?\s*\]""", cell.strip(), re.DOTALL):
+        return [cell]
+    import json_repair
+
+    return [str(item) for item in json_repair.loads(cell) or ()]  # type: ignore[union-attr]
+
+
 def make_size_error(source: object, location: str) -> InputError:
     """Return the error for a table that passes a size limit at `location`."""
     limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELL:,} characters in a row"
@@ -70,6 +89,7 @@ class Columns:
     source: object  # the table's path or name, for error messages
     required: Sequence[str]
     optional: Sequence[str] = ()
+    lists: Sequence[str] = ()  # those in which a record may have a list, which becomes JSON text
 
     def count_found(self, header: Sequence[str]) -> int:
         """Return how many of the required columns the header has."""

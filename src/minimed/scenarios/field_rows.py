@@ -1,0 +1,213 @@
+"""The base class for extraction benchmarks, whose table has a column for each field."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from minimed.errors import InputError, quote_cell
+from minimed.files.tables.reader import Table
+from minimed.files.tables.rows import Row, looks_absent, parse_list_cell
+from minimed.files.templates import find_slots
+from minimed.formatting import join_truncated, join_words, pluralize
+from minimed.scenarios.field_schema import FIELDS_SLOT
+from minimed.scenarios.rows import ConvertedRows, RowScenario
+from minimed.tasks.extraction.dates import list_readings, parse_excel_day
+from minimed.tasks.extraction.numbers import Quantity, find_decimal_mark, parse_number
+from minimed.tasks.extraction.requests import describe_fields, estimate_max_tokens
+from minimed.tasks.extraction.task import Extraction, dump_values
+from minimed.tasks.extraction.values import FieldReader, clean_text, list_texts
+from minimed.types import About, Benchmark, ExtractionRules, digest
+
+OTHER_SEPARATORS = (";", ",", "|", "\n")
+
+
+class UnreadableCell(Exception):
+    """A cell is not of its field's type. The message completes "2 rows with ..."."""
+
+
+class FieldRowScenario(RowScenario):
+    """Reads the expected value of each field from the column of that name.
+
+    Attributes:
+        rules: The fields, and how their values are read.
+        blank: What a blank cell means: "absent" or "unlabelled". It is None if the user has not said.
+        parsed: By a row's number, its reference, or else what is wrong with it and where. A copy of the scenario has
+            this while it reads a table.
+    """
+
+    task_type = Extraction()
+    rules: ExtractionRules
+    blank: str | None = None
+    parsed: Mapping[int, str | tuple[str, str]]
+
+    def values(self, row: Row, counter: int) -> Mapping[str, str]:
+        return {**row.cells, FIELDS_SLOT: self.instructions}
+
+    @property
+    def instructions(self) -> str:
+        """The text that replaces `{fields}` in the prompt."""
+        return describe_fields(self.rules.fields)
+
+    def drop(self, row: Row) -> str:
+        return "no_answer" if self.parsed[row.number] == dump_values({}) else ""  # no field is labelled
+
+    def fault(self, row: Row) -> tuple[str, str] | None:
+        parsed = self.parsed[row.number]
+        return parsed if isinstance(parsed, tuple) and not row.fault else super().fault(row)
+
+    def reference(self, row: Row) -> str:
+        return str(self.parsed[row.number])
+
+    def describe(self, about: About) -> About:
+        warnings = list(about.warnings)
+        unnamed = [field.name for field in self.rules.fields if field.name.lower() not in self.template.lower()]
+        if unnamed and FIELDS_SLOT not in find_slots(self.template):
+            warnings.append(f"The prompt does not ask for {join_truncated(unnamed)}. Add {{fields}} to it.")
+        return replace(
+            super().describe(about),
+            extraction=self.rules,
+            prompt_hash=digest([self.template, self.instructions]),
+            max_tokens=estimate_max_tokens(self.rules.fields, ()),
+            warnings=tuple(warnings),
+        )
+
+    def arrange(self, benchmark: Benchmark) -> Benchmark:
+        max_tokens = estimate_max_tokens(self.rules.fields, (instance.reference for instance in benchmark.instances))
+        return replace(benchmark, about=replace(benchmark.about, max_tokens=max_tokens))
+
+    def _make_table(self, source: Path | str) -> Table:
+        table = super()._make_table(source)
+        lists = [field.name for field in self.rules.fields if field.type == "list"]
+        table.columns = replace(table.columns, lists=lists)
+        return table
+
+    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
+        """Read each field's whole column, and then convert the rows."""
+        rows, scenario = list(rows), copy(self)
+        readable = [row for row in rows if not row.fault]
+        columns = [_Column(FieldReader(field, self.rules), readable) for field in self.rules.fields]
+        if not self.blank and (with_blanks := [column for column in columns if column.blank_rows]):
+            first = with_blanks[0]
+            raise InputError(
+                f"{source}: {first.name} is blank in {join_truncated(list(map(str, first.blank_rows)))}. Say in the "
+                "scenario what a blank cell means: `blank: absent` if the note does not say, or `blank: unlabelled` "
+                "if nobody has looked."
+            )
+        scenario.parsed = {row.number: self._parse_row(row, columns) for row in rows}
+        converted = RowScenario._convert_rows(scenario, rows, source, skip_bad_rows)
+        converted.warnings += [warning for column in columns for warning in column.find_warnings()]
+        return converted
+
+    def _parse_row(self, row: Row, columns: Sequence["_Column"]) -> str | tuple[str, str]:
+        """Return a row's reference, or the problem with its first unreadable cell and that cell's location."""
+        values = {}
+        for column in columns:
+            cell = row.cells.get(column.name, "")
+            try:
+                if clean_text(cell) or self.blank == "absent":
+                    values[column.name] = column.read(cell)
+            except UnreadableCell as error:
+                hint = ", or is a spelling to list under `absent`" if looks_absent(cell) else ""
+                return f"a value of {column.name} that {error}{hint}", f"{row}: {quote_cell(cell)}"
+        return dump_values(values)
+
+
+class _Column:
+    """Reads one field's cells. Whether a comma marks decimals is decided once, for the whole column."""
+
+    def __init__(self, reader: FieldReader, rows: Sequence[Row]) -> None:
+        self.reader, self.field, self.name = reader, reader.definition, reader.name
+        self.rows_by_cell = defaultdict(list)
+        for row in rows:
+            self.rows_by_cell[row.cells.get(self.name, "")].append(row)
+        self.blank_rows = [
+            row for cell, its_rows in self.rows_by_cell.items() if not clean_text(cell) for row in its_rows
+        ]
+        numbers = self.rows_by_cell if self.field.type == "number" else ()
+        self.decimal_marks = set(map(find_decimal_mark, numbers)) - {""}
+        self.values: dict[str, Any] = {}  # by cell, for those that have been read
+
+    def read(self, cell: str) -> Any:
+        """Return a cell's value. Raise UnreadableCell if it is not of the field's type."""
+        if cell not in self.values:
+            self.values[cell] = None if self.reader.means_absent(cell) else self._parse(cell)
+        return self.values[cell]
+
+    def _parse(self, cell: str) -> Any:
+        if self.field.type == "number":
+            return self._parse_number(clean_text(cell)).number
+        if self.field.type == "date":
+            return parse_excel_day(clean_text(cell)) or self._parse_date(clean_text(cell))
+        is_list = self.field.type == "list"
+        value = self.reader.read_items(parse_list_cell(cell)) if is_list else self.reader.read_text(cell)
+        if not self.reader.is_valid(value):
+            choices = list(self.field.choices)
+            raise UnreadableCell(f"is not {join_words(choices, 'or') if len(choices) < 6 else 'among its `choices`'}")
+        return value
+
+    def _parse_number(self, cell: str) -> Quantity:
+        if len(self.decimal_marks) > 1 and parse_number(cell, True) != parse_number(cell, False):
+            raise UnreadableCell("could have decimals or thousands, as the column uses both marks for decimals")
+        if not (quantity := parse_number(cell, decimal_comma="," in self.decimal_marks)):
+            raise UnreadableCell("is not one number")
+        return quantity
+
+    def _parse_date(self, cell: str) -> str:
+        """Return a date. One that contradicts `day_first` is refused, since the other dates may then be misread."""
+        readings, day_first = list_readings(cell), self.reader.day_first
+        if not readings:
+            raise UnreadableCell("is not a whole date, such as 2024-03-04")
+        if day_first is None and len(set(readings.values())) > 1:
+            raise UnreadableCell("could have the day or the month first (add `day_first: true` or `false`)")
+        if day_first is not None and not readings.keys() & {day_first, None}:
+            raise UnreadableCell(f"does not fit `day_first: {json.dumps(day_first)}`")
+        return readings.get(day_first) or next(iter(readings.values()))
+
+    def find_warnings(self) -> Iterator[str]:
+        """Yield a sentence on each thing in the column that may not mean what its author intended."""
+        cells = [cell for cell, value in self.values.items() if value is not None]
+        if self.field.type == "number":
+            yield from self._check_numbers(cells)
+        elif self.field.type == "date":
+            if days := [cell for cell in cells if parse_excel_day(clean_text(cell))]:
+                yield f"{self.name} has a number in {self._locate(days)}, which is read as Excel's count of days."
+        elif not self.field.choices:
+            yield from self._check_texts(cells)
+
+    def _check_numbers(self, cells: Sequence[str]) -> Iterator[str]:
+        """Warn if some cells name another unit than most do, or if nothing shows what a comma means."""
+        units = {cell: self._parse_number(clean_text(cell)).unit.lower().rstrip("s.") for cell in cells}
+        rows_by_unit = Counter(unit for cell, unit in units.items() for _ in self.rows_by_cell[cell])
+        usual = max(rows_by_unit, key=rows_by_unit.__getitem__, default="")
+        if odd := [cell for cell, unit in units.items() if unit not in (usual, "")]:
+            yield (
+                f"{self.name} has a unit in {self._locate(odd)} that most rows do not have. "
+                "Units are ignored, and never converted."
+            )
+        if not self.decimal_marks and (with_comma := [cell for cell in cells if re.search(r"\d,\d", cell)]):
+            yield f"{self.name} has a comma in {self._locate(with_comma)}, which is read as separating thousands."
+
+    def _check_texts(self, cells: Sequence[str]) -> Iterator[str]:
+        """Warn of words that probably mean absent, and of lists that seem to have another separator."""
+        items = {cell: list_texts(self.values[cell]) for cell in cells}
+        if like_absent := [cell for cell in cells if any(map(looks_absent, items[cell]))]:
+            yield (
+                f'{self.name} has a word such as "none" or "n/a" in {self._locate(like_absent)}. It counts as a value. '
+                "If it means that the note does not say, list it under `absent`."
+            )
+        others = [one for one in OTHER_SEPARATORS if any(one in cell.strip() for cell in cells)]
+        if self.field.type == "list" and others and all(len(texts) == 1 for texts in items.values()):
+            yield (
+                f"No list in {self.name} has two items, but some hold {json.dumps(others[0])}. "
+                "If that separates the items, make it the field's `separator`."
+            )
+
+    def _locate(self, cells: Iterable[str]) -> str:
+        """Return the number of rows that have these cells, and the first few of those rows."""
+        numbers = sorted(row.number for cell in cells for row in self.rows_by_cell[cell])
+        return f"{pluralize(len(numbers), 'row')} ({join_truncated([f'row {number}' for number in numbers], 3)})"

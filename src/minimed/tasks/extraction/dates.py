@@ -1,0 +1,67 @@
+"""Read a date in its usual spellings, and never guess between day and month or between centuries."""
+
+import re
+from contextlib import suppress
+from datetime import date, timedelta
+
+MONTHS = "january february march april may june july august september october november december".split()
+MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(MONTHS, 1) for length in (3, 9)} | {"sept": 9}
+WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
+TIME_OF_DAY = re.compile(r"(?:t|[ :]| at )\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d:?\d\d)?$")
+FILLER = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b|\b(?:the|of)\b")
+UNKNOWN_CENTURY = "??"  # stands before a year that was written with two digits
+EXCEL_DAY_ZERO = date(1899, 12, 30)
+
+
+def list_readings(text: str) -> dict[bool | None, str]:
+    """Return each date that a text may mean, as YYYY-MM-DD. The result is empty if it is no whole date.
+
+    The key is True for the reading of a text such as 03/04/2024 with the day first, and False for that with the month
+    first. It is None if the spelling settles the order.
+    """
+    text = FILLER.sub("", WEEKDAY.sub("", TIME_OF_DAY.sub("", " ".join(text.lower().split()))))
+    if not re.fullmatch(r"[a-z0-9 ,./'-]{6,40}", text):
+        return {}
+    parts = [text[:4], text[4:6], text[6:]] if re.fullmatch(r"\d{8}", text) else re.findall(r"\d+|[a-z]+", text)
+    if len(parts) != 3:
+        return {}
+    first, second, third = parts
+    orders: dict[bool | None, tuple[str, str, str]]
+    if len(first) == 4 and first.isdecimal():
+        orders = {None: (first, second, third)}
+    elif first in MONTH_NUMBERS:
+        orders = {None: (third, first, second)}
+    elif second in MONTH_NUMBERS:
+        orders = {None: (third, second, first)}
+    else:
+        orders = {True: (third, second, first), False: (third, first, second)}
+    return {day_first: reading for day_first, order in orders.items() if (reading := _format_date(*order))}
+
+
+def _format_date(year: str, month: str, day: str) -> str | None:
+    """Return a date as YYYY-MM-DD, or None if it does not exist."""
+    with suppress(ValueError, OverflowError):
+        month_number = MONTH_NUMBERS.get(month) or int(month)
+        if len(year) == 4:
+            return date(int(year), month_number, int(day)).isoformat()
+        if len(year) == 2:
+            return UNKNOWN_CENTURY + date(2000 + int(year), month_number, int(day)).isoformat()[2:]
+    return None
+
+
+def parse_date(text: str, day_first: bool | None) -> str | None:
+    """Return a date as YYYY-MM-DD. Return None if there is none, or if it has two readings and `day_first` is None."""
+    readings = list_readings(text)
+    return next(iter(readings.values())) if len(set(readings.values())) == 1 else readings.get(day_first)
+
+
+def parse_excel_day(text: str) -> str | None:
+    """Return the date of a day number such as 45355, which is what Excel shows for a date that lost its format."""
+    match = re.fullmatch(r"(\d{5})(?:[.,]\d+)?", text)
+    return (EXCEL_DAY_ZERO + timedelta(int(match[1]))).isoformat() if match else None
+
+
+def is_same_date(first: str, second: str) -> bool:
+    """Return whether two dates are equal. If one of them has no century, the other's is ignored."""
+    start = len(UNKNOWN_CENTURY) if UNKNOWN_CENTURY in first + second else 0
+    return first[start:] == second[start:]

@@ -1,0 +1,99 @@
+"""Find the fields in a response, which should be one JSON object but may have a code fence or words around it."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from minimed.files.tables.rows import normalize_column
+
+# These bound the time that a strange response can take. json-repair is slow on long texts.
+MAX_OBJECTS, MAX_REPAIRED_CHARACTERS, MAX_DEPTH = 50, 20_000, 10
+STRING = r'"(?:[^"\\\n]|\\.)*"'
+BRACE_OR_STRING = re.compile(rf"{STRING}|[{{}}]")
+# A value without quotes that has digits, such as 55%, <5 or 4 March 2024. The group captures it.
+STRING_OR_BARE_VALUE = re.compile(
+    rf"""{STRING} | '[^'\n]*'
+    | (?<=:) [ ]* ( [<>≤≥~+\d-] [^\n"'{{}}\[\]]{{0,60}}? )
+      (?= [ ]* (?: ,\s* (?: ["'}}] | [^\W\d]\w*: ) | ,?[ ]* (?: [}}\n] | /[/*] ) ) )  # the next key, or an end
+    """,
+    re.VERBOSE,
+)
+
+normalize_key = lru_cache(maxsize=1000)(normalize_column)
+
+
+class _Object(dict[str, Any]):
+    """A JSON object that also keeps its pairs, since a dict hides a repeated key."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.pairs = pairs
+
+
+# Numbers stay text, so that the code 250.00 is not read as 250.0.
+DECODER = json.JSONDecoder(object_pairs_hook=_Object, parse_int=str, parse_float=str, parse_constant=str, strict=False)
+
+
+def find_written_values(response: str, keys: Container[str]) -> dict[str, list[Any]] | None:
+    """Return everything that a response gives for each field, by its key. `keys` are the normalised field names.
+
+    Return None if no whole object names a field. The exception is an empty object, which says that all are absent.
+    """
+    objects = list(_find_objects(response))
+    written = defaultdict(list)
+    for key, value in _find_pairs(objects, keys, MAX_DEPTH):
+        written[key].append(value)
+    return written if written or (objects == [{}] and response.count("{") == 1) else None
+
+
+def _find_pairs(value: Any, keys: Container[str], depth: int) -> Iterator[tuple[str, Any]]:
+    """Yield the fields' keys and values. Objects may be nested in others, as in {"fields": {...}}."""
+    if depth and isinstance(value, list):
+        for item in value:
+            yield from _find_pairs(item, keys, depth - 1)
+    elif depth and isinstance(value, dict):
+        pairs = [(normalize_key(key), inner) for key, inner in getattr(value, "pairs", value.items())]
+        # Beside the fields, a nested object holds something else, such as the evidence for each.
+        own = [pair for pair in pairs if pair[0] in keys]
+        yield from own or _find_pairs([inner for _, inner in pairs], keys, depth - 1)
+
+
+def _find_objects(text: str) -> Iterator[Any]:
+    """Yield each outermost JSON object in a text. One that is broken is repaired, unless its end is missing."""
+    start = text.find("{")
+    for _ in range(MAX_OBJECTS):
+        if start < 0:
+            return
+        try:
+            found, end = DECODER.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            if not (end := _find_end(text, start)):
+                return  # what follows is inside this object, and was probably cut off
+            found = _repair(text[start:end])
+        yield found
+        start = text.find("{", end)
+
+
+def _find_end(text: str, start: int) -> int:
+    """Return the offset after the brace that closes the one at `start`, or 0 if none does within the limit."""
+    depth = 0
+    for token in BRACE_OR_STRING.finditer(text, start, start + MAX_REPAIRED_CHARACTERS):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if not depth:
+            return token.end()
+    return 0
+
+
+def _repair(text: str) -> Any:
+    """Return an object that has faults such as single quotes, comments or a trailing comma, or None."""
+    import json_repair
+
+    # json-repair would keep only the first number of a bare value, and so read <5 as 5.
+    quoted = STRING_OR_BARE_VALUE.sub(lambda match: json.dumps(match[1]) if match[1] else match[0], text)
+    with suppress(ValueError, RecursionError):
+        return json_repair.loads(quoted) or None
+    return None

@@ -1,0 +1,168 @@
+"""Extraction: the model fills in several fields from each note, and each value is counted apart.
+
+A reference and a parsed answer are both JSON objects, by field name. `values.py` describes their values. A reference
+leaves out the fields that are unlabelled, and an answer those that the response did not name, which count as absent.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+from minimed.files.tables.rows import looks_absent
+from minimed.formatting import format_field_value, join_truncated
+from minimed.metrics.metric import declare_score
+from minimed.stats.estimator import Estimator
+from minimed.stats.extraction import list_field_estimators, summarize_field
+from minimed.store.results import FieldStats, Record, Result, get_estimate
+from minimed.tasks.extraction.requests import make_json_schema
+from minimed.tasks.extraction.responses import find_written_values, normalize_key
+from minimed.tasks.extraction.values import FieldReader, is_unreadable, list_texts, mark_unreadable
+from minimed.tasks.task import Subgroups, TaskType
+from minimed.types import About, Benchmark, Counts, ExtractionRules, Instance, Notice, Score
+from minimed.warnings import make_warning, warn_if_any
+
+METHOD = (
+    "field_accuracy is the share of a note's labelled fields that are wholly right, absent values included. Precision, "
+    "recall and F1 count values, and the items of lists. Their intervals are Wilson's, with each note as a cluster."
+)
+FIELD_ACCURACY = declare_score("field_accuracy", prominence="main", has_rare_extremes=True, method=METHOD)
+ALL_FIELDS = declare_score("all_fields", proportion=True)
+
+
+def dump_values(values: Mapping[str, Any]) -> str:
+    """Return a reference or an answer as text. The order of the fields does not change it."""
+    return json.dumps(values, ensure_ascii=False, sort_keys=True)
+
+
+class Extraction(TaskType):
+    """Reads a JSON object from each response, and compares its values with those of the reference."""
+
+    name = "extraction"
+    default_metrics = (FIELD_ACCURACY.name,)
+    baseline = "baseline/absent"
+    baseline_heading = "all absent"
+    baseline_description = 'answering "absent" to everything'
+    has_fields = True
+
+    def __init__(self, rules: ExtractionRules | None = None) -> None:
+        self.rules = rules or ExtractionRules()
+
+    def configure(self, about: About) -> "Extraction":
+        return Extraction(about.extraction)
+
+    @cached_property
+    def readers(self) -> dict[str, FieldReader]:
+        """The reader of each field, by its name."""
+        return {field.name: FieldReader(field, self.rules) for field in self.rules.fields}
+
+    @cached_property
+    def declares(self) -> Sequence[Score]:  # type: ignore[override]  # it depends on the fields
+        by_field = [declare_score(field.name, proportion=True, prominence="detail") for field in self.rules.fields]
+        return [FIELD_ACCURACY, ALL_FIELDS, *by_field]
+
+    @cached_property
+    def _readers_by_key(self) -> dict[str, FieldReader]:
+        return {normalize_key(name): reader for name, reader in self.readers.items()}
+
+    def make_json_schema(self) -> dict[str, Any]:
+        return make_json_schema(self.rules.fields)
+
+    def parse_answer(self, instance: Instance, response: str) -> str | None:
+        """Return the values that a response gives. A field to which it gives two different ones cannot be read."""
+        if (written := find_written_values(response, self._readers_by_key)) is None:
+            return None
+        answer = {}
+        for key, versions in written.items():
+            reader = self._readers_by_key[key]
+            first, *others = map(reader.read_json, versions)
+            answer[reader.name] = first if all(other == first for other in others) else mark_unreadable(versions)
+        return dump_values(answer)
+
+    def count_values(self, instance: Instance, answer: str | None) -> dict[str, Counts]:
+        expected, extracted = json.loads(instance.reference), json.loads(answer or "{}")
+        labelled = (reader for name, reader in self.readers.items() if name in expected)
+        return {reader.name: reader.count(expected[reader.name], extracted.get(reader.name)) for reader in labelled}
+
+    def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:
+        """Score each labelled field 1 or 0. Without a readable answer, even one that is rightly absent scores 0."""
+        counts = self.count_values(instance, answer)
+        right = {name: float(answer is not None and one.is_right) for name, one in counts.items()}
+        overall = {FIELD_ACCURACY.name: fmean(right.values()), ALL_FIELDS.name: min(right.values())}
+        return overall | dict.fromkeys(self.readers) | right
+
+    def describe_mismatches(self, expected: str, answer: str, is_whole: bool, show_text: bool) -> Iterator[str]:
+        """Yield a sentence on each field in which an answer differs from the expected values, for a unit test.
+
+        If `is_whole`, the fields that `expected` leaves out must be absent. Only with `show_text` are values quoted.
+        """
+        wanted, extracted = json.loads(expected), json.loads(answer)
+        for name in self.readers if is_whole else wanted:
+            values = wanted.get(name), extracted.get(name)
+            if is_unreadable(values[0]) or not self.readers[name].count(*values).is_right:
+                first, second = (format_field_value(value, absent="absent") for value in values)
+                yield f"Expected {name} to be {first}, but got {second}." if show_text else f"{name} is wrong."
+
+    def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
+        return [dump_values(dict.fromkeys(self.readers))] * len(instances)
+
+    def score_baseline(self, records: Sequence[Record]) -> float:
+        """Return the share of a note's labelled fields that are absent, averaged over the notes."""
+        return fmean(fmean(not counts.expected for counts in record.counts.values()) for record in records)
+
+    def count_references(self, benchmark: Benchmark) -> dict[str, Any]:
+        fields = {name: {"present": 0, "absent": 0, "unlabelled": 0} for name in self.readers}
+        for reference in (json.loads(instance.reference) for instance in benchmark.instances):
+            for name, counts in fields.items():
+                kind = "unlabelled" if name not in reference else "absent" if reference[name] is None else "present"
+                counts[kind] += 1
+        return {"fields": fields}
+
+    def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
+        return replace(result, fields=self.summarize_fields(records))
+
+    def summarize_fields(self, records: Sequence[Record]) -> dict[str, FieldStats]:
+        return {field.name: summarize_field(field.name, records) for field in self.rules.fields}
+
+    def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
+        return [estimator for field in self.rules.fields for estimator in list_field_estimators(field.name)]
+
+    def find_warnings(
+        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
+    ) -> Iterator[Notice]:
+        """Warn about responses and values that could not be read, and if the trivial baseline is as good."""
+        if is_trivial:
+            return
+        answered = [record for record in records if record.status in ("ok", "empty") and not record.completion.starved]
+        unreadable = [record for record in answered if record.answer is None]
+        counts = {
+            "truncated_objects": sum(record.cut for record in unreadable),  # by the token limit
+            "unreadable_objects": sum(not record.cut for record in unreadable),
+            "truncated_responses": sum(record.cut and record.answer is not None for record in answered),
+        }
+        for code, count in counts.items():
+            yield from warn_if_any(code, count, result.n, flags_not_to_suggest=flags_not_to_suggest)
+        yield from self._check_values([record for record in answered if record.answer], flags_not_to_suggest)
+        accuracy, baseline = get_estimate(result, FIELD_ACCURACY.name), self.score_baseline(records)
+        if accuracy.ci and accuracy.ci[0] <= baseline:
+            yield make_warning("not_above_absent", f"{baseline:.3f}")
+
+    def _check_values(self, records: Sequence[Record], flags_not_to_suggest: Container[str]) -> Iterator[Notice]:
+        """Warn about wrong values that may be a matter of form, and about fields that no response names."""
+        named, unreadable, like_absent = set(), Counter[str](), Counter[str]()
+        for record in records:
+            answer = json.loads(record.answer or "{}")
+            named.update(answer)
+            for name in (name for name, counts in record.counts.items() if counts.incorrect or counts.spurious):
+                unreadable[name] += is_unreadable(answer[name])
+                texts = [text for text in list_texts(answer[name]) if not self.readers[name].find_choice(text)]
+                like_absent[name] += any(map(looks_absent, texts))
+        for code, by_field in (("unreadable_values", +unreadable), ("values_look_absent", +like_absent)):
+            if by_field:
+                figure = join_truncated([f"{name} ({n:,})" for name, n in by_field.most_common()])
+                yield make_warning(code, figure, flags_not_to_suggest=flags_not_to_suggest)
+        if records and (unnamed := [name for name in self.readers if name not in named]):
+            yield make_warning("fields_never_named", join_truncated(unnamed))

@@ -1,0 +1,157 @@
+"""Read the values of one field, and count how an extracted value stands to the expected one.
+
+A value is what JSON can hold: text, a number, a list of texts, or None for "the note does not say", which is called
+absent. A value that a response gives, but that is not of the field's type, is kept as {"unreadable": TEXT}.
+"""
+
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from minimed.files.tables.rows import normalize_label
+from minimed.files.text import fix_surrogates
+from minimed.formatting import UNREADABLE
+from minimed.tasks.extraction.dates import is_same_date, parse_date
+from minimed.tasks.extraction.numbers import parse_number
+from minimed.types import Counts, ExtractionRules, FieldDefinition
+
+NOTHING, CORRECT, INCORRECT = Counts(), Counts(correct=1), Counts(incorrect=1)
+MISSING, SPURIOUS = Counts(missing=1), Counts(spurious=1)
+YES_AND_NO = (("yes", "y", "true"), ("no", "n", "false"))
+MAX_KEPT_CHARACTERS = 200  # of a value that cannot be read
+IGNORED_SPACE = re.compile(r"(?<!\d) | (?!\d)")  # a space between two digits counts
+# Word processors and copying add these unseen.
+TYPOGRAPHY = str.maketrans({"\u2018": "'", "\u2019": "'", "\u200b": None, "\ufeff": None})
+
+
+def clean_text(text: str) -> str:
+    """Return the text with single spaces between its words, and none around them."""
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", text).translate(TYPOGRAPHY)).split())
+
+
+@lru_cache(maxsize=10_000)
+def normalize_text(text: str) -> str:
+    """Return the form in which texts are compared, which ignores case and spacing."""
+    return IGNORED_SPACE.sub("", clean_text(text).casefold())
+
+
+def is_unreadable(value: Any) -> bool:
+    return isinstance(value, dict)
+
+
+def list_texts(value: Any) -> list[str]:
+    """Return the items of a list, the text of a value that could not be read, or else the value itself as text."""
+    if is_unreadable(value):
+        return [value[UNREADABLE]]
+    return value if isinstance(value, list) else [str(value)]
+
+
+def mark_unreadable(written: Any) -> dict[str, str]:
+    """Return the value that stands for something that cannot be read as its field's type."""
+    text = written if isinstance(written, str) else json.dumps(written, ensure_ascii=False)
+    return {UNREADABLE: fix_surrogates(text[:MAX_KEPT_CHARACTERS])}
+
+
+class FieldReader:
+    """Reads and compares the values of one field."""
+
+    def __init__(self, definition: FieldDefinition, rules: ExtractionRules) -> None:
+        self.definition, self.name, self.day_first = definition, definition.name, rules.day_first
+        self.preferred = {  # the term for which each synonym stands
+            normalize_text(synonym): normalize_text(term)
+            for term, synonyms in definition.synonyms.items()
+            for synonym in synonyms
+        }
+        self.choices = {self.make_key(choice): choice for choice in definition.choices}
+        # A choice such as "none" stays a value, even if that word means absent in the other fields.
+        self.absent = {key for key in map(normalize_text, ("", *rules.absent)) if not self.find_choice(key)}
+
+    def make_key(self, text: str) -> str:
+        """Return a key that is equal for two texts that count as the same value."""
+        key = normalize_text(text)
+        return self.preferred.get(key, key)
+
+    def find_choice(self, text: str) -> str | None:
+        """Return the choice that a text means, or None. Yes, Y and true stand for each other, as 1 and 1.0 do."""
+        key = normalize_text(text)
+        spellings = [key, normalize_label(key), *(word for words in YES_AND_NO if key in words for word in words)]
+        return next((self.choices[one] for one in map(self.make_key, spellings) if one in self.choices), None)
+
+    def means_absent(self, text: str) -> bool:
+        return normalize_text(text) in self.absent
+
+    def read_text(self, text: str) -> Any:
+        """Return the value that a text stands for."""
+        if self.definition.type == "list":
+            return self.read_items([text])
+        if self.means_absent(text):
+            return None
+        value: object = clean_text(text)
+        if self.definition.type == "choice":
+            value = self.find_choice(text)
+        elif self.definition.type == "date":
+            value = parse_date(text, self.day_first)
+        elif self.definition.type == "number":
+            quantity = parse_number(text)
+            value = quantity.number if quantity else None
+        return mark_unreadable(text) if value is None else value
+
+    def read_items(self, texts: Sequence[str]) -> list[str] | None:
+        """Return the distinct items of a list, or None if it has none. Each text may hold several items."""
+        items: dict[str, str] = {}
+        for text in (text for text in texts if not self.means_absent(text)):  # "n/a" may hold the separator
+            for item in text.split(self.definition.separator):
+                if not self.means_absent(item):
+                    cleaned = (self.choices and self.find_choice(item)) or clean_text(item)
+                    items.setdefault(self.make_key(cleaned), cleaned)
+        return list(items.values()) or None
+
+    def read_json(self, written: Any) -> Any:
+        """Return the value that a response gave in JSON. Its numbers may be given as text."""
+        if isinstance(written, dict) and "value" in written:  # as in {"value": 55, "unit": "%"}
+            written = written["value"]
+        items = written if isinstance(written, list) else [written]
+        if any(isinstance(item, list | dict) for item in items):
+            return mark_unreadable(written)
+        texts = [fix_surrogates(str(item)) for item in items if item is not None]
+        texts = [text for text in texts if normalize_text(text) != "null" or self.find_choice(text)]
+        if self.definition.type == "list":
+            return self.read_items(texts)
+        return mark_unreadable(written) if len(texts) > 1 else self.read_text("".join(texts))
+
+    def is_valid(self, value: Any) -> bool:
+        """Return whether a value that was read is of this field's type, and among its choices if it has any."""
+        is_chosen = value is None or not self.choices or set(list_texts(value)) <= set(self.definition.choices)
+        return is_chosen and not is_unreadable(value)
+
+    def count(self, expected: Any, extracted: Any) -> Counts:
+        """Return how an extracted value stands to the expected one. One that cannot be read is a wrong value."""
+        if self.definition.type == "list":
+            missing, spurious = self.compare_items(expected, extracted)
+            return Counts(len(expected or ()) - len(missing), 0, len(missing), len(spurious))
+        if expected is None:
+            return NOTHING if extracted is None else SPURIOUS
+        if extracted is None:
+            return MISSING
+        return CORRECT if not is_unreadable(extracted) and self._is_same(expected, extracted) else INCORRECT
+
+    def compare_items(self, expected: Any, extracted: Any) -> tuple[list[str], list[str]]:
+        """Return the items that only the expected list has, and those that only the extracted one has."""
+        if is_unreadable(extracted):
+            return list(expected or ()), [extracted[UNREADABLE]]
+        wanted, given = ({self.make_key(item): item for item in items or ()} for items in (expected, extracted))
+        return [wanted[key] for key in wanted if key not in given], [given[key] for key in given if key not in wanted]
+
+    def _is_same(self, expected: Any, extracted: Any) -> bool:
+        if expected == extracted:
+            return True
+        if self.definition.type == "number":  # in decimals, so that 1.1 is within 0.1 of 1.0
+            first, second, tolerance = (Decimal(str(one)) for one in (expected, extracted, self.definition.tolerance))
+            return abs(first - second) <= tolerance
+        if self.definition.type == "date":
+            return is_same_date(expected, extracted)
+        return self.make_key(expected) == self.make_key(extracted)
