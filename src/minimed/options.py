@@ -87,6 +87,7 @@ class _RequestOptions(TypedDict, total=False):
     system: str | None
     params: Mapping[str, Any] | None
     fresh: bool | None
+    json_schema: bool | None
 
 
 class Options(GradingOptions, _RequestOptions, total=False):

@@ -77,6 +77,9 @@ class RequestSettings:
     probabilities: bool = option(
         False, parsers.accept_any, "Get the probability of each multiple-choice option, for AUROC and the Brier score."
     )
+    json_schema: bool = option(
+        False, parsers.accept_any, "Also send the JSON schema of an extraction's fields, for servers that enforce one."
+    )
     system: str = option("", parsers.parse_system_prompt, "A system prompt. It replaces the scenario's.")
     params: Mapping[str, Any] = option(
         NOTHING, parsers.parse_parameters, 'More fields for the request body, such as {"temperature": 0.7}.'

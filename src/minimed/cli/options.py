@@ -85,8 +85,9 @@ generation = combine(
         MODELS, "--reasoning", "", f"Allow {REASONING_MAX_TOKENS:,} tokens, for a model that thinks before it answers."
     ),
     make_option(
-        MODELS, "--max-tokens", "N", "The most tokens in a reply.  [default: 1 for a letter, else 512]", type=int
+        MODELS, "--max-tokens", "N", "The most tokens in a reply.  [default: 1 for a letter, usually 512]", type=int
     ),
+    make_option(MODELS, "--json-schema", "", "Have the server enforce the JSON of an extraction."),
 )
 probabilities = make_option(
     MODELS, "--probabilities", "", "Get each option's probability, for AUROC and the Brier score."

@@ -1,5 +1,6 @@
 """This module has the client for Anthropic's Messages API."""
 
+from collections.abc import Container
 from typing import Any
 
 import httpx
@@ -11,11 +12,21 @@ from minimed.types import Completion, Request
 class AnthropicClient(RemoteClient):
     """Sends requests to /v1/messages with httpx, without Anthropic's SDK. It gives no logprobs."""
 
+    takes_json_schema = True
+
     def messages(self, request: Request) -> dict[str, Any]:
         part: dict[str, Any] = {"messages": [{"role": "user", "content": request.prompt}]}
         if request.system:
             part["system"] = request.system
         return part
+
+    def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
+        """Also send any JSON schema. Its field may hold other settings of the user's, such as the effort."""
+        body = super().body(request, refused)
+        if request.json_schema:
+            output_format = {"type": "json_schema", "schema": request.json_schema}
+            body["output_config"] = {**body.get("output_config", {}), "format": output_format}
+        return body
 
     def post(self, body: dict[str, Any]) -> httpx.Response:
         address, key = self.connection.address, self.connection.key

@@ -26,6 +26,7 @@ class ModelClient(ABC):
         may_change: It is the user's Python code, which may answer differently tomorrow under the same name.
         respects_max_tokens: A request's `max_tokens` limits its response.
         gives_probabilities: It can give the probability that a response starts with each of `Request.continuations`.
+        takes_json_schema: It sends a request's `json_schema` on to the model.
         supports_prefill: It can also give those after a prefilled start of the response (`Request.leads`).
         missing_key: The environment variable to set, if it needs an API key and has none.
         imported_responses: Responses made elsewhere, by scenario and instance id. A run takes these as stored
@@ -41,6 +42,7 @@ class ModelClient(ABC):
     may_change = False
     respects_max_tokens = True
     gives_probabilities = False
+    takes_json_schema = False
     supports_prefill = False
     missing_key = ""
     imported_responses: Mapping[tuple[str, str], Completion] = MappingProxyType({})

@@ -19,7 +19,7 @@ class CustomClient(ModelClient):
         self.call_model: Callable[[Request], Completion]
         if isinstance(model, Client):
             self.name, self.endpoint, self.call_model = model.name, model.endpoint, model.complete
-            self.cacheable, self.gives_probabilities = bool(model.endpoint), True
+            self.cacheable, self.gives_probabilities, self.takes_json_schema = bool(model.endpoint), True, True
         elif callable(model):
             self.name, self.respects_max_tokens = f"python/{name}", False
             self.call_model = lambda request: _to_completion(model(request.prompt))

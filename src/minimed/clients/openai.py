@@ -11,6 +11,7 @@ import openai
 from minimed.clients.http import Address
 from minimed.clients.logprobs import read_first_token, sum_by_option
 from minimed.clients.remote import Connection, RemoteClient, encode_body, keep_token_counts, parse_token_count
+from minimed.errors import InputError
 from minimed.sources.network import parse_host
 from minimed.types import Completion, Request
 
@@ -36,6 +37,7 @@ class OpenAIClient(RemoteClient):
     """Sends requests to an OpenAI-compatible /chat/completions endpoint, through the `openai` SDK."""
 
     gives_probabilities = True
+    takes_json_schema = True
 
     def __init__(self, name: str, connection: Connection) -> None:
         address = connection.address
@@ -55,6 +57,10 @@ class OpenAIClient(RemoteClient):
         omitted = {f"X-Stainless-{name}": openai.omit for name in TELEMETRY_HEADERS}
         self.headers = {"Content-Type": "application/json", **omitted, **self.make_auth_headers(), **address.headers}
 
+    def check(self, request: Request) -> None:
+        if request.json_schema and "response_format" in request.parameters:
+            raise InputError("--json-schema sets the parameter response_format. Give only one of them.")
+
     def make_auth_headers(self) -> dict[str, Any]:
         """Return changes to the SDK's authentication headers. With no key, no Authorization header is sent."""
         return {} if self.connection.key else {"Authorization": openai.omit}
@@ -63,7 +69,7 @@ class OpenAIClient(RemoteClient):
         return {"messages": request.messages}
 
     def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
-        """Also ask for logprobs if the request has continuations, and tell OpenAI not to store private prompts.
+        """Also ask for any logprobs and JSON schema, and tell OpenAI not to store private prompts.
 
         `refused` names what the server has refused before. "many_logprobs" means that it allows only a few.
         """
@@ -71,6 +77,9 @@ class OpenAIClient(RemoteClient):
         if request.continuations:
             top_logprobs = FEWER_TOP_LOGPROBS if "many_logprobs" in refused else TOP_LOGPROBS
             body = {"logprobs": True, "top_logprobs": top_logprobs} | body
+        if request.json_schema:
+            schema = {"name": "fields", "strict": True, "schema": request.json_schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
         # An OpenAI project can be set to store requests by default. Other servers may refuse the field.
         if self.connection.private and parse_host(self.endpoint).endswith(".openai.com"):
             return {"store": False} | body

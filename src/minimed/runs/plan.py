@@ -23,6 +23,7 @@ class PlannedBenchmark(Benchmark):
 
     max_tokens: int
     wants_probabilities: bool
+    json_schema: Mapping[str, Any]  # empty unless it is sent
     graders: list[Grader]  # in the order of an export's columns
     declared: list[Score]  # a description of each of the graders' scores, in the order in which a result shows them
     rubric: Rubric | None  # None if no jury grades it
@@ -106,6 +107,7 @@ class Plan:
             "--max-tokens": settings.request.max_tokens or client.imported_responses or not client.respects_max_tokens,
             "--ask-again": settings.storage.ask_again or client.imported_responses,
             "--probabilities": settings.request.probabilities or not client.gives_probabilities,
+            "--json-schema": settings.request.json_schema or not client.takes_json_schema,
             "--no-cache": settings.storage.no_cache,
         }
         return {flag for flag, useless in is_useless.items() if useless}

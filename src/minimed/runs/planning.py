@@ -1,9 +1,10 @@
 """Build a plan for each model. Whatever can be refused without a request is refused here."""
 
 import logging
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from minimed.analysis.diagnostics.judges import check_rubric_slots
 from minimed.analysis.requirements import validate_requirements
@@ -71,6 +72,8 @@ def make_plans(
     without_options = [benchmark.name for benchmark in benchmarks if not get_task_type(benchmark.about).has_options]
     if settings.request.probabilities and without_options:
         log.info("No options, so no probabilities: %s.", join_truncated(without_options))
+    if settings.request.json_schema:
+        _check_json_schema(benchmarks, candidates)
     plans = []
     is_one_of_several = len(candidates) > 1
     for candidate, out in zip(candidates, _split_out_folder(candidates, settings.storage.out), strict=True):
@@ -92,6 +95,15 @@ def make_plans(
         plans.append(_make_plan(planned, candidate, judges, source, its_settings, is_one_of_several))
     _log_request_warnings(benchmarks, plans)
     return plans
+
+
+def _check_json_schema(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHandle]) -> None:
+    """Raise InputError if `--json-schema` would do nothing for this run, or for one of its models."""
+    if not any(get_task_type(benchmark.about).make_json_schema() for benchmark in benchmarks):
+        raise InputError("--json-schema needs a scenario with `fields`. Leave it out.")
+    for client in (handle.client for handle in candidates):
+        if not client.takes_json_schema and not client.is_trivial:
+            raise InputError(f"{client.name} cannot enforce a schema. Leave out --json-schema, or use a server.")
 
 
 def _log_request_warnings(loaded: Sequence[Benchmark], plans: Sequence[Plan]) -> None:
@@ -146,9 +158,11 @@ def _plan_benchmark(
     jury = [jury_class(judges, rubric, benchmark.about.private)] if rubric else []
     probabilities = [ProbabilityGrader(benchmark.choices)] if wants_probabilities else []
     max_tokens = _choose_max_tokens(benchmark.about.max_tokens or task.max_tokens, request)
+    json_schema = task.make_json_schema() if request.json_schema and client.takes_json_schema else {}
     return PlannedBenchmark(
-        **vars(_apply_request_settings(benchmark, max_tokens, client, request)),
+        **vars(_apply_request_settings(benchmark, max_tokens, json_schema, client, request)),
         max_tokens=max_tokens,
+        json_schema=json_schema,
         wants_probabilities=wants_probabilities,
         graders=[*jury, *probabilities, *metric_graders],  # exports and results list the scores in different orders
         declared=[score for grader in (*jury, *metric_graders, *probabilities) for score in grader.declares],
@@ -172,16 +186,17 @@ def _choose_max_tokens(default: int, request: RequestSettings) -> int:
 
 
 def _apply_request_settings(
-    benchmark: Benchmark, max_tokens: int, client: ModelClient, request: RequestSettings
+    benchmark: Benchmark, max_tokens: int, json_schema: Mapping[str, Any], client: ModelClient, request: RequestSettings
 ) -> Benchmark:
-    """Record the token limit, system prompt and parameters in the benchmark, so that the result states them."""
+    """Record how the model is asked in the benchmark, so that the result states it."""
     stated_max_tokens = max_tokens if client.respects_max_tokens else None
     about = replace(benchmark.about, max_tokens=stated_max_tokens, positive=benchmark.positive)
     system = benchmark.system
     if not client.imported_responses:  # imported responses keep what is known of their system prompt and parameters
         system, parameters = request.system or system, dict(request.params)
-        client.check(Request("", max_tokens, system=system, parameters=parameters))
-        about = replace(about, system_hash=digest([system]) if system else "", parameters=parameters)
+        client.check(Request("", max_tokens, system=system, parameters=parameters, json_schema=json_schema))
+        system_hash = digest([system]) if system else ""
+        about = replace(about, system_hash=system_hash, parameters=parameters, json_schema=bool(json_schema))
         about = replace(about, warnings=(*about.warnings, *_find_request_warnings(system, parameters)))
     name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
     return Benchmark(name, instances, choices, about, benchmark.dropped, system=system, recipe=benchmark.recipe)
@@ -244,6 +259,7 @@ def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: M
         system=benchmark.system,
         parameters=benchmark.about.parameters,
         trial=instance.trial,
+        json_schema=benchmark.json_schema,
     )
     imported_key = make_imported_key(benchmark.name, instance.id) if is_imported else None
     return PlannedInstance(benchmark, instance, ModelCall(candidate, request, benchmark.about.private, imported_key))

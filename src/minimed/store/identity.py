@@ -34,6 +34,8 @@ def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | Non
             identity[f"system prompt of {name}"] = about.system_hash[:16]
         if about.parameters:
             identity["parameters"] = about.parameters
+        if about.json_schema:
+            identity["--json-schema"] = True
     if source:
         identity["rescores"] = digest([record.scenario, record.id, record.response] for record in source.instances)[:16]
     return identity
