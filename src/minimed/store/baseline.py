@@ -5,7 +5,7 @@ baseline models, such as baseline/majority.
 """
 
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -16,13 +16,14 @@ from minimed.files.text import MB, parse_json, read_text
 from minimed.store.migrations import reject_newer_format, upgrade_results
 from minimed.store.results import JuryStats, ModelSummary, Record, Result, Summary, get_class_statistics
 from minimed.store.run import Run
-from minimed.types import About, Status
+from minimed.types import About, Counts, FieldDefinition, Status
 
 FORMAT = 1
 MAX_BYTES = 200 * MB
 # The fields of About that are kept. A new field could hold private text, so it stays out until it is listed here.
 KEPT_DATA_FIELDS = ("data_hash", "group", "part", "subset", "limit", "truncate", "cluster")
-KEPT_PROCEDURE_FIELDS = ("prompt_hash", "max_tokens", "system_hash", "parameters", "classes", "positive", "task")
+KEPT_REQUEST_FIELDS = ("prompt_hash", "max_tokens", "system_hash", "parameters", "json_schema")
+KEPT_FIELDS = (*KEPT_DATA_FIELDS, *KEPT_REQUEST_FIELDS, "classes", "positive", "task")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class BaselineFileRow:
         answer: The letter or class that was read from the response, if any.
         probabilities: The probability of each option, if the run has them.
         cost: The cost of the response in dollars, if it is known.
+        counts: The counts of each labelled field of an extraction. The values themselves are left out.
     """
 
     position: int
@@ -48,6 +50,7 @@ class BaselineFileRow:
     answer: str | None
     probabilities: dict[str, float]
     cost: float | None
+    counts: dict[str, Counts] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +93,15 @@ def make_baseline_file(run: Run, with_classes: Container[str]) -> BaselineFile:
         scenario_rows = rows[record.scenario]
         scenario_rows.append(
             BaselineFileRow(
-                len(scenario_rows), cluster, record.status, record.scores, label, answer, probabilities, record.cost
+                position=len(scenario_rows),
+                cluster=cluster,
+                status=record.status,
+                scores=record.scores,
+                label=label,
+                answer=answer,
+                probabilities=probabilities,
+                cost=record.cost,
+                counts=record.counts,
             )
         )
     provider, *path = summary.model.name.replace("\\", "/").split("/")  # a folder's path may name its owner
@@ -126,13 +137,23 @@ def _strip_result(result: Result, has_classes: bool) -> Result:
         signature="",
         metrics=result.metrics,
         statuses=result.statuses,
-        about=About(**{name: getattr(result.about, name) for name in (*KEPT_DATA_FIELDS, *KEPT_PROCEDURE_FIELDS)}),
+        about=_strip_about(result.about),
         own_metrics=result.own_metrics,
         conditions=result.conditions,
         choice=choice,
         jury=jury,
         declared=result.declared,
+        fields=result.fields,
+        baseline_score=result.baseline_score,
     )
+
+
+def _strip_about(about: About) -> About:
+    """Return the listed parts of a description. An extracted field keeps its name, but no choices or synonyms."""
+    rules = about.extraction
+    if rules:
+        rules = replace(rules, absent=(), fields=tuple(FieldDefinition(one.name, one.type) for one in rules.fields))
+    return About(extraction=rules, **{name: getattr(about, name) for name in KEPT_FIELDS})
 
 
 def read_baseline_file(path: Path) -> tuple[Summary, list[Record]]:
@@ -160,7 +181,10 @@ def read_baseline_file(path: Path) -> tuple[Summary, list[Record]]:
 def _make_records(result: Result, rows: list[BaselineFileRow]) -> list[Record]:
     """Turn one scenario's rows into records without text. Raise ValueError if they do not match its result."""
     is_intact = all(
-        row.position == index and row.scores.keys() >= result.metrics.keys() for index, row in enumerate(rows)
+        row.position == index
+        and row.scores.keys() >= result.metrics.keys()
+        and row.counts.keys() == {name for name in result.fields if row.scores[name] is not None}
+        for index, row in enumerate(rows)
     )
     if not is_intact or not rows or len(rows) != result.n or result.metrics.keys() != result.declared.keys():
         raise ValueError
@@ -179,6 +203,7 @@ def _make_records(result: Result, rows: list[BaselineFileRow]) -> list[Record]:
             probabilities=row.probabilities,
             off_options=0.0 if row.probabilities else None,
             cost=row.cost,
+            counts=row.counts,
         )
         for row in rows
     ]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,11 +12,12 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from minimed.errors import InputError
-from minimed.formatting import format_html_table, format_interval, format_mean
+from minimed.formatting import format_field_value, format_html_table, format_interval, format_mean
 from minimed.sources.datasets import to_dataset
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.migrations import reject_newer_format, upgrade_record, upgrade_summary
-from minimed.store.results import FORMAT, Record, Result, Summary
+from minimed.store.results import FORMAT, Estimate, Record, Result, Summary
+from minimed.types import About
 
 IDENTITY_FILE, SUMMARY_FILE, INSTANCES_FILE = "run.json", "summary.json", "instances.jsonl"
 API_ERRORS_FILE = "refusals.jsonl"
@@ -128,7 +129,7 @@ class Run:
                 format_interval(estimate.ci),
             ]
             for result in self.summary.headlines  # a group of benchmarks comes once, as its mean
-            for name, estimate in result.figures.items()  # the estimates that a short table shows
+            for name, estimate in (result.figures | _list_f1_scores(result)).items()  # what a short table shows
         ]
         warnings = [*self.summary.warnings, *(w for result in self.summary.headlines for w in result.warnings)]
         below = [f"{self.summary.model.name}, in {self.folder}", *self.summary.problems]
@@ -139,6 +140,11 @@ class Run:
     def __repr__(self) -> str:
         means = {r.scenario: {name: e.mean and round(e.mean, 3) for name, e in r.metrics.items()} for r in self.results}
         return f"Run({str(self.folder)!r}, {means})"
+
+
+def _list_f1_scores(result: Result) -> dict[str, Estimate]:
+    """Return the F1 of each field that has one, with the number of instances in which the field is labelled."""
+    return {f"{name}.f1": replace(field.f1, n=field.n) for name, field in result.fields.items() if field.f1}
 
 
 @contextmanager
@@ -155,13 +161,15 @@ def flatten_records(run: Run) -> Iterator[dict[str, Any]]:
 
     A user's column or a score whose name is already in use gets the prefix "column_" or "score_".
     """
-    cluster_columns = {result.scenario: result.about.cluster for result in run.results}
+    abouts = {result.scenario: result.about for result in run.results}
     for record in run.instances:
         row = {name: getattr(record, name) for name in FIRST_COLUMNS}
         row |= {name: value for name in OCCASIONAL_COLUMNS if (value := getattr(record, name))}
         row |= {f"probability_{letter}": share for letter, share in record.probabilities.items()}
         row |= {name: value for name in USAGE_COLUMNS if (value := getattr(record, name)) is not None}
-        cluster_column = cluster_columns[record.scenario]
+        if record.counts:
+            row |= _flatten_fields(record, abouts[record.scenario])
+        cluster_column = abouts[record.scenario].cluster
         custom_columns = record.tags | ({cluster_column: record.cluster} if cluster_column else {})
         used_names = {*map(str.lower, (*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row)), *record.scores}
         row |= {
@@ -178,3 +186,13 @@ def flatten_records(run: Run) -> Iterator[dict[str, Any]]:
             if verdict.invalid:
                 row[f"{judge} invalid"] = verdict.invalid
         yield row
+
+
+def _flatten_fields(record: Record, about: About) -> Iterator[tuple[str, str | None]]:
+    """Yield the columns with each field's expected and extracted value. An absent value is "", an unknown one None."""
+    assert about.extraction
+    expected, extracted = json.loads(record.reference), json.loads(record.answer or "{}")
+    for field in about.extraction.fields:
+        wanted, given = (format_field_value(one.get(field.name), field.separator) for one in (expected, extracted))
+        yield f"{field.name} expected", wanted if field.name in expected else None
+        yield f"{field.name} extracted", given if record.answer else None
