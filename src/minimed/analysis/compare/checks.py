@@ -37,6 +37,7 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
         folders = f"{runs[0].folder} and {run.folder}"
         if scenario not in run.reworded:  # the same questions in other words have another data hash
             _check_data(first, result, folders)
+        _check_extraction_rules(first, result, folders)
         if must_share_jury:
             _check_jury((runs[0], run), (first, result), folders)
         # `own_metrics` names each custom metric with a hash of its code.
@@ -64,6 +65,15 @@ def _check_data(first: Result, second: Result, folders: str) -> None:
             f"The source data of {first.scenario} differ between {folders} ({first.about.data_hash[:12]} and "
             f"{second.about.data_hash[:12]}). Run both models on the same --data, or, if the prompts are the "
             f"same, export one run and use: minimed score {first.scenario} --data DATA --predictions EXPORT.jsonl"
+        )
+
+
+def _check_extraction_rules(first: Result, second: Result, folders: str) -> None:
+    """Raise InputError if the two results count their fields by different rules."""
+    if len({result.about.extraction and result.about.extraction.hash for result in (first, second)}) > 1:
+        raise InputError(
+            f"The fields of {first.scenario} are scored differently in {folders}, as after a change of `synonyms`, "
+            "`tolerance` or `absent`. Run both commands again with one scenario file. Stored responses are reused."
         )
 
 
@@ -109,6 +119,8 @@ def find_setup_differences(results: Sequence[Result], shared_count: int) -> Iter
         yield make_warning("system_prompts_differ")
     if any(result.about.parameters != results[0].about.parameters for result in results):
         yield make_warning("parameters_differ")
+    if len({result.about.json_schema for result in results}) > 1:
+        yield make_warning("json_schema_differs")
     if len(columns := list(dict.fromkeys(r.about.cluster.lower() for r in results if r.about.cluster))) > 1:
         yield make_warning("clusters_differ", columns[0])
     if len({result.about.truncate for result in results}) > 1:
@@ -159,5 +171,5 @@ def find_shared_responses(
 
 
 def _list_request_settings(run: ComparedRun) -> list[object]:
-    """Return the system prompt's hash and the request parameters of each of a run's results."""
-    return [(result.about.system_hash, result.about.parameters) for result in run.results]
+    """Return the system prompt's hash, the parameters and the use of a schema for each of a run's results."""
+    return [(result.about.system_hash, result.about.parameters, result.about.json_schema) for result in run.results]

@@ -19,6 +19,7 @@ from minimed.analysis.compare.conclusions import (
     describe_other_rankings,
     write_conclusion,
 )
+from minimed.analysis.compare.fields import compare_fields, describe_field_differences
 from minimed.analysis.compare.gate import GateResult, check_gate, find_gate_warnings, find_stored_responses
 from minimed.analysis.compare.inputs import ComparedRun, label_runs
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, add_verdicts, compare_pairs, rank_runs
@@ -47,6 +48,8 @@ class Comparison:
         warnings: Sentences on what may make the comparison misleading, including the runs' own warnings.
         conclusions: A short paragraph for each scenario that says which run is better, if any is.
         gate: For each scenario, whether the new run may replace the old. It is empty unless a gate was asked for.
+        fields: For extraction, the difference between each pair of runs on each field. Their `p_holm` is corrected for
+            all the fields and pairs of a scenario.
     """
 
     comparisons: list[Difference]
@@ -55,6 +58,7 @@ class Comparison:
     warnings: list[str]
     conclusions: list[str]
     gate: list[GateResult] = field(default_factory=list)
+    fields: list[Difference] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
@@ -97,7 +101,9 @@ def compare_runs(
             if gate_flag:
                 pairs = comparison.means if shared.is_group else comparison.comparisons
                 comparison.gate.append(check_gate(shared, pairs[-1], margin))
-                warnings += [(shared.name, warning) for warning in find_gate_warnings(shared, distinct)]
+                warnings += [
+                    (shared.name, warning) for warning in find_gate_warnings(shared, distinct, comparison.fields)
+                ]
     if gate_flag:
         warnings += [("", warning) for warning in find_stored_responses(runs[1])]
     compared = {pair.scenario for pair in (*comparison.comparisons, *comparison.means)}
@@ -124,7 +130,7 @@ def add_shared_scenario(
     """Compare the runs on one scenario or group of benchmarks, and return the warnings about that comparison.
 
     The differences, leaderboard rows and conclusion are appended to the lists in `comparison`. The conclusion names its
-    metric if `names_metric` is set.
+    metric if `names_metric` is set, or if a verdict on each field follows.
     """
     estimator, score, pooled = shared.estimator, shared.estimator.score, shared.all_rows
     pairs: list[Difference] = []
@@ -149,10 +155,14 @@ def add_shared_scenario(
     ranking = rank_runs(shared.name, shared.task, estimator, pooled, labels)
     seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
     comparison.leaderboard.extend(replace(row, median_seconds=seconds[row.run]) for row in ranking)
-    title = f"{shared.title}, by {score.name}" if names_metric else shared.title
+    title = f"{shared.title}, by {score.name}" if names_metric or shared.task.has_fields else shared.title
     sentences = [write_conclusion(title, score, ranking, pairs)]
     if shared.task.has_classes:
         sentences += describe_other_rankings(score, pooled, labels)
+    if shared.task.has_fields and not any(pair.scenario == shared.name for pair in comparison.fields):
+        field_pairs = compare_fields(shared, labels)  # once for a scenario, however many metrics were named
+        comparison.fields.extend(field_pairs)
+        sentences += describe_field_differences(field_pairs, ranking)
     sentences += describe_effect_of_fallbacks(score, pooled, runs, labels)
     sharing_warnings = list(find_shared_responses(runs, labels, pooled, about.private))
     if sharing_warnings and len(runs) == 2 and pairs[0].verdict == "no_difference":

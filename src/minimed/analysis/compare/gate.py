@@ -194,13 +194,18 @@ def _round_up(size: float) -> int:
     return math.ceil(size / step) * step
 
 
-def find_gate_warnings(shared: SharedScenario, gated: Collection[str]) -> Iterator[Notice]:
-    """Warn about each screening figure that is clearly worse although it is not among the `gated` metrics.
+def find_gate_warnings(
+    shared: SharedScenario, gated: Collection[str], field_pairs: Sequence[Difference]
+) -> Iterator[Notice]:
+    """Warn about each field and screening figure that is clearly worse although it is not among the `gated` metrics.
 
     Also warn if the gate had to guess the range of this scenario's metric.
     """
     if not get_limits(shared.estimator.score):
         yield make_warning("gate_without_scale", shared.estimator.score.name)
+    for pair in field_pairs:
+        if pair.scenario == shared.name and pair.verdict == "worse" and pair.metric not in gated:
+            yield make_warning("ungated_figure_worse", f"{pair.metric} ({pair.difference:+.3f})")
     if not all(result.about.positive for result in shared.results[0]):
         return
     for estimator in SCREENING_ESTIMATORS:

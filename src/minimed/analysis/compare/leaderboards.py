@@ -74,6 +74,7 @@ class Leaderboard:
         conditions: For a group, the ranking on each condition. The condition with the best scores comes first.
         pairs: The overall difference between each pair of runs.
         pairs_by_condition: For a group, those differences on each condition.
+        field_pairs: For extraction, those differences on each field.
         conclusion: The sentences that say which run is better. It is empty if there is one run.
         warnings: The warnings about the comparison, without the runs' own warnings.
         qualifier: The text that tells it from other leaderboards of the same name, such as "rubric X".
@@ -88,6 +89,7 @@ class Leaderboard:
     conditions: list[Ranking]
     pairs: list[Difference] = field(default_factory=list)
     pairs_by_condition: list[Difference] = field(default_factory=list)
+    field_pairs: list[Difference] = field(default_factory=list)
     conclusion: str = ""
     warnings: list[Notice] = field(default_factory=list)
     qualifier: str = ""
@@ -101,6 +103,11 @@ class Leaderboard:
     def n(self) -> int:
         """The number of instances behind the ranking."""
         return self.ranking.rows[0].n
+
+    @property
+    def baseline_description(self) -> str:
+        """What the trivial baseline does, to follow the words "the score of"."""
+        return get_task_type(self.entries[0].result.about).baseline_description
 
     @property
     def score_omits_instances(self) -> bool:
@@ -241,6 +248,7 @@ def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
         conditions=_sort_best_first(conditions, shared.estimator.score),
         pairs=comparison.means or comparison.comparisons,
         pairs_by_condition=comparison.comparisons if comparison.means else [],
+        field_pairs=comparison.fields,
         conclusion=comparison.conclusions[0],
         warnings=list(dict.fromkeys(warning for _, warning in warnings)),
     )
@@ -258,6 +266,7 @@ def _make_single_run_leaderboard(entry: LeaderboardEntry) -> Leaderboard:
         estimate, cost = get_estimate(result, result.main.name), compute_cost_per_1000(records)
         n = estimate.n or result.n
         row = LeaderboardRow(result.scenario, result.main.name, entry.label, n, estimate.mean, estimate.ci, None, cost)
+        row = replace(row, fields=result.fields)
         return Ranking(result.about.part or result.scenario, [row], _score_baseline(result, records))
 
     headline, records = entry.result, entry.run.instances
@@ -302,6 +311,7 @@ def _describe_traits(leaderboard: Leaderboard) -> dict[str, str]:
     return {
         "conditions": pluralize(len(leaderboard.conditions), "condition"),
         "data": f"data {result.about.data_hash[:8]}",
+        "fields": f"fields {result.about.extraction.hash[:8]}" if result.about.extraction else "no fields",
         "jury": f"judged by {jury.signature.replace(',', ', ')}" if jury else "no jury",
         "rubric": f"rubric {jury.rubric}" if jury else "no rubric",
         "metric": ", ".join(result.own_metrics) if leaderboard.score.kind == CUSTOM else leaderboard.score.name,

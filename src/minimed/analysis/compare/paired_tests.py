@@ -5,14 +5,14 @@ The `labels` parameters are the runs' names. Each of the `rows` is one instance,
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from statistics import fmean
 
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.stats.estimator import Estimator, subtract_pairwise
 from minimed.stats.inference import ALPHA, EPSILON, adjust_holm, estimate_paired_ci
-from minimed.store.results import Record, Screening
+from minimed.store.results import FieldStats, Record, Screening
 from minimed.tasks.task import TaskType
 from minimed.types import UNANSWERED, Score
 
@@ -46,6 +46,7 @@ class Difference:
         verdict: `b` is "better" or "worse" if `p_holm` < 0.05. Otherwise "too_close", or "no_difference" if all tie.
         group: The scenario's group of benchmarks, such as "clear". It is empty if there is none, and for a mean.
         part: The scenario's name within that group, such as "chronic_pain".
+        field: The name of the extracted field, in a comparison's `fields`. Otherwise it is empty.
     """
 
     scenario: str
@@ -65,6 +66,7 @@ class Difference:
     verdict: str = ""
     group: str = ""
     part: str = ""
+    field: str = ""
 
     def reversed(self) -> "Difference":
         """Return the same comparison with the two runs swapped."""
@@ -94,6 +96,8 @@ class LeaderboardRow:
         screening: Sensitivity, specificity and predictive values, or None if the task has no positive class.
         cost_per_1000: The cost in dollars of the model's responses to 1,000 such instances, without judges, if known.
         median_seconds: The model's median time for a response over its whole run, if known.
+        fields: The counts, precision, recall and F1 of each field, if the task is extraction.
+        baseline_score: What the task's trivial baseline would score, if that is known for this metric.
     """
 
     scenario: str
@@ -105,6 +109,8 @@ class LeaderboardRow:
     screening: Screening | None = None
     cost_per_1000: float | None = None
     median_seconds: float | None = None
+    fields: dict[str, FieldStats] = field(default_factory=dict)
+    baseline_score: float | None = None
 
 
 def compare_pairs(
@@ -162,12 +168,22 @@ def rank_runs(
 ) -> list[LeaderboardRow]:
     """Return a leaderboard row for each run whose score can be estimated, the best first."""
     score, ranking = estimator.score, []
+    is_main = score.prominence == "main" and score.kind == "built_in"
     for label, counted, records in zip(labels, split_by_run(estimator, rows), zip(*rows, strict=True), strict=True):
         if estimate := estimator.estimate(counted):
-            screening, cost = task.summarize_screening(records), compute_cost_per_1000(records)
-            ranking.append(
-                LeaderboardRow(scenario, score.name, label, len(counted), estimate.mean, estimate.ci, screening, cost)
+            row = LeaderboardRow(
+                scenario=scenario,
+                metric=score.name,
+                run=label,
+                n=len(counted),
+                mean=estimate.mean,
+                ci=estimate.ci,
+                screening=task.summarize_screening(records),
+                cost_per_1000=compute_cost_per_1000(records),
+                fields=task.summarize_fields(records),
+                baseline_score=task.score_baseline(records) if is_main else None,
             )
+            ranking.append(row)
     return sorted(ranking, key=lambda row: row.mean, reverse=score.higher_is_better is not False)
 
 

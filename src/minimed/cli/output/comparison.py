@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from minimed.analysis.compare.compare import Comparison
 from minimed.analysis.compare.inputs import label_runs
 from minimed.analysis.compare.paired_tests import TEST_NAMES, Difference, LeaderboardRow, find_pair
+from minimed.cli.output.fields import show_field_scores
 from minimed.cli.output.summary import choose_subgroups_to_show
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
@@ -27,12 +28,18 @@ def list_rankings(comparison: Comparison) -> list[list[LeaderboardRow]]:
 
 def show_comparison(comparison: Comparison) -> None:
     """Print the output of `minimed compare`: each scenario's ranking and paired differences, then the conclusions."""
+    shown = set()
     for ranking in list_rankings(comparison):
         scenario, metric = ranking[0].scenario, ranking[0].metric
         # `means` has the differences in the mean of a group of benchmarks.
         differences = [pair for pair in (*comparison.means, *comparison.comparisons) if pair.metric == metric]
         pairs = [pair for pair in differences if pair.scenario == scenario]
         show_ranking(ranking)
+        if scenario not in shown:  # the fields are the same for each metric
+            shown.add(scenario)
+            show_field_scores(ranking)
+            if len(pairs) == 1 and (fields := [pair for pair in comparison.fields if pair.scenario == scenario]):
+                _show_pairs(f"minus {pairs[0].a}", [(pair.metric, pair) for pair in fields])
         if len(pairs) > 1:
             _show_pairs(f"minus {ranking[0].run}", _pair_with_leader(ranking, pairs))
         else:
@@ -59,10 +66,10 @@ def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
     for ranking in list_rankings(comparison):
         scenario = ranking[0].scenario
         show_ranking(ranking)
-        _show_subgroups(
-            # `headlines` has one result for each benchmark or group of benchmarks.
-            [next(result for result in summaries[row.run].headlines if result.scenario == scenario) for row in ranking]
-        )
+        # `headlines` has one result for each benchmark or group of benchmarks.
+        ranked = [next(one for one in summaries[row.run].headlines if one.scenario == scenario) for row in ranking]
+        show_field_scores(ranking)
+        _show_subgroups(ranked)
     show_conclusions(comparison)
 
 
@@ -114,6 +121,8 @@ def show_ranking(ranking: Sequence[LeaderboardRow]) -> None:
         if row.median_seconds is not None:
             cells.append(format_seconds(row.median_seconds))
     show_table([*headers, ">per 1,000", ">secs"], table_rows)
+    if first.fields and first.baseline_score is not None:
+        print_text(f'Answering "absent" to everything scores {first.baseline_score:.3f}.')
     print_text()
 
 

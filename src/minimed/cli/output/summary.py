@@ -10,6 +10,7 @@ from pathlib import Path
 
 from minimed.analysis.compare.inputs import label_runs
 from minimed.analysis.diagnostics.results import list_run_warnings
+from minimed.cli.output.fields import show_fields
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_count, format_dollars, format_interval, format_mean, format_seconds, pluralize
@@ -38,10 +39,10 @@ def _make_metric_row(name: str, n: object, metric: str, estimate: Estimate | Emp
 
 
 def _make_main_row(result: Result, name: str) -> list[object]:
-    """Return the row of a result's main score. A task with classes adds the majority-class baseline's score."""
+    """Return the row of a result's main score. The trivial baseline's score follows, if it is known."""
     row = _make_metric_row(name, result.n, result.main.name, result.metrics[result.main.name])
-    if get_task_type(result.about).has_classes:
-        row.append(f"{get_class_statistics(result).majority:.3f}")
+    if result.baseline_score is not None:
+        row.append(f"{result.baseline_score:.3f}")
     return row
 
 
@@ -84,7 +85,7 @@ def choose_subgroups_to_show(result: Result) -> list[str]:
 
 
 def show_summary(summary: Summary) -> None:
-    """Print a complete run's table of scores, followed by its judges, unparsed answers and usage."""
+    """Print a complete run's table of scores, followed by its fields, judges, unparsed answers and usage."""
     results = summary.headlines  # a group of benchmarks comes once, as its mean
     rows: list[list[object]] = []
     for result in results:
@@ -95,12 +96,14 @@ def show_summary(summary: Summary) -> None:
         ]
     headers = ["scenario", ">n", "metric", ">mean", ">95% interval"]
     class_statistics = {r.scenario: get_class_statistics(r) for r in results if get_task_type(r.about).has_classes}
-    if class_statistics:
-        headers.append(">majority")
+    if headings := {get_task_type(r.about).baseline_heading for r in results if r.baseline_score is not None}:
+        headers.append(f">{headings.pop() if len(headings) == 1 else 'baseline'}")
     on_helms_subset = all(result.about.subset == "helm" for result in results)
     print_text(f"{summary.model.name} (HELM's subset)" if on_helms_subset else summary.model.name)
     show_table(headers, rows)
     for result in results:
+        if get_task_type(result.about).has_fields:
+            show_fields(result)
         if result.jury:
             _show_jury(result.scenario, result.jury)
     _show_unclear_answers(class_statistics)
