@@ -3,15 +3,19 @@
 Private text is left out here, so it never reaches the page. The scripts in templates/ read these keys.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry
 from minimed.analysis.subgroups import find_subgroups
+from minimed.formatting import format_field_value
 from minimed.scenarios.registry import get_task_type
 from minimed.store.results import Record, Result, get_class_statistics
 from minimed.tasks.classification import UNPARSED
+from minimed.tasks.extraction.task import Extraction
+from minimed.tasks.task import TaskType
 from minimed.types import Score, digest
 
 Json = dict[str, Any]
@@ -49,6 +53,7 @@ def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str]
         subgroups = _find_subgroup_names(leaderboard)
         for name, instances in _group_by_instance(leaderboard).items():
             result, rows = results[name], []
+            task = get_task_type(result.about)
             for position, (id, responses) in enumerate(instances.items(), 1):
                 # A file's name or an id column may name a patient. A row number (`numbered`) cannot.
                 title = id if texts.is_included or result.about.numbered else f"#{position}"
@@ -57,7 +62,7 @@ def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str]
                     "key": digest([leaderboard.qualify_name(name), title])[:10],
                     "groups": subgroups[name, id],
                 }
-                rows.append(row | _make_row_data(responses, result, leaderboard.score, texts))
+                rows.append(row | _make_row_data(responses, task, leaderboard.score, texts))
             scenarios.append(_make_scenario_data(leaderboard, result) | {"rows": rows})
     return {"labels": labels, "texts": list(indexes), "scenarios": scenarios}
 
@@ -91,7 +96,7 @@ def _find_subgroup_names(leaderboard: Leaderboard) -> dict[tuple[str, str], list
 
 
 def _make_scenario_data(leaderboard: Leaderboard, result: Result) -> Json:
-    """Return a scenario's names, its metric, whether that is only ever 0 or 1, and the text of each class."""
+    """Return a scenario's names, its metric, whether that is only ever 0 or 1, each class's text and any fields."""
     classes = get_class_statistics(result).confusion if get_task_type(result.about).has_classes else ()
     return {
         "name": leaderboard.qualify_name(result.scenario),
@@ -100,20 +105,45 @@ def _make_scenario_data(leaderboard: Leaderboard, result: Result) -> Json:
         "metric": leaderboard.score.name,
         "binary": bool(leaderboard.score.proportion),
         "classes": {name: result.choices.get(name, "") for name in classes},
+        "fields": list(result.fields),
     }
 
 
-def _make_row_data(responses: Responses, result: Result, score: Score, texts: _TextTable) -> Json:
+def _make_row_data(responses: Responses, task: TaskType, score: Score, texts: _TextTable) -> Json:
     """Return an instance's true class, its reference, and each run's response to it."""
-    record = responses[0][1]
-    task = get_task_type(result.about)
-    return {
+    record, in_order = responses[0][1], sorted(responses, key=lambda pair: pair[0].label_index)
+    row: Json = {
         "label": record.truth if task.has_classes else "",
-        "reference": None if task.has_options else texts.add(record.reference),
-        "responses": [
-            _make_response_data(entry, run_record, score, texts)
-            for entry, run_record in sorted(responses, key=lambda pair: pair[0].label_index)
-        ],
+        "reference": None if task.has_options or task.has_fields else texts.add(record.reference),
+        "responses": [_make_response_data(entry, one, score, texts) for entry, one in in_order],
+    }
+    if isinstance(task, Extraction):
+        expected = json.loads(record.reference)
+        row["expected"] = _add_values(task, expected, texts)
+        for response, (_, one) in zip(row["responses"], in_order, strict=True):
+            response |= _make_field_data(task, expected, one, texts)
+    return row
+
+
+def _add_values(task: Extraction, values: Json, texts: _TextTable) -> list[int | None]:
+    """Store the value of each field as text, and return their indexes. An absent value is the empty text."""
+    return [texts.add(format_field_value(values.get(one.name), one.separator)) for one in task.rules.fields]
+
+
+def _make_field_data(task: Extraction, expected: Json, record: Record, texts: _TextTable) -> Json:
+    """Return a response's counts and values, in the order of the fields. An unlabelled field's counts are None.
+
+    "wrongItems" has the missing and the spurious items of each list that is wrong, by the field's name.
+    """
+    extracted, wrong_items = json.loads(record.answer or "{}"), {}
+    for name, reader in task.readers.items():
+        if reader.definition.type == "list" and name in record.counts and not record.counts[name].is_right:
+            items = reader.compare_items(expected[name], extracted.get(name))
+            wrong_items[name] = [texts.add(format_field_value(some, reader.definition.separator)) for some in items]
+    return {
+        "counts": [record.counts.get(name) for name in task.readers],
+        "extracted": _add_values(task, extracted, texts) if record.answer else None,
+        "wrongItems": wrong_items,
     }
 
 
@@ -132,11 +162,12 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
     if score.higher_is_better is False:
         worst, best = best, worst
     start, end = record.span or (0, len(record.prompt))  # the note's position in the prompt
+    scores = {name: value for name, value in record.scores.items() if name not in entry.result.fields}
     response = {
         "run": entry.label_index,
         "score": value,
         "fraction": None if value is None else (value - worst) / (best - worst),
-        "scores": {name: None if value is None else round(value, 3) for name, value in record.scores.items()},
+        "scores": {name: None if value is None else round(value, 3) for name, value in scores.items()},
         "text": texts.add(record.response),
         # The text before the note, the note, and the text after it. Runs may differ in wording and truncation.
         "prompt": [texts.add(part) for part in (record.prompt[:start], record.prompt[start:end], record.prompt[end:])],

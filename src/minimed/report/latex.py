@@ -5,12 +5,13 @@ The output needs no package, so it works with any journal's document class.
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from minimed.report.ranking_table import RankingTable, TableSection
+from minimed.report.ranking_table import FieldRow, RankingTable, TableSection
 from minimed.report.rendering import make_printable
 
 MAX_ROWS = 24  # in one float, which cannot break across pages
+MAX_FIELD_ROWS = 16  # each of which has two lines
 MAX_WORD_LENGTH = 22  # the most characters that fit on a line in the column of model names
 SYMBOLS = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
@@ -31,12 +32,37 @@ def format_latex(table: RankingTable) -> Iterator[str]:
     """Yield the LaTeX source in pieces. A long table becomes several `table` floats, each with the notes under it."""
     yield "% Written by minimed. \\input this file: it needs no package.\n"
     for number, sections in enumerate(_split_into_floats(table.sections)):
-        yield "\\begin{table}[htbp]\n\\centering\n"
-        yield f"\\caption{{Models ranked by their mean score{' (continued)' if number else ''}.}}\n"
-        yield "\\footnotesize\n\\setlength{\\tabcolsep}{3pt}\n"
-        yield from _format_tabular(sections, table.columns)
+        caption = f"Models ranked by their mean score{' (continued)' if number else ''}."
         notes = [*(f"{term}: {meaning}" for term, meaning in table.terms.items()), *table.notes]
-        yield f"\\par\\smallskip\\raggedright\\scriptsize\n{_escape_text(' '.join(notes))}\n\\end{{table}}\n"
+        yield from _format_float(caption, _format_tabular(sections, table.columns), " ".join(notes))
+    for section in table.sections:
+        rows = section.field_rows
+        for start in range(0, len(rows), MAX_FIELD_ROWS):
+            caption = f"The fields of {section.leaderboard.title}{' (continued)' if start else ''}."
+            tabular = _format_field_tabular(rows[start : start + MAX_FIELD_ROWS], names_run=len(section.rows) > 1)
+            yield from _format_float(caption, tabular, section.field_notes)
+
+
+def _format_float(caption: str, tabular: Iterable[str], notes: str) -> Iterator[str]:
+    """Yield one `table` environment, with its notes under it."""
+    yield f"\\begin{{table}}[htbp]\n\\centering\n\\caption{{{_escape_text(caption)}}}\n"
+    yield "\\footnotesize\n\\setlength{\\tabcolsep}{3pt}\n"
+    yield from tabular
+    yield f"\\par\\smallskip\\raggedright\\scriptsize\n{_escape_text(notes)}\n\\end{{table}}\n"
+
+
+def _format_field_tabular(rows: Sequence[FieldRow], names_run: bool) -> Iterator[str]:
+    """Yield a `tabular` environment of fields. The four counts share two lines of one column, so that all fit."""
+    yield "\\begin{tabular}{@{}p{0.23\\linewidth}rrrr@{}}\n\\hline\n"
+    yield f"Field & {_stack_lines('Correct / Incorrect', 'Missing / Spurious')} & Precision & Recall & F1 \\\\\n"
+    yield "\\hline\n"
+    for row in rows:
+        name = _escape_text(f"{row.field}: {row.run}" if names_run else row.field)
+        correct, incorrect, missing, spurious, *ratios = row.cells.values()
+        counts = _stack_lines(f"{correct} / {incorrect}", f"{missing} / {spurious}")
+        cells = [f"\\raggedright {name}", counts, *(_break_cell(ratio, " (") for ratio in ratios)]
+        yield " & ".join(cells) + " \\\\\n"
+    yield "\\hline\n\\end{tabular}\n"
 
 
 def _split_into_floats(sections: Sequence[TableSection]) -> list[list[TableSection]]:
@@ -72,9 +98,11 @@ def _break_cell(cell: str, before: str) -> str:
     This lets all the columns fit the narrowest of LaTeX's standard document classes.
     """
     first, separator, rest = cell.partition(before)
-    if not separator:
-        return cell
-    return f"\\begin{{tabular}}[t]{{@{{}}r@{{}}}}{first}\\\\{separator.lstrip()}{rest}\\end{{tabular}}"
+    return _stack_lines(first, separator.lstrip() + rest) if separator else cell
+
+
+def _stack_lines(first: str, second: str) -> str:
+    return f"\\begin{{tabular}}[t]{{@{{}}r@{{}}}}{first}\\\\{second}\\end{{tabular}}"
 
 
 def _format_number(cell: str) -> str:

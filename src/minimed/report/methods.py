@@ -148,6 +148,8 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
             temperature = "the default temperature"
         yield f"zero-shot at {temperature} with at most {pluralize(model.budget(about.max_tokens), 'token')}"
         yield from (f"{name} = {value}" for name, value in parameters.items())
+    if about.json_schema:
+        yield "with a JSON schema"
     if about.system_hash:
         yield f"the system prompt {about.system_hash[:8]}"
 
@@ -199,6 +201,8 @@ def _describe_intervals(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
     ]
     if any(result.jury for result in results):
         yield "The jury's interval adds one observation at each end of its scale."
+    for name in (score.name for result in results for score in result.declared.values() if score.has_rare_extremes):
+        yield f"The interval of {name} adds one observation at each end of its scale."
     if any(result.conditions for result in results):
         yield "A mean of conditions treats them as strata, with Price and Bonett's interval."
     if columns := list(dict.fromkeys(result.about.cluster for result in results if result.about.cluster)):
@@ -216,3 +220,5 @@ def _describe_tests(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
             f"Models were compared on the same instances by {join_words(tests, 'or')}, two-sided at 0.05, "
             "with Holm's correction for the pairs within a scenario."
         )
+    if any(leaderboard.field_pairs for leaderboard in leaderboards):
+        yield "Each field's F1 was compared by a paired permutation test, with Holm's correction for all the fields."

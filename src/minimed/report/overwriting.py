@@ -100,7 +100,9 @@ PAPER_OUTPUTS = {
     ".svg": _known_by_header("report", r"<!-- Written by minimed\. -->"),
     ".csv": _known_by_header(
         "report",
-        r"scenario,metric,n,rank,model,mean,ci_low,ci_high,gap,gap_ci_low,gap_ci_high,p_holm,cost_per_1000\r?\n",
+        r"scenario,metric,n,rank,model,mean,ci_low,ci_high,gap,gap_ci_low,gap_ci_high,p_holm,cost_per_1000"
+        r"(,field,correct,incorrect,missing,spurious,precision,precision_ci_low,precision_ci_high"
+        r",recall,recall_ci_low,recall_ci_high)?\r?\n",
     ),
 }
 

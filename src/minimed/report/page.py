@@ -15,7 +15,7 @@ from minimed.report.browser_data import make_browser_data
 from minimed.report.judge_checks import collect_judge_checks, describe_audit_method
 from minimed.report.methods import list_benchmark_warnings, write_methods
 from minimed.report.overwriting import REPORT_PAGE
-from minimed.report.ranking_table import make_ranking_table
+from minimed.report.ranking_table import FIELD_TERMS, make_ranking_table
 from minimed.report.rendering import write_page
 from minimed.report.unit_tests import MAX_FAILURES_SHOWN, make_test_grids, mark_changes
 from minimed.scenarios.registry import get_task_type
@@ -27,7 +27,7 @@ from minimed.types import Notice
 from minimed.warnings import SEVERE, make_warning, merge_warnings
 
 # These are joined into one script in this order, and share their top-level names.
-SCRIPTS = ("elements.js", "search.js", "filters.js", "instance.js", "browser.js")
+SCRIPTS = ("elements.js", "search.js", "fields.js", "filters.js", "instance.js", "browser.js")
 
 
 def write_report_page(
@@ -56,6 +56,7 @@ def write_report_page(
         labels=labels,
         distinct_labels=distinct_labels,
         table=make_ranking_table(leaderboards if runs else [], runs),
+        field_terms=FIELD_TERMS,
         minor_warnings_of=_list_minor_warnings,
         task_of=get_task_type,
         curves_of=_list_curves,

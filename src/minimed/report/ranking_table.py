@@ -7,9 +7,11 @@ scenario.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from minimed.analysis.compare.fields import find_field_gaps
 from minimed.analysis.compare.leaderboards import Leaderboard
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, find_pair
 from minimed.formatting import format_dollars, format_estimate, format_interval, format_p_value, join_words, pluralize
+from minimed.store.results import FieldStats
 from minimed.store.run import Run
 from minimed.types import Notice
 from minimed.warnings import SEVERE, merge_warnings
@@ -23,6 +25,16 @@ TERMS = {
         "Below 0.05 it counts as real."
     ),
     "Cost of 1,000": "US dollars for the replies to 1,000 such notes, without the judges.",
+}
+# The same for the table of an extraction's fields.
+FIELD_TERMS = {
+    "Correct": "The table has a value, and the model gave it. A list is counted item by item.",
+    "Incorrect": "The model gave another value.",
+    "Missing": "Only the table has a value.",
+    "Spurious": "Only the model gave one.",
+    "Precision": "The share of the model's values that are correct.",
+    "Recall": "The share of the table's values that the model found.",
+    "F1": "The harmonic mean of the two. All three have 95% intervals.",
 }
 
 
@@ -49,11 +61,55 @@ class TableRow:
 
 
 @dataclass(frozen=True)
+class FieldRow:
+    """One run's row for one field of an extraction."""
+
+    field: str
+    table_row: TableRow  # the run's row in the ranking
+    statistics: FieldStats
+    gap: Difference | None  # this run minus the one that is best overall, if both have been compared on this field
+
+    @property
+    def run(self) -> str:
+        return self.table_row.leaderboard_row.run
+
+    @property
+    def cells(self) -> dict[str, str]:
+        """The text of each cell, by its column's title in FIELD_TERMS."""
+        counts = {name.capitalize(): f"{n:,}" for name, n in self.statistics.counts.items()}
+        ratios = self.statistics.ratios.items()
+        return counts | {name.capitalize(): format_estimate(e.mean, e.ci, 2) if e else "none" for name, e in ratios}
+
+
+@dataclass(frozen=True)
 class TableSection:
     """The part of the table for one leaderboard. The best run's row comes first."""
 
     leaderboard: Leaderboard
     rows: list[TableRow]
+
+    @property
+    def field_rows(self) -> list[FieldRow]:
+        """For extraction, a row for each field and run, on the instances that all runs share. Other tasks have none."""
+        best, pairs = self.rows[0].leaderboard_row, self.leaderboard.field_pairs
+        gaps = [find_field_gaps(pairs, best.run, row.leaderboard_row.run) if row.gap else {} for row in self.rows]
+        return [
+            FieldRow(name, row, row.leaderboard_row.fields[name], its_gaps.get(name))
+            for name in best.fields
+            for row, its_gaps in zip(self.rows, gaps, strict=True)
+        ]
+
+    @property
+    def baseline_sentence(self) -> str:
+        """A sentence that gives the trivial baseline's score, or "" if that is unknown."""
+        score, description = self.leaderboard.ranking.trivial_score, self.leaderboard.baseline_description
+        return "" if score is None else f"{description[0].upper()}{description[1:]} scores {score:.3f}."
+
+    @property
+    def field_notes(self) -> str:
+        """The text under the table of fields in a paper: the terms, the fields that differ and the baseline."""
+        terms = [f"{term}: {meaning}" for term, meaning in FIELD_TERMS.items()]
+        return " ".join(filter(None, [*terms, self.leaderboard.conclusion, self.baseline_sentence]))
 
     @property
     def metric_description(self) -> str:
@@ -81,11 +137,10 @@ class TableSection:
     def evidence(self) -> str:
         """The evidence that follows the conclusion: the gap between the two best runs.
 
-        For a single run, it is the score of always giving the commonest label, or "" if there is no such score.
+        For a single run, it is the score of the trivial baseline, or "" if there is no such score.
         """
         if len(self.rows) == 1:
-            majority = self.leaderboard.ranking.trivial_score
-            return "" if majority is None else f"Always giving the commonest label scores {majority:.3f}."
+            return self.baseline_sentence
         runner_up_gap = self.rows[1].gap
         assert runner_up_gap
         # Turn the pair so that `b` has the higher score.

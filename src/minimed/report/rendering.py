@@ -10,7 +10,14 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from minimed.errors import InputError
-from minimed.formatting import format_count, format_dollars, format_p_value, format_seconds, format_signed
+from minimed.formatting import (
+    format_count,
+    format_dollars,
+    format_estimate,
+    format_p_value,
+    format_seconds,
+    format_signed,
+)
 from minimed.report.overwriting import OutputKind, write_output
 from minimed.report.plots import make_axis, sort_like_leaderboard
 from minimed.version import __version__
@@ -32,6 +39,7 @@ def render_template(template: str, **values: Any) -> Iterable[str]:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {
         "dollars": format_dollars,
+        "estimate": lambda one, digits=3: format_estimate(one.mean, one.ci, digits) if one else "none",
         "p_value": format_p_value,
         "seconds": format_seconds,
         "signed": format_signed,

@@ -2,7 +2,7 @@
 // A response's `fraction` is its score rescaled from 0 (worst) to 1 (best).
 
 // A state has a value for each control, and "" where nothing is chosen.
-const CONTROLS = ["search", "model", "scenario", "label", "answer", "group", "show", "fallbacks", "sort"];
+const CONTROLS = ["search", "model", "scenario", "label", "answer", "field", "outcome", "group", "show", "fallbacks", "sort"];
 const lowest = (responses, key) => responses.reduce((a, b) => (key(b) < key(a) ? b : a));
 const fractionOf = (response) => response.fraction ?? Infinity;
 const negatedFractionOf = (response) => -(response.fraction ?? -Infinity);
@@ -13,6 +13,8 @@ const keepGraded = (responses) => responses.filter(isGraded);
 // The options of the Show filter. Each has a title and a test of one response.
 const SHOWS = {
   wrong: ["Wrong answers", (response, row) => row.scenario.binary && response.fraction === 0],
+  fields: ["A field is wrong", (response) => response.scores.all_fields === 0 && "counts" in response],
+  unreadable: ["No JSON object could be read", isUnreadable],
   worst: ["Lowest quarter of the scale", (response, row) => !row.scenario.binary && (response.fraction ?? 1) <= 0.25],
   split: [
     "Models answer differently",
@@ -101,6 +103,7 @@ function listOptions(scenarioName) {
   const groups = distinct(rowsInScope.flatMap((row) => row.groups)).filter((name) =>
     rowsInScope.some((row) => !row.groups.includes(name)),
   );
+  const fields = distinct(scope.flatMap((scenario) => scenario.fields));
   const sorts = { worst: true, best: true, disagreement: some((response) => response.judgeGap), gap: runs.length > 1 };
   const toOptions = (table, applies) =>
     Object.entries(table)
@@ -123,6 +126,8 @@ function listOptions(scenarioName) {
         (name) => describeClass(name, scope),
       ),
     ],
+    field: ["All", fields.map((name) => [name, name])],
+    outcome: ["All", fields.length ? OUTCOMES.map((name) => [name, name]) : []],
     group: ["All", groups.sort().map((name) => [name, name])],
     show: ["All", toOptions(SHOWS, ([, [, test]]) => some(test))],
     fallbacks: [
@@ -144,6 +149,7 @@ function selectRows(state, terms) {
   const passes = (response, row) =>
     (!state.model || labels[response.run] === state.model) &&
     (!state.answer || response.answer === state.answer) &&
+    (!(state.field || state.outcome) || hasOutcome(response, row, state.field, state.outcome)) &&
     (!state.show || SHOWS[state.show][1](response, row)) &&
     (!state.fallbacks || Boolean(response.fallback) === (state.fallbacks === "only"));
   const chosen = [];

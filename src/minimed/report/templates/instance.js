@@ -80,17 +80,18 @@ function drawBody(row, model, terms) {
   const whose = responses.every((response) => hasSamePrompt(response, shownResponse))
     ? ""
     : `, as ${labels[shownResponse.run]} saw it`;
-  const isLettered = row.label && row.reference === null;
+  const hasReferenceText = !row.expected && !(row.label && row.reference === null);
   const source = make(
     "div",
     "source",
     make("div", "", make("h4", "", `Prompt${whose}`), drawPrompt(shownResponse, responses, terms)),
-    !isLettered && make("div", "", make("h4", "", "Reference"), drawText(row.reference, terms)),
+    hasReferenceText && make("div", "", make("h4", "", "Reference"), drawText(row.reference, terms)),
   );
   const ordered = chosen ? [chosen, ...responses.filter((response) => response !== chosen)] : responses;
   return make(
     "div",
     "",
+    row.expected && drawFields(row, ordered, terms),
     source,
     row.label && make("h4", "", `Label ${describeClass(row.label, [row.scenario])}`),
     make(
@@ -145,7 +146,7 @@ function drawExcerpt(row, responses, terms) {
   return null;
 }
 
-function drawLine({ row, sortReason }, { state: { model }, runs, terms, isMixed }) {
+function drawLine({ row, sortReason }, { state: { model, field }, runs, terms, isMixed }) {
   const matching = row.responses.filter((response) => !model || labels[response.run] === model);
   const name = make(
     "span",
@@ -157,6 +158,7 @@ function drawLine({ row, sortReason }, { state: { model }, runs, terms, isMixed 
     // A leak is a reference that stands in its own prompt.
     matching.some((response) => response.leaked) && make("span", "tag", "leak"),
     sortReason && make("span", "why", sortReason),
+    drawFieldSummary(row, matching, field, terms),
     terms.length > 0 && drawExcerpt(row, matching, terms),
   );
   return make(

@@ -58,6 +58,7 @@ function makeSearchTest(terms) {
       term.test(row.id) ||
       term.test(row.scenario.name) ||
       holds(row.reference) ||
+      row.expected?.some(holds) ||
       responses.some((response) => response.searched.some(holds));
   });
   return (row, responses) => tests.every((test) => test(row, responses));
