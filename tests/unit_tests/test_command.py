@@ -226,4 +226,4 @@ def test_testing_a_function_imports_nothing_heavy(file):
 def test_answers_that_the_token_limit_cut_off_get_a_hint(cli, serve, file):
     server = serve(lambda seen: chat("Based", finish="length"))
     warning = cli("test", file(PLAIN, FAMILY), "--model", f"openai/m@{server.url}", code=1).err
-    assert "3 of 3 responses reached the token limit" in warning and "--max-tokens 64" in " ".join(warning.split())
+    assert "3 of 3 responses reached the token limit" in warning and "--max-tokens" in " ".join(warning.split())

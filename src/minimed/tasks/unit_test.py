@@ -13,6 +13,7 @@ from minimed.judges.criteria import name_criterion
 from minimed.metrics.metric import declare_score
 from minimed.metrics.phrases import contains_phrase
 from minimed.store.results import Record, Result
+from minimed.tasks.extraction.task import Extraction
 from minimed.tasks.task import TaskType
 from minimed.types import JURY, Instance, Notice, UnitTest
 from minimed.warnings import warn_if_any
@@ -34,7 +35,8 @@ class Case:
         test: The name of its test.
         id: Its id within that test: its number, or the id of the scenario's instance.
         is_control: Whether it is an unedited note, which is asked only for comparison.
-        answers: The letters or classes that pass. Letters are always those from before any shuffle.
+        answers: The letters or classes that pass. Letters are always those from before any shuffle. For extraction,
+            it is one JSON object with the expected values.
         contains: Phrases that the response must have.
         not_contains: Phrases that it must not have.
         criteria: Sentences that most judges must find true of it.
@@ -90,6 +92,9 @@ class UnitTesting(TaskType):
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         return self.inner.parse_answer(instance, response)
 
+    def make_json_schema(self) -> dict[str, Any]:
+        return self.inner.make_json_schema()
+
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float]:
         """Return no score, since a case may depend on the response to its control. `score_together` gives it."""
         return {}
@@ -122,9 +127,18 @@ class UnitTesting(TaskType):
         case = read_case(record)
         if case.checks_text and record.status != "ok":
             return f"There was nothing to check: {NO_RESPONSE[record.status]}."
-        if case.checks_text:
-            return " ".join([*_check_phrases(case, record), *_check_criteria(case, record)])
+        reasons = [*_check_phrases(case, record), *_check_criteria(case, record)]
+        if case.answers or control:
+            reasons.append(self._check_answer(record, control, show_text))
+        return " ".join(filter(None, reasons))
+
+    def _check_answer(self, record: Record, control: Record | None, show_text: bool) -> str:
+        """Return why a case's answer is wrong, or "" if it is right."""
         answer, right_answers = self.get_answer(record), self.list_right_answers(record, control)
+        if isinstance(self.inner, Extraction) and right_answers:
+            if not answer:
+                return f"Expected a JSON object, but {_describe_missing_answer(record)}."
+            return " ".join(self.inner.describe_mismatches(right_answers[0], answer, bool(control), show_text))
         if answer in right_answers:
             return ""
         if control and not right_answers:

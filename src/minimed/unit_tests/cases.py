@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
 
-from minimed.errors import InputError
+from minimed.errors import InputError, describe_unknown_name
 from minimed.files.tables.rows import normalize_label
 from minimed.files.templates import describe_unfilled_slots, fill_template, find_slots
 from minimed.formatting import join_truncated, join_words
@@ -23,10 +23,13 @@ from minimed.scenarios.rows import look_up_label
 from minimed.scenarios.selection import apply_selection, sample_like_helm
 from minimed.scenarios.shuffling import shuffle_options
 from minimed.settings import SelectionSettings, Settings
+from minimed.tasks.extraction.requests import describe_type
+from minimed.tasks.extraction.task import Extraction, dump_values
+from minimed.tasks.task import TaskType
 from minimed.tasks.unit_test import Case
 from minimed.types import About, Benchmark, Funnel, Instance, UnitTest, digest
 from minimed.unit_tests.scenario import ScenarioUnderTest
-from minimed.unit_tests.schema import Definition, UnitTestFile
+from minimed.unit_tests.schema import Definition, Expectation, UnitTestFile
 
 log = logging.getLogger("minimed")
 
@@ -104,6 +107,7 @@ def _gather(file: UnitTestFile, tests: Sequence[UnitTest], builder: "_CaseBuilde
         max_tokens=first.about.max_tokens,
         classes=first.about.classes,
         task=first.about.task,
+        extraction=first.about.extraction,
         tests=tuple(tests),
     )
     letters = dict.fromkeys(sorted({letter for instance in instances for letter in instance.options}), "")
@@ -153,6 +157,7 @@ class _CaseBuilder:
             raise InputError(f"{unfilled} is not filled. Write a slot as {{name}}, and list its `values`.")
         used = {*find_slots("\n".join(texts)), *self._list_prompt_slots(test)}
         expected = [*test.answers, *(test.checks.texts if test.checks else ())]
+        expected += [text for texts in test.fields.values() for text in texts]
         if unfilled := describe_unfilled_slots("\n".join(expected), used):
             raise InputError(
                 f"`expect` has {unfilled}, which is not filled. It may use only slots that every note has."
@@ -248,8 +253,9 @@ class _CaseBuilder:
     def _make_case(self, test: Definition, note: _Note, edited: Instance) -> Case:
         """Return what a test expects of one note. Refuse an expectation that does not suit the scenario."""
         benchmark = _describe_task(self.scenario)
-        is_free_text = get_task_type(benchmark.about).is_free_text
-        if is_free_text and not test.checks and not (test.needs_controls and test.edit and test.edit.repeat):
+        task = get_task_type(benchmark.about)
+        expected_fields = _read_fields(test, note.values, task)
+        if task.is_free_text and not test.checks and not (test.needs_controls and test.edit and test.edit.repeat):
             raise InputError(
                 "The scenario's responses are free text, so they have no answer to compare. "
                 "Write `expect` with `contains`, `not_contains` or `criteria`."
@@ -262,12 +268,11 @@ class _CaseBuilder:
             return filled
 
         checks = {name: fill(texts) for name, texts in test.checks or ()}
+        answers = [_read_answer(text, note, benchmark.about.classes) for text in fill(test.answers)]
         return Case(
             test.name,
             note.id,
-            answers=list(
-                dict.fromkeys(_read_answer(text, note, benchmark.about.classes) for text in fill(test.answers))
-            ),
+            answers=expected_fields or list(dict.fromkeys(answers)),
             edit=test.edit.describe(note.values) if test.edit else "",
             original_note=note.instance.input if edited.input != note.instance.input else "",
             original_letters=shuffle_options(note.instance.options) if note.shuffled else {},
@@ -290,6 +295,22 @@ def _edit(test: Definition, note: _Note) -> Instance | None:
     prompt = instance.prompt[:start] + text + instance.prompt[end:]
     edited = note.shuffled or replace(instance, prompt=prompt, span=(start, start + len(text)))
     return edited if edited.prompt != instance.prompt else None
+
+
+def _read_fields(test: Definition, values: Mapping[str, str], task: TaskType) -> list[str]:
+    """Return the values that a test expects of an extraction as a list of one answer, or else an empty list."""
+    readers = task.readers if isinstance(task, Extraction) else {}
+    if readers and test.answers:
+        raise InputError(f"The scenario extracts fields. Write `expect` as {{{next(iter(readers))}: VALUE}}.")
+    expected = {}
+    for name, texts in test.fields.items():
+        if name not in readers:
+            raise InputError(f"expect: {describe_unknown_name('key', name, [*readers, *Expectation.model_fields])}")
+        reader = readers[name]
+        expected[name] = reader.read_json([fill_template(text, values) for text in texts if text != "~"])  # YAML's null
+        if not reader.is_valid(expected[name]):
+            raise InputError(f"`expect` has a value of {name} that is not {describe_type(reader.definition)}.")
+    return [dump_values(expected)] if expected else []
 
 
 def _read_answer(text: str, note: _Note, classes: Sequence[str]) -> str:

@@ -1,17 +1,24 @@
 """Read and check a test file, or a dict with the same keys. docs/unit-tests.md describes the keys for users."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from minimed.errors import InputError, describe_unknown_name
-from minimed.files.config import StrictModel, find_values_truncated_by_comments, read_config, validate_config
+from minimed.files.config import (
+    StrictModel,
+    Text,
+    Texts,
+    find_values_truncated_by_comments,
+    read_config,
+    validate_config,
+)
 from minimed.files.text import MAX_NESTING, is_yaml
 from minimed.scenarios.registry import find_name, list_featured_names
-from minimed.scenarios.yaml_schema import Text, Texts
 from minimed.sources.fixtures import get_bundled_folder
 from minimed.unit_tests.edits import Edit
 
@@ -42,6 +49,12 @@ class _Answers(StrictModel):
     """A test's `expect`, where that is a label or a list of them."""
 
     expect: Annotated[Texts, Field(min_length=1)]
+
+
+class _FieldValues(StrictModel):
+    """The part of a test's `expect` that gives the values of fields."""
+
+    expect: dict[Text, Values]
 
 
 class _TestKeys(StrictModel):
@@ -84,6 +97,8 @@ class Definition:
         checks: Its checks on the text of the response, if it has any.
         edit: What it changes in each note, if anything.
         max_failure_rate: The largest share of its cases that may fail.
+        fields: The other keys of its `expect`, which only an extraction scenario takes. Each has its value, or the
+            items of a list.
     """
 
     name: str
@@ -94,11 +109,12 @@ class Definition:
     checks: Expectation | None
     edit: Edit | None
     max_failure_rate: float
+    fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def needs_controls(self) -> bool:
         """Whether each answer is compared with the answer to the unedited note, since the test expects nothing else."""
-        return not self.answers and not self.checks
+        return not (self.answers or self.checks or self.fields)
 
 
 @dataclass(frozen=True)
@@ -162,15 +178,22 @@ def _find_path(source: object) -> Path:
     )
 
 
-def _convert_to_text(value: object, depth: int = 0) -> object:
-    """Return a Python value as a YAML file would give it, with text for numbers. A key that is None is left out."""
+def _convert_to_text(value: object, depth: int = 0, keeps_none: bool = False) -> object:
+    """Return a Python value as a YAML file would give it, with text for numbers.
+
+    A key that is None is left out, except in `expect`, where None says that a field is absent.
+    """
     if depth > MAX_NESTING:
         raise InputError(f"The tests are nested deeper than the limit of {MAX_NESTING}.")
     if isinstance(value, Mapping):
-        return {str(key): _convert_to_text(inner, depth + 1) for key, inner in value.items() if inner is not None}
+        return {
+            str(key): "" if inner is None else _convert_to_text(inner, depth + 1, keeps_none=key == "expect")
+            for key, inner in value.items()
+            if inner is not None or keeps_none
+        }
     if isinstance(value, list | tuple | range):
         return [_convert_to_text(inner, depth + 1) for inner in value]
-    return str(value) if isinstance(value, int | float | Path) else value
+    return str(value) if isinstance(value, int | float | Path | date) else value
 
 
 def _parse_test(name: str, content: object, location: str) -> Definition:
@@ -178,13 +201,16 @@ def _parse_test(name: str, content: object, location: str) -> Definition:
     keys = validate_config(content, location, _TestKeys)
     if keys.expect is None and keys.edit is None:
         raise InputError(f"{location}: checks nothing. Give it `expect`, `edit` or both.")
-    answers, checks = [], None
+    answers, checks, fields = [], None, {}
     if isinstance(keys.expect, dict):
-        checks = validate_config(keys.expect, f"{location}: expect", Expectation)
+        on_text = {key: value for key, value in keys.expect.items() if key in Expectation.model_fields}
+        on_fields = {key: value for key, value in keys.expect.items() if key not in on_text}
+        fields = validate_config({"expect": on_fields}, location, _FieldValues).expect
+        checks = validate_config(on_text, f"{location}: expect", Expectation) if on_text or not fields else None
     elif keys.expect is not None:
         answers = validate_config({"expect": keys.expect}, location, _Answers).expect
     edit = None if keys.edit is None else _parse_edit(keys.edit, f"{location}: edit")
-    return Definition(name, location, keys.notes, keys.values, answers, checks, edit, keys.max_failure_rate)
+    return Definition(name, location, keys.notes, keys.values, answers, checks, edit, keys.max_failure_rate, fields)
 
 
 def _parse_edit(content: object, location: str) -> Edit:
