@@ -184,7 +184,10 @@ class _Column:
         units = {cell: self._parse_number(clean_text(cell)).unit.lower().rstrip("s.") for cell in cells}
         rows_by_unit = Counter(unit for cell, unit in units.items() for _ in self.rows_by_cell[cell])
         usual = max(rows_by_unit, key=rows_by_unit.__getitem__, default="")
-        if odd := [cell for cell, unit in units.items() if unit not in (usual, "")]:
+        # "55%" among plain numbers is harmless, unless those are fractions such as 0.55.
+        are_fractions = all(abs(self.values[cell]) <= 1 for cell, unit in units.items() if not unit)
+        harmless = (usual, "") if usual or are_fractions else ("", "%")
+        if odd := [cell for cell, unit in units.items() if unit not in harmless]:
             yield (
                 f"{self.name} has a unit in {self._locate(odd)} that most rows do not have. "
                 "Units are ignored, and never converted."

@@ -95,6 +95,7 @@ def test_a_blank_cell_needs_a_meaning(cli, column, values):
         (LIST, ["a; b", "None"], "list it under `absent`"),
         (LIST, ["a, b", "c"], "make it the field's `separator`"),
         (NUMBER, ["45", "50", "9 months"], "unit in 1 row (row 3)"),
+        (NUMBER, ["0.45", "0.5", "55%"], "unit in 1 row (row 3)"),
         (NUMBER, ["1,250"], "read as separating thousands"),
         (DATE, ["45355"], "Excel's count of days"),
     ],
@@ -104,7 +105,7 @@ def test_a_column_that_may_be_misread_gets_a_warning(cli, column, field, cells, 
 
 
 def test_a_clean_column_gets_no_warning(cli, column):
-    assert not cli("count", column(NUMBER, ["55%", "60 %", "65"])).err + cli("count", column(LIST, ["a, b; c"])).err
+    assert not cli("count", column(NUMBER, ["55%", "60", "65"])).err + cli("count", column(LIST, ["a, b; c"])).err
 
 
 @pytest.mark.parametrize(

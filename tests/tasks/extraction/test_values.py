@@ -132,6 +132,7 @@ def test_a_repair_changes_no_value():
         ("seen", "2024-03-04", "03/04/2024", (0, 1, 0, 0)),
         ("main code", "Crohn\u2019s  disease", "crohn's disease ", (1, 0, 0, 0)),
         ("main code", "5 mg", "5MG", (1, 0, 0, 0)),
+        ("main code", "heart failure", "heart_failure", (1, 0, 0, 0)),
         ("main code", "1 2", "12", (0, 1, 0, 0)),
         ("main code", "mi", "Heart attack", (1, 0, 0, 0)),
         ("main code", "hypertension", "hypotension", (0, 1, 0, 0)),

@@ -35,8 +35,8 @@ def clean_text(text: str) -> str:
 
 @lru_cache(maxsize=10_000)
 def normalize_text(text: str) -> str:
-    """Return the form in which texts are compared, which ignores case and spacing."""
-    return IGNORED_SPACE.sub("", clean_text(text).casefold())
+    """Return the form in which texts are compared, which ignores case and spacing. An underscore is a space."""
+    return IGNORED_SPACE.sub("", clean_text(text.replace("_", " ")).casefold())
 
 
 def is_unreadable(value: Any) -> bool:
