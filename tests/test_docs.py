@@ -4,11 +4,13 @@ import csv
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from abstraction import answer_echo
 from kit import FIXTURES, ROOT, grading, notes_folder, records, tagged, write_csv
 from servers import chat
 
@@ -115,6 +117,22 @@ def test_a_unit_test_fails_in_pytest_and_passes_after_its_fix(cli):
     )
     Path("text.yaml").write_text(free_text)
     assert minimed.run_tests("text.yaml", lambda prompt: "Dress the left leg.", judges=[lambda prompt: "Yes."]).passed
+
+
+def test_an_abstraction_spreadsheet_becomes_a_choice_between_two_models(cli, serve):
+    shutil.copy(ROOT / "scenarios/echo.csv", "echo.csv")
+    server = serve(answer_echo)
+    _, one, two, *_, gate = follow("extraction.md", cli, server.url)
+    for shown, printed in zip(shown_output("extraction.md"), (one, two), strict=True):
+        assert shown in " ".join(printed.split())
+    assert (
+        len(server.seen) == 48
+        and "the new model is worse" in gate
+        and "drugs extracted" in Path("answers.csv").read_text()
+    )
+    assert list(minimed.load("echo.yaml")) == list(minimed.load(ROOT / "scenarios/echo.yaml"))
+    tests = minimed.run_tests("echo.tests.yaml", lambda prompt: '{"ef": 45}').models[0].tests
+    assert (tests[0].n, tests[0].failed) == (2, 1)
 
 
 def test_the_python_page(cli):
