@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
 from statistics import median
@@ -52,18 +52,17 @@ def cold(*command, **options):
     return seconds(*command, **options)
 
 
-def megabytes(*command):
-    """The peak resident memory of a process. Linux only."""
-    peaks = []
+def cpu_and_megabytes(*command):
+    """The CPU seconds and the peak resident memory of a process. Linux only."""
+    used = []
 
     def watch(process):
-        while process.poll() is None:
-            with suppress(OSError, TypeError):
-                peaks.append(int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]))
-            time.sleep(0.005)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        used.extend([usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6])
 
     cold(*command, watch=watch)
-    return max(peaks) * 1024 / 1e6
+    return used
 
 
 def medians(*trials):
@@ -327,6 +326,46 @@ def scale():
     report(work, f"{large:.2f} s", f"539: {usual:.2f} s", figure, large <= 11 * usual)
 
 
+def abstraction(n):
+    """The command that scores n notes of 2,000 characters with 20 fields, two groups and three notes to a patient."""
+    dice = random.Random(0)
+    kinds = {
+        "choice": ({"choices": ["yes", "no"]}, lambda: dice.choice(["yes", "no"])),
+        "number": ({"type": "number", "tolerance": 1}, lambda: round(dice.uniform(0, 500), 1)),
+        "date": (
+            {"type": "date"},
+            lambda: f"{dice.randint(1950, 2024)}-{dice.randint(1, 12):02}-{dice.randint(1, 28):02}",
+        ),
+        "text": ({"type": "text"}, lambda: f"diagnosis {dice.randrange(5000)}"),
+        "list": ({"type": "list"}, lambda: [f"drug {dice.randrange(2000)}" for _ in range(dice.randint(1, 6))]),
+    }
+    fields = {f"{kind}{number}": kinds[kind] for number in range(4) for kind in kinds}
+    with Path(f"charts{n}.csv").open("w", newline="") as file, Path(f"responses{n}.jsonl").open("w") as responses:
+        writer = csv.writer(file)
+        writer.writerow(["patient", "sex", "note", *fields])
+        for number in range(n):
+            truth = {name: draw() if dice.random() < 0.7 else None for name, (_, draw) in fields.items()}
+            cells = ["; ".join(value) if isinstance(value, list) else value for value in truth.values()]
+            writer.writerow([number // 3, "FM"[number // 3 % 2], f"Note {number}. " + "Seen today. " * 166, *cells])
+            answer = {name: truth[name] if dice.random() < 0.85 else draw() for name, (_, draw) in fields.items()}
+            print(json.dumps({"id": number + 1, "response": f"```json\n{json.dumps(answer)}\n```"}), file=responses)
+    keys = {"table": file.name, "prompt": "{note} {fields}", "blank": "absent", "by": "sex", "cluster": "patient"}
+    Path(f"charts{n}.yaml").write_text(
+        json.dumps(keys | {"fields": {name: spec for name, (spec, _) in fields.items()}})
+    )
+    return [MINIMED, "score", f"charts{n}.yaml", "--predictions", responses.name, "--out", "out"]
+
+
+@row
+def extraction():
+    few, many = abstraction(2000), abstraction(20_000)
+    usual, _, large, peak = medians_of(lambda: cpu_and_megabytes(*few) + cpu_and_megabytes(*many))
+    figure = f"{large / usual:.1f}x the time (targets 30 s, 1,000 MB, 11x)"
+    met = large <= 30 and peak <= 1000 and large <= 11 * usual
+    work = "Scoring 20,000 notes with 20 fields"
+    report(work, f"{large:.1f} s of CPU, {peak:.0f} MB", f"2,000: {usual:.1f} s", figure, met)
+
+
 @row
 def filters():
     more = [word for number in range(2, 11) for word in ("--model", f"openai/candidate-{number}")]
@@ -343,7 +382,7 @@ def filters():
 def memory():
     with candidate() as (_, model):
         command = [MINIMED, "run", *table("long.csv", 326, 160_000), *model]
-        peak = median(megabytes(*command) for _ in range(OPTIONS.repeats))
+        peak = median(cpu_and_megabytes(*command)[1] for _ in range(OPTIONS.repeats))
     report("Peak memory, 326 prompts of 160,000 characters", f"{peak:.0f} MB", "", "target 400 MB", peak < 400)
 
 
