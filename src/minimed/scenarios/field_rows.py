@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ class FieldRowScenario(RowScenario):
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         return {**row.cells, FIELDS_SLOT: self.instructions}
 
-    @property
+    @cached_property
     def instructions(self) -> str:
         """The text that replaces `{fields}` in the prompt."""
         return describe_fields(self.rules.fields)
