@@ -15,6 +15,7 @@ from minimed.errors import InputError, describe_unknown_name
 from minimed.files.text import MAX_NESTING, MB, fix_surrogates, read_text
 
 FORMAT = 1  # the version that a file's optional `format` key must give
+REPEATED_KEY = "is given twice"
 
 Text = Annotated[str, Field(pattern=r"\S")]  # not blank
 # A list, which may be written as a single string.
@@ -41,7 +42,7 @@ class _TextLoader(yaml.BaseLoader):
         seen = set()
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
             if key.value in seen:
-                raise yaml.MarkedYAMLError(problem=f'"{key.value[:40]}" is given twice', problem_mark=key.start_mark)
+                raise yaml.MarkedYAMLError(problem=f'"{key.value[:40]}" {REPEATED_KEY}', problem_mark=key.start_mark)
             seen.add(key.value)
         return super().construct_mapping(node, deep)
 
@@ -99,6 +100,8 @@ def _load_yaml(text: str, path: Path | str) -> object:
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        if str(error.problem).endswith(REPEATED_KEY):
+            raise InputError(f"{path}: {line}{error.problem}. Remove or rename one.") from None
         hint = (
             "Use plain spaces rather than tabs or no-break spaces, leave out any ``` fence, "
             'and put text that holds ": " or starts with "{" in quotes.'

@@ -20,6 +20,7 @@ from minimed.files.config import (
 from minimed.files.text import MAX_NESTING, is_yaml
 from minimed.scenarios.registry import find_name, list_featured_names
 from minimed.sources.fixtures import get_bundled_folder
+from minimed.unit_tests.commas import find_doubtful_commas
 from minimed.unit_tests.edits import Edit
 
 UnitTests = str | Path | Mapping[str, Any]  # a built-in name, a file's path, or the contents of a file
@@ -83,6 +84,12 @@ class _FileKeys(StrictModel):
     synthetic: bool = False
     tests: dict[Text, Any] = Field(min_length=1)
 
+    @model_validator(mode="after")
+    def _check_scenario(self) -> Self:
+        if isinstance(self.scenario, str) and not self.scenario.strip():
+            raise ValueError("scenario: is blank. Give it a name, a file's path, or a scenario's keys")
+        return self
+
 
 @dataclass(frozen=True)
 class Definition:
@@ -129,7 +136,7 @@ class UnitTestFile:
         scenario: Its `scenario`: a name, a path, a mapping or an object.
         synthetic: Whether its notes are declared to be invented.
         tests: Each test, by name.
-        warnings: Sentences on text that a `#` may have cut short.
+        warnings: Sentences on text that a `#` or a comma may have cut short.
     """
 
     name: str
@@ -156,7 +163,8 @@ def read_test_file(source: UnitTests) -> UnitTestFile:
     else:
         path = _find_path(source)
         name, location, folder = path.stem, str(source), path.parent
-        keys, warnings = read_config(path, _FileKeys), find_values_truncated_by_comments(path)
+        keys = read_config(path, _FileKeys)
+        warnings = [*find_values_truncated_by_comments(path), *find_doubtful_commas(path)]
     tests = {
         test: _parse_test(test, content, f'{location}: test "{test[:80]}"') for test, content in keys.tests.items()
     }

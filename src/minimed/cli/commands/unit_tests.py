@@ -58,7 +58,7 @@ def run_tests_command(
         click.echo(to_json(result, indent=2))
     elif result.models:
         show_test_result(result, runs)
-    show_test_warnings(result)
+    show_test_warnings(result, plans[0].benchmarks[0].about.warnings)
     if error:
         raise error
     if runs:

@@ -1,6 +1,6 @@
 """Print the result of unit tests in the terminal: a grid of tests by models, and the first failed cases."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import click
@@ -28,7 +28,7 @@ def show_test_result(result: UnitTestResult, runs: Sequence[Run]) -> None:
         print_text()
     for test in models[0].tests:
         if test.skipped:
-            print_text(f"{test.name}: the edit left {pluralize(test.skipped, 'note')} unchanged, which are not cases.")
+            print_text(f"{test.name}: skipped {pluralize(test.skipped, 'note')} that the edit left unchanged.")
     for model in models:
         passed = sum(test.passed for test in model.tests)
         print_text(f"{model.model} passed {passed:,} of {pluralize(len(model.tests), 'test')}.")
@@ -36,8 +36,8 @@ def show_test_result(result: UnitTestResult, runs: Sequence[Run]) -> None:
         print_text("The table is private, so failures show ids. --include-private-text shows the notes.")
 
 
-def show_test_warnings(result: UnitTestResult) -> None:
+def show_test_warnings(result: UnitTestResult, already_shown: Container[str]) -> None:
     """Print each model's warnings. If there are several models, each line names its model."""
     for model in result.models:
-        for warning in model.warnings:
+        for warning in (warning for warning in model.warnings if warning not in already_shown):
             print_message(f"Warning: {model.model}: {warning}" if len(result.models) > 1 else f"Warning: {warning}")
