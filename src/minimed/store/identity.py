@@ -23,6 +23,8 @@ def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | Non
     endpoint is checked by the model's name in its responses instead.
     """
     abouts = {benchmark.name: benchmark.about for benchmark in benchmarks}
+    if any(about.tests for about in abouts.values()):  # one edits a model's code until it passes, in the same folder
+        model = re.sub(r"@[0-9a-f]{8}$", "", model)
     identity: dict[str, Any] = {"scenarios": " ".join(sorted(abouts)), "model": model}
     for name, about in sorted(abouts.items()):
         identity[f"data of {name}"] = about.data_hash[:16]

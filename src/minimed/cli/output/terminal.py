@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -58,7 +59,7 @@ class ProgressDisplay:
     """A progress callback, which is also a context manager that removes its bars on exit.
 
     On a terminal it draws a bar for each step. Elsewhere it prints a line for each step every ten seconds, and one when
-    the step ends.
+    the step ends. Within its block, what a user's own code prints goes to standard error, and so cannot spoil the JSON.
     """
 
     def __init__(self) -> None:
@@ -67,6 +68,7 @@ class ProgressDisplay:
         self.last_printed: dict[str, float] = {}  # when each step last had a line printed
         self.ended: set[str] = set()
         self.on_terminal = sys.stderr.isatty()
+        self.redirection = redirect_stdout(sys.stderr)
 
     def __call__(self, step: str, done: int, total: int) -> None:
         """Show that `done` of a step's `total` items are finished. A total of 0 means that it is unknown."""
@@ -98,8 +100,10 @@ class ProgressDisplay:
         self.bars.update(self.tasks[step], completed=done, total=total or None)
 
     def __enter__(self) -> "ProgressDisplay":
+        self.redirection.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.redirection.__exit__(None, None, None)
         if self.bars:
             self.bars.stop()
