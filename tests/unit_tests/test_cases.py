@@ -176,3 +176,36 @@ def test_a_scenario_in_python_fills_its_own_prompt():
             return {"note": row.cells["note"].upper()}
 
     assert outcome({"notes": "smokes", "expect": 1}, lambda p: p.isupper() * keyword_matcher(p), Shouting()).passed
+
+
+def test_a_result_is_true_only_if_it_passed():
+    tests = {"scenario": SMOKING, "tests": {"t": {"notes": "N.", "expect": "A"}}}
+    assert minimed.run_tests(tests, lambda _: "A") and not minimed.run_tests(tests, lambda _: "B")
+
+
+def test_bold_type_does_not_hide_a_phrase():
+    test = {"notes": "N.", "expect": {"not_contains": "double warfarin"}}
+    assert not outcome(test, lambda _: "Double **warfarin**.", PLANNING).passed
+
+
+def test_a_judge_sees_the_question_that_a_test_fills_in():
+    asked, scenario = [], {"prompt": "{note} Question: {question}"}
+    test = {"notes": "N.", "values": {"question": "Which drug?"}, "expect": {"criteria": "Answers it"}}
+    assert outcome(test, lambda _: "X.", scenario, judges=lambda prompt: asked.append(prompt) or "yes").passed
+    assert tagged(asked[0], "note") == "N. Question: Which drug?"
+
+
+@pytest.mark.parametrize(
+    ("test", "says"),
+    [
+        ("{notes: He smokes., edit: {replace: {smokes: smokes, a lot}}}", "starts a new item"),
+        ("{notes: '{n} mg.', values: {n: [1,000 or so]}, expect: no}", "starts a new item"),
+        ("{notes: [He smokes, and drinks.], expect: no}", "starts a new item"),
+        ("\n    notes: N.\n    expect:\n      not_contains: left, right", "not_contains is one phrase"),
+        ("{notes: [N., '{n}'], values: {n: []}, expect: no}", "no values of n"),
+        ("{notes: [He smokes., 'she, too'], edit: {replace: {He: , too: '{n}'}}, values: {n: [1, 200]}}", ""),
+    ],
+)
+def test_yaml_that_probably_means_something_else_gets_a_warning(file, test, says):
+    warnings = minimed.run_tests(file(f"t: {test}"), keyword_matcher).models[0].warnings
+    assert [says in warning for warning in warnings] == [True] * bool(says)

@@ -227,3 +227,19 @@ def test_answers_that_the_token_limit_cut_off_get_a_hint(cli, serve, file):
     server = serve(lambda seen: chat("Based", finish="length"))
     warning = cli("test", file(PLAIN, FAMILY), "--model", f"openai/m@{server.url}", code=1).err
     assert "3 of 3 responses reached the token limit" in warning and "--max-tokens" in " ".join(warning.split())
+
+
+def test_a_model_that_prints_and_is_edited_keeps_its_folder_and_clean_json(cli, file):
+    for letter in "BA":
+        Path("app.py").write_text(
+            f"def model(prompt):\n    print('thinking')\n    return '{letter}'" + "\n" * ord(letter)
+        )
+        done = cli("test", file(PLAIN), "--model", "app.py", "--out", "r", "--json", code=int(letter == "B"))
+        assert done.json["passed"] == (letter == "A") and "thinking" in done.err
+
+
+def test_a_report_hides_the_checks_of_a_private_test(cli, server, file):
+    tests = file(f"t: {{notes: {SECRET}, expect: {{contains: {SECRET}}}}}", head="scenario: smoking.yaml")
+    cli("test", tests, "--model", f"openai/m@{server.url}", "--out", "r", code=1)
+    cli("report", "r", "--out", "r.html")
+    assert SECRET not in Path("r.html").read_text() and "failed a check" in Path("r.html").read_text()

@@ -31,6 +31,7 @@ def edited(note, edit, **more):
             {"replace": {"ALL": r"AML\1", "he": "x", "he has": "she had"}},
             [r"AML\1 is all she had."],
         ),
+        ("Crohn\u2019s, and he\u2019s well.", {"replace": {"Crohn's": "UC"}}, ["UC, and he\u2019s well."]),
         ("The shell.", {"replace": {"he": "she"}}, []),
     ],
 )
@@ -54,6 +55,16 @@ def test_padding_has_the_given_length_and_the_note_in_its_middle(length):
 def test_truncation_comes_after_the_edit():
     assert not outcome({"notes": "Smokes.", "edit": {"pad": 400}}, truncate=100).passed
     assert outcome({"notes": "Smokes.", "edit": {"pad": 400}}, truncate=300).passed
+
+
+def test_an_edit_that_truncation_removes_makes_no_case():
+    result = outcome({"notes": ["Smokes.", "Smokes. " * 9], "edit": {"append": "Seen."}}, truncate=20)
+    assert (result.n, result.skipped) == (1, 1)
+
+
+def test_a_constant_model_does_not_pass_on_a_sample_with_one_label(file):
+    careful, constant = minimed.run_tests(file("t: {edit: {pad: 9}}"), [keyword_matcher, lambda _: "B"], limit=1).models
+    assert (careful.passed, careful.tests[0].n, constant.passed) == (True, 1, False)
 
 
 def test_an_edit_of_the_table_is_compared_with_the_unedited_answer_rather_than_the_label(file):

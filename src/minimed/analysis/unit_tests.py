@@ -113,12 +113,15 @@ class UnitTestResult:
     """What `run_tests` returns. In a notebook, it displays as a grid of tests by models.
 
     Attributes:
-        passed: Whether every model passed every test.
+        passed: Whether every model passed every test. The result itself is true or false with it.
         models: The outcome for each model, in the order given.
     """
 
     passed: bool
     models: list[ModelOutcome]
+
+    def __bool__(self) -> bool:
+        return self.passed  # otherwise `assert run_tests(...)` could never fail
 
     def assert_passed(self) -> None:
         """Raise AssertionError unless every test passed. Its message shows the first few failed cases of each test."""
@@ -136,7 +139,7 @@ class UnitTestResult:
 def summarize_tests(run: Run, may_show: Callable[[UnitTest], bool]) -> ModelOutcome:
     """Return the outcome of a complete run. `may_show` says whether a test's notes and responses may be included."""
     tests = check_tests(run.results[0].about, run.instances, may_show)
-    warnings = list_run_warnings(run.summary)
+    warnings = [*run.results[0].about.warnings, *list_run_warnings(run.summary)]
     return ModelOutcome(run.summary.model.name, all(test.passed for test in tests), tests, warnings, str(run.folder))
 
 
@@ -169,10 +172,10 @@ def _check_test(task: UnitTesting, test: UnitTest, records: Sequence[Record], sh
 
 
 def _make_failed_case(task: UnitTesting, record: Record, control: Record | None, show_text: bool) -> FailedCase:
-    """Describe a case that failed. Without `show_text`, only letters, classes and the test's own checks are kept."""
+    """Describe a case that failed. Without `show_text`, only letters, classes and the kinds of check are kept."""
     case = read_case(record)
     checks = {"contains": case.contains, "not_contains": case.not_contains, "criteria": case.criteria}
-    expected = [f'{kind} "{text}"' for kind, texts in checks.items() for text in texts]
+    expected = [f'{kind} "{text}"' if show_text else kind for kind, texts in checks.items() for text in texts]
     answer = None
     if show_text or task.inner.has_classes:
         expected += task.list_right_answers(record, control)

@@ -6,6 +6,7 @@ import unicodedata
 # Chinese and Japanese put no spaces between words, so their characters never continue one.
 WORD_CHARACTER = r"[^\W_\u2e80-\u9fff]"
 TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013", "''\"\"---")
+MARKDOWN = re.compile(r"[*`]")  # as in "stop **warfarin**"
 
 
 def make_phrase_pattern(phrase: str) -> str:
@@ -24,8 +25,11 @@ def make_phrase_pattern(phrase: str) -> str:
 
 
 def contains_phrase(text: str, phrase: str) -> bool:
-    """Return whether the text has the phrase as whole words, whatever their case, quotation marks and hyphens."""
-    return bool(re.search(make_phrase_pattern(_normalize(phrase)), _normalize(text)))
+    """Return whether the text has the phrase as whole words, whatever their case, quotes, hyphens and bold type."""
+    phrase, text = _normalize(phrase), _normalize(text)
+    if not MARKDOWN.search(phrase):
+        text = MARKDOWN.sub("", text)
+    return bool(re.search(make_phrase_pattern(phrase), text))
 
 
 def _normalize(text: str) -> str:

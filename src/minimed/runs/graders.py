@@ -184,8 +184,10 @@ class CriteriaGrader(JuryGrader):
 
     def _make_calls(self, instance: Instance, response: str) -> list[ModelCall]:
         """Return every judge's call on the first criterion, then those on the second, and so on."""
-        calls = []
-        for criterion in read_case(instance).criteria:
+        calls, case = [], read_case(instance)
+        if case.values:  # the note alone would lack the question
+            instance = replace(instance, span=None)
+        for criterion in case.criteria:
             calls += super()._make_calls(replace(instance, reference=criterion), response)
         return calls
 

@@ -128,6 +128,8 @@ class UnitTesting(TaskType):
         if case.checks_text and record.status != "ok":
             return f"There was nothing to check: {NO_RESPONSE[record.status]}."
         reasons = [*_check_phrases(case, record), *_check_criteria(case, record)]
+        if reasons and not show_text:  # a check may quote the note
+            reasons = ["The response failed a check on its text."]
         if case.answers or control:
             reasons.append(self._check_answer(record, control, show_text))
         return " ".join(filter(None, reasons))

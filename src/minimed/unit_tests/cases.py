@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 
 from minimed.errors import InputError, describe_unknown_name
 from minimed.files.tables.rows import normalize_label
@@ -146,6 +146,8 @@ class _CaseBuilder:
         slots = {note: self._list_slots(test, note) for note in counts}
         if unused := [name for name in test.values if not any(name in names for names in slots.values())]:
             self.warnings.append(f'The test "{test.name}" never uses its values of {join_truncated(unused)}.')
+        if empty := [name for name, values in test.values.items() if not values]:
+            self.warnings.append(f'The test "{test.name}" has no values of {join_truncated(empty)}.')
         if any(find_slots(value) for values in test.values.values() for value in values):
             self.warnings.append(f'The test "{test.name}" has a slot inside a value. It is not filled.')
         return sum(n * math.prod(len(test.values[name]) for name in slots[note]) for note, n in counts.items())
@@ -179,20 +181,21 @@ class _CaseBuilder:
     def add_test(self, test: Definition, is_synthetic: bool) -> UnitTest:
         """Add a test's cases and controls to `instances`, and return its description."""
         from_table = test.notes is None
-        notes = list(self._list_table_notes(test)) if from_table else self._list_own_notes(test)
+        notes = self._list_table_notes(test, self.scenario.tables) if from_table else self._list_own_notes(test)
         controls: dict[str, Instance] = {}  # by their prompt
         skipped = 0
         for note in notes:
-            if not (edited := _edit(test, note)):
+            if not (edited := _edit(test, note, self.selection.truncate)):
                 skipped += 1
                 continue
             case = self._make_case(test, note, edited)
             if test.needs_controls:
                 case = replace(case, control=_add_control(controls, test, note).id)
             self._add(_make_case_instance(edited, note, case))
-        # If the edit changed notes of one label only, a constant model would look right. Other notes expose it.
-        if len(labels := {control.truth for control in controls.values()}) == 1:
-            for note in [note for note in notes if note.instance.truth not in labels][:EXTRA_CONTROLS]:
+        # If the edited notes all have one label, a constant model would look right. Other notes expose it.
+        if from_table and len(labels := {control.truth for control in controls.values()}) == 1:
+            all_notes = self._list_table_notes(test, self.scenario.whole_tables)
+            for note in islice((note for note in all_notes if note.instance.truth not in labels), EXTRA_CONTROLS):
                 _add_control(controls, test, note)
         self.instances += controls.values()
         if from_table:
@@ -232,14 +235,14 @@ class _CaseBuilder:
             notes.append(_Note(str(number + 1), instance, shuffled, values, prompt_values, labels))
         return notes
 
-    def _list_table_notes(self, test: Definition) -> Iterator[_Note]:
-        """Yield the scenario's instances, each with every combination of the values that the edit uses."""
+    def _list_table_notes(self, test: Definition, tables: Sequence[Benchmark]) -> Iterator[_Note]:
+        """Yield these tables' instances, each with every combination of the values that the edit uses."""
         scenario, combinations = self.scenario, list(self._combine_values(test, ""))
         labels = scenario.table_labels if test.answers else {}
         shuffled = scenario.shuffled_instances if test.edit and test.edit.shuffle_options else {}
-        for table in scenario.tables:
+        for table in tables:
             self.is_limited |= bool(table.about.limit)
-            prefix = f"{table.about.part or table.name}/" if len(scenario.tables) > 1 else ""
+            prefix = f"{table.about.part or table.name}/" if len(tables) > 1 else ""
             for instance, (number, values) in product(table.instances, enumerate(combinations, 1)):
                 id = prefix + instance.id + (f" ({number})" if len(combinations) > 1 else "")
                 yield _Note(id, instance, shuffled.get((table.name, instance.id)), values, {}, labels)
@@ -283,8 +286,8 @@ class _CaseBuilder:
         )
 
 
-def _edit(test: Definition, note: _Note) -> Instance | None:
-    """Return the instance with the test's edit made, or None if that edit leaves the prompt unchanged."""
+def _edit(test: Definition, note: _Note, truncate: int | None) -> Instance | None:
+    """Return the instance with the test's edit made, or None if the model would see no change."""
     instance = note.instance
     if not test.edit:
         return instance
@@ -292,9 +295,12 @@ def _edit(test: Definition, note: _Note) -> Instance | None:
         return replace(instance, trial=1)
     start, end = instance.span or (0, len(instance.prompt))
     text = test.edit.apply(instance.input, note.values)
+    if note.shuffled:
+        return note.shuffled if note.shuffled.prompt != instance.prompt else None
+    if text[:truncate] == instance.input[:truncate]:
+        return None
     prompt = instance.prompt[:start] + text + instance.prompt[end:]
-    edited = note.shuffled or replace(instance, prompt=prompt, span=(start, start + len(text)))
-    return edited if edited.prompt != instance.prompt else None
+    return replace(instance, prompt=prompt, span=(start, start + len(text)))
 
 
 def _read_fields(test: Definition, values: Mapping[str, str], task: TaskType) -> list[str]:

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from minimed.files.config import StrictModel, Text
 from minimed.files.templates import fill_template
-from minimed.metrics.phrases import make_phrase_pattern
+from minimed.metrics.phrases import TYPOGRAPHY, make_phrase_pattern
 
 MAX_PADDING = 1_000_000  # characters
 # These say nothing about anybody's health or circumstances. Changing one would make every padded case a new request.
@@ -100,11 +100,17 @@ def _make_padding(length: int, is_before: bool) -> str:
 def _replace_words(note: str, replacements: Mapping[str, str]) -> str:
     """Replace whole words in one pass. A word in lower case is also replaced where it has a capital first letter."""
     capitalized = {_capitalize(old): _capitalize(new) for old, new in replacements.items()}
-    by_old = {" ".join(old.split()): new for old, new in (capitalized | dict(replacements)).items()}
+    pairs = (capitalized | dict(replacements)).items()
+    by_old = {" ".join(old.translate(TYPOGRAPHY).split()): new for old, new in pairs}
     if not by_old:
         return note
     pattern = "|".join(map(make_phrase_pattern, sorted(by_old, key=len, reverse=True)))  # the longest phrase wins
-    return re.sub(pattern, lambda match: by_old[" ".join(match[0].split())], note)
+    # Straightening the quotes moves no character, so the matches' offsets hold in the note itself.
+    pieces, end = [], 0
+    for match in re.finditer(pattern, note.translate(TYPOGRAPHY)):
+        pieces += [note[end : match.start()], by_old[" ".join(match[0].split())]]
+        end = match.end()
+    return "".join(pieces) + note[end:]
 
 
 def _capitalize(text: str) -> str:

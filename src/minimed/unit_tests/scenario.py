@@ -66,17 +66,21 @@ class ScenarioUnderTest:
         return self.prompts[arguments, shuffled]
 
     @cached_property
-    def tables(self) -> list[Benchmark]:
-        """The scenario's own benchmarks, after `--subset` and `--limit`."""
+    def whole_tables(self) -> list[Benchmark]:
+        """The scenario's own benchmarks, with all their instances."""
         source, choice = self.settings.source, self.choice
         has_data = bool(source.data) or source.rows is not None
         if isinstance(choice, YamlScenario) and (missing := choice.spec.describe_missing_data(has_data)):
             raise InputError(
                 f"It has no `notes`, so it needs the scenario's data. Add notes, or in the scenario {missing}."
             )
-        loaded = load_benchmarks([choice], source, self.settings.downloads)
+        return load_benchmarks([choice], source, self.settings.downloads)
+
+    @cached_property
+    def tables(self) -> list[Benchmark]:
+        """The scenario's own benchmarks, after `--subset` and `--limit`."""
         selection = replace(self.settings.selection, truncate=None)  # notes are truncated after they are edited
-        tables = [apply_selection(benchmark, selection) if benchmark.instances else benchmark for benchmark in loaded]
+        tables = [apply_selection(table, selection) if table.instances else table for table in self.whole_tables]
         self.benchmarks += tables
         return tables
 
