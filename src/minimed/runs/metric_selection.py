@@ -79,7 +79,12 @@ def _list_reserved_scores(benchmarks: Sequence[Benchmark], settings: Settings) -
     scores += [score for benchmark in benchmarks for score in get_task_type(benchmark.about).declares]
     if settings.request.probabilities:
         scores += [LIKELIEST_OPTION_MATCH, BRIER, AUROC]
-    return [JURY, *(score.name for score in scores)]
+    of_fields = [
+        estimator.score.name
+        for about in (benchmark.about for benchmark in benchmarks if benchmark.about.extraction)
+        for estimator in get_task_type(about).list_aggregates(about, False)
+    ]
+    return [JURY, *(score.name for score in scores), *of_fields]
 
 
 def _select_names(benchmarks: Sequence[Benchmark], requested: list[str] | None) -> Mapping[str, list[str]]:

@@ -152,15 +152,18 @@ class _Column:
         return value
 
     def _parse_number(self, cell: str) -> Quantity:
-        if len(self.decimal_marks) > 1 and parse_number(cell, True) != parse_number(cell, False):
-            raise UnreadableCell("could have decimals or thousands, as the column uses both marks for decimals")
+        # A spreadsheet's own numbers always come with a point, even if its typed cells have decimal commas.
+        is_mixed = len(self.decimal_marks) > 1 or ("," in self.decimal_marks and "," not in cell)
+        if is_mixed and parse_number(cell, True) != parse_number(cell, False):
+            raise UnreadableCell("could have decimals or thousands, as other cells use a comma for decimals")
         if not (quantity := parse_number(cell, decimal_comma="," in self.decimal_marks)):
             raise UnreadableCell("is not one number")
         return quantity
 
     def _parse_date(self, cell: str) -> str:
         """Return a date. One that contradicts `day_first` is refused, since the other dates may then be misread."""
-        readings, day_first = list_readings(cell), self.reader.day_first
+        day_first = self.reader.day_first
+        readings = list_readings(cell, day_first is not None)
         if not readings:
             raise UnreadableCell("is not a whole date, such as 2024-03-04")
         if day_first is None and len(set(readings.values())) > 1:
@@ -204,12 +207,13 @@ class _Column:
                 f'{self.name} has a word such as "none" or "n/a" in {self._locate(like_absent)}. It counts as a value. '
                 "If it means that the note does not say, list it under `absent`."
             )
-        others = [one for one in OTHER_SEPARATORS if any(one in cell.strip() for cell in cells)]
-        if self.field.type == "list" and others and all(len(texts) == 1 for texts in items.values()):
-            yield (
-                f"No list in {self.name} has two items, but some hold {json.dumps(others[0])}. "
-                "If that separates the items, make it the field's `separator`."
-            )
+        single = [cell for cell in cells if self.field.type == "list" and len(items[cell]) == 1]
+        for other in (one for one in OTHER_SEPARATORS if one != self.field.separator):
+            if joined := [cell for cell in single if other in cell.strip()]:
+                yield (
+                    f"{self.name} has {json.dumps(other)} in {self._locate(joined)}, where it does not separate items. "
+                    f"If it should, write {json.dumps(self.field.separator)} there, or change the field's `separator`."
+                )
 
     def _locate(self, cells: Iterable[str]) -> str:
         """Return the number of rows that have these cells, and the first few of those rows."""

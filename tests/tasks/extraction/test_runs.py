@@ -198,3 +198,9 @@ def test_no_value_reaches_a_baseline_a_report_or_the_terminal(cli, serve):
         cli("report", "r", "--out", name)
     for text in (done.out + done.err, *(Path(name).read_text() for name in ("b.json", *reports))):
         assert "drugs" in text and not re.search(f"{SECRET}|zolam|former", text)
+
+
+def test_a_custom_score_may_not_take_the_name_of_a_fields_statistic():
+    write_charts()
+    with pytest.raises(minimed.InputError, match=r"ef\.f1"):
+        run_charts("m", metrics=[lambda instance, response: {"ef.f1": 1.0}])

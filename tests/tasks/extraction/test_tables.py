@@ -17,7 +17,7 @@ NUMBER, DATE, TEXT, LIST = ({"type": name} for name in ("number", "date", "text"
     ("field", "cells", "expected"),
     [
         (NUMBER, ["45.0", " 45 ", "45%", "None"], [45, 45, 45, None]),
-        (NUMBER, ["1,250", "55,5", "1.250"], [1.25, 55.5, 1250]),
+        (NUMBER, ["1,250", "55,5", "1.250,0"], [1.25, 55.5, 1250]),
         (NUMBER, ["1,250", "55.5"], [1250, 55.5]),
         (
             {"choices": ["female", "male"], "synonyms": {"male": "M"}},
@@ -74,8 +74,13 @@ def test_a_cell_that_is_not_of_its_type_is_a_bad_row_named_with_its_column(cli, 
     assert cli("count", file, "--skip-bad-rows", "--json").json["dropped"] == {"bad_row": 1}
 
 
-def test_a_column_with_both_decimal_marks_refuses_the_numbers_that_could_be_either(cli, column):
-    assert "decimals or thousands" in cli("count", column(NUMBER, ["5,5", "5.5", "1,250"]), code=2).err
+@pytest.mark.parametrize("cells", [["5,5", "5.5", "1,250"], ["5,5", "1.125"]])
+def test_a_column_with_decimal_commas_refuses_the_numbers_that_could_have_thousands(cli, column, cells):
+    assert "decimals or thousands" in cli("count", column(NUMBER, cells), code=2).err
+
+
+def test_a_code_for_absent_may_have_a_decimal_point(values):
+    assert values(NUMBER, ["999", "999.0", "99"], absent="999") == [None, None, 99]
 
 
 def test_a_blank_cell_needs_a_meaning(cli, column, values):
@@ -93,7 +98,7 @@ def test_a_blank_cell_needs_a_meaning(cli, column, values):
     ("field", "cells", "words"),
     [
         (LIST, ["a; b", "None"], "list it under `absent`"),
-        (LIST, ["a, b", "c"], "make it the field's `separator`"),
+        (LIST, ["a, b", "c; d"], 'has "," in 1 row (row 1)'),
         (NUMBER, ["45", "50", "9 months"], "unit in 1 row (row 3)"),
         (NUMBER, ["0.45", "0.5", "55%"], "unit in 1 row (row 3)"),
         (NUMBER, ["1,250"], "read as separating thousands"),

@@ -38,6 +38,7 @@ def count(name, expected, written):
         (55, ["55 mL/min/1.73 m2", "55 x 10^9/L", "55/min", "5.5e1", "55 (biplane)", "55 g/100 mL", "55\u00a0mg"]),
         (1200, ["1,200", "1 200", "1,200.0 mg", "$1,200"]),
         (0.5, [".5", "0,5", "0,500", "0.50"]),
+        (None, ["1\u00bd", "10\u00b3", "2k", "2x3", "55 and up", "55 at least", "55% at most"]),
         (-2.5, ["-2.5", "\u22122.5"]),
         (
             None,
@@ -59,6 +60,8 @@ def test_a_number_is_read_despite_its_unit_but_a_range_or_a_limit_is_not(number,
         ("2024-03-14", ["2024-03-14", "2024/3/14", "20240314", "2024-03-14 00:00:00", "2024-03-14T09:30:00Z"]),
         ("2024-03-14", ["14 March 2024", "March 14, 2024", "Mar. 14th, 2024", "14-Mar-2024", "14MAR2024:00:00:00"]),
         ("2024-03-14", ["Thursday, the 14th of March 2024", "3/14/2024", "14.03.2024", "3/14/2024 9:30 AM"]),
+        ("2024-03-14", ["14 March 2024 at 9am", "2024-03-14 09:30 EST", "3/14/2024 9:30 p.m.", "2024-03-14 09:30+01"]),
+        (None, ["24-03-14"]),
         ("2024-08-01", ["1st August 2024", "August 1 2024"]),
         ("2024-03-03", ["03/03/2024"]),
         ("??24-03-14", ["14-Mar-24", "3/14/24"]),
@@ -74,6 +77,7 @@ def test_a_date_is_read_in_its_usual_spellings_and_never_guessed(date, texts):
 
 def test_day_first_settles_the_order():
     assert [parse_date("03/04/2024", order) for order in (True, False)] == ["2024-04-03", "2024-03-04"]
+    assert parse_date("24-03-14", True) == "??14-03-24"
 
 
 @pytest.mark.parametrize(
@@ -86,6 +90,9 @@ def test_day_first_settles_the_order():
         '{smoker: yes, // she said so\n "ef": 55 /* biplane */}',
         '{"result": {"smoker": ["yes"], "ef": {"value": 55, "unit": "%"}}}',
         '[{"smoker": "yes"}, {"ef": 55}]',
+        'It starts with { as asked.\n{"smoker": "yes", "ef": 55}',
+        '{"smoker": "yes", "echo": {"ef": 55}}',
+        '{"ef": 55  # biplane, not 60\n, "smoker": "yes"}',
         '{"smoker": "yes", "ef": 55, "evidence": {"smoker": "Smokes {a lot}"}}',
         '{"smoker": "yes", "ef": 55} Again: {"smoker": "yes", "ef": 55} And again: {"smoker": "y',
     ],
@@ -107,6 +114,13 @@ def test_a_response_without_a_whole_object_of_the_fields_is_unreadable(response)
 def test_an_unreadable_value_loses_its_field_alone(value):
     answer = read(f'{{"smoker": "no", "ef": {value}}}')
     assert answer["smoker"] == "no" and list(answer["ef"]) == ["unreadable"]
+
+
+def test_a_value_may_be_given_twice_in_other_words():
+    assert read('{"main code": "MI", "drugs": ["a", "b"]} {"main code": "Heart attack", "drugs": ["B", "A"]}') == {
+        "main code": "MI",
+        "drugs": ["a", "b"],
+    }
 
 
 def test_a_repair_changes_no_value():

@@ -7,23 +7,30 @@ from datetime import date, timedelta
 MONTHS = "january february march april may june july august september october november december".split()
 MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(MONTHS, 1) for length in (3, 9)} | {"sept": 9}
 WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
-TIME_OF_DAY = re.compile(r"(?:t|[ :]| at )\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d:?\d\d)?$")
+TIME_OF_DAY = re.compile(
+    r"""(?: t | [ :] | \ at\  )
+    (?: \d{1,2}:\d\d (?: :\d\d (?:\.\d+)? )? \ ? (?:[ap]\.?m\.?)? | \d{1,2} \ ? [ap]\.?m\.? )
+    \ ? (?: z | utc | [a-z]{2,3}t | [+-]\d\d (?: :?\d\d )? )? $""",
+    re.VERBOSE,
+)
 FILLER = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b|\b(?:the|of)\b")
 UNKNOWN_CENTURY = "??"  # stands before a year that was written with two digits
 EXCEL_DAY_ZERO = date(1899, 12, 30)
 
 
-def list_readings(text: str) -> dict[bool | None, str]:
+def list_readings(text: str, has_order: bool) -> dict[bool | None, str]:
     """Return each date that a text may mean, as YYYY-MM-DD. The result is empty if it is no whole date.
 
     The key is True for the reading of a text such as 03/04/2024 with the day first, and False for that with the month
-    first. It is None if the spelling settles the order.
+    first. It is None if the spelling settles the order. `has_order` is whether the user has set `day_first`.
     """
     text = FILLER.sub("", WEEKDAY.sub("", TIME_OF_DAY.sub("", " ".join(text.lower().split()))))
     if not re.fullmatch(r"[a-z0-9 ,./'-]{6,40}", text):
         return {}
     parts = [text[:4], text[4:6], text[6:]] if re.fullmatch(r"\d{8}", text) else re.findall(r"\d+|[a-z]+", text)
     if len(parts) != 3:
+        return {}
+    if not has_order and re.fullmatch(r"\d\d-\d\d-\d\d", text):  # the year may be first or last
         return {}
     first, second, third = parts
     orders: dict[bool | None, tuple[str, str, str]]
@@ -51,7 +58,7 @@ def _format_date(year: str, month: str, day: str) -> str | None:
 
 def parse_date(text: str, day_first: bool | None) -> str | None:
     """Return a date as YYYY-MM-DD. Return None if there is none, or if it has two readings and `day_first` is None."""
-    readings = list_readings(text)
+    readings = list_readings(text, day_first is not None)
     return next(iter(readings.values())) if len(set(readings.values())) == 1 else readings.get(day_first)
 
 

@@ -21,9 +21,12 @@ UNIT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# These words make the text a limit, or another number than its digits say.
+# These words and signs make the text a limit, or another number than its digits say.
 QUALIFIER = re.compile(
-    r"\b(?:or|to|more|less|above|below|over|under|plus|half|hundred|thousand|million|billion)\b", re.IGNORECASE
+    r"""\b(?: or | to | and | more | less | least | most | above | below | over | under | plus | half
+            | hundred | thousand | million | billion )\b
+    | ^k$ | ^x\ ?[23]$ | ^[²³¹⁰-⁹¼-¾⅐-⅞]""",
+    re.VERBOSE | re.IGNORECASE,
 )
 DECIMAL_MARK = re.compile(r"\D*(?:0([.,])\d|[\d., ]*([.,])(?:\d{1,2}|\d{4,})(?![\d,.]))")
 LARGEST_EXACT = 2**53  # beyond this, a float would make two different whole numbers equal

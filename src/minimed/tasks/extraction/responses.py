@@ -14,6 +14,9 @@ from minimed.files.tables.rows import normalize_column
 MAX_OBJECTS, MAX_REPAIRED_CHARACTERS, MAX_DEPTH = 50, 20_000, 10
 STRING = r'"(?:[^"\\\n]|\\.)*"'
 BRACE_OR_STRING = re.compile(rf"{STRING}|[{{}}]")
+# An object is empty, or starts with a comment or a key. Any other brace belongs to the words around it.
+OBJECT_START = re.compile(r"""\{\s*(?:["'}#/]|[^\W\d][\w ]{0,80}:)""")
+STRING_OR_HASH_COMMENT = re.compile(rf"{STRING}|'[^'\n]*'|((?<=\s)#\s[^\n]*)")
 # A value without quotes that has digits, such as 55%, <5 or 4 March 2024. The group captures it.
 STRING_OR_BARE_VALUE = re.compile(
     rf"""{STRING} | '[^'\n]*'
@@ -57,17 +60,20 @@ def _find_pairs(value: Any, keys: Container[str], depth: int) -> Iterator[tuple[
             yield from _find_pairs(item, keys, depth - 1)
     elif depth and isinstance(value, dict):
         pairs = [(normalize_key(key), inner) for key, inner in getattr(value, "pairs", value.items())]
-        # Beside the fields, a nested object holds something else, such as the evidence for each.
         own = [pair for pair in pairs if pair[0] in keys]
-        yield from own or _find_pairs([inner for _, inner in pairs], keys, depth - 1)
+        yield from own
+        # If a field is named here, the same key in a nested object holds something else, such as its evidence.
+        nested, named = [inner for key, inner in pairs if key not in keys], {key for key, _ in own}
+        yield from (pair for pair in _find_pairs(nested, keys, depth - 1) if pair[0] not in named)
 
 
 def _find_objects(text: str) -> Iterator[Any]:
     """Yield each outermost JSON object in a text. One that is broken is repaired, unless its end is missing."""
-    start = text.find("{")
+    end = 0
     for _ in range(MAX_OBJECTS):
-        if start < 0:
+        if not (opening := OBJECT_START.search(text, end)):
             return
+        start = opening.start()
         try:
             found, end = DECODER.raw_decode(text, start)
         except (ValueError, RecursionError):
@@ -75,7 +81,6 @@ def _find_objects(text: str) -> Iterator[Any]:
                 return  # what follows is inside this object, and was probably cut off
             found = _repair(text[start:end])
         yield found
-        start = text.find("{", end)
 
 
 def _find_end(text: str, start: int) -> int:
@@ -92,6 +97,7 @@ def _repair(text: str) -> Any:
     """Return an object that has faults such as single quotes, comments or a trailing comma, or None."""
     import json_repair
 
+    text = STRING_OR_HASH_COMMENT.sub(lambda match: "" if match[1] else match[0], text)
     # json-repair would keep only the first number of a bare value, and so read <5 as 5.
     quoted = STRING_OR_BARE_VALUE.sub(lambda match: json.dumps(match[1]) if match[1] else match[0], text)
     with suppress(ValueError, RecursionError):

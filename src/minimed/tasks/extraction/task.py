@@ -79,7 +79,8 @@ class Extraction(TaskType):
         for key, versions in written.items():
             reader = self._readers_by_key[key]
             first, *others = map(reader.read_json, versions)
-            answer[reader.name] = first if all(other == first for other in others) else mark_unreadable(versions)
+            agree = all(reader.is_equal(first, other) for other in others)
+            answer[reader.name] = first if agree else mark_unreadable(versions)
         return dump_values(answer)
 
     def count_values(self, instance: Instance, answer: str | None) -> dict[str, Counts]:
@@ -102,7 +103,9 @@ class Extraction(TaskType):
         wanted, extracted = json.loads(expected), json.loads(answer)
         for name in self.readers if is_whole else wanted:
             values = wanted.get(name), extracted.get(name)
-            if is_unreadable(values[0]) or not self.readers[name].count(*values).is_right:
+            if is_unreadable(values[0]):
+                yield f"The value of {name} for the unedited note could not be read."
+            elif not self.readers[name].count(*values).is_right:
                 first, second = (format_field_value(value, absent="absent") for value in values)
                 yield f"Expected {name} to be {first}, but got {second}." if show_text else f"{name} is wrong."
 

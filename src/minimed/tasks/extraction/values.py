@@ -82,7 +82,8 @@ class FieldReader:
         return next((self.choices[one] for one in map(self.make_key, spellings) if one in self.choices), None)
 
     def means_absent(self, text: str) -> bool:
-        return normalize_text(text) in self.absent
+        key = normalize_text(text)
+        return key in self.absent or (key[-1].isdigit() and normalize_label(key) in self.absent)  # 999.0 is 999
 
     def read_text(self, text: str) -> Any:
         """Return the value that a text stands for."""
@@ -138,6 +139,10 @@ class FieldReader:
         if extracted is None:
             return MISSING
         return CORRECT if not is_unreadable(extracted) and self._is_same(expected, extracted) else INCORRECT
+
+    def is_equal(self, first: Any, second: Any) -> bool:
+        """Return whether two values that were read count as the same."""
+        return first == second if is_unreadable(first) else self.count(first, second).is_right
 
     def compare_items(self, expected: Any, extracted: Any) -> tuple[list[str], list[str]]:
         """Return the items that only the expected list has, and those that only the extracted one has."""
