@@ -113,8 +113,10 @@ def execute_tests(
         return include_private_text or not (test.from_table and test.private)
 
     if not plans[0].items:  # there is nothing to ask, and a test without cases fails
-        tests = check_tests(plans[0].benchmarks[0].about, [], may_show)
-        return UnitTestResult(False, [ModelOutcome(plan.candidate.name, False, tests) for plan in plans]), [], None
+        about = plans[0].benchmarks[0].about
+        tests = check_tests(about, [], may_show)
+        models = [ModelOutcome(plan.candidate.name, False, tests, list(about.warnings)) for plan in plans]
+        return UnitTestResult(False, models), [], None
     outcomes = execute(plans)
     runs, error = [outcome.run for outcome in outcomes if outcome.run and not outcome.error], combine_errors(outcomes)
     models = [summarize_tests(run, may_show) for run in runs]
