@@ -33,6 +33,18 @@ class InputError(MinimedError):
     """
 
 
+class MissingData(InputError):
+    """Something that a benchmark needs is not on this machine. A run of all of MedHELM skips that benchmark.
+
+    Attributes:
+        reason: The cause in a few words, without any path, so that it can go into a report.
+    """
+
+    def __init__(self, message: str, reason: str = "no data (pass --data)") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 class IncompleteRun(MinimedError):
     """Some responses are missing, as after an outage, so the run has no scores.
 
@@ -73,7 +85,11 @@ def describe_unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
 
 
 # The modules that each optional extra of the package installs.
-EXTRAS = {"local": ("torch", "transformers", "bert_score"), "datasets": ("datasets",)}
+EXTRAS = {
+    "local": ("torch", "transformers", "bert_score"),
+    "datasets": ("datasets",),
+    "medhelm": ("pyarrow", "tiktoken"),
+}
 
 
 def has_extra(extra: str) -> bool:
@@ -87,10 +103,10 @@ def describe_missing_extra(extra: str) -> str:
     return f'needs the {extra} extra: run pip install ".[{extra}]" in your clone of minimed.'
 
 
-def require_extra(extra: str, feature: str) -> None:
-    """Raise InputError if the extra that `feature` needs is not installed."""
-    if not has_extra(extra):
-        raise InputError(f"{feature} {describe_missing_extra(extra)}")
+def require_extra(extra: str, feature: str, module: str = "") -> None:
+    """Raise MissingData if the extra that `feature` needs is not installed. With `module`, that one is enough."""
+    if not (importlib.util.find_spec(module) if module else has_extra(extra)):
+        raise MissingData(f"{feature} {describe_missing_extra(extra)}", f"the {extra} extra is not installed")
 
 
 def explain_resource_error(error: BaseException) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
+from xml.etree import ElementTree
 
 from minimed.errors import InputError
 
@@ -43,14 +44,14 @@ def detect_encoding(content: bytes) -> str:
     return detected["encoding"] or "utf-8"
 
 
-def open_text(path: Path) -> TextIO:
-    """Open a text file in its detected encoding, with universal newlines.
+def open_text(path: Path, newline: str | None = None) -> TextIO:
+    """Open a text file in its detected encoding, by default with universal newlines.
 
     If the file's `encoding` is LEGACY_ENCODING, the caller should warn with `describe_legacy_encoding`.
     """
     encoding = detect_encoding(path.read_bytes())
     # Windows-1252 leaves five bytes undefined, and a file of mixed encodings may hold them.
-    return path.open(encoding=encoding, errors="replace" if encoding == LEGACY_ENCODING else "strict")
+    return path.open(encoding=encoding, errors="replace" if encoding == LEGACY_ENCODING else "strict", newline=newline)
 
 
 def read_text(path: Path, max_bytes: int) -> tuple[str, str]:
@@ -107,6 +108,25 @@ def parse_json(text: str | bytes, **options: Any) -> Any:
         if not (level := [child for container in containers for child in container]):
             return value
     raise ValueError(f"nested deeper than the limit of {MAX_NESTING}")
+
+
+def read_json(path: Path, max_bytes: int) -> Any:
+    """Return the value in a JSON file, whose standard requires Unicode."""
+    with guard_read(path, max_bytes):
+        content = path.read_bytes()
+    try:
+        return parse_json(content)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}. Copy it again.") from None
+
+
+def read_xml(path: Path, max_bytes: int) -> ElementTree.Element:
+    """Return the root of an XML file, which declares its own encoding."""
+    with guard_read(path, max_bytes):
+        try:
+            return ElementTree.parse(path).getroot()
+        except ElementTree.ParseError as error:
+            raise InputError(f"{path}: not valid XML at line {error.position[0]}. Copy it again.") from None
 
 
 def is_yaml(path: Path | str) -> bool:

@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from minimed.errors import InputError
+from minimed.errors import InputError, MissingData
 from minimed.files.notes import MAX_FOLDER, hash_tree, read_notes
 from minimed.files.storage import get_cache_folder, make_cache_folder, make_private_folder, write_atomically
 from minimed.files.text import MB
@@ -27,6 +27,7 @@ from minimed.sources.network import explain_connection_error, find_proxy, make_t
 log = logging.getLogger("minimed")
 
 MAX_DOWNLOAD = 500 * MB
+DOWNLOAD_FAILED, NOT_DOWNLOADED = "a download failed", "not downloaded (run `minimed fetch medhelm`)"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Pin:
         credit: Sentences that credit the data's authors in a report.
         caveats: Warnings that hold for any result on these data.
         files: The SHA-256 of each table by file name, in the order in which they are read.
+        elsewhere: The location of any of those files that is in another repository, as `fetch_file` takes it.
     """
 
     repository: str
@@ -56,6 +58,7 @@ class Pin:
     credit: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
     files: Mapping[str, str] = field(default_factory=dict)
+    elsewhere: Mapping[str, str] = field(default_factory=dict)
 
 
 def pin_tables(
@@ -99,7 +102,7 @@ def _fetch_tables(pin: Pin, target: Path, hint: str, settings: DownloadSettings)
     missing = {name: sha256 for name, sha256 in pin.files.items() if not _has_hash(target / name, sha256)}
     for name, sha256 in missing.items():
         location = "/".join(filter(None, (pin.repository, "raw", pin.commit, pin.folder, name)))
-        content = _download_verified(location, sha256, hint, settings)
+        content = download_verified(pin.elsewhere.get(name, location), sha256, hint, settings)
         write_atomically(make_private_folder(make_cache_folder("notes") / target.name) / name, [content])
     return bool(missing)
 
@@ -136,7 +139,7 @@ def fetch_file(location: str, sha256: str, hint: str, settings: DownloadSettings
     """Return the contents of one file, from the cache if possible. `location` is `owner/repository/raw/commit/path`."""
     target = get_cache_folder() / "files" / sha256
     if not _has_hash(target, sha256):
-        content = _download_verified(location, sha256, hint, settings)
+        content = download_verified(location, sha256, hint, settings)
         write_atomically(make_cache_folder("files") / sha256, [content])
     return target.read_bytes()
 
@@ -145,7 +148,7 @@ def _has_hash(path: Path, sha256: str) -> bool:
     return path.is_file() and hash_file(path) == sha256
 
 
-def _download_verified(location: str, sha256: str, hint: str, settings: DownloadSettings) -> bytes:
+def download_verified(location: str, sha256: str, hint: str, settings: DownloadSettings) -> bytes:
     """Download a file and return its contents. Raise InputError if they do not have this SHA-256."""
     name = location.rpartition("/")[2]
     content = _download(location, name, hint, settings)
@@ -155,15 +158,17 @@ def _download_verified(location: str, sha256: str, hint: str, settings: Download
 
 
 def _download(location: str, name: str, hint: str, settings: DownloadSettings) -> bytes:
-    """Return the contents at `location`, a path on GitHub or on the mirror that MINIMED_GITHUB names.
+    """Return the contents at `location`, a URL, or a path on GitHub or on the mirror that MINIMED_GITHUB names.
 
     `name` is what the progress display and error messages call the download.
     """
     if settings.offline:
-        raise InputError(f"{name} is not in the cache, and --offline and --dry-run download nothing. {hint}")
+        message = f"{name} is not in the cache, and --offline and --dry-run download nothing. {hint}"
+        raise MissingData(message, NOT_DOWNLOADED)
     import httpx
 
-    url = f"{os.environ.get('MINIMED_GITHUB', 'https://github.com').rstrip('/')}/{location}"
+    github = os.environ.get("MINIMED_GITHUB", "https://github.com").rstrip("/")
+    url = location if location.startswith("https://") else f"{github}/{location}"
     content = io.BytesIO()
     try:
         transport = httpx.HTTPTransport(verify=make_tls_context(), proxy=find_proxy(url))
@@ -172,7 +177,7 @@ def _download(location: str, name: str, hint: str, settings: DownloadSettings) -
             http.stream("GET", url) as response,
         ):
             if response.status_code != 200:
-                raise InputError(f"Could not download {name}: HTTP {response.status_code}. {hint}")
+                raise MissingData(f"Could not download {name}: HTTP {response.status_code}. {hint}", DOWNLOAD_FAILED)
             for chunk in response.iter_bytes():
                 content.write(chunk)
                 if content.tell() > MAX_DOWNLOAD:
@@ -182,7 +187,8 @@ def _download(location: str, name: str, hint: str, settings: DownloadSettings) -
                         f"{name} (kB)", content.tell() >> 10, int(response.headers.get("content-length", 0)) >> 10
                     )
     except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
-        raise InputError(f"Could not download {name}: {explain_connection_error(error, url)}. {hint}") from None
+        message = f"Could not download {name}: {explain_connection_error(error, url)}. {hint}"
+        raise MissingData(message, DOWNLOAD_FAILED) from None
     if settings.progress:
         settings.progress(f"{name} (kB)", content.tell() >> 10, content.tell() >> 10)
     return content.getvalue()

@@ -12,7 +12,7 @@ BATCH_ROWS = 64  # few, so that a small file that unpacks to a huge one is refus
 
 def read_parquet(path: Path, max_bytes: int) -> Iterator[dict[str, Any]]:
     """Yield the rows of a Parquet file. Raise InputError if it is damaged, or unpacks to more than `max_bytes`."""
-    require_extra("datasets", f"{path}: Parquet")
+    require_extra("datasets", f"{path}: Parquet", module="pyarrow")
     from pyarrow import ArrowException, parquet
 
     size = 0

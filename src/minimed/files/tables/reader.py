@@ -27,10 +27,15 @@ class Table:
     """A table of which some columns are requested. Iterating over it reads the file and yields a Row for each data row.
 
     Attributes:
+        max_rows: The most rows that it may have.
+        keeps_line_ends: Whether a CR inside a cell of a CSV file stays. By default every line end becomes LF.
         source: The file's path, or a name for error messages if the rows are given to `read_records`.
         warnings: This list is complete once every row has been read. Warnings appear in reports, so they quote no path
             and no cell.
     """
+
+    max_rows = MAX_ROWS
+    keeps_line_ends = False
 
     def __init__(
         self, source: Path | str, columns: Sequence[str], optional: Sequence[str] = (), kept: Sequence[str] = ()
@@ -64,7 +69,7 @@ class Table:
         row, truncated = None, []
         for row in rows:
             lengths = [len(cell) for cell in row.cells.values()]
-            if row.number > MAX_ROWS or max(lengths, default=0) > MAX_CELL:
+            if row.number > self.max_rows or max(lengths, default=0) > MAX_CELL:
                 raise make_size_error(self.source, str(row))
             if EXCEL_CELL_LIMIT in lengths:
                 truncated.append(str(row))
@@ -104,7 +109,7 @@ class Table:
 
     def _read_text(self, path: Path) -> Iterator[Row]:
         """Yield the rows of a text file. It is JSON if it starts with `{` or `[{`, and CSV otherwise."""
-        with open_text(path) as file:
+        with open_text(path, "" if self.keeps_line_ends else None) as file:
             if file.encoding == LEGACY_ENCODING:
                 self.warnings.append(describe_legacy_encoding("The table"))
             start = file.read(4096).lstrip()
