@@ -8,15 +8,31 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from kit import JUDGES, REFERENCE, records
+from kit import JUDGES, REFERENCE, records, write_jsonl
 from servers import Raw
 
-EXPECTED = sorted(path.name for path in (REFERENCE / "expected").glob("*.jsonl")) if REFERENCE else ["none"]
-FURTHER = sorted(path.name for path in (REFERENCE / "expected/medhelm").glob("*.jsonl")) if REFERENCE else ["none"]
+
+def list_expected(folder):
+    return sorted(path.name for path in (REFERENCE / folder).glob("*.jsonl")) if REFERENCE else ["none"]
+
+
+EXPECTED, FURTHER, REMAINING = map(list_expected, ["expected", "expected/medhelm", "expected/medhelm-more"])
 
 
 def sha(text):
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def assert_matches(ours, position, helm):
+    found = ours | {
+        "position": position,
+        "prompt_sha": sha(ours["prompt"]),
+        "reference_sha": sha(ours["reference"]),
+        "judges_valid": sum(bool(verdict["scores"]) for verdict in ours["verdicts"].values()),
+        "empty_response": ours["status"] == "empty",
+        "scores": {metric: pytest.approx(ours["scores"][metric], abs=1e-6) for metric in helm["scores"]},
+    }
+    assert {key: found[key] for key in helm} == helm
 
 
 @pytest.mark.models
@@ -130,12 +146,41 @@ def test_every_instance_of_the_further_benchmarks_matches_helm(reference, standi
     about = cli("run", name, "--data", data, *server, *grading, "--out", "r", "--json").result["about"]
     assert about["private"] == (not about["commit"]) == name.startswith("shc")
     for position, (ours, helm) in enumerate(zip(records("r"), expected, strict=True)):
-        found = ours | {
-            "position": position,
-            "prompt_sha": sha(ours["prompt"]),
-            "reference_sha": sha(ours["reference"]),
-            "judges_valid": sum(bool(verdict["scores"]) for verdict in ours["verdicts"].values()),
-            "empty_response": ours["status"] == "empty",
-            "scores": {metric: pytest.approx(ours["scores"][metric], abs=1e-6) for metric in helm["scores"]},
-        }
-        assert {key: found[key] for key in helm} == helm
+        assert_matches(ours, position, helm)
+
+
+@pytest.mark.parametrize("file", REMAINING)
+def test_every_instance_of_the_remaining_benchmarks_matches_helm(reference, standin, cli, monkeypatch, file):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(reference / "data/tiktoken"))
+    expected = [json.loads(line) for line in (reference / "expected/medhelm-more" / file).read_text().splitlines()]
+    name, *parts = file.removesuffix(".jsonl").split(".")
+    arguments, flags = [], []
+    for part in parts:
+        if part.startswith("limit-"):
+            flags = ["--subset", "helm", "--limit", part.removeprefix("limit-")]
+        elif part.startswith("max-length-"):
+            arguments.append(f"max_length={part.removeprefix('max-length-')}")
+        else:
+            arguments.append(f"{'subset' if name == 'med_dialog' else 'subject'}={part}")
+    source = [":".join(filter(None, [name, ",".join(arguments)])), "--data", reference / "data/medhelm" / name]
+    whole = cli("prompts", *source).lines
+    positions = {row["id"]: position for position, row in enumerate(whole)}
+    if "scores" not in expected[0]:
+        sample = cli("prompts", *source, "--subset", "helm").lines
+        assert [{"position": positions[row["id"]], "prompt_sha": sha(row["prompt"])} for row in sample] == expected
+        return
+    if name == "ehrshot":  # only HELM's subset has HELM's labels
+        own_labels = [helm.get("derived", {}).get("own_reference", helm["reference"]) for helm in expected]
+        assert [whole[helm["position"]]["reference"] for helm in expected] == own_labels
+        flags = flags or ["--subset", "helm"]
+    if name in ("medcalc_bench", "medhallu", "ehr_sql", "mimiciv_billing_code"):
+        responses = [{"id": whole[helm["position"]]["id"], "response": helm["response"]} for helm in expected]
+        cli("score", *source, "--predictions", write_jsonl("p.jsonl", responses), "--out", "r")
+    else:
+        server = standin(*(["--axes", "accuracy", "structure", "clarity"] if name == "chw_care_plan" else []))
+        grading = [*JUDGES, "--metrics", "jury,rouge"] if "jury" in expected[0]["scores"] else []
+        cli("run", *source, *flags, "--model", "openai/candidate", "--base-url", server.url, *grading, "--out", "r")
+    for ours, helm in zip(records("r"), expected, strict=True):
+        assert_matches(ours, positions[ours["id"]], {key: value for key, value in helm.items() if key != "derived"})
+        if "with_pull_4352" in helm.get("derived", {}):  # whatever HELM's proposed fix accepts, so do we
+            assert ours["scores"]["answer_match"] >= helm["derived"]["with_pull_4352"], ours["id"]

@@ -1,6 +1,6 @@
 # A benchmark of MedHELM. The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
 format: 1
-description: Spot confidential content in a teenager's note.
+description: Spot a teenager's confidential content.
 table: shc_conf_med.csv
 label: label
 choices: {A: [yes, A, y, true], B: [no, B, n, false]}

@@ -49,6 +49,9 @@ class SourceSettings:
         "A column, such as the patient's id. Rows that share its value count as one in intervals and tests.",
     )
 
+    # A scenario with very large data applies the subset and the limit itself, before it builds any prompt.
+    selection: "SelectionSettings | None" = None
+
     @property
     def columns(self) -> list[str]:
         """The columns that `by` and `cluster` name."""

@@ -21,6 +21,7 @@ SMALLEST_MAX_TOKENS = 16  # the token limit that is sent to a model that refuses
 MAX_PRIVATE_GROUPS = 20  # the most subgroups in a column of private data, since more could identify a patient
 CUSTOM: Final = "own"  # the stored word for a score or rubric that the user wrote
 JURY = "jury"  # the name of the judges' score, and of its metric
+MEDHELM = "medhelm"  # the scenario that means all of MedHELM's benchmarks
 
 
 def digest(parts: Iterable[object]) -> str:
@@ -74,8 +75,12 @@ class Instance:
 
     @property
     def input(self) -> str:
-        """The clinical note within the prompt. It is what judges see, and what `truncate` shortens."""
+        """The clinical note within the prompt. It is what `truncate` shortens, and usually what judges see."""
         return self.prompt[slice(*self.span)] if self.span else self.prompt
+
+    def get_judge_input(self, trim: tuple[int, int] | None) -> str:
+        """Return what judges and raters see of the prompt. `trim` is the benchmark's `judge_trim`."""
+        return self.prompt[trim[0] : len(self.prompt) - trim[1]] if trim else self.input
 
     @property
     def leaked(self) -> bool:
@@ -115,6 +120,8 @@ class Origin:
         numbered: Whether the ids are row numbers, which identify nobody and so are safe to show.
         group: The name of its group of benchmarks, such as "clear". A group's results also get an unweighted mean.
         part: This benchmark's name within its group.
+        part_kind: What the group's members are called, such as "condition" or "subject".
+        helm_is_sample: Whether HELM's subset is a random sample, whose start is also HELM's sample of any smaller size.
         funnel: How many files or rows were read and dropped.
         warnings: Sentences about problems that were found while the data were read.
     """
@@ -129,6 +136,8 @@ class Origin:
     numbered: bool = False
     group: str = ""
     part: str = ""
+    part_kind: str = "condition"
+    helm_is_sample: bool = False
     funnel: Funnel = field(default_factory=Funnel)
     warnings: tuple[str, ...] = ()
 
@@ -263,6 +272,8 @@ class Procedure:
         rubric: The text of the scenario's custom rubric, which replaces `criteria`, or "" if it has none.
         rubric_is_yaml: Whether `rubric` is the text of a YAML file rather than plain instructions.
         helm_rubric: The name and SHA-256 of the file in HELM that holds its prompt for the judges, if there is one.
+        judge_trim: How many characters to leave off the start and the end of a prompt to get the text that judges see.
+            With None, they see the note.
         checks: The names of an audit's checks. Only an audit has them, and its responses come from no model.
         task: The name of the task type, such as "multiple_choice", "free_text" or "extraction".
         tests: The unit tests whose cases the instances are. Only a run of `minimed test` has them.
@@ -281,6 +292,7 @@ class Procedure:
     rubric: str = ""
     rubric_is_yaml: bool = False
     helm_rubric: tuple[str, str] | None = None
+    judge_trim: tuple[int, int] | None = None
     checks: tuple[str, ...] = ()
     task: str = ""
     tests: tuple[UnitTest, ...] = ()

@@ -29,6 +29,9 @@ class Message:
 
 AUDIT_ADVICE = " `minimed audit` tests judges."
 
+# The codes of the warnings that say HELM's own score misleads.
+BENCHMARK_FAULTS = ("unscorable_instances", "silence_scores", "labels_of_other_rows", "codes_cut")
+
 MESSAGES = {
     # Instances without a usable response.
     "blocked": Message(
@@ -130,6 +133,33 @@ MESSAGES = {
     ),
     "fields_never_named": Message(SEVERE, "No response has the key {figure}, so it always counts as absent."),
     "not_above_absent": Message(SEVERE, 'Not clearly above answering "absent" to everything, which scores {figure}.'),
+    # Faults of MedHELM's benchmarks.
+    "unscorable_instances": Message(
+        SEVERE,
+        "HELM's accuracy gives 0 to {figure} instances whatever the response, so it cannot exceed {ceiling:.3f}. "
+        "answer_match scores them all.",
+    ),
+    "silence_scores": Message(
+        SEVERE,
+        "An empty response to everything scores {figure} on execution_accuracy, so that score says little. "
+        "informative_accuracy covers the questions whose answer is not empty, 0 or NULL.",
+    ),
+    "refused_queries": Message(
+        MODERATE, "{figure} queries tried to do more than read, or passed a limit. They were stopped, and are invalid."
+    ),
+    "labels_of_other_rows": Message(
+        SEVERE,
+        "As in HELM, {figure} prompts are scored against another row's label, which differs from their own. "
+        "Leave out --subset helm to use the right labels.",
+    ),
+    "labels_corrected": Message(
+        MODERATE,
+        "HELM scores {figure} prompts against another row's label, which differs from their own. This result uses "
+        "their own, so it is not HELM's. --subset helm gives HELM's.",
+    ),
+    "codes_cut": Message(
+        SEVERE, "HELM's pattern cuts or misses {figure} reference codes. whole_code_f1 compares the whole codes."
+    ),
     # Judges.
     "jury_fallbacks": Message(
         MODERATE,

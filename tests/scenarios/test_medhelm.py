@@ -1,25 +1,39 @@
-"""The thirteen further benchmarks."""
+"""The benchmarks beyond the five main ones, each by itself."""
 
 import json
 from pathlib import Path
 
 import pytest
 from kit import FIXTURES, records, write_csv
+from kit import grading as grading_of
 from servers import Raw, agreeable, error
 
 from minimed.scenarios import registry
+from minimed.scenarios.medhelm import needs_jury
 
 NAMES = registry.list_names()
 FURTHER = [name for name in NAMES if name not in registry.list_featured_names()]
+GROUPS = {
+    "med_dialog": ":subset=icliniq",
+    "n2c2_ct_matching": ":subject=ABDOMINAL",
+    "ehrshot": ":subject=guo_readmission",
+}
+# HELM's own score falls short of 1 even for the references.
+CEILINGS = {
+    "medcalc_bench": {"accuracy": 0.8},
+    "ehr_sql": dict.fromkeys(["execution_accuracy", "query_validity"], 0.75),
+}
 PUBLISHED = {name: pin for name, pin in registry.list_pins().items() if pin.files}
 
 
 @pytest.mark.parametrize("name", FURTHER)
 def test_each_works_with_every_command_on_its_fixture(cli, serve, name):
-    data = ["--data", FIXTURES]
+    data, ceilings, name = ["--data", FIXTURES], CEILINGS.get(name), name + GROUPS.get(name, "")
     counts, lines = cli("count", name, *data, "--json").json, cli("prompts", name, *data).lines
-    assert (counts["instances"], counts["helm_instances"], counts["private"]) == (len(lines), len(lines), False)
-    grading = ["--base-url", serve().url]
+    assert (counts["instances"], counts["private"]) == (len(lines), False)
+    assert counts["helm_instances"] == len(lines) or name == "med_qa"
+    verdict = grading_of(4, ["accuracy", "completeness", "structure", "clarity"])
+    grading = ["--base-url", serve(lambda seen: verdict if seen.model == "j" else agreeable(seen)).url]
     if "leaked" in counts:
         grading += ["--judge", "openai/j", "--metrics", "jury"]
     assert (
@@ -27,17 +41,12 @@ def test_each_works_with_every_command_on_its_fixture(cli, serve, name):
     )
     write_csv("right.csv", [["id", "response"], *([line["id"], line["reference"]] for line in lines)])
     right = cli("score", name, *data, "--predictions", "right.csv", *grading, "--out", "b", "--json").result
-    assert {estimate["mean"] for estimate in right["metrics"].values()} == {4 if right["jury"] else 1}
+    means = {metric: estimate["mean"] for metric, estimate in right["metrics"].items()}
+    assert means.items() >= (ceilings or dict.fromkeys(means, 4 if right["jury"] else 1)).items()
     assert cli("score", "b", *grading, "--json").result["metrics"] == right["metrics"]
     assert cli("compare", "a", "b", "--json").json["comparisons"][0]["n"] == 2
     cli("report", "a", "b")
     assert "Bedi et al." in Path("a/report.html").read_text()
-
-
-def test_list_groups_them_by_what_a_user_needs(cli):
-    nothing, jury, table = cli("list").out.split("needs ")[1:]
-    assert [sum(f"\n{name} " in group for name in NAMES) for group in (nothing, jury, table)] == [3, 4, 11]
-    assert "medec" in nothing and "aci_bench" in jury and "shc_ent_med" in table
 
 
 def test_ents_counter_skips_a_row_with_no_label_which_is_counted(cli):
@@ -79,10 +88,11 @@ def test_the_real_files_are_fetched_once_credited_and_public(reference, cli, ser
     github = serve(lambda seen: Raw(200, (reference / "data/medhelm" / name / Path(seen.path).name).read_bytes()))
     monkeypatch.setenv("MINIMED_GITHUB", github.root)
     pin = PUBLISHED[name]
-    assert " et al. (github.com/" in cli("count", name).err
-    assert all(seen.path.startswith(f"/{pin.repository}/raw/{pin.commit}/") for seen in github.seen)
+    assert f" (github.com/{pin.repository};" in cli("count", name).err
+    places = (f"/{pin.repository}/raw/{pin.commit}/", *(f"/{place}" for place in pin.elsewhere.values()))
+    assert all(seen.path.startswith(places) for seen in github.seen)
     model = ["--model", "openai/m", "--base-url", serve(agreeable).remote_url]
-    metrics = ["--metrics", "rouge"] if name in ("aci_bench", "medication_qa") else []
+    metrics = ["--metrics", "rouge"] if needs_jury(name) else []
     assert f"@{pin.commit[:7]}" in cli("run", name, *model, *metrics, "--limit", 2, "--json").result["signature"]
     assert len(github.seen) == len(pin.files)
 

@@ -12,6 +12,7 @@ from minimed.files.tables.csv import unescape_formula
 from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.formatting import join_truncated, pluralize
+from minimed.scenarios.selection import list_unselected_ids
 from minimed.types import Benchmark, Completion, Instance, Status, digest
 
 FAILED_STATUSES = ("failed", "error", "timeout")  # a row with one of these in its `status` column is an error
@@ -49,10 +50,12 @@ def import_predictions(
             known[benchmark.name, instance.id].append(instance)
     responses: dict[InstanceKey, Completion] = {}
     problems: dict[str, list[str]] = {"unknown": [], "repeated": [], "missing": [], "null or failed": []}
+    # A very large benchmark never loads the instances that are not selected.
+    unselected = {(benchmark.name, id) for benchmark in loaded for id in list_unselected_ids(benchmark)}
     mismatched = []
     for row in _read_rows(table, source):
         key = _read_key(path, row, loaded)
-        if key is None:
+        if key is None or key in unselected:
             continue
         status = row.cells.get("status", "").strip().lower()
         description = f"{quote_cell(row.cells.get('id', ''))} ({row.place})"

@@ -16,6 +16,15 @@ RUBRIC_SLOTS = ("input", "response", "reference")
 
 
 @dataclass(frozen=True)
+class Criteria:
+    """A benchmark's built-in instructions for judges, with their axes and whether the judges see the reference."""
+
+    text: str
+    axes: tuple[str, ...] = DEFAULT_AXES
+    shows_reference: bool = True
+
+
+@dataclass(frozen=True)
 class Rubric:
     """The prompt that judges get, and the axes and scale on which they grade.
 
@@ -28,6 +37,7 @@ class Rubric:
         scale: The worst grade and the best.
         strict_parsing: If true, a badly formatted verdict is invalid, and is not repaired.
         criteria: The instructions that a person needs in order to grade as the judges do.
+        input_trim: What {input} holds, if that is more than the note. It is the benchmark's `judge_trim`.
     """
 
     source: str
@@ -37,6 +47,7 @@ class Rubric:
     scale: tuple[int, int] = DEFAULT_SCALE
     strict_parsing: bool = False
     criteria: str = ""  # what a person needs in order to grade alike
+    input_trim: tuple[int, int] | None = None
 
     @property
     def is_custom(self) -> bool:
@@ -70,9 +81,8 @@ class Rubric:
 
     def make_request(self, instance: Instance, response: str, method: str, max_tokens: int) -> Request:
         """Return the request that asks a judge to grade a response, by JSON_METHOD or DIGITS_METHOD."""
-        prompt = fill_template(
-            self.template, {"input": instance.input, "response": response, "reference": instance.reference}
-        )
+        note = instance.get_judge_input(self.input_trim)
+        prompt = fill_template(self.template, {"input": note, "response": response, "reference": instance.reference})
         if method == DIGITS_METHOD:
             return Request(prompt, 1, self.prefills, continuations=tuple(map(str, self.grades)))
         return Request(prompt + self.json_instructions, max_tokens)

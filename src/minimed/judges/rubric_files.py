@@ -20,7 +20,7 @@ from minimed.files.templates import fill_template, find_slots
 from minimed.files.text import MB, is_yaml, read_text
 from minimed.judges.criteria import CRITERION_RUBRIC
 from minimed.judges.helm_rubric import HELM_SLOTS, load_helm_template
-from minimed.judges.rubric import DEFAULT_AXES, DEFAULT_SCALE, RUBRIC_SLOTS, Rubric
+from minimed.judges.rubric import DEFAULT_AXES, DEFAULT_SCALE, RUBRIC_SLOTS, Criteria, Rubric
 from minimed.settings import DownloadSettings
 from minimed.types import CUSTOM, Benchmark
 
@@ -100,17 +100,14 @@ class RubricSpec(StrictModel):
 
 # These fill a prompt's slots when it is shown to a person as the criteria.
 SLOT_PLACEHOLDERS = {"input": "[the note]", "response": "[the reply]", "reference": "[the reference]"}
+REFERENCE_BLOCK = "<reference>\n{reference}\n</reference>\n\n"
 PROMPT_AFTER_CRITERIA = """
 
 <note>
 {input}
 </note>
 
-<reference>
-{reference}
-</reference>
-
-<reply>
+{reference_block}<reply>
 {response}
 </reply>
 
@@ -119,7 +116,7 @@ number from {low} (unusable) to {high} (nothing to improve)."""
 
 
 def load_rubric(
-    benchmark: Benchmark, choice: str | Path | None, criteria: Mapping[str, str], downloads: DownloadSettings
+    benchmark: Benchmark, choice: str | Path | None, criteria: Mapping[str, Criteria], downloads: DownloadSettings
 ) -> Rubric:
     """Return the rubric for a benchmark.
 
@@ -127,11 +124,18 @@ def load_rubric(
     custom rubric. The default is the built-in criteria that the scenario names, whose text is looked up in `criteria`.
     Unit tests have a rubric of their own.
     """
+    return replace(_choose_rubric(benchmark, choice, criteria, downloads), input_trim=benchmark.about.judge_trim)
+
+
+def _choose_rubric(
+    benchmark: Benchmark, choice: str | Path | None, criteria: Mapping[str, Criteria], downloads: DownloadSettings
+) -> Rubric:
     about = benchmark.about
     if about.tests:
         return CRITERION_RUBRIC
     if choice == "helm":
-        return Rubric("helm", load_helm_template(benchmark, downloads), strict_parsing=True)
+        template = load_helm_template(benchmark, downloads)
+        return Rubric("helm", template, axes=criteria[about.criteria].axes, strict_parsing=True)
     if choice:
         return _read_rubric_file(Path(choice).expanduser())
     if about.rubric:
@@ -140,7 +144,8 @@ def load_rubric(
         return parse(about.rubric, location)
     if about.criteria not in criteria:
         raise InputError(f"{benchmark.name}: {describe_unknown_name('criteria', about.criteria, criteria)}")
-    return _complete_prompt(Rubric("minimed", criteria[about.criteria]))
+    built_in = criteria[about.criteria]
+    return _complete_prompt(Rubric("minimed", built_in.text, axes=built_in.axes), built_in.shows_reference)
 
 
 def _read_rubric_file(path: Path) -> Rubric:
@@ -179,13 +184,14 @@ def _parse_text_rubric(text: str, location: str) -> Rubric:
     return _complete_prompt(Rubric(CUSTOM, text.strip()))
 
 
-def _complete_prompt(rubric: Rubric) -> Rubric:
+def _complete_prompt(rubric: Rubric, shows_reference: bool = True) -> Rubric:
     """Return the rubric with a whole prompt, given one whose template holds only the criteria."""
     low, high = rubric.scale
+    values = {"low": str(low), "high": str(high), "reference_block": REFERENCE_BLOCK if shows_reference else ""}
     json_fields = ", ".join(f'"{axis}": {{"explanation": "one sentence", "score": N}}' for axis in rubric.axes)
     return replace(
         rubric,
         criteria=rubric.template,
-        template=rubric.template + fill_template(PROMPT_AFTER_CRITERIA, {"low": str(low), "high": str(high)}),
+        template=rubric.template + fill_template(PROMPT_AFTER_CRITERIA, values),
         json_instructions=f" Answer with this JSON object alone, where N is your score:\n{{{json_fields}}}",
     )

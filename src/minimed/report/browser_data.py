@@ -179,7 +179,7 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
         "probabilities": {letter: round(share, 3) for letter, share in record.probabilities.items()},
         "fallback": record.fallback or (record.status if record.status != "ok" else ""),
         "cutAt": about.truncate if about.truncated and end - start == about.truncate else None,
-        "leaked": task.is_free_text and record.instance.leaked,  # the reference is in the prompt
+        "leaked": task.is_leaked(record.instance),  # the reference is in the prompt
         "judgeGap": round(max(judge_means) - min(judge_means), 6) if judge_means else 0,
         "verdicts": [
             {

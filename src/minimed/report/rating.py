@@ -28,7 +28,8 @@ def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path
     items = []
     for token, run in sorted({make_blind_run_name(run): run for run in runs}.items()):
         for record in _sample_records(run, size):
-            item = {"run": token, "scenario": record.scenario, "id": record.id, "note": record.instance.input}
+            note = record.instance.get_judge_input(judged[record.scenario].about.judge_trim)
+            item = {"run": token, "scenario": record.scenario, "id": record.id, "note": note}
             items.append(item | {"reference": record.reference, "reply": record.response})
     # Shuffle by a different hash from the sample's, so that a rater who stops early has still rated a random sample.
     items.sort(key=lambda item: digest(["order", item["run"], item["scenario"], item["id"]]))
@@ -60,7 +61,7 @@ def _make_guide(result: Result) -> dict[str, object]:
     assert result.jury
     task, meanings = result.jury.criteria, {}
     if not task and result.jury.rubric_source != CUSTOM:  # HELM's prompt, or a run of version 0.1
-        task = list_criteria().get(result.about.criteria, "")
+        task = criteria.text if (criteria := list_criteria().get(result.about.criteria)) else ""
     for axis in result.jury.axes:
         if line := re.search(rf"^- {re.escape(axis)}(?:: (.*))?$\n?", task, re.MULTILINE):
             task, meanings[axis] = task.replace(line[0], "", 1), line[1] or ""

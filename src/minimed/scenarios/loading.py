@@ -22,7 +22,7 @@ from minimed.scenarios.provenance import add_checksum, forget_origin, has_valid_
 from minimed.scenarios.scenario import BaseScenario
 from minimed.settings import DownloadSettings, SourceSettings
 from minimed.sources.downloads import fetch_pinned
-from minimed.types import About, Benchmark, Funnel, Instance, Scenario, digest
+from minimed.types import MEDHELM, About, Benchmark, Funnel, Instance, Scenario, digest
 
 ScenarioChoice = str | Path | Scenario | Benchmark
 Resolved = tuple[Scenario | Benchmark, SourceSettings]  # what to load, and from which data
@@ -51,7 +51,8 @@ def resolve_scenario(choice: ScenarioChoice, source: SourceSettings, downloads: 
     text = str(choice)
     name, _, arguments = text.partition(":")
     if built_in := registry.find_name(name):
-        return _resolve_built_in(built_in, arguments, source)
+        resolved = _resolve_built_in(built_in, arguments, source)
+        return [(scenario.configure(its_source, downloads), its_source) for scenario, its_source in resolved]
     if is_plugin(text):
         scenario, _ = load_plugin(text, "scenario")
         if not isinstance(scenario, Scenario | Benchmark):
@@ -67,13 +68,13 @@ def resolve_scenario(choice: ScenarioChoice, source: SourceSettings, downloads: 
         return [(file, source)]
     if Path(text).is_file():
         raise InputError(f"{text}: a scenario file ends in .yaml or .py. A table goes after --data.")
-    raise InputError(describe_unknown_name("scenario", name, registry.list_names()))
+    raise InputError(describe_unknown_name("scenario", name, [*registry.list_names(), MEDHELM]))
 
 
-def _resolve_built_in(name: str, text: str, source: SourceSettings) -> list[Resolved]:
+def _resolve_built_in(name: str, text: str, source: SourceSettings) -> list[tuple[BaseScenario, SourceSettings]]:
     """Return the scenarios for a built-in name. `text` is what follows its colon, such as "data_path=bmt.csv"."""
     scenario_class = registry.list_classes().get(name)
-    known = ["data_path", *(scenario_class.arguments if scenario_class else ())]
+    known = ["data_path", *((*scenario_class.optional_arguments, *scenario_class.arguments) if scenario_class else ())]
     # A path may hold commas.
     pairs = [argument.partition("=") for argument in re.split(r",(?=\w+=)", text) if argument]
     arguments = {key: value for key, _, value in pairs}
@@ -97,8 +98,7 @@ def _load(scenario: Scenario | Benchmark, source: SourceSettings, downloads: Dow
         return scenario
     with convert_scenario_errors(scenario):
         if isinstance(scenario, BaseScenario):
-            with_columns = scenario.keeping(source.columns)  # a copy that also reads those of --by and --cluster
-            return _load_base_scenario(with_columns, source, downloads)
+            return _load_base_scenario(scenario.configure(source, downloads), source, downloads)
         if source.rows is not None:
             raise InputError("A scenario of your own takes a path as `data`. Give it the DataFrame yourself.")
         return scenario.load(source.data, source.skip_bad_rows)

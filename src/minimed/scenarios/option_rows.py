@@ -29,12 +29,14 @@ class OptionRowScenario(RowScenario):
     Attributes:
         option_columns: By letter, the columns in which that option may stand.
         keys_are_texts: Whether more keys can be read only as texts than only as labels. It is set while rows are read.
+        twins_are_right: Whether its task type accepts an option that has the same text as the right one.
     """
 
     option_columns: Mapping[str, Sequence[str]]
     labels: Mapping[str, str] = MappingProxyType({letter.lower(): letter for letter in ascii_uppercase})
     labels_in_words = "the letter or text of an option (`choices` maps numbers)"
     keys_are_texts = False
+    twins_are_right = False
 
     def read_options(self, row: Row) -> dict[str, str]:
         """Return a row's options by letter, without the blank ones."""
@@ -112,7 +114,7 @@ class OptionRowScenario(RowScenario):
                 f"The first option is missing in {pluralize(len(shifted), 'row')}: {join_truncated(shifted)}. "
                 "If their options are numbered differently from the others, their answers are wrong."
             )
-        if repeated:
+        if repeated and not self.twins_are_right:
             yield (
                 f"The right option stands twice in {pluralize(len(repeated), 'row')}, and its twin counts as wrong: "
                 f"{join_truncated(repeated)}. Remove the twin."

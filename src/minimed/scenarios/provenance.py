@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from minimed.errors import InputError
+from minimed.errors import MissingData
 from minimed.files.tables.reader import TABLE_SUFFIXES, find_table
 from minimed.formatting import join_truncated
 from minimed.sources.downloads import Pin
@@ -20,25 +20,33 @@ from minimed.sources.fixtures import hash_file, is_fixture
 from minimed.types import About, Benchmark, Instance, Origin, Selection
 
 
-def find_tables(data: Path, stems: Sequence[str], pin: Pin | None) -> list[Path]:
-    """Return the paths of a scenario's tables. `stems` are the file names, without a suffix, that a table may have.
+def list_data_folders(data: Path, name: str) -> list[Path]:
+    """Return the folders in which a benchmark's files may be: `NAME/` in `data` or its `medhelm/`, then those two."""
+    parents = [data, data / "medhelm"]
+    return [folder for folder in (*(parent / name for parent in parents), *parents) if folder.is_dir()]
 
-    If `data` is a file, or there are no stems, it is returned as it is. A folder is searched, and so is `medhelm/` in
-    it. The pin's published files are preferred, and may also be in a subfolder that is named for the first stem.
+
+def find_tables(data: Path, name: str, stems: Sequence[str], pin: Pin | None, data_help: str = "") -> list[Path]:
+    """Return the paths of a benchmark's tables. `stems` are the file names, without a suffix, that a table may have.
+
+    If `data` is a file, or there are no stems, it is returned as it is. In a folder, the pin's published files are
+    preferred. A folder that has the benchmark's name may also hold one table of any name.
     """
     if not data.is_dir() or not stems:
         return [data]
-    folders = [folder for folder in (data, data / "medhelm") if folder.is_dir()]
-    published = list(pin.files) if pin else []
+    folders, published = list_data_folders(data, name), list(pin.files) if pin else []
     for folder in (*folders, *(folder / stems[0] for folder in folders)):
-        if published and any((folder / name).is_file() for name in published):
-            return [folder / name for name in published]
+        if published and any((folder / file).is_file() for file in published):
+            return [folder / file for file in published]
     for folder in folders:
         if table := find_table(folder, stems, (*TABLE_SUFFIXES, ".json") if pin else TABLE_SUFFIXES):
             return [table]
-    raise InputError(
-        f"{data}: holds no table named {join_truncated(published) or stems[0]}. Pass the table's own path as --data."
-    )
+    for folder in (folder for folder in folders if folder.name == name):
+        tables = [path for path in folder.glob("[!.~]*") if path.suffix.lower() in TABLE_SUFFIXES]
+        if len(tables) == 1:
+            return tables
+    advice = data_help or "Pass the table's own path as --data."
+    raise MissingData(f"{data}: holds no table named {join_truncated(published) or stems[0]}. {advice}")
 
 
 def identify_origin(paths: Sequence[Path], pin: Pin | None) -> About:
@@ -74,7 +82,10 @@ def forget_origin(benchmark: Benchmark) -> Benchmark:
     its name in that group (`part`). The arguments to load it again are its `recipe`.
     """
     about = benchmark.about
-    origin, selection = Origin(group=about.group, part=about.part), Selection(by=about.by, cluster=about.cluster)
+    origin, selection = (
+        Origin(group=about.group, part=about.part, part_kind=about.part_kind),
+        Selection(by=about.by, cluster=about.cluster),
+    )
     reset_fields = vars(origin) | vars(selection)
     return replace(benchmark, about=replace(about, **reset_fields), dropped={}, recipe=None)
 

@@ -9,13 +9,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from minimed.errors import InputError, describe_unknown_name
+from minimed.errors import InputError
 from minimed.scenarios.scenario import BaseScenario
 from minimed.sources.downloads import Pin
 from minimed.sources.fixtures import get_bundled_folder
 from minimed.types import About, Benchmark
 
 if TYPE_CHECKING:
+    from minimed.judges.rubric import Criteria
     from minimed.tasks.task import TaskType
 
 BUILTIN_FILES = (
@@ -27,6 +28,25 @@ BUILTIN_FILES = (
     "aci_bench",
     "medbullets",
     "medication_qa",
+    "medcalc_bench",
+    "medhallu",
+    "head_qa",
+    "med_qa",
+    "med_mcqa",
+    "medi_qa",
+    "race_based_med",
+    "ehr_sql",
+    "med_dialog",
+    "mimic_rrs",
+    "mimic_bhc",
+    "mimiciv_billing_code",
+    "dischargeme",
+    "n2c2_ct_matching",
+    "medalign",
+    "ehrshot",
+    "chw_care_plan",
+    "starr_patient_instructions",
+    "mental_health",
 )
 
 
@@ -64,19 +84,17 @@ def list_pins() -> dict[str, Pin]:
     return {name: scenario.pin for name, scenario in list_classes().items() if scenario.pin}
 
 
-def get_pin(name: str) -> Pin:
-    """Return where a benchmark's data are published. Raise InputError if it is private or unknown."""
-    pins = list_pins()
-    if name in pins:
-        return pins[name]
-    if find_name(name.partition(":")[0]):
-        raise InputError(f"{name} is not published. Pass your own table as --data.")
-    raise InputError(describe_unknown_name("scenario", name, pins))
-
-
-def list_criteria() -> dict[str, str]:
+def list_criteria() -> dict[str, "Criteria"]:
     """Return the judges' criteria that any scenario may name, by that name."""
-    return {scenario.criteria: scenario.criteria_text for scenario in list_classes().values() if scenario.criteria_text}
+    from minimed.judges.rubric import DEFAULT_AXES, Criteria
+
+    return {
+        scenario.criteria: Criteria(
+            scenario.criteria_text, scenario.axes or DEFAULT_AXES, scenario.judges_see_reference
+        )
+        for scenario in list_classes().values()
+        if scenario.criteria_text
+    }
 
 
 @cache

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from minimed.errors import InputError, quote_cell
+from minimed.errors import InputError, MissingData, quote_cell
 from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.files.templates import check_prompt_slots, find_slots, make_instance
@@ -16,6 +16,7 @@ from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.columns import add_tags
 from minimed.scenarios.provenance import add_checksum, find_tables, identify_origin, list_hashed_metadata
 from minimed.scenarios.scenario import BaseScenario, NotePrompt
+from minimed.scenarios.selection import mark_helm_sample
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 MAX_SHARED_LABELS = 4
@@ -62,6 +63,8 @@ class RowScenario(BaseScenario):
         other_columns: Further columns that the hooks read. The table must have them, but their cells may be blank.
         optional_columns: Columns that the hooks read if the table has them.
         metadata_columns: Columns that are copied into `Instance.metadata`, for custom metrics.
+        tag_columns: Columns by whose values the results are also reported, if the table has them.
+        keeps_line_ends: Whether a CR inside a cell stays, as it does where HELM reads the table with pandas.
         choices: Each option's text by its letter. It is empty for a free-text task.
         labels: The letter for each accepted label. Write the labels in lower case, and "1.0" as "1".
         labels_in_words: The accepted labels as an error message lists them, such as "yes, no or maybe".
@@ -77,6 +80,8 @@ class RowScenario(BaseScenario):
     other_columns: Sequence[str] = ()
     optional_columns: Sequence[str] = ()
     metadata_columns: Sequence[str] = ()
+    tag_columns: Sequence[str] = ()
+    keeps_line_ends = False
     choices: Mapping[str, str] = MappingProxyType({})
     labels: Mapping[str, str] = MappingProxyType({})
     labels_in_words = ""
@@ -113,7 +118,9 @@ class RowScenario(BaseScenario):
         id, values = self._get_id(row), self.values(row, counter)
         instance = make_instance(id, self.template, values, self.note, self.reference(row))
         metadata = {name: row.cells.get(name, "").strip() for name in self.metadata_columns}
-        return replace(instance, options=dict(self.choices), cluster=self.cluster_of(instance), metadata=metadata)
+        tags = {name: text for name in self.tag_columns if (text := row.cells.get(name, "").strip())}
+        cluster = self.cluster_of(instance)
+        return replace(instance, options=dict(self.choices), tags=tags, cluster=cluster, metadata=metadata)
 
     def fault(self, row: Row) -> tuple[str, str] | None:
         """Return the problem with a bad row and the row's location, or None if the row is usable.
@@ -153,16 +160,19 @@ class RowScenario(BaseScenario):
         """Read the table `data`, or find the table in the folder `data`, and return its benchmark."""
         if data is None:
             columns = ", ".join(self._make_table("").columns.required)
-            raise InputError(f"{self.name} needs your own table, with the columns {columns}. Pass --data PATH.")
+            advice = self.data_help or "Pass --data PATH."
+            raise MissingData(f"{self.name} needs your own table, with the columns {columns}. {advice}")
         # `pin` names the published files, if there are any.
-        return self.from_tables(find_tables(data, self.stems, self.pin), data, skip_bad_rows)
+        paths = find_tables(data, self.group or self.name, self.stems, self.pin, self.data_help)
+        return self.from_tables(paths, data, skip_bad_rows)
 
     def from_tables(self, paths: Sequence[Path], source: Path, skip_bad_rows: bool) -> Benchmark:
         """Return the benchmark of these tables, read as one. If there are several, errors name `source`."""
-        tables = [self._make_table(path) for path in paths]
+        tables, origin = [self._make_table(path) for path in paths], identify_origin(paths, self.pin)
+        for table in tables if origin.commit else ():
+            table.checked_columns = ()  # published data are used as they are, even an option that reads #NAME?
         converted = self._convert_rows(_join_tables(tables), paths[0] if len(paths) == 1 else source, skip_bad_rows)
-        origin = identify_origin(paths, self.pin)
-        warnings = [*(warning for table in tables for warning in table.warnings), *origin.warnings]
+        warnings = [*(warning for table in tables for warning in table.warnings if not origin.commit), *origin.warnings]
         return self._make_benchmark(converted, replace(origin, warnings=tuple(warnings)))
 
     def make_note_prompt(self) -> NotePrompt:
@@ -183,8 +193,11 @@ class RowScenario(BaseScenario):
     def _make_table(self, source: Path | str) -> Table:
         """Return a reader for the columns that this scenario needs. It reads nothing yet."""
         columns = (*self.fields, *self.other_columns, *self.metadata_columns, self.answer, self.id_column)
+        optional = [*self.optional_columns, *self.tag_columns]
         # `kept_columns` are those of --by and --cluster.
-        return Table(source, list(dict.fromkeys(filter(None, columns))), self.optional_columns, self.kept_columns)
+        table = Table(source, list(dict.fromkeys(filter(None, columns))), optional, self.kept_columns)
+        table.keeps_line_ends = self.keeps_line_ends
+        return table
 
     def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "ConvertedRows":
         """Turn rows into instances. `source` names the rows in error messages.
@@ -260,7 +273,8 @@ class RowScenario(BaseScenario):
             warnings=tuple(warnings),
         )
         benchmark = Benchmark(self.name, instances, dict(self.choices), self.describe(about), converted.dropped)
-        return add_checksum(self.arrange(benchmark))
+        benchmark = self.arrange(benchmark)
+        return add_checksum(mark_helm_sample(benchmark, self.helm_cap) if self.helm_cap else benchmark)
 
     def _get_id(self, row: Row) -> str:
         return row.cells.get(self.id_column, "").strip() if self.id_column else str(row.number)

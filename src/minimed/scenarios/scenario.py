@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from minimed.errors import InputError
-from minimed.settings import SourceSettings
+from minimed.settings import DownloadSettings, SelectionSettings, SourceSettings
 from minimed.sources.downloads import Pin
+from minimed.sources.helm import HelmFile
 from minimed.types import About, Benchmark, Instance
 
 if TYPE_CHECKING:
     from minimed.tasks.task import TaskType
 
 MEDHELM_CREDIT = "The built-in benchmarks and their prompts are MedHELM's (Bedi et al., 2025)."
+LEADERBOARD_CAP = 1000  # the most instances of a benchmark that MedHELM's leaderboard uses
 
 
 @dataclass(frozen=True)
@@ -50,15 +52,26 @@ class BaseScenario(ABC):
         criteria: The name of the judges' criteria.
         criteria_text: The instructions for the judges that `criteria` names. A scenario that reuses the criteria of
             another leaves it empty.
+        axes: The qualities that the judges grade under `criteria_text`, if they are not the usual three.
+        judges_see_reference: Whether the judges get the reference under `criteria_text`.
+        judge_trim: What judges see of a prompt, if that is more than the note. `Procedure` explains it.
+        helm_cap: How many instances the leaderboard samples. It is None if `arrange` marks HELM's subset instead.
+        data_help: Sentences that say where to get data that are not downloaded, and in which layout.
+        helm_source: The file of HELM that holds a long text of the prompt, if there is one.
+        uses_tokenizer: Whether long records are measured with a tokenizer, which must be downloaded.
         helm_rubric: The name and SHA-256 of the file in HELM that holds its own prompt for the judges.
         positive: The class that a screening looks for. It is needed only if no option reads "yes".
         group: The name of a group of benchmarks, such as "clear", whose results also get a mean.
         part: This benchmark's name within its group.
+        part_kind: What the group's members are called.
         is_featured: Whether it is one of the five main benchmarks.
         arguments: The keys that may follow the name, as `condition` does in "clear:condition=chronic_pain".
+        optional_arguments: Further such keys, which have defaults.
         arguments_help: A sentence on those for `minimed list`.
         kept_columns: The columns that the user asked to keep as tags, with `by` or `cluster`.
         shuffles_options: Whether each question's options are reordered, as a unit test may ask.
+        selection: The user's subset and limit. Only a scenario with very large data needs them.
+        downloads: Whether it may download what its prompts need.
     """
 
     name: str
@@ -69,15 +82,26 @@ class BaseScenario(ABC):
     max_tokens: int | None = None
     criteria = About.criteria
     criteria_text = ""
+    axes: tuple[str, ...] = ()
+    judges_see_reference = True
+    judge_trim: tuple[int, int] | None = None
+    helm_cap: int | None = None
+    data_help = ""
+    helm_source: HelmFile | None = None
+    uses_tokenizer = False
     helm_rubric: tuple[str, str] | None = None
     positive = ""
     group = ""
     part = ""
+    part_kind = About.part_kind
     is_featured = False
     arguments: Sequence[str] = ()
+    optional_arguments: Sequence[str] = ()
     arguments_help = ""
     kept_columns: Sequence[str] = ()
     shuffles_options = False
+    selection = SelectionSettings()
+    downloads = DownloadSettings()
 
     @classmethod
     def create_all(cls, arguments: Mapping[str, str], source: SourceSettings) -> list[Self]:
@@ -93,6 +117,10 @@ class BaseScenario(ABC):
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         """Read the file or folder `data`, and return its instances."""
 
+    def find_paths(self, data: Path | None) -> list[Path]:
+        """Return the files that `load` would read, or raise MissingData. Only a group's members must define this."""
+        raise NotImplementedError
+
     def from_records(self, records: Iterable[Mapping[str, Any]], source: str, skip_bad_rows: bool) -> Benchmark:
         """Return the instances of rows that are given as dicts. `source` names the rows in error messages."""
         raise InputError(f"{self.name} reads a folder of notes, not a table. Give the folder's path as `data`.")
@@ -106,6 +134,12 @@ class BaseScenario(ABC):
         """Return a copy of this scenario that keeps these columns as its instances' tags."""
         scenario = copy(self)
         scenario.kept_columns = columns
+        return scenario
+
+    def configure(self, source: SourceSettings, downloads: DownloadSettings) -> Self:
+        """Return a copy of this scenario that has the user's columns, selection and settings for downloads."""
+        scenario = self.keeping(source.columns)
+        scenario.selection, scenario.downloads = source.selection or SelectionSettings(), downloads
         return scenario
 
     def make_note_prompt(self) -> NotePrompt:
@@ -132,6 +166,8 @@ class BaseScenario(ABC):
             caveats=self.caveats,
             group=self.group,
             part=self.part,
+            part_kind=self.part_kind,
+            judge_trim=self.judge_trim,
             max_tokens=self.max_tokens or about.max_tokens,
             criteria=self.criteria,
             helm_rubric=self.helm_rubric,

@@ -12,7 +12,7 @@ from minimed.errors import InputError
 from minimed.files.notes import hash_tree, read_notes
 from minimed.files.templates import make_instance
 from minimed.formatting import pluralize
-from minimed.scenarios.provenance import add_checksum
+from minimed.scenarios.provenance import add_checksum, list_data_folders
 from minimed.scenarios.scenario import BaseScenario, NotePrompt
 from minimed.sources.fixtures import is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
@@ -65,13 +65,19 @@ class SectionScenario(BaseScenario):
         """Return the file names among `names` that HELM reads, in HELM's order. By default there are none."""
         return ()
 
+    def find_own_folder(self, data: Path) -> Path | None:
+        """Return the folder in `data` that has a published benchmark's name, or that of its upstream folder."""
+        if not self.pin:
+            return None
+        folders = list_data_folders(data, self.name)
+        candidates = [*(folder / self.pin.folder for folder in folders), *(f for f in folders if f.name == self.name)]
+        return next((folder for folder in candidates if folder.is_dir()), None)
+
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         """Read the folder of notes `data`, and return its benchmark. `skip_bad_rows` has no effect on notes."""
         if data is None:
             raise InputError(f"{self.name} needs a folder of notes. Pass --data FOLDER.")
-        if self.pin and (data / self.pin.folder).is_dir():
-            data = data / self.pin.folder
-        notes, warnings = read_notes(data)
+        notes, warnings = read_notes(self.find_own_folder(data) or data)
         parsed = {name: self.parse(text, name) for name, text in notes.items()}
         dropped = {name: reason for name, reason in parsed.items() if isinstance(reason, str)}
         in_helm = [name for name in self.helm_files(list(notes)) if name not in dropped]

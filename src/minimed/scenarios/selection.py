@@ -87,6 +87,20 @@ def mark_all_as_helm_subset(benchmark: Benchmark) -> Benchmark:
     return replace(benchmark, instances=[replace(i, helm_position=n) for n, i in enumerate(benchmark.instances)])
 
 
+def mark_helm_sample(benchmark: Benchmark, cap: int) -> Benchmark:
+    """Return the benchmark with HELM's sample of at most `cap` instances marked as HELM's subset."""
+    positions = {instance.id: n for n, instance in enumerate(sample_like_helm(benchmark.instances, cap))}
+    instances = [replace(i, helm_position=positions[i.id]) if i.id in positions else i for i in benchmark.instances]
+    about = replace(benchmark.about, helm_is_sample=len(instances) > cap)
+    return replace(benchmark, instances=instances, about=about)
+
+
+def list_unselected_ids(benchmark: Benchmark) -> set[str]:
+    """Return the ids of the instances that a subset or a limit has left out."""
+    names = (name for name, reason in benchmark.dropped.items() if reason in ("over_limit", "not_in_helm"))
+    return {name.removeprefix("row ") if benchmark.about.numbered else name for name in names}
+
+
 def select_helm_subset(instances: Sequence[Instance]) -> list[Instance]:
     """Return the instances that are in HELM's subset, in HELM's order."""
     return sorted((i for i in instances if i.helm_position is not None), key=lambda i: i.helm_position or 0)
@@ -103,7 +117,10 @@ def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchm
         benchmark = replace(benchmark, about=replace(benchmark.about, subset=subset, limit=None))
     if settings.limit and settings.limit < len(benchmark.instances):
         earlier_steps = _describe_selection(benchmark)
-        benchmark = keep_instances(benchmark, sample_like_helm(benchmark.instances, settings.limit), "over_limit")
+        sample = sample_like_helm(benchmark.instances, settings.limit)
+        if benchmark.about.subset == "helm" and benchmark.about.helm_is_sample:
+            sample = benchmark.instances[: settings.limit]
+        benchmark = keep_instances(benchmark, sample, "over_limit")
         benchmark = replace(benchmark, about=replace(benchmark.about, subset=earlier_steps, limit=settings.limit))
     # If the notes were already truncated to fewer characters, that limit stays.
     if settings.truncate and settings.truncate < (benchmark.about.truncate or math.inf):
@@ -146,6 +163,10 @@ DROP_REASONS = {
     "repeat": "repeats an earlier row",
     "not_in_helm": "not in HELM's subset",
     "not_in_helm_run": "not in the HELM run",
+    "has_image": "needs an image",
+    "failed_qc": "not passed by quality control",
+    "incomplete": "lacks a part",
+    "over_max_length": "longer than max_length",
     "over_limit": "over the limit",
 }
 

@@ -35,11 +35,14 @@ class FreeText(TaskType):
         """Copy the end of each note."""
         return ["".join(re.findall(r"\S+\s*", instance.input)[-COPIED_WORDS:]) for instance in instances]
 
+    def is_leaked(self, instance: Instance) -> bool:
+        return instance.leaked
+
     def count_references(self, benchmark: Benchmark) -> dict[str, Any]:
-        return {"leaked": sum(instance.leaked for instance in benchmark.instances)}  # the reference is in the prompt
+        return {"leaked": sum(map(self.is_leaked, benchmark.instances))}
 
     def make_slices(self, result: Result, records: Sequence[Record]) -> dict[str, Sequence[Record]]:
-        return {"leak_free": [record for record in records if not record.instance.leaked]}
+        return {"leak_free": [record for record in records if not self.is_leaked(record.instance)]}
 
     def find_warnings(
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
@@ -48,5 +51,5 @@ class FreeText(TaskType):
         if ROUGE_L.name in result.metrics:
             missed = sum(has_unsupported_letters(r.reference) or has_unsupported_letters(r.response) for r in records)
             yield from warn_if_any("rouge_misses_text", missed, result.n)
-        yield from warn_if_any("reference_in_prompt", sum(record.instance.leaked for record in records), result.n)
+        yield from warn_if_any("reference_in_prompt", sum(self.is_leaked(r.instance) for r in records), result.n)
         yield from warn_if_any("bertscore_truncated", sum(record.bertscore_cut for record in records), result.n)

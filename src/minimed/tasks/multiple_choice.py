@@ -68,3 +68,22 @@ class MultipleChoice(Classification):
             yield from warn_if_any("certain_probabilities", largest.count(1), len(largest))
         if off_options >= MAX_OFF_OPTIONS:
             yield make_warning("low_option_probability", f"{off_options:.0%}")
+
+
+class ExamQuestion(MultipleChoice):
+    """Multiple choice in which HELM compares the options' texts, so a twin of the right option is right too."""
+
+    name = "exam_question"
+
+    def parse_answer(self, instance: Instance, response: str) -> str | None:
+        letter = super().parse_answer(instance, response)
+        return instance.reference if letter and _is_twin(instance, letter) else letter
+
+    def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float]:
+        is_exact = _is_twin(instance, response.strip())
+        return {EXACT_MATCH.name: float(is_exact), ANSWER_MATCH.name: float(is_exact or answer == instance.reference)}
+
+
+def _is_twin(instance: Instance, letter: str) -> bool:
+    """Return whether a letter's option has the right option's text, as the right option itself does."""
+    return letter in instance.options and instance.options[letter] == instance.options.get(instance.reference)

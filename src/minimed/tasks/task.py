@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
+from minimed.settings import DownloadSettings
 from minimed.stats.estimator import Estimator
 from minimed.store.results import FieldStats, Record, Result, Screening
 from minimed.types import About, Benchmark, Counts, Instance, Notice, Score
@@ -31,6 +32,8 @@ class TaskType(ABC):
         has_classes: Each answer is one of a few classes, which are safe to show even when the notes are private.
         has_options: The answer is an option's letter, so a model can give a probability for each.
         has_fields: The answer has several values, which are counted apart. They are as private as the notes.
+        accepts_empty: An empty response is an answer, so a run that has no others still gets scores.
+        has_rare_positives: Accuracy says little, so a short table also shows balanced accuracy.
     """
 
     name: str
@@ -43,9 +46,15 @@ class TaskType(ABC):
     has_classes = False
     has_options = False
     has_fields = False
+    accepts_empty = False
+    has_rare_positives = False
 
     def configure(self, about: About) -> "TaskType":
         """Return this task type for one benchmark. Only a task type that a scenario can adjust needs to override it."""
+        return self
+
+    def prepare(self, benchmark: Benchmark, downloads: DownloadSettings) -> "TaskType":
+        """Return this task type, ready to score a benchmark. Raise InputError if it lacks a file that it needs."""
         return self
 
     @property
@@ -80,6 +89,10 @@ class TaskType(ABC):
     def score_baseline(self, records: Sequence[Record]) -> float | None:
         """Return the trivial model's main score on these instances, if it is known without running that model."""
         return None
+
+    def is_leaked(self, instance: Instance) -> bool:
+        """Return whether the prompt gives the reference away. Only free text can."""
+        return False
 
     def count_references(self, benchmark: Benchmark) -> dict[str, Any]:
         """Return the counts that `minimed count` adds for this kind of task."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Self
 
-from minimed.errors import InputError, describe_unknown_name
+from minimed.errors import InputError, MissingData, describe_unknown_name
 from minimed.files.tables.reader import TABLE_SUFFIXES, find_table
 from minimed.files.tables.rows import Row, normalize_column
 from minimed.files.templates import fill_template
@@ -57,7 +57,7 @@ HELM_SUBSET_SIZE = 100  # the instances of each condition that HELM's leaderboar
 
 
 class CLEAR(RowScenario):
-    """Say whether a note shows a history of a condition."""
+    """Spot a history of a condition in a note."""
 
     name = group = "clear"
     is_featured = True  # one of the five main scenarios
@@ -135,7 +135,7 @@ def _find_conditions(data: Path | None) -> list[str]:
     """Return the conditions that have a table in the file or folder `data`. Raise InputError if there are none."""
     layout = "tables named for their conditions, such as chronic_pain.xlsx, with the columns text and result_human"
     if data is None:
-        raise InputError(f"Pass --data a folder of {layout}.")
+        raise MissingData(f"Pass --data a folder of {layout}.")
     if not data.exists():
         raise InputError(f"{data}: no such folder. Pass --data a folder of {layout}.")
     if data.is_file():
@@ -144,7 +144,7 @@ def _find_conditions(data: Path | None) -> list[str]:
         return [normalize_column(data.stem)]
     if conditions := [condition for condition in CONDITIONS if find_table(_find_table_folder(data), [condition])]:
         return conditions
-    raise InputError(f"{data}: holds no CLEAR table. It needs {layout}.")
+    raise MissingData(f"{data}: holds no CLEAR table. It needs {layout}.")
 
 
 def _find_unread_tables(data: Path) -> list[str]:

@@ -64,7 +64,7 @@ class _SHCWithCounter(_SHC):
 
 
 class SHCSequoia(_SHCWithCounter):
-    """Answer yes or no on referral, from palliative-care notes."""
+    """Answer yes or no on a clinic referral."""
 
     name = "shc_sequoia_med"
     is_featured = True

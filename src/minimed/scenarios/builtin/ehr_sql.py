@@ -1,0 +1,166 @@
+"""The EHRSQL benchmark asks for a SQL query on a hospital's database, or for nothing if the question has no answer.
+
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. `RowScenario` and `RecordScenario` explain the
+class attributes.
+"""
+
+import re
+from collections.abc import Container, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from minimed.errors import InputError
+from minimed.files.tables.reader import MAX_BYTES
+from minimed.files.text import MB, read_json, read_text
+from minimed.metrics.metric import declare_score, score_unanswered
+from minimed.metrics.sql import Database
+from minimed.scenarios.records import RecordScenario
+from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
+from minimed.settings import DownloadSettings
+from minimed.sources.downloads import fetch_pinned, pin_tables
+from minimed.sources.fixtures import hash_file
+from minimed.store.results import Record, Result, get_score
+from minimed.tasks.task import TaskType
+from minimed.types import Benchmark, Instance, Notice
+from minimed.warnings import make_warning, warn_if_any
+
+PIN = replace(
+    pin_tables(
+        title="EHRSQL",
+        authors="Lee et al.",
+        licence="CC BY 4.0",
+        repository="glee4810/EHRSQL",
+        commit="e172ec8e61391ecae2d872c8d0ba02a622222f54",
+        folder="dataset/ehrsql/eicu",
+        files={
+            "valid.json": "e63ce19c6a55c7a97a010dabbd0297d30666e8631b36f6f0e1aa19ddd93c70a3",
+            "test.json": "b511d9294b8dac50840173ab18b3e42a5f03abef88c326b5a4393e75c9c7ed8f",
+            "eicu.sql": "e423f49c2e45b7a4441f83dd69c18c7b01889958f58db4130a2b280de8b9ab28",
+            "eicu.sqlite": "a2996946babe6d5c5bbc5e19e26d16123e3dcfa8932c57a3299f91885b469266",
+        },
+    ),
+    elsewhere={"eicu.sqlite": "raulista1997/benchmarkdata/raw/c4c252443fa9c52afb6960f53e51be278639bea2/eicu.sqlite"},
+)
+IMPOSSIBLE = "null"  # the reference of a question that the database cannot answer
+SQL_TAGS = re.compile(r"<\s*sql\s*>(.*?)</?\s*sql\s*>", re.IGNORECASE | re.DOTALL)
+CREATE_TABLE = re.compile(r"^CREATE TABLE.*?;$", re.MULTILINE | re.DOTALL)
+MAX_RESPONSE = 100_000  # characters
+
+METHOD = (
+    "execution_accuracy is HELM's: a query must give the reference's rows, or be empty if the reference gives none."
+)
+ACCURACY = declare_score("execution_accuracy", proportion=True, prominence="main", method=METHOD)
+VALIDITY = declare_score("query_validity", proportion=True)
+INFORMATIVE = declare_score("informative_accuracy", proportion=True)
+RIGHT_ABSTENTION = declare_score("abstains_if_impossible", proportion=True)
+WRONG_ABSTENTION = declare_score("abstains_if_possible", proportion=True, higher_is_better=False)
+# These two have no direction, so a blocked response does not change them.
+REFUSED = declare_score("query_refused", proportion=True, higher_is_better=None, prominence="detail")
+SILENCE = declare_score("silence_is_right", proportion=True, higher_is_better=None, prominence="detail")
+
+
+class TextToSql(TaskType):
+    """The answer is a query, which is run. An empty response says that the question cannot be answered."""
+
+    name = "text_to_sql"
+    max_tokens = 1024
+    declares = (ACCURACY, VALIDITY, INFORMATIVE, RIGHT_ABSTENTION, WRONG_ABSTENTION, REFUSED, SILENCE)
+    default_metrics = (ACCURACY.name,)
+    baseline, baseline_heading, baseline_description = "baseline/empty", "all empty", "always giving an empty response"
+    accepts_empty = True
+    database: Database
+
+    def prepare(self, benchmark: Benchmark, downloads: DownloadSettings) -> "TextToSql":
+        """Open the database with which the benchmark was loaded. A stored run knows where that was."""
+        _, data = benchmark.recipe or ("", "")
+        sha256 = benchmark.instances[0].metadata["database"]
+        if data and Path(data).exists():
+            path = EHRSQL().find_paths(Path(data))[-1]
+        else:
+            path = fetch_pinned(PIN, downloads) / "eicu.sqlite"
+        if not path.is_file() or hash_file(path) != sha256:
+            raise InputError(f"{data or path}: no longer holds the database of this benchmark. Put it back.")
+        task = copy(self)
+        task.database = Database(path)
+        return task
+
+    def parse_answer(self, instance: Instance, response: str) -> str | None:
+        """Return the query in a response, as HELM reads it."""
+        text = response[:MAX_RESPONSE]
+        tagged = SQL_TAGS.search(text)
+        return re.sub(r"(?m)^sql\n", "", (tagged[1] if tagged else text).replace("`", "").strip()) or None
+
+    def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:
+        outcome, abstains = self.database.compare(instance.reference, answer or ""), not response.strip()
+        # If the reference finds nothing although the question names values, HELM accepts no response at all.
+        silence_is_right = not outcome.reference_has_rows and not instance.metadata["names_values"]
+        is_right = outcome.is_equal if outcome.reference_has_rows else silence_is_right and abstains
+        is_impossible = instance.reference == IMPOSSIBLE
+        return {
+            ACCURACY.name: float(is_right),
+            VALIDITY.name: float(outcome.status == "valid"),
+            INFORMATIVE.name: float(is_right) if outcome.reference_is_informative else None,
+            RIGHT_ABSTENTION.name: float(abstains) if is_impossible else None,
+            WRONG_ABSTENTION.name: None if is_impossible else float(abstains),
+            REFUSED.name: float(outcome.status == "refused"),
+            SILENCE.name: float(silence_is_right),
+        }
+
+    def score_together(self, records: Sequence[Record]) -> list[Record]:
+        """Give the worst scores to a model that ran out of tokens while it thought. It did not choose to abstain."""
+        return [
+            replace(r, scores=score_unanswered(r.scores, self.declares)) if r.completion.starved else r for r in records
+        ]
+
+    def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
+        return [""] * len(instances)
+
+    def score_baseline(self, records: Sequence[Record]) -> float:
+        return fmean(get_score(record, SILENCE.name) for record in records)
+
+    def find_warnings(
+        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
+    ) -> Iterator[Notice]:
+        yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
+        yield make_warning("silence_scores", f"{self.score_baseline(records):.3f}")
+        yield from warn_if_any("refused_queries", sum(r.scores[REFUSED.name] == 1 for r in records), result.n)
+
+
+class EHRSQL(RecordScenario):
+    """Write a SQL query on hospital records."""
+
+    name = "ehr_sql"
+    pin = PIN
+    credit = (MEDHELM_CREDIT,)
+    helm_cap = LEADERBOARD_CAP
+    task_type = TextToSql()
+    id_column = "id"
+    fields = ("schema", "question")
+    note = "question"
+    answer = "query"
+    strips_reference = False
+    metadata_columns = ("names_values", "database")
+    template = (
+        "You are a highly skilled AI specializing in medical SQL queries. Given a database schema and a medical "
+        "question, generate a valid SQL query that retrieves the required information from the database. Output only "
+        "the SQL query without explanations.\n\nInput: A database schema followed by a natural language question.\n"
+        "Output: A valid SQL query ending with ;. Only return SQL query, don't add additional text.\n\n"
+        "If the question is unanswerable, return an empty string without additional text or comments.\n\n"
+        "Medical Question + Schema: -- Database Schema:\n{schema}\n\n-- "
+        + " " * 20
+        + "Question:\n{question}\n\n\nSQL Query:"
+    )
+
+    def read_records(self, paths: Sequence[Path]) -> Iterator[dict[str, Any]]:
+        *questions, definitions, database = paths
+        lines = (line.strip() for line in read_text(definitions, MB)[0].split("\n"))
+        shared = {"schema": "\n\n".join(CREATE_TABLE.findall("\n".join(lines))), "database": hash_file(database)}
+        for item in (item for path in questions for item in read_json(path, MAX_BYTES)):
+            names_values = "yes" if item.get("value") else ""
+            yield shared | {name: item[name] for name in ("id", "question", "query")} | {"names_values": names_values}
+
+
+SCENARIOS = (EHRSQL,)

@@ -1,0 +1,71 @@
+"""The MedQA benchmark asks questions from the United States' medical licensing exam, with four options.
+
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data, so the commit is our
+choice. `RowScenario` and `OptionRowScenario` explain the class attributes.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from types import MappingProxyType
+
+from minimed.files.tables.rows import Row
+from minimed.scenarios.option_rows import OptionRowScenario
+from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
+from minimed.scenarios.selection import sample_like_helm
+from minimed.sources.downloads import pin_tables
+from minimed.tasks.multiple_choice import ExamQuestion
+from minimed.types import Benchmark
+
+PIN = pin_tables(
+    title="MedQA",
+    authors="Jin et al.",
+    licence="MIT licence",
+    repository="Teddy-XiongGZ/MIRAGE",
+    commit="224ebe9a721e1bc525a07b10eceb01ed52df7b29",
+    folder="rawdata/medqa/data_clean/questions/US/4_options",
+    files={"phrases_no_exclude_test.jsonl": "c3b905ccfa66152dc25afbcb2c10e86c0bdb208824f0658fcdb2c040f60a2beb"},
+)
+VALIDATION_QUESTIONS = 1272  # HELM asks these too, before the test questions, but does not score them
+
+
+class MedQA(OptionRowScenario):
+    """Answer a four-option exam question."""
+
+    name = "med_qa"
+    pin = PIN
+    credit = (MEDHELM_CREDIT,)
+    task_type, twins_are_right = ExamQuestion(), True
+    stems = (name,)
+    option_columns = MappingProxyType({letter: [f"options.{letter}"] for letter in "ABCD"})
+    fields = ("question", *(f"options.{letter}" for letter in "ABCD"))
+    note = "question"
+    answer = "answer_idx"
+    labels_in_words = "the letter or text of an option"
+    template = (
+        "Give a letter answer among A, B, C or D. Do not include any explanation or additional text.\n\n"
+        "Question: {question}\nA. {options.A}\nB. {options.B}\nC. {options.C}\nD. {options.D}\n"
+        "Respond only with 'A', 'B', 'C' or 'D'. Do not add any other text, punctuation, or symbols.:"
+    )
+
+    def read_options(self, row: Row) -> dict[str, str]:
+        return {letter: _clean_option(text) for letter, text in super().read_options(row).items()}
+
+    def values(self, row: Row, counter: int) -> Mapping[str, str]:
+        cleaned = {column: _clean_option(row.cells[column]) for column in self.fields[1:]}
+        return {**super().values(row, counter), **cleaned}
+
+    def arrange(self, benchmark: Benchmark) -> Benchmark:
+        """Mark the test questions in the leaderboard's sample, which is drawn from the validation questions too."""
+        numbers = range(-VALIDATION_QUESTIONS, len(benchmark.instances))
+        sampled = [number for number in sample_like_helm(numbers, LEADERBOARD_CAP) if number >= 0]
+        positions = {number: position for position, number in enumerate(sampled)}
+        instances = [replace(one, helm_position=positions.get(n)) for n, one in enumerate(benchmark.instances)]
+        return super().arrange(replace(benchmark, instances=instances))
+
+
+def _clean_option(text: str) -> str:
+    """Remove the stray quote and line break with which some options end, as HELM does."""
+    return text.rstrip('"').rstrip()
+
+
+SCENARIOS = (MedQA,)
