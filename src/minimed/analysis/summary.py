@@ -14,10 +14,12 @@ from statistics import fmean
 from minimed.analysis.diagnostics.judges import describe_failed_judge
 from minimed.analysis.diagnostics.results import find_result_warnings, find_run_warnings
 from minimed.analysis.jury import summarize_jury
+from minimed.analysis.overview import make_overview
 from minimed.analysis.requirements import check_requirements
 from minimed.analysis.signature import make_signature
 from minimed.analysis.subgroups import count_gap_tests, find_gap_warnings, find_subgroups
 from minimed.judges.rubric import Rubric
+from minimed.scenarios.medhelm import Skipped
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
@@ -47,14 +49,13 @@ def summarize_run(
     failures: Sequence[str],
     flags_not_to_suggest: Container[str],
     required: Mapping[str, float],
+    skipped: Skipped | None,
 ) -> Summary:
     """Return a run's summary. It has no scores if there are `failures`, or if the scores would mean nothing.
 
-    `required` has the thresholds to check, by metric.
+    `required` has the thresholds to check, by metric. `skipped` is None unless this is a run of `medhelm`.
     """
-    groups: defaultdict[str, list[GradedBenchmark]] = defaultdict(list)
-    for benchmark in benchmarks:
-        groups[benchmark.about.group or benchmark.scenario].append(benchmark)
+    groups = _group_benchmarks(benchmarks)
     headlines = [
         _pool_benchmarks(name, members) if len(members) > 1 else members[0] for name, members in groups.items()
     ]
@@ -87,11 +88,45 @@ def summarize_run(
         warnings=tuple(warning.text for warning in run_warnings),
         notices=run_warnings,
     )
-    if problems or not required:
+    if problems:
+        return summary
+    summary = replace(summary, overview=make_overview(summary.headlines, skipped))
+    if not required:
         return summary
     records = {headline.scenario: headline.records for headline in headlines}
     outcomes = (check_requirements(required, result, records[result.scenario], model) for result in summary.headlines)
     return replace(summary, requirements=tuple(chain.from_iterable(outcomes)))
+
+
+def _group_benchmarks(benchmarks: Sequence[GradedBenchmark]) -> dict[str, list[GradedBenchmark]]:
+    """Return the benchmarks by the name of their group, or by their own if they have none."""
+    groups = defaultdict(list)
+    for benchmark in benchmarks:
+        groups[benchmark.about.group or benchmark.scenario].append(benchmark)
+    return groups
+
+
+def _has_usable_response(benchmark: GradedBenchmark) -> bool:
+    accepts_empty = get_task_type(benchmark.about).accepts_empty
+    return any(
+        record.status == "ok" or (accepts_empty and record.status == "empty" and not record.completion.starved)
+        for record in benchmark.records
+    )
+
+
+def skip_unanswered(benchmarks: Sequence[GradedBenchmark], skipped: Skipped) -> tuple[list[GradedBenchmark], Skipped]:
+    """Move each of MedHELM's benchmarks that got no usable response to the skipped ones, unless none would be left.
+
+    Otherwise one benchmark whose records are too long for the model would leave all the others without scores.
+    """
+    kept, unanswered = [], {}
+    for name, members in _group_benchmarks(benchmarks).items():
+        if any(map(_has_usable_response, members)):
+            kept += members
+        else:
+            statuses = Counter(record.status for member in members for record in member.records)
+            unanswered[name] = f"no usable reply ({statuses.most_common(1)[0][0].replace('_', ' ')})"
+    return (kept, {**skipped, **unanswered}) if kept else (list(benchmarks), skipped)
 
 
 def _find_problems(
@@ -100,7 +135,7 @@ def _find_problems(
     """Yield why a run that got every response still has no scores: no usable response, or no valid verdict."""
     for benchmark in benchmarks:
         statuses = Counter[str](record.status for record in benchmark.records)
-        if "ok" not in statuses and not benchmark.about.tests:  # a test's case without a response simply fails
+        if not _has_usable_response(benchmark) and not benchmark.about.tests:  # a test's case simply fails
             counts = ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
             hint = _suggest_fix(statuses, benchmark.about, flags_not_to_suggest)
             yield f"{benchmark.scenario} got no usable reply ({counts}). {hint}."

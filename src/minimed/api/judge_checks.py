@@ -68,7 +68,8 @@ def plan_audit(scenario: Scenarios, settings: Settings, checks: Sequence[str] = 
     from minimed.importers.audit import make_audit_benchmark
     from minimed.runs.planning import make_plans
 
-    first, *others = select_instances(load_scenarios(scenario, settings), replace(settings.selection, limit=None))
+    unlimited = replace(settings, selection=replace(settings.selection, limit=None))
+    first, *others = select_instances(load_scenarios(scenario, unlimited).benchmarks, unlimited.selection)
     benchmark, replay_client = make_audit_benchmark(first, settings.selection.limit or DEFAULT_AUDIT_SIZE, checks)
     if others:
         raise InputError("An audit takes one scenario, since each has its own rubric. Audit them in turn.")

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
 from minimed.errors import InputError, convert_os_errors
 from minimed.formatting import join_truncated
 from minimed.options import DataOptions, accept_options, drop_unused_options, parse_settings
 from minimed.scenarios.loading import ScenarioChoice, load_benchmarks
+from minimed.scenarios.medhelm import describe_skipped, load_medhelm
 from minimed.scenarios.selection import apply_selection
 from minimed.settings import SelectionSettings, Settings
 from minimed.sources.datasets import to_dataset
-from minimed.types import Benchmark, Instance
+from minimed.types import MEDHELM, Benchmark, Instance
 
 log = logging.getLogger("minimed")
 
@@ -27,9 +28,11 @@ class Suite:
 
     Attributes:
         benchmarks: The loaded data. Most scenarios give one benchmark, and CLEAR gives one for each medical condition.
+        skipped: For "medhelm", why each benchmark that is not here was left out. It is None for other scenarios.
     """
 
     benchmarks: list[Benchmark]
+    skipped: Mapping[str, str] | None = field(default=None, repr=False)
 
     @property
     def instances(self) -> list[Instance]:
@@ -65,7 +68,8 @@ def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
 
     Args:
         scenario: The name of a built-in benchmark (`minimed list` shows them), the path of a .yaml or .py scenario
-            file, a `Scenario` object, a `Benchmark` or a `Suite`. It may also be a list of these.
+            file, a `Scenario` object, a `Benchmark` or a `Suite`. It may also be a list of these. "medhelm" means
+            each of MedHELM's benchmarks whose data can be had.
 
     Returns:
         A `Suite` of the instances, after any subset, limit and truncation.
@@ -79,7 +83,10 @@ def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
     """
     settings = parse_settings(drop_unused_options(options, DataOptions, "load"))
     with convert_os_errors():
-        return Suite(select_instances(load_scenarios(scenario, settings), settings.selection, allow_empty=True))
+        suite = load_scenarios(scenario, settings)
+        for sentence in describe_skipped(suite.skipped or {}):
+            log.warning("%s", sentence)
+        return replace(suite, benchmarks=select_instances(suite.benchmarks, settings.selection, allow_empty=True))
 
 
 def list_prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
@@ -91,13 +98,29 @@ def list_prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
             yield {**scenario_column, "id": instance.id, "prompt": instance.prompt, "reference": instance.reference}
 
 
-def load_scenarios(scenario: Scenarios, settings: Settings) -> list[Benchmark]:
-    """Return the benchmarks of one scenario or a list of them, with all their instances."""
-    items = scenario if isinstance(scenario, Sequence) and not isinstance(scenario, str) else [scenario]
+def load_scenarios(scenario: Scenarios, settings: Settings, with_free_text: bool = True) -> Suite:
+    """Return the benchmarks of one scenario or a list of them. Only the very large ones have the selection applied.
+
+    Without `with_free_text`, "medhelm" skips the benchmarks that need a jury.
+    """
+    items = list(scenario) if isinstance(scenario, Sequence) and not isinstance(scenario, str) else [scenario]
+    source = replace(settings.source, selection=settings.selection)
+    if any(isinstance(item, str) and item.partition(":")[0] == MEDHELM for item in items):
+        if items != [MEDHELM]:
+            raise InputError(f"{MEDHELM} takes no arguments and no other scenario. Give its folder as --data.")
+        return require_benchmarks(Suite(*load_medhelm(source, settings.downloads, with_free_text)))
     choices: list[ScenarioChoice] = []
     for item in items:
         choices += item.benchmarks if isinstance(item, Suite) else [item]
-    return load_benchmarks(choices, settings.source, settings.downloads)
+    skipped = items[0].skipped if len(items) == 1 and isinstance(items[0], Suite) else None
+    return Suite(load_benchmarks(choices, source, settings.downloads), skipped)
+
+
+def require_benchmarks(suite: Suite) -> Suite:
+    """Return the suite, or raise InputError if every one of MedHELM's benchmarks was skipped."""
+    if not suite.benchmarks:
+        raise InputError("\n".join(["None of MedHELM's benchmarks can run.", *describe_skipped(suite.skipped or {})]))
+    return suite
 
 
 def select_instances(

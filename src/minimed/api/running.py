@@ -13,13 +13,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from minimed.api.loading import Scenarios, load_scenarios, select_instances
+from minimed.api.loading import Scenarios, Suite, load_scenarios, require_benchmarks, select_instances
 from minimed.errors import InputError, convert_os_errors
 from minimed.option_parsers import parse_table_source
 from minimed.options import GradingOptions, Options, accept_options, parse_settings
 from minimed.scenarios.loading import add_columns
+from minimed.scenarios.medhelm import BENCHMARKS, Skipped
+from minimed.scenarios.registry import get_task_type
 from minimed.settings import Model, Settings
-from minimed.types import Benchmark
+from minimed.types import JURY, Benchmark
 
 if TYPE_CHECKING:
     from minimed.runs.plan import Plan
@@ -43,6 +45,7 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[
     Args:
         scenario: The name of a built-in benchmark (`minimed list` shows them), the path of a .yaml or .py scenario
             file, a `Scenario` object, a `Benchmark`, or a `Suite` from `load`. It may also be a list of these.
+            "medhelm" means each of MedHELM's benchmarks that can run.
         model: A name such as "openai/gpt-4o", "hf/NAME" or "baseline/majority", the path of a .py file, a function
             from prompt to text, or a `Client`. A name may end in "@URL" to give its server. The models of a list run
             side by side, each in a folder of its own.
@@ -113,10 +116,37 @@ def score(source: Run | Scenarios, predictions: Any = None, **options: Unpack[Gr
 
 def plan_run(scenario: Scenarios, models: Sequence[Model], settings: Settings) -> list[Plan]:
     """Load the scenario, and return a plan for each model."""
-    return plan_models(select_instances(load_scenarios(scenario, settings), settings.selection), models, settings)
+    suite = load_scenarios(scenario, settings, with_free_text=_can_score_free_text(settings))
+    if suite.skipped is not None:
+        suite = _skip_unsuited(suite, [model for model in models if isinstance(model, str)])
+        log.info("%d of MedHELM's %d benchmarks can run.", len(BENCHMARKS) - len(suite.skipped or {}), len(BENCHMARKS))
+    return plan_models(select_instances(suite.benchmarks, settings.selection), models, settings, suite.skipped)
 
 
-def plan_models(benchmarks: Sequence[Benchmark], models: Sequence[Model], settings: Settings) -> list[Plan]:
+def _can_score_free_text(settings: Settings) -> bool:
+    """Return whether there are judges, or the user has named a metric for free text."""
+    from minimed.metrics.registry import TEXT_METRICS
+
+    names = [JURY, *(name for metric in TEXT_METRICS for name in (metric.name, *(s.name for s in metric.declares)))]
+    grading = settings.grading
+    return bool(grading.judges or grading.jury or any(metric in names for metric in grading.metrics or ()))
+
+
+def _skip_unsuited(suite: Suite, models: Sequence[str]) -> Suite:
+    """Return MedHELM's benchmarks without those that a trivial baseline among the models cannot answer."""
+    baselines = {get_task_type(benchmark.about).baseline for benchmark in suite.benchmarks}.intersection(models)
+    kept, skipped = [], dict(suite.skipped or {})
+    for benchmark in suite.benchmarks:
+        if unsuited := baselines - {get_task_type(benchmark.about).baseline}:
+            skipped[benchmark.about.group or benchmark.name] = f"not for {min(unsuited)}"
+        else:
+            kept.append(benchmark)
+    return require_benchmarks(Suite(kept, skipped))
+
+
+def plan_models(
+    benchmarks: Sequence[Benchmark], models: Sequence[Model], settings: Settings, skipped: Skipped | None = None
+) -> list[Plan]:
     """Return a plan for each model. A name that starts with "baseline/" is a trivial model."""
     from minimed.importers.baselines import make_baseline_client
     from minimed.runs.planning import make_plans
@@ -127,7 +157,7 @@ def plan_models(benchmarks: Sequence[Benchmark], models: Sequence[Model], settin
         make_baseline_client(model, benchmarks) if isinstance(model, str) and model.startswith("baseline/") else model
         for model in models
     ]
-    return make_plans(benchmarks, candidates, settings)
+    return make_plans(benchmarks, candidates, settings, skipped=skipped)
 
 
 def plan_scoring(source: Run | Scenarios, predictions: Any, settings: Settings) -> list[Plan]:
@@ -159,7 +189,11 @@ def _plan_rescoring(source: Run | str | Path, settings: Settings) -> list[Plan]:
     run = open_run(source)
     benchmarks, replay_client = import_run(run)
     benchmarks = add_columns(benchmarks, settings.source, settings.downloads)
-    return make_plans(select_instances(benchmarks, settings.selection), [replay_client], settings, run)
+    overview, names = run.summary.overview, {benchmark.about.group or benchmark.name for benchmark in benchmarks}
+    skipped = None
+    if overview and overview.is_of_medhelm:  # one that ran without a jury may get one now
+        skipped = {name: reason for name, reason in overview.skipped.items() if name not in names}
+    return make_plans(select_instances(benchmarks, settings.selection), [replay_client], settings, run, skipped)
 
 
 def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], settings: Settings) -> list[Plan]:
@@ -168,7 +202,8 @@ def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], 
     from minimed.importers.predictions import import_predictions
     from minimed.runs.planning import make_plans
 
-    loaded = load_scenarios(scenario, settings)
+    suite = load_scenarios(scenario, settings, with_free_text=_can_score_free_text(settings))
+    loaded = suite.benchmarks
     if isinstance(source, Path) and (source.is_dir() or source.name == HELM_STATE_FILE):
         helm_benchmarks, replay_client = import_helm_run(source, loaded)
         return make_plans(select_instances(helm_benchmarks, settings.selection), [replay_client], settings)
@@ -176,7 +211,7 @@ def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], 
     replay_client, warnings = import_predictions(source, loaded, benchmarks)
     for warning in warnings:
         log.warning(warning)
-    return make_plans(benchmarks, [replay_client], settings)
+    return make_plans(benchmarks, [replay_client], settings, skipped=suite.skipped)
 
 
 def execute_plans(plans: Sequence[Plan]) -> list[Run]:

@@ -131,7 +131,7 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
     about = result.about
     yield f"n = {result.n:,}"
     if result.conditions:  # a group of benchmarks, such as CLEAR's medical conditions
-        yield f"the unweighted mean of {result.conditions} conditions"
+        yield f"the unweighted mean of {result.conditions} {result.about.part_kind}s"
     yield f"the data of commit {about.commit[:7]}" if about.commit else f"data {about.data_hash[:12]}"
     if about.subset:
         yield "HELM's subset" if about.subset == "helm" else f"the subset {about.subset}"

@@ -14,6 +14,7 @@ from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.report.browser_data import make_browser_data
 from minimed.report.judge_checks import collect_judge_checks, describe_audit_method
 from minimed.report.methods import list_benchmark_warnings, write_methods
+from minimed.report.overview import make_overview_grid
 from minimed.report.overwriting import REPORT_PAGE
 from minimed.report.ranking_table import FIELD_TERMS, make_ranking_table
 from minimed.report.rendering import write_page
@@ -50,6 +51,7 @@ def write_report_page(
         "page.html",
         SCRIPTS if shown else (),
         titles=distinct_labels or list(dict.fromkeys(label for grid in grids for label in grid.labels)),
+        overview_grid=make_overview_grid(leaderboards, runs) if runs else None,
         grids=grids,
         mark_changes=mark_changes,
         max_failures_shown=MAX_FAILURES_SHOWN,

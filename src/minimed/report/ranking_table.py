@@ -122,7 +122,8 @@ class TableSection:
         text += f" on {pluralize(leaderboard.n, 'shared instance' if is_narrowed else 'instance')}"
         if leaderboard.score_omits_instances:
             text += " to which it applies"
-        return f"{text}, mean of {len(leaderboard.conditions)} conditions" if leaderboard.conditions else text
+        parts = len(leaderboard.conditions)
+        return f"{text}, mean of {parts} {leaderboard.part_kind}s" if parts else text
 
     @property
     def conclusion(self) -> str:

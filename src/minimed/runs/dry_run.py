@@ -10,6 +10,7 @@ from minimed.runs.models import ModelCall
 from minimed.runs.moved_servers import reuse_after_url_change
 from minimed.runs.plan import Plan
 from minimed.runs.responses import ResponseStore
+from minimed.sources.downloads import NOT_DOWNLOADED
 from minimed.types import Benchmark, Completion
 
 CHARACTERS_PER_TOKEN = 4
@@ -44,6 +45,7 @@ class DryRun:
     models: list[ModelEstimate]
     refused: list[str]  # why the privacy rules would stop the run
     warnings: list[str]
+    skipped: dict[str, str]  # why each benchmark of `medhelm` would not run
 
 
 def estimate_run(plan: Plan) -> DryRun:
@@ -73,7 +75,8 @@ def estimate_run(plan: Plan) -> DryRun:
         instances={benchmark.name: len(benchmark.instances) for benchmark in plan.benchmarks},
         models=list(estimates.values()),
         refused=plan.list_privacy_violations(),
-        warnings=[*plan.list_missing_keys(), *_describe_slow_metrics(plan)],
+        warnings=[*plan.list_missing_keys(), *_describe_slow_metrics(plan), *_describe_downloads(plan)],
+        skipped=dict(plan.skipped or {}),
     )
 
 
@@ -83,6 +86,15 @@ def _describe_slow_metrics(plan: Plan) -> Iterator[str]:
         yield (
             f"BERTScore will run on this machine for {pluralize(n, 'response')}. Without a GPU, that can take longer "
             "than all the rest. To leave it out, name the other metrics with --metrics."
+        )
+
+
+def _describe_downloads(plan: Plan) -> Iterator[str]:
+    """Yield a sentence if the real run would download benchmarks that this estimate lacks."""
+    if n := sum(reason == NOT_DOWNLOADED for reason in (plan.skipped or {}).values()):
+        yield (
+            f"This is not the whole cost: a dry run downloads nothing, so it lacks {pluralize(n, 'benchmark')}. "
+            "Run `minimed fetch medhelm` first."
         )
 
 

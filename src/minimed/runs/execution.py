@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from threading import Event
 
-from minimed.analysis.summary import GradedBenchmark, summarize_run
+from minimed.analysis.summary import GradedBenchmark, skip_unanswered, summarize_run
 from minimed.clients.api_errors import FailureKind
 from minimed.errors import IncompleteRun, InputError, MinimedError, explain_resource_error
 from minimed.formatting import pluralize
@@ -116,9 +116,13 @@ def _write_run(
         for cause, n in list(summary.missing.items())[:MAX_CAUSES_SHOWN]
     ]
     graded = [_attach_records(benchmark, records) for benchmark in plan.benchmarks]
+    skipped = plan.skipped
+    if skipped is not None and not failures:
+        graded, skipped = skip_unanswered(graded, skipped)
+        records = [record for benchmark in graded for record in benchmark.records]
     with COMPUTE_LOCK:  # it imports SciPy and scikit-learn, and such imports race between threads
         summary = summarize_run(
-            graded, model, judges, failures, plan.flags_not_to_suggest, plan.settings.grading.require
+            graded, model, judges, failures, plan.flags_not_to_suggest, plan.settings.grading.require, skipped
         )
     run = Run(plan.folder, replace(summary, folder=str(plan.folder)))
     write_results(plan.folder, run.summary, records)

@@ -72,6 +72,7 @@ class Plan:
     reusable_folders: list[Path]  # other folders of this same run, whose responses it may reuse
     related_folders: list[Path]  # those of similar runs, which are searched for any response that is still missing
     settings: Settings
+    skipped: Mapping[str, str] | None = None  # why each benchmark was left out, if this is a run of `medhelm`
 
     @property
     def models_to_call(self) -> list[ModelHandle]:

@@ -35,8 +35,9 @@ from minimed.runs.models import (
     make_judges,
 )
 from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
+from minimed.scenarios.medhelm import Skipped
 from minimed.scenarios.registry import get_task_type, list_criteria
-from minimed.settings import REASONING_MAX_TOKENS, Model, RequestSettings, Settings
+from minimed.settings import REASONING_MAX_TOKENS, DownloadSettings, Model, RequestSettings, Settings
 from minimed.stats.estimator import Estimator
 from minimed.store.folder import check_folder, check_parent_folder, has_other_data, has_other_instances
 from minimed.store.identity import (
@@ -56,9 +57,16 @@ log = logging.getLogger("minimed")
 
 
 def make_plans(
-    benchmarks: Sequence[Benchmark], models: Sequence[Model], settings: Settings, source: Run | None = None
+    benchmarks: Sequence[Benchmark],
+    models: Sequence[Model],
+    settings: Settings,
+    source: Run | None = None,
+    skipped: Skipped | None = None,
 ) -> list[Plan]:
-    """Return a plan for each model. They share their judges and metrics. `source` is a run that is scored again."""
+    """Return a plan for each model. They share their judges and metrics.
+
+    `source` is a run that is scored again. `skipped` is None unless the benchmarks are those of `medhelm`.
+    """
     judge_configs, rubric_choice = read_jury(settings.grading, settings.dry_run)
     if rubric_choice and not judge_configs:
         raise InputError("A rubric needs judges. Pass --judge MODEL or --jury FILE.")
@@ -87,12 +95,13 @@ def make_plans(
                 judges=judges,
                 rubric=rubrics.get(benchmark.name),
                 wants_probabilities=benchmark.name in with_probabilities,
+                downloads=settings.downloads,
             )
             for benchmark in benchmarks
         ]
         validate_requirements(settings.grading.require, [one for b in planned for one in _list_estimators(b)])
         its_settings = replace(settings, storage=replace(settings.storage, out=out))
-        plans.append(_make_plan(planned, candidate, judges, source, its_settings, is_one_of_several))
+        plans.append(_make_plan(planned, candidate, judges, source, skipped, its_settings, is_one_of_several))
     _log_request_warnings(benchmarks, plans)
     return plans
 
@@ -149,10 +158,11 @@ def _plan_benchmark(
     judges: Sequence[JudgeHandle],
     rubric: Rubric | None,
     wants_probabilities: bool,
+    downloads: DownloadSettings,
 ) -> PlannedBenchmark:
     """Decide how one benchmark is asked, and create its graders."""
     task = get_task_type(benchmark.about)
-    metric_graders: list[Grader] = [] if task.is_free_text else [AnswerGrader(task)]
+    metric_graders: list[Grader] = [] if task.is_free_text else [AnswerGrader(task.prepare(benchmark, downloads))]
     metric_graders += [*map(MetricGrader, metrics.built_in), *map(CustomGrader, metrics.custom)]
     jury_class = CriteriaGrader if benchmark.about.tests else JuryGrader
     jury = [jury_class(judges, rubric, benchmark.about.private)] if rubric else []
@@ -221,11 +231,12 @@ def _make_plan(
     candidate: ModelHandle,
     judges: list[JudgeHandle],
     source: Run | None,
+    skipped: Skipped | None,
     settings: Settings,
     is_one_of_several: bool,
 ) -> Plan:
     """List one candidate's calls, choose its folder, and check that the folder may be used."""
-    identity = make_identity(benchmarks, candidate.name, source)
+    identity = make_identity(benchmarks, candidate.name, source, is_medhelm=skipped is not None)
     items = [_plan_instance(b, instance, candidate) for b in benchmarks for instance in b.instances]
     storage = settings.storage
     reusable: list[Path] = []
@@ -246,7 +257,7 @@ def _make_plan(
     elif has_other_data(folder, identity):
         log.warning("%s: the data have changed, so its results are replaced. Only new prompts are sent.", folder)
     related = [other for other in related if other not in (folder, *reusable)]
-    return Plan(benchmarks, items, candidate, judges, source, identity, folder, reusable, related, settings)
+    return Plan(benchmarks, items, candidate, judges, source, identity, folder, reusable, related, settings, skipped)
 
 
 def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:
@@ -270,14 +281,15 @@ def _name_folder(
     candidate: ModelHandle,
     judges: Sequence[JudgeHandle],
     source: Run | None,
-    identity: object,
+    identity: Mapping[str, Any],
     no_cache: bool,
 ) -> Path:
     """Return the default folder. Its name ends in a hash of what sets this run apart.
 
     Never change what is hashed, or the runs that users have stored would no longer be found and resumed.
     """
-    words, hashed = [candidate.name], identity
+    words = [candidate.name]
+    hashed: object = identity
     first = benchmarks[0]
     if source:  # each way of grading a run again gets a folder of its own
         words.append("rescored")
@@ -291,7 +303,7 @@ def _name_folder(
         hashed = [identity, candidate.client.endpoint]
     if no_cache:  # the user wants new responses, and the usual folder's journal would give the old ones
         words.append("no-cache")
-    return name_default_folder(benchmarks, words, hashed)
+    return name_default_folder(benchmarks, identity, words, hashed)
 
 
 def _avoid_replacing_results(default: Path, benchmarks: Sequence[Benchmark]) -> Path:

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from minimed.store.run import Run
-from minimed.types import Benchmark, digest
+from minimed.types import MEDHELM, Benchmark, digest
 
 RUNS_FOLDER = Path("runs")
 
 
-def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | None) -> dict[str, Any]:
+def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | None, is_medhelm: bool) -> dict[str, Any]:
     """Return what must stay the same for the responses in a folder to belong to this run.
 
     `source` is a stored run that is scored again. The model's endpoint is left out, because a server may move. A new
@@ -25,7 +25,7 @@ def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | Non
     abouts = {benchmark.name: benchmark.about for benchmark in benchmarks}
     if any(about.tests for about in abouts.values()):  # one edits a model's code until it passes, in the same folder
         model = re.sub(r"@[0-9a-f]{8}$", "", model)
-    identity: dict[str, Any] = {"scenarios": " ".join(sorted(abouts)), "model": model}
+    identity: dict[str, Any] = {"scenarios": MEDHELM if is_medhelm else " ".join(sorted(abouts)), "model": model}
     for name, about in sorted(abouts.items()):
         identity[f"data of {name}"] = about.data_hash[:16]
         identity[f"prompt of {name}"] = about.prompt_hash[:16]
@@ -44,15 +44,26 @@ def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | Non
 
 
 def differs_only_in_data(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
-    """Return whether two identities are equal apart from their data and prompts, as when a table has been edited."""
-    keys = (key for key in {**first, **second} if not key.startswith(("data of ", "prompt of ")))
+    """Return whether two identities are equal apart from their data and prompts, as when a table has been edited.
+
+    For `medhelm`, one of them may also have benchmarks that the other skipped.
+    """
+    keys = {key for key in {**first, **second} if not key.startswith(("data of ", "prompt of "))}
+    if first.get("scenarios") == MEDHELM:
+        for one, other in ((first, second), (second, first)):
+            names = [key.removeprefix("data of ") for key in one if key.startswith("data of ") and key not in other]
+            keys -= {key for key in one if key.partition(" of ")[2] in names}
     return all(first.get(key) == second.get(key) for key in keys)
 
 
-def name_default_folder(benchmarks: Sequence[Benchmark], words: Sequence[str], hashed: object) -> Path:
+def name_default_folder(
+    benchmarks: Sequence[Benchmark], identity: Mapping[str, Any], words: Sequence[str], hashed: object
+) -> Path:
     """Return a folder under runs/, named from the scenario, the readable `words` and a short hash of `hashed`."""
     names = list(dict.fromkeys(benchmark.about.group or benchmark.name for benchmark in benchmarks))
     title = names[0] if len(names) == 1 else f"{len(names)}-scenarios"
+    if identity["scenarios"] == MEDHELM:  # a later run with more benchmarks then finds this one's responses
+        title = MEDHELM
     slug = "--".join(_slugify(word)[:48] for word in (title, *words))
     return RUNS_FOLDER / f"{slug}--{digest([hashed])[:8]}"
 

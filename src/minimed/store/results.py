@@ -534,6 +534,41 @@ class Requirement:
         return f"Failed on {self.scenario}: {self.metric} is {figure}, and its whole interval must be {target}."
 
 
+@dataclass(frozen=True)
+class CategoryScore:
+    """A run's score in one of MedHELM's five categories.
+
+    Attributes:
+        name: The category's name, such as "Clinical decision support".
+        score: The unweighted mean of its benchmarks' main scores, each scaled from 0 to 1. None if the run has none.
+        benchmarks: How many of its benchmarks that mean covers.
+        of: How many it has in MedHELM.
+    """
+
+    name: str
+    score: float | None
+    benchmarks: int
+    of: int
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A run of several benchmarks, summed up by MedHELM's categories.
+
+    Attributes:
+        categories: The score in each category.
+        skipped: Why each benchmark that the run was asked for does not count, by its name.
+    """
+
+    categories: list[CategoryScore]
+    skipped: dict[str, str]
+
+    @property
+    def is_of_medhelm(self) -> bool:
+        """Whether the run was asked for all of MedHELM's benchmarks."""
+        return len(self.skipped) == sum(category.of - category.benchmarks for category in self.categories)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     """All of a run's results, without its instances. It is the content of summary.json.
@@ -549,6 +584,7 @@ class Summary:
         warnings: Sentences that warn about the whole run. Each result also has warnings of its own.
         notices: The same warnings as objects, with their severity (`rank`) and their codes.
         requirements: The outcome of each threshold that the run was given, on each headline result.
+        overview: The scores by MedHELM's categories, for a complete run of several benchmarks.
         folder: The run's folder at the time when it was written.
         version: The version of minimed that wrote it.
     """
@@ -563,6 +599,7 @@ class Summary:
     warnings: tuple[str, ...] = ()
     notices: tuple[Notice, ...] = field(default=(), repr=False)
     requirements: tuple[Requirement, ...] = ()
+    overview: Overview | None = field(default=None, repr=False)
     folder: str = ""
     version: str = __version__
 
@@ -570,6 +607,11 @@ class Summary:
     def is_audit(self) -> bool:
         """Whether this run is an audit, which tests judges on altered references, rather than a model's run."""
         return any(result.about.checks for result in self.results)
+
+    @property
+    def is_of_medhelm(self) -> bool:
+        """Whether this is a complete run of the scenario `medhelm`."""
+        return bool(self.overview and self.overview.is_of_medhelm)
 
     @property
     def is_unit_test(self) -> bool:

@@ -24,6 +24,7 @@ from minimed.analysis.compare.gate import GateResult, check_gate, find_gate_warn
 from minimed.analysis.compare.inputs import ComparedRun, label_runs
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, add_verdicts, compare_pairs, rank_runs
 from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
+from minimed.analysis.overview import BenchmarkScores, ComparisonOverview, rank_over_benchmarks
 from minimed.errors import InputError
 from minimed.formatting import format_dollars, format_html_table, format_interval, join_words
 from minimed.stats.inference import ALPHA
@@ -50,6 +51,7 @@ class Comparison:
         gate: For each scenario, whether the new run may replace the old. It is empty unless a gate was asked for.
         fields: For extraction, the difference between each pair of runs on each field. Their `p_holm` is corrected for
             all the fields and pairs of a scenario.
+        overview: Each run's mean win rate, if the runs share several benchmarks and no metric was named.
     """
 
     comparisons: list[Difference]
@@ -59,6 +61,7 @@ class Comparison:
     conclusions: list[str]
     gate: list[GateResult] = field(default_factory=list)
     fields: list[Difference] = field(default_factory=list)
+    overview: ComparisonOverview | None = None
 
     @property
     def passed(self) -> bool:
@@ -91,6 +94,7 @@ def compare_runs(
         raise InputError("compare needs two runs or more.")
     runs, labels = align_runs(runs), label_runs(runs)
     comparison = Comparison([], [], [], [], [])
+    main_scores = []
     warnings = list(find_unshared_scenarios(runs))
     if warnings and gate_flag:
         raise InputError(f"{gate_flag} needs every result in both runs. Only one has {warnings[0][1].figure}.")
@@ -98,6 +102,11 @@ def compare_runs(
         distinct = {shared.estimator.score.name: shared for shared in by_metric}  # a metric has several spellings
         for shared in distinct.values():
             warnings += add_shared_scenario(comparison, shared, runs, labels, names_metric=len(distinct) > 1)
+            if not metrics:
+                means = {row.run: row.mean for row in comparison.leaderboard if row.scenario == shared.name}
+                main_scores.append(
+                    BenchmarkScores(shared.name, shared.results[0][0].about, shared.estimator.score, means)
+                )
             if gate_flag:
                 pairs = comparison.means if shared.is_group else comparison.comparisons
                 comparison.gate.append(check_gate(shared, pairs[-1], margin))
@@ -108,7 +117,7 @@ def compare_runs(
         warnings += [("", warning) for warning in find_stored_responses(runs[1])]
     compared = {pair.scenario for pair in (*comparison.comparisons, *comparison.means)}
     warnings += _collect_run_warnings(runs, labels, compared)
-    return replace(comparison, warnings=merge_warnings(warnings))
+    return replace(comparison, warnings=merge_warnings(warnings), overview=rank_over_benchmarks(main_scores))
 
 
 def _name_gate_flag(margin: float | None, fail_if_worse: bool) -> str:

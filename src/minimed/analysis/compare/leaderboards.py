@@ -96,6 +96,11 @@ class Leaderboard:
     differing_settings: tuple[str, ...] = ()
 
     @property
+    def part_kind(self) -> str:
+        """What its conditions are called, such as "subject"."""
+        return self.entries[0].result.about.part_kind
+
+    @property
     def title(self) -> str:
         return self.qualify_name(self.name)
 

@@ -178,7 +178,8 @@ class SharedScenario:
 
     @property
     def title(self) -> str:
-        return f"the mean of {len(self.rows_by_scenario)} {self.name} conditions" if self.is_group else self.name
+        kind = self.results[0][0].about.part_kind
+        return f"the mean of {len(self.rows_by_scenario)} {self.name} {kind}s" if self.is_group else self.name
 
     @property
     def all_rows(self) -> list[PairedRecords]:

@@ -54,7 +54,7 @@ def _check_sample(result: Result) -> Iterator[Notice]:
     about = result.about
     yield from warn_if_any("truncated_notes", about.truncated, result.n, length=about.truncate or 0)
     if about.limit:
-        each = " for each condition" if result.conditions else ""
+        each = f" for each {about.part_kind}" if result.conditions else ""
         yield make_warning("limited", pluralize(about.limit, "instance") + each)
     if result.clusters and result.clusters <= (1 - WARNING_RATE) * result.n:
         yield make_warning("clustered", f"{result.n:,} instances as {result.clusters:,}")

@@ -14,7 +14,6 @@ from minimed.formatting import escape_controls, pluralize
 from minimed.scenarios import registry
 from minimed.scenarios.selection import count_instances, describe_drop_reason
 from minimed.settings import DownloadSettings
-from minimed.sources import downloads
 
 
 @click.command("list")
@@ -25,33 +24,9 @@ def list_command() -> None:
     Example:
       minimed list
     """
-    from minimed.cli.output.tables import print_text, show_table
-    from minimed.runs.metric_selection import list_metric_names
+    from minimed.cli.output.listing import show_listing
 
-    featured = registry.list_featured_names()
-    for need, scenarios in _group_by_need().items():
-        show_table(
-            [f"needs {need}", "task"], ((f"{name} *" if name in featured else name, task) for name, task in scenarios)
-        )
-        print_text()
-    arguments = [scenario.arguments_help for scenario in registry.list_classes().values() if scenario.arguments_help]
-    print_text(" ".join(["* One of the five main scenarios.", *arguments]))
-    print_text("\nModels: openai/NAME (any compatible server), azure/NAME, anthropic/NAME, hf/NAME, FILE.py.")
-    print_text("Baselines, as models: baseline/majority, baseline/copy.")
-    print_text(f"Metrics: {', '.join(list_metric_names())}, FILE.py.")
-
-
-def _group_by_need() -> dict[str, list[tuple[str, str]]]:
-    """Return each built-in scenario's name and description, grouped by what a user needs to run it."""
-    from minimed.scenarios.yaml_scenario import YamlScenario
-
-    groups: dict[str, list[tuple[str, str]]] = {"nothing": [], "a jury": [], "a table of your own": []}
-    for name, scenario in registry.list_classes().items():
-        need = "a jury" if scenario.criteria_text else "nothing"
-        groups[need if scenario.pin else "a table of your own"].append((name, (scenario.__doc__ or "").split("\n")[0]))
-    for name, path in registry.list_yaml_files().items():
-        groups["a table of your own"].append((name, YamlScenario(path).spec.description or ""))
-    return groups
+    show_listing()
 
 
 @click.command()
@@ -59,24 +34,27 @@ def _group_by_need() -> dict[str, list[tuple[str, str]]]:
 def fetch(scenarios: tuple[str, ...]) -> None:
     """Download public data into the cache. With no name, the MTSamples notes.
 
+    `medhelm` gets all that MedHELM's benchmarks download, for a machine with no network.
+
     \b
-    Example:
+    Examples:
       minimed fetch mtsamples_procedures
+      minimed fetch medhelm
     """
+    from minimed.scenarios.fetching import list_downloads
+
     public = registry.list_pins()
-    default = [name for name in registry.list_featured_names() if name in public]
-    pins = {name: registry.get_pin(name) for name in scenarios or default}
-    with ProgressDisplay() as progress:
-        folders = {
-            name: downloads.fetch_pinned(pin, DownloadSettings(progress=progress), credit=False)
-            for name, pin in pins.items()
-        }
-    for name, folder in folders.items():
-        click.echo(escape_controls(f"{name}: {folder}"))
-    for message in dict.fromkeys(pin.download_message for pin in pins.values()):
-        print_message(message)
+    names = scenarios or [name for name in registry.list_featured_names() if name in public]
+    wanted = list_downloads(names)
+    for download in wanted:
+        with ProgressDisplay() as progress:
+            path = download.fetch(DownloadSettings(progress=progress))
+        click.echo(escape_controls(f"{download.name}: {path}"))
+    for credit in dict.fromkeys(download.credit for download in wanted if download.credit):
+        print_message(credit)
     if not scenarios:
-        print_message(f"Name any of these to fetch them too: {', '.join(name for name in public if name not in pins)}.")
+        others = ", ".join(name for name in public if name not in names)
+        print_message(f"Name any of these to fetch them too: {others}. `minimed fetch medhelm` gets everything.")
 
 
 @click.command("count")
@@ -92,18 +70,23 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
       minimed count mtsamples_replicate --subset helm
     """
     with ProgressDisplay() as progress:
-        benchmarks = loading.load(scenario, progress=progress, **flags).benchmarks
+        suite = loading.load(scenario, progress=progress, **flags)
+    benchmarks, is_medhelm = suite.benchmarks, suite.skipped is not None
     counts = [count_instances(benchmark, dropped) for benchmark in benchmarks]
     if as_json:
-        totals = {"scenario": benchmarks[0].about.group, "instances": sum(c["instances"] for c in counts)}
+        name = scenario if is_medhelm else benchmarks[0].about.group
+        totals = {"scenario": name, "instances": sum(c["instances"] for c in counts)}
         click.echo(json.dumps(counts[0] if len(counts) == 1 else totals | {"conditions": counts}, indent=2))
         return
     from minimed.cli.output.counts import show_conditions, show_counts
+    from minimed.cli.output.tables import humanize
 
     if len(counts) == 1:
         show_counts(counts[0], benchmarks[0].about)
+    elif is_medhelm:
+        show_conditions(counts, "benchmark", [benchmark.name for benchmark in benchmarks])
     else:
-        show_conditions(counts, [benchmark.about.part for benchmark in benchmarks])
+        show_conditions(counts, benchmarks[0].about.part_kind, [humanize(one.about.part) for one in benchmarks])
     if dropped:
         for benchmark in benchmarks:
             prefix = f"{benchmark.name} " if len(benchmarks) > 1 else ""

@@ -56,6 +56,7 @@ def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> in
       minimed run clear --data tables/ --model openai/llama3.2 \\
           --base-url http://localhost:11434/v1
       minimed run mtsamples_procedures --model openai/gpt-4.1 --jury jury.yaml
+      minimed run medhelm --model openai/gpt-4.1 --limit 100 --dry-run
     """
     return _run_and_show(partial(running.plan_run, scenarios, models), **flags)
 
@@ -104,9 +105,13 @@ def _run_and_show(planner: Planner, as_json: bool, dry_run: bool = False, **flag
 
 def _show_run(run: Run, as_json: bool) -> None:
     """Print a run's summary and warnings. For an incomplete run, only the JSON summary is printed, if asked for."""
+    from minimed.cli.output.overview import show_medhelm_run
     from minimed.cli.output.summary import show_summary, show_warnings
     from minimed.store.folder import to_json
 
+    if run.summary.is_of_medhelm and not as_json:
+        show_medhelm_run(run.summary)
+        return
     if as_json:
         click.echo(to_json(run.summary, indent=2))
     elif run.summary.complete:
@@ -118,6 +123,7 @@ def _show_run(run: Run, as_json: bool) -> None:
 def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
     """Print several models' results. Complete runs are ranked, or shown one by one if they cannot be compared."""
     from minimed.cli.output.comparison import show_model_ranking
+    from minimed.cli.output.overview import show_medhelm_comparison
     from minimed.store.folder import to_json
 
     complete = [run for run in runs if run.summary.complete]
@@ -131,6 +137,8 @@ def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
         click.echo(to_json({"runs": [run.summary for run in runs], "comparison": comparison}, indent=2))
         for warning in comparison.warnings if comparison else ():
             print_message(f"Warning: {warning}")
+    elif comparison and comparison.overview and complete[0].summary.is_of_medhelm:
+        show_medhelm_comparison(comparison, [run.summary for run in complete])
     elif comparison:
         show_model_ranking(comparison, complete)
     else:

@@ -10,6 +10,7 @@ from minimed.analysis.compare.compare import Comparison
 from minimed.analysis.compare.inputs import label_runs
 from minimed.analysis.compare.paired_tests import TEST_NAMES, Difference, LeaderboardRow, find_pair
 from minimed.cli.output.fields import show_field_scores
+from minimed.cli.output.overview import show_win_rates
 from minimed.cli.output.summary import choose_subgroups_to_show
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
@@ -98,6 +99,8 @@ def show_conclusions(comparison: Comparison) -> None:
         print_message(f"Warning: {warning}")
     for conclusion in comparison.conclusions:
         print_text(conclusion)
+    if comparison.overview and not comparison.gate:
+        show_win_rates(comparison.overview)
     for check in comparison.gate:
         print_text(check.sentence)
 

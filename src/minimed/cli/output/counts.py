@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from minimed.cli.output.tables import humanize, print_text, show_table
+from minimed.cli.output.tables import print_text, show_table
 from minimed.scenarios.selection import describe_drop_reason
 from minimed.types import Origin
 
@@ -33,19 +33,15 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
         print_text(" ".join(origin.credit))
 
 
-def show_conditions(conditions: Sequence[Mapping[str, Any]], parts: Sequence[str]) -> None:
-    """Print a row of counts for each condition, and their totals.
-
-    A condition is one benchmark in a group of benchmarks. `parts` has their names, in the same order.
-    """
-    rows = [[c["rows"], c["repeats"], c["instances"], *c["labels"].values(), c["helm_instances"]] for c in conditions]
-    named_rows = [[humanize(part), *row] for part, row in zip(parts, rows, strict=True)]
-    headers = [
-        "condition",
-        ">rows",
-        ">repeats",
-        ">instances",
-        *(f">{letter}" for letter in conditions[0]["labels"]),
-        ">HELM gets",
+def show_conditions(conditions: Sequence[Mapping[str, Any]], heading: str, names: Sequence[str]) -> None:
+    """Print a row of counts for each of several benchmarks, and their totals. Only the counts that all have appear."""
+    columns = [
+        {key: one[key] for key in ("rows", "repeats", "instances") if key in one}
+        | one.get("labels", {})
+        | {"HELM gets": one["helm_instances"] or 0}
+        for one in conditions
     ]
-    show_table(headers, [*named_rows, ["total", *map(sum, zip(*rows, strict=True))]])
+    shared = [key for key in columns[0] if all(key in one for one in columns)]
+    rows = [[name, *(one[key] for key in shared)] for name, one in zip(names, columns, strict=True)]
+    total = ["total", *(sum(one[key] for one in columns) for key in shared)]
+    show_table([heading, *(f">{key}" for key in shared)], [*rows, total])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from minimed.cli.output.tables import print_text, show_table
 from minimed.formatting import format_count, format_dollars
 from minimed.runs.dry_run import DryRun, ModelEstimate
+from minimed.scenarios.medhelm import describe_skipped
 
 
 def show_dry_runs(dry_runs: Sequence[DryRun]) -> None:
@@ -13,9 +14,14 @@ def show_dry_runs(dry_runs: Sequence[DryRun]) -> None:
     There is one dry run for each candidate model. They all have the same instances and the same judges.
     """
     show_table(["scenario", ">instances"], dry_runs[0].instances.items())
+    for sentence in describe_skipped(dry_runs[0].skipped):
+        print_text(sentence)
     print_text()
     models = _group_by_model(dry_runs)
-    show_table(["model", ">cached", ">requests", ">tokens in", ">max out", ">cost"], map(_make_row, models))
+    rows = list(map(_make_row, models))
+    if len(dry_runs[0].instances) > 1 and len(models) > 1:
+        rows.append(["total", *_make_row([estimate for estimates in models for estimate in estimates])[1:]])
+    show_table(["model", ">cached", ">requests", ">tokens in", ">max out", ">cost"], rows)
     print_text()
     for estimate, *_ in models:
         data = ", ".join(f"{name} ({privacy})" for name, privacy in estimate.data.items())

@@ -38,7 +38,7 @@ def _make_metric_row(name: str, n: object, metric: str, estimate: Estimate | Emp
     ]
 
 
-def _make_main_row(result: Result, name: str) -> list[object]:
+def make_main_row(result: Result, name: str) -> list[object]:
     """Return the row of a result's main score. The trivial baseline's score follows, if it is known."""
     row = _make_metric_row(name, result.n, result.main.name, result.metrics[result.main.name])
     if result.baseline_score is not None:
@@ -50,14 +50,18 @@ def _make_result_rows(result: Result) -> Iterator[list[object]]:
     """Yield a result's table rows: its scores, its counts of unanswered instances, and its subgroups."""
     main = result.main
     other_estimates = {name: estimate for name, estimate in result.figures.items() if name != main.name}
-    name = f"{result.title}, mean of {result.conditions} conditions" if result.conditions else result.title
-    yield _make_main_row(result, name)
+    name = (
+        f"{result.title}, mean of {result.conditions} {result.about.part_kind}s" if result.conditions else result.title
+    )
+    yield make_main_row(result, name)
     for metric, estimate in other_estimates.items():
         yield _make_metric_row("", "", metric, estimate)
     if get_task_type(result.about).has_classes:
         screening = get_class_statistics(result).screening
         if screening and not screening.ppv:  # the model never gave the positive answer
             yield ["", "", "ppv", "none"]
+        if screening and screening.balanced_accuracy and get_task_type(result.about).has_rare_positives:
+            yield _make_metric_row("", "", "balanced_accuracy", screening.balanced_accuracy)
     for status in UNANSWERED:
         if n := result.statuses.get(status):
             yield [f"  {status}", n]
@@ -91,7 +95,7 @@ def show_summary(summary: Summary) -> None:
     for result in results:
         rows += _make_result_rows(result)
         rows += [
-            _make_main_row(part, f"- {humanize(part.about.part or part.scenario)}")
+            make_main_row(part, f"- {humanize(part.about.part or part.scenario)}")
             for part in summary.conditions_of(result)
         ]
     headers = ["scenario", ">n", "metric", ">mean", ">95% interval"]
@@ -107,7 +111,7 @@ def show_summary(summary: Summary) -> None:
         if result.jury:
             _show_jury(result.scenario, result.jury)
     _show_unclear_answers(class_statistics)
-    _show_usage(summary)
+    show_usage(summary)
 
 
 def _show_unclear_answers(by_scenario: Mapping[str, ChoiceStats]) -> None:
@@ -119,7 +123,7 @@ def _show_unclear_answers(by_scenario: Mapping[str, ChoiceStats]) -> None:
         print_text(f"Probability that fell on no option: {', '.join(shares)}.")
 
 
-def _show_usage(summary: Summary) -> None:
+def show_usage(summary: Summary) -> None:
     """Print the evaluated model's tokens, cost and median latency, and the judges' cost."""
     usage = summary.model.usage
     sentences = []
