@@ -44,6 +44,7 @@ def environment(peers, name):
                 "openai",
                 "bert-score",
                 "openpyxl",
+                "python-docx",
                 "tiktoken",
                 "transformers<5",
             )

@@ -125,6 +125,35 @@ def helm():
 
 
 @row
+def medhelm():
+    names = (
+        "medcalc_bench mtsamples_replicate medec head_qa medbullets medhelm_med_qa medhelm_med_mcqa aci_bench "
+        "mtsamples_procedures medication_qa medi_qa pubmed_qa ehr_sql race_based_med"
+    ).split()
+    with candidate() as (url, model):
+        data = ["--data", OPTIONS.reference / "data", "--subset", "helm", "--limit", 100]
+        ours = [MINIMED, "run", *(name.removeprefix("medhelm_") for name in names), *data, *model, *JURY]
+        script = [environment(OPTIONS.peers, "helm") / "bin/python", HERE / "helm_peer.py", OPTIONS.reference / "tools"]
+        theirs = [*script, *names, "--base-url", url, "--out", "out", "--limit", 100, "--threads", 1]
+        times = medians(lambda: cold(*ours), lambda: cold(*theirs))
+    faster("The 14 public benchmarks at --limit 100, three judges, ROUGE", *times, "HELM", 8)
+
+
+@row
+def large_files():
+    for work, write in (("EHRSHOT, 10 million events", "ehrshot"), ("MIMIC-IV-BHC, 270,033 notes", "mimic_bhc")):
+        seconds(sys.executable, HERE / "large_files.py", write, "large")
+        scenario = {"ehrshot": ["ehrshot:subject=lab_anemia"], "mimic_bhc": ["mimic_bhc", "--metrics", "rouge"]}[write]
+        with candidate() as (_, model):
+            # The core install lacks pyarrow and tiktoken.
+            command = ["env", f"PYTHONPATH={HERE.parent / 'src'}:{HERE.parent / '.venv/helm'}", sys.executable, "-m"]
+            command += ["minimed", "run", *scenario, "--data", "large", "--limit", 100, *model]
+            took, peak = medians_of(lambda command=command: cpu_and_megabytes(*command))
+        report(f"{work}, --limit 100", f"{peak:.0f} MB, {took:.0f} s of CPU", "", "target 2,000 MB", peak <= 2000)
+        shutil.rmtree("large")
+
+
+@row
 def inspect():
     data = table("choices.csv", 2000, 500)
     Path("prompts.jsonl").write_bytes(subprocess.check_output([MINIMED, "prompts", *data]))
@@ -411,5 +440,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["MINIMED_CACHE"] = "cache"
+        os.environ["TIKTOKEN_CACHE_DIR"] = str(OPTIONS.reference / "data/tiktoken")
         for name in OPTIONS.rows:
             ROWS[name]()
