@@ -135,6 +135,13 @@ def test_an_abstraction_spreadsheet_becomes_a_choice_between_two_models(cli, ser
     assert (tests[0].n, tests[0].failed) == (2, 1)
 
 
+def test_all_of_medhelm_runs_with_one_command(cli, serve):
+    Path("fixtures").symlink_to(FIXTURES)
+    server = serve(lambda seen: "A" if seen.model == "llama3.2" else "B")
+    one, two, _ = follow("medhelm.md", cli, server.url)
+    assert shown_output("medhelm.md")[0] in " ".join(one.split()) and "Mean win rate" in two
+
+
 def test_the_python_page(cli):
     Path("fixtures").symlink_to(FIXTURES)
     (table,) = follow("python.md", cli)
