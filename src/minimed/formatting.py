@@ -108,3 +108,10 @@ def format_html_table(headers: Sequence[str], rows: Iterable[Sequence[object]], 
     table = "".join(f"<tr>{line}</tr>" for line in lines)
     below = "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences)
     return f'<div class="tex2jax_ignore mathjax_ignore"><table>{table}</table>{below}</div>'
+
+
+def format_duration(seconds: float) -> str:
+    """Return a rough length of time, such as "40 s", "12 min" or "2.5 h"."""
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{round(seconds / 60)} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"

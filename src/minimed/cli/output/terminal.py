@@ -11,9 +11,10 @@ from typing import Any, TextIO
 
 import click
 
-from minimed.formatting import escape_controls
+from minimed.formatting import escape_controls, format_duration
 
 PROGRESS_LINE_SECONDS = 10.0  # between progress lines, when standard error is not a terminal
+RESUME_SECONDS = 0.5  # what is done so soon was stored already, and says nothing about the pace
 
 
 class _BrokenPipeIgnoringFile(io.FileIO):
@@ -66,6 +67,7 @@ class ProgressDisplay:
         self.bars: Any = None
         self.tasks: dict[str, Any] = {}  # the id of each step's bar
         self.last_printed: dict[str, float] = {}  # when each step last had a line printed
+        self.starts: dict[str, tuple[float, int]] = {}  # when each step began, and how much was done at once
         self.ended: set[str] = set()
         self.on_terminal = sys.stderr.isatty()
         self.redirection = redirect_stdout(sys.stderr)
@@ -76,13 +78,25 @@ class ProgressDisplay:
             self._draw(step, done, total)
             return
         now = time.monotonic()
+        started, _ = self.starts.setdefault(step, (now, done))
+        if now - started < RESUME_SECONDS:
+            self.starts[step] = started, done
         is_due = now - self.last_printed.setdefault(step, now) > PROGRESS_LINE_SECONDS
         if step in self.ended or not (is_due or done == total):
             return
         self.last_printed[step] = now
         if done == total:
             self.ended.add(step)
-        print_message(f"{step}: {done:,} of {total:,}" if total else f"{step}: {done:,}")
+        rest = self._describe_rest(step, done, total)
+        print_message(f"{step}: {done:,} of {total:,}{rest}" if total else f"{step}: {done:,}")
+
+    def _describe_rest(self, step: str, done: int, total: int) -> str:
+        """Return the time that a step still needs at its pace so far, or "" if that is unknown."""
+        started, done_at_start = self.starts[step]
+        if not done_at_start < done < total:
+            return ""
+        seconds_each = (time.monotonic() - started) / (done - done_at_start)
+        return f", about {format_duration(seconds_each * (total - done))} left"
 
     def _draw(self, step: str, done: int, total: int) -> None:
         """Update a step's bar, creating the display and the bar on first use."""
@@ -92,7 +106,11 @@ class ProgressDisplay:
             name = progress.TextColumn("{task.description}", markup=False)
             columns = (name, progress.BarColumn(None), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
             self.bars = progress.Progress(
-                *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
+                *columns,
+                console=console.Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+                speed_estimate_period=600,
             )
             self.bars.start()
         if step not in self.tasks:
