@@ -9,11 +9,13 @@ import math
 import os
 import re
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError, describe_unknown_name
 
+MAX_TRIALS, MAX_NAME_LENGTH = 100, 60
 MAX_PRICE = 1e9  # dollars for a million tokens
 PARAMETER_NAME = re.compile(r"[A-Za-z_][\w-]{0,79}")
 # The fields of a request's body that --param may not set, each with a hint on what to do instead.
@@ -197,3 +199,39 @@ def parse_thresholds(flag: str, given: Any) -> dict[str, float]:
             raise InputError(f"{flag} names {metric[:80]} twice. Give it once.")
         thresholds[metric] = threshold
     return thresholds
+
+
+def parse_probability(flag: str, value: Any) -> float:
+    """Require a number from 0 to 1."""
+    if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise InputError(f"{flag} must be a number from 0 to 1. Write 5% as 0.05.")
+    return float(value)
+
+
+def parse_prevalence(flag: str, value: Any) -> float:
+    """Require a number above 0 and below 1."""
+    if parse_probability(flag, value) in (0, 1):
+        raise InputError(f"{flag} must be above 0 and below 1. Write 1% as 0.01.")
+    return float(value)
+
+
+def parse_trials(flag: str, value: Any) -> int:
+    """Require a whole number from 1 to MAX_TRIALS."""
+    if parse_count(flag, value) > MAX_TRIALS:
+        raise InputError(f"{flag} is past the limit of {MAX_TRIALS}.")
+    return int(value)
+
+
+def parse_paths(flag: str, value: Any) -> list[Path]:
+    """Return a path, or a list of them, as a list."""
+    return [parse_path(flag, path) for path in parse_list(flag, value)]
+
+
+def parse_names(flag: str, value: Any) -> list[str]:
+    """Require a short name on one line, or a list of different ones."""
+    names = [name.strip() for name in _list_texts(value)]
+    if not all(0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() for name in names):
+        raise InputError(f"{flag} takes from 1 to {MAX_NAME_LENGTH} characters, on one line.")
+    if len(set(names)) < len(names):
+        raise InputError(f"{flag} gives two models the same name. Give each its own.")
+    return names

@@ -77,6 +77,9 @@ class GradingOptions(DataOptions, AuditOptions, total=False):
 
     metrics: MetricChoice | Sequence[MetricChoice] | None
     require: Mapping[str, float] | None
+    threshold: float | None
+    prevalence: float | None
+    name: str | Sequence[str] | None
 
 
 class _RequestOptions(TypedDict, total=False):
@@ -94,6 +97,8 @@ class Options(GradingOptions, _RequestOptions, total=False):
     """The options of `evaluate`."""
 
     probabilities: bool | None
+    prompt: str | Path | Sequence[str | Path] | None
+    trials: int | None
 
 
 class UnitTestOptions(_SourceOptions, _RunningOptions, _RequestOptions, total=False):

@@ -13,7 +13,7 @@ from typing import Any
 from minimed import option_parsers as parsers
 from minimed.types import Client, Instance, Metric
 
-Model = str | Client | Callable[[str], str]
+Model = str | Client | Callable[[str], str | Mapping[str, float]]
 MetricChoice = str | Metric | Callable[[Instance, str], Any]
 ProgressCallback = Callable[[str, int, int], None]
 
@@ -51,6 +51,7 @@ class SourceSettings:
 
     # A scenario with very large data applies the subset and the limit itself, before it builds any prompt.
     selection: "SelectionSettings | None" = None
+    template_file: Path | None = None  # one of the files of `prompt`
 
     @property
     def columns(self) -> list[str]:
@@ -87,6 +88,10 @@ class RequestSettings:
     params: Mapping[str, Any] = option(
         NOTHING, parsers.parse_parameters, 'More fields for the request body, such as {"temperature": 0.7}.'
     )
+    prompt: Sequence[Path] = option(
+        (), parsers.parse_paths, "A file whose text replaces the scenario's template. A list gives a run for each file."
+    )
+    trials: int | None = option(None, parsers.parse_trials, "Ask about each instance this many times.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,16 +153,27 @@ class GradingSettings:
         'Thresholds by metric, such as {"sensitivity": 0.9}. The run\'s `passed` then says whether each whole 95% '
         "interval is at least that good.",
     )
+    threshold: float | None = option(
+        None,
+        parsers.parse_probability,
+        "In the screening figures, flag a note if the positive class has this probability or more.",
+    )
+    prevalence: float | None = option(
+        None, parsers.parse_prevalence, "The share of positives at your site, for its PPV, NPV and rate of alerts."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class StorageSettings:
-    """Where responses are stored, and which stored ones are reused."""
+    """Where and under which name a run is stored, and which stored responses are reused."""
 
     out: Path | None = option(
         None,
         parsers.parse_path,
         "The run's folder. The same call resumes an incomplete run in it. By default, a folder under runs/.",
+    )
+    name: Sequence[str] = option(
+        (), parsers.parse_names, "What tables and figures call the model. A list follows the order of the models."
     )
     no_cache: bool = option(False, parsers.accept_any, "Neither read nor fill the cache of responses that runs share.")
     fresh: bool = option(

@@ -279,6 +279,11 @@ class Procedure:
         tests: The unit tests whose cases the instances are. Only a run of `minimed test` has them.
         extraction: The fields of an extraction task, or None for any other task.
         json_schema: Whether the requests also held the JSON schema of the answer.
+        prompt_name: The name of the file whose text replaced the scenario's template, or "" if none did.
+        trials: How many times the model was asked about each instance.
+        threshold: The probability from which the screening figures count a note as flagged. With None, they use the
+            model's answer.
+        prevalence: The share of positives at the user's site, if that was given.
     """
 
     prompt_hash: str = ""
@@ -298,6 +303,10 @@ class Procedure:
     tests: tuple[UnitTest, ...] = ()
     extraction: ExtractionRules | None = None
     json_schema: bool = False
+    prompt_name: str = ""
+    trials: int = 1
+    threshold: float | None = None
+    prevalence: float | None = None
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,7 @@ MESSAGES = {
     "truncated_responses": Message(
         MODERATE, "{figure} replies were cut off by the token budget.", {"--max-tokens": "--max-tokens raises it."}
     ),
+    "not_above_copying": Message(SEVERE, "Not clearly above copying the end of the note, whose rouge_l is {figure}."),
     "rouge_misses_text": Message(
         MODERATE, "ROUGE reads only a to z and digits, so it misses text in {figure} instances.", severe_if_common=True
     ),
@@ -254,6 +255,8 @@ MESSAGES = {
         "compared, which can favour a model that avoids the others.",
     ),
     "prompts_differ": Message(MODERATE, "The prompts differ."),
+    "thresholds_differ": Message(MODERATE, "The runs flag notes at different thresholds, or only some have one."),
+    "trials_differ": Message(MODERATE, "The runs have different numbers of trials. Only those that all have are used."),
     "system_prompts_differ": Message(MODERATE, "The system prompts differ."),
     "parameters_differ": Message(MODERATE, "The parameters differ."),
     "json_schema_differs": Message(MODERATE, "Only some runs sent the JSON schema."),

@@ -40,7 +40,19 @@ def check_requirements(
     estimators = get_task_type(result.about).list_estimators(result)
     for name, value in required.items():
         if estimator := find_estimator(estimators, name):
-            yield _check_requirement(result.scenario, estimator, value, records, model)
+            requirement = _check_requirement(result.scenario, estimator, value, records, model)
+            yield _move_to_prevalence(requirement, result) if estimator.score.name in ("ppv", "npv") else requirement
+
+
+def _move_to_prevalence(requirement: Requirement, result: Result) -> Requirement:
+    """Return a requirement on a predictive value, checked at the user's own prevalence if one was given."""
+    if result.about.prevalence is None:
+        return requirement
+    screening = result.choice and result.choice.screening
+    estimate = getattr(screening and screening.at_prevalence, requirement.metric, None)
+    mean, ci = (estimate.mean, estimate.ci) if estimate else (None, None)
+    passed = bool(ci and _is_at_least_as_good(ci, requirement.value, higher_is_better=True))
+    return replace(requirement, metric=f"{requirement.metric}_at_prevalence", mean=mean, ci=ci, passed=passed)
 
 
 def _check_requirement(
@@ -50,7 +62,7 @@ def _check_requirement(
     score, higher_is_better = estimator.score, bool(estimator.score.higher_is_better)
     bounded = assume_observed_range(estimator, records).score
     records = [penalize_missing_response(bounded, record) for record in records]
-    all_right = [replace(record, answer=record.truth) for record in records]
+    all_right = [replace(record, answer=record.truth, flagged="") for record in records]
     estimate = None if loses_scenarios(estimator, all_right, records) else estimator.estimate_where_defined(records)
     mean, ci = (estimate.mean, estimate.ci) if estimate else (None, None)
     passed = bool(ci and _is_at_least_as_good(ci, value, higher_is_better))

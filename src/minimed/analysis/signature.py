@@ -31,6 +31,8 @@ def make_signature(
         "limit": about.limit,
         "truncate": about.truncate,
         "cluster": about.cluster,
+        "trials": about.trials > 1 and about.trials,
+        "threshold": about.threshold is not None and str(about.threshold),
         "prompt": about.prompt_hash[:8],
         "fields": about.extraction and about.extraction.hash[:8],
         "system": about.system_hash[:8],

@@ -7,15 +7,19 @@ score and that of the other instances. Only the columns that the user named in `
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
+from minimed.metrics.metric import declare_score
+from minimed.stats.classification import is_positive, predicts_negative, predicts_positive
 from minimed.stats.inference import ALPHA, run_t_test
 from minimed.stats.sampling import SampleDesign, SampleMean
-from minimed.store.results import Record, get_score
+from minimed.store.results import Record, count_instances, get_score
 from minimed.types import MAX_PRIVATE_GROUPS, About, Notice, Score
 from minimed.warnings import make_warning
 
 SMALLEST_PRIVATE_GROUP = 10  # instances
 SMALL_GROUPS_NAME = "(small groups)"  # stands for all the values that are too rare to show
+SCREENING_SCORES = tuple(declare_score(name, proportion=True) for name in ("sensitivity", "specificity", "ppv"))
 
 SubgroupsByName = dict[str, list[Record]]  # by a name of the form COLUMN=VALUE
 
@@ -58,7 +62,7 @@ def _choose_values_to_pool(by_value: Mapping[str, list[Record]], about: About) -
 
 def _could_identify_patient(group: Sequence[Record], about: About) -> bool:
     """Return whether the data are private and this subgroup is small, or comes from one patient or one note."""
-    if not about.private or len(group) < SMALLEST_PRIVATE_GROUP:
+    if not about.private or count_instances(group) < SMALLEST_PRIVATE_GROUP:
         return about.private
     if about.cluster and all(record.cluster == group[0].cluster for record in group):
         return True
@@ -67,30 +71,54 @@ def _could_identify_patient(group: Sequence[Record], about: About) -> bool:
 
 
 def count_gap_tests(records: Sequence[Record], about: About) -> int:
-    """Return how many gaps will be tested. A column with two subgroups makes one test, and more make one test each."""
+    """Return how many gaps will be tested. A column with two subgroups makes one test, and more make one test each.
+
+    A screening task has each test for its main score, and again for sensitivity, specificity and PPV.
+    """
     sizes = [len(groups) for column, groups in find_subgroups(records, about).items() if column in about.by]
-    return sum(size if size > 2 else size - 1 for size in sizes)
+    return sum(size if size > 2 else size - 1 for size in sizes) * (1 + len(SCREENING_SCORES) * bool(about.positive))
 
 
-def find_gap_warnings(records: Sequence[Record], about: About, score: Score, test_count: int) -> Iterator[Notice]:
-    """Yield a warning for the gap with the smallest p-value in each column, if that gap is significant.
+def find_gap_warnings(records: Sequence[Record], about: About, main: Score, test_count: int) -> Iterator[Notice]:
+    """Yield a warning for the gap with the smallest p-value in each column and score, if that gap is significant.
 
     `test_count` is the number of gap tests in the whole run, for Bonferroni's correction.
     """
-    records = [record for record in records if record.scores[score.name] is not None]
+    if about.by and about.positive:
+        records = list(map(_add_screening_scores, records))
     for column, groups in find_subgroups(records, about).items():
-        if column not in about.by or len(groups) < 2:
-            continue
-        means = {name: _compute_mean(group, score) for name, group in groups.items()}
-        p_values = {name: compute_gap_p_value(records, group, score) for name, group in groups.items()}
-        worst_first = sorted(groups, key=means.__getitem__, reverse=score.higher_is_better is False)
-        # Two subgroups have one gap, which is told from the side of the worse one.
-        name = worst_first[0] if len(groups) == 2 else min(worst_first, key=p_values.__getitem__)
-        if p_values[name] * test_count < ALPHA:
-            rest_mean = _compute_mean([record for other in groups if other != name for record in groups[other]], score)
-            rest_name = worst_first[1] if len(groups) == 2 else "the rest"
-            figure = f"{means[name]:.3f} for {name} against {rest_mean:.3f} for {rest_name}"
-            yield make_warning("subgroup_gap", figure, metric=score.name)
+        for score in (main, *(SCREENING_SCORES if about.positive else ())) if column in about.by else ():
+            scored = {name: [r for r in group if r.scores[score.name] is not None] for name, group in groups.items()}
+            yield from _find_gap(
+                {name: group for name, group in scored.items() if group}, score, ALPHA / max(1, test_count)
+            )
+
+
+def _add_screening_scores(record: Record) -> Record:
+    """Return the record with its part in each screening figure as a score, which is None where it has no part."""
+    parts = {
+        "sensitivity": float(predicts_positive(record)) if is_positive(record) else None,
+        "specificity": None if is_positive(record) else float(predicts_negative(record)),
+        "ppv": float(is_positive(record)) if predicts_positive(record) else None,
+    }
+    return replace(record, scores=parts | record.scores)
+
+
+def _find_gap(groups: SubgroupsByName, score: Score, alpha: float) -> Iterator[Notice]:
+    """Yield a warning if one of a column's subgroups differs from the rest with a p-value below `alpha`."""
+    if len(groups) < 2:
+        return
+    records = [record for group in groups.values() for record in group]
+    means = {name: _compute_mean(group, score) for name, group in groups.items()}
+    p_values = {name: compute_gap_p_value(records, group, score) for name, group in groups.items()}
+    worst_first = sorted(groups, key=means.__getitem__, reverse=score.higher_is_better is False)
+    # Two subgroups have one gap, which is told from the side of the worse one.
+    name = worst_first[0] if len(groups) == 2 else min(worst_first, key=p_values.__getitem__)
+    if p_values[name] < alpha:
+        rest_mean = _compute_mean([record for other in groups if other != name for record in groups[other]], score)
+        rest_name = worst_first[1] if len(groups) == 2 else "the rest"
+        figure = f"{means[name]:.3f} for {name} against {rest_mean:.3f} for {rest_name}"
+        yield make_warning("subgroup_gap", figure, metric=score.name)
 
 
 def _compute_mean(records: Sequence[Record], score: Score) -> float:

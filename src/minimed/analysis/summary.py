@@ -18,12 +18,23 @@ from minimed.analysis.overview import make_overview
 from minimed.analysis.requirements import check_requirements
 from minimed.analysis.signature import make_signature
 from minimed.analysis.subgroups import count_gap_tests, find_gap_warnings, find_subgroups
+from minimed.analysis.trials import measure_stability
 from minimed.judges.rubric import Rubric
 from minimed.scenarios.medhelm import Skipped
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import EmptyEstimate, Estimate, ModelSummary, Record, Result, Slice, Summary, get_score
+from minimed.store.results import (
+    EmptyEstimate,
+    Estimate,
+    ModelSummary,
+    Record,
+    Result,
+    Slice,
+    Summary,
+    count_instances,
+    get_score,
+)
 from minimed.types import UNANSWERED, About, Funnel, Score, digest
 from minimed.warnings import sort_warnings
 
@@ -68,14 +79,15 @@ def summarize_run(
     def make_result(benchmark: GradedBenchmark) -> Result:
         result = _make_unscored_result(benchmark, model, judges)
         if problems:
-            return result
+            return replace(result, n=count_instances(benchmark.records))
         result = _add_pass_rate(result, benchmark) if benchmark.about.tests else _add_scores(result, benchmark, judges)
         unsorted = list(find_result_warnings(result, benchmark.records, model, flags_not_to_suggest))
         # Testing each condition for gaps as well would only add chances of a false alarm.
         if any(benchmark is headline for headline in headlines):
             unsorted += find_gap_warnings(benchmark.records, benchmark.about, result.main, gap_tests)
         warnings = sort_warnings(unsorted)
-        return replace(result, warnings=tuple(warning.text for warning in warnings), notices=warnings)
+        result = replace(result, warnings=tuple(warning.text for warning in warnings), notices=warnings)
+        return _add_trials(result, benchmark.records)
 
     run_warnings = sort_warnings(find_run_warnings(model, judges, flags_not_to_suggest))
     summary = Summary(
@@ -96,6 +108,13 @@ def summarize_run(
     records = {headline.scenario: headline.records for headline in headlines}
     outcomes = (check_requirements(required, result, records[result.scenario], model) for result in summary.headlines)
     return replace(summary, requirements=tuple(chain.from_iterable(outcomes)))
+
+
+def _add_trials(result: Result, records: Sequence[Record]) -> Result:
+    """Add how the trials differed, and make `n` count instances. The warnings before this step count responses."""
+    if result.about.trials == 1:
+        return result
+    return replace(result, n=count_instances(records), stability=measure_stability(result, records))
 
 
 def _group_benchmarks(benchmarks: Sequence[GradedBenchmark]) -> dict[str, list[GradedBenchmark]]:
@@ -196,7 +215,9 @@ def _make_unscored_result(benchmark: GradedBenchmark, model: ModelSummary, judge
     return Result(
         scenario=benchmark.scenario,
         n=len(records),
-        signature=make_signature(name, len(records), benchmark.about, model, judges, rubric, benchmark.custom_metrics),
+        signature=make_signature(
+            name, count_instances(records), benchmark.about, model, judges, rubric, benchmark.custom_metrics
+        ),
         metrics={},
         statuses=dict(Counter[str](record.status for record in records)),
         about=benchmark.about,
@@ -229,7 +250,7 @@ def _add_scores(result: Result, benchmark: GradedBenchmark, judges: Sequence[Mod
         declared={score.name: score for score in scores},
         metrics=_estimate_means(records, scores, partial),
         slices={
-            name: Slice(len(chosen), _estimate_means(chosen, scores, partial))
+            name: Slice(count_instances(chosen), _estimate_means(chosen, scores, partial))
             for name, chosen in slices.items()
             if chosen
         },
@@ -272,7 +293,7 @@ def _estimate_partial_mean(records: Sequence[Record], score: Score) -> Estimate 
     if not scored:
         return EmptyEstimate()
     values = [get_score(record, score.name) for record in scored]
-    return replace(estimate_ci(score, values, SampleDesign.from_records(scored)), n=len(scored))
+    return replace(estimate_ci(score, values, SampleDesign.from_records(scored)), n=count_instances(scored))
 
 
 def _make_slices(benchmark: GradedBenchmark) -> dict[str, Sequence[Record]]:

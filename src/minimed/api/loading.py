@@ -68,8 +68,8 @@ def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
 
     Args:
         scenario: The name of a built-in benchmark (`minimed list` shows them), the path of a .yaml or .py scenario
-            file, a `Scenario` object, a `Benchmark` or a `Suite`. It may also be a list of these. "medhelm" means
-            each of MedHELM's benchmarks whose data can be had.
+            file, a dict with such a file's keys, a `Scenario` object, a `Benchmark` or a `Suite`. It may also be a
+            list of these. "medhelm" means each of MedHELM's benchmarks whose data can be had.
 
     Returns:
         A `Suite` of the instances, after any subset, limit and truncation.
@@ -108,6 +108,8 @@ def load_scenarios(scenario: Scenarios, settings: Settings, with_free_text: bool
     if any(isinstance(item, str) and item.partition(":")[0] == MEDHELM for item in items):
         if items != [MEDHELM]:
             raise InputError(f"{MEDHELM} takes no arguments and no other scenario. Give its folder as --data.")
+        if source.template_file:
+            raise InputError(f"One --prompt cannot serve all of {MEDHELM}. Name a single scenario.")
         return require_benchmarks(Suite(*load_medhelm(source, settings.downloads, with_free_text)))
     choices: list[ScenarioChoice] = []
     for item in items:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def compare(
-    *runs: Run | str | Path,
+    *runs: Run | str | Path | Sequence[Run | str | Path],
     metric: str | Sequence[str] | None = None,
     require_no_worse: float | None = None,
     fail_if_worse: bool = False,
@@ -24,7 +24,7 @@ def compare(
     Each difference is a later run minus an earlier one, in the order given. No model is called.
 
     Args:
-        *runs: Two or more complete runs. Each is a `Run`, a run's folder, or a baseline file that
+        *runs: Two or more complete runs, or a list of them. Each is a `Run`, a run's folder, or a baseline file that
             `minimed export RUN --no-text` wrote.
         metric: The name of the score to compare, or a list of names. For a task with classes, it may also be
             "macro_f1" or a statistic such as "sensitivity". By default, each scenario's main score is used.
@@ -48,8 +48,9 @@ def compare(
     from minimed.importers.stored import open_comparable
 
     metrics = [metric] if isinstance(metric, str) else list(metric or ())
+    listed = [run for one in runs for run in ([one] if isinstance(one, str) or not isinstance(one, Sequence) else one)]
     with convert_os_errors():
-        return compare_runs([open_comparable(run) for run in runs], metrics, require_no_worse, fail_if_worse)
+        return compare_runs([open_comparable(run) for run in listed], metrics, require_no_worse, fail_if_worse)
 
 
 def write_report(

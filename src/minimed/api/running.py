@@ -44,14 +44,15 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[
 
     Args:
         scenario: The name of a built-in benchmark (`minimed list` shows them), the path of a .yaml or .py scenario
-            file, a `Scenario` object, a `Benchmark`, or a `Suite` from `load`. It may also be a list of these.
-            "medhelm" means each of MedHELM's benchmarks that can run.
+            file, a dict with such a file's keys, a `Scenario` object, a `Benchmark`, or a `Suite` from `load`. It may
+            also be a list of these. "medhelm" means each of MedHELM's benchmarks that can run.
         model: A name such as "openai/gpt-4o", "hf/NAME" or "baseline/majority", the path of a .py file, a function
-            from prompt to text, or a `Client`. A name may end in "@URL" to give its server. The models of a list run
+            from prompt to text or to probabilities by letter, or a `Client`.
+            A name may end in "@URL" to give its server. The models of a list run
             side by side, each in a folder of its own.
 
     Returns:
-        The complete `Run`. For a list of models, a list of runs in the same order.
+        The complete `Run`. For a list of models or several prompts, a list of runs in the same order.
 
     Raises:
         InputError: The call must change. For example, the data cannot be read, an API key is missing or refused,
@@ -67,8 +68,9 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[
     models = list(model) if isinstance(model, list | tuple) else [model]
     with convert_os_errors():
         plans = plan_run(scenario, models, settings)
-        runs = execute_plans([isolate_python_models(plan, one) for plan, one in zip(plans, models, strict=True)])
-    return runs if isinstance(model, list | tuple) else runs[0]
+        candidates = [one for one in models for _ in range(len(plans) // len(models))]  # one for each prompt
+        runs = execute_plans([isolate_python_models(plan, one) for plan, one in zip(plans, candidates, strict=True)])
+    return runs if isinstance(model, list | tuple) or len(runs) > 1 else runs[0]
 
 
 def isolate_python_models(plan: Plan, *candidates: Model) -> Plan:
@@ -115,12 +117,18 @@ def score(source: Run | Scenarios, predictions: Any = None, **options: Unpack[Gr
 
 
 def plan_run(scenario: Scenarios, models: Sequence[Model], settings: Settings) -> list[Plan]:
-    """Load the scenario, and return a plan for each model."""
-    suite = load_scenarios(scenario, settings, with_free_text=_can_score_free_text(settings))
+    """Load the scenario, and return a plan for each model and prompt."""
+    files = settings.request.prompt
+    if len({path.stem for path in files}) < len(files):
+        raise InputError("Two --prompt files have the same name, by which their runs are known. Rename one.")
+    sources = [replace(settings.source, template_file=path) for path in files] or [settings.source]
+    with_free_text = _can_score_free_text(settings)
+    suite, *others = (load_scenarios(scenario, replace(settings, source=one), with_free_text) for one in sources)
     if suite.skipped is not None:
         suite = _skip_unsuited(suite, [model for model in models if isinstance(model, str)])
         log.info("%d of MedHELM's %d benchmarks can run.", len(BENCHMARKS) - len(suite.skipped or {}), len(BENCHMARKS))
-    return plan_models(select_instances(suite.benchmarks, settings.selection), models, settings, suite.skipped)
+    benchmarks, *wordings = (select_instances(one.benchmarks, settings.selection) for one in (suite, *others))
+    return plan_models(benchmarks, models, settings, suite.skipped, wordings)
 
 
 def _can_score_free_text(settings: Settings) -> bool:
@@ -145,9 +153,13 @@ def _skip_unsuited(suite: Suite, models: Sequence[str]) -> Suite:
 
 
 def plan_models(
-    benchmarks: Sequence[Benchmark], models: Sequence[Model], settings: Settings, skipped: Skipped | None = None
+    benchmarks: Sequence[Benchmark],
+    models: Sequence[Model],
+    settings: Settings,
+    skipped: Skipped | None = None,
+    other_wordings: Sequence[Sequence[Benchmark]] = (),
 ) -> list[Plan]:
-    """Return a plan for each model. A name that starts with "baseline/" is a trivial model."""
+    """Return a plan for each model and wording. A name that starts with "baseline/" is a trivial model."""
     from minimed.importers.baselines import make_baseline_client
     from minimed.runs.planning import make_plans
 
@@ -157,7 +169,7 @@ def plan_models(
         make_baseline_client(model, benchmarks) if isinstance(model, str) and model.startswith("baseline/") else model
         for model in models
     ]
-    return make_plans(benchmarks, candidates, settings, skipped=skipped)
+    return make_plans(benchmarks, candidates, settings, skipped=skipped, other_wordings=other_wordings)
 
 
 def plan_scoring(source: Run | Scenarios, predictions: Any, settings: Settings) -> list[Plan]:

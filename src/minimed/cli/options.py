@@ -15,6 +15,8 @@ Decorator = Callable[[Any], Any]
 
 TOPICS = ("Models", "Data", "Grading", "Running", "Privacy", "Output")
 MODELS, DATA, GRADING, RUNNING, PRIVACY, OUTPUT = TOPICS
+# These come first in `--help`, in this order, under a heading of their own.
+FIRST_FLAGS = ("--model", "--predictions", "--base-url", "--data", "--limit", "--judge", "--out", "--dry-run")
 
 
 class _TopicOption(click.Option):
@@ -30,10 +32,15 @@ class GroupedHelpCommand(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = [parameter for parameter in self.get_params(ctx) if isinstance(parameter, click.Option)]
-        for topic in TOPICS:
-            records = [option.get_help_record(ctx) for option in options if getattr(option, "topic", OUTPUT) == topic]
-            with formatter.section(topic):
-                formatter.write_dl([record for record in records if record])
+        first = [option for flag in FIRST_FLAGS for option in options if flag in option.opts]
+        sections = {"Start here": first} | {
+            topic: [option for option in options if getattr(option, "topic", OUTPUT) == topic and option not in first]
+            for topic in TOPICS
+        }
+        for heading, its_options in sections.items():
+            if records := [record for option in its_options if (record := option.get_help_record(ctx))]:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
 
 
 def combine(*decorators: Decorator) -> Callable[[Command], Command]:
@@ -105,6 +112,19 @@ rubric = make_option(GRADING, "--rubric", "helm|FILE", "HELM's judge prompt, or 
 metrics = make_option(GRADING, "--metrics", "LIST", "Of exact_match, jury, rouge, bertscore, FILE.py.")
 require = make_option(
     GRADING, "--require", "METRIC=VALUE", "Exit 1 unless the whole 95% interval is at least this good.", multiple=True
+)
+deployment = combine(
+    make_option(
+        GRADING, "--threshold", "P", "Flag a note if the positive class has probability P or more.", type=float
+    ),
+    make_option(
+        GRADING, "--prevalence", "P", "Also give PPV, NPV and alerts where this share is positive.", type=float
+    ),
+    make_option(OUTPUT, "--name", "NAME", "What tables call the model. Repeat it for several.", multiple=True),
+)
+variations = combine(
+    make_option(MODELS, "--prompt", "FILE", "Replace the template. Repeat it to rank several.", multiple=True),
+    make_option(MODELS, "--trials", "K", "Ask about each instance K times.", type=int),
 )
 fresh = make_option(RUNNING, "--fresh", "", "Ask the model again for everything, whatever is stored.")
 running = combine(

@@ -1,6 +1,8 @@
-"""Wrap a user's custom model, which is a function from prompt to text or a `minimed.Client`, as a ModelClient."""
+"""Wrap a user's custom model, which is a function from prompt to response or a `minimed.Client`, as a ModelClient."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from numbers import Real
+from string import ascii_uppercase
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.clients.client import ModelClient
@@ -21,8 +23,8 @@ class CustomClient(ModelClient):
             self.name, self.endpoint, self.call_model = model.name, model.endpoint, model.complete
             self.cacheable, self.gives_probabilities, self.takes_json_schema = bool(model.endpoint), True, True
         elif callable(model):
-            self.name, self.respects_max_tokens = f"python/{name}", False
-            self.call_model = lambda request: _to_completion(model(request.prompt))
+            self.name, self.respects_max_tokens, self.gives_probabilities = f"python/{name}", False, True
+            self.call_model = lambda request: _to_completion(model(request.prompt), request)
         else:
             raise InputError(f"{name}: a model is a name, a function from prompt to text, or a minimed.Client.")
         self.may_change = is_from_file or not self.cacheable
@@ -47,8 +49,17 @@ class CustomClient(ModelClient):
         return completion
 
 
-def _to_completion(response: object) -> Completion:
-    """Return a function's text as a completion. Raise RequestFailure if it is not text."""
+def _to_completion(response: object, request: Request) -> Completion:
+    """Return a function's text or probabilities as a completion. Raise RequestFailure for anything else."""
+    if isinstance(response, Mapping) and response and set(response) <= set(ascii_uppercase):
+        if not all(isinstance(p, Real) and 0 <= float(p) <= 1 for p in response.values()):
+            raise RequestFailure(FailureKind.PERMANENT, "the function returned a probability that is not from 0 to 1")
+        probabilities = {letter: float(p) for letter, p in sorted(response.items())}
+        likeliest = max(probabilities, key=probabilities.__getitem__)
+        return Completion(likeliest if probabilities[likeliest] else "", probabilities=(probabilities,))
     if not isinstance(response, str):
         raise RequestFailure(FailureKind.PERMANENT, f"the function returned {type(response).__name__}, not text")
+    if request.continuations:
+        cause = 'it cannot give probabilities, as it returns text. Have it return, for example, {"A": 0.8, "B": 0.2}'
+        raise RequestFailure(FailureKind.SETUP, cause)
     return Completion(response)

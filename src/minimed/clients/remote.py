@@ -117,7 +117,10 @@ class RemoteClient(ModelClient):
         body["max_completion_tokens" if "max_tokens" in refused else "max_tokens"] = max_tokens
         if "temperature" not in refused:
             body["temperature"] = 0
-        return body | dict(request.parameters)
+        body |= request.parameters
+        if request.trial and type(body.get("seed")) is int:  # the same seed would give the same sample again
+            body["seed"] += request.trial
+        return body
 
     def complete(self, request: Request) -> Completion:
         """Make one attempt, and return its completion. Raise RequestFailure if there is none.

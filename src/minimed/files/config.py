@@ -4,7 +4,8 @@ The files are only ever data. YAML tags are refused, and every scalar stays a st
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -71,6 +72,24 @@ def validate_config(content: object, path: Path | str, schema: type[Schema], *ne
         return schema.model_validate({key: value for key, value in content.items() if key != "format"})
     except ValidationError as error:
         raise InputError(f"{path}: {_describe_first_problem(error, schema, nested)}") from None
+
+
+def convert_to_text(value: object, depth: int = 0, keeps_none: bool = False) -> object:
+    """Return a Python value as a YAML file would give it, with text for numbers.
+
+    A key that is None is left out, except in a test's `expect`, where None says that a field is absent.
+    """
+    if depth > MAX_NESTING:
+        raise InputError(f"The dict is nested deeper than the limit of {MAX_NESTING}.")
+    if isinstance(value, Mapping):
+        return {
+            str(key): "" if inner is None else convert_to_text(inner, depth + 1, keeps_none=key == "expect")
+            for key, inner in value.items()
+            if inner is not None or keeps_none
+        }
+    if isinstance(value, list | tuple | range):
+        return [convert_to_text(inner, depth + 1) for inner in value]
+    return str(value) if isinstance(value, int | float | Path | date) else value
 
 
 def find_values_truncated_by_comments(path: Path) -> list[str]:

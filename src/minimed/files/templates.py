@@ -6,6 +6,7 @@ A template is filled in one pass, so braces inside a note are never taken for sl
 import re
 from collections.abc import Container, Mapping
 
+from minimed.errors import InputError
 from minimed.formatting import join_truncated
 from minimed.types import Instance
 
@@ -59,3 +60,19 @@ def make_instance(id: str, template: str, values: Mapping[str, str], note: str, 
     """
     start = len(fill_template(template.partition(f"{{{note}}}")[0], values))
     return Instance(id, fill_template(template, values), reference, (start, start + len(values[note])))
+
+
+def adapt_template(template: str, original: str, note: str, location: str) -> str:
+    """Return a user's template for a built-in scenario, in which `{note}` may stand for the slot of the note.
+
+    Raise InputError unless it holds the note once, and has only slots that the `original` has.
+    """
+    known = list(dict.fromkeys(find_slots(original)))
+    if "note" not in known:
+        template = template.replace("{note}", f"{{{note}}}")
+    slots = find_slots(template)
+    if slots.count(note) != 1 or set(slots) - set(known):
+        others = ", ".join(f"{{{slot}}}" for slot in known if slot != note)
+        advice = f"Its other slots may be {others}." if others else "It may have no other slot."
+        raise InputError(f"{location}: the prompt must hold the note once, as {{{note}}}. {advice}")
+    return template

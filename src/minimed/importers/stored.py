@@ -81,11 +81,13 @@ def import_run(run: Run) -> tuple[list[Benchmark], ReplayClient]:
         raise InputError(f"{run.folder}: lacks {pluralize(failed, 'reply')}. Run its command again to resume it first.")
     benchmarks, load_arguments = [], read_load_arguments(run.folder)
     for result in run.results:
-        instances = [record.instance for record in run.instances if record.scenario == result.scenario]
+        instances = [
+            record.instance for record in run.instances if record.scenario == result.scenario and not record.trial
+        ]
         benchmark = Benchmark(
             result.scenario, instances, result.choices, result.about, recipe=load_arguments.get(result.scenario)
         )
         benchmarks.append(benchmark)
-    responses = {(record.scenario, record.id): record.completion for record in run.instances}
+    responses = {record.key: record.completion for record in run.instances}
     had_max_tokens = any(result.about.max_tokens for result in run.results)
     return benchmarks, ReplayClient(run.summary.model.name, responses, had_max_tokens)

@@ -13,7 +13,7 @@ from minimed.local.devices import COMPUTE_LOCK
 from minimed.runs.grading import GradingThread
 from minimed.runs.parallel import RunOutcome, run_in_parallel
 from minimed.runs.plan import Plan, PlannedBenchmark
-from minimed.runs.records import add_joint_scores, make_records
+from minimed.runs.records import add_joint_scores, add_unasked_probabilities, make_records
 from minimed.runs.responses import ResponseStore
 from minimed.runs.scheduler import FailedCall, Scheduler
 from minimed.runs.usage import summarize_models, summarize_rescored_model
@@ -86,11 +86,12 @@ def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> R
     causes = {one.call.key: one.failure.cause for one in failed}
     records = make_records(plan, journal, grading.finish(journal), causes)
     if is_complete:
+        plan, records = add_unasked_probabilities(plan, journal, records)
         records = add_joint_scores(plan, records)
     model, *judges = summarize_models(plan, journal, causes, responses.sources_by_key)
     if plan.rescored_run:  # the stored run knows more about the model than its responses do
         model = summarize_rescored_model(plan.rescored_run.summary.model, records, model.price)
-    outcome = _write_run(plan, records, model, judges, advice)
+    outcome = _write_run(plan, records, replace(model, label=plan.label or model.label), judges, advice)
     return replace(outcome, refreshed=responses.being_refreshed) if is_complete else outcome
 
 

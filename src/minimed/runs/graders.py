@@ -115,9 +115,9 @@ class ProbabilityGrader(Grader):
         self.choices, self.declares = choices, declare_probability_scores(choices)
 
     def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
-        return [self._grade_one(one.instance, one.response) for one in batch]
+        return [self.grade_response(one.instance, one.response) for one in batch]
 
-    def _grade_one(self, instance: Instance, response: Completion) -> Grade:
+    def grade_response(self, instance: Instance, response: Completion) -> Grade:
         # `off_options` is the probability that fell on no option.
         probabilities, off_options = normalize_probabilities(response, instance.options)
         scored = default_to_uniform(probabilities, instance.options)

@@ -73,6 +73,7 @@ class Plan:
     related_folders: list[Path]  # those of similar runs, which are searched for any response that is still missing
     settings: Settings
     skipped: Mapping[str, str] | None = None  # why each benchmark was left out, if this is a run of `medhelm`
+    label: str = ""  # the candidate's `--name`
 
     @property
     def models_to_call(self) -> list[ModelHandle]:
@@ -107,7 +108,8 @@ class Plan:
             "--truncate": client.imported_responses or any(benchmark.about.truncate for benchmark in self.benchmarks),
             "--max-tokens": settings.request.max_tokens or client.imported_responses or not client.respects_max_tokens,
             "--ask-again": settings.storage.ask_again or client.imported_responses,
-            "--probabilities": settings.request.probabilities or not client.gives_probabilities,
+            "--probabilities": settings.request.probabilities
+            or not (client.gives_probabilities and client.respects_max_tokens),
             "--json-schema": settings.request.json_schema or not client.takes_json_schema,
             "--no-cache": settings.storage.no_cache,
         }

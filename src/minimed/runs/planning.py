@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from minimed.analysis.requirements import validate_requirements
 from minimed.clients.client import ModelClient
 from minimed.errors import InputError
 from minimed.files.templates import describe_unfilled_slots
-from minimed.formatting import join_truncated
+from minimed.formatting import join_truncated, pluralize
 from minimed.judges.jury import read_jury
 from minimed.judges.rubric import Rubric
 from minimed.judges.rubric_files import load_rubric
@@ -37,7 +38,7 @@ from minimed.runs.models import (
 from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
 from minimed.scenarios.medhelm import Skipped
 from minimed.scenarios.registry import get_task_type, list_criteria
-from minimed.settings import REASONING_MAX_TOKENS, DownloadSettings, Model, RequestSettings, Settings
+from minimed.settings import REASONING_MAX_TOKENS, DownloadSettings, GradingSettings, Model, RequestSettings, Settings
 from minimed.stats.estimator import Estimator
 from minimed.store.folder import check_folder, check_parent_folder, has_other_data, has_other_instances
 from minimed.store.identity import (
@@ -50,6 +51,7 @@ from minimed.store.identity import (
     name_partial_folder,
 )
 from minimed.store.journal import make_imported_key
+from minimed.store.results import add_trial
 from minimed.store.run import Run
 from minimed.types import Benchmark, Instance, Request, digest
 
@@ -62,10 +64,12 @@ def make_plans(
     settings: Settings,
     source: Run | None = None,
     skipped: Skipped | None = None,
+    other_wordings: Sequence[Sequence[Benchmark]] = (),
 ) -> list[Plan]:
-    """Return a plan for each model. They share their judges and metrics.
+    """Return a plan for each model and wording, a model's wordings together. They share their judges and metrics.
 
     `source` is a run that is scored again. `skipped` is None unless the benchmarks are those of `medhelm`.
+    `other_wordings` has the same benchmarks under each further `--prompt`.
     """
     judge_configs, rubric_choice = read_jury(settings.grading, settings.dry_run)
     if rubric_choice and not judge_configs:
@@ -77,18 +81,15 @@ def make_plans(
     judges = make_judges(judge_configs, models, judged, settings) if judged else []
     check_digit_judges(judges, rubrics.values())  # judges that are scored by their most probable digit
     check_prices([*candidates, *judges], judge_configs, settings.server.prices)
-    without_options = [benchmark.name for benchmark in benchmarks if not get_task_type(benchmark.about).has_options]
-    if settings.request.probabilities and without_options:
-        log.info("No options, so no probabilities: %s.", join_truncated(without_options))
-    if settings.request.json_schema:
-        _check_json_schema(benchmarks, candidates)
+    _check_options(benchmarks, candidates, settings)
+    labels = dict(zip(candidates, settings.storage.name, strict=False))
+    runs = list(product(candidates, [benchmarks, *other_wordings]))
     plans = []
-    is_one_of_several = len(candidates) > 1
-    for candidate, out in zip(candidates, _split_out_folder(candidates, settings.storage.out), strict=True):
-        with_probabilities = _choose_probabilities(benchmarks, candidate.client, settings.request)
+    for (candidate, wording), out in zip(runs, _split_out_folder(runs, settings.storage.out), strict=True):
+        with_probabilities = _choose_probabilities(wording, candidate.client, settings)
         planned = [
             _plan_benchmark(
-                benchmark,
+                _apply_screening_settings(benchmark, settings.grading, benchmark.name in with_probabilities),
                 candidate.client,
                 settings.request,
                 metrics=metrics[benchmark.name],
@@ -97,13 +98,47 @@ def make_plans(
                 wants_probabilities=benchmark.name in with_probabilities,
                 downloads=settings.downloads,
             )
-            for benchmark in benchmarks
+            for benchmark in wording
         ]
+        if settings.grading.threshold is not None and all(b.about.threshold is None for b in planned):
+            raise InputError(
+                f"--threshold needs probabilities, and {candidate.name} has none. Run with --probabilities."
+            )
         validate_requirements(settings.grading.require, [one for b in planned for one in _list_estimators(b)])
         its_settings = replace(settings, storage=replace(settings.storage, out=out))
-        plans.append(_make_plan(planned, candidate, judges, source, skipped, its_settings, is_one_of_several))
-    _log_request_warnings(benchmarks, plans)
+        plan = _make_plan(planned, candidate, judges, source, skipped, its_settings, is_one_of_several=len(runs) > 1)
+        plans.append(replace(plan, label=labels.get(candidate, "")))
+    _log_request_warnings([b for wording in (benchmarks, *other_wordings) for b in wording], plans)
     return plans
+
+
+def _check_options(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHandle], settings: Settings) -> None:
+    """Raise InputError for an option that does not suit this run, and mention one that suits only a part of it."""
+    request, grading, names = settings.request, settings.grading, settings.storage.name
+    without_options = [benchmark.name for benchmark in benchmarks if not get_task_type(benchmark.about).has_options]
+    if request.probabilities and without_options:
+        log.info("No options, so no probabilities: %s.", join_truncated(without_options))
+    if request.json_schema:
+        _check_json_schema(benchmarks, candidates)
+    if names and len(names) != len(candidates):
+        raise InputError(f"Give one --name for each of the {pluralize(len(candidates), 'model')}, or none.")
+    for flag, value in (("--threshold", grading.threshold), ("--prevalence", grading.prevalence)):
+        if value is not None and not any(benchmark.positive for benchmark in benchmarks):
+            raise InputError(
+                f"{flag} needs a task with a positive class. Add `positive` to the scenario, or leave it out."
+            )
+    if (request.trials or 1) > 1 and not request.params.get("temperature"):
+        log.warning("At temperature 0, trials show only a server's own noise. To sample, add --param temperature=0.7.")
+
+
+def _apply_screening_settings(benchmark: Benchmark, grading: GradingSettings, has_probabilities: bool) -> Benchmark:
+    """Record the threshold and the prevalence where they apply. A stored run keeps its own unless others are given."""
+    about = benchmark.about
+    if benchmark.positive and has_probabilities and grading.threshold is not None:
+        about = replace(about, threshold=grading.threshold)
+    if benchmark.positive and grading.prevalence is not None:
+        about = replace(about, prevalence=grading.prevalence)
+    return replace(benchmark, about=about)
 
 
 def _check_json_schema(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHandle]) -> None:
@@ -126,22 +161,28 @@ def _log_request_warnings(loaded: Sequence[Benchmark], plans: Sequence[Plan]) ->
         log.warning("%s", warning)
 
 
-def _split_out_folder(candidates: Sequence[ModelHandle], out: Path | None) -> Sequence[Path | None]:
-    """Return each candidate's `--out`. Several candidates get a folder each inside the one that was given."""
-    if not out or len(candidates) == 1:
-        return [out] * len(candidates)
-    check_parent_folder(out, [handle.name for handle in candidates])
-    return name_model_folders(out, [(handle.name, handle.client.endpoint) for handle in candidates])
+def _split_out_folder(
+    runs: Sequence[tuple[ModelHandle, Sequence[Benchmark]]], out: Path | None
+) -> Sequence[Path | None]:
+    """Return the `--out` of each model and wording. Several get a folder each inside the one that was given."""
+    if not out or len(runs) == 1:
+        return [out] * len(runs)
+    check_parent_folder(out, [handle.name for handle, _ in runs])
+    names = [f"{handle.name} {wording[0].about.prompt_name}".strip() for handle, wording in runs]
+    return name_model_folders(
+        out, [(name, handle.client.endpoint) for name, (handle, _) in zip(names, runs, strict=True)]
+    )
 
 
-def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, request: RequestSettings) -> set[str]:
+def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, settings: Settings) -> set[str]:
     """Return the names of the benchmarks for which this run will have the options' probabilities."""
+    request = settings.request
     if client.imported_responses:
         stored = {scenario for (scenario, _), response in client.imported_responses.items() if response.probabilities}
         if request.probabilities and not stored:
             log.warning("%s has no probabilities, and goes without.", client.name)
         return stored
-    if not request.probabilities:
+    if not request.probabilities and settings.grading.threshold is None:
         return set()
     names = {benchmark.name for benchmark in benchmarks if get_task_type(benchmark.about).has_options}
     if names and not client.gives_probabilities:
@@ -207,8 +248,11 @@ def _apply_request_settings(
         client.check(Request("", max_tokens, system=system, parameters=parameters, json_schema=json_schema))
         system_hash = digest([system]) if system else ""
         about = replace(about, system_hash=system_hash, parameters=parameters, json_schema=bool(json_schema))
+        about = replace(about, trials=request.trials or 1)
         about = replace(about, warnings=(*about.warnings, *_find_request_warnings(system, parameters)))
     name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
+    if about.trials > 1:
+        instances = [replace(instance, trial=trial) for instance in instances for trial in range(about.trials)]
     return Benchmark(name, instances, choices, about, benchmark.dropped, system=system, recipe=benchmark.recipe)
 
 
@@ -262,7 +306,8 @@ def _make_plan(
 
 def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:
     """Build the call that puts one instance to the candidate."""
-    is_imported = (benchmark.name, instance.id) in candidate.client.imported_responses
+    id = add_trial(instance.id, instance.trial)
+    is_imported = (benchmark.name, id) in candidate.client.imported_responses
     request = Request(
         instance.prompt,
         benchmark.max_tokens,
@@ -272,7 +317,7 @@ def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: M
         trial=instance.trial,
         json_schema=benchmark.json_schema,
     )
-    imported_key = make_imported_key(benchmark.name, instance.id) if is_imported else None
+    imported_key = make_imported_key(benchmark.name, id) if is_imported else None
     return PlannedInstance(benchmark, instance, ModelCall(candidate, request, benchmark.about.private, imported_key))
 
 
@@ -288,13 +333,14 @@ def _name_folder(
 
     Never change what is hashed, or the runs that users have stored would no longer be found and resumed.
     """
-    words = [candidate.name]
+    words = [candidate.name, *filter(None, [benchmarks[0].about.prompt_name])]
     hashed: object = identity
     first = benchmarks[0]
     if source:  # each way of grading a run again gets a folder of its own
         words.append("rescored")
         grading = [[b.rubric and b.rubric.label, b.metric_names, len(b.instances)] for b in benchmarks]
-        hashed = [identity, [judge.name for judge in judges], grading]
+        threshold = [] if first.about.threshold is None else [first.about.threshold]
+        hashed = [identity, [judge.name for judge in judges], grading, *threshold]
     elif first.about.checks:  # and so does each jury's audit
         hashed = [identity, sorted(judge.name for judge in judges), first.rubric and first.rubric.label]
     elif first.about.tests:  # and each choice of a file's tests, so that pytest can run them in parallel

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from minimed.metrics.metric import score_unanswered
-from minimed.runs.graders import Grader
+from minimed.runs.graders import Grader, ProbabilityGrader
 from minimed.runs.grading import Grades
 from minimed.runs.plan import Journal, Plan, PlannedInstance
 from minimed.runs.workers import NOT_SENT
 from minimed.scenarios.registry import get_task_type
+from minimed.stats.thresholds import apply_threshold
 from minimed.store.journal import JournalKey
 from minimed.store.results import Record
 from minimed.types import UNANSWERED, Completion, Grade
@@ -24,15 +25,39 @@ def make_records(plan: Plan, journal: Journal, grades: Grades, causes: Mapping[J
     if not source or source.summary.model.price != plan.candidate.pricing.user_price:
         return records
     # A record does not keep the date and the service tier on which its cost depended.
-    costs = {(record.scenario, record.id): record.cost for record in source.instances}
-    return [replace(record, cost=costs[record.scenario, record.id]) for record in records]
+    costs = {record.key: record.cost for record in source.instances}
+    return [replace(record, cost=costs[record.key]) for record in records]
+
+
+def add_unasked_probabilities(plan: Plan, journal: Journal, records: Sequence[Record]) -> tuple[Plan, list[Record]]:
+    """Score the probabilities that a function returned although the run did not ask for them.
+
+    The plan that is returned declares those scores. `records` must be complete, and in the order of the plan.
+    """
+    unasked = [item for item in plan.items if item.instance.options and not item.benchmark.wants_probabilities]
+    names = {item.benchmark.name for item in unasked if journal[item.call.key].probabilities}
+    if plan.is_unit_test or plan.candidate.client.respects_max_tokens or not names:
+        return plan, list(records)
+    graders = {b.name: ProbabilityGrader(b.choices) for b in plan.benchmarks if b.name in names}
+    scored = []
+    for item, record in zip(plan.items, records, strict=True):
+        if grader := graders.get(record.scenario):
+            fields = grader.get_record_fields(grader.grade_response(item.instance, journal[item.call.key]))
+            record = replace(record, **fields | {"scores": record.scores | fields["scores"]})
+        scored.append(record)
+    benchmarks = [
+        replace(b, declared=[*b.declared, *graders[b.name].declares]) if b.name in names else b for b in plan.benchmarks
+    ]
+    return replace(plan, benchmarks=benchmarks), scored
 
 
 def add_joint_scores(plan: Plan, records: Sequence[Record]) -> list[Record]:
-    """Return the records of a run that lacks no response, with any scores that depend on several instances."""
+    """Return the records of a run that lacks no response, with any threshold and any scores that span instances."""
     scored: list[Record] = []
     for benchmark in plan.benchmarks:
         its_records = [record for record in records if record.scenario == benchmark.name]
+        if benchmark.about.threshold is not None:
+            its_records = apply_threshold(its_records, benchmark.about.threshold)
         scored += get_task_type(benchmark.about).score_together(its_records)
     return scored
 

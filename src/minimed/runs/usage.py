@@ -69,7 +69,7 @@ def summarize_rescored_model(
     original: ModelSummary, records: Sequence[Record], price: tuple[float, float] | None
 ) -> ModelSummary:
     """Return the candidate's summary for a run that is scored again: the original's, with these records' usage."""
-    distinct = {record.prompt: record for record in records}.values()  # equal prompts were one request
+    distinct = {(record.prompt, record.trial): record for record in records}.values()  # equal prompts were one request
     usage = _sum_usage(
         [record.completion for record in distinct], [record.cost for record in distinct], is_batched=False
     )

@@ -7,7 +7,7 @@ Column names are compared without regard to letter case, and a space equals an u
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from minimed.errors import SPREADSHEET_ERROR, InputError
@@ -16,6 +16,7 @@ from minimed.formatting import join_truncated, pluralize
 from minimed.types import MAX_PRIVATE_GROUPS, Benchmark, Instance
 
 BLANK = "(blank)"  # the subgroup of instances whose cell is empty
+SYNONYMS = ("f female woman", "m male man", "y yes true", "n no false", "u unk unknown")  # each may be quoted safely
 
 
 def add_tags(instance: Instance, row: Row, columns: Sequence[str]) -> Instance:
@@ -26,6 +27,22 @@ def add_tags(instance: Instance, row: Row, columns: Sequence[str]) -> Instance:
     others = {name: value for name, value in instance.tags.items() if normalize_column(name) not in keys}
     added = {name: _clean_cell(row.cells.get(name, "")) for name in _deduplicate_columns(columns)}
     return replace(instance, tags=others | added)
+
+
+def recode_tags(benchmark: Benchmark, recode: Mapping[str, Mapping[str, Sequence[str]]]) -> Benchmark:
+    """Return the benchmark with each listed spelling in a column's tags replaced by the value that it stands under."""
+    merged = {
+        (normalize_column(column), normalize_label(spelling)): value
+        for column, values in recode.items()
+        for value, others in values.items()
+        for spelling in (value, *others)
+    }
+
+    def recode_instance(instance: Instance) -> Instance:
+        tags = instance.tags.items()
+        return replace(instance, tags={k: merged.get((normalize_column(k), normalize_label(v)), v) for k, v in tags})
+
+    return replace(benchmark, instances=list(map(recode_instance, benchmark.instances))) if merged else benchmark
 
 
 def _clean_cell(cell: str) -> str:
@@ -68,7 +85,30 @@ def apply_grouping(benchmarks: Sequence[Benchmark], by: Sequence[str], cluster: 
     grouped = [_group_benchmark(benchmark, by, cluster) for benchmark in benchmarks]
     # Spellings are chosen across benchmarks, since one patient may be in several of their tables.
     spellings = _find_commonest_spellings(grouped)
-    return [_unify_spellings(benchmark, spellings) for benchmark in grouped]
+    return [_warn_of_synonyms(_unify_spellings(benchmark, spellings)) for benchmark in grouped]
+
+
+def _warn_of_synonyms(benchmark: Benchmark) -> Benchmark:
+    """Return the benchmark with a warning for each subgroup column that seems to spell one value in two ways."""
+    warnings = list(benchmark.about.warnings)
+    for column in benchmark.about.by:
+        if pair := next(_find_synonyms({instance.tags[column] for instance in benchmark.instances}), ""):
+            warnings.append(
+                f"The column {column} has both {pair}, which count as two groups. "
+                "If they are one, merge them with `recode` in a scenario file."
+            )
+    return replace(benchmark, about=replace(benchmark.about, warnings=tuple(dict.fromkeys(warnings))))
+
+
+def _find_synonyms(values: Iterable[str]) -> Iterator[str]:
+    """Describe each two values that probably mean the same. Only listed words are quoted, as others may be private."""
+    by_key = {value.casefold().rstrip("."): value for value in sorted(values)}
+    for words in SYNONYMS:
+        if len(found := [by_key[word] for word in words.split() if word in by_key]) > 1:
+            yield f'"{found[0]}" and "{found[1]}"'
+    for letter in (key for key in by_key if len(key) == 1):
+        if any(re.fullmatch(rf"{re.escape(letter)}[a-z]{{3,}}", key) for key in by_key):
+            yield f'"{by_key[letter]}" and a word that starts with it'
 
 
 def _group_benchmark(benchmark: Benchmark, by: Sequence[str], cluster: str | None) -> Benchmark:

@@ -7,25 +7,27 @@ describes its data and how they are used, and its `recipe` has the arguments tha
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from minimed.errors import InputError, MinimedError, describe_unknown_name
 from minimed.files.plugins import describe_exception, is_plugin, load_plugin
-from minimed.files.text import is_yaml
+from minimed.files.text import MB, is_yaml, read_text
 from minimed.formatting import join_truncated
 from minimed.scenarios import registry
 from minimed.scenarios.columns import apply_grouping, copy_columns, find_missing_columns
 from minimed.scenarios.provenance import add_checksum, forget_origin, has_valid_checksum, list_hashed_metadata
-from minimed.scenarios.scenario import BaseScenario
+from minimed.scenarios.scenario import MEDHELM_CREDIT, BaseScenario
 from minimed.settings import DownloadSettings, SourceSettings
 from minimed.sources.downloads import fetch_pinned
 from minimed.types import MEDHELM, About, Benchmark, Funnel, Instance, Scenario, digest
 
-ScenarioChoice = str | Path | Scenario | Benchmark
+ScenarioChoice = str | Path | Mapping[str, Any] | Scenario | Benchmark
 Resolved = tuple[Scenario | Benchmark, SourceSettings]  # what to load, and from which data
+OWN_PROMPT = "The prompt was replaced, so this is not MedHELM's benchmark as published."
 
 
 def load_benchmarks(
@@ -46,8 +48,10 @@ def resolve_scenario(choice: ScenarioChoice, source: SourceSettings, downloads: 
     """Return the scenario objects that a choice means, without reading their data."""
     if isinstance(choice, Benchmark) or (isinstance(choice, Scenario) and not isinstance(choice, type)):
         return [(choice, source)]
+    if isinstance(choice, Mapping):
+        return [(_parse_keys(choice, source, downloads), source)]
     if not isinstance(choice, str | Path):
-        raise InputError("A scenario is a name, a path, or an object such as MTSamplesProcedures().")
+        raise InputError("A scenario is a name, a path, a dict, or an object such as MTSamplesProcedures().")
     text = str(choice)
     name, _, arguments = text.partition(":")
     if built_in := registry.find_name(name):
@@ -69,6 +73,18 @@ def resolve_scenario(choice: ScenarioChoice, source: SourceSettings, downloads: 
     if Path(text).is_file():
         raise InputError(f"{text}: a scenario file ends in .yaml or .py. A table goes after --data.")
     raise InputError(describe_unknown_name("scenario", name, [*registry.list_names(), MEDHELM]))
+
+
+def _parse_keys(keys: Mapping[str, Any], source: SourceSettings, downloads: DownloadSettings) -> BaseScenario:
+    """Return the scenario of a dict that has a scenario file's keys. Its paths start from the current folder."""
+    from minimed.files.config import convert_to_text, validate_config
+    from minimed.scenarios.yaml_scenario import YamlScenario
+    from minimed.scenarios.yaml_schema import PromptSpec
+
+    spec = validate_config(convert_to_text(keys), "The scenario", PromptSpec)
+    if missing := spec.describe_missing_data(has_data=bool(source.data) or source.rows is not None):
+        raise InputError(f"The scenario: {missing}.")
+    return YamlScenario(Path("scenario"), downloads.offline, spec=spec)
 
 
 def _resolve_built_in(name: str, text: str, source: SourceSettings) -> list[tuple[BaseScenario, SourceSettings]]:
@@ -94,6 +110,8 @@ def _resolve_built_in(name: str, text: str, source: SourceSettings) -> list[tupl
 
 def _load(scenario: Scenario | Benchmark, source: SourceSettings, downloads: DownloadSettings) -> Benchmark:
     """Read a scenario's data."""
+    if source.template_file:
+        return _load_with_template(scenario, source.template_file, replace(source, template_file=None), downloads)
     if isinstance(scenario, Benchmark):
         return scenario
     with convert_scenario_errors(scenario):
@@ -102,6 +120,18 @@ def _load(scenario: Scenario | Benchmark, source: SourceSettings, downloads: Dow
         if source.rows is not None:
             raise InputError("A scenario of your own takes a path as `data`. Give it the DataFrame yourself.")
         return scenario.load(source.data, source.skip_bad_rows)
+
+
+def _load_with_template(
+    scenario: Scenario | Benchmark, path: Path, source: SourceSettings, downloads: DownloadSettings
+) -> Benchmark:
+    """Read a scenario's data into the template in a file, without that file's final line break."""
+    if not isinstance(scenario, BaseScenario):
+        raise InputError("--prompt needs a scenario with a template. Give its name or its file, not loaded instances.")
+    benchmark = _load(scenario.with_template(read_text(path, MB)[0].removesuffix("\n"), str(path)), source, downloads)
+    about = benchmark.about
+    caveats = (*about.caveats, OWN_PROMPT) if MEDHELM_CREDIT in about.credit else about.caveats
+    return replace(benchmark, about=replace(about, prompt_name=path.stem, caveats=caveats))
 
 
 @contextmanager

@@ -2,16 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Self
 
 from minimed.errors import InputError, MissingData, quote_cell
 from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row, normalize_label
-from minimed.files.templates import check_prompt_slots, find_slots, make_instance
+from minimed.files.templates import adapt_template, check_prompt_slots, find_slots, make_instance
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.columns import add_tags
 from minimed.scenarios.provenance import add_checksum, find_tables, identify_origin, list_hashed_metadata
@@ -174,6 +175,11 @@ class RowScenario(BaseScenario):
         converted = self._convert_rows(_join_tables(tables), paths[0] if len(paths) == 1 else source, skip_bad_rows)
         warnings = [*(warning for table in tables for warning in table.warnings if not origin.commit), *origin.warnings]
         return self._make_benchmark(converted, replace(origin, warnings=tuple(warnings)))
+
+    def with_template(self, template: str, location: str) -> Self:
+        scenario = copy(self)
+        scenario.template, scenario.judge_trim = adapt_template(template, self.template, self.note, location), None
+        return scenario
 
     def make_note_prompt(self) -> NotePrompt:
         slots = find_slots(self.template)

@@ -142,6 +142,10 @@ class BaseScenario(ABC):
         scenario.selection, scenario.downloads = source.selection or SelectionSettings(), downloads
         return scenario
 
+    def with_template(self, template: str, location: str) -> Self:
+        """Return a copy of this scenario with another prompt template. `location` names it in errors."""
+        raise InputError(f"{location}: {self.name} has no template to replace. Leave out --prompt.")
+
     def make_note_prompt(self) -> NotePrompt:
         """Return how this scenario asks about a note that does not come from its data."""
         raise InputError(f"{self.name} has no prompt template for a note. Remove the test's `notes`.")

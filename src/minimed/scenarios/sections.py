@@ -5,12 +5,14 @@ The rules are MedHELM's. A section is the text that follows a header, such as "P
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 from minimed.errors import InputError
 from minimed.files.notes import hash_tree, read_notes
-from minimed.files.templates import make_instance
+from minimed.files.templates import adapt_template, make_instance
 from minimed.formatting import pluralize
 from minimed.scenarios.provenance import add_checksum, list_data_folders
 from minimed.scenarios.scenario import BaseScenario, NotePrompt
@@ -54,6 +56,11 @@ class SectionScenario(BaseScenario):
             text = text.partition(marker)[0].strip()
         instance = make_instance(id, self.template, {self.slot: text}, self.slot, sections[header])
         return replace(instance, section=header.removesuffix(":"))
+
+    def with_template(self, template: str, location: str) -> Self:
+        scenario = copy(self)
+        scenario.template, scenario.judge_trim = adapt_template(template, self.template, self.slot, location), None
+        return scenario
 
     def make_note_prompt(self) -> NotePrompt:
         return NotePrompt(

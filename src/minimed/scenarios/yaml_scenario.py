@@ -10,10 +10,11 @@ from string import ascii_uppercase
 from typing import Any, Self
 
 from minimed.errors import InputError
-from minimed.files.config import find_values_truncated_by_comments, read_config
+from minimed.files.config import find_values_truncated_by_comments, read_config, validate_config
 from minimed.files.tables.rows import Row, normalize_column, normalize_label
-from minimed.files.templates import check_prompt_slots, find_slots
+from minimed.files.templates import adapt_template, check_prompt_slots, find_slots
 from minimed.files.text import MB, is_yaml, read_text
+from minimed.scenarios.columns import recode_tags
 from minimed.scenarios.field_rows import FieldRowScenario
 from minimed.scenarios.field_schema import FIELDS_SLOT, make_rules
 from minimed.scenarios.option_rows import OPTIONS_SLOT, OptionRowScenario
@@ -63,6 +64,14 @@ class YamlScenario(BaseScenario):
         prompt = (_YamlSections(self) if self.spec.notes else self._make_row_scenario()).make_note_prompt()
         return replace(prompt, benchmark=self._apply_other_keys(prompt.benchmark))
 
+    def with_template(self, template: str, location: str) -> Self:
+        scenario = copy(self)
+        if self.built_in:
+            template = adapt_template(template, self.spec.prompt, self.spec.note_slot, location)
+        keys = self.spec.model_dump(exclude_unset=True) | {"prompt": template}
+        scenario.spec = validate_config(keys, location, type(self.spec))
+        return scenario
+
     def with_shuffled_options(self) -> Self | None:
         if not self.spec.options:
             return None
@@ -110,11 +119,14 @@ class YamlScenario(BaseScenario):
             cluster=spec.cluster or "",
             warnings=(*self._find_typing_mistakes(), *benchmark.about.warnings),
         )
-        return replace(benchmark, about=about, system=spec.system or "")
+        return recode_tags(replace(benchmark, about=about, system=spec.system or ""), spec.recode)
 
     def _find_typing_mistakes(self) -> list[str]:
         """Return a warning for each part of the file that probably does not mean what its author intended."""
         warnings = find_values_truncated_by_comments(self.path) if self.path.is_file() else []
+        by = set(map(normalize_column, (*self.spec.by, *self.kept_columns)))
+        if unused := [column for column in self.spec.recode if normalize_column(column) not in by]:
+            warnings.append(f"`recode` names {unused[0]}, which is not among the `by` columns, so it does nothing.")
         option_slots = (OPTIONS_SLOT, *self.spec.option_columns.values())
         if self.spec.options and not any(slot.startswith(option_slots) for slot in find_slots(self.spec.prompt)):
             warnings.append("The prompt does not show the options. Add {options} to it.")

@@ -22,7 +22,7 @@ NOTE_SLOT_NAMES = ("note", "text", "context", "input")  # these mark the note am
 SOURCE_KEYS = {"table", "notes", "dataset", "published"}
 ONE_SOURCE = "give exactly one source: `table`, `notes`, `dataset` or `published`"
 COMMON_KEYS = {"name", "description", "prompt", "system", "note", "metrics", "max_tokens"}
-ROW_KEYS = {"id", "drop", "repeats", "by", "cluster", "metadata"}  # for any source but a folder of notes
+ROW_KEYS = {"id", "drop", "repeats", "by", "recode", "cluster", "metadata"}  # for any source but a folder of notes
 # For each `ScenarioSpec.kind`, its required keys and its optional keys.
 KEYS_BY_KIND = {
     "notes": ({"sections"}, {"cut", "rubric", "criteria"}),
@@ -59,6 +59,7 @@ class ScenarioSpec(StrictModel):
         absent: The spellings of "the note does not say".
         day_first: Whether a date such as 03/04/2024 has the day first.
         by: Columns that split the results into subgroups.
+        recode: For a column of `by`, the other spellings of each value, which are merged with it.
         cluster: The column whose value is shared by instances that are not independent, such as a patient id.
         metadata: Columns that are copied into `Instance.metadata`, for custom metrics.
         drop: Labels or references whose rows are left out, such as "n/a".
@@ -95,6 +96,7 @@ class ScenarioSpec(StrictModel):
     absent: Texts = Field(default_factory=list)
     day_first: bool | None = None
     by: Texts = Field(default_factory=list)
+    recode: dict[Text, dict[Text, Texts]] = Field(default_factory=dict)
     cluster: Text | None = None
     metadata: Texts = Field(default_factory=list)
     drop: Texts = Field(default_factory=list)
@@ -155,6 +157,10 @@ class ScenarioSpec(StrictModel):
         check_field_names(list(self.fields), find_slots(self.prompt))
         if self.choices:
             self._check_choices()
+        for column, merged in self.recode.items():
+            spellings = [one for value, others in merged.items() for one in set(map(normalize_label, (value, *others)))]
+            if len(set(spellings)) < len(spellings):
+                raise ValueError(f"`recode` puts one spelling of {column} under two values")
         if len(self.options) > len(ascii_uppercase) or not set(self.option_columns) <= set(ascii_uppercase):
             raise ValueError("`options` must be a list of up to 26 columns, or map capital letters to columns")
         published = [name for name, pin in list_pins().items() if pin.files]
@@ -212,6 +218,6 @@ class ScenarioSpec(StrictModel):
 
 
 class PromptSpec(ScenarioSpec):
-    """A scenario for unit tests. They may bring their own notes, so it needs no source and no answer column."""
+    """A scenario that may lack a source and an answer column. Unit tests bring notes, and Python a table."""
 
     needs_data = False

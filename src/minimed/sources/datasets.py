@@ -1,8 +1,9 @@
 """Read datasets from the Hugging Face Hub or from disk, and convert rows to a Hugging Face Dataset."""
 
 import glob
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -120,3 +121,12 @@ def to_dataset(rows: list[dict[str, Any]]) -> Any:
     # from_list would take its columns from the first row alone.
     columns = dict.fromkeys(name for row in rows for name in row)
     return datasets.Dataset.from_dict({name: [row.get(name) for row in rows] for name in columns})
+
+
+def to_dataframe(rows: Iterable[Mapping[str, Any]]) -> Any:
+    """Return the rows as a pandas DataFrame. Raise InputError if pandas is not installed."""
+    if not find_spec("pandas"):
+        raise InputError("to_pandas needs pandas: run pip install pandas.")
+    import pandas
+
+    return pandas.DataFrame(rows)

@@ -17,7 +17,8 @@ from minimed.stats.classification import is_positive
 from minimed.stats.estimator import Estimator, Records
 from minimed.stats.inference import EPSILON, compute_half_width, compute_wilson_interval, run_t_test
 from minimed.stats.sampling import SampleDesign, SampleMean
-from minimed.store.results import Estimate, Record
+from minimed.stats.thresholds import choose_thresholds
+from minimed.store.results import Estimate, Record, ThresholdChoice
 
 MIN_CLUSTERS_FOR_DELONG = 20
 
@@ -205,25 +206,7 @@ def _inverse_logit(value: float) -> float:
     return 0.5 + math.tanh(value / 2) / 2
 
 
-SENSITIVITIES = (0.8, 0.9, 0.95)  # the targets for which a threshold is suggested
 BINS = 10  # in the calibration curve
-
-
-@dataclass(frozen=True)
-class Threshold:
-    """The highest probability threshold that reaches a target sensitivity.
-
-    Attributes:
-        target_sensitivity: The target sensitivity.
-        probability: An instance is flagged as positive if the positive option's probability is at least this.
-        sensitivity: The sensitivity that this threshold gives.
-        specificity: The specificity that this threshold gives.
-    """
-
-    target_sensitivity: float
-    probability: float
-    sensitivity: float
-    specificity: float
 
 
 @dataclass(frozen=True)
@@ -246,7 +229,7 @@ class Curves:
     """The ROC curve, suggested thresholds and calibration curve that a report shows for one scenario."""
 
     roc: list[tuple[float, float]]  # (false positive rate, true positive rate) at each threshold
-    thresholds: list[Threshold]
+    thresholds: list[ThresholdChoice]
     calibration: list[Bin]
 
 
@@ -263,18 +246,12 @@ def compute_curves(records: Sequence[Record]) -> Curves | None:
     probabilities = [
         default_to_uniform(record.probabilities, record.options).get(record.positive, 0.0) for record in records
     ]
-    false_positive_rates, true_positive_rates, cutoffs = (
+    false_positive_rates, true_positive_rates, _ = (
         values.tolist() for values in roc_curve(are_positive, probabilities, drop_intermediate=False)
     )
-    thresholds = []
-    for target in SENSITIVITIES:
-        index = next(index for index, rate in enumerate(true_positive_rates) if rate >= target)
-        thresholds.append(
-            Threshold(target, cutoffs[index], true_positive_rates[index], 1 - false_positive_rates[index])
-        )
     return Curves(
         list(zip(false_positive_rates, true_positive_rates, strict=True)),
-        thresholds,
+        choose_thresholds(records),
         _bin_probabilities(probabilities, are_positive),
     )
 

@@ -2,7 +2,7 @@
 
 A screening sets one class, the positive one, against all the others. A record's `truth` is its correct class, and its
 `answer` is the predicted class. A response with no readable answer counts as wrong in sensitivity and in specificity.
-It is in the denominator of neither predictive value (PPV and NPV).
+It is in the denominator of neither predictive value (PPV and NPV). Under a threshold, `flagged` replaces `answer`.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -155,18 +155,18 @@ def _is_negative(record: Record) -> bool:
     return record.truth != record.positive
 
 
-def _predicts_positive(record: Record) -> bool:
-    return record.answer == record.positive
+def predicts_positive(record: Record) -> bool:
+    return record.flagged == "yes" if record.flagged else record.answer == record.positive
 
 
-def _predicts_negative(record: Record) -> bool:
-    return record.answer not in (None, record.positive)
+def predicts_negative(record: Record) -> bool:
+    return record.flagged == "no" if record.flagged else record.answer not in (None, record.positive)
 
 
 def _list_correctness(records: Records) -> list[float]:
     """Return 1 for each record that is correctly predicted as positive or as negative, and 0 for the others."""
     return [
-        float(_predicts_positive(record) if is_positive(record) else _predicts_negative(record)) for record in records
+        float(predicts_positive(record) if is_positive(record) else predicts_negative(record)) for record in records
     ]
 
 
@@ -246,8 +246,8 @@ BALANCED_ACCURACY = _BalancedAccuracyEstimator(declare_score("balanced_accuracy"
 SCREENING_ESTIMATORS = (
     _RecallEstimator(declare_score("sensitivity", proportion=True), is_positive),
     _RecallEstimator(declare_score("specificity", proportion=True), _is_negative),
-    _PredictiveValueEstimator(declare_score("ppv", proportion=True), _predicts_positive, is_positive),
-    _PredictiveValueEstimator(declare_score("npv", proportion=True), _predicts_negative, _is_negative),
+    _PredictiveValueEstimator(declare_score("ppv", proportion=True), predicts_positive, is_positive),
+    _PredictiveValueEstimator(declare_score("npv", proportion=True), predicts_negative, _is_negative),
     BALANCED_ACCURACY,
 )
 
@@ -259,7 +259,5 @@ def summarize_screening(records: Records) -> Screening | None:
     """
     if not records[0].positive:
         return None
-    return Screening(
-        records[0].positive,
-        **{estimator.score.name: estimator.estimate_where_defined(records) for estimator in SCREENING_ESTIMATORS},
-    )
+    sensitivity, specificity, ppv, npv, balanced = (one.estimate_where_defined(records) for one in SCREENING_ESTIMATORS)
+    return Screening(records[0].positive, sensitivity, specificity, ppv, npv, balanced)

@@ -22,8 +22,8 @@ FORMAT = 1
 MAX_BYTES = 200 * MB
 # The fields of About that are kept. A new field could hold private text, so it stays out until it is listed here.
 KEPT_DATA_FIELDS = ("data_hash", "group", "part", "subset", "limit", "truncate", "cluster")
-KEPT_REQUEST_FIELDS = ("prompt_hash", "max_tokens", "system_hash", "parameters", "json_schema")
-KEPT_FIELDS = (*KEPT_DATA_FIELDS, *KEPT_REQUEST_FIELDS, "classes", "positive", "task")
+KEPT_REQUEST_FIELDS = ("prompt_hash", "max_tokens", "system_hash", "parameters", "json_schema", "trials")
+KEPT_FIELDS = (*KEPT_DATA_FIELDS, *KEPT_REQUEST_FIELDS, "classes", "positive", "task", "threshold")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class BaselineFileRow:
         probabilities: The probability of each option, if the run has them.
         cost: The cost of the response in dollars, if it is known.
         counts: The counts of each labelled field of an extraction. The values themselves are left out.
+        flagged: Whether it reached the run's threshold, as in `Record`.
     """
 
     position: int
@@ -51,6 +52,7 @@ class BaselineFileRow:
     probabilities: dict[str, float]
     cost: float | None
     counts: dict[str, Counts] = field(default_factory=dict)
+    flagged: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,13 +104,14 @@ def make_baseline_file(run: Run, with_classes: Container[str]) -> BaselineFile:
                 probabilities=probabilities,
                 cost=record.cost,
                 counts=record.counts,
+                flagged=record.flagged,
             )
         )
     provider, *path = summary.model.name.replace("\\", "/").split("/")  # a folder's path may name its owner
     return BaselineFile(
         kind="baseline",
         version=summary.version,
-        model="/".join([provider, *path[-1:]]),
+        model=summary.model.label or "/".join([provider, *path[-1:]]),
         judges=[judge.name for judge in summary.judges],
         results=[_strip_result(result, result.scenario in with_classes) for result in summary.results],
         means=[_strip_result(mean, mean.scenario in with_classes) for mean in summary.means],
@@ -130,7 +133,7 @@ def _strip_result(result: Result, has_classes: bool) -> Result:
     )
     # The names of subgroups could identify a patient.
     # `choice` holds a result's classification statistics.
-    choice = replace(get_class_statistics(result), screening_by_group={}) if has_classes else None
+    choice = replace(get_class_statistics(result), screening_by_group={}, thresholds=[]) if has_classes else None
     return Result(
         scenario=result.scenario,
         n=result.n,
@@ -186,7 +189,12 @@ def _make_records(result: Result, rows: list[BaselineFileRow]) -> list[Record]:
         and row.counts.keys() == {name for name in result.fields if row.scores[name] is not None}
         for index, row in enumerate(rows)
     )
-    if not is_intact or not rows or len(rows) != result.n or result.metrics.keys() != result.declared.keys():
+    if (
+        not is_intact
+        or not rows
+        or len(rows) != result.n * result.about.trials
+        or result.metrics.keys() != result.declared.keys()
+    ):
         raise ValueError
     return [
         Record(
@@ -204,6 +212,7 @@ def _make_records(result: Result, rows: list[BaselineFileRow]) -> list[Record]:
             off_options=0.0 if row.probabilities else None,
             cost=row.cost,
             counts=row.counts,
+            flagged=row.flagged,
         )
         for row in rows
     ]

@@ -134,10 +134,11 @@ def has_other_instances(folder: Path, benchmarks: Sequence[Benchmark]) -> bool:
 
 
 def _is_narrower(benchmark: Benchmark, stored: Mapping[str, Any]) -> bool:
-    """Return whether a benchmark has fewer instances than a stored result, or is drawn from another subset."""
+    """Return whether a benchmark has fewer instances or trials than a stored result, or has another subset."""
     about = benchmark.about
     is_another_subset = bool(about.subset or about.limit) and about.subset != stored["about"]["subset"]
-    return is_another_subset or len(benchmark.instances) < int(stored["n"])
+    stored_records = int(stored["n"]) * int(stored["about"].get("trials", 1))
+    return is_another_subset or len(benchmark.instances) < stored_records
 
 
 def _describe_differences(stored: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:

@@ -7,6 +7,7 @@ jury is all the judges together.
 """
 
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
@@ -57,6 +58,8 @@ class Record:
         details: The text that each custom metric gave with its scores, by the metric's name.
         trial: Which asking of this prompt it was, from 0.
         counts: For each labelled field, the numbers of correct, incorrect, missing and spurious values.
+        flagged: Under a threshold, whether the positive class reached it: "yes", "no", or "unknown" for a response
+            without probabilities. It is "" if the run has no threshold.
     """
 
     scenario: str
@@ -91,6 +94,12 @@ class Record:
     details: dict[str, str] = field(default_factory=dict, repr=False)
     trial: int = field(default=0, repr=False)
     counts: dict[str, Counts] = field(default_factory=dict, repr=False)
+    flagged: str = field(default="", repr=False)
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The scenario, and the id with any later trial's number. No two records of a run have the same."""
+        return self.scenario, add_trial(self.id, self.trial)
 
     @property
     def truth(self) -> str:
@@ -177,6 +186,55 @@ class EmptyEstimate:
 
 
 @dataclass(frozen=True)
+class AtPrevalence:
+    """What a screening would give at a site with another share of positives, if it finds and clears notes as it did.
+
+    Attributes:
+        prevalence: The site's share of positives.
+        ppv: The share of alerts that would be true, or None if the model flagged nothing.
+        npv: The share of cleared notes that would be negative, or None if it cleared nothing.
+        alerts_per_1000: How many of 1,000 notes would be flagged.
+    """
+
+    prevalence: float
+    ppv: Estimate | None
+    npv: Estimate | None
+    alerts_per_1000: Estimate
+
+
+@dataclass(frozen=True)
+class ThresholdChoice:
+    """A threshold on the positive class's probability that reaches a wanted sensitivity on these instances.
+
+    Attributes:
+        target: The wanted sensitivity.
+        threshold: The highest threshold that reaches it, rounded down so that it flags the same instances.
+        sensitivity: The sensitivity that it gives.
+        specificity: The specificity that it gives.
+    """
+
+    target: float
+    threshold: float
+    sensitivity: float
+    specificity: float
+
+
+@dataclass(frozen=True)
+class Stability:
+    """How much a result changed when each instance was asked several times.
+
+    Attributes:
+        trials: How many times each was asked.
+        means: The main score of each trial.
+        changed: The share of instances whose answer, or for free text whose main score, was not always the same.
+    """
+
+    trials: int
+    means: list[float | None]
+    changed: float
+
+
+@dataclass(frozen=True)
 class Screening:
     """How well the answers find one class, which is called positive. Every other class is negative.
 
@@ -190,6 +248,7 @@ class Screening:
         ppv: The positive predictive value, which is the share of positive answers whose instance is positive.
         npv: The negative predictive value, which is the share of negative answers whose instance is negative.
         balanced_accuracy: The mean of sensitivity and specificity.
+        at_prevalence: The predictive values at the prevalence that the user gave, if any.
     """
 
     positive: str
@@ -198,6 +257,7 @@ class Screening:
     ppv: Estimate | None
     npv: Estimate | None
     balanced_accuracy: Estimate | None
+    at_prevalence: AtPrevalence | None = None
 
 
 @dataclass(frozen=True)
@@ -256,6 +316,7 @@ class ModelSummary:
         dates: The days on which its responses were requested, in UTC.
         undated: How many responses have no date, because they were imported or come from an early version.
         is_trivial: Whether it is a trivial baseline, such as baseline/majority, rather than a real model.
+        label: The name that the user gave it for tables and figures, or "".
     """
 
     name: str
@@ -275,6 +336,12 @@ class ModelSummary:
     dates: tuple[str, ...] = ()
     undated: int = 0
     is_trivial: bool = False
+    label: str = ""
+
+    @property
+    def title(self) -> str:
+        """The name to display."""
+        return self.label or self.name
 
     def budget(self, asked: int) -> int:
         """Return the token limit that the model really had. It exceeds `asked` if the server refused one so small."""
@@ -372,6 +439,7 @@ class ChoiceStats:
         off_options: The mean probability that a response starts with no option's letter, if the run has probabilities.
         screening: Sensitivity, specificity and predictive values, if the benchmark has a positive class.
         screening_by_group: The same for each subgroup, by its slice's name, such as "sex=F".
+        thresholds: With probabilities, the thresholds that reach a sensitivity of 80, 90 and 95%.
     """
 
     majority: float
@@ -384,6 +452,7 @@ class ChoiceStats:
     off_options: float | None = None
     screening: Screening | None = None
     screening_by_group: dict[str, Screening] = field(default_factory=dict)
+    thresholds: list[ThresholdChoice] = field(default_factory=list)
 
     @property
     def figures(self) -> dict[str, Estimate]:
@@ -450,6 +519,8 @@ class Result:
         declared: What each score in `metrics` means, such as its scale and direction.
         fields: The counts, precision, recall and F1 of each field, if the task is extraction.
         baseline_score: The main score that the task's trivial baseline would get, if that is known.
+        baseline_scores: Further scores of that baseline by name, such as the ROUGE scores of copying the note.
+        stability: How the trials differed, if each instance was asked several times.
     """
 
     scenario: str
@@ -470,6 +541,8 @@ class Result:
     declared: dict[str, Score] = field(default_factory=dict, repr=False)
     fields: dict[str, FieldStats] = field(default_factory=dict, repr=False)
     baseline_score: float | None = field(default=None, repr=False)
+    baseline_scores: dict[str, float] = field(default_factory=dict, repr=False)
+    stability: Stability | None = field(default=None, repr=False)
 
     @property
     def main(self) -> Score:
@@ -627,6 +700,16 @@ class Summary:
     def conditions_of(self, mean: Result) -> list[Result]:
         """Return the results that `mean` is the mean of. The list is empty if it is a single benchmark's result."""
         return [result for result in self.results if mean.conditions and result.about.group == mean.scenario]
+
+
+def add_trial(id: str, trial: int) -> str:
+    """Return a name for one asking of an instance. The first has the instance's own id."""
+    return f"{id} (trial {trial + 1})" if trial else id
+
+
+def count_instances(records: Iterable[Record]) -> int:
+    """Return the number of instances behind these records. An instance has a record for each trial."""
+    return len({(record.scenario, record.id) for record in records})
 
 
 def get_score(record: Record, name: str) -> float:

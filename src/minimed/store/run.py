@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from minimed.errors import InputError
 from minimed.formatting import format_field_value, format_html_table, format_interval, format_mean
-from minimed.sources.datasets import to_dataset
+from minimed.sources.datasets import to_dataframe, to_dataset
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.migrations import reject_newer_format, upgrade_record, upgrade_summary
 from minimed.store.results import FORMAT, Estimate, Record, Result, Summary
@@ -22,7 +21,7 @@ from minimed.types import About
 IDENTITY_FILE, SUMMARY_FILE, INSTANCES_FILE = "run.json", "summary.json", "instances.jsonl"
 API_ERRORS_FILE = "refusals.jsonl"
 FIRST_COLUMNS = ("scenario", "id", "prompt", "reference", "response", "status")
-OCCASIONAL_COLUMNS = ("answer", "section", "thinking")  # exported only where they are not empty
+OCCASIONAL_COLUMNS = ("answer", "flagged", "section", "thinking")  # exported only where they are not empty
 USAGE_COLUMNS = ("input_tokens", "output_tokens", "cost")
 
 
@@ -112,11 +111,7 @@ class Run:
         Raises:
             InputError: pandas is not installed.
         """
-        if not find_spec("pandas"):
-            raise InputError("to_pandas needs pandas: run pip install pandas.")
-        import pandas
-
-        return pandas.DataFrame(flatten_records(self))
+        return to_dataframe(flatten_records(self))
 
     def _repr_html_(self) -> str:
         """Return the table of scores and the warnings that a notebook displays."""
@@ -132,7 +127,7 @@ class Run:
             for name, estimate in (result.figures | _list_f1_scores(result)).items()  # what a short table shows
         ]
         warnings = [*self.summary.warnings, *(w for result in self.summary.headlines for w in result.warnings)]
-        below = [f"{self.summary.model.name}, in {self.folder}", *self.summary.problems]
+        below = [f"{self.summary.model.title}, in {self.folder}", *self.summary.problems]
         below += [requirement.sentence for requirement in self.summary.requirements]
         below += [f"Warning: {text}" for text in dict.fromkeys(warnings)]
         return format_html_table(["scenario", "n", "metric", "mean", "95% interval"], rows, below)
@@ -164,6 +159,8 @@ def flatten_records(run: Run) -> Iterator[dict[str, Any]]:
     abouts = {result.scenario: result.about for result in run.results}
     for record in run.instances:
         row = {name: getattr(record, name) for name in FIRST_COLUMNS}
+        if abouts[record.scenario].trials > 1:
+            row["trial"] = record.trial
         row |= {name: value for name in OCCASIONAL_COLUMNS if (value := getattr(record, name))}
         row |= {f"probability_{letter}": share for letter, share in record.probabilities.items()}
         row |= {name: value for name in USAGE_COLUMNS if (value := getattr(record, name)) is not None}

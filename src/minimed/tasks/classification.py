@@ -10,6 +10,7 @@ from typing import Any
 from minimed.metrics.metric import declare_score
 from minimed.stats.classification import MACRO_F1, SCREENING_ESTIMATORS, summarize_screening
 from minimed.stats.estimator import Estimator
+from minimed.stats.prevalence import project_to_prevalence
 from minimed.store.results import ChoiceStats, Record, Result, Screening, get_class_statistics, get_estimate
 from minimed.tasks.task import Subgroups, TaskType
 from minimed.types import About, Benchmark, Notice
@@ -56,16 +57,17 @@ class Classification(TaskType):
         columns, present = [*classes, UNPARSED], sorted(set(labels))
         matrix = confusion_matrix(labels, answers, labels=columns).tolist()
         _, recall, f1, _ = precision_recall_fscore_support(labels, answers, labels=present, zero_division=0)
+        screening = summarize_screening(records)
+        if screening and result.about.prevalence is not None:
+            screening = replace(screening, at_prevalence=project_to_prevalence(records, result.about.prevalence))
         statistics = ChoiceStats(
             majority=self.score_baseline(records),
             unparsed=sum(record.answer is None and record.status in ("ok", "empty") for record in records),
             macro_f1=float(f1.mean()),
             accuracy_by_class=dict.fromkeys(classes) | dict(zip(present, recall.tolist(), strict=True)),
             confusion={name: dict(zip(columns, row, strict=True)) for name, row in zip(classes, matrix, strict=False)},
-            screening=summarize_screening(records),
-            screening_by_group={
-                name: screening for name, group in subgroups.items() if (screening := summarize_screening(group))
-            },
+            screening=screening,
+            screening_by_group={name: its for name, group in subgroups.items() if (its := summarize_screening(group))},
         )
         return replace(result, choice=statistics)
 

@@ -1,15 +1,16 @@
 """Free text, such as a treatment plan. Judges and text metrics compare the whole response with the reference."""
 
-import re
 from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from minimed.metrics.bertscore import BERTScore
 from minimed.metrics.rouge import ROUGE_L, Rouge, has_unsupported_letters
-from minimed.store.results import Record, Result
-from minimed.tasks.task import TaskType
-from minimed.types import JURY, Benchmark, Instance, Notice
-from minimed.warnings import warn_if_any
+from minimed.stats.sampling import SampleDesign
+from minimed.store.results import Record, Result, get_estimate
+from minimed.tasks.task import Subgroups, TaskType
+from minimed.types import JURY, Benchmark, Instance, Notice, Score
+from minimed.warnings import make_warning, warn_if_any
 
 COPIED_WORDS = 100
 
@@ -21,7 +22,7 @@ class FreeText(TaskType):
     """
 
     name = "free_text"
-    baseline = "baseline/copy"
+    baseline, baseline_heading, baseline_description = "baseline/copy", "copy", "copying the end of the note"
     is_free_text = True
     default_metrics = (JURY, Rouge.name, BERTScore.name)
 
@@ -33,7 +34,30 @@ class FreeText(TaskType):
 
     def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
         """Copy the end of each note."""
-        return ["".join(re.findall(r"\S+\s*", instance.input)[-COPIED_WORDS:]) for instance in instances]
+        ends = (instance.input.rsplit(maxsplit=COPIED_WORDS) for instance in instances)
+        # With more words than are copied, the first piece is all that comes before them.
+        starts = (len(pieces[0]) if len(pieces) > COPIED_WORDS else 0 for pieces in ends)
+        return [instance.input[start:].lstrip() for instance, start in zip(instances, starts, strict=True)]
+
+    def has_baseline_for(self, score: Score) -> bool:
+        return score.name == ROUGE_L.name
+
+    def score_baseline(self, records: Sequence[Record]) -> float | None:
+        """Return the ROUGE-L of copying, if that is the main score. Judges and BERTScore would cost too much."""
+        has_text, scores = bool(records[0].prompt), records[0].scores  # a baseline file has no text
+        is_known = has_text and ROUGE_L.name in scores and JURY not in scores
+        return self._score_copying(records)[ROUGE_L.name] if is_known else None
+
+    def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
+        return (
+            replace(result, baseline_scores=self._score_copying(records)) if ROUGE_L.name in result.metrics else result
+        )
+
+    def _score_copying(self, records: Sequence[Record]) -> dict[str, float]:
+        """Return each mean ROUGE score of the baseline that copies the note."""
+        instances, design = [record.instance for record in records], SampleDesign.from_records(records)
+        scores = Rouge().score(instances, self.make_baseline_responses(instances))
+        return {name: design.mean([one[name] for one in scores]) for name in scores[0]}
 
     def is_leaked(self, instance: Instance) -> bool:
         return instance.leaked
@@ -51,5 +75,8 @@ class FreeText(TaskType):
         if ROUGE_L.name in result.metrics:
             missed = sum(has_unsupported_letters(r.reference) or has_unsupported_letters(r.response) for r in records)
             yield from warn_if_any("rouge_misses_text", missed, result.n)
+            ci, copying = get_estimate(result, ROUGE_L.name).ci, result.baseline_scores[ROUGE_L.name]
+            if result.main.name == ROUGE_L.name and not is_trivial and ci and ci[0] <= copying:
+                yield make_warning("not_above_copying", f"{copying:.3f}")
         yield from warn_if_any("reference_in_prompt", sum(self.is_leaked(r.instance) for r in records), result.n)
         yield from warn_if_any("bertscore_truncated", sum(record.bertscore_cut for record in records), result.n)

@@ -9,6 +9,7 @@ from minimed.metrics.exact_match import EXACT_MATCH, ExactMatch, is_exact_match
 from minimed.metrics.probabilities import BRIER
 from minimed.stats.auroc import AUROC_ESTIMATOR, estimate_auroc
 from minimed.stats.estimator import Estimator
+from minimed.stats.thresholds import choose_thresholds
 from minimed.store.results import Record, Result, get_class_statistics, get_estimate
 from minimed.tasks.classification import ANSWER_MATCH, NEARLY_ALL, Classification
 from minimed.tasks.task import Subgroups
@@ -47,6 +48,7 @@ class MultipleChoice(Classification):
             auroc=estimate_auroc(records),
             brier=get_estimate(result, BRIER.name),
             off_options=fmean(off_options) if off_options else None,
+            thresholds=choose_thresholds(records),
         )
         return replace(result, choice=statistics)
 

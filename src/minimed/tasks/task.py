@@ -86,6 +86,10 @@ class TaskType(ABC):
         """Return the trivial model's response to each instance. By default it is the commonest reference."""
         return [find_commonest([instance.reference for instance in instances])] * len(instances)
 
+    def has_baseline_for(self, score: Score) -> bool:
+        """Return whether `score_baseline` is in the units of this main score."""
+        return True
+
     def score_baseline(self, records: Sequence[Record]) -> float | None:
         """Return the trivial model's main score on these instances, if it is known without running that model."""
         return None

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -13,11 +12,12 @@ from minimed.files.config import (
     StrictModel,
     Text,
     Texts,
+    convert_to_text,
     find_values_truncated_by_comments,
     read_config,
     validate_config,
 )
-from minimed.files.text import MAX_NESTING, is_yaml
+from minimed.files.text import is_yaml
 from minimed.scenarios.registry import find_name, list_featured_names
 from minimed.sources.fixtures import get_bundled_folder
 from minimed.unit_tests.commas import find_doubtful_commas
@@ -159,7 +159,7 @@ def read_test_file(source: UnitTests) -> UnitTestFile:
     """Return the tests of a file, of a dict, or that are built in for a scenario."""
     if isinstance(source, Mapping):
         name, location, folder, warnings = "tests", "The tests", Path(), []
-        keys = validate_config(_convert_to_text(source), location, _FileKeys)
+        keys = validate_config(convert_to_text(source), location, _FileKeys)
     else:
         path = _find_path(source)
         name, location, folder = path.stem, str(source), path.parent
@@ -184,24 +184,6 @@ def _find_path(source: object) -> Path:
         f"{source}: is no test file, whose name ends in .yaml. Tests are built in for: "
         f"{', '.join(list_featured_names())}."
     )
-
-
-def _convert_to_text(value: object, depth: int = 0, keeps_none: bool = False) -> object:
-    """Return a Python value as a YAML file would give it, with text for numbers.
-
-    A key that is None is left out, except in `expect`, where None says that a field is absent.
-    """
-    if depth > MAX_NESTING:
-        raise InputError(f"The tests are nested deeper than the limit of {MAX_NESTING}.")
-    if isinstance(value, Mapping):
-        return {
-            str(key): "" if inner is None else _convert_to_text(inner, depth + 1, keeps_none=key == "expect")
-            for key, inner in value.items()
-            if inner is not None or keeps_none
-        }
-    if isinstance(value, list | tuple | range):
-        return [_convert_to_text(inner, depth + 1) for inner in value]
-    return str(value) if isinstance(value, int | float | Path | date) else value
 
 
 def _parse_test(name: str, content: object, location: str) -> Definition:

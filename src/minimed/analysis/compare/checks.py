@@ -115,6 +115,10 @@ def find_setup_differences(results: Sequence[Result], shared_count: int) -> Iter
         yield make_warning("unshared_instances", f"{shared_count:,}")
     if len({result.about.prompt_hash for result in results}) > 1:
         yield make_warning("prompts_differ")
+    if len({result.about.threshold for result in results}) > 1:
+        yield make_warning("thresholds_differ")
+    if len({result.about.trials for result in results}) > 1:
+        yield make_warning("trials_differ")
     if len({result.about.system_hash for result in results}) > 1:
         yield make_warning("system_prompts_differ")
     if any(result.about.parameters != results[0].about.parameters for result in results):
@@ -171,5 +175,6 @@ def find_shared_responses(
 
 
 def _list_request_settings(run: ComparedRun) -> list[object]:
-    """Return the system prompt's hash, the parameters and the use of a schema for each of a run's results."""
-    return [(result.about.system_hash, result.about.parameters, result.about.json_schema) for result in run.results]
+    """Return the prompts' hashes, the parameters and the use of a schema for each of a run's results."""
+    abouts = [result.about for result in run.results]
+    return [(about.prompt_hash, about.system_hash, about.parameters, about.json_schema) for about in abouts]

@@ -7,6 +7,7 @@ CLEAR's medical conditions. Runs are compared on each condition, and on the unwe
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from minimed.analysis.compare.checks import (
     find_repeated_models,
@@ -27,7 +28,9 @@ from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_sh
 from minimed.analysis.overview import BenchmarkScores, ComparisonOverview, rank_over_benchmarks
 from minimed.errors import InputError
 from minimed.formatting import format_dollars, format_html_table, format_interval, join_words
+from minimed.sources.datasets import to_dataframe
 from minimed.stats.inference import ALPHA
+from minimed.store.results import count_instances
 from minimed.types import CUSTOM, Notice, Score
 from minimed.warnings import make_warning, merge_warnings
 
@@ -69,6 +72,25 @@ class Comparison:
         if not self.gate:
             raise InputError("Nothing was required of these runs. Pass require_no_worse=MARGIN or fail_if_worse=True.")
         return all(check.verdict == "pass" for check in self.gate)
+
+    def to_pandas(self) -> Any:
+        """Return the leaderboard as a pandas DataFrame, with a row for each scenario, metric and run.
+
+        Its columns are `scenario`, `metric`, `run`, `n`, `mean`, `ci_low`, `ci_high` and `cost_per_1000`. A screening
+        task also has `sensitivity`, `specificity` and `ppv`.
+
+        Raises:
+            InputError: pandas is not installed.
+        """
+        rows = []
+        for row in self.leaderboard:
+            low, high = row.ci or (None, None)
+            cells = {name: getattr(row, name) for name in ("scenario", "metric", "run", "n", "mean")}
+            cells |= {"ci_low": low, "ci_high": high, "cost_per_1000": row.cost_per_1000}
+            for name in ("sensitivity", "specificity", "ppv") if row.screening else ():
+                cells[name] = getattr(getattr(row.screening, name), "mean", None)
+            rows.append(cells)
+        return to_dataframe(rows)
 
     def _repr_html_(self) -> str:
         rows = [
@@ -147,7 +169,7 @@ def add_shared_scenario(
     for run_results, rows in zip(shared.results, shared.rows_by_scenario, strict=True):
         about, differences = run_results[0].about, compare_pairs(run_results[0].scenario, estimator, rows, labels)
         pairs += [replace(pair, group=about.group, part=about.part) for pair in differences]
-        warnings += find_setup_differences(run_results, len(rows))
+        warnings += find_setup_differences(run_results, count_instances(row[0] for row in rows))
         if any(run_results[0].scenario in run.with_other_positive for run in runs):
             warnings.append(make_warning("positives_differ"))
     if not pairs:

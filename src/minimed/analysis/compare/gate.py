@@ -26,6 +26,7 @@ from minimed.stats.estimator import (
     penalize_missing_response,
 )
 from minimed.stats.sampling import SampleDesign
+from minimed.store.results import count_instances
 from minimed.types import CUSTOM, Notice, Score
 from minimed.warnings import make_warning
 
@@ -167,7 +168,7 @@ def _add_needed_size(
     if copies is None:
         return replace(result, advice="No practical number of notes would do. Choose a larger margin.")
     n_clusters = SampleDesign.from_records([row[0] for row in rows]).n_clusters
-    instances, clusters = _round_up(copies * len(rows)), _round_up(copies * n_clusters)
+    instances, clusters = _round_up(copies * count_instances(row[0] for row in rows)), _round_up(copies * n_clusters)
     size = pluralize(instances, "note") + (f" from {pluralize(clusters, cluster_column)}" if cluster_column else "")
     opening = "Even two equal runs would need" if loses_margin else "With results like these, it needs"
     return replace(result, needed_instances=instances, needed_clusters=clusters, advice=f"{opening} about {size}.")

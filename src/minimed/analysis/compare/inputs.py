@@ -48,10 +48,19 @@ class ComparedRun:
 
 def label_runs(runs: Sequence[Run | ComparedRun]) -> list[str]:
     """Return a name for each run, of the shortest kind that tells them apart: the model's, or else the folder's."""
-    models = [run.summary.model.name for run in runs]
-    short = [name.rpartition("/")[2] if name.count("/") > 1 else name for name in models]  # hf/OWNER/NAME -> NAME
+    models, short = ([name_run(run.summary, runs, is_short) for run in runs] for is_short in (False, True))
     folders = [hide_predictions_file(run.folder.resolve().name) for run in runs]
     for labels in (short, models, folders, [hide_predictions_file(str(run.folder)) for run in runs]):
         if len(set(labels)) == len(runs):
             return labels
     return [f"{folder} ({number})" for number, folder in enumerate(folders, 1)]
+
+
+def name_run(summary: Summary, among: Sequence[Run | ComparedRun], is_short: bool = False) -> str:
+    """Return the name of a run's model. If the runs have different `--prompt` files, the name of its own follows."""
+    name = summary.model.title
+    if is_short and not summary.model.label and name.count("/") > 1:
+        name = name.rpartition("/")[2]  # hf/OWNER/NAME -> NAME
+    prompt = summary.results[0].about.prompt_name
+    prompts_differ = any(run.results[0].about.prompt_name != prompt for run in among)
+    return f"{name} ({prompt})" if prompt and prompts_differ else name

@@ -12,7 +12,7 @@ from statistics import fmean
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.stats.estimator import Estimator, subtract_pairwise
 from minimed.stats.inference import ALPHA, EPSILON, adjust_holm, estimate_paired_ci
-from minimed.store.results import FieldStats, Record, Screening
+from minimed.store.results import FieldStats, Record, Screening, count_instances
 from minimed.tasks.task import TaskType
 from minimed.types import UNANSWERED, Score
 
@@ -131,7 +131,7 @@ def compare_pairs(
         pair = Difference(
             scenario=scenario,
             metric=score.name,
-            n=len(changes),
+            n=count_instances(runs[a]),
             difference=change.mean,
             ci=change.ci,
             p=p,
@@ -168,14 +168,14 @@ def rank_runs(
 ) -> list[LeaderboardRow]:
     """Return a leaderboard row for each run whose score can be estimated, the best first."""
     score, ranking = estimator.score, []
-    is_main = score.prominence == "main" and score.kind == "built_in"
+    is_main = score.prominence == "main" and score.kind == "built_in" and task.has_baseline_for(score)
     for label, counted, records in zip(labels, split_by_run(estimator, rows), zip(*rows, strict=True), strict=True):
         if estimate := estimator.estimate(counted):
             row = LeaderboardRow(
                 scenario=scenario,
                 metric=score.name,
                 run=label,
-                n=len(counted),
+                n=count_instances(counted),
                 mean=estimate.mean,
                 ci=estimate.ci,
                 screening=task.summarize_screening(records),

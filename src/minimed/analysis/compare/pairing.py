@@ -49,7 +49,11 @@ def _correct_unanswered(run: ComparedRun) -> ComparedRun:
 def _replace_ids_with_positions(run: ComparedRun) -> ComparedRun:
     """Return a copy of the run in which each instance's id is its position within its scenario."""
     positions = {result.scenario: count() for result in run.results}
-    return replace(run, instances=[replace(r, id=str(next(positions[r.scenario]))) for r in run.instances])
+    trials, records = {result.scenario: result.about.trials for result in run.results}, []
+    for record in run.instances:  # an instance's trials follow each other
+        position, trial = divmod(next(positions[record.scenario]), trials[record.scenario])
+        records.append(replace(record, id=str(position), trial=trial))
+    return replace(run, instances=records)
 
 
 def _check_selections(runs: Sequence[ComparedRun]) -> None:
@@ -199,7 +203,7 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
             groups[first.about.group or name].append([by_scenario[name] for by_scenario in results])
     if not groups:
         raise InputError("These runs have no scenario in common. Run each model on the same scenarios.")
-    by_id = [{(record.scenario, record.id): record for record in run.instances} for run in runs]
+    by_id = [{record.key: record for record in run.instances} for run in runs]
     rows: defaultdict[str, list[PairedRecords]] = defaultdict(list)
     for key in by_id[0]:
         if all(key in others for others in by_id):

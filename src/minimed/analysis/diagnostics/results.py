@@ -56,8 +56,9 @@ def _check_sample(result: Result) -> Iterator[Notice]:
     if about.limit:
         each = f" for each {about.part_kind}" if result.conditions else ""
         yield make_warning("limited", pluralize(about.limit, "instance") + each)
-    if result.clusters and result.clusters <= (1 - WARNING_RATE) * result.n:
-        yield make_warning("clustered", f"{result.n:,} instances as {result.clusters:,}")
+    instances = result.n // about.trials
+    if result.clusters and result.clusters <= (1 - WARNING_RATE) * instances:
+        yield make_warning("clustered", f"{instances:,} instances as {result.clusters:,}")
 
 
 def _check_columns(result: Result, records: Sequence[Record]) -> Iterator[Notice]:

@@ -30,6 +30,7 @@ shared_options = options.combine(
     options.rubric,
     options.metrics,
     options.require,
+    options.deployment,
     options.running,
 )
 
@@ -46,6 +47,7 @@ shared_options = options.combine(
 )
 @options.generation
 @options.probabilities
+@options.variations
 @shared_options
 @options.fresh
 def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> int:

@@ -1,7 +1,6 @@
 """Print a comparison of runs in the terminal: their ranking, their paired differences and the conclusions.
 
-A condition is one benchmark in a group of benchmarks whose scores are also averaged. A subgroup is the instances that
-share a value in a `--by` column, such as "sex=F".
+A condition is one benchmark in a group of benchmarks whose scores are also averaged.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,11 +10,12 @@ from minimed.analysis.compare.inputs import label_runs
 from minimed.analysis.compare.paired_tests import TEST_NAMES, Difference, LeaderboardRow, find_pair
 from minimed.cli.output.fields import show_field_scores
 from minimed.cli.output.overview import show_win_rates
-from minimed.cli.output.summary import choose_subgroups_to_show
+from minimed.cli.output.screening import SCREENING_HEADERS, format_screening, show_prevalence, show_subgroups
+from minimed.cli.output.summary import show_stability
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
-from minimed.formatting import format_dollars, format_interval, format_mean, format_p_value, format_seconds, pluralize
-from minimed.store.results import Estimate, Result
+from minimed.formatting import format_dollars, format_interval, format_p_value, format_seconds, pluralize
+from minimed.metrics.rouge import ROUGE_L
 from minimed.store.run import Run
 
 
@@ -36,11 +36,13 @@ def show_comparison(comparison: Comparison) -> None:
         differences = [pair for pair in (*comparison.means, *comparison.comparisons) if pair.metric == metric]
         pairs = [pair for pair in differences if pair.scenario == scenario]
         show_ranking(ranking)
-        if scenario not in shown:  # the fields are the same for each metric
-            shown.add(scenario)
+        is_first = scenario not in shown  # the fields are the same for each metric
+        shown.add(scenario)
+        if is_first:
             show_field_scores(ranking)
-            if len(pairs) == 1 and (fields := [pair for pair in comparison.fields if pair.scenario == scenario]):
-                _show_pairs(f"minus {pairs[0].a}", [(pair.metric, pair) for pair in fields])
+        print_text()
+        if is_first and len(pairs) == 1 and (fields := [one for one in comparison.fields if one.scenario == scenario]):
+            _show_pairs(f"minus {pairs[0].a}", [(pair.metric, pair) for pair in fields])
         if len(pairs) > 1:
             _show_pairs(f"minus {ranking[0].run}", _pair_with_leader(ranking, pairs))
         else:
@@ -68,29 +70,14 @@ def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
         scenario = ranking[0].scenario
         show_ranking(ranking)
         # `headlines` has one result for each benchmark or group of benchmarks.
-        ranked = [next(one for one in summaries[row.run].headlines if one.scenario == scenario) for row in ranking]
+        results = {row.run: next(r for r in summaries[row.run].headlines if r.scenario == scenario) for row in ranking}
         show_field_scores(ranking)
-        _show_subgroups(ranked)
-    show_conclusions(comparison)
-
-
-def _show_subgroups(ranked: Sequence[Result]) -> None:
-    """Print the main score of each subgroup, with a column for each run. `ranked` has the best run first."""
-    shown = {name for result in ranked for name in choose_subgroups_to_show(result)}
-    if names := [name for name in ranked[0].slices if name in shown]:  # the slices include the subgroups
-        metric = ranked[0].main.name
-        show_table(
-            [f"{metric} by rank", ">n", *(f">#{rank}" for rank in range(1, len(ranked) + 1))],
-            (
-                [
-                    name,
-                    ranked[0].slices[name].n,
-                    *(format_mean(result.slices[name].metrics[metric].mean, 2) for result in ranked),
-                ]
-                for name in names
-            ),
-        )
+        show_subgroups(results)
+        show_prevalence(results)
+        for run, result in results.items():
+            show_stability(result, f"{run}: ")
         print_text()
+    show_conclusions(comparison)
 
 
 def show_conclusions(comparison: Comparison) -> None:
@@ -116,9 +103,9 @@ def show_ranking(ranking: Sequence[LeaderboardRow]) -> None:
     table_rows = [[row.run, f"{row.mean:.3f}", format_interval(row.ci)] for row in ranking]
     screenings = [row.screening for row in ranking if row.screening]
     if len(screenings) == len(ranking):
-        headers += [">sens", ">spec", ">PPV"]
+        headers += SCREENING_HEADERS
         for cells, screening in zip(table_rows, screenings, strict=True):
-            cells += map(_format_estimate, (screening.sensitivity, screening.specificity, screening.ppv))
+            cells += format_screening(screening)
     for cells, row in zip(table_rows, ranking, strict=True):
         cells.append(format_dollars(row.cost_per_1000))
         if row.median_seconds is not None:
@@ -126,11 +113,8 @@ def show_ranking(ranking: Sequence[LeaderboardRow]) -> None:
     show_table([*headers, ">per 1,000", ">secs"], table_rows)
     if first.fields and first.baseline_score is not None:
         print_text(f'Answering "absent" to everything scores {first.baseline_score:.3f}.')
-    print_text()
-
-
-def _format_estimate(estimate: Estimate | None) -> str:
-    return f"{estimate.mean:.2f}" if estimate else "none"
+    elif first.metric == ROUGE_L.name and first.baseline_score is not None:
+        print_text(f"Copying the end of the note scores {first.baseline_score:.3f}.")
 
 
 def _pair_with_leader(

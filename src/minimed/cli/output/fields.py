@@ -43,5 +43,5 @@ def show_field_scores(ranking: Sequence[LeaderboardRow]) -> None:
             [name, *(_format_ratio(row.fields[name].f1, with_interval=True) for row in ranking[part])]
             for name in ranking[0].fields
         ]
-        show_table(["F1 of field", *(f">{label}" for label in labels[part])], rows)
         print_text()
+        show_table(["F1 of field", *(f">{label}" for label in labels[part])], rows)

@@ -25,7 +25,7 @@ def show_medhelm_run(summary: Summary) -> None:
     )
     print_text("`minimed report` shows the other scores of each benchmark.")
     show_warnings(summary)
-    print_text(f"\n{summary.model.name} on MedHELM")
+    print_text(f"\n{summary.model.title} on MedHELM")
     _show_categories({"score": summary.overview.categories}, {})
     _show_notes([summary], summary.overview.categories, [CATEGORY_METHOD])
     show_usage(summary)

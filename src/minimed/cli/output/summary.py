@@ -1,7 +1,6 @@
 """Print one run's results in the terminal: scores, judges, token usage and warnings.
 
-A condition is one benchmark in a group of benchmarks whose scores are also averaged. A subgroup is the instances that
-share a value in a `--by` column, such as "sex=F".
+A condition is one benchmark in a group of benchmarks whose scores are also averaged.
 """
 
 from collections import Counter
@@ -11,6 +10,7 @@ from pathlib import Path
 from minimed.analysis.compare.inputs import label_runs
 from minimed.analysis.diagnostics.results import list_run_warnings
 from minimed.cli.output.fields import show_fields
+from minimed.cli.output.screening import show_prevalence, show_subgroups, show_thresholds
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_count, format_dollars, format_interval, format_mean, format_seconds, pluralize
@@ -18,8 +18,6 @@ from minimed.scenarios.registry import get_task_type
 from minimed.store.results import ChoiceStats, EmptyEstimate, Estimate, JuryStats, Result, Summary, get_class_statistics
 from minimed.store.run import Run
 from minimed.types import UNANSWERED
-
-MAX_SUBGROUPS_SHOWN = 6  # for each `--by` column
 
 
 def _format_causes(counts: Mapping[str, int]) -> str:
@@ -47,7 +45,7 @@ def make_main_row(result: Result, name: str) -> list[object]:
 
 
 def _make_result_rows(result: Result) -> Iterator[list[object]]:
-    """Yield a result's table rows: its scores, its counts of unanswered instances, and its subgroups."""
+    """Yield a result's table rows: its scores, and its counts of unanswered instances."""
     main = result.main
     other_estimates = {name: estimate for name, estimate in result.figures.items() if name != main.name}
     name = (
@@ -55,7 +53,8 @@ def _make_result_rows(result: Result) -> Iterator[list[object]]:
     )
     yield make_main_row(result, name)
     for metric, estimate in other_estimates.items():
-        yield _make_metric_row("", "", metric, estimate)
+        baseline = [f"{result.baseline_scores[metric]:.3f}"] if metric in result.baseline_scores else []
+        yield [*_make_metric_row("", "", metric, estimate), *baseline]
     if get_task_type(result.about).has_classes:
         screening = get_class_statistics(result).screening
         if screening and not screening.ppv:  # the model never gave the positive answer
@@ -67,25 +66,6 @@ def _make_result_rows(result: Result) -> Iterator[list[object]]:
             yield [f"  {status}", n]
     if answered := result.slices.get("answered"):
         yield _make_metric_row("  without them", answered.n, main.name, answered.metrics[main.name])
-    for name in choose_subgroups_to_show(result):
-        yield _make_metric_row(f"  {name}", result.slices[name].n, main.name, result.slices[name].metrics[main.name])
-
-
-def choose_subgroups_to_show(result: Result) -> list[str]:
-    """Return the names of the subgroups to print.
-
-    A column with many subgroups shows only the lowest-scoring and the highest-scoring one. The report has them all.
-    """
-    names: list[str] = []
-    for column in result.about.by:
-        estimates = {name: group.metrics[result.main.name] for name, group in result.groups_by(column).items()}
-        means = {name: estimate.mean for name, estimate in estimates.items() if estimate.mean is not None}
-        if len(means) <= MAX_SUBGROUPS_SHOWN:
-            names += list(means)
-        else:
-            ordered = sorted(means, key=means.__getitem__)
-            names += [ordered[0], ordered[-1]]
-    return names
 
 
 def show_summary(summary: Summary) -> None:
@@ -100,18 +80,35 @@ def show_summary(summary: Summary) -> None:
         ]
     headers = ["scenario", ">n", "metric", ">mean", ">95% interval"]
     class_statistics = {r.scenario: get_class_statistics(r) for r in results if get_task_type(r.about).has_classes}
-    if headings := {get_task_type(r.about).baseline_heading for r in results if r.baseline_score is not None}:
+    if headings := {
+        get_task_type(r.about).baseline_heading for r in results if r.baseline_score is not None or r.baseline_scores
+    }:
         headers.append(f">{headings.pop() if len(headings) == 1 else 'baseline'}")
     on_helms_subset = all(result.about.subset == "helm" for result in results)
-    print_text(f"{summary.model.name} (HELM's subset)" if on_helms_subset else summary.model.name)
+    print_text(f"{summary.model.title} (HELM's subset)" if on_helms_subset else summary.model.title)
     show_table(headers, rows)
     for result in results:
+        if len(results) > 1 and (result.about.by or result.stability):
+            print_text(f"\nOn {result.scenario}:")
+        show_subgroups({summary.model.title: result})
+        if len(results) == 1:
+            show_thresholds(result)
+        show_prevalence({result.scenario: result})
+        show_stability(result)
         if get_task_type(result.about).has_fields:
             show_fields(result)
         if result.jury:
             _show_jury(result.scenario, result.jury)
     _show_unclear_answers(class_statistics)
     show_usage(summary)
+
+
+def show_stability(result: Result, prefix: str = "") -> None:
+    """Print how the trials differed, if there were several."""
+    if stability := result.stability:
+        means, share = ", ".join(map(format_mean, stability.means)), f"{stability.changed:.0%}"
+        outcome = "score" if get_task_type(result.about).is_free_text else "answer"
+        print_text(f"{prefix}The trials scored {means}. The {outcome} changed on {share} of the instances.")
 
 
 def _show_unclear_answers(by_scenario: Mapping[str, ChoiceStats]) -> None:

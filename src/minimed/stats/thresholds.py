@@ -1,0 +1,57 @@
+"""Flag notes by the probability of the positive class, and find the threshold that reaches a wanted sensitivity."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import ROUND_FLOOR, Context, Decimal
+
+from minimed.stats.classification import is_positive, summarize_screening
+from minimed.stats.sampling import SampleDesign
+from minimed.store.results import Record, ThresholdChoice
+
+TARGET_SENSITIVITIES = (0.8, 0.9, 0.95)
+
+
+def apply_threshold(records: Sequence[Record], threshold: float) -> list[Record]:
+    """Return the records with `flagged` set. A response without probabilities is neither flagged nor cleared."""
+    flagged = []
+    for record in records:
+        probability = _get_probability(record)
+        flagged.append(
+            replace(record, flagged="unknown" if probability is None else "yes" if probability >= threshold else "no")
+        )
+    return flagged
+
+
+def _get_probability(record: Record) -> float | None:
+    """Return the probability of the positive class, or None if the response gave none."""
+    return record.probabilities.get(record.positive, 0.0) if record.probabilities else None
+
+
+def choose_thresholds(records: Sequence[Record]) -> list[ThresholdChoice]:
+    """Return a threshold for each target sensitivity that can be reached, with the figures that it gives."""
+    positives = list(filter(is_positive, records))
+    if not 0 < len(positives) < len(records):
+        return []
+    design, found = SampleDesign.from_records(positives), list(map(_get_probability, positives))
+    cutoffs = sorted({probability for probability in found if probability is not None}, reverse=True)
+
+    def compute_sensitivity(cutoff: float) -> float:
+        return round(design.mean([float(one is not None and one >= cutoff) for one in found]), 12)
+
+    choices = []
+    for target in TARGET_SENSITIVITIES:
+        if (index := bisect_left(cutoffs, target, key=compute_sensitivity)) == len(cutoffs):
+            continue
+        threshold = _shorten(cutoffs[index], [one for one in map(_get_probability, records) if one is not None])
+        screening = summarize_screening(apply_threshold(records, threshold))
+        assert screening and screening.sensitivity and screening.specificity
+        choices.append(ThresholdChoice(target, threshold, screening.sensitivity.mean, screening.specificity.mean))
+    return choices
+
+
+def _shorten(cutoff: float, probabilities: Sequence[float]) -> float:
+    """Round a cutoff down to as few digits, from three, as still flag exactly the same notes."""
+    next_lower = max((one for one in probabilities if one < cutoff), default=-1.0)
+    rounded = (float(Context(digits, ROUND_FLOOR).plus(Decimal(repr(cutoff)))) for digits in range(3, 18))
+    return next((one for one in rounded if one > next_lower), cutoff)
