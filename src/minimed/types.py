@@ -521,7 +521,7 @@ class Notice:
         opening: The sentence up to its figure.
         figure: The part that differs between results, such as "3 of 40". It lets one sentence serve several.
         ending: The rest of the sentence.
-        code: A name that never changes, such as "below_majority". docs/results.md lists them.
+        code: A name that never changes, such as "below_majority". docs/json.md lists them.
     """
 
     rank: int

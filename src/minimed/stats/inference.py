@@ -30,7 +30,7 @@ def estimate_ci(score: Score, values: Sequence[float], design: SampleDesign) -> 
     """Return the mean and its 95% confidence interval, which is clipped to the score's scale.
 
     A proportion gets Wilson's interval, or Price and Bonett's if there are several strata. Any other score gets a t
-    interval, or its whole scale if there is only one cluster. docs/results.md describes each method.
+    interval, or its whole scale if there is only one cluster. docs/statistics.md describes each method.
     """
     mean = design.mean(values)
     if is_proportion(score, values):
