@@ -12,10 +12,11 @@ from pathlib import Path
 import pytest
 from abstraction import answer_echo
 from kit import FIXTURES, ROOT, grading, notes_folder, records, tagged, write_csv
-from servers import chat
+from servers import chat, weighed
 
 import minimed
 from minimed.cli.main import cli as commands
+from minimed.options import DECLARED_OPTIONS, AuditOptions, DataOptions, GradingOptions, Options, UnitTestOptions
 from minimed.warnings import MESSAGES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -65,12 +66,25 @@ def shown_output(page):
     return [" ".join(code.split()) for language, _, code in blocks(ROOT / "docs" / page) if language == "text"]
 
 
+def assert_output_is_real(page, *outputs):
+    """Check that each block of output on a page is part of the output given for it."""
+    for shown, printed in zip(shown_output(page), outputs, strict=True):
+        assert shown in " ".join(printed.split())
+
+
+def anchors(page):
+    """The anchors that GitHub gives a page's headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
 def test_a_spreadsheet_becomes_a_result_in_under_ten_lines(cli, serve):
     server = serve(lambda seen: "A" if re.search("Smokes|Rolls", seen.prompt) else "B")
     outputs = follow("own-benchmarks.md", cli, server.url)
     assert len(Path("smoking.yaml").read_text().splitlines()) < 10
     assert [record["scores"]["exact_match"] for record in records("runs/llama")] == [1, 1, 1, 1]
     assert "+0.500" in outputs[3]
+    assert_output_is_real("own-benchmarks.md", outputs[0], outputs[3])
     assert "openai/llama3.2" in Path("report.html").read_text()
 
 
@@ -93,6 +107,25 @@ def test_a_spreadsheet_with_patients_becomes_a_choice_and_a_gate(cli, serve):
     assert (if_worse.count("Passed"), required.count("Passed")) == (2, 1)
 
 
+def test_results_probabilities_and_a_dry_run_are_shown_as_printed(cli, serve):
+    table = (ROOT / "scenarios/chart_review.csv").read_text()
+    Path("chart_review.csv").write_text(table)
+
+    def model(seen):
+        (row,) = (row for row in csv.DictReader(table.splitlines()) if row["note"] in seen.prompt)
+        if seen.model == "gemma3":  # always says no, but less surely for smokers
+            yes = (0.25 if row["smoker"] == "yes" else 0.1) + len(row["note"]) % 5 / 20
+            return weighed({"A": yes, "B": 1 - yes})
+        return "A" if row["smoker"] == "yes" and (seen.model == "qwen3" or row["sex"] == "M") else "B"
+
+    url = serve(model).url
+    run, _, comparison = follow("results.md", cli, url)
+    assert_output_is_real("results.md", run, comparison)
+    assert_output_is_real("runs.md", *follow("runs.md", cli, url))
+    with_probabilities, _ = follow("probabilities.md", cli, url)
+    assert_output_is_real("probabilities.md", with_probabilities)
+
+
 def test_a_jury_is_audited_rated_and_calibrated(cli, serve):
     def model(seen):
         if seen.model == "llama3.2":
@@ -103,7 +136,8 @@ def test_a_jury_is_audited_rated_and_calibrated(cli, serve):
     ratings = ([f"note-{n:03}.txt", 3, 3, 3] for n in range(20))
     write_csv("ratings.csv", [["id", "accuracy", "completeness", "clarity"], *ratings])
     audit, _, _, calibration, _ = follow("juries.md", cli, serve(model).url)
-    assert "The jury passes 6 of 6" in audit and re.search(r"corrected.* 30 +3\.000", calibration)
+    assert "The jury passes 6 of 6" in audit
+    assert_output_is_real("juries.md", audit, calibration)
     assert all(words in Path("runs/llama/report.html").read_text() for words in ("We audited", "PPI++"))
 
 
@@ -148,6 +182,16 @@ def test_the_python_page(cli):
     assert re.search(r"exact_match +1\.000.*\n +words +2\.000", table)
 
 
+def test_the_python_page_names_every_option_and_the_functions_that_take_it():
+    section = (ROOT / "docs/python.md").read_text().partition("### Options")[2].partition("\n#")[0]
+    rows = dict(re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", section, re.MULTILINE))
+    assert set(rows) == set(DECLARED_OPTIONS) == set(Options.__annotations__)
+    functions = {"load": DataOptions, "score": GradingOptions, "audit": AuditOptions, "run_tests": UnitTestOptions}
+    for option, cell in rows.items():
+        named = set(functions) if cell.strip() == "all" else set(re.findall(r"\w+", cell))
+        assert named == {name for name, taken in functions.items() if option in taken.__annotations__}, option
+
+
 def test_the_readmes_unit_test_catches_its_models_flaw():
     made = {}
     (code,) = (code for language, _, code in blocks(ROOT / "README.md") if language == "python")
@@ -180,11 +224,11 @@ def test_commands_parse_and_links_lead_somewhere(page):
         target = page.parent / (path or page.name)
         assert target.exists()
         if anchor:
-            assert anchor.replace("-", " ") in re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in anchors(target)
 
 
 def test_every_warning_code_of_a_run_is_documented():
-    section = (ROOT / "docs/results.md").read_text().partition("## Warning codes")[2]
+    section = (ROOT / "docs/json.md").read_text().partition("## Warning codes")[2]
     rows = re.findall(r"^\|.*", section, re.MULTILINE)
     codes = list(MESSAGES)
     of_runs = codes[: codes.index("other") + 1]  # the rest are a comparison's, whose JSON has no codes
