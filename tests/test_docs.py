@@ -173,7 +173,8 @@ def test_all_of_medhelm_runs_with_one_command(cli, serve):
     Path("fixtures").symlink_to(FIXTURES)
     server = serve(lambda seen: "A" if seen.model == "llama3.2" else "B")
     one, two, _ = follow("medhelm.md", cli, server.url)
-    assert shown_output("medhelm.md")[0] in " ".join(one.split()) and "Mean win rate" in two
+    overview = shown_output("medhelm.md")[0].partition(" Cost:")[0]  # the latency after it depends on the machine
+    assert overview in " ".join(one.split()) and "Mean win rate" in two
 
 
 def test_the_python_page(cli):
