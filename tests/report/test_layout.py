@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-from kit import bmt_table, notes_folder
+from kit import ROOT, SECRET, bmt_table, notes_folder
+from playwright.sync_api import expect
 
 UNCUED = """() => [...document.querySelectorAll("body *")]
   .filter((box) => getComputedStyle(box).overflow !== "visible" && !box.matches("svg, input, select"))
@@ -46,3 +47,21 @@ def test_a_printed_page_has_its_plots_its_folded_tables_and_whole_notes(runs, vi
     strokes = re.findall(r"stroke\W+rgb\(([\d.]+)%, ?([\d.]+)%, ?([\d.]+)%", Path("page.svg").read_text())
     colours = {"#" + "".join(f"{round(float(share) * 2.55):02x}" for share in stroke) for stroke in strokes}
     assert {"#1f66c1", "#c4560c", "#12805c"} <= colours  # the intervals, in the light theme
+
+
+def test_printing_leaves_out_a_note_that_was_closed_again(answered, visit, program):
+    bmt_table()
+    page = visit(answered("ann", 8))
+    for position in (0, 1, 0):
+        page.locator(".instance .id").nth(position).click()
+    page.pdf(path="page.pdf", format="A4")
+    text = program("pdftotext", "-raw", "page.pdf", "-")
+    assert "visit 1." in text and text.count(SECRET) == 1
+
+
+def test_printing_leaves_out_the_folded_notes_of_unit_tests(cli, visit, program):
+    cli("test", ROOT / "scenarios/unit_tests/history.tests.yaml", "--model", "baseline/majority", "--out", "r", code=1)
+    page = visit("r")
+    expect(page.locator(".case").first).to_be_attached()
+    page.pdf(path="page.pdf", format="A4")
+    assert "Response:" not in program("pdftotext", "-raw", "page.pdf", "-")
