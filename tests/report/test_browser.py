@@ -94,8 +94,8 @@ def test_search_takes_words_in_any_order_in_the_note_and_not_the_template(answer
         '"left knee"': ["a.txt"],
         "(swollen": ["a.txt"],
         "treatment": [],
-        "replicate": ["a.txt", "b.txt", "c.txt"],
-        "hip mtsamples_replicate": ["b.txt"],
+        "replicate": [],
+        "hip": ["b.txt"],
     }.items():
         page.fill("#search", words)
         listed(page, *found)
@@ -183,3 +183,14 @@ def test_an_instance_to_which_the_score_does_not_apply_is_neither_wrong_nor_best
         listed(page, *notes(*days))
     page.select_option("#show", "worst")
     listed(page, *notes(2))
+
+
+def test_search_finds_whole_words_unless_a_star_asks_for_their_starts(visit):
+    Path("notes").mkdir()
+    for name, text in {"a": "Old MI, on 40mg.", "b": "Mild anemia, émigré.", "c": "患者吸烟。140 mg."}.items():
+        Path(f"notes/{name}.txt").write_text(f"{text}\nPLAN: Rest.", "utf-8")
+    minimed.evaluate("mtsamples_replicate", Named("ann", lambda _: "Wait."), data="notes", metrics="rouge", out="r")
+    page = visit("r")
+    for words, found in {"MI": "a", "mi*": "ab", "migré": "", "mg": "ac", "40": "a", "吸烟": "c", "*": ""}.items():
+        page.fill("#search", words)
+        listed(page, *(f"{name}.txt" for name in found))

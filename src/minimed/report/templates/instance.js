@@ -152,7 +152,7 @@ function drawLine({ row, sortReason }, { state: { model, field }, runs, terms, i
     "span",
     "name",
     make("span", "id", highlight(row.id, terms)),
-    isMixed && make("span", "quiet", highlight(row.scenario.title, terms)),
+    isMixed && make("span", "quiet", row.scenario.title),
     row.label && make("span", "quiet", `label ${row.label}`),
     row.groups.map((group) => make("span", "quiet", group)),
     // A leak is a reference that stands in its own prompt.

@@ -1,17 +1,30 @@
 // Searches the instances' texts, and highlights the matches.
 
+// A letter of a script that puts spaces between its words.
+const LETTER = "(?![\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}])[\\p{L}\\p{M}]";
+
+// Return the pattern of a character that would continue this one's word or number, if any could.
+// A digit does not continue a word, so "mg" is found in "40mg".
+const findContinuation = (character) => [LETTER, "\\p{N}"].find((kind) => new RegExp(kind, "u").test(character));
+
+// Return a pattern that finds the text as whole words. With a final *, its last word may go on.
+function makePattern(text) {
+  const stem = text.replace(/(?<=[\p{L}\p{M}\p{N}])\*$/u, "");
+  const spellings = distinct([stem.normalize("NFC"), stem.normalize("NFD")]).map((spelling) =>
+    spelling
+      .replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
+      .replace(/[\s_]+/g, "[\\s_]+")
+      .replace(/['’]/g, "['’]"),
+  );
+  const before = findContinuation([...stem].at(0));
+  const after = stem === text && findContinuation([...stem].at(-1));
+  return new RegExp(`${before ? `(?<!${before})` : ""}(?:${spellings.join("|")})${after ? `(?!${after})` : ""}`, "iu");
+}
+
 // Return a pattern for each word or "quoted phrase". All kinds of space match each other, as do apostrophes.
 function parseTerms(query) {
   const parts = [...query.matchAll(/["“„]([^"“”]+)["”“]|[^\s"“”„]+/g)].map(([word, phrase]) => (phrase ?? word).trim());
-  return distinct(parts.filter(Boolean)).map((part) => {
-    const spellings = distinct([part.normalize("NFC"), part.normalize("NFD")]).map((spelling) =>
-      spelling
-        .replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
-        .replace(/[\s_]+/g, "[\\s_]+")
-        .replace(/['’]/g, "['’]"),
-    );
-    return new RegExp(spellings.join("|"), "i");
-  });
+  return distinct(parts.filter(Boolean)).map(makePattern);
 }
 
 // Set each response's `question` to the words around its note that not every prompt has.
@@ -56,7 +69,6 @@ function makeSearchTest(terms) {
     };
     return (row, responses) =>
       term.test(row.id) ||
-      term.test(row.scenario.name) ||
       holds(row.reference) ||
       row.expected?.some(holds) ||
       responses.some((response) => response.searched.some(holds));
@@ -68,6 +80,6 @@ function highlight(text, terms) {
   if (!terms.length) return [text];
   const longestFirst = terms.map((term) => term.source).sort((a, b) => b.length - a.length);
   return text
-    .split(new RegExp(`(${longestFirst.join("|")})`, "i"))
+    .split(new RegExp(`(${longestFirst.join("|")})`, "iu"))
     .map((part, index) => (index % 2 ? make("mark", "", part) : part));
 }
