@@ -194,3 +194,12 @@ def test_search_finds_whole_words_unless_a_star_asks_for_their_starts(visit):
     for words, found in {"MI": "a", "mi*": "ab", "migré": "", "mg": "ac", "40": "a", "吸烟": "c", "*": ""}.items():
         page.fill("#search", words)
         listed(page, *(f"{name}.txt" for name in found))
+
+
+def test_the_lists_header_never_stands_above_an_open_response(three, visit):
+    page = visit(*three)
+    page.set_viewport_size({"width": 1280, "height": 300})
+    page.locator(".instance .id").first.click()
+    page.locator(".reply pre").first.evaluate("response => response.scrollIntoView()")
+    box = page.locator("#columns b").last.bounding_box()
+    assert page.evaluate("({x, y}) => !!document.elementFromPoint(x + 5, y + 5).closest('.reply')", box)
