@@ -203,3 +203,20 @@ def test_the_lists_header_never_stands_above_an_open_response(three, visit):
     page.locator(".reply pre").first.evaluate("response => response.scrollIntoView()")
     box = page.locator("#columns b").last.bounding_box()
     assert page.evaluate("({x, y}) => !!document.elementFromPoint(x + 5, y + 5).closest('.reply')", box)
+
+
+def test_a_copied_link_opens_its_instance_and_a_link_to_several_lands_on_the_last(planned, visit):
+    notes_folder(40)
+    page = visit(planned("ann", lambda _: (3, 3)))
+    for position in (0, 30):
+        page.locator(".instance .id").nth(position).click()
+    expect(visit(at=page.url[page.url.index("#") :]).locator(".instance").nth(30)).to_be_in_viewport()
+    page.get_by_role("button", name="Copy a link to this instance").first.click()
+    link = page.locator(".instance .share code").inner_text()
+    opened = visit(at=link[link.index("#") :])
+    expect(opened.locator(".instance[open] .id")).to_have_text(notes(0))
+    expect(opened.locator("#unknown")).to_be_hidden()
+
+
+def test_a_link_to_an_unknown_instance_says_so(three, visit):
+    expect(visit(*three, at="#instances?open=0123456789").locator("#unknown")).to_be_in_viewport()

@@ -52,6 +52,7 @@ function drawList(state) {
   );
   overflows.disconnect();
   $("list").replaceChildren();
+  document.querySelector(".share span").replaceChildren(); // the link that it shows is out of date
   addScrollHints(document);
   return { state, terms, runs, isMixed: scope.length > 1, chosen: selectRows(state, terms) };
 }
@@ -76,6 +77,7 @@ function draw() {
   const query = JSON.stringify(CONTROLS.map((name) => parameters.get(name)));
   if (query !== view.query) view = { query, ...drawList(drawControls(parameters)) };
   const keys = new Set(parameters.getAll("open"));
+  $("unknown").hidden = [...keys].every((key) => view.chosen.some(({ row }) => row.key === key));
   const last = view.chosen.findLastIndex(({ row }) => keys.has(row.key));
   showUpTo(PAGE * Math.max(1, Math.ceil((last + 1) / PAGE)));
   [...$("list").children].forEach((element, index) => {
@@ -84,15 +86,41 @@ function draw() {
     if (element.open && element.children.length === 1) {
       // built on opening, since notes can be long
       element.append(drawBody(row, view.state.model, view.terms));
+      element.lastChild.append(drawCopyButton("Copy a link to this instance", () => [row.key]));
       addScrollHints(element);
     }
   });
 }
 
-function scrollToTarget() {
-  const { anchor } = readAddress();
-  ((anchor === "instances" && $("list").querySelector(".instance[open]")) || $(anchor))?.scrollIntoView();
+// Draw a button that copies the address with the current filters, and with the instances that `listKeys` returns open.
+function drawCopyButton(title, listKeys) {
+  const [button, result] = [make("button", "", title), make("span", "quiet")];
+  result.role = "status";
+  button.addEventListener("click", async () => {
+    const { parameters } = readAddress();
+    parameters.delete("open");
+    for (const key of listKeys()) parameters.append("open", key);
+    const link = new URL(`#instances?${parameters}`, location.href);
+    try {
+      await navigator.clipboard.writeText(link.href);
+      const ending = make("code", "", link.hash);
+      result.replaceChildren("Copied. In another copy of this file, add this to the end of the address: ", ending);
+    } catch {
+      result.replaceChildren("Copy this: ", make("code", "", link.href)); // the browser withholds the clipboard
+    }
+  });
+  return make("p", "share", button, result);
 }
+
+// Scroll to the section that the address names. In the list, that is the instance that was opened last.
+function scrollToTarget() {
+  const { anchor, parameters } = readAddress();
+  const key = parameters.getAll("open").at(-1);
+  const instance = $("list").children[view.chosen.findIndex(({ row }) => row.key === key)];
+  ((anchor === "instances" && instance) || $(anchor))?.scrollIntoView();
+}
+
+$("columns").before(drawCopyButton("Copy a link to this list", () => readAddress().parameters.getAll("open")));
 
 for (const name of CONTROLS) {
   $(name).addEventListener("input", () => {
