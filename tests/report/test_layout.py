@@ -4,8 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
-from kit import ROOT, SECRET, bmt_table, notes_folder
+from kit import FIXTURES, ROOT, SECRET, Named, bmt_table, notes_folder
 from playwright.sync_api import expect
+
+import minimed
 
 UNCUED = """() => [...document.querySelectorAll("body *")]
   .filter((box) => getComputedStyle(box).overflow !== "visible" && !box.matches("svg, input, select"))
@@ -65,3 +67,20 @@ def test_printing_leaves_out_the_folded_notes_of_unit_tests(cli, visit, program)
     expect(page.locator(".case").first).to_be_attached()
     page.pdf(path="page.pdf", format="A4")
     assert "Response:" not in program("pdftotext", "-raw", "page.pdf", "-")
+
+
+def test_printed_matrices_do_not_overlap(visit):
+    runs = [minimed.evaluate("clear", Named(name, lambda _: "A"), data=FIXTURES / "clear") for name in ("ann", "bea")]
+    page = visit(*(run.folder for run in runs), width=688)  # A4, less its margins
+    page.emulate_media(media="print")
+    page.add_style_tag(content="body { font-family: 'DejaVu Sans' }")
+    overflows = "tables => tables.map(table => table.offsetWidth - table.parentElement.offsetWidth)"
+    assert max(page.locator(".matrix").evaluate_all(overflows)) <= 1
+
+
+def test_on_a_phone_the_ranking_keeps_the_models_names_when_scrolled(runs, visit):
+    page = visit(*runs, width=390)
+    name = page.locator("#ranking td").first
+    left = name.bounding_box()["x"]
+    assert page.locator("#ranking").evaluate("({parentElement: box}) => (box.scrollLeft = 999, box.scrollLeft)") > 0
+    assert name.bounding_box()["x"] == pytest.approx(left, abs=1)
