@@ -125,3 +125,13 @@ def test_the_folder_of_several_models_runs_gets_the_pattern_that_names_them(cli,
     cli(*lettered(serve(), out="both"), "--model", "baseline/majority")
     for command in ("report", "compare"):
         assert "or all as both/*" in cli(command, "both", code=2).err
+
+
+def test_the_methods_claim_no_prompt_for_imported_responses(answered, visit):
+    write_csv("replies.csv", [["id", "response"], *([n, "A"] for n in range(1, 13))])
+    methods = visit(minimed.score("shc_bmt", "replies.csv", data=bmt_table()).folder).locator("#methods")
+    expect(methods).to_contain_text(
+        "benchmarks are MedHELM's (Bedi et al., 2025). The responses of predictions/replies"
+    )
+    expect(methods).not_to_contain_text("prompts are MedHELM's")
+    expect(visit(answered("ann", 6)).locator("#methods")).to_contain_text("prompts are MedHELM's")

@@ -4,6 +4,7 @@ A leaderboard holds the runs that can be ranked against each other on one scenar
 report.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry
@@ -11,10 +12,12 @@ from minimed.analysis.compare.paired_tests import TEST_NAMES
 from minimed.analysis.signature import format_parameters, make_model_signature
 from minimed.formatting import format_estimate, join_words, pluralize
 from minimed.judges.rubric import DIGITS_METHOD
+from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import ModelSummary, Result
 from minimed.store.run import Run
 from minimed.types import CUSTOM, UNANSWERED
 
+IMPORTED_NAME = re.compile(r"predictions(/.*)?@[0-9a-f]{8}", re.DOTALL)  # all that marks a stored run as imported
 RUBRIC_NAMES = {"minimed": "minimed's rubric", "helm": "HELM's rubric", CUSTOM: "our own rubric"}
 
 
@@ -57,8 +60,20 @@ def write_methods(
     sentences += (score.method for result in results for score in result.declared.values() if score.method)
     sentences += _describe_intervals(leaderboards)
     sentences += _describe_tests(leaderboards)
-    sentences += (credit for result in results for credit in result.about.credit)
+    sentences += _describe_sources(entries)
     return " ".join(dict.fromkeys(sentences))
+
+
+def _describe_sources(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:
+    """Yield the credits for the data and prompts. Nothing is claimed about the prompts behind imported responses."""
+    imported = [entry.label for entry in entries if IMPORTED_NAME.fullmatch(entry.run.summary.model.name)]
+    for credit in (credit for entry in entries for credit in entry.result.about.credit):
+        yield credit.replace(" and their prompts", "") if imported and credit == MEDHELM_CREDIT else credit
+    if imported:
+        yield (
+            f"The responses of {join_words(list(dict.fromkeys(imported)))} were made elsewhere and imported, so their "
+            "prompts and settings are not known to be the benchmark's."
+        )
 
 
 def _describe_model(model: ModelSummary, label: str) -> str:
