@@ -58,6 +58,7 @@ def write_report(
     out: str | Path | None = None,
     *,
     include_private_text: bool = False,
+    metric: str | None = None,
 ) -> Path:
     """Write a report on one or more runs. By default it is one self-contained HTML page.
 
@@ -71,13 +72,15 @@ def write_report(
             table alone, and .svg for the plot of intervals. By default it is report.html in the first run's folder.
         include_private_text: Whether the page may hold the notes, responses, judges' explanations and file names of
             private data. By default it leaves them out.
+        metric: The score or screening figure by which to rank and plot, such as "sensitivity". A scenario that lacks it
+            keeps its main score.
 
     Returns:
         The path of the file.
 
     Raises:
-        InputError: A run cannot be read or is incomplete, or `out` has an unknown ending, cannot be written, or
-            holds anything but an earlier report.
+        InputError: A run cannot be read or is incomplete, no scenario has `metric`, or `out` has an unknown ending,
+            cannot be written, or holds anything but an earlier report.
 
     Example:
         path = minimed.write_report(["runs/a", "runs/b"], "report.html")
@@ -94,7 +97,7 @@ def write_report(
         test_runs = [run for run in opened if run.summary.is_unit_test]
         model_runs = [run for run in opened if not (run.summary.is_audit or run.summary.is_unit_test)]
         audits = [run for run in opened if run.summary.is_audit] or _find_matching_audits(model_runs)
-        write_report_file(model_runs, audits, test_runs, path, include_private_text)
+        write_report_file(model_runs, audits, test_runs, path, include_private_text, metric)
     return path
 
 

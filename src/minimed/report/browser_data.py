@@ -62,7 +62,7 @@ def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str]
                     "key": digest([leaderboard.qualify_name(name), title])[:10],
                     "groups": subgroups[name, id],
                 }
-                rows.append(row | _make_row_data(responses, task, leaderboard.score, texts))
+                rows.append(row | _make_row_data(responses, task, leaderboard.instance_score, texts))
             scenarios.append(_make_scenario_data(leaderboard, result) | {"rows": rows})
     return {"labels": labels, "texts": list(indexes), "scenarios": scenarios}
 
@@ -102,8 +102,8 @@ def _make_scenario_data(leaderboard: Leaderboard, result: Result) -> Json:
         "name": leaderboard.qualify_name(result.scenario),
         "title": leaderboard.qualify_name(result.title.replace("_", " ") if result.about.part else result.title),
         "leaderboard": leaderboard.title,
-        "metric": leaderboard.score.name,
-        "binary": bool(leaderboard.score.proportion),
+        "metric": leaderboard.instance_score.name,
+        "binary": bool(leaderboard.instance_score.proportion),
         "classes": {name: result.choices.get(name, "") for name in classes},
         "fields": list(result.fields),
     }
@@ -154,7 +154,7 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
     highest judge's mean grade minus the lowest judge's. "fallback" says why there was no response or no valid verdict.
     "cutAt" is the number of characters to which the note was truncated.
     """
-    if score.name not in record.scores:  # an aggregate statistic has no value for one instance
+    if score.name not in record.scores:  # runs that are ranked by an aggregate statistic may differ in their main score
         score = entry.result.main
     value, judge_means, about = record.scores[score.name], record.grades.values(), entry.result.about
     task = get_task_type(about)

@@ -120,8 +120,7 @@ def _describe_scenario(leaderboard: Leaderboard, name_runs: bool) -> Iterator[st
     scores = [format_estimate(row.mean, row.ci) for row in leaderboard.ranking.rows]
     if name_runs:
         scores = [f"{score} for {row.run}" for score, row in zip(scores, leaderboard.ranking.rows, strict=True)]
-    is_narrowed = any(entry.result.n != leaderboard.n for entry in leaderboard.entries)
-    over = f" over the {pluralize(leaderboard.n, 'instance')} that all runs share" if is_narrowed else ""
+    over = f" over the {pluralize(leaderboard.n, 'instance')} that all runs share" if leaderboard.is_narrowed else ""
     if leaderboard.score_omits_instances:
         over = f" over the {pluralize(leaderboard.n, 'instance')} to which it applied"
     setting = f" ({'; '.join(common)})" if common else ""

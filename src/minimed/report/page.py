@@ -32,11 +32,18 @@ SCRIPTS = ("elements.js", "search.js", "fields.js", "filters.js", "instance.js",
 
 
 def write_report_page(
-    runs: Sequence[Run], audits: Sequence[Run], test_runs: Sequence[Run], out: Path, include_private_text: bool
+    runs: Sequence[Run],
+    audits: Sequence[Run],
+    test_runs: Sequence[Run],
+    out: Path,
+    include_private_text: bool,
+    metric: str | None,
 ) -> None:
     """Write the report to `out`. If there are only audits, the page describes them and lists their instances."""
     shown = runs or audits
-    leaderboards = make_leaderboards(shown)
+    leaderboards = make_leaderboards(shown, metric)
+    # MedHELM's categories and win rates are defined on the main scores.
+    main_leaderboards = make_leaderboards(shown) if metric else leaderboards
     labels = list_labels(leaderboards)
     distinct_labels = list(dict.fromkeys(labels))  # each gets a colour, and a column in the instance browser
     judge_checks = collect_judge_checks(shown, labels, list(map(summarize_audit, audits)))
@@ -51,7 +58,7 @@ def write_report_page(
         "page.html",
         SCRIPTS if shown else (),
         titles=distinct_labels or list(dict.fromkeys(label for grid in grids for label in grid.labels)),
-        overview_grid=make_overview_grid(leaderboards, runs) if runs else None,
+        overview_grid=make_overview_grid(main_leaderboards, runs) if runs else None,
         grids=grids,
         mark_changes=mark_changes,
         max_failures_shown=MAX_FAILURES_SHOWN,

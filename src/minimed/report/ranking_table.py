@@ -116,10 +116,7 @@ class TableSection:
         """A phrase that names the metric and the instances, such as "exact_match on 40 shared instances"."""
         leaderboard = self.leaderboard
         text = leaderboard.score.name + (" (lower is better)" if leaderboard.score.higher_is_better is False else "")
-        is_narrowed = len(leaderboard.entries) > 1 and any(
-            entry.result.n != leaderboard.n for entry in leaderboard.entries
-        )
-        text += f" on {pluralize(leaderboard.n, 'shared instance' if is_narrowed else 'instance')}"
+        text += f" on {pluralize(leaderboard.n, 'shared instance' if leaderboard.is_narrowed else 'instance')}"
         if leaderboard.score_omits_instances:
             text += " to which it applies"
         parts = len(leaderboard.conditions)

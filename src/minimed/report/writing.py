@@ -19,14 +19,23 @@ log = logging.getLogger("minimed")
 
 
 def write_report_file(
-    runs: Sequence[Run], audits: Sequence[Run], test_runs: Sequence[Run], out: Path, include_private_text: bool
+    runs: Sequence[Run],
+    audits: Sequence[Run],
+    test_runs: Sequence[Run],
+    out: Path,
+    include_private_text: bool,
+    metric: str | None,
 ) -> None:
     """Write an HTML page, or a table or figure for a paper. Only the page can show audits and unit tests."""
     suffix = out.suffix.lower()
+    if metric and not runs:
+        raise InputError(
+            "--metric ranks models' runs, and an audit or a run of unit tests has no ranking. Leave it out."
+        )
     if not include_private_text:
         runs = list(map(redact_run, runs))
     if suffix in PAGE_SUFFIXES:
-        write_report_page(runs, audits, test_runs, out, include_private_text)
+        write_report_page(runs, audits, test_runs, out, include_private_text, metric)
         return
     if suffix not in PAPER_FORMATS:
         raise InputError(f"{out}: end the report's name in {join_words(['.html', *PAPER_FORMATS], 'or')}.")
@@ -34,7 +43,7 @@ def write_report_file(
         raise InputError(f"{out}: an audit or a run of unit tests has no table of models. End the name in .html.")
     if test_runs:
         log.warning("The unit tests are left out, since only the .html report shows them.")
-    table = make_ranking_table(make_leaderboards(runs), runs)
+    table = make_ranking_table(make_leaderboards(runs, metric), runs)
     write_output(out, PAPER_OUTPUTS[suffix], PAPER_FORMATS[suffix](table))
     for text in (*table.notes, *table.warnings):  # logged, since not every format has room for them
         log.warning("%s", text)

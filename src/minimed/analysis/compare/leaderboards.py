@@ -19,12 +19,14 @@ from minimed.analysis.compare.paired_tests import (
 )
 from minimed.analysis.compare.pairing import align_runs, find_shared_scenarios
 from minimed.analysis.signature import make_model_signature
-from minimed.errors import InputError
+from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import join_words, pluralize
 from minimed.scenarios.registry import get_task_type
+from minimed.stats.estimator import Estimator, find_estimator
 from minimed.store.results import Record, Result, get_estimate
 from minimed.store.run import Run
 from minimed.types import CUSTOM, Notice, Score
+from minimed.warnings import make_warning
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Leaderboard:
 
     Attributes:
         score: The score by which the runs are ranked.
+        shared_n: The number of instances that every run has. The score may apply to fewer.
         ranking: The overall ranking. For a group, it is by the unweighted mean of the conditions.
         conditions: For a group, the ranking on each condition. The condition with the best scores comes first.
         pairs: The overall difference between each pair of runs.
@@ -84,6 +87,7 @@ class Leaderboard:
 
     name: str
     score: Score
+    shared_n: int
     entries: list[LeaderboardEntry]
     ranking: Ranking
     conditions: list[Ranking]
@@ -116,9 +120,19 @@ class Leaderboard:
 
     @property
     def score_omits_instances(self) -> bool:
-        """Whether the score is a custom one that does not apply to every instance."""
-        estimates = [entry.result.metrics.get(self.score.name) for entry in self.entries]
-        return any(estimate and estimate.n is not None for estimate in estimates)
+        """Whether the score does not apply to every instance, as sensitivity and some custom scores do not."""
+        return self.n < self.shared_n
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether some run has instances that the ranking leaves out, because another run lacks them."""
+        return any(entry.result.n != self.shared_n for entry in self.entries)
+
+    @property
+    def instance_score(self) -> Score:
+        """The score to show for one instance. It is the main one if the ranking is by a figure such as sensitivity."""
+        result = self.entries[0].result
+        return self.score if self.score.name in result.metrics else result.main
 
     def qualify_name(self, scenario: str) -> str:
         """Return a scenario's name, followed in parentheses by this leaderboard's `qualifier` if it has one."""
@@ -129,19 +143,55 @@ class Leaderboard:
         return next(entry for entry in self.entries if entry.label == label)
 
 
-def make_leaderboards(runs: Sequence[Run]) -> list[Leaderboard]:
-    """Return a leaderboard for each set of comparable results in these runs. Those of one name are adjacent."""
+def make_leaderboards(runs: Sequence[Run], metric: str | None = None) -> list[Leaderboard]:
+    """Return a leaderboard for each set of comparable results in these runs. Those of one name are adjacent.
+
+    Each is ranked by `metric` if it has that, and otherwise by its main score. Raise InputError if none has it.
+    """
     groups = _group_entries(runs)
+    estimators = [_find_shared_estimator(group, metric) if metric else None for group in groups]
+    if metric and not any(estimators):
+        raise InputError(_explain_missing_metric(groups, metric))
     labels = _choose_labels(runs, groups)
     distinct_labels = list(dict.fromkeys(labels))
     by_name: dict[str, list[Leaderboard]] = {}
-    for group in groups:
+    for group, estimator in zip(groups, estimators, strict=True):
         labelled = [
             replace(e, label=labels[e.run_index], label_index=distinct_labels.index(labels[e.run_index])) for e in group
         ]
-        leaderboard = _compare_entries(labelled) if len(labelled) > 1 else _make_single_run_leaderboard(labelled[0])
+        if len(labelled) > 1:
+            leaderboard = _compare_entries(labelled, estimator.score.name if estimator else None)
+        else:
+            leaderboard = _make_single_run_leaderboard(labelled[0], estimator)
+        if metric and not estimator:
+            text = f"{metric} is not available for every run here, so the ranking keeps the main score."
+            leaderboard = replace(leaderboard, warnings=[*leaderboard.warnings, make_warning("other", text=text)])
         by_name.setdefault(leaderboard.name, []).append(leaderboard)
     return [leaderboard for same_name in by_name.values() for leaderboard in _distinguish_titles(same_name)]
+
+
+def _list_estimators(entry: LeaderboardEntry) -> list[Estimator]:
+    return get_task_type(entry.result.about).list_estimators(entry.result)
+
+
+def _find_shared_estimator(group: Sequence[LeaderboardEntry], metric: str) -> Estimator | None:
+    """Return the estimator of `metric`, or None unless all the entries have a value of it and can be compared."""
+    try:
+        shared = next(find_shared_scenarios(align_runs([entry.run for entry in group]), metric))
+    except InputError:
+        return None
+    return shared.estimator if split_by_run(shared.estimator, shared.all_rows) else None
+
+
+def _explain_missing_metric(groups: Sequence[Sequence[LeaderboardEntry]], metric: str) -> str:
+    """Return the error message for a metric by which no leaderboard can be ranked."""
+    known = [estimator for group in groups for entry in group for estimator in _list_estimators(entry)]
+    if find_estimator(known, metric):
+        return (
+            f"Not every run has a value of {metric} that can be compared. A run may lack that metric, or a label or an "
+            "answer may never occur. Choose another --metric."
+        )
+    return describe_unknown_name("metric", metric, dict.fromkeys(estimator.score.name for estimator in known))
 
 
 def list_labels(leaderboards: Sequence[Leaderboard]) -> list[str]:
@@ -225,10 +275,11 @@ def _has_any_scenario(run: Run, entry: LeaderboardEntry) -> bool:
     return any(result.scenario in entry.scenarios for result in run.results)
 
 
-def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
+def _compare_entries(group: Sequence[LeaderboardEntry], metric: str | None) -> Leaderboard:
     """Return the leaderboard of two or more entries, which are compared on the instances that they all share."""
     runs, labels = align_runs([entry.run for entry in group]), [entry.label for entry in group]
-    shared = next(find_shared_scenarios(runs, None))
+    shared = next(find_shared_scenarios(runs, metric))
+    score = shared.estimator.score
     comparison = Comparison(comparisons=[], means=[], leaderboard=[], warnings=[], conclusions=[])
     warnings = list(find_unshared_scenarios(runs))
     warnings += add_shared_scenario(comparison, shared, runs, labels)  # this also fills `comparison`
@@ -238,19 +289,19 @@ def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
             if not split_by_run(shared.estimator, rows):
                 continue
             ranked_rows = rank_runs(result.scenario, shared.task, shared.estimator, rows, labels)
-            conditions.append(
-                Ranking(
-                    result.about.part or result.scenario, ranked_rows, _score_baseline(result, [row[0] for row in rows])
-                )
-            )
+            trivial_score = _score_baseline(result, score, [row[0] for row in rows])
+            conditions.append(Ranking(result.about.part or result.scenario, ranked_rows, trivial_score))
     return Leaderboard(
         name=shared.name,
-        score=shared.estimator.score,
+        score=score,
+        shared_n=len(shared.all_rows),
         entries=[replace(entry, run=run) for entry, run in zip(group, runs, strict=True)],
         ranking=Ranking(
-            shared.name, comparison.leaderboard, _score_baseline(group[0].result, [row[0] for row in shared.all_rows])
+            shared.name,
+            comparison.leaderboard,
+            _score_baseline(group[0].result, score, [row[0] for row in shared.all_rows]),
         ),
-        conditions=_sort_best_first(conditions, shared.estimator.score),
+        conditions=_sort_best_first(conditions, score),
         pairs=comparison.means or comparison.comparisons,
         pairs_by_condition=comparison.comparisons if comparison.means else [],
         field_pairs=comparison.fields,
@@ -259,28 +310,39 @@ def _compare_entries(group: Sequence[LeaderboardEntry]) -> Leaderboard:
     )
 
 
-def _score_baseline(result: Result, records: Sequence[Record]) -> float | None:
-    """Return the trivial baseline's main score on these records, if the task type knows it."""
-    return get_task_type(result.about).score_baseline(records) if result.main.kind == "built_in" else None
+def _score_baseline(result: Result, score: Score, records: Sequence[Record]) -> float | None:
+    """Return the trivial baseline's score on these records. A task type knows it only for its own main score."""
+    is_known = score.name == result.main.name and score.kind == "built_in"
+    return get_task_type(result.about).score_baseline(records) if is_known else None
 
 
-def _make_single_run_leaderboard(entry: LeaderboardEntry) -> Leaderboard:
-    """Return the leaderboard of an entry that has nothing to be compared with, from its stored estimates."""
+def _make_single_run_leaderboard(entry: LeaderboardEntry, estimator: Estimator | None) -> Leaderboard:
+    """Return the leaderboard of an entry that has nothing to be compared with.
 
-    def rank_stored(result: Result, records: Sequence[Record]) -> Ranking:
-        estimate, cost = get_estimate(result, result.main.name), compute_cost_per_1000(records)
-        n = estimate.n or result.n
-        row = LeaderboardRow(result.scenario, result.main.name, entry.label, n, estimate.mean, estimate.ci, None, cost)
-        row = replace(row, fields=result.fields)
-        return Ranking(result.about.part or result.scenario, [row], _score_baseline(result, records))
+    Without an `estimator`, it has the stored estimates of the main score.
+    """
+    headline = entry.result
+    score = estimator.score if estimator else headline.main
 
-    headline, records = entry.result, entry.run.instances
-    conditions = []
-    if headline.conditions:
-        for result in entry.run.results:
-            conditions.append(rank_stored(result, [record for record in records if record.scenario == result.scenario]))
-    ranking = rank_stored(headline, records)
-    return Leaderboard(headline.scenario, headline.main, [entry], ranking, _sort_best_first(conditions, headline.main))
+    def rank(result: Result, records: Sequence[Record]) -> Ranking:
+        task = get_task_type(result.about)
+        if estimator:
+            paired = [[record] for record in records]
+            is_defined = split_by_run(estimator, paired)
+            rows = rank_runs(result.scenario, task, estimator, paired, [entry.label]) if is_defined else []
+        else:
+            estimate, cost = get_estimate(result, result.main.name), compute_cost_per_1000(records)
+            n, screening = estimate.n or result.n, result.choice.screening if result.choice else None
+            row = LeaderboardRow(result.scenario, result.main.name, entry.label, n, estimate.mean, estimate.ci)
+            rows = [replace(row, screening=screening, cost_per_1000=cost, fields=result.fields)]
+        return Ranking(result.about.part or result.scenario, rows, _score_baseline(result, score, records))
+
+    conditions = [
+        rank(result, [record for record in entry.run.instances if record.scenario == result.scenario])
+        for result in (entry.run.results if headline.conditions else ())
+    ]
+    conditions = _sort_best_first([condition for condition in conditions if condition.rows], score)
+    return Leaderboard(headline.scenario, score, headline.n, [entry], rank(headline, entry.run.instances), conditions)
 
 
 def _sort_best_first(conditions: Sequence[Ranking], score: Score) -> list[Ranking]:

@@ -50,8 +50,9 @@ def compare(
 @click.command()
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
 @click.option("--out", type=Path, metavar="FILE", help="A .html, .md, .tex, .csv or .svg.  [default: RUN/report.html]")
+@click.option("--metric", metavar="NAME", help="Rank and plot by this, such as sensitivity.  [default: the main one]")
 @click.option("--include-private-text", is_flag=True, help="Put private notes and replies in the page.")
-def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) -> None:
+def report(runs: tuple[str, ...], out: Path | None, metric: str | None, include_private_text: bool) -> None:
     """Write a page on runs, or a table or plot for a paper.
 
     The HTML page is one file, with a browser of the replies, and the juries' calibrations and audits. An audit's
@@ -60,13 +61,13 @@ def report(runs: tuple[str, ...], out: Path | None, include_private_text: bool) 
     \b
     Examples:
       minimed report runs/old runs/new --out report.html
-      minimed report runs/old runs/new --out table.tex
+      minimed report runs/old runs/new --metric sensitivity --out table.tex
     """
     from minimed.importers.stored import open_complete_run
     from minimed.report.rendering import PAGE_SUFFIXES
 
     opened = [open_complete_run(run) for run in runs]
-    out = results.write_report(opened, out, include_private_text=include_private_text)
+    out = results.write_report(opened, out, include_private_text=include_private_text, metric=metric)
     is_private = any(result.about.private for run in opened for result in run.results)
     if is_private and out.suffix.lower() in PAGE_SUFFIXES:
         warning = "Warning: The page holds private notes."
