@@ -48,9 +48,11 @@ def test_markdown_renders_as_the_pages_table_with_names_as_text(cli, runs, visit
 
 def test_the_svg_places_each_mean_on_its_axis_and_keeps_names_as_text(cli, runs):
     figure = ElementTree.fromstring(written(cli, runs, "plot.svg"))
-    texts = {text.text: text.get("x") for text in figure.iter(f"{SVG}text")}
+    panel = figure.find(f"{SVG}g")
+    texts = {text.text: text.get("x") for text in panel.iter(f"{SVG}text")}
     assert set(NAMES) <= texts.keys()
-    places = [float(mark.get("cx")) / float(texts["1"]) for mark in figure.iter(f"{SVG}circle")]
+    start, end = float(texts["0.4"]), float(texts["1"])
+    places = [0.4 + 0.6 * (float(mark.get("cx")) - start) / (end - start) for mark in panel.iter(f"{SVG}circle")]
     assert places == pytest.approx([right / 30 for right in (30, 25, 20, 15, 10)], abs=1e-3)
 
 
@@ -82,3 +84,10 @@ def test_what_a_figure_has_no_room_for_is_said_in_the_terminal(cli, answered):
     runs = [answered("ann", 6), answered("bea", 9, limit=6)]
     assert "Only the 6 instances" in cli("report", *runs, "--out", "plot.svg").err
     assert ".html, .md, .tex, .csv or .svg" in cli("report", *runs, "--out", "plot.png", code=2).err
+
+
+def test_the_svgs_axis_is_fitted_so_that_an_interval_is_much_wider_than_its_dot(cli, planned):
+    notes_folder(100)
+    figure = ElementTree.fromstring(written(cli, [planned("ann", lambda day: (4, 4 + day % 2))], "plot.svg"))
+    (interval,) = (line for line in figure.iter(f"{SVG}line") if line.get("stroke") == "currentColor")
+    assert float(interval.get("x2")) - float(interval.get("x1")) > 150

@@ -118,9 +118,13 @@ class Panel:
     """One plot of the SVG figure. A row is a name with its estimate, and `baseline` is drawn as a dashed line."""
 
     title: str
-    axis: Axis
+    scale: tuple[float, float] | None
     rows: list[tuple[str, Estimate | None]]
     baseline: float | None = None
+
+    @property
+    def axis(self) -> Axis:
+        return make_axis((estimate for _, estimate in self.rows if estimate), self.scale, [self.baseline])
 
 
 def format_svg(table: RankingTable) -> Iterable[str]:
@@ -139,13 +143,13 @@ def _make_panels(section: TableSection) -> Iterator[Panel]:
     leaderboard = section.leaderboard
     means = [(row.run, Estimate(row.mean, row.ci)) for row in leaderboard.ranking.rows]
     title = f"{leaderboard.title}: {section.metric_description}"
-    yield Panel(title, make_axis(leaderboard), list(means), leaderboard.ranking.trivial_score)
+    yield Panel(title, leaderboard.score.scale, list(means), leaderboard.ranking.trivial_score)
     if section.field_rows:
         names_run = len(section.rows) > 1
         rows = [
             (f"{row.field}: {row.run}" if names_run else row.field, row.statistics.f1) for row in section.field_rows
         ]
-        yield Panel(f"{leaderboard.title}: F1 of each field", Axis(0, 1), rows)
+        yield Panel(f"{leaderboard.title}: F1 of each field", (0, 1), rows)
 
 
 PAPER_FORMATS: dict[str, Callable[[RankingTable], Iterable[str]]] = {

@@ -19,7 +19,7 @@ from minimed.formatting import (
     format_signed,
 )
 from minimed.report.overwriting import OutputKind, write_output
-from minimed.report.plots import make_axis, sort_like_leaderboard
+from minimed.report.plots import make_rankings_axis, sort_like_leaderboard
 from minimed.version import __version__
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -46,7 +46,7 @@ def render_template(template: str, **values: Any) -> Iterable[str]:
         "tokens": format_count,
         "printable": make_printable,
     }
-    environment.globals |= {"axis_of": make_axis, "in_order_of": sort_like_leaderboard}
+    environment.globals |= {"axis_of": make_rankings_axis, "in_order_of": sort_like_leaderboard}
     return environment.get_template(template).generate(version=__version__, **values)
 
 
