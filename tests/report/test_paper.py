@@ -7,8 +7,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from kit import SECRET, bmt_table, notes_folder
+from kit import FIXTURES, SECRET, bmt_table, notes_folder, write_csv
 from markdown_it import MarkdownIt
+
+import minimed
 
 NAMES = ["=1+1", r"\input{x} 50% & $5 #1 ~^", "<b>a|b<b> *c* [d](e) `f`", "_Müller_ 模型 --", "w" * 60]
 SVG = "{http://www.w3.org/2000/svg}"
@@ -40,7 +42,7 @@ def test_the_csv_has_the_figures_of_compare_and_no_formula(cli, runs):
 
 def test_markdown_renders_as_the_pages_table_with_names_as_text(cli, runs, visit):
     rendered = MarkdownIt("commonmark").enable("table").render(written(cli, runs, "table.md"))
-    rows = [re.findall(r"<td[^>]*>(.*)</td>", row) for row in rendered.split("<tr>")[2:]]
+    rows = [re.findall(r"<td[^>]*>(.*)</td>", row) for row in rendered.partition("</table>")[0].split("<tr>")[2:]]
     assert [row[4] for row in rows] == [html.escape(name) for name in NAMES]
     on_the_page = visit(*runs).locator("#ranking td + td").all_inner_texts()
     assert [html.unescape(cell) for row in rows for cell in row[5:]] == on_the_page
@@ -91,3 +93,36 @@ def test_the_svgs_axis_is_fitted_so_that_an_interval_is_much_wider_than_its_dot(
     figure = ElementTree.fromstring(written(cli, [planned("ann", lambda day: (4, 4 + day % 2))], "plot.svg"))
     (interval,) = (line for line in figure.iter(f"{SVG}line") if line.get("stroke") == "currentColor")
     assert float(interval.get("x2")) - float(interval.get("x1")) > 150
+
+
+@pytest.fixture
+def by_sex(answered):
+    """Two runs by sex, and by a column that is withheld. Ann's errors are all on men."""
+    rows = [["Relapsed?", f"At visit {n}.", "AAB"[n % 3], "FM"[n >= 15], "yes" if n else "no"] for n in range(30)]
+    write_csv("bmt.csv", [["prompt", "context", "label", "sex", "hiv"], *rows])
+    return [answered(name, right, by=["sex", "hiv"]) for name, right in (("ann", 24), ("bea", 9))]
+
+
+def test_the_csv_has_the_screening_figures_overall_and_by_group_and_can_be_replaced(cli, by_sex):
+    written(cli, by_sex, "table.csv")
+    rows = {(row["model"], row["group"]): row for row in csv.DictReader(written(cli, by_sex, "table.csv").splitlines())}
+    for group, expected in {"": [0.8, 0.8, 16 / 18], "sex=F": [1, 1, 1], "sex=M": [0.6, 0.6, 0.75]}.items():
+        row = rows["ann", group]
+        assert [float(row[name]) for name in ("sensitivity", "specificity", "ppv")] == pytest.approx(expected)
+        assert row["rank"] == ("" if group else "1")
+
+
+@pytest.mark.parametrize("name", ["table.md", "table.tex", "plot.svg"])
+def test_a_paper_has_the_screening_figures_by_group_and_says_which_groups_it_leaves_out(cli, by_sex, name):
+    assert "groups by hiv are left out" in cli("report", *by_sex, "--out", name).err
+    text = Path(name).read_text()
+    for words in ("Sensitivity", "Specificity", "PPV", "sex=M", "0.75", "groups by hiv are left out"):
+        assert words in text
+
+
+@pytest.mark.parametrize("name", ["table.md", "table.tex", "table.csv", "plot.svg"])
+def test_a_paper_has_each_of_clears_conditions(cli, name):
+    run = minimed.evaluate("clear", lambda _: "A", data=FIXTURES / "clear")
+    text = written(cli, [run.folder], name).replace("_", " ")
+    assert len(run.results) > 1 and all(result.about.part.replace("_", " ") in text for result in run.results)
+    assert name == "table.csv" or f"mean of {len(run.results)} conditions" in text

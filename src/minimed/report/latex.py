@@ -5,13 +5,14 @@ The output needs no package, so it works with any journal's document class.
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from minimed.report.breakdown import BreakdownRow
 from minimed.report.ranking_table import FieldRow, RankingTable, TableSection
 from minimed.report.rendering import make_printable
 
 MAX_ROWS = 24  # in one float, which cannot break across pages
-MAX_FIELD_ROWS = 16  # each of which has two lines
+MAX_TALL_ROWS = 16  # the same, for rows that have two lines
 MAX_WORD_LENGTH = 22  # the most characters that fit on a line in the column of model names
 SYMBOLS = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
@@ -34,12 +35,18 @@ def format_latex(table: RankingTable) -> Iterator[str]:
     for number, sections in enumerate(_split_into_floats(table.sections)):
         caption = f"Models ranked by their mean score{' (continued)' if number else ''}."
         notes = [*(f"{term}: {meaning}" for term, meaning in table.terms.items()), *table.notes]
+        notes += [text for one in sections if not one.breakdown.is_informative for text in one.breakdown.omissions]
         yield from _format_float(caption, _format_tabular(sections, table.columns), " ".join(notes))
     for section in table.sections:
+        breakdown = section.breakdown
+        for start in range(0, len(breakdown.rows) if breakdown.is_informative else 0, MAX_TALL_ROWS):
+            caption = f"{section.leaderboard.title} in detail{' (continued)' if start else ''}."
+            tabular = _format_breakdown_tabular(breakdown.rows[start : start + MAX_TALL_ROWS], breakdown.columns)
+            yield from _format_float(caption, tabular, breakdown.notes)
         rows = section.field_rows
-        for start in range(0, len(rows), MAX_FIELD_ROWS):
+        for start in range(0, len(rows), MAX_TALL_ROWS):
             caption = f"The fields of {section.leaderboard.title}{' (continued)' if start else ''}."
-            tabular = _format_field_tabular(rows[start : start + MAX_FIELD_ROWS], names_run=len(section.rows) > 1)
+            tabular = _format_field_tabular(rows[start : start + MAX_TALL_ROWS], names_run=len(section.rows) > 1)
             yield from _format_float(caption, tabular, section.field_notes)
 
 
@@ -49,6 +56,17 @@ def _format_float(caption: str, tabular: Iterable[str], notes: str) -> Iterator[
     yield "\\footnotesize\n\\setlength{\\tabcolsep}{3pt}\n"
     yield from tabular
     yield f"\\par\\smallskip\\raggedright\\scriptsize\n{_escape_text(notes)}\n\\end{{table}}\n"
+
+
+def _format_breakdown_tabular(rows: Sequence[BreakdownRow], columns: Mapping[str, str]) -> Iterator[str]:
+    """Yield a `tabular` environment with a row for each run on each condition or subgroup."""
+    yield f"\\begin{{tabular}}{{@{{}}p{{0.24\\linewidth}}r{'r' * len(columns)}@{{}}}}\n\\hline\n"
+    yield " & ".join(["Part and model", "n", *map(_escape_text, columns.values())]) + " \\\\\n\\hline\n"
+    for row in rows:
+        name = f"\\raggedright \\textbf{{{_escape_text(row.title)}}}\\par {_escape_text(row.run)}"
+        figures = [_break_cell(_format_number(row.format_figure(column)), " (") for column in columns]
+        yield " & ".join([name, f"{row.n:,}", *figures]) + " \\\\\n"
+    yield "\\hline\n\\end{tabular}\n"
 
 
 def _format_field_tabular(rows: Sequence[FieldRow], names_run: bool) -> Iterator[str]:

@@ -101,8 +101,8 @@ PAPER_OUTPUTS = {
     ".csv": _known_by_header(
         "report",
         r"scenario,metric,n,rank,model,mean,ci_low,ci_high,gap,gap_ci_low,gap_ci_high,p_holm,cost_per_1000"
-        r"(,field,correct,incorrect,missing,spurious,precision,precision_ci_low,precision_ci_high"
-        r",recall,recall_ci_low,recall_ci_high)?\r?\n",
+        r"(,field,correct,incorrect,missing,spurious|,condition,group"
+        r"|,(precision|recall|sensitivity|specificity|ppv),\2_ci_low,\2_ci_high)*\r?\n",
     ),
 }
 

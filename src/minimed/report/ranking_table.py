@@ -11,6 +11,7 @@ from minimed.analysis.compare.fields import find_field_gaps
 from minimed.analysis.compare.leaderboards import Leaderboard
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, find_pair
 from minimed.formatting import format_dollars, format_estimate, format_interval, format_p_value, join_words, pluralize
+from minimed.report.breakdown import Breakdown, make_breakdown
 from minimed.store.results import FieldStats
 from minimed.store.run import Run
 from minimed.types import Notice
@@ -87,6 +88,7 @@ class TableSection:
 
     leaderboard: Leaderboard
     rows: list[TableRow]
+    breakdown: Breakdown
 
     @property
     def field_rows(self) -> list[FieldRow]:
@@ -166,10 +168,18 @@ class RankingTable:
         """A plain definition for each of the table's columns that needs one."""
         return {term: meaning for term, meaning in TERMS.items() if term in self.columns}
 
+    @property
+    def omissions(self) -> list[str]:
+        """Sentences on the groups that the sections' breakdowns leave out."""
+        return [f"{one.leaderboard.title}: {text}" for one in self.sections for text in one.breakdown.omissions]
+
 
 def make_ranking_table(leaderboards: Sequence[Leaderboard], runs: Sequence[Run]) -> RankingTable:
     """Return the table for these leaderboards. Gap and cost columns are included only if some row has a value."""
-    sections = [TableSection(leaderboard, list(_make_rows(leaderboard))) for leaderboard in leaderboards]
+    sections = [
+        TableSection(leaderboard, list(_make_rows(leaderboard)), make_breakdown(leaderboard))
+        for leaderboard in leaderboards
+    ]
     rows = [row for section in sections for row in section.rows]
     columns = ["Mean", "95% interval"]
     if any(row.gap for row in rows):

@@ -45,5 +45,5 @@ def write_report_file(
         log.warning("The unit tests are left out, since only the .html report shows them.")
     table = make_ranking_table(make_leaderboards(runs, metric), runs)
     write_output(out, PAPER_OUTPUTS[suffix], PAPER_FORMATS[suffix](table))
-    for text in (*table.notes, *table.warnings):  # logged, since not every format has room for them
+    for text in (*table.notes, *table.omissions, *table.warnings):  # logged, since not every format has room for them
         log.warning("%s", text)

@@ -57,11 +57,13 @@ class Ranking:
     """The runs' scores on one scenario, condition or mean of conditions, over the instances that every run has.
 
     Attributes:
+        shared_n: The number of those instances. The score may apply to fewer.
         rows: One row for each run, the best first.
         trivial_score: The trivial baseline's score, such as that of always giving the commonest label, if it is known.
     """
 
     name: str
+    shared_n: int
     rows: list[LeaderboardRow]
     trivial_score: float | None
 
@@ -72,7 +74,6 @@ class Leaderboard:
 
     Attributes:
         score: The score by which the runs are ranked.
-        shared_n: The number of instances that every run has. The score may apply to fewer.
         ranking: The overall ranking. For a group, it is by the unweighted mean of the conditions.
         conditions: For a group, the ranking on each condition. The condition with the best scores comes first.
         pairs: The overall difference between each pair of runs.
@@ -87,7 +88,6 @@ class Leaderboard:
 
     name: str
     score: Score
-    shared_n: int
     entries: list[LeaderboardEntry]
     ranking: Ranking
     conditions: list[Ranking]
@@ -121,12 +121,12 @@ class Leaderboard:
     @property
     def score_omits_instances(self) -> bool:
         """Whether the score does not apply to every instance, as sensitivity and some custom scores do not."""
-        return self.n < self.shared_n
+        return self.n < self.ranking.shared_n
 
     @property
     def is_narrowed(self) -> bool:
         """Whether some run has instances that the ranking leaves out, because another run lacks them."""
-        return any(entry.result.n != self.shared_n for entry in self.entries)
+        return any(entry.result.n != self.ranking.shared_n for entry in self.entries)
 
     @property
     def instance_score(self) -> Score:
@@ -290,14 +290,14 @@ def _compare_entries(group: Sequence[LeaderboardEntry], metric: str | None) -> L
                 continue
             ranked_rows = rank_runs(result.scenario, shared.task, shared.estimator, rows, labels)
             trivial_score = _score_baseline(result, score, [row[0] for row in rows])
-            conditions.append(Ranking(result.about.part or result.scenario, ranked_rows, trivial_score))
+            conditions.append(Ranking(result.about.part or result.scenario, len(rows), ranked_rows, trivial_score))
     return Leaderboard(
         name=shared.name,
         score=score,
-        shared_n=len(shared.all_rows),
         entries=[replace(entry, run=run) for entry, run in zip(group, runs, strict=True)],
         ranking=Ranking(
             shared.name,
+            len(shared.all_rows),
             comparison.leaderboard,
             _score_baseline(group[0].result, score, [row[0] for row in shared.all_rows]),
         ),
@@ -335,14 +335,14 @@ def _make_single_run_leaderboard(entry: LeaderboardEntry, estimator: Estimator |
             n, screening = estimate.n or result.n, result.choice.screening if result.choice else None
             row = LeaderboardRow(result.scenario, result.main.name, entry.label, n, estimate.mean, estimate.ci)
             rows = [replace(row, screening=screening, cost_per_1000=cost, fields=result.fields)]
-        return Ranking(result.about.part or result.scenario, rows, _score_baseline(result, score, records))
+        return Ranking(result.about.part or result.scenario, result.n, rows, _score_baseline(result, score, records))
 
     conditions = [
         rank(result, [record for record in entry.run.instances if record.scenario == result.scenario])
         for result in (entry.run.results if headline.conditions else ())
     ]
     conditions = _sort_best_first([condition for condition in conditions if condition.rows], score)
-    return Leaderboard(headline.scenario, score, headline.n, [entry], rank(headline, entry.run.instances), conditions)
+    return Leaderboard(headline.scenario, score, [entry], rank(headline, entry.run.instances), conditions)
 
 
 def _sort_best_first(conditions: Sequence[Ranking], score: Score) -> list[Ranking]:
