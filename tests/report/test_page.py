@@ -137,3 +137,13 @@ def test_the_methods_claim_no_prompt_for_imported_responses(answered, visit):
     )
     expect(methods).not_to_contain_text("prompts are MedHELM's")
     expect(visit(answered("ann", 6)).locator("#methods")).to_contain_text("prompts are MedHELM's")
+
+
+def test_a_link_saves_the_same_plot_as_the_command_writes(cli, answered, visit):
+    bmt_table()
+    run = answered("ann", 9)
+    page = visit(run)
+    with page.expect_download() as download:
+        page.click("text=Save the plot")
+    cli("report", run, "--out", "plot.svg")
+    assert Path(download.value.path()).read_text() == Path("plot.svg").read_text()

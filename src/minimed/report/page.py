@@ -4,6 +4,7 @@ This file gathers the values that templates/page.html shows. A leaderboard holds
 each other on one scenario. A condition is one benchmark in a group of benchmarks whose scores are also averaged.
 """
 
+import base64
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +17,8 @@ from minimed.report.judge_checks import collect_judge_checks, describe_audit_met
 from minimed.report.methods import list_benchmark_warnings, write_methods
 from minimed.report.overview import make_overview_grid
 from minimed.report.overwriting import REPORT_PAGE
-from minimed.report.ranking_table import FIELD_TERMS, make_ranking_table
+from minimed.report.paper import format_svg
+from minimed.report.ranking_table import FIELD_TERMS, RankingTable, TableSection, make_ranking_table
 from minimed.report.rendering import write_page
 from minimed.report.unit_tests import MAX_FAILURES_SHOWN, make_test_grids, mark_changes
 from minimed.scenarios.registry import get_task_type
@@ -67,6 +69,7 @@ def write_report_page(
         table=make_ranking_table(leaderboards if runs else [], runs),
         field_terms=FIELD_TERMS,
         minor_warnings_of=_list_minor_warnings,
+        figure_url_of=_make_figure_url,
         task_of=get_task_type,
         curves_of=_list_curves,
         matrices_of=_group_confusion_matrices,
@@ -79,6 +82,12 @@ def write_report_page(
         include_private_text=include_private_text,
         describe_drop_reason=describe_drop_reason,
     )
+
+
+def _make_figure_url(section: TableSection) -> str:
+    """Return a data URL of the section's SVG figure, so that a link can save it."""
+    figure = "".join(format_svg(RankingTable([section], columns=[], notes=[], warnings=[])))
+    return f"data:image/svg+xml;base64,{base64.b64encode(figure.encode()).decode()}"
 
 
 def _list_curves(entry: LeaderboardEntry) -> list[tuple[str, Curves]]:
