@@ -40,10 +40,17 @@ def test_it_opens_with_the_verdict_the_gap_and_a_ranked_table_with_costs(cli, se
     cli(*lettered(server, "strong", "b"), "--price", "openai/strong=2,10")
     page = visit("a", "b")
     expect(page.locator(".verdict")).to_contain_text("openai/strong is better than openai/weak")
-    expect(page.locator(".verdict")).to_contain_text("0.400 more than openai/weak (95% interval +0.214 to +0.586)")
+    expect(page.locator(".verdict")).to_contain_text("openai/strong gets 90% right, against 50% for openai/weak")
     assert cells(page) == [
-        ["1 openai/strong", "0.900", "0.744 to 0.965", "", "", "$0.21"],
-        ["2 openai/weak", "0.500", "0.332 to 0.668", "-0.400 (-0.586 to -0.214)", "<0.001", "unknown"],
+        ["1 openai/strong", "90%", "74% to 97%", "", "", "$0.21"],
+        [
+            "2 openai/weak",
+            "50%",
+            "33% to 67%",
+            "-40 points (-59 to -21)".replace("-", "\N{MINUS SIGN}"),
+            "Yes",
+            "unknown",
+        ],
     ]
     expect(page.locator("#ranking")).to_be_in_viewport(ratio=1)
     assert {"p (Holm)", "Detectable"} <= set(page.locator(".terms dt").all_text_contents())

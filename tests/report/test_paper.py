@@ -40,12 +40,11 @@ def test_the_csv_has_the_figures_of_compare_and_no_formula(cli, runs):
     assert rows[0]["gap"] == rows[0]["cost_per_1000"] == ""
 
 
-def test_markdown_renders_as_the_pages_table_with_names_as_text(cli, runs, visit):
+def test_markdown_renders_as_a_table_with_names_as_text(cli, runs):
     rendered = MarkdownIt("commonmark").enable("table").render(written(cli, runs, "table.md"))
     rows = [re.findall(r"<td[^>]*>(.*)</td>", row) for row in rendered.partition("</table>")[0].split("<tr>")[2:]]
     assert [row[4] for row in rows] == [html.escape(name) for name in NAMES]
-    on_the_page = visit(*runs).locator("#ranking td + td").all_inner_texts()
-    assert [html.unescape(cell) for row in rows for cell in row[5:]] == on_the_page
+    assert [row[5] for row in rows] == ["1.000", "0.833", "0.667", "0.500", "0.333"]
 
 
 def test_the_svg_places_each_mean_on_its_axis_and_keeps_names_as_text(cli, runs):

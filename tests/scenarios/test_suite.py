@@ -142,7 +142,7 @@ def test_several_models_get_a_mean_win_rate_and_a_grid(cli, run):
     )
     cli("report", "r/openai-a", "r/openai-b", "--out", "page.html")
     grid = Path("page.html").read_text().partition('id="grid"')[2].partition("</section>")[0]
-    assert all(word in grid for word in ("0.667", ">ehrshot<", "not comparable", "Skipped, no data"))
+    assert all(word in grid for word in ("67%", ">EHRSHOT<", "not comparable", "Skipped, no data"))
 
 
 def test_the_mean_win_rate_is_the_leaderboards(reference):

@@ -15,6 +15,7 @@ from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.report.browser_data import make_browser_data
 from minimed.report.judge_checks import collect_judge_checks, describe_audit_method
 from minimed.report.methods import list_benchmark_warnings, write_methods
+from minimed.report.opening import make_opening_card
 from minimed.report.overview import make_overview_grid
 from minimed.report.overwriting import REPORT_PAGE
 from minimed.report.paper import format_svg
@@ -53,6 +54,7 @@ def write_report_page(
         paragraph = write_methods(runs, labels, leaderboards, judge_checks.describe_methods(runs))
     else:
         paragraph = " ".join(map(describe_audit_method, judge_checks.audits))
+    table = make_ranking_table(leaderboards if runs else [], runs)
     grids = make_test_grids(test_runs, include_private_text)
     write_page(
         out,
@@ -66,7 +68,8 @@ def write_report_page(
         max_failures_shown=MAX_FAILURES_SHOWN,
         labels=labels,
         distinct_labels=distinct_labels,
-        table=make_ranking_table(leaderboards if runs else [], runs),
+        table=table,
+        card=make_opening_card(table, runs),
         field_terms=FIELD_TERMS,
         minor_warnings_of=_list_minor_warnings,
         figure_url_of=_make_figure_url,

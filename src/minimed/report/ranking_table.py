@@ -124,35 +124,6 @@ class TableSection:
         parts = len(leaderboard.conditions)
         return f"{text}, mean of {parts} {leaderboard.part_kind}s" if parts else text
 
-    @property
-    def conclusion(self) -> str:
-        """The section's conclusion: a sentence that compares the runs, or gives the score if there is only one."""
-        leaderboard, first = self.leaderboard, self.rows[0].leaderboard_row
-        if leaderboard.conclusion:
-            return leaderboard.conclusion
-        score = format_estimate(first.mean, first.ci)
-        return f"On {leaderboard.name}, {first.run} scores {score} in {leaderboard.score.name}."
-
-    @property
-    def evidence(self) -> str:
-        """The evidence that follows the conclusion: the gap between the two best runs.
-
-        For a single run, it is the score of the trivial baseline, or "" if there is no such score.
-        """
-        if len(self.rows) == 1:
-            return self.baseline_sentence
-        runner_up_gap = self.rows[1].gap
-        assert runner_up_gap
-        # Turn the pair so that `b` has the higher score.
-        gap = runner_up_gap if runner_up_gap.difference > 0 else runner_up_gap.reversed()
-        if gap.verdict == "no_difference":
-            return f"{gap.b} and {gap.a} score the same on each of {pluralize(gap.n, 'instance')}."
-        interval = f" (95% interval {format_interval(gap.ci, '+')})" if gap.ci else ""
-        text = f"{gap.b} scores {abs(gap.difference):.3f} more than {gap.a}{interval} in {self.metric_description}."
-        if gap.verdict == "too_close" and gap.detectable:
-            text += f" A real gap under about {gap.detectable:.3f} could well go unseen."
-        return text
-
 
 @dataclass(frozen=True)
 class RankingTable:
@@ -186,14 +157,19 @@ def make_ranking_table(leaderboards: Sequence[Leaderboard], runs: Sequence[Run])
         columns += ["Gap to the first", "p (Holm)"]
     if any(row.leaderboard_row.cost_per_1000 is not None for row in rows):
         columns.append("Cost of 1,000")
-    notes = [
-        *_explain_separate_rankings(leaderboards),
-        *merge_warnings(
-            (leaderboard.title, warning) for leaderboard in leaderboards for warning in leaderboard.warnings
-        ),
-    ]
+    return RankingTable(sections, columns, list_notes(leaderboards), list_warnings(leaderboards, runs))
+
+
+def list_notes(leaderboards: Sequence[Leaderboard]) -> list[str]:
+    """Return the remarks on how far the runs can be compared."""
+    warnings = [(leaderboard.title, warning) for leaderboard in leaderboards for warning in leaderboard.warnings]
+    return [*_explain_separate_rankings(leaderboards), *merge_warnings(warnings)]
+
+
+def list_warnings(leaderboards: Sequence[Leaderboard], runs: Sequence[Run]) -> list[str]:
+    """Return the warnings about a whole run, and the severe ones about a result."""
     run_warnings = [("", warning) for run in runs for warning in run.summary.notices]
-    return RankingTable(sections, columns, notes, merge_warnings([*run_warnings, *_find_severe_warnings(leaderboards)]))
+    return merge_warnings([*run_warnings, *_find_severe_warnings(leaderboards)])
 
 
 def _make_rows(leaderboard: Leaderboard) -> Iterator[TableRow]:

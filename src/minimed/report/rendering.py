@@ -19,6 +19,7 @@ from minimed.formatting import (
     format_signed,
 )
 from minimed.report.overwriting import OutputKind, write_output
+from minimed.report.plain_words import format_percent
 from minimed.report.plots import make_rankings_axis, sort_like_leaderboard
 from minimed.version import __version__
 
@@ -41,6 +42,7 @@ def render_template(template: str, **values: Any) -> Iterable[str]:
         "dollars": format_dollars,
         "estimate": lambda one, digits=3: format_estimate(one.mean, one.ci, digits) if one else "none",
         "p_value": format_p_value,
+        "percent": lambda share: "\N{EN DASH}" if share is None else format_percent(share),
         "seconds": format_seconds,
         "signed": format_signed,
         "tokens": format_count,

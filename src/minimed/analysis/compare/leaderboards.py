@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from minimed.analysis.compare.compare import Comparison, add_shared_scenario, find_unshared_scenarios
+from minimed.analysis.compare.conclusions import write_conclusion
 from minimed.analysis.compare.inputs import ComparedRun, label_runs
 from minimed.analysis.compare.paired_tests import (
     Difference,
@@ -107,6 +108,14 @@ class Leaderboard:
     @property
     def title(self) -> str:
         return self.qualify_name(self.name)
+
+    @property
+    def remarks(self) -> str:
+        """The sentences of `conclusion` that follow its verdict, such as that another measure disagrees."""
+        if not self.pairs:
+            return ""
+        verdict = write_conclusion("", self.score, self.ranking.rows, self.pairs).removeprefix("On ")
+        return self.conclusion.partition(verdict)[2].strip()
 
     @property
     def n(self) -> int:

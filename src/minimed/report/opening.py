@@ -1,0 +1,195 @@
+"""Write the HTML report's opening card, which a clinician must be able to read without instructions.
+
+It says what the ranking table says, without the names of metrics or tests. templates/overview.html shows it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from minimed.analysis.compare.conclusions import write_conclusion
+from minimed.analysis.compare.leaderboards import Leaderboard
+from minimed.formatting import format_dollars, pluralize
+from minimed.report.plain_words import ScoreWording, choose_wording, get_plain_title, replace_metric_names
+from minimed.report.ranking_table import RankingTable, TableRow, TableSection, list_notes, list_warnings
+from minimed.store.results import Result, get_estimate
+from minimed.store.run import Run
+from minimed.tasks.classification import ANSWER_MATCH
+from minimed.types import Notice
+
+GAP, IS_REAL, COST = "Gap to the first", "Is the gap real?", "Cost of 1,000"
+TERMS = {
+    "Likely range": "Where the score would probably lie over many more such cases (a 95% confidence interval).",
+    GAP: "This model's score minus the first's on the same cases, with its likely range.",
+    IS_REAL: "Yes, if chance alone would give such a gap less than one time in 20, allowing for the number of models.",
+    COST: "US dollars for the responses to 1,000 such cases, without the judges.",
+}
+IS_REAL_BY_VERDICT = {"better": "Yes", "worse": "Yes", "too_close": "Too close to call", "no_difference": "No gap"}
+MAX_EXPLAINED = 3  # with more sections than this, the figures are left to the table
+# The codes of the warnings that quote the main score.
+QUOTE_A_SCORE = ("subgroup_gap", "not_above_absent", "silence_scores", "unscorable_instances")
+
+
+@dataclass(frozen=True)
+class CardSection:
+    """One leaderboard in plain words."""
+
+    section: TableSection
+    title: str
+    wording: ScoreWording
+
+    @property
+    def leaderboard(self) -> Leaderboard:
+        return self.section.leaderboard
+
+    @property
+    def cases(self) -> str:
+        """A phrase for the instances behind the scores, such as "40 cases"."""
+        leaderboard = self.leaderboard
+        text = pluralize(leaderboard.ranking.shared_n, "shared case" if leaderboard.is_narrowed else "case")
+        if leaderboard.score_omits_instances:
+            text = f"{leaderboard.n:,} of the {text}"
+        parts = len(leaderboard.conditions)
+        return f"{text}, averaged over {parts} {leaderboard.part_kind}s" if parts else text
+
+    @property
+    def conclusion(self) -> str:
+        """A sentence that says which run is better, or gives the score if there is only one."""
+        leaderboard, first = self.leaderboard, self.leaderboard.ranking.rows[0]
+        if leaderboard.pairs:
+            return write_conclusion(self.title, leaderboard.score, leaderboard.ranking.rows, leaderboard.pairs)
+        return f"On {self.title}, {first.run} {self.wording.describe_score(first.mean)}."
+
+    @property
+    def evidence(self) -> str:
+        """Sentences that give the two best runs' scores and their gap, or one run's interval and the baseline."""
+        leaderboard, wording = self.leaderboard, self.wording
+        first, *others = leaderboard.ranking.rows
+        basis = self.cases + (f", {wording.caption}" if leaderboard.score.kind == "jury" else "")
+        if not others:
+            text = f"That rests on {basis}."
+            if first.ci:
+                text += f" The likely range is {self._format_range(first.ci)}."
+            if (baseline := leaderboard.ranking.trivial_score) is not None:
+                text += f" For comparison, {_describe_baseline(leaderboard)} {wording.describe_score(baseline)}."
+            return text
+        second, gap = others[0], self.section.rows[1].gap
+        assert gap
+        text = (
+            f"{first.run} {wording.describe_score(first.mean)}, against {wording.format_score(second.mean)} for "
+            f"{second.run}. That rests on {basis}."
+        )
+        if gap.verdict == "too_close" and gap.detectable:
+            text += f" A real gap of less than about {wording.describe_gap(gap.detectable)} could go unseen."
+        return text
+
+    @property
+    def remarks(self) -> str:
+        """Sentences that qualify the conclusion, as when another measure disagrees with it."""
+        return replace_metric_names(self.wording.convert_figures(self.leaderboard.remarks))
+
+    def format_cells(self, row: TableRow) -> dict[str, str]:
+        """Return the text of a row's cells, by their columns' titles."""
+        ranked, gap, wording = row.leaderboard_row, row.gap, self.wording
+        ends = " to ".join(wording.format_gap(end, "+") for end in gap.ci) if gap and gap.ci else ""
+        return {
+            "Score": wording.format_score(ranked.mean),
+            "Likely range": self._format_range(ranked.ci) if ranked.ci else "",
+            GAP: wording.describe_gap(gap.difference) + (f" ({ends})" if ends else "") if gap else "",
+            IS_REAL: IS_REAL_BY_VERDICT[gap.verdict] if gap else "",
+            COST: format_dollars(ranked.cost_per_1000),
+        }
+
+    def _format_range(self, ci: tuple[float, float]) -> str:
+        return " to ".join(map(self.wording.format_score, ci))
+
+
+@dataclass(frozen=True)
+class OpeningCard:
+    """The verdicts, the ranked table and the warnings that could change them."""
+
+    sections: list[CardSection]
+    columns: list[str]
+    warnings: list[str]
+
+    @property
+    def heading(self) -> str:
+        if GAP in self.columns:
+            return "Which is better?"
+        labels = {entry.label for section in self.sections for entry in section.leaderboard.entries}
+        return "How good is it?" if len(labels) == 1 else "The scores"
+
+    @property
+    def is_brief(self) -> bool:
+        return len(self.sections) > MAX_EXPLAINED
+
+    @property
+    def terms(self) -> dict[str, str]:
+        return {term: meaning for term, meaning in TERMS.items() if term in self.columns}
+
+
+def make_opening_card(table: RankingTable, runs: Sequence[Run]) -> OpeningCard:
+    """Return the card that says in plain words what the table says."""
+    leaderboards = [section.leaderboard for section in table.sections]
+    sections = [
+        CardSection(section, get_plain_title(one), choose_wording(one.score, one.entries[0].result))
+        for section, one in zip(table.sections, leaderboards, strict=True)
+    ]
+    columns = ["Score", "Likely range"]
+    if GAP in table.columns:
+        columns += [GAP, IS_REAL]
+    if COST in table.columns:
+        columns.append(COST)
+    reworded = list(map(_reword_leaderboard, leaderboards))
+    warnings = [*list_notes(reworded), *list_warnings(reworded, runs)]
+    return OpeningCard(sections, columns, list(map(replace_metric_names, warnings)))
+
+
+def _reword_leaderboard(leaderboard: Leaderboard) -> Leaderboard:
+    """Return a copy whose name and warnings are in plain words."""
+
+    def reword(warnings: Sequence[Notice], result: Result) -> tuple[Notice, ...]:
+        return tuple(_reword_warning(warning, leaderboard, result) for warning in warnings)
+
+    entries = [
+        replace(entry, result=replace(entry.result, notices=reword(entry.result.notices, entry.result)))
+        for entry in leaderboard.entries
+    ]
+    warnings = list(reword(leaderboard.warnings, entries[0].result))
+    return replace(leaderboard, name=get_plain_title(leaderboard), entries=entries, warnings=warnings)
+
+
+def _reword_warning(warning: Notice, leaderboard: Leaderboard, result: Result) -> Notice:
+    """Return a warning in plain words, if it is one of the common ones that need statistics to be understood."""
+    wording = choose_wording(result.main, result)
+    figure = wording.convert_figures(warning.figure)
+    if warning.code in ("below_majority", "not_above_majority"):
+        verb = "does worse" if warning.code == "below_majority" else "does not do clearly better"
+        count = sum(warning in entry.result.notices for entry in leaderboard.entries)
+        subject = "Each model" if count > 1 else "This model"
+        opening = f"{subject} {verb} than {_describe_baseline(leaderboard)}, which gets "
+        return replace(warning, opening=opening, figure=figure, ending=" right.")
+    if warning.code == "format_gap":
+        strict, lenient = (
+            wording.format_score(get_estimate(result, name).mean) for name in (result.main.name, ANSWER_MATCH.name)
+        )
+        opening = "The score depends on the form of the answers, and not only on their meaning. It is "
+        return replace(
+            warning, opening=opening, figure=f"{strict} as scored but {lenient} if read for meaning", ending="."
+        )
+    if warning.code == "interval_and_test_disagree":
+        opening = "A gap's likely range leaves out 0, but a stricter test finds it too close to call."
+        return replace(warning, opening=opening, figure="", ending="")
+    if warning.code in QUOTE_A_SCORE:
+        opening = warning.opening.replace(f"{result.main.name} is", "the score is")
+        return replace(warning, opening=opening, figure=figure, ending=wording.convert_figures(warning.ending))
+    return warning
+
+
+def _describe_baseline(leaderboard: Leaderboard) -> str:
+    """Return what the trivial baseline does, with its answer if that is the same option for every instance."""
+    result = leaderboard.entries[0].result
+    if not result.choice or result.conditions or leaderboard.is_narrowed:
+        return leaderboard.baseline_description
+    confusion = result.choice.confusion
+    option = result.choices.get(max(confusion, key=lambda label: sum(confusion[label].values())))
+    return f'always answering "{option}"' if option else leaderboard.baseline_description

@@ -1,0 +1,170 @@
+"""Name benchmarks and scores in a clinician's words, for the first screen of the HTML report."""
+
+import re
+from dataclasses import dataclass
+
+from minimed.analysis.compare.leaderboards import Leaderboard
+from minimed.scenarios.scenario import MEDHELM_CREDIT
+from minimed.store.results import Result
+from minimed.types import CUSTOM, JURY, Score
+
+BENCHMARK_TITLES = {
+    "aci_bench": "ACI-Bench",
+    "chw_care_plan": "NoteExtract",
+    "clear": "CLEAR",
+    "dischargeme": "DischargeMe",
+    "ehr_sql": "EHRSQL",
+    "ehrshot": "EHRSHOT",
+    "head_qa": "HeadQA",
+    "med_dialog": "MedDialog",
+    "med_mcqa": "MedMCQA",
+    "med_qa": "MedQA",
+    "medalign": "MedAlign",
+    "medbullets": "Medbullets",
+    "medcalc_bench": "MedCalc-Bench",
+    "medec": "MEDEC",
+    "medhallu": "MedHallu",
+    "medi_qa": "MEDIQA",
+    "medication_qa": "MedicationQA",
+    "mental_health": "MentalHealth",
+    "mimic_bhc": "MIMIC-BHC",
+    "mimic_rrs": "MIMIC-RRS",
+    "mimiciv_billing_code": "MIMIC-IV Billing Code",
+    "mtsamples_procedures": "MTSamples Procedures",
+    "mtsamples_replicate": "MTSamples",
+    "n2c2_ct_matching": "N2C2-CT",
+    "pubmed_qa": "PubMedQA",
+    "race_based_med": "RaceBias",
+    "shc_bmt_med": "BMT-Status",
+    "shc_cdi_med": "CDI-QA",
+    "shc_conf_med": "MedConfInfo",
+    "shc_ent_med": "ENT-Referral",
+    "shc_gip_med": "HospiceReferral",
+    "shc_privacy_med": "PrivacyDetection",
+    "shc_proxy_med": "ProxySender",
+    "shc_ptbm_med": "ADHD-Behavior",
+    "shc_sei_med": "ADHD-MedEffects",
+    "shc_sequoia_med": "ClinicReferral",
+    "starr_patient_instructions": "PatientInstruct",
+}
+# For each score that is shown as a percentage: what it is called, and what a model does to get it.
+SHARES = {
+    "exact_match": ("the share of right answers", "gets {} right"),
+    "accuracy": ("the share of right answers", "gets {} right"),
+    "answer_match": ("the share right in any wording", "gets {} right in any wording"),
+    "likeliest_match": ("the share right by the likeliest option", "gets {} right by its likeliest option"),
+    "error_flag": (
+        "the share of notes rightly called correct or faulty",
+        "rightly calls {} of notes correct or faulty",
+    ),
+    "error_sentence": ("the share with the right faulty sentence", "gets the faulty sentence right in {}"),
+    "execution_accuracy": ("the share of queries with the right result", "gets {} of its queries right"),
+    "informative_accuracy": ("the share right where the answer is not empty", "gets {} of non-empty answers right"),
+    "field_accuracy": ("the share of fields that are right", "gets {} of the fields right"),
+    "all_fields": ("the share of notes with every field right", "gets every field right in {} of notes"),
+    "sensitivity": ("sensitivity", "finds {} of the positives"),
+    "specificity": ("specificity", "clears {} of the negatives"),
+    "ppv": ("the positive predictive value", "is right in {} of its positive answers"),
+    "npv": ("the negative predictive value", "is right in {} of its negative answers"),
+    "balanced_accuracy": ("balanced accuracy", "has a balanced accuracy of {}"),
+}
+# What the other built-in scores are called.
+SCORE_NOUNS = {
+    "rouge_1": "words shared with the reference",
+    "rouge_2": "word pairs shared with the reference",
+    "rouge_l": "wording shared with the reference",
+    "bertscore_f": "likeness of meaning to the reference",
+    "code_f1": "agreement with the billed codes",
+    "whole_code_f1": "agreement with the whole billed codes",
+    "macro_f1": "the average F1 of the labels",
+    "auroc": "the area under the ROC curve",
+    "brier": "the error of the probabilities",
+}
+NOUNS = {name: noun for name, (noun, _) in SHARES.items()} | SCORE_NOUNS
+METRIC_NAME = re.compile(rf"(?<![^ (])({'|'.join(name for name in NOUNS if '_' in name)})(?![^ ,.:)])")
+THREE_DECIMALS = re.compile(r"(?<![^ (])[01]\.\d{3}(?![^ ,.)])")
+MINUS = "\N{MINUS SIGN}"
+NUMBER_WORDS = ("no", "one", "two", "three", "four", "five")
+
+
+@dataclass(frozen=True)
+class ScoreWording:
+    """How to say one score.
+
+    Attributes:
+        caption: A phrase that says what the figures are, such as "graded 1 to 5 by three model judges".
+        predicate: What a model does, with {} for its score, such as "gets {} right".
+    """
+
+    caption: str
+    predicate: str
+    is_percentage: bool = False
+
+    def format_score(self, value: float) -> str:
+        return format_percent(value) if self.is_percentage else _format_decimal(value)
+
+    def format_gap(self, value: float, sign: str = "") -> str:
+        """Format a difference. One between percentages is in points, without its unit."""
+        text = format_percent(value).removesuffix("%") if self.is_percentage else _format_decimal(value)
+        return sign + text if value > 0 else text.replace("-", MINUS)
+
+    def describe_gap(self, value: float) -> str:
+        text = self.format_gap(value)
+        return f"{text} point{'' if text.lstrip(MINUS) == '1' else 's'}" if self.is_percentage else text
+
+    def describe_score(self, value: float) -> str:
+        return self.predicate.replace("{}", self.format_score(value), 1)
+
+    def convert_figures(self, text: str) -> str:
+        """Return a sentence of the terminal's with its scores, such as 0.550, in this wording's form."""
+        return THREE_DECIMALS.sub(lambda match: self.format_score(float(match[0])), text)
+
+
+def format_percent(share: float) -> str:
+    """Format a share as a whole percentage, with decimals only where it would wrongly read as 0% or 100%."""
+    for digits in range(3):
+        if round(abs(share), digits + 2) not in (0, 1) or round(abs(share), 9) in (0, 1):
+            break
+    return f"{share:.{digits}%}"
+
+
+def _format_decimal(value: float) -> str:
+    return f"{value:.2f}" if abs(value) >= 0.01 or abs(value) < 1e-9 else f"{value:.2g}"
+
+
+def choose_wording(score: Score, result: Result) -> ScoreWording:
+    """Return the wording of one of a result's scores. A user's own score or field keeps its name."""
+    is_users = score.kind == CUSTOM or score.name in result.fields
+    if score.kind == "jury" and result.jury:
+        count, (low, high) = len(result.jury.judges), result.jury.scale
+        judges = f"{NUMBER_WORDS[count] if count < len(NUMBER_WORDS) else count} model judge{'s' * (count != 1)}"
+        graded = f"graded {low} to {high} by {judges}"
+        if score.name == JURY:
+            return ScoreWording(graded, f"averages {{}} out of {high}")
+        return ScoreWording(f"{score.name}, {graded}", f"averages {{}} out of {high} for {score.name}")
+    if score.name in SHARES and not is_users:
+        return ScoreWording(*SHARES[score.name], is_percentage=True)
+    noun = score.name if is_users else SCORE_NOUNS.get(score.name, score.name.replace("_", " "))
+    scale = f", from {score.scale[0]:g} to {score.scale[1]:g}" if score.scale and not score.proportion else ""
+    direction = " (lower is better)" if score.higher_is_better is False else ""
+    return ScoreWording(noun + scale + direction, f"scores {{}} for {noun}", bool(score.proportion))
+
+
+def replace_metric_names(text: str) -> str:
+    """Return sentences of the terminal's with a phrase in place of each name such as exact_match."""
+
+    def rename(match: re.Match[str]) -> str:
+        noun = NOUNS[match[0]]
+        return noun[0].upper() + noun[1:] if text[: match.start()].endswith(". ") or not match.start() else noun
+
+    return METRIC_NAME.sub(rename, text)
+
+
+def get_plain_title(leaderboard: Leaderboard) -> str:
+    """Return the name under which MedHELM publishes a benchmark. Any other scenario keeps its name."""
+    about = leaderboard.entries[0].result.about
+    if MEDHELM_CREDIT not in about.credit:
+        return leaderboard.name
+    if about.group in BENCHMARK_TITLES and about.part and not leaderboard.conditions:
+        return f"{BENCHMARK_TITLES[about.group]} ({about.part.replace('_', ' ')})"
+    return BENCHMARK_TITLES.get(leaderboard.name, leaderboard.name)

@@ -1,0 +1,50 @@
+"""The first screen of the page, which a clinician reads without instructions."""
+
+import re
+
+import pytest
+from kit import FIXTURES, Named, bmt_table, knowing, notes_folder
+from playwright.sync_api import expect
+
+import minimed
+from minimed.report.plain_words import BENCHMARK_TITLES, format_percent
+from minimed.scenarios.medhelm import BENCHMARKS
+
+JARGON = re.compile(r"[a-z]_[a-z]|Holm|\bp\b|\b0\.\d{3}")
+
+
+def test_the_card_and_its_warnings_name_no_metric_or_test(answered, visit):
+    bmt_table(30)
+    wordy = Named("wordy", lambda prompt: f"The answer is {knowing(30)(prompt)}.")
+    card = visit(answered("ann", 9), minimed.evaluate("shc_bmt", wordy, data="bmt.csv").folder).locator("#comparison")
+    expect(card).to_contain_text("ann gets 30% right")
+    expect(card).to_contain_text('ann: This model does worse than always answering "yes", which gets 67% right.')
+    expect(card).to_contain_text("0% as scored but 100% if read for meaning")
+    assert not JARGON.search(card.inner_text())
+
+
+def test_a_jurys_score_comes_with_its_scale_and_its_judges(planned, visit):
+    notes_folder(3)
+    verdict = visit(planned("ann", lambda _: (3, 4))).locator(".verdict")
+    expect(verdict).to_contain_text("ann averages 3.50 out of 5. That rests on 3 cases, graded 1 to 5 by two model")
+
+
+def test_the_overview_is_plain_and_keeps_the_main_scores_whatever_the_metric(visit):
+    runs = [
+        minimed.evaluate(["clear", "shc_bmt_med"], Named(name, lambda _, letter=letter: letter), data=FIXTURES).folder
+        for name, letter in (("ann", "A"), ("bea", "B"))
+    ]
+    page = visit(*runs)
+    overview = page.locator("#overview").inner_text()
+    assert "CLEAR" in overview and not JARGON.search(overview + page.locator("#comparison").inner_text())
+    expect(page.locator("#s1")).to_contain_text("exact_match")
+    assert visit(*runs, "--metric", "sensitivity").locator("#overview").inner_text() == overview
+
+
+def test_every_medhelm_benchmark_has_a_title():
+    assert BENCHMARK_TITLES.keys() == set(BENCHMARKS)
+
+
+@pytest.mark.parametrize(("share", "text"), [(0.314, "31%"), (0, "0%"), (1, "100%"), (0.997, "99.7%"), (0.002, "0.2%")])
+def test_a_percentage_is_never_rounded_to_all_or_none(share, text):
+    assert format_percent(share) == text
