@@ -48,3 +48,11 @@ def test_every_medhelm_benchmark_has_a_title():
 @pytest.mark.parametrize(("share", "text"), [(0.314, "31%"), (0, "0%"), (1, "100%"), (0.997, "99.7%"), (0.002, "0.2%")])
 def test_a_percentage_is_never_rounded_to_all_or_none(share, text):
     assert format_percent(share) == text
+
+
+def test_many_benchmarks_with_one_verdict_share_a_sentence(visit):
+    names = ["clear", "shc_bmt_med", "shc_sequoia_med", "shc_gip_med"]
+    runs = [minimed.evaluate(names, Named(name, lambda _: "A"), data=FIXTURES).folder for name in ("ann", "bea")]
+    expect(visit(*runs).locator(".verdict b")).to_have_text(
+        "On 4 benchmarks, there is no difference between ann and bea."
+    )

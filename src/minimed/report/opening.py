@@ -6,9 +6,8 @@ It says what the ranking table says, without the names of metrics or tests. temp
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from minimed.analysis.compare.conclusions import write_conclusion
 from minimed.analysis.compare.leaderboards import Leaderboard
-from minimed.formatting import format_dollars, pluralize
+from minimed.formatting import format_dollars, join_words, pluralize
 from minimed.report.plain_words import ScoreWording, choose_wording, get_plain_title, replace_metric_names
 from minimed.report.ranking_table import RankingTable, TableRow, TableSection, list_notes, list_warnings
 from minimed.store.results import Result, get_estimate
@@ -56,7 +55,7 @@ class CardSection:
         """A sentence that says which run is better, or gives the score if there is only one."""
         leaderboard, first = self.leaderboard, self.leaderboard.ranking.rows[0]
         if leaderboard.pairs:
-            return write_conclusion(self.title, leaderboard.score, leaderboard.ranking.rows, leaderboard.pairs)
+            return f"On {self.title}, {leaderboard.verdict}"
         return f"On {self.title}, {first.run} {self.wording.describe_score(first.mean)}."
 
     @property
@@ -85,12 +84,15 @@ class CardSection:
     @property
     def remarks(self) -> str:
         """Sentences that qualify the conclusion, as when another measure disagrees with it."""
-        return replace_metric_names(self.wording.convert_figures(self.leaderboard.remarks))
+        text = self.leaderboard.remarks.replace("by answer_match", "if the answers are read for meaning,")
+        if method := self.leaderboard.score.method:
+            text = text.replace(f", as {method}", ".")
+        return replace_metric_names(self.wording.convert_figures(text))
 
     def format_cells(self, row: TableRow) -> dict[str, str]:
         """Return the text of a row's cells, by their columns' titles."""
         ranked, gap, wording = row.leaderboard_row, row.gap, self.wording
-        ends = " to ".join(wording.format_gap(end, "+") for end in gap.ci) if gap and gap.ci else ""
+        ends = " to ".join(wording.format_gap(end, "+") for end in gap.ci) if gap and gap.ci and any(gap.ci) else ""
         return {
             "Score": wording.format_score(ranked.mean),
             "Likely range": self._format_range(ranked.ci) if ranked.ci else "",
@@ -101,6 +103,15 @@ class CardSection:
 
     def _format_range(self, ci: tuple[float, float]) -> str:
         return " to ".join(map(self.wording.format_score, ci))
+
+
+@dataclass(frozen=True)
+class CardVerdict:
+    """A paragraph of the card. `qualifier` tells apart leaderboards of one name."""
+
+    conclusion: str
+    evidence: str
+    qualifier: str = ""
 
 
 @dataclass(frozen=True)
@@ -119,8 +130,21 @@ class OpeningCard:
         return "How good is it?" if len(labels) == 1 else "The scores"
 
     @property
-    def is_brief(self) -> bool:
-        return len(self.sections) > MAX_EXPLAINED
+    def verdicts(self) -> list[CardVerdict]:
+        """A verdict for each section. With many sections, those that conclude the same share one, without figures."""
+        if len(self.sections) <= MAX_EXPLAINED:
+            return [
+                CardVerdict(one.conclusion, f"{one.evidence} {one.remarks}".strip(), one.leaderboard.qualifier)
+                for one in self.sections
+            ]
+        alike: dict[str, list[CardSection]] = {}
+        for section in self.sections:
+            if section.leaderboard.pairs:
+                alike.setdefault(section.leaderboard.verdict, []).append(section)
+        return [
+            _merge_verdicts(verdict, sections)
+            for verdict, sections in sorted(alike.items(), key=lambda pair: len(pair[1]))
+        ]
 
     @property
     def terms(self) -> dict[str, str]:
@@ -144,6 +168,17 @@ def make_opening_card(table: RankingTable, runs: Sequence[Run]) -> OpeningCard:
     return OpeningCard(sections, columns, list(map(replace_metric_names, warnings)))
 
 
+def _merge_verdicts(verdict: str, sections: Sequence[CardSection]) -> CardVerdict:
+    """Return one paragraph for sections with the same verdict. A long list of names follows the verdict."""
+    titles = [one.leaderboard.qualify_name(one.title) for one in sections]
+    remarks = [f"{title}: {one.remarks}" for title, one in zip(titles, sections, strict=True) if one.remarks]
+    if len(titles) <= MAX_EXPLAINED:
+        return CardVerdict(f"On {join_words(titles)}, {verdict}", " ".join(remarks))
+    return CardVerdict(
+        f"On {len(titles)} benchmarks, {verdict}", " ".join([f"They are {join_words(titles)}.", *remarks])
+    )
+
+
 def _reword_leaderboard(leaderboard: Leaderboard) -> Leaderboard:
     """Return a copy whose name and warnings are in plain words."""
 
@@ -163,10 +198,10 @@ def _reword_warning(warning: Notice, leaderboard: Leaderboard, result: Result) -
     wording = choose_wording(result.main, result)
     figure = wording.convert_figures(warning.figure)
     if warning.code in ("below_majority", "not_above_majority"):
-        verb = "does worse" if warning.code == "below_majority" else "does not do clearly better"
         count = sum(warning in entry.result.notices for entry in leaderboard.entries)
-        subject = "Each model" if count > 1 else "This model"
-        opening = f"{subject} {verb} than {_describe_baseline(leaderboard)}, which gets "
+        subject = "This model does" if count == 1 else "These models do"
+        how = "worse" if warning.code == "below_majority" else "not clearly do better"
+        opening = f"{subject} {how} than {_describe_baseline(leaderboard)}, which gets "
         return replace(warning, opening=opening, figure=figure, ending=" right.")
     if warning.code == "format_gap":
         strict, lenient = (

@@ -82,7 +82,7 @@ SCORE_NOUNS = {
 }
 NOUNS = {name: noun for name, (noun, _) in SHARES.items()} | SCORE_NOUNS
 METRIC_NAME = re.compile(rf"(?<![^ (])({'|'.join(name for name in NOUNS if '_' in name)})(?![^ ,.:)])")
-THREE_DECIMALS = re.compile(r"(?<![^ (])[01]\.\d{3}(?![^ ,.)])")
+THREE_DECIMALS = re.compile(r"(?<![^ (])\d\.\d{3}(?![^ ,.)])")
 MINUS = "\N{MINUS SIGN}"
 NUMBER_WORDS = ("no", "one", "two", "three", "four", "five")
 

@@ -110,12 +110,14 @@ class Leaderboard:
         return self.qualify_name(self.name)
 
     @property
+    def verdict(self) -> str:
+        """The clause of `conclusion` that says which run is better, with its full stop. It needs two runs."""
+        return write_conclusion("", self.score, self.ranking.rows, self.pairs).removeprefix("On , ")
+
+    @property
     def remarks(self) -> str:
         """The sentences of `conclusion` that follow its verdict, such as that another measure disagrees."""
-        if not self.pairs:
-            return ""
-        verdict = write_conclusion("", self.score, self.ranking.rows, self.pairs).removeprefix("On ")
-        return self.conclusion.partition(verdict)[2].strip()
+        return self.conclusion.partition(self.verdict)[2].strip() if self.pairs else ""
 
     @property
     def n(self) -> int:
