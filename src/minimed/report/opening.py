@@ -24,8 +24,17 @@ TERMS = {
 }
 IS_REAL_BY_VERDICT = {"better": "Yes", "worse": "Yes", "too_close": "Too close to call", "no_difference": "No gap"}
 MAX_EXPLAINED = 3  # with more sections than this, the figures are left to the table
-# The codes of the warnings that quote the main score.
-QUOTE_A_SCORE = ("subgroup_gap", "not_above_absent", "silence_scores", "unscorable_instances")
+FAIRER = " The benchmark's detail has a fairer score."
+# The plain sentence for a warning, by its code. {} stands for the warning's figure.
+PLAIN_WARNINGS = {
+    "interval_and_test_disagree": "A gap's likely range leaves out 0, but a stricter test finds it too close to call.",
+    "not_above_absent": 'The score is not clearly above that of answering "absent" to everything, which is {}.',
+    "subgroup_gap": "There is a gap between groups: the score is {}.",
+    "jury_fallbacks": "{} cases got the lowest grade, because the model gave no response or no judge could grade it.",
+    "silence_scores": "An empty response to everything gets {} right, so the score says little." + FAIRER,
+    "unscorable_instances": "HELM's scoring counts {} cases as wrong whatever the response." + FAIRER,
+    "codes_cut": "HELM's scoring cuts or misses {} billed codes." + FAIRER,
+}
 
 
 @dataclass(frozen=True)
@@ -211,12 +220,9 @@ def _reword_warning(warning: Notice, leaderboard: Leaderboard, result: Result) -
         return replace(
             warning, opening=opening, figure=f"{strict} as scored but {lenient} if read for meaning", ending="."
         )
-    if warning.code == "interval_and_test_disagree":
-        opening = "A gap's likely range leaves out 0, but a stricter test finds it too close to call."
-        return replace(warning, opening=opening, figure="", ending="")
-    if warning.code in QUOTE_A_SCORE:
-        opening = warning.opening.replace(f"{result.main.name} is", "the score is")
-        return replace(warning, opening=opening, figure=figure, ending=wording.convert_figures(warning.ending))
+    if warning.code in PLAIN_WARNINGS:
+        opening, _, ending = PLAIN_WARNINGS[warning.code].partition("{}")
+        return replace(warning, opening=opening, figure=figure, ending=ending)
     return warning
 
 

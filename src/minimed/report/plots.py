@@ -44,7 +44,7 @@ def make_axis(
     low, high = max(lowest, low - padding), min(highest, high + padding)
     unit = 10 ** math.floor(math.log10((high - low) / MAX_STEPS))
     step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor * MAX_STEPS >= high - low)
-    ticks = [round(count * step, 12) for count in range(math.floor(low / step), math.ceil(high / step) + 1)]
+    ticks = [float(f"{count * step:.12g}") for count in range(math.floor(low / step), math.ceil(high / step) + 1)]
     low, high = max(lowest, ticks[0]), min(highest, ticks[-1])
     return Axis(low, high, [tick for tick in ticks if low <= tick <= high])
 
