@@ -2,6 +2,7 @@
 
 A rating gives a whole-number grade on each axis (criterion) of the jury's rubric. A row's `run` cell may name the run
 by its token, which is a hash of the run's responses. The rating page uses tokens so that raters cannot tell the model.
+One rater may send several files, such as a partial and a final one. Their comments are never read.
 """
 
 import logging
@@ -9,6 +10,8 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +30,7 @@ log = logging.getLogger("minimed")
 Source = Path | Sequence[Mapping[str, Any]]  # a table, as a file or as dicts
 Rating = dict[str, int]  # the grade on each axis
 Ratings = dict[tuple[str, str], dict[str, Rating]]  # by scenario and id, then rater
+ResponseKey = tuple[int, str, str]  # the run's position, the scenario and the id
 RUN_TOKEN = re.compile(r"run-[0-9a-f]{10}")
 
 
@@ -36,11 +40,31 @@ class _BadRow(Exception):
 
 @dataclass
 class _Target:
-    """A run that rows may rate, and the ratings that have been read for it so far."""
+    """A run that rows may rate."""
 
+    number: int  # its position among the runs
     names: set[str]  # what a `run` cell may call this run
     scenarios: dict[str, list[str]]  # for each instance id, the scenarios that have it
-    ratings: Ratings = field(default_factory=dict)
+
+
+@dataclass
+class _Submission:
+    """One rater's rows in one table.
+
+    The rating page writes the two times. Files with the same `started_at` are saves of the same work in one browser.
+    """
+
+    source: str
+    rater: str
+    started_at: datetime | None
+    saved_at: datetime | None
+    ratings: dict[ResponseKey, Rating] = field(default_factory=dict)
+
+    def is_replaced_by(self, other: "_Submission") -> bool:
+        """Return whether `other` is a later save of the same work."""
+        if not (self.started_at and self.saved_at and other.saved_at):
+            return False
+        return (self.rater, self.started_at) == (other.rater, other.started_at) and self.saved_at < other.saved_at
 
 
 def find_shared_jury(runs: Sequence[Run]) -> JuryStats:
@@ -61,46 +85,90 @@ def read_ratings(sources: Sequence[Source], runs: Sequence[Run], labels: Sequenc
     name no rater all count as one rater's.
     """
     jury = find_shared_jury(runs)
-    targets = [_make_target(run, label) for run, label in zip(runs, labels, strict=True)]
-    for number, source in enumerate(sources):
-        _read_table(source, f"table {number}", jury, targets)
-    return [target.ratings for target in targets]
+    targets = [_make_target(number, run, label) for number, (run, label) in enumerate(zip(runs, labels, strict=True))]
+    by_rater = defaultdict(list)
+    for number, source in enumerate(sources, 1):
+        for submission in _read_table(source, number, jury, targets):
+            by_rater[submission.rater].append(submission)
+    ratings: list[Ratings] = [{} for _ in runs]
+    for rater, submissions in by_rater.items():
+        for (run_number, scenario, id), rating in _merge_submissions(submissions).items():
+            ratings[run_number].setdefault((scenario, id), {})[rater] = rating
+    return ratings
 
 
-def _make_target(run: Run, label: str) -> _Target:
-    """Return a run's target, with no ratings yet. Only scenarios that a jury graded can be rated."""
+def _merge_submissions(submissions: Sequence[_Submission]) -> dict[ResponseKey, Rating]:
+    """Join one rater's tables. Raise InputError if two of them disagree and neither is a later save."""
+    current = []
+    for submission in submissions:
+        if later := [other for other in submissions if submission.is_replaced_by(other)]:
+            log.warning("%s: left out, because its rater saved %s later.", submission.source, later[-1].source)
+        else:
+            current.append(submission)
+    for first, second in combinations(current, 2):
+        shared = first.ratings.keys() & second.ratings.keys()
+        if changed := sum(first.ratings[key] != second.ratings[key] for key in shared):
+            raise InputError(_describe_conflict(first, second, changed))
+        if shared:
+            log.warning(
+                "%s and %s have the same rater, so the ratings that they share count once.", first.source, second.source
+            )
+    return {key: rating for submission in current for key, rating in submission.ratings.items()}
+
+
+def _describe_conflict(first: _Submission, second: _Submission, changed: int) -> str:
+    """Return the error for two tables in which one rater's grades differ. It says which to keep, if that is known."""
+    advice = "Keep only the one that the rater saved last."
+    if len(first.ratings) != len(second.ratings):
+        shorter, fuller = sorted((first, second), key=lambda submission: len(submission.ratings))
+        advice = f"Keep {fuller.source}, which has more ratings, and leave out {shorter.source}."
+    elif first.saved_at and second.saved_at and first.saved_at != second.saved_at:
+        earlier, later = (first, second) if first.saved_at < second.saved_at else (second, first)
+        advice = f"Keep {later.source}, which was saved later, and leave out {earlier.source}."
+    return (
+        f"{first.source} and {second.source} have the same rater, but different scores for "
+        f"{pluralize(changed, 'response')}. {advice} If two people used one name, change it under `rater` in one file."
+    )
+
+
+def _make_target(number: int, run: Run, label: str) -> _Target:
+    """Return a run's target. Only scenarios that a jury graded can be rated."""
     judged = {result.scenario for result in run.results if result.jury}
     scenarios = defaultdict(list)
     for record in run.instances:
         if record.scenario in judged:
             scenarios[record.id].append(record.scenario)
     names = {make_blind_run_name(run), label, run.summary.model.name, str(run.folder), run.folder.resolve().name}
-    return _Target(names, dict(scenarios))
+    return _Target(number, names, dict(scenarios))
 
 
-def _read_table(source: Source, default_rater: str, jury: JuryStats, targets: Sequence[_Target]) -> None:
-    """Add one table's ratings to the targets. Raise InputError with every bad row, if there are any.
+def _read_table(source: Source, number: int, jury: JuryStats, targets: Sequence[_Target]) -> list[_Submission]:
+    """Return one table's ratings, by rater. Raise InputError with every bad row, if there are any.
 
     Rows with the token of a run that was not given are left out with a warning. If all are, that is an error.
     """
-    path = source if isinstance(source, Path) else Path("DataFrame")
-    table = Table(path, ["id", *jury.axes], optional=["rater", "scenario", "run"])
+    path = source if isinstance(source, Path) else Path("DataFrame" if number == 1 else f"DataFrame {number}")
+    table = Table(path, ["id", *jury.axes], optional=["rater", "scenario", "run", "started_at", "saved_at"])
     problems: defaultdict[str, list[str]] = defaultdict(list)
-    kept_count, other_run_rows = 0, []
+    submissions: dict[str, _Submission] = {}
+    other_run_rows = []
     for row in table if isinstance(source, Path) else table.read_records(source):
         try:
             if not (rating := _parse_rating(row, jury)):
                 continue
             chosen = _find_targets(row, targets)
-            for target in chosen:
-                _add_rating(target, row, _get_cell(row, "rater").casefold() or default_rater, rating)
-            if chosen:
-                kept_count += 1
-            else:
+            if not chosen:
                 other_run_rows.append(str(row))
+            for target in chosen:
+                scenario, id = _find_response(row, target)
+                rater = _get_cell(row, "rater").casefold() or f"table {number}"
+                if rater not in submissions:
+                    times = _parse_time(row, "started_at"), _parse_time(row, "saved_at")
+                    submissions[rater] = _Submission(str(path), rater, *times)
+                _add_rating(submissions[rater], row, (target.number, scenario, id), rating)
         except _BadRow as error:
             problems[error.args[0]].append(" ".join([str(row), *error.args[1:]]))
-    if other_run_rows and not kept_count:
+    if other_run_rows and not submissions:
         problems["the token of another run, or of this one before its replies changed"] = other_run_rows
     if problems:
         lines = [
@@ -112,6 +180,7 @@ def _read_table(source: Source, default_rater: str, jury: JuryStats, targets: Se
         log.warning("%s: left out %s on runs that were not given.", path, pluralize(len(other_run_rows), "rating"))
     for warning in table.warnings:
         log.warning("%s: %s", path, warning)
+    return list(submissions.values())
 
 
 def _get_cell(row: Row, column: str) -> str:
@@ -149,8 +218,8 @@ def _find_targets(row: Row, targets: Sequence[_Target]) -> Sequence[_Target]:
     return chosen
 
 
-def _add_rating(target: _Target, row: Row, rater: str, rating: Rating) -> None:
-    """Store a rating in the target. Raise _BadRow if the id is unknown, ambiguous or already rated by this rater."""
+def _find_response(row: Row, target: _Target) -> tuple[str, str]:
+    """Return the scenario and id of the response that a row rates. Raise _BadRow if it is unknown or ambiguous."""
     id, named_scenario = _get_cell(row, "id"), _get_cell(row, "scenario")
     if id not in target.scenarios:
         id = next((form for form in (normalize_label(id), row.cells.get("id", "")) if form in target.scenarios), id)
@@ -159,7 +228,23 @@ def _add_rating(target: _Target, row: Row, rater: str, rating: Rating) -> None:
         raise _BadRow("an unknown id for that scenario" if id in target.scenarios else "an unknown id")
     if len(scenarios) > 1:
         raise _BadRow("an id that several scenarios have, and no `scenario` cell")
-    raters = target.ratings.setdefault((scenarios[0], id), {})
-    if rater in raters:
-        raise _BadRow("a repeated rating, which needs another name under `rater`")
-    raters[rater] = rating
+    return scenarios[0], id
+
+
+def _add_rating(submission: _Submission, row: Row, key: ResponseKey, rating: Rating) -> None:
+    """Store a row's rating. Raise _BadRow if this rater has already rated the response in this table."""
+    if key in submission.ratings:
+        raise _BadRow("a repeated rating (keep one row, or name each person under `rater`)")
+    submission.ratings[key] = rating
+    # A table that was pasted together from several files is no single save, so nothing may replace it.
+    if _parse_time(row, "started_at") != submission.started_at:
+        submission.started_at = None
+
+
+def _parse_time(row: Row, column: str) -> datetime | None:
+    """Return the time that the rating page wrote in a cell, or None if there is none or a spreadsheet changed it."""
+    try:
+        time = datetime.fromisoformat(_get_cell(row, column))
+    except ValueError:
+        return None
+    return time if time.tzinfo else None
