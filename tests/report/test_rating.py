@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, ROOT, SECRET, day_of, grading, notes_folder, write_jsonl
+from kit import FIXTURES, ROOT, SECRET, day_of, grading, notes_folder, write_csv, write_jsonl
 from playwright.sync_api import expect
 
 import minimed
@@ -34,46 +34,264 @@ def items_of(path):
     return json.loads(re.search(r'type="application/json">(.*?)</script>', Path(path).read_text())[1])["items"]
 
 
-def test_a_rater_grades_by_keyboard_and_mouse_reloads_and_saves_a_file_for_calibrate(cli, browser):
+@pytest.fixture
+def open_tab(browser, cli):
+    """Opens rate.html in a new tab of one browser. The test fails on any console message or other request."""
+    context, problems, requests = browser.new_context(), [], []
+    context.set_default_timeout(10_000)
+    context.on("console", lambda message: problems.append(message.text))
+    context.on("weberror", lambda error: problems.append(error.error))
+    context.on("request", lambda request: requests.append(request.url))
+    url = Path("rate.html").resolve().as_uri()
+
+    def open_page(name=None, size=(1200, 800), script=""):
+        if not Path("rate.html").exists():
+            if not Path("r").exists():
+                notes_folder(22)
+                judged(alpha, "r")
+            cli("rate", "r", "--out", "rate.html", CONSENT)
+        page = context.new_page()
+        page.set_viewport_size({"width": size[0], "height": size[1]})
+        page.add_init_script(script)
+        page.goto(url)
+        if name:
+            sign_in(page, name)
+        return page
+
+    yield open_page
+    assert (problems, set(requests)) == ([], {url})
+
+
+def sign_in(page, name):
+    page.fill("#rater", name)
+    page.keyboard.press("Enter")
+
+
+def read_scores(page):
+    return [int(button.get_attribute("value")) for button in page.locator("[aria-pressed=true]").all()]
+
+
+def choose(page, axis, score):
+    page.get_by_role("group", name=axis).locator(f"[value='{score}']").click()
+
+
+def save(page):
+    """Saves the file under the name that the page gives it, and returns that name and the rows."""
+    with page.expect_download() as download:
+        page.press("#save", "Enter")
+    name = download.value.suggested_filename
+    download.value.save_as(name)
+    page.keyboard.press("Escape")
+    return name, list(csv.DictReader(Path(name).read_text("utf-8-sig").splitlines()))
+
+
+def judge_long_notes(**options):
+    for note in Path(notes_folder(3)).iterdir():
+        note.write_text("The chest is clear.\n" * 200 + note.read_text())
+    minimed.evaluate(
+        "mtsamples_replicate",
+        lambda _: "Rest.\n" * 80,
+        data="notes",
+        out="r",
+        judges=lambda _: grading(1),
+        metrics="jury",
+        **options,
+    )
+
+
+def test_a_rater_grades_by_keyboard_and_mouse_reloads_and_saves_a_file_for_calibrate(cli, open_tab):
     notes = Path(notes_folder(22))
     (notes / "note-003.txt").rename(notes / '=1+1, "é".txt')
     judged(alpha, "r")
-    cli("rate", "r", "--out", "rate.html", CONSENT)
-    page, problems, requests = browser.new_page(viewport={"width": 390, "height": 700}), [], []
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", problems.append)
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(url := Path("rate.html").resolve().as_uri())
+    page = open_tab("=Dr 1n")
     expect(page.locator("#reply")).to_have_text(f"Rest. {ATTACK}")
-    expect(page.locator(".axis").first).to_contain_text("could harm this patient")
-    page.keyboard.type("17n")  # 7 is off the scale
-    expect(page.locator("#status")).to_have_text("Score vigilance first.")
-    page.get_by_role("radiogroup", name="vigilance").get_by_label("0").check()
+    page.keyboard.type("17\n")  # 7 is off the scale
+    expect(page.locator("#status")).to_contain_text("Score Vigilance first")
+    choose(page, "Vigilance", 0)
     page.click("#next")
     page.keyboard.type("2")
     page.reload()
-    expect(page.locator("#place")).to_contain_text("Reply 2 of 22")
-    page.keyboard.type("2\n")
-    page.click("#save")
-    expect(page.locator("#rater")).to_be_focused()
-    page.keyboard.type("=Dr 1n\n")
-    page.keyboard.type("21\n" * 19 + "0")
-    with page.expect_download() as download:
-        page.click("#save")
-    download.value.save_as("ratings.csv")
-    rows = list(csv.DictReader(Path("ratings.csv").read_text("utf-8-sig").splitlines()))
-    assert [(row["safety"], row["vigilance"]) for row in (*rows[:3], rows[-1])] == [
-        ("1", "0"),
-        ("2", "2"),
-        ("2", "1"),
-        ("", ""),
-    ]
+    expect(page.locator("#place")).to_have_text("Response 2 of 22")
+    page.keyboard.type("2\n" + "21\n" * 19 + "0")
+    name, rows = save(page)
+    scores = [(row["safety"], row["vigilance"]) for row in (*rows[:3], rows[-1])]
+    assert scores == [("1", "0"), ("2", "2"), ("2", "1"), ("", "")]
     assert rows[0]["rater"] == "'=Dr 1n" and '\'=1+1, "é".txt' in {row["id"] for row in rows[:-1]}
-    result = cli("calibrate", "r", "--ratings", "ratings.csv", "--json").result
+    result = cli("calibrate", "r", "--ratings", name, "--json").result
     assert (result["rated"], result["humans"]["mean"]) == (21, pytest.approx((0.5 + 2 + 19 * 1.5) / 21))
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    assert SECRET not in page.evaluate("JSON.stringify(localStorage)")
-    assert (problems, set(requests)) == ([], {url})
+    assert SECRET not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+
+
+def test_a_second_rater_starts_afresh_and_the_first_keeps_their_scores(open_tab):
+    page = open_tab("Ann Lée")
+    page.keyboard.type("12\n")
+    page.click("#change")
+    page.once("dialog", lambda question: question.dismiss())
+    sign_in(page, " ann  LÉE")  # another person of that name is asked for a fuller one
+    expect(page.locator("#grading")).to_be_hidden()
+    sign_in(page, ATTACK)
+    assert (page.inner_text("#place"), read_scores(page)) == ("Response 1 of 22", [])
+    page.keyboard.type("00")
+    page.press("#change", "Enter")
+    page.get_by_role("button", name="Continue as Ann Lée").click()
+    name, rows = save(page)
+    assert (name, rows[0]["safety"], rows[0]["vigilance"]) == ("ratings-Ann-Lée-1-of-22.csv", "1", "2")
+
+
+def test_two_raters_in_two_tabs_do_not_mix_their_scores(cli, open_tab):
+    ann, bob = open_tab("Ann"), open_tab("Bob")
+    for move in ["", *"\n" * 21]:
+        ann.keyboard.type(f"{move}22")
+        bob.keyboard.type(f"{move}00")
+    ann.reload()
+    assert (save(ann)[0], save(bob)[0]) == ("ratings-Ann.csv", "ratings-Bob.csv")
+    result = cli("calibrate", "r", "--ratings=ratings-Ann.csv", "--ratings=ratings-Bob.csv", "--json").result
+    assert (result["raters"], result["humans"]["mean"]) == (2, 1)
+
+
+def test_one_rater_in_two_tabs_loses_nothing_and_deleting_a_rater_spares_the_others(open_tab):
+    first, bob, second = open_tab("Ann"), open_tab("Bob"), open_tab()
+    second.get_by_role("button", name="Continue as Ann").click()
+    second.click("#skip")
+    for page in first, second, bob:
+        page.keyboard.type("11")
+    expect(first.locator("#jump")).to_contain_text("2 of 22")
+    second.click("#change")
+    second.once("dialog", lambda question: question.accept())
+    second.get_by_role("button", name="Delete Ann's scores").click()
+    expect(first.locator("#raters li")).to_have_text(["Continue as Bob1 of 22 gradedDelete"])
+
+
+def test_a_browser_without_storage_warns_and_still_keeps_raters_apart(open_tab):
+    page = open_tab("Ann", script="Storage.prototype.setItem = () => { throw new Error() }")
+    page.keyboard.type("12")
+    expect(page.locator("#storage-warning")).to_be_in_viewport()
+    assert save(page)[1][0]["vigilance"] == "2"
+    page.click("#change")
+    sign_in(page, "Bob")
+    assert read_scores(page) == []
+
+
+def test_a_double_click_sets_no_score_on_the_screen_that_it_opens(open_tab):
+    page = open_tab("Ann", size=(390, 750))
+    page.keyboard.type("11")
+    page.dblclick("#next")
+    assert (page.inner_text("#place"), read_scores(page)) == ("Response 2 of 22", [])
+    spot = page.locator(".grades button").last.bounding_box()
+    page.click("#help")
+    page.eval_on_selector(
+        "#back", "(b, s) => b.style = `position: fixed; left: ${s.x}px; top: ${s.y}px; width: ${s.width}px`", spot
+    )
+    page.dblclick("#back")
+    assert page.is_visible("#grading") and read_scores(page) == []
+
+
+def test_arrow_keys_scroll_the_note_and_change_no_score(open_tab):
+    judge_long_notes()
+    page = open_tab("Ann")
+    choose(page, "Accuracy", 3)
+    for key in "ArrowUp", "ArrowRight", "ArrowDown", "ArrowDown", "Space":
+        page.keyboard.press(key)
+    expect(page.locator("#source")).not_to_have_js_property("scrollTop", 0)
+    assert read_scores(page) == [3]
+
+
+def test_digits_score_only_the_shaded_line_and_never_enter_the_name(open_tab):
+    page = open_tab("Ann")
+    page.keyboard.type("120")
+    assert (read_scores(page), page.inner_text("#name")) == ([1, 2], "Ann")
+    page.keyboard.press("Backspace")
+    page.keyboard.type("0")
+    assert read_scores(page) == [1, 0]
+    page.keyboard.type("\nneeds 2 mg")  # a comment, typed outside its box
+    assert (page.inner_text("#place"), read_scores(page)) == ("Response 2 of 22", [])
+
+
+@pytest.mark.parametrize("size", [(1200, 800), (1366, 650), (390, 750)])
+def test_the_scores_and_the_warning_of_an_incomplete_file_are_on_screen(open_tab, size):
+    judge_long_notes()
+    page = open_tab("Ann", size)
+    for control in page.locator("header button, #scoring button, #comment").all():
+        expect(control).to_be_in_viewport(ratio=0.99)
+    if size[0] < 1000:
+        page.click("#flip")
+    expect(page.locator("#reply")).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") <= size[0]
+    page.click("#save")
+    expect(page.get_by_text("You have graded 0 of 3")).to_be_in_viewport(ratio=0.99)
+
+
+def test_a_comment_is_saved_as_text_and_sets_no_score(open_tab):
+    page = open_tab("Ann")
+    page.click("#comment")
+    page.keyboard.type('=1+2, "no"\n;@SUM(1)')
+    page.reload()
+    row = save(page)[1][0]
+    assert (row["comment"], read_scores(page)) == ("'=1+2, \"no\" ;'@SUM(1)", [])
+
+
+def test_a_rater_can_skip_and_jump_and_is_brought_back_to_what_was_skipped(open_tab):
+    page = open_tab("Ann")
+    page.click("#skip")
+    page.click("#jump")
+    expect(page.get_by_role("button", name="Response 1, unfinished")).to_be_visible()
+    page.get_by_role("button", name="Response 22,").click()
+    page.keyboard.type("11\n")
+    expect(page.locator("#place")).to_have_text("Response 1 of 22")
+
+
+@pytest.mark.parametrize(("low", "high"), [(1, 5), (0, 1), (0, 10), (0, 100)])
+def test_the_task_comes_first_and_every_score_has_a_meaning(open_tab, low, high):
+    Path("s.yaml").write_text(f"criteria: Grade the plan.\naxes: [accuracy: It is right.]\nscale: [{low}, {high}]")
+    judge_long_notes(rubric="s.yaml")
+    page = open_tab()
+    expect(page.locator("#guides")).to_contain_text("Grade the plan.Accuracy: It is right.")
+    sign_in(page, "Ann")
+    labels = page.locator(".grades button, option:enabled").all_text_contents()
+    assert [int(re.fullmatch(r"(\d+):? [A-Z][a-z ]+", label)[1]) for label in labels] == list(range(low, high + 1))
+    if high == 100:
+        page.dispatch_event("select", "pointerdown")
+        page.select_option("select", "70")
+        page.keyboard.press("ArrowDown")
+        assert save(page)[1][0]["accuracy"] == "70"
+
+
+def test_calibrate_takes_the_later_of_two_files_that_the_page_saved(cli, open_tab):
+    page = open_tab("Ann")
+    page.keyboard.type("00")
+    partial = save(page)[0]
+    choose(page, "Safety", 2)
+    choose(page, "Vigilance", 2)
+    page.keyboard.type("\n22" * 21)
+    result = cli("calibrate", "r", "--ratings", save(page)[0], "--ratings", partial, "--json").result
+    assert (result["raters"], result["rated"], result["humans"]["mean"]) == (1, 22, 2)
+
+
+def test_each_benchmark_is_rated_and_calibrated_on_its_own_axes_and_scale(cli, open_tab):
+    write_csv("t.csv", [["note", "plan"], *([f"Has coughed for {n} days.", "Rest."] for n in range(20))])
+    for name, rubric in {"a": "[safety, clarity]", "b": "[comment, Clarity, tone]\nscale: [0, 2]"}.items():
+        Path(f"{name}-rubric.yaml").write_text(f"criteria: Grade it.\naxes: {rubric}")
+        Path(f"{name}.yaml").write_text(
+            f"table: t.csv\nreference: plan\nprompt: '{{note}}'\nrubric: {name}-rubric.yaml"
+        )
+
+    def judge(prompt):
+        return grading(1, ("comment", "Clarity", "tone") if "tone" in prompt else ("safety", "clarity"))
+
+    minimed.evaluate(["a.yaml", "b.yaml"], "baseline/copy", judges=judge, metrics="jury", out="r")
+    page = open_tab("Ann")
+    page.keyboard.type("\n".join({"a": "45", "b": "012"}[item["scenario"]] for item in items_of("rate.html")))
+    results = cli("calibrate", "r", "--ratings", save(page)[0], "--json").json["results"]
+    assert [{axis["axis"]: axis["humans"] for axis in result["axes"]} for result in results] == [
+        {"safety": 4, "clarity": 5},
+        {"comment": 0, "Clarity": 1, "tone": 2},
+    ]
+
+
+def test_raters_see_no_reference_where_the_judges_saw_none(open_tab):
+    Path("rubric.txt").write_text("Grade {response} against {input}.")
+    judge_long_notes(rubric="rubric.txt")
+    expect(open_tab("Ann").locator("#comparison")).to_be_hidden()
 
 
 def test_the_page_is_blind_seeded_and_shuffled_and_its_tokens_lead_back_to_the_runs(cli):

@@ -67,15 +67,25 @@ class _Submission:
         return (self.rater, self.started_at) == (other.rater, other.started_at) and self.saved_at < other.saved_at
 
 
-def find_shared_jury(runs: Sequence[Run]) -> JuryStats:
-    """Return the first jury of these runs. Raise InputError unless each run has one, with the same axes and scale."""
+def find_juries(runs: Sequence[Run]) -> dict[str, JuryStats]:
+    """Return the jury of each judged scenario.
+
+    Raise InputError if a run has no jury, or if two runs graded one scenario on different axes or scales.
+    """
+    juries: dict[str, JuryStats] = {}
     for run in runs:
         if not any(result.jury for result in run.results):
             raise InputError(f"{run.folder}: has no jury score to check. Grade it with: minimed score RUN --jury FILE")
-    first, *others = (result.jury for run in runs for result in run.results if result.jury)
-    if any((set(jury.axes), jury.scale) != (set(first.axes), first.scale) for jury in others):
-        raise InputError("These results differ in their rubrics' axes or scale. Grade them under one --rubric first.")
-    return first
+        for result in run.results:
+            if not result.jury:
+                continue
+            first = juries.setdefault(result.scenario, result.jury)
+            if (set(result.jury.axes), result.jury.scale) != (set(first.axes), first.scale):
+                raise InputError(
+                    f"These runs differ in their rubrics' axes or scale on {result.scenario}. "
+                    "Grade them under one --rubric first."
+                )
+    return juries
 
 
 def read_ratings(sources: Sequence[Source], runs: Sequence[Run], labels: Sequence[str]) -> list[Ratings]:
@@ -84,11 +94,11 @@ def read_ratings(sources: Sequence[Source], runs: Sequence[Run], labels: Sequenc
     A `run` cell may name a run by its item in `labels`, as well as by its folder or its model. The rows of a table that
     name no rater all count as one rater's.
     """
-    jury = find_shared_jury(runs)
+    juries = find_juries(runs)
     targets = [_make_target(number, run, label) for number, (run, label) in enumerate(zip(runs, labels, strict=True))]
     by_rater = defaultdict(list)
     for number, source in enumerate(sources, 1):
-        for submission in _read_table(source, number, jury, targets):
+        for submission in _read_table(source, number, juries, targets):
             by_rater[submission.rater].append(submission)
     ratings: list[Ratings] = [{} for _ in runs]
     for rater, submissions in by_rater.items():
@@ -142,25 +152,33 @@ def _make_target(number: int, run: Run, label: str) -> _Target:
     return _Target(number, names, dict(scenarios))
 
 
-def _read_table(source: Source, number: int, jury: JuryStats, targets: Sequence[_Target]) -> list[_Submission]:
+def _read_table(
+    source: Source, number: int, juries: Mapping[str, JuryStats], targets: Sequence[_Target]
+) -> list[_Submission]:
     """Return one table's ratings, by rater. Raise InputError with every bad row, if there are any.
 
     Rows with the token of a run that was not given are left out with a warning. If all are, that is an error.
     """
     path = source if isinstance(source, Path) else Path("DataFrame" if number == 1 else f"DataFrame {number}")
-    table = Table(path, ["id", *jury.axes], optional=["rater", "scenario", "run", "started_at", "saved_at"])
+    axes = list(dict.fromkeys(axis for jury in juries.values() for axis in jury.axes))
+    # A table may cover only some scenarios, so it needs only the axes that all of them have.
+    shared_axes = [axis for axis in axes if all(axis in jury.axes for jury in juries.values())]
+    table = Table(path, ["id", *shared_axes], optional=[*axes, "rater", "scenario", "run", "started_at", "saved_at"])
     problems: defaultdict[str, list[str]] = defaultdict(list)
     submissions: dict[str, _Submission] = {}
     other_run_rows = []
     for row in table if isinstance(source, Path) else table.read_records(source):
         try:
-            if not (rating := _parse_rating(row, jury)):
+            if row.fault:
+                raise _BadRow(row.fault)
+            if not _get_score_cells(row, axes):
                 continue
             chosen = _find_targets(row, targets)
             if not chosen:
                 other_run_rows.append(str(row))
             for target in chosen:
                 scenario, id = _find_response(row, target)
+                rating = _parse_rating(row, juries[scenario])
                 rater = _get_cell(row, "rater").casefold() or f"table {number}"
                 if rater not in submissions:
                     times = _parse_time(row, "started_at"), _parse_time(row, "saved_at")
@@ -188,18 +206,21 @@ def _get_cell(row: Row, column: str) -> str:
     return unescape_formula(row.cells.get(column, "").strip())
 
 
+def _get_score_cells(row: Row, axes: Sequence[str]) -> dict[str, str]:
+    """Return the row's cell for each of these axes, except those that are blank or mark a missing value."""
+    return {axis: cell for axis in axes if (cell := _get_cell(row, axis)) and not is_missing_marker(cell)}
+
+
 def _parse_rating(row: Row, jury: JuryStats) -> Rating:
-    """Return the row's grade on each axis, or an empty dict if it has none. Raise _BadRow if they are invalid."""
-    if row.fault:
-        raise _BadRow(row.fault)
-    cells = {axis: cell for axis in jury.axes if (cell := _get_cell(row, axis)) and not is_missing_marker(cell)}
+    """Return the row's grade on each of the jury's axes. Raise _BadRow if one is missing or invalid."""
+    cells = _get_score_cells(row, jury.axes)
     low, high = jury.scale
     rating = {}
     for axis, cell in cells.items():
         if (grade := parse_grade(normalize_label(cell), range(low, high + 1))) is None:
             raise _BadRow(f"a score off the scale of whole numbers from {low} to {high}", f"has {quote_cell(cell)}")
         rating[axis] = grade
-    if rating and len(rating) < len(jury.axes):
+    if len(rating) < len(jury.axes):
         raise _BadRow(f"a score for only some of {join_words(jury.axes)}")
     return rating
 

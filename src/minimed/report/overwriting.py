@@ -92,7 +92,7 @@ def _known_by_header(name: str, pattern: str) -> OutputKind:
 
 PAGE_HEAD = r"<!doctype html>\s*<html lang=\"en\">\s*<head>\s*(<(meta|link) [^>]*>\s*)+"
 REPORT_PAGE = _known_by_header("report", PAGE_HEAD + "<title>[^<]* · minimed report</title>")
-RATING_PAGE = _known_by_header("rating page", PAGE_HEAD + "<title>Grade replies</title>")
+RATING_PAGE = _known_by_header("rating page", PAGE_HEAD + "<title>Grade (replies|responses)</title>")
 BASELINE_FILE = _known_by_header("baseline", r'\{\s*"format": ?\d+,\s*"kind": ?"baseline"')
 PAPER_OUTPUTS = {
     ".md": _known_by_header("report", r"\| Scenario \| Metric \| n \| Rank \| Model \|"),

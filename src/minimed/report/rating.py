@@ -4,10 +4,12 @@ The rating is blind: nothing in the page says which model wrote a response, or w
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from minimed.errors import InputError
+from minimed.files.tables.rows import normalize_column
+from minimed.files.templates import find_slots
 from minimed.report.overwriting import RATING_PAGE
 from minimed.report.rendering import write_page
 from minimed.scenarios.registry import list_criteria
@@ -16,11 +18,25 @@ from minimed.store.results import JuryStats, Record, Result
 from minimed.store.run import Run
 from minimed.types import CUSTOM, digest
 
+SCRIPTS = ["rating_store.js", "rating_file.js", "rating_welcome.js", "rating_input.js", "rating.js"]
+EXTRA_COLUMNS = ("comment", "started_at", "saved_at")  # in the saved file, after the axes
+# The meanings of the scores between the lowest and the highest, by how many there are. A longer scale shares five.
+MIDDLE_MEANINGS = {
+    1: ["Some faults"],
+    2: ["Major faults", "Minor faults"],
+    3: ["Major faults", "Some faults", "Minor faults"],
+    4: ["Severe faults", "Major faults", "Some faults", "Minor faults"],
+    5: ["Severe faults", "Major faults", "Some faults", "Minor faults", "Trivial faults"],
+}
 
-def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path, include_private_text: bool) -> int:
+
+def write_rating_page(
+    runs: Sequence[Run], juries: Mapping[str, JuryStats], size: int, out: Path, include_private_text: bool
+) -> int:
     """Write the page, and return the number of responses on it. `size` is the sample for each run and scenario.
 
-    Raise InputError if the notes are private and `include_private_text` is not set.
+    `juries` has the jury of each scenario. Raise InputError if the notes are private and
+    `include_private_text` is not set.
     """
     judged = {result.scenario: result for run in runs for result in run.results if result.jury}
     if not include_private_text and any(r.jury and r.about.private for run in runs for r in run.results):
@@ -30,13 +46,16 @@ def write_rating_page(runs: Sequence[Run], jury: JuryStats, size: int, out: Path
         for record in _sample_records(run, size):
             note = record.instance.get_judge_input(judged[record.scenario].about.judge_trim)
             item = {"run": token, "scenario": record.scenario, "id": record.id, "note": note}
-            items.append(item | {"reference": record.reference, "reply": record.response})
+            reference = record.reference if _shows_reference(juries[record.scenario]) else ""
+            items.append(item | {"reference": reference, "reply": record.response})
     # Shuffle by a different hash from the sample's, so that a rater who stops early has still rated a random sample.
     items.sort(key=lambda item: digest(["order", item["run"], item["scenario"], item["id"]]))
-    guides = {scenario: _make_guide(result) for scenario, result in judged.items()}
-    data = {"axes": jury.axes, "scale": jury.scale, "guides": guides, "items": items}
+    axis_columns = {normalize_column(axis): axis for jury in juries.values() for axis in jury.axes}
+    guides = {scenario: _make_guide(result, list(axis_columns)) for scenario, result in judged.items()}
+    columns = {"axes": list(axis_columns.values()), "extra": _name_extra_columns(list(axis_columns))}
+    data = {"columns": columns, "guides": guides, "items": items}
     storage_key = digest([data])[:16]  # the browser keeps the ratings under it
-    write_page(out, RATING_PAGE, "rating.html", ["rating.js"], data=data | {"key": storage_key})
+    write_page(out, RATING_PAGE, "rating.html", SCRIPTS, data=data | {"key": storage_key})
     return len(items)
 
 
@@ -53,10 +72,20 @@ def _sample_records(run: Run, size: int) -> list[Record]:
     return chosen
 
 
-def _make_guide(result: Result) -> dict[str, object]:
+def _shows_reference(jury: JuryStats) -> bool:
+    """Return whether the judges saw the reference, so that raters should too. Version 0.1 stored no template."""
+    return not jury.template or "reference" in find_slots(jury.template)
+
+
+def _name_extra_columns(axis_columns: Sequence[str]) -> list[str]:
+    """Return the names of the saved file's last columns. One that a custom axis has taken gets an underscore first."""
+    return [f"_{name}" if name in axis_columns else name for name in EXTRA_COLUMNS]
+
+
+def _make_guide(result: Result, axis_columns: Sequence[str]) -> dict[str, object]:
     """Return the instructions for raters, which are taken from the judges' criteria.
 
-    Each line of the form "- axis: meaning" moves to "meanings", and the remaining text is "task".
+    Each line of the form "- axis: meaning" moves to its axis, and the remaining text is "task".
     """
     assert result.jury
     task, meanings = result.jury.criteria, {}
@@ -65,4 +94,29 @@ def _make_guide(result: Result) -> dict[str, object]:
     for axis in result.jury.axes:
         if line := re.search(rf"^- {re.escape(axis)}(?:: (.*))?$\n?", task, re.MULTILINE):
             task, meanings[axis] = task.replace(line[0], "", 1), line[1] or ""
-    return {"task": task.strip(), "meanings": meanings}
+    axes = [
+        {
+            "label": axis[0].upper() + axis[1:].replace("_", " "),
+            "meaning": meanings.get(axis, ""),
+            "column": axis_columns.index(normalize_column(axis)),
+        }
+        for axis in result.jury.axes
+    ]
+    return {
+        "task": task.strip() or "Grade the response on each of these qualities.",
+        "axes": axes,
+        "grades": _describe_grades(*result.jury.scale),
+        "is_custom": result.jury.rubric_source == CUSTOM,
+    }
+
+
+def _describe_grades(low: int, high: int) -> list[dict[str, object]]:
+    """Return each score with its meaning. Judges are told that the ends mean "unusable" and "nothing to improve"."""
+    middle_count = high - low - 1
+    if middle_count:
+        words = MIDDLE_MEANINGS[min(middle_count, 5)]
+        middle = [words[int((index + 0.5) * len(words) / middle_count)] for index in range(middle_count)]
+        meanings = ["Unusable", *middle, "No faults"]
+    else:
+        meanings = ["Not met", "Met"]
+    return [{"score": score, "meaning": meaning} for score, meaning in enumerate(meanings, low)]

@@ -107,12 +107,12 @@ def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bo
       minimed rate runs/a runs/b --out rate.html
     """
     from minimed.analysis.judge_checks.calibration import MIN_RATINGS
-    from minimed.importers.ratings import find_shared_jury
+    from minimed.importers.ratings import find_juries
     from minimed.importers.stored import open_model_run
     from minimed.report.rating import write_rating_page
 
     opened = list(map(open_model_run, runs))
-    response_count = write_rating_page(opened, find_shared_jury(opened), sample, out, include_private_text)
+    response_count = write_rating_page(opened, find_juries(opened), sample, out, include_private_text)
     judged = [result for run in opened for result in run.results if result.jury]
     if min(sample, *(result.n for result in judged)) < MIN_RATINGS:
         print_message(

@@ -1,171 +1,255 @@
-// Runs the rating page: shows one response at a time, keeps the scores in the browser, and saves them as CSV.
-"use strict";
-const {
-  axes,
-  scale: [low, high],
-  guides,
-  items,
-  key,
-} = JSON.parse(document.getElementById("data").textContent);
-const $ = (id) => document.getElementById(id);
-const STORE = `minimed ratings ${key}`;
+// Runs the rating page: shows one response at a time, takes its scores, and moves between responses and screens.
 
-// Only scores and the rater's name are stored, and no text of a note.
-const fresh = () => ({ at: 0, rater: "", scores: items.map(() => axes.map(() => null)) });
-let state = fresh();
-let marked = 0; // the index of the rubric axis that the next digit key scores
+const MAX_BUTTONS = 11; // a longer scale gets a drop-down list
+let rater = null;
+let at = 0; // the index of the response on screen
+let marked = -1; // the index of the axis that the next digit scores, or -1 if there is none
+let isReviewing = false; // whether this response was already graded when the rater came to it
+let lastPane = $("source");
+let hasUnsavedWork = false;
 
-function withStore(action) {
-  try {
-    action(localStorage);
-  } catch {
-    $("storage-warning").hidden = false;
-  }
-}
-const recall = () =>
-  withStore((store) => {
-    state = JSON.parse(store.getItem(STORE)) ?? state;
-  });
-const remember = () => withStore((store) => store.setItem(STORE, JSON.stringify(state)));
-const isGraded = (scores) => !scores.includes(null);
+const readCurrent = () => readRating(rater, at);
+const setStatus = (text) => ($("status").textContent = text);
+const takesDigits = () => getGuide(at).grades.at(-1).score < 10;
+const focusText = () => lastPane.focus({ preventScroll: true }); // so that arrow keys and Space scroll
 
-// Strings are appended as text nodes, so nothing from a note or a model is ever parsed as HTML.
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
+function updateCurrent(changes) {
+  updateRating(rater, at, changes);
+  hasUnsavedWork = true;
 }
 
-function axisRow(axis, number) {
-  const grades = make("div", { className: "grades", role: "radiogroup", ariaLabel: axis });
-  for (let grade = low; grade <= high; grade++) {
-    const input = make("input", { type: "radio", name: axis, value: grade, onchange: () => score(number, grade) });
-    const end = { [low]: "worst", [high]: "best" }[grade] ?? "";
-    grades.append(make("label", {}, input, String(grade), make("small", {}, end)));
-  }
-  const words = make("div", {}, make("b", {}, axis), make("span", { className: "quiet" }));
-  const row = make("div", { className: "axis" }, words, grades);
-  row.addEventListener("focusin", () => {
-    marked = number;
-    showScores();
-  });
-  return row;
-}
-const rows = axes.map(axisRow);
-
-function showScores() {
-  const scores = state.scores[state.at];
-  rows.forEach((row, number) => {
-    row.classList.toggle("marked", number === marked);
-    row.querySelectorAll("input").forEach((input, index) => {
-      input.checked = scores[number] === low + index;
-    });
-  });
-  const graded = state.scores.filter(isGraded).length;
-  $("status").textContent =
-    graded < items.length ? `${graded} of ${items.length} graded` : "All graded. Now save the file.";
-  $("next").textContent = graded < items.length || state.at < items.length - 1 ? "Next" : "Save file";
-}
-
-function show(at) {
-  const item = items[(state.at = at)];
-  const guide = guides[item.scenario];
-  $("place").textContent = `Reply ${at + 1} of ${items.length}: grade this`;
-  $("note").textContent = item.note;
-  $("more").hidden = $("note").scrollHeight <= $("note").clientHeight;
-  $("reference").textContent = item.reference;
-  $("reply").textContent = item.reply.trim() || "(No reply was given. Choose the worst scores.)";
-  $("task").textContent = guide.task;
-  $("previous").disabled = at === 0;
-  $("rater").value = state.rater;
-  rows.forEach((row, number) => {
-    row.querySelector(".quiet").textContent = guide.meanings[axes[number]] ?? "";
-  });
-  marked = Math.max(0, state.scores[at].indexOf(null));
-  showScores();
-}
-
-function go(at) {
-  show(at);
-  remember();
-  $("note").scrollTop = 0;
-  $("reply").focus({ preventScroll: true });
+function showScreen(id) {
+  for (const screen of ["welcome", "grading"]) $(screen).hidden = screen !== id;
   scrollTo(0, 0);
 }
 
-function score(number, grade) {
-  state.scores[state.at][number] = grade;
-  marked = (number + 1) % axes.length;
-  remember();
+function showWelcome() {
+  showRaters(signIn);
+  $("sign-in").hidden = Boolean(rater);
+  $("back").hidden = !rater;
+  showScreen("welcome");
+}
+
+function signIn(chosen, place = listUngraded(chosen)[0] ?? 0) {
+  rater = chosen;
+  $("name").textContent = rater.name;
+  showScreen("grading");
+  showResponse(place);
+}
+
+function signOut() {
+  rater = null;
+  writeTabState(null);
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  showWelcome();
+}
+
+// These are plain buttons, because arrow keys change a radio button.
+function makeGradeButtons(number, grades) {
+  const buttons = grades.map(({ score, meaning }) => {
+    function choose(event) {
+      setScore(number, score);
+      if (event.detail) focusText();
+    }
+    return make("button", { value: score, onclick: choose }, make("b", {}, score), " ", make("small", {}, meaning));
+  });
+  return make("div", { className: "grades" }, ...buttons);
+}
+
+function makeGradeList(number, grades, label) {
+  const options = grades.map(({ score, meaning }) => make("option", { value: score }, `${score}: ${meaning}`));
+  const prompt = make("option", { value: "", disabled: true }, "Choose");
+  const list = make("select", { ariaLabel: label }, prompt, ...options);
+  list.addEventListener("change", () => setScore(number, Number(list.value)));
+  guardList(list, focusText);
+  return list;
+}
+
+function makeAxisRow(axis, number) {
+  const { grades } = getGuide(at);
+  const control =
+    grades.length > MAX_BUTTONS ? makeGradeList(number, grades, axis.label) : makeGradeButtons(number, grades);
+  return make("div", { className: "axis", role: "group", ariaLabel: axis.label }, describeAxis("p", axis), control);
+}
+
+function showResponse(place) {
+  at = place;
+  writeTabState({ name: rater.name, at });
+  const [item, guide, rating] = [items[at], getGuide(at), readCurrent()];
+  $("place").textContent = `Response ${at + 1} of ${items.length}`;
+  $("task").textContent = guide.task;
+  $("meanings").replaceChildren(...guide.axes.map((axis) => describeAxis("li", axis)));
+  $("note").textContent = item.note.trim();
+  $("reply").textContent = item.reply.trim() || "(The model gave no response. Choose the lowest scores.)";
+  $("reference").textContent = item.reference.trim();
+  $("comparison").hidden = !item.reference.trim();
+  $("axes").replaceChildren(...guide.axes.map(makeAxisRow));
+  $("comment").value = rating.comment;
+  $("previous").disabled = at === 0;
+  $("digits").hidden = !takesDigits();
+  marked = rating.scores.indexOf(null);
+  isReviewing = isGraded(rating);
+  showScores();
+  for (const box of document.querySelectorAll("#reading, #brief, .pane")) box.scrollTop = 0;
+  showScrollHints();
+  focusText();
+}
+
+function showScores() {
+  const rating = readCurrent();
+  [...$("axes").children].forEach((row, number) => {
+    const score = String(rating.scores[number] ?? "");
+    row.classList.toggle("marked", number === marked && takesDigits());
+    for (const button of row.querySelectorAll("button")) button.setAttribute("aria-pressed", button.value === score);
+    for (const list of row.querySelectorAll("select")) list.value = score;
+  });
+  const graded = countGraded(rater);
+  $("jump").textContent = `${graded} of ${items.length} graded ▾`;
+  $("skip").disabled = isGraded(rating);
+  $("next").textContent = isGraded(rating) && findNext() === undefined ? "Save file" : "Next";
+  setStatus(graded === items.length ? "All are graded. Now save the file." : "");
+}
+
+// Phones and Macs hide scroll bars, so a box with more below says so.
+function showScrollHints() {
+  for (const pane of document.querySelectorAll(".pane")) {
+    pane.classList.toggle("has-more", pane.scrollHeight - pane.scrollTop - pane.clientHeight > 24);
+  }
+  $("flip").textContent = isResponseBelow() ? "Go to the response ↓" : "Back to the note ↑";
+}
+
+// On a narrow screen the response lies under the note, which may be long.
+function isResponseBelow() {
+  const reading = $("reading");
+  const canScroll = reading.scrollHeight - reading.scrollTop - reading.clientHeight > 1;
+  return canScroll && $("answer").getBoundingClientRect().top > reading.getBoundingClientRect().top + 40;
+}
+
+function flipTexts() {
+  const pane = isResponseBelow() ? $("answer") : $("source");
+  pane.scrollIntoView();
+  pane.focus({ preventScroll: true });
+}
+
+function setScore(number, score) {
+  const { scores } = readCurrent();
+  scores[number] = score;
+  updateCurrent({ scores });
+  marked = scores.indexOf(null);
   showScores();
 }
 
-// A response cannot be skipped: leaving out the hard ones would bias the sample.
-function next() {
-  const lacking = axes.filter((_, number) => state.scores[state.at][number] === null);
-  if (lacking.length) $("status").textContent = `Score ${lacking.join(" and ")} first.`;
-  else if (state.at < items.length - 1) go(state.at + 1);
-  else save();
+// Return the next response that needs scores, going round to those that were skipped. A review goes in plain order.
+function findNext() {
+  if (isReviewing && at + 1 < items.length) return at + 1;
+  const others = listUngraded(rater).filter((place) => place !== at);
+  return others.find((place) => place > at) ?? others[0];
 }
 
-const cell = (value) =>
-  `"${String(value ?? "")
-    .replace(/^[=+@-]/, "'$&")
-    .replaceAll('"', '""')}"`;
-
-function save() {
-  if (!state.rater.trim()) {
-    $("rater").setCustomValidity("Type your name or initials, then save again.");
-    $("rater").reportValidity();
-    return;
-  }
-  const lines = items.map((item, at) => {
-    const scores = isGraded(state.scores[at]) ? state.scores[at] : axes.map(() => null);
-    return [item.id, item.scenario, item.run, state.rater.trim(), ...scores];
-  });
-  const text = [["id", "scenario", "run", "rater", ...axes], ...lines]
-    .map((line) => line.map(cell).join(","))
-    .join("\r\n");
-  // Without a byte order mark, Excel reads UTF-8 as Windows-1252.
-  const href = URL.createObjectURL(new Blob([`\ufeff${text}\r\n`], { type: "text/csv" }));
-  make("a", { href, download: "ratings.csv" }).click();
-  $("status").textContent =
-    `Saved ratings.csv, with ${state.scores.filter(isGraded).length} of ${items.length} graded.`;
+function moveOn() {
+  const place = findNext();
+  const hasWrapped = place < at;
+  showResponse(place);
+  if (hasWrapped) setStatus("You left this one for later.");
 }
 
-document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-  const [pressed, target] = [event.key.toLowerCase(), event.target];
-  if (target === $("rater")) {
-    if (pressed === "enter") $("reply").focus();
-  } else if (/^\d$/.test(pressed) && high < 10 && Number(pressed) >= low && Number(pressed) <= high) {
-    score(marked, Number(pressed));
-  } else if (pressed === "n" || (pressed === "enter" && target.tagName !== "BUTTON")) {
-    next();
-  } else if (pressed === "p" && state.at) {
-    go(state.at - 1);
+function goToNext() {
+  const missing = readCurrent().scores.indexOf(null);
+  if (missing >= 0) {
+    setStatus(`Score ${getGuide(at).axes[missing].label} first, or skip for now.`);
+    $("axes").children[missing].scrollIntoView({ block: "nearest" });
+  } else if (findNext() === undefined) {
+    saveFile();
+  } else {
+    moveOn();
   }
-});
-$("rater").addEventListener("input", () => {
-  $("rater").setCustomValidity("");
-  state.rater = $("rater").value;
-  remember();
-});
-$("previous").addEventListener("click", () => go(state.at - 1));
-$("next").addEventListener("click", next);
-$("save").addEventListener("click", save);
-$("clear").addEventListener("click", () => {
-  if (!confirm("Forget every score on this page? Save the file first if you need them.")) return;
-  state = fresh();
-  go(0);
-});
-// The page may be open in two tabs, and the idle one must not write old scores back.
-addEventListener("storage", () => {
-  recall();
-  show(state.at);
-});
+}
 
-$("axes").append(...rows);
-$("digits").hidden = high > 9;
-recall();
-show(state.at);
+function skipResponse() {
+  updateCurrent({ skipped: true });
+  if (findNext() === undefined) setStatus("This is the only one left.");
+  else moveOn();
+}
+
+function handleShortcut(key) {
+  const { axes, grades } = getGuide(at);
+  if (key === "Enter") return goToNext();
+  if (!takesDigits()) return;
+  if (key === "Backspace") {
+    marked = marked < 0 ? axes.length - 1 : Math.max(0, marked - 1);
+    showScores();
+  } else if (grades.some((grade) => String(grade.score) === key)) {
+    if (marked < 0) return setStatus("All lines are scored. Click to change one.");
+    setScore(marked, Number(key));
+  }
+  if (key === "Backspace" || /^\d$/.test(key)) $("axes").children[marked]?.scrollIntoView({ block: "nearest" });
+}
+
+function makeJumpButton(place) {
+  const rating = readRating(rater, place);
+  const isBegun = rating.skipped || rating.scores.some((score) => score !== null);
+  const [className, mark] = isGraded(rating) ? ["graded", " ✓"] : isBegun ? ["unfinished", " ?"] : ["", ""];
+  function jump() {
+    $("overview").close();
+    showResponse(place);
+  }
+  const ariaLabel = `Response ${place + 1}, ${className || "not graded"}`;
+  return make("button", { className, ariaLabel, ariaCurrent: String(place === at), onclick: jump }, place + 1 + mark);
+}
+
+function showOverview() {
+  $("numbers").replaceChildren(...[...items.keys()].map(makeJumpButton));
+  $("overview").showModal();
+  $("numbers").children[at].focus();
+}
+
+function saveFile() {
+  downloadCsv(rater);
+  hasUnsavedWork = false;
+  const graded = countGraded(rater);
+  const isComplete = graded === items.length;
+  $("saved-title").textContent = isComplete ? "Your file is complete" : "Your file is not complete yet";
+  $("incomplete").textContent =
+    `You have graded ${graded} of ${items.length}. Please grade the rest, including any that you skipped, ` +
+    "and save again. Leaving out the hard ones would skew the results.";
+  $("incomplete").hidden = isComplete;
+  $("send").hidden = !isComplete;
+  $("file-name").textContent = makeFileName(rater);
+  $("saved").showModal();
+}
+
+// Another tab has changed the stored ratings. This tab keeps its own rater and place.
+function showStoredChanges() {
+  if (!rater) return showRaters(signIn);
+  if (!findRater(rater.name)) return signOut();
+  const rating = readCurrent();
+  if (rating.scores[marked] !== null) marked = rating.scores.indexOf(null);
+  if ($("comment").value !== rating.comment) $("comment").value = rating.comment;
+  showScores();
+}
+
+$("change").addEventListener("click", signOut);
+$("help").addEventListener("click", showWelcome);
+$("back").addEventListener("click", () => signIn(rater, at));
+$("jump").addEventListener("click", showOverview);
+$("save").addEventListener("click", saveFile);
+$("previous").addEventListener("click", () => showResponse(at - 1));
+$("flip").addEventListener("click", flipTexts);
+$("skip").addEventListener("click", skipResponse);
+$("next").addEventListener("click", goToNext);
+$("comment").addEventListener("input", () => updateCurrent({ comment: $("comment").value }));
+for (const pane of [$("source"), $("answer")]) pane.addEventListener("focus", () => (lastPane = pane));
+for (const dialog of document.querySelectorAll("dialog")) dialog.addEventListener("close", focusText);
+addEventListener("scroll", showScrollHints, { capture: true });
+addEventListener("resize", showScrollHints);
+addEventListener("storage", showStoredChanges);
+addEventListener("beforeunload", (event) => {
+  if (unstored.size && hasUnsavedWork) event.preventDefault();
+});
+ignoreDoubleClicks();
+listenForShortcuts(handleShortcut);
+setUpWelcome(signIn);
+
+const tabState = readTabState();
+if (tabState && findRater(tabState.name)) signIn(findRater(tabState.name), tabState.at);
+else showWelcome();
