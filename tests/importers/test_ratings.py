@@ -69,3 +69,8 @@ def test_files_that_disagree_get_one_error_that_says_which_to_keep(calibrate, co
 def test_a_comment_is_never_printed(calibrate, score, code):
     done = calibrate(write_ratings("a.csv", range(30), score, comment=SECRET), code=code)
     assert SECRET not in done.out + done.err
+
+
+def test_skipping_responses_on_the_page_is_warned_of_and_stopping_early_is_not(calibrate):
+    assert "skipped 3 responses" in calibrate(write_ratings("a.csv", range(3, 25), 4, saved_at=MONDAY)).err
+    assert "skipped" not in calibrate(write_ratings("b.csv", range(25), 4, saved_at=MONDAY)).err

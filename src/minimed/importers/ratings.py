@@ -59,6 +59,7 @@ class _Submission:
     started_at: datetime | None
     saved_at: datetime | None
     ratings: dict[ResponseKey, Rating] = field(default_factory=dict)
+    skipped: int = 0  # the unrated rows above the last rated one
 
     def is_replaced_by(self, other: "_Submission") -> bool:
         """Return whether `other` is a later save of the same work."""
@@ -123,6 +124,13 @@ def _merge_submissions(submissions: Sequence[_Submission]) -> dict[ResponseKey, 
             log.warning(
                 "%s and %s have the same rater, so the ratings that they share count once.", first.source, second.source
             )
+    # The page's order is random, so stopping early does no harm, but choosing what to rate does.
+    if len(current) == 1 and current[0].saved_at and current[0].skipped:
+        log.warning(
+            "%s: its rater skipped %s. If those were the hard ones, the correction is biased. Ask for the rest.",
+            current[0].source,
+            pluralize(current[0].skipped, "response"),
+        )
     return {key: rating for submission in current for key, rating in submission.ratings.items()}
 
 
@@ -166,12 +174,13 @@ def _read_table(
     table = Table(path, ["id", *shared_axes], optional=[*axes, "rater", "scenario", "run", "started_at", "saved_at"])
     problems: defaultdict[str, list[str]] = defaultdict(list)
     submissions: dict[str, _Submission] = {}
-    other_run_rows = []
+    other_run_rows, blank_count = [], 0
     for row in table if isinstance(source, Path) else table.read_records(source):
         try:
             if row.fault:
                 raise _BadRow(row.fault)
             if not _get_score_cells(row, axes):
+                blank_count += 1
                 continue
             chosen = _find_targets(row, targets)
             if not chosen:
@@ -184,6 +193,7 @@ def _read_table(
                     times = _parse_time(row, "started_at"), _parse_time(row, "saved_at")
                     submissions[rater] = _Submission(str(path), rater, *times)
                 _add_rating(submissions[rater], row, (target.number, scenario, id), rating)
+                submissions[rater].skipped = blank_count
         except _BadRow as error:
             problems[error.args[0]].append(" ".join([str(row), *error.args[1:]]))
     if other_run_rows and not submissions:
