@@ -6,6 +6,7 @@ A grid is the raw cells of a CSV file or a worksheet, including the header and a
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from minimed.errors import SPREADSHEET_ERROR, InputError
 from minimed.formatting import join_truncated
@@ -44,11 +45,13 @@ class Row:
         return f"row {self.number} ({self.place})" if self.place else f"row {self.number}"
 
 
+@lru_cache(maxsize=1024)  # every row of a JSON table repeats its keys
 def normalize_column(header: str) -> str:
     """Return the form in which column names are compared, so that "Patient  ID" matches "patient_id"."""
     return re.sub(r"[\s_]+", "_", header.replace("\ufeff", "").replace("\u200b", "").strip().casefold())
 
 
+@lru_cache(maxsize=64)  # one row's options are looked at several times
 def normalize_label(label: str) -> str:
     """Return the form in which labels are compared.
 
