@@ -440,6 +440,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["MINIMED_CACHE"] = "cache"
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or the checkout would be compiled on every start
         os.environ["TIKTOKEN_CACHE_DIR"] = str(OPTIONS.reference / "data/tiktoken")
         for name in OPTIONS.rows:
             ROWS[name]()
