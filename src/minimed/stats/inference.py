@@ -86,6 +86,20 @@ def _compute_effective_size(values: Sequence[float], design: SampleDesign) -> fl
     return min(len(values), max(design.effective_clusters, size))
 
 
+def estimate_exact_ci(values: Sequence[float], design: SampleDesign) -> Estimate:
+    """Return a proportion with Clopper and Pearson's interval for its effective size (Korn and Graubard).
+
+    It is wider than Wilson's interval, but keeps its coverage where only one or two of the values are 1.
+    """
+    from scipy.special import betaincinv
+
+    mean, size = design.mean(values), _compute_effective_size(values, design)
+    ones, zeros = mean * size, (1 - mean) * size
+    low = float(betaincinv(ones, zeros + 1, ALPHA / 2)) if ones > EPSILON else 0.0
+    high = float(betaincinv(ones + 1, zeros, 1 - ALPHA / 2)) if zeros > EPSILON else 1.0
+    return Estimate(mean, (low, high))
+
+
 def compute_wilson_interval(proportion: float, size: float) -> tuple[float, float]:
     """Return Wilson's 95% score interval for a proportion. The sample size need not be a whole number."""
     z = NormalDist().inv_cdf(1 - ALPHA / 2)

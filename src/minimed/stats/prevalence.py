@@ -5,21 +5,19 @@ With the site's prevalence p, Bayes' rule gives:
     PPV = p * hits / (p * hits + (1 - p) * false_alarms)
 
 Here `hits` is the share of positives that are flagged, and `false_alarms` the share of negatives. NPV is alike. The
-intervals combine those of the two shares by the method of variance estimates recovery (Zou and Donner, 2008), which
-treats the positives and the negatives as independent samples.
+two shares get exact intervals, since a few false alarms decide the PPV. These are combined by the method of variance
+estimates recovery (Zou and Donner, 2008), which treats the positives and the negatives as independent samples.
 """
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from minimed.metrics.metric import declare_score
 from minimed.stats.classification import RecordPredicate, is_positive, predicts_negative, predicts_positive
-from minimed.stats.inference import estimate_ci
+from minimed.stats.inference import estimate_exact_ci
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import AtPrevalence, Estimate, Record
 
-SHARE = declare_score("share", proportion=True)
 BISECTIONS = 50
 
 
@@ -52,7 +50,7 @@ def project_to_prevalence(records: Sequence[Record], prevalence: float) -> AtPre
 
 def _estimate_share(records: Sequence[Record], predicate: RecordPredicate, weight: float) -> _Share:
     """Return the share of the records for which `predicate` holds, times the weight of their class at the site."""
-    estimate = estimate_ci(SHARE, [float(predicate(record)) for record in records], SampleDesign.from_records(records))
+    estimate = estimate_exact_ci([float(predicate(record)) for record in records], SampleDesign.from_records(records))
     low, high = estimate.ci or (0.0, 1.0)
     return _Share(weight * estimate.mean, weight * (estimate.mean - low), weight * (high - estimate.mean))
 
