@@ -166,7 +166,9 @@ def plan_models(
     if not models:
         raise InputError("Name at least one model.")
     candidates = [
-        make_baseline_client(model, benchmarks) if isinstance(model, str) and model.startswith("baseline/") else model
+        make_baseline_client(model, benchmarks, settings.request.trials or 1)
+        if isinstance(model, str) and model.startswith("baseline/")
+        else model
         for model in models
     ]
     return make_plans(benchmarks, candidates, settings, skipped=skipped, other_wordings=other_wordings)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError, describe_unknown_name
 from minimed.scenarios.registry import get_task_type, list_task_types
+from minimed.store.results import add_trial
 from minimed.types import Benchmark, Completion
 
 
-def make_baseline_client(name: str, benchmarks: Sequence[Benchmark]) -> ReplayClient:
+def make_baseline_client(name: str, benchmarks: Sequence[Benchmark], trials: int) -> ReplayClient:
     """Return a client that has the baseline's response to each instance. Each task type says what that is."""
     known = list(dict.fromkeys(task.baseline for task in list_task_types().values()))
     if name not in known:
@@ -19,5 +20,6 @@ def make_baseline_client(name: str, benchmarks: Sequence[Benchmark]) -> ReplayCl
         if name != task.baseline:
             raise InputError(f"{name} does not suit {benchmark.name}. Use {task.baseline}.")
         for instance, text in zip(benchmark.instances, task.make_baseline_responses(benchmark.instances), strict=True):
-            responses[benchmark.name, instance.id] = Completion(text)
+            for trial in range(trials):
+                responses[benchmark.name, add_trial(instance.id, trial)] = Completion(text)
     return ReplayClient(name, responses, is_trivial=True)

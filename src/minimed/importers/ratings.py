@@ -156,7 +156,14 @@ def _make_target(number: int, run: Run, label: str) -> _Target:
     for record in run.instances:
         if record.scenario in judged:
             scenarios[record.id].append(record.scenario)
-    names = {make_blind_run_name(run), label, run.summary.model.name, str(run.folder), run.folder.resolve().name}
+    names = {
+        make_blind_run_name(run),
+        label,
+        run.summary.model.name,
+        run.summary.model.title,
+        str(run.folder),
+        run.folder.resolve().name,
+    }
     return _Target(number, names, dict(scenarios))
 
 

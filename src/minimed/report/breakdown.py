@@ -113,6 +113,9 @@ def _define_figures(leaderboard: Leaderboard, columns: dict[str, str]) -> Iterat
         option = "" if leaderboard.conditions else leaderboard.entries[0].result.choices.get(screening.positive)
         yield f'The positive class is "{option or screening.positive}".'
     yield from (f"{title}: {meaning}" for name, (title, meaning) in SCREENING_FIGURES.items() if name in columns)
+    for entry in leaderboard.entries:
+        if entry.result.about.threshold is not None:
+            yield f"For these figures, {entry.label} flags a note from a probability of {entry.result.about.threshold}."
     if leaderboard.conditions:
         kind = leaderboard.part_kind
         yield f"A row that names no {kind} has unweighted means over the {kind}s in which the figure is defined."

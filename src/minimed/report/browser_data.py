@@ -68,11 +68,12 @@ def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str]
 
 
 def _group_by_instance(leaderboard: Leaderboard) -> dict[str, dict[str, Responses]]:
-    """Return all runs' responses by scenario and then instance id, in the order of the largest run."""
+    """Return all runs' responses by scenario and instance, in the order of the largest run. Each trial is apart."""
     by_scenario: dict[str, dict[str, Responses]] = {}
     for entry in sorted(leaderboard.entries, key=lambda entry: -entry.result.n):
         for record in entry.run.instances:
-            by_scenario.setdefault(record.scenario, {}).setdefault(record.id, []).append((entry, record))
+            scenario, id = record.key
+            by_scenario.setdefault(scenario, {}).setdefault(id, []).append((entry, record))
     return by_scenario
 
 
@@ -85,13 +86,13 @@ def _find_subgroup_names(leaderboard: Leaderboard) -> dict[tuple[str, str], list
     # The largest run comes last, so its names are the ones that are kept.
     for entry in sorted(leaderboard.entries, key=lambda entry: entry.result.n):
         for record in entry.run.instances:
-            names = by_column.setdefault((record.scenario, record.id), {})
+            names = by_column.setdefault(record.key, {})
             if record.section:  # the note's section that the reference came from
                 names[""] = f"section={record.section}"
         for column, subgroups in find_subgroups(entry.run.instances, entry.result.about).items():
             for name, records in subgroups.items():
                 for record in records:
-                    by_column[record.scenario, record.id][column] = name
+                    by_column[record.key][column] = name
     return {key: list(names.values()) for key, names in by_column.items()}
 
 

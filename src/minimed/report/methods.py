@@ -67,8 +67,9 @@ def write_methods(
 def _describe_sources(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:
     """Yield the credits for the data and prompts. Nothing is claimed about the prompts behind imported responses."""
     imported = [entry.label for entry in entries if IMPORTED_NAME.fullmatch(entry.run.summary.model.name)]
+    has_other_prompts = bool(imported) or any(entry.result.about.prompt_name for entry in entries)
     for credit in (credit for entry in entries for credit in entry.result.about.credit):
-        yield credit.replace(" and their prompts", "") if imported and credit == MEDHELM_CREDIT else credit
+        yield credit.replace(" and their prompts", "") if has_other_prompts and credit == MEDHELM_CREDIT else credit
     if imported:
         yield (
             f"The responses of {join_words(list(dict.fromkeys(imported)))} were made elsewhere and imported, so their "
@@ -162,6 +163,12 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
             temperature = "the default temperature"
         yield f"zero-shot at {temperature} with at most {pluralize(model.budget(about.max_tokens), 'token')}"
         yield from (f"{name} = {value}" for name, value in parameters.items())
+    if about.prompt_name:
+        yield f"our own prompt, {about.prompt_name}"
+    if about.trials > 1:
+        yield f"{about.trials} trials of each instance"
+    if about.threshold is not None:
+        yield f"with notes flagged from a probability of {about.threshold}"
     if about.json_schema:
         yield "with a JSON schema"
     if about.system_hash:
@@ -219,6 +226,8 @@ def _describe_intervals(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
         yield f"The interval of {name} adds one observation at each end of its scale."
     if any(result.conditions for result in results):
         yield "A mean of conditions treats them as strata, with Price and Bonett's interval."
+    if any(result.about.trials > 1 for result in results):
+        yield "The trials of an instance count as one cluster."
     if columns := list(dict.fromkeys(result.about.cluster for result in results if result.about.cluster)):
         yield f"Instances with the same {' or '.join(columns)} count as one cluster."
     elif any(result.clusters not in (None, result.n) for result in results):

@@ -29,7 +29,7 @@ FAIRER = " The benchmark's detail has a fairer score."
 PLAIN_WARNINGS = {
     "interval_and_test_disagree": "A gap's likely range leaves out 0, but a stricter test finds it too close to call.",
     "not_above_absent": 'The score is not clearly above that of answering "absent" to everything, which is {}.',
-    "subgroup_gap": "There is a gap between groups: the score is {}.",
+    "not_above_copying": "The score is not clearly above that of copying the end of the note, which is {}.",
     "jury_fallbacks": "{} cases got the lowest grade, because the model gave no response or no judge could grade it.",
     "silence_scores": "An empty response to everything gets {} right, so the score says little." + FAIRER,
     "unscorable_instances": "HELM's scoring counts {} cases as wrong whatever the response." + FAIRER,
@@ -220,6 +220,8 @@ def _reword_warning(warning: Notice, leaderboard: Leaderboard, result: Result) -
         return replace(
             warning, opening=opening, figure=f"{strict} as scored but {lenient} if read for meaning", ending="."
         )
+    if warning.code == "subgroup_gap":
+        return replace(warning, figure=figure)
     if warning.code in PLAIN_WARNINGS:
         opening, _, ending = PLAIN_WARNINGS[warning.code].partition("{}")
         return replace(warning, opening=opening, figure=figure, ending=ending)

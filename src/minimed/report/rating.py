@@ -62,12 +62,13 @@ def write_rating_page(
 def _sample_records(run: Run, size: int) -> list[Record]:
     """Return up to `size` records from each judged scenario, chosen by a hash of their ids.
 
-    Runs on the same instances therefore get the same sample, and a larger sample contains a smaller one.
+    Runs on the same instances therefore get the same sample, and a larger sample contains a smaller one. Of several
+    trials, only the first is rated.
     """
     chosen = []
     for result in run.results:
         if result.jury:
-            records = [record for record in run.instances if record.scenario == result.scenario]
+            records = [record for record in run.instances if record.scenario == result.scenario and not record.trial]
             chosen += sorted(records, key=lambda record: digest(["sample", record.id]))[:size]
     return chosen
 

@@ -42,7 +42,7 @@ def render_template(template: str, **values: Any) -> Iterable[str]:
         "dollars": format_dollars,
         "estimate": lambda one, digits=3: format_estimate(one.mean, one.ci, digits) if one else "none",
         "p_value": format_p_value,
-        "percent": lambda share: "\N{EN DASH}" if share is None else format_percent(share),
+        "percent": _format_share,
         "seconds": format_seconds,
         "signed": format_signed,
         "tokens": format_count,
@@ -50,6 +50,10 @@ def render_template(template: str, **values: Any) -> Iterable[str]:
     }
     environment.globals |= {"axis_of": make_rankings_axis, "in_order_of": sort_like_leaderboard}
     return environment.get_template(template).generate(version=__version__, **values)
+
+
+def _format_share(share: float | None) -> str:
+    return "\N{EN DASH}" if share is None else format_percent(share)
 
 
 def _replace_controls(value: Any) -> Any:

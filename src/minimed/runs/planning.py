@@ -248,8 +248,9 @@ def _apply_request_settings(
         client.check(Request("", max_tokens, system=system, parameters=parameters, json_schema=json_schema))
         system_hash = digest([system]) if system else ""
         about = replace(about, system_hash=system_hash, parameters=parameters, json_schema=bool(json_schema))
-        about = replace(about, trials=request.trials or 1)
         about = replace(about, warnings=(*about.warnings, *_find_request_warnings(system, parameters)))
+    if client.is_trivial or not client.imported_responses:
+        about = replace(about, trials=request.trials or 1)
     name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
     if about.trials > 1:
         instances = [replace(instance, trial=trial) for instance in instances for trial in range(about.trials)]

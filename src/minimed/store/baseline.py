@@ -23,7 +23,7 @@ MAX_BYTES = 200 * MB
 # The fields of About that are kept. A new field could hold private text, so it stays out until it is listed here.
 KEPT_DATA_FIELDS = ("data_hash", "group", "part", "subset", "limit", "truncate", "cluster")
 KEPT_REQUEST_FIELDS = ("prompt_hash", "max_tokens", "system_hash", "parameters", "json_schema", "trials")
-KEPT_FIELDS = (*KEPT_DATA_FIELDS, *KEPT_REQUEST_FIELDS, "classes", "positive", "task", "threshold")
+KEPT_FIELDS = (*KEPT_DATA_FIELDS, *KEPT_REQUEST_FIELDS, "classes", "positive", "task", "threshold", "prompt_name")
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ class Run:
         with path.open("rb") as file, _convert_parse_errors(path):
             lines = (json.loads(line) for line in file if line.strip())
             records = [validate(upgrade_record(line, results[line["scenario"]], version)) for line in lines]
-        if len(records) != sum(result.n for result in self.results):
+        if len(records) != sum(result.n * result.about.trials for result in self.results):
             raise InputError(f"{path}: does not match {SUMMARY_FILE}. Run its command again to rebuild it at no cost.")
         return records
 

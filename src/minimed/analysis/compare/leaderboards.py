@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from minimed.analysis.compare.compare import Comparison, add_shared_scenario, find_unshared_scenarios
 from minimed.analysis.compare.conclusions import write_conclusion
-from minimed.analysis.compare.inputs import ComparedRun, label_runs
+from minimed.analysis.compare.inputs import ComparedRun, label_runs, name_run
 from minimed.analysis.compare.paired_tests import (
     Difference,
     LeaderboardRow,
@@ -24,7 +24,7 @@ from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import join_words, pluralize
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator, find_estimator
-from minimed.store.results import Record, Result, get_estimate
+from minimed.store.results import Record, Result, count_instances, get_estimate
 from minimed.store.run import Run
 from minimed.types import CUSTOM, Notice, Score
 from minimed.warnings import make_warning
@@ -217,10 +217,10 @@ def _choose_labels(runs: Sequence[Run], groups: Sequence[Sequence[LeaderboardEnt
     Every run gets a label of its own if that would be ambiguous: a model has two results on one scenario or one
     leaderboard, or its servers reported different models under the same name.
     """
-    names = [run.summary.model.name for run in runs]
+    names = [name_run(run.summary, runs) for run in runs]
     results = [(name, result.scenario) for name, run in zip(names, runs, strict=True) for result in run.results]
     ranked = [(names[entry.run_index], index) for index, group in enumerate(groups) for entry in group]
-    signatures = {make_model_signature(run.summary.model) for run in runs}
+    signatures = {(name, make_model_signature(run.summary.model)) for name, run in zip(names, runs, strict=True)}
     has_model_twice = len(set(results)) < len(results) or len(set(ranked)) < len(ranked)
     has_models_of_one_name = len(signatures) > len(set(names))
     if has_model_twice or has_models_of_one_name:
@@ -301,14 +301,15 @@ def _compare_entries(group: Sequence[LeaderboardEntry], metric: str | None) -> L
                 continue
             ranked_rows = rank_runs(result.scenario, shared.task, shared.estimator, rows, labels)
             trivial_score = _score_baseline(result, score, [row[0] for row in rows])
-            conditions.append(Ranking(result.about.part or result.scenario, len(rows), ranked_rows, trivial_score))
+            n = count_instances(row[0] for row in rows)
+            conditions.append(Ranking(result.about.part or result.scenario, n, ranked_rows, trivial_score))
     return Leaderboard(
         name=shared.name,
         score=score,
         entries=[replace(entry, run=run) for entry, run in zip(group, runs, strict=True)],
         ranking=Ranking(
             shared.name,
-            len(shared.all_rows),
+            count_instances(row[0] for row in shared.all_rows),
             comparison.leaderboard,
             _score_baseline(group[0].result, score, [row[0] for row in shared.all_rows]),
         ),

@@ -18,7 +18,7 @@ from minimed.stats.inference import estimate_paired_ci
 from minimed.stats.ppi import PPIEstimate, RatedItem, estimate_ppi, tune_weight
 from minimed.stats.sampling import SampleDesign
 from minimed.store.calibrations import FORMAT, AxisAgreement, CalibrationResult, CorrectedDifference
-from minimed.store.results import JuryStats, Record, Result, get_estimate, get_score
+from minimed.store.results import JuryStats, Record, Result, count_instances, get_estimate, get_score
 from minimed.store.run import Run
 from minimed.types import JURY
 
@@ -77,12 +77,16 @@ class _RatedResult:
     records: Sequence[Record]
     ratings: Mapping[str, Mapping[str, Mapping[str, int]]]  # by id, then rater, then axis
 
+    def get_ratings(self, record: Record) -> list[Mapping[str, int]]:
+        """Return each rater's grades of a response. Of several trials, only the first is rated."""
+        return [] if record.trial else list(self.ratings.get(record.id, {}).values())
+
     def make_item(self, record: Record, cluster: str = "") -> RatedItem:
         """Return an instance's jury score and its mean human rating, which is None if nobody rated it.
 
         A `cluster` that is given replaces the record's.
         """
-        raters = self.ratings.get(record.id, {}).values()
+        raters = self.get_ratings(record)
         human = fmean(score for rating in raters for score in rating.values()) if raters else None
         return RatedItem(cluster or record.cluster or record.prompt, get_score(record, JURY), human)
 
@@ -143,7 +147,7 @@ def _attach_ratings(run: Run, label: str, ratings: Ratings) -> Iterator[_RatedRe
 def _calibrate_result(part: _RatedResult) -> CalibrationResult:
     """Return one result's scores by the jury, by the raters and after correction, with the agreement on each axis."""
     items, scale = list(map(part.make_item, part.records)), part.jury.scale
-    rated = [record for record in part.records if record.id in part.ratings]
+    rated = [record for record in part.records if part.get_ratings(record)]
     graded = [record for record in rated if not record.fallback]  # those with a valid verdict
     warnings = []
     if compute_gap_p_value(part.records, rated, part.result.main) < NONRANDOM_SAMPLE_P:
@@ -151,7 +155,7 @@ def _calibrate_result(part: _RatedResult) -> CalibrationResult:
     return CalibrationResult(
         scenario=part.result.scenario,
         run=part.label,
-        n=len(items),
+        n=part.result.n,
         rated=len(rated),
         raters=len({rater for raters in part.ratings.values() for rater in raters}),
         jury=get_estimate(part.result, JURY),
@@ -166,7 +170,7 @@ def _calibrate_result(part: _RatedResult) -> CalibrationResult:
 def _compute_axis_agreement(part: _RatedResult, records: Sequence[Record], axis: str) -> AxisAgreement:
     """Return how the jury's grades differ from the raters' on one axis of the rubric, over records that both graded."""
     jury = [fmean(verdict.scores[axis] for verdict in r.verdicts.values() if verdict.scores) for r in records]
-    humans = [[rating[axis] for rating in part.ratings[record.id].values()] for record in records]
+    humans = [[rating[axis] for rating in part.get_ratings(record)] for record in records]
     gaps = [mean - fmean(ratings) for mean, ratings in zip(jury, humans, strict=True)]
     return AxisAgreement(
         axis=axis,
@@ -186,8 +190,8 @@ def _compute_corrected_difference(a: _RatedResult, b: _RatedResult, n_pairs: int
     Its interval is corrected for the `n_pairs` that are compared on this scenario. Return None if their data differ, or
     if either has too few ratings on those instances.
     """
-    b_by_id = {record.id: record for record in b.records}
-    pairs = [(record, b_by_id[record.id]) for record in a.records if record.id in b_by_id]
+    b_by_key = {record.key: record for record in b.records}
+    pairs = [(record, b_by_key[record.key]) for record in a.records if record.key in b_by_key]
     # Both runs must use the same clusters, so that the sampling error that they share cancels in the difference.
     named_clusters = [second.cluster if b.result.about.cluster else first.cluster for first, second in pairs]
     clusters = [cluster or first.prompt for cluster, (first, _) in zip(named_clusters, pairs, strict=True)]
@@ -200,7 +204,8 @@ def _compute_corrected_difference(a: _RatedResult, b: _RatedResult, n_pairs: int
     difference = b.estimate_corrected(after).subtract(a.estimate_corrected(before))
     change = difference.estimate(-scale_width, scale_width, n_pairs)
     by_juries = fmean(item.jury for item in after) - fmean(item.jury for item in before)
-    return CorrectedDifference(a.result.scenario, a.label, b.label, len(pairs), change.mean, change.ci, by_juries)
+    n = count_instances(first for first, _ in pairs)
+    return CorrectedDifference(a.result.scenario, a.label, b.label, n, change.mean, change.ci, by_juries)
 
 
 def describe_calibration(result: CalibrationResult) -> str:

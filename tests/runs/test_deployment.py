@@ -1,0 +1,208 @@
+"""The options for deciding on a deployment: thresholds, prevalence, names, prompts and trials."""
+
+import re
+import time
+from pathlib import Path
+
+import pandas
+import pytest
+from kit import FIXTURES, SECRET, bmt_table, lettered, records, write_csv
+
+import minimed
+from minimed.cli.output import terminal
+
+SCENARIO = {"label": "label", "choices": {"A": "yes", "B": "no"}, "prompt": "{note}"}
+# Each note is the probability that the model gives to "yes".
+POSITIVES, NEGATIVES = [0.9] * 6 + [0.45678, 0.3, 0.123449, 0.05], [0.8, 0.4, 0.12341] + [0.01] * 7
+
+
+def by_probability(prompt):
+    yes = float(prompt.split()[0])
+    return {"A": yes, "B": 1 - yes}
+
+
+def screen(**options):
+    labelled = [(p, "yes") for p in POSITIVES] + [(p, "no") for p in NEGATIVES]
+    table = pandas.DataFrame([{"note": f"{p} {n}", "label": label} for n, (p, label) in enumerate(labelled)])
+    return minimed.evaluate(SCENARIO, by_probability, data=table, **options)
+
+
+def test_a_dict_is_a_scenario_and_a_function_may_return_probabilities():
+    run = screen()
+    assert [record.response for record in run.instances[5:7]] == ["A", "B"]
+    assert run.results[0].choice.auroc.mean == pytest.approx(0.92) and "brier" in run.results[0].metrics
+    with pytest.raises(minimed.InputError, match="one source"):
+        minimed.load(SCENARIO)
+    with pytest.raises(minimed.IncompleteRun, match="not from 0 to 1"):
+        minimed.evaluate("shc_bmt_med", lambda _: {"A": 80}, data=FIXTURES)
+
+
+def test_each_suggested_threshold_gives_the_figures_beside_it():
+    run = screen()
+    choices = run.results[0].choice.thresholds
+    assert [(one.target, one.threshold) for one in choices] == [(0.8, 0.3), (0.9, 0.12344), (0.95, 0.05)]
+    for one in choices:
+        screening = minimed.score(run, threshold=one.threshold).results[0].choice.screening
+        assert (screening.sensitivity.mean, screening.specificity.mean) == (one.sensitivity, one.specificity)
+        assert one.sensitivity >= one.target
+
+
+def test_a_threshold_holds_in_comparisons_baselines_and_the_signature(cli):
+    low, high = screen(threshold=0.3, out="low"), screen(threshold=0.85, out="high")
+    cli("export", "low", "--out", "b.json", "--no-text")
+    for old in (low, "b.json"):
+        comparison = minimed.compare([old, high], metric="sensitivity")
+        assert comparison.comparisons[0].difference == pytest.approx(-0.2)
+    assert "threshold:0.3|" in low.results[0].signature and "different thresholds" in " ".join(comparison.warnings)
+    assert comparison.to_pandas()[["sensitivity", "specificity"]].values.tolist() == [[0.8, 0.8], [0.6, 1.0]]
+
+
+def test_a_blocked_response_is_a_miss_at_any_threshold():
+    class Blocking:
+        name, endpoint = "mine/b", ""
+
+        def complete(self, request):
+            if "visit 0" in request.prompt:
+                return minimed.Completion("", "blocked")
+            return minimed.Completion("A", probabilities=({"A": 0.6, "B": 0.4},))
+
+    choice = minimed.evaluate("shc_bmt_med", Blocking(), data=bmt_table(3), threshold=0).results[0].choice
+    assert (choice.screening.sensitivity.mean, choice.thresholds) == (0.5, [])
+
+
+def test_the_figures_at_a_prevalence_follow_bayes_rule_and_decide_a_requirement():
+    run = screen(threshold=0.3, prevalence=0.05, require={"ppv": 0.4})  # sensitivity and specificity are both 0.8
+    figures = run.results[0].choice.screening.at_prevalence
+    means = figures.ppv.mean, figures.npv.mean, figures.alerts_per_1000.mean
+    assert means == pytest.approx((0.04 / 0.23, 0.76 / 0.77, 230))
+    assert screen(threshold=0.3, require={"ppv": 0.4}).passed and not run.passed
+
+
+@pytest.mark.parametrize(
+    ("flags", "says"),
+    [
+        (["--prevalence", 5], "Write 5% as 0.05"),
+        (["--prevalence", 0], "above 0"),
+        (["--threshold", "nan"], "from 0 to 1"),
+        (["--trials", 101], "limit of 100"),
+        (["--name", "a", "--name", "b"], "one --name for each"),
+        (["--prompt", "none.txt"], "none.txt"),
+        (["--prompt", "bad.txt"], "must hold the note once, as {context}. Its other slots may be {prompt}."),
+        (["--prompt", "bad.txt", "--prompt", "other/bad.md"], "same name"),
+    ],
+)
+def test_a_bad_option_is_refused_before_any_request(cli, serve, flags, says):
+    server = serve()
+    bmt_table()
+    Path("bad.txt").write_text("{note} {label}")
+    assert says in " ".join(cli(*lettered(server), *flags, code=2).err.split()) and not server.seen
+
+
+def test_a_threshold_needs_a_positive_class_and_probabilities(cli):
+    command = ["--data", FIXTURES, "--model", "baseline/majority", "--threshold", 0.5]
+    assert "positive class" in cli("run", "medbullets", *command, code=2).err
+    assert "needs probabilities" in cli("run", "shc_bmt_med", *command, code=2).err
+
+
+def test_a_name_replaces_that_of_imported_responses_in_every_table(cli):
+    bmt_table()
+    for name, letter in (("Old rules", "B"), ("New model", "A")):
+        write_csv("p.csv", [["id", "response"], *([n, letter] for n in range(1, 13))])
+        done = cli("score", "shc_bmt", "--data", "bmt.csv", "--predictions", "p.csv", "--name", name, "--out", letter)
+        assert done.out.startswith(name)
+    assert cli("score", "A").out.startswith("New model")
+    assert [row["run"] for row in cli("compare", "B", "A", "--json").json["leaderboard"]] == ["New model", "Old rules"]
+    for suffix in ("tex", "svg", "html"):
+        cli("report", "A", "B", "--out", f"r.{suffix}")
+        assert "New model" in Path(f"r.{suffix}").read_text()
+    assert (
+        "predictions" not in Path("r.tex").read_text().partition(r"\begin{tabular}")[2].partition(r"\end{tabular}")[0]
+    )
+
+
+def test_prompt_files_give_a_run_each_and_one_ranking(cli, serve):
+    server = serve(lambda seen: "A" if seen.prompt.startswith("Q:") else "B")
+    bmt_table()
+    Path("first.txt").write_bytes(b"Q: {prompt}\r\n{note}\r\n")
+    Path("second.txt").write_text("{context}\n\n")
+    command = [*lettered(server), "--prompt", "first.txt", "--prompt", "second.txt", "--json"]
+    ranking = cli(*command).json["comparison"]["leaderboard"]
+    assert [row["run"] for row in ranking] == ["openai/m (first)", "openai/m (second)"]
+    assert records("r/openai-m-first")[0]["prompt"] == f"Q: Relapsed?\n{SECRET}, visit 0."
+    assert records("r/openai-m-second")[0]["prompt"] == f"{SECRET}, visit 0.\n"
+    cli(*command)
+    assert len(server.seen) == 24
+
+
+def test_trials_are_asked_apart_and_count_as_one_instance(cli, serve):
+    server = serve(lambda seen: "B" if seen.body["seed"] == 8 and re.search(r"visit [01]\.", seen.prompt) else "A")
+    bmt_table()
+    command = [*lettered(server), "--param", "temperature=0.7", "--param", "seed=7"]
+    cli(*command)
+    result = cli(*command, "--trials", 3, "--json").result
+    assert len(server.seen) == 36 and [record["trial"] for record in records("r")[:4]] == [0, 1, 2, 0]
+    assert (result["n"], result["clusters"], result["slices"]["class:A"]["n"]) == (12, 12, 8)
+    assert result["stability"] == {"trials": 3, "means": pytest.approx([8 / 12, 0.5, 8 / 12]), "changed": 2 / 12}
+    again = cli("score", "r", "--out", "again", "--json").result
+    assert (again["metrics"], again["stability"]) == (result["metrics"], result["stability"])
+    cli("export", "r", "--out", "b.json", "--no-text")
+    (pair,) = cli("compare", "b.json", "again", "--json").json["comparisons"]
+    assert (pair["n"], pair["difference"]) == (12, 0)
+    cli("report", "r", "again")
+
+
+def test_a_trivial_baseline_has_as_many_trials_as_the_models(cli, serve):
+    bmt_table()
+    done = cli(*lettered(serve()), "--model", "baseline/majority", "--trials", 2, "--json")
+    assert "numbers of trials" not in done.out and len(records("r/baseline-majority")) == 24
+
+
+def test_trials_do_not_make_a_small_private_group_look_large(cli, serve):
+    rows = [["Q?", f"Note {n}.", "A", "rare" if n < 4 else "usual"] for n in range(30)]
+    write_csv("bmt.csv", [["prompt", "context", "label", "kind"], *rows])
+    assert "kind=rare" not in cli(*lettered(serve()), "--by", "kind", "--trials", 3, "--json").out
+
+
+def write_sexes(sexes, label=lambda n: "yes" if n % 10 == 0 else "no"):
+    rows = [[f"{sexes[n // 100]} {label(n)} {n}", label(n), sexes[n // 100]] for n in range(100 * len(sexes))]
+    return write_csv("t.csv", [["note", "label", "sex"], *rows])
+
+
+def test_a_gap_in_sensitivity_is_found_where_accuracy_is_level():
+    def model(prompt):
+        sex, label, number = prompt.split()
+        is_wrong = label == "yes" if sex == "F" else int(number) % 10 == 1
+        return "AB"[(label == "no") != is_wrong]
+
+    result = minimed.evaluate(SCENARIO, model, data=write_sexes("FFMM"), by="sex").results[0]
+    gaps = [text for text in result.warnings if "gap" in text]
+    assert "sensitivity is 0.000 for sex=F against 1.000 for sex=M" in gaps[0] and "exact_match" not in " ".join(gaps)
+
+
+def test_two_spellings_of_a_group_get_a_warning_until_they_are_recoded():
+    data = write_sexes(["F", "female ", "M"])
+    assert 'both "F" and "female"' in minimed.load(SCENARIO, data=data, by="sex").benchmarks[0].about.warnings[0]
+    (recoded,) = minimed.load(SCENARIO | {"recode": {"sex": {"F": ["Female"]}}}, data=data, by="sex").benchmarks
+    assert {instance.tags["sex"] for instance in recoded.instances} == {"F", "M"} and not recoded.about.warnings
+
+
+def test_the_terminal_gives_each_groups_screening_figures_and_says_what_it_leaves_out(cli, serve):
+    rows = [["Q?", f"Note {n}.", "AB"[n % 2], f"w{n // 10}"] for n in range(80)]
+    write_csv("bmt.csv", [["prompt", "context", "label", "ward"], *rows])
+    text = cli(*lettered(serve(lambda seen: "A")), "--by", "ward").out
+    assert re.search(r"ward=w0 +10 +0.500 .* 1.00 +0.00 +0.50", text) and "leaves out 6 of the 8 groups" in text
+
+
+def test_free_text_shows_the_score_of_copying_the_note(cli, serve):
+    command = ["run", "mtsamples_replicate", "--data", FIXTURES, "--metrics", "rouge", "--base-url", serve().url]
+    copying = f"{cli(*command, '--model', 'baseline/copy', '--json').mean('rouge_l'):.3f}"
+    done = cli(*command, "--model", "openai/a")
+    assert re.search(rf"copy\n.*\n.*rouge_l .* {copying}\n", done.out) and "Not clearly above copying" in done.err
+    assert f"the note scores {copying}" in cli(*command, "--model", "openai/a", "--model", "openai/b").out
+
+
+def test_a_line_of_progress_says_how_much_time_is_left(cli, serve, monkeypatch):
+    monkeypatch.setattr(terminal, "PROGRESS_LINE_SECONDS", 0.1)
+    bmt_table()
+    done = cli(*lettered(serve(lambda seen: time.sleep(0.1) or "A")), "--concurrency", 1)
+    assert re.search(r"\d+ of 12, about \d+ s left", done.err)
