@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from abstraction import answer_echo
+from deployment import answer_smoking
 from kit import FIXTURES, ROOT, grading, notes_folder, records, tagged, write_csv
 from servers import chat, weighed
 
@@ -100,11 +101,21 @@ def test_a_spreadsheet_with_patients_becomes_a_choice_and_a_gate(cli, serve):
 
     ranking, by_sensitivity, _, _, _, by_margin, if_worse, required = follow("choosing.md", cli, serve(model).url)
     assert re.search(r"gemma3 +0\.550 .* 0\.00 +1\.00 +none +\$0\.0054", ranking)
-    assert re.search(r"sex=F +20 +1\.00 +0\.60 +0\.60", ranking) and len(ranking.splitlines()) < 20
+    assert (
+        re.search(r"sex=F +openai/llama3.2 +20 +0\.600 +0\.00 +1\.00 +none", ranking) and len(ranking.splitlines()) < 24
+    )
     assert "qwen3 leads, but against openai/llama3.2 it is too close" in by_sensitivity
     (shown,) = shown_output("choosing.md")
     assert shown in " ".join(by_margin.split())
     assert (if_worse.count("Passed"), required.count("Passed")) == (2, 1)
+
+
+def test_a_messy_spreadsheet_becomes_a_deployment_decision(cli, serve):
+    shutil.copytree(ROOT / "scenarios/deployment", ".", dirs_exist_ok=True)
+    ranking, thresholds, confirmed, _, _, gate, trials = follow("deployment.md", cli, serve(answer_smoking).url)
+    ranking = re.sub(r"unknown +[\d.]+", "unknown 0.30", ranking)  # the latency depends on the machine
+    assert_output_is_real("deployment.md", ranking, thresholds, confirmed)
+    assert gate.count("Passed") == 2 and "The trials scored" in trials
 
 
 def test_results_probabilities_and_a_dry_run_are_shown_as_printed(cli, serve):
@@ -134,7 +145,7 @@ def test_a_jury_is_audited_rated_and_calibrated(cli, serve):
 
     notes_folder(30)
     ratings = ([f"note-{n:03}.txt", 3, 3, 3] for n in range(20))
-    write_csv("ratings.csv", [["id", "accuracy", "completeness", "clarity"], *ratings])
+    write_csv("ratings-Ana.csv", [["id", "accuracy", "completeness", "clarity"], *ratings])
     audit, _, _, calibration, _ = follow("juries.md", cli, serve(model).url)
     assert "The jury passes 6 of 6" in audit
     assert_output_is_real("juries.md", audit, calibration)
