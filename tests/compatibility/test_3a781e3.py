@@ -18,6 +18,8 @@ CORRECTED = {
     "compare_rubric": {"conclusions"},
     "calibrate": {"ci", "conclusions"},
 }
+# Later releases measure these too. A stored run gets them when it is scored again, and not when it is opened.
+LATER_MEASUREMENTS = {"baseline_score", "baseline_scores", "thresholds"}
 
 
 @pytest.fixture(autouse=True)
@@ -28,9 +30,17 @@ def server(isolated, started, monkeypatch):
     return server
 
 
+def without_later_warnings(stored):
+    for result in stored["results"]:
+        result["notices"] = [one for one in result["notices"] if one["code"] != "not_above_copying"]
+        result["warnings"] = [text for text in result["warnings"] if "above copying" not in text]
+    stored["warnings"] = [text for text in stored["warnings"] if "above copying" not in text]
+    return stored
+
+
 def assert_same_results(new, old):
     assert_holds(records(new), records(old))
-    assert_holds(summary(new), summary(old), TRAFFIC | {"version", "signature"})
+    assert_holds(without_later_warnings(summary(new)), summary(old), TRAFFIC | {"version", "signature"})
     for ours, theirs in zip(summary(new)["results"], summary(old)["results"], strict=True):
         assert ours["signature"].rpartition("|")[0] == theirs["signature"].rpartition("|")[0]
 
@@ -113,5 +123,9 @@ def test_a_stored_run_gets_the_newer_fields_that_the_same_run_has_today(cli, nam
     folder = restore(name)
     cli(*COMMANDS[name])
     today, stored = minimed.Run.open(folder), minimed.Run.open(f"runs/{name}")
-    assert_holds(as_stored(stored.summary), as_stored(today.summary), TRAFFIC | {"version", "signature"})
+    assert_holds(
+        as_stored(stored.summary),
+        without_later_warnings(as_stored(today.summary)),
+        TRAFFIC | LATER_MEASUREMENTS | {"version", "signature"},
+    )
     assert_holds(as_stored(stored.instances), as_stored(today.instances))

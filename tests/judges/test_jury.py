@@ -6,7 +6,7 @@ from kit import FIXTURES, ROOT, records
 from servers import VERDICT, Raw, agreeable, chat, error
 
 from minimed import MTSamplesProcedures
-from minimed.judges.helm_rubric import HELM_COMMIT
+from minimed.sources.helm import HELM_COMMIT
 
 RUN = ["run", "mtsamples_procedures", "--data", FIXTURES, "--metrics", "jury", "--model", "openai/m"]
 
