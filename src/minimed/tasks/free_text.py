@@ -76,7 +76,7 @@ class FreeText(TaskType):
             missed = sum(has_unsupported_letters(r.reference) or has_unsupported_letters(r.response) for r in records)
             yield from warn_if_any("rouge_misses_text", missed, result.n)
             ci, copying = get_estimate(result, ROUGE_L.name).ci, result.baseline_scores[ROUGE_L.name]
-            if result.main.name == ROUGE_L.name and not is_trivial and ci and ci[0] <= copying:
+            if result.main.name == ROUGE_L.name and not is_trivial and copying and ci and ci[0] <= copying:
                 yield make_warning("not_above_copying", f"{copying:.3f}")
         yield from warn_if_any("reference_in_prompt", sum(self.is_leaked(r.instance) for r in records), result.n)
         yield from warn_if_any("bertscore_truncated", sum(record.bertscore_cut for record in records), result.n)
