@@ -16,7 +16,7 @@ from minimed.stats.estimator import (
 )
 from minimed.stats.inference import is_proportion
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import ModelSummary, Record, Requirement, Result
+from minimed.store.results import ModelSummary, Record, Requirement, Result, get_screening
 from minimed.warnings import make_warning
 
 
@@ -48,7 +48,7 @@ def _move_to_prevalence(requirement: Requirement, result: Result) -> Requirement
     """Return a requirement on a predictive value, checked at the user's own prevalence if one was given."""
     if result.about.prevalence is None:
         return requirement
-    screening = result.choice and result.choice.screening
+    screening = get_screening(result)
     estimate = getattr(screening and screening.at_prevalence, requirement.metric, None)
     mean, ci = (estimate.mean, estimate.ci) if estimate else (None, None)
     passed = bool(ci and _is_at_least_as_good(ci, requirement.value, higher_is_better=True))

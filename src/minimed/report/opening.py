@@ -10,7 +10,8 @@ from minimed.analysis.compare.leaderboards import Leaderboard
 from minimed.formatting import format_dollars, join_words, pluralize
 from minimed.report.plain_words import ScoreWording, choose_wording, get_plain_title, replace_metric_names
 from minimed.report.ranking_table import RankingTable, TableRow, TableSection, list_notes, list_warnings
-from minimed.store.results import Result, get_estimate
+from minimed.scenarios.registry import get_task_type
+from minimed.store.results import Result, get_class_statistics, get_estimate
 from minimed.store.run import Run
 from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import Notice
@@ -231,8 +232,8 @@ def _reword_warning(warning: Notice, leaderboard: Leaderboard, result: Result) -
 def _describe_baseline(leaderboard: Leaderboard) -> str:
     """Return what the trivial baseline does, with its answer if that is the same option for every instance."""
     result = leaderboard.entries[0].result
-    if not result.choice or result.conditions or leaderboard.is_narrowed:
+    if not get_task_type(result.about).has_classes or result.conditions or leaderboard.is_narrowed:
         return leaderboard.baseline_description
-    confusion = result.choice.confusion
+    confusion = get_class_statistics(result).confusion
     option = result.choices.get(max(confusion, key=lambda label: sum(confusion[label].values())))
     return f'always answering "{option}"' if option else leaderboard.baseline_description

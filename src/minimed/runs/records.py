@@ -34,7 +34,8 @@ def add_unasked_probabilities(plan: Plan, journal: Journal, records: Sequence[Re
 
     The plan that is returned declares those scores. `records` must be complete, and in the order of the plan.
     """
-    unasked = [item for item in plan.items if item.instance.options and not item.benchmark.wants_probabilities]
+    with_options = {b.name for b in plan.benchmarks if get_task_type(b.about).has_options and not b.wants_probabilities}
+    unasked = [item for item in plan.items if item.benchmark.name in with_options]
     names = {item.benchmark.name for item in unasked if journal[item.call.key].probabilities}
     if plan.is_unit_test or plan.candidate.client.respects_max_tokens or not names:
         return plan, list(records)

@@ -732,6 +732,11 @@ def get_class_statistics(result: Result) -> ChoiceStats:
     return result.choice
 
 
+def get_screening(result: Result) -> Screening | None:
+    """Return a result's screening figures, or None unless its task has a positive class."""
+    return getattr(result.choice, "screening", None)
+
+
 def to_dict(value: Any) -> dict[str, Any]:
     """Return a dataclass's fields, as the `default` of json.dumps. Unlike asdict, this copies nothing."""
     fields = {name: getattr(value, name) for name in value.__dataclass_fields__}

@@ -24,7 +24,7 @@ from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import join_words, pluralize
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator, find_estimator
-from minimed.store.results import Record, Result, count_instances, get_estimate
+from minimed.store.results import Record, Result, count_instances, get_estimate, get_screening
 from minimed.store.run import Run
 from minimed.types import CUSTOM, Notice, Score
 from minimed.warnings import make_warning
@@ -344,7 +344,7 @@ def _make_single_run_leaderboard(entry: LeaderboardEntry, estimator: Estimator |
             rows = rank_runs(result.scenario, task, estimator, paired, [entry.label]) if is_defined else []
         else:
             estimate, cost = get_estimate(result, result.main.name), compute_cost_per_1000(records)
-            n, screening = estimate.n or result.n, result.choice.screening if result.choice else None
+            n, screening = estimate.n or result.n, get_screening(result)
             row = LeaderboardRow(result.scenario, result.main.name, entry.label, n, estimate.mean, estimate.ci)
             rows = [replace(row, screening=screening, cost_per_1000=cost, fields=result.fields)]
         return Ranking(result.about.part or result.scenario, result.n, rows, _score_baseline(result, score, records))

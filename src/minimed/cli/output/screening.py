@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from minimed.cli.output.tables import print_text, show_table
 from minimed.formatting import format_interval, format_mean
-from minimed.store.results import Estimate, Result, Screening
+from minimed.store.results import Estimate, Result, Screening, get_class_statistics, get_screening
 
 MAX_SUBGROUPS_SHOWN = 6  # for each `--by` column
 SCREENING_HEADERS = [">sens", ">spec", ">PPV"]
@@ -43,7 +43,7 @@ def show_subgroups(results: Mapping[str, Result]) -> None:
     if len(results) > 1:
         headers = ["group and run", ">n", f">{first.main.name}"]
     print_text()
-    show_table(headers + (SCREENING_HEADERS if first.choice and first.choice.screening else []), rows)
+    show_table(headers + (SCREENING_HEADERS if get_screening(first) else []), rows)
     for note in notes:
         print_text(note)
 
@@ -53,7 +53,8 @@ def _make_subgroup_rows(name: str, results: Mapping[str, Result]) -> list[list[o
     for run, result in results.items():
         if group := result.slices.get(name):
             estimate = group.metrics[result.main.name]
-            screening = format_screening(result.choice.screening_by_group.get(name) if result.choice else None)
+            by_group = get_class_statistics(result).screening_by_group if get_screening(result) else {}
+            screening = format_screening(by_group.get(name))
             if len(results) == 1:
                 rows.append([name, group.n, format_mean(estimate.mean), format_interval(estimate.ci), *screening])
             else:
@@ -63,11 +64,11 @@ def _make_subgroup_rows(name: str, results: Mapping[str, Result]) -> list[list[o
 
 def show_thresholds(result: Result) -> None:
     """Print the threshold that one run was given, or else those from which it could choose."""
-    if not result.choice or not result.choice.screening:
+    if not get_screening(result):
         return
     if result.about.threshold is not None:
         print_text(f"\nSensitivity, specificity and PPV are for flagging from probability {result.about.threshold}.")
-    elif choices := result.choice.thresholds:
+    elif choices := get_class_statistics(result).thresholds:
         rows = (
             [f"{one.target:.0%}", one.threshold, f"{one.sensitivity:.3f}", f"{one.specificity:.3f}"] for one in choices
         )
@@ -78,7 +79,7 @@ def show_thresholds(result: Result) -> None:
 
 def show_prevalence(results: Mapping[str, Result]) -> None:
     """Print the predictive values and the alerts of the runs that were given a prevalence."""
-    screenings = {run: result.choice.screening for run, result in results.items() if result.choice}
+    screenings = {run: get_screening(result) for run, result in results.items()}
     projected = {run: one.at_prevalence for run, one in screenings.items() if one and one.at_prevalence}
     if not projected:
         return
