@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas
 import pytest
-from kit import FIXTURES, SECRET, bmt_table, lettered, records, write_csv
+from kit import FIXTURES, SECRET, bmt_table, grading, lettered, notes_folder, records, write_csv
 
 import minimed
 from minimed.cli.output import terminal
@@ -206,3 +206,18 @@ def test_a_line_of_progress_says_how_much_time_is_left(cli, serve, monkeypatch):
     bmt_table()
     done = cli(*lettered(serve(lambda seen: time.sleep(0.1) or "A")), "--concurrency", 1)
     assert re.search(r"\d+ of 12, about \d+ s left", done.err)
+
+
+def judged_with_trials(serve):
+    """Return a server whose model words each trial differently, and a command that has three trials judged."""
+    server = serve(lambda seen: grading(3) if seen.model == "j" else f"Rest {seen.body['seed']} days.")
+    models = ["--model", "openai/m", "--judge", "openai/j", "--base-url", server.url, "--metrics", "jury"]
+    trials = ["--trials", 3, "--param", "temperature=1", "--param", "seed=1"]
+    return server, ["run", "mtsamples_replicate", "--data", notes_folder(24), *models, *trials, "--out", "r"]
+
+
+def test_a_run_with_trials_is_calibrated_on_its_first(cli, serve):
+    cli(*judged_with_trials(serve)[1])
+    ratings = ([f"note-{n:03}.txt", 2, 2, 2] for n in range(20))
+    write_csv("ratings.csv", [["id", "accuracy", "completeness", "clarity"], *ratings])
+    assert re.search(r"corrected.* 2\.0", cli("calibrate", "r", "--ratings", "ratings.csv").out, re.IGNORECASE)

@@ -154,7 +154,7 @@ def _make_target(number: int, run: Run, label: str) -> _Target:
     judged = {result.scenario for result in run.results if result.jury}
     scenarios = defaultdict(list)
     for record in run.instances:
-        if record.scenario in judged:
+        if record.scenario in judged and not record.trial:  # only the first trial is rated
             scenarios[record.id].append(record.scenario)
     names = {
         make_blind_run_name(run),
