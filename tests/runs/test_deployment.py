@@ -221,3 +221,11 @@ def test_a_run_with_trials_is_calibrated_on_its_first(cli, serve):
     ratings = ([f"note-{n:03}.txt", 2, 2, 2] for n in range(20))
     write_csv("ratings.csv", [["id", "accuracy", "completeness", "clarity"], *ratings])
     assert re.search(r"corrected.* 2\.0", cli("calibrate", "r", "--ratings", "ratings.csv").out, re.IGNORECASE)
+
+
+def test_a_dry_run_counts_the_judges_requests_for_every_trial(cli, serve):
+    server, command = judged_with_trials(serve)
+    estimate = cli(*command, "--dry-run", "--json").json
+    cli(*command)
+    assert estimate["instances"] == {"mtsamples_replicate": 24}
+    assert [model["requests"] for model in estimate["models"]] == [72, 72] and len(server.seen) == 144

@@ -65,14 +65,16 @@ def estimate_run(plan: Plan) -> DryRun:
                 if call.handle in estimates:
                     _count_instance(estimates[call.handle], item.benchmark, is_cached=call not in (*pending, *later))
             for call in (*pending, *later):
-                if call.key not in counted:  # the same request twice is paid for once
-                    counted.add(call.key)
+                # The same request twice is paid for once. A judge's requests differ if the responses may, as trials do.
+                key = (call.key, item.call.key if call in later else None)
+                if key not in counted:
+                    counted.add(key)
                     # A judge's prompt will also hold the candidate's response.
                     _count_request(estimates[call.handle], call, item.benchmark.max_tokens if call in later else 0)
     return DryRun(
         dry_run=True,
         folder=str(plan.folder),
-        instances={benchmark.name: len(benchmark.instances) for benchmark in plan.benchmarks},
+        instances={b.name: len(b.instances) // b.about.trials for b in plan.benchmarks},
         models=list(estimates.values()),
         refused=plan.list_privacy_violations(),
         warnings=[*plan.list_missing_keys(), *_describe_slow_metrics(plan), *_describe_downloads(plan)],
