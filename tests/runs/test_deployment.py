@@ -132,6 +132,7 @@ def test_prompt_files_give_a_run_each_and_one_ranking(cli, serve):
     assert records("r/openai-m-second")[0]["prompt"] == f"{SECRET}, visit 0.\n"
     cli(*command)
     assert len(server.seen) == 24
+    assert re.search(r"openai/m \(first\) +12 +0", cli(*command[:-1], "--dry-run").out)
 
 
 def test_trials_are_asked_apart_and_count_as_one_instance(cli, serve):

@@ -134,7 +134,7 @@ def select_instances(
     """
     distinct_warnings = dict.fromkeys(warning for benchmark in benchmarks for warning in benchmark.about.warnings)
     for warning in distinct_warnings:
-        names = [benchmark.name for benchmark in benchmarks if warning in benchmark.about.warnings]
+        names = list(dict.fromkeys(b.name for b in benchmarks if warning in b.about.warnings))
         log.warning("%s: %s", join_truncated(names), warning)
     for benchmark in benchmarks:
         if not benchmark.instances and not allow_empty:

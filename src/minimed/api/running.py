@@ -127,7 +127,10 @@ def plan_run(scenario: Scenarios, models: Sequence[Model], settings: Settings) -
     if suite.skipped is not None:
         suite = _skip_unsuited(suite, [model for model in models if isinstance(model, str)])
         log.info("%d of MedHELM's %d benchmarks can run.", len(BENCHMARKS) - len(suite.skipped or {}), len(BENCHMARKS))
-    benchmarks, *wordings = (select_instances(one.benchmarks, settings.selection) for one in (suite, *others))
+    # One selection serves all the prompts, so that each warning about the data is logged once.
+    selected = select_instances([b for one in (suite, *others) for b in one.benchmarks], settings.selection)
+    n = len(suite.benchmarks)
+    benchmarks, *wordings = (selected[start : start + n] for start in range(0, len(selected), n))
     return plan_models(benchmarks, models, settings, suite.skipped, wordings)
 
 

@@ -158,7 +158,7 @@ def show_dry_run(plans: Sequence[Plan], as_json: bool) -> None:
     if as_json:
         click.echo(to_json(estimates[0] if len(estimates) == 1 else {"runs": estimates}, indent=2))
     else:
-        show_dry_runs(estimates)
+        show_dry_runs(estimates, [plan.benchmarks[0].about.prompt_name for plan in plans])
     for warning in dict.fromkeys(warning for estimate in estimates for warning in estimate.warnings):
         print_message(f"Warning: {warning}")
     if violations := dict.fromkeys(text for estimate in estimates for text in estimate.refused):

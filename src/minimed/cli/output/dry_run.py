@@ -8,10 +8,10 @@ from minimed.runs.dry_run import DryRun, ModelEstimate
 from minimed.scenarios.medhelm import describe_skipped
 
 
-def show_dry_runs(dry_runs: Sequence[DryRun]) -> None:
+def show_dry_runs(dry_runs: Sequence[DryRun], prompt_names: Sequence[str]) -> None:
     """Print each model's expected requests, tokens and cost, and which hosts would get which data.
 
-    There is one dry run for each candidate model. They all have the same instances and the same judges.
+    There is one dry run for each candidate model and `--prompt`. They all have the same instances and the same judges.
     """
     show_table(["scenario", ">instances"], dry_runs[0].instances.items())
     for sentence in describe_skipped(dry_runs[0].skipped):
@@ -19,6 +19,8 @@ def show_dry_runs(dry_runs: Sequence[DryRun]) -> None:
     print_text()
     models = _group_by_model(dry_runs)
     rows = list(map(_make_row, models))
+    for row, name in zip(rows, prompt_names, strict=False):  # the candidates come first
+        row[0] += f" ({name})" if len(set(prompt_names)) > 1 else ""
     if len(dry_runs[0].instances) > 1 and len(models) > 1:
         rows.append(["total", *_make_row([estimate for estimates in models for estimate in estimates])[1:]])
     show_table(["model", ">cached", ">requests", ">tokens in", ">max out", ">cost"], rows)
