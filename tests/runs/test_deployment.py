@@ -230,3 +230,29 @@ def test_a_dry_run_counts_the_judges_requests_for_every_trial(cli, serve):
     cli(*command)
     assert estimate["instances"] == {"mtsamples_replicate": 24}
     assert [model["requests"] for model in estimate["models"]] == [72, 72] and len(server.seen) == 144
+
+
+def prompts_from(template, scenario, data):
+    Path("p.txt").write_text(template)
+    run = minimed.evaluate(scenario, lambda prompt: "A", data=data, prompt="p.txt")
+    return [record.prompt for record in run.instances], " ".join(run.results[0].warnings)
+
+
+def test_a_prompt_for_clear_can_name_each_condition():
+    prompts, warnings = prompts_from("{condition}? {note}", "clear", FIXTURES)
+    assert "chronic pain" in {prompt.partition("?")[0] for prompt in prompts} and "p.txt" not in warnings
+
+
+@pytest.mark.parametrize(("scenario", "slot"), [("clear", "condition"), ("shc_sequoia_med", "question")])
+def test_a_prompt_that_drops_the_question_gets_a_warning(scenario, slot):
+    assert f"p.txt has no {{{slot}}}, so" in prompts_from("{note}", scenario, FIXTURES)[1]
+
+
+def test_a_prompt_for_your_own_table_must_hold_its_note():
+    data, scenario = (
+        write_csv("t.csv", [["body", "sex", "label"], ["Smokes.", "F", "yes"]]),
+        SCENARIO | {"prompt": "{body}"},
+    )
+    assert prompts_from("{sex}: {note}", scenario, data)[0] == ["F: Smokes."]
+    with pytest.raises(minimed.InputError, match="must hold the note once"):
+        prompts_from("{sex}?", scenario, data)

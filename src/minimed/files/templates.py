@@ -4,7 +4,7 @@ A template is filled in one pass, so braces inside a note are never taken for sl
 """
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 
 from minimed.errors import InputError
 from minimed.formatting import join_truncated
@@ -62,17 +62,16 @@ def make_instance(id: str, template: str, values: Mapping[str, str], note: str, 
     return Instance(id, fill_template(template, values), reference, (start, start + len(values[note])))
 
 
-def adapt_template(template: str, original: str, note: str, location: str) -> str:
-    """Return a user's template for a built-in scenario, in which `{note}` may stand for the slot of the note.
+def adapt_template(template: str, note: str, other_slots: Sequence[str], location: str) -> str:
+    """Return a user's template for a scenario, in which `{note}` may stand for `note`, the slot of the note.
 
-    Raise InputError unless it holds the note once, and has only slots that the `original` has.
+    Raise InputError unless it holds the note once, and otherwise has only some of `other_slots`.
     """
-    known = list(dict.fromkeys(find_slots(original)))
-    if "note" not in known:
+    if "note" not in other_slots:
         template = template.replace("{note}", f"{{{note}}}")
     slots = find_slots(template)
-    if slots.count(note) != 1 or set(slots) - set(known):
-        others = ", ".join(f"{{{slot}}}" for slot in known if slot != note)
+    if slots.count(note) != 1 or set(slots) - {note, *other_slots}:
+        others = ", ".join(f"{{{slot}}}" for slot in other_slots)
         advice = f"Its other slots may be {others}." if others else "It may have no other slot."
         raise InputError(f"{location}: the prompt must hold the note once, as {{{note}}}. {advice}")
     return template

@@ -176,9 +176,13 @@ class RowScenario(BaseScenario):
         warnings = [*(warning for table in tables for warning in table.warnings if not origin.commit), *origin.warnings]
         return self._make_benchmark(converted, replace(origin, warnings=tuple(warnings)))
 
+    def list_other_slots(self) -> list[str]:
+        return [slot for slot in dict.fromkeys(find_slots(self.template)) if slot != self.note]
+
     def with_template(self, template: str, location: str) -> Self:
         scenario = copy(self)
-        scenario.template, scenario.judge_trim = adapt_template(template, self.template, self.note, location), None
+        scenario.template = adapt_template(template, self.note, self.list_other_slots(), location)
+        scenario.judge_trim = None
         return scenario
 
     def make_note_prompt(self) -> NotePrompt:

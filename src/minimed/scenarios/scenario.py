@@ -142,6 +142,10 @@ class BaseScenario(ABC):
         scenario.selection, scenario.downloads = source.selection or SelectionSettings(), downloads
         return scenario
 
+    def list_other_slots(self) -> list[str]:
+        """Return the slots of the prompt template besides the note's. Another template should keep them."""
+        return []
+
     def with_template(self, template: str, location: str) -> Self:
         """Return a copy of this scenario with another prompt template. `location` names it in errors."""
         raise InputError(f"{location}: {self.name} has no template to replace. Leave out --prompt.")

@@ -59,7 +59,7 @@ class SectionScenario(BaseScenario):
 
     def with_template(self, template: str, location: str) -> Self:
         scenario = copy(self)
-        scenario.template, scenario.judge_trim = adapt_template(template, self.template, self.slot, location), None
+        scenario.template, scenario.judge_trim = adapt_template(template, self.slot, (), location), None
         return scenario
 
     def make_note_prompt(self) -> NotePrompt:

@@ -64,11 +64,18 @@ class YamlScenario(BaseScenario):
         prompt = (_YamlSections(self) if self.spec.notes else self._make_row_scenario()).make_note_prompt()
         return replace(prompt, benchmark=self._apply_other_keys(prompt.benchmark))
 
+    def list_other_slots(self) -> list[str]:
+        # A prompt without its options or its fields gets a warning of its own.
+        checked = {self.spec.note_slot, OPTIONS_SLOT, FIELDS_SLOT, *self.spec.option_columns.values()}
+        return [slot for slot in dict.fromkeys(find_slots(self.spec.prompt)) if slot not in checked]
+
     def with_template(self, template: str, location: str) -> Self:
-        scenario = copy(self)
-        if self.built_in:
-            template = adapt_template(template, self.spec.prompt, self.spec.note_slot, location)
-        keys = self.spec.model_dump(exclude_unset=True) | {"prompt": template}
+        scenario, note = copy(self), self.spec.note_slot
+        slots = find_slots(self.spec.prompt)
+        if not self.built_in:  # any column of the user's own table may be a slot
+            slots += [slot for slot in find_slots(template) if slot != "note" or f"{{{note}}}" in template]
+        template = adapt_template(template, note, [slot for slot in dict.fromkeys(slots) if slot != note], location)
+        keys = self.spec.model_dump(exclude_unset=True) | {"prompt": template, "note": note}
         scenario.spec = validate_config(keys, location, type(self.spec))
         return scenario
 

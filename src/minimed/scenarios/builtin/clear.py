@@ -77,7 +77,7 @@ class CLEAR(RowScenario):
         if condition not in CONDITIONS:
             raise InputError(describe_unknown_name("condition", condition, CONDITIONS))
         words = condition.replace("_", " ")
-        described = DESCRIPTIONS.get(condition, words)
+        described = self.described = DESCRIPTIONS.get(condition, words)
         self.name = f"clear:condition={condition}"
         self.part, self.stems = condition, (condition,)  # its name within the group, and its table's file name
         self.template = fill_template(TEMPLATE, {"c": words, "d": described})
@@ -102,6 +102,14 @@ class CLEAR(RowScenario):
     @classmethod
     def create_named(cls, name: str) -> Self | None:
         return next((scenario for scenario in map(cls, CONDITIONS) if scenario.name == name), None)
+
+    def list_other_slots(self) -> list[str]:
+        return ["condition"]
+
+    def with_template(self, template: str, location: str) -> Self:
+        scenario = super().with_template(template, location)
+        scenario.template = fill_template(scenario.template, {"condition": self.described})
+        return scenario
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         """Return the text for the template's slot. The row's running number, `counter`, is not needed."""
