@@ -98,7 +98,14 @@ MESSAGES = {
         SEVERE, "Not clearly above always giving the commonest label, which scores {figure}."
     ),
     "no_probabilities": Message(
-        MODERATE, "{figure} replies gave no option any probability, and count as even odds.", severe_if_common=True
+        MODERATE,
+        "{figure} replies gave no option any probability. AUROC and the Brier score count them as even odds.",
+        severe_if_common=True,
+    ),
+    "unflagged_without_probabilities": Message(
+        SEVERE,
+        "{figure} replies have no probabilities, so the threshold cannot decide them. They count as wrong in "
+        "sensitivity and specificity, and are left out of PPV and NPV.",
     ),
     "certain_probabilities": Message(
         SEVERE,

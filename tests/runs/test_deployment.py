@@ -66,8 +66,9 @@ def test_a_blocked_response_is_a_miss_at_any_threshold():
                 return minimed.Completion("", "blocked")
             return minimed.Completion("A", probabilities=({"A": 0.6, "B": 0.4},))
 
-    choice = minimed.evaluate("shc_bmt_med", Blocking(), data=bmt_table(3), threshold=0).results[0].choice
-    assert (choice.screening.sensitivity.mean, choice.thresholds) == (0.5, [])
+    result = minimed.evaluate("shc_bmt_med", Blocking(), data=bmt_table(3), threshold=0).results[0]
+    assert (result.choice.screening.sensitivity.mean, result.choice.thresholds) == (0.5, [])
+    assert "1 of 3 replies have no probabilities, so the threshold" in " ".join(result.warnings)
 
 
 def test_the_figures_at_a_prevalence_follow_bayes_rule_and_decide_a_requirement():

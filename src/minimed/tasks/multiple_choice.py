@@ -65,6 +65,8 @@ class MultipleChoice(Classification):
             return
         missing = sum(not record.probabilities and record.status not in UNANSWERED for record in records)
         yield from warn_if_any("no_probabilities", missing, result.n)
+        undecided = sum(record.flagged == "unknown" for record in records)
+        yield from warn_if_any("unflagged_without_probabilities", undecided, result.n)
         largest = [max(record.probabilities.values()) for record in records if record.probabilities]
         if largest.count(1) >= max(2, NEARLY_ALL * len(largest)):
             yield from warn_if_any("certain_probabilities", largest.count(1), len(largest))
