@@ -257,3 +257,8 @@ def test_a_prompt_for_your_own_table_must_hold_its_note():
     assert prompts_from("{sex}: {note}", scenario, data)[0] == ["F: Smokes."]
     with pytest.raises(minimed.InputError, match="must hold the note once"):
         prompts_from("{sex}?", scenario, data)
+
+
+def test_a_probability_that_equals_the_threshold_is_flagged():
+    run = minimed.evaluate("clear", lambda _: {"A": 0.33, "B": 0.56, "C": 0.11}, data=FIXTURES, threshold=0.33)
+    assert {record.flagged for record in run.instances} == {"yes"}

@@ -10,6 +10,7 @@ from minimed.stats.sampling import SampleDesign
 from minimed.store.results import Record, ThresholdChoice
 
 TARGET_SENSITIVITIES = (0.8, 0.9, 0.95)
+ROUNDING_ERROR = 1e-15  # scaling the probabilities to sum to 1 can put one just below a threshold that it equals
 
 
 def apply_threshold(records: Sequence[Record], threshold: float) -> list[Record]:
@@ -17,9 +18,10 @@ def apply_threshold(records: Sequence[Record], threshold: float) -> list[Record]
     flagged = []
     for record in records:
         probability = _get_probability(record)
-        flagged.append(
-            replace(record, flagged="unknown" if probability is None else "yes" if probability >= threshold else "no")
-        )
+        if probability is None:
+            flagged.append(replace(record, flagged="unknown"))
+        else:
+            flagged.append(replace(record, flagged="yes" if probability >= threshold * (1 - ROUNDING_ERROR) else "no"))
     return flagged
 
 
