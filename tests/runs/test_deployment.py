@@ -262,3 +262,16 @@ def test_a_prompt_for_your_own_table_must_hold_its_note():
 def test_a_probability_that_equals_the_threshold_is_flagged():
     run = minimed.evaluate("clear", lambda _: {"A": 0.33, "B": 0.56, "C": 0.11}, data=FIXTURES, threshold=0.33)
     assert {record.flagged for record in run.instances} == {"yes"}
+
+
+@pytest.mark.parametrize(
+    ("returned", "says"),
+    [
+        ({"A": 0.05}, "only one option"),
+        ({"A": 0.9, "B": 0.9}, "more than 1"),
+        ({"yes": 0.8}, "not the options' letters"),
+    ],
+)
+def test_a_dict_that_is_not_the_options_probabilities_is_never_scored(returned, says):
+    with pytest.raises(minimed.IncompleteRun, match=says):
+        minimed.evaluate("shc_bmt_med", lambda _: returned, data=FIXTURES)

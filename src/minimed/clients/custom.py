@@ -3,11 +3,15 @@
 from collections.abc import Callable, Mapping
 from numbers import Real
 from string import ascii_uppercase
+from typing import Any
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.clients.client import ModelClient
 from minimed.errors import InputError, Retry
 from minimed.types import Client, Completion, Request
+
+PROBABILITIES_ADVICE = 'Have it return, for example, {"A": 0.8, "B": 0.2}'
+ROUNDING_ALLOWANCE = 0.05  # how far the sum of rounded probabilities may be from 1
 
 
 class CustomClient(ModelClient):
@@ -51,15 +55,29 @@ class CustomClient(ModelClient):
 
 def _to_completion(response: object, request: Request) -> Completion:
     """Return a function's text or probabilities as a completion. Raise RequestFailure for anything else."""
-    if isinstance(response, Mapping) and response and set(response) <= set(ascii_uppercase):
-        if not all(isinstance(p, Real) and 0 <= float(p) <= 1 for p in response.values()):
-            raise RequestFailure(FailureKind.PERMANENT, "the function returned a probability that is not from 0 to 1")
+    if isinstance(response, Mapping):
+        if fault := _find_fault(response):
+            raise RequestFailure(FailureKind.PERMANENT, f"the function returned {fault}. {PROBABILITIES_ADVICE}")
         probabilities = {letter: float(p) for letter, p in sorted(response.items())}
         likeliest = max(probabilities, key=probabilities.__getitem__)
         return Completion(likeliest if probabilities[likeliest] else "", probabilities=(probabilities,))
     if not isinstance(response, str):
         raise RequestFailure(FailureKind.PERMANENT, f"the function returned {type(response).__name__}, not text")
     if request.continuations:
-        cause = 'it cannot give probabilities, as it returns text. Have it return, for example, {"A": 0.8, "B": 0.2}'
+        cause = f"it cannot give probabilities, as it returns text. {PROBABILITIES_ADVICE}"
         raise RequestFailure(FailureKind.SETUP, cause)
     return Completion(response)
+
+
+def _find_fault(probabilities: Mapping[Any, Any]) -> str:
+    """Return why a function's dict cannot be read as the options' probabilities, or "" if it can."""
+    if not probabilities or not set(probabilities) <= set(ascii_uppercase):
+        return "a dict whose keys are not the options' letters"
+    if not all(isinstance(p, Real) and 0 <= float(p) <= 1 for p in probabilities.values()):
+        return "a probability that is not from 0 to 1"
+    total = sum(probabilities.values())
+    if total > 1 + ROUNDING_ALLOWANCE:
+        return "probabilities that add up to more than 1"
+    if len(probabilities) == 1 and total < 1 - ROUNDING_ALLOWANCE:  # scaled to sum to 1, it would read as certain
+        return "the probability of only one option"
+    return ""
