@@ -275,3 +275,10 @@ def test_a_probability_that_equals_the_threshold_is_flagged():
 def test_a_dict_that_is_not_the_options_probabilities_is_never_scored(returned, says):
     with pytest.raises(minimed.IncompleteRun, match=says):
         minimed.evaluate("shc_bmt_med", lambda _: returned, data=FIXTURES)
+
+
+def test_fewer_instances_or_trials_never_replace_a_fuller_run(cli, serve):
+    bmt_table()
+    command = [*lettered(serve())[:-2], "--json"]
+    choices = (["--trials", 3], ["--trials", 5, "--limit", 10], ["--trials", 2], [])
+    assert len({cli(*command, *flags).json["folder"] for flags in choices}) == 4

@@ -356,5 +356,6 @@ def _name_folder(
 def _avoid_replacing_results(default: Path, benchmarks: Sequence[Benchmark]) -> Path:
     """Return the default folder, or one beside it if it holds results on instances that this run leaves out."""
     if has_other_instances(default, benchmarks):
-        return name_partial_folder(default, [[b.about.subset, b.about.limit] for b in benchmarks])
+        trials = [b.about.trials for b in benchmarks if b.about.trials > 1]
+        return name_partial_folder(default, [*([b.about.subset, b.about.limit] for b in benchmarks), *trials])
     return default

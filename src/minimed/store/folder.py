@@ -137,8 +137,8 @@ def _is_narrower(benchmark: Benchmark, stored: Mapping[str, Any]) -> bool:
     """Return whether a benchmark has fewer instances or trials than a stored result, or has another subset."""
     about = benchmark.about
     is_another_subset = bool(about.subset or about.limit) and about.subset != stored["about"]["subset"]
-    stored_records = int(stored["n"]) * int(stored["about"].get("trials", 1))
-    return is_another_subset or len(benchmark.instances) < stored_records
+    has_fewer_trials = about.trials < int(stored["about"].get("trials", 1))
+    return is_another_subset or has_fewer_trials or len(benchmark.instances) // about.trials < int(stored["n"])
 
 
 def _describe_differences(stored: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
