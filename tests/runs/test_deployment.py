@@ -282,3 +282,16 @@ def test_fewer_instances_or_trials_never_replace_a_fuller_run(cli, serve):
     command = [*lettered(serve())[:-2], "--json"]
     choices = (["--trials", 3], ["--trials", 5, "--limit", 10], ["--trials", 2], [])
     assert len({cli(*command, *flags).json["folder"] for flags in choices}) == 4
+
+
+def test_the_paper_formats_give_the_figures_at_a_prevalence():
+    run = screen(threshold=0.3, prevalence=0.05)
+    for name in ("r.md", "r.tex"):
+        assert "would have a PPV of 0.17 (" in " ".join(minimed.write_report(run, name).read_text().split())
+    (row,) = pandas.read_csv(minimed.write_report(run, "r.csv")).to_dict("records")
+    assert (row["prevalence"], row["ppv_at_prevalence"]) == pytest.approx((0.05, 0.04 / 0.23))
+
+
+def test_a_table_says_that_its_groups_use_trials_that_the_ranking_leaves_out():
+    runs = [minimed.evaluate(SCENARIO, lambda _: "A", data=write_sexes("FM"), by="sex", trials=k) for k in (1, 2)]
+    assert "instances and trials, and not only the shared" in minimed.write_report(runs, "r.md").read_text()

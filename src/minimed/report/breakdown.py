@@ -8,7 +8,7 @@ from minimed.analysis.compare.paired_tests import LeaderboardRow
 from minimed.analysis.subgroups import SMALL_GROUPS_NAME
 from minimed.formatting import format_estimate, join_words
 from minimed.report.plots import sort_like_leaderboard
-from minimed.store.results import Estimate, Screening
+from minimed.store.results import AtPrevalence, Estimate, Screening, get_screening
 
 # Each screening figure's title and definition, by its name.
 SCREENING_FIGURES = {
@@ -115,10 +115,29 @@ def _define_figures(leaderboard: Leaderboard, columns: dict[str, str]) -> Iterat
     yield from (f"{title}: {meaning}" for name, (title, meaning) in SCREENING_FIGURES.items() if name in columns)
     for entry in leaderboard.entries:
         if entry.result.about.threshold is not None:
-            yield f"For these figures, {entry.label} flags a note from a probability of {entry.result.about.threshold}."
+            yield f"For these figures, {entry.label} flags a note if its probability is at least {entry.result.about.threshold}."
+        if figures := get_figures_at_prevalence(entry):
+            yield _describe_prevalence(entry.label, figures)
     if leaderboard.conditions:
         kind = leaderboard.part_kind
         yield f"A row that names no {kind} has unweighted means over the {kind}s in which the figure is defined."
+
+
+def get_figures_at_prevalence(entry: LeaderboardEntry) -> AtPrevalence | None:
+    """Return a run's figures at the user's own prevalence, if it was given one."""
+    screening = get_screening(entry.result)
+    return screening.at_prevalence if screening else None
+
+
+def _describe_prevalence(run: str, figures: AtPrevalence) -> str:
+    ppv, npv, alerts = (
+        format_estimate(one.mean, one.ci, digits) if one else "none"
+        for one, digits in ((figures.ppv, 2), (figures.npv, 3), (figures.alerts_per_1000, 0))
+    )
+    return (
+        f"At a prevalence of {100 * figures.prevalence:g}%, rather than the sample's, {run} would have a PPV of {ppv}, "
+        f"an NPV of {npv} and {alerts} alerts per 1,000 notes."
+    )
 
 
 def _describe_omissions(leaderboard: Leaderboard, rows: list[BreakdownRow]) -> Iterator[str]:
@@ -138,7 +157,7 @@ def _describe_omissions(leaderboard: Leaderboard, rows: list[BreakdownRow]) -> I
     if others := [column for column in dict.fromkeys(others) if column not in columns]:
         yield f"The groups by {join_words(others)} are left out, since only columns given to --by are listed."
     if leaderboard.is_narrowed and any(row.group for row in rows):
-        yield "A group's row covers all of that run's instances, and not only the shared ones."
+        yield "A group's row covers all of that run's instances and trials, and not only the shared ones."
     listed = {condition.rows[0].scenario for condition in leaderboard.conditions}
     shared = frozenset.intersection(*(entry.scenarios for entry in leaderboard.entries))
     if listed and (undefined := sorted(shared - listed)):

@@ -12,7 +12,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from minimed.analysis.compare.paired_tests import Difference
-from minimed.report.breakdown import SCREENING_FIGURES, BreakdownRow
+from minimed.report.breakdown import SCREENING_FIGURES, BreakdownRow, get_figures_at_prevalence
 from minimed.report.export import format_csv
 from minimed.report.latex import format_latex
 from minimed.report.plots import Axis, make_axis
@@ -85,7 +85,9 @@ def format_csv_table(table: RankingTable) -> Iterator[str]:
     for section in table.sections:
         overall = {part.run: part for part in section.breakdown.rows if not (part.condition or part.group)}
         rows += [
-            _make_csv_row(section, row) | _make_screening_cells(overall[row.leaderboard_row.run])
+            _make_csv_row(section, row)
+            | _make_screening_cells(overall[row.leaderboard_row.run])
+            | _make_prevalence_cells(section, row)
             for row in section.rows
         ]
         rows += [_make_part_row(section, part) for part in section.breakdown.rows if part.condition or part.group]
@@ -127,6 +129,16 @@ def _make_screening_cells(part: BreakdownRow) -> dict[str, float | None]:
     for name in SCREENING_FIGURES:
         if name in part.figures:
             cells |= _make_estimate_cells(name, f"{name}_", part.figures[name])
+    return cells
+
+
+def _make_prevalence_cells(section: TableSection, row: TableRow) -> dict[str, float | None]:
+    figures = get_figures_at_prevalence(section.leaderboard.get_entry(row.leaderboard_row.run))
+    if not figures:
+        return {}
+    cells: dict[str, float | None] = {"prevalence": figures.prevalence}
+    for name, estimate in (("ppv_at_prevalence", figures.ppv), ("npv_at_prevalence", figures.npv)):
+        cells |= _make_estimate_cells(name, f"{name}_", estimate)
     return cells
 
 

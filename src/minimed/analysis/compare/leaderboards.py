@@ -136,8 +136,9 @@ class Leaderboard:
 
     @property
     def is_narrowed(self) -> bool:
-        """Whether some run has instances that the ranking leaves out, because another run lacks them."""
-        return any(entry.result.n != self.ranking.shared_n for entry in self.entries)
+        """Whether some run has instances or trials that the ranking leaves out, because another run lacks them."""
+        has_uneven_trials = len({entry.result.about.trials for entry in self.entries}) > 1
+        return has_uneven_trials or any(entry.result.n != self.ranking.shared_n for entry in self.entries)
 
     @property
     def instance_score(self) -> Score:
