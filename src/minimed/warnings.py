@@ -283,7 +283,8 @@ MESSAGES = {
     ),
     "interval_and_test_disagree": Message(
         MODERATE,
-        "An interval leaves out 0 although p is not below {alpha}. The verdict follows the test, "
+        "The interval of a difference between two runs leaves out 0, although p is not below {alpha}. "
+        "The verdict follows the test, "
         "which is safer when few instances differ.",
     ),
     # The gate.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def compare(
-    *runs: Run | str | Path | Sequence[Run | str | Path],
+    *runs: Run | str | Path | Iterable[Run | str | Path],
     metric: str | Sequence[str] | None = None,
     require_no_worse: float | None = None,
     fail_if_worse: bool = False,
@@ -48,7 +48,7 @@ def compare(
     from minimed.importers.stored import open_comparable
 
     metrics = [metric] if isinstance(metric, str) else list(metric or ())
-    listed = [run for one in runs for run in ([one] if isinstance(one, str) or not isinstance(one, Sequence) else one)]
+    listed = [run for one in runs for run in ([one] if isinstance(one, str) or not isinstance(one, Iterable) else one)]
     with convert_os_errors():
         return compare_runs([open_comparable(run) for run in listed], metrics, require_no_worse, fail_if_worse)
 

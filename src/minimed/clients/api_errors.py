@@ -148,7 +148,7 @@ NO_SUCH_MODEL = (
     "{endpoint} has no such model ({said}). Check the name, which may be retired, and the base URL, "
     "which usually ends in /v1"
 )
-PROBABILITIES_HINT = "Leave out --probabilities, or use another model or server"
+PROBABILITIES_HINT = "Leave out --probabilities and --threshold, or use another model or server"
 NO_PROBABILITIES = "it refuses to give logprobs ({said}), as reasoning models do. " + PROBABILITIES_HINT
 QUOTA_SPENT = "the quota is spent ({said}). Add credit, or raise the spending cap"
 TOO_LARGE_FOR_ACCOUNT = (

@@ -103,7 +103,7 @@ class EarlyStop:
         if not self.has_probabilities[True] and self.has_probabilities[False] >= (
             1 if is_final else MAX_WITHOUT_PROBABILITIES
         ):
-            return "gave no probabilities. Leave out --probabilities"
+            return "gave no probabilities. Leave out --probabilities and --threshold"
         return ""
 
     def _describe_out_of_tokens(self, max_tokens: int) -> str:

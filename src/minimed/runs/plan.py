@@ -108,7 +108,7 @@ class Plan:
             "--truncate": client.imported_responses or any(benchmark.about.truncate for benchmark in self.benchmarks),
             "--max-tokens": settings.request.max_tokens or client.imported_responses or not client.respects_max_tokens,
             "--ask-again": settings.storage.ask_again or client.imported_responses,
-            "--probabilities": settings.request.probabilities
+            "--probabilities": any(benchmark.wants_probabilities for benchmark in self.benchmarks)
             or not (client.gives_probabilities and client.respects_max_tokens),
             "--json-schema": settings.request.json_schema or not client.takes_json_schema,
             "--no-cache": settings.storage.no_cache,

@@ -102,7 +102,8 @@ def make_plans(
         ]
         if settings.grading.threshold is not None and all(b.about.threshold is None for b in planned):
             raise InputError(
-                f"--threshold needs probabilities, and {candidate.name} has none. Run with --probabilities."
+                f"--threshold needs probabilities, and {candidate.name} has none. "
+                "Leave it out, or run a model that gives them with --probabilities."
             )
         validate_requirements(settings.grading.require, [one for b in planned for one in _list_estimators(b)])
         its_settings = replace(settings, storage=replace(settings.storage, out=out))
@@ -121,13 +122,16 @@ def _check_options(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHa
     if request.json_schema:
         _check_json_schema(benchmarks, candidates)
     if names and len(names) != len(candidates):
-        raise InputError(f"Give one --name for each of the {pluralize(len(candidates), 'model')}, or none.")
+        raise InputError(
+            f"There are {pluralize(len(names), 'name')} for {pluralize(len(candidates), 'model')}. Give one --name for each, or none."
+        )
     for flag, value in (("--threshold", grading.threshold), ("--prevalence", grading.prevalence)):
         if value is not None and not any(benchmark.positive for benchmark in benchmarks):
             raise InputError(
                 f"{flag} needs a task with a positive class. Add `positive` to the scenario, or leave it out."
             )
-    if (request.trials or 1) > 1 and not request.params.get("temperature"):
+    takes_parameters = any(handle.client.respects_max_tokens for handle in candidates)
+    if (request.trials or 1) > 1 and takes_parameters and not request.params.get("temperature"):
         log.warning("At temperature 0, trials show only a server's own noise. To sample, add --param temperature=0.7.")
 
 
@@ -186,7 +190,9 @@ def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, 
         return set()
     names = {benchmark.name for benchmark in benchmarks if get_task_type(benchmark.about).has_options}
     if names and not client.gives_probabilities:
-        raise InputError(f"{client.name} cannot give probabilities. Leave out --probabilities, or use hf/ or openai/.")
+        raise InputError(
+            f"{client.name} cannot give probabilities. Leave out --probabilities and --threshold, or use hf/ or openai/."
+        )
     return names
 
 

@@ -155,7 +155,7 @@ def _truncate_note(instance: Instance, length: int) -> Instance:
 # The words that the user sees for each stored reason for dropping a row or a note.
 DROP_REASONS = {
     "no_header": "no header",
-    "empty_sections": "every section empty, or on the next line",
+    "empty_sections": "no text on a header's own line",
     "header_case": "header only in another letter case",
     "bad_row": "bad row, skipped",
     "no_answer": "no answer",

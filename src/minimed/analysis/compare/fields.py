@@ -44,7 +44,7 @@ def describe_field_differences(pairs: Sequence[Difference], ranking: Sequence[Le
         for verdict, (ahead, behind) in (("worse", (leader, other)), ("better", (other, leader))):
             if names := [_describe_gap(gap, ahead, behind) for gap in gaps if gap.verdict == verdict]:
                 clauses.append(f"{ahead.run} is better than {behind.run} on {join_words(names)}")
-    correction = f"after correcting for {pluralize(len({pair.field for pair in pairs}), 'field')}"
+    correction = f"allowing for {pluralize(len(pairs), 'comparison')}"
     if clauses:
         yield f"Field by field, and {correction}, {'; '.join(clauses)}."
     else:

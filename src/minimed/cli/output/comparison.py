@@ -10,7 +10,13 @@ from minimed.analysis.compare.inputs import label_runs
 from minimed.analysis.compare.paired_tests import TEST_NAMES, Difference, LeaderboardRow, find_pair
 from minimed.cli.output.fields import show_field_scores
 from minimed.cli.output.overview import show_win_rates
-from minimed.cli.output.screening import SCREENING_HEADERS, format_screening, show_prevalence, show_subgroups
+from minimed.cli.output.screening import (
+    SCREENING_HEADERS,
+    format_screening,
+    show_given_threshold,
+    show_prevalence,
+    show_subgroups,
+)
 from minimed.cli.output.summary import show_stability
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
@@ -55,7 +61,7 @@ def show_comparison(comparison: Comparison) -> None:
                 f"{format_p_value(pair.p)} ({TEST_NAMES[pair.test]})."
             )
         if detectable := max(pair.detectable or 0 for pair in pairs):
-            print_text(f"This n can detect a difference of about {detectable:.3f} or more.")
+            print_text(f"This sample can detect a difference of about {detectable:.3f} or more.")
         print_text()
     show_conclusions(comparison)
 
@@ -73,6 +79,7 @@ def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
         results = {row.run: next(r for r in summaries[row.run].headlines if r.scenario == scenario) for row in ranking}
         show_field_scores(ranking)
         show_subgroups(results)
+        show_given_threshold(results.values())
         show_prevalence(results)
         for run, result in results.items():
             show_stability(result, f"{run}: ")
@@ -88,6 +95,8 @@ def show_conclusions(comparison: Comparison) -> None:
         print_text(conclusion)
     if comparison.overview and not comparison.gate:
         show_win_rates(comparison.overview)
+    if any(check.margin is not None and check.ci for check in comparison.gate):
+        print_text("The gate's intervals are wider than those above, to allow for rare losses that the sample lacks.")
     for check in comparison.gate:
         print_text(check.sentence)
 
@@ -129,7 +138,7 @@ def _pair_with_leader(
 def _show_pairs(title: str, pairs: Iterable[tuple[str, Difference]]) -> None:
     """Print a table with a row for each named difference. `title` heads the column of names."""
     show_table(
-        [title, ">difference", ">95% interval", ">p (Holm)", ">win/tie/loss"],
+        [title, ">difference", ">95% interval", ">adjusted p", ">win/tie/loss"],
         (
             [
                 name,

@@ -17,7 +17,7 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
     rows += [(f"  reference from {section}", n) for section, n in counts.get("reference_from", {}).items()]
     rows += [(f"  label {letter}", n) for letter, n in counts.get("labels", {}).items()]
     extras = {
-        "leaked": "  reference stands in its own prompt",
+        "leaked": "    reference is visible in the prompt",
         "repeats": "rows that repeat an earlier one",
         "helm_instances": "instances that HELM gets",
     }

@@ -4,7 +4,7 @@ A subgroup is the instances that share a value in a `--by` column, such as "sex=
 each run, by the run's name.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from minimed.cli.output.tables import print_text, show_table
 from minimed.formatting import format_interval, format_mean
@@ -62,13 +62,19 @@ def _make_subgroup_rows(name: str, results: Mapping[str, Result]) -> list[list[o
     return rows
 
 
+def show_given_threshold(results: Iterable[Result]) -> None:
+    """Print the threshold of one command's results, if it had one."""
+    for threshold in {result.about.threshold for result in results} - {None}:
+        print_text(
+            f"\nFor sensitivity, specificity and PPV, a note is flagged if its probability is at least {threshold}."
+        )
+
+
 def show_thresholds(result: Result) -> None:
-    """Print the threshold that one run was given, or else those from which it could choose."""
-    if not get_screening(result):
+    """Print the thresholds from which a run could choose, unless it was given one."""
+    if not get_screening(result) or result.about.threshold is not None:
         return
-    if result.about.threshold is not None:
-        print_text(f"\nSensitivity, specificity and PPV are for flagging from probability {result.about.threshold}.")
-    elif choices := get_class_statistics(result).thresholds:
+    if choices := get_class_statistics(result).thresholds:
         rows = (
             [f"{one.target:.0%}", one.threshold, f"{one.sensitivity:.3f}", f"{one.specificity:.3f}"] for one in choices
         )

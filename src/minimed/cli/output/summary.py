@@ -10,7 +10,7 @@ from pathlib import Path
 from minimed.analysis.compare.inputs import label_runs
 from minimed.analysis.diagnostics.results import list_run_warnings
 from minimed.cli.output.fields import show_fields
-from minimed.cli.output.screening import show_prevalence, show_subgroups, show_thresholds
+from minimed.cli.output.screening import show_given_threshold, show_prevalence, show_subgroups, show_thresholds
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_count, format_dollars, format_interval, format_mean, format_seconds, pluralize
@@ -91,6 +91,7 @@ def show_summary(summary: Summary) -> None:
         if len(results) > 1 and (result.about.by or result.stability):
             print_text(f"\nOn {result.scenario}:")
         show_subgroups({summary.model.title: result})
+        show_given_threshold([result])
         if len(results) == 1:
             show_thresholds(result)
         show_prevalence({result.scenario: result})
@@ -117,7 +118,7 @@ def _show_unclear_answers(by_scenario: Mapping[str, ChoiceStats]) -> None:
         print_text(f"\n{pluralize(unparsed, 'reply')} gave no single answer (unparsed).")
     shares = [f"{s.off_options:.1%} ({name})" for name, s in by_scenario.items() if s.off_options is not None]
     if shares:
-        print_text(f"Probability that fell on no option: {', '.join(shares)}.")
+        print_text(f"Probability given to replies other than the options:  {', '.join(shares)}.")
 
 
 def show_usage(summary: Summary) -> None:
