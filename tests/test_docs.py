@@ -167,7 +167,7 @@ def test_a_unit_test_fails_in_pytest_and_passes_after_its_fix(cli):
 def test_an_abstraction_spreadsheet_becomes_a_choice_between_two_models(cli, serve):
     shutil.copy(ROOT / "scenarios/echo.csv", "echo.csv")
     server = serve(answer_echo)
-    _, one, two, *_, gate = follow("extraction.md", cli, server.url)
+    _, _, one, two, *_, gate = follow("extraction.md", cli, server.url)
     for shown, printed in zip(shown_output("extraction.md"), (one, two), strict=True):
         assert shown in " ".join(printed.split())
     assert (

@@ -295,3 +295,12 @@ def test_the_paper_formats_give_the_figures_at_a_prevalence():
 def test_a_table_says_that_its_groups_use_trials_that_the_ranking_leaves_out():
     runs = [minimed.evaluate(SCENARIO, lambda _: "A", data=write_sexes("FM"), by="sex", trials=k) for k in (1, 2)]
     assert "instances and trials, and not only the shared" in minimed.write_report(runs, "r.md").read_text()
+
+
+def test_a_folder_that_gained_other_runs_says_which_one_is_used(cli, serve):
+    bmt_table()
+    command = lettered(serve())
+    cli(*command)
+    cli(*command, "--model", "openai/n")
+    assert "only its own run of openai/m is used. To use the 2 runs" in " ".join(cli("report", "r").err.split())
+    assert "write r/*/" in " ".join(cli("report", "r/instances.jsonl", code=2).err.split())

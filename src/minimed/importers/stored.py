@@ -3,6 +3,7 @@
 An audit is also stored as a run, but it tests judges on altered references and has no model's responses.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,10 +19,24 @@ from minimed.store.identity import RUNS_FOLDER
 from minimed.store.run import INSTANCES_FILE, SUMMARY_FILE, Run
 from minimed.types import Benchmark
 
+log = logging.getLogger("minimed")
+
 
 def open_run(run: Run | str | Path) -> Run:
     """Return the run that is stored at a path. A Run is returned as it is."""
-    return run if isinstance(run, Run) else Run.open(run)
+    if isinstance(run, Run):
+        return run
+    opened = Run.open(run)
+    # A run's folder gains others when models are added to its command.
+    if inner := list(opened.folder.glob(f"*/{SUMMARY_FILE}")):
+        log.warning(
+            "%s: only its own run of %s is used. To use the %s in its subfolders, give %s/*/",
+            opened.folder,
+            opened.summary.model.title,
+            pluralize(len(inner), "run"),
+            opened.folder,
+        )
+    return opened
 
 
 def open_complete_run(run: Run | str | Path) -> Run:

@@ -60,6 +60,8 @@ class Run:
                 raise InputError(f"{folder}: this run has not finished. Run its command again to resume it.")
             if any(folder.glob(f"*/{IDENTITY_FILE}")):
                 raise InputError(f"{folder}: is a folder of runs. Give one of them, or all as {folder / '*'}")
+            if folder.is_file() and any(folder.parent.glob(f"*/{IDENTITY_FILE}")):
+                raise InputError(f"{folder}: not a run folder. To give only the folders, write {folder.parent}/*/")
             raise InputError(f"{folder}: not a run folder. Give the --out of a run, which holds {SUMMARY_FILE}.")
         path = folder / SUMMARY_FILE
         with _convert_parse_errors(path):
