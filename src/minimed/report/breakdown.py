@@ -114,8 +114,8 @@ def _define_figures(leaderboard: Leaderboard, columns: dict[str, str]) -> Iterat
         yield f'The positive class is "{option or screening.positive}".'
     yield from (f"{title}: {meaning}" for name, (title, meaning) in SCREENING_FIGURES.items() if name in columns)
     for entry in leaderboard.entries:
-        if entry.result.about.threshold is not None:
-            yield f"For these figures, {entry.label} flags a note if its probability is at least {entry.result.about.threshold}."
+        if (threshold := entry.result.about.threshold) is not None:
+            yield f"For these figures, {entry.label} flags a note if its probability is at least {threshold}."
         if figures := get_figures_at_prevalence(entry):
             yield _describe_prevalence(entry.label, figures)
     if leaderboard.conditions:

@@ -123,7 +123,7 @@ def _check_options(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHa
         _check_json_schema(benchmarks, candidates)
     if names and len(names) != len(candidates):
         raise InputError(
-            f"There are {pluralize(len(names), 'name')} for {pluralize(len(candidates), 'model')}. Give one --name for each, or none."
+            f"Give one --name for each model, or none. You gave {len(names)} for {pluralize(len(candidates), 'model')}."
         )
     for flag, value in (("--threshold", grading.threshold), ("--prevalence", grading.prevalence)):
         if value is not None and not any(benchmark.positive for benchmark in benchmarks):
@@ -191,7 +191,8 @@ def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, 
     names = {benchmark.name for benchmark in benchmarks if get_task_type(benchmark.about).has_options}
     if names and not client.gives_probabilities:
         raise InputError(
-            f"{client.name} cannot give probabilities. Leave out --probabilities and --threshold, or use hf/ or openai/."
+            f"{client.name} cannot give probabilities. "
+            "Leave out --probabilities and --threshold, or use hf/ or openai/."
         )
     return names
 
