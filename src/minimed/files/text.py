@@ -17,6 +17,14 @@ ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 MAX_NESTING = 50
 
 
+def check_file(path: Path, max_bytes: int) -> None:
+    """Raise InputError unless the path is a file of at most `max_bytes`."""
+    if not path.is_file():
+        raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}. Check the path.")
+    if path.stat().st_size > max_bytes:
+        raise InputError(f"{path}: larger than the limit of {max_bytes // MB} MB. Check the path, or split it.")
+
+
 @contextmanager
 def guard_read(path: Path, max_bytes: int) -> Iterator[None]:
     """Wrap the reading of a file, so that any failure is an InputError that names the file.
@@ -24,10 +32,7 @@ def guard_read(path: Path, max_bytes: int) -> Iterator[None]:
     On entry, this checks that the path is a file of at most `max_bytes`.
     """
     try:
-        if not path.is_file():
-            raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}. Check the path.")
-        if path.stat().st_size > max_bytes:
-            raise InputError(f"{path}: larger than the limit of {max_bytes // MB} MB. Check the path, or split it.")
+        check_file(path, max_bytes)
         yield
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None

@@ -10,9 +10,10 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from minimed.errors import InputError, MissingData, quote_cell
-from minimed.files.tables.reader import Table
+from minimed.files.tables.reader import MAX_BYTES, Table
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.files.templates import adapt_template, check_prompt_slots, find_slots, make_instance
+from minimed.files.text import check_file
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.columns import add_tags
 from minimed.scenarios.provenance import add_checksum, find_tables, identify_origin, list_hashed_metadata
@@ -169,6 +170,8 @@ class RowScenario(BaseScenario):
 
     def from_tables(self, paths: Sequence[Path], source: Path, skip_bad_rows: bool) -> Benchmark:
         """Return the benchmark of these tables, read as one. If there are several, errors name `source`."""
+        for path in paths:  # before they are hashed, which takes long for a huge file
+            check_file(path, MAX_BYTES)
         tables, origin = [self._make_table(path) for path in paths], identify_origin(paths, self.pin)
         for table in tables if origin.commit else ():
             table.checked_columns = ()  # published data are used as they are, even an option that reads #NAME?
