@@ -19,7 +19,7 @@ CORRECTED = {
     "calibrate": {"ci", "conclusions"},
 }
 # Later releases measure these too. A stored run gets them when it is scored again, and not when it is opened.
-LATER_MEASUREMENTS = {"baseline_score", "baseline_scores", "thresholds"}
+LATER_MEASUREMENTS = {"baseline_score", "baseline_scores", "overview", "thresholds"}
 
 
 @pytest.fixture(autouse=True)

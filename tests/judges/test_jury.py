@@ -1,4 +1,5 @@
 import hashlib
+import sys
 from pathlib import Path
 
 import pytest
@@ -105,6 +106,7 @@ ANNOTATOR = b'raise SystemExit\nPROMPT_TEMPLATE = """<reply>{RESPONSE} \\"to\\" 
 def test_helms_rubric_is_checked_by_hash_and_parsed_but_never_run(cli, serve, monkeypatch, installed):
     server, github = serve(agreeable), serve(lambda seen: Raw(200, ANNOTATOR))
     monkeypatch.setenv("MINIMED_GITHUB", github.root)
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if not Path(folder, "helm").is_dir()])
     words = [*RUN, "--judge", "openai/j", "--base-url", server.url, "--rubric", "helm", "--json"]
     assert "pinned hash" in cli(*words, code=2).err
     assert github.seen[0].path.startswith(f"/stanford-crfm/helm/raw/{HELM_COMMIT}/src/helm/benchmark/")

@@ -236,7 +236,7 @@ def test_a_dry_run_counts_the_judges_requests_for_every_trial(cli, serve):
 def prompts_from(template, scenario, data):
     Path("p.txt").write_text(template)
     run = minimed.evaluate(scenario, lambda prompt: "A", data=data, prompt="p.txt")
-    return [record.prompt for record in run.instances], " ".join(run.results[0].warnings)
+    return [record.prompt for record in run.instances], " ".join(run.results[0].about.warnings)
 
 
 def test_a_prompt_for_clear_can_name_each_condition():
