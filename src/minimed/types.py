@@ -22,13 +22,14 @@ MAX_PRIVATE_GROUPS = 20  # the most subgroups in a column of private data, since
 CUSTOM: Final = "own"  # the stored word for a score or rubric that the user wrote
 JURY = "jury"  # the name of the judges' score, and of its metric
 MEDHELM = "medhelm"  # the scenario that means all of MedHELM's benchmarks
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
 
 def digest(parts: Iterable[object]) -> str:
     """Return a stable SHA-256 of JSON values. Stored runs and the cache depend on it, so it must never change."""
     hashed = hashlib.sha256()
     for part in parts:
-        hashed.update(json.dumps(part, sort_keys=True).encode() + b"\n")
+        hashed.update(_SORTED_JSON.encode(part).encode() + b"\n")
     return hashed.hexdigest()
 
 

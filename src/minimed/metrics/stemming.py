@@ -4,6 +4,7 @@ NLTK itself takes longer to import than a whole run takes to score. The tests ch
 """
 
 import re
+from functools import lru_cache
 
 IRREGULAR = {"skies": "sky", "dying": "die", "lying": "lie", "tying": "tie"}
 IRREGULAR |= {word + ending: word for word in ("inning", "outing", "canning") for ending in ("", "s")}
@@ -24,6 +25,7 @@ STEP_3_RULES = _parse_rules("icate>ic ative> alize>al iciti>ic ical>ic ful> ness
 STEP_4_RULES = _parse_rules("al ance ence er ic able ible ant ement ment ent ou ism ate iti ous ive ize")
 
 
+@lru_cache(maxsize=100_000)  # a run's benchmarks and their copy baselines share most of their words
 def stem(word: str) -> str:
     """Return the stem of a lower-case word of four letters or more."""
     if word in IRREGULAR:

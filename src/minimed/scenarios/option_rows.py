@@ -42,7 +42,7 @@ class OptionRowScenario(RowScenario):
         """Return a row's options by letter, without the blank ones."""
         options = {}
         for letter, columns in self.option_columns.items():
-            if text := "".join(row.cells.get(column, "") for column in columns).strip():
+            if text := "".join([row.cells.get(column, "") for column in columns]).strip():
                 options[letter] = text
         return options
 
@@ -134,10 +134,9 @@ class OptionRowScenario(RowScenario):
         return [*super().asked(values), values[OPTIONS_SLOT]]
 
     def reference(self, row: Row) -> str:
-        by_label, by_text = self._read_as_label(row), self._read_as_text(row)
         if self.keys_are_texts:
-            return by_text or by_label
-        return by_label or ("" if self._could_be_position(row) else by_text)
+            return self._read_as_text(row) or self._read_as_label(row)
+        return self._read_as_label(row) or ("" if self._could_be_position(row) else self._read_as_text(row))
 
     def fault(self, row: Row) -> tuple[str, str] | None:
         if not row.fault and len(self.read_options(row)) < 2:

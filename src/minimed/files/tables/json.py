@@ -19,7 +19,7 @@ from minimed.files.tables.rows import (
     normalize_column,
 )
 from minimed.files.tables.xlsx import format_cell
-from minimed.files.text import fix_surrogates, parse_json
+from minimed.files.text import fix_surrogates, normalize_newlines, parse_json
 
 
 class JsonObject(tuple[tuple[str, Any], ...]):
@@ -97,7 +97,7 @@ def read_records(records: Records, columns: Columns) -> Iterator[Row]:
         if len(pairs) > MAX_COLUMNS:
             raise make_size_error(columns.source, location or f"row {number}")
         fields = {root: pairs[index][1] for root, index in top_level.locate([str(key) for key, _ in pairs]).items()}
-        values = {name: _follow_path(fields, path) for name, path in paths.items()}
+        values = {name: _follow_path(fields.get(root), steps) for name, (root, *steps) in paths.items()}
         texts = {name: _to_text(value) for name, value in values.items() if not _is_null(value)}
         texts |= {name: _list_to_text(values[name]) for name in columns.lists if _is_sequence(values[name])}
         cells = {name: text for name, text in texts.items() if text is not None}
@@ -145,6 +145,8 @@ def _list_to_text(values: Any) -> str | None:
 
 def _to_text(value: object) -> str | None:
     """Return a value as the text of a cell. A null gives "", and a list or an object gives None."""
+    if isinstance(value, str):  # by far the most common case
+        return fix_surrogates(normalize_newlines(value))
     if _is_sequence(value) or isinstance(value, dict):
         return None
     return "" if _is_null(value) else fix_surrogates(format_cell(value))

@@ -12,6 +12,7 @@ from minimed.errors import SPREADSHEET_ERROR, InputError
 from minimed.formatting import join_truncated
 
 MAX_ROWS = 200_000
+WHOLE_NUMBER = re.compile(r"(\d+)(\.0+|,00?)")  # with a needless decimal part
 MAX_COLUMNS = 16_384
 MAX_CELL = 10_000_000  # characters
 HEADER_SEARCH_ROWS = 50  # the header must be among this many first rows
@@ -51,13 +52,13 @@ def normalize_column(header: str) -> str:
     return re.sub(r"[\s_]+", "_", header.replace("\ufeff", "").replace("\u200b", "").strip().casefold())
 
 
-@lru_cache(maxsize=64)  # one row's options are looked at several times
 def normalize_label(label: str) -> str:
     """Return the form in which labels are compared.
 
     ` Yes ` becomes `yes`, and `1.0` (or `1,0`, from a European Excel) becomes `1`.
     """
-    return re.sub(r"^(\d+)(\.0+|,00?)$", r"\1", label.strip().casefold())
+    label = label.strip().casefold()
+    return whole[1] if (whole := WHOLE_NUMBER.fullmatch(label)) else label
 
 
 def is_missing_marker(cell: str) -> bool:
