@@ -26,7 +26,7 @@ Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstanc
 class StrictModel(BaseModel):
     """The base class of a config file's schema. It is immutable, and refuses unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)  # most commands use few of the schemas
 
 
 Schema = TypeVar("Schema", bound=StrictModel)
