@@ -40,15 +40,17 @@ class FieldEstimator(RatioEstimator):
         of_extracted, of_expected = self.weights
         return sum(self.weights) * counts.correct, of_extracted * counts.extracted + of_expected * counts.expected
 
-    def _list_fractions(self, records: Records) -> list[tuple[int, int]]:
-        counts = [record.counts[self.field] for record in records]
+    def _list_counts(self, records: Records) -> list[Counts]:
+        return [record.counts[self.field] for record in records]
+
+    def _list_fractions(self, counts: Sequence[Counts]) -> list[tuple[int, int]]:
         fractions = {one: self._make_fraction(one) for one in set(counts)}  # most notes have the same few
         return [fractions[one] for one in counts]
 
     def count(self, records: Records) -> Any:
         import numpy as np
 
-        return np.array(self._list_fractions(records), dtype=float).reshape(-1, 1, 2)
+        return np.array(self._list_fractions(self._list_counts(records)), dtype=float).reshape(-1, 1, 2)
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
         """Return the notes in which the field is labelled, or none if the denominator of any run is 0."""
@@ -57,18 +59,23 @@ class FieldEstimator(RatioEstimator):
         return labelled if all(has_ratio) else []
 
     def estimate(self, records: Records) -> Estimate | None:
-        """Return the ratio with the interval of a proportion, in which the values of a note or a patient cluster."""
+        return self.estimate_from_counts(self._list_counts(records), SampleDesign.from_records(records).clusters)
+
+    def estimate_from_counts(self, counts: Sequence[Counts], note_clusters: Sequence[Hashable]) -> Estimate | None:
+        """Return the ratio with the interval of a proportion, or None if its denominator is 0.
+
+        The values of one note, or of one patient, form a cluster.
+        """
         values: list[float] = []
         clusters: list[Hashable] = []
-        all_clusters = SampleDesign.from_records(records).clusters
-        for (right, total), cluster in zip(self._list_fractions(records), all_clusters, strict=True):
+        for (right, total), cluster in zip(self._list_fractions(counts), note_clusters, strict=True):
             values += [1.0] * right + [0.0] * (total - right)
             clusters += [cluster] * total
-        return estimate_ci(PROPORTION, values, SampleDesign([""] * len(values), clusters))
+        return estimate_ci(PROPORTION, values, SampleDesign([""] * len(values), clusters)) if values else None
 
     def list_outcomes(self, records: Records) -> list[float]:
         """Return minus each note's number of errors."""
-        return [float(right - total) for right, total in self._list_fractions(records)]
+        return [float(right - total) for right, total in self._list_fractions(self._list_counts(records))]
 
     def bound_change(self, old: Records, new: Records, copies: float = 1) -> Interval:
         """Bound the change in the ratio.
@@ -114,6 +121,7 @@ def list_field_estimators(field: str) -> list[FieldEstimator]:
 def summarize_field(field: str, records: Records) -> FieldStats:
     """Return a field's four counts, with its precision, recall and F1."""
     labelled = [record for record in records if field in record.counts]
-    totals = Counts(*map(sum, zip(*(record.counts[field] for record in labelled), strict=True)))
-    precision, recall, f1 = (estimator.estimate_where_defined(labelled) for estimator in list_field_estimators(field))
+    counts, clusters = [record.counts[field] for record in labelled], SampleDesign.from_records(labelled).clusters
+    totals = Counts(*map(sum, zip(*counts, strict=True)))
+    precision, recall, f1 = (one.estimate_from_counts(counts, clusters) for one in list_field_estimators(field))
     return FieldStats(len(labelled), *totals, precision, recall, f1)

@@ -69,6 +69,8 @@ class SampleDesign:
 
     def mean(self, values: Sequence[float]) -> float:
         """Return the unweighted mean of the strata's means."""
+        if len(self.members) == 1:
+            return math.fsum(values) / len(values)
         means = []
         for clusters in self.members.values():
             stratum_values = [values[position] for positions in clusters.values() for position in positions]
@@ -114,11 +116,12 @@ class SampleDesign:
             return self._estimate_unstratified(values)
         error_terms: defaultdict[Hashable, float] = defaultdict(float)  # each cluster's part of the error
         means, relative_variances, stratum_dfs, extra_variance = [], [], [], 0.0
+        get_value = values.__getitem__
         for clusters in self.members.values():
             size = sum(map(len, clusters.values()))
             extra_size = extra_weight / n_strata * size / len(clusters)  # in instances
             padded_size = size + extra_size * len(extras)
-            sums = {cluster: math.fsum(values[index] for index in positions) for cluster, positions in clusters.items()}
+            sums = {cluster: math.fsum(map(get_value, positions)) for cluster, positions in clusters.items()}
             mean = (math.fsum(sums.values()) + extra_size * sum(extras)) / padded_size
             effective_clusters = (
                 size**2 / sum(len(positions) ** 2 for positions in clusters.values()) * padded_size / size

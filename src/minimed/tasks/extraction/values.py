@@ -69,6 +69,7 @@ class FieldReader:
         self.choices = {self.make_key(choice): choice for choice in definition.choices}
         # A choice such as "none" stays a value, even if that word means absent in the other fields.
         self.absent = {key for key in map(normalize_text, ("", *rules.absent)) if not self.find_choice(key)}
+        self._values_by_text: dict[str, Any] = {}
 
     def make_key(self, text: str) -> str:
         """Return a key that is equal for two texts that count as the same value."""
@@ -87,6 +88,11 @@ class FieldReader:
 
     def read_text(self, text: str) -> Any:
         """Return the value that a text stands for."""
+        if text not in self._values_by_text:  # most responses repeat a few values
+            self._values_by_text[text] = self._parse_text(text)
+        return self._values_by_text[text]
+
+    def _parse_text(self, text: str) -> Any:
         if self.definition.type == "list":
             return self.read_items([text])
         if self.means_absent(text):
@@ -113,6 +119,8 @@ class FieldReader:
 
     def read_json(self, written: Any) -> Any:
         """Return the value that a response gave in JSON. Its numbers may be given as text."""
+        if written is None:
+            return None
         if isinstance(written, dict) and "value" in written:  # as in {"value": 55, "unit": "%"}
             written = written["value"]
         items = written if isinstance(written, list) else [written]
