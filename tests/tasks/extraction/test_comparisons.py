@@ -22,7 +22,7 @@ def test_a_comparison_names_the_field_that_differs_although_the_main_score_does_
     assert by_field["drugs"]["p_holm"] == pytest.approx(3 * by_field["drugs"]["p"])
     text = cli("compare", "one", "two").out
     assert re.search(
-        r"correcting for 3 fields, one is better than two on drugs \(F1 0.\d\d against", " ".join(text.split())
+        r"allowing for 3 comparisons, one is better than two on drugs \(F1 0.\d\d against", " ".join(text.split())
     )
     assert (
         re.search(r"drugs +0\.\d\d \(0\.\d\d to 0\.\d\d\) +0\.\d\d \(", text) and max(map(len, text.splitlines())) <= 80
