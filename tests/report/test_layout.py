@@ -84,3 +84,11 @@ def test_on_a_phone_the_ranking_keeps_the_models_names_when_scrolled(runs, visit
     left = name.bounding_box()["x"]
     assert page.locator("#ranking").evaluate("({parentElement: box}) => (box.scrollLeft = 999, box.scrollLeft)") > 0
     assert name.bounding_box()["x"] == pytest.approx(left, abs=1)
+
+
+def test_printed_headings_are_not_broken_inside_a_word_to_fit_a_long_name(answered, visit, program):
+    bmt_table()
+    page = visit(answered("ann" * 30, 8, out="a"), answered("bea" * 30, 4, out="b"))
+    page.pdf(path="page.pdf", format="A4")
+    words = program("pdftotext", "-raw", "page.pdf", "-").split()
+    assert {"Score", "Difference", "Detectable"} <= set(words[: words.index("Detail")])
