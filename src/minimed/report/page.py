@@ -31,7 +31,8 @@ from minimed.types import Notice
 from minimed.warnings import SEVERE, make_warning, merge_warnings
 
 # These are joined into one script in this order, and share their top-level names.
-SCRIPTS = ("elements.js", "search.js", "fields.js", "filters.js", "instance.js", "browser.js")
+PAGE_SCRIPTS = ("scroll_hints.js",)
+BROWSER_SCRIPTS = ("elements.js", "search.js", "fields.js", "filters.js", "instance.js", "browser.js")
 
 
 def write_report_page(
@@ -60,7 +61,7 @@ def write_report_page(
         out,
         REPORT_PAGE,
         "page.html",
-        SCRIPTS if shown else (),
+        PAGE_SCRIPTS + (BROWSER_SCRIPTS if shown else ()),
         titles=distinct_labels or list(dict.fromkeys(label for grid in grids for label in grid.labels)),
         overview_grid=make_overview_grid(main_leaderboards, runs) if runs else None,
         grids=grids,

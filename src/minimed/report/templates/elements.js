@@ -1,6 +1,5 @@
 // Reads the report's data, and defines the helpers that the other scripts share.
 // `texts` holds each text once. The other data refer to a text by its index, or by null if it is private.
-"use strict";
 const { labels, texts, scenarios } = JSON.parse(document.getElementById("data").textContent);
 const rows = scenarios.flatMap((scenario) => scenario.rows.map((row) => Object.assign(row, { scenario })));
 
@@ -27,29 +26,4 @@ function make(tag, className, ...children) {
   element.className = className;
   element.append(...children.flat().filter(Boolean));
   return element;
-}
-
-// Phones and Macs hide scroll bars, so a box that overflows gets a hint to scroll.
-const scrollHints = new WeakMap();
-const overflows = new ResizeObserver((changes) => {
-  const found = changes.map(({ target }) => [
-    target,
-    target.scrollWidth > target.clientWidth + 1,
-    target.scrollHeight > target.clientHeight + 1,
-  ]);
-  requestAnimationFrame(() => {
-    for (const [box, isWide, isLong] of found) {
-      scrollHints.get(box)?.remove();
-      box.removeAttribute("tabindex");
-      if (!isWide && !isLong) continue;
-      scrollHints.set(box, make("p", "cue", isWide ? "Scroll sideways for more →" : "Scroll the box for more ↓"));
-      box.tabIndex = 0;
-      if (isWide) box.before(scrollHints.get(box));
-      else box.after(scrollHints.get(box));
-    }
-  });
-});
-
-function addScrollHints(element) {
-  for (const box of element.querySelectorAll(".scroll, pre")) overflows.observe(box);
 }

@@ -1,0 +1,28 @@
+// Phones and Macs hide scroll bars, so a box that overflows gets a hint to scroll.
+"use strict";
+const scrollHints = new WeakMap();
+const overflows = new ResizeObserver((changes) => {
+  const found = changes.map(({ target }) => [
+    target,
+    target.scrollWidth > target.clientWidth + 1,
+    target.scrollHeight > target.clientHeight + 1,
+  ]);
+  requestAnimationFrame(() => {
+    for (const [box, isWide, isLong] of found) {
+      scrollHints.get(box)?.remove();
+      box.removeAttribute("tabindex");
+      if (!isWide && !isLong) continue;
+      const textContent = isWide ? "Scroll sideways for more →" : "Scroll the box for more ↓";
+      scrollHints.set(box, Object.assign(document.createElement("p"), { className: "cue", textContent }));
+      box.tabIndex = 0;
+      if (isWide) box.before(scrollHints.get(box));
+      else box.after(scrollHints.get(box));
+    }
+  });
+});
+
+function addScrollHints(element) {
+  for (const box of element.querySelectorAll(".scroll, pre")) overflows.observe(box);
+}
+
+addScrollHints(document);
