@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from kit import FIXTURES, Named, bmt_table, knowing, notes_folder
+from kit import FIXTURES, Named, bmt_table, knowing, notes_folder, write_csv
 from playwright.sync_api import expect
 
 import minimed
@@ -56,3 +56,22 @@ def test_many_benchmarks_with_one_verdict_share_a_sentence(visit):
     expect(visit(*runs).locator(".verdict b")).to_have_text(
         "On 4 benchmarks, there is no difference between ann and bea."
     )
+
+
+def test_the_card_gives_the_figures_at_the_users_threshold_and_prevalence(visit):
+    def by_probability(prompt):
+        yes = float(prompt.split()[0])
+        return {"A": yes, "B": 1 - yes}
+
+    labelled = [(0.9, "yes")] * 6 + [(0.4, "yes")] * 2 + [(0.1, "yes")] * 2 + [(0.4, "no")] + [(0.1, "no")] * 9
+    write_csv("notes.csv", [["note", "label"], *([f"{p} {n}", label] for n, (p, label) in enumerate(labelled))])
+    scenario = {"label": "label", "choices": {"A": "yes", "B": "no"}, "prompt": "{note}"}
+    run = minimed.evaluate(scenario, by_probability, name="ann", data="notes.csv", threshold=0.3, prevalence=0.05)
+    page = visit(run.folder)
+    card = page.locator("#comparison")
+    expect(card).to_contain_text(
+        "At the chosen threshold, ann finds 80% of the positive cases (likely range 49% to 94%)."
+    )
+    expect(card).to_contain_text("Where 5% of cases are positive, 30% of its alerts would be true")  # 0.04 / 0.135
+    expect(page.locator("main")).to_contain_text("ignore the threshold that the screening figures use")
+    assert not JARGON.search(card.inner_text())

@@ -168,7 +168,7 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
     if about.trials > 1:
         yield f"{about.trials} trials of each instance"
     if about.threshold is not None:
-        yield f"with notes flagged from a probability of {about.threshold}"
+        yield f"a probability threshold of {about.threshold} for sensitivity, specificity and predictive values"
     if about.json_schema:
         yield "with a JSON schema"
     if about.system_hash:

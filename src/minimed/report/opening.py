@@ -8,10 +8,16 @@ from dataclasses import dataclass, replace
 
 from minimed.analysis.compare.leaderboards import Leaderboard
 from minimed.formatting import format_dollars, join_words, pluralize
-from minimed.report.plain_words import ScoreWording, choose_wording, get_plain_title, replace_metric_names
+from minimed.report.plain_words import (
+    ScoreWording,
+    choose_wording,
+    format_percent,
+    get_plain_title,
+    replace_metric_names,
+)
 from minimed.report.ranking_table import RankingTable, TableRow, TableSection, list_notes, list_warnings
 from minimed.scenarios.registry import get_task_type
-from minimed.store.results import Result, get_class_statistics, get_estimate
+from minimed.store.results import Estimate, Result, get_class_statistics, get_estimate, get_screening
 from minimed.store.run import Run
 from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import Notice
@@ -92,6 +98,20 @@ class CardSection:
         return text
 
     @property
+    def screening(self) -> str:
+        """Sentences on what the first run finds at the user's own threshold and prevalence, if either was given."""
+        entry = self.leaderboard.get_entry(self.leaderboard.ranking.rows[0].run)
+        screening, threshold = get_screening(entry.result), entry.result.about.threshold
+        if not screening or not screening.sensitivity or (threshold is None and not screening.at_prevalence):
+            return ""
+        opening = "" if threshold is None else "At the chosen threshold, "
+        sentences = [f"{opening}{entry.label} finds {_describe_share(screening.sensitivity, 'the positive cases')}."]
+        if (site := screening.at_prevalence) and site.ppv:
+            true_alerts = _describe_share(site.ppv, "its alerts would be true")
+            sentences.append(f"Where {100 * site.prevalence:g}% of cases are positive, {true_alerts}.")
+        return " ".join(sentences)
+
+    @property
     def remarks(self) -> str:
         """Sentences that qualify the conclusion, as when another measure disagrees with it."""
         text = self.leaderboard.remarks.replace("by answer_match", "if the answers are read for meaning,")
@@ -144,7 +164,11 @@ class OpeningCard:
         """A verdict for each section. With many sections, those that conclude the same share one, without figures."""
         if len(self.sections) <= MAX_EXPLAINED:
             return [
-                CardVerdict(one.conclusion, f"{one.evidence} {one.remarks}".strip(), one.leaderboard.qualifier)
+                CardVerdict(
+                    one.conclusion,
+                    " ".join(filter(None, (one.evidence, one.remarks, one.screening))),
+                    one.leaderboard.qualifier,
+                )
                 for one in self.sections
             ]
         alike: dict[str, list[CardSection]] = {}
@@ -227,6 +251,12 @@ def _reword_warning(warning: Notice, leaderboard: Leaderboard, result: Result) -
         opening, _, ending = PLAIN_WARNINGS[warning.code].partition("{}")
         return replace(warning, opening=opening, figure=figure, ending=ending)
     return warning
+
+
+def _describe_share(estimate: Estimate, whole: str) -> str:
+    """Return a phrase such as "80% of the positive cases (likely range 49% to 94%)"."""
+    likely = f" (likely range {' to '.join(map(format_percent, estimate.ci))})" if estimate.ci else ""
+    return f"{format_percent(estimate.mean)} of {whole}{likely}"
 
 
 def _describe_baseline(leaderboard: Leaderboard) -> str:
