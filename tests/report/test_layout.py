@@ -94,9 +94,9 @@ def test_printed_headings_are_not_broken_inside_a_word_to_fit_a_long_name(answer
     assert {"Score", "Difference", "Detectable"} <= set(words[: words.index("Detail")])
 
 
-def test_a_wide_grid_of_unit_tests_has_a_cue_on_a_phone(cli, visit):
+def test_a_wide_grid_of_unit_tests_has_a_cue_on_a_phone(visit):
     tests = ROOT / "scenarios/unit_tests/history.tests.yaml"
-    cli("test", tests, "--model", "baseline/majority", "--name", "majority" * 8, "--out", "r", code=1)
+    minimed.run_tests(tests, Named("ann" * 20, lambda _: "A"), out="r")
     page = visit("r", width=390)
     page.wait_for_selector(".cue")
     assert page.evaluate(UNCUED) == []
