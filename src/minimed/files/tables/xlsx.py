@@ -197,7 +197,10 @@ def read_workbook(path: Path, columns: Columns, warnings: list[str]) -> Iterator
     with _reporting_damage(path):
         check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
         name = _choose_sheet(path, sheets, columns)
         details = _read_sheet_details(path, name)
     hidden, hidden_locations = [], set(map(_describe_location, details.hidden_rows))
