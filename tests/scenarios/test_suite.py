@@ -128,7 +128,10 @@ def test_a_baseline_runs_where_it_suits(run):
 
 def test_free_text_without_a_jury_is_scored_on_request_but_counts_in_no_category(run):
     summary = run("--model", "openai/a", "--metrics", "rouge", "--json", data=copy_fixtures("mimic_rrs")).json
-    assert summary["results"][0]["scenario"] == "mimic_rrs" and "no jury" in summary["overview"]["skipped"]["mimic_rrs"]
+    assert (
+        summary["results"][0]["scenario"] == "mimic_rrs"
+        and "no jury (has other scores" in summary["overview"]["skipped"]["mimic_rrs"]
+    )
     assert {category["score"] for category in summary["overview"]["categories"]} == {None}
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from minimed.metrics.metric import get_limits
-from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES, NO_JURY, Skipped
+from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES, Skipped
 from minimed.scenarios.registry import get_task_type
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import CategoryScore, Overview, Result, get_estimate
 from minimed.types import JURY, About, Score
 
+NO_JURY_SCORE = "no jury (has other scores, but counts in no category)"
 CATEGORY_METHOD = "A category's score is the mean of its benchmarks' main scores, each scaled from 0 to 1."
 WIN_RATE_METHOD = (
     "The mean win rate is the share of other models beaten, averaged over the benchmarks. It ignores how large and "
@@ -86,7 +87,7 @@ def make_overview(headlines: Sequence[Result], skipped: Skipped | None) -> Overv
     if skipped is None and len(headlines) < 2:
         return None
     benchmarks = list(map(get_main_scores, headlines))
-    unjudged = {one.name: NO_JURY for one in benchmarks if one.is_medhelm and not one.counts_in_category}
+    unjudged = {one.name: NO_JURY_SCORE for one in benchmarks if one.is_medhelm and not one.counts_in_category}
     return Overview(score_categories(benchmarks, ""), {**(skipped or {}), **unjudged})
 
 
