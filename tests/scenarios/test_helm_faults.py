@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from kit import FIXTURES, SECRET, records, snapshot, write_jsonl
-from servers import error
+from servers import chat, error
 
 import minimed
 from minimed.scenarios.builtin.medcalc_bench import Calculation
@@ -49,6 +49,21 @@ def test_medcalc_gives_helms_accuracy_with_its_ceiling_and_what_a_reader_would_a
 )
 def test_medcalcs_answer_is_the_one_value_that_a_response_gives(reference, response, answer):
     assert Calculation().parse_answer(minimed.Instance("", "", reference), response) == answer
+
+
+@pytest.mark.parametrize(
+    ("response", "finish", "answer"),
+    [
+        ("It is 2", "length", None),
+        ("It is 2", "stop", "2"),
+        ("It is 25.03", "length", "25.03"),
+        ("25 kg", "length", "25"),
+    ],
+)
+def test_medcalc_reads_no_answer_from_a_number_that_was_cut_off(cli, serve, response, finish, answer):
+    server = serve(lambda _: chat(response, finish))
+    cli("run", "medcalc_bench", "--data", FIXTURES, "--model", "openai/a", "--base-url", server.url, "--out", "r")
+    assert records("r")[0]["answer"] == answer
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,10 @@ class TaskType(ABC):
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         """Return the answer that a response gives, or None if none can be read."""
 
+    def is_cut_inside_answer(self, response: str) -> bool:
+        """Return whether a response that the token limit cut off may have lost the end of its answer."""
+        return False
+
     @abstractmethod
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:
         """Return the declared scores for one response. `answer` is what `parse_answer` returned for it."""

@@ -49,6 +49,7 @@ DATE = re.compile(
 NUMBER = re.compile(
     r"(?<![\w.^-])[+-]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[+-]?\d{1,3})?", re.IGNORECASE
 )
+LAST_WHOLE_NUMBER = re.compile(r"\S\s+[*+-]*\d[\d,]*\.?$")  # if cut off, "is 3" may have been "is 303"
 # Numbers that are no answer: in a unit, in the name of a score, or as a patient's age, a span of time or a list's mark.
 NOT_AN_ANSWER = re.compile(
     r"/ ?1\.73 ?m|(?<=\d) ?(?:/|out of) ?\d+|"
@@ -67,6 +68,9 @@ class Calculation(TaskType):
 
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         return _read_value(response, instance.reference)
+
+    def is_cut_inside_answer(self, response: str) -> bool:
+        return bool(LAST_WHOLE_NUMBER.search(response[-100:]))
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float]:
         low, high = (_read_value(instance.metadata[limit], instance.reference) for limit in LIMITS)
