@@ -110,7 +110,7 @@ class FieldRowScenario(RowScenario):
         for column in columns:
             cell = row.cells.get(column.name, "")
             try:
-                if clean_text(cell) or self.blank == "absent":
+                if self.blank == "absent" or clean_text(cell):
                     values[column.name] = column.read(cell)
             except UnreadableCell as error:
                 hint = ", or is a spelling to list under `absent`" if looks_absent(cell) else ""

@@ -65,6 +65,9 @@ class SampleDesign:
 
         That many clusters of equal weight would give the same precision.
         """
+        if len(self.members) == 1:
+            (clusters,) = self.members.values()
+            return len(self.strata) ** 2 / sum(len(positions) ** 2 for positions in clusters.values())
         return 1 / math.fsum(weight**2 for weight in self.compute_cluster_totals([1.0] * len(self.strata)))
 
     def mean(self, values: Sequence[float]) -> float:

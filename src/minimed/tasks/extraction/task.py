@@ -8,7 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import fmean
 from typing import Any
 
@@ -50,6 +50,7 @@ class Extraction(TaskType):
 
     def __init__(self, rules: ExtractionRules | None = None) -> None:
         self.rules = rules or ExtractionRules()
+        self._count_once = lru_cache(maxsize=1)(self._count_fields)  # a response's counts are stored, and then scored
 
     def configure(self, about: About) -> "Extraction":
         return Extraction(about.extraction)
@@ -79,12 +80,15 @@ class Extraction(TaskType):
         for key, versions in written.items():
             reader = self._readers_by_key[key]
             first, *others = map(reader.read_json, versions)
-            agree = all(reader.is_equal(first, other) for other in others)
+            agree = not others or all(reader.is_equal(first, other) for other in others)
             answer[reader.name] = first if agree else mark_unreadable(versions)
         return dump_values(answer)
 
     def count_values(self, instance: Instance, answer: str | None) -> dict[str, Counts]:
-        expected, extracted = json.loads(instance.reference), json.loads(answer or "{}")
+        return self._count_once(instance.reference, answer)
+
+    def _count_fields(self, reference: str, answer: str | None) -> dict[str, Counts]:
+        expected, extracted = json.loads(reference), json.loads(answer or "{}")
         labelled = (reader for name, reader in self.readers.items() if name in expected)
         return {reader.name: reader.count(expected[reader.name], extracted.get(reader.name)) for reader in labelled}
 
@@ -149,8 +153,8 @@ class Extraction(TaskType):
         for code, count in counts.items():
             yield from warn_if_any(code, count, result.n, flags_not_to_suggest=flags_not_to_suggest)
         yield from self._check_values([record for record in answered if record.answer], flags_not_to_suggest)
-        accuracy, baseline = get_estimate(result, FIELD_ACCURACY.name), self.score_baseline(records)
-        if accuracy.ci and accuracy.ci[0] <= baseline:
+        accuracy, baseline = get_estimate(result, FIELD_ACCURACY.name), result.baseline_score
+        if accuracy.ci and baseline is not None and accuracy.ci[0] <= baseline:
             yield make_warning("not_above_absent", f"{baseline:.3f}")
 
     def _check_values(self, records: Sequence[Record], flags_not_to_suggest: Container[str]) -> Iterator[Notice]:

@@ -69,6 +69,7 @@ class FieldReader:
         self.choices = {self.make_key(choice): choice for choice in definition.choices}
         # A choice such as "none" stays a value, even if that word means absent in the other fields.
         self.absent = {key for key in map(normalize_text, ("", *rules.absent)) if not self.find_choice(key)}
+        self._has_absent_number = any(key[-1:].isdigit() for key in self.absent)
         self._values_by_text: dict[str, Any] = {}
 
     def make_key(self, text: str) -> str:
@@ -84,15 +85,10 @@ class FieldReader:
 
     def means_absent(self, text: str) -> bool:
         key = normalize_text(text)
-        return key in self.absent or (key[-1].isdigit() and normalize_label(key) in self.absent)  # 999.0 is 999
+        return key in self.absent or (self._has_absent_number and normalize_label(key) in self.absent)  # 999.0 is 999
 
     def read_text(self, text: str) -> Any:
         """Return the value that a text stands for."""
-        if text not in self._values_by_text:  # most responses repeat a few values
-            self._values_by_text[text] = self._parse_text(text)
-        return self._values_by_text[text]
-
-    def _parse_text(self, text: str) -> Any:
         if self.definition.type == "list":
             return self.read_items([text])
         if self.means_absent(text):
@@ -121,6 +117,13 @@ class FieldReader:
         """Return the value that a response gave in JSON. Its numbers may be given as text."""
         if written is None:
             return None
+        if not isinstance(written, str):
+            return self._parse_json(written)
+        if written not in self._values_by_text:  # most responses repeat a few values
+            self._values_by_text[written] = self._parse_json(written)
+        return self._values_by_text[written]
+
+    def _parse_json(self, written: Any) -> Any:
         if isinstance(written, dict) and "value" in written:  # as in {"value": 55, "unit": "%"}
             written = written["value"]
         items = written if isinstance(written, list) else [written]
