@@ -21,7 +21,7 @@ def test_spellings_are_summed_and_the_mass_on_no_option_is_told(cli, serve):
     record = records("r")[0]
     assert (record["response"], record["probabilities"]) == ("The", pytest.approx({"A": 0.8, "B": 0.2}))
     assert record["scores"] == pytest.approx({"exact_match": 0, "answer_match": 0, "likeliest_match": 1, "brier": 0.04})
-    assert "no option: 50.0%" in done.out
+    assert "other than the options: 50.0%" in done.out
     assert server.seen[0].body.items() >= {"logprobs": True, "top_logprobs": 20}.items()
     cli("score", "r", "--out", "again")
     assert records("again")[0]["probabilities"] == pytest.approx(record["probabilities"])

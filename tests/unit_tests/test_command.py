@@ -132,7 +132,8 @@ def test_the_report_has_the_grid_and_marks_each_edit_and_text_stays_text(cli, se
         cli("report", *sorted(Path("r").glob("openai*")), *others, "--out", "page.html")
         page = Path("page.html").read_text()
         assert "&lt;/b&gt; <del>quit</del>" in page and "<ins>smokes</ins>" in page and "<b>He" not in page
-        assert "<th>openai/m<th>openai/never" in page and ("Methods</h2>" in page) == bool(others)
+        assert re.search("<th[^>]*>openai/m<th[^>]*>openai/never", page)
+        assert ("Methods</h2>" in page) == bool(others)
 
 
 def test_a_run_of_tests_can_be_exported_but_has_no_score_to_compare(cli, server, file):

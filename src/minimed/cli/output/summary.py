@@ -118,7 +118,7 @@ def _show_unclear_answers(by_scenario: Mapping[str, ChoiceStats]) -> None:
         print_text(f"\n{pluralize(unparsed, 'reply')} gave no single answer (unparsed).")
     shares = [f"{s.off_options:.1%} ({name})" for name, s in by_scenario.items() if s.off_options is not None]
     if shares:
-        print_text(f"Probability given to replies other than the options:  {', '.join(shares)}.")
+        print_text(f"Probability given to replies other than the options: {', '.join(shares)}.")
 
 
 def show_usage(summary: Summary) -> None:
