@@ -20,8 +20,12 @@ N = 128
 JURY = Rubric("own", "").declares
 
 
+def make_independent(n):
+    return SampleDesign([""] * n, range(n))
+
+
 def average(values):
-    return SampleDesign.make_independent(len(values)).estimate_mean(values)
+    return make_independent(len(values)).estimate_mean(values)
 
 
 def jury_scores(rng, size):
@@ -31,22 +35,22 @@ def jury_scores(rng, size):
 
 @pytest.mark.parametrize("right", [0, 1, 40, 128])
 def test_a_proportion_gets_wilsons_interval(right):
-    ours = estimate_ci(EXACT_MATCH, [1.0] * right + [0.0] * (N - right), SampleDesign.make_independent(N))
+    ours = estimate_ci(EXACT_MATCH, [1.0] * right + [0.0] * (N - right), make_independent(N))
     assert ours.ci == pytest.approx(proportion_confint(right, N, method="wilson"))
 
 
 def test_other_means_and_differences_get_the_t_interval():
     a, b = jury_scores(np.random.default_rng(1), (2, N))
-    assert estimate_ci(ROUGE_L, (a / 5).tolist(), SampleDesign.make_independent(N)).ci == pytest.approx(
+    assert estimate_ci(ROUGE_L, (a / 5).tolist(), make_independent(N)).ci == pytest.approx(
         DescrStatsW(a / 5).tconfint_mean()
     )
-    assert estimate_ci(JURY, a.tolist(), SampleDesign.make_independent(N)).ci == pytest.approx(
+    assert estimate_ci(JURY, a.tolist(), make_independent(N)).ci == pytest.approx(
         DescrStatsW([*a, 1, 5]).tconfint_mean()
     )
     change, detectable = estimate_paired_ci(JURY, average((b - a).tolist()))
     assert change.ci == pytest.approx(tuple(stats.ttest_rel(b, a).confidence_interval()))
     assert TTestPower().power(detectable / np.std(b - a, ddof=1), N, 0.05) == pytest.approx(0.8, abs=0.005)
-    assert run_paired_test((b - a).tolist(), SampleDesign.make_independent(N), False)[0] == pytest.approx(
+    assert run_paired_test((b - a).tolist(), make_independent(N), False)[0] == pytest.approx(
         stats.ttest_rel(b, a).pvalue, abs=0.03
     )
 
@@ -57,9 +61,9 @@ def test_a_paired_interval_holds_only_possible_differences():
 
 
 def test_mcnemar_the_sign_flip_and_holm_on_fixed_cases():
-    p, _ = run_paired_test([1] * 15 + [-1] * 5 + [0] * 30, SampleDesign.make_independent(50), binary=True)
+    p, _ = run_paired_test([1] * 15 + [-1] * 5 + [0] * 30, make_independent(50), binary=True)
     assert p == pytest.approx(mcnemar([[30, 15], [5, 0]], exact=True).pvalue)
-    assert run_paired_test([0.5, 1, 2, 0.25, 3, 0], SampleDesign.make_independent(6), binary=False)[0] == pytest.approx(
+    assert run_paired_test([0.5, 1, 2, 0.25, 3, 0], make_independent(6), binary=False)[0] == pytest.approx(
         2 / 2**5, abs=0.01
     )
     ps = [0.04, 0.001, 0.03, 0.8, 0.03]
@@ -67,9 +71,9 @@ def test_mcnemar_the_sign_flip_and_holm_on_fixed_cases():
 
 
 def test_one_instance_or_equal_scores_give_sensible_intervals():
-    assert estimate_ci(JURY, [4.0], SampleDesign.make_independent(1)) == Estimate(4, (1, 5))
-    assert estimate_ci(JURY, [1.0] * 9, SampleDesign.make_independent(9)).ci == pytest.approx((1, 2.17), abs=0.01)
-    assert estimate_ci(Score("own"), [2.5], SampleDesign.make_independent(1)) == Estimate(2.5, None)
+    assert estimate_ci(JURY, [4.0], make_independent(1)) == Estimate(4, (1, 5))
+    assert estimate_ci(JURY, [1.0] * 9, make_independent(9)).ci == pytest.approx((1, 2.17), abs=0.01)
+    assert estimate_ci(Score("own"), [2.5], make_independent(1)) == Estimate(2.5, None)
 
 
 @pytest.mark.parametrize("metric", ["jury", "exact_match", "conditions"])
@@ -94,12 +98,7 @@ def test_the_intervals_cover_the_truth_93_to_97_percent_of_the_time(metric):
 def test_equal_models_are_called_different_at_most_6_percent_of_the_time(binary):
     rng = np.random.default_rng(0)
     pairs = (rng.random((1000, 2, N)) < 0.7).astype(float) if binary else jury_scores(rng, (1000, 2, N))
-    assert (
-        np.mean(
-            [run_paired_test((b - a).tolist(), SampleDesign.make_independent(N), binary)[0] < 0.05 for a, b in pairs]
-        )
-        <= 0.06
-    )
+    assert np.mean([run_paired_test((b - a).tolist(), make_independent(N), binary)[0] < 0.05 for a, b in pairs]) <= 0.06
 
 
 def coverage(score, samples, design, truth):
@@ -120,7 +119,7 @@ def coverage(score, samples, design, truth):
 )
 def test_the_jurys_interval_covers_skewed_scores(n, chances):
     samples = np.random.default_rng(0).choice(range(1, 6), (2000, n), p=chances)
-    assert coverage(JURY, samples, SampleDesign.make_independent(n), np.dot(range(1, 6), chances)) >= 0.93
+    assert coverage(JURY, samples, make_independent(n), np.dot(range(1, 6), chances)) >= 0.93
 
 
 @pytest.mark.parametrize("score", [EXACT_MATCH, JURY, ROUGE_L])

@@ -35,11 +35,6 @@ class SampleDesign:
         """Return a design with a stratum for each scenario. Records that name no cluster are clustered by prompt."""
         return cls([record.scenario for record in records], [record.cluster or record.prompt for record in records])
 
-    @classmethod
-    def make_independent(cls, n: int) -> "SampleDesign":
-        """Return the design of `n` independent instances in one stratum."""
-        return cls([""] * n, range(n))
-
     @cached_property
     def members(self) -> dict[str, dict[Hashable, list[int]]]:
         """The positions of the instances, by stratum and then by cluster."""
