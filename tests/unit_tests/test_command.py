@@ -132,7 +132,7 @@ def test_the_report_has_the_grid_and_marks_each_edit_and_text_stays_text(cli, se
         cli("report", *sorted(Path("r").glob("openai*")), *others, "--out", "page.html")
         page = Path("page.html").read_text()
         assert "&lt;/b&gt; <del>quit</del>" in page and "<ins>smokes</ins>" in page and "<b>He" not in page
-        assert re.search("<th[^>]*>openai/m<th[^>]*>openai/never", page)
+        assert '<th class="long-name">openai/m<th class="long-name">openai/never' in page
         assert ("Methods</h2>" in page) == bool(others)
 
 
