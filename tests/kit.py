@@ -55,6 +55,12 @@ class Named:
         return minimed.Completion(self.reply(request.prompt))
 
 
+def by_probability(prompt):
+    """A model whose probability of A is the number that starts the prompt."""
+    yes = float(prompt.split()[0])
+    return {"A": yes, "B": 1 - yes}
+
+
 def records(folder):
     return [json.loads(line) for line in Path(folder, "instances.jsonl").read_bytes().split(b"\n") if line]
 

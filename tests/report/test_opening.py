@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from kit import FIXTURES, Named, bmt_table, knowing, notes_folder, write_csv
+from kit import FIXTURES, Named, bmt_table, by_probability, knowing, notes_folder, write_csv
 from playwright.sync_api import expect
 
 import minimed
@@ -59,10 +59,6 @@ def test_many_benchmarks_with_one_verdict_share_a_sentence(visit):
 
 
 def test_the_card_gives_the_figures_at_the_users_threshold_and_prevalence(visit):
-    def by_probability(prompt):
-        yes = float(prompt.split()[0])
-        return {"A": yes, "B": 1 - yes}
-
     labelled = [(0.9, "yes")] * 6 + [(0.4, "yes")] * 2 + [(0.1, "yes")] * 2 + [(0.4, "no")] + [(0.1, "no")] * 9
     write_csv("notes.csv", [["note", "label"], *([f"{p} {n}", label] for n, (p, label) in enumerate(labelled))])
     scenario = {"label": "label", "choices": {"A": "yes", "B": "no"}, "prompt": "{note}"}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas
 import pytest
-from kit import FIXTURES, SECRET, bmt_table, grading, lettered, notes_folder, records, write_csv
+from kit import FIXTURES, SECRET, bmt_table, by_probability, grading, lettered, notes_folder, records, write_csv
 
 import minimed
 from minimed.cli.output import terminal
@@ -14,11 +14,6 @@ from minimed.cli.output import terminal
 SCENARIO = {"label": "label", "choices": {"A": "yes", "B": "no"}, "prompt": "{note}"}
 # Each note is the probability that the model gives to "yes".
 POSITIVES, NEGATIVES = [0.9] * 6 + [0.45678, 0.3, 0.123449, 0.05], [0.8, 0.4, 0.12341] + [0.01] * 7
-
-
-def by_probability(prompt):
-    yes = float(prompt.split()[0])
-    return {"A": yes, "B": 1 - yes}
 
 
 def screen(**options):
