@@ -93,8 +93,8 @@ def test_count_imports_nothing_heavy():
     assert not {"openai", "httpx", "numpy", "scipy", "sklearn", "torch", "pydantic"} & set(loaded)
 
 
-def test_a_judged_run_imports_neither_scikit_learn_nor_scipys_statistics(standin):
-    words = ["run", ALL[0], "--data", str(FIXTURES), "--model", "openai/candidate", "--base-url", standin().url]
+def test_a_run_without_probabilities_imports_neither_scikit_learn_nor_scipys_statistics(standin):
+    words = ["run", *ALL, "--data", str(FIXTURES), "--model", "openai/candidate", "--base-url", standin().url]
     words += [*JUDGES, "--metrics", "jury,rouge"]
     code = f"import sys, minimed.cli.main as m; assert m.invoke({words}) == 0; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

@@ -51,6 +51,22 @@ def test_the_figures_are_scikit_learns_with_wilsons_intervals():
     assert screening.ppv.ci == pytest.approx(proportion_confint(11, 14, method="wilson"))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_confusion_matrix_recall_and_macro_f1_are_scikit_learns(seed):
+    """C is answered but never right, D is right but never answered, E is neither, and "?" cannot be read."""
+    draw = np.random.default_rng(seed).choice
+    labels, answers = draw(list("ABD"), 25).tolist(), draw(list("ABC?"), 25).tolist()
+    instances = [minimed.Instance(str(n), f"note {n}", label) for n, label in enumerate(labels)]
+    benchmark = minimed.Benchmark("quiz", instances, dict(zip("ABCDE", "vwxyz", strict=True)))
+    choice = minimed.evaluate(benchmark, lambda prompt: answers[row_of(prompt)]).results[0].choice
+    matrix = metrics.confusion_matrix(labels, answers, labels=list("ABCDE?"))[:-1].tolist()
+    assert [list(row.values()) for row in choice.confusion.values()] == matrix
+    assert (list(choice.confusion), list(choice.confusion["A"])) == (list("ABCDE"), [*"ABCDE", "none"])
+    _, recall, f1, _ = metrics.precision_recall_fscore_support(labels, answers, labels=list("ABD"), zero_division=0)
+    assert choice.accuracy_by_class == {**dict(zip("ABD", recall, strict=True)), "C": None, "E": None}
+    assert choice.macro_f1 == pytest.approx(f1.mean(), abs=1e-15)
+
+
 def test_an_unparsed_reply_is_a_miss_and_predicts_nothing():
     screening = answering("AA?B" + "BBB?A", "a", "AAAA" + "BBBBB").results[0].choice.screening
     found = [screening.sensitivity, screening.specificity, screening.ppv, screening.npv]

@@ -121,7 +121,7 @@ def _write_run(
     if skipped is not None and not failures:
         graded, skipped = skip_unanswered(graded, skipped)
         records = [record for benchmark in graded for record in benchmark.records]
-    with COMPUTE_LOCK:  # it imports SciPy and scikit-learn, and such imports race between threads
+    with COMPUTE_LOCK:  # it may import SciPy and scikit-learn, and such imports race between threads
         summary = summarize_run(
             graded, model, judges, failures, plan.flags_not_to_suggest, plan.settings.grading.require, skipped
         )

@@ -48,24 +48,23 @@ class Classification(TaskType):
         return {f"class:{name}": [record for record in records if record.truth == name] for name in classes}
 
     def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
-        """Store statistics of the parsed answers in `result.choice`. Macro-F1 skips a class with no instance."""
-        from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+        """Store statistics of the parsed answers in `result.choice`. Macro-F1 skips a class with no instance.
 
+        For each class, F1 = 2 * true positives / (actual members + predicted members).
+        """
         classes = self.list_classes(result.choices)
         labels = [record.truth for record in records]
         answers = [record.answer or UNPARSED for record in records]
-        columns, present = [*classes, UNPARSED], sorted(set(labels))
-        matrix = confusion_matrix(labels, answers, labels=columns).tolist()
-        _, recall, f1, _ = precision_recall_fscore_support(labels, answers, labels=present, zero_division=0)
+        actual, predicted, pairs = Counter(labels), Counter(answers), Counter(zip(labels, answers, strict=True))
         screening = summarize_screening(records)
         if screening and result.about.prevalence is not None:
             screening = replace(screening, at_prevalence=project_to_prevalence(records, result.about.prevalence))
         statistics = ChoiceStats(
             majority=self.score_baseline(records),
             unparsed=sum(record.answer is None and record.status in ("ok", "empty") for record in records),
-            macro_f1=float(f1.mean()),
-            accuracy_by_class=dict.fromkeys(classes) | dict(zip(present, recall.tolist(), strict=True)),
-            confusion={name: dict(zip(columns, row, strict=True)) for name, row in zip(classes, matrix, strict=False)},
+            macro_f1=fmean(2 * pairs[name, name] / (actual[name] + predicted[name]) for name in actual),
+            accuracy_by_class=dict.fromkeys(classes) | {name: pairs[name, name] / n for name, n in actual.items()},
+            confusion={label: {answer: pairs[label, answer] for answer in (*classes, UNPARSED)} for label in classes},
             screening=screening,
             screening_by_group={name: its for name, group in subgroups.items() if (its := summarize_screening(group))},
         )
