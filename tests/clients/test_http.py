@@ -1,3 +1,4 @@
+import logging
 import socket
 import ssl
 import threading
@@ -8,6 +9,8 @@ import pytest
 import trustme
 from kit import bmt_table, lettered
 from servers import Raw, Scripted, agreeable
+
+import minimed
 
 
 @pytest.mark.parametrize(
@@ -62,3 +65,13 @@ def test_a_proxy_is_named_when_it_is_down_and_when_it_was_left_out(cli, serve, m
         assert "only with --allow-host proxy.test" in cli(*words, code=3).err
         message = cli(*words, "--allow-host", "proxy.test", code=3).err
     assert "through the proxy proxy.test" in message and "hunter2" not in message
+
+
+@pytest.mark.parametrize("model", ["openai/m", "anthropic/m"])
+def test_a_key_in_the_url_reaches_the_server_and_no_log(serve, caplog, monkeypatch, model):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-secret")
+    server = serve(lambda seen: Raw(400))
+    with caplog.at_level(logging.DEBUG), pytest.raises(minimed.MinimedError):
+        minimed.evaluate("shc_bmt", model, data=bmt_table(1), base_url=f"{server.url}?key=hunter2")
+    assert server.seen[0].path.endswith("?key=hunter2")
+    assert "send_request_body" in caplog.text and "hunter2" not in caplog.text and "sk-secret" not in caplog.text

@@ -148,3 +148,20 @@ def _read_within_limit(response: httpx.Response) -> Iterator[bytes]:
         if size > MAX_RESPONSE_BYTES:
             raise ResponseTooLarge(f"the reply is larger than the limit of {MAX_RESPONSE_BYTES // MB} MB")
         yield chunk
+
+
+class HttpClient(httpx.Client):
+    """An httpx client for a model's server. It follows no redirect, and ignores the environment's settings."""
+
+    def __init__(self, transport: Transport) -> None:
+        super().__init__(transport=transport, trust_env=False, follow_redirects=False)
+        self.transport = transport
+
+    def _send_single_request(self, request: httpx.Request) -> httpx.Response:
+        """Hand a request to the transport, and do nothing more.
+
+        httpx's own method also logs the URL, whose query may hold a key, and is slow in its search for cookies.
+        """
+        response = self.transport.handle_request(request)
+        response.request = request
+        return response
