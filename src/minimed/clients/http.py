@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -156,6 +157,11 @@ class HttpClient(httpx.Client):
     def __init__(self, transport: Transport) -> None:
         super().__init__(transport=transport, trust_env=False, follow_redirects=False)
         self.transport = transport
+        self._parse_url = lru_cache(httpx.URL)
+
+    def build_request(self, method: str, url: httpx.URL | str, **options: Any) -> httpx.Request:
+        """Build a request as httpx does, but parse each URL only once. A run sends all its requests to the same one."""
+        return super().build_request(method, self._parse_url(url), **options)
 
     def _send_single_request(self, request: httpx.Request) -> httpx.Response:
         """Hand a request to the transport, and do nothing more.
