@@ -1,9 +1,9 @@
 """Read text files in the encodings that people commonly save, and parse JSON, with limits on size and nesting."""
 
-import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 from xml.etree import ElementTree
@@ -80,7 +80,7 @@ def describe_legacy_encoding(what: object) -> str:
 
 def normalize_newlines(text: str) -> str:
     """Return the text with each CRLF or CR replaced by LF."""
-    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def fix_surrogates(text: str) -> str:
@@ -107,10 +107,8 @@ def parse_json(text: str | bytes, **options: Any) -> Any:
         raise ValueError(f"nested deeper than the limit of {MAX_NESTING}") from None
     level = [value]  # all the values at one depth
     for _ in range(MAX_NESTING + 1):
-        containers = (
-            item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)
-        )
-        if not (level := [child for container in containers for child in container]):
+        containers = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
+        if not (level := list(chain.from_iterable(containers))):
             return value
     raise ValueError(f"nested deeper than the limit of {MAX_NESTING}")
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, TextIO
 
@@ -93,26 +94,33 @@ def read_records(records: Records, columns: Columns) -> Iterator[Row]:
         optional=[paths[name][0] for name in columns.optional],
     )
     top_level.require(header)
+    locate = lru_cache(top_level.locate)  # most records have the same keys
     for number, (location, pairs) in enumerate(chain(first_records, non_empty), 1):
         if len(pairs) > MAX_COLUMNS:
             raise make_size_error(columns.source, location or f"row {number}")
-        fields = {root: pairs[index][1] for root, index in top_level.locate([str(key) for key, _ in pairs]).items()}
-        values = {name: _follow_path(fields.get(root), steps) for name, (root, *steps) in paths.items()}
-        texts = {name: _to_text(value) for name, value in values.items() if not _is_null(value)}
-        texts |= {name: _list_to_text(values[name]) for name in columns.lists if _is_sequence(values[name])}
-        cells = {name: text for name, text in texts.items() if text is not None}
-        nested = [name for name in texts if name not in cells]
+        positions = locate(tuple(str(key) for key, _ in pairs))
+        cells, nested = {}, []
+        for name, (root, steps) in paths.items():
+            value = _follow_path(pairs[positions[root]][1], steps) if root in positions else None
+            if _is_null(value):
+                continue
+            text = _list_to_text(value) if name in columns.lists and _is_sequence(value) else _to_text(value)
+            if text is None:
+                nested.append(name)
+            else:
+                cells[name] = text
         yield Row(number, cells, location, f"a list or an object where text belongs, in {nested[0]}" if nested else "")
 
 
-def _split_path(name: str, header: Sequence[str]) -> list[str]:
-    """Split a column name such as `options.A` or `options[0]` into the steps that lead to a nested value.
+def _split_path(name: str, header: Sequence[str]) -> tuple[str, list[str]]:
+    """Split a column name such as `options.A` or `options[0]` into a record's key and the steps to a nested value.
 
     The name stays whole if the header has a column with exactly that name.
     """
     if normalize_column(name) in map(normalize_column, header):
-        return [name]
-    return re.findall(r"""[^.\[\]'"]+""", name) or [name]
+        return name, []
+    root, *steps = re.findall(r"""[^.\[\]'"]+""", name) or [name]
+    return root, steps
 
 
 def _follow_path(value: Any, path: Sequence[str]) -> Any:
