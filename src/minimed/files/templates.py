@@ -5,6 +5,7 @@ A template is filled in one pass, so braces inside a note are never taken for sl
 
 import re
 from collections.abc import Container, Mapping, Sequence
+from typing import Any
 
 from minimed.errors import InputError
 from minimed.formatting import join_truncated
@@ -53,13 +54,15 @@ def check_prompt_slots(template: str, filled: Container[str]) -> list[str]:
     return [f"The prompt's {slots} is not filled as a slot. {advice}"] if slots else []
 
 
-def make_instance(id: str, template: str, values: Mapping[str, str], note: str, reference: str) -> Instance:
-    """Return an instance whose prompt is the filled template.
+def make_instance(
+    id: str, template: str, values: Mapping[str, str], note: str, reference: str, **fields: Any
+) -> Instance:
+    """Return an instance whose prompt is the filled template. `fields` are its other fields, such as `options`.
 
     `note` is the name of the slot that holds the note. The instance's `span` records where the note is in the prompt.
     """
     start = len(fill_template(template.partition(f"{{{note}}}")[0], values))
-    return Instance(id, fill_template(template, values), reference, (start, start + len(values[note])))
+    return Instance(id, fill_template(template, values), reference, (start, start + len(values[note])), **fields)
 
 
 def adapt_template(template: str, note: str, other_slots: Sequence[str], location: str) -> str:

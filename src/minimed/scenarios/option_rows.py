@@ -144,8 +144,10 @@ class OptionRowScenario(RowScenario):
         return super().fault(row)
 
     def instance(self, row: Row, counter: int) -> Instance:
-        row = self._reorder_options(row)
-        return replace(super().instance(row, counter), options=self.read_options(row))
+        return super().instance(self._reorder_options(row), counter)
+
+    def _list_options(self, row: Row) -> dict[str, str]:
+        return self.read_options(row)
 
     def make_note_prompt(self) -> NotePrompt:
         prompt = super().make_note_prompt()

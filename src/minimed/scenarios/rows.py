@@ -117,12 +117,21 @@ class RowScenario(BaseScenario):
 
     def instance(self, row: Row, counter: int) -> Instance:
         """Return the Instance for a row that `drop` and `fault` have accepted. `counter` is as in `values`."""
-        id, values = self._get_id(row), self.values(row, counter)
-        instance = make_instance(id, self.template, values, self.note, self.reference(row))
-        metadata = {name: row.cells.get(name, "").strip() for name in self.metadata_columns}
-        tags = {name: text for name in self.tag_columns if (text := row.cells.get(name, "").strip())}
-        cluster = self.cluster_of(instance)
-        return replace(instance, options=dict(self.choices), tags=tags, cluster=cluster, metadata=metadata)
+        instance = make_instance(
+            self._get_id(row),
+            self.template,
+            self.values(row, counter),
+            self.note,
+            self.reference(row),
+            options=self._list_options(row),
+            tags={name: text for name in self.tag_columns if (text := row.cells.get(name, "").strip())},
+            metadata={name: row.cells.get(name, "").strip() for name in self.metadata_columns},
+        )
+        return replace(instance, cluster=cluster) if (cluster := self.cluster_of(instance)) else instance
+
+    def _list_options(self, row: Row) -> dict[str, str]:
+        """Return the text of each of a row's options, by letter."""
+        return dict(self.choices)
 
     def fault(self, row: Row) -> tuple[str, str] | None:
         """Return the problem with a bad row and the row's location, or None if the row is usable.
@@ -201,7 +210,7 @@ class RowScenario(BaseScenario):
         row = Row(1, {**dict.fromkeys(self.other_columns, ""), **values, self.note: note})
         # If the note is no column, `self.values` would build it from others, so the template is filled directly.
         filled = self.values(row, 1) if self.note in self.fields else row.cells
-        return replace(make_instance("", self.template, filled, self.note, ""), options=dict(self.choices))
+        return make_instance("", self.template, filled, self.note, "", options=dict(self.choices))
 
     def _make_table(self, source: Path | str) -> Table:
         """Return a reader for the columns that this scenario needs. It reads nothing yet."""

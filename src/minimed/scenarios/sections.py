@@ -54,8 +54,8 @@ class SectionScenario(BaseScenario):
             return "empty_sections" if sections else "no_header"
         for marker in self.cut_at:
             text = text.partition(marker)[0].strip()
-        instance = make_instance(id, self.template, {self.slot: text}, self.slot, sections[header])
-        return replace(instance, section=header.removesuffix(":"))
+        section = header.removesuffix(":")
+        return make_instance(id, self.template, {self.slot: text}, self.slot, sections[header], section=section)
 
     def with_template(self, template: str, location: str) -> Self:
         scenario = copy(self)
