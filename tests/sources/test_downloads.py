@@ -1,4 +1,6 @@
+import base64
 import io
+import logging
 import subprocess
 import tarfile
 from pathlib import Path
@@ -65,6 +67,17 @@ def test_a_bad_download_leaves_nothing_in_the_cache(github, reply, says):
     with pytest.raises(InputError, match=says):
         fetch_pinned(PIN, DownloadSettings())
     assert not list(Path().rglob("*.txt"))
+
+
+def test_a_mirrors_password_reaches_the_mirror_alone_and_no_log(serve, monkeypatch, caplog):
+    storage = serve(lambda seen: Raw(200, archive(NOTES)))
+    mirror = serve(lambda seen: Raw(302, headers={"location": f"{storage.root}/tar.gz"}))
+    monkeypatch.setenv("MINIMED_GITHUB", mirror.root.replace("://", "://user:hunter%402@"))
+    with caplog.at_level(logging.DEBUG):
+        assert read_notes(fetch_pinned(PIN, DownloadSettings()))[0] == NOTES
+    sent = [server.seen[0].headers.get("authorization") for server in (mirror, storage)]
+    assert sent == [f"Basic {base64.b64encode(b'user:hunter@2').decode()}", None]
+    assert mirror.root in caplog.text and "hunter" not in caplog.text
 
 
 def test_with_no_network_the_error_names_data(github, cli):

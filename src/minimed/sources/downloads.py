@@ -172,9 +172,12 @@ def _download(location: str, name: str, hint: str, settings: DownloadSettings) -
     content = io.BytesIO()
     try:
         transport = httpx.HTTPTransport(verify=make_tls_context(), proxy=find_proxy(url))
+        # httpx logs each URL whole, so a mirror's password is given apart from it.
+        address = httpx.URL(url)
+        auth = (address.username, address.password) if address.userinfo else None
         with (
-            httpx.Client(transport=transport, follow_redirects=True, timeout=30) as http,
-            http.stream("GET", url) as response,
+            httpx.Client(transport=transport, auth=auth, follow_redirects=True, timeout=30) as http,
+            http.stream("GET", address.copy_with(userinfo=b"")) as response,
         ):
             if response.status_code != 200:
                 raise MissingData(f"Could not download {name}: HTTP {response.status_code}. {hint}", DOWNLOAD_FAILED)
