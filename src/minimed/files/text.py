@@ -1,5 +1,6 @@
 """Read text files in the encodings that people commonly save, and parse JSON, with limits on size and nesting."""
 
+import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -80,7 +81,7 @@ def describe_legacy_encoding(what: object) -> str:
 
 def normalize_newlines(text: str) -> str:
     """Return the text with each CRLF or CR replaced by LF."""
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 
 def fix_surrogates(text: str) -> str:
