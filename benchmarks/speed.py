@@ -112,16 +112,21 @@ def table(name, rows, characters):
     return ["shc_sequoia_med", "--data", name]
 
 
+def time_beside_helm(work, ours, theirs, target):
+    """Report our command's time beside HELM's, with the number of threads that is fastest for HELM."""
+    best = min((1, 4, 16), key=lambda threads: cold(*theirs, "--threads", threads))
+    times = medians(lambda: cold(*ours), lambda: cold(*theirs, "--threads", best))
+    faster(work, *times, f"HELM, --threads {best}", target)
+
+
 @row
 def helm():
     names = ["mtsamples_procedures", "mtsamples_replicate"]
     with candidate() as (url, model):
         ours = [MINIMED, "run", *names, "--data", OPTIONS.reference / "data", "--subset", "helm", *model, *JURY]
         script = [environment(OPTIONS.peers, "helm") / "bin/python", OPTIONS.reference / "tools/helm_offline.py"]
-        theirs = [*script, *names, "--base-url", url, "--out", "out", "--threads"]
-        best = min((1, 4, 16), key=lambda threads: cold(*theirs, threads))
-        times = medians(lambda: cold(*ours), lambda: cold(*theirs, best))
-    faster("Both MTSamples scenarios, three judges, ROUGE", *times, f"HELM, --threads {best}", 6)
+        theirs = [*script, *names, "--base-url", url, "--out", "out"]
+        time_beside_helm("Both MTSamples scenarios, three judges, ROUGE", ours, theirs, 6)
 
 
 @row
@@ -134,9 +139,8 @@ def medhelm():
         data = ["--data", OPTIONS.reference / "data", "--subset", "helm", "--limit", 100]
         ours = [MINIMED, "run", *(name.removeprefix("medhelm_") for name in names), *data, *model, *JURY]
         script = [environment(OPTIONS.peers, "helm") / "bin/python", HERE / "helm_peer.py", OPTIONS.reference / "tools"]
-        theirs = [*script, *names, "--base-url", url, "--out", "out", "--limit", 100, "--threads", 1]
-        times = medians(lambda: cold(*ours), lambda: cold(*theirs))
-    faster("The 14 public benchmarks at --limit 100, three judges, ROUGE", *times, "HELM", 8)
+        theirs = [*script, *names, "--base-url", url, "--out", "out", "--limit", 100]
+        time_beside_helm("The 14 public benchmarks at --limit 100, three judges, ROUGE", ours, theirs, 8)
 
 
 @row
