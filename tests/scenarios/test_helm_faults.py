@@ -36,6 +36,10 @@ def test_medcalc_gives_helms_accuracy_with_its_ceiling_and_what_a_reader_would_a
     ("reference", "response", "answer"),
     [
         ("38", "**38.5** mL/min/1.73 m²", "38.5"),
+        ("38", "38.5 mL/min/1.73m2", "38.5"),
+        ("38", "38.5 ml/min per 1.73 m2", "38.5"),
+        ("38", "38.5 mL/min/1.", "38.5"),
+        ("38", "The GFR in mL/min/1.73", None),
         ("38", "140 - (104 + 24) = 12", "12"),
         ("3", "The CHA2DS2-VASc score is 3/9.", "3"),
         ("3", "The 70-year-old scores -1", "-1"),

@@ -52,7 +52,7 @@ NUMBER = re.compile(
 LAST_WHOLE_NUMBER = re.compile(r"\S\s+[*+-]*\d[\d,]*\.?$")  # if cut off, "is 3" may have been "is 303"
 # Numbers that are no answer: in a unit, in the name of a score, or as a patient's age, a span of time or a list's mark.
 NOT_AN_ANSWER = re.compile(
-    r"/ ?1\.73 ?m|(?<=\d) ?(?:/|out of) ?\d+|"
+    r"(?:/|\bper) ?1\.73(?= ?m)|min/ ?1[.\d]*|(?<=\d) ?(?:/|out of) ?\d+|"
     r"\d+[- ]years?[- ]old|\b\d+-(?:year|day|hour)\b|\bstep \d+|^\d\.\s+(?=[a-z])",
     re.IGNORECASE | re.MULTILINE,
 )
