@@ -52,10 +52,11 @@ NUMBER = re.compile(
 LAST_WHOLE_NUMBER = re.compile(r"\S\s+[*+-]*\d[\d,]*\.?$")  # if cut off, "is 3" may have been "is 303"
 # Numbers that are no answer: in a unit, in the name of a score, or as a patient's age, a span of time or a list's mark.
 NOT_AN_ANSWER = re.compile(
-    r"(?:/|\bper) ?1\.73(?= ?m)|min/ ?1[.\d]*|(?<=\d) ?(?:/|out of) ?\d+|"
+    r"(?:/|\bper) ?1\.73(?= ?m)|min/ ?1[.\d]*|2021(?=\W*CKD)|(?<=EPI )\(?2021|"
     r"\d+[- ]years?[- ]old|\b\d+-(?:year|day|hour)\b|\bstep \d+|^\d\.\s+(?=[a-z])",
     re.IGNORECASE | re.MULTILINE,
 )
+FRACTION = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(?:/|out of) ?(\d{1,9})", re.IGNORECASE)
 
 
 class Calculation(TaskType):
@@ -126,9 +127,15 @@ def _read_value(text: str, reference: str) -> str | None:
         values = {parse_date(date, day_first=False) for date in DATE.findall(text)}
         values = {value and value.replace("??", "20") for value in values}
     else:
-        numbers = NUMBER.findall(re.sub(r"(?<=\d)[-\u2013](?=\d)", " ", NOT_AN_ANSWER.sub(" ", text)))
+        text = FRACTION.sub(_drop_maximum, NOT_AN_ANSWER.sub(" ", text))
+        numbers = NUMBER.findall(re.sub(r"(?<=\d)[-\u2013](?=\d)", " ", text))
         values = {f"{float(number.replace(',', '')):.12g}" for number in numbers}
     return values.pop() if len(values) == 1 else None
+
+
+def _drop_maximum(fraction: re.Match[str]) -> str:
+    """Return "3" for a score such as "3/9". A blood pressure such as "128/92" stays two numbers."""
+    return fraction[1] if float(fraction[1]) <= float(fraction[2]) else fraction[0]
 
 
 def _to_number(value: str) -> float:
