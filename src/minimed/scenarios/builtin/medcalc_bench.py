@@ -49,6 +49,10 @@ DATE = re.compile(
 NUMBER = re.compile(
     r"(?<![\w.^-])[+-]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[+-]?\d{1,3})?", re.IGNORECASE
 )
+# A first line that is only a value, perhaps with its unit. It may follow the word "answer".
+OPENING_VALUE = re.compile(
+    r"(?:is|[:\s]){0,9}[+-]?\d(?:[\d.,/]{0,20}\d)?(?: ?[a-z%][^\n=:]{0,20})?\.? *\n", re.IGNORECASE
+)
 LAST_WHOLE_NUMBER = re.compile(r"\S\s+[*+-]*\d[\d,]*\.?$")  # if cut off, "is 3" may have been "is 303"
 # Numbers that are no answer: in a unit, in the name of a score, or as a patient's age, a span of time or a list's mark.
 NOT_AN_ANSWER = re.compile(
@@ -110,13 +114,24 @@ def _is_right_for_helm(instance: Instance, response: str) -> bool:
     return False
 
 
+def _find_answer_text(response: str) -> str:
+    """Return the part of a response that gives its answer, without Markdown or LaTeX.
+
+    Only what follows the last "answer" or LaTeX box counts. If that opens with a value on a line of its own, the rest
+    is an explanation. Otherwise the answer follows the last "=".
+    """
+    text = re.split(r"\banswer\b|\\boxed", response, flags=re.IGNORECASE)[-1]
+    text = re.sub(r"\\(?:text|math)[a-z]*|[*`$\\{}]", "", text.replace("\\approx", "≈")).replace("\u2212", "-")
+    opening = OPENING_VALUE.match(text)
+    return opening[0] if opening else re.split("[=≈]", text[-2000:])[-1]
+
+
 def _read_value(text: str, reference: str) -> str | None:
     """Return the one value of the reference's kind that a text gives, or None if it gives none or several.
 
-    A date is returned as YYYY-MM-DD, and an age as its number of days. After "=" or "answer", only the rest counts.
+    A date is returned as YYYY-MM-DD, and an age as its number of days.
     """
-    text = re.sub(r"[*`$\\{}]", "", text[-2000:]).replace("\u2212", "-")
-    text = re.split(r"=|≈|\banswer\b", text, flags=re.IGNORECASE)[-1]
+    text = _find_answer_text(text)
     values: set[str | None]
     if AGE.search(reference):
         ages = (
