@@ -73,9 +73,15 @@ def test_medcalcs_answer_is_the_one_value_that_a_response_gives(reference, respo
         ("It is 2", "stop", "2"),
         ("It is 25.03", "length", "25.03"),
         ("25 kg", "length", "25"),
+        ("BMI = (81", "length", None),
+        ("25\n\nHe weighs 81", "length", "25"),
+        ("Given his weight of 81kg and", "length", None),
+        ("With 81 kg, BMI = 25 kg/m2, so", "length", "25"),
+        ("It is 81 kg", "stop", "81"),
+        ("It is 81 kg.", "length", "81"),
     ],
 )
-def test_medcalc_reads_no_answer_from_a_number_that_was_cut_off(cli, serve, response, finish, answer):
+def test_medcalc_reads_no_answer_from_a_response_that_was_cut_off_before_it(cli, serve, response, finish, answer):
     server = serve(lambda _: chat(response, finish))
     cli("run", "medcalc_bench", "--data", FIXTURES, "--model", "openai/a", "--base-url", server.url, "--out", "r")
     assert records("r")[0]["answer"] == answer

@@ -73,7 +73,7 @@ class AnswerGrader(Grader):
         return list(map(self._grade_one, batch))
 
     def _grade_one(self, one: GraderInput) -> Grade:
-        is_readable = one.text and not (one.response.cut and self.task.is_cut_inside_answer(one.text))
+        is_readable = one.text and not (one.response.cut and self.task.is_answer_cut_off(one.instance, one.text))
         answer = self.task.parse_answer(one.instance, one.text) if is_readable else None
         record_fields = {"answer": answer, "counts": self.task.count_values(one.instance, answer)}
         return GradeWithFields(self.task.score_answer(one.instance, one.text, answer), record_fields=record_fields)

@@ -66,8 +66,8 @@ class TaskType(ABC):
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         """Return the answer that a response gives, or None if none can be read."""
 
-    def is_cut_inside_answer(self, response: str) -> bool:
-        """Return whether a response that the token limit cut off may have lost the end of its answer."""
+    def is_answer_cut_off(self, instance: Instance, response: str) -> bool:
+        """Return whether a response that the token limit cut off may have lost all or part of its answer."""
         return False
 
     @abstractmethod

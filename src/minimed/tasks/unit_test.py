@@ -92,8 +92,8 @@ class UnitTesting(TaskType):
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         return self.inner.parse_answer(instance, response)
 
-    def is_cut_inside_answer(self, response: str) -> bool:
-        return self.inner.is_cut_inside_answer(response)
+    def is_answer_cut_off(self, instance: Instance, response: str) -> bool:
+        return self.inner.is_answer_cut_off(instance, response)
 
     def make_json_schema(self) -> dict[str, Any]:
         return self.inner.make_json_schema()

@@ -53,11 +53,13 @@ NUMBER = re.compile(
 OPENING_VALUE = re.compile(
     r"(?:is|[:\s]){0,9}[+-]?\d(?:[\d.,/]{0,20}\d)?(?: ?[a-z%][^\n=:]{0,20})?\.? *\n", re.IGNORECASE
 )
-LAST_WHOLE_NUMBER = re.compile(r"\S\s+[*+-]*\d[\d,]*\.?$")  # if cut off, "is 3" may have been "is 303"
-# Numbers that are no answer: in a unit, in the name of a score, or as a patient's age, a span of time or a list's mark.
+LAST_WHOLE_NUMBER = re.compile(r"\S[\s=:(]+[*+-]*\d[\d,]*\.?$")  # if cut off, "is 3" may have been "is 303"
+QUANTITY = re.compile(r"(\d[\d.,]{0,20}) ?([a-z%]+)")  # a number and the next word, in lower-case text
 NOT_AN_ANSWER = re.compile(
-    r"(?:/|\bper) ?1\.73(?= ?m)|min/ ?1[.\d]*|2021(?=\W*CKD)|(?<=EPI )\(?2021|"
-    r"\d+[- ]years?[- ]old|\b\d+-(?:year|day|hour)\b|\bstep \d+|^\d\.\s+(?=[a-z])",
+    r"(?:/|\bper) ?1\.73(?= ?m)|min/ ?1[.\d]*"  # the unit mL/min/1.73 m², which may be cut off
+    r"|2021(?=\W*CKD)|(?<=EPI )\(?2021"  # the year in an equation's name
+    r"|\d+[- ]years?[- ]old|\b\d+-(?:year|day|hour)\b"  # a patient's age, or a span of time
+    r"|\bstep \d+|^\d\.\s+(?=[a-z])",  # a list's mark
     re.IGNORECASE | re.MULTILINE,
 )
 FRACTION = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(?:/|out of) ?(\d{1,9})", re.IGNORECASE)
@@ -74,8 +76,18 @@ class Calculation(TaskType):
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         return _read_value(response, instance.reference)
 
-    def is_cut_inside_answer(self, response: str) -> bool:
-        return bool(LAST_WHOLE_NUMBER.search(response[-100:]))
+    def is_answer_cut_off(self, instance: Instance, response: str) -> bool:
+        """Return whether the response ends in a whole number, or in mid-sentence after a quantity from the note.
+
+        Such a quantity could score by chance: a measured sodium is often within the limits of the corrected one.
+        """
+        text = _find_answer_text(response)
+        if OPENING_VALUE.match(text):
+            return False
+        if LAST_WHOLE_NUMBER.search(response[-100:]):
+            return True
+        quoted = set(QUANTITY.findall(text.lower())) & set(QUANTITY.findall(instance.input.lower()))
+        return bool(quoted) and not text.rstrip().endswith(".")
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float]:
         low, high = (_read_value(instance.metadata[limit], instance.reference) for limit in LIMITS)
