@@ -49,6 +49,9 @@ FORMS = {
     "titles and empty rows": lambda p: write_csv(
         p, [["Review, 2026"], [], HEADER, ["", " ", ""], ROWS[0], [], *ROWS[1:], []], delimiter=";"
     ),
+    "a comment and a column named #": lambda p: write_csv(
+        p, [["# Export"], ["#", *HEADER], *(["{1}", *r] for r in ROWS)]
+    ),
     "label words": lambda p: write_csv(
         p, [HEADER, *([*r[:2], w] for r, w in zip(ROWS, [" a ", "No", "FALSE"], strict=True))]
     ),
@@ -101,6 +104,8 @@ def test_windows_1252_and_cells_of_excels_limit_are_warned_of(cli):
         (b'{"prompt": "q", "context": ["c"], "label": "A"}\n', "a list or an object"),
         (b'{"prompt": "q", "context": NaN, "label": "A"}\n', "an empty context"),
         (b'[{"prompt": "q", "context": "c", "label": "A"}, 3]', "item 2 is not a JSON object"),
+        (b'# Export\n\n# 2026\n{"prompt": "q", "context": "c", "label": "A"}\n', "no comment or Markdown fence"),
+        (b'```json\r\n[\r\n {"prompt": "q", "context": "c", "label": "A"}]\r\n```', "no comment or Markdown fence"),
         (b'[{"prompt": "q",\n"context": }]', "at line 2"),
         (b'{"train": [{"prompt": "q"}], "test": [{"prompt": "q"}]}', "more than one array"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "password-protected"),

@@ -21,6 +21,7 @@ from minimed.formatting import join_truncated, pluralize
 MAX_BYTES = 200 * MB
 EXCEL_CELL_LIMIT = 32_767  # characters; Excel truncates a longer cell to this length
 TABLE_SUFFIXES = (".xlsx", ".xlsm", ".csv", ".tsv", ".jsonl")
+COMMENTED_JSON = re.compile(r'((#|//|```).*\n\s*)+(\[\s*)?\{\s*"')  # it would otherwise be taken for CSV
 
 
 class Table:
@@ -117,6 +118,8 @@ class Table:
             file.seek(0)
             if not start:
                 raise InputError(f"{path}: the file is empty. Export it again.")
+            if COMMENTED_JSON.match(start):
+                raise InputError(f"{path}: JSON allows no comment or Markdown fence. Delete those lines.")
             if re.match(r"(\[\s*)?\{", start):
                 yield from read_records(read_json_records(file, self.columns), self.columns)
             else:
