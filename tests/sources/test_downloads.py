@@ -49,8 +49,17 @@ def test_one_request_brings_only_the_wanted_notes_and_a_damaged_copy_is_replaced
     assert fetch_pinned(PIN, DownloadSettings()) == folder
     assert [seen.path for seen in front.seen] == ["/owner/notes/archive/0123456789abcdef.tar.gz"]
     assert steps
-    (folder / "B.txt").write_text("changed")
-    assert read_notes(fetch_pinned(PIN, DownloadSettings()))[0] == NOTES
+    for damage in (b"changed", b"\xff not UTF-8"):
+        (folder / "B.txt").write_bytes(damage)
+        assert read_notes(fetch_pinned(PIN, DownloadSettings()))[0] == NOTES
+
+
+def test_a_cache_that_was_copied_through_macos_or_windows_needs_no_download(github):
+    github(Raw(200, archive(NOTES)))
+    folder = fetch_pinned(PIN, DownloadSettings())
+    (folder / "._B.txt").write_bytes(b"\0\5\26\7")
+    (folder / "B.txt").write_text(NOTES["B.txt"], "utf-8", newline="\r\n")
+    assert read_notes(fetch_pinned(PIN, DownloadSettings(offline=True)))[0] == NOTES
 
 
 @pytest.mark.parametrize(
