@@ -74,6 +74,7 @@ def test_medcalcs_answer_is_the_one_value_that_a_response_gives(reference, respo
         ("It is 25.03", "length", "25.03"),
         ("25 kg", "length", "25"),
         ("BMI = (81", "length", None),
+        ("BMI = (81 / ", "length", None),
         ("25\n\nHe weighs 81", "length", "25"),
         ("Given his weight of 81kg and", "length", None),
         ("With 81 kg, BMI = 25 kg/m2, so", "length", "25"),

@@ -53,7 +53,10 @@ NUMBER = re.compile(
 OPENING_VALUE = re.compile(
     r"(?:is|[:\s]){0,9}[+-]?\d(?:[\d.,/]{0,20}\d)?(?: ?[a-z%][^\n=:]{0,20})?\.? *\n", re.IGNORECASE
 )
-LAST_WHOLE_NUMBER = re.compile(r"\S[\s=:(]+[*+-]*\d[\d,]*\.?$")  # if cut off, "is 3" may have been "is 303"
+UNFINISHED_ENDING = re.compile(
+    r"\S[\s=:(]+[*+-]*\d[\d,]*\.?$"  # a whole number: "is 3" may have been "is 303"
+    r"|\d [-+*/x\u00d7] ?$"  # a formula
+)
 QUANTITY = re.compile(r"(\d[\d.,]{0,20}) ?([a-z%]+)")  # a number and the next word, in lower-case text
 NOT_AN_ANSWER = re.compile(
     r"(?:/|\bper) ?1\.73(?= ?m)|min/ ?1[.\d]*"  # the unit mL/min/1.73 m², which may be cut off
@@ -77,14 +80,14 @@ class Calculation(TaskType):
         return _read_value(response, instance.reference)
 
     def is_answer_cut_off(self, instance: Instance, response: str) -> bool:
-        """Return whether the response ends in a whole number, or in mid-sentence after a quantity from the note.
+        """Return whether the response stops in a whole number, a formula, or a sentence that quotes the note.
 
-        Such a quantity could score by chance: a measured sodium is often within the limits of the corrected one.
+        A quoted quantity could score by chance: a measured sodium is often within the limits of the corrected one.
         """
         text = _find_answer_text(response)
         if OPENING_VALUE.match(text):
             return False
-        if LAST_WHOLE_NUMBER.search(response[-100:]):
+        if UNFINISHED_ENDING.search(response[-100:]):
             return True
         quoted = set(QUANTITY.findall(text.lower())) & set(QUANTITY.findall(instance.input.lower()))
         return bool(quoted) and not text.rstrip().endswith(".")
