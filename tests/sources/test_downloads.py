@@ -59,6 +59,7 @@ def test_a_cache_that_was_copied_through_macos_or_windows_needs_no_download(gith
     folder = fetch_pinned(PIN, DownloadSettings())
     (folder / "._B.txt").write_bytes(b"\0\5\26\7")
     (folder / "B.txt").write_text(NOTES["B.txt"], "utf-8", newline="\r\n")
+    (folder / "a #1.txt").write_text(NOTES["a #1.txt"], "utf-8-sig")
     assert read_notes(fetch_pinned(PIN, DownloadSettings(offline=True)))[0] == NOTES
 
 

@@ -12,22 +12,23 @@ MAX_NOTE = 10 * MB
 MAX_FOLDER = 200 * MB
 
 
-def list_note_names(folder: Path) -> list[str]:
-    """Return the names of a folder's .txt files, sorted as HELM sorts them."""
-    # macOS and Office leave "._a.txt" and "~$a.txt" beside the real files.
-    return sorted(p.name for p in folder.iterdir() if p.suffix.lower() == ".txt" and not p.name.startswith((".", "~$")))
+def read_notes(folder: Path, encoding: str | None = None) -> tuple[dict[str, str], list[str]]:
+    """Return the text of each .txt file by file name, and any warnings. The names are sorted, as HELM sorts them.
 
-
-def read_notes(folder: Path) -> tuple[dict[str, str], list[str]]:
-    """Return the text of each note by file name, and any warnings."""
+    Without `encoding`, each note's is detected, which takes most of the time.
+    """
     if not folder.is_dir():
         raise InputError(
             f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}. Give a folder of notes."
         )
+    # macOS and Office leave "._a.txt" and "~$a.txt" beside the real files.
+    names = sorted(
+        p.name for p in folder.iterdir() if p.suffix.lower() == ".txt" and not p.name.startswith((".", "~$"))
+    )
     notes, legacy_count, size = {}, 0, 0
-    for name in list_note_names(folder):
-        notes[name], encoding = read_text(folder / name, MAX_NOTE)
-        legacy_count += encoding == LEGACY_ENCODING
+    for name in names:
+        notes[name], its_encoding = read_text(folder / name, MAX_NOTE, encoding)
+        legacy_count += its_encoding == LEGACY_ENCODING
         size += len(notes[name])
         if size > MAX_FOLDER:
             raise InputError(f"{folder}: holds more than the limit of {MAX_FOLDER // MB} MB of notes. Split it.")

@@ -50,19 +50,19 @@ def detect_encoding(content: bytes) -> str:
     return detected["encoding"] or "utf-8"
 
 
-def open_text(path: Path, newline: str | None = None) -> TextIO:
-    """Open a text file in its detected encoding, by default with universal newlines.
+def open_text(path: Path, newline: str | None = None, encoding: str | None = None) -> TextIO:
+    """Open a text file, by default in its detected encoding and with universal newlines.
 
     If the file's `encoding` is LEGACY_ENCODING, the caller should warn with `describe_legacy_encoding`.
     """
-    encoding = detect_encoding(path.read_bytes())
+    encoding = encoding or detect_encoding(path.read_bytes())
     # Windows-1252 leaves five bytes undefined, and a file of mixed encodings may hold them.
     return path.open(encoding=encoding, errors="replace" if encoding == LEGACY_ENCODING else "strict", newline=newline)
 
 
-def read_text(path: Path, max_bytes: int) -> tuple[str, str]:
-    """Return a file's text and the name of its encoding."""
-    with guard_read(path, max_bytes), open_text(path) as file:
+def read_text(path: Path, max_bytes: int, encoding: str | None = None) -> tuple[str, str]:
+    """Return a file's text and the name of its encoding, which is detected unless it is given."""
+    with guard_read(path, max_bytes), open_text(path, encoding=encoding) as file:
         text = file.read()
     reject_binary(path, text)
     return text, file.encoding

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from minimed.errors import InputError, MissingData
-from minimed.files.notes import MAX_FOLDER, hash_tree, list_note_names
+from minimed.files.notes import MAX_FOLDER, hash_tree, read_notes
 from minimed.files.storage import get_cache_folder, make_cache_folder, make_private_folder, write_atomically
 from minimed.files.text import MB
 from minimed.formatting import join_truncated
@@ -109,8 +109,8 @@ def _fetch_tables(pin: Pin, target: Path, hint: str, settings: DownloadSettings)
 
 def _fetch_notes(pin: Pin, target: Path, hint: str, settings: DownloadSettings) -> bool:
     """Replace `target` with the downloaded notes, unless it has the pinned hash. Return whether it was replaced."""
-    with suppress(OSError, UnicodeError):
-        if hash_tree({name: (target / name).read_text("utf-8") for name in list_note_names(target)}) == pin.tree_hash:
+    with suppress(InputError):
+        if hash_tree(read_notes(target, "utf-8-sig")[0]) == pin.tree_hash:
             return False
     archive = _download(f"{pin.repository}/archive/{pin.commit}.tar.gz", pin.folder, hint, settings)
     try:
