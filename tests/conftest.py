@@ -59,8 +59,7 @@ def started():
 
 @pytest.fixture
 def standin(started):
-    script = REFERENCE / "tools/standin.py" if REFERENCE else ROOT / "tests/standin.py"
-    return lambda *flags: started(StandIn(script, *flags))
+    return lambda *flags: started(StandIn(ROOT / "tests/standin.py", *flags))
 
 
 @pytest.fixture

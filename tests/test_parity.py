@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from kit import JUDGES, REFERENCE, records, write_jsonl
-from servers import Raw
+from servers import Raw, StandIn
 
 
 def list_expected(folder):
@@ -35,9 +35,15 @@ def assert_matches(ours, position, helm):
     assert {key: found[key] for key in helm} == helm
 
 
+@pytest.fixture
+def reference_server(reference, started):
+    """The server whose responses HELM scored."""
+    return lambda *flags: started(StandIn(reference / "tools/standin.py", *flags))
+
+
 @pytest.mark.models
 @pytest.mark.parametrize("file", EXPECTED)
-def test_every_instance_matches_helm(reference, standin, cli, file):
+def test_every_instance_matches_helm(reference, reference_server, cli, file):
     expected = [json.loads(line) for line in (reference / "expected" / file).read_text().splitlines()]
     name, *parts = file.removesuffix(".jsonl").split(".")
     scenario = f"clear:condition={parts.pop(0)}" if name == "clear" else name
@@ -54,7 +60,7 @@ def test_every_instance_matches_helm(reference, standin, cli, file):
         "--model",
         "openai/candidate",
         "--base-url",
-        standin().url,
+        reference_server().url,
         *grading,
         "--out",
         "r",
@@ -135,14 +141,14 @@ def test_a_real_helm_run_scores_as_helm_scored_it(reference, cli):
 
 
 @pytest.mark.parametrize("file", FURTHER)
-def test_every_instance_of_the_further_benchmarks_matches_helm(reference, standin, cli, file):
+def test_every_instance_of_the_further_benchmarks_matches_helm(reference, reference_server, cli, file):
     expected = [json.loads(line) for line in (reference / "expected/medhelm" / file).read_text().splitlines()]
     name = file.removesuffix(".jsonl")
     data = reference / "data/medhelm" / name
     if name.startswith("shc"):
         data = reference / "data/tables" / ("three-way.csv" if name in ("shc_ent_med", "shc_proxy_med") else "bmt.csv")
     grading = [*JUDGES, "--metrics", "jury,rouge"] if "jury" in expected[0]["scores"] else []
-    server = ["--model", "openai/candidate", "--base-url", standin().url]
+    server = ["--model", "openai/candidate", "--base-url", reference_server().url]
     about = cli("run", name, "--data", data, *server, *grading, "--out", "r", "--json").result["about"]
     assert about["private"] == (not about["commit"]) == name.startswith("shc")
     for position, (ours, helm) in enumerate(zip(records("r"), expected, strict=True)):
@@ -150,7 +156,7 @@ def test_every_instance_of_the_further_benchmarks_matches_helm(reference, standi
 
 
 @pytest.mark.parametrize("file", REMAINING)
-def test_every_instance_of_the_remaining_benchmarks_matches_helm(reference, standin, cli, monkeypatch, file):
+def test_every_instance_of_the_remaining_benchmarks_matches_helm(reference, reference_server, cli, monkeypatch, file):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(reference / "data/tiktoken"))
     expected = [json.loads(line) for line in (reference / "expected/medhelm-more" / file).read_text().splitlines()]
     name, *parts = file.removesuffix(".jsonl").split(".")
@@ -177,7 +183,7 @@ def test_every_instance_of_the_remaining_benchmarks_matches_helm(reference, stan
         responses = [{"id": whole[helm["position"]]["id"], "response": helm["response"]} for helm in expected]
         cli("score", *source, "--predictions", write_jsonl("p.jsonl", responses), "--out", "r")
     else:
-        server = standin(*(["--axes", "accuracy", "structure", "clarity"] if name == "chw_care_plan" else []))
+        server = reference_server(*(["--axes", "accuracy", "structure", "clarity"] if name == "chw_care_plan" else []))
         grading = [*JUDGES, "--metrics", "jury,rouge"] if "jury" in expected[0]["scores"] else []
         cli("run", *source, *flags, "--model", "openai/candidate", "--base-url", server.url, *grading, "--out", "r")
     for ours, helm in zip(records("r"), expected, strict=True):

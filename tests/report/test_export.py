@@ -1,8 +1,9 @@
 import csv
 from pathlib import Path
 
+import pytest
 from kit import FIXTURES, scores, write_csv, write_jsonl
-from servers import VERDICT
+from servers import VERDICT, weighed
 
 import minimed
 
@@ -36,12 +37,13 @@ def test_every_export_format_holds_every_column_and_formulas_stay_text(cli):
     assert "part of a run" in cli("export", "r", "--no-text", "--out", "r/calibration.json", code=2).err
 
 
-def test_a_users_column_cannot_replace_a_probability(cli, standin):
+def test_a_users_column_cannot_replace_a_probability(cli, serve):
     write_csv("t.csv", [["prompt", "context", "label", "probability_A"], ["Relapsed?", "Well.", "A", "high"]])
-    model = ["--model", "openai/candidate", "--base-url", standin().url, "--probabilities"]
+    server = serve(lambda *_: weighed({"A": 0.75, "B": 0.25}))
+    model = ["--model", "openai/candidate", "--base-url", server.url, "--probabilities"]
     cli("run", "shc_bmt_med", "--data", "t.csv", *model, "--by", "probability_A", "--out", "r")
     (row,) = minimed.Run.open("r").to_pandas().to_dict("records")
-    assert row["column_probability_A"] == "high" and 0 < row["probability_A"] < 1
+    assert row["column_probability_A"] == "high" and row["probability_A"] == pytest.approx(0.75)
 
 
 def test_a_column_keeps_its_name_beside_a_custom_score_of_that_name():
