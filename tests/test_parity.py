@@ -141,6 +141,7 @@ def test_a_real_helm_run_scores_as_helm_scored_it(reference, cli):
 
 
 @pytest.mark.parametrize("file", FURTHER)
+@pytest.mark.slow
 def test_every_instance_of_the_further_benchmarks_matches_helm(reference, reference_server, cli, file):
     expected = [json.loads(line) for line in (reference / "expected/medhelm" / file).read_text().splitlines()]
     name = file.removesuffix(".jsonl")
@@ -156,6 +157,7 @@ def test_every_instance_of_the_further_benchmarks_matches_helm(reference, refere
 
 
 @pytest.mark.parametrize("file", REMAINING)
+@pytest.mark.slow
 def test_every_instance_of_the_remaining_benchmarks_matches_helm(reference, reference_server, cli, monkeypatch, file):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(reference / "data/tiktoken"))
     expected = [json.loads(line) for line in (reference / "expected/medhelm-more" / file).read_text().splitlines()]

@@ -81,6 +81,7 @@ def assert_equals_a_plain_forward_pass(completion, model):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.slow
 def test_a_judges_probabilities_equal_a_plain_forward_pass(family):
     model = build(family)
     assert_equals_a_plain_forward_pass(judge(family), model)

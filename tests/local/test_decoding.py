@@ -8,6 +8,7 @@ from minimed.local.devices import run_in_batches
     ("kind", "window"), [*((kind, None) for kind in PLAIN_ATTENTION_MODEL_TYPES), ("mistral", 4), ("gemma2", 4)]
 )
 @pytest.mark.parametrize(("shared", "budget"), [(0, 8), (10, 8), (10, 1)])
+@pytest.mark.slow
 def test_decoding_many_prompts_equals_generate_for_each_kind_of_model(kind, window, shared, budget):
     import torch
     import transformers

@@ -12,15 +12,23 @@ import minimed
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
-@pytest.fixture
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if not chromium and not os.environ.get("CI"):
+@pytest.fixture(scope="session")
+def chromium():
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if not program and not os.environ.get("CI"):
         pytest.skip("install Chromium to test the pages in a browser")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
-            executable_path=chromium, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND"]
+            executable_path=program, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND"]
         )
+
+
+@pytest.fixture
+def browser(chromium):
+    """Chromium, which is started once. Each page has its own storage, and is closed after the test."""
+    yield chromium
+    for context in chromium.contexts:
+        context.close()
 
 
 @pytest.fixture

@@ -41,6 +41,7 @@ def clean(cli, standin):
 
 
 @pytest.mark.parametrize("flags", [("--faults", 0.3), ("--max-in-flight", 4, "--latency", 0.1)])
+@pytest.mark.slow
 def test_a_faulty_server_gives_the_scores_of_a_clean_run(cli, standin, clean, flags):
     expected, server = clean(40), standin(*flags)
     cli(*judged(server))
@@ -48,6 +49,7 @@ def test_a_faulty_server_gives_the_scores_of_a_clean_run(cli, standin, clean, fl
     assert (server.stats["failed"] > 0, server.stats["repeated"]) == (True, 0)
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_at_most_the_requests_in_flight(cli, standin, clean):
     expected, server, dice = clean(150), standin("--latency", 0.05, "--jitter", 0.5), random.Random(0)
     words = [*judged(server), "--concurrency", "2"]

@@ -187,6 +187,7 @@ def test_the_gaps_test_is_close_to_statsmodels():
 
 @pytest.mark.parametrize("accuracy", [0.7, 0.95])
 @pytest.mark.parametrize(("shares", "by_patient"), [([0.5] * 2, True), ([0.9, 0.1], True), ([0.1] * 10, False)])
+@pytest.mark.slow
 def test_with_no_real_gap_the_warning_is_rare(accuracy, shares, by_patient):
     rng, about, fired = np.random.default_rng(0), About(by=("g",), cluster="patient"), []
     for _ in range(500):

@@ -18,6 +18,7 @@ def ranked(rng, positives, negatives, gap):
 
 @pytest.mark.parametrize(("positives", "negatives"), [(4, 40), (20, 100), (18, 18), (60, 60)])
 @pytest.mark.parametrize("gap", [0, 1.2, 2.4])
+@pytest.mark.slow
 def test_the_interval_of_auroc_covers_the_truth(positives, negatives, gap):
     rng = np.random.default_rng(0)
     intervals = [estimate_auroc(ranked(rng, positives, negatives, gap)).ci for _ in range(600)]
@@ -25,6 +26,7 @@ def test_the_interval_of_auroc_covers_the_truth(positives, negatives, gap):
 
 
 @pytest.mark.parametrize(("positives", "negatives"), [(1, 99), (3, 97), (6, 94), (7, 93), (10, 90), (20, 30)])
+@pytest.mark.slow
 def test_equal_rankers_are_rarely_called_different(positives, negatives):
     rng = np.random.default_rng(0)
     samples = (list(zip(*(ranked(rng, positives, negatives, 1) for _ in "ab"), strict=True)) for _ in range(600))

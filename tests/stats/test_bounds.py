@@ -102,6 +102,7 @@ def passes(estimator, old, new, margin):
         *((rows_go_wrong, n, 0.03) for n in (100, 200, 600)),
     ],
 )
+@pytest.mark.slow
 def test_a_loss_as_large_as_the_margin_rarely_passes(design, size, margin):
     rng = np.random.default_rng(0)
     assert fmean(passes(*design(rng, size, margin), margin) for _ in range(DRAWS)) <= 0.05

@@ -163,6 +163,7 @@ def simulated(rng, truths):
 
 
 @pytest.mark.parametrize("estimator", [*SCREENING_ESTIMATORS, MACRO_F1], ids=lambda estimator: estimator.score.name)
+@pytest.mark.slow
 def test_intervals_cover_the_truth_with_correlated_notes(estimator):
     found, cleared = PREVALENCE * SENSITIVITY, (1 - PREVALENCE) * SPECIFICITY
     alarms = found + 1 - PREVALENCE - cleared
@@ -181,6 +182,7 @@ def test_intervals_cover_the_truth_with_correlated_notes(estimator):
 
 
 @pytest.mark.parametrize("estimator", [*SCREENING_ESTIMATORS, MACRO_F1], ids=lambda estimator: estimator.score.name)
+@pytest.mark.slow
 def test_equal_models_are_rarely_called_different_with_correlated_notes(estimator):
     rng = np.random.default_rng(0)
     truths = (correlated(rng, PREVALENCE) for _ in range(400))

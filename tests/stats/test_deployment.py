@@ -14,6 +14,7 @@ DRAWS = 1000
 
 @pytest.mark.parametrize(("n", "trials"), [(20, 3), (50, 5)])
 @pytest.mark.parametrize(("a", "b"), [(0.1, 0.1), (0.9, 0.1), (7, 3)])
+@pytest.mark.slow
 def test_the_interval_with_several_trials_covers_the_truth(n, trials, a, b):
     """Each instance has its own chance of a right answer, drawn from a beta distribution."""
     dice, covered = random.Random(0), 0

@@ -49,6 +49,7 @@ def make_notes(seed, per_patient):
     ],
     ids=["small", "sparse", "lists", "patients"],
 )
+@pytest.mark.slow
 def test_the_intervals_cover_the_truth(patients, per_patient, presence, most_items, skills):
     skill, items, dice = sum(skills) / len(skills), presence * (most_items + 1) / 2, random.Random(0)
     correct, extracted = items * skill, items * skill + (1 - skill) / 4
@@ -85,6 +86,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_the_gates_bound_allows_for_a_rare_loss(fault):
     (length, faulty), dice, rate = FAULTS[fault], random.Random(0), 0.04
 

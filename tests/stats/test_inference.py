@@ -95,6 +95,7 @@ def test_the_intervals_cover_the_truth_93_to_97_percent_of_the_time(metric):
 
 
 @pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.slow
 def test_equal_models_are_called_different_at_most_6_percent_of_the_time(binary):
     rng = np.random.default_rng(0)
     pairs = (rng.random((1000, 2, N)) < 0.7).astype(float) if binary else jury_scores(rng, (1000, 2, N))

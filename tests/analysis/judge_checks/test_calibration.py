@@ -39,6 +39,7 @@ def test_the_estimate_agrees_with_ppi_python(seed, slope):
     assert ours.ci == pytest.approx([end.item() for end in ppi_mean_ci(*theirs, alpha=0.05)], abs=2e-3)
 
 
+@pytest.mark.slow
 def test_on_real_ratings_the_interval_covers_the_humans_mean_and_is_no_wider_than_theirs(reference):
     def means(name):
         scores = defaultdict(list)
