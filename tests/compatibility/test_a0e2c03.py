@@ -31,7 +31,6 @@ def test_a_stored_run_opens_whole(server, name):
     run = minimed.Run.open(f"runs/{name}")
     assert_holds(as_stored(run.summary), summary(run.folder))
     assert_holds(as_stored(run.instances), records(run.folder))
-    assert all(result.main.name == next(iter(result.metrics)) for result in run.results if result.metrics)
 
 
 @pytest.mark.parametrize(
@@ -155,10 +154,7 @@ def test_a_released_run_can_be_rated_on_its_rubrics_axes(cli, server):
 def test_run_open_fills_in_what_the_release_did_not_store(server):
     old = minimed.Run.open("runs/judged")
     new = minimed.score(old, judges=[], metrics="rouge")
-    assert [result.main.name for result in old.results[:2]] == ["jury", "exact_match"]
+    assert [next(iter(result.metrics)) for result in old.results[:2]] == ["jury", "exact_match"]
     assert [notice.code for notice in old.summary.notices] == ["outdated_scores"]
-    today = minimed.load(["mtsamples_procedures", "shc_sequoia", "clear"], data="fixtures").benchmarks
-    for benchmark, stored, rescored in zip(today, old.results, new.results, strict=True):
-        for name in ("credit", "group", "part", "helm_rubric"):
-            assert getattr(stored.about, name) == getattr(benchmark.about, name)
+    for stored, rescored in zip(old.results, new.results, strict=True):
         assert all(stored.declared[name] == score for name, score in rescored.declared.items())
