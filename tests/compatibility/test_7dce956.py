@@ -15,6 +15,8 @@ import minimed
 # A record's other fields describe the instance, and a result's are worked out from these.
 ANSWERS = ("scenario", "id", "trial", "prompt", "reference", "response", "status", "scores", "probabilities", "flagged")
 NUMBERS = ("scenario", "n", "clusters", "metrics", "statuses", "choice", "stability", "fields")
+# The release counted every trial of an instance in these.
+COUNTS = {"statuses", "confusion", "unparsed"}
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +74,7 @@ def test_the_same_command_in_its_folder_asks_nothing_and_keeps_its_main_score_an
     again = cli(*COMMANDS[name], "--out", folder, "--json").json["results"]
     assert server.seen == []
     assert main_scores(again) == main_scores(results)
-    assert_holds(again, pick(results, NUMBERS))
+    assert_holds(again, pick(results, NUMBERS), COUNTS if name == "trials" else set())
     assert_holds(records(folder), pick(answers, ANSWERS))
 
 
