@@ -35,9 +35,6 @@ def declare_score(name: str, **details: Any) -> Score:
     return replace(Score(name, scale=(0.0, 1.0), higher_is_better=True, proportion=False, kind="built_in"), **details)
 
 
-share = declare_score  # the old name, kept for backward compatibility
-
-
 def get_limits(score: Score) -> tuple[float, float] | None:
     """Return the lowest and highest possible value of a score, or None if its declaration does not say."""
     return (0.0, 1.0) if score.proportion else score.scale
