@@ -21,6 +21,7 @@ SMALLEST_MAX_TOKENS = 16  # the token limit that is sent to a model that refuses
 MAX_PRIVATE_GROUPS = 20  # the most subgroups in a column of private data, since more could identify a patient
 CUSTOM: Final = "own"  # the stored word for a score or rubric that the user wrote
 JURY = "jury"  # the name of the judges' score, and of its metric
+RARE_LABEL_RATIO = 0.5  # a label is rare below this fraction of the share it would have if all were equally common
 MEDHELM = "medhelm"  # the scenario that means all of MedHELM's benchmarks
 _SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
@@ -164,6 +165,11 @@ class Selection:
     by: tuple[str, ...] = ()
     cluster: str = ""
 
+    @property
+    def is_helm_subset(self) -> bool:
+        """Whether `--subset helm` chose the instances."""
+        return "helm" in self.subset
+
 
 @dataclass(frozen=True)
 class UnitTest:
@@ -285,6 +291,9 @@ class Procedure:
         threshold: The probability from which the screening figures count a note as flagged. With None, they use the
             model's answer.
         prevalence: The share of positives at the user's site, if that was given.
+        protocol: "helm" if the token limits and the main score are HELM's, and no request was asked twice. That holds
+            under `--subset helm`, and for the runs of releases before 0.3.
+        has_rare_label: Whether a label is rare in the whole table, so that accuracy would reward ignoring it.
     """
 
     prompt_hash: str = ""
@@ -308,6 +317,8 @@ class Procedure:
     trials: int = 1
     threshold: float | None = None
     prevalence: float | None = None
+    protocol: Literal["default", "helm"] = "default"
+    has_rare_label: bool = False
 
 
 @dataclass(frozen=True)
@@ -358,6 +369,16 @@ class Benchmark:
 def find_yes_option(choices: Mapping[str, str]) -> str:
     """Return the letter of the first option that reads "yes", "y" or "true", or "" if none does."""
     return next((letter for letter, text in choices.items() if text.strip().casefold() in ("yes", "y", "true")), "")
+
+
+def is_any_label_rare(counts: Mapping[str, float], positive: str) -> bool:
+    """Return whether the rarest label that occurs is rare, given the number of instances with each.
+
+    One of several negative labels does not count, since balanced accuracy does not tell those apart.
+    """
+    counts = {label: count for label, count in counts.items() if count}
+    candidates = [counts.get(positive)] if positive and len(counts) > 2 else counts.values()
+    return any(count and count < RARE_LABEL_RATIO * sum(counts.values()) / len(counts) for count in candidates)
 
 
 @dataclass(frozen=True)
@@ -485,6 +506,7 @@ class Score:
         method: A sentence on how the score is computed, for the methods paragraph of a report.
         has_rare_extremes: Whether a small sample may lack the few values at the far end of the scale. The interval
             then allows for one at each end. A jury's score always does.
+        is_aggregate: Whether it exists only for a set of instances, as balanced accuracy does. No record has it.
     """
 
     name: str
@@ -496,6 +518,7 @@ class Score:
     prominence: Literal["main", "usual", "detail"] = "usual"
     method: str = ""
     has_rare_extremes: bool = False
+    is_aggregate: bool = False
 
 
 @dataclass(frozen=True)

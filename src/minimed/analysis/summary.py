@@ -22,6 +22,7 @@ from minimed.analysis.trials import measure_stability
 from minimed.judges.rubric import Rubric
 from minimed.scenarios.medhelm import Skipped
 from minimed.scenarios.registry import get_task_type
+from minimed.stats.estimator import Estimator
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import (
@@ -84,7 +85,7 @@ def summarize_run(
         unsorted = list(find_result_warnings(result, benchmark.records, model, flags_not_to_suggest))
         # Testing each condition for gaps as well would only add chances of a false alarm.
         if any(benchmark is headline for headline in headlines):
-            unsorted += find_gap_warnings(benchmark.records, benchmark.about, result.main, gap_tests)
+            unsorted += find_gap_warnings(benchmark.records, benchmark.about, result.main_of_instances, gap_tests)
         warnings = sort_warnings(unsorted)
         result = replace(result, warnings=tuple(warning.text for warning in warnings), notices=warnings)
         return _add_trials(result, benchmark.records)
@@ -199,6 +200,7 @@ def _pool_benchmarks(name: str, members: Sequence[GradedBenchmark]) -> GradedBen
         subset="/".join(sorted({about.subset for about in abouts} - {""})),
         limit=max(about.limit or 0 for about in abouts) or None,
         truncated=sum(about.truncated for about in abouts),
+        has_rare_label=2 * sum(about.has_rare_label for about in abouts) >= len(abouts),
         part="",  # the whole group has no name within the group
         warnings=(),
     )
@@ -239,7 +241,7 @@ def _add_pass_rate(result: Result, benchmark: GradedBenchmark) -> Result:
 
 def _add_scores(result: Result, benchmark: GradedBenchmark, judges: Sequence[ModelSummary]) -> Result:
     """Add the means of the scores, on all instances and on each slice, and the jury's and the task's statistics."""
-    records, scores = benchmark.records, _list_scores(benchmark)
+    records, estimators = benchmark.records, _list_estimators(benchmark)
     partial = {name for record in records for name, score in record.scores.items() if score is None}
     task = get_task_type(benchmark.about)
     by_column = find_subgroups(records, benchmark.about)
@@ -247,40 +249,48 @@ def _add_scores(result: Result, benchmark: GradedBenchmark, judges: Sequence[Mod
     slices = {**_make_slices(benchmark), **task.make_slices(result, records), **_split_by_section(records), **subgroups}
     result = replace(
         result,
-        declared={score.name: score for score in scores},
-        metrics=_estimate_means(records, scores, partial),
+        declared={one.score.name: one.score for one in estimators},
+        metrics=_estimate_means(records, estimators, partial),
         slices={
-            name: Slice(count_instances(chosen), _estimate_means(chosen, scores, partial))
+            name: Slice(count_instances(chosen), _estimate_means(chosen, estimators, partial))
             for name, chosen in slices.items()
             if chosen
         },
-        baseline_score=task.score_baseline(records),
+        baseline_score=task.score_baseline_by(estimators[0].score, records),
         jury=summarize_jury(records, judges, benchmark.rubric) if benchmark.rubric else None,
     )
     return task.add_statistics(result, records, subgroups)
 
 
-def _list_scores(benchmark: GradedBenchmark) -> list[Score]:
-    """Return the declaration of each score that the records have, with the main one first.
+def _list_estimators(benchmark: GradedBenchmark) -> list[Estimator]:
+    """Return an estimator for each score that the records have, after one for the main score.
 
-    A score that applies to no instance cannot be the main one.
+    If the task names no main score, it is the first that applies to some instance, preferring those declared "main".
     """
-    given = benchmark.records[0].scores
+    task, given = get_task_type(benchmark.about), benchmark.records[0].scores
     scores = {score.name: score for score in benchmark.declared if score.name in given}
     scores |= {name: Score(name) for name in given if name not in scores}
-    applied = [s for s in scores.values() if any(record.scores[s.name] is not None for record in benchmark.records)]
-    main = next((score for score in applied if score.prominence == "main"), applied[0])
-    return sorted(scores.values(), key=lambda score: score is not main)
+    if name := task.name_main_score(benchmark.about):
+        scores |= {s.name: replace(s, prominence="usual") for s in task.declares if s.prominence == "main"}
+        candidates = [*task.list_aggregates(benchmark.about, False), *map(Estimator, scores.values())]
+        main = next(one for one in candidates if one.score.name == name)
+        main = replace(main, score=replace(main.score, prominence="main"))
+    else:
+        applied = [s for s in scores.values() if any(r.scores[s.name] is not None for r in benchmark.records)]
+        main = Estimator(next((score for score in applied if score.prominence == "main"), applied[0]))
+    return [main, *(Estimator(score) for score in scores.values() if score.name != main.score.name)]
 
 
 def _estimate_means(
-    records: Sequence[Record], scores: Sequence[Score], partial: Container[str]
+    records: Sequence[Record], estimators: Sequence[Estimator], partial: Container[str]
 ) -> dict[str, Estimate | EmptyEstimate]:
     """Return each score's mean and interval on these records. The `partial` ones are None for some instances."""
     design = SampleDesign.from_records(records)
     means: dict[str, Estimate | EmptyEstimate] = {}
-    for score in scores:
-        if score.name in partial:
+    for estimator in estimators:
+        if (score := estimator.score).is_aggregate:
+            means[score.name] = estimator.estimate_where_defined(records) or EmptyEstimate()
+        elif score.name in partial:
             means[score.name] = _estimate_partial_mean(records, score)
         else:
             means[score.name] = estimate_ci(score, [get_score(record, score.name) for record in records], design)

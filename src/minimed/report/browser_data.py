@@ -156,7 +156,7 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
     "cutAt" is the number of characters to which the note was truncated.
     """
     if score.name not in record.scores:  # runs that are ranked by an aggregate statistic may differ in their main score
-        score = entry.result.main
+        score = entry.result.main_of_instances
     value, judge_means, about = record.scores[score.name], record.grades.values(), entry.result.about
     task = get_task_type(about)
     worst, best = score.scale or (0, 1)

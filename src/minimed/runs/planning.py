@@ -249,6 +249,7 @@ def _apply_request_settings(
     """Record how the model is asked in the benchmark, so that the result states it."""
     stated_max_tokens = max_tokens if client.respects_max_tokens else None
     about = replace(benchmark.about, max_tokens=stated_max_tokens, positive=benchmark.positive)
+    about = replace(about, protocol="helm" if about.is_helm_subset else "default")
     system = benchmark.system
     if not client.imported_responses:  # imported responses keep what is known of their system prompt and parameters
         system, parameters = request.system or system, dict(request.params)

@@ -16,7 +16,7 @@ from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.registry import get_task_type
 from minimed.settings import SelectionSettings
-from minimed.types import Benchmark, Instance
+from minimed.types import Benchmark, Instance, is_any_label_rare
 
 Item = TypeVar("Item")
 
@@ -108,6 +108,8 @@ def select_helm_subset(instances: Sequence[Instance]) -> list[Instance]:
 
 def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchmark:
     """Apply `--subset`, `--limit` and `--truncate`, in that order, and record them in the benchmark's `about`."""
+    if not benchmark.about.limit:  # a sample could hide a rare label, or make one
+        benchmark = replace(benchmark, about=replace(benchmark.about, has_rare_label=_has_rare_label(benchmark)))
     if settings.subset and benchmark.about.subset != "helm":
         if not (kept := select_helm_subset(benchmark.instances)):
             raise InputError(f"{benchmark.name} has no instance in HELM's subset. Leave out --subset.")
@@ -129,6 +131,14 @@ def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchm
         about = replace(benchmark.about, truncate=settings.truncate, truncated=truncated)
         benchmark = replace(benchmark, instances=instances, about=about)
     return add_checksum(benchmark) if settings.subset or settings.limit or settings.truncate else benchmark
+
+
+def _has_rare_label(benchmark: Benchmark) -> bool:
+    """Return whether a label is rare. If the options vary between instances, a letter has no one meaning."""
+    instances = benchmark.instances
+    if not get_task_type(benchmark.about).has_classes or len({tuple(i.options.values()) for i in instances}) > 1:
+        return False
+    return is_any_label_rare(Counter(instance.truth for instance in instances), benchmark.positive)
 
 
 def _describe_selection(benchmark: Benchmark) -> str:

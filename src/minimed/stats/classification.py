@@ -5,6 +5,7 @@ A screening sets one class, the positive one, against all the others. A record's
 It is in the denominator of neither predictive value (PPV and NPV). Under a threshold, `flagged` replaces `answer`.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -165,6 +166,8 @@ def predicts_negative(record: Record) -> bool:
 
 def _list_correctness(records: Records) -> list[float]:
     """Return 1 for each record that is correctly predicted as positive or as negative, and 0 for the others."""
+    if records and not records[0].positive:  # each label is a class of its own
+        return [float(record.answer == record.truth) for record in records]
     return [
         float(predicts_positive(record) if is_positive(record) else predicts_negative(record)) for record in records
     ]
@@ -187,21 +190,24 @@ class _RecallEstimator(Estimator):
         return _list_correctness(records)
 
 
+def _get_stratum(record: Record) -> tuple[str, str]:
+    return record.scenario, str(is_positive(record)) if record.positive else record.truth
+
+
 class _BalancedAccuracyEstimator(Estimator):
     """Estimates (sensitivity + specificity) / 2, over the scenarios that have both positives and negatives.
 
-    A scenario's positives and its negatives are separate strata, which gives them equal weight.
+    Without a positive class, it is the mean of each label's accuracy. A scenario's classes are separate strata, which
+    gives them equal weight.
     """
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
-        mixed = _find_scenarios_with(is_positive, runs[0]) & _find_scenarios_with(_is_negative, runs[0])
-        return [index for index, record in enumerate(runs[0]) if record.scenario in mixed]
+        classes = Counter(scenario for scenario, _ in set(map(_get_stratum, runs[0])))
+        return [index for index, record in enumerate(runs[0]) if classes[record.scenario] > 1]
 
     def make_sample_design(self, records: Records) -> SampleDesign:
-        return SampleDesign(
-            [f"{record.scenario} {is_positive(record)}" for record in records],
-            SampleDesign.from_records(records).clusters,
-        )
+        strata = [" ".join(_get_stratum(record)) for record in records]
+        return SampleDesign(strata, SampleDesign.from_records(records).clusters)
 
     def list_values(self, records: Records) -> list[float]:
         return _list_correctness(records)
@@ -242,7 +248,10 @@ class _PredictiveValueEstimator(_ClassRatioEstimator):
         return _list_correctness(records)
 
 
-BALANCED_ACCURACY = _BalancedAccuracyEstimator(declare_score("balanced_accuracy", proportion=True))
+METHOD = "balanced_accuracy gives each class the same weight, however rare it is."
+BALANCED_ACCURACY = _BalancedAccuracyEstimator(
+    declare_score("balanced_accuracy", proportion=True, method=METHOD, is_aggregate=True)
+)
 SCREENING_ESTIMATORS = (
     _RecallEstimator(declare_score("sensitivity", proportion=True), is_positive),
     _RecallEstimator(declare_score("specificity", proportion=True), _is_negative),

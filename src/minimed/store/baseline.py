@@ -185,7 +185,7 @@ def _make_records(result: Result, rows: list[BaselineFileRow]) -> list[Record]:
     """Turn one scenario's rows into records without text. Raise ValueError if they do not match its result."""
     is_intact = all(
         row.position == index
-        and row.scores.keys() >= result.metrics.keys()
+        and row.scores.keys() >= {name for name, score in result.declared.items() if not score.is_aggregate}
         and row.counts.keys() == {name for name in result.fields if row.scores[name] is not None}
         for index, row in enumerate(rows)
     )

@@ -11,7 +11,7 @@ from typing import Any
 
 from minimed.errors import InputError
 from minimed.store.results import Result
-from minimed.types import Completion, digest, find_yes_option
+from minimed.types import Completion, digest, find_yes_option, is_any_label_rare
 from minimed.warnings import MODERATE, make_warning
 
 Json = dict[str, Any]
@@ -39,9 +39,19 @@ def upgrade_results(stored: Json) -> Json:
     for result in (*stored["results"], *stored["means"]):
         _add_warning_codes(result)
         result["about"].setdefault("task", _infer_task_name(result))
+        result["about"].setdefault("protocol", "helm")
+        result["about"].setdefault("has_rare_label", _infer_rare_label(result))
         if jury := result.get("jury"):
             jury.setdefault("rubric_source", jury["rubric"].partition("@")[0])
     return stored
+
+
+def _infer_rare_label(result: Json) -> bool:
+    """Return whether a label is rare among a result's instances, unless each has options of its own."""
+    about, confusion = result["about"], (result.get("choice") or {}).get("confusion", {})
+    have_one_meaning = about.get("positive") or about.get("classes") or any(result.get("choices", {}).values())
+    counts = {label: sum(answers.values()) for label, answers in confusion.items()}
+    return bool(have_one_meaning) and is_any_label_rare(counts, about.get("positive", ""))
 
 
 def _infer_task_name(result: Json) -> str:

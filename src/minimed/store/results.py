@@ -550,6 +550,11 @@ class Result:
         return self.declared[next(iter(self.metrics))]
 
     @property
+    def main_of_instances(self) -> Score:
+        """The score by which single instances are judged: the main one, or answer_match if that is an aggregate."""
+        return self.declared["answer_match"] if self.main.is_aggregate else self.main
+
+    @property
     def figures(self) -> dict[str, Estimate | EmptyEstimate]:
         """The estimates that a short table shows: each score that is not a "detail", then any `ChoiceStats.figures`."""
         figures = {name: value for name, value in self.metrics.items() if self.declared[name].prominence != "detail"}

@@ -7,19 +7,21 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from minimed.metrics.exact_match import EXACT_MATCH
 from minimed.metrics.metric import declare_score
-from minimed.stats.classification import MACRO_F1, SCREENING_ESTIMATORS, summarize_screening
+from minimed.stats.classification import BALANCED_ACCURACY, MACRO_F1, SCREENING_ESTIMATORS, summarize_screening
 from minimed.stats.estimator import Estimator
 from minimed.stats.prevalence import project_to_prevalence
-from minimed.store.results import ChoiceStats, Record, Result, Screening, get_class_statistics, get_estimate
+from minimed.store.results import ChoiceStats, Record, Result, Screening, get_estimate
 from minimed.tasks.task import Subgroups, TaskType
-from minimed.types import About, Benchmark, Notice
+from minimed.types import About, Benchmark, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
-# The main score of these tasks follows HELM, and is strict about the response's form. answer_match is lenient.
-ANSWER_MATCH = declare_score("answer_match", proportion=True)
+# HELM's scores of these tasks are strict about the response's form. answer_match is not.
+METHOD = "answer_match reads the answer from a response in any form, such as a sentence."
+ANSWER_MATCH = declare_score("answer_match", proportion=True, prominence="main", method=METHOD)
 UNPARSED = "none"  # the confusion matrix's column for responses with no readable answer
-FORMAT_GAP = 0.05  # a difference between the main score and answer_match that deserves a warning
+FORMAT_GAP = 0.05  # a difference between HELM's score and answer_match that deserves a warning
 NEARLY_ALL = 0.9
 
 
@@ -27,10 +29,23 @@ class Classification(TaskType):
     """Adds the majority baseline, a confusion matrix, macro-F1 and screening figures."""
 
     has_classes = True
+    helm_score = EXACT_MATCH.name
 
     @abstractmethod
     def list_classes(self, choices: Mapping[str, str]) -> Sequence[str]:
         """Return the classes of a benchmark that has these `choices`."""
+
+    def name_main_score(self, about: About) -> str:
+        if about.has_rare_label and about.protocol != "helm":
+            return BALANCED_ACCURACY.score.name
+        return super().name_main_score(about)
+
+    def score_baseline_by(self, score: Score, records: Sequence[Record]) -> float | None:
+        if score.name != BALANCED_ACCURACY.score.name:
+            return self.score_baseline(records) if score.name in (ANSWER_MATCH.name, self.helm_score) else None
+        constant = [replace(record, answer=records[0].truth, flagged="") for record in records]  # any label would do
+        estimate = BALANCED_ACCURACY.estimate_where_defined(constant)
+        return estimate.mean if estimate else None
 
     def score_baseline(self, records: Sequence[Record]) -> float:
         """Return the share of the commonest label. For a group of benchmarks, return the mean of the shares."""
@@ -74,7 +89,7 @@ class Classification(TaskType):
         return summarize_screening(records)
 
     def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
-        return [MACRO_F1, *(SCREENING_ESTIMATORS if about.positive else ())]
+        return [MACRO_F1, *(SCREENING_ESTIMATORS if about.positive else [BALANCED_ACCURACY])]
 
     def find_warnings(
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
@@ -85,15 +100,15 @@ class Classification(TaskType):
         """
         if is_trivial:
             return
-        strict, lenient = get_estimate(result, result.main.name), get_estimate(result, ANSWER_MATCH.name)
-        accuracy = strict
-        if abs(lenient.mean - strict.mean) >= FORMAT_GAP:
-            effect = "costing" if lenient.mean > strict.mean else "flattering"
-            figure = f"{strict.mean:.3f} where answer_match is {lenient.mean:.3f}"
+        accuracy, majority = result.metrics[result.main.name], result.baseline_score or 0
+        lenient = get_estimate(result, ANSWER_MATCH.name)
+        if result.main.name == self.helm_score and abs(lenient.mean - (accuracy.mean or 0)) >= FORMAT_GAP:
+            effect = "costing" if lenient.mean > (accuracy.mean or 0) else "flattering"
+            figure = f"{accuracy.mean:.3f} where answer_match is {lenient.mean:.3f}"
             yield make_warning("format_gap", figure, effect=effect, method=result.main.method)
             accuracy = lenient
-        majority = get_class_statistics(result).majority
-        if lenient.mean < NEARLY_ALL and (constant := list(self._check_constant_answer(records, flags_not_to_suggest))):
+        is_poor = (accuracy.mean or 0) < NEARLY_ALL
+        if is_poor and (constant := list(self._check_constant_answer(records, flags_not_to_suggest))):
             yield from constant
         elif accuracy.ci and accuracy.ci[1] < majority:
             yield make_warning("below_majority", f"{majority:.3f}")

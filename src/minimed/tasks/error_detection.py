@@ -53,6 +53,7 @@ class ErrorDetection(Classification):
     name = "error_detection"
     max_tokens = 256
     declares = (FLAG, ANSWER_MATCH, SENTENCE)
+    helm_score = FLAG.name
     default_metrics = (FLAG.name,)
 
     def list_classes(self, choices: Mapping[str, str]) -> Sequence[str]:

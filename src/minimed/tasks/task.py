@@ -25,6 +25,7 @@ class TaskType(ABC):
         name: Stored with each result, so that the task type can be found again. It must never change.
         max_tokens: The most tokens in a response, unless the scenario or the user says otherwise.
         declares: A description of each score that `score_answer` gives.
+        helm_score: The name of HELM's main score, if that is not the one that minimed leads with.
         baseline: The name of the trivial model that suits this task.
         baseline_heading: The heading of the column with that model's score.
         baseline_description: What that model does, to follow the words "the score of".
@@ -33,12 +34,12 @@ class TaskType(ABC):
         has_options: The answer is an option's letter, so a model can give a probability for each.
         has_fields: The answer has several values, which are counted apart. They are as private as the notes.
         accepts_empty: An empty response is an answer, so a run that has no others still gets scores.
-        has_rare_positives: Accuracy says little, so a short table also shows balanced accuracy.
     """
 
     name: str
     max_tokens = 512
     declares: Sequence[Score] = ()
+    helm_score = ""
     baseline = "baseline/majority"
     baseline_heading = "majority"
     baseline_description = "always giving the commonest label"
@@ -47,7 +48,6 @@ class TaskType(ABC):
     has_options = False
     has_fields = False
     accepts_empty = False
-    has_rare_positives = False
 
     def configure(self, about: About) -> "TaskType":
         """Return this task type for one benchmark. Only a task type that a scenario can adjust needs to override it."""
@@ -61,6 +61,12 @@ class TaskType(ABC):
     def default_metrics(self) -> Sequence[str]:
         """The metrics that a run gets by default. Unless the task is free text, this names `score_answer` itself."""
         return (self.name,)
+
+    def name_main_score(self, about: About) -> str:
+        """Return the name of the score that leads a result, or "" if that depends on the run's metrics."""
+        if about.protocol == "helm" and self.helm_score:
+            return self.helm_score
+        return next((s.name for s in self.declares if s.prominence == "main" and s.name != self.helm_score), "")
 
     @abstractmethod
     def parse_answer(self, instance: Instance, response: str) -> str | None:
@@ -98,6 +104,11 @@ class TaskType(ABC):
         """Return the trivial model's main score on these instances, if it is known without running that model."""
         return None
 
+    def score_baseline_by(self, score: Score, records: Sequence[Record]) -> float | None:
+        """Return the trivial model's value of any score on these instances, or None if it is not known."""
+        is_known = score.prominence == "main" and score.kind == "built_in" and self.has_baseline_for(score)
+        return self.score_baseline(records) if is_known else None
+
     def is_leaked(self, instance: Instance) -> bool:
         """Return whether the prompt gives the reference away. Only free text can."""
         return False
@@ -123,10 +134,11 @@ class TaskType(ABC):
         return {}
 
     def list_estimators(self, result: Result) -> list[Estimator]:
-        """Return an estimator for each statistic by which two runs can be compared."""
-        means = [Estimator(result.declared[name]) for name in result.metrics]  # `declared` describes each score
+        """Return an estimator for each statistic by which two runs can be compared, the main one first."""
+        means = [Estimator(score) for name in result.metrics if not (score := result.declared[name]).is_aggregate]
         has_probabilities = bool(result.choice and result.choice.off_options is not None)
-        return [*means, *self.list_aggregates(result.about, has_probabilities)]
+        estimators = [*means, *self.list_aggregates(result.about, has_probabilities)]
+        return sorted(estimators, key=lambda one: one.score.name != next(iter(result.metrics), ""))
 
     def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
         """Return an estimator for each of this task's statistics that is not the mean of a score, such as macro-F1."""

@@ -168,7 +168,6 @@ def rank_runs(
 ) -> list[LeaderboardRow]:
     """Return a leaderboard row for each run whose score can be estimated, the best first."""
     score, ranking = estimator.score, []
-    is_main = score.prominence == "main" and score.kind == "built_in" and task.has_baseline_for(score)
     for label, counted, records in zip(labels, split_by_run(estimator, rows), zip(*rows, strict=True), strict=True):
         if estimate := estimator.estimate(counted):
             row = LeaderboardRow(
@@ -181,7 +180,7 @@ def rank_runs(
                 screening=task.summarize_screening(records),
                 cost_per_1000=compute_cost_per_1000(records),
                 fields=task.summarize_fields(records),
-                baseline_score=task.score_baseline(records) if is_main else None,
+                baseline_score=task.score_baseline_by(score, records),
             )
             ranking.append(row)
     return sorted(ranking, key=lambda row: row.mean, reverse=score.higher_is_better is not False)

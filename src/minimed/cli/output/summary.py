@@ -59,7 +59,7 @@ def _make_result_rows(result: Result) -> Iterator[list[object]]:
         screening = get_class_statistics(result).screening
         if screening and not screening.ppv:  # the model never gave the positive answer
             yield ["", "", "ppv", "none"]
-        if screening and screening.balanced_accuracy and get_task_type(result.about).has_rare_positives:
+        if screening and screening.balanced_accuracy and result.about.has_rare_label and not main.is_aggregate:
             yield _make_metric_row("", "", "balanced_accuracy", screening.balanced_accuracy)
     for status in UNANSWERED:
         if n := result.statuses.get(status):

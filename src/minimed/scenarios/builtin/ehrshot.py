@@ -67,7 +67,6 @@ class OutcomePrediction(MultipleChoice):
     """Multiple choice that says how many of HELM's labels belong to other rows."""
 
     name = "outcome_prediction"
-    has_rare_positives = True
 
     def find_warnings(
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
