@@ -8,8 +8,8 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping
-from numbers import Real
+from collections.abc import Hashable, Mapping
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -31,27 +31,60 @@ RESERVED_PARAMETERS = {
 }
 
 
-def accept_any(flag: str, value: Any) -> Any:
-    """Return the value as it is."""
+def parse_switch(flag: str, value: Any) -> bool:
+    """Require True or False. Python would take the text "no" for True."""
+    if not isinstance(value, Hashable) or value not in (True, False):
+        raise InputError(f"`{_name_keyword(flag)}` must be True or False.")
+    return bool(value)
+
+
+def parse_text(flag: str, value: Any) -> str:
+    """Require a string."""
+    if not isinstance(value, str):
+        raise InputError(f"`{_name_keyword(flag)}` must be text.")
     return value
+
+
+def parse_texts(flag: str, value: Any) -> list[str]:
+    """Require a string, or a list of them."""
+    return [parse_text(flag, text) for text in parse_list(flag, value)]
+
+
+def parse_function(flag: str, value: Any) -> Any:
+    """Require something that can be called."""
+    if not callable(value):
+        raise InputError(f"`{_name_keyword(flag)}` must be a function.")
+    return value
+
+
+def parse_name_or_path(flag: str, value: Any) -> str | Path:
+    """Require a string, which stays as it is, or a path."""
+    return value if isinstance(value, str) else parse_path(flag, value)
+
+
+def _name_keyword(flag: str) -> str:
+    """Return an option's name in Python, for a mistake that the command line cannot make."""
+    return flag.removeprefix("--").replace("-", "_")
 
 
 def parse_count(flag: str, value: Any) -> int:
     """Require a whole number above 0."""
-    if not (isinstance(value, int) and value > 0):
+    if isinstance(value, bool) or not (isinstance(value, Integral) and int(value) > 0):
         raise InputError(f"{flag} must be a whole number above 0.")
-    return value
+    return int(value)
 
 
 def parse_seconds(flag: str, value: Any) -> float:
     """Require a finite number above 0."""
-    if not (isinstance(value, int | float) and 0 < value < math.inf):
+    if isinstance(value, bool) or not (isinstance(value, int | float) and 0 < value < math.inf):
         raise InputError(f"{flag} must be a number of seconds above 0.")
     return value
 
 
 def parse_path(flag: str, value: Any) -> Path:
     """Return the path, with any ~ expanded."""
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"`{_name_keyword(flag)}` must be a path.")
     return Path(value).expanduser()
 
 
@@ -95,7 +128,7 @@ def parse_columns(flag: str, value: Any) -> list[str]:
 
 def parse_table_source(flag: str, value: Any) -> Path | list[dict[str, Any]]:
     """Return a path, or the rows of a pandas DataFrame. A DataFrame is recognised without importing pandas."""
-    name = flag.removeprefix("--")
+    name = _name_keyword(flag)
     if isinstance(value, str | os.PathLike):
         return Path(value).expanduser()
     if not all(hasattr(value, member) for member in ("columns", "index", "notna", "to_dict")):

@@ -11,13 +11,12 @@ from types import MappingProxyType
 from typing import Any
 
 from minimed import option_parsers as parsers
-from minimed.types import Client, Instance, Metric
+from minimed.types import GENEROUS_MAX_TOKENS, Client, Instance, Metric
 
 Model = str | Client | Callable[[str], str | Mapping[str, float]]
 MetricChoice = str | Metric | Callable[[Instance, str], Any]
 ProgressCallback = Callable[[str, int, int], None]
 
-REASONING_MAX_TOKENS = 4000
 DEFAULT_TIMEOUT = 300.0
 DEFAULT_PATIENCE = 30.0
 DEFAULT_MAX_CONCURRENCY = 16
@@ -39,7 +38,7 @@ class SourceSettings:
         "The scenario's table or folder, or a pandas DataFrame. Without it, public benchmarks are downloaded.",
     )
     rows: Sequence[Mapping[str, Any]] | None = field(default=None, repr=False)  # when `data` was given a DataFrame
-    skip_bad_rows: bool = option(False, parsers.accept_any, "Leave out rows that cannot be read, instead of raising.")
+    skip_bad_rows: bool = option(False, parsers.parse_switch, "Leave out rows that cannot be read, instead of raising.")
     by: Sequence[str] = option(
         (), parsers.parse_columns, "A column, or a list of columns, by whose values every result is also reported."
     )
@@ -63,7 +62,9 @@ class SourceSettings:
 class SelectionSettings:
     """Which of the instances to use, and how much of each note."""
 
-    subset: str | None = option(None, parsers.parse_subset, '"helm" uses only the instances that HELM uses.')
+    subset: str | None = option(
+        None, parsers.parse_subset, '"helm" follows HELM: its instances, labels, token limits and main scores.'
+    )
     limit: int | None = option(None, parsers.parse_count, "Use a sample of this many instances of each benchmark.")
     truncate: int | None = option(None, parsers.parse_count, "Keep only this many characters of each note.")
 
@@ -73,16 +74,20 @@ class RequestSettings:
     """What goes into each request to the model under test."""
 
     reasoning: bool = option(
-        False, parsers.accept_any, f"Allow {REASONING_MAX_TOKENS:,} tokens, for a model that thinks before it answers."
+        False, parsers.parse_switch, f"Fix the token limit at {GENEROUS_MAX_TOKENS:,}, thinking included."
     )
     max_tokens: int | None = option(
-        None, parsers.parse_count, "The most tokens in a response. By default the scenario decides."
+        None, parsers.parse_count, "Fix the most tokens in a response. By default a model gets the room it needs."
     )
     probabilities: bool = option(
-        False, parsers.accept_any, "Get the probability of each multiple-choice option, for AUROC and the Brier score."
+        False,
+        parsers.parse_switch,
+        "Get the probability of each multiple-choice option, for AUROC and the Brier score.",
     )
     json_schema: bool = option(
-        False, parsers.accept_any, "Also send the JSON schema of an extraction's fields, for servers that enforce one."
+        False,
+        parsers.parse_switch,
+        "Also send the JSON schema of an extraction's fields, for servers that enforce one.",
     )
     system: str = option("", parsers.parse_system_prompt, "A system prompt. It replaces the scenario's.")
     params: Mapping[str, Any] = option(
@@ -99,9 +104,9 @@ class ServerSettings:
     """Where the models are, what they cost, and how hard to press them."""
 
     base_url: str | None = option(
-        None, parsers.accept_any, "The URL of the model's server. It also serves the judges of the same provider."
+        None, parsers.parse_text, "The URL of the model's server. It also serves the judges of the same provider."
     )
-    judge_base_url: str | None = option(None, parsers.accept_any, "The URL of the judges' server.")
+    judge_base_url: str | None = option(None, parsers.parse_text, "The URL of the judges' server.")
     prices: Mapping[str, tuple[float, float]] = option(
         NOTHING,
         parsers.parse_prices,
@@ -139,11 +144,13 @@ class GradingSettings:
     )
     jury: Path | None = option(None, parsers.parse_path, "A YAML file that lists judges. `judges` adds to them.")
     rubric: str | Path | None = option(
-        None, parsers.accept_any, "The judges' instructions: \"helm\" for HELM's, or a file. By default the scenario's."
+        None,
+        parsers.parse_name_or_path,
+        "The judges' instructions: \"helm\" for HELM's, or a file. By default the scenario's.",
     )
     floor_rejected: bool = option(
         False,
-        parsers.accept_any,
+        parsers.parse_switch,
         "Give the worst score to a prompt that the server refuses for an unknown reason. "
         "Otherwise such a prompt leaves the run incomplete.",
     )
@@ -175,16 +182,18 @@ class StorageSettings:
     name: Sequence[str] = option(
         (), parsers.parse_names, "What tables and figures call the model. A list follows the order of the models."
     )
-    no_cache: bool = option(False, parsers.accept_any, "Neither read nor fill the cache of responses that runs share.")
+    no_cache: bool = option(
+        False, parsers.parse_switch, "Neither read nor fill the cache of responses that runs share."
+    )
     fresh: bool = option(
         False,
-        parsers.accept_any,
+        parsers.parse_switch,
         "Ask the model again for everything, whatever the folder and the cache hold. No stored response is deleted, "
         "and the same call resumes an incomplete run.",
     )
     ask_again: bool = option(
         False,
-        parsers.accept_any,
+        parsers.parse_switch,
         "Ask once more for the instances that a content filter blocked, that were too long, or that the server "
         "rejected.",
     )
@@ -194,9 +203,9 @@ class StorageSettings:
 class NetworkSettings:
     """Which hosts may be reached."""
 
-    offline: bool = option(False, parsers.accept_any, "Reach only this machine, and download nothing.")
+    offline: bool = option(False, parsers.parse_switch, "Reach only this machine, and download nothing.")
     allow_hosts: Sequence[str] = option(
-        (), parsers.parse_list, "The hosts that may receive private notes. By default only this machine may."
+        (), parsers.parse_texts, "The hosts that may receive private notes. By default only this machine may."
     )
 
 
@@ -220,7 +229,7 @@ class Settings:
     storage: StorageSettings = field(default_factory=StorageSettings)
     network: NetworkSettings = field(default_factory=NetworkSettings)
     progress: ProgressCallback | None = option(
-        None, parsers.accept_any, "A function of (step, done, total) that is called as the work advances."
+        None, parsers.parse_function, "A function of (step, done, total) that is called as the work advances."
     )
     dry_run: bool = False  # only the command line sets it
 

@@ -8,7 +8,7 @@ whose results minimed reproduces.
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,8 @@ Status = Literal["ok", "empty", "blocked", "too_long", "rejected", "failed"]  # 
 FieldType = Literal["choice", "number", "date", "text", "list"]
 UNANSWERED = ("blocked", "too_long", "rejected")  # the server gave no response, so the instance gets the worst score
 SMALLEST_MAX_TOKENS = 16  # the token limit that is sent to a model that refuses a smaller one
+# Room to answer: a short answer's first token limit and its last, and the last limit of a model that thinks.
+FIRST_MAX_TOKENS, GENEROUS_MAX_TOKENS, MAX_TOKENS_WITH_THINKING = 256, 4000, 16_000
 MAX_PRIVATE_GROUPS = 20  # the most subgroups in a column of private data, since more could identify a patient
 CUSTOM: Final = "own"  # the stored word for a score or rubric that the user wrote
 JURY = "jury"  # the name of the judges' score, and of its metric
@@ -294,6 +296,9 @@ class Procedure:
         protocol: "helm" if the token limits and the main score are HELM's, and no request was asked twice. That holds
             under `--subset helm`, and for the runs of releases before 0.3.
         has_rare_label: Whether a label is rare in the whole table, so that accuracy would reward ignoring it.
+        has_room: Whether minimed chose the token limit. Thinking then did not count against it, and a short answer
+            that was cut off all the same is unanswered.
+        estimated_tokens: How many tokens a bare answer may need, if that depends on the data.
     """
 
     prompt_hash: str = ""
@@ -319,6 +324,8 @@ class Procedure:
     prevalence: float | None = None
     protocol: Literal["default", "helm"] = "default"
     has_rare_label: bool = False
+    has_room: bool = False
+    estimated_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -396,6 +403,9 @@ class Request:
         parameters: Extra fields for the body of the request, such as {"temperature": 0.7}.
         trial: Which asking of this request it is, from 0. A later one needs a new response from the model.
         json_schema: The JSON schema that the response must follow. It is empty if there is none.
+        first_max_tokens: The limit to try first, if minimed may change it so that the model can finish. It is 0 if
+            `max_tokens` is fixed. A custom client needs to heed only `max_tokens`.
+        read_choice: Returns the option that a response chooses, so that an in-process model can stop once it has.
     """
 
     prompt: str
@@ -407,6 +417,13 @@ class Request:
     parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
     trial: int = 0
     json_schema: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    first_max_tokens: int = 0
+    read_choice: Callable[[str], str | None] | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def least_max_tokens(self) -> int:
+        """The limit that must fit in the model's context. A short answer can do with a single token."""
+        return 1 if 0 < self.first_max_tokens < self.max_tokens else self.max_tokens
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -450,6 +467,8 @@ class Completion:
             There is one mapping for each lead, or a single one if the request has no leads.
         usage: The token counts in the server's own form, which tell cached tokens apart. They refine the cost.
         service_tier: The tier at which the server processed the request, such as "priority", if it says.
+        had_room: Whether a fixed token limit might have given another response. minimed sets it.
+        discarded_tokens: The input and output tokens of earlier attempts that were cut off. minimed sets it.
     """
 
     text: str
@@ -466,6 +485,8 @@ class Completion:
     probabilities: tuple[Mapping[str, float], ...] = field(default=(), hash=False)
     usage: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
     service_tier: str = ""
+    had_room: bool = False
+    discarded_tokens: tuple[int, int] = (0, 0)
 
     @property
     def starved(self) -> bool:

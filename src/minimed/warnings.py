@@ -81,21 +81,22 @@ MESSAGES = {
     "constant_answer": Message(
         MODERATE,
         '{figure} replies are "{answer}", so the score says little.',
-        {
-            "--max-tokens": "If they are cut-off sentences, try --max-tokens 64.",
-            "--probabilities": "--probabilities shows whether it can rank the notes all the same.",
-        },
+        {"--probabilities": "--probabilities shows whether it can rank the notes all the same."},
         severe_if_common=True,
     ),
     "unreadable_answers": Message(
         MODERATE,
         "{figure} replies give no answer that can be read, so the score says little.",
-        {"--max-tokens": "If they are cut-off sentences, try --max-tokens 64."},
         severe_if_common=True,
     ),
     "below_majority": Message(SEVERE, "Clearly below always giving the commonest label, which scores {figure}."),
     "not_above_majority": Message(
         SEVERE, "Not clearly above always giving the commonest label, which scores {figure}."
+    ),
+    "probabilities_withheld": Message(
+        MODERATE,
+        "There is no AUROC or Brier score: over a quarter of the responses have no probabilities, or do not start with "
+        "an option's letter.",
     ),
     "no_probabilities": Message(
         MODERATE,

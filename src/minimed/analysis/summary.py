@@ -6,23 +6,24 @@ a group's mean, or the result of a benchmark that stands alone.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from statistics import fmean
 
-from minimed.analysis.diagnostics.judges import describe_failed_judge
+from minimed.analysis.diagnostics.problems import find_problems
 from minimed.analysis.diagnostics.results import find_result_warnings, find_run_warnings
+from minimed.analysis.graded import GradedBenchmark
 from minimed.analysis.jury import summarize_jury
 from minimed.analysis.overview import make_overview
 from minimed.analysis.requirements import check_requirements
 from minimed.analysis.signature import make_signature
 from minimed.analysis.subgroups import count_gap_tests, find_gap_warnings, find_subgroups
-from minimed.analysis.trials import measure_stability
-from minimed.judges.rubric import Rubric
+from minimed.analysis.trials import summarize_trials
+from minimed.metrics.probabilities import BRIER
 from minimed.scenarios.medhelm import Skipped
 from minimed.scenarios.registry import get_task_type
-from minimed.stats.estimator import Estimator
+from minimed.stats.estimator import Estimator, find_estimator
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import (
@@ -30,28 +31,15 @@ from minimed.store.results import (
     Estimate,
     ModelSummary,
     Record,
+    Requirement,
     Result,
     Slice,
     Summary,
     count_instances,
     get_score,
 )
-from minimed.types import UNANSWERED, About, Funnel, Score, digest
-from minimed.warnings import sort_warnings
-
-
-@dataclass(frozen=True)
-class GradedBenchmark:
-    """One benchmark's records, or the pooled records of a group such as CLEAR's conditions."""
-
-    scenario: str
-    about: About
-    choices: Mapping[str, str]
-    records: Sequence[Record]
-    declared: Sequence[Score]  # what each of the records' scores means
-    rubric: Rubric | None  # None if no jury graded it
-    custom_metrics: tuple[str, ...] = ()
-    conditions: int | None = None  # how many benchmarks were pooled, if any were
+from minimed.types import UNANSWERED, Funnel, Score, digest
+from minimed.warnings import make_warning, sort_warnings
 
 
 def summarize_run(
@@ -71,26 +59,26 @@ def summarize_run(
     headlines = [
         _pool_benchmarks(name, members) if len(members) > 1 else members[0] for name, members in groups.items()
     ]
-    problems = tuple(
-        failures or [*_find_problems(headlines, judges, flags_not_to_suggest), *_find_unscored(benchmarks)]
-    )
+    problems = tuple(failures or find_problems(benchmarks, headlines, model, judges, flags_not_to_suggest))
     # The number of tests for a difference between subgroups, for which their p-values are corrected.
     gap_tests = sum(count_gap_tests(headline.records, headline.about) for headline in headlines)
 
     def make_result(benchmark: GradedBenchmark) -> Result:
         result = _make_unscored_result(benchmark, model, judges)
         if problems:
-            return replace(result, n=count_instances(benchmark.records))
+            return result
         result = _add_pass_rate(result, benchmark) if benchmark.about.tests else _add_scores(result, benchmark, judges)
-        unsorted = list(find_result_warnings(result, benchmark.records, model, flags_not_to_suggest))
+        unsorted = find_result_warnings(result, benchmark.records, model, flags_not_to_suggest)
+        if any(score.name == BRIER.name for score in benchmark.declared) and BRIER.name not in result.metrics:
+            unsorted.append(make_warning("probabilities_withheld"))
         # Testing each condition for gaps as well would only add chances of a false alarm.
         if any(benchmark is headline for headline in headlines):
             unsorted += find_gap_warnings(benchmark.records, benchmark.about, result.main_of_instances, gap_tests)
         warnings = sort_warnings(unsorted)
         result = replace(result, warnings=tuple(warning.text for warning in warnings), notices=warnings)
-        return _add_trials(result, benchmark.records)
+        return summarize_trials(result, benchmark.records)
 
-    run_warnings = sort_warnings(find_run_warnings(model, judges, flags_not_to_suggest))
+    run_warnings = sort_warnings(find_run_warnings(model, judges))
     summary = Summary(
         complete=not problems,
         results=list(map(make_result, benchmarks)),
@@ -108,14 +96,12 @@ def summarize_run(
         return summary
     records = {headline.scenario: headline.records for headline in headlines}
     outcomes = (check_requirements(required, result, records[result.scenario], model) for result in summary.headlines)
-    return replace(summary, requirements=tuple(chain.from_iterable(outcomes)))
-
-
-def _add_trials(result: Result, records: Sequence[Record]) -> Result:
-    """Add how the trials differed, and make `n` count instances. The warnings before this step count responses."""
-    if result.about.trials == 1:
-        return result
-    return replace(result, n=count_instances(records), stability=measure_stability(result, records))
+    requirements = tuple(chain.from_iterable(outcomes))
+    # A score that was withheld, such as AUROC, must not pass by its absence.
+    estimators = [one for result in summary.headlines for one in get_task_type(result.about).list_estimators(result)]
+    withheld = [(name, value) for name, value in required.items() if not find_estimator(estimators, name)]
+    failed = (Requirement(headlines[0].scenario, name, value, True, None, None, False) for name, value in withheld)
+    return replace(summary, requirements=(*requirements, *failed))
 
 
 def _group_benchmarks(benchmarks: Sequence[GradedBenchmark]) -> dict[str, list[GradedBenchmark]]:
@@ -124,66 +110,6 @@ def _group_benchmarks(benchmarks: Sequence[GradedBenchmark]) -> dict[str, list[G
     for benchmark in benchmarks:
         groups[benchmark.about.group or benchmark.scenario].append(benchmark)
     return groups
-
-
-def _has_usable_response(benchmark: GradedBenchmark) -> bool:
-    accepts_empty = get_task_type(benchmark.about).accepts_empty
-    return any(
-        record.status == "ok" or (accepts_empty and record.status == "empty" and not record.completion.starved)
-        for record in benchmark.records
-    )
-
-
-def skip_unanswered(benchmarks: Sequence[GradedBenchmark], skipped: Skipped) -> tuple[list[GradedBenchmark], Skipped]:
-    """Move each of MedHELM's benchmarks that got no usable response to the skipped ones, unless none would be left.
-
-    Otherwise one benchmark whose records are too long for the model would leave all the others without scores.
-    """
-    kept, unanswered = [], {}
-    for name, members in _group_benchmarks(benchmarks).items():
-        if any(map(_has_usable_response, members)):
-            kept += members
-        else:
-            statuses = Counter(record.status for member in members for record in member.records)
-            unanswered[name] = f"no usable reply ({statuses.most_common(1)[0][0].replace('_', ' ')})"
-    return (kept, {**skipped, **unanswered}) if kept else (list(benchmarks), skipped)
-
-
-def _find_problems(
-    benchmarks: Sequence[GradedBenchmark], judges: Sequence[ModelSummary], flags_not_to_suggest: Container[str]
-) -> Iterator[str]:
-    """Yield why a run that got every response still has no scores: no usable response, or no valid verdict."""
-    for benchmark in benchmarks:
-        statuses = Counter[str](record.status for record in benchmark.records)
-        if not _has_usable_response(benchmark) and not benchmark.about.tests:  # a test's case simply fails
-            counts = ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
-            hint = _suggest_fix(statuses, benchmark.about, flags_not_to_suggest)
-            yield f"{benchmark.scenario} got no usable reply ({counts}). {hint}."
-    for judge in judges:
-        causes = Counter(r.verdicts[judge.name].invalid for b in benchmarks for r in b.records if r.verdicts)
-        has_valid_verdict = "" in causes  # a valid verdict has no cause
-        if causes and not has_valid_verdict:
-            yield describe_failed_judge(judge.name, causes, next(b.rubric for b in benchmarks if b.rubric))
-
-
-def _find_unscored(benchmarks: Sequence[GradedBenchmark]) -> Iterator[str]:
-    """Yield a problem for each benchmark whose only metrics are custom ones that gave None for every instance."""
-    for benchmark in benchmarks:
-        if all(score is None for record in benchmark.records for score in record.scores.values()):
-            yield f"{benchmark.scenario} has no score: each metric gave None for every instance. Check what it returns."
-
-
-def _suggest_fix(statuses: Container[str], about: About, flags_not_to_suggest: Container[str]) -> str:
-    """Return what to do about a benchmark whose responses have only these statuses."""
-    if not about.max_tokens:
-        return "Check where the replies came from"
-    if "too_long" in statuses:
-        shorten = "Cut the notes shorter" if "--truncate" in flags_not_to_suggest else "Use --truncate"
-        resend = "" if "--ask-again" in flags_not_to_suggest else " with --ask-again"
-        return f"{shorten}, or a longer context{resend}"
-    if "empty" in statuses:
-        return "Raise the token budget, or check the server"
-    return "Use another model"
 
 
 def _pool_benchmarks(name: str, members: Sequence[GradedBenchmark]) -> GradedBenchmark:
@@ -216,7 +142,7 @@ def _make_unscored_result(benchmark: GradedBenchmark, model: ModelSummary, judge
     rubric = benchmark.rubric.label if benchmark.rubric else ""
     return Result(
         scenario=benchmark.scenario,
-        n=len(records),
+        n=count_instances(records),
         signature=make_signature(
             name, count_instances(records), benchmark.about, model, judges, rubric, benchmark.custom_metrics
         ),

@@ -5,13 +5,43 @@ Each trial is a record of its own. An instance's trials have one prompt, so inte
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 from minimed.scenarios.registry import get_task_type
 from minimed.store.results import Record, Result, Stability
+from minimed.types import Counts
 
 
-def measure_stability(result: Result, records: Sequence[Record]) -> Stability:
+def summarize_trials(result: Result, records: Sequence[Record]) -> Result:
+    """Return the result with how its trials differed, and with each count as its mean over the trials."""
+    if (trials := result.about.trials) == 1:
+        return result
+
+    def divide(count: Any) -> Any:
+        if isinstance(count, dict):
+            return {name: divide(one) for name, one in count.items()}
+        if isinstance(count, tuple):
+            return tuple(map(divide, count))
+        return round(count / trials, 2) if count % trials else count // trials
+
+    def divide_fields(owner: Any, *names: str) -> Any:
+        return owner and replace(owner, **{name: divide(getattr(owner, name)) for name in names})
+
+    jury = divide_fields(result.jury, "fallbacks")
+    judges = [divide_fields(j, "valid", "invalid", "distribution", "repaired") for j in jury.judges] if jury else []
+    return replace(
+        result,
+        statuses=divide(result.statuses),
+        choice=divide_fields(result.choice, "unparsed", "confusion"),
+        fields={name: divide_fields(field, *Counts._fields) for name, field in result.fields.items()},
+        jury=jury and replace(jury, judges=judges),
+        stability=_measure_stability(result, records),
+    )
+
+
+def _measure_stability(result: Result, records: Sequence[Record]) -> Stability:
     """Return the main score of each trial, and the share of instances whose outcome was not always the same."""
     score, task = result.main, get_task_type(result.about)
     outcomes: defaultdict[tuple[str, str], set[object]] = defaultdict(set)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minimed.errors import InputError, convert_os_errors
+from minimed.option_parsers import parse_switch
 
 if TYPE_CHECKING:
     from minimed.analysis.compare.compare import Comparison
@@ -50,7 +51,12 @@ def compare(
     metrics = [metric] if isinstance(metric, str) else list(metric or ())
     listed = [run for one in runs for run in ([one] if isinstance(one, str) or not isinstance(one, Iterable) else one)]
     with convert_os_errors():
-        return compare_runs([open_comparable(run) for run in listed], metrics, require_no_worse, fail_if_worse)
+        return compare_runs(
+            [open_comparable(run) for run in listed],
+            metrics,
+            require_no_worse,
+            parse_switch("fail_if_worse", fail_if_worse),
+        )
 
 
 def write_report(
@@ -97,7 +103,9 @@ def write_report(
         test_runs = [run for run in opened if run.summary.is_unit_test]
         model_runs = [run for run in opened if not (run.summary.is_audit or run.summary.is_unit_test)]
         audits = [run for run in opened if run.summary.is_audit] or _find_matching_audits(model_runs)
-        write_report_file(model_runs, audits, test_runs, path, include_private_text, metric)
+        write_report_file(
+            model_runs, audits, test_runs, path, parse_switch("include_private_text", include_private_text), metric
+        )
     return path
 
 

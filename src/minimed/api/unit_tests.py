@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from minimed.api.running import isolate_python_models, plan_models
 from minimed.errors import InputError, MinimedError, convert_os_errors
+from minimed.option_parsers import parse_switch
 from minimed.options import UnitTestOptions, accept_options, parse_settings, reject_other_options
 from minimed.settings import Model, Settings
 from minimed.types import UnitTest
@@ -58,7 +59,7 @@ def run_tests(
     with convert_os_errors():
         plans = plan_tests(tests, models, [only] if isinstance(only, str) else list(only or ()), settings)
         plans = [isolate_python_models(plan, one) for plan, one in zip(plans, models, strict=True)]
-        result, _, error = execute_tests(plans, include_private_text)
+        result, _, error = execute_tests(plans, parse_switch("include_private_text", include_private_text))
     if error:
         raise error
     return result

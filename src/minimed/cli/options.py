@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
-from minimed.settings import DEFAULT_MAX_CONCURRENCY, DEFAULT_PATIENCE, DEFAULT_TIMEOUT, REASONING_MAX_TOKENS
+from minimed.settings import DEFAULT_MAX_CONCURRENCY, DEFAULT_PATIENCE, DEFAULT_TIMEOUT
+from minimed.types import GENEROUS_MAX_TOKENS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
@@ -71,7 +72,7 @@ limit_and_truncate = combine(
 )
 data = combine(
     make_option(DATA, "--data", "PATH", "The scenario's table or folder."),
-    make_option(DATA, "--subset", "helm", "Use only the instances that HELM gets."),
+    make_option(DATA, "--subset", "helm", "Follow HELM: its instances, labels, token limits and main scores."),
     make_option(DATA, "--skip-bad-rows", "", "Go on without rows that cannot be read."),
     make_option(PRIVACY, "--offline", "", "Reach only this machine, and download nothing."),
 )
@@ -88,11 +89,9 @@ generation = combine(
         "A field for the model's requests, such as temperature=0.7.",
         multiple=True,
     ),
+    make_option(MODELS, "--reasoning", "", f"Fix the token limit at {GENEROUS_MAX_TOKENS:,}, thinking included."),
     make_option(
-        MODELS, "--reasoning", "", f"Allow {REASONING_MAX_TOKENS:,} tokens, for a model that thinks before it answers."
-    ),
-    make_option(
-        MODELS, "--max-tokens", "N", "The most tokens in a reply.  [default: 1 for a letter, usually 512]", type=int
+        MODELS, "--max-tokens", "N", "Fix the most tokens in a response.  [default: the room that it needs]", type=int
     ),
     make_option(MODELS, "--json-schema", "", "Have the server enforce the JSON of an extraction."),
 )

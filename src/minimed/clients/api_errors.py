@@ -150,6 +150,7 @@ NO_SUCH_MODEL = (
 )
 PROBABILITIES_HINT = "Leave out --probabilities and --threshold, or use another model or server"
 NO_PROBABILITIES = "it refuses to give logprobs ({said}), as reasoning models do. " + PROBABILITIES_HINT
+TOO_MANY_TOKENS = "it cannot write so many tokens"
 QUOTA_SPENT = "the quota is spent ({said}). Add credit, or raise the spending cap"
 TOO_LARGE_FOR_ACCOUNT = (
     # {limit} is empty, or a number and a space.
@@ -205,7 +206,7 @@ RULES = (
         BAD_REQUEST,
         MAX_TOKENS_TOO_LARGE,
         FailureKind.SETUP,
-        "it cannot write so many tokens ({said}). Lower its budget",
+        TOO_MANY_TOKENS + " ({said}). Lower its budget",
     ),
     ErrorRule(BAD_REQUEST_OR_200, TOO_LONG, Completion("", "too_long")),
     ErrorRule(BAD_REQUEST_OR_200, OUT_OF_TOKENS, Completion("", cut=True)),  # truncated before any text

@@ -4,8 +4,10 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from types import MappingProxyType
 
+from minimed.clients.room import Room
 from minimed.sources.network import parse_host
 from minimed.types import Completion, Request
 
@@ -23,6 +25,7 @@ class ModelClient(ABC):
         is_trivial: It is a trivial baseline, such as baseline/majority.
         batch_size: The most requests that `complete_many` takes.
         cacheable: Its name and endpoint identify the model, so its responses may be cached for other runs.
+        has_fixed_weights: Its name identifies its weights, so even a gate may use its stored responses.
         may_change: It is the user's Python code, which may answer differently tomorrow under the same name.
         respects_max_tokens: A request's `max_tokens` limits its response.
         gives_probabilities: It can give the probability that a response starts with each of `Request.continuations`.
@@ -39,6 +42,7 @@ class ModelClient(ABC):
     is_trivial = False
     batch_size = 1
     cacheable = False
+    has_fixed_weights = False
     may_change = False
     respects_max_tokens = True
     gives_probabilities = False
@@ -75,7 +79,17 @@ class ModelClient(ABC):
 
     def complete_many(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
         """Yield each request's index and completion, in any order."""
-        return enumerate(map(self.complete, requests))
+        return enumerate(map(self._complete_with_room, requests))
+
+    def _complete_with_room(self, request: Request) -> Completion:
+        if not request.first_max_tokens:
+            return self.complete(request)
+        limits = request.first_max_tokens, request.max_tokens
+        return self._rooms.setdefault(limits, Room(self.complete, request.first_max_tokens)).complete(request)
+
+    @cached_property
+    def _rooms(self) -> dict[tuple[int, int], Room]:
+        return {}
 
     def close(self) -> None:
         """Release the client's connections or memory."""

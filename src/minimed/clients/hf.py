@@ -15,15 +15,16 @@ from pathlib import Path
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.clients.client import ModelClient
+from minimed.clients.hf_stopping import SETTLED_AFTER, StopRule
 from minimed.clients.logprobs import match_option, sum_by_option
-from minimed.clients.thinking import find_open_block, is_part_of_a_tag
+from minimed.clients.thinking import find_open_block, is_part_of_a_tag, split_thinking
 from minimed.errors import InputError, require_extra
 from minimed.local.decoding import DecodingConfig, decode
 from minimed.local.devices import COMPUTE_LOCK
 from minimed.local.logprobs import compute_logprobs, tokenize_continuations
 from minimed.local.model import MODEL_LOCK, GenerationConfig, LocalModel
 from minimed.sources.hub import fetch_model
-from minimed.types import Completion, Request, digest
+from minimed.types import MAX_TOKENS_WITH_THINKING, Completion, Request, digest
 
 OUT_OF_MEMORY = "one prompt does not fit in memory. Cut the notes, or use a smaller model"
 
@@ -45,6 +46,7 @@ class HFClient(ModelClient):
             # the same path is another model.
             files = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
             self.name = f"hf/{folder.resolve().name}@{digest(files)[:8]}"
+            self.has_fixed_weights = True
 
     def prepare(self) -> None:
         """Download the model's files if need be, without loading them. Raise InputError for an unusable adapter."""
@@ -89,11 +91,11 @@ class HFClient(ModelClient):
 
         A prefill is the start of a response, written for the model. A request has them in `leads`.
         """
-        by_settings: defaultdict[str, dict[int, Request]] = defaultdict(dict)
+        by_settings: defaultdict[tuple[str, int], dict[int, Request]] = defaultdict(dict)
         ran_out_of_memory = False
         for index, request in enumerate(requests):
             if not request.leads:
-                by_settings[replace(request, prompt="").key][index] = request  # the key of everything but the prompt
+                by_settings[replace(request, prompt="").key, request.first_max_tokens][index] = request
                 continue
             try:
                 with COMPUTE_LOCK:
@@ -113,7 +115,7 @@ class HFClient(ModelClient):
         If they have continuations, a completion also holds the probability that its first token spells each one.
         """
         common = replace(next(iter(requests.values())), prompt="")
-        max_tokens, options = common.max_tokens, common.continuations
+        has_room, options = bool(common.first_max_tokens), common.continuations
         generation_config = GenerationConfig.from_request(common)
         with COMPUTE_LOCK:
             block = find_open_block(generation_config.render_checked(local_model, common))
@@ -124,16 +126,28 @@ class HFClient(ModelClient):
             option_by_token = local_model.find_tokens(partial(match_option, options=options)) if options else {}
         fitting = []
         for index, prompt in prompts.items():
-            if local_model.fits(prompt, max_tokens):
+            if local_model.fits(prompt, common.least_max_tokens):
                 fitting.append(index)
             else:
                 yield index, Completion("", "too_long", model=local_model.name)
+
+        def read(tokens: list[int]) -> str:
+            # If the chat template opened a thinking block, add its tag so that the thinking can be split off later.
+            return (block.opening if block else "") + local_model.decode(tokens, keep=is_part_of_a_tag)
+
+        rules = [
+            StopRule(requests[index], read, lambda text: len(local_model.encode(text, is_fragment=True)))
+            for index in fitting
+        ]
         decoding_config = DecodingConfig(
-            max_tokens,
+            max(common.max_tokens, MAX_TOKENS_WITH_THINKING) if has_room else common.max_tokens,
             local_model.end_tokens,
             list(option_by_token),
             generation_config.temperature,
             generation_config.seed + common.trial,  # so that asking again draws another sample
+            context=math.inf if local_model.seq2seq else local_model.context,
+            expected_tokens=(SETTLED_AFTER if common.read_choice else common.first_max_tokens) or None,
+            should_stop=(lambda position, tokens: rules[position].should_stop(tokens)) if has_room else None,
         )
         for position, generation in decode(local_model.model, [prompts[index] for index in fitting], decoding_config):
             tokens = list(takewhile(lambda token: token not in local_model.end_tokens, generation.tokens))
@@ -141,13 +155,13 @@ class HFClient(ModelClient):
                 zip(option_by_token.values(), generation.first_token_probabilities, strict=True), options
             )
             completion = Completion(
-                # If the chat template opened a thinking block, add its tag so that the thinking can be split off later.
-                (block.opening if block else "") + local_model.decode(tokens, keep=is_part_of_a_tag),
-                cut=tokens == generation.tokens,  # no end token came, so max_tokens truncated it
+                read(tokens),
+                cut=tokens == generation.tokens and not rules[position].is_settled,  # no end token came
                 model=local_model.name,
                 prompt_tokens=len(prompts[fitting[position]]),
                 output_tokens=len(tokens),
                 probabilities=(probabilities,) if options else (),
+                had_room=has_room and (common.least_max_tokens == 1 or bool(split_thinking(read(tokens))[1])),
             )
             yield fitting[position], completion
 

@@ -68,7 +68,9 @@ def count_billed_tokens(completion: Completion) -> tuple[int | None, int | None]
         return completion.prompt_tokens or 0, completion.output_tokens or 0
     if not completion.prompt_tokens:  # no prompt is empty, so 0 means that the server does not count tokens
         return None, completion.output_tokens or None
-    return completion.prompt_tokens, completion.output_tokens
+    extra_in, extra_out = completion.discarded_tokens
+    output_tokens = None if completion.output_tokens is None else completion.output_tokens + extra_out
+    return completion.prompt_tokens + extra_in, output_tokens
 
 
 def find_price_keys(prices: Mapping[str, object], name: str, endpoint: str) -> list[str]:

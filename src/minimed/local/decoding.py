@@ -5,6 +5,7 @@ a custom loop that is faster for Llama-like models on a CPU. A row is one prompt
 attention keys and values of its tokens (the KV cache).
 """
 
+import math
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ PADDED_BATCH_TOKENS = {"cpu": 4_000, "mps": 12_000, "cuda": 128_000}
 # Model types whose layers all use ordinary causal attention over the whole prompt, as the unpadded path requires.
 PLAIN_ATTENTION_MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3")
 MAX_ROWS, MAX_CACHE_BYTES = 32, 2 << 30  # limits on the rows that the unpadded path decodes together
+CACHE_GROWTH = 256  # the tokens that are added to a row's cache when it is full
 MIN_PREFIX_TOKENS = 8  # a shorter shared prefix is not worth a separate forward pass
 
 
@@ -31,6 +33,19 @@ class DecodingConfig:
     watched_tokens: Sequence[int] = ()  # report the probability that each of these is the first token
     temperature: float = 0.0
     seed: int = 0
+    context: float = math.inf  # the most tokens in a prompt and its response together
+    expected_tokens: int | None = None  # the likely length of a response, if it is far below `max_tokens`
+    should_stop: Callable[[int, list[int]], bool] | None = None  # gets a prompt's index and its tokens so far
+
+    def get_limit(self, prompt: list[int]) -> int:
+        """Return the most tokens that may follow this prompt."""
+        return int(min(self.max_tokens, self.context - len(prompt)))
+
+    def is_finished(self, index: int, prompt: list[int], tokens: list[int]) -> bool:
+        """Return whether the response to the prompt with this index ends with these tokens."""
+        if tokens[-1] in self.end_tokens or len(tokens) >= self.get_limit(prompt):
+            return True
+        return bool(self.should_stop and self.should_stop(index, tokens))
 
     def make_sampler(self, prompt: list[int]) -> Callable[[Any], Any]:
         """Return a sampler for one prompt. It is seeded by the prompt, so results do not depend on batching.
@@ -54,7 +69,7 @@ class DecodingConfig:
 class Generation:
     """What the model generated for one prompt."""
 
-    tokens: list[int]  # includes the end token if one came; padding may follow that
+    tokens: list[int]  # includes the end token if one came
     first_token_probabilities: list[float]  # for each of `watched_tokens`, the probability that it is the first token
 
 
@@ -96,22 +111,37 @@ def _decode_padded(
                 first_probabilities.extend(_compute_watched_probabilities(logits, config))
             return torch.stack([sampler(row) for sampler, row in zip(samplers, logits, strict=True)])
 
+        finished: dict[int, list[int]] = {}
+
+        def find_finished(ids: Any, *_: Any, **__: Any) -> Any:
+            """Keep the tokens of each row that has just finished, and return whether each row has."""
+            for index, tokens in zip(batch, ids[:, 1 if seq2seq else inputs.shape[1] :].tolist(), strict=True):
+                if index not in finished and config.is_finished(index, prompts[index], tokens):
+                    finished[index] = tokens
+            return torch.tensor([index in finished for index in batch], device=ids.device)
+
         rows = [torch.tensor(prompts[index], device=model.device) for index in batch]
         inputs = pad_sequence(rows, batch_first=True, padding_side=side)
-        output = model.generate(
+        model.generate(
             input_ids=inputs,
             attention_mask=pad_sequence([torch.ones_like(row) for row in rows], batch_first=True, padding_side=side),
-            max_new_tokens=config.max_tokens,
+            max_new_tokens=min(config.get_limit(prompts[index]) for index in batch),
             do_sample=False,
             num_beams=1,
             use_cache=config.max_tokens > 1,
             pad_token_id=0,
             eos_token_id=sorted(config.end_tokens) or None,
             logits_processor=[process_logits],
+            stopping_criteria=[find_finished],
         )
-        return list(map(Generation, output[:, 1 if seq2seq else inputs.shape[1] :].tolist(), first_probabilities))
+        # The longest prompt may have filled the context before another row was finished. That row then goes alone.
+        return [
+            Generation(finished[index], probabilities) if index in finished else generate_batch([index])[0]
+            for index, probabilities in zip(batch, first_probabilities, strict=True)
+        ]
 
-    return run_in_batches([len(prompt) + config.max_tokens for prompt in prompts], batch_tokens, generate_batch)
+    lengths = [len(prompt) + (config.expected_tokens or config.max_tokens) for prompt in prompts]
+    return run_in_batches(lengths, batch_tokens, generate_batch)
 
 
 @dataclass(eq=False)
@@ -151,21 +181,22 @@ def _decode_unpadded(
     prefix = _cache_shared_prefix(model, prompts)
     waiting: deque[_Row] = deque()
     for index, prompt in enumerate(prompts):
-        cache_size = len(prompt) + config.max_tokens if config.max_tokens > 1 else 0
+        cache_size = len(prompt) + (config.expected_tokens or config.max_tokens) if config.max_tokens > 1 else 0
         waiting.append(_Row(index, cache_size, prefix, prefix.length if prefix else 0, config.make_sampler(prompt)))
     active: list[_Row] = []
     while waiting or active:
         if waiting and _has_room(active, waiting[0], token_bytes):
-            row = waiting.popleft()
+            rows = [row := waiting.popleft()]
             active.append(row)
-            logits = _run_step(model, [row], [prompts[row.index][row.length :]])
+            logits = _run_step(model, rows, [prompts[row.index][row.length :]])
             (row.first_token_probabilities,) = _compute_watched_probabilities(logits, config)
         else:
-            _run_step(model, active, [row.generated[-1:] for row in active])
-        finished = [
-            row for row in active if row.generated[-1] in config.end_tokens or len(row.generated) == config.max_tokens
-        ]
-        for row in finished:
+            # If the caches have outgrown the memory, the oldest rows finish first.
+            rows = active if token_bytes * sum(row.cache_size for row in active) <= MAX_CACHE_BYTES else active[:2]
+            for row in rows:
+                row.cache_size += CACHE_GROWTH * (row.length >= row.cache_size)
+            _run_step(model, rows, [row.generated[-1:] for row in rows])
+        for row in [row for row in rows if config.is_finished(row.index, prompts[row.index], row.generated)]:
             active.remove(row)
             yield row.index, Generation(row.generated, row.first_token_probabilities)
 
@@ -246,10 +277,11 @@ def _update_cache(row: _Row, layer: int, new: Any) -> Any:
     """
     end = row.length + new.shape[3]
     cache = row.cache.get(layer)
-    if cache is None:
+    if cache is None or cache.shape[3] < end:
+        earlier = row.prefix.cache[layer] if cache is None and row.prefix else cache
         cache = new.new_empty(*new.shape[:3], max(row.cache_size, end), new.shape[4])
-        if row.prefix:
-            cache[:, :, :, : row.length] = row.prefix.cache[layer]
+        if earlier is not None:
+            cache[:, :, :, : row.length] = earlier
         if row.cache_size:
             row.cache[layer] = cache
     cache[:, :, :, row.length : end] = new

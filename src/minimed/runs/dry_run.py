@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from minimed.clients.room import CHARACTERS_PER_TOKEN
 from minimed.formatting import pluralize
 from minimed.metrics.bertscore import BERTScore
 from minimed.runs.models import ModelCall
@@ -13,7 +14,6 @@ from minimed.runs.responses import ResponseStore
 from minimed.sources.downloads import NOT_DOWNLOADED
 from minimed.types import Benchmark, Completion
 
-CHARACTERS_PER_TOKEN = 4
 PLACEHOLDER = Completion("")  # stands for a response that the candidate has not given yet
 
 
@@ -60,10 +60,11 @@ def estimate_run(plan: Plan) -> DryRun:
         for item in plan.items:
             pending = responses.list_pending_calls(item)
             # If the instance has no response yet, the judges' calls will come later.
-            later = item.list_grader_calls(PLACEHOLDER) if item.call in pending else []
+            later = item.list_grader_calls(PLACEHOLDER, {}) if item.call in pending else []
+            missing = {call.key for call in (*pending, *later)}
             for call in (*item.list_calls(responses.journal), *later):
                 if call.handle in estimates:
-                    _count_instance(estimates[call.handle], item.benchmark, is_cached=call not in (*pending, *later))
+                    _count_instance(estimates[call.handle], item.benchmark, is_cached=call.key not in missing)
             for call in (*pending, *later):
                 # The same request twice is paid for once. A judge's requests differ if the responses may, as trials do.
                 key = (call.key, item.call.key if call in later else None)

@@ -4,17 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 
 from minimed.analysis.diagnostics.judges import describe_failed_judge
+from minimed.analysis.diagnostics.servers import describe_cut_prompts, find_duplicate_judges
+from minimed.analysis.diagnostics.truncation import count_truncated_prompts
 from minimed.errors import InputError
 from minimed.judges.rubric import Rubric
 from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
-from minimed.runs.plan import Journal, Plan, PlannedInstance
-from minimed.settings import REASONING_MAX_TOKENS
-from minimed.types import Completion
+from minimed.runs.plan import Plan, PlannedInstance
+from minimed.store.journal import Journal
+from minimed.types import GENEROUS_MAX_TOKENS, MAX_TOKENS_WITH_THINKING, Completion
 
 # The responses that may await a judge with no valid verdict yet: this many, or this share of the instances if more.
 MIN_TRIAL_SIZE, TRIAL_SHARE = 8, 0.05
 MAX_OUT_OF_TOKENS = 4  # responses that spend all their tokens on thinking
 MAX_WITHOUT_PROBABILITIES = 8  # responses, from a model that has never given any
+FIRST_CUT_CHECK = 64  # responses. The check for cut prompts is repeated whenever their number has doubled.
 MAX_INVALID_VERDICTS = 10  # from a judge that has never given a valid one
 
 
@@ -50,6 +53,9 @@ class EarlyStop:
         self.failed_rubrics: dict[ModelHandle, Rubric] = {}  # under which each judge last failed
         self.thinks_first = False  # the candidate was asked for probabilities, but thinks before it answers
         self.has_probabilities: Counter[bool] = Counter()  # its responses that should have them
+        self.served: defaultdict[str, set[str]] = defaultdict(set)  # the names that each judge's server gives it
+        self.prompt_tokens: dict[str, int] = {}  # as the candidate's server counted them, by prompt
+        self.next_cut_check = FIRST_CUT_CHECK
         # The candidate's responses, by their max_tokens.
         self.out_of_tokens: Counter[int] = Counter()
         self.enough_tokens: Counter[int] = Counter()
@@ -63,7 +69,9 @@ class EarlyStop:
         if not self.plan.candidate.client.imported_responses:
             # A starved response reached its token limit before any answer.
             counts = self.out_of_tokens if response.starved else self.enough_tokens
-            counts[item.benchmark.max_tokens] += 1
+            counts[MAX_TOKENS_WITH_THINKING if item.benchmark.first_max_tokens else item.benchmark.max_tokens] += 1
+        if response.prompt_tokens and self.plan.candidate.client.endpoint:
+            self.prompt_tokens[item.instance.prompt] = response.prompt_tokens
 
     def observe_verdict(self, call: ModelCall, item: PlannedInstance, journal: Journal, is_new: bool) -> None:
         """Note whether a judge's verdict is valid.
@@ -71,6 +79,7 @@ class EarlyStop:
         An invalid one counts only if it `is_new`. Otherwise a resumed run would stop at once on the stored ones.
         """
         judge, rubric = call.handle, item.benchmark.rubric
+        self.served[judge.name] |= {journal[call.key].model} - {""}
         if judge in self.working_judges or not rubric or not isinstance(judge, JudgeHandle):
             return
         verdict = rubric.read_verdict(journal[call.key], judge.method, journal[item.call.key].text)
@@ -84,6 +93,8 @@ class EarlyStop:
         """Return the error with which the run should stop, if any. `is_final` says that nothing more will arrive."""
         if problem := self._find_probability_problem(is_final):
             return InputError(f"{self.plan.candidate.name} {problem}.")
+        if problem := next(find_duplicate_judges(self.served), "") or self._find_cut_prompts():
+            return InputError(problem)
         for judge, causes in self.invalid_verdicts.items():
             has_failed = judge not in self.working_judges and causes.total() >= MAX_INVALID_VERDICTS
             if has_failed and judge in unfinished_judges:
@@ -92,6 +103,14 @@ class EarlyStop:
             if count > self.enough_tokens[max_tokens] and (is_final or count >= MAX_OUT_OF_TOKENS):
                 return InputError(self._describe_out_of_tokens(max_tokens))
         return None
+
+    def _find_cut_prompts(self) -> str:
+        """Return the error for a candidate whose server cuts prompts, if it is time to check that."""
+        if len(self.prompt_tokens) < self.next_cut_check:
+            return ""
+        self.next_cut_check = 2 * len(self.prompt_tokens)
+        count = count_truncated_prompts(list(self.prompt_tokens.items()))
+        return describe_cut_prompts(self.plan.candidate.name, count, is_judge=False) if count else ""
 
     def _find_probability_problem(self, is_final: bool) -> str:
         """Return why the candidate cannot give probabilities and what to do, or "" if it may."""
@@ -108,10 +127,8 @@ class EarlyStop:
 
     def _describe_out_of_tokens(self, max_tokens: int) -> str:
         """Say that the candidate thinks until its tokens run out, and how to give it more."""
-        hint = "Raise --max-tokens."
-        if self.plan.settings.request.max_tokens:
-            hint = f"Give it more: a model that thinks usually needs {max(REASONING_MAX_TOKENS, 2 * max_tokens):,}."
-        elif max_tokens < REASONING_MAX_TOKENS:
-            hint = f"Pass --reasoning for {REASONING_MAX_TOKENS:,} tokens, or set --max-tokens."
+        hint = f"Give it more with --max-tokens, such as {max(GENEROUS_MAX_TOKENS, 2 * max_tokens)}."
+        if max_tokens < GENEROUS_MAX_TOKENS and not self.plan.settings.request.max_tokens:
+            hint = f"That limit is HELM's or the scenario's. Pass --reasoning for {GENEROUS_MAX_TOKENS:,} tokens."
         name = self.plan.candidate.name
         return f"{name} spends its token budget ({max_tokens:,}) on thinking, and gives no answer. {hint}"

@@ -5,7 +5,8 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from threading import Event
 
-from minimed.analysis.summary import GradedBenchmark, skip_unanswered, summarize_run
+from minimed.analysis.graded import GradedBenchmark
+from minimed.analysis.summary import summarize_run
 from minimed.clients.api_errors import FailureKind
 from minimed.errors import IncompleteRun, InputError, MinimedError, explain_resource_error
 from minimed.formatting import pluralize
@@ -37,7 +38,7 @@ def execute(plans: Sequence[Plan]) -> list[RunOutcome]:
             stack.callback(handle.client.close)
         for plan in plans:
             keys = [item.call.key for item in plan.items]
-            stack.enter_context(lock_folder(plan.folder, plan.identity, keys, plan.benchmarks))
+            stack.enter_context(lock_folder(plan.folder, plan.identity, plan.scoring_hash, keys, plan.benchmarks))
         outcomes = [_execute_one(plans[0], Event())] if len(plans) == 1 else run_in_parallel(plans, _execute_one)
         _end_fresh_runs(outcomes)
         return outcomes
@@ -46,10 +47,10 @@ def execute(plans: Sequence[Plan]) -> list[RunOutcome]:
 def _end_fresh_runs(outcomes: Sequence[RunOutcome]) -> None:
     """Record which models have been asked afresh for everything, so that the next fresh run starts over.
 
-    If one model's run under `--fresh` must be resumed, the others stay open too. Otherwise the same command would pay
+    If one model's fresh run must be resumed, the others stay open too. Otherwise the same command would pay
     for them again.
     """
-    if outcomes[0].plan.settings.storage.fresh and any(isinstance(one.error, IncompleteRun) for one in outcomes):
+    if outcomes[0].plan.asks_afresh and any(isinstance(one.error, IncompleteRun) for one in outcomes):
         return
     for outcome in (outcome for outcome in outcomes if outcome.refreshed):
         with closing(JournalWriter(outcome.plan.folder)) as journal:
@@ -117,13 +118,9 @@ def _write_run(
         for cause, n in list(summary.missing.items())[:MAX_CAUSES_SHOWN]
     ]
     graded = [_attach_records(benchmark, records) for benchmark in plan.benchmarks]
-    skipped = plan.skipped
-    if skipped is not None and not failures:
-        graded, skipped = skip_unanswered(graded, skipped)
-        records = [record for benchmark in graded for record in benchmark.records]
     with COMPUTE_LOCK:  # it may import SciPy and scikit-learn, and such imports race between threads
         summary = summarize_run(
-            graded, model, judges, failures, plan.flags_not_to_suggest, plan.settings.grading.require, skipped
+            graded, model, judges, failures, plan.flags_not_to_suggest, plan.settings.grading.require, plan.skipped
         )
     run = Run(plan.folder, replace(summary, folder=str(plan.folder)))
     write_results(plan.folder, run.summary, records)

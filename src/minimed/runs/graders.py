@@ -1,16 +1,20 @@
 """Graders: everything that turns a response into scores goes through one of these.
 
-A grader first lists the model calls that it needs for a response, which may be none. The scheduler makes those calls.
-The grader then turns the response and their completions into a grade.
+A grader first lists the model calls that it needs for a response, which may be none. The scheduler makes those calls,
+and asks again, since a completion may call for another. The grader then turns the response and the completions into a
+grade.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import cycle
 from typing import Any
 
 from minimed.judges.criteria import combine_verdicts
-from minimed.judges.rubric import Rubric
+from minimed.judges.jury import JUDGE_MAX_TOKENS
+from minimed.judges.rubric import JSON_METHOD, Rubric
 from minimed.local.devices import COMPUTE_LOCK
 from minimed.metrics.custom import CustomMetric
 from minimed.metrics.metric import GradeWithFields, RunMetric
@@ -21,9 +25,10 @@ from minimed.metrics.probabilities import (
     score_probabilities,
 )
 from minimed.runs.models import JudgeHandle, ModelCall
+from minimed.store.journal import Journal
 from minimed.tasks.task import TaskType
 from minimed.tasks.unit_test import read_case
-from minimed.types import JURY, Completion, Grade, Instance, Score
+from minimed.types import JURY, UNANSWERED, About, Completion, Grade, Instance, Score, Verdict
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class GraderInput:
 
     instance: Instance
     response: Completion
-    completions: Sequence[Completion | None]  # one for each call that the grader listed; None if that call failed
+    completions: Journal  # of the calls that the grader listed, without any that failed
 
     @property
     def text(self) -> str:
@@ -46,8 +51,8 @@ class Grader(ABC):
     name: str
     declares: Sequence[Score]
 
-    def list_calls(self, instance: Instance, response: Completion) -> Sequence[ModelCall]:
-        """Return the model calls that grading this response needs."""
+    def list_calls(self, instance: Instance, response: Completion, journal: Journal) -> Sequence[ModelCall]:
+        """Return the model calls that grading this response needs, given the completions so far."""
         return ()
 
     def count_verdicts(self, instance: Instance) -> int:
@@ -64,19 +69,20 @@ class Grader(ABC):
 
 
 class AnswerGrader(Grader):
-    """Parses and scores the answer, as the benchmark's task type says."""
+    """Parses and scores the answer, as the benchmark's task type says. `has_room` is as in `About`."""
 
-    def __init__(self, task: TaskType) -> None:
-        self.task, self.name, self.declares = task, task.default_metrics[0], task.declares
+    def __init__(self, task: TaskType, has_room: bool) -> None:
+        self.task, self.name, self.declares, self.has_room = task, task.default_metrics[0], task.declares, has_room
 
     def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
         return list(map(self._grade_one, batch))
 
     def _grade_one(self, one: GraderInput) -> Grade:
-        is_readable = one.text and not (one.response.cut and self.task.is_answer_cut_off(one.instance, one.text))
-        answer = self.task.parse_answer(one.instance, one.text) if is_readable else None
+        text = "" if self.has_room and one.response.cut else one.text
+        is_readable = text and not (one.response.cut and self.task.is_answer_cut_off(one.instance, text))
+        answer = self.task.parse_answer(one.instance, text) if is_readable else None
         record_fields = {"answer": answer, "counts": self.task.count_values(one.instance, answer)}
-        return GradeWithFields(self.task.score_answer(one.instance, one.text, answer), record_fields=record_fields)
+        return GradeWithFields(self.task.score_answer(one.instance, text, answer), record_fields=record_fields)
 
 
 class MetricGrader(Grader):
@@ -129,44 +135,66 @@ class ProbabilityGrader(Grader):
 
 
 class JuryGrader(Grader):
-    """Asks each judge for a verdict under the rubric, and averages the valid ones."""
+    """Asks each judge for a verdict under the rubric, and averages the valid ones.
+
+    Unless the protocol is HELM's, a judge has room to think, and is asked once more if its verdict is invalid.
+    """
 
     name = JURY
 
-    def __init__(self, judges: Sequence[JudgeHandle], rubric: Rubric, is_private: bool) -> None:
-        self.judges, self.rubric, self.is_private = judges, rubric, is_private
+    def __init__(self, judges: Sequence[JudgeHandle], rubric: Rubric, about: About) -> None:
+        self.judges, self.rubric, self.about = judges, rubric, about
         self.declares: Sequence[Score] = (rubric.declares,)
-        # By instance id and response text. Filling in and hashing a long note is slow, so it is done once.
-        self.calls: dict[tuple[str, str], list[ModelCall]] = {}
+        # Hashing a long note and repairing broken JSON are slow, so each is done once.
+        self.first_calls: dict[tuple[str, str], list[ModelCall]] = {}  # by instance id and response text
+        self.read_verdict = cache(rubric.read_verdict)
 
     def count_verdicts(self, instance: Instance) -> int:
         return 1
 
-    def list_calls(self, instance: Instance, response: Completion) -> Sequence[ModelCall]:
+    def list_calls(self, instance: Instance, response: Completion, journal: Journal) -> Sequence[ModelCall]:
+        return [call for attempts in self._list_attempts(instance, response, journal) for call in attempts]
+
+    def _list_attempts(self, instance: Instance, response: Completion, journal: Journal) -> Iterator[list[ModelCall]]:
+        """Yield the one or two calls for each verdict. The last of them gives it."""
         if response.status != "ok":  # there is nothing to grade
-            return ()
+            return
         key = instance.id, response.text
-        if key not in self.calls:
-            self.calls[key] = self._make_calls(instance, response.text)
-        return self.calls[key]
+        if key not in self.first_calls:
+            self.first_calls[key] = self._make_calls(instance, response.text)
+        for call in self.first_calls[key]:
+            first = journal.get(call.key)
+            # An in-process judge would only repeat itself, and so would a server that refused the prompt.
+            may_change = first and first.status not in UNANSWERED and not call.handle.client.is_local
+            if may_change and self.about.protocol != "helm" and self.read_verdict(first, JSON_METHOD, key[1]).invalid:
+                yield [call, replace(call, request=replace(call.request, trial=1))]
+            else:
+                yield [call]
 
     def _make_calls(self, instance: Instance, response: str) -> list[ModelCall]:
         """Return a call for each judge. Judges that grade alike (JSON or digits, and max_tokens) share a request."""
         forms = {(judge.method, judge.max_tokens) for judge in self.judges}
         requests = {form: self.rubric.make_request(instance, response, *form) for form in forms}
-        return [ModelCall(judge, requests[judge.method, judge.max_tokens], self.is_private) for judge in self.judges]
+        if self.about.protocol != "helm" and (usual := (JSON_METHOD, JUDGE_MAX_TOKENS)) in requests:
+            requests[usual] = replace(requests[usual], first_max_tokens=JUDGE_MAX_TOKENS)
+        return [ModelCall(judge, requests[judge.method, judge.max_tokens], self.about.private) for judge in self.judges]
+
+    def _read_verdicts(self, one: GraderInput) -> list[Verdict | None]:
+        """Return the verdict of each of `_make_calls`, or None where a call failed."""
+        attempts = self._list_attempts(one.instance, one.response, one.completions)
+        return [
+            self.read_verdict(completion, judge.method, one.text) if completion else None
+            for judge, completion in zip(cycle(self.judges), (one.completions.get(last.key) for *_, last in attempts))
+        ]
 
     def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
         return list(map(self._grade_one, batch))
 
     def _grade_one(self, one: GraderInput) -> Grade:
-        verdicts = {
-            judge.name: self.rubric.read_verdict(completion, judge.method, one.text)
-            for judge, completion in zip(self.judges, one.completions, strict=False)
-            if completion
-        }
+        each = self._read_verdicts(one)
+        verdicts = {judge.name: verdict for judge, verdict in zip(self.judges, each, strict=False) if verdict}
         # If a judge's call failed, give no score. The mean of the other judges would be mistaken for the jury's.
-        scores = {JURY: self.rubric.score_verdicts(verdicts.values())} if all(one.completions) else {}
+        scores = {JURY: self.rubric.score_verdicts(verdicts.values())} if all(each) else {}
         return GradeWithFields(scores, record_fields={"verdicts": verdicts})
 
 
@@ -176,8 +204,8 @@ class CriteriaGrader(JuryGrader):
     It gives no score. The verdicts are stored, and count when the case is checked.
     """
 
-    def __init__(self, judges: Sequence[JudgeHandle], rubric: Rubric, is_private: bool) -> None:
-        super().__init__(judges, rubric, is_private)
+    def __init__(self, judges: Sequence[JudgeHandle], rubric: Rubric, about: About) -> None:
+        super().__init__(judges, rubric, about)
         self.declares = ()
 
     def count_verdicts(self, instance: Instance) -> int:
@@ -193,10 +221,8 @@ class CriteriaGrader(JuryGrader):
         return calls
 
     def _grade_one(self, one: GraderInput) -> Grade:
-        verdicts = {}
+        verdicts, each = {}, self._read_verdicts(one)
         for index, judge in enumerate(self.judges):
-            completions = one.completions[index :: len(self.judges)]
-            if completions and all(completions):
-                each = [self.rubric.read_verdict(c, judge.method, one.text) for c in filter(None, completions)]
-                verdicts[judge.name] = combine_verdicts(each)
+            if (its := each[index :: len(self.judges)]) and all(its):
+                verdicts[judge.name] = combine_verdicts(list(filter(None, its)))
         return GradeWithFields({}, record_fields={"verdicts": verdicts})

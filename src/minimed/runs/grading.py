@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from queue import SimpleQueue
 
 from minimed.runs.graders import Grader, GraderInput
-from minimed.runs.plan import Journal, Plan, PlannedInstance
+from minimed.runs.plan import Plan, PlannedInstance
+from minimed.store.journal import Journal
 from minimed.types import Grade
 
 BATCH_SIZE = 64
@@ -34,8 +35,12 @@ class GradingThread:
             return
         ready = {}
         for grader in self.waiting[item]:
-            completions = [journal.get(call.key) for call in grader.list_calls(item.instance, response)]
-            if is_final or all(completions):
+            # Workers add to the journal all the time, so the calls are listed again from what the grader will see.
+            calls = grader.list_calls(item.instance, response, journal)
+            completions = {call.key: journal[call.key] for call in calls if call.key in journal}
+            if is_final or all(
+                call.key in completions for call in grader.list_calls(item.instance, response, completions)
+            ):
                 ready[grader] = GraderInput(item.instance, response, completions)
         if ready:
             self.waiting[item] = [grader for grader in self.waiting[item] if grader not in ready]

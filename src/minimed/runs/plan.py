@@ -10,18 +10,19 @@ from minimed.runs.graders import Grader
 from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
 from minimed.runs.privacy import find_privacy_violation
 from minimed.settings import Settings
-from minimed.store.journal import JournalKey
+from minimed.store.journal import Journal
 from minimed.store.run import Run
+from minimed.tasks.task import TaskType
 from minimed.types import Benchmark, Completion, Instance, Score
-
-Journal = Mapping[JournalKey, Completion]  # the completions that a run has so far
 
 
 @dataclass(frozen=True, kw_only=True)
 class PlannedBenchmark(Benchmark):
     """A benchmark, with the way in which this run asks and grades it."""
 
+    task: TaskType
     max_tokens: int
+    first_max_tokens: int  # as in Request
     wants_probabilities: bool
     json_schema: Mapping[str, Any]  # empty unless it is sent
     graders: list[Grader]  # in the order of an export's columns
@@ -44,14 +45,16 @@ class PlannedInstance:
         """How many verdicts each judge gives on a usable response to this instance."""
         return sum(grader.count_verdicts(self.instance) for grader in self.benchmark.graders)
 
-    def list_grader_calls(self, response: Completion) -> list[ModelCall]:
-        """Return the calls, such as those to judges, that grading this response needs."""
-        return [call for grader in self.benchmark.graders for call in grader.list_calls(self.instance, response)]
+    def list_grader_calls(self, response: Completion, journal: Journal) -> list[ModelCall]:
+        """Return the calls, such as those to judges, that grading this response is known to need so far."""
+        return [
+            call for grader in self.benchmark.graders for call in grader.list_calls(self.instance, response, journal)
+        ]
 
     def list_calls(self, journal: Journal) -> list[ModelCall]:
         """Return the candidate's call and, once the journal has its response, the graders' calls."""
         response = journal.get(self.call.key)
-        return [self.call, *self.list_grader_calls(response)] if response else [self.call]
+        return [self.call, *self.list_grader_calls(response, journal)] if response else [self.call]
 
     def list_pending_calls(self, journal: Journal) -> list[ModelCall]:
         """Return the calls that can be made now and are not in the journal."""
@@ -68,6 +71,7 @@ class Plan:
     judges: list[JudgeHandle]
     rescored_run: Run | None  # the stored run that this one scores again
     identity: dict[str, Any]  # what a folder must match to be this run's
+    scoring_hash: str  # of the other settings that shape the result; "" in a folder from before release 0.3
     folder: Path
     reusable_folders: list[Path]  # other folders of this same run, whose responses it may reuse
     related_folders: list[Path]  # those of similar runs, which are searched for any response that is still missing
@@ -86,18 +90,23 @@ class Plan:
         return any(benchmark.about.tests for benchmark in self.benchmarks)
 
     @property
+    def asks_afresh(self) -> bool:
+        """Whether the run must show the candidate as it is now: under `--fresh`, and whenever it can pass or fail."""
+        is_gate = self.is_unit_test or bool(self.settings.grading.require)
+        return self.settings.storage.fresh or (is_gate and not self.candidate.client.has_fixed_weights)
+
+    @property
     def fresh_models(self) -> list[ModelHandle]:
         """The models that are asked for everything again, unless the run only resumes.
 
-        That is the candidate under `--fresh`. In unit tests, or without `--out`, it is also any model in Python, whose
-        behaviour can change while its name does not.
+        That is the candidate, if `asks_afresh`. In unit tests, or without `--out`, it is also any model in Python,
+        whose behaviour can change while its name does not.
         """
-        storage = self.settings.storage
-        trusts_folder = storage.out and not self.is_unit_test
+        trusts_folder = self.settings.storage.out and not self.is_unit_test
         return [
             handle
             for handle in self.models_to_call
-            if (storage.fresh and handle is self.candidate) or (handle.client.may_change and not trusts_folder)
+            if (self.asks_afresh and handle is self.candidate) or (handle.client.may_change and not trusts_folder)
         ]
 
     @property
@@ -111,7 +120,6 @@ class Plan:
             "--probabilities": any(benchmark.wants_probabilities for benchmark in self.benchmarks)
             or not (client.gives_probabilities and client.respects_max_tokens),
             "--json-schema": settings.request.json_schema or not client.takes_json_schema,
-            "--no-cache": settings.storage.no_cache,
         }
         return {flag for flag, useless in is_useless.items() if useless}
 

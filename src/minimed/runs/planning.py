@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -38,9 +39,16 @@ from minimed.runs.models import (
 from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
 from minimed.scenarios.medhelm import Skipped
 from minimed.scenarios.registry import get_task_type, list_criteria
-from minimed.settings import REASONING_MAX_TOKENS, DownloadSettings, GradingSettings, Model, RequestSettings, Settings
+from minimed.settings import DownloadSettings, GradingSettings, Model, RequestSettings, Settings
 from minimed.stats.estimator import Estimator
-from minimed.store.folder import check_folder, check_parent_folder, has_other_data, has_other_instances
+from minimed.store.folder import (
+    check_folder,
+    check_parent_folder,
+    has_other_data,
+    has_other_instances,
+    has_other_settings,
+    is_from_before_0_3,
+)
 from minimed.store.identity import (
     list_earlier_model_folders,
     list_reusable_folders,
@@ -53,7 +61,8 @@ from minimed.store.identity import (
 from minimed.store.journal import make_imported_key
 from minimed.store.results import add_trial
 from minimed.store.run import Run
-from minimed.types import Benchmark, Instance, Request, digest
+from minimed.tasks.task import TaskType
+from minimed.types import FIRST_MAX_TOKENS, GENEROUS_MAX_TOKENS, Benchmark, Instance, Request, digest
 
 log = logging.getLogger("minimed")
 
@@ -87,9 +96,14 @@ def make_plans(
     plans = []
     for (candidate, wording), out in zip(runs, _split_out_folder(runs, settings.storage.out), strict=True):
         with_probabilities = _choose_probabilities(wording, candidate.client, settings)
+        keeps_protocol = bool(out and is_from_before_0_3(out))
+        if keeps_protocol and not settings.selection.subset:
+            log.warning("%s: an earlier release made it, so it keeps HELM's token limits and main scores.", out)
         planned = [
             _plan_benchmark(
-                _apply_screening_settings(benchmark, settings.grading, benchmark.name in with_probabilities),
+                _apply_scoring_settings(
+                    benchmark, settings.grading, benchmark.name in with_probabilities, keeps_protocol
+                ),
                 candidate.client,
                 settings.request,
                 metrics=metrics[benchmark.name],
@@ -108,7 +122,9 @@ def make_plans(
         validate_requirements(settings.grading.require, [one for b in planned for one in _list_estimators(b)])
         its_settings = replace(settings, storage=replace(settings.storage, out=out))
         plan = _make_plan(planned, candidate, judges, source, skipped, its_settings, is_one_of_several=len(runs) > 1)
-        plans.append(replace(plan, label=labels.get(candidate, "")))
+        plans.append(
+            replace(plan, label=labels.get(candidate, ""), scoring_hash="" if keeps_protocol else plan.scoring_hash)
+        )
     _log_request_warnings([b for wording in (benchmarks, *other_wordings) for b in wording], plans)
     return plans
 
@@ -135,9 +151,11 @@ def _check_options(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHa
         log.warning("At temperature 0, trials show only a server's own noise. To sample, add --param temperature=0.7.")
 
 
-def _apply_screening_settings(benchmark: Benchmark, grading: GradingSettings, has_probabilities: bool) -> Benchmark:
-    """Record the threshold and the prevalence where they apply. A stored run keeps its own unless others are given."""
-    about = benchmark.about
+def _apply_scoring_settings(
+    benchmark: Benchmark, grading: GradingSettings, has_probabilities: bool, keeps_protocol: bool
+) -> Benchmark:
+    """Record the protocol, threshold and prevalence. A stored run keeps the last two unless others are given."""
+    about = replace(benchmark.about, protocol="helm" if keeps_protocol or benchmark.about.is_helm_subset else "default")
     if benchmark.positive and has_probabilities and grading.threshold is not None:
         about = replace(about, threshold=grading.threshold)
     if benchmark.positive and grading.prevalence is not None:
@@ -210,16 +228,22 @@ def _plan_benchmark(
 ) -> PlannedBenchmark:
     """Decide how one benchmark is asked, and create its graders."""
     task = get_task_type(benchmark.about)
-    metric_graders: list[Grader] = [] if task.is_free_text else [AnswerGrader(task.prepare(benchmark, downloads))]
+    max_tokens, first_max_tokens = _choose_max_tokens(benchmark, task, client, request)
+    if not client.imported_responses:
+        benchmark = replace(benchmark, about=replace(benchmark.about, has_room=bool(first_max_tokens)))
+    metric_graders: list[Grader] = []
+    if not task.is_free_text:
+        metric_graders.append(AnswerGrader(task.prepare(benchmark, downloads), benchmark.about.has_room))
     metric_graders += [*map(MetricGrader, metrics.built_in), *map(CustomGrader, metrics.custom)]
     jury_class = CriteriaGrader if benchmark.about.tests else JuryGrader
-    jury = [jury_class(judges, rubric, benchmark.about.private)] if rubric else []
+    jury = [jury_class(judges, rubric, benchmark.about)] if rubric else []
     probabilities = [ProbabilityGrader(benchmark.choices)] if wants_probabilities else []
-    max_tokens = _choose_max_tokens(benchmark.about.max_tokens or task.max_tokens, request)
     json_schema = task.make_json_schema() if request.json_schema and client.takes_json_schema else {}
     return PlannedBenchmark(
         **vars(_apply_request_settings(benchmark, max_tokens, json_schema, client, request)),
         max_tokens=max_tokens,
+        first_max_tokens=first_max_tokens,
+        task=task,
         json_schema=json_schema,
         wants_probabilities=wants_probabilities,
         graders=[*jury, *probabilities, *metric_graders],  # exports and results list the scores in different orders
@@ -236,11 +260,21 @@ def _list_estimators(benchmark: PlannedBenchmark) -> list[Estimator]:
     return [*map(Estimator, benchmark.declared), *aggregates]
 
 
-def _choose_max_tokens(default: int, request: RequestSettings) -> int:
-    """Return the most tokens in a response, given the benchmark's default."""
-    if request.max_tokens:
-        return request.max_tokens
-    return max(default, REASONING_MAX_TOKENS) if request.reasoning else default
+def _choose_max_tokens(
+    benchmark: Benchmark, task: TaskType, client: ModelClient, request: RequestSettings
+) -> tuple[int, int]:
+    """Return the most tokens in an answer, and the limit to try first. The second is 0 if the limit is fixed."""
+    about = benchmark.about
+    usual = about.max_tokens or about.estimated_tokens or task.max_tokens
+    if request.max_tokens or request.reasoning:
+        return request.max_tokens or max(usual, GENEROUS_MAX_TOKENS), 0
+    if about.protocol == "helm" or client.imported_responses or not client.respects_max_tokens:
+        return usual, 0
+    if not task.has_short_answer:
+        return usual, usual
+    if about.max_tokens:  # the user's scenario sets it
+        return usual, 0
+    return max(2 * usual, GENEROUS_MAX_TOKENS), max(usual, FIRST_MAX_TOKENS)
 
 
 def _apply_request_settings(
@@ -249,7 +283,6 @@ def _apply_request_settings(
     """Record how the model is asked in the benchmark, so that the result states it."""
     stated_max_tokens = max_tokens if client.respects_max_tokens else None
     about = replace(benchmark.about, max_tokens=stated_max_tokens, positive=benchmark.positive)
-    about = replace(about, protocol="helm" if about.is_helm_subset else "default")
     system = benchmark.system
     if not client.imported_responses:  # imported responses keep what is known of their system prompt and parameters
         system, parameters = request.system or system, dict(request.params)
@@ -291,13 +324,13 @@ def _make_plan(
     """List one candidate's calls, choose its folder, and check that the folder may be used."""
     identity = make_identity(benchmarks, candidate.name, source, is_medhelm=skipped is not None)
     items = [_plan_instance(b, instance, candidate) for b in benchmarks for instance in b.instances]
-    storage = settings.storage
+    storage, scoring_hash = settings.storage, _hash_scoring(benchmarks, judges)
     reusable: list[Path] = []
     if folder := storage.out:
         related = list_earlier_model_folders(folder) if is_one_of_several else []
     else:
         default = _name_folder(benchmarks, candidate, judges, source, identity, storage.no_cache)
-        folder = _avoid_replacing_results(default, benchmarks)
+        folder = _avoid_replacing_results(default, benchmarks, scoring_hash)
         reusable = [other for other in list_reusable_folders(default) if other != folder]
         related = [] if storage.no_cache else list_similar_default_folders(default)
     if source and folder.resolve() == source.folder.resolve():
@@ -310,7 +343,20 @@ def _make_plan(
     elif has_other_data(folder, identity):
         log.warning("%s: the data have changed, so its results are replaced. Only new prompts are sent.", folder)
     related = [other for other in related if other not in (folder, *reusable)]
-    return Plan(benchmarks, items, candidate, judges, source, identity, folder, reusable, related, settings, skipped)
+    return Plan(
+        benchmarks,
+        items,
+        candidate,
+        judges,
+        source,
+        identity,
+        scoring_hash,
+        folder,
+        reusable,
+        related,
+        settings,
+        skipped,
+    )
 
 
 def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:
@@ -325,6 +371,8 @@ def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: M
         parameters=benchmark.about.parameters,
         trial=instance.trial,
         json_schema=benchmark.json_schema,
+        first_max_tokens=benchmark.first_max_tokens,
+        read_choice=partial(benchmark.task.parse_answer, instance) if benchmark.task.has_options else None,
     )
     imported_key = make_imported_key(benchmark.name, id) if is_imported else None
     return PlannedInstance(benchmark, instance, ModelCall(candidate, request, benchmark.about.private, imported_key))
@@ -361,9 +409,26 @@ def _name_folder(
     return name_default_folder(benchmarks, identity, words, hashed)
 
 
-def _avoid_replacing_results(default: Path, benchmarks: Sequence[Benchmark]) -> Path:
-    """Return the default folder, or one beside it if it holds results on instances that this run leaves out."""
-    if has_other_instances(default, benchmarks):
-        trials = [b.about.trials for b in benchmarks if b.about.trials > 1]
-        return name_partial_folder(default, [*([b.about.subset, b.about.limit] for b in benchmarks), *trials])
-    return default
+def _hash_scoring(benchmarks: Sequence[PlannedBenchmark], judges: Sequence[JudgeHandle]) -> str:
+    """Return a hash of the settings that can change a result although the responses stay the same."""
+    names = ("protocol", "has_room", "threshold", "prevalence", "positive", "by", "cluster")
+    each = [
+        [
+            [getattr(b.about, name) for name in names],
+            [b.rubric and b.rubric.label, b.about.extraction and b.about.extraction.hash],
+            [sorted(b.metric_names), b.wants_probabilities],
+        ]
+        for b in sorted(benchmarks, key=lambda benchmark: benchmark.name)
+    ]
+    return digest([sorted([judge.name, judge.max_tokens] for judge in judges), each])[:16]
+
+
+def _avoid_replacing_results(default: Path, benchmarks: Sequence[Benchmark], scoring_hash: str) -> Path:
+    """Return the default folder, or one beside it if it holds results that this run's would not include."""
+    folder = default
+    if has_other_settings(default, scoring_hash):
+        folder = name_partial_folder(default, scoring_hash)
+    if has_other_instances(folder, benchmarks):
+        selection = [[b.about.subset, b.about.limit, b.about.trials] for b in benchmarks]
+        return name_partial_folder(default, [scoring_hash, selection])
+    return folder

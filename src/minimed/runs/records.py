@@ -1,21 +1,25 @@
 """Build a run's records, one for each instance, from its plan, its journal and its grades."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from minimed.metrics.metric import score_unanswered
+from minimed.metrics.probabilities import BRIER, LIKELIEST_OPTION_MATCH
 from minimed.runs.graders import Grader, ProbabilityGrader
 from minimed.runs.grading import Grades
-from minimed.runs.plan import Journal, Plan, PlannedInstance
+from minimed.runs.plan import Plan, PlannedInstance
 from minimed.runs.workers import NOT_SENT
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.thresholds import apply_threshold
-from minimed.store.journal import JournalKey
+from minimed.store.journal import Journal, JournalKey
 from minimed.store.results import Record
-from minimed.types import UNANSWERED, Completion, Grade
+from minimed.types import UNANSWERED, About, Completion, Grade
 
 NO_RESPONSE = Completion("", "failed")
+MAX_SHARE_WITHOUT_PROBABILITIES = 0.25
+OPENING_LETTER = re.compile(r"\s*[*(]*(?![AaI] (?!because|is\b|since)\w)([A-Za-z])\b")
 
 
 def make_records(plan: Plan, journal: Journal, grades: Grades, causes: Mapping[JournalKey, str]) -> list[Record]:
@@ -54,13 +58,39 @@ def add_unasked_probabilities(plan: Plan, journal: Journal, records: Sequence[Re
 
 def add_joint_scores(plan: Plan, records: Sequence[Record]) -> list[Record]:
     """Return the records of a run that lacks no response, with any threshold and any scores that span instances."""
+    groups = {benchmark.name: benchmark.about.group or benchmark.name for benchmark in plan.benchmarks}
     scored: list[Record] = []
     for benchmark in plan.benchmarks:
         its_records = [record for record in records if record.scenario == benchmark.name]
+        of_group = [record for record in records if groups[record.scenario] == groups[benchmark.name]]
+        if its_records[0].off_options is not None and not _has_usable_probabilities(of_group, benchmark.about):
+            its_records = list(map(_drop_probabilities, its_records))
         if benchmark.about.threshold is not None:
             its_records = apply_threshold(its_records, benchmark.about.threshold)
         scored += get_task_type(benchmark.about).score_together(its_records)
     return scored
+
+
+def _has_usable_probabilities(records: Sequence[Record], about: About) -> bool:
+    """Return whether nearly all responses have probabilities that are about their answers.
+
+    A model that minimed asked gave those of its first token, which say nothing if that starts a sentence.
+    """
+    answered = [record for record in records if record.status not in UNANSWERED]
+    lacking = sum(not r.probabilities or bool(about.max_tokens and not _starts_with_option(r)) for r in answered)
+    return lacking <= MAX_SHARE_WITHOUT_PROBABILITIES * len(answered)
+
+
+def _starts_with_option(record: Record) -> bool:
+    """Return whether a response opens with an option's letter, and not with the word "A" or "I"."""
+    opening = OPENING_LETTER.match(record.response)
+    return bool(opening and opening[1].upper() in record.options)
+
+
+def _drop_probabilities(record: Record) -> Record:
+    names = (LIKELIEST_OPTION_MATCH.name, BRIER.name)
+    scores = {name: score for name, score in record.scores.items() if name not in names}
+    return replace(record, scores=scores, probabilities={}, off_options=None)
 
 
 def _make_record(

@@ -10,12 +10,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from minimed.analysis.diagnostics.servers import describe_changed_model
+from minimed.clients.api_errors import FailureKind, RequestFailure
+from minimed.clients.room import suits_request
 from minimed.clients.thinking import normalize_completion
 from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.plan import Plan, PlannedInstance
 from minimed.scenarios.registry import get_task_type
 from minimed.store.cache import Cache
-from minimed.store.folder import discard_summary, has_finished
+from minimed.store.folder import has_finished
 from minimed.store.journal import (
     JOURNAL_FILE,
     JournalKey,
@@ -43,6 +46,7 @@ class ResponseStore:
         self.being_refreshed = stored.being_refreshed  # the models whose fresh run has started, and has not ended
         self.journal = {key: normalize_completion(one) for key, one in self._drop_unwanted(stored.completions).items()}
         self.sources_by_key: dict[JournalKey, CompletionSource] = dict.fromkeys(self.journal, "from_folder")
+        self.served: dict[ModelHandle, str] = {}  # the name that each model's server gives it
         self.from_other_folders = self._read_folders(plan.reusable_folders)
         has_public_data = any(not benchmark.about.private for benchmark in plan.benchmarks)
         has_cacheable_model = any(handle.client.cacheable for handle in plan.models_to_call)
@@ -59,16 +63,25 @@ class ResponseStore:
 
     def list_pending_calls(self, item: PlannedInstance) -> list[ModelCall]:
         """Return an instance's calls that must really be made, after reusing whatever is stored elsewhere."""
-        if item.call.key not in self.journal and not (self._reuse(item.call) or self._reuse_with_probabilities(item)):
+        if not (self._has(item.call) or self._reuse_with_probabilities(item)):
             return [item.call]
-        return [call for call in item.list_pending_calls(self.journal) if not self._reuse(call)]
+        checked: dict[JournalKey, ModelCall | None] = {}
+        while calls := [call for call in item.list_calls(self.journal) if call.key not in checked]:
+            checked |= {call.key: None if self._has(call) else call for call in calls}  # which may lead to more calls
+        return list(filter(None, checked.values()))
 
     def has_answered(self, handle: ModelHandle) -> bool:
         """Return whether the journal has any usable completion from this model."""
         return any(key.name == handle.name and stored.status == "ok" for key, stored in list(self.journal.items()))
 
     def save(self, call: ModelCall, completion: Completion) -> None:
-        """Add a new completion to the journal and the cache. Worker threads call this."""
+        """Add a new completion to the journal and the cache. Worker threads call this.
+
+        Raise RequestFailure if it comes from another model than the run's other completions.
+        """
+        if completion.model and (before := self.served.setdefault(call.handle, completion.model)) != completion.model:
+            is_judge = call.handle is not self.plan.candidate
+            raise RequestFailure(FailureKind.SETUP, describe_changed_model([before, completion.model], is_judge))
         try:
             self._add(call.key, completion, "received")
         finally:  # the cache may be on a disk that still has room
@@ -96,13 +109,12 @@ class ResponseStore:
     def _start_afresh(self, stored: StoredJournal) -> None:
         """Set aside the completions of each model that is to be asked afresh, unless an unfinished run is resumed."""
         plan = self.plan
-        if not self.fresh_models or not (plan.settings.storage.fresh or plan.is_unit_test or has_finished(plan.folder)):
+        if not self.fresh_models or not (plan.asks_afresh or plan.is_unit_test or has_finished(plan.folder)):
             return
         for name in sorted({handle.name for handle in self.fresh_models} - stored.being_refreshed):
             stored.start_afresh(name)
             if self.writer:
                 self.writer.mark_fresh(name, "started")
-                discard_summary(self.plan.folder)
 
     def _read_folders(self, folders: Sequence[Path]) -> Completions:
         """Return the completions that this run may reuse from these folders. A later folder wins."""
@@ -116,11 +128,16 @@ class ResponseStore:
             return completions
         return {key: completion for key, completion in completions.items() if completion.status not in UNANSWERED}
 
-    def _reuse(self, call: ModelCall) -> bool:
-        """Copy a call's completion from another folder or the cache into the journal. Return whether it exists."""
-        if found := self._find_elsewhere(call):
+    def _has(self, call: ModelCall) -> bool:
+        """Return whether the journal has a call's completion, after copying any from another folder or the cache."""
+        stored = self.journal.get(call.key)
+        if stored and not (call.imported_key or suits_request(stored, call.request)):
+            del self.journal[call.key]
+        if call.key not in self.journal and (found := self._find_elsewhere(call)):
             self._add(call.key, *found)
-        return bool(found)
+        if (completion := self.journal.get(call.key)) and completion.model:
+            self.served.setdefault(call.handle, completion.model)
+        return bool(completion)
 
     def _reuse_with_probabilities(self, item: PlannedInstance) -> bool:
         """Reuse the response to a request that differs only in having asked for the options' probabilities too."""
@@ -132,20 +149,20 @@ class ResponseStore:
             found = self.journal[call.key], "from_folder"
         if found:
             self._add(item.call.key, replace(found[0], probabilities=()), found[1])
-        return bool(found)
+        return bool(found) and self._has(item.call)
 
     def _find_elsewhere(self, call: ModelCall) -> tuple[Completion, CompletionSource] | None:
         """Return a call's completion from another folder or the cache, with its source, or None."""
         if call.handle in self.fresh_models:
             return None
-        if completion := self.from_other_folders.get(call.key):
+        if (completion := self.from_other_folders.get(call.key)) and suits_request(completion, call.request):
             return completion, "from_folder"
         cache = self._get_cache(call)
         completion = cache.get(_make_cache_key(call)) if cache else None
-        if completion and not is_outdated(call.handle.name, completion):
+        if completion and suits_request(completion, call.request) and not is_outdated(call.handle.name, completion):
             return completion, "from_cache"
         completion = self.from_related_folders.get(call.key)
-        return (completion, "from_folder") if completion else None
+        return (completion, "from_folder") if completion and suits_request(completion, call.request) else None
 
     def _add(self, key: JournalKey, completion: Completion, origin: CompletionSource) -> None:
         """Put a completion in the journal: first on disk as it came, then in memory with any thinking split off."""
@@ -159,7 +176,8 @@ class ResponseStore:
         """Return the cache if this call may use it."""
         # Responses to private notes stay in the run's folder, so that deleting it deletes them. A later trial
         # measures the model's noise, which a cached response would hide.
-        return self.cache if call.handle.client.cacheable and not (call.private or call.request.trial) else None
+        is_later_trial = call.request.trial and call.handle is self.plan.candidate
+        return self.cache if call.handle.client.cacheable and not (call.private or is_later_trial) else None
 
 
 def _prepare_for_storage(completion: Completion) -> Completion:

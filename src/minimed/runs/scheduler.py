@@ -91,8 +91,8 @@ class Scheduler:
         self.grading.submit(item, journal)
         self.progress.count_response(item, response, awaited=[call.handle for call in pending])
         self.early_stop.observe_response(item, response)
-        for call in item.list_grader_calls(response):
-            if call not in pending:
+        for call in item.list_grader_calls(response, journal):
+            if call.key in journal:
                 self.early_stop.observe_verdict(call, item, journal, is_new=False)
 
     def _queue_call(self, item: PlannedInstance, call: ModelCall) -> None:
@@ -166,10 +166,21 @@ class Scheduler:
             for item in items:
                 self._advance(item)
         else:
-            for item in items:
-                self.progress.count_verdict(call.handle)
-                self.grading.submit(item, self.responses.journal)
-            self.early_stop.observe_verdict(call, items[0], self.responses.journal, is_new=True)
+            are_final = [self._advance_grading(item, call.handle) for item in items]
+            self.early_stop.observe_verdict(call, items[0], self.responses.journal, is_new=are_final[0])
+
+    def _advance_grading(self, item: PlannedInstance, judge: ModelHandle) -> bool:
+        """Queue any further calls that a judge's completion has led to. Return whether it led to none."""
+        pending = (call for call in self.responses.list_pending_calls(item) if call.handle is judge)
+        further = [
+            call for call in pending if item not in self.waiting.get(call.key, ()) and call.key not in self.failed
+        ]
+        for call in further:
+            self._queue_call(item, call)
+        if not further:
+            self.progress.count_verdict(judge)
+            self.grading.submit(item, self.responses.journal)
+        return not further
 
     def _store_rejected(self) -> None:
         """Store the calls that a server refused with the status "rejected", for `--floor-rejected`.

@@ -9,9 +9,9 @@ from statistics import fmean, median
 from minimed.analysis.diagnostics.truncation import count_truncated_prompts
 from minimed.clients.pricing import count_billed_tokens
 from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
-from minimed.runs.plan import Journal, Plan
+from minimed.runs.plan import Plan
 from minimed.runs.workers import NOT_SENT
-from minimed.store.journal import JournalKey
+from minimed.store.journal import Journal, JournalKey
 from minimed.store.migrations import is_outdated
 from minimed.store.results import ModelSummary, Record, Usage
 from minimed.types import UNANSWERED, Completion

@@ -73,13 +73,13 @@ class FieldRowScenario(RowScenario):
             super().describe(about),
             extraction=self.rules,
             prompt_hash=digest([self.template, self.instructions]),
-            max_tokens=estimate_max_tokens(self.rules.fields, ()),
+            estimated_tokens=estimate_max_tokens(self.rules.fields, ()),
             warnings=tuple(warnings),
         )
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         max_tokens = estimate_max_tokens(self.rules.fields, (instance.reference for instance in benchmark.instances))
-        return replace(benchmark, about=replace(benchmark.about, max_tokens=max_tokens))
+        return replace(benchmark, about=replace(benchmark.about, estimated_tokens=max_tokens))
 
     def _make_table(self, source: Path | str) -> Table:
         table = super()._make_table(source)

@@ -108,7 +108,7 @@ def select_helm_subset(instances: Sequence[Instance]) -> list[Instance]:
 
 def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchmark:
     """Apply `--subset`, `--limit` and `--truncate`, in that order, and record them in the benchmark's `about`."""
-    if not benchmark.about.limit:  # a sample could hide a rare label, or make one
+    if benchmark.about.task and not benchmark.about.limit:  # a sample could hide a rare label, or make one
         benchmark = replace(benchmark, about=replace(benchmark.about, has_rare_label=_has_rare_label(benchmark)))
     if settings.subset and benchmark.about.subset != "helm":
         if not (kept := select_helm_subset(benchmark.instances)):

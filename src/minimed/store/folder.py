@@ -65,6 +65,30 @@ def has_other_data(folder: Path, identity: Mapping[str, Any]) -> bool:
     return bool(stored and stored != identity and differs_only_in_data(stored, identity) and has_finished(folder))
 
 
+def has_other_settings(folder: Path, scoring_hash: str) -> bool:
+    """Return whether the folder holds a complete result that was scored with other settings."""
+    return has_complete_result(folder) and _read_json(folder / IDENTITY_FILE).get("scoring") != scoring_hash
+
+
+def is_from_before_0_3(folder: Path) -> bool:
+    """Return whether the folder holds a run that was started when every run followed HELM's protocol."""
+    stored = _read_json(folder / IDENTITY_FILE)
+    return bool(stored) and not stored.get("scoring") and _has_responses_or_results(folder)
+
+
+def has_complete_result(folder: Path) -> bool:
+    """Return whether the folder holds scores."""
+    return bool(_read_json(folder / SUMMARY_FILE).get("complete"))
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    """Return the object in a file, or an empty one if the file is missing or damaged."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
 def has_finished(folder: Path) -> bool:
     """Return whether the last run in this folder got all the responses that it asked for."""
     try:
@@ -163,12 +187,16 @@ def _has_responses_or_results(folder: Path) -> bool:
     paid = (completion for key, completion in stored.completions.items() if key.name != IMPORTED_MODEL_NAME)
     if stored.being_refreshed or any(completion.status == "ok" for completion in paid):
         return True
-    return (folder / SUMMARY_FILE).exists() and b'"complete": false' not in (folder / SUMMARY_FILE).read_bytes()[:100]
+    return (folder / SUMMARY_FILE).exists() and _read_json(folder / SUMMARY_FILE).get("complete") is not False
 
 
 @contextmanager
 def lock_folder(
-    folder: Path, identity: Mapping[str, Any], requests: Collection[JournalKey], benchmarks: Iterable[Benchmark]
+    folder: Path,
+    identity: Mapping[str, Any],
+    scoring_hash: str,
+    requests: Collection[JournalKey],
+    benchmarks: Iterable[Benchmark],
 ) -> Iterator[None]:
     """Create and lock a run's folder for the length of the block, and write its run.json.
 
@@ -183,10 +211,9 @@ def lock_folder(
     try:
         check_folder(folder, identity, requests)  # another process may have written to it before the lock was taken
         remove_temporary_files(folder)
-        if _read_identity(folder) != identity:
-            discard_summary(folder)
         load_arguments = {benchmark.name: benchmark.recipe for benchmark in benchmarks if benchmark.recipe}
-        content = json.dumps({"format": FORMAT, "identity": identity, "recipes": load_arguments}, indent=2) + "\n"
+        scoring = {"scoring": scoring_hash} if scoring_hash else {}
+        content = to_json({"format": FORMAT, "identity": identity, "recipes": load_arguments, **scoring}, 2) + "\n"
         if not (folder / IDENTITY_FILE).exists() or (folder / IDENTITY_FILE).read_bytes() != content.encode():
             write_atomically(folder / IDENTITY_FILE, [content])
         yield
@@ -194,17 +221,20 @@ def lock_folder(
         lock.release()
 
 
-def discard_summary(folder: Path) -> None:
-    """Delete summary.json, so that outdated results cannot be taken for those of the run that is under way."""
-    (folder / SUMMARY_FILE).unlink(missing_ok=True)
-
-
 def write_results(folder: Path, summary: Summary, records: Sequence[Record]) -> None:
-    """Write instances.jsonl and summary.json."""
-    # The summary is deleted first and written last, so that a crash never pairs it with the wrong instances.jsonl.
-    discard_summary(folder)
-    write_atomically(folder / INSTANCES_FILE, (to_json(record) + "\n" for record in records))
-    write_atomically(folder / SUMMARY_FILE, [to_json(summary, indent=2), "\n"])
+    """Write instances.jsonl and summary.json. A complete result stays until another is complete and on the disk."""
+    if not summary.complete and has_complete_result(folder):
+        return
+    instances_draft, summary_draft = (folder / f".{name}.0.part" for name in (INSTANCES_FILE, SUMMARY_FILE))
+    try:
+        write_atomically(instances_draft, (to_json(record) + "\n" for record in records))
+        write_atomically(summary_draft, [to_json(summary, indent=2), "\n"])
+        # The summary goes first and comes last, so that a crash never pairs it with the wrong instances.jsonl.
+        (folder / SUMMARY_FILE).unlink(missing_ok=True)
+        instances_draft.replace(folder / INSTANCES_FILE)
+        summary_draft.replace(folder / SUMMARY_FILE)
+    finally:
+        remove_temporary_files(folder)
 
 
 def write_api_errors(folder: Path, errors: Sequence[Mapping[str, str]]) -> Path:

@@ -86,7 +86,7 @@ def name_model_folders(out: Path, models: Sequence[tuple[str, str]]) -> list[Pat
 
 
 def name_partial_folder(default: Path, selection: object) -> Path:
-    """Return a folder beside `default` for a run on fewer instances, which must not replace the results there."""
+    """Return a folder beside `default` for a run with other settings, which must not replace the results there."""
     return default.with_name(f"{default.name}--part-{digest([selection])[:4]}")
 
 

@@ -7,6 +7,7 @@ ever deleted from a journal. When a model is asked afresh, a line marks the star
 import json
 import os
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,6 +34,9 @@ class JournalKey(NamedTuple):
     name: str
     endpoint: str
     request: str
+
+
+Journal = Mapping[JournalKey, Completion]  # the completions that a run has so far
 
 
 def make_imported_key(scenario: str, id: str) -> JournalKey:

@@ -17,6 +17,7 @@ from minimed.types import JURY, SMALLEST_MAX_TOKENS, About, Completion, Counts, 
 from minimed.version import __version__
 
 FORMAT = 1
+Count = int | float  # with several trials, a count is its mean over them
 
 
 @dataclass(frozen=True)
@@ -366,13 +367,13 @@ class JudgeStats:
 
     name: str
     method: str
-    valid: int
-    invalid: dict[str, int]
+    valid: Count
+    invalid: dict[str, Count]
     score: Estimate | None
     axes: dict[str, float]
-    distribution: tuple[int, ...]
+    distribution: tuple[Count, ...]
     jury_without: Estimate | None
-    repaired: int = 0
+    repaired: Count = 0
 
 
 @dataclass(frozen=True)
@@ -408,7 +409,7 @@ class JuryStats:
 
     signature: str
     rubric: str
-    fallbacks: dict[str, int]
+    fallbacks: dict[str, Count]
     judges: list[JudgeStats]
     agreement: list[Agreement]
     length_correlation: float | None
@@ -443,10 +444,10 @@ class ChoiceStats:
     """
 
     majority: float
-    unparsed: int
+    unparsed: Count
     macro_f1: float
     accuracy_by_class: dict[str, float | None]
-    confusion: dict[str, dict[str, int]]
+    confusion: dict[str, dict[str, Count]]
     auroc: Estimate | None = None
     brier: Estimate | None = None
     off_options: float | None = None
@@ -477,16 +478,16 @@ class FieldStats:
     """
 
     n: int
-    correct: int
-    incorrect: int
-    missing: int
-    spurious: int
+    correct: Count
+    incorrect: Count
+    missing: Count
+    spurious: Count
     precision: Estimate | None
     recall: Estimate | None
     f1: Estimate | None
 
     @property
-    def counts(self) -> dict[str, int]:
+    def counts(self) -> dict[str, Count]:
         """The four counts by name."""
         return {name: getattr(self, name) for name in Counts._fields}
 
@@ -527,7 +528,7 @@ class Result:
     n: int
     signature: str
     metrics: dict[str, Estimate | EmptyEstimate]
-    statuses: dict[str, int]
+    statuses: dict[str, Count]
     about: About = field(repr=False)
     choices: dict[str, str] = field(default_factory=dict, repr=False)
     own_metrics: tuple[str, ...] = field(default=(), repr=False)

@@ -123,11 +123,10 @@ class Classification(TaskType):
         answer, count = Counter(record.answer for record in answered).most_common(1)[0] if answered else (None, 0)
         if count < max(3, NEARLY_ALL * len(answered)):
             return
-        not_to_suggest = {flag for flag in ("--max-tokens", "--probabilities") if flag in flags_not_to_suggest}
-        reached_token_limit = any(record.cut for record in answered)
-        if not reached_token_limit:
-            not_to_suggest.add("--max-tokens")
-        if not self.has_options:
-            not_to_suggest.add("--probabilities")
-        code = "constant_answer" if answer else "unreadable_answers"
-        yield from warn_if_any(code, count, len(answered), flags_not_to_suggest=not_to_suggest, answer=answer)
+        if answer:
+            not_to_suggest = flags_not_to_suggest if self.has_options else ["--probabilities"]
+            yield from warn_if_any(
+                "constant_answer", count, len(answered), flags_not_to_suggest=not_to_suggest, answer=answer
+            )
+        else:
+            yield from warn_if_any("unreadable_answers", count, len(answered))

@@ -7,9 +7,9 @@ from typing import Any
 from minimed.metrics.bertscore import BERTScore
 from minimed.metrics.rouge import ROUGE_L, Rouge, has_unsupported_letters
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import Record, Result, get_estimate
+from minimed.store.results import Record, Result
 from minimed.tasks.task import Subgroups, TaskType
-from minimed.types import JURY, Benchmark, Instance, Notice, Score
+from minimed.types import JURY, About, Benchmark, Instance, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
 COPIED_WORDS = 100
@@ -25,6 +25,19 @@ class FreeText(TaskType):
     baseline, baseline_heading, baseline_description = "baseline/copy", "copy", "copying the end of the note"
     is_free_text = True
     default_metrics = (JURY, Rouge.name, BERTScore.name)
+
+    def __init__(self, follows_helm: bool = False) -> None:
+        self.follows_helm = follows_helm
+
+    def configure(self, about: About) -> "FreeText":
+        return FreeText(about.protocol == "helm")
+
+    def score_together(self, records: Sequence[Record]) -> Sequence[Record]:
+        """Take ROUGE away where the reference is in a script that it cannot read, unless the protocol is HELM's."""
+        if self.follows_helm or ROUGE_L.name not in records[0].scores:
+            return records
+        none = dict.fromkeys(score.name for score in Rouge.declares)
+        return [replace(r, scores=r.scores | none) if has_unsupported_letters(r.reference) else r for r in records]
 
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         return None
@@ -46,15 +59,15 @@ class FreeText(TaskType):
         """Return the ROUGE-L of copying, if that is the main score. Judges and BERTScore would cost too much."""
         has_text, scores = bool(records[0].prompt), records[0].scores  # a baseline file has no text
         is_known = has_text and ROUGE_L.name in scores and JURY not in scores
-        return self._score_copying(records)[ROUGE_L.name] if is_known else None
+        return self._score_copying(records).get(ROUGE_L.name) if is_known else None
 
     def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
-        return (
-            replace(result, baseline_scores=self._score_copying(records)) if ROUGE_L.name in result.metrics else result
-        )
+        return replace(result, baseline_scores=self._score_copying(records))
 
     def _score_copying(self, records: Sequence[Record]) -> dict[str, float]:
-        """Return each mean ROUGE score of the baseline that copies the note."""
+        """Return each mean ROUGE score of the baseline that copies the note, on the instances that have ROUGE."""
+        if not (records := [record for record in records if record.scores.get(ROUGE_L.name) is not None]):
+            return {}
         instances, design = [record.instance for record in records], SampleDesign.from_records(records)
         scores = Rouge().score(instances, self.make_baseline_responses(instances))
         return {name: design.mean([one[name] for one in scores]) for name in scores[0]}
@@ -73,9 +86,9 @@ class FreeText(TaskType):
     ) -> Iterator[Notice]:
         yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
         if ROUGE_L.name in result.metrics:
-            missed = sum(has_unsupported_letters(r.reference) or has_unsupported_letters(r.response) for r in records)
+            missed = sum(has_unsupported_letters(record.reference) for record in records)
             yield from warn_if_any("rouge_misses_text", missed, result.n)
-            ci, copying = get_estimate(result, ROUGE_L.name).ci, result.baseline_scores[ROUGE_L.name]
+            ci, copying = result.metrics[ROUGE_L.name].ci, result.baseline_scores.get(ROUGE_L.name)
             if result.main.name == ROUGE_L.name and not is_trivial and copying and ci and ci[0] <= copying:
                 yield make_warning("not_above_copying", f"{copying:.3f}")
         yield from warn_if_any("reference_in_prompt", sum(self.is_leaked(r.instance) for r in records), result.n)

@@ -23,7 +23,7 @@ class TaskType(ABC):
 
     Attributes:
         name: Stored with each result, so that the task type can be found again. It must never change.
-        max_tokens: The most tokens in a response, unless the scenario or the user says otherwise.
+        max_tokens: HELM's limit on a response. By default a short answer gets more room.
         declares: A description of each score that `score_answer` gives.
         helm_score: The name of HELM's main score, if that is not the one that minimed leads with.
         baseline: The name of the trivial model that suits this task.
@@ -56,6 +56,11 @@ class TaskType(ABC):
     def prepare(self, benchmark: Benchmark, downloads: DownloadSettings) -> "TaskType":
         """Return this task type, ready to score a benchmark. Raise InputError if it lacks a file that it needs."""
         return self
+
+    @property
+    def has_short_answer(self) -> bool:
+        """Whether an answer is read from the response, so that one that was cut off may lack it."""
+        return not self.is_free_text
 
     @property
     def default_metrics(self) -> Sequence[str]:
@@ -149,7 +154,7 @@ class TaskType(ABC):
     ) -> Iterator[Notice]:
         """Yield this task's warnings. `is_trivial` says that the model is the trivial baseline."""
         truncated = sum(record.cut and record.status == "ok" for record in records)  # by the token limit
-        if truncated >= WARNING_RATE * result.n:
+        if truncated >= WARNING_RATE * result.n and not (result.about.has_room and self.has_short_answer):
             yield from warn_if_any(
                 "truncated_responses", truncated, result.n, flags_not_to_suggest=flags_not_to_suggest
             )

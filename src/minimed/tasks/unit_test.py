@@ -89,6 +89,10 @@ class UnitTesting(TaskType):
     def default_metrics(self) -> Sequence[str]:
         return (self.name, JURY) if any(test.has_criteria for test in self.tests) else (self.name,)
 
+    @property
+    def has_short_answer(self) -> bool:
+        return self.inner.has_short_answer
+
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         return self.inner.parse_answer(instance, response)
 

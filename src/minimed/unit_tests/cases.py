@@ -105,6 +105,7 @@ def _gather(file: UnitTestFile, tests: Sequence[UnitTest], builder: "_CaseBuilde
         warnings=(*file.warnings, *scenario.warnings, *builder.warnings),
         limit=builder.selection.limit if builder.is_limited else None,
         max_tokens=first.about.max_tokens,
+        estimated_tokens=first.about.estimated_tokens,
         classes=first.about.classes,
         task=first.about.task,
         extraction=first.about.extraction,

@@ -26,10 +26,11 @@ def check_rubric_slots(template: str) -> Iterator[Notice]:
 
 
 def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric) -> str:
-    """Return the error message for a judge that gave no valid verdict, with a hint for the commonest cause."""
-    tally = ", ".join(f"{n:,} {cause}" for cause, n in causes.most_common())
-    hint = _suggest_fix(causes.most_common(1)[0][0], rubric)
-    return f"The judge {name} gave no valid verdict ({tally}). {hint}. The replies so far are kept."
+    """Return the error message for a judge with too few valid verdicts, whose cause is "". It ends with a hint."""
+    invalid = [(cause, n) for cause, n in causes.most_common() if cause]
+    tally, hint = ", ".join(f"{n:,} {cause}" for cause, n in invalid), _suggest_fix(invalid[0][0], rubric)
+    gave = f"only {causes['']:,} valid verdicts of {causes.total():,}" if causes[""] else "no valid verdict"
+    return f"The judge {name} gave {gave} ({tally}). {hint}. The replies so far are kept."
 
 
 def _suggest_fix(cause: str, rubric: Rubric) -> str:
@@ -72,7 +73,7 @@ def find_jury_warnings(jury: JuryStats, records: Sequence[Record]) -> Iterator[N
     The signs are invalid verdicts, a judge that nearly always gives one grade, grades that follow the response's
     length, and judges that disagree.
     """
-    yield from _check_invalid_verdicts(jury, len(records))
+    yield from _check_invalid_verdicts(jury, records)
     graded = [(len(record.response), grades) for record in records if (grades := record.grades)]
     names = [judge.name for judge in jury.judges]
     is_only_judge = len(names) == 1
@@ -94,24 +95,21 @@ def find_jury_warnings(jury: JuryStats, records: Sequence[Record]) -> Iterator[N
     yield from _check_agreement(varying, [grades for _, grades in graded])
 
 
-def _check_invalid_verdicts(jury: JuryStats, n: int) -> Iterator[Notice]:
-    """Warn if many of the `n` instances got no grade, or a judge gave many invalid verdicts.
-
-    `jury.fallbacks` counts the instances without a grade. They get `jury.floor`, the lowest score on the scale.
-    """
-    ungraded = sum(jury.fallbacks.get(cause, 0) for cause in ("no_valid_verdict", "empty"))
-    if ungraded >= WARNING_RATE / 2 * n:
-        yield from warn_if_any("jury_fallbacks", ungraded, n, floor=jury.floor)
-    off_scale = sum(judge.invalid.get("bad_score", 0) for judge in jury.judges)
+def _check_invalid_verdicts(jury: JuryStats, records: Sequence[Record]) -> Iterator[Notice]:
+    """Warn if many instances got the lowest score for want of a grade, or a judge gave many invalid verdicts."""
+    ungraded = sum(record.fallback in ("no_valid_verdict", "empty") for record in records)
+    if ungraded >= WARNING_RATE / 2 * len(records):
+        yield from warn_if_any("jury_fallbacks", ungraded, len(records), floor=jury.floor)
+    off_scale = sum(verdict.invalid == "bad_score" for record in records for verdict in record.verdicts.values())
     # Even one matters with a custom rubric. If its text asks for 0 to 5 while its scale is 1 to 5, each 0 is invalid.
     # Leaving those out would raise the mean.
     if off_scale and jury.rubric_source == CUSTOM:
         low, high = jury.scale
         yield make_warning("off_scale_verdicts", pluralize(off_scale, "verdict"), low=low, high=high)
     for judge in jury.judges:
-        invalid = sum(judge.invalid.values())
-        if invalid >= WARNING_RATE * (asked := invalid + judge.valid):
-            yield from warn_if_any("invalid_verdicts", invalid, asked, judge=judge.name)
+        are_invalid = [bool(record.verdicts[judge.name].invalid) for record in records if record.verdicts]
+        if sum(are_invalid) >= WARNING_RATE * len(are_invalid):
+            yield from warn_if_any("invalid_verdicts", sum(are_invalid), len(are_invalid), judge=judge.name)
 
 
 def _is_strong(rho: float | None, n: int) -> bool:

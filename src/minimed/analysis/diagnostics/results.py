@@ -3,12 +3,12 @@
 `flags_not_to_suggest` are always those that are set already, or that would do nothing.
 """
 
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from itertools import combinations
 
 from minimed.analysis.diagnostics.judges import check_rubric_slots, find_jury_warnings
 from minimed.files.tables.rows import is_missing_marker
-from minimed.formatting import join_truncated, join_words, pluralize
+from minimed.formatting import join_words, pluralize
 from minimed.metrics.metric import get_limits
 from minimed.scenarios.registry import get_task_type
 from minimed.store.results import ModelSummary, Record, Result, Summary
@@ -18,8 +18,18 @@ from minimed.warnings import WARNING_RATE, make_warning, merge_warnings, warn_if
 
 def find_result_warnings(
     result: Result, records: Sequence[Record], model: ModelSummary, flags_not_to_suggest: Container[str]
+) -> list[Notice]:
+    """Return the warnings for one benchmark's result. Each counts the instances of one trial, the first that has it."""
+    found: list[Notice] = []
+    for trial in range(result.about.trials):
+        seen, its_records = {notice.code for notice in found}, [record for record in records if record.trial == trial]
+        found += [one for one in _check_trial(result, its_records, model, flags_not_to_suggest) if one.code not in seen]
+    return found
+
+
+def _check_trial(
+    result: Result, records: Sequence[Record], model: ModelSummary, flags_not_to_suggest: Container[str]
 ) -> Iterator[Notice]:
-    """Yield the warnings for one benchmark's result."""
     yield from _check_unanswered(result, records, flags_not_to_suggest)
     if result.jury:
         yield from find_jury_warnings(result.jury, records)
@@ -35,17 +45,17 @@ def _check_unanswered(
     result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str]
 ) -> Iterator[Notice]:
     """Warn about instances for which the model gave no answer."""
+    statuses = Counter[str](record.status for record in records)
     for status in UNANSWERED:  # each of these statuses is also the code of its warning
-        yield from warn_if_any(
-            status, result.statuses.get(status, 0), result.n, flags_not_to_suggest=flags_not_to_suggest
-        )
+        yield from warn_if_any(status, statuses[status], result.n, flags_not_to_suggest=flags_not_to_suggest)
     for score in result.declared.values():
         if score.higher_is_better is False and score.kind == CUSTOM:
-            yield from warn_if_any("empty_looks_good", result.statuses.get("empty", 0), result.n, metric=score.name)
+            yield from warn_if_any("empty_looks_good", statuses["empty"], result.n, metric=score.name)
         if score.higher_is_better is False and not get_limits(score):
             left_out = sum(record.status in UNANSWERED for record in records)
             yield from warn_if_any("unanswered_left_out", left_out, result.n, metric=score.name)
-    out_of_tokens = sum(record.completion.starved for record in records)
+    is_cut_unanswered = result.about.has_room and get_task_type(result.about).has_short_answer
+    out_of_tokens = sum(record.cut and (is_cut_unanswered or record.completion.starved) for record in records)
     yield from warn_if_any("out_of_tokens", out_of_tokens, result.n, flags_not_to_suggest=flags_not_to_suggest)
 
 
@@ -56,9 +66,8 @@ def _check_sample(result: Result) -> Iterator[Notice]:
     if about.limit:
         each = f" for each {about.part_kind}" if result.conditions else ""
         yield make_warning("limited", pluralize(about.limit, "instance") + each)
-    instances = result.n // about.trials
-    if result.clusters and result.clusters <= (1 - WARNING_RATE) * instances:
-        yield make_warning("clustered", f"{instances:,} instances as {result.clusters:,}")
+    if result.clusters and result.clusters <= (1 - WARNING_RATE) * result.n:
+        yield make_warning("clustered", f"{result.n:,} instances as {result.clusters:,}")
 
 
 def _check_columns(result: Result, records: Sequence[Record]) -> Iterator[Notice]:
@@ -71,37 +80,18 @@ def _check_columns(result: Result, records: Sequence[Record]) -> Iterator[Notice
         yield from warn_if_any("missing_clusters", missing, result.n, column=about.cluster)
 
 
-def find_run_warnings(
-    model: ModelSummary, judges: Sequence[ModelSummary], flags_not_to_suggest: Container[str]
-) -> Iterator[Notice]:
+def find_run_warnings(model: ModelSummary, judges: Sequence[ModelSummary]) -> Iterator[Notice]:
     """Yield the warnings about a run's models, which hold for all of its results."""
     for summary in (model, *judges):
-        yield from _check_server(summary, flags_not_to_suggest)
+        if "temperature" in summary.adapted:
+            yield make_warning("temperature_refused", summary.name)
+        if "small_budget" in summary.adapted:
+            yield make_warning("max_tokens_raised", summary.name, tokens=SMALLEST_MAX_TOKENS)
     if model.outdated:  # some responses were stored by an early version of minimed
         yield make_warning("outdated_responses", model.name)
-    for first, second in combinations(judges, 2):
-        if _is_same_model(first, second):
-            yield make_warning("duplicate_judges", f"{first.name} and {second.name}")
     for judge in judges:
         if _is_same_model(model, judge):
             yield make_warning("self_judging", judge.name)
-
-
-def _check_server(model: ModelSummary, flags_not_to_suggest: Container[str]) -> Iterator[Notice]:
-    """Warn if a model's server truncated prompts, changed its model or refused a parameter.
-
-    `short_reads` counts the truncated prompts. `adapted` lists the parameters that were changed after the server
-    refused them, where "small_budget" stands for a low `max_tokens`.
-    """
-    if model.short_reads:
-        how = "" if "--no-cache" in flags_not_to_suggest else " with --no-cache"
-        yield make_warning("truncated_prompts", pluralize(model.short_reads, "reply"), model=model.name, how=how)
-    if len(model.served) > 1:
-        yield make_warning("served_model_changed", join_truncated(model.served), model=model.name)
-    if "temperature" in model.adapted:
-        yield make_warning("temperature_refused", model.name)
-    if "small_budget" in model.adapted:
-        yield make_warning("max_tokens_raised", model.name, tokens=SMALLEST_MAX_TOKENS)
 
 
 def _is_same_model(first: ModelSummary, second: ModelSummary) -> bool:

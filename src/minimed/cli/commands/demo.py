@@ -154,13 +154,13 @@ def _show_choice_results(results: list[Result]) -> None:
         )
         if auroc and auroc.ci and auroc.ci[0] > CHANCE_AUROC:
             above_chance.append(result.scenario)
-    show_table(["scenario", ">n", ">exact_match", ">majority", ">AUROC"], rows)  # ">" aligns a column to the right
+    show_table(["scenario", ">n", ">answer_match", ">majority", ">AUROC"], rows)  # ">" aligns a column to the right
     finding = (
         f"clearly better than chance on {join_words(above_chance)}"
         if above_chance
         else "not clearly better than chance"
     )
-    print_text("exact_match scores the letter that the model wrote, and AUROC its probabilities.")
+    print_text("answer_match scores the answer that the model wrote, and AUROC its probabilities.")
     print_text(f"The probabilities rank the notes {finding}.\n")
 
 

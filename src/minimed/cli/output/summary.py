@@ -20,7 +20,7 @@ from minimed.store.run import Run
 from minimed.types import UNANSWERED
 
 
-def _format_causes(counts: Mapping[str, int]) -> str:
+def _format_causes(counts: Mapping[str, float]) -> str:
     """Return counts by cause as text, such as "3 blocked, 1 too long"."""
     return ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in counts.items())
 
