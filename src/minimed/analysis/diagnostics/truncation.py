@@ -1,63 +1,139 @@
 """Detect prompts that a server truncated without saying so, from the number of prompt tokens that it reported.
 
-The model's tokenizer is not available, so the expected number of tokens is estimated from the run's shorter prompts.
+The model's tokenizer is not available, so a prompt's size is measured both in characters and in words. Languages and
+tables differ widely in each, so a count is too low only if it is too low for both. A false alarm stops a sound run.
 """
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+from math import isclose
+from os.path import commonprefix
+from typing import NamedTuple
 
-MIN_PROMPT_CHARACTERS = 2000  # a shorter prompt fits in any server's context
-# A prompt with less than this share of its expected tokens counts as truncated. When Ollama truncates, it keeps half
-# at most, while intact notes differ from the expected number by about a fifth.
-TRUNCATED_RATIO = 0.65
+MIN_CONTEXT = 200  # no server truncates to so few tokens, so such a count is a placeholder or leaves out a cached part
+MIN_CHARACTERS = 2000  # a shorter text is too small a sample of its tokens per character
 NEIGHBOURS = 9  # how many shorter prompts each prompt is compared with
+MANY = 5  # prompts, which are too many to agree by chance
+# The share of its expected tokens below which a prompt was truncated. Intact notes differ from the expected number by
+# about a fifth, so one count must be far too low. Less will do if the longest prompts all have that count, and less
+# again if it is as round as a context's length.
+RATIO_ALONE, RATIO_AT_CEILING, RATIO_AT_CONTEXT = 0.65, 0.85, 0.9
 TEMPLATE_TOKENS = 100  # the most tokens that a chat template is assumed to add
-PROSE_RATE, DENSE_RATE = 1 / 4, 1 / 2.5  # tokens per character, in plain prose and in dense text
-MAX_CHARACTERS_PER_TOKEN, MIN_TOKENS_PER_WORD = 6, 0.7  # no prose takes fewer tokens than both of these allow
+RUN = re.compile(r"([\W_])\1+")  # of spaces or dashes, as in a table of lab values. It takes few tokens.
+WORD = re.compile(r"[^\w\s]?[^\W\d_]+|\d{1,3}|[^\w\s]+")  # tokenizers split a text like this, and then split further
+
+
+class Size(NamedTuple):
+    characters: float
+    words: float
+
+
+# Tokens for each character and each word: the fewest in any real note, and the usual in plain and in dense text.
+FEWEST, PLAIN, DENSE = Size(1 / 5.4, 0.95), Size(1 / 4, 1.2), Size(1 / 3, 4)
+
+
+@dataclass
+class Prompt:
+    """A prompt with its reported tokens. `similar` has the other prompts that share the most of its start."""
+
+    text: str
+    tokens: int
+    similar: Sequence[str]
+
+    @cached_property
+    def size(self) -> Size:
+        return _measure(self.text)
+
+    @cached_property
+    def own_text(self) -> str:
+        """The part after the start that another prompt has too. Some servers do not count a start that they cached."""
+        return self.text[max((len(_find_start([self.text, other])) for other in self.similar), default=0) :]
 
 
 def count_truncated_prompts(counts: Sequence[tuple[str, int]]) -> int:
-    """Return how many prompts seem to have been truncated. `counts` has each prompt with its reported tokens.
+    """Return how many prompts were truncated. `counts` has each prompt with its reported tokens."""
+    tokens = dict(sorted(counts))  # the highest count of a repeated prompt, since the repeats may have been cached
+    # One count for all, which some prompt is too short to have, is a placeholder.
+    if len(set(tokens.values())) == 1 and any(len(text.encode()) < 3 * count for text, count in tokens.items()):
+        return 0
+    texts = list(tokens)
+    prompts = [
+        Prompt(text, tokens[text], texts[max(0, at - 1) : at] + texts[at + 1 : at + 2]) for at, text in enumerate(texts)
+    ]
+    prompts.sort(key=lambda prompt: len(prompt.text))
+    truncated = {prompt.text for prompt in _find_ceiling(prompts)}
+    intact: list[Prompt] = []
+    for prompt in prompts:
+        if _has_fewer_tokens_than_words(prompt) or _has_too_few_tokens(prompt, intact[-NEIGHBOURS:], RATIO_ALONE):
+            truncated.add(prompt.text)
+        else:
+            intact.append(prompt)
+    return sum(text in truncated for text, _ in counts)
 
-    Only long prompts get truncated, so each one is compared with the next shorter ones that seem intact.
-    """
-    intact: list[tuple[int, int]] = []
-    for prompt, tokens in sorted(counts, key=lambda count: len(count[0])):
-        if not _is_truncated(prompt, tokens, intact[-NEIGHBOURS:]):
-            intact.append((len(prompt), tokens))
-    return len(counts) - len(intact)
+
+def _find_ceiling(prompts: Sequence[Prompt]) -> list[Prompt]:
+    """Return those of the sorted prompts whose counts have stopped growing with their size."""
+    most = max((prompt.tokens for prompt in prompts), default=0)
+    level = [prompt for prompt in prompts if prompt.tokens == most]
+    if len(level) < 3:  # the longest may still share a lower count, since Ollama can truncate to half its context
+        level = list(takewhile(lambda one: isclose(one.tokens, prompts[-1].tokens, rel_tol=0.01), prompts[::-1]))[::-1]
+    if not level or (last := level[-1]).tokens <= MIN_CONTEXT:
+        return []
+    if len(level) < MANY and sum(prompt.tokens == last.tokens for prompt in level) < 2:
+        return []
+    ratio = RATIO_AT_CONTEXT if (last.tokens + 4) % 1024 <= 8 else RATIO_AT_CEILING
+    sizes = zip((len(level[0].text), *level[0].size), (len(last.text), *last.size), strict=True)
+    shorter = [prompt for prompt in prompts if len(prompt.text) < len(level[0].text)][-NEIGHBOURS:]
+    return level if all(low < ratio * high for low, high in sizes) or _has_too_few_tokens(last, shorter, ratio) else []
 
 
-def _is_truncated(prompt: str, tokens: int, shorter: Sequence[tuple[int, int]]) -> bool:
-    """Return whether `tokens` is too few for this prompt. `shorter` has intact prompts' (characters, tokens)."""
-    if len(prompt) < MIN_PROMPT_CHARACTERS:
+def _has_fewer_tokens_than_words(prompt: Prompt) -> bool:
+    """Return whether no tokenizer could give so low a count. This works even if every prompt was truncated."""
+    if not MIN_CONTEXT < prompt.tokens <= len(prompt.text) / 6:
         return False
-    # This test needs no neighbours, so it works even if every prompt was truncated.
-    if tokens <= len(prompt) / MAX_CHARACTERS_PER_TOKEN and tokens < MIN_TOKENS_PER_WORD * len(prompt.split()):
-        return True
-    if tokens >= _estimate_min_tokens(len(prompt), shorter):
+    text = prompt.own_text
+    return prompt.tokens <= len(text) / 6 and prompt.tokens < 0.7 * len(re.findall(r"\w\S*", text))
+
+
+def _has_too_few_tokens(prompt: Prompt, shorter: Sequence[Prompt], ratio: float) -> bool:
+    """Return whether the count is too low for a real note, and under `ratio` of what each shorter one predicts."""
+    if not shorter or prompt.tokens <= MIN_CONTEXT or len(prompt.text) < MIN_CHARACTERS:
         return False
-    # A run of spaces or dashes, as in a table of lab values, takes few tokens. So try again without such runs.
-    return tokens < _estimate_min_tokens(len(re.sub(r"([\W_])\1+", r"\1", prompt)), shorter)
+    shorter = [one for one in shorter if len(one.text) >= MIN_CHARACTERS] or shorter
+    # Measuring a long note is slow, and its length alone clears nearly every one.
+    length = len(prompt.text)
+    if any(prompt.tokens >= ratio * one.tokens * max(1, length / max(1, len(one.text))) for one in shorter):
+        return False
+    # If the server left out a start that so many prompts have, their counts are low too.
+    start = _find_start([one.text for one in (prompt, *shorter)]) if len(shorter) >= MANY else ""
+    size = _measure(start + prompt.own_text)
+    if all(prompt.tokens >= rate * units for rate, units in zip(FEWEST, size, strict=True)):
+        return False
+    return all(prompt.tokens < ratio * _predict_tokens(size, neighbour) for neighbour in shorter)
 
 
-def _estimate_min_tokens(length: int, shorter: Sequence[tuple[int, int]]) -> float:
-    """Return the fewest tokens that an intact prompt of `length` characters could plausibly have.
+def _predict_tokens(size: Size, neighbour: Prompt) -> float:
+    """Return the tokens that a text of this size would have, by whichever measure predicts fewer:
 
-    This extrapolates from a neighbour, which is one of the `shorter` prompts:
+        the neighbour's tokens + rate * (size - the neighbour's size)
 
-        TRUNCATED_RATIO * (the neighbour's tokens + rate * the extra characters)
-
-    The rate is the neighbour's tokens per character, at most DENSE_RATE. Tokens that may belong to the chat template
-    are left out of it, as long as that does not take it below PROSE_RATE. The result is at least one token for every 12
-    characters.
+    The rate is the neighbour's own, and at most DENSE. Tokens that may belong to the chat template are left out of it,
+    as long as that does not take it below PLAIN.
     """
-    if not shorter:
-        return length / 12
-    # Use the one with the fewest tokens per character, so that a few dense notes do not make plain ones look truncated.
-    neighbour_length, neighbour_tokens = min(shorter, key=lambda count: count[1] / max(1, count[0]))
-    size = max(1, neighbour_length)
-    rate_without_template = (neighbour_tokens - TEMPLATE_TOKENS) / size
-    lowest_rate = min(neighbour_tokens / size, PROSE_RATE)
-    rate = min(max(rate_without_template, lowest_rate), DENSE_RATE)
-    return max(length / 12, TRUNCATED_RATIO * (neighbour_tokens + rate * (length - neighbour_length)))
+    predictions = []
+    for units, known, plain, dense in zip(size, neighbour.size, PLAIN, DENSE, strict=True):
+        rate = max((neighbour.tokens - TEMPLATE_TOKENS) / known, min(neighbour.tokens / known, plain))
+        predictions.append(neighbour.tokens + min(rate, dense) * (units - known))
+    return min(predictions)
+
+
+def _find_start(texts: list[str]) -> str:
+    return commonprefix(texts)  # noqa: RUF071  # these are not paths
+
+
+def _measure(text: str) -> Size:
+    text = RUN.sub(r"\1", text)
+    return Size(max(1, len(text)), max(1, len(WORD.findall(text))))
