@@ -6,6 +6,7 @@ from typing import Any
 import httpx
 
 from minimed.clients.remote import RemoteClient, encode_body, keep_token_counts, parse_token_count
+from minimed.clients.stop_reasons import read_stop_reason
 from minimed.types import Completion, Request
 
 
@@ -37,13 +38,13 @@ class AnthropicClient(RemoteClient):
         return self.http.post(url, content=encode_body(body), headers=headers, params=address.query)
 
     def read(self, reply: Any) -> Completion:
-        blocks, stop_reason = reply["content"], reply.get("stop_reason")
+        blocks, ending = reply["content"], read_stop_reason(reply.get("stop_reason"))
         usage = reply.get("usage") or {}
         return Completion(
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
-            status="blocked" if stop_reason == "refusal" else "ok",
+            status="blocked" if ending == "blocked" else "ok",
             thinking="".join(block.get("thinking") or "" for block in blocks),
-            cut=stop_reason in ("max_tokens", "model_context_window_exceeded"),  # truncated
+            cut=ending == "cut",
             model=str(reply.get("model") or "")[:200],
             prompt_tokens=_count_input_tokens(usage),
             output_tokens=parse_token_count(usage.get("output_tokens")),

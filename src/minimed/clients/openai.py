@@ -11,12 +11,11 @@ import openai
 from minimed.clients.http import Address
 from minimed.clients.logprobs import read_first_token, sum_by_option
 from minimed.clients.remote import Connection, RemoteClient, encode_body, keep_token_counts, parse_token_count
+from minimed.clients.stop_reasons import read_stop_reason
 from minimed.errors import InputError
 from minimed.sources.network import parse_host
 from minimed.types import Completion, Request
 
-# These mean that a content filter blocked the response. They are prefixes, since Gemini adds ": REASON".
-FILTERED_FINISH_REASONS = ("content_filter", "safety", "prohibited_content", "recitation", "guardrail")
 # How many of the likeliest tokens to ask for: OpenAI's limit, and the lower limit of some other servers.
 TOP_LOGPROBS, FEWER_TOP_LOGPROBS = 20, 5
 # The SDK's headers about itself and this machine. No server needs them, and they slow each request.
@@ -80,8 +79,11 @@ class OpenAIClient(RemoteClient):
         if request.json_schema:
             schema = {"name": "fields", "strict": True, "schema": request.json_schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        host = f".{parse_host(self.endpoint)}"
+        if host.endswith(".openrouter.ai"):  # it may otherwise drop the middle of a prompt that is too long
+            return {"plugins": [{"id": "context-compression", "enabled": False}]} | body
         # An OpenAI project can be set to store requests by default. Other servers may refuse the field.
-        if self.connection.private and parse_host(self.endpoint).endswith(".openai.com"):
+        if self.connection.private and host.endswith(".openai.com"):
             return {"store": False} | body
         return body
 
@@ -99,21 +101,20 @@ class OpenAIClient(RemoteClient):
 
     def read(self, reply: Any) -> Completion:
         choice = reply["choices"][0]
-        finish_reason = choice.get("finish_reason")
-        if choice.get("error") or finish_reason in ("error", "abort"):
+        if choice.get("error"):
             raise LookupError  # `complete` turns this into a transient failure
-        filtered = str(finish_reason).lower().startswith(FILTERED_FINISH_REASONS)
-        message = (choice.get("message") or {}) if filtered else choice["message"]
+        ending = read_stop_reason(choice.get("finish_reason"))
+        message = (choice.get("message") or {}) if ending == "blocked" else choice["message"]
         text = "" if message.get("content") is None else message["content"]
         if not isinstance(text, str):
             text = "".join(part["text"] for part in text if part.get("type") == "text")
-        blocked = filtered or (message.get("refusal") and not text.strip())
+        blocked = ending == "blocked" or (message.get("refusal") and not text.strip())
         usage = reply.get("usage") or {}
         return Completion(
             text=text,
             status="blocked" if blocked else "ok",
             thinking=str(message.get("reasoning") or message.get("reasoning_content") or ""),
-            cut=finish_reason in ("length", "model_length"),  # truncated
+            cut=ending == "cut",
             model=str(reply.get("model") or "")[:200],
             prompt_tokens=parse_token_count(usage.get("prompt_tokens")),
             output_tokens=_count_output_tokens(usage),
