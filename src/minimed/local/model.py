@@ -4,7 +4,7 @@ import json
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -23,6 +23,7 @@ from minimed.types import Request
 DEFAULT_CONTEXT = 4096
 TEMPLATE_DATE = datetime(2025, 1, 1)  # what a chat template takes for today
 TODAY_IN_TEMPLATE = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")  # its second group is the format
+TEST_PROMPT = "Does the patient have a fever?"
 MAX_SHORT_TOKEN_CHARS = 4  # enough for an option's letter with a space or punctuation around it
 # The generation settings that an encoder-decoder model needs to start its response.
 SEQ2SEQ_TOKENS = ("decoder_start_token_id", "bos_token_id", "forced_bos_token_id")
@@ -39,6 +40,7 @@ class LocalModel:
         context: Its context length, in tokens.
         name: The name that its completions record, with the Hub revision and any precision other than float32. It is ""
             for a float32 model from a folder, which has nothing to add to the user's name for it.
+        takes_parts: Its chat template reads a message's content as a list of parts, as LLaVA's does, and not as text.
         special_tokens: The text of each special token, by id.
         end_tokens: The ids of the tokens that end a response.
     """
@@ -82,6 +84,7 @@ class LocalModel:
         self.tokenizer, self.model = load_model(folder, name, _choose_auto_class(stored_config), dtype=dtype)
         template = self.tokenizer.get_chat_template() if self.tokenizer.chat_template else None
         self.tokenizer.chat_template = _fix_date(template or _read_processor_template(folder, name)) or None
+        self.takes_parts = bool(self.tokenizer.chat_template) and _needs_parts(self.tokenizer, name)
         self.context = _find_context_length(self.model.config.get_text_config())
         self.name = f"{name}@{folder.name[:8]}" if folder.parent.name == "snapshots" else ""
         if self.model.dtype != torch.float32:  # precision changes responses, so results must record it
@@ -107,7 +110,7 @@ class LocalModel:
             return None
         chat = [{"role": "user", "content": "Question"}, {"role": "assistant", "content": "REPLY"}]
         try:
-            _, placeholder, after = self.tokenizer.apply_chat_template(chat, tokenize=False).rpartition("REPLY")
+            _, placeholder, after = _apply_template(self.tokenizer, chat, self.takes_parts).rpartition("REPLY")
         except TemplateError:
             return None
         added = self.tokenizer.get_added_vocab()
@@ -145,9 +148,7 @@ class LocalModel:
         """
         if not self.tokenizer.chat_template:
             return "\n\n".join(message["content"] for message in messages)
-        return str(
-            self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **variables)
-        )
+        return _apply_template(self.tokenizer, messages, self.takes_parts, add_generation_prompt=True, **variables)
 
     def encode(self, text: str, is_fragment: bool = False) -> list[int]:
         """Return the text's token ids. A fragment of a prompt gets no special tokens."""
@@ -182,6 +183,29 @@ def _choose_auto_class(config: Mapping[str, Any]) -> str:
     if is_multimodal and model_type not in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
         return "AutoModelForImageTextToText"
     return "AutoModelForCausalLM"
+
+
+def _apply_template(tokenizer: Any, messages: Sequence[dict[str, str]], as_parts: bool, /, **variables: Any) -> str:
+    """Return the chat's text. With `as_parts`, the template gets each message's content as a list of one part."""
+    parts = [{"role": one["role"], "content": [{"type": "text", "text": one["content"]}]} for one in messages]
+    return str(tokenizer.apply_chat_template(parts if as_parts else messages, tokenize=False, **variables))
+
+
+def _needs_parts(tokenizer: Any, name: str) -> bool:
+    """Return whether the chat template keeps a prompt only as a list of parts. Raise InputError if it never does."""
+    from jinja2 import TemplateError
+
+    for as_parts in (False, True):
+        for system in ("", "Be brief."):  # a template may refuse a chat that has no system prompt
+            messages = Request(TEST_PROMPT, 1, system=system).messages
+            with suppress(TemplateError, TypeError):
+                if TEST_PROMPT in _apply_template(tokenizer, messages, as_parts, add_generation_prompt=True):
+                    return as_parts
+                break
+    raise InputError(
+        f"{name} has a chat template that drops or refuses the prompt, so the model would never see a note. "
+        "Correct the template in a copy of the model's folder, or use another model."
+    )
 
 
 def _read_processor_template(folder: Path, name: str) -> str:
