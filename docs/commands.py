@@ -2,7 +2,7 @@
 
 import click
 
-from minimed.cli.main import cli
+from minimed.cli.group import cli
 
 WIDTH = 110
 

@@ -16,7 +16,7 @@ from kit import FIXTURES, ROOT, grading, notes_folder, records, tagged, write_cs
 from servers import chat, weighed
 
 import minimed
-from minimed.cli.main import cli as commands
+from minimed.cli.group import cli as commands
 from minimed.options import DECLARED_OPTIONS, AuditOptions, DataOptions, GradingOptions, Options, UnitTestOptions
 from minimed.warnings import MESSAGES
 

@@ -7,17 +7,6 @@ Start with `evaluate`, which runs a model, and `compare`, which says whether one
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from minimed.api.judge_checks import audit, calibrate
-from minimed.api.loading import Suite, load
-from minimed.api.results import compare, write_report
-from minimed.api.running import evaluate, score
-from minimed.api.unit_tests import list_tests, run_tests
-from minimed.errors import IncompleteRun, InputError, MinimedError, Retry
-from minimed.scenarios.builtin.clear import CLEAR
-from minimed.scenarios.builtin.mtsamples import MTSamplesProcedures, MTSamplesReplicate
-from minimed.scenarios.builtin.shc import SHCBMT, SHCSequoia
-from minimed.scenarios.rows import RowScenario
-from minimed.types import Benchmark, Client, Completion, Grade, Instance, Metric, Request, Scenario, Score
 from minimed.version import __version__
 
 if TYPE_CHECKING:
@@ -25,7 +14,18 @@ if TYPE_CHECKING:
     from minimed.analysis.judge_checks.audit import Audit
     from minimed.analysis.judge_checks.calibration import Calibration
     from minimed.analysis.unit_tests import UnitTestResult
+    from minimed.api.judge_checks import audit, calibrate
+    from minimed.api.loading import Suite, load
+    from minimed.api.results import compare, write_report
+    from minimed.api.running import evaluate, score
+    from minimed.api.unit_tests import list_tests, run_tests
+    from minimed.errors import IncompleteRun, InputError, MinimedError, Retry
+    from minimed.scenarios.builtin.clear import CLEAR
+    from minimed.scenarios.builtin.mtsamples import MTSamplesProcedures, MTSamplesReplicate
+    from minimed.scenarios.builtin.shc import SHCBMT, SHCSequoia
+    from minimed.scenarios.rows import RowScenario
     from minimed.store.run import Run
+    from minimed.types import Benchmark, Client, Completion, Grade, Instance, Metric, Request, Scenario, Score
 
 __all__ = [
     "CLEAR",
@@ -65,19 +65,41 @@ __all__ = [
     "write_report",
 ]
 
-# These bring in pydantic, which most commands do not need, so each is imported when it is first used.
-_MODULES_OF_LAZY_NAMES = {
-    "Audit": "minimed.analysis.judge_checks.audit",
-    "Calibration": "minimed.analysis.judge_checks.calibration",
-    "Comparison": "minimed.analysis.compare.compare",
-    "Run": "minimed.store.run",
-    "UnitTestResult": "minimed.analysis.unit_tests",
+# Each name is imported when it is first used. The command imports this file before it can handle Ctrl-C.
+_NAMES_BY_MODULE = {
+    "minimed.analysis.compare.compare": ("Comparison",),
+    "minimed.analysis.judge_checks.audit": ("Audit",),
+    "minimed.analysis.judge_checks.calibration": ("Calibration",),
+    "minimed.analysis.unit_tests": ("UnitTestResult",),
+    "minimed.api.judge_checks": ("audit", "calibrate"),
+    "minimed.api.loading": ("Suite", "load"),
+    "minimed.api.results": ("compare", "write_report"),
+    "minimed.api.running": ("evaluate", "score"),
+    "minimed.api.unit_tests": ("list_tests", "run_tests"),
+    "minimed.errors": ("IncompleteRun", "InputError", "MinimedError", "Retry"),
+    "minimed.scenarios.builtin.clear": ("CLEAR",),
+    "minimed.scenarios.builtin.mtsamples": ("MTSamplesProcedures", "MTSamplesReplicate"),
+    "minimed.scenarios.builtin.shc": ("SHCBMT", "SHCSequoia"),
+    "minimed.scenarios.rows": ("RowScenario",),
+    "minimed.store.run": ("Run",),
+    "minimed.types": (
+        "Benchmark",
+        "Client",
+        "Completion",
+        "Grade",
+        "Instance",
+        "Metric",
+        "Request",
+        "Scenario",
+        "Score",
+    ),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in _MODULES_OF_LAZY_NAMES:
-        return getattr(import_module(_MODULES_OF_LAZY_NAMES[name]), name)
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(import_module(module), name)
     raise AttributeError(f"module 'minimed' has no attribute {name!r}")
 
 

@@ -14,7 +14,7 @@ import pytest
 from kit import COMMAND, FIXTURES, JUDGES, SECRET, bmt_table, lettered
 
 import minimed
-from minimed.cli.main import cli as group
+from minimed.cli.group import cli as group
 from minimed.cli.main import invoke
 
 ALL = ["mtsamples_procedures", "mtsamples_replicate", "shc_bmt_med", "shc_sequoia_med", "clear"]
@@ -167,7 +167,7 @@ def test_too_many_open_files_is_not_taken_for_a_full_disk(cli, monkeypatch):
 
 def test_click_reads_the_command_line_itself_so_that_it_expands_wildcards_on_windows(monkeypatch):
     given = []
-    monkeypatch.setattr("minimed.cli.main.cli.main", lambda arguments, **_: given.append(arguments))
+    monkeypatch.setattr("minimed.cli.group.cli.main", lambda arguments, **_: given.append(arguments))
     assert (invoke(), given) == (0, [None])
 
 

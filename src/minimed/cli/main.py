@@ -1,83 +1,58 @@
-"""Define the `minimed` command, and turn errors into messages and exit codes."""
+"""Start and end the `minimed` process, and turn errors into messages and exit codes.
+
+Whatever is slow to import is imported inside a function, because Ctrl-C prints a traceback until `main` has begun.
+"""
 
 import atexit
 import gc
 import io
-import logging
 import os
+import signal
 import sys
 from contextlib import suppress
 
-import click
-
-from minimed.cli.commands import data, demo, judge_checks, results, run, unit_tests
-from minimed.cli.output.terminal import LogHandler, ignore_broken_pipe, print_message
-from minimed.errors import IncompleteRun, MinimedError, describe_unknown_name, explain_resource_error
-from minimed.files.plugins import describe_exception
-from minimed.version import __version__
-
 MUST_CHANGE, INCOMPLETE, INTERRUPTED = 2, 3, 130  # exit codes
-COMMANDS = (
-    demo.demo,
-    data.list_command,
-    data.fetch,
-    data.count_command,
-    data.prompts,
-    unit_tests.run_tests_command,
-    run.run,
-    run.score,
-    results.compare,
-    results.report,
-    results.export_command,
-    judge_checks.audit,
-    judge_checks.rate,
-    judge_checks.calibrate,
-    data.cache,
-)
-
-
-class CommandGroup(click.Group):
-    """A click group that lists its commands in the order given, and has its own message for an unknown one."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in self.commands and not ctx.resilient_parsing:
-            ctx.fail(describe_unknown_name("command", args[0], self.commands))
-        return super().resolve_command(ctx, args)
-
-
-@click.group(cls=CommandGroup, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="minimed")
-def cli() -> None:
-    """MedHELM's benchmarks on clinical notes.
-
-    \b
-    Example:
-      minimed run shc_bmt_med --data bmt.csv --model baseline/majority
-
-    Exit codes: 0 complete, 1 a test, a gate or --require failed, 2 the command or its input must change,
-    3 incomplete, 130 interrupted. After 3 or 130, the same command resumes the run.
-    """
 
 
 def main() -> None:
     """Set up the process and its output streams, run the command in `sys.argv`, and exit with its code."""
+    code = INTERRUPTED
+
+    def exit_at_once(*_: object) -> None:
+        _flush_files()
+        os._exit(code)
+
+    def finish() -> None:
+        # A stopped run may leave threads inside torch, which would abort an ordinary exit.
+        if code >= MUST_CHANGE and "torch" in sys.modules:
+            exit_at_once()
+        _flush_files()
+
+    # Until the command starts there is nothing to save, and an import could swallow a KeyboardInterrupt.
+    while_running = signal.getsignal(signal.SIGINT)
+    otherwise = signal.SIG_IGN if while_running == signal.SIG_IGN else exit_at_once  # a background job ignores Ctrl-C
+    signal.signal(signal.SIGINT, otherwise)
     # Most objects here come from imports and live to the end, so collecting garbage often is wasted time.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    import minimed.cli.group  # noqa: F401
+    from minimed.cli.output.terminal import ignore_broken_pipe
+
     sys.stdout, sys.stderr = ignore_broken_pipe(sys.stdout), ignore_broken_pipe(sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    if code := invoke():
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(OSError):
-                stream.flush()
-        # A stopped run may leave threads inside torch, which would abort or delay an ordinary exit.
-        os._exit(code)
+    atexit.register(finish)  # before any plugin's handlers, so that it runs after them
+    signal.signal(signal.SIGINT, while_running)
+    code = invoke()
+    signal.signal(signal.SIGINT, otherwise)
+    sys.exit(code)
+
+
+def _flush_files() -> None:
+    """Write out every open file. Python never closes a plugin's file while a daemon thread can still reach it."""
+    for file in gc.get_objects():
+        if type(file) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with suppress(OSError, ValueError, RuntimeError):  # it is broken, closed or in the middle of a write
+                file.flush()
 
 
 def invoke(arguments: list[str] | None = None) -> int:
@@ -85,6 +60,13 @@ def invoke(arguments: list[str] | None = None) -> int:
 
     Without `arguments`, click reads the command line itself, and expands any wildcards on Windows.
     """
+    import logging
+
+    import click
+
+    from minimed.cli.group import cli
+    from minimed.cli.output.terminal import LogHandler, print_message
+
     log = logging.getLogger("minimed")
     log.handlers, log.propagate = [LogHandler()], False
     log.setLevel(logging.INFO)
@@ -107,6 +89,9 @@ def _explain_error(error: BaseException) -> tuple[str, int]:
 
     A machine that ran out of a resource gives the code of an incomplete run, because the same command can resume it.
     """
+    from minimed.errors import IncompleteRun, MinimedError, explain_resource_error
+    from minimed.files.plugins import describe_exception
+
     if isinstance(error, MinimedError):
         return str(error), INCOMPLETE if isinstance(error, IncompleteRun) else MUST_CHANGE
     place = (
