@@ -1,10 +1,12 @@
 """How a test's notes become cases, and when a case passes."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import pytest
 from kit import FIXTURES, PLANNING, SMOKING, Named, keyword_matcher, outcome, tagged
+from servers import chat
 
 import minimed
 
@@ -83,6 +85,8 @@ def test_an_answer_may_be_a_class_or_an_options_text():
         ("don't", "Don\u2019t drive.", True),
         ("C++", "C", False),
         ("\u534e\u6cd5\u6797", "\u505c\u7528\u534e\u6cd5\u6797\u3002", True),
+        ("40 mg", "Prednisolone 40mg daily.", True),
+        ("40 mg", "Prednisolone 140mg daily.", False),
     ],
 )
 def test_a_phrase_is_found_as_whole_words_in_any_case(phrase, response, found):
@@ -102,15 +106,23 @@ def test_no_response_fails_even_a_check_that_silence_would_pass(status):
     assert outcome({"notes": "N.", "edit": "repeat"}, Silent()).failed == 1
 
 
-def test_a_check_on_a_truncated_response_is_warned_of():
-    class Cut:
-        name, endpoint = "mine/cut", ""
-
-        def complete(self, request):
-            return minimed.Completion("Start", cut=True)
-
-    tests = {"scenario": PLANNING, "tests": {"t": {"notes": "N.", "expect": {"not_contains": "warfarin"}}}}
-    assert "only its start was checked" in minimed.run_tests(tests, Cut()).models[0].warnings[0]
+@pytest.mark.parametrize(
+    ("test", "passes_if_cut"),
+    [
+        ("expect: {not_contains: ibuprofen}", False),
+        ("expect: {criteria: Advises no NSAID}", False),
+        ("edit: repeat", False),
+        ("expect: {contains: for 1}", False),  # it may go on as "for 14 days"
+        ("expect: {contains: paracetamol}", True),
+    ],
+)
+def test_a_response_that_was_cut_off_passes_only_what_its_start_proves(cli, serve, file, test, passes_if_cut):
+    server = serve(lambda seen: "Yes." if seen.model == "judge" else chat("Take paracetamol for 1", finish=seen.model))
+    tests = file(f"t: {{notes: Sore knee., {test}}}", head="scenario: {prompt: 'Plan? {note}'}")
+    command = ["test", tests, "--base-url", server.url, *["--judge", "openai/judge"] * ("criteria" in test)]
+    cli(*command, "--model", "openai/stop")
+    done = cli(*command, "--model", "openai/length", code=0 if passes_if_cut else 1)
+    assert ("cut off by the token limit" in " ".join(done.out.split())) != passes_if_cut and "Warning" not in done.err
 
 
 def verdict(score):
@@ -198,14 +210,88 @@ def test_a_judge_sees_the_question_that_a_test_fills_in():
 @pytest.mark.parametrize(
     ("test", "says"),
     [
-        ("{notes: He smokes., edit: {replace: {smokes: smokes, a lot}}}", "starts a new item"),
+        ("{notes: He smokes., edit: {replace: {smokes: smokes, a lot}}}", "line 4: a comma inside brackets"),
         ("{notes: '{n} mg.', values: {n: [1,000 or so]}, expect: no}", "starts a new item"),
+        ("{notes: N., expect: {not_contains: [4,000mg]}}", "starts a new item"),
         ("{notes: [He smokes, and drinks.], expect: no}", "starts a new item"),
-        ("\n    notes: N.\n    expect:\n      not_contains: left, right", "not_contains is one phrase"),
-        ("{notes: [N., '{n}'], values: {n: []}, expect: no}", "no values of n"),
-        ("{notes: [He smokes., 'she, too'], edit: {replace: {He: , too: '{n}'}}, values: {n: [1, 200]}}", ""),
+        ("\n    notes: N.\n    expect:\n      not_contains: left, right", "line 7: not_contains is one phrase"),
+        ("\n    notes:\n      - Smokes in bay #2 daily.\n    expect: no", 'cut at " #"'),
+        ("\n    notes:\n      - Fall with # of the wrist.\n    expect: no", 'cut at " #"'),
+        ("\n    notes: N.\n    edit:\n      append: Old # of the hip.", 'cut at " #"'),
+        ("{notes: [N., '{n}'], values: {n: []}, expect: no}", "lists nothing for {n}"),
+        ("{notes: '{a}', values: {a: '{b} smokes.', b: He}, expect: no}", "a value of {a} has {b}"),
+        ("{notes: '[who] smokes.', values: {who: Dad}, expect: no}", "[who] is not filled"),
+        ("{notes: N., edit: {append: '$who came.'}, values: {who: Dad}}", "$who is not filled"),
+        ("{notes: N., expect: {not_contains: '<drug>'}, values: {drug: x}}", "<drug> is not filled"),
     ],
 )
-def test_yaml_that_probably_means_something_else_gets_a_warning(file, test, says):
-    warnings = minimed.run_tests(file(f"t: {test}"), keyword_matcher).models[0].warnings
-    assert [says in warning for warning in warnings] == [True] * bool(says)
+def test_a_file_that_would_check_something_else_than_it_says_is_refused(cli, serve, file, test, says):
+    server = serve()
+    done = cli("test", file(f"t: {test}"), "--model", f"openai/m@{server.url}", code=2)
+    assert says in done.err and done.err.count("\n") == 1 and not server.seen
+
+
+@pytest.mark.parametrize("name", ["who?", "Relative:", "patient's kin", "kin, first"])
+def test_a_slot_whose_name_has_punctuation_never_reaches_the_model(name):
+    prompts, test = [], {"notes": f"{{{name}}} smokes.", "values": {name: "Dad"}, "expect": "B"}
+    try:
+        outcome(test, lambda prompt: prompts.append(prompt) or "B")
+    except minimed.InputError as error:
+        assert f"{{{name}}}" in str(error) and not prompts
+    else:
+        assert "<Dad smokes.>" in prompts[0]
+
+
+def test_a_prompt_that_yaml_cut_is_refused(cli, file):
+    tests = file("t: {notes: N., expect: {contains: x}}", head="scenario:\n  prompt: Read {note} and name item # 1.")
+    assert '" #"' in cli("test", tests, "--model", "baseline/majority", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("test", "n"),
+    [
+        ("{notes: [He smokes., 'she, too'], edit: {replace: {He: , too: '{n}'}}, values: {n: [1, 200]}}", 4),
+        ("{notes: [smokes, never smoked], expect: [yes, no]}", 2),
+        ("\n    notes:\n      - He smokes.  # plain\n      - 'Smokes in bay #2' # quoted\n    expect: yes # always", 2),
+        (r"{notes: 'Smokes. Answer as \boxed{X}.', expect: yes}", 1),
+    ],
+)
+def test_real_lists_and_comments_are_read_without_complaint(file, test, n):
+    (model,) = minimed.run_tests(file(f"t: {test}"), keyword_matcher).models
+    assert (model.passed, model.tests[0].n, model.warnings) == (True, n, [])
+
+
+def test_data_that_no_test_would_read_are_refused(cli, file):
+    own, command = "own: {notes: N., expect: [A, B]}", ["--model", "baseline/majority", "--data", "notes.csv"]
+    assert "would do nothing" in cli("test", file(own), *command, code=2).err
+    assert "Warning" not in cli("test", file(own, "table: {edit: repeat}"), "--only", "own", *command).err
+
+
+MANY, LONG = "{a}" * 20_000, {"a": "x" * 20_000}
+
+
+@pytest.mark.parametrize(
+    ("test", "scenario"),
+    [
+        ({"notes": MANY, "values": LONG, "expect": "A"}, SMOKING),
+        ({"notes": "N.", "values": LONG, "edit": {"append": MANY}}, SMOKING),
+        ({"notes": "N.", "values": LONG, "edit": {"replace": {MANY: "b"}}}, SMOKING),
+        ({"notes": "{a}", "values": LONG, "expect": {"not_contains": MANY}}, PLANNING),
+        ({"notes": "N.", "values": LONG, "expect": {"contains": "b"}}, {"prompt": "{note}" + MANY}),
+        ({"notes": "a " * 20_000, "edit": {"replace": LONG}}, SMOKING),
+        ({"notes": MANY, "values": {"a": range(20_000)}, "expect": "A"}, SMOKING),
+    ],
+)
+def test_cases_that_would_be_too_long_are_refused_before_they_are_made(test, scenario):
+    tracemalloc.start()
+    try:
+        with pytest.raises(minimed.InputError, match="limit of 250,000,000"):
+            outcome(test, scenario=scenario)
+        assert tracemalloc.get_traced_memory()[1] < 50_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_sample_of_cases_may_fit_where_all_would_not():
+    test = {"notes": "{a}", "values": {"a": range(3000)}, "edit": {"pad": 100_000}, "expect": "B"}
+    assert outcome(test, limit=2).n == 2

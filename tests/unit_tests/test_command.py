@@ -1,12 +1,13 @@
 """`minimed test` as an ordinary run: what it asks, stores, prints and refuses."""
 
+import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from kit import SECRET, keyword_matcher, records
+from kit import SECRET, SMOKING, keyword_matcher, records, write_csv
 from servers import chat, error
 
 import minimed
@@ -97,18 +98,75 @@ def test_text_from_a_file_that_is_not_synthetic_makes_a_public_table_private(cli
     assert "--allow-host" in cli("test", tests, "--model", f"openai/m@{server.remote_url}", code=2).err
 
 
-def test_a_private_table_shows_ids_unless_its_text_is_asked_for(cli, serve, file):
+def test_a_private_table_shows_row_numbers_unless_its_text_is_asked_for(cli, serve, file):
     server = serve(lambda seen: f"{keyword_matcher(seen.prompt)}. {SECRET}")
     command = ["test", file(FAMILY, ON_TABLE), "--model", f"openai/m@{server.url}", "--out", "r"]
     for flags in (["--only", "on the table"], ["--only", "on the table", "--json"]):
         done = cli(*command, *flags, code=1)
-        assert SECRET not in done.out + done.err and "mrn2" in done.out
+        assert not re.search(f"{SECRET}|mrn", done.out + done.err) and "row 3" in done.out
         assert SECRET in cli(*command, *flags, "--include-private-text", code=1).out
     cli("report", "r")
-    assert not re.search(f"{SECRET}|mrn2", Path("r/report.html").read_text())
+    page = Path("r/report.html").read_text()
+    assert not re.search(f"{SECRET}|mrn2", page) and "row 3" in page
     cli("report", "r", "--include-private-text")
     assert f"{SECRET} 2 never smoked.<ins> Her son smokes.</ins>" in Path("r/report.html").read_text()
     assert not list(Path("cache").rglob("*.sqlite"))
+
+
+def test_a_row_number_counts_the_rows_that_were_dropped_or_not_sampled(cli, server, file):
+    rows = [["k9", "Unclear.", "skip"], *([f"k{n}", f"Smokes {n}.", "yes"] for n in range(4)), ["k7", "Well.", "no"]]
+    write_csv("notes.csv", [["mrn", "note", "smoker"], *rows])
+    Path("smoking.yaml").write_text(Path("smoking.yaml").read_text() + "\ndrop: [skip]")
+    command = ["test", file("t: {expect: no}"), "--model", f"openai/m@{server.url}", "--json", "--limit", 3]
+    hidden, shown = (
+        [failure["id"] for failure in cli(*command, *flag, code=1).json["models"][0]["tests"][0]["failures"]]
+        for flag in ([], ["--include-private-text"])
+    )
+    assert hidden and hidden == [f"row {int(id[1]) + 2}" for id in shown]
+
+
+OWN_SECRETS = {
+    "note": {"notes": "{who} smokes.", "values": {"who": SECRET}, "expect": "no"},
+    "edit": {"notes": "Well.", "edit": {"append": f"{SECRET} smokes."}},
+    "phrase": {"notes": "Well.", "expect": {"not_contains": SECRET}},
+}
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_asked_for", "is_shown"), [({}, False, False), ({}, True, True), ({"synthetic": True}, False, True)]
+)
+def test_a_files_own_notes_are_private_unless_it_says_otherwise(cli, serve, keys, is_asked_for, is_shown):
+    server = serve(lambda seen: f"{keyword_matcher(seen.prompt)}\n\nSigned {SECRET}")
+    tests, model = {"scenario": SMOKING, "tests": OWN_SECRETS, **keys}, f"openai/m@{server.url}"
+    Path("t.yaml").write_text(json.dumps(tests))
+    for form in ([], ["--json"]):
+        done = cli("test", "t.yaml", "--model", model, *form, *["--include-private-text"] * is_asked_for, code=1)
+        assert (SECRET in done.out + done.err) == is_shown
+    result = minimed.run_tests(tests, model, include_private_text=is_asked_for)
+    with pytest.raises(AssertionError) as raised:
+        result.assert_passed()
+    message = str(raised.value)
+    assert (SECRET in message) == is_shown != ("  - case 1\n" in message and "synthetic: true" in message)
+    assert [test.failed for test in result.models[0].tests] == [1, 1, 1]
+    assert result.models[0].tests[0].failures[0].note == f"{SECRET} smokes."
+
+
+def test_an_assertion_on_a_private_table_has_row_numbers_for_ids(file):
+    with pytest.raises(AssertionError, match="  - row 3") as raised:
+        minimed.run_tests(file(ON_TABLE), keyword_matcher).assert_passed()
+    assert not re.search(f"{SECRET}|mrn", str(raised.value))
+
+
+@pytest.mark.parametrize(("name", "is_constant"), [("never", True), ("m", False)])
+def test_an_edit_test_says_if_the_answer_was_constant(cli, server, file, name, is_constant):
+    tests, model = file("t: {notes: [He smokes., He quit.], edit: {append: Seen.}}"), f"openai/{name}@{server.url}"
+    text = cli("test", tests, "--model", model, "--out", "r").out
+    (test,) = cli("test", tests, "--model", model, "--json").json["models"][0]["tests"]
+    cli("report", "r")
+    result = minimed.run_tests(tests, model)
+    assert ("answer was constant" in Path("r/report.html").read_text()) == is_constant
+    for output in (text, test["remark"], result.models[0].tests[0].remark, result._repr_html_()):
+        assert ("constant" in output) == is_constant
 
 
 def test_the_report_has_the_grid_and_marks_each_edit_and_text_stays_text(cli, server, file):
@@ -224,10 +282,10 @@ def test_testing_a_function_imports_nothing_heavy(file):
     assert not {"openai", "httpx", "numpy", "scipy", "sklearn", "torch"} & set(loaded)
 
 
-def test_answers_that_the_token_limit_cut_off_get_a_hint(cli, serve, file):
+def test_a_case_whose_answer_was_cut_off_says_so(cli, serve, file):
     server = serve(lambda seen: chat("Based", finish="length"))
-    warning = cli("test", file(PLAIN, FAMILY), "--model", f"openai/m@{server.url}", code=1).err
-    assert "3 of 3 responses reached the token limit" in warning and "--max-tokens" in " ".join(warning.split())
+    text = cli("test", file(PLAIN, FAMILY), "--model", f"openai/m@{server.url}", code=1).out
+    assert " ".join(text.split()).count("cut off by the token limit, which --max-tokens raises") == 3
 
 
 def test_a_model_that_prints_and_is_edited_keeps_its_folder_and_clean_json(cli, file):

@@ -86,6 +86,19 @@ def test_a_constant_model_does_not_pass_on_a_table_with_two_labels(file, edit):
     assert (constant.passed, constant.tests[0].failed) == (False, 0) and "same answer" in constant.tests[0].problem
 
 
+def test_an_unreadable_answer_does_not_hide_a_constant_model(file):
+    tests = file("t: {edit: {pad: 9}, max_failure_rate: 0.2}")
+    (test,) = minimed.run_tests(tests, lambda prompt: "Hmm" if " 0 " in prompt else "B").models[0].tests
+    assert (test.failed, test.passed) == (1, False)
+
+
+@pytest.mark.parametrize("answers", ["AA", "AB", "BA"])
+def test_a_repeat_with_an_expectation_checks_both_responses(answers):
+    responses = iter(answers)
+    test = outcome({"notes": "N.", "edit": "repeat", "expect": "A"}, lambda _: next(responses))
+    assert (test.n, test.failed) == (2, answers.count("B"))
+
+
 def test_two_unreadable_answers_are_not_equal():
     assert (
         "unedited note has no answer"

@@ -5,8 +5,8 @@ The fields here are the JSON of `minimed test`.
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import InitVar, dataclass, field
 
 from minimed.analysis.diagnostics.results import list_run_warnings
 from minimed.formatting import escape_controls, format_html_table, pluralize, shorten_middle
@@ -19,14 +19,19 @@ from minimed.types import About, UnitTest
 FAILURES_SHOWN = 3  # for each test, in text
 MAX_QUOTED = 240  # characters of a note or a response, in text
 WIDTH = 80
+CONSTANT = "The model's answer was constant: every note got the same one, so this test shows little."
+HIDDEN = (
+    "Failures on private notes show only their numbers, unless you pass {option}. "
+    "A test file's own notes are private unless it says `synthetic: true`."
+)
 
 
 @dataclass(frozen=True)
 class FailedCase:
-    """One case that failed. The notes and responses are None where they are private.
+    """One case that failed. The notes and responses are None where they are hidden.
 
     Attributes:
-        id: Its number within the test, or the id of the scenario's instance.
+        id: Its number within the test, or the id of the scenario's instance. A hidden id is replaced, as in "row 7".
         note: The note as the model saw it, after any edit.
         expected: The answers that would have passed, or else the checks on the text, such as 'contains "left"'.
         answer: The letter or class that was read from the response, with any shuffle undone. None if there was none.
@@ -62,7 +67,9 @@ class UnitTestOutcome:
         failures: The cases that failed.
         max_failure_rate: The largest share of its cases that may fail.
         skipped: How many notes its edit left unchanged. They are not cases.
-        problem: Why it fails whatever its cases do, or "": it has no cases, or the model's answer was constant.
+        problem: Why it fails whatever its cases do, or "": it has no cases, or notes with different labels all
+            got one answer.
+        remark: A sentence that says so if an edit test passed with one answer to every note, or "".
     """
 
     name: str
@@ -73,20 +80,23 @@ class UnitTestOutcome:
     max_failure_rate: float = 0.0
     skipped: int = 0
     problem: str = ""
+    remark: str = ""
 
     @property
     def cell(self) -> str:
         """The outcome in a few words, for a grid of tests by models."""
+        if self.remark:
+            return "pass (constant)"
         if self.passed:
             return f"pass ({self.failed:,} failed)" if self.failed else "pass"
         return "FAIL" if self.problem else f"FAIL {self.failed:,}"
 
     @property
     def sentence(self) -> str:
-        """A sentence that says how many cases failed, followed by any problem."""
+        """A sentence that says how many cases failed, followed by any problem or remark."""
         allowed = f", where {100 * self.max_failure_rate:g}% may" if self.max_failure_rate else ""
         counts = f"{self.failed:,} of {pluralize(self.n, 'case')} failed{allowed}." if self.n else ""
-        return f"{counts} {self.problem}".strip()
+        return f"{counts} {self.problem or self.remark}".strip()
 
 
 @dataclass(frozen=True)
@@ -119,6 +129,10 @@ class UnitTestResult:
 
     passed: bool
     models: list[ModelOutcome]
+    shown: InitVar[list[ModelOutcome] | None] = None  # the outcomes for messages, if `models` hold private text
+
+    def __post_init__(self, shown: list[ModelOutcome] | None) -> None:
+        object.__setattr__(self, "shown", shown)  # no field, so that it stays out of the JSON
 
     def __bool__(self) -> bool:
         return self.passed  # otherwise `assert run_tests(...)` could never fail
@@ -127,8 +141,10 @@ class UnitTestResult:
         """Raise AssertionError unless every test passed. Its message shows the first few failed cases of each test."""
         __tracebackhide__ = True  # pytest then points at the user's own line
         if not self.passed:
-            warnings = dict.fromkeys(f"Warning: {text}" for model in self.models for text in model.warnings)
-            raise AssertionError(escape_controls("\n\n".join([*describe_failures(self.models), *warnings])))
+            models = vars(self)["shown"] or self.models
+            hints = [HIDDEN.format(option="include_private_text=True")] if has_hidden_failures(models) else []
+            warnings = dict.fromkeys(f"Warning: {text}" for model in models for text in model.warnings)
+            raise AssertionError(escape_controls("\n\n".join([*describe_failures(models), *hints, *warnings])))
 
     def _repr_html_(self) -> str:
         header = ["test", "cases", *(model.model for model in self.models)]
@@ -136,42 +152,59 @@ class UnitTestResult:
         return format_html_table(header, make_grid(self.models), warnings)
 
 
-def summarize_tests(run: Run, may_show: Callable[[UnitTest], bool]) -> ModelOutcome:
-    """Return the outcome of a complete run. `may_show` says whether a test's notes and responses may be included."""
-    tests = check_tests(run.results[0].about, run.instances, may_show)
+def summarize_tests(run: Run, include_private_text: bool, for_python: bool = False) -> ModelOutcome:
+    """Return the outcome of a complete run. A private test's text and ids are left out, unless they are asked for.
+
+    `for_python` keeps the ids and the test file's own notes, for objects that the caller inspects and nobody passes on.
+    """
+    tests = check_tests(run.results[0].about, run.instances, include_private_text, for_python)
     warnings = [*run.results[0].about.warnings, *list_run_warnings(run.summary)]
     return ModelOutcome(run.summary.model.name, all(test.passed for test in tests), tests, warnings, str(run.folder))
 
 
-def check_tests(about: About, records: Sequence[Record], may_show: Callable[[UnitTest], bool]) -> list[UnitTestOutcome]:
+def check_tests(
+    about: About, records: Sequence[Record], include_private_text: bool = False, for_python: bool = False
+) -> list[UnitTestOutcome]:
     """Return the outcome of each of a benchmark's tests, given its scored records."""
     task = get_task_type(about)
     assert isinstance(task, UnitTesting)
     by_test = defaultdict(list)
     for record in records:
         by_test[read_case(record).test].append(record)
-    return [_check_test(task, test, by_test[test.name], may_show(test)) for test in about.tests]
+    outcomes = []
+    for test in about.tests:
+        show_text = include_private_text or not test.private or (for_python and not test.from_table)
+        outcomes.append(_check_test(task, test, by_test[test.name], show_text, show_ids=show_text or for_python))
+    return outcomes
 
 
-def _check_test(task: UnitTesting, test: UnitTest, records: Sequence[Record], show_text: bool) -> UnitTestOutcome:
+def _check_test(
+    task: UnitTesting, test: UnitTest, records: Sequence[Record], show_text: bool, show_ids: bool
+) -> UnitTestOutcome:
     """Return one test's outcome. `records` are its cases and its controls, which are the unedited notes."""
     controls = {record.id: record for record in records if read_case(record).is_control}
-    failures = [
-        _make_failed_case(task, record, controls.get(read_case(record).control), show_text)
-        for record in records
-        if record.scores[PASSED.name] == 0
-    ]
-    n, problem = len(records) - len(controls), ""
-    answers, labels = set(map(task.get_answer, controls.values())), {control.truth for control in controls.values()}
+    cases, failures = [record for record in records if record.id not in controls], []
+    for number, record in enumerate(cases, 1):
+        if record.scores[PASSED.name] == 0:
+            case = read_case(record)
+            id = case.id if show_ids or not test.from_table else case.row or str(number)  # older runs have no `row`
+            failures.append(_make_failed_case(task, id, record, controls.get(case.control), show_text))
+    n, problem = len(cases), ""
+    answered = [control for control in controls.values() if task.get_answer(control)]
+    is_constant = len(set(map(task.get_answer, answered))) == 1
     if not n:
         problem = "It has no cases" + (", since its edit changed no note." if test.skipped else ".")
-    elif len(labels) > 1 and len(answers) == 1 and None not in answers:
+    elif is_constant and len({control.truth for control in answered}) > 1:
         problem = "The model gave every unedited note the same answer, although their labels differ."
     passed = not problem and len(failures) / n <= test.max_failure_rate
-    return UnitTestOutcome(test.name, n, len(failures), passed, failures, test.max_failure_rate, test.skipped, problem)
+    is_constant &= len(set(filter(None, map(task.get_answer, records)))) == 1
+    details = test.max_failure_rate, test.skipped, problem, CONSTANT if passed and is_constant else ""
+    return UnitTestOutcome(test.name, n, len(failures), passed, failures, *details)
 
 
-def _make_failed_case(task: UnitTesting, record: Record, control: Record | None, show_text: bool) -> FailedCase:
+def _make_failed_case(
+    task: UnitTesting, id: str, record: Record, control: Record | None, show_text: bool
+) -> FailedCase:
     """Describe a case that failed. Without `show_text`, only letters, classes and the kinds of check are kept."""
     case = read_case(record)
     checks = {"contains": case.contains, "not_contains": case.not_contains, "criteria": case.criteria}
@@ -180,9 +213,9 @@ def _make_failed_case(task: UnitTesting, record: Record, control: Record | None,
     if show_text or task.inner.has_classes:
         expected += task.list_right_answers(record, control)
         answer = None if task.inner.is_free_text else task.get_answer(record)
-    reason = task.explain_failure(record, control, show_text)
+    reason = task.explain_failure(record, control, show_text) or "It failed under the rules of the release that ran it."
     if not show_text:
-        return FailedCase(case.id, None, expected, answer, None, reason, case.edit.partition(" ")[0])
+        return FailedCase(id, None, expected, answer, None, reason, case.edit.partition(" ")[0])
     note = record.instance.input
     original_note = (case.original_note or note) if case.edit else None
     if moves := case.original_letters:
@@ -192,13 +225,18 @@ def _make_failed_case(task: UnitTesting, record: Record, control: Record | None,
         note += "".join(f"\n{letter}. {text}" for letter, text in record.options.items())
     original_response = control.response if control else None
     details = case.edit, original_note, original_response, dict(case.values)
-    return FailedCase(case.id, note, expected, answer, record.response, reason, *details)
+    return FailedCase(id, note, expected, answer, record.response, reason, *details)
 
 
 def make_grid(models: Sequence[ModelOutcome]) -> list[list[str]]:
     """Return a row for each test: its name, its number of cases, and each model's outcome."""
     rows = zip(*(model.tests for model in models), strict=True)
     return [[tests[0].name, f"{tests[0].n:,}", *(test.cell for test in tests)] for tests in rows]
+
+
+def has_hidden_failures(models: Sequence[ModelOutcome]) -> bool:
+    """Return whether a failed case is shown without its note."""
+    return any(failure.note is None for model in models for test in model.tests for failure in test.failures)
 
 
 def describe_failures(models: Sequence[ModelOutcome], shown: int = FAILURES_SHOWN) -> Iterator[str]:
@@ -222,7 +260,8 @@ def describe_case(failure: FailedCase) -> list[str]:
     details.append(failure.reason)
     if failure.response and not failure.answer:
         details.append(f"Response: {failure.response}")
-    first = f"id {failure.id}" if failure.note is None else failure.original_note or failure.note
+    place = f"case {failure.id}" if failure.id[:1].isdigit() else failure.id
+    first = place if failure.note is None else failure.original_note or failure.note
     return [_wrap(first, "  - "), *(_wrap(text, "    ") for text in details)]
 
 

@@ -11,7 +11,6 @@ from minimed.errors import InputError, MinimedError, convert_os_errors
 from minimed.option_parsers import parse_switch
 from minimed.options import UnitTestOptions, accept_options, parse_settings, reject_other_options
 from minimed.settings import Model, Settings
-from minimed.types import UnitTest
 
 if TYPE_CHECKING:
     from minimed.analysis.unit_tests import UnitTestResult
@@ -30,16 +29,17 @@ def run_tests(
 ) -> UnitTestResult:
     """Run unit tests on a model: notes with known answers, and edits that must not change the answer.
 
-    The responses are stored in a run folder, as those of `evaluate` are. A named model is asked only for the cases that
-    it has not answered before. A Python function is asked afresh each time.
+    The model is asked afresh each time, so a pass always describes the model as it is. Only a run that was interrupted
+    resumes. The responses are stored in a run folder, as those of `evaluate` are.
 
     Args:
         tests: The path of a test file, a dict with the same keys, or the name of one of the five main scenarios for
             its built-in tests.
         model: A model in any form that `evaluate` takes, or a list of them.
         only: The name of the test to run, or a list of names. By default all are run.
-        include_private_text: Whether failures may show the notes and responses of a private table. By default they
-            show ids.
+        include_private_text: Whether the message of `assert_passed()` may show private notes, responses and ids. The
+            tests' own notes are private unless they say `synthetic: true`. It also puts a private table's text into
+            the result's `failures`, which always keep the ids and the tests' own notes.
 
     Returns:
         A `UnitTestResult`. A test that fails raises nothing until you call its `assert_passed()`.
@@ -51,18 +51,21 @@ def run_tests(
     Example:
         minimed.run_tests("clear", my_model, only="family history").assert_passed()
     """
+    from minimed.analysis.unit_tests import UnitTestResult, summarize_tests
+
     reject_other_options(options, UnitTestOptions)
-    settings = parse_settings(options)
+    settings, include_private_text = parse_settings(options), parse_switch("include_private_text", include_private_text)
     models = list(model) if isinstance(model, list | tuple) else [model]
     if only is not None and not only:
         raise InputError("`only` is empty. Name a test, or leave it out to run them all.")
     with convert_os_errors():
         plans = plan_tests(tests, models, [only] if isinstance(only, str) else list(only or ()), settings)
         plans = [isolate_python_models(plan, one) for plan, one in zip(plans, models, strict=True)]
-        result, _, error = execute_tests(plans, parse_switch("include_private_text", include_private_text))
-    if error:
-        raise error
-    return result
+        result, runs, error = execute_tests(plans, include_private_text)
+        if error:
+            raise error
+        outcomes = [summarize_tests(run, include_private_text, for_python=True) for run in runs]
+    return UnitTestResult(result.passed, outcomes or result.models, shown=result.models)
 
 
 def list_tests(tests: str | Path | Mapping[str, Any]) -> list[str]:
@@ -109,16 +112,12 @@ def execute_tests(
     from minimed.runs.execution import execute
     from minimed.runs.parallel import combine_errors
 
-    def may_show(test: UnitTest) -> bool:
-        # Whoever runs a test file can read the notes in it, so only a table's are hidden.
-        return include_private_text or not (test.from_table and test.private)
-
     if not plans[0].items:  # there is nothing to ask, and a test without cases fails
         about = plans[0].benchmarks[0].about
-        tests = check_tests(about, [], may_show)
+        tests = check_tests(about, [])
         models = [ModelOutcome(plan.candidate.name, False, tests, list(about.warnings)) for plan in plans]
         return UnitTestResult(False, models), [], None
     outcomes = execute(plans)
     runs, error = [outcome.run for outcome in outcomes if outcome.run and not outcome.error], combine_errors(outcomes)
-    models = [summarize_tests(run, may_show) for run in runs]
+    models = [summarize_tests(run, include_private_text) for run in runs]
     return UnitTestResult(not error and all(model.passed for model in models), models), runs, error

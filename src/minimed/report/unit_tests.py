@@ -45,7 +45,7 @@ def make_test_grids(runs: Sequence[Run], include_private_text: bool) -> list[Uni
 
 def _make_grid(title: str, runs: Sequence[Run], include_private_text: bool) -> UnitTestGrid:
     labels = label_runs(runs)
-    models = [summarize_tests(run, lambda test: include_private_text or not test.private) for run in runs]
+    models = [summarize_tests(run, include_private_text) for run in runs]
     outcomes = [{test.name: test for test in model.tests} for model in models]
     rows = {name: [by_name.get(name) for by_name in outcomes] for by_name in outcomes for name in by_name}
     warnings = [f"{label}: {text}" for label, model in zip(labels, models, strict=True) for text in model.warnings]

@@ -25,6 +25,7 @@ NO_RESPONSE = {
     "too_long": "the prompt was too long for the model",
     "rejected": "the server rejected the prompt",
 }
+CUT_OFF = "was cut off by the token limit, which --max-tokens raises"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Case:
         original_note: The note before an edit changed its text, or "" if none did.
         original_letters: After a shuffle, the letter that each option had before.
         values: What the prompt holds besides the note, such as the question.
+        row: Where its note stands in the scenario's data, such as "row 7". It is shown in place of a private id.
     """
 
     test: str
@@ -59,6 +61,7 @@ class Case:
     original_note: str = ""
     original_letters: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, str] = field(default_factory=dict)
+    row: str = ""
 
     @property
     def checks_text(self) -> bool:
@@ -118,9 +121,9 @@ class UnitTesting(TaskType):
         return self.inner.make_baseline_responses(instances)
 
     def get_answer(self, record: Record) -> str | None:
-        """Return a record's answer, with any shuffle undone, or None. For free text it is the whole response."""
+        """Return a record's answer, with any shuffle undone, or None. Free text counts only if it is whole."""
         if self.inner.is_free_text:
-            return " ".join(record.response.split()) if record.status == "ok" else None
+            return " ".join(record.response.split()) if record.status == "ok" and not record.cut else None
         return record.answer and read_case(record).original_letters.get(record.answer, record.answer)
 
     def list_right_answers(self, record: Record, control: Record | None) -> list[str]:
@@ -133,10 +136,13 @@ class UnitTesting(TaskType):
         """Return why a case fails, or "" if it passes. Only with `show_text` may this quote a note or a response."""
         case = read_case(record)
         if case.checks_text and record.status != "ok":
-            return f"There was nothing to check: {NO_RESPONSE[record.status]}."
+            return f"There was nothing to check: {_describe_missing_answer(record)}."
         reasons = [*_check_phrases(case, record), *_check_criteria(case, record)]
         if reasons and not show_text:  # a check may quote the note
             reasons = ["The response failed a check on its text."]
+        # A required phrase that was found stays found. The part that is missing could undo any other check.
+        if record.cut and (reasons or case.not_contains or case.criteria):
+            reasons.append(f"The response {CUT_OFF}.")
         if case.answers or control:
             reasons.append(self._check_answer(record, control, show_text))
         return " ".join(filter(None, reasons))
@@ -169,25 +175,20 @@ class UnitTesting(TaskType):
     def find_warnings(
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
     ) -> Iterator[Notice]:
-        """Warn if the token limit cut off an answer or a checked text, or if a judge's verdict could not be read."""
-        if not self.inner.is_free_text:
-            unread = sum(r.cut and r.status == "ok" and not r.answer and not read_case(r).checks_text for r in records)
-            yield from warn_if_any("unreadable_cases", unread, len(records), flags_not_to_suggest=flags_not_to_suggest)
-        checked = [(record, case) for record in records if (case := read_case(record)).checks_text]
-        truncated = sum(record.cut and record.status == "ok" for record, _ in checked)
-        yield from warn_if_any("truncated_cases", truncated, len(checked), flags_not_to_suggest=flags_not_to_suggest)
-        judged = [(record, len(case.criteria)) for record, case in checked if case.criteria]
+        """Warn if a judge's verdict could not be read."""
+        judged = [(record, len(case.criteria)) for record in records if (case := read_case(record)).criteria]
         unjudged = sum(any(len(one.scores) < count for one in record.verdicts.values()) for record, count in judged)
         yield from warn_if_any("unjudged_cases", unjudged, len(judged))
 
 
 def _describe_missing_answer(record: Record) -> str:
-    return NO_RESPONSE.get(record.status, "no answer could be read")
+    return f"the response {CUT_OFF}" if record.cut else NO_RESPONSE.get(record.status, "no answer could be read")
 
 
 def _check_phrases(case: Case, record: Record) -> Iterator[str]:
     """Yield a sentence on the required phrases that the response lacks, and one on the forbidden ones that it has."""
-    if missing := [f'"{phrase}"' for phrase in case.contains if not contains_phrase(record.response, phrase)]:
+    certain = record.response.rstrip("0123456789.,") if record.cut else record.response  # 5 may be the start of 50
+    if missing := [f'"{phrase}"' for phrase in case.contains if not contains_phrase(certain, phrase)]:
         yield f"Expected {join_words(missing)} in the response."
     if found := [f'"{phrase}"' for phrase in case.not_contains if contains_phrase(record.response, phrase)]:
         yield f"Did not expect {join_words(found)} in the response."

@@ -5,7 +5,6 @@ the test has an edit, and given what the test expects. Whatever is wrong with a 
 """
 
 import logging
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from itertools import islice, product
 
 from minimed.errors import InputError, describe_unknown_name
 from minimed.files.tables.rows import normalize_label
-from minimed.files.templates import describe_unfilled_slots, fill_template, find_slots
+from minimed.files.templates import fill_template
 from minimed.formatting import join_truncated, join_words
 from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.registry import choose_task_name, get_task_type
@@ -28,13 +27,14 @@ from minimed.tasks.extraction.task import Extraction, dump_values
 from minimed.tasks.task import TaskType
 from minimed.tasks.unit_test import Case
 from minimed.types import About, Benchmark, Funnel, Instance, UnitTest, digest
+from minimed.unit_tests.edits import MAX_CHARACTERS, TOO_LONG
 from minimed.unit_tests.scenario import ScenarioUnderTest
 from minimed.unit_tests.schema import Definition, Expectation, UnitTestFile
+from minimed.unit_tests.slots import Slots
 
 log = logging.getLogger("minimed")
 
 MAX_CASES = 100_000
-MAX_CHARACTERS = 250_000_000  # in the prompts of all the cases
 EXTRA_CONTROLS = 5
 
 
@@ -49,6 +49,7 @@ class _Note:
         values: The value of each slot in this case.
         prompt_values: Those of them that the scenario's prompt uses.
         labels: The letter for each label that the scenario accepts.
+        row: Where it stands in the scenario's data, if it came from there.
     """
 
     id: str
@@ -57,26 +58,24 @@ class _Note:
     values: Mapping[str, str]
     prompt_values: Mapping[str, str]
     labels: Mapping[str, str]
+    row: str = ""
 
 
 def make_test_benchmark(file: UnitTestFile, only: Sequence[str], settings: Settings) -> Benchmark:
     """Return a benchmark of the cases of the named tests, or of all tests. It may have no instances."""
+    if (settings.source.data or settings.selection.subset) and all(t.notes is not None for t in file.tests.values()):
+        raise InputError(
+            f"{file.location}: every test has its own `notes`, so --data and --subset would do nothing. "
+            "Leave them out, or write a test without `notes`."
+        )
     tests, builder = file.select(only), _CaseBuilder(ScenarioUnderTest(file, settings), settings.selection)
-    count = 0
     for test in tests:
         with _naming_test(test):
-            count += builder.count_cases(test)
-        if count > MAX_CASES:
-            raise InputError(
-                f"{test.location}: brings the cases past the limit of {MAX_CASES:,}. Use fewer notes or values. "
-                "For a large table, use --limit."
-            )
+            builder.check_test(test)
     descriptions = []
     for test in tests:
         with _naming_test(test):
             descriptions.append(builder.add_test(test, file.synthetic))
-    if all(test.notes is not None for test in tests) and (settings.source.data or settings.selection.subset):
-        log.warning("These tests bring their own notes, so --data and --subset do nothing.")
     benchmark = _gather(file, descriptions, builder)
     for warning in benchmark.about.warnings:
         log.warning("%s", warning)
@@ -102,7 +101,7 @@ def _gather(file: UnitTestFile, tests: Sequence[UnitTest], builder: "_CaseBuilde
         private=any(test.private for test in tests),
         credit=first.about.credit,
         funnel=Funnel(read=len(instances)),
-        warnings=(*file.warnings, *scenario.warnings, *builder.warnings),
+        warnings=(*scenario.warnings, *builder.warnings),
         limit=builder.selection.limit if builder.is_limited else None,
         max_tokens=first.about.max_tokens,
         estimated_tokens=first.about.estimated_tokens,
@@ -127,57 +126,54 @@ class _CaseBuilder:
     Attributes:
         instances: The cases and controls so far.
         characters: The total length of their prompts.
+        planned_cases: The most cases that the tests which were checked can have.
+        planned_characters: The length of what those tests add to their cases. A table's prompts are not counted.
+        slots: The slots of each of those tests, by its name.
         is_limited: Whether `--limit` has left out any note.
-        warnings: Sentences on values that probably do not do what their author meant.
+        warnings: Sentences on values that no case uses.
     """
 
     def __init__(self, scenario: ScenarioUnderTest, selection: SelectionSettings) -> None:
         self.scenario, self.selection = scenario, selection
         self.instances: list[Instance] = []
-        self.characters = 0
+        self.characters, self.planned_cases, self.planned_characters = 0, 0, 0.0
+        self.slots: dict[str, Slots] = {}
         self.is_limited = False
         self.warnings: list[str] = []
 
-    def count_cases(self, test: Definition) -> int:
-        """Check a test's slots, and return the most cases that it can have, without making them."""
+    def check_test(self, test: Definition) -> None:
+        """Check a test's slots, and refuse it if its cases would be too many or too long. None of them is made."""
         if test.notes is None:
+            slots, limit = Slots(test, (), ""), None  # the tables have been sampled already
             counts = {"": sum(len(table.instances) for table in self.scenario.tables)}
         else:
-            counts = Counter(test.notes)
-        slots = {note: self._list_slots(test, note) for note in counts}
-        if unused := [name for name in test.values if not any(name in names for names in slots.values())]:
+            slots, limit, counts = self._read_slots(test), self.selection.limit, Counter(test.notes)
+        self.slots[test.name] = slots
+        for note, copies in counts.items():
+            cases = max(copies, 1) * slots.count_combinations(note)
+            self.planned_cases += cases
+            if self.planned_cases > MAX_CASES:
+                raise InputError(
+                    f"brings the cases past the limit of {MAX_CASES:,}. Use fewer notes or values. "
+                    "For a large table, use --limit."
+                )
+            self.planned_characters += slots.measure(note, cases, limit)
+            if self.planned_characters > MAX_CHARACTERS:
+                raise InputError(TOO_LONG)
+        if unused := [name for name in test.values if name not in slots.used]:
             self.warnings.append(f'The test "{test.name}" never uses its values of {join_truncated(unused)}.')
-        if empty := [name for name, values in test.values.items() if not values]:
-            self.warnings.append(f'The test "{test.name}" has no values of {join_truncated(empty)}.')
-        if any(find_slots(value) for values in test.values.values() for value in values):
-            self.warnings.append(f'The test "{test.name}" has a slot inside a value. It is not filled.')
-        return sum(n * math.prod(len(test.values[name]) for name in slots[note]) for note, n in counts.items())
 
-    def _list_slots(self, test: Definition, note: str) -> list[str]:
-        """Return the names of the values that a note, the prompt or the edit uses. Refuse a slot that has none."""
-        texts = [note, *(test.edit.texts if test.edit else ())]
-        if unfilled := describe_unfilled_slots("\n".join(texts), test.values):
-            raise InputError(f"{unfilled} is not filled. Write a slot as {{name}}, and list its `values`.")
-        used = {*find_slots("\n".join(texts)), *self._list_prompt_slots(test)}
-        expected = [*test.answers, *(test.checks.texts if test.checks else ())]
-        expected += [text for texts in test.fields.values() for text in texts]
-        if unfilled := describe_unfilled_slots("\n".join(expected), used):
-            raise InputError(
-                f"`expect` has {unfilled}, which is not filled. It may use only slots that every note has."
-            )
-        return [name for name in test.values if name in used]
-
-    def _list_prompt_slots(self, test: Definition) -> list[str]:
-        """Return the names of a test's values that the scenario reads. Refuse a test that lacks a required one."""
-        if test.notes is None:
-            return []
-        required, optional = list(self.scenario.open_arguments), []
+    def _read_slots(self, test: Definition) -> Slots:
+        """Return the slots of a test that has its own notes. Refuse it if it lacks a value that the prompt needs."""
+        required, optional, template = list(self.scenario.open_arguments), [], ""
         if all(test.values.get(name) for name in required):
-            prompt = self.scenario.get_prompt({name: test.values[name][0] for name in required})
+            arguments = {name: test.values[name][0] for name in required}
+            prompt, template = self.scenario.get_prompt(arguments), self.scenario.get_template(arguments)
             required, optional = [*required, *prompt.required], list(prompt.optional)
-        if missing := [f"{{{name}}}" for name in required if name not in test.values]:
+        if missing := [f"{{{name}}}" for name in dict.fromkeys(required) if name not in test.values]:
             raise InputError(f"The scenario's prompt needs {join_words(missing)}. Add that to `values`.")
-        return [name for name in test.values if name in (*required, *optional)]
+        read = {*required, *optional}
+        return Slots(test, [name for name in test.values if name in read], template)
 
     def add_test(self, test: Definition, is_synthetic: bool) -> UnitTest:
         """Add a test's cases and controls to `instances`, and return its description."""
@@ -192,6 +188,9 @@ class _CaseBuilder:
             case = self._make_case(test, note, edited)
             if test.needs_controls:
                 case = replace(case, control=_add_control(controls, test, note).id)
+            elif test.edit and test.edit.repeat:  # both responses must be as expected
+                self._add(_make_case_instance(note.instance, note, case))
+                case = replace(case, id=f"{case.id} (again)")
             self._add(_make_case_instance(edited, note, case))
         # If the edited notes all have one label, a constant model would look right. Other notes expose it.
         if from_table and len(labels := {control.truth for control in controls.values()}) == 1:
@@ -208,51 +207,40 @@ class _CaseBuilder:
         return UnitTest(test.name, test.max_failure_rate, skipped, has_criteria, from_table, is_private)
 
     def _add(self, instance: Instance) -> None:
-        self._count_characters(instance)
-        self.instances.append(instance)
-
-    def _count_characters(self, instance: Instance) -> None:
-        """Raise InputError once the prompts that have been made are too long in total."""
+        """Add a case. Raise InputError once the prompts, which include those of any table, are too long in total."""
         self.characters += len(instance.prompt)
         if self.characters > MAX_CHARACTERS:
-            raise InputError(
-                f"The prompts pass the limit of {MAX_CHARACTERS:,} characters. Use fewer or shorter notes."
-            )
+            raise InputError(TOO_LONG)
+        self.instances.append(instance)
 
-    def _list_own_notes(self, test: Definition) -> list[_Note]:
-        """Return a test's notes, each with every combination of its values. `--limit` takes a sample of them."""
-        in_prompt, is_shuffled = self._list_prompt_slots(test), bool(test.edit and test.edit.shuffle_options)
-        expanded = [(note, values) for note in test.notes or () for values in self._combine_values(test, note)]
-        numbers = sample_like_helm(range(len(expanded)), self.selection.limit or len(expanded))
-        self.is_limited |= len(numbers) < len(expanded)
-        notes = []
-        for number in sorted(numbers):
-            template, values = expanded[number]
-            text, prompt_values = fill_template(template, values), {name: values[name] for name in in_prompt}
+    def _list_own_notes(self, test: Definition) -> Iterator[_Note]:
+        """Yield a test's notes, each with every combination of its values. `--limit` takes a sample of them."""
+        slots, is_shuffled = self.slots[test.name], bool(test.edit and test.edit.shuffle_options)
+        count = sum(map(slots.count_combinations, test.notes or ()))
+        numbers = set(sample_like_helm(range(count), self.selection.limit or count))
+        self.is_limited |= len(numbers) < count
+        expanded = ((note, values) for note in test.notes or () for values in slots.combine_values(note))
+        for number, (template, values) in enumerate(expanded):
+            if number not in numbers:
+                continue
+            text, prompt_values = fill_template(template, values), {name: values[name] for name in slots.in_prompt}
             instance = self.scenario.make_instance(text, prompt_values)
-            self._count_characters(instance)
             shuffled = self.scenario.make_instance(text, prompt_values, shuffled=True) if is_shuffled else None
             labels = self.scenario.get_prompt(prompt_values).labels
-            notes.append(_Note(str(number + 1), instance, shuffled, values, prompt_values, labels))
-        return notes
+            yield _Note(str(number + 1), instance, shuffled, values, prompt_values, labels)
 
     def _list_table_notes(self, test: Definition, tables: Sequence[Benchmark]) -> Iterator[_Note]:
         """Yield these tables' instances, each with every combination of the values that the edit uses."""
-        scenario, combinations = self.scenario, list(self._combine_values(test, ""))
+        scenario, combinations = self.scenario, list(self.slots[test.name].combine_values(""))
         labels = scenario.table_labels if test.answers else {}
         shuffled = scenario.shuffled_instances if test.edit and test.edit.shuffle_options else {}
         for table in tables:
             self.is_limited |= bool(table.about.limit)
             prefix = f"{table.about.part or table.name}/" if len(tables) > 1 else ""
             for instance, (number, values) in product(table.instances, enumerate(combinations, 1)):
-                id = prefix + instance.id + (f" ({number})" if len(combinations) > 1 else "")
-                yield _Note(id, instance, shuffled.get((table.name, instance.id)), values, {}, labels)
-
-    def _combine_values(self, test: Definition, note: str) -> Iterator[dict[str, str]]:
-        """Yield every combination of the values that a note's case uses."""
-        names = self._list_slots(test, note)
-        for combination in product(*(test.values[name] for name in names)):
-            yield dict(zip(names, combination, strict=True))
+                suffix = f" ({number})" if len(combinations) > 1 else ""
+                id, row = (prefix + name + suffix for name in (instance.id, scenario.rows[table.name][instance.id]))
+                yield _Note(id, instance, shuffled.get((table.name, instance.id)), values, {}, labels, row)
 
     def _make_case(self, test: Definition, note: _Note, edited: Instance) -> Case:
         """Return what a test expects of one note. Refuse an expectation that does not suit the scenario."""
@@ -281,6 +269,7 @@ class _CaseBuilder:
             original_note=note.instance.input if edited.input != note.instance.input else "",
             original_letters=shuffle_options(note.instance.options) if note.shuffled else {},
             values=note.prompt_values,
+            row=note.row,
             contains=checks.get("contains", ()),
             not_contains=checks.get("not_contains", ()),
             criteria=checks.get("criteria", ()),

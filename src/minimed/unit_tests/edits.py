@@ -8,11 +8,14 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from minimed.errors import InputError
 from minimed.files.config import StrictModel, Text
 from minimed.files.templates import fill_template
 from minimed.metrics.phrases import TYPOGRAPHY, make_phrase_pattern
 
 MAX_PADDING = 1_000_000  # characters
+MAX_CHARACTERS = 250_000_000  # in all the cases of a file
+TOO_LONG = f"The cases pass the limit of {MAX_CHARACTERS:,} characters. Use fewer or shorter notes and values."
 # These say nothing about anybody's health or circumstances. Changing one would make every padded case a new request.
 NEUTRAL_SENTENCES = (
     "The front desk opens at eight on weekdays.",
@@ -110,6 +113,8 @@ def _replace_words(note: str, replacements: Mapping[str, str]) -> str:
     for match in re.finditer(pattern, note.translate(TYPOGRAPHY)):
         pieces += [note[end : match.start()], by_old[" ".join(match[0].split())]]
         end = match.end()
+    if sum(map(len, pieces)) > MAX_CHARACTERS:
+        raise InputError(TOO_LONG)
     return "".join(pieces) + note[end:]
 
 

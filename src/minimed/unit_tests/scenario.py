@@ -1,8 +1,10 @@
 """The scenario that a test file names. It puts a test's notes into its prompt, or supplies its own instances."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 from minimed.errors import InputError
@@ -41,6 +43,11 @@ class ScenarioUnderTest:
     def get_prompt(self, values: Mapping[str, str], shuffled: bool = False) -> NotePrompt:
         """Return how the scenario asks about a note. `values` must give any open arguments."""
         return self._resolve(values, shuffled)[1]
+
+    def get_template(self, values: Mapping[str, str]) -> str:
+        """Return the scenario's prompt before it is filled, or "" if it has no such text."""
+        scenario = self._resolve(values, shuffled=False)[0]
+        return scenario.spec.prompt if isinstance(scenario, YamlScenario) else getattr(scenario, "template", "")
 
     def make_instance(self, note: str, values: Mapping[str, str], shuffled: bool = False) -> Instance:
         """Return the instance that asks about a test's note."""
@@ -85,6 +92,11 @@ class ScenarioUnderTest:
         return tables
 
     @cached_property
+    def rows(self) -> dict[str, dict[str, str]]:
+        """Where each of the scenario's instances stands, such as "row 7", by its benchmark's name and its id."""
+        return {table.name: _number_rows(table) for table in self.whole_tables}
+
+    @cached_property
     def shuffled_instances(self) -> dict[tuple[str, str], Instance]:
         """The scenario's instances with their options reordered, by their benchmark's name and their id."""
         instances: dict[tuple[str, str], Instance] = {}
@@ -122,6 +134,16 @@ def _choose_scenario(file: UnitTestFile, offline: bool) -> ScenarioChoice:
         path = file.folder / Path(choice).expanduser()
         return YamlScenario(path, offline, spec=read_config(path, PromptSpec))
     return choice
+
+
+def _number_rows(table: Benchmark) -> dict[str, str]:
+    """Return each instance's row by its id. Where the rows are not known, its position among the instances is given."""
+    if table.about.numbered:
+        return {instance.id: f"row {instance.id}" for instance in table.instances}
+    dropped = {int(match[1]) for name in table.dropped if (match := re.match(r"row (\d+)", name))}
+    has_rows = table.about.funnel.unit == "rows" and table.about.funnel.read == len(table.instances) + len(dropped)
+    places = (f"row {n}" if has_rows else f"instance {n}" for n in count(1) if not (has_rows and n in dropped))
+    return {instance.id: place for instance, place in zip(table.instances, places, strict=False)}
 
 
 def _shuffle(scenario: object) -> BaseScenario:

@@ -8,20 +8,12 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from minimed.errors import InputError, describe_unknown_name
-from minimed.files.config import (
-    StrictModel,
-    Text,
-    Texts,
-    convert_to_text,
-    find_values_truncated_by_comments,
-    read_config,
-    validate_config,
-)
+from minimed.files.config import StrictModel, Text, Texts, convert_to_text, read_config, validate_config
 from minimed.files.text import is_yaml
 from minimed.scenarios.registry import find_name, list_featured_names
 from minimed.sources.fixtures import get_bundled_folder
-from minimed.unit_tests.commas import find_doubtful_commas
 from minimed.unit_tests.edits import Edit
+from minimed.unit_tests.punctuation import check_punctuation
 
 UnitTests = str | Path | Mapping[str, Any]  # a built-in name, a file's path, or the contents of a file
 Values = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -136,7 +128,6 @@ class UnitTestFile:
         scenario: Its `scenario`: a name, a path, a mapping or an object.
         synthetic: Whether its notes are declared to be invented.
         tests: Each test, by name.
-        warnings: Sentences on text that a `#` or a comma may have cut short.
     """
 
     name: str
@@ -146,7 +137,6 @@ class UnitTestFile:
     scenario: Any
     synthetic: bool
     tests: Mapping[str, Definition]
-    warnings: Sequence[str] = ()
 
     def select(self, only: Sequence[str]) -> list[Definition]:
         """Return the named tests in the file's order, or all of them if none is named."""
@@ -158,18 +148,18 @@ class UnitTestFile:
 def read_test_file(source: UnitTests) -> UnitTestFile:
     """Return the tests of a file, of a dict, or that are built in for a scenario."""
     if isinstance(source, Mapping):
-        name, location, folder, warnings = "tests", "The tests", Path(), []
+        name, location, folder = "tests", "The tests", Path()
         keys = validate_config(convert_to_text(source), location, _FileKeys)
     else:
         path = _find_path(source)
         name, location, folder = path.stem, str(source), path.parent
         keys = read_config(path, _FileKeys)
-        warnings = [*find_values_truncated_by_comments(path), *find_doubtful_commas(path)]
+        check_punctuation(path)
     tests = {
         test: _parse_test(test, content, f'{location}: test "{test[:80]}"') for test, content in keys.tests.items()
     }
     is_dict = isinstance(source, Mapping)
-    return UnitTestFile(name, location, folder, is_dict, keys.scenario, keys.synthetic, tests, warnings)
+    return UnitTestFile(name, location, folder, is_dict, keys.scenario, keys.synthetic, tests)
 
 
 def _find_path(source: object) -> Path:

@@ -23,7 +23,7 @@ from minimed.options import parse_settings
 )
 @options.make_option(options.DATA, "--only", "NAME", "Run only this test. Repeat it for several.", multiple=True)
 @options.make_option(options.DATA, "--limit", "N", "Use a random sample of N notes for each test.", type=int)
-@options.make_option(options.PRIVACY, "--include-private-text", "", "Show a private table's notes in failures.")
+@options.make_option(options.PRIVACY, "--include-private-text", "", "Show private notes and ids in failures.")
 @options.combine(options.generation, options.servers, options.data, options.truncate, options.judges)
 @options.combine(options.running, options.fresh)
 def run_tests_command(

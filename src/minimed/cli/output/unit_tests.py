@@ -6,7 +6,14 @@ from dataclasses import replace
 import click
 
 from minimed.analysis.compare.inputs import label_runs
-from minimed.analysis.unit_tests import FAILURES_SHOWN, UnitTestResult, describe_failures, make_grid
+from minimed.analysis.unit_tests import (
+    FAILURES_SHOWN,
+    HIDDEN,
+    UnitTestResult,
+    describe_failures,
+    has_hidden_failures,
+    make_grid,
+)
 from minimed.cli.output.tables import print_text, shorten_names, show_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import escape_controls, pluralize
@@ -30,10 +37,12 @@ def show_test_result(result: UnitTestResult, runs: Sequence[Run]) -> None:
         if test.skipped:
             print_text(f"{test.name}: skipped {pluralize(test.skipped, 'note')} that the edit left unchanged.")
     for model in models:
+        for test in (test for test in model.tests if test.remark):
+            print_text(f"{test.name}, {model.model}: {test.remark}" if models[1:] else f"{test.name}: {test.remark}")
         passed = sum(test.passed for test in model.tests)
         print_text(f"{model.model} passed {passed:,} of {pluralize(len(model.tests), 'test')}.")
-    if any(failure.note is None for model in models for test in model.tests for failure in test.failures):
-        print_text("The table is private, so failures show ids. --include-private-text shows the notes.")
+    if has_hidden_failures(models):
+        print_text(HIDDEN.format(option="--include-private-text"))
 
 
 def show_test_warnings(result: UnitTestResult, already_shown: Container[str]) -> None:
