@@ -1,11 +1,11 @@
 """Build a result's signature: one line that changes whenever something that can change the score does."""
 
-import json
 from collections.abc import Sequence
 
 from minimed.formatting import strip_folders
 from minimed.judges.jury import JUDGE_MAX_TOKENS
 from minimed.judges.rubric import DIGITS_METHOD
+from minimed.store.parameters import format_parameters
 from minimed.store.results import ModelSummary
 from minimed.types import About
 from minimed.version import __version__
@@ -57,15 +57,10 @@ def _format_decoding(about: About, model: ModelSummary) -> str:
     settings = {
         "temperature": "default" if "temperature" in model.adapted else 0,
         "max_tokens": model.budget(about.max_tokens),  # the limit that it really had
-        **format_parameters(about),
+        **format_parameters(about.parameters),
         **({"json_schema": "true"} if about.json_schema else {}),
     }
     return ",".join(f"{name}={value}" for name, value in settings.items())
-
-
-def format_parameters(about: About) -> dict[str, str]:
-    """Return the user's extra request parameters by name, each as compact JSON."""
-    return {name: json.dumps(value, separators=(",", ":"), sort_keys=True) for name, value in about.parameters.items()}
 
 
 def make_model_signature(model: ModelSummary) -> str:

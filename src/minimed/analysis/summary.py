@@ -26,6 +26,7 @@ from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator, find_estimator
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
+from minimed.store.parameters import hide_parameters
 from minimed.store.results import (
     EmptyEstimate,
     Estimate,
@@ -140,15 +141,16 @@ def _make_unscored_result(benchmark: GradedBenchmark, model: ModelSummary, judge
     records = benchmark.records
     name = f"{benchmark.scenario}:mean-of-{benchmark.conditions}" if benchmark.conditions else benchmark.scenario
     rubric = benchmark.rubric.label if benchmark.rubric else ""
+    about = replace(benchmark.about, parameters=hide_parameters(benchmark.about.parameters))
     return Result(
         scenario=benchmark.scenario,
         n=count_instances(records),
         signature=make_signature(
-            name, count_instances(records), benchmark.about, model, judges, rubric, benchmark.custom_metrics
+            name, count_instances(records), about, model, judges, rubric, benchmark.custom_metrics
         ),
         metrics={},
         statuses=dict(Counter[str](record.status for record in records)),
-        about=benchmark.about,
+        about=about,
         choices=dict(benchmark.choices),
         own_metrics=benchmark.custom_metrics,
         conditions=benchmark.conditions,

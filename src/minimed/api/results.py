@@ -76,8 +76,8 @@ def write_report(
             and of unit tests.
         out: The file to write. Its ending picks the format: .html for the page, .md, .tex or .csv for the ranked
             table alone, and .svg for the plot of intervals. By default it is report.html in the first run's folder.
-        include_private_text: Whether the page may hold the notes, responses, judges' explanations and file names of
-            private data. By default it leaves them out.
+        include_private_text: Whether the page may hold the notes, responses, judges' explanations, ids and file names
+            of private data, and each instance's groups. By default it leaves them out.
         metric: The score or screening figure by which to rank and plot, such as "sensitivity". A scenario that lacks it
             keeps its main score.
 
@@ -86,7 +86,7 @@ def write_report(
 
     Raises:
         InputError: A run cannot be read or is incomplete, no scenario has `metric`, or `out` has an unknown ending,
-            cannot be written, or holds anything but an earlier report.
+            cannot be written, or holds anything but an earlier, unedited report.
 
     Example:
         path = minimed.write_report(["runs/a", "runs/b"], "report.html")

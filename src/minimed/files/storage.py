@@ -2,8 +2,9 @@
 
 import glob
 import os
-import threading
+import secrets
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 GITIGNORE = "# Written by minimed: this folder may hold notes.\n*\n"
@@ -43,7 +44,7 @@ def open_owner_only(path: str, flags: int) -> int:
 
 def write_atomically(path: Path, parts: Iterable[str | bytes]) -> None:
     """Write a private file so that a reader finds the old contents or the new, and never a part of either."""
-    temporary = path.with_name(f".{path.name}.{threading.get_native_id()}.part")  # unique across threads and processes
+    temporary = path.with_name(f".{path.name}.{secrets.randbits(40)}.part")  # unique across processes and machines
     try:
         with open(temporary, "wb", opener=open_owner_only) as file:
             file.writelines(part.encode(errors="replace") if isinstance(part, str) else part for part in parts)
@@ -60,4 +61,5 @@ def remove_temporary_files(folder: Path, name: str = "") -> None:
     With a `name`, only the temporary files for that file are deleted.
     """
     for temporary in folder.glob(f".{glob.escape(name) or '*'}.[0-9]*.part"):
-        temporary.unlink(missing_ok=True)
+        with suppress(FileNotFoundError, PermissionError):  # Windows keeps a file that another writer has open
+            temporary.unlink()

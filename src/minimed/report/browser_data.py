@@ -11,8 +11,9 @@ from typing import Any
 from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry
 from minimed.analysis.subgroups import find_subgroups
 from minimed.formatting import format_field_value
+from minimed.report.redaction import number_rows
 from minimed.scenarios.registry import get_task_type
-from minimed.store.results import Record, Result, get_class_statistics
+from minimed.store.results import Record, Result, add_trial, get_class_statistics
 from minimed.tasks.classification import UNPARSED
 from minimed.tasks.extraction.task import Extraction
 from minimed.tasks.task import TaskType
@@ -50,17 +51,21 @@ def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str]
         )
         # Reversed, so that the first run's result is the one that is kept.
         results = {result.scenario: result for entry in reversed(leaderboard.entries) for result in entry.run.results}
-        subgroups = _find_subgroup_names(leaderboard)
+        # Groups that are each large can together describe one patient, whose label the row would then give away.
+        subgroups = _find_subgroup_names(leaderboard) if texts.is_included else {}
         for name, instances in _group_by_instance(leaderboard).items():
             result, rows = results[name], []
             task = get_task_type(result.about)
-            for position, (id, responses) in enumerate(instances.items(), 1):
+            numbers = number_rows([responses[0][1] for responses in instances.values()], result.about)
+            for id, responses in instances.items():
+                record = responses[0][1]
                 # A file's name or an id column may name a patient. A row number (`numbered`) cannot.
-                title = id if texts.is_included or result.about.numbered else f"#{position}"
+                is_shown = texts.is_included or result.about.numbered
+                title = id if is_shown else add_trial(f"#{numbers[record.id]}", record.trial)
                 row = {
                     "id": title,
                     "key": digest([leaderboard.qualify_name(name), title])[:10],
-                    "groups": subgroups[name, id],
+                    "groups": subgroups.get((name, id), []),
                 }
                 rows.append(row | _make_row_data(responses, task, leaderboard.instance_score, texts))
             scenarios.append(_make_scenario_data(leaderboard, result) | {"rows": rows})

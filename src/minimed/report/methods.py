@@ -9,10 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry
 from minimed.analysis.compare.paired_tests import TEST_NAMES
-from minimed.analysis.signature import format_parameters, make_model_signature
+from minimed.analysis.signature import make_model_signature
 from minimed.formatting import format_estimate, join_words, pluralize
 from minimed.judges.rubric import DIGITS_METHOD
 from minimed.scenarios.scenario import MEDHELM_CREDIT
+from minimed.store.parameters import format_parameters
 from minimed.store.results import ModelSummary, Result
 from minimed.store.run import Run
 from minimed.types import CUSTOM, UNANSWERED
@@ -157,7 +158,7 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
     if skipped := about.funnel.dropped.get("bad_row"):  # `funnel` counts what was read and dropped
         yield f"{pluralize(skipped, 'bad row')} skipped"
     if about.max_tokens:
-        parameters = format_parameters(about)
+        parameters = format_parameters(about.parameters)
         temperature = f"temperature {parameters.pop('temperature', 0)}"
         if "temperature" in model.adapted:  # its server refused the temperature
             temperature = "the default temperature"

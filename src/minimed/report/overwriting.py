@@ -1,173 +1,103 @@
-"""Decide whether an output may replace what is at its path. Every command that takes an `--out` file asks here.
+"""Write an output, unless that would lose a file that the user wrote or edited.
 
-A file may be replaced only if it is empty, or if minimed wrote it as the same kind of output. The patterns below
-recognise the outputs of every release, so they may gain alternatives but must never lose one.
+minimed knows its own unedited output by a checksum. Where the format has room, the checksum ends the file, and so
+travels with it. A table stays clean for other programs, so its checksums are listed in a hidden file beside it.
 """
 
-import csv
-import json
-import re
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from filelock import FileLock
+
 from minimed.errors import InputError
-from minimed.files.storage import remove_temporary_files, write_atomically
-from minimed.formatting import join_truncated
-from minimed.metrics.probabilities import BRIER, LIKELIEST_OPTION_MATCH
-from minimed.metrics.registry import TEXT_METRICS
-from minimed.scenarios.registry import list_task_types
+from minimed.files.storage import make_private_folder, open_owner_only, remove_temporary_files, write_atomically
 from minimed.store.calibrations import CALIBRATION_FILE
+from minimed.store.folder import HARMLESS_FILE_NAME
 from minimed.store.journal import JOURNAL_FILE
-from minimed.store.run import (
-    API_ERRORS_FILE,
-    FIRST_COLUMNS,
-    IDENTITY_FILE,
-    INSTANCES_FILE,
-    OCCASIONAL_COLUMNS,
-    SUMMARY_FILE,
-    USAGE_COLUMNS,
-)
-from minimed.types import JURY
+from minimed.store.run import API_ERRORS_FILE, IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE
 
 RUN_FILES = (INSTANCES_FILE, JOURNAL_FILE, IDENTITY_FILE, SUMMARY_FILE, CALIBRATION_FILE, API_ERRORS_FILE)
-HEADER_BYTES = 1 << 16
-# The columns of an export that are named after an option or a judge.
-GENERATED_COLUMN = re.compile(r"probability_[A-Z]|(openai|azure|anthropic|hf|python)/\S+ .+")
+# The ending that holds the checksum, by suffix.
+ENDINGS = {
+    **dict.fromkeys((".html", ".htm", ".md", ".svg"), b"\n\n<!-- minimed checksum %b -->\n"),
+    ".tex": b"\n%% minimed checksum %b\n",
+    ".json": b',\n "checksum": "%b"\n}\n',
+}
 
 
-@dataclass(frozen=True)
-class OutputKind:
-    """A kind of file that minimed writes.
+def write_output(out: Path, kind: str, parts: Iterable[str | bytes]) -> None:
+    """Write a file atomically, and create its folder. `kind` is a word such as "report", which replaces no other."""
+    content = b"".join(part.encode(errors="replace") if isinstance(part, str) else part for part in parts)
+    _check_replaceable(out, kind, content)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if ending := _get_ending(out, kind):
+        body = content.rstrip().removesuffix(b"\n}") if out.suffix.lower() == ".json" else content.rstrip()
+        content = body + ending % _compute_checksum(kind, body)
+    elif (checksum := _compute_checksum(kind, content)) not in _read_checksums(out):
+        # It is listed before the file is written, and never removed, so a second writer knows whichever file it finds.
+        with open(_get_checksum_file(out), "ab", opener=open_owner_only) as file:
+            file.write(checksum + b"\n")
+    remove_temporary_files(out.parent, out.name)
+    while True:
+        try:
+            return write_atomically(out, [content])
+        except FileNotFoundError as error:
+            if not error.filename2:  # otherwise the rename failed, because a second writer removed our temporary file
+                raise
 
-    Attributes:
-        name: What messages call it.
-        recognize: Returns whether minimed wrote the file or folder at a path as this kind of output. It may raise
-            ValueError instead of returning False.
-    """
 
-    name: str
-    recognize: Callable[[Path], bool]
+def write_output_folder(out: Path, kind: str, files: Mapping[str, bytes]) -> None:
+    """Write these files into a private folder, or none of them if any would replace something of the user's."""
+    names = {path.name for path in out.glob("*") if not HARMLESS_FILE_NAME.fullmatch(path.name)} - {".gitignore"}
+    if names - files.keys() and not any(_read_checksums(out / name) for name in files):
+        raise InputError(f"{out}: holds other files, so it is left as it is. Choose another name.")
+    for name, content in files.items():
+        _check_replaceable(out / name, kind, content)
+    with FileLock(make_private_folder(out) / ".lock", mode=0o600):  # two writers must not mix their files
+        for name, content in files.items():
+            write_output(out / name, kind, [content])
 
 
-def check_replaceable(out: Path, kind: OutputKind) -> None:
-    """Raise InputError unless `out` does not exist, is empty, or is an earlier output of this kind."""
+def _check_replaceable(out: Path, kind: str, content: bytes) -> None:
+    """Raise InputError unless `out` is absent, empty, equal to `content`, or an unedited output of this kind."""
     if out.name in RUN_FILES and (out.parent / IDENTITY_FILE).exists():
         raise InputError(f"{out}: is part of a run. Choose another name.")
-    if not out.exists() or _is_empty(out):
+    if not out.exists():
         return
-    try:
-        is_ours = kind.recognize(out)
-    except (ValueError, LookupError, TypeError, RecursionError, csv.Error, IsADirectoryError):
-        is_ours = False
-    if not is_ours:
-        holds = "holds other files" if out.is_dir() else f"holds something other than an earlier {kind.name}"
-        raise InputError(f"{out}: {holds}, so it is left as it is. Choose another name.")
+    if not out.is_file():
+        raise InputError(f"{out}: is {'a folder' if out.is_dir() else 'no ordinary file'}. Choose another name.")
+    old = out.read_bytes()
+    if ending := _get_ending(out, kind):
+        text = _unify_line_endings(old)
+        body = text.rpartition((ending % b"|").partition(b"|")[0])[0]
+        is_unedited = text == body + ending % _compute_checksum(kind, body)
+    else:
+        is_unedited = _compute_checksum(kind, old) in _read_checksums(out)
+    if not is_unedited and old not in (b"", content):
+        raise InputError(
+            f"{out}: was edited, or is no {kind} with minimed's checksum, so it is left as it is. "
+            "Choose another name, or delete it first."
+        )
 
 
-def write_output(out: Path, kind: OutputKind, parts: Iterable[str | bytes]) -> None:
-    """Write a file atomically, if it may replace what is there. Its folder is created if need be."""
-    check_replaceable(out, kind)
-    if out.is_dir():
-        raise InputError(f"{out}: is a folder. Choose another name.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    remove_temporary_files(out.parent, out.name)
-    write_atomically(out, parts)
+def _get_ending(out: Path, kind: str) -> bytes | None:
+    return None if kind == "export" else ENDINGS.get(out.suffix.lower())  # a dataset's JSON files must stay as they are
 
 
-def _is_empty(path: Path) -> bool:
-    return not any(path.iterdir()) if path.is_dir() else path.is_file() and not path.stat().st_size
+def _compute_checksum(kind: str, content: bytes) -> bytes:
+    return hashlib.sha256(kind.encode() + _unify_line_endings(content)).hexdigest().encode()
 
 
-def _known_by_header(name: str, pattern: str) -> OutputKind:
-    """Return the kind of text file that starts with this regular expression, after any byte order mark and spaces."""
-
-    def recognize(path: Path) -> bool:
-        with path.open("rb") as file:
-            header = file.read(HEADER_BYTES).decode("utf-8-sig", "replace")
-        return bool(re.match(pattern, header.lstrip()))
-
-    return OutputKind(name, recognize)
+def _unify_line_endings(content: bytes) -> bytes:
+    """Drop the carriage returns, which git may add to a file or remove from it."""
+    return content.replace(b"\r", b"")
 
 
-PAGE_HEAD = r"<!doctype html>\s*<html lang=\"en\">\s*<head>\s*(<(meta|link) [^>]*>\s*)+"
-REPORT_PAGE = _known_by_header("report", PAGE_HEAD + "<title>[^<]* · minimed report</title>")
-RATING_PAGE = _known_by_header("rating page", PAGE_HEAD + "<title>Grade (replies|responses)</title>")
-BASELINE_FILE = _known_by_header("baseline", r'\{\s*"format": ?\d+,\s*"kind": ?"baseline"')
-PAPER_OUTPUTS = {
-    ".md": _known_by_header("report", r"\| Scenario \| Metric \| n \| Rank \| Model \|"),
-    ".tex": _known_by_header("report", r"% Written by minimed\."),
-    ".svg": _known_by_header("report", r"<!-- Written by minimed\. -->"),
-    ".csv": _known_by_header(
-        "report",
-        r"scenario,metric,n,rank,model,mean,ci_low,ci_high,gap,gap_ci_low,gap_ci_high,p_holm,cost_per_1000"
-        r"(,field,correct,incorrect,missing,spurious|,condition,group"
-        r"|,(precision|recall|sensitivity|specificity|ppv),\2_ci_low,\2_ci_high)*\r?\n",
-    ),
-}
+def _get_checksum_file(out: Path) -> Path:
+    return out.with_name(f".{out.name}.minimed")
 
 
-def make_export_kind(suffix: str, new_columns: Collection[str]) -> OutputKind:
-    """Return the kind of an exported table in the format that `suffix` names.
-
-    An export to which the user added columns is the user's. A column counts as minimed's if it is a built-in one, or
-    is among the `new_columns` of the export that is about to be written.
-    """
-
-    def recognize(path: Path) -> bool:
-        columns = COLUMN_READERS[suffix](path)
-        if tuple(columns[: len(FIRST_COLUMNS)]) != FIRST_COLUMNS or len(columns) == len(FIRST_COLUMNS):
-            return False
-        known = {*new_columns, *_list_built_in_columns()}
-        if added := [
-            f'"{name[:60]}"' for name in columns if name not in known and not GENERATED_COLUMN.fullmatch(name)
-        ]:
-            raise InputError(
-                f"{path}: is an export with columns that this one would lose: {join_truncated(added)}. "
-                "Choose another name, or delete it first."
-            )
-        return True
-
-    return OutputKind("export", recognize)
-
-
-def _list_built_in_columns() -> list[str]:
-    """Return the names of the fixed columns and the built-in scores that an export can have."""
-    scores = [score for metric in TEXT_METRICS for score in metric.declares]
-    scores += [score for task in list_task_types().values() for score in task.declares]
-    score_names = [score.name for score in (*scores, LIKELIEST_OPTION_MATCH, BRIER)]
-    return [*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, JURY, *score_names]
-
-
-def _read_csv_columns(path: Path) -> Sequence[str]:
-    csv.field_size_limit(2**31 - 1)  # a prompt may be longer than the default limit
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = csv.reader(file)
-        header = next(rows, [])
-        has_unnamed_column = any(cell for row in rows for cell in row[len(header) :])
-    return [*header, ""] if has_unnamed_column else header
-
-
-def _read_jsonl_columns(path: Path) -> Sequence[str]:
-    with path.open("rb") as file:
-        return list(dict.fromkeys(str(name) for line in file if line.strip() for name in json.loads(line)))
-
-
-def _read_parquet_columns(path: Path) -> Sequence[str]:
-    from pyarrow import parquet
-
-    with path.open("rb") as file:
-        return list(parquet.read_schema(file).names)
-
-
-def _read_dataset_columns(path: Path) -> Sequence[str]:
-    info = path / "dataset_info.json"
-    return list(json.loads(info.read_bytes())["features"]) if info.is_file() else []
-
-
-COLUMN_READERS = {
-    ".csv": _read_csv_columns,
-    ".jsonl": _read_jsonl_columns,
-    ".parquet": _read_parquet_columns,
-    "": _read_dataset_columns,
-}
+def _read_checksums(out: Path) -> list[bytes]:
+    path = _get_checksum_file(out)
+    return path.read_bytes().split() if path.is_file() else []

@@ -17,7 +17,6 @@ from minimed.report.judge_checks import collect_judge_checks, describe_audit_met
 from minimed.report.methods import list_benchmark_warnings, write_methods
 from minimed.report.opening import make_opening_card
 from minimed.report.overview import make_overview_grid
-from minimed.report.overwriting import REPORT_PAGE
 from minimed.report.paper import format_svg
 from minimed.report.ranking_table import FIELD_TERMS, RankingTable, TableSection, make_ranking_table
 from minimed.report.rendering import write_page
@@ -59,7 +58,7 @@ def write_report_page(
     grids = make_test_grids(test_runs, include_private_text)
     write_page(
         out,
-        REPORT_PAGE,
+        "report",
         "page.html",
         PAGE_SCRIPTS + (BROWSER_SCRIPTS if shown else ()),
         titles=distinct_labels or list(dict.fromkeys(label for grid in grids for label in grid.labels)),

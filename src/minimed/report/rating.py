@@ -10,7 +10,6 @@ from pathlib import Path
 from minimed.errors import InputError
 from minimed.files.tables.rows import normalize_column
 from minimed.files.templates import find_slots
-from minimed.report.overwriting import RATING_PAGE
 from minimed.report.rendering import write_page
 from minimed.scenarios.registry import list_criteria
 from minimed.store.calibrations import make_blind_run_name
@@ -55,7 +54,7 @@ def write_rating_page(
     columns = {"axes": list(axis_columns.values()), "extra": _name_extra_columns(list(axis_columns))}
     data = {"columns": columns, "guides": guides, "items": items}
     storage_key = digest([data])[:16]  # the browser keeps the ratings under it
-    write_page(out, RATING_PAGE, "rating.html", SCRIPTS, data=data | {"key": storage_key})
+    write_page(out, "rating page", "rating.html", SCRIPTS, data=data | {"key": storage_key})
     return len(items)
 
 

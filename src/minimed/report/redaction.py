@@ -1,13 +1,17 @@
-"""Remove from a private run's summary what must not reach a report or a baseline file, which people pass on."""
+"""Remove from a private run what must not reach a report, an export or a baseline file, which people pass on."""
 
 import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
-from minimed.analysis.subgroups import SMALL_GROUPS_NAME, SMALLEST_PRIVATE_GROUP
+from minimed.analysis.subgroups import find_subgroups
 from minimed.scenarios.registry import get_task_type
 from minimed.store.identity import hide_predictions_file
-from minimed.store.results import Result, get_class_statistics
-from minimed.store.run import Run
+from minimed.store.results import Record, Result, count_instances, get_class_statistics
+from minimed.store.run import Run, flatten_record
+from minimed.tasks.unit_test import read_case
+from minimed.types import About
 
 log = logging.getLogger("minimed")
 
@@ -25,7 +29,9 @@ def redact_run(run: Run) -> Run:
         log.info("%s appears as %s, since the name of a private file may identify a patient.", name, shown_name)
 
     def redact(result: Result) -> Result:
-        return _drop_tiny_pools(replace(result, signature=result.signature.replace(name, shown_name)))
+        scenarios = {one.scenario for one in summary.conditions_of(result) or [result]}
+        records = [record for record in run.instances if record.scenario in scenarios]
+        return _drop_small_groups(replace(result, signature=result.signature.replace(name, shown_name)), records)
 
     results, means = list(map(redact, summary.results)), list(map(redact, summary.means))
     return Run(
@@ -33,16 +39,76 @@ def redact_run(run: Run) -> Run:
     )
 
 
-def _drop_tiny_pools(result: Result) -> Result:
-    """Return the result without each column whose pool of small groups is itself small, as older releases allowed."""
+def _drop_small_groups(result: Result, records: Sequence[Record]) -> Result:
+    """Return the result without each column that has a group which could be one patient, as older releases allowed."""
+    allowed = {
+        (name, count_instances(group))
+        for groups in find_subgroups(records, result.about).values()
+        for name, group in groups.items()
+    }
     prefixes = tuple(
-        name.removesuffix(SMALL_GROUPS_NAME)
-        for name, subgroup in result.slices.items()
-        if name.endswith(f"={SMALL_GROUPS_NAME}") and subgroup.n < SMALLEST_PRIVATE_GROUP
+        f"{column}="
+        for column in {column for record in records for column in record.tags}
+        if any((name, group.n) not in allowed for name, group in result.groups_by(column).items())
     )
+    if not prefixes:
+        return result
     if get_task_type(result.about).has_classes:
         statistics = get_class_statistics(result)
         kept = {name: one for name, one in statistics.screening_by_group.items() if not name.startswith(prefixes)}
         result = replace(result, choice=replace(statistics, screening_by_group=kept))
     slices = {name: subgroup for name, subgroup in result.slices.items() if not name.startswith(prefixes)}
-    return replace(result, slices=slices)
+    notices = tuple(notice for notice in result.notices if not any(prefix in notice.text for prefix in prefixes))
+    return replace(result, slices=slices, notices=notices, warnings=tuple(notice.text for notice in notices))
+
+
+def number_rows(records: Sequence[Record], about: About) -> dict[str, int]:
+    """Return the number that stands in for each id of one scenario: its row in the table, or else its position."""
+    ids = dict.fromkeys(record.id for record in records)
+    return {id: int(id) if about.numbered and id.isdecimal() else position for position, id in enumerate(ids, 1)}
+
+
+def list_export_rows(run: Run, include_private_text: bool, no_text: bool) -> Iterator[dict[str, Any]]:
+    """Yield a flat row for each record. With `no_text` none has text, and without either flag no private one has."""
+    for result in run.results:
+        records, about = [record for record in run.instances if record.scenario == result.scenario], result.about
+        numbers, public_tests = number_rows(records, about), {test.name for test in about.tests if not test.private}
+        for record in records:
+            is_public = not about.private or (bool(public_tests) and read_case(record).test in public_tests)
+            if not no_text and (is_public or include_private_text):
+                yield flatten_record(record, about)
+            else:
+                yield _flatten_without_text(record, about, numbers[record.id])
+
+
+def _flatten_without_text(record: Record, about: About, number: int) -> dict[str, Any]:
+    """Return a record's row with only its classes and figures.
+
+    It has no groups, since several together can describe one patient. It has no `id`, so that `--predictions` cannot
+    take it for an empty response.
+    """
+    has_classes = get_task_type(about).has_classes
+    kept_metadata = ("test", "is_control") if about.tests else ("variant",) if about.checks else ()
+    # A new field of Record could hold private text, so it stays out until it is listed here.
+    bare = Record(
+        scenario=record.scenario,
+        id="",
+        prompt="",
+        reference=record.truth if has_classes else "",
+        response="",
+        status=record.status,
+        scores=record.scores,
+        verdicts={judge: replace(verdict, explanations={}) for judge, verdict in record.verdicts.items()},
+        answer=record.answer if has_classes else None,
+        probabilities=record.probabilities,
+        input_tokens=record.input_tokens,
+        output_tokens=record.output_tokens,
+        cost=record.cost,
+        metadata={name: value for name, value in record.metadata.items() if name in kept_metadata},
+        trial=record.trial,
+        flagged=record.flagged,
+    )
+    row = {name: value for name, value in flatten_record(bare, replace(about, cluster="")).items() if value != ""}
+    if "row" in row:  # a custom score
+        row["score_row"] = row.pop("row")
+    return {"scenario": record.scenario, "row": number} | row

@@ -18,7 +18,7 @@ from minimed.formatting import (
     format_seconds,
     format_signed,
 )
-from minimed.report.overwriting import OutputKind, write_output
+from minimed.report.overwriting import write_output
 from minimed.report.plain_words import format_percent
 from minimed.report.plots import make_rankings_axis, sort_like_leaderboard
 from minimed.version import __version__
@@ -66,7 +66,7 @@ def make_printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def write_page(out: Path, kind: OutputKind, template: str, scripts: Sequence[str], **values: Any) -> None:
+def write_page(out: Path, kind: str, template: str, scripts: Sequence[str], **values: Any) -> None:
     """Render an HTML template to `out`, with the named scripts inlined.
 
     The template also gets the scripts' hash, so that its content security policy can forbid any other script.

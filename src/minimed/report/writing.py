@@ -7,7 +7,7 @@ from pathlib import Path
 from minimed.analysis.compare.leaderboards import make_leaderboards
 from minimed.errors import InputError
 from minimed.formatting import join_words
-from minimed.report.overwriting import PAPER_OUTPUTS, write_output
+from minimed.report.overwriting import write_output
 from minimed.report.page import write_report_page
 from minimed.report.paper import PAPER_FORMATS
 from minimed.report.ranking_table import make_ranking_table
@@ -44,6 +44,6 @@ def write_report_file(
     if test_runs:
         log.warning("The unit tests are left out, since only the .html report shows them.")
     table = make_ranking_table(make_leaderboards(runs, metric), runs)
-    write_output(out, PAPER_OUTPUTS[suffix], PAPER_FORMATS[suffix](table))
+    write_output(out, "report", PAPER_FORMATS[suffix](table))
     for text in (*table.notes, *table.omissions, *table.warnings):  # logged, since not every format has room for them
         log.warning("%s", text)

@@ -48,6 +48,7 @@ from minimed.store.folder import (
     has_other_instances,
     has_other_settings,
     is_from_before_0_3,
+    read_stored_parameters,
 )
 from minimed.store.identity import (
     list_earlier_model_folders,
@@ -391,8 +392,11 @@ def _name_folder(
     Never change what is hashed, or the runs that users have stored would no longer be found and resumed.
     """
     words = [candidate.name, *filter(None, [benchmarks[0].about.prompt_name])]
-    hashed: object = identity
     first = benchmarks[0]
+    if first.about.parameters:  # the hash is of their values, which the identity hides
+        stored = read_stored_parameters(source.folder) if source else {}
+        identity = {**identity, "parameters": stored or first.about.parameters}
+    hashed: object = identity
     if source:  # each way of grading a run again gets a folder of its own
         words.append("rescored")
         grading = [[b.rubric and b.rubric.label, b.metric_names, len(b.instances)] for b in benchmarks]

@@ -20,6 +20,7 @@ from minimed.runs.concurrency import AdaptiveConcurrency
 from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.retries import FailureStreak, GiveUp, TryAgain, counts_as_attempt, decide_retry
 from minimed.settings import ServerSettings
+from minimed.store.parameters import redact_parameters
 from minimed.types import Completion
 
 log = logging.getLogger("minimed")
@@ -178,7 +179,9 @@ class WorkerPool:
                 if self.closed.is_set():
                     break
         except RequestFailure as error:
-            failure = error
+            parameters = batch[0].call.request.parameters  # a server may quote them
+            cause, message = (redact_parameters(text, parameters) for text in (error.cause, error.server_message))
+            failure = RequestFailure(error.kind, cause, error.retry_after, message)
         except BaseException as error:  # most likely from a custom client
             failure = RequestFailure(FailureKind.PERMANENT, f"raised {describe_exception(error)}")
         else:

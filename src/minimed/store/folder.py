@@ -19,6 +19,7 @@ from minimed.formatting import join_truncated
 from minimed.store.identity import differs_only_in_data
 from minimed.store.journal import IMPORTED_MODEL_NAME, JOURNAL_FILE, JournalKey, read_journal
 from minimed.store.migrations import reject_newer_format
+from minimed.store.parameters import hide_parameters
 from minimed.store.results import FORMAT, Record, Summary, to_dict
 from minimed.store.run import API_ERRORS_FILE, IDENTITY_FILE, INSTANCES_FILE, SUMMARY_FILE
 from minimed.types import Benchmark
@@ -133,9 +134,20 @@ def _read_identity(folder: Path) -> dict[str, Any] | None:
     try:
         stored = json.loads((folder / IDENTITY_FILE).read_bytes())
         reject_newer_format(folder, stored["format"], FORMAT, "Upgrade, or give --out a new folder.")
-        return dict(stored["identity"])
+        identity = dict(stored["identity"])
+        if "parameters" in identity:  # earlier releases stored their values
+            identity["parameters"] = hide_parameters(dict(identity["parameters"]))
+        return identity
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         return None
+
+
+def read_stored_parameters(folder: Path) -> dict[str, Any]:
+    """Return the request parameters just as run.json has them, or {}. They may hold a key, so never show them."""
+    try:
+        return dict(json.loads((folder / IDENTITY_FILE).read_bytes())["identity"]["parameters"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
 
 
 def read_load_arguments(folder: Path) -> dict[str, tuple[str, str]]:

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from minimed.store.parameters import hide_parameters
 from minimed.store.run import Run
 from minimed.types import MEDHELM, Benchmark, digest
 
@@ -35,7 +36,7 @@ def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | Non
         if about.system_hash:
             identity[f"system prompt of {name}"] = about.system_hash[:16]
         if about.parameters:
-            identity["parameters"] = about.parameters
+            identity["parameters"] = hide_parameters(about.parameters)
         if about.json_schema:
             identity["--json-schema"] = True
     if source:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import InputError
+from minimed.store.parameters import format_parameters, hide_parameters
 from minimed.store.results import Result
 from minimed.types import Completion, digest, find_yes_option, is_any_label_rare
 from minimed.warnings import MODERATE, make_warning
@@ -37,6 +38,7 @@ def upgrade_summary(summary: Json) -> Json:
 def upgrade_results(stored: Json) -> Json:
     """Fill in the fields that the results of an older summary or baseline lack."""
     for result in (*stored["results"], *stored["means"]):
+        _hide_stored_parameters(result)
         _add_warning_codes(result)
         result["about"].setdefault("task", _infer_task_name(result))
         result["about"].setdefault("protocol", "helm")
@@ -52,6 +54,14 @@ def _infer_rare_label(result: Json) -> bool:
     have_one_meaning = about.get("positive") or about.get("classes") or any(result.get("choices", {}).values())
     counts = {label: sum(answers.values()) for label, answers in confusion.items()}
     return bool(have_one_meaning) and is_any_label_rare(counts, about.get("positive", ""))
+
+
+def _hide_stored_parameters(result: Json) -> None:
+    """Hide the parameters' values, which releases up to 7dce956 stored in the description and the signature."""
+    stored = result["about"].get("parameters", {})
+    hidden = result["about"]["parameters"] = hide_parameters(stored)
+    for (name, old), new in zip(format_parameters(stored).items(), format_parameters(hidden).values(), strict=True):
+        result["signature"] = result["signature"].replace(f",{name}={old}", f",{name}={new}")
 
 
 def _infer_task_name(result: Json) -> str:

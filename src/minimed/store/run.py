@@ -102,10 +102,10 @@ class Run:
         Raises:
             InputError: The `datasets` extra is not installed.
         """
-        return to_dataset(list(flatten_records(self)))
+        return to_dataset(list(_flatten_records(self)))
 
     def to_pandas(self) -> Any:
-        """Return a pandas DataFrame with a row for each instance, and the columns of `minimed export`.
+        """Return a pandas DataFrame with a row for each instance, and the columns of an export with text.
 
         These are `scenario`, `id`, `prompt`, `reference`, `response` and `status`, a column for each score, and
         others where the run has them, such as each judge's grades. Private text is included.
@@ -113,7 +113,7 @@ class Run:
         Raises:
             InputError: pandas is not installed.
         """
-        return to_dataframe(flatten_records(self))
+        return to_dataframe(_flatten_records(self))
 
     def _repr_html_(self) -> str:
         """Return the table of scores and the warnings that a notebook displays."""
@@ -153,38 +153,39 @@ def _convert_parse_errors(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: damaged. Run its command again to rebuild it at no cost.") from None
 
 
-def flatten_records(run: Run) -> Iterator[dict[str, Any]]:
-    """Yield each record as a flat row for export, with a column for each score and for each judge's grade on an axis.
+def _flatten_records(run: Run) -> Iterator[dict[str, Any]]:
+    abouts = {result.scenario: result.about for result in run.results}
+    return (flatten_record(record, abouts[record.scenario]) for record in run.instances)
+
+
+def flatten_record(record: Record, about: About) -> dict[str, Any]:
+    """Return a record as a flat row for export, with a column for each score and for each judge's grade on an axis.
 
     A user's column or a score whose name is already in use gets the prefix "column_" or "score_".
     """
-    abouts = {result.scenario: result.about for result in run.results}
-    for record in run.instances:
-        row = {name: getattr(record, name) for name in FIRST_COLUMNS}
-        if abouts[record.scenario].trials > 1:
-            row["trial"] = record.trial
-        row |= {name: value for name in OCCASIONAL_COLUMNS if (value := getattr(record, name))}
-        row |= {f"probability_{letter}": share for letter, share in record.probabilities.items()}
-        row |= {name: value for name in USAGE_COLUMNS if (value := getattr(record, name)) is not None}
-        if record.counts:
-            row |= _flatten_fields(record, abouts[record.scenario])
-        cluster_column = abouts[record.scenario].cluster
-        custom_columns = record.tags | ({cluster_column: record.cluster} if cluster_column else {})
-        used_names = {*map(str.lower, (*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row)), *record.scores}
-        row |= {
-            f"column_{name}" if name.lower() in used_names else name: value for name, value in custom_columns.items()
-        }
-        row |= {f"score_{name}" if name in row else name: score for name, score in record.scores.items()}
-        for metric, text in record.details.items():
-            row.setdefault(f"{metric} details", text)
-        for name, value in record.metadata.items():
-            row.setdefault(f"metadata_{name}", value if isinstance(value, str) else json.dumps(value))
-        for judge, verdict in record.verdicts.items():
-            row |= {f"{judge} {axis}": score for axis, score in verdict.scores.items()}
-            row |= {f"{judge} {axis} explanation": text for axis, text in verdict.explanations.items()}
-            if verdict.invalid:
-                row[f"{judge} invalid"] = verdict.invalid
-        yield row
+    row = {name: getattr(record, name) for name in FIRST_COLUMNS}
+    if about.trials > 1:
+        row["trial"] = record.trial
+    row |= {name: value for name in OCCASIONAL_COLUMNS if (value := getattr(record, name))}
+    row |= {f"probability_{letter}": share for letter, share in record.probabilities.items()}
+    row |= {name: value for name in USAGE_COLUMNS if (value := getattr(record, name)) is not None}
+    if record.counts:
+        row |= _flatten_fields(record, about)
+    cluster_column = about.cluster
+    custom_columns = record.tags | ({cluster_column: record.cluster} if cluster_column else {})
+    used_names = {*map(str.lower, (*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row)), *record.scores}
+    row |= {f"column_{name}" if name.lower() in used_names else name: value for name, value in custom_columns.items()}
+    row |= {f"score_{name}" if name in row else name: score for name, score in record.scores.items()}
+    for metric, text in record.details.items():
+        row.setdefault(f"{metric} details", text)
+    for name, value in record.metadata.items():
+        row.setdefault(f"metadata_{name}", value if isinstance(value, str) else json.dumps(value))
+    for judge, verdict in record.verdicts.items():
+        row |= {f"{judge} {axis}": score for axis, score in verdict.scores.items()}
+        row |= {f"{judge} {axis} explanation": text for axis, text in verdict.explanations.items()}
+        if verdict.invalid:
+            row[f"{judge} invalid"] = verdict.invalid
+    return row
 
 
 def _flatten_fields(record: Record, about: About) -> Iterator[tuple[str, str | None]]:

@@ -1,6 +1,8 @@
 """Define the commands that read finished runs: `compare`, `report` and `export`."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +10,9 @@ from minimed.api import results
 from minimed.cli import options
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import escape_controls
+
+if TYPE_CHECKING:
+    from minimed.store.run import Run
 
 
 @click.command()
@@ -68,33 +73,38 @@ def report(runs: tuple[str, ...], out: Path | None, metric: str | None, include_
 
     opened = [open_complete_run(run) for run in runs]
     out = results.write_report(opened, out, include_private_text=include_private_text, metric=metric)
-    is_private = any(result.about.private for run in opened for result in run.results)
-    if is_private and out.suffix.lower() in PAGE_SUFFIXES:
-        warning = "Warning: The page holds private notes."
-        print_message(
-            warning if include_private_text else "Private text is left out. --include-private-text puts it in."
-        )
+    if out.suffix.lower() in PAGE_SUFFIXES:
+        _note_private_text(opened, "page", include_private_text)
     click.echo(escape_controls(out))
 
 
 @click.command("export")
 @click.argument("run")
 @click.option("--out", required=True, type=Path, metavar="PATH", help="A .csv, .jsonl or .parquet file, or a folder.")
-@click.option("--no-text", is_flag=True, help="Write a .json baseline for compare, which is safe to commit.")
-def export_command(run: str, out: Path, no_text: bool) -> None:
+@click.option("--include-private-text", is_flag=True, help="Put private notes, replies and ids in the table.")
+@click.option("--no-text", is_flag=True, help="Leave out all text. A .json is a baseline for compare.")
+def export_command(run: str, out: Path, include_private_text: bool, no_text: bool) -> None:
     """Write a run's instances as a table.
 
     A name with no ending makes a Hugging Face `datasets` folder.
 
     \b
-    Example:
+    Examples:
       minimed export runs/mine --out results.csv
+      minimed export runs/mine --out baseline.json --no-text
     """
     from minimed.importers.stored import open_complete_run
     from minimed.report.export import export
 
     opened = open_complete_run(run)
-    export(opened, out, no_text)
-    if not no_text and any(result.about.private for result in opened.results):
-        print_message("Warning: The export holds private notes.")
+    export(opened, out, no_text, include_private_text)
+    if not no_text:
+        _note_private_text([opened], "export", include_private_text)
     click.echo(escape_controls(out))
+
+
+def _note_private_text(runs: Sequence["Run"], output: str, is_included: bool) -> None:
+    """Say whether the output holds private text, if any of the runs has some."""
+    if any(result.about.private for run in runs for result in run.results):
+        left_out = "Private text is left out. --include-private-text puts it in."
+        print_message(f"Warning: The {output} holds private notes." if is_included else left_out)
