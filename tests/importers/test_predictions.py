@@ -68,7 +68,7 @@ def test_an_export_reads_back_as_the_same_responses(cli, suffix):
     write_csv("t.csv", [["key", "note", "plan"], *([f"-{n}", f"Visit {n}.", "Rest."] for n in range(6))])
     Path("s.yaml").write_text("table: t.csv\nid: key\nreference: plan\nmetrics: rouge\nprompt: '{note}'")
     minimed.evaluate("s.yaml", lambda prompt: texts[int(prompt[6])], out="r")
-    cli("export", "r", "--out", f"out{suffix}")
+    cli("export", "r", "--out", f"out{suffix}", "--include-private-text")
     assert [record.response for record in minimed.score("s.yaml", f"out{suffix}").instances] == texts
 
 

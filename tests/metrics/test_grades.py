@@ -41,7 +41,7 @@ def test_details_are_stored_and_exported_by_the_metrics_name(cli):
     details = [{"check": "=Not in the note", "recall@5": "All."}, {"recall@5": "All."}]
     assert [record["details"] for record in records("r")] == details
     assert [record.details for record in minimed.Run.open("r").instances] == details
-    cli("export", "r", "--out", "r.csv")
+    cli("export", "r", "--out", "r.csv", "--include-private-text")
     assert "check details" in Path("r.csv").read_text() and "'=Not in the note" in Path("r.csv").read_text()
 
 

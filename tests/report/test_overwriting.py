@@ -1,7 +1,9 @@
-"""No command replaces a file that minimed did not write as that kind of output."""
+"""No command replaces a file that the user wrote or edited."""
 
 import csv
 import json
+import os
+import shutil
 from pathlib import Path
 
 import datasets
@@ -10,6 +12,7 @@ import pytest
 from kit import grading, notes_folder, snapshot, write_csv
 
 import minimed
+from minimed.cli.main import invoke
 
 RATE = ["rate", "r", "--include-private-text"]
 OUTPUTS = {
@@ -88,9 +91,71 @@ def test_a_file_of_any_content_is_refused_cleanly(cli, name, content):
 
 
 def test_an_export_that_became_a_runs_table_or_gained_an_unnamed_column_is_kept(cli, run):
-    cli("export", run.folder, "--out", "t.csv")
+    cli("export", run.folder, "--out", "t.csv", "--include-private-text")
     Path("s.yaml").write_text("table: t.csv\nreference: reference\nprompt: '{prompt}'\nmetrics: rouge")
     cli("run", "s.yaml", "--model", "baseline/copy", "--out", "again")
     assert "holds the data of this run" in cli("export", "again", "--out", "t.csv", code=2).err
     Path("t.csv").write_bytes(Path("t.csv").read_bytes().rstrip() + b",my remark\r\n")
     cli("export", run.folder, "--out", "t.csv", code=2)
+
+
+@pytest.fixture
+def other(run):
+    """A run whose every output differs from that of the run r."""
+    options = {"data": "notes", "limit": 2, "judges": lambda _: grading(2), "metrics": "jury,rouge"}
+    return minimed.evaluate("mtsamples_replicate", "baseline/copy", out="other", **options).folder
+
+
+def write(cli, name, run="r", out=None, code=0):
+    command, _, *flags = OUTPUTS[name]
+    return cli(command, run, *flags, "--out", out or name, code=code)
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_an_output_is_replaced_until_one_character_of_it_is_edited(cli, other, name):
+    path = Path(name if "." in name else f"{name}/data-00000-of-00001.arrow")
+    write(cli, name)
+    first = path.read_bytes()
+    write(cli, name, other)
+    assert path.read_bytes() != first
+    path.write_bytes(path.read_bytes().replace(b"2", b"3", 1))
+    before = snapshot(".")
+    for run in ("r", other):
+        assert "was edited" in write(cli, name, run, code=2).err
+    assert snapshot(".") == before
+
+
+@pytest.mark.parametrize("name", ["baseline.json", "report.html", "report.md", "report.tex", "report.svg", "rate.html"])
+def test_a_file_that_git_checked_out_on_another_machine_is_replaced_unless_it_gained_a_line(cli, other, name):
+    write(cli, name)
+    checked_out = Path(name).read_bytes().replace(b"\n", b"\r\n")
+    (copy := Path("clone", name)).parent.mkdir()
+    copy.write_bytes(checked_out + b"Reviewed on Monday.")
+    write(cli, name, other, copy, code=2)
+    copy.write_bytes(checked_out)
+    write(cli, name, other, copy)
+    assert list(copy.parent.iterdir()) == [copy]
+
+
+def test_a_table_holds_no_checksum_and_a_copy_is_replaced_only_by_the_same_content(cli, other):
+    write(cli, "export.jsonl")
+    assert [json.loads(line)["jury"] for line in Path("export.jsonl").read_text().splitlines()] == [4, 4, 4]
+    shutil.copy("export.jsonl", "copy.jsonl")
+    write(cli, "export.jsonl", other, "copy.jsonl", code=2)
+    write(cli, "export.jsonl", "r", "copy.jsonl")
+    write(cli, "export.jsonl", other, "copy.jsonl")
+    assert len(Path("copy.jsonl").read_text().splitlines()) == 2
+
+
+def test_an_export_succeeds_when_a_second_one_runs_in_the_middle_of_it(cli, other, monkeypatch):
+    codes = []
+
+    def run_second_export(descriptor):
+        monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+        codes.append(invoke(["export", str(other), "--out", "export.jsonl"]))
+
+    monkeypatch.setattr(os, "fsync", run_second_export)
+    write(cli, "export.jsonl")
+    assert (codes, len(Path("export.jsonl").read_text().splitlines())) == ([0], 3)
+    assert not list(Path().glob("*.part"))
+    write(cli, "export.jsonl", other)

@@ -225,7 +225,7 @@ def test_floor_rejected_finishes_a_run_that_some_prompts_would_hold_up_for_ever(
     assert (done.result["statuses"], done.result["slices"]["answered"]["n"]) == ({"ok": 19, "rejected": 11}, 19)
     assert records("r")[21]["scores"] == {"exact_match": 0, "answer_match": 0}
     cli("report", "r")
-    cli("export", "r", "--out", "r.jsonl")
+    cli("export", "r", "--out", "r.jsonl", "--include-private-text")
     assert "Policy 7" not in Path("r/report.html").read_text() + Path("r.jsonl").read_text() + done.out
     again = cli("score", "shc_bmt", "--data", "bmt.csv", "--predictions", "r.jsonl", "--json")
     assert again.result["statuses"] == done.result["statuses"]

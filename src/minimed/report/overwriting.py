@@ -31,9 +31,8 @@ def write_output(out: Path, kind: str, parts: Iterable[str | bytes]) -> None:
     content = b"".join(part.encode(errors="replace") if isinstance(part, str) else part for part in parts)
     _check_replaceable(out, kind, content)
     out.parent.mkdir(parents=True, exist_ok=True)
-    if ending := _get_ending(out, kind):
-        body = content.rstrip().removesuffix(b"\n}") if out.suffix.lower() == ".json" else content.rstrip()
-        content = body + ending % _compute_checksum(kind, body)
+    if _holds_checksum(out, kind):
+        content = add_checksum(content, out.suffix.lower(), kind)
     elif (checksum := _compute_checksum(kind, content)) not in _read_checksums(out):
         # It is listed before the file is written, and never removed, so a second writer knows whichever file it finds.
         with open(_get_checksum_file(out), "ab", opener=open_owner_only) as file:
@@ -59,6 +58,12 @@ def write_output_folder(out: Path, kind: str, files: Mapping[str, bytes]) -> Non
             write_output(out / name, kind, [content])
 
 
+def add_checksum(content: bytes, suffix: str, kind: str) -> bytes:
+    """Return a file's content with the ending that holds its checksum."""
+    body = content.rstrip().removesuffix(b"\n}" if suffix == ".json" else b"")
+    return body + ENDINGS[suffix] % _compute_checksum(kind, body)
+
+
 def _check_replaceable(out: Path, kind: str, content: bytes) -> None:
     """Raise InputError unless `out` is absent, empty, equal to `content`, or an unedited output of this kind."""
     if out.name in RUN_FILES and (out.parent / IDENTITY_FILE).exists():
@@ -68,8 +73,8 @@ def _check_replaceable(out: Path, kind: str, content: bytes) -> None:
     if not out.is_file():
         raise InputError(f"{out}: is {'a folder' if out.is_dir() else 'no ordinary file'}. Choose another name.")
     old = out.read_bytes()
-    if ending := _get_ending(out, kind):
-        text = _unify_line_endings(old)
+    if _holds_checksum(out, kind):
+        text, ending = _unify_line_endings(old), ENDINGS[out.suffix.lower()]
         body = text.rpartition((ending % b"|").partition(b"|")[0])[0]
         is_unedited = text == body + ending % _compute_checksum(kind, body)
     else:
@@ -81,8 +86,8 @@ def _check_replaceable(out: Path, kind: str, content: bytes) -> None:
         )
 
 
-def _get_ending(out: Path, kind: str) -> bytes | None:
-    return None if kind == "export" else ENDINGS.get(out.suffix.lower())  # a dataset's JSON files must stay as they are
+def _holds_checksum(out: Path, kind: str) -> bool:
+    return out.suffix.lower() in ENDINGS and kind != "export"  # a dataset's JSON files must stay as they are
 
 
 def _compute_checksum(kind: str, content: bytes) -> bytes:

@@ -17,6 +17,7 @@ from minimed.report.judge_checks import collect_judge_checks, describe_audit_met
 from minimed.report.methods import list_benchmark_warnings, write_methods
 from minimed.report.opening import make_opening_card
 from minimed.report.overview import make_overview_grid
+from minimed.report.overwriting import add_checksum
 from minimed.report.paper import format_svg
 from minimed.report.ranking_table import FIELD_TERMS, RankingTable, TableSection, make_ranking_table
 from minimed.report.rendering import write_page
@@ -90,7 +91,8 @@ def write_report_page(
 def _make_figure_url(section: TableSection) -> str:
     """Return a data URL of the section's SVG figure, so that a link can save it."""
     figure = "".join(format_svg(RankingTable([section], columns=[], notes=[], warnings=[])))
-    return f"data:image/svg+xml;base64,{base64.b64encode(figure.encode()).decode()}"
+    content = add_checksum(figure.encode(), ".svg", "report")
+    return f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
 
 
 def _list_curves(entry: LeaderboardEntry) -> list[tuple[str, Curves]]:

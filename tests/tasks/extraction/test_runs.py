@@ -175,7 +175,7 @@ def test_an_export_has_both_values_and_can_be_scored_again(cli):
     write_charts()
     run = run_charts("m", lambda n, values: drop_last_drug(n, values) if n else "No JSON.")
     for name in ("e.csv", "e.csv", "e.parquet"):
-        cli("export", "m", "--out", name)
+        cli("export", "m", "--out", name, "--include-private-text")
     rows = list(csv.DictReader(Path("e.csv").read_text("utf-8-sig").splitlines(keepends=True)))
     number = next(n for n in range(1, 60) if len(get_truth(n)["drugs"]) == 3)
     drugs = get_truth(number)["drugs"]
