@@ -177,7 +177,10 @@ class Server:
         self.in_flight -= 1
         key = hashlib.sha256(f"{model}\0{prompt}".encode()).digest()
         self.stats.update({"answered": 1, f"answered:{model}": 1, "repeated": int(key in self.answered)})
-        self.answered.add(key)
+        if not model.startswith("judge") or all(
+            f'"{axis}"' in answer(self.options.seed, model, prompt, 1)[0] for axis in AXES
+        ):
+            self.answered.add(key)  # an invalid verdict is rightly asked for again
         self.last = time.time()
         budget = request.get("max_completion_tokens") or request.get("max_tokens") or 1 << 20
         text, cut = answer(self.options.seed, model, prompt, budget)

@@ -69,7 +69,7 @@ def test_a_benchmark_with_its_own_answer_format_is_one_file_and_one_line(cli, se
         ("2.5", 1),
         (None, 0),
     ]
-    assert {seen.body.get("max_tokens") for seen in server.seen} == {64}
+    assert {seen.body.get("max_tokens") for seen in server.seen} == {512}
 
     run_copy("run", *data, "--model", "baseline/majority", "--out", "trivial")
     assert [record["response"] for record in records("trivial")] == ["300"] * 4

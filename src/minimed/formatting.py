@@ -32,7 +32,7 @@ def join_words(items: Sequence[str], conjunction: str = "and") -> str:
     return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
-def pluralize(number: int, noun: str) -> str:
+def pluralize(number: float, noun: str) -> str:
     """Return a number with its noun, as in "1 row" or "1,200 rows". A noun that ends in "ly" gets "lies"."""
     plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
     return f"{number:,} {noun if number == 1 else plural}"

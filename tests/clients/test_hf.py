@@ -176,7 +176,7 @@ def test_a_parameter_reaches_the_chat_template_or_is_refused(cli):
     Path("m/chat_template.jinja").write_text(template)
     assert "drops a system prompt" in cli(*run, "--system", "Be brief.", code=2).err
     cli(*run, "--out", "plain"), cli(*run, "--param", 'chat_template_kwargs={"enable_thinking": false}', "--out", "off")
-    assert [records(folder)[0]["response"] for folder in ("plain", "off")] == ["A", "B"]
+    assert [records(folder)[0]["response"] for folder in ("plain", "off")] == ["AB", "B"]
 
 
 @pytest.mark.models

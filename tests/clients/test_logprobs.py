@@ -77,8 +77,8 @@ def test_one_response_without_logprobs_does_not_stop_the_run(cli, serve, visit):
 @pytest.mark.parametrize("logprob", [math.nan, None, -9999])
 def test_an_unlikely_rival_does_not_get_the_probability_of_a_sampled_token_that_lacks_its_own(cli, serve, logprob):
     sampled = {"token": "A", "logprob": logprob}
-    bmt_table(2)
+    bmt_table(4)
     broken = with_logprobs(first_token(sampled, sampled, entry("B", 0.001)))
     server = serve(lambda seen: broken if "visit 1" in seen.prompt else weighed({"A": 1}))
     cli(*lettered(server), "--probabilities", "--concurrency", 1)
-    assert [record["probabilities"] for record in records("r")] == [{"A": 1, "B": 0}, {}]
+    assert [record["probabilities"] for record in records("r")[:2]] == [{"A": 1, "B": 0}, {}]

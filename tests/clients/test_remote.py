@@ -33,7 +33,7 @@ def ask(cli, serve):
 def test_a_request_is_one_user_message_at_temperature_0_with_max_tokens(ask):
     record = ask()
     message = {"role": "user", "content": record["prompt"]}
-    assert ask.server.seen[0].body == {"model": "m", "messages": [message], "max_tokens": 1, "temperature": 0}
+    assert ask.server.seen[0].body == {"model": "m", "messages": [message], "max_tokens": 256, "temperature": 0}
     assert "authorization" not in ask.server.seen[0].headers
 
 
@@ -86,7 +86,7 @@ def test_a_passing_fault_is_retried_once_by_us_and_never_by_the_sdk(ask, fault):
     ],
 )
 def test_a_block_or_an_overlong_prompt_has_its_own_status_and_the_floor_score(ask, reply, status):
-    record = ask(reply)
+    record = ask(*[reply] * 3)  # a prompt that is too long is tried with smaller token limits
     assert (record["status"], record["scores"]) == (status, {"exact_match": 0, "answer_match": 0})
     assert ask.done.mean("exact_match") == 1 / 3
     if status != "empty":
@@ -105,7 +105,7 @@ def test_a_block_or_an_overlong_prompt_has_its_own_status_and_the_floor_score(as
     ],
 )
 def test_thinking_is_stored_and_not_scored(ask, reply):
-    record = ask(reply)
+    record = ask(reply, flags=["--max-tokens", 9])
     assert (record["response"], record["thinking"], record["scores"]["exact_match"]) == ("A", "B?", 1)
 
 
@@ -131,7 +131,7 @@ def test_refused_parameters_are_adapted_once_and_recorded(ask):
 )
 def test_a_budget_spent_on_thinking_stops_the_run_early_and_leaves_the_folder_usable(cli, serve, reply):
     server = serve(lambda seen: reply if seen.body["max_tokens"] == 1 else "A")
-    words = [*BMT, "--data", bmt_table(300), "--model", "openai/m", "--base-url", server.url]
+    words = [*BMT, "--data", bmt_table(300), "--model", "openai/m", "--base-url", server.url, "--subset", "helm"]
     assert "--reasoning" in cli(*words, code=2).err
     assert len(server.seen) < 100
     assert cli(*words, "--reasoning", "--limit", 3).json["complete"]
@@ -145,7 +145,7 @@ def test_anthropic_joins_text_blocks_and_drops_a_refused_temperature(ask, monkey
     record = ask(error(529, "Overloaded"), refusal, Raw(200, {"content": blocks}), model="anthropic/m")
     last = ask.server.seen[-1]
     assert (record["response"], record["thinking"]) == (" B", "Hmm")
-    assert (last.path, last.headers["x-api-key"], last.body["max_tokens"]) == ("/v1/messages", "theirs", 1)
+    assert (last.path, last.headers["x-api-key"], last.body["max_tokens"]) == ("/v1/messages", "theirs", 256)
     assert "temperature" not in last.body
 
 
@@ -249,19 +249,21 @@ def test_a_servers_message_is_shown_for_public_data_only_and_never_with_the_key(
     assert "Bad field" in public.err and "sk-secret" not in public.err
 
 
-def test_far_too_few_prompt_tokens_warn_of_a_server_that_cuts_prompts(cli, serve):
+def test_far_too_few_prompt_tokens_stop_the_run_on_a_server_that_cuts_prompts(cli, serve):
     write_csv("bmt.csv", [["prompt", "context", "label"], ["q", "no fever today " * 3000, "A"]])
-    for tokens, warned in ((4096, True), (11_000, False)):
+    for tokens, is_cut in ((4096, True), (11_000, False)):
         server = serve(lambda seen, tokens=tokens: chat("A", usage={"prompt_tokens": tokens}))
-        done = cli(*BMT, "--out", tokens, "--model", "openai/m", "--base-url", server.url)
-        assert ("too few prompt tokens" in done.err) == warned
+        done = cli(*BMT, "--out", tokens, "--model", "openai/m", "--base-url", server.url, code=2 * is_cut)
+        assert ("too few prompt tokens" in done.err) == is_cut
 
 
-def test_two_judges_that_are_one_model_and_a_candidate_that_judges_itself_are_warned_of(cli, serve):
+def test_two_judges_that_are_one_model_stop_the_run_and_a_candidate_that_judges_itself_is_warned_of(cli, serve):
     server = serve(lambda seen: chat(agreeable(seen), model="/models/only.gguf"))
-    models = ["--model", "openai/m", "--judge", "openai/a", "--judge", "openai/b", "--base-url", server.url]
-    done = cli("run", "mtsamples_procedures", "--data", FIXTURES, "--metrics", "jury", *models, "--json")
-    assert "openai/a and openai/b are one model" in done.err and "its own judge" in done.err
+    words = ["run", "mtsamples_procedures", "--data", FIXTURES, "--metrics", "jury", "--base-url", server.url]
+    words += ["--model", "openai/m", "--judge", "openai/a", "--json"]
+    assert "are one model, only.gguf" in cli(*words, "--judge", "openai/b", code=2).err
+    done = cli(*words)
+    assert "its own judge" in done.err
     assert "|model:openai/m(only.gguf)|" in done.result["signature"]
 
 
@@ -306,7 +308,7 @@ def test_an_echo_of_the_request_is_not_taken_for_the_servers_words(cli, serve, m
     write_csv("bmt.csv", [["prompt", "context", "label"], ["q", note, "A"], ["q", "Well.", "B"]])
     server = serve(lambda seen: error(400, message) if note in seen.prompt else "A")
     cli(*BMT, "--model", "openai/m", "--base-url", server.url, "--concurrency", 1, code=3)
-    assert [(seen.body["temperature"], seen.body["max_tokens"]) for seen in server.seen] == [(0, 1)] * 2
+    assert [(seen.body["temperature"], seen.body["max_tokens"]) for seen in server.seen] == [(0, 256)] * 2
     assert records("r")[0]["status"] == "failed"
 
 
@@ -320,7 +322,8 @@ def test_a_prompt_past_the_accounts_limit_gets_no_retry_and_no_floor_score(ask, 
 def test_a_budget_too_small_for_the_model_is_raised_and_recorded(cli, serve):
     refusal = error(400, "max_output_tokens must be at least 16.")
     server = serve(lambda seen: "A" if seen.body["max_tokens"] == 16 else refusal)
-    done = cli(*BMT, "--data", bmt_table(5), "--model", "openai/m", "--base-url", server.url, "--concurrency", 1)
+    flags = ["--base-url", server.url, "--concurrency", 1, "--subset", "helm"]
+    done = cli(*BMT, "--data", bmt_table(5), "--model", "openai/m", *flags)
     assert (len(server.seen), done.json["model"]["adapted"]) == (6, ["small_budget"])
     assert "max_tokens=16" in done.result["signature"]
 

@@ -58,7 +58,7 @@ def test_thinking_that_was_cut_off_is_no_answer(style):
 @pytest.mark.parametrize("token", ["<unused94>", "[THINK]", "<|channel|>", "analysis", "##", "<th"])
 def test_one_token_of_an_opening_stops_the_run_with_its_cure(cli, serve, token):
     bmt_table()
-    assert "--reasoning" in cli(*lettered(serve(lambda seen: chat(token, "length"))), code=2).err
+    assert "--reasoning" in cli(*lettered(serve(lambda seen: chat(token, "length"))), "--subset", "helm", code=2).err
 
 
 @pytest.mark.parametrize(

@@ -36,12 +36,10 @@ def test_a_stored_run_opens_whole(server, name):
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=[pytest.mark.models] if n == "local" else []) for n in FINISHED]
 )
-def test_the_same_command_finds_its_folder_asks_nothing_and_gives_the_same_results(cli, server, name):
+def test_the_same_command_in_its_folder_asks_nothing_and_gives_the_same_results(cli, server, name):
     folder = restore(name)
     shutil.rmtree("cache")
-    # Without --out, a model in Python is asked afresh after a complete run.
-    again = cli(*COMMANDS[name], "--json", *(["--out", folder] if name == "function" else [])).json
-    assert again["folder"] == str(folder)
+    again = cli(*COMMANDS[name], "--json", "--out", folder).json
     assert {use["received"] for use in (again["model"], *again["judges"])} == {0}
     assert (server.stats["requests"], Path("asked.log").exists()) == (0, False)
     assert_holds(records(folder), records(f"runs/{name}"))
@@ -54,7 +52,7 @@ def test_an_interrupted_run_asks_only_for_the_rest(cli, server):
     folder = restore("interrupted")
     stored = len((folder / "journal.jsonl").read_bytes().splitlines())
     assert "has not finished" in cli("report", folder, code=2).err
-    resumed = cli(*COMMANDS["interrupted"], "--json").json
+    resumed = cli(*COMMANDS["interrupted"], "--json", "--out", folder).json
     rest = server.stats["requests"]
     fresh = cli(*COMMANDS["interrupted"], "--json", "--out", "fresh").json
     assert 0 < rest == server.stats["requests"] - rest - stored

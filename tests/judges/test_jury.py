@@ -46,7 +46,7 @@ def test_the_score_is_the_mean_of_valid_verdicts_with_each_fallback_counted(cli,
         (2, {"no_json": 1, "out_of_tokens": 1}),
     ]
     assert [j["jury_without"]["mean"] for j in jury["judges"]] == [1.4, 3.4]
-    assert len(server.seen) == 5 + 2 * 4
+    assert len(server.seen) == 5 + 2 * 4 + 2  # the two verdicts that could not be read are asked for again
     assert "2 instances took the 1.0 fallback: 1 empty, 1 no valid verdict." in cli(*words).out
 
 

@@ -16,11 +16,11 @@ def number(seen):
 
 def test_spellings_are_summed_and_the_mass_on_no_option_is_told(cli, serve):
     bmt_table(3)
-    server = serve(lambda seen: weighed({"The": 0.5, "A": 0.2, " A": 0.1, "a": 0.1, "B": 0.1}))
+    server = serve(lambda seen: weighed({"A": 0.26, "The": 0.25, "It": 0.25, " A": 0.1, "a": 0.04, "B": 0.1}))
     done = cli(*lettered(server), "--probabilities")
     record = records("r")[0]
-    assert (record["response"], record["probabilities"]) == ("The", pytest.approx({"A": 0.8, "B": 0.2}))
-    assert record["scores"] == pytest.approx({"exact_match": 0, "answer_match": 0, "likeliest_match": 1, "brier": 0.04})
+    assert (record["response"], record["probabilities"]) == ("A", pytest.approx({"A": 0.8, "B": 0.2}))
+    assert record["scores"] == pytest.approx({"exact_match": 1, "answer_match": 1, "likeliest_match": 1, "brier": 0.04})
     assert "other than the options: 50.0%" in done.out
     assert server.seen[0].body.items() >= {"logprobs": True, "top_logprobs": 20}.items()
     cli("score", "r", "--out", "again")
@@ -80,15 +80,15 @@ def test_a_server_with_a_lower_limit_is_asked_for_five(cli, serve):
 
 
 def test_a_reply_with_no_probability_on_any_option_is_a_miss_at_even_odds(cli, serve):
-    bmt_table(3)
-    replies = [weighed({"A": 1}), weighed({"The": 1}), chat("", "content_filter")]
+    bmt_table(5)
+    replies = [weighed({"A": 1}), weighed({"The": 1}), chat("", "content_filter"), *[weighed({"A": 1})] * 2]
     done = cli(*lettered(serve(lambda seen: replies[number(seen)])), "--probabilities")
-    assert [(r["scores"]["likeliest_match"], r["scores"]["brier"]) for r in records("r")] == [
+    assert [(r["scores"]["likeliest_match"], r["scores"]["brier"]) for r in records("r")[:3]] == [
         (1, 0),
         (0, 0.25),
         (0, 1),  # blocked, so it gets the worst score
     ]
-    assert "1 of 3 replies gave no option any probability" in done.err
+    assert "1 of 5 replies gave no option any probability" in done.err
 
 
 def test_a_scenario_with_no_options_goes_without_and_one_letter_for_all_names_the_flag(cli, serve):

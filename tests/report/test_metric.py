@@ -34,7 +34,7 @@ def test_the_page_plots_the_figure_without_the_main_scores_baseline_and_still_li
     expect(page.locator(".ranking .label")).to_have_text(["yes", "ann"])
     expect(page.locator("#s1")).to_contain_text("sensitivity on 20 instances to which it applies")
     expect(page.locator(".majority")).to_have_count(0)
-    expect(page.locator("#columns")).to_contain_text("exact_match")
+    expect(page.locator("#columns")).to_contain_text("answer_match")
     expect(page.locator(".instance")).to_have_count(3)
 
 

@@ -188,19 +188,19 @@ def test_blocked_instances_are_counted_in_the_table_beside_the_mean_without_them
         " ".join(line.split()) for line in cli(*lettered(standin("--filter", "visit 1"), "candidate")).out.split("\n")
     ]
     assert "blocked 3" in table
-    assert any(line.startswith("without them 9 exact_match") for line in table)
+    assert any(line.startswith("without them 9 answer_match") for line in table)
 
 
-def test_thinker_reasoner_and_chatty_each_get_their_cure_and_then_agree(cli, standin):
+def test_thinker_reasoner_and_chatty_agree_by_default_and_get_their_cure_under_helms_limit(cli, standin):
     bmt_table(40)
     server = standin()
     for model in ("thinker", "reasoner"):
-        assert "--reasoning" in cli(*lettered(server, model, model), code=2).err
-    assert "--max-tokens" in cli(*lettered(server, "chatty", "cut")).err
-    thinker, reasoner = (cli(*lettered(server, m, m), "--reasoning", "--json") for m in ("thinker", "reasoner"))
-    chatty = cli(*lettered(server, "chatty"), "--max-tokens", 64, "--json")
-    assert 0 < thinker.mean("exact_match") == reasoner.mean("exact_match") == chatty.mean("answer_match")
-    assert (chatty.mean("exact_match"), "Format, not knowledge" in chatty.err) == (0, True)
+        assert "--reasoning" in cli(*lettered(server, model, model), "--subset", "helm", code=2).err
+    thinker, reasoner, chatty = (cli(*lettered(server, m, m), "--json") for m in ("thinker", "reasoner", "chatty"))
+    assert 0 < thinker.mean("answer_match") == reasoner.mean("answer_match") == chatty.mean("answer_match")
+    assert (chatty.mean("exact_match"), "Format, not knowledge" in chatty.err) == (0, False)
+    as_helm = cli(*lettered(server, "chatty", "helm"), "--subset", "helm", "--max-tokens", 64)
+    assert "Format, not knowledge" in as_helm.err
 
 
 def test_a_server_may_move_if_it_names_the_same_model(cli, serve):
@@ -239,11 +239,11 @@ def test_floor_rejected_stores_nothing_for_a_model_that_refuses_everything(cli, 
 
 def test_ask_again_asks_once_more_for_what_got_the_floor_score_and_for_nothing_else(cli, serve):
     bmt_table(5)
-    refusals = [error(400, "Too many.", code="context_length_exceeded"), chat("", "content_filter")]
+    refusals = [*[error(400, "Too many.", code="context_length_exceeded")] * 3, chat("", "content_filter")]
     server = serve(lambda seen: refusals.pop() if refusals else "A")
     for _ in range(2):
         assert cli(*lettered(server), "--concurrency", 1, "--json").result["statuses"]["ok"] == 3
     assert cli(*lettered(server), "--ask-again", "--dry-run", "--json").json["models"][0]["requests"] == 2
     for flags in (["--ask-again"], []):
         assert cli(*lettered(server), *flags, "--json").result["statuses"] == {"ok": 5}
-    assert len(server.seen) == 7
+    assert len(server.seen) == 9

@@ -49,7 +49,8 @@ def test_an_incomplete_fresh_run_resumes_and_cannot_pass_for_the_old_one(cli, se
     cli(*(words := [*lettered(server), "--fresh"]))
     state |= {"answer": "B", "refuses": True}
     cli(*words, code=3)
-    assert "incomplete" in cli("compare", "r", "r", code=2).err
+    assert responses("r") == {"A"}
+    assert "has not finished" in cli("compare", "r", "r", "--fail-if-worse", code=2).err
     state["refuses"], sent = False, len(server.seen)
     cli(*words)
     assert (len(server.seen) - sent, responses("r")) == (1, {"B"})
@@ -74,7 +75,7 @@ def test_a_python_model_is_asked_afresh_after_a_complete_run_and_resumed_after_a
     bmt_table(), Path("app.py").write_text(PYTHON_MODEL)
     for answer in "AB":
         Path("broken").touch()
-        assert run(answer, code=3) == (12, {answer})
+        assert run(answer, code=3) == (12, {"A"})  # the first result stays until the second is complete
         Path("broken").unlink()
         assert run(answer) == (1, {answer})
     assert run("A", "--limit", 5) == (5, {"A"})
@@ -123,7 +124,7 @@ def test_dropping_probabilities_asks_nothing(cli, serve):
     bmt_table()
     words = lettered(server := serve(lambda _: weighed({"A": 0.8, "B": 0.2})))
     cli(*words, "--probabilities")
-    assert list(cli(*words, "--json").result["metrics"]) == ["exact_match", "answer_match"]
+    assert list(cli(*words, "--json").result["metrics"]) == ["answer_match", "exact_match"]
     assert (len(server.seen), responses("r")) == (12, {"A"})
 
 

@@ -11,7 +11,7 @@ def test_a_second_run_sends_nothing_even_with_the_server_gone(cli, standin):
     again, elsewhere = cli(*public(server, *JUDGES)), cli(*public(server, *JUDGES, "--out", "r"))
     assert first.json["results"] == again.json["results"] == elsewhere.json["results"]
     assert (again.json["model"]["from_folder"], elsewhere.json["model"]["from_cache"]) == (5, 5)
-    assert "0 new, 20 reused" in elsewhere.err
+    assert "0 new, 21 reused" in elsewhere.err
     assert elsewhere.out == Path("r/summary.json").read_text()
 
 
@@ -20,7 +20,7 @@ def test_another_judge_or_a_larger_limit_asks_only_for_what_is_new(cli, serve):
     for flags in (["--limit", 2], [], ["--judge", "openai/b"]):
         cli(*public(server, "--no-cache", "--judge", "openai/a", *flags))
     assert sorted(seen.model for seen in server.seen) == ["a"] * 5 + ["b"] * 5 + ["candidate"] * 5
-    assert len(list(Path("runs").iterdir())) == 1
+    assert len(list(Path("runs").iterdir())) == 2  # each jury keeps its result
 
 
 def test_dry_run_counts_what_a_run_then_sends_and_sends_nothing(cli, serve):

@@ -53,7 +53,7 @@ def test_columns_slice_and_cluster_a_finished_run_with_no_new_request(cli, serve
     page = Path(cli("report", "r").out.strip()).read_text()
     assert "sex=F" in page and "the same patient" in page
     assert SECRET not in page + done.out + done.err + Path("r/summary.json").read_text()
-    cli("export", "r", "--out", "rows.csv")
+    cli("export", "r", "--out", "rows.csv", "--include-private-text")
     first = next(csv.DictReader(Path("rows.csv").read_text("utf-8-sig").splitlines(keepends=True)))
     assert (first["sex"], first["patient"]) == ("F", f"{SECRET} 0")
 

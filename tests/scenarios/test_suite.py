@@ -112,10 +112,11 @@ def test_adding_data_later_asks_only_for_the_new_benchmark(run, server, out):
     assert len(server.seen) == 4
 
 
-def test_a_benchmark_without_a_usable_reply_leaves_the_others_their_scores(cli, run):
+def test_a_benchmark_without_a_usable_reply_gets_the_worst_score(cli, run):
     flags = ["--model", "openai/short", "--out", "r", "--json"]
     summary = run(*flags, data=copy_fixtures("head_qa", "ehrshot")).json
-    assert summary["overview"]["skipped"]["ehrshot"] == "no usable reply (too long)"
+    assert "ehrshot" not in summary["overview"]["skipped"]
+    assert next(iter(summary["means"][0]["metrics"].values()))["mean"] == 0
     assert (
         run(*flags, data="data").json["overview"] == cli("score", "r", "--json").json["overview"] == summary["overview"]
     )

@@ -116,7 +116,7 @@ def model(prompt):
 class Client:
     name, endpoint = "own/client", ""
     def complete(self, request):
-        return minimed.Completion("B" * request.max_tokens)
+        return minimed.Completion("B" if request.max_tokens > 0 else "")
 
 def length(instance, reply):
     return len(reply)

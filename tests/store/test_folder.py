@@ -8,7 +8,7 @@ from kit import FIXTURES, bmt_table, lettered, records, snapshot, write_csv
     ("change", "says"),
     [
         ([], "model (openai/m there, openai/other here)"),
-        (["--max-tokens", 5], "max_tokens of shc_bmt_med (1 there, 5 here)"),
+        (["--max-tokens", 5], "max_tokens of shc_bmt_med (4000 there, 5 here)"),
         (["--truncate", 5], "truncate"),
         (["--data", "other.csv"], "data of shc_bmt_med"),
     ],

@@ -109,7 +109,7 @@ def test_two_unreadable_answers_are_not_equal():
 def test_repeat_shows_noise_and_never_uses_the_cache(cli, serve, file):
     server = serve(lambda seen: "AB"[len(server.seen) % 2])
     command = ["test", file("t: {notes: N., edit: repeat}"), "--model", f"openai/m@{server.url}", "--concurrency", 1]
-    for out, total, code in (("a", 2, 1), ("a", 2, 1), ("b", 3, 1)):
+    for out, total, code in (("a", 2, 1), ("a", 4, 1), ("b", 6, 1)):
         cli(*command, "--out", out, code=code)
         assert len(server.seen) == total
     assert server.seen[0].body == server.seen[1].body

@@ -52,7 +52,7 @@ class Room:
     def _send_with_limit(self, request: Request, limit: int) -> Completion:
         """Make one attempt. If the server refuses a limit that was raised, that counts as too long."""
         try:
-            return self.send(replace(request, max_tokens=limit))
+            return self.send(replace(request, max_tokens=limit, first_max_tokens=0))
         except RequestFailure as failure:
             is_refusal = failure.kind in (FailureKind.REJECTED, FailureKind.OVER_TOKEN_QUOTA)
             if limit > request.first_max_tokens and (is_refusal or failure.cause.startswith(TOO_MANY_TOKENS)):

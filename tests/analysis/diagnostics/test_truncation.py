@@ -29,9 +29,18 @@ def test_a_cut_from_4300_tokens_to_2050_shows_beside_the_other_replies(cli, serv
             return chat("A", usage={"prompt_tokens": tokens if tokens < context else 2050})
 
         done = cli(
-            "run", "shc_bmt", "--data", "t.csv", "--model", "openai/m", "--base-url", serve(script).url, "--json"
+            "run",
+            "shc_bmt",
+            "--data",
+            "t.csv",
+            "--model",
+            "openai/m",
+            "--base-url",
+            serve(script).url,
+            "--json",
+            code=2 * cut,
         )
-        assert done.json["model"]["short_reads"] == cut
+        assert (done.json["model"]["short_reads"], done.json["complete"]) == (cut, not cut)
 
 
 @pytest.mark.parametrize("template_tokens", [0, 80, 1000])
