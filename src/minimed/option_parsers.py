@@ -160,6 +160,14 @@ def parse_parameters(flag: str, given: Any) -> dict[str, Any]:
             )
         if name in RESERVED_PARAMETERS:
             raise InputError(f"--param {name}: minimed sets this itself. {RESERVED_PARAMETERS[name]}.")
+        if name in ("extra_headers", "extra_query"):
+            raise InputError(f"--param {name} is an option of OpenAI's SDK, and does nothing here. Leave it out.")
+        # Gemini's API is the one that reads a field of this name.
+        if name == "extra_body" and not (isinstance(value, Mapping) and list(value) == ["google"]):
+            raise InputError(
+                "--param extra_body is a wrapper of OpenAI's SDK, which servers ignore. "
+                "Give each of its fields as a --param of its own."
+            )
         if name in parameters:
             raise InputError(f"--param {name} is given twice. Give it once.")
         try:

@@ -40,6 +40,18 @@ def test_a_percentage_is_read_as_excel_shows_it(value, number_format, text):
     assert prompts("table: t.xlsx") == [f"EF {text}"]
 
 
+def test_a_field_whose_percentage_is_shown_rounded_has_no_certain_value():
+    def load(number_format):
+        book = openpyxl.load_workbook(write_xlsx("t.xlsx", s=[["note", "ef"], ["EF 52.5%", 0.525]]))
+        book.active["B2"].number_format = number_format
+        book.save("t.xlsx")
+        return minimed.load({"table": "t.xlsx", "fields": {"ef": "number"}, "prompt": "{note} {fields}"})
+
+    assert "52.5" in load("0.0%")[0].reference
+    with pytest.raises(minimed.InputError, match="shows ef rounded in sheet row 2"):
+        load("0%")
+
+
 def test_a_merged_cell_belongs_to_each_of_its_rows_that_is_not_empty():
     rows = [["note", "value", "plan"], [], ["a", "F", "-"], ["b", None, "-"], ["c", "M", "-"], [], ["d", "X", "-"]]
     book = openpyxl.load_workbook(write_xlsx("t.xlsx", s=rows))

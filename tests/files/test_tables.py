@@ -168,18 +168,48 @@ def test_no_warning_carries_the_files_path_into_the_results(cli):
 
 @pytest.mark.parametrize("delimiter", ",;\t")
 @pytest.mark.parametrize("between", [0, 2])
-def test_two_stray_quotes_that_swallow_rows_are_warned_of(cli, delimiter, between):
+def test_two_stray_quotes_that_swallow_rows_stop_the_load(cli, delimiter, between):
     lines = ["prompt|context|label", 'q|"Fine he says|A', *["q|Well.|A"] * between, 'q|A mass of 2"|B', "q|Last.|A"]
     Path("t.csv").write_text("\n".join(lines).replace("|", delimiter))
-    assert (
-        "stray quote has probably swallowed other rows in 1 row: line 2"
-        in cli("count", "shc_bmt", "--data", "t.csv").err
-    )
+    error = cli("count", "shc_bmt", "--data", "t.csv", "--skip-bad-rows", code=2).err
+    assert "stray quote has swallowed other rows in 1 row: line 2" in error and "Fine" not in error
 
 
-def test_a_note_with_commas_on_each_line_is_not_taken_for_swallowed_rows(cli):
-    write_csv("t.csv", [*CLEAN, ["Fever?", "No fever, well\nPlan: rest, fluids", "A"]])
-    assert cli("prompts", "shc_bmt", "--data", "t.csv").err == ""
+def test_swallowed_rows_are_found_where_no_value_repeats():
+    Path("t.csv").write_text('id,note,plan\n1,"Dizzy,Rest\n2,Cough,Syrup\n3,Cut of 2",Suture\n4,Rash,Cream\n')
+    with pytest.raises(minimed.InputError, match="stray quote"):
+        minimed.load({"table": "t.csv", "reference": "plan", "prompt": "{note}"})
+
+
+@pytest.mark.parametrize("columns", [("note", "label"), ("label", "note"), ("id", "label", "note")])
+@pytest.mark.parametrize(
+    "note",
+    [
+        "No fever, well\nPlan: rest, fluids",
+        "Denies fever, no\nchills, no\nrash",
+        "Aspirin\n1,200 mg, daily",
+        "Na,140\nK,4.1\nCl,101",
+        "Smoker,yes\nSeen today.\nDrinks,no",
+    ],
+)
+def test_a_quoted_note_with_commas_on_its_lines_is_one_note(columns, note):
+    rows = [
+        {"id": id, "note": text, "label": label}
+        for id, text, label in [(1, "Well.", "no"), (2, note, "yes"), (3, "Ill.", "yes")]
+    ]
+    write_csv("t.csv", [columns, *([row[name] for name in columns] for row in rows)])
+    suite = minimed.load({"table": "t.csv", "label": "label", "choices": {"A": "yes", "B": "no"}, "prompt": "{note}"})
+    assert [instance.prompt for instance in suite] == ["Well.", note, "Ill."]
+
+
+@pytest.mark.parametrize("delimiter", "\t|")
+def test_an_export_without_quoting_keeps_its_quotes(cli, delimiter):
+    notes = ['"I fell" on the stairs.', "Well.", '"Never closed', 'Says "fine".']
+    lines = ["Export of notes", "question~context~label", *(f"q~{note}~A" for note in notes)]
+    Path("t.txt").write_text("\n".join(lines).replace("~", delimiter))
+    assert [instance.input for instance in minimed.load("shc_sequoia", data="t.txt")] == notes
+    Path("t.txt").write_text("\n".join([*lines, 'q~"Two', 'lines"~B']).replace("~", delimiter))
+    assert "unclosed or stray quote" in cli("count", "shc_sequoia", "--data", "t.txt", code=2).err
 
 
 @pytest.mark.parametrize(

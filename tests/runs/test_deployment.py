@@ -240,8 +240,9 @@ def test_a_prompt_for_clear_can_name_each_condition():
 
 
 @pytest.mark.parametrize(("scenario", "slot"), [("clear", "condition"), ("shc_sequoia_med", "question")])
-def test_a_prompt_that_drops_the_question_gets_a_warning(scenario, slot):
-    assert f"p.txt has no {{{slot}}}, so" in prompts_from("{note}", scenario, FIXTURES)[1]
+def test_a_prompt_that_drops_the_question_is_refused(scenario, slot):
+    with pytest.raises(minimed.InputError, match=f"p.txt: the prompt has no {{{slot}}}, so"):
+        prompts_from("{note}", scenario, FIXTURES)
 
 
 def test_a_prompt_for_your_own_table_must_hold_its_note():

@@ -76,9 +76,19 @@ def test_a_function_cannot_take_them():
         minimed.evaluate("shc_bmt_med", lambda prompt: "A", data=FIXTURES, params={"temperature": 1})
 
 
-def test_the_sdks_extra_body_wrapper_is_warned_of(cli, serve):
+@pytest.mark.parametrize("name", ["extra_body", "extra_headers", "extra_query"])
+def test_the_sdks_wrappers_are_refused(cli, serve, name):
     bmt_table(1)
-    assert "extra_body is a wrapper" in cli(*lettered(serve()), "--param", 'extra_body={"top_k": 1}', "--dry-run").err
+    server = serve()
+    error = cli(*lettered(server), "--param", f'{name}={{"key": "hunter2"}}', code=2).err
+    assert f"--param {name} is" in error and "hunter2" not in error and not server.seen
+
+
+def test_geminis_extra_body_is_sent(cli, serve):
+    bmt_table(1)
+    server = serve()
+    cli(*lettered(server), "--param", 'extra_body={"google": {"cached_content": "c"}}')
+    assert server.seen[0].body["extra_body"] == {"google": {"cached_content": "c"}}
 
 
 def test_top_p_goes_without_a_temperature_to_a_model_that_takes_only_one_of_them(cli, serve):

@@ -212,13 +212,22 @@ def test_codes_that_differ_by_a_trailing_zero_stay_apart_and_whole_numbers_merge
     assert len({instance.tags["extra"] for instance in suite}) == groups
 
 
-def test_a_mark_for_a_missing_patient_is_warned_of():
-    def list_codes(patients):
-        run = minimed.evaluate("shc_bmt", "baseline/majority", data=with_column(patients), cluster="extra")
-        return [notice.code for notice in run.results[0].notices]
+@pytest.mark.parametrize("mark", ["NULL", "NA", "n/a", "\\N"])
+def test_a_mark_for_a_missing_patient_is_blank(mark):
+    with pytest.raises(minimed.InputError, match="extra is blank in 1 row: row 2"):
+        minimed.load("shc_bmt", data=with_column(["p1", mark, "Nan Li"]), cluster="extra")
 
-    assert "missing_clusters" in list_codes(["p1", "NULL", "p2", "NULL"])
-    assert "missing_clusters" not in list_codes(["p1", "Nan Li", "p2", "Nan Li"])
+
+def test_the_usual_spellings_of_a_group_merge_but_patients_stay_apart():
+    table = with_column(["F", "Female", "F", "male", "M", "male", "2031-05-01", "2031-05-01 00:00:00"])
+    groups = [instance.tags["extra"] for instance in minimed.load("shc_bmt", data=table, by="extra")]
+    assert groups == ["F"] * 3 + ["male"] * 3 + ["2031-05-01"] * 2
+    assert len({instance.cluster for instance in minimed.load("shc_bmt", data=table, cluster="extra")}) == 6
+
+
+def test_a_column_with_no_values_makes_no_groups():
+    with pytest.raises(minimed.InputError, match="extra is blank in every row"):
+        minimed.load("shc_bmt", data=with_column(["", " "]), by="extra")
 
 
 def test_a_column_is_withheld_if_pooling_cannot_hide_one_patient(cli):

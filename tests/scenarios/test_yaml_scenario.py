@@ -161,18 +161,19 @@ def test_a_slot_may_lead_inside_a_field_and_never_stays_in_the_prompt_in_silence
 
     assert prompts("{drugs[0]} {bed.ward} {bed[ward]}").lines[0]["prompt"] == "Slipped zolpidem East East"
     assert "an empty drugs[1]" in prompts("{drugs[1]}", code=2).err
-    assert "{plan!r} is not filled" in prompts("{plan!r}").err
+    assert "{plan!r}, which would be sent unfilled" in prompts("{plan!r}", code=2).err
 
 
-@pytest.mark.parametrize(
-    ("prompt", "warned"),
-    [("Is {note} problem #1?", True), ("Read {note} # 2", True), ("Read {note}\n  #1 first", True)]
-    + [(prompt, False) for prompt in ("'{note} #1'  # quoted", "|-\n  {note} #1", "Read {note}\n# A comment.")],
-)
-def test_a_prompt_that_yaml_cuts_at_a_hash_is_warned_of(cli, prompt, warned):
-    write_csv("t.csv", [["note", "plan"], ["Slipped", "Review."]])
-    Path("s.yaml").write_text(f"table: t.csv  # ours\nreference: plan\nprompt: {prompt}\n")
-    assert ('Line 3 of the file is cut at " #"' in cli("prompts", "s.yaml").err) == warned
+def test_a_note_that_is_split_over_rows_or_in_base64_is_refused(cli):
+    def prompts(*rows, code):
+        write_csv("t.csv", [["note_id", "line", "text", "plan"], *([*row, "Rest."] for row in rows)])
+        Path("s.yaml").write_text("table: t.csv\nreference: plan\nprompt: '{text}'")
+        return cli("prompts", "s.yaml", code=code)
+
+    assert "numbered by LINE, as in row 3" in prompts([7, 1, "Fell"], [8, 1, "Well"], [7, 2, "twice"], code=2).err
+    assert "base64 in text" in prompts([7, 1, "RmVsbCBvbiB0aGUgc3RhaXJzLg=="], code=2).err
+    whole = prompts([7, 1, "Hypercholesterolemia"], [8, 2, "ACGT" * 20], code=0)
+    assert [line["prompt"] for line in whole.lines] == ["Hypercholesterolemia", "ACGT" * 20]
 
 
 DRUGS = [["Aspirin", "Insulin", "Iron"], ["Rest", "Ice"]]

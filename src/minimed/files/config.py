@@ -4,7 +4,7 @@ The files are only ever data. YAML tags are refused, and every scalar stays a st
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -17,6 +17,11 @@ from minimed.files.text import MAX_NESTING, MB, fix_surrogates, read_text
 
 FORMAT = 1  # the version that a file's optional `format` key must give
 REPEATED_KEY = "is given twice"
+# The most nodes that aliases may add to a file. A long text counts as one node for every NODE_CHARACTERS.
+MAX_ALIASED_NODES, NODE_CHARACTERS = 200_000, 100
+# The keys, each after those above it, whose text is sent to a model or a judge.
+PROSE_KEY = re.compile(r"(scenario/)?(prompt|system|fields/.*/description)|criteria|axes/.*")
+CUT_VALUE = 'is cut at " #", which starts a comment in YAML. Put the text in quotes or in a `|-` block.'
 
 Text = Annotated[str, Field(pattern=r"\S")]  # not blank
 # A list, which may be written as a single string.
@@ -93,30 +98,47 @@ def convert_to_text(value: object, depth: int = 0, keeps_none: bool = False) -> 
 
 
 def find_values_truncated_by_comments(path: Path) -> list[str]:
-    """Return a warning for each unquoted value that is ended by a `#` that may have been meant as text.
+    """Describe each unquoted value that is ended by a `#` with no space after it, as in "bed #B".
 
-    That is any `#` after the value of `prompt`, and elsewhere a `#` with no space after it, as in "bed #4".
+    This is for a file in which any value may be clinical text.
     """
-    text, warnings, key = read_text(path, MB)[0], [], ""
-    for event in yaml.parse(text, _TextLoader):
-        if not isinstance(event, yaml.ScalarEvent) or not event.end_mark:
-            continue
-        after = text[event.end_mark.index : event.end_mark.index + 200]
-        ends_prompt = key == "prompt" and re.match(r"[ \t]*(\n[ \t]+)?#", after)
-        if not event.style and (ends_prompt or re.match(r"[ \t]+#[^\s#]", after)):
-            warnings.append(
-                f'Line {event.end_mark.line + 1} of the file is cut at " #", which starts a comment in YAML. '
-                "To keep the rest, put the text in quotes or in a `|-` block."
-            )
-        key = event.value
-    return warnings
+    text = read_text(path, MB)[0]
+    ends = (e.end_mark for e in yaml.parse(text, _TextLoader) if isinstance(e, yaml.ScalarEvent) and not e.style)
+    cut = re.compile(r"[ \t]+#[^\s#]")
+    return [f"Line {end.line + 1} of the file {CUT_VALUE}" for end in ends if end and cut.match(text, end.index)]
+
+
+def _find_cut_lines(node: yaml.Node, text: str, key: str = "", indent: int = 0) -> Iterator[int]:
+    """Yield the line of each unquoted value whose comment may be the rest of its text.
+
+    That is "#4" after any value. After prose it is any comment, except one that is set off in the usual way, by two
+    spaces before the `#` and one after it. `key` is the path to the node, and `indent` is the column of its last key.
+    """
+    if isinstance(node, yaml.MappingNode):
+        for name, value in node.value:
+            yield from _find_cut_lines(value, text, f"{key}/{name.value[:100]}".lstrip("/"), name.start_mark.column)
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            yield from _find_cut_lines(item, text, key, indent)
+    elif isinstance(node, yaml.ScalarNode) and not node.style and node.value:
+        after = text[node.end_mark.index : node.end_mark.index + 300]
+        is_prose = PROSE_KEY.fullmatch(key) and (key != "criteria" or " " in node.value)  # one word names built-in ones
+        rest_of_prose = rf"[ \t]#|[ \t]+#(\S|.*\{{\w)|\s*\n {{{indent + 1},}}#"
+        if re.match(rest_of_prose if is_prose else r"[ \t]#\d", after):
+            yield node.end_mark.line + 1
 
 
 def _load_yaml(text: str, path: Path | str) -> object:
     """Parse YAML text. A syntax error becomes an InputError with a hint."""
     try:
-        _check_tags_and_depth(path, text)
-        return yaml.load(text, _TextLoader)
+        _check_tags_and_size(path, text)
+        loader = _TextLoader(text)
+        if not (root := loader.get_single_node()):
+            return None
+        content = loader.construct_document(root)
+        if line := next(_find_cut_lines(root, text), 0):
+            raise InputError(f"{path}: Line {line} of the file {CUT_VALUE} A comment can follow the quotes.")
+        return content
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         if str(error.problem).endswith(REPEATED_KEY):
@@ -130,16 +152,31 @@ def _load_yaml(text: str, path: Path | str) -> object:
         raise InputError(f"{path}: holds characters that YAML does not allow. Save it as plain UTF-8 text.") from None
 
 
-def _check_tags_and_depth(path: Path | str, text: str) -> None:
-    """Raise InputError if the YAML is nested too deeply, or has any tag but `!!str`."""
-    depth = 0
+def _check_tags_and_size(path: Path | str, text: str) -> None:
+    """Raise InputError if the YAML has any tag but `!!str`, or is too deep or too large with its aliases expanded."""
+    anchors: dict[str | None, tuple[int, int]] = {}  # the number of nodes under each, and their depth
+    open_nodes: list[tuple[str | None, int, int]] = []  # each one's anchor, and `total` and `deepest` at its start
+    total = aliased = deepest = 0
     for event in yaml.parse(text, _TextLoader):
         if isinstance(event, yaml.CollectionStartEvent):
-            depth += 1
-        if isinstance(event, yaml.CollectionEndEvent):
-            depth -= 1
-        if depth > MAX_NESTING:
+            open_nodes.append((event.anchor, total, deepest))
+            total, deepest = total + 1, len(open_nodes)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, total_before, deepest_before = open_nodes.pop()
+            anchors[anchor] = total - total_before, deepest - len(open_nodes)
+            deepest = max(deepest, deepest_before)
+        elif isinstance(event, yaml.ScalarEvent):
+            size = 1 + len(event.value) // NODE_CHARACTERS
+            anchors[event.anchor], total = (size, 0), total + size
+        elif isinstance(event, yaml.AliasEvent):
+            size, depth = anchors.get(event.anchor, (0, 0))
+            total, aliased, deepest = total + size, aliased + size, max(deepest, len(open_nodes) + depth)
+        if deepest > MAX_NESTING:
             raise InputError(f"{path}: nested deeper than the limit of {MAX_NESTING}.")
+        if aliased > MAX_ALIASED_NODES:
+            raise InputError(
+                f"{path}: its aliases (*name) expand past the limit of {MAX_ALIASED_NODES:,} values. Use fewer of them."
+            )
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             raise InputError(f"{path}: YAML tags (!…) are not allowed, as this file is data only.")
 

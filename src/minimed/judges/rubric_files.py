@@ -4,7 +4,6 @@ A rubric is given either as a whole prompt with a {response} slot, or as criteri
 minimed adds the rest of the prompt.
 """
 
-import logging
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,17 +13,15 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, field_validator
 
 from minimed.errors import InputError, describe_unknown_name
-from minimed.files.config import StrictModel, find_values_truncated_by_comments, parse_config
+from minimed.files.config import StrictModel, parse_config
 from minimed.files.tables.rows import normalize_column
-from minimed.files.templates import fill_template, find_slots
+from minimed.files.templates import check_slots, fill_template, find_slots, replace_slots
 from minimed.files.text import MB, is_yaml, read_text
 from minimed.judges.criteria import CRITERION_RUBRIC
 from minimed.judges.helm_rubric import HELM_SLOTS, load_helm_template
 from minimed.judges.rubric import DEFAULT_AXES, DEFAULT_SCALE, RUBRIC_SLOTS, Criteria, Rubric
 from minimed.settings import DownloadSettings
 from minimed.types import CUSTOM, Benchmark
-
-log = logging.getLogger("minimed")
 
 MAX_AXES, MAX_GRADE = 12, 100
 AXIS_NAME = re.compile(r"[^\W\d_](?:[\w -]{0,38}\w)?")
@@ -137,25 +134,21 @@ def _choose_rubric(
         template = load_helm_template(benchmark, downloads)
         return Rubric("helm", template, axes=criteria[about.criteria].axes, strict_parsing=True)
     if choice:
-        return _read_rubric_file(Path(choice).expanduser())
+        path = Path(choice).expanduser()
+        return _parse_rubric(read_text(path, MB)[0], is_yaml(path), str(path))
     if about.rubric:
-        location = f"The rubric of {benchmark.name}"
-        parse = _parse_yaml_rubric if about.rubric_is_yaml else _parse_text_rubric
-        return parse(about.rubric, location)
+        return _parse_rubric(about.rubric, about.rubric_is_yaml, f"The rubric of {benchmark.name}")
     if about.criteria not in criteria:
         raise InputError(f"{benchmark.name}: {describe_unknown_name('criteria', about.criteria, criteria)}")
     built_in = criteria[about.criteria]
     return _complete_prompt(Rubric("minimed", built_in.text, axes=built_in.axes), built_in.shows_reference)
 
 
-def _read_rubric_file(path: Path) -> Rubric:
-    """Return the rubric in a YAML or plain text file. Log a warning for any YAML value that a "#" cuts short."""
-    text, _ = read_text(path, MB)
-    if not is_yaml(path):
-        return _parse_text_rubric(text, str(path))
-    rubric = _parse_yaml_rubric(text, str(path))
-    for warning in find_values_truncated_by_comments(path):
-        log.warning("%s: %s", path, warning)
+def _parse_rubric(text: str, as_yaml: bool, location: str) -> Rubric:
+    """Return the rubric in a YAML or plain text. Raise InputError if a judge would get one of its slots as text."""
+    rubric = (_parse_yaml_rubric if as_yaml else _parse_text_rubric)(text, location)
+    advice = "A whole prompt's slots are {input}, {response} and {reference}, and criteria have none."
+    check_slots(rubric.template, RUBRIC_SLOTS, location, advice)
     return rubric
 
 
@@ -176,7 +169,7 @@ def _parse_text_rubric(text: str, location: str) -> Rubric:
     A text with a {response} slot is the whole prompt, and one without slots is the criteria. HELM's slot names work
     too.
     """
-    template = fill_template(text, HELM_SLOTS)
+    template = replace_slots(text, HELM_SLOTS)
     if "response" in find_slots(template):
         return Rubric(CUSTOM, template, criteria=fill_template(template, SLOT_PLACEHOLDERS))
     if not text.strip() or {"input", "reference"} & set(find_slots(template)):

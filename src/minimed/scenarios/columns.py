@@ -11,12 +11,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from minimed.errors import SPREADSHEET_ERROR, InputError
-from minimed.files.tables.rows import UNCALCULATED, Row, normalize_column, normalize_label
+from minimed.files.tables.rows import UNCALCULATED, Row, is_missing_marker, normalize_column, normalize_label
 from minimed.formatting import join_truncated, pluralize
 from minimed.types import MAX_PRIVATE_GROUPS, Benchmark, Instance
 
 BLANK = "(blank)"  # the subgroup of instances whose cell is empty
-SYNONYMS = ("f female woman", "m male man", "y yes true", "n no false", "u unk unknown")  # each may be quoted safely
+# For each usual spelling of a subgroup, the one that it is compared as.
+SYNONYMS = {
+    word: words.split()[0]
+    for words in ("f female woman", "m male man", "y yes true", "n no false", "u unk unknown")
+    for word in words.split()
+}
+MIDNIGHT = re.compile(r"(?<=\d)[ t]0?0:00(:00(\.0+)?)?$")  # which some exports add to a date
 
 
 def add_tags(instance: Instance, row: Row, columns: Sequence[str]) -> Instance:
@@ -101,11 +107,8 @@ def _warn_of_synonyms(benchmark: Benchmark) -> Benchmark:
 
 
 def _find_synonyms(values: Iterable[str]) -> Iterator[str]:
-    """Describe each two values that probably mean the same. Only listed words are quoted, as others may be private."""
+    """Describe each letter that may stand for another value. The word is not quoted, as it may be private."""
     by_key = {value.casefold().rstrip("."): value for value in sorted(values)}
-    for words in SYNONYMS:
-        if len(found := [by_key[word] for word in words.split() if word in by_key]) > 1:
-            yield f'"{found[0]}" and "{found[1]}"'
     for letter in (key for key in by_key if len(key) == 1):
         if any(re.fullmatch(rf"{re.escape(letter)}[a-z]{{3,}}", key) for key in by_key):
             yield f'"{by_key[letter]}" and a word that starts with it'
@@ -137,13 +140,15 @@ def _make_tags(instance: Instance, by: Sequence[str], hidden_columns: set[str]) 
 
 
 def _check_by_column(benchmark: Benchmark, column: str, cluster_columns: Sequence[str]) -> None:
-    """Raise InputError if a `--by` column could identify a patient in a report.
+    """Raise InputError if a `--by` column has no values, or could identify a patient in a report.
 
     A cluster column is never allowed. For private data, neither is the id column or a column with many values.
     """
     tag = _find_tag(benchmark, column)
     values = [str(instance.tags.get(tag, "")) for instance in benchmark.instances]
     count = len(set(map(_choose_normalizer(values), values)) - {"", BLANK})
+    if tag and not count:
+        raise InputError(f"{benchmark.name}: --by {column} is blank in every row that is used. Fill it in.")
     if normalize_column(column) in map(normalize_column, cluster_columns):
         cause = "is the cluster column"
     elif not benchmark.about.private:
@@ -162,14 +167,15 @@ def _check_by_column(benchmark: Benchmark, column: str, cluster_columns: Sequenc
 
 
 def _check_cluster_filled(benchmark: Benchmark, tag: str) -> None:
-    """Raise InputError if the cluster column, which is the tag `tag`, is blank for any instance."""
+    """Raise InputError if the cluster column, which is the tag `tag`, is blank or a mark such as NA in any row."""
     numbered = enumerate(benchmark.instances, 1)
-    blank = [(number, i.id) for number, i in numbered if str(i.tags.get(tag, "")) in ("", BLANK)]
+    cells = ((number, i.id, str(i.tags.get(tag, ""))) for number, i in numbered)
+    blank = [(number, id) for number, id, cell in cells if cell in ("", BLANK) or is_missing_marker(cell)]
     if blank:
         locations = [f"row {id}" if benchmark.about.numbered else f"instance {number}" for number, id in blank]
         raise InputError(
             f"{benchmark.name}: the cluster column {tag} is blank in {pluralize(len(blank), 'row')}: "
-            f"{join_truncated(locations)}. "
+            f"{join_truncated(locations)}. A mark such as NA or NULL counts as blank. "
             "Fill it in. A row that belongs with no other takes a value of its own."
         )
 
@@ -177,19 +183,22 @@ def _check_cluster_filled(benchmark: Benchmark, tag: str) -> None:
 def _find_commonest_spellings(benchmarks: Sequence[Benchmark]) -> dict[tuple[str, str], str]:
     """Return the commonest spelling of each value, by its column and any of its spellings.
 
-    For example, `F` and `f` are one subgroup. A tie goes to the spelling that sorts first.
+    For example, `F`, `f` and `Female` are one subgroup. A tie goes to the spelling that sorts first.
     """
     columns: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for benchmark in benchmarks:
         for instance in benchmark.instances:
             for column, value in _get_grouping_values(benchmark, instance).items():
                 columns[column][value] += 1
-    spellings = {}
+    spellings, clusters = {}, {benchmark.about.cluster for benchmark in benchmarks}
     for column, counts in columns.items():
         normalize = _choose_normalizer(counts)
         commonest: dict[str, str] = {}
         for value in sorted(counts, key=lambda value: (-counts[value], value)):
-            spellings[column, value] = commonest.setdefault(normalize(value), value)
+            key = normalize(value)
+            if column not in clusters:  # the patients "M" and "Man" are two
+                key = SYNONYMS.get(key.rstrip("."), MIDNIGHT.sub("", key))
+            spellings[column, value] = commonest.setdefault(key, value)
     return spellings
 
 

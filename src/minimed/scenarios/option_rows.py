@@ -4,8 +4,9 @@ A row's key is its cell in the answer column. It may be a label, which is a lett
 the right option's text. Some keys could be either, such as "C" among vitamins. So the whole column decides.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from string import ascii_uppercase
@@ -14,7 +15,7 @@ from typing import Self
 
 from minimed.errors import InputError
 from minimed.files.tables.rows import Row, normalize_label
-from minimed.formatting import join_truncated, pluralize
+from minimed.formatting import join_truncated
 from minimed.scenarios.rows import ConvertedRows, RowScenario, look_up_label
 from minimed.scenarios.scenario import NotePrompt
 from minimed.scenarios.shuffling import shuffle_options
@@ -29,6 +30,7 @@ class OptionRowScenario(RowScenario):
     Attributes:
         option_columns: By letter, the columns in which that option may stand.
         keys_are_texts: Whether more keys can be read only as texts than only as labels. It is set while rows are read.
+        is_decided: Whether the keys that can be read in only one way all agree. It is set while rows are read.
         twins_are_right: Whether its task type accepts an option that has the same text as the right one.
     """
 
@@ -36,6 +38,7 @@ class OptionRowScenario(RowScenario):
     labels: Mapping[str, str] = MappingProxyType({letter.lower(): letter for letter in ascii_uppercase})
     labels_in_words = "the letter or text of an option (`choices` maps numbers)"
     keys_are_texts = False
+    is_decided = True
     twins_are_right = False
 
     def read_options(self, row: Row) -> dict[str, str]:
@@ -50,18 +53,16 @@ class OptionRowScenario(RowScenario):
         """Adjust `option_columns` and `labels` to the whole table. It is called on a copy of the scenario."""
 
     def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
-        """Decide what the answer column holds, and then convert the rows. Warn of any key that is still doubtful."""
+        """Decide what the answer column holds, and then convert the rows."""
         rows, scenario = list(rows), copy(self)
         scenario.fit_columns(rows)
         votes = Counter(map(scenario._classify_key, rows))
         scenario.keys_are_texts = votes["text"] > votes["label"]
-        converted = RowScenario._convert_rows(scenario, rows, source, skip_bad_rows)
-        kept = [row for row in rows if str(row) not in converted.dropped]
         maps_numbers = any(label.isdecimal() for label in self.labels)  # the user said that keys are numbers
         only_texts = votes["text"] > 0 and not votes["label"] and not maps_numbers
-        only_labels = votes["label"] > 0 and not votes["text"]
-        converted.warnings += scenario._find_doubtful_keys(kept, is_decided=only_texts or only_labels)
-        return converted
+        only_labels = (votes["label"] > 0 or maps_numbers) and not votes["text"]
+        scenario.is_decided = only_texts or only_labels
+        return RowScenario._convert_rows(scenario, rows, source, skip_bad_rows)
 
     def _read_as_label(self, row: Row) -> str:
         """Return the letter that the row's key stands for, or "" if it is no label of one of its options."""
@@ -91,40 +92,20 @@ class OptionRowScenario(RowScenario):
             return ""
         return "label" if is_label else "text"
 
-    def _find_doubtful_keys(self, rows: Sequence[Row], is_decided: bool) -> Iterator[str]:
-        """Yield a warning on rows whose right option appears twice, and on keys that the column leaves ambiguous."""
-        repeated, ambiguous, exceptions, shifted = [], [], [], []
-        for row in rows:
-            options, letter = self.read_options(row), self.reference(row)
-            if list(options.values()).count(options[letter]) > 1:
-                repeated.append(str(row))
-            elif not is_decided and {self._read_as_label(row), self._read_as_text(row)} - {letter, ""}:
-                ambiguous.append(str(row))
-            elif self.keys_are_texts and not self._read_as_text(row):
-                exceptions.append(str(row))
-            if not row.cells.keys() & set(self.option_columns[min(self.option_columns)]):
-                shifted.append(str(row))
-        if exceptions:
-            yield (
-                f"The {self.answer} is mostly an option's text, but is read as a letter or number in "
-                f"{pluralize(len(exceptions), 'row')}: {join_truncated(exceptions)}. Check those rows."
-            )
-        if shifted:
-            yield (
-                f"The first option is missing in {pluralize(len(shifted), 'row')}: {join_truncated(shifted)}. "
-                "If their options are numbered differently from the others, their answers are wrong."
-            )
-        if repeated and not self.twins_are_right:
-            yield (
-                f"The right option stands twice in {pluralize(len(repeated), 'row')}, and its twin counts as wrong: "
-                f"{join_truncated(repeated)}. Remove the twin."
-            )
-        if ambiguous:
-            yield (
-                f"The {self.answer} is one option's letter or number and another's text in "
-                f"{pluralize(len(ambiguous), 'row')}: {join_truncated(ambiguous)}. It is read as "
-                f"{'the text' if self.keys_are_texts else 'the letter or number'}. Check those rows."
-            )
+    def _find_doubt(self, row: Row) -> str:
+        """Say why a row's key, which can be read, may not mean just one option, or return ""."""
+        options, letter, as_text = self.read_options(row), self.reference(row), self._read_as_text(row)
+        if not self.twins_are_right and list(options.values()).count(options.get(letter, "")) > 1:
+            return "a right option that stands twice (remove its twin)"
+        if not self.is_decided and {self._read_as_label(row), as_text} - {letter, ""}:
+            return f"one option's letter or number and another's text as its {self.answer} (write all in one way)"
+        key = normalize_label(row.cells.get(self.answer, ""))
+        others = (text.casefold() for other, text in options.items() if other != letter)
+        if self.keys_are_texts and not as_text and any(key == re.split(r"\W+", text)[-1] for text in others):
+            return f"one option's letter or number and the end of another's text as its {self.answer} (write the text)"
+        if not as_text and not row.cells.keys() & set(self.option_columns[min(self.option_columns)]):
+            return "no first option, so that the others may be shifted (number the options alike in every row)"
+        return ""
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         lines = [f"{letter}. {text}" for letter, text in self.read_options(row).items()]
@@ -141,7 +122,9 @@ class OptionRowScenario(RowScenario):
     def fault(self, row: Row) -> tuple[str, str] | None:
         if not row.fault and len(self.read_options(row)) < 2:
             return "fewer than two options", str(row)
-        return super().fault(row)
+        if problem := super().fault(row):
+            return problem
+        return (doubt, str(row)) if (doubt := self._find_doubt(row)) else None
 
     def instance(self, row: Row, counter: int) -> Instance:
         return super().instance(self._reorder_options(row), counter)

@@ -1,6 +1,6 @@
 """The base class for benchmarks that have one instance for each row of a table."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -12,16 +12,18 @@ from typing import Any, Self
 from minimed.errors import InputError, MissingData, quote_cell
 from minimed.files.tables.reader import MAX_BYTES, Table
 from minimed.files.tables.rows import Row, normalize_label
-from minimed.files.templates import adapt_template, check_prompt_slots, find_slots, make_instance
+from minimed.files.templates import adapt_template, check_slots, find_slots, make_instance
 from minimed.files.text import check_file
 from minimed.formatting import join_truncated, pluralize
+from minimed.scenarios.bad_rows import BadRows
 from minimed.scenarios.columns import add_tags
 from minimed.scenarios.provenance import add_checksum, find_tables, identify_origin, list_hashed_metadata
 from minimed.scenarios.scenario import BaseScenario, NotePrompt
 from minimed.scenarios.selection import mark_helm_sample
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
-MAX_SHARED_LABELS = 4
+# The slots of built-in prompts that hold a row's running number or fixed wording. Another prompt can do without them.
+WORDING_SLOTS = ("counter", "instructions", "form_start", "form_end")
 SYNONYMS = (("yes", "y", "true"), ("no", "n", "false"))
 
 
@@ -88,6 +90,8 @@ class RowScenario(BaseScenario):
     labels: Mapping[str, str] = MappingProxyType({})
     labels_in_words = ""
     _labels_advice = "Rewrite those labels in the table."  # for when many rows have labels that are not accepted
+    _coding_advice = "Rewrite the whole column with the accepted labels."
+    _skipping_advice = "Fix them, or pass --skip-bad-rows."
     strips_reference = True
     stems: Sequence[str] = ()
 
@@ -192,17 +196,18 @@ class RowScenario(BaseScenario):
         return [slot for slot in dict.fromkeys(find_slots(self.template)) if slot != self.note]
 
     def with_template(self, template: str, location: str) -> Self:
-        scenario = copy(self)
-        scenario.template = adapt_template(template, self.note, self.list_other_slots(), location)
+        scenario, others = copy(self), self.list_other_slots()
+        required = [slot for slot in others if slot in self.fields or slot not in WORDING_SLOTS]
+        scenario.template = adapt_template(template, self.note, others, location, required)
         scenario.judge_trim = None
         return scenario
 
     def make_note_prompt(self) -> NotePrompt:
         slots = find_slots(self.template)
-        about = self.describe(About(warnings=tuple(check_prompt_slots(self.template, slots))))
+        self._check_slots(slots)
         required = [name for name in (self.fields if self.note in self.fields else slots) if name != self.note]
         optional = [*self.other_columns, *self.optional_columns]
-        benchmark = Benchmark(self.name, [], dict(self.choices), about)
+        benchmark = Benchmark(self.name, [], dict(self.choices), self.describe(About()))
         return NotePrompt(benchmark, self._make_note_instance, required, optional, self.labels)
 
     def _make_note_instance(self, note: str, values: Mapping[str, str]) -> Instance:
@@ -221,47 +226,61 @@ class RowScenario(BaseScenario):
         table.keeps_line_ends = self.keeps_line_ends
         return table
 
+    def _check_slots(self, filled: Container[str]) -> None:
+        advice = "Write a slot as {column}, and list it in `fields`."
+        check_slots(self.template, filled, f"The prompt of {self.name}", advice)
+
     def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "ConvertedRows":
         """Turn rows into instances. `source` names the rows in error messages.
 
-        Raise InputError if there are bad rows, unless `skip_bad_rows` is set and some row is usable.
+        Raise InputError if there are bad rows, unless `skip_bad_rows` is set and some row can be trusted.
         """
-        converted, counter = ConvertedRows(filled_slots=set(find_slots(self.template))), 0
-        unknown_labels: Counter[str] = Counter()
-        bad_rows: defaultdict[str, list[str]] = defaultdict(list)
+        converted, bad, counter, slots = ConvertedRows(), BadRows(), 0, set(find_slots(self.template))
+        self._check_slots(slots)
         for row in rows:
+            if self.labels:
+                bad.answers[answer := normalize_label(row.cells.get(self.answer, ""))] += 1
             if not row.fault and (reason := self.drop(row)):
                 converted.dropped[str(row)] = reason
                 continue
             counter += 1
             if problem := self.fault(row) or self._find_id_problem(row, converted.instances):
                 cause, location = problem
-                bad_rows[cause].append(location)
+                bad.locations[cause].append(location)
+                bad.has_repeated_id |= self._get_id(row) in converted.instances
                 converted.dropped[str(row)] = "bad_row"
-                if self.choices and not self.reference(row):
-                    unknown_labels[normalize_label(row.cells.get(self.answer, ""))] += 1
+                if self.labels and (letter := self.reference(row)):
+                    bad.letters.add(letter)
+                elif self.labels and not row.fault:
+                    bad.unreadable[answer] += 1
                 continue
             instance, values = self.instance(row, counter), self.values(row, counter)
             converted.instances[instance.id] = add_tags(instance, row, self.kept_columns)
             converted.hashes[instance.id] = digest(self.asked(values))
-            converted.filled_slots -= {
-                slot for slot in converted.filled_slots - values.keys() if f"{{{slot}}}" in instance.prompt
-            }
-        if bad_rows and not (skip_bad_rows and converted.instances):
-            lines = [
-                f"{source}: {pluralize(len(locations), 'row')} with {cause}: {join_truncated(locations)}."
-                for cause, locations in bad_rows.items()
-            ]
-            hint = self._suggest_fix(sum(map(len, bad_rows.values())), unknown_labels, bool(converted.instances))
-            raise InputError("\n".join([*lines, hint]))
+            if unfilled := {slot for slot in slots - values.keys() if f"{{{slot}}}" in instance.prompt}:
+                self._check_slots(slots - unfilled)
+        kept = [instance.reference for instance in converted.instances.values()]
+        if bad.locations and not (skip_bad_rows and kept and not self._find_misreading(bad)):
+            raise InputError("\n".join([*bad.describe(source), self._suggest_fix(bad, kept)]))
         return converted
 
-    def _suggest_fix(self, bad_count: int, unknown_labels: Counter[str], has_usable_rows: bool) -> str:
-        """Return what to do about bad rows. Skipping is not advised if most share a few labels, such as 1 and 0."""
-        shared = [count for label, count in unknown_labels.most_common(MAX_SHARED_LABELS) if label and count > 1]
-        if 2 * sum(shared) > bad_count:
-            return f"Most of them share a few labels, so skipping them would bias the result. {self._labels_advice}"
-        return "Fix them, or pass --skip-bad-rows." if has_usable_rows else "No row is usable: check the columns."
+    def _find_misreading(self, bad: BadRows) -> str:
+        """Say how the bad rows show that the others are misread too, and what to do, or return ""."""
+        cause = bad.find_other_coding(self.labels)
+        return cause and f"{cause} {self._coding_advice}"
+
+    def _suggest_fix(self, bad: BadRows, kept: Sequence[str]) -> str:
+        """Return what to do about bad rows. Skipping is advised only if the rest would still be a fair sample.
+
+        `kept` has the references of the usable rows.
+        """
+        if misreading := self._find_misreading(bad):
+            return misreading
+        if bias := bad.find_label_bias(self.choices, kept):
+            return f"{bias} {self._labels_advice}"
+        if not kept:
+            return "No row is usable: check the columns."
+        return bad.find_other_bias(self.choices, kept) or self._skipping_advice
 
     def asked(self, values: Mapping[str, str]) -> list[str]:
         """Return the texts that a row puts in its prompt, without any counter. `values` is from `self.values`.
@@ -283,7 +302,6 @@ class RowScenario(BaseScenario):
         )
         if bad_rows := [row for row, reason in converted.dropped.items() if reason == "bad_row"]:
             warnings.append(f"Skipped {pluralize(len(bad_rows), 'bad row')}: {join_truncated(bad_rows)}.")
-        warnings += check_prompt_slots(self.template, converted.filled_slots)
         repeats = len(hashes) - len(set(hashes.values()))
         drop_counts = dict(Counter(converted.dropped.values()))
         about = replace(
@@ -315,7 +333,6 @@ class ConvertedRows:
     instances: dict[str, Instance] = field(default_factory=dict)  # by id
     hashes: dict[str, str] = field(default_factory=dict)  # by id, a hash of what `asked` returned
     dropped: dict[str, str] = field(default_factory=dict)  # the reason, by the row's location
-    filled_slots: set[str] = field(default_factory=set)  # the template's slots that every row fills
     warnings: list[str] = field(default_factory=list)
 
 

@@ -1,25 +1,28 @@
 """Scenarios that are described in a YAML file. `yaml_schema.py` has the file's keys."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, Self
 
 from minimed.errors import InputError
-from minimed.files.config import find_values_truncated_by_comments, read_config, validate_config
-from minimed.files.tables.rows import Row, normalize_column, normalize_label
-from minimed.files.templates import adapt_template, check_prompt_slots, find_slots
+from minimed.files.config import read_config, validate_config
+from minimed.files.tables.reader import Table
+from minimed.files.tables.rows import Columns, Row, normalize_column, normalize_label
+from minimed.files.templates import LITERAL_BRACES, adapt_template, check_system_prompt, find_other_braces, find_slots
 from minimed.files.text import MB, is_yaml, read_text
+from minimed.scenarios.bad_rows import BadRows
 from minimed.scenarios.columns import recode_tags
+from minimed.scenarios.exports import LINE, NOTE_ID, is_base64_text, refuse_split_notes
 from minimed.scenarios.field_rows import FieldRowScenario
 from minimed.scenarios.field_schema import FIELDS_SLOT, make_rules
 from minimed.scenarios.option_rows import OPTIONS_SLOT, OptionRowScenario
 from minimed.scenarios.registry import list_pins
-from minimed.scenarios.rows import RowScenario
+from minimed.scenarios.rows import ConvertedRows, RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT, BaseScenario, NotePrompt
 from minimed.scenarios.sections import SectionScenario
 from minimed.scenarios.selection import collapse_repeats, mark_all_as_helm_subset
@@ -38,6 +41,7 @@ class YamlScenario(BaseScenario):
         self.path, self.offline, self.built_in = path, offline, built_in
         self.spec = spec or read_config(path, ScenarioSpec)
         self.name = self.spec.name or re.sub(r"[^\w.-]+", "_", path.stem)
+        check_system_prompt(self.spec.system or "", f"{path}: `system`")
         # `notes` and `published` may name the public data of a built-in benchmark.
         note_pins = {name: pin for name, pin in list_pins().items() if pin.tree_hash}
         self.pin = note_pins.get(self.spec.notes or "") or list_pins().get(self.spec.published or "")
@@ -65,7 +69,7 @@ class YamlScenario(BaseScenario):
         return replace(prompt, benchmark=self._apply_other_keys(prompt.benchmark))
 
     def list_other_slots(self) -> list[str]:
-        # A prompt without its options or its fields gets a warning of its own.
+        # A prompt without its options or its fields is refused by the schema.
         checked = {self.spec.note_slot, OPTIONS_SLOT, FIELDS_SLOT, *self.spec.option_columns.values()}
         return [slot for slot in dict.fromkeys(find_slots(self.spec.prompt)) if slot not in checked]
 
@@ -74,7 +78,8 @@ class YamlScenario(BaseScenario):
         slots = find_slots(self.spec.prompt)
         if not self.built_in:  # any column of the user's own table may be a slot
             slots += [slot for slot in find_slots(template) if slot != "note" or f"{{{note}}}" in template]
-        template = adapt_template(template, note, [slot for slot in dict.fromkeys(slots) if slot != note], location)
+        others = [slot for slot in dict.fromkeys(slots) if slot != note]
+        template = adapt_template(template, note, others, location, required=self.list_other_slots())
         keys = self.spec.model_dump(exclude_unset=True) | {"prompt": template, "note": note}
         scenario.spec = validate_config(keys, location, type(self.spec))
         return scenario
@@ -124,28 +129,37 @@ class YamlScenario(BaseScenario):
             criteria=spec.criteria or benchmark.about.criteria,
             by=tuple(spec.by),
             cluster=spec.cluster or "",
-            warnings=(*self._find_typing_mistakes(), *benchmark.about.warnings),
+            warnings=(*self._find_unused_recodes(), *benchmark.about.warnings),
         )
         return recode_tags(replace(benchmark, about=about, system=spec.system or ""), spec.recode)
 
-    def _find_typing_mistakes(self) -> list[str]:
-        """Return a warning for each part of the file that probably does not mean what its author intended."""
-        warnings = find_values_truncated_by_comments(self.path) if self.path.is_file() else []
+    def _find_unused_recodes(self) -> Iterator[str]:
+        """Yield a warning for each column of `recode` that forms no subgroups in this run."""
         by = set(map(normalize_column, (*self.spec.by, *self.kept_columns)))
-        if unused := [column for column in self.spec.recode if normalize_column(column) not in by]:
-            warnings.append(f"`recode` names {unused[0]}, which is not among the `by` columns, so it does nothing.")
-        option_slots = (OPTIONS_SLOT, *self.spec.option_columns.values())
-        if self.spec.options and not any(slot.startswith(option_slots) for slot in find_slots(self.spec.prompt)):
-            warnings.append("The prompt does not show the options. Add {options} to it.")
-        if self.spec.notes:  # a scenario that reads rows checks its own template
-            warnings += check_prompt_slots(self.spec.prompt, [self.spec.note_slot])
-        return warnings
+        for column in (column for column in self.spec.recode if normalize_column(column) not in by):
+            yield f"`recode` names {column}, which is not among the `by` columns, so it does nothing."
+
+
+@dataclass(frozen=True)
+class _PromptColumns(Columns):
+    """The columns of a scenario file. One that is missing may only be text in braces, which was taken for a slot."""
+
+    slots: Sequence[str] = ()
+
+    def require(self, header: Sequence[str]) -> None:
+        try:
+            super().require(header)
+        except InputError as error:
+            if Columns(self.source, [slot for slot in self.slots if slot in self.required]).matches(header):
+                raise
+            raise InputError(f"{error} {LITERAL_BRACES}") from None
 
 
 class _YamlRows(RowScenario):
     """Reads a table as a scenario file says."""
 
     _labels_advice = "Add them to `choices`, as in {A: [yes, 1], B: [no, 0]}, or to `drop` if they are no answers."
+    _coding_advice = "Make `choices` say what each number means."
 
     def __init__(self, file: YamlScenario) -> None:
         self.name, self.pin, self.spec, self.built_in = file.name, file.pin, file.spec, file.built_in
@@ -168,6 +182,38 @@ class _YamlRows(RowScenario):
         if file.built_in:
             self.credit = (MEDHELM_CREDIT,)
             self.stems = (self.name, self.name.removesuffix("_med"), self.name.split("_")[1])
+
+    def _make_table(self, source: Path | str) -> Table:
+        table = super()._make_table(source)
+        optional = [
+            *table.columns.optional,
+            *find_other_braces(self.template),
+            *(() if self.built_in else (NOTE_ID, LINE)),
+        ]
+        slots = () if self.built_in else self.fields
+        table.columns = _PromptColumns(source, table.columns.required, optional, table.columns.lists, slots)
+        table.exact_columns = list(self.spec.fields)
+        return table
+
+    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
+        rows = refuse_split_notes(self._refuse_columns_in_braces(rows, source), source)
+        return super()._convert_rows(rows, source, skip_bad_rows)
+
+    def _refuse_columns_in_braces(self, rows: Iterable[Row], source: object) -> Iterator[Row]:
+        """Yield the rows. Raise InputError if braces that are no slot, such as {Height, cm}, name a column."""
+        names = find_other_braces(self.template)
+        for row in rows:
+            if name := next((name for name in names if name in row.cells), ""):
+                raise InputError(
+                    f"{source}: the prompt has {{{name}}}, which would be sent unfilled. Rename that column, with no "
+                    f"comma, colon, semicolon, quote, | or = in its name. {LITERAL_BRACES}"
+                )
+            yield row
+
+    def fault(self, row: Row) -> tuple[str, str] | None:
+        if not self.built_in and is_base64_text(row.cells.get(self.note, "")):
+            return f"base64 in {self.note} (decode it into plain text)", str(row)
+        return super().fault(row)
 
     def drop(self, row: Row) -> str:
         answer = normalize_label(row.cells.get(self.answer, ""))
@@ -234,6 +280,7 @@ class _YamlFieldRows(_YamlRows, FieldRowScenario):
     """Reads a table with a column for each of a scenario file's `fields`."""
 
     drop = FieldRowScenario.drop
+    _skipping_advice = "Fix them."  # a value that cannot be read is seldom a random one
 
     def __init__(self, file: YamlScenario) -> None:
         super().__init__(file)
@@ -241,6 +288,11 @@ class _YamlFieldRows(_YamlRows, FieldRowScenario):
         self.fields = [slot for slot in self.fields if slot != FIELDS_SLOT]
         self.other_columns = list(spec.fields)
         self.rules, self.blank = make_rules(spec.fields, spec.absent, spec.day_first), spec.blank
+
+    def _find_misreading(self, bad: BadRows) -> str:
+        if any("does not fit `day_first" in cause for cause in bad.locations):
+            return "The other dates may have their day and month exchanged too. Correct `day_first`, or those rows."
+        return ""
 
 
 class _YamlSections(SectionScenario):

@@ -12,8 +12,9 @@ from pydantic import Field, model_validator
 
 from minimed.errors import describe_unknown_name
 from minimed.files.config import StrictModel, Text, Texts
-from minimed.files.tables.rows import normalize_label
-from minimed.files.templates import find_slots
+from minimed.files.tables.rows import normalize_column, normalize_label
+from minimed.files.templates import LITERAL_BRACES, describe_unfilled_slots, find_other_braces, find_slots
+from minimed.formatting import join_truncated
 from minimed.scenarios.field_schema import FIELDS_SLOT, FieldSpec, check_field_names
 from minimed.scenarios.option_rows import OPTIONS_SLOT
 from minimed.scenarios.registry import list_pins
@@ -153,8 +154,8 @@ class ScenarioSpec(StrictModel):
     def _check_consistency(self) -> Self:
         """Raise ValueError if the keys do not fit together. Pydantic calls this once each field is valid."""
         self._check_keys()
-        self._check_prompt()
         check_field_names(list(self.fields), find_slots(self.prompt))
+        self._check_prompt()
         if self.choices:
             self._check_choices()
         for column, merged in self.recode.items():
@@ -196,15 +197,30 @@ class ScenarioSpec(StrictModel):
             raise ValueError(f"`{unexpected[0]}` does not apply to this kind of scenario; remove it")
 
     def _check_prompt(self) -> None:
-        """Raise ValueError unless the prompt holds the note exactly once, and does not hold the answer.
+        """Raise ValueError unless the prompt holds the note exactly once, and all else that the model must be told.
 
-        The prompt for a folder of notes may have no other slot.
+        It must not hold the answer, or a slot that would be sent as text. For a folder of notes it has no other slot.
         """
-        slots = find_slots(self.prompt)
+        slots, literal_braces = find_slots(self.prompt), LITERAL_BRACES.rstrip(".")
+        if unfilled := describe_unfilled_slots(self.prompt, slots):
+            raise ValueError(
+                f"`prompt` has {unfilled}, which would be sent unfilled. Write a slot as {{column}}. {literal_braces}"
+            )
         if slots.count(self.note_slot) != 1 or (self.notes and len(slots) > 1):
-            raise ValueError("`prompt` must hold the note once, as {column}; among several slots, name it with `note`")
+            found = join_truncated([f"{{{slot[:60]}}}" for slot in slots]) or "none"
+            others = [f" {{{text[:60]}}} is no slot, because of its signs." for text in find_other_braces(self.prompt)]
+            raise ValueError(
+                "`prompt` must hold the note once, as {column}; among several slots, name it with `note`. "
+                f"Its slots: {found}.{''.join(others[:1])} {literal_braces}"
+            )
+        unshown = [name for name in self.option_columns.values() if not any(s.startswith(name) for s in slots)]
+        if unshown and OPTIONS_SLOT not in slots:
+            raise ValueError(f"`prompt` does not show the options in {join_truncated(unshown)}; add {{options}} to it")
+        told = normalize_column(f"{self.system or ''} {self.prompt}")
+        if FIELDS_SLOT not in slots and (unnamed := [f for f in self.fields if normalize_column(f) not in told]):
+            raise ValueError(f"`prompt` does not ask for {join_truncated(unnamed)}; add {{fields}} to it")
         answer = self.label or self.reference
-        if answer and answer.lower() in map(str.lower, slots):
+        if answer and normalize_column(answer) in map(normalize_column, slots):
             raise ValueError(f"`prompt` holds {{{answer}}}, which gives the answer away; remove it")
 
     def _check_choices(self) -> None:

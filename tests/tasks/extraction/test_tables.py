@@ -63,7 +63,6 @@ def test_workbooks_records_and_dataframes_give_the_same_instances():
         ({"choices": ["yes", "no"]}, SECRET, {}, "is not yes or no"),
         (LIST | {"choices": ["a", "b"]}, f"a; {SECRET}", {}, "is not a or b"),
         (DATE, "03/04/2024", {}, "add `day_first"),
-        (DATE, "3/14/2024", {"day_first": True}, "does not fit `day_first: true`"),
         (DATE, "March 2024", {}, "is not a whole date"),
     ],
 )
@@ -72,6 +71,11 @@ def test_a_cell_that_is_not_of_its_type_is_a_bad_row_named_with_its_column(cli, 
     error = " ".join(cli("count", file, code=2).err.split())
     assert "a value of x that" in error and cause in error and "row 2 (line 3)" in error and SECRET not in error
     assert cli("count", file, "--skip-bad-rows", "--json").json["dropped"] == {"bad_row": 1}
+
+
+def test_a_date_that_contradicts_day_first_cannot_be_skipped(cli, column):
+    file = column(DATE, ["3/4/2024", "3/14/2024"], day_first=True)
+    assert "does not fit `day_first: true`" in " ".join(cli("count", file, "--skip-bad-rows", code=2).err.split())
 
 
 @pytest.mark.parametrize("cells", [["5,5", "5.5", "1,250"], ["5,5", "1.125"]])
@@ -139,6 +143,6 @@ def test_a_mistake_in_the_scenario_file_gets_one_clear_error(cli, column, keys, 
     assert words in " ".join(cli("count", "s.yaml", code=2).err.split())
 
 
-def test_a_prompt_that_never_asks_for_a_field_gets_a_warning(cli, column):
-    assert "does not ask for x" in cli("count", column(TEXT, ["a"], prompt="{note}")).err
+def test_a_prompt_that_never_asks_for_a_field_is_refused(cli, column):
+    assert "does not ask for x" in cli("count", column(TEXT, ["a"], prompt="{note}"), code=2).err
     assert not cli("count", column(TEXT, ["a"], prompt='{note} Give {"x": ...}')).err

@@ -6,8 +6,7 @@
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 
-from minimed.analysis.diagnostics.judges import check_rubric_slots, find_jury_warnings
-from minimed.files.tables.rows import is_missing_marker
+from minimed.analysis.diagnostics.judges import find_jury_warnings
 from minimed.formatting import join_words, pluralize
 from minimed.metrics.metric import get_limits
 from minimed.scenarios.registry import get_task_type
@@ -33,11 +32,9 @@ def _check_trial(
     yield from _check_unanswered(result, records, flags_not_to_suggest)
     if result.jury:
         yield from find_jury_warnings(result.jury, records)
-        if result.jury.rubric_source == CUSTOM:
-            yield from check_rubric_slots(result.jury.template)
     yield from get_task_type(result.about).find_warnings(result, records, flags_not_to_suggest, model.is_trivial)
     yield from _check_sample(result)
-    yield from _check_columns(result, records)
+    yield from _check_columns(result)
     yield from (make_warning("score_never_applies", name) for name, mean in result.metrics.items() if mean.n == 0)
 
 
@@ -70,14 +67,11 @@ def _check_sample(result: Result) -> Iterator[Notice]:
         yield make_warning("clustered", f"{result.n:,} instances as {result.clusters:,}")
 
 
-def _check_columns(result: Result, records: Sequence[Record]) -> Iterator[Notice]:
-    """Warn if a `--by` column has no subgroup that may be shown, or if the cluster column marks missing values."""
+def _check_columns(result: Result) -> Iterator[Notice]:
+    """Warn if a `--by` column has no subgroup that may be shown."""
     about = result.about
     if withheld := [column for column in about.by if not result.groups_by(column)]:
         yield make_warning("subgroups_withheld", join_words(withheld))
-    missing = sum(is_missing_marker(record.cluster) for record in records) if about.cluster else 0
-    if missing > 1:
-        yield from warn_if_any("missing_clusters", missing, result.n, column=about.cluster)
 
 
 def find_run_warnings(model: ModelSummary, judges: Sequence[ModelSummary]) -> Iterator[Notice]:

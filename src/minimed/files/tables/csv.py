@@ -5,13 +5,14 @@ The delimiter may be a comma, a semicolon, a tab or a vertical bar.
 
 import csv
 import re
-from collections import defaultdict
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import TextIO
 
 from minimed.errors import InputError
+from minimed.files.tables.quotes import refuse_swallowed_rows
 from minimed.files.tables.rows import (
     HEADER_SEARCH_ROWS,
     MAX_CELL,
@@ -23,11 +24,9 @@ from minimed.files.tables.rows import (
     make_size_error,
     read_grid,
 )
-from minimed.formatting import join_truncated, pluralize
 
 DELIMITERS = ",;\t|"
-# Limits on the values that `_warn_of_swallowed_rows` remembers from each column.
-MAX_VALUE_LENGTH, MAX_VALUES = 300, 1000
+UNQUOTED_DELIMITERS = "\t|"  # databases write these without any quoting, since text seldom holds them
 # Text that a spreadsheet would run as a formula. It matches after apostrophes too, so that escaping can be undone.
 FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
 
@@ -42,8 +41,8 @@ def unescape_formula(text: str) -> str:
     return text.removeprefix("'") if FORMULA.match(text) else text
 
 
-def read_csv(file: TextIO, columns: Columns, warnings: list[str]) -> Iterator[Row]:
-    """Yield the data rows of the file, and append any warnings to `warnings`.
+def read_csv(file: TextIO, columns: Columns) -> Iterator[Row]:
+    """Yield the data rows of the file.
 
     The delimiter is the one under which the header has the most required columns. A first line such as `sep=;`, which
     Excel understands, overrides that.
@@ -55,8 +54,8 @@ def read_csv(file: TextIO, columns: Columns, warnings: list[str]) -> Iterator[Ro
     delimiter = columns.choose_best_header(headers)
     if headers[delimiter]:
         columns.require(headers[delimiter])
-    file.seek(0)
-    grid = _warn_of_swallowed_rows(_parse_strictly(file, delimiter, columns.source), delimiter, warnings)
+    grid = _parse_strictly(file, delimiter, columns.source, is_quoted=not _is_unquoted_export(file, delimiter, columns))
+    grid = refuse_swallowed_rows(grid, delimiter, columns.source)
     yield from read_grid(grid, columns, reject_extra_cells=True)
 
 
@@ -82,9 +81,23 @@ def _guess_header(delimiter: str, file: TextIO, columns: Columns) -> list[str]:
     return columns.guess_header(top_rows)
 
 
-def _parse_strictly(file: TextIO, delimiter: str, source: object) -> Grid:
+def _is_unquoted_export(file: TextIO, delimiter: str, columns: Columns) -> bool:
+    """Return whether the file's quotes are plain text: they are not valid quoting, and every line is a whole row."""
+    if delimiter not in UNQUOTED_DELIMITERS:
+        return False
+    with suppress(InputError):
+        deque(_parse_strictly(file, delimiter, columns.source), maxlen=0)
+        return False
+    rows = (cells for _, cells in _parse_strictly(file, delimiter, columns.source, is_quoted=False))
+    from_header = dropwhile(lambda cells: not columns.matches(cells), rows)
+    return len({len(cells) for cells in from_header if any(map(str.strip, cells))}) == 1
+
+
+def _parse_strictly(file: TextIO, delimiter: str, source: object, is_quoted: bool = True) -> Grid:
     """Yield each row's location and cells. Raise InputError for a misplaced quote or a row that is too large."""
-    reader, line = csv.reader(read_lines(file, source), delimiter=delimiter, strict=True), 1
+    file.seek(0)
+    lines, line = read_lines(file, source), 1
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, quotechar='"' if is_quoted else None)
     try:
         for cells in reader:
             if len(cells) > MAX_COLUMNS:
@@ -98,43 +111,3 @@ def _parse_strictly(file: TextIO, delimiter: str, source: object) -> Grid:
             f"{source}: the row that starts on line {line} has an unclosed or stray quote. "
             'Close it, and write a quote inside a quoted cell as "".'
         ) from None
-
-
-def _warn_of_swallowed_rows(grid: Grid, delimiter: str, warnings: list[str]) -> Grid:
-    """Yield the grid unchanged, and then append a warning if some cells seem to contain other rows.
-
-    Two stray quotes make valid CSV, in which the rows between them are swallowed by one cell. A cell is reported if it
-    looks like such rows, and one of the values in it also occurs elsewhere in the column where it would belong.
-    """
-    seen: defaultdict[int, set[str]] = defaultdict(set)
-    suspects: dict[str, list[tuple[int, str]]] = {}
-    for location, cells in grid:
-        for index, cell in enumerate(cells):
-            if "\n" in cell and (swallowed := _find_swallowed_values(cell, index, len(cells), delimiter)):
-                suspects[location] = swallowed
-            elif len(cell) <= MAX_VALUE_LENGTH and len(seen[index]) < MAX_VALUES:
-                seen[index].add(cell.strip())
-        yield location, cells
-    locations = [
-        location for location, swallowed in suspects.items() if any(value in seen[index] for index, value in swallowed)
-    ]
-    if locations:
-        warnings.append(
-            f"A stray quote has probably swallowed other rows in {pluralize(len(locations), 'row')}: "
-            f"{join_truncated(locations)}. "
-            'Write a quote inside a cell as "", with quotes around the cell.'
-        )
-
-
-def _find_swallowed_values(cell: str, column: int, width: int, delimiter: str) -> list[tuple[int, str]]:
-    """Return the (column index, value) pairs that a multi-line cell would hide if it had swallowed other rows.
-
-    Its first line would then hold the rest of this row, and its last line the start of another. The list is empty if
-    those lines have too few delimiters for that. `column` is the cell's index, and `width` is the row's length.
-    """
-    first, last = cell.partition("\n")[0].split(delimiter), cell.rpartition("\n")[2].split(delimiter)
-    if len(first) < width - column or len(last) <= column:
-        return []
-    after = zip(range(width - 1, column, -1), reversed(first), strict=False)
-    before = zip(range(column), last, strict=False)
-    return [(index, value.strip()) for index, value in (*after, *before) if value.strip()]

@@ -30,6 +30,7 @@ class Table:
     Attributes:
         max_rows: The most rows that it may have.
         keeps_line_ends: Whether a CR inside a cell of a CSV file stays. By default every line end becomes LF.
+        exact_columns: The columns whose numbers are scored, so that a workbook must show all of their digits.
         source: The file's path, or a name for error messages if the rows are given to `read_records`.
         warnings: This list is complete once every row has been read. Warnings appear in reports, so they quote no path
             and no cell.
@@ -37,6 +38,7 @@ class Table:
 
     max_rows = MAX_ROWS
     keeps_line_ends = False
+    exact_columns: Sequence[str] = ()
 
     def __init__(
         self, source: Path | str, columns: Sequence[str], optional: Sequence[str] = (), kept: Sequence[str] = ()
@@ -105,7 +107,7 @@ class Table:
         if magic == b"PAR1":
             return self._read_dicts(read_parquet(path, MAX_BYTES))
         if magic == b"PK\x03\x04":  # a zip archive, which is what an .xlsx file is
-            return read_workbook(path, self.columns, self.warnings)
+            return read_workbook(path, self.columns, self.exact_columns, self.warnings)
         return self._read_text(path)
 
     def _read_text(self, path: Path) -> Iterator[Row]:
@@ -123,7 +125,7 @@ class Table:
             if re.match(r"(\[\s*)?\{", start):
                 yield from read_records(read_json_records(file, self.columns), self.columns)
             else:
-                yield from read_csv(file, self.columns, self.warnings)
+                yield from read_csv(file, self.columns)
 
 
 def find_table(folder: Path, stems: Sequence[str], suffixes: Sequence[str] = TABLE_SUFFIXES) -> Path | None:

@@ -190,7 +190,7 @@ def _is_true(flag: str | None) -> bool:
 Sheet = Sequence[Sequence[object]]
 
 
-def read_workbook(path: Path, columns: Columns, warnings: list[str]) -> Iterator[Row]:
+def read_workbook(path: Path, columns: Columns, exact_columns: Sequence[str], warnings: list[str]) -> Iterator[Row]:
     """Yield the data rows of the sheet that has the required columns. Hidden rows are included, with a warning."""
     from python_calamine import CalamineWorkbook
 
@@ -204,7 +204,8 @@ def read_workbook(path: Path, columns: Columns, warnings: list[str]) -> Iterator
         name = _choose_sheet(path, sheets, columns)
         details = _read_sheet_details(path, name)
     hidden, hidden_locations = [], set(map(_describe_location, details.hidden_rows))
-    for row in read_grid(_make_grid(sheets[name], details, columns, warnings), columns, reject_extra_cells=False):
+    grid = _make_grid(sheets[name], details, columns, exact_columns, warnings)
+    for row in read_grid(grid, columns, reject_extra_cells=False):
         if row.place in hidden_locations:
             hidden.append(str(row))
         yield row
@@ -243,7 +244,9 @@ def _choose_sheet(path: Path, sheets: Mapping[str, Sheet], columns: Columns) -> 
     return name
 
 
-def _make_grid(sheet: Sheet, details: _SheetDetails, columns: Columns, warnings: list[str]) -> Grid:
+def _make_grid(
+    sheet: Sheet, details: _SheetDetails, columns: Columns, exact_columns: Sequence[str], warnings: list[str]
+) -> Grid:
     """Yield each row's location and its cells as text, corrected by the sheet's details.
 
     Below the header, a cell that is merged over several rows gives its text to each of them that has a requested cell
@@ -252,7 +255,7 @@ def _make_grid(sheet: Sheet, details: _SheetDetails, columns: Columns, warnings:
     # calamine ends the sheet at its last value, and a row of formulas may lie below that.
     height = min(MAX_ROWS + HEADER_SEARCH_ROWS, max((row for row, _ in details.cells), default=0))
     merged: dict[int, tuple[int, str]] = {}  # by column, the last row and the text of its latest merged cell
-    requested: set[int] = set()  # the numbers of the requested columns, once the header has been seen
+    requested: dict[int, str] = {}  # the requested columns by their numbers, once the header has been seen
     for number in range(1, max(height, len(sheet)) + 1):
         cells = sheet[number - 1] if number <= len(sheet) else [""] * len(sheet[0])
         texts = [details.cells.get((number, column)) or format_cell(cell) for column, cell in enumerate(cells, 1)]
@@ -261,13 +264,20 @@ def _make_grid(sheet: Sheet, details: _SheetDetails, columns: Columns, warnings:
             for column, text in enumerate(texts, 1):
                 if last_row := details.merged_until.get((number, column)):
                     merged[column] = last_row, text
-            if continued.keys() & requested and not any(texts[column - 1] for column in requested - continued.keys()):
+            own = requested.keys() - continued.keys()
+            if continued.keys() & requested and not any(texts[column - 1] for column in own):
                 continue
             if any(texts):
                 texts = [continued.get(column, text) for column, text in enumerate(texts, 1)]
         if not requested and columns.matches(texts):
-            requested = {index + 1 for index in columns.locate(texts).values()}
+            requested = {index + 1: name for name, index in columns.locate(texts).items()}
         yield _describe_location(number), texts
+    for row, column in sorted(details.rounded):
+        if requested.get(column) in exact_columns:
+            raise InputError(
+                f"{columns.source}: Excel shows {requested[column]} rounded in {_describe_location(row)}, so the right "
+                "value is unclear. Show all of that column's decimals, or round its values."
+            )
     if rounded := sorted({row for row, column in details.rounded if column in requested}):
         warnings.append(
             f"Percentages are read as Excel shows them, which rounds some in {pluralize(len(rounded), 'row')}: "

@@ -14,7 +14,7 @@ from typing import Self
 from minimed.errors import InputError, MissingData, describe_unknown_name
 from minimed.files.tables.reader import TABLE_SUFFIXES, find_table
 from minimed.files.tables.rows import Row, normalize_column
-from minimed.files.templates import fill_template
+from minimed.files.templates import fill_template, find_slots, replace_slots
 from minimed.formatting import join_truncated
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT
@@ -107,8 +107,10 @@ class CLEAR(RowScenario):
         return ["condition"]
 
     def with_template(self, template: str, location: str) -> Self:
+        if "condition" not in find_slots(template):  # a prompt for this condition alone may spell it out
+            template = template.replace(self.described, "{condition}")
         scenario = super().with_template(template, location)
-        scenario.template = fill_template(scenario.template, {"condition": self.described})
+        scenario.template = replace_slots(scenario.template, {"condition": self.described})
         return scenario
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:

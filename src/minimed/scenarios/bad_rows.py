@@ -1,0 +1,71 @@
+"""Collect a table's bad rows, and decide whether the other rows can be used without them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from minimed.formatting import join_truncated, pluralize
+
+
+@dataclass
+class BadRows:
+    """The bad rows of one table.
+
+    Attributes:
+        locations: Where they are, by their cause.
+        answers: How many rows have each normalised answer. This counts the usable rows too.
+        unreadable: How many bad rows have each normalised label that is not accepted.
+        letters: The right letters of the bad rows whose label is accepted.
+        has_repeated_id: Whether one of them has the id of a usable row.
+    """
+
+    locations: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    answers: Counter[str] = field(default_factory=Counter)
+    unreadable: Counter[str] = field(default_factory=Counter)
+    letters: set[str] = field(default_factory=set)
+    has_repeated_id: bool = False
+
+    def describe(self, source: object) -> list[str]:
+        """Return a line for each cause, with its rows."""
+        return [
+            f"{source}: {pluralize(len(locations), 'row')} with {cause}: {join_truncated(locations)}."
+            for cause, locations in self.locations.items()
+        ]
+
+    def find_other_coding(self, labels: Mapping[str, str]) -> str:
+        """Say why the labels that were accepted are misread too, or return "".
+
+        A column that counts from 0 where 1 is expected, or the reverse, has a number just past one end of the accepted
+        ones, and never the number at the other end.
+        """
+        numbers = sorted(int(label) for label in labels if label.isdecimal())
+        if len(numbers) > 1:
+            low, high = numbers[0], numbers[-1]
+            for outside, unused in ((low - 1, high), (high + 1, low)):
+                # A -1 usually marks a row with no label.
+                if outside >= 0 and self.unreadable[str(outside)] and not self.answers[str(unused)]:
+                    return (
+                        f"The column has {outside} and never {unused}, so all of its numbers may mean something else."
+                    )
+        return ""
+
+    def find_label_bias(self, classes: Collection[str], kept: Collection[str]) -> str:
+        """Say why skipping the labels that are not accepted would bias the result, or return "".
+
+        `classes` has the letters of the fixed choices, and `kept` has the right letters of the usable rows.
+        """
+        if any(label and count > 1 for label, count in self.unreadable.items()):
+            return "Several of them share a label, so skipping them would bias the result."
+        if self.unreadable and kept and set(classes) - set(kept):
+            return "One class has no usable row, so these may be its rows."
+        return ""
+
+    def find_other_bias(self, classes: Collection[str], kept: Collection[str]) -> str:
+        """Say why skipping the rows would bias the result whatever their labels mean, or return ""."""
+        if self.has_repeated_id:
+            return "Rows with one id may be parts of one note. Join them, or give each row its own id."
+        if self.letters.intersection(classes).difference(kept):
+            return "Skipping them would drop a whole class. Fix them."
+        if sum(map(len, self.locations.values())) > len(kept):
+            return "They are most of the table. Fix them."
+        return ""
