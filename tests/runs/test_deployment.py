@@ -120,12 +120,12 @@ def test_prompt_files_give_a_run_each_and_one_ranking(cli, serve):
     server = serve(lambda seen: "A" if seen.prompt.startswith("Q:") else "B")
     bmt_table()
     Path("first.txt").write_bytes(b"Q: {prompt}\r\n{note}\r\n")
-    Path("second.txt").write_text("{context}\n\n")
+    Path("second.txt").write_text("{context} {prompt}\n\n")
     command = [*lettered(server), "--prompt", "first.txt", "--prompt", "second.txt", "--json"]
     ranking = cli(*command).json["comparison"]["leaderboard"]
     assert [row["run"] for row in ranking] == ["openai/m (first)", "openai/m (second)"]
     assert records("r/openai-m-first")[0]["prompt"] == f"Q: Relapsed?\n{SECRET}, visit 0."
-    assert records("r/openai-m-second")[0]["prompt"] == f"{SECRET}, visit 0.\n"
+    assert records("r/openai-m-second")[0]["prompt"] == f"{SECRET}, visit 0. Relapsed?\n"
     cli(*command)
     assert len(server.seen) == 24
     assert re.search(r"openai/m \(first\) +12 +0", cli(*command[:-1], "--dry-run").out)
@@ -177,9 +177,9 @@ def test_a_gap_in_sensitivity_is_found_where_accuracy_is_level():
 
 
 def test_two_spellings_of_a_group_get_a_warning_until_they_are_recoded():
-    data = write_sexes(["F", "female ", "M"])
-    assert 'both "F" and "female"' in minimed.load(SCENARIO, data=data, by="sex").benchmarks[0].about.warnings[0]
-    (recoded,) = minimed.load(SCENARIO | {"recode": {"sex": {"F": ["Female"]}}}, data=data, by="sex").benchmarks
+    data = write_sexes(["F", "feminine ", "M"])
+    assert 'both "F" and a word' in minimed.load(SCENARIO, data=data, by="sex").benchmarks[0].about.warnings[0]
+    (recoded,) = minimed.load(SCENARIO | {"recode": {"sex": {"F": ["Feminine"]}}}, data=data, by="sex").benchmarks
     assert {instance.tags["sex"] for instance in recoded.instances} == {"F", "M"} and not recoded.about.warnings
 
 
