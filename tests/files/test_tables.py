@@ -202,6 +202,13 @@ def test_a_quoted_note_with_commas_on_its_lines_is_one_note(columns, note):
     assert [instance.prompt for instance in suite] == ["Well.", note, "Ill."]
 
 
+@pytest.mark.parametrize("line", ["q,B,Cough.\nNo fever.", "q,B,Cough, no fever."])
+def test_skipping_is_not_advised_for_notes_that_were_not_quoted(cli, line):
+    Path("t.csv").write_text(f"prompt,label,context\nq,A,Ill.\nq,B,Well.\n{line}\n")
+    error = cli("count", "shc_bmt", "--data", "t.csv", code=2).err
+    assert "Export the table with quotes" in error and "--skip-bad-rows" not in error
+
+
 @pytest.mark.parametrize("delimiter", "\t|")
 def test_an_export_without_quoting_keeps_its_quotes(cli, delimiter):
     notes = ['"I fell" on the stairs.', "Well.", '"Never closed', 'Says "fine".']

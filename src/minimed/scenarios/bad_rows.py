@@ -17,6 +17,7 @@ class BadRows:
         unreadable: How many bad rows have each normalised label that is not accepted.
         letters: The right letters of the bad rows whose label is accepted.
         has_repeated_id: Whether one of them has the id of a usable row.
+        is_misaligned: Whether one of them is a line of a CSV file with too few or too many cells.
     """
 
     locations: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -24,6 +25,7 @@ class BadRows:
     unreadable: Counter[str] = field(default_factory=Counter)
     letters: set[str] = field(default_factory=set)
     has_repeated_id: bool = False
+    is_misaligned: bool = False
 
     def describe(self, source: object) -> list[str]:
         """Return a line for each cause, with its rows."""
@@ -62,6 +64,8 @@ class BadRows:
 
     def find_other_bias(self, classes: Collection[str], kept: Collection[str]) -> str:
         """Say why skipping the rows would bias the result whatever their labels mean, or return ""."""
+        if self.is_misaligned:
+            return "Other notes may be cut too. Export the table with quotes around its text, or fix those lines."
         if self.has_repeated_id:
             return "Rows with one id may be parts of one note. Join them, or give each row its own id."
         if self.letters.intersection(classes).difference(kept):

@@ -10,8 +10,9 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from minimed.errors import InputError, MissingData, quote_cell
+from minimed.files.tables.csv import ShortRow
 from minimed.files.tables.reader import MAX_BYTES, Table
-from minimed.files.tables.rows import Row, normalize_label
+from minimed.files.tables.rows import EXTRA_CELLS, Row, normalize_label
 from minimed.files.templates import adapt_template, check_slots, find_slots, make_instance
 from minimed.files.text import check_file
 from minimed.formatting import join_truncated, pluralize
@@ -248,6 +249,7 @@ class RowScenario(BaseScenario):
                 cause, location = problem
                 bad.locations[cause].append(location)
                 bad.has_repeated_id |= self._get_id(row) in converted.instances
+                bad.is_misaligned |= isinstance(row, ShortRow) or row.fault == EXTRA_CELLS
                 converted.dropped[str(row)] = "bad_row"
                 if self.labels and (letter := self.reference(row)):
                     bad.letters.add(letter)

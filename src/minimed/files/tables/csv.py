@@ -31,6 +31,10 @@ UNQUOTED_DELIMITERS = "\t|"  # databases write these without any quoting, since 
 FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
 
 
+class ShortRow(Row):
+    """A row that ends before a required column. It may be a piece of a note whose line breaks were not quoted."""
+
+
 def escape_formula(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{text}" if FORMULA.match(text) else text
@@ -56,7 +60,9 @@ def read_csv(file: TextIO, columns: Columns) -> Iterator[Row]:
         columns.require(headers[delimiter])
     grid = _parse_strictly(file, delimiter, columns.source, is_quoted=not _is_unquoted_export(file, delimiter, columns))
     grid = refuse_swallowed_rows(grid, delimiter, columns.source)
-    yield from read_grid(grid, columns, reject_extra_cells=True)
+    for row in read_grid(grid, columns, reject_extra_cells=True):
+        is_whole = all(name in row.cells for name in columns.required)
+        yield row if is_whole else ShortRow(row.number, row.cells, row.place, row.fault)
 
 
 def read_lines(file: TextIO, source: object) -> Iterator[str]:
