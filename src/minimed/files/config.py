@@ -136,8 +136,8 @@ def _load_yaml(text: str, path: Path | str) -> object:
         if not (root := loader.get_single_node()):
             return None
         content = loader.construct_document(root)
-        if line := next(_find_cut_lines(root, text), 0):
-            raise InputError(f"{path}: Line {line} of the file {CUT_VALUE} A comment can follow the quotes.")
+        if cut := next(_find_cut_lines(root, text), 0):
+            raise InputError(f"{path}: Line {cut} of the file {CUT_VALUE} A comment can follow the quotes.")
         return content
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
