@@ -29,6 +29,7 @@ def run(cli, serve):
     ("scenario", "rubric", "flags", "slots"),
     [
         (TABLE + PROMPT + "system: You work on {ward}.", "", [], "{ward}"),
+        (TABLE + PROMPT, "", ["--system", "You are {{ role }}."], "{{ role }}"),
         (TABLE + "prompt: '{note} {{ vars.ward }}'", "", [], "{{ vars.ward }}"),
         (TABLE + "prompt: '{note} {age:d} {{ age | int }} { ward}'", "", [], "{age:d}, {{ age | int }}, { ward}"),
         (TABLE + "prompt: '{note} {Weight (kg)}'", "", [], "no column named Weight (kg)"),
@@ -55,6 +56,11 @@ def test_json_lists_and_escaped_braces_reach_the_model_and_the_judge_as_text(run
     error, (model, judge) = run(f"{TABLE}prompt: |-\n  {text} {{note}}", rubric, "--rubric", "r.txt", code=0)
     assert model.prompt == f"{sent} Cough." and "slot" not in error
     assert judge.prompt.startswith(sent + " {1-5} {RESPONSE} Cough. <reply>")
+
+
+def test_a_system_prompt_can_hold_braces(run):
+    _, (model, _) = run(TABLE + PROMPT, "", "--system", r'Write \{plan} or {"a": 1}.', code=0)
+    assert model.body["messages"][0]["content"] == 'Write {plan} or {"a": 1}.'
 
 
 @pytest.mark.parametrize("name", ["Visit note:", "What happened?", "Nurse's note", "Note (free text)", "# of falls"])

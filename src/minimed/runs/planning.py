@@ -1,18 +1,17 @@
 """Build a plan for each model. Whatever can be refused without a request is refused here."""
 
 import logging
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from minimed.analysis.diagnostics.judges import check_rubric_slots
 from minimed.analysis.requirements import validate_requirements
 from minimed.clients.client import ModelClient
 from minimed.errors import InputError
-from minimed.files.templates import describe_unfilled_slots
+from minimed.files.templates import check_system_prompt, fill_template
 from minimed.formatting import join_truncated, pluralize
 from minimed.judges.jury import read_jury
 from minimed.judges.rubric import Rubric
@@ -126,7 +125,6 @@ def make_plans(
         plans.append(
             replace(plan, label=labels.get(candidate, ""), scoring_hash="" if keeps_protocol else plan.scoring_hash)
         )
-    _log_request_warnings([b for wording in (benchmarks, *other_wordings) for b in wording], plans)
     return plans
 
 
@@ -171,17 +169,6 @@ def _check_json_schema(benchmarks: Sequence[Benchmark], candidates: Sequence[Mod
     for client in (handle.client for handle in candidates):
         if not client.takes_json_schema and not client.is_trivial:
             raise InputError(f"{client.name} cannot enforce a schema. Leave out --json-schema, or use a server.")
-
-
-def _log_request_warnings(loaded: Sequence[Benchmark], plans: Sequence[Plan]) -> None:
-    """Log the warnings about the system prompt, the parameters and the rubric now, before any request is paid for."""
-    planned = [benchmark for plan in plans for benchmark in plan.benchmarks]
-    logged = {warning for benchmark in loaded for warning in benchmark.about.warnings}
-    warnings = [warning for benchmark in planned for warning in benchmark.about.warnings if warning not in logged]
-    for rubric in (benchmark.rubric for benchmark in planned if benchmark.rubric and benchmark.rubric.is_custom):
-        warnings += [warning.text for warning in check_rubric_slots(rubric.template)]
-    for warning in dict.fromkeys(warnings):
-        log.warning("%s", warning)
 
 
 def _split_out_folder(
@@ -286,31 +273,17 @@ def _apply_request_settings(
     about = replace(benchmark.about, max_tokens=stated_max_tokens, positive=benchmark.positive)
     system = benchmark.system
     if not client.imported_responses:  # imported responses keep what is known of their system prompt and parameters
-        system, parameters = request.system or system, dict(request.params)
+        check_system_prompt(request.system or system)
+        system, parameters = fill_template(request.system or system, {}), dict(request.params)
         client.check(Request("", max_tokens, system=system, parameters=parameters, json_schema=json_schema))
         system_hash = digest([system]) if system else ""
         about = replace(about, system_hash=system_hash, parameters=parameters, json_schema=bool(json_schema))
-        about = replace(about, warnings=(*about.warnings, *_find_request_warnings(system, parameters)))
     if client.is_trivial or not client.imported_responses:
         about = replace(about, trials=request.trials or 1)
     name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
     if about.trials > 1:
         instances = [replace(instance, trial=trial) for instance in instances for trial in range(about.trials)]
     return Benchmark(name, instances, choices, about, benchmark.dropped, system=system, recipe=benchmark.recipe)
-
-
-def _find_request_warnings(system: str, parameters: Container[str]) -> Iterator[str]:
-    """Yield a warning for each part of a request that the model would not get as the user probably expects."""
-    if slots := describe_unfilled_slots(system):
-        yield f"The system prompt has no slots, so its {slots} is sent as it stands. Move it to the prompt."
-    for name in ("extra_headers", "extra_query"):
-        if name in parameters:
-            yield f"The parameter {name} belongs to OpenAI's SDK. minimed sends it in the body, where it does nothing."
-    if "extra_body" in parameters:  # it is not unwrapped, since a few gateways do read a field of that name
-        yield (
-            "The parameter extra_body is a wrapper of OpenAI's SDK. minimed sends it as it stands, and most servers "
-            "ignore it. Give each of its fields as a --param of its own."
-        )
 
 
 def _make_plan(

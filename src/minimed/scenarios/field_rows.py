@@ -13,7 +13,6 @@ from typing import Any
 from minimed.errors import InputError, quote_cell
 from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row, looks_absent, parse_list_cell
-from minimed.files.templates import find_slots
 from minimed.formatting import join_truncated, join_words, pluralize
 from minimed.scenarios.field_schema import FIELDS_SLOT
 from minimed.scenarios.rows import ConvertedRows, RowScenario
@@ -65,16 +64,11 @@ class FieldRowScenario(RowScenario):
         return str(self.parsed[row.number])
 
     def describe(self, about: About) -> About:
-        warnings = list(about.warnings)
-        unnamed = [field.name for field in self.rules.fields if field.name.lower() not in self.template.lower()]
-        if unnamed and FIELDS_SLOT not in find_slots(self.template):
-            warnings.append(f"The prompt does not ask for {join_truncated(unnamed)}. Add {{fields}} to it.")
         return replace(
             super().describe(about),
             extraction=self.rules,
             prompt_hash=digest([self.template, self.instructions]),
             estimated_tokens=estimate_max_tokens(self.rules.fields, ()),
-            warnings=tuple(warnings),
         )
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:

@@ -15,9 +15,8 @@ from typing import Any
 
 from minimed.errors import InputError, MinimedError, describe_unknown_name
 from minimed.files.plugins import describe_exception, is_plugin, load_plugin
-from minimed.files.templates import find_slots
 from minimed.files.text import MB, is_yaml, read_text
-from minimed.formatting import join_truncated, join_words
+from minimed.formatting import join_truncated
 from minimed.scenarios import registry
 from minimed.scenarios.columns import apply_grouping, copy_columns, find_missing_columns
 from minimed.scenarios.provenance import add_checksum, forget_origin, has_valid_checksum, list_hashed_metadata
@@ -132,12 +131,6 @@ def _load_with_template(
     template = read_text(path, MB)[0].removesuffix("\n")
     benchmark = _load(scenario.with_template(template, str(path)), source, downloads)
     about = benchmark.about
-    # A row's running number tells the model nothing.
-    if lost := [
-        f"{{{slot}}}" for slot in scenario.list_other_slots() if slot not in ("counter", *find_slots(template))
-    ]:
-        warning = f"{path.name} has no {join_words(lost)}, so the model is not told that part of each question."
-        about = replace(about, warnings=(warning, *about.warnings))
     caveats = (*about.caveats, OWN_PROMPT) if MEDHELM_CREDIT in about.credit else about.caveats
     return replace(benchmark, about=replace(about, prompt_name=path.stem, caveats=caveats))
 

@@ -10,19 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from minimed.files.templates import describe_unfilled_slots
 from minimed.formatting import join_words, pluralize
-from minimed.judges.rubric import RUBRIC_SLOTS, Rubric
+from minimed.judges.rubric import Rubric
 from minimed.stats.agreement import compute_spearman
 from minimed.store.results import JuryStats, Record
 from minimed.types import CUSTOM, Notice
 from minimed.warnings import WARNING_RATE, make_warning, warn_if_any
-
-
-def check_rubric_slots(template: str) -> Iterator[Notice]:
-    """Warn if a custom rubric has slots that are not filled, such as those of another tool."""
-    if slots := describe_unfilled_slots(template, RUBRIC_SLOTS):
-        yield make_warning("unfilled_rubric_slots", slots)
 
 
 def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric) -> str:
