@@ -21,8 +21,11 @@ def make_tokenizer(tokens, special=()):
     return transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<eos>", chat_template=TEMPLATE)
 
 
-def reciting(folder, tokens, special=(), **config):
-    """A model that answers any prompt with these tokens. Only its chat template says that <|stop|> ends a turn."""
+def reciting(folder, tokens, special=(), then="<eos>", **config):
+    """A model that answers any prompt with these tokens, and goes on with `then`.
+
+    Only its chat template says that <|stop|> ends a turn.
+    """
     import torch
     import transformers
 
@@ -36,7 +39,7 @@ def reciting(folder, tokens, special=(), **config):
         for name, weight in model.named_parameters():
             weight.fill_("norm" in name)
         model.model.embed_tokens.weight.copy_(torch.eye(32))
-        for before, after in pairwise(["<|reply|>", *tokens, "<eos>"]):
+        for before, after in pairwise(["<|reply|>", *tokens, then]):
             model.lm_head.weight[vocabulary[after], vocabulary[before]] = 2
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)

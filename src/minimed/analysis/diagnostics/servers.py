@@ -42,4 +42,4 @@ def describe_changed_model(served: Sequence[str], is_judge: bool) -> str:
 
 
 def _advise_asking_again(is_judge: bool) -> str:
-    return "use `minimed score RUN` with --no-cache and a new --out" if is_judge else "run again with --fresh"
+    return "run again with " + ("--no-cache and a new --out" if is_judge else "--fresh")
