@@ -257,6 +257,8 @@ MESSAGES = {
     # Comparisons.
     "unshared_scenarios": Message(MODERATE, "Left out, as not in every run: {figure}."),
     "unshared_instances": Message(MODERATE, "Only the {figure} instances that every run has are compared."),
+    "left_out": Message(MODERATE, "Left out of the comparison: {figure}."),
+    "not_compared": Message(MODERATE, "Not compared, since {figure}."),
     "score_applies_unevenly": Message(
         SEVERE,
         "{metric} applies to different instances in each run. Only the {figure} that have it in every run are "
@@ -279,9 +281,6 @@ MESSAGES = {
     "positives_differ": Message(
         SEVERE, "The runs count different classes as positive. Every figure here uses the first run's class."
     ),
-    "direction_not_declared": Message(
-        SEVERE, "The metric {figure} does not declare whether higher is better. Wins and ranks assume that it is."
-    ),
     "interval_and_test_disagree": Message(
         MODERATE,
         "The interval of a difference between two runs leaves out 0, although p is not below {alpha}. "
@@ -292,13 +291,8 @@ MESSAGES = {
     "ungated_figure_worse": Message(
         SEVERE, "The new run is clearly worse in {figure}, which the gate does not check. --metric adds a figure to it."
     ),
-    "gate_on_stored_responses": Message(
-        SEVERE,
-        "The new run rests on stored responses ({figure}), so it may not show the model as it is now. "
-        "Run it with --fresh.",
-    ),
-    "rare_losses_not_ruled_out": Message(
-        SEVERE, "A few very bad values of {figure}, which a sample of this size can miss, would change that."
+    "scale_needed": Message(
+        SEVERE, "{figure} declares no scale, so few or equal values rule nothing out. Declare its scale."
     ),
     "gate_without_scale": Message(
         SEVERE, "{figure} declares no scale, so the gate assumes that no value can lie outside the observed range."

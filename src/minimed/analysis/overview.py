@@ -8,10 +8,11 @@ from minimed.metrics.metric import get_limits
 from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES, Skipped
 from minimed.scenarios.registry import get_task_type
 from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.store.results import CategoryScore, Overview, Result, get_estimate
+from minimed.store.results import CategoryScore, Overview, Result
 from minimed.types import JURY, About, Score
 
 NO_JURY_SCORE = "no jury (has other scores, but counts in no category)"
+NO_MAIN_SCORE = "no main score on these instances (has other scores, but counts in no category)"
 CATEGORY_METHOD = "A category's score is the mean of its benchmarks' main scores, each scaled from 0 to 1."
 WIN_RATE_METHOD = (
     "The mean win rate is the share of other models beaten, averaged over the benchmarks. It ignores how large and "
@@ -75,20 +76,18 @@ class ComparisonOverview:
     benchmarks: list[str]
 
 
-def get_main_scores(result: Result, run: str = "") -> BenchmarkScores:
-    """Return the main score of one run's complete result."""
-    return BenchmarkScores(
-        result.scenario, result.about, result.main, {run: get_estimate(result, result.main.name).mean}
-    )
-
-
 def make_overview(headlines: Sequence[Result], skipped: Skipped | None) -> Overview | None:
     """Return the overview of a complete run of several benchmarks. `skipped` is None unless it ran `medhelm`."""
     if skipped is None and len(headlines) < 2:
         return None
-    benchmarks = list(map(get_main_scores, headlines))
+    benchmarks = [
+        BenchmarkScores(result.scenario, result.about, result.main, {"": mean})
+        for result in headlines
+        if (mean := result.metrics[result.main.name].mean) is not None
+    ]
+    unscored = {one.scenario: NO_MAIN_SCORE for one in headlines if one.metrics[one.main.name].mean is None}
     unjudged = {one.name: NO_JURY_SCORE for one in benchmarks if one.is_medhelm and not one.counts_in_category}
-    return Overview(score_categories(benchmarks, ""), {**(skipped or {}), **unjudged})
+    return Overview(score_categories(benchmarks, ""), {**(skipped or {}), **unjudged, **unscored})
 
 
 def score_categories(benchmarks: Sequence[BenchmarkScores], run: str) -> list[CategoryScore]:
@@ -112,7 +111,11 @@ def compute_mean_win_rates(scores: Sequence[Mapping[str, float]]) -> dict[str, f
 
 
 def rank_over_benchmarks(benchmarks: Sequence[BenchmarkScores]) -> ComparisonOverview | None:
-    """Rank the runs by their mean win rate. Each benchmark must have them all. Return None without two of each."""
+    """Rank the runs by their mean win rate. Each benchmark must have them all. Return None without two of each.
+
+    A benchmark whose score declares no direction does not count.
+    """
+    benchmarks = [one for one in benchmarks if one.score.higher_is_better is not None]
     if len(benchmarks) < 2 or len(benchmarks[0].means) < 2:
         return None
     higher_is_better = [

@@ -6,7 +6,7 @@ from dataclasses import replace
 from minimed.errors import InputError, describe_unknown_name
 from minimed.metrics.metric import get_limits
 from minimed.scenarios.registry import get_task_type
-from minimed.stats.bounds import BoundedSample
+from minimed.stats.bounds import MIN_CLUSTERS_WITHOUT_SCALE, BoundedSample, Interval
 from minimed.stats.estimator import (
     Estimator,
     assume_observed_range,
@@ -16,7 +16,16 @@ from minimed.stats.estimator import (
 )
 from minimed.stats.inference import is_proportion
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import ModelSummary, Record, Requirement, Result, get_screening
+from minimed.store.results import (
+    ModelSummary,
+    Record,
+    Requirement,
+    Result,
+    get_score,
+    get_screening,
+    repeats_first_trial,
+)
+from minimed.types import Score
 from minimed.warnings import make_warning
 
 
@@ -37,10 +46,12 @@ def check_requirements(
     required: Mapping[str, float], result: Result, records: Sequence[Record], model: ModelSummary
 ) -> Iterator[Requirement]:
     """Yield the outcome of each threshold whose metric this result has."""
+    if repeats_first_trial(records):
+        records = [record for record in records if not record.trial]
     estimators = get_task_type(result.about).list_estimators(result)
     for name, value in required.items():
         if estimator := find_estimator(estimators, name):
-            requirement = _check_requirement(result.scenario, estimator, value, records, model)
+            requirement = _check_requirement(result.scenario, estimator, value, records)
             yield _move_to_prevalence(requirement, result) if estimator.score.name in ("ppv", "npv") else requirement
 
 
@@ -55,9 +66,7 @@ def _move_to_prevalence(requirement: Requirement, result: Result) -> Requirement
     return replace(requirement, metric=f"{requirement.metric}_at_prevalence", mean=mean, ci=ci, passed=passed)
 
 
-def _check_requirement(
-    scenario: str, estimator: Estimator, value: float, records: Sequence[Record], model: ModelSummary
-) -> Requirement:
+def _check_requirement(scenario: str, estimator: Estimator, value: float, records: Sequence[Record]) -> Requirement:
     """Return the outcome of one threshold. A figure that is undefined, or has no interval, fails."""
     score, higher_is_better = estimator.score, bool(estimator.score.higher_is_better)
     bounded = assume_observed_range(estimator, records).score
@@ -65,25 +74,25 @@ def _check_requirement(
     all_right = [replace(record, answer=record.truth, flagged="") for record in records]
     estimate = None if loses_scenarios(estimator, all_right, records) else estimator.estimate_where_defined(records)
     mean, ci = (estimate.mean, estimate.ci) if estimate else (None, None)
+    scored = [record for record in records if record.scores.get(score.name) is not None]
+    warnings: tuple[str, ...] = ()
+    if scored and not is_proportion(score, [get_score(record, score.name) for record in scored]):
+        ci = _bound_mean(bounded, scored, has_limits=bool(get_limits(score)))
+        if not get_limits(score):
+            warnings = (make_warning("gate_without_scale" if ci else "scale_needed", score.name).text,)
     passed = bool(ci and _is_at_least_as_good(ci, value, higher_is_better))
-    warnings = tuple(_find_warnings(estimator, value, records, model)) if passed else ()
     return Requirement(scenario, score.name, value, higher_is_better, mean, ci, passed, warnings)
 
 
-def _find_warnings(estimator: Estimator, value: float, records: Sequence[Record], model: ModelSummary) -> Iterator[str]:
-    """Yield the reasons to doubt a threshold that was met."""
-    if stored := model.from_cache + model.from_folder:
-        yield make_warning("gate_on_stored_responses", f"{stored:,} of {stored + model.received:,}").text
-    score = estimator.score
-    values = [one for record in records if (one := record.scores.get(score.name)) is not None]
-    if not values or is_proportion(score, values):
-        return
-    # A t interval sees only the values in the sample. The gate's bound also allows for those that the sample lacks.
-    design = SampleDesign.from_records([record for record in records if record.scores[score.name] is not None])
-    limits = get_limits(score)
-    bounds = BoundedSample.from_design(values, design, limits).bound_mean() if limits else None
-    if not bounds or not _is_at_least_as_good(bounds, value, bool(score.higher_is_better)):
-        yield make_warning("rare_losses_not_ruled_out", score.name).text
+def _bound_mean(score: Score, records: Sequence[Record], has_limits: bool) -> Interval | None:
+    """Return bounds that allow for rare bad values that the sample lacks, as a t interval does not.
+
+    Unless `has_limits`, the score's limits are only the observed range, which takes many values that are not all equal.
+    """
+    design, limits = SampleDesign.from_records(records), get_limits(score)
+    if not limits or not (has_limits or (design.n_clusters >= MIN_CLUSTERS_WITHOUT_SCALE and limits[0] < limits[1])):
+        return None
+    return BoundedSample.from_design([get_score(record, score.name) for record in records], design, limits).bound_mean()
 
 
 def _is_at_least_as_good(ci: Iterable[float], value: float, higher_is_better: bool) -> bool:

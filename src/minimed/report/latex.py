@@ -33,7 +33,8 @@ def format_latex(table: RankingTable) -> Iterator[str]:
     """Yield the LaTeX source in pieces. A long table becomes several `table` floats, each with the notes under it."""
     yield "% Written by minimed. \\input this file: it needs no package.\n"
     for number, sections in enumerate(_split_into_floats(table.sections)):
-        caption = f"Models ranked by their mean score{' (continued)' if number else ''}."
+        subject = "ranked by" if all(one.leaderboard.is_ranked for one in sections) else "with"
+        caption = f"Models {subject} their mean score{' (continued)' if number else ''}."
         notes = [*(f"{term}: {meaning}" for term, meaning in table.terms.items()), *table.notes]
         notes += [text for one in sections if not one.breakdown.is_informative for text in one.breakdown.omissions]
         yield from _format_float(caption, _format_tabular(sections, table.columns), " ".join(notes))

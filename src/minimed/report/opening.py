@@ -6,6 +6,7 @@ It says what the ranking table says, without the names of metrics or tests. temp
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from minimed.analysis.compare.conclusions import write_verdict
 from minimed.analysis.compare.leaderboards import Leaderboard
 from minimed.formatting import format_dollars, join_words, pluralize
 from minimed.report.plain_words import (
@@ -26,10 +27,13 @@ GAP, IS_REAL, COST = "Gap to the first", "Is the gap real?", "Cost of 1,000"
 TERMS = {
     "Likely range": "Where the score would probably lie over many more such cases (a 95% confidence interval).",
     GAP: "This model's score minus the first's on the same cases, with its likely range.",
-    IS_REAL: "Yes, if chance alone would give such a gap less than one time in 20, allowing for the number of models.",
+    IS_REAL: (
+        "Yes, if chance alone would give such a gap less than one time in 20, allowing for the number of models and "
+        "benchmarks."
+    ),
     COST: "US dollars for the responses to 1,000 such cases, without the judges.",
 }
-IS_REAL_BY_VERDICT = {"better": "Yes", "worse": "Yes", "too_close": "Too close to call", "no_difference": "No gap"}
+IS_REAL_BY_VERDICT = {"too_close": "Too close to call", "no_difference": "The same on these cases"}
 MAX_EXPLAINED = 3  # with more sections than this, the figures are left to the table
 FAIRER = " The benchmark's detail has a fairer score."
 # The plain sentence for a warning, by its code. {} stands for the warning's figure.
@@ -71,7 +75,7 @@ class CardSection:
         """A sentence that says which run is better, or gives the score if there is only one."""
         leaderboard, first = self.leaderboard, self.leaderboard.ranking.rows[0]
         if leaderboard.pairs:
-            return f"On {self.title}, {leaderboard.verdict}"
+            return f"On {self.title}, {leaderboard.verdict.replace(' instance', ' case')}"
         return f"On {self.title}, {first.run} {self.wording.describe_score(first.mean)}."
 
     @property
@@ -113,11 +117,8 @@ class CardSection:
 
     @property
     def remarks(self) -> str:
-        """Sentences that qualify the conclusion, as when another measure disagrees with it."""
-        text = self.leaderboard.remarks.replace("by answer_match", "if the answers are read for meaning,")
-        if method := self.leaderboard.score.method:
-            text = text.replace(f", as {method}", ".")
-        return replace_metric_names(self.wording.convert_figures(text))
+        """Sentences on the fields in which an extraction's runs differ."""
+        return replace_metric_names(self.leaderboard.remarks)
 
     def format_cells(self, row: TableRow) -> dict[str, str]:
         """Return the text of a row's cells, by their columns' titles."""
@@ -127,7 +128,7 @@ class CardSection:
             "Score": wording.format_score(ranked.mean),
             "Likely range": self._format_range(ranked.ci) if ranked.ci else "",
             GAP: wording.describe_gap(gap.difference) + (f" ({ends})" if ends else "") if gap else "",
-            IS_REAL: IS_REAL_BY_VERDICT[gap.verdict] if gap else "",
+            IS_REAL: IS_REAL_BY_VERDICT.get(gap.verdict, "Yes") if gap else "",
             COST: format_dollars(ranked.cost_per_1000),
         }
 
@@ -154,7 +155,7 @@ class OpeningCard:
 
     @property
     def heading(self) -> str:
-        if GAP in self.columns:
+        if any(one.leaderboard.pairs and one.leaderboard.is_ranked for one in self.sections):
             return "Which is better?"
         labels = {entry.label for section in self.sections for entry in section.leaderboard.entries}
         return "How good is it?" if len(labels) == 1 else "The scores"
@@ -173,8 +174,9 @@ class OpeningCard:
             ]
         alike: dict[str, list[CardSection]] = {}
         for section in self.sections:
-            if section.leaderboard.pairs:
-                alike.setdefault(section.leaderboard.verdict, []).append(section)
+            if (board := section.leaderboard).pairs:
+                verdict = write_verdict(board.score, board.ranking.rows, board.pairs, "the cases tested")
+                alike.setdefault(verdict, []).append(section)
         return [
             _merge_verdicts(verdict, sections)
             for verdict, sections in sorted(alike.items(), key=lambda pair: len(pair[1]))

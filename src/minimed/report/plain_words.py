@@ -49,9 +49,9 @@ BENCHMARK_TITLES = {
 }
 # For each score that is shown as a percentage: what it is called, and what a model does to get it.
 SHARES = {
-    "exact_match": ("the share of right answers", "gets {} right"),
+    "exact_match": ("the share of exactly right answers", "gets {} exactly right"),
     "accuracy": ("the share of right answers", "gets {} right"),
-    "answer_match": ("the share right in any wording", "gets {} right in any wording"),
+    "answer_match": ("the share of right answers", "gets {} right"),
     "likeliest_match": ("the share right by the likeliest option", "gets {} right by its likeliest option"),
     "error_flag": (
         "the share of notes rightly called correct or faulty",

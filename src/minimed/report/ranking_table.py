@@ -22,7 +22,7 @@ TERMS = {
     "95% interval": "How far the figure could move with another sample of such notes.",
     "Gap to the first": "This model's score minus the first's, on the same instances.",
     "p (Holm)": (
-        "How often two equal models would show such a gap, corrected for the number of pairs. "
+        "How often two equal models would show such a gap, corrected for the number of pairs and benchmarks. "
         "Below 0.05 it counts as real."
     ),
     "Cost of 1,000": "US dollars for the replies to 1,000 such notes, without the judges.",
@@ -43,7 +43,7 @@ FIELD_TERMS = {
 class TableRow:
     """One run's row in the table."""
 
-    rank: int  # runs with equal scores share a rank
+    rank: int | str  # runs with equal scores share a rank; "" if the score declares no direction
     leaderboard_row: LeaderboardRow  # the run's label, score, interval and cost
     gap: Difference | None  # this run minus the best one; None for the best one itself
 
@@ -178,7 +178,7 @@ def _make_rows(leaderboard: Leaderboard) -> Iterator[TableRow]:
     means = [round(row.mean, 12) for row in ranking]
     for row, mean in zip(ranking, means, strict=True):
         gap = None if row is ranking[0] else find_pair(leaderboard.pairs, ranking[0].run, row.run)
-        yield TableRow(means.index(mean) + 1, row, gap)
+        yield TableRow(means.index(mean) + 1 if leaderboard.is_ranked else "", row, gap)
 
 
 def _explain_separate_rankings(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from minimed.stats.inference import ALPHA
 from minimed.stats.sampling import SampleDesign
 
 BETS = 16  # the number of betting fractions whose wealth is averaged
+MIN_CLUSTERS_WITHOUT_SCALE = 30  # in a smaller sample, the observed range says too little about the possible one
 LARGEST_BET = 0.99  # a bet of 1 would lose everything on a single cluster
 
 Interval = tuple[float, float]

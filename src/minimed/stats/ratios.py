@@ -52,6 +52,10 @@ class RatioEstimator(Estimator):
         clusters = self.make_sample_design(a).members[""].values()
         cluster_changes = np.array([(counts_b[positions] - counts_a[positions]).sum(0) for positions in clusters])
         cluster_changes = cluster_changes[cluster_changes.any(axis=(1, 2))]
+        # Sorted, so that the draws depend on the order of neither the rows nor the runs.
+        keys = cluster_changes.reshape(len(cluster_changes), counts_a[0].size)
+        sign = next((np.sign(total) for total in keys.sum(0) if total), 1)
+        cluster_changes = cluster_changes[np.lexsort(sign * keys.T)]
 
         def compute_difference(swapped: Any) -> Any:
             moved = np.tensordot(swapped, cluster_changes, 1)

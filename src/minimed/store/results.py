@@ -7,7 +7,7 @@ jury is all the judges together.
 """
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
@@ -318,6 +318,7 @@ class ModelSummary:
         undated: How many responses have no date, because they were imported or come from an early version.
         is_trivial: Whether it is a trivial baseline, such as baseline/majority, rather than a real model.
         label: The name that the user gave it for tables and figures, or "".
+        is_fresh: Whether every response was asked for by this run, or by starts of it that were interrupted.
     """
 
     name: str
@@ -338,6 +339,7 @@ class ModelSummary:
     undated: int = 0
     is_trivial: bool = False
     label: str = ""
+    is_fresh: bool = False
 
     @property
     def title(self) -> str:
@@ -588,9 +590,10 @@ class Requirement:
         value: The threshold.
         higher_is_better: Whether the threshold is a minimum. Otherwise it is a maximum.
         mean: The result's figure, or None if it is undefined, as PPV is for a model that never answers yes.
-        ci: Its 95% interval, or None if it has none.
+        ci: Its 95% interval, or None if it has none. For a mean that is no proportion, it also allows for rare bad
+            values that the sample lacks, so it is wider than the result's.
         passed: Whether the whole interval, rounded to three decimals, is at least as good as the threshold.
-        warnings: Sentences on why a threshold that was met may still be in doubt.
+        warnings: Sentences on what the outcome assumes or lacks.
     """
 
     scenario: str
@@ -607,10 +610,10 @@ class Requirement:
         """A sentence that says whether the threshold was met, and why."""
         figure = "undefined" if self.mean is None else format_estimate(self.mean, self.ci)
         target = f"{'at least' if self.higher_is_better else 'at most'} {self.value:g}"
+        outcome = f"Failed on {self.scenario}: {self.metric} is {figure}, and its whole interval must be {target}."
         if self.passed:
-            passed = f"Passed on {self.scenario}: {self.metric} is {figure}, so it is {target}."
-            return " ".join([passed, *self.warnings])
-        return f"Failed on {self.scenario}: {self.metric} is {figure}, and its whole interval must be {target}."
+            outcome = f"Passed on {self.scenario}: {self.metric} is {figure}, so it is {target}."
+        return " ".join([outcome, *self.warnings])
 
 
 @dataclass(frozen=True)
@@ -716,6 +719,18 @@ def add_trial(id: str, trial: int) -> str:
 def count_instances(records: Iterable[Record]) -> int:
     """Return the number of instances behind these records. An instance has a record for each trial."""
     return len({(record.scenario, record.id) for record in records})
+
+
+def repeats_first_trial(records: Sequence[Record]) -> bool:
+    """Return whether there are later trials, and each has its first one's outcome, as from a deterministic model."""
+    if not any(record.trial for record in records):
+        return False
+    outcomes: dict[tuple[str, str], object] = {}
+    for r in records:
+        outcome = r.status, r.scores, r.answer, r.probabilities, r.counts, r.grades
+        if outcomes.setdefault((r.scenario, r.id), outcome) != outcome:
+            return False
+    return True
 
 
 def get_score(record: Record, name: str) -> float:

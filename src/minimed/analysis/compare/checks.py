@@ -1,38 +1,50 @@
 """Check that runs measured the same thing, and find the warnings that a comparison of them needs.
 
-Different data, juries, rubrics or metric code are errors. Smaller differences, such as in the prompt, are warnings.
+Different data, juries, rubrics, metric code or room to answer are errors. Smaller differences, such as in the prompt,
+are warnings.
 """
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 from minimed.analysis.compare.inputs import ComparedRun
 from minimed.errors import InputError, describe_unknown_name
-from minimed.formatting import strip_folders
+from minimed.formatting import pluralize, strip_folders
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator, find_estimator
 from minimed.store.results import Record, Result
-from minimed.types import CUSTOM, Notice, Score
+from minimed.types import CUSTOM, SMALLEST_MAX_TOKENS, Notice, Score
 from minimed.warnings import make_warning
 
 PairedRecords = Sequence[Record]  # one instance's record in each run
 
 
+def name_deciding_score(members: Sequence[Sequence[Result]]) -> str:
+    """Return the score that decides by default, or "" if the task leaves that to the runs' metrics.
+
+    `members` has the result in each run of one scenario, or of each condition of a group. HELM's main score decides
+    only if every run used its subset, whichever release stored them.
+    """
+    about = members[0][0].about
+    is_helm = all(result.about.is_helm_subset for results in members for result in results)
+    n_rare = sum(any(result.about.has_rare_label for result in results) for results in members)
+    about = replace(about, protocol="helm" if is_helm else "default", has_rare_label=2 * n_rare >= len(members))
+    return get_task_type(about).name_main_score(about)
+
+
 def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], requested: str | None) -> Estimator:
-    """Return the estimator of the `requested` metric, or else of the first metric that all the runs have.
+    """Return the estimator of the `requested` metric, or else of the main score, which must be the same in every run.
 
     `results` has one scenario's result in each run. Raise InputError unless the metric means the same in every run.
     """
     first, scenario = results[0], results[0].scenario
     estimators, *others = map(_index_estimators, results)
-    if requested and (named := find_estimator(list(estimators.values()), requested)):
-        requested = named.score.name
+    named = find_estimator(list(estimators.values()), requested) if requested else None
+    name = named.score.name if named else requested or first.main.name
     common = [name for name in estimators if all(name in other for other in others)]
-    chosen = estimators.get(requested or next(iter(common), ""))
-    must_share_jury = not requested or any(
-        requested in r.declared and r.declared[requested].kind == "jury" for r in results
-    )
+    must_share_jury = not requested or any(name in r.declared and r.declared[name].kind == "jury" for r in results)
     for run, result in zip(runs[1:], results[1:], strict=True):
         folders = f"{runs[0].folder} and {run.folder}"
         if scenario not in run.reworded:  # the same questions in other words have another data hash
@@ -41,13 +53,38 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
         if must_share_jury:
             _check_jury((runs[0], run), (first, result), folders)
         # `own_metrics` names each custom metric with a hash of its code.
-        if chosen and chosen.score.kind == CUSTOM and result.own_metrics != first.own_metrics:
+        if name in estimators and estimators[name].score.kind == CUSTOM and result.own_metrics != first.own_metrics:
             raise InputError(f"The metric's code differs between {folders}. Use: minimed score RUN --metrics FILE.py")
-    if not common:
-        raise InputError(f"These runs share no metric on {scenario}. Use: minimed score RUN --metrics LIST")
-    if requested and requested not in common:
-        raise InputError(f"{scenario}: {describe_unknown_name('shared metric', requested, common)}")
-    return estimators[requested or common[0]]
+        if not requested and result.main.name != name:
+            choice = f"Choose a --metric that all have ({', '.join(common)}), or use" if common else "Use"
+            raise InputError(
+                f"The main score of {scenario} differs between {folders}: {name} against {result.main.name}. "
+                f"{choice}: minimed score RUN --metrics LIST"
+            )
+    _check_room_to_answer(runs, results)
+    if name not in common:
+        raise InputError(f"{scenario}: {describe_unknown_name('shared metric', name, common)}")
+    return estimators[name]
+
+
+def _check_room_to_answer(runs: Sequence[ComparedRun], results: Sequence[Result]) -> None:
+    """Raise InputError if one run's short answers were held to HELM's token limit, while another had more room.
+
+    A run with no limit, such as a function's or an import, can be compared with either.
+    """
+    if get_task_type(results[0].about).is_free_text:
+        return
+    limited = [(n, run, result) for run, result in zip(runs, results, strict=True) if (n := result.about.max_tokens)]
+    most, roomy, _ = max(limited, key=lambda one: one[0], default=(0, runs[0], results[0]))
+    for limit, run, result in limited:
+        was_cut = result.about.protocol == "helm" and any(r.cut for r in run.instances if r.scenario == result.scenario)
+        if limit < most and (limit <= SMALLEST_MAX_TOKENS or was_cut):
+            raise InputError(
+                f"{result.scenario}: {run.folder} had {pluralize(limit, 'token')} for each response and {roomy.folder} "
+                f"had {most:,}, so a model that explains its answer would lose for that alone. Run the model of "
+                f"{run.folder} again into a new --out, without --subset helm or --max-tokens. Or run the other into "
+                f"a new --out with --max-tokens {limit}."
+            )
 
 
 def _index_estimators(result: Result) -> dict[str, Estimator]:
@@ -140,7 +177,17 @@ def find_uneven_scores(score: Score, rows: Sequence[PairedRecords]) -> Iterator[
         yield make_warning("score_applies_unevenly", f"{sum(map(all, applies)):,}", metric=score.name)
 
 
-def find_repeated_models(runs: Sequence[ComparedRun], labels: Sequence[str]) -> Iterator[Notice]:
+def find_run_differences(
+    runs: Sequence[ComparedRun], labels: Sequence[str], rows: Sequence[PairedRecords], results: Sequence[Result]
+) -> Iterator[Notice]:
+    """Yield the warnings on how the runs stand to each other. `results` has one scenario's result in each."""
+    if any(run.with_other_positive for run in runs):
+        yield make_warning("positives_differ")
+    yield from _find_shared_responses(runs, labels, rows, results[0].about.private)
+    yield from _find_repeated_models(runs, labels)
+
+
+def _find_repeated_models(runs: Sequence[ComparedRun], labels: Sequence[str]) -> Iterator[Notice]:
     """Warn if one run was given twice, or if a server answered for two models of different names with one model."""
     for (first, first_label), (second, second_label) in combinations(zip(runs, labels, strict=True), 2):
         a, b, both = first.summary.model, second.summary.model, f"{first_label} and {second_label}"
@@ -150,7 +197,7 @@ def find_repeated_models(runs: Sequence[ComparedRun], labels: Sequence[str]) -> 
             yield make_warning("same_served_model", both, served=strip_folders(min(served)))
 
 
-def find_shared_responses(
+def _find_shared_responses(
     runs: Sequence[ComparedRun], labels: Sequence[str], rows: Sequence[PairedRecords], private: bool
 ) -> Iterator[Notice]:
     """Warn about each two runs of one model and server that seem to have used the same stored responses.
@@ -163,7 +210,7 @@ def find_shared_responses(
         if private or (first.name, first.endpoint) != (second.name, second.endpoint):
             continue
         # Whether any response was reused from the cache, or from an earlier run in the same folder.
-        were_stored = any(model.from_cache or model.from_folder for model in (first, second))
+        were_stored = any((one.from_cache or one.from_folder) and not one.is_fresh for one in (first, second))
         if (
             were_stored
             and _list_request_settings(runs[a]) == _list_request_settings(runs[b])

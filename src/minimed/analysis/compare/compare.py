@@ -5,33 +5,23 @@ CLEAR's medical conditions. Runs are compared on each condition, and on the unwe
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from minimed.analysis.compare.checks import (
-    find_repeated_models,
-    find_setup_differences,
-    find_shared_responses,
-    find_uneven_scores,
-)
-from minimed.analysis.compare.conclusions import (
-    describe_effect_of_fallbacks,
-    describe_other_rankings,
-    write_conclusion,
-)
-from minimed.analysis.compare.fields import compare_fields, describe_field_differences
-from minimed.analysis.compare.gate import GateResult, check_gate, find_gate_warnings, find_stored_responses
+from minimed.analysis.compare.by_scenario import ScenarioComparison, compare_scenarios
+from minimed.analysis.compare.checks import find_run_differences
+from minimed.analysis.compare.gate import GateResult, check_direction_and_margin, check_gate, check_other_figures
+from minimed.analysis.compare.gate_inputs import cover_old_scores, require_coverage, require_new_responses
 from minimed.analysis.compare.inputs import ComparedRun, label_runs
-from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, add_verdicts, compare_pairs, rank_runs
+from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow
 from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
 from minimed.analysis.overview import BenchmarkScores, ComparisonOverview, rank_over_benchmarks
 from minimed.errors import InputError
 from minimed.formatting import format_dollars, format_html_table, format_interval, join_words
+from minimed.metrics.metric import get_limits
 from minimed.sources.datasets import to_dataframe
-from minimed.stats.inference import ALPHA
-from minimed.store.results import count_instances
-from minimed.types import CUSTOM, Notice, Score
+from minimed.types import Notice
 from minimed.warnings import make_warning, merge_warnings
 
 SubjectWarning = tuple[str, Notice]  # the scenario or run that a warning is about, or "", and the warning
@@ -48,12 +38,14 @@ class Comparison:
     Attributes:
         comparisons: The difference between each pair of runs on each scenario, including each condition of a group.
         means: The difference between each pair of runs on the unweighted mean of a group's conditions.
-        leaderboard: Each run's score on each scenario. Within a scenario, the best run comes first.
+        leaderboard: Each run's score on each scenario. Within a scenario, the best run comes first, unless the metric
+            declares no direction.
         warnings: Sentences on what may make the comparison misleading, including the runs' own warnings.
         conclusions: A short paragraph for each scenario that says which run is better, if any is.
         gate: For each scenario, whether the new run may replace the old. It is empty unless a gate was asked for.
+            If no metric was named, it also has any sensitivity, specificity or field that fell.
         fields: For extraction, the difference between each pair of runs on each field. Their `p_holm` is corrected for
-            all the fields and pairs of a scenario.
+            all the fields and pairs.
         overview: Each run's mean win rate, if the runs share several benchmarks and no metric was named.
     """
 
@@ -105,7 +97,7 @@ class Comparison:
 def compare_runs(
     runs: Sequence[ComparedRun], metrics: Sequence[str] = (), margin: float | None = None, fail_if_worse: bool = False
 ) -> Comparison:
-    """Compare the runs on every scenario that they share, by each of `metrics` or else by the first that all have.
+    """Compare the runs on every scenario that they share, by each of `metrics` or else by the main score.
 
     With a `margin` or `fail_if_worse`, there must be two runs, the old and then the new, and the result has a `gate`.
     """
@@ -114,32 +106,81 @@ def compare_runs(
         raise InputError(f"{gate_flag} takes two runs: the old one, then the new.")
     if len(runs) < 2:
         raise InputError("compare needs two runs or more.")
-    runs, labels = align_runs(runs), label_runs(runs)
-    comparison = Comparison([], [], [], [], [])
-    main_scores = []
-    warnings = list(find_unshared_scenarios(runs))
-    if warnings and gate_flag:
-        raise InputError(f"{gate_flag} needs every result in both runs. Only one has {warnings[0][1].figure}.")
-    for by_metric in zip(*(find_shared_scenarios(runs, metric) for metric in metrics or [""]), strict=True):
-        distinct = {shared.estimator.score.name: shared for shared in by_metric}  # a metric has several spellings
-        for shared in distinct.values():
-            warnings += add_shared_scenario(comparison, shared, runs, labels, names_metric=len(distinct) > 1)
-            if not metrics:
-                means = {row.run: row.mean for row in comparison.leaderboard if row.scenario == shared.name}
-                main_scores.append(
-                    BenchmarkScores(shared.name, shared.results[0][0].about, shared.estimator.score, means)
-                )
-            if gate_flag:
-                pairs = comparison.means if shared.is_group else comparison.comparisons
-                comparison.gate.append(check_gate(shared, pairs[-1], margin))
-                warnings += [
-                    (shared.name, warning) for warning in find_gate_warnings(shared, distinct, comparison.fields)
-                ]
+    given, runs, labels = runs, align_runs(runs), label_runs(runs)
+    found = (list(find_shared_scenarios(runs, metric)) for metric in metrics or [""])
+    by_metric = list({one[0].estimator.score.name: one for one in found}.values())  # a metric has several spellings
     if gate_flag:
-        warnings += [("", warning) for warning in find_stored_responses(runs[1])]
-    compared = {pair.scenario for pair in (*comparison.comparisons, *comparison.means)}
-    warnings += _collect_run_warnings(runs, labels, compared)
-    return replace(comparison, warnings=merge_warnings(warnings), overview=rank_over_benchmarks(main_scores))
+        for shared in (shared for scenarios in by_metric for shared in scenarios):
+            check_direction_and_margin(shared.estimator.score, margin)
+        require_coverage(*runs)
+        require_new_responses(*given)
+        by_metric = [list(map(cover_old_scores, scenarios)) for scenarios in by_metric]
+    warnings = list(find_unshared_scenarios(runs))
+    compared: list[ScenarioComparison] = []
+    for scenarios in by_metric:
+        usable = _drop_unusable(scenarios, warnings, may_drop=not (gate_flag or metrics))
+        compared += compare_scenarios([(shared, labels) for shared in usable], with_fields=not compared)
+    names = [one.shared.name for one in compared]
+    compared.sort(key=lambda one: names.index(one.shared.name))
+    for one in compared:
+        shared = one.shared
+        warnings += [(shared.name, warning) for warning in one.find_warnings()]
+        warnings += [
+            ("", warning) for warning in find_run_differences(runs, labels, shared.all_rows, shared.results[0])
+        ]
+    gate = _check_gates(compared, margin, bool(metrics), warnings) if gate_flag else []
+    warnings += _collect_run_warnings(runs, labels, [one.shared for one in compared])
+    seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
+    return Comparison(
+        comparisons=[pair for one in compared for pair in one.pairs_by_condition or one.pairs],
+        means=[pair for one in compared if one.shared.is_group for pair in one.pairs],
+        leaderboard=[replace(row, median_seconds=seconds[row.run]) for one in compared for row in one.ranking],
+        warnings=merge_warnings(warnings),
+        conclusions=[one.write_conclusion(names_metric=len(by_metric) > 1) for one in compared],
+        gate=gate,
+        fields=[pair for one in compared for pair in one.field_pairs],
+        overview=None if metrics else rank_over_benchmarks(list(map(_get_scores, compared))),
+    )
+
+
+def _drop_unusable(
+    scenarios: Sequence[SharedScenario], warnings: list[SubjectWarning], may_drop: bool
+) -> list[SharedScenario]:
+    """Return the scenarios on which the metric compares the runs, and append a warning for each of the others.
+
+    Raise InputError instead if none may be dropped, or none would be left.
+    """
+    obstacles = {shared.name: obstacle for shared in scenarios if (obstacle := shared.obstacle)}
+    for name, obstacle in obstacles.items():
+        if not may_drop or len(obstacles) == len(scenarios):
+            raise InputError(f"{name}: {obstacle}.")
+        warnings.append((name, make_warning("not_compared", obstacle)))
+    return [shared for shared in scenarios if shared.name not in obstacles]
+
+
+def _check_gates(
+    compared: Sequence[ScenarioComparison], margin: float | None, names_metrics: bool, warnings: list[SubjectWarning]
+) -> list[GateResult]:
+    """Return the gate's verdicts, and append its warnings. If metrics were named, only they can fail it."""
+    gate = [check_gate(one, margin) for one in compared]
+    for one in compared:
+        if margin is not None and not get_limits(score := one.shared.estimator.score):
+            warnings.append((one.shared.name, make_warning("gate_without_scale", score.name)))
+    gated = {check.metric for check in gate}
+    first_metric = list({one.shared.name: one for one in reversed(compared)}.values())[::-1]
+    for check in check_other_figures(first_metric):
+        if names_metrics and check.verdict == "worse" and check.metric not in gated:
+            figure = f"{check.metric} ({check.difference:+.3f})"
+            warnings.append((check.scenario, make_warning("ungated_figure_worse", figure)))
+        elif not names_metrics and (check.verdict == "worse" or margin is None):
+            gate.append(check)
+    return gate
+
+
+def _get_scores(compared: ScenarioComparison) -> BenchmarkScores:
+    shared, means = compared.shared, {row.run: row.mean for row in compared.ranking}
+    about = max((result.about for result in shared.results[0]), key=lambda one: len(one.credit))  # a baseline has none
+    return BenchmarkScores(shared.name, about, shared.estimator.score, means)
 
 
 def _name_gate_flag(margin: float | None, fail_if_worse: bool) -> str:
@@ -151,68 +192,6 @@ def _name_gate_flag(margin: float | None, fail_if_worse: bool) -> str:
     return "--require-no-worse"
 
 
-def add_shared_scenario(
-    comparison: Comparison,
-    shared: SharedScenario,
-    runs: Sequence[ComparedRun],
-    labels: Sequence[str],
-    names_metric: bool = False,
-) -> list[SubjectWarning]:
-    """Compare the runs on one scenario or group of benchmarks, and return the warnings about that comparison.
-
-    The differences, leaderboard rows and conclusion are appended to the lists in `comparison`. The conclusion names its
-    metric if `names_metric` is set, or if a verdict on each field follows.
-    """
-    estimator, score, pooled = shared.estimator, shared.estimator.score, shared.all_rows
-    pairs: list[Difference] = []
-    warnings: list[Notice] = []
-    for run_results, rows in zip(shared.results, shared.rows_by_scenario, strict=True):
-        about, differences = run_results[0].about, compare_pairs(run_results[0].scenario, estimator, rows, labels)
-        pairs += [replace(pair, group=about.group, part=about.part) for pair in differences]
-        warnings += find_setup_differences(run_results, count_instances(row[0] for row in rows))
-        if any(run_results[0].scenario in run.with_other_positive for run in runs):
-            warnings.append(make_warning("positives_differ"))
-    if not pairs:
-        cause = "no instance has it in all of them" if score.kind == CUSTOM else "a label or an answer never occurs"
-        raise InputError(
-            f"{shared.name}: {score.name} is not defined for every run, as {cause}. Choose another --metric."
-        )
-    warnings += find_uneven_scores(score, pooled)
-    pairs = add_verdicts(score, pairs)
-    comparison.comparisons.extend(pairs)
-    if shared.is_group:  # all that follows uses the mean of its conditions
-        pairs = add_verdicts(score, compare_pairs(shared.name, estimator, pooled, labels))
-        comparison.means.extend(pairs)
-    ranking = rank_runs(shared.name, shared.task, estimator, pooled, labels)
-    seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
-    comparison.leaderboard.extend(replace(row, median_seconds=seconds[row.run]) for row in ranking)
-    title = f"{shared.title}, by {score.name}" if names_metric or shared.task.has_fields else shared.title
-    sentences = [write_conclusion(title, score, ranking, pairs)]
-    if shared.task.has_classes:
-        sentences += describe_other_rankings(score, pooled, labels)
-    if shared.task.has_fields and not any(pair.scenario == shared.name for pair in comparison.fields):
-        field_pairs = compare_fields(shared, labels)  # once for a scenario, however many metrics were named
-        comparison.fields.extend(field_pairs)
-        sentences += describe_field_differences(field_pairs, ranking)
-    sentences += describe_effect_of_fallbacks(score, pooled, runs, labels)
-    sharing_warnings = list(find_shared_responses(runs, labels, pooled, about.private))
-    if sharing_warnings and len(runs) == 2 and pairs[0].verdict == "no_difference":
-        # Shared responses explain the tie, so the warning becomes part of the conclusion.
-        sentences.append(sharing_warnings.pop().text)
-    comparison.conclusions.append(" ".join(sentences))
-    warnings += _find_method_warnings(score, pairs)
-    of_runs = [*sharing_warnings, *find_repeated_models(runs, labels)]
-    return [*((shared.name, warning) for warning in warnings), *(("", warning) for warning in of_runs)]
-
-
-def _find_method_warnings(score: Score, pairs: Sequence[Difference]) -> Iterator[Notice]:
-    """Warn if the score does not say which direction is better, or an interval excludes 0 but its test disagrees."""
-    if score.higher_is_better is None:
-        yield make_warning("direction_not_declared", score.name)
-    if any(pair.p >= ALPHA and pair.ci and pair.ci[0] * pair.ci[1] > 0 for pair in pairs):
-        yield make_warning("interval_and_test_disagree", alpha=ALPHA)
-
-
 def find_unshared_scenarios(runs: Sequence[ComparedRun]) -> Iterator[SubjectWarning]:
     """Yield one warning that names the scenarios that only some of the runs have, if there are any."""
     names = [{result.scenario for result in run.results} for run in runs]
@@ -221,23 +200,25 @@ def find_unshared_scenarios(runs: Sequence[ComparedRun]) -> Iterator[SubjectWarn
 
 
 def _collect_run_warnings(
-    runs: Sequence[ComparedRun], labels: Sequence[str], compared: Container[str]
+    runs: Sequence[ComparedRun], labels: Sequence[str], compared: Sequence[SharedScenario]
 ) -> Iterator[SubjectWarning]:
     """Yield the warnings that the runs themselves have, on their models and on the `compared` scenarios.
 
     A warning's subject names the runs that have it, unless all of them do.
     """
     labels_by_warning: defaultdict[tuple[str, Notice], list[str]] = defaultdict(list)
+    by_name = {results[0].scenario: shared for shared in compared for results in shared.results}
     for label, run in zip(labels, runs, strict=True):
         summary = run.summary
         for warning in summary.notices:
             labels_by_warning["", warning].append(label)
         for result in summary.headlines:  # a group of benchmarks comes once, as its mean
-            parts = [part for part in (result, *summary.conditions_of(result)) if part.scenario in compared]
+            parts = [part for part in (result, *summary.conditions_of(result)) if part.scenario in by_name]
             if not parts:
                 continue
             data_problems = dict.fromkeys(text for part in parts for text in part.about.warnings)
-            for warning in (*result.notices, *(make_warning("data_problem", text=text) for text in data_problems)):
+            notices = by_name[parts[0].scenario].list_open_warnings(result)
+            for warning in (*notices, *(make_warning("data_problem", text=text) for text in data_problems)):
                 labels_by_warning[result.scenario, warning].append(label)
     for (scenario, warning), warned_labels in labels_by_warning.items():
         if len(warned_labels) == len(runs):

@@ -6,7 +6,7 @@ A model can be clearly worse on one field while its overall score hardly moves, 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, add_verdicts, compare_pairs, find_pair
+from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, compare_pairs, find_pair
 from minimed.analysis.compare.pairing import SharedScenario
 from minimed.formatting import join_words, pluralize
 from minimed.stats.estimator import Estimator
@@ -14,7 +14,7 @@ from minimed.stats.extraction import list_field_estimators
 
 
 def compare_fields(shared: SharedScenario, labels: Sequence[str]) -> list[Difference]:
-    """Return each pair of runs' difference in each field's F1, with Holm's correction over all of them.
+    """Return each pair of runs' difference in each field's F1, without verdicts.
 
     If the table has no value for a field, F1 cannot tell the runs apart. The share of right answers is used instead.
     """
@@ -24,7 +24,7 @@ def compare_fields(shared: SharedScenario, labels: Sequence[str]) -> list[Differ
         has_values = any(row[0].counts[name].expected for row in rows if name in row[0].counts)
         estimator = list_field_estimators(name)[-1] if has_values else Estimator(result.declared[name])
         pairs += [replace(pair, field=name) for pair in compare_pairs(shared.name, estimator, rows, labels)]
-    return add_verdicts(result.main, pairs)
+    return pairs
 
 
 def find_field_gaps(pairs: Sequence[Difference], first: str, second: str) -> dict[str, Difference]:

@@ -2,37 +2,30 @@
 
 With a margin (`--require-no-worse`), it is a non-inferiority test: it passes only if a loss of that size is ruled out.
 Without one (`--fail-if-worse`), it passes unless the new run is significantly worse.
+If no metric is named, either kind also fails if sensitivity, specificity or a field is significantly worse.
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 
+from minimed.analysis.compare.by_scenario import ScenarioComparison
 from minimed.analysis.compare.checks import PairedRecords
-from minimed.analysis.compare.inputs import ComparedRun
-from minimed.analysis.compare.paired_tests import Difference, add_verdicts, compare_pairs, split_by_run
-from minimed.analysis.compare.pairing import SharedScenario
+from minimed.analysis.compare.paired_tests import Difference, add_verdicts_together, compare_pairs, split_by_run
 from minimed.errors import InputError
 from minimed.formatting import format_interval, format_p_clause, pluralize
 from minimed.metrics.metric import get_limits
-from minimed.stats.bounds import Interval
+from minimed.stats.bounds import MIN_CLUSTERS_WITHOUT_SCALE, Interval
 from minimed.stats.classification import SCREENING_ESTIMATORS
-from minimed.stats.estimator import (
-    Estimator,
-    Records,
-    assume_observed_range,
-    loses_scenarios,
-    penalize_missing_response,
-)
+from minimed.stats.estimator import Estimator, Records, assume_observed_range, loses_scenarios
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import count_instances
-from minimed.types import CUSTOM, Notice, Score
-from minimed.warnings import make_warning
+from minimed.types import Score
 
-MIN_CLUSTERS_WITHOUT_SCALE = 30  # in a smaller sample, the observed range says too little about the possible one
 MAX_COPIES = 1000  # no sample size is suggested if it is more than this many times the present one
 LABELS = ("old", "new")
+GUARDS = [one for one in SCREENING_ESTIMATORS if one.score.name in ("sensitivity", "specificity")]
 
 
 @dataclass(frozen=True)
@@ -42,7 +35,8 @@ class GateResult:
     Attributes:
         scenario: The name of the scenario, or of a group of benchmarks such as "clear".
         metric: The name of the score that was compared.
-        margin: The loss that must be ruled out, in the metric's units. It is None with `fail_if_worse`.
+        margin: The loss that must be ruled out, in the metric's units. It is None with `fail_if_worse`, and for
+            a figure that is checked beside the main score.
         difference: The new run's score minus the old run's.
         ci: The 95% interval of the difference, or None if there is none. With a margin, it also allows for rare losses
             that the sample lacks, so it is wider than the comparison's.
@@ -51,6 +45,10 @@ class GateResult:
         needed_instances: For "too_small", roughly how many instances the margin needs, if that can be estimated.
         needed_clusters: The number of independent units, such as patients, among that many instances.
         advice: For "too_small", a sentence on what would let the gate decide.
+        p_holm: The p-value after Holm's correction for the number of scenarios. It decides "worse".
+        n: The number of instances that count towards the metric.
+        wins: On how many of them the new run did better.
+        losses: On how many it did worse.
     """
 
     scenario: str
@@ -63,16 +61,21 @@ class GateResult:
     needed_instances: int | None = None
     needed_clusters: int | None = None
     advice: str = ""
+    p_holm: float = 1.0
+    n: int = 0
+    wins: int = 0
+    losses: int = 0
 
     @property
     def sentence(self) -> str:
         """A sentence that says whether the gate passed, and why."""
         change = f"{self.metric} changes by {self.difference:+.3f}"
-        tested = f"{change} ({format_p_clause(self.p)})"
+        tested = f"{change} ({format_p_clause(self.p_holm)})"
         if self.verdict == "worse":
             return f"Failed on {self.scenario}: the new model is worse. {tested}."
         if self.margin is None:
-            return f"Passed on {self.scenario}: {tested}, which is not clearly worse. That does not rule out a loss."
+            counts = f"{self.losses:,} of {pluralize(self.n, 'instance')} got worse and {self.wins:,} got better"
+            return f"On {self.scenario}, {counts}, and {tested}. The new run is not shown to be worse."
         change += f" ({format_interval(self.ci, '+')})" if self.ci else ""
         loss = f"a loss of {self.margin:g}"
         if self.verdict == "pass":
@@ -80,10 +83,27 @@ class GateResult:
         return f"Failed on {self.scenario}: the sample is too small to rule out {loss}. {change}. {self.advice}"
 
 
-def check_gate(shared: SharedScenario, pair: Difference, margin: float | None) -> GateResult:
-    """Return the gate's verdict on one scenario. `pair` is the new run's difference from the old one."""
+def check_gate(compared: ScenarioComparison, margin: float | None) -> GateResult:
+    """Return the gate's verdict on one scenario."""
+    shared = compared.shared
     columns = [result.about.cluster for result in shared.results[0] if result.about.cluster]
-    return decide_gate(shared.estimator, shared.all_rows, pair, margin, columns[0] if columns else "")
+    return decide_gate(shared.estimator, shared.all_rows, compared.pairs[0], margin, columns[0] if columns else "")
+
+
+def check_other_figures(scenarios: Sequence[ScenarioComparison]) -> Iterator[GateResult]:
+    """Yield a verdict on each sensitivity, specificity or field that fell, which a main score can hide."""
+    pairs = [pair for one in scenarios for pair in one.field_pairs]
+    screenings = [one.shared for one in scenarios if all(result.about.positive for result in one.shared.results[0])]
+    for estimator in GUARDS:
+        found = [compare_pairs(shared.name, estimator, shared.all_rows, LABELS) for shared in screenings]
+        pairs += [pair for tested in add_verdicts_together([estimator.score] * len(found), found) for pair in tested]
+    return (_decide_without_margin(pair) for pair in pairs if pair.difference < 0)
+
+
+def _decide_without_margin(pair: Difference) -> GateResult:
+    verdict = "worse" if pair.verdict == "worse" else "pass"
+    result = GateResult(pair.scenario, pair.metric, None, pair.difference, pair.ci, verdict, pair.p)
+    return replace(result, p_holm=pair.p_holm, n=pair.n, wins=pair.wins, losses=pair.losses)
 
 
 def decide_gate(
@@ -94,7 +114,6 @@ def decide_gate(
     cluster_column: str = "",
 ) -> GateResult:
     """Return the gate's verdict on these rows, each of which has the old run's record and then the new run's."""
-    _check_direction_and_margin(estimator.score, margin)
     has_limits = bool(get_limits(estimator.score))
     estimator = assume_observed_range(estimator, (record for row in rows for record in row))
     score = estimator.score
@@ -103,14 +122,7 @@ def decide_gate(
             f"{pair.scenario}: the new run has no {score.name} on some conditions, since an answer never occurs there. "
             "Gate on sensitivity and specificity instead."
         )
-    if score.kind == CUSTOM and any(_has_lost_response(score, row) for row in rows):
-        rows = [
-            (row[0], penalize_missing_response(score, row[1])) if _has_lost_response(score, row) else row
-            for row in rows
-        ]
-        (pair,) = add_verdicts(score, compare_pairs(pair.scenario, estimator, rows, LABELS))
-    verdict = "worse" if pair.verdict == "worse" else "pass"
-    result = GateResult(pair.scenario, score.name, margin, pair.difference, pair.ci, verdict, pair.p)
+    result = replace(_decide_without_margin(pair), margin=margin)
     if margin is None:
         return result
     old, new = split_by_run(estimator, rows)
@@ -126,7 +138,7 @@ def decide_gate(
     return _add_needed_size(replace(failed, ci=ci), estimator, rows, margin, cluster_column)
 
 
-def _check_direction_and_margin(score: Score, margin: float | None) -> None:
+def check_direction_and_margin(score: Score, margin: float | None) -> None:
     """Raise InputError if the score does not say which direction is better, or the margin is outside its scale."""
     if score.higher_is_better is None:
         raise InputError(f"{score.name} does not declare whether higher is better. Declare it, or choose a --metric.")
@@ -142,12 +154,6 @@ def _may_trust_observed_range(pair: Difference, records: Records) -> bool:
     """Return whether the observed range may stand in for a scale. That takes a clear gain, or many values."""
     is_large = SampleDesign.from_records(records).n_clusters >= MIN_CLUSTERS_WITHOUT_SCALE
     return pair.verdict == "better" or (is_large and pair.ties < pair.n)
-
-
-def _has_lost_response(score: Score, row: PairedRecords) -> bool:
-    """Return whether the old run has a scored response to this instance, while the new run's is missing or empty."""
-    old, new = row
-    return old.status == "ok" and old.scores.get(score.name) is not None and new.status != "ok"
 
 
 def _find_worst_loss(score: Score, ci: Interval) -> float:
@@ -193,32 +199,3 @@ def _round_up(size: float) -> int:
     """Round a sample size up to two significant figures."""
     step: int = 10 ** max(0, len(str(int(size))) - 2)
     return math.ceil(size / step) * step
-
-
-def find_gate_warnings(
-    shared: SharedScenario, gated: Collection[str], field_pairs: Sequence[Difference]
-) -> Iterator[Notice]:
-    """Warn about each field and screening figure that is clearly worse although it is not among the `gated` metrics.
-
-    Also warn if the gate had to guess the range of this scenario's metric.
-    """
-    if not get_limits(shared.estimator.score):
-        yield make_warning("gate_without_scale", shared.estimator.score.name)
-    for pair in field_pairs:
-        if pair.scenario == shared.name and pair.verdict == "worse" and pair.metric not in gated:
-            yield make_warning("ungated_figure_worse", f"{pair.metric} ({pair.difference:+.3f})")
-    if not all(result.about.positive for result in shared.results[0]):
-        return
-    for estimator in SCREENING_ESTIMATORS:
-        if estimator.score.name in gated:
-            continue
-        for pair in add_verdicts(estimator.score, compare_pairs(shared.name, estimator, shared.all_rows, LABELS)):
-            if pair.verdict == "worse":
-                yield make_warning("ungated_figure_worse", f"{pair.metric} ({pair.difference:+.3f})")
-
-
-def find_stored_responses(new: ComparedRun) -> Iterator[Notice]:
-    """Warn if some of the new run's responses were stored earlier, since the model may have changed since then."""
-    model = new.summary.model
-    if stored := model.from_cache + model.from_folder:
-        yield make_warning("gate_on_stored_responses", f"{stored:,} of {stored + model.received:,}")

@@ -8,8 +8,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from minimed.analysis.compare.compare import Comparison, add_shared_scenario, find_unshared_scenarios
-from minimed.analysis.compare.conclusions import write_conclusion
+from minimed.analysis.compare.by_scenario import ScenarioComparison, compare_scenarios
+from minimed.analysis.compare.checks import find_run_differences
+from minimed.analysis.compare.compare import find_unshared_scenarios
+from minimed.analysis.compare.conclusions import write_verdict
+from minimed.analysis.compare.fields import describe_field_differences
 from minimed.analysis.compare.inputs import ComparedRun, label_runs, name_run
 from minimed.analysis.compare.paired_tests import (
     Difference,
@@ -18,14 +21,15 @@ from minimed.analysis.compare.paired_tests import (
     rank_runs,
     split_by_run,
 )
-from minimed.analysis.compare.pairing import align_runs, find_shared_scenarios
+from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
 from minimed.analysis.signature import make_model_signature
 from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import join_words, pluralize
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator, find_estimator
-from minimed.store.results import Record, Result, count_instances, get_estimate, get_screening
+from minimed.store.results import Estimate, Record, Result, count_instances, get_screening
 from minimed.store.run import Run
+from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import CUSTOM, Notice, Score
 from minimed.warnings import make_warning
 
@@ -112,12 +116,17 @@ class Leaderboard:
     @property
     def verdict(self) -> str:
         """The clause of `conclusion` that says which run is better, with its full stop. It needs two runs."""
-        return write_conclusion("", self.score, self.ranking.rows, self.pairs).removeprefix("On , ")
+        return write_verdict(self.score, self.ranking.rows, self.pairs)
 
     @property
     def remarks(self) -> str:
-        """The sentences of `conclusion` that follow its verdict, such as that another measure disagrees."""
-        return self.conclusion.partition(self.verdict)[2].strip() if self.pairs else ""
+        """The sentences of `conclusion` that follow its verdict, which are about an extraction's fields."""
+        return " ".join(describe_field_differences(self.field_pairs, self.ranking.rows))
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether the runs are in order of merit, which needs a score that declares its direction."""
+        return self.score.higher_is_better is not None
 
     @property
     def n(self) -> int:
@@ -136,7 +145,7 @@ class Leaderboard:
 
     @property
     def is_narrowed(self) -> bool:
-        """Whether some run has instances or trials that the ranking leaves out, because another run lacks them."""
+        """Whether some run has instances or trials that the ranking leaves out."""
         has_uneven_trials = len({entry.result.about.trials for entry in self.entries}) > 1
         return has_uneven_trials or any(entry.result.n != self.ranking.shared_n for entry in self.entries)
 
@@ -144,7 +153,9 @@ class Leaderboard:
     def instance_score(self) -> Score:
         """The score to show for one instance. It is the main one if the ranking is by a figure such as sensitivity."""
         result = self.entries[0].result
-        return self.score if self.score.name in result.metrics else result.main
+        if self.score.name in result.metrics and not self.score.is_aggregate:
+            return self.score
+        return result.declared.get(ANSWER_MATCH.name, result.main)
 
     def qualify_name(self, scenario: str) -> str:
         """Return a scenario's name, followed in parentheses by this leaderboard's `qualifier` if it has one."""
@@ -167,14 +178,18 @@ def make_leaderboards(runs: Sequence[Run], metric: str | None = None) -> list[Le
     labels = _choose_labels(runs, groups)
     distinct_labels = list(dict.fromkeys(labels))
     by_name: dict[str, list[Leaderboard]] = {}
-    for group, estimator in zip(groups, estimators, strict=True):
-        labelled = [
-            replace(e, label=labels[e.run_index], label_index=distinct_labels.index(labels[e.run_index])) for e in group
-        ]
-        if len(labelled) > 1:
-            leaderboard = _compare_entries(labelled, estimator.score.name if estimator else None)
+    groups = [
+        [replace(e, label=labels[e.run_index], label_index=distinct_labels.index(labels[e.run_index])) for e in group]
+        for group in groups
+    ]
+    paired = {i: _pair_entries(group, estimators[i]) for i, group in enumerate(groups) if len(group) > 1}
+    scenarios = [(shared, [entry.label for entry in entries]) for entries, shared in paired.values()]
+    compared = dict(zip(paired, compare_scenarios(scenarios), strict=True))
+    for index, (group, estimator) in enumerate(zip(groups, estimators, strict=True)):
+        if index in paired:
+            leaderboard = _make_leaderboard(paired[index][0], compared[index])
         else:
-            leaderboard = _make_single_run_leaderboard(labelled[0], estimator)
+            leaderboard = _make_single_run_leaderboard(group[0], estimator)
         if metric and not estimator:
             text = f"{metric} is not available for every run here, so the ranking keeps the main score."
             leaderboard = replace(leaderboard, warnings=[*leaderboard.warnings, make_warning("other", text=text)])
@@ -192,7 +207,7 @@ def _find_shared_estimator(group: Sequence[LeaderboardEntry], metric: str) -> Es
         shared = next(find_shared_scenarios(align_runs([entry.run for entry in group]), metric))
     except InputError:
         return None
-    return shared.estimator if split_by_run(shared.estimator, shared.all_rows) else None
+    return None if shared.obstacle else shared.estimator
 
 
 def _explain_missing_metric(groups: Sequence[Sequence[LeaderboardEntry]], metric: str) -> str:
@@ -277,7 +292,7 @@ def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: 
         shared = next(find_shared_scenarios(align_runs([member.run for member in (*group, entry)]), None))
     except InputError:
         return False
-    if not split_by_run(shared.estimator, shared.all_rows):  # a custom score that no instance has in every run
+    if shared.obstacle:
         return False
     return len(group) == 1 or len(shared.rows_by_scenario) == min(len(member.scenarios) for member in group)
 
@@ -287,68 +302,72 @@ def _has_any_scenario(run: Run, entry: LeaderboardEntry) -> bool:
     return any(result.scenario in entry.scenarios for result in run.results)
 
 
-def _compare_entries(group: Sequence[LeaderboardEntry], metric: str | None) -> Leaderboard:
-    """Return the leaderboard of two or more entries, which are compared on the instances that they all share."""
-    runs, labels = align_runs([entry.run for entry in group]), [entry.label for entry in group]
-    shared = next(find_shared_scenarios(runs, metric))
-    score = shared.estimator.score
-    comparison = Comparison(comparisons=[], means=[], leaderboard=[], warnings=[], conclusions=[])
-    warnings = list(find_unshared_scenarios(runs))
-    warnings += add_shared_scenario(comparison, shared, runs, labels)  # this also fills `comparison`
-    conditions = []
-    if shared.is_group:
-        for (result, *_), rows in zip(shared.results, shared.rows_by_scenario, strict=True):
-            if not split_by_run(shared.estimator, rows):
-                continue
-            ranked_rows = rank_runs(result.scenario, shared.task, shared.estimator, rows, labels)
-            trivial_score = _score_baseline(result, score, [row[0] for row in rows])
-            n = count_instances(row[0] for row in rows)
-            conditions.append(Ranking(result.about.part or result.scenario, n, ranked_rows, trivial_score))
+def _pair_entries(
+    group: Sequence[LeaderboardEntry], estimator: Estimator | None
+) -> tuple[list[LeaderboardEntry], SharedScenario]:
+    """Return the entries with their runs aligned, and their paired instances."""
+    runs = align_runs([entry.run for entry in group])
+    shared = next(find_shared_scenarios(runs, estimator.score.name if estimator else None))
+    entries = [
+        replace(entry, run=run, result=replace(entry.result, notices=shared.list_open_warnings(entry.result)))
+        for entry, run in zip(group, runs, strict=True)
+    ]
+    return entries, shared
+
+
+def _make_leaderboard(entries: list[LeaderboardEntry], compared: ScenarioComparison) -> Leaderboard:
+    """Return the leaderboard of two or more entries."""
+    shared, runs, labels = compared.shared, [entry.run for entry in entries], [entry.label for entry in entries]
+
+    def make_ranking(name: str, rows: Sequence[Sequence[Record]], ranked: list[LeaderboardRow]) -> Ranking:
+        return Ranking(name, count_instances(row[0] for row in rows), ranked, ranked[0].baseline_score)
+
+    conditions = [
+        make_ranking(
+            result.about.part or result.scenario,
+            rows,
+            rank_runs(result.scenario, shared.task, shared.estimator, rows, labels),
+        )
+        for (result, *_), rows in zip(shared.results, shared.rows_by_scenario, strict=True)
+        if shared.is_group and split_by_run(shared.estimator, rows)
+    ]
+    warnings = [warning for _, warning in find_unshared_scenarios(runs)]
+    warnings += [*compared.find_warnings(), *find_run_differences(runs, labels, shared.all_rows, shared.results[0])]
     return Leaderboard(
         name=shared.name,
-        score=score,
-        entries=[replace(entry, run=run) for entry, run in zip(group, runs, strict=True)],
-        ranking=Ranking(
-            shared.name,
-            count_instances(row[0] for row in shared.all_rows),
-            comparison.leaderboard,
-            _score_baseline(group[0].result, score, [row[0] for row in shared.all_rows]),
-        ),
-        conditions=_sort_best_first(conditions, score),
-        pairs=comparison.means or comparison.comparisons,
-        pairs_by_condition=comparison.comparisons if comparison.means else [],
-        field_pairs=comparison.fields,
-        conclusion=comparison.conclusions[0],
-        warnings=list(dict.fromkeys(warning for _, warning in warnings)),
+        score=shared.estimator.score,
+        entries=entries,
+        ranking=make_ranking(shared.name, shared.all_rows, compared.ranking),
+        conditions=_sort_best_first(conditions, shared.estimator.score),
+        pairs=compared.pairs,
+        pairs_by_condition=compared.pairs_by_condition,
+        field_pairs=compared.field_pairs,
+        conclusion=compared.write_conclusion(),
+        warnings=list(dict.fromkeys(warnings)),
     )
-
-
-def _score_baseline(result: Result, score: Score, records: Sequence[Record]) -> float | None:
-    """Return the trivial baseline's score on these records. A task type knows it only for its own main score."""
-    is_known = score.name == result.main.name and score.kind == "built_in"
-    return get_task_type(result.about).score_baseline(records) if is_known else None
 
 
 def _make_single_run_leaderboard(entry: LeaderboardEntry, estimator: Estimator | None) -> Leaderboard:
     """Return the leaderboard of an entry that has nothing to be compared with.
 
-    Without an `estimator`, it has the stored estimates of the main score.
+    Without an `estimator`, it has the stored estimates of the main score, or of the next if the sample leaves that one
+    undefined.
     """
     headline = entry.result
-    score = estimator.score if estimator else headline.main
+    stored = next(name for name, estimate in headline.metrics.items() if isinstance(estimate, Estimate))
+    score = estimator.score if estimator else headline.declared[stored]
 
     def rank(result: Result, records: Sequence[Record]) -> Ranking:
-        task = get_task_type(result.about)
-        if estimator:
-            paired = [[record] for record in records]
-            is_defined = split_by_run(estimator, paired)
-            rows = rank_runs(result.scenario, task, estimator, paired, [entry.label]) if is_defined else []
-        else:
-            estimate, cost = get_estimate(result, result.main.name), compute_cost_per_1000(records)
-            n, screening = estimate.n or result.n, get_screening(result)
-            row = LeaderboardRow(result.scenario, result.main.name, entry.label, n, estimate.mean, estimate.ci)
+        task, rows = get_task_type(result.about), []
+        # A condition's own main score may differ from its group's.
+        measure = estimator or find_estimator(task.list_estimators(result), stored)
+        if not estimator and isinstance(estimate := result.metrics.get(stored), Estimate):
+            n, cost, screening = estimate.n or result.n, compute_cost_per_1000(records), get_screening(result)
+            row = LeaderboardRow(result.scenario, stored, entry.label, n, estimate.mean, estimate.ci)
             rows = [replace(row, screening=screening, cost_per_1000=cost, fields=result.fields)]
-        return Ranking(result.about.part or result.scenario, result.n, rows, _score_baseline(result, score, records))
+        elif measure and split_by_run(measure, paired := [[record] for record in records]):
+            rows = rank_runs(result.scenario, task, measure, paired, [entry.label])
+        return Ranking(result.about.part or result.scenario, result.n, rows, task.score_baseline_by(score, records))
 
     conditions = [
         rank(result, [record for record in entry.run.instances if record.scenario == result.scenario])
@@ -387,13 +406,15 @@ def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard
 def _describe_traits(leaderboard: Leaderboard) -> dict[str, str]:
     """Return a phrase for each way in which leaderboards of one name can differ, in order of preference."""
     result = leaderboard.entries[0].result
-    jury = result.jury
+    jury, is_free_text = result.jury, get_task_type(result.about).is_free_text
+    limits = [0 if is_free_text else entry.result.about.max_tokens or 0 for entry in leaderboard.entries]
     return {
         "conditions": pluralize(len(leaderboard.conditions), "condition"),
         "data": f"data {result.about.data_hash[:8]}",
         "fields": f"fields {result.about.extraction.hash[:8]}" if result.about.extraction else "no fields",
         "jury": f"judged by {jury.signature.replace(',', ', ')}" if jury else "no jury",
         "rubric": f"rubric {jury.rubric}" if jury else "no rubric",
+        "token limit": f"at most {pluralize(max(limits), 'token')}" if any(limits) else "no token limit",
         "metric": ", ".join(result.own_metrics) if leaderboard.score.kind == CUSTOM else leaderboard.score.name,
         "instances": f"as run by {join_words([entry.label for entry in leaderboard.entries])}",
     }

@@ -3,7 +3,7 @@
 The `labels` parameters are the runs' names. Each of the `rows` is one instance, with a record for each label.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
@@ -22,6 +22,7 @@ TEST_NAMES = {
     "delong": "DeLong's test",
     "permutation": "paired permutation test",
 }
+OPPOSITES = {"better": "worse", "worse": "better", "higher": "lower", "lower": "higher"}
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,17 @@ class Difference:
         difference: The score of `b` minus the score of `a`.
         ci: The 95% interval of the difference. It is None if there are too few instances and the score has no scale.
         p: The two-sided p-value of the test that the runs score the same.
-        p_holm: The p-value after Holm's correction for all the pairs on this scenario, or on its group's conditions.
+        p_holm: The p-value after Holm's correction for all the pairs on all the scenarios that were compared.
         test: The test that gave `p`: "mcnemar_exact", "sign_flip", "delong" or "permutation".
         a: The label of the first run.
         b: The label of the second run.
-        wins: The number of instances on which `b` did better than `a`.
+        wins: The number of instances on which `b` did better than `a`, on average over any trials. If the metric
+            declares no direction, it counts the higher scores.
         ties: The number of instances on which they did equally well.
         losses: The number of instances on which `b` did worse than `a`.
         detectable: The minimum detectable difference at 80% power, or None if it cannot be estimated.
         verdict: `b` is "better" or "worse" if `p_holm` < 0.05. Otherwise "too_close", or "no_difference" if all tie.
+            If the metric declares no direction, "higher" and "lower" replace the first two.
         group: The scenario's group of benchmarks, such as "clear". It is empty if there is none, and for a mean.
         part: The scenario's name within that group, such as "chronic_pain".
         field: The name of the extracted field, in a comparison's `fields`. Otherwise it is empty.
@@ -78,7 +81,7 @@ class Difference:
             ci=self.ci and (0.0 - self.ci[1], 0.0 - self.ci[0]),
             wins=self.losses,
             losses=self.wins,
-            verdict={"better": "worse", "worse": "better"}.get(self.verdict, self.verdict),
+            verdict=OPPOSITES.get(self.verdict, self.verdict),
         )
 
 
@@ -127,7 +130,7 @@ def compare_pairs(
         change, detectable = estimate_paired_ci(score, estimator.estimate_change(runs[0], changes))
         p, test = estimator.run_test(runs[a], runs[b], changes)
         gains = subtract_pairwise(estimator.list_outcomes(runs[a]), estimator.list_outcomes(runs[b]))
-        outcomes = Counter(_classify_change(score, gain) for gain in gains)
+        outcomes = Counter(_classify_change(score, gain) for gain in _sum_over_trials(runs[a], gains))
         pair = Difference(
             scenario=scenario,
             metric=score.name,
@@ -139,21 +142,37 @@ def compare_pairs(
             test=test,
             a=labels[a],
             b=labels[b],
-            wins=outcomes["better"],
+            wins=outcomes["better"] + outcomes["higher"],
             ties=outcomes["no_difference"],
-            losses=outcomes["worse"],
+            losses=outcomes["worse"] + outcomes["lower"],
             detectable=detectable,
         )
         pairs.append(pair)
     return pairs
 
 
+def _sum_over_trials(records: Sequence[Record], gains: Sequence[float]) -> list[float]:
+    """Return one gain for each instance."""
+    totals: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for record, gain in zip(records, gains, strict=True):
+        totals[record.scenario, record.id] += gain
+    return [round(total, 12) for total in totals.values()]
+
+
 def add_verdicts(score: Score, pairs: Sequence[Difference]) -> list[Difference]:
     """Return the pairs with `p_holm` set by Holm's correction over all of them, and the `verdict` that follows."""
-    adjusted = adjust_holm([pair.p for pair in pairs])
+    return add_verdicts_together([score], [pairs])[0]
+
+
+def add_verdicts_together(scores: Sequence[Score], lists: Sequence[Sequence[Difference]]) -> list[list[Difference]]:
+    """Do as `add_verdicts`, with one correction over several lists of pairs. `scores` has each list's score."""
+    adjusted = iter(adjust_holm([pair.p for pairs in lists for pair in pairs]))
     return [
-        replace(pair, p_holm=p, verdict=_decide_verdict(score, pair, p))
-        for pair, p in zip(pairs, adjusted, strict=True)
+        [
+            replace(pair, p_holm=p, verdict=_decide_verdict(score, pair, p))
+            for pair, p in zip(pairs, adjusted, strict=False)
+        ]
+        for score, pairs in zip(scores, lists, strict=True)
     ]
 
 
@@ -166,7 +185,10 @@ def find_pair(pairs: Sequence[Difference], a: str, b: str) -> Difference:
 def rank_runs(
     scenario: str, task: TaskType, estimator: Estimator, rows: Sequence[PairedRecords], labels: Sequence[str]
 ) -> list[LeaderboardRow]:
-    """Return a leaderboard row for each run whose score can be estimated, the best first."""
+    """Return a leaderboard row for each run whose score can be estimated, the best first.
+
+    If the score declares no direction, the runs keep their order.
+    """
     score, ranking = estimator.score, []
     for label, counted, records in zip(labels, split_by_run(estimator, rows), zip(*rows, strict=True), strict=True):
         if estimate := estimator.estimate(counted):
@@ -183,7 +205,9 @@ def rank_runs(
                 baseline_score=task.score_baseline_by(score, records),
             )
             ranking.append(row)
-    return sorted(ranking, key=lambda row: row.mean, reverse=score.higher_is_better is not False)
+    if score.higher_is_better is None:
+        return ranking
+    return sorted(ranking, key=lambda row: row.mean, reverse=score.higher_is_better)
 
 
 def compute_cost_per_1000(records: Sequence[Record]) -> float | None:
@@ -194,7 +218,7 @@ def compute_cost_per_1000(records: Sequence[Record]) -> float | None:
 
 def split_by_run(estimator: Estimator, rows: Sequence[PairedRecords]) -> list[Sequence[Record]]:
     """Return each run's records for the instances that count towards the metric, or an empty list if none does."""
-    counted = estimator.select_positions(*zip(*rows, strict=True))
+    counted = estimator.select_positions(*zip(*rows, strict=True)) if rows else ()
     return list(zip(*(rows[index] for index in counted), strict=True))
 
 
@@ -209,8 +233,9 @@ def _decide_verdict(score: Score, pair: Difference, p: float) -> str:
 
 
 def _classify_change(score: Score, change: float) -> str:
-    """Return "better", "worse" or "no_difference". Higher is better, unless the score declares otherwise."""
+    """Return "better", "worse" or "no_difference", or "higher" or "lower" if the score declares no direction."""
     if not change:
         return "no_difference"
-    gain = -change if score.higher_is_better is False else change
-    return "better" if gain > 0 else "worse"
+    if score.higher_is_better is None:
+        return "higher" if change > 0 else "lower"
+    return "better" if (change > 0) == score.higher_is_better else "worse"

@@ -4,21 +4,26 @@ Call `align_runs` first, and then `find_shared_scenarios`. A baseline file is an
 ids. A condition is one scenario of a group of benchmarks, such as one of CLEAR's medical conditions.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from minimed.analysis.compare.checks import PairedRecords, choose_estimator
+from minimed.analysis.compare.checks import PairedRecords, choose_estimator, name_deciding_score
 from minimed.analysis.compare.inputs import ComparedRun
+from minimed.analysis.compare.narrowing import LEAKED, narrow_rows
+from minimed.analysis.compare.paired_tests import split_by_run
 from minimed.errors import InputError
+from minimed.formatting import pluralize
 from minimed.metrics.metric import score_unanswered
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.classification import is_positive
 from minimed.stats.estimator import Estimator
-from minimed.store.results import Record, Result
+from minimed.stats.thresholds import apply_threshold
+from minimed.store.results import Record, Result, count_instances, repeats_first_trial
 from minimed.tasks.task import TaskType
-from minimed.types import UNANSWERED
+from minimed.types import CUSTOM, UNANSWERED, Notice
+from minimed.warnings import BENCHMARK_FAULTS, make_warning
 
 
 def align_runs(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
@@ -138,7 +143,14 @@ def _share_positive(first: ComparedRun, run: ComparedRun) -> ComparedRun:
         for result in run.results
         if (positive := positives.get(result.scenario)) and result.about.positive not in ("", positive)
     }
-    records = [replace(r, positive=changed[r.scenario]) if r.scenario in changed else r for r in run.instances]
+    thresholds = {result.scenario: result.about.threshold for result in run.results}
+
+    def change_positive(record: Record) -> Record:
+        record, threshold = replace(record, positive=changed[record.scenario]), thresholds[record.scenario]
+        # A baseline file gives even odds to a response that had no probabilities, and it must stay undecided.
+        return record if threshold is None or record.flagged == "unknown" else apply_threshold([record], threshold)[0]
+
+    records = [change_positive(record) if record.scenario in changed else record for record in run.instances]
     return replace(run, instances=records, with_other_positive=frozenset(changed))
 
 
@@ -166,7 +178,9 @@ class SharedScenario:
     Attributes:
         estimator: Computes and tests the metric that is being compared.
         results: For each scenario, its result in each run. There are several scenarios only for a group.
-        rows_by_scenario: A row for each shared instance. A row has that instance's record in each run.
+        rows_by_scenario: A row for each instance that is compared. A row has that instance's record in each run.
+        shared_counts: For each scenario, the number of instances that every run has, before any was omitted.
+        omitted: The number of instances for each of the reasons in narrowing.py.
     """
 
     name: str
@@ -174,6 +188,8 @@ class SharedScenario:
     estimator: Estimator
     results: list[list[Result]]
     rows_by_scenario: list[list[PairedRecords]]
+    shared_counts: list[int]
+    omitted: Counter[str]
 
     @property
     def is_group(self) -> bool:
@@ -190,11 +206,38 @@ class SharedScenario:
         """The rows of all the scenarios, in one list."""
         return [row for rows in self.rows_by_scenario for row in rows]
 
+    @property
+    def obstacle(self) -> str:
+        """Why the metric cannot compare the runs here, or "" if it can."""
+        score = self.estimator.score
+        if not self.all_rows:
+            return f"nothing is left without {self._list_omissions()}. Run more instances"
+        if split_by_run(self.estimator, self.all_rows):
+            return ""
+        cause = "no instance has it in all of them" if score.kind == CUSTOM else "a label or an answer never occurs"
+        return f"{score.name} is not defined for every run, as {cause}. Choose another --metric"
+
+    def _list_omissions(self) -> str:
+        return ", and ".join(reason.format(pluralize(n, "instance")) for reason, n in self.omitted.items())
+
+    def describe_omissions(self) -> Iterator[Notice]:
+        """Yield one line on what was left out for fairness, if anything was."""
+        if self.omitted:
+            yield make_warning("left_out", self._list_omissions())
+
+    def list_open_warnings(self, result: Result) -> tuple[Notice, ...]:
+        """Return the warnings of one run's result, without those on a fault that this comparison does not have."""
+        settled = {"reference_in_prompt"} if LEAKED in self.omitted else set()
+        if result.main.name == self.task.helm_score != self.estimator.score.name:
+            settled |= {"format_gap", "below_majority", "not_above_majority", *BENCHMARK_FAULTS}
+            settled.remove("labels_of_other_rows")  # wrong labels harm every score
+        return tuple(warning for warning in result.notices if warning.code not in settled)
+
 
 def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> Iterator[SharedScenario]:
     """Yield each scenario, or group of benchmarks, that all the aligned runs have.
 
-    Without a `metric`, the first one that they share is used. Raise InputError if the runs cannot be compared.
+    Without a `metric`, the main score is used. Raise InputError if the runs cannot be compared.
     """
     results = [{result.scenario: result for result in run.results} for run in runs]
     groups: defaultdict[str, list[list[Result]]] = defaultdict(list)
@@ -210,12 +253,29 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
             rows[key[0]].append([records[key] for records in by_id])
     for group, members in groups.items():  # each member is one scenario's result in every run
         names = [run_results[0].scenario for run_results in members]
-        estimators = [choose_estimator(runs, run_results, metric) for run_results in members]
+        requested = metric or name_deciding_score(members)
+        estimator, *_ = [choose_estimator(runs, run_results, requested) for run_results in members]
         if disjoint := [name for name in names if not rows[name]]:
             raise InputError(
                 f"These runs share no instance of {disjoint[0]}. Run them with the same --subset and --limit."
             )
-        task = get_task_type(members[0][0].about)
+        narrowed = [
+            narrow_rows(_drop_repeated_trials(rows[name]), run_results, estimator.score)
+            for name, run_results in zip(names, members, strict=True)
+        ]
         yield SharedScenario(
-            group if len(names) > 1 else names[0], task, estimators[0], members, [rows[name] for name in names]
+            name=group if len(names) > 1 else names[0],
+            task=get_task_type(members[0][0].about),
+            estimator=estimator,
+            results=members,
+            rows_by_scenario=[kept for kept, _ in narrowed],
+            shared_counts=[count_instances(row[0] for row in rows[name]) for name in names],
+            omitted=sum((omitted for _, omitted in narrowed), Counter[str]()),
         )
+
+
+def _drop_repeated_trials(rows: list[PairedRecords]) -> list[PairedRecords]:
+    """Return only the first trial of each instance if no run's later trials add anything."""
+    if all(map(repeats_first_trial, zip(*rows, strict=True))):
+        return [row for row in rows if not row[0].trial]
+    return rows

@@ -56,10 +56,10 @@ def show_comparison(comparison: Comparison) -> None:
             if parts := [part for part in differences if part.group == scenario]:
                 _show_pairs("condition", [(humanize(part.part or part.scenario), part) for part in parts])
             print_text(f"{pair.b} minus {pair.a}: {pair.difference:+.3f} ({format_interval(pair.ci, '+')})")
-            print_text(
-                f"Wins {pair.wins}, ties {pair.ties}, losses {pair.losses}. p: "
-                f"{format_p_value(pair.p)} ({TEST_NAMES[pair.test]})."
-            )
+            test = f"p: {format_p_value(pair.p)} ({TEST_NAMES[pair.test]})"
+            if pair.p_holm != pair.p:
+                test += f", or {format_p_value(pair.p_holm)} allowing for the other benchmarks"
+            print_text(f"Wins {pair.wins}, ties {pair.ties}, losses {pair.losses}. {test}.")
         if detectable := max(pair.detectable or 0 for pair in pairs):
             print_text(f"This sample can detect a difference of about {detectable:.3f} or more.")
         print_text()

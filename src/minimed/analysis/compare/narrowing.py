@@ -1,0 +1,86 @@
+"""Leave out of a comparison what would favour a run for the wrong reason: a leaked reference, or a judge's failure."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from minimed.analysis.compare.checks import PairedRecords
+from minimed.metrics.exact_match import EXACT_MATCH
+from minimed.scenarios.registry import get_task_type
+from minimed.scenarios.scenario import MEDHELM_CREDIT
+from minimed.store.results import Record, Result, count_instances
+from minimed.types import JURY, Score
+
+# What was left out, and why. {} stands for a number of instances, such as "3 instances".
+LEAKED = "{} whose prompt holds the reference"
+UNGRADED = "{} that no judge graded in every run"
+PARTLY_GRADED = "a judge's grades on {}, where it failed in some run"
+
+
+def narrow_rows(
+    rows: Sequence[PairedRecords], results: Sequence[Result], score: Score
+) -> tuple[list[PairedRecords], Counter[str]]:
+    """Return one scenario's rows that compare the runs fairly, and the number of instances for each reason to omit one.
+
+    `results` has that scenario's result in each run. HELM's protocol leaves nothing out.
+    """
+    if len(results) < 2 or all(result.about.is_helm_subset for result in results):
+        return list(rows), Counter()
+    kept: list[PairedRecords] = []
+    omitted: dict[str, list[Record]] = {LEAKED: [], UNGRADED: [], PARTLY_GRADED: []}
+    for row, is_leaked in zip(rows, _mark_leaks(rows, results, score), strict=True):
+        fair_row = _keep_common_judges(row, results) if score.kind == "jury" else row
+        if is_leaked or not fair_row:
+            omitted[LEAKED if is_leaked else UNGRADED].append(row[0])
+            continue
+        kept.append(fair_row)
+        if fair_row is not row:
+            omitted[PARTLY_GRADED].append(row[0])
+    return kept, +Counter({reason: count_instances(records) for reason, records in omitted.items()})
+
+
+def _mark_leaks(rows: Sequence[PairedRecords], results: Sequence[Result], score: Score) -> list[bool]:
+    """Return whether each row's reference is in any run's prompt. A baseline file has no text, so the others decide.
+
+    A user's own task may be to find a passage or a value in the note. That shows in its being scored by exact match, or
+    in every reference being there. Nothing has leaked then.
+    """
+    task = get_task_type(results[0].about)
+    if not task.is_free_text:
+        return [False] * len(rows)
+    leaks = [any(task.is_leaked(record.instance) for record in row) for row in rows]
+    is_users = not any(MEDHELM_CREDIT in result.about.credit for result in results)
+    return [False] * len(rows) if is_users and (score.name == EXACT_MATCH.name or all(leaks)) else leaks
+
+
+def _keep_common_judges(row: PairedRecords, results: Sequence[Result]) -> PairedRecords | None:
+    """Return the row with jury scores from the judges whose verdict is valid in every run, or None if there are none.
+
+    A run that gave no response keeps the lowest score, since that is its own failure. The row itself is returned if no
+    judge failed.
+    """
+    answered = [record for record in row if record.status == "ok"]
+    if any(_may_be_fallback(record, result) for record, result in zip(row, results, strict=True)):
+        return None
+    failed = {judge for record in answered for judge, verdict in record.verdicts.items() if not verdict.scores}
+    if not failed:
+        return row
+    if not all(record.verdicts.keys() - failed for record in answered):  # or a baseline file has only the jury's mean
+        return None
+
+    def regrade(record: Record) -> Record:
+        grades = [
+            n for judge, verdict in record.verdicts.items() if judge not in failed for n in verdict.scores.values()
+        ]
+        return replace(record, scores=record.scores | {JURY: fmean(grades)})
+
+    return [regrade(record) if record.status == "ok" else record for record in row]
+
+
+def _may_be_fallback(record: Record, result: Result) -> bool:
+    """Return whether a baseline file that holds no verdicts may have this score only because every judge failed."""
+    has_fallbacks = result.jury and result.jury.fallbacks.get("no_valid_verdict")
+    if not has_fallbacks or record.verdicts or record.status != "ok":
+        return False
+    return record.scores[JURY] == min(result.declared[JURY].scale or (1,))
