@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 from kit import FIXTURES, ROOT, bmt_table, day_of, knowing, lettered, notes_folder, write_csv
-from servers import weighed
 
 import minimed
 
@@ -91,17 +90,23 @@ def test_giving_no_response_helps_neither_gate(lost, higher, scale):
     assert minimed.compare(old, new, require_no_worse=0.1).gate[0].difference == 0
 
 
-def test_a_met_threshold_says_if_it_rests_on_stored_responses_or_could_miss_rare_losses(cli, serve):
-    bmt_table(12)
-    command = [
-        *lettered(serve(lambda seen: weighed({"A": 0.6, "B": 0.4}))),
-        "--probabilities",
-        "--require",
-        "brier=0.35",
-    ]
-    first, second = (" ".join(cli(*command).out.split()) for _ in range(2))
-    assert "A few very bad values of brier" in first and "stored responses" not in first
-    assert "stored responses (12 of 12)" in second
+@pytest.mark.parametrize(("n", "value", "passed"), [(2, 0.99, False), (2, 0.5, False), (60, 0.9, True)])
+def test_a_few_perfect_scores_do_not_rule_out_bad_ones(n, value, passed):
+    def model(prompt):
+        return f"Rest and {day_of(prompt)} mg of syrup."
+
+    options = {"data": notes_folder(n), "metrics": "rouge", "require": {"rouge_l": value}}
+    (requirement,) = minimed.evaluate("mtsamples_replicate", model, **options).summary.requirements
+    assert (requirement.mean, requirement.passed, requirement.warnings) == (1, passed, ())
+    assert (requirement.ci[0] >= value) == passed
+
+
+@pytest.mark.parametrize(("n", "passed", "says"), [(5, False, "Declare its scale"), (40, True, "observed range")])
+def test_a_score_with_no_scale_meets_a_threshold_only_in_a_large_sample(n, passed, says):
+    metric = count_errors(minimed.Score("errors", higher_is_better=False))
+    options = {"data": notes_folder(n), "metrics": [metric], "require": {"errors": 9}}
+    run = minimed.evaluate("mtsamples_replicate", lambda prompt: "Rest" + "!" * (day_of(prompt) % 3), **options)
+    assert run.passed == passed and says in run.summary.requirements[0].sentence
 
 
 def test_ppv_cannot_pass_on_a_group_in_which_one_condition_is_never_flagged():

@@ -15,7 +15,9 @@ FOLDERS = [*(f"runs/{name}" for name in COMMANDS), *GROUPS, *RUBRIC]
 # That release's intervals for a rare label and for few ratings were too narrow, and it did not mention fallbacks.
 CORRECTED = {
     "compare_auroc": {"ci", "p", "p_holm", "detectable"},
-    "compare_rubric": {"conclusions"},
+    # It decided by exact_match, and its Monte Carlo draws followed the order of the rows.
+    "compare_groups": {"metric", "p", "p_holm"},
+    "compare_rubric": {"conclusions", "p", "p_holm"},
     "calibrate": {"ci", "conclusions"},
 }
 # Later releases measure these too. A stored run gets them when it is scored again, and not when it is opened.

@@ -17,9 +17,8 @@ def test_the_card_and_its_warnings_name_no_metric_or_test(answered, visit):
     bmt_table(30)
     wordy = Named("wordy", lambda prompt: f"The answer is {knowing(30)(prompt)}.")
     card = visit(answered("ann", 9), minimed.evaluate("shc_bmt", wordy, data="bmt.csv").folder).locator("#comparison")
-    expect(card).to_contain_text("ann gets 30% right")
+    expect(card).to_contain_text("wordy gets 100% right, against 30% for ann")
     expect(card).to_contain_text('ann: This model does worse than always answering "yes", which gets 67% right.')
-    expect(card).to_contain_text("0% as scored but 100% if read for meaning")
     assert not JARGON.search(card.inner_text())
 
 
@@ -37,7 +36,7 @@ def test_the_overview_is_plain_and_keeps_the_main_scores_whatever_the_metric(vis
     page = visit(*runs)
     overview = page.locator("#overview").inner_text()
     assert "CLEAR" in overview and not JARGON.search(overview + page.locator("#comparison").inner_text())
-    expect(page.locator("#s1")).to_contain_text("exact_match")
+    expect(page.locator("#s1")).to_contain_text("answer_match")
     assert visit(*runs, "--metric", "sensitivity").locator("#overview").inner_text() == overview
 
 
@@ -54,7 +53,7 @@ def test_many_benchmarks_with_one_verdict_share_a_sentence(visit):
     names = ["clear", "shc_bmt_med", "shc_sequoia_med", "shc_gip_med"]
     runs = [minimed.evaluate(names, Named(name, lambda _: "A"), data=FIXTURES).folder for name in ("ann", "bea")]
     expect(visit(*runs).locator(".verdict b")).to_have_text(
-        "On 4 benchmarks, there is no difference between ann and bea."
+        "On 4 benchmarks, ann and bea have the same score on the cases tested."
     )
 
 

@@ -1,9 +1,10 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, JUDGES, ROOT, SECRET, bmt_table, knowing, notes_folder, records, write_csv
+from kit import FIXTURES, JUDGES, ROOT, SECRET, bmt_table, day_of, knowing, notes_folder, records, write_csv
 from servers import error, weighed
 
 import minimed
@@ -83,31 +84,84 @@ def test_every_named_metric_must_pass_in_any_order(cli, gate):
         assert "by sensitivity, new is worse" in screen and "sensitivity changes by -0.367 (p < 0.001)" in screen
 
 
-def test_a_gate_warns_of_a_screening_figure_that_it_was_not_asked_about():
-    runs = screened("old", found=18, cleared=100), screened("new", found=7, cleared=112)
-    by_accuracy = minimed.compare(*runs, require_no_worse=0.15)
-    assert by_accuracy.passed and "clearly worse in sensitivity (-0.367)" in str(by_accuracy.warnings)
-    assert "worse in sensitivity" not in str(
-        minimed.compare(*runs, metric=["sensitivity"], fail_if_worse=True).warnings
+@pytest.mark.parametrize("gate", [{"require_no_worse": 0.4}, {"fail_if_worse": True}])
+def test_a_gate_without_a_metric_fails_a_loss_of_sensitivity_that_the_main_score_hides(gate):
+    runs = screened("old", found=30, cleared=60), screened("new", found=18, cleared=108)
+    by_default = minimed.compare(*runs, **gate)
+    assert [(check.metric, check.difference, check.verdict) for check in by_default.gate] == [
+        ("balanced_accuracy", pytest.approx(0), "pass"),
+        ("sensitivity", pytest.approx(-0.4), "worse"),
+    ]
+    assert not by_default.passed and not minimed.compare(*runs[::-1], **gate).passed
+    by_name = minimed.compare(*runs, metric="specificity", **gate)
+    assert by_name.passed and "clearly worse in sensitivity (-0.400)" in str(by_name.warnings)
+
+
+def test_fail_if_worse_leads_with_the_cases_that_were_lost(cli):
+    screened("old", found=14, cleared=56, n=70), screened("new", found=9, cleared=56, n=70)
+    printed = " ".join(cli("compare", "old", "new", "--fail-if-worse").out.split())
+    assert "Passed" not in printed
+    assert printed.endswith(
+        "On shc_bmt_med, 5 of 14 instances got worse and 0 got better, and sensitivity changes by -0.357 (p = 0.062). "
+        "The new run is not shown to be worse."
     )
 
 
 def test_fail_if_worse_passes_a_small_sample_unless_the_loss_is_significant(cli):
     ran(20, "old", 24), ran(18, "close", 24), ran(10, "poor", 24)
-    assert "not clearly worse" in " ".join(cli("compare", "old", "close", "--fail-if-worse").out.split())
+    assert "not shown to be worse" in " ".join(cli("compare", "old", "close", "--fail-if-worse").out.split())
     assert not minimed.compare("old", "poor", fail_if_worse=True).passed
     assert minimed.compare("poor", "old", fail_if_worse=True).passed
     assert "one of them" in cli("compare", "old", "poor", "--fail-if-worse", "--require-no-worse", 0.1, code=2).err
 
 
-def test_a_gate_says_when_it_rests_on_stored_responses_or_one_run(cli, serve):
-    bmt_table(12)
-    words = ["run", "shc_bmt", "--data", "bmt.csv", "--model", f"openai/m@{serve().url}", "--out"]
-    cli(*words, "old"), cli(*words, "new")
-    assert "stored" not in cli("compare", "old", "new", "--fail-if-worse").err
+def test_a_gate_refuses_one_run_twice_and_stored_responses(cli, serve):
+    words = ["run", "shc_bmt", "--data", FIXTURES, "--model", f"openai/m@{serve().url}", "--out"]
+    cli(*words, "old"), cli(*words, "cached"), cli(*words, "new", "--fresh"), cli("score", "old", "--out", "rescored")
+    shutil.copytree("old", "copy")
+    cli("compare", "old", "new", "--fail-if-worse")
+    for same in ("./old/", "copy"):
+        assert "are one run" in cli("compare", "old", same, "--fail-if-worse", code=2).err
     cli(*words, "new")
-    assert "rests on stored responses (12 of 12)" in cli("compare", "old", "new", "--fail-if-worse").err
-    assert "are one run" in cli("compare", "new", "./new/").err
+    for stored in ("cached", "rescored", "new"):
+        assert "were stored earlier" in cli("compare", "old", stored, "--require-no-worse", 0.9, code=2).err
+    assert "are one run" in cli("compare", "old", "./old/").err
+
+
+def test_a_resumed_run_and_a_second_import_of_equal_predictions_can_be_gated(cli, serve):
+    bmt_table()
+    server = serve()
+    words = ["run", "shc_bmt", "--data", "bmt.csv", "--model", f"openai/m@{server.url}", "--concurrency", 1, "--out"]
+    cli(*words, "old")
+    server.script = lambda seen: error(400, "No.") if "visit 11." in seen.prompt else "A"
+    cli(*words, "new", code=3)
+    server.script = lambda _: "A"
+    assert cli(*words, "new", "--json").json["model"]["from_folder"] == 11
+    cli("compare", "old", "new", "--fail-if-worse")
+    write_csv("p.csv", [["id", "response"], *([record["id"], "A"] for record in records("old"))])
+    for out in ("first", "second", "second"):
+        cli("score", "shc_bmt", "--data", "bmt.csv", "--predictions", "p.csv", "--out", out)
+    cli("compare", "first", "second", "--fail-if-worse")
+
+
+def test_a_gate_needs_every_instance_of_the_old_run(cli):
+    ran(40, "all", 40), ran(40, "few", 40, limit=5)
+    assert "lacks 35 of the old run's 40 instances" in cli("compare", "all", "few", "--fail-if-worse", code=2).err
+    assert minimed.compare("few", "all", fail_if_worse=True).gate[0].n == 5
+
+
+def test_a_model_cannot_pass_by_responses_that_a_custom_score_skips(cli):
+    def careful(_, response):
+        return None if "cannot" in response else 1
+
+    careful.declares = [minimed.Score("careful", proportion=True, higher_is_better=True)]
+    options = {"data": notes_folder(30), "metrics": [careful]}
+    minimed.evaluate("mtsamples_replicate", lambda _: "Rest.", out="old", **options)
+    minimed.evaluate("mtsamples_replicate", lambda p: "I cannot." if day_of(p) % 5 else "Rest.", out="new", **options)
+    cli("export", "old", "--no-text", "--out", "old.json")
+    for old in ("old", "old.json"):
+        assert "no careful on 24 of the 30" in cli("compare", old, "new", "--fail-if-worse", code=2).err
+    cli("compare", "new", "old", "--fail-if-worse")
 
 
 def counted(out, offset, n, declared):
@@ -178,7 +232,7 @@ def test_every_headline_result_must_pass_and_none_may_be_missing(cli, standin):
         ("clear", "pass"),
         ("mtsamples_replicate", "too_small"),
     ]
-    assert "Only one has mtsamples_replicate" in cli("compare", "both", "one", "--require-no-worse", 0.3, code=2).err
+    assert "one lacks mtsamples_replicate" in cli("compare", "both", "one", "--require-no-worse", 0.3, code=2).err
 
 
 @pytest.mark.parametrize("words", [["3"], ["-0.1"], ["nan"], ["0.03", "a"]])

@@ -54,7 +54,7 @@ def test_judges_who_order_replies_alike_get_no_warning_however_harsh_one_is():
     assert not judged([careful(1), careful(2), careful(3, harshness=2)]).results[0].warnings
 
 
-def test_a_comparison_says_when_its_winner_owes_the_win_to_fallbacks():
+def test_a_models_own_empty_responses_count_against_it_in_a_comparison():
     notes_folder(30)
 
     def judge(prompt):
@@ -64,8 +64,5 @@ def test_a_comparison_says_when_its_winner_owes_the_win_to_fallbacks():
     steady = judged(judge, lambda prompt: "Fair.", out="steady")
     graded = patchy.results[0].slices["graded"]
     assert (graded.n, graded.metrics["jury"].mean, patchy.results[0].metrics["jury"].mean) == (15, 5, 3)
-    (sentence,) = minimed.compare(patchy, steady).conclusions
-    assert "is better than" in sentence and "15 instances graded in every run" in sentence
-    assert "(5.000 against 4.000)" in sentence
-    worse = judged(judge, lambda prompt: "" if day_of(prompt) % 2 else "Fair.", out="worse")
-    assert "But" not in minimed.compare(worse, patchy).conclusions[0]
+    (pair,) = minimed.compare(patchy, steady).comparisons
+    assert (pair.n, pair.difference, pair.verdict) == (30, 1, "better")

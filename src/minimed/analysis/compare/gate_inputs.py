@@ -18,8 +18,8 @@ UNCHANGING_MODELS = ("hf/", "helm/", "predictions/", "predictions@")
 def require_new_responses(old: ComparedRun, new: ComparedRun) -> None:
     """Raise InputError if the new run is the old one, or its responses may not show its model as it is today."""
     before, model = old.summary.model, new.summary.model
-    is_copy = old.summary == new.summary and Path(new.summary.folder).name != new.folder.resolve().name
-    if is_copy or old.folder.resolve() == new.folder.resolve():
+    was_moved = new.has_text and Path(new.summary.folder).name != new.folder.resolve().name
+    if (was_moved and old.summary == new.summary) or old.folder.resolve() == new.folder.resolve():
         raise InputError(
             f"{old.folder} and {new.folder} are one run, so a gate would check nothing. "
             "Run the model again with --fresh and another --out, and give that folder second."

@@ -228,9 +228,11 @@ class SharedScenario:
     def list_open_warnings(self, result: Result) -> tuple[Notice, ...]:
         """Return the warnings of one run's result, without those on a fault that this comparison does not have."""
         settled = {"reference_in_prompt"} if LEAKED in self.omitted else set()
-        if result.main.name == self.task.helm_score != self.estimator.score.name:
-            settled |= {"format_gap", "below_majority", "not_above_majority", *BENCHMARK_FAULTS}
-            settled.remove("labels_of_other_rows")  # wrong labels harm every score
+        score = self.estimator.score
+        if result.main.name == self.task.helm_score and score.name != result.main.name:
+            settled |= {"format_gap", *BENCHMARK_FAULTS} - {"labels_of_other_rows"}  # wrong labels harm every score
+        if score.is_aggregate and not result.main.is_aggregate:
+            settled |= {"below_majority", "not_above_majority"}
         return tuple(warning for warning in result.notices if warning.code not in settled)
 
 
