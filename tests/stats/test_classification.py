@@ -185,7 +185,7 @@ def test_intervals_cover_the_truth_with_correlated_notes(estimator):
 @pytest.mark.slow
 def test_equal_models_are_rarely_called_different_with_correlated_notes(estimator):
     rng = np.random.default_rng(0)
-    truths = (correlated(rng, PREVALENCE) for _ in range(400))
+    truths = (correlated(rng, PREVALENCE) for _ in range(1500))
     samples = (list(zip(simulated(rng, truth), simulated(rng, truth), strict=True)) for truth in truths)
     pairs = [compare_pairs("s", estimator, rows, "ab")[0] for rows in samples]
     assert np.mean([pair.p < 0.05 for pair in pairs]) <= 0.06

@@ -160,11 +160,15 @@ def run_paired_test(differences: Sequence[float], design: SampleDesign, binary: 
     if len(changed) < 2:
         return 1.0, "sign_flip"
     # If the runs are equal, each cluster's difference could as well have had the other sign.
-    # Sorted and turned to a gain, so that the draws depend on the order of neither the rows nor the runs.
-    changed, rng = changed if changed.sum() >= 0 else -changed, np.random.default_rng(0)
-    sizes = np.sort(abs(changed))
+    # The sizes are sorted, so that the draws depend on the order of neither the rows nor the runs.
+    rng, sizes = np.random.default_rng(0), np.sort(abs(changed))
     test = stats.monte_carlo_test(
-        changed, lambda size: sizes * rng.choice([-1, 1], size), np.sum, n_resamples=RESAMPLES, batch=500
+        changed,
+        lambda size: sizes * rng.choice([-1, 1], size),
+        lambda sample, axis: abs(sample.sum(axis)),
+        n_resamples=RESAMPLES,
+        batch=500,
+        alternative="greater",
     )
     return float(test.pvalue), "sign_flip"
 

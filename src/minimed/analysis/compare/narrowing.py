@@ -8,7 +8,6 @@ from statistics import fmean
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.metrics.exact_match import EXACT_MATCH
 from minimed.scenarios.registry import get_task_type
-from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import Record, Result, count_instances
 from minimed.types import JURY, Score
 
@@ -43,15 +42,24 @@ def narrow_rows(
 def _mark_leaks(rows: Sequence[PairedRecords], results: Sequence[Result], score: Score) -> list[bool]:
     """Return whether each row's reference is in any run's prompt. A baseline file has no text, so the others decide.
 
-    A user's own task may be to find a passage or a value in the note. That shows in its being scored by exact match, or
-    in every reference being there. Nothing has leaked then.
+    Some tasks are to find or rewrite text in the note. That shows in a score by exact match, or in every reference
+    being there. Nothing has leaked then, unless the references are sections that were taken out of the notes.
     """
     task = get_task_type(results[0].about)
     if not task.is_free_text:
         return [False] * len(rows)
     leaks = [any(task.is_leaked(record.instance) for record in row) for row in rows]
-    is_users = not any(MEDHELM_CREDIT in result.about.credit for result in results)
-    return [False] * len(rows) if is_users and (score.name == EXACT_MATCH.name or all(leaks)) else leaks
+    is_everywhere = all(
+        is_leaked or any(map(_starts_reference, row)) for is_leaked, row in zip(leaks, rows, strict=True)
+    )
+    has_sections = any(record.section for row in rows for record in row)
+    return [False] * len(rows) if not has_sections and (score.name == EXACT_MATCH.name or is_everywhere) else leaks
+
+
+def _starts_reference(record: Record) -> bool:
+    """Return whether the note is the start of its reference, as when the two were equal before `--truncate`."""
+    note = record.instance.input.strip()
+    return bool(note) and record.reference.lstrip().startswith(note)
 
 
 def _keep_common_judges(row: PairedRecords, results: Sequence[Result]) -> PairedRecords | None:
