@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -12,16 +12,18 @@ from typing import Any
 
 from minimed.errors import InputError, quote_cell
 from minimed.files.tables.reader import Table
-from minimed.files.tables.rows import Row, looks_absent, parse_list_cell
+from minimed.files.tables.rows import Row, parse_list_cell
 from minimed.formatting import join_truncated, join_words, pluralize
 from minimed.scenarios.field_schema import FIELDS_SLOT
+from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.rows import ConvertedRows, RowScenario
+from minimed.tasks.extraction.absence import says_none
 from minimed.tasks.extraction.dates import list_readings, parse_excel_day
 from minimed.tasks.extraction.numbers import Quantity, find_decimal_mark, parse_number
 from minimed.tasks.extraction.requests import describe_fields, estimate_max_tokens
-from minimed.tasks.extraction.task import Extraction, dump_values
+from minimed.tasks.extraction.task import UNITS, Extraction, dump_values
 from minimed.tasks.extraction.values import FieldReader, clean_text, list_texts
-from minimed.types import About, Benchmark, ExtractionRules, digest
+from minimed.types import About, Benchmark, ExtractionRules, Instance, digest
 
 OTHER_SEPARATORS = (";", ",", "|", "\n")
 
@@ -38,12 +40,14 @@ class FieldRowScenario(RowScenario):
         blank: What a blank cell means: "absent" or "unlabelled". It is None if the user has not said.
         parsed: By a row's number, its reference, or else what is wrong with it and where. A copy of the scenario has
             this while it reads a table.
+        columns: The reader of each field's column, likewise.
     """
 
     task_type = Extraction()
     rules: ExtractionRules
     blank: str | None = None
     parsed: Mapping[int, str | tuple[str, str]]
+    columns: Sequence["_Column"] = ()
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         return {**row.cells, FIELDS_SLOT: self.instructions}
@@ -63,6 +67,10 @@ class FieldRowScenario(RowScenario):
     def reference(self, row: Row) -> str:
         return str(self.parsed[row.number])
 
+    def instance(self, row: Row, counter: int) -> Instance:
+        units = {one.name: unit for one in self.columns if (unit := one.units.get(row.cells.get(one.name, "")))}
+        return _set_units(super().instance(row, counter), units)
+
     def describe(self, about: About) -> About:
         return replace(
             super().describe(about),
@@ -74,6 +82,20 @@ class FieldRowScenario(RowScenario):
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         max_tokens = estimate_max_tokens(self.rules.fields, (instance.reference for instance in benchmark.instances))
         return replace(benchmark, about=replace(benchmark.about, estimated_tokens=max_tokens))
+
+    def _make_benchmark(self, converted: ConvertedRows, about: About) -> Benchmark:
+        """Count the cells' units among the rules of scoring. As part of the data they would rename a run's folder."""
+        with_units = converted.instances
+        without = {id: _set_units(instance, {}) for id, instance in with_units.items()}
+        benchmark = super()._make_benchmark(replace(converted, instances=without), about)
+        units = [[id, *pair] for id, one in with_units.items() for pair in one.metadata.get(UNITS, {}).items()]
+        if not units:
+            return benchmark
+        rules = self.rules
+        if convertible := sorted(one for one in units if one[-1] != "%"):
+            rules = replace(rules, hash=digest([rules.hash, convertible]))
+        instances = [replace(one, metadata=with_units[one.id].metadata) for one in benchmark.instances]
+        return add_checksum(replace(benchmark, instances=instances, about=replace(benchmark.about, extraction=rules)))
 
     def _make_table(self, source: Path | str) -> Table:
         table = super()._make_table(source)
@@ -93,6 +115,7 @@ class FieldRowScenario(RowScenario):
                 "scenario what a blank cell means: `blank: absent` if the note does not say, or `blank: unlabelled` "
                 "if nobody has looked."
             )
+        scenario.columns = columns
         scenario.parsed = {row.number: self._parse_row(row, columns) for row in rows}
         converted = RowScenario._convert_rows(scenario, rows, source, skip_bad_rows)
         converted.warnings += [warning for column in columns for warning in column.find_warnings()]
@@ -107,9 +130,13 @@ class FieldRowScenario(RowScenario):
                 if self.blank == "absent" or clean_text(cell):
                     values[column.name] = column.read(cell)
             except UnreadableCell as error:
-                hint = ", or is a spelling to list under `absent`" if looks_absent(cell) else ""
-                return f"a value of {column.name} that {error}{hint}", f"{row}: {quote_cell(cell)}"
+                return f"a value of {column.name} that {error}", f"{row}: {quote_cell(cell)}"
         return dump_values(values)
+
+
+def _set_units(instance: Instance, units: Mapping[str, str]) -> Instance:
+    others = {key: value for key, value in instance.metadata.items() if key != UNITS}
+    return replace(instance, metadata={**others, UNITS: units} if units else others)
 
 
 class _Column:
@@ -126,6 +153,7 @@ class _Column:
         numbers = self.rows_by_cell if self.field.type == "number" else ()
         self.decimal_marks = set(map(find_decimal_mark, numbers)) - {""}
         self.values: dict[str, Any] = {}  # by cell, for those that have been read
+        self.units: dict[str, str] = {}  # likewise, in a column of numbers
 
     def read(self, cell: str) -> Any:
         """Return a cell's value. Raise UnreadableCell if it is not of the field's type."""
@@ -135,7 +163,8 @@ class _Column:
 
     def _parse(self, cell: str) -> Any:
         if self.field.type == "number":
-            return self._parse_number(clean_text(cell)).number
+            number, self.units[cell] = self._parse_number(clean_text(cell))
+            return number
         if self.field.type == "date":
             return parse_excel_day(clean_text(cell)) or self._parse_date(clean_text(cell))
         is_list = self.field.type == "list"
@@ -178,27 +207,25 @@ class _Column:
             yield from self._check_texts(cells)
 
     def _check_numbers(self, cells: Sequence[str]) -> Iterator[str]:
-        """Warn if some cells name another unit than most do, or if nothing shows what a comma means."""
-        units = {cell: self._parse_number(clean_text(cell)).unit.lower().rstrip("s.") for cell in cells}
-        rows_by_unit = Counter(unit for cell, unit in units.items() for _ in self.rows_by_cell[cell])
-        usual = max(rows_by_unit, key=rows_by_unit.__getitem__, default="")
+        """Warn if only a few cells name a unit, or if nothing shows what a comma means."""
+        bare = [cell for cell in cells if not self.units[cell]]
+        are_most_bare = sum(len(self.rows_by_cell[cell]) * (-1 if self.units[cell] else 1) for cell in cells) > 0
         # "55%" among plain numbers is harmless, unless those are fractions such as 0.55.
-        are_fractions = all(abs(self.values[cell]) <= 1 for cell, unit in units.items() if not unit)
-        harmless = (usual, "") if usual or are_fractions else ("", "%")
-        if odd := [cell for cell, unit in units.items() if unit not in harmless]:
+        harmless = ("",) if all(abs(self.values[cell]) <= 1 for cell in bare) else ("", "%")
+        if are_most_bare and (odd := [cell for cell in cells if self.units[cell] not in harmless]):
             yield (
-                f"{self.name} has a unit in {self._locate(odd)} that most rows do not have. "
-                "Units are ignored, and never converted."
+                f"{self.name} has a unit in {self._locate(odd)}, but none in most rows. "
+                "There, a response with no unit is read in that one."
             )
         if not self.decimal_marks and (with_comma := [cell for cell in cells if re.search(r"\d,\d", cell)]):
             yield f"{self.name} has a comma in {self._locate(with_comma)}, which is read as separating thousands."
 
     def _check_texts(self, cells: Sequence[str]) -> Iterator[str]:
-        """Warn of words that probably mean absent, and of lists that seem to have another separator."""
+        """Warn of a "none" that may mean absent, and of lists that seem to have another separator."""
         items = {cell: list_texts(self.values[cell]) for cell in cells}
-        if like_absent := [cell for cell in cells if any(map(looks_absent, items[cell]))]:
+        if like_absent := [cell for cell in cells if any(map(says_none, items[cell]))]:
             yield (
-                f'{self.name} has a word such as "none" or "n/a" in {self._locate(like_absent)}. It counts as a value. '
+                f'{self.name} has a word such as "none" in {self._locate(like_absent)}. It counts as a value. '
                 "If it means that the note does not say, list it under `absent`."
             )
         single = [cell for cell in cells if self.field.type == "list" and len(items[cell]) == 1]

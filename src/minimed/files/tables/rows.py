@@ -17,11 +17,6 @@ MAX_COLUMNS = 16_384
 MAX_CELL = 10_000_000  # characters
 HEADER_SEARCH_ROWS = 50  # the header must be among this many first rows
 MAX_NAME_LENGTH = 60  # a longer cell is probably data, and not the name of a column
-ABSENCE = re.compile(
-    r"(-+|nil|absent|unknown|(not|none) (stated|mentioned|given|specified|documented|reported|recorded|provided"
-    r"|available|applicable|known))\.?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,11 +59,6 @@ def normalize_label(label: str) -> str:
 def is_missing_marker(cell: str) -> bool:
     """Return whether a cell is what R, pandas, SAS or a database writes for a missing value."""
     return cell.strip().casefold() in ("na", "n/a", "<na>", "nan", "null", "none", ".", "\\n")
-
-
-def looks_absent(text: str) -> bool:
-    """Return whether a text probably says that there is no value, as "none" and "not stated" do."""
-    return is_missing_marker(text) or bool(ABSENCE.fullmatch(text.strip()))
 
 
 def parse_list_cell(cell: str) -> list[str]:

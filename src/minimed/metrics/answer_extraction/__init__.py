@@ -1,1 +1,1 @@
-"""Find the option that a response to a multiple-choice question chooses."""
+"""Find the answer in a response, above all the option that it chooses in a multiple-choice question."""

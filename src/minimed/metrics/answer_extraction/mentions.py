@@ -27,6 +27,7 @@ EMPHASIS = re.compile(r"an? (?:clear|definite|firm|resounding) ", re.IGNORECASE)
 CONJUNCTION = re.compile(r" (?:and|or|over|rather than) ")
 # What joins two options, as in "A or B" and "A/B".
 JOINER = re.compile(r"\W{0,3}(?:,? or|,? and|,|/|&)\s*")
+SYNONYMS = {"yes": "true", "true": "yes", "no": "false", "false": "no"}
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,8 @@ def _iterate_option_patterns(choices: Mapping[str, str]) -> Iterator[tuple[str, 
     for letter, option in choices.items():
         if len(option.strip()) > 1 or option.strip().isdigit():  # a one-letter text would be mistaken for a letter
             yield letter, _compile_option_pattern(option)
+        if (synonym := SYNONYMS.get(option.strip().lower())) and synonym not in map(str.lower, choices.values()):
+            yield letter, _compile_option_pattern(synonym)
 
 
 @lru_cache(maxsize=256)

@@ -1,5 +1,6 @@
 """Read a number as people and models write it, such as "45.0", "55%" or "about 1,200 mg"."""
 
+import json
 import re
 from typing import NamedTuple
 
@@ -16,8 +17,8 @@ NUMBER_WITH_UNIT = re.compile(
 UNIT = re.compile(
     r"""
     -[a-z]+[-\ ]old  # as in "45-year-old"
-    | (?: [^\W\d_] | [%°‰(] | /(?!\ ?\d) | (?=10[*^]) )
-      (?: [^\d?+] | (?<=[^\W\d_])[23](?!\d) | 1\.73 | 10[*^e]?[\d³⁶⁹]{1,2} | (?<=/)\d+\ ?(?=[^\W\d_]) )*
+    | (?: [^\W\d_] | [%°‰(℃℉\u00d7] | /(?!\ ?\d) | (?=10[*^³⁶⁹¹]) )
+      (?: [^\d?+] | (?<=[^\W\d_])[23](?!\d) | 1\.73 | 10[*^e]?[\d¹²³⁶⁹]{1,2} | (?<=/)\d+\ ?(?=[^\W\d_]) )*
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -37,6 +38,17 @@ class Quantity(NamedTuple):
 
     number: int | float
     unit: str
+
+    @property
+    def value(self) -> int | float | str:
+        """The number itself, or text such as "25 mg" if it has a unit."""
+        return f"{self.number} {self.unit}" if self.unit else self.number
+
+
+def split_value(value: int | float | str) -> Quantity:
+    """Return the quantity that has this `value`."""
+    number, _, unit = str(value).partition(" ")
+    return Quantity(json.loads(number), unit)
 
 
 def parse_number(text: str, decimal_comma: bool = False) -> Quantity | None:

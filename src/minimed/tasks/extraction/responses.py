@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from minimed.files.tables.rows import normalize_column
+from minimed.metrics.answer_extraction.final import find_final_answer
 
-# These bound the time that a strange response can take. json-repair is slow on long texts.
+# These bound the time that a strange response can take. json-repair is slow, so a response's objects share its limit.
 MAX_OBJECTS, MAX_REPAIRED_CHARACTERS, MAX_DEPTH = 50, 20_000, 10
-STRING = r'"(?:[^"\\\n]|\\.)*"'
+STRING = r'(?<!\\)"(?:[^"\\\n]|\\.)*+"'  # to start at each escaped quote would take quadratic time
 BRACE_OR_STRING = re.compile(rf"{STRING}|[{{}}]")
 # An object is empty, or starts with a comment or a key. Any other brace belongs to the words around it.
 OBJECT_START = re.compile(r"""\{\s*(?:["'}#/]|[^\W\d][\w ]{0,80}:)""")
@@ -20,13 +21,24 @@ STRING_OR_HASH_COMMENT = re.compile(rf"{STRING}|'[^'\n]*'|((?<=\s)#\s[^\n]*)")
 # A value without quotes that has digits, such as 55%, <5 or 4 March 2024. The group captures it.
 STRING_OR_BARE_VALUE = re.compile(
     rf"""{STRING} | '[^'\n]*'
-    | (?<=:) [ ]* ( [<>≤≥~+\d-] [^\n"'{{}}\[\]]{{0,60}}? )
-      (?= [ ]* (?: ,\s* (?: ["'}}] | [^\W\d]\w*: ) | ,?[ ]* (?: [}}\n] | /[/*] ) ) )  # the next key, or an end
+    | (?<=:) [ ]*+ ( [<>≤≥~+\d-] [^\n"'{{}}\[\]]{{0,60}}? )
+      (?= [ ]*+ (?: ,\s*+ (?: ["'}}] | [^\W\d]\w*+: ) | ,?[ ]*+ (?: [}}\n] | /[/*] ) ) )  # the next key, or an end
     """,
     re.VERBOSE,
 )
 
-normalize_key = lru_cache(maxsize=1000)(normalize_column)
+
+@lru_cache(maxsize=1000)
+def _simplify_key(key: str) -> str:
+    """Return the form that "heart_rate", "heartRate" and "Heart rate:" share. Signs such as + and % count."""
+    return re.sub(r"[\s_\\:*`?]|(?<=\w)[-\u2010\u2011](?=\w)", "", normalize_column(key))
+
+
+def index_keys(names: Iterable[str]) -> dict[str, str]:
+    """Return the fields' names by the keys that stand for them. A simplified key counts if it fits only one field."""
+    exact = {normalize_column(name): name for name in names}
+    fits = Counter(map(_simplify_key, exact))
+    return {_simplify_key(key): name for key, name in exact.items() if fits[_simplify_key(key)] == 1} | exact
 
 
 class _Object(dict[str, Any]):
@@ -41,11 +53,16 @@ class _Object(dict[str, Any]):
 DECODER = json.JSONDecoder(object_pairs_hook=_Object, parse_int=str, parse_float=str, parse_constant=str, strict=False)
 
 
-def find_written_values(response: str, keys: Container[str]) -> dict[str, list[Any]] | None:
-    """Return everything that a response gives for each field, by its key. `keys` are the normalised field names.
+def find_written_values(response: str, keys: Mapping[str, str]) -> dict[str, list[Any]] | None:
+    """Return everything that a response gives for each field, by its name. `keys` is from `index_keys`.
 
     Return None if no whole object names a field. The exception is an empty object, which says that all are absent.
+    An object that is announced as the final answer replaces any drafts.
     """
+    return _read_objects(find_final_answer(response), keys) or _read_objects(response, keys)
+
+
+def _read_objects(response: str, keys: Mapping[str, str]) -> dict[str, list[Any]] | None:
     objects = list(_find_objects(response))
     written = defaultdict(list)
     for key, value in _find_pairs(objects, keys, MAX_DEPTH):
@@ -53,23 +70,26 @@ def find_written_values(response: str, keys: Container[str]) -> dict[str, list[A
     return written if written or (objects == [{}] and response.count("{") == 1) else None
 
 
-def _find_pairs(value: Any, keys: Container[str], depth: int) -> Iterator[tuple[str, Any]]:
-    """Yield the fields' keys and values. Objects may be nested in others, as in {"fields": {...}}."""
+def _find_pairs(value: Any, keys: Mapping[str, str], depth: int) -> Iterator[tuple[str, Any]]:
+    """Yield the fields' names and values. Objects may be nested in others, as in {"fields": {...}}."""
     if depth and isinstance(value, list):
         for item in value:
             yield from _find_pairs(item, keys, depth - 1)
     elif depth and isinstance(value, dict):
-        pairs = [(normalize_key(key), inner) for key, inner in getattr(value, "pairs", value.items())]
-        own = [pair for pair in pairs if pair[0] in keys]
+        pairs = [
+            (keys.get(normalize_column(key)) or keys.get(_simplify_key(key)), inner)
+            for key, inner in getattr(value, "pairs", value.items())
+        ]
+        own = [(name, inner) for name, inner in pairs if name]
         yield from own
         # If a field is named here, the same key in a nested object holds something else, such as its evidence.
-        nested, named = [inner for key, inner in pairs if key not in keys], {key for key, _ in own}
+        nested, named = [inner for name, inner in pairs if not name], {name for name, _ in own}
         yield from (pair for pair in _find_pairs(nested, keys, depth - 1) if pair[0] not in named)
 
 
 def _find_objects(text: str) -> Iterator[Any]:
     """Yield each outermost JSON object in a text. One that is broken is repaired, unless its end is missing."""
-    end = 0
+    end, allowance = 0, MAX_REPAIRED_CHARACTERS
     for _ in range(MAX_OBJECTS):
         if not (opening := OBJECT_START.search(text, end)):
             return
@@ -77,16 +97,16 @@ def _find_objects(text: str) -> Iterator[Any]:
         try:
             found, end = DECODER.raw_decode(text, start)
         except (ValueError, RecursionError):
-            if not (end := _find_end(text, start)):
+            if not (end := _find_end(text, start, allowance)):
                 return  # what follows is inside this object, and was probably cut off
-            found = _repair(text[start:end])
+            found, allowance = _repair(text[start:end]), allowance - (end - start)
         yield found
 
 
-def _find_end(text: str, start: int) -> int:
+def _find_end(text: str, start: int, limit: int) -> int:
     """Return the offset after the brace that closes the one at `start`, or 0 if none does within the limit."""
     depth = 0
-    for token in BRACE_OR_STRING.finditer(text, start, start + MAX_REPAIRED_CHARACTERS):
+    for token in BRACE_OR_STRING.finditer(text, start, start + limit):
         depth += {"{": 1, "}": -1}.get(token[0], 0)
         if not depth:
             return token.end()

@@ -2,6 +2,7 @@
 
 A reference and a parsed answer are both JSON objects, by field name. `values.py` describes their values. A reference
 leaves out the fields that are unlabelled, and an answer those that the response did not name, which count as absent.
+Their numbers are in the unit of the table's cell, which is in the instance's metadata.
 """
 
 import json
@@ -12,15 +13,15 @@ from functools import cached_property, lru_cache
 from statistics import fmean
 from typing import Any
 
-from minimed.files.tables.rows import looks_absent
 from minimed.formatting import format_field_value, join_truncated
 from minimed.metrics.metric import declare_score
 from minimed.stats.estimator import Estimator
 from minimed.stats.extraction import list_field_estimators, summarize_field
 from minimed.store.results import FieldStats, Record, Result, get_estimate
+from minimed.tasks.extraction.absence import says_none
 from minimed.tasks.extraction.requests import make_json_schema
-from minimed.tasks.extraction.responses import find_written_values, normalize_key
-from minimed.tasks.extraction.values import FieldReader, is_unreadable, list_texts, mark_unreadable
+from minimed.tasks.extraction.responses import find_written_values, index_keys
+from minimed.tasks.extraction.values import FieldReader, is_unreadable, mark_unreadable
 from minimed.tasks.task import Subgroups, TaskType
 from minimed.types import About, Benchmark, Counts, ExtractionRules, Instance, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
@@ -31,6 +32,7 @@ METHOD = (
 )
 FIELD_ACCURACY = declare_score("field_accuracy", prominence="main", has_rare_extremes=True, method=METHOD)
 ALL_FIELDS = declare_score("all_fields", proportion=True)
+UNITS = "field_units"  # the key in an instance's metadata of its cells' units, by field
 
 
 def dump_values(values: Mapping[str, Any]) -> str:
@@ -48,12 +50,12 @@ class Extraction(TaskType):
     baseline_description = 'answering "absent" to everything'
     has_fields = True
 
-    def __init__(self, rules: ExtractionRules | None = None) -> None:
-        self.rules = rules or ExtractionRules()
+    def __init__(self, rules: ExtractionRules | None = None, keeps_units: bool = False) -> None:
+        self.rules, self.keeps_units = rules or ExtractionRules(), keeps_units
         self._count_once = lru_cache(maxsize=1)(self._count_fields)  # a response's counts are stored, and then scored
 
     def configure(self, about: About) -> "Extraction":
-        return Extraction(about.extraction)
+        return Extraction(about.extraction, keeps_units=bool(about.tests))  # a unit test's case has no cell
 
     @cached_property
     def readers(self) -> dict[str, FieldReader]:
@@ -66,22 +68,23 @@ class Extraction(TaskType):
         return [FIELD_ACCURACY, ALL_FIELDS, *by_field]
 
     @cached_property
-    def _readers_by_key(self) -> dict[str, FieldReader]:
-        return {normalize_key(name): reader for name, reader in self.readers.items()}
+    def _names_by_key(self) -> dict[str, str]:
+        return index_keys(self.readers)
 
     def make_json_schema(self) -> dict[str, Any]:
         return make_json_schema(self.rules.fields)
 
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         """Return the values that a response gives. A field to which it gives two different ones cannot be read."""
-        if (written := find_written_values(response, self._readers_by_key)) is None:
+        if (written := find_written_values(response, self._names_by_key)) is None:
             return None
-        answer = {}
-        for key, versions in written.items():
-            reader = self._readers_by_key[key]
+        answer, units = {}, instance.metadata.get(UNITS, {})
+        for name, versions in written.items():
+            reader = self.readers[name]
             first, *others = map(reader.read_json, versions)
             agree = not others or all(reader.is_equal(first, other) for other in others)
-            answer[reader.name] = first if agree else mark_unreadable(versions)
+            value = first if agree else mark_unreadable(versions)
+            answer[name] = value if self.keeps_units else reader.express_in(value, units.get(name, ""))
         return dump_values(answer)
 
     def count_values(self, instance: Instance, answer: str | None) -> dict[str, Counts]:
@@ -89,8 +92,19 @@ class Extraction(TaskType):
 
     def _count_fields(self, reference: str, answer: str | None) -> dict[str, Counts]:
         expected, extracted = json.loads(reference), json.loads(answer or "{}")
+        for field in (field for field in self.rules.fields if field.type in ("text", "list") and field.name in expected):
+            # The reference in a run of an earlier release may hold "not stated" as a value.
+            expected[field.name] = self.readers[field.name].read_json(expected[field.name])
         labelled = (reader for name, reader in self.readers.items() if name in expected)
         return {reader.name: reader.count(expected[reader.name], extracted.get(reader.name)) for reader in labelled}
+
+    def has_outdated_counts(self, records: Sequence[Record]) -> bool:
+        """Return whether an earlier release, which scored these records, read any of their values differently."""
+        return any(
+            self.count_values(record.instance, self.parse_answer(record.instance, record.response)) != record.counts
+            for record in records
+            if record.answer
+        )
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:
         """Score each labelled field 1 or 0. Without a readable answer, even one that is rightly absent scores 0."""
@@ -165,8 +179,8 @@ class Extraction(TaskType):
             named.update(answer)
             for name in (name for name, counts in record.counts.items() if counts.incorrect or counts.spurious):
                 unreadable[name] += is_unreadable(answer[name])
-                texts = [text for text in list_texts(answer[name]) if not self.readers[name].find_choice(text)]
-                like_absent[name] += any(map(looks_absent, texts))
+                is_text = self.readers[name].definition.type == "text" and isinstance(answer[name], str)
+                like_absent[name] += is_text and bool(record.counts[name].spurious) and says_none(answer[name])
         for code, by_field in (("unreadable_values", +unreadable), ("values_look_absent", +like_absent)):
             if by_field:
                 figure = join_truncated([f"{name} ({n:,})" for name, n in by_field.most_common()])

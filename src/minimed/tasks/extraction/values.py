@@ -1,7 +1,8 @@
 """Read the values of one field, and count how an extracted value stands to the expected one.
 
 A value is what JSON can hold: text, a number, a list of texts, or None for "the note does not say", which is called
-absent. A value that a response gives, but that is not of the field's type, is kept as {"unreadable": TEXT}.
+absent. A number that has a unit is text, such as "25 mg".
+A value that a response gives, but that is not of the field's type, is kept as {"unreadable": TEXT}.
 """
 
 import json
@@ -12,11 +13,14 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from minimed.files.tables.rows import normalize_label
+from minimed.files.tables.rows import normalize_label, parse_list_cell
 from minimed.files.text import fix_surrogates
 from minimed.formatting import UNREADABLE
+from minimed.tasks.extraction.absence import says_none, says_not_stated
 from minimed.tasks.extraction.dates import is_same_date, parse_date
-from minimed.tasks.extraction.numbers import parse_number
+from minimed.tasks.extraction.numbers import parse_number, split_value
+from minimed.tasks.extraction.responses import MAX_REPAIRED_CHARACTERS
+from minimed.tasks.extraction.units import convert
 from minimed.types import Counts, ExtractionRules, FieldDefinition
 
 NOTHING, CORRECT, INCORRECT = Counts(), Counts(correct=1), Counts(incorrect=1)
@@ -24,8 +28,10 @@ MISSING, SPURIOUS = Counts(missing=1), Counts(spurious=1)
 YES_AND_NO = (("yes", "y", "true"), ("no", "n", "false"))
 MAX_KEPT_CHARACTERS = 200  # of a value that cannot be read
 IGNORED_SPACE = re.compile(r"(?<!\d) | (?!\d)")  # a space between two digits counts
-# Word processors and copying add these unseen.
-TYPOGRAPHY = str.maketrans({"\u2018": "'", "\u2019": "'", "\u200b": None, "\ufeff": None})
+# Word processors, copying and models add these unseen.
+TYPOGRAPHY = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2011\u2012\u2013\u2014\u2212", "''\"\"------", "\u00ad\u200b\u2060\ufeff"
+)
 
 
 def clean_text(text: str) -> str:
@@ -85,7 +91,12 @@ class FieldReader:
 
     def means_absent(self, text: str) -> bool:
         key = normalize_text(text)
-        return key in self.absent or (self._has_absent_number and normalize_label(key) in self.absent)  # 999.0 is 999
+        if key in self.absent or (self._has_absent_number and normalize_label(key) in self.absent):  # 999.0 is 999
+            return True
+        kind = self.definition.type
+        is_word = says_not_stated(text) or (kind != "text" and says_none(text))
+        is_word = is_word or (key == "na" and kind not in ("text", "list"))  # there, "Na" is sodium
+        return is_word and not self.find_choice(text) and self.make_key(text) not in self.preferred.values()
 
     def read_text(self, text: str) -> Any:
         """Return the value that a text stands for."""
@@ -97,10 +108,10 @@ class FieldReader:
         if self.definition.type == "choice":
             value = self.find_choice(text)
         elif self.definition.type == "date":
-            value = parse_date(text, self.day_first)
+            value = parse_date(clean_text(text), self.day_first)
         elif self.definition.type == "number":
-            quantity = parse_number(text)
-            value = quantity.number if quantity else None
+            quantity = parse_number(clean_text(text))
+            value = quantity.value if quantity else None
         return mark_unreadable(text) if value is None else value
 
     def read_items(self, texts: Sequence[str]) -> list[str] | None:
@@ -124,9 +135,10 @@ class FieldReader:
         return self._values_by_text[written]
 
     def _parse_json(self, written: Any) -> Any:
-        if isinstance(written, dict) and "value" in written:  # as in {"value": 55, "unit": "%"}
-            written = written["value"]
-        items = written if isinstance(written, list) else [written]
+        written = self._unwrap(written)
+        if isinstance(written, str) and self.definition.type == "list" and len(written) <= MAX_REPAIRED_CHARACTERS:
+            written = parse_list_cell(written)
+        items = list(map(self._unwrap, written)) if isinstance(written, list) else [written]
         if any(isinstance(item, list | dict) for item in items):
             return mark_unreadable(written)
         texts = [fix_surrogates(str(item)) for item in items if item is not None]
@@ -134,6 +146,29 @@ class FieldReader:
         if self.definition.type == "list":
             return self.read_items(texts)
         return mark_unreadable(written) if len(texts) > 1 else self.read_text("".join(texts))
+
+    def _unwrap(self, written: Any) -> Any:
+        """Return the value in an object such as {"value": 55, "unit": "%"} or {"name": "aspirin"}."""
+        if not isinstance(written, dict):
+            return written
+        inner = {key.casefold(): value for key, value in written.items()}
+        if self.definition.type == "number":
+            value, unit = inner.get("value", inner.get("amount", written)), inner.get("unit") or inner.get("units")
+            has_unit = isinstance(value, str) and isinstance(unit, str) and not self.means_absent(value)
+            return f"{value} {unit}" if has_unit and not value.endswith(str(unit)) else value
+        own = self.name.casefold()
+        # A lone key of any name serves for an item. Elsewhere it may change the meaning, as in {"before": DATE}.
+        keys = ["value", "name", own, own.removesuffix("s"), *(key for key in inner if key.endswith("name"))]
+        keys += list(inner) if len(inner) == 1 and self.definition.type == "list" else []
+        value = next((inner[key] for key in keys if key in inner), written)
+        return written if isinstance(value, bool) and "value" not in inner else value  # as in {"aspirin": true}
+
+    def express_in(self, value: Any, unit: str) -> Any:
+        """Return a value without its unit, converted to this one. A number of another kind cannot be read."""
+        if self.definition.type != "number" or not isinstance(value, str):
+            return value
+        number = convert(*split_value(value), unit)
+        return mark_unreadable(value) if number is None else number
 
     def is_valid(self, value: Any) -> bool:
         """Return whether a value that was read is of this field's type, and among its choices if it has any."""
@@ -166,7 +201,10 @@ class FieldReader:
         if expected == extracted:
             return True
         if self.definition.type == "number":  # in decimals, so that 1.1 is within 0.1 of 1.0
-            first, second, tolerance = (Decimal(str(one)) for one in (expected, extracted, self.definition.tolerance))
+            number, unit = split_value(expected)
+            if is_unreadable(given := self.express_in(extracted, unit)):
+                return False
+            first, second, tolerance = (Decimal(str(one)) for one in (number, given, self.definition.tolerance))
             return abs(first - second) <= tolerance
         if self.definition.type == "date":
             return is_same_date(expected, extracted)
