@@ -50,6 +50,7 @@ class SourceSettings:
 
     # A scenario with very large data applies the subset and the limit itself, before it builds any prompt.
     selection: "SelectionSettings | None" = None
+    original_labels: bool = False  # whether to prefer HELM's data to a corrected edition, as earlier releases did
     template_file: Path | None = None  # one of the files of `prompt`
 
     @property

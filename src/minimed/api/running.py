@@ -219,9 +219,12 @@ def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], 
     from minimed.importers.predictions import import_predictions
     from minimed.runs.planning import make_plans
 
+    is_helm_run = isinstance(source, Path) and (source.is_dir() or source.name == HELM_STATE_FILE)
+    if is_helm_run:  # its prompts are those of HELM's data
+        settings = replace(settings, source=replace(settings.source, original_labels=True))
     suite = load_scenarios(scenario, settings, with_free_text=_can_score_free_text(settings))
     loaded = suite.benchmarks
-    if isinstance(source, Path) and (source.is_dir() or source.name == HELM_STATE_FILE):
+    if isinstance(source, Path) and is_helm_run:
         helm_benchmarks, replay_client = import_helm_run(source, loaded)
         return make_plans(select_instances(helm_benchmarks, settings.selection), [replay_client], settings)
     benchmarks = select_instances(loaded, settings.selection)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from minimed.files.repair import MAX_REPAIRED_CHARACTERS, repair_json
 from minimed.files.text import fix_surrogates, parse_json
 from minimed.types import Verdict
 
@@ -49,8 +50,7 @@ def parse_grade(value: object, grades: range) -> int | None:
     return next((grade for grade in grades if str(grade) == text), None)
 
 
-# json-repair is slow on long texts, so its input is limited. A judge's default max_tokens allows less text than this.
-MAX_CHARACTERS, MAX_OBJECTS = 30_000, 20
+MAX_OBJECTS = 20
 EXPLANATION_KEYS = ("explanation", "reason", "reasoning", "rationale", "justification", "comment")
 # The rest of a score that has two numbers, such as "4 or 5", "4-5" or "4/10".
 SECOND_NUMBER = r"\s*(?:or|to|out\ of|[-/,\u2013])\s*\d+"
@@ -82,7 +82,7 @@ class VerdictRepairer:
         JSON objects are tried first, and then prose. Scores that are quoted from the response are ignored. The verdict
         is invalid if a score is ambiguous or off the scale, or if an axis has two different scores.
         """
-        if len(text) > MAX_CHARACTERS:
+        if len(text) > MAX_REPAIRED_CHARACTERS:  # a judge's default max_tokens allows less text than this
             return None
         # json-repair would take the first number of "4 or 5".
         ambiguous = rf"""(?:score|{self._axis_pattern})["']?\s*:\s*\d+(?!{self._out_of_top}){SECOND_NUMBER}"""
@@ -124,7 +124,10 @@ class VerdictRepairer:
         """
         if not statement or any(axis.lower() not in response.lower() for axis, _ in statement):
             return False
-        in_response = (*self._read_json_statements(response[-MAX_CHARACTERS:]), self._read_prose_statement(response))
+        in_response = (
+            *self._read_json_statements(response[-MAX_REPAIRED_CHARACTERS:]),
+            self._read_prose_statement(response),
+        )
         response_entries = [entry for entries in in_response for entry in entries]
         return all(any(self._is_copy(entry, other) for other in response_entries) for entry in statement)
 
@@ -147,19 +150,14 @@ class VerdictRepairer:
 
         Each object is repaired separately, since json-repair lets a later object replace an earlier one.
         """
-        import json_repair
-
         if "{" not in text:
             return []
         opening = re.compile(rf"""\{{\s*["'\u201c]?(?:{self._axis_pattern})["'\u201d]?\s*:""", re.IGNORECASE)
         starts = sorted({text.index("{"), *(match.start() for match in opening.finditer(text))})
         if len(starts) > MAX_OBJECTS:
             return []
-        try:
-            values = [json_repair.loads(text[start:end]) for start, end in pairwise([*starts, len(text)])]
-            return [list(self._find_entries(value)) for value in values]
-        except (ValueError, RecursionError):
-            return []
+        values = (repair_json(text[start:end]) for start, end in pairwise([*starts, len(text)]))
+        return [list(self._find_entries(value)) for value in values]
 
     def _find_entries(self, value: object) -> Iterator[tuple[str, Entry]]:
         """Yield each axis and its entry, from any depth of a parsed JSON value."""

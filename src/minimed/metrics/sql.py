@@ -24,12 +24,14 @@ class QueryOutcome:
     Attributes:
         status: "valid", "invalid" if it is empty or has an error, or "refused" if it tried to write or passed a limit.
         is_equal: Whether both give the same set of rows. A query that is not valid gives none.
+        is_close: Likewise, but a float need agree only in its first 12 digits.
         reference_has_rows: Whether the reference gives any row.
         reference_is_informative: Whether it gives anything but a lone 0 or NULL.
     """
 
     status: str
     is_equal: bool
+    is_close: bool
     reference_has_rows: bool
     reference_is_informative: bool
 

@@ -52,6 +52,11 @@ def run_query(connection: sqlite3.Connection, query: str) -> tuple[str, Rows]:
     return "valid" if query else "invalid", rows
 
 
+def round_floats(rows: Rows) -> Rows:
+    """Return the rows without their floats' last digits, which depend on the order of the arithmetic."""
+    return {tuple(float(f"{value:.12g}") if isinstance(value, float) else value for value in row) for row in rows}
+
+
 def main() -> None:
     connection = connect(Path(sys.argv[1]))
     sys.stdout.write("ready\n")
@@ -63,6 +68,7 @@ def main() -> None:
         outcome = {
             "status": status,
             "is_equal": rows == expected,
+            "is_close": rows == expected or round_floats(rows) == round_floats(expected),
             "reference_has_rows": bool(expected),
             "reference_is_informative": expected not in (set(), {(0,)}, {(None,)}),
         }

@@ -43,8 +43,9 @@ def list_downloads(names: Sequence[str]) -> list[Download]:
 
 
 def _list_needs(scenario: type[BaseScenario]) -> Iterator[Download]:
-    if scenario.pin:
-        yield Download(scenario.name, partial(fetch_pinned, scenario.pin, credit=False), scenario.pin.download_message)
+    for name, pin in ((scenario.name, scenario.pin), (f"corrected {scenario.name}", scenario.corrected_pin)):
+        if pin:
+            yield Download(name, partial(fetch_pinned, pin, credit=False), pin.download_message)
     if scenario.helm_source:
         yield Download(f"HELM's text for {scenario.name}", scenario.helm_source.fetch)
     if scenario.uses_tokenizer:

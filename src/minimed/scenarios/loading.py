@@ -249,6 +249,8 @@ def _reload(
         raise InputError(f"{benchmark.name} was loaded without a column named {columns[0]}. {hint}.")
     skipped_rows = "bad_row" in benchmark.about.funnel.dropped  # `funnel` counts what was read and dropped
     with_columns = replace(source, data=data, skip_bad_rows=skipped_rows, by=columns, cluster=None)
+    if benchmark.about.commit in (pin.commit for pin in registry.list_pins().values()):
+        with_columns = replace(with_columns, original_labels=True)
     ((scenario, its_source),) = resolve_scenario(
         name, with_columns, downloads
     )  # a benchmark's own name means one scenario

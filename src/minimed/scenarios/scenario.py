@@ -46,6 +46,7 @@ class BaseScenario(ABC):
         name: The name on the command line and in results.
         task_type: Needed only for an answer format other than multiple choice or free text.
         pin: Where the data are published, at which commit and with which hashes. None for private data.
+        corrected_pin: A later edition with corrected labels, which replaces `pin` except under `--subset helm`.
         credit: Sentences that credit the benchmark's authors in a report.
         caveats: Sentences that hold for any result on this benchmark.
         max_tokens: The most tokens in a response, if the usual number for this kind of task does not suit.
@@ -77,6 +78,7 @@ class BaseScenario(ABC):
     name: str
     task_type: "TaskType | None" = None
     pin: Pin | None = None
+    corrected_pin: Pin | None = None
     credit: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
     max_tokens: int | None = None
@@ -140,6 +142,8 @@ class BaseScenario(ABC):
         """Return a copy of this scenario that has the user's columns, selection and settings for downloads."""
         scenario = self.keeping(source.columns)
         scenario.selection, scenario.downloads = source.selection or SelectionSettings(), downloads
+        if self.corrected_pin and not (source.original_labels or scenario.selection.subset):
+            scenario.pin = self.corrected_pin
         return scenario
 
     def list_other_slots(self) -> list[str]:

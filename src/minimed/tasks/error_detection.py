@@ -4,6 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from minimed.formatting import shorten_middle
+from minimed.metrics.answer_extraction.cues import CHANGE_OF_MIND
+from minimed.metrics.answer_extraction.final import find_final_answer
 from minimed.metrics.metric import declare_score
 from minimed.tasks.classification import ANSWER_MATCH, Classification
 from minimed.tasks.task import find_commonest
@@ -12,15 +15,17 @@ from minimed.types import Instance
 CLASSES = ("error", "correct")
 NO_ERROR_RESPONSE = "CORRECT"  # also the reference of a note without an error
 METHOD = "error_flag takes any reply but exactly CORRECT for the claim of an error."
-FLAG = declare_score("error_flag", proportion=True, prominence="main", method=METHOD)
+FLAG = declare_score("error_flag", proportion=True, method=METHOD)
 SENTENCE = declare_score("error_sentence", proportion=True)
 
 # The patterns that read a response. Each is followed by texts that it matches.
-ANSWER_PREFIX = r"^\W*(?:(?:final )?(?:answer|output)(?: is)?\W+)?"  # "Final answer: ", or nothing
+ANSWER_PREFIX = r"^\W{0,9}(?:(?:final )?(?:answer|output)(?: is)?\W+)?"  # "Final answer: ", or nothing
+CLAUSE, TEXT = r"(?:^|\. |\b(?:therefore|thus|so|overall|conclusion)[,:]? )", "(?:text|note|narrative)"
 NO_ERROR = re.compile(
     rf"{ANSWER_PREFIX}correct(?:[^\w\s:]*\s*$|[.!] | [-\u2013\u2014] )"
-    r"|(?:^|\. )(?:the|this) (?:\w+ )?(?:text|note|narrative) (?:is|appears(?: to be)?) (?:\w+ly )?correct(?:\.|$| and)"
-    r"|(?:^|\. )(?:there (?:is|are) |I (?:find|found|see) )?no (?:medical )?errors?(?: \w+)?(?: in the \w+)?(?:\.|$)",
+    rf"|{CLAUSE}(?:the|this) (?:\w+ )?{TEXT} (?:is|appears(?: to be)?) (?:\w+ly )?correct(?:\.|$| and)"
+    r"|\b(?:the|my) (?:final )?(?:answer|output) is\W{1,4}correct\W{0,4}$|[.:] (?-i:CORRECT)\.?\Z"
+    rf"|{CLAUSE}(?:there (?:is|are) |I (?:find|found|see) )?no (?:medical )?errors?(?: \w+)?(?: in the \w+)?(?:\.|$)",
     re.IGNORECASE | re.MULTILINE,
 )  # "Correct.", "The note is medically correct.", "There are no errors."
 NUMBERED = re.compile(
@@ -30,9 +35,13 @@ NUMBERED = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )  # "3 Start aspirin.", "The error is in sentence 3", "Sentence 3 is wrong"
 UNLOCATED = re.compile(
-    r"(?:^|\. )(?:the|this) (?:text|note|narrative) (?:is incorrect|(?:contains|has) (?:an|one|a medical) error)",
+    rf"{CLAUSE}(?:the|this) {TEXT} (?:is incorrect|(?:contains|has) (?:an|one|a medical) error)",
     re.IGNORECASE | re.MULTILINE,
 )  # "The note contains an error"
+AS_ASKED = re.compile(
+    r"^(?:\d{1,3}(?: (?![a-z]|(?i:correct)\W*$)\w.*)?|CORRECT\.?)$", re.MULTILINE
+)  # "3 Start aspirin.", "CORRECT"
+ITEM = re.compile(r"(\W{0,3}(?:sentence (?:id )?)?)(\d{1,3})([.:)]?) (?=\S)", re.IGNORECASE)  # "1. ", "Sentence 1: "
 
 
 @dataclass(frozen=True)
@@ -52,7 +61,7 @@ class ErrorDetection(Classification):
 
     name = "error_detection"
     max_tokens = 256
-    declares = (FLAG, ANSWER_MATCH, SENTENCE)
+    declares = (ANSWER_MATCH, FLAG, SENTENCE)
     helm_score = FLAG.name
     default_metrics = (FLAG.name,)
 
@@ -69,7 +78,7 @@ class ErrorDetection(Classification):
         return {
             FLAG.name: float((response.strip() == NO_ERROR_RESPONSE) == (right.kind == "correct")),
             ANSWER_MATCH.name: float(answer == right.kind),
-            SENTENCE.name: float(extract_claim(response, instance.input) == right),
+            SENTENCE.name: float(bool(answer) and extract_claim(response, instance.input) == right),
         }
 
     def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
@@ -80,9 +89,43 @@ class ErrorDetection(Classification):
 
 
 def extract_claim(response: str, note: str) -> Claim | None:
-    """Return what a response claims. Return None if it claims both, neither, or an error in several sentences."""
-    lines = (" ".join(line.split()) for line in re.sub(r"[*`#]", "", response[:20_000]).split("\n"))
+    """Return what a response claims. An announced answer, or one after a change of mind, replaces what came before."""
+    lines = (" ".join(line.split()) for line in re.sub(r"[*`#]", "", shorten_middle(response, 20_000)).split("\n"))
     text = "\n".join(filter(None, lines))
+    parts = dict.fromkeys([find_final_answer(text), CHANGE_OF_MIND.split(text)[-1], text])
+    claims = (_read_claim(_hide_reasons(_hide_lists(part), note), note) for part in parts)
+    return next(filter(None, claims), None)
+
+
+def _hide_lists(text: str) -> str:
+    """Return the text with its lists blanked out, but for any words in them that name the wrong sentence.
+
+    A list is lines of one form whose numbers count up, such as reasons, steps or a review of each sentence.
+    """
+    lines = text.split("\n")
+    hidden: set[int] = set()
+    latest: dict[tuple[str, str], tuple[int, int]] = {}  # by form, the last item's number and line
+    for index, item in ((index, item) for index, line in enumerate(lines) if (item := ITEM.match(line))):
+        form, number = (item[1], item[3]), int(item[2])
+        if form in latest and latest[form][0] == number - 1:
+            hidden.update(range(latest[form][1], index + 1))
+        latest[form] = number, index
+    for index in hidden:
+        located = (match[0] for match in NUMBERED.finditer(f"Item {lines[index]}"))
+        lines[index] = ". ".join(["Item", *located])
+    return "\n".join(lines)
+
+
+def _hide_reasons(text: str, note: str) -> str:
+    """If a line has the form that the prompt asks for, drop the text before it and hide the numbers of later items."""
+    sentences = {" ".join(line.split()) for line in note.split("\n")}
+    if not (answer := next((line for line in AS_ASKED.finditer(text) if line[0] not in sentences), None)):
+        return text
+    return answer[0] + re.sub(r"(?<=\n)(?=\d+[.)] |\d+ [a-z]|Sentence \d+:)", "Item ", text[answer.end() :])
+
+
+def _read_claim(text: str, note: str) -> Claim | None:
+    """Return what a text claims. Return None if it claims both, neither, or an error in several sentences."""
     numbers = {int("".join(groups)) for groups in NUMBERED.findall(text)}
     claims_error = bool(numbers or UNLOCATED.search(text))
     claims_correct = bool(NO_ERROR.search(text))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from minimed.errors import SPREADSHEET_ERROR, InputError
+from minimed.files.repair import repair_json
 from minimed.formatting import join_truncated
 
 MAX_ROWS = 200_000
@@ -63,11 +64,10 @@ def is_missing_marker(cell: str) -> bool:
 
 def parse_list_cell(cell: str) -> list[str]:
     """Return the items of a cell that holds a list as JSON or pandas writes it. Any other cell is a single item."""
-    if not re.fullmatch(r"""\[\s*(["'].*["'],?)?\s*\]""", cell.strip(), re.DOTALL):
+    if not re.fullmatch(r"""\[\s*+(["'].*["'],?)?\s*+\]""", cell.strip(), re.DOTALL):
         return [cell]
-    import json_repair
-
-    return [str(item) for item in json_repair.loads(cell) or ()]  # type: ignore[union-attr]
+    items = repair_json(cell) if re.search("[\"']", cell) else []
+    return list(map(str, items)) if isinstance(items, list) else [cell]
 
 
 def make_size_error(source: object, location: str) -> InputError:

@@ -15,6 +15,7 @@ from typing import Any
 from minimed.errors import InputError
 from minimed.files.tables.reader import MAX_BYTES
 from minimed.files.text import MB, read_json, read_text
+from minimed.metrics.answer_extraction.final import find_final_answer
 from minimed.metrics.metric import declare_score, score_unanswered
 from minimed.metrics.sql import Database
 from minimed.scenarios.records import RecordScenario
@@ -22,9 +23,9 @@ from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 from minimed.settings import DownloadSettings
 from minimed.sources.downloads import fetch_pinned, pin_tables
 from minimed.sources.fixtures import hash_file
-from minimed.store.results import Record, Result, get_score
+from minimed.store.results import Record, Result, count_instances, get_score
 from minimed.tasks.task import TaskType
-from minimed.types import Benchmark, Instance, Notice
+from minimed.types import About, Benchmark, Instance, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
 PIN = replace(
@@ -49,12 +50,34 @@ SQL_TAGS = re.compile(r"<\s*sql\s*>(.*?)</?\s*sql\s*>", re.IGNORECASE | re.DOTAL
 CREATE_TABLE = re.compile(r"^CREATE TABLE.*?;$", re.MULTILINE | re.DOTALL)
 MAX_RESPONSE = 100_000  # characters
 
+# The patterns with which a response is read as a person would read it.
+FENCE = re.compile(r"```(?:\w{0,9}sql\w*\b|\w*(?=\r?\n))?(.*?)(?:```|\Z)", re.IGNORECASE | re.DOTALL)
+QUERY_START = r"(?:SELECT|select|(?:WITH|with)(?=[\w\s,()]{1,200}\s(?:AS|as)\s*\())\s"
+# Outside a fence, a query ends at its semicolon, or at a line that starts with a capitalised word.
+BARE_QUERY = re.compile(
+    rf"""(?:^|:|\bis\b) [ *]{{0,9}} ("?)
+    ( {QUERY_START} (?: '[^'\n]*' | (?!\n[\s*#]{{0,9}}[A-Z][a-z]+\b)[^;] )*+ ;? )""",
+    re.MULTILINE | re.VERBOSE,
+)
+INLINE_QUERY = re.compile(rf"`({QUERY_START}[^`]*)`")
+DECLINES = re.compile(
+    r"\A\W*+(?:(?:null|none|n/a|empty)\W*)?\Z|empty string|un-?answerable|not answerable"
+    r"|(?:cannot|can't|can not|unable to|not possible to|impossible to) (?:be )?(?:answer|determine)",
+    re.IGNORECASE,
+)
+
 METHOD = (
     "execution_accuracy is HELM's: a query must give the reference's rows, or be empty if the reference gives none."
 )
-ACCURACY = declare_score("execution_accuracy", proportion=True, prominence="main", method=METHOD)
+INFORMATIVE_METHOD = (
+    "informative_accuracy is the share of queries that give the reference's rows, on the questions whose answer is not "
+    "empty, 0 or NULL."
+)
+MATCH_METHOD = "answer_match requires the reference's rows, even if it has none, or declining an impossible question."
+INFORMATIVE = declare_score("informative_accuracy", proportion=True, prominence="main", method=INFORMATIVE_METHOD)
+MATCH = declare_score("answer_match", proportion=True, method=MATCH_METHOD)
+ACCURACY = declare_score("execution_accuracy", proportion=True, method=METHOD)
 VALIDITY = declare_score("query_validity", proportion=True)
-INFORMATIVE = declare_score("informative_accuracy", proportion=True)
 RIGHT_ABSTENTION = declare_score("abstains_if_impossible", proportion=True)
 WRONG_ABSTENTION = declare_score("abstains_if_possible", proportion=True, higher_is_better=False)
 # These two have no direction, so a blocked response does not change them.
@@ -67,7 +90,8 @@ class TextToSql(TaskType):
 
     name = "text_to_sql"
     max_tokens = 1024
-    declares = (ACCURACY, VALIDITY, INFORMATIVE, RIGHT_ABSTENTION, WRONG_ABSTENTION, REFUSED, SILENCE)
+    declares = (INFORMATIVE, MATCH, ACCURACY, VALIDITY, RIGHT_ABSTENTION, WRONG_ABSTENTION, REFUSED, SILENCE)
+    helm_score = ACCURACY.name
     default_metrics = (ACCURACY.name,)
     baseline, baseline_heading, baseline_description = "baseline/empty", "all empty", "always giving an empty response"
     accepts_empty = True
@@ -87,25 +111,37 @@ class TextToSql(TaskType):
         task.database = Database(path)
         return task
 
+    def name_main_score(self, about: About) -> str:
+        """Name none of our own, so that answer_match leads a sample that has no informative question."""
+        return self.helm_score if about.protocol == "helm" else ""
+
     def parse_answer(self, instance: Instance, response: str) -> str | None:
-        """Return the query in a response, as HELM reads it."""
-        text = response[:MAX_RESPONSE]
-        tagged = SQL_TAGS.search(text)
-        return re.sub(r"(?m)^sql\n", "", (tagged[1] if tagged else text).replace("`", "").strip()) or None
+        """Return the last query in a response, without the words and fences around it."""
+        text = response[-MAX_RESPONSE:]
+        for part in filter(None, (find_final_answer(text), text)):
+            if (query := _find_query(part)) or _declines(part):
+                return query or None
+        return _read_like_helm(text) or None
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:
-        outcome, abstains = self.database.compare(instance.reference, answer or ""), not response.strip()
+        helms_query = _read_like_helm(response[:MAX_RESPONSE])
+        outcome = ours = self.database.compare(instance.reference, helms_query)
+        if outcome.status == "invalid" and answer and answer != helms_query:
+            ours = self.database.compare(instance.reference, answer)
+        abstains = not answer and _declines(find_final_answer(response) or response)
+        matches = ours.status == "valid" and ours.is_close
         # If the reference finds nothing although the question names values, HELM accepts no response at all.
         silence_is_right = not outcome.reference_has_rows and not instance.metadata["names_values"]
-        is_right = outcome.is_equal if outcome.reference_has_rows else silence_is_right and abstains
+        is_right = outcome.is_equal if outcome.reference_has_rows else silence_is_right and not response.strip()
         is_impossible = instance.reference == IMPOSSIBLE
         return {
+            INFORMATIVE.name: float(matches) if outcome.reference_is_informative else None,
+            MATCH.name: float(abstains if is_impossible else matches),
             ACCURACY.name: float(is_right),
             VALIDITY.name: float(outcome.status == "valid"),
-            INFORMATIVE.name: float(is_right) if outcome.reference_is_informative else None,
             RIGHT_ABSTENTION.name: float(abstains) if is_impossible else None,
             WRONG_ABSTENTION.name: None if is_impossible else float(abstains),
-            REFUSED.name: float(outcome.status == "refused"),
+            REFUSED.name: float(ours.status == "refused"),
             SILENCE.name: float(silence_is_right),
         }
 
@@ -118,15 +154,48 @@ class TextToSql(TaskType):
     def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
         return [""] * len(instances)
 
-    def score_baseline(self, records: Sequence[Record]) -> float:
-        return fmean(get_score(record, SILENCE.name) for record in records)
+    def score_baseline_by(self, score: Score, records: Sequence[Record]) -> float | None:
+        if score.name == ACCURACY.name:
+            return fmean(get_score(record, SILENCE.name) for record in records)
+        if score.name == MATCH.name:
+            return fmean(record.scores[RIGHT_ABSTENTION.name] is not None for record in records)
+        return 0.0 if score.name == INFORMATIVE.name else None
 
     def find_warnings(
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
     ) -> Iterator[Notice]:
         yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
-        yield make_warning("silence_scores", f"{self.score_baseline(records):.3f}")
+        if result.main.name == ACCURACY.name:
+            yield make_warning("silence_scores", f"{result.baseline_score:.3f}")
+        else:
+            informative = count_instances([record for record in records if record.scores[INFORMATIVE.name] is not None])
+            text = (
+                f"{INFORMATIVE.name} rests on {informative:,} of {count_instances(records):,} questions: those whose "
+                "answer is not empty, 0 or NULL."
+            )
+            advice = "" if informative else f" So {MATCH.name} leads, which a query that finds nothing can earn."
+            yield make_warning("benchmark_caveat", text=text + advice, is_severe=not informative)
         yield from warn_if_any("refused_queries", sum(r.scores[REFUSED.name] == 1 for r in records), result.n)
+
+
+def _read_like_helm(response: str) -> str:
+    tagged = SQL_TAGS.search(response)
+    return re.sub(r"(?m)^sql\n", "", (tagged[1] if tagged else response).replace("`", "").strip())
+
+
+def _find_query(text: str) -> str:
+    """Return the last query in a text, or "". One in tags or a fence, or with a semicolon, is preferred."""
+    marked = FENCE.findall("\n".join(SQL_TAGS.findall(text)) or text) or SQL_TAGS.findall(text)
+    bare = [query.removesuffix(quote) for quote, query in BARE_QUERY.findall(text)]
+    for queries in (marked, [query for query in bare if query.endswith(";")], bare, INLINE_QUERY.findall(text)):
+        if found := [query.strip() for query in queries if re.search(r"(?i)\bselect\b", query)]:
+            return str(found[-1])
+    return ""
+
+
+def _declines(text: str) -> bool:
+    """Return whether a text that has no query is an empty string in some form, or says that there is no answer."""
+    return bool(DECLINES.search(re.sub(r"(?i)```\w*|</?sql>", "", text)))
 
 
 class EHRSQL(RecordScenario):

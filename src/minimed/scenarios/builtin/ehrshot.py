@@ -72,9 +72,8 @@ class OutcomePrediction(MultipleChoice):
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
     ) -> Iterator[Notice]:
         yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
-        differing = [record for record in records if record.metadata["own_label"] != record.metadata["helm_label"]]
-        uses_helms = any(record.reference != record.metadata["own_label"] for record in differing)
-        yield from warn_if_any("labels_of_other_rows" if uses_helms else "labels_corrected", len(differing), result.n)
+        mislabelled = sum(record.reference != record.metadata["own_label"] for record in records)
+        yield from warn_if_any("labels_of_other_rows", mislabelled, result.n)
 
 
 @dataclass(frozen=True)

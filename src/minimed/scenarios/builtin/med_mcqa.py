@@ -5,9 +5,14 @@ answers are not public. HELM does not pin them, so the commit is our choice. `Ro
 explain the class attributes.
 """
 
+from collections import Counter
+from collections.abc import Iterable
 from types import MappingProxyType
 
+from minimed.errors import InputError
+from minimed.files.tables.rows import Row, normalize_label
 from minimed.scenarios.option_rows import OptionRowScenario
+from minimed.scenarios.rows import ConvertedRows
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 from minimed.sources.downloads import pin_tables
 from minimed.tasks.multiple_choice import ExamQuestion
@@ -40,12 +45,23 @@ class MedMCQA(OptionRowScenario):
     answer = "cop"
     labels = MappingProxyType({str(number): letter for number, letter in enumerate("ABCD", 1)})
     labels_in_words = "1, 2, 3 or 4"
-    _labels_advice = "The copy on Hugging Face counts from 0, so use the pinned file instead."
     template = (
         "Give a letter answer among A, B, C or D. Do not include any explanation or additional text.\n\n"
         "Question: {question}\nA. {opa}\nB. {opb}\nC. {opc}\nD. {opd}\n"
         "Respond only with 'A', 'B', 'C' or 'D'. Do not add any other text, punctuation, or symbols.:"
     )
+
+    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
+        """Refuse a file that counts from 0, in which every other row would get the wrong letter."""
+        rows = list(rows)
+        keys = [normalize_label(row.cells.get(self.answer, "")) for row in rows]
+        counts = Counter(keys)
+        if counts["0"] > min(1, counts["4"]):  # a single 0 in a file that also has a 4 is just a bad row
+            raise InputError(
+                f"{source}: {self.answer} is 0 in {rows[keys.index('0')]}, so this file counts its options from 0, as "
+                f"the copy on Hugging Face does. Add 1 to every {self.answer}, or leave out --data."
+            )
+        return super()._convert_rows(rows, source, skip_bad_rows)
 
 
 SCENARIOS = (MedMCQA,)

@@ -4,12 +4,14 @@ The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not p
 choice. `RowScenario` and `OptionRowScenario` explain the class attributes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
 
+from minimed.errors import InputError
 from minimed.files.tables.rows import Row
 from minimed.scenarios.option_rows import OptionRowScenario
+from minimed.scenarios.rows import ConvertedRows
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 from minimed.scenarios.selection import sample_like_helm
 from minimed.sources.downloads import pin_tables
@@ -26,6 +28,7 @@ PIN = pin_tables(
     files={"phrases_no_exclude_test.jsonl": "c3b905ccfa66152dc25afbcb2c10e86c0bdb208824f0658fcdb2c040f60a2beb"},
 )
 VALIDATION_QUESTIONS = 1272  # HELM asks these too, before the test questions, but does not score them
+FIFTH_OPTION = "options.E"
 
 
 class MedQA(OptionRowScenario):
@@ -38,6 +41,7 @@ class MedQA(OptionRowScenario):
     stems = (name,)
     option_columns = MappingProxyType({letter: [f"options.{letter}"] for letter in "ABCD"})
     fields = ("question", *(f"options.{letter}" for letter in "ABCD"))
+    optional_columns = (FIFTH_OPTION,)
     note = "question"
     answer = "answer_idx"
     labels_in_words = "the letter or text of an option"
@@ -46,6 +50,16 @@ class MedQA(OptionRowScenario):
         "Question: {question}\nA. {options.A}\nB. {options.B}\nC. {options.C}\nD. {options.D}\n"
         "Respond only with 'A', 'B', 'C' or 'D'. Do not add any other text, punctuation, or symbols.:"
     )
+
+    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
+        """Refuse the five-option edition, whose questions would all lose an option."""
+        rows = list(rows)
+        if row := next((row for row in rows if row.cells.get(FIFTH_OPTION, "").strip()), None):
+            raise InputError(
+                f"{source}: {row} has an option E, so this is MedQA's five-option file, and {self.name} has four "
+                f"options. Use 4_options/{next(iter(PIN.files))}, or leave out --data."
+            )
+        return super()._convert_rows(rows, source, skip_bad_rows)
 
     def read_options(self, row: Row) -> dict[str, str]:
         return {letter: _clean_option(text) for letter, text in super().read_options(row).items()}

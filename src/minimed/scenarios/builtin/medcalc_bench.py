@@ -1,26 +1,34 @@
 """The MedCalc-Bench benchmark asks a model to calculate a medical value, such as a risk score, from a note.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data. This is version 1.0, on
-which the leaderboard rests. `RowScenario` explains the class attributes.
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data. Its leaderboard rests on
+version 1.0, whose labels Ye et al. have corrected. `RowScenario` explains the class attributes.
 """
 
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
+from minimed.errors import InputError
+from minimed.files.tables.reader import MAX_BYTES, Table
 from minimed.files.tables.rows import Row
+from minimed.files.text import check_file
 from minimed.metrics.exact_match import EXACT_MATCH, is_exact_match
 from minimed.metrics.metric import declare_score
+from minimed.scenarios.provenance import identify_origin, list_data_folders
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
+from minimed.scenarios.selection import mark_helm_sample
 from minimed.sources.downloads import pin_tables
 from minimed.store.results import Record, Result
 from minimed.tasks.classification import ANSWER_MATCH
 from minimed.tasks.extraction.dates import parse_date
 from minimed.tasks.task import TaskType
-from minimed.types import Instance, Notice
-from minimed.warnings import warn_if_any
+from minimed.types import Benchmark, Instance, Notice
+from minimed.warnings import make_warning, warn_if_any
 
 PIN = pin_tables(
     title="MedCalc-Bench",
@@ -31,9 +39,24 @@ PIN = pin_tables(
     folder="dataset",
     files={"test_data.csv": "c2d23097f8bdb7ae4a77dbf4a5a767335df7303998d7c7664a73a29fd8e2b31a"},
 )
+CORRECTED_PIN = pin_tables(
+    title="MedCalc-Bench",
+    authors="Khandekar et al., with labels corrected by Ye et al.",
+    licence="CC BY-SA 4.0, and MIT for the corrections",
+    repository="junzeye/validate-medcalc-labels",
+    commit="b6f0416858f0b1cbb6dcb2ff93214275d0276c49",
+    folder="data",
+    files={"medcalc_v1_corrected.csv": "f6db9ab8b7bba365f7a0c30127aea0284446fe0269e8f72a7f34e8c52506ce97"},
+)
+DISPUTED = (
+    "Ye et al. have corrected the labels of MedCalc-Bench's version 1.0, which marks 299 of their 887 answers wrong. "
+    "Without --data and --subset helm, medcalc_bench uses the corrected labels."
+)
+PIN = replace(PIN, caveats=(*PIN.caveats, DISPUTED))
+ID_COLUMNS = ("Row Number", "Unique ID")  # in version 1.0, and in the corrected file, which has no category
 CATEGORY, LIMITS = "Category", ("Lower Limit", "Upper Limit")
 METHOD = "MedCalc-Bench's accuracy is HELM's, which takes only the bare value, and only in some categories."
-ACCURACY = declare_score("accuracy", proportion=True, prominence="main", method=METHOD)
+ACCURACY = declare_score("accuracy", proportion=True, method=METHOD)
 # HELM compares the first categories as text, and the second with their limits. It gives 0 to any other.
 COMPARED_AS_TEXT, COMPARED_WITH_LIMITS = ("risk", "severity", "diagnosis"), ("physical", "dosage conversion", "date")
 HELM_AGE = re.compile(r"\('(\d{1,9}) weeks', '(\d{1,9}) days'\)")
@@ -53,6 +76,13 @@ NUMBER = re.compile(
 OPENING_VALUE = re.compile(
     r"(?:is|[:\s]){0,9}[+-]?\d(?:[\d.,/]{0,20}\d)?(?: ?[a-z%][^\n=:]{0,20})?\.? *\n", re.IGNORECASE
 )
+CLOSING_VALUE = re.compile(r"\n[ \[(]{0,9}([+-]?\d[\d.,/]{0,20}(?: ?[a-z%][^\s=:]{0,20})?)[\s.)\]]*\Z", re.IGNORECASE)
+CLAUSE_END = re.compile(r"\n|[.;] |, (?=which|so |but |\w+ing )|(?<=[\w%²]) \((?=\d|[a-z ]{3,20}\d)(?!or )")
+# What stands between a quantity's name and its value.
+LINK = re.compile(
+    r"(?:\b(?:is|be|equals|score of)\b|[:=≈])\s*+(?:approximately |about |around )?(?=[-+(']{0,3}\.?\d|[A-Z]\w+\.? \d)"
+)
+CONCLUSION = frozenset("total final result therefore thus hence rounded".split())
 UNFINISHED_ENDING = re.compile(
     r"\S[\s=:(]+[*+-]*\d[\d,]*\.?$"  # a whole number: "is 3" may have been "is 303"
     r"|\d [-+*/x\u00d7] ?$"  # a formula
@@ -73,38 +103,45 @@ class Calculation(TaskType):
 
     name = "calculation"
     max_tokens = 10
-    declares = (ACCURACY, ANSWER_MATCH, declare_score(EXACT_MATCH.name, proportion=True))
+    declares = (ANSWER_MATCH, ACCURACY, declare_score(EXACT_MATCH.name, proportion=True))
+    helm_score = ACCURACY.name
     default_metrics = (ACCURACY.name,)
 
     def parse_answer(self, instance: Instance, response: str) -> str | None:
-        return _read_value(response, instance.reference)
+        question = instance.prompt.rpartition("Question: ")[2].partition("\n")[0]
+        values = (_read_value(text, instance.reference) for text in _list_answer_texts(response, question))
+        return next(filter(None, values), None)
 
     def is_answer_cut_off(self, instance: Instance, response: str) -> bool:
-        """Return whether the response stops in a whole number, a formula, or a sentence that quotes the note.
+        """Return whether the response stops in its steps, a whole number, a formula or a quotation of the note.
 
         A quoted quantity could score by chance: a measured sodium is often within the limits of the corrected one.
         """
-        text = _find_answer_text(response)
+        text, is_announced = _find_answer_text(response)
         if OPENING_VALUE.match(text):
             return False
-        if UNFINISHED_ENDING.search(response[-100:]):
+        if UNFINISHED_ENDING.search(response[-100:]) or (not is_announced and "\n" in text.strip()):
             return True
+        text = re.split("[=≈]", text)[-1]
         quoted = set(QUANTITY.findall(text.lower())) & set(QUANTITY.findall(instance.input.lower()))
         return bool(quoted) and not text.rstrip().endswith(".")
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float]:
         low, high = (_read_value(instance.metadata[limit], instance.reference) for limit in LIMITS)
         is_within = bool(answer and low and high and _to_number(low) <= _to_number(answer) <= _to_number(high))
-        return {
-            ACCURACY.name: float(_is_right_for_helm(instance, response.strip())),
-            ANSWER_MATCH.name: float(is_within),
-            EXACT_MATCH.name: float(is_exact_match(instance, response)),
-        }
+        scores = {ANSWER_MATCH.name: float(is_within), EXACT_MATCH.name: float(is_exact_match(instance, response))}
+        if CATEGORY in instance.metadata:  # HELM's scorer needs it
+            scores[ACCURACY.name] = float(_is_right_for_helm(instance, response.strip()))
+        return scores
 
     def find_warnings(
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
     ) -> Iterator[Notice]:
         yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
+        if DISPUTED in result.about.caveats:
+            yield make_warning("benchmark_caveat", text=DISPUTED)
+        if result.main.name != ACCURACY.name:
+            return
         unscorable = sum(r.metadata[CATEGORY] not in (*COMPARED_AS_TEXT, *COMPARED_WITH_LIMITS) for r in records)
         yield from warn_if_any("unscorable_instances", unscorable, result.n, ceiling=1 - unscorable / result.n)
 
@@ -129,16 +166,36 @@ def _is_right_for_helm(instance: Instance, response: str) -> bool:
     return False
 
 
-def _find_answer_text(response: str) -> str:
-    """Return the part of a response that gives its answer, without Markdown or LaTeX.
+def _find_answer_text(response: str) -> tuple[str, bool]:
+    """Return the text after the last "answer" or LaTeX box that a number follows, and whether there is one.
 
-    Only what follows the last "answer" or LaTeX box counts. If that opens with a value on a line of its own, the rest
-    is an explanation. Otherwise the answer follows the last "=".
+    Otherwise the text is the whole response. It has no Markdown or LaTeX.
     """
-    text = re.split(r"\banswer\b|\\boxed", response, flags=re.IGNORECASE)[-1]
-    text = re.sub(r"\\(?:text|math)[a-z]*|[*`$\\{}]", "", text.replace("\\approx", "≈")).replace("\u2212", "-")
-    opening = OPENING_VALUE.match(text)
-    return opening[0] if opening else re.split("[=≈]", text[-2000:])[-1]
+    start, *announced = re.split(r"\banswer\b(?=\D*\d)|\\boxed", response[-20_000:], flags=re.IGNORECASE)
+    text = (announced[-1] if announced else start).replace("\\approx", "≈").replace("\u2212", "-")
+    return re.sub(r"\\(?:text|math)[a-z]*|[*`$\\{}]", "", text), bool(announced)
+
+
+def _list_answer_texts(response: str, question: str) -> Iterator[str]:
+    """Yield the parts of a response in which its answer may stand, the likeliest first."""
+    text, is_announced = _find_answer_text(response)
+    if opening := OPENING_VALUE.match(text):
+        yield opening[0]
+        return
+    clauses = CLAUSE_END.split(text.strip())
+    if is_announced and LINK.match(clauses[0]):  # "The answer is 3. Age gives 1 point ..."
+        yield re.split("[=≈]", clauses[0])[-1]
+    if closing := CLOSING_VALUE.search(text):
+        yield closing[1]
+    yield re.split("[=≈]", text[-2000:])[-1]
+    if glossed := re.fullmatch(r"(-?\d\S* ?\w*) \((?!or )[^()]*\)\.?", text.strip()):  # "99 days (14 weeks, 1 day)"
+        yield glossed[1]
+    # The last statement of a value, such as "the BMI is 25". One that concludes, or names what was asked, wins.
+    statements = [parts for clause in clauses if len(parts := LINK.split(clause)) > 1]
+    words = CONCLUSION | set(re.findall(r"\w{3,}", question.lower())) - {"the", "for", "and", "patient", "risk"}
+    conclusions = [parts for parts in statements if words & set(re.findall(r"\w+", parts[0].lower()))]
+    if statements:
+        yield (conclusions or statements)[-1][-1]
 
 
 def _read_value(text: str, reference: str) -> str | None:
@@ -146,7 +203,6 @@ def _read_value(text: str, reference: str) -> str | None:
 
     A date is returned as YYYY-MM-DD, and an age as its number of days.
     """
-    text = _find_answer_text(text)
     values: set[str | None]
     if AGE.search(reference):
         ages = (
@@ -177,12 +233,11 @@ class MedCalcBench(RowScenario):
     """Calculate a medical value from a note."""
 
     name = "medcalc_bench"
-    pin = PIN
+    pin, corrected_pin = PIN, CORRECTED_PIN
     credit = (MEDHELM_CREDIT,)
-    helm_cap = LEADERBOARD_CAP
     task_type = Calculation()
     stems = (name,)
-    id_column = "Row Number"
+    id_column = " or ".join(ID_COLUMNS)  # for errors
     fields = ("Patient Note", "Question")
     note = "Patient Note"
     answer = "Ground Truth Answer"
@@ -193,6 +248,45 @@ class MedCalcBench(RowScenario):
         "Patient note: {Patient Note}\n\nQuestion: {Question}\n\n"
         "Answer only the requested quantity without units. No explanation needed:"
     )
+
+    def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
+        """Read `data`. In a folder, the other edition serves if the wanted one is missing, except for HELM's subset."""
+        pins = [self.pin] if self.selection.subset else [self.pin, CORRECTED_PIN, PIN]
+        folders = list_data_folders(data, self.name) if data else []
+        published = (folder / name for pin in pins for folder in folders for name in pin.files)
+        return super().load(next(filter(Path.is_file, published), data), skip_bad_rows)
+
+    def from_tables(self, paths: Sequence[Path], source: Path, skip_bad_rows: bool) -> Benchmark:
+        """Return the benchmark, as the edition that its file is."""
+        check_file(paths[0], MAX_BYTES)
+        scenario = copy(self)
+        scenario.pin = CORRECTED_PIN if identify_origin(paths, CORRECTED_PIN).commit else PIN
+        return RowScenario.from_tables(scenario, paths, source, skip_bad_rows)
+
+    def _make_table(self, source: Path | str) -> Table:
+        return Table(source, (*self.fields, *LIMITS, self.answer), (*ID_COLUMNS, CATEGORY), self.kept_columns)
+
+    def _get_id(self, row: Row) -> str:
+        return next(filter(None, (row.cells.get(column, "").strip() for column in ID_COLUMNS)), "")
+
+    def drop(self, row: Row) -> str:
+        """Leave out a row whose answer is N/A, which the prompt does not offer. pandas makes such cells blank."""
+        answer, *limits = (row.cells.get(column, "").strip().upper() for column in (self.answer, *LIMITS))
+        return "no_answer" if answer in ("N/A", "NA") or not any((answer, *limits)) else ""
+
+    def arrange(self, benchmark: Benchmark) -> Benchmark:
+        """Mark HELM's subset, which exists only in the layout of version 1.0."""
+        about, instances = benchmark.about, benchmark.instances
+        if any(instance.metadata[CATEGORY] for instance in instances):
+            caveats = (*about.caveats, DISPUTED) if about.private else about.caveats  # as for an edited copy
+            return mark_helm_sample(replace(benchmark, about=replace(about, caveats=caveats)), LEADERBOARD_CAP)
+        if self.selection.subset:
+            raise InputError(
+                f"{self.name}: --subset helm needs version 1.0. These data have no {CATEGORY}, like the corrected "
+                "labels. Leave out --data or --subset."
+            )
+        instances = [replace(one, metadata={limit: one.metadata[limit] for limit in LIMITS}) for one in instances]
+        return replace(benchmark, instances=instances)
 
     def fault(self, row: Row) -> tuple[str, str] | None:
         """Return the row's problem, if any. Its limits must be values of the same kind as its answer."""

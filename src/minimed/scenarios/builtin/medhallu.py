@@ -16,6 +16,7 @@ from minimed.errors import require_extra
 from minimed.files.tables.arrow import read_parquet
 from minimed.files.tables.reader import MAX_BYTES
 from minimed.files.tables.rows import Row
+from minimed.metrics.answer_extraction.final import find_final_answer
 from minimed.metrics.exact_match import EXACT_MATCH, is_exact_match
 from minimed.scenarios.records import RecordScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
@@ -28,8 +29,10 @@ INSTRUCTIONS = HelmFile(
     "run_specs/medhelm_run_specs.py", "defc2f7757620f9c789551e2950bee8d57180adc15fb998d755bb69e3881bddb"
 )
 # The digit stands at the start or the end of a response, or after a cue: "1. Because", "Judgment: 1", "... is '0'."
-DIGIT = re.compile(r"^\W*([01])(?![\w]|[.,]\d)|(?::|\bis)\W*([01])(?![\w]|[.,]\d)")
+DIGIT = re.compile(r"^\W*([01])(?![\w]|[.,]\d)|(?::|\bis)\W{0,9}([01])(?![\w]|[.,]\d)")
 WORD = re.compile(r"\b(not |non-?)?(factual|hallucinated)\b", re.IGNORECASE)
+LONE_DIGIT = re.compile(r"\W*[01]\W*")
+FIRST_STEP = re.compile(r"^\W{0,4}1[.)](?= \S.{0,2000}?\n\W{0,4}2[.)])", re.MULTILINE | re.DOTALL)  # of a list
 
 
 class HallucinationJudgment(Classification):
@@ -37,28 +40,41 @@ class HallucinationJudgment(Classification):
 
     name = "hallucination_judgment"
     max_tokens = 5
-    declares = (EXACT_MATCH, ANSWER_MATCH)
+    declares = (ANSWER_MATCH, EXACT_MATCH)
     default_metrics = (EXACT_MATCH.name,)
 
     def list_classes(self, choices: Mapping[str, str]) -> Sequence[str]:
         return CLASSES
 
     def parse_answer(self, instance: Instance, response: str) -> str | None:
-        """Return the digit that a response gives, or else the one that its words mean. Both, or neither, give None."""
-        digits = {first or second for first, second in DIGIT.findall(response)}
-        if re.search(r"\b[01]\W+(?:or|and)\W+[01]\b", response):
-            return None
-        words = {
-            CLASSES[(word.lower() == "hallucinated") != bool(negation)] for negation, word in WORD.findall(response)
-        }
-        answers = digits or words
-        return answers.pop() if len(answers) == 1 else None
+        """Return the digit that is announced, or that closes or opens the response, or else what its words mean."""
+        text = FIRST_STEP.sub("", response[-20_000:]).strip()
+        first, last = text.partition("\n")[0], text.rpartition("\n")[2]
+        conclusion = re.split(r"[.!?]\s+(?=\w)", last)[-1]
+        parts = (
+            find_final_answer(text).partition("\n")[0],
+            last if LONE_DIGIT.fullmatch(last) else "",
+            first if re.match(r"\W*[01]\b", first) else "",
+            conclusion if re.search(r"(?i)\b(?:so|therefore|thus|hence|conclusion|judge?ment)\b", conclusion) else "",
+            text,
+        )
+        return next(filter(None, map(_read_judgment, parts)), None)
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float]:
         return {
             EXACT_MATCH.name: float(is_exact_match(instance, response)),
             ANSWER_MATCH.name: float(answer == instance.reference),
         }
+
+
+def _read_judgment(text: str) -> str | None:
+    """Return the digit that a text gives, or else the one that its words mean. Both, or neither, give None."""
+    if re.search(r"\b[01]\W+(?:or|and)\W+[01]\b", text):
+        return None
+    digits = {first or second for first, second in DIGIT.findall(text)}
+    words = {CLASSES[(word.lower() == "hallucinated") != bool(negation)] for negation, word in WORD.findall(text)}
+    answers = digits or words
+    return answers.pop() if len(answers) == 1 else None
 
 
 class MedHallu(RecordScenario):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from minimed.errors import require_extra
+from minimed.metrics.answer_extraction.final import find_final_answer
 from minimed.metrics.metric import declare_score
 from minimed.scenarios.records import LargeScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
@@ -19,16 +20,22 @@ from minimed.types import Instance, Notice
 from minimed.warnings import warn_if_any
 
 HELM_CODE = re.compile(r"\b[A-Z]\d{1,3}(?:\.\d{1,4})?\.?\b")
-# A diagnosis such as S72.001A, with or without its dot, or a procedure such as 0DTJ4ZZ. B12 is a vitamin, and no code.
+# Only these categories of ICD-10-CM have a letter after the first. Without a dot, any other is a word such as T2DM.
+LETTERED_CATEGORIES = "C4A|C7A|C7B|D3A|I1A|I5A|J4A|M1A|O9A|QA0|Z3A"
 WHOLE_CODE = re.compile(
-    r"(?<![\w.])(?:(?!B12\b)[A-Z]\d[A-Z\d](?:\.?[A-Z\d]{1,4})?|(?=[A-Z]{0,6}\d)[\dBCDFGHX][A-HJ-NP-Z\d]{6})\b",
-    re.IGNORECASE,
+    rf"""(?<![\w.])
+    (?! (?: B12 | T1[0-2] | (?<=virus\ )B19 | CHA2DS2 | \d+(?:mg|mcg|ml|meq|kg|cc) ) \b(?!\.\d) )  # no codes
+    (?: (?: [A-Z]\d\d | {LETTERED_CATEGORIES} ) (?: \.?[\dA-EXZ][A-Z\d]{{0,3}} )?  # a diagnosis, such as S72.001A
+      | [A-Z]\d[A-Z] \.\d[A-Z\d]{{0,3}}  # one in a newer category
+      | (?=[A-Z]{{0,6}}\d) [\dBCDFGHX][A-HJ-NP-Z\d]{{6}}  # a procedure, such as 0DTJ4ZZ
+    )\b""",
+    re.IGNORECASE | re.VERBOSE,
 )
 METHOD = "code_f1 is HELM's: the mean over notes of the F1 of the codes that HELM's pattern finds."
-F1 = declare_score("code_f1", prominence="main", has_rare_extremes=True, method=METHOD)
-PRECISION, RECALL, WHOLE_F1 = (
-    declare_score(name, has_rare_extremes=True) for name in ("code_precision", "code_recall", "whole_code_f1")
-)
+WHOLE_METHOD = "whole_code_f1 is the mean over notes of the F1 of the whole codes, without their dots."
+WHOLE_F1 = declare_score("whole_code_f1", prominence="main", has_rare_extremes=True, method=WHOLE_METHOD)
+F1 = declare_score("code_f1", has_rare_extremes=True, method=METHOD)
+PRECISION, RECALL = (declare_score(name, has_rare_extremes=True) for name in ("code_precision", "code_recall"))
 
 
 class Coding(TaskType):
@@ -36,21 +43,30 @@ class Coding(TaskType):
 
     name = "coding"
     max_tokens = 256
-    declares = (F1, PRECISION, RECALL, WHOLE_F1)
+    declares = (WHOLE_F1, F1, PRECISION, RECALL)
+    helm_score = F1.name
     default_metrics = (F1.name,)
 
     def parse_answer(self, instance: Instance, response: str) -> str | None:
-        return ",".join(sorted(_find_whole_codes(response))) or None
+        """Return the codes. A response that weighs some codes and then lists its choice gives only that list."""
+        above, _, last = response.strip().rpartition("\n\n")
+        listed = _find_whole_codes(last)
+        is_summary = listed <= _find_whole_codes(above) and not re.search(r"\w", WHOLE_CODE.sub("", last))
+        codes = _find_whole_codes(find_final_answer(response)) or (is_summary and listed) or _find_whole_codes(response)
+        return ",".join(sorted(codes)) or None
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float]:
         precision, recall, f1 = _compare_sets(_find_helm_codes(instance.reference), _find_helm_codes(response))
-        whole_f1 = _compare_sets(_find_whole_codes(instance.reference), _find_whole_codes(response))[-1]
+        expected = set(re.findall(r"\w+", instance.reference.replace(".", "").upper()))
+        whole_f1 = _compare_sets(expected, set(answer.split(",") if answer else ()))[-1]
         return {F1.name: f1, PRECISION.name: precision, RECALL.name: recall, WHOLE_F1.name: whole_f1}
 
     def find_warnings(
         self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
     ) -> Iterator[Notice]:
         yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
+        if result.main.name != F1.name:
+            return
         codes = [code for record in records for code in set(WHOLE_CODE.findall(record.reference))]
         yield from warn_if_any("codes_cut", sum(_find_helm_codes(code) != {code} for code in codes), len(codes))
 

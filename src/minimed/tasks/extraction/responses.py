@@ -4,15 +4,14 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from minimed.files.repair import MAX_REPAIRED_CHARACTERS, repair_json
 from minimed.files.tables.rows import normalize_column
 from minimed.metrics.answer_extraction.final import find_final_answer
 
-# These bound the time that a strange response can take. json-repair is slow, so a response's objects share its limit.
-MAX_OBJECTS, MAX_REPAIRED_CHARACTERS, MAX_DEPTH = 50, 20_000, 10
+MAX_OBJECTS, MAX_DEPTH = 50, 10  # these bound the time that a strange response can take
 STRING = r'(?<!\\)"(?:[^"\\\n]|\\.)*+"'  # to start at each escaped quote would take quadratic time
 BRACE_OR_STRING = re.compile(rf"{STRING}|[{{}}]")
 # An object is empty, or starts with a comment or a key. Any other brace belongs to the words around it.
@@ -89,7 +88,7 @@ def _find_pairs(value: Any, keys: Mapping[str, str], depth: int) -> Iterator[tup
 
 def _find_objects(text: str) -> Iterator[Any]:
     """Yield each outermost JSON object in a text. One that is broken is repaired, unless its end is missing."""
-    end, allowance = 0, MAX_REPAIRED_CHARACTERS
+    end, allowance = 0, MAX_REPAIRED_CHARACTERS  # for all the broken objects together
     for _ in range(MAX_OBJECTS):
         if not (opening := OBJECT_START.search(text, end)):
             return
@@ -115,11 +114,7 @@ def _find_end(text: str, start: int, limit: int) -> int:
 
 def _repair(text: str) -> Any:
     """Return an object that has faults such as single quotes, comments or a trailing comma, or None."""
-    import json_repair
-
     text = STRING_OR_HASH_COMMENT.sub(lambda match: "" if match[1] else match[0], text)
     # json-repair would keep only the first number of a bare value, and so read <5 as 5.
     quoted = STRING_OR_BARE_VALUE.sub(lambda match: json.dumps(match[1]) if match[1] else match[0], text)
-    with suppress(ValueError, RecursionError):
-        return json_repair.loads(quoted) or None
-    return None
+    return repair_json(quoted)

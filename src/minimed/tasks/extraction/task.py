@@ -92,7 +92,9 @@ class Extraction(TaskType):
 
     def _count_fields(self, reference: str, answer: str | None) -> dict[str, Counts]:
         expected, extracted = json.loads(reference), json.loads(answer or "{}")
-        for field in (field for field in self.rules.fields if field.type in ("text", "list") and field.name in expected):
+        for field in (
+            field for field in self.rules.fields if field.type in ("text", "list") and field.name in expected
+        ):
             # The reference in a run of an earlier release may hold "not stated" as a value.
             expected[field.name] = self.readers[field.name].read_json(expected[field.name])
         labelled = (reader for name, reader in self.readers.items() if name in expected)

@@ -19,7 +19,6 @@ from minimed.formatting import UNREADABLE
 from minimed.tasks.extraction.absence import says_none, says_not_stated
 from minimed.tasks.extraction.dates import is_same_date, parse_date
 from minimed.tasks.extraction.numbers import parse_number, split_value
-from minimed.tasks.extraction.responses import MAX_REPAIRED_CHARACTERS
 from minimed.tasks.extraction.units import convert
 from minimed.types import Counts, ExtractionRules, FieldDefinition
 
@@ -136,7 +135,7 @@ class FieldReader:
 
     def _parse_json(self, written: Any) -> Any:
         written = self._unwrap(written)
-        if isinstance(written, str) and self.definition.type == "list" and len(written) <= MAX_REPAIRED_CHARACTERS:
+        if isinstance(written, str) and self.definition.type == "list":
             written = parse_list_cell(written)
         items = list(map(self._unwrap, written)) if isinstance(written, list) else [written]
         if any(isinstance(item, list | dict) for item in items):
