@@ -1,7 +1,6 @@
 # Extraction: fill in four columns from each note. The notes are invented and model-labelled.
 table: echo.csv
 blank: absent
-absent: [none, not stated]
 by: sex
 cluster: patient
 fields:

@@ -1,5 +1,6 @@
-"""The benchmarks whose scoring in HELM misleads: each gives HELM's number, a sounder one and a warning."""
+"""The benchmarks whose scoring in HELM misleads: a sounder score leads, and HELM's comes with it."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -11,13 +12,15 @@ import minimed
 from minimed.scenarios.builtin.medcalc_bench import Calculation
 from minimed.scenarios.builtin.medhallu import HallucinationJudgment
 
+HELM = ["--subset", "helm"]
+
 
 @pytest.fixture
 def score(cli):
-    def run(name, responses, data=FIXTURES):
+    def run(name, responses, data=FIXTURES, flags=()):
         ids = [row["id"] for row in cli("prompts", name, "--data", data).lines]
         write_jsonl("p.jsonl", [{"id": id, "response": text} for id, text in zip(ids, responses, strict=True)])
-        return cli("score", name, "--data", data, "--predictions", "p.jsonl", "--out", "r", "--json")
+        return cli("score", name, "--data", data, "--predictions", "p.jsonl", "--out", "r", "--json", *flags)
 
     return run
 
@@ -27,7 +30,7 @@ def list_codes(done):
 
 
 def test_medcalc_gives_helms_accuracy_with_its_ceiling_and_what_a_reader_would_accept(score):
-    done = score("medcalc_bench", ["25 kg/m^2", "1", "12", "October 17, 2030", "(10 weeks, 2 days)"])
+    done = score("medcalc_bench", ["25 kg/m^2", "1", "12", "October 17, 2030", "(10 weeks, 2 days)"], flags=HELM)
     assert (done.mean("accuracy"), done.mean("answer_match")) == (0.2, 1)
     assert "unscorable_instances" in list_codes(done) and "cannot exceed 0.800" in done.err
 
@@ -97,7 +100,7 @@ def test_medhallus_answer_may_have_words_around_it(response, answer):
 
 
 def test_the_billing_pattern_forgives_a_wrong_long_code_but_the_whole_codes_do_not(score):
-    done = score("mimiciv_billing_code", ["N10, B96.20", "S72.302B and W19.XXXD", "K35.80, E11.9, 0DTJ4ZZ"])
+    done = score("mimiciv_billing_code", ["N10, B96.20", "S72.302B and W19.XXXD", "K35.80, E11.9, 0DTJ4ZZ"], flags=HELM)
     assert (done.mean("code_f1"), done.mean("whole_code_f1")) == (1, pytest.approx(2 / 3))
     assert "cuts or misses 3 of 7" in done.err
 
@@ -106,18 +109,45 @@ def test_ehrshot_uses_each_prompts_own_label_except_on_helms_subset(cli):
     command = ["run", "ehrshot:subject=lab_anemia", "--data", FIXTURES, "--model", "baseline/majority"]
     own, helms = cli(*command, "--out", "a"), cli(*command, "--subset", "helm", "--out", "b")
     assert [[record["reference"] for record in records(folder)] for folder in "ab"] == [list("AABB"), list("BBAA")]
-    assert "uses their own" in own.err and "balanced_accuracy" in own.out and "4 of 4 prompts are scored" in helms.err
+    assert "another row" not in own.err and "4 of 4 prompts are scored" in helms.err
 
 
 def test_a_twin_of_the_right_option_is_right_as_in_helm(score):
     assert score("med_mcqa", "BDAC").mean("exact_match") == 1
 
 
-def test_silence_is_an_answer_on_ehr_sql_and_its_score_comes_with_every_result(cli):
-    done = cli("run", "ehr_sql", "--data", FIXTURES, "--model", "baseline/empty", "--json")
-    assert done.mean("execution_accuracy") == done.result["baseline_score"] == 0.25
-    assert (done.mean("informative_accuracy"), done.mean("abstains_if_possible")) == (0, 1)
-    assert "silence_scores" in list_codes(done)
+def test_silence_earns_nothing_on_ehr_sql_except_by_helms_score(cli):
+    command = ["run", "ehr_sql", "--data", FIXTURES, "--model", "baseline/empty", "--json"]
+    ours, helms = cli(*command), cli(*command, *HELM)
+    assert ours.mean("informative_accuracy") == ours.result["baseline_score"] == 0
+    assert ours.mean("abstains_if_possible") == 1 and "rests on 3 of 4 questions" in ours.err
+    assert helms.mean("execution_accuracy") == helms.result["baseline_score"] == 0.25
+    assert "silence_scores" in set(list_codes(helms)) - set(list_codes(ours))
+
+
+def ask_sql(queries):
+    data = Path(shutil.copytree(FIXTURES / "medhelm/ehr_sql", "data"))
+    questions = [{"id": n, "question": f"Q{n}?", "query": query, "value": {"a": 1}} for n, query in enumerate(queries)]
+    (data / "valid.json").write_text("[]")
+    (data / "test.json").write_text(json.dumps(questions))
+    return data
+
+
+def test_a_query_is_read_as_a_person_would_but_helms_score_stays_helms(score):
+    data = ask_sql(["select 0.3", "select 0.3", "select 7", "null", "null", "null", "null"])
+    queries = ["select 0.1 + 0.2", "select 0.3001", "Try:\n```sqlite\nselect 7\n```\nDone."]
+    score("ehr_sql", [*queries, "''", "```\n```", "This cannot be answered.", "banana"], data)
+    assert [record["scores"]["answer_match"] for record in records("r")] == [1, 0, 1, 1, 1, 1, 0]
+    assert [record["scores"]["informative_accuracy"] for record in records("r")[:3]] == [1, 0, 1]
+    assert [record["scores"]["abstains_if_impossible"] for record in records("r")[3:]] == [1, 1, 1, 0]
+    assert not any(record["scores"]["execution_accuracy"] for record in records("r"))
+
+
+def test_right_sql_beats_silence_on_a_sample_with_no_informative_question(score):
+    nothing = "select 1 where 0"
+    done = score("ehr_sql", [nothing, nothing, nothing, ""], ask_sql([nothing, nothing, nothing, "null"]))
+    assert next(iter(done.result["metrics"])) == "answer_match" and "rests on 0 of 4" in done.err
+    assert (done.mean("answer_match"), done.result["baseline_score"]) == (1, 0.25)
 
 
 def test_a_blocked_response_is_no_abstention(cli, serve):

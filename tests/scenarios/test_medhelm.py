@@ -44,7 +44,7 @@ def test_each_works_with_every_command_on_its_fixture(cli, serve, name):
     means = {metric: estimate["mean"] for metric, estimate in right["metrics"].items()}
     assert means.items() >= (ceilings or dict.fromkeys(means, 4 if right["jury"] else 1)).items()
     assert cli("score", "b", *grading, "--json").result["metrics"] == right["metrics"]
-    assert cli("compare", "a", "b", "--json").json["comparisons"][0]["n"] == 2
+    assert cli("compare", "a", "b", "--json").json["comparisons"][0]["n"] == (1 if name == "ehr_sql" else 2)
     cli("report", "a", "b")
     assert "Bedi et al." in Path("a/report.html").read_text()
 
@@ -85,9 +85,11 @@ def test_a_download_that_is_not_the_pinned_file_is_not_kept(cli, serve, monkeypa
 
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_the_real_files_are_fetched_once_credited_and_public(reference, cli, serve, monkeypatch, name):
-    github = serve(lambda seen: Raw(200, (reference / "data/medhelm" / name / Path(seen.path).name).read_bytes()))
+    corrected = registry.list_classes()[name].corrected_pin
+    folder = reference / "data" / ("medcalc-corrected" if corrected else f"medhelm/{name}")
+    github = serve(lambda seen: Raw(200, (folder / Path(seen.path).name).read_bytes()))
     monkeypatch.setenv("MINIMED_GITHUB", github.root)
-    pin = PUBLISHED[name]
+    pin = corrected or PUBLISHED[name]
     assert f" (github.com/{pin.repository};" in cli("count", name).err
     places = (f"/{pin.repository}/raw/{pin.commit}/", *(f"/{place}" for place in pin.elsewhere.values()))
     assert all(seen.path.startswith(places) for seen in github.seen)

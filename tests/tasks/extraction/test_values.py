@@ -110,7 +110,7 @@ def test_a_response_without_a_whole_object_of_the_fields_is_unreadable(response)
     assert read(response) is None
 
 
-@pytest.mark.parametrize("value", ['"55-60"', "<55", "55 to 60", "[55, 60]", '{"low": 55}', "NaN", '55, "ef": 60'])
+@pytest.mark.parametrize("value", ['"55-60"', "<55", "55 to 60", "[55, 60]", '{"low": 55}', "Infinity", '55, "ef": 60'])
 def test_an_unreadable_value_loses_its_field_alone(value):
     answer = read(f'{{"smoker": "no", "ef": {value}}}')
     assert answer["smoker"] == "no" and list(answer["ef"]) == ["unreadable"]
@@ -137,7 +137,7 @@ def test_a_repair_changes_no_value():
         ("ef", None, 0, (0, 0, 0, 1)),
         ("ef", None, "Not  Stated", (0, 0, 0, 0)),
         ("ef", None, "null", (0, 0, 0, 0)),
-        ("ef", None, "unknown", (0, 0, 0, 1)),
+        ("ef", None, "unknown", (0, 0, 0, 0)),
         ("ef", 55, "normal", (0, 1, 0, 0)),
         ("smoker", "no", False, (1, 0, 0, 0)),
         ("smoker", "no", "former", (0, 1, 0, 0)),
@@ -153,7 +153,7 @@ def test_a_repair_changes_no_value():
         ("drugs", ["paracetamol", "a", "b"], ["A ", "a", "Acetaminophen", "paracetamol", "c"], (2, 0, 1, 1)),
         ("drugs", ["a", "b"], "b; a", (2, 0, 0, 0)),
         ("drugs", None, ["not stated", None, ""], (0, 0, 0, 0)),
-        ("drugs", ["a", "b"], [{"name": "a"}], (0, 0, 2, 1)),
+        ("drugs", ["a", "b"], [{"name": "a"}], (1, 0, 1, 0)),
     ],
 )
 def test_each_value_is_correct_incorrect_missing_or_spurious(name, expected, written, counts):

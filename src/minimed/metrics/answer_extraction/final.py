@@ -8,7 +8,7 @@ FINAL_ANSWER = re.compile(
       [*_\ ]{0,4} (?: is\b:? | are\b:? | : | $ )
     | ^[#*_\ ]{0,8} (?: answer | output | (?:(?:your|my)\ )?judge?ment | verdict | predicted\ icd-10\ codes )
       [*_\ ]{0,4} (?: : | $ )
-    | <answer> | \\boxed""",
+    | \b(?:the|my)\ answer\ is: | <answer> | \\boxed""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 

@@ -5,21 +5,21 @@ version 1.0, whose labels Ye et al. have corrected. `RowScenario` explains the c
 """
 
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from minimed.errors import InputError
+from minimed.errors import MissingData
 from minimed.files.tables.reader import MAX_BYTES, Table
 from minimed.files.tables.rows import Row
 from minimed.files.text import check_file
 from minimed.metrics.exact_match import EXACT_MATCH, is_exact_match
 from minimed.metrics.metric import declare_score
 from minimed.scenarios.provenance import identify_origin, list_data_folders
-from minimed.scenarios.rows import RowScenario
+from minimed.scenarios.rows import ConvertedRows, RowScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 from minimed.scenarios.selection import mark_helm_sample
 from minimed.sources.downloads import pin_tables
@@ -83,6 +83,9 @@ LINK = re.compile(
     r"(?:\b(?:is|be|equals|score of)\b|[:=≈])\s*+(?:approximately |about |around )?(?=[-+(']{0,3}\.?\d|[A-Z]\w+\.? \d)"
 )
 CONCLUSION = frozenset("total final result therefore thus hence rounded".split())
+GIVES_UP = re.compile(
+    r"(?:cannot|can't|unable to|not possible to) (?:be )?(?:\w+ly )?(?:calculat|comput|determin)", re.IGNORECASE
+)
 UNFINISHED_ENDING = re.compile(
     r"\S[\s=:(]+[*+-]*\d[\d,]*\.?$"  # a whole number: "is 3" may have been "is 303"
     r"|\d [-+*/x\u00d7] ?$"  # a formula
@@ -187,6 +190,8 @@ def _list_answer_texts(response: str, question: str) -> Iterator[str]:
         yield re.split("[=≈]", clauses[0])[-1]
     if closing := CLOSING_VALUE.search(text):
         yield closing[1]
+    if GIVES_UP.search(clauses[-1]):  # its numbers are only steps
+        return
     yield re.split("[=≈]", text[-2000:])[-1]
     if glossed := re.fullmatch(r"(-?\d\S* ?\w*) \((?!or )[^()]*\)\.?", text.strip()):  # "99 days (14 weeks, 1 day)"
         yield glossed[1]
@@ -269,6 +274,14 @@ class MedCalcBench(RowScenario):
     def _get_id(self, row: Row) -> str:
         return next(filter(None, (row.cells.get(column, "").strip() for column in ID_COLUMNS)), "")
 
+    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
+        """Name a row that has no answer by its id, so that predictions may cover the whole file."""
+        rows = list(rows)
+        converted = super()._convert_rows(rows, source, skip_bad_rows)
+        ids = {str(row): self._get_id(row) for row in rows if self.drop(row)}
+        converted.dropped = {ids.get(name) or name: reason for name, reason in converted.dropped.items()}
+        return converted
+
     def drop(self, row: Row) -> str:
         """Leave out a row whose answer is N/A, which the prompt does not offer. pandas makes such cells blank."""
         answer, *limits = (row.cells.get(column, "").strip().upper() for column in (self.answer, *LIMITS))
@@ -281,7 +294,7 @@ class MedCalcBench(RowScenario):
             caveats = (*about.caveats, DISPUTED) if about.private else about.caveats  # as for an edited copy
             return mark_helm_sample(replace(benchmark, about=replace(about, caveats=caveats)), LEADERBOARD_CAP)
         if self.selection.subset:
-            raise InputError(
+            raise MissingData(
                 f"{self.name}: --subset helm needs version 1.0. These data have no {CATEGORY}, like the corrected "
                 "labels. Leave out --data or --subset."
             )

@@ -84,6 +84,8 @@ class Extraction(TaskType):
             first, *others = map(reader.read_json, versions)
             agree = not others or all(reader.is_equal(first, other) for other in others)
             value = first if agree else mark_unreadable(versions)
+            if isinstance(versions[0], str) and isinstance(value, list):
+                value = reader.split_at_commas(value, instance.reference)
             answer[name] = value if self.keeps_units else reader.express_in(value, units.get(name, ""))
         return dump_values(answer)
 
@@ -105,7 +107,7 @@ class Extraction(TaskType):
         return any(
             self.count_values(record.instance, self.parse_answer(record.instance, record.response)) != record.counts
             for record in records
-            if record.answer
+            if record.status == "ok" and not record.cut
         )
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:

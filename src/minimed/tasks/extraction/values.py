@@ -162,6 +162,13 @@ class FieldReader:
         value = next((inner[key] for key in keys if key in inner), written)
         return written if isinstance(value, bool) and "value" not in inner else value  # as in {"aspirin": true}
 
+    def split_at_commas(self, items: list[str], reference: str) -> list[str] | None:
+        """Return the items of a list that was given as one text, such as "a, b". A known term keeps its commas."""
+        key = self.make_key(items[0])
+        if len(items) > 1 or key in self.choices or key in self.preferred.values() or key in normalize_text(reference):
+            return items
+        return self.read_items(re.sub(r"^\[(.*)\]$", r"\1", items[0]).split(", "))
+
     def express_in(self, value: Any, unit: str) -> Any:
         """Return a value without its unit, converted to this one. A number of another kind cannot be read."""
         if self.definition.type != "number" or not isinstance(value, str):
