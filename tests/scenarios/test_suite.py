@@ -69,7 +69,7 @@ def test_the_run_ends_with_one_screen_that_says_what_was_skipped_and_why(run):
     assert len(screen.splitlines()) <= 21 and max(map(len, done.out.splitlines())) <= 80
     assert re.search(r"Clinical decision support +1 of 12 +0\.", screen)
     words = " ".join(screen.split())
-    assert "not comparable with MedHELM's leaderboard" in words and "scoring of ehr_sql has faults" in words
+    assert "not comparable with MedHELM's leaderboard" in words and "has faults" not in words
     for reason, name in (("no jury", "mimic_rrs"), ("no data", "clear"), ("not downloaded", "med_qa")):
         assert re.search(rf"Skipped, {reason}[^.]*\b{name}\b", words)
 

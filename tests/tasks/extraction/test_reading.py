@@ -114,7 +114,7 @@ def test_a_list_in_one_text_may_have_commas_unless_the_table_has_them_in_an_item
 
 
 def test_counts_that_were_stored_by_other_rules_are_recognised(column):
-    run = minimed.run(column(NUMBER, ["", "3"], blank="absent"), lambda _: '{"x": "N/A"}', out="r")
+    run = minimed.evaluate(column(NUMBER, ["", "3"], blank="absent"), lambda _: '{"x": "N/A"}', out="r")
     task, (first, second) = get_task_type(run.results[0].about), run.instances
     assert not task.has_outdated_counts([first, second])
     assert task.has_outdated_counts([replace(first, counts={"x": Counts(spurious=1)}), second])
