@@ -58,22 +58,21 @@ MESSAGES = {
     ),
     "not_above_copying": Message(SEVERE, "Not clearly above copying the end of the note, whose rouge_l is {figure}."),
     "rouge_misses_text": Message(
-        MODERATE, "ROUGE reads only a to z and digits, so it misses text in {figure} instances.", severe_if_common=True
+        MODERATE,
+        "ROUGE reads only the Latin script, so it does not apply to {figure} instances.",
+        severe_if_common=True,
     ),
     "reference_in_prompt": Message(
         MODERATE, "The reference stands in the prompt in {figure} instances. See the report's leak-free slice."
     ),
     "bertscore_truncated": Message(MINOR, "BERTScore read only the first 512 tokens of a text in {figure} instances."),
     # Custom metrics.
-    "score_never_applies": Message(MODERATE, "The score {figure} is None for every instance, so it has no mean."),
+    "score_never_applies": Message(
+        MODERATE, "The score {figure} is not defined on these instances, so it has no mean."
+    ),
     "unanswered_left_out": Message(
         MODERATE,
         "{metric} declares no scale, so it has no worst score. It leaves out the {figure} instances with no response.",
-        severe_if_common=True,
-    ),
-    "empty_looks_good": Message(
-        MODERATE,
-        "{figure} responses are empty, which can look good on {metric}. A gate gives them the worst score.",
         severe_if_common=True,
     ),
     # Classification.
@@ -137,8 +136,8 @@ MESSAGES = {
     ),
     "values_look_absent": Message(
         MODERATE,
-        'Some responses give words such as "none" or "not stated" in place of null, which count as wrong values: '
-        "{figure}. To accept them, list them under `absent` in the scenario.",
+        'Some responses give "none" in a text field that the table leaves empty, which counts as a value: {figure}. '
+        "If it means absent, list it under `absent`.",
     ),
     "fields_never_named": Message(SEVERE, "No response has the key {figure}, so it always counts as absent."),
     "not_above_absent": Message(SEVERE, 'Not clearly above answering "absent" to everything, which scores {figure}.'),
@@ -161,11 +160,6 @@ MESSAGES = {
         "As in HELM, {figure} prompts are scored against another row's label, which differs from their own. "
         "Leave out --subset helm to use the right labels.",
     ),
-    "labels_corrected": Message(
-        MODERATE,
-        "HELM scores {figure} prompts against another row's label, which differs from their own. This result uses "
-        "their own, so it is not HELM's. --subset helm gives HELM's.",
-    ),
     "codes_cut": Message(
         SEVERE, "HELM's pattern cuts or misses {figure} reference codes. whole_code_f1 compares the whole codes."
     ),
@@ -179,10 +173,6 @@ MESSAGES = {
         SEVERE,
         "The jury's score leaves out {figure} that had a score off the scale of {low} to {high}. "
         "If the rubric means another, declare `scale` in YAML.",
-    ),
-    "unfilled_rubric_slots": Message(
-        SEVERE,
-        "The rubric's {figure} is not filled as a slot. Its slots can be {{input}}, {{response}} and {{reference}}.",
     ),
     "invalid_verdicts": Message(
         MODERATE, "The judge {judge} gave {figure} verdicts that are invalid, so its view is missing there."
@@ -200,21 +190,10 @@ MESSAGES = {
         MODERATE,
         "The judge {judge} agrees with the others no better than chance: they correlate at {figure}." + AUDIT_ADVICE,
     ),
-    "duplicate_judges": Message(MODERATE, "The judges {figure} are one model, which counts twice."),
     "self_judging": Message(
         MODERATE, "The candidate is its own judge ({figure}), and models favour their own replies."
     ),
     # Unit tests.
-    "unreadable_cases": Message(
-        MODERATE,
-        "{figure} responses reached the token limit with no answer that can be read, so their cases fail.",
-        {"--max-tokens": "Raise it with --max-tokens. For a letter, 64 is usually enough."},
-    ),
-    "truncated_cases": Message(
-        MODERATE,
-        "In {figure} checks on text, the response was cut off by the token limit, so only its start was checked.",
-        {"--max-tokens": "--max-tokens raises the limit."},
-    ),
     "unjudged_cases": Message(
         SEVERE, "In {figure} cases with criteria, a judge gave no valid verdict. That counts as a no."
     ),
@@ -226,20 +205,9 @@ MESSAGES = {
     "subgroups_withheld": Message(
         MODERATE, "There are no results by {figure}: a group is so small that it could identify a patient."
     ),
-    "missing_clusters": Message(
-        MODERATE,
-        "In {figure} instances, {column} is a mark for a missing value, such as NA. Instances with the same mark count "
-        "as one cluster. Give each its own value.",
-    ),
     "data_problem": Message(MODERATE, "{text}"),
     "benchmark_caveat": Message(MINOR, "{text}"),
     # Models and servers.
-    "truncated_prompts": Message(
-        SEVERE,
-        "{model} reported far too few prompt tokens in {figure}: its server probably cuts long prompts. "
-        "Raise its context, then run{how} into a new folder.",
-    ),
-    "served_model_changed": Message(SEVERE, "The replies of {model} name more than one model: {figure}."),
     "temperature_refused": Message(MODERATE, "{figure} refused temperature 0, so a new run may score differently."),
     "max_tokens_raised": Message(MODERATE, "{figure} refused a budget under {tokens} tokens, and was given that many."),
     # Runs of minimed 0.1.

@@ -124,7 +124,7 @@ def test_a_cached_response_serves_both_protocols_only_if_the_limit_made_no_diffe
 
 def test_a_number_and_an_extraction_get_room_too(serve):
     write_csv("t.csv", [["note", "dose"], ["Gave 15 mg.", 15]])
-    scenario = {"table": "t.csv", "fields": {"dose": "number"}}
+    scenario = {"table": "t.csv", "fields": {"dose": "number"}, "prompt": "{note} {fields}"}
     server = serve(lambda seen: write(seen, STEPS + '{"dose": 15}'))
     run = minimed.evaluate(scenario, f"openai/m@{server.url}")
     assert run.results[0].metrics["field_accuracy"].mean == 1

@@ -108,7 +108,9 @@ def test_a_complete_result_outlives_a_dead_server_and_a_full_disk(cli, serve, mo
     replies = ["A"]
     bmt_table()
     cli(*(words := lettered(serve(lambda _: replies[0]))))
-    before = {path: content for path, content in snapshot("r").items() if path.name != "journal.jsonl"}
+    before = {
+        path: content for path, content in snapshot("r").items() if path.name not in ("journal.jsonl", "refusals.jsonl")
+    }
     for replies[0], code in ((DEAD, 2), (error(503, "Down."), 3)):
         cli(*words, "--fresh", "--patience", 0.05, code=code)
     replies[0], write = "B", store.write_atomically
@@ -121,7 +123,9 @@ def test_a_complete_result_outlives_a_dead_server_and_a_full_disk(cli, serve, mo
     with monkeypatch.context() as patch:
         patch.setattr(store, "write_atomically", write_to_full_disk)
         cli(*words, "--fresh", code=3)
-    assert {path: content for path, content in snapshot("r").items() if path.name != "journal.jsonl"} == before
+    assert {
+        path: content for path, content in snapshot("r").items() if path.name not in ("journal.jsonl", "refusals.jsonl")
+    } == before
     cli(*words, "--fresh")
     assert {record["response"] for record in records("r")} == {"B"}
 

@@ -17,7 +17,6 @@ from minimed.stats.estimator import (
 from minimed.stats.inference import is_proportion
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import (
-    ModelSummary,
     Record,
     Requirement,
     Result,
@@ -43,7 +42,7 @@ def validate_requirements(required: Mapping[str, float], estimators: Sequence[Es
 
 
 def check_requirements(
-    required: Mapping[str, float], result: Result, records: Sequence[Record], model: ModelSummary
+    required: Mapping[str, float], result: Result, records: Sequence[Record]
 ) -> Iterator[Requirement]:
     """Yield the outcome of each threshold whose metric this result has."""
     if repeats_first_trial(records):

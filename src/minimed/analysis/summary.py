@@ -96,7 +96,7 @@ def summarize_run(
     if not required:
         return summary
     records = {headline.scenario: headline.records for headline in headlines}
-    outcomes = (check_requirements(required, result, records[result.scenario], model) for result in summary.headlines)
+    outcomes = (check_requirements(required, result, records[result.scenario]) for result in summary.headlines)
     requirements = tuple(chain.from_iterable(outcomes))
     # A score that was withheld, such as AUROC, must not pass by its absence.
     estimators = [one for result in summary.headlines for one in get_task_type(result.about).list_estimators(result)]

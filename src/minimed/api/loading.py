@@ -105,6 +105,11 @@ def load_scenarios(scenario: Scenarios, settings: Settings, with_free_text: bool
     """
     items = list(scenario) if isinstance(scenario, Sequence) and not isinstance(scenario, str) else [scenario]
     source = replace(settings.source, selection=settings.selection)
+    if out := settings.storage.out:
+        from minimed.store.folder import is_from_before_0_3
+
+        if any(map(is_from_before_0_3, [out, *out.glob("*/")])):  # its runs go on with the labels that they had
+            source = replace(source, original_labels=True)
     if any(isinstance(item, str) and item.partition(":")[0] == MEDHELM for item in items):
         if items != [MEDHELM]:
             raise InputError(f"{MEDHELM} takes no arguments and no other scenario. Give its folder as --data.")

@@ -122,7 +122,7 @@ def _describe_scenario(leaderboard: Leaderboard, name_runs: bool) -> Iterator[st
     scores = [format_estimate(row.mean, row.ci) for row in leaderboard.ranking.rows]
     if name_runs:
         scores = [f"{score} for {row.run}" for score, row in zip(scores, leaderboard.ranking.rows, strict=True)]
-    over = f" over the {pluralize(leaderboard.n, 'instance')} that all runs share" if leaderboard.is_narrowed else ""
+    over = f" over the {pluralize(leaderboard.n, 'instance')} that were compared" if leaderboard.is_narrowed else ""
     if leaderboard.score_omits_instances:
         over = f" over the {pluralize(leaderboard.n, 'instance')} to which it applied"
     setting = f" ({'; '.join(common)})" if common else ""
@@ -242,7 +242,7 @@ def _describe_tests(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
     ):
         yield (
             f"Models were compared on the same instances by {join_words(tests, 'or')}, two-sided at 0.05, "
-            "with Holm's correction for the pairs within a scenario."
+            "with Holm's correction for all the pairs on all the scenarios."
         )
     if any(leaderboard.field_pairs for leaderboard in leaderboards):
         yield "Each field's F1 was compared by a paired permutation test, with Holm's correction for all the fields."

@@ -15,7 +15,7 @@ from minimed.scenarios.registry import get_task_type
 from minimed.stats.thresholds import apply_threshold
 from minimed.store.journal import Journal, JournalKey
 from minimed.store.results import Record
-from minimed.types import UNANSWERED, About, Completion, Grade
+from minimed.types import CUSTOM, UNANSWERED, About, Completion, Grade
 
 NO_RESPONSE = Completion("", "failed")
 MAX_SHARE_WITHOUT_PROBABILITIES = 0.25
@@ -105,6 +105,9 @@ def _make_record(
     graded = _combine_grades(item.benchmark.graders, grades)
     if response.status in UNANSWERED:
         graded["scores"] = score_unanswered(graded["scores"], item.benchmark.declared)
+    elif response.status == "empty":  # a custom metric that counts faults finds none in an empty text
+        of_faults = [s for s in item.benchmark.declared if s.kind == CUSTOM and s.higher_is_better is False]
+        graded["scores"] = score_unanswered(graded["scores"], of_faults)
     return Record(
         scenario=item.benchmark.name,
         id=instance.id,

@@ -28,7 +28,9 @@ def summarize_models(
     for item in plan.items:
         for call in item.list_calls(journal):
             calls[call.handle].append(call)
-    return [_summarize_model(handle, its_calls, journal, causes, sources_by_key) for handle, its_calls in calls.items()]
+    model, *judges = (_summarize_model(handle, its, journal, causes, sources_by_key) for handle, its in calls.items())
+    is_fresh = plan.candidate in plan.fresh_models or bool(model.received and not model.from_folder + model.from_cache)
+    return [replace(model, is_fresh=is_fresh), *judges]
 
 
 def _summarize_model(

@@ -97,7 +97,7 @@ def mark_helm_sample(benchmark: Benchmark, cap: int) -> Benchmark:
 
 def list_unselected_ids(benchmark: Benchmark) -> set[str]:
     """Return the ids of the instances that a subset or a limit has left out."""
-    names = (name for name, reason in benchmark.dropped.items() if reason in ("over_limit", "not_in_helm"))
+    names = (name for name, reason in benchmark.dropped.items() if reason in ("over_limit", "not_in_helm", "no_answer"))
     return {name.removeprefix("row ") if benchmark.about.numbered else name for name in names}
 
 

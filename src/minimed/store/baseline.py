@@ -16,14 +16,15 @@ from minimed.files.text import MB, parse_json, read_text
 from minimed.store.migrations import reject_newer_format, upgrade_results
 from minimed.store.results import JuryStats, ModelSummary, Record, Result, Summary, get_class_statistics
 from minimed.store.run import Run
-from minimed.types import About, Counts, FieldDefinition, Status
+from minimed.types import About, Counts, FieldDefinition, Status, Verdict
 
 FORMAT = 1
 MAX_BYTES = 200 * MB
 # The fields of About that are kept. A new field could hold private text, so it stays out until it is listed here.
 KEPT_DATA_FIELDS = ("data_hash", "group", "part", "subset", "limit", "truncate", "cluster")
 KEPT_REQUEST_FIELDS = ("prompt_hash", "max_tokens", "system_hash", "parameters", "json_schema", "trials")
-KEPT_FIELDS = (*KEPT_DATA_FIELDS, *KEPT_REQUEST_FIELDS, "classes", "positive", "task", "threshold", "prompt_name")
+KEPT_TASK_FIELDS = ("classes", "positive", "task", "threshold", "protocol", "has_rare_label")
+KEPT_FIELDS = (*KEPT_DATA_FIELDS, *KEPT_REQUEST_FIELDS, *KEPT_TASK_FIELDS, "prompt_name")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class BaselineFileRow:
         cost: The cost of the response in dollars, if it is known.
         counts: The counts of each labelled field of an extraction. The values themselves are left out.
         flagged: Whether it reached the run's threshold, as in `Record`.
+        grades: Each judge's grades, in the order of the judges. They are empty for an invalid verdict.
     """
 
     position: int
@@ -53,6 +55,7 @@ class BaselineFileRow:
     cost: float | None
     counts: dict[str, Counts] = field(default_factory=dict)
     flagged: str = ""
+    grades: list[list[int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +108,7 @@ def make_baseline_file(run: Run, with_classes: Container[str]) -> BaselineFile:
                 cost=record.cost,
                 counts=record.counts,
                 flagged=record.flagged,
+                grades=[list(record.verdicts[j.name].scores.values()) for j in summary.judges if record.verdicts],
             )
         )
     provider, *path = summary.model.name.replace("\\", "/").split("/")  # a folder's path may name its owner
@@ -166,7 +170,9 @@ def read_baseline_file(path: Path) -> tuple[Summary, list[Record]]:
         reject_newer_format(path, stored["format"], FORMAT)
         baseline = TypeAdapter(BaselineFile).validate_python(upgrade_results(stored))
         records = [
-            record for result in baseline.results for record in _make_records(result, baseline.rows[result.scenario])
+            record
+            for result in baseline.results
+            for record in _make_records(result, baseline.rows[result.scenario], baseline.judges)
         ]
     except (ValueError, LookupError, TypeError, AttributeError):
         raise InputError(f"{path}: damaged, or not a baseline. Write one with: minimed export RUN --no-text") from None
@@ -181,7 +187,7 @@ def read_baseline_file(path: Path) -> tuple[Summary, list[Record]]:
     return summary, records
 
 
-def _make_records(result: Result, rows: list[BaselineFileRow]) -> list[Record]:
+def _make_records(result: Result, rows: list[BaselineFileRow], judges: list[str]) -> list[Record]:
     """Turn one scenario's rows into records without text. Raise ValueError if they do not match its result."""
     is_intact = all(
         row.position == index
@@ -213,6 +219,10 @@ def _make_records(result: Result, rows: list[BaselineFileRow]) -> list[Record]:
             cost=row.cost,
             counts=row.counts,
             flagged=row.flagged,
+            verdicts={
+                judge: Verdict({str(axis): grade for axis, grade in enumerate(grades)})
+                for judge, grades in zip(judges, row.grades, strict=False)
+            },
         )
         for row in rows
     ]

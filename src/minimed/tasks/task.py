@@ -89,6 +89,10 @@ class TaskType(ABC):
         """Return the counts of each labelled field, if this task has fields."""
         return {}
 
+    def has_outdated_counts(self, records: Sequence[Record]) -> bool:
+        """Return whether these stored responses would be counted otherwise today."""
+        return False
+
     def make_json_schema(self) -> dict[str, Any]:
         """Return the JSON schema of a response, or an empty dict if the answer is not JSON."""
         return {}

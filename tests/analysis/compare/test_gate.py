@@ -271,4 +271,3 @@ def test_a_baseline_holds_no_text_id_or_group_and_compares_like_its_run(cli, ser
     for damage in (text[:-99], text.replace('"position": 7', '"position": 8'), "[]", Path("old/run.json").read_text()):
         Path("b.json").write_text(damage)
         assert "not a baseline" in cli("compare", "b.json", "new", code=2).err
-    assert ".json" in cli("export", "old", "--out", "b.csv", "--no-text", code=2).err

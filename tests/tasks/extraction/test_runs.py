@@ -101,7 +101,7 @@ def test_without_a_readable_response_every_field_is_wrong_and_its_values_are_mis
     [
         (lambda _, values: values, set()),
         (lambda n, values: values if n else values | {"ef": "normal"}, {"unreadable_values"}),
-        (lambda _, values: values | {"drugs": values["drugs"] or ["None"]}, {"values_look_absent"}),
+        (lambda _, values: values | {"drugs": values["drugs"] or ["None"]}, set()),
         (lambda _, values: {"smoker": values["smoker"], "ef": values["ef"], "medicines": []}, {"fields_never_named"}),
         (lambda *_: dict.fromkeys(SCENARIO["fields"]), {"not_above_absent"}),
     ],

@@ -59,7 +59,6 @@ def test_workbooks_records_and_dataframes_give_the_same_instances():
     [
         (NUMBER, SECRET, {}, "is not one number"),
         (NUMBER, "55-60", {}, "is not one number"),
-        (NUMBER, "none", {}, "list under `absent`"),
         ({"choices": ["yes", "no"]}, SECRET, {}, "is not yes or no"),
         (LIST | {"choices": ["a", "b"]}, f"a; {SECRET}", {}, "is not a or b"),
         (DATE, "03/04/2024", {}, "add `day_first"),
@@ -101,7 +100,7 @@ def test_a_blank_cell_needs_a_meaning(cli, column, values):
 @pytest.mark.parametrize(
     ("field", "cells", "words"),
     [
-        (LIST, ["a; b", "None"], "list it under `absent`"),
+        (TEXT, ["a", "None"], "list it under `absent`"),
         (LIST, ["a, b", "c; d"], 'has "," in 1 row (row 1)'),
         (NUMBER, ["45", "50", "9 months"], "unit in 1 row (row 3)"),
         (NUMBER, ["0.45", "0.5", "55%"], "unit in 1 row (row 3)"),

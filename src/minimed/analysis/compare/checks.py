@@ -62,6 +62,11 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
                 f"{choice}: minimed score RUN --metrics LIST"
             )
     _check_room_to_answer(runs, results)
+    for run, result in zip(runs, results, strict=True):
+        records = (record for record in run.instances if record.scenario == scenario)
+        may_be_old = run.has_text and result.about.protocol == "helm"
+        if may_be_old and get_task_type(result.about).has_outdated_counts(list(records)):
+            raise InputError(f"{run.folder}: an earlier minimed read its fields by other rules. Use: minimed score RUN")
     if name not in common:
         raise InputError(f"{scenario}: {describe_unknown_name('shared metric', name, common)}")
     return estimators[name]
@@ -101,7 +106,8 @@ def _check_data(first: Result, second: Result, folders: str) -> None:
         raise InputError(
             f"The source data of {first.scenario} differ between {folders} ({first.about.data_hash[:12]} and "
             f"{second.about.data_hash[:12]}). Run both models on the same --data, or, if the prompts are the "
-            f"same, export one run and use: minimed score {first.scenario} --data DATA --predictions EXPORT.jsonl"
+            "same, export one run with --include-private-text and use: "
+            f"minimed score {first.scenario} --data DATA --predictions EXPORT.jsonl"
         )
 
 

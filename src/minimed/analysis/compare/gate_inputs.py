@@ -9,6 +9,7 @@ from minimed.analysis.compare.pairing import SharedScenario
 from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
 from minimed.stats.estimator import assume_observed_range, penalize_missing_response
+from minimed.store.journal import read_journal
 from minimed.store.results import count_instances
 
 # Local weights and imported responses are the same whenever they are asked.
@@ -18,6 +19,8 @@ UNCHANGING_MODELS = ("hf/", "helm/", "predictions/", "predictions@")
 def require_new_responses(old: ComparedRun, new: ComparedRun) -> None:
     """Raise InputError if the new run is the old one, or its responses may not show its model as it is today."""
     before, model = old.summary.model, new.summary.model
+    if new.has_text and model.name in read_journal(new.folder).being_refreshed:
+        raise InputError(f"{new.folder}: its latest run has not finished. Run its command again to resume it.")
     was_moved = new.has_text and Path(new.summary.folder).name != new.folder.resolve().name
     if (was_moved and old.summary == new.summary) or old.folder.resolve() == new.folder.resolve():
         raise InputError(

@@ -11,7 +11,7 @@ from minimed.formatting import join_words, pluralize
 from minimed.metrics.metric import get_limits
 from minimed.scenarios.registry import get_task_type
 from minimed.store.results import ModelSummary, Record, Result, Summary
-from minimed.types import CUSTOM, SMALLEST_MAX_TOKENS, UNANSWERED, Notice
+from minimed.types import SMALLEST_MAX_TOKENS, UNANSWERED, Notice
 from minimed.warnings import WARNING_RATE, make_warning, merge_warnings, warn_if_any
 
 
@@ -46,10 +46,8 @@ def _check_unanswered(
     for status in UNANSWERED:  # each of these statuses is also the code of its warning
         yield from warn_if_any(status, statuses[status], result.n, flags_not_to_suggest=flags_not_to_suggest)
     for score in result.declared.values():
-        if score.higher_is_better is False and score.kind == CUSTOM:
-            yield from warn_if_any("empty_looks_good", statuses["empty"], result.n, metric=score.name)
         if score.higher_is_better is False and not get_limits(score):
-            left_out = sum(record.status in UNANSWERED for record in records)
+            left_out = sum(record.status != "ok" for record in records)
             yield from warn_if_any("unanswered_left_out", left_out, result.n, metric=score.name)
     is_cut_unanswered = result.about.has_room and get_task_type(result.about).has_short_answer
     out_of_tokens = sum(record.cut and (is_cut_unanswered or record.completion.starved) for record in records)
