@@ -107,7 +107,7 @@ def test_a_spreadsheet_with_patients_becomes_a_choice_and_a_gate(cli, serve):
     assert "qwen3 leads, but against openai/llama3.2 it is too close" in by_sensitivity
     (shown,) = shown_output("choosing.md")
     assert shown in " ".join(by_margin.split())
-    assert (if_worse.count("Passed"), required.count("Passed")) == (2, 1)
+    assert (" ".join(if_worse.split()).count("not shown to be worse"), required.count("Passed")) == (2, 1)
 
 
 def test_a_messy_spreadsheet_becomes_a_deployment_decision(cli, serve):
@@ -171,7 +171,7 @@ def test_an_abstraction_spreadsheet_becomes_a_choice_between_two_models(cli, ser
     for shown, printed in zip(shown_output("extraction.md"), (one, two), strict=True):
         assert shown in " ".join(printed.split())
     assert (
-        len(server.seen) == 48
+        len(server.seen) == 72
         and "the new model is worse" in gate
         and "drugs extracted" in Path("answers.csv").read_text()
     )

@@ -34,7 +34,7 @@ def assert_holds(new, old, ignored=frozenset()):
         for ours, theirs in zip(new, old, strict=True):
             assert_holds(ours, theirs, ignored)
     else:
-        assert new == (pytest.approx(old) if isinstance(old, float) else old)
+        assert new == (pytest.approx(old) if isinstance(old, float) else old), (new, old)
 
 
 def as_stored(value):

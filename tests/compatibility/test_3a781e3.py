@@ -74,7 +74,10 @@ def test_a_run_of_several_models_resumes_in_its_folders(cli, server, name):
 
 
 @pytest.mark.parametrize("name", ["probabilities", "medhelm"])
-def test_the_cache_serves_a_new_folder(cli, server, name):
+def test_the_cache_serves_a_folder_that_lost_its_journal(cli, server, name):
+    Path("new").mkdir()
+    shutil.copy(Path("runs", name, "run.json"), "new")  # with the summary, so that the run keeps its protocol
+    shutil.copy(Path("runs", name, "summary.json"), "new")
     assert cli(*COMMANDS[name], "--json", "--out", "new").json["model"]["from_cache"] > 0
     assert server.seen == []
     assert_same_results("new", f"runs/{name}")

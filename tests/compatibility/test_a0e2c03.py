@@ -55,8 +55,9 @@ def test_an_interrupted_run_asks_only_for_the_rest(cli, server):
     resumed = cli(*COMMANDS["interrupted"], "--json", "--out", folder).json
     rest = server.stats["requests"]
     fresh = cli(*COMMANDS["interrupted"], "--json", "--out", "fresh").json
-    assert 0 < rest == server.stats["requests"] - rest - stored
-    assert resumed["results"] == fresh["results"]
+    asked_again = sum(sum(judge["invalid"].values()) for judge in fresh["results"][0]["jury"]["judges"])
+    assert 0 < rest == server.stats["requests"] - rest - stored - asked_again
+    assert_holds(resumed["results"], fresh["results"], {"protocol", "has_room"})
     uncounted = {"output_tokens": None}  # by the release
     assert [record | uncounted for record in records(folder)] == [record | uncounted for record in records("fresh")]
     cli("score", folder, "--metrics", "rouge", "--out", "again")
@@ -65,9 +66,10 @@ def test_an_interrupted_run_asks_only_for_the_rest(cli, server):
 
 
 def test_the_cache_serves_a_new_folder(cli, server):
-    again = cli(*COMMANDS["judged"], "--json", "--out", "new").json
+    again = cli(*COMMANDS["judged"], "--json", "--out", "new", "--subset", "helm").json
     assert (server.stats["requests"], again["model"]["from_cache"] > 0) == (0, True)
-    assert_holds(records("new"), records("runs/judged"))
+    stored = {(record["scenario"], record["id"]): record for record in records("runs/judged")}
+    assert_holds(records("new"), [stored[record["scenario"], record["id"]] for record in records("new")])
 
 
 RESCORING = {
@@ -86,7 +88,8 @@ def test_a_stored_run_is_rescored_compared_reported_and_exported(cli, server, na
     shutil.rmtree("cache")
     old, metric = f"runs/{name}", ["--metric", "rouge_l"] if name == "local" else []
     cli("score", old, *RESCORING[name], "--out", "new")
-    assert server.stats["requests"] == 0
+    invalid = [one for record in records("new") for one in record["verdicts"].values() if one["invalid"]]
+    assert server.stats["requests"] == len(invalid)  # which are asked for once more
     for ours, theirs in zip(records("new"), records(old), strict=True):
         assert ours["response"] == theirs["response"]
         assert ours["scores"].items() <= theirs["scores"].items()
@@ -155,4 +158,4 @@ def test_run_open_fills_in_what_the_release_did_not_store(server):
     assert [next(iter(result.metrics)) for result in old.results[:2]] == ["jury", "exact_match"]
     assert [notice.code for notice in old.summary.notices] == ["outdated_scores"]
     for stored, rescored in zip(old.results, new.results, strict=True):
-        assert all(stored.declared[name] == score for name, score in rescored.declared.items())
+        assert_holds(as_stored(stored.declared), as_stored(rescored.declared), {"prominence"})

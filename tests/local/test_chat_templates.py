@@ -42,5 +42,18 @@ def test_a_template_that_loses_the_prompt_stops_a_candidate_and_a_judge(cli, tem
 
 def test_a_template_that_needs_a_system_prompt_runs_with_one(cli):
     model = with_template("{% if messages[0].role != 'system' %}{{ raise_exception('No.') }}{% endif %}" + TEMPLATE)
-    cli("run", "shc_bmt", "--data", bmt_table(1), "--model", model, "--system", "Be brief.", "--out", "r")
+    cli(
+        "run",
+        "shc_bmt",
+        "--data",
+        bmt_table(1),
+        "--model",
+        model,
+        "--system",
+        "Be brief.",
+        "--max-tokens",
+        1,
+        "--out",
+        "r",
+    )
     assert records("r")[0]["response"] == "A"

@@ -97,7 +97,7 @@ def test_a_score_that_never_applies_has_no_mean_and_is_never_the_main_one(cli):
     )
     words = ["run", "mtsamples_replicate", "--data", notes_folder(3), "--model", "baseline/copy", "--metrics"]
     done = cli(*words, "m.py:never,m.py:always", "--out", "r")
-    assert re.search(r"3 +always +3\.000.*\n +0 +never +none", done.out) and "never is None for every" in done.err
+    assert re.search(r"3 +always +3\.000.*\n +0 +never +none", done.out) and "never is not defined" in done.err
     summary = json.loads(Path("r/summary.json").read_text())
     assert summary["results"][0]["metrics"]["never"] == {"mean": None, "ci": None, "n": 0}
     cli("report", "r", "--out", "page.html")

@@ -86,7 +86,6 @@ def test_conditions_are_ranked_and_a_cell_of_their_matrices_opens_its_notes(visi
     page = visit("a", "b")
     expect(page.locator(".conditions .label")).to_contain_text(["homelessness", "unemployment", "chronic pain"])
     expect(page.locator(".conditions .track").first.locator("circle")).to_have_count(2)
-    expect(page.locator("#s1")).to_contain_text("follows answer_match, which also finds an answer inside a sentence")
     expect(page.locator(".run", has_text="Detail of sure")).to_contain_text("unweighted means over the 3 conditions")
     matrix = page.locator(".condition", has_text="chronic pain").locator(".matrix").first
     expect(matrix.locator("th[scope=row]").nth(1)).to_have_text("B Does not have a history of chronic pain")

@@ -59,7 +59,7 @@ def test_a_private_export_has_numbers_and_scores_and_its_text_needs_the_flag(cli
 
 def test_extracted_values_stay_out_and_each_fields_score_stays_in(cli):
     write_csv("notes.csv", [["note", "surgeon"], ["Seen.", SECRET], ["Seen again.", "Nobody else"]])
-    Path("s.yaml").write_text("table: notes.csv\nprompt: '{note}'\nfields:\n  surgeon: {type: text}")
+    Path("s.yaml").write_text("table: notes.csv\nprompt: '{note} {fields}'\nfields:\n  surgeon: {type: text}")
     minimed.evaluate("s.yaml", lambda prompt: json.dumps({"surgeon": SECRET}), out="r")
     cli("export", "r", "--out", "t.jsonl")
     assert [row["surgeon"] for row in read_export("t.jsonl")] == [1, 0]

@@ -195,7 +195,8 @@ def test_free_text_shows_the_score_of_copying_the_note(cli, serve):
     copying = f"{cli(*command, '--model', 'baseline/copy', '--json').mean('rouge_l'):.3f}"
     done = cli(*command, "--model", "openai/a")
     assert re.search(rf"copy\n.*\n.*rouge_l .* {copying}\n", done.out) and "Not clearly above copying" in done.err
-    assert f"the note scores {copying}" in cli(*command, "--model", "openai/a", "--model", "openai/b").out
+    leak_free = cli(*command, "--model", "baseline/copy", "--json").result["slices"]["leak_free"]["metrics"]["rouge_l"]
+    assert f"the note scores {leak_free['mean']:.3f}" in cli(*command, "--model", "openai/a", "--model", "openai/b").out
 
 
 def test_a_line_of_progress_says_how_much_time_is_left(cli, serve, monkeypatch):

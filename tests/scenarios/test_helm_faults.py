@@ -87,7 +87,18 @@ def test_medcalcs_answer_is_the_one_value_that_a_response_gives(reference, respo
 )
 def test_medcalc_reads_no_answer_from_a_response_that_was_cut_off_before_it(cli, serve, response, finish, answer):
     server = serve(lambda _: chat(response, finish))
-    cli("run", "medcalc_bench", "--data", FIXTURES, "--model", "openai/a", "--base-url", server.url, "--out", "r")
+    cli(
+        "run",
+        "medcalc_bench",
+        "--data",
+        FIXTURES,
+        "--model",
+        f"openai/a@{server.url}",
+        "--max-tokens",
+        10,
+        "--out",
+        "r",
+    )
     assert records("r")[0]["answer"] == answer
 
 

@@ -18,8 +18,7 @@ from minimed.types import About, Benchmark, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
 # HELM's scores of these tasks are strict about the response's form. answer_match is not.
-METHOD = "answer_match reads the answer from a response in any form, such as a sentence."
-ANSWER_MATCH = declare_score("answer_match", proportion=True, prominence="main", method=METHOD)
+ANSWER_MATCH = declare_score("answer_match", proportion=True, prominence="main")
 UNPARSED = "none"  # the confusion matrix's column for responses with no readable answer
 FORMAT_GAP = 0.05  # a difference between HELM's score and answer_match that deserves a warning
 NEARLY_ALL = 0.9

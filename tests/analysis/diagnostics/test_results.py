@@ -47,7 +47,7 @@ def test_rouge_says_when_it_cannot_read_the_script():
     texts = ["Покой и обильное питьё.", "卧床休息", "Repos, et contrôle après une semaine."]
     benchmark = minimed.Benchmark("plans", [minimed.Instance(text, f"Note {n}", text) for n, text in enumerate(texts)])
     run = minimed.evaluate(benchmark, lambda prompt: texts[int(prompt[-1])], metrics="rouge")
-    assert run.results[0].warnings == ("ROUGE reads only a to z and digits, so it misses text in 2 of 3 instances.",)
+    assert run.results[0].warnings == ("ROUGE reads only the Latin script, so it does not apply to 2 of 3 instances.",)
 
 
 def test_repeated_rows_count_once_whatever_their_counter():

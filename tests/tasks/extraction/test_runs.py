@@ -81,7 +81,7 @@ def test_an_unlabelled_cell_is_left_out():
     ("response", "code", "hint"),
     [
         (chat("I cannot tell."), "unreadable_objects", "--json-schema"),
-        (chat('{"smoker": null, "ef": 5', finish="length"), "truncated_objects", "--max-tokens"),
+        (chat('{"smoker": null, "ef": 5', finish="length"), "out_of_tokens", "--max-tokens"),
         (chat("", finish="content_filter"), "blocked", ""),
         (error(400, "This model's maximum context length is 10 tokens"), "too_long", "--truncate"),
     ],

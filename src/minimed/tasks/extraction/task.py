@@ -164,7 +164,7 @@ class Extraction(TaskType):
         answered = [record for record in records if record.status in ("ok", "empty") and not record.completion.starved]
         unreadable = [record for record in answered if record.answer is None]
         counts = {
-            "truncated_objects": sum(record.cut for record in unreadable),  # by the token limit
+            "truncated_objects": sum(record.cut and not result.about.has_room for record in unreadable),
             "unreadable_objects": sum(not record.cut for record in unreadable),
             "truncated_responses": sum(record.cut and record.answer is not None for record in answered),
         }
