@@ -567,6 +567,7 @@ class Notice:
         figure: The part that differs between results, such as "3 of 40". It lets one sentence serve several.
         ending: The rest of the sentence.
         code: A name that never changes, such as "below_majority". docs/json.md lists them.
+        values: The numbers and names from which the sentence was made, so that a display can word it differently.
     """
 
     rank: int
@@ -574,6 +575,7 @@ class Notice:
     figure: str = ""
     ending: str = ""
     code: str = ""
+    values: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def text(self) -> str:

@@ -1,13 +1,15 @@
 """The warnings that a result or a comparison can carry: one table of codes and sentences, and how they are merged.
 
 A code is part of the JSON and never changes. Its sentence may be reworded. A `Message` is the template of a sentence,
-and a `Notice` is one warning that was made from it. Its `figure` is the text that differs from one result to the next,
-which is usually a count such as "3 of 40", and sometimes a name.
+and a `Notice` is one warning: a code with its values. A value marked `:score` or `:metric` in a template is written
+as the display's `Wording` says.
 """
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from string import Formatter
+from typing import Any
 
 from minimed.formatting import join_words
 from minimed.types import Notice
@@ -25,6 +27,29 @@ class Message:
     text: str  # `{figure}` marks the part that is listed for each result when warnings are merged
     hints: Mapping[str, str] = field(default_factory=dict)  # advice, by the flag that it suggests
     severe_if_common: bool = False
+    figure: str = "{figure}"  # that part's own template
+
+
+class Wording(Formatter):
+    """How a display writes the scores and the names of metrics in a sentence. This one is the terminal's."""
+
+    def format_score(self, value: float) -> str:
+        return f"{value:.3f}"
+
+    def name_metric(self, name: str) -> str:
+        return name
+
+    def get_value(self, key: int | str, args: Any, kwargs: Mapping[str, Any]) -> Any:
+        return kwargs.get(str(key), key)  # in "{answer_match:metric}", the key is the metric's name
+
+    def format_field(self, value: Any, format_spec: str) -> Any:
+        if format_spec == "score":
+            return self.format_score(value)
+        return self.name_metric(value) if format_spec == "metric" else super().format_field(value, format_spec)
+
+
+TERMINAL = Wording()
+SCORE = "{figure:score}"
 
 
 AUDIT_ADVICE = " `minimed audit` tests judges."
@@ -56,7 +81,9 @@ MESSAGES = {
     "truncated_responses": Message(
         MODERATE, "{figure} replies were cut off by the token budget.", {"--max-tokens": "--max-tokens raises it."}
     ),
-    "not_above_copying": Message(SEVERE, "Not clearly above copying the end of the note, whose rouge_l is {figure}."),
+    "not_above_copying": Message(
+        SEVERE, "Not clearly above copying the end of the note, whose {rouge_l:metric} is {figure}.", figure=SCORE
+    ),
     "rouge_misses_text": Message(
         MODERATE,
         "ROUGE reads only the Latin script, so it does not apply to {figure} instances.",
@@ -76,7 +103,11 @@ MESSAGES = {
         severe_if_common=True,
     ),
     # Classification.
-    "format_gap": Message(SEVERE, "Format, not knowledge, is {effect} the model. {method} It is {figure}."),
+    "format_gap": Message(
+        SEVERE,
+        "Format, not knowledge, is {effect} the model. {method} It is {figure}.",
+        figure="{strict:score} where {answer_match:metric} is {lenient:score}",
+    ),
     "constant_answer": Message(
         MODERATE,
         '{figure} replies are "{answer}", so the score says little.',
@@ -88,9 +119,11 @@ MESSAGES = {
         "{figure} replies give no answer that can be read, so the score says little.",
         severe_if_common=True,
     ),
-    "below_majority": Message(SEVERE, "Clearly below always giving the commonest label, which scores {figure}."),
+    "below_majority": Message(
+        SEVERE, "Clearly below always giving the commonest label, which scores {figure}.", figure=SCORE
+    ),
     "not_above_majority": Message(
-        SEVERE, "Not clearly above always giving the commonest label, which scores {figure}."
+        SEVERE, "Not clearly above always giving the commonest label, which scores {figure}.", figure=SCORE
     ),
     "probabilities_withheld": Message(
         MODERATE,
@@ -113,7 +146,7 @@ MESSAGES = {
         "The server may apply the temperature first: try --param temperature=1.",
     ),
     "low_option_probability": Message(
-        MODERATE, "The probabilities rest on little: {figure} of the mass fell on no option."
+        MODERATE, "The probabilities rest on little: {figure} of the mass fell on no option.", figure="{figure:.0%}"
     ),
     # Extraction.
     "unreadable_objects": Message(
@@ -140,17 +173,20 @@ MESSAGES = {
         "If it means absent, list it under `absent`.",
     ),
     "fields_never_named": Message(SEVERE, "No response has the key {figure}, so it always counts as absent."),
-    "not_above_absent": Message(SEVERE, 'Not clearly above answering "absent" to everything, which scores {figure}.'),
+    "not_above_absent": Message(
+        SEVERE, 'Not clearly above answering "absent" to everything, which scores {figure}.', figure=SCORE
+    ),
     # Faults of MedHELM's benchmarks.
     "unscorable_instances": Message(
         SEVERE,
-        "HELM's accuracy gives 0 to {figure} instances whatever the response, so it cannot exceed {ceiling:.3f}. "
-        "answer_match scores them all.",
+        "HELM's accuracy gives 0 to {figure} instances whatever the response, so it cannot exceed {ceiling:score}. "
+        "{answer_match:metric} scores them all.",
     ),
     "silence_scores": Message(
         SEVERE,
-        "An empty response to everything scores {figure} on execution_accuracy, so that score says little. "
-        "informative_accuracy covers the questions whose answer is not empty, 0 or NULL.",
+        "An empty response to everything scores {figure} on {execution_accuracy:metric}, so that score says little. "
+        "{informative_accuracy:metric} covers the questions whose answer is not empty, 0 or NULL.",
+        figure=SCORE,
     ),
     "refused_queries": Message(
         MODERATE, "{figure} queries tried to do more than read, or passed a limit. They were stopped, and are invalid."
@@ -161,7 +197,8 @@ MESSAGES = {
         "Leave out --subset helm to use the right labels.",
     ),
     "codes_cut": Message(
-        SEVERE, "HELM's pattern cuts or misses {figure} reference codes. whole_code_f1 compares the whole codes."
+        SEVERE,
+        "HELM's pattern cuts or misses {figure} reference codes. {whole_code_f1:metric} compares the whole codes.",
     ),
     # Judges.
     "jury_fallbacks": Message(
@@ -201,7 +238,11 @@ MESSAGES = {
     "truncated_notes": Message(MODERATE, "{figure} notes were cut to {length:,} characters."),
     "limited": Message(MINOR, "Capped at {figure}: not the full benchmark."),
     "clustered": Message(MINOR, "Intervals and tests count {figure}, since some are not independent."),
-    "subgroup_gap": Message(SEVERE, "There is a gap between groups: {metric} is {figure}."),
+    "subgroup_gap": Message(
+        SEVERE,
+        "There is a gap between groups: {metric:metric} is {figure}.",
+        figure="{mean:score} for {group} against {rest_mean:score} for {rest}",
+    ),
     "subgroups_withheld": Message(
         MODERATE, "There are no results by {figure}: a group is so small that it could identify a patient."
     ),
@@ -229,7 +270,7 @@ MESSAGES = {
     "not_compared": Message(MODERATE, "Not compared, since {figure}."),
     "score_applies_unevenly": Message(
         SEVERE,
-        "{metric} applies to different instances in each run. Only the {figure} that have it in every run are "
+        "{metric:metric} applies to different instances in each run. Only the {figure} that have it in every run are "
         "compared, which can favour a model that avoids the others.",
     ),
     "prompts_differ": Message(MODERATE, "The prompts differ."),
@@ -257,7 +298,9 @@ MESSAGES = {
     ),
     # The gate.
     "ungated_figure_worse": Message(
-        SEVERE, "The new run is clearly worse in {figure}, which the gate does not check. --metric adds a figure to it."
+        SEVERE,
+        "The new run is clearly worse in {figure}, which the gate does not check. --metric adds a figure to it.",
+        figure="{metric} ({difference:+.3f})",
     ),
     "scale_needed": Message(
         SEVERE, "{figure} declares no scale, so few or equal values rule nothing out. Declare its scale."
@@ -268,26 +311,38 @@ MESSAGES = {
 }
 
 
-def make_warning(
-    code: str, figure: str = "", *, is_severe: bool = False, flags_not_to_suggest: Container[str] = (), **values: object
-) -> Notice:
-    """Build the warning with this code. `values` fill its sentence."""
-    message = MESSAGES[code]
-    before, _, after = message.text.partition("{figure}")
-    opening, ending = before.format(**values), after.format(**values)
-    hints = "".join(f" {hint}" for flag, hint in message.hints.items() if flag not in flags_not_to_suggest)
-    return Notice(SEVERE if is_severe else message.rank, opening, figure, ending + hints, code)
+def make_warning(code: str, figure: str | float = "", *, is_severe: bool = False, **values: str | float) -> Notice:
+    """Build the warning with this code. `figure` and `values` fill its sentence."""
+    rank = SEVERE if is_severe else MESSAGES[code].rank
+    return reword_notice(Notice(rank, "", code=code, values={"figure": figure, **values}))
 
 
-def warn_if_any(
-    code: str, count: int, total: int, *, flags_not_to_suggest: Container[str] = (), **values: object
-) -> Iterator[Notice]:
+def warn_if_any(code: str, count: int, total: int, **values: str | float) -> Iterator[Notice]:
     """Yield a warning whose figure is "count of total", unless the count is 0."""
     if count:
         is_severe = MESSAGES[code].severe_if_common and count >= WARNING_RATE * total
-        yield make_warning(
-            code, f"{count:,} of {total:,}", is_severe=is_severe, flags_not_to_suggest=flags_not_to_suggest, **values
-        )
+        yield make_warning(code, f"{count:,} of {total:,}", is_severe=is_severe, count=count, total=total, **values)
+
+
+def add_hints(notice: Notice, useless_flags: Container[str]) -> Notice:
+    """Return a new warning with its advice, but for the flags that are set already or would do nothing."""
+    hints = [flag for flag in MESSAGES[notice.code].hints if flag not in useless_flags]
+    return reword_notice(replace(notice, values={**notice.values, "hints": hints})) if hints else notice
+
+
+def reword_notice(notice: Notice, wording: Wording = TERMINAL) -> Notice:
+    """Return a warning with its sentence in a wording. One that an earlier release stored keeps its sentence."""
+    if not notice.values or not (message := MESSAGES.get(notice.code)):
+        return notice
+    before, _, after = message.text.partition("{figure}")
+    opening, figure, ending = (wording.format(part, **notice.values) for part in (before, message.figure, after))
+    hints = "".join(f" {hint}" for flag, hint in message.hints.items() if flag in notice.values.get("hints", ()))
+    return replace(notice, opening=opening, figure=figure, ending=ending + hints)
+
+
+def describe_notice(notice: Notice, wording: Wording = TERMINAL) -> str:
+    """Return a warning's sentence."""
+    return reword_notice(notice, wording).text
 
 
 def sort_warnings(warnings: Iterable[Notice]) -> tuple[Notice, ...]:
@@ -295,13 +350,14 @@ def sort_warnings(warnings: Iterable[Notice]) -> tuple[Notice, ...]:
     return tuple(sorted(dict.fromkeys(warnings), key=lambda warning: warning.rank))
 
 
-def merge_warnings(warnings: Iterable[tuple[str, Notice]]) -> list[str]:
+def merge_warnings(warnings: Iterable[tuple[str, Notice]], wording: Wording | None = None) -> list[str]:
     """Return one sentence for all the warnings that differ only in their figure, the most severe first.
 
     Each warning comes with its subject: the scenario or run that it is about, or "" if it needs none.
     """
     subjects: defaultdict[Notice, dict[str, list[str]]] = defaultdict(dict)
-    for subject, warning in dict.fromkeys(warnings):
+    for subject, notice in dict.fromkeys(warnings):
+        warning = reword_notice(notice, wording) if wording else notice
         without_figure = replace(warning, figure="")
         subjects[without_figure].setdefault(warning.figure, []).append(subject)
     return [_write_merged(warning, subjects[warning]) for warning in sort_warnings(subjects)]

@@ -117,8 +117,9 @@ def _find_gap(groups: SubgroupsByName, score: Score, alpha: float) -> Iterator[N
     if p_values[name] < alpha:
         rest_mean = _compute_mean([record for other in groups if other != name for record in groups[other]], score)
         rest_name = worst_first[1] if len(groups) == 2 else "the rest"
-        figure = f"{means[name]:.3f} for {name} against {rest_mean:.3f} for {rest_name}"
-        yield make_warning("subgroup_gap", figure, metric=score.name)
+        yield make_warning(
+            "subgroup_gap", metric=score.name, group=name, mean=means[name], rest=rest_name, rest_mean=rest_mean
+        )
 
 
 def _compute_mean(records: Sequence[Record], score: Score) -> float:

@@ -6,7 +6,7 @@ a group's mean, or the result of a benchmark that stands alone.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from statistics import fmean
@@ -40,7 +40,7 @@ from minimed.store.results import (
     get_score,
 )
 from minimed.types import UNANSWERED, Funnel, Score, digest
-from minimed.warnings import make_warning, sort_warnings
+from minimed.warnings import add_hints, make_warning, sort_warnings
 
 
 def summarize_run(
@@ -48,7 +48,7 @@ def summarize_run(
     model: ModelSummary,
     judges: list[ModelSummary],
     failures: Sequence[str],
-    flags_not_to_suggest: Container[str],
+    useless_flags: Collection[str],
     required: Mapping[str, float],
     skipped: Skipped | None,
 ) -> Summary:
@@ -60,7 +60,7 @@ def summarize_run(
     headlines = [
         _pool_benchmarks(name, members) if len(members) > 1 else members[0] for name, members in groups.items()
     ]
-    problems = tuple(failures or find_problems(benchmarks, headlines, model, judges, flags_not_to_suggest))
+    problems = tuple(failures or find_problems(benchmarks, headlines, model, judges, useless_flags))
     # The number of tests for a difference between subgroups, for which their p-values are corrected.
     gap_tests = sum(count_gap_tests(headline.records, headline.about) for headline in headlines)
 
@@ -69,13 +69,14 @@ def summarize_run(
         if problems:
             return result
         result = _add_pass_rate(result, benchmark) if benchmark.about.tests else _add_scores(result, benchmark, judges)
-        unsorted = find_result_warnings(result, benchmark.records, model, flags_not_to_suggest)
+        unsorted = find_result_warnings(result, benchmark.records, model)
         if any(score.name == BRIER.name for score in benchmark.declared) and BRIER.name not in result.metrics:
             unsorted.append(make_warning("probabilities_withheld"))
         # Testing each condition for gaps as well would only add chances of a false alarm.
         if any(benchmark is headline for headline in headlines):
             unsorted += find_gap_warnings(benchmark.records, benchmark.about, result.main_of_instances, gap_tests)
-        warnings = sort_warnings(unsorted)
+        useless = {*useless_flags, *(() if result.task.has_options else ["--probabilities"])}
+        warnings = sort_warnings(add_hints(warning, useless) for warning in unsorted)
         result = replace(result, warnings=tuple(warning.text for warning in warnings), notices=warnings)
         return summarize_trials(result, benchmark.records)
 

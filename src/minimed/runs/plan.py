@@ -110,7 +110,7 @@ class Plan:
         ]
 
     @property
-    def flags_not_to_suggest(self) -> set[str]:
+    def useless_flags(self) -> set[str]:
         """The flags that a warning should not recommend, because they are set already or would do nothing."""
         settings, client = self.settings, self.candidate.client
         is_useless = {

@@ -9,12 +9,16 @@ jury is all the judges together.
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from minimed.formatting import format_estimate
 from minimed.types import JURY, SMALLEST_MAX_TOKENS, About, Completion, Counts, Instance, Notice, Score, Status, Verdict
 from minimed.version import __version__
+
+if TYPE_CHECKING:
+    from minimed.tasks.task import TaskType
 
 FORMAT = 1
 Count = int | float  # with several trials, a count is its mean over them
@@ -546,6 +550,13 @@ class Result:
     baseline_score: float | None = field(default=None, repr=False)
     baseline_scores: dict[str, float] = field(default_factory=dict, repr=False)
     stability: Stability | None = field(default=None, repr=False)
+
+    @cached_property
+    def task(self) -> "TaskType":
+        """The task type, which reads and scores the answers, and gives the figures, tables and warnings."""
+        from minimed.scenarios.registry import get_task_type
+
+        return get_task_type(self.about)
 
     @property
     def main(self) -> Score:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -90,9 +90,7 @@ class Classification(TaskType):
     def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
         return [MACRO_F1, *(SCREENING_ESTIMATORS if about.positive else [BALANCED_ACCURACY])]
 
-    def find_warnings(
-        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
-    ) -> Iterator[Notice]:
+    def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
         """Warn if the format decides the score, if the answer is always the same, or if the baseline is as good.
 
         A trivial model, such as the majority baseline itself, gets none of these warnings.
@@ -103,29 +101,25 @@ class Classification(TaskType):
         lenient = get_estimate(result, ANSWER_MATCH.name)
         if result.main.name == self.helm_score and abs(lenient.mean - (accuracy.mean or 0)) >= FORMAT_GAP:
             effect = "costing" if lenient.mean > (accuracy.mean or 0) else "flattering"
-            figure = f"{accuracy.mean:.3f} where answer_match is {lenient.mean:.3f}"
-            yield make_warning("format_gap", figure, effect=effect, method=result.main.method)
+            yield make_warning(
+                "format_gap", strict=accuracy.mean or 0, lenient=lenient.mean, effect=effect, method=result.main.method
+            )
             accuracy = lenient
         is_poor = (accuracy.mean or 0) < NEARLY_ALL
-        if is_poor and (constant := list(self._check_constant_answer(records, flags_not_to_suggest))):
+        if is_poor and (constant := list(self._check_constant_answer(records))):
             yield from constant
         elif accuracy.ci and accuracy.ci[1] < majority:
-            yield make_warning("below_majority", f"{majority:.3f}")
+            yield make_warning("below_majority", majority)
         elif accuracy.ci and accuracy.ci[0] <= majority:
-            yield make_warning("not_above_majority", f"{majority:.3f}")
+            yield make_warning("not_above_majority", majority)
 
-    def _check_constant_answer(
-        self, records: Sequence[Record], flags_not_to_suggest: Container[str]
-    ) -> Iterator[Notice]:
+    def _check_constant_answer(self, records: Sequence[Record]) -> Iterator[Notice]:
         """Warn if nearly every response gives the same answer, or none that can be read."""
         answered = [record for record in records if record.status in ("ok", "empty")]
         answer, count = Counter(record.answer for record in answered).most_common(1)[0] if answered else (None, 0)
         if count < max(3, NEARLY_ALL * len(answered)):
             return
         if answer:
-            not_to_suggest = flags_not_to_suggest if self.has_options else ["--probabilities"]
-            yield from warn_if_any(
-                "constant_answer", count, len(answered), flags_not_to_suggest=not_to_suggest, answer=answer
-            )
+            yield from warn_if_any("constant_answer", count, len(answered), answer=answer)
         else:
             yield from warn_if_any("unreadable_answers", count, len(answered))

@@ -1,6 +1,6 @@
 """Free text, such as a treatment plan. Judges and text metrics compare the whole response with the reference."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -81,15 +81,13 @@ class FreeText(TaskType):
     def make_slices(self, result: Result, records: Sequence[Record]) -> dict[str, Sequence[Record]]:
         return {"leak_free": [record for record in records if not self.is_leaked(record.instance)]}
 
-    def find_warnings(
-        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
-    ) -> Iterator[Notice]:
-        yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
+    def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
+        yield from super().find_warnings(result, records, is_trivial)
         if ROUGE_L.name in result.metrics:
             missed = sum(has_unsupported_letters(record.reference) for record in records)
             yield from warn_if_any("rouge_misses_text", missed, result.n)
             ci, copying = result.metrics[ROUGE_L.name].ci, result.baseline_scores.get(ROUGE_L.name)
             if result.main.name == ROUGE_L.name and not is_trivial and copying and ci and ci[0] <= copying:
-                yield make_warning("not_above_copying", f"{copying:.3f}")
+                yield make_warning("not_above_copying", copying)
         yield from warn_if_any("reference_in_prompt", sum(self.is_leaked(r.instance) for r in records), result.n)
         yield from warn_if_any("bertscore_truncated", sum(record.bertscore_cut for record in records), result.n)

@@ -1,6 +1,6 @@
 """Multiple choice. The reference is the letter of the right option."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -56,10 +56,8 @@ class MultipleChoice(Classification):
         estimators = super().list_aggregates(about, has_probabilities)
         return [*estimators, AUROC_ESTIMATOR] if has_probabilities else estimators
 
-    def find_warnings(
-        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
-    ) -> Iterator[Notice]:
-        yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
+    def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
+        yield from super().find_warnings(result, records, is_trivial)
         off_options = get_class_statistics(result).off_options
         if off_options is None:
             return
@@ -71,7 +69,7 @@ class MultipleChoice(Classification):
         if largest.count(1) >= max(2, NEARLY_ALL * len(largest)):
             yield from warn_if_any("certain_probabilities", largest.count(1), len(largest))
         if off_options >= MAX_OFF_OPTIONS:
-            yield make_warning("low_option_probability", f"{off_options:.0%}")
+            yield make_warning("low_option_probability", off_options)
 
 
 class ExamQuestion(MultipleChoice):

@@ -6,7 +6,7 @@ and the statistics and warnings of a result. The rest of minimed calls these met
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from minimed.settings import DownloadSettings
@@ -153,15 +153,11 @@ class TaskType(ABC):
         """Return an estimator for each of this task's statistics that is not the mean of a score, such as macro-F1."""
         return []
 
-    def find_warnings(
-        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
-    ) -> Iterator[Notice]:
+    def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
         """Yield this task's warnings. `is_trivial` says that the model is the trivial baseline."""
         truncated = sum(record.cut and record.status == "ok" for record in records)  # by the token limit
         if truncated >= WARNING_RATE * result.n and not (result.about.has_room and self.has_short_answer):
-            yield from warn_if_any(
-                "truncated_responses", truncated, result.n, flags_not_to_suggest=flags_not_to_suggest
-            )
+            yield from warn_if_any("truncated_responses", truncated, result.n)
 
 
 def find_commonest(values: Sequence[str]) -> str:

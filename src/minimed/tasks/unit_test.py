@@ -4,7 +4,7 @@ A case is one note with what a test expects of the response. If a test only requ
 unedited notes are instances of the run too. They are called controls, and are not cases.
 """
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -172,9 +172,7 @@ class UnitTesting(TaskType):
         text = record.options.get(moved_to.get(answer, answer))
         return f"{answer} ({text})" if text and show_text else answer
 
-    def find_warnings(
-        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
-    ) -> Iterator[Notice]:
+    def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
         """Warn if a judge's verdict could not be read."""
         judged = [(record, len(case.criteria)) for record in records if (case := read_case(record)).criteria]
         unjudged = sum(any(len(one.scores) < count for one in record.verdicts.values()) for record, count in judged)

@@ -170,8 +170,8 @@ def _check_gates(
     first_metric = list({one.shared.name: one for one in reversed(compared)}.values())[::-1]
     for check in check_other_figures(first_metric):
         if names_metrics and check.verdict == "worse" and check.metric not in gated:
-            figure = f"{check.metric} ({check.difference:+.3f})"
-            warnings.append((check.scenario, make_warning("ungated_figure_worse", figure)))
+            warning = make_warning("ungated_figure_worse", metric=check.metric, difference=check.difference)
+            warnings.append((check.scenario, warning))
         elif not names_metrics and (check.verdict == "worse" or margin is None):
             gate.append(check)
     return gate

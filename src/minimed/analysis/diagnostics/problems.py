@@ -19,7 +19,7 @@ def find_problems(
     headlines: Sequence[GradedBenchmark],
     model: ModelSummary,
     judges: Sequence[ModelSummary],
-    flags_not_to_suggest: Container[str],
+    useless_flags: Container[str],
 ) -> Iterator[str]:
     """Yield a sentence for each problem. `headlines` has each group of benchmarks pooled."""
     yield from find_server_problems(model, judges)
@@ -28,7 +28,7 @@ def find_problems(
         for benchmark in headlines:
             statuses = Counter[str](record.status for record in benchmark.records)
             counts = ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
-            hint = _suggest_fix(statuses, benchmark.about, flags_not_to_suggest)
+            hint = _suggest_fix(statuses, benchmark.about, useless_flags)
             yield f"{benchmark.scenario} got no usable reply ({counts}). {hint}."
     for judge in judges:
         yield from _check_judge(judge.name, headlines)
@@ -73,13 +73,13 @@ def _check_scores(benchmark: GradedBenchmark) -> Iterator[str]:
         )
 
 
-def _suggest_fix(statuses: Container[str], about: About, flags_not_to_suggest: Container[str]) -> str:
+def _suggest_fix(statuses: Container[str], about: About, useless_flags: Container[str]) -> str:
     """Return what to do about a benchmark whose responses have only these statuses."""
     if not about.max_tokens:
         return "Check where the replies came from"
     if "too_long" in statuses:
-        shorten = "Cut the notes shorter" if "--truncate" in flags_not_to_suggest else "Use --truncate"
-        resend = "" if "--ask-again" in flags_not_to_suggest else " with --ask-again"
+        shorten = "Cut the notes shorter" if "--truncate" in useless_flags else "Use --truncate"
+        resend = "" if "--ask-again" in useless_flags else " with --ask-again"
         return f"{shorten}, or a longer context{resend}"
     if "empty" in statuses:
         return "Raise the token budget, or check the server"

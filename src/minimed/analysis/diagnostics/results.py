@@ -1,10 +1,7 @@
-"""Find the warnings that any result or run can have. A task type adds those for its own kind of task.
-
-`flags_not_to_suggest` are always those that are set already, or that would do nothing.
-"""
+"""Find the warnings that any result or run can have. A task type adds those for its own kind of task."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from minimed.analysis.diagnostics.judges import find_jury_warnings
 from minimed.formatting import join_words, pluralize
@@ -15,43 +12,37 @@ from minimed.types import SMALLEST_MAX_TOKENS, UNANSWERED, Notice
 from minimed.warnings import WARNING_RATE, make_warning, merge_warnings, warn_if_any
 
 
-def find_result_warnings(
-    result: Result, records: Sequence[Record], model: ModelSummary, flags_not_to_suggest: Container[str]
-) -> list[Notice]:
+def find_result_warnings(result: Result, records: Sequence[Record], model: ModelSummary) -> list[Notice]:
     """Return the warnings for one benchmark's result. Each counts the instances of one trial, the first that has it."""
     found: list[Notice] = []
     for trial in range(result.about.trials):
         seen, its_records = {notice.code for notice in found}, [record for record in records if record.trial == trial]
-        found += [one for one in _check_trial(result, its_records, model, flags_not_to_suggest) if one.code not in seen]
+        found += [one for one in _check_trial(result, its_records, model) if one.code not in seen]
     return found
 
 
-def _check_trial(
-    result: Result, records: Sequence[Record], model: ModelSummary, flags_not_to_suggest: Container[str]
-) -> Iterator[Notice]:
-    yield from _check_unanswered(result, records, flags_not_to_suggest)
+def _check_trial(result: Result, records: Sequence[Record], model: ModelSummary) -> Iterator[Notice]:
+    yield from _check_unanswered(result, records)
     if result.jury:
         yield from find_jury_warnings(result.jury, records)
-    yield from get_task_type(result.about).find_warnings(result, records, flags_not_to_suggest, model.is_trivial)
+    yield from get_task_type(result.about).find_warnings(result, records, model.is_trivial)
     yield from _check_sample(result)
     yield from _check_columns(result)
     yield from (make_warning("score_never_applies", name) for name, mean in result.metrics.items() if mean.n == 0)
 
 
-def _check_unanswered(
-    result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str]
-) -> Iterator[Notice]:
+def _check_unanswered(result: Result, records: Sequence[Record]) -> Iterator[Notice]:
     """Warn about instances for which the model gave no answer."""
     statuses = Counter[str](record.status for record in records)
     for status in UNANSWERED:  # each of these statuses is also the code of its warning
-        yield from warn_if_any(status, statuses[status], result.n, flags_not_to_suggest=flags_not_to_suggest)
+        yield from warn_if_any(status, statuses[status], result.n)
     for score in result.declared.values():
         if score.higher_is_better is False and not get_limits(score):
             left_out = sum(record.status != "ok" for record in records)
             yield from warn_if_any("unanswered_left_out", left_out, result.n, metric=score.name)
     is_cut_unanswered = result.about.has_room and get_task_type(result.about).has_short_answer
     out_of_tokens = sum(record.cut and (is_cut_unanswered or record.completion.starved) for record in records)
-    yield from warn_if_any("out_of_tokens", out_of_tokens, result.n, flags_not_to_suggest=flags_not_to_suggest)
+    yield from warn_if_any("out_of_tokens", out_of_tokens, result.n)
 
 
 def _check_sample(result: Result) -> Iterator[Notice]:

@@ -6,7 +6,7 @@ The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' cri
 
 import csv
 import gzip
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,13 +39,11 @@ class DischargeText(FreeText):
         reference = "".join(instance.reference.split())
         return bool(reference) and reference in "".join(instance.prompt.split())
 
-    def find_warnings(
-        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
-    ) -> Iterator[Notice]:
+    def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
         """Also count the truncated responses when they are few, since the references are often over the limit."""
-        yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
+        yield from super().find_warnings(result, records, is_trivial)
         truncated = sum(record.cut and record.status == "ok" for record in records)
-        yield from warn_if_any("truncated_responses", truncated, result.n, flags_not_to_suggest=flags_not_to_suggest)
+        yield from warn_if_any("truncated_responses", truncated, result.n)
 
 
 class DischargeMe(RecordScenario):

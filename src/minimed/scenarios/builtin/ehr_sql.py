@@ -5,7 +5,7 @@ class attributes.
 """
 
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -161,12 +161,10 @@ class TextToSql(TaskType):
             return fmean(record.scores[RIGHT_ABSTENTION.name] is not None for record in records)
         return 0.0 if score.name == INFORMATIVE.name else None
 
-    def find_warnings(
-        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
-    ) -> Iterator[Notice]:
-        yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
+    def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
+        yield from super().find_warnings(result, records, is_trivial)
         if result.main.name == ACCURACY.name:
-            yield make_warning("silence_scores", f"{result.baseline_score:.3f}")
+            yield make_warning("silence_scores", result.baseline_score or 0)
         else:
             informative = count_instances([record for record in records if record.scores[INFORMATIVE.name] is not None])
             text = (

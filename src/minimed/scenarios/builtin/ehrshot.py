@@ -7,7 +7,7 @@ HELM sorts the rows to make its prompts, but takes the labels from the unsorted 
 against another patient's label. We use the prompt's own label, except under `--subset helm`.
 """
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -68,10 +68,8 @@ class OutcomePrediction(MultipleChoice):
 
     name = "outcome_prediction"
 
-    def find_warnings(
-        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
-    ) -> Iterator[Notice]:
-        yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
+    def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
+        yield from super().find_warnings(result, records, is_trivial)
         mislabelled = sum(record.reference != record.metadata["own_label"] for record in records)
         yield from warn_if_any("labels_of_other_rows", mislabelled, result.n)
 

@@ -5,7 +5,7 @@ version 1.0, whose labels Ye et al. have corrected. `RowScenario` explains the c
 """
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -137,10 +137,8 @@ class Calculation(TaskType):
             scores[ACCURACY.name] = float(_is_right_for_helm(instance, response.strip()))
         return scores
 
-    def find_warnings(
-        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
-    ) -> Iterator[Notice]:
-        yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
+    def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
+        yield from super().find_warnings(result, records, is_trivial)
         if DISPUTED in result.about.caveats:
             yield make_warning("benchmark_caveat", text=DISPUTED)
         if result.main.name != ACCURACY.name:

@@ -5,7 +5,7 @@ explain the class attributes.
 """
 
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +61,8 @@ class Coding(TaskType):
         whole_f1 = _compare_sets(expected, set(answer.split(",") if answer else ()))[-1]
         return {F1.name: f1, PRECISION.name: precision, RECALL.name: recall, WHOLE_F1.name: whole_f1}
 
-    def find_warnings(
-        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
-    ) -> Iterator[Notice]:
-        yield from super().find_warnings(result, records, flags_not_to_suggest, is_trivial)
+    def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
+        yield from super().find_warnings(result, records, is_trivial)
         if result.main.name != F1.name:
             return
         codes = [code for record in records for code in set(WHOLE_CODE.findall(record.reference))]

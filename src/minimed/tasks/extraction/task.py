@@ -7,7 +7,7 @@ Their numbers are in the unit of the table's cell, which is in the instance's me
 
 import json
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from statistics import fmean
@@ -155,9 +155,7 @@ class Extraction(TaskType):
     def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
         return [estimator for field in self.rules.fields for estimator in list_field_estimators(field.name)]
 
-    def find_warnings(
-        self, result: Result, records: Sequence[Record], flags_not_to_suggest: Container[str], is_trivial: bool
-    ) -> Iterator[Notice]:
+    def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
         """Warn about responses and values that could not be read, and if the trivial baseline is as good."""
         if is_trivial:
             return
@@ -169,13 +167,13 @@ class Extraction(TaskType):
             "truncated_responses": sum(record.cut and record.answer is not None for record in answered),
         }
         for code, count in counts.items():
-            yield from warn_if_any(code, count, result.n, flags_not_to_suggest=flags_not_to_suggest)
-        yield from self._check_values([record for record in answered if record.answer], flags_not_to_suggest)
+            yield from warn_if_any(code, count, result.n)
+        yield from self._check_values([record for record in answered if record.answer])
         accuracy, baseline = get_estimate(result, FIELD_ACCURACY.name), result.baseline_score
         if accuracy.ci and baseline is not None and accuracy.ci[0] <= baseline:
-            yield make_warning("not_above_absent", f"{baseline:.3f}")
+            yield make_warning("not_above_absent", baseline)
 
-    def _check_values(self, records: Sequence[Record], flags_not_to_suggest: Container[str]) -> Iterator[Notice]:
+    def _check_values(self, records: Sequence[Record]) -> Iterator[Notice]:
         """Warn about wrong values that may be a matter of form, and about fields that no response names."""
         named, unreadable, like_absent = set(), Counter[str](), Counter[str]()
         for record in records:
@@ -188,6 +186,6 @@ class Extraction(TaskType):
         for code, by_field in (("unreadable_values", +unreadable), ("values_look_absent", +like_absent)):
             if by_field:
                 figure = join_truncated([f"{name} ({n:,})" for name, n in by_field.most_common()])
-                yield make_warning(code, figure, flags_not_to_suggest=flags_not_to_suggest)
+                yield make_warning(code, figure)
         if records and (unnamed := [name for name in self.readers if name not in named]):
             yield make_warning("fields_never_named", join_truncated(unnamed))
