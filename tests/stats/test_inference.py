@@ -14,7 +14,7 @@ from minimed.metrics.exact_match import EXACT_MATCH
 from minimed.metrics.rouge import ROUGE_L
 from minimed.stats.inference import adjust_holm, estimate_ci, estimate_paired_ci, run_paired_test
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import Estimate
+from minimed.store.figures import Estimate
 
 N = 128
 JURY = Rubric("own", "").declares

@@ -16,14 +16,8 @@ from minimed.stats.estimator import (
 )
 from minimed.stats.inference import is_proportion
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import (
-    Record,
-    Requirement,
-    Result,
-    get_score,
-    get_screening,
-    repeats_first_trial,
-)
+from minimed.store.figures import AT_PREVALENCE
+from minimed.store.results import Record, Requirement, Result, get_score, repeats_first_trial
 from minimed.types import Score
 from minimed.warnings import make_warning
 
@@ -58,8 +52,7 @@ def _move_to_prevalence(requirement: Requirement, result: Result) -> Requirement
     """Return a requirement on a predictive value, checked at the user's own prevalence if one was given."""
     if result.about.prevalence is None:
         return requirement
-    screening = get_screening(result)
-    estimate = getattr(screening and screening.at_prevalence, requirement.metric, None)
+    estimate = result.get(requirement.metric, AT_PREVALENCE)
     mean, ci = (estimate.mean, estimate.ci) if estimate else (None, None)
     passed = bool(ci and _is_at_least_as_good(ci, requirement.value, higher_is_better=True))
     return replace(requirement, metric=f"{requirement.metric}_at_prevalence", mean=mean, ci=ci, passed=passed)

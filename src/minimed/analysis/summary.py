@@ -26,19 +26,9 @@ from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator, find_estimator
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
+from minimed.store.figures import EmptyEstimate, Estimate
 from minimed.store.parameters import hide_parameters
-from minimed.store.results import (
-    EmptyEstimate,
-    Estimate,
-    ModelSummary,
-    Record,
-    Requirement,
-    Result,
-    Slice,
-    Summary,
-    count_instances,
-    get_score,
-)
+from minimed.store.results import ModelSummary, Record, Requirement, Result, Slice, Summary, count_instances, get_score
 from minimed.types import UNANSWERED, Funnel, Score, digest
 from minimed.warnings import add_hints, make_warning, sort_warnings
 
@@ -188,7 +178,7 @@ def _add_scores(result: Result, benchmark: GradedBenchmark, judges: Sequence[Mod
         baseline_score=task.score_baseline_by(estimators[0].score, records),
         jury=summarize_jury(records, judges, benchmark.rubric) if benchmark.rubric else None,
     )
-    return task.add_statistics(result, records, subgroups)
+    return result.add_figures([*task.compute_figures(records), *task.compute_details(result, records, subgroups)])
 
 
 def _list_estimators(benchmark: GradedBenchmark) -> list[Estimator]:
@@ -201,7 +191,7 @@ def _list_estimators(benchmark: GradedBenchmark) -> list[Estimator]:
     scores |= {name: Score(name) for name in given if name not in scores}
     if name := task.name_main_score(benchmark.about):
         scores |= {s.name: replace(s, prominence="usual") for s in task.declares if s.prominence == "main"}
-        candidates = [*task.list_aggregates(benchmark.about, False), *map(Estimator, scores.values())]
+        candidates = [*task.list_aggregates(False), *map(Estimator, scores.values())]
         main = next(one for one in candidates if one.score.name == name)
         main = replace(main, score=replace(main.score, prominence="main"))
     else:

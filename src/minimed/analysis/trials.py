@@ -10,8 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from minimed.scenarios.registry import get_task_type
-from minimed.store.results import Record, Result, Stability
-from minimed.types import Counts
+from minimed.store.results import Record, Result, Stability, average_over_trials
 
 
 def summarize_trials(result: Result, records: Sequence[Record]) -> Result:
@@ -24,7 +23,7 @@ def summarize_trials(result: Result, records: Sequence[Record]) -> Result:
             return {name: divide(one) for name, one in count.items()}
         if isinstance(count, tuple):
             return tuple(map(divide, count))
-        return round(count / trials, 2) if count % trials else count // trials
+        return average_over_trials(count, trials)
 
     def divide_fields(owner: Any, *names: str) -> Any:
         return owner and replace(owner, **{name: divide(getattr(owner, name)) for name in names})
@@ -34,8 +33,6 @@ def summarize_trials(result: Result, records: Sequence[Record]) -> Result:
     return replace(
         result,
         statuses=divide(result.statuses),
-        choice=divide_fields(result.choice, "unparsed", "confusion"),
-        fields={name: divide_fields(field, *Counts._fields) for name, field in result.fields.items()},
         jury=jury and replace(jury, judges=judges),
         stability=_measure_stability(result, records),
     )

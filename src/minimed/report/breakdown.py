@@ -8,7 +8,8 @@ from minimed.analysis.compare.paired_tests import LeaderboardRow
 from minimed.analysis.subgroups import SMALL_GROUPS_NAME
 from minimed.formatting import format_estimate, join_words
 from minimed.report.plots import sort_like_leaderboard
-from minimed.store.results import AtPrevalence, Estimate, Screening, get_screening
+from minimed.store.figures import AtPrevalence, Estimate, Screening
+from minimed.store.results import get_screening
 
 # Each screening figure's title and definition, by its name.
 SCREENING_FIGURES = {

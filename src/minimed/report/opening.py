@@ -18,7 +18,8 @@ from minimed.report.plain_words import (
 )
 from minimed.report.ranking_table import RankingTable, TableRow, TableSection, list_notes, list_warnings
 from minimed.scenarios.registry import get_task_type
-from minimed.store.results import Estimate, Result, get_class_statistics, get_estimate, get_screening
+from minimed.store.figures import Estimate
+from minimed.store.results import Result, get_class_statistics, get_estimate, get_screening
 from minimed.store.run import Run
 from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import Notice

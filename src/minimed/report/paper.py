@@ -18,7 +18,7 @@ from minimed.report.latex import format_latex
 from minimed.report.plots import Axis, make_axis
 from minimed.report.ranking_table import FIELD_TERMS, FieldRow, RankingTable, TableRow, TableSection
 from minimed.report.rendering import make_printable, render_template
-from minimed.store.results import Estimate
+from minimed.store.figures import Estimate
 
 # What Markdown would interpret. An underscore inside a word is plain text. The last three patterns would make links.
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from minimed.analysis.compare.leaderboards import Leaderboard, Ranking
 from minimed.analysis.compare.paired_tests import LeaderboardRow
-from minimed.store.results import Estimate
+from minimed.store.figures import Estimate
 
 MAX_STEPS = 5  # between ticks, before the ends are rounded outwards
 NARROWEST = 0.05  # the least share of the scale that an axis covers

@@ -12,7 +12,7 @@ from minimed.analysis.compare.leaderboards import Leaderboard
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow, find_pair
 from minimed.formatting import format_dollars, format_estimate, format_interval, format_p_value, join_words, pluralize
 from minimed.report.breakdown import Breakdown, make_breakdown
-from minimed.store.results import FieldStats
+from minimed.store.figures import FieldStats
 from minimed.store.run import Run
 from minimed.types import Notice
 from minimed.warnings import SEVERE, merge_warnings

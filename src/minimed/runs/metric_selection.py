@@ -82,7 +82,7 @@ def _list_reserved_scores(benchmarks: Sequence[Benchmark], settings: Settings) -
     of_fields = [
         estimator.score.name
         for about in (benchmark.about for benchmark in benchmarks if benchmark.about.extraction)
-        for estimator in get_task_type(about).list_aggregates(about, False)
+        for estimator in get_task_type(about).list_aggregates(False)
     ]
     return [JURY, *(score.name for score in scores), *of_fields]
 

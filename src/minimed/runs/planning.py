@@ -244,7 +244,7 @@ def _plan_benchmark(
 
 def _list_estimators(benchmark: PlannedBenchmark) -> list[Estimator]:
     """Return an estimator for each declared score and each statistic that the benchmark's result will have."""
-    aggregates = get_task_type(benchmark.about).list_aggregates(benchmark.about, benchmark.wants_probabilities)
+    aggregates = get_task_type(benchmark.about).list_aggregates(benchmark.wants_probabilities)
     return [*map(Estimator, benchmark.declared), *aggregates]
 
 

@@ -17,8 +17,8 @@ from minimed.stats.classification import is_positive
 from minimed.stats.estimator import Estimator, Records
 from minimed.stats.inference import EPSILON, compute_half_width, compute_wilson_interval, run_t_test
 from minimed.stats.sampling import SampleDesign, SampleMean
-from minimed.stats.thresholds import choose_thresholds
-from minimed.store.results import Estimate, Record, ThresholdChoice
+from minimed.store.figures import Estimate
+from minimed.store.results import Record
 
 MIN_CLUSTERS_FOR_DELONG = 20
 
@@ -226,10 +226,9 @@ class Bin:
 
 @dataclass(frozen=True)
 class Curves:
-    """The ROC curve, suggested thresholds and calibration curve that a report shows for one scenario."""
+    """The ROC curve and calibration curve that a report shows for one scenario."""
 
     roc: list[tuple[float, float]]  # (false positive rate, true positive rate) at each threshold
-    thresholds: list[ThresholdChoice]
     calibration: list[Bin]
 
 
@@ -251,7 +250,6 @@ def compute_curves(records: Sequence[Record]) -> Curves | None:
     )
     return Curves(
         list(zip(false_positive_rates, true_positive_rates, strict=True)),
-        choose_thresholds(records),
         _bin_probabilities(probabilities, are_positive),
     )
 

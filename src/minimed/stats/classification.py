@@ -16,7 +16,8 @@ from minimed.stats.estimator import Estimator, Records
 from minimed.stats.inference import ALPHA, EPSILON, compute_wilson_interval, estimate_ci
 from minimed.stats.ratios import RatioEstimator
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import Estimate, Record, Screening
+from minimed.store.figures import Estimate
+from minimed.store.results import Record
 
 GRID_POINTS = 33  # along each rate, in the search for the largest change that the bounds allow
 
@@ -259,14 +260,3 @@ SCREENING_ESTIMATORS = (
     _PredictiveValueEstimator(declare_score("npv", proportion=True), predicts_negative, _is_negative),
     BALANCED_ACCURACY,
 )
-
-
-def summarize_screening(records: Records) -> Screening | None:
-    """Return the screening statistics, or None if the task has no positive class.
-
-    For several scenarios, such as CLEAR's conditions, each statistic is the mean over those where it is defined.
-    """
-    if not records[0].positive:
-        return None
-    sensitivity, specificity, ppv, npv, balanced = (one.estimate_where_defined(records) for one in SCREENING_ESTIMATORS)
-    return Screening(records[0].positive, sensitivity, specificity, ppv, npv, balanced)

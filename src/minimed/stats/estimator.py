@@ -7,7 +7,8 @@ from minimed.metrics.metric import get_limits, get_worst
 from minimed.stats.bounds import BoundedSample, Interval
 from minimed.stats.inference import estimate_ci, is_proportion, run_paired_test
 from minimed.stats.sampling import SampleDesign, SampleMean
-from minimed.store.results import Estimate, Record, get_score
+from minimed.store.figures import Estimate, Figure, make_figures
+from minimed.store.results import Record, count_instances, get_score
 from minimed.types import CUSTOM, Score
 
 Records = Sequence[Record]
@@ -75,6 +76,12 @@ class Estimator:
         """Return the estimate over the records for which the statistic is defined, or None if there are none."""
         chosen = [records[index] for index in self.select_positions(records)]
         return self.estimate(chosen) if chosen else None
+
+
+def estimate_figures(estimators: Iterable[Estimator], records: Records) -> list[Figure]:
+    """Return the figure of each statistic that is defined on these records."""
+    estimates = {one.score.name: one.estimate_where_defined(records) for one in estimators}
+    return list(make_figures(estimates, "", count_instances(records)))
 
 
 def subtract_pairwise(before: Sequence[float], after: Sequence[float]) -> list[float]:

@@ -5,7 +5,7 @@ values. Its x is its number of extracted values for precision, of expected value
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,8 @@ from minimed.stats.estimator import Records
 from minimed.stats.inference import ALPHA, estimate_ci
 from minimed.stats.ratios import RatioEstimator
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import Estimate, FieldStats
+from minimed.store.figures import Estimate, Figure, make_figures
+from minimed.store.results import average_over_trials, count_instances
 from minimed.types import Counts
 
 PROPORTION = declare_score("", proportion=True)
@@ -118,10 +119,11 @@ def list_field_estimators(field: str) -> list[FieldEstimator]:
     return [FieldEstimator(declare_score(f"{field}.{name}"), field, pair) for name, pair in weights.items()]
 
 
-def summarize_field(field: str, records: Records) -> FieldStats:
-    """Return a field's four counts, with its precision, recall and F1."""
+def summarize_field(field: str, records: Records) -> Iterator[Figure]:
+    """Yield a field's four counts, with its precision, recall and F1."""
     labelled = [record for record in records if field in record.counts]
     counts, clusters = [record.counts[field] for record in labelled], SampleDesign.from_records(labelled).clusters
-    totals = Counts(*map(sum, zip(*counts, strict=True)))
-    precision, recall, f1 = (one.estimate_from_counts(counts, clusters) for one in list_field_estimators(field))
-    return FieldStats(len(labelled), *totals, precision, recall, f1)
+    totals, trials = Counts(*map(sum, zip(*counts, strict=True))), len({record.trial for record in records})
+    means = {f"{field}.{name}": average_over_trials(total, trials) for name, total in totals._asdict().items()}
+    ratios = {one.score.name: one.estimate_from_counts(counts, clusters) for one in list_field_estimators(field)}
+    return make_figures({**means, **ratios}, "", count_instances(labelled))

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean
 
 from minimed.stats.sampling import SampleDesign, SampleMean
-from minimed.store.results import Estimate
+from minimed.store.figures import Estimate
 from minimed.types import Score
 
 ALPHA, POWER = 0.05, 0.8

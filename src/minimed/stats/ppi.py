@@ -13,7 +13,7 @@ from statistics import fmean, pstdev, variance
 
 from minimed.stats.inference import ALPHA, compute_half_width
 from minimed.stats.sampling import SampleMean
-from minimed.store.results import Estimate
+from minimed.store.figures import Estimate
 
 FEW_RATINGS = 50  # with fewer ratings than this, the interval is widened
 NEARLY_ALL = 0.9  # and so it is if this fraction of them are equal

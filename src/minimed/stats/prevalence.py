@@ -16,7 +16,8 @@ from typing import NamedTuple
 from minimed.stats.classification import RecordPredicate, is_positive, predicts_negative, predicts_positive
 from minimed.stats.inference import estimate_exact_ci
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import AtPrevalence, Estimate, Record
+from minimed.store.figures import Estimate
+from minimed.store.results import Record
 
 BISECTIONS = 50
 
@@ -29,23 +30,22 @@ class _Share(NamedTuple):
     above: float
 
 
-def project_to_prevalence(records: Sequence[Record], prevalence: float) -> AtPrevalence | None:
-    """Return the figures at this prevalence, or None unless the records have both positives and negatives."""
+def project_to_prevalence(records: Sequence[Record], prevalence: float) -> dict[str, Estimate | None]:
+    """Return the estimates at this prevalence by name, or none unless the records have both positives and negatives."""
     positives, negatives = ([r for r in records if is_positive(r) == wanted] for wanted in (True, False))
     if not positives or not negatives:
-        return None
+        return {}
     hits, misses = (_estimate_share(positives, one, prevalence) for one in (predicts_positive, predicts_negative))
     false_alarms, cleared = (
         _estimate_share(negatives, one, 1 - prevalence) for one in (predicts_positive, predicts_negative)
     )
     alerts = hits.mean + false_alarms.mean
     low, high = alerts - math.hypot(hits.below, false_alarms.below), alerts + math.hypot(hits.above, false_alarms.above)
-    return AtPrevalence(
-        prevalence,
-        ppv=_estimate_predictive_value(hits, false_alarms),
-        npv=_estimate_predictive_value(cleared, misses),
-        alerts_per_1000=Estimate(1000 * alerts, (1000 * max(0.0, low), 1000 * min(1.0, high))),
-    )
+    return {
+        "ppv": _estimate_predictive_value(hits, false_alarms),
+        "npv": _estimate_predictive_value(cleared, misses),
+        "alerts_per_1000": Estimate(1000 * alerts, (1000 * max(0.0, low), 1000 * min(1.0, high))),
+    }
 
 
 def _estimate_share(records: Sequence[Record], predicate: RecordPredicate, weight: float) -> _Share:

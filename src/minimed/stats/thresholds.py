@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from decimal import ROUND_FLOOR, Context, Decimal
 
-from minimed.stats.classification import is_positive, summarize_screening
+from minimed.stats.classification import SCREENING_ESTIMATORS, is_positive
+from minimed.stats.estimator import estimate_figures
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import Record, ThresholdChoice
+from minimed.store.figures import TARGET, Figure, make_figures
+from minimed.store.results import Record
 
 TARGET_SENSITIVITIES = (0.8, 0.9, 0.95)
 ROUNDING_ERROR = 1e-15  # scaling the probabilities to sum to 1 can put one just below a threshold that it equals
@@ -30,8 +32,8 @@ def _get_probability(record: Record) -> float | None:
     return record.probabilities.get(record.positive, 0.0) if record.probabilities else None
 
 
-def choose_thresholds(records: Sequence[Record]) -> list[ThresholdChoice]:
-    """Return a threshold for each target sensitivity that can be reached, with the figures that it gives."""
+def choose_thresholds(records: Sequence[Record]) -> list[Figure]:
+    """Return a threshold, with its sensitivity and specificity, for each target sensitivity that can be reached."""
     positives = list(filter(is_positive, records))
     if not 0 < len(positives) < len(records):
         return []
@@ -41,15 +43,15 @@ def choose_thresholds(records: Sequence[Record]) -> list[ThresholdChoice]:
     def compute_sensitivity(cutoff: float) -> float:
         return round(design.mean([float(one is not None and one >= cutoff) for one in found]), 12)
 
-    choices = []
+    figures: list[Figure] = []
     for target in TARGET_SENSITIVITIES:
         if (index := bisect_left(cutoffs, target, key=compute_sensitivity)) == len(cutoffs):
             continue
         threshold = _shorten(cutoffs[index], [one for one in map(_get_probability, records) if one is not None])
-        screening = summarize_screening(apply_threshold(records, threshold))
-        assert screening and screening.sensitivity and screening.specificity
-        choices.append(ThresholdChoice(target, threshold, screening.sensitivity.mean, screening.specificity.mean))
-    return choices
+        rates = estimate_figures(SCREENING_ESTIMATORS[:2], apply_threshold(records, threshold))
+        values = {"threshold": threshold, **{rate.name: rate.mean for rate in rates}}
+        figures += make_figures(values, f"{TARGET}{target}", rates[0].n)
+    return figures
 
 
 def _shorten(cutoff: float, probabilities: Sequence[float]) -> float:

@@ -11,9 +11,9 @@ from pydantic import TypeAdapter
 
 from minimed.errors import InputError
 from minimed.files.storage import write_atomically
+from minimed.store.figures import Estimate
 from minimed.store.folder import to_json
 from minimed.store.migrations import reject_newer_format
-from minimed.store.results import Estimate
 from minimed.store.run import Run
 from minimed.types import digest
 

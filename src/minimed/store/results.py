@@ -14,6 +14,17 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from minimed.formatting import format_estimate
+from minimed.store.figures import (
+    ChoiceStats,
+    Count,
+    EmptyEstimate,
+    Estimate,
+    FieldStats,
+    Figure,
+    Screening,
+    arrange_figures,
+    list_figures,
+)
 from minimed.types import JURY, SMALLEST_MAX_TOKENS, About, Completion, Counts, Instance, Notice, Score, Status, Verdict
 from minimed.version import __version__
 
@@ -21,7 +32,6 @@ if TYPE_CHECKING:
     from minimed.tasks.task import TaskType
 
 FORMAT = 1
-Count = int | float  # with several trials, a count is its mean over them
 
 
 @dataclass(frozen=True)
@@ -161,70 +171,6 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """A mean, or another statistic, with its 95% confidence interval.
-
-    Attributes:
-        mean: The value. For a group of benchmarks, it is the unweighted mean of their values.
-        ci: The interval's lower and upper ends, or None if the data are too few to give one.
-        n: The number of instances behind it. It is set only for a score that does not apply to every instance.
-    """
-
-    mean: float
-    ci: tuple[float, float] | None
-    n: int | None = field(default=None, repr=False)
-
-
-@dataclass(frozen=True)
-class EmptyEstimate:
-    """Takes the place of an `Estimate` where a custom score applies to none of the instances.
-
-    Attributes:
-        mean: Always None.
-        ci: Always None.
-        n: Always 0.
-    """
-
-    mean: None = None
-    ci: None = None
-    n: int = 0
-
-
-@dataclass(frozen=True)
-class AtPrevalence:
-    """What a screening would give at a site with another share of positives, if it finds and clears notes as it did.
-
-    Attributes:
-        prevalence: The site's share of positives.
-        ppv: The share of alerts that would be true, or None if the model flagged nothing.
-        npv: The share of cleared notes that would be negative, or None if it cleared nothing.
-        alerts_per_1000: How many of 1,000 notes would be flagged.
-    """
-
-    prevalence: float
-    ppv: Estimate | None
-    npv: Estimate | None
-    alerts_per_1000: Estimate
-
-
-@dataclass(frozen=True)
-class ThresholdChoice:
-    """A threshold on the positive class's probability that reaches a wanted sensitivity on these instances.
-
-    Attributes:
-        target: The wanted sensitivity.
-        threshold: The highest threshold that reaches it, rounded down so that it flags the same instances.
-        sensitivity: The sensitivity that it gives.
-        specificity: The specificity that it gives.
-    """
-
-    target: float
-    threshold: float
-    sensitivity: float
-    specificity: float
-
-
-@dataclass(frozen=True)
 class Stability:
     """How much a result changed when each instance was asked several times.
 
@@ -237,32 +183,6 @@ class Stability:
     trials: int
     means: list[float | None]
     changed: float
-
-
-@dataclass(frozen=True)
-class Screening:
-    """How well the answers find one class, which is called positive. Every other class is negative.
-
-    A response with no readable answer is a miss in sensitivity and specificity, and is left out of both predictive
-    values. A figure is None when no instance is in its denominator.
-
-    Attributes:
-        positive: The positive class, such as "A".
-        sensitivity: The share of the positive instances that were answered as positive.
-        specificity: The share of the negative instances that were answered as negative.
-        ppv: The positive predictive value, which is the share of positive answers whose instance is positive.
-        npv: The negative predictive value, which is the share of negative answers whose instance is negative.
-        balanced_accuracy: The mean of sensitivity and specificity.
-        at_prevalence: The predictive values at the prevalence that the user gave, if any.
-    """
-
-    positive: str
-    sensitivity: Estimate | None
-    specificity: Estimate | None
-    ppv: Estimate | None
-    npv: Estimate | None
-    balanced_accuracy: Estimate | None
-    at_prevalence: AtPrevalence | None = None
 
 
 @dataclass(frozen=True)
@@ -432,78 +352,6 @@ class JuryStats:
 
 
 @dataclass(frozen=True)
-class ChoiceStats:
-    """The statistics of a task whose answers are classes, such as multiple choice.
-
-    Attributes:
-        majority: The accuracy of always answering with the commonest class.
-        unparsed: The number of responses, including empty ones, from which no answer could be read.
-        macro_f1: The unweighted mean of the F1 scores of the classes that have instances.
-        accuracy_by_class: The share of each class's instances that were answered rightly, or None if it has none.
-        confusion: The number of instances by right class and then by answer. The answer "none" means none was read.
-        auroc: The area under the ROC curve, for each class against the rest, averaged. It needs probabilities.
-        brier: The mean squared error of the probabilities, if the run has them. Lower is better.
-        off_options: The mean probability that a response starts with no option's letter, if the run has probabilities.
-        screening: Sensitivity, specificity and predictive values, if the benchmark has a positive class.
-        screening_by_group: The same for each subgroup, by its slice's name, such as "sex=F".
-        thresholds: With probabilities, the thresholds that reach a sensitivity of 80, 90 and 95%.
-    """
-
-    majority: float
-    unparsed: Count
-    macro_f1: float
-    accuracy_by_class: dict[str, float | None]
-    confusion: dict[str, dict[str, Count]]
-    auroc: Estimate | None = None
-    brier: Estimate | None = None
-    off_options: float | None = None
-    screening: Screening | None = None
-    screening_by_group: dict[str, Screening] = field(default_factory=dict)
-    thresholds: list[ThresholdChoice] = field(default_factory=list)
-
-    @property
-    def figures(self) -> dict[str, Estimate]:
-        """The estimates of sensitivity, specificity, PPV and AUROC by name, without those that are undefined."""
-        figures = {name: getattr(self.screening, name, None) for name in ("sensitivity", "specificity", "ppv")}
-        return {name: estimate for name, estimate in {**figures, "auroc": self.auroc}.items() if estimate}
-
-
-@dataclass(frozen=True)
-class FieldStats:
-    """How well one field was extracted. A list is counted item by item. A ratio is None if its denominator is 0.
-
-    Attributes:
-        n: The number of instances in which the field is labelled.
-        correct: How often the table has a value, and the answer equals it.
-        incorrect: How often both have a value, and they differ.
-        missing: How often only the table has one.
-        spurious: How often only the answer has one.
-        precision: correct / (correct + incorrect + spurious).
-        recall: correct / (correct + incorrect + missing).
-        f1: The harmonic mean of precision and recall. It is 0 if no value is correct.
-    """
-
-    n: int
-    correct: Count
-    incorrect: Count
-    missing: Count
-    spurious: Count
-    precision: Estimate | None
-    recall: Estimate | None
-    f1: Estimate | None
-
-    @property
-    def counts(self) -> dict[str, Count]:
-        """The four counts by name."""
-        return {name: getattr(self, name) for name in Counts._fields}
-
-    @property
-    def ratios(self) -> dict[str, Estimate | None]:
-        """Precision, recall and F1 by name."""
-        return {"precision": self.precision, "recall": self.recall, "f1": self.f1}
-
-
-@dataclass(frozen=True)
 class Result:
     """A run's scores on one benchmark, or their unweighted mean over a group of benchmarks such as CLEAR.
 
@@ -528,6 +376,7 @@ class Result:
         baseline_score: The main score that the task's trivial baseline would get, if that is known.
         baseline_scores: Further scores of that baseline by name, such as the ROUGE scores of copying the note.
         stability: How the trials differed, if each instance was asked several times.
+        statistics: The task's figures that none of the fields above holds. `figures` lists them all.
     """
 
     scenario: str
@@ -550,6 +399,27 @@ class Result:
     baseline_score: float | None = field(default=None, repr=False)
     baseline_scores: dict[str, float] = field(default_factory=dict, repr=False)
     stability: Stability | None = field(default=None, repr=False)
+    statistics: list[Figure] = field(default_factory=list, repr=False)
+
+    @cached_property
+    def figures(self) -> list[Figure]:
+        """Every statistic that is defined, on all the instances and on each slice."""
+        return list(self._figures_by_key.values())
+
+    @cached_property
+    def _figures_by_key(self) -> dict[tuple[str, str], Figure]:
+        by_key: dict[tuple[str, str], Figure] = {}
+        for figure in list_figures(self):
+            by_key.setdefault((figure.name, figure.slice), figure)  # a score comes before a statistic of its name
+        return by_key
+
+    def get(self, name: str, slice: str = "") -> Figure | None:
+        """Return one of the figures, such as `get("sensitivity", "sex=F")`, or None if it is not defined."""
+        return self._figures_by_key.get((name, slice))
+
+    def add_figures(self, figures: Iterable[Figure]) -> "Result":
+        """Return the result with its task's figures."""
+        return replace(self, **arrange_figures(self, figures))
 
     @cached_property
     def task(self) -> "TaskType":
@@ -569,10 +439,10 @@ class Result:
         return self.declared["answer_match"] if self.main.is_aggregate else self.main
 
     @property
-    def figures(self) -> dict[str, Estimate | EmptyEstimate]:
-        """The estimates that a short table shows: each score that is not a "detail", then any `ChoiceStats.figures`."""
+    def old_figures(self) -> dict[str, Estimate | EmptyEstimate]:
         figures = {name: value for name, value in self.metrics.items() if self.declared[name].prominence != "detail"}
-        return figures | getattr(self.choice, "figures", {})
+        more = (self.get(name) for name in ("sensitivity", "specificity", "ppv", "auroc"))
+        return figures | {one.name: Estimate(one.mean, one.ci) for one in more if one}
 
     @property
     def graded_by(self) -> tuple[str, str, str] | None:
@@ -730,6 +600,11 @@ def add_trial(id: str, trial: int) -> str:
 def count_instances(records: Iterable[Record]) -> int:
     """Return the number of instances behind these records. An instance has a record for each trial."""
     return len({(record.scenario, record.id) for record in records})
+
+
+def average_over_trials(count: int, trials: int) -> Count:
+    """Return a count of responses as its mean over the trials."""
+    return round(count / trials, 2) if count % trials else count // trials
 
 
 def repeats_first_trial(records: Sequence[Record]) -> bool:

@@ -13,9 +13,10 @@ from pydantic import TypeAdapter, ValidationError
 from minimed.errors import InputError
 from minimed.formatting import format_field_value, format_html_table, format_interval, format_mean
 from minimed.sources.datasets import to_dataframe, to_dataset
+from minimed.store.figures import Estimate
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.migrations import reject_newer_format, upgrade_record, upgrade_summary
-from minimed.store.results import FORMAT, Estimate, Record, Result, Summary
+from minimed.store.results import FORMAT, Record, Result, Summary
 from minimed.types import About
 
 IDENTITY_FILE, SUMMARY_FILE, INSTANCES_FILE = "run.json", "summary.json", "instances.jsonl"
@@ -126,7 +127,7 @@ class Run:
                 format_interval(estimate.ci),
             ]
             for result in self.summary.headlines  # a group of benchmarks comes once, as its mean
-            for name, estimate in (result.figures | _list_f1_scores(result)).items()  # what a short table shows
+            for name, estimate in (result.old_figures | _list_f1_scores(result)).items()  # what a short table shows
         ]
         warnings = [*self.summary.warnings, *(w for result in self.summary.headlines for w in result.warnings)]
         below = [f"{self.summary.model.title}, in {self.folder}", *self.summary.problems]

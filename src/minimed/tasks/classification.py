@@ -9,10 +9,11 @@ from typing import Any
 
 from minimed.metrics.exact_match import EXACT_MATCH
 from minimed.metrics.metric import declare_score
-from minimed.stats.classification import BALANCED_ACCURACY, MACRO_F1, SCREENING_ESTIMATORS, summarize_screening
-from minimed.stats.estimator import Estimator
+from minimed.stats.classification import BALANCED_ACCURACY, MACRO_F1, SCREENING_ESTIMATORS
+from minimed.stats.estimator import Estimator, estimate_figures
 from minimed.stats.prevalence import project_to_prevalence
-from minimed.store.results import ChoiceStats, Record, Result, Screening, get_estimate
+from minimed.store.figures import ANSWERED, AT_PREVALENCE, CLASS, Figure, make_figures
+from minimed.store.results import Record, Result, average_over_trials, get_estimate
 from minimed.tasks.task import Subgroups, TaskType
 from minimed.types import About, Benchmark, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
@@ -59,36 +60,37 @@ class Classification(TaskType):
 
     def make_slices(self, result: Result, records: Sequence[Record]) -> dict[str, Sequence[Record]]:
         classes = self.list_classes(result.choices)
-        return {f"class:{name}": [record for record in records if record.truth == name] for name in classes}
+        return {CLASS + name: [record for record in records if record.truth == name] for name in classes}
 
-    def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
-        """Store statistics of the parsed answers in `result.choice`. Macro-F1 skips a class with no instance.
+    def compute_figures(self, records: Sequence[Record]) -> list[Figure]:
+        return estimate_figures(SCREENING_ESTIMATORS if records[0].positive else (), records)
+
+    def compute_details(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Iterator[Figure]:
+        """Add the confusion matrix and macro-F1, which skips a class with no instance.
 
         For each class, F1 = 2 * true positives / (actual members + predicted members).
         """
-        classes = self.list_classes(result.choices)
+        yield from super().compute_details(result, records, subgroups)
+        if records[0].positive and self.about.prevalence is not None:
+            yield from make_figures(project_to_prevalence(records, self.about.prevalence), AT_PREVALENCE, result.n)
+        classes, trials = self.list_classes(result.choices), self.about.trials
         labels = [record.truth for record in records]
         answers = [record.answer or UNPARSED for record in records]
         actual, predicted, pairs = Counter(labels), Counter(answers), Counter(zip(labels, answers, strict=True))
-        screening = summarize_screening(records)
-        if screening and result.about.prevalence is not None:
-            screening = replace(screening, at_prevalence=project_to_prevalence(records, result.about.prevalence))
-        statistics = ChoiceStats(
-            majority=self.score_baseline(records),
-            unparsed=sum(record.answer is None and record.status in ("ok", "empty") for record in records),
-            macro_f1=fmean(2 * pairs[name, name] / (actual[name] + predicted[name]) for name in actual),
-            accuracy_by_class=dict.fromkeys(classes) | {name: pairs[name, name] / n for name, n in actual.items()},
-            confusion={label: {answer: pairs[label, answer] for answer in (*classes, UNPARSED)} for label in classes},
-            screening=screening,
-            screening_by_group={name: its for name, group in subgroups.items() if (its := summarize_screening(group))},
-        )
-        return replace(result, choice=statistics)
+        unparsed = sum(record.answer is None and record.status in ("ok", "empty") for record in records)
+        overall = {
+            "majority": self.score_baseline(records),
+            "unparsed": average_over_trials(unparsed, trials),
+            "macro_f1": fmean(2 * pairs[name, name] / (actual[name] + predicted[name]) for name in actual),
+        }
+        yield from make_figures(overall, "", result.n)
+        for label in classes:
+            row = {ANSWERED + one: average_over_trials(pairs[label, one], trials) for one in (*classes, UNPARSED)}
+            share = pairs[label, label] / actual[label] if actual[label] else None
+            yield from make_figures({**row, "share_right": share}, CLASS + label, actual[label] // trials)
 
-    def summarize_screening(self, records: Sequence[Record]) -> Screening | None:
-        return summarize_screening(records)
-
-    def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
-        return [MACRO_F1, *(SCREENING_ESTIMATORS if about.positive else [BALANCED_ACCURACY])]
+    def list_aggregates(self, has_probabilities: bool) -> list[Estimator]:
+        return [MACRO_F1, *(SCREENING_ESTIMATORS if self.about.positive else [BALANCED_ACCURACY])]
 
     def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
         """Warn if the format decides the score, if the answer is always the same, or if the baseline is as good.

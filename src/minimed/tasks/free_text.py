@@ -7,9 +7,10 @@ from typing import Any
 from minimed.metrics.bertscore import BERTScore
 from minimed.metrics.rouge import ROUGE_L, Rouge, has_unsupported_letters
 from minimed.stats.sampling import SampleDesign
+from minimed.store.figures import BASELINE, Figure, make_figures
 from minimed.store.results import Record, Result
 from minimed.tasks.task import Subgroups, TaskType
-from minimed.types import JURY, About, Benchmark, Instance, Notice, Score
+from minimed.types import JURY, Benchmark, Instance, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
 COPIED_WORDS = 100
@@ -26,15 +27,9 @@ class FreeText(TaskType):
     is_free_text = True
     default_metrics = (JURY, Rouge.name, BERTScore.name)
 
-    def __init__(self, follows_helm: bool = False) -> None:
-        self.follows_helm = follows_helm
-
-    def configure(self, about: About) -> "FreeText":
-        return FreeText(about.protocol == "helm")
-
     def score_together(self, records: Sequence[Record]) -> Sequence[Record]:
         """Take ROUGE away where the reference is in a script that it cannot read, unless the protocol is HELM's."""
-        if self.follows_helm or ROUGE_L.name not in records[0].scores:
+        if self.about.protocol == "helm" or ROUGE_L.name not in records[0].scores:
             return records
         none = dict.fromkeys(score.name for score in Rouge.declares)
         return [replace(r, scores=r.scores | none) if has_unsupported_letters(r.reference) else r for r in records]
@@ -61,8 +56,8 @@ class FreeText(TaskType):
         is_known = has_text and ROUGE_L.name in scores and JURY not in scores
         return self._score_copying(records).get(ROUGE_L.name) if is_known else None
 
-    def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
-        return replace(result, baseline_scores=self._score_copying(records))
+    def compute_details(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Iterator[Figure]:
+        return make_figures(self._score_copying(records), BASELINE, result.n)
 
     def _score_copying(self, records: Sequence[Record]) -> dict[str, float]:
         """Return each mean ROUGE score of the baseline that copies the note, on the instances that have ROUGE."""

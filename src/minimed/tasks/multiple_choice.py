@@ -1,19 +1,18 @@
 """Multiple choice. The reference is the letter of the right option."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from statistics import fmean
 
 from minimed.metrics.answer_extraction.letters import extract_letter
 from minimed.metrics.exact_match import EXACT_MATCH, ExactMatch, is_exact_match
-from minimed.metrics.probabilities import BRIER
 from minimed.stats.auroc import AUROC_ESTIMATOR, estimate_auroc
 from minimed.stats.estimator import Estimator
 from minimed.stats.thresholds import choose_thresholds
-from minimed.store.results import Record, Result, get_class_statistics, get_estimate
+from minimed.store.figures import Figure, make_figures
+from minimed.store.results import Record, Result
 from minimed.tasks.classification import ANSWER_MATCH, NEARLY_ALL, Classification
 from minimed.tasks.task import Subgroups
-from minimed.types import UNANSWERED, About, Instance, Notice
+from minimed.types import UNANSWERED, Instance, Notice
 from minimed.warnings import make_warning, warn_if_any
 
 MAX_OFF_OPTIONS = 0.5  # a warning is given if this much of the probability falls on no option
@@ -38,28 +37,19 @@ class MultipleChoice(Classification):
         is_exact = is_exact_match(instance, response)
         return {EXACT_MATCH.name: float(is_exact), ANSWER_MATCH.name: float(is_exact or answer == instance.reference)}
 
-    def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
-        result = super().add_statistics(result, records, subgroups)
-        if records[0].off_options is None:  # the run has no probabilities
-            return result
-        off_options = [r.off_options for r in records if r.off_options is not None and r.status not in UNANSWERED]
-        statistics = replace(
-            get_class_statistics(result),
-            auroc=estimate_auroc(records),
-            brier=get_estimate(result, BRIER.name),
-            off_options=fmean(off_options) if off_options else None,
-            thresholds=choose_thresholds(records),
-        )
-        return replace(result, choice=statistics)
+    def compute_details(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Iterator[Figure]:
+        yield from super().compute_details(result, records, subgroups)
+        if off_options := [r.off_options for r in records if r.off_options is not None and r.status not in UNANSWERED]:
+            yield from make_figures({"auroc": estimate_auroc(records), "off_options": fmean(off_options)}, "", result.n)
+            yield from choose_thresholds(records)
 
-    def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
-        estimators = super().list_aggregates(about, has_probabilities)
+    def list_aggregates(self, has_probabilities: bool) -> list[Estimator]:
+        estimators = super().list_aggregates(has_probabilities)
         return [*estimators, AUROC_ESTIMATOR] if has_probabilities else estimators
 
     def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
         yield from super().find_warnings(result, records, is_trivial)
-        off_options = get_class_statistics(result).off_options
-        if off_options is None:
+        if not (off_options := result.get("off_options")):
             return
         missing = sum(not record.probabilities and record.status not in UNANSWERED for record in records)
         yield from warn_if_any("no_probabilities", missing, result.n)
@@ -68,8 +58,8 @@ class MultipleChoice(Classification):
         largest = [max(record.probabilities.values()) for record in records if record.probabilities]
         if largest.count(1) >= max(2, NEARLY_ALL * len(largest)):
             yield from warn_if_any("certain_probabilities", largest.count(1), len(largest))
-        if off_options >= MAX_OFF_OPTIONS:
-            yield make_warning("low_option_probability", off_options)
+        if off_options.mean >= MAX_OFF_OPTIONS:
+            yield make_warning("low_option_probability", off_options.mean)
 
 
 class ExamQuestion(MultipleChoice):

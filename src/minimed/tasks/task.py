@@ -6,12 +6,15 @@ and the statistics and warnings of a result. The rest of minimed calls these met
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from minimed.settings import DownloadSettings
-from minimed.stats.estimator import Estimator
-from minimed.store.results import FieldStats, Record, Result, Screening
+from minimed.stats.estimator import Estimator, estimate_figures
+from minimed.store.figures import Figure
+from minimed.store.results import Record, Result
 from minimed.types import About, Benchmark, Counts, Instance, Notice, Score
 from minimed.warnings import WARNING_RATE, warn_if_any
 
@@ -37,6 +40,7 @@ class TaskType(ABC):
     """
 
     name: str
+    about = About()
     max_tokens = 512
     declares: Sequence[Score] = ()
     helm_score = ""
@@ -50,8 +54,10 @@ class TaskType(ABC):
     accepts_empty = False
 
     def configure(self, about: About) -> "TaskType":
-        """Return this task type for one benchmark. Only a task type that a scenario can adjust needs to override it."""
-        return self
+        """Return this task type for one benchmark, which `about` describes."""
+        task = copy(self)
+        task.about = about
+        return task
 
     def prepare(self, benchmark: Benchmark, downloads: DownloadSettings) -> "TaskType":
         """Return this task type, ready to score a benchmark. Raise InputError if it lacks a file that it needs."""
@@ -130,26 +136,22 @@ class TaskType(ABC):
         """Return the subsets of the instances, by name, on which this task's scores are also reported."""
         return {}
 
-    def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
-        """Return the result with this task's aggregate statistics, which are not means of instances' scores."""
-        return result
+    def compute_figures(self, records: Sequence[Record]) -> Iterable[Figure]:
+        """Return this task's statistics on any set of instances, such as those that several runs share."""
+        return estimate_figures(self.list_aggregates(has_probabilities=False), records)
 
-    def summarize_screening(self, records: Sequence[Record]) -> Screening | None:
-        """Return sensitivity, specificity and predictive values for a comparison, if this task has them."""
-        return None
-
-    def summarize_fields(self, records: Sequence[Record]) -> dict[str, FieldStats]:
-        """Return the statistics of each field, if this task has fields."""
-        return {}
+    def compute_details(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Iterator[Figure]:
+        """Yield the further figures of a whole result. By default they are those of each subgroup."""
+        for name, group in subgroups.items():
+            yield from (replace(figure, slice=name) for figure in self.compute_figures(group))
 
     def list_estimators(self, result: Result) -> list[Estimator]:
         """Return an estimator for each statistic by which two runs can be compared, the main one first."""
         means = [Estimator(score) for name in result.metrics if not (score := result.declared[name]).is_aggregate]
-        has_probabilities = bool(result.choice and result.choice.off_options is not None)
-        estimators = [*means, *self.list_aggregates(result.about, has_probabilities)]
+        estimators = [*means, *self.list_aggregates(has_probabilities=bool(result.get("off_options")))]
         return sorted(estimators, key=lambda one: one.score.name != next(iter(result.metrics), ""))
 
-    def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
+    def list_aggregates(self, has_probabilities: bool) -> list[Estimator]:
         """Return an estimator for each of this task's statistics that is not the mean of a score, such as macro-F1."""
         return []
 

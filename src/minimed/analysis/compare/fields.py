@@ -53,7 +53,8 @@ def describe_field_differences(pairs: Sequence[Difference], ranking: Sequence[Le
 
 def _describe_gap(gap: Difference, ahead: LeaderboardRow, behind: LeaderboardRow) -> str:
     """Return a field's name with the two runs' figures, as in "drugs (F1 0.92 against 0.83)"."""
-    first, second = (row.fields[gap.field] for row in (ahead, behind))
-    if first.f1 and second.f1 and gap.metric != gap.field:
-        return f"{gap.field} (F1 {first.f1.mean:.2f} against {second.f1.mean:.2f})"
-    return f"{gap.field} ({first.spurious:,} spurious values against {second.spurious:,})"
+    first, second = (row.get(f"{gap.field}.f1") for row in (ahead, behind))
+    if first and second and gap.metric != gap.field:
+        return f"{gap.field} (F1 {first.mean:.2f} against {second.mean:.2f})"
+    fewer, more = (getattr(row.get(f"{gap.field}.spurious"), "mean", 0) for row in (ahead, behind))
+    return f"{gap.field} ({fewer:,} spurious values against {more:,})"

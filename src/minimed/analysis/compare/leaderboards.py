@@ -27,7 +27,8 @@ from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import join_words, pluralize
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator, find_estimator
-from minimed.store.results import Estimate, Record, Result, count_instances, get_screening
+from minimed.store.figures import Estimate
+from minimed.store.results import Record, Result, count_instances
 from minimed.store.run import Run
 from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import CUSTOM, Notice, Score
@@ -362,9 +363,9 @@ def _make_single_run_leaderboard(entry: LeaderboardEntry, estimator: Estimator |
         # A condition's own main score may differ from its group's.
         measure = estimator or find_estimator(task.list_estimators(result), stored)
         if not estimator and isinstance(estimate := result.metrics.get(stored), Estimate):
-            n, cost, screening = estimate.n or result.n, compute_cost_per_1000(records), get_screening(result)
+            n, cost = estimate.n or result.n, compute_cost_per_1000(records)
             row = LeaderboardRow(result.scenario, stored, entry.label, n, estimate.mean, estimate.ci)
-            rows = [replace(row, screening=screening, cost_per_1000=cost, fields=result.fields)]
+            rows = [replace(row, cost_per_1000=cost, figures=[one for one in result.figures if not one.slice])]
         elif measure and split_by_run(measure, paired := [[record] for record in records]):
             rows = rank_runs(result.scenario, task, measure, paired, [entry.label])
         return Ranking(result.about.part or result.scenario, result.n, rows, task.score_baseline_by(score, records))

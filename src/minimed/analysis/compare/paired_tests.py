@@ -12,7 +12,8 @@ from statistics import fmean
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.stats.estimator import Estimator, subtract_pairwise
 from minimed.stats.inference import ALPHA, EPSILON, adjust_holm, estimate_paired_ci
-from minimed.store.results import FieldStats, Record, Screening, count_instances
+from minimed.store.figures import Figure
+from minimed.store.results import Record, count_instances
 from minimed.tasks.task import TaskType
 from minimed.types import UNANSWERED, Score
 
@@ -96,10 +97,9 @@ class LeaderboardRow:
         n: The number of shared instances that count towards this metric.
         mean: The run's score.
         ci: The 95% interval of the score, or None if it cannot be estimated.
-        screening: Sensitivity, specificity and predictive values, or None if the task has no positive class.
         cost_per_1000: The cost in dollars of the model's responses to 1,000 such instances, without judges, if known.
         median_seconds: The model's median time for a response over its whole run, if known.
-        fields: The counts, precision, recall and F1 of each field, if the task is extraction.
+        figures: The task's own statistics on those instances, such as sensitivity or a field's F1.
         baseline_score: What the task's trivial baseline would score, if that is known for this metric.
     """
 
@@ -109,11 +109,14 @@ class LeaderboardRow:
     n: int
     mean: float
     ci: tuple[float, float] | None
-    screening: Screening | None = None
     cost_per_1000: float | None = None
     median_seconds: float | None = None
-    fields: dict[str, FieldStats] = field(default_factory=dict)
+    figures: list[Figure] = field(default_factory=list)
     baseline_score: float | None = None
+
+    def get(self, name: str) -> Figure | None:
+        """Return one of the figures, or None if it is not defined."""
+        return next((figure for figure in self.figures if figure.name == name), None)
 
 
 def compare_pairs(
@@ -199,9 +202,8 @@ def rank_runs(
                 n=count_instances(counted),
                 mean=estimate.mean,
                 ci=estimate.ci,
-                screening=task.summarize_screening(records),
                 cost_per_1000=compute_cost_per_1000(records),
-                fields=task.summarize_fields(records),
+                figures=list(task.compute_figures(records)),
                 baseline_score=task.score_baseline_by(score, records),
             )
             ranking.append(row)

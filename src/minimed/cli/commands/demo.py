@@ -26,7 +26,8 @@ from minimed.types import Benchmark
 
 if TYPE_CHECKING:
     from minimed.analysis.unit_tests import ModelOutcome
-    from minimed.store.results import EmptyEstimate, Estimate, Result, Summary
+    from minimed.store.figures import EmptyEstimate, Estimate
+    from minimed.store.results import Result, Summary
     from minimed.store.run import Run
 
 MODEL = "hf/google/flan-t5-base"

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from minimed.analysis.compare.paired_tests import LeaderboardRow
 from minimed.cli.output.tables import print_text, shorten_names, show_table
 from minimed.formatting import format_estimate
-from minimed.store.results import Estimate, Result
+from minimed.store.figures import Estimate
+from minimed.store.results import Result
 
 RUNS_IN_A_TABLE, CELL_WIDTH = 3, 19  # what fits in 80 columns
 

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping
 
 from minimed.cli.output.tables import print_text, show_table
 from minimed.formatting import format_interval, format_mean
-from minimed.store.results import Estimate, Result, Screening, get_class_statistics, get_screening
+from minimed.store.figures import Estimate, Screening
+from minimed.store.results import Result, get_class_statistics, get_screening
 
 MAX_SUBGROUPS_SHOWN = 6  # for each `--by` column
 SCREENING_HEADERS = [">sens", ">spec", ">PPV"]

@@ -15,7 +15,8 @@ from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_count, format_dollars, format_interval, format_mean, format_seconds, pluralize
 from minimed.scenarios.registry import get_task_type
-from minimed.store.results import ChoiceStats, EmptyEstimate, Estimate, JuryStats, Result, Summary, get_class_statistics
+from minimed.store.figures import ChoiceStats, EmptyEstimate, Estimate
+from minimed.store.results import JuryStats, Result, Summary, get_class_statistics
 from minimed.store.run import Run
 from minimed.types import UNANSWERED
 
@@ -47,7 +48,7 @@ def make_main_row(result: Result, name: str) -> list[object]:
 def _make_result_rows(result: Result) -> Iterator[list[object]]:
     """Yield a result's table rows: its scores, and its counts of unanswered instances."""
     main = result.main
-    other_estimates = {name: estimate for name, estimate in result.figures.items() if name != main.name}
+    other_estimates = {name: estimate for name, estimate in result.old_figures.items() if name != main.name}
     name = (
         f"{result.title}, mean of {result.conditions} {result.about.part_kind}s" if result.conditions else result.title
     )

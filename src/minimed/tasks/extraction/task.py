@@ -8,7 +8,6 @@ Their numbers are in the unit of the table's cell, which is in the instance's me
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from statistics import fmean
 from typing import Any
@@ -17,7 +16,8 @@ from minimed.formatting import format_field_value, join_truncated
 from minimed.metrics.metric import declare_score
 from minimed.stats.estimator import Estimator
 from minimed.stats.extraction import list_field_estimators, summarize_field
-from minimed.store.results import FieldStats, Record, Result, get_estimate
+from minimed.store.figures import Figure
+from minimed.store.results import Record, Result, get_estimate
 from minimed.tasks.extraction.absence import says_none
 from minimed.tasks.extraction.requests import make_json_schema
 from minimed.tasks.extraction.responses import find_written_values, index_keys
@@ -146,13 +146,13 @@ class Extraction(TaskType):
                 counts[kind] += 1
         return {"fields": fields}
 
-    def add_statistics(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Result:
-        return replace(result, fields=self.summarize_fields(records))
+    def compute_figures(self, records: Sequence[Record]) -> list[Figure]:
+        return [figure for name in self.readers for figure in summarize_field(name, records)]
 
-    def summarize_fields(self, records: Sequence[Record]) -> dict[str, FieldStats]:
-        return {field.name: summarize_field(field.name, records) for field in self.rules.fields}
+    def compute_details(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Iterator[Figure]:
+        return iter(())  # a subgroup has each field's share right, which is a score
 
-    def list_aggregates(self, about: About, has_probabilities: bool) -> list[Estimator]:
+    def list_aggregates(self, has_probabilities: bool) -> list[Estimator]:
         return [estimator for field in self.rules.fields for estimator in list_field_estimators(field.name)]
 
     def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
