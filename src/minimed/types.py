@@ -12,7 +12,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Final, Literal, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple, Protocol, runtime_checkable
+
+if TYPE_CHECKING:
+    from minimed.tasks.task import TaskType
 
 Status = Literal["ok", "empty", "blocked", "too_long", "rejected", "failed"]  # explained in Completion
 FieldType = Literal["choice", "number", "date", "text", "list"]
@@ -362,6 +365,13 @@ class Benchmark:
     system: str = field(default="", repr=False)
     recipe: tuple[str, str] | None = field(default=None, repr=False, compare=False)
 
+    @cached_property
+    def task(self) -> "TaskType":
+        """The task type, which reads and scores the answers, and gives the figures, tables and warnings."""
+        from minimed.scenarios.registry import get_task_type
+
+        return get_task_type(self.about)
+
     @property
     def classes(self) -> Sequence[str]:
         """The classes that an answer can have, such as the options' letters. A free-text task has none."""
@@ -551,10 +561,12 @@ class Grade:
     Attributes:
         scores: Each score by name. None means that it does not apply to this instance, and is left out of the mean.
         details: Text that the report shows beside the response. It is treated as being as private as the response.
+        data: What else one of minimed's own graders found, as JSON values by name, such as the parsed "answer".
     """
 
     scores: Mapping[str, float | None]
     details: str = field(default="", repr=False)
+    data: Mapping[str, Any] = field(default_factory=dict, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)

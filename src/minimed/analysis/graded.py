@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from minimed.judges.rubric import Rubric
+from minimed.scenarios.registry import get_task_type
 from minimed.store.results import Record
+from minimed.tasks.task import TaskType
 from minimed.types import About, Score
 
 
@@ -20,3 +23,7 @@ class GradedBenchmark:
     rubric: Rubric | None  # None if no jury graded it
     custom_metrics: tuple[str, ...] = ()
     conditions: int | None = None  # how many benchmarks were pooled, if any were
+
+    @cached_property
+    def task(self) -> TaskType:
+        return get_task_type(self.about)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from minimed.errors import InputError, describe_unknown_name
 from minimed.metrics.metric import get_limits
-from minimed.scenarios.registry import get_task_type
 from minimed.stats.bounds import MIN_CLUSTERS_WITHOUT_SCALE, BoundedSample, Interval
 from minimed.stats.estimator import (
     Estimator,
@@ -41,7 +40,7 @@ def check_requirements(
     """Yield the outcome of each threshold whose metric this result has."""
     if repeats_first_trial(records):
         records = [record for record in records if not record.trial]
-    estimators = get_task_type(result.about).list_estimators(result)
+    estimators = result.task.list_estimators(result)
     for name, value in required.items():
         if estimator := find_estimator(estimators, name):
             requirement = _check_requirement(result.scenario, estimator, value, records)

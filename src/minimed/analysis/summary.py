@@ -22,7 +22,6 @@ from minimed.analysis.subgroups import count_gap_tests, find_gap_warnings, find_
 from minimed.analysis.trials import summarize_trials
 from minimed.metrics.probabilities import BRIER
 from minimed.scenarios.medhelm import Skipped
-from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator, find_estimator
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
@@ -90,7 +89,7 @@ def summarize_run(
     outcomes = (check_requirements(required, result, records[result.scenario]) for result in summary.headlines)
     requirements = tuple(chain.from_iterable(outcomes))
     # A score that was withheld, such as AUROC, must not pass by its absence.
-    estimators = [one for result in summary.headlines for one in get_task_type(result.about).list_estimators(result)]
+    estimators = [one for result in summary.headlines for one in result.task.list_estimators(result)]
     withheld = [(name, value) for name, value in required.items() if not find_estimator(estimators, name)]
     failed = (Requirement(headlines[0].scenario, name, value, True, None, None, False) for name, value in withheld)
     return replace(summary, requirements=(*requirements, *failed))
@@ -162,7 +161,7 @@ def _add_scores(result: Result, benchmark: GradedBenchmark, judges: Sequence[Mod
     """Add the means of the scores, on all instances and on each slice, and the jury's and the task's statistics."""
     records, estimators = benchmark.records, _list_estimators(benchmark)
     partial = {name for record in records for name, score in record.scores.items() if score is None}
-    task = get_task_type(benchmark.about)
+    task = benchmark.task
     by_column = find_subgroups(records, benchmark.about)
     subgroups = {name: group for groups in by_column.values() for name, group in groups.items()}
     slices = {**_make_slices(benchmark), **task.make_slices(result, records), **_split_by_section(records), **subgroups}
@@ -186,7 +185,7 @@ def _list_estimators(benchmark: GradedBenchmark) -> list[Estimator]:
 
     If the task names no main score, it is the first that applies to some instance, preferring those declared "main".
     """
-    task, given = get_task_type(benchmark.about), benchmark.records[0].scores
+    task, given = benchmark.task, benchmark.records[0].scores
     scores = {score.name: score for score in benchmark.declared if score.name in given}
     scores |= {name: Score(name) for name in given if name not in scores}
     if name := task.name_main_score(benchmark.about):

@@ -9,7 +9,6 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from minimed.scenarios.registry import get_task_type
 from minimed.store.results import Record, Result, Stability, average_over_trials
 
 
@@ -40,7 +39,7 @@ def summarize_trials(result: Result, records: Sequence[Record]) -> Result:
 
 def _measure_stability(result: Result, records: Sequence[Record]) -> Stability:
     """Return the main score of each trial, and the share of instances whose outcome was not always the same."""
-    score, task = result.main, get_task_type(result.about)
+    score, task = result.main, result.task
     outcomes: defaultdict[tuple[str, str], set[object]] = defaultdict(set)
     for record in records:
         outcomes[record.scenario, record.id].add(record.scores[score.name] if task.is_free_text else record.answer)

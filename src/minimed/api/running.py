@@ -19,7 +19,6 @@ from minimed.option_parsers import parse_table_source
 from minimed.options import GradingOptions, Options, accept_options, parse_settings
 from minimed.scenarios.loading import add_columns
 from minimed.scenarios.medhelm import BENCHMARKS, Skipped
-from minimed.scenarios.registry import get_task_type
 from minimed.settings import Model, Settings
 from minimed.types import JURY, Benchmark
 
@@ -145,10 +144,10 @@ def _can_score_free_text(settings: Settings) -> bool:
 
 def _skip_unsuited(suite: Suite, models: Sequence[str]) -> Suite:
     """Return MedHELM's benchmarks without those that a trivial baseline among the models cannot answer."""
-    baselines = {get_task_type(benchmark.about).baseline for benchmark in suite.benchmarks}.intersection(models)
+    baselines = {benchmark.task.baseline for benchmark in suite.benchmarks}.intersection(models)
     kept, skipped = [], dict(suite.skipped or {})
     for benchmark in suite.benchmarks:
-        if unsuited := baselines - {get_task_type(benchmark.about).baseline}:
+        if unsuited := baselines - {benchmark.task.baseline}:
             skipped[benchmark.about.group or benchmark.name] = f"not for {min(unsuited)}"
         else:
             kept.append(benchmark)

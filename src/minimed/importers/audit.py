@@ -11,7 +11,6 @@ from itertools import chain
 from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.judges.perturbations import AUDIT_CHECKS, DOSE, make_variants
-from minimed.scenarios.registry import get_task_type
 from minimed.types import Benchmark, Completion, Funnel, Instance, digest
 
 AUDIT_MODEL = "audit/references"
@@ -23,7 +22,7 @@ def make_audit_benchmark(benchmark: Benchmark, size: int, checks: Sequence[str])
     Up to `size` of the original instances are sampled. Each gets the variants that `checks` need, where those can be
     made.
     """
-    if not get_task_type(benchmark.about).is_free_text:
+    if not benchmark.task.is_free_text:
         raise InputError(f"{benchmark.name} is scored without judges. Audit them on a scenario that has a jury.")
     shuffled = [instance for instance in benchmark.instances if instance.reference.strip()]
     shuffled.sort(key=lambda instance: digest([instance.id]))  # a shuffle that is the same in every release

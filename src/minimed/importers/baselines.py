@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError, describe_unknown_name
-from minimed.scenarios.registry import get_task_type, list_task_types
+from minimed.scenarios.registry import list_task_types
 from minimed.store.results import add_trial
 from minimed.types import Benchmark, Completion
 
@@ -16,7 +16,7 @@ def make_baseline_client(name: str, benchmarks: Sequence[Benchmark], trials: int
         raise InputError(describe_unknown_name("baseline", name, known))
     responses = {}
     for benchmark in benchmarks:
-        task = get_task_type(benchmark.about)
+        task = benchmark.task
         if name != task.baseline:
             raise InputError(f"{name} does not suit {benchmark.name}. Use {task.baseline}.")
         for instance, text in zip(benchmark.instances, task.make_baseline_responses(benchmark.instances), strict=True):

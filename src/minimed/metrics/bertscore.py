@@ -5,15 +5,15 @@ from functools import cached_property
 
 from minimed.errors import require_extra
 from minimed.local.bertscore import BERTScoreEncoder
-from minimed.metrics.metric import GradeWithFields, RunMetric, declare_score
+from minimed.metrics.metric import TextMetric, declare_score
 from minimed.sources.hub import fetch_model
-from minimed.types import Instance
+from minimed.types import Grade, Instance
 
 MODEL, LAYER, MAX_TOKENS = "distilbert-base-uncased", 5, 512
 METHOD = f"BERTScore used layer {LAYER} of {MODEL}, with no idf and no rescaling."
 
 
-class BERTScore(RunMetric):
+class BERTScore(TextMetric):
     """Gives the precision, recall and F1 of a response against its reference, from their tokens' embeddings."""
 
     name = "bertscore"
@@ -34,7 +34,7 @@ class BERTScore(RunMetric):
         """The embedding model, which is loaded on first use from the files that `check` fetched."""
         return BERTScoreEncoder(fetch_model(MODEL, offline=True), MODEL, LAYER, MAX_TOKENS)
 
-    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[GradeWithFields]:
+    def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[Grade]:
         """Return each response's scores. `bertscore_cut` records whether a text was truncated to MAX_TOKENS."""
         pairs = [
             (_strip_braces(instance.reference), _strip_braces(response.strip()))
@@ -43,7 +43,7 @@ class BERTScore(RunMetric):
         compared = self.encoder.compare(pairs)
         names = [score.name for score in self.declares]
         return [
-            GradeWithFields(dict(zip(names, values, strict=True)), record_fields={"bertscore_cut": is_truncated})
+            Grade(dict(zip(names, values, strict=True)), data={"bertscore_cut": is_truncated})
             for values, is_truncated in compared
         ]
 

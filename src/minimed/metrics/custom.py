@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from minimed.errors import InputError
 from minimed.files.plugins import describe_exception, load_plugin, make_versioned_name
 from minimed.files.text import fix_surrogates
-from minimed.metrics.metric import RunMetric
+from minimed.metrics.metric import TextMetric
 from minimed.settings import MetricChoice
 from minimed.types import CUSTOM, Grade, Instance, Metric, Score
 
@@ -20,7 +20,7 @@ MAX_SCORE = 1e100  # the square of a far larger one would overflow
 ScoreOwners = dict[str, "CustomMetric | str"]  # which metric gives each score of a run, or BUILT_IN
 
 
-class CustomMetric(RunMetric):
+class CustomMetric(TextMetric):
     """A user's metric, whose results are checked before they are used.
 
     Attributes:
@@ -43,6 +43,10 @@ class CustomMetric(RunMetric):
         self.metric, self.name, self.short_name, self.owners = metric, name, short_name, owners
         self.declares = [replace(score, kind=CUSTOM) for score in declared]
         self.score_names: list[str] = []
+
+    @property
+    def title(self) -> str:
+        return self.short_name
 
     def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> list[Grade]:
         """Return a grade for each response. Raise InputError if the user's code fails or gives an invalid result."""

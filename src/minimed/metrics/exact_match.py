@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from minimed.metrics.metric import RunMetric, declare_score
+from minimed.metrics.metric import TextMetric, declare_score
 from minimed.types import Instance
 
 METHOD = "exact_match takes only the bare answer, such as a capital letter."
 EXACT_MATCH = declare_score("exact_match", proportion=True, prominence="main", method=METHOD)
 
 
-class ExactMatch(RunMetric):
+class ExactMatch(TextMetric):
     """Exact match as a metric for free text. Multiple choice gives the same score through its task type."""
 
     name = "exact_match"

@@ -1,25 +1,73 @@
-"""The base class of the metrics that minimed runs."""
+"""The one interface of everything that scores responses, and the declarations of scores.
+
+A grader first lists the model calls that it needs for a response, which may be none. The scheduler makes those calls,
+and asks again, since a completion may call for another. The grader then turns the response and the completions into a
+grade. When every response has its grades, it may revise them together.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from minimed.types import Grade, Instance, Score
+from minimed.clients.handles import ModelCall
+from minimed.local.devices import COMPUTE_LOCK
+from minimed.store.journal import Journal
+from minimed.store.results import Record
+from minimed.types import About, Completion, Grade, Instance, Score
 
 
-@dataclass(frozen=True, kw_only=True)
-class GradeWithFields(Grade):
-    """A grade from minimed's own code, which may also set other fields of the instance's Record."""
+@dataclass(frozen=True)
+class GraderInput:
+    """One response to grade."""
 
-    record_fields: Mapping[str, Any] = field(default_factory=dict)  # such as the parsed "answer" or "verdicts"
+    instance: Instance
+    response: Completion
+    completions: Journal  # of the calls that the grader listed, without any that failed
+
+    @property
+    def text(self) -> str:
+        """The response's text, or "" if the model gave none."""
+        return self.response.text if self.response.status == "ok" else ""
 
 
-class RunMetric(ABC):
-    """Scores responses without asking a model. `name` is what `--metrics` takes, and `declares` lists its scores."""
+class Grader(ABC):
+    """Grades the responses to one benchmark. `declares` lists the scores that it gives."""
 
     name: str
     declares: Sequence[Score]
+
+    @property
+    def title(self) -> str:
+        """The name under which a record has this grader's `details`."""
+        return self.name
+
+    def list_calls(self, instance: Instance, response: Completion, journal: Journal) -> Sequence[ModelCall]:
+        """Return the model calls that grading this response needs, given the completions so far."""
+        return ()
+
+    def count_verdicts(self, instance: Instance) -> int:
+        """Return how many verdicts this grader needs from each judge on a usable response to the instance."""
+        return 0
+
+    @abstractmethod
+    def grade(self, batch: Sequence[GraderInput]) -> Sequence[Grade]:
+        """Return a grade for each response."""
+
+    def list_score_names(self) -> Sequence[str]:
+        """Return the names of the scores that are None if a grade has no scores at all."""
+        return ()
+
+    def finish(self, about: About, records: Sequence[Record], of_group: Sequence[Record]) -> Sequence[Record]:
+        """Return a complete benchmark's records, with whatever depends on the responses to several instances.
+
+        `of_group` has the records of its whole group of benchmarks, such as all of CLEAR's conditions.
+        """
+        return records
+
+
+class TextMetric(Grader):
+    """A grader that needs only the responses' text. `name` is what `--metrics` takes."""
 
     def check(self, offline: bool, download: bool) -> None:
         """Raise InputError if this metric cannot be computed. It is called before the run spends anything."""
@@ -28,6 +76,11 @@ class RunMetric(ABC):
     @abstractmethod
     def score(self, instances: Sequence[Instance], responses: Sequence[str]) -> Sequence[Mapping[str, float] | Grade]:
         """Return the scores of each response, by name."""
+
+    def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
+        with COMPUTE_LOCK:
+            results = self.score([one.instance for one in batch], [one.text for one in batch])
+        return [result if isinstance(result, Grade) else Grade(result) for result in results]
 
 
 def declare_score(name: str, **details: Any) -> Score:

@@ -6,17 +6,19 @@ For speed, the longest common subsequence (LCS) comes from compiled code, and ea
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
-from minimed.metrics.metric import RunMetric, declare_score
+from minimed.metrics.metric import TextMetric, declare_score
 from minimed.metrics.stemming import stem
-from minimed.types import Instance
+from minimed.store.results import Record
+from minimed.types import About, Instance
 
 ROUGE_L = declare_score("rouge_l", prominence="main")  # a "main" score comes first in a result
 MAX_NON_ASCII_FRACTION = 0.2  # of a text's letters; accented letters in French or German stay well below this
 
 
-class Rouge(RunMetric):
+class Rouge(TextMetric):
     """Gives the F-measure of the words, bigrams and LCS that a response shares with its reference."""
 
     name = "rouge"
@@ -44,6 +46,13 @@ class Rouge(RunMetric):
                 }
             )
         return scores
+
+    def finish(self, about: About, records: Sequence[Record], of_group: Sequence[Record]) -> Sequence[Record]:
+        """Take ROUGE away where the reference is in a script that it cannot read, unless the protocol is HELM's."""
+        if about.protocol == "helm":
+            return records
+        none = dict.fromkeys(score.name for score in self.declares)
+        return [replace(r, scores=r.scores | none) if has_unsupported_letters(r.reference) else r for r in records]
 
     def _tokenize(self, text: str) -> list[int]:
         """Return an id for each word of the text. Words with the same stem get the same id."""

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from minimed.clients.handles import ModelCall
 from minimed.clients.room import CHARACTERS_PER_TOKEN
 from minimed.formatting import pluralize
 from minimed.metrics.bertscore import BERTScore
-from minimed.runs.models import ModelCall
 from minimed.runs.moved_servers import reuse_after_url_change
 from minimed.runs.plan import Plan
 from minimed.runs.responses import ResponseStore

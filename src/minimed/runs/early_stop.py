@@ -6,9 +6,10 @@ from collections.abc import Container, Sequence
 from minimed.analysis.diagnostics.judges import describe_failed_judge
 from minimed.analysis.diagnostics.servers import describe_cut_prompts, find_duplicate_judges
 from minimed.analysis.diagnostics.truncation import count_truncated_prompts
+from minimed.clients.handles import ModelCall, ModelHandle
 from minimed.errors import InputError
+from minimed.judges.grader import JudgeHandle
 from minimed.judges.rubric import Rubric
-from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
 from minimed.runs.plan import Plan, PlannedInstance
 from minimed.store.journal import Journal
 from minimed.types import GENEROUS_MAX_TOKENS, MAX_TOKENS_WITH_THINKING, Completion

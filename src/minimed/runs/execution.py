@@ -14,7 +14,7 @@ from minimed.local.devices import COMPUTE_LOCK
 from minimed.runs.grading import GradingThread
 from minimed.runs.parallel import RunOutcome, run_in_parallel
 from minimed.runs.plan import Plan, PlannedBenchmark
-from minimed.runs.records import add_joint_scores, add_unasked_probabilities, make_records
+from minimed.runs.records import finish_grading, make_records
 from minimed.runs.responses import ResponseStore
 from minimed.runs.scheduler import FailedCall, Scheduler
 from minimed.runs.usage import summarize_models, summarize_rescored_model
@@ -87,8 +87,7 @@ def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> R
     causes = {one.call.key: one.failure.cause for one in failed}
     records = make_records(plan, journal, grading.finish(journal), causes)
     if is_complete:
-        plan, records = add_unasked_probabilities(plan, journal, records)
-        records = add_joint_scores(plan, records)
+        records = finish_grading(plan, records)
     model, *judges = summarize_models(plan, journal, causes, responses.sources_by_key)
     if plan.rescored_run:  # the stored run knows more about the model than its responses do
         model = summarize_rescored_model(plan.rescored_run.summary.model, records, model.price)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from queue import SimpleQueue
 
-from minimed.runs.graders import Grader, GraderInput
+from minimed.metrics.metric import Grader, GraderInput
 from minimed.runs.plan import Plan, PlannedInstance
 from minimed.store.journal import Journal
 from minimed.types import Grade

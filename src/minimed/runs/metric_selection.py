@@ -8,7 +8,7 @@ from minimed.errors import InputError, describe_unknown_name
 from minimed.files.plugins import is_plugin
 from minimed.formatting import join_truncated
 from minimed.metrics.custom import CustomMetric, load_custom_metrics
-from minimed.metrics.metric import RunMetric
+from minimed.metrics.metric import TextMetric
 from minimed.metrics.probabilities import AUROC, BRIER, LIKELIEST_OPTION_MATCH
 from minimed.metrics.registry import TEXT_METRICS
 from minimed.scenarios.registry import get_task_type, list_task_types
@@ -23,7 +23,7 @@ log = logging.getLogger("minimed")
 class MetricSelection:
     """The metrics that one benchmark gets besides its task type's own scores."""
 
-    built_in: list[RunMetric]
+    built_in: list[TextMetric]
     custom: list[CustomMetric]
     has_jury: bool
 
@@ -52,7 +52,7 @@ def select_metrics(benchmarks: Sequence[Benchmark], settings: Settings, has_judg
     available = _load_available(used, required, settings)
     selections = {}
     for benchmark in benchmarks:
-        names, is_free_text = selected[benchmark.name], get_task_type(benchmark.about).is_free_text
+        names, is_free_text = selected[benchmark.name], benchmark.task.is_free_text
         built_in = [metric for metric in available if is_free_text and metric.name in names]
         selections[benchmark.name] = MetricSelection(built_in, custom, has_judges and JURY in names)
     return selections
@@ -76,7 +76,7 @@ def _resolve_name(name: str) -> str:
 def _list_reserved_scores(benchmarks: Sequence[Benchmark], settings: Settings) -> list[str]:
     """Return the score names that a custom metric may not use in this run."""
     scores = [ANSWER_MATCH, *(score for metric in TEXT_METRICS for score in metric.declares)]
-    scores += [score for benchmark in benchmarks for score in get_task_type(benchmark.about).declares]
+    scores += [score for benchmark in benchmarks for score in benchmark.task.declares]
     if settings.request.probabilities:
         scores += [LIKELIEST_OPTION_MATCH, BRIER, AUROC]
     of_fields = [
@@ -89,7 +89,7 @@ def _list_reserved_scores(benchmarks: Sequence[Benchmark], settings: Settings) -
 
 def _select_names(benchmarks: Sequence[Benchmark], requested: list[str] | None) -> Mapping[str, list[str]]:
     """Return the names of each benchmark's metrics. `requested` is None if the user did not choose."""
-    tasks = {benchmark.name: get_task_type(benchmark.about) for benchmark in benchmarks}
+    tasks = {benchmark.name: benchmark.task for benchmark in benchmarks}
     if requested and not all(task.is_free_text for task in tasks.values()):
         # In a mixed run, a metric such as exact_match is meant for the benchmarks with parsed answers. If no other
         # was requested, it applies to the free-text benchmarks too.
@@ -135,7 +135,7 @@ def _check_jury(used: Collection[str], required: Collection[str], has_judges: bo
         log.warning("The judges are not used, as the jury is not among this run's metrics.")
 
 
-def _load_available(used: Collection[str], required: Collection[str], settings: Settings) -> list[RunMetric]:
+def _load_available(used: Collection[str], required: Collection[str], settings: Settings) -> list[TextMetric]:
     """Create the built-in metrics that are used and that can run on this machine."""
     available = []
     for metric in (metric_class() for metric_class in TEXT_METRICS if metric_class.name in used):

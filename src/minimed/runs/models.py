@@ -8,77 +8,25 @@ shared between threads.
 import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from threading import Semaphore
 
 from minimed.clients.client import ModelClient
-from minimed.clients.pricing import Pricing, find_price_keys, make_pricing
+from minimed.clients.handles import ModelHandle
+from minimed.clients.pricing import find_price_keys, make_pricing
 from minimed.clients.providers import get_remote_provider, make_client, split_url
 from minimed.errors import InputError
 from minimed.formatting import join_truncated
+from minimed.judges.grader import JudgeHandle
 from minimed.judges.jury import JudgeConfig
-from minimed.judges.rubric import DIGITS_METHOD, JSON_METHOD, Rubric
+from minimed.judges.rubric import DIGITS_METHOD, Rubric
 from minimed.runs.concurrency import AdaptiveConcurrency
 from minimed.settings import Model, Settings
 from minimed.sources.network import is_loopback, parse_host
-from minimed.store.journal import JournalKey
 from minimed.store.results import ModelSummary
-from minimed.types import Benchmark, Request
+from minimed.types import Benchmark
 
 log = logging.getLogger("minimed")
-
-
-@dataclass(frozen=True, eq=False)
-class ModelHandle:
-    """A model as a run uses it. Handles compare by identity, and parallel runs share their judges' handles.
-
-    Attributes:
-        name: The model's name in the journal and in results. A second judge of the same name ends in "#2".
-        client: Sends the requests.
-        concurrency: The most requests in flight, if the user set a number.
-        private_scenarios: The names of the private benchmarks whose notes this model would see.
-        pricing: Gives the cost of a completion.
-        semaphore: Limits the requests in flight across all worker pools, so that runs that share a judge stay within
-            its concurrency. A worker thread holds it while it sends a batch.
-    """
-
-    name: str
-    client: ModelClient
-    concurrency: int | None
-    private_scenarios: list[str]
-    pricing: Pricing
-    semaphore: Semaphore
-
-
-@dataclass(frozen=True, eq=False)
-class JudgeHandle(ModelHandle):
-    """A judge's handle. `max_tokens` is the token limit for its responses."""
-
-    max_tokens: int
-
-    @property
-    def method(self) -> str:
-        """How the judge gives its grades: by the probabilities of digits, or by writing JSON.
-
-        Digits need a client that can prefill the start of a response.
-        """
-        return DIGITS_METHOD if self.client.supports_prefill else JSON_METHOD
-
-
-@dataclass(frozen=True, eq=False)
-class ModelCall:
-    """One request to one model."""
-
-    handle: ModelHandle
-    request: Request
-    private: bool  # the prompt holds private notes, so the shared cache is not used
-    imported_key: JournalKey | None = None  # set if the response was made elsewhere and imported
-
-    @cached_property
-    def key(self) -> JournalKey:
-        """The key of this call's completion in the journal, which is the run's log of completions."""
-        return self.imported_key or JournalKey(self.handle.name, self.handle.client.endpoint, self.request.key)
 
 
 def make_candidates(

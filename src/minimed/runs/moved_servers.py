@@ -4,9 +4,9 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 
+from minimed.clients.handles import ModelCall, ModelHandle
 from minimed.errors import InputError
 from minimed.formatting import join_truncated
-from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.responses import ResponseStore
 from minimed.types import Completion, Request
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from minimed.clients.handles import ModelCall, ModelHandle
+from minimed.judges.grader import JudgeHandle
 from minimed.judges.rubric import Rubric
-from minimed.runs.graders import Grader
-from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
+from minimed.metrics.metric import Grader
+from minimed.metrics.probabilities import ProbabilityGrader
 from minimed.runs.privacy import find_privacy_violation
 from minimed.settings import Settings
 from minimed.store.journal import Journal
 from minimed.store.run import Run
-from minimed.tasks.task import TaskType
 from minimed.types import Benchmark, Completion, Instance, Score
 
 
@@ -20,16 +21,20 @@ from minimed.types import Benchmark, Completion, Instance, Score
 class PlannedBenchmark(Benchmark):
     """A benchmark, with the way in which this run asks and grades it."""
 
-    task: TaskType
     max_tokens: int
     first_max_tokens: int  # as in Request
     wants_probabilities: bool
     json_schema: Mapping[str, Any]  # empty unless it is sent
     graders: list[Grader]  # in the order of an export's columns
-    declared: list[Score]  # a description of each of the graders' scores, in the order in which a result shows them
     rubric: Rubric | None  # None if no jury grades it
     metric_names: list[str]  # of every metric but the jury
     custom_metric_names: tuple[str, ...]
+
+    @property
+    def declared(self) -> list[Score]:
+        """A description of each of the graders' scores, in the order in which a result shows them."""
+        ordered = sorted(self.graders, key=lambda grader: grader.name == ProbabilityGrader.name)
+        return [score for grader in ordered for score in grader.declares]
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,34 +10,20 @@ from typing import Any
 
 from minimed.analysis.requirements import validate_requirements
 from minimed.clients.client import ModelClient
+from minimed.clients.handles import ModelCall, ModelHandle
 from minimed.errors import InputError
 from minimed.files.templates import check_system_prompt, fill_template
 from minimed.formatting import join_truncated, pluralize
+from minimed.judges.grader import JudgeHandle
 from minimed.judges.jury import read_jury
 from minimed.judges.rubric import Rubric
 from minimed.judges.rubric_files import load_rubric
-from minimed.runs.graders import (
-    AnswerGrader,
-    CriteriaGrader,
-    CustomGrader,
-    Grader,
-    JuryGrader,
-    MetricGrader,
-    ProbabilityGrader,
-)
+from minimed.metrics.probabilities import ProbabilityGrader
 from minimed.runs.metric_selection import MetricSelection, select_metrics
-from minimed.runs.models import (
-    JudgeHandle,
-    ModelCall,
-    ModelHandle,
-    check_digit_judges,
-    check_prices,
-    make_candidates,
-    make_judges,
-)
+from minimed.runs.models import check_digit_judges, check_prices, make_candidates, make_judges
 from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
 from minimed.scenarios.medhelm import Skipped
-from minimed.scenarios.registry import get_task_type, list_criteria
+from minimed.scenarios.registry import list_criteria
 from minimed.settings import DownloadSettings, GradingSettings, Model, RequestSettings, Settings
 from minimed.stats.estimator import Estimator
 from minimed.store.folder import (
@@ -131,7 +117,7 @@ def make_plans(
 def _check_options(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHandle], settings: Settings) -> None:
     """Raise InputError for an option that does not suit this run, and mention one that suits only a part of it."""
     request, grading, names = settings.request, settings.grading, settings.storage.name
-    without_options = [benchmark.name for benchmark in benchmarks if not get_task_type(benchmark.about).has_options]
+    without_options = [benchmark.name for benchmark in benchmarks if not benchmark.task.has_options]
     if request.probabilities and without_options:
         log.info("No options, so no probabilities: %s.", join_truncated(without_options))
     if request.json_schema:
@@ -164,7 +150,7 @@ def _apply_scoring_settings(
 
 def _check_json_schema(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHandle]) -> None:
     """Raise InputError if `--json-schema` would do nothing for this run, or for one of its models."""
-    if not any(get_task_type(benchmark.about).make_json_schema() for benchmark in benchmarks):
+    if not any(benchmark.task.make_json_schema() for benchmark in benchmarks):
         raise InputError("--json-schema needs a scenario with `fields`. Leave it out.")
     for client in (handle.client for handle in candidates):
         if not client.takes_json_schema and not client.is_trivial:
@@ -194,7 +180,7 @@ def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, 
         return stored
     if not request.probabilities and settings.grading.threshold is None:
         return set()
-    names = {benchmark.name for benchmark in benchmarks if get_task_type(benchmark.about).has_options}
+    names = {benchmark.name for benchmark in benchmarks if benchmark.task.has_options}
     if names and not client.gives_probabilities:
         raise InputError(
             f"{client.name} cannot give probabilities. "
@@ -215,27 +201,22 @@ def _plan_benchmark(
     downloads: DownloadSettings,
 ) -> PlannedBenchmark:
     """Decide how one benchmark is asked, and create its graders."""
-    task = get_task_type(benchmark.about)
+    task = benchmark.task
     max_tokens, first_max_tokens = _choose_max_tokens(benchmark, task, client, request)
     if not client.imported_responses:
         benchmark = replace(benchmark, about=replace(benchmark.about, has_room=bool(first_max_tokens)))
-    metric_graders: list[Grader] = []
-    if not task.is_free_text:
-        metric_graders.append(AnswerGrader(task.prepare(benchmark, downloads), benchmark.about.has_room))
-    metric_graders += [*map(MetricGrader, metrics.built_in), *map(CustomGrader, metrics.custom)]
-    jury_class = CriteriaGrader if benchmark.about.tests else JuryGrader
-    jury = [jury_class(judges, rubric, benchmark.about)] if rubric else []
-    probabilities = [ProbabilityGrader(benchmark.choices)] if wants_probabilities else []
+    metric_graders = [*task.make_graders(benchmark, downloads), *metrics.built_in, *metrics.custom]
+    jury = [task.make_jury(judges, rubric)] if rubric else []
+    may_have_probabilities = wants_probabilities or (task.has_options and not client.respects_max_tokens)
+    probabilities = [ProbabilityGrader(benchmark.choices, wants_probabilities)] if may_have_probabilities else []
     json_schema = task.make_json_schema() if request.json_schema and client.takes_json_schema else {}
     return PlannedBenchmark(
         **vars(_apply_request_settings(benchmark, max_tokens, json_schema, client, request)),
         max_tokens=max_tokens,
         first_max_tokens=first_max_tokens,
-        task=task,
         json_schema=json_schema,
         wants_probabilities=wants_probabilities,
         graders=[*jury, *probabilities, *metric_graders],  # exports and results list the scores in different orders
-        declared=[score for grader in (*jury, *metric_graders, *probabilities) for score in grader.declares],
         rubric=rubric,
         metric_names=[grader.name for grader in metric_graders],
         custom_metric_names=tuple(metric.name for metric in metrics.custom),
@@ -244,7 +225,7 @@ def _plan_benchmark(
 
 def _list_estimators(benchmark: PlannedBenchmark) -> list[Estimator]:
     """Return an estimator for each declared score and each statistic that the benchmark's result will have."""
-    aggregates = get_task_type(benchmark.about).list_aggregates(benchmark.wants_probabilities)
+    aggregates = benchmark.task.list_aggregates(benchmark.wants_probabilities)
     return [*map(Estimator, benchmark.declared), *aggregates]
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from minimed.runs.models import ModelHandle
+from minimed.clients.handles import ModelHandle
 from minimed.runs.plan import Plan, PlannedInstance
 from minimed.types import Completion
 

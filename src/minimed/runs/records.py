@@ -1,25 +1,18 @@
 """Build a run's records, one for each instance, from its plan, its journal and its grades."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from minimed.metrics.metric import score_unanswered
-from minimed.metrics.probabilities import BRIER, LIKELIEST_OPTION_MATCH
-from minimed.runs.graders import Grader, ProbabilityGrader
+from minimed.metrics.metric import Grader, score_unanswered
 from minimed.runs.grading import Grades
 from minimed.runs.plan import Plan, PlannedInstance
 from minimed.runs.workers import NOT_SENT
-from minimed.scenarios.registry import get_task_type
-from minimed.stats.thresholds import apply_threshold
 from minimed.store.journal import Journal, JournalKey
-from minimed.store.results import Record
-from minimed.types import CUSTOM, UNANSWERED, About, Completion, Grade
+from minimed.store.results import Record, arrange_grade_data
+from minimed.types import CUSTOM, UNANSWERED, Completion, Grade
 
 NO_RESPONSE = Completion("", "failed")
-MAX_SHARE_WITHOUT_PROBABILITIES = 0.25
-OPENING_LETTER = re.compile(r"\s*[*(]*(?![AaI] (?!because|is\b|since)\w)([A-Za-z])\b")
 
 
 def make_records(plan: Plan, journal: Journal, grades: Grades, causes: Mapping[JournalKey, str]) -> list[Record]:
@@ -33,64 +26,17 @@ def make_records(plan: Plan, journal: Journal, grades: Grades, causes: Mapping[J
     return [replace(record, cost=costs[record.key]) for record in records]
 
 
-def add_unasked_probabilities(plan: Plan, journal: Journal, records: Sequence[Record]) -> tuple[Plan, list[Record]]:
-    """Score the probabilities that a function returned although the run did not ask for them.
-
-    The plan that is returned declares those scores. `records` must be complete, and in the order of the plan.
-    """
-    with_options = {b.name for b in plan.benchmarks if get_task_type(b.about).has_options and not b.wants_probabilities}
-    unasked = [item for item in plan.items if item.benchmark.name in with_options]
-    names = {item.benchmark.name for item in unasked if journal[item.call.key].probabilities}
-    if plan.is_unit_test or plan.candidate.client.respects_max_tokens or not names:
-        return plan, list(records)
-    graders = {b.name: ProbabilityGrader(b.choices) for b in plan.benchmarks if b.name in names}
-    scored = []
-    for item, record in zip(plan.items, records, strict=True):
-        if grader := graders.get(record.scenario):
-            fields = grader.get_record_fields(grader.grade_response(item.instance, journal[item.call.key]))
-            record = replace(record, **fields | {"scores": record.scores | fields["scores"]})
-        scored.append(record)
-    benchmarks = [
-        replace(b, declared=[*b.declared, *graders[b.name].declares]) if b.name in names else b for b in plan.benchmarks
-    ]
-    return replace(plan, benchmarks=benchmarks), scored
-
-
-def add_joint_scores(plan: Plan, records: Sequence[Record]) -> list[Record]:
-    """Return the records of a run that lacks no response, with any threshold and any scores that span instances."""
+def finish_grading(plan: Plan, records: Sequence[Record]) -> list[Record]:
+    """Return the records of a run that lacks no response, after each grader has seen all of its benchmark's."""
     groups = {benchmark.name: benchmark.about.group or benchmark.name for benchmark in plan.benchmarks}
-    scored: list[Record] = []
+    finished: list[Record] = []
     for benchmark in plan.benchmarks:
-        its_records = [record for record in records if record.scenario == benchmark.name]
+        its_records: Sequence[Record] = [record for record in records if record.scenario == benchmark.name]
         of_group = [record for record in records if groups[record.scenario] == groups[benchmark.name]]
-        if its_records[0].off_options is not None and not _has_usable_probabilities(of_group, benchmark.about):
-            its_records = list(map(_drop_probabilities, its_records))
-        if benchmark.about.threshold is not None:
-            its_records = apply_threshold(its_records, benchmark.about.threshold)
-        scored += get_task_type(benchmark.about).score_together(its_records)
-    return scored
-
-
-def _has_usable_probabilities(records: Sequence[Record], about: About) -> bool:
-    """Return whether nearly all responses have probabilities that are about their answers.
-
-    A model that minimed asked gave those of its first token, which say nothing if that starts a sentence.
-    """
-    answered = [record for record in records if record.status not in UNANSWERED]
-    lacking = sum(not r.probabilities or bool(about.max_tokens and not _starts_with_option(r)) for r in answered)
-    return lacking <= MAX_SHARE_WITHOUT_PROBABILITIES * len(answered)
-
-
-def _starts_with_option(record: Record) -> bool:
-    """Return whether a response opens with an option's letter, and not with the word "A" or "I"."""
-    opening = OPENING_LETTER.match(record.response)
-    return bool(opening and opening[1].upper() in record.options)
-
-
-def _drop_probabilities(record: Record) -> Record:
-    names = (LIKELIEST_OPTION_MATCH.name, BRIER.name)
-    scores = {name: score for name, score in record.scores.items() if name not in names}
-    return replace(record, scores=scores, probabilities={}, off_options=None)
+        for grader in benchmark.graders:
+            its_records = grader.finish(benchmark.about, its_records, of_group)
+        finished += its_records
+    return finished
 
 
 def _make_record(
@@ -138,11 +84,13 @@ def _make_record(
 
 
 def _combine_grades(graders: Sequence[Grader], grades: Mapping[Grader, Grade]) -> dict[str, Any]:
-    """Return the fields of a Record that one instance's grades set. Several graders add to `scores` and `details`."""
-    combined: dict[str, Any] = {"scores": {}, "details": {}}
-    for grader in graders:
-        fields = grader.get_record_fields(grades[grader]) if grader in grades else {}
-        combined["scores"] |= fields.pop("scores", {})
-        combined["details"] |= fields.pop("details", {})
-        combined |= fields
-    return combined
+    """Return the fields of a Record that one instance's grades set."""
+    scores: dict[str, float | None] = {}
+    details: dict[str, str] = {}
+    data: dict[str, Any] = {}
+    for grader, grade in ((grader, grades[grader]) for grader in graders if grader in grades):
+        scores |= grade.scores or dict.fromkeys(grader.list_score_names())
+        data.update(grade.data)
+        if grade.details:
+            details[grader.title] = grade.details
+    return {"scores": scores, "details": details, **arrange_grade_data(data)}

@@ -12,11 +12,10 @@ from typing import Literal
 
 from minimed.analysis.diagnostics.servers import describe_changed_model
 from minimed.clients.api_errors import FailureKind, RequestFailure
+from minimed.clients.handles import ModelCall, ModelHandle
 from minimed.clients.room import suits_request
 from minimed.clients.thinking import normalize_completion
-from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.plan import Plan, PlannedInstance
-from minimed.scenarios.registry import get_task_type
 from minimed.store.cache import Cache
 from minimed.store.folder import has_finished
 from minimed.store.journal import (
@@ -141,7 +140,7 @@ class ResponseStore:
 
     def _reuse_with_probabilities(self, item: PlannedInstance) -> bool:
         """Reuse the response to a request that differs only in having asked for the options' probabilities too."""
-        if item.benchmark.wants_probabilities or not get_task_type(item.benchmark.about).has_options:
+        if item.benchmark.wants_probabilities or not item.benchmark.task.has_options:
             return False
         call = replace(item.call, request=replace(item.call.request, continuations=tuple(item.instance.options)))
         found = self._find_elsewhere(call)

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
+from minimed.clients.handles import ModelCall, ModelHandle
 from minimed.errors import IncompleteRun, InputError, MinimedError
 from minimed.runs.early_stop import EarlyStop, compute_send_limit
 from minimed.runs.grading import GradingThread
-from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.moved_servers import reuse_after_url_change
 from minimed.runs.plan import Plan, PlannedInstance
 from minimed.runs.progress import RunProgress

@@ -7,8 +7,9 @@ from dataclasses import replace
 from statistics import fmean, median
 
 from minimed.analysis.diagnostics.truncation import count_truncated_prompts
+from minimed.clients.handles import ModelCall, ModelHandle
 from minimed.clients.pricing import count_billed_tokens
-from minimed.runs.models import JudgeHandle, ModelCall, ModelHandle
+from minimed.judges.grader import JudgeHandle
 from minimed.runs.plan import Plan
 from minimed.runs.workers import NOT_SENT
 from minimed.store.journal import Journal, JournalKey

@@ -14,10 +14,10 @@ from datetime import UTC, datetime
 from queue import SimpleQueue
 
 from minimed.clients.api_errors import FailureKind, RequestFailure
+from minimed.clients.handles import ModelCall, ModelHandle
 from minimed.errors import explain_resource_error
 from minimed.files.plugins import describe_exception
 from minimed.runs.concurrency import AdaptiveConcurrency
-from minimed.runs.models import ModelCall, ModelHandle
 from minimed.runs.retries import FailureStreak, GiveUp, TryAgain, counts_as_attempt, decide_retry
 from minimed.settings import ServerSettings
 from minimed.store.parameters import redact_parameters

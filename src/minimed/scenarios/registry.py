@@ -116,7 +116,7 @@ def get_task_type(about: About) -> "TaskType":
     if about.tests:
         from minimed.tasks.unit_test import UnitTesting
 
-        return UnitTesting(task, about.tests)
+        return UnitTesting(task, about)
     return task
 
 

@@ -136,7 +136,7 @@ def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchm
 def _has_rare_label(benchmark: Benchmark) -> bool:
     """Return whether a label is rare. If the options vary between instances, a letter has no one meaning."""
     instances = benchmark.instances
-    if not get_task_type(benchmark.about).has_classes or len({tuple(i.options.values()) for i in instances}) > 1:
+    if not benchmark.task.has_classes or len({tuple(i.options.values()) for i in instances}) > 1:
         return False
     return is_any_label_rare(Counter(instance.truth for instance in instances), benchmark.positive)
 

@@ -1,10 +1,10 @@
-"""Flag notes by the probability of the positive class, and find the threshold that reaches a wanted sensitivity."""
+"""Find the threshold on the probability of the positive class that reaches a wanted sensitivity."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import ROUND_FLOOR, Context, Decimal
 
+from minimed.metrics.probabilities import apply_threshold, get_positive_probability
 from minimed.stats.classification import SCREENING_ESTIMATORS, is_positive
 from minimed.stats.estimator import estimate_figures
 from minimed.stats.sampling import SampleDesign
@@ -12,24 +12,6 @@ from minimed.store.figures import TARGET, Figure, make_figures
 from minimed.store.results import Record
 
 TARGET_SENSITIVITIES = (0.8, 0.9, 0.95)
-ROUNDING_ERROR = 1e-15  # scaling the probabilities to sum to 1 can put one just below a threshold that it equals
-
-
-def apply_threshold(records: Sequence[Record], threshold: float) -> list[Record]:
-    """Return the records with `flagged` set. A response without probabilities is neither flagged nor cleared."""
-    flagged = []
-    for record in records:
-        probability = _get_probability(record)
-        if probability is None:
-            flagged.append(replace(record, flagged="unknown"))
-        else:
-            flagged.append(replace(record, flagged="yes" if probability >= threshold * (1 - ROUNDING_ERROR) else "no"))
-    return flagged
-
-
-def _get_probability(record: Record) -> float | None:
-    """Return the probability of the positive class, or None if the response gave none."""
-    return record.probabilities.get(record.positive, 0.0) if record.probabilities else None
 
 
 def choose_thresholds(records: Sequence[Record]) -> list[Figure]:
@@ -37,7 +19,7 @@ def choose_thresholds(records: Sequence[Record]) -> list[Figure]:
     positives = list(filter(is_positive, records))
     if not 0 < len(positives) < len(records):
         return []
-    design, found = SampleDesign.from_records(positives), list(map(_get_probability, positives))
+    design, found = SampleDesign.from_records(positives), list(map(get_positive_probability, positives))
     cutoffs = sorted({probability for probability in found if probability is not None}, reverse=True)
 
     def compute_sensitivity(cutoff: float) -> float:
@@ -47,7 +29,7 @@ def choose_thresholds(records: Sequence[Record]) -> list[Figure]:
     for target in TARGET_SENSITIVITIES:
         if (index := bisect_left(cutoffs, target, key=compute_sensitivity)) == len(cutoffs):
             continue
-        threshold = _shorten(cutoffs[index], [one for one in map(_get_probability, records) if one is not None])
+        threshold = _shorten(cutoffs[index], [one for one in map(get_positive_probability, records) if one is not None])
         rates = estimate_figures(SCREENING_ESTIMATORS[:2], apply_threshold(records, threshold))
         values = {"threshold": threshold, **{rate.name: rate.mean for rate in rates}}
         figures += make_figures(values, f"{TARGET}{target}", rates[0].n)

@@ -7,7 +7,7 @@ jury is all the judges together.
 """
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
@@ -75,6 +75,7 @@ class Record:
         counts: For each labelled field, the numbers of correct, incorrect, missing and spurious values.
         flagged: Under a threshold, whether the positive class reached it: "yes", "no", or "unknown" for a response
             without probabilities. It is "" if the run has no threshold.
+        data: Whatever else its graders found, by name. It is as private as the response.
     """
 
     scenario: str
@@ -110,6 +111,7 @@ class Record:
     trial: int = field(default=0, repr=False)
     counts: dict[str, Counts] = field(default_factory=dict, repr=False)
     flagged: str = field(default="", repr=False)
+    data: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def key(self) -> tuple[str, str]:
@@ -590,6 +592,12 @@ class Summary:
     def conditions_of(self, mean: Result) -> list[Result]:
         """Return the results that `mean` is the mean of. The list is empty if it is a single benchmark's result."""
         return [result for result in self.results if mean.conditions and result.about.group == mean.scenario]
+
+
+def arrange_grade_data(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields of a record that hold its graders' data. The oldest kinds each have a field of their own."""
+    own = {name: value for name, value in data.items() if name in Record.__dataclass_fields__}
+    return {**own, "data": {name: value for name, value in data.items() if name not in own}}
 
 
 def add_trial(id: str, trial: int) -> str:

@@ -1,11 +1,12 @@
 """Free text, such as a treatment plan. Judges and text metrics compare the whole response with the reference."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from minimed.metrics.bertscore import BERTScore
+from minimed.metrics.metric import Grader
 from minimed.metrics.rouge import ROUGE_L, Rouge, has_unsupported_letters
+from minimed.settings import DownloadSettings
 from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import BASELINE, Figure, make_figures
 from minimed.store.results import Record, Result
@@ -27,12 +28,8 @@ class FreeText(TaskType):
     is_free_text = True
     default_metrics = (JURY, Rouge.name, BERTScore.name)
 
-    def score_together(self, records: Sequence[Record]) -> Sequence[Record]:
-        """Take ROUGE away where the reference is in a script that it cannot read, unless the protocol is HELM's."""
-        if self.about.protocol == "helm" or ROUGE_L.name not in records[0].scores:
-            return records
-        none = dict.fromkeys(score.name for score in Rouge.declares)
-        return [replace(r, scores=r.scores | none) if has_unsupported_letters(r.reference) else r for r in records]
+    def make_graders(self, benchmark: Benchmark, downloads: DownloadSettings) -> Sequence[Grader]:
+        return ()
 
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         return None

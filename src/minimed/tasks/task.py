@@ -11,11 +11,14 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
+from minimed.judges.grader import JudgeHandle, JuryGrader
+from minimed.judges.rubric import Rubric
+from minimed.metrics.metric import Grader, GraderInput
 from minimed.settings import DownloadSettings
 from minimed.stats.estimator import Estimator, estimate_figures
 from minimed.store.figures import Figure
 from minimed.store.results import Record, Result
-from minimed.types import About, Benchmark, Counts, Instance, Notice, Score
+from minimed.types import About, Benchmark, Grade, Instance, Notice, Score
 from minimed.warnings import WARNING_RATE, warn_if_any
 
 Subgroups = Mapping[str, Sequence[Record]]  # by a name such as "sex=F"
@@ -59,9 +62,13 @@ class TaskType(ABC):
         task.about = about
         return task
 
-    def prepare(self, benchmark: Benchmark, downloads: DownloadSettings) -> "TaskType":
-        """Return this task type, ready to score a benchmark. Raise InputError if it lacks a file that it needs."""
-        return self
+    def make_graders(self, benchmark: Benchmark, downloads: DownloadSettings) -> Sequence[Grader]:
+        """Return the graders that give this task's own scores. Raise InputError if one lacks a file that it needs."""
+        return [AnswerGrader(self, benchmark.about)]
+
+    def make_jury(self, judges: Sequence[JudgeHandle], rubric: Rubric) -> Grader:
+        """Return the grader that asks these judges."""
+        return JuryGrader(judges, rubric, self.about)
 
     @property
     def has_short_answer(self) -> bool:
@@ -88,12 +95,8 @@ class TaskType(ABC):
         return False
 
     @abstractmethod
-    def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:
+    def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None] | Grade:
         """Return the declared scores for one response. `answer` is what `parse_answer` returned for it."""
-
-    def count_values(self, instance: Instance, answer: str | None) -> Mapping[str, Counts]:
-        """Return the counts of each labelled field, if this task has fields."""
-        return {}
 
     def has_outdated_counts(self, records: Sequence[Record]) -> bool:
         """Return whether these stored responses would be counted otherwise today."""
@@ -102,10 +105,6 @@ class TaskType(ABC):
     def make_json_schema(self) -> dict[str, Any]:
         """Return the JSON schema of a response, or an empty dict if the answer is not JSON."""
         return {}
-
-    def score_together(self, records: Sequence[Record]) -> Sequence[Record]:
-        """Return a benchmark's records, with any scores added that need the responses to several instances."""
-        return records
 
     def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
         """Return the trivial model's response to each instance. By default it is the commonest reference."""
@@ -160,6 +159,29 @@ class TaskType(ABC):
         truncated = sum(record.cut and record.status == "ok" for record in records)  # by the token limit
         if truncated >= WARNING_RATE * result.n and not (result.about.has_room and self.has_short_answer):
             yield from warn_if_any("truncated_responses", truncated, result.n)
+
+
+class AnswerGrader(Grader):
+    """Parses and scores the answer, as a task type says."""
+
+    def __init__(self, task: TaskType, about: About) -> None:
+        self.task, self.name, self.declares, self.has_room = (
+            task,
+            task.default_metrics[0],
+            task.declares,
+            about.has_room,
+        )
+
+    def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
+        return list(map(self._grade_one, batch))
+
+    def _grade_one(self, one: GraderInput) -> Grade:
+        text = "" if self.has_room and one.response.cut else one.text
+        is_readable = text and not (one.response.cut and self.task.is_answer_cut_off(one.instance, text))
+        answer = self.task.parse_answer(one.instance, text) if is_readable else None
+        scored = self.task.score_answer(one.instance, text, answer)
+        grade = scored if isinstance(scored, Grade) else Grade(scored)
+        return Grade(grade.scores, grade.details, data={"answer": answer, **grade.data})
 
 
 def find_commonest(values: Sequence[str]) -> str:

@@ -8,14 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from minimed.clients.handles import ModelCall
 from minimed.formatting import join_words, pluralize
-from minimed.judges.criteria import name_criterion
-from minimed.metrics.metric import declare_score
+from minimed.judges.criteria import combine_verdicts, name_criterion
+from minimed.judges.grader import JudgeHandle, JuryGrader
+from minimed.judges.rubric import Rubric
+from minimed.metrics.metric import Grader, GraderInput, declare_score
 from minimed.metrics.phrases import contains_phrase
+from minimed.settings import DownloadSettings
 from minimed.store.results import Record, Result
 from minimed.tasks.extraction.task import Extraction
-from minimed.tasks.task import TaskType
-from minimed.types import JURY, Instance, Notice, UnitTest
+from minimed.tasks.task import AnswerGrader, TaskType
+from minimed.types import JURY, About, Benchmark, Grade, Instance, Notice
 from minimed.warnings import warn_if_any
 
 PASSED = declare_score("passed", proportion=True, prominence="main")
@@ -84,8 +88,8 @@ class UnitTesting(TaskType):
     name = PASSED.name
     declares = (PASSED,)
 
-    def __init__(self, inner: TaskType, tests: Sequence[UnitTest]) -> None:
-        self.inner, self.tests = inner, tests
+    def __init__(self, inner: TaskType, about: About) -> None:
+        self.inner, self.about, self.tests = inner, about, about.tests
         self.max_tokens, self.baseline = inner.max_tokens, inner.baseline
 
     @property
@@ -106,16 +110,14 @@ class UnitTesting(TaskType):
         return self.inner.make_json_schema()
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float]:
-        """Return no score, since a case may depend on the response to its control. `score_together` gives it."""
+        """Return no score, since a case may depend on the response to its control. `CaseGrader` gives it."""
         return {}
 
-    def score_together(self, records: Sequence[Record]) -> list[Record]:
-        by_id, scored = {record.id: record for record in records}, []
-        for record in records:
-            case = read_case(record)
-            passed = None if case.is_control else float(not self.explain_failure(record, by_id.get(case.control)))
-            scored.append(replace(record, scores={PASSED.name: passed}))
-        return scored
+    def make_graders(self, benchmark: Benchmark, downloads: DownloadSettings) -> Sequence[Grader]:
+        return [CaseGrader(self, benchmark.about)]
+
+    def make_jury(self, judges: Sequence[JudgeHandle], rubric: Rubric) -> Grader:
+        return CriteriaGrader(judges, rubric, self.about)
 
     def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
         return self.inner.make_baseline_responses(instances)
@@ -177,6 +179,50 @@ class UnitTesting(TaskType):
         judged = [(record, len(case.criteria)) for record in records if (case := read_case(record)).criteria]
         unjudged = sum(any(len(one.scores) < count for one in record.verdicts.values()) for record, count in judged)
         yield from warn_if_any("unjudged_cases", unjudged, len(judged))
+
+
+class CaseGrader(AnswerGrader):
+    """Reads each answer, and checks the cases once their controls are answered too."""
+
+    task: UnitTesting
+
+    def finish(self, about: About, records: Sequence[Record], of_group: Sequence[Record]) -> Sequence[Record]:
+        by_id, scored = {record.id: record for record in records}, []
+        for record in records:
+            case = read_case(record)
+            passed = None if case.is_control else float(not self.task.explain_failure(record, by_id.get(case.control)))
+            scored.append(replace(record, scores={PASSED.name: passed}))
+        return scored
+
+
+class CriteriaGrader(JuryGrader):
+    """Asks each judge about each criterion of a unit test's case, one criterion at a time.
+
+    It gives no score. The verdicts are stored, and count when the case is checked.
+    """
+
+    def __init__(self, judges: Sequence[JudgeHandle], rubric: Rubric, about: About) -> None:
+        super().__init__(judges, rubric, about)
+        self.declares = ()
+
+    def count_verdicts(self, instance: Instance) -> int:
+        return len(read_case(instance).criteria)
+
+    def _make_calls(self, instance: Instance, response: str) -> list[ModelCall]:
+        """Return every judge's call on the first criterion, then those on the second, and so on."""
+        calls, case = [], read_case(instance)
+        if case.values:  # the note alone would lack the question
+            instance = replace(instance, span=None)
+        for criterion in case.criteria:
+            calls += super()._make_calls(replace(instance, reference=criterion), response)
+        return calls
+
+    def _grade_one(self, one: GraderInput) -> Grade:
+        verdicts, each = {}, self._read_verdicts(one)
+        for index, judge in enumerate(self.judges):
+            if (its := each[index :: len(self.judges)]) and all(its):
+                verdicts[judge.name] = combine_verdicts(list(filter(None, its)))
+        return Grade({}, data={"verdicts": verdicts})
 
 
 def _describe_missing_answer(record: Record) -> str:

@@ -17,7 +17,7 @@ from minimed.files.tables.rows import normalize_label
 from minimed.files.templates import fill_template
 from minimed.formatting import join_truncated, join_words
 from minimed.scenarios.provenance import add_checksum
-from minimed.scenarios.registry import choose_task_name, get_task_type
+from minimed.scenarios.registry import choose_task_name
 from minimed.scenarios.rows import look_up_label
 from minimed.scenarios.selection import apply_selection, sample_like_helm
 from minimed.scenarios.shuffling import shuffle_options
@@ -245,7 +245,7 @@ class _CaseBuilder:
     def _make_case(self, test: Definition, note: _Note, edited: Instance) -> Case:
         """Return what a test expects of one note. Refuse an expectation that does not suit the scenario."""
         benchmark = _describe_task(self.scenario)
-        task = get_task_type(benchmark.about)
+        task = benchmark.task
         expected_fields = _read_fields(test, note.values, task)
         if task.is_free_text and not test.checks and not (test.needs_controls and test.edit and test.edit.repeat):
             raise InputError(

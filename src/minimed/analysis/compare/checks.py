@@ -65,7 +65,7 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
     for run, result in zip(runs, results, strict=True):
         records = (record for record in run.instances if record.scenario == scenario)
         may_be_old = run.has_text and result.about.protocol == "helm"
-        if may_be_old and get_task_type(result.about).has_outdated_counts(list(records)):
+        if may_be_old and result.task.has_outdated_counts(list(records)):
             raise InputError(f"{run.folder}: an earlier minimed read its fields by other rules. Use: minimed score RUN")
     if name not in common:
         raise InputError(f"{scenario}: {describe_unknown_name('shared metric', name, common)}")
@@ -77,7 +77,7 @@ def _check_room_to_answer(runs: Sequence[ComparedRun], results: Sequence[Result]
 
     A run with no limit, such as a function's or an import, can be compared with either.
     """
-    if get_task_type(results[0].about).is_free_text:
+    if results[0].task.is_free_text:
         return
     limited = [(n, run, result) for run, result in zip(runs, results, strict=True) if (n := result.about.max_tokens)]
     most, roomy, _ = max(limited, key=lambda one: one[0], default=(0, runs[0], results[0]))
@@ -95,7 +95,7 @@ def _check_room_to_answer(runs: Sequence[ComparedRun], results: Sequence[Result]
 def _index_estimators(result: Result) -> dict[str, Estimator]:
     """Return a result's estimators by name. A custom metric keeps its name if the task has a statistic of that name."""
     by_name: dict[str, Estimator] = {}
-    for estimator in get_task_type(result.about).list_estimators(result):
+    for estimator in result.task.list_estimators(result):
         by_name.setdefault(estimator.score.name, estimator)
     return by_name
 

@@ -7,7 +7,6 @@ from statistics import fmean
 
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.metrics.exact_match import EXACT_MATCH
-from minimed.scenarios.registry import get_task_type
 from minimed.store.results import Record, Result, count_instances
 from minimed.types import JURY, Score
 
@@ -45,7 +44,7 @@ def _mark_leaks(rows: Sequence[PairedRecords], results: Sequence[Result], score:
     Some tasks are to find or rewrite text in the note. That shows in a score by exact match, or in every reference
     being there. Nothing has leaked then, unless the references are sections that were taken out of the notes.
     """
-    task = get_task_type(results[0].about)
+    task = results[0].task
     if not task.is_free_text:
         return [False] * len(rows)
     leaks = [any(task.is_leaked(record.instance) for record in row) for row in rows]

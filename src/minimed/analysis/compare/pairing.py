@@ -16,10 +16,9 @@ from minimed.analysis.compare.paired_tests import split_by_run
 from minimed.errors import InputError
 from minimed.formatting import pluralize
 from minimed.metrics.metric import score_unanswered
-from minimed.scenarios.registry import get_task_type
+from minimed.metrics.probabilities import apply_threshold
 from minimed.stats.classification import is_positive
 from minimed.stats.estimator import Estimator
-from minimed.stats.thresholds import apply_threshold
 from minimed.store.results import Record, Result, count_instances, repeats_first_trial
 from minimed.tasks.task import TaskType
 from minimed.types import CUSTOM, UNANSWERED, Notice
@@ -267,7 +266,7 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
         ]
         yield SharedScenario(
             name=group if len(names) > 1 else names[0],
-            task=get_task_type(members[0][0].about),
+            task=members[0][0].task,
             estimator=estimator,
             results=members,
             rows_by_scenario=[kept for kept, _ in narrowed],

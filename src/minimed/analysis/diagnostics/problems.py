@@ -7,7 +7,6 @@ from minimed.analysis.diagnostics.judges import describe_failed_judge
 from minimed.analysis.diagnostics.servers import find_server_problems
 from minimed.analysis.graded import GradedBenchmark
 from minimed.metrics.rouge import ROUGE_L
-from minimed.scenarios.registry import get_task_type
 from minimed.store.results import ModelSummary
 from minimed.types import About
 
@@ -37,7 +36,7 @@ def find_problems(
 
 
 def _has_usable_response(benchmark: GradedBenchmark) -> bool:
-    accepts_empty = get_task_type(benchmark.about).accepts_empty
+    accepts_empty = benchmark.task.accepts_empty
     return any(
         record.status == "ok" or (accepts_empty and record.status == "empty" and not record.completion.starved)
         for record in benchmark.records

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from minimed.analysis.diagnostics.judges import find_jury_warnings
 from minimed.formatting import join_words, pluralize
 from minimed.metrics.metric import get_limits
-from minimed.scenarios.registry import get_task_type
 from minimed.store.results import ModelSummary, Record, Result, Summary
 from minimed.types import SMALLEST_MAX_TOKENS, UNANSWERED, Notice
 from minimed.warnings import WARNING_RATE, make_warning, merge_warnings, warn_if_any
@@ -25,7 +24,7 @@ def _check_trial(result: Result, records: Sequence[Record], model: ModelSummary)
     yield from _check_unanswered(result, records)
     if result.jury:
         yield from find_jury_warnings(result.jury, records)
-    yield from get_task_type(result.about).find_warnings(result, records, model.is_trivial)
+    yield from result.task.find_warnings(result, records, model.is_trivial)
     yield from _check_sample(result)
     yield from _check_columns(result)
     yield from (make_warning("score_never_applies", name) for name, mean in result.metrics.items() if mean.n == 0)
@@ -40,7 +39,7 @@ def _check_unanswered(result: Result, records: Sequence[Record]) -> Iterator[Not
         if score.higher_is_better is False and not get_limits(score):
             left_out = sum(record.status != "ok" for record in records)
             yield from warn_if_any("unanswered_left_out", left_out, result.n, metric=score.name)
-    is_cut_unanswered = result.about.has_room and get_task_type(result.about).has_short_answer
+    is_cut_unanswered = result.about.has_room and result.task.has_short_answer
     out_of_tokens = sum(record.cut and (is_cut_unanswered or record.completion.starved) for record in records)
     yield from warn_if_any("out_of_tokens", out_of_tokens, result.n)
 

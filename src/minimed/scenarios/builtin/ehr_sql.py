@@ -16,7 +16,7 @@ from minimed.errors import InputError
 from minimed.files.tables.reader import MAX_BYTES
 from minimed.files.text import MB, read_json, read_text
 from minimed.metrics.answer_extraction.final import find_final_answer
-from minimed.metrics.metric import declare_score, score_unanswered
+from minimed.metrics.metric import Grader, declare_score, score_unanswered
 from minimed.metrics.sql import Database
 from minimed.scenarios.records import RecordScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
@@ -24,7 +24,7 @@ from minimed.settings import DownloadSettings
 from minimed.sources.downloads import fetch_pinned, pin_tables
 from minimed.sources.fixtures import hash_file
 from minimed.store.results import Record, Result, count_instances, get_score
-from minimed.tasks.task import TaskType
+from minimed.tasks.task import AnswerGrader, TaskType
 from minimed.types import About, Benchmark, Instance, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
@@ -85,6 +85,14 @@ REFUSED = declare_score("query_refused", proportion=True, higher_is_better=None,
 SILENCE = declare_score("silence_is_right", proportion=True, higher_is_better=None, prominence="detail")
 
 
+class QueryGrader(AnswerGrader):
+    def finish(self, about: About, records: Sequence[Record], of_group: Sequence[Record]) -> Sequence[Record]:
+        """Give the worst scores to a model that ran out of tokens while it thought. It did not choose to abstain."""
+        return [
+            replace(r, scores=score_unanswered(r.scores, self.declares)) if r.completion.starved else r for r in records
+        ]
+
+
 class TextToSql(TaskType):
     """The answer is a query, which is run. An empty response says that the question cannot be answered."""
 
@@ -97,7 +105,7 @@ class TextToSql(TaskType):
     accepts_empty = True
     database: Database
 
-    def prepare(self, benchmark: Benchmark, downloads: DownloadSettings) -> "TextToSql":
+    def make_graders(self, benchmark: Benchmark, downloads: DownloadSettings) -> Sequence[Grader]:
         """Open the database with which the benchmark was loaded. A stored run knows where that was."""
         _, data = benchmark.recipe or ("", "")
         sha256 = benchmark.instances[0].metadata["database"]
@@ -109,7 +117,7 @@ class TextToSql(TaskType):
             raise InputError(f"{data or path}: no longer holds the database of this benchmark. Put it back.")
         task = copy(self)
         task.database = Database(path)
-        return task
+        return [QueryGrader(task, benchmark.about)]
 
     def name_main_score(self, about: About) -> str:
         """Name none of our own, so that answer_match leads a sample that has no informative question."""
@@ -144,12 +152,6 @@ class TextToSql(TaskType):
             REFUSED.name: float(ours.status == "refused"),
             SILENCE.name: float(silence_is_right),
         }
-
-    def score_together(self, records: Sequence[Record]) -> list[Record]:
-        """Give the worst scores to a model that ran out of tokens while it thought. It did not choose to abstain."""
-        return [
-            replace(r, scores=score_unanswered(r.scores, self.declares)) if r.completion.starved else r for r in records
-        ]
 
     def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
         return [""] * len(instances)

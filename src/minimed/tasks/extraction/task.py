@@ -8,7 +8,7 @@ Their numbers are in the unit of the table's cell, which is in the instance's me
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -23,7 +23,7 @@ from minimed.tasks.extraction.requests import make_json_schema
 from minimed.tasks.extraction.responses import find_written_values, index_keys
 from minimed.tasks.extraction.values import FieldReader, is_unreadable, mark_unreadable
 from minimed.tasks.task import Subgroups, TaskType
-from minimed.types import About, Benchmark, Counts, ExtractionRules, Instance, Notice, Score
+from minimed.types import About, Benchmark, Counts, ExtractionRules, Grade, Instance, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
 METHOD = (
@@ -52,7 +52,6 @@ class Extraction(TaskType):
 
     def __init__(self, rules: ExtractionRules | None = None, keeps_units: bool = False) -> None:
         self.rules, self.keeps_units = rules or ExtractionRules(), keeps_units
-        self._count_once = lru_cache(maxsize=1)(self._count_fields)  # a response's counts are stored, and then scored
 
     def configure(self, about: About) -> "Extraction":
         return Extraction(about.extraction, keeps_units=bool(about.tests))  # a unit test's case has no cell
@@ -90,10 +89,8 @@ class Extraction(TaskType):
         return dump_values(answer)
 
     def count_values(self, instance: Instance, answer: str | None) -> dict[str, Counts]:
-        return self._count_once(instance.reference, answer)
-
-    def _count_fields(self, reference: str, answer: str | None) -> dict[str, Counts]:
-        expected, extracted = json.loads(reference), json.loads(answer or "{}")
+        """Return the counts of each labelled field."""
+        expected, extracted = json.loads(instance.reference), json.loads(answer or "{}")
         for field in (
             field for field in self.rules.fields if field.type in ("text", "list") and field.name in expected
         ):
@@ -110,12 +107,12 @@ class Extraction(TaskType):
             if record.status == "ok" and not record.cut
         )
 
-    def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:
+    def score_answer(self, instance: Instance, response: str, answer: str | None) -> Grade:
         """Score each labelled field 1 or 0. Without a readable answer, even one that is rightly absent scores 0."""
         counts = self.count_values(instance, answer)
         right = {name: float(answer is not None and one.is_right) for name, one in counts.items()}
         overall = {FIELD_ACCURACY.name: fmean(right.values()), ALL_FIELDS.name: min(right.values())}
-        return overall | dict.fromkeys(self.readers) | right
+        return Grade(overall | dict.fromkeys(self.readers) | right, data={"counts": counts})
 
     def describe_mismatches(self, expected: str, answer: str, is_whole: bool, show_text: bool) -> Iterator[str]:
         """Yield a sentence on each field in which an answer differs from the expected values, for a unit test.
