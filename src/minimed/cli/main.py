@@ -32,8 +32,6 @@ def main() -> None:
     while_running = signal.getsignal(signal.SIGINT)
     otherwise = signal.SIG_IGN if while_running == signal.SIG_IGN else exit_at_once  # a background job ignores Ctrl-C
     signal.signal(signal.SIGINT, otherwise)
-    # Most objects here come from imports and live to the end, so collecting garbage often is wasted time.
-    gc.set_threshold(200_000)
     import minimed.cli.group  # noqa: F401
     from minimed.cli.output.terminal import ignore_broken_pipe
 

@@ -1,11 +1,12 @@
 """This module has the client for Anthropic's Messages API."""
 
+import json
 from collections.abc import Container
 from typing import Any
 
 import httpx
 
-from minimed.clients.remote import RemoteClient, encode_body, keep_token_counts, parse_token_count
+from minimed.clients.remote import RemoteClient, keep_token_counts, parse_token_count
 from minimed.clients.stop_reasons import read_stop_reason
 from minimed.types import Completion, Request
 
@@ -35,7 +36,7 @@ class AnthropicClient(RemoteClient):
         url = f"{self.endpoint.removesuffix('/messages').removesuffix('/v1')}/v1/messages"
         if key:
             headers["x-api-key"] = key
-        return self.http.post(url, content=encode_body(body), headers=headers, params=address.query)
+        return self.http.post(url, content=json.dumps(body), headers=headers)
 
     def read(self, reply: Any) -> Completion:
         blocks, ending = reply["content"], read_stop_reason(reply.get("stop_reason"))

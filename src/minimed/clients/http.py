@@ -8,8 +8,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from copy import copy
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -87,12 +87,14 @@ class Transport(httpx.BaseTransport):
     It keeps one connection for each thread, since httpx's shared pool is slower. httpx's timeout applies to each read
     alone, so a server that sends `102 Processing` or a byte now and then could hold a request for ever. A watchdog
     thread therefore shuts down any connection that is past its deadline.
+
+    The address's query is added here, because it may hold a key, and httpx logs the URL that it was given.
     """
 
-    def __init__(self, url: str, proxy: str | None, timeout: float) -> None:
+    def __init__(self, address: Address, proxy: str | None, timeout: float) -> None:
         # Reading certificates takes time, and plain HTTP has no use for them.
-        self.tls = make_tls_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self.proxy, self.timeout = proxy, timeout
+        self.tls = make_tls_context() if address.url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.query, self.proxy, self.timeout = address.query, proxy, timeout
         self.local = threading.local()
         self.connections: list[_ThreadConnection] = []
         self.closed = threading.Event()
@@ -103,6 +105,9 @@ class Transport(httpx.BaseTransport):
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         """Send a request and read its whole response. Of the response's headers, only Retry-After ones are kept."""
+        if self.query:
+            request = copy(request)
+            request.url = request.url.copy_merge_params(self.query)
         connection = self._get_connection()
         connection.deadline = time.monotonic() + self.timeout
         request.extensions["timeout"] = httpx.Timeout(self.timeout, connect=min(10, self.timeout)).as_dict()
@@ -149,25 +154,3 @@ def _read_within_limit(response: httpx.Response) -> Iterator[bytes]:
         if size > MAX_RESPONSE_BYTES:
             raise ResponseTooLarge(f"the reply is larger than the limit of {MAX_RESPONSE_BYTES // MB} MB")
         yield chunk
-
-
-class HttpClient(httpx.Client):
-    """An httpx client for a model's server. It follows no redirect, and ignores the environment's settings."""
-
-    def __init__(self, transport: Transport) -> None:
-        super().__init__(transport=transport, trust_env=False, follow_redirects=False)
-        self.transport = transport
-        self._parse_url = lru_cache(httpx.URL)
-
-    def build_request(self, method: str, url: httpx.URL | str, **options: Any) -> httpx.Request:
-        """Build a request as httpx does, but parse each URL only once. A run sends all its requests to the same one."""
-        return super().build_request(method, self._parse_url(url), **options)
-
-    def _send_single_request(self, request: httpx.Request) -> httpx.Response:
-        """Hand a request to the transport, and do nothing more.
-
-        httpx's own method also logs the URL, whose query may hold a key, and is slow in its search for cookies.
-        """
-        response = self.transport.handle_request(request)
-        response.request = request
-        return response

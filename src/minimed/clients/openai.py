@@ -1,5 +1,6 @@
 """This module has the clients for OpenAI, Azure OpenAI and any server with OpenAI's chat completions API."""
 
+import json
 import os
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ import openai
 
 from minimed.clients.http import Address
 from minimed.clients.logprobs import read_first_token, sum_by_option
-from minimed.clients.remote import Connection, RemoteClient, encode_body, keep_token_counts, parse_token_count
+from minimed.clients.remote import Connection, RemoteClient, keep_token_counts, parse_token_count
 from minimed.clients.stop_reasons import read_stop_reason
 from minimed.errors import InputError
 from minimed.sources.network import parse_host
@@ -18,18 +19,8 @@ from minimed.types import Completion, Request
 
 # How many of the likeliest tokens to ask for: OpenAI's limit, and the lower limit of some other servers.
 TOP_LOGPROBS, FEWER_TOP_LOGPROBS = 20, 5
-# The SDK's headers about itself and this machine. No server needs them, and they slow each request.
-TELEMETRY_HEADERS = (
-    "Lang",
-    "Package-Version",
-    "OS",
-    "Arch",
-    "Runtime",
-    "Runtime-Version",
-    "Async",
-    "Retry-Count",
-    "Read-Timeout",
-)
+# The SDK's headers about itself and this machine, which no server needs.
+TELEMETRY_HEADERS = "Lang Package-Version OS Arch Runtime Runtime-Version Async Retry-Count Read-Timeout".split()
 
 
 class OpenAIClient(RemoteClient):
@@ -45,11 +36,7 @@ class OpenAIClient(RemoteClient):
         address = replace(address, url=address.url.removesuffix("/chat/completions"), secrets=secrets)
         super().__init__(name, replace(connection, address=address))
         self.sdk = openai.OpenAI(
-            api_key=connection.key or "none",
-            base_url=self.endpoint,
-            max_retries=0,
-            default_query=address.query or None,
-            http_client=cast(Any, self.http),
+            api_key=connection.key or "none", base_url=self.endpoint, max_retries=0, http_client=cast(Any, self.http)
         )
         # An absolute URL saves the SDK from joining it to the base URL for each request.
         self.url = f"{self.sdk.base_url}chat/completions"
@@ -68,10 +55,7 @@ class OpenAIClient(RemoteClient):
         return {"messages": request.messages}
 
     def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
-        """Also ask for any logprobs and JSON schema, and tell OpenAI not to store private prompts.
-
-        `refused` names what the server has refused before. "many_logprobs" means that it allows only a few.
-        """
+        """Also ask for any logprobs and JSON schema, and tell OpenAI not to store private prompts."""
         body = super().body(request, refused)
         if request.continuations:
             top_logprobs = FEWER_TOP_LOGPROBS if "many_logprobs" in refused else TOP_LOGPROBS
@@ -88,10 +72,10 @@ class OpenAIClient(RemoteClient):
         return body
 
     def post(self, body: dict[str, Any]) -> httpx.Response:
-        # The SDK's typed layer doubles the cost of a request, and breaks on the odd responses of other servers.
+        # The SDK's typed layer breaks on the odd responses of other servers.
         try:
             options: Any = {"headers": self.headers}
-            return self.sdk.post(self.url, cast_to=httpx.Response, content=encode_body(body), options=options)
+            return self.sdk.post(self.url, cast_to=httpx.Response, content=json.dumps(body).encode(), options=options)
         except openai.APIStatusError as error:
             return cast(httpx.Response, error.response)
         except openai.APIConnectionError as error:

@@ -22,7 +22,7 @@ from minimed.clients.api_errors import (
     parse_api_error,
 )
 from minimed.clients.client import ModelClient
-from minimed.clients.http import Address, HttpClient, ResponseTooLarge, Transport
+from minimed.clients.http import Address, ResponseTooLarge, Transport
 from minimed.files.text import parse_json
 from minimed.sources.network import UNTRUSTED_CERTIFICATE, is_certificate_error, parse_host
 from minimed.types import SMALLEST_MAX_TOKENS, Completion, Request
@@ -76,7 +76,8 @@ class RemoteClient(ModelClient):
         self.name, self.connection, self.endpoint = name, connection, connection.address.url
         self.refused: tuple[str, ...] = ()
         self.has_given_logprobs, self.without_logprobs = False, 0
-        self.http = HttpClient(Transport(self.endpoint, connection.proxy, connection.timeout))
+        transport = Transport(connection.address, connection.proxy, connection.timeout)
+        self.http = httpx.Client(transport=transport, trust_env=False, follow_redirects=False)
 
     @abstractmethod
     def messages(self, request: Request) -> dict[str, Any]:
@@ -246,11 +247,6 @@ class RemoteClient(ModelClient):
             for spelling in (secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")):
                 text = text.replace(spelling, "…")
         return text
-
-
-def encode_body(body: dict[str, Any]) -> bytes:
-    """Return a request's body as JSON bytes."""
-    return json.dumps(body).encode()
 
 
 def parse_token_count(value: object) -> int | None:

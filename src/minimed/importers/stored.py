@@ -12,7 +12,6 @@ from minimed.analysis.compare.inputs import ComparedRun
 from minimed.clients.replay import ReplayClient
 from minimed.errors import InputError
 from minimed.formatting import pluralize
-from minimed.importers.audit import AUDIT_MODEL
 from minimed.store.baseline import read_baseline_file
 from minimed.store.folder import read_load_arguments
 from minimed.store.identity import RUNS_FOLDER
@@ -69,8 +68,7 @@ def find_nearby_audits(runs: Sequence[Run]) -> Iterator[Run]:
     for parent in dict.fromkeys([*(run.folder.resolve().parent for run in runs), RUNS_FOLDER.resolve()]):
         for path in sorted(parent.glob(f"*/{SUMMARY_FILE}")):
             with suppress(InputError, OSError):
-                # Search the bytes before parsing them, since a folder may hold hundreds of runs.
-                if AUDIT_MODEL.encode() in path.read_bytes() and (audit := open_complete_run(path)).summary.is_audit:
+                if (audit := Run.open(path)).summary.is_audit and audit.summary.complete:
                     yield audit
 
 

@@ -8,7 +8,7 @@ SciPy and NumPy are imported where they are used. A run needs only `scipy.specia
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean
+from statistics import NormalDist
 
 from minimed.stats.sampling import SampleDesign, SampleMean
 from minimed.store.figures import Estimate
@@ -74,7 +74,7 @@ def _compute_effective_size(values: Sequence[float], design: SampleDesign) -> fl
     """
     if design.n_clusters == len(values):
         return len(values)
-    if _has_no_error(values, design):
+    if design.estimate_mean(values).standard_error < EPSILON:
         return design.effective_clusters
     # A few wrong answers cannot show how strongly they cluster, so half a cluster of each outcome is added.
     sample_mean = design.estimate_mean(values, extras=(0, 1), extra_weight=0.5)
@@ -84,15 +84,6 @@ def _compute_effective_size(values: Sequence[float], design: SampleDesign) -> fl
     ) ** 2
     size = sample_mean.mean * (1 - sample_mean.mean) / sample_mean.standard_error**2 * df_correction
     return min(len(values), max(design.effective_clusters, size))
-
-
-def _has_no_error(values: Sequence[float], design: SampleDesign) -> bool:
-    """Return whether the standard error of the mean is 0."""
-    if len(design.members) > 1:
-        return design.estimate_mean(values).standard_error < EPSILON
-    # In one stratum, that is so only if all clusters have the same mean. The first few usually settle it.
-    (clusters,), mean = design.members.values(), design.mean(values)
-    return all(abs(fmean(values[index] for index in positions) - mean) < EPSILON for positions in clusters.values())
 
 
 def estimate_exact_ci(values: Sequence[float], design: SampleDesign) -> Estimate:

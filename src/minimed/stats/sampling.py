@@ -60,15 +60,10 @@ class SampleDesign:
 
         That many clusters of equal weight would give the same precision.
         """
-        if len(self.members) == 1:
-            (clusters,) = self.members.values()
-            return len(self.strata) ** 2 / sum(len(positions) ** 2 for positions in clusters.values())
         return 1 / math.fsum(weight**2 for weight in self.compute_cluster_totals([1.0] * len(self.strata)))
 
     def mean(self, values: Sequence[float]) -> float:
         """Return the unweighted mean of the strata's means."""
-        if len(self.members) == 1:
-            return math.fsum(values) / len(values)
         means = []
         for clusters in self.members.values():
             stratum_values = [values[position] for positions in clusters.values() for position in positions]
@@ -114,12 +109,11 @@ class SampleDesign:
             return self._estimate_unstratified(values)
         error_terms: defaultdict[Hashable, float] = defaultdict(float)  # each cluster's part of the error
         means, relative_variances, stratum_dfs, extra_variance = [], [], [], 0.0
-        get_value = values.__getitem__
         for clusters in self.members.values():
             size = sum(map(len, clusters.values()))
             extra_size = extra_weight / n_strata * size / len(clusters)  # in instances
             padded_size = size + extra_size * len(extras)
-            sums = {cluster: math.fsum(map(get_value, positions)) for cluster, positions in clusters.items()}
+            sums = {cluster: math.fsum(values[i] for i in positions) for cluster, positions in clusters.items()}
             mean = (math.fsum(sums.values()) + extra_size * sum(extras)) / padded_size
             effective_clusters = (
                 size**2 / sum(len(positions) ** 2 for positions in clusters.values()) * padded_size / size

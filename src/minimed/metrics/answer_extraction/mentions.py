@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 # A single letter, with any brackets, quotes or word such as "option" around it.
 LETTER = re.compile(
@@ -126,7 +125,6 @@ def _iterate_option_patterns(choices: Mapping[str, str]) -> Iterator[tuple[str, 
             yield letter, _compile_option_pattern(synonym)
 
 
-@lru_cache(maxsize=256)
 def _compile_option_pattern(option: str) -> re.Pattern[str]:
     """Return a pattern for an option's words, with or without a closing abbreviation such as "(PTSD)"."""
     words, abbreviation = re.findall(r"(.*?)( \(\w+\))?$", option.strip().rstrip("."), re.DOTALL)[0]

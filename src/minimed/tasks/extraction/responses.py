@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
 from typing import Any
 
 from minimed.files.repair import MAX_REPAIRED_CHARACTERS, repair_json
@@ -27,7 +26,6 @@ STRING_OR_BARE_VALUE = re.compile(
 )
 
 
-@lru_cache(maxsize=1000)
 def _simplify_key(key: str) -> str:
     """Return the form that "heart_rate", "heartRate" and "Heart rate:" share. Signs such as + and % count."""
     return re.sub(r"[\s_\\:*`?]|(?<=\w)[-\u2010\u2011](?=\w)", "", normalize_column(key))

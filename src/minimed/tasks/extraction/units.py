@@ -6,7 +6,7 @@ pint, so it gets no text from a table or a response.
 
 import re
 import unicodedata
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 # By pint's name, a pattern for the spellings in lower case and without a plural's "s".
@@ -98,7 +98,6 @@ def convert(number: float, unit: str, target: str) -> float | None:
 Reading = tuple[float, str]  # a factor and pint's name of a unit, such as (0.2, "1*milligram/milliliter") for mg/5 mL
 
 
-@lru_cache(maxsize=1000)
 def _list_readings(text: str) -> tuple[Reading, ...]:
     """Return the units that a text may mean. Words after the unit are ignored, but "mg daily" may also be mg/day."""
     text = unicodedata.normalize("NFKC", re.sub("(?<=10)(?=[³⁶⁹¹])", "^", text).replace("º", "°"))

@@ -10,7 +10,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
 from minimed.files.tables.rows import normalize_label, parse_list_cell
@@ -38,7 +37,6 @@ def clean_text(text: str) -> str:
     return " ".join((text if text.isascii() else unicodedata.normalize("NFC", text).translate(TYPOGRAPHY)).split())
 
 
-@lru_cache(maxsize=10_000)
 def normalize_text(text: str) -> str:
     """Return the form in which texts are compared, which ignores case and spacing. An underscore is a space."""
     return IGNORED_SPACE.sub("", clean_text(text.replace("_", " ")).casefold())
@@ -74,8 +72,6 @@ class FieldReader:
         self.choices = {self.make_key(choice): choice for choice in definition.choices}
         # A choice such as "none" stays a value, even if that word means absent in the other fields.
         self.absent = {key for key in map(normalize_text, ("", *rules.absent)) if not self.find_choice(key)}
-        self._has_absent_number = any(key[-1:].isdigit() for key in self.absent)
-        self._values_by_text: dict[str, Any] = {}
 
     def make_key(self, text: str) -> str:
         """Return a key that is equal for two texts that count as the same value."""
@@ -90,7 +86,7 @@ class FieldReader:
 
     def means_absent(self, text: str) -> bool:
         key = normalize_text(text)
-        if key in self.absent or (self._has_absent_number and normalize_label(key) in self.absent):  # 999.0 is 999
+        if key in self.absent or normalize_label(key) in self.absent:  # 999.0 is 999
             return True
         kind = self.definition.type
         is_word = says_not_stated(text) or (kind != "text" and says_none(text))
@@ -127,13 +123,6 @@ class FieldReader:
         """Return the value that a response gave in JSON. Its numbers may be given as text."""
         if written is None:
             return None
-        if not isinstance(written, str):
-            return self._parse_json(written)
-        if written not in self._values_by_text:  # most responses repeat a few values
-            self._values_by_text[written] = self._parse_json(written)
-        return self._values_by_text[written]
-
-    def _parse_json(self, written: Any) -> Any:
         written = self._unwrap(written)
         if isinstance(written, str) and self.definition.type == "list":
             written = parse_list_cell(written)
