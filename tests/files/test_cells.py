@@ -1,5 +1,6 @@
 """A cell reaches the model as the user saw it."""
 
+from datetime import datetime
 from pathlib import Path
 
 import datasets
@@ -31,9 +32,12 @@ def prompts(*arguments, **options):
         (0.5, "0.##%", "50%"),
         (55, '0"%"', "55"),
         ("n/a", "0%", "n/a"),
+        (datetime(2021, 3, 4), "d/m/yy", "2021-03-04"),
+        (datetime(2021, 3, 4, 8, 30), "d/m/yy h:mm", "2021-03-04 08:30:00"),
+        ("a_x000D_\nb", "General", "a\nb"),
     ],
 )
-def test_a_percentage_is_read_as_excel_shows_it(value, number_format, text):
+def test_percentages_dates_and_line_breaks_are_read_as_excel_means_them(value, number_format, text):
     book = openpyxl.load_workbook(write_xlsx("t.xlsx", s=[["note", "value", "plan"], ["EF", value, "Rest."]]))
     book.active["B2"].number_format = number_format
     book.save("t.xlsx")
@@ -79,6 +83,11 @@ def make_frame(dtype="float32"):
 @pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
 def test_a_dataframes_bytes_and_float32_are_read_as_they_print(dtype):
     assert prompts("table: t.csv", data=make_frame(dtype)) == ["Fièvre à midi. 39.1", "Afebrile. 37"]
+
+
+def test_bytes_that_are_not_utf_8_are_refused():
+    with pytest.raises(minimed.InputError, match="bytes that are not UTF-8"):
+        prompts("table: t.csv", data=make_frame().assign(note="Fièvre".encode("cp1252")))
 
 
 def test_a_dataframes_arrays_are_lists():

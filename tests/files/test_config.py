@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from kit import notes_folder, write_csv
 
+import minimed
+
 RUN = ["run", "mtsamples_replicate", "--data", "notes", "--model", "openai/m", "--metrics", "jury", "--dry-run"]
 RUN += ["--base-url", "http://127.0.0.1:9/v1"]
 
@@ -74,3 +76,9 @@ def test_the_limits_count_what_aliases_expand_to(cli, text, says, command):
 def test_ordinary_aliases_work(cli):
     file = write_scenario("description: &text 'Read {note}'\nprompt: *text")
     assert cli("prompts", file).lines[0]["prompt"] == "Read Slipped"
+
+
+@pytest.mark.parametrize("values", [range(10**12), [[["x"] * 1000] * 1000] * 1000], ids=["range", "shared"])
+def test_a_dict_may_not_expand_without_limit(values):
+    with pytest.raises(minimed.InputError, match="expands past the limit"):
+        minimed.load({"table": "t.csv", "reference": "plan", "prompt": "{note}", "by": values})

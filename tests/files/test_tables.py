@@ -106,6 +106,8 @@ def test_windows_1252_and_cells_of_excels_limit_are_warned_of(cli):
         (b'[{"prompt": "q", "context": "c", "label": "A"}, 3]', "item 2 is not a JSON object"),
         (b'# Export\n\n# 2026\n{"prompt": "q", "context": "c", "label": "A"}\n', "no comment or Markdown fence"),
         (b'```json\r\n[\r\n {"prompt": "q", "context": "c", "label": "A"}]\r\n```', "no comment or Markdown fence"),
+        (b"```csv\nprompt,context,label\nq,c,A\n```\n", "line 1 is a Markdown fence"),
+        (b"Here it is:\n\n```\nprompt,context,label\nq,c,A\n```\nAny more?", "line 3 is a Markdown fence"),
         (b'[{"prompt": "q",\n"context": }]', "at line 2"),
         (b'{"train": [{"prompt": "q"}], "test": [{"prompt": "q"}]}', "more than one array"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "password-protected"),
@@ -125,6 +127,29 @@ def test_a_file_of_mixed_encodings_is_read_as_windows_1252_with_the_warning(cli,
     Path("t.csv").write_bytes(f"prompt,context,label\nq,{utf8},A\n".encode() + b"q,caf\xe9,B\n")
     done = cli("prompts", "shc_bmt", "--data", "t.csv")
     assert ("Windows-1252" in done.err, "café" in done.lines[1]["prompt"]) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "note"),
+    [
+        ("shift_jis", "発熱なし"),
+        ("gbk", "患者三天前开始发热。"),
+        ("cp1251", "Жалуется на кашель."),
+        ("cp949", "기침과 발열"),
+    ],
+)
+def test_another_legacy_encoding_is_refused_even_in_a_table_that_is_mostly_english(cli, encoding, note):
+    write_csv("t.csv", [HEADER, *[["Fever?", "Well, with no complaints.", "B"]] * 30, ["Fever?", note, "A"]], encoding)
+    assert "Save it as UTF-8" in cli("prompts", "shc_bmt", "--data", "t.csv", code=2).err
+
+
+@pytest.mark.parametrize("note", ["Größe ±2 µg", "“É só ação…”", "Plan:\xa0\xa0\xa0\xa0\xa0••••", "½–¾ tab"])
+def test_windows_1252_may_have_several_signs_in_a_row(note):
+    assert note in instances(write_csv("t.csv", [HEADER, ["q", note, "A"]], "cp1252"))[0][1]
+
+
+def test_a_fence_inside_a_note_is_text():
+    assert "a\n```\nb" in instances(write_csv("t.csv", [HEADER, ["q", "a\n```\nb", "A"]]))[0][1]
 
 
 def test_plain_ascii_gets_no_warning_and_a_header_like_an_images_signature_is_text(cli):
@@ -255,6 +280,13 @@ def test_hidden_rows_are_read_and_warned_of(cli):
     )
 
 
+def test_a_formatted_but_empty_cell_far_from_the_table_does_no_harm():
+    book = openpyxl.load_workbook(write_xlsx("t.xlsx", Data=CLEAN))
+    book.active["XFD9000"].number_format = "0%"
+    book.save("t.xlsx")
+    assert len(instances("t.xlsx")) == 3
+
+
 def test_skipped_rows_keep_their_numbers_and_are_counted_in_the_result(cli):
     write_csv("t.csv", [["question", "context", "label"], ["q", "c", "maybe"], [], ["q", "d", "B"]])
     (row,) = cli("prompts", "shc_sequoia", "--data", "t.csv", "--skip-bad-rows").lines
@@ -268,6 +300,13 @@ def far_cell(path):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "prompt", "stray"
     book.save(path)
+
+
+def all_merged(path):
+    with zipfile.ZipFile(write_xlsx("plain.xlsx", Data=CLEAN)) as plain, zipfile.ZipFile(path, "w") as edited:
+        merged = b'</sheetData><mergeCells><mergeCell ref="A9:XFD1048576"/></mergeCells>'
+        for name in plain.namelist():
+            edited.writestr(name, plain.read(name).replace(b"</sheetData>", merged))
 
 
 def inflating(path):
@@ -289,6 +328,7 @@ def huge(path):
     "write",
     [
         far_cell,
+        all_merged,
         inflating,
         one_string_everywhere,
         huge,

@@ -100,14 +100,14 @@ def normalize_completion(completion: Completion) -> Completion:
 
     Thinking moves from `text` to `thinking`, invalid Unicode is repaired, and a blank answer gets the status "empty".
     """
-    text, inline_thinking = split_thinking(fix_surrogates(completion.text))
+    text, thinking, model = map(fix_surrogates, (completion.text, completion.thinking, completion.model))
+    text, inline_thinking = split_thinking(text)
     if completion.cut and _is_partial_opening(text.strip()):  # the token limit ended it inside a tag
         text, inline_thinking = "", text
     status = completion.status
     if status in ("ok", "empty"):
         status = "ok" if text.strip() else "empty"
-    thinking = fix_surrogates(completion.thinking + inline_thinking)
-    return replace(completion, text=text, thinking=thinking, status=status, model=fix_surrogates(completion.model))
+    return replace(completion, text=text, thinking=thinking + inline_thinking, status=status, model=model)
 
 
 def split_thinking(response: str) -> tuple[str, str]:

@@ -6,6 +6,7 @@ The files are only ever data. YAML tags are refused, and every scalar stays a st
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -19,6 +20,7 @@ FORMAT = 1  # the version that a file's optional `format` key must give
 REPEATED_KEY = "is given twice"
 # The most nodes that aliases may add to a file. A long text counts as one node for every NODE_CHARACTERS.
 MAX_ALIASED_NODES, NODE_CHARACTERS = 200_000, 100
+MAX_DICT_VALUES = 1_000_000  # in a Python dict that stands for a file
 # The keys, each after those above it, whose text is sent to a model or a judge.
 PROSE_KEY = re.compile(r"(scenario/)?(prompt|system|fields/.*/description)|criteria|axes/.*")
 CUT_VALUE = 'is cut at " #", which starts a comment in YAML. Put the text in quotes or in a `|-` block.'
@@ -39,6 +41,38 @@ Schema = TypeVar("Schema", bound=StrictModel)
 
 class _TextLoader(yaml.BaseLoader):
     """A YAML loader that builds only strings, lists and mappings, so that a label `no` does not become False."""
+
+    def __init__(self, text: str, path: Path | str) -> None:
+        super().__init__(text)
+        self.path, self.depth, self.aliased = path, 0, 0
+        self.extents: dict[yaml.Node, tuple[int, int]] = {}  # each node's size and height, with its aliases expanded
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """Parse a node. Refuse any tag but `!!str`, and a document that is too deep or too large."""
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
+            raise InputError(f"{self.path}: YAML tags (!…) are not allowed, as this file is data only.")
+        self._check_depth(0)
+        self.depth += 1
+        node: Any = super().compose_node(parent, index)
+        self.depth -= 1
+        if isinstance(event, yaml.AliasEvent):
+            self.aliased += self.extents.get(node, (0, 0))[0]
+        elif isinstance(node, yaml.ScalarNode):
+            self.extents[node] = 1 + len(node.value) // NODE_CHARACTERS, 0
+        else:
+            children = chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+            sizes, heights = zip((1, 0), *(self.extents.get(child, (0, 0)) for child in children), strict=True)
+            self.extents[node] = sum(sizes), 1 + max(heights)
+        self._check_depth(self.extents.get(node, (0, 0))[1])
+        if self.aliased > MAX_ALIASED_NODES:
+            limit = f"the limit of {MAX_ALIASED_NODES:,} values"
+            raise InputError(f"{self.path}: its aliases (*name) expand past {limit}. Use fewer of them.")
+        return node
+
+    def _check_depth(self, height: int) -> None:
+        if self.depth + height > MAX_NESTING:
+            raise InputError(f"{self.path}: nested deeper than the limit of {MAX_NESTING}.")
 
     def construct_scalar(self, node: Any) -> str:
         return fix_surrogates(super().construct_scalar(node))
@@ -64,7 +98,7 @@ def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: typ
     `path` names the file in errors. `nested` is the schema of the mappings inside it, if it has any. That is used only
     to suggest a key in place of a mistyped one.
     """
-    return validate_config(_load_yaml(text, path), path, schema, *nested)
+    return validate_config(parse_yaml(text, path)[0], path, schema, *nested)
 
 
 def validate_config(content: object, path: Path | str, schema: type[Schema], *nested: type[StrictModel]) -> Schema:
@@ -79,33 +113,26 @@ def validate_config(content: object, path: Path | str, schema: type[Schema], *ne
         raise InputError(f"{path}: {_describe_first_problem(error, schema, nested)}") from None
 
 
-def convert_to_text(value: object, depth: int = 0, keeps_none: bool = False) -> object:
+def convert_to_text(content: object) -> object:
     """Return a Python value as a YAML file would give it, with text for numbers.
 
     A key that is None is left out, except in a test's `expect`, where None says that a field is absent.
     """
-    if depth > MAX_NESTING:
-        raise InputError(f"The dict is nested deeper than the limit of {MAX_NESTING}.")
-    if isinstance(value, Mapping):
-        return {
-            str(key): "" if inner is None else convert_to_text(inner, depth + 1, keeps_none=key == "expect")
-            for key, inner in value.items()
-            if inner is not None or keeps_none
-        }
-    if isinstance(value, list | tuple | range):
-        return [convert_to_text(inner, depth + 1) for inner in value]
-    return str(value) if isinstance(value, int | float | Path | date) else value
+    counter = count(1)  # a range, or a list that is used in many places, can be far larger than its memory
 
+    def convert(value: object, depth: int, keeps_none: bool = False) -> object:
+        if depth > MAX_NESTING:
+            raise InputError(f"The dict is nested deeper than the limit of {MAX_NESTING}.")
+        if next(counter) > MAX_DICT_VALUES:
+            raise InputError(f"The dict expands past the limit of {MAX_DICT_VALUES:,} values. Use fewer of them.")
+        if isinstance(value, Mapping):
+            converted = {str(key): convert(inner, depth + 1, key == "expect") for key, inner in value.items()}
+            return {key: "" if one is None else one for key, one in converted.items() if one is not None or keeps_none}
+        if isinstance(value, list | tuple | range):
+            return [convert(inner, depth + 1) for inner in value]
+        return str(value) if isinstance(value, int | float | Path | date) else value
 
-def find_values_truncated_by_comments(path: Path) -> list[str]:
-    """Describe each unquoted value that is ended by a `#` with no space after it, as in "bed #B".
-
-    This is for a file in which any value may be clinical text.
-    """
-    text = read_text(path, MB)[0]
-    ends = (e.end_mark for e in yaml.parse(text, _TextLoader) if isinstance(e, yaml.ScalarEvent) and not e.style)
-    cut = re.compile(r"[ \t]+#[^\s#]")
-    return [f"Line {end.line + 1} of the file {CUT_VALUE}" for end in ends if end and cut.match(text, end.index)]
+    return convert(content, 0)
 
 
 def _find_cut_lines(node: yaml.Node, text: str, key: str = "", indent: int = 0) -> Iterator[int]:
@@ -128,17 +155,16 @@ def _find_cut_lines(node: yaml.Node, text: str, key: str = "", indent: int = 0) 
             yield node.end_mark.line + 1
 
 
-def _load_yaml(text: str, path: Path | str) -> object:
-    """Parse YAML text. A syntax error becomes an InputError with a hint."""
+def parse_yaml(text: str, path: Path | str) -> tuple[object, yaml.Node | None]:
+    """Return YAML text's value and its tree of nodes. A syntax error becomes an InputError with a hint."""
     try:
-        _check_tags_and_size(path, text)
-        loader = _TextLoader(text)
+        loader = _TextLoader(text, path)
         if not (root := loader.get_single_node()):
-            return None
+            return None, None
         content = loader.construct_document(root)
         if cut := next(_find_cut_lines(root, text), 0):
             raise InputError(f"{path}: Line {cut} of the file {CUT_VALUE} A comment can follow the quotes.")
-        return content
+        return content, root
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         if str(error.problem).endswith(REPEATED_KEY):
@@ -150,35 +176,6 @@ def _load_yaml(text: str, path: Path | str) -> object:
         raise InputError(f"{path}: {line}{error.problem}. {hint}") from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise InputError(f"{path}: holds characters that YAML does not allow. Save it as plain UTF-8 text.") from None
-
-
-def _check_tags_and_size(path: Path | str, text: str) -> None:
-    """Raise InputError if the YAML has any tag but `!!str`, or is too deep or too large with its aliases expanded."""
-    anchors: dict[str | None, tuple[int, int]] = {}  # the number of nodes under each, and their depth
-    open_nodes: list[tuple[str | None, int, int]] = []  # each one's anchor, and `total` and `deepest` at its start
-    total = aliased = deepest = 0
-    for event in yaml.parse(text, _TextLoader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_nodes.append((event.anchor, total, deepest))
-            total, deepest = total + 1, len(open_nodes)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, total_before, deepest_before = open_nodes.pop()
-            anchors[anchor] = total - total_before, deepest - len(open_nodes)
-            deepest = max(deepest, deepest_before)
-        elif isinstance(event, yaml.ScalarEvent):
-            size = 1 + len(event.value) // NODE_CHARACTERS
-            anchors[event.anchor], total = (size, 0), total + size
-        elif isinstance(event, yaml.AliasEvent):
-            size, depth = anchors.get(event.anchor, (0, 0))
-            total, aliased, deepest = total + size, aliased + size, max(deepest, len(open_nodes) + depth)
-        if deepest > MAX_NESTING:
-            raise InputError(f"{path}: nested deeper than the limit of {MAX_NESTING}.")
-        if aliased > MAX_ALIASED_NODES:
-            raise InputError(
-                f"{path}: its aliases (*name) expand past the limit of {MAX_ALIASED_NODES:,} values. Use fewer of them."
-            )
-        if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
-            raise InputError(f"{path}: YAML tags (!…) are not allowed, as this file is data only.")
 
 
 def _describe_first_problem(

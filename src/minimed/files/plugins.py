@@ -3,9 +3,8 @@
 A plugin is an object in a Python file. The user names it with a spec, which is `file.py` or `file.py:name`.
 """
 
-import importlib.util
 import re
-import sys
+import runpy
 import traceback
 from pathlib import Path
 from types import CodeType
@@ -33,12 +32,8 @@ def load_plugin(spec: str, default: str) -> tuple[Any, str]:
     path, name = Path(file).expanduser(), name or default
     with guard_read(path, 10 * MB):
         version = digest([path.read_bytes().hex()])[:8]
-    module_spec = importlib.util.spec_from_file_location(f"minimed_plugin_{version}", path)
-    assert module_spec
-    module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
     try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        plugin = getattr(module, name, None)
+        plugin = runpy.run_path(str(path), run_name=f"minimed_plugin_{version}").get(name)
         plugin = plugin() if isinstance(plugin, type) else plugin
     except (Exception, SystemExit) as error:
         # The plugin has not been given any note yet, so the exception's message is safe to show.

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 # json-repair is slow on long texts, and very slow on deeply nested ones.
-MAX_REPAIRED_CHARACTERS, MAX_NESTING = 30_000, 12
+MAX_REPAIRED_CHARACTERS, MAX_REPAIRED_NESTING = 30_000, 12
 
 
 def repair_json(text: str) -> Any:
@@ -15,7 +15,7 @@ def repair_json(text: str) -> Any:
         return None
     for opening, closing in ("{}", "[]", "()"):
         steps = (1 if bracket == opening else -1 for bracket in re.findall(rf"[\{opening}\{closing}]", text))
-        if max(accumulate(steps, lambda depth, step: max(0, depth + step)), default=0) > MAX_NESTING:
+        if max(accumulate(steps, lambda depth, step: max(0, depth + step)), default=0) > MAX_REPAIRED_NESTING:
             return None
     import json_repair
 

@@ -2,9 +2,10 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 from xml.etree import ElementTree
@@ -41,23 +42,29 @@ def guard_read(path: Path, max_bytes: int) -> Iterator[None]:
         raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.") from None
 
 
-def detect_encoding(content: bytes) -> str:
-    """Return the name of the encoding of some text, which is one of ENCODINGS."""
-    import chardet
-
-    detected = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False)
-    # chardet gives no encoding for a note that starts with "BMI" or "MZ", since images and programs start that way.
-    return detected["encoding"] or "utf-8"
-
-
 def open_text(path: Path, newline: str | None = None, encoding: str | None = None) -> TextIO:
     """Open a text file, by default in its detected encoding and with universal newlines.
 
     If the file's `encoding` is LEGACY_ENCODING, the caller should warn with `describe_legacy_encoding`.
     """
-    encoding = encoding or detect_encoding(path.read_bytes())
+    encoding = encoding or _detect_encoding(path.read_bytes())
     # Windows-1252 leaves five bytes undefined, and a file of mixed encodings may hold them.
     return path.open(encoding=encoding, errors="replace" if encoding == LEGACY_ENCODING else "strict", newline=newline)
+
+
+def _detect_encoding(content: bytes) -> str:
+    """Return the one of ENCODINGS that some text is in. Raise UnicodeError if it is in another, such as Shift-JIS."""
+    import chardet
+
+    detected = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False)
+    if detected["encoding"] == LEGACY_ENCODING:
+        # Western text has non-ASCII bytes singly, and other scripts have whole words of them. chardet cannot tell the
+        # two apart in a table that is mostly English.
+        runs = [run[0] for run in islice(re.finditer(rb"[\x80-\xff]+", content), 10_000)]
+        words = [run for run in runs if len(run) > 3 and len(set(run)) > 2 and "\ufffd" in run.decode(errors="replace")]
+        if 4 * sum(map(len, words)) > sum(map(len, runs)):
+            raise UnicodeError
+    return detected["encoding"] or "utf-8"  # chardet takes a note with a few control characters for binary data
 
 
 def read_text(path: Path, max_bytes: int, encoding: str | None = None) -> tuple[str, str]:

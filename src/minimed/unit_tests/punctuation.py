@@ -12,8 +12,7 @@ from pathlib import Path
 import yaml
 
 from minimed.errors import InputError
-from minimed.files.config import find_values_truncated_by_comments
-from minimed.files.text import MB, read_text
+from minimed.files.config import CUT_VALUE
 
 SPLIT = (
     "a comma inside brackets starts a new item. To keep it as text, put the item in quotes. "
@@ -21,16 +20,16 @@ SPLIT = (
 )
 NOT_SPLIT = "{key} is one phrase, with its comma. For several, write a list in brackets. For one, put it in quotes."
 CUT = 'the text is cut at " #", which starts a comment in YAML. Put the text in quotes, with any comment after them.'
+NO_COMMENT = re.compile(r"[ \t]+#[^\s#]")  # as in "bed #B"
 PHRASE_KEYS, SENTENCE_KEYS = ("contains", "not_contains"), ("notes", "criteria", "append", "prepend")
 
 
-def check_punctuation(path: Path) -> None:
-    """Raise InputError for the first such comma or `#`. The file must be valid YAML."""
-    if cut := find_values_truncated_by_comments(path):
-        raise InputError(f"{path}: {cut[0]}")
-    text = read_text(path, MB)[0]
-    for node, problem in _check_node(yaml.compose(text, yaml.BaseLoader), "", text, set()):
-        raise InputError(f"{path}: line {node.start_mark.line + 1}: {problem}")
+def check_punctuation(root: yaml.Node | None, text: str, path: Path) -> None:
+    """Raise InputError for the first such comma or `#` in a file, given its tree of nodes and its text."""
+    for node, problem in _check_node(root, "", text, set()):
+        line = node.start_mark.line + 1
+        place = f"Line {line} of the file" if problem == CUT_VALUE else f"line {line}:"
+        raise InputError(f"{path}: {place} {problem}")
 
 
 def _check_node(node: yaml.Node | None, key: str, text: str, seen: set[yaml.Node]) -> Iterator[tuple[yaml.Node, str]]:
@@ -48,6 +47,8 @@ def _check_node(node: yaml.Node | None, key: str, text: str, seen: set[yaml.Node
             yield from ((second, SPLIT) for first, second in pairwise(node.value) if _is_split(first, second, key))
         for item in node.value:
             yield from _check_node(item, key if key in SENTENCE_KEYS else "", text, seen)
+    elif _is_unquoted(node) and NO_COMMENT.match(text, node.end_mark.index):
+        yield node, CUT_VALUE
     elif _is_unquoted(node) and node.value:
         if key in PHRASE_KEYS and ", " in node.value:
             yield node, NOT_SPLIT.format(key=key)

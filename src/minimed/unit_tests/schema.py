@@ -8,8 +8,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from minimed.errors import InputError, describe_unknown_name
-from minimed.files.config import StrictModel, Text, Texts, convert_to_text, read_config, validate_config
-from minimed.files.text import is_yaml
+from minimed.files.config import StrictModel, Text, Texts, convert_to_text, parse_yaml, validate_config
+from minimed.files.text import MB, is_yaml, read_text
 from minimed.scenarios.registry import find_name, list_featured_names
 from minimed.sources.fixtures import get_bundled_folder
 from minimed.unit_tests.edits import Edit
@@ -85,30 +85,17 @@ class _FileKeys(StrictModel):
 
 @dataclass(frozen=True)
 class Definition:
-    """One test, as its file defines it.
-
-    Attributes:
-        name: Its key under `tests`.
-        location: The file and the test's name, for error messages.
-        notes: Its notes, which may have slots. None means that it uses the scenario's instances.
-        values: The values of each slot.
-        answers: The labels or letters that pass, if it expects an answer.
-        checks: Its checks on the text of the response, if it has any.
-        edit: What it changes in each note, if anything.
-        max_failure_rate: The largest share of its cases that may fail.
-        fields: The other keys of its `expect`, which only an extraction scenario takes. Each has its value, or the
-            items of a list.
-    """
+    """One test, as its file defines it."""
 
     name: str
-    location: str
-    notes: Sequence[str] | None
-    values: Mapping[str, Sequence[str]]
-    answers: Sequence[str]
+    location: str  # the file and the test's name, for error messages
+    notes: Sequence[str] | None  # None if it uses the scenario's instances
+    values: Mapping[str, Sequence[str]]  # by slot
+    answers: Sequence[str]  # the labels or letters that pass
     checks: Expectation | None
     edit: Edit | None
     max_failure_rate: float
-    fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    fields: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the expected items, in an extraction
 
     @property
     def needs_controls(self) -> bool:
@@ -118,23 +105,13 @@ class Definition:
 
 @dataclass(frozen=True)
 class UnitTestFile:
-    """A test file whose keys have been checked.
+    """A test file whose keys have been checked."""
 
-    Attributes:
-        name: The name of its run: the file's name without its ending.
-        location: What error messages call it.
-        folder: The folder to which its paths are relative.
-        is_dict: Whether it came from Python, and so may name a scenario that is code.
-        scenario: Its `scenario`: a name, a path, a mapping or an object.
-        synthetic: Whether its notes are declared to be invented.
-        tests: Each test, by name.
-    """
-
-    name: str
-    location: str
-    folder: Path
-    is_dict: bool
-    scenario: Any
+    name: str  # of its run
+    location: str  # what error messages call it
+    folder: Path  # to which its paths are relative
+    is_dict: bool  # it came from Python, and so may name a scenario that is code
+    scenario: Any  # a name, a path, a mapping or an object
     synthetic: bool
     tests: Mapping[str, Definition]
 
@@ -153,8 +130,10 @@ def read_test_file(source: UnitTests) -> UnitTestFile:
     else:
         path = _find_path(source)
         name, location, folder = path.stem, str(source), path.parent
-        keys = read_config(path, _FileKeys)
-        check_punctuation(path)
+        text = read_text(path, MB)[0]
+        content, root = parse_yaml(text, path)
+        keys = validate_config(content, path, _FileKeys)
+        check_punctuation(root, text, path)
     tests = {
         test: _parse_test(test, content, f'{location}: test "{test[:80]}"') for test, content in keys.tests.items()
     }

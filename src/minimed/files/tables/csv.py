@@ -27,6 +27,7 @@ from minimed.files.tables.rows import (
 
 DELIMITERS = ",;\t|"
 UNQUOTED_DELIMITERS = "\t|"  # databases write these without any quoting, since text seldom holds them
+MARKDOWN_FENCE = re.compile(r" *``` *\w* *")
 # Text that a spreadsheet would run as a formula. It matches after apostrophes too, so that escaping can be undone.
 FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
 
@@ -108,6 +109,8 @@ def _parse_strictly(file: TextIO, delimiter: str, source: object, is_quoted: boo
         for cells in reader:
             if len(cells) > MAX_COLUMNS:
                 raise make_size_error(source, f"line {line}")
+            if len(cells) == 1 and MARKDOWN_FENCE.fullmatch(cells[0]):
+                raise InputError(f"{source}: line {line} is a Markdown fence. Delete all but the table's own lines.")
             yield f"line {line}", cells
             line = reader.line_num + 1
     except csv.Error as error:

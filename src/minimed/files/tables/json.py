@@ -16,11 +16,11 @@ from minimed.files.tables.rows import (
     MAX_COLUMNS,
     Columns,
     Row,
+    format_cell,
     make_size_error,
     normalize_column,
 )
-from minimed.files.tables.xlsx import format_cell
-from minimed.files.text import fix_surrogates, normalize_newlines, parse_json
+from minimed.files.text import parse_json
 
 
 class JsonObject(tuple[tuple[str, Any], ...]):
@@ -153,8 +153,6 @@ def _list_to_text(values: Any) -> str | None:
 
 def _to_text(value: object) -> str | None:
     """Return a value as the text of a cell. A null gives "", and a list or an object gives None."""
-    if isinstance(value, str):  # by far the most common case
-        return fix_surrogates(normalize_newlines(value))
     if _is_sequence(value) or isinstance(value, dict):
         return None
-    return "" if _is_null(value) else fix_surrogates(format_cell(value))
+    return "" if _is_null(value) else format_cell(value)

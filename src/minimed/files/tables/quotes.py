@@ -13,15 +13,10 @@ CHANCE_RATE = 0.1  # among many notes of several lines, up to this share may loo
 
 @dataclass(frozen=True)
 class _HiddenRows:
-    """What a cell holds, if its lines are rows.
+    """What a cell holds, if its lines are rows."""
 
-    Attributes:
-        values: The (column index, value) pairs of the other columns.
-        fits_exactly: Whether each line has just as many cells as a row needs.
-    """
-
-    values: list[tuple[int, str]]
-    fits_exactly: bool
+    values: list[tuple[int, str]]  # the index and value of each other column
+    fits_exactly: bool  # whether each line has just as many cells as a row needs
 
 
 def refuse_swallowed_rows(grid: Grid, delimiter: str, source: object) -> Grid:

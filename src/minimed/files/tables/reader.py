@@ -27,18 +27,12 @@ COMMENTED_JSON = re.compile(r'((#|//|```).*\n\s*)+(\[\s*)?\{\s*"')  # it would o
 class Table:
     """A table of which some columns are requested. Iterating over it reads the file and yields a Row for each data row.
 
-    Attributes:
-        max_rows: The most rows that it may have.
-        keeps_line_ends: Whether a CR inside a cell of a CSV file stays. By default every line end becomes LF.
-        exact_columns: The columns whose numbers are scored, so that a workbook must show all of their digits.
-        source: The file's path, or a name for error messages if the rows are given to `read_records`.
-        warnings: This list is complete once every row has been read. Warnings appear in reports, so they quote no path
-            and no cell.
+    `warnings` is complete once every row has been read. They appear in reports, so they quote no path and no cell.
     """
 
     max_rows = MAX_ROWS
-    keeps_line_ends = False
-    exact_columns: Sequence[str] = ()
+    keeps_line_ends = False  # whether a CR inside a cell of a CSV file stays. By default every line end becomes LF.
+    exact_columns: Sequence[str] = ()  # those whose numbers are scored, so that a workbook must show all their digits
 
     def __init__(
         self, source: Path | str, columns: Sequence[str], optional: Sequence[str] = (), kept: Sequence[str] = ()
@@ -62,7 +56,10 @@ class Table:
         return self._check_rows(self._read_dicts(records))
 
     def _read_dicts(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
-        return read_records((("", list(record.items())) for record in records), self.columns)
+        try:
+            yield from read_records((("", list(record.items())) for record in records), self.columns)
+        except UnicodeError:
+            raise InputError(f"{self.source}: a cell holds bytes that are not UTF-8. Decode them first.") from None
 
     def _check_rows(self, rows: Iterator[Row]) -> Iterator[Row]:
         """Yield the rows, setting `fault` on any that has a spreadsheet error.

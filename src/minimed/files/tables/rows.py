@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from minimed.errors import SPREADSHEET_ERROR, InputError
 from minimed.files.repair import repair_json
+from minimed.files.text import fix_surrogates, normalize_newlines
 from minimed.formatting import join_truncated
 
 MAX_ROWS = 200_000
@@ -22,21 +23,12 @@ MAX_NAME_LENGTH = 60  # a longer cell is probably data, and not the name of a co
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One data row of a table.
+    """One data row of a table."""
 
-    Attributes:
-        number: Its position among the data rows that are not empty, counted from 1.
-        cells: The text of each requested column. A null or absent cell has no key.
-        place: Its location in the file, such as "line 7" or "sheet row 7". It is empty for rows that were given as
-            dicts.
-        fault: The problem that makes it a bad row, such as "the spreadsheet error #N/A in note", or "" if there is
-            none.
-    """
-
-    number: int
-    cells: Mapping[str, str]
-    place: str = ""
-    fault: str = ""
+    number: int  # its position among the data rows that are not empty, counted from 1
+    cells: Mapping[str, str]  # the text of each requested column. A null or absent cell has no key.
+    place: str = ""  # such as "line 7" or "sheet row 7". A row that was given as a dict has none.
+    fault: str = ""  # what makes it a bad row, such as "the spreadsheet error #N/A in note"
 
     def __str__(self) -> str:
         return f"row {self.number} ({self.place})" if self.place else f"row {self.number}"
@@ -68,6 +60,13 @@ def parse_list_cell(cell: str) -> list[str]:
         return [cell]
     items = repair_json(cell) if re.search("[\"']", cell) else []
     return list(map(str, items)) if isinstance(items, list) else [cell]
+
+
+def format_cell(cell: object) -> str:
+    """Return a value as valid text. A whole number gets no decimal point, and each line break becomes LF."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return fix_surrogates(normalize_newlines(cell.decode("utf-8-sig") if isinstance(cell, bytes) else str(cell)))
 
 
 def make_size_error(source: object, location: str) -> InputError:
