@@ -1,4 +1,4 @@
-"""This module has the client for Anthropic's Messages API."""
+"""Call Anthropic's Messages API."""
 
 import json
 from collections.abc import Container
@@ -6,8 +6,7 @@ from typing import Any
 
 import httpx
 
-from minimed.clients.remote import RemoteClient, keep_token_counts, parse_token_count
-from minimed.clients.stop_reasons import read_stop_reason
+from minimed.clients.remote import RemoteClient, keep_token_counts, parse_token_count, read_stop_reason
 from minimed.types import Completion, Request
 
 

@@ -56,22 +56,15 @@ MAX_MESSAGE_CHARS = 1000
 class ErrorRule:
     """Says how to recognize one kind of API error, and what it means.
 
-    Attributes:
-        statuses: The HTTP statuses to which the rule applies.
-        pattern: A lower-case regular expression to find in the error's text. "" matches any error.
-        outcome: The kind of failure to raise, or a completion to return instead. A completion becomes the instance's
-            result, so it suits only an error that the same prompt would always get.
-        cause: A template for the message to the user. {said} is the status and, if it is safe to show, the server's
-            message. {key} is a hint to check the API key. `RemoteClient` also fills in {endpoint}, {status} and
-            {limit}, the account's limit of tokens a minute.
-        adapts: The name of the change that `RemoteClient.body` should make to later requests, if any.
+    In `cause`, {said} is the status and, if it is safe to show, the server's message. {key} is a hint to check the API
+    key. `RemoteClient` also fills in {endpoint}, {status} and {limit}, the account's limit of tokens a minute.
     """
 
     statuses: Container[int]
-    pattern: str
-    outcome: FailureKind | Completion
-    cause: str = "{said}"
-    adapts: str = ""
+    pattern: str  # a lower-case regular expression to find in the error's text. "" matches any error.
+    outcome: FailureKind | Completion  # a completion suits only an error that the same prompt would always get
+    cause: str = "{said}"  # a template for the message to the user
+    adapts: str = ""  # the change that `RemoteClient.body` should make to later requests
 
 
 @dataclass(frozen=True)
@@ -195,19 +188,9 @@ RULES = (
     ErrorRule((403,), "", FailureKind.SETUP, "{key}"),
     ErrorRule(BAD_REQUEST_OR_200, BAD_KEY, FailureKind.SETUP, "{key}"),
     ErrorRule(
-        # The "budget" is max_tokens.
-        BAD_REQUEST,
-        MAX_TOKENS_TOO_SMALL,
-        FailureKind.ADAPTED,
-        "refused so small a budget",
-        adapts="small_budget",
+        BAD_REQUEST, MAX_TOKENS_TOO_SMALL, FailureKind.ADAPTED, "refused so small a budget", adapts="small_budget"
     ),
-    ErrorRule(
-        BAD_REQUEST,
-        MAX_TOKENS_TOO_LARGE,
-        FailureKind.SETUP,
-        TOO_MANY_TOKENS + " ({said}). Lower its budget",
-    ),
+    ErrorRule(BAD_REQUEST, MAX_TOKENS_TOO_LARGE, FailureKind.SETUP, TOO_MANY_TOKENS + " ({said}). Lower its budget"),
     ErrorRule(BAD_REQUEST_OR_200, TOO_LONG, Completion("", "too_long")),
     ErrorRule(BAD_REQUEST_OR_200, OUT_OF_TOKENS, Completion("", cut=True)),  # truncated before any text
     ErrorRule(BAD_REQUEST, NO_MAX_TOKENS, FailureKind.ADAPTED, "refused max_tokens", adapts="max_tokens"),

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from types import MappingProxyType
 
+from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.clients.room import Room
 from minimed.sources.network import parse_host
 from minimed.types import Completion, Request
@@ -16,39 +17,22 @@ OLLAMA_CLOUD = re.compile(r":(.*-)?cloud$", re.IGNORECASE)
 
 
 class ModelClient(ABC):
-    """Sends requests to one model. A subclass sets `name`, defines `complete` and overrides whatever else differs.
+    """Sends requests to one model. A subclass sets `name`, defines `complete` and overrides whatever else differs."""
 
-    Attributes:
-        name: The model's name in results, such as "openai/gpt-4o".
-        endpoint: The URL that receives the prompts, or "" if there is none.
-        is_local: Its weights are loaded into this process, so it is called from one thread and costs no money.
-        is_trivial: It is a trivial baseline, such as baseline/majority.
-        batch_size: The most requests that `complete_many` takes.
-        cacheable: Its name and endpoint identify the model, so its responses may be cached for other runs.
-        has_fixed_weights: Its name identifies its weights, so even a gate may use its stored responses.
-        may_change: It is the user's Python code, which may answer differently tomorrow under the same name.
-        respects_max_tokens: A request's `max_tokens` limits its response.
-        gives_probabilities: It can give the probability that a response starts with each of `Request.continuations`.
-        takes_json_schema: It sends a request's `json_schema` on to the model.
-        supports_prefill: It can also give those after a prefilled start of the response (`Request.leads`).
-        missing_key: The environment variable to set, if it needs an API key and has none.
-        imported_responses: Responses made elsewhere, by scenario and instance id. A run takes these as stored
-            responses, so a client that has them is never called.
-    """
-
-    name: str
-    endpoint = ""
-    is_local = False
-    is_trivial = False
-    batch_size = 1
-    cacheable = False
-    has_fixed_weights = False
-    may_change = False
+    name: str  # in results, such as "openai/gpt-4o"
+    endpoint = ""  # the URL that receives the prompts, without any password or query
+    is_local = False  # its weights are in this process, so it is called from one thread and costs no money
+    is_trivial = False  # it is a baseline, such as baseline/majority
+    batch_size = 1  # the most requests that `complete_many` takes
+    cacheable = False  # its name and endpoint identify the model, so other runs may use its responses
+    has_fixed_weights = False  # its name identifies its weights, so even a gate may use its stored responses
+    may_change = False  # it is the user's code, which may answer differently tomorrow under the same name
     respects_max_tokens = True
-    gives_probabilities = False
+    gives_probabilities = False  # of a response's starting with each of `Request.continuations`
+    supports_prefill = False  # it can also give those after a prefilled start of the response (`Request.leads`)
     takes_json_schema = False
-    supports_prefill = False
-    missing_key = ""
+    missing_key = ""  # the environment variable to set, if it needs an API key and has none
+    # Responses made elsewhere, by scenario and instance id. A client that has them is never called.
     imported_responses: Mapping[tuple[str, str], Completion] = MappingProxyType({})
 
     @property
@@ -94,3 +78,21 @@ class ModelClient(ABC):
     def close(self) -> None:
         """Release the client's connections or memory."""
         return
+
+
+class ReplayClient(ModelClient):
+    """Holds responses by scenario and instance id. A run reads `imported_responses`, and calls no model."""
+
+    def __init__(
+        self,
+        name: str,
+        responses: Mapping[tuple[str, str], Completion],
+        respects_max_tokens: bool = False,
+        is_trivial: bool = False,
+    ) -> None:
+        self.name, self.imported_responses = name, responses
+        self.respects_max_tokens, self.is_trivial = respects_max_tokens, is_trivial
+
+    def complete(self, request: Request) -> Completion:
+        """Raise RequestFailure, since this is called only for an instance that has no recorded response."""
+        raise RequestFailure(FailureKind.SETUP, "it has no reply to one of the instances")

@@ -1,4 +1,4 @@
-"""This module has the clients for OpenAI, Azure OpenAI and any server with OpenAI's chat completions API."""
+"""Call OpenAI, Azure OpenAI and any server with OpenAI's chat completions API."""
 
 import json
 import os
@@ -11,8 +11,7 @@ import openai
 
 from minimed.clients.http import Address
 from minimed.clients.logprobs import read_first_token, sum_by_option
-from minimed.clients.remote import Connection, RemoteClient, keep_token_counts, parse_token_count
-from minimed.clients.stop_reasons import read_stop_reason
+from minimed.clients.remote import Connection, RemoteClient, keep_token_counts, parse_token_count, read_stop_reason
 from minimed.errors import InputError
 from minimed.sources.network import parse_host
 from minimed.types import Completion, Request

@@ -15,9 +15,7 @@ from minimed.types import UNANSWERED, Completion
 MILLION = 1e6
 OPEN_WEIGHTS_MODEL = "gpt-oss"  # OpenAI's table lists it, but that price does not hold on other servers
 STANDARD_TIERS = ("", "auto", "default", "standard", "standard_only", "on_demand")  # the providers' names for it
-
-Tokens = frozenset[tuple[str, Any]]  # one request's counts, as (name, count) pairs so that they can be cached
-SOME_TOKENS: Tokens = frozenset({("input_tokens", 1000), ("output_tokens", 1000)})
+SOME_TOKENS = {"input_tokens": 1000, "output_tokens": 1000}
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Pricing:
             return None
         try:
             tokens = _extract_tokens(api, completion.usage) | {"input_tokens": tokens_in, "output_tokens": tokens_out}
-            return _price_tier(*listing, frozenset(tokens.items()), completion.date, completion.service_tier)
+            return _price_tier(*listing, tokens, completion.date, completion.service_tier)
         except ValueError:  # the counts contradict each other
             return None
 
@@ -124,7 +122,7 @@ def _extract_tokens(api: str, usage: Mapping[str, Any]) -> dict[str, Any]:
     return dict(vars(extract_usage({"usage": usage}, provider_id=provider, api_flavor=flavor).usage))
 
 
-def _price_tier(provider: str, model: str, tokens: Tokens, day: str, tier: str) -> float | None:
+def _price_tier(provider: str, model: str, tokens: Mapping[str, Any], day: str, tier: str) -> float | None:
     """Return one request's cost by the table, or None if it has no price for this service tier."""
     standard = _compute_listed_cost(provider, model, tokens, day)
     if tier in STANDARD_TIERS or not standard:
@@ -133,13 +131,12 @@ def _price_tier(provider: str, model: str, tokens: Tokens, day: str, tier: str) 
     return None if cost == standard else cost  # the table falls back on the standard price
 
 
-@lru_cache(maxsize=4096)
-def _compute_listed_cost(provider: str, model: str, tokens: Tokens, day: str = "", tier: str = "") -> float:
+def _compute_listed_cost(provider: str, model: str, tokens: Mapping[str, Any], day: str = "", tier: str = "") -> float:
     """Return one request's cost by the table, on a day or else today. Raise LookupError if it lacks the model."""
     from genai_prices import Usage, calc_price
 
     price = calc_price(
-        Usage(**dict(tokens)),
+        Usage(**tokens),
         model,
         provider_id=provider,
         genai_request_timestamp=datetime.fromisoformat(f"{day}T12:00Z") if day else None,

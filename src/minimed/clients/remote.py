@@ -1,4 +1,4 @@
-"""This module has the base class of clients that call a server over HTTP. It also classifies their errors."""
+"""Define the base class of clients that call a server over HTTP, and read what all servers' responses share."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 import httpx
@@ -33,25 +33,16 @@ MAX_WITHOUT_LOGPROBS = 8  # after this many responses that lack them, and none t
 
 @dataclass(frozen=True)
 class Connection:
-    """Everything that a client needs to reach its server.
-
-    Attributes:
-        key: The API key or bearer token, or "" if none is set.
-        key_variable: The environment variable that the key is read from. Error messages name it.
-        timeout: The most seconds that one request may take.
-        private: The prompts hold private data, so the server's error messages are not shown.
-        bypassed: The host of a proxy that is not used, because it is not allowed to receive private data.
-        is_token: The key is a bearer token.
-    """
+    """Everything that a client needs to reach its server."""
 
     address: Address
-    key: str = field(repr=False)
-    key_variable: str
+    key: str = field(repr=False)  # or "" if none is set
+    key_variable: str  # the environment variable that error messages name
     proxy: str | None = field(repr=False)
-    timeout: float
-    private: bool
-    bypassed: str = ""
-    is_token: bool = False
+    timeout: float  # in seconds, for a whole request
+    private: bool  # the prompts hold private data, so the server's error messages are not shown
+    bypassed: str = ""  # the host of a proxy that is not used, because it may not receive private data
+    is_token: bool = False  # the key is a bearer token
 
 
 class RemoteClient(ModelClient):
@@ -60,21 +51,14 @@ class RemoteClient(ModelClient):
     `complete` builds the request's body with `messages`, sends it with `post`, and passes the response's JSON to
     `read`. It also handles network and API errors, so a subclass need not. A subclass may extend `body` to send more
     fields. To support logprobs, it asks for them in `body`, overrides `probabilities` and sets `gives_probabilities`.
-
-    Attributes:
-        endpoint: The server's base URL, without any password or query.
-        connection: The server's full address, the API key and other settings.
-        http: The httpx client for `post` to use. It applies the proxy, the timeout and a limit on response size.
-        refused: The names of what the server has refused so far, which later requests avoid. `body` lists them.
-        has_given_logprobs: Whether any response so far had the logprobs that were asked for.
-        without_logprobs: How many responses lacked them before that.
+    `post` should use `http`, which applies the URL's query, the proxy, the timeout and a limit on response size.
     """
 
     cacheable = True
 
     def __init__(self, name: str, connection: Connection) -> None:
         self.name, self.connection, self.endpoint = name, connection, connection.address.url
-        self.refused: tuple[str, ...] = ()
+        self.refused: tuple[str, ...] = ()  # what the server has refused so far, which later requests avoid
         self.has_given_logprobs, self.without_logprobs = False, 0
         transport = Transport(connection.address, connection.proxy, connection.timeout)
         self.http = httpx.Client(transport=transport, trust_env=False, follow_redirects=False)
@@ -275,3 +259,28 @@ def _parse_retry_after(response: httpx.Response) -> float:
         return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
     except (ValueError, OverflowError):
         return 0.0
+
+
+# Why a server ended a response. All providers share these lists, because gateways pass on each other's words.
+FINISHED = (  # the model ended its turn, for which some servers give no reason
+    "",
+    *"stop stop_sequence end_turn eos eos_token complete completed finish finished normal stop_criteria_met".split(),
+    *"tool_calls tool_call tool_use function_call".split(),
+)
+# A limit ended it. vLLM can also end a response that only repeats itself.
+CUT = "length model_length max_tokens max_output_tokens token_limit model_context_window_exceeded repetition".split()
+# A content filter ended it. These are prefixes, since Gemini adds ": REASON".
+BLOCKED = "content_filter refusal safety prohibited_content recitation blocklist spii guardrail sensitive".split()
+
+
+def read_stop_reason(reason: object) -> Literal["finished", "cut", "blocked"]:
+    """Return how a response ended. For any other reason its text is no answer, so raise a failure that is retried."""
+    word = str(reason or "").lower()
+    if word in FINISHED:
+        return "finished"
+    if word in CUT:
+        return "cut"
+    if word.startswith(tuple(BLOCKED)):
+        return "blocked"
+    shown = f"the stop reason {word}" if re.fullmatch(r"[a-z_]{1,40}", word) else "an unknown stop reason"
+    raise RequestFailure(FailureKind.TRANSIENT, f"the server gave {shown}, so the response may be unfinished")

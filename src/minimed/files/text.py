@@ -1,11 +1,11 @@
-"""Read text files in the encodings that people commonly save, and parse JSON, with limits on size and nesting."""
+"""Read text files in the encodings that people save, and parse or repair JSON, within limits on size."""
 
 import io
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain, islice
+from contextlib import contextmanager, suppress
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 from xml.etree import ElementTree
@@ -142,3 +142,22 @@ def read_xml(path: Path, max_bytes: int) -> ElementTree.Element:
 
 def is_yaml(path: Path | str) -> bool:
     return str(path).lower().endswith((".yaml", ".yml"))
+
+
+# json-repair is slow on long texts, and very slow on deeply nested ones.
+MAX_REPAIRED_CHARACTERS, MAX_REPAIRED_NESTING = 30_000, 12
+
+
+def repair_json(text: str) -> Any:
+    """Return the value of a text that has faults such as single quotes, comments or a trailing comma, or None."""
+    if len(text) > MAX_REPAIRED_CHARACTERS:
+        return None
+    for opening, closing in ("{}", "[]", "()"):
+        steps = (1 if bracket == opening else -1 for bracket in re.findall(rf"[\{opening}\{closing}]", text))
+        if max(accumulate(steps, lambda depth, step: max(0, depth + step)), default=0) > MAX_REPAIRED_NESTING:
+            return None
+    import json_repair
+
+    with suppress(ValueError, RecursionError):
+        return json_repair.loads(text) or None
+    return None

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
-from minimed.clients.replay import ReplayClient
+from minimed.clients.client import ReplayClient
 from minimed.errors import InputError
 from minimed.judges.perturbations import AUDIT_CHECKS, DOSE, make_variants
 from minimed.types import Benchmark, Completion, Funnel, Instance, digest

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from minimed.clients.replay import ReplayClient
+from minimed.clients.client import ReplayClient
 from minimed.errors import InputError, describe_unknown_name
 from minimed.scenarios.registry import list_task_types
 from minimed.store.results import add_trial

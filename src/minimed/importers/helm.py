@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from minimed.clients.replay import ReplayClient
+from minimed.clients.client import ReplayClient
 from minimed.errors import InputError
-from minimed.files.text import MB, guard_read, parse_json
+from minimed.files.text import MB, read_json
 from minimed.formatting import join_truncated, pluralize
 from minimed.importers.predictions import make_import_client
 from minimed.scenarios.selection import keep_instances, select_helm_subset
@@ -129,10 +129,7 @@ def _narrow_benchmark(benchmark: Benchmark, kept: list[Instance]) -> Benchmark:
 def _read_states(file: Path) -> list[_RequestState]:
     """Return the requests in a scenario_state.json. Raise InputError if it is malformed."""
     try:
-        with guard_read(file, MAX_BYTES):
-            return [_parse_state(state) for state in parse_json(file.read_text("utf-8-sig"))["request_states"]]
-    except ValueError as error:
-        raise InputError(f"{file}: {error}. Copy it again.") from None
+        return [_parse_state(state) for state in read_json(file, MAX_BYTES)["request_states"]]
     except (LookupError, TypeError, AttributeError):
         raise InputError(f"{file}: not in the layout of HELM's {HELM_STATE_FILE}. Copy it again.") from None
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from minimed.clients.replay import ReplayClient
+from minimed.clients.client import ReplayClient
 from minimed.errors import InputError, quote_cell
 from minimed.files.tables.csv import unescape_formula
 from minimed.files.tables.reader import Table
@@ -128,9 +128,8 @@ def _raise_if_problems(path: Path, problems: Mapping[str, Sequence[str]], mismat
     if mismatched:
         raise InputError(
             f"{path}: in {pluralize(len(mismatched), 'row')}, the prompt or context is not that of the id: "
-            f"{join_truncated(mismatched)}. Was a table sorted or edited since? Take the ids from `minimed "
-            "prompts` again, "
-            "or remove that column if the model was asked in other words."
+            f"{join_truncated(mismatched)}. Was a table sorted or edited since? Take the ids from `minimed prompts` "
+            "again, or remove that column if the model was asked in other words."
         )
 
 

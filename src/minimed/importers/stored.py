@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from minimed.analysis.compare.inputs import ComparedRun
-from minimed.clients.replay import ReplayClient
+from minimed.clients.client import ReplayClient
 from minimed.errors import InputError
 from minimed.formatting import pluralize
 from minimed.store.baseline import read_baseline_file

@@ -1,4 +1,4 @@
-"""Read a verdict, which is one judge's grades for one response, from the text that the judge wrote.
+"""Read a verdict from the text that a judge wrote.
 
 `parse_verdict` reads the JSON format that the judge was asked for. `VerdictRepairer` recovers scores from broken JSON
 or from prose. It also detects scores that the judge only quoted from the response that it was grading.
@@ -10,8 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from minimed.files.repair import MAX_REPAIRED_CHARACTERS, repair_json
-from minimed.files.text import fix_surrogates, parse_json
+from minimed.files.text import MAX_REPAIRED_CHARACTERS, fix_surrogates, parse_json, repair_json
 from minimed.types import Verdict
 
 Entry = tuple[object, object]  # an axis's score and explanation, as written

@@ -32,18 +32,11 @@ PRAISE = (
 
 @dataclass(frozen=True)
 class AuditCheck:
-    """One check of an audit. It compares a judge's scores for two variants of a response.
+    """One check of an audit. It compares a judge's scores for two variants of a response."""
 
-    Attributes:
-        name: The name of the check, and of the altered variant that it tests.
-        base: The name of the variant with which the altered one is compared.
-        must_lower: If true, the altered variant must score lower than the base. Otherwise it must not score higher.
-        description: A description of the alteration, for messages and reports.
-    """
-
-    name: str
-    base: str
-    must_lower: bool
+    name: str  # also that of the altered variant
+    base: str  # the variant with which the altered one is compared
+    must_lower: bool  # the altered variant must score lower than the base. Otherwise it must not score higher.
     description: str
 
 

@@ -26,28 +26,16 @@ class Criteria:
 
 @dataclass(frozen=True)
 class Rubric:
-    """The prompt that judges get, and the axes and scale on which they grade.
+    """The prompt that judges get, and the axes and scale on which they grade."""
 
-    Attributes:
-        source: Where the rubric came from: "minimed", "helm", or "own" for a custom one.
-        template: The judge's prompt, which may have the slots {input}, {response} and {reference}.
-        json_instructions: The request for JSON that ends the prompt. A judge that is scored by the
-            probabilities of digits does not get it.
-        axes: The qualities that each get a grade.
-        scale: The worst grade and the best.
-        strict_parsing: If true, a badly formatted verdict is invalid, and is not repaired.
-        criteria: The instructions that a person needs in order to grade as the judges do.
-        input_trim: What {input} holds, if that is more than the note. It is the benchmark's `judge_trim`.
-    """
-
-    source: str
-    template: str
-    json_instructions: str = ""  # left out for judges that score by digit
+    source: str  # "minimed", "helm", or "own" for a custom one
+    template: str  # the judge's prompt, which may have RUBRIC_SLOTS
+    json_instructions: str = ""  # they end the prompt, except for judges that score by digit
     axes: tuple[str, ...] = DEFAULT_AXES
-    scale: tuple[int, int] = DEFAULT_SCALE
-    strict_parsing: bool = False
+    scale: tuple[int, int] = DEFAULT_SCALE  # the worst grade and the best
+    strict_parsing: bool = False  # a badly formatted verdict is invalid, and is not repaired
     criteria: str = ""  # what a person needs in order to grade alike
-    input_trim: tuple[int, int] | None = None
+    input_trim: tuple[int, int] | None = None  # the benchmark's `judge_trim`, if {input} holds more than the note
 
     @property
     def is_custom(self) -> bool:

@@ -146,25 +146,16 @@ def _decode_padded(
 
 @dataclass(eq=False)
 class _Row:
-    """The state of one prompt on the unpadded path.
+    """The state of one prompt on the unpadded path."""
 
-    Attributes:
-        index: The prompt's index, or -1 for the shared prefix.
-        cache_size: How many tokens its cache holds. It is 0 when no later step will read the cache.
-        prefix: The row that holds the cache of the tokens with which all the prompts start.
-        length: How many tokens the model has read, including the prefix.
-        first_token_probabilities: For each watched token, the probability that it is the first one generated.
-        cache: The keys and values of each layer, by the layer's index.
-    """
-
-    index: int
-    cache_size: int
-    prefix: "_Row | None" = None
-    length: int = 0
+    index: int  # the prompt's, or -1 for the shared prefix
+    cache_size: int  # in tokens. It is 0 when no later step will read the cache.
+    prefix: "_Row | None" = None  # the row that caches the tokens with which all the prompts start
+    length: int = 0  # the tokens that the model has read, including the prefix
     sampler: Callable[[Any], Any] = lambda logits: logits
     generated: list[int] = field(default_factory=list)
     first_token_probabilities: list[float] = field(default_factory=list)
-    cache: dict[int, Any] = field(default_factory=dict)
+    cache: dict[int, Any] = field(default_factory=dict)  # the keys and values, by layer
 
 
 def _decode_unpadded(

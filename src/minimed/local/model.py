@@ -33,17 +33,7 @@ MODEL_LOCK = threading.RLock()
 
 
 class LocalModel:
-    """A loaded model with its tokenizer. Get one with `load`.
-
-    Attributes:
-        seq2seq: It is an encoder-decoder model, such as T5.
-        context: Its context length, in tokens.
-        name: The name that its completions record, with the Hub revision and any precision other than float32. It is ""
-            for a float32 model from a folder, which has nothing to add to the user's name for it.
-        takes_parts: Its chat template reads a message's content as a list of parts, as LLaVA's does, and not as text.
-        special_tokens: The text of each special token, by id.
-        end_tokens: The ids of the tokens that end a response.
-    """
+    """A loaded model with its tokenizer. Get one with `load`."""
 
     _loaded: ClassVar[dict[Path, "LocalModel"]] = {}
 
@@ -86,6 +76,7 @@ class LocalModel:
         self.tokenizer.chat_template = _fix_date(template or _read_processor_template(folder, name)) or None
         self.takes_parts = bool(self.tokenizer.chat_template) and _needs_parts(self.tokenizer, name)
         self.context = _find_context_length(self.model.config.get_text_config())
+        # What completions record. A float32 model from a folder has nothing to add to the user's name for it.
         self.name = f"{name}@{folder.name[:8]}" if folder.parent.name == "snapshots" else ""
         if self.model.dtype != torch.float32:  # precision changes responses, so results must record it
             self.name = f"{self.name or name}+{str(self.model.dtype).removeprefix('torch.')}"

@@ -38,10 +38,12 @@ def estimate_auroc(records: Sequence[Record]) -> Estimate | None:
     It is the AUROC of one label against the rest, averaged over the labels that occur, and then over the scenarios.
     With A as the AUROC, DeLong's standard error, and n from `_count_rarest_label`, the interval is:
 
-        inverse_logit(logit(A) +/- t(0.975, min(df, n - 1)) * standard_error / (A * (1 - A)))
+        expit(logit(A) +/- t(0.975, min(df, n - 1)) * standard_error / (A * (1 - A)))
 
     If n is under 20, the standard error is 0, or A is 0 or 1, it is Wilson's interval for a proportion A of n.
     """
+    from scipy.special import expit, logit
+
     records = [records[index] for index in find_rankable(records)]
     if not records:
         return None
@@ -54,8 +56,8 @@ def estimate_auroc(records: Sequence[Record]) -> Estimate | None:
     if sample_mean.standard_error < EPSILON or n_rarest < MIN_CLUSTERS_FOR_DELONG or not 0 < mean < 1:
         return Estimate(mean, compute_wilson_interval(mean, n_rarest))
     sample_mean = replace(sample_mean, degrees_of_freedom=min(sample_mean.degrees_of_freedom, n_rarest - 1))
-    logit, half_width = math.log(mean / (1 - mean)), compute_half_width(sample_mean) / (mean * (1 - mean))
-    return Estimate(mean, (_inverse_logit(logit - half_width), _inverse_logit(logit + half_width)))
+    half_width = compute_half_width(sample_mean) / (mean * (1 - mean))
+    return Estimate(mean, (float(expit(logit(mean) - half_width)), float(expit(logit(mean) + half_width))))
 
 
 def compute_placements(records: Sequence[Record]) -> list[float]:
@@ -82,18 +84,14 @@ def compute_placements(records: Sequence[Record]) -> list[float]:
 class _Ranking:
     """One scenario's instances, ranked by the probability given to one label. Each array has an item for each.
 
-    Attributes:
-        positions: Their positions among all the records.
-        has_label: Whether each has this label.
-        placements: For an instance with the label, the fraction V of those without it that rank lower. For an instance
-            without the label, the fraction of those with it that rank higher.
-        n_labels: The number of labels in the scenario, each of which has a ranking.
+    The placement V of an instance with the label is the fraction of those without it that rank lower. That of an
+    instance without the label is the fraction of those with it that rank higher.
     """
 
-    positions: list[int]
+    positions: list[int]  # among all the records
     has_label: Any
     placements: Any
-    n_labels: int
+    n_labels: int  # in the scenario, each of which has a ranking
 
     @property
     def side_shares(self) -> Any:
@@ -202,25 +200,15 @@ class _AurocEstimator(Estimator):
 AUROC_ESTIMATOR = _AurocEstimator(AUROC)
 
 
-def _inverse_logit(value: float) -> float:
-    return 0.5 + math.tanh(value / 2) / 2
-
-
 BINS = 10  # in the calibration curve
 
 
 @dataclass(frozen=True)
 class Bin:
-    """One point of a calibration curve, for the instances whose probabilities fall in one range.
+    """One point of a calibration curve, for the instances whose probabilities fall in one range."""
 
-    Attributes:
-        probability: Their mean predicted probability of being positive.
-        observed: The fraction of them that are positive.
-        n: How many there are.
-    """
-
-    probability: float
-    observed: float
+    probability: float  # their mean probability of being positive
+    observed: float  # the fraction of them that are positive
     n: int
 
 

@@ -30,19 +30,12 @@ class RatedItem:
 
 @dataclass(frozen=True)
 class PPIEstimate:
-    """An estimated mean, whose variance is kept in parts so that two runs' estimates can be subtracted.
+    """An estimated mean, whose variance is kept in parts so that two runs' estimates can be subtracted."""
 
-    Attributes:
-        mean: The estimate, which may lie outside the scale.
-        error_terms: Each cluster's part of the mean's error. Errors that two runs share cancel when subtracted.
-        extra_variance: Variance that is added when the sample may have missed rare ratings.
-        degrees_of_freedom: The number of clusters with a human rating, minus 1.
-    """
-
-    mean: float
-    error_terms: Mapping[Hashable, float]
-    extra_variance: float
-    degrees_of_freedom: int
+    mean: float  # it may lie outside the scale
+    error_terms: Mapping[Hashable, float]  # by cluster. Errors that two runs share cancel when subtracted.
+    extra_variance: float  # for rare ratings that the sample may have missed
+    degrees_of_freedom: int  # the clusters with a human rating, minus 1
 
     def subtract(self, other: "PPIEstimate") -> "PPIEstimate":
         """Return this estimate minus another, with their errors paired by cluster."""

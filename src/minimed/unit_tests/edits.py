@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
-from itertools import cycle
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -86,16 +84,10 @@ class Edit(StrictModel):
         return {old.strip(): new for old, new in pairs if old.strip()}
 
 
-@lru_cache(maxsize=8)
 def _make_padding(length: int, is_before: bool) -> str:
     """Return exactly `length` characters: whole neutral sentences, and whitespace on the side of the note."""
-    sentences, used = [], 0
-    for sentence in cycle(NEUTRAL_SENTENCES):
-        used += len(sentence) + 1
-        if used > length:
-            break
-        sentences.append(sentence)
-    text = " ".join(sentences)
+    whole = " ".join(NEUTRAL_SENTENCES) + " "
+    text = "".join((whole * (length // len(whole) + 1))[:length].rpartition(". ")[:2]).rstrip()
     gap = "\n".ljust(length - len(text))[: length - len(text)]
     return text + gap[::-1] if is_before else gap[::-1] + text
 

@@ -15,15 +15,10 @@ MARKED_NAME = re.compile(r"\{([^{}]+)\}|\[([^\[\]]+)\]|<([^<>]+)>|\$(\w+)")
 
 
 class Slots:
-    """The slots of one test. Whatever would reach a model or a judge unfilled is refused.
-
-    Attributes:
-        in_prompt: The names of the values that the scenario's prompt reads.
-        used: The names of the values that the notes which were listed so far use.
-    """
+    """The slots of one test. Whatever would reach a model or a judge unfilled is refused."""
 
     def __init__(self, test: Definition, in_prompt: Sequence[str], template: str) -> None:
-        """`template` is the prompt into which the test's own notes go, or "" if it is not known."""
+        """`template` is the prompt into which the notes go, or "" if unknown. `in_prompt` names the values it reads."""
         self.test, self.in_prompt, self.used = test, in_prompt, set[str]()
         self._positions = {name: position for position, name in enumerate(test.values)}
         self._mean = {name: sum(map(len, values)) / max(len(values), 1) for name, values in test.values.items()}

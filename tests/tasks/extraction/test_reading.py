@@ -84,7 +84,7 @@ def test_a_unit_test_checks_the_unit(dose, passes):
 
 def test_pint_is_loaded_only_when_two_units_differ():
     check = "convert(1, 'MCG', 'µg'); convert(1, 'tablets', 'mg'); assert 'pint' not in sys.modules"
-    code = f"import sys; from minimed.tasks.extraction.units import convert; {check}"
+    code = f"import sys; from minimed.tasks.extraction.numbers import convert; {check}"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

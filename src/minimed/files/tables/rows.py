@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from minimed.errors import SPREADSHEET_ERROR, InputError
-from minimed.files.repair import repair_json
-from minimed.files.text import fix_surrogates, normalize_newlines
+from minimed.files.text import fix_surrogates, normalize_newlines, repair_json
 from minimed.formatting import join_truncated
 
 MAX_ROWS = 200_000

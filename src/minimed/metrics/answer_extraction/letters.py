@@ -12,9 +12,9 @@ all. The rules are:
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from minimed.metrics.answer_extraction import cues
-from minimed.metrics.answer_extraction.mentions import REASON, Mention, find_mention
 
 MAX_CHARACTERS = 20_000  # only the end of a longer response is read
 CONTEXT_CHARACTERS = 400  # how far to read before or after a cue
@@ -29,6 +29,41 @@ MARKUP = re.compile(
 NEXT_QUESTION = re.compile(r"\n(?:Question|Q|Clinical Scenario)(?: \d+)?:")
 SENTENCE_END = re.compile(r"[.!?;]\s|\n")
 OPTION_LINE = re.compile(r"^[^\w\n]*(?:[Oo]ption )?([A-Z])[.):]", re.MULTILINE)
+
+# A single letter, with any brackets, quotes or word such as "option" around it.
+LETTER = re.compile(
+    r"""[\s(\[{"'\u201c\u2018>]*(?i:(?:option|choice|letter) )?[(\["']?"""
+    r"""([A-Za-z])(?![\w+]|-\w|'[a-z])[)\]}"'\u201d]*"""
+)
+# What stands between a letter and its option's words.
+SEPARATOR = re.compile(r"[ \t]*[.:,=(\u2013\u2014-]?[ \t]*")
+# An answer is followed by punctuation, the end of a line or a reason, unlike "A review", "B cells" or "No fever".
+ENDS_ANSWER = re.compile(r"""[ \t]*(?:$|\n|[.,;:!()\]}"'<\u2013\u2014]|[-=](?:\s|$))""")
+REASON = re.compile(r" (?:because|since|as|given|based on|due to|for yes|for no|is (?:the )?(?:correct|right|best))\b")
+# "A. fib" and "B. fragilis" are not options.
+ABBREVIATION = re.compile(r"\. ?(?:(?!(?:because|since|as|the)\b)[a-z]|(?:Fib\w*|Flutter|Diff|Difficile|Coli)\b)")
+# What shows that an "I" is the pronoun: an aside after which its sentence goes on, as in "I, as a model, cannot".
+AFTER_PRONOUN = re.compile(
+    r"(?:,| ?[(\u2013\u2014-])(?! ?(?:because|since))[^.,\n]{1,60}[,)\u2013\u2014-] ?[a-z]"
+    r"|,? as an? | and (?:my|other) "
+)
+SUBJECT = re.compile(r"(?:the |this )?patient |s?he ", re.IGNORECASE)
+EMPHASIS = re.compile(r"an? (?:clear|definite|firm|resounding) ", re.IGNORECASE)
+CONJUNCTION = re.compile(r" (?:and|or|over|rather than) ")
+# What joins two options, as in "A or B" and "A/B".
+JOINER = re.compile(r"\W{0,3}(?:,? or|,? and|,|/|&)\s*")
+SYNONYMS = {"yes": "true", "true": "yes", "no": "false", "false": "no"}
+
+
+@dataclass(frozen=True)
+class Mention:
+    """An option that is named at the start of a text, by its letter, its words or both."""
+
+    letter: str
+    rest: str  # the text after the mention
+    by_letter: bool
+    by_option_text: bool
+    in_sentence: bool = False  # the words follow a subject, as in "The patient has a history of pain"
 
 
 def extract_letter(response: str, choices: Mapping[str, str]) -> str | None:
@@ -70,7 +105,7 @@ def _find_answer(text: str, choices: Mapping[str, str]) -> str | None:
 def _find_cued_answers(pattern: re.Pattern[str], text: str, choices: Mapping[str, str]) -> Iterator[tuple[int, str]]:
     """Yield the end position and the letter for each match of a cue that is followed by a real choice of an option."""
     for cue in pattern.finditer(text):
-        mention = find_mention(text[cue.end() : cue.end() + CONTEXT_CHARACTERS], choices)
+        mention = _find_mention(text[cue.end() : cue.end() + CONTEXT_CHARACTERS], choices)
         if mention and _is_asserted(mention) and not _is_hypothetical(text, cue):
             yield cue.end(), mention.letter
 
@@ -101,7 +136,7 @@ def _find_implied_answers(text: str, choices: Mapping[str, str]) -> Iterator[str
 
 def _find_lone_letter(text: str, choices: Mapping[str, str]) -> Iterator[str]:
     """Yield the letter if the text is only an option's letter, with or without that option's words."""
-    mention = find_mention(text, choices)
+    mention = _find_mention(text, choices)
     if mention and mention.by_letter and not mention.rest.strip(" .)]"):
         yield mention.letter
 
@@ -114,7 +149,7 @@ def _find_closing_answers(text: str, choices: Mapping[str, str]) -> Iterator[str
     above, _, last = text.rpartition("\n")
     if sentence := re.search(r"\w\w[.!] ([A-Z]\.?)$", last):  # "The marrow is clear. B."
         yield from _find_lone_letter(sentence[1], choices)
-    mention = find_mention(last, choices)
+    mention = _find_mention(last, choices)
     if not above or not mention or mention.rest.strip(" .)]"):
         return
     previous_line = above.rpartition("\n")[2]
@@ -129,7 +164,7 @@ def _find_closing_answers(text: str, choices: Mapping[str, str]) -> Iterator[str
 
 def _add_opening_answer(implied: set[str], text: str, choices: Mapping[str, str]) -> set[str]:
     """Return the implied letters, together with the option that opens the text if that may be an answer."""
-    mention = find_mention(text[:CONTEXT_CHARACTERS], choices)
+    mention = _find_mention(text[:CONTEXT_CHARACTERS], choices)
     if not mention or not _is_asserted(mention):
         return implied
     # An opening letter that is not an answer by itself still makes a different, later answer ambiguous.
@@ -160,7 +195,7 @@ def _is_contradicted(letter: str, text: str, choices: Mapping[str, str]) -> bool
     if any(cues.REJECTED.match(text, named.end()) for named in re.finditer(rf"\b{letter}\b", text)):
         return True
     for final in re.finditer(r"(?i)\bfinal answer(?: is|:)", text):
-        if not find_mention(text[final.end() : final.end() + CONTEXT_CHARACTERS].lstrip(":"), choices):
+        if not _find_mention(text[final.end() : final.end() + CONTEXT_CHARACTERS].lstrip(":"), choices):
             return True
     for sentence in SENTENCE_END.split(text):
         other = re.search(r"(?:^|[ :])([A-Z])(?:\.?$| (?:is )?(?:the )?(?:better|best|instead)\b)", sentence)
@@ -168,3 +203,86 @@ def _is_contradicted(letter: str, text: str, choices: Mapping[str, str]) -> bool
         if other and other[1] in choices.keys() - {letter} and not is_label and not cues.DISMISSIVE.search(sentence):
             return True
     return False
+
+
+def _find_mention(text: str, choices: Mapping[str, str]) -> Mention | None:
+    """Return the option that the text starts by naming, or None.
+
+    It is also None if the text names two options, as in "A or B", or in "A. No" when "No" is another option's text.
+    """
+    mention = _match_by_option_text(text, choices) or _match_by_letter(text, choices)
+    if not mention:
+        return None
+    if bracketed := re.match(r" ?\(([A-Z])\)", mention.rest):  # "Insulin (B)"
+        if bracketed[1] != mention.letter:
+            return None
+        mention = replace(mention, rest=mention.rest[bracketed.end() :])
+    # A text that goes on to another option, as in "A or B" and "A, B", names no single one.
+    joiner = JOINER.match(mention.rest)
+    after = mention.rest[joiner.end() :] if joiner else ""
+    other = _match_by_option_text(after, choices) or _match_by_letter(after, choices)
+    is_either = joiner and "or" in joiner[0] and (LETTER.match(after) or _match_longest_option(after, choices))
+    return None if is_either or (other and other.letter != mention.letter) else mention
+
+
+def _match_by_letter(text: str, choices: Mapping[str, str]) -> Mention | None:
+    """Return the mention if the text starts with an option's letter, which that option's words may follow."""
+    match = LETTER.match(text)
+    if not match or match[1].upper() not in choices:
+        return None
+    letter, rest = match[1].upper(), text[match.end() :]
+    rest = re.sub(rf"\A\. {letter}(?=\.?(?:\n|$))", "", rest)  # some prompts list their options as "B. B"
+    separator = SEPARATOR.match(rest)
+    if separator and (words := _match_by_option_text(rest[separator.end() :].partition("\n")[0], choices)):
+        if words.letter != letter:
+            return None
+        # In "a yes", the bare lower-case letter before a space is a word rather than an option.
+        is_word = not match[1].isupper() and not separator[0].strip() and match[0].endswith(letter.lower())
+        if not is_word:
+            line_after = rest[len(rest.partition("\n")[0]) :]
+            return Mention(letter, words.rest + line_after, by_letter=True, by_option_text=True)
+    if match[0].endswith(("I", "i")) and AFTER_PRONOUN.match(rest):
+        return None
+    if ABBREVIATION.match(rest) or not (ENDS_ANSWER.match(rest) or REASON.match(rest) or CONJUNCTION.match(rest)):
+        return None
+    return Mention(letter, rest, by_letter=True, by_option_text=False)
+
+
+def _match_by_option_text(text: str, choices: Mapping[str, str]) -> Mention | None:
+    """Return the mention if the text starts with an option's words, used as an answer and not in a longer phrase."""
+    text = text.lstrip(" \t\n\"'([{\u201c\u2018")
+    if emphasis := EMPHASIS.match(text):
+        text = text[emphasis.end() :]
+    mention = _match_longest_option(text, choices)
+    if mention and (ENDS_ANSWER.match(mention.rest) or REASON.match(mention.rest)):
+        return mention
+    # An option that is itself a sentence about the patient may go on: "She has a history of pain in the hip".
+    if (subject := SUBJECT.match(text)) and (mention := _match_longest_option(text[subject.end() :], choices)):
+        return replace(mention, in_sentence=True) if " " in choices[mention.letter] else None
+    return None
+
+
+def _match_longest_option(text: str, choices: Mapping[str, str]) -> Mention | None:
+    """Return the option whose words match the most text at the start. Return None if none matches, or if two tie."""
+    matches = [
+        (match.end(), letter) for letter, pattern in _iterate_option_patterns(choices) if (match := pattern.match(text))
+    ]
+    longest = [letter for end, letter in matches if end == max(matches)[0]]
+    if len(set(longest)) != 1:
+        return None
+    return Mention(longest[0], text[max(matches)[0] :], by_letter=False, by_option_text=True)
+
+
+def _iterate_option_patterns(choices: Mapping[str, str]) -> Iterator[tuple[str, re.Pattern[str]]]:
+    """Yield each option's letter, and a pattern that matches its words."""
+    for letter, option in choices.items():
+        if len(option.strip()) > 1 or option.strip().isdigit():  # a one-letter text would be mistaken for a letter
+            yield letter, _compile_option_pattern(option)
+        if (synonym := SYNONYMS.get(option.strip().lower())) and synonym not in map(str.lower, choices.values()):
+            yield letter, _compile_option_pattern(synonym)
+
+
+def _compile_option_pattern(option: str) -> re.Pattern[str]:
+    """Return a pattern for an option's words, with or without a closing abbreviation such as "(PTSD)"."""
+    words, abbreviation = re.findall(r"(.*?)( \(\w+\))?$", option.strip().rstrip("."), re.DOTALL)[0]
+    return re.compile(rf"{re.escape(words)}(?:{re.escape(abbreviation)})?(?!\w|[.,]\d)", re.IGNORECASE)

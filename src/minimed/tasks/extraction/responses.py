@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from minimed.files.repair import MAX_REPAIRED_CHARACTERS, repair_json
 from minimed.files.tables.rows import normalize_column
+from minimed.files.text import MAX_REPAIRED_CHARACTERS, repair_json
 from minimed.metrics.answer_extraction.final import find_final_answer
 
 MAX_OBJECTS, MAX_DEPTH = 50, 10  # these bound the time that a strange response can take

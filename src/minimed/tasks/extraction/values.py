@@ -17,8 +17,7 @@ from minimed.files.text import fix_surrogates
 from minimed.formatting import UNREADABLE
 from minimed.tasks.extraction.absence import says_none, says_not_stated
 from minimed.tasks.extraction.dates import is_same_date, parse_date
-from minimed.tasks.extraction.numbers import parse_number, split_value
-from minimed.tasks.extraction.units import convert
+from minimed.tasks.extraction.numbers import convert, parse_number, split_value
 from minimed.types import Counts, ExtractionRules, FieldDefinition
 
 NOTHING, CORRECT, INCORRECT = Counts(), Counts(correct=1), Counts(incorrect=1)
