@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -106,8 +105,8 @@ class Transport(httpx.BaseTransport):
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         """Send a request and read its whole response. Of the response's headers, only Retry-After ones are kept."""
         if self.query:
-            request = copy(request)
-            request.url = request.url.copy_merge_params(self.query)
+            url = request.url.copy_merge_params(self.query)
+            request = httpx.Request(request.method, url, headers=request.headers, stream=request.stream)
         connection = self._get_connection()
         connection.deadline = time.monotonic() + self.timeout
         request.extensions["timeout"] = httpx.Timeout(self.timeout, connect=min(10, self.timeout)).as_dict()
