@@ -17,7 +17,7 @@ from servers import chat, weighed
 
 import minimed
 from minimed.cli.group import cli as commands
-from minimed.options import DECLARED_OPTIONS, AuditOptions, DataOptions, GradingOptions, Options, UnitTestOptions
+from minimed.options import Options
 from minimed.warnings import MESSAGES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -16,13 +16,13 @@ PAGE = (ROOT / "docs/architecture.md").read_text()
 ORDERS = [("15 mg/kg for 20 kg.", "300"), ("10 mg/kg for 30 kg.", "300"), ("Half of 5 mg.", "2.5"), ("2 x 4 mg.", "8")]
 
 
-def apply_section(title):
+def apply_section(title, page=PAGE):
     """Copy the source, and make the changes that a section of the page shows. Return the lines added to each file."""
     copy = Path("project").resolve()
     shutil.copytree(ROOT / "src", copy / "src")
     for folder in ("fixtures", "scenarios", "judges"):
         (copy / folder).symlink_to(ROOT / folder)
-    section = PAGE.partition(f"### {title}\n")[2].partition("\n##")[0]
+    section = page.partition(f"### {title}\n")[2].partition("\n##")[0]
     added = {}
     for language, file, code in re.findall(r"^```(\w+) file=(\S+)\n(.*?)^```", section, re.MULTILINE | re.DOTALL):
         path, lines = copy / file, code.splitlines(keepends=True)
@@ -103,3 +103,50 @@ def test_a_built_in_metric_runs_once_it_is_listed(serve, response, attempted):
     model = ["--model", "openai/m", "--base-url", serve(lambda seen: response).url]
     printed = run_copy("run", "mtsamples_procedures", "--data", FIXTURES, *model, "--metrics", "refusal", "--json")
     assert get_means(printed) == {"attempted": attempted}
+
+
+ADD_AN_OPTION = """### Add an option
+
+```diff file=src/minimed/options.py
++    suffix: values.Text = option("", "Add this text to each prompt.", "Models", ASKING, "TEXT", roles=CHANGES_REQUESTS)
+     probabilities: values.Switch = option(
+```
+
+```diff file=src/minimed/runs/planning.py
+     name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
++    instances = [replace(instance, prompt=instance.prompt + options.suffix) for instance in instances]
+```
+"""
+
+
+def test_an_option_is_one_field_and_its_use(serve):
+    assert apply_section("Add an option", ADD_AN_OPTION) == {"options.py": 1, "planning.py": 1}
+    assert re.search(r"--suffix TEXT +Add this text to each prompt", run_copy("run", "--help"))
+    assert "--suffix" not in run_copy("score", "--help")
+
+    server = serve()
+    run = ["run", "shc_bmt_med", "--data", FIXTURES, "--model", "openai/m", "--base-url", server.url]
+    (plain,) = json.loads(run_copy(*run, "--out", "plain", "--json"))["results"]
+    (brief,) = json.loads(run_copy(*run, "--out", "brief", "--suffix", " Be brief.", "--json"))["results"]
+    assert [seen.prompt.endswith(" Be brief.") for seen in server.seen] == [False] * 8 + [True] * 8
+    (part,) = set(brief["signature"].split("|")) - set(plain["signature"].split("|"))
+    assert re.fullmatch(r"suffix:sha256:\w{12}", part)
+    assert "holds another run. These differ: suffix" in run_copy(*run, "--out", "plain", "--suffix", "!", code=2)
+
+    run_copy("export", "brief", "--no-text", "--out", "baseline.json")
+    assert "Be brief" not in Path("baseline.json").read_text()
+    run_copy("score", "brief", "--out", "again")
+    for other, differs in (("plain", True), ("again", False)):
+        warnings = json.loads(run_copy("compare", "baseline.json", other, "--json"))["warnings"]
+        assert any("The runs differ in --suffix." in warning for warning in warnings) == differs
+    run_copy("report", "brief", "--out", "report.html")
+    assert part.replace(":", " ", 1) in Path("report.html").read_text()
+
+    code = f"""import minimed
+assert "suffix: Add this text" in minimed.evaluate.__doc__
+for suffix in ("", " Be brief."):
+    run = minimed.evaluate("shc_bmt_med", "openai/m", data={str(FIXTURES)!r}, base_url={server.url!r}, suffix=suffix)
+    print(run.folder, run.results[0].signature)"""
+    environment = os.environ | {"PYTHONPATH": str(Path("project/src").resolve())}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split()
+    assert printed[1::2] == [plain["signature"], brief["signature"]] and printed[0] != printed[2]

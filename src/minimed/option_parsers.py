@@ -1,19 +1,28 @@
-"""Check the values of options, and accept the looser forms that people type.
+"""The types of the options' values. They accept the looser forms that people type.
 
-Each parser takes the option's flag, for its error messages, and the value that was given. It returns the value to use,
-or raises InputError.
+A wrong value raises InputError, which pydantic lets through. No message quotes the value, which could be a key.
 """
 
 import json
 import math
 import os
 import re
-from collections.abc import Hashable, Mapping
-from numbers import Integral, Real
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from minimed.errors import InputError, describe_unknown_name
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+)
+
+from minimed.errors import InputError
 
 MAX_TRIALS, MAX_NAME_LENGTH = 100, 60
 MAX_PRICE = 1e9  # dollars for a million tokens
@@ -31,104 +40,41 @@ RESERVED_PARAMETERS = {
 }
 
 
-def parse_switch(flag: str, value: Any) -> bool:
-    """Require True or False. Python would take the text "no" for True."""
-    if not isinstance(value, Hashable) or value not in (True, False):
-        raise InputError(f"`{_name_keyword(flag)}` must be True or False.")
-    return bool(value)
+def _check(message: str, convert: Callable[[Any], Any] = lambda value: value) -> WrapValidator:
+    """Return a validator that converts a value, and gives `message` in place of pydantic's errors.
+
+    The message names the option as {flag}, or as {name} for a mistake that the command line cannot make.
+    """
+
+    def validate(value: Any, handler: Callable[[Any], Any], info: ValidationInfo) -> Any:
+        try:
+            return handler(convert(value.item() if getattr(value, "shape", None) == () else value))  # a NumPy number
+        except ValidationError:
+            name = info.field_name or ""
+            raise InputError(message.format(name=f"`{name}`", flag=f"--{name.replace('_', '-')}")) from None
+
+    return WrapValidator(validate)
 
 
-def parse_text(flag: str, value: Any) -> str:
-    """Require a string."""
-    if not isinstance(value, str):
-        raise InputError(f"`{_name_keyword(flag)}` must be text.")
-    return value
-
-
-def parse_texts(flag: str, value: Any) -> list[str]:
-    """Require a string, or a list of them."""
-    return [parse_text(flag, text) for text in parse_list(flag, value)]
-
-
-def parse_function(flag: str, value: Any) -> Any:
-    """Require something that can be called."""
-    if not callable(value):
-        raise InputError(f"`{_name_keyword(flag)}` must be a function.")
-    return value
-
-
-def parse_name_or_path(flag: str, value: Any) -> str | Path:
-    """Require a string, which stays as it is, or a path."""
-    return value if isinstance(value, str) else parse_path(flag, value)
-
-
-def _name_keyword(flag: str) -> str:
-    """Return an option's name in Python, for a mistake that the command line cannot make."""
-    return flag.removeprefix("--").replace("-", "_")
-
-
-def parse_count(flag: str, value: Any) -> int:
-    """Require a whole number above 0."""
-    if isinstance(value, bool) or not (isinstance(value, Integral) and int(value) > 0):
-        raise InputError(f"{flag} must be a whole number above 0.")
-    return int(value)
-
-
-def parse_seconds(flag: str, value: Any) -> float:
-    """Require a finite number above 0."""
-    if isinstance(value, bool) or not (isinstance(value, int | float) and 0 < value < math.inf):
-        raise InputError(f"{flag} must be a number of seconds above 0.")
-    return value
-
-
-def parse_path(flag: str, value: Any) -> Path:
-    """Return the path, with any ~ expanded."""
-    if not isinstance(value, str | os.PathLike):
-        raise InputError(f"`{_name_keyword(flag)}` must be a path.")
-    return Path(value).expanduser()
-
-
-def parse_list(flag: str, value: Any) -> Any:
+def _to_list(value: Any) -> Any:
     """Accept a single item in place of a list."""
     return value if isinstance(value, list | tuple | set) else [value]
 
 
-def parse_metrics(flag: str, value: Any) -> Any:
-    """Accept a list, a single metric or comma-separated names."""
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
-    return parse_list(flag, value)
+def _split_names(value: Any) -> Any:
+    """Accept a list, a single item or comma-separated names."""
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else _to_list(value)
 
 
-def parse_subset(flag: str, value: Any) -> str:
-    """Require "helm", the only subset there is."""
-    if value != "helm":
-        raise InputError(describe_unknown_name("subset", str(value), ["helm"]))
-    return "helm"
+def parse_switch(name: str, value: Any) -> bool:
+    """Require True or False. Python would take the text "no" for True."""
+    if not isinstance(value, Hashable) or value not in (True, False):
+        raise InputError(f"`{name}` must be True or False.")
+    return bool(value)
 
 
-def parse_system_prompt(flag: str, value: Any) -> str:
-    """Require text that is not blank."""
-    if not (isinstance(value, str) and value.strip()):
-        raise InputError(f"{flag} is blank. Give it the text, or leave it out.")
-    return value
-
-
-def parse_column(flag: str, value: Any) -> str:
-    """Require the name of a column."""
-    if not (isinstance(value, str) and value.strip()):
-        raise InputError(f"{flag} must be the name of a column.")
-    return value.strip()
-
-
-def parse_columns(flag: str, value: Any) -> list[str]:
-    """Require the name of a column, or a list of them."""
-    return [parse_column(flag, name) for name in (value if isinstance(value, list | tuple) else [value])]
-
-
-def parse_table_source(flag: str, value: Any) -> Path | list[dict[str, Any]]:
+def parse_table_source(name: str, value: Any) -> Path | list[dict[str, Any]]:
     """Return a path, or the rows of a pandas DataFrame. A DataFrame is recognised without importing pandas."""
-    name = _name_keyword(flag)
     if isinstance(value, str | os.PathLike):
         return Path(value).expanduser()
     if not all(hasattr(value, member) for member in ("columns", "index", "notna", "to_dict")):
@@ -146,7 +92,7 @@ def parse_table_source(flag: str, value: Any) -> Path | list[dict[str, Any]]:
     return list(cells.where(value.notna(), None).to_dict("records"))
 
 
-def parse_parameters(flag: str, given: Any) -> dict[str, Any]:
+def _parse_parameters(given: Any) -> dict[str, Any]:
     """Return request parameters from a dict or from KEY=VALUE texts.
 
     Errors quote no value, since it could be an API key.
@@ -202,7 +148,7 @@ def _parse_parameter(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def parse_prices(flag: str, given: Any) -> dict[str, tuple[float, float]]:
+def _parse_prices(given: Any) -> dict[str, tuple[float, float]]:
     """Return each model's dollars for a million input and output tokens, from a dict or from MODEL=IN,OUT texts.
 
     Errors quote nothing, since a model's URL may hold a password.
@@ -225,7 +171,7 @@ def parse_prices(flag: str, given: Any) -> dict[str, tuple[float, float]]:
     return prices
 
 
-def parse_thresholds(flag: str, given: Any) -> dict[str, float]:
+def _parse_thresholds(given: Any) -> dict[str, float]:
     """Return a threshold for each metric, from a dict or from METRIC=VALUE texts."""
     pairs = given.items() if isinstance(given, Mapping) else (text.partition("=")[::2] for text in _list_texts(given))
     thresholds: dict[str, float] = {}
@@ -235,44 +181,64 @@ def parse_thresholds(flag: str, given: Any) -> dict[str, float]:
             if not (metric and math.isfinite(threshold)):
                 raise ValueError
         except (TypeError, ValueError, AttributeError):
-            raise InputError(f"{flag} takes METRIC=VALUE, such as sensitivity=0.9.") from None
+            raise InputError("--require takes METRIC=VALUE, such as sensitivity=0.9.") from None
         if metric in thresholds:
-            raise InputError(f"{flag} names {metric[:80]} twice. Give it once.")
+            raise InputError(f"--require names {metric[:80]} twice. Give it once.")
         thresholds[metric] = threshold
     return thresholds
 
 
-def parse_probability(flag: str, value: Any) -> float:
-    """Require a number from 0 to 1."""
-    if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= float(value) <= 1):
-        raise InputError(f"{flag} must be a number from 0 to 1. Write 5% as 0.05.")
-    return float(value)
-
-
-def parse_prevalence(flag: str, value: Any) -> float:
-    """Require a number above 0 and below 1."""
-    if parse_probability(flag, value) in (0, 1):
-        raise InputError(f"{flag} must be above 0 and below 1. Write 1% as 0.01.")
-    return float(value)
-
-
-def parse_trials(flag: str, value: Any) -> int:
-    """Require a whole number from 1 to MAX_TRIALS."""
-    if parse_count(flag, value) > MAX_TRIALS:
-        raise InputError(f"{flag} is past the limit of {MAX_TRIALS}.")
-    return int(value)
-
-
-def parse_paths(flag: str, value: Any) -> list[Path]:
-    """Return a path, or a list of them, as a list."""
-    return [parse_path(flag, path) for path in parse_list(flag, value)]
-
-
-def parse_names(flag: str, value: Any) -> list[str]:
+def _parse_names(value: Any) -> list[str]:
     """Require a short name on one line, or a list of different ones."""
     names = [name.strip() for name in _list_texts(value)]
     if not all(0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() for name in names):
-        raise InputError(f"{flag} takes from 1 to {MAX_NAME_LENGTH} characters, on one line.")
+        raise InputError(f"--name takes from 1 to {MAX_NAME_LENGTH} characters, on one line.")
     if len(set(names)) < len(names):
-        raise InputError(f"{flag} gives two models the same name. Give each its own.")
+        raise InputError("--name gives two models the same name. Give each its own.")
     return names
+
+
+def find_plain_type(annotation: Any) -> Any:
+    """Return a value's type without its checks and without None, or None if it may have several types."""
+    if get_origin(annotation) in (Annotated, Union, UnionType):
+        first, *others = get_args(annotation)
+        is_single = get_origin(annotation) is Annotated or others == [type(None)]
+        return find_plain_type(first) if is_single else None
+    return annotation
+
+
+Switch = Annotated[bool, PlainValidator(lambda value, info: parse_switch(info.field_name or "", value))]
+Count = Annotated[int, Field(strict=True, gt=0), _check("{flag} must be a whole number above 0.")]
+Trials = Annotated[
+    int, Field(strict=True, gt=0, le=MAX_TRIALS), _check(f"--trials must be a whole number from 1 to {MAX_TRIALS}.")
+]
+Seconds = Annotated[float, Field(strict=True, gt=0, lt=math.inf), _check("{flag} must be a number of seconds above 0.")]
+Probability = Annotated[
+    float, Field(strict=True, ge=0, le=1), _check("{flag} must be a number from 0 to 1. Write 5% as 0.05.")
+]
+Prevalence = Annotated[
+    float, Field(strict=True, gt=0, lt=1), _check("{flag} must be above 0 and below 1. Write 1% as 0.01.")
+]
+Text = Annotated[str, Field(strict=True), _check("{name} must be text.")]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_to_list)]
+Prompt = Annotated[
+    str, Field(strict=True, pattern=r"\S"), _check("{flag} is blank. Give it the text, or leave it out.")
+]
+Column = Annotated[
+    str, Field(strict=True, pattern=r"\S"), AfterValidator(str.strip), _check("{flag} must be the name of a column.")
+]
+Columns = Annotated[tuple[Column, ...], BeforeValidator(_to_list)]
+Subset = Annotated[Literal["helm"], _check('Unknown subset. {flag} takes only "helm".')]
+File = Annotated[Path, AfterValidator(Path.expanduser), _check("{name} must be a path.")]
+Files = Annotated[tuple[File, ...], BeforeValidator(_to_list)]
+NameOrFile = Annotated[Annotated[str, Field(strict=True)] | File, Field(union_mode="left_to_right")]
+Table = Annotated[
+    Path | list[dict[str, Any]], PlainValidator(lambda value, info: parse_table_source(info.field_name or "", value))
+]
+Items = Annotated[tuple[Any, ...], BeforeValidator(_to_list)]
+Metrics = Annotated[tuple[Any, ...], BeforeValidator(_split_names)]
+Callback = Annotated[Callable[..., None], _check("{name} must be a function.")]
+Names = Annotated[tuple[str, ...], BeforeValidator(_parse_names)]
+Parameters = Annotated[dict[str, Any], PlainValidator(_parse_parameters)]
+Prices = Annotated[dict[str, tuple[float, float]], PlainValidator(_parse_prices)]
+Thresholds = Annotated[dict[str, float], PlainValidator(_parse_thresholds)]

@@ -1,165 +1,469 @@
-"""List the keyword options that each public function takes, and turn their values into Settings."""
+"""Declare every option once, as a field of `Options`.
+
+The flags, the keywords of the Python functions, the checks and the docs' tables all come from these fields. So does
+each option's effect on a run's folder, signature, comparisons, baseline file and methods paragraph: see `Roles`.
+"""
 
 import inspect
 import logging
 import os
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import fields, is_dataclass
-from inspect import Parameter
-from pathlib import Path
-from typing import Any, TypedDict, TypeVar
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeVar
 
+from pydantic import BaseModel, ConfigDict, Field
+
+from minimed import option_parsers as values
 from minimed.errors import InputError, describe_unknown_name
-from minimed.settings import MetricChoice, Model, ProgressCallback, Settings
+from minimed.formatting import pluralize
+from minimed.settings import DEFAULT_MAX_CONCURRENCY, DownloadSettings
+from minimed.types import GENEROUS_MAX_TOKENS, About
 
 log = logging.getLogger("minimed")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Topic = Literal["Models", "Data", "Grading", "Running", "Privacy", "Output"]  # the headings of `--help`
 
-# The classes into which Settings groups its options, by field name, such as "server": ServerSettings.
-GROUPS: dict[str, Any] = {field.name: field.type for field in fields(Settings) if is_dataclass(field.type)}
-# Each option's parser and description, by its name.
-DECLARED_OPTIONS = {
-    field.name: field.metadata for group in (*GROUPS.values(), Settings) for field in fields(group) if field.metadata
+# The command whose options each Python function takes. `load` has no command, and goes by its own name.
+COMMANDS_BY_FUNCTION = {"load": "load", "score": "score", "audit": "audit", "run_tests": "test", "evaluate": "run"}
+ASKING = ("run", "test")  # the commands that call the model under test
+SCORING = ("run", "score")
+CALLING = ("run", "test", "score", "audit")  # those that may call any model
+SELECTING = (*CALLING, "load", "prompts")
+READING = (*SELECTING, "count")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """Where an option matters once a result has recorded it. Unless it says otherwise, only a set option has a role.
+
+    In the texts, {option} is the option's name, {value} its recorded value, and {scenario} a benchmark's name. Stored
+    runs are found by `identity` and `scoring`, so neither may change for an option that has been released.
+    """
+
+    field: str = ""  # the field of `About` that records it; without one, planning puts it into `About.options`
+    identity: str = ""  # its key in a folder's identity, if responses made with another value belong to another run
+    always_in_identity: bool = False
+    scoring: bool = False  # whether it can change a result although the responses stay the same
+    signature: str = ""  # its key in a signature
+    signature_default: str = ""  # what a signature says if it is not set
+    warning: str = ""  # the code of the warning when compared runs differ in it
+    compared_as: Callable[[Any], Hashable] | None = None  # what is compared in its place; None is like any value
+    baseline: bool = True  # whether a baseline file keeps it
+    methods: str | Callable[[About], str] = ""  # its phrase in the methods paragraph
+
+
+# The roles of most new options. Their values are stored as those of `params` are, with a hash in place of any text.
+CHANGES_REQUESTS = Roles(
+    identity="{option}", signature="{option}", warning="option_differs", methods="{option} {value}"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    """All that is known of an option, besides its name, type and default."""
+
+    help: str  # for `--help`; "" if only Python takes it
+    topic: Topic
+    commands: Collection[str]
+    metavar: str = ""  # "" for an on/off flag
+    flag: str = ""  # if it is not the name with hyphens
+    doc: str = ""  # for `help()` and the docs, if `help` does not suit them
+    is_keyword: bool = True  # whether Python takes it
+    roles: Roles | None = None
+
+
+def option(default: Any, help: str, topic: Topic, commands: Collection[str], metavar: str = "", **more: Any) -> Any:
+    """Declare a field of `Options`. Its flag can be repeated if the default is a tuple or a dict."""
+    field = Field(default, repr=False)  # a value may hold notes or a key
+    field.metadata.append(Declaration(help=help, topic=topic, commands=commands, metavar=metavar, **more))
+    return field
+
+
+def _describe_subset(about: About) -> str:
+    return about.subset and ("HELM's subset" if about.subset == "helm" else f"the subset {about.subset}")
+
+
+def _describe_truncation(about: About) -> str:
+    return f"{pluralize(about.truncated, 'note')} cut to {about.truncate} characters" if about.truncated else ""
+
+
+class Options(BaseModel):
+    """The options of one command or call. Their order is that of `--help`, of a signature and of the scoring hash."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
+
+    data: values.Table | None = option(
+        None,
+        "The scenario's table or folder.",
+        "Data",
+        READING,
+        "PATH",
+        doc="The scenario's table or folder, or a pandas DataFrame. Without it, public benchmarks are downloaded.",
+    )
+    subset: values.Subset | None = option(
+        None,
+        "Follow HELM: its instances, labels, token limits and main scores.",
+        "Data",
+        READING,
+        "helm",
+        doc='`"helm"` follows HELM\'s whole protocol: its instances, labels, token limits and main scores.',
+        roles=Roles(field="subset", signature="subset", signature_default="all", methods=_describe_subset),
+    )
+    skip_bad_rows: values.Switch = option(False, "Go on without rows that cannot be read.", "Data", READING)
+    limit: values.Count | None = option(
+        None,
+        "Use a random sample of N instances, the same that HELM draws.",
+        "Data",
+        SELECTING,
+        "N",
+        doc="Use a sample of this many instances of each benchmark.",
+        roles=Roles(field="limit", signature="limit", methods="capped at {value}"),
+    )
+    truncate: values.Count | None = option(
+        None,
+        "Keep only this many characters of each note.",
+        "Data",
+        SELECTING,
+        "CHARS",
+        roles=Roles(
+            field="truncate",
+            identity="truncate",
+            always_in_identity=True,
+            signature="truncate",
+            warning="truncation_differs",
+            methods=_describe_truncation,
+        ),
+    )
+    by: values.Columns = option(
+        (),
+        "Slice every result by this column, such as sex.",
+        "Data",
+        (*SCORING, "load"),
+        "COLUMN",
+        doc="A column, or a list of columns, by whose values every result is also reported.",
+        roles=Roles(field="by", scoring=True, baseline=False),
+    )
+    cluster: values.Column | None = option(
+        None,
+        "Count the rows that share a value, such as a patient, as one.",
+        "Data",
+        (*SCORING, "load", "audit"),
+        "COLUMN",
+        doc="A column, such as the patient's id. Rows that share its value count as one in intervals and tests.",
+        roles=Roles(
+            field="cluster",
+            scoring=True,
+            signature="cluster",
+            warning="clusters_differ",
+            compared_as=lambda column: column.lower() or None,
+        ),
+    )
+
+    judges: values.Items = option(
+        (),
+        "A judge. Three are the convention.",
+        "Grading",
+        CALLING,
+        "MODEL[@URL]",
+        flag="--judge",
+        doc="The models that grade free-text responses. Three are the convention.",
+    )
+    judge_base_url: values.Text | None = option(None, "The URL of the judges' server.", "Grading", CALLING, "URL")
+    jury: values.File | None = option(
+        None,
+        "A YAML file of judges.",
+        "Grading",
+        CALLING,
+        "FILE",
+        doc="A YAML file that lists judges. `judges` adds to them.",
+    )
+    rubric: values.NameOrFile | None = option(
+        None,
+        "HELM's judge prompt, or your own.",
+        "Grading",
+        (*SCORING, "audit"),
+        "helm|FILE",
+        doc="The judges' instructions: `\"helm\"` for HELM's, or a file. The default is the scenario's.",
+    )
+    metrics: values.Metrics | None = option(
+        None,
+        "Of exact_match, jury, rouge, bertscore, FILE.py.",
+        "Grading",
+        SCORING,
+        "LIST",
+        doc='A list of metrics. Each is a name (`"exact_match"`, `"jury"`, `"rouge"` or `"bertscore"`), the path of a '
+        "`.py` file, a function of `(instance, response)` or a `Metric`. The default is all that suit the scenario and "
+        "are installed.",
+    )
+    require: values.Thresholds = option(
+        {},
+        "Exit 1 unless the whole 95% interval is at least this good.",
+        "Grading",
+        SCORING,
+        "METRIC=VALUE",
+        doc='Thresholds by metric, such as `{"sensitivity": 0.9}`. The run\'s `passed` then says whether each whole '
+        "95% interval is at least that good. `evaluate` then asks the model afresh, while `score` checks stored "
+        "responses.",
+    )
+    trials: values.Trials | None = option(
+        None,
+        "Ask about each instance this many times.",
+        "Models",
+        ["run"],
+        "K",
+        roles=Roles(
+            field="trials", signature="trials", warning="trials_differ", methods="{value} trials of each instance"
+        ),
+    )
+    threshold: values.Probability | None = option(
+        None,
+        "Flag a note if the positive class has probability P or more.",
+        "Grading",
+        SCORING,
+        "P",
+        doc="In the screening figures, flag a note if the positive class has this probability or more.",
+        roles=Roles(
+            field="threshold",
+            scoring=True,
+            signature="threshold",
+            warning="thresholds_differ",
+            methods="a probability threshold of {value} for sensitivity, specificity and predictive values",
+        ),
+    )
+    prevalence: values.Prevalence | None = option(
+        None,
+        "Also give PPV, NPV and alerts where this share is positive.",
+        "Grading",
+        SCORING,
+        "P",
+        doc="The share of positives at your site, for its PPV, NPV and rate of alerts.",
+        roles=Roles(field="prevalence", scoring=True, baseline=False),
+    )
+
+    prompt: values.Files = option(
+        (),
+        "Replace the template. Repeat it to rank several.",
+        "Models",
+        ["run"],
+        "FILE",
+        doc="A file whose text replaces the scenario's template. A list gives a run for each file.",
+        roles=Roles(
+            field="prompt_hash",
+            identity="prompt of {scenario}",
+            always_in_identity=True,
+            signature="prompt",
+            warning="prompts_differ",
+            methods=lambda about: about.prompt_name and f"our own prompt, {about.prompt_name}",
+        ),
+    )
+    reasoning: values.Switch = option(
+        False, f"Fix the token limit at {GENEROUS_MAX_TOKENS:,}, thinking included.", "Models", ASKING
+    )
+    max_tokens: values.Count | None = option(
+        None,
+        "Fix the most tokens in a response.  [default: the room that it needs]",
+        "Models",
+        ASKING,
+        "N",
+        doc="Fix the most tokens in a response. By default a model gets the room that it needs.",
+        roles=Roles(
+            field="max_tokens",
+            identity="max_tokens of {scenario}",
+            always_in_identity=True,
+            warning="max_tokens_differ",
+            compared_as=lambda limit: limit,
+        ),
+    )
+    json_schema: values.Switch = option(
+        False,
+        "Have the server enforce the JSON of an extraction.",
+        "Models",
+        ASKING,
+        doc="Also send the JSON schema of an extraction's fields, for servers that enforce one.",
+        roles=Roles(
+            field="json_schema", identity="--json-schema", warning="json_schema_differs", methods="with a JSON schema"
+        ),
+    )
+    system: values.Prompt = option(
+        "",
+        "A system prompt. It replaces the scenario's.",
+        "Models",
+        ASKING,
+        "TEXT",
+        roles=Roles(
+            field="system_hash",
+            identity="system prompt of {scenario}",
+            signature="system",
+            warning="system_prompts_differ",
+            methods="the system prompt {value}",
+        ),
+    )
+    params: values.Parameters = option(
+        {},
+        "A field for the model's requests, such as temperature=0.7.",
+        "Models",
+        ASKING,
+        "KEY=VALUE",
+        flag="--param",
+        doc='More fields for the request body, such as `{"temperature": 0.7}`.',
+        roles=Roles(field="parameters", identity="parameters", warning="parameters_differ"),
+    )
+    probabilities: values.Switch = option(
+        False, "Get each option's probability, for AUROC and the Brier score.", "Models", ["run"]
+    )
+    base_url: values.Text | None = option(
+        None, "The server of the model, and of judges of its provider.", "Models", CALLING, "URL"
+    )
+    prices: values.Prices = option(
+        {},
+        "Dollars for a million tokens in and out.",
+        "Models",
+        CALLING,
+        "MODEL=IN,OUT",
+        flag="--price",
+        doc='Dollars for a million input and output tokens, such as `{"openai/gpt-4o": (2.5, 10)}`. By default, list '
+        "prices are used where they are known.",
+    )
+
+    concurrency: values.Count | None = option(
+        None,
+        f"The most requests in flight for each model.  [default: up to {DEFAULT_MAX_CONCURRENCY}]",
+        "Running",
+        CALLING,
+        "N",
+        doc=f"The most requests in flight for each model. By default it adapts, up to {DEFAULT_MAX_CONCURRENCY}, and a "
+        "function gets one at a time.",
+    )
+    timeout: values.Seconds = option(300, "Seconds to wait for one response.", "Running", CALLING, "SECONDS")
+    patience: values.Seconds = option(
+        30, "Give up on a model after this many seconds of only errors.", "Running", CALLING, "SECONDS"
+    )
+    no_cache: values.Switch = option(False, "Neither read nor fill the cache that runs share.", "Running", CALLING)
+    ask_again: values.Switch = option(
+        False, "Ask once more for what was blocked, too long or rejected.", "Running", CALLING
+    )
+    floor_rejected: values.Switch = option(
+        False,
+        "Give the worst score to prompts that the server refuses.",
+        "Running",
+        CALLING,
+        doc="Give the worst score to a prompt that the server refuses for an unknown reason. Otherwise such a prompt "
+        "leaves the run incomplete.",
+    )
+    fresh: values.Switch = option(
+        False,
+        "Ask the model again for everything, whatever is stored.",
+        "Running",
+        ASKING,
+        doc="Ask the model again for everything, whatever the folder and the cache hold. No stored response is "
+        "deleted, and the same call resumes an incomplete run.",
+    )
+
+    offline: values.Switch = option(False, "Reach only this machine, and download nothing.", "Privacy", READING)
+    allow_hosts: values.Texts = option(
+        (),
+        "Let HOST have private notes.",
+        "Privacy",
+        CALLING,
+        "HOST",
+        flag="--allow-host",
+        doc="The hosts that may receive private notes. By default only this machine may.",
+    )
+
+    name: values.Names = option(
+        (),
+        "What tables call the model. Repeat it for several.",
+        "Output",
+        SCORING,
+        "NAME",
+        doc="What tables and figures call the model. A list follows the order of the models.",
+    )
+    out: values.File | None = option(
+        None,
+        "The run folder.  [default: under runs/]",
+        "Output",
+        CALLING,
+        "DIR",
+        doc="The run's folder. The same call resumes an incomplete run in it. The default is a folder under `runs/`.",
+    )
+    dry_run: values.Switch = option(
+        False, "Show what would be sent, where, and at what cost. Send nothing.", "Output", CALLING, is_keyword=False
+    )
+    progress: values.Callback | None = option(
+        None, "", "Output", READING, doc="A function of `(step, done, total)` that is called as the work advances."
+    )
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that `by` and `cluster` name."""
+        return [*self.by, self.cluster] if self.cluster else list(self.by)
+
+    @property
+    def downloads(self) -> DownloadSettings:
+        """The settings for downloads. A dry run downloads nothing."""
+        return DownloadSettings(offline=self.offline or self.dry_run, progress=self.progress)
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with other values, which are not checked."""
+        return self.model_copy(update=changes)
+
+    def report(self, step: str, done: int, total: int) -> None:
+        """Pass progress on to the user's callback, if there is one."""
+        if self.progress:
+            self.progress(step, done, total)
+
+
+DECLARATIONS = {
+    name: next(item for item in field.metadata if isinstance(item, Declaration))
+    for name, field in Options.model_fields.items()
 }
 
 
-class _SourceOptions(TypedDict, total=False):
-    """The options of every function that reads a scenario's data.
-
-    These classes only say which function takes which option, and its type. settings.py declares and describes each.
-    """
-
-    data: Any  # a path, or a pandas DataFrame
-    subset: str | None
-    limit: int | None
-    truncate: int | None
-    skip_bad_rows: bool | None
-    offline: bool | None
-    progress: ProgressCallback | None
+def get_flag(name: str) -> str:
+    """Return an option's flag on the command line."""
+    return DECLARATIONS[name].flag or f"--{name.replace('_', '-')}"
 
 
-class DataOptions(_SourceOptions, total=False):
-    """The options of `load`."""
-
-    by: str | Sequence[str] | None
-    cluster: str | None
-
-
-class _RunningOptions(TypedDict, total=False):
-    """The options of every function that may call a model."""
-
-    base_url: str | None
-    judges: Model | Sequence[Model] | None
-    judge_base_url: str | None
-    jury: str | Path | None
-    prices: Mapping[str, tuple[float, float]] | None
-    concurrency: int | None
-    timeout: float | None
-    patience: float | None
-    out: str | Path | None
-    no_cache: bool | None
-    ask_again: bool | None
-    floor_rejected: bool | None
-    allow_hosts: str | Sequence[str] | None
+def list_keywords(function: str) -> list[str]:
+    """Return the names of the options that a public function takes."""
+    command = COMMANDS_BY_FUNCTION[function]
+    return [name for name, one in DECLARATIONS.items() if one.is_keyword and command in one.commands]
 
 
-class AuditOptions(_SourceOptions, _RunningOptions, total=False):
-    """The options of `audit`."""
-
-    cluster: str | None
-    rubric: str | Path | None
-
-
-class GradingOptions(DataOptions, AuditOptions, total=False):
-    """The options of `score`."""
-
-    metrics: MetricChoice | Sequence[MetricChoice] | None
-    require: Mapping[str, float] | None
-    threshold: float | None
-    prevalence: float | None
-    name: str | Sequence[str] | None
+def describe_keyword(name: str) -> str:
+    """Return an option's description for Python."""
+    default, text = Options.model_fields[name].default, DECLARATIONS[name].doc or DECLARATIONS[name].help
+    return f"{text} The default is {default}." if default else text
 
 
-class _RequestOptions(TypedDict, total=False):
-    """The options of every function that calls the model under test."""
-
-    reasoning: bool | None
-    max_tokens: int | None
-    system: str | None
-    params: Mapping[str, Any] | None
-    fresh: bool | None
-    json_schema: bool | None
-
-
-class Options(GradingOptions, _RequestOptions, total=False):
-    """The options of `evaluate`."""
-
-    probabilities: bool | None
-    prompt: str | Path | Sequence[str | Path] | None
-    trials: int | None
+def document_options(function: Function) -> Function:
+    """List a public function's `**options` in its signature and docstring, for `help()` and notebooks."""
+    names, signature = list_keywords(function.__name__), inspect.signature(function)
+    *fixed, _ = signature.parameters.values()
+    named = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in names]
+    function.__signature__ = signature.replace(parameters=[*fixed, *named])  # type: ignore[attr-defined]
+    entries = [textwrap.fill(f"    {name}: {describe_keyword(name)}", 110, subsequent_indent=" " * 8) for name in names]
+    function.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", "Options:", *entries])
+    return function
 
 
-class UnitTestOptions(_SourceOptions, _RunningOptions, _RequestOptions, total=False):
-    """The options of `run_tests`."""
+def parse_keywords(given: Mapping[str, Any], function: str) -> Options:
+    """Check the keywords of a public function. `load` only warns of those that it does not take."""
+    known, taken = list_keywords("evaluate"), list_keywords(function)
+    for name, value in given.items():
+        if name not in known:
+            raise InputError(describe_unknown_name("option", name, taken))
+        if name not in taken and value:
+            if function != "load":
+                raise InputError(f"`{name}` does not apply to {function}(). Leave it out.")
+            log.warning("load() ignores the option `%s`. Give it to evaluate().", name)
+    return parse_options({name: value for name, value in given.items() if name in taken})
 
 
-def accept_options(options: type) -> Callable[[Function], Function]:
-    """Return a decorator that lists a function's `**options` in its signature and docstring.
-
-    `options` is one of the TypedDicts above. The list is for `help()` and notebooks, and changes no call.
-    """
-
-    def decorate(function: Function) -> Function:
-        signature = inspect.signature(function)
-        *fixed, _ = signature.parameters.values()
-        named = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in options.__annotations__]
-        function.__signature__ = signature.replace(parameters=[*fixed, *named])  # type: ignore[attr-defined]
-        described = [_describe_option(name) for name in DECLARED_OPTIONS if name in options.__annotations__]
-        function.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", "Options:", *described])
-        return function
-
-    return decorate
-
-
-def _describe_option(name: str) -> str:
-    """Return an option's entry in a docstring."""
-    text = f"{name}: {DECLARED_OPTIONS[name]['description']}"
-    return textwrap.fill(text, width=110, initial_indent=" " * 4, subsequent_indent=" " * 8)
-
-
-def drop_unused_options(options: Mapping[str, Any], accepted: type, function: str) -> dict[str, Any]:
-    """Return the options without those that only other functions take, and warn of each that is dropped."""
-    unused = [name for name in options if name in DECLARED_OPTIONS and name not in accepted.__annotations__]
-    for name in unused:
-        if options[name]:
-            log.warning("%s() ignores the option `%s`. Give it to evaluate().", function, name)
-    return {name: value for name, value in options.items() if name not in unused}
-
-
-def reject_other_options(options: Iterable[str], accepted: type) -> None:
-    """Raise InputError for an option that is not among those of the TypedDict `accepted`."""
-    if unknown := [name for name in options if name not in accepted.__annotations__]:
-        raise InputError(describe_unknown_name("option", unknown[0], accepted.__annotations__))
-
-
-def parse_settings(options: Mapping[str, Any], dry_run: bool = False) -> Settings:
-    """Check keyword options and sort them into Settings. An option that is None keeps its default."""
-    given = {name: _parse_option(name, value) for name, value in options.items() if value is not None}
-    if isinstance(given.get("data"), list):  # its parser has turned a DataFrame into rows
-        given["rows"] = given.pop("data")
-    allowed = [*given.get("allow_hosts", ()), os.environ.get("MINIMED_ALLOW_HOSTS", "")]
-    given["allow_hosts"] = " ".join(allowed).replace(",", " ").split()
-    groups = {
-        name: group(**{field.name: given[field.name] for field in fields(group) if field.name in given})
-        for name, group in GROUPS.items()
-    }
-    return Settings(**groups, progress=given.get("progress"), dry_run=dry_run)
-
-
-def _parse_option(name: str, value: Any) -> Any:
-    """Check one option with the parser that it declares."""
-    if name not in DECLARED_OPTIONS:
-        raise InputError(describe_unknown_name("option", name, DECLARED_OPTIONS))
-    return DECLARED_OPTIONS[name]["parse"](f"--{name.replace('_', '-')}", value)
+def parse_options(given: Mapping[str, Any]) -> Options:
+    """Check the values of options, or raise InputError. One that is None keeps its default."""
+    options = Options(**{name: value for name, value in given.items() if value is not None})
+    hosts = " ".join([*options.allow_hosts, os.environ.get("MINIMED_ALLOW_HOSTS", "")])
+    return options.replace(allow_hosts=tuple(hosts.replace(",", " ").split()))

@@ -302,6 +302,7 @@ class Procedure:
         has_room: Whether minimed chose the token limit. Thinking then did not count against it, and a short answer
             that was cut off all the same is unanswered.
         estimated_tokens: How many tokens a bare answer may need, if that depends on the data.
+        options: The other options that shaped the result, by name, with a hash in place of any text.
     """
 
     prompt_hash: str = ""
@@ -329,6 +330,7 @@ class Procedure:
     has_rare_label: bool = False
     has_room: bool = False
     estimated_tokens: int | None = None
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

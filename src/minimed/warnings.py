@@ -279,8 +279,9 @@ MESSAGES = {
     "system_prompts_differ": Message(MODERATE, "The system prompts differ."),
     "parameters_differ": Message(MODERATE, "The parameters differ."),
     "json_schema_differs": Message(MODERATE, "Only some runs sent the JSON schema."),
-    "clusters_differ": Message(MODERATE, "The runs have different cluster columns. This uses {figure}."),
+    "clusters_differ": Message(MODERATE, "The runs have different cluster columns. This uses {first}."),
     "truncation_differs": Message(SEVERE, "The notes were cut to different lengths."),
+    "option_differs": Message(MODERATE, "The runs differ in {flag}."),
     "max_tokens_differ": Message(MODERATE, "The token budgets differ."),
     "shared_responses": Message(
         SEVERE, "{figure} {share} cached replies, so this is no test of whether the model repeats itself."

@@ -90,7 +90,13 @@ def test_count_imports_nothing_heavy():
     words = ["count", "shc_bmt", "--data", str(FIXTURES)]
     code = f"import sys, minimed.cli.main as m; assert m.invoke({words}) == 0; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"openai", "httpx", "numpy", "scipy", "sklearn", "torch", "pydantic"} & set(loaded)
+    assert not {"openai", "httpx", "numpy", "scipy", "sklearn", "torch"} & set(loaded)
+
+
+def test_the_list_of_commands_imports_neither_pydantic_nor_any_scenario():
+    code = "import sys, minimed.cli.main as m; assert m.invoke(['--help']) == 0; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"pydantic", "minimed.scenarios"} & set(loaded)
 
 
 def test_a_run_without_probabilities_imports_neither_scikit_learn_nor_scipys_statistics(standin):

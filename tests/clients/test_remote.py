@@ -10,7 +10,7 @@ from servers import Raw, agreeable, chat, error
 
 from minimed import Request
 from minimed.clients.providers import make_client
-from minimed.settings import NetworkSettings
+from minimed.options import Options
 
 BMT = ["run", "shc_bmt", "--data", "bmt.csv", "--out", "r", "--json"]
 
@@ -272,7 +272,7 @@ def test_a_system_prompt_and_parameters_go_in_each_providers_place_and_usage_com
     server = serve(lambda seen: Raw(200, chat("A", usage=usage).body | {"content": []}))
     request = Request("Fever?", 5, system="Be brief.", parameters={"temperature": 0.5})
     for model in ("openai/m", "anthropic/m"):
-        completion = make_client(model, server.url, None, NetworkSettings(), 300, private=False).complete(request)
+        completion = make_client(model, server.url, None, Options(), private=False).complete(request)
         assert (completion.prompt_tokens, completion.output_tokens) == (7, 2)
     openai, anthropic = (seen.body for seen in server.seen)
     assert [message["role"] for message in openai["messages"]] == ["system", "user"]
@@ -289,7 +289,7 @@ def test_azure_takes_a_token_where_keys_are_disabled(cli, serve, monkeypatch):
 
 def test_openai_alone_is_told_not_to_store_private_notes():
     def body(url, private):
-        return make_client("openai/m", url, None, NetworkSettings(), 300, private).body(Request("Fever?", 1), ())
+        return make_client("openai/m", url, None, Options(), private).body(Request("Fever?", 1), ())
 
     assert body(None, private=True)["store"] is False
     assert "store" not in body(None, private=False) | body("http://127.0.0.1/v1", private=True)

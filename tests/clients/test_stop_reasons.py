@@ -6,7 +6,7 @@ from servers import Raw
 
 from minimed import Request
 from minimed.clients.providers import make_client
-from minimed.settings import NetworkSettings
+from minimed.options import Options
 
 
 def ended(text, reason):
@@ -30,7 +30,7 @@ def command(provider, server):
 )
 def test_the_reasons_of_real_servers_are_known(serve, provider, reasons, expected):
     server = serve(lambda seen: ended("A", reasons[int(seen.prompt)]))
-    client = make_client(f"{provider}/m", server.url, None, NetworkSettings(), 300, private=False)
+    client = make_client(f"{provider}/m", server.url, None, Options(), private=False)
     completions = [client.complete(Request(str(at), 5)) for at in range(len(reasons))]
     assert {(completion.status, completion.cut) for completion in completions} == {expected}
 
@@ -58,7 +58,7 @@ def test_a_server_that_always_gives_an_unknown_reason_leaves_the_run_without_sco
 
 def test_openrouter_alone_is_told_not_to_shorten_a_prompt():
     def body(url):
-        return make_client("openai/m", url, None, NetworkSettings(), 300, private=False).body(Request("Fever?", 1), ())
+        return make_client("openai/m", url, None, Options(), private=False).body(Request("Fever?", 1), ())
 
     assert body("https://openrouter.ai/api/v1")["plugins"] == [{"id": "context-compression", "enabled": False}]
     assert "plugins" not in body("http://127.0.0.1/v1")

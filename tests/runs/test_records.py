@@ -8,14 +8,14 @@ from servers import VERDICT
 
 import minimed
 from minimed.api.running import plan_run
-from minimed.options import parse_settings
+from minimed.options import parse_options
 from minimed.runs.grading import GradingThread
 from minimed.runs.records import make_records
 
 
 def test_each_response_in_the_journal_decides_which_calls_are_pending():
-    settings = parse_settings({"data": FIXTURES, "judges": [str, repr], "metrics": "jury"})
-    (plan,) = plan_run("mtsamples_procedures", [str], settings)
+    options = parse_options({"data": FIXTURES, "judges": [str, repr], "metrics": "jury"})
+    (plan,) = plan_run("mtsamples_procedures", [str], options)
 
     def list_records():
         return make_records(plan, journal, GradingThread(plan).finish(journal), {})

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from minimed.formatting import strip_folders
 from minimed.judges.jury import JUDGE_MAX_TOKENS
 from minimed.judges.rubric import DIGITS_METHOD
+from minimed.store.options import list_recorded_options
 from minimed.store.parameters import format_parameters
 from minimed.store.results import ModelSummary
 from minimed.types import About
@@ -24,18 +25,13 @@ def make_signature(
 
     `rubric` is the rubric's label, or "" if no jury graded the result.
     """
-    parts = {
-        "data": about.data_hash[:12] + (f"@{about.commit[:7]}" if about.commit else ""),
-        "n": n,
-        "subset": about.subset or "all",
-        "limit": about.limit,
-        "truncate": about.truncate,
-        "cluster": about.cluster,
-        "trials": about.trials > 1 and about.trials,
-        "threshold": about.threshold is not None and str(about.threshold),
-        "prompt": about.prompt_hash[:8],
-        "fields": about.extraction and about.extraction.hash[:8],
-        "system": about.system_hash[:8],
+    parts: dict[str, object] = {"data": about.data_hash[:12] + (f"@{about.commit[:7]}" if about.commit else ""), "n": n}
+    for option in list_recorded_options(about):
+        if key := option.fill(option.roles.signature):
+            parts[key] = str(option.show()) if option.is_set else option.roles.signature_default
+        if key == "prompt":  # an extraction's fields are a part of its prompt
+            parts["fields"] = about.extraction and about.extraction.hash[:8]
+    parts |= {
         "model": make_model_signature(model),
         "decoding": _format_decoding(about, model),
         "jury": make_jury_signature(judges) if rubric else None,

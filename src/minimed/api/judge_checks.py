@@ -11,13 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from minimed.api.keywords import AuditKeywords
 from minimed.api.loading import Scenarios, load_scenarios, select_instances
 from minimed.api.running import execute_plans, isolate_python_models
 from minimed.errors import InputError, convert_os_errors
 from minimed.judges.perturbations import AUDIT_CHECKS
 from minimed.option_parsers import parse_table_source
-from minimed.options import AuditOptions, accept_options, parse_settings, reject_other_options
-from minimed.settings import Settings
+from minimed.options import Options, document_options, parse_keywords
+from minimed.scenarios.scenario import LoadContext
+from minimed.settings import DEFAULT_AUDIT_SIZE
 from minimed.types import JURY
 
 if TYPE_CHECKING:
@@ -28,11 +30,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("minimed")
 
-DEFAULT_AUDIT_SIZE = 30  # instances
 
-
-@accept_options(AuditOptions)
-def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
+@document_options
+def audit(scenario: Scenarios, **keywords: Unpack[AuditKeywords]) -> Audit:
     """Test judges on responses of known quality, before you rely on their grades.
 
     The responses are made from the references of `limit` instances, 30 by default. Each check alters a reference, for
@@ -55,27 +55,24 @@ def audit(scenario: Scenarios, **options: Unpack[AuditOptions]) -> Audit:
     """
     from minimed.analysis.judge_checks.audit import summarize_audit
 
-    reject_other_options(options, AuditOptions)
-    settings = parse_settings(options)
+    options = parse_keywords(keywords, "audit")
     with convert_os_errors():
-        (plan,) = plan_audit(scenario, settings)
+        (plan,) = plan_audit(scenario, options)
         # A judge that is a Python object must not reuse an earlier audit's verdicts.
         return summarize_audit(execute_plans([isolate_python_models(plan)])[0])
 
 
-def plan_audit(scenario: Scenarios, settings: Settings, checks: Sequence[str] = tuple(AUDIT_CHECKS)) -> list[Plan]:
+def plan_audit(scenario: Scenarios, options: Options, checks: Sequence[str] = tuple(AUDIT_CHECKS)) -> list[Plan]:
     """Return a list of one plan: a run in which the jury grades altered references instead of a model's responses."""
     from minimed.importers.audit import make_audit_benchmark
     from minimed.runs.planning import make_plans
 
-    unlimited = replace(settings, selection=replace(settings.selection, limit=None))
-    first, *others = select_instances(load_scenarios(scenario, unlimited).benchmarks, unlimited.selection)
-    benchmark, replay_client = make_audit_benchmark(first, settings.selection.limit or DEFAULT_AUDIT_SIZE, checks)
+    unlimited = options.replace(limit=None)
+    first, *others = select_instances(load_scenarios(scenario, LoadContext(unlimited)).benchmarks, unlimited)
+    benchmark, replay_client = make_audit_benchmark(first, options.limit or DEFAULT_AUDIT_SIZE, checks)
     if others:
         raise InputError("An audit takes one scenario, since each has its own rubric. Audit them in turn.")
-    return make_plans(
-        [benchmark], [replay_client], replace(settings, grading=replace(settings.grading, metrics=[JURY]))
-    )
+    return make_plans([benchmark], [replay_client], options.replace(metrics=(JURY,)))
 
 
 def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:

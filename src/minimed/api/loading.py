@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
+from minimed.api.keywords import LoadKeywords
 from minimed.errors import InputError, convert_os_errors
 from minimed.formatting import join_truncated
-from minimed.options import DataOptions, accept_options, drop_unused_options, parse_settings
+from minimed.options import Options, document_options, parse_keywords
 from minimed.scenarios.loading import ScenarioChoice, load_benchmarks
 from minimed.scenarios.medhelm import describe_skipped, load_medhelm
+from minimed.scenarios.scenario import LoadContext
 from minimed.scenarios.selection import apply_selection
-from minimed.settings import SelectionSettings, Settings
 from minimed.sources.datasets import to_dataset
 from minimed.types import MEDHELM, Benchmark, Instance
 
@@ -62,8 +63,8 @@ class Suite:
 Scenarios = ScenarioChoice | Suite | Sequence[ScenarioChoice | Suite]
 
 
-@accept_options(DataOptions)
-def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
+@document_options
+def load(scenario: Scenarios, **keywords: Unpack[LoadKeywords]) -> Suite:
     """Load a scenario's instances, without calling any model.
 
     Args:
@@ -81,12 +82,12 @@ def load(scenario: Scenarios, **options: Unpack[DataOptions]) -> Suite:
         suite = minimed.load("shc_bmt_med", data="fixtures")
         print(len(suite), suite[0].prompt)
     """
-    settings = parse_settings(drop_unused_options(options, DataOptions, "load"))
+    options = parse_keywords(keywords, "load")
     with convert_os_errors():
-        suite = load_scenarios(scenario, settings)
+        suite = load_scenarios(scenario, LoadContext(options))
         for sentence in describe_skipped(suite.skipped or {}):
             log.warning("%s", sentence)
-        return replace(suite, benchmarks=select_instances(suite.benchmarks, settings.selection, allow_empty=True))
+        return replace(suite, benchmarks=select_instances(suite.benchmarks, options, allow_empty=True))
 
 
 def list_prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
@@ -98,29 +99,28 @@ def list_prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
             yield {**scenario_column, "id": instance.id, "prompt": instance.prompt, "reference": instance.reference}
 
 
-def load_scenarios(scenario: Scenarios, settings: Settings, with_free_text: bool = True) -> Suite:
+def load_scenarios(scenario: Scenarios, context: LoadContext, with_free_text: bool = True) -> Suite:
     """Return the benchmarks of one scenario or a list of them. Only the very large ones have the selection applied.
 
     Without `with_free_text`, "medhelm" skips the benchmarks that need a jury.
     """
     items = list(scenario) if isinstance(scenario, Sequence) and not isinstance(scenario, str) else [scenario]
-    source = replace(settings.source, selection=settings.selection)
-    if out := settings.storage.out:
+    if out := context.options.out:
         from minimed.store.folder import is_from_before_0_3
 
         if any(map(is_from_before_0_3, [out, *out.glob("*/")])):  # its runs go on with the labels that they had
-            source = replace(source, original_labels=True)
+            context = replace(context, original_labels=True)
     if any(isinstance(item, str) and item.partition(":")[0] == MEDHELM for item in items):
         if items != [MEDHELM]:
             raise InputError(f"{MEDHELM} takes no arguments and no other scenario. Give its folder as --data.")
-        if source.template_file:
+        if context.template_file:
             raise InputError(f"One --prompt cannot serve all of {MEDHELM}. Name a single scenario.")
-        return require_benchmarks(Suite(*load_medhelm(source, settings.downloads, with_free_text)))
+        return require_benchmarks(Suite(*load_medhelm(context, with_free_text)))
     choices: list[ScenarioChoice] = []
     for item in items:
         choices += item.benchmarks if isinstance(item, Suite) else [item]
     skipped = items[0].skipped if len(items) == 1 and isinstance(items[0], Suite) else None
-    return Suite(load_benchmarks(choices, source, settings.downloads), skipped)
+    return Suite(load_benchmarks(choices, context), skipped)
 
 
 def require_benchmarks(suite: Suite) -> Suite:
@@ -130,9 +130,7 @@ def require_benchmarks(suite: Suite) -> Suite:
     return suite
 
 
-def select_instances(
-    benchmarks: Sequence[Benchmark], selection: SelectionSettings, allow_empty: bool = False
-) -> list[Benchmark]:
+def select_instances(benchmarks: Sequence[Benchmark], options: Options, allow_empty: bool = False) -> list[Benchmark]:
     """Apply the subset, limit and truncation to each benchmark, and log any warnings about its data.
 
     Raise InputError for a benchmark that has no instances, unless `allow_empty` is set.
@@ -144,4 +142,4 @@ def select_instances(
     for benchmark in benchmarks:
         if not benchmark.instances and not allow_empty:
             raise InputError(f"{benchmark.name} has no instances. `minimed count --dropped` says why.")
-    return [apply_selection(benchmark, selection) if benchmark.instances else benchmark for benchmark in benchmarks]
+    return [apply_selection(benchmark, options) if benchmark.instances else benchmark for benchmark in benchmarks]

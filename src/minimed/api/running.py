@@ -13,13 +13,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
+from minimed.api.keywords import EvaluateKeywords, ScoreKeywords
 from minimed.api.loading import Scenarios, Suite, load_scenarios, require_benchmarks, select_instances
 from minimed.errors import InputError, convert_os_errors
 from minimed.option_parsers import parse_table_source
-from minimed.options import GradingOptions, Options, accept_options, parse_settings
+from minimed.options import Options, document_options, parse_keywords
 from minimed.scenarios.loading import add_columns
 from minimed.scenarios.medhelm import BENCHMARKS, Skipped
-from minimed.settings import Model, Settings
+from minimed.scenarios.scenario import LoadContext
+from minimed.settings import Model
 from minimed.types import JURY, Benchmark
 
 if TYPE_CHECKING:
@@ -30,11 +32,11 @@ log = logging.getLogger("minimed")
 
 
 @overload
-def evaluate(scenario: Scenarios, model: Model, **options: Unpack[Options]) -> Run: ...
+def evaluate(scenario: Scenarios, model: Model, **keywords: Unpack[EvaluateKeywords]) -> Run: ...
 @overload
-def evaluate(scenario: Scenarios, model: list[Model], **options: Unpack[Options]) -> list[Run]: ...
-@accept_options(Options)
-def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[Options]) -> Run | list[Run]:
+def evaluate(scenario: Scenarios, model: list[Model], **keywords: Unpack[EvaluateKeywords]) -> list[Run]: ...
+@document_options
+def evaluate(scenario: Scenarios, model: Model | list[Model], **keywords: Unpack[EvaluateKeywords]) -> Run | list[Run]:
     """Run a model on a scenario, score its responses, and store the run in a folder.
 
     Each response is saved as it arrives. The same call resumes the run, and asks only for what is missing. If the
@@ -63,10 +65,10 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **options: Unpack[
         run = minimed.evaluate("shc_bmt_med", "baseline/majority", data="fixtures")
         print(run.results[0].metrics["exact_match"].mean)
     """
-    settings = parse_settings(options)
+    options = parse_keywords(keywords, "evaluate")
     models = list(model) if isinstance(model, list | tuple) else [model]
     with convert_os_errors():
-        plans = plan_run(scenario, models, settings)
+        plans = plan_run(scenario, models, options)
         candidates = [one for one in models for _ in range(len(plans) // len(models))]  # one for each prompt
         runs = execute_plans([isolate_python_models(plan, one) for plan, one in zip(plans, candidates, strict=True)])
     return runs if isinstance(model, list | tuple) or len(runs) > 1 else runs[0]
@@ -77,7 +79,7 @@ def isolate_python_models(plan: Plan, *candidates: Model) -> Plan:
 
     An object's behaviour can change while its name and code do not, so its earlier responses must not be reused.
     """
-    if plan.settings.storage.out or all(isinstance(one, str) for one in (*candidates, *plan.settings.grading.judges)):
+    if plan.options.out or all(isinstance(one, str) for one in (*candidates, *plan.options.judges)):
         return plan
     return replace(
         plan,
@@ -87,8 +89,8 @@ def isolate_python_models(plan: Plan, *candidates: Model) -> Plan:
     )
 
 
-@accept_options(GradingOptions)
-def score(source: Run | Scenarios, predictions: Any = None, **options: Unpack[GradingOptions]) -> Run:
+@document_options
+def score(source: Run | Scenarios, predictions: Any = None, **keywords: Unpack[ScoreKeywords]) -> Run:
     """Score responses that already exist: those of a stored run, or predictions that were made elsewhere.
 
     The model that wrote the responses is not called, though any judges are. A stored run is left as it is, and the
@@ -112,34 +114,32 @@ def score(source: Run | Scenarios, predictions: Any = None, **options: Unpack[Gr
         imported = minimed.score("mtsamples_replicate", predictions="responses.csv", jury="jury.yaml")
     """
     with convert_os_errors():
-        return execute_plans(plan_scoring(source, predictions, parse_settings(options)))[0]
+        return execute_plans(plan_scoring(source, predictions, parse_keywords(keywords, "score")))[0]
 
 
-def plan_run(scenario: Scenarios, models: Sequence[Model], settings: Settings) -> list[Plan]:
+def plan_run(scenario: Scenarios, models: Sequence[Model], options: Options) -> list[Plan]:
     """Load the scenario, and return a plan for each model and prompt."""
-    files = settings.request.prompt
+    files = options.prompt
     if len({path.stem for path in files}) < len(files):
         raise InputError("Two --prompt files have the same name, by which their runs are known. Rename one.")
-    sources = [replace(settings.source, template_file=path) for path in files] or [settings.source]
-    with_free_text = _can_score_free_text(settings)
-    suite, *others = (load_scenarios(scenario, replace(settings, source=one), with_free_text) for one in sources)
+    contexts = [LoadContext(options, template_file=path) for path in files] or [LoadContext(options)]
+    suite, *others = (load_scenarios(scenario, context, _can_score_free_text(options)) for context in contexts)
     if suite.skipped is not None:
         suite = _skip_unsuited(suite, [model for model in models if isinstance(model, str)])
         log.info("%d of MedHELM's %d benchmarks can run.", len(BENCHMARKS) - len(suite.skipped or {}), len(BENCHMARKS))
     # One selection serves all the prompts, so that each warning about the data is logged once.
-    selected = select_instances([b for one in (suite, *others) for b in one.benchmarks], settings.selection)
+    selected = select_instances([b for one in (suite, *others) for b in one.benchmarks], options)
     n = len(suite.benchmarks)
     benchmarks, *wordings = (selected[start : start + n] for start in range(0, len(selected), n))
-    return plan_models(benchmarks, models, settings, suite.skipped, wordings)
+    return plan_models(benchmarks, models, options, suite.skipped, wordings)
 
 
-def _can_score_free_text(settings: Settings) -> bool:
+def _can_score_free_text(options: Options) -> bool:
     """Return whether there are judges, or the user has named a metric for free text."""
     from minimed.metrics.registry import TEXT_METRICS
 
     names = [JURY, *(name for metric in TEXT_METRICS for name in (metric.name, *(s.name for s in metric.declares)))]
-    grading = settings.grading
-    return bool(grading.judges or grading.jury or any(metric in names for metric in grading.metrics or ()))
+    return bool(options.judges or options.jury or any(metric in names for metric in options.metrics or ()))
 
 
 def _skip_unsuited(suite: Suite, models: Sequence[str]) -> Suite:
@@ -157,7 +157,7 @@ def _skip_unsuited(suite: Suite, models: Sequence[str]) -> Suite:
 def plan_models(
     benchmarks: Sequence[Benchmark],
     models: Sequence[Model],
-    settings: Settings,
+    options: Options,
     skipped: Skipped | None = None,
     other_wordings: Sequence[Sequence[Benchmark]] = (),
 ) -> list[Plan]:
@@ -168,69 +168,61 @@ def plan_models(
     if not models:
         raise InputError("Name at least one model.")
     candidates = [
-        make_baseline_client(model, benchmarks, settings.request.trials or 1)
+        make_baseline_client(model, benchmarks, options.trials or 1)
         if isinstance(model, str) and model.startswith("baseline/")
         else model
         for model in models
     ]
-    return make_plans(benchmarks, candidates, settings, skipped=skipped, other_wordings=other_wordings)
+    return make_plans(benchmarks, candidates, options, skipped=skipped, other_wordings=other_wordings)
 
 
-def plan_scoring(source: Run | Scenarios, predictions: Any, settings: Settings) -> list[Plan]:
+def plan_scoring(source: Run | Scenarios, predictions: Any, options: Options) -> list[Plan]:
     """Return a list of one plan, which scores either a stored run or a scenario's predictions."""
     from minimed.store.run import Run
 
-    for name, value in (vars(settings.request) | {"fresh": settings.storage.fresh}).items():
-        if value:
-            raise InputError(f"Scoring writes no replies, so `{name}` does not apply.")
     if predictions is not None and not isinstance(source, Run):
-        return _plan_predictions(source, parse_table_source("predictions", predictions), settings)
+        return _plan_predictions(source, parse_table_source("predictions", predictions), options)
     if predictions is None and (isinstance(source, Run) or (isinstance(source, str | Path) and Path(source).exists())):
-        return _plan_rescoring(source, settings)
+        return _plan_rescoring(source, options)
     raise InputError("Give either a run folder, or a scenario with --predictions PATH.")
 
 
-def _plan_rescoring(source: Run | str | Path, settings: Settings) -> list[Plan]:
+def _plan_rescoring(source: Run | str | Path, options: Options) -> list[Plan]:
     """Plan a run that takes its instances and responses from a stored run."""
     from minimed.importers.stored import import_run, open_run
     from minimed.runs.planning import make_plans
 
     # Data are allowed only with --by or --cluster, whose `columns` may have to be read from the table again.
-    if (
-        ((settings.source.data or settings.source.rows) and not settings.source.columns)
-        or settings.selection.truncate
-        or settings.source.skip_bad_rows
-    ):
+    if (options.data and not options.columns) or options.truncate or options.skip_bad_rows:
         raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")
     run = open_run(source)
     benchmarks, replay_client = import_run(run)
-    benchmarks = add_columns(benchmarks, settings.source, settings.downloads)
+    benchmarks = add_columns(benchmarks, LoadContext(options))
     overview, names = run.summary.overview, {benchmark.about.group or benchmark.name for benchmark in benchmarks}
     skipped = None
     if overview and overview.is_of_medhelm:  # one that ran without a jury may get one now
         skipped = {name: reason for name, reason in overview.skipped.items() if name not in names}
-    return make_plans(select_instances(benchmarks, settings.selection), [replay_client], settings, run, skipped)
+    return make_plans(select_instances(benchmarks, options), [replay_client], options, run, skipped)
 
 
-def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], settings: Settings) -> list[Plan]:
+def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], options: Options) -> list[Plan]:
     """Plan a run that takes its responses from a HELM run's folder or from a table."""
     from minimed.importers.helm import HELM_STATE_FILE, import_helm_run
     from minimed.importers.predictions import import_predictions
     from minimed.runs.planning import make_plans
 
     is_helm_run = isinstance(source, Path) and (source.is_dir() or source.name == HELM_STATE_FILE)
-    if is_helm_run:  # its prompts are those of HELM's data
-        settings = replace(settings, source=replace(settings.source, original_labels=True))
-    suite = load_scenarios(scenario, settings, with_free_text=_can_score_free_text(settings))
+    # The prompts of a HELM run are those of HELM's data.
+    suite = load_scenarios(scenario, LoadContext(options, original_labels=is_helm_run), _can_score_free_text(options))
     loaded = suite.benchmarks
     if isinstance(source, Path) and is_helm_run:
         helm_benchmarks, replay_client = import_helm_run(source, loaded)
-        return make_plans(select_instances(helm_benchmarks, settings.selection), [replay_client], settings)
-    benchmarks = select_instances(loaded, settings.selection)
+        return make_plans(select_instances(helm_benchmarks, options), [replay_client], options)
+    benchmarks = select_instances(loaded, options)
     replay_client, warnings = import_predictions(source, loaded, benchmarks)
     for warning in warnings:
         log.warning(warning)
-    return make_plans(benchmarks, [replay_client], settings, skipped=suite.skipped)
+    return make_plans(benchmarks, [replay_client], options, skipped=suite.skipped)
 
 
 def execute_plans(plans: Sequence[Plan]) -> list[Run]:

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from minimed.api.keywords import RunTestsKeywords
 from minimed.api.running import isolate_python_models, plan_models
 from minimed.errors import InputError, MinimedError, convert_os_errors
 from minimed.option_parsers import parse_switch
-from minimed.options import UnitTestOptions, accept_options, parse_settings, reject_other_options
-from minimed.settings import Model, Settings
+from minimed.options import Options, document_options, parse_keywords
+from minimed.settings import Model
 
 if TYPE_CHECKING:
     from minimed.analysis.unit_tests import UnitTestResult
@@ -18,14 +19,14 @@ if TYPE_CHECKING:
     from minimed.store.run import Run
 
 
-@accept_options(UnitTestOptions)
+@document_options
 def run_tests(
     tests: str | Path | Mapping[str, Any],
     model: Model | list[Model],
     only: str | Sequence[str] | None = None,
     *,
     include_private_text: bool = False,
-    **options: Unpack[UnitTestOptions],
+    **keywords: Unpack[RunTestsKeywords],
 ) -> UnitTestResult:
     """Run unit tests on a model: notes with known answers, and edits that must not change the answer.
 
@@ -53,13 +54,13 @@ def run_tests(
     """
     from minimed.analysis.unit_tests import UnitTestResult, summarize_tests
 
-    reject_other_options(options, UnitTestOptions)
-    settings, include_private_text = parse_settings(options), parse_switch("include_private_text", include_private_text)
+    options = parse_keywords(keywords, "run_tests")
+    include_private_text = parse_switch("include_private_text", include_private_text)
     models = list(model) if isinstance(model, list | tuple) else [model]
     if only is not None and not only:
         raise InputError("`only` is empty. Name a test, or leave it out to run them all.")
     with convert_os_errors():
-        plans = plan_tests(tests, models, [only] if isinstance(only, str) else list(only or ()), settings)
+        plans = plan_tests(tests, models, [only] if isinstance(only, str) else list(only or ()), options)
         plans = [isolate_python_models(plan, one) for plan, one in zip(plans, models, strict=True)]
         result, runs, error = execute_tests(plans, include_private_text)
         if error:
@@ -89,19 +90,19 @@ def list_tests(tests: str | Path | Mapping[str, Any]) -> list[str]:
 
 
 def plan_tests(
-    tests: str | Path | Mapping[str, Any], models: Sequence[Model], only: Sequence[str], settings: Settings
+    tests: str | Path | Mapping[str, Any], models: Sequence[Model], only: Sequence[str], options: Options
 ) -> list[Plan]:
     """Expand the tests into cases, and return a plan for each model."""
     from minimed.unit_tests.cases import make_test_benchmark
     from minimed.unit_tests.schema import read_test_file
 
-    benchmark = make_test_benchmark(read_test_file(tests), only, settings)
+    benchmark = make_test_benchmark(read_test_file(tests), only, options)
     judged = [test.name for test in benchmark.about.tests if test.has_criteria]
-    if judged and not (settings.grading.judges or settings.grading.jury):
+    if judged and not (options.judges or options.jury):
         raise InputError(
             f'The test "{judged[0]}" has `criteria`, which need judges. Pass --judge MODEL or --jury FILE.'
         )
-    return plan_models([benchmark], models, settings)
+    return plan_models([benchmark], models, options)
 
 
 def execute_tests(

@@ -10,7 +10,8 @@ from minimed.clients.custom import CustomClient
 from minimed.clients.hf import HFClient
 from minimed.errors import InputError, describe_unknown_name
 from minimed.files.plugins import is_plugin, load_plugin, make_versioned_name
-from minimed.settings import Model, NetworkSettings
+from minimed.options import Options
+from minimed.settings import Model
 from minimed.sources.network import find_proxy, is_host_allowed, parse_host
 
 
@@ -57,11 +58,11 @@ def get_remote_provider(model: object) -> str:
 
 
 def make_client(
-    model: Model, url: str | None, key_variable: str | None, network: NetworkSettings, timeout: float, private: bool
+    model: Model, url: str | None, key_variable: str | None, options: Options, private: bool
 ) -> ModelClient:
     """Return the client for a model, which may be a name, a plugin, a function or a client.
 
-    `url`, `key_variable`, `timeout` and `private` apply only to a remote model. `key_variable` names the environment
+    `url`, `key_variable` and `private` apply only to a remote model. `key_variable` names the environment
     variable that holds its API key, and `private` says that the prompts hold private data.
     """
     if isinstance(model, ModelClient):
@@ -74,23 +75,17 @@ def make_client(
     if not name:
         raise InputError(f'"{model}" is not a model. Write provider/name, such as openai/{model} or hf/{model}.')
     if prefix == "hf":
-        return HFClient(model, network.offline)
+        return HFClient(model, options.offline)
     if prefix == "baseline":  # only a judge gets here, since `plan_run` makes a candidate baseline's client itself
         raise InputError(f"{model} cannot judge. Choose another judge.")
     if prefix not in REMOTE_PROVIDERS:
         hint = f"For an OpenAI-compatible server, write openai/{name} and give --base-url."
         raise InputError(f"{describe_unknown_name('provider', prefix, [*REMOTE_PROVIDERS, 'hf', 'baseline'])} {hint}")
-    return _make_remote_client(model, REMOTE_PROVIDERS[prefix], url, key_variable, network, timeout, private)
+    return _make_remote_client(model, REMOTE_PROVIDERS[prefix], url, key_variable, options, private)
 
 
 def _make_remote_client(
-    model: str,
-    provider: Provider,
-    url: str | None,
-    key_variable: str | None,
-    network: NetworkSettings,
-    timeout: float,
-    private: bool,
+    model: str, provider: Provider, url: str | None, key_variable: str | None, options: Options, private: bool
 ) -> ModelClient:
     """Return a remote provider's client, taking its URL, key and proxy from the arguments or the environment."""
     from minimed.clients.http import parse_address
@@ -107,9 +102,9 @@ def _make_remote_client(
         raise InputError(f"{variable} holds characters that a key cannot have. Set it again.")
     proxy, bypassed = find_proxy(address.url), ""
     # A proxy would receive the private notes too, so it is bypassed unless its host is allowed.
-    if proxy and private and not is_host_allowed(parse_host(proxy), network.allow_hosts):
+    if proxy and private and not is_host_allowed(parse_host(proxy), options.allow_hosts):
         bypassed, proxy = parse_host(proxy), None
-    connection = Connection(address, key, variable, proxy, timeout, private, bypassed, is_token)
+    connection = Connection(address, key, variable, proxy, options.timeout, private, bypassed, is_token)
     client: ModelClient = resolve_name(f"minimed.clients.{provider.client}")(model, connection)
     if not key and _is_hosted(parse_host(address.url)):
         client.missing_key = variable

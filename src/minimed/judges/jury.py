@@ -11,7 +11,8 @@ from pydantic import BeforeValidator, Field
 from minimed.errors import InputError
 from minimed.files.config import StrictModel, read_config
 from minimed.files.plugins import is_plugin
-from minimed.settings import GradingSettings, Model
+from minimed.options import Options
+from minimed.settings import Model
 
 log = logging.getLogger("minimed")
 
@@ -49,21 +50,21 @@ class JurySpec(StrictModel):
     rubric: str | None = None
 
 
-def read_jury(settings: GradingSettings, is_dry_run: bool) -> tuple[list[JudgeConfig], str | Path | None]:
+def read_jury(options: Options) -> tuple[list[JudgeConfig], str | Path | None]:
     """Return each judge's config, and the choice of rubric: "helm", a file's path, or None for the default.
 
     `--judge` adds to the jury file's judges, and `--rubric` replaces its rubric. If a judge's `api_key_env` names an
     unset variable, this raises InputError, except in a dry run, which only logs a warning.
     """
-    configs, rubric = [JudgeConfig(model) for model in settings.judges], settings.rubric
-    if path := settings.jury:
+    configs, rubric = [JudgeConfig(model) for model in options.judges], options.rubric
+    if path := options.jury:
         spec = read_config(path, JurySpec, JudgeSpec)
         for judge in spec.judges:
             if is_plugin(judge.model):
                 raise InputError(f"{path}: a jury file runs no code. Name a Python judge with --judge.")
             if judge.api_key_env and judge.api_key_env not in os.environ:
                 message = f"{path}: the `api_key_env` of {judge.model.partition('@')[0]} is not set. Set that variable."
-                if not is_dry_run:
+                if not options.dry_run:
                     raise InputError(message)
                 log.warning(message)
         configs = [*(JudgeConfig(**judge.model_dump()) for judge in spec.judges), *configs]

@@ -55,7 +55,7 @@ def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str]
         subgroups = _find_subgroup_names(leaderboard) if texts.is_included else {}
         for name, instances in _group_by_instance(leaderboard).items():
             result, rows = results[name], []
-            task = get_task_type(result.about)
+            task = result.task
             numbers = number_rows([responses[0][1] for responses in instances.values()], result.about)
             for id, responses in instances.items():
                 record = responses[0][1]
@@ -103,7 +103,7 @@ def _find_subgroup_names(leaderboard: Leaderboard) -> dict[tuple[str, str], list
 
 def _make_scenario_data(leaderboard: Leaderboard, result: Result) -> Json:
     """Return a scenario's names, its metric, whether that is only ever 0 or 1, each class's text and any fields."""
-    classes = get_class_statistics(result).confusion if get_task_type(result.about).has_classes else ()
+    classes = get_class_statistics(result).confusion if result.task.has_classes else ()
     return {
         "name": leaderboard.qualify_name(result.scenario),
         "title": leaderboard.qualify_name(result.title.replace("_", " ") if result.about.part else result.title),

@@ -14,7 +14,6 @@ from minimed.files.tables.csv import escape_formula
 from minimed.files.text import is_yaml
 from minimed.report.overwriting import write_output, write_output_folder
 from minimed.report.redaction import list_export_rows, redact_run
-from minimed.scenarios.registry import get_task_type
 from minimed.scenarios.yaml_scenario import YamlScenario
 from minimed.sources.datasets import to_dataset
 from minimed.store.baseline import make_baseline_file
@@ -59,7 +58,7 @@ def _write_baseline(run: Run, path: Path) -> None:
     if run.summary.is_unit_test:
         raise InputError(f"{run.folder}: holds unit tests, which need no baseline. `minimed test` is their gate.")
     results = [*run.results, *run.summary.means]
-    with_classes = {result.scenario for result in results if get_task_type(result.about).has_classes}
+    with_classes = {result.scenario for result in results if result.task.has_classes}
     write_output(path, "baseline", [to_json(make_baseline_file(redact_run(run), with_classes), indent=1), "\n"])
 
 

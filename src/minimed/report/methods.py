@@ -13,10 +13,11 @@ from minimed.analysis.signature import make_model_signature
 from minimed.formatting import format_estimate, join_words, pluralize
 from minimed.judges.rubric import DIGITS_METHOD
 from minimed.scenarios.scenario import MEDHELM_CREDIT
+from minimed.store.options import RecordedOption, list_recorded_options
 from minimed.store.parameters import format_parameters
 from minimed.store.results import ModelSummary, Result
 from minimed.store.run import Run
-from minimed.types import CUSTOM, UNANSWERED
+from minimed.types import CUSTOM, UNANSWERED, About
 
 IMPORTED_NAME = re.compile(r"predictions(/.*)?@[0-9a-f]{8}", re.DOTALL)  # all that marks a stored run as imported
 RUBRIC_NAMES = {"minimed": "minimed's rubric", "helm": "HELM's rubric", CUSTOM: "our own rubric"}
@@ -149,12 +150,8 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
     if result.conditions:  # a group of benchmarks, such as CLEAR's medical conditions
         yield f"the unweighted mean of {result.conditions} {result.about.part_kind}s"
     yield f"the data of commit {about.commit[:7]}" if about.commit else f"data {about.data_hash[:12]}"
-    if about.subset:
-        yield "HELM's subset" if about.subset == "helm" else f"the subset {about.subset}"
-    if about.limit:
-        yield f"capped at {about.limit}"
-    if about.truncated:
-        yield f"{pluralize(about.truncated, 'note')} cut to {about.truncate} characters"
+    options = list(list_recorded_options(about))
+    yield from _describe_options([option for option in options if option.topic == "Data"], about)
     if skipped := about.funnel.dropped.get("bad_row"):  # `funnel` counts what was read and dropped
         yield f"{pluralize(skipped, 'bad row')} skipped"
     if about.max_tokens:
@@ -164,16 +161,15 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
             temperature = "the default temperature"
         yield f"zero-shot at {temperature} with at most {pluralize(model.budget(about.max_tokens), 'token')}"
         yield from (f"{name} = {value}" for name, value in parameters.items())
-    if about.prompt_name:
-        yield f"our own prompt, {about.prompt_name}"
-    if about.trials > 1:
-        yield f"{about.trials} trials of each instance"
-    if about.threshold is not None:
-        yield f"a probability threshold of {about.threshold} for sensitivity, specificity and predictive values"
-    if about.json_schema:
-        yield "with a JSON schema"
-    if about.system_hash:
-        yield f"the system prompt {about.system_hash[:8]}"
+    yield from _describe_options([option for option in options if option.topic != "Data"], about)
+
+
+def _describe_options(options: Iterable[RecordedOption], about: About) -> Iterator[str]:
+    """Yield the phrase of each option that is set and has one."""
+    for option in options:
+        methods = option.roles.methods
+        if phrase := methods(about) if callable(methods) else option.is_set and option.fill(methods):
+            yield phrase
 
 
 def _describe_juries(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:

@@ -17,7 +17,6 @@ from minimed.report.plain_words import (
     replace_metric_names,
 )
 from minimed.report.ranking_table import RankingTable, TableRow, TableSection, list_notes, list_warnings
-from minimed.scenarios.registry import get_task_type
 from minimed.store.figures import Estimate
 from minimed.store.results import Result, get_class_statistics, get_estimate, get_screening
 from minimed.store.run import Run
@@ -265,7 +264,7 @@ def _describe_share(estimate: Estimate, whole: str) -> str:
 def _describe_baseline(leaderboard: Leaderboard) -> str:
     """Return what the trivial baseline does, with its answer if that is the same option for every instance."""
     result = leaderboard.entries[0].result
-    if not get_task_type(result.about).has_classes or result.conditions or leaderboard.is_narrowed:
+    if not result.task.has_classes or result.conditions or leaderboard.is_narrowed:
         return leaderboard.baseline_description
     confusion = get_class_statistics(result).confusion
     option = result.choices.get(max(confusion, key=lambda label: sum(confusion[label].values())))

@@ -115,7 +115,7 @@ def _group_confusion_matrices(leaderboard: Leaderboard) -> dict[str, list[tuple[
     }
     for entry in (leaderboard.get_entry(row.run) for row in leaderboard.ranking.rows):
         for result in entry.run.results:
-            if get_task_type(result.about).has_classes:
+            if result.task.has_classes:
                 by_scenario.setdefault(result.scenario, []).append((entry, result))
     return {scenario: results for scenario, results in by_scenario.items() if results}
 

@@ -53,7 +53,7 @@ def _drop_small_groups(result: Result, records: Sequence[Record]) -> Result:
     )
     if not prefixes:
         return result
-    if get_task_type(result.about).has_classes:
+    if result.task.has_classes:
         statistics = get_class_statistics(result)
         kept = {name: one for name, one in statistics.screening_by_group.items() if not name.startswith(prefixes)}
         result = replace(result, choice=replace(statistics, screening_by_group=kept))

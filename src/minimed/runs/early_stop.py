@@ -129,7 +129,7 @@ class EarlyStop:
     def _describe_out_of_tokens(self, max_tokens: int) -> str:
         """Say that the candidate thinks until its tokens run out, and how to give it more."""
         hint = f"Give it more with --max-tokens, such as {max(GENEROUS_MAX_TOKENS, 2 * max_tokens)}."
-        if max_tokens < GENEROUS_MAX_TOKENS and not self.plan.settings.request.max_tokens:
+        if max_tokens < GENEROUS_MAX_TOKENS and not self.plan.options.max_tokens:
             hint = f"That limit is HELM's or the scenario's. Pass --reasoning for {GENEROUS_MAX_TOKENS:,} tokens."
         name = self.plan.candidate.name
         return f"{name} spends its token budget ({max_tokens:,}) on thinking, and gives no answer. {hint}"

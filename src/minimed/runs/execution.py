@@ -82,7 +82,7 @@ def _call_and_grade(plan: Plan, grading: GradingThread, interrupted: Event) -> R
     advice = _save_api_errors(plan, failed)
     if isinstance(scheduler.stop_reason, InputError):
         raise InputError("\n".join([str(scheduler.stop_reason), *advice]))
-    if not plan.settings.grading.floor_rejected and any(one.failure.kind is FailureKind.REJECTED for one in failed):
+    if not plan.options.floor_rejected and any(one.failure.kind is FailureKind.REJECTED for one in failed):
         advice.append("If the server will never take these prompts, --floor-rejected gives them the worst score.")
     causes = {one.call.key: one.failure.cause for one in failed}
     records = make_records(plan, journal, grading.finish(journal), causes)
@@ -118,9 +118,7 @@ def _write_run(
     ]
     graded = [_attach_records(benchmark, records) for benchmark in plan.benchmarks]
     with COMPUTE_LOCK:  # it may import SciPy and scikit-learn, and such imports race between threads
-        summary = summarize_run(
-            graded, model, judges, failures, plan.useless_flags, plan.settings.grading.require, plan.skipped
-        )
+        summary = summarize_run(graded, model, judges, failures, plan.useless_flags, plan.options.require, plan.skipped)
     run = Run(plan.folder, replace(summary, folder=str(plan.folder)))
     write_results(plan.folder, run.summary, records)
     if failures:

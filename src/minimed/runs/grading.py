@@ -54,7 +54,7 @@ class GradingThread:
         self.thread.join(1)
         while self.thread.is_alive():
             done = sum(len(grades) == len(item.benchmark.graders) for item, grades in self.grades.items())
-            self.plan.settings.report("metrics", done, len(self.grades))
+            self.plan.options.report("metrics", done, len(self.grades))
             self.thread.join(1)
         if self.error:
             raise self.error

@@ -11,8 +11,8 @@ from minimed.metrics.custom import CustomMetric, load_custom_metrics
 from minimed.metrics.metric import TextMetric
 from minimed.metrics.probabilities import AUROC, BRIER, LIKELIEST_OPTION_MATCH
 from minimed.metrics.registry import TEXT_METRICS
+from minimed.options import Options
 from minimed.scenarios.registry import get_task_type, list_task_types
-from minimed.settings import Settings
 from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import JURY, Benchmark
 
@@ -33,15 +33,15 @@ def list_metric_names() -> list[str]:
     return list(dict.fromkeys([JURY, *_list_answer_metrics(), *(metric.name for metric in TEXT_METRICS)]))
 
 
-def select_metrics(benchmarks: Sequence[Benchmark], settings: Settings, has_judges: bool) -> dict[str, MetricSelection]:
+def select_metrics(benchmarks: Sequence[Benchmark], options: Options, has_judges: bool) -> dict[str, MetricSelection]:
     """Return each benchmark's metrics, by its name. Raise InputError for a metric that is asked for but cannot run."""
-    choices = settings.grading.metrics
+    choices = options.metrics
     if choices is not None and not choices:
         raise InputError(f"--metrics is empty. Choose from: {', '.join(list_metric_names())}.")
     built_in_choices = [choice for choice in choices or () if isinstance(choice, str) and not is_plugin(choice)]
     custom_choices = [choice for choice in choices or () if choice not in built_in_choices]
     requested = list(map(_resolve_name, built_in_choices))
-    custom = load_custom_metrics(custom_choices, _list_reserved_scores(benchmarks, settings))
+    custom = load_custom_metrics(custom_choices, _list_reserved_scores(benchmarks, options))
     selected = _select_names(benchmarks, requested if choices else None)
     used = {name for names in selected.values() for name in names}
     _check_all_used(requested, used, list(selected))
@@ -49,7 +49,7 @@ def select_metrics(benchmarks: Sequence[Benchmark], settings: Settings, has_judg
     # run is left out with a warning.
     required = {*requested, *(names[0] for names in selected.values() if len(names) == 1)}
     _check_jury(used, required, has_judges)
-    available = _load_available(used, required, settings)
+    available = _load_available(used, required, options)
     selections = {}
     for benchmark in benchmarks:
         names, is_free_text = selected[benchmark.name], benchmark.task.is_free_text
@@ -73,11 +73,11 @@ def _resolve_name(name: str) -> str:
     return metric
 
 
-def _list_reserved_scores(benchmarks: Sequence[Benchmark], settings: Settings) -> list[str]:
+def _list_reserved_scores(benchmarks: Sequence[Benchmark], options: Options) -> list[str]:
     """Return the score names that a custom metric may not use in this run."""
     scores = [ANSWER_MATCH, *(score for metric in TEXT_METRICS for score in metric.declares)]
     scores += [score for benchmark in benchmarks for score in benchmark.task.declares]
-    if settings.request.probabilities:
+    if options.probabilities:
         scores += [LIKELIEST_OPTION_MATCH, BRIER, AUROC]
     of_fields = [
         estimator.score.name
@@ -135,12 +135,12 @@ def _check_jury(used: Collection[str], required: Collection[str], has_judges: bo
         log.warning("The judges are not used, as the jury is not among this run's metrics.")
 
 
-def _load_available(used: Collection[str], required: Collection[str], settings: Settings) -> list[TextMetric]:
+def _load_available(used: Collection[str], required: Collection[str], options: Options) -> list[TextMetric]:
     """Create the built-in metrics that are used and that can run on this machine."""
     available = []
     for metric in (metric_class() for metric_class in TEXT_METRICS if metric_class.name in used):
         try:
-            metric.check(settings.network.offline, download=not settings.dry_run)
+            metric.check(options.offline, download=not options.dry_run)
             available.append(metric)
         except InputError as error:
             if metric.name in required:

@@ -20,8 +20,9 @@ from minimed.formatting import join_truncated
 from minimed.judges.grader import JudgeHandle
 from minimed.judges.jury import JudgeConfig
 from minimed.judges.rubric import DIGITS_METHOD, Rubric
+from minimed.options import Options
 from minimed.runs.concurrency import AdaptiveConcurrency
-from minimed.settings import Model, Settings
+from minimed.settings import Model
 from minimed.sources.network import is_loopback, parse_host
 from minimed.store.results import ModelSummary
 from minimed.types import Benchmark
@@ -30,35 +31,32 @@ log = logging.getLogger("minimed")
 
 
 def make_candidates(
-    models: Sequence[Model], benchmarks: Sequence[Benchmark], settings: Settings, stored_summary: ModelSummary | None
+    models: Sequence[Model], benchmarks: Sequence[Benchmark], options: Options, stored_summary: ModelSummary | None
 ) -> list[ModelHandle]:
     """Return a handle for each model to evaluate.
 
     `stored_summary` is the candidate's summary from a stored run that is being scored again. Its endpoint is then used
     for pricing, and so is its price unless the user gives another.
     """
-    server = settings.server
-    if server.base_url and len(_find_base_url_providers(models)) > 1 and not is_loopback(parse_host(server.base_url)):
+    if options.base_url and len(_find_base_url_providers(models)) > 1 and not is_loopback(parse_host(options.base_url)):
         raise InputError("--base-url would get the keys of several providers. Give each its server, as MODEL@URL.")
     private_scenarios = _list_private_scenarios(benchmarks)
     handles: list[ModelHandle] = []
     for model, url in map(split_url, models):
-        client = make_client(
-            model, url or server.base_url, None, settings.network, server.timeout, bool(private_scenarios)
-        )
+        client = make_client(model, url or options.base_url, None, options, bool(private_scenarios))
         if _is_duplicate(client, handles):
             raise InputError(f"The model {client.name} is given twice. Name each model once.")
         endpoint = stored_summary.endpoint if stored_summary else client.endpoint
-        pricing = make_pricing(server.prices, client.name, endpoint)
+        pricing = make_pricing(options.prices, client.name, endpoint)
         if stored_summary and not pricing.user_price:
             pricing = replace(pricing, user_price=stored_summary.price)
-        semaphore = _make_semaphore(client, server.concurrency)
-        handles.append(ModelHandle(client.name, client, server.concurrency, private_scenarios, pricing, semaphore))
+        semaphore = _make_semaphore(client, options.concurrency)
+        handles.append(ModelHandle(client.name, client, options.concurrency, private_scenarios, pricing, semaphore))
     return handles
 
 
 def make_judges(
-    configs: Sequence[JudgeConfig], models: Sequence[Model], judged: Sequence[Benchmark], settings: Settings
+    configs: Sequence[JudgeConfig], models: Sequence[Model], judged: Sequence[Benchmark], options: Options
 ) -> list[JudgeHandle]:
     """Return a handle for each judge. `models` are the candidates, and `judged` the benchmarks that need judges.
 
@@ -67,22 +65,20 @@ def make_judges(
     """
     configs = list(map(_split_judge_url, configs))
     private_scenarios = _list_private_scenarios(judged)
-    base_url_providers = _find_base_url_providers(models) or _choose_judge_providers(configs, models[0], settings)
+    base_url_providers = _find_base_url_providers(models) or _choose_judge_providers(configs, models[0], options)
     judges: list[JudgeHandle] = []
     name_counts: Counter[str] = Counter()
     for config in configs:
-        url = config.base_url or settings.server.judge_base_url
+        url = config.base_url or options.judge_base_url
         if not url and get_remote_provider(config.model) in base_url_providers:
-            url = settings.server.base_url
-        client = make_client(
-            config.model, url, config.api_key_env, settings.network, settings.server.timeout, bool(private_scenarios)
-        )
+            url = options.base_url
+        client = make_client(config.model, url, config.api_key_env, options, bool(private_scenarios))
         if _is_duplicate(client, judges) and isinstance(config.model, str):
             raise InputError(f"The judge {client.name} is given twice. Name each judge once.")
         name_counts[client.name] += 1
         name = client.name if name_counts[client.name] == 1 else f"{client.name}#{name_counts[client.name]}"
-        concurrency = config.concurrency or settings.server.concurrency
-        pricing = make_pricing(settings.server.prices, client.name, client.endpoint)
+        concurrency = config.concurrency or options.concurrency
+        pricing = make_pricing(options.prices, client.name, client.endpoint)
         semaphore = _make_semaphore(client, concurrency)
         judges.append(JudgeHandle(name, client, concurrency, private_scenarios, pricing, semaphore, config.max_tokens))
     return judges
@@ -133,14 +129,14 @@ def _find_base_url_providers(models: Sequence[Model]) -> set[str]:
     return {get_remote_provider(model) for model, url in map(split_url, models) if not url} - {""}
 
 
-def _choose_judge_providers(configs: Sequence[JudgeConfig], candidate: Model, settings: Settings) -> set[str]:
+def _choose_judge_providers(configs: Sequence[JudgeConfig], candidate: Model, options: Options) -> set[str]:
     """Return the providers whose judges use `--base-url`, when no candidate uses it.
 
     That URL may serve only one provider's judges, so that it never receives another provider's API key. Among several
     providers, the candidate's is preferred, and then OpenAI. Raise InputError if no judge is from either.
     """
     providers = {get_remote_provider(config.model) for config in configs if not config.base_url} - {""}
-    if len(providers) < 2 or not settings.server.base_url or settings.server.judge_base_url:
+    if len(providers) < 2 or not options.base_url or options.judge_base_url:
         return providers
     # A stored run's candidate still has its provider's name. Other servers nearly always speak OpenAI's format.
     for provider in (get_remote_provider(getattr(candidate, "name", candidate)), "openai"):

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from minimed.errors import IncompleteRun, InputError, MinimedError
+from minimed.options import Options
 from minimed.runs.plan import Plan
-from minimed.settings import Settings
 from minimed.store.run import Run
 
 INTERRUPT_GRACE = 1.5  # seconds after Ctrl-C in which the runs can save responses that are already paid for
@@ -51,13 +51,13 @@ def run_in_parallel(
     Ctrl-C reaches only the main thread, so it is passed on through the event that `execute_plan` receives. An exception
     from `execute_plan` is raised here, after every run has ended.
     """
-    interrupted, progress = threading.Event(), _SummedProgress(plans[0].settings)
+    interrupted, progress = threading.Event(), _SummedProgress(plans[0].options)
     futures: list[Future[RunOutcome]] = [Future() for _ in plans]
 
     def work(index: int, plan: Plan) -> None:
-        settings = replace(plan.settings, progress=partial(progress.report, index))
+        options = plan.options.replace(progress=partial(progress.report, index))
         try:
-            futures[index].set_result(execute_plan(replace(plan, settings=settings), interrupted))
+            futures[index].set_result(execute_plan(replace(plan, options=options), interrupted))
         except BaseException as error:
             futures[index].set_exception(error)
 
@@ -81,8 +81,8 @@ class _SummedProgress:
     at once.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.lock = settings, threading.Lock()
+    def __init__(self, options: Options) -> None:
+        self.options, self.lock = options, threading.Lock()
         # For each step's name, the (done, total) of each run by its index.
         self.steps: defaultdict[str, dict[int, tuple[int, int]]] = defaultdict(dict)
 
@@ -90,4 +90,4 @@ class _SummedProgress:
         """Record one run's progress in a step, and report that step's sums over all runs."""
         with self.lock:
             self.steps[step][run_index] = done, total
-            self.settings.report(step, *map(sum, zip(*self.steps[step].values(), strict=True)))
+            self.options.report(step, *map(sum, zip(*self.steps[step].values(), strict=True)))

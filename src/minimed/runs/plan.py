@@ -10,8 +10,8 @@ from minimed.judges.grader import JudgeHandle
 from minimed.judges.rubric import Rubric
 from minimed.metrics.metric import Grader
 from minimed.metrics.probabilities import ProbabilityGrader
+from minimed.options import Options
 from minimed.runs.privacy import find_privacy_violation
-from minimed.settings import Settings
 from minimed.store.journal import Journal
 from minimed.store.run import Run
 from minimed.types import Benchmark, Completion, Instance, Score
@@ -80,7 +80,7 @@ class Plan:
     folder: Path
     reusable_folders: list[Path]  # other folders of this same run, whose responses it may reuse
     related_folders: list[Path]  # those of similar runs, which are searched for any response that is still missing
-    settings: Settings
+    options: Options
     skipped: Mapping[str, str] | None = None  # why each benchmark was left out, if this is a run of `medhelm`
     label: str = ""  # the candidate's `--name`
 
@@ -97,8 +97,8 @@ class Plan:
     @property
     def asks_afresh(self) -> bool:
         """Whether the run must show the candidate as it is now: under `--fresh`, and whenever it can pass or fail."""
-        is_gate = self.is_unit_test or bool(self.settings.grading.require)
-        return self.settings.storage.fresh or (is_gate and not self.candidate.client.has_fixed_weights)
+        is_gate = self.is_unit_test or bool(self.options.require)
+        return self.options.fresh or (is_gate and not self.candidate.client.has_fixed_weights)
 
     @property
     def fresh_models(self) -> list[ModelHandle]:
@@ -107,7 +107,7 @@ class Plan:
         That is the candidate, if `asks_afresh`. In unit tests, or without `--out`, it is also any model in Python,
         whose behaviour can change while its name does not.
         """
-        trusts_folder = self.settings.storage.out and not self.is_unit_test
+        trusts_folder = self.options.out and not self.is_unit_test
         return [
             handle
             for handle in self.models_to_call
@@ -117,21 +117,20 @@ class Plan:
     @property
     def useless_flags(self) -> set[str]:
         """The flags that a warning should not recommend, because they are set already or would do nothing."""
-        settings, client = self.settings, self.candidate.client
+        options, client = self.options, self.candidate.client
         is_useless = {
             "--truncate": client.imported_responses or any(benchmark.about.truncate for benchmark in self.benchmarks),
-            "--max-tokens": settings.request.max_tokens or client.imported_responses or not client.respects_max_tokens,
-            "--ask-again": settings.storage.ask_again or client.imported_responses,
+            "--max-tokens": options.max_tokens or client.imported_responses or not client.respects_max_tokens,
+            "--ask-again": options.ask_again or client.imported_responses,
             "--probabilities": any(benchmark.wants_probabilities for benchmark in self.benchmarks)
             or not (client.gives_probabilities and client.respects_max_tokens),
-            "--json-schema": settings.request.json_schema or not client.takes_json_schema,
+            "--json-schema": options.json_schema or not client.takes_json_schema,
         }
         return {flag for flag, useless in is_useless.items() if useless}
 
     def list_privacy_violations(self) -> list[str]:
         """Return a message for each model that would get text which it may not have."""
-        network = self.settings.network
-        messages = (find_privacy_violation(h.client, h.private_scenarios, network) for h in self.models_to_call)
+        messages = (find_privacy_violation(h.client, h.private_scenarios, self.options) for h in self.models_to_call)
         return list(filter(None, messages))
 
     def list_missing_keys(self) -> list[str]:

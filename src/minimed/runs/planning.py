@@ -19,12 +19,13 @@ from minimed.judges.jury import read_jury
 from minimed.judges.rubric import Rubric
 from minimed.judges.rubric_files import load_rubric
 from minimed.metrics.probabilities import ProbabilityGrader
+from minimed.options import Options
 from minimed.runs.metric_selection import MetricSelection, select_metrics
 from minimed.runs.models import check_digit_judges, check_prices, make_candidates, make_judges
 from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
 from minimed.scenarios.medhelm import Skipped
 from minimed.scenarios.registry import list_criteria
-from minimed.settings import DownloadSettings, GradingSettings, Model, RequestSettings, Settings
+from minimed.settings import Model
 from minimed.stats.estimator import Estimator
 from minimed.store.folder import (
     check_folder,
@@ -45,10 +46,11 @@ from minimed.store.identity import (
     name_partial_folder,
 )
 from minimed.store.journal import make_imported_key
+from minimed.store.options import list_recorded_options, record_options
 from minimed.store.results import add_trial
 from minimed.store.run import Run
 from minimed.tasks.task import TaskType
-from minimed.types import FIRST_MAX_TOKENS, GENEROUS_MAX_TOKENS, Benchmark, Instance, Request, digest
+from minimed.types import FIRST_MAX_TOKENS, GENEROUS_MAX_TOKENS, About, Benchmark, Instance, Request, digest
 
 log = logging.getLogger("minimed")
 
@@ -56,7 +58,7 @@ log = logging.getLogger("minimed")
 def make_plans(
     benchmarks: Sequence[Benchmark],
     models: Sequence[Model],
-    settings: Settings,
+    options: Options,
     source: Run | None = None,
     skipped: Skipped | None = None,
     other_wordings: Sequence[Sequence[Benchmark]] = (),
@@ -66,85 +68,83 @@ def make_plans(
     `source` is a run that is scored again. `skipped` is None unless the benchmarks are those of `medhelm`.
     `other_wordings` has the same benchmarks under each further `--prompt`.
     """
-    judge_configs, rubric_choice = read_jury(settings.grading, settings.dry_run)
+    judge_configs, rubric_choice = read_jury(options)
     if rubric_choice and not judge_configs:
         raise InputError("A rubric needs judges. Pass --judge MODEL or --jury FILE.")
-    metrics = select_metrics(benchmarks, settings, has_judges=bool(judge_configs))
-    candidates = make_candidates(models, benchmarks, settings, source.summary.model if source else None)
+    metrics = select_metrics(benchmarks, options, has_judges=bool(judge_configs))
+    candidates = make_candidates(models, benchmarks, options, source.summary.model if source else None)
     judged = [benchmark for benchmark in benchmarks if metrics[benchmark.name].has_jury]
-    rubrics = {b.name: load_rubric(b, rubric_choice, list_criteria(), settings.downloads) for b in judged}
-    judges = make_judges(judge_configs, models, judged, settings) if judged else []
+    rubrics = {b.name: load_rubric(b, rubric_choice, list_criteria(), options.downloads) for b in judged}
+    judges = make_judges(judge_configs, models, judged, options) if judged else []
     check_digit_judges(judges, rubrics.values())  # judges that are scored by their most probable digit
-    check_prices([*candidates, *judges], judge_configs, settings.server.prices)
-    _check_options(benchmarks, candidates, settings)
-    labels = dict(zip(candidates, settings.storage.name, strict=False))
+    check_prices([*candidates, *judges], judge_configs, options.prices)
+    _check_options(benchmarks, candidates, options)
+    labels = dict(zip(candidates, options.name, strict=False))
     runs = list(product(candidates, [benchmarks, *other_wordings]))
     plans = []
-    for (candidate, wording), out in zip(runs, _split_out_folder(runs, settings.storage.out), strict=True):
-        with_probabilities = _choose_probabilities(wording, candidate.client, settings)
+    for (candidate, wording), out in zip(runs, _split_out_folder(runs, options.out), strict=True):
+        with_probabilities = _choose_probabilities(wording, candidate.client, options)
         keeps_protocol = bool(out and is_from_before_0_3(out))
-        if keeps_protocol and not settings.selection.subset:
+        if keeps_protocol and not options.subset:
             log.warning("%s: an earlier release made it, so it keeps HELM's token limits and main scores.", out)
         planned = [
             _plan_benchmark(
-                _apply_scoring_settings(
-                    benchmark, settings.grading, benchmark.name in with_probabilities, keeps_protocol
-                ),
+                _apply_scoring_settings(benchmark, options, benchmark.name in with_probabilities, keeps_protocol),
                 candidate.client,
-                settings.request,
+                options,
                 metrics=metrics[benchmark.name],
                 judges=judges,
                 rubric=rubrics.get(benchmark.name),
                 wants_probabilities=benchmark.name in with_probabilities,
-                downloads=settings.downloads,
             )
             for benchmark in wording
         ]
-        if settings.grading.threshold is not None and all(b.about.threshold is None for b in planned):
+        if options.threshold is not None and all(b.about.threshold is None for b in planned):
             raise InputError(
                 f"--threshold needs probabilities, and {candidate.name} has none. "
                 "Leave it out, or run a model that gives them with --probabilities."
             )
-        validate_requirements(settings.grading.require, [one for b in planned for one in _list_estimators(b)])
-        its_settings = replace(settings, storage=replace(settings.storage, out=out))
-        plan = _make_plan(planned, candidate, judges, source, skipped, its_settings, is_one_of_several=len(runs) > 1)
+        validate_requirements(options.require, [one for b in planned for one in _list_estimators(b)])
+        its_options = options.replace(out=out)
+        plan = _make_plan(planned, candidate, judges, source, skipped, its_options, is_one_of_several=len(runs) > 1)
         plans.append(
             replace(plan, label=labels.get(candidate, ""), scoring_hash="" if keeps_protocol else plan.scoring_hash)
         )
     return plans
 
 
-def _check_options(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHandle], settings: Settings) -> None:
+def _check_options(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHandle], options: Options) -> None:
     """Raise InputError for an option that does not suit this run, and mention one that suits only a part of it."""
-    request, grading, names = settings.request, settings.grading, settings.storage.name
+    names = options.name
     without_options = [benchmark.name for benchmark in benchmarks if not benchmark.task.has_options]
-    if request.probabilities and without_options:
+    if options.probabilities and without_options:
         log.info("No options, so no probabilities: %s.", join_truncated(without_options))
-    if request.json_schema:
+    if options.json_schema:
         _check_json_schema(benchmarks, candidates)
     if names and len(names) != len(candidates):
         raise InputError(
             f"Give one --name for each model, or none. You gave {len(names)} for {pluralize(len(candidates), 'model')}."
         )
-    for flag, value in (("--threshold", grading.threshold), ("--prevalence", grading.prevalence)):
+    for flag, value in (("--threshold", options.threshold), ("--prevalence", options.prevalence)):
         if value is not None and not any(benchmark.positive for benchmark in benchmarks):
             raise InputError(
                 f"{flag} needs a task with a positive class. Add `positive` to the scenario, or leave it out."
             )
     takes_parameters = any(handle.client.respects_max_tokens for handle in candidates)
-    if (request.trials or 1) > 1 and takes_parameters and not request.params.get("temperature"):
+    if (options.trials or 1) > 1 and takes_parameters and not options.params.get("temperature"):
         log.warning("At temperature 0, trials show only a server's own noise. To sample, add --param temperature=0.7.")
 
 
 def _apply_scoring_settings(
-    benchmark: Benchmark, grading: GradingSettings, has_probabilities: bool, keeps_protocol: bool
+    benchmark: Benchmark, options: Options, has_probabilities: bool, keeps_protocol: bool
 ) -> Benchmark:
-    """Record the protocol, threshold and prevalence. A stored run keeps the last two unless others are given."""
-    about = replace(benchmark.about, protocol="helm" if keeps_protocol or benchmark.about.is_helm_subset else "default")
-    if benchmark.positive and has_probabilities and grading.threshold is not None:
-        about = replace(about, threshold=grading.threshold)
-    if benchmark.positive and grading.prevalence is not None:
-        about = replace(about, prevalence=grading.prevalence)
+    """Record the protocol and the options. A stored run keeps its threshold and prevalence unless others are given."""
+    about = record_options(benchmark.about, options)
+    about = replace(about, protocol="helm" if keeps_protocol or about.is_helm_subset else "default")
+    if benchmark.positive and has_probabilities and options.threshold is not None:
+        about = replace(about, threshold=options.threshold)
+    if benchmark.positive and options.prevalence is not None:
+        about = replace(about, prevalence=options.prevalence)
     return replace(benchmark, about=about)
 
 
@@ -170,15 +170,14 @@ def _split_out_folder(
     )
 
 
-def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, settings: Settings) -> set[str]:
+def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, options: Options) -> set[str]:
     """Return the names of the benchmarks for which this run will have the options' probabilities."""
-    request = settings.request
     if client.imported_responses:
         stored = {scenario for (scenario, _), response in client.imported_responses.items() if response.probabilities}
-        if request.probabilities and not stored:
+        if options.probabilities and not stored:
             log.warning("%s has no probabilities, and goes without.", client.name)
         return stored
-    if not request.probabilities and settings.grading.threshold is None:
+    if not options.probabilities and options.threshold is None:
         return set()
     names = {benchmark.name for benchmark in benchmarks if benchmark.task.has_options}
     if names and not client.gives_probabilities:
@@ -192,26 +191,25 @@ def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, 
 def _plan_benchmark(
     benchmark: Benchmark,
     client: ModelClient,
-    request: RequestSettings,
+    options: Options,
     *,
     metrics: MetricSelection,
     judges: Sequence[JudgeHandle],
     rubric: Rubric | None,
     wants_probabilities: bool,
-    downloads: DownloadSettings,
 ) -> PlannedBenchmark:
     """Decide how one benchmark is asked, and create its graders."""
     task = benchmark.task
-    max_tokens, first_max_tokens = _choose_max_tokens(benchmark, task, client, request)
+    max_tokens, first_max_tokens = _choose_max_tokens(benchmark, task, client, options)
     if not client.imported_responses:
         benchmark = replace(benchmark, about=replace(benchmark.about, has_room=bool(first_max_tokens)))
-    metric_graders = [*task.make_graders(benchmark, downloads), *metrics.built_in, *metrics.custom]
+    metric_graders = [*task.make_graders(benchmark, options.downloads), *metrics.built_in, *metrics.custom]
     jury = [task.make_jury(judges, rubric)] if rubric else []
     may_have_probabilities = wants_probabilities or (task.has_options and not client.respects_max_tokens)
     probabilities = [ProbabilityGrader(benchmark.choices, wants_probabilities)] if may_have_probabilities else []
-    json_schema = task.make_json_schema() if request.json_schema and client.takes_json_schema else {}
+    json_schema = task.make_json_schema() if options.json_schema and client.takes_json_schema else {}
     return PlannedBenchmark(
-        **vars(_apply_request_settings(benchmark, max_tokens, json_schema, client, request)),
+        **vars(_apply_request_settings(benchmark, max_tokens, json_schema, client, options)),
         max_tokens=max_tokens,
         first_max_tokens=first_max_tokens,
         json_schema=json_schema,
@@ -229,14 +227,12 @@ def _list_estimators(benchmark: PlannedBenchmark) -> list[Estimator]:
     return [*map(Estimator, benchmark.declared), *aggregates]
 
 
-def _choose_max_tokens(
-    benchmark: Benchmark, task: TaskType, client: ModelClient, request: RequestSettings
-) -> tuple[int, int]:
+def _choose_max_tokens(benchmark: Benchmark, task: TaskType, client: ModelClient, options: Options) -> tuple[int, int]:
     """Return the most tokens in an answer, and the limit to try first. The second is 0 if the limit is fixed."""
     about = benchmark.about
     usual = about.max_tokens or about.estimated_tokens or task.max_tokens
-    if request.max_tokens or request.reasoning:
-        return request.max_tokens or max(usual, GENEROUS_MAX_TOKENS), 0
+    if options.max_tokens or options.reasoning:
+        return options.max_tokens or max(usual, GENEROUS_MAX_TOKENS), 0
     if about.protocol == "helm" or client.imported_responses or not client.respects_max_tokens:
         return usual, 0
     if not task.has_short_answer:
@@ -247,20 +243,20 @@ def _choose_max_tokens(
 
 
 def _apply_request_settings(
-    benchmark: Benchmark, max_tokens: int, json_schema: Mapping[str, Any], client: ModelClient, request: RequestSettings
+    benchmark: Benchmark, max_tokens: int, json_schema: Mapping[str, Any], client: ModelClient, options: Options
 ) -> Benchmark:
     """Record how the model is asked in the benchmark, so that the result states it."""
     stated_max_tokens = max_tokens if client.respects_max_tokens else None
     about = replace(benchmark.about, max_tokens=stated_max_tokens, positive=benchmark.positive)
     system = benchmark.system
     if not client.imported_responses:  # imported responses keep what is known of their system prompt and parameters
-        check_system_prompt(request.system or system)
-        system, parameters = fill_template(request.system or system, {}), dict(request.params)
+        check_system_prompt(options.system or system)
+        system, parameters = fill_template(options.system or system, {}), dict(options.params)
         client.check(Request("", max_tokens, system=system, parameters=parameters, json_schema=json_schema))
         system_hash = digest([system]) if system else ""
         about = replace(about, system_hash=system_hash, parameters=parameters, json_schema=bool(json_schema))
     if client.is_trivial or not client.imported_responses:
-        about = replace(about, trials=request.trials or 1)
+        about = replace(about, trials=options.trials or 1)
     name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
     if about.trials > 1:
         instances = [replace(instance, trial=trial) for instance in instances for trial in range(about.trials)]
@@ -273,27 +269,27 @@ def _make_plan(
     judges: list[JudgeHandle],
     source: Run | None,
     skipped: Skipped | None,
-    settings: Settings,
+    options: Options,
     is_one_of_several: bool,
 ) -> Plan:
     """List one candidate's calls, choose its folder, and check that the folder may be used."""
     identity = make_identity(benchmarks, candidate.name, source, is_medhelm=skipped is not None)
     items = [_plan_instance(b, instance, candidate) for b in benchmarks for instance in b.instances]
-    storage, scoring_hash = settings.storage, _hash_scoring(benchmarks, judges)
+    scoring_hash = _hash_scoring(benchmarks, judges)
     reusable: list[Path] = []
-    if folder := storage.out:
+    if folder := options.out:
         related = list_earlier_model_folders(folder) if is_one_of_several else []
     else:
-        default = _name_folder(benchmarks, candidate, judges, source, identity, storage.no_cache)
+        default = _name_folder(benchmarks, candidate, judges, source, identity, options.no_cache)
         folder = _avoid_replacing_results(default, benchmarks, scoring_hash)
         reusable = [other for other in list_reusable_folders(default) if other != folder]
-        related = [] if storage.no_cache else list_similar_default_folders(default)
+        related = [] if options.no_cache else list_similar_default_folders(default)
     if source and folder.resolve() == source.folder.resolve():
         raise InputError(f"{folder}: scoring keeps the original run. Give --out a new folder.")
-    if source and not storage.no_cache:
+    if source and not options.no_cache:
         reusable.append(source.folder)
     check_folder(folder, identity, (item.call.key for item in items))
-    if storage.out and has_other_instances(folder, benchmarks):
+    if options.out and has_other_instances(folder, benchmarks):
         log.warning("%s: results on other instances are replaced. Their command restores them at no cost.", folder)
     elif has_other_data(folder, identity):
         log.warning("%s: the data have changed, so its results are replaced. Only new prompts are sent.", folder)
@@ -309,7 +305,7 @@ def _make_plan(
         folder,
         reusable,
         related,
-        settings,
+        options,
         skipped,
     )
 
@@ -369,16 +365,24 @@ def _name_folder(
 
 def _hash_scoring(benchmarks: Sequence[PlannedBenchmark], judges: Sequence[JudgeHandle]) -> str:
     """Return a hash of the settings that can change a result although the responses stay the same."""
-    names = ("protocol", "has_room", "threshold", "prevalence", "positive", "by", "cluster")
     each = [
         [
-            [getattr(b.about, name) for name in names],
+            _list_scoring_values(b.about),
             [b.rubric and b.rubric.label, b.about.extraction and b.about.extraction.hash],
             [sorted(b.metric_names), b.wants_probabilities],
         ]
         for b in sorted(benchmarks, key=lambda benchmark: benchmark.name)
     ]
     return digest([sorted([judge.name, judge.max_tokens] for judge in judges), each])[:16]
+
+
+def _list_scoring_values(about: About) -> list[object]:
+    """Return the values that can change a result although the responses stay the same. Their order must not change."""
+    scoring = [one for one in list_recorded_options(about) if one.roles.scoring]
+    grading = [one.value for one in scoring if one.roles.field and one.topic != "Data"]
+    grouping = [one.value for one in scoring if one.roles.field and one.topic == "Data"]
+    others = [[one.name, one.value] for one in scoring if not one.roles.field and one.is_set]
+    return [about.protocol, about.has_room, *grading, about.positive, *grouping, *others]
 
 
 def _avoid_replacing_results(default: Path, benchmarks: Sequence[Benchmark], scoring_hash: str) -> Path:

@@ -5,11 +5,11 @@ host. The check runs on the thread that starts the runs, before any request is s
 """
 
 from minimed.clients.client import ModelClient
-from minimed.settings import NetworkSettings
+from minimed.options import Options
 from minimed.sources.network import is_host_allowed, is_loopback
 
 
-def find_privacy_violation(client: ModelClient, private_scenarios: list[str], network: NetworkSettings) -> str:
+def find_privacy_violation(client: ModelClient, private_scenarios: list[str], options: Options) -> str:
     """Return a message that says why this client may not be sent prompts, or "" if it may.
 
     `private_scenarios` names the private benchmarks whose notes it would see.
@@ -17,9 +17,9 @@ def find_privacy_violation(client: ModelClient, private_scenarios: list[str], ne
     for host in client.hosts:
         if is_loopback(host):
             continue
-        if network.offline:
+        if options.offline:
             return f"{client.name} runs on {host}, and --offline allows only this machine."
-        if private_scenarios and not is_host_allowed(host, network.allow_hosts):
+        if private_scenarios and not is_host_allowed(host, options.allow_hosts):
             return (
                 f"{client.name} would send the private notes of {', '.join(private_scenarios)} to {host}. "
                 f"Nothing was sent. If that host may have them, pass --allow-host {host} or set MINIMED_ALLOW_HOSTS."

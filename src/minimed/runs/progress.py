@@ -38,4 +38,4 @@ class RunProgress:
 
     def _advance(self, handle: ModelHandle, step: str, total: int) -> None:
         self.done[handle] += 1
-        self.plan.settings.report(step, self.done[handle], total)
+        self.plan.options.report(step, self.done[handle], total)

@@ -37,7 +37,7 @@ class ResponseStore:
     """Holds the journal in memory, and appends to its file. If not `writable`, as in a dry run, it writes nothing."""
 
     def __init__(self, plan: Plan, writable: bool) -> None:
-        self.plan, storage = plan, plan.settings.storage
+        self.plan = plan
         self.fresh_models = plan.fresh_models
         self.writer = JournalWriter(plan.folder) if writable else None
         stored = read_journal(plan.folder)
@@ -49,7 +49,7 @@ class ResponseStore:
         self.from_other_folders = self._read_folders(plan.reusable_folders)
         has_public_data = any(not benchmark.about.private for benchmark in plan.benchmarks)
         has_cacheable_model = any(handle.client.cacheable for handle in plan.models_to_call)
-        self.cache = Cache(writable) if has_public_data and has_cacheable_model and not storage.no_cache else None
+        self.cache = Cache(writable) if has_public_data and has_cacheable_model and not plan.options.no_cache else None
         for (scenario, id), response in plan.candidate.client.imported_responses.items():
             self._add(make_imported_key(scenario, id), response, "imported")
 
@@ -123,7 +123,7 @@ class ResponseStore:
 
     def _drop_unwanted(self, completions: Completions) -> Completions:
         """Under `--ask-again`, return the completions without those that were blocked, too long or rejected."""
-        if not self.plan.settings.storage.ask_again:
+        if not self.plan.options.ask_again:
             return completions
         return {key: completion for key, completion in completions.items() if completion.status not in UNANSWERED}
 

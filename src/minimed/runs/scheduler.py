@@ -55,8 +55,8 @@ class Scheduler:
         self.deadline = float("inf")
 
     def _make_pool(self, handle: ModelHandle) -> WorkerPool:
-        tolerate_rejections = self.plan.settings.grading.floor_rejected or self.responses.has_answered(handle)
-        return WorkerPool(handle, self.plan.settings.server, self.responses.save, self.outcomes, tolerate_rejections)
+        tolerate_rejections = self.plan.options.floor_rejected or self.responses.has_answered(handle)
+        return WorkerPool(handle, self.plan.options, self.responses.save, self.outcomes, tolerate_rejections)
 
     def run(self) -> None:
         """Make every pending call, and return when all have ended or the run has been stopped."""
@@ -66,7 +66,7 @@ class Scheduler:
             for item in sorted(self.plan.items, key=lambda item: not item.verdict_count):
                 self._advance(item)
             self._process_outcomes()
-            if self.plan.settings.grading.floor_rejected:
+            if self.plan.options.floor_rejected:
                 self._store_rejected()
             self._check_early_stop(is_final=True)
         except BaseException:
@@ -207,7 +207,7 @@ class Scheduler:
     def _call_and_wait(self, call: ModelCall) -> Completion:
         """Make one call, with the usual retries, without saving its completion."""
         outcomes: SimpleQueue[CallOutcome] = SimpleQueue()
-        pool = WorkerPool(call.handle, self.plan.settings.server, lambda *_: None, outcomes)
+        pool = WorkerPool(call.handle, self.plan.options, lambda *_: None, outcomes)
         try:
             pool.submit([call])
             result = outcomes.get().result

@@ -17,9 +17,9 @@ from minimed.clients.api_errors import FailureKind, RequestFailure
 from minimed.clients.handles import ModelCall, ModelHandle
 from minimed.errors import explain_resource_error
 from minimed.files.plugins import describe_exception
+from minimed.options import Options
 from minimed.runs.concurrency import AdaptiveConcurrency
 from minimed.runs.retries import FailureStreak, GiveUp, TryAgain, counts_as_attempt, decide_retry
-from minimed.settings import ServerSettings
 from minimed.store.parameters import redact_parameters
 from minimed.types import Completion
 
@@ -73,14 +73,14 @@ class WorkerPool:
     def __init__(
         self,
         handle: ModelHandle,
-        settings: ServerSettings,
+        options: Options,
         save: Callable[[ModelCall, Completion], None],
         outcomes: "SimpleQueue[CallOutcome]",
         tolerate_rejections: bool = False,
     ) -> None:
         """Create an idle pool. With `tolerate_rejections`, it goes on even if its first requests are rejected."""
-        self.handle, self.patience, self.save, self.outcomes = handle, settings.patience, save, outcomes
-        self.concurrency = AdaptiveConcurrency.for_client(handle.client, handle.concurrency, settings.timeout)
+        self.handle, self.patience, self.save, self.outcomes = handle, options.patience, save, outcomes
+        self.concurrency = AdaptiveConcurrency.for_client(handle.client, handle.concurrency, options.timeout)
         self.queue: deque[_QueuedCall] = deque()
         self.condition = threading.Condition()
         self.closed = threading.Event()

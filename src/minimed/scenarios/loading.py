@@ -20,74 +20,71 @@ from minimed.formatting import join_truncated
 from minimed.scenarios import registry
 from minimed.scenarios.columns import apply_grouping, copy_columns, find_missing_columns
 from minimed.scenarios.provenance import add_checksum, forget_origin, has_valid_checksum, list_hashed_metadata
-from minimed.scenarios.scenario import MEDHELM_CREDIT, BaseScenario
-from minimed.settings import DownloadSettings, SourceSettings
+from minimed.scenarios.scenario import MEDHELM_CREDIT, BaseScenario, LoadContext
 from minimed.sources.downloads import fetch_pinned
 from minimed.types import MEDHELM, About, Benchmark, Funnel, Instance, Scenario, digest
 
 ScenarioChoice = str | Path | Mapping[str, Any] | Scenario | Benchmark
-Resolved = tuple[Scenario | Benchmark, SourceSettings]  # what to load, and from which data
+Resolved = tuple[Scenario | Benchmark, LoadContext]  # what to load, and from which data
 OWN_PROMPT = "The prompt was replaced, so this is not MedHELM's benchmark as published."
 
 
-def load_benchmarks(
-    choices: Sequence[ScenarioChoice], source: SourceSettings, downloads: DownloadSettings
-) -> list[Benchmark]:
+def load_benchmarks(choices: Sequence[ScenarioChoice], context: LoadContext) -> list[Benchmark]:
     """Load every instance of each scenario. A subset or a limit is applied later."""
     # All names are resolved first, so that a typo in the last one does not wait for a download.
-    resolved = [found for choice in choices for found in resolve_scenario(choice, source, downloads)]
-    benchmarks = [_validate(_load(scenario, its_source, downloads)) for scenario, its_source in resolved]
+    resolved = [found for choice in choices for found in resolve_scenario(choice, context)]
+    benchmarks = [_validate(_load(scenario, its_context)) for scenario, its_context in resolved]
     if repeated := [name for name, n in Counter(b.name for b in benchmarks).items() if n > 1]:
         raise InputError(f"{repeated[0]} is given twice. Run each set of data by itself.")
     if not benchmarks:
         raise InputError("Name at least one scenario. `minimed list` shows them.")
-    return add_columns(benchmarks, source, downloads)
+    return add_columns(benchmarks, context)
 
 
-def resolve_scenario(choice: ScenarioChoice, source: SourceSettings, downloads: DownloadSettings) -> list[Resolved]:
+def resolve_scenario(choice: ScenarioChoice, context: LoadContext) -> list[Resolved]:
     """Return the scenario objects that a choice means, without reading their data."""
     if isinstance(choice, Benchmark) or (isinstance(choice, Scenario) and not isinstance(choice, type)):
-        return [(choice, source)]
+        return [(choice, context)]
     if isinstance(choice, Mapping):
-        return [(_parse_keys(choice, source, downloads), source)]
+        return [(_parse_keys(choice, context), context)]
     if not isinstance(choice, str | Path):
         raise InputError("A scenario is a name, a path, a dict, or an object such as MTSamplesProcedures().")
     text = str(choice)
     name, _, arguments = text.partition(":")
     if built_in := registry.find_name(name):
-        resolved = _resolve_built_in(built_in, arguments, source)
-        return [(scenario.configure(its_source, downloads), its_source) for scenario, its_source in resolved]
+        resolved = _resolve_built_in(built_in, arguments, context)
+        return [(scenario.configure(its_context), its_context) for scenario, its_context in resolved]
     if is_plugin(text):
         scenario, _ = load_plugin(text, "scenario")
         if not isinstance(scenario, Scenario | Benchmark):
             raise InputError(f"{text}: a scenario needs a method load(data, skip_bad_rows) that returns a Benchmark.")
-        return [(scenario, source)]
+        return [(scenario, context)]
     if is_yaml(text):
         from minimed.scenarios.yaml_scenario import YamlScenario
 
-        file = YamlScenario(Path(text).expanduser(), downloads.offline)
+        file = YamlScenario(Path(text).expanduser(), context.options.downloads.offline)
         # Only the five main names are reserved. The others came later, and users' files may already have them.
         if registry.find_name(file.name) in registry.list_featured_names():
             raise InputError(f"{text}: {file.name} is a built-in benchmark. Give yours another `name`.")
-        return [(file, source)]
+        return [(file, context)]
     if Path(text).is_file():
         raise InputError(f"{text}: a scenario file ends in .yaml or .py. A table goes after --data.")
     raise InputError(describe_unknown_name("scenario", name, [*registry.list_names(), MEDHELM]))
 
 
-def _parse_keys(keys: Mapping[str, Any], source: SourceSettings, downloads: DownloadSettings) -> BaseScenario:
+def _parse_keys(keys: Mapping[str, Any], context: LoadContext) -> BaseScenario:
     """Return the scenario of a dict that has a scenario file's keys. Its paths start from the current folder."""
     from minimed.files.config import convert_to_text, validate_config
     from minimed.scenarios.yaml_scenario import YamlScenario
     from minimed.scenarios.yaml_schema import PromptSpec
 
     spec = validate_config(convert_to_text(keys), "The scenario", PromptSpec)
-    if missing := spec.describe_missing_data(has_data=bool(source.data) or source.rows is not None):
+    if missing := spec.describe_missing_data(has_data=context.options.data is not None):
         raise InputError(f"The scenario: {missing}.")
-    return YamlScenario(Path("scenario"), downloads.offline, spec=spec)
+    return YamlScenario(Path("scenario"), context.options.downloads.offline, spec=spec)
 
 
-def _resolve_built_in(name: str, text: str, source: SourceSettings) -> list[tuple[BaseScenario, SourceSettings]]:
+def _resolve_built_in(name: str, text: str, context: LoadContext) -> list[tuple[BaseScenario, LoadContext]]:
     """Return the scenarios for a built-in name. `text` is what follows its colon, such as "data_path=bmt.csv"."""
     scenario_class = registry.list_classes().get(name)
     known = ["data_path", *((*scenario_class.optional_arguments, *scenario_class.arguments) if scenario_class else ())]
@@ -100,36 +97,34 @@ def _resolve_built_in(name: str, text: str, source: SourceSettings) -> list[tupl
                 f"{describe_unknown_name(f'argument of {name}', key, known)} Write {name}:{known[-1]}=VALUE."
             )
     if "data_path" in arguments:
-        source = replace(source, data=Path(arguments["data_path"]).expanduser(), rows=None)
+        context = context.with_options(data=Path(arguments["data_path"]).expanduser())
     if scenario_class:
-        return [(scenario, source) for scenario in scenario_class.create_all(arguments, source)]
+        return [(scenario, context) for scenario in scenario_class.create_all(arguments, context)]
     from minimed.scenarios.yaml_scenario import YamlScenario
 
-    return [(YamlScenario(registry.list_yaml_files()[name], built_in=True), source)]
+    return [(YamlScenario(registry.list_yaml_files()[name], built_in=True), context)]
 
 
-def _load(scenario: Scenario | Benchmark, source: SourceSettings, downloads: DownloadSettings) -> Benchmark:
+def _load(scenario: Scenario | Benchmark, context: LoadContext) -> Benchmark:
     """Read a scenario's data."""
-    if source.template_file:
-        return _load_with_template(scenario, source.template_file, replace(source, template_file=None), downloads)
+    if context.template_file:
+        return _load_with_template(scenario, context.template_file, replace(context, template_file=None))
     if isinstance(scenario, Benchmark):
         return scenario
     with convert_scenario_errors(scenario):
         if isinstance(scenario, BaseScenario):
-            return _load_base_scenario(scenario.configure(source, downloads), source, downloads)
-        if source.rows is not None:
+            return _load_base_scenario(scenario.configure(context), context)
+        if context.rows is not None:
             raise InputError("A scenario of your own takes a path as `data`. Give it the DataFrame yourself.")
-        return scenario.load(source.data, source.skip_bad_rows)
+        return scenario.load(context.data, context.options.skip_bad_rows)
 
 
-def _load_with_template(
-    scenario: Scenario | Benchmark, path: Path, source: SourceSettings, downloads: DownloadSettings
-) -> Benchmark:
+def _load_with_template(scenario: Scenario | Benchmark, path: Path, context: LoadContext) -> Benchmark:
     """Read a scenario's data into the template in a file, without that file's final line break."""
     if not isinstance(scenario, BaseScenario):
         raise InputError("--prompt needs a scenario with a template. Give its name or its file, not loaded instances.")
     template = read_text(path, MB)[0].removesuffix("\n")
-    benchmark = _load(scenario.with_template(template, str(path)), source, downloads)
+    benchmark = _load(scenario.with_template(template, str(path)), context)
     about = benchmark.about
     caveats = (*about.caveats, OWN_PROMPT) if MEDHELM_CREDIT in about.credit else about.caveats
     return replace(benchmark, about=replace(about, prompt_name=path.stem, caveats=caveats))
@@ -146,16 +141,16 @@ def convert_scenario_errors(scenario: object) -> Iterator[None]:
         raise InputError(f"The scenario {type(scenario).__name__} raised {describe_exception(error)}.") from error
 
 
-def _load_base_scenario(scenario: BaseScenario, source: SourceSettings, downloads: DownloadSettings) -> Benchmark:
+def _load_base_scenario(scenario: BaseScenario, context: LoadContext) -> Benchmark:
     """Read a DataFrame, the given path or the pinned download, and note how to load the same data again."""
-    if source.rows is not None:
-        return scenario.from_records(source.rows, "The DataFrame", source.skip_bad_rows)
-    data = source.data
+    if context.rows is not None:
+        return scenario.from_records(context.rows, "The DataFrame", context.options.skip_bad_rows)
+    data = context.data
     command_line_name = scenario.spelling
     load_arguments = command_line_name, str(data.resolve()) if data else ""
     if data is None and scenario.pin:
-        data = fetch_pinned(scenario.pin, downloads)
-    return replace(scenario.load(data, source.skip_bad_rows), recipe=load_arguments)
+        data = fetch_pinned(scenario.pin, context.options.downloads)
+    return replace(scenario.load(data, context.options.skip_bad_rows), recipe=load_arguments)
 
 
 def _validate(benchmark: Benchmark) -> Benchmark:
@@ -222,41 +217,35 @@ def _fill_options(benchmark: Benchmark) -> Benchmark:
     return replace(benchmark, instances=[i if i.options else replace(i, options=options) for i in benchmark.instances])
 
 
-def add_columns(
-    benchmarks: Sequence[Benchmark], source: SourceSettings, downloads: DownloadSettings
-) -> list[Benchmark]:
+def add_columns(benchmarks: Sequence[Benchmark], context: LoadContext) -> list[Benchmark]:
     """Apply `by` and `cluster`. A benchmark that was loaded without those columns reads them from its table again."""
     completed = []
     for benchmark in benchmarks:
-        if columns := find_missing_columns(benchmark, source.columns):
-            benchmark = copy_columns(benchmark, _reload(benchmark, columns, source, downloads), columns)
-        if columns := find_missing_columns(benchmark, source.columns):
+        if columns := find_missing_columns(benchmark, context.options.columns):
+            benchmark = copy_columns(benchmark, _reload(benchmark, columns, context), columns)
+        if columns := find_missing_columns(benchmark, context.options.columns):
             raise InputError(f"{benchmark.name} has no column named {columns[0]}. --by and --cluster need a table.")
         completed.append(benchmark)
-    return apply_grouping(completed, source.by, source.cluster)
+    return apply_grouping(completed, context.options.by, context.options.cluster)
 
 
-def _reload(
-    benchmark: Benchmark, columns: Sequence[str], source: SourceSettings, downloads: DownloadSettings
-) -> Benchmark:
+def _reload(benchmark: Benchmark, columns: Sequence[str], context: LoadContext) -> Benchmark:
     """Load a benchmark's data again with more columns. Raise InputError if they are gone or have changed."""
     name, stored_path = benchmark.recipe or (benchmark.name, "")  # the arguments that loaded it
-    data = source.data or (Path(stored_path) if stored_path and not source.rows else None)
+    data = context.data or (Path(stored_path) if stored_path and not context.rows else None)
     is_known = name.partition(":")[0] in registry.list_names() or is_yaml(name)
-    has_source = data or source.rows or benchmark.recipe or name in registry.list_pins()
+    has_source = data or context.rows or benchmark.recipe or name in registry.list_pins()
     if not is_known or not has_source or (data and not data.exists()):
         hint = "Pass its table as --data" if is_known else "Add the option to the command or call that loaded it"
         raise InputError(f"{benchmark.name} was loaded without a column named {columns[0]}. {hint}.")
     skipped_rows = "bad_row" in benchmark.about.funnel.dropped  # `funnel` counts what was read and dropped
-    with_columns = replace(source, data=data, skip_bad_rows=skipped_rows, by=columns, cluster=None)
+    with_columns = context.with_options(data=data or context.rows, skip_bad_rows=skipped_rows, by=columns, cluster=None)
     if benchmark.about.commit in (pin.commit for pin in registry.list_pins().values()):
         with_columns = replace(with_columns, original_labels=True)
-    ((scenario, its_source),) = resolve_scenario(
-        name, with_columns, downloads
-    )  # a benchmark's own name means one scenario
-    reloaded = _load(scenario, its_source, downloads)
+    ((scenario, its_context),) = resolve_scenario(name, with_columns)  # a benchmark's own name means one scenario
+    reloaded = _load(scenario, its_context)
     if reloaded.about.data_hash != benchmark.about.data_hash:
         raise InputError(
-            f"{its_source.data or name}: no longer holds the rows of {benchmark.name}. Pass that table as --data."
+            f"{its_context.data or name}: no longer holds the rows of {benchmark.name}. Pass that table as --data."
         )
     return reloaded

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 
 from minimed.errors import InputError, MissingData
 from minimed.scenarios import registry
 from minimed.scenarios.loading import load_benchmarks
+from minimed.scenarios.scenario import LoadContext
 from minimed.scenarios.sections import SectionScenario
-from minimed.settings import DownloadSettings, SourceSettings
 from minimed.types import MEDHELM, Benchmark
 
 CATEGORIES = {
@@ -37,37 +36,35 @@ def needs_jury(name: str) -> bool:
     return bool(scenario and scenario.criteria_text)
 
 
-def load_medhelm(
-    source: SourceSettings, downloads: DownloadSettings, with_free_text: bool
-) -> tuple[list[Benchmark], Skipped]:
+def load_medhelm(context: LoadContext, with_free_text: bool) -> tuple[list[Benchmark], Skipped]:
     """Load each benchmark whose data are in the `--data` folder or can be downloaded, and say why the others are not.
 
     Data that are there but cannot be read are an error, as they would be for that benchmark alone.
     """
-    if source.rows is not None or (source.data and not source.data.is_dir()):
+    if context.rows is not None or (context.data and not context.data.is_dir()):
         raise InputError(f"For {MEDHELM}, --data is a folder that has a folder for each benchmark, under its name.")
     benchmarks, skipped = [], {}
     for name in BENCHMARKS:
-        may_have_data = source.data or name in registry.list_pins()
+        may_have_data = context.data or name in registry.list_pins()
         if may_have_data and needs_jury(name) and not with_free_text:
             skipped[name] = NO_JURY
             continue
         try:
-            benchmarks += _load_or_download(name, source, downloads)
+            benchmarks += _load_or_download(name, context)
         except MissingData as error:
             skipped[name] = error.reason
     return benchmarks, skipped
 
 
-def _load_or_download(name: str, source: SourceSettings, downloads: DownloadSettings) -> list[Benchmark]:
+def _load_or_download(name: str, context: LoadContext) -> list[Benchmark]:
     if name not in registry.list_pins():
-        return load_benchmarks([name], source, downloads)
+        return load_benchmarks([name], context)
     scenario = registry.list_classes()[name]()
     # By itself, a scenario of notes would take any text files at the top of the folder.
-    if source.data and (not isinstance(scenario, SectionScenario) or scenario.find_own_folder(source.data)):
+    if context.data and (not isinstance(scenario, SectionScenario) or scenario.find_own_folder(context.data)):
         with suppress(MissingData):
-            return load_benchmarks([name], source, downloads)
-    return load_benchmarks([name], replace(source, data=None), downloads)
+            return load_benchmarks([name], context)
+    return load_benchmarks([name], context.with_options(data=None))
 
 
 def describe_skipped(skipped: Skipped) -> Iterator[str]:

@@ -15,11 +15,11 @@ from zipfile import BadZipFile
 from minimed.errors import InputError, MissingData, describe_unknown_name
 from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row, normalize_column
+from minimed.options import Options
 from minimed.scenarios.provenance import add_checksum, identify_origin, list_data_folders
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import BaseScenario
+from minimed.scenarios.scenario import BaseScenario, LoadContext
 from minimed.scenarios.selection import apply_selection
-from minimed.settings import SelectionSettings, SourceSettings
 from minimed.types import Benchmark, Instance, digest
 
 DEFAULT_MAX_LENGTH = 100_000  # tokens, for the benchmarks that take the argument `max_length`
@@ -51,7 +51,7 @@ def find_files(
 
 
 def choose_parts(
-    scenarios: Sequence[Part], named: str | None, source: SourceSettings, on_leaderboard: Container[str] = ()
+    scenarios: Sequence[Part], named: str | None, context: LoadContext, on_leaderboard: Container[str] = ()
 ) -> list[Part]:
     """Return the member of a group that is named, or else every member whose files are there.
 
@@ -61,15 +61,15 @@ def choose_parts(
         if chosen := [one for one in scenarios if normalize_column(one.part) == normalize_column(named)]:
             return chosen
         raise InputError(describe_unknown_name(scenarios[0].part_kind, named, [one.part for one in scenarios]))
-    if on_leaderboard and source.selection and source.selection.subset == "helm":
+    if on_leaderboard and context.options.subset == "helm":
         scenarios = [one for one in scenarios if one.part in on_leaderboard]
-    if source.rows is not None or (source.data and source.data.is_file()):
+    if context.rows is not None or (context.data and context.data.is_file()):
         first = scenarios[0]
         raise InputError(f"A single table holds one {first.part_kind}. Say which, as in {first.name}.")
     found, errors = [], []
     for scenario in scenarios:
         try:
-            scenario.find_paths(source.data)
+            scenario.find_paths(context.data)
             found.append(scenario)
         except MissingData as error:
             errors.append(error)
@@ -151,7 +151,7 @@ class LargeScenario(RecordScenario):
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         paths, outliner = self.find_paths(data), copy(self)
         outliner.sizes = {}
-        benchmark = select_outlines(outliner._load_paths(paths, skip_bad_rows), outliner.sizes, self.selection)
+        benchmark = select_outlines(outliner._load_paths(paths, skip_bad_rows), outliner.sizes, self.options)
         by_id = {outline.id: outline for outline in benchmark.instances}
         with explain_layout_errors(self, paths[0]):
             for row in self._make_table(paths[0]).read_records(self.read_records(paths)):
@@ -168,10 +168,10 @@ class LargeScenario(RecordScenario):
         return table
 
 
-def select_outlines(benchmark: Benchmark, sizes: Mapping[str, int], selection: SelectionSettings) -> Benchmark:
+def select_outlines(benchmark: Benchmark, sizes: Mapping[str, int], options: Options) -> Benchmark:
     """Apply the subset and the limit to instances that have no text yet. Refuse a selection that is too large."""
     if benchmark.instances:
-        benchmark = apply_selection(benchmark, replace(selection, truncate=None))
+        benchmark = apply_selection(benchmark, options.replace(truncate=None))
     if sum(sizes[instance.id] for instance in benchmark.instances) > MAX_CHARACTERS:
         raise InputError(
             f"The {len(benchmark.instances):,} instances of {benchmark.name} pass the limit of {MAX_CHARACTERS:,} "

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from minimed.errors import InputError
-from minimed.settings import DownloadSettings, SelectionSettings, SourceSettings
+from minimed.options import Options
+from minimed.settings import DownloadSettings
 from minimed.sources.downloads import Pin
 from minimed.sources.helm import HelmFile
 from minimed.types import About, Benchmark, Instance
@@ -18,6 +19,29 @@ if TYPE_CHECKING:
 
 MEDHELM_CREDIT = "The built-in benchmarks and their prompts are MedHELM's (Bedi et al., 2025)."
 LEADERBOARD_CAP = 1000  # the most instances of a benchmark that MedHELM's leaderboard uses
+
+
+@dataclass(frozen=True)
+class LoadContext:
+    """What one loading of a scenario goes by: the user's options, and what minimed itself has chosen."""
+
+    options: Options = field(default_factory=Options)
+    template_file: Path | None = None  # the one of the `prompt` files that is in use
+    original_labels: bool = False  # whether to prefer HELM's data to a corrected edition, as earlier releases did
+
+    @property
+    def data(self) -> Path | None:
+        """The file or folder to read, if one was given."""
+        return self.options.data if isinstance(self.options.data, Path) else None
+
+    @property
+    def rows(self) -> list[dict[str, Any]] | None:
+        """The rows to read, if a DataFrame was given."""
+        return self.options.data if isinstance(self.options.data, list) else None
+
+    def with_options(self, **changes: Any) -> Self:
+        """Return a copy with other values of some options."""
+        return replace(self, options=self.options.replace(**changes))
 
 
 @dataclass(frozen=True)
@@ -71,7 +95,7 @@ class BaseScenario(ABC):
         arguments_help: A sentence on those for `minimed list`.
         kept_columns: The columns that the user asked to keep as tags, with `by` or `cluster`.
         shuffles_options: Whether each question's options are reordered, as a unit test may ask.
-        selection: The user's subset and limit. Only a scenario with very large data needs them.
+        options: The user's subset and limit. Only a scenario with very large data needs them.
         downloads: Whether it may download what its prompts need.
     """
 
@@ -102,11 +126,11 @@ class BaseScenario(ABC):
     arguments_help = ""
     kept_columns: Sequence[str] = ()
     shuffles_options = False
-    selection = SelectionSettings()
+    options = Options.model_construct()
     downloads = DownloadSettings()
 
     @classmethod
-    def create_all(cls, arguments: Mapping[str, str], source: SourceSettings) -> list[Self]:
+    def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
         """Return the scenarios that this name means, given its arguments and the data. Most names mean just one."""
         return [cls()]
 
@@ -138,11 +162,11 @@ class BaseScenario(ABC):
         scenario.kept_columns = columns
         return scenario
 
-    def configure(self, source: SourceSettings, downloads: DownloadSettings) -> Self:
+    def configure(self, context: LoadContext) -> Self:
         """Return a copy of this scenario that has the user's columns, selection and settings for downloads."""
-        scenario = self.keeping(source.columns)
-        scenario.selection, scenario.downloads = source.selection or SelectionSettings(), downloads
-        if self.corrected_pin and not (source.original_labels or scenario.selection.subset):
+        scenario = self.keeping(context.options.columns)
+        scenario.options, scenario.downloads = context.options, context.options.downloads
+        if self.corrected_pin and not (context.original_labels or context.options.subset):
             scenario.pin = self.corrected_pin
         return scenario
 

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 
 from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
+from minimed.options import Options
 from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.registry import get_task_type
-from minimed.settings import SelectionSettings
 from minimed.types import Benchmark, Instance, is_any_label_rare
 
 Item = TypeVar("Item")
@@ -106,31 +106,31 @@ def select_helm_subset(instances: Sequence[Instance]) -> list[Instance]:
     return sorted((i for i in instances if i.helm_position is not None), key=lambda i: i.helm_position or 0)
 
 
-def apply_selection(benchmark: Benchmark, settings: SelectionSettings) -> Benchmark:
+def apply_selection(benchmark: Benchmark, options: Options) -> Benchmark:
     """Apply `--subset`, `--limit` and `--truncate`, in that order, and record them in the benchmark's `about`."""
     if benchmark.about.task and not benchmark.about.limit:  # a sample could hide a rare label, or make one
         benchmark = replace(benchmark, about=replace(benchmark.about, has_rare_label=_has_rare_label(benchmark)))
-    if settings.subset and benchmark.about.subset != "helm":
+    if options.subset and benchmark.about.subset != "helm":
         if not (kept := select_helm_subset(benchmark.instances)):
             raise InputError(f"{benchmark.name} has no instance in HELM's subset. Leave out --subset.")
         earlier_steps = _describe_selection(benchmark)
         benchmark = keep_instances(benchmark, kept, "not_in_helm")
         subset = f"{earlier_steps}+helm".lstrip("+")
         benchmark = replace(benchmark, about=replace(benchmark.about, subset=subset, limit=None))
-    if settings.limit and settings.limit < len(benchmark.instances):
+    if options.limit and options.limit < len(benchmark.instances):
         earlier_steps = _describe_selection(benchmark)
-        sample = sample_like_helm(benchmark.instances, settings.limit)
+        sample = sample_like_helm(benchmark.instances, options.limit)
         if benchmark.about.subset == "helm" and benchmark.about.helm_is_sample:
-            sample = benchmark.instances[: settings.limit]
+            sample = benchmark.instances[: options.limit]
         benchmark = keep_instances(benchmark, sample, "over_limit")
-        benchmark = replace(benchmark, about=replace(benchmark.about, subset=earlier_steps, limit=settings.limit))
+        benchmark = replace(benchmark, about=replace(benchmark.about, subset=earlier_steps, limit=options.limit))
     # If the notes were already truncated to fewer characters, that limit stays.
-    if settings.truncate and settings.truncate < (benchmark.about.truncate or math.inf):
-        instances = [_truncate_note(instance, settings.truncate) for instance in benchmark.instances]
+    if options.truncate and options.truncate < (benchmark.about.truncate or math.inf):
+        instances = [_truncate_note(instance, options.truncate) for instance in benchmark.instances]
         truncated = sum(new is not old for new, old in zip(instances, benchmark.instances, strict=True))
-        about = replace(benchmark.about, truncate=settings.truncate, truncated=truncated)
+        about = replace(benchmark.about, truncate=options.truncate, truncated=truncated)
         benchmark = replace(benchmark, instances=instances, about=about)
-    return add_checksum(benchmark) if settings.subset or settings.limit or settings.truncate else benchmark
+    return add_checksum(benchmark) if options.subset or options.limit or options.truncate else benchmark
 
 
 def _has_rare_label(benchmark: Benchmark) -> bool:

@@ -14,17 +14,15 @@ from pydantic import TypeAdapter
 from minimed.errors import InputError
 from minimed.files.text import MB, parse_json, read_text
 from minimed.store.migrations import reject_newer_format, upgrade_results
+from minimed.store.options import list_recorded_options
 from minimed.store.results import JuryStats, ModelSummary, Record, Result, Summary, get_class_statistics
 from minimed.store.run import Run
 from minimed.types import About, Counts, FieldDefinition, Status, Verdict
 
 FORMAT = 1
 MAX_BYTES = 200 * MB
-# The fields of About that are kept. A new field could hold private text, so it stays out until it is listed here.
-KEPT_DATA_FIELDS = ("data_hash", "group", "part", "subset", "limit", "truncate", "cluster")
-KEPT_REQUEST_FIELDS = ("prompt_hash", "max_tokens", "system_hash", "parameters", "json_schema", "trials")
-KEPT_TASK_FIELDS = ("classes", "positive", "task", "threshold", "protocol", "has_rare_label")
-KEPT_FIELDS = (*KEPT_DATA_FIELDS, *KEPT_REQUEST_FIELDS, *KEPT_TASK_FIELDS, "prompt_name")
+# The fields of About that are kept, besides the options'. A new field could hold private text, so it must be listed.
+KEPT_FIELDS = ("data_hash", "group", "part", "classes", "positive", "task", "protocol", "has_rare_label", "prompt_name")
 
 
 @dataclass(frozen=True)
@@ -160,7 +158,10 @@ def _strip_about(about: About) -> About:
     rules = about.extraction
     if rules:
         rules = replace(rules, absent=(), fields=tuple(FieldDefinition(one.name, one.type) for one in rules.fields))
-    return About(extraction=rules, **{name: getattr(about, name) for name in KEPT_FIELDS})
+    kept = [option for option in list_recorded_options(about) if option.roles.baseline and option.is_set]
+    fields = [*KEPT_FIELDS, *(option.roles.field for option in kept if option.roles.field)]
+    options = {option.name: option.value for option in kept if not option.roles.field}
+    return About(extraction=rules, options=options, **{name: getattr(about, name) for name in fields})
 
 
 def read_baseline_file(path: Path) -> tuple[Summary, list[Record]]:

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from minimed.store.parameters import hide_parameters
+from minimed.store.options import list_recorded_options
 from minimed.store.run import Run
 from minimed.types import MEDHELM, Benchmark, digest
 
@@ -29,16 +29,9 @@ def make_identity(benchmarks: Sequence[Benchmark], model: str, source: Run | Non
     identity: dict[str, Any] = {"scenarios": MEDHELM if is_medhelm else " ".join(sorted(abouts)), "model": model}
     for name, about in sorted(abouts.items()):
         identity[f"data of {name}"] = about.data_hash[:16]
-        identity[f"prompt of {name}"] = about.prompt_hash[:16]
-        identity[f"max_tokens of {name}"] = about.max_tokens
-        identity["truncate"] = about.truncate
-        # These are added only when set, so that the identities of earlier releases stay valid.
-        if about.system_hash:
-            identity[f"system prompt of {name}"] = about.system_hash[:16]
-        if about.parameters:
-            identity["parameters"] = hide_parameters(about.parameters)
-        if about.json_schema:
-            identity["--json-schema"] = True
+        for option in list_recorded_options(about):
+            if option.roles.identity and (option.is_set or option.roles.always_in_identity):
+                identity[option.fill(option.roles.identity, name)] = option.show(hash_length=16)
     if source:
         identity["rescores"] = digest([record.scenario, record.id, record.response] for record in source.instances)[:16]
     return identity

@@ -16,12 +16,12 @@ from minimed.errors import InputError, describe_unknown_name
 from minimed.files.tables.rows import normalize_label
 from minimed.files.templates import fill_template
 from minimed.formatting import join_truncated, join_words
+from minimed.options import Options
 from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.registry import choose_task_name
 from minimed.scenarios.rows import look_up_label
 from minimed.scenarios.selection import apply_selection, sample_like_helm
 from minimed.scenarios.shuffling import shuffle_options
-from minimed.settings import SelectionSettings, Settings
 from minimed.tasks.extraction.requests import describe_type
 from minimed.tasks.extraction.task import Extraction, dump_values
 from minimed.tasks.task import TaskType
@@ -61,14 +61,14 @@ class _Note:
     row: str = ""
 
 
-def make_test_benchmark(file: UnitTestFile, only: Sequence[str], settings: Settings) -> Benchmark:
+def make_test_benchmark(file: UnitTestFile, only: Sequence[str], options: Options) -> Benchmark:
     """Return a benchmark of the cases of the named tests, or of all tests. It may have no instances."""
-    if (settings.source.data or settings.selection.subset) and all(t.notes is not None for t in file.tests.values()):
+    if (options.data or options.subset) and all(t.notes is not None for t in file.tests.values()):
         raise InputError(
             f"{file.location}: every test has its own `notes`, so --data and --subset would do nothing. "
             "Leave them out, or write a test without `notes`."
         )
-    tests, builder = file.select(only), _CaseBuilder(ScenarioUnderTest(file, settings), settings.selection)
+    tests, builder = file.select(only), _CaseBuilder(ScenarioUnderTest(file, options), options)
     for test in tests:
         with _naming_test(test):
             builder.check_test(test)
@@ -79,7 +79,7 @@ def make_test_benchmark(file: UnitTestFile, only: Sequence[str], settings: Setti
     benchmark = _gather(file, descriptions, builder)
     for warning in benchmark.about.warnings:
         log.warning("%s", warning)
-    return add_checksum(apply_selection(benchmark, SelectionSettings(truncate=settings.selection.truncate)))
+    return add_checksum(apply_selection(benchmark, Options(truncate=options.truncate)))
 
 
 @contextmanager
@@ -102,7 +102,7 @@ def _gather(file: UnitTestFile, tests: Sequence[UnitTest], builder: "_CaseBuilde
         credit=first.about.credit,
         funnel=Funnel(read=len(instances)),
         warnings=(*scenario.warnings, *builder.warnings),
-        limit=builder.selection.limit if builder.is_limited else None,
+        limit=builder.options.limit if builder.is_limited else None,
         max_tokens=first.about.max_tokens,
         estimated_tokens=first.about.estimated_tokens,
         classes=first.about.classes,
@@ -133,8 +133,8 @@ class _CaseBuilder:
         warnings: Sentences on values that no case uses.
     """
 
-    def __init__(self, scenario: ScenarioUnderTest, selection: SelectionSettings) -> None:
-        self.scenario, self.selection = scenario, selection
+    def __init__(self, scenario: ScenarioUnderTest, options: Options) -> None:
+        self.scenario, self.options = scenario, options
         self.instances: list[Instance] = []
         self.characters, self.planned_cases, self.planned_characters = 0, 0, 0.0
         self.slots: dict[str, Slots] = {}
@@ -147,7 +147,7 @@ class _CaseBuilder:
             slots, limit = Slots(test, (), ""), None  # the tables have been sampled already
             counts = {"": sum(len(table.instances) for table in self.scenario.tables)}
         else:
-            slots, limit, counts = self._read_slots(test), self.selection.limit, Counter(test.notes)
+            slots, limit, counts = self._read_slots(test), self.options.limit, Counter(test.notes)
         self.slots[test.name] = slots
         for note, copies in counts.items():
             cases = max(copies, 1) * slots.count_combinations(note)
@@ -182,7 +182,7 @@ class _CaseBuilder:
         controls: dict[str, Instance] = {}  # by their prompt
         skipped = 0
         for note in notes:
-            if not (edited := _edit(test, note, self.selection.truncate)):
+            if not (edited := _edit(test, note, self.options.truncate)):
                 skipped += 1
                 continue
             case = self._make_case(test, note, edited)
@@ -217,7 +217,7 @@ class _CaseBuilder:
         """Yield a test's notes, each with every combination of its values. `--limit` takes a sample of them."""
         slots, is_shuffled = self.slots[test.name], bool(test.edit and test.edit.shuffle_options)
         count = sum(map(slots.count_combinations, test.notes or ()))
-        numbers = set(sample_like_helm(range(count), self.selection.limit or count))
+        numbers = set(sample_like_helm(range(count), self.options.limit or count))
         self.is_limited |= len(numbers) < count
         expanded = ((note, values) for note in test.notes or () for values in slots.combine_values(note))
         for number, (template, values) in enumerate(expanded):

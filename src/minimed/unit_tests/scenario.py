@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -12,13 +11,13 @@ from minimed.files.config import read_config, validate_config
 from minimed.files.plugins import is_plugin
 from minimed.files.tables.rows import normalize_column
 from minimed.files.text import is_yaml
+from minimed.options import Options
 from minimed.scenarios import registry
 from minimed.scenarios.loading import ScenarioChoice, convert_scenario_errors, load_benchmarks, resolve_scenario
-from minimed.scenarios.scenario import BaseScenario, NotePrompt
+from minimed.scenarios.scenario import BaseScenario, LoadContext, NotePrompt
 from minimed.scenarios.selection import apply_selection
 from minimed.scenarios.yaml_scenario import YamlScenario
 from minimed.scenarios.yaml_schema import PromptSpec
-from minimed.settings import Settings
 from minimed.types import Benchmark, Instance
 from minimed.unit_tests.schema import UnitTestFile
 
@@ -32,9 +31,9 @@ class ScenarioUnderTest:
         benchmarks: The benchmarks that have been used so far, perhaps without instances. They describe the task.
     """
 
-    def __init__(self, file: UnitTestFile, settings: Settings) -> None:
-        self.location, self.settings = f"{file.location}: scenario", settings
-        self.choice = _choose_scenario(file, settings.downloads.offline)
+    def __init__(self, file: UnitTestFile, options: Options) -> None:
+        self.location, self.context = f"{file.location}: scenario", LoadContext(options)
+        self.choice = _choose_scenario(file, options.downloads.offline)
         built_in = registry.list_classes().get(self.choice) if isinstance(self.choice, str) else None
         self.open_arguments = built_in.arguments if built_in else ()
         self.benchmarks: list[Benchmark] = []
@@ -60,9 +59,7 @@ class ScenarioUnderTest:
         arguments = ",".join(f"{name}={normalize_column(values[name])}" for name in self.open_arguments)
         if (arguments, shuffled) not in self.prompts:
             choice = f"{self.choice}:{arguments}" if arguments else self.choice
-            scenario, *others = (
-                one for one, _ in resolve_scenario(choice, self.settings.source, self.settings.downloads)
-            )
+            scenario, *others = (one for one, _ in resolve_scenario(choice, self.context))
             if others or not isinstance(scenario, BaseScenario):
                 raise InputError("The scenario has no single prompt template for a note. Remove the test's `notes`.")
             scenario = _shuffle(scenario) if shuffled else scenario
@@ -75,18 +72,17 @@ class ScenarioUnderTest:
     @cached_property
     def whole_tables(self) -> list[Benchmark]:
         """The scenario's own benchmarks, with all their instances."""
-        source, choice = self.settings.source, self.choice
-        has_data = bool(source.data) or source.rows is not None
+        choice, has_data = self.choice, self.context.options.data is not None
         if isinstance(choice, YamlScenario) and (missing := choice.spec.describe_missing_data(has_data)):
             raise InputError(
                 f"It has no `notes`, so it needs the scenario's data. Add notes, or in the scenario {missing}."
             )
-        return load_benchmarks([choice], source, self.settings.downloads)
+        return load_benchmarks([choice], self.context)
 
     @cached_property
     def tables(self) -> list[Benchmark]:
         """The scenario's own benchmarks, after `--subset` and `--limit`."""
-        selection = replace(self.settings.selection, truncate=None)  # notes are truncated after they are edited
+        selection = self.context.options.replace(truncate=None)  # notes are truncated after they are edited
         tables = [apply_selection(table, selection) if table.instances else table for table in self.whole_tables]
         self.benchmarks += tables
         return tables
@@ -100,15 +96,15 @@ class ScenarioUnderTest:
     def shuffled_instances(self) -> dict[tuple[str, str], Instance]:
         """The scenario's instances with their options reordered, by their benchmark's name and their id."""
         instances: dict[tuple[str, str], Instance] = {}
-        for scenario, source in resolve_scenario(self.choice, self.settings.source, self.settings.downloads):
-            (benchmark,) = load_benchmarks([_shuffle(scenario)], source, self.settings.downloads)
+        for scenario, context in resolve_scenario(self.choice, self.context):
+            (benchmark,) = load_benchmarks([_shuffle(scenario)], context)
             instances |= {(benchmark.name, instance.id): instance for instance in benchmark.instances}
         return instances
 
     @cached_property
     def table_labels(self) -> Mapping[str, str]:
         """The letter for each label that the scenario accepts in its table."""
-        scenario, _ = resolve_scenario(self.choice, self.settings.source, self.settings.downloads)[0]
+        scenario, _ = resolve_scenario(self.choice, self.context)[0]
         return scenario.make_note_prompt().labels if isinstance(scenario, BaseScenario) else {}
 
     @property

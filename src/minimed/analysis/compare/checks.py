@@ -12,8 +12,10 @@ from itertools import combinations
 from minimed.analysis.compare.inputs import ComparedRun
 from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import pluralize, strip_folders
+from minimed.options import get_flag
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator, find_estimator
+from minimed.store.options import list_recorded_options
 from minimed.store.results import Record, Result
 from minimed.types import CUSTOM, SMALLEST_MAX_TOKENS, Notice, Score
 from minimed.warnings import make_warning
@@ -156,24 +158,12 @@ def find_setup_differences(results: Sequence[Result], shared_count: int) -> Iter
     """
     if any(result.n != shared_count for result in results):
         yield make_warning("unshared_instances", f"{shared_count:,}")
-    if len({result.about.prompt_hash for result in results}) > 1:
-        yield make_warning("prompts_differ")
-    if len({result.about.threshold for result in results}) > 1:
-        yield make_warning("thresholds_differ")
-    if len({result.about.trials for result in results}) > 1:
-        yield make_warning("trials_differ")
-    if len({result.about.system_hash for result in results}) > 1:
-        yield make_warning("system_prompts_differ")
-    if any(result.about.parameters != results[0].about.parameters for result in results):
-        yield make_warning("parameters_differ")
-    if len({result.about.json_schema for result in results}) > 1:
-        yield make_warning("json_schema_differs")
-    if len(columns := list(dict.fromkeys(r.about.cluster.lower() for r in results if r.about.cluster))) > 1:
-        yield make_warning("clusters_differ", columns[0])
-    if len({result.about.truncate for result in results}) > 1:
-        yield make_warning("truncation_differs")
-    if len({result.about.max_tokens for result in results} - {None}) > 1:
-        yield make_warning("max_tokens_differ")
+    for in_each_run in zip(*(list_recorded_options(result.about) for result in results), strict=True):
+        name, roles, values = in_each_run[0].name, in_each_run[0].roles, [option.value for option in in_each_run]
+        if roles.compared_as:
+            values = [value for value in map(roles.compared_as, values) if value is not None]
+        if roles.warning and any(value != values[0] for value in values):
+            yield make_warning(roles.warning, flag=get_flag(name), first=values[0])
 
 
 def find_uneven_scores(score: Score, rows: Sequence[PairedRecords]) -> Iterator[Notice]:
@@ -228,6 +218,6 @@ def _find_shared_responses(
 
 
 def _list_request_settings(run: ComparedRun) -> list[object]:
-    """Return the prompts' hashes, the parameters and the use of a schema for each of a run's results."""
-    abouts = [result.about for result in run.results]
-    return [(about.prompt_hash, about.system_hash, about.parameters, about.json_schema) for about in abouts]
+    """Return the options that shaped the requests of each of a run's results, apart from limits on their length."""
+    options = (option for result in run.results for option in list_recorded_options(result.about))
+    return [one.value for one in options if one.roles.identity and one.name not in ("max_tokens", "truncate")]

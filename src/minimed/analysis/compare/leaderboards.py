@@ -199,7 +199,7 @@ def make_leaderboards(runs: Sequence[Run], metric: str | None = None) -> list[Le
 
 
 def _list_estimators(entry: LeaderboardEntry) -> list[Estimator]:
-    return get_task_type(entry.result.about).list_estimators(entry.result)
+    return entry.result.task.list_estimators(entry.result)
 
 
 def _find_shared_estimator(group: Sequence[LeaderboardEntry], metric: str) -> Estimator | None:
@@ -359,7 +359,7 @@ def _make_single_run_leaderboard(entry: LeaderboardEntry, estimator: Estimator |
     score = estimator.score if estimator else headline.declared[stored]
 
     def rank(result: Result, records: Sequence[Record]) -> Ranking:
-        task, rows = get_task_type(result.about), []
+        task, rows = result.task, []
         # A condition's own main score may differ from its group's.
         measure = estimator or find_estimator(task.list_estimators(result), stored)
         if not estimator and isinstance(estimate := result.metrics.get(stored), Estimate):
@@ -407,7 +407,7 @@ def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard
 def _describe_traits(leaderboard: Leaderboard) -> dict[str, str]:
     """Return a phrase for each way in which leaderboards of one name can differ, in order of preference."""
     result = leaderboard.entries[0].result
-    jury, is_free_text = result.jury, get_task_type(result.about).is_free_text
+    jury, is_free_text = result.jury, result.task.is_free_text
     limits = [0 if is_free_text else entry.result.about.max_tokens or 0 for entry in leaderboard.entries]
     return {
         "conditions": pluralize(len(leaderboard.conditions), "condition"),

@@ -5,14 +5,11 @@ from typing import Any
 
 import click
 
-from minimed.api import loading
 from minimed.cli import options
 from minimed.cli.output.terminal import ProgressDisplay, print_message
 from minimed.errors import InputError
 from minimed.files.storage import get_cache_folder
 from minimed.formatting import escape_controls, pluralize
-from minimed.scenarios import registry
-from minimed.scenarios.selection import count_instances, describe_drop_reason
 from minimed.settings import DownloadSettings
 
 
@@ -41,6 +38,7 @@ def fetch(scenarios: tuple[str, ...]) -> None:
       minimed fetch mtsamples_procedures
       minimed fetch medhelm
     """
+    from minimed.scenarios import registry
     from minimed.scenarios.fetching import list_downloads
 
     public = registry.list_pins()
@@ -57,9 +55,8 @@ def fetch(scenarios: tuple[str, ...]) -> None:
         print_message(f"Name any of these to fetch them too: {others}. `minimed fetch medhelm` gets everything.")
 
 
-@click.command("count")
+@click.command("count", cls=options.OptionsCommand)
 @click.argument("scenario")
-@options.data
 @click.option("--dropped", is_flag=True, help="List each dropped file or row.")
 @options.as_json
 def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> None:
@@ -69,6 +66,9 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
     Example:
       minimed count mtsamples_replicate --subset helm
     """
+    from minimed.api import loading
+    from minimed.scenarios.selection import count_instances, describe_drop_reason
+
     with ProgressDisplay() as progress:
         suite = loading.load(scenario, progress=progress, **flags)
     benchmarks, is_medhelm = suite.benchmarks, suite.skipped is not None
@@ -94,10 +94,8 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
                 click.echo(escape_controls(f"{prefix}{item}: {describe_drop_reason(reason)}"))
 
 
-@click.command()
+@click.command(cls=options.OptionsCommand)
 @click.argument("scenario")
-@options.data
-@options.limit_and_truncate
 def prompts(scenario: str, **flags: Any) -> None:
     """Print each instance as a line of JSON.
 
@@ -105,6 +103,8 @@ def prompts(scenario: str, **flags: Any) -> None:
     Example:
       minimed prompts shc_bmt_med --data bmt.csv --limit 3
     """
+    from minimed.api import loading
+
     with ProgressDisplay() as progress:
         suite = loading.load(scenario, progress=progress, **flags)
     if not suite:

@@ -16,11 +16,10 @@ from minimed.cli import options
 from minimed.cli.output.terminal import ProgressDisplay
 from minimed.errors import require_extra
 from minimed.formatting import escape_controls, join_words
-from minimed.options import parse_settings
 from minimed.scenarios.loading import load_benchmarks
-from minimed.scenarios.registry import get_task_type, list_featured_names, list_pins
+from minimed.scenarios.registry import list_featured_names, list_pins
 from minimed.scenarios.selection import apply_selection
-from minimed.settings import DownloadSettings, SelectionSettings, Settings, SourceSettings
+from minimed.settings import DownloadSettings
 from minimed.sources.fixtures import get_bundled_folder
 from minimed.types import Benchmark
 
@@ -79,7 +78,7 @@ def demo(as_json: bool, **flags: Any) -> None:
         return
     _show_finding(tests)
     print_text("\nThe same model on the five scenarios' synthetic notes, with 95% intervals")
-    _show_choice_results([result for result in run.summary.headlines if get_task_type(result.about).has_options])
+    _show_choice_results([result for result in run.summary.headlines if result.task.has_options])
     _show_plan_results(run.summary)
     _show_audit(audit)
     click.echo(escape_controls(f"\nThe report has every note, reply and warning: {report}"))

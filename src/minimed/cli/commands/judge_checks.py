@@ -5,26 +5,24 @@ from typing import Any
 
 import click
 
-from minimed.api import judge_checks, running
 from minimed.cli import options
 from minimed.cli.commands.run import show_dry_run
 from minimed.cli.output.terminal import ProgressDisplay, print_message
 from minimed.formatting import escape_controls, pluralize
-from minimed.options import parse_settings
+from minimed.settings import DEFAULT_AUDIT_SIZE
 
 
 @click.command(cls=options.GroupedHelpCommand)
 @click.argument("scenario")
 @options.make_option(
-    options.DATA,
+    "Data",
     "--limit",
     "N",
-    f"How many instances to test the judges on.  [default: {judge_checks.DEFAULT_AUDIT_SIZE}]",
+    f"How many instances to test the judges on.  [default: {DEFAULT_AUDIT_SIZE}]",
     type=int,
 )
-@options.combine(options.servers, options.data, options.truncate, options.cluster)
-@options.combine(options.judges, options.rubric, options.running)
-def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
+@options.as_json
+def audit(scenario: str, as_json: bool, **flags: Any) -> None:
     """Test judges on replies of known quality.
 
     The replies are made from the scenario's references, so no model and no human label is needed.
@@ -34,17 +32,17 @@ def audit(scenario: str, as_json: bool, dry_run: bool, **flags: Any) -> None:
       minimed audit mtsamples_replicate --jury jury.yaml
     """
     from minimed.analysis.judge_checks.audit import summarize_audit
+    from minimed.api import judge_checks, running
     from minimed.cli.output.judge_checks import show_audit
     from minimed.cli.output.summary import show_request_counts
+    from minimed.options import parse_options
     from minimed.store.folder import to_json
 
-    if dry_run:
-        show_dry_run(judge_checks.plan_audit(scenario, parse_settings(flags, dry_run=True)), as_json)
+    if flags["dry_run"]:
+        show_dry_run(judge_checks.plan_audit(scenario, parse_options(flags)), as_json)
         return
     with ProgressDisplay() as progress:
-        (run,) = running.execute_plans(
-            judge_checks.plan_audit(scenario, parse_settings(flags | {"progress": progress}))
-        )
+        (run,) = running.execute_plans(judge_checks.plan_audit(scenario, parse_options(flags | {"progress": progress})))
     summary = summarize_audit(run)
     for warning in summary.warnings:
         print_message(f"Warning: {warning}")
@@ -74,6 +72,7 @@ def calibrate(runs: tuple[str, ...], ratings: tuple[str, ...], as_json: bool) ->
     Example:
       minimed calibrate runs/a runs/b --ratings ratings.csv
     """
+    from minimed.api import judge_checks
     from minimed.cli.output.judge_checks import show_calibration
     from minimed.store.folder import to_json
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from minimed.api import results
 from minimed.cli import options
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import escape_controls
@@ -41,6 +40,7 @@ def compare(
       minimed compare baseline.json runs/new --metric sensitivity \\
           --metric specificity --fail-if-worse
     """
+    from minimed.api import results
     from minimed.cli.output.comparison import show_comparison
     from minimed.store.folder import to_json
 
@@ -68,6 +68,7 @@ def report(runs: tuple[str, ...], out: Path | None, metric: str | None, include_
       minimed report runs/old runs/new --out report.html
       minimed report runs/old runs/new --metric sensitivity --out table.tex
     """
+    from minimed.api import results
     from minimed.importers.stored import open_complete_run
     from minimed.report.rendering import PAGE_SUFFIXES
 

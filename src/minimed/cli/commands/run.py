@@ -8,48 +8,29 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from minimed.api import results, running
 from minimed.cli import options
 from minimed.cli.output.terminal import ProgressDisplay, print_message
 from minimed.errors import InputError
-from minimed.options import parse_settings
-from minimed.settings import Settings
 
 if TYPE_CHECKING:
+    from minimed.options import Options
     from minimed.runs.plan import Plan
     from minimed.store.run import Run
 
-    Planner = Callable[[Settings], list[Plan]]
-
-shared_options = options.combine(
-    options.servers,
-    options.data,
-    options.limit_and_truncate,
-    options.columns,
-    options.judges,
-    options.rubric,
-    options.metrics,
-    options.require,
-    options.deployment,
-    options.running,
-)
+    Planner = Callable[[Options], list[Plan]]
 
 
 @click.command(cls=options.GroupedHelpCommand)
 @click.argument("scenarios", nargs=-1, required=True, metavar="SCENARIO...")
 @options.make_option(
-    options.MODELS,
+    "Models",
     "--model models",
     "MODEL[@URL]",
     "The candidate, as provider/name. Repeat it to rank several, each with a folder inside --out.",
     required=True,
     multiple=True,
 )
-@options.generation
-@options.probabilities
-@options.variations
-@shared_options
-@options.fresh
+@options.as_json
 def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> int:
     """Run models on scenarios. The same command resumes.
 
@@ -60,13 +41,15 @@ def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> in
       minimed run mtsamples_procedures --model openai/gpt-4.1 --jury jury.yaml
       minimed run medhelm --model openai/gpt-4.1 --limit 100 --dry-run
     """
-    return _run_and_show(partial(running.plan_run, scenarios, models), **flags)
+    from minimed.api.running import plan_run
+
+    return _run_and_show(partial(plan_run, scenarios, models), **flags)
 
 
 @click.command(cls=options.GroupedHelpCommand)
 @click.argument("source", metavar="RUN|SCENARIO")
-@options.make_option(options.MODELS, "--predictions", "PATH", "A table with id and response, or a HELM run folder.")
-@shared_options
+@options.make_option("Models", "--predictions", "PATH", "A table with id and response, or a HELM run folder.")
+@options.as_json
 def score(source: str, predictions: str | None, **flags: Any) -> int:
     """Score a stored run again, or replies made elsewhere.
 
@@ -75,23 +58,26 @@ def score(source: str, predictions: str | None, **flags: Any) -> int:
       minimed score runs/mine --jury jury.yaml
       minimed score shc_bmt_med --data bmt.csv --predictions replies.csv
     """
-    return _run_and_show(partial(running.plan_scoring, source, predictions), **flags)
+    from minimed.api.running import plan_scoring
+
+    return _run_and_show(partial(plan_scoring, source, predictions), **flags)
 
 
-def _run_and_show(planner: Planner, as_json: bool, dry_run: bool = False, **flags: Any) -> int:
+def _run_and_show(planner: Planner, as_json: bool, **flags: Any) -> int:
     """Plan the runs, execute them, print their results and return the exit code. A dry run prints only an estimate.
 
     If any run failed, its error is raised after the available results have been printed.
     """
     from minimed.cli.output.summary import show_request_counts, show_requirements
+    from minimed.options import parse_options
     from minimed.runs.execution import execute
     from minimed.runs.parallel import combine_errors
 
-    if dry_run:
-        show_dry_run(planner(parse_settings(flags, dry_run=True)), as_json)
+    if flags["dry_run"]:
+        show_dry_run(planner(parse_options(flags)), as_json)
         return 0
     with ProgressDisplay() as progress:
-        outcomes = execute(planner(parse_settings(flags | {"progress": progress})))
+        outcomes = execute(planner(parse_options(flags | {"progress": progress})))
     runs = [outcome.run for outcome in outcomes if outcome.run]
     if len(outcomes) > 1:
         _show_runs(runs, as_json)
@@ -124,6 +110,7 @@ def _show_run(run: Run, as_json: bool) -> None:
 
 def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
     """Print several models' results. Complete runs are ranked, or shown one by one if they cannot be compared."""
+    from minimed.api import results
     from minimed.cli.output.comparison import show_model_ranking
     from minimed.cli.output.overview import show_medhelm_comparison
     from minimed.store.folder import to_json

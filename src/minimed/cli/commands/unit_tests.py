@@ -4,35 +4,31 @@ from typing import Any
 
 import click
 
-from minimed.api import unit_tests
 from minimed.cli import options
 from minimed.cli.commands.run import show_dry_run
 from minimed.cli.output.terminal import ProgressDisplay
-from minimed.options import parse_settings
 
 
 @click.command("test", cls=options.GroupedHelpCommand)
 @click.argument("tests")
 @options.make_option(
-    options.MODELS,
+    "Models",
     "--model models",
     "MODEL[@URL]",
     "The model to test, as provider/name. Repeat it for a grid of several.",
     required=True,
     multiple=True,
 )
-@options.make_option(options.DATA, "--only", "NAME", "Run only this test. Repeat it for several.", multiple=True)
-@options.make_option(options.DATA, "--limit", "N", "Use a random sample of N notes for each test.", type=int)
-@options.make_option(options.PRIVACY, "--include-private-text", "", "Show private notes and ids in failures.")
-@options.combine(options.generation, options.servers, options.data, options.truncate, options.judges)
-@options.combine(options.running, options.fresh)
+@options.make_option("Data", "--only", "NAME", "Run only this test. Repeat it for several.", multiple=True)
+@options.make_option("Data", "--limit", "N", "Use a random sample of N notes for each test.", type=int)
+@options.make_option("Privacy", "--include-private-text", "", "Show private notes and ids in failures.")
+@options.as_json
 def run_tests_command(
     tests: str,
     models: tuple[str, ...],
     only: tuple[str, ...],
     include_private_text: bool,
     as_json: bool,
-    dry_run: bool,
     **flags: Any,
 ) -> int:
     """Unit-test models on synthetic notes.
@@ -44,15 +40,17 @@ def run_tests_command(
       minimed test clear --model hf/google/flan-t5-base
       minimed test smoking.tests.yaml --model openai/gpt-4o --only negation
     """
+    from minimed.api import unit_tests
     from minimed.cli.output.summary import show_request_counts
     from minimed.cli.output.unit_tests import show_test_result, show_test_warnings
+    from minimed.options import parse_options
     from minimed.store.folder import to_json
 
-    if dry_run:
-        show_dry_run(unit_tests.plan_tests(tests, models, only, parse_settings(flags, dry_run=True)), as_json)
+    if flags["dry_run"]:
+        show_dry_run(unit_tests.plan_tests(tests, models, only, parse_options(flags)), as_json)
         return 0
     with ProgressDisplay() as progress:
-        plans = unit_tests.plan_tests(tests, models, only, parse_settings(flags | {"progress": progress}))
+        plans = unit_tests.plan_tests(tests, models, only, parse_options(flags | {"progress": progress}))
         result, runs, error = unit_tests.execute_tests(plans, include_private_text)
     if result.models and as_json:
         click.echo(to_json(result, indent=2))

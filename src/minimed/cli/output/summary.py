@@ -14,7 +14,6 @@ from minimed.cli.output.screening import show_given_threshold, show_prevalence, 
 from minimed.cli.output.tables import humanize, print_text, show_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_count, format_dollars, format_interval, format_mean, format_seconds, pluralize
-from minimed.scenarios.registry import get_task_type
 from minimed.store.figures import ChoiceStats, EmptyEstimate, Estimate
 from minimed.store.results import JuryStats, Result, Summary, get_class_statistics
 from minimed.store.run import Run
@@ -56,7 +55,7 @@ def _make_result_rows(result: Result) -> Iterator[list[object]]:
     for metric, estimate in other_estimates.items():
         baseline = [f"{result.baseline_scores[metric]:.3f}"] if metric in result.baseline_scores else []
         yield [*_make_metric_row("", "", metric, estimate), *baseline]
-    if get_task_type(result.about).has_classes:
+    if result.task.has_classes:
         screening = get_class_statistics(result).screening
         if screening and not screening.ppv:  # the model never gave the positive answer
             yield ["", "", "ppv", "none"]
@@ -80,10 +79,8 @@ def show_summary(summary: Summary) -> None:
             for part in summary.conditions_of(result)
         ]
     headers = ["scenario", ">n", "metric", ">mean", ">95% interval"]
-    class_statistics = {r.scenario: get_class_statistics(r) for r in results if get_task_type(r.about).has_classes}
-    if headings := {
-        get_task_type(r.about).baseline_heading for r in results if r.baseline_score is not None or r.baseline_scores
-    }:
+    class_statistics = {r.scenario: get_class_statistics(r) for r in results if r.task.has_classes}
+    if headings := {r.task.baseline_heading for r in results if r.baseline_score is not None or r.baseline_scores}:
         headers.append(f">{headings.pop() if len(headings) == 1 else 'baseline'}")
     on_helms_subset = all(result.about.subset == "helm" for result in results)
     print_text(f"{summary.model.title} (HELM's subset)" if on_helms_subset else summary.model.title)
@@ -97,7 +94,7 @@ def show_summary(summary: Summary) -> None:
             show_thresholds(result)
         show_prevalence({result.scenario: result})
         show_stability(result)
-        if get_task_type(result.about).has_fields:
+        if result.task.has_fields:
             show_fields(result)
         if result.jury:
             _show_jury(result.scenario, result.jury)
@@ -109,7 +106,7 @@ def show_stability(result: Result, prefix: str = "") -> None:
     """Print how the trials differed, if there were several."""
     if stability := result.stability:
         means, share = ", ".join(map(format_mean, stability.means)), f"{stability.changed:.0%}"
-        outcome = "score" if get_task_type(result.about).is_free_text else "answer"
+        outcome = "score" if result.task.is_free_text else "answer"
         print_text(f"{prefix}The trials scored {means}. The {outcome} changed on {share} of the instances.")
 
 

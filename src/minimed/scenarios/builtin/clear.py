@@ -17,9 +17,8 @@ from minimed.files.tables.rows import Row, normalize_column
 from minimed.files.templates import fill_template, find_slots, replace_slots
 from minimed.formatting import join_truncated
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM_CREDIT
+from minimed.scenarios.scenario import MEDHELM_CREDIT, LoadContext
 from minimed.scenarios.selection import sample_like_helm
-from minimed.settings import SourceSettings
 from minimed.types import Benchmark
 
 log = logging.getLogger("minimed")
@@ -88,14 +87,14 @@ class CLEAR(RowScenario):
         }
 
     @classmethod
-    def create_all(cls, arguments: Mapping[str, str], source: SourceSettings) -> list[Self]:
+    def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
         """Return a scenario for the condition that is named, or else for each condition that has a table."""
         if "condition" in arguments:
             return [cls(arguments["condition"])]
-        if source.rows is not None:
+        if context.rows is not None:
             raise InputError("A DataFrame holds one condition. Say which, as in clear:condition=chronic_pain.")
-        conditions = _find_conditions(source.data)
-        if source.data and (unread := _find_unread_tables(source.data)):
+        conditions = _find_conditions(context.data)
+        if context.data and (unread := _find_unread_tables(context.data)):
             log.warning("Not named for a CLEAR condition, so not read: %s.", join_truncated(unread))
         return list(map(cls, conditions))
 

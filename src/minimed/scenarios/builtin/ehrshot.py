@@ -24,9 +24,8 @@ from minimed.scenarios.records import (
     parse_max_length,
     select_outlines,
 )
-from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, BaseScenario
+from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, BaseScenario, LoadContext
 from minimed.scenarios.selection import drop_instances, mark_helm_sample
-from minimed.settings import SourceSettings
 from minimed.sources.fixtures import hash_file
 from minimed.sources.helm import HelmFile
 from minimed.sources.tokenizer import load_tokenizer
@@ -153,9 +152,9 @@ class EHRSHOT(BaseScenario):
         self.name, self.part, self.max_length = f"ehrshot:subject={subject}", subject, max_length
 
     @classmethod
-    def create_all(cls, arguments: Mapping[str, str], source: SourceSettings) -> list[Self]:
+    def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
         scenarios = [cls(subject, parse_max_length(arguments)) for subject in SUBJECTS]
-        return choose_parts(scenarios, arguments.get("subject"), source, LEADERBOARD_SUBJECTS)
+        return choose_parts(scenarios, arguments.get("subject"), context, LEADERBOARD_SUBJECTS)
 
     @property
     def spelling(self) -> str:
@@ -189,7 +188,7 @@ class EHRSHOT(BaseScenario):
         benchmark = Benchmark(self.name, outlines, CHOICES, self.describe(about))
         if max(sizes.values(), default=0) > self.max_length:  # a token has at least one byte
             benchmark = self._drop_long_instances(benchmark, events, list(histories.values()), before)
-        benchmark = select_outlines(mark_helm_sample(benchmark, LEADERBOARD_CAP), sizes, self.selection)
+        benchmark = select_outlines(mark_helm_sample(benchmark, LEADERBOARD_CAP), sizes, self.options)
         instances = []
         for outline in benchmark.instances:
             codes = "\n".join(map(events.lines.__getitem__, histories[outline.id].tolist()))
@@ -229,7 +228,7 @@ class EHRSHOT(BaseScenario):
     def _make_outline(self, id: str, own_row: tuple[int, int, str], helms_row: tuple[int, int, str]) -> Instance:
         """Return an instance without its prompt. Those of one patient are one cluster."""
         (patient, _, own_label), (*_, helm_label) = own_row, helms_row
-        reference = helm_label if self.selection.subset == "helm" else own_label
+        reference = helm_label if self.options.subset == "helm" else own_label
         metadata = {"own_label": own_label, "helm_label": helm_label}
         return Instance(id, "", reference, cluster=digest([patient])[:16], metadata=metadata)
 

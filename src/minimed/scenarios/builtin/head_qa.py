@@ -15,8 +15,7 @@ from minimed.files.tables.rows import Row
 from minimed.files.text import read_json
 from minimed.scenarios.option_rows import OptionRowScenario
 from minimed.scenarios.records import RecordScenario
-from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
-from minimed.settings import SourceSettings
+from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, LoadContext
 from minimed.sources.downloads import pin_tables
 from minimed.tasks.multiple_choice import ExamQuestion
 
@@ -60,7 +59,7 @@ class HeadQA(OptionRowScenario, RecordScenario):
     )
 
     @classmethod
-    def create_all(cls, arguments: Mapping[str, str], source: SourceSettings) -> list[Self]:
+    def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
         if arguments.get("language", "en") != "en":
             raise InputError("minimed has only the English questions of head_qa. Leave out `language`.")
         scenario = cls()

@@ -11,8 +11,7 @@ from typing import Any, Self
 from minimed.files.tables.reader import MAX_BYTES
 from minimed.files.text import read_json
 from minimed.scenarios.records import RecordScenario, choose_parts
-from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
-from minimed.settings import SourceSettings
+from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, LoadContext
 
 SUBSETS = ("healthcaremagic", "icliniq")
 
@@ -51,8 +50,8 @@ class MedDialog(RecordScenario):
         self.name, self.part, self.file_names = f"med_dialog:subset={subset}", subset, (f"{subset}/test.json",)
 
     @classmethod
-    def create_all(cls, arguments: Mapping[str, str], source: SourceSettings) -> list[Self]:
-        return choose_parts(list(map(cls, SUBSETS)), arguments.get("subset"), source)
+    def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
+        return choose_parts(list(map(cls, SUBSETS)), arguments.get("subset"), context)
 
     def read_records(self, paths: Sequence[Path]) -> Iterable[Mapping[str, Any]]:
         return list(read_json(paths[0], MAX_BYTES)["data"])

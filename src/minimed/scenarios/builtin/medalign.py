@@ -15,8 +15,7 @@ from minimed.files.tables.reader import MAX_BYTES, Table
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.files.text import guard_read
 from minimed.scenarios.records import DEFAULT_MAX_LENGTH, RecordScenario, parse_max_length
-from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
-from minimed.settings import SourceSettings
+from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, LoadContext
 from minimed.sources.tokenizer import load_tokenizer
 from minimed.types import Benchmark, Instance, digest
 
@@ -64,7 +63,7 @@ class MedAlign(RecordScenario):
     judge_trim = (0, 1)
 
     @classmethod
-    def create_all(cls, arguments: Mapping[str, str], source: SourceSettings) -> list[Self]:
+    def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
         scenario = cls()
         scenario.max_length = parse_max_length(arguments)
         return [scenario]

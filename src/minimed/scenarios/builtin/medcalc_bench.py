@@ -254,7 +254,7 @@ class MedCalcBench(RowScenario):
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         """Read `data`. In a folder, the other edition serves if the wanted one is missing, except for HELM's subset."""
-        pins = [self.pin] if self.selection.subset else [self.pin, CORRECTED_PIN, PIN]
+        pins = [self.pin] if self.options.subset else [self.pin, CORRECTED_PIN, PIN]
         folders = list_data_folders(data, self.name) if data else []
         published = (folder / name for pin in pins for folder in folders for name in pin.files)
         return super().load(next(filter(Path.is_file, published), data), skip_bad_rows)
@@ -291,7 +291,7 @@ class MedCalcBench(RowScenario):
         if any(instance.metadata[CATEGORY] for instance in instances):
             caveats = (*about.caveats, DISPUTED) if about.private else about.caveats  # as for an edited copy
             return mark_helm_sample(replace(benchmark, about=replace(about, caveats=caveats)), LEADERBOARD_CAP)
-        if self.selection.subset:
+        if self.options.subset:
             raise MissingData(
                 f"{self.name}: --subset helm needs version 1.0. These data have no {CATEGORY}, like the corrected "
                 "labels. Leave out --data or --subset."

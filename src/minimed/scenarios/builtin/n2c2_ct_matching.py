@@ -17,8 +17,7 @@ from minimed.errors import MissingData
 from minimed.files.tables.rows import MAX_CELL, Row
 from minimed.files.text import read_xml
 from minimed.scenarios.records import RecordScenario, choose_parts
-from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
-from minimed.settings import SourceSettings
+from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, LoadContext
 from minimed.sources.helm import HelmFile
 from minimed.types import Instance
 
@@ -71,8 +70,8 @@ class N2C2CTMatching(RecordScenario):
         self.name, self.part = f"n2c2_ct_matching:subject={subject}", subject
 
     @classmethod
-    def create_all(cls, arguments: Mapping[str, str], source: SourceSettings) -> list[Self]:
-        return choose_parts(list(map(cls, SUBJECTS)), arguments.get("subject"), source, LEADERBOARD_SUBJECTS)
+    def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
+        return choose_parts(list(map(cls, SUBJECTS)), arguments.get("subject"), context, LEADERBOARD_SUBJECTS)
 
     @cached_property
     def definition(self) -> str:
