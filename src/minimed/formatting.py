@@ -1,8 +1,7 @@
 """Format numbers and lists as text, so that they look the same in the terminal, a notebook and the report."""
 
 import re
-from collections.abc import Iterable, Sequence
-from html import escape
+from collections.abc import Sequence
 
 UNKNOWN = "unknown"
 UNREADABLE = "unreadable"  # the key that marks an extracted value which is not of its field's type
@@ -14,6 +13,16 @@ CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066
 def escape_controls(text: object) -> str:
     """Return the text with each control character, except newline, written as a visible escape sequence."""
     return CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def make_printable(text: str) -> str:
+    """Replace each unprintable character with a space. This removes line breaks, and what XML and TeX reject."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def humanize(name: str) -> str:
+    """Return a name with spaces in place of its underscores."""
+    return name.replace("_", " ")
 
 
 def shorten_middle(text: str, length: int) -> str:
@@ -58,9 +67,12 @@ def format_estimate(mean: float, ci: tuple[float, float] | None, digits: int = 3
     return f"{mean:.{digits}f} ({format_interval(ci, digits=digits)})" if ci else f"{mean:.{digits}f}"
 
 
-def format_signed(value: float | None) -> str:
-    """Format a number with its sign, as in "+0.120", or return "" for None."""
-    return "" if value is None else f"{value:+.3f}"
+def format_percent(share: float) -> str:
+    """Format a share as a whole percentage, with decimals only where it would wrongly read as 0% or 100%."""
+    for digits in range(3):
+        if round(abs(share), digits + 2) not in (0, 1) or round(abs(share), 9) in (0, 1):
+            break
+    return f"{share:.{digits}%}"
 
 
 def format_dollars(cost: float | None) -> str:
@@ -96,18 +108,6 @@ def format_p_value(p: float) -> str:
 def format_p_clause(p: float) -> str:
     """Format a p-value for a sentence, as in "p = 0.020" or "p < 0.001"."""
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-
-
-def format_html_table(headers: Sequence[str], rows: Iterable[Sequence[object]], sentences: Iterable[str]) -> str:
-    """Return an HTML table for a notebook, with a paragraph below it for each sentence.
-
-    Its CSS classes turn MathJax off, since two dollar signs would otherwise start a formula.
-    """
-    lines = ["".join(f"<th>{escape(header)}</th>" for header in headers)]
-    lines += ["".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows]
-    table = "".join(f"<tr>{line}</tr>" for line in lines)
-    below = "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences)
-    return f'<div class="tex2jax_ignore mathjax_ignore"><table>{table}</table>{below}</div>'
 
 
 def format_duration(seconds: float) -> str:

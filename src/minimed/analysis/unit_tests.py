@@ -9,10 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import InitVar, dataclass, field
 
 from minimed.analysis.diagnostics.results import list_run_warnings
-from minimed.formatting import escape_controls, format_html_table, pluralize, shorten_middle
+from minimed.formatting import escape_controls, pluralize, shorten_middle
+from minimed.render.html import format_notebook
 from minimed.scenarios.registry import get_task_type
 from minimed.store.results import Record
 from minimed.store.run import Run
+from minimed.tables import Cell, Column, Table
 from minimed.tasks.unit_test import PASSED, UnitTesting, read_case
 from minimed.types import About, UnitTest
 
@@ -147,9 +149,8 @@ class UnitTestResult:
             raise AssertionError(escape_controls("\n\n".join([*describe_failures(models), *hints, *warnings])))
 
     def _repr_html_(self) -> str:
-        header = ["test", "cases", *(model.model for model in self.models)]
-        warnings = dict.fromkeys(f"Warning: {text}" for model in self.models for text in model.warnings)
-        return format_html_table(header, make_grid(self.models), warnings)
+        warnings = [text for model in self.models for text in model.warnings]
+        return format_notebook([make_grid(self.models)], warnings=warnings)
 
 
 def summarize_tests(run: Run, include_private_text: bool, for_python: bool = False) -> ModelOutcome:
@@ -228,10 +229,19 @@ def _make_failed_case(
     return FailedCase(id, note, expected, answer, record.response, reason, *details)
 
 
-def make_grid(models: Sequence[ModelOutcome]) -> list[list[str]]:
+def make_grid(models: Sequence[ModelOutcome]) -> Table:
     """Return a row for each test: its name, its number of cases, and each model's outcome."""
-    rows = zip(*(model.tests for model in models), strict=True)
-    return [[tests[0].name, f"{tests[0].n:,}", *(test.cell for test in tests)] for tests in rows]
+
+    def make_cell(test: UnitTestOutcome | None) -> Cell:
+        return Cell(test.cell, style="pass" if test.passed else "fail") if test else Cell("not run", style="quiet")
+
+    outcomes = [{test.name: test for test in model.tests} for model in models]
+    cases: dict[str, dict[int, None]] = defaultdict(dict)  # runs with different limits have different numbers
+    for test in (test for model in models for test in model.tests):
+        cases[test.name][test.n] = None
+    rows = [[name, tuple(counts), *(make_cell(one.get(name)) for one in outcomes)] for name, counts in cases.items()]
+    columns = [Column("Test"), Column("Cases", "count"), *(Column(model.model, is_name=True) for model in models)]
+    return Table("", columns, rows)
 
 
 def has_hidden_failures(models: Sequence[ModelOutcome]) -> bool:

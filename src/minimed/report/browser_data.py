@@ -3,23 +3,16 @@
 Private text is left out here, so it never reaches the page. The scripts in templates/ read these keys.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry
 from minimed.analysis.subgroups import find_subgroups
-from minimed.formatting import format_field_value
 from minimed.report.redaction import number_rows
-from minimed.scenarios.registry import get_task_type
-from minimed.store.results import Record, Result, add_trial, get_class_statistics
-from minimed.tasks.classification import UNPARSED
-from minimed.tasks.extraction.task import Extraction
-from minimed.tasks.task import TaskType
+from minimed.store.results import Record, Result, add_trial
+from minimed.tasks.task import Json, TaskType
 from minimed.types import Score, digest
 
-Json = dict[str, Any]
 Responses = list[tuple[LeaderboardEntry, Record]]  # each run's response to one instance
 
 
@@ -102,55 +95,23 @@ def _find_subgroup_names(leaderboard: Leaderboard) -> dict[tuple[str, str], list
 
 
 def _make_scenario_data(leaderboard: Leaderboard, result: Result) -> Json:
-    """Return a scenario's names, its metric, whether that is only ever 0 or 1, each class's text and any fields."""
-    classes = get_class_statistics(result).confusion if result.task.has_classes else ()
+    """Return a scenario's names, its metric, whether that is only ever 0 or 1, and what its task adds."""
     return {
         "name": leaderboard.qualify_name(result.scenario),
         "title": leaderboard.qualify_name(result.title.replace("_", " ") if result.about.part else result.title),
         "leaderboard": leaderboard.title,
         "metric": leaderboard.instance_score.name,
         "binary": bool(leaderboard.instance_score.proportion),
-        "classes": {name: result.choices.get(name, "") for name in classes},
-        "fields": list(result.fields),
+        "classes": {},
+        **result.task.make_browser_scenario(result),
     }
 
 
 def _make_row_data(responses: Responses, task: TaskType, score: Score, texts: _TextTable) -> Json:
     """Return an instance's true class, its reference, and each run's response to it."""
     record, in_order = responses[0][1], sorted(responses, key=lambda pair: pair[0].label_index)
-    row: Json = {
-        "label": record.truth if task.has_classes else "",
-        "reference": None if task.has_options or task.has_fields else texts.add(record.reference),
-        "responses": [_make_response_data(entry, one, score, texts) for entry, one in in_order],
-    }
-    if isinstance(task, Extraction):
-        expected = json.loads(record.reference)
-        row["expected"] = _add_values(task, expected, texts)
-        for response, (_, one) in zip(row["responses"], in_order, strict=True):
-            response |= _make_field_data(task, expected, one, texts)
-    return row
-
-
-def _add_values(task: Extraction, values: Json, texts: _TextTable) -> list[int | None]:
-    """Store the value of each field as text, and return their indexes. An absent value is the empty text."""
-    return [texts.add(format_field_value(values.get(one.name), one.separator)) for one in task.rules.fields]
-
-
-def _make_field_data(task: Extraction, expected: Json, record: Record, texts: _TextTable) -> Json:
-    """Return a response's counts and values, in the order of the fields. An unlabelled field's counts are None.
-
-    "wrongItems" has the missing and the spurious items of each list that is wrong, by the field's name.
-    """
-    extracted, wrong_items = json.loads(record.answer or "{}"), {}
-    for name, reader in task.readers.items():
-        if reader.definition.type == "list" and name in record.counts and not record.counts[name].is_right:
-            items = reader.compare_items(expected[name], extracted.get(name))
-            wrong_items[name] = [texts.add(format_field_value(some, reader.definition.separator)) for some in items]
-    return {
-        "counts": [record.counts.get(name) for name in task.readers],
-        "extracted": _add_values(task, extracted, texts) if record.answer else None,
-        "wrongItems": wrong_items,
-    }
+    data = [_make_response_data(entry, one, score, texts) for entry, one in in_order]
+    return {"label": "", **task.make_browser_row(record, texts.add), "responses": data}
 
 
 def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, texts: _TextTable) -> Json:
@@ -163,12 +124,12 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
     if score.name not in record.scores:  # runs that are ranked by an aggregate statistic may differ in their main score
         score = entry.result.main_of_instances
     value, judge_means, about = record.scores[score.name], record.grades.values(), entry.result.about
-    task = get_task_type(about)
+    task = entry.result.task
     worst, best = score.scale or (0, 1)
     if score.higher_is_better is False:
         worst, best = best, worst
     start, end = record.span or (0, len(record.prompt))  # the note's position in the prompt
-    scores = {name: value for name, value in record.scores.items() if name not in entry.result.fields}
+    scores = {name: value for name, value in record.scores.items() if name not in task.custom_names}
     response = {
         "run": entry.label_index,
         "score": value,
@@ -181,7 +142,6 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
     optional = {
         "thinking": texts.is_included and record.thinking,
         "details": texts.is_included and {metric: texts.add(text) for metric, text in record.details.items()},
-        "answer": task.has_classes and (record.answer or UNPARSED),
         "probabilities": {letter: round(share, 3) for letter, share in record.probabilities.items()},
         "fallback": record.fallback or (record.status if record.status != "ok" else ""),
         "cutAt": about.truncate if about.truncated and end - start == about.truncate else None,
@@ -197,4 +157,5 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
             for judge, verdict in record.verdicts.items()
         ],
     }
-    return response | {name: value for name, value in optional.items() if value}
+    given = {name: value for name, value in optional.items() if value}
+    return response | given | task.make_browser_response(record, texts.add)

@@ -1,6 +1,5 @@
 """Export a run's instances as a flat table, or as a baseline file for `minimed compare`."""
 
-import csv
 import io
 import json
 from collections.abc import Iterator
@@ -10,8 +9,8 @@ from typing import Any
 from uuid import uuid4
 
 from minimed.errors import InputError
-from minimed.files.tables.csv import escape_formula
 from minimed.files.text import is_yaml
+from minimed.render.csv import format_csv
 from minimed.report.overwriting import write_output, write_output_folder
 from minimed.report.redaction import list_export_rows, redact_run
 from minimed.scenarios.yaml_scenario import YamlScenario
@@ -83,14 +82,3 @@ def _list_source_paths(run: Run) -> Iterator[Path]:
         elif is_yaml(scenario):
             with suppress(InputError):  # the scenario file may be gone
                 yield YamlScenario(Path(scenario)).source.resolve()
-
-
-def format_csv(rows: list[dict[str, Any]]) -> Iterator[str]:
-    """Yield a byte order mark, a header and the rows as CSV. The columns are all the keys that any row has."""
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    yield "\ufeff"  # without it, Excel reads UTF-8 as Windows-1252
-    for row in (dict(zip(columns, columns, strict=True)), *rows):
-        line = io.StringIO()
-        cells = map(row.get, columns)
-        csv.writer(line).writerow(escape_formula(cell) if isinstance(cell, str) else cell for cell in cells)
-        yield line.getvalue()

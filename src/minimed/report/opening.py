@@ -1,39 +1,43 @@
 """Write the HTML report's opening card, which a clinician must be able to read without instructions.
 
-It says what the ranking table says, without the names of metrics or tests. templates/overview.html shows it.
+It says what the ranking table says, without the names of metrics or tests.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from minimed.analysis.compare.conclusions import write_verdict
-from minimed.analysis.compare.leaderboards import Leaderboard
-from minimed.formatting import format_dollars, join_words, pluralize
+from minimed.analysis.compare.fields import describe_field_differences
+from minimed.analysis.compare.leaderboards import Leaderboard, list_notes, list_warnings
+from minimed.analysis.compare.paired_tests import find_pair
+from minimed.analysis.compare.tables import make_ranking_table
+from minimed.formatting import join_words, pluralize
 from minimed.report.plain_words import (
     ScoreWording,
     choose_wording,
-    format_percent,
     get_plain_title,
-    replace_metric_names,
 )
-from minimed.report.ranking_table import RankingTable, TableRow, TableSection, list_notes, list_warnings
-from minimed.store.figures import Estimate
-from minimed.store.results import Result, get_class_statistics, get_estimate, get_screening
+from minimed.store.results import Result, get_estimate
 from minimed.store.run import Run
+from minimed.tables import Cell, Table, stack_tables
 from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import Notice
 
-GAP, IS_REAL, COST = "Gap to the first", "Is the gap real?", "Cost of 1,000"
-TERMS = {
-    "Likely range": "Where the score would probably lie over many more such cases (a 95% confidence interval).",
-    GAP: "This model's score minus the first's on the same cases, with its likely range.",
-    IS_REAL: (
-        "Yes, if chance alone would give such a gap less than one time in 20, allowing for the number of models and "
-        "benchmarks."
+# The title and the meaning of each of the ranking's columns, by its key.
+PLAIN_COLUMNS = {
+    "mean": ("Score", ""),
+    "interval": (
+        "Likely range",
+        "Where the score would probably lie over many more such cases (a 95% confidence interval).",
     ),
-    COST: "US dollars for the responses to 1,000 such cases, without the judges.",
+    "gap": ("Gap to the first", "This model's score minus the first's on the same cases, with its likely range."),
+    "is_real": (
+        "Is the gap real?",
+        "Yes, if chance alone would give such a gap less than one time in 20, allowing for the number of models and "
+        "benchmarks.",
+    ),
+    "cost_per_1000": ("Cost of 1,000", "US dollars for the responses to 1,000 such cases, without the judges."),
 }
-IS_REAL_BY_VERDICT = {"too_close": "Too close to call", "no_difference": "The same on these cases"}
 MAX_EXPLAINED = 3  # with more sections than this, the figures are left to the table
 FAIRER = " The benchmark's detail has a fairer score."
 # The plain sentence for a warning, by its code. {} stands for the warning's figure.
@@ -49,94 +53,6 @@ PLAIN_WARNINGS = {
 
 
 @dataclass(frozen=True)
-class CardSection:
-    """One leaderboard in plain words."""
-
-    section: TableSection
-    title: str
-    wording: ScoreWording
-
-    @property
-    def leaderboard(self) -> Leaderboard:
-        return self.section.leaderboard
-
-    @property
-    def cases(self) -> str:
-        """A phrase for the instances behind the scores, such as "40 cases"."""
-        leaderboard = self.leaderboard
-        text = pluralize(leaderboard.ranking.shared_n, "shared case" if leaderboard.is_narrowed else "case")
-        if leaderboard.score_omits_instances:
-            text = f"{leaderboard.n:,} of the {text}"
-        parts = len(leaderboard.conditions)
-        return f"{text}, averaged over {parts} {leaderboard.part_kind}s" if parts else text
-
-    @property
-    def conclusion(self) -> str:
-        """A sentence that says which run is better, or gives the score if there is only one."""
-        leaderboard, first = self.leaderboard, self.leaderboard.ranking.rows[0]
-        if leaderboard.pairs:
-            return f"On {self.title}, {leaderboard.verdict.replace(' instance', ' case')}"
-        return f"On {self.title}, {first.run} {self.wording.describe_score(first.mean)}."
-
-    @property
-    def evidence(self) -> str:
-        """Sentences that give the two best runs' scores and their gap, or one run's interval and the baseline."""
-        leaderboard, wording = self.leaderboard, self.wording
-        first, *others = leaderboard.ranking.rows
-        basis = self.cases + (f", {wording.caption}" if leaderboard.score.kind == "jury" else "")
-        if not others:
-            text = f"That rests on {basis}."
-            if first.ci:
-                text += f" The likely range is {self._format_range(first.ci)}."
-            if (baseline := leaderboard.ranking.trivial_score) is not None:
-                text += f" For comparison, {_describe_baseline(leaderboard)} {wording.describe_score(baseline)}."
-            return text
-        second, gap = others[0], self.section.rows[1].gap
-        assert gap
-        text = (
-            f"{first.run} {wording.describe_score(first.mean)}, against {wording.format_score(second.mean)} for "
-            f"{second.run}. That rests on {basis}."
-        )
-        if gap.verdict == "too_close" and gap.detectable:
-            text += f" A real gap of less than about {wording.describe_gap(gap.detectable)} could go unseen."
-        return text
-
-    @property
-    def screening(self) -> str:
-        """Sentences on what the first run finds at the user's own threshold and prevalence, if either was given."""
-        entry = self.leaderboard.get_entry(self.leaderboard.ranking.rows[0].run)
-        screening, threshold = get_screening(entry.result), entry.result.about.threshold
-        if not screening or not screening.sensitivity or (threshold is None and not screening.at_prevalence):
-            return ""
-        opening = "" if threshold is None else "At the chosen threshold, "
-        sentences = [f"{opening}{entry.label} finds {_describe_share(screening.sensitivity, 'the positive cases')}."]
-        if (site := screening.at_prevalence) and site.ppv:
-            true_alerts = _describe_share(site.ppv, "its alerts would be true")
-            sentences.append(f"Where {100 * site.prevalence:g}% of cases are positive, {true_alerts}.")
-        return " ".join(sentences)
-
-    @property
-    def remarks(self) -> str:
-        """Sentences on the fields in which an extraction's runs differ."""
-        return replace_metric_names(self.leaderboard.remarks)
-
-    def format_cells(self, row: TableRow) -> dict[str, str]:
-        """Return the text of a row's cells, by their columns' titles."""
-        ranked, gap, wording = row.leaderboard_row, row.gap, self.wording
-        ends = " to ".join(wording.format_gap(end, "+") for end in gap.ci) if gap and gap.ci and any(gap.ci) else ""
-        return {
-            "Score": wording.format_score(ranked.mean),
-            "Likely range": self._format_range(ranked.ci) if ranked.ci else "",
-            GAP: wording.describe_gap(gap.difference) + (f" ({ends})" if ends else "") if gap else "",
-            IS_REAL: IS_REAL_BY_VERDICT.get(gap.verdict, "Yes") if gap else "",
-            COST: format_dollars(ranked.cost_per_1000),
-        }
-
-    def _format_range(self, ci: tuple[float, float]) -> str:
-        return " to ".join(map(self.wording.format_score, ci))
-
-
-@dataclass(frozen=True)
 class CardVerdict:
     """A paragraph of the card. `qualifier` tells apart leaderboards of one name."""
 
@@ -149,70 +65,94 @@ class CardVerdict:
 class OpeningCard:
     """The verdicts, the ranked table and the warnings that could change them."""
 
-    sections: list[CardSection]
-    columns: list[str]
+    heading: str
+    verdicts: list[CardVerdict]
+    table: Table
     warnings: list[str]
 
-    @property
-    def heading(self) -> str:
-        if any(one.leaderboard.pairs and one.leaderboard.is_ranked for one in self.sections):
-            return "Which is better?"
-        labels = {entry.label for section in self.sections for entry in section.leaderboard.entries}
-        return "How good is it?" if len(labels) == 1 else "The scores"
 
-    @property
-    def verdicts(self) -> list[CardVerdict]:
-        """A verdict for each section. With many sections, those that conclude the same share one, without figures."""
-        if len(self.sections) <= MAX_EXPLAINED:
-            return [
-                CardVerdict(
-                    one.conclusion,
-                    " ".join(filter(None, (one.evidence, one.remarks, one.screening))),
-                    one.leaderboard.qualifier,
-                )
-                for one in self.sections
-            ]
-        alike: dict[str, list[CardSection]] = {}
-        for section in self.sections:
-            if (board := section.leaderboard).pairs:
-                verdict = write_verdict(board.score, board.ranking.rows, board.pairs, "the cases tested")
-                alike.setdefault(verdict, []).append(section)
-        return [
-            _merge_verdicts(verdict, sections)
-            for verdict, sections in sorted(alike.items(), key=lambda pair: len(pair[1]))
-        ]
-
-    @property
-    def terms(self) -> dict[str, str]:
-        return {term: meaning for term, meaning in TERMS.items() if term in self.columns}
+def make_opening_card(
+    boards: Sequence[Leaderboard], runs: Sequence[Run], findings: Sequence[Mapping[str, str]]
+) -> OpeningCard:
+    """Return the card. `findings` has what each leaderboard's tables say of each run, by its label."""
+    heading = "How good is it?" if len({e.label for board in boards for e in board.entries}) == 1 else "The scores"
+    if any(board.pairs and board.is_ranked for board in boards):
+        heading = "Which is better?"
+    verdicts = list(map(_write_verdict, boards, findings)) if len(boards) <= MAX_EXPLAINED else _merge_verdicts(boards)
+    warnings = [*list_notes(boards), *list_warnings(boards, runs)]
+    return OpeningCard(heading, verdicts, _make_table(boards), warnings)
 
 
-def make_opening_card(table: RankingTable, runs: Sequence[Run]) -> OpeningCard:
-    """Return the card that says in plain words what the table says."""
-    leaderboards = [section.leaderboard for section in table.sections]
-    sections = [
-        CardSection(section, get_plain_title(one), choose_wording(one.score, one.entries[0].result))
-        for section, one in zip(table.sections, leaderboards, strict=True)
-    ]
-    columns = ["Score", "Likely range"]
-    if GAP in table.columns:
-        columns += [GAP, IS_REAL]
-    if COST in table.columns:
-        columns.append(COST)
-    reworded = list(map(_reword_leaderboard, leaderboards))
-    warnings = [*list_notes(reworded), *list_warnings(reworded, runs)]
-    return OpeningCard(sections, columns, list(map(replace_metric_names, warnings)))
+def _get_wording(board: Leaderboard) -> ScoreWording:
+    return choose_wording(board.score, board.entries[0].result)
 
 
-def _merge_verdicts(verdict: str, sections: Sequence[CardSection]) -> CardVerdict:
-    """Return one paragraph for sections with the same verdict. A long list of names follows the verdict."""
-    titles = [one.leaderboard.qualify_name(one.title) for one in sections]
-    remarks = [f"{title}: {one.remarks}" for title, one in zip(titles, sections, strict=True) if one.remarks]
-    if len(titles) <= MAX_EXPLAINED:
-        return CardVerdict(f"On {join_words(titles)}, {verdict}", " ".join(remarks))
-    return CardVerdict(
-        f"On {len(titles)} benchmarks, {verdict}", " ".join([f"They are {join_words(titles)}.", *remarks])
-    )
+def _make_table(boards: Sequence[Leaderboard]) -> Table:
+    """Return the rankings as one table, with plain titles and each score in its own wording."""
+    rankings = []
+    for number, board in enumerate(boards, 1):
+        ranking, wording = make_ranking_table(board), _get_wording(board)
+        note = f"{wording.caption}, on {_describe_cases(board)}"
+        heading = Cell(board.qualify_name(get_plain_title(board)), note, link=f"#s{number}")
+        rankings.append(
+            (heading, replace(ranking, rows=[[Cell(one, notation=wording) for one in row] for row in ranking.rows]))
+        )
+    table = stack_tables("", rankings, "page").select("page")
+    plain = [PLAIN_COLUMNS.get(column.key, (column.title, "")) for column in table.columns]
+    columns = [replace(one, title=title, meaning=text) for one, (title, text) in zip(table.columns, plain, strict=True)]
+    return replace(table, columns=columns)
+
+
+def _describe_cases(board: Leaderboard) -> str:
+    """Return a phrase for the instances behind the scores, such as "40 cases"."""
+    text = pluralize(board.ranking.shared_n, "shared case" if board.is_narrowed else "case")
+    if board.score_omits_instances:
+        text = f"{board.n:,} of the {text}"
+    return f"{text}, averaged over {len(board.conditions)} {board.part_kind}s" if board.conditions else text
+
+
+def _write_verdict(board: Leaderboard, findings: Mapping[str, str]) -> CardVerdict:
+    """Return which run is better, with the two best scores. For one run, return its score, interval and baseline."""
+    wording, (first, *others) = _get_wording(board), board.ranking.rows
+    score = f"{first.run} {wording.describe_score(first.mean)}"
+    basis = f"That rests on {_describe_cases(board)}{f', {wording.caption}' if board.score.kind == 'jury' else ''}."
+    if others:
+        sample = f"these {board.n:,} cases" if board.n > 1 else "this one case"
+        conclusion = write_verdict(board.score, board.ranking.rows, board.pairs, sample)
+        sentences = [f"{score}, against {wording.format_score(others[0].mean)} for {others[0].run}.", basis]
+        gap = find_pair(board.pairs, first.run, others[0].run)
+        if gap.verdict == "too_close" and gap.detectable:
+            sentences.append(
+                f"A real gap of less than about {wording.format_difference(gap.detectable)} could go unseen."
+            )
+    else:
+        conclusion, sentences = f"{score}.", [basis]
+        if first.ci:
+            sentences.append(f"The likely range is {' to '.join(map(wording.format_score, first.ci))}.")
+        if (baseline := board.ranking.trivial_score) is not None:
+            sentences.append(f"For comparison, {_describe_baseline(board)} {wording.describe_score(baseline)}.")
+    sentences += filter(None, [_describe_parts(board), findings.get(first.run)])
+    return CardVerdict(f"On {get_plain_title(board)}, {conclusion}", " ".join(sentences), board.qualifier)
+
+
+def _describe_parts(board: Leaderboard) -> str:
+    return " ".join(describe_field_differences(board.field_pairs, board.ranking.rows))
+
+
+def _merge_verdicts(boards: Sequence[Leaderboard]) -> list[CardVerdict]:
+    """Return one paragraph, without figures, for all the leaderboards that have the same verdict."""
+    alike: dict[str, dict[str, Leaderboard]] = {}
+    for board in (board for board in boards if board.pairs):
+        verdict = write_verdict(board.score, board.ranking.rows, board.pairs, "the cases tested")
+        alike.setdefault(verdict, {})[board.qualify_name(get_plain_title(board))] = board
+    verdicts = []
+    for verdict, by_title in sorted(alike.items(), key=lambda pair: len(pair[1])):
+        subject = join_words(list(by_title))
+        remarks = [f"{title}: {text}" for title, board in by_title.items() if (text := _describe_parts(board))]
+        if len(by_title) > MAX_EXPLAINED:
+            subject, remarks = f"{len(by_title)} benchmarks", [f"They are {subject}.", *remarks]
+        verdicts.append(CardVerdict(f"On {subject}, {verdict}", " ".join(remarks)))
+    return verdicts
 
 
 def _reword_leaderboard(leaderboard: Leaderboard) -> Leaderboard:
@@ -255,17 +195,9 @@ def _reword_warning(warning: Notice, leaderboard: Leaderboard, result: Result) -
     return warning
 
 
-def _describe_share(estimate: Estimate, whole: str) -> str:
-    """Return a phrase such as "80% of the positive cases (likely range 49% to 94%)"."""
-    likely = f" (likely range {' to '.join(map(format_percent, estimate.ci))})" if estimate.ci else ""
-    return f"{format_percent(estimate.mean)} of {whole}{likely}"
-
-
-def _describe_baseline(leaderboard: Leaderboard) -> str:
-    """Return what the trivial baseline does, with its answer if that is the same option for every instance."""
-    result = leaderboard.entries[0].result
-    if not result.task.has_classes or result.conditions or leaderboard.is_narrowed:
-        return leaderboard.baseline_description
-    confusion = get_class_statistics(result).confusion
-    option = result.choices.get(max(confusion, key=lambda label: sum(confusion[label].values())))
-    return f'always answering "{option}"' if option else leaderboard.baseline_description
+def _describe_baseline(board: Leaderboard) -> str:
+    """Return what the trivial baseline does, with its answer if that is the same for every instance."""
+    result = board.entries[0].result
+    return (
+        board.baseline_description if result.conditions or board.is_narrowed else result.task.describe_baseline(result)
+    )

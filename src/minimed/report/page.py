@@ -1,17 +1,16 @@
-"""Write the HTML report, a single self-contained page on one or several runs.
-
-This file gathers the values that templates/page.html shows. A leaderboard holds the runs that can be ranked against
-each other on one scenario. A condition is one benchmark in a group of benchmarks whose scores are also averaged.
-"""
+"""Write the HTML report, one self-contained page on one or several runs. Its markup is in templates/page.html."""
 
 import base64
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry, list_labels, make_leaderboards
-from minimed.analysis.judge_checks.audit import summarize_audit
-from minimed.judges.perturbations import AUDIT_CHECKS
+from minimed.analysis.compare.tables import describe_metric, make_pairs_table
+from minimed.analysis.judge_checks.audit import Audit, make_audit_tables, summarize_audit
+from minimed.analysis.judge_checks.calibration import make_calibration_tables
+from minimed.analysis.tables import make_funnel_table, make_jury_table, make_slices_table, make_usage_table
+from minimed.formatting import humanize
 from minimed.report.browser_data import make_browser_data
 from minimed.report.judge_checks import collect_judge_checks, describe_audit_method
 from minimed.report.methods import list_benchmark_warnings, write_methods
@@ -19,20 +18,30 @@ from minimed.report.opening import make_opening_card
 from minimed.report.overview import make_overview_grid
 from minimed.report.overwriting import add_checksum
 from minimed.report.paper import format_svg
-from minimed.report.ranking_table import FIELD_TERMS, RankingTable, TableSection, make_ranking_table
+from minimed.report.plain_words import get_plain_title
 from minimed.report.rendering import write_page
 from minimed.report.unit_tests import MAX_FAILURES_SHOWN, make_test_grids, mark_changes
-from minimed.scenarios.registry import get_task_type
-from minimed.scenarios.selection import describe_drop_reason
-from minimed.stats.auroc import Curves, compute_curves
-from minimed.store.results import Result
 from minimed.store.run import Run
+from minimed.store.shown import make_scores_table
+from minimed.tables import Cell, Table, stack_tables
 from minimed.types import Notice
 from minimed.warnings import SEVERE, make_warning, merge_warnings
 
 # These are joined into one script in this order, and share their top-level names.
 PAGE_SCRIPTS = ("scroll_hints.js",)
-BROWSER_SCRIPTS = ("elements.js", "search.js", "fields.js", "filters.js", "instance.js", "browser.js")
+SCRIPTS_BEFORE_TASKS, SCRIPTS_AFTER_TASKS = ("elements.js", "search.js"), ("filters.js", "instance.js", "browser.js")
+
+
+@dataclass(frozen=True)
+class Section:
+    """What the page shows of one leaderboard."""
+
+    board: Leaderboard
+    title: str
+    metric: str
+    figure_url: str
+    warnings: list[str]
+    tables: list[Table]
 
 
 def write_report_page(
@@ -55,85 +64,78 @@ def write_report_page(
         paragraph = write_methods(runs, labels, leaderboards, judge_checks.describe_methods(runs))
     else:
         paragraph = " ".join(map(describe_audit_method, judge_checks.audits))
-    table = make_ranking_table(leaderboards if runs else [], runs)
+    sections = list(map(_make_section, leaderboards)) if runs else []
+    findings = [{one.model: one.finding for one in section.tables if one.finding} for section in sections]
+    task_scripts = dict.fromkeys(filter(None, (result.task.script for run in shown for result in run.results)))
     grids = make_test_grids(test_runs, include_private_text)
     write_page(
         out,
         "report",
         "page.html",
-        PAGE_SCRIPTS + (BROWSER_SCRIPTS if shown else ()),
-        titles=distinct_labels or list(dict.fromkeys(label for grid in grids for label in grid.labels)),
+        [*PAGE_SCRIPTS, *SCRIPTS_BEFORE_TASKS, *task_scripts, *SCRIPTS_AFTER_TASKS] if shown else PAGE_SCRIPTS,
+        titles=distinct_labels or list(dict.fromkeys(one.model for grid in grids for one in grid.models)),
         overview_grid=make_overview_grid(main_leaderboards, runs) if runs else None,
         grids=grids,
         mark_changes=mark_changes,
         max_failures_shown=MAX_FAILURES_SHOWN,
         labels=labels,
-        distinct_labels=distinct_labels,
-        table=table,
-        card=make_opening_card(table, runs),
-        field_terms=FIELD_TERMS,
-        minor_warnings_of=_list_minor_warnings,
-        figure_url_of=_make_figure_url,
-        task_of=get_task_type,
-        curves_of=_list_curves,
-        matrices_of=_group_confusion_matrices,
-        summaries=[run.summary for run in shown],
+        colours={label: index for index, label in enumerate(distinct_labels)},
+        card=make_opening_card(leaderboards, runs, findings) if runs else None,
+        sections=sections,
+        usage=make_usage_table([run.summary for run in shown], labels),
         judge_checks=judge_checks,
-        checks=AUDIT_CHECKS,
+        make_audit_table=_make_audit_table,
+        make_calibration_tables=make_calibration_tables,
         methods=paragraph,
         data=make_browser_data(leaderboards, distinct_labels, include_private_text) if shown else None,
         private=any(result.about.private for run in (*shown, *test_runs) for result in run.results),
         include_private_text=include_private_text,
-        describe_drop_reason=describe_drop_reason,
     )
 
 
-def _make_figure_url(section: TableSection) -> str:
-    """Return a data URL of the section's SVG figure, so that a link can save it."""
-    figure = "".join(format_svg(RankingTable([section], columns=[], notes=[], warnings=[])))
-    content = add_checksum(figure.encode(), ".svg", "report")
-    return f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
-
-
-def _list_curves(entry: LeaderboardEntry) -> list[tuple[str, Curves]]:
-    """Return the ROC and calibration curves for each of an entry's results that has them.
-
-    Each comes with the name of its condition, or with "" if the entry is not a mean of conditions.
-    """
-    named_curves = []
-    for result in entry.run.results:
-        if curves := compute_curves([record for record in entry.run.instances if record.scenario == result.scenario]):
-            # `part` is the condition's name.
-            named_curves.append((result.about.part if entry.result.conditions else "", curves))
-    return named_curves
-
-
-def _group_confusion_matrices(leaderboard: Leaderboard) -> dict[str, list[tuple[LeaderboardEntry, Result]]]:
-    """Return the results that have a confusion matrix, by scenario. Scenarios and runs are ordered as in the plots."""
-    by_scenario: dict[str, list[tuple[LeaderboardEntry, Result]]] = {
-        condition.rows[0].scenario: [] for condition in leaderboard.conditions
-    }
-    for entry in (leaderboard.get_entry(row.run) for row in leaderboard.ranking.rows):
-        for result in entry.run.results:
-            if result.task.has_classes:
-                by_scenario.setdefault(result.scenario, []).append((entry, result))
-    return {scenario: results for scenario, results in by_scenario.items() if results}
-
-
-def _list_minor_warnings(leaderboard: Leaderboard) -> list[str]:
-    """Return a leaderboard's warnings, except the severe ones, which appear under the main table.
-
-    A warning names the runs that it is about, unless it is about all of them.
-    """
-    labels_by_warning: defaultdict[Notice, list[str]] = defaultdict(list)
-    for entry in leaderboard.entries:
-        # A warning's rank is its severity.
-        of_result = [warning for warning in entry.result.notices if warning.rank != SEVERE]
-        of_data = [make_warning("data_problem", text=text) for one in entry.run.results for text in one.about.warnings]
-        of_benchmark = [make_warning("benchmark_caveat", text=text) for text in list_benchmark_warnings(entry.result)]
-        for warning in dict.fromkeys([*of_result, *of_data, *of_benchmark]):
-            labels_by_warning[warning].append(entry.label)
-    return merge_warnings(
-        ("" if len(labels) == len(leaderboard.entries) else ", ".join(labels), warning)
-        for warning, labels in labels_by_warning.items()
+def _make_section(board: Leaderboard) -> Section:
+    figure = add_checksum("".join(format_svg([board])).encode(), ".svg", "report")
+    return Section(
+        board,
+        board.qualify_name(get_plain_title(board)),
+        describe_metric(board),
+        f"data:image/svg+xml;base64,{base64.b64encode(figure).decode()}",
+        merge_warnings(board.attribute_warnings(_find_minor_warnings)),
+        list(_make_tables(board)),
     )
+
+
+def _make_tables(board: Leaderboard) -> Iterator[Table]:
+    """Yield a leaderboard's tables, both those on all its runs and those on one."""
+    for run in board.shown_runs:
+        main = run.result.main
+        slices = replace(make_slices_table([run], main, run.result.slices, "page"), title=f"Slices of {main.name}")
+        for table in (make_scores_table("Metrics", [run], "page"), slices, make_funnel_table(run.result)):
+            if table.rows:
+                yield replace(table, model=run.label, style="panel")
+    yield from board.make_task_tables("page")
+    for run in board.shown_runs:
+        if run.result.jury:
+            yield replace(make_jury_table(board.name, run.result.jury, "page"), model=run.label)
+    if board.pairs:
+        pairs = [(Cell(f"{pair.b} minus {pair.a}"), pair) for pair in board.pairs]
+        pairs += [
+            (Cell(f"{one.b} minus {one.a}", humanize(one.part)), one) for one in board.compared.pairs_by_condition
+        ]
+        yield replace(make_pairs_table("Pair", pairs), title="Every pair's difference", is_open=False, style="run")
+
+
+def _make_audit_table(audit: Audit) -> Table:
+    note = (
+        f"Replies of known quality, made from the references of {audit.instances} instances. Each figure is the "
+        "altered reply's score minus its base's."
+    )
+    tables = [(table.title, table) for table in make_audit_tables(audit)]
+    return replace(stack_tables(f"Audit on {audit.scenario}", tables, "page"), notes=[note])
+
+
+def _find_minor_warnings(entry: LeaderboardEntry) -> Iterator[Notice]:
+    """Yield a run's warnings, except the severe ones, which the opening card has."""
+    yield from (warning for warning in entry.result.notices if warning.rank != SEVERE)
+    yield from (make_warning("data_problem", text=text) for one in entry.run.results for text in one.about.warnings)
+    yield from (make_warning("benchmark_caveat", text=text) for text in list_benchmark_warnings(entry.result))

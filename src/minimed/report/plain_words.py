@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass
 
 from minimed.analysis.compare.leaderboards import Leaderboard
+from minimed.formatting import format_percent
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import Result
+from minimed.tables import Notation
 from minimed.types import CUSTOM, JURY, Score
 
 BENCHMARK_TITLES = {
@@ -88,7 +90,7 @@ NUMBER_WORDS = ("no", "one", "two", "three", "four", "five")
 
 
 @dataclass(frozen=True)
-class ScoreWording:
+class ScoreWording(Notation):
     """How to say one score.
 
     Attributes:
@@ -103,13 +105,13 @@ class ScoreWording:
     def format_score(self, value: float) -> str:
         return format_percent(value) if self.is_percentage else _format_decimal(value)
 
-    def format_gap(self, value: float, sign: str = "") -> str:
+    def format_signed(self, value: float, sign: str = "+") -> str:
         """Format a difference. One between percentages is in points, without its unit."""
         text = format_percent(value).removesuffix("%") if self.is_percentage else _format_decimal(value)
         return sign + text if value > 0 else text.replace("-", MINUS)
 
-    def describe_gap(self, value: float) -> str:
-        text = self.format_gap(value)
+    def format_difference(self, value: float) -> str:
+        text = self.format_signed(value, "")
         return f"{text} point{'' if text.lstrip(MINUS) == '1' else 's'}" if self.is_percentage else text
 
     def describe_score(self, value: float) -> str:
@@ -120,12 +122,7 @@ class ScoreWording:
         return THREE_DECIMALS.sub(lambda match: self.format_score(float(match[0])), text)
 
 
-def format_percent(share: float) -> str:
-    """Format a share as a whole percentage, with decimals only where it would wrongly read as 0% or 100%."""
-    for digits in range(3):
-        if round(abs(share), digits + 2) not in (0, 1) or round(abs(share), 9) in (0, 1):
-            break
-    return f"{share:.{digits}%}"
+PERCENT = ScoreWording("", "", is_percentage=True)
 
 
 def _format_decimal(value: float) -> str:
@@ -134,7 +131,7 @@ def _format_decimal(value: float) -> str:
 
 def choose_wording(score: Score, result: Result) -> ScoreWording:
     """Return the wording of one of a result's scores. A user's own score or field keeps its name."""
-    is_users = score.kind == CUSTOM or score.name in result.fields
+    is_users = score.kind == CUSTOM or score.name in result.task.custom_names
     if score.kind == "jury" and result.jury:
         count, (low, high) = len(result.jury.judges), result.jury.scale
         judges = f"{NUMBER_WORDS[count] if count < len(NUMBER_WORDS) else count} model judge{'s' * (count != 1)}"

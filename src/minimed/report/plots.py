@@ -1,4 +1,4 @@
-"""Compute the axis and the order of rows for plots of means with their confidence intervals.
+"""Compute the axis for plots of means with their confidence intervals.
 
 templates/plots.html draws these plots, both in the HTML report and in the SVG figure.
 """
@@ -53,13 +53,3 @@ def make_rankings_axis(leaderboard: Leaderboard, rankings: Sequence[Ranking]) ->
     """Return one axis for several of a leaderboard's rankings."""
     rows = [row for ranking in rankings for row in ranking.rows]
     return make_axis(rows, leaderboard.score.scale, [ranking.trivial_score for ranking in rankings])
-
-
-def sort_like_leaderboard(leaderboard: Leaderboard, ranking: Ranking) -> Sequence[LeaderboardRow]:
-    """Return the rows of one condition's ranking in the order of the overall leaderboard.
-
-    A condition is one benchmark in a group of benchmarks. With the same order in each, a reader can tell the runs apart
-    without relying on colour.
-    """
-    positions = {row.run: position for position, row in enumerate(leaderboard.ranking.rows)}
-    return sorted(ranking.rows, key=lambda row: positions[row.run])

@@ -11,16 +11,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from minimed.errors import InputError
 from minimed.formatting import (
-    format_count,
-    format_dollars,
     format_estimate,
-    format_p_value,
-    format_seconds,
-    format_signed,
+    make_printable,
 )
+from minimed.render.html import format_html
 from minimed.report.overwriting import write_output
-from minimed.report.plain_words import format_percent
-from minimed.report.plots import make_rankings_axis, sort_like_leaderboard
+from minimed.report.plots import make_rankings_axis
 from minimed.version import __version__
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -39,21 +35,12 @@ def render_template(template: str, **values: Any) -> Iterable[str]:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {
-        "dollars": format_dollars,
-        "estimate": lambda one, digits=3: format_estimate(one.mean, one.ci, digits) if one else "none",
-        "p_value": format_p_value,
-        "percent": _format_share,
-        "seconds": format_seconds,
-        "signed": format_signed,
-        "tokens": format_count,
+        "estimate": lambda one: format_estimate(one.mean, one.ci) if one else "none",
         "printable": make_printable,
+        "table": format_html,
     }
-    environment.globals |= {"axis_of": make_rankings_axis, "in_order_of": sort_like_leaderboard}
+    environment.globals["axis_of"] = make_rankings_axis
     return environment.get_template(template).generate(version=__version__, **values)
-
-
-def _format_share(share: float | None) -> str:
-    return "\N{EN DASH}" if share is None else format_percent(share)
 
 
 def _replace_controls(value: Any) -> Any:
@@ -61,12 +48,7 @@ def _replace_controls(value: Any) -> Any:
     return type(value)(CONTROL_CHARACTERS.sub("\ufffd", value)) if isinstance(value, str) else value
 
 
-def make_printable(text: str) -> str:
-    """Replace each unprintable character with a space. This removes line breaks, and what XML and TeX reject."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def write_page(out: Path, kind: str, template: str, scripts: Sequence[str], **values: Any) -> None:
+def write_page(out: Path, kind: str, template: str, scripts: Sequence[str | Path], **values: Any) -> None:
     """Render an HTML template to `out`, with the named scripts inlined.
 
     The template also gets the scripts' hash, so that its content security policy can forbid any other script.

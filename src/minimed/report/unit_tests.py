@@ -3,14 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rapidfuzz.distance import Indel
 
 from minimed.analysis.compare.inputs import label_runs
-from minimed.analysis.unit_tests import UnitTestOutcome, summarize_tests
+from minimed.analysis.unit_tests import ModelOutcome, make_grid, summarize_tests
 from minimed.formatting import shorten_middle
 from minimed.store.run import Run
+from minimed.tables import Table
 
 MAX_FAILURES_SHOWN = 500  # for each test and model
 MAX_PASSAGE = 600  # characters of a changed passage, or of the text between two changes
@@ -20,19 +21,18 @@ Passages = list[tuple[str, bool]]  # the pieces of a text, each with whether an 
 
 @dataclass(frozen=True)
 class UnitTestGrid:
-    """The runs of one version of a test file.
-
-    Attributes:
-        title: The file's name.
-        labels: A name for each run.
-        rows: For each test's name, its outcome in each run. That is None if the run left the test out.
-        warnings: The runs' warnings, each with its run's name.
-    """
+    """The runs of one version of a test file. Each model has its run's label as its name."""
 
     title: str
-    labels: list[str]
-    rows: dict[str, list[UnitTestOutcome | None]]
-    warnings: list[str]
+    models: list[ModelOutcome]
+
+    @property
+    def table(self) -> Table:
+        return make_grid(self.models)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{model.model}: {text}" for model in self.models for text in model.warnings]
 
 
 def make_test_grids(runs: Sequence[Run], include_private_text: bool) -> list[UnitTestGrid]:
@@ -44,12 +44,10 @@ def make_test_grids(runs: Sequence[Run], include_private_text: bool) -> list[Uni
 
 
 def _make_grid(title: str, runs: Sequence[Run], include_private_text: bool) -> UnitTestGrid:
-    labels = label_runs(runs)
-    models = [summarize_tests(run, include_private_text) for run in runs]
-    outcomes = [{test.name: test for test in model.tests} for model in models]
-    rows = {name: [by_name.get(name) for by_name in outcomes] for by_name in outcomes for name in by_name}
-    warnings = [f"{label}: {text}" for label, model in zip(labels, models, strict=True) for text in model.warnings]
-    return UnitTestGrid(title, labels, rows, warnings)
+    labelled = zip(runs, label_runs(runs), strict=True)
+    return UnitTestGrid(
+        title, [replace(summarize_tests(run, include_private_text), model=name) for run, name in labelled]
+    )
 
 
 def mark_changes(original: str, edited: str) -> tuple[Passages, Passages]:

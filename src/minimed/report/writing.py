@@ -4,13 +4,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from minimed.analysis.compare.leaderboards import make_leaderboards
+from minimed.analysis.compare.leaderboards import list_notes, list_warnings, make_leaderboards
 from minimed.errors import InputError
 from minimed.formatting import join_words
 from minimed.report.overwriting import write_output
 from minimed.report.page import write_report_page
-from minimed.report.paper import PAPER_FORMATS
-from minimed.report.ranking_table import make_ranking_table
+from minimed.report.paper import PAPER_FORMATS, list_omissions
 from minimed.report.redaction import redact_run
 from minimed.report.rendering import PAGE_SUFFIXES
 from minimed.store.run import Run
@@ -43,7 +42,7 @@ def write_report_file(
         raise InputError(f"{out}: an audit or a run of unit tests has no table of models. End the name in .html.")
     if test_runs:
         log.warning("The unit tests are left out, since only the .html report shows them.")
-    table = make_ranking_table(make_leaderboards(runs, metric), runs)
-    write_output(out, "report", PAPER_FORMATS[suffix](table))
-    for text in (*table.notes, *table.omissions, *table.warnings):  # logged, since not every format has room for them
+    boards = make_leaderboards(runs, metric)
+    write_output(out, "report", PAPER_FORMATS[suffix](boards))
+    for text in (*list_notes(boards), *list_omissions(boards), *list_warnings(boards, runs)):  # some formats lack room
         log.warning("%s", text)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,14 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from minimed.errors import InputError
-from minimed.formatting import format_field_value, format_html_table, format_interval, format_mean
+from minimed.formatting import format_field_value
+from minimed.render.html import format_notebook
 from minimed.sources.datasets import to_dataframe, to_dataset
 from minimed.store.figures import Estimate
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.migrations import reject_newer_format, upgrade_record, upgrade_summary
 from minimed.store.results import FORMAT, Record, Result, Summary
+from minimed.store.shown import make_scores_table, show_alone
 from minimed.types import About
 
 IDENTITY_FILE, SUMMARY_FILE, INSTANCES_FILE = "run.json", "summary.json", "instances.jsonl"
@@ -118,31 +120,19 @@ class Run:
 
     def _repr_html_(self) -> str:
         """Return the table of scores and the warnings that a notebook displays."""
-        rows = [
-            [
-                result.title,
-                result.n if estimate.n is None else estimate.n,
-                name,
-                format_mean(estimate.mean),
-                format_interval(estimate.ci),
-            ]
-            for result in self.summary.headlines  # a group of benchmarks comes once, as its mean
-            for name, estimate in (result.old_figures | _list_f1_scores(result)).items()  # what a short table shows
-        ]
-        warnings = [*self.summary.warnings, *(w for result in self.summary.headlines for w in result.warnings)]
-        below = [f"{self.summary.model.title}, in {self.folder}", *self.summary.problems]
-        below += [requirement.sentence for requirement in self.summary.requirements]
-        below += [f"Warning: {text}" for text in dict.fromkeys(warnings)]
-        return format_html_table(["scenario", "n", "metric", "mean", "95% interval"], rows, below)
+        summary, tables = self.summary, []
+        if summary.complete:
+            runs = show_alone(summary, lambda: self.instances)
+            tables.append(make_scores_table("", runs, "terminal"))
+            tables += [table for run in runs for table in run.result.task.make_tables([run], "terminal")]
+        sentences = [f"{summary.model.title}, in {self.folder}", *summary.problems]
+        sentences += [requirement.sentence for requirement in summary.requirements]
+        warnings = [*summary.warnings, *(text for result in summary.headlines for text in result.warnings)]
+        return format_notebook(tables, sentences, warnings)
 
     def __repr__(self) -> str:
         means = {r.scenario: {name: e.mean and round(e.mean, 3) for name, e in r.metrics.items()} for r in self.results}
         return f"Run({str(self.folder)!r}, {means})"
-
-
-def _list_f1_scores(result: Result) -> dict[str, Estimate]:
-    """Return the F1 of each field that has one, with the number of instances in which the field is labelled."""
-    return {f"{name}.f1": replace(field.f1, n=field.n) for name, field in result.fields.items() if field.f1}
 
 
 @contextmanager

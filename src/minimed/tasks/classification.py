@@ -12,15 +12,16 @@ from minimed.metrics.metric import declare_score
 from minimed.stats.classification import BALANCED_ACCURACY, MACRO_F1, SCREENING_ESTIMATORS
 from minimed.stats.estimator import Estimator, estimate_figures
 from minimed.stats.prevalence import project_to_prevalence
-from minimed.store.figures import ANSWERED, AT_PREVALENCE, CLASS, Figure, make_figures
-from minimed.store.results import Record, Result, average_over_trials, get_estimate
-from minimed.tasks.task import Subgroups, TaskType
+from minimed.store.results import ChoiceStats, Record, Result, Screening, get_class_statistics, get_estimate
+from minimed.store.shown import ShownRun
+from minimed.tables import Column, Medium, Table
+from minimed.tasks.choice_tables import SCREENING_COLUMNS, UNPARSED, make_choice_tables
+from minimed.tasks.task import AddText, Json, Subgroups, TaskType
 from minimed.types import About, Benchmark, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
 # HELM's scores of these tasks are strict about the response's form. answer_match is not.
 ANSWER_MATCH = declare_score("answer_match", proportion=True, prominence="main")
-UNPARSED = "none"  # the confusion matrix's column for responses with no readable answer
 FORMAT_GAP = 0.05  # a difference between HELM's score and answer_match that deserves a warning
 NEARLY_ALL = 0.9
 
@@ -57,6 +58,26 @@ class Classification(TaskType):
     def count_references(self, benchmark: Benchmark) -> dict[str, Any]:
         labels = Counter(instance.truth for instance in benchmark.instances)
         return {"labels": {name: labels[name] for name in self.list_classes(benchmark.choices)}}
+
+    def make_tables(self, runs: Sequence[ShownRun], medium: Medium) -> Iterator[Table]:
+        return make_choice_tables(runs, medium)
+
+    def list_columns(self, result: Result) -> Sequence[Column]:
+        return SCREENING_COLUMNS if result.about.positive else ()
+
+    def describe_baseline(self, result: Result) -> str:
+        confusion = get_class_statistics(result).confusion
+        option = result.choices.get(max(confusion, key=lambda label: sum(confusion[label].values())))
+        return f'always answering "{option}"' if option else self.baseline_description
+
+    def make_browser_scenario(self, result: Result) -> Json:
+        return {"classes": {name: result.choices.get(name, "") for name in self.list_classes(result.choices)}}
+
+    def make_browser_row(self, record: Record, add_text: AddText) -> Json:
+        return {"label": record.truth, "reference": None if self.has_options else add_text(record.reference)}
+
+    def make_browser_response(self, record: Record, add_text: AddText) -> Json:
+        return {"answer": record.answer or UNPARSED}
 
     def make_slices(self, result: Result, records: Sequence[Record]) -> dict[str, Sequence[Record]]:
         classes = self.list_classes(result.choices)

@@ -6,22 +6,24 @@ and the statistics and warnings of a result. The rest of minimed calls these met
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from copy import copy
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from minimed.judges.grader import JudgeHandle, JuryGrader
 from minimed.judges.rubric import Rubric
 from minimed.metrics.metric import Grader, GraderInput
 from minimed.settings import DownloadSettings
-from minimed.stats.estimator import Estimator, estimate_figures
-from minimed.store.figures import Figure
-from minimed.store.results import Record, Result
-from minimed.types import About, Benchmark, Grade, Instance, Notice, Score
+from minimed.stats.estimator import Estimator
+from minimed.store.results import FieldStats, Record, Result, Screening
+from minimed.store.shown import ShownRun
+from minimed.tables import Column, Medium, Table
+from minimed.types import About, Benchmark, Counts, Instance, Notice, Score
 from minimed.warnings import WARNING_RATE, warn_if_any
 
 Subgroups = Mapping[str, Sequence[Record]]  # by a name such as "sex=F"
+Json = dict[str, Any]
+AddText = Callable[[str], int | None]  # stores a text in the report, and returns its index, or None if it is private
 
 
 class TaskType(ABC):
@@ -40,6 +42,7 @@ class TaskType(ABC):
         has_options: The answer is an option's letter, so a model can give a probability for each.
         has_fields: The answer has several values, which are counted apart. They are as private as the notes.
         accepts_empty: An empty response is an answer, so a run that has no others still gets scores.
+        script: A JavaScript file that extends the report's instance browser. See `extensions` in elements.js.
     """
 
     name: str
@@ -55,6 +58,7 @@ class TaskType(ABC):
     has_options = False
     has_fields = False
     accepts_empty = False
+    script: str | Path = ""
 
     def configure(self, about: About) -> "TaskType":
         """Return this task type for one benchmark, which `about` describes."""
@@ -182,6 +186,35 @@ class AnswerGrader(Grader):
         scored = self.task.score_answer(one.instance, text, answer)
         grade = scored if isinstance(scored, Grade) else Grade(scored)
         return Grade(grade.scores, grade.details, data={"answer": answer, **grade.data})
+
+    @property
+    def custom_names(self) -> Sequence[str]:
+        """The names of its scores that the user chose, which mean nothing more if a built-in score has them too."""
+        return ()
+
+    def make_tables(self, runs: Sequence[ShownRun], medium: Medium) -> Iterable[Table]:
+        """Return this task's tables on one or more runs of a scenario, the best run first."""
+        return ()
+
+    def list_columns(self, result: Result) -> Sequence[Column]:
+        """Return a column for each statistic that stands beside a run's score. Its key is the statistic's name."""
+        return ()
+
+    def describe_baseline(self, result: Result) -> str:
+        """Return `baseline_description`, or something more exact for one result."""
+        return self.baseline_description
+
+    def make_browser_scenario(self, result: Result) -> Json:
+        """Return what the report's instance browser needs to know of a scenario."""
+        return {}
+
+    def make_browser_row(self, record: Record, add_text: AddText) -> Json:
+        """Return what it needs to know of an instance. Any text that could be private must go through `add_text`."""
+        return {"reference": add_text(record.reference)}
+
+    def make_browser_response(self, record: Record, add_text: AddText) -> Json:
+        """Return what it needs to know of one response, in the same way."""
+        return {}
 
 
 def find_commonest(values: Sequence[str]) -> str:

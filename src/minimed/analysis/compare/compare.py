@@ -6,7 +6,7 @@ CLEAR's medical conditions. Runs are compared on each condition, and on the unwe
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 from typing import Any
 
 from minimed.analysis.compare.by_scenario import ScenarioComparison, compare_scenarios
@@ -14,12 +14,15 @@ from minimed.analysis.compare.checks import find_run_differences
 from minimed.analysis.compare.gate import GateResult, check_direction_and_margin, check_gate, check_other_figures
 from minimed.analysis.compare.gate_inputs import cover_old_scores, require_coverage, require_new_responses
 from minimed.analysis.compare.inputs import ComparedRun, label_runs
+from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry, find_unshared_scenarios
 from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow
 from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
-from minimed.analysis.overview import BenchmarkScores, ComparisonOverview, rank_over_benchmarks
+from minimed.analysis.compare.tables import make_ranking_table
+from minimed.analysis.overview import ComparisonOverview, rank_over_benchmarks
 from minimed.errors import InputError
-from minimed.formatting import format_dollars, format_html_table, format_interval, join_words
+from minimed.formatting import join_words
 from minimed.metrics.metric import get_limits
+from minimed.render.html import format_notebook
 from minimed.sources.datasets import to_dataframe
 from minimed.types import Notice
 from minimed.warnings import make_warning, merge_warnings
@@ -57,6 +60,19 @@ class Comparison:
     gate: list[GateResult] = field(default_factory=list)
     fields: list[Difference] = field(default_factory=list)
     overview: ComparisonOverview | None = None
+    shown: InitVar[Sequence[Leaderboard]] = ()
+
+    def __post_init__(self, shown: Sequence[Leaderboard]) -> None:
+        object.__setattr__(self, "_boards", shown)  # no field, so that it stays out of the JSON
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_boards": ()}  # they hold the notes, which a pickle must not
+
+    @property
+    def boards(self) -> Sequence[Leaderboard]:
+        """What the tables are made from, for each scenario and metric."""
+        boards: Sequence[Leaderboard] = vars(self)["_boards"]
+        return boards
 
     @property
     def passed(self) -> bool:
@@ -85,13 +101,8 @@ class Comparison:
         return to_dataframe(rows)
 
     def _repr_html_(self) -> str:
-        rows = [
-            [s.scenario, s.run, s.metric, s.n, f"{s.mean:.3f}", format_interval(s.ci), format_dollars(s.cost_per_1000)]
-            for s in self.leaderboard
-        ]
-        headers = ["scenario", "run", "metric", "n", "mean", "95% interval", "cost of 1,000"]
         sentences = [*self.conclusions, *(check.sentence for check in self.gate)]
-        return format_html_table(headers, rows, [*sentences, *(f"Warning: {text}" for text in self.warnings)])
+        return format_notebook(map(make_ranking_table, self.boards), sentences, self.warnings)
 
 
 def compare_runs(
@@ -115,7 +126,7 @@ def compare_runs(
         require_coverage(*runs)
         require_new_responses(*given)
         by_metric = [list(map(cover_old_scores, scenarios)) for scenarios in by_metric]
-    warnings = list(find_unshared_scenarios(runs))
+    warnings = [("", warning) for warning in find_unshared_scenarios(runs)]
     compared: list[ScenarioComparison] = []
     for scenarios in by_metric:
         usable = _drop_unusable(scenarios, warnings, may_drop=not (gate_flag or metrics))
@@ -131,6 +142,7 @@ def compare_runs(
     gate = _check_gates(compared, margin, bool(metrics), warnings) if gate_flag else []
     warnings += _collect_run_warnings(runs, labels, [one.shared for one in compared])
     seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
+    boards = [_make_leaderboard(one, runs, labels) for one in compared]
     return Comparison(
         comparisons=[pair for one in compared for pair in one.pairs_by_condition or one.pairs],
         means=[pair for one in compared if one.shared.is_group for pair in one.pairs],
@@ -139,7 +151,8 @@ def compare_runs(
         conclusions=[one.write_conclusion(names_metric=len(by_metric) > 1) for one in compared],
         gate=gate,
         fields=[pair for one in compared for pair in one.field_pairs],
-        overview=None if metrics else rank_over_benchmarks(list(map(_get_scores, compared))),
+        overview=None if metrics else rank_over_benchmarks([board.scores for board in boards]),
+        shown=boards,
     )
 
 
@@ -177,10 +190,12 @@ def _check_gates(
     return gate
 
 
-def _get_scores(compared: ScenarioComparison) -> BenchmarkScores:
-    shared, means = compared.shared, {row.run: row.mean for row in compared.ranking}
-    about = max((result.about for result in shared.results[0]), key=lambda one: len(one.credit))  # a baseline has none
-    return BenchmarkScores(shared.name, about, shared.estimator.score, means)
+def _make_leaderboard(compared: ScenarioComparison, runs: Sequence[ComparedRun], labels: Sequence[str]) -> Leaderboard:
+    shared, entries = compared.shared, []
+    for index, (run, *results) in enumerate(zip(runs, *shared.results, strict=True)):
+        result = next((mean for mean in run.summary.means if mean.scenario == shared.name), results[0])
+        entries.append(LeaderboardEntry(index, result, run.with_results(results, run.instances), labels[index], index))
+    return Leaderboard(compared, entries)
 
 
 def _name_gate_flag(margin: float | None, fail_if_worse: bool) -> str:
@@ -190,13 +205,6 @@ def _name_gate_flag(margin: float | None, fail_if_worse: bool) -> str:
     if fail_if_worse:
         raise InputError("--require-no-worse and --fail-if-worse are two kinds of gate. Give one of them.")
     return "--require-no-worse"
-
-
-def find_unshared_scenarios(runs: Sequence[ComparedRun]) -> Iterator[SubjectWarning]:
-    """Yield one warning that names the scenarios that only some of the runs have, if there are any."""
-    names = [{result.scenario for result in run.results} for run in runs]
-    if unshared := sorted(set.union(*names) - set.intersection(*names)):
-        yield "", make_warning("unshared_scenarios", ", ".join(unshared))
 
 
 def _collect_run_warnings(

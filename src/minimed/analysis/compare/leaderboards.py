@@ -5,34 +5,34 @@ that cannot be compared, for example because their data or juries differ, go on 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from minimed.analysis.compare.by_scenario import ScenarioComparison, compare_scenarios
 from minimed.analysis.compare.checks import find_run_differences
-from minimed.analysis.compare.compare import find_unshared_scenarios
-from minimed.analysis.compare.conclusions import write_verdict
-from minimed.analysis.compare.fields import describe_field_differences
 from minimed.analysis.compare.inputs import ComparedRun, label_runs, name_run
 from minimed.analysis.compare.paired_tests import (
     Difference,
     LeaderboardRow,
-    compute_cost_per_1000,
+    find_pair,
     rank_runs,
     split_by_run,
 )
 from minimed.analysis.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
+from minimed.analysis.overview import BenchmarkScores
 from minimed.analysis.signature import make_model_signature
 from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import join_words, pluralize
 from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator, find_estimator
-from minimed.store.figures import Estimate
-from minimed.store.results import Record, Result, count_instances
+from minimed.store.results import Result, count_instances
 from minimed.store.run import Run
+from minimed.store.shown import Gap, ShownRun
+from minimed.tables import Medium, Table
 from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import CUSTOM, Notice, Score
-from minimed.warnings import make_warning
+from minimed.warnings import SEVERE, make_warning, merge_warnings
 
 
 @dataclass(frozen=True)
@@ -60,18 +60,16 @@ class LeaderboardEntry:
 
 @dataclass(frozen=True)
 class Ranking:
-    """The runs' scores on one scenario, condition or mean of conditions, over the instances that every run has.
-
-    Attributes:
-        shared_n: The number of those instances. The score may apply to fewer.
-        rows: One row for each run, the best first.
-        trivial_score: The trivial baseline's score, such as that of always giving the commonest label, if it is known.
-    """
+    """The runs' scores on a scenario or a condition, the best first, over the `shared_n` instances that all have."""
 
     name: str
     shared_n: int
     rows: list[LeaderboardRow]
-    trivial_score: float | None
+
+    @property
+    def trivial_score(self) -> float | None:
+        """The trivial baseline's score, such as that of always giving the commonest label, if it is known."""
+        return self.rows[0].baseline_score
 
 
 @dataclass(frozen=True)
@@ -79,31 +77,90 @@ class Leaderboard:
     """Runs that can be ranked against each other on one scenario or group of benchmarks. It may have just one run.
 
     Attributes:
-        score: The score by which the runs are ranked.
-        ranking: The overall ranking. For a group, it is by the unweighted mean of the conditions.
-        conditions: For a group, the ranking on each condition. The condition with the best scores comes first.
-        pairs: The overall difference between each pair of runs.
-        pairs_by_condition: For a group, those differences on each condition.
-        field_pairs: For extraction, those differences on each field.
-        conclusion: The sentences that say which run is better. It is empty if there is one run.
         warnings: The warnings about the comparison, without the runs' own warnings.
         qualifier: The text that tells it from other leaderboards of the same name, such as "rubric X".
             It is often empty.
         differing_settings: The kinds of difference that `qualifier` describes, such as "data" or "jury".
     """
 
-    name: str
-    score: Score
+    compared: ScenarioComparison
     entries: list[LeaderboardEntry]
-    ranking: Ranking
-    conditions: list[Ranking]
-    pairs: list[Difference] = field(default_factory=list)
-    pairs_by_condition: list[Difference] = field(default_factory=list)
-    field_pairs: list[Difference] = field(default_factory=list)
-    conclusion: str = ""
     warnings: list[Notice] = field(default_factory=list)
     qualifier: str = ""
     differing_settings: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.compared.shared.name
+
+    @property
+    def score(self) -> Score:
+        return self.compared.shared.estimator.score
+
+    @property
+    def pairs(self) -> list[Difference]:
+        return self.compared.pairs
+
+    @property
+    def field_pairs(self) -> list[Difference]:
+        return self.compared.field_pairs
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        """The overall ranking. For a group, it is by the unweighted mean of the conditions."""
+        return Ranking(
+            self.name, count_instances(row[0] for row in self.compared.shared.all_rows), self.compared.ranking
+        )
+
+    @cached_property
+    def conditions(self) -> list[Ranking]:
+        """For a group, the ranking on each condition. The condition with the best scores comes first."""
+        shared, labels = self.compared.shared, [entry.label for entry in self.entries]
+        rankings = [
+            Ranking(
+                result.about.part or result.scenario,
+                count_instances(row[0] for row in rows),
+                rank_runs(result.scenario, shared.task, shared.estimator, rows, labels),
+            )
+            for (result, *_), rows in zip(shared.results, shared.rows_by_scenario, strict=True)
+            if shared.is_group and split_by_run(shared.estimator, rows)
+        ]
+        is_reversed = self.score.higher_is_better is not False
+        return sorted(rankings, key=lambda one: sum(row.mean for row in one.rows), reverse=is_reversed)
+
+    @cached_property
+    def shown_runs(self) -> list[ShownRun]:
+        """The runs as tables take them, the best first."""
+        return list(map(self._show_run, self.ranking.rows))
+
+    def _show_run(self, row: LeaderboardRow) -> ShownRun:
+        entry, best, gaps = self.get_entry(row.run), self.ranking.rows[0].run, {}
+        for pair in (*self.field_pairs, *self.pairs):
+            if row.run != best and {pair.a, pair.b} == {best, row.run}:
+                gap = find_pair([pair], best, row.run)
+                gaps[gap.metric] = Gap(gap.difference, gap.ci, gap.p_holm, gap.verdict)
+        order = {condition.rows[0].scenario: index for index, condition in enumerate(self.conditions)}
+        members = entry.run.results if entry.result.conditions else []
+        conditions = sorted(members, key=lambda result: order.get(result.scenario, len(order)))
+        return ShownRun(
+            row.run, entry.result, conditions, lambda: entry.run.instances, row.figures, gaps, self.qualify_name("")
+        )
+
+    def make_task_tables(self, medium: Medium) -> list[Table]:
+        """Return the tables that the scenario's task has on these runs."""
+        return list(self.compared.shared.task.make_tables(self.shown_runs, medium))
+
+    def sort_like_ranking(self, rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
+        """Return a condition's rows in the overall order, so that a reader can tell the runs apart without colour."""
+        order = [row.run for row in self.ranking.rows]
+        return sorted(rows, key=lambda row: order.index(row.run))
+
+    @property
+    def scores(self) -> BenchmarkScores:
+        """The runs' scores, for an overview of several benchmarks."""
+        abouts = [result.about for result in self.compared.shared.results[0]]
+        about = max(abouts, key=lambda one: len(one.credit))  # a baseline file has none
+        return BenchmarkScores(self.name, about, self.score, {row.run: row.mean for row in self.ranking.rows})
 
     @property
     def part_kind(self) -> str:
@@ -113,16 +170,6 @@ class Leaderboard:
     @property
     def title(self) -> str:
         return self.qualify_name(self.name)
-
-    @property
-    def verdict(self) -> str:
-        """The clause of `conclusion` that says which run is better, with its full stop. It needs two runs."""
-        return write_verdict(self.score, self.ranking.rows, self.pairs)
-
-    @property
-    def remarks(self) -> str:
-        """The sentences of `conclusion` that follow its verdict, which are about an extraction's fields."""
-        return " ".join(describe_field_differences(self.field_pairs, self.ranking.rows))
 
     @property
     def is_ranked(self) -> bool:
@@ -137,7 +184,7 @@ class Leaderboard:
     @property
     def baseline_description(self) -> str:
         """What the trivial baseline does, to follow the words "the score of"."""
-        return get_task_type(self.entries[0].result.about).baseline_description
+        return self.compared.shared.task.baseline_description
 
     @property
     def score_omits_instances(self) -> bool:
@@ -157,6 +204,14 @@ class Leaderboard:
         if self.score.name in result.metrics and not self.score.is_aggregate:
             return self.score
         return result.declared.get(ANSWER_MATCH.name, result.main)
+
+    def attribute_warnings(self, find: Callable[[LeaderboardEntry], Iterable[Notice]]) -> list[tuple[str, Notice]]:
+        """Return each warning that `find` gives for some entry, after the runs that have it, or "" if all do."""
+        labels: dict[Notice, list[str]] = {}
+        for entry in self.entries:
+            for warning in dict.fromkeys(find(entry)):
+                labels.setdefault(warning, []).append(entry.label)
+        return [(join_words(some) if len(some) < len(self.entries) else "", one) for one, some in labels.items()]
 
     def qualify_name(self, scenario: str) -> str:
         """Return a scenario's name, followed in parentheses by this leaderboard's `qualifier` if it has one."""
@@ -183,14 +238,10 @@ def make_leaderboards(runs: Sequence[Run], metric: str | None = None) -> list[Le
         [replace(e, label=labels[e.run_index], label_index=distinct_labels.index(labels[e.run_index])) for e in group]
         for group in groups
     ]
-    paired = {i: _pair_entries(group, estimators[i]) for i, group in enumerate(groups) if len(group) > 1}
-    scenarios = [(shared, [entry.label for entry in entries]) for entries, shared in paired.values()]
-    compared = dict(zip(paired, compare_scenarios(scenarios), strict=True))
-    for index, (group, estimator) in enumerate(zip(groups, estimators, strict=True)):
-        if index in paired:
-            leaderboard = _make_leaderboard(paired[index][0], compared[index])
-        else:
-            leaderboard = _make_single_run_leaderboard(group[0], estimator)
+    paired = list(map(_pair_entries, groups, estimators))
+    scenarios = [(shared, [entry.label for entry in entries]) for entries, shared in paired]
+    for (entries, _), compared, estimator in zip(paired, compare_scenarios(scenarios), estimators, strict=True):
+        leaderboard = Leaderboard(compared, entries, _find_warnings(entries, compared))
         if metric and not estimator:
             text = f"{metric} is not available for every run here, so the ranking keeps the main score."
             leaderboard = replace(leaderboard, warnings=[*leaderboard.warnings, make_warning("other", text=text)])
@@ -307,8 +358,12 @@ def _pair_entries(
     group: Sequence[LeaderboardEntry], estimator: Estimator | None
 ) -> tuple[list[LeaderboardEntry], SharedScenario]:
     """Return the entries with their runs aligned, and their paired instances."""
-    runs = align_runs([entry.run for entry in group])
-    shared = next(find_shared_scenarios(runs, estimator.score.name if estimator else None))
+    runs, metric = [entry.run for entry in group], estimator.score.name if estimator else None
+    if len(runs) > 1:
+        runs = align_runs(runs)
+    elif not metric:  # the main score, or the next if the sample leaves that undefined
+        metric = next(name for name, estimate in group[0].result.metrics.items() if estimate.mean is not None)
+    shared = next(find_shared_scenarios(runs, metric))
     entries = [
         replace(entry, run=run, result=replace(entry.result, notices=shared.list_open_warnings(entry.result)))
         for entry, run in zip(group, runs, strict=True)
@@ -316,75 +371,42 @@ def _pair_entries(
     return entries, shared
 
 
-def _make_leaderboard(entries: list[LeaderboardEntry], compared: ScenarioComparison) -> Leaderboard:
-    """Return the leaderboard of two or more entries."""
+def _find_warnings(entries: Sequence[LeaderboardEntry], compared: ScenarioComparison) -> list[Notice]:
     shared, runs, labels = compared.shared, [entry.run for entry in entries], [entry.label for entry in entries]
+    differences = find_run_differences(runs, labels, shared.all_rows, shared.results[0])
+    return list(dict.fromkeys([*find_unshared_scenarios(runs), *compared.find_warnings(), *differences]))
 
-    def make_ranking(name: str, rows: Sequence[Sequence[Record]], ranked: list[LeaderboardRow]) -> Ranking:
-        return Ranking(name, count_instances(row[0] for row in rows), ranked, ranked[0].baseline_score)
 
-    conditions = [
-        make_ranking(
-            result.about.part or result.scenario,
-            rows,
-            rank_runs(result.scenario, shared.task, shared.estimator, rows, labels),
-        )
-        for (result, *_), rows in zip(shared.results, shared.rows_by_scenario, strict=True)
-        if shared.is_group and split_by_run(shared.estimator, rows)
+def find_unshared_scenarios(runs: Sequence[ComparedRun]) -> Iterator[Notice]:
+    """Yield one warning that names the scenarios that only some of the runs have, if there are any."""
+    names = [{result.scenario for result in run.results} for run in runs]
+    if unshared := sorted(set.union(*names) - set.intersection(*names)):
+        yield make_warning("unshared_scenarios", ", ".join(unshared))
+
+
+def list_notes(leaderboards: Sequence[Leaderboard]) -> list[str]:
+    """Return the remarks on how far the runs can be compared."""
+    settings_by_name = {one.name: one.differing_settings for one in leaderboards if one.differing_settings}
+    notes = [
+        f"The runs on {name} differ in their {join_words(settings)}, so they are ranked apart. "
+        "A score in one ranking cannot be compared with a score in another."
+        for name, settings in settings_by_name.items()
     ]
-    warnings = [warning for _, warning in find_unshared_scenarios(runs)]
-    warnings += [*compared.find_warnings(), *find_run_differences(runs, labels, shared.all_rows, shared.results[0])]
-    return Leaderboard(
-        name=shared.name,
-        score=shared.estimator.score,
-        entries=entries,
-        ranking=make_ranking(shared.name, shared.all_rows, compared.ranking),
-        conditions=_sort_best_first(conditions, shared.estimator.score),
-        pairs=compared.pairs,
-        pairs_by_condition=compared.pairs_by_condition,
-        field_pairs=compared.field_pairs,
-        conclusion=compared.write_conclusion(),
-        warnings=list(dict.fromkeys(warnings)),
-    )
+    return notes + merge_warnings((one.title, warning) for one in leaderboards for warning in one.warnings)
 
 
-def _make_single_run_leaderboard(entry: LeaderboardEntry, estimator: Estimator | None) -> Leaderboard:
-    """Return the leaderboard of an entry that has nothing to be compared with.
+def list_warnings(leaderboards: Sequence[Leaderboard], runs: Sequence[Run]) -> list[str]:
+    """Return the warnings about a whole run, and the severe ones about a result.
 
-    Without an `estimator`, it has the stored estimates of the main score, or of the next if the sample leaves that one
-    undefined.
+    A warning names its runs unless it is about all of them, and its leaderboard if there are several.
     """
-    headline = entry.result
-    stored = next(name for name, estimate in headline.metrics.items() if isinstance(estimate, Estimate))
-    score = estimator.score if estimator else headline.declared[stored]
-
-    def rank(result: Result, records: Sequence[Record]) -> Ranking:
-        task, rows = result.task, []
-        # A condition's own main score may differ from its group's.
-        measure = estimator or find_estimator(task.list_estimators(result), stored)
-        if not estimator and isinstance(estimate := result.metrics.get(stored), Estimate):
-            n, cost = estimate.n or result.n, compute_cost_per_1000(records)
-            row = LeaderboardRow(result.scenario, stored, entry.label, n, estimate.mean, estimate.ci)
-            rows = [replace(row, cost_per_1000=cost, figures=[one for one in result.figures if not one.slice])]
-        elif measure and split_by_run(measure, paired := [[record] for record in records]):
-            rows = rank_runs(result.scenario, task, measure, paired, [entry.label])
-        return Ranking(result.about.part or result.scenario, result.n, rows, task.score_baseline_by(score, records))
-
-    conditions = [
-        rank(result, [record for record in entry.run.instances if record.scenario == result.scenario])
-        for result in (entry.run.results if headline.conditions else ())
-    ]
-    conditions = _sort_best_first([condition for condition in conditions if condition.rows], score)
-    return Leaderboard(headline.scenario, score, [entry], rank(headline, entry.run.instances), conditions)
-
-
-def _sort_best_first(conditions: Sequence[Ranking], score: Score) -> list[Ranking]:
-    """Return the conditions in order of the sum of the runs' scores, the best first."""
-
-    def sum_means(condition: Ranking) -> float:
-        return sum(row.mean for row in condition.rows)
-
-    return sorted(conditions, key=sum_means, reverse=score.higher_is_better is not False)
+    warnings = [("", warning) for run in runs for warning in run.summary.notices]
+    for board in leaderboards:
+        title = board.title if len(leaderboards) > 1 else ""
+        for whose, warning in board.attribute_warnings(lambda entry: entry.result.notices):
+            if warning.rank == SEVERE:
+                warnings.append((" on ".join(filter(None, (whose, title))), warning))
+    return merge_warnings(warnings)
 
 
 def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard]:

@@ -9,12 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from minimed.formatting import format_html_table, format_interval, format_signed, join_words, pluralize
+from minimed.formatting import join_words, pluralize
 from minimed.judges.perturbations import AUDIT_CHECKS, AuditCheck
+from minimed.render.html import format_notebook
 from minimed.stats.inference import estimate_paired_ci
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import FORMAT, JuryStats, ModelSummary, Record
+from minimed.store.results import FORMAT, Estimate, JuryStats, ModelSummary, Record
 from minimed.store.run import Run
+from minimed.tables import Cell, Column, N, Table
 from minimed.types import JURY, Score
 from minimed.warnings import merge_warnings
 
@@ -85,12 +87,25 @@ class Audit:
         return [*names, JURY] if len(names) > 1 else names
 
     def _repr_html_(self) -> str:
+        return format_notebook(make_audit_tables(self), self.conclusions, self.warnings)
+
+
+def make_audit_tables(audit: Audit) -> Iterator[Table]:
+    """Yield a table of the checks for each judge, and for a jury of several."""
+    difference = Column("Difference", "difference", interval="apart")
+    columns = [Column("Check"), Column("Should get"), N, difference, Column("Verdict")]
+    for judge in audit.graders:
         rows = [
-            [f.judge, f.check, f.n, format_signed(f.difference), format_interval(f.ci, "+"), f.verdict]
-            for f in self.checks
+            [
+                Cell(one.check, AUDIT_CHECKS[one.check].description),
+                "less" if AUDIT_CHECKS[one.check].must_lower else "no more",
+                one.n,
+                "" if one.difference is None else Estimate(one.difference, one.ci),
+                Cell(one.verdict, style=one.verdict),
+            ]
+            for one in audit.of(judge)
         ]
-        sentences = [*self.conclusions, *(f"Warning: {text}" for text in self.warnings)]
-        return format_html_table(["judge", "check", "n", "difference", "95% interval", "verdict"], rows, sentences)
+        yield Table(judge, columns, rows)
 
 
 def summarize_audit(run: Run) -> Audit:

@@ -12,7 +12,8 @@ from statistics import fmean
 
 from minimed.analysis.subgroups import compute_gap_p_value
 from minimed.errors import InputError
-from minimed.formatting import format_estimate, format_html_table, format_interval, pluralize
+from minimed.formatting import format_estimate, format_interval, pluralize
+from minimed.render.html import format_notebook
 from minimed.stats.agreement import compute_kappa
 from minimed.stats.inference import estimate_paired_ci
 from minimed.stats.ppi import PPIEstimate, RatedItem, estimate_ppi, tune_weight
@@ -20,6 +21,7 @@ from minimed.stats.sampling import SampleDesign
 from minimed.store.calibrations import FORMAT, AxisAgreement, CalibrationResult, CorrectedDifference
 from minimed.store.results import JuryStats, Record, Result, count_instances, get_estimate, get_score
 from minimed.store.run import Run
+from minimed.tables import MEAN, Column, N, Table
 from minimed.types import JURY
 
 MIN_RATINGS = 20  # the fewest rated responses with which a result can be calibrated
@@ -53,18 +55,23 @@ class Calibration:
     warnings: list[str] = field(default_factory=list)
 
     def _repr_html_(self) -> str:
-        rows = [
-            [
-                r.scenario,
-                r.run,
-                r.n,
-                r.rated,
-                *(format_estimate(e.mean, e.ci) for e in (r.jury, r.humans, r.corrected)),
-            ]
-            for r in self.results
-        ]
-        sentences = [*self.conclusions, *(f"Warning: {text}" for text in self.warnings)]
-        return format_html_table(["scenario", "run", "n", "rated", "jury", "humans", "corrected"], rows, sentences)
+        tables = [table for result in self.results for table in make_calibration_tables(result)]
+        return format_notebook(tables, self.conclusions, self.warnings)
+
+
+def make_calibration_tables(result: CalibrationResult) -> list[Table]:
+    """Return a run's jury, human and corrected scores, and the agreement on each axis of the rubric."""
+    title = f"Human ratings of {result.run} on {result.scenario}, by {pluralize(result.raters, 'rater')}"
+    scores = [
+        ["jury", result.n, result.jury],
+        ["humans, on the rated replies", result.rated, result.humans],
+        ["corrected: humans, on all", result.n, result.corrected],
+    ]
+    jury, humans, *kappas = (Column(name, "score", digits=2) for name in ("Jury", "Humans", "Kappa", "Raters' kappa"))
+    columns = [Column("Axis"), jury, humans, Column("Bias", "difference", interval="apart"), *kappas]
+    axes = [[one.axis, one.jury, one.humans, one.bias, one.kappa, one.human_kappa] for one in result.axes]
+    note = "Kappa is the jury's agreement with a rater, beside that of two raters. 0 is chance, and 1 is perfect."
+    return [Table(title, [Column("Score"), N, MEAN], scores), Table("", columns, axes, [note])]
 
 
 @dataclass(frozen=True)

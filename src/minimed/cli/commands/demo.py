@@ -25,15 +25,13 @@ from minimed.types import Benchmark
 
 if TYPE_CHECKING:
     from minimed.analysis.unit_tests import ModelOutcome
-    from minimed.store.figures import EmptyEstimate, Estimate
-    from minimed.store.results import Result, Summary
+    from minimed.store.results import Summary
     from minimed.store.run import Run
 
 MODEL = "hf/google/flan-t5-base"
 JUDGES = (MODEL, "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "hf/google/flan-t5-small")
 PLAN_LIMIT, PLAN_MAX_TOKENS = 3, 32  # few and short treatment plans, for speed
 METRICS, AUDIT_CHECK = "exact_match,jury,rouge,bertscore", "other_patient"
-CHANCE_AUROC = 0.5
 TESTS = "history.tests.yaml"
 
 
@@ -50,7 +48,6 @@ def demo(as_json: bool, **flags: Any) -> None:
     Example:
       minimed demo
     """
-    from minimed.cli.output.tables import print_text
     from minimed.store.folder import to_json
 
     require_extra("local", "The demo")
@@ -77,9 +74,7 @@ def demo(as_json: bool, **flags: Any) -> None:
         click.echo(to_json(run.summary, indent=2))
         return
     _show_finding(tests)
-    print_text("\nThe same model on the five scenarios' synthetic notes, with 95% intervals")
-    _show_choice_results([result for result in run.summary.headlines if result.task.has_options])
-    _show_plan_results(run.summary)
+    _show_scores(run.summary)
     _show_audit(audit)
     click.echo(escape_controls(f"\nThe report has every note, reply and warning: {report}"))
 
@@ -113,7 +108,7 @@ def _run_audit(plan_benchmarks: list[Benchmark], settings: Settings) -> Run:
 def _show_finding(outcome: ModelOutcome) -> None:
     """Print which unit tests the model passed and which it failed most, with one note that it got wrong."""
     from minimed.analysis.unit_tests import describe_case
-    from minimed.cli.output.tables import print_text
+    from minimed.render.terminal import print_text
 
     passed = join_words([f'"{test.name}"' for test in outcome.tests if test.passed]) or "none"
     worst = max(outcome.tests, key=lambda test: test.failed / test.n)
@@ -127,61 +122,19 @@ def _show_finding(outcome: ModelOutcome) -> None:
     click.echo(escape_controls("\n".join(describe_case(worst.failures[0]))))
 
 
-def _format_estimate(estimate: Estimate | EmptyEstimate | None) -> str:
-    """Return a mean with its interval, or "" if there is no interval."""
-    if not estimate or not estimate.ci:
-        return ""
-    return f"{estimate.mean:.2f} ({estimate.ci[0]:.2f} to {estimate.ci[1]:.2f})"
+def _show_scores(summary: Summary) -> None:
+    from minimed.cli.output.summary import list_shown_runs
+    from minimed.render.terminal import print_tables
+    from minimed.store.shown import make_scores_table
 
-
-def _show_choice_results(results: list[Result]) -> None:
-    """Print the multiple-choice scores, and say on which scenarios the AUROC is clearly above chance."""
-    from minimed.cli.output.tables import print_text, show_table
-    from minimed.store.results import get_class_statistics
-
-    rows, above_chance = [], []
-    for result in results:
-        statistics = get_class_statistics(result)
-        auroc, majority = statistics.auroc, f"{statistics.majority:.2f}"
-        rows.append(
-            [
-                result.scenario,
-                result.n,
-                _format_estimate(result.metrics[result.main.name]),
-                majority,
-                _format_estimate(auroc),
-            ]
-        )
-        if auroc and auroc.ci and auroc.ci[0] > CHANCE_AUROC:
-            above_chance.append(result.scenario)
-    show_table(["scenario", ">n", ">answer_match", ">majority", ">AUROC"], rows)  # ">" aligns a column to the right
-    finding = (
-        f"clearly better than chance on {join_words(above_chance)}"
-        if above_chance
-        else "not clearly better than chance"
-    )
-    print_text("answer_match scores the answer that the model wrote, and AUROC its probabilities.")
-    print_text(f"The probabilities rank the notes {finding}.\n")
-
-
-def _show_plan_results(summary: Summary) -> None:
-    """Print the main scores of the treatment-plan benchmarks. Only the first score has its interval."""
-    from minimed.cli.output.tables import show_table
-
-    results = [result for result in summary.results if result.jury]
-    shown = [score for score in results[0].declared.values() if score.prominence == "main"]
-    rows = [
-        [result.scenario, result.n, _format_estimate(result.metrics[shown[0].name])]
-        + [f"{result.metrics[score.name].mean:.2f}" for score in shown[1:]]
-        for result in results
-    ]
-    show_table(["scenario", ">n", *(f">{score.name}" for score in shown)], rows)
+    title = "\nThe same model on the five scenarios' synthetic notes"
+    print_tables(make_scores_table(title, list_shown_runs(summary), "terminal", main_only=True))
 
 
 def _show_audit(run: Run) -> None:
     """Print how many of the judges passed the audit."""
     from minimed.analysis.judge_checks.audit import summarize_audit
-    from minimed.cli.output.tables import print_text
+    from minimed.render.terminal import print_text
 
     audit = summarize_audit(run)
     passed = sum(finding.verdict == "pass" for judge in audit.judges for finding in audit.of(judge.name))

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from minimed.cli.output.tables import print_text, show_table
+from minimed.render.terminal import print_tables, print_text
 from minimed.scenarios.selection import describe_drop_reason
+from minimed.tables import Column, Table
 from minimed.types import Origin
 
 
@@ -22,12 +23,11 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
         "helm_instances": "instances that HELM gets",
     }
     rows += [(text, counts[key]) for key, text in extras.items() if counts.get(key) is not None]
-    # ">" aligns a column to the right.
-    show_table([counts["scenario"], ">count"], ((text, f"{n:,}") for text, n in rows))
-    if fields := counts.get("fields"):
-        print_text()
-        headers = ["field", ">present", ">absent", ">unlabelled"]
-        show_table(headers, ([name, *(f"{n:,}" for n in cells.values())] for name, cells in fields.items()))
+    columns = [Column("Field"), *(Column(title, "count") for title in ("Present", "Absent", "Unlabelled"))]
+    print_tables(
+        Table("", [Column(counts["scenario"]), Column("Count", "count")], rows),
+        Table("", columns, [[name, *cells.values()] for name, cells in counts.get("fields", {}).items()]),
+    )
     if origin.commit:
         print_text(f"These are the {origin.source} of commit {origin.commit[:7]}.")
         print_text(" ".join(origin.credit))
@@ -44,4 +44,4 @@ def show_conditions(conditions: Sequence[Mapping[str, Any]], heading: str, names
     shared = [key for key in columns[0] if all(key in one for one in columns)]
     rows = [[name, *(one[key] for key in shared)] for name, one in zip(names, columns, strict=True)]
     total = ["total", *(sum(one[key] for one in columns) for key in shared)]
-    show_table([heading, *(f">{key}" for key in shared)], [*rows, total])
+    print_tables(Table("", [Column(heading), *(Column(key, "count") for key in shared)], [*rows, total]))

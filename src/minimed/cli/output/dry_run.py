@@ -1,11 +1,12 @@
 """Print the estimates of `--dry-run` in the terminal."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from minimed.cli.output.tables import print_text, show_table
-from minimed.formatting import format_count, format_dollars
+from minimed.render.terminal import print_tables, print_text
 from minimed.runs.dry_run import DryRun, ModelEstimate
 from minimed.scenarios.medhelm import describe_skipped
+from minimed.tables import Column, Table
 
 
 def show_dry_runs(dry_runs: Sequence[DryRun], prompt_names: Sequence[str]) -> None:
@@ -13,18 +14,19 @@ def show_dry_runs(dry_runs: Sequence[DryRun], prompt_names: Sequence[str]) -> No
 
     There is one dry run for each candidate model and `--prompt`. They all have the same instances and the same judges.
     """
-    show_table(["scenario", ">instances"], dry_runs[0].instances.items())
-    for sentence in describe_skipped(dry_runs[0].skipped):
-        print_text(sentence)
-    print_text()
     models = _group_by_model(dry_runs)
     rows = list(map(_make_row, models))
     for row, name in zip(rows, prompt_names, strict=False):  # the candidates come first
         row[0] += f" ({name})" if len(set(prompt_names)) > 1 else ""
     if len(dry_runs[0].instances) > 1 and len(models) > 1:
         rows.append(["total", *_make_row([estimate for estimates in models for estimate in estimates])[1:]])
-    show_table(["model", ">cached", ">requests", ">tokens in", ">max out", ">cost"], rows)
-    print_text()
+    instances, skipped = list(dry_runs[0].instances.items()), list(describe_skipped(dry_runs[0].skipped))
+    counts = [Column(title, "count") for title in ("Cached", "Requests", "Tokens in", "Max out")]
+    print_tables(
+        Table("", [Column("Scenario"), Column("Instances", "count")], instances, skipped),
+        Table("", [Column("Model"), *counts, Column("Cost", "dollars")], rows),
+    )
+    print_text("")
     for estimate, *_ in models:
         data = ", ".join(f"{name} ({privacy})" for name, privacy in estimate.data.items())
         print_text(f"{' and '.join(estimate.hosts) or 'This process'} would get {data} for {estimate.model}.")
@@ -40,19 +42,13 @@ def _group_by_model(dry_runs: Sequence[DryRun]) -> list[Sequence[ModelEstimate]]
     return [*candidates, *runs_by_judge]
 
 
-def _make_row(estimates: Sequence[ModelEstimate]) -> list[str]:
+def _make_row(estimates: Sequence[ModelEstimate]) -> list[Any]:
     """Return one model's table row, summed over its estimates. A judge has one estimate in each candidate's run."""
     counts = [
         [estimate.cached, estimate.requests, estimate.input_tokens, estimate.max_output_tokens]
         for estimate in estimates
     ]
     min_costs, max_costs = ([estimate.input_cost for estimate in estimates], [estimate.cost for estimate in estimates])
-    # The cost is a range, or a single amount if both ends read the same. One unknown price makes a sum unknown.
-    costs = dict.fromkeys(
-        format_dollars(None if None in amounts else sum(filter(None, amounts))) for amounts in (min_costs, max_costs)
-    )
-    return [
-        estimates[0].model,
-        *(format_count(sum(column)) for column in zip(*counts, strict=True)),
-        " to ".join(costs),
-    ]
+    # One unknown price makes a sum unknown.
+    costs = tuple(None if None in amounts else sum(filter(None, amounts)) for amounts in (min_costs, max_costs))
+    return [estimates[0].model, *map(sum, zip(*counts, strict=True)), costs]

@@ -1,10 +1,11 @@
 """Print what `minimed list` shows: the benchmarks by category with what each needs, and the models and metrics."""
 
-from minimed.cli.output.tables import print_text, show_table
+from minimed.render.terminal import print_tables, print_text
 from minimed.runs.metric_selection import list_metric_names
 from minimed.scenarios import registry
 from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES, needs_jury
 from minimed.scenarios.yaml_scenario import YamlScenario
+from minimed.tables import Column, Table
 from minimed.types import MEDHELM
 
 
@@ -12,10 +13,9 @@ def show_listing() -> None:
     featured = registry.list_featured_names()
     others = [name for name in registry.list_names() if name not in BENCHMARKS]
     for category, names in (CATEGORIES | ({"Not in MedHELM": others} if others else {})).items():
-        print_text(category)
-        rows = ([f"{name} *" if name in featured else name, _describe(name), _list_needs(name)] for name in names)
-        show_table(["scenario", "task", "needs"], rows)
-        print_text()
+        rows = [[f"{name} *" if name in featured else name, _describe(name), _list_needs(name)] for name in names]
+        print_tables(Table(category, [Column("Scenario"), Column("Task"), Column("Needs")], rows))
+        print_text("")
     print_text(
         "A scenario that needs data takes yours as --data, and the others are downloaded. One that needs a jury takes "
         f"--judge or --jury. `{MEDHELM}` means each of the {len(BENCHMARKS)} that can run."

@@ -14,12 +14,10 @@ from minimed.analysis.unit_tests import (
     has_hidden_failures,
     make_grid,
 )
-from minimed.cli.output.tables import print_text, shorten_names, show_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import escape_controls, pluralize
+from minimed.render.terminal import print_tables, print_text
 from minimed.store.run import Run
-
-MODELS_IN_A_GRID, MAX_LABEL_WIDTH = 3, 14  # what fits in 80 columns
 
 
 def show_test_result(result: UnitTestResult, runs: Sequence[Run]) -> None:
@@ -28,11 +26,8 @@ def show_test_result(result: UnitTestResult, runs: Sequence[Run]) -> None:
     models = [replace(model, model=label) for model, label in zip(result.models, labels, strict=True)]
     for paragraph in describe_failures(models, FAILURES_SHOWN if len(models) == 1 else 1):
         click.echo(escape_controls(paragraph) + "\n")
-    headers = shorten_names(labels, MAX_LABEL_WIDTH * MODELS_IN_A_GRID // min(len(labels), MODELS_IN_A_GRID))
-    for start in range(0, len(models), MODELS_IN_A_GRID):
-        part = slice(start, start + MODELS_IN_A_GRID)
-        show_table(["test", ">cases", *headers[part]], make_grid(models[part]))
-        print_text()
+    print_tables(make_grid(models))
+    print_text("")
     for test in models[0].tests:
         if test.skipped:
             print_text(f"{test.name}: skipped {pluralize(test.skipped, 'note')} that the edit left unchanged.")

@@ -120,6 +120,10 @@ function scrollToTarget() {
   ((anchor === "instances" && instance) || $(anchor))?.scrollIntoView();
 }
 
+for (const name of CONTROLS.filter((name) => !$(name))) {
+  const select = Object.assign(make("select", ""), { id: name, autocomplete: "off" });
+  document.querySelector(".controls").append(make("label", "", name[0].toUpperCase() + name.slice(1), select));
+}
 $("columns").before(drawCopyButton("Copy a link to this list", () => readAddress().parameters.getAll("open")));
 
 for (const name of CONTROLS) {

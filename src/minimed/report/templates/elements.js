@@ -3,6 +3,15 @@
 const { labels, texts, scenarios } = JSON.parse(document.getElementById("data").textContent);
 const rows = scenarios.flatMap((scenario) => scenario.rows.map((row) => Object.assign(row, { scenario })));
 
+// A task's script adds an object to this list. Its members are:
+//   filters      by a control's name, a function that lists its options for some scenarios
+//   passes       (response, row, state) says whether a response passes those filters
+//   shows        further options of the Show filter
+//   listTexts    (row) gives the indexes of further texts to search
+//   drawBody     (row, responses, terms) draws the top of an opened instance, in place of its reference
+//   drawSummary  (row, responses, state, terms) draws a further part of its line in the list
+const extensions = [];
+
 const $ = (id) => document.getElementById(id);
 const humanize = (name) => name.replaceAll("_", " ");
 const colourOf = (run) => `c${run % 10}`;

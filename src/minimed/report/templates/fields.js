@@ -52,9 +52,23 @@ function drawFields(row, responses, terms) {
 }
 
 // Return a closed instance's line on the chosen field, so that its errors can be read without opening each note.
-function drawFieldSummary(row, responses, field, terms) {
-  const index = row.scenario.fields.indexOf(field);
+function drawFieldSummary(row, responses, { field }, terms) {
+  const index = row.scenario.fields?.indexOf(field) ?? -1;
   if (index < 0 || row.expected[index] === null) return null;
   const given = responses.flatMap((response) => [` · ${labels[response.run]}: `, ...drawExtracted(response, index, terms)]);
   return make("span", "why", "Expected: ", drawValue(row.expected[index], terms), given);
 }
+
+const listFields = (scope) => distinct(scope.flatMap((scenario) => scenario.fields ?? []));
+
+extensions.push({
+  filters: { field: listFields, outcome: (scope) => (listFields(scope).length ? OUTCOMES : []) },
+  passes: (response, row, { field, outcome }) => !(field || outcome) || hasOutcome(response, row, field, outcome),
+  shows: {
+    fields: ["A field is wrong", (response) => response.scores.all_fields === 0 && "counts" in response],
+    unreadable: ["No JSON object could be read", isUnreadable],
+  },
+  listTexts: (row) => row.expected ?? [],
+  drawBody: (row, responses, terms) => row.expected && drawFields(row, responses, terms),
+  drawSummary: drawFieldSummary,
+});

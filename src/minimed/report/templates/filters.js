@@ -1,8 +1,9 @@
 // Defines the instance browser's filters and sort orders, and applies them.
 // A response's `fraction` is its score rescaled from 0 (worst) to 1 (best).
 
+const TASK_FILTERS = Object.assign({}, ...extensions.map((one) => one.filters));
 // A state has a value for each control, and "" where nothing is chosen.
-const CONTROLS = ["search", "model", "scenario", "label", "answer", "field", "outcome", "group", "show", "fallbacks", "sort"];
+const CONTROLS = ["search", "model", "scenario", "label", "answer", ...Object.keys(TASK_FILTERS), "group", "show", "fallbacks", "sort"];
 const lowest = (responses, key) => responses.reduce((a, b) => (key(b) < key(a) ? b : a));
 const fractionOf = (response) => response.fraction ?? Infinity;
 const negatedFractionOf = (response) => -(response.fraction ?? -Infinity);
@@ -13,8 +14,7 @@ const keepGraded = (responses) => responses.filter(isGraded);
 // The options of the Show filter. Each has a title and a test of one response.
 const SHOWS = {
   wrong: ["Wrong answers", (response, row) => row.scenario.binary && response.fraction === 0],
-  fields: ["A field is wrong", (response) => response.scores.all_fields === 0 && "counts" in response],
-  unreadable: ["No JSON object could be read", isUnreadable],
+  ...Object.assign({}, ...extensions.map((one) => one.shows)),
   worst: ["Lowest quarter of the scale", (response, row) => !row.scenario.binary && (response.fraction ?? 1) <= 0.25],
   split: [
     "Models answer differently",
@@ -103,7 +103,7 @@ function listOptions(scenarioName) {
   const groups = distinct(rowsInScope.flatMap((row) => row.groups)).filter((name) =>
     rowsInScope.some((row) => !row.groups.includes(name)),
   );
-  const fields = distinct(scope.flatMap((scenario) => scenario.fields));
+  const ofTasks = Object.entries(TASK_FILTERS).map(([name, list]) => [name, ["All", list(scope).map((one) => [one, one])]]);
   const sorts = { worst: true, best: true, disagreement: some((response) => response.judgeGap), gap: runs.length > 1 };
   const toOptions = (table, applies) =>
     Object.entries(table)
@@ -126,8 +126,7 @@ function listOptions(scenarioName) {
         (name) => describeClass(name, scope),
       ),
     ],
-    field: ["All", fields.map((name) => [name, name])],
-    outcome: ["All", fields.length ? OUTCOMES.map((name) => [name, name]) : []],
+    ...Object.fromEntries(ofTasks),
     group: ["All", groups.sort().map((name) => [name, name])],
     show: ["All", toOptions(SHOWS, ([, [, test]]) => some(test))],
     fallbacks: [
@@ -149,7 +148,7 @@ function selectRows(state, terms) {
   const passes = (response, row) =>
     (!state.model || labels[response.run] === state.model) &&
     (!state.answer || response.answer === state.answer) &&
-    (!(state.field || state.outcome) || hasOutcome(response, row, state.field, state.outcome)) &&
+    extensions.every((one) => one.passes?.(response, row, state) ?? true) &&
     (!state.show || SHOWS[state.show][1](response, row)) &&
     (!state.fallbacks || Boolean(response.fallback) === (state.fallbacks === "only"));
   const chosen = [];

@@ -80,18 +80,19 @@ function drawBody(row, model, terms) {
   const whose = responses.every((response) => hasSamePrompt(response, shownResponse))
     ? ""
     : `, as ${labels[shownResponse.run]} saw it`;
-  const hasReferenceText = !row.expected && !(row.label && row.reference === null);
+  const ordered = chosen ? [chosen, ...responses.filter((response) => response !== chosen)] : responses;
+  const ofTasks = extensions.map((one) => one.drawBody?.(row, ordered, terms)).filter(Boolean);
+  const hasReferenceText = !ofTasks.length && !(row.label && row.reference === null);
   const source = make(
     "div",
     "source",
     make("div", "", make("h4", "", `Prompt${whose}`), drawPrompt(shownResponse, responses, terms)),
     hasReferenceText && make("div", "", make("h4", "", "Reference"), drawText(row.reference, terms)),
   );
-  const ordered = chosen ? [chosen, ...responses.filter((response) => response !== chosen)] : responses;
   return make(
     "div",
     "",
-    row.expected && drawFields(row, ordered, terms),
+    ofTasks,
     source,
     row.label && make("h4", "", `Label ${describeClass(row.label, [row.scenario])}`),
     make(
@@ -146,8 +147,8 @@ function drawExcerpt(row, responses, terms) {
   return null;
 }
 
-function drawLine({ row, sortReason }, { state: { model, field }, runs, terms, isMixed }) {
-  const matching = row.responses.filter((response) => !model || labels[response.run] === model);
+function drawLine({ row, sortReason }, { state, runs, terms, isMixed }) {
+  const matching = row.responses.filter((response) => !state.model || labels[response.run] === state.model);
   const name = make(
     "span",
     "name",
@@ -158,7 +159,7 @@ function drawLine({ row, sortReason }, { state: { model, field }, runs, terms, i
     // A leak is a reference that stands in its own prompt.
     matching.some((response) => response.leaked) && make("span", "tag", "leak"),
     sortReason && make("span", "why", sortReason),
-    drawFieldSummary(row, matching, field, terms),
+    extensions.map((one) => one.drawSummary?.(row, matching, state, terms)),
     terms.length > 0 && drawExcerpt(row, matching, terms),
   );
   return make(

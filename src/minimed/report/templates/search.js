@@ -70,7 +70,7 @@ function makeSearchTest(terms) {
     return (row, responses) =>
       term.test(row.id) ||
       holds(row.reference) ||
-      row.expected?.some(holds) ||
+      extensions.some((one) => one.listTexts?.(row).some(holds)) ||
       responses.some((response) => response.searched.some(holds));
   });
   return (row, responses) => tests.every((test) => test(row, responses));

@@ -16,14 +16,16 @@ from minimed.formatting import format_field_value, join_truncated
 from minimed.metrics.metric import declare_score
 from minimed.stats.estimator import Estimator
 from minimed.stats.extraction import list_field_estimators, summarize_field
-from minimed.store.figures import Figure
-from minimed.store.results import Record, Result, get_estimate
+from minimed.store.results import FieldStats, Record, Result, get_estimate
+from minimed.store.shown import ShownRun
+from minimed.tables import Medium, Table
 from minimed.tasks.extraction.absence import says_none
 from minimed.tasks.extraction.requests import make_json_schema
 from minimed.tasks.extraction.responses import find_written_values, index_keys
+from minimed.tasks.extraction.tables import make_field_tables
 from minimed.tasks.extraction.values import FieldReader, is_unreadable, mark_unreadable
-from minimed.tasks.task import Subgroups, TaskType
-from minimed.types import About, Benchmark, Counts, ExtractionRules, Grade, Instance, Notice, Score
+from minimed.tasks.task import AddText, Json, Subgroups, TaskType
+from minimed.types import About, Benchmark, Counts, ExtractionRules, Instance, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
 METHOD = (
@@ -49,6 +51,7 @@ class Extraction(TaskType):
     baseline_heading = "all absent"
     baseline_description = 'answering "absent" to everything'
     has_fields = True
+    script = "fields.js"
 
     def __init__(self, rules: ExtractionRules | None = None, keeps_units: bool = False) -> None:
         self.rules, self.keeps_units = rules or ExtractionRules(), keeps_units
@@ -69,6 +72,35 @@ class Extraction(TaskType):
     @cached_property
     def _names_by_key(self) -> dict[str, str]:
         return index_keys(self.readers)
+
+    @property
+    def custom_names(self) -> Sequence[str]:
+        return list(self.readers)
+
+    def make_tables(self, runs: Sequence[ShownRun], medium: Medium) -> Iterator[Table]:
+        return make_field_tables(self.custom_names, runs, medium)
+
+    def make_browser_scenario(self, result: Result) -> Json:
+        return {"fields": self.custom_names}
+
+    def make_browser_row(self, record: Record, add_text: AddText) -> Json:
+        return {"reference": None, "expected": self._add_values(json.loads(record.reference), add_text)}
+
+    def make_browser_response(self, record: Record, add_text: AddText) -> Json:
+        """Return the counts and values in the order of the fields, and each wrong list's missing and spurious items."""
+        expected, extracted, wrong_items = json.loads(record.reference), json.loads(record.answer or "{}"), {}
+        for name, reader in self.readers.items():
+            if reader.definition.type == "list" and name in record.counts and not record.counts[name].is_right:
+                items = reader.compare_items(expected[name], extracted.get(name))
+                wrong_items[name] = [add_text(format_field_value(some, reader.definition.separator)) for some in items]
+        return {
+            "counts": [record.counts.get(name) for name in self.readers],
+            "extracted": self._add_values(extracted, add_text) if record.answer else None,
+            "wrongItems": wrong_items,
+        }
+
+    def _add_values(self, values: Json, add_text: AddText) -> list[int | None]:
+        return [add_text(format_field_value(values.get(field.name), field.separator)) for field in self.rules.fields]
 
     def make_json_schema(self) -> dict[str, Any]:
         return make_json_schema(self.rules.fields)

@@ -1,0 +1,103 @@
+"""Print text and tables on standard output, within 80 columns."""
+
+from collections.abc import Iterator, Sequence
+
+import rich.table
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from minimed.formatting import escape_controls
+from minimed.tables import Table
+
+WIDTH = 80
+COLUMN_GAP = 2
+MIN_NAME_WIDTH = 14
+NAME_TITLES_WIDTH = 40  # shared by the titles that are names, such as those of models
+
+
+def _make_console() -> Console:
+    return Console(width=min(WIDTH, Console().width), highlight=False)
+
+
+def print_text(*lines: str) -> None:
+    """Print each line wrapped, with control characters escaped and no markup interpreted."""
+    for line in lines:
+        _make_console().print(Text(escape_controls(line)))
+
+
+def print_tables(*tables: Table) -> None:
+    """Print each table with its title and notes, and with a blank line between two."""
+    for number, table in enumerate(table for table in tables if table.rows or table.notes):
+        if number:
+            print_text("")
+        if table.title:
+            print_text(table.title)
+        if table.rows:
+            _print_rows(table.select("terminal"))
+        print_text(*table.notes)
+
+
+def _print_rows(table: Table) -> None:
+    """Print a table's rows. Their names are shortened so that they do not wrap, and a wide table is split."""
+    console, columns = _make_console(), table.columns[table.name_count :]
+    names = [escape_controls(table.name_row(row)) for row in table.rows]
+    rows = [list(map(escape_controls, table.format_row(row)[table.name_count :])) for row in table.rows]
+    titles = [escape_controls(column.short or column.title) for column in columns]
+    if name_titles := sum(column.is_name for column in columns):
+        short = _shorten_names(titles, max(MIN_NAME_WIDTH, NAME_TITLES_WIDTH // name_titles))
+        titles = [short[index] if column.is_name else titles[index] for index, column in enumerate(columns)]
+    widths = [COLUMN_GAP + max(map(cell_len, texts)) for texts in zip(titles, *rows, strict=True)]
+    room = WIDTH - min(max(map(cell_len, names)), WIDTH - NAME_TITLES_WIDTH if name_titles else MIN_NAME_WIDTH)
+    can_wrap = all(column.kind == "text" and not column.is_name for column in columns)
+    for part in [range(len(columns))] if can_wrap else _split_columns(widths, room):
+        name_width = max(MIN_NAME_WIDTH, console.width - sum(widths[index] for index in part))
+        printed = rich.table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+        printed.add_column(Text(_elide_middle(escape_controls(table.name_title), name_width)), overflow="fold")
+        for index in part:
+            is_text = columns[index].kind == "text"
+            printed.add_column(Text(titles[index]), justify="left" if is_text else "right", overflow="fold")
+        for name, row in zip(_shorten_names(names, name_width), rows, strict=True):
+            printed.add_row(Text(name), *(Text(row[index]) for index in part))
+        console.print(printed)
+
+
+def _split_columns(widths: Sequence[int], room: int) -> Iterator[range]:
+    """Yield the indexes of as many columns at a time as fit the room."""
+    start = 0
+    for index in range(1, len(widths)):
+        if sum(widths[start : index + 1]) > room:
+            yield range(start, index)
+            start = index
+    yield range(start, len(widths))
+
+
+def _shorten_names(names: Sequence[str], max_width: int) -> list[str]:
+    """Return the names, each shortened to at most `max_width` columns.
+
+    A long name loses its middle. If two names would then look the same, they lose the start that they share instead.
+    """
+    from rapidfuzz.distance import Prefix
+
+    long_names = {name for name in names if cell_len(name) > max_width}
+    short = {name: _elide_middle(name, max_width) for name in names}
+    for name in long_names:
+        if lookalikes := [
+            other for other in long_names - {name} if _elide_middle(other, max_width) == _elide_middle(name, max_width)
+        ]:
+            prefix_lengths = [Prefix.similarity(name, twin) for twin in lookalikes]
+            # Start a little before the earliest difference, or later if the latest one would not fit.
+            rest = "…" + name[max(0, min(prefix_lengths) - max_width // 3, max(prefix_lengths) - max_width + 4) :]
+            short[name] = rest if len(rest) <= max_width else rest[: max_width - 1] + "…"
+    return [short[name] for name in names]
+
+
+def _elide_middle(name: str, max_width: int) -> str:
+    """Replace the middle of a name with "…" if it is too wide. A third of what is kept comes from its start."""
+    kept = max_width - 1
+    short = name
+    while cell_len(short) > max_width:
+        short = name[: kept // 3] + "…" + name[len(name) - (kept - kept // 3) :]
+        kept -= 1
+    return short

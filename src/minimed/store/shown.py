@@ -1,0 +1,144 @@
+"""A run as tables see it, and the table of its scores."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
+
+from minimed.formatting import format_mean, humanize
+from minimed.store.results import Figure, Record, Result, Summary
+from minimed.tables import MEAN, Cell, Column, Medium, Table
+from minimed.types import CUSTOM, UNANSWERED
+
+SCORE_MEANINGS = {
+    "exact_match": "the reply is the bare answer",
+    "answer_match": "the answer as a careful reader takes it",
+    "likeliest_match": "the likeliest option is right",
+    "brier": "error of the probabilities; lower is better",
+    "auroc": "how well its probabilities rank; 0.5 is chance",
+    "macro_f1": "every label counts the same",
+    "field_accuracy": "the share of a note's fields that are right",
+    "all_fields": "notes with every field right",
+    "jury": "the judges' mean grade",
+    "rouge_l": "words shared with the reference, in order",
+    "bertscore_f": "likeness of meaning to the reference",
+}
+
+
+class Gap(NamedTuple):
+    """A run's statistic minus that of the best run, with its corrected p-value."""
+
+    mean: float
+    ci: tuple[float, float] | None
+    p: float
+    verdict: str
+
+
+@dataclass(frozen=True)
+class ShownRun:
+    """One run's part in the tables on a scenario.
+
+    Attributes:
+        result: Its result on all its own instances. For a group of benchmarks, that is their mean.
+        conditions: For a group, its result on each member.
+        shared: Its figures on the instances that all the shown runs have.
+        gaps: Its differences from the best run, by the statistic's name. The best run has none.
+        qualifier: What follows a scenario's name in the report, if that ranks the scenario's runs apart.
+    """
+
+    label: str
+    result: Result
+    conditions: Sequence[Result]
+    read_records: Callable[[], Sequence[Record]]
+    shared: Sequence[Figure]
+    gaps: Mapping[str, Gap] = field(default_factory=dict)
+    qualifier: str = ""
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """The records behind `result`. They are read only if a table needs them."""
+        names = {result.scenario for result in self.conditions or [self.result]}
+        return [record for record in self.read_records() if record.scenario in names]
+
+    def get_shared(self, name: str) -> Figure | None:
+        """Return a statistic on the shared instances, or None if it is undefined."""
+        return next((one for one in self.shared if one.name == name and not one.slice), None)
+
+    def make_link(self, result: Result, **filters: str) -> str:
+        """Return the address of this run's instances of a result, in the report's list with these filters."""
+        query = {"model": self.label, "scenario": result.scenario + self.qualifier, **filters}
+        return f"#instances?{urlencode(query, quote_via=quote)}"
+
+
+def show_alone(summary: Summary, read_records: Callable[[], Sequence[Record]]) -> list[ShownRun]:
+    """Return a complete run's part in each of its scenarios, where it is compared with no other run."""
+    return [
+        ShownRun(summary.model.title, result, summary.conditions_of(result), read_records, result.figures)
+        for result in summary.headlines
+    ]
+
+
+def make_scores_table(title: str, runs: Sequence[ShownRun], medium: Medium, main_only: bool = False) -> Table:
+    """Return the table of one run's scores on one or more scenarios, beside those of the trivial baseline."""
+    results = [run.result for run in runs]
+    headings = {r.task.baseline_heading for r in results if r.baseline_score is not None or r.baseline_scores}
+    columns = [
+        Column("Scenario", media=["terminal"]),
+        Column("n", "count", media=["terminal"]),
+        Column("Metric"),
+        MEAN,
+        Column(headings.pop().capitalize() if len(headings) == 1 else "Baseline", "score", is_optional=True),
+    ]
+    if main_only:
+        return Table(title, columns[:-1], [_make_row(one.scenario, one, one.main.name) for one in results])
+    rows = [row for run in runs for row in _list_rows(run, medium)]
+    notes = [text for result in results if (text := describe_trials(result, result.scenario * (len(runs) > 1)))]
+    return Table(title, columns, rows, notes)
+
+
+def _list_rows(run: ShownRun, medium: Medium) -> Iterator[list[Any]]:
+    result, main = run.result, run.result.main.name
+    parts = f", mean of {result.conditions} {result.about.part_kind}s" if result.conditions else ""
+    yield _make_row(result.title + parts, result, main)
+    for name in list_short_names(result, medium):
+        if name != main:
+            row = _make_row("", result, name)
+            yield ["", "" if row[1] == result.n else row[1], *row[2:]]
+    if medium == "terminal":
+        yield from ([f"  {status}", n] for status in UNANSWERED if (n := result.statuses.get(status)))
+        if answered := result.get(main, "answered"):
+            yield ["  without them", answered.n, main, answered]
+        for part in run.conditions:
+            yield _make_row(f"- {humanize(part.about.part or part.scenario)}", part, part.main.name)
+
+
+def _make_row(title: str, result: Result, name: str) -> list[Any]:
+    estimate = result.metrics.get(name) or result.get(name)
+    n = getattr(result.metrics.get(name), "n", None)  # it is set if the score does not apply to every instance
+    is_custom = name in result.task.custom_names or (name in result.declared and result.declared[name].kind == CUSTOM)
+    notes = [
+        "" if is_custom else SCORE_MEANINGS.get(name, ""),
+        "" if n is None else f"applies to {n:,} of {result.n:,}",
+    ]
+    baseline = result.baseline_score if name == result.main.name else None
+    return [
+        title,
+        result.n if n is None else n,
+        Cell(name, "; ".join(filter(None, notes))),
+        estimate,
+        result.baseline_scores.get(name, "") if baseline is None else baseline,
+    ]
+
+
+def describe_trials(result: Result, subject: str = "") -> str:
+    """Return sentences on how the trials differed, or "" if there was only one."""
+    if not (stability := result.stability):
+        return ""
+    means, outcome = ", ".join(map(format_mean, stability.means)), "score" if result.task.is_free_text else "answer"
+    text = f"The trials scored {means}. The {outcome} changed on {stability.changed:.0%} of the instances."
+    return f"{subject}: {text}" if subject else text
+
+
+def list_short_names(result: Result, medium: Medium) -> list[str]:
+    return list(result.metrics if medium == "page" else result.old_figures)
