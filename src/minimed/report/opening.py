@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from minimed.analysis.compare.conclusions import write_verdict
 from minimed.analysis.compare.fields import describe_field_differences
-from minimed.analysis.compare.leaderboards import Leaderboard, list_notes, list_warnings
+from minimed.analysis.compare.leaderboards import Leaderboard, Phrasing, list_notes, list_warnings
 from minimed.analysis.compare.paired_tests import find_pair
 from minimed.analysis.compare.tables import make_ranking_table
 from minimed.formatting import join_words, pluralize
@@ -17,11 +17,10 @@ from minimed.report.plain_words import (
     choose_wording,
     get_plain_title,
 )
-from minimed.store.results import Result, get_estimate
 from minimed.store.run import Run
 from minimed.tables import Cell, Table, stack_tables
-from minimed.tasks.classification import ANSWER_MATCH
 from minimed.types import Notice
+from minimed.warnings import reword_notice
 
 # The title and the meaning of each of the ranking's columns, by its key.
 PLAIN_COLUMNS = {
@@ -39,17 +38,6 @@ PLAIN_COLUMNS = {
     "cost_per_1000": ("Cost of 1,000", "US dollars for the responses to 1,000 such cases, without the judges."),
 }
 MAX_EXPLAINED = 3  # with more sections than this, the figures are left to the table
-FAIRER = " The benchmark's detail has a fairer score."
-# The plain sentence for a warning, by its code. {} stands for the warning's figure.
-PLAIN_WARNINGS = {
-    "interval_and_test_disagree": "A gap's likely range leaves out 0, but a stricter test finds it too close to call.",
-    "not_above_absent": 'The score is not clearly above that of answering "absent" to everything, which is {}.',
-    "not_above_copying": "The score is not clearly above that of copying the end of the note, which is {}.",
-    "jury_fallbacks": "{} cases got the lowest grade, because the model gave no response or no judge could grade it.",
-    "silence_scores": "An empty response to everything gets {} right, so the score says little." + FAIRER,
-    "unscorable_instances": "HELM's scoring counts {} cases as wrong whatever the response." + FAIRER,
-    "codes_cut": "HELM's scoring cuts or misses {} billed codes." + FAIRER,
-}
 
 
 @dataclass(frozen=True)
@@ -71,6 +59,18 @@ class OpeningCard:
     warnings: list[str]
 
 
+class PlainPhrasing(Phrasing):
+    """Gives a benchmark its published name, and a warning plain words with the scores as the card's table has them."""
+
+    def name(self, board: Leaderboard) -> str:
+        return get_plain_title(board)
+
+    def reword(self, board: Leaderboard, warning: Notice) -> Notice:
+        result, count = board.entries[0].result, sum(warning in entry.result.notices for entry in board.entries)
+        subject = "This model does" if count == 1 else "These models do"
+        return choose_wording(result.main, result).reword(warning, subject=subject, baseline=_describe_baseline(board))
+
+
 def make_opening_card(
     boards: Sequence[Leaderboard], runs: Sequence[Run], findings: Sequence[Mapping[str, str]]
 ) -> OpeningCard:
@@ -79,7 +79,7 @@ def make_opening_card(
     if any(board.pairs and board.is_ranked for board in boards):
         heading = "Which is better?"
     verdicts = list(map(_write_verdict, boards, findings)) if len(boards) <= MAX_EXPLAINED else _merge_verdicts(boards)
-    warnings = [*list_notes(boards), *list_warnings(boards, runs)]
+    warnings = [*list_notes(boards, PlainPhrasing()), *list_warnings(boards, runs, PlainPhrasing())]
     return OpeningCard(heading, verdicts, _make_table(boards), warnings)
 
 
@@ -153,46 +153,6 @@ def _merge_verdicts(boards: Sequence[Leaderboard]) -> list[CardVerdict]:
             subject, remarks = f"{len(by_title)} benchmarks", [f"They are {subject}.", *remarks]
         verdicts.append(CardVerdict(f"On {subject}, {verdict}", " ".join(remarks)))
     return verdicts
-
-
-def _reword_leaderboard(leaderboard: Leaderboard) -> Leaderboard:
-    """Return a copy whose name and warnings are in plain words."""
-
-    def reword(warnings: Sequence[Notice], result: Result) -> tuple[Notice, ...]:
-        return tuple(_reword_warning(warning, leaderboard, result) for warning in warnings)
-
-    entries = [
-        replace(entry, result=replace(entry.result, notices=reword(entry.result.notices, entry.result)))
-        for entry in leaderboard.entries
-    ]
-    warnings = list(reword(leaderboard.warnings, entries[0].result))
-    return replace(leaderboard, name=get_plain_title(leaderboard), entries=entries, warnings=warnings)
-
-
-def _reword_warning(warning: Notice, leaderboard: Leaderboard, result: Result) -> Notice:
-    """Return a warning in plain words, if it is one of the common ones that need statistics to be understood."""
-    wording = choose_wording(result.main, result)
-    figure = wording.convert_figures(warning.figure)
-    if warning.code in ("below_majority", "not_above_majority"):
-        count = sum(warning in entry.result.notices for entry in leaderboard.entries)
-        subject = "This model does" if count == 1 else "These models do"
-        how = "worse" if warning.code == "below_majority" else "not clearly do better"
-        opening = f"{subject} {how} than {_describe_baseline(leaderboard)}, which gets "
-        return replace(warning, opening=opening, figure=figure, ending=" right.")
-    if warning.code == "format_gap":
-        strict, lenient = (
-            wording.format_score(get_estimate(result, name).mean) for name in (result.main.name, ANSWER_MATCH.name)
-        )
-        opening = "The score depends on the form of the answers, and not only on their meaning. It is "
-        return replace(
-            warning, opening=opening, figure=f"{strict} as scored but {lenient} if read for meaning", ending="."
-        )
-    if warning.code == "subgroup_gap":
-        return replace(warning, figure=figure)
-    if warning.code in PLAIN_WARNINGS:
-        opening, _, ending = PLAIN_WARNINGS[warning.code].partition("{}")
-        return replace(warning, opening=opening, figure=figure, ending=ending)
-    return warning
 
 
 def _describe_baseline(board: Leaderboard) -> str:

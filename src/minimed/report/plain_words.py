@@ -1,14 +1,18 @@
 """Name benchmarks and scores in a clinician's words, for the first screen of the HTML report."""
 
-import re
 from dataclasses import dataclass
+from typing import ClassVar
 
+from minimed.warnings import reword_notice
+from minimed.types import Notice
+from dataclasses import replace
 from minimed.analysis.compare.leaderboards import Leaderboard
 from minimed.formatting import format_percent
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import Result
 from minimed.tables import Notation
 from minimed.types import CUSTOM, JURY, Score
+from minimed.warnings import SCORE, SEVERE, Message, Wording
 
 BENCHMARK_TITLES = {
     "aci_bench": "ACI-Bench",
@@ -83,14 +87,41 @@ SCORE_NOUNS = {
     "brier": "the error of the probabilities",
 }
 NOUNS = {name: noun for name, (noun, _) in SHARES.items()} | SCORE_NOUNS
-METRIC_NAME = re.compile(rf"(?<![^ (])({'|'.join(name for name in NOUNS if '_' in name)})(?![^ ,.:)])")
-THREE_DECIMALS = re.compile(r"(?<![^ (])\d\.\d{3}(?![^ ,.)])")
+FAIRER = " The benchmark's detail has a fairer score."
+# For the common warnings that need statistics to be understood: a plain sentence, and the template of its figure.
+PLAIN_WARNINGS = {
+    "below_majority": ("{subject} worse than {baseline}, which gets {figure} right.", SCORE),
+    "not_above_majority": ("{subject} not clearly do better than {baseline}, which gets {figure} right.", SCORE),
+    "not_above_absent": ('The score is not clearly above that of answering "absent" to everything, {figure}.', SCORE),
+    "not_above_copying": ("The score is not clearly above that of copying the end of the note, {figure}.", SCORE),
+    "format_gap": (
+        "The score depends on the form of the answers, and not only on their meaning. It is {figure}.",
+        "{strict:score} as scored but {lenient:score} if read for meaning",
+    ),
+    "interval_and_test_disagree": (
+        "A gap's likely range leaves out 0, but a stricter test finds it too close to call.",
+        "",
+    ),
+    "jury_fallbacks": (
+        "{figure} cases got the lowest grade, because the model gave no response or no judge could grade it.",
+        "{figure}",
+    ),
+    "silence_scores": (
+        "An empty response to everything gets {figure} right, so the score says little." + FAIRER,
+        SCORE,
+    ),
+    "unscorable_instances": (
+        "HELM's scoring counts {figure} cases as wrong whatever the response." + FAIRER,
+        "{figure}",
+    ),
+    "codes_cut": ("HELM's scoring cuts or misses {figure} billed codes." + FAIRER, "{figure}"),
+}
 MINUS = "\N{MINUS SIGN}"
 NUMBER_WORDS = ("no", "one", "two", "three", "four", "five")
 
 
 @dataclass(frozen=True)
-class ScoreWording(Notation):
+class ScoreWording(Notation, Wording):
     """How to say one score.
 
     Attributes:
@@ -117,9 +148,17 @@ class ScoreWording(Notation):
     def describe_score(self, value: float) -> str:
         return self.predicate.replace("{}", self.format_score(value), 1)
 
-    def convert_figures(self, text: str) -> str:
-        """Return a sentence of the terminal's with its scores, such as 0.550, in this wording's form."""
-        return THREE_DECIMALS.sub(lambda match: self.format_score(float(match[0])), text)
+    def reword(self, warning: Notice, **words: str) -> Notice:
+        """Return a warning in plain words. One that an earlier release stored has no values, and keeps its sentence."""
+        if not warning.values or warning.code not in PLAIN_WARNINGS:
+            return reword_notice(warning, self)
+        text, figure = PLAIN_WARNINGS[warning.code]
+        before, _, after = text.partition("{figure}")
+        opening, figure, ending = (self.format(part, **words, **warning.values) for part in (before, figure, after))
+        return replace(warning, opening=opening, figure=figure, ending=ending)
+
+    def name_metric(self, name: str) -> str:
+        return NOUNS.get(name, name) if "_" in name else name
 
 
 PERCENT = ScoreWording("", "", is_percentage=True)
@@ -145,16 +184,6 @@ def choose_wording(score: Score, result: Result) -> ScoreWording:
     scale = f", from {score.scale[0]:g} to {score.scale[1]:g}" if score.scale and not score.proportion else ""
     direction = " (lower is better)" if score.higher_is_better is False else ""
     return ScoreWording(noun + scale + direction, f"scores {{}} for {noun}", bool(score.proportion))
-
-
-def replace_metric_names(text: str) -> str:
-    """Return sentences of the terminal's with a phrase in place of each name such as exact_match."""
-
-    def rename(match: re.Match[str]) -> str:
-        noun = NOUNS[match[0]]
-        return noun[0].upper() + noun[1:] if text[: match.start()].endswith(". ") or not match.start() else noun
-
-    return METRIC_NAME.sub(rename, text)
 
 
 def get_plain_title(leaderboard: Leaderboard) -> str:

@@ -59,7 +59,9 @@ def _drop_small_groups(result: Result, records: Sequence[Record]) -> Result:
         result = replace(result, choice=replace(statistics, screening_by_group=kept))
     slices = {name: subgroup for name, subgroup in result.slices.items() if not name.startswith(prefixes)}
     notices = tuple(notice for notice in result.notices if not any(prefix in notice.text for prefix in prefixes))
-    return replace(result, slices=slices, notices=notices, warnings=tuple(notice.text for notice in notices))
+    figures = [figure for figure in result.statistics if not figure.slice.startswith(prefixes)]
+    warnings = tuple(notice.text for notice in notices)
+    return replace(result, slices=slices, statistics=figures, notices=notices, warnings=warnings)
 
 
 def number_rows(records: Sequence[Record], about: About) -> dict[str, int]:

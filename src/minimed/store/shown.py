@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 from minimed.formatting import format_mean, humanize
-from minimed.store.results import Figure, Record, Result, Summary
+from minimed.store.figures import BASELINE, Figure
+from minimed.store.results import Record, Result, Summary
 from minimed.tables import MEAN, Cell, Column, Medium, Table
 from minimed.types import CUSTOM, UNANSWERED
 
@@ -17,7 +18,6 @@ SCORE_MEANINGS = {
     "likeliest_match": "the likeliest option is right",
     "brier": "error of the probabilities; lower is better",
     "auroc": "how well its probabilities rank; 0.5 is chance",
-    "macro_f1": "every label counts the same",
     "field_accuracy": "the share of a note's fields that are right",
     "all_fields": "notes with every field right",
     "jury": "the judges' mean grade",
@@ -91,7 +91,7 @@ def make_scores_table(title: str, runs: Sequence[ShownRun], medium: Medium, main
         Column(headings.pop().capitalize() if len(headings) == 1 else "Baseline", "score", is_optional=True),
     ]
     if main_only:
-        return Table(title, columns[:-1], [_make_row(one.scenario, one, one.main.name) for one in results])
+        return Table(title, columns, [_make_row(one.scenario, one, one.main.name) for one in results])
     rows = [row for run in runs for row in _list_rows(run, medium)]
     notes = [text for result in results if (text := describe_trials(result, result.scenario * (len(runs) > 1)))]
     return Table(title, columns, rows, notes)
@@ -101,7 +101,12 @@ def _list_rows(run: ShownRun, medium: Medium) -> Iterator[list[Any]]:
     result, main = run.result, run.result.main.name
     parts = f", mean of {result.conditions} {result.about.part_kind}s" if result.conditions else ""
     yield _make_row(result.title + parts, result, main)
-    for name in list_short_names(result, medium):
+    scores = [name for name in result.metrics if medium == "page" or result.declared[name].prominence != "detail"]
+    # On the page, the task's own tables have the statistics that stand beside a score.
+    elsewhere = [column.key for column in result.task.list_columns(result)] if medium == "page" else []
+    for name in dict.fromkeys(
+        [*scores, *(one for one in result.task.list_short_figures(result) if one not in elsewhere)]
+    ):
         if name != main:
             row = _make_row("", result, name)
             yield ["", "" if row[1] == result.n else row[1], *row[2:]]
@@ -127,7 +132,7 @@ def _make_row(title: str, result: Result, name: str) -> list[Any]:
         result.n if n is None else n,
         Cell(name, "; ".join(filter(None, notes))),
         estimate,
-        result.baseline_scores.get(name, "") if baseline is None else baseline,
+        (result.get(name, BASELINE) or "") if baseline is None else baseline,
     ]
 
 
@@ -138,7 +143,3 @@ def describe_trials(result: Result, subject: str = "") -> str:
     means, outcome = ", ".join(map(format_mean, stability.means)), "score" if result.task.is_free_text else "answer"
     text = f"The trials scored {means}. The {outcome} changed on {stability.changed:.0%} of the instances."
     return f"{subject}: {text}" if subject else text
-
-
-def list_short_names(result: Result, medium: Medium) -> list[str]:
-    return list(result.metrics if medium == "page" else result.old_figures)

@@ -6,7 +6,8 @@ from typing import Any
 
 from minimed.formatting import format_percent, humanize, pluralize
 from minimed.stats.auroc import compute_curves
-from minimed.store.results import Result, ThresholdChoice, get_class_statistics, get_screening
+from minimed.store.figures import ANSWERED, AT_PREVALENCE, CLASS, PROJECTED, TARGET, Figure
+from minimed.store.results import Result
 from minimed.store.shown import ShownRun
 from minimed.tables import MEAN, MODEL, Cell, Chart, Column, Medium, N, Table
 
@@ -33,21 +34,24 @@ def make_choice_tables(runs: Sequence[ShownRun], medium: Medium) -> Iterator[Tab
         for run in runs:
             yield from (replace(table, model=run.label) for table in _make_details(run))
         return
-    if notes := list(_describe_screening(runs, medium)):
-        yield Table("", notes=notes)
+    yield Table("", notes=list(_describe_screening(runs, medium)))
     if medium == "terminal" and len(runs) == 1:
-        statistics = get_class_statistics(runs[0].result)
-        if statistics.thresholds and runs[0].result.about.threshold is None:
-            yield _make_thresholds_table(statistics.thresholds, [THRESHOLD_NOTE])
+        thresholds = _make_thresholds_table(runs[0].result)
+        if thresholds.rows and runs[0].result.about.threshold is None:
+            yield replace(thresholds, notes=[THRESHOLD_NOTE])
         yield Table("", notes=list(_describe_unclear_answers(runs[0].result)))
     yield from _make_prevalence_tables(runs)
+
+
+def _name_positive(result: Result) -> str:
+    return result.choices.get(result.about.positive) or result.about.positive
 
 
 def _describe_screening(runs: Sequence[ShownRun], medium: Medium) -> Iterator[str]:
     """Yield sentences on which class is positive, and on any threshold at which a note is flagged."""
     first = runs[0].result
-    if medium == "paper" and (screening := get_screening(first)):
-        yield f'On {first.scenario}, the positive class is "{first.choices.get(screening.positive) or screening.positive}".'
+    if medium == "paper" and first.about.positive:
+        yield f'On {first.scenario}, the positive class is "{_name_positive(first)}".'
     thresholds = {run.label: run.result.about.threshold for run in runs}
     for label, threshold in ({"": first.about.threshold} if len(set(thresholds.values())) == 1 else thresholds).items():
         if threshold is not None:
@@ -56,36 +60,39 @@ def _describe_screening(runs: Sequence[ShownRun], medium: Medium) -> Iterator[st
 
 
 def _describe_unclear_answers(result: Result) -> Iterator[str]:
-    statistics = get_class_statistics(result)
-    if statistics.unparsed:
-        yield f"{pluralize(statistics.unparsed, 'reply')} gave no single answer (unparsed)."
-    if statistics.off_options is not None:
-        yield f"Probability given to replies other than the options: {statistics.off_options:.1%}."
+    if (unparsed := result.get("unparsed")) and unparsed.mean:
+        yield f"{pluralize(unparsed.mean, 'reply')} gave no single answer (unparsed)."
+    if off_options := result.get("off_options"):
+        yield f"Probability given to replies other than the options: {off_options.mean:.1%}."
 
 
-def _make_thresholds_table(choices: Sequence[ThresholdChoice], notes: Sequence[str] = ()) -> Table:
+def _make_thresholds_table(result: Result) -> Table:
     columns = [
         Column("Sensitivity wanted", "share"),
         Column("Flag from", "number", short="--threshold"),
-        Column("Sensitivity", "score"),
-        Column("Specificity", "score"),
+        *(Column(title, "score", interval="hidden") for title in ("Sensitivity", "Specificity")),
     ]
-    return Table("", columns, [[one.target, one.threshold, one.sensitivity, one.specificity] for one in choices], notes)
+    rows = [
+        [float(one.slice.removeprefix(TARGET)), one, *(result.get(name, one.slice) for name in list(SCREENING)[:2])]
+        for one in result.figures
+        if one.slice.startswith(TARGET) and one.name == "threshold"
+    ]
+    return Table("", columns, rows)
 
 
 def _make_prevalence_tables(runs: Sequence[ShownRun]) -> Iterator[Table]:
     """Yield the predictive values and the alerts at each prevalence that some run was given."""
     rows: dict[float, list[list[Any]]] = {}
     for run in runs:
-        if (screening := get_screening(run.result)) and (site := screening.at_prevalence):
-            row = [run.label, site.prevalence, site.ppv, site.npv, site.alerts_per_1000]
-            rows.setdefault(site.prevalence, []).append(row)
+        figures = [run.result.get(name, AT_PREVALENCE) for name in PROJECTED]
+        if any(figures) and (prevalence := run.result.about.prevalence) is not None:
+            rows.setdefault(prevalence, []).append([run.label, prevalence, *figures])
     columns = [
         MODEL,
         Column("Prevalence", "share", media=["csv"]),
         Column("PPV", "score", key="ppv_at_prevalence", digits=2),
         Column("NPV", "score", key="npv_at_prevalence"),
-        Column("Alerts per 1,000", "score", digits=0, media=["terminal", "page", "paper"]),
+        Column("Alerts per 1,000", "score", short="Alerts/1,000", digits=0, media=["terminal", "page", "paper"]),
     ]
     for prevalence, its_rows in rows.items():
         yield Table(f"{runs[0].result.scenario} at {100 * prevalence:g}% prevalence", columns, its_rows)
@@ -93,27 +100,29 @@ def _make_prevalence_tables(runs: Sequence[ShownRun]) -> Iterator[Table]:
 
 def _make_details(run: ShownRun) -> Iterator[Table]:
     """Yield the page's tables on one run."""
-    result, statistics = run.result, get_class_statistics(run.result)
-    yield Table("", notes=list(_describe_unclear_answers(result)))
-    if screening := statistics.screening:
+    result = run.result
+    if result.about.positive:
         yield Table(
-            f"Screening for {result.choices.get(screening.positive) or screening.positive}",
+            f"Screening for {_name_positive(result)}",
             [Column("Figure"), MEAN],
-            [[Cell(title, meaning), getattr(screening, name)] for name, (title, _, meaning) in SCREENING.items()],
+            [[Cell(title, meaning), result.get(name)] for name, (title, _, meaning) in SCREENING.items()],
             list(_describe_screening([run], "page")),
             finding=_write_finding(run),
             style="panel",
         )
+    rows = [
+        [Cell("macro-F1", "every label counts the same"), result.get("macro_f1")],
+        [Cell("majority baseline", "always the commonest label"), result.get("majority")],
+    ]
+    notes = list(_describe_unclear_answers(result))
+    yield Table("Labels", [Column("Figure"), Column("Value", "score")], rows, notes, style="panel")
     yield from _make_prevalence_tables([run])
-    if by_group := statistics.screening_by_group:
+    if result.about.positive and (groups := {name: one.n for name, one in result.slices.items() if "=" in name}):
         names = list(SCREENING)[:4]
         yield Table(
             "Screening by group, with 95% intervals",
             [Column("Group"), N, *(Column(SCREENING[name][0], "score") for name in names)],
-            [
-                [group, result.slices[group].n, *(getattr(one, name) for name in names)]
-                for group, one in by_group.items()
-            ],
+            [[group, n, *(result.get(name, group) for name in names)] for group, n in groups.items()],
         )
     if curves := list(_make_curves(run)):
         dots = "In the calibration plot, a dot is a tenth of the probabilities' range, and its area shows its notes."
@@ -123,18 +132,19 @@ def _make_details(run: ShownRun) -> Iterator[Table]:
 def _write_finding(run: ShownRun) -> str:
     """Return sentences on what a run finds at the user's own threshold and prevalence, if either was given."""
 
-    def describe(estimate: Any, whole: str) -> str:
-        likely = f" (likely range {' to '.join(map(format_percent, estimate.ci))})" if estimate.ci else ""
-        return f"{format_percent(estimate.mean)} of {whole}{likely}"
+    def describe(figure: Figure, whole: str) -> str:
+        likely = f" (likely range {' to '.join(map(format_percent, figure.ci))})" if figure.ci else ""
+        return f"{format_percent(figure.mean)} of {whole}{likely}"
 
-    screening, threshold = get_screening(run.result), run.result.about.threshold
-    if not screening or not screening.sensitivity or (threshold is None and not screening.at_prevalence):
+    about, sensitivity = run.result.about, run.result.get("sensitivity")
+    if not sensitivity or (about.threshold is None and about.prevalence is None):
         return ""
-    opening = "" if threshold is None else "At the chosen threshold, "
-    text = f"{opening}{run.label} finds {describe(screening.sensitivity, 'the positive cases')}."
-    if (site := screening.at_prevalence) and site.ppv:
-        true_alerts = describe(site.ppv, "its alerts would be true")
-        text += f" Where {100 * site.prevalence:g}% of cases are positive, {true_alerts}."
+    opening = "" if about.threshold is None else "At the chosen threshold, "
+    text = f"{opening}{run.label} finds {describe(sensitivity, 'the positive cases')}."
+    if about.prevalence is not None and (ppv := run.result.get("ppv", AT_PREVALENCE)):
+        text += (
+            f" Where {100 * about.prevalence:g}% of cases are positive, {describe(ppv, 'its alerts would be true')}."
+        )
     return text
 
 
@@ -148,7 +158,7 @@ def _make_curves(run: ShownRun) -> Iterator[Table]:
                 Chart("Calibration", "The model's probability", "Share that is positive", dots, sizes),
             ]
             title = humanize(result.about.part) if run.conditions else ""
-            yield replace(_make_thresholds_table(curves.thresholds), title=title, charts=charts, model=run.label)
+            yield replace(_make_thresholds_table(result), title=title, charts=charts, model=run.label)
 
 
 def _make_matrices(runs: Sequence[ShownRun]) -> Table:
@@ -171,21 +181,24 @@ def _make_matrices(runs: Sequence[ShownRun]) -> Table:
 
 
 def _make_matrix(run: ShownRun, result: Result) -> Table:
-    statistics, rows = get_class_statistics(result), []
-    for label, answers in statistics.confusion.items():
-        counts = [
+    classes, rows = [one.slice.removeprefix(CLASS) for one in result.figures if one.name == ANSWERED + UNPARSED], []
+    for label in classes:
+        counts = {
+            name: one.mean for name in (*classes, UNPARSED) if (one := result.get(ANSWERED + name, CLASS + label))
+        }
+        cells = [
             Cell(
                 n,
                 link=run.make_link(result, label=label, answer=answer),
                 style="right" if answer == label else "",
-                shade=n / (sum(answers.values()) or 1),
+                shade=n / (sum(counts.values()) or 1),
             )
-            for answer, n in answers.items()
+            for answer, n in counts.items()
         ]
-        rows.append([Cell(label, result.choices.get(label, "")), *counts, statistics.accuracy_by_class[label]])
+        rows.append([Cell(label, result.choices.get(label, "")), *cells, result.get("share_right", CLASS + label)])
     columns = [
         Column("Answer\N{NO-BREAK SPACE}→ Label\N{NO-BREAK SPACE}↓"),
-        *(Column(name, "count", note=result.choices.get(name, "")) for name in statistics.confusion),
+        *(Column(name, "count", note=result.choices.get(name, "")) for name in classes),
         Column("No answer", "count"),
         Column("Share right", "score", digits=2),
     ]

@@ -12,7 +12,13 @@ from minimed.metrics.metric import declare_score
 from minimed.stats.classification import BALANCED_ACCURACY, MACRO_F1, SCREENING_ESTIMATORS
 from minimed.stats.estimator import Estimator, estimate_figures
 from minimed.stats.prevalence import project_to_prevalence
-from minimed.store.results import ChoiceStats, Record, Result, Screening, get_class_statistics, get_estimate
+from minimed.store.figures import ANSWERED, AT_PREVALENCE, CLASS, Figure, make_figures
+from minimed.store.results import (
+    Record,
+    Result,
+    average_over_trials,
+    get_estimate,
+)
 from minimed.store.shown import ShownRun
 from minimed.tables import Column, Medium, Table
 from minimed.tasks.choice_tables import SCREENING_COLUMNS, UNPARSED, make_choice_tables
@@ -62,12 +68,17 @@ class Classification(TaskType):
     def make_tables(self, runs: Sequence[ShownRun], medium: Medium) -> Iterator[Table]:
         return make_choice_tables(runs, medium)
 
+    def list_short_figures(self, result: Result) -> Sequence[str]:
+        names = [column.key for column in self.list_columns(result)]
+        further = ["auroc", *(["balanced_accuracy"] if self.about.has_rare_label else [])]
+        return [*names, *filter(result.get, further)]
+
     def list_columns(self, result: Result) -> Sequence[Column]:
         return SCREENING_COLUMNS if result.about.positive else ()
 
     def describe_baseline(self, result: Result) -> str:
-        confusion = get_class_statistics(result).confusion
-        option = result.choices.get(max(confusion, key=lambda label: sum(confusion[label].values())))
+        sizes = {name: result.slices[CLASS + name].n for name in result.choices if CLASS + name in result.slices}
+        option = result.choices[max(sizes, key=sizes.__getitem__)] if sizes else ""
         return f'always answering "{option}"' if option else self.baseline_description
 
     def make_browser_scenario(self, result: Result) -> Json:

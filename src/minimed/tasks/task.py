@@ -6,7 +6,9 @@ and the statistics and warnings of a result. The rest of minimed calls these met
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +16,12 @@ from minimed.judges.grader import JudgeHandle, JuryGrader
 from minimed.judges.rubric import Rubric
 from minimed.metrics.metric import Grader, GraderInput
 from minimed.settings import DownloadSettings
-from minimed.stats.estimator import Estimator
-from minimed.store.results import FieldStats, Record, Result, Screening
+from minimed.stats.estimator import Estimator, estimate_figures
+from minimed.store.figures import Figure
+from minimed.store.results import Record, Result
 from minimed.store.shown import ShownRun
 from minimed.tables import Column, Medium, Table
-from minimed.types import About, Benchmark, Counts, Instance, Notice, Score
+from minimed.types import About, Benchmark, Grade, Instance, Notice, Score
 from minimed.warnings import WARNING_RATE, warn_if_any
 
 Subgroups = Mapping[str, Sequence[Record]]  # by a name such as "sex=F"
@@ -164,6 +167,39 @@ class TaskType(ABC):
         if truncated >= WARNING_RATE * result.n and not (result.about.has_room and self.has_short_answer):
             yield from warn_if_any("truncated_responses", truncated, result.n)
 
+    @property
+    def custom_names(self) -> Sequence[str]:
+        """The names of its scores that the user chose, which mean nothing more if a built-in score has them too."""
+        return ()
+
+    def make_tables(self, runs: Sequence[ShownRun], medium: Medium) -> Iterable[Table]:
+        """Return this task's tables on one or more runs of a scenario, the best run first."""
+        return ()
+
+    def list_short_figures(self, result: Result) -> Sequence[str]:
+        """Return the names of the statistics that a short table of a run has after its scores."""
+        return [one.score.name for one in self.list_aggregates(has_probabilities=bool(result.get("off_options")))]
+
+    def list_columns(self, result: Result) -> Sequence[Column]:
+        """Return a column for each statistic that stands beside a run's score. Its key is the statistic's name."""
+        return ()
+
+    def describe_baseline(self, result: Result) -> str:
+        """Return `baseline_description`, or something more exact for one result."""
+        return self.baseline_description
+
+    def make_browser_scenario(self, result: Result) -> Json:
+        """Return what the report's instance browser needs to know of a scenario."""
+        return {}
+
+    def make_browser_row(self, record: Record, add_text: AddText) -> Json:
+        """Return what it needs to know of an instance. Any text that could be private must go through `add_text`."""
+        return {"reference": add_text(record.reference)}
+
+    def make_browser_response(self, record: Record, add_text: AddText) -> Json:
+        """Return what it needs to know of one response, in the same way."""
+        return {}
+
 
 class AnswerGrader(Grader):
     """Parses and scores the answer, as a task type says."""
@@ -186,35 +222,6 @@ class AnswerGrader(Grader):
         scored = self.task.score_answer(one.instance, text, answer)
         grade = scored if isinstance(scored, Grade) else Grade(scored)
         return Grade(grade.scores, grade.details, data={"answer": answer, **grade.data})
-
-    @property
-    def custom_names(self) -> Sequence[str]:
-        """The names of its scores that the user chose, which mean nothing more if a built-in score has them too."""
-        return ()
-
-    def make_tables(self, runs: Sequence[ShownRun], medium: Medium) -> Iterable[Table]:
-        """Return this task's tables on one or more runs of a scenario, the best run first."""
-        return ()
-
-    def list_columns(self, result: Result) -> Sequence[Column]:
-        """Return a column for each statistic that stands beside a run's score. Its key is the statistic's name."""
-        return ()
-
-    def describe_baseline(self, result: Result) -> str:
-        """Return `baseline_description`, or something more exact for one result."""
-        return self.baseline_description
-
-    def make_browser_scenario(self, result: Result) -> Json:
-        """Return what the report's instance browser needs to know of a scenario."""
-        return {}
-
-    def make_browser_row(self, record: Record, add_text: AddText) -> Json:
-        """Return what it needs to know of an instance. Any text that could be private must go through `add_text`."""
-        return {"reference": add_text(record.reference)}
-
-    def make_browser_response(self, record: Record, add_text: AddText) -> Json:
-        """Return what it needs to know of one response, in the same way."""
-        return {}
 
 
 def find_commonest(values: Sequence[str]) -> str:

@@ -65,9 +65,6 @@ class Comparison:
     def __post_init__(self, shown: Sequence[Leaderboard]) -> None:
         object.__setattr__(self, "_boards", shown)  # no field, so that it stays out of the JSON
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_boards": ()}  # they hold the notes, which a pickle must not
-
     @property
     def boards(self) -> Sequence[Leaderboard]:
         """What the tables are made from, for each scenario and metric."""
@@ -91,12 +88,12 @@ class Comparison:
             InputError: pandas is not installed.
         """
         rows = []
-        for row in self.leaderboard:
+        for board, row in ((board, row) for board in self.boards for row in board.ranking.rows):
             low, high = row.ci or (None, None)
             cells = {name: getattr(row, name) for name in ("scenario", "metric", "run", "n", "mean")}
             cells |= {"ci_low": low, "ci_high": high, "cost_per_1000": row.cost_per_1000}
-            for name in ("sensitivity", "specificity", "ppv") if row.screening else ():
-                cells[name] = getattr(getattr(row.screening, name), "mean", None)
+            for column in board.compared.shared.task.list_columns(board.entries[0].result):
+                cells[column.key] = getattr(row.get(column.key), "mean", None)
             rows.append(cells)
         return to_dataframe(rows)
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from minimed.store.results import Record
 from minimed.analysis.compare.by_scenario import ScenarioComparison, compare_scenarios
 from minimed.analysis.compare.checks import find_run_differences
 from minimed.analysis.compare.inputs import ComparedRun, label_runs, name_run
@@ -24,7 +25,6 @@ from minimed.analysis.overview import BenchmarkScores
 from minimed.analysis.signature import make_model_signature
 from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import join_words, pluralize
-from minimed.scenarios.registry import get_task_type
 from minimed.stats.estimator import Estimator, find_estimator
 from minimed.store.results import Result, count_instances
 from minimed.store.run import Run
@@ -52,6 +52,9 @@ class LeaderboardEntry:
     run: ComparedRun
     label: str = ""
     label_index: int = 0
+
+    def read_records(self) -> Sequence[Record]:
+        return self.run.instances
 
     @property
     def scenarios(self) -> frozenset[str]:
@@ -143,7 +146,7 @@ class Leaderboard:
         members = entry.run.results if entry.result.conditions else []
         conditions = sorted(members, key=lambda result: order.get(result.scenario, len(order)))
         return ShownRun(
-            row.run, entry.result, conditions, lambda: entry.run.instances, row.figures, gaps, self.qualify_name("")
+            row.run, entry.result, conditions, entry.read_records, row.figures, gaps, self.qualify_name("")
         )
 
     def make_task_tables(self, medium: Medium) -> list[Table]:
@@ -384,28 +387,45 @@ def find_unshared_scenarios(runs: Sequence[ComparedRun]) -> Iterator[Notice]:
         yield make_warning("unshared_scenarios", ", ".join(unshared))
 
 
-def list_notes(leaderboards: Sequence[Leaderboard]) -> list[str]:
+class Phrasing:
+    """How a display names a leaderboard and words its warnings. This one is the terminal's."""
+
+    def name(self, board: Leaderboard) -> str:
+        return board.name
+
+    def reword(self, board: Leaderboard, warning: Notice) -> Notice:
+        return warning
+
+
+TERMINAL = Phrasing()
+
+
+def list_notes(leaderboards: Sequence[Leaderboard], phrasing: Phrasing = TERMINAL) -> list[str]:
     """Return the remarks on how far the runs can be compared."""
-    settings_by_name = {one.name: one.differing_settings for one in leaderboards if one.differing_settings}
+    settings_by_name = {phrasing.name(one): one.differing_settings for one in leaderboards if one.differing_settings}
     notes = [
         f"The runs on {name} differ in their {join_words(settings)}, so they are ranked apart. "
         "A score in one ranking cannot be compared with a score in another."
         for name, settings in settings_by_name.items()
     ]
-    return notes + merge_warnings((one.title, warning) for one in leaderboards for warning in one.warnings)
+    return notes + merge_warnings(
+        (one.qualify_name(phrasing.name(one)), phrasing.reword(one, warning))
+        for one in leaderboards
+        for warning in one.warnings
+    )
 
 
-def list_warnings(leaderboards: Sequence[Leaderboard], runs: Sequence[Run]) -> list[str]:
+def list_warnings(leaderboards: Sequence[Leaderboard], runs: Sequence[Run], phrasing: Phrasing = TERMINAL) -> list[str]:
     """Return the warnings about a whole run, and the severe ones about a result.
 
     A warning names its runs unless it is about all of them, and its leaderboard if there are several.
     """
     warnings = [("", warning) for run in runs for warning in run.summary.notices]
     for board in leaderboards:
-        title = board.title if len(leaderboards) > 1 else ""
+        title = board.qualify_name(phrasing.name(board)) if len(leaderboards) > 1 else ""
         for whose, warning in board.attribute_warnings(lambda entry: entry.result.notices):
             if warning.rank == SEVERE:
-                warnings.append((" on ".join(filter(None, (whose, title))), warning))
+                warnings.append((" on ".join(filter(None, (whose, title))), phrasing.reword(board, warning)))
     return merge_warnings(warnings)
 
 

@@ -9,7 +9,7 @@ from minimed.analysis.compare.paired_tests import Difference, LeaderboardRow
 from minimed.analysis.subgroups import SMALL_GROUPS_NAME
 from minimed.analysis.tables import make_slices_table
 from minimed.formatting import humanize, join_words, pluralize
-from minimed.store.results import Estimate
+from minimed.store.figures import Estimate
 from minimed.tables import MEAN, MODEL, Cell, Column, Medium, Table
 
 P_HOLM = Column(
@@ -109,7 +109,7 @@ def make_breakdown_table(board: Leaderboard, medium: Medium) -> Table:
     keys = [column.key for column in table.columns if column.is_plotted][1:]  # the task's figures
 
     def make_row(ranking: Ranking, row: LeaderboardRow) -> list[Any]:
-        figures: list[Any] = [next((one for one in row.figures if one.name == key), None) for key in keys]
+        figures: list[Any] = list(map(row.get, keys))
         if ranking is board.ranking:  # its score is plotted with the ranking
             return ["", "All", row.run, ranking.shared_n, "" if medium == "svg" else row, *figures]
         name = ranking.name if medium == "csv" else humanize(ranking.name)

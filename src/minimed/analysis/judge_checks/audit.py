@@ -14,7 +14,8 @@ from minimed.judges.perturbations import AUDIT_CHECKS, AuditCheck
 from minimed.render.html import format_notebook
 from minimed.stats.inference import estimate_paired_ci
 from minimed.stats.sampling import SampleDesign
-from minimed.store.results import FORMAT, Estimate, JuryStats, ModelSummary, Record
+from minimed.store.figures import Estimate
+from minimed.store.results import FORMAT, JuryStats, ModelSummary, Record
 from minimed.store.run import Run
 from minimed.tables import Cell, Column, N, Table
 from minimed.types import JURY, Score

@@ -123,6 +123,7 @@ def _show_finding(outcome: ModelOutcome) -> None:
 
 
 def _show_scores(summary: Summary) -> None:
+    """Print the main score on each scenario."""
     from minimed.cli.output.summary import list_shown_runs
     from minimed.render.terminal import print_tables
     from minimed.store.shown import make_scores_table

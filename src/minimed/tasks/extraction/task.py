@@ -16,7 +16,8 @@ from minimed.formatting import format_field_value, join_truncated
 from minimed.metrics.metric import declare_score
 from minimed.stats.estimator import Estimator
 from minimed.stats.extraction import list_field_estimators, summarize_field
-from minimed.store.results import FieldStats, Record, Result, get_estimate
+from minimed.store.figures import Figure
+from minimed.store.results import Record, Result, get_estimate
 from minimed.store.shown import ShownRun
 from minimed.tables import Medium, Table
 from minimed.tasks.extraction.absence import says_none
@@ -25,7 +26,7 @@ from minimed.tasks.extraction.responses import find_written_values, index_keys
 from minimed.tasks.extraction.tables import make_field_tables
 from minimed.tasks.extraction.values import FieldReader, is_unreadable, mark_unreadable
 from minimed.tasks.task import AddText, Json, Subgroups, TaskType
-from minimed.types import About, Benchmark, Counts, ExtractionRules, Instance, Notice, Score
+from minimed.types import About, Benchmark, Counts, ExtractionRules, Grade, Instance, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
 METHOD = (
@@ -79,6 +80,9 @@ class Extraction(TaskType):
 
     def make_tables(self, runs: Sequence[ShownRun], medium: Medium) -> Iterator[Table]:
         return make_field_tables(self.custom_names, runs, medium)
+
+    def list_short_figures(self, result: Result) -> Sequence[str]:
+        return ()  # the table of fields has them
 
     def make_browser_scenario(self, result: Result) -> Json:
         return {"fields": self.custom_names}
