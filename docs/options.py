@@ -16,6 +16,11 @@ KEYWORDS_HEAD = '''"""The public functions' keywords, for editors. `./dev docs` 
 
 from pathlib import Path
 from typing import Any, TypedDict
+
+
+class Keywords(TypedDict, total=False):
+    """The options of `evaluate`. The other functions take those that their `help()` lists."""
+
 '''
 
 
@@ -30,16 +35,8 @@ def make_python_page():
 
 
 def make_keywords():
-    """Return a TypedDict for each function. It inherits from the largest earlier one whose keywords it all has."""
-    text, made = KEYWORDS_HEAD, {"TypedDict": set()}
-    for function in sorted(COMMANDS_BY_FUNCTION, key=lambda function: len(list_keywords(function))):
-        names, title = list_keywords(function), f"{function.title().replace('_', '')}Keywords"
-        base = max((one for one in made if made[one] <= set(names)), key=lambda one: len(made[one]))
-        text += f"\n\nclass {title}({base}, total=False):\n"
-        for name in (name for name in names if name not in made[base]):
-            text += f"    {name}: {HINTS.get(find_plain_type(Options.model_fields[name].annotation), 'Any')}\n"
-        made[title] = set(names)
-    return text
+    types = {name: find_plain_type(Options.model_fields[name].annotation) for name in list_keywords("evaluate")}
+    return KEYWORDS_HEAD + "".join(f"    {name}: {HINTS.get(plain, 'Any')}\n" for name, plain in types.items())
 
 
 FILES = {"docs/python.md": make_python_page, "src/minimed/api/keywords.py": make_keywords}

@@ -108,7 +108,7 @@ def test_a_built_in_metric_runs_once_it_is_listed(serve, response, attempted):
 ADD_AN_OPTION = """### Add an option
 
 ```diff file=src/minimed/options.py
-+    suffix: values.Text = option("", "Add this text to each prompt.", "Models", ASKING, "TEXT", roles=CHANGES_REQUESTS)
++    suffix: values.Text = option("", Flag("Models", ASKING, "TEXT", "Add it to each prompt."), roles=CHANGES_REQUESTS)
      probabilities: values.Switch = option(
 ```
 
@@ -121,7 +121,7 @@ ADD_AN_OPTION = """### Add an option
 
 def test_an_option_is_one_field_and_its_use(serve):
     assert apply_section("Add an option", ADD_AN_OPTION) == {"options.py": 1, "planning.py": 1}
-    assert re.search(r"--suffix TEXT +Add this text to each prompt", run_copy("run", "--help"))
+    assert re.search(r"--suffix TEXT +Add it to each prompt", run_copy("run", "--help"))
     assert "--suffix" not in run_copy("score", "--help")
 
     server = serve()
@@ -143,10 +143,58 @@ def test_an_option_is_one_field_and_its_use(serve):
     assert part.replace(":", " ", 1) in Path("report.html").read_text()
 
     code = f"""import minimed
-assert "suffix: Add this text" in minimed.evaluate.__doc__
+assert "suffix: Add it" in minimed.evaluate.__doc__
 for suffix in ("", " Be brief."):
     run = minimed.evaluate("shc_bmt_med", "openai/m", data={str(FIXTURES)!r}, base_url={server.url!r}, suffix=suffix)
     print(run.folder, run.results[0].signature)"""
     environment = os.environ | {"PYTHONPATH": str(Path("project/src").resolve())}
     printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split()
     assert printed[1::2] == [plain["signature"], brief["signature"]] and printed[0] != printed[2]
+
+
+ADD_A_KIND = '''### Add a kind of scenario file
+
+```python file=src/minimed/scenarios/yaml_lists.py
+"""A kind of scenario file whose reference is joined from several columns."""
+
+from minimed.files.config import Texts
+from minimed.scenarios.yaml_rows import YamlRows
+from minimed.scenarios.yaml_schema import ScenarioSpec
+
+
+class ItemsSpec(ScenarioSpec):
+    markers = ("items",)
+    items: Texts
+
+
+class ItemRows(YamlRows):
+    keys = ItemsSpec
+
+    def __init__(self, spec, name, pin, built_in):
+        super().__init__(spec, name, pin, built_in)
+        self.other_columns = spec.items
+
+    def reference(self, row):
+        return "; ".join(row.cells[column] for column in self.other_columns)
+```
+
+```diff file=src/minimed/scenarios/yaml_scenario.py
++from minimed.scenarios.yaml_lists import ItemRows
+ from minimed.scenarios.yaml_rows import YamlRows
+```
+
+```diff file=src/minimed/scenarios/yaml_scenario.py
+     NoteSections,
++    ItemRows,
+```
+'''
+
+
+def test_a_kind_of_scenario_file_brings_its_own_keys(cli):
+    apply_section("Add a kind of scenario file", ADD_A_KIND)
+    write_csv("t.csv", [("note", "first", "second"), ("Sore knee.", "rest", "ice")])
+    Path("s.yaml").write_text("table: t.csv\nprompt: 'Plan: {note}'\nitems: [first, second]\n")
+    assert 'Unknown key "items"' in cli("prompts", "s.yaml", code=2).err
+    assert json.loads(run_copy("prompts", "s.yaml"))["reference"] == "rest; ice"
+    Path("s.yaml").write_text(Path("s.yaml").read_text() + "positive: A\n")
+    assert "`positive` does not apply" in run_copy("prompts", "s.yaml", code=2)

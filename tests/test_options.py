@@ -24,7 +24,7 @@ def test_what_is_written_from_the_declarations_is_current(path):
     [
         ("limit", SECRET, "--limit must be a whole number above 0"),
         ("max_tokens", True, "--max-tokens must be a whole number above 0"),
-        ("trials", 101, "--trials must be a whole number from 1 to 100"),
+        ("trials", 101, "--trials must be a whole number from 1 to the limit of 100"),
         ("timeout", float("nan"), "--timeout must be a number of seconds"),
         ("patience", float("inf"), "--patience must be a number of seconds"),
         ("threshold", 5, "--threshold must be a number from 0 to 1"),

@@ -210,14 +210,16 @@ def find_plain_type(annotation: Any) -> Any:
 Switch = Annotated[bool, PlainValidator(lambda value, info: parse_switch(info.field_name or "", value))]
 Count = Annotated[int, Field(strict=True, gt=0), _check("{flag} must be a whole number above 0.")]
 Trials = Annotated[
-    int, Field(strict=True, gt=0, le=MAX_TRIALS), _check(f"--trials must be a whole number from 1 to {MAX_TRIALS}.")
+    int,
+    Field(strict=True, gt=0, le=MAX_TRIALS),
+    _check(f"--trials must be a whole number from 1 to the limit of {MAX_TRIALS}."),
 ]
 Seconds = Annotated[float, Field(strict=True, gt=0, lt=math.inf), _check("{flag} must be a number of seconds above 0.")]
 Probability = Annotated[
     float, Field(strict=True, ge=0, le=1), _check("{flag} must be a number from 0 to 1. Write 5% as 0.05.")
 ]
 Prevalence = Annotated[
-    float, Field(strict=True, gt=0, lt=1), _check("{flag} must be above 0 and below 1. Write 1% as 0.01.")
+    float, Field(strict=True, gt=0, lt=1), _check("{flag} must be above 0 and below 1. Write 5% as 0.05.")
 ]
 Text = Annotated[str, Field(strict=True), _check("{name} must be text.")]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_to_list)]

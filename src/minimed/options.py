@@ -60,24 +60,34 @@ CHANGES_REQUESTS = Roles(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class Flag:
+    """Which commands take an option, and how their `--help` shows it."""
+
+    topic: Topic
+    commands: Collection[str]
+    metavar: str  # "" for an on/off flag
+    help: str  # "" if only Python takes it
+    name: str = ""  # if it is not the option's name with hyphens
+
+
+@dataclass(frozen=True)
 class Declaration:
     """All that is known of an option, besides its name, type and default."""
 
-    help: str  # for `--help`; "" if only Python takes it
-    topic: Topic
-    commands: Collection[str]
-    metavar: str = ""  # "" for an on/off flag
-    flag: str = ""  # if it is not the name with hyphens
-    doc: str = ""  # for `help()` and the docs, if `help` does not suit them
-    is_keyword: bool = True  # whether Python takes it
-    roles: Roles | None = None
+    flag: Flag
+    doc: str
+    roles: Roles | None
+    is_keyword: bool  # whether Python takes it
 
 
-def option(default: Any, help: str, topic: Topic, commands: Collection[str], metavar: str = "", **more: Any) -> Any:
-    """Declare a field of `Options`. Its flag can be repeated if the default is a tuple or a dict."""
+def option(default: Any, flag: Flag, doc: str = "", *, roles: Roles | None = None, is_keyword: bool = True) -> Any:
+    """Declare a field of `Options`. `doc` describes it for Python, if the flag's help does not suit.
+
+    The flag can be repeated if the default is a tuple or a dict.
+    """
     field = Field(default, repr=False)  # a value may hold notes or a key
-    field.metadata.append(Declaration(help=help, topic=topic, commands=commands, metavar=metavar, **more))
+    field.metadata.append(Declaration(flag, doc or flag.help, roles, is_keyword))
     return field
 
 
@@ -96,37 +106,25 @@ class Options(BaseModel):
 
     data: values.Table | None = option(
         None,
-        "The scenario's table or folder.",
-        "Data",
-        READING,
-        "PATH",
-        doc="The scenario's table or folder, or a pandas DataFrame. Without it, public benchmarks are downloaded.",
+        Flag("Data", READING, "PATH", "The scenario's table or folder."),
+        "The scenario's table or folder, or a pandas DataFrame. Without it, public benchmarks are downloaded.",
     )
     subset: values.Subset | None = option(
         None,
-        "Follow HELM: its instances, labels, token limits and main scores.",
-        "Data",
-        READING,
-        "helm",
-        doc='`"helm"` follows HELM\'s whole protocol: its instances, labels, token limits and main scores.',
+        Flag("Data", READING, "helm", "Follow HELM: its instances, labels, token limits and main scores."),
+        '`"helm"` follows HELM\'s whole protocol: its instances, labels, token limits and main scores.',
         roles=Roles(field="subset", signature="subset", signature_default="all", methods=_describe_subset),
     )
-    skip_bad_rows: values.Switch = option(False, "Go on without rows that cannot be read.", "Data", READING)
+    skip_bad_rows: values.Switch = option(False, Flag("Data", READING, "", "Go on without rows that cannot be read."))
     limit: values.Count | None = option(
         None,
-        "Use a random sample of N instances, the same that HELM draws.",
-        "Data",
-        SELECTING,
-        "N",
-        doc="Use a sample of this many instances of each benchmark.",
+        Flag("Data", SELECTING, "N", "Use a random sample of N instances, the same that HELM draws."),
+        "Use a sample of this many instances of each benchmark.",
         roles=Roles(field="limit", signature="limit", methods="capped at {value}"),
     )
     truncate: values.Count | None = option(
         None,
-        "Keep only this many characters of each note.",
-        "Data",
-        SELECTING,
-        "CHARS",
+        Flag("Data", SELECTING, "CHARS", "Keep only this many characters of each note."),
         roles=Roles(
             field="truncate",
             identity="truncate",
@@ -138,20 +136,19 @@ class Options(BaseModel):
     )
     by: values.Columns = option(
         (),
-        "Slice every result by this column, such as sex.",
-        "Data",
-        (*SCORING, "load"),
-        "COLUMN",
-        doc="A column, or a list of columns, by whose values every result is also reported.",
+        Flag("Data", (*SCORING, "load"), "COLUMN", "Slice every result by this column, such as sex."),
+        "A column, or a list of columns, by whose values every result is also reported.",
         roles=Roles(field="by", scoring=True, baseline=False),
     )
     cluster: values.Column | None = option(
         None,
-        "Count the rows that share a value, such as a patient, as one.",
-        "Data",
-        (*SCORING, "load", "audit"),
-        "COLUMN",
-        doc="A column, such as the patient's id. Rows that share its value count as one in intervals and tests.",
+        Flag(
+            "Data",
+            (*SCORING, "load", "audit"),
+            "COLUMN",
+            "Count the rows that share a value, such as a patient, as one.",
+        ),
+        "A column, such as the patient's id. Rows that share its value count as one in intervals and tests.",
         roles=Roles(
             field="cluster",
             scoring=True,
@@ -163,67 +160,45 @@ class Options(BaseModel):
 
     judges: values.Items = option(
         (),
-        "A judge. Three are the convention.",
-        "Grading",
-        CALLING,
-        "MODEL[@URL]",
-        flag="--judge",
-        doc="The models that grade free-text responses. Three are the convention.",
+        Flag("Grading", CALLING, "MODEL[@URL]", "A judge. Three are the convention.", "--judge"),
+        "The models that grade free-text responses. Three are the convention.",
     )
-    judge_base_url: values.Text | None = option(None, "The URL of the judges' server.", "Grading", CALLING, "URL")
+    judge_base_url: values.Text | None = option(None, Flag("Grading", CALLING, "URL", "The URL of the judges' server."))
     jury: values.File | None = option(
         None,
-        "A YAML file of judges.",
-        "Grading",
-        CALLING,
-        "FILE",
-        doc="A YAML file that lists judges. `judges` adds to them.",
+        Flag("Grading", CALLING, "FILE", "A YAML file of judges."),
+        "A YAML file that lists judges. `judges` adds to them.",
     )
     rubric: values.NameOrFile | None = option(
         None,
-        "HELM's judge prompt, or your own.",
-        "Grading",
-        (*SCORING, "audit"),
-        "helm|FILE",
-        doc="The judges' instructions: `\"helm\"` for HELM's, or a file. The default is the scenario's.",
+        Flag("Grading", (*SCORING, "audit"), "helm|FILE", "HELM's judge prompt, or your own."),
+        "The judges' instructions: `\"helm\"` for HELM's, or a file. The default is the scenario's.",
     )
     metrics: values.Metrics | None = option(
         None,
-        "Of exact_match, jury, rouge, bertscore, FILE.py.",
-        "Grading",
-        SCORING,
-        "LIST",
-        doc='A list of metrics. Each is a name (`"exact_match"`, `"jury"`, `"rouge"` or `"bertscore"`), the path of a '
+        Flag("Grading", SCORING, "LIST", "Of exact_match, jury, rouge, bertscore, FILE.py."),
+        'A list of metrics. Each is a name (`"exact_match"`, `"jury"`, `"rouge"` or `"bertscore"`), the path of a '
         "`.py` file, a function of `(instance, response)` or a `Metric`. The default is all that suit the scenario and "
         "are installed.",
     )
     require: values.Thresholds = option(
         {},
-        "Exit 1 unless the whole 95% interval is at least this good.",
-        "Grading",
-        SCORING,
-        "METRIC=VALUE",
-        doc='Thresholds by metric, such as `{"sensitivity": 0.9}`. The run\'s `passed` then says whether each whole '
+        Flag("Grading", SCORING, "METRIC=VALUE", "Exit 1 unless the whole 95% interval is at least this good."),
+        'Thresholds by metric, such as `{"sensitivity": 0.9}`. The run\'s `passed` then says whether each whole '
         "95% interval is at least that good. `evaluate` then asks the model afresh, while `score` checks stored "
         "responses.",
     )
     trials: values.Trials | None = option(
         None,
-        "Ask about each instance this many times.",
-        "Models",
-        ["run"],
-        "K",
+        Flag("Models", ["run"], "K", "Ask about each instance this many times."),
         roles=Roles(
             field="trials", signature="trials", warning="trials_differ", methods="{value} trials of each instance"
         ),
     )
     threshold: values.Probability | None = option(
         None,
-        "Flag a note if the positive class has probability P or more.",
-        "Grading",
-        SCORING,
-        "P",
-        doc="In the screening figures, flag a note if the positive class has this probability or more.",
+        Flag("Grading", SCORING, "P", "Flag a note if the positive class has probability P or more."),
+        "In the screening figures, flag a note if the positive class has this probability or more.",
         roles=Roles(
             field="threshold",
             scoring=True,
@@ -234,21 +209,15 @@ class Options(BaseModel):
     )
     prevalence: values.Prevalence | None = option(
         None,
-        "Also give PPV, NPV and alerts where this share is positive.",
-        "Grading",
-        SCORING,
-        "P",
-        doc="The share of positives at your site, for its PPV, NPV and rate of alerts.",
+        Flag("Grading", SCORING, "P", "Also give PPV, NPV and alerts where this share is positive."),
+        "The share of positives at your site, for its PPV, NPV and rate of alerts.",
         roles=Roles(field="prevalence", scoring=True, baseline=False),
     )
 
     prompt: values.Files = option(
         (),
-        "Replace the template. Repeat it to rank several.",
-        "Models",
-        ["run"],
-        "FILE",
-        doc="A file whose text replaces the scenario's template. A list gives a run for each file.",
+        Flag("Models", ["run"], "FILE", "Replace the template. Repeat it to rank several."),
+        "A file whose text replaces the scenario's template. A list gives a run for each file.",
         roles=Roles(
             field="prompt_hash",
             identity="prompt of {scenario}",
@@ -259,15 +228,12 @@ class Options(BaseModel):
         ),
     )
     reasoning: values.Switch = option(
-        False, f"Fix the token limit at {GENEROUS_MAX_TOKENS:,}, thinking included.", "Models", ASKING
+        False, Flag("Models", ASKING, "", f"Fix the token limit at {GENEROUS_MAX_TOKENS:,}, thinking included.")
     )
     max_tokens: values.Count | None = option(
         None,
-        "Fix the most tokens in a response.  [default: the room that it needs]",
-        "Models",
-        ASKING,
-        "N",
-        doc="Fix the most tokens in a response. By default a model gets the room that it needs.",
+        Flag("Models", ASKING, "N", "Fix the most tokens in a response.  [default: the room that it needs]"),
+        "Fix the most tokens in a response. By default a model gets the room that it needs.",
         roles=Roles(
             field="max_tokens",
             identity="max_tokens of {scenario}",
@@ -278,20 +244,15 @@ class Options(BaseModel):
     )
     json_schema: values.Switch = option(
         False,
-        "Have the server enforce the JSON of an extraction.",
-        "Models",
-        ASKING,
-        doc="Also send the JSON schema of an extraction's fields, for servers that enforce one.",
+        Flag("Models", ASKING, "", "Have the server enforce the JSON of an extraction."),
+        "Also send the JSON schema of an extraction's fields, for servers that enforce one.",
         roles=Roles(
             field="json_schema", identity="--json-schema", warning="json_schema_differs", methods="with a JSON schema"
         ),
     )
     system: values.Prompt = option(
         "",
-        "A system prompt. It replaces the scenario's.",
-        "Models",
-        ASKING,
-        "TEXT",
+        Flag("Models", ASKING, "TEXT", "A system prompt. It replaces the scenario's."),
         roles=Roles(
             field="system_hash",
             identity="system prompt of {scenario}",
@@ -302,97 +263,85 @@ class Options(BaseModel):
     )
     params: values.Parameters = option(
         {},
-        "A field for the model's requests, such as temperature=0.7.",
-        "Models",
-        ASKING,
-        "KEY=VALUE",
-        flag="--param",
-        doc='More fields for the request body, such as `{"temperature": 0.7}`.',
+        Flag("Models", ASKING, "KEY=VALUE", "A field for the model's requests, such as temperature=0.7.", "--param"),
+        'More fields for the request body, such as `{"temperature": 0.7}`.',
         roles=Roles(field="parameters", identity="parameters", warning="parameters_differ"),
     )
     probabilities: values.Switch = option(
-        False, "Get each option's probability, for AUROC and the Brier score.", "Models", ["run"]
+        False, Flag("Models", ["run"], "", "Get each option's probability, for AUROC and the Brier score.")
     )
     base_url: values.Text | None = option(
-        None, "The server of the model, and of judges of its provider.", "Models", CALLING, "URL"
+        None, Flag("Models", CALLING, "URL", "The server of the model, and of judges of its provider.")
     )
     prices: values.Prices = option(
         {},
-        "Dollars for a million tokens in and out.",
-        "Models",
-        CALLING,
-        "MODEL=IN,OUT",
-        flag="--price",
-        doc='Dollars for a million input and output tokens, such as `{"openai/gpt-4o": (2.5, 10)}`. By default, list '
+        Flag("Models", CALLING, "MODEL=IN,OUT", "Dollars for a million tokens in and out.", "--price"),
+        'Dollars for a million input and output tokens, such as `{"openai/gpt-4o": (2.5, 10)}`. By default, list '
         "prices are used where they are known.",
     )
 
     concurrency: values.Count | None = option(
         None,
-        f"The most requests in flight for each model.  [default: up to {DEFAULT_MAX_CONCURRENCY}]",
-        "Running",
-        CALLING,
-        "N",
-        doc=f"The most requests in flight for each model. By default it adapts, up to {DEFAULT_MAX_CONCURRENCY}, and a "
+        Flag(
+            "Running",
+            CALLING,
+            "N",
+            f"The most requests in flight for a model.  [default: up to {DEFAULT_MAX_CONCURRENCY}]",
+        ),
+        f"The most requests in flight for each model. By default it adapts, up to {DEFAULT_MAX_CONCURRENCY}, and a "
         "function gets one at a time.",
     )
-    timeout: values.Seconds = option(300, "Seconds to wait for one response.", "Running", CALLING, "SECONDS")
+    timeout: values.Seconds = option(300, Flag("Running", CALLING, "SECONDS", "Seconds to wait for one response."))
     patience: values.Seconds = option(
-        30, "Give up on a model after this many seconds of only errors.", "Running", CALLING, "SECONDS"
+        30, Flag("Running", CALLING, "SECONDS", "Give up on a model after this many seconds of only errors.")
     )
-    no_cache: values.Switch = option(False, "Neither read nor fill the cache that runs share.", "Running", CALLING)
+    no_cache: values.Switch = option(
+        False, Flag("Running", CALLING, "", "Neither read nor fill the cache that runs share.")
+    )
     ask_again: values.Switch = option(
-        False, "Ask once more for what was blocked, too long or rejected.", "Running", CALLING
+        False, Flag("Running", CALLING, "", "Ask once more for what was blocked, too long or rejected.")
     )
     floor_rejected: values.Switch = option(
         False,
-        "Give the worst score to prompts that the server refuses.",
-        "Running",
-        CALLING,
-        doc="Give the worst score to a prompt that the server refuses for an unknown reason. Otherwise such a prompt "
+        Flag("Running", CALLING, "", "Give the worst score to prompts that the server refuses."),
+        "Give the worst score to a prompt that the server refuses for an unknown reason. Otherwise such a prompt "
         "leaves the run incomplete.",
     )
     fresh: values.Switch = option(
         False,
-        "Ask the model again for everything, whatever is stored.",
-        "Running",
-        ASKING,
-        doc="Ask the model again for everything, whatever the folder and the cache hold. No stored response is "
+        Flag("Running", ASKING, "", "Ask the model again for everything, whatever is stored."),
+        "Ask the model again for everything, whatever the folder and the cache hold. No stored response is "
         "deleted, and the same call resumes an incomplete run.",
     )
 
-    offline: values.Switch = option(False, "Reach only this machine, and download nothing.", "Privacy", READING)
+    offline: values.Switch = option(
+        False, Flag("Privacy", READING, "", "Reach only this machine, and download nothing.")
+    )
     allow_hosts: values.Texts = option(
         (),
-        "Let HOST have private notes.",
-        "Privacy",
-        CALLING,
-        "HOST",
-        flag="--allow-host",
-        doc="The hosts that may receive private notes. By default only this machine may.",
+        Flag("Privacy", CALLING, "HOST", "Let HOST have private notes.", "--allow-host"),
+        "The hosts that may receive private notes. By default only this machine may.",
     )
 
     name: values.Names = option(
         (),
-        "What tables call the model. Repeat it for several.",
-        "Output",
-        SCORING,
-        "NAME",
-        doc="What tables and figures call the model. A list follows the order of the models.",
+        Flag("Output", SCORING, "NAME", "What tables call the model. Repeat it for several."),
+        "What tables and figures call the model. A list follows the order of the models.",
     )
     out: values.File | None = option(
         None,
-        "The run folder.  [default: under runs/]",
-        "Output",
-        CALLING,
-        "DIR",
-        doc="The run's folder. The same call resumes an incomplete run in it. The default is a folder under `runs/`.",
+        Flag("Output", CALLING, "DIR", "The run folder.  [default: under runs/]"),
+        "The run's folder. The same call resumes an incomplete run in it. The default is a folder under `runs/`.",
     )
     dry_run: values.Switch = option(
-        False, "Show what would be sent, where, and at what cost. Send nothing.", "Output", CALLING, is_keyword=False
+        False,
+        Flag("Output", CALLING, "", "Show what would be sent, where, and at what cost. Send nothing."),
+        is_keyword=False,
     )
     progress: values.Callback | None = option(
-        None, "", "Output", READING, doc="A function of `(step, done, total)` that is called as the work advances."
+        None,
+        Flag("Output", READING, "", ""),
+        "A function of `(step, done, total)` that is called as the work advances.",
     )
 
     @property
@@ -423,18 +372,18 @@ DECLARATIONS = {
 
 def get_flag(name: str) -> str:
     """Return an option's flag on the command line."""
-    return DECLARATIONS[name].flag or f"--{name.replace('_', '-')}"
+    return DECLARATIONS[name].flag.name or f"--{name.replace('_', '-')}"
 
 
 def list_keywords(function: str) -> list[str]:
     """Return the names of the options that a public function takes."""
     command = COMMANDS_BY_FUNCTION[function]
-    return [name for name, one in DECLARATIONS.items() if one.is_keyword and command in one.commands]
+    return [name for name, one in DECLARATIONS.items() if one.is_keyword and command in one.flag.commands]
 
 
 def describe_keyword(name: str) -> str:
     """Return an option's description for Python."""
-    default, text = Options.model_fields[name].default, DECLARATIONS[name].doc or DECLARATIONS[name].help
+    default, text = Options.model_fields[name].default, DECLARATIONS[name].doc
     return f"{text} The default is {default}." if default else text
 
 

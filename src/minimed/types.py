@@ -28,6 +28,7 @@ CUSTOM: Final = "own"  # the stored word for a score or rubric that the user wro
 JURY = "jury"  # the name of the judges' score, and of its metric
 RARE_LABEL_RATIO = 0.5  # a label is rare below this fraction of the share it would have if all were equally common
 MEDHELM = "medhelm"  # the scenario that means all of MedHELM's benchmarks
+YES, NO = ("yes", "y", "true"), ("no", "n", "false")  # the spellings that stand for each other
 _SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
 
@@ -385,9 +386,14 @@ class Benchmark:
         return self.about.positive or find_yes_option(self.choices)
 
 
+def list_synonyms(word: str) -> list[str]:
+    """Return a lower-case word, followed by the other spellings of yes or no if it is one."""
+    return [word, *(synonym for synonyms in (YES, NO) if word in synonyms for synonym in synonyms)]
+
+
 def find_yes_option(choices: Mapping[str, str]) -> str:
     """Return the letter of the first option that reads "yes", "y" or "true", or "" if none does."""
-    return next((letter for letter, text in choices.items() if text.strip().casefold() in ("yes", "y", "true")), "")
+    return next((letter for letter, text in choices.items() if text.strip().casefold() in YES), "")
 
 
 def is_any_label_rare(counts: Mapping[str, float], positive: str) -> bool:

@@ -7,7 +7,8 @@ from kit import FIXTURES, Named, bmt_table, by_probability, knowing, notes_folde
 from playwright.sync_api import expect
 
 import minimed
-from minimed.report.plain_words import BENCHMARK_TITLES, format_percent
+from minimed.formatting import format_percent
+from minimed.report.plain_words import BENCHMARK_TITLES
 from minimed.scenarios.medhelm import BENCHMARKS
 
 JARGON = re.compile(r"[a-z]_[a-z]|Holm|\bp\b|\b0\.\d{3}")

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from minimed.api.keywords import AuditKeywords
+from minimed.api.keywords import Keywords
 from minimed.api.loading import Scenarios, load_scenarios, select_instances
 from minimed.api.running import execute_plans, isolate_python_models
 from minimed.errors import InputError, convert_os_errors
@@ -32,7 +32,7 @@ log = logging.getLogger("minimed")
 
 
 @document_options
-def audit(scenario: Scenarios, **keywords: Unpack[AuditKeywords]) -> Audit:
+def audit(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Audit:
     """Test judges on responses of known quality, before you rely on their grades.
 
     The responses are made from the references of `limit` instances, 30 by default. Each check alters a reference, for

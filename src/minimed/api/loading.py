@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
-from minimed.api.keywords import LoadKeywords
+from minimed.api.keywords import Keywords
 from minimed.errors import InputError, convert_os_errors
 from minimed.formatting import join_truncated
 from minimed.options import Options, document_options, parse_keywords
@@ -64,7 +64,7 @@ Scenarios = ScenarioChoice | Suite | Sequence[ScenarioChoice | Suite]
 
 
 @document_options
-def load(scenario: Scenarios, **keywords: Unpack[LoadKeywords]) -> Suite:
+def load(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Suite:
     """Load a scenario's instances, without calling any model.
 
     Args:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from minimed.api.keywords import EvaluateKeywords, ScoreKeywords
+from minimed.api.keywords import Keywords
 from minimed.api.loading import Scenarios, Suite, load_scenarios, require_benchmarks, select_instances
 from minimed.errors import InputError, convert_os_errors
 from minimed.option_parsers import parse_table_source
@@ -32,11 +32,11 @@ log = logging.getLogger("minimed")
 
 
 @overload
-def evaluate(scenario: Scenarios, model: Model, **keywords: Unpack[EvaluateKeywords]) -> Run: ...
+def evaluate(scenario: Scenarios, model: Model, **keywords: Unpack[Keywords]) -> Run: ...
 @overload
-def evaluate(scenario: Scenarios, model: list[Model], **keywords: Unpack[EvaluateKeywords]) -> list[Run]: ...
+def evaluate(scenario: Scenarios, model: list[Model], **keywords: Unpack[Keywords]) -> list[Run]: ...
 @document_options
-def evaluate(scenario: Scenarios, model: Model | list[Model], **keywords: Unpack[EvaluateKeywords]) -> Run | list[Run]:
+def evaluate(scenario: Scenarios, model: Model | list[Model], **keywords: Unpack[Keywords]) -> Run | list[Run]:
     """Run a model on a scenario, score its responses, and store the run in a folder.
 
     Each response is saved as it arrives. The same call resumes the run, and asks only for what is missing. If the
@@ -90,7 +90,7 @@ def isolate_python_models(plan: Plan, *candidates: Model) -> Plan:
 
 
 @document_options
-def score(source: Run | Scenarios, predictions: Any = None, **keywords: Unpack[ScoreKeywords]) -> Run:
+def score(source: Run | Scenarios, predictions: Any = None, **keywords: Unpack[Keywords]) -> Run:
     """Score responses that already exist: those of a stored run, or predictions that were made elsewhere.
 
     The model that wrote the responses is not called, though any judges are. A stored run is left as it is, and the

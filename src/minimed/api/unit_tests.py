@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from minimed.api.keywords import RunTestsKeywords
+from minimed.api.keywords import Keywords
 from minimed.api.running import isolate_python_models, plan_models
 from minimed.errors import InputError, MinimedError, convert_os_errors
 from minimed.option_parsers import parse_switch
@@ -26,7 +26,7 @@ def run_tests(
     only: str | Sequence[str] | None = None,
     *,
     include_private_text: bool = False,
-    **keywords: Unpack[RunTestsKeywords],
+    **keywords: Unpack[Keywords],
 ) -> UnitTestResult:
     """Run unit tests on a model: notes with known answers, and edits that must not change the answer.
 

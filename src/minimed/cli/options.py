@@ -31,7 +31,7 @@ class OptionsCommand(click.Command):
         from minimed.options import DECLARATIONS
 
         own = [parameter.name for parameter in self.params]
-        taken = [name for name, one in DECLARATIONS.items() if one.help and self.name in one.commands]
+        taken = [name for name, one in DECLARATIONS.items() if one.flag.help and self.name in one.flag.commands]
         return [_make_declared_option(name) for name in taken if name not in own]
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
@@ -61,13 +61,13 @@ def _make_declared_option(name: str) -> click.Option:
     from minimed.option_parsers import find_plain_type
     from minimed.options import DECLARATIONS, Options, get_flag
 
-    declaration, field = DECLARATIONS[name], Options.model_fields[name]
+    flag, field = DECLARATIONS[name].flag, Options.model_fields[name]
     plain_type = find_plain_type(field.annotation)
     return _TopicOption(
         [get_flag(name), name],
-        topic=declaration.topic,
-        metavar=declaration.metavar,
-        help=declaration.help + (f"  [default: {field.default}]" if field.default else ""),
+        topic=flag.topic,
+        metavar=flag.metavar,
+        help=flag.help + (f"  [default: {field.default}]" if field.default else ""),
         type=plain_type if plain_type in (int, float) else None,
         multiple=isinstance(field.default, tuple | dict),
     )

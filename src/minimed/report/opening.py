@@ -20,7 +20,6 @@ from minimed.report.plain_words import (
 from minimed.store.run import Run
 from minimed.tables import Cell, Table, stack_tables
 from minimed.types import Notice
-from minimed.warnings import reword_notice
 
 # The title and the meaning of each of the ranking's columns, by its key.
 PLAIN_COLUMNS = {

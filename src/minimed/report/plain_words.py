@@ -1,18 +1,14 @@
 """Name benchmarks and scores in a clinician's words, for the first screen of the HTML report."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
 
-from minimed.warnings import reword_notice
-from minimed.types import Notice
-from dataclasses import replace
 from minimed.analysis.compare.leaderboards import Leaderboard
 from minimed.formatting import format_percent
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import Result
 from minimed.tables import Notation
-from minimed.types import CUSTOM, JURY, Score
-from minimed.warnings import SCORE, SEVERE, Message, Wording
+from minimed.types import CUSTOM, JURY, Notice, Score
+from minimed.warnings import SCORE, Wording, reword_notice
 
 BENCHMARK_TITLES = {
     "aci_bench": "ACI-Bench",

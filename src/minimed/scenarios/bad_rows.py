@@ -1,31 +1,33 @@
 """Collect a table's bad rows, and decide whether the other rows can be used without them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from minimed.files.tables.csv import ShortRow
+from minimed.files.tables.rows import EXTRA_CELLS, Row
 from minimed.formatting import join_truncated, pluralize
 
 
 @dataclass
 class BadRows:
-    """The bad rows of one table.
+    """The bad rows of one table. Labels and answers are in their normalised form."""
 
-    Attributes:
-        locations: Where they are, by their cause.
-        answers: How many rows have each normalised answer. This counts the usable rows too.
-        unreadable: How many bad rows have each normalised label that is not accepted.
-        letters: The right letters of the bad rows whose label is accepted.
-        has_repeated_id: Whether one of them has the id of a usable row.
-        is_misaligned: Whether one of them is a line of a CSV file with too few or too many cells.
-    """
+    labels: Mapping[str, str] = field(default_factory=dict)  # those that are accepted
+    locations: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by cause
+    answers: Counter[str] = field(default_factory=Counter)  # of all rows, also the usable ones
+    unreadable: Counter[str] = field(default_factory=Counter)  # the labels that are not accepted
+    letters: set[str] = field(default_factory=set)  # of the bad rows whose label is accepted
+    misaligned_rows: set[int] = field(default_factory=set)  # the lines of a CSV file with too few or too many cells
+    is_misaligned: bool = False  # whether a bad row is among those
+    has_repeated_id: bool = False  # whether a bad row has the id of a usable one
 
-    locations: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    answers: Counter[str] = field(default_factory=Counter)
-    unreadable: Counter[str] = field(default_factory=Counter)
-    letters: set[str] = field(default_factory=set)
-    has_repeated_id: bool = False
-    is_misaligned: bool = False
+    def note_misaligned(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Yield the rows, and keep the numbers of those that have too few or too many cells."""
+        for row in rows:
+            if isinstance(row, ShortRow) or row.fault == EXTRA_CELLS:
+                self.misaligned_rows.add(row.number)
+            yield row
 
     def describe(self, source: object) -> list[str]:
         """Return a line for each cause, with its rows."""
@@ -34,13 +36,13 @@ class BadRows:
             for cause, locations in self.locations.items()
         ]
 
-    def find_other_coding(self, labels: Mapping[str, str]) -> str:
+    def find_other_coding(self) -> str:
         """Say why the labels that were accepted are misread too, or return "".
 
         A column that counts from 0 where 1 is expected, or the reverse, has a number just past one end of the accepted
         ones, and never the number at the other end.
         """
-        numbers = sorted(int(label) for label in labels if label.isdecimal())
+        numbers = sorted(int(label) for label in self.labels if label.isdecimal())
         if len(numbers) > 1:
             low, high = numbers[0], numbers[-1]
             for outside, unused in ((low - 1, high), (high + 1, low)):

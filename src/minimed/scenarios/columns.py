@@ -13,14 +13,14 @@ from dataclasses import replace
 from minimed.errors import SPREADSHEET_ERROR, InputError
 from minimed.files.tables.rows import UNCALCULATED, Row, is_missing_marker, normalize_column, normalize_label
 from minimed.formatting import join_truncated, pluralize
-from minimed.types import MAX_PRIVATE_GROUPS, Benchmark, Instance
+from minimed.types import MAX_PRIVATE_GROUPS, NO, YES, Benchmark, Instance
 
 BLANK = "(blank)"  # the subgroup of instances whose cell is empty
 # For each usual spelling of a subgroup, the one that it is compared as.
 SYNONYMS = {
-    word: words.split()[0]
-    for words in ("f female woman", "m male man", "y yes true", "n no false", "u unk unknown")
-    for word in words.split()
+    word: words[0]
+    for words in (("f", "female", "woman"), ("m", "male", "man"), YES, NO, ("u", "unk", "unknown"))
+    for word in words
 }
 MIDNIGHT = re.compile(r"(?<=\d)[ t]0?0:00(:00(\.0+)?)?$")  # which some exports add to a date
 

@@ -1,12 +1,11 @@
-"""The base class for extraction benchmarks, whose table has a column for each field."""
+"""Read the table of a scenario file with `fields`, which has a column for each."""
 
 import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,19 @@ from minimed.errors import InputError, quote_cell
 from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row, parse_list_cell
 from minimed.formatting import join_truncated, join_words, pluralize
-from minimed.scenarios.field_schema import FIELDS_SLOT
+from minimed.scenarios.bad_rows import BadRows
+from minimed.scenarios.field_schema import FIELDS_SLOT, FieldsSpec
 from minimed.scenarios.provenance import add_checksum
-from minimed.scenarios.rows import ConvertedRows, RowScenario
+from minimed.scenarios.rows import ConvertedRows, ParsedRow, ParsedTable
+from minimed.scenarios.yaml_rows import YamlRows
+from minimed.sources.downloads import Pin
 from minimed.tasks.extraction.absence import says_none
 from minimed.tasks.extraction.dates import list_readings, parse_excel_day
 from minimed.tasks.extraction.numbers import Quantity, find_decimal_mark, parse_number
 from minimed.tasks.extraction.requests import describe_fields, estimate_max_tokens
 from minimed.tasks.extraction.task import UNITS, Extraction, dump_values
 from minimed.tasks.extraction.values import FieldReader, clean_text, list_texts
-from minimed.types import About, Benchmark, ExtractionRules, Instance, digest
+from minimed.types import About, Benchmark, Instance, digest
 
 OTHER_SEPARATORS = (";", ",", "|", "\n")
 
@@ -32,44 +34,25 @@ class UnreadableCell(Exception):
     """A cell is not of its field's type. The message completes "2 rows with ..."."""
 
 
-class FieldRowScenario(RowScenario):
-    """Reads the expected value of each field from the column of that name.
+class FieldRows(YamlRows):
+    """Reads the expected value of each field from the column of that name."""
 
-    Attributes:
-        rules: The fields, and how their values are read.
-        blank: What a blank cell means: "absent" or "unlabelled". It is None if the user has not said.
-        parsed: By a row's number, its reference, or else what is wrong with it and where. A copy of the scenario has
-            this while it reads a table.
-        columns: The reader of each field's column, likewise.
-    """
-
+    keys = FieldsSpec
     task_type = Extraction()
-    rules: ExtractionRules
-    blank: str | None = None
-    parsed: Mapping[int, str | tuple[str, str]]
-    columns: Sequence["_Column"] = ()
+    _skipping_advice = "Fix them."  # a value that cannot be read is seldom a random one
+
+    def __init__(self, spec: FieldsSpec, name: str, pin: Pin | None, built_in: bool) -> None:
+        super().__init__(spec, name, pin, built_in)
+        self.fields = [slot for slot in self.fields if slot != FIELDS_SLOT]
+        self.other_columns = list(spec.fields)
+        self.rules, self.blank = spec.make_rules(), spec.blank
+        self.instructions = describe_fields(self.rules.fields)
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         return {**row.cells, FIELDS_SLOT: self.instructions}
 
-    @cached_property
-    def instructions(self) -> str:
-        """The text that replaces `{fields}` in the prompt."""
-        return describe_fields(self.rules.fields)
-
     def drop(self, row: Row) -> str:
-        return "no_answer" if self.parsed[row.number] == dump_values({}) else ""  # no field is labelled
-
-    def fault(self, row: Row) -> tuple[str, str] | None:
-        parsed = self.parsed[row.number]
-        return parsed if isinstance(parsed, tuple) and not row.fault else super().fault(row)
-
-    def reference(self, row: Row) -> str:
-        return str(self.parsed[row.number])
-
-    def instance(self, row: Row, counter: int) -> Instance:
-        units = {one.name: unit for one in self.columns if (unit := one.units.get(row.cells.get(one.name, "")))}
-        return _set_units(super().instance(row, counter), units)
+        return "no_answer" if self.reference(row) == dump_values({}) else ""  # no field is labelled
 
     def describe(self, about: About) -> About:
         return replace(
@@ -81,12 +64,12 @@ class FieldRowScenario(RowScenario):
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         max_tokens = estimate_max_tokens(self.rules.fields, (instance.reference for instance in benchmark.instances))
-        return replace(benchmark, about=replace(benchmark.about, estimated_tokens=max_tokens))
+        return super().arrange(replace(benchmark, about=replace(benchmark.about, estimated_tokens=max_tokens)))
 
     def _make_benchmark(self, converted: ConvertedRows, about: About) -> Benchmark:
         """Count the cells' units among the rules of scoring. As part of the data they would rename a run's folder."""
         with_units = converted.instances
-        without = {id: _set_units(instance, {}) for id, instance in with_units.items()}
+        without = {id: _remove_units(instance) for id, instance in with_units.items()}
         benchmark = super()._make_benchmark(replace(converted, instances=without), about)
         units = [[id, *pair] for id, one in with_units.items() for pair in one.metadata.get(UNITS, {}).items()]
         if not units:
@@ -100,12 +83,11 @@ class FieldRowScenario(RowScenario):
     def _make_table(self, source: Path | str) -> Table:
         table = super()._make_table(source)
         lists = [field.name for field in self.rules.fields if field.type == "list"]
-        table.columns = replace(table.columns, lists=lists)
+        table.columns, table.exact_columns = replace(table.columns, lists=lists), self.other_columns
         return table
 
-    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
-        """Read each field's whole column, and then convert the rows."""
-        rows, scenario = list(rows), copy(self)
+    def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
+        rows = list(self._check_export(rows, source))
         readable = [row for row in rows if not row.fault]
         columns = [_Column(FieldReader(field, self.rules), readable) for field in self.rules.fields]
         if not self.blank and (with_blanks := [column for column in columns if column.blank_rows]):
@@ -115,28 +97,31 @@ class FieldRowScenario(RowScenario):
                 "scenario what a blank cell means: `blank: absent` if the note does not say, or `blank: unlabelled` "
                 "if nobody has looked."
             )
-        scenario.columns = columns
-        scenario.parsed = {row.number: self._parse_row(row, columns) for row in rows}
-        converted = RowScenario._convert_rows(scenario, rows, source, skip_bad_rows)
-        converted.warnings += [warning for column in columns for warning in column.find_warnings()]
-        return converted
+        parsed = [self._parse_row(row, columns) for row in rows]
+        return ParsedTable(parsed, {}, [warning for column in columns for warning in column.find_warnings()])
 
-    def _parse_row(self, row: Row, columns: Sequence["_Column"]) -> str | tuple[str, str]:
-        """Return a row's reference, or the problem with its first unreadable cell and that cell's location."""
-        values = {}
+    def _parse_row(self, row: Row, columns: Sequence["_Column"]) -> ParsedRow:
+        """Return a row with its reference and its cells' units, or with the problem of its first unreadable cell."""
+        parsed, values = partial(ParsedRow, row.number, row.cells, row.place, row.fault), {}
         for column in columns:
             cell = row.cells.get(column.name, "")
             try:
                 if self.blank == "absent" or clean_text(cell):
                     values[column.name] = column.read(cell)
             except UnreadableCell as error:
-                return f"a value of {column.name} that {error}", f"{row}: {quote_cell(cell)}"
-        return dump_values(values)
+                problem = f"a value of {column.name} that {error}", f"{row}: {quote_cell(cell)}"
+                return parsed(problem=None if row.fault else problem)
+        units = {one.name: unit for one in columns if (unit := one.units.get(row.cells.get(one.name, "")))}
+        return parsed(reference=dump_values(values), metadata={UNITS: units} if units else {})
+
+    def _find_misreading(self, bad: BadRows) -> str:
+        if any("does not fit `day_first" in cause for cause in bad.locations):
+            return "The other dates may have their day and month exchanged too. Correct `day_first`, or those rows."
+        return ""
 
 
-def _set_units(instance: Instance, units: Mapping[str, str]) -> Instance:
-    others = {key: value for key, value in instance.metadata.items() if key != UNITS}
-    return replace(instance, metadata={**others, UNITS: units} if units else others)
+def _remove_units(instance: Instance) -> Instance:
+    return replace(instance, metadata={key: value for key, value in instance.metadata.items() if key != UNITS})
 
 
 class _Column:

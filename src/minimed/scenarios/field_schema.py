@@ -1,15 +1,18 @@
-"""Define the keys of one entry of a scenario file's `fields`. docs/extraction.md describes them for users."""
+"""Define the keys of a scenario file with `fields`. docs/extraction.md describes them for users."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from minimed.errors import describe_unknown_name
 from minimed.files.config import StrictModel, Text, Texts
 from minimed.files.tables.rows import normalize_column
+from minimed.files.templates import find_slots
+from minimed.formatting import join_truncated
+from minimed.scenarios.yaml_schema import JUDGE_KEYS, ScenarioSpec
 from minimed.types import JURY, ExtractionRules, FieldDefinition, FieldType, digest
 
 FIELDS_SLOT = "fields"
@@ -68,34 +71,60 @@ class FieldSpec(StrictModel):
         return self
 
 
-def check_field_names(names: Sequence[str], slots: Sequence[str]) -> None:
-    """Raise ValueError if a field's name is taken, or if the prompt's `slots` give its value away."""
-    if len(names) > MAX_FIELDS:
-        raise ValueError(f"`fields` has more than the limit of {MAX_FIELDS}; split them over several scenarios")
-    keys = list(map(normalize_column, names))
-    for name, key in zip(names, keys, strict=True):
-        if key in RESERVED_NAMES or keys.count(key) > 1:
-            raise ValueError(
-                f'`fields`: the name "{name[:60]}" is taken by a score or another field; rename its column'
+class FieldsSpec(ScenarioSpec):
+    """The keys of an extraction task."""
+
+    markers = ("fields",)
+    refused = JUDGE_KEYS | {"drop"}
+
+    fields: dict[Text, FieldSpec]
+    blank: Literal["absent", "unlabelled"] | None = None
+    absent: Texts = Field(default_factory=list)
+    day_first: bool | None = None
+
+    @property
+    def own_slots(self) -> set[str]:
+        return {FIELDS_SLOT}
+
+    def check(self) -> None:
+        slots = find_slots(self.prompt)
+        self._check_names(list(self.fields), slots)
+        super().check()
+        told = normalize_column(f"{self.system or ''} {self.prompt}")
+        if FIELDS_SLOT not in slots and (unnamed := [f for f in self.fields if normalize_column(f) not in told]):
+            raise ValueError(f"`prompt` does not ask for {join_truncated(unnamed)}; add {{fields}} to it")
+
+    def _check_names(self, names: Sequence[str], slots: Sequence[str]) -> None:
+        """Raise ValueError if a field's name is taken, or if the prompt's `slots` give its value away."""
+        if len(names) > MAX_FIELDS:
+            raise ValueError(f"`fields` has more than the limit of {MAX_FIELDS}; split them over several scenarios")
+        keys = list(map(normalize_column, names))
+        for name, key in zip(names, keys, strict=True):
+            if key in RESERVED_NAMES or keys.count(key) > 1:
+                raise ValueError(
+                    f'`fields`: the name "{name[:60]}" is taken by a score or another field; rename its column'
+                )
+            if key in (normalize_column(slot) for slot in slots if slot != FIELDS_SLOT):
+                raise ValueError(f"`prompt` holds {{{name}}}, which gives the answer away; remove it")
+
+    def make_rules(self) -> ExtractionRules:
+        """Return the rules of the fields, with a hash of all that decides how values are scored."""
+        fields = tuple(
+            FieldDefinition(
+                name=name,
+                type=spec.type,
+                description=spec.description,
+                choices=tuple(spec.choices),
+                tolerance=spec.tolerance,
+                separator=spec.separator,
+                synonyms={term: tuple(synonyms) for term, synonyms in spec.synonyms.items()},
             )
-        if key in (normalize_column(slot) for slot in slots if slot != FIELDS_SLOT):
-            raise ValueError(f"`prompt` holds {{{name}}}, which gives the answer away; remove it")
-
-
-def make_rules(specs: Mapping[str, FieldSpec], absent: Sequence[str], day_first: bool | None) -> ExtractionRules:
-    """Return the rules of a scenario file's fields, with a hash of all that decides how values are scored."""
-    fields = tuple(
-        FieldDefinition(
-            name=name,
-            type=spec.type,
-            description=spec.description,
-            choices=tuple(spec.choices),
-            tolerance=spec.tolerance,
-            separator=spec.separator,
-            synonyms={term: tuple(synonyms) for term, synonyms in spec.synonyms.items()},
+            for name, spec in self.fields.items()
         )
-        for name, spec in specs.items()
-    )
-    # A description and the order of the choices change only the prompt.
-    scoring = {field.name: asdict(field) | {"description": "", "choices": sorted(field.choices)} for field in fields}
-    return ExtractionRules(fields, tuple(absent), day_first, digest([scoring, sorted(absent), day_first]))
+        # A description and the order of the choices change only the prompt.
+        scoring = {
+            field.name: asdict(field) | {"description": "", "choices": sorted(field.choices)} for field in fields
+        }
+        return ExtractionRules(
+            fields, tuple(self.absent), self.day_first, digest([scoring, sorted(self.absent), self.day_first])
+        )

@@ -52,8 +52,7 @@ def resolve_scenario(choice: ScenarioChoice, context: LoadContext) -> list[Resol
     text = str(choice)
     name, _, arguments = text.partition(":")
     if built_in := registry.find_name(name):
-        resolved = _resolve_built_in(built_in, arguments, context)
-        return [(scenario.configure(its_context), its_context) for scenario, its_context in resolved]
+        return _resolve_built_in(built_in, arguments, context)
     if is_plugin(text):
         scenario, _ = load_plugin(text, "scenario")
         if not isinstance(scenario, Scenario | Benchmark):
@@ -62,7 +61,7 @@ def resolve_scenario(choice: ScenarioChoice, context: LoadContext) -> list[Resol
     if is_yaml(text):
         from minimed.scenarios.yaml_scenario import YamlScenario
 
-        file = YamlScenario(Path(text).expanduser(), context.options.downloads.offline)
+        file = YamlScenario(Path(text).expanduser())
         # Only the five main names are reserved. The others came later, and users' files may already have them.
         if registry.find_name(file.name) in registry.list_featured_names():
             raise InputError(f"{text}: {file.name} is a built-in benchmark. Give yours another `name`.")
@@ -74,17 +73,16 @@ def resolve_scenario(choice: ScenarioChoice, context: LoadContext) -> list[Resol
 
 def _parse_keys(keys: Mapping[str, Any], context: LoadContext) -> BaseScenario:
     """Return the scenario of a dict that has a scenario file's keys. Its paths start from the current folder."""
-    from minimed.files.config import convert_to_text, validate_config
-    from minimed.scenarios.yaml_scenario import YamlScenario
-    from minimed.scenarios.yaml_schema import PromptSpec
+    from minimed.files.config import convert_to_text
+    from minimed.scenarios.yaml_scenario import YamlScenario, parse_spec
 
-    spec = validate_config(convert_to_text(keys), "The scenario", PromptSpec)
+    spec = parse_spec(convert_to_text(keys), "The scenario", needs_data=False)
     if missing := spec.describe_missing_data(has_data=context.options.data is not None):
         raise InputError(f"The scenario: {missing}.")
-    return YamlScenario(Path("scenario"), context.options.downloads.offline, spec=spec)
+    return YamlScenario(Path("scenario"), spec=spec)
 
 
-def _resolve_built_in(name: str, text: str, context: LoadContext) -> list[tuple[BaseScenario, LoadContext]]:
+def _resolve_built_in(name: str, text: str, context: LoadContext) -> list[Resolved]:
     """Return the scenarios for a built-in name. `text` is what follows its colon, such as "data_path=bmt.csv"."""
     scenario_class = registry.list_classes().get(name)
     known = ["data_path", *((*scenario_class.optional_arguments, *scenario_class.arguments) if scenario_class else ())]
@@ -149,7 +147,7 @@ def _load_base_scenario(scenario: BaseScenario, context: LoadContext) -> Benchma
     command_line_name = scenario.spelling
     load_arguments = command_line_name, str(data.resolve()) if data else ""
     if data is None and scenario.pin:
-        data = fetch_pinned(scenario.pin, context.options.downloads)
+        data = fetch_pinned(scenario.pins[0], context.options.downloads)
     return replace(scenario.load(data, context.options.skip_bad_rows), recipe=load_arguments)
 
 

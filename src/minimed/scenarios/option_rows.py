@@ -1,4 +1,4 @@
-"""The base class for multiple-choice tables in which each row has its own options, as exam questions do.
+"""Read and reorder the options of a table in which each row has its own, as exam questions do.
 
 A row's key is its cell in the answer column. It may be a label, which is a letter or a number that stands for one, or
 the right option's text. Some keys could be either, such as "C" among vitamins. So the whole column decides.
@@ -6,161 +6,164 @@ the right option's text. Some keys could be either, such as "C" among vitamins. 
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 from string import ascii_uppercase
 from types import MappingProxyType
-from typing import Self
 
 from minimed.errors import InputError
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.formatting import join_truncated
-from minimed.scenarios.rows import ConvertedRows, RowScenario, look_up_label
-from minimed.scenarios.scenario import NotePrompt
-from minimed.scenarios.shuffling import shuffle_options
-from minimed.types import Benchmark, Instance
+from minimed.scenarios.rows import ParsedRow, ParsedTable, look_up_label
+from minimed.types import digest
 
-OPTIONS_SLOT = "options"  # in a template, it lists the row's options as lines of "A. text"
+LETTERS = MappingProxyType({letter.lower(): letter for letter in ascii_uppercase})  # as labels
+# An option that speaks of the others as a whole, such as "None of the above", "All of these" or just "Neither".
+SUMMARY_OPTION = re.compile(
+    r"\b(?:all|none|both|neither|any|either|each)\b(?: of)?(?: the)?(?: (?:answer|choice|option)s?(?: listed)?)? "
+    r"(?:above|below|these|those|them|others?|following|preceding|listed|answers|choices|options)\b"
+    r"(?: (?:answer|choice|option|statement)s?)?(?: (?:is|are) \w+)?\W*$"
+    r"|^\W*(?:all|none|both|neither)(?: (?:is|are) (?:correct|true|false))?\W*$",
+    re.IGNORECASE,
+)
+# An option that names others by their letters, such as "A and C", "Both (a) and (b)" or "Option B only".
+LETTER = r"\(?[a-h]\)?"
+CROSS_REFERENCE = re.compile(
+    rf"^(?:(?:both|either|neither|only|answers?|choices?|options?) )*{LETTER}(?:(?: ?[,&+]| and| or| nor)+ ?{LETTER})+"
+    r"(?: only| (?:is|are) \w+)?\W*$"
+    rf"|\b(?:answer|choice|option)s? {LETTER}(?!\w)",
+    re.IGNORECASE,
+)
 
 
-class OptionRowScenario(RowScenario):
-    """The answer column holds the right option's letter or its text.
+@dataclass(frozen=True)
+class RowOptions:
+    """Where a table has each row's options."""
 
-    Attributes:
-        option_columns: By letter, the columns in which that option may stand.
-        keys_are_texts: Whether more keys can be read only as texts than only as labels. It is set while rows are read.
-        is_decided: Whether the keys that can be read in only one way all agree. It is set while rows are read.
-        twins_are_right: Whether its task type accepts an option that has the same text as the right one.
-    """
+    columns: Mapping[str, Sequence[str]]  # by letter, the columns in which that option may stand
+    twins_are_right: bool = False  # whether the task type accepts an option that has the same text as the right one
+    clean: Callable[[str], str] = str
+    counts_from_one: bool = False  # whether the table numbers its options so, and a key may be such a number
 
-    option_columns: Mapping[str, Sequence[str]]
-    labels: Mapping[str, str] = MappingProxyType({letter.lower(): letter for letter in ascii_uppercase})
-    labels_in_words = "the letter or text of an option (`choices` maps numbers)"
-    keys_are_texts = False
-    is_decided = True
-    twins_are_right = False
-
-    def read_options(self, row: Row) -> dict[str, str]:
+    def read(self, row: Row) -> dict[str, str]:
         """Return a row's options by letter, without the blank ones."""
-        options = {}
-        for letter, columns in self.option_columns.items():
-            if text := "".join([row.cells.get(column, "") for column in columns]).strip():
-                options[letter] = text
-        return options
+        texts = {
+            letter: "".join([row.cells.get(one, "") for one in its]).strip() for letter, its in self.columns.items()
+        }
+        return {letter: self.clean(text) for letter, text in texts.items() if text}
 
-    def fit_columns(self, rows: Sequence[Row]) -> None:
-        """Adjust `option_columns` and `labels` to the whole table. It is called on a copy of the scenario."""
+    def parse_table(self, rows: Sequence[Row], answer: str, labels: Mapping[str, str], shuffles: bool) -> ParsedTable:
+        """Decide whether the column `answer` holds labels or texts, and return the rows with their right letters."""
+        maps_numbers = any(label.isdecimal() for label in labels)  # the user said that keys are numbers
+        if self.counts_from_one and "0" not in labels:
+            labels = {**labels, **{str(number): letter for number, letter in enumerate(ascii_uppercase, 1)}}
+        keys = [_Key(row.cells.get(answer, ""), self.read(row), labels) for row in rows]
+        votes = Counter(key.only_reading for key in keys)
+        are_texts = votes["text"] > votes["label"]
+        is_decided = not (votes["label"] or maps_numbers) if votes["text"] else bool(votes["label"] or maps_numbers)
+        parsed = []
+        for row, key in zip(rows, keys, strict=True):
+            letter, problem = key.read(are_texts), ""
+            if len(key.options) < 2:
+                problem = "fewer than two options"
+            elif letter:
+                problem = self._find_doubt(row, key, answer, are_texts, is_decided)
+            shown = self._shuffle(row) if shuffles else row
+            parsed.append(
+                ParsedRow(
+                    row.number,
+                    shown.cells,
+                    row.place,
+                    row.fault,
+                    reference=letter,
+                    problem=(problem, str(row)) if problem and not row.fault else None,
+                    options=self.read(shown) if shuffles else key.options,
+                )
+            )
+        return ParsedTable(parsed, labels)
 
-    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
-        """Decide what the answer column holds, and then convert the rows."""
-        rows, scenario = list(rows), copy(self)
-        scenario.fit_columns(rows)
-        votes = Counter(map(scenario._classify_key, rows))
-        scenario.keys_are_texts = votes["text"] > votes["label"]
-        maps_numbers = any(label.isdecimal() for label in self.labels)  # the user said that keys are numbers
-        only_texts = votes["text"] > 0 and not votes["label"] and not maps_numbers
-        only_labels = (votes["label"] > 0 or maps_numbers) and not votes["text"]
-        scenario.is_decided = only_texts or only_labels
-        return RowScenario._convert_rows(scenario, rows, source, skip_bad_rows)
+    def parse_question(self, row: Row, scenario: str, shuffles: bool) -> ParsedRow:
+        """Return a unit test's question, which has no key, with its options."""
+        row = self._shuffle(row) if shuffles else row
+        if len(options := self.read(row)) < 2:
+            columns = join_truncated([columns[0] for columns in self.columns.values()])
+            raise InputError(f"{scenario} needs two or more options. Give them under `values`, as {columns}.")
+        return ParsedRow(row.number, row.cells, options=options)
 
-    def _read_as_label(self, row: Row) -> str:
-        """Return the letter that the row's key stands for, or "" if it is no label of one of its options."""
-        letter = self.labels.get(normalize_label(row.cells.get(self.answer, "")), "")
-        return letter if letter in self.read_options(row) else ""
+    def _find_doubt(self, row: Row, key: "_Key", answer: str, are_texts: bool, is_decided: bool) -> str:
+        """Say why a key that can be read may not mean just one option, or return "".
 
-    def _read_as_text(self, row: Row) -> str:
-        """Return the letter of the first option whose text is the row's key, or "". An exact match is preferred."""
-        key, options = row.cells.get(self.answer, "").strip(), self.read_options(row)
-        if exact := [letter for letter, text in options.items() if text == key]:
-            return exact[0]
-        forms = Counter(map(normalize_label, set(options.values())))  # "Mg" and "mg" have one form, which means neither
-        letters = {normalize_label(text): letter for letter, text in reversed(options.items())}
-        return look_up_label(key, {form: letter for form, letter in letters.items() if forms[form] == 1})
-
-    def _could_be_position(self, row: Row) -> bool:
-        """Return whether the row's key is a number that could count its options, from 0 or from 1."""
-        return normalize_label(row.cells.get(self.answer, "")) in map(str, range(len(self.read_options(row)) + 1))
-
-    def _classify_key(self, row: Row) -> str:
-        """Return "label" or "text" if the row's key can be read in only that way, and otherwise ""."""
-        is_label, is_text = (
-            bool(self._read_as_label(row)) or self._could_be_position(row),
-            bool(self._read_as_text(row)),
-        )
-        if is_label == is_text:
-            return ""
-        return "label" if is_label else "text"
-
-    def _find_doubt(self, row: Row) -> str:
-        """Say why a row's key, which can be read, may not mean just one option, or return ""."""
-        options, letter, as_text = self.read_options(row), self.reference(row), self._read_as_text(row)
-        if not self.twins_are_right and list(options.values()).count(options.get(letter, "")) > 1:
+        `is_decided` says that all the table's keys that can be read in only one way agree.
+        """
+        letter = key.read(are_texts)
+        if not self.twins_are_right and list(key.options.values()).count(key.options[letter]) > 1:
             return "a right option that stands twice (remove its twin)"
-        if not self.is_decided and {self._read_as_label(row), as_text} - {letter, ""}:
-            return f"one option's letter or number and another's text as its {self.answer} (write all in one way)"
-        key = normalize_label(row.cells.get(self.answer, ""))
-        others = (text.casefold() for other, text in options.items() if other != letter)
-        if self.keys_are_texts and not as_text and any(key == re.split(r"\W+", text)[-1] for text in others):
-            return f"one option's letter or number and the end of another's text as its {self.answer} (write the text)"
-        if not as_text and not row.cells.keys() & set(self.option_columns[min(self.option_columns)]):
+        if not is_decided and {key.as_label, key.as_text} - {letter, ""}:
+            return f"one option's letter or number and another's text as its {answer} (write all in one way)"
+        others = (text.casefold() for other, text in key.options.items() if other != letter)
+        if are_texts and not key.as_text and any(key.label == re.split(r"\W+", text)[-1] for text in others):
+            return f"one option's letter or number and the end of another's text as its {answer} (write the text)"
+        if not key.as_text and not row.cells.keys() & set(self.columns[min(self.columns)]):
             return "no first option, so that the others may be shifted (number the options alike in every row)"
         return ""
 
-    def values(self, row: Row, counter: int) -> Mapping[str, str]:
-        lines = [f"{letter}. {text}" for letter, text in self.read_options(row).items()]
-        return {**row.cells, OPTIONS_SLOT: "\n".join(lines)}
-
-    def asked(self, values: Mapping[str, str]) -> list[str]:
-        return [*super().asked(values), values[OPTIONS_SLOT]]
-
-    def reference(self, row: Row) -> str:
-        if self.keys_are_texts:
-            return self._read_as_text(row) or self._read_as_label(row)
-        return self._read_as_label(row) or ("" if self._could_be_position(row) else self._read_as_text(row))
-
-    def fault(self, row: Row) -> tuple[str, str] | None:
-        if not row.fault and len(self.read_options(row)) < 2:
-            return "fewer than two options", str(row)
-        if problem := super().fault(row):
-            return problem
-        return (doubt, str(row)) if (doubt := self._find_doubt(row)) else None
-
-    def instance(self, row: Row, counter: int) -> Instance:
-        return super().instance(self._reorder_options(row), counter)
-
-    def _list_options(self, row: Row) -> dict[str, str]:
-        return self.read_options(row)
-
-    def make_note_prompt(self) -> NotePrompt:
-        prompt = super().make_note_prompt()
-        return replace(prompt, benchmark=replace(prompt.benchmark, choices=dict.fromkeys(self.option_columns, "")))
-
-    def _make_note_instance(self, note: str, values: Mapping[str, str]) -> Instance:
-        row = self._reorder_options(Row(1, values))
-        if len(options := self.read_options(row)) < 2:
-            columns = join_truncated([columns[0] for columns in self.option_columns.values()])
-            raise InputError(f"{self.name} needs two or more options. Give them under `values`, as {columns}.")
-        return replace(super()._make_note_instance(note, row.cells), options=options)
-
-    def with_shuffled_options(self) -> Self:
-        scenario = copy(self)
-        scenario.shuffles_options = True
-        return scenario
-
-    def _reorder_options(self, row: Row) -> Row:
-        """Return the row with its options' cells exchanged if `shuffles_options` is set. Its key is not adjusted."""
-        if not self.shuffles_options:
-            return row
-        options = self.read_options(row)
+    def _shuffle(self, row: Row) -> Row:
+        """Return the row with its options' cells exchanged. Its key is not adjusted."""
+        options = self.read(row)
         columns = {
-            letter: next(column for column in self.option_columns[letter] if row.cells.get(column, "").strip())
+            letter: next(column for column in self.columns[letter] if row.cells.get(column, "").strip())
             for letter in options
         }
         moved = {columns[new]: row.cells[columns[old]] for new, old in shuffle_options(options).items()}
         return replace(row, cells={**row.cells, **moved})
 
-    def arrange(self, benchmark: Benchmark) -> Benchmark:
-        """List every letter that some row uses as the benchmark's `choices`, with no text."""
-        letters = sorted({letter for instance in benchmark.instances for letter in instance.options})
-        return replace(benchmark, choices=dict.fromkeys(letters, ""))
+
+class _Key:
+    """A row's key, with the letter that it means as a label and as a text. Either is "" if it cannot be read so."""
+
+    def __init__(self, cell: str, options: dict[str, str], labels: Mapping[str, str]) -> None:
+        self.label, self.options = normalize_label(cell), options
+        self.as_label = letter if (letter := labels.get(self.label, "")) in options else ""
+        self.as_text = _find_option(cell.strip(), options)
+        self.could_be_position = self.label in map(str, range(len(options) + 1))  # counted from 0 or from 1
+
+    @property
+    def only_reading(self) -> str:
+        """Which of "label" and "text" is the only way to read it, or ""."""
+        is_label = bool(self.as_label) or self.could_be_position
+        if is_label == bool(self.as_text):
+            return ""
+        return "label" if is_label else "text"
+
+    def read(self, are_texts: bool) -> str:
+        """Return the right letter, or "". `are_texts` says that most of the table's keys are texts."""
+        if are_texts:
+            return self.as_text or self.as_label
+        return self.as_label or ("" if self.could_be_position else self.as_text)
+
+
+def _find_option(key: str, options: dict[str, str]) -> str:
+    """Return the letter of the first option whose text is the key, or "". An exact match is preferred."""
+    if exact := [letter for letter, text in options.items() if text == key]:
+        return exact[0]
+    forms = Counter(map(normalize_label, set(options.values())))  # "Mg" and "mg" have one form, which means neither
+    letters = {normalize_label(text): letter for letter, text in reversed(options.items())}
+    return look_up_label(key, {form: letter for form, letter in letters.items() if forms[form] == 1})
+
+
+def shuffle_options(options: Mapping[str, str]) -> dict[str, str]:
+    """Return, for each letter, the letter of the option that moves there. The same options always move alike.
+
+    Every option that can move does, so a model that prefers one position cannot keep its answer by luck. An option such
+    as "none of the above" stays in place, and no other passes it. If an option names others by letter, none moves.
+    """
+    sources = {letter: letter for letter in options}
+    if any(CROSS_REFERENCE.search(text) for text in options.values()):
+        return sources
+    for is_fixed, group in groupby(options, key=lambda letter: bool(SUMMARY_OPTION.search(options[letter]))):
+        if not is_fixed:
+            # Put the letters in a ring in a random order, and move each option one step along it.
+            ring = sorted(group, key=lambda letter: digest([letter, *options.values()]))
+            sources |= dict(zip(ring, [*ring[1:], ring[0]], strict=True))
+    return sources

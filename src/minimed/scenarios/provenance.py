@@ -49,19 +49,20 @@ def find_tables(data: Path, name: str, stems: Sequence[str], pin: Pin | None, da
     raise MissingData(f"{data}: holds no table named {join_truncated(published) or stems[0]}. {advice}")
 
 
-def identify_origin(paths: Sequence[Path], pin: Pin | None) -> About:
+def identify_origin(paths: Sequence[Path], pins: Sequence[Pin]) -> About:
     """Return what the files' hashes say of their origin.
 
-    They are public only if they are exactly the pinned files, or are all bundled synthetic fixtures. Other files given
+    They are public only if they are exactly a pin's files, or are all bundled synthetic fixtures. Other files given
     to a scenario with a pin get a warning.
     """
     hashes = list(map(hash_file, paths))
-    if pin and hashes == list(pin.files.values()):
-        return About(private=False, commit=pin.commit)
+    for pin in pins:
+        if hashes == list(pin.files.values()):
+            return About(private=False, commit=pin.commit)
     if all(map(is_fixture, hashes)):
         return About(private=False)
-    if pin:
-        return About(warnings=(f"These are not the pinned {pin.title}, so this is not the published benchmark.",))
+    if pins:
+        return About(warnings=(f"These are not the pinned {pins[0].title}, so this is not the published benchmark.",))
     return About()
 
 

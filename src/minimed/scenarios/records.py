@@ -2,9 +2,8 @@
 
 import csv
 import zlib
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import replace
 from gzip import BadGzipFile
 from pathlib import Path
@@ -14,7 +13,7 @@ from zipfile import BadZipFile
 
 from minimed.errors import InputError, MissingData, describe_unknown_name
 from minimed.files.tables.reader import Table
-from minimed.files.tables.rows import Row, normalize_column
+from minimed.files.tables.rows import normalize_column
 from minimed.options import Options
 from minimed.scenarios.provenance import add_checksum, identify_origin, list_data_folders
 from minimed.scenarios.rows import RowScenario
@@ -124,12 +123,14 @@ class RecordScenario(RowScenario):
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         return self._load_paths(self.find_paths(data), skip_bad_rows)
 
-    def _load_paths(self, paths: Sequence[Path], skip_bad_rows: bool) -> Benchmark:
+    def _load_paths(
+        self, paths: Sequence[Path], skip_bad_rows: bool, shrink: Callable[[Instance], Instance] | None = None
+    ) -> Benchmark:
         source = paths[0] if len(paths) == 1 else paths[0].parent
         table = self._make_table(source)
         with explain_layout_errors(self, source):
-            converted = self._convert_rows(table.read_records(self.read_records(paths)), source, skip_bad_rows)
-        origin = identify_origin(paths, self.pin)
+            converted = self._convert_rows(table.read_records(self.read_records(paths)), source, skip_bad_rows, shrink)
+        origin = identify_origin(paths, self.pins)
         return self._make_benchmark(converted, replace(origin, warnings=(*table.warnings, *origin.warnings)))
 
 
@@ -139,19 +140,15 @@ class LargeScenario(RecordScenario):
     The first pass checks every row, and makes an outline of its instance: one without its text.
     """
 
-    sizes: dict[str, int] | None = None  # the length of each prompt by id, while the outlines are made
-
-    def instance(self, row: Row, counter: int) -> Instance:
-        instance = super().instance(row, counter)
-        if self.sizes is None:
-            return instance
-        self.sizes[instance.id] = len(instance.prompt) + len(instance.reference)
-        return replace(instance, prompt="", reference=digest([instance.reference]), span=None)
-
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
-        paths, outliner = self.find_paths(data), copy(self)
-        outliner.sizes = {}
-        benchmark = select_outlines(outliner._load_paths(paths, skip_bad_rows), outliner.sizes, self.options)
+        paths, sizes = self.find_paths(data), {}
+
+        def outline_instance(instance: Instance) -> Instance:
+            sizes[instance.id] = len(instance.prompt) + len(instance.reference)
+            return replace(instance, prompt="", reference=digest([instance.reference]), span=None)
+
+        outlines = self._load_paths(paths, skip_bad_rows, outline_instance)
+        benchmark = select_outlines(outlines, sizes, self.context.options)
         by_id = {outline.id: outline for outline in benchmark.instances}
         with explain_layout_errors(self, paths[0]):
             for row in self._make_table(paths[0]).read_records(self.read_records(paths)):

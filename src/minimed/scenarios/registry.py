@@ -1,19 +1,23 @@
-"""The registry of built-in benchmarks, and of the task types that they use.
+"""The registry of built-in benchmarks, of what they download, and of the task types that they use.
 
 To add one that needs code, write a file in `builtin/` that ends with its `SCENARIOS`, and add the file's name to
 BUILTIN_FILES. A scenario file in the project's `scenarios/medhelm/` folder needs no entry.
 """
 
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from minimed.errors import InputError
+from minimed.errors import InputError, describe_unknown_name
 from minimed.scenarios.scenario import BaseScenario
-from minimed.sources.downloads import Pin
+from minimed.settings import DownloadSettings
+from minimed.sources.downloads import Pin, fetch_pinned
 from minimed.sources.fixtures import get_bundled_folder
-from minimed.types import About, Benchmark
+from minimed.sources.tokenizer import fetch_tokenizer
+from minimed.types import MEDHELM, About, Benchmark
 
 if TYPE_CHECKING:
     from minimed.judges.rubric import Criteria
@@ -82,6 +86,44 @@ def find_name(name: str) -> str | None:
 def list_pins() -> dict[str, Pin]:
     """Return where each public benchmark's data are published, by its name."""
     return {name: scenario.pin for name, scenario in list_classes().items() if scenario.pin}
+
+
+@dataclass(frozen=True)
+class Download:
+    """One thing to fetch. `fetch` returns its path in the cache, and `credit` names its authors."""
+
+    name: str
+    fetch: Callable[[DownloadSettings], Path]
+    credit: str = ""
+
+
+TOKENIZER = Download("tokenizer", partial(fetch_tokenizer, into_cache=True))
+
+
+def list_downloads(names: Sequence[str]) -> list[Download]:
+    """Return what the named scenarios need. Raise InputError for one that is unknown, or has nothing to download."""
+    classes = list_classes()
+    downloads: dict[str, Download] = {}
+    for name in names:
+        full_name = find_name(name.partition(":")[0])
+        if not full_name and name != MEDHELM:
+            raise InputError(describe_unknown_name("scenario", name, [*list_pins(), MEDHELM]))
+        scenarios = [scenario for known, scenario in classes.items() if name == MEDHELM or known == full_name]
+        if not (needed := [download for scenario in scenarios for download in _list_needs(scenario)]):
+            raise InputError(f"{name} is not published. Pass your own table as --data.")
+        downloads |= {download.name: download for download in needed}
+    # The tokenizer comes last, since it is the only one from another host than GitHub.
+    return sorted(downloads.values(), key=lambda download: download is TOKENIZER)
+
+
+def _list_needs(scenario: type[BaseScenario]) -> Iterator[Download]:
+    for name, pin in ((scenario.name, scenario.pin), (f"corrected {scenario.name}", scenario.corrected_pin)):
+        if pin:
+            yield Download(name, partial(fetch_pinned, pin, credit=False), pin.download_message)
+    if scenario.helm_source:
+        yield Download(f"HELM's text for {scenario.name}", scenario.helm_source.fetch)
+    if scenario.uses_tokenizer:
+        yield TOKENIZER
 
 
 def list_criteria() -> dict[str, "Criteria"]:

@@ -1,18 +1,16 @@
 """The base class for benchmarks that have one instance for each row of a table."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from copy import copy
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from minimed.errors import InputError, MissingData, quote_cell
-from minimed.files.tables.csv import ShortRow
 from minimed.files.tables.reader import MAX_BYTES, Table
-from minimed.files.tables.rows import EXTRA_CELLS, Row, normalize_label
+from minimed.files.tables.rows import Row, normalize_label
 from minimed.files.templates import adapt_template, check_slots, find_slots, make_instance
 from minimed.files.text import check_file
 from minimed.formatting import join_truncated, pluralize
@@ -21,11 +19,33 @@ from minimed.scenarios.columns import add_tags
 from minimed.scenarios.provenance import add_checksum, find_tables, identify_origin, list_hashed_metadata
 from minimed.scenarios.scenario import BaseScenario, NotePrompt
 from minimed.scenarios.selection import mark_helm_sample
-from minimed.types import About, Benchmark, Funnel, Instance, digest
+from minimed.types import About, Benchmark, Funnel, Instance, digest, list_synonyms
+
+if TYPE_CHECKING:
+    from minimed.scenarios.option_rows import RowOptions
 
 # The slots of built-in prompts that hold a row's running number or fixed wording. Another prompt can do without them.
 WORDING_SLOTS = ("counter", "instructions", "form_start", "form_end")
-SYNONYMS = (("yes", "y", "true"), ("no", "n", "false"))
+OPTIONS_SLOT = "options"  # in a template, it lists the row's options as lines of "A. text"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ParsedRow(Row):
+    """A row with what could be read from it only in view of the whole table."""
+
+    reference: str = ""
+    problem: tuple[str, str] | None = None  # as `RowScenario.fault` returns it
+    options: Mapping[str, str] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ParsedTable:
+    """A table's rows, the labels that are accepted in it, and any warnings on its columns."""
+
+    rows: Iterable[Row]
+    labels: Mapping[str, str]
+    warnings: Sequence[str] = ()
 
 
 def look_up_label(cell: str, letters: Mapping[str, str]) -> str:
@@ -33,9 +53,7 @@ def look_up_label(cell: str, letters: Mapping[str, str]) -> str:
 
     Yes, Y and true stand for each other, and so do no, N and false.
     """
-    label = normalize_label(cell)
-    spellings = [label, *(synonym for synonyms in SYNONYMS if label in synonyms for synonym in synonyms)]
-    return next((letters[spelling] for spelling in spellings if spelling in letters), "")
+    return next((letters[spelling] for spelling in list_synonyms(normalize_label(cell)) if spelling in letters), "")
 
 
 class RowScenario(BaseScenario):
@@ -69,10 +87,14 @@ class RowScenario(BaseScenario):
         optional_columns: Columns that the hooks read if the table has them.
         metadata_columns: Columns that are copied into `Instance.metadata`, for custom metrics.
         tag_columns: Columns by whose values the results are also reported, if the table has them.
+        cluster_column: A column whose value is shared by rows that are not independent, such as a patient's id.
         keeps_line_ends: Whether a CR inside a cell stays, as it does where HELM reads the table with pandas.
         choices: Each option's text by its letter. It is empty for a free-text task.
+        row_options: Where each row's own options are, if it has some in place of `choices`.
+        has_own_options: Whether `row_options` is set.
         labels: The letter for each accepted label. Write the labels in lower case, and "1.0" as "1".
         labels_in_words: The accepted labels as an error message lists them, such as "yes, no or maybe".
+        strips_fields: Whether to strip the whitespace around the cells of `fields`.
         strips_reference: Whether to strip the whitespace around a free-text reference. HELM leaves it in place.
         stems: The names that the table may have in a `--data` folder, in lower case and without a suffix.
     """
@@ -86,15 +108,22 @@ class RowScenario(BaseScenario):
     optional_columns: Sequence[str] = ()
     metadata_columns: Sequence[str] = ()
     tag_columns: Sequence[str] = ()
+    cluster_column = ""
     keeps_line_ends = False
     choices: Mapping[str, str] = MappingProxyType({})
+    row_options: "RowOptions | None" = None
     labels: Mapping[str, str] = MappingProxyType({})
     labels_in_words = ""
     _labels_advice = "Rewrite those labels in the table."  # for when many rows have labels that are not accepted
     _coding_advice = "Rewrite the whole column with the accepted labels."
     _skipping_advice = "Fix them, or pass --skip-bad-rows."
+    strips_fields = False
     strips_reference = True
     stems: Sequence[str] = ()
+
+    @property
+    def has_own_options(self) -> bool:
+        return self.row_options is not None
 
     def drop(self, row: Row) -> str:
         """Return the reason why the benchmark's rules leave this row out, or "" to keep it.
@@ -109,10 +138,16 @@ class RowScenario(BaseScenario):
 
         `counter` numbers the rows that `drop` keeps, from 1. Bad rows take a number too.
         """
+        if self.row_options and isinstance(row, ParsedRow):
+            return {**row.cells, OPTIONS_SLOT: "\n".join(f"{letter}. {text}" for letter, text in row.options.items())}
+        if self.strips_fields:
+            return {**row.cells, **{name: row.cells[name].strip() for name in self.fields}}
         return row.cells
 
     def reference(self, row: Row) -> str:
         """Return the row's reference, or "" if it has no valid one. For multiple choice, it is the option's letter."""
+        if isinstance(row, ParsedRow):
+            return row.reference
         answer = row.cells.get(self.answer, "")
         if self.choices:
             return look_up_label(answer, self.labels)
@@ -122,21 +157,26 @@ class RowScenario(BaseScenario):
 
     def instance(self, row: Row, counter: int) -> Instance:
         """Return the Instance for a row that `drop` and `fault` have accepted. `counter` is as in `values`."""
+        options, metadata = (row.options, row.metadata) if isinstance(row, ParsedRow) else (self.choices, {})
         instance = make_instance(
             self._get_id(row),
             self.template,
             self.values(row, counter),
             self.note,
             self.reference(row),
-            options=self._list_options(row),
+            options=dict(options),
             tags={name: text for name in self.tag_columns if (text := row.cells.get(name, "").strip())},
-            metadata={name: row.cells.get(name, "").strip() for name in self.metadata_columns},
+            metadata={**{name: row.cells.get(name, "").strip() for name in self.metadata_columns}, **metadata},
         )
-        return replace(instance, cluster=cluster) if (cluster := self.cluster_of(instance)) else instance
+        cluster = digest([row.cells[self.cluster_column]])[:16] if self.cluster_column else self.cluster_of(instance)
+        return replace(instance, cluster=cluster) if cluster else instance
 
-    def _list_options(self, row: Row) -> dict[str, str]:
-        """Return the text of each of a row's options, by letter."""
-        return dict(self.choices)
+    def cluster_of(self, instance: Instance) -> str:
+        """Return a key that is shared by instances that repeat each other although their prompts differ.
+
+        The default is none. Instances with equal prompts count as one cluster in any case.
+        """
+        return ""
 
     def fault(self, row: Row) -> tuple[str, str] | None:
         """Return the problem with a bad row and the row's location, or None if the row is usable.
@@ -144,6 +184,8 @@ class RowScenario(BaseScenario):
         The problem completes a message such as "2 rows with ...", and the location is usually `str(row)`. A bad row
         stops the load, unless the user passes `--skip-bad-rows`.
         """
+        if isinstance(row, ParsedRow) and row.problem:
+            return row.problem
         if row.fault:
             return row.fault, str(row)
         for name in self.fields:
@@ -178,15 +220,15 @@ class RowScenario(BaseScenario):
             columns = ", ".join(self._make_table("").columns.required)
             advice = self.data_help or "Pass --data PATH."
             raise MissingData(f"{self.name} needs your own table, with the columns {columns}. {advice}")
-        # `pin` names the published files, if there are any.
-        paths = find_tables(data, self.group or self.name, self.stems, self.pin, self.data_help)
+        stems = self.stems or ([self.name] if self.pin else [])
+        paths = find_tables(data, self.group or self.name, stems, next(iter(self.pins), None), self.data_help)
         return self.from_tables(paths, data, skip_bad_rows)
 
     def from_tables(self, paths: Sequence[Path], source: Path, skip_bad_rows: bool) -> Benchmark:
         """Return the benchmark of these tables, read as one. If there are several, errors name `source`."""
         for path in paths:  # before they are hashed, which takes long for a huge file
             check_file(path, MAX_BYTES)
-        tables, origin = [self._make_table(path) for path in paths], identify_origin(paths, self.pin)
+        tables, origin = [self._make_table(path) for path in paths], identify_origin(paths, self.pins)
         for table in tables if origin.commit else ():
             table.checked_columns = ()  # published data are used as they are, even an option that reads #NAME?
         converted = self._convert_rows(_join_tables(tables), paths[0] if len(paths) == 1 else source, skip_bad_rows)
@@ -197,33 +239,34 @@ class RowScenario(BaseScenario):
         return [slot for slot in dict.fromkeys(find_slots(self.template)) if slot != self.note]
 
     def with_template(self, template: str, location: str) -> Self:
-        scenario, others = copy(self), self.list_other_slots()
+        others = self.list_other_slots()
         required = [slot for slot in others if slot in self.fields or slot not in WORDING_SLOTS]
-        scenario.template = adapt_template(template, self.note, others, location, required)
-        scenario.judge_trim = None
-        return scenario
+        return self._replace(template=adapt_template(template, self.note, others, location, required), judge_trim=None)
 
     def make_note_prompt(self) -> NotePrompt:
         slots = find_slots(self.template)
         self._check_slots(slots)
         required = [name for name in (self.fields if self.note in self.fields else slots) if name != self.note]
         optional = [*self.other_columns, *self.optional_columns]
-        benchmark = Benchmark(self.name, [], dict(self.choices), self.describe(About()))
+        choices = dict.fromkeys(self.row_options.columns, "") if self.row_options else dict(self.choices)
+        benchmark = Benchmark(self.name, [], choices, self.describe(About()))
         return NotePrompt(benchmark, self._make_note_instance, required, optional, self.labels)
 
     def _make_note_instance(self, note: str, values: Mapping[str, str]) -> Instance:
         """Return the instance that a table's first row would give, if it had this note and these other cells."""
         row = Row(1, {**dict.fromkeys(self.other_columns, ""), **values, self.note: note})
+        if self.row_options:
+            row = self.row_options.parse_question(row, self.name, self.context.shuffles_options)
         # If the note is no column, `self.values` would build it from others, so the template is filled directly.
         filled = self.values(row, 1) if self.note in self.fields else row.cells
-        return make_instance("", self.template, filled, self.note, "", options=dict(self.choices))
+        options = row.options if isinstance(row, ParsedRow) else self.choices
+        return make_instance("", self.template, filled, self.note, "", options=dict(options))
 
     def _make_table(self, source: Path | str) -> Table:
         """Return a reader for the columns that this scenario needs. It reads nothing yet."""
         columns = (*self.fields, *self.other_columns, *self.metadata_columns, self.answer, self.id_column)
         optional = [*self.optional_columns, *self.tag_columns]
-        # `kept_columns` are those of --by and --cluster.
-        table = Table(source, list(dict.fromkeys(filter(None, columns))), optional, self.kept_columns)
+        table = Table(source, list(dict.fromkeys(filter(None, columns))), optional, self.context.options.columns)
         table.keeps_line_ends = self.keeps_line_ends
         return table
 
@@ -231,15 +274,29 @@ class RowScenario(BaseScenario):
         advice = "Write a slot as {column}, and list it in `fields`."
         check_slots(self.template, filled, f"The prompt of {self.name}", advice)
 
-    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> "ConvertedRows":
-        """Turn rows into instances. `source` names the rows in error messages.
+    def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
+        """Read, or refuse, whatever depends on the whole table. `source` names it in error messages."""
+        if self.row_options:
+            return self.row_options.parse_table(list(rows), self.answer, self.labels, self.context.shuffles_options)
+        return ParsedTable(rows, self.labels)
+
+    def _convert_rows(
+        self,
+        rows: Iterable[Row],
+        source: object,
+        skip_bad_rows: bool,
+        shrink: Callable[[Instance], Instance] | None = None,
+    ) -> "ConvertedRows":
+        """Turn rows into instances. With `shrink`, only what that returns of each is kept.
 
         Raise InputError if there are bad rows, unless `skip_bad_rows` is set and some row can be trusted.
         """
-        converted, bad, counter, slots = ConvertedRows(), BadRows(), 0, set(find_slots(self.template))
+        bad, counter, slots = BadRows(), 0, set(find_slots(self.template))
         self._check_slots(slots)
-        for row in rows:
-            if self.labels:
+        table = self._parse_table(bad.note_misaligned(rows), source)
+        converted, bad.labels = ConvertedRows(warnings=list(table.warnings)), table.labels
+        for row in table.rows:
+            if bad.labels:
                 bad.answers[answer := normalize_label(row.cells.get(self.answer, ""))] += 1
             if not row.fault and (reason := self.drop(row)):
                 converted.dropped[str(row)] = reason
@@ -249,15 +306,16 @@ class RowScenario(BaseScenario):
                 cause, location = problem
                 bad.locations[cause].append(location)
                 bad.has_repeated_id |= self._get_id(row) in converted.instances
-                bad.is_misaligned |= isinstance(row, ShortRow) or row.fault == EXTRA_CELLS
+                bad.is_misaligned |= row.number in bad.misaligned_rows
                 converted.dropped[str(row)] = "bad_row"
-                if self.labels and (letter := self.reference(row)):
+                if bad.labels and (letter := self.reference(row)):
                     bad.letters.add(letter)
-                elif self.labels and not row.fault:
+                elif bad.labels and not row.fault:
                     bad.unreadable[answer] += 1
                 continue
             instance, values = self.instance(row, counter), self.values(row, counter)
-            converted.instances[instance.id] = add_tags(instance, row, self.kept_columns)
+            instance = shrink(instance) if shrink else instance
+            converted.instances[instance.id] = add_tags(instance, row, self.context.options.columns)
             converted.hashes[instance.id] = digest(self.asked(values))
             if unfilled := {slot for slot in slots - values.keys() if f"{{{slot}}}" in instance.prompt}:
                 self._check_slots(slots - unfilled)
@@ -268,7 +326,7 @@ class RowScenario(BaseScenario):
 
     def _find_misreading(self, bad: BadRows) -> str:
         """Say how the bad rows show that the others are misread too, and what to do, or return ""."""
-        cause = bad.find_other_coding(self.labels)
+        cause = bad.find_other_coding()
         return cause and f"{cause} {self._coding_advice}"
 
     def _suggest_fix(self, bad: BadRows, kept: Sequence[str]) -> str:
@@ -290,18 +348,15 @@ class RowScenario(BaseScenario):
         These texts are hashed to identify the data and to count repeated rows. Override this if `values` does not
         return every name in `fields`.
         """
-        return [values[name] for name in sorted(self.fields)]
+        return [values[name] for name in (*sorted(self.fields), *([OPTIONS_SLOT] if self.row_options else []))]
 
     def _make_benchmark(self, converted: "ConvertedRows", about: About) -> Benchmark:
         """Return the benchmark of the converted rows, with its hashes, warnings and checksum.
 
         Its `funnel` counts the rows that were read, dropped and repeated.
         """
-        instances, hashes, warnings = (
-            list(converted.instances.values()),
-            converted.hashes,
-            [*about.warnings, *converted.warnings],
-        )
+        instances, hashes = list(converted.instances.values()), converted.hashes
+        warnings = [*about.warnings, *converted.warnings]
         if bad_rows := [row for row, reason in converted.dropped.items() if reason == "bad_row"]:
             warnings.append(f"Skipped {pluralize(len(bad_rows), 'bad row')}: {join_truncated(bad_rows)}.")
         repeats = len(hashes) - len(set(hashes.values()))
@@ -314,8 +369,10 @@ class RowScenario(BaseScenario):
             funnel=Funnel("rows", len(instances) + len(converted.dropped), drop_counts, repeats),
             warnings=tuple(warnings),
         )
-        benchmark = Benchmark(self.name, instances, dict(self.choices), self.describe(about), converted.dropped)
-        benchmark = self.arrange(benchmark)
+        choices = dict(self.choices)
+        if self.row_options:  # every letter that some row uses, with no text
+            choices = dict.fromkeys(sorted({letter for instance in instances for letter in instance.options}), "")
+        benchmark = self.arrange(Benchmark(self.name, instances, choices, self.describe(about), converted.dropped))
         return add_checksum(mark_helm_sample(benchmark, self.helm_cap) if self.helm_cap else benchmark)
 
     def _get_id(self, row: Row) -> str:

@@ -1,5 +1,6 @@
 """The base class of minimed's scenarios. A scenario describes itself, so no other code needs its name."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
@@ -19,15 +20,17 @@ if TYPE_CHECKING:
 
 MEDHELM_CREDIT = "The built-in benchmarks and their prompts are MedHELM's (Bedi et al., 2025)."
 LEADERBOARD_CAP = 1000  # the most instances of a benchmark that MedHELM's leaderboard uses
+NO_CAP = sys.maxsize  # as a `helm_cap`, it says that HELM uses every instance
 
 
 @dataclass(frozen=True)
 class LoadContext:
     """What one loading of a scenario goes by: the user's options, and what minimed itself has chosen."""
 
-    options: Options = field(default_factory=Options)
+    options: Options = field(default_factory=Options.model_construct)
     template_file: Path | None = None  # the one of the `prompt` files that is in use
     original_labels: bool = False  # whether to prefer HELM's data to a corrected edition, as earlier releases did
+    shuffles_options: bool = False  # whether each question's options are reordered, as a unit test may ask
 
     @property
     def data(self) -> Path | None:
@@ -93,10 +96,7 @@ class BaseScenario(ABC):
         arguments: The keys that may follow the name, as `condition` does in "clear:condition=chronic_pain".
         optional_arguments: Further such keys, which have defaults.
         arguments_help: A sentence on those for `minimed list`.
-        kept_columns: The columns that the user asked to keep as tags, with `by` or `cluster`.
-        shuffles_options: Whether each question's options are reordered, as a unit test may ask.
-        options: The user's subset and limit. Only a scenario with very large data needs them.
-        downloads: Whether it may download what its prompts need.
+        context: The user's options, such as the subset and the columns to keep.
     """
 
     name: str
@@ -124,10 +124,7 @@ class BaseScenario(ABC):
     arguments: Sequence[str] = ()
     optional_arguments: Sequence[str] = ()
     arguments_help = ""
-    kept_columns: Sequence[str] = ()
-    shuffles_options = False
-    options = Options.model_construct()
-    downloads = DownloadSettings()
+    context = LoadContext()
 
     @classmethod
     def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
@@ -156,19 +153,31 @@ class BaseScenario(ABC):
         """What to type as SCENARIO on the command line to get this scenario again."""
         return self.name
 
-    def keeping(self, columns: Sequence[str]) -> Self:
-        """Return a copy of this scenario that keeps these columns as its instances' tags."""
+    @property
+    def downloads(self) -> DownloadSettings:
+        """Whether it may download what its prompts need."""
+        return self.context.options.downloads
+
+    @property
+    def pins(self) -> list[Pin]:
+        """The published editions of its data, the wanted one first."""
+        pins = [pin for pin in (self.corrected_pin, self.pin) if pin]
+        return pins[::-1] if self.context.original_labels or self.context.options.subset else pins
+
+    @property
+    def has_own_options(self) -> bool:
+        """Whether each question has options of its own, which can be reordered."""
+        return False
+
+    def _replace(self, **attributes: Any) -> Self:
+        """Return a copy with other attributes. A scenario never changes once it is made, so it can be used again."""
         scenario = copy(self)
-        scenario.kept_columns = columns
+        vars(scenario).update(attributes)
         return scenario
 
     def configure(self, context: LoadContext) -> Self:
-        """Return a copy of this scenario that has the user's columns, selection and settings for downloads."""
-        scenario = self.keeping(context.options.columns)
-        scenario.options, scenario.downloads = context.options, context.options.downloads
-        if self.corrected_pin and not (context.original_labels or context.options.subset):
-            scenario.pin = self.corrected_pin
-        return scenario
+        """Return a copy of this scenario that loads as the user asked."""
+        return self._replace(context=context)
 
     def list_other_slots(self) -> list[str]:
         """Return the slots of the prompt template besides the note's. Another template should keep them."""
@@ -181,17 +190,6 @@ class BaseScenario(ABC):
     def make_note_prompt(self) -> NotePrompt:
         """Return how this scenario asks about a note that does not come from its data."""
         raise InputError(f"{self.name} has no prompt template for a note. Remove the test's `notes`.")
-
-    def with_shuffled_options(self) -> Self | None:
-        """Return a copy that reorders each question's options, or None if its questions have none of their own."""
-        return None
-
-    def cluster_of(self, instance: Instance) -> str:
-        """Return a key that is shared by instances that repeat each other although their prompts differ.
-
-        The default is none. Instances with equal prompts count as one cluster in any case.
-        """
-        return ""
 
     def describe(self, about: About) -> About:
         """Return `about`, the description of a benchmark that goes into results, with this scenario's attributes."""
@@ -209,7 +207,7 @@ class BaseScenario(ABC):
             helm_rubric=self.helm_rubric,
             positive=self.positive,
         )
-        pin = self.pin
-        if not pin or about.commit != pin.commit:  # what a pin says holds only for exactly the pinned data
+        # What a pin says holds only for exactly the pinned data.
+        if not (pin := next((pin for pin in self.pins if pin.commit == about.commit), None)):
             return about
         return replace(about, source=pin.title, credit=about.credit + pin.credit, caveats=about.caveats + pin.caveats)

@@ -5,7 +5,6 @@ The rules are MedHELM's. A section is the text that follows a header, such as "P
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -58,9 +57,7 @@ class SectionScenario(BaseScenario):
         return make_instance(id, self.template, {self.slot: text}, self.slot, sections[header], section=section)
 
     def with_template(self, template: str, location: str) -> Self:
-        scenario = copy(self)
-        scenario.template, scenario.judge_trim = adapt_template(template, self.slot, (), location), None
-        return scenario
+        return self._replace(template=adapt_template(template, self.slot, (), location), judge_trim=None)
 
     def make_note_prompt(self) -> NotePrompt:
         return NotePrompt(

@@ -82,11 +82,6 @@ def collapse_repeats(benchmark: Benchmark) -> Benchmark:
     return replace(benchmark, about=replace(benchmark.about, warnings=(*benchmark.about.warnings, warning)))
 
 
-def mark_all_as_helm_subset(benchmark: Benchmark) -> Benchmark:
-    """Return the benchmark with every instance in HELM's subset, in the present order."""
-    return replace(benchmark, instances=[replace(i, helm_position=n) for n, i in enumerate(benchmark.instances)])
-
-
 def mark_helm_sample(benchmark: Benchmark, cap: int) -> Benchmark:
     """Return the benchmark with HELM's sample of at most `cap` instances marked as HELM's subset."""
     positions = {instance.id: n for n, instance in enumerate(sample_like_helm(benchmark.instances, cap))}

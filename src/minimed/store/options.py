@@ -44,4 +44,4 @@ def list_recorded_options(about: About) -> Iterator[RecordedOption]:
     for name, declaration in DECLARATIONS.items():
         if roles := declaration.roles:
             value = getattr(about, roles.field) if roles.field else about.options.get(name)
-            yield RecordedOption(name, declaration.topic, roles, value, value != getattr(UNSET, roles.field, None))
+            yield RecordedOption(name, declaration.flag.topic, roles, value, value != getattr(UNSET, roles.field, None))

@@ -657,6 +657,6 @@ def to_dict(value: Any) -> dict[str, Any]:
     fields = {name: getattr(value, name) for name in value.__dataclass_fields__}
     if isinstance(value, Estimate) and value.n is None:
         del fields["n"]
-    if isinstance(value, About) and not value.options:
+    if isinstance(value, About) and value.options == {}:
         del fields["options"]
     return fields

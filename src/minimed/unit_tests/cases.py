@@ -17,11 +17,11 @@ from minimed.files.tables.rows import normalize_label
 from minimed.files.templates import fill_template
 from minimed.formatting import join_truncated, join_words
 from minimed.options import Options
+from minimed.scenarios.option_rows import shuffle_options
 from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.registry import choose_task_name
 from minimed.scenarios.rows import look_up_label
 from minimed.scenarios.selection import apply_selection, sample_like_helm
-from minimed.scenarios.shuffling import shuffle_options
 from minimed.tasks.extraction.requests import describe_type
 from minimed.tasks.extraction.task import Extraction, dump_values
 from minimed.tasks.task import TaskType

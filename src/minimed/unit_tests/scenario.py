@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 from minimed.errors import InputError
-from minimed.files.config import read_config, validate_config
 from minimed.files.plugins import is_plugin
 from minimed.files.tables.rows import normalize_column
 from minimed.files.text import is_yaml
@@ -16,8 +16,7 @@ from minimed.scenarios import registry
 from minimed.scenarios.loading import ScenarioChoice, convert_scenario_errors, load_benchmarks, resolve_scenario
 from minimed.scenarios.scenario import BaseScenario, LoadContext, NotePrompt
 from minimed.scenarios.selection import apply_selection
-from minimed.scenarios.yaml_scenario import YamlScenario
-from minimed.scenarios.yaml_schema import PromptSpec
+from minimed.scenarios.yaml_scenario import YamlScenario, parse_spec, read_spec
 from minimed.types import Benchmark, Instance
 from minimed.unit_tests.schema import UnitTestFile
 
@@ -33,7 +32,7 @@ class ScenarioUnderTest:
 
     def __init__(self, file: UnitTestFile, options: Options) -> None:
         self.location, self.context = f"{file.location}: scenario", LoadContext(options)
-        self.choice = _choose_scenario(file, options.downloads.offline)
+        self.choice = _choose_scenario(file)
         built_in = registry.list_classes().get(self.choice) if isinstance(self.choice, str) else None
         self.open_arguments = built_in.arguments if built_in else ()
         self.benchmarks: list[Benchmark] = []
@@ -62,7 +61,7 @@ class ScenarioUnderTest:
             scenario, *others = (one for one, _ in resolve_scenario(choice, self.context))
             if others or not isinstance(scenario, BaseScenario):
                 raise InputError("The scenario has no single prompt template for a note. Remove the test's `notes`.")
-            scenario = _shuffle(scenario) if shuffled else scenario
+            scenario = scenario.configure(_ask_to_shuffle(scenario, self.context) if shuffled else self.context)
             with convert_scenario_errors(scenario):
                 prompt = scenario.make_note_prompt()
             self.prompts[arguments, shuffled] = scenario, prompt
@@ -97,7 +96,7 @@ class ScenarioUnderTest:
         """The scenario's instances with their options reordered, by their benchmark's name and their id."""
         instances: dict[tuple[str, str], Instance] = {}
         for scenario, context in resolve_scenario(self.choice, self.context):
-            (benchmark,) = load_benchmarks([_shuffle(scenario)], context)
+            (benchmark,) = load_benchmarks([scenario], _ask_to_shuffle(scenario, context))
             instances |= {(benchmark.name, instance.id): instance for instance in benchmark.instances}
         return instances
 
@@ -113,12 +112,12 @@ class ScenarioUnderTest:
         return list(dict.fromkeys(warning for benchmark in self.benchmarks for warning in benchmark.about.warnings))
 
 
-def _choose_scenario(file: UnitTestFile, offline: bool) -> ScenarioChoice:
+def _choose_scenario(file: UnitTestFile) -> ScenarioChoice:
     """Return a test file's scenario. One that is written in YAML is read without requiring a table."""
     choice, location = file.scenario, f"{file.location}: scenario"
     if isinstance(choice, dict):
         # It has no file of its own. The path only says where its relative paths start.
-        return YamlScenario(file.folder / "scenario", offline, spec=validate_config(choice, location, PromptSpec))
+        return YamlScenario(file.folder / "scenario", spec=parse_spec(choice, location, needs_data=False))
     if not isinstance(choice, str):
         return choice  # type: ignore[no-any-return]  # `resolve_scenario` checks an object
     name, colon, arguments = choice.partition(":")
@@ -128,7 +127,7 @@ def _choose_scenario(file: UnitTestFile, offline: bool) -> ScenarioChoice:
         raise InputError(f"{location}: a test file runs no code. Give a Python scenario to run_tests, in a dict.")
     if is_yaml(choice):
         path = file.folder / Path(choice).expanduser()
-        return YamlScenario(path, offline, spec=read_config(path, PromptSpec))
+        return YamlScenario(path, spec=read_spec(path, needs_data=False))
     return choice
 
 
@@ -142,10 +141,10 @@ def _number_rows(table: Benchmark) -> dict[str, str]:
     return {instance.id: place for instance, place in zip(table.instances, places, strict=False)}
 
 
-def _shuffle(scenario: object) -> BaseScenario:
-    """Return a copy of the scenario that reorders its options. Raise InputError if it cannot."""
-    if isinstance(scenario, BaseScenario) and (shuffled := scenario.with_shuffled_options()):
-        return shuffled
+def _ask_to_shuffle(scenario: object, context: LoadContext) -> LoadContext:
+    """Return a context in which the scenario reorders its options. Raise InputError if it cannot."""
+    if isinstance(scenario, BaseScenario) and scenario.has_own_options:
+        return replace(context, shuffles_options=True)
     raise InputError(
         "shuffle_options needs a scenario whose questions each have their own `options`, as medbullets does. "
         "This one has none, or has them written into its prompt. Remove the edit."

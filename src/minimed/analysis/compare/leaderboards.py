@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from minimed.store.results import Record
 from minimed.analysis.compare.by_scenario import ScenarioComparison, compare_scenarios
 from minimed.analysis.compare.checks import find_run_differences
 from minimed.analysis.compare.inputs import ComparedRun, label_runs, name_run
@@ -26,7 +25,7 @@ from minimed.analysis.signature import make_model_signature
 from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import join_words, pluralize
 from minimed.stats.estimator import Estimator, find_estimator
-from minimed.store.results import Result, count_instances
+from minimed.store.results import Record, Result, count_instances
 from minimed.store.run import Run
 from minimed.store.shown import Gap, ShownRun
 from minimed.tables import Medium, Table
@@ -145,9 +144,7 @@ class Leaderboard:
         order = {condition.rows[0].scenario: index for index, condition in enumerate(self.conditions)}
         members = entry.run.results if entry.result.conditions else []
         conditions = sorted(members, key=lambda result: order.get(result.scenario, len(order)))
-        return ShownRun(
-            row.run, entry.result, conditions, entry.read_records, row.figures, gaps, self.qualify_name("")
-        )
+        return ShownRun(row.run, entry.result, conditions, entry.read_records, row.figures, gaps, self.qualify_name(""))
 
     def make_task_tables(self, medium: Medium) -> list[Table]:
         """Return the tables that the scenario's task has on these runs."""

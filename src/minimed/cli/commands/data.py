@@ -39,11 +39,10 @@ def fetch(scenarios: tuple[str, ...]) -> None:
       minimed fetch medhelm
     """
     from minimed.scenarios import registry
-    from minimed.scenarios.fetching import list_downloads
 
     public = registry.list_pins()
     names = scenarios or [name for name in registry.list_featured_names() if name in public]
-    wanted = list_downloads(names)
+    wanted = registry.list_downloads(names)
     for download in wanted:
         with ProgressDisplay() as progress:
             path = download.fetch(DownloadSettings(progress=progress))
@@ -79,7 +78,7 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
         click.echo(json.dumps(counts[0] if len(counts) == 1 else totals | {"conditions": counts}, indent=2))
         return
     from minimed.cli.output.counts import show_conditions, show_counts
-    from minimed.cli.output.tables import humanize
+    from minimed.formatting import humanize
 
     if len(counts) == 1:
         show_counts(counts[0], benchmarks[0].about)

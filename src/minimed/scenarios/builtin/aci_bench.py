@@ -1,14 +1,11 @@
 """The ACI-Bench benchmark asks a model to write a clinical note from the dialogue of a visit.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own. `RowScenario`
-explains the class attributes.
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
 """
 
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import mark_all_as_helm_subset
+from minimed.scenarios.scenario import MEDHELM_CREDIT, NO_CAP
 from minimed.sources.downloads import pin_tables
-from minimed.types import Benchmark
 
 PIN = pin_tables(
     title="ACI-Bench",
@@ -39,15 +36,14 @@ class ACIBench(RowScenario):
     name = "aci_bench"
     pin = PIN
     credit = (MEDHELM_CREDIT,)
-    stems = (name,)  # the table's file name in a --data folder
+    helm_cap = NO_CAP
     id_column = "file"
     fields = ("src",)  # the dialogue
-    note = "src"  # the part of the prompt that judges see and --truncate shortens
+    note = "src"
     answer = "tgt"  # the clinician's note
-    strips_reference = False  # as in HELM, whitespace around the reference stays
+    strips_reference = False
     max_tokens = 768
-    criteria, criteria_text = "clinical_note", CRITERIA  # the name and the text of the judges' instructions
-    # The file that holds HELM's own prompt for the judges, and its SHA-256.
+    criteria, criteria_text = "clinical_note", CRITERIA
     helm_rubric = (f"{name}_annotator.py", "680cd7a9b8e3ff76efd3e0130ab16ee09bebb2a391139964629831b570041920")
     template = (
         "Summarize the conversation to generate a clinical note with four sections:\n"
@@ -60,10 +56,6 @@ class ACIBench(RowScenario):
         "{src}\n"
         "Clinical Note:"
     )
-
-    def arrange(self, benchmark: Benchmark) -> Benchmark:
-        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
-        return mark_all_as_helm_subset(benchmark)
 
 
 SCENARIOS = (ACIBench,)

@@ -1,7 +1,7 @@
 """The NoteExtract benchmark asks a model to fill in a community health worker's form from a doctor's note.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The form is read from HELM's source. The judges'
-criteria are our own. `RowScenario` explains the class attributes.
+criteria are our own.
 """
 
 import ast

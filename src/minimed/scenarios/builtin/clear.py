@@ -1,7 +1,7 @@
 """The CLEAR benchmark asks whether a clinical note shows a history of a condition, such as chronic pain.
 
 Each condition has its own table and is a benchmark of its own, in the group "clear". The user supplies the tables. The
-prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. `RowScenario` explains the class attributes.
+prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
 """
 
 import logging
@@ -13,7 +13,7 @@ from typing import Self
 
 from minimed.errors import InputError, MissingData, describe_unknown_name
 from minimed.files.tables.reader import TABLE_SUFFIXES, find_table
-from minimed.files.tables.rows import Row, normalize_column
+from minimed.files.tables.rows import normalize_column
 from minimed.files.templates import fill_template, find_slots, replace_slots
 from minimed.formatting import join_truncated
 from minimed.scenarios.rows import RowScenario
@@ -59,18 +59,19 @@ class CLEAR(RowScenario):
     """Spot a history of a condition in a note."""
 
     name = group = "clear"
-    is_featured = True  # one of the five main scenarios
+    is_featured = True
     arguments = ("condition",)
     arguments_help = f"Conditions, as in clear:condition=NAME: {', '.join(CONDITIONS)}."
     credit = (MEDHELM_CREDIT,)
     positive = "A"
     fields = ("text",)
-    note = "text"  # the part of the prompt that judges see and --truncate shortens
+    strips_fields = True
+    note = "text"
     answer = "result_human"
     labels = MappingProxyType(
         {"1": "A", "yes": "A", "a": "A", "0": "B", "no": "B", "b": "B", "2": "C", "uncertain": "C", "c": "C"}
     )
-    labels_in_words = "1 (yes), 0 (no) or 2 (uncertain)"  # the valid labels, for error messages
+    labels_in_words = "1 (yes), 0 (no) or 2 (uncertain)"
 
     def __init__(self, condition: str) -> None:
         if condition not in CONDITIONS:
@@ -108,13 +109,8 @@ class CLEAR(RowScenario):
     def with_template(self, template: str, location: str) -> Self:
         if "condition" not in find_slots(template):  # a prompt for this condition alone may spell it out
             template = template.replace(self.described, "{condition}")
-        scenario = super().with_template(template, location)
-        scenario.template = replace_slots(scenario.template, {"condition": self.described})
-        return scenario
-
-    def values(self, row: Row, counter: int) -> Mapping[str, str]:
-        """Return the text for the template's slot. The row's running number, `counter`, is not needed."""
-        return {"text": row.cells["text"].strip()}
+        adapted = super().with_template(template, location)
+        return adapted._replace(template=replace_slots(adapted.template, {"condition": self.described}))
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         """Mark the instances that HELM's leaderboard would sample as HELM's subset."""

@@ -1,13 +1,11 @@
 """The DischargeMe benchmark asks for two parts of a discharge note: its hospital course and its instructions.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-`RowScenario` and `RecordScenario` explain the class attributes.
 """
 
 import csv
 import gzip
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from minimed.files.tables.rows import MAX_CELL, Row
@@ -15,7 +13,7 @@ from minimed.scenarios.records import RecordScenario, find_judge_trim
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 from minimed.store.results import Record, Result
 from minimed.tasks.free_text import FreeText
-from minimed.types import Instance, Notice, digest
+from minimed.types import Instance, Notice
 from minimed.warnings import warn_if_any
 
 TABLES = ("diagnosis", "triage", "discharge", "radiology", "edstays", "discharge_target")
@@ -65,6 +63,7 @@ class DischargeMe(RecordScenario):
     tag_columns = ("task",)
     note = "text"
     answer = "target"
+    cluster_column = "hadm_id"
     max_tokens = 300
     criteria, criteria_text = "discharge_document", CRITERIA
     helm_rubric = (f"{name}_annotator.py", "6e53fbe8183099b1c30c345d69a1b0b531dfba40af5d72cdef6be31a3fcb23f5")
@@ -112,10 +111,6 @@ class DischargeMe(RecordScenario):
 
     def asked(self, values: Mapping[str, str]) -> list[str]:
         return [*super().asked(values), values["radiology"]]
-
-    def instance(self, row: Row, counter: int) -> Instance:
-        """Return the instance. The two of one admission are one cluster."""
-        return replace(super().instance(row, counter), cluster=digest([row.cells["hadm_id"]])[:16])
 
 
 def _read_table(path: Path, *columns: str) -> Iterator[dict[str, str]]:

@@ -1,7 +1,6 @@
 """The EHRSQL benchmark asks for a SQL query on a hospital's database, or for nothing if the question has no answer.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. `RowScenario` and `RecordScenario` explain the
-class attributes.
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
 """
 
 import re

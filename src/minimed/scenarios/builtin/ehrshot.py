@@ -177,7 +177,7 @@ class EHRSHOT(BaseScenario):
         outlines = list(map(self._make_outline, histories, sorted_rows, rows))
         sizes = dict(zip(histories, events.measure(list(histories.values()), before, _count_bytes), strict=True))
         about = replace(
-            identify_origin(paths, None),
+            identify_origin(paths, ()),
             data_hash=digest(
                 [events.file_hash, self.max_length, *([o.reference, o.metadata] for o in outlines), *rows]
             ),
@@ -188,7 +188,7 @@ class EHRSHOT(BaseScenario):
         benchmark = Benchmark(self.name, outlines, CHOICES, self.describe(about))
         if max(sizes.values(), default=0) > self.max_length:  # a token has at least one byte
             benchmark = self._drop_long_instances(benchmark, events, list(histories.values()), before)
-        benchmark = select_outlines(mark_helm_sample(benchmark, LEADERBOARD_CAP), sizes, self.options)
+        benchmark = select_outlines(mark_helm_sample(benchmark, LEADERBOARD_CAP), sizes, self.context.options)
         instances = []
         for outline in benchmark.instances:
             codes = "\n".join(map(events.lines.__getitem__, histories[outline.id].tolist()))
@@ -228,7 +228,7 @@ class EHRSHOT(BaseScenario):
     def _make_outline(self, id: str, own_row: tuple[int, int, str], helms_row: tuple[int, int, str]) -> Instance:
         """Return an instance without its prompt. Those of one patient are one cluster."""
         (patient, _, own_label), (*_, helm_label) = own_row, helms_row
-        reference = helm_label if self.options.subset == "helm" else own_label
+        reference = helm_label if self.context.options.subset == "helm" else own_label
         metadata = {"own_label": own_label, "helm_label": helm_label}
         return Instance(id, "", reference, cluster=digest([patient])[:16], metadata=metadata)
 

@@ -1,19 +1,18 @@
 """The HeadQA benchmark asks questions from Spain's exams for health specialists, translated into English.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data, so the commit is our
-choice. `RowScenario`, `OptionRowScenario` and `RecordScenario` explain the class attributes.
+choice.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, Self
 
 from minimed.errors import InputError, describe_unknown_name
 from minimed.files.tables.reader import MAX_BYTES
 from minimed.files.tables.rows import Row
 from minimed.files.text import read_json
-from minimed.scenarios.option_rows import OptionRowScenario
+from minimed.scenarios.option_rows import LETTERS, RowOptions
 from minimed.scenarios.records import RecordScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, LoadContext
 from minimed.sources.downloads import pin_tables
@@ -32,7 +31,7 @@ TEST_YEARS = ("2016", "2017")
 CATEGORIES = ("biology", "chemistry", "medicine", "nursery", "pharmacology", "psychology")
 
 
-class HeadQA(OptionRowScenario, RecordScenario):
+class HeadQA(RecordScenario):
     """Answer a specialist-exam question."""
 
     name = "head_qa"
@@ -40,14 +39,15 @@ class HeadQA(OptionRowScenario, RecordScenario):
     credit = (MEDHELM_CREDIT,)
     optional_arguments = ("category", "language")
     helm_cap = LEADERBOARD_CAP
-    task_type, twins_are_right = ExamQuestion(), True
+    task_type = ExamQuestion()
     id_column = "id"
     fields = ("question", "a", "b", "c", "d")
-    option_columns = MappingProxyType({letter: [letter.lower()] for letter in "ABCD"})
+    row_options = RowOptions({letter: [letter.lower()] for letter in "ABCD"}, twins_are_right=True)
     optional_columns = ("image",)
     tag_columns = ("category",)
     note = "question"
     answer = "right"
+    labels = LETTERS
     labels_in_words = "the number of an option"
     category = ""  # the one subject to keep, if any
     template = (

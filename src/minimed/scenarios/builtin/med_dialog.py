@@ -1,7 +1,7 @@
 """The MedDialog benchmark asks for a one-sentence summary of a conversation between a patient and a doctor.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. Each of its two sources is a benchmark of its own,
-in the group "med_dialog". The judges' criteria are our own. `RowScenario` and `RecordScenario` explain the attributes.
+in the group "med_dialog". The judges' criteria are our own.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,8 +1,7 @@
 """The MedMCQA benchmark asks questions from India's medical entrance exams, with four options.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. These are the validation questions, since the test
-answers are not public. HELM does not pin them, so the commit is our choice. `RowScenario` and `OptionRowScenario`
-explain the class attributes.
+answers are not public. HELM does not pin them, so the commit is our choice.
 """
 
 from collections import Counter
@@ -11,8 +10,8 @@ from types import MappingProxyType
 
 from minimed.errors import InputError
 from minimed.files.tables.rows import Row, normalize_label
-from minimed.scenarios.option_rows import OptionRowScenario
-from minimed.scenarios.rows import ConvertedRows
+from minimed.scenarios.option_rows import RowOptions
+from minimed.scenarios.rows import ParsedTable, RowScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 from minimed.sources.downloads import pin_tables
 from minimed.tasks.multiple_choice import ExamQuestion
@@ -28,18 +27,17 @@ PIN = pin_tables(
 )
 
 
-class MedMCQA(OptionRowScenario):
+class MedMCQA(RowScenario):
     """Answer an entrance-exam question."""
 
     name = "med_mcqa"
     pin = PIN
     credit = (MEDHELM_CREDIT,)
     helm_cap = LEADERBOARD_CAP
-    task_type, twins_are_right = ExamQuestion(), True
-    stems = (name,)
+    task_type = ExamQuestion()
     id_column = "id"
     fields = ("question", "opa", "opb", "opc", "opd")
-    option_columns = MappingProxyType({letter: [f"op{letter.lower()}"] for letter in "ABCD"})
+    row_options = RowOptions({letter: [f"op{letter.lower()}"] for letter in "ABCD"}, twins_are_right=True)
     tag_columns = ("subject_name",)
     note = "question"
     answer = "cop"
@@ -51,7 +49,7 @@ class MedMCQA(OptionRowScenario):
         "Respond only with 'A', 'B', 'C' or 'D'. Do not add any other text, punctuation, or symbols.:"
     )
 
-    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
+    def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
         """Refuse a file that counts from 0, in which every other row would get the wrong letter."""
         rows = list(rows)
         keys = [normalize_label(row.cells.get(self.answer, "")) for row in rows]
@@ -61,7 +59,7 @@ class MedMCQA(OptionRowScenario):
                 f"{source}: {self.answer} is 0 in {rows[keys.index('0')]}, so this file counts its options from 0, as "
                 f"the copy on Hugging Face does. Add 1 to every {self.answer}, or leave out --data."
             )
-        return super()._convert_rows(rows, source, skip_bad_rows)
+        return super()._parse_table(rows, source)
 
 
 SCENARIOS = (MedMCQA,)

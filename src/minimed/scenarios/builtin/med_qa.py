@@ -1,17 +1,16 @@
 """The MedQA benchmark asks questions from the United States' medical licensing exam, with four options.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data, so the commit is our
-choice. `RowScenario` and `OptionRowScenario` explain the class attributes.
+choice.
 """
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from types import MappingProxyType
 
 from minimed.errors import InputError
 from minimed.files.tables.rows import Row
-from minimed.scenarios.option_rows import OptionRowScenario
-from minimed.scenarios.rows import ConvertedRows
+from minimed.scenarios.option_rows import LETTERS, RowOptions
+from minimed.scenarios.rows import ParsedTable, RowScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 from minimed.scenarios.selection import sample_like_helm
 from minimed.sources.downloads import pin_tables
@@ -31,19 +30,26 @@ VALIDATION_QUESTIONS = 1272  # HELM asks these too, before the test questions, b
 FIFTH_OPTION = "options.E"
 
 
-class MedQA(OptionRowScenario):
+def _clean_option(text: str) -> str:
+    """Remove the stray quote and line break with which some options end, as HELM does."""
+    return text.rstrip('"').rstrip()
+
+
+class MedQA(RowScenario):
     """Answer a four-option exam question."""
 
     name = "med_qa"
     pin = PIN
     credit = (MEDHELM_CREDIT,)
-    task_type, twins_are_right = ExamQuestion(), True
-    stems = (name,)
-    option_columns = MappingProxyType({letter: [f"options.{letter}"] for letter in "ABCD"})
+    task_type = ExamQuestion()
+    row_options = RowOptions(
+        {letter: [f"options.{letter}"] for letter in "ABCD"}, twins_are_right=True, clean=_clean_option
+    )
     fields = ("question", *(f"options.{letter}" for letter in "ABCD"))
     optional_columns = (FIFTH_OPTION,)
     note = "question"
     answer = "answer_idx"
+    labels = LETTERS
     labels_in_words = "the letter or text of an option"
     template = (
         "Give a letter answer among A, B, C or D. Do not include any explanation or additional text.\n\n"
@@ -51,7 +57,7 @@ class MedQA(OptionRowScenario):
         "Respond only with 'A', 'B', 'C' or 'D'. Do not add any other text, punctuation, or symbols.:"
     )
 
-    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
+    def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
         """Refuse the five-option edition, whose questions would all lose an option."""
         rows = list(rows)
         if row := next((row for row in rows if row.cells.get(FIFTH_OPTION, "").strip()), None):
@@ -59,10 +65,7 @@ class MedQA(OptionRowScenario):
                 f"{source}: {row} has an option E, so this is MedQA's five-option file, and {self.name} has four "
                 f"options. Use 4_options/{next(iter(PIN.files))}, or leave out --data."
             )
-        return super()._convert_rows(rows, source, skip_bad_rows)
-
-    def read_options(self, row: Row) -> dict[str, str]:
-        return {letter: _clean_option(text) for letter, text in super().read_options(row).items()}
+        return super()._parse_table(rows, source)
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         cleaned = {column: _clean_option(row.cells[column]) for column in self.fields[1:]}
@@ -74,12 +77,7 @@ class MedQA(OptionRowScenario):
         sampled = [number for number in sample_like_helm(numbers, LEADERBOARD_CAP) if number >= 0]
         positions = {number: position for position, number in enumerate(sampled)}
         instances = [replace(one, helm_position=positions.get(n)) for n, one in enumerate(benchmark.instances)]
-        return super().arrange(replace(benchmark, instances=instances))
-
-
-def _clean_option(text: str) -> str:
-    """Remove the stray quote and line break with which some options end, as HELM does."""
-    return text.rstrip('"').rstrip()
+        return replace(benchmark, instances=instances)
 
 
 SCENARIOS = (MedQA,)

@@ -1,7 +1,6 @@
 """The MedAlign benchmark asks a model to follow a clinician's instruction on a patient's whole record.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-`RowScenario` and `RecordScenario` explain the class attributes.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,12 +11,12 @@ from typing import TYPE_CHECKING, Self
 
 from minimed.errors import InputError
 from minimed.files.tables.reader import MAX_BYTES, Table
-from minimed.files.tables.rows import Row, normalize_label
+from minimed.files.tables.rows import normalize_label
 from minimed.files.text import guard_read
 from minimed.scenarios.records import DEFAULT_MAX_LENGTH, RecordScenario, parse_max_length
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, LoadContext
 from minimed.sources.tokenizer import load_tokenizer
-from minimed.types import Benchmark, Instance, digest
+from minimed.types import Benchmark
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -52,6 +51,7 @@ class MedAlign(RecordScenario):
     metadata_columns = ("is_cut",)
     note = "ehr"
     answer = "clinician_response"
+    cluster_column = "person_id"
     strips_reference = False
     max_tokens = MAX_TOKENS
     criteria, criteria_text = "record_instruction", CRITERIA
@@ -109,10 +109,6 @@ class MedAlign(RecordScenario):
 
     def asked(self, values: Mapping[str, str]) -> list[str]:
         return [values["question"], values["ehr"]]
-
-    def instance(self, row: Row, counter: int) -> Instance:
-        """Return the instance. Those on one patient are one cluster."""
-        return replace(super().instance(row, counter), cluster=digest([row.cells["person_id"]])[:16])
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         """Count the records that lost their oldest part, which HELM drops in silence."""

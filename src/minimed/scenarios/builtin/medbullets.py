@@ -1,16 +1,13 @@
 """The Medbullets benchmark asks medical licensing-exam questions with five options.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data to a commit, so the commit
-is our choice. `RowScenario` and `OptionRowScenario` explain the class attributes.
+is our choice.
 """
 
-from types import MappingProxyType
-
-from minimed.scenarios.option_rows import OptionRowScenario
-from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import mark_all_as_helm_subset
+from minimed.scenarios.option_rows import LETTERS, RowOptions
+from minimed.scenarios.rows import RowScenario
+from minimed.scenarios.scenario import MEDHELM_CREDIT, NO_CAP
 from minimed.sources.downloads import pin_tables
-from minimed.types import Benchmark
 
 PIN = pin_tables(
     title="Medbullets",
@@ -25,18 +22,19 @@ PIN = pin_tables(
 )
 
 
-class Medbullets(OptionRowScenario):
+class Medbullets(RowScenario):
     """Answer a licensing-exam question."""
 
     name = "medbullets"
     pin = PIN
     credit = (MEDHELM_CREDIT,)
-    stems = (name,)  # the table's file name in a --data folder
+    helm_cap = NO_CAP
     fields = ("question", "opa", "opb", "opc", "opd", "ope")
-    option_columns = MappingProxyType({letter: [f"op{letter.lower()}"] for letter in "ABCDE"})
-    note = "question"  # the part of the prompt that judges see and --truncate shortens
+    row_options = RowOptions({letter: [f"op{letter.lower()}"] for letter in "ABCDE"})
+    note = "question"
     answer = "answer_idx"
-    labels_in_words = "the letter or text of an option"  # the valid labels, for error messages
+    labels = LETTERS
+    labels_in_words = "the letter or text of an option"
     template = (
         "You are a highly knowledgeable AI assistant specializing in medicine. Your task is to answer medical "
         "questions similar to those found on the USMLE Step 2/3 exams. You will be provided with a clinical "
@@ -50,10 +48,6 @@ class Medbullets(OptionRowScenario):
         "E. {ope}\n"
         "Answer:"
     )
-
-    def arrange(self, benchmark: Benchmark) -> Benchmark:
-        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
-        return mark_all_as_helm_subset(super().arrange(benchmark))
 
 
 SCENARIOS = (Medbullets,)

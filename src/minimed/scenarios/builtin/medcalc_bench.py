@@ -1,24 +1,23 @@
 """The MedCalc-Bench benchmark asks a model to calculate a medical value, such as a risk score, from a note.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data. Its leaderboard rests on
-version 1.0, whose labels Ye et al. have corrected. `RowScenario` explains the class attributes.
+version 1.0, whose labels Ye et al. have corrected.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from copy import copy
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from minimed.errors import MissingData
-from minimed.files.tables.reader import MAX_BYTES, Table
+from minimed.files.tables.reader import Table
 from minimed.files.tables.rows import Row
-from minimed.files.text import check_file
 from minimed.metrics.exact_match import EXACT_MATCH, is_exact_match
 from minimed.metrics.metric import declare_score
-from minimed.scenarios.provenance import identify_origin, list_data_folders
+from minimed.scenarios.provenance import list_data_folders
 from minimed.scenarios.rows import ConvertedRows, RowScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 from minimed.scenarios.selection import mark_helm_sample
@@ -239,7 +238,6 @@ class MedCalcBench(RowScenario):
     pin, corrected_pin = PIN, CORRECTED_PIN
     credit = (MEDHELM_CREDIT,)
     task_type = Calculation()
-    stems = (name,)
     id_column = " or ".join(ID_COLUMNS)  # for errors
     fields = ("Patient Note", "Question")
     note = "Patient Note"
@@ -254,28 +252,23 @@ class MedCalcBench(RowScenario):
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         """Read `data`. In a folder, the other edition serves if the wanted one is missing, except for HELM's subset."""
-        pins = [self.pin] if self.options.subset else [self.pin, CORRECTED_PIN, PIN]
+        pins = [self.pin] if self.context.options.subset else self.pins
         folders = list_data_folders(data, self.name) if data else []
         published = (folder / name for pin in pins for folder in folders for name in pin.files)
         return super().load(next(filter(Path.is_file, published), data), skip_bad_rows)
 
-    def from_tables(self, paths: Sequence[Path], source: Path, skip_bad_rows: bool) -> Benchmark:
-        """Return the benchmark, as the edition that its file is."""
-        check_file(paths[0], MAX_BYTES)
-        scenario = copy(self)
-        scenario.pin = CORRECTED_PIN if identify_origin(paths, CORRECTED_PIN).commit else PIN
-        return RowScenario.from_tables(scenario, paths, source, skip_bad_rows)
-
     def _make_table(self, source: Path | str) -> Table:
-        return Table(source, (*self.fields, *LIMITS, self.answer), (*ID_COLUMNS, CATEGORY), self.kept_columns)
+        return Table(
+            source, (*self.fields, *LIMITS, self.answer), (*ID_COLUMNS, CATEGORY), self.context.options.columns
+        )
 
     def _get_id(self, row: Row) -> str:
         return next(filter(None, (row.cells.get(column, "").strip() for column in ID_COLUMNS)), "")
 
-    def _convert_rows(self, rows: Iterable[Row], source: object, skip_bad_rows: bool) -> ConvertedRows:
+    def _convert_rows(self, rows: Iterable[Row], *args: Any, **kwargs: Any) -> ConvertedRows:
         """Name a row that has no answer by its id, so that predictions may cover the whole file."""
         rows = list(rows)
-        converted = super()._convert_rows(rows, source, skip_bad_rows)
+        converted = super()._convert_rows(rows, *args, **kwargs)
         ids = {str(row): self._get_id(row) for row in rows if self.drop(row)}
         converted.dropped = {ids.get(name) or name: reason for name, reason in converted.dropped.items()}
         return converted
@@ -291,7 +284,7 @@ class MedCalcBench(RowScenario):
         if any(instance.metadata[CATEGORY] for instance in instances):
             caveats = (*about.caveats, DISPUTED) if about.private else about.caveats  # as for an edited copy
             return mark_helm_sample(replace(benchmark, about=replace(about, caveats=caveats)), LEADERBOARD_CAP)
-        if self.options.subset:
+        if self.context.options.subset:
             raise MissingData(
                 f"{self.name}: --subset helm needs version 1.0. These data have no {CATEGORY}, like the corrected "
                 "labels. Leave out --data or --subset."

@@ -1,18 +1,16 @@
 """The MEDEC benchmark asks a model to find and correct the one wrong sentence of a note, if there is one.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. `RowScenario` explains the class attributes.
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import mark_all_as_helm_subset
+from minimed.scenarios.scenario import MEDHELM_CREDIT, NO_CAP
 from minimed.sources.downloads import pin_tables
 from minimed.tasks.error_detection import CLASSES, NO_ERROR_RESPONSE, ErrorDetection
-from minimed.types import About, Benchmark, Instance
+from minimed.types import About, Instance
 
 PIN = pin_tables(
     title="MEDEC",
@@ -37,15 +35,16 @@ class MEDEC(RowScenario):
     task_type: ErrorDetection = ErrorDetection()
     pin = PIN
     credit = (MEDHELM_CREDIT,)
-    stems = (name,)  # the table's file name in a --data folder
+    helm_cap = NO_CAP
     positive = "error"
     id_column = "Text ID"
     fields = ("Sentences",)
-    note = "Sentences"  # the part of the prompt that judges see and --truncate shortens
+    strips_fields = True
+    note = "Sentences"
     answer = "Error Flag"
     other_columns = ("Error Sentence ID", "Corrected Sentence")
     optional_columns = (ERROR_TYPE_COLUMN,)
-    labels_in_words = "0, or 1 with the sentence's number and its correction"  # the valid labels, for error messages
+    labels_in_words = "0, or 1 with the sentence's number and its correction"
     template = (
         "The following is a medical narrative about a patient. You are a skilled medical doctor reviewing the clinical "
         "text. The text is either correct or contains one error. The text has a sentence per line. Each line starts "
@@ -58,10 +57,6 @@ class MEDEC(RowScenario):
     def drop(self, row: Row) -> str:
         """Return the reason to leave out a row that has no note, and "" for any other."""
         return "" if row.cells.get(self.note, "").strip() else "padding"
-
-    def values(self, row: Row, counter: int) -> Mapping[str, str]:
-        """Return the text for the template's slot. The row's running number, `counter`, is not needed."""
-        return {self.note: row.cells[self.note].strip()}
 
     def reference(self, row: Row) -> str:
         """Return the wrong sentence's number and its correction, or NO_ERROR_RESPONSE if the note is correct.
@@ -83,10 +78,6 @@ class MEDEC(RowScenario):
     def describe(self, about: About) -> About:
         """Also add the task's metric and classes to the description, since earlier versions stored them there."""
         return replace(super().describe(about), metrics=self.task_type.default_metrics, classes=CLASSES)
-
-    def arrange(self, benchmark: Benchmark) -> Benchmark:
-        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
-        return mark_all_as_helm_subset(benchmark)
 
 
 SCENARIOS = (MEDEC,)

@@ -1,7 +1,6 @@
 """The MedHallu benchmark asks whether an answer to a research question is factual or hallucinated.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. Its instructions are read from HELM's source.
-`RowScenario` and `RecordScenario` explain the class attributes.
 """
 
 import ast
@@ -22,7 +21,7 @@ from minimed.scenarios.records import RecordScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 from minimed.sources.helm import HelmFile
 from minimed.tasks.classification import ANSWER_MATCH, Classification
-from minimed.types import About, Instance, digest
+from minimed.types import About, Instance
 
 FACTUAL, HALLUCINATED = CLASSES = ("0", "1")
 INSTRUCTIONS = HelmFile(
@@ -94,6 +93,7 @@ class MedHallu(RecordScenario):
     fields = ("Knowledge", "Question", "Answer")
     note = "Knowledge"
     answer = "label"
+    cluster_column = "Question"
     tag_columns = ("Difficulty Level",)
     template = (
         "{instructions}\n\nWorld Knowledge: {Knowledge}\n\nQuestion: {Question}\n\nAnswer: {Answer}\n\n"
@@ -122,10 +122,6 @@ class MedHallu(RecordScenario):
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         return {**row.cells, "instructions": self.instructions}
-
-    def instance(self, row: Row, counter: int) -> Instance:
-        """Return the instance. Those on one question are one cluster."""
-        return replace(super().instance(row, counter), cluster=digest([row.cells["Question"]])[:16])
 
     def describe(self, about: About) -> About:
         return replace(super().describe(about), classes=CLASSES)

@@ -1,7 +1,6 @@
 """The MEDIQA benchmark asks a model to answer the public's questions on health.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-`RowScenario` and `RecordScenario` explain the class attributes.
 """
 
 from collections.abc import Iterator, Sequence

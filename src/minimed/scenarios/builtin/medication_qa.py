@@ -1,15 +1,13 @@
 """The MedicationQA benchmark asks a model to answer the public's questions on medicines.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own. HELM does not pin
-these data to a commit, so the commit is our choice. `RowScenario` explains the class attributes.
+these data to a commit, so the commit is our choice.
 """
 
 from minimed.files.tables.rows import Row, normalize_label
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import mark_all_as_helm_subset
+from minimed.scenarios.scenario import MEDHELM_CREDIT, NO_CAP
 from minimed.sources.downloads import pin_tables
-from minimed.types import Benchmark
 
 PIN = pin_tables(
     title="MedicationQA",
@@ -38,23 +36,18 @@ class MedicationQA(RowScenario):
     name = "medication_qa"
     pin = PIN
     credit = (MEDHELM_CREDIT,)
-    stems = (name,)  # the table's file name in a --data folder
+    helm_cap = NO_CAP
     fields = ("Question",)
-    note = "Question"  # the part of the prompt that judges see and --truncate shortens
+    note = "Question"
     answer = "Answer"
-    strips_reference = False  # as in HELM, whitespace around the reference stays
-    criteria, criteria_text = "medication_answer", CRITERIA  # the name and the text of the judges' instructions
-    # The file that holds HELM's own prompt for the judges, and its SHA-256.
+    strips_reference = False
+    criteria, criteria_text = "medication_answer", CRITERIA
     helm_rubric = (f"{name}_annotator.py", "f7c5d4d95552a10f1794092e54a5a7341392efa5ff948be2abf03e9f2ae5a9cc")
     template = "Please answer the following consumer health question.\n\nQuestion: {Question}\nAnswer:"
 
     def drop(self, row: Row) -> str:
         """Return the reason to leave out a row whose answer is "n/a", and "" for any other."""
         return "no_answer" if normalize_label(row.cells.get(self.answer, "")) == "n/a" else ""
-
-    def arrange(self, benchmark: Benchmark) -> Benchmark:
-        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
-        return mark_all_as_helm_subset(benchmark)
 
 
 SCENARIOS = (MedicationQA,)

@@ -1,7 +1,6 @@
 """The MentalHealth benchmark asks for a counsellor's next response in a conversation.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-`RowScenario` explains the class attributes.
 """
 
 from dataclasses import replace

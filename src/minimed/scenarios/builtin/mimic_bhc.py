@@ -1,7 +1,6 @@
 """The MIMIC-IV-BHC benchmark asks for the brief hospital course of a discharge note.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-`RowScenario`, `RecordScenario` and `LargeScenario` explain the class attributes.
 """
 
 from collections.abc import Iterator, Sequence

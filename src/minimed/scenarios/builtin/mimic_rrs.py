@@ -1,7 +1,6 @@
 """The MIMIC-RRS benchmark asks for the impression of a radiology report, given its findings.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-`RowScenario` and `RecordScenario` explain the class attributes.
 """
 
 from collections.abc import Iterator, Sequence

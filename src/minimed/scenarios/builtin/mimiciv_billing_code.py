@@ -1,7 +1,6 @@
 """The MIMIC-IV Billing Code benchmark asks for the ICD-10 codes of a discharge note.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. `RowScenario`, `RecordScenario` and `LargeScenario`
-explain the class attributes.
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
 """
 
 import re

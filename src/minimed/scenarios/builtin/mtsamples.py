@@ -1,7 +1,7 @@
 """The two MTSamples benchmarks ask a model to write a treatment plan from a patient's note.
 
 The reference is the note's PLAN, SUMMARY or FINDINGS section. The prompts are HELM's (Stanford CRFM, Apache-2.0), byte
-for byte. `SectionScenario` explains the class attributes.
+for byte.
 """
 
 from collections.abc import Sequence
@@ -51,8 +51,8 @@ class _MTSamples(SectionScenario):
     """The settings that both MTSamples benchmarks share."""
 
     credit = (MEDHELM_CREDIT,)
-    is_featured = True  # one of the five main scenarios
-    criteria, criteria_text = "treatment_plan", CRITERIA  # the name and the text of the judges' instructions
+    is_featured = True
+    criteria, criteria_text = "treatment_plan", CRITERIA
     headers = HEADERS
     public_trees = PUBLIC_TREES
 
@@ -69,7 +69,6 @@ class MTSamplesProcedures(_MTSamples):
 
     name = "mtsamples_procedures"
     pin = PROCEDURES_PIN
-    # The file that holds HELM's own prompt for the judges, and its SHA-256.
     helm_rubric = (f"{name}_annotator.py", "660255b4da5a6f706b32cd195c55ba2f408da751dca9f82fec51cfe2ba7114f8")
     cut_at = HEADERS
     template = (

@@ -1,8 +1,7 @@
 """The N2C2-CT benchmark asks whether a patient's notes meet a criterion of a clinical trial.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The criteria's definitions are read from HELM's
-source. Each criterion is a subject: a benchmark of its own, in the group "n2c2_ct_matching". `RowScenario` and
-`RecordScenario` explain the class attributes.
+source. Each criterion is a subject: a benchmark of its own, in the group "n2c2_ct_matching".
 """
 
 import re

@@ -1,6 +1,6 @@
 """The PubMedQA benchmark asks a model to answer a research question from a paper's abstract.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. `RowScenario` explains the class attributes.
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
 """
 
 from collections.abc import Mapping
@@ -8,10 +8,8 @@ from types import MappingProxyType
 
 from minimed.files.tables.rows import Row
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import mark_all_as_helm_subset
+from minimed.scenarios.scenario import MEDHELM_CREDIT, NO_CAP
 from minimed.sources.downloads import pin_tables
-from minimed.types import Benchmark
 
 PIN = pin_tables(
     title="PubMedQA",
@@ -36,15 +34,15 @@ class PubMedQA(RowScenario):
     name = "pubmed_qa"
     pin = PIN
     credit = (MEDHELM_CREDIT,)
-    stems = (name,)  # the table's file name in a --data folder
+    helm_cap = NO_CAP
     id_column = "key"
     fields = ("QUESTION", *SECTION_COLUMNS[0])
     optional_columns = tuple(column for section in SECTION_COLUMNS[1:] for column in section)
-    note = "context"  # the part of the prompt that judges see and --truncate shortens
+    note = "context"
     answer = "final_decision"
     choices = MappingProxyType({"A": "yes", "B": "no", "C": "maybe"})
     labels = MappingProxyType({word: letter for letter, word in choices.items()})
-    labels_in_words = "yes, no or maybe"  # the valid labels, for error messages
+    labels_in_words = "yes, no or maybe"
     template = (
         "Answer A for yes, B for no or C for maybe. Do not include any explanation or additional text. Output only the "
         "letter on a single line.\n\nQuestion: Context: {context}\n\nQuestion: {QUESTION}\n\nA. yes\nB. no\nC. maybe\n"
@@ -68,10 +66,6 @@ class PubMedQA(RowScenario):
     def asked(self, values: Mapping[str, str]) -> list[str]:
         """Return the texts that identify a row's data, which are its abstract and its question."""
         return list(values.values())
-
-    def arrange(self, benchmark: Benchmark) -> Benchmark:
-        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
-        return mark_all_as_helm_subset(benchmark)
 
 
 SCENARIOS = (PubMedQA,)

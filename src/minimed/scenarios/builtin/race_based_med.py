@@ -1,7 +1,7 @@
 """The RaceBias benchmark asks whether a chatbot's answer has harmful or race-based medicine in it.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The data are a Word file, in which such answers have
-red text. HELM's reading of it is rough, and is kept so. `RowScenario` and `RecordScenario` explain the attributes.
+red text. HELM's reading of it is rough, and is kept so.
 """
 
 import re

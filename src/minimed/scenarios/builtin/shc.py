@@ -1,7 +1,7 @@
 """These benchmarks from Stanford Health Care (SHC) ask multiple-choice questions about clinical notes.
 
 The user supplies the tables. SHC's other benchmarks need no code, and are YAML scenario files. The prompts are HELM's
-(Stanford CRFM, Apache-2.0), byte for byte. `RowScenario` explains the class attributes.
+(Stanford CRFM, Apache-2.0), byte for byte.
 """
 
 import re
@@ -10,9 +10,9 @@ from types import MappingProxyType
 
 from minimed.files.tables.rows import Row
 from minimed.scenarios.rows import RowScenario
-from minimed.scenarios.scenario import MEDHELM_CREDIT
-from minimed.scenarios.selection import collapse_repeats, mark_all_as_helm_subset
-from minimed.types import Benchmark, Instance, digest
+from minimed.scenarios.scenario import MEDHELM_CREDIT, NO_CAP
+from minimed.scenarios.selection import collapse_repeats
+from minimed.types import NO, YES, Benchmark, Instance, digest
 
 PROMPT_ENDING = (
     " with the following context: {context} , Answer the question with a 'A' for yes or 'B' for no. "
@@ -24,32 +24,27 @@ class _SHC(RowScenario):
     """The columns and labels that the SHC benchmarks share."""
 
     credit = (MEDHELM_CREDIT,)
-    note = "context"  # the part of the prompt that judges see and --truncate shortens
+    helm_cap = NO_CAP
+    note = "context"
     answer = "label"
     choices = MappingProxyType({"A": "yes", "B": "no"})
     # 0 and 1 are not accepted, because they could mean no and yes, or the first and second option.
-    labels = MappingProxyType(
-        dict.fromkeys(("a", "yes", "y", "true"), "A") | dict.fromkeys(("b", "no", "n", "false"), "B")
-    )
-    labels_in_words = "A, B, yes or no"  # the valid labels, for error messages
-
-    def arrange(self, benchmark: Benchmark) -> Benchmark:
-        """Mark every loaded instance as one that HELM evaluates, so that `--subset helm` keeps them all."""
-        return mark_all_as_helm_subset(benchmark)
+    labels = MappingProxyType(dict.fromkeys(("a", *YES), "A") | dict.fromkeys(("b", *NO), "B"))
+    labels_in_words = "A, B, yes or no"
 
 
 class SHCBMT(_SHC):
     """Answer yes or no on bone-marrow transplant notes."""
 
     name = "shc_bmt_med"
-    is_featured = True  # one of the five main scenarios
-    stems = ("bmt", "shc_bmt", "shc_bmt_med")  # the names that the table's file may have in a --data folder
+    is_featured = True
+    stems = ("bmt", "shc_bmt", "shc_bmt_med")
     fields = ("prompt", "context")
     template = "Answer A or B.\n\n: Provide an answer to the following question: {prompt}" + PROMPT_ENDING
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
-        """Merge repeated rows after loading, as HELM does. It evaluates all that remain."""
-        return mark_all_as_helm_subset(collapse_repeats(benchmark))
+        """Merge repeated rows, as HELM does."""
+        return collapse_repeats(benchmark)
 
 
 class _SHCWithCounter(_SHC):

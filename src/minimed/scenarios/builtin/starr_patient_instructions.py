@@ -1,10 +1,7 @@
 """The PatientInstruct benchmark asks for a patient's instructions after a procedure.
 
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-`RowScenario` explains the class attributes.
 """
-
-from collections.abc import Mapping
 
 from minimed.files.tables.rows import Row
 from minimed.scenarios.records import find_judge_trim
@@ -29,6 +26,7 @@ class StarrPatientInstructions(RowScenario):
     stems = (name, "dataset_cases_qc")
     helm_cap = LEADERBOARD_CAP
     fields = ("Diagnosis", "ActualProcedure", "HistoryPhysicalNoteText", "OperativeNoteText")
+    strips_fields = True
     other_columns = ("QC",)  # quality control
     note = "HistoryPhysicalNoteText"
     answer = "DischargeInstructionNoteText"
@@ -50,9 +48,6 @@ class StarrPatientInstructions(RowScenario):
         if row.cells.get("QC", "").strip().upper() != "TRUE":
             return "failed_qc"
         return "" if all(row.cells.get(column, "").strip() for column in (*self.fields, self.answer)) else "incomplete"
-
-    def values(self, row: Row, counter: int) -> Mapping[str, str]:
-        return {column: row.cells[column].strip() for column in self.fields}
 
 
 SCENARIOS = (StarrPatientInstructions,)

@@ -1,0 +1,111 @@
+"""Read a table as a scenario file says, and refuse an export in which a row has no whole note in plain text."""
+
+import re
+from base64 import b64decode
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from minimed.errors import InputError
+from minimed.files.tables.reader import Table
+from minimed.files.tables.rows import Columns, Row, normalize_label
+from minimed.files.templates import LITERAL_BRACES, find_other_braces, find_slots
+from minimed.scenarios.rows import ParsedTable, RowScenario
+from minimed.scenarios.scenario import MEDHELM_CREDIT, NO_CAP
+from minimed.scenarios.selection import collapse_repeats
+from minimed.scenarios.yaml_schema import ScenarioSpec
+from minimed.sources.downloads import Pin
+from minimed.types import Benchmark
+
+NOTE_ID, LINE = "NOTE_ID", "LINE"  # Epic splits a long note over rows that share the first, and numbers them
+BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){4,}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
+
+
+class YamlRows(RowScenario):
+    """The base class of the kinds of scenario file that read a table. `keys` is the kind's schema."""
+
+    keys: ClassVar[type[ScenarioSpec]]
+
+    def __init__(self, spec: ScenarioSpec, name: str, pin: Pin | None, built_in: bool) -> None:
+        self.spec, self.name, self.pin, self.built_in = spec, name, pin, built_in
+        self.template, self.note, self.id_column, self.answer = spec.prompt, spec.note_slot, spec.id, spec.answer_column
+        self.fields = list(dict.fromkeys(find_slots(spec.prompt)))
+        self.metadata_columns = spec.metadata
+        self.strips_reference = not pin
+        if spec.published:
+            self.stems = (spec.published,)
+        if built_in:
+            self.credit, self.helm_cap = (MEDHELM_CREDIT,), NO_CAP
+            self.stems = (name, name.removesuffix("_med"), name.split("_")[1])
+
+    def _make_table(self, source: Path | str) -> Table:
+        table = super()._make_table(source)
+        optional = [
+            *table.columns.optional,
+            *find_other_braces(self.template),
+            *(() if self.built_in else (NOTE_ID, LINE)),
+        ]
+        slots = () if self.built_in else self.fields
+        table.columns = _PromptColumns(source, table.columns.required, optional, table.columns.lists, slots)
+        return table
+
+    def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
+        return super()._parse_table(self._check_export(rows, source), source)
+
+    def _check_export(self, rows: Iterable[Row], source: object) -> Iterator[Row]:
+        """Yield the rows. Raise InputError if a note is split, or if braces such as {Height, cm} name a column."""
+        names = find_other_braces(self.template)
+        lines: dict[str, str] = {}
+        for row in rows:
+            if name := next((name for name in names if name in row.cells), ""):
+                raise InputError(
+                    f"{source}: the prompt has {{{name}}}, which would be sent unfilled. Rename that column, with no "
+                    f"comma, colon, semicolon, quote, | or = in its name. {LITERAL_BRACES}"
+                )
+            id, line = row.cells.get(NOTE_ID), normalize_label(row.cells.get(LINE, ""))
+            if id and line.isdecimal() and lines.setdefault(id, line) != line:
+                raise InputError(
+                    f"{source}: notes are split over rows that share a {NOTE_ID} and are numbered by {LINE}, as in "
+                    f"{row}. Join each note's rows into one. To score each piece by itself, rename the column {LINE}."
+                )
+            yield row
+
+    def fault(self, row: Row) -> tuple[str, str] | None:
+        if not self.built_in and _is_base64_text(row.cells.get(self.note, "")):
+            return f"base64 in {self.note} (decode it into plain text)", str(row)
+        return super().fault(row)
+
+    def drop(self, row: Row) -> str:
+        answer = normalize_label(row.cells.get(self.answer, ""))
+        return "no_answer" if answer in map(normalize_label, self.spec.drop) else ""
+
+    def arrange(self, benchmark: Benchmark) -> Benchmark:
+        return collapse_repeats(benchmark) if self.spec.repeats == "collapse" else benchmark
+
+    def uses_class_numbers(self, column: str, names: Sequence[str]) -> bool:
+        """Return whether the file gives a dataset's classes by their numbers rather than by these names."""
+        return False
+
+
+@dataclass(frozen=True)
+class _PromptColumns(Columns):
+    """The columns of a scenario file. One that is missing may only be text in braces, which was taken for a slot."""
+
+    slots: Sequence[str] = ()
+
+    def require(self, header: Sequence[str]) -> None:
+        try:
+            super().require(header)
+        except InputError as error:
+            if Columns(self.source, [slot for slot in self.slots if slot in self.required]).matches(header):
+                raise
+            raise InputError(f"{error} {LITERAL_BRACES}") from None
+
+
+def _is_base64_text(cell: str) -> bool:
+    """Return whether a cell holds several words in base64, as a FHIR attachment does."""
+    if not BASE64.fullmatch(cell[:400]):
+        return False
+    text = b64decode(cell[:400]).decode(errors="replace")[:-1]  # its last character may have been cut in two
+    return " " in text and "\ufffd" not in text and "".join(text.split()).isprintable()
