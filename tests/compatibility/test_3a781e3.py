@@ -70,7 +70,16 @@ def test_a_run_of_several_models_resumes_in_its_folders(cli, server, name):
     assert server.seen == []
     assert len(list(stored.iterdir())) == 2
     for folder in stored.iterdir():
-        assert_same_results(Path("runs", name, folder.name), folder)
+        resumed = Path("runs", name, folder.name)
+        if resumed != Path(GROUPS[0]):
+            assert_same_results(resumed, folder)
+            continue
+        # 13 of its 40 responses start with "The", so the scores of its probabilities could not be right.
+        assert_holds(records(resumed), records(folder), {"likeliest_match", "brier", "probabilities", "off_options"})
+        (result,), (before,) = summary(resumed)["results"], summary(folder)["results"]
+        assert_holds(result["metrics"], before["metrics"], {"likeliest_match", "brier"})
+        assert result["choice"]["auroc"] is None
+        assert "probabilities_withheld" in [notice["code"] for notice in result["notices"]]
 
 
 @pytest.mark.parametrize("name", ["probabilities", "medhelm"])
