@@ -52,7 +52,9 @@ def test_the_demo_runs_from_a_wheel():
     summary = json.loads(subprocess.check_output([*COMMAND, "demo", "--json", "--out", "r"], env=installed))
     assert len({result["scenario"].partition(":")[0] for result in summary["results"]}) == 5
     assert [judge["valid"] for judge in summary["results"][-1]["jury"]["judges"]] == [3, 3, 3]
-    assert summary["means"][0]["choice"]["auroc"]["ci"] and Path("r/report.html").exists()
+    by_name = {result["scenario"]: result for result in (*summary["results"], *summary["means"])}
+    assert by_name["shc_bmt_med"]["choice"]["auroc"]["ci"] and Path("r/report.html").exists()
+    assert by_name["clear"]["choice"]["auroc"] is None  # the model repeats the instructions, and names no option
     screen = subprocess.check_output([*COMMAND, "demo", "--out", "r"], env=installed, text=True).splitlines()
     assert len(screen) <= 24 and screen[-1].endswith("r/report.html")
     assert screen[1].startswith("In unit tests") and "Unit tests: history.tests" in Path("r/report.html").read_text()
