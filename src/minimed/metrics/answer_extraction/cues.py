@@ -19,6 +19,21 @@ BEST_OPTION = r"\b(?:correct|right|best|final|my|appropriate|likely) (?:option|c
 # What joins "answer" to the option: "is" in several languages, a colon, a dash or the end of the line.
 IS = r"""(?:(?: (?:is|ist|lautet|est|es)\b|是|为)[ \t]*[:-]?|["']?[ \t]*[:=]| - |[ \t]*$)"""
 HEDGE = r"(?:\s*(?:therefore|thus|clearly|still|(?:most )?likely|probably|I (?:think|believe) it(?: is|'s)),?(?= ))?"
+# "A careful review of the note points to". Any other subject may give only one side, or someone else's view.
+REVIEW_SHOWS = (
+    r"(?:an?|the|my) (?:(?:careful|thorough|close|full) )?(?:review|reading|look|analysis|evidence)"
+    r"(?: (?:of|at|in) the (?:clinical )?(?:note|chart|record|case|text|evidence|findings|options)s?)?(?: clearly)?"
+    r" (?:points to|supports|suggests|indicates|shows|says|gives|favou?rs|leads (?:me )?to(?: choose| select| pick)?)"
+    r"(?: that| (?:the )?answer)?:?"
+)
+IS_RIGHT = (
+    r"is (?:the |my )?(?:correct|right|best|final|answer)(?: answer| choice| option)?(?= ?(?:$|[.,;:!(]|because))"
+)
+# An option that ends its sentence, after which nothing objects or names another.
+LAST_WORD = (
+    rf" (?:option |choice )?\(?(?:(?-i:[A-Z])|yes|no)\)?(?: \((?:yes|no)\)| {IS_RIGHT})?(?:[.!]|$)"
+    r"(?![\s\S]*?(?:\b(?:(?-i:[A-Z])|but|however|yet|(?:al)?though|instead|out|cannot|unclear)\b|^(?:yes|no)\b))"
+)
 
 # States an answer outright, as in "The answer is". The option follows the cue.
 EXPLICIT = _compile_cues(rf"""
@@ -34,10 +49,8 @@ IMPLIED_ANSWER = _compile_cues(rf"""
     (?:{STARTS_SENTENCE}|\bbut )it(?: is|'s)(?= \W*\w\W*\Z)
     {STARTS_SENTENCE}(?:based on|according to) the [\w ]{{1,40}},
     \b(?:most appropriate|most likely|best) [^.\n]{{1,80}} (?:is|would be):?(?=\s+\(?(?-i:[A-Z])[.):])
+    {STARTS_SENTENCE}{REVIEW_SHOWS}(?={LAST_WORD})
 """)
-IS_RIGHT = (
-    r"is (?:the |my )?(?:correct|right|best|final|answer)(?: answer| choice| option)?(?= ?(?:$|[.,;:!(]|because))"
-)
 # Calls a letter right, as in "B is correct". Its group captures the letter.
 CALLED_CORRECT = _compile_cues(
     rf"(?:{STARTS_SENTENCE}|[,;] |\b(?:so|option|choice) )\W?((?-i:[A-Z]))\W{{0,2}} {IS_RIGHT}"
