@@ -113,3 +113,18 @@ def test_shorter_notes_in_a_costlier_script_do_not_make_english_look_cut(words, 
     foreign = [write_note(length, words=words.split()) for length in (1500, 2000, 2500)]
     counts = [(note, int(rate * len(note))) for note in foreign]
     assert not count_truncated_prompts([*counts, (write_note(6000), count_tokens(write_note(6000)))])
+
+
+@pytest.mark.parametrize("context", [512, 1024, 4096])
+def test_one_round_count_for_prompts_that_differ_by_8_percent_is_a_ceiling(context):
+    notes = [write_note(int(context * (5.65 + n / 120))) for n in range(60)]
+    assert count_truncated_prompts([(note, context) for note in notes]) == 60
+
+
+def test_honest_counts_that_end_at_a_round_number_are_no_ceiling():
+    dice = random.Random(0)
+    for n in (5, 60, 1000):
+        counts = [1024] * 3 + [dice.randint(960, 1024) for _ in range(n)]
+        notes = [write_note(int(tokens * dice.uniform(4.1, 4.3)), seed) for seed, tokens in enumerate(counts)]
+        assert not count_truncated_prompts(list(zip(notes, counts, strict=True)))
+    assert not count_truncated_prompts([(f"{write_note(4200)} Seen by {'Ab' * n}.", 1024) for n in range(1, 9)])

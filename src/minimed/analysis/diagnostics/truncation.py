@@ -21,6 +21,7 @@ MANY = 5  # prompts, which are too many to agree by chance
 # about a fifth, so one count must be far too low. Less will do if the longest prompts all have that count, and less
 # again if it is as round as a context's length.
 RATIO_ALONE, RATIO_AT_CEILING, RATIO_AT_CONTEXT = 0.65, 0.85, 0.9
+RATIO_IF_MOST = 0.97  # at such a round count, if most of the prompts have it
 TEMPLATE_TOKENS = 100  # the most tokens that a chat template is assumed to add
 RUN = re.compile(r"([\W_])\1+")  # of spaces or dashes, as in a table of lab values. It takes few tokens.
 WORD = re.compile(r"[^\w\s]?[^\W\d_]+|\d{1,3}|[^\w\s]+")  # tokenizers split a text like this, and then split further
@@ -84,7 +85,10 @@ def _find_ceiling(prompts: Sequence[Prompt]) -> list[Prompt]:
         return []
     if len(level) < MANY and sum(prompt.tokens == last.tokens for prompt in level) < 2:
         return []
-    ratio = RATIO_AT_CONTEXT if (last.tokens + 4) % 1024 <= 8 else RATIO_AT_CEILING
+    ratio = RATIO_AT_CEILING
+    if (last.tokens + 4) % 1024 <= 8 or last.tokens.bit_count() == 1:
+        has_most = sum(prompt.tokens == last.tokens for prompt in level) >= max(MANY, len(prompts) / 2)
+        ratio = RATIO_IF_MOST if has_most else RATIO_AT_CONTEXT
     sizes = zip((len(level[0].text), *level[0].size), (len(last.text), *last.size), strict=True)
     shorter = [prompt for prompt in prompts if len(prompt.text) < len(level[0].text)][-NEIGHBOURS:]
     return level if all(low < ratio * high for low, high in sizes) or _has_too_few_tokens(last, shorter, ratio) else []
