@@ -127,3 +127,14 @@ def test_ppv_cannot_pass_on_a_group_in_which_one_condition_is_never_flagged():
         minimed.compare(old, new, metric="ppv", require_no_worse=0.5)
     with pytest.raises(minimed.InputError, match="takes a loss"):
         minimed.compare(old, new, require_no_worse="0.1")
+
+
+def test_a_model_cannot_meet_a_threshold_by_responses_that_a_custom_score_skips():
+    def careful(_, response):
+        return None if "cannot" in response else 1
+
+    careful.declares = [minimed.Score("careful", proportion=True, higher_is_better=True)]
+    options = {"data": notes_folder(50), "metrics": [careful], "require": {"careful": 0.5}}
+    assert minimed.evaluate("mtsamples_replicate", lambda _: "Rest.", **options).passed
+    run = minimed.evaluate("mtsamples_replicate", lambda p: "I cannot." if day_of(p) % 10 else "Rest.", **options)
+    assert not run.passed and "no careful on 45 of the 50 instances" in run.summary.requirements[0].sentence

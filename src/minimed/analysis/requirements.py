@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from minimed.errors import InputError, describe_unknown_name
+from minimed.formatting import pluralize
 from minimed.metrics.metric import get_limits
 from minimed.stats.bounds import MIN_CLUSTERS_WITHOUT_SCALE, BoundedSample, Interval
 from minimed.stats.estimator import (
@@ -18,6 +19,16 @@ from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import AT_PREVALENCE
 from minimed.store.results import Record, Requirement, Result, get_score, repeats_first_trial
 from minimed.types import Score
+from minimed.store.results import (
+    Record,
+    Requirement,
+    Result,
+    count_instances,
+    get_score,
+    get_screening,
+    repeats_first_trial,
+)
+from minimed.types import CUSTOM, Score
 from minimed.warnings import make_warning
 
 
@@ -71,8 +82,23 @@ def _check_requirement(scenario: str, estimator: Estimator, value: float, record
         ci = _bound_mean(bounded, scored, has_limits=bool(get_limits(score)))
         if not get_limits(score):
             warnings = (make_warning("gate_without_scale" if ci else "scale_needed", score.name).text,)
+    if score.kind == CUSTOM and scored and (unscored := describe_unscored(score, records)):
+        ci, warnings = None, (f"It has {unscored}.",)
     passed = bool(ci and _is_at_least_as_good(ci, value, higher_is_better))
     return Requirement(scenario, score.name, value, higher_is_better, mean, ci, passed, warnings)
+
+
+def describe_unscored(score: Score, records: Sequence[Record]) -> str:
+    """Say how many of the records that a gate needs lack the score, or return "" if none does.
+
+    A metric may give None because of the response, as for a refusal, so the others cannot stand in for those.
+    """
+    if not (missing := count_instances(record for record in records if record.scores.get(score.name) is None)):
+        return ""
+    return (
+        f"no {score.name} on {missing:,} of the {pluralize(count_instances(records), 'instance')} that the gate needs, "
+        "which could hide a loss. Have the metric give those responses a score in place of None"
+    )
 
 
 def _bound_mean(score: Score, records: Sequence[Record], has_limits: bool) -> Interval | None:

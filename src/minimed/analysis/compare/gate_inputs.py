@@ -6,6 +6,7 @@ from pathlib import Path
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.analysis.compare.inputs import ComparedRun
 from minimed.analysis.compare.pairing import SharedScenario
+from minimed.analysis.requirements import describe_unscored
 from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
 from minimed.stats.estimator import assume_observed_range, penalize_missing_response
@@ -72,10 +73,6 @@ def cover_old_scores(shared: SharedScenario) -> SharedScenario:
 
     shared = replace(shared, rows_by_scenario=[list(map(penalize, rows)) for rows in shared.rows_by_scenario])
     scored = [new for old, new in shared.all_rows if old.scores.get(score.name) is not None]
-    if missing := count_instances(new for new in scored if new.scores[score.name] is None):
-        raise InputError(
-            f"{shared.name}: the new run has no {score.name} on {missing:,} of the "
-            f"{pluralize(count_instances(scored), 'instance')} where the old run has one, so a gate could miss a loss. "
-            "Have the metric give those responses a score in place of None, or choose another --metric."
-        )
+    if unscored := describe_unscored(score, scored):
+        raise InputError(f"{shared.name}: the new run has {unscored}, or choose another --metric.")
     return shared
