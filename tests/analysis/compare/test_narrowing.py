@@ -76,6 +76,16 @@ def test_only_the_judges_that_are_valid_in_every_run_count():
         assert "1 instance that no judge graded in every run, and a judge's grades on 7 instances" in line
 
 
+def test_a_gate_needs_a_grade_wherever_the_old_run_has_one(cli):
+    notes_folder(40)
+    grade("whole", ()), grade("patchy", range(8), kind_fails=range(8)), grade("one_judge", range(8))
+    cli("export", "whole", "--no-text", "--out", "whole.json")
+    for old, gate in (("whole", ["--fail-if-worse"]), ("whole.json", ["--require-no-worse", 3])):
+        assert "invalid on 8 instances" in cli("compare", old, "patchy", *gate, code=2).err
+    cli("compare", "patchy", "whole", "--fail-if-worse")
+    cli("compare", "whole", "one_judge", "--fail-if-worse")
+
+
 def test_an_empty_response_keeps_the_lowest_score_where_a_judge_failed_on_the_other_run():
     notes_folder(20)
     (pair,) = minimed.compare(grade("patchy", [0, 1]), grade("silent", (), silent=[0, 1])).comparisons

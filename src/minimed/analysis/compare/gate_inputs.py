@@ -5,6 +5,7 @@ from pathlib import Path
 
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.analysis.compare.inputs import ComparedRun
+from minimed.analysis.compare.narrowing import is_graded
 from minimed.analysis.compare.pairing import SharedScenario
 from minimed.analysis.requirements import describe_unscored
 from minimed.errors import InputError
@@ -63,6 +64,13 @@ def cover_old_scores(shared: SharedScenario) -> SharedScenario:
 
     Raise InputError if the new run has a response but no score for an instance that the old run has one for.
     """
+    ungraded = zip(shared.ungraded, shared.results, strict=True)
+    if lost := count_instances(old for rows, (result, _) in ungraded for old, _ in rows if is_graded(old, result)):
+        raise InputError(
+            f"{shared.name}: the judges' verdicts on the new run are invalid on {pluralize(lost, 'instance')} where "
+            "the old run has a grade, which could hide a loss. Grade both with other judges (minimed score RUN "
+            "--judge MODEL), or choose another --metric."
+        )
     score = assume_observed_range(shared.estimator, (record for row in shared.all_rows for record in row)).score
 
     def penalize(row: PairedRecords) -> PairedRecords:

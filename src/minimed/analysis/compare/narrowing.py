@@ -1,6 +1,5 @@
 """Leave out of a comparison what would favour a run for the wrong reason: a leaked reference, or a judge's failure."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -8,6 +7,8 @@ from statistics import fmean
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.metrics.exact_match import EXACT_MATCH
 from minimed.store.results import Record, Result, count_instances
+from minimed.scenarios.registry import get_task_type
+from minimed.store.results import Record, Result
 from minimed.types import JURY, Score
 
 # What was left out, and why. {} stands for a number of instances, such as "3 instances".
@@ -18,24 +19,29 @@ PARTLY_GRADED = "a judge's grades on {}, where it failed in some run"
 
 def narrow_rows(
     rows: Sequence[PairedRecords], results: Sequence[Result], score: Score
-) -> tuple[list[PairedRecords], Counter[str]]:
-    """Return one scenario's rows that compare the runs fairly, and the number of instances for each reason to omit one.
+) -> tuple[list[PairedRecords], dict[str, list[PairedRecords]]]:
+    """Return one scenario's rows that compare the runs fairly, and the rows for each reason to omit one.
 
     `results` has that scenario's result in each run. HELM's protocol leaves nothing out.
     """
     if len(results) < 2 or all(result.about.is_helm_subset for result in results):
-        return list(rows), Counter()
+        return list(rows), {}
     kept: list[PairedRecords] = []
-    omitted: dict[str, list[Record]] = {LEAKED: [], UNGRADED: [], PARTLY_GRADED: []}
+    omitted: dict[str, list[PairedRecords]] = {LEAKED: [], UNGRADED: [], PARTLY_GRADED: []}
     for row, is_leaked in zip(rows, _mark_leaks(rows, results, score), strict=True):
         fair_row = _keep_common_judges(row, results) if score.kind == "jury" else row
         if is_leaked or not fair_row:
-            omitted[LEAKED if is_leaked else UNGRADED].append(row[0])
+            omitted[LEAKED if is_leaked else UNGRADED].append(row)
             continue
         kept.append(fair_row)
         if fair_row is not row:
-            omitted[PARTLY_GRADED].append(row[0])
-    return kept, +Counter({reason: count_instances(records) for reason, records in omitted.items()})
+            omitted[PARTLY_GRADED].append(row)
+    return kept, omitted
+
+
+def is_graded(record: Record, result: Result) -> bool:
+    """Return whether some judge gave a valid verdict on the response."""
+    return record.status == "ok" and bool(_keep_common_judges([record], [result]))
 
 
 def _mark_leaks(rows: Sequence[PairedRecords], results: Sequence[Result], score: Score) -> list[bool]:

@@ -11,7 +11,7 @@ from itertools import count
 
 from minimed.analysis.compare.checks import PairedRecords, choose_estimator, name_deciding_score
 from minimed.analysis.compare.inputs import ComparedRun
-from minimed.analysis.compare.narrowing import LEAKED, narrow_rows
+from minimed.analysis.compare.narrowing import LEAKED, UNGRADED, narrow_rows
 from minimed.analysis.compare.paired_tests import split_by_run
 from minimed.errors import InputError
 from minimed.formatting import pluralize
@@ -180,6 +180,7 @@ class SharedScenario:
         rows_by_scenario: A row for each instance that is compared. A row has that instance's record in each run.
         shared_counts: For each scenario, the number of instances that every run has, before any was omitted.
         omitted: The number of instances for each of the reasons in narrowing.py.
+        ungraded: For each scenario, the rows that were omitted because no judge graded them in every run.
     """
 
     name: str
@@ -189,6 +190,7 @@ class SharedScenario:
     rows_by_scenario: list[list[PairedRecords]]
     shared_counts: list[int]
     omitted: Counter[str]
+    ungraded: list[list[PairedRecords]]
 
     @property
     def is_group(self) -> bool:
@@ -271,8 +273,13 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
             results=members,
             rows_by_scenario=[kept for kept, _ in narrowed],
             shared_counts=[count_instances(row[0] for row in rows[name]) for name in names],
-            omitted=sum((omitted for _, omitted in narrowed), Counter[str]()),
+            omitted=sum((_count_omitted(omitted) for _, omitted in narrowed), Counter[str]()),
+            ungraded=[omitted.get(UNGRADED, []) for _, omitted in narrowed],
         )
+
+
+def _count_omitted(omitted: dict[str, list[PairedRecords]]) -> Counter[str]:
+    return Counter({reason: count_instances(row[0] for row in rows) for reason, rows in omitted.items()})
 
 
 def _drop_repeated_trials(rows: list[PairedRecords]) -> list[PairedRecords]:
