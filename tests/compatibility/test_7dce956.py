@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from compatibility.release_7dce956 import COMMANDS, SCORED, copy_suite, respond
 from compatibility.stored import as_stored, assert_holds, summary, unpack
-from kit import records
+from kit import records, write_jsonl
 from servers import Raw
 
 import minimed
@@ -97,3 +97,24 @@ def test_the_cache_serves_a_new_folder_that_has_the_same_limit(cli, server):
     cli(*COMMANDS["choice"], "--max-tokens", 1, "--out", "new")
     assert server.seen == []
     assert_holds(records("new"), pick(records("runs/choice"), ANSWERS))
+
+
+@pytest.mark.parametrize(
+    ("folder", "scenario", "response"),
+    [
+        ("choice", "shc_bmt_med", "A careful review says no."),
+        ("suite", "medec", "0 Start aspirin.\nWhy:\n1. It is safe.\n2. It is cheap."),
+        ("suite", "mimiciv_billing_code", "{reference}"),
+        ("suite", "ehr_sql", "Here is the query:\nSELECT 1;"),
+        ("extraction", "wounds", "{{}}"),
+    ],
+)
+def test_a_run_whose_responses_are_read_otherwise_today_is_not_ranked(cli, folder, scenario, response):
+    stored, run = records(f"runs/{folder}"), shutil.copytree(f"runs/{folder}", "misread")
+    record = next(one for one in stored if one["scenario"] == scenario)
+    record |= {"response": response.format(**record), "answer": None, "cut": False}
+    record["scores"] = {name: score and 0 for name, score in record["scores"].items()}
+    write_jsonl(f"{run}/instances.jsonl", stored)
+    for gate in ([], ["--fail-if-worse"]):
+        assert "minimed score" in cli("compare", run, f"runs/{folder}", *gate, code=2).err
+    cli("report", run, "--out", "page.html")

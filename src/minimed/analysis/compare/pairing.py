@@ -4,6 +4,7 @@ Call `align_runs` first, and then `find_shared_scenarios`. A baseline file is an
 ids. A condition is one scenario of a group of benchmarks, such as one of CLEAR's medical conditions.
 """
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result, count_instances, repeats_first_trial
 from minimed.tasks.task import TaskType
 from minimed.types import CUSTOM, UNANSWERED, Notice
+from minimed.version import __version__
 from minimed.warnings import BENCHMARK_FAULTS, make_warning
 
 
@@ -258,6 +260,13 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
         names = [run_results[0].scenario for run_results in members]
         requested = metric or name_deciding_score(members)
         estimator, *_ = [choose_estimator(runs, run_results, requested) for run_results in members]
+        for run, by_scenario in zip(runs, results, strict=True):
+            if len(runs) > 1 and any(_has_outdated_scores(run, by_scenario[name]) for name in names):
+                raise InputError(
+                    f"{run.folder}: minimed {run.summary.version} read its responses to {group} by other rules, so "
+                    "equal responses could score differently. Compare the folder that this saves, which asks its "
+                    "model nothing:\n  " + shlex.join(["minimed", "score", str(run.folder)])
+                )
         if disjoint := [name for name in names if not rows[name]]:
             raise InputError(
                 f"These runs share no instance of {disjoint[0]}. Run them with the same --subset and --limit."
@@ -276,6 +285,30 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
             omitted=sum((_count_omitted(omitted) for _, omitted in narrowed), Counter[str]()),
             ungraded=[omitted.get(UNGRADED, []) for _, omitted in narrowed],
         )
+
+
+def _has_outdated_scores(run: ComparedRun, result: Result) -> bool:
+    """Return whether another release scored the run, and read some response otherwise than this one does."""
+    task = get_task_type(result.about)
+    if run.summary.version == __version__ or not run.has_text or task.is_free_text:
+        return False
+    records = (record for record in run.instances if record.scenario == result.scenario and record.status == "ok")
+    return not all(_is_read_alike(task, record) for record in records if not (record.cut and result.about.has_room))
+
+
+def _is_read_alike(task: TaskType, record: Record) -> bool:
+    """Return whether a stored response would get the same class, counts and scores today."""
+    instance, response = record.instance, record.response
+    is_lost = record.cut and task.is_answer_cut_off(instance, response)
+    answer = None if is_lost else task.parse_answer(instance, response)
+    if type(task).prepare is not TaskType.prepare:  # it scores with a file, such as a database, that may be gone
+        return answer == record.answer
+    scores = task.score_answer(instance, response, answer)
+    return (
+        (answer == record.answer or not task.has_classes)
+        and task.count_values(instance, answer) == record.counts
+        and all(record.scores.get(name, score) == score for name, score in scores.items())
+    )
 
 
 def _count_omitted(omitted: dict[str, list[PairedRecords]]) -> Counter[str]:
