@@ -1,7 +1,7 @@
 """The registry of built-in benchmarks, of what they download, and of the task types that they use.
 
-To add one that needs code, write a file in `builtin/` that ends with its `SCENARIOS`, and add the file's name to
-BUILTIN_FILES. A scenario file in the project's `scenarios/medhelm/` folder needs no entry.
+To add one that needs code, write a file in `builtin/` with a scenario class that has a `name`, and add the file's name
+to BUILTIN_FILES. A scenario file in the project's `scenarios/medhelm/` folder needs no entry.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -58,7 +58,8 @@ BUILTIN_FILES = (
 def list_classes() -> dict[str, type[BaseScenario]]:
     """Return the benchmarks that are written in Python, by name. The five main ones come first."""
     modules = [import_module(f"minimed.scenarios.builtin.{file}") for file in BUILTIN_FILES]
-    classes: list[type[BaseScenario]] = [scenario for module in modules for scenario in module.SCENARIOS]
+    members = (member for module in modules for member in vars(module).values() if isinstance(member, type))
+    classes = [member for member in members if issubclass(member, BaseScenario) and "name" in vars(member)]
     return {scenario.name: scenario for scenario in sorted(classes, key=lambda scenario: not scenario.is_featured)}
 
 

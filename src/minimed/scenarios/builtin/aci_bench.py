@@ -56,6 +56,3 @@ class ACIBench(RowScenario):
         "{src}\n"
         "Clinical Note:"
     )
-
-
-SCENARIOS = (ACIBench,)

@@ -67,6 +67,3 @@ class CHWCarePlan(RowScenario):
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         return {**row.cells, **self.form}
-
-
-SCENARIOS = (CHWCarePlan,)

@@ -164,6 +164,3 @@ def _find_unread_tables(data: Path) -> list[str]:
     return sorted(
         p.name for p in tables if normalize_column(p.stem) not in CONDITIONS and not p.name.startswith((".", "~$"))
     )
-
-
-SCENARIOS = (CLEAR,)

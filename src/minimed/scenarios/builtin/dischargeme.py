@@ -127,6 +127,3 @@ def _index_by_admission(path: Path, *columns: str) -> dict[str, dict[str, str]]:
         row["hadm_id"] = row["hadm_id"].removesuffix(".0")
         first.setdefault(row["hadm_id"], row)
     return first
-
-
-SCENARIOS = (DischargeMe,)

@@ -229,6 +229,3 @@ class EHRSQL(RecordScenario):
         for item in (item for path in questions for item in read_json(path, MAX_BYTES)):
             names_values = "yes" if item.get("value") else ""
             yield shared | {name: item[name] for name in ("id", "question", "query")} | {"names_values": names_values}
-
-
-SCENARIOS = (EHRSQL,)

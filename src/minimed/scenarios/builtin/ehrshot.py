@@ -245,6 +245,3 @@ class EHRSHOT(BaseScenario):
 
 def _count_bytes(text: str) -> int:
     return len(text.encode())
-
-
-SCENARIOS = (EHRSHOT,)

@@ -89,6 +89,3 @@ class HeadQA(RecordScenario):
 
     def drop(self, row: Row) -> str:
         return "has_image" if row.cells.get("image", "").strip() else ""
-
-
-SCENARIOS = (HeadQA,)

@@ -55,6 +55,3 @@ class MedDialog(RecordScenario):
 
     def read_records(self, paths: Sequence[Path]) -> Iterable[Mapping[str, Any]]:
         return list(read_json(paths[0], MAX_BYTES)["data"])
-
-
-SCENARIOS = (MedDialog,)

@@ -60,6 +60,3 @@ class MedMCQA(RowScenario):
                 f"the copy on Hugging Face does. Add 1 to every {self.answer}, or leave out --data."
             )
         return super()._parse_table(rows, source)
-
-
-SCENARIOS = (MedMCQA,)

@@ -78,6 +78,3 @@ class MedQA(RowScenario):
         positions = {number: position for position, number in enumerate(sampled)}
         instances = [replace(one, helm_position=positions.get(n)) for n, one in enumerate(benchmark.instances)]
         return replace(benchmark, instances=instances)
-
-
-SCENARIOS = (MedQA,)

@@ -119,6 +119,3 @@ class MedAlign(RecordScenario):
             f"({self.max_length:,} tokens)."
         )
         return replace(benchmark, about=replace(benchmark.about, warnings=(*benchmark.about.warnings, warning)))
-
-
-SCENARIOS = (MedAlign,)

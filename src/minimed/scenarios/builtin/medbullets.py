@@ -48,6 +48,3 @@ class Medbullets(RowScenario):
         "E. {ope}\n"
         "Answer:"
     )
-
-
-SCENARIOS = (Medbullets,)

@@ -299,6 +299,3 @@ class MedCalcBench(RowScenario):
         if not all(_read_value(row.cells.get(limit, ""), self.reference(row)) for limit in LIMITS):
             return "a Lower Limit or an Upper Limit that cannot be read", str(row)
         return None
-
-
-SCENARIOS = (MedCalcBench,)

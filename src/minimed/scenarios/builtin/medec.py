@@ -78,6 +78,3 @@ class MEDEC(RowScenario):
     def describe(self, about: About) -> About:
         """Also add the task's metric and classes to the description, since earlier versions stored them there."""
         return replace(super().describe(about), metrics=self.task_type.default_metrics, classes=CLASSES)
-
-
-SCENARIOS = (MEDEC,)

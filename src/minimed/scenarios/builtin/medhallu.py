@@ -125,6 +125,3 @@ class MedHallu(RecordScenario):
 
     def describe(self, about: About) -> About:
         return replace(super().describe(about), classes=CLASSES)
-
-
-SCENARIOS = (MedHallu,)

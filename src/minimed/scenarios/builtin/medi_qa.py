@@ -59,6 +59,3 @@ class MEDIQA(RecordScenario):
                 "QuestionText": question.findtext("QuestionText", ""),
                 "AnswerText": question.findtext(".//Answer[@ReferenceRank='1']/AnswerText", ""),
             }
-
-
-SCENARIOS = (MEDIQA,)

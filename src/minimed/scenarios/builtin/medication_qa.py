@@ -48,6 +48,3 @@ class MedicationQA(RowScenario):
     def drop(self, row: Row) -> str:
         """Return the reason to leave out a row whose answer is "n/a", and "" for any other."""
         return "no_answer" if normalize_label(row.cells.get(self.answer, "")) == "n/a" else ""
-
-
-SCENARIOS = (MedicationQA,)

@@ -47,6 +47,3 @@ class MentalHealth(RowScenario):
         opening = row.cells["context"].strip().partition("\n")[0]
         cluster = digest([row.cells["topic"], row.cells["dialogue_type"], opening])[:16]
         return replace(super().instance(row, counter), cluster=cluster)
-
-
-SCENARIOS = (MentalHealth,)

@@ -57,6 +57,3 @@ class MIMICBHC(LargeScenario):
 
     def drop(self, row: Row) -> str:
         return "" if row.cells.get(self.note) and row.cells.get(self.answer) else "incomplete"
-
-
-SCENARIOS = (MIMICBHC,)

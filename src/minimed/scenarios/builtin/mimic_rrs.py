@@ -57,6 +57,3 @@ class MIMICRRS(RecordScenario):
 
     def drop(self, row: Row) -> str:
         return "" if row.cells.get(self.note) and row.cells.get(self.answer) else "incomplete"
-
-
-SCENARIOS = (MIMICRRS,)

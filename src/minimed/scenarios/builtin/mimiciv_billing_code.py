@@ -117,6 +117,3 @@ class MIMICIVBillingCode(LargeScenario):
                     yield row | {
                         "target": ",".join(row["target"]) if isinstance(row["target"], list) else row["target"]
                     }
-
-
-SCENARIOS = (MIMICIVBillingCode,)

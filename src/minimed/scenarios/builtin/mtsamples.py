@@ -88,6 +88,3 @@ class MTSamplesReplicate(_MTSamples):
         "Given various information about a patient, return a reasonable treatment plan for the patient.\n\n"
         "{input}\nAnswer:"
     )
-
-
-SCENARIOS = (MTSamplesProcedures, MTSamplesReplicate)

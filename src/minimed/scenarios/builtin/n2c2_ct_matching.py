@@ -107,6 +107,3 @@ class N2C2CTMatching(RecordScenario):
         """Return the instance. The subjects share their patients, so a patient is one cluster in their mean."""
         instance = super().instance(row, counter)
         return replace(instance, cluster=instance.id)
-
-
-SCENARIOS = (N2C2CTMatching,)

@@ -66,6 +66,3 @@ class PubMedQA(RowScenario):
     def asked(self, values: Mapping[str, str]) -> list[str]:
         """Return the texts that identify a row's data, which are its abstract and its question."""
         return list(values.values())
-
-
-SCENARIOS = (PubMedQA,)

@@ -103,6 +103,3 @@ def _read_part(part: ElementTree.Element) -> str:
     if part.tag == f"{W}br":
         return "" if part.get(f"{W}type") == "page" else "\n"
     return {f"{W}t": part.text or "", f"{W}tab": "\t"}.get(part.tag, "")
-
-
-SCENARIOS = (RaceBasedMed,)

@@ -86,6 +86,3 @@ class SHCENT(_SHCWithCounter):
     def drop(self, row: Row) -> str:
         """Return the reason to leave out a row that has no label, and "" for any other."""
         return "" if row.cells.get(self.answer, "").strip() else "no_answer"
-
-
-SCENARIOS = (SHCBMT, SHCSequoia, SHCENT)

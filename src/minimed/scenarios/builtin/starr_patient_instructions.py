@@ -48,6 +48,3 @@ class StarrPatientInstructions(RowScenario):
         if row.cells.get("QC", "").strip().upper() != "TRUE":
             return "failed_qc"
         return "" if all(row.cells.get(column, "").strip() for column in (*self.fields, self.answer)) else "incomplete"
-
-
-SCENARIOS = (StarrPatientInstructions,)
