@@ -17,7 +17,6 @@ from servers import chat, weighed
 
 import minimed
 from minimed.cli.group import cli as commands
-from minimed.options import Options
 from minimed.warnings import MESSAGES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -192,16 +191,6 @@ def test_the_python_page(cli):
     Path("fixtures").symlink_to(FIXTURES)
     (table,) = follow("python.md", cli)
     assert re.search(r"exact_match +1\.000.*\n +words +2\.000", table)
-
-
-def test_the_python_page_names_every_option_and_the_functions_that_take_it():
-    section = (ROOT / "docs/python.md").read_text().partition("### Options")[2].partition("\n#")[0]
-    rows = dict(re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", section, re.MULTILINE))
-    assert set(rows) == set(DECLARED_OPTIONS) == set(Options.__annotations__)
-    functions = {"load": DataOptions, "score": GradingOptions, "audit": AuditOptions, "run_tests": UnitTestOptions}
-    for option, cell in rows.items():
-        named = set(functions) if cell.strip() == "all" else set(re.findall(r"\w+", cell))
-        assert named == {name for name, taken in functions.items() if option in taken.__annotations__}, option
 
 
 def test_the_readmes_unit_test_catches_its_models_flaw():

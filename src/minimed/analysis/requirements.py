@@ -17,15 +17,12 @@ from minimed.stats.estimator import (
 from minimed.stats.inference import is_proportion
 from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import AT_PREVALENCE
-from minimed.store.results import Record, Requirement, Result, get_score, repeats_first_trial
-from minimed.types import Score
 from minimed.store.results import (
     Record,
     Requirement,
     Result,
     count_instances,
     get_score,
-    get_screening,
     repeats_first_trial,
 )
 from minimed.types import CUSTOM, Score

@@ -45,6 +45,7 @@ class TaskType(ABC):
         has_options: The answer is an option's letter, so a model can give a probability for each.
         has_fields: The answer has several values, which are counted apart. They are as private as the notes.
         accepts_empty: An empty response is an answer, so a run that has no others still gets scores.
+        needs_files: `score_answer` works only on the copy that `make_graders` has given its files.
         script: A JavaScript file that extends the report's instance browser. See `extensions` in elements.js.
     """
 
@@ -61,6 +62,7 @@ class TaskType(ABC):
     has_options = False
     has_fields = False
     accepts_empty = False
+    needs_files = False
     script: str | Path = ""
 
     def configure(self, about: About) -> "TaskType":
@@ -108,6 +110,12 @@ class TaskType(ABC):
     def has_outdated_counts(self, records: Sequence[Record]) -> bool:
         """Return whether these stored responses would be counted otherwise today."""
         return False
+
+    def grade_answer(self, instance: Instance, response: str, answer: str | None) -> Grade:
+        """Return what `score_answer` gives as a grade, with the answer among its data."""
+        scored = self.score_answer(instance, response, answer)
+        grade = scored if isinstance(scored, Grade) else Grade(scored)
+        return Grade(grade.scores, grade.details, data={"answer": answer, **grade.data})
 
     def make_json_schema(self) -> dict[str, Any]:
         """Return the JSON schema of a response, or an empty dict if the answer is not JSON."""
@@ -219,9 +227,7 @@ class AnswerGrader(Grader):
         text = "" if self.has_room and one.response.cut else one.text
         is_readable = text and not (one.response.cut and self.task.is_answer_cut_off(one.instance, text))
         answer = self.task.parse_answer(one.instance, text) if is_readable else None
-        scored = self.task.score_answer(one.instance, text, answer)
-        grade = scored if isinstance(scored, Grade) else Grade(scored)
-        return Grade(grade.scores, grade.details, data={"answer": answer, **grade.data})
+        return self.task.grade_answer(one.instance, text, answer)
 
 
 def find_commonest(values: Sequence[str]) -> str:

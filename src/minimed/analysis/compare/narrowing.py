@@ -6,8 +6,6 @@ from statistics import fmean
 
 from minimed.analysis.compare.checks import PairedRecords
 from minimed.metrics.exact_match import EXACT_MATCH
-from minimed.store.results import Record, Result, count_instances
-from minimed.scenarios.registry import get_task_type
 from minimed.store.results import Record, Result
 from minimed.types import JURY, Score
 

@@ -289,7 +289,7 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
 
 def _has_outdated_scores(run: ComparedRun, result: Result) -> bool:
     """Return whether another release scored the run, and read some response otherwise than this one does."""
-    task = get_task_type(result.about)
+    task = result.task
     if run.summary.version == __version__ or not run.has_text or task.is_free_text:
         return False
     records = (record for record in run.instances if record.scenario == result.scenario and record.status == "ok")
@@ -301,13 +301,13 @@ def _is_read_alike(task: TaskType, record: Record) -> bool:
     instance, response = record.instance, record.response
     is_lost = record.cut and task.is_answer_cut_off(instance, response)
     answer = None if is_lost else task.parse_answer(instance, response)
-    if type(task).prepare is not TaskType.prepare:  # it scores with a file, such as a database, that may be gone
+    if task.needs_files:  # such as a database, which may be gone
         return answer == record.answer
-    scores = task.score_answer(instance, response, answer)
+    grade = task.grade_answer(instance, response, answer)
     return (
         (answer == record.answer or not task.has_classes)
-        and task.count_values(instance, answer) == record.counts
-        and all(record.scores.get(name, score) == score for name, score in scores.items())
+        and grade.data.get("counts", {}) == record.counts
+        and all(record.scores.get(name, score) == score for name, score in grade.scores.items())
     )
 
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from minimed.api import judge_checks, loading, results, running, unit_tests
 from minimed.cli import options
 from minimed.cli.output.terminal import ProgressDisplay
 from minimed.errors import require_extra
@@ -19,12 +18,12 @@ from minimed.formatting import escape_controls, join_words
 from minimed.scenarios.loading import load_benchmarks
 from minimed.scenarios.registry import list_featured_names, list_pins
 from minimed.scenarios.selection import apply_selection
-from minimed.settings import DownloadSettings
 from minimed.sources.fixtures import get_bundled_folder
 from minimed.types import Benchmark
 
 if TYPE_CHECKING:
     from minimed.analysis.unit_tests import ModelOutcome
+    from minimed.options import Options
     from minimed.store.results import Summary
     from minimed.store.run import Run
 
@@ -48,14 +47,16 @@ def demo(as_json: bool, **flags: Any) -> None:
     Example:
       minimed demo
     """
+    from minimed.api import results, running, unit_tests
+    from minimed.options import Options, parse_options
+    from minimed.scenarios.scenario import LoadContext
     from minimed.store.folder import to_json
 
     require_extra("local", "The demo")
     # These notes have deliberate problems for the tests, so their warnings are not shown.
     plan_benchmarks = load_benchmarks(
         [name for name in list_featured_names() if name in list_pins()],  # the two MTSamples scenarios
-        SourceSettings(data=get_bundled_folder("fixtures")),
-        DownloadSettings(),
+        LoadContext(Options(data=get_bundled_folder("fixtures"))),
     )
     plan_benchmarks = [
         replace(b, about=replace(b.about, max_tokens=PLAN_MAX_TOKENS, warnings=())) for b in plan_benchmarks
@@ -65,7 +66,7 @@ def demo(as_json: bool, **flags: Any) -> None:
         run = running.evaluate(
             _collect_benchmarks(plan_benchmarks), MODEL, metrics=METRICS, probabilities=True, **flags
         )
-        audit = _run_audit(plan_benchmarks, parse_settings(flags | {"out": run.folder / "audit"}))
+        audit = _run_audit(plan_benchmarks, parse_options(flags | {"out": run.folder / "audit"}))
         tests_path = get_bundled_folder("scenarios/unit_tests") / TESTS
         test_options = {"out": run.folder / "tests", "offline": flags["offline"], "progress": progress}
         (tests,) = unit_tests.run_tests(tests_path, MODEL, **test_options).models
@@ -81,28 +82,34 @@ def demo(as_json: bool, **flags: Any) -> None:
 
 def _collect_benchmarks(plan_benchmarks: list[Benchmark]) -> list[Benchmark]:
     """Return the bundled multiple-choice benchmarks, followed by a small sample of each treatment-plan benchmark."""
+    from minimed.api import loading
+    from minimed.options import Options
+    from minimed.scenarios.registry import list_featured_names, list_pins
+
     tables = loading.load(
         [name for name in list_featured_names() if name not in list_pins()],  # the three that read tables
         data=get_bundled_folder("fixtures") / "demo",
     )
     return [
         *tables.benchmarks,
-        *(apply_selection(benchmark, SelectionSettings(limit=PLAN_LIMIT)) for benchmark in plan_benchmarks),
+        *(apply_selection(benchmark, Options(limit=PLAN_LIMIT)) for benchmark in plan_benchmarks),
     ]
 
 
-def _run_audit(plan_benchmarks: list[Benchmark], settings: Settings) -> Run:
+def _run_audit(plan_benchmarks: list[Benchmark], options: Options) -> Run:
     """Test whether the judges give a lower grade to another patient's plan, and return that audit's run.
 
     Only this one check is run, for speed. The benchmarks are merged because an audit needs ten pairs of responses, and
     neither has enough notes alone.
     """
+    from minimed.api import judge_checks, running
+
     combined = replace(
         plan_benchmarks[0],
         name="synthetic notes",
         instances=[i for benchmark in plan_benchmarks for i in benchmark.instances],
     )
-    return running.execute_plans(judge_checks.plan_audit(combined, settings, checks=[AUDIT_CHECK]))[0]
+    return running.execute_plans(judge_checks.plan_audit(combined, options, checks=[AUDIT_CHECK]))[0]
 
 
 def _show_finding(outcome: ModelOutcome) -> None:

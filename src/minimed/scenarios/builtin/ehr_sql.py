@@ -101,7 +101,7 @@ class TextToSql(TaskType):
     helm_score = ACCURACY.name
     default_metrics = (ACCURACY.name,)
     baseline, baseline_heading, baseline_description = "baseline/empty", "all empty", "always giving an empty response"
-    accepts_empty = True
+    accepts_empty = needs_files = True
     database: Database
 
     def make_graders(self, benchmark: Benchmark, downloads: DownloadSettings) -> Sequence[Grader]:

@@ -18,11 +18,10 @@ from minimed.formatting import UNREADABLE
 from minimed.tasks.extraction.absence import says_none, says_not_stated
 from minimed.tasks.extraction.dates import is_same_date, parse_date
 from minimed.tasks.extraction.numbers import convert, parse_number, split_value
-from minimed.types import Counts, ExtractionRules, FieldDefinition
+from minimed.types import Counts, ExtractionRules, FieldDefinition, list_synonyms
 
 NOTHING, CORRECT, INCORRECT = Counts(), Counts(correct=1), Counts(incorrect=1)
 MISSING, SPURIOUS = Counts(missing=1), Counts(spurious=1)
-YES_AND_NO = (("yes", "y", "true"), ("no", "n", "false"))
 MAX_KEPT_CHARACTERS = 200  # of a value that cannot be read
 IGNORED_SPACE = re.compile(r"(?<!\d) | (?!\d)")  # a space between two digits counts
 # Word processors, copying and models add these unseen.
@@ -80,7 +79,7 @@ class FieldReader:
     def find_choice(self, text: str) -> str | None:
         """Return the choice that a text means, or None. Yes, Y and true stand for each other, as 1 and 1.0 do."""
         key = normalize_text(text)
-        spellings = [key, normalize_label(key), *(word for words in YES_AND_NO if key in words for word in words)]
+        spellings = [key, normalize_label(key), *list_synonyms(key)]
         return next((self.choices[one] for one in map(self.make_key, spellings) if one in self.choices), None)
 
     def means_absent(self, text: str) -> bool:
