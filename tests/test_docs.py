@@ -101,7 +101,7 @@ def test_a_spreadsheet_with_patients_becomes_a_choice_and_a_gate(cli, serve):
     ranking, by_sensitivity, _, _, _, by_margin, if_worse, required = follow("choosing.md", cli, serve(model).url)
     assert re.search(r"gemma3 +0\.550 .* 0\.00 +1\.00 +none +\$0\.0054", ranking)
     assert (
-        re.search(r"sex=F +openai/llama3.2 +20 +0\.600 +0\.00 +1\.00 +none", ranking) and len(ranking.splitlines()) < 24
+        re.search(r"sex=F: openai/llama3.2 +20 +0\.600 +0\.00 +1\.00 +none", ranking) and len(ranking.splitlines()) < 24
     )
     assert "qwen3 leads, but against openai/llama3.2 it is too close" in by_sensitivity
     (shown,) = shown_output("choosing.md")
@@ -112,7 +112,7 @@ def test_a_spreadsheet_with_patients_becomes_a_choice_and_a_gate(cli, serve):
 def test_a_messy_spreadsheet_becomes_a_deployment_decision(cli, serve):
     shutil.copytree(ROOT / "scenarios/deployment", ".", dirs_exist_ok=True)
     ranking, thresholds, confirmed, _, _, gate, trials = follow("deployment.md", cli, serve(answer_smoking).url)
-    ranking = re.sub(r"unknown +[\d.]+", "unknown 0.30", ranking)  # the latency depends on the machine
+    ranking = re.sub(r"(?m)(^\w+ \(\w+\) .*)\d\.\d\d$", r"\g<1>0.30", ranking)  # the latency depends on the machine
     assert_output_is_real("deployment.md", ranking, thresholds, confirmed)
     assert gate.count("Passed") == 2 and "The trials scored" in trials
 

@@ -42,9 +42,9 @@ def test_the_csv_has_the_figures_of_compare_and_no_formula(cli, runs):
 
 def test_markdown_renders_as_a_table_with_names_as_text(cli, runs):
     rendered = MarkdownIt("commonmark").enable("table").render(written(cli, runs, "table.md"))
-    rows = [re.findall(r"<td[^>]*>(.*)</td>", row) for row in rendered.partition("</table>")[0].split("<tr>")[2:]]
-    assert [row[4] for row in rows] == [html.escape(name) for name in NAMES]
-    assert [row[5] for row in rows] == ["1.000", "0.833", "0.667", "0.500", "0.333"]
+    rows = [re.findall(r"<td[^>]*>(.*)</td>", row) for row in rendered.partition("</table>")[0].split("<tr>")[3:]]
+    assert [row[1] for row in rows] == [html.escape(name) for name in NAMES]
+    assert [row[2] for row in rows] == ["1.000", "0.833", "0.667", "0.500", "0.333"]
 
 
 def test_the_svg_places_each_mean_on_its_axis_and_keeps_names_as_text(cli, runs):

@@ -194,7 +194,7 @@ def test_free_text_shows_the_score_of_copying_the_note(cli, serve):
     command = ["run", "mtsamples_replicate", "--data", FIXTURES, "--metrics", "rouge", "--base-url", serve().url]
     copying = f"{cli(*command, '--model', 'baseline/copy', '--json').mean('rouge_l'):.3f}"
     done = cli(*command, "--model", "openai/a")
-    assert re.search(rf"copy\n.*\n.*rouge_l .* {copying}\n", done.out) and "Not clearly above copying" in done.err
+    assert re.search(rf"Copy\n.*\n.*rouge_l .* {copying}\n", done.out) and "Not clearly above copying" in done.err
     leak_free = cli(*command, "--model", "baseline/copy", "--json").result["slices"]["leak_free"]["metrics"]["rouge_l"]
     assert f"the note scores {leak_free['mean']:.3f}" in cli(*command, "--model", "openai/a", "--model", "openai/b").out
 
@@ -284,7 +284,9 @@ def test_fewer_instances_or_trials_never_replace_a_fuller_run(cli, serve):
 def test_the_paper_formats_give_the_figures_at_a_prevalence():
     run = screen(threshold=0.3, prevalence=0.05)
     for name in ("r.md", "r.tex"):
-        assert "would have a PPV of 0.17 (" in " ".join(minimed.write_report(run, name).read_text().split())
+        assert re.search(
+            r"at 5\\?% prevalence.*PPV.*?0\.17[^\d]+0\.", minimed.write_report(run, name).read_text(), re.DOTALL
+        )
     (row,) = pandas.read_csv(minimed.write_report(run, "r.csv")).to_dict("records")
     assert (row["prevalence"], row["ppv_at_prevalence"]) == pytest.approx((0.05, 0.04 / 0.23))
 

@@ -40,11 +40,13 @@ def test_a_failure_exits_1_and_shows_the_note_with_what_was_expected_and_what_ca
 
 def test_several_models_make_a_grid_that_fits_the_screen(cli, server, file):
     models = [
-        word for name in ("m", "never", "a-third-model-with-a-long-name", "4") for word in ("--model", f"openai/{name}")
+        word
+        for name in ("m", "never", "a-third-model-with-a-long-name", "another-long-name", "a-fifth-long-name")
+        for word in ("--model", f"openai/{name}")
     ]
     text = cli("test", file(FAMILY, PLAIN), *models, "--base-url", server.url, code=1).out
-    assert re.search(r"family history +2 +FAIL 2 +pass +FAIL 2 *\nplain +1 +pass +FAIL 1 +pass", text)
-    assert re.search(r"cases +openai/4", text) and max(map(len, text.splitlines())) <= 80
+    assert re.search(r"family history +2 +FAIL 2 +pass +FAIL 2.*\nplain +1 +pass +FAIL 1 +pass", text)
+    assert re.search(r"Cases +open\S+long-name *\n", text) and max(map(len, text.splitlines())) <= 80
 
 
 @pytest.mark.parametrize("out", [None, "r"])

@@ -24,7 +24,11 @@ SLICE_TITLES = {
 def make_slices_table(runs: Sequence[ShownRun], score: Score, names: Iterable[str], medium: Medium) -> Table:
     """Return each run's score on the named slices, with the figures that its task shows beside the score."""
     first = runs[0].result
-    figures = [] if medium == "page" else [one for one in first.task.list_columns(first) if one.key != score.name]
+    figures = (
+        []
+        if medium == "page"
+        else [one for one in first.task.list_columns(first) if one.key != score.name or medium == "csv"]
+    )
     is_apart = len(runs) == 1 and medium != "paper"
     mean = Column(score.name, "score", key="mean", interval="apart" if is_apart else "if_room", scale=score.scale)
     columns = [replace(column, is_plotted=True) for column in (mean, *figures)]

@@ -33,7 +33,7 @@ def format_latex(tables: Iterable[Table]) -> Iterator[str]:
     for table in (table.select("paper") for table in tables):
         terms = [f"{term}: {meaning}" for term, meaning in table.terms.items()]
         notes = _escape_text(" ".join([*terms, *table.notes, *table.omissions]))
-        if not table.rows:
+        if notes and not table.rows:
             yield f"{{\\scriptsize {notes}\\par}}\n"
         for number, rows in enumerate(_split_rows(table.rows)):
             caption = _escape_text(f"{table.title}{' (continued)' if number else ''}.")

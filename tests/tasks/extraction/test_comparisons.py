@@ -25,7 +25,8 @@ def test_a_comparison_names_the_field_that_differs_although_the_main_score_does_
         r"allowing for 3 comparisons, one is better than two on drugs \(F1 0.\d\d against", " ".join(text.split())
     )
     assert (
-        re.search(r"drugs +0\.\d\d \(0\.\d\d to 0\.\d\d\) +0\.\d\d \(", text) and max(map(len, text.splitlines())) <= 80
+        re.search(r"(drugs: (one|two) .* 0\.\d\d \(0\.\d\d to 0\.\d\d\)\n){2}", text)
+        and max(map(len, text.splitlines())) <= 80
     )
 
 
@@ -39,7 +40,7 @@ def test_several_models_are_ranked_with_their_fields_and_cost(cli, serve):
     server = serve(lambda seen: extract(seen.prompt, *[drop_last_drug] * (seen.model == "d")))
     models = [word for name in "abcd" for word in ("--model", f"openai/{name}")]
     text = cli("run", write_charts(), *models, "--base-url", server.url, "--by", "sex").out
-    assert text.count("F1 of field") == 2 and "sex=M" in text and max(map(len, text.splitlines())) <= 80
+    assert text.count("drugs: openai/") == 4 and "sex=M" in text and max(map(len, text.splitlines())) <= 80
     assert 'Answering "absent" to everything scores' in text and "better than openai/d on drugs" in " ".join(
         text.split()
     )

@@ -65,8 +65,10 @@ def test_a_run_shows_a_row_for_each_field_and_the_trivial_baseline(cli, serve):
     trivial = cli("run", "charts.yaml", "--model", "baseline/absent", "--json")
     assert trivial.mean("field_accuracy") == pytest.approx(result["baseline_score"]) and not trivial.result["warnings"]
     assert trivial.result["fields"]["ef"]["precision"] is None and trivial.result["fields"]["ef"]["f1"]["mean"] == 0
-    assert re.search(rf"all absent\n.*\n.*field_accuracy .* {result['baseline_score']:.3f}\n", text) and "sex=F" in text
-    assert re.search(rf"drugs +{total - missing}/0/{missing}/0 +1.00 ", text) and max(map(len, text.splitlines())) <= 80
+    assert re.search(rf"All absent\n.*\n.*field_accuracy .* {result['baseline_score']:.3f}\n", text) and "sex=F" in text
+    assert (
+        re.search(rf"drugs +{total - missing} +0 +{missing} +0 +1.00 ", text) and max(map(len, text.splitlines())) <= 80
+    )
 
 
 def test_an_unlabelled_cell_is_left_out():
@@ -186,7 +188,7 @@ def test_an_export_has_both_values_and_can_be_scored_again(cli):
     ]
     imported, rescored = minimed.score("charts.yaml", "e.csv"), minimed.score("m", by="sex")
     assert imported.results[0].fields == rescored.results[0].fields == run.results[0].fields
-    assert "drugs.f1" in run._repr_html_() and "ef extracted" in run.to_pandas()
+    assert re.search("<th>F1.*<td>drugs", run._repr_html_(), re.DOTALL) and "ef extracted" in run.to_pandas()
 
 
 def test_no_value_reaches_a_baseline_a_report_or_the_terminal(cli, serve):

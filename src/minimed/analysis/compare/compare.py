@@ -88,7 +88,7 @@ class Comparison:
             InputError: pandas is not installed.
         """
         rows = []
-        for board, row in ((board, row) for board in self.boards for row in board.ranking.rows):
+        for board, row in ((one, row) for one in self.boards for row in one.ranking.rows):
             low, high = row.ci or (None, None)
             cells = {name: getattr(row, name) for name in ("scenario", "metric", "run", "n", "mean")}
             cells |= {"ci_low": low, "ci_high": high, "cost_per_1000": row.cost_per_1000}
