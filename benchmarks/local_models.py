@@ -16,10 +16,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import minimed
 from minimed.clients.hf import HFClient
 from minimed.judges.rubric import DIGITS_METHOD
-from minimed.judges.rubric_files import load_rubric
+from minimed.judges.rubric_files import list_criteria, load_rubric
 from minimed.local.devices import choose_device
 from minimed.metrics.bertscore import BERTScore
-from minimed.scenarios.registry import list_criteria
 from minimed.settings import DownloadSettings
 from minimed.sources.hub import fetch_model
 

@@ -178,14 +178,9 @@ class ItemRows(YamlRows):
         return "; ".join(row.cells[column] for column in self.other_columns)
 ```
 
-```diff file=src/minimed/scenarios/yaml_scenario.py
-+from minimed.scenarios.yaml_lists import ItemRows
- from minimed.scenarios.yaml_rows import YamlRows
-```
-
-```diff file=src/minimed/scenarios/yaml_scenario.py
-     NoteSections,
-+    ItemRows,
+```diff file=src/minimed/scenarios/registry.py
+ KINDS = (
++    "minimed.scenarios.yaml_lists:ItemRows",
 ```
 '''
 

@@ -15,7 +15,7 @@ TASK = '''
 """Work out a dose in milligrams."""
 
 from minimed.metrics.metric import declare_score
-from minimed.scenarios.builtin.doses.tables import make_table
+
 from minimed.scenarios.rows import RowScenario
 from minimed.stats.estimator import Estimator
 from minimed.tasks.task import TaskType

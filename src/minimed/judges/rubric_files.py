@@ -17,9 +17,9 @@ from minimed.files.config import StrictModel, parse_config
 from minimed.files.tables.rows import normalize_column
 from minimed.files.templates import check_slots, fill_template, find_slots, replace_slots
 from minimed.files.text import MB, is_yaml, read_text
-from minimed.judges.criteria import CRITERION_RUBRIC
 from minimed.judges.helm_rubric import HELM_SLOTS, load_helm_template
 from minimed.judges.rubric import DEFAULT_AXES, DEFAULT_SCALE, RUBRIC_SLOTS, Criteria, Rubric
+from minimed.scenarios.registry import list_classes
 from minimed.settings import DownloadSettings
 from minimed.types import CUSTOM, Benchmark
 
@@ -119,7 +119,7 @@ def load_rubric(
 
     `choice` is the user's choice, either "helm" or a file's path, and it takes priority. Next comes the scenario's
     custom rubric. The default is the built-in criteria that the scenario names, whose text is looked up in `criteria`.
-    Unit tests have a rubric of their own.
+    Some tasks have a rubric of their own.
     """
     return replace(_choose_rubric(benchmark, choice, criteria, downloads), input_trim=benchmark.about.judge_trim)
 
@@ -128,8 +128,8 @@ def _choose_rubric(
     benchmark: Benchmark, choice: str | Path | None, criteria: Mapping[str, Criteria], downloads: DownloadSettings
 ) -> Rubric:
     about = benchmark.about
-    if about.tests:
-        return CRITERION_RUBRIC
+    if benchmark.task.rubric:
+        return benchmark.task.rubric
     if choice == "helm":
         template = load_helm_template(benchmark, downloads)
         return Rubric("helm", template, axes=criteria[about.criteria].axes, strict_parsing=True)
@@ -188,3 +188,14 @@ def _complete_prompt(rubric: Rubric, shows_reference: bool = True) -> Rubric:
         template=rubric.template + fill_template(PROMPT_AFTER_CRITERIA, values),
         json_instructions=f" Answer with this JSON object alone, where N is your score:\n{{{json_fields}}}",
     )
+
+
+def list_criteria() -> dict[str, Criteria]:
+    """Return the judges' criteria that any scenario may name, by that name."""
+    return {
+        scenario.criteria: Criteria(
+            scenario.criteria_text, scenario.axes or DEFAULT_AXES, scenario.judges_see_reference
+        )
+        for scenario in list_classes().values()
+        if scenario.criteria_text
+    }

@@ -10,8 +10,8 @@ from pathlib import Path
 from minimed.errors import InputError
 from minimed.files.tables.rows import normalize_column
 from minimed.files.templates import find_slots
+from minimed.judges.rubric_files import list_criteria
 from minimed.report.rendering import write_page
-from minimed.scenarios.registry import list_criteria
 from minimed.store.calibrations import make_blind_run_name
 from minimed.store.results import JuryStats, Record, Result
 from minimed.store.run import Run

@@ -17,14 +17,13 @@ from minimed.formatting import join_truncated, pluralize
 from minimed.judges.grader import JudgeHandle
 from minimed.judges.jury import read_jury
 from minimed.judges.rubric import Rubric
-from minimed.judges.rubric_files import load_rubric
+from minimed.judges.rubric_files import list_criteria, load_rubric
 from minimed.metrics.probabilities import ProbabilityGrader
 from minimed.options import Options
 from minimed.runs.metric_selection import MetricSelection, select_metrics
 from minimed.runs.models import check_digit_judges, check_prices, make_candidates, make_judges
 from minimed.runs.plan import Plan, PlannedBenchmark, PlannedInstance
 from minimed.scenarios.medhelm import Skipped
-from minimed.scenarios.registry import list_criteria
 from minimed.settings import Model
 from minimed.stats.estimator import Estimator
 from minimed.store.folder import (

@@ -1,18 +1,19 @@
-"""The registry of built-in benchmarks, of what they download, and of the task types that they use.
+"""The lists of benchmarks, kinds of scenario file and task types. Adding one takes one line here.
 
-To add one that needs code, write a file in `builtin/` with a scenario class that has a `name`, and add the file's name
-to BUILTIN_FILES. A scenario file in the project's `scenarios/medhelm/` folder needs no entry.
+They are named as text and imported when needed, so that the layers below them can look them up.
 """
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, cast
 
 from minimed.errors import InputError, describe_unknown_name
-from minimed.scenarios.scenario import BaseScenario
 from minimed.settings import DownloadSettings
 from minimed.sources.downloads import Pin, fetch_pinned
 from minimed.sources.fixtures import get_bundled_folder
@@ -20,9 +21,10 @@ from minimed.sources.tokenizer import fetch_tokenizer
 from minimed.types import MEDHELM, About, Benchmark
 
 if TYPE_CHECKING:
-    from minimed.judges.rubric import Criteria
+    from minimed.scenarios.scenario import BaseScenario
     from minimed.tasks.task import TaskType
 
+# The modules with benchmarks. A scenario file in the project's scenarios/medhelm/ needs no entry.
 BUILTIN_FILES = (
     "mtsamples",
     "shc",  # Stanford Health Care
@@ -52,6 +54,21 @@ BUILTIN_FILES = (
     "starr_patient_instructions",
     "mental_health",
 )
+# The kinds of scenario file. A file is of the first kind one of whose `markers` it has, or else of the last.
+KINDS = (
+    "minimed.scenarios.yaml_free_text:NoteSections",
+    "minimed.scenarios.field_rows:FieldRows",
+    "minimed.scenarios.yaml_choices:OptionRows",
+    "minimed.scenarios.yaml_choices:ChoiceRows",
+    "minimed.scenarios.yaml_free_text:ReferenceRows",
+)
+# The task types that any scenario may have. A benchmark brings any other with it, as its `task_type`.
+TASK_TYPES = (
+    "minimed.tasks.multiple_choice:MultipleChoice",
+    "minimed.tasks.free_text:FreeText",
+    "minimed.tasks.extraction.task:Extraction",
+)
+UNIT_TESTING = "minimed.tasks.unit_test:UnitTesting"  # it wraps the task type of the scenario under test
 
 
 @cache
@@ -127,47 +144,23 @@ def _list_needs(scenario: type[BaseScenario]) -> Iterator[Download]:
         yield TOKENIZER
 
 
-def list_criteria() -> dict[str, "Criteria"]:
-    """Return the judges' criteria that any scenario may name, by that name."""
-    from minimed.judges.rubric import DEFAULT_AXES, Criteria
-
-    return {
-        scenario.criteria: Criteria(
-            scenario.criteria_text, scenario.axes or DEFAULT_AXES, scenario.judges_see_reference
-        )
-        for scenario in list_classes().values()
-        if scenario.criteria_text
-    }
-
-
 @cache
-def list_task_types() -> dict[str, "TaskType"]:
+def list_task_types() -> dict[str, TaskType]:
     """Return the task types of scenario files, and those that the benchmarks bring with them, by name."""
-    from minimed.tasks.extraction.task import Extraction
-    from minimed.tasks.free_text import FreeText
-    from minimed.tasks.multiple_choice import MultipleChoice
-
-    tasks = [MultipleChoice(), FreeText(), Extraction(), *(scenario.task_type for scenario in list_classes().values())]
+    tasks = [*(resolve_name(name)() for name in TASK_TYPES), *(one.task_type for one in list_classes().values())]
     return {task.name: task for task in tasks if task}
 
 
-def get_task_type(about: About) -> "TaskType":
+def get_task_type(about: About) -> TaskType:
     """Return the task type of a loaded benchmark or of a result."""
     if about.task not in list_task_types():
         raise InputError(f'This minimed does not know the task type "{about.task[:40]}". Upgrade it.')
     task = list_task_types()[about.task].configure(about)
-    if about.tests:
-        from minimed.tasks.unit_test import UnitTesting
-
-        return UnitTesting(task, about)
-    return task
+    return cast("TaskType", resolve_name(UNIT_TESTING)(task, about)) if about.tests else task
 
 
 def choose_task_name(benchmark: Benchmark) -> str:
     """Return the name of the task type that a scenario set. Without one, `choices` decide between the usual two."""
-    from minimed.tasks.free_text import FreeText
-    from minimed.tasks.multiple_choice import MultipleChoice
-
-    if benchmark.about.task not in ("", FreeText.name, MultipleChoice.name):
+    if benchmark.about.task not in ("", "free_text", "multiple_choice"):
         return benchmark.about.task
-    return MultipleChoice.name if benchmark.choices else FreeText.name
+    return "multiple_choice" if benchmark.choices else "free_text"

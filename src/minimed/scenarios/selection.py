@@ -15,7 +15,6 @@ from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
 from minimed.options import Options
 from minimed.scenarios.provenance import add_checksum
-from minimed.scenarios.registry import get_task_type
 from minimed.types import Benchmark, Instance, is_any_label_rare
 
 Item = TypeVar("Item")
@@ -188,7 +187,7 @@ def count_instances(benchmark: Benchmark, list_dropped: bool) -> dict[str, Any]:
     counts |= {"instances": len(instances), "dropped": about.funnel.dropped}
     if sections := Counter(instance.section for instance in instances if instance.section):
         counts["reference_from"] = dict(sections.most_common())
-    counts |= get_task_type(about).count_references(benchmark)
+    counts |= benchmark.task.count_references(benchmark)
     if about.funnel.unit == "rows":
         counts["repeats"] = about.funnel.repeats
     counts["helm_instances"] = len(select_helm_subset(instances)) or None

@@ -1,7 +1,7 @@
 """Load a scenario that is described in a YAML file.
 
 Each kind of file is a scenario class that is made from `(spec, name, pin, built_in)`, and whose `keys` is its subclass
-of `ScenarioSpec`. To add a kind, list its class in KINDS.
+of `ScenarioSpec`. To add a kind, list its class in registry.py.
 """
 
 import re
@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self
 
 from pydantic import create_model
@@ -18,25 +19,16 @@ from minimed.files.config import StrictModel, read_config, validate_config
 from minimed.files.tables.rows import normalize_column
 from minimed.files.templates import adapt_template, check_system_prompt, find_slots
 from minimed.files.text import MB, is_yaml, read_text
+from minimed.scenarios import registry
 from minimed.scenarios.columns import recode_tags
-from minimed.scenarios.field_rows import FieldRows
 from minimed.scenarios.registry import list_pins
 from minimed.scenarios.scenario import BaseScenario, NotePrompt
-from minimed.scenarios.yaml_choices import ChoiceRows, OptionRows
-from minimed.scenarios.yaml_free_text import NoteSections, ReferenceRows
 from minimed.scenarios.yaml_rows import YamlRows
 from minimed.scenarios.yaml_schema import ScenarioSpec
 from minimed.sources.datasets import find_dataset_tables, read_dataset
 from minimed.types import Benchmark
 
-# A file is of the first kind one of whose `markers` it has, or else of the last.
-KINDS: tuple[Any, ...] = (
-    NoteSections,
-    FieldRows,
-    OptionRows,
-    ChoiceRows,
-    ReferenceRows,
-)
+KINDS: list[Any] = list(map(resolve_name, registry.KINDS))
 _ALL_KEYS: dict[str, Any] = {name: (Any, None) for kind in KINDS for name in kind.keys.model_fields}
 _AnyKind = create_model("_AnyKind", __base__=StrictModel, **_ALL_KEYS)  # it refuses only a key that no kind has
 

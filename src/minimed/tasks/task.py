@@ -63,6 +63,7 @@ class TaskType(ABC):
     has_fields = False
     accepts_empty = False
     needs_files = False
+    rubric: Rubric | None = None  # if its judges need one of their own
     script: str | Path = ""
 
     def configure(self, about: About) -> "TaskType":

@@ -10,7 +10,7 @@ from typing import Any
 
 from minimed.clients.handles import ModelCall
 from minimed.formatting import join_words, pluralize
-from minimed.judges.criteria import combine_verdicts, name_criterion
+from minimed.judges.criteria import CRITERION_RUBRIC, combine_verdicts, name_criterion
 from minimed.judges.grader import JudgeHandle, JuryGrader
 from minimed.judges.rubric import Rubric
 from minimed.metrics.metric import Grader, GraderInput, declare_score
@@ -87,6 +87,7 @@ class UnitTesting(TaskType):
 
     name = PASSED.name
     declares = (PASSED,)
+    rubric = CRITERION_RUBRIC
 
     def __init__(self, inner: TaskType, about: About) -> None:
         self.inner, self.about, self.tests = inner, about, about.tests
