@@ -14,13 +14,13 @@ import transformers
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import minimed
-from minimed.clients.hf import HFClient
-from minimed.judges.rubric import DIGITS_METHOD
-from minimed.judges.rubric_files import list_criteria, load_rubric
-from minimed.local.devices import choose_device
-from minimed.metrics.bertscore import BERTScore
+from minimed.data.sources.hub import fetch_model
+from minimed.graders.bertscore import BERTScore
+from minimed.graders.jury.rubric import DIGITS_METHOD
+from minimed.graders.jury.rubric_files import list_criteria, load_rubric
+from minimed.models.hf import HFClient
+from minimed.models.local.devices import choose_device
 from minimed.settings import DownloadSettings
-from minimed.sources.hub import fetch_model
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sklearn.metrics import roc_auc_score
 
-from minimed.metrics.bertscore import BERTScore
-from minimed.metrics.rouge import Rouge
+from minimed.graders.bertscore import BERTScore
+from minimed.graders.rouge import Rouge
 from minimed.types import Instance
 
 

@@ -112,7 +112,7 @@ ADD_AN_OPTION = """### Add an option
      probabilities: values.Switch = option(
 ```
 
-```diff file=src/minimed/runs/planning.py
+```diff file=src/minimed/engine/planning.py
      name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
 +    instances = [replace(instance, prompt=instance.prompt + options.suffix) for instance in instances]
 ```
@@ -157,7 +157,7 @@ ADD_A_KIND = '''### Add a kind of scenario file
 ```python file=src/minimed/scenarios/yaml_lists.py
 """A kind of scenario file whose reference is joined from several columns."""
 
-from minimed.files.config import Texts
+from minimed.data.config import Texts
 from minimed.scenarios.yaml_rows import YamlRows
 from minimed.scenarios.yaml_schema import ScenarioSpec
 
@@ -178,7 +178,7 @@ class ItemRows(YamlRows):
         return "; ".join(row.cells[column] for column in self.other_columns)
 ```
 
-```diff file=src/minimed/scenarios/registry.py
+```diff file=src/minimed/registry.py
  KINDS = (
 +    "minimed.scenarios.yaml_lists:ItemRows",
 ```

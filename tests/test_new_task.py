@@ -14,7 +14,7 @@ from kit import ROOT, write_csv
 TASK = '''
 """Work out a dose in milligrams."""
 
-from minimed.metrics.metric import declare_score
+from minimed.graders.grader import declare_score
 
 from minimed.scenarios.rows import RowScenario
 from minimed.stats.estimator import Estimator
@@ -87,10 +87,10 @@ def run_model(serve):
     source = shutil.copytree(ROOT / "src", Path("project/src")) / "minimed"
     for name in ("fixtures", "scenarios", "judges"):
         Path("project", name).symlink_to(ROOT / name)
-    (folder := source / "scenarios/builtin/doses").mkdir()
+    (folder := source / "benchmarks/doses").mkdir()
     (folder / "__init__.py").write_text(TASK)
     (folder / "tables.py").write_text(TABLES)
-    registry = source / "scenarios/registry.py"
+    registry = source / "registry.py"
     registry.write_text(registry.read_text().replace("BUILTIN_FILES = (\n", 'BUILTIN_FILES = (\n    "doses",\n'))
 
     write_csv("doses.csv", [("order", "mg"), *((f"Give {dose} mg.", dose) for dose in DOSES)])

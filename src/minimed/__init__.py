@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING, Any
 from minimed.version import __version__
 
 if TYPE_CHECKING:
-    from minimed.analysis.compare.compare import Comparison
-    from minimed.analysis.judge_checks.audit import Audit
-    from minimed.analysis.judge_checks.calibration import Calibration
-    from minimed.analysis.unit_tests import UnitTestResult
     from minimed.api.judge_checks import audit, calibrate
     from minimed.api.loading import Suite, load
     from minimed.api.results import compare, write_report
     from minimed.api.running import evaluate, score
     from minimed.api.unit_tests import list_tests, run_tests
+    from minimed.benchmarks.clear import CLEAR
+    from minimed.benchmarks.mtsamples import MTSamplesProcedures, MTSamplesReplicate
+    from minimed.benchmarks.shc import SHCBMT, SHCSequoia
     from minimed.errors import IncompleteRun, InputError, MinimedError, Retry
-    from minimed.scenarios.builtin.clear import CLEAR
-    from minimed.scenarios.builtin.mtsamples import MTSamplesProcedures, MTSamplesReplicate
-    from minimed.scenarios.builtin.shc import SHCBMT, SHCSequoia
+    from minimed.judge_checks.audit import Audit
+    from minimed.judge_checks.calibration import Calibration
+    from minimed.results.compare.compare import Comparison
     from minimed.scenarios.rows import RowScenario
     from minimed.store.run import Run
     from minimed.types import Benchmark, Client, Completion, Grade, Instance, Metric, Request, Scenario, Score
+    from minimed.unit_tests.results import UnitTestResult
 
 __all__ = [
     "CLEAR",
@@ -67,19 +67,19 @@ __all__ = [
 
 # Each name is imported when it is first used. The command imports this file before it can handle Ctrl-C.
 _NAMES_BY_MODULE = {
-    "minimed.analysis.compare.compare": ("Comparison",),
-    "minimed.analysis.judge_checks.audit": ("Audit",),
-    "minimed.analysis.judge_checks.calibration": ("Calibration",),
-    "minimed.analysis.unit_tests": ("UnitTestResult",),
+    "minimed.results.compare.compare": ("Comparison",),
+    "minimed.judge_checks.audit": ("Audit",),
+    "minimed.judge_checks.calibration": ("Calibration",),
+    "minimed.unit_tests.results": ("UnitTestResult",),
     "minimed.api.judge_checks": ("audit", "calibrate"),
     "minimed.api.loading": ("Suite", "load"),
     "minimed.api.results": ("compare", "write_report"),
     "minimed.api.running": ("evaluate", "score"),
     "minimed.api.unit_tests": ("list_tests", "run_tests"),
     "minimed.errors": ("IncompleteRun", "InputError", "MinimedError", "Retry"),
-    "minimed.scenarios.builtin.clear": ("CLEAR",),
-    "minimed.scenarios.builtin.mtsamples": ("MTSamplesProcedures", "MTSamplesReplicate"),
-    "minimed.scenarios.builtin.shc": ("SHCBMT", "SHCSequoia"),
+    "minimed.benchmarks.clear": ("CLEAR",),
+    "minimed.benchmarks.mtsamples": ("MTSamplesProcedures", "MTSamplesReplicate"),
+    "minimed.benchmarks.shc": ("SHCBMT", "SHCSequoia"),
     "minimed.scenarios.rows": ("RowScenario",),
     "minimed.store.run": ("Run",),
     "minimed.types": (

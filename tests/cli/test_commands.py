@@ -143,7 +143,7 @@ def test_an_unexpected_error_has_no_traceback_no_note_and_not_the_code_of_a_fail
     def fail(*_):
         raise KeyError(SECRET)
 
-    monkeypatch.setattr("minimed.runs.execution.summarize_run", fail)
+    monkeypatch.setattr("minimed.engine.execution.summarize_run", fail)
     message = cli("run", "shc_bmt", "--data", bmt_table(), "--model", "baseline/majority", code=2).err
     assert "failed unexpectedly, with KeyError" in message and SECRET not in message
 

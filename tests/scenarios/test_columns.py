@@ -9,8 +9,8 @@ from scipy.special import ndtri
 from statsmodels.stats.proportion import proportion_confint, proportions_ztest
 
 import minimed
-from minimed.analysis.subgroups import compute_gap_p_value, count_gap_tests, find_gap_warnings
-from minimed.metrics.exact_match import EXACT_MATCH
+from minimed.graders.exact_match import EXACT_MATCH
+from minimed.results.subgroups import compute_gap_p_value, count_gap_tests, find_gap_warnings
 from minimed.store.results import Record
 from minimed.types import About
 

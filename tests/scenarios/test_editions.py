@@ -9,7 +9,7 @@ import pytest
 from kit import FIXTURES, write_csv, write_jsonl
 from servers import Raw
 
-from minimed.scenarios.builtin import medcalc_bench
+from minimed.benchmarks import medcalc_bench
 
 HEADER = ["Unique ID", "Calculator Name", "Question", "Patient Note", "Ground Truth Answer"]
 CORRECTED = [

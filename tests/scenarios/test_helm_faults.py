@@ -9,8 +9,8 @@ from kit import FIXTURES, SECRET, records, snapshot, write_jsonl
 from servers import chat, error
 
 import minimed
-from minimed.scenarios.builtin.medcalc_bench import Calculation
-from minimed.scenarios.builtin.medhallu import HallucinationJudgment
+from minimed.benchmarks.medcalc_bench import Calculation
+from minimed.benchmarks.medhallu import HallucinationJudgment
 
 HELM = ["--subset", "helm"]
 

@@ -8,7 +8,7 @@ from kit import FIXTURES, records, write_csv
 from kit import grading as grading_of
 from servers import Raw, agreeable, error
 
-from minimed.scenarios import registry
+from minimed import registry
 from minimed.scenarios.medhelm import needs_jury
 
 NAMES = registry.list_names()

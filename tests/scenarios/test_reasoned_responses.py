@@ -4,11 +4,11 @@ import pytest
 from kit import FIXTURES, records, write_csv, write_jsonl
 
 from minimed import Instance
-from minimed.scenarios.builtin.ehr_sql import TextToSql
-from minimed.scenarios.builtin.medcalc_bench import Calculation
-from minimed.scenarios.builtin.medhallu import HallucinationJudgment
-from minimed.scenarios.builtin.mimiciv_billing_code import Coding
-from minimed.tasks.error_detection import Claim, extract_claim
+from minimed.benchmarks.ehr_sql import TextToSql
+from minimed.benchmarks.medcalc_bench import Calculation
+from minimed.benchmarks.medhallu import HallucinationJudgment
+from minimed.benchmarks.mimiciv_billing_code import Coding
+from minimed.tasks.choice.error_detection import Claim, extract_claim
 
 NOTE = "0 A boy wheezes.\n1 He has eczema.\n2 It is asthma.\n3 He gets propranolol.\n4 He goes home."
 FIX = "3 He gets salbutamol."

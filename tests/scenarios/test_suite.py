@@ -11,8 +11,8 @@ from kit import FIXTURES, grading
 from servers import Raw, error
 
 import minimed
-from minimed.analysis.overview import compute_mean_win_rates
-from minimed.scenarios import registry
+from minimed import registry
+from minimed.results.overview import compute_mean_win_rates
 from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES
 
 JURY = ["--judge", "openai/j", "--metrics", "jury"]

@@ -8,13 +8,13 @@ import pytest
 from scipy.optimize import brentq
 from scipy.special import expit, ndtr
 
-from minimed.metrics.exact_match import EXACT_MATCH
-from minimed.metrics.probabilities import BRIER
-from minimed.stats.auroc import AUROC_ESTIMATOR
+from minimed.graders.exact_match import EXACT_MATCH
 from minimed.stats.bounds import BoundedSample
-from minimed.stats.classification import MACRO_F1, SCREENING_ESTIMATORS
 from minimed.stats.estimator import Estimator
 from minimed.store.results import Record
+from minimed.tasks.choice.auroc import AUROC_ESTIMATOR
+from minimed.tasks.choice.probabilities import BRIER
+from minimed.tasks.choice.screening import MACRO_F1, SCREENING_ESTIMATORS
 from minimed.types import Score
 
 JURY = Estimator(Score("jury", scale=(1, 5), higher_is_better=True, kind="jury"))

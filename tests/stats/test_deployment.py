@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from minimed.metrics.exact_match import EXACT_MATCH
+from minimed.graders.exact_match import EXACT_MATCH
 from minimed.stats.estimator import Estimator
-from minimed.stats.prevalence import project_to_prevalence
 from minimed.store.results import Record
+from minimed.tasks.choice.prevalence import project_to_prevalence
 
 DRAWS = 1000
 

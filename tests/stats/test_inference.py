@@ -9,9 +9,9 @@ from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.weightstats import DescrStatsW
 
 from minimed import Score
-from minimed.judges.rubric import Rubric
-from minimed.metrics.exact_match import EXACT_MATCH
-from minimed.metrics.rouge import ROUGE_L
+from minimed.graders.exact_match import EXACT_MATCH
+from minimed.graders.jury.rubric import Rubric
+from minimed.graders.rouge import ROUGE_L
 from minimed.stats.inference import adjust_holm, estimate_ci, estimate_paired_ci, run_paired_test
 from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import Estimate

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from kit import FIXTURES, PLANNING, ROOT, keyword_matcher, outcome
 
 import minimed
-from minimed.scenarios.option_rows import shuffle_options
+from minimed.tasks.choice.option_rows import shuffle_options
 
 
 def edited(note, edit, **more):

@@ -15,7 +15,7 @@ from minimed.api.keywords import Keywords
 from minimed.api.loading import Scenarios, load_scenarios, select_instances
 from minimed.api.running import execute_plans, isolate_python_models
 from minimed.errors import InputError, convert_os_errors
-from minimed.judges.perturbations import AUDIT_CHECKS
+from minimed.judge_checks.perturbations import AUDIT_CHECKS
 from minimed.option_parsers import parse_table_source
 from minimed.options import Options, document_options, parse_keywords
 from minimed.scenarios.scenario import LoadContext
@@ -23,9 +23,9 @@ from minimed.settings import DEFAULT_AUDIT_SIZE
 from minimed.types import JURY
 
 if TYPE_CHECKING:
-    from minimed.analysis.judge_checks.audit import Audit
-    from minimed.analysis.judge_checks.calibration import Calibration
-    from minimed.runs.plan import Plan
+    from minimed.engine.plan import Plan
+    from minimed.judge_checks.audit import Audit
+    from minimed.judge_checks.calibration import Calibration
     from minimed.store.run import Run
 
 log = logging.getLogger("minimed")
@@ -53,7 +53,7 @@ def audit(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Audit:
         result = minimed.audit("mtsamples_replicate", jury="jury.yaml")
         print(result.conclusions)
     """
-    from minimed.analysis.judge_checks.audit import summarize_audit
+    from minimed.judge_checks.audit import summarize_audit
 
     options = parse_keywords(keywords, "audit")
     with convert_os_errors():
@@ -64,8 +64,8 @@ def audit(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Audit:
 
 def plan_audit(scenario: Scenarios, options: Options, checks: Sequence[str] = tuple(AUDIT_CHECKS)) -> list[Plan]:
     """Return a list of one plan: a run in which the jury grades altered references instead of a model's responses."""
-    from minimed.importers.audit import make_audit_benchmark
-    from minimed.runs.planning import make_plans
+    from minimed.engine.planning import make_plans
+    from minimed.judge_checks.audit_responses import make_audit_benchmark
 
     unlimited = options.replace(limit=None)
     first, *others = select_instances(load_scenarios(scenario, LoadContext(unlimited)).benchmarks, unlimited)
@@ -98,10 +98,10 @@ def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
         calibration = minimed.calibrate("runs/llama", ratings="ratings.csv")
         print(calibration.results[0].corrected)
     """
-    from minimed.analysis.compare.inputs import label_runs
-    from minimed.analysis.judge_checks.calibration import calibrate_runs
-    from minimed.importers.ratings import read_ratings
     from minimed.importers.stored import open_model_run
+    from minimed.judge_checks.calibration import calibrate_runs
+    from minimed.judge_checks.ratings import read_ratings
+    from minimed.results.compare.inputs import label_runs
 
     tables = ratings if isinstance(ratings, list | tuple) else [ratings]
     sources = [parse_table_source("ratings", table) for table in tables]

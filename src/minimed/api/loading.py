@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
 from minimed.api.keywords import Keywords
+from minimed.data.sources.datasets import to_dataset
 from minimed.errors import InputError, convert_os_errors
 from minimed.formatting import join_truncated
 from minimed.options import Options, document_options, parse_keywords
@@ -15,7 +16,6 @@ from minimed.scenarios.loading import ScenarioChoice, load_benchmarks
 from minimed.scenarios.medhelm import describe_skipped, load_medhelm
 from minimed.scenarios.scenario import LoadContext
 from minimed.scenarios.selection import apply_selection
-from minimed.sources.datasets import to_dataset
 from minimed.types import MEDHELM, Benchmark, Instance
 
 log = logging.getLogger("minimed")

@@ -10,7 +10,7 @@ from minimed.errors import InputError, convert_os_errors
 from minimed.option_parsers import parse_switch
 
 if TYPE_CHECKING:
-    from minimed.analysis.compare.compare import Comparison
+    from minimed.results.compare.compare import Comparison
     from minimed.store.run import Run
 
 
@@ -45,8 +45,8 @@ def compare(
         comparison = minimed.compare("runs/old", "runs/new", require_no_worse=0.03)
         print(comparison.passed, comparison.conclusions)
     """
-    from minimed.analysis.compare.compare import compare_runs
     from minimed.importers.stored import open_comparable
+    from minimed.results.compare.compare import compare_runs
 
     metrics = [metric] if isinstance(metric, str) else list(metric or ())
     listed = [run for one in runs for run in ([one] if isinstance(one, str) or not isinstance(one, Iterable) else one)]

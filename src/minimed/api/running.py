@@ -25,7 +25,7 @@ from minimed.settings import Model
 from minimed.types import JURY, Benchmark
 
 if TYPE_CHECKING:
-    from minimed.runs.plan import Plan
+    from minimed.engine.plan import Plan
     from minimed.store.run import Run
 
 log = logging.getLogger("minimed")
@@ -136,7 +136,7 @@ def plan_run(scenario: Scenarios, models: Sequence[Model], options: Options) -> 
 
 def _can_score_free_text(options: Options) -> bool:
     """Return whether there are judges, or the user has named a metric for free text."""
-    from minimed.metrics.registry import TEXT_METRICS
+    from minimed.graders.registry import TEXT_METRICS
 
     names = [JURY, *(name for metric in TEXT_METRICS for name in (metric.name, *(s.name for s in metric.declares)))]
     return bool(options.judges or options.jury or any(metric in names for metric in options.metrics or ()))
@@ -162,8 +162,8 @@ def plan_models(
     other_wordings: Sequence[Sequence[Benchmark]] = (),
 ) -> list[Plan]:
     """Return a plan for each model and wording. A name that starts with "baseline/" is a trivial model."""
+    from minimed.engine.planning import make_plans
     from minimed.importers.baselines import make_baseline_client
-    from minimed.runs.planning import make_plans
 
     if not models:
         raise InputError("Name at least one model.")
@@ -189,8 +189,8 @@ def plan_scoring(source: Run | Scenarios, predictions: Any, options: Options) ->
 
 def _plan_rescoring(source: Run | str | Path, options: Options) -> list[Plan]:
     """Plan a run that takes its instances and responses from a stored run."""
+    from minimed.engine.planning import make_plans
     from minimed.importers.stored import import_run, open_run
-    from minimed.runs.planning import make_plans
 
     # Data are allowed only with --by or --cluster, whose `columns` may have to be read from the table again.
     if (options.data and not options.columns) or options.truncate or options.skip_bad_rows:
@@ -207,9 +207,9 @@ def _plan_rescoring(source: Run | str | Path, options: Options) -> list[Plan]:
 
 def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], options: Options) -> list[Plan]:
     """Plan a run that takes its responses from a HELM run's folder or from a table."""
+    from minimed.engine.planning import make_plans
     from minimed.importers.helm import HELM_STATE_FILE, import_helm_run
     from minimed.importers.predictions import import_predictions
-    from minimed.runs.planning import make_plans
 
     is_helm_run = isinstance(source, Path) and (source.is_dir() or source.name == HELM_STATE_FILE)
     # The prompts of a HELM run are those of HELM's data.
@@ -227,8 +227,8 @@ def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], 
 
 def execute_plans(plans: Sequence[Plan]) -> list[Run]:
     """Execute the plans, and return their runs. If any fails, raise one error once all of them have ended."""
-    from minimed.runs.execution import execute
-    from minimed.runs.parallel import combine_errors
+    from minimed.engine.execution import execute
+    from minimed.engine.parallel import combine_errors
 
     outcomes = execute(plans)
     if error := combine_errors(outcomes):

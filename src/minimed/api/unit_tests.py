@@ -14,9 +14,9 @@ from minimed.options import Options, document_options, parse_keywords
 from minimed.settings import Model
 
 if TYPE_CHECKING:
-    from minimed.analysis.unit_tests import UnitTestResult
-    from minimed.runs.plan import Plan
+    from minimed.engine.plan import Plan
     from minimed.store.run import Run
+    from minimed.unit_tests.results import UnitTestResult
 
 
 @document_options
@@ -52,7 +52,7 @@ def run_tests(
     Example:
         minimed.run_tests("clear", my_model, only="family history").assert_passed()
     """
-    from minimed.analysis.unit_tests import UnitTestResult, summarize_tests
+    from minimed.unit_tests.results import UnitTestResult, summarize_tests
 
     options = parse_keywords(keywords, "run_tests")
     include_private_text = parse_switch("include_private_text", include_private_text)
@@ -109,9 +109,9 @@ def execute_tests(
     plans: Sequence[Plan], include_private_text: bool
 ) -> tuple[UnitTestResult, list[Run], MinimedError | None]:
     """Execute the plans. Return the result and the runs of the models that finished, and the error of any other."""
-    from minimed.analysis.unit_tests import ModelOutcome, UnitTestResult, check_tests, summarize_tests
-    from minimed.runs.execution import execute
-    from minimed.runs.parallel import combine_errors
+    from minimed.engine.execution import execute
+    from minimed.engine.parallel import combine_errors
+    from minimed.unit_tests.results import ModelOutcome, UnitTestResult, check_tests, summarize_tests
 
     if not plans[0].items:  # there is nothing to ask, and a test without cases fails
         about = plans[0].benchmarks[0].about

@@ -87,8 +87,8 @@ def _explain_error(error: BaseException) -> tuple[str, int]:
 
     A machine that ran out of a resource gives the code of an incomplete run, because the same command can resume it.
     """
+    from minimed.data.plugins import describe_exception
     from minimed.errors import IncompleteRun, MinimedError, explain_resource_error
-    from minimed.files.plugins import describe_exception
 
     if isinstance(error, MinimedError):
         return str(error), INCOMPLETE if isinstance(error, IncompleteRun) else MUST_CHANGE

@@ -1,1 +1,1 @@
-"""Import responses that need no model call (tables, HELM runs, stored runs, baselines, audits) and human ratings."""
+"""Import responses that need no model call: tables, HELM runs, stored runs and trivial baselines."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from minimed.clients.client import ReplayClient
 from minimed.errors import InputError, describe_unknown_name
-from minimed.scenarios.registry import list_task_types
+from minimed.models.client import ReplayClient
+from minimed.registry import list_task_types
 from minimed.store.results import add_trial
 from minimed.types import Benchmark, Completion
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from minimed.clients.client import ReplayClient
+from minimed.data.text import MB, read_json
 from minimed.errors import InputError
-from minimed.files.text import MB, read_json
 from minimed.formatting import join_truncated, pluralize
 from minimed.importers.predictions import make_import_client
+from minimed.models.client import ReplayClient
 from minimed.scenarios.selection import keep_instances, select_helm_subset
 from minimed.types import Benchmark, Completion, Instance, digest
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from minimed.clients.client import ReplayClient
+from minimed.data.tables.csv import unescape_formula
+from minimed.data.tables.reader import Table
+from minimed.data.tables.rows import Row, normalize_label
 from minimed.errors import InputError, quote_cell
-from minimed.files.tables.csv import unescape_formula
-from minimed.files.tables.reader import Table
-from minimed.files.tables.rows import Row, normalize_label
 from minimed.formatting import join_truncated, pluralize
+from minimed.models.client import ReplayClient
 from minimed.scenarios.selection import list_unselected_ids
 from minimed.types import Benchmark, Completion, Instance, Status, digest
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from minimed.analysis.compare.inputs import ComparedRun
-from minimed.clients.client import ReplayClient
 from minimed.errors import InputError
 from minimed.formatting import pluralize
+from minimed.models.client import ReplayClient
+from minimed.results.compare.inputs import ComparedRun
 from minimed.store.baseline import read_baseline_file
 from minimed.store.folder import read_load_arguments
 from minimed.store.identity import RUNS_FOLDER

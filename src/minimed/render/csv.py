@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from minimed.files.tables.csv import escape_formula
+from minimed.data.tables.csv import escape_formula
 from minimed.formatting import make_printable
 from minimed.tables import Cell, Column, Table
 

@@ -6,9 +6,9 @@ Private text is left out here, so it never reaches the page. The scripts in temp
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry
-from minimed.analysis.subgroups import find_subgroups
 from minimed.report.redaction import number_rows
+from minimed.results.compare.leaderboards import Leaderboard, LeaderboardEntry
+from minimed.results.subgroups import find_subgroups
 from minimed.store.results import Record, Result, add_trial
 from minimed.tasks.task import Json, TaskType
 from minimed.types import Score, digest

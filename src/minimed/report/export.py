@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from minimed.data.sources.datasets import to_dataset
+from minimed.data.text import is_yaml
 from minimed.errors import InputError
-from minimed.files.text import is_yaml
 from minimed.render.csv import format_csv
 from minimed.report.overwriting import write_output, write_output_folder
 from minimed.report.redaction import list_export_rows, redact_run
 from minimed.scenarios.yaml_scenario import YamlScenario
-from minimed.sources.datasets import to_dataset
 from minimed.store.baseline import make_baseline_file
 from minimed.store.folder import read_load_arguments, to_json
 from minimed.store.run import Run

@@ -7,11 +7,11 @@ report.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry
-from minimed.analysis.compare.paired_tests import TEST_NAMES
-from minimed.analysis.signature import make_model_signature
 from minimed.formatting import format_estimate, join_words, pluralize
-from minimed.judges.rubric import DIGITS_METHOD
+from minimed.graders.jury.rubric import DIGITS_METHOD
+from minimed.results.compare.leaderboards import Leaderboard, LeaderboardEntry
+from minimed.results.compare.paired_tests import TEST_NAMES
+from minimed.results.signature import make_model_signature
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.options import RecordedOption, list_recorded_options
 from minimed.store.parameters import format_parameters

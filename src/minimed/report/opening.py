@@ -6,17 +6,17 @@ It says what the ranking table says, without the names of metrics or tests.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from minimed.analysis.compare.conclusions import write_verdict
-from minimed.analysis.compare.fields import describe_field_differences
-from minimed.analysis.compare.leaderboards import Leaderboard, Phrasing, list_notes, list_warnings
-from minimed.analysis.compare.paired_tests import find_pair
-from minimed.analysis.compare.tables import make_ranking_table
 from minimed.formatting import join_words, pluralize
 from minimed.report.plain_words import (
     ScoreWording,
     choose_wording,
     get_plain_title,
 )
+from minimed.results.compare.conclusions import write_verdict
+from minimed.results.compare.fields import describe_field_differences
+from minimed.results.compare.leaderboards import Leaderboard, Phrasing, list_notes, list_warnings
+from minimed.results.compare.paired_tests import find_pair
+from minimed.results.compare.tables import make_ranking_table
 from minimed.store.run import Run
 from minimed.tables import Cell, Table, stack_tables
 from minimed.types import Notice

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from minimed.analysis.compare.leaderboards import Leaderboard
-from minimed.analysis.overview import (
+from minimed.formatting import join_words
+from minimed.report.plain_words import BENCHMARK_TITLES, PERCENT, choose_wording, get_plain_title
+from minimed.results.compare.leaderboards import Leaderboard
+from minimed.results.overview import (
     WIN_RATE_METHOD,
     BenchmarkScores,
     describe_comparability,
@@ -13,8 +15,6 @@ from minimed.analysis.overview import (
     rank_over_benchmarks,
     score_categories,
 )
-from minimed.formatting import join_words
-from minimed.report.plain_words import BENCHMARK_TITLES, PERCENT, choose_wording, get_plain_title
 from minimed.scenarios.medhelm import describe_skipped
 from minimed.store.run import Run
 from minimed.tables import Cell, Table

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from minimed.data.storage import make_private_folder, open_owner_only, remove_temporary_files, write_atomically
 from minimed.errors import InputError
-from minimed.files.storage import make_private_folder, open_owner_only, remove_temporary_files, write_atomically
 from minimed.store.calibrations import CALIBRATION_FILE
 from minimed.store.folder import HARMLESS_FILE_NAME
 from minimed.store.journal import JOURNAL_FILE

@@ -5,14 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from minimed.analysis.compare.leaderboards import Leaderboard, LeaderboardEntry, list_labels, make_leaderboards
-from minimed.analysis.compare.tables import describe_metric, make_pairs_table
-from minimed.analysis.judge_checks.audit import Audit, make_audit_tables, summarize_audit
-from minimed.analysis.judge_checks.calibration import make_calibration_tables
-from minimed.analysis.tables import make_funnel_table, make_jury_table, make_slices_table, make_usage_table
 from minimed.formatting import humanize
+from minimed.judge_checks.audit import Audit, make_audit_tables, summarize_audit
+from minimed.judge_checks.calibration import make_calibration_tables
+from minimed.judge_checks.page import collect_judge_checks, describe_audit_method
 from minimed.report.browser_data import make_browser_data
-from minimed.report.judge_checks import collect_judge_checks, describe_audit_method
 from minimed.report.methods import list_benchmark_warnings, write_methods
 from minimed.report.opening import make_opening_card
 from minimed.report.overview import make_overview_grid
@@ -20,11 +17,14 @@ from minimed.report.overwriting import add_checksum
 from minimed.report.paper import format_svg
 from minimed.report.plain_words import get_plain_title
 from minimed.report.rendering import write_page
-from minimed.report.unit_tests import MAX_FAILURES_SHOWN, make_test_grids, mark_changes
+from minimed.results.compare.leaderboards import Leaderboard, LeaderboardEntry, list_labels, make_leaderboards
+from minimed.results.compare.tables import describe_metric, make_pairs_table
+from minimed.results.tables import make_funnel_table, make_jury_table, make_slices_table, make_usage_table
 from minimed.store.run import Run
 from minimed.store.shown import make_scores_table
 from minimed.tables import Cell, Table, stack_tables
 from minimed.types import Notice
+from minimed.unit_tests.page import MAX_FAILURES_SHOWN, make_test_grids, mark_changes
 from minimed.warnings import SEVERE, make_warning, merge_warnings
 
 # These are joined into one script in this order, and share their top-level names.

@@ -7,14 +7,14 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from minimed.analysis.compare.leaderboards import Leaderboard, list_notes
-from minimed.analysis.compare.tables import make_breakdown_table, make_ranking_table
 from minimed.formatting import make_printable
 from minimed.render.csv import flatten_tables, format_csv
 from minimed.render.latex import format_latex
 from minimed.render.markdown import format_markdown
 from minimed.report.plots import Axis, make_axis
 from minimed.report.rendering import render_template
+from minimed.results.compare.leaderboards import Leaderboard, list_notes
+from minimed.results.compare.tables import make_breakdown_table, make_ranking_table
 from minimed.tables import MEAN, Medium, Table, stack_tables
 
 CSV_COLUMNS = (

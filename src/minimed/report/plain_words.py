@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from minimed.analysis.compare.leaderboards import Leaderboard
 from minimed.formatting import format_percent
+from minimed.results.compare.leaderboards import Leaderboard
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import Result
 from minimed.tables import Notation

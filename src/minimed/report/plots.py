@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from minimed.analysis.compare.leaderboards import Leaderboard, Ranking
-from minimed.analysis.compare.paired_tests import LeaderboardRow
+from minimed.results.compare.leaderboards import Leaderboard, Ranking
+from minimed.results.compare.paired_tests import LeaderboardRow
 from minimed.store.figures import Estimate
 
 MAX_STEPS = 5  # between ticks, before the ends are rounded outwards

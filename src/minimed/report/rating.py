@@ -7,10 +7,10 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from minimed.data.tables.rows import normalize_column
+from minimed.data.templates import find_slots
 from minimed.errors import InputError
-from minimed.files.tables.rows import normalize_column
-from minimed.files.templates import find_slots
-from minimed.judges.rubric_files import list_criteria
+from minimed.graders.jury.rubric_files import list_criteria
 from minimed.report.rendering import write_page
 from minimed.store.calibrations import make_blind_run_name
 from minimed.store.results import JuryStats, Record, Result

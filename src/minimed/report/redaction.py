@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from minimed.analysis.subgroups import find_subgroups
-from minimed.scenarios.registry import get_task_type
+from minimed.registry import get_task_type
+from minimed.results.subgroups import find_subgroups
 from minimed.store.identity import hide_predictions_file
 from minimed.store.results import Record, Result, count_instances, get_class_statistics
 from minimed.store.run import Run, flatten_record
-from minimed.tasks.unit_test import read_case
 from minimed.types import About
+from minimed.unit_tests.task import read_case
 
 log = logging.getLogger("minimed")
 

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from minimed.analysis.compare.leaderboards import list_notes, list_warnings, make_leaderboards
 from minimed.errors import InputError
 from minimed.formatting import join_words
 from minimed.report.overwriting import write_output
@@ -12,6 +11,7 @@ from minimed.report.page import write_report_page
 from minimed.report.paper import PAPER_FORMATS, list_omissions
 from minimed.report.redaction import redact_run
 from minimed.report.rendering import PAGE_SUFFIXES
+from minimed.results.compare.leaderboards import list_notes, list_warnings, make_leaderboards
 from minimed.store.run import Run
 
 log = logging.getLogger("minimed")

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from minimed.files.tables.csv import ShortRow
-from minimed.files.tables.rows import EXTRA_CELLS, Row
+from minimed.data.tables.csv import ShortRow
+from minimed.data.tables.rows import EXTRA_CELLS, Row
 from minimed.formatting import join_truncated, pluralize
 
 

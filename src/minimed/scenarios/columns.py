@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from minimed.data.tables.rows import UNCALCULATED, Row, is_missing_marker, normalize_column, normalize_label
 from minimed.errors import SPREADSHEET_ERROR, InputError
-from minimed.files.tables.rows import UNCALCULATED, Row, is_missing_marker, normalize_column, normalize_label
 from minimed.formatting import join_truncated, pluralize
 from minimed.types import MAX_PRIVATE_GROUPS, NO, YES, Benchmark, Instance
 

@@ -13,15 +13,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from minimed import registry
+from minimed.data.plugins import describe_exception, is_plugin, load_plugin
+from minimed.data.sources.downloads import fetch_pinned
+from minimed.data.text import MB, is_yaml, read_text
 from minimed.errors import InputError, MinimedError, describe_unknown_name
-from minimed.files.plugins import describe_exception, is_plugin, load_plugin
-from minimed.files.text import MB, is_yaml, read_text
 from minimed.formatting import join_truncated
-from minimed.scenarios import registry
 from minimed.scenarios.columns import apply_grouping, copy_columns, find_missing_columns
 from minimed.scenarios.provenance import add_checksum, forget_origin, has_valid_checksum, list_hashed_metadata
 from minimed.scenarios.scenario import MEDHELM_CREDIT, BaseScenario, LoadContext
-from minimed.sources.downloads import fetch_pinned
 from minimed.types import MEDHELM, About, Benchmark, Funnel, Instance, Scenario, digest
 
 ScenarioChoice = str | Path | Mapping[str, Any] | Scenario | Benchmark
@@ -73,7 +73,7 @@ def resolve_scenario(choice: ScenarioChoice, context: LoadContext) -> list[Resol
 
 def _parse_keys(keys: Mapping[str, Any], context: LoadContext) -> BaseScenario:
     """Return the scenario of a dict that has a scenario file's keys. Its paths start from the current folder."""
-    from minimed.files.config import convert_to_text
+    from minimed.data.config import convert_to_text
     from minimed.scenarios.yaml_scenario import YamlScenario, parse_spec
 
     spec = parse_spec(convert_to_text(keys), "The scenario", needs_data=False)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from minimed import registry
 from minimed.errors import InputError, MissingData
-from minimed.scenarios import registry
 from minimed.scenarios.loading import load_benchmarks
 from minimed.scenarios.scenario import LoadContext
 from minimed.scenarios.sections import SectionScenario

@@ -12,11 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from minimed.data.sources.downloads import Pin
+from minimed.data.sources.fixtures import hash_file, is_fixture
+from minimed.data.tables.reader import TABLE_SUFFIXES, find_table
 from minimed.errors import MissingData
-from minimed.files.tables.reader import TABLE_SUFFIXES, find_table
 from minimed.formatting import join_truncated
-from minimed.sources.downloads import Pin
-from minimed.sources.fixtures import hash_file, is_fixture
 from minimed.types import About, Benchmark, Instance, Origin, Selection
 
 

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
+from minimed.data.tables.reader import Table
+from minimed.data.tables.rows import normalize_column
 from minimed.errors import InputError, MissingData, describe_unknown_name
-from minimed.files.tables.reader import Table
-from minimed.files.tables.rows import normalize_column
 from minimed.options import Options
 from minimed.scenarios.provenance import add_checksum, identify_origin, list_data_folders
 from minimed.scenarios.rows import RowScenario

@@ -8,11 +8,11 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
+from minimed.data.tables.reader import MAX_BYTES, Table
+from minimed.data.tables.rows import Row, normalize_label
+from minimed.data.templates import adapt_template, check_slots, find_slots, make_instance
+from minimed.data.text import check_file
 from minimed.errors import InputError, MissingData, quote_cell
-from minimed.files.tables.reader import MAX_BYTES, Table
-from minimed.files.tables.rows import Row, normalize_label
-from minimed.files.templates import adapt_template, check_slots, find_slots, make_instance
-from minimed.files.text import check_file
 from minimed.formatting import join_truncated, pluralize
 from minimed.scenarios.bad_rows import BadRows
 from minimed.scenarios.columns import add_tags
@@ -22,7 +22,7 @@ from minimed.scenarios.selection import mark_helm_sample
 from minimed.types import About, Benchmark, Funnel, Instance, digest, list_synonyms
 
 if TYPE_CHECKING:
-    from minimed.scenarios.option_rows import RowOptions
+    from minimed.tasks.choice.option_rows import RowOptions
 
 # The slots of built-in prompts that hold a row's running number or fixed wording. Another prompt can do without them.
 WORDING_SLOTS = ("counter", "instructions", "form_start", "form_end")

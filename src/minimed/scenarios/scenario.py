@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from minimed.data.sources.downloads import Pin
+from minimed.data.sources.helm import HelmFile
 from minimed.errors import InputError
 from minimed.options import Options
 from minimed.settings import DownloadSettings
-from minimed.sources.downloads import Pin
-from minimed.sources.helm import HelmFile
 from minimed.types import About, Benchmark, Instance
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from minimed.data.notes import hash_tree, read_notes
+from minimed.data.sources.fixtures import is_fixture
+from minimed.data.templates import adapt_template, make_instance
 from minimed.errors import InputError
-from minimed.files.notes import hash_tree, read_notes
-from minimed.files.templates import adapt_template, make_instance
 from minimed.formatting import pluralize
 from minimed.scenarios.provenance import add_checksum, list_data_folders
 from minimed.scenarios.scenario import BaseScenario, NotePrompt
-from minimed.sources.fixtures import is_fixture
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from minimed.data.sources.downloads import Pin
+from minimed.data.tables.reader import Table
+from minimed.data.tables.rows import Columns, Row, normalize_label
+from minimed.data.templates import LITERAL_BRACES, find_other_braces, find_slots
 from minimed.errors import InputError
-from minimed.files.tables.reader import Table
-from minimed.files.tables.rows import Columns, Row, normalize_label
-from minimed.files.templates import LITERAL_BRACES, find_other_braces, find_slots
 from minimed.scenarios.rows import ParsedTable, RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT, NO_CAP
 from minimed.scenarios.selection import collapse_repeats
 from minimed.scenarios.yaml_schema import ScenarioSpec
-from minimed.sources.downloads import Pin
 from minimed.types import Benchmark
 
 NOTE_ID, LINE = "NOTE_ID", "LINE"  # Epic splits a long note over rows that share the first, and numbers them

@@ -14,18 +14,18 @@ from typing import Any, Self
 
 from pydantic import create_model
 
+from minimed import registry
+from minimed.data.config import StrictModel, read_config, validate_config
+from minimed.data.sources.datasets import find_dataset_tables, read_dataset
+from minimed.data.tables.rows import normalize_column
+from minimed.data.templates import adapt_template, check_system_prompt, find_slots
+from minimed.data.text import MB, is_yaml, read_text
 from minimed.errors import InputError
-from minimed.files.config import StrictModel, read_config, validate_config
-from minimed.files.tables.rows import normalize_column
-from minimed.files.templates import adapt_template, check_system_prompt, find_slots
-from minimed.files.text import MB, is_yaml, read_text
-from minimed.scenarios import registry
+from minimed.registry import list_pins
 from minimed.scenarios.columns import recode_tags
-from minimed.scenarios.registry import list_pins
 from minimed.scenarios.scenario import BaseScenario, NotePrompt
 from minimed.scenarios.yaml_rows import YamlRows
 from minimed.scenarios.yaml_schema import ScenarioSpec
-from minimed.sources.datasets import find_dataset_tables, read_dataset
 from minimed.types import Benchmark
 
 KINDS: list[Any] = list(map(resolve_name, registry.KINDS))

@@ -8,12 +8,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from minimed.data.config import StrictModel, Text, Texts
+from minimed.data.tables.rows import normalize_column, normalize_label
+from minimed.data.templates import LITERAL_BRACES, describe_unfilled_slots, find_other_braces, find_slots
 from minimed.errors import describe_unknown_name
-from minimed.files.config import StrictModel, Text, Texts
-from minimed.files.tables.rows import normalize_column, normalize_label
-from minimed.files.templates import LITERAL_BRACES, describe_unfilled_slots, find_other_braces, find_slots
 from minimed.formatting import join_truncated
-from minimed.scenarios.registry import list_pins
+from minimed.registry import list_pins
 
 NOTE_SLOT_NAMES = ("note", "text", "context", "input")  # these mark the note among several slots
 SOURCE_KEYS = {"table", "notes", "dataset", "published"}

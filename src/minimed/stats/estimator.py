@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from minimed.metrics.metric import get_limits, get_worst
+from minimed.graders.grader import get_limits, get_worst
 from minimed.stats.bounds import BoundedSample, Interval
 from minimed.stats.inference import estimate_ci, is_proportion, run_paired_test
 from minimed.stats.sampling import SampleDesign, SampleMean

@@ -11,8 +11,8 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
+from minimed.data.text import MB, parse_json, read_text
 from minimed.errors import InputError
-from minimed.files.text import MB, parse_json, read_text
 from minimed.store.migrations import reject_newer_format, upgrade_results
 from minimed.store.options import list_recorded_options
 from minimed.store.results import JuryStats, ModelSummary, Record, Result, Summary, get_class_statistics

@@ -8,7 +8,7 @@ import threading
 
 from filelock import FileLock
 
-from minimed.files.storage import get_cache_folder, make_cache_folder
+from minimed.data.storage import get_cache_folder, make_cache_folder
 from minimed.store.journal import JournalKey
 from minimed.store.migrations import parse_completion
 from minimed.store.results import to_dict

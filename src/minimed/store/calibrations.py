@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
 
+from minimed.data.storage import write_atomically
 from minimed.errors import InputError
-from minimed.files.storage import write_atomically
 from minimed.store.figures import Estimate
 from minimed.store.folder import to_json
 from minimed.store.migrations import reject_newer_format

@@ -13,8 +13,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from minimed.data.storage import GITIGNORE, make_private_folder, remove_temporary_files, write_atomically
 from minimed.errors import InputError
-from minimed.files.storage import GITIGNORE, make_private_folder, remove_temporary_files, write_atomically
 from minimed.formatting import join_truncated
 from minimed.store.identity import differs_only_in_data
 from minimed.store.journal import IMPORTED_MODEL_NAME, JOURNAL_FILE, JournalKey, read_journal

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from minimed.files.storage import open_owner_only
+from minimed.data.storage import open_owner_only
 from minimed.store.migrations import parse_completion
 from minimed.store.results import to_dict
 from minimed.types import Completion, digest

@@ -426,7 +426,7 @@ class Result:
     @cached_property
     def task(self) -> "TaskType":
         """The task type, which reads and scores the answers, and gives the figures, tables and warnings."""
-        from minimed.scenarios.registry import get_task_type
+        from minimed.registry import get_task_type
 
         return get_task_type(self.about)
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from minimed.data.sources.datasets import to_dataframe, to_dataset
 from minimed.errors import InputError
 from minimed.formatting import format_field_value
 from minimed.render.html import format_notebook
-from minimed.sources.datasets import to_dataframe, to_dataset
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.migrations import reject_newer_format, upgrade_record, upgrade_summary
 from minimed.store.results import FORMAT, Record, Result, Summary

@@ -12,9 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from minimed.judges.grader import JudgeHandle, JuryGrader
-from minimed.judges.rubric import Rubric
-from minimed.metrics.metric import Grader, GraderInput
+from minimed.graders.grader import Grader, GraderInput
+from minimed.graders.jury.grader import JudgeHandle, JuryGrader
+from minimed.graders.jury.rubric import Rubric
 from minimed.settings import DownloadSettings
 from minimed.stats.estimator import Estimator, estimate_figures
 from minimed.store.figures import Figure

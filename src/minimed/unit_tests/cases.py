@@ -12,25 +12,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
+from minimed.data.tables.rows import normalize_label
+from minimed.data.templates import fill_template
 from minimed.errors import InputError, describe_unknown_name
-from minimed.files.tables.rows import normalize_label
-from minimed.files.templates import fill_template
 from minimed.formatting import join_truncated, join_words
 from minimed.options import Options
-from minimed.scenarios.option_rows import shuffle_options
+from minimed.registry import choose_task_name
 from minimed.scenarios.provenance import add_checksum
-from minimed.scenarios.registry import choose_task_name
 from minimed.scenarios.rows import look_up_label
 from minimed.scenarios.selection import apply_selection, sample_like_helm
+from minimed.tasks.choice.option_rows import shuffle_options
 from minimed.tasks.extraction.requests import describe_type
 from minimed.tasks.extraction.task import Extraction, dump_values
 from minimed.tasks.task import TaskType
-from minimed.tasks.unit_test import Case
 from minimed.types import About, Benchmark, Funnel, Instance, UnitTest, digest
 from minimed.unit_tests.edits import MAX_CHARACTERS, TOO_LONG
 from minimed.unit_tests.scenario import ScenarioUnderTest
 from minimed.unit_tests.schema import Definition, Expectation, UnitTestFile
 from minimed.unit_tests.slots import Slots
+from minimed.unit_tests.task import Case
 
 log = logging.getLogger("minimed")
 

@@ -6,10 +6,10 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from minimed.data.config import StrictModel, Text
+from minimed.data.templates import fill_template
 from minimed.errors import InputError
-from minimed.files.config import StrictModel, Text
-from minimed.files.templates import fill_template
-from minimed.metrics.phrases import TYPOGRAPHY, make_phrase_pattern
+from minimed.tasks.phrases import TYPOGRAPHY, make_phrase_pattern
 
 MAX_PADDING = 1_000_000  # characters
 MAX_CHARACTERS = 250_000_000  # in all the cases of a file

@@ -7,12 +7,12 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
+from minimed import registry
+from minimed.data.plugins import is_plugin
+from minimed.data.tables.rows import normalize_column
+from minimed.data.text import is_yaml
 from minimed.errors import InputError
-from minimed.files.plugins import is_plugin
-from minimed.files.tables.rows import normalize_column
-from minimed.files.text import is_yaml
 from minimed.options import Options
-from minimed.scenarios import registry
 from minimed.scenarios.loading import ScenarioChoice, convert_scenario_errors, load_benchmarks, resolve_scenario
 from minimed.scenarios.scenario import BaseScenario, LoadContext, NotePrompt
 from minimed.scenarios.selection import apply_selection

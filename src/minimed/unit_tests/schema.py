@@ -10,11 +10,11 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import BeforeValidator, Field, model_validator
 
+from minimed.data.config import CUT_VALUE, StrictModel, Text, Texts, convert_to_text, parse_yaml, validate_config
+from minimed.data.sources.fixtures import get_bundled_folder
+from minimed.data.text import MB, is_yaml, read_text
 from minimed.errors import InputError, describe_unknown_name
-from minimed.files.config import CUT_VALUE, StrictModel, Text, Texts, convert_to_text, parse_yaml, validate_config
-from minimed.files.text import MB, is_yaml, read_text
-from minimed.scenarios.registry import find_name, list_featured_names
-from minimed.sources.fixtures import get_bundled_folder
+from minimed.registry import find_name, list_featured_names
 from minimed.unit_tests.edits import Edit
 
 UnitTests = str | Path | Mapping[str, Any]  # a built-in name, a file's path, or the contents of a file

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
+from minimed.data.templates import describe_unfilled_slots, find_slots
 from minimed.errors import InputError
-from minimed.files.templates import describe_unfilled_slots, find_slots
 from minimed.unit_tests.schema import Definition
 
 # A name in any kind of brackets, or after a dollar sign. It is meant as a slot if the test has values for it.

@@ -7,8 +7,8 @@ import click
 
 from minimed.cli import options
 from minimed.cli.output.terminal import ProgressDisplay, print_message
+from minimed.data.storage import get_cache_folder
 from minimed.errors import InputError
-from minimed.files.storage import get_cache_folder
 from minimed.formatting import escape_controls, pluralize
 from minimed.settings import DownloadSettings
 
@@ -38,7 +38,7 @@ def fetch(scenarios: tuple[str, ...]) -> None:
       minimed fetch mtsamples_procedures
       minimed fetch medhelm
     """
-    from minimed.scenarios import registry
+    from minimed import registry
 
     public = registry.list_pins()
     names = scenarios or [name for name in registry.list_featured_names() if name in public]

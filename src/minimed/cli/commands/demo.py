@@ -13,19 +13,19 @@ import click
 
 from minimed.cli import options
 from minimed.cli.output.terminal import ProgressDisplay
+from minimed.data.sources.fixtures import get_bundled_folder
 from minimed.errors import require_extra
 from minimed.formatting import escape_controls, join_words
+from minimed.registry import list_featured_names, list_pins
 from minimed.scenarios.loading import load_benchmarks
-from minimed.scenarios.registry import list_featured_names, list_pins
 from minimed.scenarios.selection import apply_selection
-from minimed.sources.fixtures import get_bundled_folder
 from minimed.types import Benchmark
 
 if TYPE_CHECKING:
-    from minimed.analysis.unit_tests import ModelOutcome
     from minimed.options import Options
     from minimed.store.results import Summary
     from minimed.store.run import Run
+    from minimed.unit_tests.results import ModelOutcome
 
 MODEL = "hf/google/flan-t5-base"
 JUDGES = (MODEL, "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "hf/google/flan-t5-small")
@@ -84,7 +84,7 @@ def _collect_benchmarks(plan_benchmarks: list[Benchmark]) -> list[Benchmark]:
     """Return the bundled multiple-choice benchmarks, followed by a small sample of each treatment-plan benchmark."""
     from minimed.api import loading
     from minimed.options import Options
-    from minimed.scenarios.registry import list_featured_names, list_pins
+    from minimed.registry import list_featured_names, list_pins
 
     tables = loading.load(
         [name for name in list_featured_names() if name not in list_pins()],  # the three that read tables
@@ -114,8 +114,8 @@ def _run_audit(plan_benchmarks: list[Benchmark], options: Options) -> Run:
 
 def _show_finding(outcome: ModelOutcome) -> None:
     """Print which unit tests the model passed and which it failed most, with one note that it got wrong."""
-    from minimed.analysis.unit_tests import describe_case
     from minimed.render.terminal import print_text
+    from minimed.unit_tests.results import describe_case
 
     passed = join_words([f'"{test.name}"' for test in outcome.tests if test.passed]) or "none"
     worst = max(outcome.tests, key=lambda test: test.failed / test.n)
@@ -141,7 +141,7 @@ def _show_scores(summary: Summary) -> None:
 
 def _show_audit(run: Run) -> None:
     """Print how many of the judges passed the audit."""
-    from minimed.analysis.judge_checks.audit import summarize_audit
+    from minimed.judge_checks.audit import summarize_audit
     from minimed.render.terminal import print_text
 
     audit = summarize_audit(run)

@@ -31,10 +31,10 @@ def audit(scenario: str, as_json: bool, **flags: Any) -> None:
     Example:
       minimed audit mtsamples_replicate --jury jury.yaml
     """
-    from minimed.analysis.judge_checks.audit import summarize_audit
     from minimed.api import judge_checks, running
     from minimed.cli.output.judge_checks import show_audit
     from minimed.cli.output.summary import show_request_counts
+    from minimed.judge_checks.audit import summarize_audit
     from minimed.options import parse_options
     from minimed.store.folder import to_json
 
@@ -105,9 +105,9 @@ def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bo
     Example:
       minimed rate runs/a runs/b --out rate.html
     """
-    from minimed.analysis.judge_checks.calibration import MIN_RATINGS
-    from minimed.importers.ratings import find_juries
     from minimed.importers.stored import open_model_run
+    from minimed.judge_checks.calibration import MIN_RATINGS
+    from minimed.judge_checks.ratings import find_juries
     from minimed.report.rating import write_rating_page
 
     opened = list(map(open_model_run, runs))

@@ -13,8 +13,8 @@ from minimed.cli.output.terminal import ProgressDisplay, print_message
 from minimed.errors import InputError
 
 if TYPE_CHECKING:
+    from minimed.engine.plan import Plan
     from minimed.options import Options
-    from minimed.runs.plan import Plan
     from minimed.store.run import Run
 
     Planner = Callable[[Options], list[Plan]]
@@ -69,9 +69,9 @@ def _run_and_show(planner: Planner, as_json: bool, **flags: Any) -> int:
     If any run failed, its error is raised after the available results have been printed.
     """
     from minimed.cli.output.summary import show_request_counts, show_requirements
+    from minimed.engine.execution import execute
+    from minimed.engine.parallel import combine_errors
     from minimed.options import parse_options
-    from minimed.runs.execution import execute
-    from minimed.runs.parallel import combine_errors
 
     if flags["dry_run"]:
         show_dry_run(planner(parse_options(flags)), as_json)
@@ -138,7 +138,7 @@ def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
 def show_dry_run(plans: Sequence[Plan], as_json: bool) -> None:
     """Print what the plans would send and cost. Then raise InputError if the privacy rules would stop a run."""
     from minimed.cli.output.dry_run import show_dry_runs
-    from minimed.runs.dry_run import estimate_run
+    from minimed.engine.dry_run import estimate_run
     from minimed.store.folder import to_json
 
     estimates = list(map(estimate_run, plans))

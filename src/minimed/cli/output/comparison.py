@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from minimed.analysis.compare.compare import Comparison
-from minimed.analysis.compare.leaderboards import Leaderboard
-from minimed.analysis.compare.paired_tests import TEST_NAMES, find_pair
-from minimed.analysis.compare.tables import make_pairs_table, make_ranking_table
-from minimed.analysis.overview import WIN_RATE_METHOD
-from minimed.analysis.tables import make_groups_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_interval, format_p_value, humanize
 from minimed.render.terminal import print_tables, print_text
+from minimed.results.compare.compare import Comparison
+from minimed.results.compare.leaderboards import Leaderboard
+from minimed.results.compare.paired_tests import TEST_NAMES, find_pair
+from minimed.results.compare.tables import make_pairs_table, make_ranking_table
+from minimed.results.overview import WIN_RATE_METHOD
+from minimed.results.tables import make_groups_table
 from minimed.store.run import Run
 from minimed.store.shown import describe_trials
 from minimed.tables import MODEL, Column, Table

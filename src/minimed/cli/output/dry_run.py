@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from minimed.engine.dry_run import DryRun, ModelEstimate
 from minimed.render.terminal import print_tables, print_text
-from minimed.runs.dry_run import DryRun, ModelEstimate
 from minimed.scenarios.medhelm import describe_skipped
 from minimed.tables import Column, Table
 

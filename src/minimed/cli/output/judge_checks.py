@@ -1,8 +1,8 @@
 """Print the results of an audit and of a calibration."""
 
-from minimed.analysis.judge_checks.audit import Audit, make_audit_tables
-from minimed.analysis.judge_checks.calibration import Calibration, make_calibration_tables
 from minimed.formatting import pluralize
+from minimed.judge_checks.audit import Audit, make_audit_tables
+from minimed.judge_checks.calibration import Calibration, make_calibration_tables
 from minimed.render.terminal import print_tables, print_text
 
 

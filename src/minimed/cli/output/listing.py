@@ -1,8 +1,8 @@
 """Print what `minimed list` shows: the benchmarks by category with what each needs, and the models and metrics."""
 
+from minimed import registry
+from minimed.engine.metric_selection import list_metric_names
 from minimed.render.terminal import print_tables, print_text
-from minimed.runs.metric_selection import list_metric_names
-from minimed.scenarios import registry
 from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES, needs_jury
 from minimed.scenarios.yaml_scenario import YamlScenario
 from minimed.tables import Column, Table

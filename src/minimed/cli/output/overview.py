@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from minimed.analysis.compare.compare import Comparison
-from minimed.analysis.overview import CATEGORY_METHOD, WIN_RATE_METHOD, describe_comparability, make_overview_table
 from minimed.cli.output.summary import list_shown_runs, show_usage, show_warnings
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import join_words
 from minimed.render.terminal import print_tables, print_text
+from minimed.results.compare.compare import Comparison
+from minimed.results.overview import CATEGORY_METHOD, WIN_RATE_METHOD, describe_comparability, make_overview_table
 from minimed.scenarios.medhelm import BENCHMARKS, describe_skipped
 from minimed.store.results import CategoryScore, Summary
 from minimed.store.shown import make_scores_table

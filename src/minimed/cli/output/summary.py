@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from minimed.analysis.compare.inputs import label_runs
-from minimed.analysis.diagnostics.results import list_run_warnings
-from minimed.analysis.tables import make_groups_table, make_jury_table
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_count, format_dollars, format_seconds
 from minimed.render.terminal import print_tables, print_text
+from minimed.results.compare.inputs import label_runs
+from minimed.results.diagnostics.results import list_run_warnings
+from minimed.results.tables import make_groups_table, make_jury_table
 from minimed.store.results import Summary
 from minimed.store.run import Run
 from minimed.store.shown import ShownRun, make_scores_table, show_alone

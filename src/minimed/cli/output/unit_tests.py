@@ -5,8 +5,12 @@ from dataclasses import replace
 
 import click
 
-from minimed.analysis.compare.inputs import label_runs
-from minimed.analysis.unit_tests import (
+from minimed.cli.output.terminal import print_message
+from minimed.formatting import escape_controls, pluralize
+from minimed.render.terminal import print_tables, print_text
+from minimed.results.compare.inputs import label_runs
+from minimed.store.run import Run
+from minimed.unit_tests.results import (
     FAILURES_SHOWN,
     HIDDEN,
     UnitTestResult,
@@ -14,10 +18,6 @@ from minimed.analysis.unit_tests import (
     has_hidden_failures,
     make_grid,
 )
-from minimed.cli.output.terminal import print_message
-from minimed.formatting import escape_controls, pluralize
-from minimed.render.terminal import print_tables, print_text
-from minimed.store.run import Run
 
 
 def show_test_result(result: UnitTestResult, runs: Sequence[Run]) -> None:

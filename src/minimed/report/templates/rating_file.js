@@ -1,6 +1,6 @@
 // Writes one rater's ratings as the CSV file that `minimed calibrate` reads.
 
-const FORMULA = /^'*(\s*[=+@-]|[\t\r])/; // the same pattern as in files/tables/csv.py, which undoes the escape
+const FORMULA = /^'*(\s*[=+@-]|[\t\r])/; // the same pattern as in data/tables/csv.py, which undoes the escape
 
 function quoteCell(value) {
   const text = String(value ?? "");

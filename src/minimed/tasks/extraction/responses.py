@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from minimed.files.tables.rows import normalize_column
-from minimed.files.text import MAX_REPAIRED_CHARACTERS, repair_json
-from minimed.metrics.answer_extraction.final import find_final_answer
+from minimed.data.tables.rows import normalize_column
+from minimed.data.text import MAX_REPAIRED_CHARACTERS, repair_json
+from minimed.tasks.final import find_final_answer
 
 MAX_OBJECTS, MAX_DEPTH = 50, 10  # these bound the time that a strange response can take
 STRING = r'(?<!\\)"(?:[^"\\\n]|\\.)*+"'  # to start at each escaped quote would take quadratic time

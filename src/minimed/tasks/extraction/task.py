@@ -13,14 +13,14 @@ from statistics import fmean
 from typing import Any
 
 from minimed.formatting import format_field_value, join_truncated
-from minimed.metrics.metric import declare_score
+from minimed.graders.grader import declare_score
 from minimed.stats.estimator import Estimator
-from minimed.stats.extraction import list_field_estimators, summarize_field
 from minimed.store.figures import Figure
 from minimed.store.results import Record, Result, get_estimate
 from minimed.store.shown import ShownRun
 from minimed.tables import Medium, Table
 from minimed.tasks.extraction.absence import says_none
+from minimed.tasks.extraction.estimators import list_field_estimators, summarize_field
 from minimed.tasks.extraction.requests import make_json_schema
 from minimed.tasks.extraction.responses import find_written_values, index_keys
 from minimed.tasks.extraction.tables import make_field_tables

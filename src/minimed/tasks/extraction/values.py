@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from minimed.files.tables.rows import normalize_label, parse_list_cell
-from minimed.files.text import fix_surrogates
+from minimed.data.tables.rows import normalize_label, parse_list_cell
+from minimed.data.text import fix_surrogates
 from minimed.formatting import UNREADABLE
 from minimed.tasks.extraction.absence import says_none, says_not_stated
 from minimed.tasks.extraction.dates import is_same_date, parse_date

@@ -1,1 +1,0 @@
-"""Pure functions that turn graded instances into summaries, warnings, comparisons and checks of the judges."""

@@ -1,0 +1,59 @@
+"""The MIMIC-IV-BHC benchmark asks for the brief hospital course of a discharge note.
+
+The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from minimed.data.tables.rows import MAX_CELL, Row, make_size_error
+from minimed.data.text import parse_json
+from minimed.errors import InputError
+from minimed.scenarios.records import LargeScenario
+from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
+
+CRITERIA = """\
+Grade the brief hospital course that a model wrote from a discharge note. The reference is a clinician's.
+
+- accuracy: its diagnoses, treatments and results are those of the note.
+- completeness: it has the reason for admission, the main events of the stay, and the state at discharge.
+- clarity: it is concise and in order, so that the next clinician can use it."""
+
+
+class MIMICBHC(LargeScenario):
+    """Summarise a hospital stay."""
+
+    name = "mimic_bhc"
+    credit = (MEDHELM_CREDIT, "MIMIC-IV-BHC is by Aali et al.")
+    caveats = ("The leaderboard used 100 notes of MIMIC-IV-BHC, and does not say which.",)
+    data_help = (
+        "It is MIMIC-IV-Ext-BHC on PhysioNet, for which credentials are needed (Aali et al., 2024). "
+        "Pass --data a file of JSON lines with `input` and `target`, or a folder that has one as mimic_iv_bhc.json."
+    )
+    file_names = ("mimic_iv_bhc.json",)
+    helm_cap = LEADERBOARD_CAP
+    fields = ("input",)
+    note = "input"
+    answer = "target"
+    strips_reference = False
+    max_tokens = 1024
+    criteria, criteria_text = "hospital_course", CRITERIA
+    helm_rubric = (f"{name}_annotator.py", "6bd007305636b21578236a9551f2a73af6456e64232f9bcf2ac6f2b5305f5340")
+    template = (
+        "Summarize the clinical note into a brief hospital course.\n\nClinical Note:\n{input}\nBrief Hospital Course:"
+    )
+
+    def read_records(self, paths: Sequence[Path]) -> Iterator[dict[str, Any]]:
+        """Yield the object on each line. The real file has gigabytes, so it is streamed as UTF-8."""
+        with paths[0].open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_CELL + 1), ""), 1):
+                if len(line) > MAX_CELL:
+                    raise make_size_error(paths[0], f"line {number}")
+                try:
+                    yield {"line": number, **parse_json(line)} if line.strip() else {}
+                except (ValueError, TypeError):
+                    raise InputError(f"{paths[0]}: line {number} is not a JSON object. {self.data_help}") from None
+
+    def drop(self, row: Row) -> str:
+        return "" if row.cells.get(self.note) and row.cells.get(self.answer) else "incomplete"

@@ -1,0 +1,50 @@
+"""Load the tokenizer cl100k_base, with which HELM measures the long records of MedAlign and EHRSHOT.
+
+minimed downloads its file itself, because tiktoken would ignore --offline and keep it in a temporary folder.
+"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from minimed.data.sources.downloads import download_verified
+from minimed.data.sources.fixtures import hash_file
+from minimed.data.storage import get_cache_folder, make_cache_folder, write_atomically
+from minimed.errors import require_extra
+from minimed.settings import DownloadSettings
+
+if TYPE_CHECKING:
+    from tiktoken import Encoding
+
+URL = "https://openaipublic.blob.core.windows.net/encodings/cl100k_base.tiktoken"
+SHA256 = "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7"
+FILE_NAME = "9b5ad71b2ce5302211f9c61530b329a4922fc6a4"  # the name under which tiktoken looks for it
+FOLDER_VARIABLE = "TIKTOKEN_CACHE_DIR"
+HINT = f"Run `minimed fetch medhelm` with a network and copy the cache, or set {FOLDER_VARIABLE} to a folder with it."
+
+
+def fetch_tokenizer(downloads: DownloadSettings, into_cache: bool = False) -> Path:
+    """Return the path of the tokenizer's file. tiktoken's own folder is used if it has one, unless `into_cache`."""
+    cached = get_cache_folder() / "files" / FILE_NAME
+    paths = [cached, Path(os.environ.get(FOLDER_VARIABLE, cached.parent), FILE_NAME)]
+    found = next((path for path in paths if path.is_file() and hash_file(path) == SHA256), None)
+    if found and not into_cache:
+        return found
+    content = found.read_bytes() if found else download_verified(URL, SHA256, HINT, downloads)
+    write_atomically(make_cache_folder("files") / FILE_NAME, [content])
+    return cached
+
+
+def load_tokenizer(downloads: DownloadSettings) -> "Encoding":
+    """Return the tokenizer. Raise MissingData if tiktoken is not installed, or if its file cannot be had."""
+    require_extra("medhelm", "Measuring long records", module="tiktoken")
+    import tiktoken
+
+    folder, users_folder = fetch_tokenizer(downloads).parent, os.environ.get(FOLDER_VARIABLE)
+    os.environ[FOLDER_VARIABLE] = str(folder)  # tiktoken has no other way to be told
+    try:
+        return tiktoken.get_encoding("cl100k_base")
+    finally:
+        del os.environ[FOLDER_VARIABLE]
+        if users_folder is not None:
+            os.environ[FOLDER_VARIABLE] = users_folder

@@ -1,0 +1,36 @@
+"""Read rows from Parquet files and from other tables in Arrow's format, in which Hugging Face datasets are held."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from minimed.data.text import MB
+from minimed.errors import InputError, require_extra
+
+BATCH_ROWS = 64  # few, so that a small file that unpacks to a huge one is refused before it fills the memory
+
+
+def read_parquet(path: Path, max_bytes: int) -> Iterator[dict[str, Any]]:
+    """Yield the rows of a Parquet file. Raise InputError if it is damaged, or unpacks to more than `max_bytes`."""
+    require_extra("datasets", f"{path}: Parquet", module="pyarrow")
+    from pyarrow import ArrowException, parquet
+
+    size = 0
+    try:
+        with path.open("rb") as file:
+            for batch in parquet.ParquetFile(file).iter_batches(BATCH_ROWS):
+                if (size := size + batch.nbytes) > max_bytes:
+                    raise InputError(f"{path}: unpacks to more than the limit of {max_bytes // MB} MB. Split it.")
+                yield from list_arrow_rows(batch)
+    except (ArrowException, ValueError, OSError):
+        raise InputError(f"{path}: the Parquet file is damaged. Export it again.") from None
+
+
+def list_arrow_rows(table: Any) -> list[dict[str, Any]]:
+    """Return the rows of an Arrow table or batch as dicts."""
+    import pyarrow
+
+    for index, field in enumerate(table.schema):
+        if field.type == pyarrow.float32():  # by way of text, or 38.2 would be 38.20000076293945
+            table = table.set_column(index, field.name, table.column(index).cast("string").cast("float64"))
+    return list(table.to_pylist())

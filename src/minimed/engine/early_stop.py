@@ -1,0 +1,135 @@
+"""Keep a misconfigured run from wasting money: hold the candidate back at first, and stop on signs of a bad setup."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Sequence
+
+from minimed.engine.plan import Plan, PlannedInstance
+from minimed.errors import InputError
+from minimed.graders.jury.grader import JudgeHandle
+from minimed.graders.jury.rubric import Rubric
+from minimed.models.handles import ModelCall, ModelHandle
+from minimed.results.diagnostics.judges import describe_failed_judge
+from minimed.results.diagnostics.servers import describe_cut_prompts, find_duplicate_judges
+from minimed.results.diagnostics.truncation import count_truncated_prompts
+from minimed.store.journal import Journal
+from minimed.types import GENEROUS_MAX_TOKENS, MAX_TOKENS_WITH_THINKING, Completion
+
+# The responses that may await a judge with no valid verdict yet: this many, or this share of the instances if more.
+MIN_TRIAL_SIZE, TRIAL_SHARE = 8, 0.05
+MAX_OUT_OF_TOKENS = 4  # responses that spend all their tokens on thinking
+MAX_WITHOUT_PROBABILITIES = 8  # responses, from a model that has never given any
+FIRST_CUT_CHECK = 64  # responses. The check for cut prompts is repeated whenever their number has doubled.
+MAX_INVALID_VERDICTS = 10  # from a judge that has never given a valid one
+
+
+def compute_send_limit(
+    *, unsent: int, in_flight: int, judge_backlogs: Sequence[int], to_judge: int, next_is_judged: bool
+) -> int:
+    """Return how many of the `unsent` candidate requests may be sent now. This is a pure function.
+
+    Few are allowed until every judge has given a valid verdict, so that a misconfigured judge wastes little money.
+
+    Args:
+        unsent: The number of requests to the evaluated model (the candidate) that have not been sent.
+        in_flight: The number of its requests that are open.
+        judge_backlogs: The number of open requests of each judge that has given no valid verdict yet.
+        to_judge: The number of instances that the judges will grade in the whole run.
+        next_is_judged: Whether the next unsent request is for such an instance.
+    """
+    if not judge_backlogs:
+        return unsent
+    if not next_is_judged and not any(judge_backlogs):  # nothing is left that could test those judges
+        return unsent
+    trial_size = max(MIN_TRIAL_SIZE, int(TRIAL_SHARE * to_judge))
+    return max(0, min(unsent, trial_size - in_flight - max(judge_backlogs)))
+
+
+class EarlyStop:
+    """Watches responses and verdicts for signs that further requests would be wasted."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.working_judges: set[ModelHandle] = set()  # those that have given a valid verdict
+        self.invalid_verdicts: defaultdict[ModelHandle, Counter[str]] = defaultdict(Counter)  # by their cause
+        self.failed_rubrics: dict[ModelHandle, Rubric] = {}  # under which each judge last failed
+        self.thinks_first = False  # the candidate was asked for probabilities, but thinks before it answers
+        self.has_probabilities: Counter[bool] = Counter()  # its responses that should have them
+        self.served: defaultdict[str, set[str]] = defaultdict(set)  # the names that each judge's server gives it
+        self.prompt_tokens: dict[str, int] = {}  # as the candidate's server counted them, by prompt
+        self.next_cut_check = FIRST_CUT_CHECK
+        # The candidate's responses, by their max_tokens.
+        self.out_of_tokens: Counter[int] = Counter()
+        self.enough_tokens: Counter[int] = Counter()
+
+    def observe_response(self, item: PlannedInstance, response: Completion) -> None:
+        """Note whether the candidate gave probabilities, and whether it ran out of tokens before it answered."""
+        if item.benchmark.wants_probabilities and response.status in ("ok", "empty"):
+            self.thinks_first |= bool(response.thinking)
+            if response.probabilities or response.status == "ok":
+                self.has_probabilities[bool(response.probabilities)] += 1
+        if not self.plan.candidate.client.imported_responses:
+            # A starved response reached its token limit before any answer.
+            counts = self.out_of_tokens if response.starved else self.enough_tokens
+            counts[MAX_TOKENS_WITH_THINKING if item.benchmark.first_max_tokens else item.benchmark.max_tokens] += 1
+        if response.prompt_tokens and self.plan.candidate.client.endpoint:
+            self.prompt_tokens[item.instance.prompt] = response.prompt_tokens
+
+    def observe_verdict(self, call: ModelCall, item: PlannedInstance, journal: Journal, is_new: bool) -> None:
+        """Note whether a judge's verdict is valid.
+
+        An invalid one counts only if it `is_new`. Otherwise a resumed run would stop at once on the stored ones.
+        """
+        judge, rubric = call.handle, item.benchmark.rubric
+        self.served[judge.name] |= {journal[call.key].model} - {""}
+        if judge in self.working_judges or not rubric or not isinstance(judge, JudgeHandle):
+            return
+        verdict = rubric.read_verdict(journal[call.key], judge.method, journal[item.call.key].text)
+        if not verdict.invalid:
+            self.working_judges.add(judge)
+        elif is_new:
+            self.invalid_verdicts[judge][verdict.invalid] += 1
+            self.failed_rubrics[judge] = rubric
+
+    def find_reason(self, unfinished_judges: Container[ModelHandle], is_final: bool) -> InputError | None:
+        """Return the error with which the run should stop, if any. `is_final` says that nothing more will arrive."""
+        if problem := self._find_probability_problem(is_final):
+            return InputError(f"{self.plan.candidate.name} {problem}.")
+        if problem := next(find_duplicate_judges(self.served), "") or self._find_cut_prompts():
+            return InputError(problem)
+        for judge, causes in self.invalid_verdicts.items():
+            has_failed = judge not in self.working_judges and causes.total() >= MAX_INVALID_VERDICTS
+            if has_failed and judge in unfinished_judges:
+                return InputError(describe_failed_judge(judge.name, causes, self.failed_rubrics[judge]))
+        for max_tokens, count in self.out_of_tokens.items():
+            if count > self.enough_tokens[max_tokens] and (is_final or count >= MAX_OUT_OF_TOKENS):
+                return InputError(self._describe_out_of_tokens(max_tokens))
+        return None
+
+    def _find_cut_prompts(self) -> str:
+        """Return the error for a candidate whose server cuts prompts, if it is time to check that."""
+        if len(self.prompt_tokens) < self.next_cut_check:
+            return ""
+        self.next_cut_check = 2 * len(self.prompt_tokens)
+        count = count_truncated_prompts(list(self.prompt_tokens.items()))
+        return describe_cut_prompts(self.plan.candidate.name, count, is_judge=False) if count else ""
+
+    def _find_probability_problem(self, is_final: bool) -> str:
+        """Return why the candidate cannot give probabilities and what to do, or "" if it may."""
+        if self.thinks_first:
+            return (
+                "thinks before it answers, so its first token is not an option's letter. "
+                "Switch that off with --param, or leave out --probabilities"
+            )
+        if not self.has_probabilities[True] and self.has_probabilities[False] >= (
+            1 if is_final else MAX_WITHOUT_PROBABILITIES
+        ):
+            return "gave no probabilities. Leave out --probabilities and --threshold"
+        return ""
+
+    def _describe_out_of_tokens(self, max_tokens: int) -> str:
+        """Say that the candidate thinks until its tokens run out, and how to give it more."""
+        hint = f"Give it more with --max-tokens, such as {max(GENEROUS_MAX_TOKENS, 2 * max_tokens)}."
+        if max_tokens < GENEROUS_MAX_TOKENS and not self.plan.options.max_tokens:
+            hint = f"That limit is HELM's or the scenario's. Pass --reasoning for {GENEROUS_MAX_TOKENS:,} tokens."
+        name = self.plan.candidate.name
+        return f"{name} spends its token budget ({max_tokens:,}) on thinking, and gives no answer. {hint}"

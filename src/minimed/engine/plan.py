@@ -1,0 +1,139 @@
+"""The plan of one model's run: what will be asked, of which models, how it is graded and where it is stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from minimed.engine.privacy import find_privacy_violation
+from minimed.graders.grader import Grader
+from minimed.graders.jury.grader import JudgeHandle
+from minimed.graders.jury.rubric import Rubric
+from minimed.models.handles import ModelCall, ModelHandle
+from minimed.options import Options
+from minimed.store.journal import Journal
+from minimed.store.run import Run
+from minimed.tasks.choice.probabilities import ProbabilityGrader
+from minimed.types import Benchmark, Completion, Instance, Score
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedBenchmark(Benchmark):
+    """A benchmark, with the way in which this run asks and grades it."""
+
+    max_tokens: int
+    first_max_tokens: int  # as in Request
+    wants_probabilities: bool
+    json_schema: Mapping[str, Any]  # empty unless it is sent
+    graders: list[Grader]  # in the order of an export's columns
+    rubric: Rubric | None  # None if no jury grades it
+    metric_names: list[str]  # of every metric but the jury
+    custom_metric_names: tuple[str, ...]
+
+    @property
+    def declared(self) -> list[Score]:
+        """A description of each of the graders' scores, in the order in which a result shows them."""
+        ordered = sorted(self.graders, key=lambda grader: grader.name == ProbabilityGrader.name)
+        return [score for grader in ordered for score in grader.declares]
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedInstance:
+    """An instance, with the call that puts it to the candidate. Other modules call one of these an `item`."""
+
+    benchmark: PlannedBenchmark
+    instance: Instance
+    call: ModelCall
+
+    @property
+    def verdict_count(self) -> int:
+        """How many verdicts each judge gives on a usable response to this instance."""
+        return sum(grader.count_verdicts(self.instance) for grader in self.benchmark.graders)
+
+    def list_grader_calls(self, response: Completion, journal: Journal) -> list[ModelCall]:
+        """Return the calls, such as those to judges, that grading this response is known to need so far."""
+        return [
+            call for grader in self.benchmark.graders for call in grader.list_calls(self.instance, response, journal)
+        ]
+
+    def list_calls(self, journal: Journal) -> list[ModelCall]:
+        """Return the candidate's call and, once the journal has its response, the graders' calls."""
+        response = journal.get(self.call.key)
+        return [self.call, *self.list_grader_calls(response, journal)] if response else [self.call]
+
+    def list_pending_calls(self, journal: Journal) -> list[ModelCall]:
+        """Return the calls that can be made now and are not in the journal."""
+        return [call for call in self.list_calls(journal) if call.key not in journal]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that is decided before the first request. The candidate is the model under test."""
+
+    benchmarks: list[PlannedBenchmark]
+    items: list[PlannedInstance]
+    candidate: ModelHandle
+    judges: list[JudgeHandle]
+    rescored_run: Run | None  # the stored run that this one scores again
+    identity: dict[str, Any]  # what a folder must match to be this run's
+    scoring_hash: str  # of the other settings that shape the result; "" in a folder from before release 0.3
+    folder: Path
+    reusable_folders: list[Path]  # other folders of this same run, whose responses it may reuse
+    related_folders: list[Path]  # those of similar runs, which are searched for any response that is still missing
+    options: Options
+    skipped: Mapping[str, str] | None = None  # why each benchmark was left out, if this is a run of `medhelm`
+    label: str = ""  # the candidate's `--name`
+
+    @property
+    def models_to_call(self) -> list[ModelHandle]:
+        """The models that may be sent requests. A candidate whose responses were imported is not among them."""
+        return [handle for handle in (self.candidate, *self.judges) if not handle.client.imported_responses]
+
+    @property
+    def is_unit_test(self) -> bool:
+        """Whether the instances are the cases of a test file."""
+        return any(benchmark.about.tests for benchmark in self.benchmarks)
+
+    @property
+    def asks_afresh(self) -> bool:
+        """Whether the run must show the candidate as it is now: under `--fresh`, and whenever it can pass or fail."""
+        is_gate = self.is_unit_test or bool(self.options.require)
+        return self.options.fresh or (is_gate and not self.candidate.client.has_fixed_weights)
+
+    @property
+    def fresh_models(self) -> list[ModelHandle]:
+        """The models that are asked for everything again, unless the run only resumes.
+
+        That is the candidate, if `asks_afresh`. In unit tests, or without `--out`, it is also any model in Python,
+        whose behaviour can change while its name does not.
+        """
+        trusts_folder = self.options.out and not self.is_unit_test
+        return [
+            handle
+            for handle in self.models_to_call
+            if (self.asks_afresh and handle is self.candidate) or (handle.client.may_change and not trusts_folder)
+        ]
+
+    @property
+    def useless_flags(self) -> set[str]:
+        """The flags that a warning should not recommend, because they are set already or would do nothing."""
+        options, client = self.options, self.candidate.client
+        is_useless = {
+            "--truncate": client.imported_responses or any(benchmark.about.truncate for benchmark in self.benchmarks),
+            "--max-tokens": options.max_tokens or client.imported_responses or not client.respects_max_tokens,
+            "--ask-again": options.ask_again or client.imported_responses,
+            "--probabilities": any(benchmark.wants_probabilities for benchmark in self.benchmarks)
+            or not (client.gives_probabilities and client.respects_max_tokens),
+            "--json-schema": options.json_schema or not client.takes_json_schema,
+        }
+        return {flag for flag, useless in is_useless.items() if useless}
+
+    def list_privacy_violations(self) -> list[str]:
+        """Return a message for each model that would get text which it may not have."""
+        messages = (find_privacy_violation(h.client, h.private_scenarios, self.options) for h in self.models_to_call)
+        return list(filter(None, messages))
+
+    def list_missing_keys(self) -> list[str]:
+        """Return a message for each model whose API key is not set."""
+        lacking = [handle for handle in self.models_to_call if handle.client.missing_key]
+        return [f"{handle.name} needs a key. Set {handle.client.missing_key}." for handle in lacking]

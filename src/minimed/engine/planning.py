@@ -1,0 +1,395 @@
+"""Build a plan for each model. Whatever can be refused without a request is refused here."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from minimed.data.templates import check_system_prompt, fill_template
+from minimed.engine.metric_selection import MetricSelection, select_metrics
+from minimed.engine.models import check_digit_judges, check_prices, make_candidates, make_judges
+from minimed.engine.plan import Plan, PlannedBenchmark, PlannedInstance
+from minimed.errors import InputError
+from minimed.formatting import join_truncated, pluralize
+from minimed.graders.jury.grader import JudgeHandle
+from minimed.graders.jury.jury import read_jury
+from minimed.graders.jury.rubric import Rubric
+from minimed.graders.jury.rubric_files import list_criteria, load_rubric
+from minimed.models.client import ModelClient
+from minimed.models.handles import ModelCall, ModelHandle
+from minimed.options import Options
+from minimed.results.requirements import validate_requirements
+from minimed.scenarios.medhelm import Skipped
+from minimed.settings import Model
+from minimed.stats.estimator import Estimator
+from minimed.store.folder import (
+    check_folder,
+    check_parent_folder,
+    has_other_data,
+    has_other_instances,
+    has_other_settings,
+    is_from_before_0_3,
+    read_stored_parameters,
+)
+from minimed.store.identity import (
+    list_earlier_model_folders,
+    list_reusable_folders,
+    list_similar_default_folders,
+    make_identity,
+    name_default_folder,
+    name_model_folders,
+    name_partial_folder,
+)
+from minimed.store.journal import make_imported_key
+from minimed.store.options import list_recorded_options, record_options
+from minimed.store.results import add_trial
+from minimed.store.run import Run
+from minimed.tasks.choice.probabilities import ProbabilityGrader
+from minimed.tasks.task import TaskType
+from minimed.types import FIRST_MAX_TOKENS, GENEROUS_MAX_TOKENS, About, Benchmark, Instance, Request, digest
+
+log = logging.getLogger("minimed")
+
+
+def make_plans(
+    benchmarks: Sequence[Benchmark],
+    models: Sequence[Model],
+    options: Options,
+    source: Run | None = None,
+    skipped: Skipped | None = None,
+    other_wordings: Sequence[Sequence[Benchmark]] = (),
+) -> list[Plan]:
+    """Return a plan for each model and wording, a model's wordings together. They share their judges and metrics.
+
+    `source` is a run that is scored again. `skipped` is None unless the benchmarks are those of `medhelm`.
+    `other_wordings` has the same benchmarks under each further `--prompt`.
+    """
+    judge_configs, rubric_choice = read_jury(options)
+    if rubric_choice and not judge_configs:
+        raise InputError("A rubric needs judges. Pass --judge MODEL or --jury FILE.")
+    metrics = select_metrics(benchmarks, options, has_judges=bool(judge_configs))
+    candidates = make_candidates(models, benchmarks, options, source.summary.model if source else None)
+    judged = [benchmark for benchmark in benchmarks if metrics[benchmark.name].has_jury]
+    rubrics = {b.name: load_rubric(b, rubric_choice, list_criteria(), options.downloads) for b in judged}
+    judges = make_judges(judge_configs, models, judged, options) if judged else []
+    check_digit_judges(judges, rubrics.values())  # judges that are scored by their most probable digit
+    check_prices([*candidates, *judges], judge_configs, options.prices)
+    _check_options(benchmarks, candidates, options)
+    labels = dict(zip(candidates, options.name, strict=False))
+    runs = list(product(candidates, [benchmarks, *other_wordings]))
+    plans = []
+    for (candidate, wording), out in zip(runs, _split_out_folder(runs, options.out), strict=True):
+        with_probabilities = _choose_probabilities(wording, candidate.client, options)
+        keeps_protocol = bool(out and is_from_before_0_3(out))
+        if keeps_protocol and not options.subset:
+            log.warning("%s: an earlier release made it, so it keeps HELM's token limits and main scores.", out)
+        planned = [
+            _plan_benchmark(
+                _apply_scoring_settings(benchmark, options, benchmark.name in with_probabilities, keeps_protocol),
+                candidate.client,
+                options,
+                metrics=metrics[benchmark.name],
+                judges=judges,
+                rubric=rubrics.get(benchmark.name),
+                wants_probabilities=benchmark.name in with_probabilities,
+            )
+            for benchmark in wording
+        ]
+        if options.threshold is not None and all(b.about.threshold is None for b in planned):
+            raise InputError(
+                f"--threshold needs probabilities, and {candidate.name} has none. "
+                "Leave it out, or run a model that gives them with --probabilities."
+            )
+        validate_requirements(options.require, [one for b in planned for one in _list_estimators(b)])
+        its_options = options.replace(out=out)
+        plan = _make_plan(planned, candidate, judges, source, skipped, its_options, is_one_of_several=len(runs) > 1)
+        plans.append(
+            replace(plan, label=labels.get(candidate, ""), scoring_hash="" if keeps_protocol else plan.scoring_hash)
+        )
+    return plans
+
+
+def _check_options(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHandle], options: Options) -> None:
+    """Raise InputError for an option that does not suit this run, and mention one that suits only a part of it."""
+    names = options.name
+    without_options = [benchmark.name for benchmark in benchmarks if not benchmark.task.has_options]
+    if options.probabilities and without_options:
+        log.info("No options, so no probabilities: %s.", join_truncated(without_options))
+    if options.json_schema:
+        _check_json_schema(benchmarks, candidates)
+    if names and len(names) != len(candidates):
+        raise InputError(
+            f"Give one --name for each model, or none. You gave {len(names)} for {pluralize(len(candidates), 'model')}."
+        )
+    for flag, value in (("--threshold", options.threshold), ("--prevalence", options.prevalence)):
+        if value is not None and not any(benchmark.positive for benchmark in benchmarks):
+            raise InputError(
+                f"{flag} needs a task with a positive class. Add `positive` to the scenario, or leave it out."
+            )
+    takes_parameters = any(handle.client.respects_max_tokens for handle in candidates)
+    if (options.trials or 1) > 1 and takes_parameters and not options.params.get("temperature"):
+        log.warning("At temperature 0, trials show only a server's own noise. To sample, add --param temperature=0.7.")
+
+
+def _apply_scoring_settings(
+    benchmark: Benchmark, options: Options, has_probabilities: bool, keeps_protocol: bool
+) -> Benchmark:
+    """Record the protocol and the options. A stored run keeps its threshold and prevalence unless others are given."""
+    about = record_options(benchmark.about, options)
+    about = replace(about, protocol="helm" if keeps_protocol or about.is_helm_subset else "default")
+    if benchmark.positive and has_probabilities and options.threshold is not None:
+        about = replace(about, threshold=options.threshold)
+    if benchmark.positive and options.prevalence is not None:
+        about = replace(about, prevalence=options.prevalence)
+    return replace(benchmark, about=about)
+
+
+def _check_json_schema(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHandle]) -> None:
+    """Raise InputError if `--json-schema` would do nothing for this run, or for one of its models."""
+    if not any(benchmark.task.make_json_schema() for benchmark in benchmarks):
+        raise InputError("--json-schema needs a scenario with `fields`. Leave it out.")
+    for client in (handle.client for handle in candidates):
+        if not client.takes_json_schema and not client.is_trivial:
+            raise InputError(f"{client.name} cannot enforce a schema. Leave out --json-schema, or use a server.")
+
+
+def _split_out_folder(
+    runs: Sequence[tuple[ModelHandle, Sequence[Benchmark]]], out: Path | None
+) -> Sequence[Path | None]:
+    """Return the `--out` of each model and wording. Several get a folder each inside the one that was given."""
+    if not out or len(runs) == 1:
+        return [out] * len(runs)
+    check_parent_folder(out, [handle.name for handle, _ in runs])
+    names = [f"{handle.name} {wording[0].about.prompt_name}".strip() for handle, wording in runs]
+    return name_model_folders(
+        out, [(name, handle.client.endpoint) for name, (handle, _) in zip(names, runs, strict=True)]
+    )
+
+
+def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, options: Options) -> set[str]:
+    """Return the names of the benchmarks for which this run will have the options' probabilities."""
+    if client.imported_responses:
+        stored = {scenario for (scenario, _), response in client.imported_responses.items() if response.probabilities}
+        if options.probabilities and not stored:
+            log.warning("%s has no probabilities, and goes without.", client.name)
+        return stored
+    if not options.probabilities and options.threshold is None:
+        return set()
+    names = {benchmark.name for benchmark in benchmarks if benchmark.task.has_options}
+    if names and not client.gives_probabilities:
+        raise InputError(
+            f"{client.name} cannot give probabilities. "
+            "Leave out --probabilities and --threshold, or use hf/ or openai/."
+        )
+    return names
+
+
+def _plan_benchmark(
+    benchmark: Benchmark,
+    client: ModelClient,
+    options: Options,
+    *,
+    metrics: MetricSelection,
+    judges: Sequence[JudgeHandle],
+    rubric: Rubric | None,
+    wants_probabilities: bool,
+) -> PlannedBenchmark:
+    """Decide how one benchmark is asked, and create its graders."""
+    task = benchmark.task
+    max_tokens, first_max_tokens = _choose_max_tokens(benchmark, task, client, options)
+    if not client.imported_responses:
+        benchmark = replace(benchmark, about=replace(benchmark.about, has_room=bool(first_max_tokens)))
+    metric_graders = [*task.make_graders(benchmark, options.downloads), *metrics.built_in, *metrics.custom]
+    jury = [task.make_jury(judges, rubric)] if rubric else []
+    may_have_probabilities = wants_probabilities or (task.has_options and not client.respects_max_tokens)
+    probabilities = [ProbabilityGrader(benchmark.choices, wants_probabilities)] if may_have_probabilities else []
+    json_schema = task.make_json_schema() if options.json_schema and client.takes_json_schema else {}
+    return PlannedBenchmark(
+        **vars(_apply_request_settings(benchmark, max_tokens, json_schema, client, options)),
+        max_tokens=max_tokens,
+        first_max_tokens=first_max_tokens,
+        json_schema=json_schema,
+        wants_probabilities=wants_probabilities,
+        graders=[*jury, *probabilities, *metric_graders],  # exports and results list the scores in different orders
+        rubric=rubric,
+        metric_names=[grader.name for grader in metric_graders],
+        custom_metric_names=tuple(metric.name for metric in metrics.custom),
+    )
+
+
+def _list_estimators(benchmark: PlannedBenchmark) -> list[Estimator]:
+    """Return an estimator for each declared score and each statistic that the benchmark's result will have."""
+    aggregates = benchmark.task.list_aggregates(benchmark.wants_probabilities)
+    return [*map(Estimator, benchmark.declared), *aggregates]
+
+
+def _choose_max_tokens(benchmark: Benchmark, task: TaskType, client: ModelClient, options: Options) -> tuple[int, int]:
+    """Return the most tokens in an answer, and the limit to try first. The second is 0 if the limit is fixed."""
+    about = benchmark.about
+    usual = about.max_tokens or about.estimated_tokens or task.max_tokens
+    if options.max_tokens or options.reasoning:
+        return options.max_tokens or max(usual, GENEROUS_MAX_TOKENS), 0
+    if about.protocol == "helm" or client.imported_responses or not client.respects_max_tokens:
+        return usual, 0
+    if not task.has_short_answer:
+        return usual, usual
+    if about.max_tokens:  # the user's scenario sets it
+        return usual, 0
+    return max(2 * usual, GENEROUS_MAX_TOKENS), max(usual, FIRST_MAX_TOKENS)
+
+
+def _apply_request_settings(
+    benchmark: Benchmark, max_tokens: int, json_schema: Mapping[str, Any], client: ModelClient, options: Options
+) -> Benchmark:
+    """Record how the model is asked in the benchmark, so that the result states it."""
+    stated_max_tokens = max_tokens if client.respects_max_tokens else None
+    about = replace(benchmark.about, max_tokens=stated_max_tokens, positive=benchmark.positive)
+    system = benchmark.system
+    if not client.imported_responses:  # imported responses keep what is known of their system prompt and parameters
+        check_system_prompt(options.system or system)
+        system, parameters = fill_template(options.system or system, {}), dict(options.params)
+        client.check(Request("", max_tokens, system=system, parameters=parameters, json_schema=json_schema))
+        system_hash = digest([system]) if system else ""
+        about = replace(about, system_hash=system_hash, parameters=parameters, json_schema=bool(json_schema))
+    if client.is_trivial or not client.imported_responses:
+        about = replace(about, trials=options.trials or 1)
+    name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
+    if about.trials > 1:
+        instances = [replace(instance, trial=trial) for instance in instances for trial in range(about.trials)]
+    return Benchmark(name, instances, choices, about, benchmark.dropped, system=system, recipe=benchmark.recipe)
+
+
+def _make_plan(
+    benchmarks: list[PlannedBenchmark],
+    candidate: ModelHandle,
+    judges: list[JudgeHandle],
+    source: Run | None,
+    skipped: Skipped | None,
+    options: Options,
+    is_one_of_several: bool,
+) -> Plan:
+    """List one candidate's calls, choose its folder, and check that the folder may be used."""
+    identity = make_identity(benchmarks, candidate.name, source, is_medhelm=skipped is not None)
+    items = [_plan_instance(b, instance, candidate) for b in benchmarks for instance in b.instances]
+    scoring_hash = _hash_scoring(benchmarks, judges)
+    reusable: list[Path] = []
+    if folder := options.out:
+        related = list_earlier_model_folders(folder) if is_one_of_several else []
+    else:
+        default = _name_folder(benchmarks, candidate, judges, source, identity, options.no_cache)
+        folder = _avoid_replacing_results(default, benchmarks, scoring_hash)
+        reusable = [other for other in list_reusable_folders(default) if other != folder]
+        related = [] if options.no_cache else list_similar_default_folders(default)
+    if source and folder.resolve() == source.folder.resolve():
+        raise InputError(f"{folder}: scoring keeps the original run. Give --out a new folder.")
+    if source and not options.no_cache:
+        reusable.append(source.folder)
+    check_folder(folder, identity, (item.call.key for item in items))
+    if options.out and has_other_instances(folder, benchmarks):
+        log.warning("%s: results on other instances are replaced. Their command restores them at no cost.", folder)
+    elif has_other_data(folder, identity):
+        log.warning("%s: the data have changed, so its results are replaced. Only new prompts are sent.", folder)
+    related = [other for other in related if other not in (folder, *reusable)]
+    return Plan(
+        benchmarks,
+        items,
+        candidate,
+        judges,
+        source,
+        identity,
+        scoring_hash,
+        folder,
+        reusable,
+        related,
+        options,
+        skipped,
+    )
+
+
+def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:
+    """Build the call that puts one instance to the candidate."""
+    id = add_trial(instance.id, instance.trial)
+    is_imported = (benchmark.name, id) in candidate.client.imported_responses
+    request = Request(
+        instance.prompt,
+        benchmark.max_tokens,
+        continuations=tuple(instance.options) if benchmark.wants_probabilities else (),
+        system=benchmark.system,
+        parameters=benchmark.about.parameters,
+        trial=instance.trial,
+        json_schema=benchmark.json_schema,
+        first_max_tokens=benchmark.first_max_tokens,
+        read_choice=partial(benchmark.task.parse_answer, instance) if benchmark.task.has_options else None,
+    )
+    imported_key = make_imported_key(benchmark.name, id) if is_imported else None
+    return PlannedInstance(benchmark, instance, ModelCall(candidate, request, benchmark.about.private, imported_key))
+
+
+def _name_folder(
+    benchmarks: Sequence[PlannedBenchmark],
+    candidate: ModelHandle,
+    judges: Sequence[JudgeHandle],
+    source: Run | None,
+    identity: Mapping[str, Any],
+    no_cache: bool,
+) -> Path:
+    """Return the default folder. Its name ends in a hash of what sets this run apart.
+
+    Never change what is hashed, or the runs that users have stored would no longer be found and resumed.
+    """
+    words = [candidate.name, *filter(None, [benchmarks[0].about.prompt_name])]
+    first = benchmarks[0]
+    if first.about.parameters:  # the hash is of their values, which the identity hides
+        stored = read_stored_parameters(source.folder) if source else {}
+        identity = {**identity, "parameters": stored or first.about.parameters}
+    hashed: object = identity
+    if source:  # each way of grading a run again gets a folder of its own
+        words.append("rescored")
+        grading = [[b.rubric and b.rubric.label, b.metric_names, len(b.instances)] for b in benchmarks]
+        threshold = [] if first.about.threshold is None else [first.about.threshold]
+        hashed = [identity, [judge.name for judge in judges], grading, *threshold]
+    elif first.about.checks:  # and so does each jury's audit
+        hashed = [identity, sorted(judge.name for judge in judges), first.rubric and first.rubric.label]
+    elif first.about.tests:  # and each choice of a file's tests, so that pytest can run them in parallel
+        hashed = [identity, candidate.client.endpoint, [test.name for test in first.about.tests]]
+    elif not candidate.client.imported_responses:
+        hashed = [identity, candidate.client.endpoint]
+    if no_cache:  # the user wants new responses, and the usual folder's journal would give the old ones
+        words.append("no-cache")
+    return name_default_folder(benchmarks, identity, words, hashed)
+
+
+def _hash_scoring(benchmarks: Sequence[PlannedBenchmark], judges: Sequence[JudgeHandle]) -> str:
+    """Return a hash of the settings that can change a result although the responses stay the same."""
+    each = [
+        [
+            _list_scoring_values(b.about),
+            [b.rubric and b.rubric.label, b.about.extraction and b.about.extraction.hash],
+            [sorted(b.metric_names), b.wants_probabilities],
+        ]
+        for b in sorted(benchmarks, key=lambda benchmark: benchmark.name)
+    ]
+    return digest([sorted([judge.name, judge.max_tokens] for judge in judges), each])[:16]
+
+
+def _list_scoring_values(about: About) -> list[object]:
+    """Return the values that can change a result although the responses stay the same. Their order must not change."""
+    scoring = [one for one in list_recorded_options(about) if one.roles.scoring]
+    grading = [one.value for one in scoring if one.roles.field and one.topic != "Data"]
+    grouping = [one.value for one in scoring if one.roles.field and one.topic == "Data"]
+    others = [[one.name, one.value] for one in scoring if not one.roles.field and one.is_set]
+    return [about.protocol, about.has_room, *grading, about.positive, *grouping, *others]
+
+
+def _avoid_replacing_results(default: Path, benchmarks: Sequence[Benchmark], scoring_hash: str) -> Path:
+    """Return the default folder, or one beside it if it holds results that this run's would not include."""
+    folder = default
+    if has_other_settings(default, scoring_hash):
+        folder = name_partial_folder(default, scoring_hash)
+    if has_other_instances(folder, benchmarks):
+        selection = [[b.about.subset, b.about.limit, b.about.trials] for b in benchmarks]
+        return name_partial_folder(default, [scoring_hash, selection])
+    return folder

@@ -1,0 +1,1 @@
+"""Everything that scores a response. Start at `grader.py`."""

@@ -1,0 +1,1 @@
+"""Test whether judges can be trusted: audits, and calibration against human raters."""

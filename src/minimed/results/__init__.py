@@ -1,0 +1,1 @@
+"""Turn graded records into summaries, warnings, comparisons and gates. Start at `summary.py`."""

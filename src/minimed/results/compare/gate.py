@@ -1,0 +1,201 @@
+"""Check the regression gate, which decides whether a new run may replace an old one.
+
+With a margin (`--require-no-worse`), it is a non-inferiority test: it passes only if a loss of that size is ruled out.
+Without one (`--fail-if-worse`), it passes unless the new run is significantly worse.
+If no metric is named, either kind also fails if sensitivity, specificity or a field is significantly worse.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+
+from minimed.errors import InputError
+from minimed.formatting import format_interval, format_p_clause, pluralize
+from minimed.graders.grader import get_limits
+from minimed.results.compare.by_scenario import ScenarioComparison
+from minimed.results.compare.checks import PairedRecords
+from minimed.results.compare.paired_tests import Difference, add_verdicts_together, compare_pairs, split_by_run
+from minimed.stats.bounds import MIN_CLUSTERS_WITHOUT_SCALE, Interval
+from minimed.stats.estimator import Estimator, Records, assume_observed_range, loses_scenarios
+from minimed.stats.sampling import SampleDesign
+from minimed.store.results import count_instances
+from minimed.tasks.choice.screening import SCREENING_ESTIMATORS
+from minimed.types import Score
+
+MAX_COPIES = 1000  # no sample size is suggested if it is more than this many times the present one
+LABELS = ("old", "new")
+GUARDS = [one for one in SCREENING_ESTIMATORS if one.score.name in ("sensitivity", "specificity")]
+
+
+@dataclass(frozen=True)
+class GateResult:
+    """Whether a new run may replace an old one, by one metric on one scenario.
+
+    Attributes:
+        scenario: The name of the scenario, or of a group of benchmarks such as "clear".
+        metric: The name of the score that was compared.
+        margin: The loss that must be ruled out, in the metric's units. It is None with `fail_if_worse`, and for
+            a figure that is checked beside the main score.
+        difference: The new run's score minus the old run's.
+        ci: The 95% interval of the difference, or None if there is none. With a margin, it also allows for rare losses
+            that the sample lacks, so it is wider than the comparison's.
+        verdict: "pass", or else "worse" for a clear loss, or "too_small" for too little data to rule the loss out.
+        p: The two-sided p-value of the test that the runs score the same.
+        needed_instances: For "too_small", roughly how many instances the margin needs, if that can be estimated.
+        needed_clusters: The number of independent units, such as patients, among that many instances.
+        advice: For "too_small", a sentence on what would let the gate decide.
+        p_holm: The p-value after Holm's correction for the number of scenarios. It decides "worse".
+        n: The number of instances that count towards the metric.
+        wins: On how many of them the new run did better.
+        losses: On how many it did worse.
+    """
+
+    scenario: str
+    metric: str
+    margin: float | None
+    difference: float
+    ci: tuple[float, float] | None
+    verdict: str
+    p: float = 1.0
+    needed_instances: int | None = None
+    needed_clusters: int | None = None
+    advice: str = ""
+    p_holm: float = 1.0
+    n: int = 0
+    wins: int = 0
+    losses: int = 0
+
+    @property
+    def sentence(self) -> str:
+        """A sentence that says whether the gate passed, and why."""
+        change = f"{self.metric} changes by {self.difference:+.3f}"
+        tested = f"{change} ({format_p_clause(self.p_holm)})"
+        if self.verdict == "worse":
+            return f"Failed on {self.scenario}: the new model is worse. {tested}."
+        if self.margin is None:
+            counts = f"{self.losses:,} of {pluralize(self.n, 'instance')} got worse and {self.wins:,} got better"
+            return f"On {self.scenario}, {counts}, and {tested}. The new run is not shown to be worse."
+        change += f" ({format_interval(self.ci, '+')})" if self.ci else ""
+        loss = f"a loss of {self.margin:g}"
+        if self.verdict == "pass":
+            return f"Passed on {self.scenario}: {change}, which rules out {loss}."
+        return f"Failed on {self.scenario}: the sample is too small to rule out {loss}. {change}. {self.advice}"
+
+
+def check_gate(compared: ScenarioComparison, margin: float | None) -> GateResult:
+    """Return the gate's verdict on one scenario."""
+    shared = compared.shared
+    columns = [result.about.cluster for result in shared.results[0] if result.about.cluster]
+    return decide_gate(shared.estimator, shared.all_rows, compared.pairs[0], margin, columns[0] if columns else "")
+
+
+def check_other_figures(scenarios: Sequence[ScenarioComparison]) -> Iterator[GateResult]:
+    """Yield a verdict on each sensitivity, specificity or field that fell, which a main score can hide."""
+    pairs = [pair for one in scenarios for pair in one.field_pairs]
+    screenings = [one.shared for one in scenarios if all(result.about.positive for result in one.shared.results[0])]
+    for estimator in GUARDS:
+        found = [compare_pairs(shared.name, estimator, shared.all_rows, LABELS) for shared in screenings]
+        pairs += [pair for tested in add_verdicts_together([estimator.score] * len(found), found) for pair in tested]
+    return (_decide_without_margin(pair) for pair in pairs if pair.difference < 0)
+
+
+def _decide_without_margin(pair: Difference) -> GateResult:
+    verdict = "worse" if pair.verdict == "worse" else "pass"
+    result = GateResult(pair.scenario, pair.metric, None, pair.difference, pair.ci, verdict, pair.p)
+    return replace(result, p_holm=pair.p_holm, n=pair.n, wins=pair.wins, losses=pair.losses)
+
+
+def decide_gate(
+    estimator: Estimator,
+    rows: Sequence[PairedRecords],
+    pair: Difference,
+    margin: float | None,
+    cluster_column: str = "",
+) -> GateResult:
+    """Return the gate's verdict on these rows, each of which has the old run's record and then the new run's."""
+    has_limits = bool(get_limits(estimator.score))
+    estimator = assume_observed_range(estimator, (record for row in rows for record in row))
+    score = estimator.score
+    if loses_scenarios(estimator, [row[0] for row in rows], [row[1] for row in rows]):
+        raise InputError(
+            f"{pair.scenario}: the new run has no {score.name} on some conditions, since an answer never occurs there. "
+            "Gate on sensitivity and specificity instead."
+        )
+    result = replace(_decide_without_margin(pair), margin=margin)
+    if margin is None:
+        return result
+    old, new = split_by_run(estimator, rows)
+    failed = replace(result, verdict="worse" if pair.verdict == "worse" else "too_small")
+    if not has_limits and not _may_trust_observed_range(pair, old):
+        advice = f"{score.name} declares no scale, so few or equal values rule nothing out. Declare its scale."
+        return replace(failed, ci=None, advice=advice)
+    ci = estimator.bound_change(old, new)
+    if _find_worst_loss(score, ci) < margin:
+        return replace(result, ci=ci, verdict="pass")
+    if failed.verdict == "worse":
+        return replace(failed, ci=ci)
+    return _add_needed_size(replace(failed, ci=ci), estimator, rows, margin, cluster_column)
+
+
+def check_direction_and_margin(score: Score, margin: float | None) -> None:
+    """Raise InputError if the score does not say which direction is better, or the margin is outside its scale."""
+    if score.higher_is_better is None:
+        raise InputError(f"{score.name} does not declare whether higher is better. Declare it, or choose a --metric.")
+    low, high = get_limits(score) or (0, math.inf)
+    if margin is not None and not (isinstance(margin, Real) and 0 <= margin < high - low):
+        raise InputError(
+            f"--require-no-worse takes a loss in the units of {score.name}, from 0 and below its whole scale, "
+            "such as 0.03 for three points of accuracy."
+        )
+
+
+def _may_trust_observed_range(pair: Difference, records: Records) -> bool:
+    """Return whether the observed range may stand in for a scale. That takes a clear gain, or many values."""
+    is_large = SampleDesign.from_records(records).n_clusters >= MIN_CLUSTERS_WITHOUT_SCALE
+    return pair.verdict == "better" or (is_large and pair.ties < pair.n)
+
+
+def _find_worst_loss(score: Score, ci: Interval) -> float:
+    """Return the largest loss that an interval of the new score minus the old one allows."""
+    return -ci[0] if score.higher_is_better else ci[1]
+
+
+def _add_needed_size(
+    result: GateResult, estimator: Estimator, rows: Sequence[PairedRecords], margin: float, cluster_column: str
+) -> GateResult:
+    """Return the result with the size of a sample like this one that would rule out the margin.
+
+    No size would do that if the observed loss itself reaches the margin. The size is then that for two equal runs.
+    """
+    old, new = split_by_run(estimator, rows)
+    loses_margin = _find_worst_loss(estimator.score, (result.difference, result.difference)) >= margin
+    copies = _find_needed_copies(estimator, old, old if loses_margin else new, margin)
+    if copies is None:
+        return replace(result, advice="No practical number of notes would do. Choose a larger margin.")
+    n_clusters = SampleDesign.from_records([row[0] for row in rows]).n_clusters
+    instances, clusters = _round_up(copies * count_instances(row[0] for row in rows)), _round_up(copies * n_clusters)
+    size = pluralize(instances, "note") + (f" from {pluralize(clusters, cluster_column)}" if cluster_column else "")
+    opening = "Even two equal runs would need" if loses_margin else "With results like these, it needs"
+    return replace(result, needed_instances=instances, needed_clusters=clusters, advice=f"{opening} about {size}.")
+
+
+def _find_needed_copies(estimator: Estimator, old: Records, new: Records, margin: float) -> float | None:
+    """Return how many times as large the sample must be to pass, or None if it passes already or hardly ever would."""
+
+    def would_pass(copies: float) -> bool:
+        return _find_worst_loss(estimator.score, estimator.bound_change(old, new, copies)) < margin
+
+    too_few, enough = 1.0, float(MAX_COPIES)
+    if would_pass(too_few) or not would_pass(enough):
+        return None
+    while enough > 1.02 * too_few:
+        middle = math.sqrt(too_few * enough)
+        too_few, enough = (too_few, middle) if would_pass(middle) else (middle, enough)
+    return enough
+
+
+def _round_up(size: float) -> int:
+    """Round a sample size up to two significant figures."""
+    step: int = 10 ** max(0, len(str(int(size))) - 2)
+    return math.ceil(size / step) * step

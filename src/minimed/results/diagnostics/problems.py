@@ -1,0 +1,85 @@
+"""Find why a run that got every response still has no scores."""
+
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
+
+from minimed.graders.rouge import ROUGE_L
+from minimed.results.diagnostics.judges import describe_failed_judge
+from minimed.results.diagnostics.servers import find_server_problems
+from minimed.results.graded import GradedBenchmark
+from minimed.store.results import ModelSummary
+from minimed.types import About
+
+MAX_INVALID_SHARE, MIN_INVALID_VERDICTS = 0.25, 10  # a judge fails with more than that share, if they are that many
+
+
+def find_problems(
+    benchmarks: Sequence[GradedBenchmark],
+    headlines: Sequence[GradedBenchmark],
+    model: ModelSummary,
+    judges: Sequence[ModelSummary],
+    useless_flags: Container[str],
+) -> Iterator[str]:
+    """Yield a sentence for each problem. `headlines` has each group of benchmarks pooled."""
+    yield from find_server_problems(model, judges)
+    # A model that answers on other benchmarks is set up rightly, and gets the worst score on this one.
+    if not any(benchmark.about.tests or _has_usable_response(benchmark) for benchmark in headlines):
+        for benchmark in headlines:
+            statuses = Counter[str](record.status for record in benchmark.records)
+            counts = ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
+            hint = _suggest_fix(statuses, benchmark.about, useless_flags)
+            yield f"{benchmark.scenario} got no usable reply ({counts}). {hint}."
+    for judge in judges:
+        yield from _check_judge(judge.name, headlines)
+    for benchmark in benchmarks:
+        yield from _check_scores(benchmark)
+
+
+def _has_usable_response(benchmark: GradedBenchmark) -> bool:
+    accepts_empty = benchmark.task.accepts_empty
+    return any(
+        record.status == "ok" or (accepts_empty and record.status == "empty" and not record.completion.starved)
+        for record in benchmark.records
+    )
+
+
+def _check_judge(name: str, benchmarks: Sequence[GradedBenchmark]) -> Iterator[str]:
+    """Yield a problem if a judge gave no valid verdict, or so few that the rest may be only those of good responses."""
+    judged = [(benchmark, benchmark.rubric) for benchmark in benchmarks if benchmark.rubric]
+    each = [Counter(r.verdicts[name].invalid for r in benchmark.records if r.verdicts) for benchmark, _ in judged]
+    in_all = sum(each, Counter[str]())
+    for (benchmark, rubric), causes in [*((one, in_all) for one in judged[:1]), *zip(judged, each, strict=True)]:
+        about, invalid = benchmark.about, causes.total() - causes[""]  # a valid verdict has no cause
+        is_many = invalid > MAX_INVALID_SHARE * causes.total() and invalid >= MIN_INVALID_VERDICTS * about.trials
+        gives_score = about.protocol != "helm" and not (about.tests or about.checks)
+        if (in_all and not in_all[""]) or (is_many and gives_score):
+            yield describe_failed_judge(name, causes, rubric)
+            return
+
+
+def _check_scores(benchmark: GradedBenchmark) -> Iterator[str]:
+    """Yield a problem if no score applies to any instance, or if a threshold has nothing to decide by."""
+    name, records = benchmark.scenario, benchmark.records
+    if all(score is None for record in records for score in record.scores.values()):
+        if ROUGE_L.name in records[0].scores:
+            yield f"{name} has no score: ROUGE reads only the Latin script. Add --judge MODEL, or a metric of your own."
+        else:
+            yield f"{name} has no score: each metric gave None for every instance. Check what it returns."
+    if benchmark.about.threshold is not None and records[0].off_options is None:
+        yield (
+            f"{name} cannot use --threshold: over a quarter of the responses have no probabilities, or do not start "
+            "with an option's letter. Leave it out."
+        )
+
+
+def _suggest_fix(statuses: Container[str], about: About, useless_flags: Container[str]) -> str:
+    """Return what to do about a benchmark whose responses have only these statuses."""
+    if not about.max_tokens:
+        return "Check where the replies came from"
+    if "too_long" in statuses:
+        shorten = "Cut the notes shorter" if "--truncate" in useless_flags else "Use --truncate"
+        resend = "" if "--ask-again" in useless_flags else " with --ask-again"
+        return f"{shorten}, or a longer context{resend}"
+    if "empty" in statuses:
+        return "Raise the token budget, or check the server"
+    return "Use another model"

@@ -1,0 +1,1 @@
+"""Tasks whose answers are classes: multiple choice and error detection, with their screening statistics."""

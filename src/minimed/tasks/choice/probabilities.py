@@ -1,0 +1,141 @@
+"""Score the probabilities that a model gives to the options of a multiple-choice question, whatever text it wrote."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from minimed.graders.grader import Grader, GraderInput, declare_score
+from minimed.store.results import Record
+from minimed.types import UNANSWERED, About, Completion, Grade, Instance
+
+METHOD = (
+    "An option's probability is that of its letter as the first token, summed over spellings and normalised over the "
+    "options."
+)
+LIKELIEST_OPTION_MATCH = declare_score("likeliest_match", proportion=True, method=METHOD)
+BRIER = declare_score("brier", higher_is_better=False)
+AUROC = declare_score("auroc")
+MAX_SHARE_WITHOUT_PROBABILITIES = 0.25
+OPENING_LETTER = re.compile(r"\s*[*(]*(?![AaI] (?!because|is\b|since)\w)([A-Za-z])\b")
+ROUNDING_ERROR = 1e-15  # scaling the probabilities to sum to 1 can put one just below a threshold that it equals
+
+
+class ProbabilityGrader(Grader):
+    """Scores the probabilities of the options, which came with the response.
+
+    A Python function may give them although they were not `asked` for. They are then scored if any response has them.
+    """
+
+    name = "probabilities"
+
+    def __init__(self, choices: Collection[str], asked: bool) -> None:
+        self.choices, self.asked = choices, asked
+        self.scores = LIKELIEST_OPTION_MATCH, BRIER if len(choices) == 2 else replace(BRIER, scale=(0.0, 2.0))
+        self.declares = self.scores if asked else ()
+
+    def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
+        grades = []
+        for one in batch:
+            probabilities, off_options = normalize_probabilities(one.response, one.instance.options)
+            scores = self._score(probabilities, one.instance) if self.asked else {}
+            has_any = self.asked or one.response.probabilities
+            grades.append(
+                Grade(scores, data={"probabilities": probabilities, "off_options": off_options} if has_any else {})
+            )
+        return grades
+
+    def _score(self, probabilities: Mapping[str, float], instance: Instance | Record) -> dict[str, float]:
+        return score_probabilities(
+            default_to_uniform(probabilities, instance.options), instance.reference, self.choices
+        )
+
+    def finish(self, about: About, records: Sequence[Record], of_group: Sequence[Record]) -> Sequence[Record]:
+        """Withhold probabilities that too many responses lack, and apply any threshold."""
+        if all(record.off_options is None for record in records):
+            return records
+        if not self.asked:
+            self.declares = self.scores
+            records = [
+                replace(
+                    r,
+                    scores=r.scores | self._score(r.probabilities, r),
+                    off_options=1.0 if r.off_options is None else r.off_options,
+                )
+                for r in records
+            ]
+        if not _has_usable_probabilities(of_group, about):
+            records = list(map(_drop_probabilities, records))
+        return records if about.threshold is None else apply_threshold(records, about.threshold)
+
+
+def _has_usable_probabilities(records: Sequence[Record], about: About) -> bool:
+    """Return whether nearly all responses have probabilities that are about their answers.
+
+    A model that minimed asked gave those of its first token, which say nothing if that starts a sentence.
+    """
+    answered = [record for record in records if record.status not in UNANSWERED]
+    lacking = sum(not r.probabilities or bool(about.max_tokens and not _starts_with_option(r)) for r in answered)
+    return lacking <= MAX_SHARE_WITHOUT_PROBABILITIES * len(answered)
+
+
+def _starts_with_option(record: Record) -> bool:
+    """Return whether a response opens with an option's letter, and not with the word "A" or "I"."""
+    opening = OPENING_LETTER.match(record.response)
+    return bool(opening and opening[1].upper() in record.options)
+
+
+def _drop_probabilities(record: Record) -> Record:
+    names = (LIKELIEST_OPTION_MATCH.name, BRIER.name)
+    scores = {name: score for name, score in record.scores.items() if name not in names}
+    return replace(record, scores=scores, probabilities={}, off_options=None)
+
+
+def apply_threshold(records: Sequence[Record], threshold: float) -> list[Record]:
+    """Return the records with `flagged` set. A response without probabilities is neither flagged nor cleared."""
+    flagged = []
+    for record in records:
+        probability = get_positive_probability(record)
+        if probability is None:
+            flagged.append(replace(record, flagged="unknown"))
+        else:
+            flagged.append(replace(record, flagged="yes" if probability >= threshold * (1 - ROUNDING_ERROR) else "no"))
+    return flagged
+
+
+def get_positive_probability(record: Record) -> float | None:
+    """Return the probability of the positive class, or None if the response gave none."""
+    return record.probabilities.get(record.positive, 0.0) if record.probabilities else None
+
+
+def normalize_probabilities(response: Completion, options: Collection[str]) -> tuple[dict[str, float], float]:
+    """Return each option's probability, scaled to sum to 1, and the probability mass that fell on no option.
+
+    If no option had any probability, the dict is empty and that mass is 1.
+    """
+    raw = response.probabilities[0] if response.probabilities else {}
+    mass = sum(raw.get(letter, 0.0) for letter in options)
+    if not mass > 0:
+        return {}, 1.0
+    return {letter: raw.get(letter, 0.0) / mass for letter in options}, max(0.0, 1 - mass)
+
+
+def default_to_uniform(probabilities: Mapping[str, float], options: Collection[str]) -> Mapping[str, float]:
+    """Return the probabilities, or an equal one for each option if the response had none."""
+    return probabilities or dict.fromkeys(options, 1 / len(options))
+
+
+def score_probabilities(
+    probabilities: Mapping[str, float], reference: str, letters: Collection[str]
+) -> dict[str, float]:
+    """Return likeliest_match and the Brier score for one response.
+
+    likeliest_match is 1 if the reference is more probable than every other option, so a tie scores 0. The Brier score
+    is the sum over the options of (p - y)^2, where y is 1 for the reference and 0 otherwise. As in scikit-learn, it is
+    halved when there are two options.
+    """
+    wrong_probabilities = [probability for letter, probability in probabilities.items() if letter != reference]
+    squared_error = sum((probability - (letter == reference)) ** 2 for letter, probability in probabilities.items())
+    return {
+        LIKELIEST_OPTION_MATCH.name: float(probabilities.get(reference, 0.0) > max(wrong_probabilities, default=0.0)),
+        BRIER.name: squared_error / 2 if len(letters) == 2 else squared_error,
+    }

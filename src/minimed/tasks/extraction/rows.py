@@ -1,0 +1,227 @@
+"""Read the table of a scenario file with `fields`, which has a column for each."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from minimed.data.sources.downloads import Pin
+from minimed.data.tables.reader import Table
+from minimed.data.tables.rows import Row, parse_list_cell
+from minimed.errors import InputError, quote_cell
+from minimed.formatting import join_truncated, join_words, pluralize
+from minimed.scenarios.bad_rows import BadRows
+from minimed.scenarios.provenance import add_checksum
+from minimed.scenarios.rows import ConvertedRows, ParsedRow, ParsedTable
+from minimed.scenarios.yaml_rows import YamlRows
+from minimed.tasks.extraction.absence import says_none
+from minimed.tasks.extraction.dates import list_readings, parse_excel_day
+from minimed.tasks.extraction.numbers import Quantity, find_decimal_mark, parse_number
+from minimed.tasks.extraction.requests import describe_fields, estimate_max_tokens
+from minimed.tasks.extraction.schema import FIELDS_SLOT, FieldsSpec
+from minimed.tasks.extraction.task import UNITS, Extraction, dump_values
+from minimed.tasks.extraction.values import FieldReader, clean_text, list_texts
+from minimed.types import About, Benchmark, Instance, digest
+
+OTHER_SEPARATORS = (";", ",", "|", "\n")
+
+
+class UnreadableCell(Exception):
+    """A cell is not of its field's type. The message completes "2 rows with ..."."""
+
+
+class FieldRows(YamlRows):
+    """Reads the expected value of each field from the column of that name."""
+
+    keys = FieldsSpec
+    task_type = Extraction()
+    _skipping_advice = "Fix them."  # a value that cannot be read is seldom a random one
+
+    def __init__(self, spec: FieldsSpec, name: str, pin: Pin | None, built_in: bool) -> None:
+        super().__init__(spec, name, pin, built_in)
+        self.fields = [slot for slot in self.fields if slot != FIELDS_SLOT]
+        self.other_columns = list(spec.fields)
+        self.rules, self.blank = spec.make_rules(), spec.blank
+        self.instructions = describe_fields(self.rules.fields)
+
+    def values(self, row: Row, counter: int) -> Mapping[str, str]:
+        return {**row.cells, FIELDS_SLOT: self.instructions}
+
+    def drop(self, row: Row) -> str:
+        return "no_answer" if self.reference(row) == dump_values({}) else ""  # no field is labelled
+
+    def describe(self, about: About) -> About:
+        return replace(
+            super().describe(about),
+            extraction=self.rules,
+            prompt_hash=digest([self.template, self.instructions]),
+            estimated_tokens=estimate_max_tokens(self.rules.fields, ()),
+        )
+
+    def arrange(self, benchmark: Benchmark) -> Benchmark:
+        max_tokens = estimate_max_tokens(self.rules.fields, (instance.reference for instance in benchmark.instances))
+        return super().arrange(replace(benchmark, about=replace(benchmark.about, estimated_tokens=max_tokens)))
+
+    def _make_benchmark(self, converted: ConvertedRows, about: About) -> Benchmark:
+        """Count the cells' units among the rules of scoring. As part of the data they would rename a run's folder."""
+        with_units = converted.instances
+        without = {id: _remove_units(instance) for id, instance in with_units.items()}
+        benchmark = super()._make_benchmark(replace(converted, instances=without), about)
+        units = [[id, *pair] for id, one in with_units.items() for pair in one.metadata.get(UNITS, {}).items()]
+        if not units:
+            return benchmark
+        rules = self.rules
+        if convertible := sorted(one for one in units if one[-1] != "%"):
+            rules = replace(rules, hash=digest([rules.hash, convertible]))
+        instances = [replace(one, metadata=with_units[one.id].metadata) for one in benchmark.instances]
+        return add_checksum(replace(benchmark, instances=instances, about=replace(benchmark.about, extraction=rules)))
+
+    def _make_table(self, source: Path | str) -> Table:
+        table = super()._make_table(source)
+        lists = [field.name for field in self.rules.fields if field.type == "list"]
+        table.columns, table.exact_columns = replace(table.columns, lists=lists), self.other_columns
+        return table
+
+    def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
+        rows = list(self._check_export(rows, source))
+        readable = [row for row in rows if not row.fault]
+        columns = [_Column(FieldReader(field, self.rules), readable) for field in self.rules.fields]
+        if not self.blank and (with_blanks := [column for column in columns if column.blank_rows]):
+            first = with_blanks[0]
+            raise InputError(
+                f"{source}: {first.name} is blank in {join_truncated(list(map(str, first.blank_rows)))}. Say in the "
+                "scenario what a blank cell means: `blank: absent` if the note does not say, or `blank: unlabelled` "
+                "if nobody has looked."
+            )
+        parsed = [self._parse_row(row, columns) for row in rows]
+        return ParsedTable(parsed, {}, [warning for column in columns for warning in column.find_warnings()])
+
+    def _parse_row(self, row: Row, columns: Sequence["_Column"]) -> ParsedRow:
+        """Return a row with its reference and its cells' units, or with the problem of its first unreadable cell."""
+        parsed, values = partial(ParsedRow, row.number, row.cells, row.place, row.fault), {}
+        for column in columns:
+            cell = row.cells.get(column.name, "")
+            try:
+                if self.blank == "absent" or clean_text(cell):
+                    values[column.name] = column.read(cell)
+            except UnreadableCell as error:
+                problem = f"a value of {column.name} that {error}", f"{row}: {quote_cell(cell)}"
+                return parsed(problem=None if row.fault else problem)
+        units = {one.name: unit for one in columns if (unit := one.units.get(row.cells.get(one.name, "")))}
+        return parsed(reference=dump_values(values), metadata={UNITS: units} if units else {})
+
+    def _find_misreading(self, bad: BadRows) -> str:
+        if any("does not fit `day_first" in cause for cause in bad.locations):
+            return "The other dates may have their day and month exchanged too. Correct `day_first`, or those rows."
+        return ""
+
+
+def _remove_units(instance: Instance) -> Instance:
+    return replace(instance, metadata={key: value for key, value in instance.metadata.items() if key != UNITS})
+
+
+class _Column:
+    """Reads one field's cells. Whether a comma marks decimals is decided once, for the whole column."""
+
+    def __init__(self, reader: FieldReader, rows: Sequence[Row]) -> None:
+        self.reader, self.field, self.name = reader, reader.definition, reader.name
+        self.rows_by_cell = defaultdict(list)
+        for row in rows:
+            self.rows_by_cell[row.cells.get(self.name, "")].append(row)
+        self.blank_rows = [
+            row for cell, its_rows in self.rows_by_cell.items() if not clean_text(cell) for row in its_rows
+        ]
+        numbers = self.rows_by_cell if self.field.type == "number" else ()
+        self.decimal_marks = set(map(find_decimal_mark, numbers)) - {""}
+        self.values: dict[str, Any] = {}  # by cell, for those that have been read
+        self.units: dict[str, str] = {}  # likewise, in a column of numbers
+
+    def read(self, cell: str) -> Any:
+        """Return a cell's value. Raise UnreadableCell if it is not of the field's type."""
+        if cell not in self.values:
+            self.values[cell] = None if self.reader.means_absent(cell) else self._parse(cell)
+        return self.values[cell]
+
+    def _parse(self, cell: str) -> Any:
+        if self.field.type == "number":
+            number, self.units[cell] = self._parse_number(clean_text(cell))
+            return number
+        if self.field.type == "date":
+            return parse_excel_day(clean_text(cell)) or self._parse_date(clean_text(cell))
+        is_list = self.field.type == "list"
+        value = self.reader.read_items(parse_list_cell(cell)) if is_list else self.reader.read_text(cell)
+        if not self.reader.is_valid(value):
+            choices = list(self.field.choices)
+            raise UnreadableCell(f"is not {join_words(choices, 'or') if len(choices) < 6 else 'among its `choices`'}")
+        return value
+
+    def _parse_number(self, cell: str) -> Quantity:
+        # A spreadsheet's own numbers always come with a point, even if its typed cells have decimal commas.
+        is_mixed = len(self.decimal_marks) > 1 or ("," in self.decimal_marks and "," not in cell)
+        if is_mixed and parse_number(cell, True) != parse_number(cell, False):
+            raise UnreadableCell("could have decimals or thousands, as other cells use a comma for decimals")
+        if not (quantity := parse_number(cell, decimal_comma="," in self.decimal_marks)):
+            raise UnreadableCell("is not one number")
+        return quantity
+
+    def _parse_date(self, cell: str) -> str:
+        """Return a date. One that contradicts `day_first` is refused, since the other dates may then be misread."""
+        day_first = self.reader.day_first
+        readings = list_readings(cell, day_first is not None)
+        if not readings:
+            raise UnreadableCell("is not a whole date, such as 2024-03-04")
+        if day_first is None and len(set(readings.values())) > 1:
+            raise UnreadableCell("could have the day or the month first (add `day_first: true` or `false`)")
+        if day_first is not None and not readings.keys() & {day_first, None}:
+            raise UnreadableCell(f"does not fit `day_first: {json.dumps(day_first)}`")
+        return readings.get(day_first) or next(iter(readings.values()))
+
+    def find_warnings(self) -> Iterator[str]:
+        """Yield a sentence on each thing in the column that may not mean what its author intended."""
+        cells = [cell for cell, value in self.values.items() if value is not None]
+        if self.field.type == "number":
+            yield from self._check_numbers(cells)
+        elif self.field.type == "date":
+            if days := [cell for cell in cells if parse_excel_day(clean_text(cell))]:
+                yield f"{self.name} has a number in {self._locate(days)}, which is read as Excel's count of days."
+        elif not self.field.choices:
+            yield from self._check_texts(cells)
+
+    def _check_numbers(self, cells: Sequence[str]) -> Iterator[str]:
+        """Warn if only a few cells name a unit, or if nothing shows what a comma means."""
+        bare = [cell for cell in cells if not self.units[cell]]
+        are_most_bare = sum(len(self.rows_by_cell[cell]) * (-1 if self.units[cell] else 1) for cell in cells) > 0
+        # "55%" among plain numbers is harmless, unless those are fractions such as 0.55.
+        harmless = ("",) if all(abs(self.values[cell]) <= 1 for cell in bare) else ("", "%")
+        if are_most_bare and (odd := [cell for cell in cells if self.units[cell] not in harmless]):
+            yield (
+                f"{self.name} has a unit in {self._locate(odd)}, but none in most rows. "
+                "There, a response with no unit is read in that one."
+            )
+        if not self.decimal_marks and (with_comma := [cell for cell in cells if re.search(r"\d,\d", cell)]):
+            yield f"{self.name} has a comma in {self._locate(with_comma)}, which is read as separating thousands."
+
+    def _check_texts(self, cells: Sequence[str]) -> Iterator[str]:
+        """Warn of a "none" that may mean absent, and of lists that seem to have another separator."""
+        items = {cell: list_texts(self.values[cell]) for cell in cells}
+        if like_absent := [cell for cell in cells if any(map(says_none, items[cell]))]:
+            yield (
+                f'{self.name} has a word such as "none" in {self._locate(like_absent)}. It counts as a value. '
+                "If it means that the note does not say, list it under `absent`."
+            )
+        single = [cell for cell in cells if self.field.type == "list" and len(items[cell]) == 1]
+        for other in (one for one in OTHER_SEPARATORS if one != self.field.separator):
+            if joined := [cell for cell in single if other in cell.strip()]:
+                yield (
+                    f"{self.name} has {json.dumps(other)} in {self._locate(joined)}, where it does not separate items. "
+                    f"If it should, write {json.dumps(self.field.separator)} there, or change the field's `separator`."
+                )
+
+    def _locate(self, cells: Iterable[str]) -> str:
+        """Return the number of rows that have these cells, and the first few of those rows."""
+        numbers = sorted(row.number for cell in cells for row in self.rows_by_cell[cell])
+        return f"{pluralize(len(numbers), 'row')} ({join_truncated([f'row {number}' for number in numbers], 3)})"

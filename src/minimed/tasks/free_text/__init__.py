@@ -1,0 +1,1 @@
+"""Tasks whose whole response is graded."""
