@@ -55,9 +55,6 @@ class Doses(RowScenario):
     fields = ("order",)
     note = "order"
     answer = "mg"
-
-
-SCENARIOS = (Doses,)
 '''
 TABLES = """
 from minimed.tables import MODEL, Column, Table

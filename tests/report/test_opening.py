@@ -23,6 +23,13 @@ def test_the_card_and_its_warnings_name_no_metric_or_test(answered, visit):
     assert not JARGON.search(card.inner_text())
 
 
+def test_a_figure_reads_the_same_in_the_verdict_and_in_the_warning_under_it(answered, visit):
+    bmt_table(83)  # the commonest label's share is 0.6747, which is 68% if it is first rounded to three decimals
+    card = visit(answered("ann", 9)).locator("#comparison")
+    expect(card.locator(".verdict")).to_contain_text('always answering "yes" gets 67% right')
+    expect(card.locator(".caveats")).to_contain_text('always answering "yes", which gets 67% right')
+
+
 def test_a_jurys_score_comes_with_its_scale_and_its_judges(planned, visit):
     notes_folder(3)
     verdict = visit(planned("ann", lambda _: (3, 4))).locator(".verdict")

@@ -49,7 +49,9 @@ def _print_rows(table: Table) -> None:
         short = _shorten_names(titles, max(MIN_NAME_WIDTH, NAME_TITLES_WIDTH // name_titles))
         titles = [short[index] if column.is_name else titles[index] for index, column in enumerate(columns)]
     widths = [COLUMN_GAP + max(map(cell_len, texts)) for texts in zip(titles, *rows, strict=True)]
-    room = WIDTH - min(max(map(cell_len, names)), WIDTH - NAME_TITLES_WIDTH if name_titles else MIN_NAME_WIDTH)
+    # A single name may lose much to keep a table whole. Two, such as a group and a model, need more room.
+    needed = WIDTH - NAME_TITLES_WIDTH if name_titles or table.name_count > 1 else MIN_NAME_WIDTH
+    room = WIDTH - min(max(map(cell_len, names)), needed)
     can_wrap = all(column.kind == "text" and not column.is_name for column in columns)
     for part in [range(len(columns))] if can_wrap else _split_columns(widths, room):
         name_width = max(MIN_NAME_WIDTH, console.width - sum(widths[index] for index in part))

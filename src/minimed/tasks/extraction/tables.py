@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from minimed.store.figures import RATIOS
 from minimed.store.shown import ShownRun
 from minimed.tables import MODEL, Cell, Column, Medium, Table
 
@@ -12,20 +13,16 @@ COUNT_MEANINGS = {
     "missing": "Only the table has a value.",
     "spurious": "Only the model gave one.",
 }
-RATIO_MEANINGS = {
-    "precision": "The share of the model's values that are correct.",
-    "recall": "The share of the table's values that the model found.",
-}
+PRECISION = "The share of the model's values that are correct."
+RECALL = "The share of the table's values that the model found."
 COLUMNS = [
     Column("Field", "label"),
     MODEL,
     Column("Metric", media=["csv"]),
     Column("Notes", "count", key="n", media=["page", "paper", "csv"]),
     *(Column(name.title(), "count", short=name[:3].title(), meaning=text) for name, text in COUNT_MEANINGS.items()),
-    *(
-        Column(name.title(), "score", meaning=text, digits=2, interval="if_room")
-        for name, text in RATIO_MEANINGS.items()
-    ),
+    Column("Precision", "score", short="Prec", meaning=PRECISION, digits=2, interval="if_room"),
+    Column("Recall", "score", meaning=RECALL, digits=2, interval="if_room"),
     Column(
         "F1",
         "score",
@@ -79,7 +76,7 @@ def _make_row(field: str, run: ShownRun, medium: Medium) -> list[Any]:
         f"{field}.f1",
         counts["correct"].n,
         *(Cell(one.mean, link=run.make_link(run.result, field=field, outcome=name)) for name, one in counts.items()),
-        *(get(f"{field}.{name}") for name in (*RATIO_MEANINGS, "f1")),
+        *(get(f"{field}.{name}") for name in RATIOS),
         gap or "",
         gap.p if gap else "",
         VERDICTS[compared.verdict] if compared else "",
