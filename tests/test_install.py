@@ -58,7 +58,7 @@ def test_the_demo_runs_from_a_wheel():
     screen = subprocess.check_output([*COMMAND, "demo", "--out", "r"], env=installed, text=True).splitlines()
     assert len(screen) <= 24 and screen[-1].endswith("r/report.html")
     assert screen[1].startswith("In unit tests") and "Unit tests: history.tests" in Path("r/report.html").read_text()
-    assert "of the 3 local judges" in screen[-4] and "n&nbsp;=&nbsp;10" in Path("r/report.html").read_text()
+    assert "of the 3 local judges" in screen[-4] and "<td>less<td>10<td>" in Path("r/report.html").read_text()
     assert subprocess.run([*COMMAND, "count", "medbullets", "--data", FIXTURES], env=installed).returncode == 0
 
 

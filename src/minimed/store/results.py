@@ -21,7 +21,6 @@ from minimed.store.figures import (
     Estimate,
     FieldStats,
     Figure,
-    Screening,
     arrange_figures,
     list_figures,
 )
@@ -441,12 +440,6 @@ class Result:
         return self.declared["answer_match"] if self.main.is_aggregate else self.main
 
     @property
-    def old_figures(self) -> dict[str, Estimate | EmptyEstimate]:
-        figures = {name: value for name, value in self.metrics.items() if self.declared[name].prominence != "detail"}
-        more = (self.get(name) for name in ("sensitivity", "specificity", "ppv", "auroc"))
-        return figures | {one.name: Estimate(one.mean, one.ci) for one in more if one}
-
-    @property
     def graded_by(self) -> tuple[str, str, str] | None:
         """The scenario, the jury's signature and the rubric, or None without a jury. An audit must match all three."""
         return (self.scenario, self.jury.signature, self.jury.rubric) if self.jury else None
@@ -645,11 +638,6 @@ def get_class_statistics(result: Result) -> ChoiceStats:
     """Return the statistics of a complete result whose task type `has_classes`."""
     assert result.choice
     return result.choice
-
-
-def get_screening(result: Result) -> Screening | None:
-    """Return a result's screening figures, or None unless its task has a positive class."""
-    return getattr(result.choice, "screening", None)
 
 
 def to_dict(value: Any) -> dict[str, Any]:

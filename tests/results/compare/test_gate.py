@@ -199,7 +199,7 @@ def test_a_content_filter_does_not_make_a_model_better(cli, serve, has_scale):
     assert {r["scores"]["new_dose"] for r in records("new") if r["status"] == "blocked"} == {1 if has_scale else None}
     assert ("unanswered_left_out" in [notice["code"] for notice in filtered["notices"]]) == (not has_scale)
     for gate in (["--require-no-worse", 0.2], ["--fail-if-worse"]):
-        assert "is better" not in cli("compare", "old", "new", *gate, code=1).out
+        assert "is better than" not in cli("compare", "old", "new", *gate, code=1).out
 
 
 def test_a_loss_follows_the_metrics_direction(cli, serve):

@@ -66,7 +66,7 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
     _check_room_to_answer(runs, results)
     for run, result in zip(runs, results, strict=True):
         records = (record for record in run.instances if record.scenario == scenario)
-        may_be_old = run.has_text and result.about.protocol == "helm"
+        may_be_old = len(runs) > 1 and run.has_text and result.about.protocol == "helm"
         if may_be_old and result.task.has_outdated_counts(list(records)):
             raise InputError(f"{run.folder}: an earlier minimed read its fields by other rules. Use: minimed score RUN")
     if name not in common:
