@@ -1,1 +1,0 @@
-from minimed.formatting import humanize as humanize
