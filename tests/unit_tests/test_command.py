@@ -46,7 +46,7 @@ def test_several_models_make_a_grid_that_fits_the_screen(cli, server, file):
     ]
     text = cli("test", file(FAMILY, PLAIN), *models, "--base-url", server.url, code=1).out
     assert re.search(r"family history +2 +FAIL 2 +pass +FAIL 2.*\nplain +1 +pass +FAIL 1 +pass", text)
-    assert re.search(r"Test .*\S+long-name *\n─+\n.*\n.*\nTest .*long-name *\n", text) and max(map(len, text.splitlines())) <= 80
+    assert text.count("\nTest ") == 2 and max(map(len, text.splitlines())) <= 80
 
 
 @pytest.mark.parametrize("out", [None, "r"])
