@@ -72,7 +72,7 @@ FIXTURE_HASHES = {
 def get_bundled_folder(folder: str) -> Path:
     """Return the path of a bundled folder. It is inside the package in a wheel, and at the top level in a checkout."""
     package = Path(__file__).resolve().parents[2]
-    return (package if (package / "fixtures").is_dir() else package.parents[2]) / folder
+    return (package if (package / "fixtures").is_dir() else package.parents[1]) / folder
 
 
 def hash_file(path: Path) -> str:
