@@ -14,7 +14,7 @@ from kit import ROOT, write_csv
 TASK = '''
 """Work out a dose in milligrams."""
 
-from minimed.benchmarks.doses.tables import make_table
+
 from minimed.graders.grader import declare_score
 
 from minimed.scenarios.rows import RowScenario

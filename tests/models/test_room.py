@@ -21,11 +21,22 @@ STYLES = {
 }
 
 
-def write(seen, text, context=None):
+REFUSALS = [
+    "This model's maximum context length is {context} tokens. However, you requested {total} tokens ({prompt} in the "
+    "messages, {limit} in the completion).",
+    "'max_tokens' or 'max_completion_tokens' is too large: {limit}. This model's maximum context length is {context} "
+    "tokens and your request has {prompt} input tokens ({limit} > {context} - {prompt}).",
+    "This model's maximum context length is {context} tokens.",
+    "This model's maximum context length is {context} tokens. Your prompt contains at least {bound} input tokens.",
+]
+
+
+def write(seen, text, context=None, refusal=REFUSALS[0]):
     """Replies as a server whose tokens are words. With a context, it counts max_tokens against that, as vLLM does."""
     limit, prompt_tokens = seen.body["max_tokens"], len(seen.prompt.split())
     if context and prompt_tokens + limit > context:
-        return error(400, f"This model's maximum context length is {context} tokens.")
+        sizes = {"prompt": prompt_tokens, "total": prompt_tokens + limit, "bound": max(1, context - limit + 1)}
+        return error(400, refusal.format(context=context, limit=limit, **sizes))
     words = re.findall(r"\S+\s*", text)
     usage = {"prompt_tokens": prompt_tokens, "completion_tokens": min(limit, len(words))}
     return chat("".join(words[:limit]), "length" if len(words) >= limit else "stop", usage=usage)
@@ -53,6 +64,27 @@ def test_the_same_answers_get_the_same_main_score_and_resume_for_free(cli, serve
     sent = len(server.seen)
     cli(*lettered(server))
     assert len(server.seen) == sent
+
+
+def long_notes(lengths):
+    rows = [["Relapsed?", f"visit {n}. " + "well " * length, "A"] for n, length in enumerate(lengths)]
+    write_csv("bmt.csv", [["prompt", "context", "label"], *rows])
+
+
+@pytest.mark.parametrize("refusal", REFUSALS)
+@pytest.mark.parametrize("lengths", [[1620] * 60, [20 + n * 137 % 1620 for n in range(60)]], ids=["tight", "varied"])
+def test_an_answer_that_fits_the_stated_context_is_read_at_one_request_each(cli, serve, refusal, lengths):
+    long_notes(lengths)
+    server = serve(lambda seen: write(seen, "Step " * 360 + "\nAnswer: A", 2048, refusal))
+    assert cli(*lettered(server), "--concurrency", 1, "--json").mean("answer_match") == 1
+    assert len(server.seen) <= 64
+
+
+def test_a_server_that_states_no_context_gets_a_limit_that_fits(cli, serve):
+    bmt_table(10)
+    server = serve(lambda seen: write(seen, STEPS + "Final answer: A", 900, "The prompt is too long."))
+    cli(*lettered(server))
+    assert {record["answer"] for record in records("r")} == {"A"}
 
 
 def test_the_cost_includes_the_responses_that_were_cut_off(cli, serve):

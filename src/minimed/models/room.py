@@ -2,9 +2,11 @@
 
 A large limit in every request would count against a rate limit, and on vLLM against the context too. So the first
 requests have a small one. Once a response is cut off, it is asked for again with more, and so are all later ones.
+If a refusal states the context, later limits are fitted to it. Only a server that states none needs a search.
 """
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,6 +17,17 @@ from minimed.types import GENEROUS_MAX_TOKENS, MAX_TOKENS_WITH_THINKING, Complet
 CHARACTERS_PER_TOKEN = 4
 SMALLEST_USEFUL_STEP = 1.25  # a limit that is not this many times the last one is not worth another request
 TOO_LONG = Completion("", "too_long")
+# The numbers in vLLM's and SGLang's refusals, such as "maximum context length is 4096 tokens ... (3700 in the messages"
+STATED_COUNTS = {
+    "stated_context": re.compile(r"maximum context length (?:is|of) (\d{1,9}) tokens"),
+    "stated_prompt": re.compile(r"(?<!at least )\b(\d{1,9}) (?:in the messages|input tokens|tokens from the input)"),
+}
+
+
+def add_stated_counts(completion: Completion, error_message: str) -> Completion:
+    """Return a refusal's completion with the sizes of the context and the prompt, if the server's error gives them."""
+    matches = {name: pattern.search(error_message) for name, pattern in STATED_COUNTS.items()}
+    return replace(completion, usage={name: int(match[1]) for name, match in matches.items() if match})
 
 
 class Room:
@@ -26,14 +39,22 @@ class Room:
     def __init__(self, send: Callable[[Request], Completion], first_limit: int) -> None:
         self.send, self.limit = send, first_limit
         self.longest = 0  # the most tokens in a whole response so far
+        self.context = 0  # in tokens, once the server has stated it
+        self.largest_prompt = 0, 0  # its characters and tokens
 
     def complete(self, request: Request) -> Completion:
         """Return a whole response or, if there is none, the longest that the limits allow."""
-        limit: int | None = self.limit
+        limit: int | None = self._choose_first_limit(request)
         cut: list[tuple[int, Completion]] = []  # each limit that was too small, with its completion
         refused: list[int] = []  # the limits that were too large
+        prompt_tokens = 0
         while limit:
             completion = self._send_with_limit(request, limit)
+            prompt_tokens = completion.prompt_tokens or prompt_tokens or completion.usage.get("stated_prompt", 0)
+            self.context = completion.usage.get("stated_context", self.context)
+            if prompt_tokens:
+                self.largest_prompt = max(self.largest_prompt, (_count_characters(request), prompt_tokens))
+            room = self.context - prompt_tokens if self.context and prompt_tokens else None
             if completion.status == "too_long":
                 refused.append(limit)
             elif completion.cut and limit < _get_largest_limit(request, completion):
@@ -41,13 +62,30 @@ class Room:
             else:
                 if not completion.cut:
                     self.longest = max(self.longest, completion.output_tokens or 0)
-                if refused:
+                if refused and (room is None or refused[-1] <= room):
                     self.limit = max(limit, self.longest)
                 return _finish(request, completion, limit, [one for _, one in cut])
-            limit = self._raise_limit(request, *cut[-1], refused) if cut else self._lower_limit(request, refused)
+            if room is not None and all(room < one for one in refused):  # the context explains every refusal
+                limit = self._fit_limit(request, room, cut)
+            else:
+                limit = self._raise_limit(request, *cut[-1], refused) if cut else self._lower_limit(request, refused)
         if not cut:
             return completion
         return _finish(request, cut[-1][1], cut[-1][0], [one for _, one in cut[:-1]])
+
+    def _choose_first_limit(self, request: Request) -> int:
+        """Return a limit that should hold the response and fit in the context. The prompt's tokens are an estimate."""
+        characters, tokens = self.largest_prompt
+        if not (self.context and self.longest and characters):
+            return self.limit
+        room = self.context - _count_characters(request) * tokens // characters
+        return min(self.limit, max((room + self.longest) // 2, self.longest + 1, request.least_max_tokens))
+
+    def _fit_limit(self, request: Request, room: int, cut: list[tuple[int, Completion]]) -> int | None:
+        """Return the next limit within the room that the prompt leaves, or None if that is too little."""
+        if not cut:
+            return room if room >= request.least_max_tokens else None
+        return min(room, self._raise_limit(request, *cut[-1], refused=[]) or room) if room > cut[-1][0] else None
 
     def _send_with_limit(self, request: Request, limit: int) -> Completion:
         """Make one attempt. If the server refuses a limit that was raised, that counts as too long."""
@@ -81,6 +119,10 @@ def suits_request(completion: Completion, request: Request) -> bool:
     if not request.first_max_tokens:
         return not completion.had_room
     return completion.had_room or not (completion.cut and _thinks(completion))
+
+
+def _count_characters(request: Request) -> int:
+    return len(request.system) + len(request.prompt)
 
 
 def _get_largest_limit(request: Request, completion: Completion) -> int:
