@@ -74,7 +74,7 @@ MESSAGES = {
     "out_of_tokens": Message(
         MODERATE,
         "{figure} replies ran out of tokens before any answer.",
-        {"--max-tokens": "--max-tokens gives more."},
+        {"--max-tokens": "--max-tokens gives more, if the model's context has room."},
         severe_if_common=True,
     ),
     # Free text.

@@ -87,6 +87,13 @@ def test_a_server_that_states_no_context_gets_a_limit_that_fits(cli, serve):
     assert {record["answer"] for record in records("r")} == {"A"}
 
 
+@pytest.mark.parametrize(("context", "advice"), [(2048, "Raise the server's context"), (None, "--max-tokens")])
+def test_the_advice_for_endless_thinking_names_the_limit_that_ended_it(cli, serve, context, advice):
+    bmt_table(4)
+    error_text = cli(*lettered(serve(lambda seen: write(seen, "<think> " + "hm " * 17_000, context))), code=2).err
+    assert advice in error_text and ("16,000" in error_text) == (not context)
+
+
 def test_the_cost_includes_the_responses_that_were_cut_off(cli, serve):
     bmt_table(1)
     done = cli(*lettered(serve(speaking("steps"))), "--json")

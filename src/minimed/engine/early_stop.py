@@ -60,6 +60,7 @@ class EarlyStop:
         # The candidate's responses, by their max_tokens.
         self.out_of_tokens: Counter[int] = Counter()
         self.enough_tokens: Counter[int] = Counter()
+        self.server_limit = 0  # the most tokens of thinking that its server cut off short of minimed's limit
 
     def observe_response(self, item: PlannedInstance, response: Completion) -> None:
         """Note whether the candidate gave probabilities, and whether it ran out of tokens before it answered."""
@@ -71,6 +72,9 @@ class EarlyStop:
             # A starved response reached its token limit before any answer.
             counts = self.out_of_tokens if response.starved else self.enough_tokens
             counts[MAX_TOKENS_WITH_THINKING if item.benchmark.first_max_tokens else item.benchmark.max_tokens] += 1
+            had_room = item.benchmark.first_max_tokens and self.plan.candidate.client.endpoint
+            if response.starved and had_room and (tokens := response.output_tokens or 0) < MAX_TOKENS_WITH_THINKING:
+                self.server_limit = max(self.server_limit, tokens)
         if response.prompt_tokens and self.plan.candidate.client.endpoint:
             self.prompt_tokens[item.instance.prompt] = response.prompt_tokens
 
@@ -128,8 +132,13 @@ class EarlyStop:
 
     def _describe_out_of_tokens(self, max_tokens: int) -> str:
         """Say that the candidate thinks until its tokens run out, and how to give it more."""
+        name = self.plan.candidate.name
+        if self.server_limit:
+            return (
+                f"{name} is still thinking after {self.server_limit:,} tokens, and its server has no room for more. "
+                "Raise the server's context, shorten the notes with --truncate, or switch thinking off with --param."
+            )
         hint = f"Give it more with --max-tokens, such as {max(GENEROUS_MAX_TOKENS, 2 * max_tokens)}."
         if max_tokens < GENEROUS_MAX_TOKENS and not self.plan.options.max_tokens:
             hint = f"That limit is HELM's or the scenario's. Pass --reasoning for {GENEROUS_MAX_TOKENS:,} tokens."
-        name = self.plan.candidate.name
         return f"{name} spends its token budget ({max_tokens:,}) on thinking, and gives no answer. {hint}"
