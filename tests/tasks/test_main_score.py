@@ -68,6 +68,13 @@ def test_rouge_is_withheld_where_the_reference_is_in_another_script():
         minimed.evaluate(scenario, dict(rows).get)
 
 
+def test_rouge_is_given_where_the_reference_is_a_pronunciation():
+    spoken = "met-\u02c8f\u022fr-\u02ccmin"
+    write_csv("t.csv", [["note", "plan"], ["Say it.", spoken]])
+    scenario = {"table": "t.csv", "reference": "plan", "prompt": "{note}", "metrics": ["rouge"]}
+    assert minimed.evaluate(scenario, lambda _: spoken).instances[0].scores["rouge_l"] == 1
+
+
 @pytest.mark.parametrize("text", ["The answer is A.", "A review of the note says yes.", None])
 @pytest.mark.parametrize(("rows", "is_withheld"), [(3, False), (4, True)])
 def test_probabilities_are_withheld_if_over_a_quarter_are_not_about_the_answer(cli, serve, text, rows, is_withheld):

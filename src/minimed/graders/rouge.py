@@ -4,6 +4,7 @@ For speed, the longest common subsequence (LCS) comes from compiled code, and ea
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -69,7 +70,8 @@ def has_unsupported_letters(text: str) -> bool:
     """
     if text.isascii():
         return False
-    are_ascii = [character.isascii() for character in text if character.isalpha()]
+    # "Lm" holds the stress marks of a pronunciation, which Unicode counts as letters.
+    are_ascii = [one.isascii() for one in text if one.isalpha() and unicodedata.category(one) != "Lm"]
     return are_ascii.count(False) > MAX_NON_ASCII_FRACTION * len(are_ascii)
 
 
