@@ -146,3 +146,8 @@ def test_a_right_model_that_reasons_gets_the_best_main_score(cli, name, ours, he
     done = cli(*command)
     assert (next(iter(done.result["metrics"])), done.mean(ours)) == (ours, 1) and "HELM" not in done.err
     assert next(iter(cli(*command, "--subset", "helm").result["metrics"])) == helms
+
+
+@pytest.mark.parametrize(("response", "query"), [("~~~sql\nSELECT 1\n~~~", "SELECT 1"), ("~~~sql\n~~~", None)])
+def test_a_fence_of_tildes_is_read_like_one_of_backticks(response, query):
+    assert TextToSql().parse_answer(None, response) == query

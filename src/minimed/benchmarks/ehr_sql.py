@@ -50,7 +50,7 @@ CREATE_TABLE = re.compile(r"^CREATE TABLE.*?;$", re.MULTILINE | re.DOTALL)
 MAX_RESPONSE = 100_000  # characters
 
 # The patterns with which a response is read as a person would read it.
-FENCE = re.compile(r"```(?:\w{0,9}sql\w*\b|\w*(?=\r?\n))?(.*?)(?:```|\Z)", re.IGNORECASE | re.DOTALL)
+FENCE = re.compile(r"(?:```|~~~)(?:\w{0,9}sql\w*\b|\w*(?=\r?\n))?(.*?)(?:```|~~~|\Z)", re.IGNORECASE | re.DOTALL)
 QUERY_START = r"(?:SELECT|select|(?:WITH|with)(?=[\w\s,()]{1,200}\s(?:AS|as)\s*\())\s"
 # Outside a fence, a query ends at its semicolon, or at a line that starts with a capitalised word.
 BARE_QUERY = re.compile(
@@ -194,7 +194,7 @@ def _find_query(text: str) -> str:
 
 def _declines(text: str) -> bool:
     """Return whether a text that has no query is an empty string in some form, or says that there is no answer."""
-    return bool(DECLINES.search(re.sub(r"(?i)```\w*|</?sql>", "", text)))
+    return bool(DECLINES.search(re.sub(r"(?i)(?:```|~~~)\w*|</?sql>", "", text)))
 
 
 class EHRSQL(RecordScenario):
