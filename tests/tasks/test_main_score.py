@@ -101,6 +101,7 @@ def test_trials_of_a_deterministic_model_change_no_count_or_warning(cli, serve):
     bmt_table(30)
     server = serve(script)
     once, thrice = (cli(*lettered(server, out=n), "--trials", n, "--json").result for n in (1, 3))
+    assert "\nAt temperature 0" in "\n" + cli(*lettered(server, out=3), "--trials", 3).err  # a note, and no warning
     assert len(once["warnings"]) > 1 and len(records("3")) == 90
     for key in ("n", "statuses", "warnings", "clusters"):
         assert once[key] == thrice[key]

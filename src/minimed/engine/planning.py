@@ -131,7 +131,7 @@ def _check_options(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHa
             )
     takes_parameters = any(handle.client.respects_max_tokens for handle in candidates)
     if (options.trials or 1) > 1 and takes_parameters and not options.params.get("temperature"):
-        log.warning("At temperature 0, trials show only a server's own noise. To sample, add --param temperature=0.7.")
+        log.info("At temperature 0, trials show only a server's own noise. To sample, add --param temperature=0.7.")
 
 
 def _apply_scoring_settings(
