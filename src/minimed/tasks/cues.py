@@ -19,6 +19,7 @@ BEST_OPTION = r"\b(?:correct|right|best|final|my|appropriate|likely) (?:option|c
 # What joins "answer" to the option: "is" in several languages, a colon, a dash or the end of the line.
 IS = r"""(?:(?: (?:is|ist|lautet|est|es)\b|是|为)[ \t]*[:-]?|["']?[ \t]*[:=]| - |[ \t]*$)"""
 HEDGE = r"(?:\s*(?:therefore|thus|clearly|still|(?:most )?likely|probably|I (?:think|believe) it(?: is|'s)),?(?= ))?"
+TAKES_A_LETTER = r"\b(?:hepatitis|hep|vitamin|influenza|type|class|grade|stage|group|protein|factor)\b"
 # "A careful review of the note points to". Any other subject may give only one side, or someone else's view.
 REVIEW_SHOWS = (
     r"(?:an?|the|my) (?:(?:careful|thorough|close|full) )?(?:review|reading|look|analysis|evidence)"
@@ -56,6 +57,17 @@ CALLED_CORRECT = _compile_cues(
     rf"(?:{STARTS_SENTENCE}|[,;] |\b(?:so|option|choice) )\W?((?-i:[A-Z]))\W{{0,2}} {IS_RIGHT}"
 )
 
+# A plain statement on the patient, with a letter after it.
+LABELLED_STATEMENT = re.compile(
+    r"(?:Th(?:e|is) patient|He|She) (?:(?P<denial>do(?:es not|esn't) have|has no|is not)|has|is) [a-z][\w -]{0,60} "
+    r"\((?P<letter>[A-Z])\)\.?"
+)
+# In such a statement, these words qualify it, or are ones that take a letter, as in "hepatitis (B)".
+HEDGED_OR_LETTERED = _compile_cues(rf"""
+    \b(?:and|or|but|if|unless|yet|\w*ly|\w*(?:possib|probab|suspect|certain|clear)\w*|negative|free|without)\b
+    (?<!does )(?<!is )\bnot\b|(?<!has )\bno\b|\b(?:never|out)\b|{TAKES_A_LETTER}
+""")
+
 # Withdraws whatever came before it, as in "Actually" or "I was wrong".
 CHANGE_OF_MIND = _compile_cues(rf"""
     {STARTS_SENTENCE}(?:(?:but|no|oh|hmm+),? )?(?:actually|correction\b|oops|sorry|hold on)
@@ -89,9 +101,9 @@ REJECTED = _compile_cues(r"""
 """)
 # In a sentence that names another option's letter, these words show that it is not being chosen, as in "not B" or
 # "hepatitis B".
-DISMISSIVE = _compile_cues(r"""
+DISMISSIVE = _compile_cues(rf"""
     \b(?:not|nor|no \w+|never|than|over|unlike|against|out|exclude\w*|eliminat\w+|if|unless|would|had|only)\b|n't|^is\b
-    \b(?:hepatitis|hep|vitamin|influenza|type|class|grade|stage|group|protein|factor)\b
+    {TAKES_A_LETTER}
 """)
 # Words that often begin a sentence. They show that "B. The marrow is clear" is an answer, unlike "B. Cereus grew".
 NEW_SENTENCE = re.compile(

@@ -132,6 +132,11 @@ def _find_implied_answers(text: str, choices: Mapping[str, str]) -> Iterator[str
         cue[1] for cue in cues.CALLED_CORRECT.finditer(text) if cue[1] in choices and not _is_hypothetical(text, cue)
     )
     yield from _find_closing_answers(text, choices)
+    # "The patient does not have sepsis (B)." The letter counts only if its option, yes or no, agrees with the sentence.
+    if (statement := cues.LABELLED_STATEMENT.fullmatch(text)) and not cues.HEDGED_OR_LETTERED.search(text):
+        letter, is_denial = statement["letter"], bool(statement["denial"])
+        if choices.get(letter, "").strip().lower() == ("no" if is_denial else "yes"):
+            yield letter
 
 
 def _find_lone_letter(text: str, choices: Mapping[str, str]) -> Iterator[str]:
