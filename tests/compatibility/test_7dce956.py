@@ -118,3 +118,9 @@ def test_a_run_whose_responses_are_read_otherwise_today_is_not_ranked(cli, folde
     for gate in ([], ["--fail-if-worse"]):
         assert "minimed score" in cli("compare", run, f"runs/{folder}", *gate, code=2).err
     cli("report", run, "--out", "page.html")
+
+
+def test_an_old_and_a_new_run_of_ehr_sql_compare_by_informative_accuracy(cli):
+    cli("run", "ehr_sql", "--data", "data/ehr_sql", "--model", "baseline/empty", "--limit", 2, "--out", "new")
+    (pair,) = cli("compare", "runs/suite", "new", "--json").json["comparisons"]
+    assert pair["metric"] == "informative_accuracy"

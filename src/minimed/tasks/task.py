@@ -108,10 +108,6 @@ class TaskType(ABC):
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None] | Grade:
         """Return the declared scores for one response. `answer` is what `parse_answer` returned for it."""
 
-    def has_outdated_counts(self, records: Sequence[Record]) -> bool:
-        """Return whether these stored responses would be counted otherwise today."""
-        return False
-
     def grade_answer(self, instance: Instance, response: str, answer: str | None) -> Grade:
         """Return what `score_answer` gives as a grade, with the answer among its data."""
         scored = self.score_answer(instance, response, answer)

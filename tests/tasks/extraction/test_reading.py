@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 from kit import outcome, records, write_jsonl
@@ -111,13 +110,6 @@ def test_a_list_may_be_a_string_or_hold_objects(judge):
 def test_a_list_in_one_text_may_have_commas_unless_the_table_has_them_in_an_item(judge):
     pairs = [("a; b", "a, b"), ("a; b", "[b, a]"), ("gout, left", "Gout, left"), ("a; b", ["a, b"])]
     assert judge(LIST, pairs) == ["correct"] * 3 + ["missing+spurious"]
-
-
-def test_counts_that_were_stored_by_other_rules_are_recognised(column):
-    run = minimed.evaluate(column(NUMBER, ["", "3"], blank="absent"), lambda _: '{"x": "N/A"}', out="r")
-    task, (first, second) = get_task_type(run.results[0].about), run.instances
-    assert not task.has_outdated_counts([first, second])
-    assert task.has_outdated_counts([replace(first, counts={"x": Counts(spurious=1)}), second])
 
 
 def test_typographic_hyphens_are_plain_ones(judge):

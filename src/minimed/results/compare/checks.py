@@ -33,7 +33,12 @@ def name_deciding_score(members: Sequence[Sequence[Result]]) -> str:
     is_helm = all(result.about.is_helm_subset for results in members for result in results)
     n_rare = sum(any(result.about.has_rare_label for result in results) for results in members)
     about = replace(about, protocol="helm" if is_helm else "default", has_rare_label=2 * n_rare >= len(members))
-    return get_task_type(about).name_main_score(about)
+    task = get_task_type(about)
+    # A task that names none leads with its first score that applies, which a run of an earlier release has too.
+    results = [result for its in members for result in its]
+    ours = (score.name for score in task.declares if score.name != task.helm_score)
+    shared = (name for name in ours if all(name in r.metrics and r.metrics[name].n != 0 for r in results))
+    return task.name_main_score(about) or (next(shared, "") if task.helm_score else "")
 
 
 def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], requested: str | None) -> Estimator:
@@ -64,11 +69,6 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
                 f"{choice}: minimed score RUN --metrics LIST"
             )
     _check_room_to_answer(runs, results)
-    for run, result in zip(runs, results, strict=True):
-        records = (record for record in run.instances if record.scenario == scenario)
-        may_be_old = len(runs) > 1 and run.has_text and result.about.protocol == "helm"
-        if may_be_old and result.task.has_outdated_counts(list(records)):
-            raise InputError(f"{run.folder}: an earlier minimed read its fields by other rules. Use: minimed score RUN")
     if name not in common:
         raise InputError(f"{scenario}: {describe_unknown_name('shared metric', name, common)}")
     return estimators[name]

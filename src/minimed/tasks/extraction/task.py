@@ -135,14 +135,6 @@ class Extraction(TaskType):
         labelled = (reader for name, reader in self.readers.items() if name in expected)
         return {reader.name: reader.count(expected[reader.name], extracted.get(reader.name)) for reader in labelled}
 
-    def has_outdated_counts(self, records: Sequence[Record]) -> bool:
-        """Return whether an earlier release, which scored these records, read any of their values differently."""
-        return any(
-            self.count_values(record.instance, self.parse_answer(record.instance, record.response)) != record.counts
-            for record in records
-            if record.status == "ok" and not record.cut
-        )
-
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Grade:
         """Score each labelled field 1 or 0. Without a readable answer, even one that is rightly absent scores 0."""
         counts = self.count_values(instance, answer)
