@@ -8,7 +8,7 @@ import pytest
 from kit import FIXTURES
 
 # What a run did to get its responses, which a second run does not do again.
-TRAFFIC = {"received", "from_folder", "from_cache", "folder"}
+TRAFFIC = {"received", "from_folder", "from_cache", "folder", "execution_id"}
 
 
 def unpack(commit):

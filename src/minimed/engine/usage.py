@@ -1,6 +1,7 @@
 """Summarise each model's part in a run: where its completions came from, and their tokens, cost and latency."""
 
 import math
+import secrets
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -31,7 +32,7 @@ def summarize_models(
             calls[call.handle].append(call)
     model, *judges = (_summarize_model(handle, its, journal, causes, sources_by_key) for handle, its in calls.items())
     is_fresh = plan.candidate in plan.fresh_models or bool(model.received and not model.from_folder + model.from_cache)
-    return [replace(model, is_fresh=is_fresh), *judges]
+    return [replace(model, is_fresh=is_fresh, execution_id=secrets.token_hex(8)), *judges]
 
 
 def _summarize_model(

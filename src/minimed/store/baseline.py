@@ -69,6 +69,7 @@ class BaselineFile:
         results: Each benchmark's result, reduced to what a comparison needs.
         means: The same for the mean of each group of benchmarks.
         rows: The instances, by scenario.
+        execution_id: The run's, by which a gate knows it. It is "" in the files of earlier releases.
     """
 
     format: int = FORMAT
@@ -79,6 +80,7 @@ class BaselineFile:
     results: list[Result]
     means: list[Result]
     rows: dict[str, list[BaselineFileRow]]
+    execution_id: str = ""
 
 
 def make_baseline_file(run: Run, with_classes: Container[str]) -> BaselineFile:
@@ -118,6 +120,7 @@ def make_baseline_file(run: Run, with_classes: Container[str]) -> BaselineFile:
         results=[_strip_result(result, result.scenario in with_classes) for result in summary.results],
         means=[_strip_result(mean, mean.scenario in with_classes) for mean in summary.means],
         rows=rows,
+        execution_id=summary.model.execution_id,
     )
 
 
@@ -181,7 +184,7 @@ def read_baseline_file(path: Path) -> tuple[Summary, list[Record]]:
         complete=True,
         results=baseline.results,
         means=baseline.means,
-        model=ModelSummary(baseline.model),
+        model=ModelSummary(baseline.model, execution_id=baseline.execution_id),
         judges=list(map(ModelSummary, baseline.judges)),
         version=baseline.version,
     )

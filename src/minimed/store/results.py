@@ -244,6 +244,8 @@ class ModelSummary:
         is_trivial: Whether it is a trivial baseline, such as baseline/majority, rather than a real model.
         label: The name that the user gave it for tables and figures, or "".
         is_fresh: Whether every response was asked for by this run, or by starts of it that were interrupted.
+        execution_id: A random name for the execution that collected the candidate's responses. A copy of the run, its
+            baseline file and a run that only scores it again have the same.
     """
 
     name: str
@@ -265,6 +267,7 @@ class ModelSummary:
     is_trivial: bool = False
     label: str = ""
     is_fresh: bool = False
+    execution_id: str = field(default="", repr=False, compare=False)
 
     @property
     def title(self) -> str:

@@ -120,12 +120,21 @@ def test_a_gate_refuses_one_run_twice_and_stored_responses(cli, serve):
     cli(*words, "old"), cli(*words, "cached"), cli(*words, "new", "--fresh"), cli("score", "old", "--out", "rescored")
     shutil.copytree("old", "copy")
     cli("compare", "old", "new", "--fail-if-worse")
-    for same in ("./old/", "copy"):
+    for same in ("./old/", "copy", "rescored"):
         assert "are one run" in cli("compare", "old", same, "--fail-if-worse", code=2).err
     cli(*words, "new")
-    for stored in ("cached", "rescored", "new"):
+    for stored in ("cached", "new"):
         assert "were stored earlier" in cli("compare", "old", stored, "--require-no-worse", 0.9, code=2).err
     assert "are one run" in cli("compare", "old", "./old/").err
+
+
+def test_a_gate_refuses_a_run_against_its_own_baseline_until_the_model_is_asked_again(cli, serve):
+    words = ["run", "shc_bmt", "--data", FIXTURES, "--model", f"openai/m@{serve().url}", "--out", "r"]
+    cli(*words), cli("export", "r", "--no-text", "--out", "b.json"), cli("score", "r", "--out", "rescored")
+    for same in ("r", "rescored"):
+        assert "are one run" in cli("compare", "b.json", same, "--fail-if-worse", code=2).err
+    cli(*words, "--fresh")
+    cli("compare", "b.json", "r", "--fail-if-worse")
 
 
 def test_a_resumed_run_and_a_second_import_of_equal_predictions_can_be_gated(cli, serve):
@@ -227,6 +236,7 @@ def test_every_headline_result_must_pass_and_none_may_be_missing(cli, standin):
     cli("run", "clear", "mtsamples_replicate", *run, *JUDGES, "--metrics", "jury", "--out", "both")
     cli("run", "clear", *run, "--out", "one")
     cli("export", "both", "--out", "both.json", "--no-text")
+    cli("run", "clear", "mtsamples_replicate", *run, *JUDGES, "--metrics", "jury", "--out", "both", "--fresh")
     gate = cli("compare", "both.json", "both", "--require-no-worse", 0.5, "--json", code=1).json["gate"]
     assert [(check["scenario"], check["verdict"]) for check in gate] == [
         ("clear", "pass"),

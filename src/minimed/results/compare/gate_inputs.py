@@ -1,7 +1,6 @@
 """Check that a gate has something to decide on: the new run has responses of its own, and covers the old run."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
@@ -23,8 +22,8 @@ def require_new_responses(old: ComparedRun, new: ComparedRun) -> None:
     before, model = old.summary.model, new.summary.model
     if new.has_text and model.name in read_journal(new.folder).being_refreshed:
         raise InputError(f"{new.folder}: its latest run has not finished. Run its command again to resume it.")
-    was_moved = new.has_text and Path(new.summary.folder).name != new.folder.resolve().name
-    if (was_moved and old.summary == new.summary) or old.folder.resolve() == new.folder.resolve():
+    is_same = model.execution_id and model.execution_id == before.execution_id
+    if is_same or old.folder.resolve() == new.folder.resolve():
         raise InputError(
             f"{old.folder} and {new.folder} are one run, so a gate would check nothing. "
             "Run the model again with --fresh and another --out, and give that folder second."
@@ -32,14 +31,10 @@ def require_new_responses(old: ComparedRun, new: ComparedRun) -> None:
     stored = model.from_cache + model.from_folder
     if not stored or model.is_trivial or model.name.startswith(UNCHANGING_MODELS):
         return
-    # A run that is scored again keeps the dates and latencies of the responses that it took.
-    is_old_rescored = not model.received and all(
-        getattr(before, name) == getattr(model, name) for name in ("name", "endpoint", "dates", "usage")
-    )
     # A resumed run finished by itself. If it had as many responses as the old run already, they may be that run's.
     old_requests = {(record.scenario, record.prompt or record.id, record.trial) for record in old.instances}
     was_resumed = model.received and not model.from_cache and stored < len(old_requests)
-    if is_old_rescored or not (model.is_fresh or was_resumed):
+    if not (model.is_fresh or was_resumed):
         raise InputError(
             f"{new.folder}: {stored:,} of its {stored + model.received:,} responses were stored earlier, so a gate "
             "would not check the model as it is now. Run its command again with --fresh."
