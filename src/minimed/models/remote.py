@@ -25,15 +25,7 @@ from minimed.models.api_errors import (
 )
 from minimed.models.client import ModelClient
 from minimed.models.http import Address, ResponseTooLarge, Transport
-from minimed.models.client import ModelClient
-from minimed.models.http import Address
-from minimed.models.http import ResponseTooLarge
-from minimed.models.http import Transport
 from minimed.models.room import add_stated_counts
-from minimed.data.text import parse_json
-from minimed.data.sources.network import UNTRUSTED_CERTIFICATE
-from minimed.data.sources.network import is_certificate_error
-from minimed.data.sources.network import parse_host
 from minimed.types import SMALLEST_MAX_TOKENS, Completion, Request
 
 MAX_SHOWN_CHARS, MAX_STORED_CHARS = 200, 4000  # of a server's error message

@@ -7,10 +7,6 @@ import sys
 import pytest
 from kit import outcome, records, write_jsonl
 
-import minimed
-from minimed.registry import get_task_type
-from minimed.types import Counts
-
 NUMBER, DATE, TEXT, LIST = ({"type": name} for name in ("number", "date", "text", "list"))
 
 
