@@ -17,6 +17,7 @@ TASK = '''
 
 from minimed.graders.grader import declare_score
 
+from minimed.benchmarks.doses.tables import make_table
 from minimed.scenarios.rows import RowScenario
 from minimed.stats.estimator import Estimator
 from minimed.tasks.task import TaskType

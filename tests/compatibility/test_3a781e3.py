@@ -140,6 +140,6 @@ def test_a_stored_run_gets_the_newer_fields_that_the_same_run_has_today(cli, nam
     assert_holds(
         as_stored(stored.summary),
         without_later_warnings(as_stored(today.summary)),
-        TRAFFIC | LATER_MEASUREMENTS | {"version", "signature"},
+        TRAFFIC | LATER_MEASUREMENTS | {"version", "signature", "values"},
     )
     assert_holds(as_stored(stored.instances), as_stored(today.instances))

@@ -44,6 +44,6 @@ def test_the_intervals_at_a_prevalence_cover_the_truth(sensitivity, specificity,
         ]
         figures = project_to_prevalence(records, 0.05)
         for name, value in truth.items():
-            low, high = getattr(figures, name).ci
+            low, high = figures[name].ci
             covered[name] += low <= value <= high
     assert min(covered.values()) >= 0.93 * DRAWS

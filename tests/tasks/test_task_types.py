@@ -8,7 +8,7 @@ from kit import ROOT
 
 SOURCE = ROOT / "src/minimed"
 FIELDS = ("choices", "classes", "choice", "options")  # each is empty for some kinds of task
-MAY_ASK = ("tasks/", "scenarios/", "store/migrations.py")
+MAY_ASK = ("tasks/", "scenarios/", "benchmarks/", "registry.py", "store/migrations.py", "store/figures.py")
 
 
 def list_conditions(node):

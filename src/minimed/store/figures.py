@@ -5,7 +5,7 @@ attributes of a result. Only this module knows that shape. Any other figure is s
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -73,7 +73,14 @@ class EmptyEstimate:
 
 @dataclass(frozen=True)
 class AtPrevalence:
-    """The predictive values and the alerts at a site with another share of positives."""
+    """What a screening would give at a site with another share of positives, if it finds and clears notes as it did.
+
+    Attributes:
+        prevalence: The site's share of positives.
+        ppv: The share of alerts that would be true, or None if the model flagged nothing.
+        npv: The share of cleared notes that would be negative, or None if it cleared nothing.
+        alerts_per_1000: How many of 1,000 notes would be flagged.
+    """
 
     prevalence: float
     ppv: Estimate | None
@@ -83,7 +90,14 @@ class AtPrevalence:
 
 @dataclass(frozen=True)
 class ThresholdChoice:
-    """The highest threshold that reaches a `target` sensitivity on these instances, and what it gives."""
+    """A threshold on the positive class's probability that reaches a wanted sensitivity on these instances.
+
+    Attributes:
+        target: The wanted sensitivity.
+        threshold: The highest threshold that reaches it, rounded down so that it flags the same instances.
+        sensitivity: The sensitivity that it gives.
+        specificity: The specificity that it gives.
+    """
 
     target: float
     threshold: float
@@ -93,7 +107,20 @@ class ThresholdChoice:
 
 @dataclass(frozen=True)
 class Screening:
-    """How well the answers find the `positive` class. A statistic is None when no instance is in its denominator."""
+    """How well the answers find one class, which is called positive. Every other class is negative.
+
+    A response with no readable answer is a miss in sensitivity and specificity, and is left out of both predictive
+    values. A figure is None when no instance is in its denominator.
+
+    Attributes:
+        positive: The positive class, such as "A".
+        sensitivity: The share of the positive instances that were answered as positive.
+        specificity: The share of the negative instances that were answered as negative.
+        ppv: The positive predictive value, which is the share of positive answers whose instance is positive.
+        npv: The negative predictive value, which is the share of negative answers whose instance is negative.
+        balanced_accuracy: The mean of sensitivity and specificity.
+        at_prevalence: The predictive values at the prevalence that the user gave, if any.
+    """
 
     positive: str
     sensitivity: Estimate | None
@@ -137,7 +164,18 @@ class ChoiceStats:
 
 @dataclass(frozen=True)
 class FieldStats:
-    """How well one field was extracted from the `n` instances in which it is labelled. `Counts` explains the counts."""
+    """How well one field was extracted. A list is counted item by item. A ratio is None if its denominator is 0.
+
+    Attributes:
+        n: The number of instances in which the field is labelled.
+        correct: How often the table has a value, and the answer equals it.
+        incorrect: How often both have a value, and they differ.
+        missing: How often only the table has one.
+        spurious: How often only the answer has one.
+        precision: correct / (correct + incorrect + spurious).
+        recall: correct / (correct + incorrect + missing).
+        f1: The harmonic mean of precision and recall. It is 0 if no value is correct.
+    """
 
     n: int
     correct: Count
@@ -205,32 +243,43 @@ class _Unplaced:
     def take_number(self, name: str, slice: str = "") -> Any:
         return getattr(self.take_estimate(name, slice), "mean", None)
 
+    def take_screening(self, positive: str, slice: str = "", at_prevalence: AtPrevalence | None = None) -> Screening:
+        estimates = {name: self.take_estimate(name, slice) for name in SCREENING}
+        return Screening(positive, **estimates, at_prevalence=at_prevalence)
+
+    def take_fields(self) -> dict[str, FieldStats]:
+        fields = {}
+        for field_name in [name.removesuffix(".spurious") for name in self.slices[""] if name.endswith(".spurious")]:
+            n = self.slices[""][f"{field_name}.spurious"].n
+            counts = [self.take_number(f"{field_name}.{key}") for key in Counts._fields]
+            fields[field_name] = FieldStats(n, *counts, *(self.take_estimate(f"{field_name}.{key}") for key in RATIOS))
+        return fields
+
 
 def arrange_figures(result: "Result", figures: Iterable[Figure]) -> dict[str, Any]:
     """Return the fields of a result that hold its task's figures."""
-    left, fields = _Unplaced(figures), {}
-    for name in (one.name for one in result.about.extraction.fields) if result.about.extraction else ():
-        n = left.slices[""][f"{name}.correct"].n
-        counts = [left.take_number(f"{name}.{key}") for key in Counts._fields]
-        fields[name] = FieldStats(n, *counts, *(left.take_estimate(f"{name}.{key}") for key in RATIOS))
+    left = _Unplaced(figures)
     return {
-        "fields": fields,
+        "fields": left.take_fields(),
         "choice": _arrange_choice(result, left) if left.find_slices(CLASS) else None,
         "baseline_scores": {name: left.take_number(name, BASELINE) for name in list(left.slices[BASELINE])},
         "statistics": [figure for by_name in left.slices.values() for figure in by_name.values()],
     }
 
 
-def _arrange_choice(result: "Result", left: _Unplaced) -> ChoiceStats:
-    def take_screening(slice: str, at_prevalence: AtPrevalence | None = None) -> Screening:
-        estimates = {name: left.take_estimate(name, slice) for name in SCREENING}
-        return Screening(result.about.positive, **estimates, at_prevalence=at_prevalence)
+def arrange_row_figures(figures: Sequence[Figure], positive: str) -> dict[str, Any]:
+    """Return the fields of a leaderboard's row that hold its task's figures."""
+    left = _Unplaced(figures)
+    screening = left.take_screening(positive) if positive else None
+    return {"figures": list(figures), "screening": screening, "fields": left.take_fields()}
 
+
+def _arrange_choice(result: "Result", left: _Unplaced) -> ChoiceStats:
     def take_answers(slice: str) -> dict[str, Count]:
         names = [name for name in left.slices[slice] if name.startswith(ANSWERED)]
         return {name.removeprefix(ANSWERED): left.take_number(name, slice) for name in names}
 
-    site, classes = None, left.find_slices(CLASS)
+    site, classes, positive = None, left.find_slices(CLASS), result.about.positive
     if left.slices[AT_PREVALENCE] and result.about.prevalence is not None:
         site = AtPrevalence(result.about.prevalence, *(left.take_estimate(name, AT_PREVALENCE) for name in PROJECTED))
     groups = [slice for slice in result.slices if left.slices[slice].keys() & SCREENING]
@@ -244,8 +293,8 @@ def _arrange_choice(result: "Result", left: _Unplaced) -> ChoiceStats:
         auroc=left.take_estimate("auroc"),
         brier=brier if isinstance(brier, Estimate) else None,
         off_options=left.take_number("off_options"),
-        screening=take_screening("", site) if result.about.positive else None,
-        screening_by_group={group: take_screening(group) for group in groups},
+        screening=left.take_screening(positive, "", site) if positive else None,
+        screening_by_group={group: left.take_screening(positive, group) for group in groups},
         thresholds=[
             ThresholdChoice(float(target), *(left.take_number(name, slice) for name in ("threshold", *SCREENING[:2])))
             for target, slice in left.find_slices(TARGET).items()

@@ -64,7 +64,7 @@ def test_the_intervals_cover_the_truth(patients, per_patient, presence, most_ite
 
 def test_a_perfect_score_on_three_values_is_uncertain_however_many_notes_have_none():
     records = [make_record(patient, correct=int(patient < 3)) for patient in range(1000)]
-    assert all(ratio.ci[0] < 0.5 for ratio in summarize_field("x", records).ratios.values())
+    assert [ratio.ci[0] < 0.5 for ratio in summarize_field("x", records) if ratio.ci] == [True] * 3
 
 
 def test_equal_models_are_seldom_called_different():

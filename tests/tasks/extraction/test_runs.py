@@ -45,9 +45,11 @@ def test_the_four_counts_equal_llmvalidates(seed):
     frame = pandas.DataFrame(table, dtype=object).join(pandas.DataFrame(answers, dtype=object).add_prefix("Res: "))
     theirs = get_metrics(compare_results_all(frame, list(fields)), list(fields)).set_index("field")
     for name, field in ours.fields.items():
-        assert list(field.counts.values()) == theirs.loc[name, ["cor", "inc", "mis", "spu"]].fillna(0).tolist()
+        assert [field.correct, field.incorrect, field.missing, field.spurious] == theirs.loc[
+            name, ["cor", "inc", "mis", "spu"]
+        ].fillna(0).tolist()
         ratios = theirs.loc[name, ["precision (micro)", "recall (micro)", "F1 score (micro)"]].tolist()
-        assert [ratio.mean for ratio in field.ratios.values()] == pytest.approx(ratios)
+        assert [ratio.mean for ratio in (field.precision, field.recall, field.f1)] == pytest.approx(ratios)
         assert min(field.correct, field.missing, field.spurious) > 0
 
 
@@ -75,7 +77,12 @@ def test_an_unlabelled_cell_is_left_out():
     write_charts(blank="unlabelled")
     run = run_charts("m", lambda _, values: values | {"ef": values["ef"] or 50})
     labelled = sum(get_truth(number)["ef"] is not None for number in range(60))
-    assert run.results[0].fields["ef"].counts == {"correct": labelled, "incorrect": 0, "missing": 0, "spurious": 0}
+    assert [run.results[0].get(f"ef.{name}").mean for name in ("correct", "incorrect", "missing", "spurious")] == [
+        labelled,
+        0,
+        0,
+        0,
+    ]
     assert run.results[0].metrics["field_accuracy"].mean == 1 and run.results[0].metrics["ef"].n == labelled
 
 

@@ -173,5 +173,5 @@ JSON = st.recursive(
 def test_no_response_makes_the_reader_fail(values, noise, position):
     text, instance = json.dumps(values), Instance("", "", '{"ef": 5, "drugs": ["a"], "seen": "2024-01-01"}')
     for response in (text, text[:position] + noise + text[position:]):
-        scores = TASK.score_answer(instance, response, TASK.parse_answer(instance, response))
+        scores = TASK.score_answer(instance, response, TASK.parse_answer(instance, response)).scores
         assert 0 <= scores["all_fields"] <= scores["field_accuracy"] <= 1 and scores["smoker"] is None

@@ -17,8 +17,6 @@ from minimed.data.sources.fixtures import get_bundled_folder
 from minimed.errors import require_extra
 from minimed.formatting import escape_controls, join_words
 from minimed.registry import list_featured_names, list_pins
-from minimed.scenarios.loading import load_benchmarks
-from minimed.scenarios.selection import apply_selection
 from minimed.types import Benchmark
 
 if TYPE_CHECKING:
@@ -49,6 +47,7 @@ def demo(as_json: bool, **flags: Any) -> None:
     """
     from minimed.api import results, running, unit_tests
     from minimed.options import Options, parse_options
+    from minimed.scenarios.loading import load_benchmarks
     from minimed.scenarios.scenario import LoadContext
     from minimed.store.folder import to_json
 
@@ -85,6 +84,7 @@ def _collect_benchmarks(plan_benchmarks: list[Benchmark]) -> list[Benchmark]:
     from minimed.api import loading
     from minimed.options import Options
     from minimed.registry import list_featured_names, list_pins
+    from minimed.scenarios.selection import apply_selection
 
     tables = loading.load(
         [name for name in list_featured_names() if name not in list_pins()],  # the three that read tables

@@ -12,7 +12,7 @@ from statistics import fmean
 from minimed.results.compare.checks import PairedRecords
 from minimed.stats.estimator import Estimator, subtract_pairwise
 from minimed.stats.inference import ALPHA, EPSILON, adjust_holm, estimate_paired_ci
-from minimed.store.figures import Figure
+from minimed.store.figures import FieldStats, Figure, Screening, arrange_row_figures
 from minimed.store.results import Record, count_instances
 from minimed.tasks.task import TaskType
 from minimed.types import UNANSWERED, Score
@@ -100,6 +100,8 @@ class LeaderboardRow:
         cost_per_1000: The cost in dollars of the model's responses to 1,000 such instances, without judges, if known.
         median_seconds: The model's median time for a response over its whole run, if known.
         figures: The task's own statistics on those instances, such as sensitivity or a field's F1.
+        screening: Those of a task with a positive class, as a result has them.
+        fields: Those of an extraction, as a result has them.
         baseline_score: What the task's trivial baseline would score, if that is known for this metric.
     """
 
@@ -112,6 +114,8 @@ class LeaderboardRow:
     cost_per_1000: float | None = None
     median_seconds: float | None = None
     figures: list[Figure] = field(default_factory=list)
+    screening: Screening | None = None
+    fields: dict[str, FieldStats] = field(default_factory=dict)
     baseline_score: float | None = None
 
     def get(self, name: str) -> Figure | None:
@@ -203,7 +207,7 @@ def rank_runs(
                 mean=estimate.mean,
                 ci=estimate.ci,
                 cost_per_1000=compute_cost_per_1000(records),
-                figures=list(task.compute_figures(records)),
+                **arrange_row_figures(list(task.compute_figures(records)), records[0].positive),
                 baseline_score=task.score_baseline_by(score, records),
             )
             ranking.append(row)
