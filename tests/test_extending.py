@@ -16,13 +16,13 @@ PAGE = (ROOT / "docs/architecture.md").read_text()
 ORDERS = [("15 mg/kg for 20 kg.", "300"), ("10 mg/kg for 30 kg.", "300"), ("Half of 5 mg.", "2.5"), ("2 x 4 mg.", "8")]
 
 
-def apply_section(title, page=PAGE):
+def apply_section(title):
     """Copy the source, and make the changes that a section of the page shows. Return the lines added to each file."""
     copy = Path("project").resolve()
     shutil.copytree(ROOT / "src", copy / "src")
     for folder in ("fixtures", "scenarios", "judges"):
         (copy / folder).symlink_to(ROOT / folder)
-    section = page.partition(f"### {title}\n")[2].partition("\n##")[0]
+    section = PAGE.partition(f"### {title}\n")[2].partition("\n##")[0]
     added = {}
     for language, file, code in re.findall(r"^```(\w+) file=(\S+)\n(.*?)^```", section, re.MULTILINE | re.DOTALL):
         path, lines = copy / file, code.splitlines(keepends=True)
@@ -105,22 +105,8 @@ def test_a_built_in_metric_runs_once_it_is_listed(serve, response, attempted):
     assert get_means(printed) == {"attempted": attempted}
 
 
-ADD_AN_OPTION = """### Add an option
-
-```diff file=src/minimed/options.py
-+    suffix: values.Text = option("", Flag("Models", ASKING, "TEXT", "Add it to each prompt."), roles=CHANGES_REQUESTS)
-     probabilities: values.Switch = option(
-```
-
-```diff file=src/minimed/engine/planning.py
-     name, instances, choices = benchmark.name, benchmark.instances, benchmark.choices
-+    instances = [replace(instance, prompt=instance.prompt + options.suffix) for instance in instances]
-```
-"""
-
-
 def test_an_option_is_one_field_and_its_use(serve):
-    assert apply_section("Add an option", ADD_AN_OPTION) == {"options.py": 1, "planning.py": 1}
+    assert apply_section("Add an option") == {"options.py": 1, "planning.py": 1}
     assert re.search(r"--suffix TEXT +Add it to each prompt", run_copy("run", "--help"))
     assert "--suffix" not in run_copy("score", "--help")
 
@@ -152,41 +138,8 @@ for suffix in ("", " Be brief."):
     assert printed[1::2] == [plain["signature"], brief["signature"]] and printed[0] != printed[2]
 
 
-ADD_A_KIND = '''### Add a kind of scenario file
-
-```python file=src/minimed/scenarios/yaml_lists.py
-"""A kind of scenario file whose reference is joined from several columns."""
-
-from minimed.data.config import Texts
-from minimed.scenarios.yaml_rows import YamlRows
-from minimed.scenarios.yaml_schema import ScenarioSpec
-
-
-class ItemsSpec(ScenarioSpec):
-    markers = ("items",)
-    items: Texts
-
-
-class ItemRows(YamlRows):
-    keys = ItemsSpec
-
-    def __init__(self, spec, name, pin, built_in):
-        super().__init__(spec, name, pin, built_in)
-        self.other_columns = spec.items
-
-    def reference(self, row):
-        return "; ".join(row.cells[column] for column in self.other_columns)
-```
-
-```diff file=src/minimed/registry.py
- KINDS = (
-+    "minimed.scenarios.yaml_lists:ItemRows",
-```
-'''
-
-
 def test_a_kind_of_scenario_file_brings_its_own_keys(cli):
-    apply_section("Add a kind of scenario file", ADD_A_KIND)
+    apply_section("Add a kind of scenario file")
     write_csv("t.csv", [("note", "first", "second"), ("Sore knee.", "rest", "ice")])
     Path("s.yaml").write_text("table: t.csv\nprompt: 'Plan: {note}'\nitems: [first, second]\n")
     assert 'Unknown key "items"' in cli("prompts", "s.yaml", code=2).err
