@@ -1,0 +1,1 @@
+"""Find what a response invented and what it left out."""

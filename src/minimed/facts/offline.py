@@ -1,0 +1,135 @@
+"""Estimate with a small local model, and no judge, how likely a source is to support each statement."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from minimed.errors import InputError, require_extra
+from minimed.facts.statements import SourceIndex, list_words
+from minimed.local.devices import COMPUTE_LOCK, choose_device, converting_memory_errors, load_model
+from minimed.sources.hub import fetch_model
+
+DEFAULT_MODEL = "google/flan-t5-large"
+QUICK_MODEL = "google/flan-t5-base"
+
+QUESTION = '{evidence}\n\nBased on the text above, can we conclude that "{statement}"? Answer yes or no.'
+EVIDENCE_WORDS = 150
+MAX_STATEMENT_TOKENS = 150  # a longer statement is checked in parts
+MAX_EVIDENCE_TOKENS = 320  # with the statement and the question, it fits in the 512 tokens of most small models
+HESITATION = re.compile(r"\b(?:[Uu]m+|[Uu]h+)\b ?[,.]? ?")
+
+
+class OfflineChecker:
+    """Checks statements against a source with `model`, which is a name on the Hugging Face Hub or a folder.
+
+    It may be a classifier with an "entailment" label, or a sequence-to-sequence or chat model that answers questions.
+    """
+
+    def __init__(self, model: str = DEFAULT_MODEL) -> None:
+        self.model = model
+
+    def check(self, offline: bool, download: bool) -> None:
+        """Raise InputError if the "local" extra is not installed. If `download` is true, also fetch the model."""
+        require_extra("local", "Checking facts with no judge")
+        if download:
+            fetch_model(self.model, offline)
+
+    @cached_property
+    def _reader(self) -> "_Reader":
+        """The model, which is loaded on first use from the files that `check` fetched."""
+        return _Reader(fetch_model(self.model, offline=True), self.model)
+
+    def estimate_support(self, source: str, statements: Sequence[str]) -> list[float]:
+        """Return the probability that the source supports each statement. Each is checked alone."""
+        index = SourceIndex(HESITATION.sub("", source))
+        with COMPUTE_LOCK, converting_memory_errors():
+            return [self._estimate(index, statement) for statement in statements]
+
+    def _estimate(self, index: SourceIndex, statement: str) -> float:
+        """Return the probability for one statement. A very long one gets that of its least supported part."""
+        if self._reader.count_tokens(statement) > MAX_STATEMENT_TOKENS:
+            middle = len(statement) // 2
+            middle = max(statement.rfind(" ", middle // 2, middle), 0) or middle
+            return min(self._estimate(index, part) for part in (statement[:middle], statement[middle:]))
+        words = EVIDENCE_WORDS
+        while self._reader.count_tokens(evidence := index.gather_evidence(statement, words)) > MAX_EVIDENCE_TOKENS:
+            words = words * 4 // 5
+        if not evidence:
+            return 0.0
+        return 1 / (1 + math.exp(-self._reader.compute_log_odds(evidence, statement.strip())))
+
+
+class _Reader:
+    """A model that says whether a passage entails a statement."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        try:
+            config = json.loads((folder / "config.json").read_bytes())
+        except (OSError, ValueError):
+            raise InputError(f"{name} has no readable config.json, so it is not a Hugging Face model.") from None
+        self.entailment: int | None = None
+        if any(kind.endswith("ForSequenceClassification") for kind in config.get("architectures") or ()):
+            labels = {label.lower(): int(number) for number, label in config.get("id2label", {}).items()}
+            if "entailment" not in labels:
+                raise InputError(f'{name} is a classifier with no "entailment" label. Choose one trained for NLI.')
+            self.entailment, auto_class = labels["entailment"], "AutoModelForSequenceClassification"
+        else:
+            auto_class = "AutoModelForSeq2SeqLM" if config.get("is_encoder_decoder") else "AutoModelForCausalLM"
+        self.tokenizer, self.model = load_model(folder, name, auto_class, dtype=_choose_dtype())
+
+    def count_tokens(self, text: str) -> int:
+        """Return the length of a text in the model's tokens."""
+        return len(self.tokenizer.encode(text, add_special_tokens=False))
+
+    def compute_log_odds(self, evidence: str, statement: str) -> float:
+        """Return the model's log-odds that the evidence entails the statement.
+
+        There are no batches: on a CPU they save no time, and their padding would change the result slightly.
+        """
+        import torch
+
+        with torch.inference_mode():
+            logits = self.model(**self._encode(evidence, statement).to(self.model.device)).logits[0].float()
+        if self.entailment is not None:
+            yes, no = [self.entailment], [label for label in range(len(logits)) if label != self.entailment]
+        else:
+            logits, yes, no = logits[-1], self._find_first_tokens("yes"), self._find_first_tokens("no")
+        return float(logits[yes].logsumexp(0) - logits[no].logsumexp(0))
+
+    def _encode(self, evidence: str, statement: str) -> Any:
+        """Return the model's inputs."""
+        import torch
+
+        tokenizer, config = self.tokenizer, self.model.config
+        for token in tokenizer.added_tokens_decoder.values():
+            if token.special:  # "</s>" in a note must not end the input
+                evidence, statement = evidence.replace(token.content, " "), statement.replace(token.content, " ")
+        if self.entailment is not None:
+            return tokenizer(evidence, statement, return_tensors="pt")
+        question = QUESTION.format(evidence=evidence, statement=statement)
+        if config.is_encoder_decoder:
+            inputs = tokenizer(question, return_tensors="pt")
+            inputs["decoder_input_ids"] = torch.tensor([[config.decoder_start_token_id]])
+            return inputs
+        if not tokenizer.chat_template:
+            return tokenizer(question + "\n", return_tensors="pt")
+        messages = [{"role": "user", "content": question}]
+        return tokenizer.apply_chat_template(
+            messages, add_generation_prompt=True, enable_thinking=False, return_dict=True, return_tensors="pt"
+        )
+
+    def _find_first_tokens(self, answer: str) -> list[int]:
+        """Return the tokens that start an answer, with and without a capital."""
+        return sorted({self.tokenizer.encode(form, add_special_tokens=False)[0] for form in (answer, answer.title())})
+
+
+def _choose_dtype() -> Any:
+    """Return bfloat16 on a CPU that has instructions for it, where it is about twice as fast, and float32 elsewhere."""
+    import torch
+
+    is_fast = choose_device() == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    return torch.bfloat16 if is_fast else torch.float32
