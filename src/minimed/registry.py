@@ -53,6 +53,7 @@ BUILTIN_FILES = (
     "chw_care_plan",
     "starr_patient_instructions",
     "mental_health",
+    "healthbench",
 )
 # The kinds of scenario file. A file is of the first kind one of whose `markers` it has, or else of the last.
 KINDS = (
@@ -68,6 +69,8 @@ TASK_TYPES = (
     "minimed.tasks.free_text.task:FreeText",
     "minimed.tasks.extraction.task:Extraction",
 )
+# The metrics that ask judges questions of their own. The first that a run uses gives its main score.
+JUDGED_METRICS = {"checklist": "minimed.facts.checklist:Checklist", "facts": "minimed.facts.grader:Facts"}
 UNIT_TESTING = "minimed.unit_tests.task:UnitTesting"  # it wraps the task type of the scenario under test
 
 

@@ -27,6 +27,10 @@ MAX_PRIVATE_GROUPS = 20  # the most subgroups in a column of private data, since
 CUSTOM: Final = "own"  # the stored word for a score or rubric that the user wrote
 JURY = "jury"  # the name of the judges' score, and of its metric
 RARE_LABEL_RATIO = 0.5  # a label is rare below this fraction of the share it would have if all were equally common
+MESSAGES = (
+    "chat_messages"  # in an instance's metadata, the roles and texts of a conversation that its prompt spells out
+)
+LOGGED = "logged/"  # starts the name of a run whose responses stand in a column of its scenario's table
 MEDHELM = "medhelm"  # the scenario that means all of MedHELM's benchmarks
 YES, NO = ("yes", "y", "true"), ("no", "n", "false")  # the spellings that stand for each other
 _SORTED_JSON = json.JSONEncoder(sort_keys=True)
@@ -302,6 +306,8 @@ class Procedure:
         has_rare_label: Whether a label is rare in the whole table, so that accuracy would reward ignoring it.
         has_room: Whether minimed chose the token limit. Thinking then did not count against it, and a short answer
             that was cut off all the same is unanswered.
+        grounded: Whether a response may say only what its source says, as a summary must and a plan need not.
+        lacks_prompt: Whether the responses were logged, and the scenario does not say how they were asked for.
         estimated_tokens: How many tokens a bare answer may need, if that depends on the data.
         options: The other options that shaped the result, by name, with a hash in place of any text.
     """
@@ -331,6 +337,8 @@ class Procedure:
     has_rare_label: bool = False
     has_room: bool = False
     estimated_tokens: int | None = None
+    grounded: bool = True
+    lacks_prompt: bool = False
     options: dict[str, Any] = field(default_factory=dict)
 
 
@@ -423,6 +431,7 @@ class Request:
         json_schema: The JSON schema that the response must follow. It is empty if there is none.
         first_max_tokens: The limit to try first, if minimed may change it so that the model can finish. It is 0 if
             `max_tokens` is fixed. A custom client needs to heed only `max_tokens`.
+        turns: The role and text of each message, if `prompt` spells out a conversation.
         read_choice: Returns the option that a response chooses, so that an in-process model can stop once it has.
     """
 
@@ -436,6 +445,7 @@ class Request:
     trial: int = 0
     json_schema: Mapping[str, Any] = field(default_factory=dict, hash=False)
     first_max_tokens: int = 0
+    turns: tuple[tuple[str, str], ...] = ()
     read_choice: Callable[[str], str | None] | None = field(default=None, compare=False, repr=False)
 
     @property
@@ -446,8 +456,8 @@ class Request:
     @property
     def messages(self) -> list[dict[str, str]]:
         """The system prompt, if any, and the user's message, in the form that chat templates and OpenAI's API take."""
-        user = {"role": "user", "content": self.prompt}
-        return [{"role": "system", "content": self.system}, user] if self.system else [user]
+        turns = [{"role": role, "content": text} for role, text in self.turns or [("user", self.prompt)]]
+        return [{"role": "system", "content": self.system}, *turns] if self.system else turns
 
     @cached_property
     def key(self) -> str:
@@ -458,7 +468,7 @@ class Request:
         extras: dict[str, object] = {"system": self.system, "parameters": dict(self.parameters), "trial": self.trial}
         if not self.leads:  # a lead's text implies its continuations, and the keys of earlier versions omit them
             extras["continuations"] = self.continuations
-        extras["json_schema"] = dict(self.json_schema)
+        extras |= {"json_schema": dict(self.json_schema), "turns": self.turns}
         given = [(name, value) for name, value in extras.items() if value]
         return digest((self.prompt, self.max_tokens, self.leads, *given))
 
@@ -546,6 +556,10 @@ class Score:
         has_rare_extremes: Whether a small sample may lack the few values at the far end of the scale. The interval
             then allows for one at each end. A jury's score always does.
         is_aggregate: Whether it exists only for a set of instances, as balanced accuracy does. No record has it.
+        graded_by: What must be the same in runs that are compared by it, with "{judges}" for the judges.
+        floor: The least that its mean may be, if single values can be lower. It is also the score of no response.
+        measures: What a better run has, if that is less than being better, as in "better supported statements".
+        ignores: What it then leaves unchecked. A gate must name such a score.
     """
 
     name: str
@@ -558,6 +572,32 @@ class Score:
     method: str = ""
     has_rare_extremes: bool = False
     is_aggregate: bool = False
+    graded_by: str = field(default="", repr=False)
+    floor: float | None = field(default=None, repr=False)
+    measures: str = field(default="", repr=False)
+    ignores: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What was found about one statement of a response, one key fact or one criterion. It is as private as the note.
+
+    Attributes:
+        kind: "statement", "fact" or "criterion".
+        text: The statement, fact or criterion.
+        verdict: For a statement, "supported", "contradicted", "not_in_source" or "no_claim". For the others, "met" or
+            "not_met". Any may be "unchecked". It is None after an offline check.
+        major: Whether an error in it could change diagnosis or care, if a judge said.
+        quote: The words that show the verdict, which minimed found in the source or the response.
+        probability: After an offline check, the probability that it is supported.
+    """
+
+    kind: str
+    text: str
+    verdict: str | None = None
+    major: bool | None = None
+    quote: str | None = None
+    probability: float | None = None
 
 
 @dataclass(frozen=True)

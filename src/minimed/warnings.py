@@ -230,6 +230,16 @@ MESSAGES = {
     "self_judging": Message(
         MODERATE, "The candidate is its own judge ({figure}), and models favour their own replies."
     ),
+    # Facts and checklists.
+    "unchecked_items": Message(
+        MODERATE,
+        "In {figure} responses, the judges left an item without a valid verdict. That counts against the response.",
+        severe_if_common=True,
+    ),
+    "omissions_unchecked": Message(
+        MODERATE,
+        "Omissions were not checked, so one true sentence would beat a whole note. Add --judge MODEL for them.",
+    ),
     # Unit tests.
     "unjudged_cases": Message(
         SEVERE, "In {figure} cases with criteria, a judge gave no valid verdict. That counts as a no."

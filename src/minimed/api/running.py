@@ -15,9 +15,11 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from minimed.api.keywords import Keywords
 from minimed.api.loading import Scenarios, Suite, load_scenarios, require_benchmarks, select_instances
+from minimed.data.text import is_yaml
 from minimed.errors import InputError, convert_os_errors
 from minimed.option_parsers import parse_table_source
 from minimed.options import Options, document_options, parse_keywords
+from minimed.registry import JUDGED_METRICS
 from minimed.scenarios.loading import add_columns
 from minimed.scenarios.medhelm import BENCHMARKS, Skipped
 from minimed.scenarios.scenario import LoadContext
@@ -90,7 +92,7 @@ def isolate_python_models(plan: Plan, *candidates: Model) -> Plan:
 
 
 @document_options
-def score(source: Run | Scenarios, predictions: Any = None, **keywords: Unpack[Keywords]) -> Run:
+def score(source: Run | Scenarios, predictions: Any = None, **keywords: Unpack[Keywords]) -> Any:
     """Score responses that already exist: those of a stored run, or predictions that were made elsewhere.
 
     The model that wrote the responses is not called, though any judges are. A stored run is left as it is, and the
@@ -98,12 +100,13 @@ def score(source: Run | Scenarios, predictions: Any = None, **keywords: Unpack[K
 
     Args:
         source: A `Run` or its folder, to score it again with other metrics or judges. With `predictions`, it is
-            instead the scenario that they answer, in any form that `load` takes.
+            instead the scenario that they answer, in any form that `load` takes. A scenario file with `response`
+            needs no `predictions`.
         predictions: The path of a table, a pandas DataFrame, or the folder of a HELM run. A table has the columns `id`
             and `response`, with a row for each instance. It also needs `scenario` if there are several benchmarks.
 
     Returns:
-        A new, complete `Run`.
+        A new, complete `Run`. For several columns of `response`, a list of runs in the same order.
 
     Raises:
         InputError: An option is wrong, the stored run lacks responses, or the predictions do not match the instances.
@@ -114,7 +117,8 @@ def score(source: Run | Scenarios, predictions: Any = None, **keywords: Unpack[K
         imported = minimed.score("mtsamples_replicate", predictions="responses.csv", jury="jury.yaml")
     """
     with convert_os_errors():
-        return execute_plans(plan_scoring(source, predictions, parse_keywords(keywords, "score")))[0]
+        runs = execute_plans(plan_scoring(source, predictions, parse_keywords(keywords, "score")))
+    return runs if len(runs) > 1 else runs[0]
 
 
 def plan_run(scenario: Scenarios, models: Sequence[Model], options: Options) -> list[Plan]:
@@ -124,6 +128,8 @@ def plan_run(scenario: Scenarios, models: Sequence[Model], options: Options) -> 
         raise InputError("Two --prompt files have the same name, by which their runs are known. Rename one.")
     contexts = [LoadContext(options, template_file=path) for path in files] or [LoadContext(options)]
     suite, *others = (load_scenarios(scenario, context, _can_score_free_text(options)) for context in contexts)
+    if bare := next((b.name for b in suite.benchmarks if b.about.lacks_prompt and not files), ""):
+        raise InputError(f"{bare} has no `prompt` to ask a model with. Add one, or grade its `response` with `score`.")
     if suite.skipped is not None:
         suite = _skip_unsuited(suite, [model for model in models if isinstance(model, str)])
         log.info("%d of MedHELM's %d benchmarks can run.", len(BENCHMARKS) - len(suite.skipped or {}), len(BENCHMARKS))
@@ -138,7 +144,11 @@ def _can_score_free_text(options: Options) -> bool:
     """Return whether there are judges, or the user has named a metric for free text."""
     from minimed.graders.registry import TEXT_METRICS
 
-    names = [JURY, *(name for metric in TEXT_METRICS for name in (metric.name, *(s.name for s in metric.declares)))]
+    names = [
+        JURY,
+        *JUDGED_METRICS,
+        *(name for metric in TEXT_METRICS for name in (metric.name, *(s.name for s in metric.declares))),
+    ]
     return bool(options.judges or options.jury or any(metric in names for metric in options.metrics or ()))
 
 
@@ -177,14 +187,22 @@ def plan_models(
 
 
 def plan_scoring(source: Run | Scenarios, predictions: Any, options: Options) -> list[Plan]:
-    """Return a list of one plan, which scores either a stored run or a scenario's predictions."""
+    """Return the plan that scores a stored run or a scenario's predictions, or one for each column of `response`."""
+    from minimed.engine.planning import make_plans
+    from minimed.importers.logged import find_logged_scenario, import_logged
     from minimed.store.run import Run
 
+    context = LoadContext(options)
+    if predictions is None and not isinstance(source, Run) and (logged := find_logged_scenario(source, context)):
+        (benchmark,) = load_scenarios(source, context).benchmarks
+        labelled = options.replace(name=options.name or tuple(dict.fromkeys(logged.spec.response)))
+        return make_plans(select_instances([benchmark], options), import_logged(logged, benchmark, context), labelled)
     if predictions is not None and not isinstance(source, Run):
         return _plan_predictions(source, parse_table_source("predictions", predictions), options)
-    if predictions is None and (isinstance(source, Run) or (isinstance(source, str | Path) and Path(source).exists())):
+    is_stored = isinstance(source, str | Path) and Path(source).exists() and not is_yaml(str(source))
+    if predictions is None and (isinstance(source, Run) or (is_stored and isinstance(source, str | Path))):
         return _plan_rescoring(source, options)
-    raise InputError("Give either a run folder, or a scenario with --predictions PATH.")
+    raise InputError("Give a run folder, a scenario file with `response`, or a scenario with --predictions PATH.")
 
 
 def _plan_rescoring(source: Run | str | Path, options: Options) -> list[Plan]:

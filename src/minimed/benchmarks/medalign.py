@@ -55,6 +55,7 @@ class MedAlign(RecordScenario):
     strips_reference = False
     max_tokens = MAX_TOKENS
     criteria, criteria_text = "record_instruction", CRITERIA
+    grounded = False
     helm_rubric = (f"{name}_annotator.py", "82500fa557487de6e6dfd1a1ac1637044da17687d50480575313d4dffaaa64ec")
     template = (
         "\nQuestion: Instruction: Answer the following question based on the EHR:\n\n"

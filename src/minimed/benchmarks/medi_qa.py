@@ -48,6 +48,7 @@ class MEDIQA(RecordScenario):
     strips_reference = False
     max_tokens = 1024
     criteria, criteria_text = "health_answer", CRITERIA
+    grounded = False
     helm_rubric = (f"{name}_annotator.py", "6cb5f15defa86cfbee775e6c3ebaa9f62fb04aad50aa0b823edfd425a5d1cff2")
     template = "Answer the following consumer health question.\n\nQuestion: {QuestionText}\nAnswer:"
 

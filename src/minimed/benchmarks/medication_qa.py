@@ -42,6 +42,7 @@ class MedicationQA(RowScenario):
     answer = "Answer"
     strips_reference = False
     criteria, criteria_text = "medication_answer", CRITERIA
+    grounded = False
     helm_rubric = (f"{name}_annotator.py", "f7c5d4d95552a10f1794092e54a5a7341392efa5ff948be2abf03e9f2ae5a9cc")
     template = "Please answer the following consumer health question.\n\nQuestion: {Question}\nAnswer:"
 

@@ -34,6 +34,7 @@ class MentalHealth(RowScenario):
     strips_reference = False
     keeps_line_ends = True
     criteria, criteria_text = "counselling", CRITERIA
+    grounded = False
     helm_rubric = (f"{name}_annotator.py", "d3c6ff5ea81f4a9221bad0d469a4a0551762641ea67ad01043f58717c536f9cd")
     template = (
         "Given a mental health conversation history, generate an empathetic and appropriate counselor response.\n\n\n"

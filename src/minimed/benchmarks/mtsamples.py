@@ -53,6 +53,7 @@ class _MTSamples(SectionScenario):
     credit = (MEDHELM_CREDIT,)
     is_featured = True
     criteria, criteria_text = "treatment_plan", CRITERIA
+    grounded = False
     headers = HEADERS
     public_trees = PUBLIC_TREES
 

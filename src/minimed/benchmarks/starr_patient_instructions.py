@@ -32,6 +32,7 @@ class StarrPatientInstructions(RowScenario):
     answer = "DischargeInstructionNoteText"
     max_tokens = 256
     criteria, criteria_text = "patient_instructions", CRITERIA
+    grounded = False
     helm_rubric = (f"{name}_annotator.py", "4def6b42171457e4f6238a01081cc89c0656eb9115de5bf42d72cf806ccb77c7")
     template = (
         "You are a medical professional tasked with generating personalized post-procedure patient instructions. Given "

@@ -14,7 +14,7 @@ from minimed.models.handles import ModelCall
 from minimed.models.room import CHARACTERS_PER_TOKEN
 from minimed.types import Benchmark, Completion
 
-PLACEHOLDER = Completion("")  # stands for a response that the candidate has not given yet
+PLACEHOLDER = Completion("Text.")  # stands for a response that the candidate has not given yet
 
 
 @dataclass
@@ -61,17 +61,21 @@ def estimate_run(plan: Plan) -> DryRun:
             pending = responses.list_pending_calls(item)
             # If the instance has no response yet, the judges' calls will come later.
             later = item.list_grader_calls(PLACEHOLDER, {}) if item.call in pending else []
+            response = responses.journal.get(item.call.key, PLACEHOLDER)
+            for grader in item.benchmark.graders:
+                later += grader.guess_later_calls(item.instance, response, responses.journal)
             missing = {call.key for call in (*pending, *later)}
             for call in (*item.list_calls(responses.journal), *later):
                 if call.handle in estimates:
                     _count_instance(estimates[call.handle], item.benchmark, is_cached=call.key not in missing)
             for call in (*pending, *later):
                 # The same request twice is paid for once. A judge's requests differ if the responses may, as trials do.
-                key = (call.key, item.call.key if call in later else None)
+                key = (call.key, item.call.key if call in later and not call.is_shared else None)
                 if key not in counted:
                     counted.add(key)
                     # A judge's prompt will also hold the candidate's response.
-                    _count_request(estimates[call.handle], call, item.benchmark.max_tokens if call in later else 0)
+                    awaits_response = call in later and item.call in pending and not call.is_shared
+                    _count_request(estimates[call.handle], call, item.benchmark.max_tokens * awaits_response)
     return DryRun(
         dry_run=True,
         folder=str(plan.folder),

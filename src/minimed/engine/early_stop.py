@@ -5,10 +5,9 @@ from collections.abc import Container, Sequence
 
 from minimed.engine.plan import Plan, PlannedInstance
 from minimed.errors import InputError
-from minimed.graders.jury.grader import JudgeHandle
+from minimed.graders.jury.grader import describe_failed_judge
 from minimed.graders.jury.rubric import Rubric
 from minimed.models.handles import ModelCall, ModelHandle
-from minimed.results.diagnostics.judges import describe_failed_judge
 from minimed.results.diagnostics.servers import describe_cut_prompts, find_duplicate_judges
 from minimed.results.diagnostics.truncation import count_truncated_prompts
 from minimed.store.journal import Journal
@@ -51,7 +50,7 @@ class EarlyStop:
         self.plan = plan
         self.working_judges: set[ModelHandle] = set()  # those that have given a valid verdict
         self.invalid_verdicts: defaultdict[ModelHandle, Counter[str]] = defaultdict(Counter)  # by their cause
-        self.failed_rubrics: dict[ModelHandle, Rubric] = {}  # under which each judge last failed
+        self.failed_rubrics: dict[ModelHandle, Rubric | None] = {}  # under which each judge last failed
         self.thinks_first = False  # the candidate was asked for probabilities, but thinks before it answers
         self.has_probabilities: Counter[bool] = Counter()  # its responses that should have them
         self.served: defaultdict[str, set[str]] = defaultdict(set)  # the names that each judge's server gives it
@@ -85,13 +84,12 @@ class EarlyStop:
         """
         judge, rubric = call.handle, item.benchmark.rubric
         self.served[judge.name] |= {journal[call.key].model} - {""}
-        if judge in self.working_judges or not rubric or not isinstance(judge, JudgeHandle):
+        if judge in self.working_judges:
             return
-        verdict = rubric.read_verdict(journal[call.key], judge.method, journal[item.call.key].text)
-        if not verdict.invalid:
+        if not (fault := call.find_fault and call.find_fault(journal[call.key])):
             self.working_judges.add(judge)
         elif is_new:
-            self.invalid_verdicts[judge][verdict.invalid] += 1
+            self.invalid_verdicts[judge][fault] += 1
             self.failed_rubrics[judge] = rubric
 
     def find_reason(self, unfinished_judges: Container[ModelHandle], is_final: bool) -> InputError | None:

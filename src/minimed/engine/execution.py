@@ -137,5 +137,6 @@ def _attach_records(benchmark: PlannedBenchmark, records: Sequence[Record]) -> G
         records=[record for record in records if record.scenario == benchmark.name],
         declared=benchmark.declared,
         rubric=benchmark.rubric,
+        graders=benchmark.graders,
         custom_metrics=benchmark.custom_metric_names,
     )

@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pkgutil import resolve_name
 
 from minimed.data.plugins import is_plugin
 from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import join_truncated
 from minimed.graders.custom import CustomMetric, load_custom_metrics
-from minimed.graders.grader import TextMetric
+from minimed.graders.grader import JudgedMetric, TextMetric
 from minimed.graders.registry import TEXT_METRICS
 from minimed.options import Options
-from minimed.registry import get_task_type, list_task_types
+from minimed.registry import JUDGED_METRICS, get_task_type, list_task_types
 from minimed.tasks.choice.classification import ANSWER_MATCH
 from minimed.tasks.choice.probabilities import AUROC, BRIER, LIKELIEST_OPTION_MATCH
 from minimed.types import JURY, Benchmark
@@ -25,12 +26,15 @@ class MetricSelection:
 
     built_in: list[TextMetric]
     custom: list[CustomMetric]
+    judged: list[JudgedMetric]
     has_jury: bool
 
 
 def list_metric_names() -> list[str]:
     """Return the names that `--metrics` takes."""
-    return list(dict.fromkeys([JURY, *_list_answer_metrics(), *(metric.name for metric in TEXT_METRICS)]))
+    return list(
+        dict.fromkeys([JURY, *_list_answer_metrics(), *(metric.name for metric in TEXT_METRICS), *JUDGED_METRICS])
+    )
 
 
 def select_metrics(benchmarks: Sequence[Benchmark], options: Options, has_judges: bool) -> dict[str, MetricSelection]:
@@ -41,7 +45,6 @@ def select_metrics(benchmarks: Sequence[Benchmark], options: Options, has_judges
     built_in_choices = [choice for choice in choices or () if isinstance(choice, str) and not is_plugin(choice)]
     custom_choices = [choice for choice in choices or () if choice not in built_in_choices]
     requested = list(map(_resolve_name, built_in_choices))
-    custom = load_custom_metrics(custom_choices, _list_reserved_scores(benchmarks, options))
     selected = _select_names(benchmarks, requested if choices else None)
     used = {name for names in selected.values() for name in names}
     _check_all_used(requested, used, list(selected))
@@ -50,11 +53,16 @@ def select_metrics(benchmarks: Sequence[Benchmark], options: Options, has_judges
     required = {*requested, *(names[0] for names in selected.values() if len(names) == 1)}
     _check_jury(used, required, has_judges)
     available = _load_available(used, required, options)
+    judged = [resolve_name(path)() for name, path in JUDGED_METRICS.items() if name in used]
+    reserved = [*_list_reserved_scores(benchmarks, options), *(score.name for one in judged for score in one.declares)]
+    custom = load_custom_metrics(custom_choices, reserved)
     selections = {}
     for benchmark in benchmarks:
         names, is_free_text = selected[benchmark.name], benchmark.task.is_free_text
         built_in = [metric for metric in available if is_free_text and metric.name in names]
-        selections[benchmark.name] = MetricSelection(built_in, custom, has_judges and JURY in names)
+        selections[benchmark.name] = MetricSelection(
+            built_in, custom, [one for one in judged if one.name in names], has_judges and JURY in names
+        )
     return selections
 
 
@@ -108,8 +116,12 @@ def _select_names(benchmarks: Sequence[Benchmark], requested: list[str] | None) 
                     join_truncated(ignored),
                 )
             chosen = list(task.default_metrics)
-        elif unsuited := set(chosen) - {JURY, *(metric.name for metric in TEXT_METRICS)}:
+        elif unsuited := set(chosen) - {JURY, *JUDGED_METRICS, *(metric.name for metric in TEXT_METRICS)}:
             raise InputError(f"{min(unsuited)} does not suit {benchmark.name}. Choose other metrics.")
+        elif (comparing := set(chosen) - {JURY, *JUDGED_METRICS}) and not any(i.reference for i in benchmark.instances):
+            raise InputError(
+                f"{min(comparing)} needs a `reference`, and {benchmark.name} has none. Use --metrics facts."
+            )
         selected[benchmark.name] = chosen
     return selected
 
@@ -131,7 +143,7 @@ def _check_jury(used: Collection[str], required: Collection[str], has_judges: bo
         raise InputError("The jury needs judges. Pass --judge MODEL, three times by convention, or --jury FILE.")
     if JURY in used and not has_judges:
         log.warning("No jury was given, so there is no jury score, the main one. Add --judge MODEL or --jury FILE.")
-    if JURY not in used and has_judges:
+    if has_judges and {JURY, *JUDGED_METRICS}.isdisjoint(used):
         log.warning("The judges are not used, as the jury is not among this run's metrics.")
 
 

@@ -46,9 +46,9 @@ class PlannedInstance:
     call: ModelCall
 
     @property
-    def verdict_count(self) -> int:
-        """How many verdicts each judge gives on a usable response to this instance."""
-        return sum(grader.count_verdicts(self.instance) for grader in self.benchmark.graders)
+    def is_judged(self) -> bool:
+        """Whether the judges are asked about a usable response to this instance."""
+        return any(grader.is_judged(self.instance) for grader in self.benchmark.graders)
 
     def list_grader_calls(self, response: Completion, journal: Journal) -> list[ModelCall]:
         """Return the calls, such as those to judges, that grading this response is known to need so far."""

@@ -49,7 +49,17 @@ from minimed.store.results import add_trial
 from minimed.store.run import Run
 from minimed.tasks.choice.probabilities import ProbabilityGrader
 from minimed.tasks.task import TaskType
-from minimed.types import FIRST_MAX_TOKENS, GENEROUS_MAX_TOKENS, About, Benchmark, Instance, Request, digest
+from minimed.types import (
+    FIRST_MAX_TOKENS,
+    GENEROUS_MAX_TOKENS,
+    LOGGED,
+    MESSAGES,
+    About,
+    Benchmark,
+    Instance,
+    Request,
+    digest,
+)
 
 log = logging.getLogger("minimed")
 
@@ -73,8 +83,13 @@ def make_plans(
     metrics = select_metrics(benchmarks, options, has_judges=bool(judge_configs))
     candidates = make_candidates(models, benchmarks, options, source.summary.model if source else None)
     judged = [benchmark for benchmark in benchmarks if metrics[benchmark.name].has_jury]
-    rubrics = {b.name: load_rubric(b, rubric_choice, list_criteria(), options.downloads) for b in judged}
-    judges = make_judges(judge_configs, models, judged, options) if judged else []
+    rubrics = {
+        b.name: load_rubric(b, rubric_choice, list_criteria(), options.downloads) for b in judged if b.task.has_rubric
+    }
+    asking = [b for b in benchmarks if metrics[b.name].has_jury or metrics[b.name].judged]
+    judges = make_judges(judge_configs, models, asking, options) if asking and judge_configs else []
+    for metric in (by_name := {one.name: one for b in asking for one in metrics[b.name].judged}).values():
+        judges = list(metric.choose_judges(judges, options, is_alone=len(by_name) == 1 and not judged))
     check_digit_judges(judges, rubrics.values())  # judges that are scored by their most probable digit
     check_prices([*candidates, *judges], judge_configs, options.prices)
     _check_options(benchmarks, candidates, options)
@@ -109,6 +124,10 @@ def make_plans(
         plans.append(
             replace(plan, label=labels.get(candidate, ""), scoring_hash="" if keeps_protocol else plan.scoring_hash)
         )
+    if judges and not options.no_cache:  # a run that is added later finds the calls that all of them share
+        return [
+            replace(p, related_folders=[*p.related_folders, *(o.folder for o in plans if o is not p)]) for p in plans
+        ]
     return plans
 
 
@@ -203,7 +222,8 @@ def _plan_benchmark(
     if not client.imported_responses:
         benchmark = replace(benchmark, about=replace(benchmark.about, has_room=bool(first_max_tokens)))
     metric_graders = [*task.make_graders(benchmark, options.downloads), *metrics.built_in, *metrics.custom]
-    jury = [task.make_jury(judges, rubric)] if rubric else []
+    judged = [metric.make_grader(benchmark, judges) for metric in metrics.judged]
+    jury = [task.make_jury(judges, rubric)] if metrics.has_jury else []
     may_have_probabilities = wants_probabilities or (task.has_options and not client.respects_max_tokens)
     probabilities = [ProbabilityGrader(benchmark.choices, wants_probabilities)] if may_have_probabilities else []
     json_schema = task.make_json_schema() if options.json_schema and client.takes_json_schema else {}
@@ -213,9 +233,14 @@ def _plan_benchmark(
         first_max_tokens=first_max_tokens,
         json_schema=json_schema,
         wants_probabilities=wants_probabilities,
-        graders=[*jury, *probabilities, *metric_graders],  # exports and results list the scores in different orders
+        graders=[
+            *judged,
+            *jury,
+            *probabilities,
+            *metric_graders,
+        ],  # exports and results list the scores in different orders
         rubric=rubric,
-        metric_names=[grader.name for grader in metric_graders],
+        metric_names=[grader.name for grader in (*judged, *metric_graders)],
         custom_metric_names=tuple(metric.name for metric in metrics.custom),
     )
 
@@ -322,6 +347,7 @@ def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: M
         trial=instance.trial,
         json_schema=benchmark.json_schema,
         first_max_tokens=benchmark.first_max_tokens,
+        turns=tuple(map(tuple, instance.metadata.get(MESSAGES, ()))),
         read_choice=partial(benchmark.task.parse_answer, instance) if benchmark.task.has_options else None,
     )
     imported_key = make_imported_key(benchmark.name, id) if is_imported else None
@@ -340,7 +366,8 @@ def _name_folder(
 
     Never change what is hashed, or the runs that users have stored would no longer be found and resumed.
     """
-    words = [candidate.name, *filter(None, [benchmarks[0].about.prompt_name])]
+    name = candidate.name.rpartition("@")[0] if candidate.name.startswith(LOGGED) else candidate.name
+    words = [name, *filter(None, [benchmarks[0].about.prompt_name])]
     first = benchmarks[0]
     if first.about.parameters:  # the hash is of their values, which the identity hides
         stored = read_stored_parameters(source.folder) if source else {}

@@ -90,7 +90,7 @@ def _combine_grades(graders: Sequence[Grader], grades: Mapping[Grader, Grade]) -
     data: dict[str, Any] = {}
     for grader, grade in ((grader, grades[grader]) for grader in graders if grader in grades):
         scores |= grade.scores or dict.fromkeys(grader.list_score_names())
-        data.update(grade.data)
+        data |= {name: data.get(name, []) + one if isinstance(one, list) else one for name, one in grade.data.items()}
         if grade.details:
             details[grader.title] = grade.details
     return {"scores": scores, "details": details, **arrange_grade_data(data)}

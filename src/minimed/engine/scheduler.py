@@ -63,7 +63,7 @@ class Scheduler:
         try:
             reuse_after_url_change(self.responses, self._call_and_wait)
             # Judged instances go first, so that a judge's bad key shows before the others are paid for.
-            for item in sorted(self.plan.items, key=lambda item: not item.verdict_count):
+            for item in sorted(self.plan.items, key=lambda item: not item.is_judged):
                 self._advance(item)
             self._process_outcomes()
             if self.plan.options.floor_rejected:
@@ -145,7 +145,7 @@ class Scheduler:
             in_flight=self.open_calls[self.plan.candidate],
             judge_backlogs=[self.open_calls[judge] for judge in without_verdict],
             to_judge=self.to_judge,
-            next_is_judged=self.unsent[0].verdict_count > 0,
+            next_is_judged=self.unsent[0].is_judged,
         )
 
     def _handle_outcome(self, call: ModelCall, result: Completion | RequestFailure | OSError) -> None:
@@ -170,17 +170,15 @@ class Scheduler:
             self.early_stop.observe_verdict(call, items[0], self.responses.journal, is_new=are_final[0])
 
     def _advance_grading(self, item: PlannedInstance, judge: ModelHandle) -> bool:
-        """Queue any further calls that a judge's completion has led to. Return whether it led to none."""
-        pending = (call for call in self.responses.list_pending_calls(item) if call.handle is judge)
-        further = [
-            call for call in pending if item not in self.waiting.get(call.key, ()) and call.key not in self.failed
-        ]
+        """Queue any further calls that a judge's completion has led to. Return whether none is for that judge."""
+        pending = [call for call in self.responses.list_pending_calls(item) if call.key not in self.failed]
+        further = [call for call in pending if item not in self.waiting.get(call.key, ())]
         for call in further:
             self._queue_call(item, call)
-        if not further:
-            self.progress.count_verdict(judge)
+        if not any(call.handle is judge for call in pending):
+            self.progress.count_verdict(item, judge)
             self.grading.submit(item, self.responses.journal)
-        return not further
+        return not any(call.handle is judge for call in further)
 
     def _store_rejected(self) -> None:
         """Store the calls that a server refused with the status "rejected", for `--floor-rejected`.

@@ -169,7 +169,7 @@ class WorkerPool:
         started, unanswered = time.monotonic(), dict(enumerate(batch))
         try:
             previous, date = started, datetime.now(UTC).date().isoformat()
-            for index, completion in self.handle.client.complete_many([queued.call.request for queued in batch]):
+            for index, completion in self.handle.complete_many([queued.call for queued in batch]):
                 now = time.monotonic()
                 # Each response is timed from the one before, so that the times add up to the batch's.
                 timed = replace(completion, seconds=round(now - previous, 3), date=date)

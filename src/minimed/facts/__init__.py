@@ -1,1 +1,1 @@
-"""Find what a response invented and what it left out."""
+"""What a response invented and what it left out, and checklists. Start at `grader.py`."""

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from minimed.data.sources.hub import fetch_model
 from minimed.errors import InputError, require_extra
-from minimed.facts.statements import SourceIndex, list_words
-from minimed.local.devices import COMPUTE_LOCK, choose_device, converting_memory_errors, load_model
-from minimed.sources.hub import fetch_model
+from minimed.facts.statements import SourceIndex
+from minimed.models.local.devices import COMPUTE_LOCK, choose_device, converting_memory_errors, load_model
 
 DEFAULT_MODEL = "google/flan-t5-large"
 QUICK_MODEL = "google/flan-t5-base"

@@ -8,13 +8,18 @@ grade. When every response has its grades, it may revise them together.
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from minimed.errors import InputError
 from minimed.models.handles import ModelCall
 from minimed.models.local.devices import COMPUTE_LOCK
+from minimed.options import Options
 from minimed.store.journal import Journal
-from minimed.store.results import Record
-from minimed.types import About, Completion, Grade, Instance, Score
+from minimed.store.results import Record, Result
+from minimed.types import About, Benchmark, Completion, Grade, Instance, Notice, Score
+
+if TYPE_CHECKING:
+    from minimed.graders.jury.grader import JudgeHandle
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Grader(ABC):
 
     name: str
     declares: Sequence[Score]
+    asks_judges = False
 
     @property
     def title(self) -> str:
@@ -46,9 +52,13 @@ class Grader(ABC):
         """Return the model calls that grading this response needs, given the completions so far."""
         return ()
 
-    def count_verdicts(self, instance: Instance) -> int:
-        """Return how many verdicts this grader needs from each judge on a usable response to the instance."""
-        return 0
+    def guess_later_calls(self, instance: Instance, response: Completion, journal: Journal) -> Sequence[ModelCall]:
+        """Return calls like those that will follow from the listed ones, for the estimate of a dry run."""
+        return ()
+
+    def is_judged(self, instance: Instance) -> bool:
+        """Return whether the judges are asked about a usable response to this instance."""
+        return self.asks_judges
 
     @abstractmethod
     def grade(self, batch: Sequence[GraderInput]) -> Sequence[Grade]:
@@ -64,6 +74,33 @@ class Grader(ABC):
         `of_group` has the records of its whole group of benchmarks, such as all of CLEAR's conditions.
         """
         return records
+
+    def find_problems(self, records: Sequence[Record]) -> Iterable[str]:
+        """Return a sentence for each reason why a complete run must have no scores."""
+        return ()
+
+    def find_warnings(self, result: Result, records: Sequence[Record]) -> Iterable[Notice]:
+        """Return this grader's warnings on a result."""
+        return ()
+
+
+class JudgedMetric(ABC):
+    """A metric that asks the judges questions of its own, and so makes a grader for each benchmark."""
+
+    name: str
+    declares: Sequence[Score]  # all that its graders may give
+
+    def choose_judges(
+        self, judges: Sequence["JudgeHandle"], options: Options, is_alone: bool
+    ) -> Sequence["JudgeHandle"]:
+        """Return the run's judges, given the user's. `is_alone` says that no other metric asks them."""
+        if not judges:
+            raise InputError(f"The {self.name} needs judges. Pass --judge MODEL or --jury FILE.")
+        return judges
+
+    @abstractmethod
+    def make_grader(self, benchmark: Benchmark, judges: Sequence["JudgeHandle"]) -> Grader:
+        """Return the grader of one benchmark. Raise InputError if the metric does not suit it."""
 
 
 class TextMetric(Grader):
@@ -95,6 +132,8 @@ def get_limits(score: Score) -> tuple[float, float] | None:
 
 def get_worst(score: Score) -> float | None:
     """Return the worst possible value of a score, or None if it does not declare both its limits and its direction."""
+    if score.floor is not None:
+        return score.floor
     limits = get_limits(score)
     if not limits or score.higher_is_better is None:
         return None

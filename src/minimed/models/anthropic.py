@@ -16,10 +16,9 @@ class AnthropicClient(RemoteClient):
     takes_json_schema = True
 
     def messages(self, request: Request) -> dict[str, Any]:
-        part: dict[str, Any] = {"messages": [{"role": "user", "content": request.prompt}]}
-        if request.system:
-            part["system"] = request.system
-        return part
+        system = "\n\n".join(one["content"] for one in request.messages if one["role"] == "system")
+        turns = [one for one in request.messages if one["role"] != "system"]
+        return {"messages": turns, **({"system": system} if system else {})}
 
     def body(self, request: Request, refused: Container[str]) -> dict[str, Any]:
         """Also send any JSON schema. Its field may hold other settings of the user's, such as the effort."""

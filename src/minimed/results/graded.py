@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from minimed.graders.grader import Grader
 from minimed.graders.jury.rubric import Rubric
 from minimed.registry import get_task_type
 from minimed.store.results import Record
@@ -21,6 +22,7 @@ class GradedBenchmark:
     records: Sequence[Record]
     declared: Sequence[Score]  # what each of the records' scores means
     rubric: Rubric | None  # None if no jury graded it
+    graders: Sequence[Grader]
     custom_metrics: tuple[str, ...] = ()
     conditions: int | None = None  # how many benchmarks were pooled, if any were
 

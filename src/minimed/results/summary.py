@@ -17,7 +17,7 @@ from minimed.results.graded import GradedBenchmark
 from minimed.results.jury import summarize_jury
 from minimed.results.overview import make_overview
 from minimed.results.requirements import check_requirements
-from minimed.results.signature import make_signature
+from minimed.results.signature import make_jury_signature, make_signature
 from minimed.results.subgroups import count_gap_tests, find_gap_warnings, find_subgroups
 from minimed.results.trials import summarize_trials
 from minimed.scenarios.medhelm import Skipped
@@ -27,9 +27,8 @@ from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import EmptyEstimate, Estimate
 from minimed.store.parameters import hide_parameters
 from minimed.store.results import ModelSummary, Record, Requirement, Result, Slice, Summary, count_instances, get_score
-from minimed.tasks.choice.probabilities import BRIER
 from minimed.types import UNANSWERED, Funnel, Score, digest
-from minimed.warnings import add_hints, make_warning, sort_warnings
+from minimed.warnings import add_hints, sort_warnings
 
 
 def summarize_run(
@@ -45,6 +44,7 @@ def summarize_run(
 
     `required` has the thresholds to check, by metric. `skipped` is None unless this is a run of `medhelm`.
     """
+    benchmarks = [_name_judges(benchmark, judges) for benchmark in benchmarks]
     groups = _group_benchmarks(benchmarks)
     headlines = [
         _pool_benchmarks(name, members) if len(members) > 1 else members[0] for name, members in groups.items()
@@ -59,8 +59,8 @@ def summarize_run(
             return result
         result = _add_pass_rate(result, benchmark) if benchmark.about.tests else _add_scores(result, benchmark, judges)
         unsorted = find_result_warnings(result, benchmark.records, model)
-        if any(score.name == BRIER.name for score in benchmark.declared) and BRIER.name not in result.metrics:
-            unsorted.append(make_warning("probabilities_withheld"))
+        first_trial = [record for record in benchmark.records if not record.trial]
+        unsorted += [warning for grader in benchmark.graders for warning in grader.find_warnings(result, first_trial)]
         # Testing each condition for gaps as well would only add chances of a false alarm.
         if any(benchmark is headline for headline in headlines):
             unsorted += find_gap_warnings(benchmark.records, benchmark.about, result.main_of_instances, gap_tests)
@@ -93,6 +93,13 @@ def summarize_run(
     withheld = [(name, value) for name, value in required.items() if not find_estimator(estimators, name)]
     failed = (Requirement(headlines[0].scenario, name, value, True, None, None, False) for name, value in withheld)
     return replace(summary, requirements=(*requirements, *failed))
+
+
+def _name_judges(benchmark: GradedBenchmark, judges: Sequence[ModelSummary]) -> GradedBenchmark:
+    """Fill in the judges, as their servers name them, in the declarations of the scores that they gave."""
+    names = make_jury_signature(judges)
+    declared = [replace(score, graded_by=score.graded_by.replace("{judges}", names)) for score in benchmark.declared]
+    return replace(benchmark, declared=declared)
 
 
 def _group_benchmarks(benchmarks: Sequence[GradedBenchmark]) -> dict[str, list[GradedBenchmark]]:
@@ -131,13 +138,12 @@ def _make_unscored_result(benchmark: GradedBenchmark, model: ModelSummary, judge
     records = benchmark.records
     name = f"{benchmark.scenario}:mean-of-{benchmark.conditions}" if benchmark.conditions else benchmark.scenario
     rubric = benchmark.rubric.label if benchmark.rubric else ""
+    metrics = [*benchmark.custom_metrics, *dict.fromkeys(s.graded_by for s in benchmark.declared if s.graded_by)]
     about = replace(benchmark.about, parameters=hide_parameters(benchmark.about.parameters))
     return Result(
         scenario=benchmark.scenario,
         n=count_instances(records),
-        signature=make_signature(
-            name, count_instances(records), about, model, judges, rubric, benchmark.custom_metrics
-        ),
+        signature=make_signature(name, count_instances(records), about, model, judges, rubric, metrics),
         metrics={},
         statuses=dict(Counter[str](record.status for record in records)),
         about=about,

@@ -191,7 +191,7 @@ class RowScenario(BaseScenario):
         for name in self.fields:
             if not row.cells.get(name, "").strip():
                 return f"an empty {name}", str(row)
-        if self.reference(row):
+        if self.reference(row) or not (self.answer or self.choices or isinstance(row, ParsedRow)):
             return None
         article = "an" if self.answer.lower().startswith(tuple("aeio")) else "a"
         cause = (

@@ -82,6 +82,7 @@ class BaseScenario(ABC):
             another leaves it empty.
         axes: The qualities that the judges grade under `criteria_text`, if they are not the usual three.
         judges_see_reference: Whether the judges get the reference under `criteria_text`.
+        grounded: Whether a response may say only what its source says. A plan or an answer rightly adds to it.
         judge_trim: What judges see of a prompt, if that is more than the note. `Procedure` explains it.
         helm_cap: How many instances the leaderboard samples. It is None if `arrange` marks HELM's subset instead.
         data_help: Sentences that say where to get data that are not downloaded, and in which layout.
@@ -110,6 +111,7 @@ class BaseScenario(ABC):
     criteria_text = ""
     axes: tuple[str, ...] = ()
     judges_see_reference = True
+    grounded = True
     judge_trim: tuple[int, int] | None = None
     helm_cap: int | None = None
     data_help = ""

@@ -29,6 +29,7 @@ from minimed.scenarios.yaml_schema import ScenarioSpec
 from minimed.types import Benchmark
 
 KINDS: list[Any] = list(map(resolve_name, registry.KINDS))
+SLOT_OR_SPACE = re.compile(r"\{[^{}]*\}|\s")
 _ALL_KEYS: dict[str, Any] = {name: (Any, None) for kind in KINDS for name in kind.keys.model_fields}
 _AnyKind = create_model("_AnyKind", __base__=StrictModel, **_ALL_KEYS)  # it refuses only a key that no kind has
 
@@ -47,6 +48,10 @@ def parse_spec(content: object, location: Path | str, needs_data: bool = True) -
     schema: type[ScenarioSpec] = next((k for k in KINDS if keys.keys() & set(k.keys.markers)), KINDS[-1]).keys
     if problem := schema.describe_wrong_keys(keys, needs_data):
         raise InputError(f"{location}: {problem}.")
+    if keys.get("response") and "prompt" not in keys:  # the responses exist, so only their source needs a name
+        if not isinstance(keys.get("note"), str):
+            raise InputError(f"{location}: add `note`, the column that the responses were written from.")
+        keys["prompt"] = "\n".join(f"{{{slot}}}" for slot in (keys["note"], *(keys.keys() & {"fields", "options"})))
     return validate_config(keys, location, schema)
 
 
@@ -132,10 +137,11 @@ class YamlScenario(BaseScenario):
         about = replace(
             benchmark.about,
             max_tokens=spec.max_tokens or benchmark.about.max_tokens,
-            metrics=tuple(spec.metrics),
+            metrics=tuple(spec.metrics) or benchmark.about.metrics,
             rubric=rubric,
             rubric_is_yaml=is_yaml(spec.rubric or ""),
             criteria=spec.criteria or benchmark.about.criteria,
+            lacks_prompt=bool(spec.response) and not SLOT_OR_SPACE.sub("", spec.prompt),
             by=tuple(spec.by),
             cluster=spec.cluster or "",
             warnings=(*self._find_unused_recodes(), *benchmark.about.warnings),

@@ -18,7 +18,7 @@ from minimed.registry import list_pins
 NOTE_SLOT_NAMES = ("note", "text", "context", "input")  # these mark the note among several slots
 SOURCE_KEYS = {"table", "notes", "dataset", "published"}
 ONE_SOURCE = "give exactly one source: `table`, `notes`, `dataset` or `published`"
-ROW_KEYS = frozenset({"id", "drop", "repeats", "by", "recode", "cluster", "metadata"})
+ROW_KEYS = frozenset({"id", "drop", "repeats", "by", "recode", "cluster", "metadata", "response"})
 JUDGE_KEYS = frozenset({"rubric", "criteria"})
 
 
@@ -46,6 +46,7 @@ class ScenarioSpec(StrictModel):
     by: Texts = Field(default_factory=list)
     recode: dict[Text, dict[Text, Texts]] = Field(default_factory=dict)
     cluster: Text | None = None
+    response: Texts = Field(default_factory=list)
     metadata: Texts = Field(default_factory=list)
     drop: Texts = Field(default_factory=list)
     repeats: Literal["keep", "collapse"] = "keep"
@@ -134,6 +135,8 @@ class ScenarioSpec(StrictModel):
                 "`prompt` must hold the note once, as {column}; among several slots, name it with `note`. "
                 f"Its slots: {found}.{''.join(others[:1])} {literal_braces}"
             )
+        if given := next((one for one in self.response if normalize_column(one) in map(normalize_column, slots)), ""):
+            raise ValueError(f"{given} is both the `response` and a part of the question; name another column")
         answer = self.answer_column
         if answer and normalize_column(answer) in map(normalize_column, slots):
             raise ValueError(f"`prompt` holds {{{answer}}}, which gives the answer away; remove it")

@@ -39,13 +39,15 @@ def estimate_ci(score: Score, values: Sequence[float], design: SampleDesign) -> 
         # Price and Bonett's interval for a mean of proportions adds two failures and two successes.
         sample_mean = design.estimate_mean(values, extras=(0, 1), extra_weight=2)
         return Estimate(mean, _compute_t_interval(sample_mean, mean, (0.0, 1.0)))
+    floor = -math.inf if score.floor is None else score.floor
     if design.n_clusters < 2:
-        return Estimate(mean, score.scale)
+        return Estimate(max(floor, mean), score.scale and (max(floor, score.scale[0]), score.scale[1]))
     # Jury scores, for example, are mostly high, with a few at the bottom of the scale that a small sample may miss. So
     # one pseudo-observation is added at each end of the scale.
     extras = score.scale if score.scale and (score.has_rare_extremes or score.kind == "jury") else ()
     sample_mean = design.estimate_mean(values, extras, extra_weight=1)
-    return Estimate(mean, _compute_t_interval(sample_mean, mean, score.scale or (-math.inf, math.inf)))
+    low, high = _compute_t_interval(sample_mean, mean, score.scale or (-math.inf, math.inf))
+    return Estimate(max(floor, mean), (max(floor, low), max(floor, high)))
 
 
 def compute_half_width(sample_mean: SampleMean, alpha: float = ALPHA) -> float:

@@ -24,7 +24,19 @@ from minimed.store.figures import (
     arrange_figures,
     list_figures,
 )
-from minimed.types import JURY, SMALLEST_MAX_TOKENS, About, Completion, Counts, Instance, Notice, Score, Status, Verdict
+from minimed.types import (
+    JURY,
+    SMALLEST_MAX_TOKENS,
+    About,
+    Completion,
+    Counts,
+    Finding,
+    Instance,
+    Notice,
+    Score,
+    Status,
+    Verdict,
+)
 from minimed.version import __version__
 
 if TYPE_CHECKING:
@@ -74,6 +86,7 @@ class Record:
         counts: For each labelled field, the numbers of correct, incorrect, missing and spurious values.
         flagged: Under a threshold, whether the positive class reached it: "yes", "no", or "unknown" for a response
             without probabilities. It is "" if the run has no threshold.
+        findings: What `facts` and `checklist` found about each statement, key fact and criterion.
         data: Whatever else its graders found, by name. It is as private as the response.
     """
 
@@ -110,6 +123,7 @@ class Record:
     trial: int = field(default=0, repr=False)
     counts: dict[str, Counts] = field(default_factory=dict, repr=False)
     flagged: str = field(default="", repr=False)
+    findings: list[Finding] = field(default_factory=list, repr=False)
     data: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property

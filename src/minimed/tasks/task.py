@@ -63,7 +63,7 @@ class TaskType(ABC):
     has_fields = False
     accepts_empty = False
     needs_files = False
-    rubric: Rubric | None = None  # if its judges need one of their own
+    has_rubric = True  # whether the jury grades by one, rather than by questions of this task's own
     script: str | Path = ""
 
     def configure(self, about: About) -> "TaskType":
@@ -76,8 +76,9 @@ class TaskType(ABC):
         """Return the graders that give this task's own scores. Raise InputError if one lacks a file that it needs."""
         return [AnswerGrader(self, benchmark.about)]
 
-    def make_jury(self, judges: Sequence[JudgeHandle], rubric: Rubric) -> Grader:
-        """Return the grader that asks these judges."""
+    def make_jury(self, judges: Sequence[JudgeHandle], rubric: Rubric | None) -> Grader:
+        """Return the grader that asks these judges. It gets a rubric if `has_rubric`."""
+        assert rubric
         return JuryGrader(judges, rubric, self.about)
 
     @property

@@ -8,18 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from minimed.facts.asking import Inquiry, QuestionGrader
+from minimed.facts.questions import CRITERIA, MET
 from minimed.formatting import join_words, pluralize
-from minimed.graders.grader import Grader, GraderInput, declare_score
-from minimed.graders.jury.grader import JudgeHandle, JuryGrader
+from minimed.graders.grader import Grader, declare_score
+from minimed.graders.jury.grader import JudgeHandle
 from minimed.graders.jury.rubric import Rubric
-from minimed.models.handles import ModelCall
 from minimed.settings import DownloadSettings
 from minimed.store.results import Record, Result
 from minimed.tasks.extraction.task import Extraction
 from minimed.tasks.phrases import contains_phrase
 from minimed.tasks.task import AnswerGrader, TaskType
-from minimed.types import JURY, About, Benchmark, Grade, Instance, Notice
-from minimed.unit_tests.criteria import CRITERION_RUBRIC, combine_verdicts, name_criterion
+from minimed.types import JURY, About, Benchmark, Grade, Instance, Notice, Verdict
 from minimed.warnings import warn_if_any
 
 PASSED = declare_score("passed", proportion=True, prominence="main")
@@ -87,7 +87,7 @@ class UnitTesting(TaskType):
 
     name = PASSED.name
     declares = (PASSED,)
-    rubric = CRITERION_RUBRIC
+    has_rubric = False
 
     def __init__(self, inner: TaskType, about: About) -> None:
         self.inner, self.about, self.tests = inner, about, about.tests
@@ -117,8 +117,8 @@ class UnitTesting(TaskType):
     def make_graders(self, benchmark: Benchmark, downloads: DownloadSettings) -> Sequence[Grader]:
         return [CaseGrader(self, benchmark.about)]
 
-    def make_jury(self, judges: Sequence[JudgeHandle], rubric: Rubric) -> Grader:
-        return CriteriaGrader(judges, rubric, self.about)
+    def make_jury(self, judges: Sequence[JudgeHandle], rubric: Rubric | None) -> Grader:
+        return CriteriaGrader(judges, self.about)
 
     def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
         return self.inner.make_baseline_responses(instances)
@@ -196,34 +196,30 @@ class CaseGrader(AnswerGrader):
         return scored
 
 
-class CriteriaGrader(JuryGrader):
-    """Asks each judge about each criterion of a unit test's case, one criterion at a time.
+class CriteriaGrader(QuestionGrader):
+    """Puts a case's criteria to the judges, as a checklist's are. Their verdicts count when the case is checked."""
 
-    It gives no score. The verdicts are stored, and count when the case is checked.
-    """
+    name = "criteria"
+    declares = ()
 
-    def __init__(self, judges: Sequence[JudgeHandle], rubric: Rubric, about: About) -> None:
-        super().__init__(judges, rubric, about)
-        self.declares = ()
+    def is_judged(self, instance: Instance) -> bool:
+        return bool(read_case(instance).criteria)
 
-    def count_verdicts(self, instance: Instance) -> int:
-        return len(read_case(instance).criteria)
-
-    def _make_calls(self, instance: Instance, response: str) -> list[ModelCall]:
-        """Return every judge's call on the first criterion, then those on the second, and so on."""
-        calls, case = [], read_case(instance)
-        if case.values:  # the note alone would lack the question
-            instance = replace(instance, span=None)
-        for criterion in case.criteria:
-            calls += super()._make_calls(replace(instance, reference=criterion), response)
-        return calls
-
-    def _grade_one(self, one: GraderInput) -> Grade:
-        verdicts, each = {}, self._read_verdicts(one)
-        for index, judge in enumerate(self.judges):
-            if (its := each[index :: len(self.judges)]) and all(its):
-                verdicts[judge.name] = combine_verdicts(list(filter(None, its)))
+    def judge_response(self, instance: Instance, response: str, inquiry: Inquiry) -> Grade:
+        case, verdicts = read_case(instance), {}
+        context = instance.prompt if case.values else instance.input  # the note alone would lack the question
+        for judge in self.judges if response and case.criteria else ():
+            answers = inquiry.ask(judge, CRITERIA, response, case.criteria, context)
+            valid = {_name_criterion(n): one for n, one in enumerate(answers, 1) if not one.fault}
+            scores = {name: int(one.verdict == MET) for name, one in valid.items()}
+            quotes = {name: one.quote for name, one in valid.items() if one.quote}
+            verdicts[judge.name] = Verdict(scores, quotes, invalid="" if valid else answers[0].fault)
         return Grade({}, data={"verdicts": verdicts})
+
+
+def _name_criterion(number: int) -> str:
+    """Return the axis under which a stored verdict has its grade for a case's criterion. `number` counts from 1."""
+    return f"criterion {number}"
 
 
 def _describe_missing_answer(record: Record) -> str:
@@ -242,7 +238,7 @@ def _check_phrases(case: Case, record: Record) -> Iterator[str]:
 def _check_criteria(case: Case, record: Record) -> Iterator[str]:
     """Yield a sentence on each criterion that no more than half of the judges found to be met."""
     for number, criterion in enumerate(case.criteria, 1):
-        grades = [verdict.scores.get(name_criterion(number)) for verdict in record.verdicts.values()]
+        grades = [verdict.scores.get(_name_criterion(number)) for verdict in record.verdicts.values()]
         if 2 * grades.count(1) <= len(grades):
             invalid = f", and {grades.count(None)} gave no valid verdict" if None in grades else ""
             yield f'{grades.count(1)} of {pluralize(len(grades), "judge")} said yes to "{criterion}"{invalid}.'

@@ -1,16 +1,20 @@
 """The jury's grader, which asks each judge for a verdict."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import cycle
 
+from minimed.formatting import join_words
 from minimed.graders.grader import Grader, GraderInput
 from minimed.graders.jury.jury import JUDGE_MAX_TOKENS
 from minimed.graders.jury.rubric import DIGITS_METHOD, JSON_METHOD, Rubric
 from minimed.models.handles import ModelCall, ModelHandle
 from minimed.store.journal import Journal
-from minimed.types import JURY, UNANSWERED, About, Completion, Grade, Instance, Score, Verdict
+from minimed.types import JURY, UNANSWERED, About, Completion, Grade, Instance, Verdict
+
+MAX_INVALID_SHARE, MIN_INVALID_VERDICTS = 0.25, 10  # a judge fails with more than that share, if they are that many
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +39,14 @@ class JuryGrader(Grader):
     """
 
     name = JURY
+    asks_judges = True
 
     def __init__(self, judges: Sequence[JudgeHandle], rubric: Rubric, about: About) -> None:
         self.judges, self.rubric, self.about = judges, rubric, about
-        self.declares: Sequence[Score] = (rubric.declares,)
+        self.declares = (rubric.declares,)
         # Hashing a long note and repairing broken JSON are slow, so each is done once.
         self.first_calls: dict[tuple[str, str], list[ModelCall]] = {}  # by instance id and response text
         self.read_verdict = cache(rubric.read_verdict)
-
-    def count_verdicts(self, instance: Instance) -> int:
-        return 1
 
     def list_calls(self, instance: Instance, response: Completion, journal: Journal) -> Sequence[ModelCall]:
         return [call for attempts in self._list_attempts(instance, response, journal) for call in attempts]
@@ -71,7 +73,18 @@ class JuryGrader(Grader):
         requests = {form: self.rubric.make_request(instance, response, *form) for form in forms}
         if self.about.protocol != "helm" and (usual := (JSON_METHOD, JUDGE_MAX_TOKENS)) in requests:
             requests[usual] = replace(requests[usual], first_max_tokens=JUDGE_MAX_TOKENS)
-        return [ModelCall(judge, requests[judge.method, judge.max_tokens], self.about.private) for judge in self.judges]
+        return [
+            ModelCall(
+                judge,
+                requests[judge.method, judge.max_tokens],
+                self.about.private,
+                find_fault=partial(self._find_fault, judge.method, response),
+            )
+            for judge in self.judges
+        ]
+
+    def _find_fault(self, method: str, response: str, completion: Completion) -> str:
+        return self.read_verdict(completion, method, response).invalid
 
     def _read_verdicts(self, one: GraderInput) -> list[Verdict | None]:
         """Return the verdict of each of `_make_calls`, or None where a call failed."""
@@ -90,3 +103,42 @@ class JuryGrader(Grader):
         # If a judge's call failed, give no score. The mean of the other judges would be mistaken for the jury's.
         scores = {JURY: self.rubric.score_verdicts(verdicts.values())} if all(each) else {}
         return Grade(scores, data={"verdicts": verdicts})
+
+
+def has_too_many_faults(causes: Counter[str], about: About) -> bool:
+    """Return whether a judge's valid verdicts, whose cause is "", are so few that they may be a biased sample."""
+    invalid = causes.total() - causes[""]
+    is_many = invalid > MAX_INVALID_SHARE * causes.total() and invalid >= MIN_INVALID_VERDICTS * about.trials
+    return is_many and about.protocol != "helm" and not (about.tests or about.checks)
+
+
+def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric | None = None) -> str:
+    """Return the error message for a judge with too few valid verdicts, whose cause is "". It ends with a hint."""
+    invalid = [(cause, n) for cause, n in causes.most_common() if cause]
+    tally, hint = ", ".join(f"{n:,} {cause}" for cause, n in invalid), _suggest_fix(invalid[0][0], rubric)
+    gave = f"only {causes['']:,} valid verdicts of {causes.total():,}" if causes[""] else "no valid verdict"
+    return f"The judge {name} gave {gave} ({tally}). {hint}. The replies so far are kept."
+
+
+def _suggest_fix(cause: str, rubric: Rubric | None) -> str:
+    """Return what to do about a judge whose verdicts are invalid for this cause."""
+    if cause == "out_of_tokens":
+        return "Its budget is too small: raise its max_tokens in a jury file"
+    if cause == "too_long":
+        return "Its context is too short: give it a longer one, or choose another judge"
+    if rubric and rubric.is_custom and cause == "missing_field":
+        return (
+            f"Its verdicts lack the rubric's axes, {join_words(rubric.axes)}: "
+            "ask for a score and an explanation on each, "
+            "or declare your own `axes` in a YAML rubric"
+        )
+    if rubric and rubric.is_custom and cause == "bad_score":
+        low, high = rubric.scale
+        return (
+            f"Its scores are off the rubric's scale, {low} to {high}: ask for that, or declare `scale` in a YAML rubric"
+        )
+    if rubric and rubric.is_custom and cause == "no_json" and not rubric.json_instructions:
+        return "The rubric is a whole prompt: check that it asks for a JSON object with a score for each axis"
+    if cause == "bad_score":
+        return "It does not keep to the scale: choose another judge"
+    return "Choose another judge"

@@ -119,7 +119,6 @@ def load_rubric(
 
     `choice` is the user's choice, either "helm" or a file's path, and it takes priority. Next comes the scenario's
     custom rubric. The default is the built-in criteria that the scenario names, whose text is looked up in `criteria`.
-    Some tasks have a rubric of their own.
     """
     return replace(_choose_rubric(benchmark, choice, criteria, downloads), input_trim=benchmark.about.judge_trim)
 
@@ -128,8 +127,6 @@ def _choose_rubric(
     benchmark: Benchmark, choice: str | Path | None, criteria: Mapping[str, Criteria], downloads: DownloadSettings
 ) -> Rubric:
     about = benchmark.about
-    if benchmark.task.rubric:
-        return benchmark.task.rubric
     if choice == "helm":
         template = load_helm_template(benchmark, downloads)
         return Rubric("helm", template, axes=criteria[about.criteria].axes, strict_parsing=True)

@@ -59,6 +59,12 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
         _check_extraction_rules(first, result, folders)
         if must_share_jury:
             _check_jury((runs[0], run), (first, result), folders)
+        ours, theirs = (getattr(one.declared.get(name), "graded_by", None) for one in (first, result))
+        if ours and theirs and ours != theirs:
+            raise InputError(
+                f"{name} was graded differently in {folders}: {ours} against {theirs}. "
+                "Grade both alike, with: minimed score RUN --judge MODEL"
+            )
         # `own_metrics` names each custom metric with a hash of its code.
         if name in estimators and estimators[name].score.kind == CUSTOM and result.own_metrics != first.own_metrics:
             raise InputError(f"The metric's code differs between {folders}. Use: minimed score RUN --metrics FILE.py")

@@ -119,7 +119,12 @@ def compare_runs(
     by_metric = list({one[0].estimator.score.name: one for one in found}.values())  # a metric has several spellings
     if gate_flag:
         for shared in (shared for scenarios in by_metric for shared in scenarios):
-            check_direction_and_margin(shared.estimator.score, margin)
+            check_direction_and_margin(score := shared.estimator.score, margin)
+            if score.ignores and not metrics:
+                raise InputError(
+                    f"{shared.name}: {score.name} does not check {score.ignores}, so a worse run could pass. "
+                    f"To gate on it all the same, add --metric {score.name}."
+                )
         require_coverage(*runs)
         require_new_responses(*given)
         by_metric = [list(map(cover_old_scores, scenarios)) for scenarios in by_metric]

@@ -15,12 +15,20 @@ def write_verdict(
 
     A tie holds only for the instances that were tested. `sample` names them, in place of "these 5 instances".
     """
+    clause = _write_clause(score, ranking, pairs, sample)
+    return f"{clause} {score.ignores.capitalize()} were not checked." if score.ignores else clause
+
+
+def _write_clause(score: Score, ranking: Sequence[LeaderboardRow], pairs: Sequence[Difference], sample: str) -> str:
+    is_better, are_better = (f"{verb} {score.measures}" for verb in ("has", "have"))
+    if not score.measures:
+        is_better, are_better = "is better", "are better"
     sample = sample or (f"these {ranking[0].n:,} instances" if ranking[0].n > 1 else "this one instance")
     if len(pairs) == 1:
         a, b = pairs[0].a, pairs[0].b
         return {
-            "better": f"{b} is better than {a}.",
-            "worse": f"{b} is worse than {a}.",
+            "better": f"{b} {is_better} than {a}.",
+            "worse": f"{a} {is_better} than {b}." if score.measures else f"{b} is worse than {a}.",
             "higher": f"{b} has a higher {score.name} than {a}.",
             "lower": f"{b} has a lower {score.name} than {a}.",
             "too_close": f"{a} and {b} are too close to call.",
@@ -37,5 +45,5 @@ def write_verdict(
     if close:
         return f"{lead}, but against {join_words(close)} it is too close to call."
     if len(leaders) == 1:
-        return f"{leader} is better than each of the others."
-    return f"{lead}." if len(leaders) == len(ranking) else f"{lead}, and are better than the rest."
+        return f"{leader} {is_better} than each of the others."
+    return f"{lead}." if len(leaders) == len(ranking) else f"{lead}, and {are_better} than the rest."

@@ -10,45 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from minimed.formatting import join_words, pluralize
-from minimed.graders.jury.rubric import Rubric
+from minimed.formatting import pluralize
 from minimed.stats.agreement import compute_spearman
 from minimed.store.results import JuryStats, Record
 from minimed.types import CUSTOM, Notice
 from minimed.warnings import WARNING_RATE, make_warning, warn_if_any
-
-
-def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric) -> str:
-    """Return the error message for a judge with too few valid verdicts, whose cause is "". It ends with a hint."""
-    invalid = [(cause, n) for cause, n in causes.most_common() if cause]
-    tally, hint = ", ".join(f"{n:,} {cause}" for cause, n in invalid), _suggest_fix(invalid[0][0], rubric)
-    gave = f"only {causes['']:,} valid verdicts of {causes.total():,}" if causes[""] else "no valid verdict"
-    return f"The judge {name} gave {gave} ({tally}). {hint}. The replies so far are kept."
-
-
-def _suggest_fix(cause: str, rubric: Rubric) -> str:
-    """Return what to do about a judge whose verdicts are invalid for this cause."""
-    if cause == "out_of_tokens":
-        return "Its budget is too small: raise its max_tokens in a jury file"
-    if cause == "too_long":
-        return "Its context is too short: give it a longer one, or choose another judge"
-    if rubric.is_custom and cause == "missing_field":
-        return (
-            f"Its verdicts lack the rubric's axes, {join_words(rubric.axes)}: "
-            "ask for a score and an explanation on each, "
-            "or declare your own `axes` in a YAML rubric"
-        )
-    if rubric.is_custom and cause == "bad_score":
-        low, high = rubric.scale
-        return (
-            f"Its scores are off the rubric's scale, {low} to {high}: ask for that, or declare `scale` in a YAML rubric"
-        )
-    if rubric.is_custom and cause == "no_json" and not rubric.json_instructions:
-        return "The rubric is a whole prompt: check that it asks for a JSON object with a score for each axis"
-    if cause == "bad_score":
-        return "It does not keep to the scale: choose another judge"
-    return "Choose another judge"
-
 
 MIN_FOR_CONSTANT_CHECK, MIN_FOR_CORRELATION = 10, 20  # the fewest graded responses that each check needs
 NEARLY_ALL = 0.9  # a judge counts as constant if this share of its grades are equal

@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 
+from minimed.graders.jury.grader import describe_failed_judge, has_too_many_faults
 from minimed.graders.rouge import ROUGE_L
-from minimed.results.diagnostics.judges import describe_failed_judge
 from minimed.results.diagnostics.servers import find_server_problems
 from minimed.results.graded import GradedBenchmark
 from minimed.store.results import ModelSummary
 from minimed.types import About
-
-MAX_INVALID_SHARE, MIN_INVALID_VERDICTS = 0.25, 10  # a judge fails with more than that share, if they are that many
 
 
 def find_problems(
@@ -33,6 +31,8 @@ def find_problems(
         yield from _check_judge(judge.name, headlines)
     for benchmark in benchmarks:
         yield from _check_scores(benchmark)
+    for benchmark in headlines:
+        yield from (problem for grader in benchmark.graders for problem in grader.find_problems(benchmark.records))
 
 
 def _has_usable_response(benchmark: GradedBenchmark) -> bool:
@@ -49,10 +49,7 @@ def _check_judge(name: str, benchmarks: Sequence[GradedBenchmark]) -> Iterator[s
     each = [Counter(r.verdicts[name].invalid for r in benchmark.records if r.verdicts) for benchmark, _ in judged]
     in_all = sum(each, Counter[str]())
     for (benchmark, rubric), causes in [*((one, in_all) for one in judged[:1]), *zip(judged, each, strict=True)]:
-        about, invalid = benchmark.about, causes.total() - causes[""]  # a valid verdict has no cause
-        is_many = invalid > MAX_INVALID_SHARE * causes.total() and invalid >= MIN_INVALID_VERDICTS * about.trials
-        gives_score = about.protocol != "helm" and not (about.tests or about.checks)
-        if (in_all and not in_all[""]) or (is_many and gives_score):
+        if (in_all and not in_all[""]) or has_too_many_faults(causes, benchmark.about):
             yield describe_failed_judge(name, causes, rubric)
             return
 

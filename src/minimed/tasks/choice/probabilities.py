@@ -1,12 +1,13 @@
 """Score the probabilities that a model gives to the options of a multiple-choice question, whatever text it wrote."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from minimed.graders.grader import Grader, GraderInput, declare_score
-from minimed.store.results import Record
-from minimed.types import UNANSWERED, About, Completion, Grade, Instance
+from minimed.store.results import Record, Result
+from minimed.types import UNANSWERED, About, Completion, Grade, Instance, Notice
+from minimed.warnings import make_warning
 
 METHOD = (
     "An option's probability is that of its letter as the first token, summed over spellings and normalised over the "
@@ -66,6 +67,10 @@ class ProbabilityGrader(Grader):
         if not _has_usable_probabilities(of_group, about):
             records = list(map(_drop_probabilities, records))
         return records if about.threshold is None else apply_threshold(records, about.threshold)
+
+    def find_warnings(self, result: Result, records: Sequence[Record]) -> Iterator[Notice]:
+        if self.declares and BRIER.name not in result.metrics:
+            yield make_warning("probabilities_withheld")
 
 
 def _has_usable_probabilities(records: Sequence[Record], about: About) -> bool:

@@ -1,22 +1,29 @@
-"""The two kinds of scenario file for free text: a table with a `reference`, and `notes` whose section is one."""
+"""The two kinds of scenario file for free text: a table, and `notes` whose section is the reference."""
+
+from dataclasses import replace
+from typing import Any
 
 from pydantic import Field
 
 from minimed.data.config import Text, Texts
 from minimed.data.sources.downloads import Pin
+from minimed.data.tables.rows import Row
+from minimed.facts import checklist
 from minimed.registry import list_pins
 from minimed.scenarios.sections import SectionScenario
 from minimed.scenarios.yaml_rows import YamlRows
 from minimed.scenarios.yaml_schema import ROW_KEYS, ScenarioSpec
+from minimed.types import About, Instance
 
 
 class ReferenceSpec(ScenarioSpec):
-    """The keys of a table of references. A file that is of no other kind is of this one."""
+    """The keys of a table for free text. A file that is of no other kind is of this one."""
 
-    required, refused = ("reference",), ()
-    alternatives = ", or `label` and `choices`, or `fields`"
+    refused = ()
 
     reference: Text | None = None
+    checklist: Text | None = None
+    grounded: bool = True
 
     @property
     def answer_column(self) -> str:
@@ -24,9 +31,33 @@ class ReferenceSpec(ScenarioSpec):
 
 
 class ReferenceRows(YamlRows):
-    """Reads a table with a column of references."""
+    """Reads a table of notes, which may have a column of references and one of checklists."""
 
     keys = ReferenceSpec
+    spec: ReferenceSpec
+
+    def __init__(self, spec: ReferenceSpec, name: str, pin: Pin | None, built_in: bool) -> None:
+        super().__init__(spec, name, pin, built_in)
+        self.other_columns = [spec.checklist] if spec.checklist else []
+
+    def _read_metadata(self, row: Row) -> dict[str, Any]:
+        column = self.spec.checklist
+        return {checklist.NAME: checklist.read_checklist(row.cells.get(column, ""))} if column else {}
+
+    def fault(self, row: Row) -> tuple[str, str] | None:
+        try:
+            self._read_metadata(row)
+        except ValueError as error:
+            return super().fault(row) or (f"{error} in {self.spec.checklist}", str(row))
+        return super().fault(row)
+
+    def instance(self, row: Row, counter: int) -> Instance:
+        instance = super().instance(row, counter)
+        return replace(instance, metadata={**instance.metadata, **self._read_metadata(row)})
+
+    def describe(self, about: About) -> About:
+        metrics = (checklist.NAME,) if self.spec.checklist else () if self.spec.reference else ("facts",)
+        return replace(super().describe(about), metrics=metrics, grounded=self.spec.grounded)
 
 
 class NotesSpec(ScenarioSpec):
@@ -37,6 +68,7 @@ class NotesSpec(ScenarioSpec):
 
     sections: Texts = Field(default_factory=list)
     cut: Texts | None = None
+    grounded: bool = True
 
 
 class NoteSections(SectionScenario):
@@ -50,3 +82,7 @@ class NoteSections(SectionScenario):
         # YAML reads a bare `PLAN:` as a mapping, so the colon is optional.
         self.headers = [f"{header.removesuffix(':')}:" for header in spec.sections]
         self.cut_at = self.headers if spec.cut is None else [f"{header.removesuffix(':')}:" for header in spec.cut]
+        self.grounded = spec.grounded
+
+    def describe(self, about: About) -> About:
+        return replace(super().describe(about), grounded=self.grounded)
