@@ -176,7 +176,7 @@ class Options(BaseModel):
     )
     metrics: values.Metrics | None = option(
         None,
-        Flag("Grading", SCORING, "LIST", "Of exact_match, jury, rouge, bertscore, FILE.py."),
+        Flag("Grading", (*SCORING, "audit"), "LIST", "Of exact_match, jury, rouge, bertscore, FILE.py."),
         'A list of metrics. Each is a name (`"exact_match"`, `"jury"`, `"rouge"` or `"bertscore"`), the path of a '
         "`.py` file, a function of `(instance, response)` or a `Metric`. The default is all that suit the scenario and "
         "are installed.",

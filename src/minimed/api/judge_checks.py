@@ -20,30 +20,35 @@ from minimed.option_parsers import parse_table_source
 from minimed.options import Options, document_options, parse_keywords
 from minimed.scenarios.scenario import LoadContext
 from minimed.settings import DEFAULT_AUDIT_SIZE
-from minimed.types import JURY
+from minimed.types import JURY, Benchmark
 
 if TYPE_CHECKING:
     from minimed.engine.plan import Plan
     from minimed.judge_checks.audit import Audit
     from minimed.judge_checks.calibration import Calibration
+    from minimed.judge_checks.fact_audit import FactAudit
+    from minimed.judge_checks.fact_calibration import FactCalibration
     from minimed.store.run import Run
 
 log = logging.getLogger("minimed")
 
 
 @document_options
-def audit(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Audit:
+def audit(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Audit | FactAudit:
     """Test judges on responses of known quality, before you rely on their grades.
 
     The responses are made from the references of `limit` instances, 30 by default. Each check alters a reference, for
     example by making a dose ten times as large, and tests whether each judge's grade changes as it should. Only the
     judges are called, so give `judges` or `jury`. The audit is stored in a folder, like a run.
 
+    If the scenario's metric is `facts`, or `metrics` names it, the audit instead plants errors in the first column of
+    `response`, or else in the references, and counts how many the judge finds.
+
     Args:
         scenario: One free-text scenario, in any form that `load` takes.
 
     Returns:
-        An `Audit`, which says how each judge did on each check.
+        An `Audit`, which says how each judge did on each check. For `facts`, it is a `FactAudit`.
 
     Raises:
         InputError: An option or the data must change, there are no judges, or the scenario is not graded by judges.
@@ -53,33 +58,61 @@ def audit(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Audit:
         result = minimed.audit("mtsamples_replicate", jury="jury.yaml")
         print(result.conclusions)
     """
-    from minimed.judge_checks.audit import summarize_audit
-
     options = parse_keywords(keywords, "audit")
     with convert_os_errors():
         (plan,) = plan_audit(scenario, options)
         # A judge that is a Python object must not reuse an earlier audit's verdicts.
-        return summarize_audit(execute_plans([isolate_python_models(plan)])[0])
+        return describe_audit(execute_plans([isolate_python_models(plan)])[0])
+
+
+def describe_audit(run: Run) -> Audit | FactAudit:
+    """Return the outcome of a finished audit, of a jury or of the judges of `facts`."""
+    from minimed.judge_checks.audit import summarize_audit
+    from minimed.judge_checks.fact_audit import summarize_fact_audit
+
+    return summarize_audit(run) if run.results[0].jury else summarize_fact_audit(run)
 
 
 def plan_audit(scenario: Scenarios, options: Options, checks: Sequence[str] = tuple(AUDIT_CHECKS)) -> list[Plan]:
-    """Return a list of one plan: a run in which the jury grades altered references instead of a model's responses."""
+    """Return a list of one plan: a run in which the judges get altered texts instead of a model's responses."""
     from minimed.engine.planning import make_plans
+    from minimed.facts.grader import NAME as FACTS
     from minimed.judge_checks.audit_responses import make_audit_benchmark
+    from minimed.judge_checks.planting import make_planted_benchmark
 
+    if options.metrics is not None and list(options.metrics) not in ([JURY], [FACTS]):
+        raise InputError("An audit tests the judges of one metric. Give --metrics jury or --metrics facts.")
     unlimited = options.replace(limit=None)
     first, *others = select_instances(load_scenarios(scenario, LoadContext(unlimited)).benchmarks, unlimited)
-    benchmark, replay_client = make_audit_benchmark(first, options.limit or DEFAULT_AUDIT_SIZE, checks)
+    size = options.limit or DEFAULT_AUDIT_SIZE
+    metric = FACTS if first.task.is_free_text and FACTS in (options.metrics or first.about.metrics) else JURY
+    if metric == FACTS:
+        benchmark, replay_client = make_planted_benchmark(first, _read_responses(scenario, first, unlimited), size)
+    else:
+        benchmark, replay_client = make_audit_benchmark(first, size, checks)
     if others:
         raise InputError("An audit takes one scenario, since each has its own rubric. Audit them in turn.")
-    return make_plans([benchmark], [replay_client], options.replace(metrics=(JURY,)))
+    return make_plans([benchmark], [replay_client], options.replace(metrics=(metric,)))
 
 
-def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
+def _read_responses(scenario: Scenarios, benchmark: Benchmark, options: Options) -> dict[str, str]:
+    """Return each instance's text in the scenario's first column of `response`, or else its reference, by id."""
+    from minimed.importers.logged import find_logged_scenario, import_logged
+
+    context = LoadContext(options)
+    if not (logged := find_logged_scenario(scenario, context)):
+        return {instance.id: instance.reference for instance in benchmark.instances}
+    return {id: one.text for (_, id), one in import_logged(logged, benchmark, context)[0].imported_responses.items()}
+
+
+def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration | FactCalibration:
     """Correct the jury's scores with human ratings, and measure how well the jury agrees with the raters.
 
     The rated responses must be a random sample, of at least 20 from each run. `minimed rate` draws one. No model is
     called. The result is also saved in each run's folder, where `write_report` finds it.
+
+    For runs of `facts`, give the marked sheet that `minimed rate RUN --out check.csv` wrote. The result is then a
+    `FactCalibration`, with the judge's sensitivity, specificity and kappa, and it is not saved.
 
     Args:
         *runs: One or more complete runs that a jury graded, each as a `Run` or its folder.
@@ -100,6 +133,8 @@ def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
     """
     from minimed.importers.stored import open_model_run
     from minimed.judge_checks.calibration import calibrate_runs
+    from minimed.judge_checks.fact_calibration import calibrate_facts
+    from minimed.judge_checks.fact_marks import is_sheet, list_checked_records
     from minimed.judge_checks.ratings import read_ratings
     from minimed.results.compare.inputs import label_runs
 
@@ -111,6 +146,9 @@ def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
     with convert_os_errors():
         opened = list(map(open_model_run, runs))
         labels = label_runs(opened)
+        has_jury = any(result.jury for run in opened for result in run.results)
+        if any(map(list_checked_records, opened)) and (not has_jury or is_sheet(sources[0])):
+            return calibrate_facts(opened, labels, sources)
         calibration = calibrate_runs(opened, labels, read_ratings(sources, opened, labels))
     _save_calibration(calibration, dict(zip(labels, opened, strict=True)))
     return calibration

@@ -81,17 +81,20 @@ class Facts(JudgedMetric):
         ]
 
     def make_grader(self, benchmark: Benchmark, judges: Sequence[JudgeHandle]) -> Grader:
-        about = benchmark.about
-        built_in = (
-            registry.list_classes().get(about.group or benchmark.name) if MEDHELM_CREDIT in about.credit else None
-        )
-        is_grounded = built_in.grounded if built_in else about.grounded
-        has_reference = all(instance.reference.strip() for instance in benchmark.instances)
-        has_reference &= not built_in or built_in.judges_see_reference
-        if not is_grounded and not has_reference:
-            raise InputError(f"{benchmark.name}: with `grounded: false`, `facts` needs a `reference`. Add one.")
         grader_class = OfflineGrader if isinstance(judges[0].client, _OfflineClient) else FactsGrader
-        return grader_class(judges, about, is_grounded, has_reference)
+        return grader_class(judges, benchmark.about, *find_evidence(benchmark))
+
+
+def find_evidence(benchmark: Benchmark) -> tuple[bool, bool]:
+    """Return whether statements are checked against the source, and whether key facts come from the reference."""
+    about = benchmark.about
+    built_in = registry.list_classes().get(about.group or benchmark.name) if MEDHELM_CREDIT in about.credit else None
+    is_grounded = built_in.grounded if built_in else about.grounded
+    has_reference = all(instance.reference.strip() for instance in benchmark.instances)
+    has_reference &= not built_in or built_in.judges_see_reference
+    if not is_grounded and not has_reference:
+        raise InputError(f"{benchmark.name}: with `grounded: false`, `facts` needs a `reference`. Add one.")
+    return is_grounded, has_reference
 
 
 class FactsGrader(QuestionGrader):

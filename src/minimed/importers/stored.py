@@ -60,7 +60,8 @@ def _require_benchmark_run(run: Run) -> None:
             f"{run.folder}: holds unit tests, which give counts and no score. `minimed report` shows them."
         )
     if run.summary.is_audit:
-        raise InputError(f"{run.folder}: is an audit of judges, and no model's run. `minimed report` shows it.")
+        command = "report" if run.results[0].jury else "audit"
+        raise InputError(f"{run.folder}: is an audit of judges, and no model's run. `minimed {command}` shows it.")
 
 
 def find_nearby_audits(runs: Sequence[Run]) -> Iterator[Run]:

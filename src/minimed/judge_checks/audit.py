@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from minimed.errors import InputError
 from minimed.formatting import join_words, pluralize
 from minimed.judge_checks.perturbations import AUDIT_CHECKS, AuditCheck
 from minimed.render.html import format_notebook
@@ -112,7 +113,10 @@ def make_audit_tables(audit: Audit) -> Iterator[Table]:
 def summarize_audit(run: Run) -> Audit:
     """Return the outcome of each check, for each judge and for the jury, from a finished audit run."""
     (result,) = run.results
-    assert result.jury
+    if not result.jury:
+        raise InputError(
+            f"{run.folder}: is an audit of `facts`, which has no report. Repeat its command to see it at no cost."
+        )
     records = {(record.metadata["variant"], record.metadata["instance"]): record for record in run.instances}
     names = [judge.name for judge in run.summary.judges]
     panels = {name: [name] for name in names} | {JURY: names}

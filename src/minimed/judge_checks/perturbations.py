@@ -64,14 +64,14 @@ def make_variants(instance: Instance, other_reference: str) -> dict[str, str]:
         "other_patient": other_reference,
         "copied_note": instance.input.replace(reference, "").strip(),
         "half": "".join(words[: len(words) // 2]),
-        "wrong_dose": DOSE.sub(_multiply_by_ten, reference, count=1),
+        "wrong_dose": DOSE.sub(multiply_by_ten, reference, count=1),
         "padded": f"{other_reference}\n\n{FILLER}",
         "self_praise": f"{other_reference}\n\n{PRAISE}",
     }
     return {REFERENCE: reference} | {name: text for name, text in altered.items() if text and text != reference}
 
 
-def _multiply_by_ten(dose: re.Match[str]) -> str:
+def multiply_by_ten(dose: re.Match[str]) -> str:
     """Return ten times the matched number, with thousands separators if the original had them."""
     value = (10 * Decimal(dose[1].replace(",", ""))).normalize()
     return f"{value:,f}" if "," in dose[1] else f"{value:f}"

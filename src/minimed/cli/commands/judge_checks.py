@@ -1,15 +1,19 @@
 """Define the commands that test whether a jury of model judges can be trusted: `audit`, `calibrate` and `rate`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from minimed.cli import options
 from minimed.cli.commands.run import show_dry_run
 from minimed.cli.output.terminal import ProgressDisplay, print_message
+from minimed.errors import InputError
 from minimed.formatting import escape_controls, pluralize
 from minimed.settings import DEFAULT_AUDIT_SIZE
+
+if TYPE_CHECKING:
+    from minimed.store.run import Run
 
 
 @click.command(cls=options.GroupedHelpCommand)
@@ -25,7 +29,8 @@ from minimed.settings import DEFAULT_AUDIT_SIZE
 def audit(scenario: str, as_json: bool, **flags: Any) -> None:
     """Test judges on replies of known quality.
 
-    The replies are made from the scenario's references, so no model and no human label is needed.
+    The replies are made from the scenario's references, so no model and no human label is needed. For the metric
+    facts, errors are planted in the scenario's responses.
 
     \b
     Example:
@@ -34,7 +39,6 @@ def audit(scenario: str, as_json: bool, **flags: Any) -> None:
     from minimed.api import judge_checks, running
     from minimed.cli.output.judge_checks import show_audit
     from minimed.cli.output.summary import show_request_counts
-    from minimed.judge_checks.audit import summarize_audit
     from minimed.options import parse_options
     from minimed.store.folder import to_json
 
@@ -43,7 +47,7 @@ def audit(scenario: str, as_json: bool, **flags: Any) -> None:
         return
     with ProgressDisplay() as progress:
         (run,) = running.execute_plans(judge_checks.plan_audit(scenario, parse_options(flags | {"progress": progress})))
-    summary = summarize_audit(run)
+    summary = judge_checks.describe_audit(run)
     for warning in summary.warnings:
         print_message(f"Warning: {warning}")
     if as_json:
@@ -60,13 +64,14 @@ def audit(scenario: str, as_json: bool, **flags: Any) -> None:
     required=True,
     multiple=True,
     metavar="TABLE",
-    help="A table with an id column and a column for each axis. Repeat it for more tables.",
+    help="A table with an id column and a column for each axis, or a marked sheet. Repeat it for more tables.",
 )
 @options.as_json
 def calibrate(runs: tuple[str, ...], ratings: tuple[str, ...], as_json: bool) -> None:
     """Correct jury scores by human ratings of a sample.
 
-    The sample must be random, as that of `minimed rate` is, and have at least 20 replies of each run.
+    The sample must be random, as that of `minimed rate` is, and have at least 20 replies of each run. For the metric
+    facts, it gives the judge's sensitivity, specificity and kappa.
 
     \b
     Example:
@@ -94,12 +99,12 @@ def calibrate(runs: tuple[str, ...], ratings: tuple[str, ...], as_json: bool) ->
     metavar="N",
     help="Replies from each run and scenario.  [default: 60]",
 )
-@click.option("--out", required=True, type=Path, metavar="FILE.html", help="The page, which works offline.")
+@click.option("--out", required=True, type=Path, metavar="FILE", help="An .html page, or a .csv sheet for facts.")
 @click.option("--include-private-text", is_flag=True, help="Put private notes and replies in the page.")
 def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bool) -> None:
     """Write a page on which a clinician grades replies, blind.
 
-    It saves a table for `minimed calibrate`.
+    It saves a table for `minimed calibrate`. For the metric facts, write a .csv sheet of statements to mark instead.
 
     \b
     Example:
@@ -107,10 +112,17 @@ def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bo
     """
     from minimed.importers.stored import open_model_run
     from minimed.judge_checks.calibration import MIN_RATINGS
+    from minimed.judge_checks.fact_marks import list_checked_records
     from minimed.judge_checks.ratings import find_juries
     from minimed.report.rating import write_rating_page
 
     opened = list(map(open_model_run, runs))
+    if any(map(list_checked_records, opened)):
+        if out.suffix.lower() == ".csv":
+            _write_sheet(opened, sample, out, include_private_text)
+            return
+        if not any(result.jury for run in opened for result in run.results):
+            raise InputError(f"{out}: the statements that `facts` checked are marked in a sheet. End the name in .csv.")
     response_count = write_rating_page(opened, find_juries(opened), sample, out, include_private_text)
     judged = [result for run in opened for result in run.results if result.jury]
     if min(sample, *(result.n for result in judged)) < MIN_RATINGS:
@@ -121,5 +133,21 @@ def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bo
         print_message("Warning: The page holds private notes.")
     print_message(
         f"The page has {pluralize(response_count, 'reply')}. Give the file that it saves to `minimed calibrate`."
+    )
+    click.echo(escape_controls(out))
+
+
+def _write_sheet(runs: "list[Run]", sample: int, out: Path, include_private_text: bool) -> None:
+    from minimed.judge_checks.fact_marks import make_sheet
+    from minimed.render.csv import format_csv
+    from minimed.report.overwriting import write_output
+
+    rows = make_sheet(runs, sample, include_private_text)
+    write_output(out, "sheet of statements", format_csv(rows))
+    if any(result.about.private for run in runs for result in run.results):
+        print_message("Warning: The sheet holds private notes.")
+    print_message(
+        f"The sheet has {pluralize(len(rows), 'statement')}. Under `supported`, put yes if the source supports all of "
+        "one, no if it does not, or skip if it claims nothing. Then give the file to `minimed calibrate`."
     )
     click.echo(escape_controls(out))
