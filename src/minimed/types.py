@@ -9,7 +9,7 @@ whose results minimed reproduces.
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple, Protocol, runtime_checkable
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from minimed.tasks.task import TaskType
 
 Status = Literal["ok", "empty", "blocked", "too_long", "rejected", "failed"]  # explained in Completion
-FieldType = Literal["choice", "number", "date", "text", "list"]
+FieldType = Literal["choice", "number", "date", "text", "list", "records"]
 UNANSWERED = ("blocked", "too_long", "rejected")  # the server gave no response, so the instance gets the worst score
 SMALLEST_MAX_TOKENS = 16  # the token limit that is sent to a model that refuses a smaller one
 # Room to answer: a short answer's first token limit and its last, and the last limit of a model that thinks.
@@ -212,8 +212,11 @@ class FieldDefinition:
         description: What the prompt says of it, or "".
         choices: The values that a choice can have. A list may have them too, for its items.
         tolerance: How far a number may be from the expected one.
-        separator: The text between a list's items in a cell.
+        separator: The text between a list's items, or between records, in a cell.
         synonyms: The other spellings of each term.
+        unit: The unit in which a number is asked for and scored, or "".
+        has_ranges: Whether the table has a range, a limit or a pair for this number, so that a model is offered them.
+        fields: The fields of each of its records. The first is the key.
     """
 
     name: str
@@ -223,6 +226,13 @@ class FieldDefinition:
     tolerance: float = 0.0
     separator: str = ";"
     synonyms: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    unit: str = ""
+    has_ranges: bool = False
+    fields: tuple["FieldDefinition", ...] = ()
+
+    def list_scored(self) -> list["FieldDefinition"]:
+        """Return the fields that have results: this one, or those of its records, named as in "medicines.dose"."""
+        return [replace(one, name=f"{self.name}.{one.name}") for one in self.fields] or [self]
 
 
 @dataclass(frozen=True)
@@ -240,6 +250,10 @@ class ExtractionRules:
     absent: tuple[str, ...] = ()
     day_first: bool | None = None
     hash: str = ""
+
+    def list_scored(self) -> list[FieldDefinition]:
+        """Return the fields that have results. A list of records has one for each field of a record."""
+        return [one for definition in self.fields for one in definition.list_scored()]
 
 
 class Counts(NamedTuple):

@@ -160,7 +160,8 @@ def _strip_about(about: About) -> About:
     """Return the listed parts of a description. An extracted field keeps its name, but no choices or synonyms."""
     rules = about.extraction
     if rules:
-        rules = replace(rules, absent=(), fields=tuple(FieldDefinition(one.name, one.type) for one in rules.fields))
+        bare = tuple(FieldDefinition(one.name, one.type) for one in rules.list_scored())
+        rules = replace(rules, absent=(), fields=bare)
     kept = [option for option in list_recorded_options(about) if option.roles.baseline and option.is_set]
     fields = [*KEPT_FIELDS, *(option.roles.field for option in kept if option.roles.field)]
     options = {option.name: option.value for option in kept if not option.roles.field}

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from minimed.data.sources.datasets import to_dataframe, to_dataset
 from minimed.errors import InputError
-from minimed.formatting import format_field_value
+from minimed.registry import get_task_type
 from minimed.render.html import format_notebook
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.migrations import reject_newer_format, upgrade_record, upgrade_summary
@@ -160,7 +160,7 @@ def flatten_record(record: Record, about: About) -> dict[str, Any]:
     row |= {f"probability_{letter}": share for letter, share in record.probabilities.items()}
     row |= {name: value for name in USAGE_COLUMNS if (value := getattr(record, name)) is not None}
     if record.counts:
-        row |= _flatten_fields(record, about)
+        row |= get_task_type(about).flatten_answer(record)
     cluster_column = about.cluster
     custom_columns = record.tags | ({cluster_column: record.cluster} if cluster_column else {})
     used_names = {*map(str.lower, (*FIRST_COLUMNS, *OCCASIONAL_COLUMNS, *USAGE_COLUMNS, *row)), *record.scores}
@@ -176,13 +176,3 @@ def flatten_record(record: Record, about: About) -> dict[str, Any]:
         if verdict.invalid:
             row[f"{judge} invalid"] = verdict.invalid
     return row
-
-
-def _flatten_fields(record: Record, about: About) -> Iterator[tuple[str, str | None]]:
-    """Yield the columns with each field's expected and extracted value. An absent value is "", an unknown one None."""
-    assert about.extraction
-    expected, extracted = json.loads(record.reference), json.loads(record.answer or "{}")
-    for field in about.extraction.fields:
-        wanted, given = (format_field_value(one.get(field.name), field.separator) for one in (expected, extracted))
-        yield f"{field.name} expected", wanted if field.name in expected else None
-        yield f"{field.name} extracted", given if record.answer else None

@@ -115,8 +115,8 @@ class TaskType(ABC):
         grade = scored if isinstance(scored, Grade) else Grade(scored)
         return Grade(grade.scores, grade.details, data={"answer": answer, **grade.data})
 
-    def make_json_schema(self) -> dict[str, Any]:
-        """Return the JSON schema of a response, or an empty dict if the answer is not JSON."""
+    def make_json_schema(self, max_unions: int | None = None) -> dict[str, Any]:
+        """Return the JSON schema of a response, with at most so many unions. It is empty if the answer is not JSON."""
         return {}
 
     def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
@@ -193,6 +193,10 @@ class TaskType(ABC):
     def describe_baseline(self, result: Result) -> str:
         """Return `baseline_description`, or something more exact for one result."""
         return self.baseline_description
+
+    def flatten_answer(self, record: Record) -> Iterable[tuple[str, str | None]]:
+        """Return the further columns of an export with text, for a record whose values were counted apart."""
+        return ()
 
     def make_browser_scenario(self, result: Result) -> Json:
         """Return what the report's instance browser needs to know of a scenario."""

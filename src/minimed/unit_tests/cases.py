@@ -295,7 +295,7 @@ def _edit(test: Definition, note: _Note, truncate: int | None) -> Instance | Non
 
 def _read_fields(test: Definition, values: Mapping[str, str], task: TaskType) -> list[str]:
     """Return the values that a test expects of an extraction as a list of one answer, or else an empty list."""
-    readers = task.readers if isinstance(task, Extraction) else {}
+    readers = task.test_readers if isinstance(task, Extraction) else {}
     if readers and test.answers:
         raise InputError(f"The scenario extracts fields. Write `expect` as {{{next(iter(readers))}: VALUE}}.")
     expected = {}

@@ -1,5 +1,6 @@
 """Read and check a test file, or a dict with the same keys. docs/unit-tests.md describes the keys for users."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -46,10 +47,19 @@ class _Answers(StrictModel):
     expect: Annotated[Texts, Field(min_length=1)]
 
 
+def _dump_records(value: object) -> object:
+    """Return a list with each record, which is written as a mapping, as JSON text."""
+    if not isinstance(value, list):
+        return value
+    return [
+        json.dumps(one, ensure_ascii=False).replace('"~"', "null") if isinstance(one, dict) else one for one in value
+    ]
+
+
 class _FieldValues(StrictModel):
     """The part of a test's `expect` that gives the values of fields."""
 
-    expect: dict[Text, Values]
+    expect: dict[Text, Annotated[Values, BeforeValidator(_dump_records)]]
 
 
 class _TestKeys(StrictModel):

@@ -107,8 +107,8 @@ class UnitTesting(TaskType):
     def is_answer_cut_off(self, instance: Instance, response: str) -> bool:
         return self.inner.is_answer_cut_off(instance, response)
 
-    def make_json_schema(self) -> dict[str, Any]:
-        return self.inner.make_json_schema()
+    def make_json_schema(self, max_unions: int | None = None) -> dict[str, Any]:
+        return self.inner.make_json_schema(max_unions)
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float]:
         """Return no score, since a case may depend on the response to its control. `CaseGrader` gives it."""

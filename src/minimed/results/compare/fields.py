@@ -10,7 +10,6 @@ from minimed.formatting import join_words, pluralize
 from minimed.results.compare.paired_tests import Difference, LeaderboardRow, compare_pairs, find_pair
 from minimed.results.compare.pairing import SharedScenario
 from minimed.stats.estimator import Estimator
-from minimed.tasks.extraction.estimators import list_field_estimators
 
 
 def compare_fields(shared: SharedScenario, labels: Sequence[str]) -> list[Difference]:
@@ -19,10 +18,10 @@ def compare_fields(shared: SharedScenario, labels: Sequence[str]) -> list[Differ
     If the table has no value for a field, F1 cannot tell the runs apart. The share of right answers is used instead.
     """
     result, rows = shared.results[0][0], shared.all_rows
-    pairs = []
+    pairs, estimators = [], {one.score.name: one for one in result.task.list_aggregates(has_probabilities=False)}
     for name in result.fields:
         has_values = any(row[0].counts[name].expected for row in rows if name in row[0].counts)
-        estimator = list_field_estimators(name)[-1] if has_values else Estimator(result.declared[name])
+        estimator = estimators[f"{name}.f1"] if has_values else Estimator(result.declared[name])
         pairs += [replace(pair, field=name) for pair in compare_pairs(shared.name, estimator, rows, labels)]
     return pairs
 

@@ -1,4 +1,4 @@
-"""Read a date in its usual spellings, and never guess between day and month or between centuries."""
+"""Read a date or a part of one in its usual spellings, and never guess between day and month or between centuries."""
 
 import re
 from contextlib import suppress
@@ -9,8 +9,15 @@ MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(MONTHS, 1) 
 WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 TIME_OF_DAY = re.compile(
     r"""(?: t | [ :] | \ at\  )
-    (?: \d{1,2}:\d\d (?: :\d\d (?:\.\d+)? )? \ ? (?:[ap]\.?m\.?)? | \d{1,2} \ ? [ap]\.?m\.? )
-    \ ? (?: z | utc | [a-z]{2,3}t | [+-]\d\d (?: :?\d\d )? )? $""",
+    (?: (?: \d{1,2}:\d\d (?: :\d\d (?:[.,]\d+)? )? | \d{1,2}\.\d\d\.\d\d (?:[.,]\d+)? )  # Oracle writes 09.30.00
+        \ ? (?:[ap]\.?m\.?)? | \d{1,2} \ ? [ap]\.?m\.? )
+    \ ? (?: z | utc | [a-z]{2,3}t | [+-]\d\d (?: :?\d\d )? | [a-z]+/[a-z_/]+ )? $""",
+    re.VERBOSE,
+)
+HL7_TIMESTAMP = re.compile(r"((?:19|20)\d{6})(?:t?(?:[01]\d|2[0-3])(?:[0-5]\d){0,2}(?:\.\d+)?)?(?:z|[+-]\d{4})?")
+PART_OF_DATE = re.compile(
+    r"""(?:in\ )? (?: (?P<before> [a-z]+ | \d\d?(?!\d) ) [ ,./-]{0,2} (?:of\ )? )?
+    (?P<year> (?:19|20)\d\d ) (?(before) | (?: \.0 | [ /-] (?P<after> [a-z]+ | \d\d? ) )? )""",
     re.VERBOSE,
 )
 FILLER = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b|\b(?:the|of)\b")
@@ -24,7 +31,8 @@ def list_readings(text: str, has_order: bool) -> dict[bool | None, str]:
     The key is True for the reading of a text such as 03/04/2024 with the day first, and False for that with the month
     first. It is None if the spelling settles the order. `has_order` is whether the user has set `day_first`.
     """
-    text = FILLER.sub("", WEEKDAY.sub("", TIME_OF_DAY.sub("", " ".join(text.lower().split()))))
+    text = FILLER.sub("", TIME_OF_DAY.sub("", WEEKDAY.sub("", " ".join(text.lower().split())).lstrip(", ")))
+    text = stamp[1] if (stamp := HL7_TIMESTAMP.fullmatch(text)) else text
     if not re.fullmatch(r"[a-z0-9 ,./'-]{6,40}", text):
         return {}
     parts = [text[:4], text[4:6], text[6:]] if re.fullmatch(r"\d{8}", text) else re.findall(r"\d+|[a-z]+", text)
@@ -62,13 +70,23 @@ def parse_date(text: str, day_first: bool | None) -> str | None:
     return next(iter(readings.values())) if len(set(readings.values())) == 1 else readings.get(day_first)
 
 
+def parse_part_of_date(text: str) -> str | None:
+    """Return a month such as "March 2024" as YYYY-MM, or a year as YYYY. Return None for anything else."""
+    if not (match := PART_OF_DATE.fullmatch(text.lower())):
+        return None
+    if not (month := match["before"] or match["after"]):
+        return match["year"]
+    first_day = _format_date(match["year"], month, "1")
+    return first_day and first_day.removesuffix("-01")
+
+
 def parse_excel_day(text: str) -> str | None:
     """Return the date of a day number such as 45355, which is what Excel shows for a date that lost its format."""
     match = re.fullmatch(r"(\d{5})(?:[.,]\d+)?", text)
     return (EXCEL_DAY_ZERO + timedelta(int(match[1]))).isoformat() if match else None
 
 
-def is_same_date(first: str, second: str) -> bool:
-    """Return whether two dates are equal. If one of them has no century, the other's is ignored."""
-    start = len(UNKNOWN_CENTURY) if UNKNOWN_CENTURY in first + second else 0
-    return first[start:] == second[start:]
+def is_within(inner: str, outer: str) -> bool:
+    """Return whether one date is the other, or lies in that month or year. If one has no century, both lose theirs."""
+    start = len(UNKNOWN_CENTURY) if UNKNOWN_CENTURY in inner + outer else 0
+    return inner[start:].startswith(outer[start:])

@@ -1,6 +1,5 @@
 """Read a number as people and models write it, such as "45.0", "55%" or "about 1,200 mg", and convert its unit."""
 
-import json
 import re
 import unicodedata
 from functools import cache
@@ -40,17 +39,6 @@ class Quantity(NamedTuple):
 
     number: int | float
     unit: str
-
-    @property
-    def value(self) -> int | float | str:
-        """The number itself, or text such as "25 mg" if it has a unit."""
-        return f"{self.number} {self.unit}" if self.unit else self.number
-
-
-def split_value(value: int | float | str) -> Quantity:
-    """Return the quantity that has this `value`."""
-    number, _, unit = str(value).partition(" ")
-    return Quantity(json.loads(number), unit)
 
 
 def parse_number(text: str, decimal_comma: bool = False) -> Quantity | None:
@@ -165,6 +153,11 @@ def convert(number: float, unit: str, target: str) -> float | None:
             continue
         return int(converted) if converted.is_integer() else converted
     return None
+
+
+def is_unit(text: str) -> bool:
+    """Return whether a text names a unit that can be converted, which "tablets" does not."""
+    return bool(_list_readings(text))
 
 
 Reading = tuple[float, str]  # a factor and pint's name of a unit, such as (0.2, "1*milligram/milliliter") for mg/5 mL

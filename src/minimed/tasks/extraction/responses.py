@@ -38,6 +38,11 @@ def index_keys(names: Iterable[str]) -> dict[str, str]:
     return {_simplify_key(key): name for key, name in exact.items() if fits[_simplify_key(key)] == 1} | exact
 
 
+def find_name(key: str, keys: Mapping[str, str]) -> str | None:
+    """Return the name of the field for which a key stands, or None. `keys` is from `index_keys`."""
+    return keys.get(normalize_column(key)) or keys.get(_simplify_key(key))
+
+
 class _Object(dict[str, Any]):
     """A JSON object that also keeps its pairs, since a dict hides a repeated key."""
 
@@ -59,6 +64,15 @@ def find_written_values(response: str, keys: Mapping[str, str]) -> dict[str, lis
     return _read_objects(find_final_answer(response), keys) or _read_objects(response, keys)
 
 
+def parse_json_text(text: str) -> Any:
+    """Return the list or object that a text holds, repaired if need be. Return None if it has no whole one."""
+    try:
+        return DECODER.decode(text)
+    except (ValueError, RecursionError):
+        parsed = _repair(text) if text.rstrip().endswith(("]", "}")) else None
+        return parsed if isinstance(parsed, list | dict) else None
+
+
 def _read_objects(response: str, keys: Mapping[str, str]) -> dict[str, list[Any]] | None:
     objects = list(_find_objects(response))
     written = defaultdict(list)
@@ -73,10 +87,7 @@ def _find_pairs(value: Any, keys: Mapping[str, str], depth: int) -> Iterator[tup
         for item in value:
             yield from _find_pairs(item, keys, depth - 1)
     elif depth and isinstance(value, dict):
-        pairs = [
-            (keys.get(normalize_column(key)) or keys.get(_simplify_key(key)), inner)
-            for key, inner in getattr(value, "pairs", value.items())
-        ]
+        pairs = [(find_name(key, keys), inner) for key, inner in getattr(value, "pairs", value.items())]
         own = [(name, inner) for name, inner in pairs if name]
         yield from own
         # If a field is named here, the same key in a nested object holds something else, such as its evidence.

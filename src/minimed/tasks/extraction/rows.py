@@ -5,29 +5,32 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from minimed.data.sources.downloads import Pin
 from minimed.data.tables.reader import Table
-from minimed.data.tables.rows import Row, parse_list_cell
-from minimed.errors import InputError, quote_cell
+from minimed.data.tables.rows import UNCALCULATED, Row, normalize_label, parse_list_cell
+from minimed.errors import SPREADSHEET_ERROR, InputError, quote_cell
 from minimed.formatting import join_truncated, join_words, pluralize
 from minimed.scenarios.bad_rows import BadRows
 from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.rows import ConvertedRows, ParsedRow, ParsedTable
 from minimed.scenarios.yaml_rows import YamlRows
 from minimed.tasks.extraction.absence import says_none
-from minimed.tasks.extraction.dates import list_readings, parse_excel_day
-from minimed.tasks.extraction.numbers import Quantity, find_decimal_mark, parse_number
+from minimed.tasks.extraction.amounts import ONE, Amount, load_amount, parse_amount
+from minimed.tasks.extraction.dates import list_readings, parse_excel_day, parse_part_of_date
+from minimed.tasks.extraction.numbers import find_decimal_mark
+from minimed.tasks.extraction.records import RecordsReader
 from minimed.tasks.extraction.requests import describe_fields, estimate_max_tokens
 from minimed.tasks.extraction.schema import FIELDS_SLOT, FieldsSpec
 from minimed.tasks.extraction.task import UNITS, Extraction, dump_values
 from minimed.tasks.extraction.values import FieldReader, clean_text, list_texts
-from minimed.types import About, Benchmark, Instance, digest
+from minimed.types import About, Benchmark, ExtractionRules, FieldDefinition, Instance, digest
 
 OTHER_SEPARATORS = (";", ",", "|", "\n")
+YES_NO_CODES = {"1": "yes", "0": "no", "checked": "yes", "unchecked": "no"}  # as REDCap exports them
 
 
 class UnreadableCell(Exception):
@@ -45,8 +48,11 @@ class FieldRows(YamlRows):
         super().__init__(spec, name, pin, built_in)
         self.fields = [slot for slot in self.fields if slot != FIELDS_SLOT]
         self.other_columns = list(spec.fields)
-        self.rules, self.blank = spec.make_rules(), spec.blank
-        self.instructions = describe_fields(self.rules.fields)
+        self.blank = spec.blank
+        self._set_rules(spec.make_rules())
+
+    def _set_rules(self, rules: ExtractionRules) -> None:
+        self.rules, self.instructions = rules, describe_fields(rules.fields)
 
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         return {**row.cells, FIELDS_SLOT: self.instructions}
@@ -82,14 +88,16 @@ class FieldRows(YamlRows):
 
     def _make_table(self, source: Path | str) -> Table:
         table = super()._make_table(source)
-        lists = [field.name for field in self.rules.fields if field.type == "list"]
+        lists = [field.name for field in self.rules.fields if field.type in ("list", "records")]
         table.columns, table.exact_columns = replace(table.columns, lists=lists), self.other_columns
+        if any(map(SPREADSHEET_ERROR.fullmatch, self.rules.absent)):  # as SPSS's #NULL!. `_Column` refuses any other.
+            table.checked_columns = [name for name in table.checked_columns if name not in self.other_columns]
         return table
 
     def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
         rows = list(self._check_export(rows, source))
         readable = [row for row in rows if not row.fault]
-        columns = [_Column(FieldReader(field, self.rules), readable) for field in self.rules.fields]
+        columns = [_make_column(field, self.rules, readable) for field in self.rules.fields]
         if not self.blank and (with_blanks := [column for column in columns if column.blank_rows]):
             first = with_blanks[0]
             raise InputError(
@@ -98,6 +106,7 @@ class FieldRows(YamlRows):
                 "if nobody has looked."
             )
         parsed = [self._parse_row(row, columns) for row in rows]
+        self._set_rules(replace(self.rules, fields=tuple(column.describe_field() for column in columns)))
         return ParsedTable(parsed, {}, [warning for column in columns for warning in column.find_warnings()])
 
     def _parse_row(self, row: Row, columns: Sequence["_Column"]) -> ParsedRow:
@@ -124,19 +133,27 @@ def _remove_units(instance: Instance) -> Instance:
     return replace(instance, metadata={key: value for key, value in instance.metadata.items() if key != UNITS})
 
 
+def _make_column(field: FieldDefinition, rules: ExtractionRules, rows: Sequence[Row]) -> "_Column":
+    cells = [(row.cells.get(field.name, ""), row) for row in rows]
+    if field.fields:
+        return _RecordsColumn(RecordsReader(field, rules), cells)
+    return _Column(FieldReader(field, rules), cells, field.name)
+
+
 class _Column:
     """Reads one field's cells. Whether a comma marks decimals is decided once, for the whole column."""
 
-    def __init__(self, reader: FieldReader, rows: Sequence[Row]) -> None:
-        self.reader, self.field, self.name = reader, reader.definition, reader.name
+    def __init__(self, reader: FieldReader, cells: Iterable[tuple[str, Row]], name: str) -> None:
+        self.reader, self.field, self.name = reader, reader.definition, name
         self.rows_by_cell = defaultdict(list)
-        for row in rows:
-            self.rows_by_cell[row.cells.get(self.name, "")].append(row)
+        for cell, row in cells:
+            self.rows_by_cell[cell].append(row)
         self.blank_rows = [
             row for cell, its_rows in self.rows_by_cell.items() if not clean_text(cell) for row in its_rows
         ]
         numbers = self.rows_by_cell if self.field.type == "number" else ()
-        self.decimal_marks = set(map(find_decimal_mark, numbers)) - {""}
+        parts = (part for cell in numbers for part in re.split(r"[-\u2013/](?= ?\d)(?! ?1\.73)| to | and ", cell))
+        self.decimal_marks = set(map(find_decimal_mark, parts)) - {""}
         self.values: dict[str, Any] = {}  # by cell, for those that have been read
         self.units: dict[str, str] = {}  # likewise, in a column of numbers
 
@@ -147,33 +164,59 @@ class _Column:
         return self.values[cell]
 
     def _parse(self, cell: str) -> Any:
+        if SPREADSHEET_ERROR.fullmatch(cell.strip()) or cell == UNCALCULATED:
+            raise UnreadableCell("is a spreadsheet error, or a formula that was never calculated")
         if self.field.type == "number":
-            number, self.units[cell] = self._parse_number(clean_text(cell))
-            return number
+            amount = self._parse_amount(clean_text(cell))
+            self.units[cell] = "" if self.field.unit else amount.unit
+            return amount.value if self.field.unit else amount._replace(unit="").value
         if self.field.type == "date":
-            return parse_excel_day(clean_text(cell)) or self._parse_date(clean_text(cell))
+            text = clean_text(cell)
+            return parse_excel_day(text) or parse_part_of_date(text) or self._parse_date(text)
         is_list = self.field.type == "list"
+        if is_list and re.match(r"\s*\[\s*[\[{]", cell):
+            raise UnreadableCell("holds lists or objects, which only `type: records` can")
         value = self.reader.read_items(parse_list_cell(cell)) if is_list else self.reader.read_text(cell)
+        if self.field.type == "choice" and not self.reader.is_valid(value):
+            value = self._read_code(cell) or value
         if not self.reader.is_valid(value):
             choices = list(self.field.choices)
             raise UnreadableCell(f"is not {join_words(choices, 'or') if len(choices) < 6 else 'among its `choices`'}")
         return value
 
-    def _parse_number(self, cell: str) -> Quantity:
+    def _read_code(self, cell: str) -> str | None:
+        """Return the choice for a code of yes or no. Beside any other number, 1 and 0 could mean something else."""
+        return self.reader.find_choice(YES_NO_CODES.get(normalize_label(cell), "")) if self._has_codes else None
+
+    @cached_property
+    def _has_codes(self) -> bool:
+        numbers = {normalize_label(cell) for cell in self.rows_by_cell if not self.reader.means_absent(cell)}
+        return len(self.field.choices) == 2 and all(one in YES_NO_CODES for one in numbers if one.isdecimal())
+
+    def _parse_amount(self, cell: str) -> Amount:
         # A spreadsheet's own numbers always come with a point, even if its typed cells have decimal commas.
         is_mixed = len(self.decimal_marks) > 1 or ("," in self.decimal_marks and "," not in cell)
-        if is_mixed and parse_number(cell, True) != parse_number(cell, False):
+        if is_mixed and parse_amount(cell, True) != parse_amount(cell, False):
             raise UnreadableCell("could have decimals or thousands, as other cells use a comma for decimals")
-        if not (quantity := parse_number(cell, decimal_comma="," in self.decimal_marks)):
-            raise UnreadableCell("is not one number")
-        return quantity
+        if not (amount := parse_amount(cell, decimal_comma="," in self.decimal_marks)):
+            raise UnreadableCell("is not a number, a range, a limit or a pair")
+        if self.field.unit and not (amount := amount.express_in(self.field.unit)):
+            raise UnreadableCell(f"cannot be converted to {self.field.unit}")
+        return amount
+
+    def describe_field(self) -> FieldDefinition:
+        """Return the field, with whether the cells that were read call for more than one plain number."""
+        numbers = (value for value in self.values.values() if self.field.type == "number" and value is not None)
+        return replace(
+            self.field, has_ranges=self.field.has_ranges or any(load_amount(one).form != ONE for one in numbers)
+        )
 
     def _parse_date(self, cell: str) -> str:
         """Return a date. One that contradicts `day_first` is refused, since the other dates may then be misread."""
         day_first = self.reader.day_first
         readings = list_readings(cell, day_first is not None)
         if not readings:
-            raise UnreadableCell("is not a whole date, such as 2024-03-04")
+            raise UnreadableCell("is not a date, such as 2024-03-04 or March 2024")
         if day_first is None and len(set(readings.values())) > 1:
             raise UnreadableCell("could have the day or the month first (add `day_first: true` or `false`)")
         if day_first is not None and not readings.keys() & {day_first, None}:
@@ -196,7 +239,7 @@ class _Column:
         bare = [cell for cell in cells if not self.units[cell]]
         are_most_bare = sum(len(self.rows_by_cell[cell]) * (-1 if self.units[cell] else 1) for cell in cells) > 0
         # "55%" among plain numbers is harmless, unless those are fractions such as 0.55.
-        harmless = ("",) if all(abs(self.values[cell]) <= 1 for cell in bare) else ("", "%")
+        harmless = ("",) if all(abs(load_amount(self.values[cell]).numbers[-1]) <= 1 for cell in bare) else ("", "%")
         if are_most_bare and (odd := [cell for cell in cells if self.units[cell] not in harmless]):
             yield (
                 f"{self.name} has a unit in {self._locate(odd)}, but none in most rows. "
@@ -223,5 +266,60 @@ class _Column:
 
     def _locate(self, cells: Iterable[str]) -> str:
         """Return the number of rows that have these cells, and the first few of those rows."""
-        numbers = sorted(row.number for cell in cells for row in self.rows_by_cell[cell])
+        numbers = sorted({row.number for cell in cells for row in self.rows_by_cell[cell]})
         return f"{pluralize(len(numbers), 'row')} ({join_truncated([f'row {number}' for number in numbers], 3)})"
+
+
+class _RecordsColumn(_Column):
+    """Splits each cell into records. Each field of a record is then read like a column of its own."""
+
+    def __init__(self, reader: RecordsReader, cells: Sequence[tuple[str, Row]]) -> None:
+        super().__init__(reader, cells, reader.name)
+        self.key, self.texts = reader.key, {cell: list(reader.split(cell)) for cell in self.rows_by_cell}
+        found: dict[str, list[tuple[str, Row]]] = {name: [] for name in reader.parts}
+        for cell, row in cells:
+            for record in filter(None, self.texts[cell]):
+                for name, written in record.items():
+                    record[name] = "" if (value := reader.parts[name].unwrap(written)) is None else str(value)
+                    found[name].append((record[name], row))
+        self.parts = {name: _Column(one, found[name], f"{self.name}.{name}") for name, one in reader.parts.items()}
+
+    def _parse(self, cell: str) -> Any:
+        records = []
+        for texts in self.texts[cell]:
+            if texts is None or SPREADSHEET_ERROR.fullmatch(cell.strip()) or cell == UNCALCULATED:
+                raise UnreadableCell(f'is not a list of records, as JSON or as "{" | ".join(self.parts)}"')
+            values = {name: value for name, text in texts.items() if (value := self._read_part(name, text)) is not None}
+            if values and self.key not in values:
+                raise UnreadableCell(f"has a record with no {self.key}")
+            records.append(values)
+        return list(filter(None, records)) or None
+
+    def _read_part(self, name: str, text: str) -> Any:
+        """Return one value of a record. A number keeps its unit, since the cell may have several."""
+        column = self.parts[name]
+        try:
+            if re.fullmatch(r"\[.*\]|\{.*\}", text, re.DOTALL):
+                raise UnreadableCell("is a list or an object")
+            value = column.read(text)
+        except UnreadableCell as error:
+            raise UnreadableCell(f"has a record whose {name} {error}") from None
+        return f"{value} {unit}" if (unit := column.units.get(text)) else value
+
+    def describe_field(self) -> FieldDefinition:
+        return replace(self.field, fields=tuple(column.describe_field() for column in self.parts.values()))
+
+    def find_warnings(self) -> Iterator[str]:
+        """Also warn of records that seem to have another separator, or another name for a field."""
+        for column in self.parts.values():
+            yield from column.find_warnings()
+        keys, *others = self.parts.values()
+        lone = [
+            cell
+            for cell in self.values
+            if any(one and len(one) == 1 and re.search(r",| \d", one.get(self.key, "")) for one in self.texts[cell])
+        ]
+        if lone and others and keys.field.type == "text":
+            yield f'{self.name} has a record with no "|" in {self._locate(lone)}. All of it is read as the key.'
+        if keys.values and (empty := [column.name for column in others if not column.rows_by_cell]):
+            yield f"No record in the table has {join_words(empty, 'or')}, so it always counts as absent."

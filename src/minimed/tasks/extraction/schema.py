@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -20,10 +19,11 @@ MAX_FIELDS = 200
 RESERVED_NAMES = ("field_accuracy", "all_fields", JURY)  # each field's name is also the name of a score
 KEYS_BY_TYPE = {
     "choice": {"choices", "synonyms"},
-    "number": {"tolerance"},
+    "number": {"tolerance", "unit"},
     "date": set(),
     "text": {"synonyms"},
     "list": {"separator", "choices", "synonyms"},
+    "records": {"separator", "fields"},
 }
 
 
@@ -36,6 +36,8 @@ class FieldSpec(StrictModel):
     tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
     separator: Annotated[str, Field(min_length=1)] = ";"
     synonyms: dict[Text, Texts] = Field(default_factory=dict)
+    unit: str = ""
+    fields: dict[Text, "FieldSpec"] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -45,7 +47,9 @@ class FieldSpec(StrictModel):
         if not isinstance(keys, dict) or (
             not keys.keys() & {"type", "choices"} and keys.keys() <= cls.model_fields.keys()
         ):
-            raise ValueError("give its `type` (number, date, text or list), or its `choices`, as in {type: number}")
+            raise ValueError(
+                "give its `type` (number, date, text, list or records), or its `choices`, as in {type: number}"
+            )
         if unknown := [key for key in keys if key not in cls.model_fields]:
             hint = " Put a description that has a comma in quotes" if "description" in keys else ""
             raise ValueError((describe_unknown_name("key", unknown[0], cls.model_fields) + hint).rstrip("."))
@@ -70,6 +74,29 @@ class FieldSpec(StrictModel):
             raise ValueError(f'`synonyms` gives "{repeated[0][:40]}" two meanings; list it under one term')
         return self
 
+    @model_validator(mode="after")
+    def _check_records(self) -> Self:
+        if self.type == "records" and not self.fields:
+            raise ValueError("give the `fields` of a record, with its key first, as in {drug: text, dose: number}")
+        if any(one.type in ("list", "records") for one in self.fields.values()):
+            raise ValueError("a record's field holds one value, so it cannot be a list or records")
+        if self.fields and "|" in self.separator:
+            raise ValueError('"|" stands between the values of one record; choose another `separator`')
+        return self
+
+    def make_definition(self, name: str) -> FieldDefinition:
+        return FieldDefinition(
+            name=name,
+            type=self.type,
+            description=self.description,
+            choices=tuple(self.choices),
+            tolerance=self.tolerance,
+            separator=self.separator,
+            synonyms={term: tuple(synonyms) for term, synonyms in self.synonyms.items()},
+            unit=self.unit.strip(),
+            fields=tuple(spec.make_definition(name) for name, spec in self.fields.items()),
+        )
+
 
 class FieldsSpec(ScenarioSpec):
     """The keys of an extraction task."""
@@ -88,7 +115,8 @@ class FieldsSpec(ScenarioSpec):
 
     def check(self) -> None:
         slots = find_slots(self.prompt)
-        self._check_names(list(self.fields), slots)
+        parts = [f"{name}.{part}" for name, spec in self.fields.items() for part in spec.fields]
+        self._check_names([*self.fields, *parts], slots)
         super().check()
         told = normalize_column(f"{self.system or ''} {self.prompt}")
         if FIELDS_SLOT not in slots and (unnamed := [f for f in self.fields if normalize_column(f) not in told]):
@@ -109,22 +137,17 @@ class FieldsSpec(ScenarioSpec):
 
     def make_rules(self) -> ExtractionRules:
         """Return the rules of the fields, with a hash of all that decides how values are scored."""
-        fields = tuple(
-            FieldDefinition(
-                name=name,
-                type=spec.type,
-                description=spec.description,
-                choices=tuple(spec.choices),
-                tolerance=spec.tolerance,
-                separator=spec.separator,
-                synonyms={term: tuple(synonyms) for term, synonyms in spec.synonyms.items()},
-            )
-            for name, spec in self.fields.items()
-        )
-        # A description and the order of the choices change only the prompt.
-        scoring = {
-            field.name: asdict(field) | {"description": "", "choices": sorted(field.choices)} for field in fields
-        }
+        fields = tuple(spec.make_definition(name) for name, spec in self.fields.items())
+        scoring = {field.name: _describe_scoring(field) for field in fields}
         return ExtractionRules(
             fields, tuple(self.absent), self.day_first, digest([scoring, sorted(self.absent), self.day_first])
         )
+
+
+def _describe_scoring(field: FieldDefinition) -> dict[str, Any]:
+    """Return what is hashed. A description and the order of the choices change only the prompt."""
+    keys = {key: getattr(field, key) for key in ("name", "type", "tolerance", "separator", "synonyms")}
+    if_set = {"unit": field.unit, "fields": list(map(_describe_scoring, field.fields))}  # stored hashes lack these
+    return (
+        keys | {"description": "", "choices": sorted(field.choices)} | {key: one for key, one in if_set.items() if one}
+    )

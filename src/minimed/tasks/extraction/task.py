@@ -2,13 +2,17 @@
 
 A reference and a parsed answer are both JSON objects, by field name. `values.py` describes their values. A reference
 leaves out the fields that are unlabelled, and an answer those that the response did not name, which count as absent.
-Their numbers are in the unit of the table's cell, which is in the instance's metadata.
+Their numbers are in the unit of the table's cell, which is in the instance's metadata. Those in records, and those of
+a field with a `unit`, carry their own.
 """
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -21,6 +25,7 @@ from minimed.store.shown import ShownRun
 from minimed.tables import Medium, Table
 from minimed.tasks.extraction.absence import says_none
 from minimed.tasks.extraction.estimators import list_field_estimators, summarize_field
+from minimed.tasks.extraction.records import format_values, make_reader
 from minimed.tasks.extraction.requests import make_json_schema
 from minimed.tasks.extraction.responses import find_written_values, index_keys
 from minimed.tasks.extraction.tables import make_field_tables
@@ -36,6 +41,7 @@ METHOD = (
 FIELD_ACCURACY = declare_score("field_accuracy", prominence="main", has_rare_extremes=True, method=METHOD)
 ALL_FIELDS = declare_score("all_fields", proportion=True)
 UNITS = "field_units"  # the key in an instance's metadata of its cells' units, by field
+BARE_RECORDS = re.compile(r"[^[{]*(\[\s*(?:\{.*\}[\s,]*)?\])[^[{]*", re.DOTALL)
 
 
 def dump_values(values: Mapping[str, Any]) -> str:
@@ -52,7 +58,7 @@ class Extraction(TaskType):
     baseline_heading = "all absent"
     baseline_description = 'answering "absent" to everything'
     has_fields = True
-    script = "fields.js"
+    script = Path(__file__).with_name("fields.js")
 
     def __init__(self, rules: ExtractionRules | None = None, keeps_units: bool = False) -> None:
         self.rules, self.keeps_units = rules or ExtractionRules(), keeps_units
@@ -63,11 +69,25 @@ class Extraction(TaskType):
     @cached_property
     def readers(self) -> dict[str, FieldReader]:
         """The reader of each field, by its name."""
-        return {field.name: FieldReader(field, self.rules) for field in self.rules.fields}
+        return {field.name: make_reader(field, self.rules) for field in self.rules.fields}
+
+    @cached_property
+    def test_readers(self) -> dict[str, FieldReader]:
+        """The readers by the names that a unit test may use. "medicines.drug" reads records with that field alone."""
+        return self.readers | {
+            f"{field.name}.{part.name}": make_reader(replace(field, fields=(part,)), self.rules)
+            for field in self.rules.fields
+            for part in field.fields
+        }
+
+    @cached_property
+    def _types(self) -> dict[str, str]:
+        """The type of each field that has results, by its name."""
+        return {field.name: field.type for field in self.rules.list_scored()}
 
     @cached_property
     def declares(self) -> Sequence[Score]:  # type: ignore[override]  # it depends on the fields
-        by_field = [declare_score(field.name, proportion=True, prominence="detail") for field in self.rules.fields]
+        by_field = [declare_score(name, proportion=True, prominence="detail") for name in self._types]
         return [FIELD_ACCURACY, ALL_FIELDS, *by_field]
 
     @cached_property
@@ -76,7 +96,7 @@ class Extraction(TaskType):
 
     @property
     def custom_names(self) -> Sequence[str]:
-        return list(self.readers)
+        return list(self._types)
 
     def make_tables(self, runs: Sequence[ShownRun], medium: Medium) -> Iterator[Table]:
         return make_field_tables(self.custom_names, runs, medium)
@@ -98,20 +118,32 @@ class Extraction(TaskType):
                 items = reader.compare_items(expected[name], extracted.get(name))
                 wrong_items[name] = [add_text(format_field_value(some, reader.definition.separator)) for some in items]
         return {
-            "counts": [record.counts.get(name) for name in self.readers],
+            "counts": [record.counts.get(name) for name in self._types],
             "extracted": self._add_values(extracted, add_text) if record.answer else None,
             "wrongItems": wrong_items,
         }
 
     def _add_values(self, values: Json, add_text: AddText) -> list[int | None]:
-        return [add_text(format_field_value(values.get(field.name), field.separator)) for field in self.rules.fields]
+        return [add_text(text) for field in self.rules.fields for text in format_values(field, values).values()]
 
-    def make_json_schema(self) -> dict[str, Any]:
-        return make_json_schema(self.rules.fields)
+    def flatten_answer(self, record: Record) -> Iterator[tuple[str, str | None]]:
+        """Yield each field's expected and extracted value. An absent value is "", and an unknown one is None."""
+        expected, extracted = json.loads(record.reference), json.loads(record.answer or "{}")
+        for field in self.rules.fields:
+            given = format_values(field, extracted)
+            for name, wanted in format_values(field, expected).items():
+                yield f"{name} expected", wanted if field.name in expected else None
+                yield f"{name} extracted", given[name] if record.answer else None
+
+    def make_json_schema(self, max_unions: int | None = None) -> dict[str, Any]:
+        return make_json_schema(self.rules.fields, max_unions)
 
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         """Return the values that a response gives. A field to which it gives two different ones cannot be read."""
-        if (written := find_written_values(response, self._names_by_key)) is None:
+        written, only = find_written_values(response, self._names_by_key), self.rules.fields[0]
+        if written is None and len(self.readers) == 1 and only.fields and (bare := BARE_RECORDS.fullmatch(response)):
+            written = {only.name: [bare[1]]}  # the list came without its key
+        if written is None:
             return None
         answer, units = {}, instance.metadata.get(UNITS, {})
         for name, versions in written.items():
@@ -119,9 +151,10 @@ class Extraction(TaskType):
             first, *others = map(reader.read_json, versions)
             agree = not others or all(reader.is_equal(first, other) for other in others)
             value = first if agree else mark_unreadable(versions)
-            if isinstance(versions[0], str) and isinstance(value, list):
+            if isinstance(versions[0], str) and isinstance(value, list) and reader.definition.type == "list":
                 value = reader.split_at_commas(value, instance.reference)
-            answer[name] = value if self.keeps_units else reader.express_in(value, units.get(name, ""))
+            keeps_unit = self.keeps_units or reader.definition.unit
+            answer[name] = value if keeps_unit else reader.express_in(value, units.get(name, ""))
         return dump_values(answer)
 
     def count_values(self, instance: Instance, answer: str | None) -> dict[str, Counts]:
@@ -132,15 +165,17 @@ class Extraction(TaskType):
         ):
             # The reference in a run of an earlier release may hold "not stated" as a value.
             expected[field.name] = self.readers[field.name].read_json(expected[field.name])
-        labelled = (reader for name, reader in self.readers.items() if name in expected)
-        return {reader.name: reader.count(expected[reader.name], extracted.get(reader.name)) for reader in labelled}
+        counts: dict[str, Counts] = {}
+        for name in (name for name in self.readers if name in expected):
+            counts |= self.readers[name].count_each(expected[name], extracted.get(name))
+        return counts
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Grade:
         """Score each labelled field 1 or 0. Without a readable answer, even one that is rightly absent scores 0."""
         counts = self.count_values(instance, answer)
         right = {name: float(answer is not None and one.is_right) for name, one in counts.items()}
         overall = {FIELD_ACCURACY.name: fmean(right.values()), ALL_FIELDS.name: min(right.values())}
-        return Grade(overall | dict.fromkeys(self.readers) | right, data={"counts": counts})
+        return Grade(overall | dict.fromkeys(self._types) | right, data={"counts": counts})
 
     def describe_mismatches(self, expected: str, answer: str, is_whole: bool, show_text: bool) -> Iterator[str]:
         """Yield a sentence on each field in which an answer differs from the expected values, for a unit test.
@@ -149,12 +184,15 @@ class Extraction(TaskType):
         """
         wanted, extracted = json.loads(expected), json.loads(answer)
         for name in self.readers if is_whole else wanted:
-            values = wanted.get(name), extracted.get(name)
-            if is_unreadable(values[0]):
+            reader = self.test_readers[name]
+            values = wanted.get(name), extracted.get(reader.name)
+            if any(is_unreadable(value) for _, value in reader.list_values(values[0])):
                 yield f"The value of {name} for the unedited note could not be read."
-            elif not self.readers[name].count(*values).is_right:
-                first, second = (format_field_value(value, absent="absent") for value in values)
-                yield f"Expected {name} to be {first}, but got {second}." if show_text else f"{name} is wrong."
+                continue
+            first, second = (format_values(reader.definition, {reader.name: value}) for value in values)
+            for field in (field for field, counts in reader.count_each(*values).items() if not counts.is_right):
+                quoting = f"Expected {field} to be {first[field] or 'absent'}, but got {second[field] or 'absent'}."
+                yield quoting if show_text else f"{field} is wrong."
 
     def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
         return [dump_values(dict.fromkeys(self.readers))] * len(instances)
@@ -172,13 +210,13 @@ class Extraction(TaskType):
         return {"fields": fields}
 
     def compute_figures(self, records: Sequence[Record]) -> list[Figure]:
-        return [figure for name in self.readers for figure in summarize_field(name, records)]
+        return [figure for name in self._types for figure in summarize_field(name, records)]
 
     def compute_details(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Iterator[Figure]:
         return iter(())  # a subgroup has each field's share right, which is a score
 
     def list_aggregates(self, has_probabilities: bool) -> list[Estimator]:
-        return [estimator for field in self.rules.fields for estimator in list_field_estimators(field.name)]
+        return [estimator for name in self._types for estimator in list_field_estimators(name)]
 
     def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
         """Warn about responses and values that could not be read, and if the trivial baseline is as good."""
@@ -202,15 +240,20 @@ class Extraction(TaskType):
         """Warn about wrong values that may be a matter of form, and about fields that no response names."""
         named, unreadable, like_absent = set(), Counter[str](), Counter[str]()
         for record in records:
-            answer = json.loads(record.answer or "{}")
-            named.update(answer)
-            for name in (name for name, counts in record.counts.items() if counts.incorrect or counts.spurious):
-                unreadable[name] += is_unreadable(answer[name])
-                is_text = self.readers[name].definition.type == "text" and isinstance(answer[name], str)
-                like_absent[name] += is_text and bool(record.counts[name].spurious) and says_none(answer[name])
+            for field, whole in json.loads(record.answer or "{}").items():
+                named.add(field)
+                for name, value in self.readers[field].list_values(whole):
+                    named.add(name)
+                    counts = record.counts.get(name, Counts())
+                    unreadable[name] += is_unreadable(value) and not counts.is_right
+                    is_text = self._types[name] == "text" and isinstance(value, str)
+                    like_absent[name] += is_text and bool(counts.spurious) and says_none(value)
         for code, by_field in (("unreadable_values", +unreadable), ("values_look_absent", +like_absent)):
             if by_field:
                 figure = join_truncated([f"{name} ({n:,})" for name, n in by_field.most_common()])
                 yield make_warning(code, figure)
-        if records and (unnamed := [name for name in self.readers if name not in named]):
+        asked = list(self.readers)
+        for parts in ([one.name for one in field.list_scored()] for field in self.rules.fields if field.fields):
+            asked += parts if named.intersection(parts) else []  # with no record at all, no key is overlooked
+        if records and (unnamed := [name for name in asked if name not in named]):
             yield make_warning("fields_never_named", join_truncated(unnamed))

@@ -1,23 +1,22 @@
 """Read the values of one field, and count how an extracted value stands to the expected one.
 
 A value is what JSON can hold: text, a number, a list of texts, or None for "the note does not say", which is called
-absent. A number that has a unit is text, such as "25 mg".
+absent. A number that has a unit is text, such as "25 mg", and so is a range, a limit or a pair.
 A value that a response gives, but that is not of the field's type, is kept as {"unreadable": TEXT}.
 """
 
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
-from decimal import Decimal
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from minimed.data.tables.rows import normalize_label, parse_list_cell
 from minimed.data.text import fix_surrogates
 from minimed.formatting import UNREADABLE
 from minimed.tasks.extraction.absence import says_none, says_not_stated
-from minimed.tasks.extraction.dates import is_same_date, parse_date
-from minimed.tasks.extraction.numbers import convert, parse_number, split_value
+from minimed.tasks.extraction.amounts import load_amount, parse_amount
+from minimed.tasks.extraction.dates import is_within, parse_date, parse_part_of_date
 from minimed.types import Counts, ExtractionRules, FieldDefinition, list_synonyms
 
 NOTHING, CORRECT, INCORRECT = Counts(), Counts(correct=1), Counts(incorrect=1)
@@ -101,10 +100,12 @@ class FieldReader:
         if self.definition.type == "choice":
             value = self.find_choice(text)
         elif self.definition.type == "date":
-            value = parse_date(clean_text(text), self.day_first)
+            value = parse_date(clean_text(text), self.day_first) or parse_part_of_date(clean_text(text))
         elif self.definition.type == "number":
-            quantity = parse_number(clean_text(text))
-            value = quantity.value if quantity else None
+            amount = parse_amount(clean_text(text))
+            if amount and self.definition.unit:
+                amount = amount.express_in(self.definition.unit)
+            value = amount.value if amount else None
         return mark_unreadable(text) if value is None else value
 
     def read_items(self, texts: Sequence[str]) -> list[str] | None:
@@ -121,10 +122,10 @@ class FieldReader:
         """Return the value that a response gave in JSON. Its numbers may be given as text."""
         if written is None:
             return None
-        written = self._unwrap(written)
+        written = self.unwrap(written)
         if isinstance(written, str) and self.definition.type == "list":
             written = parse_list_cell(written)
-        items = list(map(self._unwrap, written)) if isinstance(written, list) else [written]
+        items = list(map(self.unwrap, written)) if isinstance(written, list) else [written]
         if any(isinstance(item, list | dict) for item in items):
             return mark_unreadable(written)
         texts = [fix_surrogates(str(item)) for item in items if item is not None]
@@ -133,7 +134,7 @@ class FieldReader:
             return self.read_items(texts)
         return mark_unreadable(written) if len(texts) > 1 else self.read_text("".join(texts))
 
-    def _unwrap(self, written: Any) -> Any:
+    def unwrap(self, written: Any) -> Any:
         """Return the value in an object such as {"value": 55, "unit": "%"} or {"name": "aspirin"}."""
         if not isinstance(written, dict):
             return written
@@ -160,8 +161,8 @@ class FieldReader:
         """Return a value without its unit, converted to this one. A number of another kind cannot be read."""
         if self.definition.type != "number" or not isinstance(value, str):
             return value
-        number = convert(*split_value(value), unit)
-        return mark_unreadable(value) if number is None else number
+        amount = load_amount(value).express_in(unit)
+        return amount._replace(unit="").value if amount else mark_unreadable(value)
 
     def is_valid(self, value: Any) -> bool:
         """Return whether a value that was read is of this field's type, and among its choices if it has any."""
@@ -179,6 +180,14 @@ class FieldReader:
             return MISSING
         return CORRECT if not is_unreadable(extracted) and self._is_same(expected, extracted) else INCORRECT
 
+    def count_each(self, expected: Any, extracted: Any) -> dict[str, Counts]:
+        """Return the counts under the name of each of this field's results."""
+        return {self.name: self.count(expected, extracted)}
+
+    def list_values(self, value: Any) -> Iterator[tuple[str, Any]]:
+        """Yield each value that an answer gives, with the name of the result in which it counts."""
+        yield self.name, value
+
     def is_equal(self, first: Any, second: Any) -> bool:
         """Return whether two values that were read count as the same."""
         return first == second if is_unreadable(first) else self.count(first, second).is_right
@@ -193,12 +202,8 @@ class FieldReader:
     def _is_same(self, expected: Any, extracted: Any) -> bool:
         if expected == extracted:
             return True
-        if self.definition.type == "number":  # in decimals, so that 1.1 is within 0.1 of 1.0
-            number, unit = split_value(expected)
-            if is_unreadable(given := self.express_in(extracted, unit)):
-                return False
-            first, second, tolerance = (Decimal(str(one)) for one in (number, given, self.definition.tolerance))
-            return abs(first - second) <= tolerance
+        if self.definition.type == "number":
+            return load_amount(expected).is_near(load_amount(extracted), self.definition.tolerance)
         if self.definition.type == "date":
-            return is_same_date(expected, extracted)
+            return is_within(extracted, expected)
         return self.make_key(expected) == self.make_key(extracted)
