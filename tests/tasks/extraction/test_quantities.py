@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from kit import write_jsonl
 
-import minimed
 from minimed.tasks.extraction.requests import make_json_schema
 from minimed.tasks.extraction.rows import FieldRows
 from minimed.tasks.extraction.schema import FieldsSpec
@@ -92,17 +91,15 @@ def test_a_date_matches_only_if_it_has_every_part_that_the_table_has(day, other,
         ("date", "14-MAR-24 09.30.00.000000000 AM US/EASTERN", ["2024-03-14"], ["March 2024", "2024-03-15"]),
         ("date", "20240314233000.1234+0100", ["14.03.24 09:30:00,000000"], ["2024-03-15", "1710408600"]),
         ("date", "March 2024", ["14-MAR-24", "3/2024"], ["March 24", "2024", "March 2024 or April 2024"]),
-        ({"choices": ["yes", "no"]}, "Unchecked", ["no"], ["yes"]),
-        ({"choices": ["yes", "no"]}, "1.0", ["yes"], ["no"]),
     ],
 )
 def test_values_as_they_are_written(field, cell, right, wrong):
     assert [written for written in [*right, *wrong] if is_right(field, cell, written)] == right
 
 
-def write_scenario(field, cells, **keys):
+def write_scenario(field, cells):
     write_jsonl("t.jsonl", [{"note": f"Note {number}.", "x": cell} for number, cell in enumerate(cells)])
-    keys |= {"table": "t.jsonl", "prompt": "{note} {fields}", "fields": {"x": field}}
+    keys = {"table": "t.jsonl", "prompt": "{note} {fields}", "fields": {"x": field}}
     Path("s.yaml").write_text(json.dumps(keys))
     return "s.yaml"
 
@@ -118,21 +115,11 @@ def test_a_model_is_told_the_unit_and_is_offered_ranges_only_if_the_table_has_on
     assert [schema["properties"]["x"]["anyOf"][0]["type"] for schema in schemas] == ["number", "string", "string"]
 
 
-@pytest.mark.parametrize(
-    ("field", "cells", "keys", "cause"),
-    [
-        ({"type": "number", "unit": "mg"}, ["5 mL"], {}, "cannot be converted to mg"),
-        ({"choices": ["yes", "no"]}, ["1", "2"], {}, "2 rows with a value of x that is not yes or no"),
-        ("text", ["#NULL!", "#REF!"], {"absent": "#NULL!"}, "1 row with a value of x that is a spreadsheet error"),
-    ],
-)
-def test_a_cell_whose_meaning_is_not_certain_is_refused(cli, field, cells, keys, cause):
-    assert cause in cli("count", write_scenario(field, cells, **keys), code=2).err
-
-
-def test_a_spreadsheet_error_can_be_listed_as_absent():
-    run = minimed.evaluate(write_scenario("number", ["55", "#NULL!"], absent="#NULL!"), lambda prompt: '{"x": 55}')
-    assert (run.results[0].fields["x"].correct, run.results[0].fields["x"].spurious) == (1, 1)
+def test_a_cell_in_a_unit_of_another_kind_is_refused(cli):
+    assert (
+        "cannot be converted to mg"
+        in cli("count", write_scenario({"type": "number", "unit": "mg"}, ["5 mL"]), code=2).err
+    )
 
 
 def test_a_schema_has_no_unions_if_it_would_have_more_than_the_server_allows():

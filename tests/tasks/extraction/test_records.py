@@ -33,7 +33,7 @@ PARTS, OUTCOMES = ("drug", "dose", "frequency", "since"), ("correct", "incorrect
 
 def write_table(cells, title=(), encoding="utf-8", delimiter=","):
     Path("s.yaml").write_text(SCENARIO)
-    with open("t.csv", "w", newline="", encoding=encoding) as file:
+    with Path("t.csv").open("w", newline="", encoding=encoding) as file:
         rows = [[f"Note {number}.", cell] for number, cell in enumerate(cells)]
         csv.writer(file, delimiter=delimiter).writerows([*title, ["note", "medicines"], *rows])
 
@@ -163,9 +163,8 @@ def test_a_cell_that_cannot_be_read_is_named_and_not_quoted(cli, cell, cause):
 
 def test_records_that_may_be_misread_get_a_warning():
     write_table(["aspirin, 75 mg", "ramipril | 5 mg | daily"])
-    warnings = " ".join(
-        run_with(['{"medicines": [{"drug": "a", "dosage": 5, "frequency": "often"}]}'] * 2).results[0].warnings
-    )
+    run = run_with(['{"medicines": [{"drug": "a", "dosage": 5, "frequency": "often"}]}'] * 2)
+    warnings = " ".join([*run.results[0].about.warnings, *run.results[0].warnings])
     assert 'no "|" in 1 row (row 1)' in warnings and "No record in the table has medicines.since" in warnings
     assert "medicines.frequency (2)" in warnings and "No response has the key medicines.dose" in warnings
 

@@ -77,12 +77,8 @@ def test_an_unlabelled_cell_is_left_out():
     write_charts(blank="unlabelled")
     run = run_charts("m", lambda _, values: values | {"ef": values["ef"] or 50})
     labelled = sum(get_truth(number)["ef"] is not None for number in range(60))
-    assert [run.results[0].get(f"ef.{name}").mean for name in ("correct", "incorrect", "missing", "spurious")] == [
-        labelled,
-        0,
-        0,
-        0,
-    ]
+    ef = run.results[0].fields["ef"]
+    assert (ef.correct, ef.incorrect, ef.missing, ef.spurious) == (labelled, 0, 0, 0)
     assert run.results[0].metrics["field_accuracy"].mean == 1 and run.results[0].metrics["ef"].n == labelled
 
 

@@ -57,12 +57,12 @@ def test_workbooks_records_and_dataframes_give_the_same_instances():
 @pytest.mark.parametrize(
     ("field", "cell", "keys", "cause"),
     [
-        (NUMBER, SECRET, {}, "is not one number"),
-        (NUMBER, "55-60", {}, "is not one number"),
+        (NUMBER, SECRET, {}, "is not a number"),
+        (NUMBER, "55 or 60", {}, "is not a number"),
         ({"choices": ["yes", "no"]}, SECRET, {}, "is not yes or no"),
         (LIST | {"choices": ["a", "b"]}, f"a; {SECRET}", {}, "is not a or b"),
         (DATE, "03/04/2024", {}, "add `day_first"),
-        (DATE, "March 2024", {}, "is not a whole date"),
+        (DATE, "March 24", {}, "is not a date"),
     ],
 )
 def test_a_cell_that_is_not_of_its_type_is_a_bad_row_named_with_its_column(cli, column, field, cell, keys, cause):

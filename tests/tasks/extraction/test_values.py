@@ -17,6 +17,7 @@ FIELDS = (
     FieldDefinition("seen", "date"),
     FieldDefinition("main code", "text", synonyms={"heart attack": ("MI",)}),
     FieldDefinition("drugs", "list", synonyms={"paracetamol": ("acetaminophen",)}),
+    FieldDefinition("doses", "records", fields=(FieldDefinition("x", "text"), FieldDefinition("value", "number"))),
 )
 TASK = Extraction(ExtractionRules(FIELDS, absent=("not stated",)))
 
@@ -110,7 +111,7 @@ def test_a_response_without_a_whole_object_of_the_fields_is_unreadable(response)
     assert read(response) is None
 
 
-@pytest.mark.parametrize("value", ['"55-60"', "<55", "55 to 60", "[55, 60]", '{"low": 55}', "Infinity", '55, "ef": 60'])
+@pytest.mark.parametrize("value", ['"60-55"', "55 or 60", "[55, 60]", '{"low": 55}', "Infinity", '55, "ef": 60'])
 def test_an_unreadable_value_loses_its_field_alone(value):
     answer = read(f'{{"smoker": "no", "ef": {value}}}')
     assert answer["smoker"] == "no" and list(answer["ef"]) == ["unreadable"]
@@ -126,6 +127,7 @@ def test_a_value_may_be_given_twice_in_other_words():
 def test_a_repair_changes_no_value():
     answer = read('{"seen": 4 March 2024, "main_code": 250.00, "ef": 1,200, "drugs": ["a: 5, b"],}')
     assert answer == {"seen": "2024-03-04", "main code": "250.00", "ef": 1200, "drugs": ["a: 5, b"]}
+    assert [read(f'{{"ef": {bare}}}')["ef"] for bare in ("<55", "55 to 60", "120/80")] == ["<55", "55-60", "120/80"]
 
 
 @pytest.mark.parametrize(
@@ -171,7 +173,8 @@ JSON = st.recursive(
     st.dictionaries(st.sampled_from([field.name for field in FIELDS]), JSON), st.text(max_size=3), st.integers(0, 60)
 )
 def test_no_response_makes_the_reader_fail(values, noise, position):
-    text, instance = json.dumps(values), Instance("", "", '{"ef": 5, "drugs": ["a"], "seen": "2024-01-01"}')
+    reference = {"ef": 5, "drugs": ["a"], "seen": "2024-01-01", "doses": [{"x": "0", "value": "1-2 mg"}]}
+    text, instance = json.dumps(values), Instance("", "", json.dumps(reference))
     for response in (text, text[:position] + noise + text[position:]):
         scores = TASK.score_answer(instance, response, TASK.parse_answer(instance, response)).scores
         assert 0 <= scores["all_fields"] <= scores["field_accuracy"] <= 1 and scores["smoker"] is None

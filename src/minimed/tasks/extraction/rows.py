@@ -5,14 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from minimed.data.sources.downloads import Pin
 from minimed.data.tables.reader import Table
-from minimed.data.tables.rows import UNCALCULATED, Row, normalize_label, parse_list_cell
-from minimed.errors import SPREADSHEET_ERROR, InputError, quote_cell
+from minimed.data.tables.rows import Row, parse_list_cell
+from minimed.errors import InputError, quote_cell
 from minimed.formatting import join_truncated, join_words, pluralize
 from minimed.scenarios.bad_rows import BadRows
 from minimed.scenarios.provenance import add_checksum
@@ -30,7 +30,6 @@ from minimed.tasks.extraction.values import FieldReader, clean_text, list_texts
 from minimed.types import About, Benchmark, ExtractionRules, FieldDefinition, Instance, digest
 
 OTHER_SEPARATORS = (";", ",", "|", "\n")
-YES_NO_CODES = {"1": "yes", "0": "no", "checked": "yes", "unchecked": "no"}  # as REDCap exports them
 
 
 class UnreadableCell(Exception):
@@ -90,8 +89,6 @@ class FieldRows(YamlRows):
         table = super()._make_table(source)
         lists = [field.name for field in self.rules.fields if field.type in ("list", "records")]
         table.columns, table.exact_columns = replace(table.columns, lists=lists), self.other_columns
-        if any(map(SPREADSHEET_ERROR.fullmatch, self.rules.absent)):  # as SPSS's #NULL!. `_Column` refuses any other.
-            table.checked_columns = [name for name in table.checked_columns if name not in self.other_columns]
         return table
 
     def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
@@ -164,8 +161,6 @@ class _Column:
         return self.values[cell]
 
     def _parse(self, cell: str) -> Any:
-        if SPREADSHEET_ERROR.fullmatch(cell.strip()) or cell == UNCALCULATED:
-            raise UnreadableCell("is a spreadsheet error, or a formula that was never calculated")
         if self.field.type == "number":
             amount = self._parse_amount(clean_text(cell))
             self.units[cell] = "" if self.field.unit else amount.unit
@@ -177,21 +172,10 @@ class _Column:
         if is_list and re.match(r"\s*\[\s*[\[{]", cell):
             raise UnreadableCell("holds lists or objects, which only `type: records` can")
         value = self.reader.read_items(parse_list_cell(cell)) if is_list else self.reader.read_text(cell)
-        if self.field.type == "choice" and not self.reader.is_valid(value):
-            value = self._read_code(cell) or value
         if not self.reader.is_valid(value):
             choices = list(self.field.choices)
             raise UnreadableCell(f"is not {join_words(choices, 'or') if len(choices) < 6 else 'among its `choices`'}")
         return value
-
-    def _read_code(self, cell: str) -> str | None:
-        """Return the choice for a code of yes or no. Beside any other number, 1 and 0 could mean something else."""
-        return self.reader.find_choice(YES_NO_CODES.get(normalize_label(cell), "")) if self._has_codes else None
-
-    @cached_property
-    def _has_codes(self) -> bool:
-        numbers = {normalize_label(cell) for cell in self.rows_by_cell if not self.reader.means_absent(cell)}
-        return len(self.field.choices) == 2 and all(one in YES_NO_CODES for one in numbers if one.isdecimal())
 
     def _parse_amount(self, cell: str) -> Amount:
         # A spreadsheet's own numbers always come with a point, even if its typed cells have decimal commas.
@@ -287,7 +271,7 @@ class _RecordsColumn(_Column):
     def _parse(self, cell: str) -> Any:
         records = []
         for texts in self.texts[cell]:
-            if texts is None or SPREADSHEET_ERROR.fullmatch(cell.strip()) or cell == UNCALCULATED:
+            if texts is None:
                 raise UnreadableCell(f'is not a list of records, as JSON or as "{" | ".join(self.parts)}"')
             values = {name: value for name, text in texts.items() if (value := self._read_part(name, text)) is not None}
             if values and self.key not in values:
