@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pandas as pd
+import pyarrow.parquet
 import pytest
 from kit import FIXTURES, SECRET, bmt_table, knowing
 
@@ -80,3 +81,49 @@ run.to_pandas()"""
 def test_a_scenarios_own_data_path_is_read_instead_of_the_dataframe():
     frame = pd.read_csv(bmt_table(3, "other.csv"))
     assert len(minimed.load(f"shc_bmt_med:data_path={bmt_table(12)}", data=frame)) == 12
+
+
+ASKING = {"prompt": "{note}", "label": "label", "choices": {"A": "yes", "B": "no"}}
+
+
+@pytest.mark.parametrize("keys", [{}, {"id": "key"}])
+def test_to_pandas_keeps_the_index_and_columns_of_the_rows_that_were_used(keys):
+    notes = {"note": [f"Visit {n}." for n in range(9)], "label": ["yes", "no", "no"] * 3, "key": range(9, 0, -1)}
+    frame = pd.DataFrame(notes, index=range(50, 41, -1)).assign(status="seen", ward=7)
+    frame = frame.reindex([50, 99, *frame.index[1:]])  # an empty row has no number
+    run = minimed.evaluate(ASKING | keys, lambda prompt: True, data=frame, limit=5, trials=2)
+    flat = run.to_pandas()
+    assert len(flat) == 10 and flat["prompt"].tolist() == frame.loc[flat.index, "note"].tolist()
+    pd.testing.assert_frame_equal(flat[["note", "ward"]], frame.loc[flat.index, ["note", "ward"]])
+    assert (set(flat["status"]), set(flat["column_status"])) == ({"ok"}, {"seen"})
+
+
+def test_prompts_may_be_named_texts_and_a_statistic_is_found_among_the_metrics():
+    frame, seen = pd.DataFrame({"note": ["Smokes.", "Never."], "label": ["yes", "no"]}), []
+    prompts = {"short": "{note}?", "long v1.2": "Smoker? {note}"}
+    runs = minimed.evaluate(ASKING, lambda prompt: seen.append(prompt) or "A", data=frame, prompt=prompts)
+    assert [run.results[0].about.prompt_name for run in runs] == list(prompts)
+    assert set(seen) == {"Smokes.?", "Never.?", "Smoker? Smokes.", "Smoker? Never."}
+    metrics = minimed.Run.open(runs[0].folder).results[0].metrics
+    assert (metrics["sensitivity"].mean, metrics["specificity"].mean, "sensitivity" in list(metrics)) == (1, 0, False)
+    with pytest.raises(KeyError):
+        metrics["auroc"]
+    with pytest.raises(minimed.InputError, match="`prompt` bare: the prompt"):
+        minimed.evaluate(ASKING, "baseline/majority", data=frame, prompt={"bare": "Smoker?"})
+
+
+def test_a_parquet_file_with_nanoseconds_needs_no_pandas():
+    moment = pd.Timestamp("2024-03-04 10:00:00.123456789")
+    frame = pd.read_csv(bmt_table(2)).assign(loaded=moment, took=pd.Timedelta(1), stays=[[{"from": moment}]] * 2)
+    table = pyarrow.Table.from_pandas(frame)
+    stays = pyarrow.array(frame["stays"], pyarrow.list_(pyarrow.struct({"from": pyarrow.timestamp("ns")})))
+    pyarrow.parquet.write_table(table.drop_columns("stays").append_column("stays", stays), "t.parquet")
+    code = """
+import sys, minimed
+class NoPandas:
+    def find_spec(self, name, *rest):
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, NoPandas())
+print(len(minimed.load("shc_bmt_med", data="t.parquet")))"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "2\n"

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -27,6 +27,8 @@ from minimed.errors import InputError
 MAX_TRIALS, MAX_NAME_LENGTH = 100, 60
 MAX_PRICE = 1e9  # dollars for a million tokens
 PARAMETER_NAME = re.compile(r"[A-Za-z_][\w-]{0,79}")
+HEADER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}")
+RESERVED_HEADERS = ("host", "content-length", "transfer-encoding")
 # The fields of a request's body that --param may not set, each with a hint on what to do instead.
 RESERVED_PARAMETERS = {
     "model": "Use --model",
@@ -38,6 +40,19 @@ RESERVED_PARAMETERS = {
     "stream": "Leave it out",
     "n": "Leave it out",
 }
+
+
+class FrameRows(list[dict[str, Any]]):
+    """The rows of a pandas DataFrame."""
+
+    frame: Any  # the DataFrame as it was given
+
+
+class Template(NamedTuple):
+    """A template that replaces a scenario's own."""
+
+    name: str
+    source: Path | str  # its file, or its text
 
 
 def _check(message: str, convert: Callable[[Any], Any] = lambda value: value) -> WrapValidator:
@@ -79,6 +94,8 @@ def parse_table_source(name: str, value: Any) -> Path | list[dict[str, Any]]:
         return Path(value).expanduser()
     if not all(hasattr(value, member) for member in ("columns", "index", "notna", "to_dict")):
         raise InputError(f"`{name}` must be a path or a pandas DataFrame.")
+    rows = FrameRows()
+    rows.frame = value.copy()
     if index_names := [level for level in value.index.names if level is not None and level not in value.columns]:
         value = value.reset_index(index_names)
     if not value.columns.is_unique:
@@ -89,7 +106,21 @@ def parse_table_source(name: str, value: Any) -> Path | list[dict[str, Any]]:
             cells[column] = (
                 value[column].to_numpy("float32", na_value=math.nan).astype(str).astype(float).astype(object)
             )
-    return list(cells.where(value.notna(), None).to_dict("records"))
+    rows += cells.where(value.notna(), None).to_dict("records")
+    return rows
+
+
+def _parse_templates(given: Any) -> tuple[Template, ...]:
+    """Return the templates in one or more files, or in a dict of texts or `Path`s by name."""
+    if isinstance(given, Mapping):
+        if not all(isinstance(name, str) and name.strip() and name.isprintable() for name in given):
+            raise InputError("`prompt`: each key must be a name on one line.")
+        if not all(isinstance(source, str | Path) for source in given.values()):
+            raise InputError("`prompt`: each value must be a template's text, or the Path of its file.")
+        return tuple(Template(name, source) for name, source in given.items())
+    if not all(isinstance(file, str | os.PathLike) for file in _to_list(given)):
+        raise InputError("`prompt` must be a path, a list of paths, or a dict of texts by name.")
+    return tuple(Template(Path(file).stem, Path(file).expanduser()) for file in _to_list(given))
 
 
 def _parse_parameters(given: Any) -> dict[str, Any]:
@@ -163,7 +194,7 @@ def _parse_prices(given: Any) -> dict[str, tuple[float, float]]:
                 raise ValueError
         except (TypeError, ValueError, AttributeError, OverflowError):
             raise InputError(
-                "--price takes MODEL=IN,OUT, in dollars for a million tokens, such as openai/gpt-4o=2.5,10."
+                "--price takes MODEL=IN,OUT, in dollars for a million tokens, such as openai/NAME=2.5,10."
             ) from None
         if model.strip() in prices:
             raise InputError("--price is given twice for one model. Give it once.")
@@ -186,6 +217,27 @@ def _parse_thresholds(given: Any) -> dict[str, float]:
             raise InputError(f"--require names {metric[:80]} twice. Give it once.")
         thresholds[metric] = threshold
     return thresholds
+
+
+def parse_headers(given: Any, where: str = "--header") -> dict[str, str]:
+    """Return the environment variable of each header, from a dict or from NAME=VARIABLE texts.
+
+    Errors quote no variable, since people paste the value in its place.
+    """
+    pairs = given.items() if isinstance(given, Mapping) else (text.partition("=")[::2] for text in _list_texts(given))
+    headers: dict[str, str] = {}
+    for name, variable in ((str(name).strip(), str(variable).strip()) for name, variable in pairs):
+        if not (HEADER_NAME.fullmatch(name) and variable.isidentifier()):
+            raise InputError(
+                f"{where} takes NAME=VARIABLE, such as X-Api-Key=GATEWAY_KEY. "
+                "Put the value in that environment variable, and write its name without $."
+            )
+        if name.lower() in RESERVED_HEADERS:
+            raise InputError(f"{where}: minimed sets {name} itself. Leave it out.")
+        if name.lower() in map(str.lower, headers):
+            raise InputError(f"{where}: {name} is given twice. Give it once.")
+        headers[name] = variable
+    return headers
 
 
 def _parse_names(value: Any) -> list[str]:
@@ -232,7 +284,7 @@ Column = Annotated[
 Columns = Annotated[tuple[Column, ...], BeforeValidator(_to_list)]
 Subset = Annotated[Literal["helm"], _check('Unknown subset. {flag} takes only "helm".')]
 File = Annotated[Path, AfterValidator(Path.expanduser), _check("{name} must be a path.")]
-Files = Annotated[tuple[File, ...], BeforeValidator(_to_list)]
+Templates = Annotated[tuple[Template, ...], PlainValidator(_parse_templates)]
 NameOrFile = Annotated[Annotated[str, Field(strict=True)] | File, Field(union_mode="left_to_right")]
 Table = Annotated[
     Path | list[dict[str, Any]], PlainValidator(lambda value, info: parse_table_source(info.field_name or "", value))
@@ -242,5 +294,6 @@ Metrics = Annotated[tuple[Any, ...], BeforeValidator(_split_names)]
 Callback = Annotated[Callable[..., None], _check("{name} must be a function.")]
 Names = Annotated[tuple[str, ...], BeforeValidator(_parse_names)]
 Parameters = Annotated[dict[str, Any], PlainValidator(_parse_parameters)]
+Headers = Annotated[dict[str, str], PlainValidator(lambda value: parse_headers(value))]
 Prices = Annotated[dict[str, tuple[float, float]], PlainValidator(_parse_prices)]
 Thresholds = Annotated[dict[str, float], PlainValidator(_parse_thresholds)]

@@ -214,10 +214,11 @@ class Options(BaseModel):
         roles=Roles(field="prevalence", scoring=True, baseline=False),
     )
 
-    prompt: values.Files = option(
+    prompt: values.Templates = option(
         (),
         Flag("Models", ["run"], "FILE", "Replace the template. Repeat it to rank several."),
-        "A file whose text replaces the scenario's template. A list gives a run for each file.",
+        "A file whose text replaces the scenario's template. A list of files, or a dict of texts by name, gives a run "
+        "for each.",
         roles=Roles(
             field="prompt_hash",
             identity="prompt of {scenario}",
@@ -273,10 +274,16 @@ class Options(BaseModel):
     base_url: values.Text | None = option(
         None, Flag("Models", CALLING, "URL", "The server of the model, and of judges of its provider.")
     )
+    headers: values.Headers = option(
+        {},
+        Flag("Models", CALLING, "NAME=VARIABLE", "Send a header whose value is in that variable.", "--header"),
+        "Headers for the model's server, each with the environment variable that holds its value, such as "
+        '`{"X-Api-Key": "GATEWAY_KEY"}`.',
+    )
     prices: values.Prices = option(
         {},
         Flag("Models", CALLING, "MODEL=IN,OUT", "Dollars for a million tokens in and out.", "--price"),
-        'Dollars for a million input and output tokens, such as `{"openai/gpt-4o": (2.5, 10)}`. By default, list '
+        'Dollars for a million input and output tokens, such as `{"openai/NAME": (2.5, 10)}`. By default, list '
         "prices are used where they are known.",
     )
 

@@ -1,12 +1,12 @@
 """The types and defaults that options.py shares with code that needs only a few of the options' values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from minimed.types import Client, Instance, Metric
 
-Model = str | Client | Callable[[str], str | Mapping[str, float]]
+Model = str | Client | Callable[[str], object]
 MetricChoice = str | Metric | Callable[[Instance, str], Any]
 ProgressCallback = Callable[[str, int, int], None]
 

@@ -447,6 +447,8 @@ class Request:
             `max_tokens` is fixed. A custom client needs to heed only `max_tokens`.
         turns: The role and text of each message, if `prompt` spells out a conversation.
         read_choice: Returns the option that a response chooses, so that an in-process model can stop once it has.
+        options: The text of each multiple-choice option, by letter. It is empty for other questions.
+        positive: The class that counts as positive, or "" if there is none.
     """
 
     prompt: str
@@ -461,6 +463,8 @@ class Request:
     first_max_tokens: int = 0
     turns: tuple[tuple[str, str], ...] = ()
     read_choice: Callable[[str], str | None] | None = field(default=None, compare=False, repr=False)
+    options: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    positive: str = field(default="", compare=False, repr=False)
 
     @property
     def least_max_tokens(self) -> int:

@@ -193,7 +193,7 @@ MESSAGES = {
     ),
     "labels_of_other_rows": Message(
         SEVERE,
-        "As in HELM, {figure} prompts are scored against another row's label, which differs from their own. "
+        "As in HELM, {figure} prompts are scored against a label that is not their own. "
         "Leave out --subset helm to use the right labels.",
     ),
     "codes_cut": Message(

@@ -266,7 +266,7 @@ def test_a_probability_that_equals_the_threshold_is_flagged():
     [
         ({"A": 0.05}, "only one option"),
         ({"A": 0.9, "B": 0.9}, "more than 1"),
-        ({"yes": 0.8}, "not the options' letters"),
+        ({"perhaps": 0.8}, "not the options' letters"),
     ],
 )
 def test_a_dict_that_is_not_the_options_probabilities_is_never_scored(returned, says):

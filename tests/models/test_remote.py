@@ -82,6 +82,7 @@ def test_a_passing_fault_is_retried_once_by_us_and_never_by_the_sdk(ask, fault):
         (error(400, "Provider returned error", metadata={"raw": '{"message": "Input is too long."}'}), "too_long"),
         (error(200, "Provider returned error", code=400, metadata={"raw": "prompt is too long"}), "too_long"),
         (error(403, "This model requires moderation. Your input was flagged for violence."), "blocked"),
+        (error(403, "Request blocked: prompt injection patterns detected"), "blocked"),
         (Raw(200, {"choices": [{"finish_reason": "content_filter: SAFETY", "message": None}]}), "blocked"),
     ],
 )
@@ -368,3 +369,11 @@ def test_a_model_of_the_responses_api_is_not_said_to_be_missing(cli, serve):
     refusal = error(404, "This model is only supported in v1/responses and not in v1/chat/completions.")
     message = cli(*lettered(serve(lambda _: refusal)), code=2).err
     assert "Responses API" in message and "no such model" not in message
+
+
+def test_a_402_passes_only_if_it_says_when(cli, serve):
+    bmt_table(1)
+    faults = [error(402, "Insufficient credits for the requests in flight.", {"retry-after": "0.1"})]
+    cli(*lettered(serve(lambda seen: faults.pop() if faults else "A")))
+    server = serve(lambda seen: error(402, "Pay."))
+    assert "quota is spent" in cli(*lettered(server, out="two"), code=3).err and len(server.seen) == 1

@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from kit import FIXTURES, public
@@ -41,3 +43,14 @@ def test_models_that_start_together_on_a_new_cache_all_use_it(cli, serve, monkey
         monkeypatch.setenv("MINIMED_CACHE", f"cache-{attempt}")
         assert "without the reply cache" not in cli(*words, *models, "--out", f"runs-{attempt}").err
         assert "25 replies" in cli("cache").out
+
+
+def test_a_cache_with_a_write_ahead_log_keeps_its_replies_and_loses_the_log(cli, serve):
+    words = public(serve(), "--judge", "openai/j")
+    cli(*words, "--out", "a")
+    with closing(sqlite3.connect("cache/replies/replies.sqlite")) as database:
+        assert database.execute("PRAGMA journal_mode").fetchone() != ("wal",)
+        database.execute("PRAGMA journal_mode = WAL")
+    assert cli(*words, "--out", "b").json["model"]["from_cache"] == 5
+    with closing(sqlite3.connect("cache/replies/replies.sqlite")) as database:
+        assert database.execute("PRAGMA journal_mode").fetchone() != ("wal",)

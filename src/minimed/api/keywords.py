@@ -31,6 +31,7 @@ class Keywords(TypedDict, total=False):
     params: Any
     probabilities: bool | None
     base_url: str | None
+    headers: Any
     prices: Any
     concurrency: int | None
     timeout: float | None

@@ -17,7 +17,7 @@ from minimed.api.keywords import Keywords
 from minimed.api.loading import Scenarios, Suite, load_scenarios, require_benchmarks, select_instances
 from minimed.data.text import is_yaml
 from minimed.errors import InputError, convert_os_errors
-from minimed.option_parsers import parse_table_source
+from minimed.option_parsers import FrameRows, parse_table_source
 from minimed.options import Options, document_options, parse_keywords
 from minimed.registry import JUDGED_METRICS
 from minimed.scenarios.loading import add_columns
@@ -49,10 +49,10 @@ def evaluate(scenario: Scenarios, model: Model | list[Model], **keywords: Unpack
         scenario: The name of a built-in benchmark (`minimed list` shows them), the path of a .yaml or .py scenario
             file, a dict with such a file's keys, a `Scenario` object, a `Benchmark`, or a `Suite` from `load`. It may
             also be a list of these. "medhelm" means each of MedHELM's benchmarks that can run.
-        model: A name such as "openai/gpt-4o", "hf/NAME" or "baseline/majority", the path of a .py file, a function
-            from prompt to text or to probabilities by letter, or a `Client`.
-            A name may end in "@URL" to give its server. The models of a list run
-            side by side, each in a folder of its own.
+        model: A name such as "openai/NAME", "hf/NAME" or "baseline/majority", the path of a .py file, a function
+            of the prompt, or a `Client`. A function returns text, a label, a bool, the positive class's probability,
+            or a dict of probabilities or fields. A name may end in "@URL" to give its server. The models of a list
+            run side by side, each in a folder of its own.
 
     Returns:
         The complete `Run`. For a list of models or several prompts, a list of runs in the same order.
@@ -104,6 +104,7 @@ def score(source: Run | Scenarios, predictions: Any = None, **keywords: Unpack[K
             needs no `predictions`.
         predictions: The path of a table, a pandas DataFrame, or the folder of a HELM run. A table has the columns `id`
             and `response`, with a row for each instance. It also needs `scenario` if there are several benchmarks.
+            A pandas Series has the index of the DataFrame in `data`, or is indexed by id.
 
     Returns:
         A new, complete `Run`. For several columns of `response`, a list of runs in the same order.
@@ -123,10 +124,10 @@ def score(source: Run | Scenarios, predictions: Any = None, **keywords: Unpack[K
 
 def plan_run(scenario: Scenarios, models: Sequence[Model], options: Options) -> list[Plan]:
     """Load the scenario, and return a plan for each model and prompt."""
-    files = options.prompt
-    if len({path.stem for path in files}) < len(files):
+    templates = options.prompt
+    if len({template.name for template in templates}) < len(templates):
         raise InputError("Two --prompt files have the same name, by which their runs are known. Rename one.")
-    contexts = [LoadContext(options, template_file=path) for path in files] or [LoadContext(options)]
+    contexts = [LoadContext(options, template_file=template) for template in templates] or [LoadContext(options)]
     suite, *others = (load_scenarios(scenario, context, _can_score_free_text(options)) for context in contexts)
     if bare := next((b.name for b in suite.benchmarks if b.about.lacks_prompt and not files), ""):
         raise InputError(f"{bare} has no `prompt` to ask a model with. Add one, or grade its `response` with `score`.")
@@ -198,7 +199,7 @@ def plan_scoring(source: Run | Scenarios, predictions: Any, options: Options) ->
         labelled = options.replace(name=options.name or tuple(dict.fromkeys(logged.spec.response)))
         return make_plans(select_instances([benchmark], options), import_logged(logged, benchmark, context), labelled)
     if predictions is not None and not isinstance(source, Run):
-        return _plan_predictions(source, parse_table_source("predictions", predictions), options)
+        return _plan_predictions(source, predictions, options)
     is_stored = isinstance(source, str | Path) and Path(source).exists() and not is_yaml(str(source))
     if predictions is None and (isinstance(source, Run) or (is_stored and isinstance(source, str | Path))):
         return _plan_rescoring(source, options)
@@ -223,12 +224,15 @@ def _plan_rescoring(source: Run | str | Path, options: Options) -> list[Plan]:
     return make_plans(select_instances(benchmarks, options), [replay_client], options, run, skipped)
 
 
-def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], options: Options) -> list[Plan]:
-    """Plan a run that takes its responses from a HELM run's folder or from a table."""
+def _plan_predictions(scenario: Scenarios, predictions: Any, options: Options) -> list[Plan]:
+    """Plan a run that takes its responses from a HELM run's folder, a table or a pandas Series."""
     from minimed.engine.planning import make_plans
+    from minimed.importers.frames import list_series_rows
     from minimed.importers.helm import HELM_STATE_FILE, import_helm_run
     from minimed.importers.predictions import import_predictions
 
+    is_series = getattr(predictions, "ndim", 0) == 1 and hasattr(predictions, "notna")
+    source = [] if is_series else parse_table_source("predictions", predictions)
     is_helm_run = isinstance(source, Path) and (source.is_dir() or source.name == HELM_STATE_FILE)
     # The prompts of a HELM run are those of HELM's data.
     suite = load_scenarios(scenario, LoadContext(options, original_labels=is_helm_run), _can_score_free_text(options))
@@ -236,6 +240,8 @@ def _plan_predictions(scenario: Scenarios, source: Path | list[dict[str, Any]], 
     if isinstance(source, Path) and is_helm_run:
         helm_benchmarks, replay_client = import_helm_run(source, loaded)
         return make_plans(select_instances(helm_benchmarks, options), [replay_client], options)
+    if is_series:
+        source = list_series_rows(predictions, options.data, loaded)
     benchmarks = select_instances(loaded, options)
     replay_client, warnings = import_predictions(source, loaded, benchmarks)
     for warning in warnings:
@@ -251,4 +257,14 @@ def execute_plans(plans: Sequence[Plan]) -> list[Run]:
     outcomes = execute(plans)
     if error := combine_errors(outcomes):
         raise error
-    return [outcome.run for outcome in outcomes if outcome.run]
+    return [_attach_frame(outcome.run, plan) for outcome, plan in zip(outcomes, plans, strict=True) if outcome.run]
+
+
+def _attach_frame(run: Run, plan: Plan) -> Run:
+    """Give a run the DataFrame that its instances came from, if any, for `to_pandas`."""
+    from minimed.importers.frames import locate_rows
+
+    rows = plan.options.data
+    if isinstance(rows, FrameRows) and (positions := locate_rows(rows, plan.benchmarks)):
+        return replace(run, _source=(rows.frame, positions))
+    return run

@@ -4,7 +4,8 @@ The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. Its description
 source. Each outcome is a subject: a benchmark of its own, in the group "ehrshot".
 
 HELM sorts the rows to make its prompts, but takes the labels from the unsorted rows. So it often scores a prompt
-against another patient's label. We use the prompt's own label, except under `--subset helm`.
+against another patient's label. It also reads only `boolean_value`, which the published lab tasks leave empty, so it
+labels all their rows "no". We use the prompt's own label, except under `--subset helm`.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -63,7 +64,7 @@ CHOICES = {"A": "yes", "B": "no"}
 
 
 class OutcomePrediction(MultipleChoice):
-    """Multiple choice that says how many of HELM's labels belong to other rows."""
+    """Multiple choice that says how many of HELM's labels are not their prompts' own."""
 
     name = "outcome_prediction"
 
@@ -169,12 +170,12 @@ class EHRSHOT(BaseScenario):
         require_extra("medhelm", self.group, module="pyarrow")
         before = self._write_instructions()
         with explain_layout_errors(self, labels_path):
-            rows = self._read_labels(labels_path)
+            rows, helm_labels = self._read_labels(labels_path)
         with explain_layout_errors(self, events_path):
             events = _read_events(events_path.resolve(), events_path.stat().st_mtime_ns)
         sorted_rows = sorted(rows, key=lambda row: row[:2])
         histories = {str(n): events.find_history(patient, time) for n, (patient, time, _) in enumerate(sorted_rows, 1)}
-        outlines = list(map(self._make_outline, histories, sorted_rows, rows))
+        outlines = list(map(self._make_outline, histories, sorted_rows, helm_labels))
         sizes = dict(zip(histories, events.measure(list(histories.values()), before, _count_bytes), strict=True))
         about = replace(
             identify_origin(paths, ()),
@@ -211,23 +212,29 @@ class EHRSHOT(BaseScenario):
             values["definitions"] = fill_template(DEFINITIONS, values | details)
         return fill_template(BEFORE_CODES, values)
 
-    def _read_labels(self, path: Path) -> list[tuple[int, int, str]]:
-        """Return the patient, time and letter of each row that HELM uses, in HELM's order."""
+    def _read_labels(self, path: Path) -> tuple[list[tuple[int, int, str]], list[str]]:
+        """Return the patient, time and letter of each row that HELM uses, in HELM's order, and the letters it reads."""
         from numpy.random import RandomState
         from pyarrow import parquet
 
-        table = parquet.read_table(path, columns=["subject_id", "prediction_time", "boolean_value"])
+        table = parquet.read_table(path)
+        # A lab result is graded from 0, which is normal, to 3. The authors count any grade from 1 as positive.
+        is_graded = "integer_value" in table.column_names and table["integer_value"].null_count < len(table)
+        has_booleans = "boolean_value" in table.column_names and table["boolean_value"].null_count < len(table)
+        column = "integer_value" if is_graded and not has_booleans else "boolean_value"
+        table = table.select(["subject_id", "prediction_time", column])
         if blank := [name for name in table.column_names if table[name].null_count]:
             raise InputError(f"{path}: {blank[0]} is missing in some rows. Copy the file again.")
         if self.part.startswith("lab_"):
             table = table.take(RandomState(1).permutation(len(table))[:LAB_ROWS])
-        letters = ["A" if value else "B" for value in table["boolean_value"].cast("bool").to_pylist()]
+        letters = ["A" if value else "B" for value in table[column].cast("bool").to_pylist()]
         patients, times = table["subject_id"].cast("int64").to_pylist(), _to_microseconds(table["prediction_time"])
-        return list(zip(patients, times.tolist(), letters, strict=True))
+        helm_letters = letters if has_booleans else ["B"] * len(letters)
+        return list(zip(patients, times.tolist(), letters, strict=True)), helm_letters
 
-    def _make_outline(self, id: str, own_row: tuple[int, int, str], helms_row: tuple[int, int, str]) -> Instance:
+    def _make_outline(self, id: str, own_row: tuple[int, int, str], helm_label: str) -> Instance:
         """Return an instance without its prompt. Those of one patient are one cluster."""
-        (patient, _, own_label), (*_, helm_label) = own_row, helms_row
+        patient, _, own_label = own_row
         reference = helm_label if self.context.options.subset == "helm" else own_label
         metadata = {"own_label": own_label, "helm_label": helm_label}
         return Instance(id, "", reference, cluster=digest([patient])[:16], metadata=metadata)

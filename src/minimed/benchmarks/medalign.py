@@ -13,7 +13,7 @@ from minimed.data.sources.tokenizer import load_tokenizer
 from minimed.data.tables.reader import MAX_BYTES, Table
 from minimed.data.tables.rows import normalize_label
 from minimed.data.text import guard_read
-from minimed.errors import InputError
+from minimed.errors import InputError, MissingData
 from minimed.scenarios.records import DEFAULT_MAX_LENGTH, RecordScenario, parse_max_length
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, LoadContext
 from minimed.types import Benchmark
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tiktoken import Encoding
 
 MAX_TOKENS, TEMPLATE_TOKENS = 256, 25  # both are taken from `max_length`, with the question's, to leave the record's
+RECORD_FOLDERS = ("medalign_ehr_xml", "ehrs")  # HELM's name for it, and the release's
 
 CRITERIA = """\
 Grade a model's response to a clinician's instruction. The note has the patient's record, and ends with the \
@@ -40,9 +41,10 @@ class MedAlign(RecordScenario):
     credit = (MEDHELM_CREDIT, "MedAlign is by Fleming et al.")
     data_help = (
         "Stanford gives it under a use agreement (Fleming et al., 2024). Pass --data a folder with "
-        "clinician-reviewed-model-responses.tsv, clinician-instruction-responses.tsv and medalign_ehr_xml/."
+        "clinician-reviewed-model-responses.tsv, clinician-instruction-responses.tsv and ehrs/."
     )
-    file_names = ("clinician-reviewed-model-responses.tsv", "clinician-instruction-responses.tsv", "medalign_ehr_xml")
+    file_names = ("clinician-reviewed-model-responses.tsv", "clinician-instruction-responses.tsv")
+    subfolders = ("medalign_instructions_v1_3",)
     uses_tokenizer = True
     helm_cap = LEADERBOARD_CAP
     max_length = DEFAULT_MAX_LENGTH
@@ -78,14 +80,17 @@ class MedAlign(RecordScenario):
         return load_tokenizer(self.downloads)
 
     def find_paths(self, data: Path | None) -> list[Path]:
-        *tables, records = super().find_paths(data)
-        return [*tables, *sorted(records.glob("[!.]*.xml"))]
+        tables = super().find_paths(data)
+        for name in RECORD_FOLDERS:
+            if (records := tables[0].parent / name).is_dir():
+                return [*tables, *sorted(records.glob("[!.]*.xml"))]
+        raise MissingData(f"{data}: does not hold the records of {self.name}. {self.data_help}")
 
     def read_records(self, paths: Sequence[Path]) -> Iterator[dict[str, str]]:
         """Yield the first clinician's response to each instruction that has a patient, with that patient's record."""
         reviewed, responses, *records = paths
-        by_person = {path.stem: path for path in records}
-        rows = Table(reviewed, ["instruction_id", "person_id", "question"])
+        by_stem = {path.stem: path for path in records}
+        rows = Table(reviewed, ["instruction_id", "question"], optional=["person_id", "filename"])
         answers = Table(responses, ["instruction_id", "annotator_num", self.answer])
         rows.keeps_line_ends = answers.keeps_line_ends = True  # as pandas does for HELM
         instructions = {normalize_label(row.cells.get("instruction_id", "")): row.cells for row in rows}
@@ -93,12 +98,16 @@ class MedAlign(RecordScenario):
             instruction = instructions.get(normalize_label(row.cells.get("instruction_id", "")))
             if not instruction or row.cells.get("annotator_num") != "Annotator_1":
                 continue
-            if not (path := by_person.get(normalize_label(instruction["person_id"]))):
-                raise InputError(f"{responses}: the patient of {row} has no record in medalign_ehr_xml. Copy it again.")
+            person, file = instruction.get("person_id", ""), Path(instruction.get("filename", "").strip())
+            if not (path := by_stem.get(normalize_label(person)) or by_stem.get(file.stem)):
+                raise InputError(
+                    f"{responses}: no record has the person_id or filename of {row}. Copy the files again."
+                )
             with guard_read(path, MAX_BYTES):
                 record = path.read_text("utf-8")
             ehr = self._keep_end(record, instruction["question"])
-            yield {**instruction, **row.cells, "ehr": ehr, "is_cut": "yes" if ehr != record else ""}
+            is_cut = "yes" if ehr != record else ""
+            yield {**instruction, **row.cells, "person_id": person or path.stem, "ehr": ehr, "is_cut": is_cut}
 
     def _keep_end(self, record: str, question: str) -> str:
         """Return as much of a record's end as fits. A token has at least one byte, so short ones need no tokenizer."""

@@ -3,14 +3,16 @@
 The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
 """
 
+import csv
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from minimed.data.tables.rows import MAX_CELL, Row, make_size_error
 from minimed.data.text import parse_json
-from minimed.errors import InputError
-from minimed.scenarios.records import LargeScenario
+from minimed.errors import InputError, MissingData
+from minimed.scenarios.records import LargeScenario, find_files
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 
 CRITERIA = """\
@@ -29,9 +31,9 @@ class MIMICBHC(LargeScenario):
     caveats = ("The leaderboard used 100 notes of MIMIC-IV-BHC, and does not say which.",)
     data_help = (
         "It is MIMIC-IV-Ext-BHC on PhysioNet, for which credentials are needed (Aali et al., 2024). "
-        "Pass --data a file of JSON lines with `input` and `target`, or a folder that has one as mimic_iv_bhc.json."
+        "Pass --data its mimic-iv-bhc.csv or that file's folder. JSON lines with `input` and `target` work too."
     )
-    file_names = ("mimic_iv_bhc.json",)
+    file_names = ("mimic-iv-bhc.csv",)
     helm_cap = LEADERBOARD_CAP
     fields = ("input",)
     note = "input"
@@ -44,16 +46,32 @@ class MIMICBHC(LargeScenario):
         "Summarize the clinical note into a brief hospital course.\n\nClinical Note:\n{input}\nBrief Hospital Course:"
     )
 
+    def find_paths(self, data: Path | None) -> list[Path]:
+        with suppress(MissingData):
+            return find_files(self, data, ["mimic_iv_bhc.json"])  # the file that HELM reads
+        return super().find_paths(data)
+
     def read_records(self, paths: Sequence[Path]) -> Iterator[dict[str, Any]]:
-        """Yield the object on each line. The real file has gigabytes, so it is streamed as UTF-8."""
-        with paths[0].open(encoding="utf-8-sig") as file:
+        """Yield each row. The real file has gigabytes, so it is streamed as UTF-8."""
+        return self._read_csv(paths[0]) if paths[0].suffix.lower() == ".csv" else self._read_json_lines(paths[0])
+
+    def _read_csv(self, path: Path) -> Iterator[dict[str, Any]]:
+        csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = filter(None, csv.reader(file, strict=True))
+            header = next(rows, [])
+            for number, cells in enumerate(rows, 1):
+                yield {"line": number, **dict(zip(header, cells, strict=True))}
+
+    def _read_json_lines(self, path: Path) -> Iterator[dict[str, Any]]:
+        with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_CELL + 1), ""), 1):
                 if len(line) > MAX_CELL:
-                    raise make_size_error(paths[0], f"line {number}")
+                    raise make_size_error(path, f"line {number}")
                 try:
                     yield {"line": number, **parse_json(line)} if line.strip() else {}
                 except (ValueError, TypeError):
-                    raise InputError(f"{paths[0]}: line {number} is not a JSON object. {self.data_help}") from None
+                    raise InputError(f"{path}: line {number} is not a JSON object. {self.data_help}") from None
 
     def drop(self, row: Row) -> str:
         return "" if row.cells.get(self.note) and row.cells.get(self.answer) else "incomplete"

@@ -8,7 +8,7 @@ import json
 import sqlite3
 import sys
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 MAX_STEPS = 50_000_000  # of SQLite's virtual machine. This limit, unlike one on time, is the same on any machine.
@@ -21,9 +21,15 @@ REFUSAL_CODES = (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_INTERRUPT, sqlite3.SQLITE_T
 Rows = set[tuple[Any, ...]]
 
 
+def make_uri(database: PurePath) -> str:
+    """Return a file's URI. SQLite allows no host in one, so that of a Windows share becomes a part of the path."""
+    uri = database.as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
+
+
 def connect(database: Path) -> sqlite3.Connection:
     """Open the database so that a query can only read it, within the limits, and can create no file."""
-    connection = sqlite3.connect(f"{database.as_uri()}?mode=ro&immutable=1", uri=True, isolation_level=None)
+    connection = sqlite3.connect(f"{make_uri(database)}?mode=ro&immutable=1", uri=True, isolation_level=None)
     connection.executescript(f"PRAGMA temp_store = MEMORY; PRAGMA hard_heap_limit = {MAX_HEAP_BYTES};")
     connection.execute("SELECT count(*) FROM sqlite_master")  # this fails if the file is no database
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)

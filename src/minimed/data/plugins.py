@@ -3,9 +3,13 @@
 A plugin is an object in a Python file. The user names it with a spec, which is `file.py` or `file.py:name`.
 """
 
+import dis
 import re
 import runpy
+import sysconfig
 import traceback
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -15,6 +19,8 @@ from minimed.errors import InputError
 from minimed.types import digest
 
 PLUGIN = re.compile(r"(.+\.py)(?::(\w+))?")
+LIBRARY_FOLDERS = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
+LIBRARY_FILE = re.compile(r"(site|dist)-packages|^<(frozen |string>)|\.px[id]$|\.pyx$")
 
 
 def is_plugin(spec: str) -> bool:
@@ -64,7 +70,39 @@ def make_versioned_name(function: Any) -> str:
     return f"{name}@{digest(list_code_parts(code))[:8]}" if code else str(name)
 
 
+def name_model(function: Any) -> str:
+    """Return a function's versioned name. That of a closure or a partial also has a hash of the values bound to it.
+
+    Only values that cannot change count, so that a function that keeps a list of its calls keeps its name.
+    """
+    bound: list[tuple[object, object]] = []
+    while isinstance(function, partial):
+        bound += [*enumerate(function.args), *sorted(function.keywords.items())]
+        function = function.func
+    if cells := getattr(function, "__closure__", None):
+        assigned = {step.argval for step in dis.get_instructions(function) if step.opname == "STORE_DEREF"}
+        for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
+            with suppress(ValueError):  # it has no value yet
+                bound += [] if name in assigned else [(name, cell.cell_contents)]
+    constants = [[name, repr(value)] for name, value in bound if _is_constant(value)]
+    return make_versioned_name(function) + (f"-{digest(constants)[:6]}" if constants else "")
+
+
+def _is_constant(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return isinstance(value, str | bytes | int | float | Path | re.Pattern | None)
+
+
 def describe_exception(error: BaseException) -> str:
-    """Return an exception's type, file and line. Its message is left out, since it may quote a note."""
-    frames = traceback.extract_tb(error.__traceback__)
+    """Return an exception's type, file and line. Its message is left out, since it may quote a note.
+
+    The line is the last one in the user's own code, if it passed through any.
+    """
+    frames: list[traceback.FrameSummary] = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in frames if not _is_library(frame.filename)] or frames
     return type(error).__name__ + (f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else "")
+
+
+def _is_library(file: str) -> bool:
+    return bool(LIBRARY_FILE.search(file)) or any(map(Path(file).is_relative_to, LIBRARY_FOLDERS))

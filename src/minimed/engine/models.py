@@ -19,9 +19,10 @@ from minimed.graders.jury.grader import JudgeHandle
 from minimed.graders.jury.jury import JudgeConfig
 from minimed.graders.jury.rubric import DIGITS_METHOD, Rubric
 from minimed.models.client import ModelClient
+from minimed.models.custom import is_function
 from minimed.models.handles import ModelHandle
 from minimed.models.pricing import find_price_keys, make_pricing
-from minimed.models.providers import get_remote_provider, make_client, split_url
+from minimed.models.providers import find_server, get_remote_provider, make_client, split_url
 from minimed.options import Options
 from minimed.settings import Model
 from minimed.store.results import ModelSummary
@@ -41,9 +42,13 @@ def make_candidates(
     if options.base_url and len(_find_base_url_providers(models)) > 1 and not is_loopback(parse_host(options.base_url)):
         raise InputError("--base-url would get the keys of several providers. Give each its server, as MODEL@URL.")
     private_scenarios = _list_private_scenarios(benchmarks)
+    if options.headers and not _find_header_servers(models, options):
+        raise InputError("--header needs a model on a server, or --base-url. A jury file can give a judge `headers`.")
     handles: list[ModelHandle] = []
-    for model, url in map(split_url, models):
-        client = make_client(model, url or options.base_url, None, options, bool(private_scenarios))
+    for position, (model, url) in enumerate(map(split_url, models)):
+        client = make_client(model, url or options.base_url, None, options, bool(private_scenarios), options.headers)
+        if _is_duplicate(client, handles) and is_function(model) and model not in models[:position]:
+            client.name += f"#{position + 1}"  # they differ in what no hash can show, such as a trained classifier
         if _is_duplicate(client, handles):
             raise InputError(f"The model {client.name} is given twice. Name each model once.")
         endpoint = stored_summary.endpoint if stored_summary else client.endpoint
@@ -72,7 +77,11 @@ def make_judges(
         url = config.base_url or options.judge_base_url
         if not url and get_remote_provider(config.model) in base_url_providers:
             url = options.base_url
-        client = make_client(config.model, url, config.api_key_env, options, bool(private_scenarios))
+        shares_server = options.headers and find_server(config.model, url) in _find_header_servers(models, options)
+        own_names = set(map(str.lower, config.headers))
+        shared = {name: one for name, one in options.headers.items() if shares_server and name.lower() not in own_names}
+        headers = {**shared, **config.headers}
+        client = make_client(config.model, url, config.api_key_env, options, bool(private_scenarios), headers)
         if _is_duplicate(client, judges) and isinstance(config.model, str):
             raise InputError(f"The judge {client.name} is given twice. Name each judge once.")
         name_counts[client.name] += 1
@@ -127,6 +136,14 @@ def _make_semaphore(client: ModelClient, concurrency: int | None) -> Semaphore:
 def _find_base_url_providers(models: Sequence[Model]) -> set[str]:
     """Return the providers of the remote candidates that have no URL of their own, and so use `--base-url`."""
     return {get_remote_provider(model) for model, url in map(split_url, models) if not url} - {""}
+
+
+def _find_header_servers(models: Sequence[Model], options: Options) -> set[str]:
+    """Return the URLs that `--header` is for: the candidates', or `--base-url` if no candidate is on a server."""
+    from minimed.models.http import parse_address
+
+    servers = {find_server(model, url or options.base_url) for model, url in map(split_url, models)} - {""}
+    return {parse_address(options.base_url).url} if options.base_url and not servers else servers
 
 
 def _choose_judge_providers(configs: Sequence[JudgeConfig], candidate: Model, options: Options) -> set[str]:

@@ -1,5 +1,7 @@
 """Import predictions, which are responses that were made outside minimed, from a table with `id` and `response`."""
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +14,7 @@ from minimed.data.tables.rows import Row, normalize_label
 from minimed.errors import InputError, quote_cell
 from minimed.formatting import join_truncated, pluralize
 from minimed.models.client import ReplayClient
+from minimed.models.values import find_option, read_value
 from minimed.scenarios.selection import list_unselected_ids
 from minimed.types import Benchmark, Completion, Instance, Status, digest
 
@@ -20,6 +23,7 @@ FAILED_STATUSES = ("failed", "error", "timeout")  # a row with one of these in i
 KEPT_STATUSES: dict[str, Status] = {"blocked": "blocked", "too_long": "too_long", "rejected": "rejected"}
 PROMPT_COLUMNS = ("prompt", "context")  # optional columns that confirm which instance a response belongs to
 EXACT_SUFFIXES = (".json", ".jsonl", ".parquet")  # of the formats whose text is never escaped
+DECIMAL_COMMA = re.compile(r"(?<=^0),|(?<=^1),(?=0+$)(?!000$)")  # in a probability from a European Excel
 
 InstanceKey = tuple[str, str]  # a scenario and an id
 
@@ -29,7 +33,7 @@ def make_import_client(name: str, responses: Mapping[tuple[str, str], Completion
 
     Its name ends with a hash of the responses, since nothing else identifies the model that wrote them.
     """
-    version = digest([*key, response.text, response.status] for key, response in sorted(responses.items()))[:8]
+    version = digest([*key, one.text, one.status, *one.probabilities] for key, one in sorted(responses.items()))[:8]
     return ReplayClient(f"{name}@{version}", responses)
 
 
@@ -70,8 +74,49 @@ def import_predictions(
         responses[key] = Completion(row.cells.get("response", ""), KEPT_STATUSES.get(status, "ok"))
     problems["missing"] = list(_describe_missing(selected, responses))
     _raise_if_problems(path, problems, mismatched)
+    for benchmark in loaded:
+        responses |= _read_values(path, benchmark, responses)
     client = make_import_client(f"predictions/{path.stem}", responses)
     return client, [f"{path}: {warning}" for warning in table.warnings]
+
+
+def _read_values(
+    path: Path, benchmark: Benchmark, responses: Mapping[InstanceKey, Completion]
+) -> dict[InstanceKey, Completion]:
+    """Return a benchmark's responses as answers if they are all numbers, bools or probabilities, and otherwise {}.
+
+    A table's cells are text, so only the whole column shows whether 1 is a label or a probability.
+    """
+    values: dict[InstanceKey, tuple[Any, Mapping[str, str]]] = {}
+    for instance in benchmark.instances:
+        response = responses.get(key := (benchmark.name, instance.id))
+        if response and response.status == "ok" and response.text.strip():
+            value = _parse_value(response.text.strip(), instance.options) if instance.options else None
+            if value is None:
+                return {}
+            values[key] = value, instance.options
+    has_fractions = any(isinstance(value, float) and not value.is_integer() for value, _ in values.values())
+    answers = {}
+    for key, (value, options) in values.items():
+        is_label = isinstance(value, float) and not has_fractions
+        try:
+            answers[key] = read_value(int(value) if is_label else value, options, benchmark.positive)
+        except ValueError as error:
+            raise InputError(f"{path}: a response is {error}.") from None
+    return answers
+
+
+def _parse_value(text: str, options: Mapping[str, str]) -> Any:
+    """Return the bool, float or dict of probabilities that a cell spells, or None if it is a model's own words."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    try:
+        value = json.loads(text) if text.startswith("{") else float(DECIMAL_COMMA.sub(".", text))
+    except (ValueError, RecursionError):
+        return None
+    if isinstance(value, dict):
+        return value if value and all(key in options or find_option(key, options) for key in value) else None
+    return value if find_option(text, options) in ("", find_option(value, options)) else None  # the option 2.50 is text
 
 
 def _read_rows(table: Table, source: Path | Sequence[Mapping[str, Any]]) -> Iterator[Row]:

@@ -185,6 +185,7 @@ RULES = (
     ErrorRule((*BAD_REQUEST_OR_200, 403), NO_MODEL, FailureKind.SETUP, NO_SUCH_MODEL),
     ErrorRule((*BAD_REQUEST_OR_200, 403), TRANSIENT, FailureKind.TRANSIENT),
     ErrorRule((*BAD_REQUEST_OR_200, 403), BLOCKED, Completion("", "blocked")),
+    ErrorRule((403,), "request blocked: ", Completion("", "blocked")),  # by one of OpenRouter's guardrails
     ErrorRule((403,), "", FailureKind.SETUP, "{key}"),
     ErrorRule(BAD_REQUEST_OR_200, BAD_KEY, FailureKind.SETUP, "{key}"),
     ErrorRule(
@@ -197,6 +198,8 @@ RULES = (
     ErrorRule(BAD_REQUEST, NO_TEMPERATURE, FailureKind.ADAPTED, "refused temperature", adapts="temperature"),
     ErrorRule(range(200, 300), "", FailureKind.TRANSIENT),
 )
+# For a 402 that says when to try again. OpenRouter sends one while the requests in flight reserve the credit.
+BUDGET_IN_FLIGHT = ErrorRule((402,), "", FailureKind.RATE_LIMITED, "rate limited ({said})")
 DEFAULT_RULE = ErrorRule(CLIENT_ERROR, "", FailureKind.REJECTED)
 
 

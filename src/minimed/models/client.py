@@ -19,7 +19,7 @@ OLLAMA_CLOUD = re.compile(r":(.*-)?cloud$", re.IGNORECASE)
 class ModelClient(ABC):
     """Sends requests to one model. A subclass sets `name`, defines `complete` and overrides whatever else differs."""
 
-    name: str  # in results, such as "openai/gpt-4o"
+    name: str  # in results, such as "openai/NAME"
     endpoint = ""  # the URL that receives the prompts, without any password or query
     is_local = False  # its weights are in this process, so it is called from one thread and costs no money
     is_trivial = False  # it is a baseline, such as baseline/majority

@@ -1,17 +1,22 @@
 """Wrap a user's custom model, which is a function from prompt to response or a `minimed.Client`, as a ModelClient."""
 
-from collections.abc import Callable, Mapping
-from numbers import Real
-from string import ascii_uppercase
-from typing import Any
+import re
+from collections.abc import Callable
+from contextlib import suppress
 
+from minimed.data.plugins import describe_exception
 from minimed.errors import InputError, Retry
-from minimed.models.api_errors import FailureKind, RequestFailure
+from minimed.models.api_errors import QUOTA, QUOTA_SPENT, SERVER_ERROR, FailureKind, RequestFailure
 from minimed.models.client import ModelClient
+from minimed.models.values import PROBABILITIES_ADVICE, read_value
 from minimed.types import Client, Completion, Request
 
-PROBABILITIES_ADVICE = 'Have it return, for example, {"A": 0.8, "B": 0.2}'
-ROUNDING_ALLOWANCE = 0.05  # how far the sum of rounded probabilities may be from 1
+# The base classes of timeouts and broken connections. They go by name, so that no library need be imported.
+NETWORK_ERRORS = (
+    *("TimeoutError", "ConnectionError"),  # Python's
+    *("TimeoutException", "NetworkError", "RemoteProtocolError"),  # httpx's
+    *("APIConnectionError", "Timeout"),  # those of the SDKs and of requests
+)
 
 
 class CustomClient(ModelClient):
@@ -39,11 +44,15 @@ class CustomClient(ModelClient):
             raise InputError(f"{self.name} gets only the prompt, so no system prompt or parameter applies. Remove it.")
 
     def complete(self, request: Request) -> Completion:
-        """Call the model once. Its `Retry` becomes a transient failure, and an unusable result a permanent one."""
+        """Call the model once. `Retry` or an outage is a transient failure, and an unusable result a permanent one."""
         try:
             completion = self.call_model(request)
         except Retry as retry:
             raise RequestFailure(FailureKind.TRANSIENT, "asked for a retry", retry.after) from None
+        except Exception as error:
+            if failure := _classify_exception(error):
+                raise failure from None
+            raise
         if not isinstance(completion, Completion):
             raise RequestFailure(
                 FailureKind.PERMANENT, f"the client returned {type(completion).__name__}, not a Completion"
@@ -53,31 +62,38 @@ class CustomClient(ModelClient):
         return completion
 
 
-def _to_completion(response: object, request: Request) -> Completion:
-    """Return a function's text or probabilities as a completion. Raise RequestFailure for anything else."""
-    if isinstance(response, Mapping):
-        if fault := _find_fault(response):
-            raise RequestFailure(FailureKind.PERMANENT, f"the function returned {fault}. {PROBABILITIES_ADVICE}")
-        probabilities = {letter: float(p) for letter, p in sorted(response.items())}
-        likeliest = max(probabilities, key=probabilities.__getitem__)
-        return Completion(likeliest if probabilities[likeliest] else "", probabilities=(probabilities,))
-    if not isinstance(response, str):
-        raise RequestFailure(FailureKind.PERMANENT, f"the function returned {type(response).__name__}, not text")
-    if request.continuations:
-        cause = f"it cannot give probabilities, as it returns text. {PROBABILITIES_ADVICE}"
+def is_function(model: object) -> bool:
+    """Return whether a model is a plain function, or another callable, rather than a name or a client."""
+    return callable(model) and not isinstance(model, Client)
+
+
+def _to_completion(value: object, request: Request) -> Completion:
+    """Return what a function returned as a completion. Raise RequestFailure if it is no response to the request."""
+    try:
+        completion = read_value(value, request.options, request.positive)
+    except ValueError as error:
+        raise RequestFailure(FailureKind.PERMANENT, f"the function returned {error}") from None
+    if request.continuations and not completion.probabilities:
+        cause = f"it cannot give probabilities, as it returns text or a label. {PROBABILITIES_ADVICE}"
         raise RequestFailure(FailureKind.SETUP, cause)
-    return Completion(response)
+    return completion
 
 
-def _find_fault(probabilities: Mapping[Any, Any]) -> str:
-    """Return why a function's dict cannot be read as the options' probabilities, or "" if it can."""
-    if not probabilities or not set(probabilities) <= set(ascii_uppercase):
-        return "a dict whose keys are not the options' letters"
-    if not all(isinstance(p, Real) and 0 <= float(p) <= 1 for p in probabilities.values()):
-        return "a probability that is not from 0 to 1"
-    total = sum(probabilities.values())
-    if total > 1 + ROUNDING_ALLOWANCE:
-        return "probabilities that add up to more than 1"
-    if len(probabilities) == 1 and total < 1 - ROUNDING_ALLOWANCE:  # scaled to sum to 1, it would read as certain
-        return "the probability of only one option"
-    return ""
+def _classify_exception(error: Exception) -> RequestFailure | None:
+    """Return the failure for an exception that says that the model's own server is down or busy, and else None."""
+    response, cause = getattr(error, "response", None), f"raised {describe_exception(error)}"
+    status = getattr(response, "status_code", None)
+    if response is None or not isinstance(status, int):
+        is_network_error = any(kind.__name__ in NETWORK_ERRORS for kind in type(error).__mro__)
+        return RequestFailure(FailureKind.TRANSIENT, cause) if is_network_error else None
+    if status not in (408, 429, *SERVER_ERROR):
+        return None
+    if status == 429 and re.search(QUOTA, str(error).lower()):
+        return RequestFailure(FailureKind.QUOTA, QUOTA_SPENT.format(said=cause))
+    from minimed.models.remote import parse_retry_after
+
+    retry_after = 0.0
+    with suppress(AttributeError, RuntimeError):  # the response may be of any library, or a stream that was not read
+        retry_after = parse_retry_after(response)
+    kind = FailureKind.RATE_LIMITED if status == 429 else FailureKind.TRANSIENT
+    return RequestFailure(kind, f"{cause} (HTTP {status})", retry_after)

@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path
 
-from minimed.data.sources.hub import fetch_model
+from minimed.data.sources.hub import fetch_chat_template, fetch_model
 from minimed.errors import InputError, require_extra
 from minimed.models.api_errors import FailureKind, RequestFailure
 from minimed.models.client import ModelClient
@@ -51,6 +51,7 @@ class HFClient(ModelClient):
     def prepare(self) -> None:
         """Download the model's files if need be, without loading them. Raise InputError for an unusable adapter."""
         folder = fetch_model(self.source, self.offline)
+        fetch_chat_template(self.source, folder, self.offline)
         # transformers applies an adapter through peft, and without it silently loads the base model.
         if (folder / "adapter_config.json").exists() and not find_spec("peft"):
             raise InputError(

@@ -6,7 +6,7 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -87,13 +87,14 @@ class Transport(httpx.BaseTransport):
     alone, so a server that sends `102 Processing` or a byte now and then could hold a request for ever. A watchdog
     thread therefore shuts down any connection that is past its deadline.
 
-    The address's query is added here, because it may hold a key, and httpx logs the URL that it was given.
+    The address's query and the user's headers are added here, because they may hold a key, and httpx and the SDK log
+    what they are given.
     """
 
-    def __init__(self, address: Address, proxy: str | None, timeout: float) -> None:
+    def __init__(self, address: Address, proxy: str | None, timeout: float, headers: Mapping[str, str]) -> None:
         # Reading certificates takes time, and plain HTTP has no use for them.
         self.tls = make_tls_context() if address.url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self.query, self.proxy, self.timeout = address.query, proxy, timeout
+        self.query, self.proxy, self.timeout, self.headers = address.query, proxy, timeout, headers
         self.local = threading.local()
         self.connections: list[_ThreadConnection] = []
         self.closed = threading.Event()
@@ -104,9 +105,10 @@ class Transport(httpx.BaseTransport):
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         """Send a request and read its whole response. Of the response's headers, only Retry-After ones are kept."""
-        if self.query:
-            url = request.url.copy_merge_params(self.query)
+        if self.query or self.headers:
+            url = request.url.copy_merge_params(self.query) if self.query else request.url
             request = httpx.Request(request.method, url, headers=request.headers, stream=request.stream)
+            request.headers.update(self.headers)
         connection = self._get_connection()
         connection.deadline = time.monotonic() + self.timeout
         request.extensions["timeout"] = httpx.Timeout(self.timeout, connect=min(10, self.timeout)).as_dict()

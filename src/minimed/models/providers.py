@@ -1,11 +1,13 @@
 """Create the client for a model that the user named, such as `provider/name`. Nothing here uses the network."""
 
+import logging
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
-from minimed.data.plugins import is_plugin, load_plugin, make_versioned_name
+from minimed.data.plugins import is_plugin, load_plugin, name_model
 from minimed.data.sources.network import find_proxy, is_host_allowed, parse_host
 from minimed.errors import InputError, describe_unknown_name
 from minimed.models.client import ModelClient
@@ -13,6 +15,8 @@ from minimed.models.custom import CustomClient
 from minimed.models.hf import HFClient
 from minimed.options import Options
 from minimed.settings import Model
+
+log = logging.getLogger("minimed")
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,9 @@ class Provider:
     url_variable: str
     key_variable: str
     token_variable: str = ""  # holds a bearer token, which is used instead of the key when it is set
+
+    def choose_url(self, given: str | None) -> str:
+        return given or os.environ.get(self.url_variable) or self.url
 
 
 REMOTE_PROVIDERS = {
@@ -57,18 +64,33 @@ def get_remote_provider(model: object) -> str:
     return prefix if prefix in REMOTE_PROVIDERS else ""
 
 
+def find_server(model: Model, url: str | None) -> str:
+    """Return the base URL that a model would be called at, without any secret in it, or "" if it has none."""
+    provider = REMOTE_PROVIDERS.get(get_remote_provider(model))
+    if not provider or not (url := provider.choose_url(url)):
+        return ""
+    from minimed.models.http import parse_address
+
+    return parse_address(url).url
+
+
 def make_client(
-    model: Model, url: str | None, key_variable: str | None, options: Options, private: bool
+    model: Model,
+    url: str | None,
+    key_variable: str | None,
+    options: Options,
+    private: bool,
+    headers: Mapping[str, str] | None = None,
 ) -> ModelClient:
     """Return the client for a model, which may be a name, a plugin, a function or a client.
 
-    `url`, `key_variable` and `private` apply only to a remote model. `key_variable` names the environment
-    variable that holds its API key, and `private` says that the prompts hold private data.
+    The other arguments apply only to a remote model. `key_variable` names the environment variable that holds its API
+    key, and `headers` that of each header. `private` says that the prompts hold private data.
     """
     if isinstance(model, ModelClient):
         return model
     if not isinstance(model, str):
-        return CustomClient(model, make_versioned_name(model))
+        return CustomClient(model, name_model(model))
     if is_plugin(model):
         return CustomClient(*load_plugin(model, "model"), is_from_file=True)
     prefix, _, name = model.partition("/")
@@ -81,17 +103,43 @@ def make_client(
     if prefix not in REMOTE_PROVIDERS:
         hint = f"For an OpenAI-compatible server, write openai/{name} and give --base-url."
         raise InputError(f"{describe_unknown_name('provider', prefix, [*REMOTE_PROVIDERS, 'hf', 'baseline'])} {hint}")
-    return _make_remote_client(model, REMOTE_PROVIDERS[prefix], url, key_variable, options, private)
+    values = _read_headers(headers or {}, options.dry_run)
+    return _make_remote_client(model, REMOTE_PROVIDERS[prefix], url, key_variable, options, private, values)
+
+
+def _read_headers(variables: Mapping[str, str], is_dry_run: bool) -> dict[str, str]:
+    """Return each header's value from the environment. No message names a variable, which may be a pasted value."""
+    headers = {}
+    for name, variable in variables.items():
+        value = os.environ.get(variable, "").strip()
+        if not (value.isascii() and value.isprintable()):
+            raise InputError(
+                f"The variable of the header {name} holds characters that a header cannot have. Set it again."
+            )
+        message = f"The variable of the header {name} is not set. Export it, and give its name and not its value."
+        if value:
+            headers[name] = value
+        elif is_dry_run:
+            log.warning(message)
+        else:
+            raise InputError(message)
+    return headers
 
 
 def _make_remote_client(
-    model: str, provider: Provider, url: str | None, key_variable: str | None, options: Options, private: bool
+    model: str,
+    provider: Provider,
+    url: str | None,
+    key_variable: str | None,
+    options: Options,
+    private: bool,
+    headers: Mapping[str, str],
 ) -> ModelClient:
     """Return a remote provider's client, taking its URL, key and proxy from the arguments or the environment."""
     from minimed.models.http import parse_address
     from minimed.models.remote import Connection
 
-    url = url or os.environ.get(provider.url_variable) or provider.url
+    url = provider.choose_url(url)
     if not url:
         raise InputError(f"{model} needs a URL. Pass --base-url or set {provider.url_variable}.")
     is_token = not key_variable and bool(os.environ.get(provider.token_variable, "").strip())
@@ -101,10 +149,11 @@ def _make_remote_client(
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds characters that a key cannot have. Set it again.")
     proxy, bypassed = find_proxy(address.url), ""
-    # A proxy would receive the private notes too, so it is bypassed unless its host is allowed.
-    if proxy and private and not is_host_allowed(parse_host(proxy), options.allow_hosts):
+    # A proxy would receive the private notes too, and without TLS the headers. It is bypassed unless it is allowed.
+    is_exposed = private or (headers and address.url.startswith("http:"))
+    if proxy and is_exposed and not is_host_allowed(parse_host(proxy), options.allow_hosts):
         bypassed, proxy = parse_host(proxy), None
-    connection = Connection(address, key, variable, proxy, options.timeout, private, bypassed, is_token)
+    connection = Connection(address, key, variable, proxy, options.timeout, private, bypassed, is_token, headers)
     client: ModelClient = resolve_name(f"minimed.models.{provider.client}")(model, connection)
     if not key and _is_hosted(parse_host(address.url)):
         client.missing_key = variable

@@ -1,20 +1,20 @@
 """Define the base class of clients that call a server over HTTP, and read what all servers' responses share."""
 
-import json
 import re
 import time
 from abc import abstractmethod
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any, Literal
-from urllib.parse import quote
 
 import httpx
 
 from minimed.data.sources.network import UNTRUSTED_CERTIFICATE, is_certificate_error, parse_host
 from minimed.data.text import parse_json
 from minimed.models.api_errors import (
+    BUDGET_IN_FLIGHT,
     PROBABILITIES_HINT,
     ApiError,
     ErrorRule,
@@ -30,6 +30,7 @@ from minimed.types import SMALLEST_MAX_TOKENS, Completion, Request
 
 MAX_SHOWN_CHARS, MAX_STORED_CHARS = 200, 4000  # of a server's error message
 MAX_WITHOUT_LOGPROBS = 8  # after this many responses that lack them, and none that has them, the server gives none
+CREDENTIAL = re.compile(r"(?=.*\d)\S{16,}")  # a secret of this form cannot be a part of an answer by chance
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Connection:
     private: bool  # the prompts hold private data, so the server's error messages are not shown
     bypassed: str = ""  # the host of a proxy that is not used, because it may not receive private data
     is_token: bool = False  # the key is a bearer token
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # the user's own, with their values
 
 
 class RemoteClient(ModelClient):
@@ -61,7 +63,12 @@ class RemoteClient(ModelClient):
         self.name, self.connection, self.endpoint = name, connection, connection.address.url
         self.refused: tuple[str, ...] = ()  # what the server has refused so far, which later requests avoid
         self.has_given_logprobs, self.without_logprobs = False, 0
-        transport = Transport(connection.address, connection.proxy, connection.timeout)
+        transport = Transport(connection.address, connection.proxy, connection.timeout, connection.headers)
+        # A server may quote only the last word of a value such as "Bearer TOKEN".
+        values = [part for value in connection.headers.values() for part in (value, value.split()[-1])]
+        secrets = {connection.key, *connection.address.secrets, *values} - {""}
+        self.secrets = _compile_secrets(secrets)
+        self.credentials = _compile_secrets(filter(CREDENTIAL.fullmatch, secrets))
         self.http = httpx.Client(transport=transport, trust_env=False, follow_redirects=False)
 
     @abstractmethod
@@ -140,6 +147,10 @@ class RemoteClient(ModelClient):
         and is otherwise asked for again until that is clear.
         """
         completion = self.read(response_body)
+        hide = partial(self.credentials.sub, "…")  # a gateway may give its complaint as a response
+        completion = replace(
+            completion, text=hide(completion.text), thinking=hide(completion.thinking), model=hide(completion.model)
+        )
         if not completion.service_tier:  # the server does not say, so assume the tier that was asked for
             completion = replace(completion, service_tier=str(request.parameters.get("service_tier", ""))[:40])
         if not request.continuations or completion.status != "ok":
@@ -172,7 +183,9 @@ class RemoteClient(ModelClient):
         if connection.proxy:
             cause += f" through the proxy {parse_host(connection.proxy)}"
         if connection.bypassed:
-            cause += f" without the proxy, which gets private notes only with --allow-host {connection.bypassed}"
+            cause += (
+                f" without the proxy, which gets private notes and headers only with --allow-host {connection.bypassed}"
+            )
         return RequestFailure(FailureKind.TRANSIENT, cause)
 
     def _handle_api_error(
@@ -189,7 +202,9 @@ class RemoteClient(ModelClient):
             not_adaptable.add("many_logprobs")
         if request.max_tokens >= SMALLEST_MAX_TOKENS:
             not_adaptable.add("small_budget")
-        rule = find_rule(api_error, request.prompt, not_adaptable)
+        retry_after = parse_retry_after(response)
+        is_in_flight = api_error.status == 402 and retry_after
+        rule = BUDGET_IN_FLIGHT if is_in_flight else find_rule(api_error, request.prompt, not_adaptable)
         if isinstance(rule.outcome, Completion):
             return add_stated_counts(rule.outcome, api_error.message)
         if rule.adapts:
@@ -197,25 +212,26 @@ class RemoteClient(ModelClient):
         raise RequestFailure(
             rule.outcome,
             self._format_cause(rule, api_error),
-            _parse_retry_after(response),
+            retry_after,
             self._get_server_message(response),
         )
 
     def _format_cause(self, rule: ErrorRule, api_error: ApiError) -> str:
         """Return the message for the user, by filling in the rule's template."""
         problem = "refused the key" if self.connection.key else "needs a key"
+        to_check = " and the header ".join([self.connection.key_variable, *self.connection.headers])
         limit = re.search(r"\bLimit:? (\d{1,12})\b", api_error.message)
         return rule.cause.format(
             said=f"HTTP {api_error.status}{self._format_detail(api_error.message)}",
             endpoint=self.endpoint,
             status=api_error.status,
-            key=f"{self.endpoint} {problem} (HTTP {api_error.status}). Check {self.connection.key_variable}",
+            key=f"{self.endpoint} {problem} (HTTP {api_error.status}). Check {to_check}",
             limit=f"{int(limit[1]):,} " if limit else "",
         )
 
     def _format_detail(self, message: str) -> str:
         """Return ": " and the server's message if it is safe to show, and "" otherwise."""
-        message = " ".join(self._redact_secrets(message).split())
+        message = " ".join(self.secrets.sub("…", message).split())
         # A long message is likely to be an echo of the request.
         if self.connection.private or not 0 < len(message) <= MAX_SHOWN_CHARS or not message.isprintable():
             return ""
@@ -223,15 +239,20 @@ class RemoteClient(ModelClient):
 
     def _get_server_message(self, response: httpx.Response) -> str:
         """Return the start of the response's body, without secrets. It may still hold private text."""
-        return self._redact_secrets(response.text)[:MAX_STORED_CHARS]
+        return self.secrets.sub("…", response.text)[:MAX_STORED_CHARS]
 
-    def _redact_secrets(self, text: str) -> str:
-        """Replace the key and the address's secrets with "…", also where they are JSON-escaped or URL-encoded."""
-        for secret in filter(None, (self.connection.key, *self.connection.address.secrets)):
-            escaped = json.dumps(secret)[1:-1]
-            for spelling in (secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")):
-                text = text.replace(spelling, "…")
-        return text
+
+def _compile_secrets(secrets: Iterable[str]) -> re.Pattern[str]:
+    """Return a pattern that finds these texts, also where their signs are escaped for JSON, a URL or HTML."""
+
+    def spell(sign: str) -> str:
+        if sign.isascii() and sign.isalnum():
+            return sign
+        in_url = "".join(f"%{byte:02x}" for byte in sign.encode(errors="replace"))
+        return rf"(?:\\{{0,7}}{re.escape(sign)}|\\{{1,4}}u{ord(sign):04x}|{in_url}|&#?\w{{2,6}};)"
+
+    longest_first = sorted(secrets, key=len, reverse=True)  # one may be the start of another
+    return re.compile("|".join("".join(map(spell, one)) for one in longest_first) or "(?!)", re.IGNORECASE)
 
 
 def parse_token_count(value: object) -> int | None:
@@ -248,7 +269,7 @@ def keep_token_counts(usage: Mapping[str, Any]) -> dict[str, Any]:
     return keep(usage) | {name: keep(value) for name, value in usage.items() if isinstance(value, dict)}
 
 
-def _parse_retry_after(response: httpx.Response) -> float:
+def parse_retry_after(response: httpx.Response) -> float:
     """Return the seconds that the server asks us to wait, in a header or in the body, or 0 if it does not say."""
     milliseconds, retry_after = response.headers.get("retry-after-ms", ""), response.headers.get("retry-after", "")
     for value, unit in ((milliseconds, 1000), (retry_after, 1)):

@@ -5,8 +5,7 @@ import logging
 import shutil
 import sqlite3
 import threading
-
-from filelock import FileLock
+from contextlib import suppress
 
 from minimed.data.storage import get_cache_folder, make_cache_folder
 from minimed.store.journal import JournalKey
@@ -42,14 +41,15 @@ class Cache:
             if version > FORMAT:
                 raise sqlite3.DatabaseError("written by a newer minimed")
             if version == 0:
-                # If two processes set SQLite's journal_mode at once, one fails without waiting, so take a lock.
-                with FileLock(path.with_name(".lock"), timeout=30, mode=0o600):
-                    self.db.executescript(
-                        "PRAGMA journal_mode = WAL;"
-                        "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
-                        f"PRAGMA user_version = {FORMAT};"
-                    )
-            self.db.execute("PRAGMA synchronous = NORMAL")
+                self.db.executescript(
+                    "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
+                    f"PRAGMA user_version = {FORMAT};"
+                )
+            if writable:
+                # Earlier releases chose WAL, which fails across hosts. It stays while another process has it open.
+                with suppress(sqlite3.OperationalError):
+                    self.db.execute("PRAGMA journal_mode = TRUNCATE")
+            self.db.execute("PRAGMA synchronous = OFF")  # to wait for the disk after each response would slow a run
         except (OSError, sqlite3.Error) as error:
             self._disable(error)
 

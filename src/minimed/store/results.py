@@ -239,7 +239,7 @@ class ModelSummary:
     """What one model, the candidate or a judge, did in a run. Equal requests count as one response.
 
     Attributes:
-        name: The model's name in minimed, such as "openai/gpt-4o".
+        name: The model's name in minimed, such as "openai/NAME".
         endpoint: The URL of its server, or "" if it has none.
         served: The model names that the server reported in its responses.
         adapted: What the server refused, such as "temperature", so that requests were changed. See `Completion`.
@@ -369,6 +369,17 @@ class JuryStats:
         return float(self.scale[0])
 
 
+class _Metrics(dict[str, Estimate | EmptyEstimate]):
+    """A result's scores. It also finds the result's other figures by name, although it does not list them."""
+
+    result: "Result"
+
+    def __missing__(self, name: str) -> Estimate:
+        if figure := self.result.get(name):
+            return Estimate(figure.mean, figure.ci)
+        raise KeyError(name)
+
+
 @dataclass(frozen=True)
 class Result:
     """A run's scores on one benchmark, or their unweighted mean over a group of benchmarks such as CLEAR.
@@ -378,6 +389,7 @@ class Result:
         n: The number of instances.
         signature: One line that changes with anything that could change the scores. Quote it with published numbers.
         metrics: Each score's mean and interval by name, the main one first. It is empty unless the run is complete.
+            A statistic can be looked up in it too, as in `metrics["sensitivity"]`.
         statuses: The number of instances with each status, such as "ok" or "blocked".
         about: Where the data came from, which instances were used, and how they were asked and graded.
         choices: The text of each multiple-choice option, by letter. It is empty for other tasks.
@@ -418,6 +430,11 @@ class Result:
     baseline_scores: dict[str, float] = field(default_factory=dict, repr=False)
     stability: Stability | None = field(default=None, repr=False)
     statistics: list[Figure] = field(default_factory=list, repr=False)
+
+    def __post_init__(self) -> None:
+        metrics = _Metrics(self.metrics)
+        metrics.result = self
+        object.__setattr__(self, "metrics", metrics)
 
     @cached_property
     def figures(self) -> list[Figure]:

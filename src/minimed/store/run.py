@@ -1,16 +1,16 @@
 """The public class `Run`, which reads a stored run, and the flat rows that its exports share."""
 
+import dataclasses
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from minimed.data.sources.datasets import to_dataframe, to_dataset
+from minimed.data.sources.datasets import join_frames, to_dataframe, to_dataset
 from minimed.errors import InputError
 from minimed.registry import get_task_type
 from minimed.render.html import format_notebook
@@ -27,7 +27,7 @@ OCCASIONAL_COLUMNS = ("answer", "flagged", "section", "thinking")  # exported on
 USAGE_COLUMNS = ("input_tokens", "output_tokens", "cost")
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Run:
     """A stored run of one model. `evaluate` and `score` return one, and `Run.open` reads one from its folder.
 
@@ -40,6 +40,8 @@ class Run:
 
     folder: Path
     summary: Summary
+    # The DataFrame that it was given, with the position of each instance's row by id.
+    _source: tuple[Any, dict[str, int]] | None = dataclasses.field(default=None, compare=False)
 
     @classmethod
     def open(cls, folder: str | Path) -> "Run":
@@ -99,7 +101,7 @@ class Run:
         return records
 
     def to_dataset(self) -> Any:
-        """Return a Hugging Face `datasets.Dataset` with the same rows and columns as `to_pandas`.
+        """Return a Hugging Face `datasets.Dataset` with the rows and columns of an export with text.
 
         Raises:
             InputError: The `datasets` extra is not installed.
@@ -110,12 +112,17 @@ class Run:
         """Return a pandas DataFrame with a row for each instance, and the columns of an export with text.
 
         These are `scenario`, `id`, `prompt`, `reference`, `response` and `status`, a column for each score, and
-        others where the run has them, such as each judge's grades. Private text is included.
+        others where the run has them, such as each judge's grades. Private text is included. If the call that returned
+        this run was given a DataFrame with a row for each instance, the result has its index and columns too.
 
         Raises:
             InputError: pandas is not installed.
         """
-        return to_dataframe(_flatten_records(self))
+        flat = to_dataframe(_flatten_records(self))
+        if not self._source:
+            return flat
+        frame, positions = self._source
+        return join_frames(flat, frame.iloc[[positions[record.id] for record in self.instances]])
 
     def _repr_html_(self) -> str:
         """Return the table of scores and the warnings that a notebook displays."""

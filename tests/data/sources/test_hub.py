@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from minimed import InputError
-from minimed.data.sources.hub import fetch_model
+from minimed.data.sources.hub import fetch_chat_template, fetch_model
 
 
 def make_snapshot(monkeypatch):
@@ -36,3 +36,17 @@ def test_a_tokenizer_in_an_older_layout_counts_as_downloaded(monkeypatch, tokeni
             fetch_model("owner/name", offline=True)
         (folder / name).touch()
     assert fetch_model("owner/name", offline=True).resolve() == folder.resolve()
+
+
+def test_a_chat_template_that_may_be_missing_is_fetched_or_warned_of(monkeypatch, caplog):
+    folder, fetched = make_snapshot(monkeypatch), []
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda name, file, revision: fetched.append(file))
+    (folder / "tokenizer_config.json").write_text('{"chat_template": null}')
+    fetch_chat_template("owner/name", folder, offline=False)
+    assert fetched == ["chat_template.jinja"] and not caplog.text
+    fetch_chat_template("owner/name", folder, offline=True)
+    assert len(fetched) == 1 and "without a chat template" in caplog.text
+    (absent := Path("hub/models--owner--name/.no_exist/abc")).mkdir(parents=True)
+    (absent / "chat_template.jinja").touch()
+    fetch_chat_template("owner/name", folder, offline=False)
+    assert len(fetched) == 1

@@ -38,8 +38,8 @@ def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> in
     Examples:
       minimed run clear --data tables/ --model openai/llama3.2 \\
           --base-url http://localhost:11434/v1
-      minimed run mtsamples_procedures --model openai/gpt-4.1 --jury jury.yaml
-      minimed run medhelm --model openai/gpt-4.1 --limit 100 --dry-run
+      minimed run mtsamples_procedures --model openai/NAME --jury jury.yaml
+      minimed run medhelm --model openai/NAME --limit 100 --dry-run
     """
     from minimed.api.running import plan_run
 

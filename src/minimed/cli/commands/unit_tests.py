@@ -38,7 +38,7 @@ def run_tests_command(
     \b
     Examples:
       minimed test clear --model hf/google/flan-t5-base
-      minimed test smoking.tests.yaml --model openai/gpt-4o --only negation
+      minimed test smoking.tests.yaml --model openai/NAME --only negation
     """
     from minimed.api import unit_tests
     from minimed.cli.output.summary import show_request_counts

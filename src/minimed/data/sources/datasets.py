@@ -130,3 +130,17 @@ def to_dataframe(rows: Iterable[Mapping[str, Any]]) -> Any:
     import pandas
 
     return pandas.DataFrame(rows)
+
+
+def join_frames(flat: Any, rows: Any) -> Any:
+    """Return a run's DataFrame with the index and the columns of the user's, which has the same rows in order.
+
+    A column whose name is taken gets the prefix "column_". An index loses a name that a column has, since pandas would
+    refuse to group or sort by it.
+    """
+    flat = flat.set_axis(rows.index)
+    for name in rows.columns:
+        is_repeat = name in flat and flat[name].astype(str).tolist() == rows[name].astype(str).tolist()
+        if not is_repeat:
+            flat[f"column_{name}" if name in flat else name] = rows[name].array
+    return flat.rename_axis([None if name in flat else name for name in flat.index.names])

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
@@ -13,6 +14,7 @@ log = logging.getLogger("minimed")
 
 # Weights are downloaded only as safetensors. The other formats are pickles, which can run code.
 MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "adapter_model.safetensors"]
+CHAT_TEMPLATE = "chat_template.jinja"
 # Each of these sets of files is a whole tokenizer.
 TOKENIZER_FILES = (
     ("tokenizer.json",),
@@ -47,6 +49,25 @@ def fetch_model(name: str, offline: bool) -> Path:
         raise InputError(
             f"Could not download {name}: {explain_connection_error(error, constants.ENDPOINT)}. {hint}"
         ) from None
+
+
+def fetch_chat_template(name: str, folder: Path, offline: bool) -> None:
+    """Download a cached model's chat template if it may lack one, or warn. Another program may have left it out."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    configs = b"".join(path.read_bytes() for path in folder.glob("*config.json"))
+    needs_none = re.search(rb'"chat_template":\s*["\[{]|"is_encoder_decoder":\s*true', configs)
+    if Path(name).expanduser().is_dir() or needs_none or any(folder.glob("chat_template.*")):
+        return
+    if try_to_load_from_cache(name, CHAT_TEMPLATE, revision=folder.name):  # the cache records that there is none
+        return
+    if not offline:
+        with suppress(Exception):  # the model is here, so a network that fails must not stop the run
+            with suppress(RemoteEntryNotFoundError):
+                hf_hub_download(name, CHAT_TEMPLATE, revision=folder.name)
+            return
+    log.warning("%s runs without a chat template. If it should have one, run it once with a network.", name)
 
 
 def _download_model(name: str) -> Path:

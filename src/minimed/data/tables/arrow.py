@@ -33,4 +33,22 @@ def list_arrow_rows(table: Any) -> list[dict[str, Any]]:
     for index, field in enumerate(table.schema):
         if field.type == pyarrow.float32():  # by way of text, or 38.2 would be 38.20000076293945
             table = table.set_column(index, field.name, table.column(index).cast("string").cast("float64"))
+        elif (kind := _avoid_nanoseconds(field.type)) != field.type:
+            table = table.set_column(index, field.name, table.column(index).cast(kind, safe=False))
     return list(table.to_pylist())
+
+
+def _avoid_nanoseconds(kind: Any) -> Any:
+    """Return an Arrow type with microseconds in place of any nanoseconds, which only pandas can hold."""
+    import pyarrow
+    from pyarrow import types
+
+    if types.is_struct(kind):
+        return pyarrow.struct([field.with_type(_avoid_nanoseconds(field.type)) for field in kind])
+    if types.is_list(kind):
+        return pyarrow.list_(kind.value_field.with_type(_avoid_nanoseconds(kind.value_type)))
+    if getattr(kind, "unit", None) != "ns":
+        return kind
+    if types.is_timestamp(kind):
+        return pyarrow.timestamp("us", kind.tz)
+    return pyarrow.duration("us") if types.is_duration(kind) else pyarrow.time64("us")

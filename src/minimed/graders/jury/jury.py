@@ -2,15 +2,17 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from minimed.data.config import StrictModel, read_config
 from minimed.data.plugins import is_plugin
 from minimed.errors import InputError
+from minimed.option_parsers import parse_headers
 from minimed.options import Options
 from minimed.settings import Model
 
@@ -28,6 +30,7 @@ class JudgeConfig:
     api_key_env: str | None = None  # the name of the environment variable that holds the API key
     max_tokens: int = JUDGE_MAX_TOKENS
     concurrency: int | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # the environment variable of each
 
 
 class JudgeSpec(StrictModel):
@@ -39,6 +42,7 @@ class JudgeSpec(StrictModel):
     api_key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
     max_tokens: Annotated[int, Field(gt=0)] = JUDGE_MAX_TOKENS
     concurrency: Annotated[int, Field(gt=0)] | None = None
+    headers: Any = None  # in any form that `--header` and its keyword take
 
 
 class JurySpec(StrictModel):
@@ -56,7 +60,7 @@ def read_jury(options: Options) -> tuple[list[JudgeConfig], str | Path | None]:
     `--judge` adds to the jury file's judges, and `--rubric` replaces its rubric. If a judge's `api_key_env` names an
     unset variable, this raises InputError, except in a dry run, which only logs a warning.
     """
-    configs, rubric = [JudgeConfig(model) for model in options.judges], options.rubric
+    configs, rubric = [], options.rubric
     if path := options.jury:
         spec = read_config(path, JurySpec, JudgeSpec)
         for judge in spec.judges:
@@ -67,7 +71,8 @@ def read_jury(options: Options) -> tuple[list[JudgeConfig], str | Path | None]:
                 if not options.dry_run:
                     raise InputError(message)
                 log.warning(message)
-        configs = [*(JudgeConfig(**judge.model_dump()) for judge in spec.judges), *configs]
+            headers = parse_headers(judge.headers or {}, f"{path}: `headers`")
+            configs.append(JudgeConfig(**judge.model_dump(exclude={"headers"}), headers=headers))
         if spec.rubric and not rubric:
             rubric = "helm" if spec.rubric == "helm" else path.parent / spec.rubric
-    return configs, rubric
+    return [*configs, *map(JudgeConfig, options.judges)], rubric

@@ -67,7 +67,8 @@ def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tupl
     safe_options = {"local_files_only": True, "trust_remote_code": False}
     try:
         with _force_hub_offline():
-            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safe_options)
+            # If mistral-common is installed, Mistral's models would otherwise get a tokenizer with no chat template.
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, mistral_format=False, **safe_options)
             model, loading_info = getattr(transformers, auto_class).from_pretrained(
                 folder, output_loading_info=True, **safe_options, **_choose_built_in_kernels(folder), **options
             )
