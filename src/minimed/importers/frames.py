@@ -17,6 +17,8 @@ def locate_rows(rows: Sequence[Mapping[str, Any]], benchmarks: Sequence[Benchmar
     """
     instances = [instance for benchmark in benchmarks for instance in benchmark.instances]
     cells = [{name: format_cell(cell).strip() for name, cell in row.items() if cell is not None} for row in rows]
+    if not all(instance.input.strip() for instance in instances):
+        return {}
     for positions in _list_ways_to_number(cells, all(benchmark.about.numbered for benchmark in benchmarks)):
         if all(
             one.id in positions and any(one.input.strip() in cell for cell in cells[positions[one.id]].values())
