@@ -399,6 +399,33 @@ def extraction():
     report(work, f"{large:.1f} s of CPU, {peak:.0f} MB", f"2,000: {usual:.1f} s", figure, met)
 
 
+def registry(n):
+    """The command that runs a Python function on n notes of 2,000 characters, ten to a patient."""
+    dice = random.Random(0)
+    with Path(f"registry{n}.csv").open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["mrn", "day", "sex", "note", "smoker"])
+        for number in range(n):
+            patient, day = number % (n // 10), f"{dice.randint(2000, 2024)}-{dice.randint(1, 12):02}-15"
+            habit = "Smokes. " if patient % 3 == 0 and dice.random() < 0.2 else ""
+            note = f"Note {number}. {habit}" + "Seen today. " * 166
+            writer.writerow([patient, day, "FM"[patient % 2], note, "no" if patient % 3 else "yes"])
+    keys = {"table": file.name, "patient": "mrn", "combine": "any", "order": "day", "by": "sex", "label": "smoker"}
+    Path(f"registry{n}.yaml").write_text(json.dumps(keys | {"choices": {"A": "yes", "B": "no"}, "prompt": "{note}"}))
+    Path("matcher.py").write_text("def model(prompt):\n    return 'A' if 'Smokes' in prompt else 'B'\n")
+    return [MINIMED, "run", f"registry{n}.yaml", "--model", "matcher.py", "--out", "out"]
+
+
+@row
+def by_patient():
+    few, many = registry(5000), registry(50_000)
+    usual, _, large, peak = medians_of(lambda: cpu_and_megabytes(*few) + cpu_and_megabytes(*many))
+    figure = f"{large / usual:.1f}x the time (targets 1,000 MB, 10x)"
+    met = peak <= 1000 and large <= 10 * usual
+    work = "A function on 50,000 notes from 5,000 patients"
+    report(work, f"{large:.1f} s of CPU, {peak:.0f} MB", f"5,000 notes: {usual:.1f} s", figure, met)
+
+
 @row
 def filters():
     more = [word for number in range(2, 11) for word in ("--model", f"openai/candidate-{number}")]

@@ -63,6 +63,7 @@ KINDS = (
     "minimed.tasks.choice.scenario_files:ChoiceRows",
     "minimed.tasks.free_text.scenario_files:ReferenceRows",
 )
+PATIENT_ROWS = "minimed.tasks.patients.rows:PatientRows"  # it extends the kind of a file with `patient` or `chunk`
 # The task types that any scenario may have. A benchmark brings any other with it, as its `task_type`.
 TASK_TYPES = (
     "minimed.tasks.choice.multiple_choice:MultipleChoice",
@@ -77,11 +78,10 @@ UNIT_TESTING = "minimed.unit_tests.task:UnitTesting"  # it wraps the task type o
 @cache
 def list_classes() -> dict[str, type[BaseScenario]]:
     """Return the benchmarks that are written in Python, by name. The five main ones come first."""
-    from minimed.scenarios.scenario import BaseScenario
-
+    base = resolve_name("minimed.scenarios.scenario:BaseScenario")
     modules = [import_module(f"minimed.benchmarks.{file}") for file in BUILTIN_FILES]
     members = (member for module in modules for member in vars(module).values() if isinstance(member, type))
-    classes = [member for member in members if issubclass(member, BaseScenario) and "name" in vars(member)]
+    classes = [member for member in members if issubclass(member, base) and "name" in vars(member)]
     return {scenario.name: scenario for scenario in sorted(classes, key=lambda scenario: not scenario.is_featured)}
 
 

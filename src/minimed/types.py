@@ -64,6 +64,8 @@ class Instance:
         label: The reference's class, for a task whose references are not classes themselves, such as "error".
         metadata: JSON values for a custom metric to read. They are stored with the run, but form no subgroups.
         trial: Which asking of this prompt it is, from 0. Equal prompts share one response unless their trials differ.
+        parts: What the model is asked in place of `prompt`, in order: a patient's notes, or the pieces of a long note.
+            Their answers are combined into one. The pieces of one note share a `cluster`.
     """
 
     id: str
@@ -79,6 +81,7 @@ class Instance:
     label: str = field(default="", compare=False)
     metadata: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     trial: int = field(default=0, repr=False)
+    parts: tuple["Instance", ...] = field(default=(), repr=False)
 
     @property
     def truth(self) -> str:
@@ -323,6 +326,8 @@ class Procedure:
         grounded: Whether a response may say only what its source says, as a summary must and a plan need not.
         lacks_prompt: Whether the responses were logged, and the scenario does not say how they were asked for.
         estimated_tokens: How many tokens a bare answer may need, if that depends on the data.
+        combine: How the answers about a patient's notes are combined, "any" or "latest". It is "" without patients.
+        chunk: The most characters of a note that one request holds, or None if notes are not split.
         options: The other options that shaped the result, by name, with a hash in place of any text.
     """
 
@@ -353,6 +358,8 @@ class Procedure:
     estimated_tokens: int | None = None
     grounded: bool = True
     lacks_prompt: bool = False
+    combine: str = ""
+    chunk: int | None = None
     options: dict[str, Any] = field(default_factory=dict)
 
 
@@ -398,6 +405,11 @@ class Benchmark:
         return get_task_type(self.about)
 
     @property
+    def asked(self) -> list[Instance]:
+        """What the model is asked: each instance, or each of its parts if it has any."""
+        return [part for instance in self.instances for part in instance.parts or [instance]]
+
+    @property
     def classes(self) -> Sequence[str]:
         """The classes that an answer can have, such as the options' letters. A free-text task has none."""
         return (*self.choices, *self.about.classes)
@@ -410,7 +422,8 @@ class Benchmark:
 
 def list_synonyms(word: str) -> list[str]:
     """Return a lower-case word, followed by the other spellings of yes or no if it is one."""
-    return [word, *(synonym for synonyms in (YES, NO) if word in synonyms for synonym in synonyms)]
+    meaning = {"checked": "yes", "unchecked": "no"}.get(word, word)  # as REDCap exports a checkbox
+    return [word, *(synonym for synonyms in (YES, NO) if meaning in synonyms for synonym in synonyms)]
 
 
 def find_yes_option(choices: Mapping[str, str]) -> str:

@@ -21,7 +21,7 @@ class GradingThread:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.waiting = {item: list(item.benchmark.graders) for item in plan.items}  # the graders not yet queued
+        self.waiting = {item: list(item.graders) for item in plan.items}  # the graders not yet queued
         self.grades: dict[PlannedInstance, dict[Grader, Grade]] = {item: {} for item in plan.items}
         self.queue: SimpleQueue[Work | None] = SimpleQueue()  # None ends the thread
         self.error: BaseException | None = None
@@ -53,7 +53,7 @@ class GradingThread:
         self.queue.put(None)
         self.thread.join(1)
         while self.thread.is_alive():
-            done = sum(len(grades) == len(item.benchmark.graders) for item, grades in self.grades.items())
+            done = sum(len(grades) == len(item.graders) for item, grades in self.grades.items())
             self.plan.options.report("metrics", done, len(self.grades))
             self.thread.join(1)
         if self.error:

@@ -44,17 +44,21 @@ class PlannedInstance:
     benchmark: PlannedBenchmark
     instance: Instance
     call: ModelCall
+    whole: Instance | None = None  # the instance of which this is a part, such as the patient of a note
+
+    @property
+    def graders(self) -> list[Grader]:
+        """The graders of its response. A part has none, since only the combined answer is graded."""
+        return [] if self.whole else self.benchmark.graders
 
     @property
     def is_judged(self) -> bool:
         """Whether the judges are asked about a usable response to this instance."""
-        return any(grader.is_judged(self.instance) for grader in self.benchmark.graders)
+        return any(grader.is_judged(self.instance) for grader in self.graders)
 
     def list_grader_calls(self, response: Completion, journal: Journal) -> list[ModelCall]:
         """Return the calls, such as those to judges, that grading this response is known to need so far."""
-        return [
-            call for grader in self.benchmark.graders for call in grader.list_calls(self.instance, response, journal)
-        ]
+        return [call for grader in self.graders for call in grader.list_calls(self.instance, response, journal)]
 
     def list_calls(self, journal: Journal) -> list[ModelCall]:
         """Return the candidate's call and, once the journal has its response, the graders' calls."""

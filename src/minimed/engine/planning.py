@@ -298,7 +298,7 @@ def _make_plan(
 ) -> Plan:
     """List one candidate's calls, choose its folder, and check that the folder may be used."""
     identity = make_identity(benchmarks, candidate.name, source, is_medhelm=skipped is not None)
-    items = [_plan_instance(b, instance, candidate) for b in benchmarks for instance in b.instances]
+    items = [item for b in benchmarks for instance in b.instances for item in _plan_parts(b, instance, candidate)]
     scoring_hash = _hash_scoring(benchmarks, judges)
     reusable: list[Path] = []
     if folder := options.out:
@@ -332,6 +332,12 @@ def _make_plan(
         options,
         skipped,
     )
+
+
+def _plan_parts(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> list[PlannedInstance]:
+    """Plan each part of an instance, or the instance itself if it has none."""
+    items = (_plan_instance(benchmark, replace(part, trial=instance.trial), candidate) for part in instance.parts)
+    return [replace(item, whole=instance) for item in items] or [_plan_instance(benchmark, instance, candidate)]
 
 
 def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:

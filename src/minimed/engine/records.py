@@ -2,28 +2,35 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 from minimed.engine.grading import Grades
-from minimed.engine.plan import Plan, PlannedInstance
+from minimed.engine.patients import add_costs, grade_whole, mark_deciding, read_part
+from minimed.engine.plan import Plan, PlannedBenchmark, PlannedInstance
 from minimed.engine.workers import NOT_SENT
 from minimed.graders.grader import Grader, score_unanswered
 from minimed.store.journal import Journal, JournalKey
 from minimed.store.results import Record, arrange_grade_data
-from minimed.types import CUSTOM, UNANSWERED, Completion, Grade
+from minimed.tasks.patients.answers import combine_answers
+from minimed.types import CUSTOM, UNANSWERED, Completion, Grade, Instance
 
 NO_RESPONSE = Completion("", "failed")
 
 
 def make_records(plan: Plan, journal: Journal, grades: Grades, causes: Mapping[JournalKey, str]) -> list[Record]:
     """Return the records in the order of the plan. `causes` says why each failed call failed."""
-    records = [_make_record(plan, item, journal, grades[item], causes) for item in plan.items]
+    records = [_record_item(plan, item, journal, grades[item], causes) for item in plan.items]
     source = plan.rescored_run
-    if not source or source.summary.model.price != plan.candidate.pricing.user_price:
-        return records
-    # A record does not keep the date and the service tier on which its cost depended.
-    costs = {record.key: record.cost for record in source.instances}
-    return [replace(record, cost=costs[record.key]) for record in records]
+    if source and source.summary.model.price == plan.candidate.pricing.user_price:
+        # A record does not keep the date and the service tier on which its cost depended.
+        costs = {part.key: part.cost for record in source.instances for part in record.asked}
+        records = [replace(record, cost=costs[record.key]) for record in records]
+    merged: list[Record] = []
+    for _, pairs in groupby(zip(plan.items, records, strict=True), key=lambda pair: id(pair[0].whole)):
+        items, its_records = zip(*pairs, strict=True)
+        merged += [_record_whole(items[0].benchmark, items[0].whole, its_records)] if items[0].whole else its_records
+    return merged
 
 
 def finish_grading(plan: Plan, records: Sequence[Record]) -> list[Record]:
@@ -39,23 +46,45 @@ def finish_grading(plan: Plan, records: Sequence[Record]) -> list[Record]:
     return finished
 
 
-def _make_record(
+def _record_item(
     plan: Plan,
     item: PlannedInstance,
     journal: Journal,
     grades: Mapping[Grader, Grade],
     causes: Mapping[JournalKey, str],
 ) -> Record:
-    instance, key = item.instance, item.call.key
-    response = journal.get(key, NO_RESPONSE)
-    graded = _combine_grades(item.benchmark.graders, grades)
+    """Return the record of one request to the candidate."""
+    key = item.call.key
+    response, error = journal.get(key, NO_RESPONSE), "" if key in journal else causes.get(key, NOT_SENT.cause)
+    cost = plan.candidate.pricing.price_completion(response)
+    record = _make_record(item.benchmark, item.instance, response, grades, error, cost)
+    return read_part(item.benchmark, record, item.instance, response) if item.whole else record
+
+
+def _record_whole(benchmark: PlannedBenchmark, whole: Instance, parts: Sequence[Record]) -> Record:
+    """Return the record of an instance that was asked about in parts, with the grades of their combined answer."""
+    combined = combine_answers(benchmark, parts)
+    one, grades = grade_whole(benchmark, whole, combined, parts)
+    record = _make_record(benchmark, one.instance, one.response, grades, combined.shown.error, add_costs(parts))
+    return replace(record, parts=list(mark_deciding(parts, combined)))
+
+
+def _make_record(
+    benchmark: PlannedBenchmark,
+    instance: Instance,
+    response: Completion,
+    grades: Mapping[Grader, Grade],
+    error: str,
+    cost: float | None,
+) -> Record:
+    graded = _combine_grades(benchmark.graders, grades)
     if response.status in UNANSWERED:
-        graded["scores"] = score_unanswered(graded["scores"], item.benchmark.declared)
+        graded["scores"] = score_unanswered(graded["scores"], benchmark.declared)
     elif response.status == "empty":  # a custom metric that counts faults finds none in an empty text
-        of_faults = [s for s in item.benchmark.declared if s.kind == CUSTOM and s.higher_is_better is False]
+        of_faults = [s for s in benchmark.declared if s.kind == CUSTOM and s.higher_is_better is False]
         graded["scores"] = score_unanswered(graded["scores"], of_faults)
     return Record(
-        scenario=item.benchmark.name,
+        scenario=benchmark.name,
         id=instance.id,
         prompt=instance.prompt,
         reference=instance.reference,
@@ -68,17 +97,17 @@ def _make_record(
         label=instance.label,  # the reference's class, if it is not itself one
         metadata=dict(instance.metadata),
         trial=instance.trial,
-        positive=item.benchmark.positive,
+        positive=benchmark.positive,
         response=response.text,
         status=response.status,
-        error="" if key in journal else causes.get(key, NOT_SENT.cause),
+        error=error,
         thinking=response.thinking,
         cut=response.cut,  # truncated by the token limit
         model=response.model,
         adapted=response.adapted,  # the parameters that the server refused
         input_tokens=response.prompt_tokens,
         output_tokens=response.output_tokens,
-        cost=plan.candidate.pricing.price_completion(response),
+        cost=cost,
         **graded,
     )
 

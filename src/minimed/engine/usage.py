@@ -73,12 +73,13 @@ def summarize_rescored_model(
     original: ModelSummary, records: Sequence[Record], price: tuple[float, float] | None
 ) -> ModelSummary:
     """Return the candidate's summary for a run that is scored again: the original's, with these records' usage."""
-    distinct = {(record.prompt, record.trial): record for record in records}.values()  # equal prompts were one request
+    asked = [part for record in records for part in record.asked]
+    distinct = {(record.prompt, record.trial): record for record in asked}.values()  # equal prompts were one request
     usage = _sum_usage(
         [record.completion for record in distinct], [record.cost for record in distinct], is_batched=False
     )
     usage = replace(usage, median_seconds=original.usage.median_seconds, p95_seconds=original.usage.p95_seconds)
-    return replace(original, received=0, from_cache=0, from_folder=len(records), usage=usage, price=price)
+    return replace(original, received=0, from_cache=0, from_folder=len(asked), usage=usage, price=price)
 
 
 def _sum_usage(completions: Sequence[Completion], costs: Iterable[float | None], is_batched: bool) -> Usage:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from minimed.report.redaction import number_rows
 from minimed.results.compare.leaderboards import Leaderboard, LeaderboardEntry
 from minimed.results.subgroups import find_subgroups
-from minimed.store.results import Record, Result, add_trial
+from minimed.store.results import DECIDED, Record, Result, add_trial
 from minimed.tasks.task import Json, TaskType
 from minimed.types import Score, digest
 
@@ -145,6 +145,8 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
         "probabilities": {letter: round(share, 3) for letter, share in record.probabilities.items()},
         "fallback": record.fallback or (record.status if record.status != "ok" else ""),
         "cutAt": about.truncate if about.truncated and end - start == about.truncate else None,
+        # Where each note that decided stands in the table, which names nobody, and its text.
+        "decided": [[part.data[DECIDED], texts.add(part.instance.input)] for part in record.parts if part.data],
         "leaked": task.is_leaked(record.instance),  # the reference is in the prompt
         "judgeGap": round(max(judge_means) - min(judge_means), 6) if judge_means else 0,
         "verdicts": [

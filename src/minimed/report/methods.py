@@ -223,6 +223,11 @@ def _describe_intervals(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
         yield f"The interval of {name} adds one observation at each end of its scale."
     if any(result.conditions for result in results):
         yield "A mean of conditions treats them as strata, with Price and Bonett's interval."
+    for rule in sorted({result.about.combine for result in results} - {""}):
+        notes = "the latest note" if rule == "latest" else "any note"
+        yield f"An instance is a patient. Each note was asked about by itself, and {notes} could decide."
+    for size in sorted({result.about.chunk or 0 for result in results} - {0}):
+        yield f"A note of over {size:,} characters was asked about in overlapping pieces, any of which could decide."
     if any(result.about.trials > 1 for result in results):
         yield "The trials of an instance count as one cluster."
     if columns := list(dict.fromkeys(result.about.cluster for result in results if result.about.cluster)):

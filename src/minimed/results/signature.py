@@ -32,6 +32,8 @@ def make_signature(
         if key == "prompt":  # an extraction's fields are a part of its prompt
             parts["fields"] = about.extraction and about.extraction.hash[:8]
     parts |= {
+        "combine": about.combine,
+        "chunk": about.chunk,
         "model": make_model_signature(model),
         "decoding": _format_decoding(about, model),
         "jury": make_jury_signature(judges) if rubric else None,

@@ -69,7 +69,7 @@ class BadRows:
         if self.is_misaligned:
             return "Other notes may be cut too. Export the table with quotes around its text, or fix those lines."
         if self.has_repeated_id:
-            return "Rows with one id may be parts of one note. Join them, or give each row its own id."
+            return "Rows with one id may be parts of one note. Join them with `join`, or give each row its own id."
         if self.letters.intersection(classes).difference(kept):
             return "Skipping them would drop a whole class. Fix them."
         if sum(map(len, self.locations.values())) > len(kept):

@@ -146,9 +146,12 @@ def _check_by_column(benchmark: Benchmark, column: str, cluster_columns: Sequenc
     """
     tag = _find_tag(benchmark, column)
     values = [str(instance.tags.get(tag, "")) for instance in benchmark.instances]
-    count = len(set(map(_choose_normalizer(values), values)) - {"", BLANK})
+    count = len(set(map(choose_normalizer(values), values)) - {"", BLANK})
     if tag and not count:
-        raise InputError(f"{benchmark.name}: --by {column} is blank in every row that is used. Fill it in.")
+        raise InputError(
+            f"{benchmark.name}: --by {column} is blank in every row that is used. Fill it in. "
+            "If it stands on a row of the patient's own, as in REDCap, add `patient` to the scenario."
+        )
     if normalize_column(column) in map(normalize_column, cluster_columns):
         cause = "is the cluster column"
     elif not benchmark.about.private:
@@ -192,17 +195,22 @@ def _find_commonest_spellings(benchmarks: Sequence[Benchmark]) -> dict[tuple[str
                 columns[column][value] += 1
     spellings, clusters = {}, {benchmark.about.cluster for benchmark in benchmarks}
     for column, counts in columns.items():
-        normalize = _choose_normalizer(counts)
+        normalize = choose_normalizer(counts)
         commonest: dict[str, str] = {}
         for value in sorted(counts, key=lambda value: (-counts[value], value)):
-            key = normalize(value)
-            if column not in clusters:  # the patients "M" and "Man" are two
-                key = SYNONYMS.get(key.rstrip("."), MIDNIGHT.sub("", key))
+            # The patients "M" and "Man" are two.
+            key = normalize(value) if column in clusters else normalize_group(value, normalize)
             spellings[column, value] = commonest.setdefault(key, value)
     return spellings
 
 
-def _choose_normalizer(values: Iterable[str]) -> Callable[[str], str]:
+def normalize_group(value: str, normalize: Callable[[str], str] = normalize_label) -> str:
+    """Return the form that the usual spellings of one subgroup share."""
+    key = normalize(value)
+    return SYNONYMS.get(key.rstrip("."), MIDNIGHT.sub("", key))
+
+
+def choose_normalizer(values: Iterable[str]) -> Callable[[str], str]:
     """Return the function that gives the form in which one column's values are compared.
 
     In a column of whole numbers, `7` and `7.0` are one patient. Any other decimals show that the column may hold codes,

@@ -193,7 +193,7 @@ def _check_and_hash(benchmark: Benchmark) -> Benchmark:
             f"{benchmark.name}: `choices` must hold every letter of the options of: {join_truncated(wrong)}."
         )
     # `span` is the note's position in the prompt.
-    data_hash = digest([i.id, i.prompt, i.reference, i.span, *list_hashed_metadata(i)] for i in instances)
+    data_hash = digest([i.id, i.prompt, i.reference, i.span, *list_hashed_metadata(i)] for i in benchmark.asked)
     filter_counts = Funnel(read=len(instances))
     about = replace(benchmark.about, data_hash=data_hash, prompt_hash=data_hash, funnel=filter_counts)
     return add_checksum(replace(benchmark, about=about if about.credit else _describe_by_name(benchmark.name, about)))

@@ -99,7 +99,7 @@ def list_hashed_metadata(instance: Instance) -> list[dict[str, Any]]:
 def _compute_checksum(benchmark: Benchmark) -> str:
     """Return a short hash of each instance's id, prompt, reference, note span and metadata."""
     hashed = hashlib.sha256()
-    for instance in benchmark.instances:
+    for instance in (one for whole in benchmark.instances for one in (whole, *whole.parts)):
         texts = [instance.id, instance.prompt, instance.reference, str(instance.span)]
         texts += [json.dumps(metadata, sort_keys=True) for metadata in list_hashed_metadata(instance)]
         for text in texts:

@@ -120,6 +120,8 @@ def apply_selection(benchmark: Benchmark, options: Options) -> Benchmark:
         benchmark = replace(benchmark, about=replace(benchmark.about, subset=earlier_steps, limit=options.limit))
     # If the notes were already truncated to fewer characters, that limit stays.
     if options.truncate and options.truncate < (benchmark.about.truncate or math.inf):
+        if benchmark.about.chunk:
+            raise InputError(f"{benchmark.name} has `chunk`, so it asks about whole notes. Leave out --truncate.")
         instances = [_truncate_note(instance, options.truncate) for instance in benchmark.instances]
         truncated = sum(new is not old for new, old in zip(instances, benchmark.instances, strict=True))
         about = replace(benchmark.about, truncate=options.truncate, truncated=truncated)
@@ -149,6 +151,8 @@ def _truncate_note(instance: Instance, length: int) -> Instance:
 
     The rest of the prompt is kept. Without a `span`, the whole prompt counts as the note.
     """
+    if any(len(part.input) > length for part in instance.parts):
+        instance = replace(instance, parts=tuple(_truncate_note(part, length) for part in instance.parts))
     start, end = instance.span or (0, len(instance.prompt))
     if end - start <= length:
         return instance
@@ -185,6 +189,8 @@ def count_instances(benchmark: Benchmark, list_dropped: bool) -> dict[str, Any]:
     instances, about = benchmark.instances, benchmark.about
     counts: dict[str, Any] = {"scenario": benchmark.name, about.funnel.unit: about.funnel.read}
     counts |= {"instances": len(instances), "dropped": about.funnel.dropped}
+    if parts := [part for instance in instances for part in instance.parts]:
+        counts |= {"notes": len({part.cluster for part in parts}), "prompts": len(parts)}
     if sections := Counter(instance.section for instance in instances if instance.section):
         counts["reference_from"] = dict(sections.most_common())
     counts |= benchmark.task.count_references(benchmark)

@@ -1,25 +1,25 @@
 """Read a table as a scenario file says, and refuse an export in which a row has no whole note in plain text."""
 
-import re
-from base64 import b64decode
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
 from minimed.data.sources.downloads import Pin
+from minimed.data.tables.csv import ShortRow
 from minimed.data.tables.reader import Table
 from minimed.data.tables.rows import Columns, Row, normalize_label
 from minimed.data.templates import LITERAL_BRACES, find_other_braces, find_slots
 from minimed.errors import InputError
-from minimed.scenarios.rows import ParsedTable, RowScenario
+from minimed.scenarios.bad_rows import BadRows
+from minimed.scenarios.exports import decode_attachments, is_base64_text, join_lines
+from minimed.scenarios.rows import ConvertedRows, ParsedTable, RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT, NO_CAP
 from minimed.scenarios.selection import collapse_repeats
 from minimed.scenarios.yaml_schema import ScenarioSpec
-from minimed.types import Benchmark
+from minimed.types import Benchmark, Instance
 
 NOTE_ID, LINE = "NOTE_ID", "LINE"  # Epic splits a long note over rows that share the first, and numbers them
-BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){4,}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 
 
 class YamlRows(RowScenario):
@@ -41,6 +41,7 @@ class YamlRows(RowScenario):
 
     def _make_table(self, source: Path | str) -> Table:
         table = super()._make_table(source)
+        table.require(*filter(None, [self.spec.join]))
         optional = [
             *table.columns.optional,
             *find_other_braces(self.template),
@@ -49,6 +50,19 @@ class YamlRows(RowScenario):
         slots = () if self.built_in else self.fields
         table.columns = _PromptColumns(source, table.columns.required, optional, table.columns.lists, slots)
         return table
+
+    def _convert_rows(
+        self,
+        rows: Iterable[Row],
+        source: object,
+        skip_bad_rows: bool,
+        shrink: Callable[[Instance], Instance] | None = None,
+    ) -> ConvertedRows:
+        if self.spec.join or self.spec.patient or "" in self.spec.dropped_labels:  # a blank cell is then no fault
+            rows = (replace(row, fault="too few cells") if isinstance(row, ShortRow) else row for row in rows)
+        if self.spec.join and self.id_column:
+            rows = join_lines(rows, self.id_column, self.spec.join, self.note)
+        return super()._convert_rows(decode_attachments(rows, self.note), source, skip_bad_rows, shrink)
 
     def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
         return super()._parse_table(self._check_export(rows, source), source)
@@ -67,18 +81,25 @@ class YamlRows(RowScenario):
             if id and line.isdecimal() and lines.setdefault(id, line) != line:
                 raise InputError(
                     f"{source}: notes are split over rows that share a {NOTE_ID} and are numbered by {LINE}, as in "
-                    f"{row}. Join each note's rows into one. To score each piece by itself, rename the column {LINE}."
+                    f"{row}. Add `id: {NOTE_ID}` and `join: {LINE}` to the scenario. To score each piece by itself, "
+                    f"rename the column {LINE}."
                 )
             yield row
 
     def fault(self, row: Row) -> tuple[str, str] | None:
-        if not self.built_in and _is_base64_text(row.cells.get(self.note, "")):
+        if not (self.built_in or row.fault) and is_base64_text(row.cells.get(self.note, "")):
             return f"base64 in {self.note} (decode it into plain text)", str(row)
         return super().fault(row)
 
     def drop(self, row: Row) -> str:
         answer = normalize_label(row.cells.get(self.answer, ""))
-        return "no_answer" if answer in map(normalize_label, self.spec.drop) else ""
+        return "no_answer" if answer in self.spec.dropped_labels else ""
+
+    def _suggest_fix(self, bad: BadRows, kept: Sequence[str]) -> str:
+        advice = super()._suggest_fix(bad, kept)
+        if kept and not bad.is_misaligned and (bad.unreadable[""] or f"no {self.answer}" in bad.locations):
+            return f'{advice} To leave out what nobody has labelled, add `drop: [""]` to the scenario.'
+        return advice
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         return collapse_repeats(benchmark) if self.spec.repeats == "collapse" else benchmark
@@ -101,11 +122,3 @@ class _PromptColumns(Columns):
             if Columns(self.source, [slot for slot in self.slots if slot in self.required]).matches(header):
                 raise
             raise InputError(f"{error} {LITERAL_BRACES}") from None
-
-
-def _is_base64_text(cell: str) -> bool:
-    """Return whether a cell holds several words in base64, as a FHIR attachment does."""
-    if not BASE64.fullmatch(cell[:400]):
-        return False
-    text = b64decode(cell[:400]).decode(errors="replace")[:-1]  # its last character may have been cut in two
-    return " " in text and "\ufffd" not in text and "".join(text.split()).isprintable()

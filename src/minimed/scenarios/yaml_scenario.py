@@ -125,6 +125,8 @@ class YamlScenario(BaseScenario):
         """Return the scenario of this file's kind. It also keeps the columns of the keys `by` and `cluster`."""
         spec, kind = self.spec, next(kind for kind in KINDS if kind.keys is type(self.spec))
         columns = (*spec.by, *filter(None, [spec.cluster]), *self.context.options.columns)
+        if spec.patient or spec.chunk:
+            kind = type(kind.__name__, (resolve_name(registry.PATIENT_ROWS), kind), {})
         reader: BaseScenario = kind(spec, self.name, self.pin, self.built_in)
         return reader.configure(self.context.with_options(by=columns, cluster=None))
 
@@ -143,7 +145,7 @@ class YamlScenario(BaseScenario):
             criteria=spec.criteria or benchmark.about.criteria,
             lacks_prompt=bool(spec.response) and not SLOT_OR_SPACE.sub("", spec.prompt),
             by=tuple(spec.by),
-            cluster=spec.cluster or "",
+            cluster=spec.cluster or benchmark.about.cluster,
             warnings=(*self._find_unused_recodes(), *benchmark.about.warnings),
         )
         return recode_tags(replace(benchmark, about=about, system=spec.system or ""), spec.recode)

@@ -18,7 +18,8 @@ from minimed.registry import list_pins
 NOTE_SLOT_NAMES = ("note", "text", "context", "input")  # these mark the note among several slots
 SOURCE_KEYS = {"table", "notes", "dataset", "published"}
 ONE_SOURCE = "give exactly one source: `table`, `notes`, `dataset` or `published`"
-ROW_KEYS = frozenset({"id", "drop", "repeats", "by", "recode", "cluster", "metadata", "response"})
+ROW_KEYS = frozenset({"id", "drop", "repeats", "by", "recode", "cluster", "metadata", "join", "response"})
+MIN_CHUNK = 20  # characters
 JUDGE_KEYS = frozenset({"rubric", "criteria"})
 
 
@@ -48,12 +49,23 @@ class ScenarioSpec(StrictModel):
     cluster: Text | None = None
     response: Texts = Field(default_factory=list)
     metadata: Texts = Field(default_factory=list)
-    drop: Texts = Field(default_factory=list)
+    drop: list[str] | Text = Field(default_factory=list)
+    join: Text | None = None
+    patient: Text | None = None
+    combine: Literal["any", "latest"] | None = None
+    order: Text | None = None
+    day_first: bool | None = None
+    chunk: Annotated[int, Field(ge=MIN_CHUNK)] | None = None
     repeats: Literal["keep", "collapse"] = "keep"
     metrics: Texts = Field(default_factory=list)
     rubric: Text | None = None
     criteria: Text | None = None
     max_tokens: Annotated[int, Field(gt=0)] | None = None
+
+    @property
+    def dropped_labels(self) -> list[str]:
+        """The normalised labels whose rows are left out. A blank one must be in a list, as in `drop: [""]`."""
+        return list(map(normalize_label, [self.drop] if isinstance(self.drop, str) else self.drop))
 
     @property
     def answer_column(self) -> str:
@@ -111,6 +123,7 @@ class ScenarioSpec(StrictModel):
     def check(self) -> None:
         """Raise ValueError if the keys, each of which is valid, do not fit together."""
         self._check_prompt()
+        self._check_parts()
         for column, merged in self.recode.items():
             spellings = [one for value, others in merged.items() for one in set(map(normalize_label, (value, *others)))]
             if len(set(spellings)) < len(spellings):
@@ -120,6 +133,21 @@ class ScenarioSpec(StrictModel):
             raise ValueError(describe_unknown_name("published table", self.published, published).rstrip("."))
         if any(".py" in metric for metric in self.metrics):
             raise ValueError("a scenario file runs no code; name Python metrics with --metrics")
+
+    def _check_parts(self) -> None:
+        """Raise ValueError unless the keys for patients, pieces and split notes fit together."""
+        if self.join and not self.id:
+            raise ValueError("`join` needs `id`, the column that a note's rows share, as in `id: NOTE_ID`")
+        if (self.combine or self.order) and not self.patient:
+            raise ValueError("`combine` and `order` need `patient`, the column of the patient's id")
+        if not (self.patient or self.chunk):
+            return
+        if not {"choices", "fields"}.intersection(self.markers) or self.repeats != "keep":
+            raise ValueError("`patient` and `chunk` need `choices` or `fields`, and no `options` or `repeats`")
+        if self.patient and not self.combine:
+            raise ValueError("add `combine: any` if any of a patient's notes can decide, or `combine: latest`")
+        if self.patient and not self.order and (self.combine == "latest" or "fields" in self.markers):
+            raise ValueError("add `order`, the column of dates or numbers that says which note is the latest")
 
     def _check_prompt(self) -> None:
         """Raise ValueError unless the prompt holds the note once, and neither the answer nor an unfilled slot."""

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from minimed.tasks.task import TaskType
 
 FORMAT = 1
+DECIDED = "decided"  # the key in the `data` of a part that decided, whose value says where the part stands
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,8 @@ class Record:
             without probabilities. It is "" if the run has no threshold.
         findings: What `facts` and `checklist` found about each statement, key fact and criterion.
         data: Whatever else its graders found, by name. It is as private as the response.
+        parts: A record without scores for each of a patient's notes, or each piece of a note. The prompt above is
+            then that of the part that decided, and the tokens and cost are those of all.
     """
 
     scenario: str
@@ -125,6 +128,12 @@ class Record:
     flagged: str = field(default="", repr=False)
     findings: list[Finding] = field(default_factory=list, repr=False)
     data: dict[str, Any] = field(default_factory=dict, repr=False)
+    parts: list["Record"] = field(default_factory=list, repr=False)
+
+    @property
+    def asked(self) -> list["Record"]:
+        """The record of each request: this one, or its parts if it has any."""
+        return self.parts or [self]
 
     @property
     def key(self) -> tuple[str, str]:
@@ -148,6 +157,7 @@ class Record:
             label=self.label,
             metadata=self.metadata,
             trial=self.trial,
+            parts=tuple(part.instance for part in self.parts),
         )
 
     @property
@@ -681,4 +691,6 @@ def to_dict(value: Any) -> dict[str, Any]:
         del fields["n"]
     if isinstance(value, About) and value.options == {}:
         del fields["options"]
+    if isinstance(value, Record) and not value.parts:
+        del fields["parts"]
     return fields

@@ -16,7 +16,7 @@ from minimed.registry import get_task_type
 from minimed.render.html import format_notebook
 from minimed.store.journal import JOURNAL_FILE
 from minimed.store.migrations import reject_newer_format, upgrade_record, upgrade_summary
-from minimed.store.results import FORMAT, Record, Result, Summary
+from minimed.store.results import DECIDED, FORMAT, Record, Result, Summary
 from minimed.store.shown import make_scores_table, show_alone
 from minimed.types import About
 
@@ -166,6 +166,8 @@ def flatten_record(record: Record, about: About) -> dict[str, Any]:
     row |= {name: value for name in OCCASIONAL_COLUMNS if (value := getattr(record, name))}
     row |= {f"probability_{letter}": share for letter, share in record.probabilities.items()}
     row |= {name: value for name in USAGE_COLUMNS if (value := getattr(record, name)) is not None}
+    if record.parts:
+        row["decided_by"] = "; ".join(part.data[DECIDED] for part in record.parts if DECIDED in part.data)
     if record.counts:
         row |= get_task_type(about).flatten_answer(record)
     cluster_column = about.cluster

@@ -76,7 +76,10 @@ class ScenarioUnderTest:
             raise InputError(
                 f"It has no `notes`, so it needs the scenario's data. Add notes, or in the scenario {missing}."
             )
-        return load_benchmarks([choice], self.context)
+        tables = load_benchmarks([choice], self.context)
+        if any(instance.parts for table in tables for instance in table.instances):
+            raise InputError("A test is about one note, so it needs `notes` if its scenario has `patient` or `chunk`.")
+        return tables
 
     @cached_property
     def tables(self) -> list[Benchmark]:

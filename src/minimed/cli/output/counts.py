@@ -14,7 +14,7 @@ def show_counts(counts: Mapping[str, Any], origin: Origin) -> None:
     unit = next((unit for unit in ("files", "rows") if unit in counts), None)
     rows: list[tuple[str, object]] = [(unit, counts[unit])] if unit else []
     rows += [(f"  dropped: {describe_drop_reason(reason)}", n) for reason, n in counts["dropped"].items()]
-    rows.append(("instances", counts["instances"]))
+    rows += [(key, counts[key]) for key in ("notes", "prompts", "instances") if key in counts]
     rows += [(f"  reference from {section}", n) for section, n in counts.get("reference_from", {}).items()]
     rows += [(f"  label {letter}", n) for letter, n in counts.get("labels", {}).items()]
     extras = {

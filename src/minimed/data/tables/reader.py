@@ -33,6 +33,7 @@ class Table:
     max_rows = MAX_ROWS
     keeps_line_ends = False  # whether a CR inside a cell of a CSV file stays. By default every line end becomes LF.
     exact_columns: Sequence[str] = ()  # those whose numbers are scored, so that a workbook must show all their digits
+    absent_marks: Sequence[str] = ()  # errors, such as SPSS's #NULL!, that mean "absent" in the `exact_columns`
 
     def __init__(
         self, source: Path | str, columns: Sequence[str], optional: Sequence[str] = (), kept: Sequence[str] = ()
@@ -45,6 +46,10 @@ class Table:
         self.source, self.checked_columns = source, columns
         self.columns = Columns(source, list(dict.fromkeys([*columns, *kept])), optional)
         self.warnings: list[str] = []
+
+    def require(self, *columns: str) -> None:
+        """Request further columns that must exist."""
+        self.columns = replace(self.columns, required=list(dict.fromkeys([*self.columns.required, *columns])))
 
     def __iter__(self) -> Iterator[Row]:
         path = Path(self.source)
@@ -89,7 +94,7 @@ class Table:
             cell = row.cells.get(name, "").strip()
             if cell == UNCALCULATED:
                 return f"a formula in {name} that was never calculated (open the workbook in Excel and save it)"
-            if SPREADSHEET_ERROR.fullmatch(cell):
+            if SPREADSHEET_ERROR.fullmatch(cell) and not (cell in self.absent_marks and name in self.exact_columns):
                 return f"the spreadsheet error {cell[:10]} in {name}"
         return ""
 

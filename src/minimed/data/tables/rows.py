@@ -54,7 +54,9 @@ def is_missing_marker(cell: str) -> bool:
 
 
 def parse_list_cell(cell: str) -> list[str]:
-    """Return the items of a cell that holds a list as JSON or pandas writes it. Any other cell is a single item."""
+    """Return the items of a cell that holds a list as JSON, pandas or Label Studio writes it, or else the cell."""
+    if choices := re.fullmatch(r"""\s*+\{\s*+["']choices["']:\s*+(\[.*\])\s*+\}\s*+""", cell, re.DOTALL):
+        cell = choices[1]
     if not re.fullmatch(r"""\[\s*+(["'].*["'],?)?\s*+\]""", cell.strip(), re.DOTALL):
         return [cell]
     items = repair_json(cell) if re.search("[\"']", cell) else []
@@ -126,12 +128,17 @@ class Columns:
         """Return the index of each requested column that the header has. Raise InputError if one appears twice."""
         keys = list(map(normalize_column, header))
         requested = {name: normalize_column(name) for name in (*self.required, *self.optional)}
-        if repeated := [name for name, key in requested.items() if keys.count(key) > 1]:
+        found = {name: [index for index, one in enumerate(keys) if one == key] for name, key in requested.items()}
+        for name, indexes in found.items():  # REDCap's history___1 and history____1 are two columns
+            found[name] = [
+                i for i in indexes if "__" in name and header[i].strip().casefold() == name.casefold()
+            ] or indexes
+        if repeated := [name for name, indexes in found.items() if len(indexes) > 1]:
             raise InputError(
                 f"{self.source}: more than one column is named {' or '.join(repeated)}. "
                 f"Found: {_describe_header(header)}. Rename or delete the extra one."
             )
-        return {name: keys.index(key) for name, key in requested.items() if key in keys}
+        return {name: indexes[0] for name, indexes in found.items() if indexes}
 
 
 def _describe_header(header: Sequence[str]) -> str:

@@ -60,6 +60,7 @@ function drawResponse(response, shownResponse, terms) {
       "",
       warning && make("p", "notice", warning),
       hasOtherPrompt && folded("The prompt as it saw it", drawPrompt(response, [], terms)),
+      (response.decided ?? []).map(([place, textIndex]) => folded(`Decided by ${place}`, drawText(textIndex, terms))),
       // `fallback` says why the response has the lowest score instead of a grade.
       response.fallback && make("p", "notice", `A fallback, so the score is no grade: ${humanize(response.fallback)}.`),
       Object.entries(response.details ?? {}).map(([metric, textIndex]) =>

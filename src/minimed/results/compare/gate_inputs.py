@@ -32,7 +32,7 @@ def require_new_responses(old: ComparedRun, new: ComparedRun) -> None:
     if not stored or model.is_trivial or model.name.startswith(UNCHANGING_MODELS):
         return
     # A resumed run finished by itself. If it had as many responses as the old run already, they may be that run's.
-    old_requests = {(record.scenario, record.prompt or record.id, record.trial) for record in old.instances}
+    old_requests = {(r.scenario, r.prompt or r.id, r.trial) for record in old.instances for r in record.asked}
     was_resumed = model.received and not model.from_cache and stored < len(old_requests)
     if not (model.is_fresh or was_resumed):
         raise InputError(

@@ -298,6 +298,9 @@ def _has_outdated_scores(run: ComparedRun, result: Result) -> bool:
 
 def _is_read_alike(task: TaskType, record: Record) -> bool:
     """Return whether a stored response would get the same class, counts and scores today."""
+    if record.parts:
+        whole_parts = (part for part in record.parts if part.status == "ok" and not part.cut)
+        return all(task.parse_answer(part.instance, part.response) == part.answer for part in whole_parts)
     instance, response = record.instance, record.response
     is_lost = record.cut and task.is_answer_cut_off(instance, response)
     answer = None if is_lost else task.parse_answer(instance, response)

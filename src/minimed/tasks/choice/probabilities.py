@@ -103,8 +103,12 @@ def apply_threshold(records: Sequence[Record], threshold: float) -> list[Record]
         if probability is None:
             flagged.append(replace(record, flagged="unknown"))
         else:
-            flagged.append(replace(record, flagged="yes" if probability >= threshold * (1 - ROUNDING_ERROR) else "no"))
+            flagged.append(replace(record, flagged="yes" if reaches_threshold(probability, threshold) else "no"))
     return flagged
+
+
+def reaches_threshold(probability: float, threshold: float) -> bool:
+    return probability >= threshold * (1 - ROUNDING_ERROR)
 
 
 def get_positive_probability(record: Record) -> float | None:

@@ -1,0 +1,78 @@
+"""Put a patient's notes in order, by a column of dates or of numbers."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from minimed.data.tables.rows import Row
+from minimed.errors import InputError
+from minimed.formatting import join_truncated, pluralize
+from minimed.tasks.extraction.dates import UNKNOWN_CENTURY, list_readings, parse_excel_day
+
+NUMBER = re.compile(r"-?\d{1,15}(?:[.,]\d+)?")
+HL7_TIMESTAMP = re.compile(r"^(\d{8})(?=\d{4})")
+CLOCK = re.compile(
+    r"""(?: t | [ :] | \ at\  ) (?P<hour>\d\d?) (?= [:.]\d\d | \ ?[ap]\.?m )
+    (?: [:.](?P<minute>\d\d) )? (?: [:.](?P<second>\d\d (?:\.\d+)? ) )? \ ? (?: (?P<half>[ap])\.?m\.? )?
+    \ ? (?: z | utc | [a-z]{2,3}t | [+-]\d\d (?: :?\d\d )? )? $""",
+    re.VERBOSE,
+)
+
+Moments = dict[str, Any]  # by cell, values that can be compared with each other
+
+
+def read_order(charts: Sequence[Sequence[Row]], column: str, day_first: bool | None, source: object) -> Moments:
+    """Return the date or number of each cell in the column. `charts` has each patient's notes.
+
+    Without `day_first`, a date such as 03/04/2024 is read in the way that fits the whole column. Raise InputError if
+    neither way fits, or if both do and they order some patient's notes differently.
+    """
+    cells = {row.cells.get(column, "") for notes in charts for row in notes}
+    numbers = {cell: float(cell.replace(",", ".")) for cell in cells if NUMBER.fullmatch(cell.strip())}
+    ways = [False, True] if day_first is None else [day_first]
+    readings: list[Moments] = [
+        {cell: moment for cell in cells if (moment := _parse_moment(cell, way, day_first is not None))} for way in ways
+    ]
+    fitting = [one for one in readings if len(one) == len(cells)] or ([numbers] if len(numbers) == len(cells) else [])
+    if not fitting:
+        best = max([*readings, numbers], key=len)
+        rows = [str(row) for notes in charts for row in notes if row.cells.get(column, "") not in best]
+        raise InputError(
+            f"{source}: {column} is blank, or is not a date or a number like the others, in "
+            f"{pluralize(len(rows), 'row')}: {join_truncated(rows)}. Write dates as 2024-03-04, or check `day_first`."
+        )
+    for notes in charts:
+        if sort_notes(notes, column, fitting[0]) != sort_notes(notes, column, fitting[-1]):
+            raise InputError(
+                f"{source}: {column} could have the day or the month first, which changes the order of the notes of "
+                f"the patient in {notes[0]}. Add `day_first: true` or `false`."
+            )
+    return fitting[0]
+
+
+def sort_notes(notes: Sequence[Row], column: str, moments: Moments) -> list[Row]:
+    """Return the notes from the first to the last. Those of one moment keep the table's order."""
+    return sorted(notes, key=lambda row: moments[row.cells.get(column, "")])
+
+
+def _parse_moment(cell: str, day_first: bool, is_stated: bool) -> datetime | None:
+    """Return a date with any time of day, or None. `is_stated` says that the scenario has set `day_first`."""
+    text = " ".join(cell.split())
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(HL7_TIMESTAMP.sub(r"\1T", text))
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    if day := parse_excel_day(text):
+        return datetime.fromisoformat(day) + timedelta(float(text.replace(",", ".")) % 1)
+    time = timedelta()
+    if clock := CLOCK.search(text := text.lower()):
+        hour = int(clock["hour"]) % 12 + 12 * (clock["half"] == "p") if clock["half"] else int(clock["hour"])
+        time = timedelta(hours=hour, minutes=int(clock["minute"] or 0), seconds=float(clock["second"] or 0))
+        text = text[: clock.start()]
+    days = list_readings(text, is_stated)
+    day = days.get(day_first) or days.get(None) or ""
+    with suppress(ValueError, OverflowError):
+        pattern = f"{UNKNOWN_CENTURY}%y-%m-%d" if day.startswith(UNKNOWN_CENTURY) else "%Y-%m-%d"
+        return datetime.strptime(day, pattern) + time
+    return None
