@@ -33,7 +33,7 @@ def test_lines_are_joined_in_the_order_of_their_numbers():
 
 def test_a_note_that_was_cut_at_a_fixed_length_gains_no_space_inside_a_word():
     note = "Found on the bathroom floor at night, with a bruised hip and no loss of consciousness."
-    write_csv("t.csv", [HEADER, *([7, n + 1, note[n * 20 : n * 20 + 20].strip(), "yes"] for n in range(5))])
+    write_csv("t.csv", [HEADER, *([7, n + 1, note[n * 20 : n * 20 + 20].rstrip(), "yes"] for n in range(5))])
     assert minimed.load(SPLIT)[0].prompt == note
 
 

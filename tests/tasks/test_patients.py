@@ -87,6 +87,20 @@ def test_fields_are_counted_as_a_plain_calculation_counts_them(seed, combine):
     assert [one.counts for one in minimed.score(run).instances] == [one.counts for one in run.instances]
 
 
+def test_the_union_of_records_keeps_each_once_in_its_fullest_form():
+    drug = {"type": "text", "synonyms": {"paracetamol": ["acetaminophen"]}}
+    fields = {"medicines": {"type": "records", "fields": {"drug": drug, "dose": "number"}}}
+    said = [
+        [{"drug": "Acetaminophen", "dose": "500 mg"}, {"drug": "aspirin", "dose": "75 mg"}],
+        [{"drug": "paracetamol", "dose": "0.5 g"}, {"drug": "ramipril"}],
+        [{"drug": "aspirin", "dose": None}, {"drug": "ramipril", "dose": "5 mg"}],
+    ]
+    label = "paracetamol | 500 mg; aspirin | 75 mg; ramipril | 5 mg"
+    rows = [[1, day, f":{json.dumps({'medicines': one})}", label] for day, one in enumerate(said)]
+    (record,) = minimed.evaluate(scenario(rows, FIELDS, [*HEADER[:3], "medicines"], fields=fields), echo).instances
+    assert record.counts == {"medicines.drug": (3, 0, 0, 0), "medicines.dose": (3, 0, 0, 0)}
+
+
 def test_an_unreadable_note_leaves_fields_unanswered_unless_a_later_one_settles_them():
     said = [["?", '{"ef": 55}'], ['{"ef": 55}', "?"], ["?", '{"ef": null}']]
     rows = [[mrn, day, f"{mrn}:{text}", "55%"] for mrn, texts in enumerate(said) for day, text in enumerate(texts)]
