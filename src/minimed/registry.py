@@ -78,10 +78,11 @@ UNIT_TESTING = "minimed.unit_tests.task:UnitTesting"  # it wraps the task type o
 @cache
 def list_classes() -> dict[str, type[BaseScenario]]:
     """Return the benchmarks that are written in Python, by name. The five main ones come first."""
-    base = resolve_name("minimed.scenarios.scenario:BaseScenario")
+    from minimed.scenarios.scenario import BaseScenario
+
     modules = [import_module(f"minimed.benchmarks.{file}") for file in BUILTIN_FILES]
     members = (member for module in modules for member in vars(module).values() if isinstance(member, type))
-    classes = [member for member in members if issubclass(member, base) and "name" in vars(member)]
+    classes = [member for member in members if issubclass(member, BaseScenario) and "name" in vars(member)]
     return {scenario.name: scenario for scenario in sorted(classes, key=lambda scenario: not scenario.is_featured)}
 
 

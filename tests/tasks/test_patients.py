@@ -178,6 +178,14 @@ def test_a_failed_note_leaves_the_run_incomplete_until_it_is_resumed():
     assert minimed.evaluate("s.yaml", Named("m", echo), out="r").summary.model.received == 1
 
 
+def test_a_dataframe_and_truncation_apply_to_every_note():
+    import pandas
+
+    frame = pandas.DataFrame([[7.0, 2, "Later note", None], [7.0, 1, "Earlier note", True]], columns=HEADER)
+    (patient,) = minimed.load(scenario([]), data=frame, truncate=5)
+    assert (patient.reference, [part.prompt for part in patient.parts]) == ("A", ["Earli", "Later"])
+
+
 def test_the_deciding_note_is_shown_but_not_who_the_patient_is(cli):
     minimed.evaluate(scenario(cohort()), echo, out="r")
     cli("report", "r", "--out", "page.html")
