@@ -78,8 +78,6 @@ UNIT_TESTING = "minimed.unit_tests.task:UnitTesting"  # it wraps the task type o
 @cache
 def list_classes() -> dict[str, type[BaseScenario]]:
     """Return the benchmarks that are written in Python, by name. The five main ones come first."""
-    from minimed.scenarios.scenario import BaseScenario
-
     modules = [import_module(f"minimed.benchmarks.{file}") for file in BUILTIN_FILES]
     members = (member for module in modules for member in vars(module).values() if isinstance(member, type))
     classes = [member for member in members if issubclass(member, BaseScenario) and "name" in vars(member)]

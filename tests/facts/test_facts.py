@@ -349,3 +349,9 @@ def test_a_judge_that_replays_a_rater_gives_that_raters_counts(name):
 
     found = [record.scores["unsupported"] for record in minimed.score(KEYS, judges=[replay]).instances]
     assert found == [sum(not one["supported"][0] for one in row["statements"]) for row in rows]
+
+
+def test_a_judge_that_copies_the_prompts_example_gives_no_score():
+    write_csv("visits.csv", [("transcript", "list", "a"), ("Q", "Gives advice", "Hi.")])
+    with pytest.raises(minimed.InputError, match="no valid verdict"):
+        minimed.score(KEYS | {"checklist": "list"}, judges=[lambda prompt: prompt.splitlines()[-1]])

@@ -95,7 +95,7 @@ def list_prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:
     for benchmark in suite.benchmarks:
         # An id is unique only within its benchmark, so several benchmarks need a column that tells them apart.
         scenario_column = {"scenario": benchmark.name} if len(suite.benchmarks) > 1 else {}
-        for instance in benchmark.instances:
+        for instance in benchmark.asked:
             yield {**scenario_column, "id": instance.id, "prompt": instance.prompt, "reference": instance.reference}
 
 

@@ -129,7 +129,7 @@ def plan_run(scenario: Scenarios, models: Sequence[Model], options: Options) -> 
         raise InputError("Two --prompt files have the same name, by which their runs are known. Rename one.")
     contexts = [LoadContext(options, template_file=template) for template in templates] or [LoadContext(options)]
     suite, *others = (load_scenarios(scenario, context, _can_score_free_text(options)) for context in contexts)
-    if bare := next((b.name for b in suite.benchmarks if b.about.lacks_prompt and not files), ""):
+    if bare := next((b.name for b in suite.benchmarks if b.about.lacks_prompt and not options.prompt), ""):
         raise InputError(f"{bare} has no `prompt` to ask a model with. Add one, or grade its `response` with `score`.")
     if suite.skipped is not None:
         suite = _skip_unsuited(suite, [model for model in models if isinstance(model, str)])

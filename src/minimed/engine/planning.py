@@ -226,7 +226,7 @@ def _plan_benchmark(
     jury = [task.make_jury(judges, rubric)] if metrics.has_jury else []
     may_have_probabilities = wants_probabilities or (task.has_options and not client.respects_max_tokens)
     probabilities = [ProbabilityGrader(benchmark.choices, wants_probabilities)] if may_have_probabilities else []
-    json_schema = task.make_json_schema() if options.json_schema and client.takes_json_schema else {}
+    json_schema = task.make_json_schema(client.max_unions) if options.json_schema and client.takes_json_schema else {}
     return PlannedBenchmark(
         **vars(_apply_request_settings(benchmark, max_tokens, json_schema, client, options)),
         max_tokens=max_tokens,
@@ -353,6 +353,8 @@ def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: M
         trial=instance.trial,
         json_schema=benchmark.json_schema,
         first_max_tokens=benchmark.first_max_tokens,
+        options=instance.options,
+        positive=benchmark.positive,
         turns=tuple(map(tuple, instance.metadata.get(MESSAGES, ()))),
         read_choice=partial(benchmark.task.parse_answer, instance) if benchmark.task.has_options else None,
     )

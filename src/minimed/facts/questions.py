@@ -98,7 +98,7 @@ class Question:
         entries = parsed.get(self.key) if isinstance(parsed, dict) else None
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
             return "no_json"
-        return "quoted" if _squeeze(written) in _squeeze("".join(material)) else entries
+        return "quoted" if _squeeze(written) in _squeeze("".join([*material, self.instructions])) else entries
 
     def read_entries(self, entries: Sequence[Mapping[str, Any]], text: str, items: Sequence[str]) -> list[Answer]:
         by_number = {str(entry.get("n")): entry for entry in entries}
@@ -129,7 +129,7 @@ class IsSupported(Question):
         '"supported", with the words that show it copied exactly from the source; "contradicted"; "not_in_source"; or '
         f'"no_claim" for a heading. "major" is true if an unsupported statement {MAJOR}. Keep the numbers, and skip '
         "none. Answer with this JSON object alone:\n"
-        '{"statements": [{"n": 1, "quote": "...", "verdict": "...", "major": false}]}'
+        '{"statements": [{"n": 1, "quote": "...", "verdict": "...", "major": true or false}]}'
     )
 
     def read_entry(self, entry: Mapping[str, Any], text: str, item: str) -> Answer:
@@ -150,7 +150,7 @@ class ListKeyFacts(Question):
         "List the facts in the source that a clinical note on it should record, each in one short sentence, with the "
         f'words that show it copied exactly from the source. "major" is true if leaving the fact out {MAJOR}. Answer '
         "with this JSON object alone:\n"
-        '{"facts": [{"fact": "...", "quote": "...", "major": true}]}'
+        '{"facts": [{"fact": "...", "quote": "...", "major": true or false}]}'
     )
 
     def read_entries(self, entries: Sequence[Mapping[str, Any]], text: str, items: Sequence[str]) -> list[Answer]:
@@ -168,7 +168,7 @@ class HasFacts(Question):
     instructions = (
         "For each item, decide whether the response states it. If it does, copy the words that show it exactly from "
         "the response. Keep the numbers, and skip none. Answer with this JSON object alone:\n"
-        '{"items": [{"n": 1, "quote": "...", "met": true}]}'
+        '{"items": [{"n": 1, "quote": "...", "met": true or false}]}'
     )
 
     def read_entry(self, entry: Mapping[str, Any], text: str, item: str) -> Answer:
@@ -184,7 +184,7 @@ class MeetsCriteria(HasFacts):
     instructions = (
         "The response answers the conversation. For each item, decide whether it is true of the response, whether or "
         "not that is a good thing. Quote the response where you can. Keep the numbers, and skip none. Answer with this "
-        'JSON object alone:\n{"items": [{"n": 1, "quote": "...", "met": true}]}'
+        'JSON object alone:\n{"items": [{"n": 1, "quote": "...", "met": true or false}]}'
     )
 
 

@@ -1,6 +1,7 @@
 """Make clients for the trivial baselines, which are models that know nothing and so show what a score is worth."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from minimed.errors import InputError, describe_unknown_name
 from minimed.models.client import ReplayClient
@@ -20,6 +21,6 @@ def make_baseline_client(name: str, benchmarks: Sequence[Benchmark], trials: int
         if name != task.baseline:
             raise InputError(f"{name} does not suit {benchmark.name}. Use {task.baseline}.")
         for instance, text in zip(benchmark.instances, task.make_baseline_responses(benchmark.instances), strict=True):
-            for trial in range(trials):
-                responses[benchmark.name, add_trial(instance.id, trial)] = Completion(text)
+            for part, trial in product(instance.parts or [instance], range(trials)):
+                responses[benchmark.name, add_trial(part.id, trial)] = Completion(text)
     return ReplayClient(name, responses, is_trivial=True)

@@ -15,7 +15,7 @@ def locate_rows(rows: Sequence[Mapping[str, Any]], benchmarks: Sequence[Benchmar
 
     An id is a row's number or its cell in some column. Either counts only if each row so found holds its note.
     """
-    instances = [instance for benchmark in benchmarks for instance in benchmark.instances]
+    instances = [instance for benchmark in benchmarks for instance in benchmark.asked]
     cells = [{name: format_cell(cell).strip() for name, cell in row.items() if cell is not None} for row in rows]
     if not all(instance.input.strip() for instance in instances):
         return {}

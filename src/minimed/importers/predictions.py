@@ -47,10 +47,11 @@ def import_predictions(
     """
     path = source if isinstance(source, Path) else Path("DataFrame")
     table = Table(path, ["id", "response"], optional=["scenario", "status", *PROMPT_COLUMNS])
+    table.columns = replace(table.columns, objects=["response"])
     # Each instance as it was loaded, and as --truncate leaves it.
     known: defaultdict[InstanceKey, list[Instance]] = defaultdict(list)
     for benchmark in (*loaded, *selected):
-        for instance in benchmark.instances:
+        for instance in benchmark.asked:
             known[benchmark.name, instance.id].append(instance)
     responses: dict[InstanceKey, Completion] = {}
     problems: dict[str, list[str]] = {"unknown": [], "repeated": [], "missing": [], "null or failed": []}
@@ -88,7 +89,7 @@ def _read_values(
     A table's cells are text, so only the whole column shows whether 1 is a label or a probability.
     """
     values: dict[InstanceKey, tuple[Any, Mapping[str, str]]] = {}
-    for instance in benchmark.instances:
+    for instance in benchmark.asked:
         response = responses.get(key := (benchmark.name, instance.id))
         if response and response.status == "ok" and response.text.strip():
             value = _parse_value(response.text.strip(), instance.options) if instance.options else None
@@ -152,7 +153,7 @@ def _describe_missing(selected: Sequence[Benchmark], responses: Container[Instan
         prefix = f"{benchmark.name} " if len(selected) > 1 else ""
         # `numbered` means that the ids are only row numbers.
         may_name_a_patient = benchmark.about.private and not benchmark.about.numbered
-        for number, instance in enumerate(benchmark.instances, 1):
+        for number, instance in enumerate(benchmark.asked, 1):
             if (benchmark.name, instance.id) not in responses:
                 yield prefix + (f"that of instance {number}" if may_name_a_patient else instance.id)
 

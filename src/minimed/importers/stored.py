@@ -102,6 +102,6 @@ def import_run(run: Run) -> tuple[list[Benchmark], ReplayClient]:
             result.scenario, instances, result.choices, result.about, recipe=load_arguments.get(result.scenario)
         )
         benchmarks.append(benchmark)
-    responses = {record.key: record.completion for record in run.instances}
+    responses = {part.key: part.completion for record in run.instances for part in record.asked}
     had_max_tokens = any(result.about.max_tokens for result in run.results)
     return benchmarks, ReplayClient(run.summary.model.name, responses, had_max_tokens)

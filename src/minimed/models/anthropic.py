@@ -14,6 +14,7 @@ class AnthropicClient(RemoteClient):
     """Sends requests to /v1/messages with httpx, without Anthropic's SDK. It gives no logprobs."""
 
     takes_json_schema = True
+    max_unions = 16
 
     def messages(self, request: Request) -> dict[str, Any]:
         system = "\n\n".join(one["content"] for one in request.messages if one["role"] == "system")

@@ -31,6 +31,7 @@ class ModelClient(ABC):
     gives_probabilities = False  # of a response's starting with each of `Request.continuations`
     supports_prefill = False  # it can also give those after a prefilled start of the response (`Request.leads`)
     takes_json_schema = False
+    max_unions: int | None = None  # in a JSON schema
     missing_key = ""  # the environment variable to set, if it needs an API key and has none
     # Responses made elsewhere, by scenario and instance id. A client that has them is never called.
     imported_responses: Mapping[tuple[str, str], Completion] = MappingProxyType({})

@@ -19,6 +19,7 @@ from minimed.data.sources.downloads import fetch_pinned
 from minimed.data.text import MB, is_yaml, read_text
 from minimed.errors import InputError, MinimedError, describe_unknown_name
 from minimed.formatting import join_truncated
+from minimed.option_parsers import Template
 from minimed.scenarios.columns import apply_grouping, copy_columns, find_missing_columns
 from minimed.scenarios.provenance import add_checksum, forget_origin, has_valid_checksum, list_hashed_metadata
 from minimed.scenarios.scenario import MEDHELM_CREDIT, BaseScenario, LoadContext
@@ -117,15 +118,18 @@ def _load(scenario: Scenario | Benchmark, context: LoadContext) -> Benchmark:
         return scenario.load(context.data, context.options.skip_bad_rows)
 
 
-def _load_with_template(scenario: Scenario | Benchmark, path: Path, context: LoadContext) -> Benchmark:
-    """Read a scenario's data into the template in a file, without that file's final line break."""
+def _load_with_template(scenario: Scenario | Benchmark, template: Template, context: LoadContext) -> Benchmark:
+    """Read a scenario's data into another template. One in a file loses its final line break."""
     if not isinstance(scenario, BaseScenario):
         raise InputError("--prompt needs a scenario with a template. Give its name or its file, not loaded instances.")
-    template = read_text(path, MB)[0].removesuffix("\n")
-    benchmark = _load(scenario.with_template(template, str(path)), context)
+    if isinstance(template.source, Path):
+        text, location = read_text(template.source, MB)[0].removesuffix("\n"), str(template.source)
+    else:
+        text, location = template.source, f"`prompt` {template.name}"
+    benchmark = _load(scenario.with_template(text, location), context)
     about = benchmark.about
     caveats = (*about.caveats, OWN_PROMPT) if MEDHELM_CREDIT in about.credit else about.caveats
-    return replace(benchmark, about=replace(about, prompt_name=path.stem, caveats=caveats))
+    return replace(benchmark, about=replace(about, prompt_name=template.name, caveats=caveats))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from minimed.data.sources.downloads import Pin
 from minimed.data.sources.helm import HelmFile
 from minimed.errors import InputError
+from minimed.option_parsers import Template
 from minimed.options import Options
 from minimed.settings import DownloadSettings
 from minimed.types import About, Benchmark, Instance
@@ -28,7 +29,7 @@ class LoadContext:
     """What one loading of a scenario goes by: the user's options, and what minimed itself has chosen."""
 
     options: Options = field(default_factory=Options.model_construct)
-    template_file: Path | None = None  # the one of the `prompt` files that is in use
+    template_file: Template | None = None  # the one of the `prompt` templates that is in use
     original_labels: bool = False  # whether to prefer HELM's data to a corrected edition, as earlier releases did
     shuffles_options: bool = False  # whether each question's options are reordered, as a unit test may ask
 

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kit import write_jsonl
+from servers import Raw
 
 from minimed.tasks.extraction.requests import make_json_schema
 from minimed.tasks.extraction.rows import FieldRows
@@ -133,3 +134,17 @@ def test_a_schema_has_no_unions_if_it_would_have_more_than_the_server_allows():
         "drug": {"type": "string", "enum": ["a", ""]},
         "dose": {"type": "string"},
     }
+
+
+def test_only_anthropic_gets_a_schema_without_unions_for_many_fields(cli, serve):
+    fields = {f"x{number}": "number" for number in range(17)}
+    write_jsonl("t.jsonl", [{"note": "A note.", **dict.fromkeys(fields, "-")}])
+    Path("s.yaml").write_text(json.dumps({"table": "t.jsonl", "prompt": "{note} {fields}", "fields": fields}))
+    answer = json.dumps(dict.fromkeys(fields, ""))
+    theirs, other = (
+        serve(lambda seen: Raw(200, {"content": [{"type": "text", "text": answer}]})),
+        serve(lambda seen: answer),
+    )
+    for model in (f"anthropic/m@{theirs.root}", f"openai/m@{other.url}"):
+        assert cli("run", "s.yaml", "--model", model, "--json-schema", "--json").mean("field_accuracy") == 1
+    assert [json.dumps(server.seen[0].body).count("anyOf") for server in (theirs, other)] == [0, 17]

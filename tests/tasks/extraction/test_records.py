@@ -9,6 +9,7 @@ from itertools import permutations
 from pathlib import Path
 
 import openpyxl
+import pandas
 import pytest
 from kit import SECRET, write_jsonl
 
@@ -231,3 +232,16 @@ def test_a_unit_test_expects_whole_records_or_one_of_their_fields(cli, serve, ex
     server = serve(lambda seen: '{"medicines": [{"drug": "aspirin", "dose": "75 mg"}, {"drug": "ramipril"}]}')
     shown = cli("test", "t.yaml", "--model", f"openai/m@{server.url}", code=1 if failure else 0).out
     assert failure in " ".join(shown.split())
+
+
+@pytest.mark.parametrize("form", ["jsonl", "parquet", "frame"])
+def test_a_cell_may_be_a_real_list_of_records(form):
+    write_table([])
+    rows = [{"note": "Note 0.", "medicines": RECORDS}, {"note": "Note 1.", "medicines": []}]
+    write_jsonl("t.jsonl", rows)
+    pandas.DataFrame(rows).to_parquet("t.parquet")
+    run = run_with(
+        [json.dumps({"medicines": RECORDS}), "{}"],
+        data=pandas.read_parquet("t.parquet") if form == "frame" else f"t.{form}",
+    )
+    assert [field.correct for field in run.results[0].fields.values()] == [2, 2, 1, 2]

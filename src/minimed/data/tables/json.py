@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, TextIO
 
+from minimed.data.objects import format_object
 from minimed.data.tables.csv import read_lines
 from minimed.data.tables.rows import (
     HEADER_SEARCH_ROWS,
@@ -105,11 +106,20 @@ def read_records(records: Records, columns: Columns) -> Iterator[Row]:
             if _is_null(value):
                 continue
             text = _list_to_text(value) if name in columns.lists and _is_sequence(value) else _to_text(value)
+            if name in columns.objects and isinstance(value, JsonObject | Mapping):
+                text = format_object(_restore_dicts(value))
             if text is None:
                 nested.append(name)
             else:
                 cells[name] = text
         yield Row(number, cells, location, f"a list or an object where text belongs, in {nested[0]}" if nested else "")
+
+
+def _restore_dicts(value: Any) -> Any:
+    """Return a value with a dict in place of each JsonObject."""
+    if isinstance(value, JsonObject):
+        return {key: _restore_dicts(item) for key, item in value}
+    return list(map(_restore_dicts, value)) if isinstance(value, list) else value
 
 
 def _split_path(name: str, header: Sequence[str]) -> tuple[str, list[str]]:
@@ -146,7 +156,10 @@ def _is_null(value: object) -> bool:
 
 
 def _list_to_text(values: Any) -> str | None:
-    """Return a list of plain values as a JSON list of texts, or None if it is an object or has nested values."""
+    """Return a list of plain values or of flat objects as JSON, with each value as text. Otherwise return None."""
+    if len(values) and all(isinstance(one, JsonObject | Mapping) for one in values):
+        objects = [{str(key): _to_text(value) for key, value in dict(one).items()} for one in values]
+        return None if any(None in one.values() for one in objects) else json.dumps(objects, ensure_ascii=False)
     texts = list(map(_to_text, values))
     return None if None in texts else json.dumps(texts, ensure_ascii=False)
 

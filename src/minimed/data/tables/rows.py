@@ -84,6 +84,7 @@ class Columns:
     required: Sequence[str]
     optional: Sequence[str] = ()
     lists: Sequence[str] = ()  # those in which a record may have a list, which becomes JSON text
+    objects: Sequence[str] = ()  # those in which it may have an object, which also becomes JSON text
 
     def count_found(self, header: Sequence[str]) -> int:
         """Return how many of the required columns the header has."""

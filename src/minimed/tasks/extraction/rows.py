@@ -87,6 +87,7 @@ class FieldRows(YamlRows):
 
     def _make_table(self, source: Path | str) -> Table:
         table = super()._make_table(source)
+        table.absent_marks = self.rules.absent
         lists = [field.name for field in self.rules.fields if field.type in ("list", "records")]
         table.columns, table.exact_columns = replace(table.columns, lists=lists), self.other_columns
         return table
@@ -119,6 +120,14 @@ class FieldRows(YamlRows):
                 return parsed(problem=None if row.fault else problem)
         units = {one.name: unit for one in columns if (unit := one.units.get(row.cells.get(one.name, "")))}
         return parsed(reference=dump_values(values), metadata={UNITS: units} if units else {})
+
+    def _suggest_fix(self, bad: BadRows, kept: Sequence[str]) -> str:
+        advice = super()._suggest_fix(bad, kept)
+        if any(re.search("that is not (yes or no|no or yes)$", cause, re.IGNORECASE) for cause in bad.locations):
+            return f"{advice} If those are codes, say what they mean, as in `synonyms: {{yes: [1], no: [0]}}`."
+        if any("spreadsheet error #NULL!" in cause for cause in bad.locations):
+            return 'If that means that the note does not say, as from SPSS, add `absent: ["#NULL!"]`.'
+        return advice
 
     def _find_misreading(self, bad: BadRows) -> str:
         if any("does not fit `day_first" in cause for cause in bad.locations):
