@@ -11,7 +11,7 @@ from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from minimed.data.sources.downloads import Pin, fetch_pinned
 from minimed.data.sources.fixtures import get_bundled_folder
@@ -78,9 +78,10 @@ UNIT_TESTING = "minimed.unit_tests.task:UnitTesting"  # it wraps the task type o
 @cache
 def list_classes() -> dict[str, type[BaseScenario]]:
     """Return the benchmarks that are written in Python, by name. The five main ones come first."""
+    base: Any = resolve_name("minimed.scenarios.scenario:BaseScenario")
     modules = [import_module(f"minimed.benchmarks.{file}") for file in BUILTIN_FILES]
     members = (member for module in modules for member in vars(module).values() if isinstance(member, type))
-    classes = [member for member in members if issubclass(member, BaseScenario) and "name" in vars(member)]
+    classes: list[Any] = [member for member in members if issubclass(member, base) and "name" in vars(member)]
     return {scenario.name: scenario for scenario in sorted(classes, key=lambda scenario: not scenario.is_featured)}
 
 

@@ -12,15 +12,39 @@ from minimed.data.sources.hub import fetch_model
 from minimed.errors import InputError, require_extra
 from minimed.facts.statements import SourceIndex
 from minimed.models.local.devices import COMPUTE_LOCK, choose_device, converting_memory_errors, load_model
+from minimed.facts.statements import SourceIndex, list_content_words
+from minimed.models.local.devices import COMPUTE_LOCK
+from minimed.models.local.devices import choose_device
+from minimed.models.local.devices import converting_memory_errors
+from minimed.models.local.devices import load_model
+from minimed.data.sources.hub import fetch_model
 
 DEFAULT_MODEL = "google/flan-t5-large"
-QUICK_MODEL = "google/flan-t5-base"
+QUICK_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 
-QUESTION = '{evidence}\n\nBased on the text above, can we conclude that "{statement}"? Answer yes or no.'
+# Flan-T5 was trained on questions of this form, and does clearly better with the third answer than with yes and no.
+QUESTION = (
+    '{evidence}\n\nBased on the paragraph above can we conclude that "{statement}"?\n\n'
+    "OPTIONS:\n- Yes\n- It's impossible to say\n- No"
+)
 EVIDENCE_WORDS = 150
 MAX_STATEMENT_TOKENS = 150  # a longer statement is checked in parts
 MAX_EVIDENCE_TOKENS = 320  # with the statement and the question, it fits in the 512 tokens of most small models
 HESITATION = re.compile(r"\b(?:[Uu]m+|[Uu]h+)\b ?[,.]? ?")
+# Small models do not know clinical shorthand. Only forms with one usual meaning are here.
+SHORTHAND = dict(
+    pair.split("=")
+    for pair in (
+        "PMH=past medical history,PMHx=past medical history,PSH=past surgical history,DH=medication,DHx=medication,"
+        "FH=family history,FHx=family history,SH=social history,SHx=social history,Hx=history,hx=history,"
+        "Dx=diagnosis,Imp=impression,Sx=symptoms,sx=symptoms,Tx=treatment,Rx=prescription,Pt=patient,pt=patient,"
+        "NKDA=no known drug allergies,SOB=shortness of breath,HTN=hypertension,DM=diabetes,T2DM=type 2 diabetes,"
+        "BP=blood pressure,LMP=last menstrual period,LOC=loss of consciousness,EtOH=alcohol,ETOH=alcohol,"
+        "OTC=over the counter,ROM=range of motion,PRN=as needed,prn=as needed,BID=twice a day,b.i.d=twice a day,"
+        "TID=three times a day,t.i.d=three times a day,c/o=complains of,h/o=history of,f/u=follow up,Nil=no,nil=no"
+    ).split(",")
+)
+SHORTHAND_WORD = re.compile(rf"\b(?:{'|'.join(map(re.escape, SHORTHAND))})\b")
 
 
 class OfflineChecker:
@@ -45,9 +69,9 @@ class OfflineChecker:
 
     def estimate_support(self, source: str, statements: Sequence[str]) -> list[float]:
         """Return the probability that the source supports each statement. Each is checked alone."""
-        index = SourceIndex(HESITATION.sub("", source))
+        index = SourceIndex(_simplify(source))
         with COMPUTE_LOCK, converting_memory_errors():
-            return [self._estimate(index, statement) for statement in statements]
+            return [self._estimate(index, _simplify(statement)) for statement in statements]
 
     def _estimate(self, index: SourceIndex, statement: str) -> float:
         """Return the probability for one statement. A very long one gets that of its least supported part."""
@@ -55,12 +79,18 @@ class OfflineChecker:
             middle = len(statement) // 2
             middle = max(statement.rfind(" ", middle // 2, middle), 0) or middle
             return min(self._estimate(index, part) for part in (statement[:middle], statement[middle:]))
-        words = EVIDENCE_WORDS
-        while self._reader.count_tokens(evidence := index.gather_evidence(statement, words)) > MAX_EVIDENCE_TOKENS:
-            words = words * 4 // 5
+        for words in range(EVIDENCE_WORDS, -1, -15):
+            evidence = index.gather_evidence(statement, words)
+            if self._reader.count_tokens(evidence) <= MAX_EVIDENCE_TOKENS:
+                break
         if not evidence:
             return 0.0
         return 1 / (1 + math.exp(-self._reader.compute_log_odds(evidence, statement.strip())))
+
+
+def _simplify(text: str) -> str:
+    """Return a text without "um" and "uh", and with its shorthand written out."""
+    return SHORTHAND_WORD.sub(lambda match: SHORTHAND[match[0]], HESITATION.sub("", text))
 
 
 class _Reader:
@@ -97,7 +127,7 @@ class _Reader:
         if self.entailment is not None:
             yes, no = [self.entailment], [label for label in range(len(logits)) if label != self.entailment]
         else:
-            logits, yes, no = logits[-1], self._find_first_tokens("yes"), self._find_first_tokens("no")
+            logits, yes, no = logits[-1], self._find_first_tokens("yes"), self._find_first_tokens("no", "it")
         return float(logits[yes].logsumexp(0) - logits[no].logsumexp(0))
 
     def _encode(self, evidence: str, statement: str) -> Any:
@@ -122,9 +152,10 @@ class _Reader:
             messages, add_generation_prompt=True, enable_thinking=False, return_dict=True, return_tensors="pt"
         )
 
-    def _find_first_tokens(self, answer: str) -> list[int]:
-        """Return the tokens that start an answer, with and without a capital."""
-        return sorted({self.tokenizer.encode(form, add_special_tokens=False)[0] for form in (answer, answer.title())})
+    def _find_first_tokens(self, *answers: str) -> list[int]:
+        """Return the tokens that start the answers, with and without a capital."""
+        forms = [*answers, *map(str.title, answers)]
+        return sorted({self.tokenizer.encode(form, add_special_tokens=False)[0] for form in forms})
 
 
 def _choose_dtype() -> Any:

@@ -25,6 +25,11 @@ DIGITS = {
     word: str(number)
     for number, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())
 }
+FUNCTION_WORDS = frozenset(
+    "a about also an and any are as at be been being but by can could did do does for from had has have he her him his "
+    "i if in into is it its may me my no not of on or s she should so some such t than that the their them there these "
+    "they this to was we were what when which while who will with would you your".split()
+)
 PASSAGE_WORDS = 40  # a longer line is divided
 
 
@@ -70,14 +75,14 @@ def is_heading(statement: str) -> bool:
     return (bool(HEADING.fullmatch(text)) and len(words) <= 5) or (bool(words) and SECTION_NAMES.issuperset(words))
 
 
-def list_words(text: str) -> list[str]:
-    """Return the words and numbers of a text, in lower case and with small numbers in digits."""
-    return [DIGITS.get(word, word) for word in WORD.findall(text.casefold())]
+def list_content_words(text: str) -> list[str]:
+    """Return a text's words and numbers other than function words, in lower case and with small numbers in digits."""
+    return [DIGITS.get(word, word) for word in WORD.findall(text.casefold()) if word not in FUNCTION_WORDS]
 
 
 def _list_fragments(text: str) -> list[str]:
     """Return the distinct runs of four characters in a text's words, by which "abdo" matches "abdomen"."""
-    padded = [f" {word} " for word in list_words(text)]
+    padded = [f" {word} " for word in list_content_words(text)]
     return list(dict.fromkeys(word[at : at + 4] for word in padded for at in range(max(1, len(word) - 3))))
 
 
