@@ -30,6 +30,13 @@ QUESTION = (
 EVIDENCE_WORDS = 150
 MAX_STATEMENT_TOKENS = 150  # a longer statement is checked in parts
 MAX_EVIDENCE_TOKENS = 320  # with the statement and the question, it fits in the 512 tokens of most small models
+
+# A logistic regression on the development data (see benchmarks/facts.py) gave these four numbers.
+INTERCEPT = 2.4
+ANSWER_WEIGHT = 0.65  # of the log-odds of a model that answers the question
+CLASSIFIER_WEIGHT = 0.3  # of those of a classifier, which are more extreme
+NOVELTY_WEIGHT = -3.0
+
 HESITATION = re.compile(r"\b(?:[Uu]m+|[Uu]h+)\b ?[,.]? ?")
 # Small models do not know clinical shorthand. Only forms with one usual meaning are here.
 SHORTHAND = dict(
@@ -69,23 +76,37 @@ class OfflineChecker:
 
     def estimate_support(self, source: str, statements: Sequence[str]) -> list[float]:
         """Return the probability that the source supports each statement. Each is checked alone."""
-        index = SourceIndex(_simplify(source))
+        source = _simplify(source)
+        index, stems = SourceIndex(source), set(_list_stems(source))
         with COMPUTE_LOCK, converting_memory_errors():
-            return [self._estimate(index, _simplify(statement)) for statement in statements]
+            return [self._estimate(index, stems, _simplify(statement)) for statement in statements]
 
-    def _estimate(self, index: SourceIndex, statement: str) -> float:
+    def _estimate(self, index: SourceIndex, stems: set[str], statement: str) -> float:
         """Return the probability for one statement. A very long one gets that of its least supported part."""
         if self._reader.count_tokens(statement) > MAX_STATEMENT_TOKENS:
             middle = len(statement) // 2
             middle = max(statement.rfind(" ", middle // 2, middle), 0) or middle
-            return min(self._estimate(index, part) for part in (statement[:middle], statement[middle:]))
+            return min(self._estimate(index, stems, part) for part in (statement[:middle], statement[middle:]))
         for words in range(EVIDENCE_WORDS, -1, -15):
             evidence = index.gather_evidence(statement, words)
             if self._reader.count_tokens(evidence) <= MAX_EVIDENCE_TOKENS:
                 break
-        if not evidence:
+        if not evidence:  # the source has nothing in common with the statement
             return 0.0
-        return 1 / (1 + math.exp(-self._reader.compute_log_odds(evidence, statement.strip())))
+        weight = ANSWER_WEIGHT if self._reader.entailment is None else CLASSIFIER_WEIGHT
+        log_odds = weight * self._reader.compute_log_odds(evidence, statement.strip())
+        return (1 + math.tanh((INTERCEPT + log_odds + NOVELTY_WEIGHT * _measure_novelty(statement, stems)) / 2)) / 2
+
+
+def _list_stems(text: str) -> list[str]:
+    """Return the first five letters of each content word."""
+    return [word[:5] for word in list_content_words(text)]
+
+
+def _measure_novelty(statement: str, source_stems: set[str]) -> float:
+    """Return the share of a statement's words that the source lacks, shrunk for a short one, where it says little."""
+    stems = _list_stems(statement)
+    return sum(stem not in source_stems for stem in stems) / (len(stems) + 5)
 
 
 def _simplify(text: str) -> str:
