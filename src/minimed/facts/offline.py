@@ -10,14 +10,8 @@ from typing import Any
 
 from minimed.data.sources.hub import fetch_model
 from minimed.errors import InputError, require_extra
-from minimed.facts.statements import SourceIndex
+from minimed.facts.statements import SURROGATE, SourceIndex, list_content_words
 from minimed.models.local.devices import COMPUTE_LOCK, choose_device, converting_memory_errors, load_model
-from minimed.facts.statements import SourceIndex, list_content_words
-from minimed.models.local.devices import COMPUTE_LOCK
-from minimed.models.local.devices import choose_device
-from minimed.models.local.devices import converting_memory_errors
-from minimed.models.local.devices import load_model
-from minimed.data.sources.hub import fetch_model
 
 DEFAULT_MODEL = "google/flan-t5-large"
 QUICK_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
@@ -111,7 +105,7 @@ def _measure_novelty(statement: str, source_stems: set[str]) -> float:
 
 def _simplify(text: str) -> str:
     """Return a text without "um" and "uh", and with its shorthand written out."""
-    return SHORTHAND_WORD.sub(lambda match: SHORTHAND[match[0]], HESITATION.sub("", text))
+    return SHORTHAND_WORD.sub(lambda match: SHORTHAND[match[0]], HESITATION.sub("", SURROGATE.sub(" ", text)))
 
 
 class _Reader:

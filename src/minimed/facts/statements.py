@@ -5,13 +5,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sentencex import get_sentence_boundaries
 
 LINE = re.compile(r"[^\n\r\v\f\x85\u2028\u2029]+")
 WORD = re.compile(r"[^\W\d_]+|\d+")
-LIST_MARKER = re.compile(r"\s*(?:(?:[-*+•◦▪\u2013]|\(?\d{1,2}[.)]|\(?[a-z]\))\s+)?")
+LIST_MARKER = re.compile(r"[\s:]*(?:(?:[-*+•◦▪\u2013]|\(?\d{1,2}[.)]|\(?[a-z]\))\s+)?")
+# An export may put a whole list on one line: "Plan: - Rest - Fluids".
+INLINE_LIST = re.compile(r": {1,3}[-•] ")
+INLINE_BULLET = re.compile(r"(?<= )[-•] (?=[A-Z])")
 SENTENCE_END = re.compile(r"[.!?…。\uff01\uff1f।؟][\"'\u201d\u2019)\]*_]*$")
+SURROGATE = re.compile(r"[\ud800-\udfff]")  # JSON can hold one, and libraries written in Rust refuse it
 SPEAKER = re.compile(r"\s*(\[\w[\w ]{0,24}\]:?|\w[\w .]{0,24}:)\s")
 HEADING = re.compile(r"[^:\d]{1,60}:")
 SECTION_NAMES = frozenset(
@@ -46,7 +51,10 @@ def split_statements(text: str) -> list[Statement]:
     """Return the sentences and list items of a text, without their list markers. A line break always ends one."""
     statements = []
     for line in LINE.finditer(text):
-        for start, end in _split_sentences(line[0]):
+        cuts = {0, *(end for _, end in _split_sentences(line[0]))}
+        if opening := INLINE_LIST.search(line[0]):
+            cuts.update(bullet.start() for bullet in INLINE_BULLET.finditer(line[0], opening.start()))
+        for start, end in pairwise(sorted(cuts)):
             marker = LIST_MARKER.match(line[0], start, end)
             start = marker.end() if marker else start
             if WORD.search(sentence := line[0][start:end].rstrip()):
@@ -57,7 +65,7 @@ def split_statements(text: str) -> list[Statement]:
 def _split_sentences(line: str) -> Iterator[tuple[int, int]]:
     """Yield the offsets of a line's sentences, which cover the whole line."""
     start = 0
-    for piece in get_sentence_boundaries("en", line)[:-1]:
+    for piece in get_sentence_boundaries("en", SURROGATE.sub(" ", line))[:-1]:
         # The library also cuts after "1." and the "?" of "?UTI", and before "(2)" in the middle of a sentence.
         if any(map(str.isalpha, piece["text"])) and SENTENCE_END.search(piece["text"].rstrip()[-8:]):
             yield start, piece["end_index"]

@@ -9,9 +9,7 @@ from dataclasses import replace
 
 from minimed.errors import InputError
 from minimed.facts.grader import find_evidence
-from minimed.facts.statements import Statement
-from minimed.facts.statements import is_heading
-from minimed.facts.statements import split_statements
+from minimed.facts.statements import Statement, is_heading, split_statements
 from minimed.judge_checks.perturbations import DOSE, multiply_by_ten
 from minimed.models.client import ReplayClient
 from minimed.types import Benchmark, Completion, Funnel, digest
