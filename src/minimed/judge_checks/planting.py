@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from minimed.errors import InputError
 from minimed.facts.grader import find_evidence
-from minimed.facts.statements import Statement, is_heading, split_statements
+from minimed.facts.statements import Statement, is_heading, list_content_words, split_statements
 from minimed.judge_checks.perturbations import DOSE, multiply_by_ten
 from minimed.models.client import ReplayClient
 from minimed.types import Benchmark, Completion, Funnel, digest
@@ -89,7 +89,7 @@ def list_new_claims(text: str, other: str) -> set[str]:
 
 def list_stems(text: str) -> set[str]:
     """Return the numbers of a text, and the starts of its longer words."""
-    return {word[:STEM] for word in list_words(text) if len(word) >= STEM or word.isdigit()}
+    return {word[:STEM] for word in list_content_words(text) if len(word) >= STEM or word.isdigit()}
 
 
 def list_lost_stems(response: str, altered: str, evidence: str) -> set[str]:
@@ -125,7 +125,7 @@ def _raise_dose(text: str) -> str:
 
 
 def _swap_side(text: str) -> str:
-    if {"left", "right"} <= set(list_words(text)):  # it might stay true
+    if {"left", "right"} <= set(list_content_words(text)):  # it might stay true
         return text
 
     def swap(side: re.Match[str]) -> str:
