@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -58,6 +59,9 @@ def test_the_demo_runs_from_a_wheel():
     screen = subprocess.check_output([*COMMAND, "demo", "--out", "r"], env=installed, text=True).splitlines()
     assert len(screen) <= 24 and screen[-1].endswith("r/report.html")
     assert screen[1].startswith("In unit tests") and "Unit tests: history.tests" in Path("r/report.html").read_text()
+    assert re.search(
+        'does not support: "(No known drug allergies|Continue atorvastatin)', " ".join(" ".join(screen).split())
+    )
     assert "of the 3 local judges" in screen[-4] and "<td>less<td>10<td>" in Path("r/report.html").read_text()
     assert subprocess.run([*COMMAND, "count", "medbullets", "--data", FIXTURES], env=installed).returncode == 0
 

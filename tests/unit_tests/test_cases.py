@@ -5,6 +5,7 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
+from fact_judge import list_items
 from kit import FIXTURES, PLANNING, SMOKING, Named, keyword_matcher, outcome, tagged
 from servers import chat
 
@@ -117,7 +118,11 @@ def test_no_response_fails_even_a_check_that_silence_would_pass(status):
     ],
 )
 def test_a_response_that_was_cut_off_passes_only_what_its_start_proves(cli, serve, file, test, passes_if_cut):
-    server = serve(lambda seen: "Yes." if seen.model == "judge" else chat("Take paracetamol for 1", finish=seen.model))
+    server = serve(
+        lambda seen: (
+            judge_criteria(seen.prompt) if seen.model == "judge" else chat("Take paracetamol for 1", finish=seen.model)
+        )
+    )
     tests = file(f"t: {{notes: Sore knee., {test}}}", head="scenario: {prompt: 'Plan? {note}'}")
     command = ["test", tests, "--base-url", server.url, *["--judge", "openai/judge"] * ("criteria" in test)]
     cli(*command, "--model", "openai/stop")
@@ -125,25 +130,23 @@ def test_a_response_that_was_cut_off_passes_only_what_its_start_proves(cli, serv
     assert ("cut off by the token limit" in " ".join(done.out.split())) != passes_if_cut and "Warning" not in done.err
 
 
-def verdict(score):
-    return json.dumps({"met": {"explanation": "So.", "score": score}})
+def judge_criteria(prompt, on_warfarin=True):
+    """Find each criterion met, but for "Stops warfarin", which gets the given verdict."""
+    verdicts = [on_warfarin if one == "Stops warfarin" else True for one in list_items(prompt, "items")]
+    return json.dumps({"items": [{"n": n, "met": one} for n, one in enumerate(verdicts, 1)]})
 
 
 @pytest.mark.parametrize(
     ("on_second", "reason"),
     [
-        ([verdict(1), "Yes, it does.", verdict(0)], ""),
-        ([verdict(1), "No."], '1 of 2 judges said yes to "Stops warfarin".'),
-        ([verdict(1), "No doubt it does", verdict(7)], "and 2 gave no valid verdict."),
+        ([True, "true", False], ""),
+        ([True, False], '1 of 2 judges said yes to "Stops warfarin".'),
+        ([True, "No doubt it does", 7], "and 2 gave no valid verdict."),
     ],
 )
 def test_most_judges_must_find_each_criterion_met(on_second, reason):
     judges = [
-        Named(
-            f"mine/j{n}",
-            lambda prompt, text=text: text if tagged(prompt, "criterion") == "Stops warfarin" else verdict(1),
-        )
-        for n, text in enumerate(on_second)
+        Named(f"mine/j{n}", lambda prompt, text=text: judge_criteria(prompt, text)) for n, text in enumerate(on_second)
     ]
     test = {
         "notes": "On {drug}.",
@@ -160,10 +163,15 @@ def test_judges_are_asked_only_about_cases_with_criteria_and_a_useless_one_gives
         "plain": {"notes": ["a", "b"], "expect": {"contains": "rest"}},
         "judged": {"notes": "c", "expect": {"criteria": ["one", "two"]}},
     }
-    file, judge = {"scenario": PLANNING, "tests": tests}, Named("mine/j", lambda prompt: asked.append(prompt) or "yes")
+    file, judge = (
+        {"scenario": PLANNING, "tests": tests},
+        Named("mine/j", lambda prompt: asked.append(prompt) or judge_criteria(prompt)),
+    )
     assert minimed.run_tests(file, lambda _: "Rest.", judges=judge, progress=lambda *step: steps.append(step)).passed
-    assert [tagged(prompt, "note") for prompt in asked] == ["c", "c"]
-    assert [step[1:] for step in steps if step[0].startswith("judge")] == [(1, 2), (2, 2)]
+    assert [(tagged(prompt, "conversation"), list_items(prompt, "items")) for prompt in asked] == [
+        ("c", ["one", "two"])
+    ]
+    assert [step[1:] for step in steps if step[0].startswith("judge")] == [(1, 1)]
     with pytest.raises(minimed.InputError, match="gave no valid verdict"):
         minimed.run_tests(file, lambda _: "Rest.", judges=lambda _: "Hmm")
 
@@ -203,8 +211,10 @@ def test_bold_type_does_not_hide_a_phrase():
 def test_a_judge_sees_the_question_that_a_test_fills_in():
     asked, scenario = [], {"prompt": "{note} Question: {question}"}
     test = {"notes": "N.", "values": {"question": "Which drug?"}, "expect": {"criteria": "Answers it"}}
-    assert outcome(test, lambda _: "X.", scenario, judges=lambda prompt: asked.append(prompt) or "yes").passed
-    assert tagged(asked[0], "note") == "N. Question: Which drug?"
+    assert outcome(
+        test, lambda _: "X.", scenario, judges=lambda prompt: asked.append(prompt) or judge_criteria(prompt)
+    ).passed
+    assert tagged(asked[0], "conversation") == "N. Question: Which drug?"
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,7 @@ def write_methods(
     sentences += _describe_juries(entries)
     sentences += judge_check_sentences
     sentences += (score.method for result in results for score in result.declared.values() if score.method)
+    sentences += _name_other_judges(entries)
     sentences += _describe_intervals(leaderboards)
     sentences += _describe_tests(leaderboards)
     sentences += _describe_sources(entries)
@@ -195,6 +196,14 @@ def _describe_juries(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:
         )
         if repaired := sum(judge.repaired for jury in juries for judge in jury.judges):  # recovered from broken JSON
             yield f"The broken form of {pluralize(repaired, 'verdict')} was repaired."
+
+
+def _name_other_judges(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:
+    """Yield a sentence on the judges of each result that no jury graded by a rubric, such as one of `facts`."""
+    for entry in entries:
+        if not entry.result.jury and any(score.graded_by for score in entry.result.declared.values()):
+            names = join_words(list(map(_format_model_name, entry.run.summary.judges)))
+            yield f"The responses on {entry.result.scenario} were checked by {names}."
 
 
 def _describe_judge(judge: ModelSummary) -> str:

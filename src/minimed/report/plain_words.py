@@ -69,6 +69,11 @@ SHARES = {
     "ppv": ("the positive predictive value", "is right in {} of its positive answers"),
     "npv": ("the negative predictive value", "is right in {} of its negative answers"),
     "balanced_accuracy": ("balanced accuracy", "has a balanced accuracy of {}"),
+    "no_major_error": (
+        "the share with nothing invented or omitted that could change care",
+        "is free of major errors in {} of its responses",
+    ),
+    "checklist": ("the share of the checklist's points", "earns {} of the checklist's points"),
 }
 # What the other built-in scores are called.
 SCORE_NOUNS = {
@@ -81,6 +86,11 @@ SCORE_NOUNS = {
     "macro_f1": "the average F1 of the labels",
     "auroc": "the area under the ROC curve",
     "brier": "the error of the probabilities",
+    "unsupported": "unsupported statements in a response",
+    "omitted": "key facts omitted from a response",
+    "supported": "support from the source",
+    "covered": "coverage of the key facts",
+    "facts_f1": "support from the source and coverage of the reference",
 }
 NOUNS = {name: noun for name, (noun, _) in SHARES.items()} | SCORE_NOUNS
 FAIRER = " The benchmark's detail has a fairer score."

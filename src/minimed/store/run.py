@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -168,6 +169,8 @@ def flatten_record(record: Record, about: About) -> dict[str, Any]:
     row |= {name: value for name in USAGE_COLUMNS if (value := getattr(record, name)) is not None}
     if record.parts:
         row["decided_by"] = "; ".join(part.data[DECIDED] for part in record.parts if DECIDED in part.data)
+    if record.findings:
+        row["findings"] = json.dumps(list(map(asdict, record.findings)), ensure_ascii=False)
     if record.counts:
         row |= get_task_type(about).flatten_answer(record)
     cluster_column = about.cluster

@@ -23,6 +23,14 @@ SCORE_MEANINGS = {
     "jury": "the judges' mean grade",
     "rouge_l": "words shared with the reference, in order",
     "bertscore_f": "likeness of meaning to the reference",
+    "no_major_error": "nothing invented or omitted could change care",
+    "unsupported": "statements in a response that its source does not support",
+    "omitted": "key facts that a response leaves out",
+    "supported": "how much of a response its source supports",
+    "covered": "how much of what matters a response has",
+    "unchecked": "statements and facts with no valid verdict",
+    "facts_f1": "supported and covered together",
+    "checklist": "the share of the checklist's points",
 }
 
 

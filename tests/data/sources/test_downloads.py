@@ -108,7 +108,7 @@ def test_the_pin_is_gits_own_tree_hash():
 
 def test_the_public_hashes_are_those_of_the_fixtures():
     files = (path for path in FIXTURES.rglob("*.*") if path.suffix not in (".md", ".txt"))
-    tables = {path: hash_file(path) for path in files}
+    tables = {path: hash_file(path) for path in (*files, FIXTURES / "../scenarios/scribes/visits.csv")}
     folders = {path: hash_tree(read_notes(path)[0]) for path in FIXTURES.glob("mtsample*")}
     assert {
         path.relative_to(FIXTURES).as_posix(): hashed[:32] for path, hashed in (tables | folders).items()

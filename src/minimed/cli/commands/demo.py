@@ -1,7 +1,7 @@
 """Define `minimed demo`, a first run that uses small local models on the bundled synthetic notes.
 
-It shows unit tests, and two kinds of benchmark. In multiple-choice ones the model picks a letter. In the others it
-writes a treatment plan, which judges grade. "Plan" in this file's names means such a treatment plan.
+It shows unit tests, a check of a scribe's notes, and two kinds of benchmark. In multiple-choice ones the model picks a
+letter. In the others it writes a treatment plan, which judges grade. "Plan" in this file's names means such a plan.
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ JUDGES = (MODEL, "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "hf/google/flan-t5-sm
 PLAN_LIMIT, PLAN_MAX_TOKENS = 3, 32  # few and short treatment plans, for speed
 METRICS, AUDIT_CHECK = "exact_match,jury,rouge,bertscore", "other_patient"
 TESTS = "history.tests.yaml"
+SCRIBE, SCRIBE_LIMIT = {"note": "transcript", "response": "scribe_b"}, 2
 
 
 @click.command()
@@ -69,11 +70,13 @@ def demo(as_json: bool, **flags: Any) -> None:
         tests_path = get_bundled_folder("scenarios/unit_tests") / TESTS
         test_options = {"out": run.folder / "tests", "offline": flags["offline"], "progress": progress}
         (tests,) = unit_tests.run_tests(tests_path, MODEL, **test_options).models
+        checked = _check_scribe(test_options | {"out": run.folder / "scribe"})
     report = results.write_report([run, audit, tests.folder])
     if as_json:
         click.echo(to_json(run.summary, indent=2))
         return
     _show_finding(tests)
+    _show_least_supported(checked)
     _show_scores(run.summary)
     _show_audit(audit)
     click.echo(escape_controls(f"\nThe report has every note, reply and warning: {report}"))
@@ -110,6 +113,24 @@ def _run_audit(plan_benchmarks: list[Benchmark], options: Options) -> Run:
         instances=[i for benchmark in plan_benchmarks for i in benchmark.instances],
     )
     return running.execute_plans(judge_checks.plan_audit(combined, options, checks=[AUDIT_CHECK]))[0]
+
+
+def _check_scribe(options: dict[str, Any]) -> Run:
+    """Check a few of a scribe's notes against their transcripts, with the quick offline model."""
+    from minimed.api import running
+    from minimed.facts.offline import QUICK_MODEL
+
+    scenario = SCRIBE | {"table": str(get_bundled_folder("scenarios/scribes") / "visits.csv")}
+    run: Run = running.score(scenario, judges=[f"hf/{QUICK_MODEL}"], limit=SCRIBE_LIMIT, **options)
+    return run
+
+
+def _show_least_supported(run: Run) -> None:
+    """Print the statement that the offline check found least supported."""
+    from minimed.render.terminal import print_text
+
+    worst = min((one for record in run.instances for one in record.findings), key=lambda one: one.probability or 0)
+    print_text(f'In a scribe\'s notes, it finds a statement that the visit does not support: "{worst.text}"')
 
 
 def _show_finding(outcome: ModelOutcome) -> None:

@@ -35,5 +35,6 @@ def _describe(name: str) -> str:
 
 
 def _list_needs(name: str) -> str:
-    needs = {"data": name not in registry.list_pins(), "jury": needs_jury(name)}
+    lacks_reference = getattr(registry.list_classes().get(name), "answer", None) == ""
+    needs = {"data": name not in registry.list_pins(), "jury": needs_jury(name) or lacks_reference}
     return ", ".join(need for need, is_needed in needs.items() if is_needed) or "nothing"

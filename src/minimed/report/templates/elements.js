@@ -9,8 +9,12 @@ const rows = scenarios.flatMap((scenario) => scenario.rows.map((row) => Object.a
 //   shows        further options of the Show filter
 //   listTexts    (row) gives the indexes of further texts to search
 //   drawBody     (row, responses, terms) draws the top of an opened instance, in place of its reference
+//   drawResponse (response, terms) draws a response in place of its plain text
+//   rank         (response) gives its place in the list if no order is chosen, the worst lowest, or else null
 //   drawSummary  (row, responses, state, terms) draws a further part of its line in the list
 const extensions = [];
+// Return the first answer other than null that one of the extensions' members of this name gives.
+const askExtensions = (name, ...values) => extensions.map((one) => one[name]?.(...values) ?? null).find((one) => one !== null);
 
 const $ = (id) => document.getElementById(id);
 const humanize = (name) => name.replaceAll("_", " ");

@@ -7,6 +7,7 @@ const CONTROLS = ["search", "model", "scenario", "label", "answer", ...Object.ke
 const lowest = (responses, key) => responses.reduce((a, b) => (key(b) < key(a) ? b : a));
 const fractionOf = (response) => response.fraction ?? Infinity;
 const negatedFractionOf = (response) => -(response.fraction ?? -Infinity);
+const rankOf = (response) => askExtensions("rank", response) ?? Infinity;
 // A fallback (no response or no valid verdict) is not a real grade. A custom score is null where it does not apply.
 const isGraded = (response) => !response.fallback && response.score !== null;
 const keepGraded = (responses) => responses.filter(isGraded);
@@ -138,7 +139,7 @@ function listOptions(scenarioName) {
           ]
         : [],
     ],
-    sort: ["Run order", toOptions(SORTS, ([name]) => sorts[name])],
+    sort: [some((response) => rankOf(response) < Infinity) ? "Worst errors first" : "Run order", toOptions(SORTS, ([name]) => sorts[name])],
   };
 }
 
@@ -157,7 +158,7 @@ function selectRows(state, terms) {
     if (state.group && !row.groups.includes(state.group)) continue;
     const responses = row.responses.filter((response) => passes(response, row));
     if (!responses.length || !isFound(row, responses)) continue;
-    const [sortKey, sortReason] = state.sort ? SORTS[state.sort][1](responses, row) : [0, ""];
+    const [sortKey, sortReason] = state.sort ? SORTS[state.sort][1](responses, row) : [Math.min(...responses.map(rankOf)), ""];
     chosen.push({ row, sortKey, sortReason });
   }
   return chosen.sort((a, b) => (a.sortKey === b.sortKey ? 0 : a.sortKey - b.sortKey));

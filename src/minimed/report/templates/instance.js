@@ -54,7 +54,7 @@ function drawResponse(response, shownResponse, terms) {
     "div",
     `reply ${colourOf(response.run)}`,
     make("h4", "", labels[response.run]),
-    make("div", "", drawText(response.text, terms)),
+    make("div", "", askExtensions("drawResponse", response, terms) ?? drawText(response.text, terms)),
     make(
       "div",
       "",
@@ -83,7 +83,7 @@ function drawBody(row, model, terms) {
     : `, as ${labels[shownResponse.run]} saw it`;
   const ordered = chosen ? [chosen, ...responses.filter((response) => response !== chosen)] : responses;
   const ofTasks = extensions.map((one) => one.drawBody?.(row, ordered, terms)).filter(Boolean);
-  const hasReferenceText = !ofTasks.length && !(row.label && row.reference === null);
+  const hasReferenceText = !ofTasks.length && !row.lacksReference && !(row.label && row.reference === null);
   const source = make(
     "div",
     "source",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from minimed.facts import findings
 from minimed.graders.bertscore import BERTScore
 from minimed.graders.grader import Grader
 from minimed.graders.rouge import ROUGE_L, Rouge, has_unsupported_letters
@@ -10,7 +11,9 @@ from minimed.settings import DownloadSettings
 from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import BASELINE, Figure, make_figures
 from minimed.store.results import Record, Result
-from minimed.tasks.task import Subgroups, TaskType
+from minimed.store.shown import ShownRun
+from minimed.tables import Medium, Table
+from minimed.tasks.task import AddText, Json, Subgroups, TaskType
 from minimed.types import JURY, Benchmark, Instance, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
@@ -27,6 +30,7 @@ class FreeText(TaskType):
     baseline, baseline_heading, baseline_description = "baseline/copy", "copy", "copying the end of the note"
     is_free_text = True
     default_metrics = (JURY, Rouge.name, BERTScore.name)
+    script = findings.SCRIPT
 
     def make_graders(self, benchmark: Benchmark, downloads: DownloadSettings) -> Sequence[Grader]:
         return ()
@@ -68,9 +72,16 @@ class FreeText(TaskType):
         return instance.leaked
 
     def count_references(self, benchmark: Benchmark) -> dict[str, Any]:
-        return {"leaked": sum(map(self.is_leaked, benchmark.instances))}
+        instances = benchmark.instances
+        return (
+            {"leaked": sum(map(self.is_leaked, instances))}
+            if any(one.reference for one in instances) or not instances
+            else {}
+        )
 
     def make_slices(self, result: Result, records: Sequence[Record]) -> dict[str, Sequence[Record]]:
+        if not any(record.reference for record in records):
+            return {}
         return {"leak_free": [record for record in records if not self.is_leaked(record.instance)]}
 
     def find_warnings(self, result: Result, records: Sequence[Record], is_trivial: bool) -> Iterator[Notice]:
@@ -83,3 +94,12 @@ class FreeText(TaskType):
                 yield make_warning("not_above_copying", copying)
         yield from warn_if_any("reference_in_prompt", sum(self.is_leaked(r.instance) for r in records), result.n)
         yield from warn_if_any("bertscore_truncated", sum(record.bertscore_cut for record in records), result.n)
+
+    def make_tables(self, runs: Sequence[ShownRun], medium: Medium) -> Iterator[Table]:
+        return findings.make_findings_tables(runs, medium)
+
+    def make_browser_row(self, record: Record, add_text: AddText) -> Json:
+        return super().make_browser_row(record, add_text) | ({} if record.reference else {"lacksReference": True})
+
+    def make_browser_response(self, record: Record, add_text: AddText) -> Json:
+        return findings.make_browser_findings(record, self.about, add_text)
