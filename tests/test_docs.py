@@ -160,7 +160,8 @@ def test_a_unit_test_fails_in_pytest_and_passes_after_its_fix(cli):
         code for language, file, code in blocks(ROOT / "docs/unit-tests.md") if language == "yaml" and not file
     )
     Path("text.yaml").write_text(free_text)
-    assert minimed.run_tests("text.yaml", lambda prompt: "Dress the left leg.", judges=[lambda prompt: "Yes."]).passed
+    met = '{"items": [{"n": 1, "met": true}]}'
+    assert minimed.run_tests("text.yaml", lambda prompt: "Dress the left leg.", judges=[lambda prompt: met]).passed
 
 
 def test_an_abstraction_spreadsheet_becomes_a_choice_between_two_models(cli, serve):

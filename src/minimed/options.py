@@ -176,7 +176,9 @@ class Options(BaseModel):
     )
     metrics: values.Metrics | None = option(
         None,
-        Flag("Grading", (*SCORING, "audit"), "LIST", "Of exact_match, jury, rouge, bertscore, facts, checklist, FILE.py."),
+        Flag(
+            "Grading", (*SCORING, "audit"), "LIST", "Of exact_match, jury, rouge, bertscore, facts, checklist, FILE.py."
+        ),
         'A list of metrics. Each is a name (`"exact_match"`, `"jury"`, `"rouge"`, `"bertscore"`, `"facts"` or '
         '`"checklist"`), the path of a `.py` file, a function of `(instance, response)` or a `Metric`. The default is '
         "all that suit the scenario and are installed, with `facts` only where there is no reference.",

@@ -588,7 +588,7 @@ class Score:
             then allows for one at each end. A jury's score always does.
         is_aggregate: Whether it exists only for a set of instances, as balanced accuracy does. No record has it.
         graded_by: What must be the same in runs that are compared by it, with "{judges}" for the judges.
-        floor: The least that its mean may be, if single values can be lower. It is also the score of no response.
+        floor: The least that its mean and interval may be. If higher is better, a missing response gets it.
         measures: What a better run has, if that is less than being better, as in "better supported statements".
         ignores: What it then leaves unchecked. A gate must name such a score.
     """

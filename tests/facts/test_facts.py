@@ -355,3 +355,12 @@ def test_a_judge_that_copies_the_prompts_example_gives_no_score():
     write_csv("visits.csv", [("transcript", "list", "a"), ("Q", "Gives advice", "Hi.")])
     with pytest.raises(minimed.InputError, match="no valid verdict"):
         minimed.score(KEYS | {"checklist": "list"}, judges=[lambda prompt: prompt.splitlines()[-1]])
+
+
+def test_a_plain_yes_or_no_answers_a_single_criterion_but_not_several():
+    rows = [("Q", "Rest", "Rest."), ("Q", "Rest", "Run."), ("Q", "Rest\nIce", "Rest.")]
+    write_csv("visits.csv", [("transcript", "list", "a"), *rows])
+    run = minimed.score(
+        KEYS | {"checklist": "list"}, judges=[lambda prompt: "No, never." if "Run." in prompt else "Yes."]
+    )
+    assert [record.findings[0].verdict for record in run.instances] == ["met", "not_met", "unchecked"]

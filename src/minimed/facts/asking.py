@@ -48,7 +48,10 @@ class QuestionGrader(Grader):
     def __init__(self, judges: Sequence[JudgeHandle], about: About) -> None:
         self.judges, self.about = judges, about
         # Hashing a long prompt and verifying quotations are slow, so each is done once.
-        self.make_call, self.read = cache(self._make_call), cache(_read_completion)
+        self.make_call, self.read = (
+            cache(self._make_call),
+            cache(lambda question, *arguments: question.read_completion(*arguments)),
+        )
 
     @abstractmethod
     def judge_response(self, instance: Instance, response: str, inquiry: "Inquiry") -> Grade:
@@ -92,15 +95,9 @@ class QuestionGrader(Grader):
         yield from warn_if_any("unchecked_items", unchecked, result.n)
 
 
-def _read_completion(question: Question, completion: Completion, text: str, items: tuple[str, ...]) -> list[Answer]:
-    if completion.probabilities and completion.text in ("yes", "no"):  # an in-process judge's likelier word
-        return [Answer(MET if completion.text == "yes" else NOT_MET)]
-    return question.read_completion(completion, text, items)
-
-
 def _find_fault(question: Question, text: str, items: tuple[str, ...], completion: Completion) -> str:
     """Return why a completion has no valid answer at all, or ""."""
-    answers = _read_completion(question, completion, text, items)
+    answers = question.read_completion(completion, text, items)
     return answers[0].fault if answers and all(answer.fault for answer in answers) else ""
 
 

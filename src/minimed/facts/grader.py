@@ -42,6 +42,13 @@ METHOD = (
     "minimed verified. no_major_error means that nothing was unchecked, and that nothing invented or omitted could "
     "change diagnosis or care."
 )
+UNGROUNDED_METHOD = (
+    "Judges checked each key fact of the reference against the response, with quotations that minimed verified. "
+    "no_major_error means that nothing was unchecked, and that nothing omitted could change diagnosis or care."
+)
+COVERED_METHOD = (
+    "A local model estimated the probability that the response has each sentence of the reference. covered is the mean."
+)
 OFFLINE_METHOD = (
     "A local model estimated the probability that the source supports each sentence. supported is the mean."
 )
@@ -53,7 +60,7 @@ def _declare(name: str, **details: object) -> Score:
 
 NO_MAJOR_ERROR = _declare("no_major_error", proportion=True, prominence="main", method=METHOD)
 UNSUPPORTED, OMITTED, UNCHECKED_COUNT = (
-    _declare(name, scale=None, higher_is_better=False) for name in ("unsupported", "omitted", "unchecked")
+    _declare(name, scale=None, higher_is_better=False, floor=0.0) for name in ("unsupported", "omitted", "unchecked")
 )
 SUPPORTED_SHARE, COVERED = (_declare(name, has_rare_extremes=True) for name in ("supported", "covered"))
 BOTH = _declare("facts_f1", has_rare_extremes=True)
@@ -107,6 +114,8 @@ class FactsGrader(QuestionGrader):
         self.is_grounded, self.has_reference = is_grounded, has_reference
         unused = (BOTH,) if is_grounded else (BOTH, UNSUPPORTED, SUPPORTED_SHARE)
         self.declares = [score for score in Facts.declares if score not in unused]
+        if not is_grounded:
+            self.declares[0] = replace(NO_MAJOR_ERROR, method=UNGROUNDED_METHOD)
 
     def judge_response(self, instance: Instance, response: str, inquiry: Inquiry) -> Grade:
         source = instance.get_judge_input(self.about.judge_trim)
@@ -177,6 +186,9 @@ class _OfflineClient(ModelClient):
     def prepare(self) -> None:
         self.checker.check(self.offline, download=True)
 
+    def close(self) -> None:
+        self.checker = OfflineChecker(self.checker.model)  # which frees the weights
+
     def reserve(self) -> AbstractContextManager[object]:
         return MODEL_LOCK
 
@@ -194,7 +206,8 @@ class OfflineGrader(Grader):
         self.judges, self.about = judges, about
         self.kinds = ["statement"] * is_grounded + ["fact"] * has_reference
         scores = [SUPPORTED_SHARE] * is_grounded + [COVERED] * has_reference
-        main = replace(BOTH if len(scores) > 1 else scores.pop(), prominence="main", method=OFFLINE_METHOD)
+        method = " ".join([OFFLINE_METHOD] * is_grounded + [COVERED_METHOD] * has_reference)
+        main = replace(BOTH if len(scores) > 1 else scores.pop(), prominence="main", method=method)
         if not has_reference:
             main = replace(main, measures="better supported statements", ignores="omissions")
         self.declares = [replace(score, graded_by="offline facts by {judges}") for score in (main, *scores)]

@@ -132,7 +132,7 @@ def get_limits(score: Score) -> tuple[float, float] | None:
 
 def get_worst(score: Score) -> float | None:
     """Return the worst possible value of a score, or None if it does not declare both its limits and its direction."""
-    if score.floor is not None:
+    if score.floor is not None and score.higher_is_better:
         return score.floor
     limits = get_limits(score)
     if not limits or score.higher_is_better is None:

@@ -12,6 +12,7 @@ MAX_ROWS = 16  # in one float, which cannot break across pages. A row may have t
 MAX_COLUMNS = 6  # beside the names. With more, they get short titles and a smaller font.
 MAX_TITLE_LENGTH = 12  # on one line
 MAX_WORD_LENGTH = 22  # the most characters that fit on a line in the column of model names
+# Only the characters that LATIN matches are looked up here.
 SYMBOLS = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",

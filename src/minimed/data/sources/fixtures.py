@@ -18,6 +18,7 @@ FIXTURE_HASHES = {
     "demo/clear/homelessness.csv": "ecc6c4f8a3998daf01c552c90e3151fc",
     "demo/clear/tobacco_dependence.csv": "fe95f35530fb532a9dc1b875feb921bc",
     "demo/sequoia.csv": "c127d1322bb8f51783172fca931fe1af",
+    "../scenarios/scribes/visits.csv": "c76952f541e060d0d0bd46334637e38c",
     "medhelm/aci_bench.json": "723ead13ee6dd1632bb3e6841eccd5c1",
     "medhelm/medbullets.csv": "223e93dd741dff2917edd4f549244c5a",
     "medhelm/medec.csv": "699786d585e6380bb97f4b345f2ed2fb",
