@@ -148,7 +148,7 @@ class Inquiry:
         if can_split_text and (completion.status == "too_long" or (completion.cut and not items and not trial)):
             first, second = (ask(piece, items, trial=trial or int(completion.cut)) for piece in _halve(text))
             return list(map(_combine_pieces, first, second)) if items else first + second
-        answers = self.grader.read(question, completion, text, items)
+        answers: list[Answer] = self.grader.read(question, completion, text, items)
         doubtful = [index for index, answer in enumerate(answers) if answer.fault]
         if trial or not doubtful or completion.status in UNANSWERED or judge.client.is_local:
             return answers

@@ -1,4 +1,7 @@
-"""The edits that a test can make to a note."""
+"""The edits that a test can make to a note.
+
+schema.py reads their short forms. cases.py makes the two that leave the note as it is, `shuffle` and `repeat`.
+"""
 
 import re
 from collections.abc import Mapping

@@ -25,7 +25,7 @@ from minimed.types import Score
 
 MAX_COPIES = 1000  # no sample size is suggested if it is more than this many times the present one
 LABELS = ("old", "new")
-GUARDS = [one for one in SCREENING_ESTIMATORS if one.score.name in ("sensitivity", "specificity")]
+ALWAYS_CHECKED = [one for one in SCREENING_ESTIMATORS if one.score.name in ("sensitivity", "specificity")]
 
 
 @dataclass(frozen=True)
@@ -94,13 +94,14 @@ def check_other_figures(scenarios: Sequence[ScenarioComparison]) -> Iterator[Gat
     """Yield a verdict on each sensitivity, specificity or field that fell, which a main score can hide."""
     pairs = [pair for one in scenarios for pair in one.field_pairs]
     screenings = [one.shared for one in scenarios if all(result.about.positive for result in one.shared.results[0])]
-    for estimator in GUARDS:
+    for estimator in ALWAYS_CHECKED:
         found = [compare_pairs(shared.name, estimator, shared.all_rows, LABELS) for shared in screenings]
         pairs += [pair for tested in add_verdicts_together([estimator.score] * len(found), found) for pair in tested]
-    return (_decide_without_margin(pair) for pair in pairs if pair.difference < 0)
+    return (_decide_by_test(pair) for pair in pairs if pair.difference < 0)
 
 
-def _decide_without_margin(pair: Difference) -> GateResult:
+def _decide_by_test(pair: Difference) -> GateResult:
+    """Fail only a run that the paired test, in paired_tests.py, calls worse."""
     verdict = "worse" if pair.verdict == "worse" else "pass"
     result = GateResult(pair.scenario, pair.metric, None, pair.difference, pair.ci, verdict, pair.p)
     return replace(result, p_holm=pair.p_holm, n=pair.n, wins=pair.wins, losses=pair.losses)
@@ -122,7 +123,7 @@ def decide_gate(
             f"{pair.scenario}: the new run has no {score.name} on some conditions, since an answer never occurs there. "
             "Gate on sensitivity and specificity instead."
         )
-    result = replace(_decide_without_margin(pair), margin=margin)
+    result = replace(_decide_by_test(pair), margin=margin)
     if margin is None:
         return result
     old, new = split_by_run(estimator, rows)
@@ -131,7 +132,7 @@ def decide_gate(
         advice = f"{score.name} declares no scale, so few or equal values rule nothing out. Declare its scale."
         return replace(failed, ci=None, advice=advice)
     ci = estimator.bound_change(old, new)
-    if _find_worst_loss(score, ci) < margin:
+    if _rules_out(score, ci, margin):
         return replace(result, ci=ci, verdict="pass")
     if failed.verdict == "worse":
         return replace(failed, ci=ci)
@@ -156,9 +157,9 @@ def _may_trust_observed_range(pair: Difference, records: Records) -> bool:
     return pair.verdict == "better" or (is_large and pair.ties < pair.n)
 
 
-def _find_worst_loss(score: Score, ci: Interval) -> float:
-    """Return the largest loss that an interval of the new score minus the old one allows."""
-    return -ci[0] if score.higher_is_better else ci[1]
+def _rules_out(score: Score, ci: Interval, margin: float) -> bool:
+    """Return whether every loss in an interval of the new score minus the old one is smaller than the margin."""
+    return (-ci[0] if score.higher_is_better else ci[1]) < margin
 
 
 def _add_needed_size(
@@ -169,7 +170,7 @@ def _add_needed_size(
     No size would do that if the observed loss itself reaches the margin. The size is then that for two equal runs.
     """
     old, new = split_by_run(estimator, rows)
-    loses_margin = _find_worst_loss(estimator.score, (result.difference, result.difference)) >= margin
+    loses_margin = not _rules_out(estimator.score, (result.difference, result.difference), margin)
     copies = _find_needed_copies(estimator, old, old if loses_margin else new, margin)
     if copies is None:
         return replace(result, advice="No practical number of notes would do. Choose a larger margin.")
@@ -184,7 +185,7 @@ def _find_needed_copies(estimator: Estimator, old: Records, new: Records, margin
     """Return how many times as large the sample must be to pass, or None if it passes already or hardly ever would."""
 
     def would_pass(copies: float) -> bool:
-        return _find_worst_loss(estimator.score, estimator.bound_change(old, new, copies)) < margin
+        return _rules_out(estimator.score, estimator.bound_change(old, new, copies), margin)
 
     too_few, enough = 1.0, float(MAX_COPIES)
     if would_pass(too_few) or not would_pass(enough):
