@@ -1,6 +1,6 @@
 """Measure how well ROUGE and BERTScore tell summaries with a wrong fact from those without.
 
-The data are the 400 rated summaries of MTS-Dialog (Ben Abacha et al., EACL 2023). docs/validation.md has the results.
+The data are the 400 rated summaries of MTS-Dialog (Ben Abacha et al., EACL 2023). docs/statistics.md has the results.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Scripted models for docs/deployment.md, whose probabilities follow from the note."""
+"""Scripted models for docs/choosing.md, whose probabilities follow from the note."""
 
 import math
 import random

@@ -13,6 +13,7 @@ import pytest
 from abstraction import answer_echo
 from deployment import answer_smoking
 from kit import FIXTURES, ROOT, grading, notes_folder, records, tagged, write_csv
+from scipy.stats import binomtest
 from servers import chat, weighed
 
 import minimed
@@ -23,7 +24,20 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
-    return re.findall(r"^```(\w*)(?: file=(\S+))?\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    """The code blocks of a page, or of one main section if its name ends in `#` and that section's heading."""
+    name, _, heading = page.name.partition("#")
+    text = page.with_name(name).read_text()
+    if heading:
+        text = text.split(f"\n## {heading}\n")[1].partition("\n## ")[0]
+    return re.findall(r"^```(\w*)(?: file=(\S+))?\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def table():
+    """Writes the scenario and the table that several guides share, and returns the table's text."""
+    (scenario,) = (code for page in PAGES for _, file, code in blocks(page) if file == "smoking.yaml")
+    Path("smoking.yaml").write_text(scenario)
+    return Path(shutil.copy(ROOT / "scenarios/chart_review.csv", ".")).read_text()
 
 
 def minimed_lines(code):
@@ -80,47 +94,44 @@ def anchors(page):
 
 def test_a_spreadsheet_becomes_a_result_in_under_ten_lines(cli, serve):
     server = serve(lambda seen: "A" if re.search("Smokes|Rolls", seen.prompt) else "B")
-    outputs = follow("own-benchmarks.md", cli, server.url)
+    guide = "own-benchmarks.md#From a spreadsheet to a result"
+    outputs = follow(guide, cli, server.url)
     assert len(Path("smoking.yaml").read_text().splitlines()) < 10
     assert [record["scores"]["exact_match"] for record in records("runs/llama")] == [1, 1, 1, 1]
     assert "+0.500" in outputs[3]
-    assert_output_is_real("own-benchmarks.md", outputs[0], outputs[3])
+    assert_output_is_real(guide, outputs[0], outputs[3])
     assert "openai/llama3.2" in Path("report.html").read_text()
 
 
-def test_a_spreadsheet_with_patients_becomes_a_choice_and_a_gate(cli, serve):
-    table = (ROOT / "scenarios/chart_review.csv").read_text()
-    Path("chart_review.csv").write_text(table)
-
+def test_a_spreadsheet_with_patients_becomes_a_choice_and_a_gate(cli, serve, table):
     def model(seen):
         (row,) = (row for row in csv.DictReader(table.splitlines()) if row["note"] in seen.prompt)
         finds = {"qwen3": "FM", "llama3.2": "M", "gemma3": ""}[seen.model]
         reply = "A" if row["smoker"] == "yes" and row["sex"] in finds else "B"
         return chat(reply, usage={"prompt_tokens": 50, "completion_tokens": 1})
 
-    ranking, by_sensitivity, _, _, _, by_margin, if_worse, required = follow("choosing.md", cli, serve(model).url)
+    guide = "choosing.md#Compare models"
+    ranking, by_sensitivity, _, _, _, by_margin, if_worse, required = follow(guide, cli, serve(model).url)
     assert re.search(r"gemma3 +0\.550 .* 0\.00 +1\.00 +none +\$0\.0054", ranking)
     assert (
         re.search(r"sex=F: openai/llama3.2 +20 +0\.600 +0\.00 +1\.00 +none", ranking) and len(ranking.splitlines()) < 24
     )
     assert "qwen3 leads, but against openai/llama3.2 it is too close" in by_sensitivity
-    (shown,) = shown_output("choosing.md")
+    (shown,) = shown_output(guide)
     assert shown in " ".join(by_margin.split())
     assert (" ".join(if_worse.split()).count("not shown to be worse"), required.count("Passed")) == (2, 1)
 
 
 def test_a_messy_spreadsheet_becomes_a_deployment_decision(cli, serve):
     shutil.copytree(ROOT / "scenarios/deployment", ".", dirs_exist_ok=True)
-    ranking, thresholds, confirmed, _, _, gate, trials = follow("deployment.md", cli, serve(answer_smoking).url)
+    guide = "choosing.md#Decide on a deployment"
+    ranking, thresholds, confirmed, _, _, gate, trials = follow(guide, cli, serve(answer_smoking).url)
     ranking = re.sub(r"(?m)(^\w+ \(\w+\) .*)\d\.\d\d$", r"\g<1>0.30", ranking)  # the latency depends on the machine
-    assert_output_is_real("deployment.md", ranking, thresholds, confirmed)
+    assert_output_is_real(guide, ranking, thresholds, confirmed)
     assert gate.count("Passed") == 2 and "The trials scored" in trials
 
 
-def test_results_probabilities_and_a_dry_run_are_shown_as_printed(cli, serve):
-    table = (ROOT / "scenarios/chart_review.csv").read_text()
-    Path("chart_review.csv").write_text(table)
-
+def test_results_probabilities_and_a_dry_run_are_shown_as_printed(cli, serve, table):
     def model(seen):
         (row,) = (row for row in csv.DictReader(table.splitlines()) if row["note"] in seen.prompt)
         if seen.model == "gemma3":  # always says no, but less surely for smokers
@@ -131,9 +142,32 @@ def test_results_probabilities_and_a_dry_run_are_shown_as_printed(cli, serve):
     url = serve(model).url
     run, _, comparison = follow("results.md", cli, url)
     assert_output_is_real("results.md", run, comparison)
-    assert_output_is_real("runs.md", *follow("runs.md", cli, url))
-    with_probabilities, _ = follow("probabilities.md", cli, url)
-    assert_output_is_real("probabilities.md", with_probabilities)
+    dry_run = "runs.md#Check a run before you start it"
+    assert_output_is_real(dry_run, *follow(dry_run, cli, url))
+    with_probabilities, _ = follow("choosing.md#Probabilities", cli, url)
+    assert_output_is_real("choosing.md#Probabilities", with_probabilities)
+
+
+def test_the_recipes_send_examples_and_read_the_answer_after_the_steps(cli, serve, table):
+    def model(seen):
+        (row,) = (row for row in csv.DictReader(table.splitlines()) if row["note"] in seen.prompt)
+        if "step by step" not in seen.prompt:
+            return "B"
+        return f"A smoker would be A, and anyone else B.\nThe answer is {'A' if row['smoker'] == 'yes' else 'B'}."
+
+    server = serve(model)
+    (ranking,) = follow("choosing.md#Recipes", cli, server.url)
+    assert re.search(r"steps\)? +1\.000.*\n.*few_shot\)? +0\.550", ranking)
+    assert sum("two cigars" in seen.prompt for seen in server.seen) == 40
+
+
+def test_the_recipe_for_a_sample_size_has_wilsons_intervals():
+    rows = re.findall(r"^\| ([\d,]+) \| (0\.\d+ to 0\.\d+) \|$", (ROOT / "docs/choosing.md").read_text(), re.MULTILINE)
+    assert len(rows) == 4
+    for notes, shown in rows:
+        n = int(notes.replace(",", ""))
+        low, high = binomtest(n * 9 // 10, n).proportion_ci(method="wilson")
+        assert shown == f"{low:.2f} to {high:.2f}"
 
 
 def test_a_jury_is_audited_rated_and_calibrated(cli, serve):
@@ -183,8 +217,10 @@ def test_an_abstraction_spreadsheet_becomes_a_choice_between_two_models(cli, ser
 def test_all_of_medhelm_runs_with_one_command(cli, serve):
     Path("fixtures").symlink_to(FIXTURES)
     server = serve(lambda seen: "A" if seen.model == "llama3.2" else "B")
-    one, two, _ = follow("medhelm.md", cli, server.url)
-    overview = shown_output("medhelm.md")[0].partition(" Cost:")[0]  # the latency after it depends on the machine
+    one, two, _ = follow("benchmarks.md#Run all of MedHELM", cli, server.url)
+    overview = shown_output("benchmarks.md#Run all of MedHELM")[0].partition(" Cost:")[
+        0
+    ]  # the latency after it depends on the machine
     assert overview in " ".join(one.split()) and "Mean win rate" in two
 
 
@@ -218,7 +254,7 @@ def test_the_command_reference_is_current():
     assert re.findall(r"^## (.*)", printed, re.MULTILINE) == list(commands.commands)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_commands_parse_and_links_lead_somewhere(page):
     for name, *words in (words for _, _, code in blocks(page) for words in minimed_lines(code)):
         commands.commands[name].make_context(name, words)
@@ -226,11 +262,11 @@ def test_commands_parse_and_links_lead_somewhere(page):
         target = page.parent / (path or page.name)
         assert target.exists()
         if anchor:
-            assert anchor in anchors(target)
+            assert anchors(target).count(anchor) == 1, anchor
 
 
 def test_every_warning_code_of_a_run_is_documented():
-    section = (ROOT / "docs/json.md").read_text().partition("## Warning codes")[2]
+    section = (ROOT / "docs/python.md").read_text().partition("## Warning codes")[2]
     rows = re.findall(r"^\|.*", section, re.MULTILINE)
     codes = list(MESSAGES)
     of_runs = codes[: codes.index("other") + 1]  # the rest are a comparison's, whose JSON has no codes

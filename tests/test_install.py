@@ -7,13 +7,21 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 from kit import COMMAND, FIXTURES, ROOT
 
+from minimed.errors import EXTRAS, describe_missing_extra
+
 NOTES = ["run", "mtsamples_replicate", "--data", FIXTURES]
+
+
+def install_command(extra):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    return "pip install " + " ".join(f'"{package}"' for package in project["optional-dependencies"][extra])
 
 
 @pytest.fixture
@@ -33,23 +41,42 @@ def test_a_missing_extra_is_one_line_before_any_request(core_only, serve, needs)
     server = serve()
     done = core_only(*NOTES, "--model", "openai/m", "--base-url", server.url, *needs)
     assert (done.returncode, server.seen) == (2, [])
-    assert 'pip install ".[local]"' in done.stderr.splitlines()[-1]
+    assert install_command("local") in done.stderr.splitlines()[-1]
 
 
 def test_the_core_install_runs_and_says_what_it_left_out(core_only, serve):
     done = core_only(*NOTES, "--model", "openai/m", "--base-url", serve().url, "--out", "r")
     assert (done.returncode, "rouge_l" in done.stdout, "Left out bertscore" in done.stderr) == (0, True, True)
-    assert 'pip install ".[datasets]"' in core_only("export", "r", "--out", "r.parquet").stderr
+    assert install_command("datasets") in core_only("export", "r", "--out", "r.parquet").stderr
 
 
-@pytest.mark.models
-def test_the_demo_runs_from_a_wheel():
+@pytest.mark.parametrize("extra", EXTRAS)
+def test_the_advice_for_an_extra_names_its_packages(extra):
+    assert describe_missing_extra(extra).endswith(install_command(extra))
+
+
+@pytest.fixture
+def installed():
+    """The environment in which minimed comes from a built wheel."""
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
         wheel.extractall("site")
     installed = os.environ | {"PYTHONPATH": str(Path("site").resolve())}
     where = subprocess.check_output([sys.executable, "-c", "import minimed; print(minimed.__file__)"], env=installed)
     assert where.decode().startswith(installed["PYTHONPATH"])
+    return installed
+
+
+def test_the_readmes_first_use_runs_from_a_wheel(installed):
+    (name,) = re.findall(r"^minimed test (\S+) --model", (ROOT / "README.md").read_text(), re.MULTILINE)
+    Path("no.py").write_text("def model(prompt):\n    return 'no'\n")
+    done = subprocess.run([*COMMAND, "test", name, "--model", "no.py"], env=installed, capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    assert re.search(r"plain mention +12 +FAIL 12", done.stdout) and re.search(r"family history +12 +pass", done.stdout)
+
+
+@pytest.mark.models
+def test_the_demo_runs_from_a_wheel(installed):
     summary = json.loads(subprocess.check_output([*COMMAND, "demo", "--json", "--out", "r"], env=installed))
     assert len({result["scenario"].partition(":")[0] for result in summary["results"]}) == 5
     assert [judge["valid"] for judge in summary["results"][-1]["jury"]["judges"]] == [3, 3, 3]

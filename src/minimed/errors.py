@@ -84,7 +84,12 @@ def describe_unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     return f'Unknown {kind} "{name[:80]}". {hint}'
 
 
-# The modules that each optional extra of the package installs.
+# The packages of each optional extra, as pyproject.toml lists them, and the modules that they install.
+EXTRA_PACKAGES = {
+    "local": '"torch>=2.6" "transformers>=5.27,<6" "bert-score==0.3.13"',
+    "datasets": '"datasets>=4"',
+    "medhelm": '"pyarrow>=15" "tiktoken>=0.7"',
+}
 EXTRAS = {
     "local": ("torch", "transformers", "bert_score"),
     "datasets": ("datasets",),
@@ -99,8 +104,8 @@ def has_extra(extra: str) -> bool:
 
 def describe_missing_extra(extra: str) -> str:
     """Return the end of a sentence that says how to install an extra. The caller puts the feature's name before it."""
-    # The command installs from a path. minimed is not on a package index, so anyone could register its name there.
-    return f'needs the {extra} extra: run pip install ".[{extra}]" in your clone of minimed.'
+    # The command does not name minimed, which is not on a package index, so anyone could register its name there.
+    return f"needs the {extra} extra. Run: pip install {EXTRA_PACKAGES[extra]}"
 
 
 def require_extra(extra: str, feature: str, module: str = "") -> None:

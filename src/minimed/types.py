@@ -657,7 +657,7 @@ class Notice:
         opening: The sentence up to its figure.
         figure: The part that differs between results, such as "3 of 40". It lets one sentence serve several.
         ending: The rest of the sentence.
-        code: A name that never changes, such as "below_majority". docs/json.md lists them.
+        code: A name that never changes, such as "below_majority". docs/python.md lists them.
         values: The numbers and names from which the sentence was made, so that a display can word it differently.
     """
 

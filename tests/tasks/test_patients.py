@@ -32,8 +32,9 @@ def echo(prompt):
 
 def test_the_guide_leads_from_an_export_to_a_gate(cli, serve):
     server = serve(lambda seen: "A" if re.search(r"(weeks|stairs)\. Smoke", seen.prompt) else "B")
-    counted, gate, _ = follow("patients.md", cli, server.url)
-    assert_output_is_real("patients.md", counted)
+    guide = "own-benchmarks.md#One label for each patient"
+    counted, gate, _ = follow(guide, cli, server.url)
+    assert_output_is_real(guide, counted)
     assert re.search(r"sensitivity +1\.000 +0\.342 to 1\.000", gate) and len(server.seen) == 7
     page = Path("report.html").read_text()
     assert "An instance is a patient" in page and "70013" not in page

@@ -1,6 +1,6 @@
 """Figures, and their places in a result's JSON.
 
-Tasks give figures, and tables and gates read them. docs/json.md shows some of them in nested sections, which are also
+Tasks give figures, and tables and gates read them. docs/python.md shows some of them in nested sections, which are also
 attributes of a result. Only this module knows that shape. Any other figure is stored as it is, in `statistics`.
 """
 

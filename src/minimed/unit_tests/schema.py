@@ -154,16 +154,16 @@ def read_test_file(source: UnitTests) -> UnitTestFile:
 
 
 def _find_path(source: object) -> Path:
-    """Return the path of a test file, given that path or the name of a scenario that has built-in tests."""
+    """Return the path of a test file, given that path or the name of built-in tests."""
     if not isinstance(source, str | Path):
         raise InputError("The tests are a file's path, a dict, or the name of a scenario with built-in tests.")
-    if (name := find_name(str(source))) in list_featured_names():
+    built_in = [*list_featured_names(), "history"]
+    if (name := find_name(str(source)) or str(source)) in built_in:
         return get_bundled_folder("scenarios/unit_tests") / f"{name}.tests.yaml"
     if is_yaml(source):
         return Path(source).expanduser()
     raise InputError(
-        f"{source}: is no test file, whose name ends in .yaml. Tests are built in for: "
-        f"{', '.join(list_featured_names())}."
+        f"{source}: is no test file, whose name ends in .yaml. Tests are built in for: {', '.join(built_in)}."
     )
 
 
