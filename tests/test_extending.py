@@ -56,7 +56,7 @@ def test_a_benchmark_with_its_own_answer_format_is_one_file_and_one_line(cli, se
     data = ["dose_calculation", "--data", "doses.csv"]
     write_csv("doses.csv", [("order", "mg"), *ORDERS])
     cli("count", *data, code=2)  # it is the copy that knows it
-    assert re.search(r"dose_calculation +Work out a dose", run_copy("list"))
+    assert re.search(r"dose_calculation +Work\s+out a dose", run_copy("list"))
     assert re.search(r"\b4\b", run_copy("count", *data))
 
     responses = {"15": "15 x 20 = 310 mg", "10": "About 30 mg", "Half": "2.5", "2": "I cannot say."}

@@ -187,6 +187,8 @@ def test_a_source_that_is_too_long_is_checked_in_pieces_and_a_long_response_in_s
         ("latex ... knee", False),
         ("She takes 50 mg", False),
         ("...", False),
+        ("ake", False),
+        ("latex", True),
     ],
 )
 def test_a_quotation_may_differ_in_spacing_case_and_an_ellipsis(quote, is_found):
@@ -364,3 +366,45 @@ def test_a_plain_yes_or_no_answers_a_single_criterion_but_not_several():
         KEYS | {"checklist": "list"}, judges=[lambda prompt: "No, never." if "Run." in prompt else "Yes."]
     )
     assert [record.findings[0].verdict for record in run.instances] == ["met", "not_met", "unchecked"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_waved"), [("Dear Dr Lee,", True), ("**Next steps**", True), ("Has cancer.", False)]
+)
+def test_only_a_heading_or_a_courtesy_claims_nothing(text, is_waved):
+    def wave(entries):
+        return [one if one["verdict"] == "supported" else one | {"verdict": "no_claim"} for one in entries]
+
+    assert score_one(f"{text}\n{FAITHFUL}", tamper("statements", wave)).scores["no_major_error"] == is_waved
+
+
+def test_a_key_fact_that_is_listed_twice_stays_major():
+    twice = tamper("facts", lambda entries: entries + [one | {"major": False} for one in entries])
+    scores = score_one("The knee is sore.", twice).scores
+    assert (scores["no_major_error"], scores["omitted"]) == (0, 3)
+
+
+def test_many_sources_that_are_too_long_do_not_look_like_a_useless_judge(cli, serve):
+    write_visits(15, "\n".join(f"Finding {n} was seen." for n in range(40)), "response: a\n", a="Finding 3 was seen.")
+    refusal = Raw(400, {"error": {"message": "maximum context length exceeded", "code": "context_length_exceeded"}})
+    server = serve(lambda seen: refusal if len(read_tag(seen.prompt, "source") or "") > 700 else judge(seen.prompt))
+    result = cli("score", "visits.yaml", "--judge", f"openai/j@{server.url}", "--json").result
+    assert result["metrics"]["no_major_error"]["mean"] == 1
+
+
+def test_a_logged_response_may_stand_on_any_row_of_a_split_note_but_not_differ():
+    keys = KEYS | {"id": "id", "join": "line"}
+    rows = [("id", "line", "transcript", "a"), (1, 1, "The knee", ""), (1, 2, "is sore.", "The knee is sore.")]
+    write_csv("visits.csv", rows)
+    assert minimed.score(keys, judges=[judge]).instances[0].scores["supported"] == 1
+    write_csv("visits.csv", [*rows, (1, 3, "Rest.", "Has cancer.")])
+    with pytest.raises(minimed.InputError, match="differs between the rows of one note"):
+        minimed.score(keys, judges=[judge])
+
+
+def test_logged_probabilities_on_a_patients_notes_are_combined():
+    rows = [("p1", "One.", "yes", 0.1), ("p1", "Two.", "", 0.9), ("p2", "Three.", "no", 0.2)]
+    write_csv("t.csv", [("mrn", "text", "truth", "a"), *rows])
+    keys = {"table": "t.csv", "note": "text", "label": "truth", "choices": {"A": "yes", "B": "no"}, "response": "a"}
+    (result,) = minimed.score(keys | {"patient": "mrn", "combine": "any"}).results
+    assert (result.n, result.get("answer_match").mean, result.get("auroc").mean) == (2, 1, 1)

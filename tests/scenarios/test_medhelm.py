@@ -9,9 +9,9 @@ from kit import grading as grading_of
 from servers import Raw, agreeable, error
 
 from minimed import registry
-from minimed.scenarios.medhelm import needs_jury
+from minimed.scenarios.medhelm import BENCHMARKS, needs_jury
 
-NAMES = registry.list_names()
+NAMES = BENCHMARKS
 FURTHER = [name for name in NAMES if name not in registry.list_featured_names()]
 GROUPS = {
     "med_dialog": ":subset=icliniq",

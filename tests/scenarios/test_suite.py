@@ -44,7 +44,7 @@ def copy_fixtures(*names):
 
 
 def test_list_has_each_of_the_37_under_its_category_with_what_it_needs(cli):
-    assert sorted(BENCHMARKS) == sorted(registry.list_names()) and len(BENCHMARKS) == 37
+    assert sorted([*BENCHMARKS, "healthbench"]) == sorted(registry.list_names()) and len(BENCHMARKS) == 37
     text = cli("list").out
     for (category, names), part in zip(CATEGORIES.items(), text.split("\n\n"), strict=False):
         assert part.startswith(category) and [line.split()[0] for line in part.splitlines()[3:]] == names

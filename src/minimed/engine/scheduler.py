@@ -166,11 +166,16 @@ class Scheduler:
             for item in items:
                 self._advance(item)
         else:
-            are_final = [self._advance_grading(item, call.handle) for item in items]
-            self.early_stop.observe_verdict(call, items[0], self.responses.journal, is_new=are_final[0])
+            for item in items:
+                self._advance_grading(item, call.handle)
+            trials = (
+                one.request.trial for one in items[0].list_calls(self.responses.journal) if one.handle is call.handle
+            )
+            is_last = call.request.trial >= max(trials, default=0)  # the judge is not asked once more
+            self.early_stop.observe_verdict(call, items[0], self.responses.journal, is_new=is_last)
 
-    def _advance_grading(self, item: PlannedInstance, judge: ModelHandle) -> bool:
-        """Queue any further calls that a judge's completion has led to. Return whether none is for that judge."""
+    def _advance_grading(self, item: PlannedInstance, judge: ModelHandle) -> None:
+        """Queue any further calls that a judge's completion has led to."""
         pending = [call for call in self.responses.list_pending_calls(item) if call.key not in self.failed]
         further = [call for call in pending if item not in self.waiting.get(call.key, ())]
         for call in further:
@@ -178,7 +183,6 @@ class Scheduler:
         if not any(call.handle is judge for call in pending):
             self.progress.count_verdict(item, judge)
             self.grading.submit(item, self.responses.journal)
-        return not any(call.handle is judge for call in further)
 
     def _store_rejected(self) -> None:
         """Store the calls that a server refused with the status "rejected", for `--floor-rejected`.

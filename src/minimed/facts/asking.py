@@ -96,7 +96,9 @@ class QuestionGrader(Grader):
 
 
 def _find_fault(question: Question, text: str, items: tuple[str, ...], completion: Completion) -> str:
-    """Return why a completion has no valid answer at all, or ""."""
+    """Return why a completion has no valid answer at all, or "". A text that is too long is asked in pieces."""
+    if completion.status == "too_long":
+        return ""
     answers = question.read_completion(completion, text, items)
     return answers[0].fault if answers and all(answer.fault for answer in answers) else ""
 
@@ -122,7 +124,10 @@ class Inquiry:
 
     def list_key_facts(self, judge: JudgeHandle, text: str) -> list[Answer]:
         """Return the distinct key facts of a text, as a judge lists them."""
-        facts = {fact.text.casefold(): fact for fact in self._ask(judge, KEY_FACTS, text, (), "")}
+        facts: dict[str, Answer] = {}
+        for fact in self._ask(judge, KEY_FACTS, text, (), ""):
+            first = facts.setdefault(fact.text.casefold(), fact)
+            facts[fact.text.casefold()] = replace(first, major=first.major or fact.major)
         return self._note_faults(judge, list(facts.values()))
 
     def _note_faults(self, judge: JudgeHandle, answers: list[Answer]) -> list[Answer]:

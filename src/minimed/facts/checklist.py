@@ -17,7 +17,7 @@ from minimed.types import About, Benchmark, Finding, Grade, Instance
 NAME = "checklist"  # also the key of an instance's criteria in its metadata
 METHOD = (
     "checklist is the points of the criteria that most judges found met, over the sum of the positive points. Its mean "
-    "is clipped to 0 to 1."
+    "is clipped to 0 to 1, but a difference between runs is not."
 )
 CHECKLIST = declare_score(NAME, prominence="main", method=METHOD, graded_by="checklist by {judges}", floor=0.0)
 MAX_POINTS = 1e6

@@ -11,12 +11,20 @@ from functools import lru_cache
 from typing import Any
 
 from minimed.data.text import fix_surrogates, parse_json, repair_json
-from minimed.facts.statements import is_heading
+from minimed.facts.statements import WORD, is_heading
 from minimed.types import Completion
 
 SUPPORTED, CONTRADICTED, NOT_IN_SOURCE, NO_CLAIM = "supported", "contradicted", "not_in_source", "no_claim"
 MET, NOT_MET, UNCHECKED = "met", "not_met", "unchecked"
-MAX_WORDS_WITHOUT_CLAIM = 8  # a greeting may claim nothing, but a judge cannot wave a longer sentence through
+SHORT_QUOTE = 12  # characters. A shorter quotation must be whole words, since "as" is in almost any text.
+# Besides a heading, only these may be called no claim. Otherwise a judge could wave any sentence through.
+TITLE = re.compile(r"#+ [^\d.!?]{1,40}|\*\*[^\d.!?]{1,40}\*\*|[A-Z][a-z]+(?: (?:[A-Z][a-z]+|and|of)){1,3}")
+COURTESY = re.compile(
+    r"(?:dear|hi|hello)(?: [\w.]+){0,3}[,:!.]?|(?:(?:kind|best|warm) )?(?:regards|wishes)[,.]?|yours \w+,?|sincerely,?"
+    r"|(?:many )?thank(?:s| you)(?: for (?:your|the) (?:message|question|referral|letter|visit))?[,.!]?"
+    r"|take care[,.!]?",
+    re.IGNORECASE,
+)
 OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:source|statements|response|items|conversation)\b)", re.IGNORECASE)
 ELLIPSIS = re.compile(r"\[?\.{3,}\]?")
 PLAIN_SIGNS = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014", "''\"\"----")
@@ -55,8 +63,10 @@ def is_quoted_from(quote: str, text: str) -> bool:
     """Return whether a quotation stands in a text. An ellipsis skips any of it, but keeps the order."""
     whole, start = _squeeze(text), 0
     parts = [part for part in ELLIPSIS.split(_squeeze(quote).strip("\"'")) if part]
-    if not any(sum(map(str.isalnum, part)) > 1 for part in parts):  # any text has a single letter
-        return False
+    if all(len(part) < SHORT_QUOTE for part in parts):
+        words = set(WORD.findall(quote.casefold()))
+        if not any(len(word) > 1 for word in words) or not words <= set(WORD.findall(text.casefold())):
+            return False
     for part in parts:
         if (start := whole.find(part, start)) < 0:
             return False
@@ -140,8 +150,7 @@ class IsSupported(Question):
             return Answer(verdict, _get_flag(entry, "major") is not False, quote)
         if verdict == SUPPORTED:
             return Answer(verdict, quote=quote) if quote else make_unchecked("misquoted")
-        is_brief = len(item.split()) <= MAX_WORDS_WITHOUT_CLAIM and not any(map(str.isdigit, item))
-        is_valid = verdict == NO_CLAIM and (is_brief or is_heading(item))
+        is_valid = verdict == NO_CLAIM and (is_heading(item) or TITLE.fullmatch(item) or COURTESY.fullmatch(item))
         return Answer(NO_CLAIM) if is_valid else make_unchecked("bad_verdict")
 
 

@@ -76,12 +76,12 @@ def import_predictions(
     problems["missing"] = list(_describe_missing(selected, responses))
     _raise_if_problems(path, problems, mismatched)
     for benchmark in loaded:
-        responses |= _read_values(path, benchmark, responses)
+        responses |= read_values(path, benchmark, responses)
     client = make_import_client(f"predictions/{path.stem}", responses)
     return client, [f"{path}: {warning}" for warning in table.warnings]
 
 
-def _read_values(
+def read_values(
     path: Path, benchmark: Benchmark, responses: Mapping[InstanceKey, Completion]
 ) -> dict[InstanceKey, Completion]:
     """Return a benchmark's responses as answers if they are all numbers, bools or probabilities, and otherwise {}.
@@ -92,7 +92,7 @@ def _read_values(
     for instance in benchmark.asked:
         response = responses.get(key := (benchmark.name, instance.id))
         if response and response.status == "ok" and response.text.strip():
-            value = _parse_value(response.text.strip(), instance.options) if instance.options else None
+            value = _parse_value(response.text.strip(), instance.options) if benchmark.task.has_options else None
             if value is None:
                 return {}
             values[key] = value, instance.options

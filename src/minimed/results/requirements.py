@@ -77,6 +77,8 @@ def _check_requirement(scenario: str, estimator: Estimator, value: float, record
     warnings: tuple[str, ...] = ()
     if scored and not is_proportion(score, [get_score(record, score.name) for record in scored]):
         ci = _bound_mean(bounded, scored, has_limits=bool(get_limits(score)))
+        if ci and score.floor is not None:
+            ci = max(score.floor, ci[0]), max(score.floor, ci[1])
         if not get_limits(score):
             warnings = (make_warning("gate_without_scale" if ci else "scale_needed", score.name).text,)
     if score.kind == CUSTOM and scored and (unscored := describe_unscored(score, records)):

@@ -48,7 +48,7 @@ class YamlRows(RowScenario):
             *(() if self.built_in else (NOTE_ID, LINE)),
         ]
         slots = () if self.built_in else self.fields
-        table.columns = _PromptColumns(source, table.columns.required, optional, table.columns.lists, slots)
+        table.columns = _PromptColumns(source, table.columns.required, optional, table.columns.lists, slots=slots)
         return table
 
     def _convert_rows(

@@ -3,6 +3,7 @@
 A baseline file holds an earlier run's scores without any text or ids. It can take the place of a run.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,8 @@ from pathlib import Path
 from minimed.store.identity import hide_predictions_file
 from minimed.store.results import Record, Result, Summary
 from minimed.store.run import Run
+
+BOUND_VALUES = re.compile(r"(?<=@[0-9a-f]{8})-[0-9a-f]{6}")  # the end of a closure's name
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,10 @@ def label_runs(runs: Sequence[Run | ComparedRun]) -> list[str]:
     """Return a name for each run, of the shortest kind that tells them apart: the model's, or else the folder's."""
     models, short = ([name_run(run.summary, runs, is_short) for run in runs] for is_short in (False, True))
     folders = [hide_predictions_file(run.folder.resolve().name) for run in runs]
+    # Closures of one function differ only in a hash, so the folders that the user named say more.
+    are_closures = len({BOUND_VALUES.sub("", model) for model in models}) < len(runs)
+    if are_closures and not any("python-" in folder for folder in folders):
+        short = folders
     for labels in (short, models, folders, [hide_predictions_file(str(run.folder)) for run in runs]):
         if len(set(labels)) == len(runs):
             return labels

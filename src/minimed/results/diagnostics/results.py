@@ -37,7 +37,7 @@ def _check_unanswered(result: Result, records: Sequence[Record]) -> Iterator[Not
         yield from warn_if_any(status, statuses[status], result.n)
     for score in result.declared.values():
         if score.higher_is_better is False and not get_limits(score):
-            left_out = sum(record.status != "ok" for record in records)
+            left_out = sum(record.status != "ok" and record.scores.get(score.name) is None for record in records)
             yield from warn_if_any("unanswered_left_out", left_out, result.n, metric=score.name)
     is_cut_unanswered = result.about.has_room and result.task.has_short_answer
     out_of_tokens = sum(record.cut and (is_cut_unanswered or record.completion.starved) for record in records)

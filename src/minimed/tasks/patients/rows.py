@@ -101,7 +101,9 @@ class PatientRows(YamlRows):
         rows = {}
         for row in (row for row in chart if not row.fault):
             if label := self.reference(row).casefold() or normalize_label(row.cells.get(self.answer, "")):
-                rows[label + json.dumps(row.metadata if isinstance(row, ParsedRow) else {})] = row  # with its units
+                rows[_sort_lists(label) + json.dumps(row.metadata if isinstance(row, ParsedRow) else {})] = (
+                    row  # with its units
+                )
         differing = [name for name in self.label_columns if len({row.cells.get(name) for row in rows.values()}) > 1]
         _check_agreement(rows, differing, source)
 
@@ -178,3 +180,12 @@ def _check_agreement(rows_by_value: dict[str, Row], columns: Sequence[str], sour
             f"{source}: {first} and {second} are of one patient, but differ in {join_words(list(columns))}. "
             "Give each patient one value, on every row or on only one."
         )
+
+
+def _sort_lists(label: str) -> str:
+    """Return a label in a form that ignores the order of the items in an extraction's lists."""
+    try:
+        fields = dict(json.loads(label))
+    except (ValueError, TypeError):
+        return label
+    return json.dumps({name: sorted(map(str, one)) if isinstance(one, list) else one for name, one in fields.items()})
