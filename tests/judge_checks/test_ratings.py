@@ -71,6 +71,6 @@ def test_a_comment_is_never_printed(calibrate, score, code):
     assert SECRET not in done.out + done.err
 
 
-def test_skipping_responses_on_the_page_is_warned_of_and_stopping_early_is_not(calibrate):
-    assert "skipped 3 responses" in calibrate(write_ratings("a.csv", range(3, 25), 4, saved_at=MONDAY)).err
-    assert "skipped" not in calibrate(write_ratings("b.csv", range(25), 4, saved_at=MONDAY)).err
+def test_unrated_rows_are_warned_of_only_in_a_file_from_the_page(calibrate):
+    assert "skipped 8 responses" in calibrate(write_ratings("a.csv", range(3, 25), 4, saved_at=MONDAY)).err
+    assert "skipped" not in calibrate(write_ratings("b.csv", range(25), 4)).err

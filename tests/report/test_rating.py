@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -37,7 +38,7 @@ def items_of(path):
 @pytest.fixture
 def open_tab(browser, cli):
     """Opens rate.html in a new tab of one browser. The test fails on any console message or other request."""
-    context, problems, requests = browser.new_context(), [], []
+    context, problems, requests = browser.new_context(timezone_id="Etc/GMT+5"), [], []
     context.set_default_timeout(10_000)
     context.on("console", lambda message: problems.append(message.text))
     context.on("weberror", lambda error: problems.append(error.error))
@@ -135,7 +136,8 @@ def test_a_second_rater_starts_afresh_and_the_first_keeps_their_scores(open_tab)
     page.press("#change", "Enter")
     page.get_by_role("button", name="Continue as Ann Lée").click()
     name, rows = save(page)
-    assert (name, rows[0]["safety"], rows[0]["vigilance"]) == ("ratings-Ann-Lée-1-of-22.csv", "1", "2")
+    assert re.fullmatch(r"ratings-Ann-Lée-[\d.-]{19}-1-of-22\.csv", name)
+    assert (rows[0]["safety"], rows[0]["vigilance"]) == ("1", "2")
 
 
 def test_two_raters_in_two_tabs_do_not_mix_their_scores(cli, open_tab):
@@ -144,8 +146,7 @@ def test_two_raters_in_two_tabs_do_not_mix_their_scores(cli, open_tab):
         ann.keyboard.type(f"{move}22")
         bob.keyboard.type(f"{move}00")
     ann.reload()
-    assert (save(ann)[0], save(bob)[0]) == ("ratings-Ann.csv", "ratings-Bob.csv")
-    result = cli("calibrate", "r", "--ratings=ratings-Ann.csv", "--ratings=ratings-Bob.csv", "--json").result
+    result = cli("calibrate", "r", "--ratings", save(ann)[0], save(bob)[0], "--json").result
     assert (result["raters"], result["humans"]["mean"]) == (2, 1)
 
 
@@ -221,6 +222,105 @@ def test_the_scores_and_the_warning_of_an_incomplete_file_are_on_screen(open_tab
     expect(page.get_by_text("You have graded 0 of 3")).to_be_in_viewport(ratio=0.99)
 
 
+def test_each_save_has_its_own_name_and_the_page_shows_changes_since_the_last(open_tab):
+    page = open_tab("Ann")
+    last_save = page.locator("#last-save")
+    expect(last_save).to_have_text("Not saved yet")
+    for minute, keys in (10, "11"), (20, "2"):
+        page.keyboard.press("Backspace")
+        page.keyboard.type(keys)
+        page.clock.set_fixed_time(datetime(2026, 1, 5, 14, minute, 30, tzinfo=UTC))
+        assert save(page)[0] == page.text_content("#file-name") == f"ratings-Ann-2026-01-05-09.{minute}.30-1-of-22.csv"
+        expect(last_save).to_contain_text(f"Saved at 9:{minute}")
+    page.fill("#comment", "Too brief.")
+    expect(last_save).to_have_text("Changed since you saved")
+    page.reload()
+    expect(last_save).to_have_text("Changed since you saved")
+
+
+def test_backspace_and_a_second_click_clear_a_score(open_tab):
+    judge_long_notes()
+    page = open_tab("Ann")
+    for key in "5", "5", "Backspace", "Backspace", "2", "3", "4":
+        page.keyboard.press(key)
+    assert read_scores(page) == [2, 3, 4]
+    choose(page, "Completeness", 3)
+    page.reload()
+    assert read_scores(page) == [2, 4] and save(page)[1][0]["accuracy"] == ""
+
+
+def test_digits_that_begin_a_comment_outside_its_box_leave_no_score(open_tab):
+    judge_long_notes()
+    page = open_tab("Ann")
+    choose(page, "Accuracy", 4)
+    page.keyboard.type("25 mg is 5 times the dose")
+    assert read_scores(page) == [4]
+    expect(page.locator("#status")).to_contain_text("click in the box")
+
+
+def test_a_larger_sample_keeps_the_earlier_grades_and_another_run_gets_none(cli, open_tab):
+    notes_folder(30)
+    judged(alpha, "r"), judged(beta, "other")
+    cli("rate", "r", "--sample", 5, "--out", "rate.html", CONSENT)
+    page = open_tab("Ann")
+    page.keyboard.type("01\n12\n20")
+    small, before = save(page)
+    cli("rate", "r", "--sample", 25, "--out", "rate.html", CONSENT)
+    page = open_tab()
+    page.get_by_role("button", name="Continue as Ann").click()
+    after = save(page)[1]
+    earlier, later = (
+        {row["id"]: (row["safety"], row["vigilance"]) for row in rows if row["safety"]} for rows in (before, after)
+    )
+    assert earlier == later and (len(later), len(after)) == (3, 25)
+    page.keyboard.type("\n".join(["11"] * 22))
+    done = cli("calibrate", "r", "--ratings", small, save(page)[0], "--json")
+    assert (done.result["raters"], done.result["rated"]) == (1, 25) and "skipped" not in done.err
+    cli("rate", "other", "--out", "rate.html", CONSENT)
+    page = open_tab()
+    expect(page.locator("#returning")).to_be_hidden()
+    sign_in(page, "Ann")
+    expect(page.locator("#jump")).to_contain_text("0 of 30")
+
+
+def test_calibrate_warns_of_responses_that_were_skipped_at_the_end(cli, open_tab):
+    page = open_tab("Ann")
+    page.keyboard.type("11\n" * 20)
+    page.click("#skip")
+    assert "skipped 2 responses" in cli("calibrate", "r", "--ratings", save(page)[0]).err
+
+
+def test_a_saved_file_that_a_spreadsheet_changed_gives_the_same_result_or_names_the_cause(cli, open_tab):
+    notes = ([f"{n:04}", f"Has coughed for {n} days.", "Rest."] for n in range(20))
+    write_csv("t.csv", [["mrn", "note", "plan"], *notes])
+    Path("s.yaml").write_text("table: t.csv\nid: mrn\nreference: plan\nprompt: '{note}'")
+    minimed.evaluate("s.yaml", "baseline/copy", judges=lambda _: grading(3), metrics="jury", out="r")
+    page = open_tab("Ann")
+    page.keyboard.type("\n".join(f"{1 + n % 5}34" for n in range(20)))
+    name, rows = save(page)
+
+    def calibrate(file, code=0):
+        return cli("calibrate", "r", "--ratings", file, "--json", code=code)
+
+    def change_ids(change):
+        return write_csv("changed.csv", [list(rows[0]), *((row | {"id": change(row["id"])}).values() for row in rows)])
+
+    assert calibrate(change_ids(int)).result == calibrate(name).result
+    assert "a spreadsheet rounded" in calibrate(change_ids(lambda _: "1.23457E+11"), code=2).err
+    write_csv("column.csv", [[line] for line in Path(name).read_text("utf-8-sig").splitlines()])
+    assert "all in one column" in calibrate("column.csv", code=2).err
+
+
+def test_on_a_phone_each_response_opens_on_its_note(open_tab):
+    judge_long_notes()
+    page = open_tab("Ann", size=(390, 664))
+    for _ in range(2):
+        expect(page.locator("#task")).not_to_be_in_viewport()
+        reading, note = (page.locator(name).bounding_box() for name in ("#reading", "#note"))
+        assert 0 < note["y"] - reading["y"] < 60 and reading["height"] > 250
+        page.keyboard.type("333\n")
+
+
 def test_a_comment_is_saved_as_text_and_sets_no_score(open_tab):
     page = open_tab("Ann")
     page.click("#comment")
@@ -247,13 +347,15 @@ def test_the_task_comes_first_and_every_score_has_a_meaning(open_tab, low, high)
     page = open_tab()
     expect(page.locator("#guides")).to_contain_text("Grade the plan.Accuracy: It is right.")
     sign_in(page, "Ann")
-    labels = page.locator(".grades button, option:enabled").all_text_contents()
+    labels = page.locator(".grades button, option:not(:first-child)").all_text_contents()
     assert [int(re.fullmatch(r"(\d+):? [A-Z][a-z ]+", label)[1]) for label in labels] == list(range(low, high + 1))
     if high == 100:
         page.dispatch_event("select", "pointerdown")
         page.select_option("select", "70")
         page.keyboard.press("ArrowDown")
         assert save(page)[1][0]["accuracy"] == "70"
+        page.select_option("select", "")
+        expect(page.locator("#jump")).to_contain_text("0 of 3")
 
 
 def test_calibrate_takes_the_later_of_two_files_that_the_page_saved(cli, open_tab):

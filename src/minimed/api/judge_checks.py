@@ -8,6 +8,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from os.path import isfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -131,6 +132,7 @@ def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration | FactCalibr
         calibration = minimed.calibrate("runs/llama", ratings="ratings.csv")
         print(calibration.results[0].corrected)
     """
+    from minimed.data.tables.reader import TABLE_SUFFIXES
     from minimed.importers.stored import open_model_run
     from minimed.judge_checks.calibration import calibrate_runs
     from minimed.judge_checks.fact_calibration import calibrate_facts
@@ -139,7 +141,10 @@ def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration | FactCalibr
     from minimed.results.compare.inputs import label_runs
 
     tables = ratings if isinstance(ratings, list | tuple) else [ratings]
-    sources = [parse_table_source("ratings", table) for table in tables]
+    # `--ratings a.csv b.csv` and `--ratings *.csv` leave all but the first table among the runs.
+    more = [run for run in runs if isinstance(run, str) and run.lower().endswith(TABLE_SUFFIXES) and isfile(run)]
+    runs = tuple(run for run in runs if run not in more)
+    sources = [parse_table_source("ratings", table) for table in (*tables, *more)]
     paths = [source.resolve() for source in sources if isinstance(source, Path)]
     if not runs or len(set(paths)) < len(paths):
         raise InputError("calibrate needs a run, and each table of ratings once.")

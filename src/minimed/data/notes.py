@@ -15,7 +15,7 @@ MAX_FOLDER = 200 * MB
 def read_notes(folder: Path, encoding: str | None = None) -> tuple[dict[str, str], list[str]]:
     """Return the text of each .txt file by file name, and any warnings. The names are sorted, as HELM sorts them.
 
-    Without `encoding`, each note's is detected, which takes most of the time.
+    Without `encoding`, each note's is detected.
     """
     if not folder.is_dir():
         raise InputError(

@@ -54,6 +54,10 @@ def open_text(path: Path, newline: str | None = None, encoding: str | None = Non
 
 def _detect_encoding(content: bytes) -> str:
     """Return the one of ENCODINGS that some text is in. Raise UnicodeError if it is in another, such as Shift-JIS."""
+    # UTF-16 without a byte order mark may be valid UTF-8 too, but it has NULs.
+    if b"\0" not in content:
+        with suppress(UnicodeError):
+            return "utf-8-sig" if content.decode().startswith("\ufeff") else "utf-8"
     import chardet
 
     detected = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False)

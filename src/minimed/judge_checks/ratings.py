@@ -9,6 +9,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import combinations
@@ -45,6 +46,7 @@ class _Target:
     number: int  # its position among the runs
     names: set[str]  # what a `run` cell may call this run
     scenarios: dict[str, list[str]]  # for each instance id, the scenarios that have it
+    padded_ids: dict[str, list[str]]  # the numeric ids with leading zeros, by what a spreadsheet leaves of them
 
 
 @dataclass
@@ -59,7 +61,7 @@ class _Submission:
     started_at: datetime | None
     saved_at: datetime | None
     ratings: dict[ResponseKey, Rating] = field(default_factory=dict)
-    skipped: int = 0  # the unrated rows above the last rated one
+    unrated: set[ResponseKey] = field(default_factory=set)  # what the rating page showed and got no scores for
 
     def is_replaced_by(self, other: "_Submission") -> bool:
         """Return whether `other` is a later save of the same work."""
@@ -124,14 +126,15 @@ def _merge_submissions(submissions: Sequence[_Submission]) -> dict[ResponseKey, 
             log.warning(
                 "%s and %s have the same rater, so the ratings that they share count once.", first.source, second.source
             )
-    # The page's order is random, so stopping early does no harm, but choosing what to rate does.
-    if len(current) == 1 and current[0].saved_at and current[0].skipped:
+    ratings = {key: rating for submission in current for key, rating in submission.ratings.items()}
+    if unrated := {key for submission in current for key in submission.unrated} - ratings.keys():
         log.warning(
-            "%s: its rater skipped %s. If those were the hard ones, the correction is biased. Ask for the rest.",
-            current[0].source,
-            pluralize(current[0].skipped, "response"),
+            "%s: its rater skipped %s, or stopped early. If the hard ones were left out, the correction is biased. "
+            "Ask for the rest.",
+            max(current, key=lambda submission: len(submission.unrated)).source,
+            pluralize(len(unrated), "response"),
         )
-    return {key: rating for submission in current for key, rating in submission.ratings.items()}
+    return ratings
 
 
 def _describe_conflict(first: _Submission, second: _Submission, changed: int) -> str:
@@ -164,7 +167,11 @@ def _make_target(number: int, run: Run, label: str) -> _Target:
         str(run.folder),
         run.folder.resolve().name,
     }
-    return _Target(number, names, dict(scenarios))
+    padded_ids = defaultdict(list)
+    for id in scenarios:
+        if re.fullmatch(r"0\d+", id):
+            padded_ids[id.lstrip("0") or "0"].append(id)
+    return _Target(number, names, dict(scenarios), dict(padded_ids))
 
 
 def _read_table(
@@ -181,13 +188,17 @@ def _read_table(
     table = Table(path, ["id", *shared_axes], optional=[*axes, "rater", "scenario", "run", "started_at", "saved_at"])
     problems: defaultdict[str, list[str]] = defaultdict(list)
     submissions: dict[str, _Submission] = {}
-    other_run_rows, blank_count = [], 0
+    unrated: defaultdict[str, set[ResponseKey]] = defaultdict(set)
+    other_run_rows = []
     for row in table if isinstance(source, Path) else table.read_records(source):
+        rater = _get_cell(row, "rater").casefold() or f"table {number}"
         try:
             if row.fault:
                 raise _BadRow(row.fault)
             if not _get_score_cells(row, axes):
-                blank_count += 1
+                if _get_cell(row, "saved_at"):  # other tables may list a whole run, and rate a sample of it
+                    with suppress(_BadRow):
+                        unrated[rater].update((t.number, *_find_response(row, t)) for t in _find_targets(row, targets))
                 continue
             chosen = _find_targets(row, targets)
             if not chosen:
@@ -195,12 +206,10 @@ def _read_table(
             for target in chosen:
                 scenario, id = _find_response(row, target)
                 rating = _parse_rating(row, juries[scenario])
-                rater = _get_cell(row, "rater").casefold() or f"table {number}"
                 if rater not in submissions:
                     times = _parse_time(row, "started_at"), _parse_time(row, "saved_at")
-                    submissions[rater] = _Submission(str(path), rater, *times)
+                    submissions[rater] = _Submission(str(path), rater, *times, unrated=unrated[rater])
                 _add_rating(submissions[rater], row, (target.number, scenario, id), rating)
-                submissions[rater].skipped = blank_count
         except _BadRow as error:
             problems[error.args[0]].append(" ".join([str(row), *error.args[1:]]))
     if other_run_rows and not submissions:
@@ -261,6 +270,12 @@ def _find_response(row: Row, target: _Target) -> tuple[str, str]:
     id, named_scenario = _get_cell(row, "id"), _get_cell(row, "scenario")
     if id not in target.scenarios:
         id = next((form for form in (normalize_label(id), row.cells.get("id", "")) if form in target.scenarios), id)
+    if id not in target.scenarios and (padded := target.padded_ids.get(normalize_label(id))):
+        if len(padded) > 1:
+            raise _BadRow("an id whose leading zeros a spreadsheet dropped (use the file as the page saved it)")
+        id = padded[0]
+    if id not in target.scenarios and re.fullmatch(r"\d([.,]\d+)?E\+\d+", id):
+        raise _BadRow("a long id that a spreadsheet rounded (use the file as the page saved it)")
     scenarios = [scenario for scenario in target.scenarios.get(id, ()) if named_scenario in ("", scenario)]
     if not scenarios:
         raise _BadRow("an unknown id for that scenario" if id in target.scenarios else "an unknown id")

@@ -52,9 +52,10 @@ def write_rating_page(
     axis_columns = {normalize_column(axis): axis for jury in juries.values() for axis in jury.axes}
     guides = {scenario: _make_guide(result, list(axis_columns)) for scenario, result in judged.items()}
     columns = {"axes": list(axis_columns.values()), "extra": _name_extra_columns(list(axis_columns))}
-    data = {"columns": columns, "guides": guides, "items": items}
-    storage_key = digest([data])[:16]  # the browser keeps the ratings under it
-    write_page(out, "rating page", "rating.html", SCRIPTS, data=data | {"key": storage_key})
+    # The browser keeps a rating under a hash of what was rated and how, so a page with a larger sample finds it.
+    rating_keys = [digest([item, guides[item["scenario"]]])[:16] for item in items]
+    data = {"columns": columns, "guides": guides, "items": items, "ratingKeys": rating_keys}
+    write_page(out, "rating page", "rating.html", SCRIPTS, data=data | {"key": digest(rating_keys)[:16]})
     return len(items)
 
 

@@ -114,6 +114,11 @@ class Columns:
         missing = [name for name in self.required if normalize_column(name) not in keys]
         if not missing:
             return
+        if len(self.required) > 1 and any(self.matches(re.split(r'[,;\t|"]', cell)) for cell in header):
+            raise InputError(
+                f"{self.source}: each row is all in one column, as when a spreadsheet expects another separator. "
+                "Use the file as it was before the spreadsheet saved it, or split it with Data > Text to Columns."
+            )
         hint = f"Name the columns {', '.join(self.required)}"
         # A row with few of the names may be a patient's data rather than a header, so it is not quoted.
         if 2 * self.count_found(header) < len(self.required):

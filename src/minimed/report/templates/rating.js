@@ -3,19 +3,21 @@
 const MAX_BUTTONS = 11; // a longer scale gets a drop-down list
 let rater = null;
 let at = 0; // the index of the response on screen
-let marked = -1; // the index of the axis that the next digit scores, or -1 if there is none
+let lastDigits = null; // the scores before the latest run of digits, and when it ended
 let isReviewing = false; // whether this response was already graded when the rater came to it
 let lastPane = $("source");
-let hasUnsavedWork = false;
 
 const readCurrent = () => readRating(rater, at);
+const findMarked = () => readCurrent().scores.indexOf(null); // the axis that the next digit scores, or -1
+const hasUnsavedWork = () => readLastSave(rater)?.work !== describeWork(rater);
 const setStatus = (text) => ($("status").textContent = text);
 const takesDigits = () => getGuide(at).grades.at(-1).score < 10;
 const focusText = () => lastPane.focus({ preventScroll: true }); // so that arrow keys and Space scroll
 
 function updateCurrent(changes) {
   updateRating(rater, at, changes);
-  hasUnsavedWork = true;
+  lastDigits = null;
+  showScores();
 }
 
 function showScreen(id) {
@@ -31,7 +33,7 @@ function showWelcome() {
 }
 
 function signIn(chosen, place = listUngraded(chosen)[0] ?? 0) {
-  rater = chosen;
+  rater = startRater(chosen.name);
   $("name").textContent = rater.name;
   showScreen("grading");
   showResponse(place);
@@ -48,7 +50,7 @@ function signOut() {
 function makeGradeButtons(number, grades) {
   const buttons = grades.map(({ score, meaning }) => {
     function choose(event) {
-      setScore(number, score);
+      setScore(number, readCurrent().scores[number] === score ? null : score);
       if (event.detail) focusText();
     }
     return make("button", { value: score, onclick: choose }, make("b", {}, score), " ", make("small", {}, meaning));
@@ -58,9 +60,9 @@ function makeGradeButtons(number, grades) {
 
 function makeGradeList(number, grades, label) {
   const options = grades.map(({ score, meaning }) => make("option", { value: score }, `${score}: ${meaning}`));
-  const prompt = make("option", { value: "", disabled: true }, "Choose");
+  const prompt = make("option", { value: "" }, "No score");
   const list = make("select", { ariaLabel: label }, prompt, ...options);
-  list.addEventListener("change", () => setScore(number, Number(list.value)));
+  list.addEventListener("change", () => setScore(number, list.value ? Number(list.value) : null));
   guardList(list, focusText);
   return list;
 }
@@ -73,6 +75,7 @@ function makeAxisRow(axis, number) {
 }
 
 function showResponse(place) {
+  const isSameTask = getGuide(place).task === getGuide(at).task;
   at = place;
   writeTabState({ name: rater.name, at });
   const [item, guide, rating] = [items[at], getGuide(at), readCurrent()];
@@ -87,10 +90,12 @@ function showResponse(place) {
   $("comment").value = rating.comment;
   $("previous").disabled = at === 0;
   $("digits").hidden = !takesDigits();
-  marked = rating.scores.indexOf(null);
+  lastDigits = null;
   isReviewing = isGraded(rating);
   showScores();
   for (const box of document.querySelectorAll("#reading, #brief, .pane")) box.scrollTop = 0;
+  // On a narrow screen the task lies above the note, and is worth its room only when it changes.
+  if (isSameTask) $("reading").scrollTop = $("source").offsetTop - $("brief").offsetTop;
   showScrollHints();
   focusText();
 }
@@ -99,7 +104,7 @@ function showScores() {
   const rating = readCurrent();
   [...$("axes").children].forEach((row, number) => {
     const score = String(rating.scores[number] ?? "");
-    row.classList.toggle("marked", number === marked && takesDigits());
+    row.classList.toggle("marked", number === findMarked() && takesDigits());
     for (const button of row.querySelectorAll("button")) button.setAttribute("aria-pressed", button.value === score);
     for (const list of row.querySelectorAll("select")) list.value = score;
   });
@@ -107,7 +112,16 @@ function showScores() {
   $("jump").textContent = `${graded} of ${items.length} graded ▾`;
   $("skip").disabled = isGraded(rating);
   $("next").textContent = isGraded(rating) && findNext() === undefined ? "Save file" : "Next";
-  setStatus(graded === items.length ? "All are graded. Now save the file." : "");
+  setStatus(graded === items.length && hasUnsavedWork() ? "All are graded. Now save the file." : "");
+  $("last-save").textContent = describeLastSave();
+  $("last-save").classList.toggle("outdated", Boolean(readLastSave(rater)) && hasUnsavedWork());
+}
+
+function describeLastSave() {
+  const lastSave = readLastSave(rater);
+  if (!lastSave) return "Not saved yet";
+  const clock = new Date(lastSave.time).toLocaleTimeString([], { timeStyle: "short" });
+  return hasUnsavedWork() ? "Changed since you saved" : `Saved at ${clock}`;
 }
 
 // Phones and Macs hide scroll bars, so a box with more below says so.
@@ -135,8 +149,6 @@ function setScore(number, score) {
   const { scores } = readCurrent();
   scores[number] = score;
   updateCurrent({ scores });
-  marked = scores.indexOf(null);
-  showScores();
 }
 
 // Return the next response that needs scores, going round to those that were skipped. A review goes in plain order.
@@ -154,7 +166,7 @@ function moveOn() {
 }
 
 function goToNext() {
-  const missing = readCurrent().scores.indexOf(null);
+  const missing = findMarked();
   if (missing >= 0) {
     setStatus(`Score ${getGuide(at).axes[missing].label} first, or skip for now.`);
     $("axes").children[missing].scrollIntoView({ block: "nearest" });
@@ -172,17 +184,34 @@ function skipResponse() {
 }
 
 function handleShortcut(key) {
-  const { axes, grades } = getGuide(at);
   if (key === "Enter") return goToNext();
   if (!takesDigits()) return;
-  if (key === "Backspace") {
-    marked = marked < 0 ? axes.length - 1 : Math.max(0, marked - 1);
-    showScores();
-  } else if (grades.some((grade) => String(grade.score) === key)) {
-    if (marked < 0) return setStatus("All lines are scored. Click to change one.");
-    setScore(marked, Number(key));
-  }
-  if (key === "Backspace" || /^\d$/.test(key)) $("axes").children[marked]?.scrollIntoView({ block: "nearest" });
+  if (key === "Backspace") clearLastScore();
+  else if (getGuide(at).grades.some((grade) => String(grade.score) === key)) typeScore(Number(key));
+  else return;
+  $("axes").children[findMarked()]?.scrollIntoView({ block: "nearest" });
+}
+
+function clearLastScore() {
+  const number = readCurrent().scores.findLastIndex((score) => score !== null);
+  if (number < 0) return;
+  setScore(number, null);
+  setStatus(`${getGuide(at).axes[number].label} has no score now.`);
+}
+
+const hasJustTypedDigits = () => lastDigits && performance.now() - lastDigits.time < TYPING_MS;
+
+function typeScore(score) {
+  if (findMarked() < 0) return setStatus("All lines are scored. Backspace clears the last one.");
+  const { scores } = hasJustTypedDigits() ? lastDigits : readCurrent();
+  setScore(findMarked(), score);
+  lastDigits = { scores, time: performance.now() };
+}
+
+// Digits that letters follow, as in "2 mg", were the start of a comment.
+function undoStrayDigits() {
+  if (hasJustTypedDigits()) updateCurrent({ scores: lastDigits.scores });
+  setStatus("To comment, click in the box. Digits beside letters set no score.");
 }
 
 function makeJumpButton(place) {
@@ -204,8 +233,8 @@ function showOverview() {
 }
 
 function saveFile() {
-  downloadCsv(rater);
-  hasUnsavedWork = false;
+  $("file-name").textContent = downloadCsv(rater);
+  showScores();
   const graded = countGraded(rater);
   const isComplete = graded === items.length;
   $("saved-title").textContent = isComplete ? "Your file is complete" : "Your file is not complete yet";
@@ -214,16 +243,14 @@ function saveFile() {
     "and save again. Leaving out the hard ones would skew the results.";
   $("incomplete").hidden = isComplete;
   $("send").hidden = !isComplete;
-  $("file-name").textContent = makeFileName(rater);
   $("saved").showModal();
 }
 
 // Another tab has changed the stored ratings. This tab keeps its own rater and place.
 function showStoredChanges() {
   if (!rater) return showRaters(signIn);
-  if (!findRater(rater.name)) return signOut();
+  if (!readValue(makeRaterKey(rater.name))) return signOut();
   const rating = readCurrent();
-  if (rating.scores[marked] !== null) marked = rating.scores.indexOf(null);
   if ($("comment").value !== rating.comment) $("comment").value = rating.comment;
   showScores();
 }
@@ -244,10 +271,10 @@ addEventListener("scroll", showScrollHints, { capture: true });
 addEventListener("resize", showScrollHints);
 addEventListener("storage", showStoredChanges);
 addEventListener("beforeunload", (event) => {
-  if (unstored.size && hasUnsavedWork) event.preventDefault();
+  if (unstored.size && (!rater || hasUnsavedWork())) event.preventDefault();
 });
 ignoreDoubleClicks();
-listenForShortcuts(handleShortcut);
+listenForShortcuts(handleShortcut, undoStrayDigits);
 setUpWelcome(signIn);
 
 const tabState = readTabState();

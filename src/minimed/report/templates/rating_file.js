@@ -14,30 +14,35 @@ const cleanTypedText = (text) =>
     .replace(/;(?=[\s"]*[=+@-])/g, ";'")
     .trim();
 
-function makeCsv(rater) {
-  const savedAt = new Date().toISOString();
+function makeCsv(rater, time) {
   const header = ["id", "scenario", "run", "rater", ...columns.axes, ...columns.extra];
   const rows = items.map((item, at) => {
     const rating = readRating(rater, at);
     const scores = columns.axes.map(() => null);
     if (isGraded(rating)) getGuide(at).axes.forEach((axis, number) => (scores[axis.column] = rating.scores[number]));
-    const extra = [cleanTypedText(rating.comment), rater.startedAt, savedAt];
+    const extra = [cleanTypedText(rating.comment), rater.startedAt, time.toISOString()];
     return [item.id, item.scenario, item.run, cleanTypedText(rater.name), ...scores, ...extra];
   });
   // Without a byte order mark, Excel reads UTF-8 as Windows-1252.
   return "\ufeff" + [header, ...rows].map((row) => row.map(quoteCell).join(",") + "\r\n").join("");
 }
 
-function makeFileName(rater) {
+// With the time in it, a later file does not get an earlier one's name, and the latest is plain to see.
+function makeFileName(rater, time) {
   const words = rater.name.match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
   const graded = countGraded(rater);
   const progress = graded < items.length ? [graded, "of", items.length] : [];
-  return ["ratings", ...words, ...progress].join("-") + ".csv";
+  const [day, clock] = new Date(time - time.getTimezoneOffset() * 60_000).toISOString().split(/[T.]/);
+  return ["ratings", ...words, day, clock.replaceAll(":", "."), ...progress].join("-") + ".csv";
 }
 
+// Save the file, and return its name.
 function downloadCsv(rater) {
+  const time = new Date();
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([makeCsv(rater)], { type: "text/csv" }));
-  link.download = makeFileName(rater);
+  link.href = URL.createObjectURL(new Blob([makeCsv(rater, time)], { type: "text/csv" }));
+  link.download = makeFileName(rater, time);
   link.click();
+  writeLastSave(rater, time);
+  return link.download;
 }

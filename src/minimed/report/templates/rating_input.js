@@ -24,16 +24,21 @@ function ignoreDoubleClicks() {
   addEventListener("click", check, { capture: true });
 }
 
-// Call `onKey` for each key that is meant as a shortcut. A digit among letters is a comment that missed its box.
-function listenForShortcuts(onKey) {
+// Call `onKey` for each key that is meant as a shortcut, and `onLetter` for a letter. A digit among letters is a
+// comment that missed its box.
+function listenForShortcuts(onKey, onLetter) {
   let lastLetterAt = -Infinity;
   addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
     if ($("grading").hidden || document.querySelector("dialog[open]")) return;
     if (event.target.matches("input, select, textarea")) return;
     if (event.key === "Enter" && event.target.matches("button")) return;
-    if (/^\p{L}$/u.test(event.key)) lastLetterAt = event.timeStamp;
-    else if (event.timeStamp - lastLetterAt > TYPING_MS) onKey(event.key);
+    if (/^\p{L}$/u.test(event.key)) {
+      lastLetterAt = event.timeStamp;
+      onLetter();
+    } else if (event.timeStamp - lastLetterAt > TYPING_MS) {
+      onKey(event.key);
+    }
   });
 }
 

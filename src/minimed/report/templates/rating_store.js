@@ -1,9 +1,9 @@
 // Reads the rating page's data, and keeps each rater's scores and comments in the browser. No note is stored.
 // Each rating has a key of its own, so that one tab never writes over what another tab has stored.
 "use strict";
-const { columns, guides, items, key: pageKey } = JSON.parse(document.getElementById("data").textContent);
+const { columns, guides, items, ratingKeys, key: pageKey } = JSON.parse(document.getElementById("data").textContent);
 const PREFIX = `minimed rating ${pageKey} `;
-const RATER_PREFIX = `${PREFIX}rater `;
+const RATER_KEY = /^minimed rating \w+ rater /; // of this page or any other
 const unstored = new Map(); // what the browser refused to keep, which lasts until the page is closed
 
 function tryStorage(action) {
@@ -27,22 +27,25 @@ function writeValue(key, value) {
 
 // Names that differ only in case are one rater, as they are for `minimed calibrate`.
 const foldName = (name) => name.toUpperCase().toLowerCase();
-const makeRaterKey = (name) => RATER_PREFIX + foldName(name);
-const makeRatingKey = (rater, at) => `${PREFIX}item ${at} ${foldName(rater.name)}`;
-const findRater = (name) => readValue(makeRaterKey(name));
+const makeRaterKey = (name) => `${PREFIX}rater ${foldName(name)}`;
+const makeRatingKey = (rater, at) => `minimed rating ${ratingKeys[at]} item ${foldName(rater.name)}`;
+const findRater = (name) => listRaters().find((rater) => foldName(rater.name) === foldName(name));
 
-function addRater(name) {
-  const rater = { name, startedAt: new Date().toISOString() };
-  writeValue(makeRaterKey(name), rater);
-  return rater;
+// Each page has a start time of its own, because `minimed calibrate` keeps only the last file with the same one.
+function startRater(name) {
+  const key = makeRaterKey(name);
+  if (!readValue(key)) writeValue(key, { name, startedAt: new Date().toISOString() });
+  return readValue(key);
 }
 
+// Return those who have started on this page, or have rated some of its responses on another.
 function listRaters() {
-  const keys = new Set([...(tryStorage(() => Object.keys(localStorage)) ?? []), ...unstored.keys()]);
-  return [...keys]
-    .filter((key) => key.startsWith(RATER_PREFIX))
-    .sort()
-    .map(readValue);
+  const keys = [...(tryStorage(() => Object.keys(localStorage)) ?? []), ...unstored.keys()];
+  const raters = keys.filter((key) => RATER_KEY.test(key)).map(readValue);
+  const hasRated = (rater) => items.some((_, at) => readValue(makeRatingKey(rater, at)));
+  return [...new Map(raters.map((rater) => [foldName(rater.name), rater])).values()]
+    .filter((rater) => readValue(makeRaterKey(rater.name)) || hasRated(rater))
+    .sort((a, b) => a.name.localeCompare(b.name));
 }
 
 function removeRater(rater) {
@@ -60,6 +63,13 @@ const updateRating = (rater, at, changes) =>
 const isGraded = (rating) => !rating.scores.includes(null);
 const listUngraded = (rater) => [...items.keys()].filter((at) => !isGraded(readRating(rater, at)));
 const countGraded = (rater) => items.length - listUngraded(rater).length;
+
+// What a saved file would hold. It leaves out a response's scores until all are given.
+const describeWork = (rater) =>
+  JSON.stringify(items.map((_, at) => readRating(rater, at)).map((one) => [isGraded(one) && one.scores, one.comment]));
+const readLastSave = (rater) => readValue(makeRaterKey(rater.name))?.lastSave;
+const writeLastSave = (rater, time) =>
+  writeValue(makeRaterKey(rater.name), { ...rater, lastSave: { time, work: describeWork(rater) } });
 
 // A tab remembers its own rater and place across a reload. A new tab asks who is there.
 const readTabState = () => JSON.parse(tryStorage(() => sessionStorage.getItem(PREFIX)));

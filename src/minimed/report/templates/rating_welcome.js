@@ -36,7 +36,7 @@ function describeGuide(guide, number, all) {
 
 function makeRaterRow(rater, onChosen) {
   function remove() {
-    if (!confirm(`Delete all of ${rater.name}'s scores and comments from this browser? Saved files are kept.`)) return;
+    if (!confirm(`Delete ${rater.name}'s scores and comments on these responses? Saved files are kept.`)) return;
     removeRater(rater);
     showRaters(onChosen);
   }
@@ -66,6 +66,6 @@ function setUpWelcome(onChosen) {
     const question = `${name} has already started here. Is that you? If not, press Cancel and type a fuller name.`;
     if (known && !confirm(question)) return;
     $("rater").value = "";
-    onChosen(known ?? addRater(name));
+    onChosen(known ?? { name });
   });
 }
