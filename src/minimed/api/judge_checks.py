@@ -8,7 +8,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from os.path import isfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -142,7 +141,7 @@ def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration | FactCalibr
 
     tables = ratings if isinstance(ratings, list | tuple) else [ratings]
     # `--ratings a.csv b.csv` and `--ratings *.csv` leave all but the first table among the runs.
-    more = [run for run in runs if isinstance(run, str) and run.lower().endswith(TABLE_SUFFIXES) and isfile(run)]
+    more = [r for r in runs if isinstance(r, str) and r.lower().endswith(TABLE_SUFFIXES) and not Path(r).is_dir()]
     runs = tuple(run for run in runs if run not in more)
     sources = [parse_table_source("ratings", table) for table in (*tables, *more)]
     paths = [source.resolve() for source in sources if isinstance(source, Path)]

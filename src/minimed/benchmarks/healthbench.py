@@ -22,7 +22,7 @@ TURNS = TypeAdapter(list[tuple[str, str]])
 
 
 class HealthBench(RecordScenario):
-    """Answer a conversation on health. It is not a part of MedHELM."""
+    """Answer a conversation on health."""
 
     name = "healthbench"
     credit = ("HealthBench is OpenAI's (Arora et al., 2025).",)

@@ -16,6 +16,7 @@ from minimed.types import Score
 
 ALPHA, POWER = 0.05, 0.8
 RESAMPLES = 9999
+BATCH = 99  # it divides RESAMPLES, and so few draws stay in the processor's cache
 EPSILON = 1e-13  # anything smaller is rounding error, and counts as 0
 
 
@@ -144,26 +145,23 @@ def run_paired_test(differences: Sequence[float], design: SampleDesign, binary: 
     stratum, and all the nonzero totals have the same size. Otherwise it is a Monte Carlo sign-flip test.
     """
     import numpy as np
-    from scipy import stats
 
     changed = np.array([total for total in design.compute_cluster_totals(differences) if abs(total) > EPSILON])
     if binary and len(design.members) == 1 and np.allclose(abs(changed), abs(changed[:1]), atol=0):
-        p = stats.binomtest(int((changed > 0).sum()), len(changed)).pvalue if len(changed) else 1.0
+        from scipy.stats import binomtest
+
+        p = binomtest(int((changed > 0).sum()), len(changed)).pvalue if len(changed) else 1.0
         return float(p), "mcnemar_exact"
     if len(changed) < 2:
         return 1.0, "sign_flip"
     # If the runs are equal, each cluster's difference could as well have had the other sign.
     # The sizes are sorted, so that the draws depend on the order of neither the rows nor the runs.
     rng, sizes = np.random.default_rng(0), np.sort(abs(changed))
-    test = stats.monte_carlo_test(
-        changed,
-        lambda size: sizes * rng.choice([-1, 1], size),
-        lambda sample, axis: abs(sample.sum(axis)),
-        n_resamples=RESAMPLES,
-        batch=500,
-        alternative="greater",
-    )
-    return float(test.pvalue), "sign_flip"
+    # This is scipy.stats.monte_carlo_test, whose import would take a third of a small comparison's time.
+    signs = (2 * rng.integers(2, size=(BATCH, len(sizes)), dtype=np.int32) - 1 for _ in range(RESAMPLES // BATCH))
+    threshold = abs(changed.sum()) * (1 - 100 * np.finfo(float).eps)  # a tie counts, despite rounding
+    as_extreme = sum(int((abs((sizes * batch).sum(axis=1)) >= threshold).sum()) for batch in signs)
+    return (as_extreme + 1) / (RESAMPLES + 1), "sign_flip"
 
 
 def run_t_test(sample_mean: SampleMean) -> float:

@@ -2,10 +2,11 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +73,7 @@ class Run:
         with _convert_parse_errors(path):
             stored = json.loads(path.read_bytes())
             reject_newer_format(path, stored["format"], FORMAT)
-            return cls(folder, TypeAdapter(Summary).validate_python(upgrade_summary(stored)))
+            return cls(folder, _make_validator(Summary)(upgrade_summary(stored)))
 
     @property
     def results(self) -> list[Result]:
@@ -92,7 +93,7 @@ class Run:
 
         They are read from the folder on first use, which raises InputError if the file is damaged.
         """
-        path, validate = self.folder / INSTANCES_FILE, TypeAdapter(Record).validate_python
+        path, validate = self.folder / INSTANCES_FILE, _make_validator(Record)
         results, version = {result.scenario: result for result in self.results}, self.summary.version
         with path.open("rb") as file, _convert_parse_errors(path):
             lines = (json.loads(line) for line in file if line.strip())
@@ -140,6 +141,11 @@ class Run:
     def __repr__(self) -> str:
         means = {r.scenario: {name: e.mean and round(e.mean, 3) for name, e in r.metrics.items()} for r in self.results}
         return f"Run({str(self.folder)!r}, {means})"
+
+
+@cache  # making one takes longer than reading a small run
+def _make_validator(kind: type) -> Callable[[object], Any]:
+    return TypeAdapter(kind).validate_python
 
 
 @contextmanager

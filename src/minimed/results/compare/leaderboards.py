@@ -302,10 +302,16 @@ def _group_entries(runs: Sequence[Run]) -> list[list[LeaderboardEntry]]:
     """Return the entries of each leaderboard. An entry joins the first group that it can, or else starts one."""
     entries = list(_make_entries(runs))
     scenario_set_counts = Counter(entry.scenarios for entry in entries)
+    # Entries on the same scenarios usually all pair up, and one trial of that saves a trial for each of them.
+    pairable = {
+        scenarios
+        for scenarios, count in scenario_set_counts.items()
+        if count > 2 and _can_pair([entry for entry in entries if entry.scenarios == scenarios])
+    }
     groups: list[list[LeaderboardEntry]] = []
     # The commonest set of conditions goes first, so that one run with fewer does not narrow the others' comparison.
     for entry in sorted(entries, key=lambda entry: -scenario_set_counts[entry.scenarios]):
-        if group := next((group for group in groups if _may_join(entry, group, runs)), None):
+        if group := next((group for group in groups if _may_join(entry, group, runs, pairable)), None):
             group.append(entry)
         else:
             groups.append([entry])
@@ -325,11 +331,14 @@ def _make_entries(runs: Sequence[Run]) -> Iterator[LeaderboardEntry]:
             yield LeaderboardEntry(number, headline, ComparedRun.from_run(run).with_results(results, records))
 
 
-def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: Sequence[Run]) -> bool:
+def _may_join(
+    entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: Sequence[Run], pairable: set[frozenset[str]]
+) -> bool:
     """Return whether an entry can be ranked with the entries in `group`, by trying to pair their instances.
 
     A run appears on a leaderboard only once. A third or later entry may join only if that leaves out none of the
-    conditions of the member that has the fewest, so that it does not narrow the others' comparison.
+    conditions of the member that has the fewest, so that it does not narrow the others' comparison. `pairable` has the
+    sets of scenarios whose entries are known to pair up.
     """
     if any(member.run_index == entry.run_index for member in group):
         return False
@@ -340,13 +349,20 @@ def _may_join(entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: 
             _has_any_scenario(runs[member.run_index], entry) or _has_any_scenario(runs[entry.run_index], member)
         ):
             return False
+    if entry.scenarios in pairable and all(member.scenarios == entry.scenarios for member in group):
+        return True
+    return _can_pair([*group, entry])
+
+
+def _can_pair(entries: Sequence[LeaderboardEntry]) -> bool:
+    """Return whether the entries can be compared, with no loss of conditions from adding the last to the others."""
     try:
-        shared = next(find_shared_scenarios(align_runs([member.run for member in (*group, entry)]), None))
+        shared = next(find_shared_scenarios(align_runs([entry.run for entry in entries]), None))
     except InputError:
         return False
     if shared.obstacle:
         return False
-    return len(group) == 1 or len(shared.rows_by_scenario) == min(len(member.scenarios) for member in group)
+    return len(entries) == 2 or len(shared.rows_by_scenario) == min(len(entry.scenarios) for entry in entries[:-1])
 
 
 def _has_any_scenario(run: Run, entry: LeaderboardEntry) -> bool:

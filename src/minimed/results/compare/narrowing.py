@@ -51,7 +51,9 @@ def _mark_leaks(rows: Sequence[PairedRecords], results: Sequence[Result], score:
     task = results[0].task
     if not task.is_free_text:
         return [False] * len(rows)
-    leaks = [any(task.is_leaked(record.instance) for record in row) for row in rows]
+    # Most runs share their prompts, and each needs searching only once.
+    distinct = ({(record.prompt, record.reference): record for record in row}.values() for row in rows)
+    leaks = [any(task.is_leaked(record.instance) for record in row) for row in distinct]
     is_everywhere = all(
         is_leaked or any(map(_starts_reference, row)) for is_leaked, row in zip(leaks, rows, strict=True)
     )

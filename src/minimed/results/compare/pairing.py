@@ -166,10 +166,12 @@ def _share_clusters(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
         clusters |= {(r.scenario, r.id): r.cluster for r in run.instances if r.scenario in clustered}
     if not clusters:
         return list(runs)
-    return [
-        replace(run, instances=[replace(r, cluster=clusters.get((r.scenario, r.id), r.cluster)) for r in run.instances])
-        for run in runs
-    ]
+
+    def set_cluster(record: Record) -> Record:
+        cluster = clusters.get((record.scenario, record.id), record.cluster)
+        return record if cluster == record.cluster else replace(record, cluster=cluster)
+
+    return [replace(run, instances=list(map(set_cluster, run.instances))) for run in runs]
 
 
 @dataclass(frozen=True)
