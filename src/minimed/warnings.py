@@ -11,12 +11,13 @@ from dataclasses import dataclass, field, replace
 from string import Formatter
 from typing import Any
 
-from minimed.formatting import join_words
+from minimed.formatting import join_words, pluralize
 from minimed.types import Notice
 
 # Ranks. A severe warning can change the conclusion, a moderate one biases a score, and a minor one is background.
 SEVERE, MODERATE, MINOR = 1, 2, 3
 WARNING_RATE = 0.1  # the share of the instances from which a problem counts as common
+MAX_BRIEF_WARNINGS, MAX_BRIEF_LENGTH = 3, 160
 
 
 @dataclass(frozen=True)
@@ -247,7 +248,7 @@ MESSAGES = {
     # The sample and the data.
     "truncated_notes": Message(MODERATE, "{figure} notes were cut to {length:,} characters."),
     "limited": Message(MINOR, "Capped at {figure}: not the full benchmark."),
-    "clustered": Message(MINOR, "Intervals and tests count {figure}, since some are not independent."),
+    "clustered": Message(MINOR, "Intervals and tests count {figure}, since rows repeat a note or share a cluster."),
     "subgroup_gap": Message(
         SEVERE,
         "There is a gap between groups: {metric:metric} is {figure}.",
@@ -366,12 +367,39 @@ def merge_warnings(warnings: Iterable[tuple[str, Notice]], wording: Wording | No
 
     Each warning comes with its subject: the scenario or run that it is about, or "" if it needs none.
     """
+    return [_write_merged(warning, subjects) for warning, subjects in _group_warnings(warnings, wording)]
+
+
+def summarize_warnings(warnings: Iterable[tuple[str, Notice]], limit: int | None = MAX_BRIEF_WARNINGS) -> list[str]:
+    """Return a short line for each of the `limit` most severe merged warnings, and one that counts the others."""
+    groups = _group_warnings(warnings)
+    lines = [f"Warning: {_write_brief(warning, subjects)}" for warning, subjects in groups[:limit]]
+    if rest := groups[len(lines) :]:
+        severe = sum(warning.rank == SEVERE for warning, _ in rest)
+        more = pluralize(len(rest), "more warning") + (f" ({severe} severe)" if severe else "")
+        lines.append(f"{more}: see `minimed report`, or --json.")
+    return lines
+
+
+def _write_brief(warning: Notice, subjects_by_figure: Mapping[str, list[str]]) -> str:
+    """Write the merged sentence. If it is long, write that of its first subject, and count the others."""
+    merged = _write_merged(warning, subjects_by_figure)
+    (figure, subject), *others = ((figure, one) for figure, names in subjects_by_figure.items() for one in names)
+    if len(merged) <= MAX_BRIEF_LENGTH or not others:
+        return merged
+    return f"{_write_merged(warning, {figure: [subject]})} Likewise for {len(others)} more."
+
+
+def _group_warnings(
+    warnings: Iterable[tuple[str, Notice]], wording: Wording | None = None
+) -> list[tuple[Notice, dict[str, list[str]]]]:
+    """Return each warning without its figure, the most severe first, with the subjects of each of its figures."""
     subjects: defaultdict[Notice, dict[str, list[str]]] = defaultdict(dict)
     for subject, notice in dict.fromkeys(warnings):
         warning = reword_notice(notice, wording) if wording else notice
         without_figure = replace(warning, figure="")
         subjects[without_figure].setdefault(warning.figure, []).append(subject)
-    return [_write_merged(warning, subjects[warning]) for warning in sort_warnings(subjects)]
+    return [(warning, subjects[warning]) for warning in sort_warnings(subjects)]
 
 
 def _write_merged(warning: Notice, subjects_by_figure: Mapping[str, list[str]]) -> str:

@@ -84,10 +84,15 @@ def load(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Suite:
     """
     options = parse_keywords(keywords, "load")
     with convert_os_errors():
-        suite = load_scenarios(scenario, LoadContext(options))
-        for sentence in describe_skipped(suite.skipped or {}):
-            log.warning("%s", sentence)
-        return replace(suite, benchmarks=select_instances(suite.benchmarks, options, allow_empty=True))
+        return load_selected(scenario, LoadContext(options))
+
+
+def load_selected(scenario: Scenarios, context: LoadContext) -> Suite:
+    """Return the instances that the options select, and log what was skipped."""
+    suite = load_scenarios(scenario, context)
+    for sentence in describe_skipped(suite.skipped or {}):
+        log.warning("%s", sentence)
+    return replace(suite, benchmarks=select_instances(suite.benchmarks, context.options, allow_empty=True))
 
 
 def list_prompt_rows(suite: Suite) -> Iterator[dict[str, str]]:

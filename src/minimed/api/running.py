@@ -19,12 +19,12 @@ from minimed.data.text import is_yaml
 from minimed.errors import InputError, convert_os_errors
 from minimed.option_parsers import FrameRows, parse_table_source
 from minimed.options import Options, document_options, parse_keywords
-from minimed.registry import JUDGED_METRICS
+from minimed.registry import JUDGED_METRICS, find_name
 from minimed.scenarios.loading import add_columns
 from minimed.scenarios.medhelm import BENCHMARKS, Skipped
 from minimed.scenarios.scenario import LoadContext
 from minimed.settings import Model
-from minimed.types import JURY, Benchmark
+from minimed.types import JURY, MEDHELM, Benchmark
 
 if TYPE_CHECKING:
     from minimed.engine.plan import Plan
@@ -203,7 +203,13 @@ def plan_scoring(source: Run | Scenarios, predictions: Any, options: Options) ->
     is_stored = isinstance(source, str | Path) and Path(source).exists() and not is_yaml(str(source))
     if predictions is None and (isinstance(source, Run) or (is_stored and isinstance(source, str | Path))):
         return _plan_rescoring(source, options)
+    if predictions is None and isinstance(source, str | Path) and not is_stored and not _names_scenario(str(source)):
+        raise InputError(f"{source}: no such run folder. `minimed list runs` lists the runs in runs/.")
     raise InputError("Give a run folder, a scenario file with `response`, or a scenario with --predictions PATH.")
+
+
+def _names_scenario(name: str) -> bool:
+    return is_yaml(name) or name == MEDHELM or bool(find_name(name.partition(":")[0]))
 
 
 def _plan_rescoring(source: Run | str | Path, options: Options) -> list[Plan]:

@@ -102,4 +102,21 @@ def _explain_error(error: BaseException) -> tuple[str, int]:
     if place:
         return place.strip(), MUST_CHANGE
     # The exception's own message is left out, since it may quote a note.
-    return f"minimed failed unexpectedly, with {describe_exception(error)}. Any responses so far are kept.", MUST_CHANGE
+    message = f"minimed failed unexpectedly, with {describe_exception(error)}. Any responses so far are kept."
+    with suppress(OSError):
+        message += f" To report this, attach {_save_stack(error)}"
+    return message, MUST_CHANGE
+
+
+def _save_stack(error: BaseException) -> str:
+    """Write where an error arose to a private file, and return its path. Messages and source lines may hold notes."""
+    import time
+    import traceback
+
+    from minimed import __version__
+    from minimed.data.storage import make_cache_folder, write_atomically
+
+    frames = [f"  {one.filename}:{one.lineno} in {one.name}\n" for one in traceback.extract_tb(error.__traceback__)]
+    path = make_cache_folder("errors") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.txt"
+    write_atomically(path, [f"minimed {__version__}, Python {sys.version}\n{type(error).__name__}\n", *frames])
+    return str(path)

@@ -52,9 +52,10 @@ class GradingThread:
             self.submit(item, journal, is_final=True)
         self.queue.put(None)
         self.thread.join(1)
+        left = {grader.name for item, grades in self.grades.items() for grader in item.graders if grader not in grades}
         while self.thread.is_alive():
             done = sum(len(grades) == len(item.graders) for item, grades in self.grades.items())
-            self.plan.options.report("metrics", done, len(self.grades))
+            self.plan.options.report(f"computing {', '.join(sorted(left))}", done, len(self.grades))
             self.thread.join(1)
         if self.error:
             raise self.error

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from minimed.data.plugins import is_plugin
 from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import join_truncated
+from minimed.graders.bertscore import BERTScore
 from minimed.graders.custom import CustomMetric, load_custom_metrics
 from minimed.graders.grader import JudgedMetric, TextMetric
 from minimed.graders.registry import TEXT_METRICS
@@ -18,6 +19,8 @@ from minimed.tasks.choice.probabilities import AUROC, BRIER, LIKELIEST_OPTION_MA
 from minimed.types import JURY, Benchmark
 
 log = logging.getLogger("minimed")
+
+WITH_BERTSCORE = ("mtsamples_procedures", "mtsamples_replicate")  # it is slow, so the others get it only on request
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,8 @@ def _select_names(benchmarks: Sequence[Benchmark], requested: list[str] | None) 
         chosen = requested
         if chosen is None:
             chosen = list(map(_resolve_name, benchmark.about.metrics)) or list(task.default_metrics)
+            if benchmark.name in WITH_BERTSCORE and task.is_free_text and not benchmark.about.metrics:
+                chosen.append(BERTScore.name)
         if not task.is_free_text:  # its own scores cost nothing, and all its statistics rest on them
             if requested is None and (ignored := [name for name in chosen if name not in task.default_metrics]):
                 log.warning(

@@ -1,6 +1,8 @@
 """Print text and tables on standard output, within 80 columns."""
 
+import re
 from collections.abc import Iterator, Sequence
+from os.path import commonprefix
 
 import rich.table
 from rich import box
@@ -15,6 +17,7 @@ WIDTH = 80
 COLUMN_GAP = 2
 MIN_NAME_WIDTH = 14
 NAME_TITLES_WIDTH = 40  # shared by the titles that are names, such as those of models
+HASH, PROVIDER = r"@[0-9a-f]{8}\b", r"\b(openai|azure|anthropic|hf|python)/"
 
 
 def _make_console() -> Console:
@@ -45,12 +48,15 @@ def _print_rows(table: Table) -> None:
     names = [escape_controls(table.name_row(row)) for row in table.rows]
     rows = [list(map(escape_controls, table.format_row(row)[table.name_count :])) for row in table.rows]
     titles = [escape_controls(column.short or column.title) for column in columns]
-    if name_titles := sum(column.is_name for column in columns):
-        short = _shorten_names(titles, max(MIN_NAME_WIDTH, NAME_TITLES_WIDTH // name_titles))
-        titles = [short[index] if column.is_name else titles[index] for index, column in enumerate(columns)]
-    widths = [COLUMN_GAP + max(map(cell_len, texts)) for texts in zip(titles, *rows, strict=True)]
+    if named := [index for index, column in enumerate(columns) if column.is_name]:
+        others = sum(width for index, width in enumerate(_measure_columns(titles, rows)) if index not in named)
+        spare = WIDTH - others - min(max(map(cell_len, names)), WIDTH - NAME_TITLES_WIDTH)
+        short = _shorten_names([titles[i] for i in named], max(MIN_NAME_WIDTH, spare // len(named) - COLUMN_GAP))
+        for index, title in zip(named, short, strict=True):
+            titles[index] = title
+    widths = _measure_columns(titles, rows)
     # A single name may lose much to keep a table whole. Two, such as a group and a model, need more room.
-    needed = WIDTH - NAME_TITLES_WIDTH if name_titles or table.name_count > 1 else MIN_NAME_WIDTH
+    needed = WIDTH - NAME_TITLES_WIDTH if named or table.name_count > 1 else MIN_NAME_WIDTH
     room = WIDTH - min(max(map(cell_len, names)), needed)
     can_wrap = all(column.kind == "text" and not column.is_name for column in columns)
     for part in [range(len(columns))] if can_wrap else _split_columns(widths, room):
@@ -63,6 +69,10 @@ def _print_rows(table: Table) -> None:
         for name, row in zip(_shorten_names(names, name_width), rows, strict=True):
             printed.add_row(Text(name), *(Text(row[index]) for index in part))
         console.print(printed)
+
+
+def _measure_columns(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> list[int]:
+    return [COLUMN_GAP + max(map(cell_len, texts)) for texts in zip(titles, *rows, strict=True)]
 
 
 def _split_columns(widths: Sequence[int], room: int) -> Iterator[range]:
@@ -78,10 +88,17 @@ def _split_columns(widths: Sequence[int], room: int) -> Iterator[range]:
 def _shorten_names(names: Sequence[str], max_width: int) -> list[str]:
     """Return the names, each shortened to at most `max_width` columns.
 
-    A long name loses its middle. If two names would then look the same, they lose the start that they share instead.
+    They first lose a hash, a provider and the words that they all start with, as far as needed and while they stay
+    distinct. A name that is still long loses its middle. If two names would then look the same, they lose
+    the start that they share instead.
     """
     from rapidfuzz.distance import Prefix
 
+    shared_words = re.sub(r"[^-_ /]*$", "", commonprefix(list(names))) if len(set(names)) > 1 else ""
+    for spare in (HASH, PROVIDER, "^" + re.escape(re.sub(PROVIDER, "", shared_words))):
+        shorter = [re.sub(spare, "", name) for name in names]
+        if max(map(cell_len, names)) > max_width and len(set(shorter) - {""}) == len(set(names) - {""}):
+            names = shorter
     long_names = {name for name in names if cell_len(name) > max_width}
     short = {name: _elide_middle(name, max_width) for name in names}
     for name in long_names:

@@ -1,12 +1,13 @@
 """Sum up the scores on several benchmarks: by MedHELM's five categories, and as each model's mean win rate."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
 from minimed.graders.grader import get_limits
 from minimed.registry import get_task_type
+from minimed.results.compare.paired_tests import Difference
 from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES, Skipped
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import CategoryScore, Overview, Result
@@ -72,10 +73,15 @@ class ComparisonOverview:
     Attributes:
         models: Each run, the one with the highest mean win rate first.
         benchmarks: The names of the benchmarks that count, which are those that every run has.
+        differences: For each pair of runs, the mean over the benchmarks of their difference, scaled from 0 to 1 so that
+            more is better. A benchmark whose score declares no scale does not count.
+        conclusion: A sentence on which run is better by that measure, if any is.
     """
 
     models: list[ModelOverview]
     benchmarks: list[str]
+    differences: list[Difference] = field(default_factory=list)
+    conclusion: str = ""
 
 
 def make_overview(headlines: Sequence[Result], skipped: Skipped | None) -> Overview | None:

@@ -1,6 +1,7 @@
 """Define the commands that fetch and inspect data: `list`, `fetch`, `count`, `prompts` and `cache`."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,16 +15,28 @@ from minimed.settings import DownloadSettings
 
 
 @click.command("list")
-def list_command() -> None:
-    """Show the scenarios, providers and metrics.
+@click.argument("folder", required=False, type=Path)
+@options.as_json
+def list_command(folder: Path | None, as_json: bool) -> None:
+    """Show the scenarios and metrics, or the runs in FOLDER.
 
     \b
-    Example:
+    Examples:
       minimed list
+      minimed list runs
     """
-    from minimed.cli.output.listing import show_listing
+    from minimed.cli.output.listing import show_listing, show_runs
+    from minimed.results.listing import list_runs
+    from minimed.store.folder import to_json
 
-    show_listing()
+    if folder and as_json:
+        click.echo(to_json({"runs": list_runs(folder.expanduser())}, indent=2))
+    elif folder:
+        show_runs(list_runs(folder.expanduser()))
+    elif as_json:
+        raise InputError("--json lists stored runs. Give their folder, as in `minimed list runs --json`.")
+    else:
+        show_listing()
 
 
 @click.command()
@@ -95,6 +108,7 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
 
 @click.command(cls=options.OptionsCommand)
 @click.argument("scenario")
+@click.option("--prompt", metavar="FILE", multiple=True, help="Replace the template, as in `run`.")
 def prompts(scenario: str, **flags: Any) -> None:
     """Print each instance as a line of JSON.
 
@@ -103,9 +117,14 @@ def prompts(scenario: str, **flags: Any) -> None:
       minimed prompts shc_bmt_med --data bmt.csv --limit 3
     """
     from minimed.api import loading
+    from minimed.options import parse_options
+    from minimed.scenarios.scenario import LoadContext
 
+    if len(flags["prompt"]) > 1:
+        raise InputError("`prompts` shows one --prompt at a time.")
     with ProgressDisplay() as progress:
-        suite = loading.load(scenario, progress=progress, **flags)
+        parsed = parse_options(flags | {"progress": progress})
+        suite = loading.load_selected(scenario, LoadContext(parsed, template_file=next(iter(parsed.prompt), None)))
     if not suite:
         raise InputError(f"{scenario} has no instances. `minimed count --dropped` says why.")
     for row in loading.list_prompt_rows(suite):

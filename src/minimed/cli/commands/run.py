@@ -95,24 +95,25 @@ def _show_run(run: Run, as_json: bool) -> None:
     """Print a run's summary and warnings. For an incomplete run, only the JSON summary is printed, if asked for."""
     from minimed.cli.output.overview import show_medhelm_run
     from minimed.cli.output.summary import show_summary, show_warnings
+    from minimed.results.diagnostics.results import list_run_notices
     from minimed.store.folder import to_json
 
-    if run.summary.is_of_medhelm and not as_json:
-        show_medhelm_run(run.summary)
-        return
     if as_json:
         click.echo(to_json(run.summary, indent=2))
+    elif run.summary.is_of_medhelm:
+        show_medhelm_run(run.summary)
     elif run.summary.complete:
         show_summary(run.summary)
     if run.summary.complete:
-        show_warnings(run.summary)
+        show_warnings(list_run_notices(run.summary), is_complete=as_json)
 
 
 def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
     """Print several models' results. Complete runs are ranked, or shown one by one if they cannot be compared."""
     from minimed.api import results
-    from minimed.cli.output.comparison import show_model_ranking
-    from minimed.cli.output.overview import show_medhelm_comparison
+    from minimed.cli.output.comparison import show_comparison
+    from minimed.cli.output.overview import show_suite_limits
+    from minimed.cli.output.summary import show_warnings
     from minimed.store.folder import to_json
 
     complete = [run for run in runs if run.summary.complete]
@@ -124,12 +125,11 @@ def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
             print_message(f"Warning: The runs cannot be compared. {error}")
     if as_json:
         click.echo(to_json({"runs": [run.summary for run in runs], "comparison": comparison}, indent=2))
-        for warning in comparison.warnings if comparison else ():
-            print_message(f"Warning: {warning}")
-    elif comparison and comparison.overview and complete[0].summary.is_of_medhelm:
-        show_medhelm_comparison(comparison, [run.summary for run in complete])
+        show_warnings(comparison.notices if comparison else (), is_complete=True)
     elif comparison:
-        show_model_ranking(comparison, complete)
+        show_comparison(comparison, is_after_run=True)
+        if complete[0].summary.is_of_medhelm:
+            show_suite_limits([run.summary for run in complete])
     else:
         for run in complete:
             _show_run(run, as_json=False)

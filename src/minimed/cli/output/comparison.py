@@ -1,30 +1,41 @@
 """Print a comparison of runs: their ranking, their paired differences and the conclusions."""
 
-from collections.abc import Sequence
-
-from minimed.cli.output.terminal import print_message
+from minimed.cli.output.overview import show_grid
+from minimed.cli.output.summary import show_warnings
 from minimed.formatting import format_interval, format_p_value, humanize
 from minimed.render.terminal import print_tables, print_text
 from minimed.results.compare.compare import Comparison
 from minimed.results.compare.leaderboards import Leaderboard
 from minimed.results.compare.paired_tests import TEST_NAMES, find_pair
 from minimed.results.compare.tables import make_pairs_table, make_ranking_table
-from minimed.results.overview import WIN_RATE_METHOD
 from minimed.results.tables import make_groups_table
-from minimed.store.run import Run
 from minimed.store.shown import describe_trials
-from minimed.tables import MODEL, Column, Table
+from minimed.tables import Table
 
 
-def show_comparison(comparison: Comparison) -> None:
-    """Print the output of `minimed compare`: each scenario's ranking and paired differences, then the conclusions."""
-    shown = set()
-    for board in comparison.boards:
-        tables = [] if board.name in shown else board.make_task_tables("terminal")  # they are the same for each metric
-        shown.add(board.name)
-        print_tables(make_ranking_table(board), *tables, *_make_difference_tables(board))
-        print_text("")
-    _show_conclusions(comparison)
+def show_comparison(comparison: Comparison, is_after_run: bool = False) -> None:
+    """Print a grid of several benchmarks or the tables of one, then the verdicts and the warnings.
+
+    After a run, the tables are those needed to choose a model. Otherwise they have the paired differences.
+    """
+    if len({board.name for board in comparison.boards}) > 1:
+        show_grid(comparison)
+    else:
+        task_tables = comparison.boards[0].make_task_tables("terminal")
+        for board in comparison.boards:
+            if is_after_run:
+                trials = [text for run in board.shown_runs if (text := describe_trials(run.result, run.label))]
+                tables = [make_groups_table(board.shown_runs), *task_tables, Table("", notes=trials)]
+            else:
+                tables = [*task_tables, *_make_difference_tables(board)]
+            print_tables(make_ranking_table(board), *tables)
+            print_text("")
+            task_tables = []  # they are the same for each metric
+        print_text(*comparison.conclusions)
+    if any(check.margin is not None and check.ci for check in comparison.gate):
+        print_text("The gate's intervals are wider than those above, to allow for rare losses that the sample lacks.")
+    print_text(*(check.sentence for check in comparison.gate))
+    show_warnings(comparison.notices)
 
 
 def _make_difference_tables(board: Leaderboard) -> list[Table]:
@@ -50,27 +61,3 @@ def _make_difference_tables(board: Leaderboard) -> list[Table]:
         make_pairs_table(board.part_kind.capitalize(), parts),
         Table("", notes=[*sentences, *notes]),
     ]
-
-
-def show_model_ranking(comparison: Comparison, runs: Sequence[Run]) -> None:
-    """Print what is needed to choose a model after a run of several: the rankings, groups and conclusions."""
-    for board in comparison.boards:
-        trials = [text for run in board.shown_runs if (text := describe_trials(run.result, run.label))]
-        tables = [make_groups_table(board.shown_runs), *board.make_task_tables("terminal"), Table("", notes=trials)]
-        print_tables(make_ranking_table(board), *tables)
-        print_text("")
-    _show_conclusions(comparison)
-
-
-def _show_conclusions(comparison: Comparison) -> None:
-    """Print a comparison's warnings, its conclusions, and the verdicts of any gate."""
-    for warning in dict.fromkeys(comparison.warnings):
-        print_message(f"Warning: {warning}")
-    print_text(*comparison.conclusions)
-    if (overview := comparison.overview) and not comparison.gate:
-        rows = [[model.run, model.mean_win_rate] for model in overview.models]
-        title = f"\nOn {len(overview.benchmarks)} benchmarks"
-        print_tables(Table(title, [MODEL, Column("Mean win rate", "score")], rows, [WIN_RATE_METHOD]))
-    if any(check.margin is not None and check.ci for check in comparison.gate):
-        print_text("The gate's intervals are wider than those above, to allow for rare losses that the sample lacks.")
-    print_text(*(check.sentence for check in comparison.gate))

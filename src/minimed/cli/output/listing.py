@@ -1,8 +1,14 @@
-"""Print what `minimed list` shows: the benchmarks by category with what each needs, and the models and metrics."""
+"""Print what `minimed list` shows: the benchmarks with what each needs, the models and the metrics, or stored runs."""
+
+from collections.abc import Sequence
+
+import click
 
 from minimed import registry
 from minimed.engine.metric_selection import list_metric_names
+from minimed.formatting import escape_controls, format_mean
 from minimed.render.terminal import print_tables, print_text
+from minimed.results.listing import ListedRun
 from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES, needs_jury
 from minimed.scenarios.yaml_scenario import YamlScenario
 from minimed.tables import Column, Table
@@ -26,6 +32,21 @@ def show_listing() -> None:
     baselines = dict.fromkeys(task.baseline for task in registry.list_task_types().values())
     print_text(f"Baselines, as models: {', '.join(baselines)}.")
     print_text(f"Metrics: {', '.join(list_metric_names())}, FILE.py.")
+
+
+def show_runs(runs: Sequence[ListedRun]) -> None:
+    """Print each run under its folder, which is never shortened, so that it can be pasted."""
+    for run in runs:
+        what, score = f"{len(run.scenarios)} scenarios", "" if run.complete else "incomplete"
+        if len(run.scenarios) == 1:
+            what = run.scenarios[0]
+            score = score or "".join(f"{one.metric} {format_mean(one.mean)}" for one in run.scores)
+        lines = [run.folder, "  ".join(["", run.date[:16].replace("T", " "), what, run.model, score]).rstrip()]
+        if run.settings:
+            lines.append("".join(f"  {key}: {value}" for key, value in run.settings.items()))
+        click.echo("\n".join(map(escape_controls, lines)))
+    if not runs:
+        print_text("This folder holds no finished runs.")
 
 
 def _describe(name: str) -> str:

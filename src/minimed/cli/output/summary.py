@@ -1,18 +1,19 @@
 """Print one run's results: its tables, token usage and warnings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from minimed.cli.output.terminal import print_message
 from minimed.formatting import format_count, format_dollars, format_seconds
 from minimed.render.terminal import print_tables, print_text
 from minimed.results.compare.inputs import label_runs
-from minimed.results.diagnostics.results import list_run_warnings
 from minimed.results.tables import make_groups_table, make_jury_table
 from minimed.store.results import Summary
 from minimed.store.run import Run
 from minimed.store.shown import ShownRun, make_scores_table, show_alone
 from minimed.tables import Table
+from minimed.types import Notice
+from minimed.warnings import MAX_BRIEF_WARNINGS, summarize_warnings
 
 
 def list_shown_runs(summary: Summary) -> list[ShownRun]:
@@ -52,9 +53,10 @@ def show_usage(summary: Summary) -> None:
         print_text(" ".join(sentences))
 
 
-def show_warnings(summary: Summary) -> None:
-    for warning in list_run_warnings(summary):
-        print_message(f"Warning: {warning}")
+def show_warnings(warnings: Iterable[tuple[str, Notice]], is_complete: bool = False) -> None:
+    """Print the most severe warnings, or with `is_complete` each of them."""
+    for line in summarize_warnings(warnings, None if is_complete else MAX_BRIEF_WARNINGS):
+        print_message(line)
 
 
 def show_requirements(runs: Sequence[Run]) -> None:

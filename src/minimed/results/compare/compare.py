@@ -20,10 +20,11 @@ from minimed.results.compare.gate import GateResult, check_direction_and_margin,
 from minimed.results.compare.gate_inputs import cover_old_scores, require_coverage, require_new_responses
 from minimed.results.compare.inputs import ComparedRun, label_runs
 from minimed.results.compare.leaderboards import Leaderboard, LeaderboardEntry, find_unshared_scenarios
+from minimed.results.compare.overall import compare_overall
 from minimed.results.compare.paired_tests import Difference, LeaderboardRow
 from minimed.results.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
 from minimed.results.compare.tables import make_ranking_table
-from minimed.results.overview import ComparisonOverview, rank_over_benchmarks
+from minimed.results.overview import ComparisonOverview
 from minimed.types import Notice
 from minimed.warnings import make_warning, merge_warnings
 
@@ -49,7 +50,8 @@ class Comparison:
             If no metric was named, it also has any sensitivity, specificity or field that fell.
         fields: For extraction, the difference between each pair of runs on each field. Their `p_holm` is corrected for
             all the fields and pairs.
-        overview: Each run's mean win rate, if the runs share several benchmarks and no metric was named.
+        overview: Each run's mean win rate, and which is better overall, if the runs share several benchmarks and no
+            metric was named.
     """
 
     comparisons: list[Difference]
@@ -61,9 +63,16 @@ class Comparison:
     fields: list[Difference] = field(default_factory=list)
     overview: ComparisonOverview | None = None
     shown: InitVar[Sequence[Leaderboard]] = ()
+    unmerged: InitVar[Sequence[SubjectWarning]] = ()
 
-    def __post_init__(self, shown: Sequence[Leaderboard]) -> None:
-        object.__setattr__(self, "_boards", shown)  # no field, so that it stays out of the JSON
+    def __post_init__(self, shown: Sequence[Leaderboard], unmerged: Sequence[SubjectWarning]) -> None:
+        vars(self).update(_boards=shown, _notices=unmerged)  # no fields, so that they stay out of the JSON
+
+    @property
+    def notices(self) -> Sequence[SubjectWarning]:
+        """The warnings before they are merged, each after the run or scenario that it is about."""
+        notices: Sequence[SubjectWarning] = vars(self)["_notices"]
+        return notices
 
     @property
     def boards(self) -> Sequence[Leaderboard]:
@@ -98,7 +107,8 @@ class Comparison:
         return to_dataframe(rows)
 
     def _repr_html_(self) -> str:
-        sentences = [*self.conclusions, *(check.sentence for check in self.gate)]
+        overall = [self.overview.conclusion] if self.overview and self.overview.conclusion else []
+        sentences = [*overall, *self.conclusions, *(check.sentence for check in self.gate)]
         return format_notebook(map(make_ranking_table, self.boards), sentences, self.warnings)
 
 
@@ -153,8 +163,9 @@ def compare_runs(
         conclusions=[one.write_conclusion(names_metric=len(by_metric) > 1) for one in compared],
         gate=gate,
         fields=[pair for one in compared for pair in one.field_pairs],
-        overview=None if metrics else rank_over_benchmarks([board.scores for board in boards]),
+        overview=None if metrics else compare_overall(boards),
         shown=boards,
+        unmerged=warnings,
     )
 
 

@@ -11,7 +11,7 @@ from statistics import fmean
 
 from minimed.results.compare.checks import PairedRecords
 from minimed.stats.estimator import Estimator, subtract_pairwise
-from minimed.stats.inference import ALPHA, EPSILON, adjust_holm, estimate_paired_ci
+from minimed.stats.inference import ALPHA, EPSILON, RESAMPLES, adjust_holm, estimate_paired_ci
 from minimed.store.figures import FieldStats, Figure, Screening, arrange_row_figures
 from minimed.store.results import Record, count_instances
 from minimed.tasks.task import TaskType
@@ -38,7 +38,7 @@ class Difference:
         ci: The 95% interval of the difference. It is None if there are too few instances and the score has no scale.
         p: The two-sided p-value of the test that the runs score the same.
         p_holm: The p-value after Holm's correction for all the pairs on all the scenarios that were compared.
-        test: The test that gave `p`: "mcnemar_exact", "sign_flip", "delong" or "permutation".
+        test: The test that gave `p`: "mcnemar_exact", "sign_flip", "delong", "permutation" or, overall, "t".
         a: The label of the first run.
         b: The label of the second run.
         wins: The number of instances on which `b` did better than `a`, on average over any trials. If the metric
@@ -51,6 +51,7 @@ class Difference:
         group: The scenario's group of benchmarks, such as "clear". It is empty if there is none, and for a mean.
         part: The scenario's name within that group, such as "chronic_pain".
         field: The name of the extracted field, in a comparison's `fields`. Otherwise it is empty.
+        p_is_bound: Whether `p` is the smallest that the test's resamples can give, so that the true one may be smaller.
     """
 
     scenario: str
@@ -71,6 +72,7 @@ class Difference:
     group: str = ""
     part: str = ""
     field: str = ""
+    p_is_bound: bool = False
 
     def reversed(self) -> "Difference":
         """Return the same comparison with the two runs swapped."""
@@ -153,6 +155,7 @@ def compare_pairs(
             ties=outcomes["no_difference"],
             losses=outcomes["worse"] + outcomes["lower"],
             detectable=detectable,
+            p_is_bound=test in ("sign_flip", "permutation") and p < 1 / RESAMPLES,
         )
         pairs.append(pair)
     return pairs

@@ -56,7 +56,7 @@ def make_ranking_table(board: Leaderboard) -> Table:
             "Cost of 1,000",
             "dollars",
             key="cost_per_1000",
-            short="Per 1,000",
+            short="Cost/1,000",
             meaning="US dollars for the replies to 1,000 such notes, without the judges.",
             is_optional=True,
         ),

@@ -83,7 +83,12 @@ def _is_same_model(first: ModelSummary, second: ModelSummary) -> bool:
     return first.name.partition("/")[2] == second.name.partition("/")[2]
 
 
-def list_run_warnings(summary: Summary) -> list[str]:
-    """Return the warnings of a run and of its results, merged into sentences."""
+def list_run_notices(summary: Summary) -> list[tuple[str, Notice]]:
+    """Return the warnings of a run and of its results, each after the scenario that it is about, if any."""
     of_results = [(result.scenario, warning) for result in summary.headlines for warning in result.notices]
-    return merge_warnings([*(("", warning) for warning in summary.notices), *of_results])
+    return [*(("", warning) for warning in summary.notices), *of_results]
+
+
+def list_run_warnings(summary: Summary) -> list[str]:
+    """Return those warnings, merged into sentences."""
+    return merge_warnings(list_run_notices(summary))

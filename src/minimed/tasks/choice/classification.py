@@ -142,6 +142,8 @@ class Classification(TaskType):
         is_poor = (accuracy.mean or 0) < NEARLY_ALL
         if is_poor and (constant := list(self._check_constant_answer(records))):
             yield from constant
+        elif _screens_above_chance(result):
+            return  # it trades accuracy for finding the positives, which the commonest label never does
         elif accuracy.ci and accuracy.ci[1] < majority:
             yield make_warning("below_majority", majority)
         elif accuracy.ci and accuracy.ci[0] <= majority:
@@ -157,3 +159,9 @@ class Classification(TaskType):
             yield from warn_if_any("constant_answer", count, len(answered), answer=answer)
         else:
             yield from warn_if_any("unreadable_answers", count, len(answered))
+
+
+def _screens_above_chance(result: Result) -> bool:
+    """Return whether sensitivity and specificity clearly sum to more than 1, as no constant answer's do."""
+    figures = [result.get("sensitivity"), result.get("specificity")]
+    return sum(figure.ci[0] for figure in figures if figure and figure.ci) > 1

@@ -35,10 +35,9 @@ def make_choice_tables(runs: Sequence[ShownRun], medium: Medium) -> Iterator[Tab
             yield from (replace(table, model=run.label) for table in _make_details(run))
         return
     yield Table("", notes=list(_describe_screening(runs, medium)))
+    if medium == "terminal" and (thresholds := _join_thresholds_tables(runs)).rows:
+        yield thresholds
     if medium == "terminal" and len(runs) == 1:
-        thresholds = _make_thresholds_table(runs[0].result)
-        if thresholds.rows and runs[0].result.about.threshold is None:
-            yield replace(thresholds, notes=[THRESHOLD_NOTE])
         yield Table("", notes=list(_describe_unclear_answers(runs[0].result)))
     yield from _make_prevalence_tables(runs)
 
@@ -78,6 +77,18 @@ def _make_thresholds_table(result: Result) -> Table:
         if one.slice.startswith(TARGET) and one.name == "threshold"
     ]
     return Table("", columns, rows)
+
+
+def _join_thresholds_tables(runs: Sequence[ShownRun]) -> Table:
+    """Return the thresholds of the runs that have not chosen one yet."""
+    rows = [
+        [run.label, *row]
+        for run in runs
+        if run.result.about.threshold is None
+        for row in _make_thresholds_table(run.result).rows
+    ]
+    model = replace(MODEL, media=["terminal"] if len(runs) > 1 else [])
+    return Table("", [model, *_make_thresholds_table(runs[0].result).columns], rows, [THRESHOLD_NOTE])
 
 
 def _make_prevalence_tables(runs: Sequence[ShownRun]) -> Iterator[Table]:

@@ -13,6 +13,7 @@ COUNT_MEANINGS = {
     "missing": "Only the table has a value.",
     "spurious": "Only the model gave one.",
 }
+SHORT_TITLES = {"correct": "Right", "incorrect": "Wrong", "missing": "Missed", "spurious": "Extra"}
 PRECISION = "The share of the model's values that are correct."
 RECALL = "The share of the table's values that the model found."
 COLUMNS = [
@@ -20,7 +21,7 @@ COLUMNS = [
     MODEL,
     Column("Metric", media=["csv"]),
     Column("Notes", "count", key="n", media=["page", "paper", "csv"]),
-    *(Column(name.title(), "count", short=name[:3].title(), meaning=text) for name, text in COUNT_MEANINGS.items()),
+    *(Column(name.title(), "count", short=SHORT_TITLES[name], meaning=text) for name, text in COUNT_MEANINGS.items()),
     Column("Precision", "score", short="Prec", meaning=PRECISION, digits=2, interval="if_room"),
     Column("Recall", "score", meaning=RECALL, digits=2, interval="if_room"),
     Column(

@@ -29,7 +29,7 @@ class FreeText(TaskType):
     name = "free_text"
     baseline, baseline_heading, baseline_description = "baseline/copy", "copy", "copying the end of the note"
     is_free_text = True
-    default_metrics = (JURY, Rouge.name, BERTScore.name)
+    default_metrics = (JURY, Rouge.name)
     script = findings.SCRIPT
 
     def make_graders(self, benchmark: Benchmark, downloads: DownloadSettings) -> Sequence[Grader]:
