@@ -181,7 +181,8 @@ class Options(BaseModel):
         ),
         'A list of metrics. Each is a name (`"exact_match"`, `"jury"`, `"rouge"`, `"bertscore"`, `"facts"` or '
         '`"checklist"`), the path of a `.py` file, a function of `(instance, response)` or a `Metric`. The default is '
-        "all that suit the scenario and are installed, with `facts` only where there is no reference.",
+        "all that suit the scenario and are installed, with `facts` only where there is no reference, and BERTScore "
+        "only for the two MTSamples benchmarks.",
     )
     require: values.Thresholds = option(
         {},

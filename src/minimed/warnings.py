@@ -377,7 +377,7 @@ def summarize_warnings(warnings: Iterable[tuple[str, Notice]], limit: int | None
     if rest := groups[len(lines) :]:
         severe = sum(warning.rank == SEVERE for warning, _ in rest)
         more = pluralize(len(rest), "more warning") + (f" ({severe} severe)" if severe else "")
-        lines.append(f"{more}: see `minimed report`, or --json.")
+        lines.append(f"{more}: see `minimed report`, or the JSON.")
     return lines
 
 

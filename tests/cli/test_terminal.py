@@ -38,8 +38,8 @@ def run_two(sizes, right):
 def test_two_models_on_all_the_fixtures_fit_70_lines(cli, serve):
     def script(seen):
         if seen.model == "j":
-            return grading(5 if "Sure" in seen.prompt else 2, ["accuracy", "completeness", "structure", "clarity"])
-        return "A. Sure" if seen.model.endswith("a") else "B"
+            return grading(2 if "Unsure" in seen.prompt else 5, ["accuracy", "completeness", "structure", "clarity"])
+        return "Unsure" if seen.model.endswith("b") else "A"
 
     models = ["--model", "openai/candidate-a", "--model", "openai/candidate-b", "--base-url", serve(script).url]
     ran = cli("run", "medhelm", "--data", FIXTURES, *models, "--judge", "openai/j", "--offline", "--out", "r", *JURY)

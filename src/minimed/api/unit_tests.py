@@ -34,8 +34,8 @@ def run_tests(
     resumes. The responses are stored in a run folder, as those of `evaluate` are.
 
     Args:
-        tests: The path of a test file, a dict with the same keys, or the name of one of the five main scenarios for
-            its built-in tests.
+        tests: The path of a test file, a dict with the same keys, or the name of built-in tests: "history", or one
+            of the five main scenarios.
         model: A model in any form that `evaluate` takes, or a list of them.
         only: The name of the test to run, or a list of names. By default all are run.
         include_private_text: Whether the message of `assert_passed()` may show private notes, responses and ids. The

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 
 import rich.table
 from rich import box
@@ -94,7 +93,8 @@ def _shorten_names(names: Sequence[str], max_width: int) -> list[str]:
     """
     from rapidfuzz.distance import Prefix
 
-    shared_words = re.sub(r"[^-_ /]*$", "", commonprefix(list(names))) if len(set(names)) > 1 else ""
+    shared = names[0][: Prefix.similarity(min(names), max(names))] if len(set(names)) > 1 else ""
+    shared_words = re.sub(r"[^-_ /]*$", "", shared)
     for spare in (HASH, PROVIDER, "^" + re.escape(re.sub(PROVIDER, "", shared_words))):
         shorter = [re.sub(spare, "", name) for name in names]
         if max(map(cell_len, names)) > max_width and len(set(shorter) - {""}) == len(set(names) - {""}):

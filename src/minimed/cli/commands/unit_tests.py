@@ -33,7 +33,8 @@ def run_tests_command(
 ) -> int:
     """Unit-test models on synthetic notes.
 
-    TESTS is a test file, or one of the five main scenarios for its built-in tests. Exits with 1 if a test fails.
+    TESTS is a test file, or names built-in tests: history, or one of the five main scenarios. Exits with 1 if a test
+    fails.
 
     \b
     Examples:

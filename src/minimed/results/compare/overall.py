@@ -19,7 +19,7 @@ OVERALL = Score("mean_scaled_score", scale=(0, 1), higher_is_better=True)
 
 
 def compare_overall(boards: Sequence[Leaderboard]) -> ComparisonOverview | None:
-    """Return the overview of the runs, with their overall differences if two benchmarks have a scale and a direction."""
+    """Return the runs' overview, with their overall differences if two benchmarks have a scale and a direction."""
     overview = rank_over_benchmarks([board.scores for board in boards])
     boards = [board for board in boards if board.is_ranked and get_limits(board.score)]
     if not overview or len(boards) < 2:

@@ -1,6 +1,7 @@
 """The tables of an extraction: each field's counts, precision, recall and F1, and each field's share right by group."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from minimed.store.figures import RATIOS
@@ -53,7 +54,10 @@ def make_field_tables(fields: Sequence[str], runs: Sequence[ShownRun], medium: M
     rows = [_make_row(field, run, medium) for field in fields for run in runs]
     baseline = 'Answering "absent" to everything has an F1 of 0.'
     title = f"Fields of {runs[0].result.title}"
-    yield Table(title, COLUMNS, rows, [notes.get(medium, baseline)], style="fields")
+    # Beside the models' names, a terminal has no room for the two ratios that the counts give.
+    crowded = ("Precision", "Recall") if medium == "terminal" and len(runs) > 1 else ()
+    columns = [replace(column, media=()) if column.title in crowded else column for column in COLUMNS]
+    yield Table(title, columns, rows, [notes.get(medium, baseline)], style="fields")
     for run in runs if medium == "page" else ():
         if groups := [name for column in run.result.about.by for name in run.result.groups_by(column)]:
             yield Table(

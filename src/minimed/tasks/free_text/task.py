@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from minimed.facts import findings
-from minimed.graders.bertscore import BERTScore
 from minimed.graders.grader import Grader
 from minimed.graders.rouge import ROUGE_L, Rouge, has_unsupported_letters
 from minimed.settings import DownloadSettings
