@@ -36,7 +36,7 @@ def test_all_five_scenarios_run_and_every_table_fits_80_columns(cli, standin):
         cli("count", "clear", "--data", FIXTURES).out,
     ]
     assert max(len(line) for text in shown for line in text.splitlines()) <= 80
-    assert all(f"xxx{n}  " in shown[4] for n in (1, 2, 3))
+    assert all(f"xxx{n}" in shown[4].splitlines()[0] for n in (1, 2, 3))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from kit import FIXTURES
 # What a run did to get its responses, which a second run does not do again.
 TRAFFIC = {"received", "from_folder", "from_cache", "folder", "execution_id"}
 
+REWORDED = ("some are not independent", "rows repeat a note or share a cluster")  # the end of one warning
+
 
 def unpack(commit):
     shutil.copytree(Path(__file__).with_name(commit), ".", dirs_exist_ok=True)
@@ -33,6 +35,8 @@ def assert_holds(new, old, ignored=frozenset()):
     elif isinstance(old, list):
         for ours, theirs in zip(new, old, strict=True):
             assert_holds(ours, theirs, ignored)
+    elif isinstance(old, str) and isinstance(new, str):
+        assert new.replace(*REWORDED) == old.replace(*REWORDED)
     else:
         assert new == (pytest.approx(old) if isinstance(old, float) else old), (new, old)
 

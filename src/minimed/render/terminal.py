@@ -14,7 +14,7 @@ from minimed.tables import Table
 
 WIDTH = 80
 COLUMN_GAP = 2
-MIN_NAME_WIDTH = 14
+MIN_NAME_WIDTH, MIN_TITLE_WIDTH = 14, 11
 NAME_TITLES_WIDTH = 40  # shared by the titles that are names, such as those of models
 HASH, PROVIDER = r"@[0-9a-f]{8}\b", r"\b(openai|azure|anthropic|hf|python)/"
 
@@ -50,7 +50,7 @@ def _print_rows(table: Table) -> None:
     if named := [index for index, column in enumerate(columns) if column.is_name]:
         others = sum(width for index, width in enumerate(_measure_columns(titles, rows)) if index not in named)
         spare = WIDTH - others - min(max(map(cell_len, names)), WIDTH - NAME_TITLES_WIDTH)
-        short = _shorten_names([titles[i] for i in named], max(MIN_NAME_WIDTH, spare // len(named) - COLUMN_GAP))
+        short = _shorten_names([titles[i] for i in named], max(MIN_TITLE_WIDTH, spare // len(named) - COLUMN_GAP))
         for index, title in zip(named, short, strict=True):
             titles[index] = title
     widths = _measure_columns(titles, rows)
@@ -94,7 +94,7 @@ def _shorten_names(names: Sequence[str], max_width: int) -> list[str]:
     from rapidfuzz.distance import Prefix
 
     shared = names[0][: Prefix.similarity(min(names), max(names))] if len(set(names)) > 1 else ""
-    shared_words = re.sub(r"[^-_ /]*$", "", shared)
+    shared_words = re.sub(r"[^-_ /]*[-_ /]?[^-_ /]*$", "", shared)  # the last shared word stays, for context
     for spare in (HASH, PROVIDER, "^" + re.escape(re.sub(PROVIDER, "", shared_words))):
         shorter = [re.sub(spare, "", name) for name in names]
         if max(map(cell_len, names)) > max_width and len(set(shorter) - {""}) == len(set(names) - {""}):
