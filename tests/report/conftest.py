@@ -33,10 +33,13 @@ def browser(chromium):
 
 @pytest.fixture
 def visit(browser, cli):
-    """Writes a report and opens it. The test fails on any console message, and on any request but the page's own."""
+    """Writes a report and opens it. By default that is with all its views on one page.
+
+    The test fails on any console message, and on any request but the page's own.
+    """
     problems, requests = [], []
 
-    def opened(*runs, at="", width=1280, text=True):
+    def opened(*runs, at="#all", width=1280, text=True):
         if runs:
             cli("report", *runs, "--out", "page.html", *["--include-private-text"] * text)
         page = browser.new_page(viewport={"width": width, "height": 800})

@@ -6,12 +6,17 @@ Private text is left out here, so it never reaches the page. The scripts in temp
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from minimed.formatting import humanize
+from minimed.report.plain_words import Vocabulary, get_plain_title
 from minimed.report.redaction import number_rows
 from minimed.results.compare.leaderboards import Leaderboard, LeaderboardEntry
 from minimed.results.subgroups import find_subgroups
+from minimed.results.tables import SLICE_TITLES
+from minimed.scenarios.medhelm import CATEGORIES
+from minimed.store.figures import CLASS
 from minimed.store.results import DECIDED, Record, Result, add_trial
 from minimed.tasks.task import Json, TaskType
-from minimed.types import Score, digest
+from minimed.types import UNANSWERED, Score, digest
 
 Responses = list[tuple[LeaderboardEntry, Record]]  # each run's response to one instance
 
@@ -31,7 +36,9 @@ class _TextTable:
         return self.indexes.setdefault(text, len(self.indexes)) if self.is_included else None
 
 
-def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str], include_private_text: bool) -> Json:
+def make_browser_data(
+    leaderboards: Sequence[Leaderboard], labels: Sequence[str], words: Vocabulary, include_private_text: bool
+) -> Json:
     """Return the browser's data: the runs' labels, the distinct texts, and each scenario with a row per instance.
 
     A row holds only the responses from one leaderboard, so that scores shown side by side can be compared.
@@ -62,7 +69,7 @@ def make_browser_data(leaderboards: Sequence[Leaderboard], labels: Sequence[str]
                 }
                 rows.append(row | _make_row_data(responses, task, leaderboard.instance_score, texts))
             scenarios.append(_make_scenario_data(leaderboard, result) | {"rows": rows})
-    return {"labels": labels, "texts": list(indexes), "scenarios": scenarios}
+    return {"labels": labels, "titles": words.titles, "texts": list(indexes), "scenarios": scenarios}
 
 
 def _group_by_instance(leaderboard: Leaderboard) -> dict[str, dict[str, Responses]]:
@@ -87,6 +94,11 @@ def _find_subgroup_names(leaderboard: Leaderboard) -> dict[tuple[str, str], list
             names = by_column.setdefault(record.key, {})
             if record.section:  # the note's section that the reference came from
                 names[""] = f"section={record.section}"
+            if record.helm_position is not None:
+                names["slice helm"] = SLICE_TITLES["helm"]
+        for name, records in entry.result.task.make_slices(entry.result, entry.run.instances).items():
+            for record in () if name.startswith(CLASS) else records:
+                by_column[record.key][f"slice {name}"] = SLICE_TITLES.get(name, name)
         for column, subgroups in find_subgroups(entry.run.instances, entry.result.about).items():
             for name, records in subgroups.items():
                 for record in records:
@@ -95,16 +107,30 @@ def _find_subgroup_names(leaderboard: Leaderboard) -> dict[tuple[str, str], list
 
 
 def _make_scenario_data(leaderboard: Leaderboard, result: Result) -> Json:
-    """Return a scenario's names, its metric, whether that is only ever 0 or 1, and what its task adds."""
+    """Return a scenario's names, its metric, the range of each of its scores, and what its task adds."""
+    title, part = get_plain_title(leaderboard), humanize(result.about.part)
+    is_part = part and not title.endswith(f"({part})")
+    names = [name for name in result.metrics if name not in result.task.custom_names]
+    is_counted = leaderboard.scores.counts_in_category
     return {
         "name": leaderboard.qualify_name(result.scenario),
-        "title": leaderboard.qualify_name(result.title.replace("_", " ") if result.about.part else result.title),
+        "title": leaderboard.qualify_name(f"{title}: {part}" if is_part else title),
         "leaderboard": leaderboard.title,
-        "metric": leaderboard.instance_score.name,
-        "binary": bool(leaderboard.instance_score.proportion),
+        "leaderboardTitle": leaderboard.qualify_name(title),
+        "category": next((one for one, its in CATEGORIES.items() if is_counted and leaderboard.name in its), None),
+        "main": {"metric": leaderboard.instance_score.name, **_describe_score(leaderboard.instance_score)},
+        "metrics": {name: _describe_score(result.declared[name]) for name in names},
         "classes": {},
         **result.task.make_browser_scenario(result),
     }
+
+
+def _describe_score(score: Score) -> Json:
+    """Return a score's worst and best value, whether those are known, and whether it is only ever 0 or 1."""
+    ends = score.scale or (0, 1)
+    worst, best = reversed(ends) if score.higher_is_better is False else ends
+    is_known = score.higher_is_better is not None and bool(score.scale or score.proportion)
+    return {"worst": worst, "best": best, "hasRange": is_known, "binary": bool(score.proportion)}
 
 
 def _make_row_data(responses: Responses, task: TaskType, score: Score, texts: _TextTable) -> Json:
@@ -125,9 +151,8 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
         score = entry.result.main_of_instances
     value, judge_means, about = record.scores[score.name], record.grades.values(), entry.result.about
     task = entry.result.task
-    worst, best = score.scale or (0, 1)
-    if score.higher_is_better is False:
-        worst, best = best, worst
+    ends = _describe_score(score)
+    worst, best = ends["worst"], ends["best"]
     start, end = record.span or (0, len(record.prompt))  # the note's position in the prompt
     scores = {name: value for name, value in record.scores.items() if name not in task.custom_names}
     response = {
@@ -144,6 +169,7 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
         "details": texts.is_included and {metric: texts.add(text) for metric, text in record.details.items()},
         "probabilities": {letter: round(share, 3) for letter, share in record.probabilities.items()},
         "fallback": record.fallback or (record.status if record.status != "ok" else ""),
+        "unanswered": record.status in UNANSWERED,
         "cutAt": about.truncate if about.truncated and end - start == about.truncate else None,
         # Where each note that decided stands in the table, which names nobody, and its text.
         "decided": [[part.data[DECIDED], texts.add(part.instance.input)] for part in record.parts if part.data],

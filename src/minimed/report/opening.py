@@ -5,6 +5,7 @@ It says what the ranking table says, without the names of metrics or tests.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from urllib.parse import quote, urlencode
 
 from minimed.formatting import join_words, pluralize
 from minimed.report.plain_words import (
@@ -18,7 +19,7 @@ from minimed.results.compare.leaderboards import Leaderboard, Phrasing, list_not
 from minimed.results.compare.paired_tests import find_pair
 from minimed.results.compare.tables import make_ranking_table
 from minimed.store.run import Run
-from minimed.tables import Cell, Table, stack_tables
+from minimed.tables import Table
 from minimed.types import Notice
 
 # The title and the meaning of each of the ranking's columns, by its key.
@@ -50,12 +51,12 @@ class CardVerdict:
 
 @dataclass(frozen=True)
 class OpeningCard:
-    """The verdicts, the ranked table and the warnings that could change them."""
+    """The verdicts, the warnings that could change them, and for one leaderboard its ranked table."""
 
     heading: str
     verdicts: list[CardVerdict]
-    table: Table
     warnings: list[str]
+    table: Table | None = None
 
 
 class PlainPhrasing(Phrasing):
@@ -70,36 +71,52 @@ class PlainPhrasing(Phrasing):
         return choose_wording(result.main, result).reword(warning, subject=subject, baseline=_describe_baseline(board))
 
 
-def make_opening_card(
-    boards: Sequence[Leaderboard], runs: Sequence[Run], findings: Sequence[Mapping[str, str]]
-) -> OpeningCard:
-    """Return the card. `findings` has what each leaderboard's tables say of each run, by its label."""
-    heading = "How good is it?" if len({e.label for board in boards for e in board.entries}) == 1 else "The scores"
+def make_link(scenario: str, label: str, /, **filters: str) -> str:
+    """Return the address of a run's instances, the worst first. `scenario` may name a leaderboard or a category."""
+    return f"#instances?{urlencode({'model': label, 'scenario': scenario, 'sort': 'worst'} | filters, quote_via=quote)}"
+
+
+def make_board_card(board: Leaderboard, runs: Sequence[Run], findings: Mapping[str, str]) -> OpeningCard:
+    """Return one leaderboard's card. `findings` has what its tables say of each run, by its label."""
+    verdict = _write_verdict(board, findings)
+    return OpeningCard(_choose_heading([board]), [verdict], _list_warnings([board], runs), _make_table(board))
+
+
+def merge_cards(boards: Sequence[Leaderboard], cards: Sequence[OpeningCard], runs: Sequence[Run]) -> OpeningCard:
+    """Return the card on several leaderboards. If they are many, each keeps its figures and warnings to itself."""
+    if len(boards) > MAX_EXPLAINED:
+        return OpeningCard(_choose_heading(boards), _merge_verdicts(boards), _list_warnings([], runs))
+    return OpeningCard(_choose_heading(boards), [card.verdicts[0] for card in cards], _list_warnings(boards, runs))
+
+
+def _choose_heading(boards: Sequence[Leaderboard]) -> str:
     if any(board.pairs and board.is_ranked for board in boards):
-        heading = "Which is better?"
-    verdicts = list(map(_write_verdict, boards, findings)) if len(boards) <= MAX_EXPLAINED else _merge_verdicts(boards)
-    warnings = [*list_notes(boards, PlainPhrasing()), *list_warnings(boards, runs, PlainPhrasing())]
-    return OpeningCard(heading, verdicts, _make_table(boards), warnings)
+        return "Which is better?"
+    return "How good is it?" if len({e.label for board in boards for e in board.entries}) == 1 else "The scores"
+
+
+def _list_warnings(boards: Sequence[Leaderboard], runs: Sequence[Run]) -> list[str]:
+    return [*list_notes(boards, PlainPhrasing()), *list_warnings(boards, runs, PlainPhrasing())]
 
 
 def _get_wording(board: Leaderboard) -> ScoreWording:
     return choose_wording(board.score, board.entries[0].result)
 
 
-def _make_table(boards: Sequence[Leaderboard]) -> Table:
-    """Return the rankings as one table, with plain titles and each score in its own wording."""
-    rankings = []
-    for number, board in enumerate(boards, 1):
-        ranking, wording = make_ranking_table(board), _get_wording(board)
-        note = f"{wording.caption}, on {_describe_cases(board)}"
-        heading = Cell(board.qualify_name(get_plain_title(board)), note, link=f"#s{number}")
-        rankings.append(
-            (heading, replace(ranking, rows=[[Cell(one, notation=wording) for one in row] for row in ranking.rows]))
-        )
-    table = stack_tables("", rankings, "page").select("page")
+def _make_table(board: Leaderboard) -> Table:
+    """Return the ranking with plain titles, and with each score in its own wording."""
+    table, wording = make_ranking_table(board).select("page"), _get_wording(board)
+    rows = [
+        [
+            replace(cell, notation=wording, link=make_link(board.title, standing.run) * (column.key == "mean"))
+            for column, cell in zip(table.columns, row, strict=True)
+        ]
+        for row, standing in zip(table.rows, board.ranking.rows, strict=True)
+    ]
+    note = f"The score is {wording.caption}, on {_describe_cases(board)}. It opens its cases, the worst first."
     plain = [PLAIN_COLUMNS.get(column.key, (column.title, "")) for column in table.columns]
     columns = [replace(one, title=title, meaning=text) for one, (title, text) in zip(table.columns, plain, strict=True)]
-    return replace(table, columns=columns)
+    return Table("", columns, rows, [note], style="ranked")
 
 
 def _describe_cases(board: Leaderboard) -> str:
@@ -149,7 +166,7 @@ def _merge_verdicts(boards: Sequence[Leaderboard]) -> list[CardVerdict]:
         subject = join_words(list(by_title))
         remarks = [f"{title}: {text}" for title, board in by_title.items() if (text := _describe_parts(board))]
         if len(by_title) > MAX_EXPLAINED:
-            subject, remarks = f"{len(by_title)} benchmarks", [f"They are {subject}.", *remarks]
+            subject = f"{len(by_title)} benchmarks"
         verdicts.append(CardVerdict(f"On {subject}, {verdict}", " ".join(remarks)))
     return verdicts
 

@@ -1,54 +1,135 @@
-"""Make the report's grid of models by benchmarks."""
+"""Make the first view of a report on several benchmarks: MedHELM's categories, and a grid of benchmarks by models."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from minimed.formatting import join_words
-from minimed.report.plain_words import BENCHMARK_TITLES, PERCENT, choose_wording, get_plain_title
+from minimed.formatting import format_percent, join_words, pluralize
+from minimed.graders.grader import get_limits
+from minimed.report.opening import make_link
+from minimed.report.plain_words import BENCHMARK_TITLES, PERCENT, get_plain_title
+from minimed.report.sections import Section
 from minimed.results.compare.leaderboards import Leaderboard
-from minimed.results.overview import (
-    WIN_RATE_METHOD,
-    BenchmarkScores,
-    describe_comparability,
-    make_overview_table,
-    rank_over_benchmarks,
-    score_categories,
-)
-from minimed.scenarios.medhelm import describe_skipped
+from minimed.results.compare.paired_tests import find_pair
+from minimed.results.compare.tables import IS_REAL
+from minimed.results.overview import WIN_RATE_METHOD, describe_comparability, rank_over_benchmarks, score_categories
+from minimed.scenarios.medhelm import CATEGORIES, describe_skipped
+from minimed.store.results import CategoryScore
 from minimed.store.run import Run
-from minimed.tables import Cell, Table
+from minimed.tables import Cell, Column, Heading, Notation, Table
 
+LEGEND = "A stronger blue is a better score, and red is the worst possible. A score opens its cases, the worst first."
 CATEGORY_NOTE = (
     "A category's figure is the average of its benchmarks, each counted from 0% for its worst possible score to 100% "
-    "for its best. A darker cell is a higher score."
+    "for its best."
 )
 
 
-def make_overview_grid(boards: Sequence[Leaderboard], runs: Sequence[Run]) -> Table | None:
-    """Return the grid if the runs are of `medhelm`, or if several models share several of its benchmarks."""
-    labels = list(dict.fromkeys(entry.label for board in boards for entry in board.entries))
-    counts = Counter(board.name for board in boards)
-    shared = {n: one for n, one in enumerate(boards, 1) if counts[one.name] == 1 and len(one.entries) == len(labels)}
-    benchmarks = [board.scores for board in shared.values()]
+@dataclass(frozen=True)
+class Overview:
+    """The grid. If the runs are of `medhelm` or share several of its benchmarks, there are categories too."""
+
+    grid: Table
+    categories: Table | None = None
+    weakest: Sequence[str] = ()
+
+
+def make_overview(
+    sections: Sequence[Section], main_boards: Sequence[Leaderboard], runs: Sequence[Run]
+) -> Overview | None:
+    """Return the overview, or None for a lone benchmark. `main_boards` are ranked by their main scores."""
+    labels = list(dict.fromkeys(entry.label for board in main_boards for entry in board.entries))
+    counts = Counter(board.name for board in main_boards)
+    shared = [one for one in main_boards if counts[one.name] == 1 and len(one.entries) == len(labels)]
+    benchmarks = [board.scores for board in shared]
     overviews = [run.summary.overview for run in runs if run.summary.overview]
     ranking = rank_over_benchmarks(benchmarks)
     is_wanted = ranking or any(overview.is_of_medhelm for overview in overviews)
     if not is_wanted or not any(one.counts_in_category for one in benchmarks):
-        return None
+        return Overview(_make_grid(sections, labels, {}, [])) if len(sections) > 1 else None
     win_rates = {model.run: model.mean_win_rate for model in ranking.models} if ranking else {}
-    by_run = {label: score_categories(benchmarks, label) for label in win_rates or labels}
+    by_run = {label: score_categories(benchmarks, label) for label in labels}
     methods = [CATEGORY_NOTE, *([WIN_RATE_METHOD] if ranking else []), describe_comparability(by_run[labels[0]])]
     skipped = {BENCHMARK_TITLES.get(name, name): why for one in overviews for name, why in one.skipped.items()}
     notes = [" ".join(methods), *describe_skipped(skipped)]
-    if unshared := list(dict.fromkeys(get_plain_title(one) for n, one in enumerate(boards, 1) if n not in shared)):
-        notes.append(f"This table leaves out {join_words(unshared)}, where the models cannot all be ranked together.")
-    rows = [(board.scores, _make_row(number, board, board.scores, list(by_run))) for number, board in shared.items()]
-    return replace(make_overview_table(by_run, win_rates, rows, PERCENT), notes=notes)
+    shared_names = {board.name for board in shared}
+    if unshared := list(dict.fromkeys(get_plain_title(one) for one in main_boards if one.name not in shared_names)):
+        notes.append(
+            f"The categories leave out {join_words(unshared)}, where the models cannot all be ranked together."
+        )
+    counted = {one.name for one in benchmarks if one.counts_in_category}
+    category_of = {name: title for title, names in CATEGORIES.items() for name in names if name in counted}
+    grid = _make_grid(sections, labels, category_of, notes)
+    return Overview(grid, _make_categories(by_run, win_rates), list(_describe_weakest(by_run)))
 
 
-def _make_row(section: int, board: Leaderboard, scores: BenchmarkScores, labels: Sequence[str]) -> list[Cell]:
-    wording = choose_wording(board.score, board.entries[0].result)
-    shades = {label: 0.8 * scores.scale(label) if scores.counts_in_category else 0 for label in labels}
-    cells = [Cell(scores.means[label], style="right", shade=shades[label], notation=wording) for label in labels]
-    return [Cell(get_plain_title(board), wording.caption, link=f"#s{section}"), Cell(""), *cells]
+def _describe_weakest(by_run: Mapping[str, Sequence[CategoryScore]]) -> Iterator[str]:
+    """Yield a sentence for each category that is some run's weakest. A run with one score in all has none."""
+    runs: dict[str, list[str]] = {}
+    for label, categories in by_run.items():
+        scores = {one.name: round(one.score, 12) for one in categories if one.score is not None}
+        if (lowest := min(scores.values())) < max(scores.values()):
+            names = join_words([name for name, score in scores.items() if score == lowest])
+            runs.setdefault(names, []).append(f"{label} ({format_percent(lowest)})")
+    yield from (f"The weakest category is {names} for {join_words(some)}." for names, some in runs.items())
+
+
+def _make_cell(score: float, fraction: float | None, notation: Notation, link: str, note: str = "") -> Cell:
+    """Return a score's cell. `fraction` is its place from the worst possible score to the best, if that is known."""
+    style = "zero" if fraction == 0 else "right"
+    return Cell(score, note, link=link, style=style, shade=0.8 * (fraction or 0), notation=notation)
+
+
+def _make_categories(by_run: Mapping[str, Sequence[CategoryScore]], win_rates: Mapping[str, float]) -> Table:
+    rows: list[list[Any]] = []
+    for scores in zip(*by_run.values(), strict=True):
+        cells = [
+            "" if one.score is None else _make_cell(one.score, one.score, PERCENT, make_link(one.name, label))
+            for label, one in zip(by_run, scores, strict=True)
+        ]
+        rows.append([Cell(scores[0].name, f"{scores[0].benchmarks} of {scores[0].of} benchmarks"), *cells])
+    if win_rates:
+        rows.append(
+            ["Mean win rate", *(Cell(win_rates[one], link=make_link("", one), notation=PERCENT) for one in by_run)]
+        )
+    return Table("", [Column("Category"), *(Column(run, "score", is_name=True) for run in by_run)], rows, style="grid")
+
+
+def _make_grid(
+    sections: Sequence[Section], labels: Sequence[str], category_of: Mapping[str, str], notes: Sequence[str]
+) -> Table:
+    by_category: dict[str, list[list[Any]]] = {title: [] for title in (*CATEGORIES, "In no category")}
+    for number, section in enumerate(sections, 1):
+        by_category[category_of.get(section.board.name, "In no category")].append(_make_row(number, section, labels))
+    rows = []
+    for title, its_rows in by_category.items():
+        rows += [Heading([title]), *its_rows] if category_of and its_rows else its_rows
+    columns = [
+        Column("Benchmark"),
+        *(Column(label, "score", is_name=True) for label in labels),
+        Column("Is the lead real?", is_optional=True),
+        Column("Caution", is_optional=True),
+    ]
+    return Table("", columns, rows, [LEGEND, *notes], style="grid")
+
+
+def _make_row(number: int, section: Section, labels: Sequence[str]) -> list[Any]:
+    board, cells, lead = section.board, {}, ""
+    for row in board.ranking.rows:
+        fraction = None
+        if board.is_ranked and (scale := get_limits(board.score)):
+            worst, best = scale if board.score.higher_is_better else reversed(scale)
+            fraction = max(0, (row.mean - worst) / (best - worst))
+        link = make_link(board.title, row.run)
+        cells[row.run] = _make_cell(row.mean, fraction, section.wording, link, f"n\N{NO-BREAK SPACE}= {row.n:,}")
+    if board.pairs:
+        first, second = (row.run for row in board.ranking.rows[:2])
+        lead = IS_REAL.get(find_pair(board.pairs, first, second).verdict, f"Yes, for {first}")
+    count = len(section.card.warnings)
+    return [
+        Cell(section.title, section.wording.caption, link=f"#s{number}"),
+        *(cells.get(label, "not run") for label in labels),
+        Cell(lead, style="quiet" if lead in IS_REAL.values() else "pass") if lead else "",
+        Cell(pluralize(count, "warning"), link=f"#s{number}", style="caution") if count else "",
+    ]

@@ -1,47 +1,28 @@
 """Write the HTML report, one self-contained page on one or several runs. Its markup is in templates/page.html."""
 
-import base64
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from minimed.formatting import humanize
 from minimed.judge_checks.audit import Audit, make_audit_tables, summarize_audit
 from minimed.judge_checks.calibration import make_calibration_tables
 from minimed.judge_checks.page import collect_judge_checks, describe_audit_method
 from minimed.report.browser_data import make_browser_data
-from minimed.report.methods import list_benchmark_warnings, write_methods
-from minimed.report.opening import make_opening_card
-from minimed.report.overview import make_overview_grid
-from minimed.report.overwriting import add_checksum
-from minimed.report.paper import format_svg
-from minimed.report.plain_words import get_plain_title
+from minimed.report.methods import write_methods
+from minimed.report.opening import make_link, merge_cards
+from minimed.report.overview import make_overview
+from minimed.report.plain_words import Vocabulary, shorten_names
 from minimed.report.rendering import write_page
-from minimed.results.compare.leaderboards import Leaderboard, LeaderboardEntry, list_labels, make_leaderboards
-from minimed.results.compare.tables import describe_metric, make_pairs_table
-from minimed.results.tables import make_funnel_table, make_jury_table, make_slices_table, make_usage_table
+from minimed.report.sections import make_section
+from minimed.results.compare.leaderboards import list_labels, make_leaderboards
+from minimed.results.tables import make_usage_table
 from minimed.store.run import Run
-from minimed.store.shown import make_scores_table
-from minimed.tables import Cell, Table, stack_tables
-from minimed.types import Notice
+from minimed.tables import Table, stack_tables
 from minimed.unit_tests.page import MAX_FAILURES_SHOWN, make_test_grids, mark_changes
-from minimed.warnings import SEVERE, make_warning, merge_warnings
 
 # These are joined into one script in this order, and share their top-level names.
-PAGE_SCRIPTS = ("scroll_hints.js",)
+PAGE_SCRIPTS = ("scroll_hints.js", "views.js")
 SCRIPTS_BEFORE_TASKS, SCRIPTS_AFTER_TASKS = ("elements.js", "search.js"), ("filters.js", "instance.js", "browser.js")
-
-
-@dataclass(frozen=True)
-class Section:
-    """What the page shows of one leaderboard."""
-
-    board: Leaderboard
-    title: str
-    metric: str
-    figure_url: str
-    warnings: list[str]
-    tables: list[Table]
 
 
 def write_report_page(
@@ -53,6 +34,7 @@ def write_report_page(
     metric: str | None,
 ) -> None:
     """Write the report to `out`. If there are only audits, the page describes them and lists their instances."""
+    runs, test_runs = _drop_version_hashes(runs), _drop_version_hashes(test_runs)
     shown = runs or audits
     leaderboards = make_leaderboards(shown, metric)
     # MedHELM's categories and win rates are defined on the main scores.
@@ -64,8 +46,11 @@ def write_report_page(
         paragraph = write_methods(runs, labels, leaderboards, judge_checks.describe_methods(runs))
     else:
         paragraph = " ".join(map(describe_audit_method, judge_checks.audits))
-    sections = list(map(_make_section, leaderboards)) if runs else []
-    findings = [{one.model: one.finding for one in section.tables if one.finding} for section in sections]
+    words = Vocabulary(leaderboards, [judge.name for run in (*runs, *audits) for judge in run.summary.judges])
+    # A lone leaderboard's view is the first, so it has the warnings about whole runs.
+    whole_runs = runs if len(leaderboards) == 1 else []
+    sections = [make_section(board, whole_runs, words, include_private_text) for board in leaderboards if runs]
+    overview = make_overview(sections, main_leaderboards, runs) if runs else None
     task_scripts = dict.fromkeys(filter(None, (result.task.script for run in shown for result in run.results)))
     grids = make_test_grids(test_runs, include_private_text)
     write_page(
@@ -74,55 +59,35 @@ def write_report_page(
         "page.html",
         [*PAGE_SCRIPTS, *SCRIPTS_BEFORE_TASKS, *task_scripts, *SCRIPTS_AFTER_TASKS] if shown else PAGE_SCRIPTS,
         titles=distinct_labels or list(dict.fromkeys(one.model for grid in grids for one in grid.models)),
-        overview_grid=make_overview_grid(main_leaderboards, runs) if runs else None,
+        overview=overview,
+        words=words,
+        make_link=make_link,
         grids=grids,
         mark_changes=mark_changes,
         max_failures_shown=MAX_FAILURES_SHOWN,
         labels=labels,
         colours={label: index for index, label in enumerate(distinct_labels)},
-        card=make_opening_card(leaderboards, runs, findings) if runs else None,
+        card=merge_cards(leaderboards, [section.card for section in sections], runs) if overview else None,
         sections=sections,
         usage=make_usage_table([run.summary for run in shown], labels),
         judge_checks=judge_checks,
         make_audit_table=_make_audit_table,
         make_calibration_tables=make_calibration_tables,
-        methods=paragraph,
-        data=make_browser_data(leaderboards, distinct_labels, include_private_text) if shown else None,
+        methods=Vocabulary(leaderboards).reword(paragraph),
+        data=make_browser_data(leaderboards, distinct_labels, words, include_private_text) if shown else None,
         private=any(result.about.private for run in (*shown, *test_runs) for result in run.results),
         include_private_text=include_private_text,
     )
 
 
-def _make_section(board: Leaderboard) -> Section:
-    figure = add_checksum("".join(format_svg([board])).encode(), ".svg", "report")
-    return Section(
-        board,
-        board.qualify_name(get_plain_title(board)),
-        describe_metric(board),
-        f"data:image/svg+xml;base64,{base64.b64encode(figure).decode()}",
-        merge_warnings(board.attribute_warnings(_find_minor_warnings)),
-        list(_make_tables(board)),
-    )
-
-
-def _make_tables(board: Leaderboard) -> Iterator[Table]:
-    """Yield a leaderboard's tables, both those on all its runs and those on one."""
-    for run in board.shown_runs:
-        main = run.result.main
-        slices = replace(make_slices_table([run], main, run.result.slices, "page"), title=f"Slices of {main.name}")
-        for table in (make_scores_table("Metrics", [run], "page"), slices, make_funnel_table(run.result)):
-            if table.rows:
-                yield replace(table, model=run.label, style="panel")
-    yield from board.make_task_tables("page")
-    for run in board.shown_runs:
-        if run.result.jury:
-            yield replace(make_jury_table(board.name, run.result.jury, "page"), model=run.label)
-    if board.pairs:
-        pairs = [(Cell(f"{pair.b} minus {pair.a}"), pair) for pair in board.pairs]
-        pairs += [
-            (Cell(f"{one.b} minus {one.a}", humanize(one.part)), one) for one in board.compared.pairs_by_condition
-        ]
-        yield replace(make_pairs_table("Pair", pairs), title="Every pair's difference", is_open=False, style="run")
+def _drop_version_hashes(runs: Sequence[Run]) -> list[Run]:
+    """Return the runs with shorter labels. The methods and the signatures keep the full names."""
+    short, shown = shorten_names(run.summary.model.title for run in runs), []
+    for run in runs:
+        model = run.summary.model
+        labelled = replace(run.summary, model=replace(model, label=short[model.title]))
+        shown.append(run if short[model.title] == model.title else Run(run.folder, labelled))
+    return shown
 
 
 def _make_audit_table(audit: Audit) -> Table:
@@ -132,10 +97,3 @@ def _make_audit_table(audit: Audit) -> Table:
     )
     tables = [(table.title, table) for table in make_audit_tables(audit)]
     return replace(stack_tables(f"Audit on {audit.scenario}", tables, "page"), notes=[note])
-
-
-def _find_minor_warnings(entry: LeaderboardEntry) -> Iterator[Notice]:
-    """Yield a run's warnings, except the severe ones, which the opening card has."""
-    yield from (warning for warning in entry.result.notices if warning.rank != SEVERE)
-    yield from (make_warning("data_problem", text=text) for one in entry.run.results for text in one.about.warnings)
-    yield from (make_warning("benchmark_caveat", text=text) for text in list_benchmark_warnings(entry.result))

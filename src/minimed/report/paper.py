@@ -11,16 +11,18 @@ from minimed.formatting import make_printable
 from minimed.render.csv import flatten_tables, format_csv
 from minimed.render.latex import format_latex
 from minimed.render.markdown import format_markdown
+from minimed.report.plain_words import get_plain_title
 from minimed.report.plots import Axis, make_axis
 from minimed.report.rendering import render_template
-from minimed.results.compare.leaderboards import Leaderboard, list_notes
-from minimed.results.compare.tables import make_breakdown_table, make_ranking_table
-from minimed.tables import MEAN, Medium, Table, stack_tables
+from minimed.results.compare.leaderboards import Leaderboard, list_notes, list_warnings
+from minimed.results.compare.tables import describe_metric, make_breakdown_table, make_ranking_table
+from minimed.tables import MEAN, Column, Medium, Table, stack_tables
 
 CSV_COLUMNS = (
     *("scenario", "metric", "n", "rank", "model", "mean", "ci_low", "ci_high"),
     *("gap", "gap_ci_low", "gap_ci_high", "p_holm", "cost_per_1000"),
 )
+MODELS_ACROSS = 4  # which fit the width of a page
 LETTER_WIDTH = 7.5  # pixels, a generous estimate for a 12-pixel sans-serif font
 NOTE_WIDTH = 85  # characters, which fit the narrowest figure
 
@@ -31,15 +33,39 @@ def _make_tables(board: Leaderboard, medium: Medium) -> list[Table]:
 
 
 def _list_paper_tables(boards: Sequence[Leaderboard]) -> list[Table]:
-    """Return one table with all the rankings, and then each leaderboard's other tables."""
+    """Return any grid of benchmarks by models, one table of all the rankings, and each leaderboard's other tables."""
     by_board = [_make_tables(board, "paper") for board in boards]
     rankings = [ranking for ranking, *_ in by_board]
     title = f"Models {'ranked by' if all(board.is_ranked for board in boards) else 'with'} their mean score"
     notes = [f"{board.title}: {note}" for board, one in zip(boards, rankings, strict=True) for note in one.notes]
-    stacked = replace(
-        stack_tables(title, [(one.title, one) for one in rankings], "paper"), notes=[*notes, *list_notes(boards)]
-    )
-    return [stacked, *(table for _, *others in by_board for table in others)]
+    if len(boards) == 1:
+        notes += _list_caveats(boards[0])
+    stacked = replace(stack_tables(title, [(one.title, one) for one in rankings], "paper"), notes=notes)
+    grid = _make_grid(boards) if len(boards) > 1 else ()
+    return [*grid, stacked, *(table for _, *others in by_board for table in others)]
+
+
+def _list_caveats(board: Leaderboard) -> list[str]:
+    return [*list_notes([board]), *list_warnings([board], [])]
+
+
+def _make_grid(boards: Sequence[Leaderboard]) -> Iterator[Table]:
+    """Yield a table of benchmarks by models, in parts if there are many models, and then its numbered caveats."""
+    numbers: dict[str, int] = {}
+    rows = []
+    for board in boards:
+        marks = "".join(f" [{numbers.setdefault(text, len(numbers) + 1)}]" for text in _list_caveats(board))
+        name = f"{board.qualify_name(get_plain_title(board))}: {describe_metric(board)}{marks}"
+        rows.append((name, {row.run: row for row in board.ranking.rows}))
+    labels = list(dict.fromkeys(entry.label for board in boards for entry in board.entries))
+    for start in range(0, len(labels), MODELS_ACROSS):
+        some = labels[start : start + MODELS_ACROSS]
+        yield Table(
+            "Mean scores by benchmark, with 95% intervals",
+            [Column("Benchmark"), *(Column(label, "score", is_name=True) for label in some)],
+            [[name, *(scores.get(label, "") for label in some)] for name, scores in rows],
+        )
+    yield Table("", notes=[f"[{number}] {text}" for text, number in numbers.items()])
 
 
 def list_omissions(boards: Sequence[Leaderboard]) -> list[str]:

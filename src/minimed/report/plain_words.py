@@ -1,12 +1,14 @@
-"""Name benchmarks and scores in a clinician's words, for the first screen of the HTML report."""
+"""Name benchmarks and scores in a clinician's words, for the HTML report."""
 
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from minimed.formatting import format_percent
+from minimed.formatting import format_percent, humanize
 from minimed.results.compare.leaderboards import Leaderboard
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import Result
-from minimed.tables import Notation
+from minimed.tables import Cell, Heading, Notation, Table
 from minimed.types import CUSTOM, JURY, Notice, Score
 from minimed.warnings import SCORE, Wording, reword_notice
 
@@ -93,6 +95,25 @@ SCORE_NOUNS = {
     "facts_f1": "support from the source and coverage of the reference",
 }
 NOUNS = {name: noun for name, (noun, _) in SHARES.items()} | SCORE_NOUNS
+# The short titles of the built-in scores whose names say too little. Any other loses only its underscores.
+SCORE_TITLES = {
+    "answer_match": "right answer",
+    "likeliest_match": "likeliest option right",
+    "error_flag": "faulty note recognised",
+    "error_sentence": "faulty sentence found",
+    "all_fields": "every field right",
+    "silence_is_right": "an empty response would count as right",
+    "abstains_if_impossible": "declines an unanswerable question",
+    "abstains_if_possible": "declines an answerable question",
+    "informative_accuracy": "accuracy on non-empty answers",
+    "rouge_1": "ROUGE-1",
+    "rouge_2": "ROUGE-2",
+    "rouge_l": "ROUGE-L",
+    "bertscore_f": "BERTScore F1",
+    "bertscore_p": "BERTScore precision",
+    "bertscore_r": "BERTScore recall",
+}
+VERSION_HASH = re.compile(r"@[0-9a-f]{8}$")
 FAIRER = " The benchmark's detail has a fairer score."
 # For the common warnings that need statistics to be understood: a plain sentence, and the template of its figure.
 PLAIN_WARNINGS = {
@@ -190,6 +211,49 @@ def choose_wording(score: Score, result: Result) -> ScoreWording:
     scale = f", from {score.scale[0]:g} to {score.scale[1]:g}" if score.scale and not score.proportion else ""
     direction = " (lower is better)" if score.higher_is_better is False else ""
     return ScoreWording(noun + scale + direction, f"scores {{}} for {noun}", bool(score.proportion))
+
+
+def shorten_names(names: Iterable[str]) -> dict[str, str]:
+    """Return each model's name without the hash of its version, unless it needs that to differ from another."""
+    short = {name: VERSION_HASH.sub("", name) for name in names}
+    return {name: one if list(short.values()).count(one) == 1 else name for name, one in short.items()}
+
+
+class Vocabulary:
+    """Replaces the internal names of built-in scores, benchmarks and judges in minimed's own sentences and tables."""
+
+    def __init__(self, boards: Sequence[Leaderboard], judges: Iterable[str] = ()) -> None:
+        results = [entry.result for board in boards for entry in board.entries]
+        declared = {name: score for result in results for name, score in result.declared.items()}
+        users = {name for result in results for name in result.task.custom_names}
+        users |= {name for name, score in declared.items() if score.kind == CUSTOM}
+        titles = {name: SCORE_TITLES.get(name, humanize(name)) for name in {*NOUNS, *declared} - users}
+        titles |= {board.name: get_plain_title(board) for board in boards}
+        self.titles = {name: title for name, title in titles.items() if "_" in name} | shorten_names(judges)
+        # A name stays where it is to be typed, or is part of a longer one.
+        names = "|".join(map(re.escape, self.titles)) or "(?!)"
+        self._pattern = re.compile(rf"(?<!--metric )(?<![\w/=-])(?:{names})(?![\w/=-])")
+
+    def reword(self, text: str) -> str:
+        return self._pattern.sub(lambda found: self.titles[found[0]], text)
+
+    def reword_table(self, table: Table) -> Table:
+        """Return a table with its titles, its notes and the names of its rows reworded."""
+        table = table.select("page")
+
+        def reword_row(row: Sequence[Cell]) -> Sequence[Cell]:
+            if isinstance(row, Heading) or not isinstance(row[0].value, str) or table.columns[0].kind == "model":
+                return row
+            return [replace(row[0], value=self.reword(row[0].value), note=self.reword(row[0].note)), *row[1:]]
+
+        return replace(
+            table,
+            title=self.reword(table.title),
+            columns=[one if one.is_name else replace(one, title=self.reword(one.title)) for one in table.columns],
+            rows=list(map(reword_row, table.rows)),
+            notes=list(map(self.reword, table.notes)),
+            parts=list(map(self.reword_table, table.parts)),
+        )
 
 
 def get_plain_title(leaderboard: Leaderboard) -> str:

@@ -2,12 +2,15 @@
 
 import base64
 import hashlib
+import html
+import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from minimed.errors import InputError
 from minimed.formatting import (
@@ -22,6 +25,7 @@ from minimed.version import __version__
 TEMPLATES = Path(__file__).parent / "templates"
 PAGE_SUFFIXES = (".html", ".htm")
 CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+UNSAFE_IN_SCRIPT = re.compile("[<\x7f-\x9f\ud800-\udfff]")
 
 
 def render_template(template: str, **values: Any) -> Iterable[str]:
@@ -38,9 +42,17 @@ def render_template(template: str, **values: Any) -> Iterable[str]:
         "estimate": lambda one: format_estimate(one.mean, one.ci) if one else "none",
         "printable": make_printable,
         "table": format_html,
+        # These two leave names such as O'Brien and Müller as they are, so that a search of the file finds them.
+        "plain_json": _format_plain_json,
+        "plain_text": lambda text: Markup(html.escape(text, quote=False)),
     }
     environment.globals["axis_of"] = make_rankings_axis
     return environment.get_template(template).generate(version=__version__, **values)
+
+
+def _format_plain_json(data: Any) -> Markup:
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    return Markup(UNSAFE_IN_SCRIPT.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def _replace_controls(value: Any) -> Any:

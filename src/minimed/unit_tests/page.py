@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 from rapidfuzz.distance import Indel
 
-from minimed.formatting import shorten_middle
+from minimed.formatting import pluralize, shorten_middle
 from minimed.results.compare.inputs import label_runs
 from minimed.store.run import Run
-from minimed.tables import Table
+from minimed.tables import Cell, Table
 from minimed.unit_tests.results import ModelOutcome, make_grid, summarize_tests
+from minimed.unit_tests.task import read_case
 
 MAX_FAILURES_SHOWN = 500  # for each test and model
 MAX_PASSAGE = 600  # characters of a changed passage, or of the text between two changes
@@ -21,14 +22,39 @@ Passages = list[tuple[str, bool]]  # the pieces of a text, each with whether an 
 
 @dataclass(frozen=True)
 class UnitTestGrid:
-    """The runs of one version of a test file. Each model has its run's label as its name."""
+    """The runs of one version of a test file. Each model has its run's label as its name.
+
+    `questions` has the names of the tests that ask each prompt, in which a placeholder stands for the note.
+    """
 
     title: str
     models: list[ModelOutcome]
+    questions: dict[str, list[str]]
+
+    def make_table(self, anchor: str) -> Table:
+        """Return the grid. A cell with failed cases links to them, as ANCHOR-MODEL-TEST with numbers from 1."""
+        table = make_grid(self.models)
+        links = {
+            (test.name, model.model): f"#{anchor}-{model_number}-{number}"
+            for model_number, model in enumerate(self.models, 1)
+            for number, test in enumerate(model.tests, 1)
+            if test.failures or test.problem
+        }
+        rows = [
+            [
+                replace(cell, link=links.get((row[0], column.title), "")) if isinstance(cell, Cell) else cell
+                for column, cell in zip(table.columns, row, strict=True)
+            ]
+            for row in table.rows
+        ]
+        return replace(table, rows=rows)
 
     @property
-    def table(self) -> Table:
-        return make_grid(self.models)
+    def verdict(self) -> str:
+        return " ".join(
+            f"{one.model} passes {sum(test.passed for test in one.tests)} of {pluralize(len(one.tests), 'test')}."
+            for one in self.models
+        )
 
     @property
     def warnings(self) -> list[str]:
@@ -45,9 +71,18 @@ def make_test_grids(runs: Sequence[Run], include_private_text: bool) -> list[Uni
 
 def _make_grid(title: str, runs: Sequence[Run], include_private_text: bool) -> UnitTestGrid:
     labelled = zip(runs, label_runs(runs), strict=True)
-    return UnitTestGrid(
-        title, [replace(summarize_tests(run, include_private_text), model=name) for run, name in labelled]
-    )
+    models = [replace(summarize_tests(run, include_private_text), model=name) for run, name in labelled]
+    return UnitTestGrid(title, models, _find_questions(runs[0], include_private_text))
+
+
+def _find_questions(run: Run, include_private_text: bool) -> dict[str, list[str]]:
+    """Return the prompt of each test's first case, with the tests that share it. It is as private as its test."""
+    firsts = {read_case(record).test: record for record in reversed(run.instances)}
+    questions = defaultdict(list)
+    for test in run.results[0].about.tests:
+        if (include_private_text or not test.private) and (record := firsts.get(test.name)) and record.span:
+            questions[f"{record.prompt[: record.span[0]]}[the note]{record.prompt[record.span[1] :]}"].append(test.name)
+    return questions
 
 
 def mark_changes(original: str, edited: str) -> tuple[Passages, Passages]:

@@ -13,8 +13,12 @@ function readAddress() {
 function go(anchor, parameters, how = "pushState") {
   const hash = `#${anchor}${parameters.size ? `?${parameters}` : ""}`;
   if (hash !== location.hash) history[how]({}, "", hash);
+  showView();
   draw();
 }
+
+// Return the anchor of the view that holds the list.
+const getListAnchor = () => (readAddress().anchor === "all" ? "all" : "instances");
 
 function getOptions(scenario) {
   if (!optionsByScenario.has(scenario)) optionsByScenario.set(scenario, listOptions(scenario));
@@ -37,13 +41,14 @@ function drawControls(parameters) {
 }
 
 function drawList(state) {
+  useMetric(state.metric);
   const terms = parseTerms(state.search);
   const scope = scenarios.filter((scenario) => inScope(scenario, state.scenario));
   const runs = listRuns(scope);
-  const metrics = distinct(scope.map((scenario) => scenario.metric)).join(", ");
+  const metrics = distinct(scope.map((scenario) => titleOf(scenario.metric)));
   $("instances").style.setProperty("--runs", runs.length);
   $("columns").replaceChildren(
-    make("span", "quiet", `Instance, and each model's score (${metrics})`),
+    make("span", "quiet", `Instance, and each model's score${metrics.length > 2 ? "" : ` (${metrics.join(", ")})`}`),
     make(
       "span",
       "scores",
@@ -67,7 +72,8 @@ function showUpTo(count) {
   );
   $("count").textContent =
     `${chosen.length.toLocaleString("en")} of ${pluralize(rows.length, "instance")}` +
-    `${applied.length ? ` (${applied.join("; ")})` : ""}${shown < chosen.length ? `, the first ${shown} shown` : ""}.`;
+    `${applied.length ? ` (${applied.join("; ")})` : ""}${shown < chosen.length ? `, the first ${shown} shown` : ""}. ` +
+    (askExtensions("describeList", chosen, state) ?? "");
   $("clear").hidden = !applied.length;
   $("more").hidden = shown >= chosen.length;
 }
@@ -88,6 +94,8 @@ function draw() {
       element.append(drawBody(row, view.state.model, view.terms));
       element.lastChild.append(drawCopyButton("Copy a link to this instance", () => [row.key]));
       addScrollHints(element);
+      const note = element.querySelector(".source .note");
+      if (note) note.parentElement.scrollTop = note.offsetTop - 8; // past the instructions
     }
   });
 }
@@ -117,7 +125,7 @@ function scrollToTarget() {
   const { anchor, parameters } = readAddress();
   const key = parameters.getAll("open").at(-1);
   const instance = $("list").children[view.chosen.findIndex(({ row }) => row.key === key)];
-  ((anchor === "instances" && instance) || $(anchor))?.scrollIntoView();
+  scrollToElement((anchor === getListAnchor() && instance) || $(anchor));
 }
 
 for (const name of CONTROLS.filter((name) => !$(name))) {
@@ -130,7 +138,7 @@ for (const name of CONTROLS) {
   $(name).addEventListener("input", () => {
     const chosen = CONTROLS.map((control) => [control, $(control).value]).filter(([, value]) => value);
     // Typing a search adds one history entry, not one for each keystroke.
-    go("instances", new URLSearchParams(chosen), name === "search" && isTyping ? "replaceState" : "pushState");
+    go(getListAnchor(), new URLSearchParams(chosen), name === "search" && isTyping ? "replaceState" : "pushState");
     isTyping = name === "search";
   });
 }
@@ -144,7 +152,7 @@ $("list").addEventListener("click", (event) => {
   if (element.open) parameters.delete("open", row.key);
   else parameters.append("open", row.key);
   isTyping = false;
-  go("instances", parameters, element.open ? "replaceState" : "pushState");
+  go(getListAnchor(), parameters, element.open ? "replaceState" : "pushState");
 });
 
 $("more").addEventListener("click", () => {
@@ -163,11 +171,12 @@ document.addEventListener("click", (event) => {
   go(anchor, query === undefined ? readAddress().parameters : new URLSearchParams(query));
   $(anchor).tabIndex = -1;
   $(anchor).focus({ preventScroll: true });
-  $(anchor).scrollIntoView();
+  scrollToElement($(anchor));
 });
 
 function handleNavigation() {
   isTyping = false;
+  showView();
   draw();
   if (history.state) return; // this history entry was seen before, so the browser restores its scroll position
   history.replaceState({}, "");

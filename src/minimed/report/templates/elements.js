@@ -1,6 +1,6 @@
 // Reads the report's data, and defines the helpers that the other scripts share.
 // `texts` holds each text once. The other data refer to a text by its index, or by null if it is private.
-const { labels, texts, scenarios } = JSON.parse(document.getElementById("data").textContent);
+const { labels, titles, texts, scenarios } = JSON.parse(document.getElementById("data").textContent);
 const rows = scenarios.flatMap((scenario) => scenario.rows.map((row) => Object.assign(row, { scenario })));
 
 // A task's script adds an object to this list. Its members are:
@@ -10,14 +10,17 @@ const rows = scenarios.flatMap((scenario) => scenario.rows.map((row) => Object.a
 //   listTexts    (row) gives the indexes of further texts to search
 //   drawBody     (row, responses, terms) draws the top of an opened instance, in place of its reference
 //   drawResponse (response, terms) draws a response in place of its plain text
-//   rank         (response) gives its place in the list if no order is chosen, the worst lowest, or else null
+//   rank         (response, row, state) gives its place in the list if no order is chosen, the worst lowest, or else null
 //   drawSummary  (row, responses, state, terms) draws a further part of its line in the list
+//   contradictsLabel (response, row) says whether it disputes a label that every other response disputes too
+//   describeList (rows, state) gives a further sentence on the listed rows
 const extensions = [];
 // Return the first answer other than null that one of the extensions' members of this name gives.
 const askExtensions = (name, ...values) => extensions.map((one) => one[name]?.(...values) ?? null).find((one) => one !== null);
 
 const $ = (id) => document.getElementById(id);
 const humanize = (name) => name.replaceAll("_", " ");
+const titleOf = (name) => (Object.hasOwn(titles, name) ? titles[name] : name); // of a score or a judge
 const colourOf = (run) => `c${run % 10}`;
 const distinct = (values) => [...new Set(values)];
 const pluralize = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;

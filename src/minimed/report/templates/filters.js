@@ -3,18 +3,42 @@
 
 const TASK_FILTERS = Object.assign({}, ...extensions.map((one) => one.filters));
 // A state has a value for each control, and "" where nothing is chosen.
-const CONTROLS = ["search", "model", "scenario", "label", "answer", ...Object.keys(TASK_FILTERS), "group", "show", "fallbacks", "sort"];
+const CONTROLS = ["search", "model", "scenario", "label", "answer", ...Object.keys(TASK_FILTERS), "group", "metric", "show", "fallbacks", "sort"];
 const lowest = (responses, key) => responses.reduce((a, b) => (key(b) < key(a) ? b : a));
 const fractionOf = (response) => response.fraction ?? Infinity;
 const negatedFractionOf = (response) => -(response.fraction ?? -Infinity);
-const rankOf = (response) => askExtensions("rank", response) ?? Infinity;
+const rankOf = (response, row, state = {}) => askExtensions("rank", response, row, state) ?? Infinity;
 // A fallback (no response or no valid verdict) is not a real grade. A custom score is null where it does not apply.
 const isGraded = (response) => !response.fallback && response.score !== null;
 const keepGraded = (responses) => responses.filter(isGraded);
 
+// Make the named score the one that is shown and sorted by. A scenario that lacks it keeps its main score.
+function useMetric(name) {
+  for (const scenario of scenarios) {
+    const other = Object.hasOwn(scenario.metrics, name) && { metric: name, ...scenario.metrics[name] };
+    Object.assign(scenario, other || scenario.main);
+    for (const response of listResponses(scenario)) {
+      response.main ??= { score: response.score, fraction: response.fraction };
+      const score = response.scores[name] ?? null;
+      const fraction = score === null ? null : (score - other.worst) / (other.best - other.worst);
+      Object.assign(response, other ? { score, fraction } : response.main);
+    }
+  }
+}
+
+// Return whether a response gives an answer that is not the label. One that cannot be read says nothing of the label.
+function contradictsLabel(response, row) {
+  if (row.label) return response.answer in row.scenario.classes && response.answer !== row.label;
+  return askExtensions("contradictsLabel", response, row) ?? (response.scores.answer_match === 0 && !response.fallback);
+}
+
 // The options of the Show filter. Each has a title and a test of one response.
 const SHOWS = {
   wrong: ["Wrong answers", (response, row) => row.scenario.binary && response.fraction === 0],
+  unanimous: [
+    "Every model disagrees with the label",
+    (response, row) => row.responses.length > 1 && row.responses.every((one) => contradictsLabel(one, row)),
+  ],
   ...Object.assign({}, ...extensions.map((one) => one.shows)),
   worst: ["Lowest quarter of the scale", (response, row) => !row.scenario.binary && (response.fraction ?? 1) <= 0.25],
   split: [
@@ -71,18 +95,20 @@ const SORTS = {
   ],
 };
 
-// The scenario control offers single scenarios, and whole leaderboards such as all of CLEAR's conditions.
-const inScope = (scenario, name) => !name || scenario.name === name || scenario.leaderboard === name;
+// The scenario control offers single scenarios, whole leaderboards such as all of CLEAR's conditions, and categories.
+const inScope = (scenario, name) => !name || [scenario.name, scenario.leaderboard, scenario.category].includes(name);
 
 function listScenarioOptions() {
-  const options = new Map();
+  const options = new Map(scenarios.filter((one) => one.category).map(({ category }) => [category, `All of ${category}`]));
   for (const scenario of scenarios) {
-    if (scenarios.filter((other) => other.leaderboard === scenario.leaderboard).length > 1)
-      options.set(scenario.leaderboard, scenario.leaderboard);
+    if (scenario.leaderboard !== scenario.name) options.set(scenario.leaderboard, scenario.leaderboardTitle);
     options.set(scenario.name, scenario.title);
   }
   return scenarios.length > 1 ? [...options] : [];
 }
+
+// A task may have a title for a class whose name could be misread.
+const nameClass = (name, scenario) => scenario.classTitles?.[name] ?? name;
 
 // Return a class's name, with its option text if that is the same in every scenario in scope.
 function describeClass(name, scope) {
@@ -90,11 +116,13 @@ function describeClass(name, scope) {
     scope.filter((scenario) => name in scenario.classes).map((scenario) => scenario.classes[name]),
   );
   if (!words.length) return "No answer";
+  if (scope.some((scenario) => scenario.classTitles?.[name])) return nameClass(name, scope.find((one) => one.classTitles));
   return words.length === 1 && words[0] ? `${name}: ${words[0]}` : name;
 }
 
 // Return, for each dropdown, the title of its empty choice and the options that can change this scenario's list.
 function listOptions(scenarioName) {
+  useMetric("");
   const scope = scenarios.filter((scenario) => inScope(scenario, scenarioName));
   const rowsInScope = scope.flatMap((scenario) => scenario.rows);
   const some = (test) => rowsInScope.some((row) => row.responses.some((response) => test(response, row)));
@@ -105,6 +133,7 @@ function listOptions(scenarioName) {
     rowsInScope.some((row) => !row.groups.includes(name)),
   );
   const ofTasks = Object.entries(TASK_FILTERS).map(([name, list]) => [name, ["All", list(scope).map((one) => [one, one])]]);
+  const metrics = distinct(scope.flatMap((one) => Object.keys(one.metrics).filter((name) => name !== one.main.metric)));
   const sorts = { worst: true, best: true, disagreement: some((response) => response.judgeGap), gap: runs.length > 1 };
   const toOptions = (table, applies) =>
     Object.entries(table)
@@ -129,6 +158,7 @@ function listOptions(scenarioName) {
     ],
     ...Object.fromEntries(ofTasks),
     group: ["All", groups.sort().map((name) => [name, name])],
+    metric: ["The main score", metrics.map((name) => [name, titleOf(name)])],
     show: ["All", toOptions(SHOWS, ([, [, test]]) => some(test))],
     fallbacks: [
       "Included",
@@ -136,6 +166,7 @@ function listOptions(scenarioName) {
         ? [
             ["only", "Only these"],
             ["none", "Left out"],
+            ...(some((response) => response.unanswered) ? [["answered", "Left out if blocked, too long or rejected"]] : []),
           ]
         : [],
     ],
@@ -151,15 +182,18 @@ function selectRows(state, terms) {
     (!state.answer || response.answer === state.answer) &&
     extensions.every((one) => one.passes?.(response, row, state) ?? true) &&
     (!state.show || SHOWS[state.show][1](response, row)) &&
-    (!state.fallbacks || Boolean(response.fallback) === (state.fallbacks === "only"));
+    ({ only: Boolean(response.fallback), none: !response.fallback, answered: !response.unanswered }[state.fallbacks] ?? true);
   const chosen = [];
   for (const row of rows) {
     if (!inScope(row.scenario, state.scenario) || (state.label && row.label !== state.label)) continue;
     if (state.group && !row.groups.includes(state.group)) continue;
     const responses = row.responses.filter((response) => passes(response, row));
     if (!responses.length || !isFound(row, responses)) continue;
-    const [sortKey, sortReason] = state.sort ? SORTS[state.sort][1](responses, row) : [Math.min(...responses.map(rankOf)), ""];
-    chosen.push({ row, sortKey, sortReason });
+    const [sortKey, sortReason] = state.sort ? SORTS[state.sort][1](responses, row) : [0, ""];
+    chosen.push({ row, responses, sortKey, sortReason, rank: Math.min(...responses.map((one) => rankOf(one, row, state))) });
   }
-  return chosen.sort((a, b) => (a.sortKey === b.sortKey ? 0 : a.sortKey - b.sortKey));
+  // A task's own rank breaks ties. If a field is chosen, it comes first.
+  const compare = (a, b) => (a === b ? 0 : a - b);
+  const isByRank = state.field && state.sort === "worst";
+  return chosen.sort((a, b) => (isByRank && compare(a.rank, b.rank)) || compare(a.sortKey, b.sortKey) || compare(a.rank, b.rank));
 }

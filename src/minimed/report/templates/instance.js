@@ -25,7 +25,7 @@ function drawPrompt(response, others, terms) {
   parts.push(...highlight(note.slice(start), terms));
   const asked = terms.filter((term) => term.test(texts[response.question]));
   const frame = (text) => make("span", "template", highlight(text, asked));
-  return make("pre", "prompt", frame(before), parts, frame(after));
+  return make("pre", "prompt", frame(before), make("span", "note", parts), frame(after));
 }
 
 function drawVerdict({ judge, scores, invalid, reasons }, terms) {
@@ -37,14 +37,14 @@ function drawVerdict({ judge, scores, invalid, reasons }, terms) {
       Number.isInteger(reasons[axis]) && highlightStored(reasons[axis], terms),
     ),
   );
-  return make("div", "", make("h4", "quiet", judge), invalid && `Invalid: ${humanize(invalid)}`, axes);
+  return make("div", "", make("h4", "quiet", titleOf(judge)), invalid && `Invalid: ${humanize(invalid)}`, axes);
 }
 
 function drawResponse(response, shownResponse, terms) {
   const folded = (title, content) => make("details", "", make("summary", "", title), content);
   const figures = [
     response.answer && `Read as ${describeClass(response.answer, [response.row.scenario])}`,
-    ...Object.entries(response.scores).map(([name, value]) => `${name} ${value ?? "does not apply"}`),
+    ...Object.entries(response.scores).map(([name, value]) => `${titleOf(name)} ${value ?? "does not apply"}`),
     ...Object.entries(response.probabilities ?? {}).map(([letter, value]) => `P(${letter}) ${value}`),
   ];
   const hasOtherPrompt = !hasSamePrompt(response, shownResponse);
@@ -73,7 +73,7 @@ function drawResponse(response, shownResponse, terms) {
   );
 }
 
-// Draw an opened instance. A chosen model comes first, with its prompt. Otherwise the longest note is shown.
+// Draw an opened instance. It has a chosen model's prompt, or else the one with the longest note.
 function drawBody(row, model, terms) {
   const responses = row.responses.map((response) => ({ ...response, row }));
   const chosen = responses.find((response) => labels[response.run] === model);
@@ -81,8 +81,7 @@ function drawBody(row, model, terms) {
   const whose = responses.every((response) => hasSamePrompt(response, shownResponse))
     ? ""
     : `, as ${labels[shownResponse.run]} saw it`;
-  const ordered = chosen ? [chosen, ...responses.filter((response) => response !== chosen)] : responses;
-  const ofTasks = extensions.map((one) => one.drawBody?.(row, ordered, terms)).filter(Boolean);
+  const ofTasks = extensions.map((one) => one.drawBody?.(row, responses, terms)).filter(Boolean);
   const hasReferenceText = !ofTasks.length && !row.lacksReference && !(row.label && row.reference === null);
   const source = make(
     "div",
@@ -90,44 +89,32 @@ function drawBody(row, model, terms) {
     make("div", "", make("h4", "", `Prompt${whose}`), drawPrompt(shownResponse, responses, terms)),
     hasReferenceText && make("div", "", make("h4", "", "Reference"), drawText(row.reference, terms)),
   );
-  return make(
-    "div",
-    "",
-    ofTasks,
-    source,
-    row.label && make("h4", "", `Label ${describeClass(row.label, [row.scenario])}`),
-    make(
-      "div",
-      "scroll",
-      make(
-        "div",
-        "sides",
-        ordered.map((response) => drawResponse(response, shownResponse, terms)),
-      ),
-    ),
-  );
+  const sides = make("div", "sides", responses.map((response) => drawResponse(response, shownResponse, terms)));
+  const label = row.label && make("h4", "", `Label: ${describeClass(row.label, [row.scenario])}`);
+  return make("div", responses.length > 1 ? "" : "alone", source, make("div", "", ofTasks, label, make("div", "scroll", sides)));
 }
 
 function drawScore(row, run) {
   const response = row.responses.find((one) => one.run === run);
   if (!response) return Object.assign(make("span", "score quiet", "–"), { title: `Not in the run of ${labels[run]}` });
   if (response.score === null) {
-    return Object.assign(make("span", "score quiet", "n/a"), { title: `${row.scenario.metric} does not apply` });
+    return Object.assign(make("span", "score quiet", "n/a"), { title: `${titleOf(row.scenario.metric)} does not apply` });
   }
   // `fraction` is the score rescaled from 0 (worst) to 1 (best).
   const isWrong = row.scenario.binary && !response.fraction;
   const answer = response.answer in row.scenario.classes ? response.answer : "";
-  const figure = row.scenario.binary ? `${isWrong ? "✗" : "✓"} ${answer}` : response.score.toFixed(2);
+  const figure = row.scenario.binary ? `${isWrong ? "✗" : "✓"} ${nameClass(answer, row.scenario)}` : response.score.toFixed(2);
   // "format" marks a right answer that was scored as wrong because of its form.
   const problem = response.fallback ?? (isWrong && answer && answer === row.label && "format");
   const cell = make(
     "b",
-    `score ${colourOf(run)}${isWrong ? " wrong" : ""}`,
+    "score",
     figure,
     problem && make("small", "", humanize(problem)),
   );
+  if (row.scenario.hasRange) cell.style.setProperty("--good", `${Math.round(100 * Math.max(0, response.fraction))}%`);
   return Object.assign(cell, {
-    title: `${labels[run]}: ${row.scenario.metric} ${response.scores[row.scenario.metric] ?? ""}`,
+    title: `${labels[run]}: ${titleOf(row.scenario.metric)} ${response.scores[row.scenario.metric] ?? ""}`,
   });
 }
 
@@ -148,20 +135,32 @@ function drawExcerpt(row, responses, terms) {
   return null;
 }
 
-function drawLine({ row, sortReason }, { state, runs, terms, isMixed }) {
+// Return the start of the worst response. One that is hardly more than a letter follows the start of its note.
+function drawStart(row, responses) {
+  const response = lowest(responses, fractionOf);
+  if (response.text === null) return null;
+  const drawStartOf = (title, text) => make("span", "start", make("span", "quiet", title), text.slice(0, 300));
+  const text = texts[response.text].trim();
+  return [
+    text.length < 40 && drawStartOf("Note: ", noteOf(response)),
+    drawStartOf(`${row.responses.length > 1 ? labels[response.run] : "Response"}: `, text || "(empty)"),
+  ];
+}
+
+function drawLine({ row, responses, sortReason }, { state, runs, terms, isMixed }) {
   const matching = row.responses.filter((response) => !state.model || labels[response.run] === state.model);
   const name = make(
     "span",
     "name",
     make("span", "id", highlight(row.id, terms)),
     isMixed && make("span", "quiet", row.scenario.title),
-    row.label && make("span", "quiet", `label ${row.label}`),
-    row.groups.map((group) => make("span", "quiet", group)),
+    row.label && make("span", "quiet", `label: ${nameClass(row.label, row.scenario)}`),
+    row.groups.filter((group) => group.includes("=")).map((group) => make("span", "quiet", group)),
     // A leak is a reference that stands in its own prompt.
     matching.some((response) => response.leaked) && make("span", "tag", "leak"),
     sortReason && make("span", "why", sortReason),
     extensions.map((one) => one.drawSummary?.(row, matching, state, terms)),
-    terms.length > 0 && drawExcerpt(row, matching, terms),
+    (terms.length > 0 && drawExcerpt(row, matching, terms)) || drawStart(row, responses),
   );
   return make(
     "summary",

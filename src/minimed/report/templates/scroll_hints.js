@@ -23,6 +23,14 @@ const overflows = new ResizeObserver((changes) => {
 
 function addScrollHints(element) {
   for (const box of element.querySelectorAll(".scroll, pre")) overflows.observe(box);
+  // On a phone, a wide table's row becomes a block, in which each cell has its column's title.
+  for (const table of element.querySelectorAll("table:not(.matrix):has(th:nth-child(4), .long-name)")) {
+    const titles = [...table.rows[0].cells].map((cell) => cell.textContent);
+    table.classList.add("stacked");
+    for (const cell of table.querySelectorAll("tbody td:not(:first-child)")) {
+      if (cell.textContent.trim() || cell.children.length) cell.dataset.title = titles[cell.cellIndex];
+    }
+  }
 }
 
 addScrollHints(document);

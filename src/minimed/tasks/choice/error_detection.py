@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from minimed.formatting import shorten_middle
 from minimed.graders.grader import declare_score
+from minimed.store.results import Result
 from minimed.tasks.choice.classification import ANSWER_MATCH, Classification
 from minimed.tasks.cues import CHANGE_OF_MIND
 from minimed.tasks.final import find_final_answer
-from minimed.tasks.task import find_commonest
+from minimed.tasks.task import Json, find_commonest
 from minimed.types import Instance
 
 CLASSES = ("error", "correct")
@@ -67,6 +68,10 @@ class ErrorDetection(Classification):
 
     def list_classes(self, choices: Mapping[str, str]) -> Sequence[str]:
         return CLASSES
+
+    def make_browser_scenario(self, result: Result) -> Json:
+        # Beside a cross, the class "correct" would read as a verdict on the response.
+        return super().make_browser_scenario(result) | {"classTitles": {"error": "an error", "correct": "no error"}}
 
     def parse_answer(self, instance: Instance, response: str) -> str | None:
         claim = extract_claim(response, instance.input)

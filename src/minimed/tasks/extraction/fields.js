@@ -59,6 +59,19 @@ function drawFieldSummary(row, responses, { field }, terms) {
   return make("span", "why", "Expected: ", drawValue(row.expected[index], terms), given);
 }
 
+const countErrors = (response, index) => response.counts?.[index]?.slice(1).reduce((a, b) => a + b) ?? 0;
+const isWrongIn = (index) => (response) => !isUnreadable(response) && countErrors(response, index) > 0;
+
+// Say how many values the listed notes hold, since the table of fields counts each item of a list.
+function describeCounts(chosen, { field, outcome }) {
+  if (!outcome) return null;
+  const counts = chosen.flatMap(({ row, responses }) =>
+    responses.flatMap((response) => response.counts.filter((one, index) => one && (!field || row.scenario.fields[index] === field))),
+  );
+  const total = counts.reduce((sum, one) => sum + one[OUTCOMES.indexOf(outcome)], 0);
+  return total > chosen.length ? `They hold ${pluralize(total, `${outcome} value`)}, since one note can have several.` : null;
+}
+
 const listFields = (scope) => distinct(scope.flatMap((scenario) => scenario.fields ?? []));
 
 extensions.push({
@@ -68,6 +81,9 @@ extensions.push({
     fields: ["A field is wrong", (response) => response.scores.all_fields === 0 && "counts" in response],
     unreadable: ["No JSON object could be read", isUnreadable],
   },
+  rank: (response, row, { field }) => (field ? -countErrors(response, row.scenario.fields.indexOf(field)) : null),
+  contradictsLabel: (response, row) => row.scenario.fields?.some((_, index) => row.responses.every(isWrongIn(index))),
+  describeList: describeCounts,
   listTexts: (row) => row.expected ?? [],
   drawBody: (row, responses, terms) => row.expected && drawFields(row, responses, terms),
   drawSummary: drawFieldSummary,

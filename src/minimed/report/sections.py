@@ -1,0 +1,144 @@
+"""Make the report's view of one leaderboard from the tables that its task gives.
+
+Every table goes through `_present`, so a score has one form and leads to its instances, whichever task made it.
+"""
+
+import base64
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from minimed.formatting import humanize
+from minimed.report.methods import list_benchmark_warnings
+from minimed.report.opening import OpeningCard, PlainPhrasing, make_board_card, make_link
+from minimed.report.overwriting import add_checksum
+from minimed.report.paper import format_svg
+from minimed.report.plain_words import PERCENT, SHARES, ScoreWording, Vocabulary, choose_wording, get_plain_title
+from minimed.results.compare.leaderboards import Leaderboard, LeaderboardEntry
+from minimed.results.compare.tables import make_pairs_table
+from minimed.results.tables import SLICE_TITLES, make_funnel_table, make_jury_table, make_slices_table
+from minimed.store.figures import CLASS
+from minimed.store.run import Run
+from minimed.store.shown import ShownRun, make_scores_table
+from minimed.tables import Cell, Column, Heading, Table
+from minimed.types import Notice
+from minimed.warnings import SEVERE, make_warning, merge_warnings
+
+
+@dataclass(frozen=True)
+class Section:
+    """What the page shows of one leaderboard. `warnings` are the minor ones, since the card has the others."""
+
+    board: Leaderboard
+    title: str
+    card: OpeningCard
+    wording: ScoreWording
+    figure_url: str
+    warnings: list[str]
+    tables: list[Table]
+
+
+def make_section(board: Leaderboard, runs: Sequence[Run], words: Vocabulary, include_private_text: bool) -> Section:
+    """Return a leaderboard's view. Its card also has the warnings about the whole of `runs`."""
+    figure = add_checksum("".join(format_svg([board])).encode(), ".svg", "report")
+    has_groups = include_private_text or not any(entry.result.about.private for entry in board.entries)
+    tables = [words.reword_table(_present(table, board, has_groups, board.title)) for table in _make_tables(board)]
+    minor = [
+        (whose, PlainPhrasing().reword(board, one)) for whose, one in board.attribute_warnings(_find_minor_warnings)
+    ]
+    return Section(
+        board,
+        board.qualify_name(get_plain_title(board)),
+        make_board_card(board, runs, {one.model: one.finding for one in tables if one.finding}),
+        choose_wording(board.score, board.entries[0].result),
+        f"data:image/svg+xml;base64,{base64.b64encode(figure).decode()}",
+        merge_warnings(minor),
+        tables,
+    )
+
+
+def _make_tables(board: Leaderboard) -> Iterator[Table]:
+    """Yield a leaderboard's tables, both those on all its runs and those on one."""
+    for run in board.shown_runs:
+        slices = make_slices_table([run], run.result.main, run.result.slices, "page")
+        for table in (_make_other_scores(board, run), replace(slices, title="Slices"), make_funnel_table(run.result)):
+            if table.rows:
+                yield replace(table, model=run.label, style="panel")
+    yield from board.make_task_tables("page")
+    for run in board.shown_runs:
+        if run.result.jury:
+            yield replace(make_jury_table(get_plain_title(board), run.result.jury, "page"), model=run.label)
+    if board.pairs:
+        pairs = [(Cell(f"{pair.b} minus {pair.a}"), pair) for pair in board.pairs]
+        pairs += [
+            (Cell(f"{one.b} minus {one.a}", humanize(one.part)), one) for one in board.compared.pairs_by_condition
+        ]
+        table, wording = make_pairs_table("Pair", pairs), choose_wording(board.score, board.entries[0].result)
+        rows = [[name, *(Cell(one, notation=wording) for one in others)] for name, *others in table.rows]
+        yield replace(table, title="Every pair's difference", rows=rows, is_open=False, style="run")
+
+
+def _make_other_scores(board: Leaderboard, run: ShownRun) -> Table:
+    """Return a run's scores, without the one that the ranking shows on the same instances."""
+    table = make_scores_table("Other scores", [run], "page").select("page")
+    rows = [row for row in table.rows if board.is_narrowed or row[0].value != board.score.name]
+    return replace(table, rows=rows or [["None"]] * bool(table.notes))
+
+
+def _present(table: Table, board: Leaderboard, has_groups: bool, scenario: str) -> Table:
+    """Return a table in which each of a run's scores has its own wording, and a link to its instances."""
+    table, rows = table.select("page"), []
+    conditions = {humanize(one.name): board.qualify_name(one.rows[0].scenario) for one in board.conditions}
+    scenario = conditions.get(table.title, scenario)
+    for row in table.rows:
+        named = [cell.value for column, cell in zip(table.columns, row, strict=False) if column.kind == "model"]
+        label = table.model or next(iter(named), board.entries[0].label if len(board.entries) == 1 else "")
+        if label and not isinstance(row, Heading):
+            row = [
+                _present_score(cell, column, row[0], board, label, has_groups, scenario)
+                if column.kind == "score"
+                else cell
+                for column, cell in zip(table.columns, row, strict=True)
+            ]
+        rows.append(row)
+    return replace(table, rows=rows, parts=[_present(part, board, has_groups, scenario) for part in table.parts])
+
+
+def _present_score(
+    cell: Cell, column: Column, first: Cell, board: Leaderboard, label: str, has_groups: bool, scenario: str
+) -> Cell:
+    """Return a score's cell. The figure, its column or the first cell of its row says which score it is."""
+    result = board.get_entry(label).result
+    names = [str(name) for name in (getattr(cell.value, "name", ""), column.key, column.title, first.value)]
+    metric = next((name for name in names if name in result.declared), "")
+    if metric:
+        cell = replace(cell, notation=choose_wording(result.declared[metric], result))
+    elif names[0] in (*SHARES, "share_right", "majority"):
+        cell = replace(cell, notation=PERCENT)
+    filters = {"metric": metric} if metric in result.metrics and metric != board.instance_score.name else {}
+    if names[0] == "share_right":
+        filters = _filter_slice(cell.value.slice)
+    if field := next((name for name in names if name in result.task.custom_names), ""):
+        filters = {"field": field}
+    titles = {SLICE_TITLES.get(name, name if "=" in name else name.replace(":", " ")): name for name in result.slices}
+    filters |= _filter_slice(next((titles[name] for name in names[1:] if name in titles), ""))
+    is_baseline = column.title.lower() in ("baseline", result.task.baseline_heading.lower()) or names[0] == "majority"
+    is_listed = has_groups or "group" not in filters  # a private instance is listed without its groups
+    if cell.link or cell.mean is None or is_baseline or not is_listed or column.interval == "alone":
+        return cell
+    return replace(cell, link=make_link(scenario, label, **filters))
+
+
+def _filter_slice(name: str) -> dict[str, str]:
+    """Return the instance browser's filters for a slice."""
+    if name.startswith(CLASS):
+        return {"label": name.removeprefix(CLASS)}
+    if name in ("graded", "answered"):
+        return {"fallbacks": "none" if name == "graded" else name}
+    return {"group": SLICE_TITLES.get(name, name.replace("section:", "section="))} if name else {}
+
+
+def _find_minor_warnings(entry: LeaderboardEntry) -> Iterator[Notice]:
+    """Yield a run's warnings, except the severe ones, which the opening card has."""
+    yield from (warning for warning in entry.result.notices if warning.rank != SEVERE)
+    yield from (make_warning("data_problem", text=text) for one in entry.run.results for text in one.about.warnings)
+    yield from (make_warning("benchmark_caveat", text=text) for text in list_benchmark_warnings(entry.result))
