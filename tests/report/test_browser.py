@@ -67,7 +67,7 @@ def test_choices_are_filtered_by_label_answer_and_group(answered, visit):
     rows = [["Relapsed?", f"At visit {n}.", "AAB"[n % 3], "FM"[n % 2]] for n in range(24)]
     write_csv("bmt.csv", [["prompt", "context", "label", "sex"], *rows])
     page = visit(answered("ann", 24, by=["sex"]), answered("bea", 12, by=["sex"]))
-    assert offered(page) == ["model", "label", "answer", "group", "show", "sort"]
+    assert offered(page) == ["model", "label", "answer", "group", "metric", "show", "sort"]
     ids = page.locator(".instance .id").all_inner_texts()[:24]
     page.select_option("#label", label="B: no")
     listed(page, *ids[2::3])

@@ -23,15 +23,31 @@ def test_a_count_opens_its_notes_with_both_values_side_by_side(runs, visit):
     page = visit(*runs)
     row = page.locator(".fields tr", has_text=re.compile("drugs bea"))
     expect(row).to_contain_text("worse")
-    row.get_by_role("link").last.click()
+    row.locator("a[href*='outcome=missing']").click()
     expect(page.locator(".instance .id")).to_have_text([str(number + 1) for number in WITH_DRUGS])
     drugs = get_truth(WITH_DRUGS[-1])["drugs"]
     expect(page.locator(".why").last).to_have_text(
         f"Expected: {'; '.join(drugs)} · bea: {'; '.join(drugs[:-1]) or 'absent'}"
     )
     page.locator(".instance .id").last.click()
-    expect(page.locator(".values thead th")).to_have_text(["Field", "Expected", "bea", "ann"])
+    expect(page.locator(".values thead th")).to_have_text(["Field", "Expected", "ann", "bea"])
     expect(page.locator(".values .wrong small")).to_have_text([f"missing: {drugs[-1]}"])
+
+
+def test_a_list_fields_count_is_explained_where_it_exceeds_its_notes(runs, visit):
+    page = visit(*runs, at="")
+    link = page.locator(".fields tr", has_text=re.compile("drugs ann")).locator("a[href*='outcome=correct']")
+    count = int(link.inner_text())
+    link.click()
+    assert page.locator(".instance").count() < count
+    expect(page.locator("#count")).to_contain_text(f"They hold {count} correct values, since one note can have several")
+
+
+def test_a_fields_score_opens_the_notes_where_that_field_is_wrong_first(runs, visit):
+    page = visit(*runs, at="")
+    page.locator(".fields tr", has_text=re.compile("ef ann")).get_by_role("link").last.click()
+    expect(page.locator(".why").first).to_contain_text("Expected:")
+    assert "2" in page.locator(".instance .id").all_inner_texts()[:2]
 
 
 def test_unreadable_responses_and_values_can_be_found_and_stay_text(runs, visit):

@@ -44,7 +44,7 @@ def test_a_printed_page_has_its_plots_its_folded_tables_and_whole_notes(runs, vi
     for words in ("Detectable", "Invalid", "Line 59 of the history.", "accuracy 2 So."):
         assert words in text
     assert text.count("Grades 2 3 from") == 5
-    assert text.count("SIGNATURE") == len(runs) and "Scroll" not in text
+    assert len(re.findall(r"\bdata[:=]", text)) == len(runs) and "Scroll" not in text
     program("pdftocairo", "-svg", "page.pdf", "page.svg")
     strokes = re.findall(r"stroke\W+rgb\(([\d.]+)%, ?([\d.]+)%, ?([\d.]+)%", Path("page.svg").read_text())
     colours = {"#" + "".join(f"{round(float(share) * 2.55):02x}" for share in stroke) for stroke in strokes}
@@ -61,10 +61,16 @@ def test_printing_leaves_out_a_note_that_was_closed_again(answered, visit, progr
     assert "visit 1." in text and text.count(SECRET) == 1
 
 
-def test_printing_leaves_out_the_folded_notes_of_unit_tests(cli, visit, program):
+def test_a_unit_test_shows_its_question_and_its_failed_cases_print_unless_folded(cli, visit, program):
     cli("test", ROOT / "scenarios/unit_tests/history.tests.yaml", "--model", "baseline/majority", "--out", "r", code=1)
-    page = visit("r")
-    expect(page.locator(".case").first).to_be_attached()
+    page = visit("r", at="")
+    expect(page.locator(".question pre").first).to_contain_text("[the note]\nDoes this note say")
+    page.locator("td.fail a").last.click()
+    expect(page.locator(".failures:has(.case) summary").last).to_be_in_viewport()
+    page.pdf(path="page.pdf", format="A4")
+    assert program("pdftotext", "-raw", "page.pdf", "-").count("Response:") == page.locator(".case").count() > 0
+    for summary in page.locator(".failures[open] > summary").element_handles():
+        summary.click()
     page.pdf(path="page.pdf", format="A4")
     assert "Response:" not in program("pdftotext", "-raw", "page.pdf", "-")
 
@@ -78,12 +84,13 @@ def test_printed_matrices_do_not_overlap(visit):
     assert max(page.locator(".matrix").evaluate_all(overflows)) <= 1
 
 
-def test_on_a_phone_the_ranking_keeps_the_models_names_when_scrolled(runs, visit):
+def test_on_a_phone_no_part_of_a_ranking_or_a_grid_is_hidden(runs, visit):
     page = visit(*runs, width=390)
-    name = page.locator("#ranking td").first
-    left = name.bounding_box()["x"]
-    assert page.locator("#ranking").evaluate("({parentElement: box}) => (box.scrollLeft = 999, box.scrollLeft)") > 0
-    assert name.bounding_box()["x"] == pytest.approx(left, abs=1)
+    edges = page.locator(".ranked td:visible, #grid td:visible").evaluate_all(
+        "cells => cells.map(cell => cell.getBoundingClientRect().right)"
+    )
+    assert len(edges) > 20 and max(edges) <= 390
+    expect(page.locator(".ranked [data-title='Is the gap real?']").first).to_be_visible()
 
 
 def test_printed_headings_are_not_broken_inside_a_word_to_fit_a_long_name(answered, visit, program):
@@ -94,9 +101,9 @@ def test_printed_headings_are_not_broken_inside_a_word_to_fit_a_long_name(answer
     assert {"Score", "Difference", "Detectable"} <= set(words[: words.index("Detail")])
 
 
-def test_a_wide_grid_of_unit_tests_has_a_cue_on_a_phone(visit):
+def test_a_wide_grid_of_unit_tests_fits_a_phone(visit):
     tests = ROOT / "scenarios/unit_tests/history.tests.yaml"
     minimed.run_tests(tests, Named("ann" * 20, lambda _: "A"), out="r")
     page = visit("r", width=390)
-    page.wait_for_selector(".cue")
-    assert page.evaluate(UNCUED) == []
+    box = page.locator("td.fail").first.bounding_box()
+    assert box["x"] + box["width"] <= 390 and page.evaluate(UNCUED) == []

@@ -32,9 +32,9 @@ def test_the_ranking_is_that_of_compare_and_one_run_alone_keeps_its_figure(cli, 
 def test_the_page_plots_the_figure_without_the_main_scores_baseline_and_still_lists_errors(runs, visit):
     page = visit(*runs, "--metric", "sensitivity", at="#instances?show=wrong&model=ann")
     expect(page.locator(".ranking .label")).to_have_text(["yes", "ann"])
-    expect(page.locator("#s1")).to_contain_text("sensitivity on 20 instances to which it applies")
+    expect(page.locator("#s1")).to_contain_text("The score is sensitivity, on 20 of the 30 cases")
     expect(page.locator(".majority")).to_have_count(0)
-    expect(page.locator("#columns")).to_contain_text("answer_match")
+    expect(page.locator("#columns")).to_contain_text("answer match")
     expect(page.locator(".instance")).to_have_count(3)
 
 

@@ -15,8 +15,8 @@ def test_with_different_n_the_verdict_the_table_and_the_plot_name_one_leader(pla
     expect(page.locator(".ranking .label")).to_have_text(["few", "many"])
     leader, other = (mark.bounding_box()["x"] for mark in page.locator(".ranking circle").all())
     assert leader > other
-    expect(page.locator("#ranking")).to_contain_text("on 10 shared cases")
-    expect(page.locator(".run", has_text="Detail of many, on all its 30 instances")).to_contain_text("4.000")
+    expect(page.locator("#comparison")).to_contain_text("on 10 shared cases")
+    expect(page.locator(".run", has_text="Detail of many, on all its 30 instances")).to_contain_text("4.00")
     lacking = page.locator(".instance", has_text=f"note-{min(set(range(30)) - shared):03}.txt").locator(".score")
     expect(lacking).to_have_text(["–", "5.00"])
     assert lacking.last.bounding_box()["x"] == page.locator("#columns b", has_text="many").bounding_box()["x"]
@@ -37,7 +37,9 @@ def test_a_reply_never_stands_beside_text_that_its_model_did_not_see(planned, vi
 def test_a_run_of_another_scenario_leaves_the_verdict_and_a_model_keeps_its_column(planned, answered, visit):
     notes_folder(10), bmt_table()
     page = visit(planned("ann", lambda _: (2, 2)), answered("bea", 9, out="other"), planned("bea", lambda _: (4, 4)))
-    expect(page.locator(".verdict")).to_contain_text(["bea is better than ann", "On BMT-Status, bea gets 75% right"])
+    expect(page.locator("#comparison .verdict")).to_contain_text(
+        ["bea is better than ann", "On BMT-Status, bea gets 75% right"]
+    )
     expect(page.locator("#columns b")).to_have_text(["ann", "bea"])
     expect(page.locator("#methods")).to_contain_text("We evaluated ann and bea with")
     expect(page.locator("#label")).to_be_visible()

@@ -36,7 +36,7 @@ def test_a_jurys_score_comes_with_its_scale_and_its_judges(planned, visit):
     expect(verdict).to_contain_text("ann averages 3.50 out of 5. That rests on 3 cases, graded 1 to 5 by two model")
 
 
-def test_the_overview_is_plain_and_keeps_the_main_scores_whatever_the_metric(visit):
+def test_the_overview_is_plain_and_its_categories_keep_the_main_scores_whatever_the_metric(visit):
     runs = [
         minimed.evaluate(["clear", "shc_bmt_med"], Named(name, lambda _, letter=letter: letter), data=FIXTURES).folder
         for name, letter in (("ann", "A"), ("bea", "B"))
@@ -44,8 +44,9 @@ def test_the_overview_is_plain_and_keeps_the_main_scores_whatever_the_metric(vis
     page = visit(*runs)
     overview = page.locator("#overview").inner_text()
     assert "CLEAR" in overview and not JARGON.search(overview + page.locator("#comparison").inner_text())
-    expect(page.locator("#s1")).to_contain_text("answer_match")
-    assert visit(*runs, "--metric", "sensitivity").locator("#overview").inner_text() == overview
+    expect(page.locator("#s1")).to_contain_text("the share of right answers")
+    categories = page.locator("#categories").inner_text()
+    assert visit(*runs, "--metric", "sensitivity").locator("#categories").inner_text() == categories
 
 
 def test_every_medhelm_benchmark_has_a_title():
@@ -60,7 +61,7 @@ def test_a_percentage_is_never_rounded_to_all_or_none(share, text):
 def test_many_benchmarks_with_one_verdict_share_a_sentence(visit):
     names = ["clear", "shc_bmt_med", "shc_sequoia_med", "shc_gip_med"]
     runs = [minimed.evaluate(names, Named(name, lambda _: "A"), data=FIXTURES).folder for name in ("ann", "bea")]
-    expect(visit(*runs).locator(".verdict b")).to_have_text(
+    expect(visit(*runs).locator("#comparison .verdict b")).to_have_text(
         "On 4 benchmarks, ann and bea have the same score on the cases tested."
     )
 

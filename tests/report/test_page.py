@@ -89,7 +89,7 @@ def test_conditions_are_ranked_and_a_cell_of_their_matrices_opens_its_notes(visi
     expect(page.locator(".run", has_text="Detail of sure")).to_contain_text("unweighted means over the 3 conditions")
     matrix = page.locator(".condition", has_text="chronic pain").locator(".matrix").first
     expect(matrix.locator("th[scope=row]").nth(1)).to_have_text("B Does not have a history of chronic pain")
-    matrix.get_by_role("link", name="3").click()
+    matrix.get_by_role("link", name="3", exact=True).click()
     expect(page.locator(".instance .id")).to_have_count(3)
     expect(page.locator("#count")).to_be_in_viewport()
     assert [page.input_value(f"#{name}") for name in ("model", "label", "answer")] == ["sure", "B", "A"]
@@ -102,7 +102,7 @@ def test_markup_in_a_reply_a_verdict_or_a_name_stays_text(visit):
     minimed.evaluate(["mtsamples_replicate", "clear"], Named(ATTACK.replace("/", ""), model), out="a", **options)
     minimed.evaluate("mtsamples_replicate", "baseline/copy", out="b", **options)
     page = visit("a", "b", at="#instances?search=onerror")
-    expect(page.locator("#ranking")).to_contain_text("<img src=x")
+    expect(page.locator(".ranked").first).to_contain_text("<img src=x")
     expect(page.locator(".instance .id")).to_have_text(["Heart Failure Discharge.txt"])
     page.click(".instance .id")
     expect(page.locator(".reply pre").first).to_have_text(ATTACK)

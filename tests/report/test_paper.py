@@ -47,6 +47,19 @@ def test_markdown_renders_as_a_table_with_names_as_text(cli, runs):
     assert [row[2] for row in rows] == ["1.000", "0.833", "0.667", "0.500", "0.333"]
 
 
+def test_a_paper_starts_with_one_table_of_benchmarks_by_models_and_marks_its_caveats(cli):
+    models = {"ann": lambda _: "A", "mute": lambda _: "Perhaps."}
+    names = ["shc_bmt_med", "shc_gip_med"]
+    runs = [minimed.evaluate(names, model, name=name, data=FIXTURES) for name, model in models.items()]
+    _, grid, caveats = written(cli, [run.folder for run in runs], "table.md").replace("\\", "").split("\n\n", 2)
+    header, _, *rows = grid.splitlines()
+    assert header == "| Benchmark | ann | mute |" and len(rows) == 2
+    for row, result in zip(rows, runs[0].results, strict=True):
+        assert f"| {result.metrics[result.main.name].mean:.3f} (" in row
+        marks = re.findall(r"\[\d+\]", row)
+        assert any(re.search(rf"^{re.escape(mark)} mute: .*no answer", caveats, re.MULTILINE) for mark in marks)
+
+
 def test_the_svg_places_each_mean_on_its_axis_and_keeps_names_as_text(cli, runs):
     figure = ElementTree.fromstring(written(cli, runs, "plot.svg"))
     panel = figure.find(f"{SVG}g")

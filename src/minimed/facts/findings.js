@@ -46,7 +46,7 @@ function drawCheckedResponse(response, terms) {
   if (!response.findings) return null;
   const items = response.findings.map((finding) => drawFinding(finding, response, terms));
   const text = texts[response.text].trim() ? drawMarkedText(response, items, terms) : drawText(response.text);
-  return make("div", "checked", text, make("div", "findings", items.length ? items : make("p", "quiet", "No error was found.")));
+  return make("div", "checked", make("div", "", text), make("div", "findings", items.length ? items : make("p", "quiet", "No error was found.")));
 }
 
 // Return a response's place in the list, the worst lowest. A private one has only its scores to go by.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from minimed.formatting import humanize
 from minimed.judge_checks.audit import Audit, make_audit_tables, summarize_audit
 from minimed.judge_checks.calibration import make_calibration_tables
 from minimed.judge_checks.page import collect_judge_checks, describe_audit_method
@@ -17,7 +18,7 @@ from minimed.report.sections import make_section
 from minimed.results.compare.leaderboards import list_labels, make_leaderboards
 from minimed.results.tables import make_usage_table
 from minimed.store.run import Run
-from minimed.tables import Table, stack_tables
+from minimed.tables import Table, is_spanning, stack_tables
 from minimed.unit_tests.page import MAX_FAILURES_SHOWN, make_test_grids, mark_changes
 
 # These are joined into one script in this order, and share their top-level names.
@@ -96,4 +97,8 @@ def _make_audit_table(audit: Audit) -> Table:
         "altered reply's score minus its base's."
     )
     tables = [(table.title, table) for table in make_audit_tables(audit)]
-    return replace(stack_tables(f"Audit on {audit.scenario}", tables, "page"), notes=[note])
+    table = stack_tables(f"Audit on {audit.scenario}", tables, "page")
+    rows = [
+        row if is_spanning(row) else [replace(row[0], value=humanize(row[0].value)), *row[1:]] for row in table.rows
+    ]
+    return replace(table, rows=rows, notes=[note])

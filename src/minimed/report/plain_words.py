@@ -97,7 +97,6 @@ SCORE_NOUNS = {
 NOUNS = {name: noun for name, (noun, _) in SHARES.items()} | SCORE_NOUNS
 # The short titles of the built-in scores whose names say too little. Any other loses only its underscores.
 SCORE_TITLES = {
-    "answer_match": "right answer",
     "likeliest_match": "likeliest option right",
     "error_flag": "faulty note recognised",
     "error_sentence": "faulty sentence found",
@@ -229,13 +228,17 @@ class Vocabulary:
         users |= {name for name, score in declared.items() if score.kind == CUSTOM}
         titles = {name: SCORE_TITLES.get(name, humanize(name)) for name in {*NOUNS, *declared} - users}
         titles |= {board.name: get_plain_title(board) for board in boards}
-        self.titles = {name: title for name, title in titles.items() if "_" in name} | shorten_names(judges)
+        titles = {name: title for name, title in titles.items() if "_" in name}
+        self.titles = {name: title for name, title in (titles | shorten_names(judges)).items() if title != name}
+        self._in_sentences = self.titles | {
+            name: f'"{one}"' for name, one in titles.items() if one.islower() and one != name
+        }
         # A name stays where it is to be typed, or is part of a longer one.
         names = "|".join(map(re.escape, self.titles)) or "(?!)"
         self._pattern = re.compile(rf"(?<!--metric )(?<![\w/=-])(?:{names})(?![\w/=-])")
 
     def reword(self, text: str) -> str:
-        return self._pattern.sub(lambda found: self.titles[found[0]], text)
+        return self.titles.get(text) or self._pattern.sub(lambda found: self._in_sentences[found[0]], text)
 
     def reword_table(self, table: Table) -> Table:
         """Return a table with its titles, its notes and the names of its rows reworded."""

@@ -74,7 +74,8 @@ def _make_tables(board: Leaderboard) -> Iterator[Table]:
         ]
         table, wording = make_pairs_table("Pair", pairs), choose_wording(board.score, board.entries[0].result)
         rows = [[name, *(Cell(one, notation=wording) for one in others)] for name, *others in table.rows]
-        yield replace(table, title="Every pair's difference", rows=rows, is_open=False, style="run")
+        columns = [replace(one, kind="difference") if one.kind == "score" else one for one in table.columns]
+        yield replace(table, title="Every pair's difference", columns=columns, rows=rows, is_open=False, style="run")
 
 
 def _make_other_scores(board: Leaderboard, run: ShownRun) -> Table:
