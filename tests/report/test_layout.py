@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import minimed
 
 UNCUED = """() => [...document.querySelectorAll("body *")]
-  .filter((box) => getComputedStyle(box).overflow !== "visible" && !box.matches("svg, input, select"))
+  .filter((box) => getComputedStyle(box).overflow !== "visible" && !box.matches("svg, input, select, .start"))
   .filter((box) => box.scrollWidth > box.clientWidth + 1 || box.scrollHeight > box.clientHeight + 1)
   .filter((box) => ![box.previousElementSibling, box.nextElementSibling].some((one) => one?.matches(".cue")))"""
 

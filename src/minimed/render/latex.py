@@ -35,7 +35,7 @@ def format_latex(tables: Iterable[Table]) -> Iterator[str]:
         terms = [f"{term}: {meaning}" for term, meaning in table.terms.items()]
         notes = _escape_text(" ".join([*terms, *table.notes, *table.omissions]))
         if notes and not table.rows:
-            yield f"{{\\scriptsize {notes}\\par}}\n"
+            yield f"{{\\raggedright\\scriptsize {notes}\\par}}\n"
         for number, rows in enumerate(_split_rows(table.rows)):
             caption = _escape_text(f"{table.title}{' (continued)' if number else ''}.")
             yield f"\\begin{{table}}[htbp]\n\\centering\n\\caption{{{caption}}}\n"

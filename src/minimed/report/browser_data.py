@@ -53,6 +53,7 @@ def make_browser_data(
         results = {result.scenario: result for entry in reversed(leaderboard.entries) for result in entry.run.results}
         # Groups that are each large can together describe one patient, whose label the row would then give away.
         subgroups = _find_subgroup_names(leaderboard) if texts.is_included else {}
+        slices = _find_slice_titles(leaderboard) if texts.is_included else {}
         for name, instances in _group_by_instance(leaderboard).items():
             result, rows = results[name], []
             task = result.task
@@ -66,6 +67,7 @@ def make_browser_data(
                     "id": title,
                     "key": digest([leaderboard.qualify_name(name), title])[:10],
                     "groups": subgroups.get((name, id), []),
+                    "slices": sorted(slices.get((name, id), ())),
                 }
                 rows.append(row | _make_row_data(responses, task, leaderboard.instance_score, texts))
             scenarios.append(_make_scenario_data(leaderboard, result) | {"rows": rows})
@@ -94,16 +96,23 @@ def _find_subgroup_names(leaderboard: Leaderboard) -> dict[tuple[str, str], list
             names = by_column.setdefault(record.key, {})
             if record.section:  # the note's section that the reference came from
                 names[""] = f"section={record.section}"
-            if record.helm_position is not None:
-                names["slice helm"] = SLICE_TITLES["helm"]
-        for name, records in entry.result.task.make_slices(entry.result, entry.run.instances).items():
-            for record in () if name.startswith(CLASS) else records:
-                by_column[record.key][f"slice {name}"] = SLICE_TITLES.get(name, name)
         for column, subgroups in find_subgroups(entry.run.instances, entry.result.about).items():
             for name, records in subgroups.items():
                 for record in records:
                     by_column[record.key][column] = name
     return {key: list(names.values()) for key, names in by_column.items()}
+
+
+def _find_slice_titles(leaderboard: Leaderboard) -> dict[tuple[str, str], set[str]]:
+    """Return the titles of each instance's other slices, such as HELM's subset, by scenario and instance id."""
+    titles: dict[tuple[str, str], set[str]] = {}
+    for entry in leaderboard.entries:
+        records = entry.run.instances
+        in_helm = [record for record in records if record.helm_position is not None]
+        for name, chosen in {"helm": in_helm, **entry.result.task.make_slices(entry.result, records)}.items():
+            for record in () if name.startswith(CLASS) else chosen:
+                titles.setdefault(record.key, set()).add(SLICE_TITLES.get(name, name))
+    return titles
 
 
 def _make_scenario_data(leaderboard: Leaderboard, result: Result) -> Json:

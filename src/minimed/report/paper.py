@@ -22,7 +22,7 @@ CSV_COLUMNS = (
     *("scenario", "metric", "n", "rank", "model", "mean", "ci_low", "ci_high"),
     *("gap", "gap_ci_low", "gap_ci_high", "p_holm", "cost_per_1000"),
 )
-MODELS_ACROSS = 4  # which fit the width of a page
+LATEX_MODELS_ACROSS = 3  # which fit the width of a page, whatever their names
 LETTER_WIDTH = 7.5  # pixels, a generous estimate for a 12-pixel sans-serif font
 NOTE_WIDTH = 85  # characters, which fit the narrowest figure
 
@@ -32,7 +32,7 @@ def _make_tables(board: Leaderboard, medium: Medium) -> list[Table]:
     return [make_ranking_table(board), make_breakdown_table(board, medium), *board.make_task_tables(medium)]
 
 
-def _list_paper_tables(boards: Sequence[Leaderboard]) -> list[Table]:
+def _list_paper_tables(boards: Sequence[Leaderboard], across: int | None = None) -> list[Table]:
     """Return any grid of benchmarks by models, one table of all the rankings, and each leaderboard's other tables."""
     by_board = [_make_tables(board, "paper") for board in boards]
     rankings = [ranking for ranking, *_ in by_board]
@@ -41,7 +41,7 @@ def _list_paper_tables(boards: Sequence[Leaderboard]) -> list[Table]:
     if len(boards) == 1:
         notes += _list_caveats(boards[0])
     stacked = replace(stack_tables(title, [(one.title, one) for one in rankings], "paper"), notes=notes)
-    grid = _make_grid(boards) if len(boards) > 1 else ()
+    grid = _make_grid(boards, across) if len(boards) > 1 else ()
     return [*grid, stacked, *(table for _, *others in by_board for table in others)]
 
 
@@ -49,8 +49,8 @@ def _list_caveats(board: Leaderboard) -> list[str]:
     return [*list_notes([board]), *list_warnings([board], [])]
 
 
-def _make_grid(boards: Sequence[Leaderboard]) -> Iterator[Table]:
-    """Yield a table of benchmarks by models, in parts if there are many models, and then its numbered caveats."""
+def _make_grid(boards: Sequence[Leaderboard], across: int | None) -> Iterator[Table]:
+    """Yield a table of benchmarks by models, split after every `across` models, and then its numbered caveats."""
     numbers: dict[str, int] = {}
     rows = []
     for board in boards:
@@ -58,8 +58,9 @@ def _make_grid(boards: Sequence[Leaderboard]) -> Iterator[Table]:
         name = f"{board.qualify_name(get_plain_title(board))}: {describe_metric(board)}{marks}"
         rows.append((name, {row.run: row for row in board.ranking.rows}))
     labels = list(dict.fromkeys(entry.label for board in boards for entry in board.entries))
-    for start in range(0, len(labels), MODELS_ACROSS):
-        some = labels[start : start + MODELS_ACROSS]
+    across = across or len(labels)
+    for start in range(0, len(labels), across):
+        some = labels[start : start + across]
         yield Table(
             "Mean scores by benchmark, with 95% intervals",
             [Column("Benchmark"), *(Column(label, "score", is_name=True) for label in some)],
@@ -123,7 +124,7 @@ def _make_panels(table: Table) -> Iterator[Panel]:
 
 PAPER_FORMATS: dict[str, Callable[[Sequence[Leaderboard]], Iterable[str]]] = {
     ".md": lambda boards: format_markdown(_list_paper_tables(boards)),
-    ".tex": lambda boards: format_latex(_list_paper_tables(boards)),
+    ".tex": lambda boards: format_latex(_list_paper_tables(boards, LATEX_MODELS_ACROSS)),
     ".csv": _format_csv,
     ".svg": format_svg,
 }

@@ -112,7 +112,7 @@ SCORE_TITLES = {
     "bertscore_p": "BERTScore precision",
     "bertscore_r": "BERTScore recall",
 }
-VERSION_HASH = re.compile(r"@[0-9a-f]{8}$")
+VERSION_HASH = re.compile(r"@[0-9a-f]{8}(-[0-9a-f]+)?$")
 FAIRER = " The benchmark's detail has a fairer score."
 # For the common warnings that need statistics to be understood: a plain sentence, and the template of its figure.
 PLAIN_WARNINGS = {

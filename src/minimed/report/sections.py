@@ -110,7 +110,7 @@ def _present_score(
     """Return a score's cell. The figure, its column or the first cell of its row says which score it is."""
     result = board.get_entry(label).result
     names = [str(name) for name in (getattr(cell.value, "name", ""), column.key, column.title, first.value)]
-    metric = next((name for name in names if name in result.declared), "")
+    metric = next((name for name in (names[:1] if names[0] else names) if name in result.declared), "")
     if metric:
         cell = replace(cell, notation=choose_wording(result.declared[metric], result))
     elif names[0] in (*SHARES, "share_right", "majority"):

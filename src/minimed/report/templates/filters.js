@@ -10,6 +10,7 @@ const negatedFractionOf = (response) => -(response.fraction ?? -Infinity);
 const rankOf = (response, row, state = {}) => askExtensions("rank", response, row, state) ?? Infinity;
 // A fallback (no response or no valid verdict) is not a real grade. A custom score is null where it does not apply.
 const isGraded = (response) => !response.fallback && response.score !== null;
+const listGroups = (row) => [...row.groups, ...row.slices];
 const keepGraded = (responses) => responses.filter(isGraded);
 
 // Make the named score the one that is shown and sorted by. A scenario that lacks it keeps its main score.
@@ -129,8 +130,8 @@ function listOptions(scenarioName) {
   const choice = (values, title) =>
     (distinct(values).length > 1 ? distinct(values).filter(Boolean).sort() : []).map((value) => [value, title(value)]);
   const [responses, runs] = [scope.flatMap(listResponses), listRuns(scope)];
-  const groups = distinct(rowsInScope.flatMap((row) => row.groups)).filter((name) =>
-    rowsInScope.some((row) => !row.groups.includes(name)),
+  const groups = distinct(rowsInScope.flatMap(listGroups)).filter((name) =>
+    rowsInScope.some((row) => !listGroups(row).includes(name)),
   );
   const ofTasks = Object.entries(TASK_FILTERS).map(([name, list]) => [name, ["All", list(scope).map((one) => [one, one])]]);
   const metrics = distinct(scope.flatMap((one) => Object.keys(one.metrics).filter((name) => name !== one.main.metric)));
@@ -186,7 +187,7 @@ function selectRows(state, terms) {
   const chosen = [];
   for (const row of rows) {
     if (!inScope(row.scenario, state.scenario) || (state.label && row.label !== state.label)) continue;
-    if (state.group && !row.groups.includes(state.group)) continue;
+    if (state.group && !listGroups(row).includes(state.group)) continue;
     const responses = row.responses.filter((response) => passes(response, row));
     if (!responses.length || !isFound(row, responses)) continue;
     const [sortKey, sortReason] = state.sort ? SORTS[state.sort][1](responses, row) : [0, ""];

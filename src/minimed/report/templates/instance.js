@@ -155,7 +155,7 @@ function drawLine({ row, responses, sortReason }, { state, runs, terms, isMixed 
     make("span", "id", highlight(row.id, terms)),
     isMixed && make("span", "quiet", row.scenario.title),
     row.label && make("span", "quiet", `label: ${nameClass(row.label, row.scenario)}`),
-    row.groups.filter((group) => group.includes("=")).map((group) => make("span", "quiet", group)),
+    row.groups.map((group) => make("span", "quiet", group)),
     // A leak is a reference that stands in its own prompt.
     matching.some((response) => response.leaked) && make("span", "tag", "leak"),
     sortReason && make("span", "why", sortReason),
