@@ -132,7 +132,7 @@ def test_runs_that_share_no_scored_instance_are_ranked_apart(cli):
 
     runs = minimed.evaluate(TEXTS, [adding(0), adding(1)], metrics=[even_response])
     page = minimed.write_report(runs, "page.html").read_text()
-    assert "ranked apart" in page and "on 12 instances to which it applies" in page
+    assert "ranked apart" in page and "on 12 of the 24 cases" in page
 
 
 def test_groups_leave_out_the_instances_to_which_the_main_score_does_not_apply(cli):

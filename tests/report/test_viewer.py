@@ -95,7 +95,7 @@ def test_a_score_is_in_one_table_and_in_one_form(answered, visit):
     page = visit(answered("ann", 8), at="")
     assert page.locator("#ranking .lead").inner_text() == "32%"
     assert "0.32" not in page.inner_text("main")
-    expect(page.locator(".run td:first-child", has_text="answer match")).to_have_count(0)
+    expect(page.locator(".run td:first-child", has_text=re.compile("answer match|HELM's subset"))).to_have_count(0)
 
 
 def test_a_group_and_another_metric_open_their_instances_worst_first(visit):

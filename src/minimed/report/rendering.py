@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from jinja2.filters import do_mark_safe
 
 from minimed.errors import InputError
 from minimed.formatting import (
@@ -44,15 +44,15 @@ def render_template(template: str, **values: Any) -> Iterable[str]:
         "table": format_html,
         # These two leave names such as O'Brien and Müller as they are, so that a search of the file finds them.
         "plain_json": _format_plain_json,
-        "plain_text": lambda text: Markup(html.escape(text, quote=False)),
+        "plain_text": lambda text: do_mark_safe(html.escape(text, quote=False)),
     }
     environment.globals["axis_of"] = make_rankings_axis
     return environment.get_template(template).generate(version=__version__, **values)
 
 
-def _format_plain_json(data: Any) -> Markup:
+def _format_plain_json(data: Any) -> str:
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-    return Markup(UNSAFE_IN_SCRIPT.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    return do_mark_safe(UNSAFE_IN_SCRIPT.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def _replace_controls(value: Any) -> Any:

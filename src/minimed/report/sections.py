@@ -59,7 +59,9 @@ def make_section(board: Leaderboard, runs: Sequence[Run], words: Vocabulary, inc
 def _make_tables(board: Leaderboard) -> Iterator[Table]:
     """Yield a leaderboard's tables, both those on all its runs and those on one."""
     for run in board.shown_runs:
-        slices = make_slices_table([run], run.result.main, run.result.slices, "page")
+        # A slice that leaves nothing out would only repeat the score.
+        names = [name for name, one in run.result.slices.items() if one.n < run.result.n or name not in SLICE_TITLES]
+        slices = make_slices_table([run], run.result.main, names, "page")
         for table in (_make_other_scores(board, run), replace(slices, title="Slices"), make_funnel_table(run.result)):
             if table.rows:
                 yield replace(table, model=run.label, style="panel")

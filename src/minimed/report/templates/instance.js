@@ -90,7 +90,7 @@ function drawBody(row, model, terms) {
     hasReferenceText && make("div", "", make("h4", "", "Reference"), drawText(row.reference, terms)),
   );
   const sides = make("div", "sides", responses.map((response) => drawResponse(response, shownResponse, terms)));
-  const label = row.label && make("h4", "", `Label: ${describeClass(row.label, [row.scenario])}`);
+  const label = row.label && make("h4", "", `The label is ${describeClass(row.label, [row.scenario])}`);
   return make("div", responses.length > 1 ? "" : "alone", source, make("div", "", ofTasks, label, make("div", "scroll", sides)));
 }
 

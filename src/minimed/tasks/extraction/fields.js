@@ -81,7 +81,7 @@ extensions.push({
     fields: ["A field is wrong", (response) => response.scores.all_fields === 0 && "counts" in response],
     unreadable: ["No JSON object could be read", isUnreadable],
   },
-  rank: (response, row, { field }) => (field ? -countErrors(response, row.scenario.fields.indexOf(field)) : null),
+  rank: (response, row, { field, sort }) => (field && sort === "worst" ? -countErrors(response, row.scenario.fields.indexOf(field)) : null),
   contradictsLabel: (response, row) => row.scenario.fields?.some((_, index) => row.responses.every(isWrongIn(index))),
   describeList: describeCounts,
   listTexts: (row) => row.expected ?? [],
