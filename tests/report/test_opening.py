@@ -61,9 +61,12 @@ def test_a_percentage_is_never_rounded_to_all_or_none(share, text):
 def test_many_benchmarks_with_one_verdict_share_a_sentence(visit):
     names = ["clear", "shc_bmt_med", "shc_sequoia_med", "shc_gip_med"]
     runs = [minimed.evaluate(names, Named(name, lambda _: "A"), data=FIXTURES).folder for name in ("ann", "bea")]
-    expect(visit(*runs).locator("#comparison .verdict b")).to_have_text(
+    verdicts = visit(*runs).locator("#comparison .verdict")
+    expect(verdicts.first).to_contain_text(re.compile(r"Overall, on 4 benchmarks, .* by 0 on average \(likely range"))
+    expect(verdicts.locator("b").last).to_have_text(
         "On 4 benchmarks, ann and bea have the same score on the cases tested."
     )
+    expect(verdicts).to_have_count(2)
 
 
 def test_the_card_gives_the_figures_at_the_users_threshold_and_prevalence(visit):

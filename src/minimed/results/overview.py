@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
 
 from minimed.graders.grader import get_limits
 from minimed.registry import get_task_type
@@ -11,7 +10,7 @@ from minimed.results.compare.paired_tests import Difference
 from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES, Skipped
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import CategoryScore, Overview, Result
-from minimed.tables import Cell, Column, Heading, Notation, Table
+from minimed.tables import Cell, Column, Heading, Table
 from minimed.types import JURY, About, Score
 
 NO_JURY_SCORE = "no jury (has other scores, but counts in no category)"
@@ -140,25 +139,15 @@ def describe_comparability(categories: Sequence[CategoryScore]) -> str:
     return PARTIAL_SUITE if any(one.benchmarks < one.of for one in categories) else OTHER_SETUP
 
 
-def make_overview_table(
-    by_run: Mapping[str, Sequence[CategoryScore]],
-    win_rates: Mapping[str, float],
-    benchmarks: Sequence[tuple[BenchmarkScores, Sequence[Cell]]] = (),
-    notation: Notation | None = None,
-) -> Table:
-    """Return any mean win rates, and each run's score in each category. A benchmark's row goes under its category."""
+def make_overview_table(by_run: Mapping[str, Sequence[CategoryScore]], win_rates: Mapping[str, float]) -> Table:
+    """Return any mean win rates, and each run's score in each category."""
 
     def make_heading(title: str, covers: str, scores: Sequence[float | None]) -> Heading:
-        name = Cell(title, covers and f"{covers} benchmarks")
-        return Heading([name, covers, *(Cell(score, style="lead", notation=notation) for score in scores)])
+        return Heading([title, covers, *map(Cell, scores)])
 
-    rows: list[Sequence[Any]] = [make_heading("Mean win rate", "", list(win_rates.values()))] if win_rates else []
-    for names, *scores in zip(CATEGORIES.values(), *by_run.values(), strict=True):
-        first = scores[0]
-        rows.append(make_heading(first.name, f"{first.benchmarks} of {first.of}", [one.score for one in scores]))
-        rows += [row for one, row in benchmarks if one.counts_in_category and one.name in names]
-    if others := [row for one, row in benchmarks if not one.counts_in_category]:
-        rows += [Heading(["In no category"]), *others]
-    names_column = Column("Benchmark" if benchmarks else "Category")
-    columns = [Column("Covers", "count", media=["terminal"]), *(Column(run, "score", is_name=True) for run in by_run)]
-    return Table("", [names_column, *columns], rows)
+    rows = [make_heading("Mean win rate", "", list(win_rates.values()))] if win_rates else []
+    for first, *others in zip(*by_run.values(), strict=True):
+        scores = [one.score for one in (first, *others)]
+        rows.append(make_heading(first.name, f"{first.benchmarks} of {first.of}", scores))
+    columns = [Column("Covers", "count"), *(Column(run, "score", is_name=True) for run in by_run)]
+    return Table("", [Column("Category"), *columns], rows)
