@@ -114,7 +114,7 @@ def test_its_table_is_in_every_format_and_the_gate_takes_its_statistic(run_model
         assert re.search(r"Dosing errors\n.*Overdoses +Right if large\n(.*\n)+openai/bold +17 +0\.150 \(0\.", printed)
 
     for suffix, row in {
-        "html": r"openai/bold</span><td>17<td>0\.150",
+        "html": r"openai/bold</span><td>17<td><a [^>]*>0\.150",
         "md": r"\| openai/bold \| 17 \| 0\.150 \(",
         "tex": r"openai/bold & 17 & .*0\.150",
     }.items():

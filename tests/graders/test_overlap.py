@@ -58,4 +58,4 @@ def test_bertscore_equals_bert_score_scores_empty_as_0_and_counts_cuts():
         assert [grade.scores[f"bertscore_{name}"] for grade in ours] == pytest.approx(
             [*values.tolist(), 0, 0], abs=1e-4
         )
-    assert [grade.record_fields["bertscore_cut"] for grade in ours] == [0, 1, 0, 0, 0]
+    assert [grade.data["bertscore_cut"] for grade in ours] == [0, 1, 0, 0, 0]

@@ -41,7 +41,15 @@ def test_a_failure_exits_1_and_shows_the_note_with_what_was_expected_and_what_ca
 def test_several_models_make_a_grid_that_fits_the_screen(cli, server, file):
     models = [
         word
-        for name in ("m", "never", "a-third-model-with-a-long-name", "another-long-name", "a-fifth-long-name")
+        for name in (
+            "m",
+            "never",
+            "a-third-model-with-a-long-name",
+            "another-long-name",
+            "a-fifth-long-name",
+            "a-sixth-long-name",
+            "a-seventh-name",
+        )
         for word in ("--model", f"openai/{name}")
     ]
     text = cli("test", file(FAMILY, PLAIN), *models, "--base-url", server.url, code=1).out

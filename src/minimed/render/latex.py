@@ -32,7 +32,9 @@ def format_latex(tables: Iterable[Table]) -> Iterator[str]:
     """Yield the LaTeX source in pieces. A long table becomes several `table` floats, each with the notes under it."""
     yield "% Written by minimed. \\input this file: it needs no package.\n"
     for table in (table.select("paper") for table in tables):
-        terms = [f"{term}: {meaning}" for term, meaning in table.terms.items()]
+        is_wide = len(table.columns) - table.name_count > MAX_COLUMNS
+        headings = {column.title: column.short for column in table.columns if is_wide and column.short}
+        terms = [f"{headings.get(term, term)}: {meaning}" for term, meaning in table.terms.items()]
         notes = _escape_text(" ".join([*terms, *table.notes, *table.omissions]))
         if notes and not table.rows:
             yield f"{{\\raggedright\\scriptsize {notes}\\par}}\n"
@@ -60,7 +62,7 @@ def _format_tabular(table: Table, rows: Iterable[Sequence[Cell]]) -> Iterator[st
     columns = table.columns[table.name_count :]
     is_wide = len(columns) > MAX_COLUMNS
     yield "\\scriptsize\n" if is_wide else "\\footnotesize\n"
-    yield "\\setlength{\\tabcolsep}{3pt}\n"
+    yield f"\\setlength{{\\tabcolsep}}{{{1.5 if is_wide else 3}pt}}\n"
     yield f"\\begin{{tabular}}{{@{{}}p{{{0.19 if is_wide else 0.25}\\linewidth}}{'r' * len(columns)}@{{}}}}\n\\hline\n"
     titles = [textwrap.wrap((is_wide and column.short) or column.title, MAX_TITLE_LENGTH) for column in columns]
     yield " & ".join(_stack_lines(list(map(_escape_text, lines))) for lines in ([table.name_title], *titles))

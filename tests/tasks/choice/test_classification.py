@@ -140,8 +140,9 @@ def test_the_report_gives_the_specificity_at_each_sensitivity(cli, serve):
         "r",
     )
     page = " ".join(Path(cli("report", "r").out.strip()).read_text().split())
+    in_full = re.sub(r'<a href="[^"]*" title="([\d.]+)">[^<]*</a>', r"\1", page)
     for row in ("80%<td>0.84<td>0.800<td>1.000", "90%<td>0.5<td>0.900<td>0.867", "95%<td>0.3<td>0.950<td>0.467"):
-        assert row in page
+        assert row in in_full
     assert "will look better than it is" in page and "<polyline" in page and page.count("<circle cx") == 9
 
 

@@ -57,7 +57,8 @@ def test_the_intervals_cover_the_truth(patients, per_patient, presence, most_ite
     covered = []
     for seed in range(500):
         records = draw_run(dice, patients, make_notes(seed, per_patient), presence, most_items, skills)
-        ratios = summarize_field("x", records).ratios.values()
+        figures = {figure.name: figure for figure in summarize_field("x", records)}
+        ratios = [figures.get(f"x.{name}") for name in ("precision", "recall", "f1")]
         covered.append([not one or one.ci[0] <= truth <= one.ci[1] for one, truth in zip(ratios, truths, strict=True)])
     assert min(map(sum, zip(*covered, strict=True))) >= 0.93 * 500
 
