@@ -126,7 +126,7 @@ def helm():
         ours = [MINIMED, "run", *names, "--data", OPTIONS.reference / "data", "--subset", "helm", *model, *JURY]
         script = [environment(OPTIONS.peers, "helm") / "bin/python", OPTIONS.reference / "tools/helm_offline.py"]
         theirs = [*script, *names, "--base-url", url, "--out", "out"]
-        time_beside_helm("Both MTSamples scenarios, three judges, ROUGE", ours, theirs, 6)
+        time_beside_helm("Both MTSamples scenarios, three judges, ROUGE", ours, theirs, 5)
 
 
 @row
