@@ -241,7 +241,7 @@ def test_the_readmes_unit_test_catches_its_models_flaw():
 
 
 def test_the_readmes_counts_are_those_of_the_pinned_notes(reference):
-    claims = re.findall(r"minimed count (\w+) +# (\d+), of which HELM gets (\d+)", (ROOT / "README.md").read_text())
+    claims = re.findall(r"minimed count (\w+) +# (\d+) instances; HELM uses (\d+)", (ROOT / "README.md").read_text())
     assert len(claims) == 2
     for name, *counts in claims:
         suites = [minimed.load(name, data=reference / "data", subset=subset) for subset in (None, "helm")]
