@@ -352,11 +352,6 @@ def reword_notice(notice: Notice, wording: Wording = TERMINAL) -> Notice:
     return replace(notice, opening=opening, figure=figure, ending=ending + hints)
 
 
-def describe_notice(notice: Notice, wording: Wording = TERMINAL) -> str:
-    """Return a warning's sentence."""
-    return reword_notice(notice, wording).text
-
-
 def sort_warnings(warnings: Iterable[Notice]) -> tuple[Notice, ...]:
     """Return the distinct warnings, the most severe first."""
     return tuple(sorted(dict.fromkeys(warnings), key=lambda warning: warning.rank))
