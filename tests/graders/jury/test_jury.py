@@ -117,7 +117,7 @@ def test_helms_rubric_is_checked_by_hash_and_parsed_but_never_run(cli, serve, mo
         Path("site/helm/benchmark/annotation").mkdir(parents=True)
         Path("site/helm/__init__.py").write_text("raise SystemExit")
         Path("site/helm/benchmark/annotation/mtsamples_procedures_annotator.py").write_bytes(ANNOTATOR)
-        monkeypatch.syspath_prepend(Path("site").resolve())
+        sys.path.insert(0, str(Path("site").resolve()))  # syspath_prepend would restore the patched list for good
     assert "|rubric:helm@" in cli(*words).result["signature"]
     cli(*words, "--offline")
     assert len(github.seen) == (1 if installed else 2)
