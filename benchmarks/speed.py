@@ -140,7 +140,7 @@ def medhelm():
         ours = [MINIMED, "run", *(name.removeprefix("medhelm_") for name in names), *data, *model, *JURY]
         script = [environment(OPTIONS.peers, "helm") / "bin/python", HERE / "helm_peer.py", OPTIONS.reference / "tools"]
         theirs = [*script, *names, "--base-url", url, "--out", "out", "--limit", 100]
-        time_beside_helm("The 14 public benchmarks at --limit 100, three judges, ROUGE", ours, theirs, 8)
+        time_beside_helm("The 14 public benchmarks at --limit 100, three judges, ROUGE", ours, theirs, 5)
 
 
 @row
@@ -357,6 +357,59 @@ def scale():
     work = "Two models on 5,390 instances, with groups and clusters: run, resume, compare, report"
     figure = f"{large / usual:.1f}x the time (target 11x)"
     report(work, f"{large:.2f} s", f"539: {usual:.2f} s", figure, large <= 11 * usual)
+
+
+def list_commands(n, url):
+    """Each command on n instances, with the Python call that does the same, in an order in which they can run."""
+    notes = patients(n)
+    smoking_tests(n // 10)
+    judges = [f"openai/judge-{number}" for number in (1, 2, 3)]
+    server, jury = f"--base-url {url}", " ".join(f"--judge {judge}" for judge in judges)
+    keywords = f"base_url={url!r}, judges={judges}"
+    for model, folder in (("openai/candidate", f"a{n}"), ("openai/candidate-2", f"b{n}")):
+        seconds(MINIMED, "run", notes, "--model", model, "--base-url", url, *JURY, "--out", folder)
+    records = [json.loads(line) for line in Path(f"a{n}/instances.jsonl").read_bytes().splitlines()]
+    lines = (json.dumps({key: record[key] for key in ("id", "response")}) for record in records)
+    Path("predictions.jsonl").write_text("\n".join(lines))
+    ratings = (f"{record['id']},{1 + number % 5},3,4\n" for number, record in enumerate(records[:60]))
+    Path("ratings.csv").write_text("id,accuracy,completeness,clarity\n" + "".join(ratings))
+    grades = json.dumps({key: {"score": 3, "explanation": ""} for key in ["accuracy", "completeness", "clarity"]})
+    Path("judge.py").write_text(f"def model(prompt):\n    return {grades!r}\n")  # the stand-in grades only its own text
+    return {
+        f"count {notes}": f"load({notes!r})",
+        f"prompts {notes}": None,
+        f"run {notes} --model openai/candidate {server} {jury} --metrics jury,rouge --out out": (
+            f"evaluate({notes!r}, 'openai/candidate', {keywords}, metrics='jury,rouge', out='out')"
+        ),
+        f"score {notes} --predictions predictions.jsonl --metrics rouge --out out": (
+            f"score({notes!r}, predictions='predictions.jsonl', metrics='rouge', out='out')"
+        ),
+        f"test smoking.tests.yaml --model openai/candidate {server} --out out": (
+            f"run_tests('smoking.tests.yaml', 'openai/candidate', base_url={url!r}, out='out')"
+        ),
+        f"audit {notes} --judge judge.py --out out": f"audit({notes!r}, judges='judge.py', out='out')",
+        f"compare a{n} b{n}": f"compare('a{n}', 'b{n}')",
+        f"report a{n} b{n} --include-private-text --out out/report.html": (
+            f"write_report(['a{n}', 'b{n}'], 'out/report.html', include_private_text=True)"
+        ),
+        f"export a{n} --include-private-text --out out/export.csv": None,
+        f"rate a{n} --include-private-text --out out/rate.html": None,
+        f"calibrate a{n} --ratings ratings.csv": f"calibrate('a{n}', ratings='ratings.csv')",
+        "list .": None,
+    }
+
+
+@row
+def commands():
+    def time_both(words, call):
+        python = [MINIMED.with_name("python"), "-c", f"import minimed; minimed.{call}"]
+        return medians(lambda: cold(MINIMED, *words.split()), *([lambda: cold(*python)] if call else []))
+
+    with candidate() as (url, _):
+        for n in (100, 3000):
+            for words, call in list_commands(n, url).items():
+                command, *function = (f"{took:.2f} s" for took in time_both(words, call))
+                print(f"| `{words.split()[0]}` on {n:,} instances | {command} | {' '.join(function)} | | |", flush=True)
 
 
 def abstraction(n):
