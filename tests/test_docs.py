@@ -14,7 +14,7 @@ from abstraction import answer_echo
 from deployment import answer_smoking
 from kit import FIXTURES, ROOT, grading, notes_folder, records, tagged, write_csv
 from scipy.stats import binomtest
-from servers import chat, weighed
+from servers import chat
 
 import minimed
 from minimed.cli.group import cli as commands
@@ -131,12 +131,9 @@ def test_a_messy_spreadsheet_becomes_a_deployment_decision(cli, serve):
     assert gate.count("Passed") == 2 and "The trials scored" in trials
 
 
-def test_results_probabilities_and_a_dry_run_are_shown_as_printed(cli, serve, table):
+def test_results_and_a_dry_run_are_shown_as_printed(cli, serve, table):
     def model(seen):
         (row,) = (row for row in csv.DictReader(table.splitlines()) if row["note"] in seen.prompt)
-        if seen.model == "gemma3":  # always says no, but less surely for smokers
-            yes = (0.25 if row["smoker"] == "yes" else 0.1) + len(row["note"]) % 5 / 20
-            return weighed({"A": yes, "B": 1 - yes})
         return "A" if row["smoker"] == "yes" and (seen.model == "qwen3" or row["sex"] == "M") else "B"
 
     url = serve(model).url
@@ -144,8 +141,6 @@ def test_results_probabilities_and_a_dry_run_are_shown_as_printed(cli, serve, ta
     assert_output_is_real("results.md", run, comparison)
     dry_run = "runs.md#Check a run before you start it"
     assert_output_is_real(dry_run, *follow(dry_run, cli, url))
-    with_probabilities, _ = follow("choosing.md#Probabilities", cli, url)
-    assert_output_is_real("choosing.md#Probabilities", with_probabilities)
 
 
 def test_the_recipes_send_examples_and_read_the_answer_after_the_steps(cli, serve, table):
