@@ -29,7 +29,7 @@ def list_benchmark_warnings(result: Result) -> Iterator[str]:
     if jury := result.jury:
         yield (
             "A jury score depends on its judges and rubric, and is no clinician's review. It is not comparable with "
-            "the MedHELM leaderboard, one of whose judges has been retired."
+            "the MedHELM leaderboard, two of whose judges have been retired."
         )
         if any(judge.method == DIGITS_METHOD for judge in jury.judges):
             yield "In-process judges gave their most probable digit for each axis, with no explanation."
