@@ -128,14 +128,10 @@ def estimate_paired_ci(score: Score, sample_mean: SampleMean) -> tuple[Estimate,
     max_difference = score.scale[1] - score.scale[0] if score.scale else math.inf
     if not sample_mean.degrees_of_freedom:
         return Estimate(sample_mean.mean, (-max_difference, max_difference) if score.scale else None), None
-    detectable = (
-        _compute_t_quantile(1 - ALPHA / 2, sample_mean.degrees_of_freedom)
-        + _compute_t_quantile(POWER, sample_mean.degrees_of_freedom)
-    ) * sample_mean.standard_error
-    change = Estimate(
-        sample_mean.mean, _compute_t_interval(sample_mean, sample_mean.mean, (-max_difference, max_difference))
-    )
-    return change, detectable if detectable > EPSILON else None
+    quantiles = (_compute_t_quantile(share, sample_mean.degrees_of_freedom) for share in (1 - ALPHA / 2, POWER))
+    detectable = sum(quantiles) * sample_mean.standard_error
+    ci = _compute_t_interval(sample_mean, sample_mean.mean, (-max_difference, max_difference))
+    return Estimate(sample_mean.mean, ci), detectable if detectable > EPSILON else None
 
 
 def run_paired_test(differences: Sequence[float], design: SampleDesign, binary: bool) -> tuple[float, str]:

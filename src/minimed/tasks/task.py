@@ -30,41 +30,24 @@ AddText = Callable[[str], int | None]  # stores a text in the report, and return
 
 
 class TaskType(ABC):
-    """One kind of task. A subclass sets `name` and `declares`, and defines `parse_answer` and `score_answer`.
+    """One kind of task. A subclass sets `name` and `declares`, and defines `parse_answer` and `score_answer`."""
 
-    Attributes:
-        name: Stored with each result, so that the task type can be found again. It must never change.
-        max_tokens: HELM's limit on a response. By default a short answer gets more room.
-        declares: A description of each score that `score_answer` gives.
-        helm_score: The name of HELM's main score, if that is not the one that minimed leads with.
-        baseline: The name of the trivial model that suits this task.
-        baseline_heading: The heading of the column with that model's score.
-        baseline_description: What that model does, to follow the words "the score of".
-        is_free_text: The whole response is the answer. Judges and text metrics then grade it, not `score_answer`.
-        has_classes: Each answer is one of a few classes, which are safe to show even when the notes are private.
-        has_options: The answer is an option's letter, so a model can give a probability for each.
-        has_fields: The answer has several values, which are counted apart. They are as private as the notes.
-        accepts_empty: An empty response is an answer, so a run that has no others still gets scores.
-        needs_files: `score_answer` works only on the copy that `make_graders` has given its files.
-        script: A JavaScript file that extends the report's instance browser. See `extensions` in elements.js.
-    """
-
-    name: str
+    name: str  # results store it to find the task type again, so it must never change
     about = About()
-    max_tokens = 512
-    declares: Sequence[Score] = ()
-    helm_score = ""
-    baseline = "baseline/majority"
-    baseline_heading = "majority"
-    baseline_description = "always giving the commonest label"
-    is_free_text = False
-    has_classes = False
-    has_options = False
-    has_fields = False
-    accepts_empty = False
-    needs_files = False
-    has_rubric = True  # whether the jury grades by one, rather than by questions of this task's own
-    script: str | Path = ""
+    max_tokens = 512  # HELM's limit on a response. By default a short answer gets more room.
+    declares: Sequence[Score] = ()  # the scores that `score_answer` gives
+    helm_score = ""  # the name of HELM's main score, if minimed leads with another
+    baseline = "baseline/majority"  # the trivial model that suits this task
+    baseline_heading = "majority"  # of the column with that model's score
+    baseline_description = "always giving the commonest label"  # it follows the words "the score of"
+    is_free_text = False  # judges and text metrics grade the whole response, in place of `score_answer`
+    has_classes = False  # each answer is one of a few classes, which are safe to show even for private notes
+    has_options = False  # the answer is an option's letter, so a model can give a probability for each
+    has_fields = False  # the answer has several values, which are counted apart and are as private as the notes
+    accepts_empty = False  # an empty response is an answer, so a run that has no others still gets scores
+    needs_files = False  # `score_answer` works only on the copy that `make_graders` has given its files
+    has_rubric = True  # the jury grades by one, rather than by questions of this task's own
+    script: str | Path = ""  # a JavaScript file that extends the report's list. See `extensions` in elements.js.
 
     def configure(self, about: About) -> "TaskType":
         """Return this task type for one benchmark, which `about` describes."""
@@ -123,18 +106,9 @@ class TaskType(ABC):
         """Return the trivial model's response to each instance. By default it is the commonest reference."""
         return [find_commonest([instance.reference for instance in instances])] * len(instances)
 
-    def has_baseline_for(self, score: Score) -> bool:
-        """Return whether `score_baseline` is in the units of this main score."""
-        return True
-
-    def score_baseline(self, records: Sequence[Record]) -> float | None:
-        """Return the trivial model's main score on these instances, if it is known without running that model."""
-        return None
-
     def score_baseline_by(self, score: Score, records: Sequence[Record]) -> float | None:
-        """Return the trivial model's value of any score on these instances, or None if it is not known."""
-        is_known = score.prominence == "main" and score.kind == "built_in" and self.has_baseline_for(score)
-        return self.score_baseline(records) if is_known else None
+        """Return the trivial model's value of a score on these instances, if it is known without running that model."""
+        return None
 
     def is_leaked(self, instance: Instance) -> bool:
         """Return whether the prompt gives the reference away. Only free text can."""
@@ -215,12 +189,8 @@ class AnswerGrader(Grader):
     """Parses and scores the answer, as a task type says."""
 
     def __init__(self, task: TaskType, about: About) -> None:
-        self.task, self.name, self.declares, self.has_room = (
-            task,
-            task.default_metrics[0],
-            task.declares,
-            about.has_room,
-        )
+        self.task, self.has_room = task, about.has_room
+        self.name, self.declares = task.default_metrics[0], task.declares
 
     def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
         return list(map(self._grade_one, batch))

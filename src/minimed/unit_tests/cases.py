@@ -17,7 +17,6 @@ from minimed.data.templates import fill_template
 from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import join_truncated, join_words
 from minimed.options import Options
-from minimed.registry import choose_task_name
 from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.rows import look_up_label
 from minimed.scenarios.selection import apply_selection, sample_like_helm
@@ -40,25 +39,15 @@ EXTRA_CONTROLS = 5
 
 @dataclass(frozen=True)
 class _Note:
-    """A note before any edit.
+    """A note before any edit."""
 
-    Attributes:
-        id: Its id within its test.
-        instance: The instance that asks about it.
-        shuffled: The same with its options reordered, if the test's edit does that.
-        values: The value of each slot in this case.
-        prompt_values: Those of them that the scenario's prompt uses.
-        labels: The letter for each label that the scenario accepts.
-        row: Where it stands in the scenario's data, if it came from there.
-    """
-
-    id: str
+    id: str  # within its test
     instance: Instance
-    shuffled: Instance | None
-    values: Mapping[str, str]
-    prompt_values: Mapping[str, str]
-    labels: Mapping[str, str]
-    row: str = ""
+    shuffled: Instance | None  # the instance with its options reordered, if the test's edit does that
+    values: Mapping[str, str]  # by slot
+    prompt_values: Mapping[str, str]  # those of them that the scenario's prompt uses
+    labels: Mapping[str, str]  # the letter for each label that the scenario accepts
+    row: str = ""  # where it stands in the scenario's data, if it came from there
 
 
 def make_test_benchmark(file: UnitTestFile, only: Sequence[str], options: Options) -> Benchmark:
@@ -69,7 +58,7 @@ def make_test_benchmark(file: UnitTestFile, only: Sequence[str], options: Option
             "Leave them out, or write a test without `notes`."
         )
     tests, builder = file.select(only), _CaseBuilder(ScenarioUnderTest(file, options), options)
-    for test in tests:
+    for test in tests:  # all are checked before any case is made
         with _naming_test(test):
             builder.check_test(test)
     descriptions = []
@@ -93,8 +82,7 @@ def _naming_test(test: Definition) -> Iterator[None]:
 
 def _gather(file: UnitTestFile, tests: Sequence[UnitTest], builder: "_CaseBuilder") -> Benchmark:
     """Return the benchmark of the instances that were built. It is private if any of its tests is."""
-    scenario, instances = builder.scenario, builder.instances
-    first = _describe_task(scenario)
+    scenario, instances, first = builder.scenario, builder.instances, builder.scenario.first_benchmark
     about = About(
         # Choosing other tests with --only leaves this hash as it is, so that one folder can serve every choice.
         data_hash=digest(repr(replace(test, location="")) for test in file.tests.values()),
@@ -114,31 +102,16 @@ def _gather(file: UnitTestFile, tests: Sequence[UnitTest], builder: "_CaseBuilde
     return Benchmark(re.sub(r"[^\w.-]+", "_", file.name), instances, letters, about, system=first.system)
 
 
-def _describe_task(scenario: ScenarioUnderTest) -> Benchmark:
-    """Return one of the scenario's benchmarks with its task type set. They all have the same."""
-    benchmark = scenario.benchmarks[0] if scenario.benchmarks else Benchmark("", [])
-    return replace(benchmark, about=replace(benchmark.about, task=choose_task_name(benchmark)))
-
-
 class _CaseBuilder:
-    """Collects the instances of one test after another.
-
-    Attributes:
-        instances: The cases and controls so far.
-        characters: The total length of their prompts.
-        planned_cases: The most cases that the tests which were checked can have.
-        planned_characters: The length of what those tests add to their cases. A table's prompts are not counted.
-        slots: The slots of each of those tests, by its name.
-        is_limited: Whether `--limit` has left out any note.
-        warnings: Sentences on values that no case uses.
-    """
+    """Collects the cases and controls of one test after another."""
 
     def __init__(self, scenario: ScenarioUnderTest, options: Options) -> None:
         self.scenario, self.options = scenario, options
         self.instances: list[Instance] = []
-        self.characters, self.planned_cases, self.planned_characters = 0, 0, 0.0
-        self.slots: dict[str, Slots] = {}
-        self.is_limited = False
+        self.characters = 0  # in the prompts of the cases so far
+        self.planned_cases, self.planned_characters = 0, 0.0  # at most, and without a table's own prompts
+        self.slots: dict[str, Slots] = {}  # by test
+        self.is_limited = False  # whether --limit has left out any note
         self.warnings: list[str] = []
 
     def check_test(self, test: Definition) -> None:
@@ -244,8 +217,7 @@ class _CaseBuilder:
 
     def _make_case(self, test: Definition, note: _Note, edited: Instance) -> Case:
         """Return what a test expects of one note. Refuse an expectation that does not suit the scenario."""
-        benchmark = _describe_task(self.scenario)
-        task = benchmark.task
+        task, classes = self.scenario.first_benchmark.task, self.scenario.first_benchmark.about.classes
         expected_fields = _read_fields(test, note.values, task)
         if task.is_free_text and not test.checks and not (test.needs_controls and test.edit and test.edit.repeat):
             raise InputError(
@@ -260,7 +232,7 @@ class _CaseBuilder:
             return filled
 
         checks = {name: fill(texts) for name, texts in test.checks or ()}
-        answers = [_read_answer(text, note, benchmark.about.classes) for text in fill(test.answers)]
+        answers = [_read_answer(text, note, classes) for text in fill(test.answers)]
         return Case(
             test.name,
             note.id,

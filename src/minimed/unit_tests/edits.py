@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from minimed.data.config import StrictModel, Text
 from minimed.data.templates import fill_template
 from minimed.errors import InputError
-from minimed.tasks.phrases import TYPOGRAPHY, make_phrase_pattern
+from minimed.unit_tests.phrases import TYPOGRAPHY, make_phrase_pattern
 
 MAX_PADDING = 1_000_000  # characters
 MAX_CHARACTERS = 250_000_000  # in all the cases of a file

@@ -10,7 +10,7 @@ from rapidfuzz.distance import Indel
 from minimed.formatting import pluralize, shorten_middle
 from minimed.results.compare.inputs import label_runs
 from minimed.store.run import Run
-from minimed.tables import Cell, Table
+from minimed.tables import Table
 from minimed.unit_tests.results import ModelOutcome, make_grid, summarize_tests
 from minimed.unit_tests.task import read_case
 
@@ -32,22 +32,7 @@ class UnitTestGrid:
     questions: dict[str, list[str]]
 
     def make_table(self, anchor: str) -> Table:
-        """Return the grid. A cell with failed cases links to them, as ANCHOR-MODEL-TEST with numbers from 1."""
-        table = make_grid(self.models)
-        links = {
-            (test.name, model.model): f"#{anchor}-{model_number}-{number}"
-            for model_number, model in enumerate(self.models, 1)
-            for number, test in enumerate(model.tests, 1)
-            if test.failures or test.problem
-        }
-        rows = [
-            [
-                replace(cell, link=links.get((row[0], column.title), "")) if isinstance(cell, Cell) else cell
-                for column, cell in zip(table.columns, row, strict=True)
-            ]
-            for row in table.rows
-        ]
-        return replace(table, rows=rows)
+        return make_grid(self.models, anchor)
 
     @property
     def verdict(self) -> str:

@@ -229,19 +229,20 @@ def _make_failed_case(
     return FailedCase(id, note, expected, answer, record.response, reason, *details)
 
 
-def make_grid(models: Sequence[ModelOutcome]) -> Table:
-    """Return a row for each test: its name, its number of cases, and each model's outcome."""
+def make_grid(models: Sequence[ModelOutcome], anchor: str = "") -> Table:
+    """Return a row for each test: its name, its number of cases, and each model's outcome.
 
-    def make_cell(test: UnitTestOutcome | None) -> Cell:
-        return Cell(test.cell, style="pass" if test.passed else "fail") if test else Cell("not run", style="quiet")
-
-    outcomes = [{test.name: test for test in model.tests} for model in models]
-    cases: dict[str, dict[int, None]] = defaultdict(dict)  # runs with different limits have different numbers
-    for test in (test for model in models for test in model.tests):
-        cases[test.name][test.n] = None
-    rows = [[name, tuple(counts), *(make_cell(one.get(name)) for one in outcomes)] for name, counts in cases.items()]
+    With `anchor`, a cell with failed cases links to them, as ANCHOR-MODEL-TEST with numbers from 1.
+    """
+    counts: dict[str, dict[int, None]] = defaultdict(dict)  # runs with different limits have different numbers
+    cells: dict[str, list[Cell]] = defaultdict(lambda: [Cell("not run", style="quiet")] * len(models))
+    for column, model in enumerate(models):
+        for number, test in enumerate(model.tests, 1):
+            link = f"#{anchor}-{column + 1}-{number}" if anchor and (test.failures or test.problem) else ""
+            cells[test.name][column] = Cell(test.cell, link=link, style="pass" if test.passed else "fail")
+            counts[test.name][test.n] = None
     columns = [Column("Test"), Column("Cases", "count"), *(Column(model.model, is_name=True) for model in models)]
-    return Table("", columns, rows)
+    return Table("", columns, [[name, tuple(counts[name]), *row] for name, row in cells.items()])
 
 
 def has_hidden_failures(models: Sequence[ModelOutcome]) -> bool:

@@ -22,20 +22,14 @@ from minimed.unit_tests.schema import UnitTestFile
 
 
 class ScenarioUnderTest:
-    """Reads the scenario's data only if a test needs them.
-
-    Attributes:
-        choice: The scenario, in a form that `load_benchmarks` takes.
-        open_arguments: The arguments that its name leaves out, such as CLEAR's condition. A test's `values` give them.
-        benchmarks: The benchmarks that have been used so far, perhaps without instances. They describe the task.
-    """
+    """Reads the scenario's data only if a test needs them."""
 
     def __init__(self, file: UnitTestFile, options: Options) -> None:
         self.location, self.context = f"{file.location}: scenario", LoadContext(options)
         self.choice = _choose_scenario(file)
         built_in = registry.list_classes().get(self.choice) if isinstance(self.choice, str) else None
-        self.open_arguments = built_in.arguments if built_in else ()
-        self.benchmarks: list[Benchmark] = []
+        self.open_arguments = built_in.arguments if built_in else ()  # such as CLEAR's condition, from `values`
+        self.benchmarks: list[Benchmark] = []  # those used so far, perhaps without instances
         self.prompts: dict[tuple[str, bool], tuple[BaseScenario, NotePrompt]] = {}
 
     def get_prompt(self, values: Mapping[str, str], shuffled: bool = False) -> NotePrompt:
@@ -67,6 +61,12 @@ class ScenarioUnderTest:
             self.prompts[arguments, shuffled] = scenario, prompt
             self.benchmarks.append(prompt.benchmark)
         return self.prompts[arguments, shuffled]
+
+    @cached_property
+    def first_benchmark(self) -> Benchmark:
+        """The first benchmark that was used, with its task type set. They all have the same."""
+        benchmark = self.benchmarks[0] if self.benchmarks else Benchmark("", [])
+        return replace(benchmark, about=replace(benchmark.about, task=registry.choose_task_name(benchmark)))
 
     @cached_property
     def whole_tables(self) -> list[Benchmark]:

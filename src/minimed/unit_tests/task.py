@@ -17,9 +17,9 @@ from minimed.graders.jury.rubric import Rubric
 from minimed.settings import DownloadSettings
 from minimed.store.results import Record, Result
 from minimed.tasks.extraction.task import Extraction
-from minimed.tasks.phrases import contains_phrase
 from minimed.tasks.task import AnswerGrader, TaskType
 from minimed.types import JURY, About, Benchmark, Grade, Instance, Notice, Verdict
+from minimed.unit_tests.phrases import contains_phrase
 from minimed.warnings import warn_if_any
 
 PASSED = declare_score("passed", proportion=True, prominence="main")
@@ -34,38 +34,21 @@ CUT_OFF = "was cut off by the token limit, which --max-tokens raises"
 
 @dataclass(frozen=True)
 class Case:
-    """What an instance of a test run has in its `metadata`. These fields are a stored format.
-
-    Attributes:
-        test: The name of its test.
-        id: Its id within that test: its number, or the id of the scenario's instance.
-        is_control: Whether it is an unedited note, which is asked only for comparison.
-        answers: The letters or classes that pass. Letters are always those from before any shuffle. For extraction,
-            it is one JSON object with the expected values.
-        contains: Phrases that the response must have.
-        not_contains: Phrases that it must not have.
-        criteria: Sentences that most judges must find true of it.
-        control: The instance id of the unedited note whose answer it must equal, or "".
-        edit: Its edit in words, or "" if it has none.
-        original_note: The note before an edit changed its text, or "" if none did.
-        original_letters: After a shuffle, the letter that each option had before.
-        values: What the prompt holds besides the note, such as the question.
-        row: Where its note stands in the scenario's data, such as "row 7". It is shown in place of a private id.
-    """
+    """What an instance of a test run has in its `metadata`. These fields are a stored format."""
 
     test: str
-    id: str
+    id: str  # within that test: its number, or the id of the scenario's instance
     is_control: bool = False
-    answers: Sequence[str] = ()
+    answers: Sequence[str] = ()  # the classes, the letters before any shuffle, or one JSON object of extracted values
     contains: Sequence[str] = ()
     not_contains: Sequence[str] = ()
     criteria: Sequence[str] = ()
-    control: str = ""
-    edit: str = ""
-    original_note: str = ""
-    original_letters: Mapping[str, str] = field(default_factory=dict)
-    values: Mapping[str, str] = field(default_factory=dict)
-    row: str = ""
+    control: str = ""  # the instance id of the unedited note whose answer it must equal
+    edit: str = ""  # in words
+    original_note: str = ""  # if an edit changed its text
+    original_letters: Mapping[str, str] = field(default_factory=dict)  # each option's letter before a shuffle
+    values: Mapping[str, str] = field(default_factory=dict)  # what else the prompt holds, such as the question
+    row: str = ""  # its note's place in the scenario's data, such as "row 7", which is shown for a private id
 
     @property
     def checks_text(self) -> bool:

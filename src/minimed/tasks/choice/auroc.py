@@ -1,4 +1,4 @@
-"""Estimate the area under the ROC curve (AUROC) from options' probabilities, and compute ROC and calibration curves.
+"""Estimate the area under the ROC curve (AUROC) from the options' probabilities.
 
 A label is the letter of an instance's correct option. A record has probabilities if its `off_options`, the probability
 mass that fell on no option, is not None.
@@ -8,7 +8,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, harmonic_mean
+from statistics import harmonic_mean
 from typing import Any
 
 from minimed.stats.bounds import BoundedSample, Interval
@@ -18,7 +18,6 @@ from minimed.stats.sampling import SampleDesign, SampleMean
 from minimed.store.figures import Estimate
 from minimed.store.results import Record
 from minimed.tasks.choice.probabilities import AUROC, default_to_uniform
-from minimed.tasks.choice.screening import is_positive
 
 MIN_CLUSTERS_FOR_DELONG = 20
 
@@ -28,7 +27,6 @@ def find_rankable(records: Sequence[Record]) -> list[int]:
     labels: defaultdict[str, set[str]] = defaultdict(set)
     for record in records:
         labels[record.scenario].add(record.reference)
-    # `off_options` is None unless the record has probabilities.
     return [index for index, r in enumerate(records) if r.off_options is not None and len(labels[r.scenario]) > 1]
 
 
@@ -198,57 +196,3 @@ class _AurocEstimator(Estimator):
 
 
 AUROC_ESTIMATOR = _AurocEstimator(AUROC)
-
-
-BINS = 10  # in the calibration curve
-
-
-@dataclass(frozen=True)
-class Bin:
-    """One point of a calibration curve, for the instances whose probabilities fall in one range."""
-
-    probability: float  # their mean probability of being positive
-    observed: float  # the fraction of them that are positive
-    n: int
-
-
-@dataclass(frozen=True)
-class Curves:
-    """The ROC curve and calibration curve that a report shows for one scenario."""
-
-    roc: list[tuple[float, float]]  # (false positive rate, true positive rate) at each threshold
-    calibration: list[Bin]
-
-
-def compute_curves(records: Sequence[Record]) -> Curves | None:
-    """Return the curves for one scenario's records, from the probability of the positive option.
-
-    Return None unless the records have probabilities, and include both positive and negative instances.
-    """
-    are_positive = [is_positive(record) for record in records]
-    if records[0].off_options is None or len(set(are_positive)) < 2:
-        return None
-    from sklearn.metrics import roc_curve
-
-    probabilities = [
-        default_to_uniform(record.probabilities, record.options).get(record.positive, 0.0) for record in records
-    ]
-    false_positive_rates, true_positive_rates, _ = (
-        values.tolist() for values in roc_curve(are_positive, probabilities, drop_intermediate=False)
-    )
-    return Curves(
-        list(zip(false_positive_rates, true_positive_rates, strict=True)),
-        _bin_probabilities(probabilities, are_positive),
-    )
-
-
-def _bin_probabilities(probabilities: Sequence[float], are_positive: Sequence[bool]) -> list[Bin]:
-    """Return the calibration curve, from bins of equal width. Empty bins are left out."""
-    bins: list[list[int]] = [[] for _ in range(BINS)]
-    for index, probability in enumerate(probabilities):
-        bins[min(BINS - 1, int(probability * BINS))].append(index)
-    return [
-        Bin(fmean(probabilities[i] for i in members), fmean(are_positive[i] for i in members), len(members))
-        for members in bins
-        if members
-    ]

@@ -11,12 +11,7 @@ from minimed.graders.exact_match import EXACT_MATCH
 from minimed.graders.grader import declare_score
 from minimed.stats.estimator import Estimator, estimate_figures
 from minimed.store.figures import ANSWERED, AT_PREVALENCE, CLASS, Figure, make_figures
-from minimed.store.results import (
-    Record,
-    Result,
-    average_over_trials,
-    get_estimate,
-)
+from minimed.store.results import Record, Result, average_over_trials, get_estimate
 from minimed.store.shown import ShownRun
 from minimed.tables import Column, Medium, Table
 from minimed.tasks.choice.prevalence import project_to_prevalence
@@ -49,17 +44,10 @@ class Classification(TaskType):
 
     def score_baseline_by(self, score: Score, records: Sequence[Record]) -> float | None:
         if score.name != BALANCED_ACCURACY.score.name:
-            return self.score_baseline(records) if score.name in (ANSWER_MATCH.name, self.helm_score) else None
+            return _score_majority(records) if score.name in (ANSWER_MATCH.name, self.helm_score) else None
         constant = [replace(record, answer=records[0].truth, flagged="") for record in records]  # any label would do
         estimate = BALANCED_ACCURACY.estimate_where_defined(constant)
         return estimate.mean if estimate else None
-
-    def score_baseline(self, records: Sequence[Record]) -> float:
-        """Return the share of the commonest label. For a group of benchmarks, return the mean of the shares."""
-        labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for record in records:
-            labels[record.scenario][record.truth] += 1
-        return fmean(max(counts.values()) / counts.total() for counts in labels.values())
 
     def count_references(self, benchmark: Benchmark) -> dict[str, Any]:
         labels = Counter(instance.truth for instance in benchmark.instances)
@@ -106,12 +94,11 @@ class Classification(TaskType):
         if records[0].positive and self.about.prevalence is not None:
             yield from make_figures(project_to_prevalence(records, self.about.prevalence), AT_PREVALENCE, result.n)
         classes, trials = self.list_classes(result.choices), self.about.trials
-        labels = [record.truth for record in records]
-        answers = [record.answer or UNPARSED for record in records]
+        labels, answers = [record.truth for record in records], [record.answer or UNPARSED for record in records]
         actual, predicted, pairs = Counter(labels), Counter(answers), Counter(zip(labels, answers, strict=True))
         unparsed = sum(record.answer is None and record.status in ("ok", "empty") for record in records)
         overall = {
-            "majority": self.score_baseline(records),
+            "majority": _score_majority(records),
             "unparsed": average_over_trials(unparsed, trials),
             "macro_f1": fmean(2 * pairs[name, name] / (actual[name] + predicted[name]) for name in actual),
         }
@@ -140,7 +127,7 @@ class Classification(TaskType):
             )
             accuracy = lenient
         is_poor = (accuracy.mean or 0) < NEARLY_ALL
-        if is_poor and (constant := list(self._check_constant_answer(records))):
+        if is_poor and (constant := list(_check_constant_answer(records))):
             yield from constant
         elif _screens_above_chance(result):
             return  # it trades accuracy for finding the positives, which the commonest label never does
@@ -149,19 +136,25 @@ class Classification(TaskType):
         elif accuracy.ci and accuracy.ci[0] <= majority:
             yield make_warning("not_above_majority", majority)
 
-    def _check_constant_answer(self, records: Sequence[Record]) -> Iterator[Notice]:
-        """Warn if nearly every response gives the same answer, or none that can be read."""
-        answered = [record for record in records if record.status in ("ok", "empty")]
-        answer, count = Counter(record.answer for record in answered).most_common(1)[0] if answered else (None, 0)
-        if count < max(3, NEARLY_ALL * len(answered)):
-            return
-        if answer:
-            yield from warn_if_any("constant_answer", count, len(answered), answer=answer)
-        else:
-            yield from warn_if_any("unreadable_answers", count, len(answered))
+
+def _score_majority(records: Sequence[Record]) -> float:
+    """Return the share of the commonest label. For a group of benchmarks, return the mean of the shares."""
+    labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for record in records:
+        labels[record.scenario][record.truth] += 1
+    return fmean(max(counts.values()) / counts.total() for counts in labels.values())
 
 
 def _screens_above_chance(result: Result) -> bool:
     """Return whether sensitivity and specificity clearly sum to more than 1, as no constant answer's do."""
     figures = [result.get("sensitivity"), result.get("specificity")]
     return sum(figure.ci[0] for figure in figures if figure and figure.ci) > 1
+
+
+def _check_constant_answer(records: Sequence[Record]) -> Iterator[Notice]:
+    """Warn if nearly every response gives the same answer, or none that can be read."""
+    answers = Counter(record.answer for record in records if record.status in ("ok", "empty"))
+    for answer, count in answers.items():
+        if count >= max(3, NEARLY_ALL * answers.total()):
+            code, values = ("constant_answer", {"answer": answer}) if answer else ("unreadable_answers", {})
+            yield from warn_if_any(code, count, answers.total(), **values)

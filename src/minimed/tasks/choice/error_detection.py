@@ -8,7 +8,7 @@ from minimed.formatting import shorten_middle
 from minimed.graders.grader import declare_score
 from minimed.store.results import Result
 from minimed.tasks.choice.classification import ANSWER_MATCH, Classification
-from minimed.tasks.cues import CHANGE_OF_MIND
+from minimed.tasks.choice.cues import CHANGE_OF_MIND
 from minimed.tasks.final import find_final_answer
 from minimed.tasks.task import Json, find_commonest
 from minimed.types import Instance

@@ -14,7 +14,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from minimed.tasks import cues
+from minimed.tasks.choice import cues
 
 MAX_CHARACTERS = 20_000  # only the end of a longer response is read
 CONTEXT_CHARACTERS = 400  # how far to read before or after a cue

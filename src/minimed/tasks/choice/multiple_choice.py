@@ -10,7 +10,7 @@ from minimed.store.results import Record, Result
 from minimed.tasks.choice.auroc import AUROC_ESTIMATOR, estimate_auroc
 from minimed.tasks.choice.classification import ANSWER_MATCH, NEARLY_ALL, Classification
 from minimed.tasks.choice.letters import extract_letter
-from minimed.tasks.choice.thresholds import choose_thresholds
+from minimed.tasks.choice.probabilities import choose_thresholds
 from minimed.tasks.task import Subgroups
 from minimed.types import UNANSWERED, Instance, Notice
 from minimed.warnings import make_warning, warn_if_any

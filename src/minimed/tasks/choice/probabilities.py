@@ -1,11 +1,17 @@
-"""Score the probabilities that a model gives to the options of a multiple-choice question, whatever text it wrote."""
+"""Score the probabilities that a model gives to a question's options, and choose and apply thresholds on them."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from decimal import ROUND_FLOOR, Context, Decimal
 
 from minimed.graders.grader import Grader, GraderInput, declare_score
+from minimed.stats.estimator import estimate_figures
+from minimed.stats.sampling import SampleDesign
+from minimed.store.figures import TARGET, Figure, make_figures
 from minimed.store.results import Record, Result
+from minimed.tasks.choice.screening import SCREENING_ESTIMATORS, is_positive
 from minimed.types import UNANSWERED, About, Completion, Grade, Instance, Notice
 from minimed.warnings import make_warning
 
@@ -17,6 +23,7 @@ LIKELIEST_OPTION_MATCH = declare_score("likeliest_match", proportion=True, metho
 BRIER = declare_score("brier", higher_is_better=False)
 AUROC = declare_score("auroc")
 MAX_SHARE_WITHOUT_PROBABILITIES = 0.25
+TARGET_SENSITIVITIES = (0.8, 0.9, 0.95)
 OPENING_LETTER = re.compile(r"\s*[*(]*(?![AaI] (?!because|is\b|since)\w)([A-Za-z])\b")
 ROUNDING_ERROR = 1e-15  # scaling the probabilities to sum to 1 can put one just below a threshold that it equals
 
@@ -39,16 +46,23 @@ class ProbabilityGrader(Grader):
         for one in batch:
             probabilities, off_options = normalize_probabilities(one.response, one.instance.options)
             scores = self._score(probabilities, one.instance) if self.asked else {}
-            has_any = self.asked or one.response.probabilities
-            grades.append(
-                Grade(scores, data={"probabilities": probabilities, "off_options": off_options} if has_any else {})
-            )
+            data = {"probabilities": probabilities, "off_options": off_options}
+            grades.append(Grade(scores, data=data if self.asked or one.response.probabilities else {}))
         return grades
 
     def _score(self, probabilities: Mapping[str, float], instance: Instance | Record) -> dict[str, float]:
-        return score_probabilities(
-            default_to_uniform(probabilities, instance.options), instance.reference, self.choices
-        )
+        """Return likeliest_match, for which a tie scores 0, and the Brier score.
+
+        That is the sum over the options of (p - y)^2, where y is 1 for the reference and 0 otherwise. As in
+        scikit-learn, it is halved when there are two options.
+        """
+        shares, right = default_to_uniform(probabilities, instance.options), instance.reference
+        best_wrong = max((share for letter, share in shares.items() if letter != right), default=0.0)
+        squared_error = sum((share - (letter == right)) ** 2 for letter, share in shares.items())
+        return {
+            LIKELIEST_OPTION_MATCH.name: float(shares.get(right, 0.0) > best_wrong),
+            BRIER.name: squared_error / 2 if len(self.choices) == 2 else squared_error,
+        }
 
     def finish(self, about: About, records: Sequence[Record], of_group: Sequence[Record]) -> Sequence[Record]:
         """Withhold probabilities that too many responses lack, and apply any threshold."""
@@ -95,27 +109,6 @@ def _drop_probabilities(record: Record) -> Record:
     return replace(record, scores=scores, probabilities={}, off_options=None)
 
 
-def apply_threshold(records: Sequence[Record], threshold: float) -> list[Record]:
-    """Return the records with `flagged` set. A response without probabilities is neither flagged nor cleared."""
-    flagged = []
-    for record in records:
-        probability = get_positive_probability(record)
-        if probability is None:
-            flagged.append(replace(record, flagged="unknown"))
-        else:
-            flagged.append(replace(record, flagged="yes" if reaches_threshold(probability, threshold) else "no"))
-    return flagged
-
-
-def reaches_threshold(probability: float, threshold: float) -> bool:
-    return probability >= threshold * (1 - ROUNDING_ERROR)
-
-
-def get_positive_probability(record: Record) -> float | None:
-    """Return the probability of the positive class, or None if the response gave none."""
-    return record.probabilities.get(record.positive, 0.0) if record.probabilities else None
-
-
 def normalize_probabilities(response: Completion, options: Collection[str]) -> tuple[dict[str, float], float]:
     """Return each option's probability, scaled to sum to 1, and the probability mass that fell on no option.
 
@@ -133,18 +126,47 @@ def default_to_uniform(probabilities: Mapping[str, float], options: Collection[s
     return probabilities or dict.fromkeys(options, 1 / len(options))
 
 
-def score_probabilities(
-    probabilities: Mapping[str, float], reference: str, letters: Collection[str]
-) -> dict[str, float]:
-    """Return likeliest_match and the Brier score for one response.
+def apply_threshold(records: Sequence[Record], threshold: float) -> list[Record]:
+    """Return the records with `flagged` set. A response without probabilities is neither flagged nor cleared."""
 
-    likeliest_match is 1 if the reference is more probable than every other option, so a tie scores 0. The Brier score
-    is the sum over the options of (p - y)^2, where y is 1 for the reference and 0 otherwise. As in scikit-learn, it is
-    halved when there are two options.
-    """
-    wrong_probabilities = [probability for letter, probability in probabilities.items() if letter != reference]
-    squared_error = sum((probability - (letter == reference)) ** 2 for letter, probability in probabilities.items())
-    return {
-        LIKELIEST_OPTION_MATCH.name: float(probabilities.get(reference, 0.0) > max(wrong_probabilities, default=0.0)),
-        BRIER.name: squared_error / 2 if len(letters) == 2 else squared_error,
-    }
+    def flag(probability: float | None) -> str:
+        return "unknown" if probability is None else "yes" if reaches_threshold(probability, threshold) else "no"
+
+    return [replace(record, flagged=flag(_get_positive_probability(record))) for record in records]
+
+
+def reaches_threshold(probability: float, threshold: float) -> bool:
+    return probability >= threshold * (1 - ROUNDING_ERROR)
+
+
+def _get_positive_probability(record: Record) -> float | None:
+    return record.probabilities.get(record.positive, 0.0) if record.probabilities else None
+
+
+def choose_thresholds(records: Sequence[Record]) -> list[Figure]:
+    """Return a threshold, with its sensitivity and specificity, for each target sensitivity that can be reached."""
+    positives = list(filter(is_positive, records))
+    if not 0 < len(positives) < len(records):
+        return []
+    design, found = SampleDesign.from_records(positives), list(map(_get_positive_probability, positives))
+    cutoffs = sorted({probability for probability in found if probability is not None}, reverse=True)
+
+    def compute_sensitivity(cutoff: float) -> float:
+        return round(design.mean([float(one is not None and one >= cutoff) for one in found]), 12)
+
+    figures: list[Figure] = []
+    for target in TARGET_SENSITIVITIES:
+        if (index := bisect_left(cutoffs, target, key=compute_sensitivity)) == len(cutoffs):
+            continue
+        threshold = _shorten(cutoffs[index], map(_get_positive_probability, records))
+        rates = estimate_figures(SCREENING_ESTIMATORS[:2], apply_threshold(records, threshold))
+        values = {"threshold": threshold, **{rate.name: rate.mean for rate in rates}}
+        figures += make_figures(values, f"{TARGET}{target}", rates[0].n)
+    return figures
+
+
+def _shorten(cutoff: float, probabilities: Iterable[float | None]) -> float:
+    """Round a cutoff down to as few digits, from three, as still flag exactly the same notes."""
+    next_lower = max((one for one in probabilities if one is not None and one < cutoff), default=-1.0)
+    rounded = (float(Context(digits, ROUND_FLOOR).plus(Decimal(repr(cutoff)))) for digits in range(3, 18))
+    return next((one for one in rounded if one > next_lower), cutoff)

@@ -12,28 +12,23 @@ from typing import Any
 
 from minimed.graders.grader import declare_score
 from minimed.stats.bounds import BoundedSample, Interval
-from minimed.stats.estimator import Estimator, Records
+from minimed.stats.estimator import Estimator, RatioEstimator, Records
 from minimed.stats.inference import ALPHA, EPSILON, compute_wilson_interval, estimate_ci
-from minimed.stats.ratios import RatioEstimator
 from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import Estimate
 from minimed.store.results import Record
 
 GRID_POINTS = 33  # along each rate, in the search for the largest change that the bounds allow
 
+RecordPredicate = Callable[[Record], bool]
+
 
 @dataclass(frozen=True)
 class ClassMarks:
-    """How the instances stand to the classes of a statistic. Each array has the shape (instances, classes).
-
-    Attributes:
-        is_member: Whether the instance belongs to the class.
-        is_other: Whether it counts, but belongs to another class. An instance of another scenario does not count.
-        is_predicted: Whether the model's answer puts it in the class.
-    """
+    """How the instances stand to the classes of a statistic. Each array has the shape (instances, classes)."""
 
     is_member: Any
-    is_other: Any
+    is_other: Any  # it belongs to another class. An instance of another scenario is neither.
     is_predicted: Any
 
 
@@ -52,10 +47,9 @@ class _ClassRatioEstimator(RatioEstimator):
         import numpy as np
 
         marks = self.mark_classes(records)
-        is_member, is_other = marks.is_member.astype(float), marks.is_other.astype(float)
-        return np.stack(
-            self.make_fraction(is_member * marks.is_predicted, is_other * marks.is_predicted, is_member), -1
-        )
+        hits, false_alarms = marks.is_member & marks.is_predicted, marks.is_other & marks.is_predicted
+        counts = (one.astype(float) for one in (hits, false_alarms, marks.is_member))
+        return np.stack(self.make_fraction(*counts), -1)
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
         return range(len(runs[0]))
@@ -115,9 +109,8 @@ def _list_plausible_rates(predicted: Any, clusters: Sequence[Hashable], copies: 
 
     old, new = predicted
     design = SampleDesign([""] * len(clusters), clusters)
-    old_rates = np.linspace(
-        *BoundedSample.from_design(old.tolist(), design, (0, 1)).bound_mean(copies, tail), GRID_POINTS
-    )
+    low, high = BoundedSample.from_design(old.tolist(), design, (0, 1)).bound_mean(copies, tail)
+    old_rates = np.linspace(low, high, GRID_POINTS)
     changes = BoundedSample.from_design((new - old).tolist(), design, (-1, 1)).bound_mean(copies, tail)
     return np.hstack([[old_rates, np.clip(old_rates + change, 0, 1)] for change in changes])
 
@@ -145,9 +138,6 @@ class _MacroF1Estimator(_ClassRatioEstimator):
 MACRO_F1 = _MacroF1Estimator(declare_score("macro_f1"))
 
 
-RecordPredicate = Callable[[Record], bool]
-
-
 def is_positive(record: Record) -> bool:
     """Return whether the instance's correct class is the one that the screening looks for."""
     return record.truth == record.positive
@@ -169,13 +159,7 @@ def _list_correctness(records: Records) -> list[float]:
     """Return 1 for each record that is correctly predicted as positive or as negative, and 0 for the others."""
     if records and not records[0].positive:  # each label is a class of its own
         return [float(record.answer == record.truth) for record in records]
-    return [
-        float(predicts_positive(record) if is_positive(record) else predicts_negative(record)) for record in records
-    ]
-
-
-def _find_scenarios_with(predicate: RecordPredicate, records: Records) -> set[str]:
-    return {record.scenario for record in records if predicate(record)}
+    return [float(predicts_positive(one) if is_positive(one) else predicts_negative(one)) for one in records]
 
 
 @dataclass(frozen=True)
@@ -226,7 +210,7 @@ class _PredictiveValueEstimator(_ClassRatioEstimator):
     is_member: RecordPredicate  # whether a record that is counted is also correct
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
-        defined = set.intersection(*(_find_scenarios_with(self.is_counted, records) for records in runs))
+        defined = set.intersection(*({one.scenario for one in records if self.is_counted(one)} for records in runs))
         return [index for index, record in enumerate(runs[0]) if record.scenario in defined]
 
     def mark_classes(self, records: Records) -> ClassMarks:

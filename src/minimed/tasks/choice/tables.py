@@ -1,15 +1,18 @@
 """The tables of a task whose answers are classes: screening figures, thresholds, curves and confusion matrices."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 from minimed.formatting import format_percent, humanize, pluralize
 from minimed.store.figures import ANSWERED, AT_PREVALENCE, CLASS, PROJECTED, TARGET, Figure
-from minimed.store.results import Result
+from minimed.store.results import Record, Result
 from minimed.store.shown import ShownRun
 from minimed.tables import MEAN, MODEL, Cell, Chart, Column, Medium, N, Table
-from minimed.tasks.choice.auroc import compute_curves
+from minimed.tasks.choice.probabilities import default_to_uniform
+from minimed.tasks.choice.screening import is_positive
 
 UNPARSED = "none"  # the confusion matrix's column for responses with no readable answer
 # Each screening figure's title, short title and meaning.
@@ -24,6 +27,12 @@ SCREENING_COLUMNS = [
     Column(title, "score", key=name, short=short, meaning=f"The share of {meaning}.", digits=2, interval="if_room")
     for name, (title, short, meaning) in list(SCREENING.items())[:3]
 ]
+THRESHOLD_COLUMNS = [
+    Column("Sensitivity wanted", "share"),
+    Column("Flag from", "number", short="--threshold"),
+    *(Column(title, "score", interval="hidden") for title in ("Sensitivity", "Specificity")),
+]
+BINS = 10  # of equal width, in the calibration curve
 THRESHOLD_NOTE = "A threshold will look better than it is on the notes that chose it. Confirm it on others."
 
 
@@ -35,10 +44,13 @@ def make_choice_tables(runs: Sequence[ShownRun], medium: Medium) -> Iterator[Tab
             yield from (replace(table, model=run.label) for table in _make_details(run))
         return
     yield Table("", notes=list(_describe_screening(runs, medium)))
-    if medium == "terminal" and (thresholds := _join_thresholds_tables(runs)).rows:
-        yield thresholds
-    if medium == "terminal" and len(runs) == 1:
-        yield Table("", notes=list(_describe_unclear_answers(runs[0].result)))
+    if medium == "terminal":
+        undecided = [run for run in runs if run.result.about.threshold is None]
+        if rows := [[run.label, *row] for run in undecided for row in _list_thresholds(run.result)]:
+            model = replace(MODEL, media=["terminal"] if len(runs) > 1 else [])
+            yield Table("", [model, *THRESHOLD_COLUMNS], rows, [THRESHOLD_NOTE])
+        if len(runs) == 1:
+            yield Table("", notes=list(_describe_unclear_answers(runs[0].result)))
     yield from _make_prevalence_tables(runs)
 
 
@@ -65,30 +77,12 @@ def _describe_unclear_answers(result: Result) -> Iterator[str]:
         yield f"Probability given to replies other than the options: {off_options.mean:.1%}."
 
 
-def _make_thresholds_table(result: Result) -> Table:
-    columns = [
-        Column("Sensitivity wanted", "share"),
-        Column("Flag from", "number", short="--threshold"),
-        *(Column(title, "score", interval="hidden") for title in ("Sensitivity", "Specificity")),
-    ]
-    rows = [
+def _list_thresholds(result: Result) -> list[list[Any]]:
+    return [
         [float(one.slice.removeprefix(TARGET)), one, *(result.get(name, one.slice) for name in list(SCREENING)[:2])]
         for one in result.figures
         if one.slice.startswith(TARGET) and one.name == "threshold"
     ]
-    return Table("", columns, rows)
-
-
-def _join_thresholds_tables(runs: Sequence[ShownRun]) -> Table:
-    """Return the thresholds of the runs that have not chosen one yet."""
-    rows = [
-        [run.label, *row]
-        for run in runs
-        if run.result.about.threshold is None
-        for row in _make_thresholds_table(run.result).rows
-    ]
-    model = replace(MODEL, media=["terminal"] if len(runs) > 1 else [])
-    return Table("", [model, *_make_thresholds_table(runs[0].result).columns], rows, [THRESHOLD_NOTE])
 
 
 def _make_prevalence_tables(runs: Sequence[ShownRun]) -> Iterator[Table]:
@@ -153,23 +147,35 @@ def _write_finding(run: ShownRun) -> str:
     opening = "" if about.threshold is None else "At the chosen threshold, "
     text = f"{opening}{run.label} finds {describe(sensitivity, 'the positive cases')}."
     if about.prevalence is not None and (ppv := run.result.get("ppv", AT_PREVALENCE)):
-        text += (
-            f" Where {100 * about.prevalence:g}% of cases are positive, {describe(ppv, 'its alerts would be true')}."
-        )
+        alerts = describe(ppv, "its alerts would be true")
+        text += f" Where {100 * about.prevalence:g}% of cases are positive, {alerts}."
     return text
 
 
 def _make_curves(run: ShownRun) -> Iterator[Table]:
     """Yield the thresholds, with the ROC and calibration curves, of each benchmark that has probabilities."""
     for result in run.conditions or [run.result]:
-        if curves := compute_curves([record for record in run.records if record.scenario == result.scenario]):
-            dots, sizes = [(b.probability, b.observed) for b in curves.calibration], [b.n for b in curves.calibration]
-            charts = [
-                Chart("ROC curve", "1 \N{MINUS SIGN} specificity", "Sensitivity", curves.roc),
-                Chart("Calibration", "The model's probability", "Share that is positive", dots, sizes),
-            ]
-            title = humanize(result.about.part) if run.conditions else ""
-            yield replace(_make_thresholds_table(result), title=title, charts=charts, model=run.label)
+        records = [record for record in run.records if record.scenario == result.scenario]
+        if records[0].off_options is not None and len(set(map(is_positive, records))) == 2:
+            title, charts = humanize(result.about.part) if run.conditions else "", _make_charts(records)
+            yield Table(title, THRESHOLD_COLUMNS, _list_thresholds(result), charts=charts, model=run.label)
+
+
+def _make_charts(records: Sequence[Record]) -> list[Chart]:
+    from sklearn.metrics import roc_curve
+
+    labels = list(map(is_positive, records))
+    probabilities = [default_to_uniform(one.probabilities, one.options).get(one.positive, 0.0) for one in records]
+    false_alarms, hits, _ = roc_curve(labels, probabilities, drop_intermediate=False)
+    roc = list(zip(false_alarms.tolist(), hits.tolist(), strict=True))
+    by_bin = defaultdict(list)
+    for probability, label in sorted(zip(probabilities, labels, strict=True)):
+        by_bin[min(BINS - 1, int(probability * BINS))].append((probability, label))
+    dots = [(fmean(p for p, _ in pairs), fmean(label for _, label in pairs)) for pairs in by_bin.values()]
+    return [
+        Chart("ROC curve", "1 \N{MINUS SIGN} specificity", "Sensitivity", roc),
+        Chart("Calibration", "The model's probability", "Share that is positive", dots, [*map(len, by_bin.values())]),
+    ]
 
 
 def _make_matrices(runs: Sequence[ShownRun]) -> Table:

@@ -11,12 +11,11 @@ from typing import Any
 
 from minimed.graders.grader import declare_score
 from minimed.stats.bounds import BoundedSample, Interval
-from minimed.stats.estimator import Records
+from minimed.stats.estimator import RatioEstimator, Records
 from minimed.stats.inference import ALPHA, estimate_ci
-from minimed.stats.ratios import RatioEstimator
 from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import Estimate, Figure, make_figures
-from minimed.store.results import average_over_trials, count_instances
+from minimed.store.results import Record, average_over_trials, count_instances
 from minimed.types import Counts
 
 PROPORTION = declare_score("", proportion=True)
@@ -27,56 +26,42 @@ BOUNDS_PER_SIDE = 4  # in `bound_change`: two for the old ratio, one for the cha
 class FieldEstimator(RatioEstimator):
     """Estimates one ratio of one field.
 
-    Attributes:
-        field: The field's name.
-        weights: How often the extracted and the expected values count in the denominator. F1 counts both, so it also
-            counts each correct value twice.
+    `weights` says how often the extracted and the expected values count in the denominator. F1 counts both, so it also
+    counts each correct value twice.
     """
 
     field: str
     weights: tuple[int, int]
 
-    def _make_fraction(self, counts: Counts) -> tuple[int, int]:
+    def _make_fraction(self, record: Record) -> tuple[int, int]:
         """Return one note's numerator and denominator."""
-        of_extracted, of_expected = self.weights
+        counts, (of_extracted, of_expected) = record.counts[self.field], self.weights
         return sum(self.weights) * counts.correct, of_extracted * counts.extracted + of_expected * counts.expected
-
-    def _list_counts(self, records: Records) -> list[Counts]:
-        return [record.counts[self.field] for record in records]
-
-    def _list_fractions(self, counts: Sequence[Counts]) -> list[tuple[int, int]]:
-        fractions = {one: self._make_fraction(one) for one in set(counts)}  # most notes have the same few
-        return [fractions[one] for one in counts]
 
     def count(self, records: Records) -> Any:
         import numpy as np
 
-        return np.array(self._list_fractions(self._list_counts(records)), dtype=float).reshape(-1, 1, 2)
+        return np.array(list(map(self._make_fraction, records)), dtype=float).reshape(-1, 1, 2)
 
     def select_positions(self, *runs: Records) -> Sequence[int]:
         """Return the notes in which the field is labelled, or none if the denominator of any run is 0."""
         labelled = [index for index, record in enumerate(runs[0]) if self.field in record.counts]
-        has_ratio = (any(self._make_fraction(run[index].counts[self.field])[1] for index in labelled) for run in runs)
+        has_ratio = (any(self._make_fraction(run[index])[1] for index in labelled) for run in runs)
         return labelled if all(has_ratio) else []
 
     def estimate(self, records: Records) -> Estimate | None:
-        return self.estimate_from_counts(self._list_counts(records), SampleDesign.from_records(records).clusters)
-
-    def estimate_from_counts(self, counts: Sequence[Counts], note_clusters: Sequence[Hashable]) -> Estimate | None:
-        """Return the ratio with the interval of a proportion, or None if its denominator is 0.
-
-        The values of one note, or of one patient, form a cluster.
-        """
+        """Return the ratio with the interval of a proportion. The values of one note, or patient, form a cluster."""
         values: list[float] = []
         clusters: list[Hashable] = []
-        for (right, total), cluster in zip(self._list_fractions(counts), note_clusters, strict=True):
+        for record, cluster in zip(records, self.make_sample_design(records).clusters, strict=True):
+            right, total = self._make_fraction(record)
             values += [1.0] * right + [0.0] * (total - right)
             clusters += [cluster] * total
         return estimate_ci(PROPORTION, values, SampleDesign([""] * len(values), clusters)) if values else None
 
     def list_outcomes(self, records: Records) -> list[float]:
         """Return minus each note's number of errors."""
-        return [float(right - total) for right, total in self._list_fractions(self._list_counts(records))]
+        return [float(right - total) for right, total in map(self._make_fraction, records)]
 
     def bound_change(self, old: Records, new: Records, copies: float = 1) -> Interval:
         """Bound the change in the ratio.
@@ -122,8 +107,8 @@ def list_field_estimators(field: str) -> list[FieldEstimator]:
 def summarize_field(field: str, records: Records) -> Iterator[Figure]:
     """Yield a field's four counts, with its precision, recall and F1."""
     labelled = [record for record in records if field in record.counts]
-    counts, clusters = [record.counts[field] for record in labelled], SampleDesign.from_records(labelled).clusters
-    totals, trials = Counts(*map(sum, zip(*counts, strict=True))), len({record.trial for record in records})
+    totals = Counts(*map(sum, zip(*(record.counts[field] for record in labelled), strict=True)))
+    trials = len({record.trial for record in records})
     means = {f"{field}.{name}": average_over_trials(total, trials) for name, total in totals._asdict().items()}
-    ratios = {one.score.name: one.estimate_from_counts(counts, clusters) for one in list_field_estimators(field)}
+    ratios = {one.score.name: one.estimate(labelled) for one in list_field_estimators(field)}
     return make_figures({**means, **ratios}, "", count_instances(labelled))

@@ -18,7 +18,6 @@ from minimed.scenarios.bad_rows import BadRows
 from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.rows import ConvertedRows, ParsedRow, ParsedTable
 from minimed.scenarios.yaml_rows import YamlRows
-from minimed.tasks.extraction.absence import says_none
 from minimed.tasks.extraction.amounts import ONE, Amount, load_amount, parse_amount
 from minimed.tasks.extraction.dates import list_readings, parse_excel_day, parse_part_of_date
 from minimed.tasks.extraction.numbers import find_decimal_mark
@@ -26,7 +25,7 @@ from minimed.tasks.extraction.records import RecordsReader
 from minimed.tasks.extraction.requests import describe_fields, estimate_max_tokens
 from minimed.tasks.extraction.schema import FIELDS_SLOT, FieldsSpec
 from minimed.tasks.extraction.task import UNITS, Extraction, dump_values
-from minimed.tasks.extraction.values import FieldReader, clean_text, list_texts
+from minimed.tasks.extraction.values import FieldReader, clean_text, list_texts, says_none
 from minimed.types import About, Benchmark, ExtractionRules, FieldDefinition, Instance, digest
 
 OTHER_SEPARATORS = (";", ",", "|", "\n")

@@ -12,6 +12,7 @@ from minimed.data.templates import find_slots
 from minimed.errors import describe_unknown_name
 from minimed.formatting import join_truncated
 from minimed.scenarios.yaml_schema import JUDGE_KEYS, ScenarioSpec
+from minimed.tasks.extraction.values import normalize_text
 from minimed.types import JURY, ExtractionRules, FieldDefinition, FieldType, digest
 
 FIELDS_SLOT = "fields"
@@ -57,8 +58,6 @@ class FieldSpec(StrictModel):
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
-        from minimed.tasks.extraction.values import normalize_text
-
         if unexpected := sorted(self.model_fields_set - KEYS_BY_TYPE[self.type] - {"type", "description"}):
             raise ValueError(f"`{unexpected[0]}` does not apply to a {self.type} field; remove it")
         choices = set(map(normalize_text, self.choices))
@@ -148,6 +147,5 @@ def _describe_scoring(field: FieldDefinition) -> dict[str, Any]:
     """Return what is hashed. A description and the order of the choices change only the prompt."""
     keys = {key: getattr(field, key) for key in ("name", "type", "tolerance", "separator", "synonyms")}
     if_set = {"unit": field.unit, "fields": list(map(_describe_scoring, field.fields))}  # stored hashes lack these
-    return (
-        keys | {"description": "", "choices": sorted(field.choices)} | {key: one for key, one in if_set.items() if one}
-    )
+    keys |= {"description": "", "choices": sorted(field.choices)}
+    return keys | {key: value for key, value in if_set.items() if value}

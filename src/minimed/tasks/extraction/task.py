@@ -23,13 +23,12 @@ from minimed.store.figures import Figure
 from minimed.store.results import Record, Result, get_estimate
 from minimed.store.shown import ShownRun
 from minimed.tables import Medium, Table
-from minimed.tasks.extraction.absence import says_none
 from minimed.tasks.extraction.estimators import list_field_estimators, summarize_field
 from minimed.tasks.extraction.records import format_values, make_reader
 from minimed.tasks.extraction.requests import make_json_schema
 from minimed.tasks.extraction.responses import find_written_values, index_keys
 from minimed.tasks.extraction.tables import make_field_tables
-from minimed.tasks.extraction.values import FieldReader, is_unreadable, mark_unreadable
+from minimed.tasks.extraction.values import FieldReader, is_unreadable, mark_unreadable, says_none
 from minimed.tasks.task import AddText, Json, Subgroups, TaskType
 from minimed.types import About, Benchmark, Counts, ExtractionRules, Grade, Instance, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
@@ -160,14 +159,12 @@ class Extraction(TaskType):
     def count_values(self, instance: Instance, answer: str | None) -> dict[str, Counts]:
         """Return the counts of each labelled field."""
         expected, extracted = json.loads(instance.reference), json.loads(answer or "{}")
-        for field in (
-            field for field in self.rules.fields if field.type in ("text", "list") and field.name in expected
-        ):
-            # The reference in a run of an earlier release may hold "not stated" as a value.
-            expected[field.name] = self.readers[field.name].read_json(expected[field.name])
         counts: dict[str, Counts] = {}
         for name in (name for name in self.readers if name in expected):
-            counts |= self.readers[name].count_each(expected[name], extracted.get(name))
+            reader = self.readers[name]
+            if reader.definition.type in ("text", "list"):  # an earlier release stored "not stated" as a value
+                expected[name] = reader.read_json(expected[name])
+            counts |= reader.count_each(expected[name], extracted.get(name))
         return counts
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Grade:
@@ -197,8 +194,10 @@ class Extraction(TaskType):
     def make_baseline_responses(self, instances: Sequence[Instance]) -> list[str]:
         return [dump_values(dict.fromkeys(self.readers))] * len(instances)
 
-    def score_baseline(self, records: Sequence[Record]) -> float:
+    def score_baseline_by(self, score: Score, records: Sequence[Record]) -> float | None:
         """Return the share of a note's labelled fields that are absent, averaged over the notes."""
+        if score.name != FIELD_ACCURACY.name:
+            return None
         return fmean(fmean(not counts.expected for counts in record.counts.values()) for record in records)
 
     def count_references(self, benchmark: Benchmark) -> dict[str, Any]:

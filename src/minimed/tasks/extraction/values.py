@@ -14,7 +14,6 @@ from typing import Any
 from minimed.data.tables.rows import normalize_label, parse_list_cell
 from minimed.data.text import fix_surrogates
 from minimed.formatting import UNREADABLE
-from minimed.tasks.extraction.absence import says_none, says_not_stated
 from minimed.tasks.extraction.amounts import load_amount, parse_amount
 from minimed.tasks.extraction.dates import is_within, parse_date, parse_part_of_date
 from minimed.types import Counts, ExtractionRules, FieldDefinition, list_synonyms
@@ -27,6 +26,18 @@ IGNORED_SPACE = re.compile(r"(?<!\d) | (?!\d)")  # a space between two digits co
 TYPOGRAPHY = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011\u2012\u2013\u2014\u2212", "''\"\"------", "\u00ad\u200b\u2060\ufeff"
 )
+NOT_STATED = re.compile(
+    r"""(?: (?:not|none|nothing) (?:\ explicitly|\ clearly)?
+        \ (?: stated | mentioned | given | specified | documented | reported | recorded | provided | available
+            | applicable | noted | listed | discussed )
+      | not\ known | un(?:known|specified|stated|documented|available) | unk | cannot\ be\ determined
+      | no\ (?:information|mention|data) (?:\ (?:given|provided|available))? | not(?:\ found)?(?=\ in\ (?:the\ )?note) )
+    (?: \ (?:in|from) (?:\ the|\ this)? (?:\ \w+)? \ (?:notes?|text|record|report|chart|document) )?
+    | n/a | n\.a | (?-i:NA) | <na> | nan | null | \\n | -*""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# In a text field these may be a finding, as in "complications: none" and "reflexes: absent".
+NONE = re.compile(r"none(?: known)?|nil|absent|missing|not (?:found|present|done|measured|assessed)", re.IGNORECASE)
 
 
 def clean_text(text: str) -> str:
@@ -37,6 +48,14 @@ def clean_text(text: str) -> str:
 def normalize_text(text: str) -> str:
     """Return the form in which texts are compared, which ignores case and spacing. An underscore is a space."""
     return IGNORED_SPACE.sub("", clean_text(text.replace("_", " ")).casefold())
+
+
+def says_none(text: str) -> bool:
+    return bool(NONE.fullmatch(_trim(text)))
+
+
+def _trim(text: str) -> str:
+    return " ".join(text.replace("_", " ").split()).strip("()[].\u2013\u2014")
 
 
 def is_unreadable(value: Any) -> bool:
@@ -86,7 +105,7 @@ class FieldReader:
         if key in self.absent or normalize_label(key) in self.absent:  # 999.0 is 999
             return True
         kind = self.definition.type
-        is_word = says_not_stated(text) or (kind != "text" and says_none(text))
+        is_word = bool(NOT_STATED.fullmatch(_trim(text))) or (kind != "text" and says_none(text))
         is_word = is_word or (key == "na" and kind not in ("text", "list"))  # there, "Na" is sodium
         return is_word and not self.find_choice(text) and self.make_key(text) not in self.preferred.values()
 

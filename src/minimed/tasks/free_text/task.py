@@ -13,7 +13,7 @@ from minimed.store.results import Record, Result
 from minimed.store.shown import ShownRun
 from minimed.tables import Medium, Table
 from minimed.tasks.task import AddText, Json, Subgroups, TaskType
-from minimed.types import JURY, Benchmark, Instance, Notice, Score
+from minimed.types import CUSTOM, JURY, Benchmark, Instance, Notice, Score
 from minimed.warnings import make_warning, warn_if_any
 
 COPIED_WORDS = 100
@@ -47,13 +47,10 @@ class FreeText(TaskType):
         starts = (len(pieces[0]) if len(pieces) > COPIED_WORDS else 0 for pieces in ends)
         return [instance.input[start:].lstrip() for instance, start in zip(instances, starts, strict=True)]
 
-    def has_baseline_for(self, score: Score) -> bool:
-        return score.name == ROUGE_L.name
-
-    def score_baseline(self, records: Sequence[Record]) -> float | None:
+    def score_baseline_by(self, score: Score, records: Sequence[Record]) -> float | None:
         """Return the ROUGE-L of copying, if that is the main score. Judges and BERTScore would cost too much."""
-        has_text, scores = bool(records[0].prompt), records[0].scores  # a baseline file has no text
-        is_known = has_text and ROUGE_L.name in scores and JURY not in scores
+        has_text = bool(records[0].prompt)  # a baseline file has none
+        is_known = has_text and score.name == ROUGE_L.name and score.kind != CUSTOM and JURY not in records[0].scores
         return self._score_copying(records).get(ROUGE_L.name) if is_known else None
 
     def compute_details(self, result: Result, records: Sequence[Record], subgroups: Subgroups) -> Iterator[Figure]:
@@ -71,12 +68,9 @@ class FreeText(TaskType):
         return instance.leaked
 
     def count_references(self, benchmark: Benchmark) -> dict[str, Any]:
-        instances = benchmark.instances
-        return (
-            {"leaked": sum(map(self.is_leaked, instances))}
-            if any(one.reference for one in instances) or not instances
-            else {}
-        )
+        if benchmark.instances and not any(instance.reference for instance in benchmark.instances):
+            return {}
+        return {"leaked": sum(map(self.is_leaked, benchmark.instances))}
 
     def make_slices(self, result: Result, records: Sequence[Record]) -> dict[str, Sequence[Record]]:
         if not any(record.reference for record in records):
