@@ -238,6 +238,22 @@ def test_a_table_of_patients_is_read_alike_in_every_form(spelling, delimiter, en
     assert found == [("A", [f"Café {n}" for n in range(4)]), ("B", ["Café 0", "Café 1"])]
 
 
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("14-MAR-24 09.30.00.000000 AM US/EASTERN", "14-MAR-24 01.30.00.000000 PM US/EASTERN"),
+        ("14.03.24 09:30:00,000000", "14.03.24 13:30:00,000000"),
+        ("2024031409", "2024031413"),
+        ("999", "1,000"),
+        ("1,250", "1,5"),
+    ],
+)
+def test_the_latest_note_is_found_by_its_time_of_day_or_its_number(earlier, later):
+    rows = [[1, later, "Later", "yes"], [1, earlier, "Earlier", ""]]
+    (patient,) = minimed.load(scenario(rows, combine="latest"))
+    assert [part.prompt for part in patient.parts] == ["Earlier", "Later"]
+
+
 def test_a_patients_own_row_lends_its_groups_and_a_bad_row_skips_the_whole_patient(cli):
     rows = [[1, "", "", "yes", "F"], [1, 1, "a", "", ""], [1, 2, "b", "", "Female"], [2, "", "", "no", "M"]]
     rows += [[3, 1, "c", "no", "M"], [3, 2, "#REF!", "", ""], [4, 1, "d", "", "M"], [5, 1, "e", "no", "M"]]

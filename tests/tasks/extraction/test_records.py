@@ -43,6 +43,13 @@ def run_with(responses, **options):
     return minimed.evaluate("s.yaml", lambda prompt: responses[int(re.search(r"\d+", prompt)[0])], **options)
 
 
+def test_a_unit_under_a_key_of_its_own_belongs_to_the_number_before_it():
+    doses = [{"dose": 75, "unit": "mcg"}, {"dose": 0.075, "dose_unit": "g"}, {"dose": "75 mg", "unit": None}]
+    write_table(["aspirin | 75 mg"] * 3)
+    run = run_with([json.dumps({"medicines": [{"drug": "aspirin", **dose}]}) for dose in doses])
+    assert [one.scores["medicines.dose"] for one in run.instances] == [0, 1, 1]
+
+
 def count_plainly(expected, extracted):
     """Return the counts of every best pairing, by trying them all. A record is a tuple, with None for no value."""
     nothing, size = (None,) * len(PARTS), len(expected) + len(extracted)

@@ -8,9 +8,8 @@ MONTHS = "january february march april may june july august september october no
 MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(MONTHS, 1) for length in (3, 9)} | {"sept": 9}
 WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 TIME_OF_DAY = re.compile(
-    r"""(?: t | [ :] | \ at\  )
-    (?: (?: \d{1,2}:\d\d (?: :\d\d (?:[.,]\d+)? )? | \d{1,2}\.\d\d\.\d\d (?:[.,]\d+)? )  # Oracle writes 09.30.00
-        \ ? (?:[ap]\.?m\.?)? | \d{1,2} \ ? [ap]\.?m\.? )
+    r"""(?: t | [ :] | \ at\  ) (?P<hour>\d\d?) (?= [:.]\d\d | \ ?[ap]\.?m )  # Oracle writes 09.30.00
+    (?: [:.](?P<minute>\d\d) )? (?: [:.](?P<second>\d\d (?:[.,]\d+)? ) )? \ ? (?: (?P<half>[ap])\.?m\.? )?
     \ ? (?: z | utc | [a-z]{2,3}t | [+-]\d\d (?: :?\d\d )? | [a-z]+/[a-z_/]+ )? $""",
     re.VERBOSE,
 )
@@ -31,7 +30,7 @@ def list_readings(text: str, has_order: bool) -> dict[bool | None, str]:
     The key is True for the reading of a text such as 03/04/2024 with the day first, and False for that with the month
     first. It is None if the spelling settles the order. `has_order` is whether the user has set `day_first`.
     """
-    text = FILLER.sub("", TIME_OF_DAY.sub("", WEEKDAY.sub("", " ".join(text.lower().split())).lstrip(", ")))
+    text = FILLER.sub("", TIME_OF_DAY.sub("", _remove_weekday(text)))
     text = stamp[1] if (stamp := HL7_TIMESTAMP.fullmatch(text)) else text
     if not re.fullmatch(r"[a-z0-9 ,./'-]{6,40}", text):
         return {}
@@ -51,6 +50,19 @@ def list_readings(text: str, has_order: bool) -> dict[bool | None, str]:
     else:
         orders = {True: (third, second, first), False: (third, first, second)}
     return {day_first: reading for day_first, order in orders.items() if (reading := _format_date(*order))}
+
+
+def parse_time_of_day(text: str) -> timedelta:
+    """Return the time that follows a date, which is 0 if there is none. Any time zone is ignored."""
+    if not (clock := TIME_OF_DAY.search(_remove_weekday(text))):
+        return timedelta()
+    hour = int(clock["hour"]) % 12 + 12 * (clock["half"] == "p") if clock["half"] else int(clock["hour"])
+    seconds = float((clock["second"] or "0").replace(",", "."))
+    return timedelta(hours=hour, minutes=int(clock["minute"] or 0), seconds=seconds)
+
+
+def _remove_weekday(text: str) -> str:
+    return WEEKDAY.sub("", " ".join(text.lower().split())).lstrip(", ")
 
 
 def _format_date(year: str, month: str, day: str) -> str | None:

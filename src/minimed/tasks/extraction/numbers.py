@@ -19,7 +19,8 @@ UNIT = re.compile(
     r"""
     -[a-z]+[-\ ]old  # as in "45-year-old"
     | (?: [^\W\d_] | [%°‰(℃℉\u00d7] | /(?!\ ?\d) | (?=10[*^³⁶⁹¹]) )
-      (?: [^\d?+] | (?<=[^\W\d_])\^?[23](?!\d) | 1\.73 | 10[*^e]?[\d¹²³⁶⁹]{1,2} | (?<=/)\d+\ ?(?=[^\W\d_]) )*
+      (?: [^\d?+] | (?<=[^\W\d_])\^?[23](?!\d) | 1\.73 | 10[*^e]?[\d¹²³⁶⁹]{1,2}
+        | (?: (?<=/) | (?<=\bper\ ) | (?<=\bq) ) \d+\ ?(?=[^\W\d_]) )*  # as in "mg/5 mL" and "mg q12h"
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -98,6 +99,9 @@ OTHER_UNITS = {
     "kilogram": "kilo",
     "pound": "lb",
     "ounce": "oz",
+    "stone": "stone",
+    "clinical_teaspoon": "tsp|teaspoon",
+    "clinical_tablespoon": "tbsp|tablespoon",
     "milliliter": "cc",
     "inch": "inche|in",
     "foot": "ft|feet",
@@ -117,6 +121,7 @@ OTHER_UNITS = {
 }
 # A percentage is a kind of its own, since an HbA1c of 6.5% is not 65 mmol/mol.
 DEFINITIONS = ("osmole = [osmoles]", "clinical_unit = [clinical_activity]", "percentage = [percentage]")
+SPOONS = ("clinical_teaspoon = 5 * milliliter", "clinical_tablespoon = 15 * milliliter")
 RESPELLINGS = {
     r"^[-(]|[- ]old\b|(?<=\w)\.|\b(?:international|usp) ": "",
     r" ?(?:/|\bper\b) ?1\.?73 ?m\^?2": "",  # a filtration rate is often written without it
@@ -127,12 +132,15 @@ RESPELLINGS = {
     r"(?:°|\bdeg(?:ree)?s?) ?(?=[cf])": "",
     r"\bbpm\b": "/min",
     r"\blpm\b": "l/min",
-    r"^k(?= ?/)": "10^3",
+    r"(?<=g) ?%": "/dl",
+    r"\bcu ?mm\b": "mm3",
+    r"^(?:k|thou)(?= ?/)": "10^3",
+    r"^(?:m|mill?)(?= ?/ ?(?:[uμ]l|mcl|mm3))": "10^6",  # red cells
     r"^(?:[x\u00d7*] ?)?10[*^e](\d\d?) ?": r"1e\1 ",
     r" ?(?:/|\bper\b) ?": "/",
 }
 FACTOR = re.compile(r"(?P<scale>1e\d\d?|[1-9]\d*)? ?(?P<word>cmh2o|%|[^\W\d_]*)(?:\^?(?P<power>[23]))?(?P<rest>.*)")
-DAILY = re.compile(r"\b(?:daily|(?:a|each|every) day|qd|od)\b")
+DAILY = re.compile(r"(?!.*\b(?:twice|thrice|times|[btq]id)\b).*\b(?:daily|(?:a|each|every) day|qd|od)\b")  # only once
 
 
 def convert(number: float, unit: str, target: str) -> float | None:
@@ -180,7 +188,7 @@ def _list_readings(text: str) -> tuple[Reading, ...]:
             break
     if not names:
         return ()
-    return ((scale, f"1{names}"), (scale, f"1{names}/day**1")) if DAILY.search(text) else ((scale, f"1{names}"),)
+    return ((scale, f"1{names}"), (scale, f"1{names}/day**1")) if DAILY.match(text) else ((scale, f"1{names}"),)
 
 
 def _find_name(word: str) -> str:
@@ -206,6 +214,6 @@ def _load_registry() -> Any:
     from pint import UnitRegistry
 
     registry: Any = UnitRegistry()
-    for definition in DEFINITIONS:
+    for definition in (*DEFINITIONS, *SPOONS):
         registry.define(definition)
     return registry

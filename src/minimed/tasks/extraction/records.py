@@ -55,7 +55,7 @@ class RecordsReader(FieldReader):
         """Yield each record in a cell or a response, with its values as written. None stands for what is no record."""
         for item in written if isinstance(written, list) else [written]:
             if isinstance(item, dict):
-                named = {name: one for key, one in item.items() if (name := find_name(key, self._names_by_key))}
+                named = self._name_values(item)
                 yield None if item and not named else named
             elif isinstance(item, str) and item.lstrip().startswith(("[", "{")):
                 yield from [None] if (parsed := parse_json_text(item)) is None else self.split(parsed)
@@ -63,6 +63,18 @@ class RecordsReader(FieldReader):
                 yield from self._split_text(item)
             elif item is not None:
                 yield None
+
+    def _name_values(self, item: Values) -> Values:
+        """Return an object's values by their fields' names. A spare key for a unit goes with the number before it."""
+        named: Values = {}
+        number = None
+        for key, value in item.items():
+            if name := find_name(key, self._names_by_key):
+                named[name] = value
+            elif number and key.casefold().endswith(("unit", "units")):
+                named[number] = {"value": named[number], "unit": value}
+            number = name if name and self.parts[name].definition.type == "number" and isinstance(value, str) else None
+        return named
 
     def _split_text(self, text: str) -> Iterator[Values | None]:
         """Yield the records in a text such as "ramipril | 5 mg; aspirin | 75 mg". A line break ends a record too."""

@@ -9,16 +9,10 @@ from typing import Any
 from minimed.data.tables.rows import Row
 from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
-from minimed.tasks.extraction.dates import UNKNOWN_CENTURY, list_readings, parse_excel_day
+from minimed.tasks.extraction.dates import UNKNOWN_CENTURY, list_readings, parse_excel_day, parse_time_of_day
+from minimed.tasks.extraction.numbers import find_decimal_mark, parse_number
 
-NUMBER = re.compile(r"-?\d{1,15}(?:[.,]\d+)?")
-HL7_TIMESTAMP = re.compile(r"^(\d{8})(?=\d{4})")
-CLOCK = re.compile(
-    r"""(?: t | [ :] | \ at\  ) (?P<hour>\d\d?) (?= [:.]\d\d | \ ?[ap]\.?m )
-    (?: [:.](?P<minute>\d\d) )? (?: [:.](?P<second>\d\d (?:\.\d+)? ) )? \ ? (?: (?P<half>[ap])\.?m\.? )?
-    \ ? (?: z | utc | [a-z]{2,3}t | [+-]\d\d (?: :?\d\d )? )? $""",
-    re.VERBOSE,
-)
+HL7_TIMESTAMP = re.compile(r"^(\d{8})(?=\d\d)")
 
 Moments = dict[str, Any]  # by cell, values that can be compared with each other
 
@@ -30,7 +24,8 @@ def read_order(charts: Sequence[Sequence[Row]], column: str, day_first: bool | N
     neither way fits, or if both do and they order some patient's notes differently.
     """
     cells = {row.cells.get(column, "") for notes in charts for row in notes}
-    numbers = {cell: float(cell.replace(",", ".")) for cell in cells if NUMBER.fullmatch(cell.strip())}
+    decimal_comma = any(find_decimal_mark(cell) == "," for cell in cells)
+    numbers = {cell: one.number for cell in cells if (one := parse_number(cell, decimal_comma)) and not one.unit}
     ways = [False, True] if day_first is None else [day_first]
     readings: list[Moments] = [
         {cell: moment for cell in cells if (moment := _parse_moment(cell, way, day_first is not None))} for way in ways
@@ -65,14 +60,9 @@ def _parse_moment(cell: str, day_first: bool, is_stated: bool) -> datetime | Non
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     if day := parse_excel_day(text):
         return datetime.fromisoformat(day) + timedelta(float(text.replace(",", ".")) % 1)
-    time = timedelta()
-    if clock := CLOCK.search(text := text.lower()):
-        hour = int(clock["hour"]) % 12 + 12 * (clock["half"] == "p") if clock["half"] else int(clock["hour"])
-        time = timedelta(hours=hour, minutes=int(clock["minute"] or 0), seconds=float(clock["second"] or 0))
-        text = text[: clock.start()]
     days = list_readings(text, is_stated)
     day = days.get(day_first) or days.get(None) or ""
     with suppress(ValueError, OverflowError):
         pattern = f"{UNKNOWN_CENTURY}%y-%m-%d" if day.startswith(UNKNOWN_CENTURY) else "%Y-%m-%d"
-        return datetime.strptime(day, pattern) + time
+        return datetime.strptime(day, pattern) + parse_time_of_day(text)
     return None

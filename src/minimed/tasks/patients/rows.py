@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import filterfalse, groupby
 from pathlib import Path
 
 from minimed.data.tables.reader import Table
@@ -56,24 +56,25 @@ class PatientRows(YamlRows):
         charts = _group_by_patient(list(rows), column, source)
         warnings = list(self._warn_of_missing_notes(charts))
         if order := self.spec.order:
-            notes = [list(filter(self._has_note, chart)) for chart in charts]
-            moments = read_order(notes, order, self.spec.day_first, source)
-            notes = [sort_notes(its, order, moments) for its in notes]
-            last = ([moments[row.cells[order]] for row in its[-2:]] for its in notes)
-            if ties := sum(len(two) == 2 and two[0] == two[1] for two in last) * (self.spec.combine == "latest"):
+            charts, ties = self._sort_charts(charts, order, source)
+            if ties and self.spec.combine == "latest":
                 warnings.append(
                     f"The last two notes of {pluralize(ties, 'patient')} have the same {order}, "
                     "so the one that is lower in the table counts as the latest."
                 )
-            charts = [
-                [*(row for row in chart if not self._has_note(row)), *its]
-                for chart, its in zip(charts, notes, strict=True)
-            ]
         table = super()._parse_table([row for chart in charts for row in self._share_values(chart, source)], source)
         parsed = list(table.rows)
         for _, chart in groupby(parsed, key=lambda row: row.cells.get(column)):
             self._check_labels(chart, source)
         return ParsedTable(parsed, table.labels, [*table.warnings, *warnings])
+
+    def _sort_charts(self, charts: list[list[Row]], order: str, source: object) -> tuple[list[list[Row]], int]:
+        """Return each patient's rows in order, those without a note first, and how many end in two of one moment."""
+        notes = [list(filter(self._has_note, chart)) for chart in charts]
+        moments = read_order(notes, order, self.spec.day_first, source)
+        notes = [sort_notes(its, order, moments) for its in notes]
+        ties = sum(moments[its[-1].cells[order]] == moments[its[-2].cells[order]] for its in notes if len(its) > 1)
+        return [[*filterfalse(self._has_note, chart), *its] for chart, its in zip(charts, notes, strict=True)], ties
 
     def _has_note(self, row: Row) -> bool:
         return not row.fault and not _is_blank(row.cells.get(self.note, ""))
@@ -101,9 +102,8 @@ class PatientRows(YamlRows):
         rows = {}
         for row in (row for row in chart if not row.fault):
             if label := self.reference(row).casefold() or normalize_label(row.cells.get(self.answer, "")):
-                rows[_sort_lists(label) + json.dumps(row.metadata if isinstance(row, ParsedRow) else {})] = (
-                    row  # with its units
-                )
+                units = row.metadata if isinstance(row, ParsedRow) else {}
+                rows[_sort_lists(label) + json.dumps(units)] = row
         differing = [name for name in self.label_columns if len({row.cells.get(name) for row in rows.values()}) > 1]
         _check_agreement(rows, differing, source)
 
@@ -154,15 +154,11 @@ def _is_blank(cell: str) -> bool:
 def _group_by_patient(rows: Sequence[Row], column: str, source: object) -> list[list[Row]]:
     """Return each patient's rows, with one spelling of the patient's id. Raise InputError if a row has no patient."""
     ids = [row.cells.get(column, "").strip() for row in rows]
-    lacking = [
-        row
-        for row, id in zip(rows, ids, strict=True)
-        if not row.fault and (not id or is_missing_marker(id) or SPREADSHEET_ERROR.fullmatch(id))
-    ]
-    if lacking:
+    blank = {id for id in ids if not id or is_missing_marker(id) or SPREADSHEET_ERROR.fullmatch(id)}
+    if lacking := [str(row) for row, id in zip(rows, ids, strict=True) if id in blank and not row.fault]:
         raise InputError(
             f"{source}: {column} is blank in {pluralize(len(lacking), 'row')}: "
-            f"{join_truncated(list(map(str, lacking)))}. A mark such as NA or NULL counts as blank. Fill it in."
+            f"{join_truncated(lacking)}. A mark such as NA or NULL counts as blank. Fill it in."
         )
     normalize, spellings = choose_normalizer(ids), dict[str, str]()
     charts = defaultdict(list)
