@@ -271,6 +271,7 @@ def test_a_patients_own_row_lends_its_groups_and_a_bad_row_skips_the_whole_patie
         ([SECRET, "", "", "unknown"], {"drop": ["unknown"]}, "but differ in label"),
         ([SECRET, "2024-01-02", "b", ""], {"by": "day"}, "but differ in day"),
         (["NULL", "2024-01-02", "b", "no"], {}, "mrn is blank in 1 row: row 2"),
+        (["4.00123E+11", "2024-01-02", "b", "no"], {}, "mrn was rounded"),
         ([SECRET, "soon", "b", ""], {}, "not a date or a number like the others, in 1 row: row 2"),
         ([SECRET, "", "b", ""], {}, "day is blank"),
         ([SECRET, "04/03/2024", "b", ""], {}, "Add `day_first"),

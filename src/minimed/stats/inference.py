@@ -81,11 +81,8 @@ def _compute_effective_size(values: Sequence[float], design: SampleDesign) -> fl
         return design.effective_clusters
     # A few wrong answers cannot show how strongly they cluster, so half a cluster of each outcome is added.
     sample_mean = design.estimate_mean(values, extras=(0, 1), extra_weight=0.5)
-    df_correction = (
-        _compute_t_quantile(1 - ALPHA / 2, len(values) - 1)
-        / _compute_t_quantile(1 - ALPHA / 2, sample_mean.degrees_of_freedom)
-    ) ** 2
-    size = sample_mean.mean * (1 - sample_mean.mean) / sample_mean.standard_error**2 * df_correction
+    ideal, actual = (_compute_t_quantile(1 - ALPHA / 2, df) for df in (len(values) - 1, sample_mean.degrees_of_freedom))
+    size = sample_mean.mean * (1 - sample_mean.mean) / sample_mean.standard_error**2 * (ideal / actual) ** 2
     return min(len(values), max(design.effective_clusters, size))
 
 
@@ -171,9 +168,7 @@ def run_t_test(sample_mean: SampleMean) -> float:
 
 def adjust_holm(p_values: Sequence[float]) -> list[float]:
     """Return the p-values, in their original order, adjusted for multiple comparisons by Holm's method."""
-    import numpy as np
-
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(p_values))
-    adjusted[order] = np.minimum(1, np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(p_values), 0, -1)))
-    return [float(p) for p in adjusted]
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[index] = highest = max(highest, min(1.0, p_values[index] * (len(p_values) - rank)))
+    return adjusted

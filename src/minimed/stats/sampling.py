@@ -115,9 +115,7 @@ class SampleDesign:
             padded_size = size + extra_size * len(extras)
             sums = {cluster: math.fsum(values[i] for i in positions) for cluster, positions in clusters.items()}
             mean = (math.fsum(sums.values()) + extra_size * sum(extras)) / padded_size
-            effective_clusters = (
-                size**2 / sum(len(positions) ** 2 for positions in clusters.values()) * padded_size / size
-            )
+            effective_clusters = size**2 / sum(len(its) ** 2 for its in clusters.values()) * padded_size / size
             scale = math.sqrt(effective_clusters / (effective_clusters - 1)) / (padded_size * n_strata)
             for cluster, positions in clusters.items():
                 error_terms[cluster] += (sums[cluster] - mean * len(positions)) * scale
@@ -127,14 +125,9 @@ class SampleDesign:
             stratum_dfs.append(effective_clusters - 1)
         standard_error = math.sqrt(math.fsum(term**2 for term in error_terms.values()) + extra_variance)
         # Satterthwaite's degrees of freedom, assuming that all strata have the same variance.
-        degrees_of_freedom = sum(relative_variances) ** 2 / sum(
-            v**2 / df for v, df in zip(relative_variances, stratum_dfs, strict=True)
-        )
-        return SampleMean(
-            math.fsum(means) / n_strata,
-            standard_error,
-            min(degrees_of_freedom, self.n_clusters - 1 + extra_weight * len(extras)),
-        )
+        spread = sum(v**2 / df for v, df in zip(relative_variances, stratum_dfs, strict=True))
+        most = self.n_clusters - 1 + extra_weight * len(extras)
+        return SampleMean(math.fsum(means) / n_strata, standard_error, min(sum(relative_variances) ** 2 / spread, most))
 
     def _estimate_unstratified(self, values: Sequence[float]) -> SampleMean:
         """Return the same mean, with a standard error from deviations about the overall mean.

@@ -1,6 +1,6 @@
 """The edits that a test can make to a note.
 
-schema.py reads their short forms. cases.py makes the two that leave the note as it is, `shuffle` and `repeat`.
+schema.py reads their short forms. cases.py makes the two that leave the note as it is, `shuffle_options` and `repeat`.
 """
 
 import re
@@ -75,9 +75,8 @@ class Edit(StrictModel):
         if self.pad:
             return f"pad with {self.pad:,} characters of neutral text"
         if self.replace:
-            return "replace " + ", ".join(
-                f'"{old}" with "{new}"' for old, new in self._fill_replacements(values).items()
-            )
+            pairs = self._fill_replacements(values).items()
+            return "replace " + ", ".join(f'"{old}" with "{new}"' for old, new in pairs)
         if text := fill_template(self.append or self.prepend, values).strip():
             return f'{self.kind} "{text}"'
         return self.kind

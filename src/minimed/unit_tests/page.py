@@ -51,13 +51,12 @@ def make_test_grids(runs: Sequence[Run], include_private_text: bool) -> list[Uni
     by_file = defaultdict(list)
     for run in runs:
         by_file[run.results[0].scenario, run.results[0].about.data_hash].append(run)
-    return [_make_grid(title, its_runs, include_private_text) for (title, _), its_runs in by_file.items()]
-
-
-def _make_grid(title: str, runs: Sequence[Run], include_private_text: bool) -> UnitTestGrid:
-    labelled = zip(runs, label_runs(runs), strict=True)
-    models = [replace(summarize_tests(run, include_private_text), model=name) for run, name in labelled]
-    return UnitTestGrid(title, models, _find_questions(runs[0], include_private_text))
+    grids = []
+    for (title, _), its_runs in by_file.items():
+        labelled = zip(its_runs, label_runs(its_runs), strict=True)
+        models = [replace(summarize_tests(run, include_private_text), model=name) for run, name in labelled]
+        grids.append(UnitTestGrid(title, models, _find_questions(its_runs[0], include_private_text)))
+    return grids
 
 
 def _find_questions(run: Run, include_private_text: bool) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import BeforeValidator, Field, model_validator
 
-from minimed.data.config import CUT_VALUE, StrictModel, Text, Texts, convert_to_text, parse_yaml, validate_config
+from minimed.data.config import StrictModel, Text, Texts, convert_to_text, parse_yaml, validate_config
 from minimed.data.sources.fixtures import get_bundled_folder
 from minimed.data.text import MB, is_yaml, read_text
 from minimed.errors import InputError, describe_unknown_name
@@ -146,11 +146,8 @@ def read_test_file(source: UnitTests) -> UnitTestFile:
         content, root = parse_yaml(text, path)
         keys = validate_config(content, path, _FileKeys)
         _check_punctuation(root, text, path)
-    tests = {
-        test: _parse_test(test, content, f'{location}: test "{test[:80]}"') for test, content in keys.tests.items()
-    }
-    is_dict = isinstance(source, Mapping)
-    return UnitTestFile(name, location, folder, is_dict, keys.scenario, keys.synthetic, tests)
+    tests = {test: _parse_test(test, its, f'{location}: test "{test[:80]}"') for test, its in keys.tests.items()}
+    return UnitTestFile(name, location, folder, isinstance(source, Mapping), keys.scenario, keys.synthetic, tests)
 
 
 def _find_path(source: object) -> Path:
@@ -211,9 +208,7 @@ def _check_punctuation(root: yaml.Node | None, text: str, path: Path) -> None:
     Without quotes, " #" starts a comment. A comma separates items inside brackets, and is plain text outside them.
     """
     for node, problem in _check_node(root, "", text, set()):
-        line = node.start_mark.line + 1
-        place = f"Line {line} of the file" if problem == CUT_VALUE else f"line {line}:"
-        raise InputError(f"{path}: {place} {problem}")
+        raise InputError(f"{path}: line {node.start_mark.line + 1}: {problem}")
 
 
 def _check_node(node: yaml.Node | None, key: str, text: str, seen: set[yaml.Node]) -> Iterator[tuple[yaml.Node, str]]:
@@ -231,14 +226,13 @@ def _check_node(node: yaml.Node | None, key: str, text: str, seen: set[yaml.Node
             yield from ((second, SPLIT) for first, second in pairwise(node.value) if _is_split(first, second, key))
         for item in node.value:
             yield from _check_node(item, key if key in SENTENCE_KEYS else "", text, seen)
-    elif _is_unquoted(node) and NO_COMMENT.match(text, node.end_mark.index):
-        yield node, CUT_VALUE
-    elif _is_unquoted(node) and node.value:
-        if key in PHRASE_KEYS and ", " in node.value:
-            yield node, NOT_SPLIT.format(key=key)
+    elif _is_unquoted(node):
+        end = node.end_mark.index
         # In a note, # may mean a number or a fracture. Two spaces before it mark a real comment.
-        if key in SENTENCE_KEYS and text.startswith(" #", node.end_mark.index):
+        if NO_COMMENT.match(text, end) or (node.value and key in SENTENCE_KEYS and text.startswith(" #", end)):
             yield node, CUT
+        elif key in PHRASE_KEYS and ", " in node.value:
+            yield node, NOT_SPLIT.format(key=key)
 
 
 def _is_split(first: yaml.Node, second: yaml.Node, key: str) -> bool:

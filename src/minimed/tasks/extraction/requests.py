@@ -10,6 +10,10 @@ from typing import Any
 from minimed.formatting import join_words
 from minimed.types import FieldDefinition
 
+CLOSING = (
+    "Reply with one JSON object that has these keys, and nothing else. "
+    "Use null for a value that the note does not give."
+)
 RANGES = ', or a text such as "1-2", "<1" or "2/1" if the note gives a range, a limit or a pair'
 FORMS = {"date": "a date as YYYY-MM-DD", "text": "a short text", "list": "a list of short texts"}
 MIN_MAX_TOKENS = 512
@@ -21,18 +25,11 @@ CHARACTERS_PER_TOKEN = 2  # few, since drug names and codes take many tokens
 
 def describe_fields(fields: Sequence[FieldDefinition]) -> str:
     """Return the text that replaces `{fields}` in a prompt. It names no synonym, so adding one needs no new request."""
-    lines = []
+    lines = ["Extract these fields from the note:"]
     for field in fields:
         lines.append(f"- {_quote(field.name)}: {_describe_value(field)}")
         lines += [f"  - {_quote(part.name)}: {_describe_value(part)}" for part in field.fields]
-    return "\n".join(
-        [
-            "Extract these fields from the note:",
-            *lines,
-            "Reply with one JSON object that has these keys, and nothing else. "
-            "Use null for a value that the note does not give.",
-        ]
-    )
+    return "\n".join([*lines, CLOSING])
 
 
 def _describe_value(field: FieldDefinition) -> str:

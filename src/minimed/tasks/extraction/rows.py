@@ -95,8 +95,7 @@ class FieldRows(YamlRows):
         rows = list(self._check_export(rows, source))
         readable = [row for row in rows if not row.fault]
         columns = [_make_column(field, self.rules, readable) for field in self.rules.fields]
-        if not self.blank and (with_blanks := [column for column in columns if column.blank_rows]):
-            first = with_blanks[0]
+        if not self.blank and (first := next((column for column in columns if column.blank_rows), None)):
             raise InputError(
                 f"{source}: {first.name} is blank in {join_truncated(list(map(str, first.blank_rows)))}. Say in the "
                 "scenario what a blank cell means: `blank: absent` if the note does not say, or `blank: unlabelled` "
@@ -148,14 +147,12 @@ def _make_column(field: FieldDefinition, rules: ExtractionRules, rows: Sequence[
 class _Column:
     """Reads one field's cells. Whether a comma marks decimals is decided once, for the whole column."""
 
-    def __init__(self, reader: FieldReader, cells: Iterable[tuple[str, Row]], name: str) -> None:
+    def __init__(self, reader: FieldReader, cells: Sequence[tuple[str, Row]], name: str) -> None:
         self.reader, self.field, self.name = reader, reader.definition, name
         self.rows_by_cell = defaultdict(list)
         for cell, row in cells:
             self.rows_by_cell[cell].append(row)
-        self.blank_rows = [
-            row for cell, its_rows in self.rows_by_cell.items() if not clean_text(cell) for row in its_rows
-        ]
+        self.blank_rows = [row for cell, row in cells if not clean_text(cell)]
         numbers = self.rows_by_cell if self.field.type == "number" else ()
         parts = (part for cell in numbers for part in re.split(r"[-\u2013/](?= ?\d)(?! ?1\.73)| to | and ", cell))
         self.decimal_marks = set(map(find_decimal_mark, parts)) - {""}
@@ -199,9 +196,8 @@ class _Column:
     def describe_field(self) -> FieldDefinition:
         """Return the field, with whether the cells that were read call for more than one plain number."""
         numbers = (value for value in self.values.values() if self.field.type == "number" and value is not None)
-        return replace(
-            self.field, has_ranges=self.field.has_ranges or any(load_amount(one).form != ONE for one in numbers)
-        )
+        has_ranges = self.field.has_ranges or any(load_amount(one).form != ONE for one in numbers)
+        return replace(self.field, has_ranges=has_ranges)
 
     def _parse_date(self, cell: str) -> str:
         """Return a date. One that contradicts `day_first` is refused, since the other dates may then be misread."""
@@ -306,11 +302,8 @@ class _RecordsColumn(_Column):
         for column in self.parts.values():
             yield from column.find_warnings()
         keys, *others = self.parts.values()
-        lone = [
-            cell
-            for cell in self.values
-            if any(one and len(one) == 1 and re.search(r",| \d", one.get(self.key, "")) for one in self.texts[cell])
-        ]
+        records = ((cell, one) for cell in self.values for one in self.texts[cell] if one)
+        lone = [cell for cell, one in records if len(one) == 1 and re.search(r",| \d", one.get(self.key, ""))]
         if lone and others and keys.field.type == "text":
             yield f'{self.name} has a record with no "|" in {self._locate(lone)}. All of it is read as the key.'
         if keys.values and (empty := [column.name for column in others if not column.rows_by_cell]):

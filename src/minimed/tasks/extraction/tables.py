@@ -17,6 +17,7 @@ COUNT_MEANINGS = {
 SHORT_TITLES = {"correct": "Right", "incorrect": "Wrong", "missing": "Missed", "spurious": "Extra"}
 PRECISION = "The share of the model's values that are correct."
 RECALL = "The share of the table's values that the model found."
+F1 = "The harmonic mean of the two. All three have 95% intervals."
 COLUMNS = [
     Column("Field", "label"),
     MODEL,
@@ -25,14 +26,7 @@ COLUMNS = [
     *(Column(name.title(), "count", short=SHORT_TITLES[name], meaning=text) for name, text in COUNT_MEANINGS.items()),
     Column("Precision", "score", short="Prec", meaning=PRECISION, digits=2, interval="if_room"),
     Column("Recall", "score", meaning=RECALL, digits=2, interval="if_room"),
-    Column(
-        "F1",
-        "score",
-        key="mean",
-        meaning="The harmonic mean of the two. All three have 95% intervals.",
-        digits=2,
-        is_plotted=True,
-    ),
+    Column("F1", "score", key="mean", meaning=F1, digits=2, is_plotted=True),
     Column("Gap", "difference", media=["csv"]),
     Column("p_holm", "p_value", media=["csv"]),
     Column("Against the first", media=["page"], is_optional=True),

@@ -1,6 +1,7 @@
 """Read a table of notes into one instance for each patient, for a scenario file with `patient` or `chunk`."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +19,8 @@ from minimed.scenarios.yaml_rows import YamlRows
 from minimed.tasks.patients.order import read_order, sort_notes
 from minimed.tasks.patients.pieces import split_note
 from minimed.types import About, Benchmark, Instance, digest
+
+ROUNDED_ID = re.compile(r"\d(?:[.,]\d{1,5})?E\+\d\d")  # as Excel saves a number of 12 digits or more
 
 
 class PatientRows(YamlRows):
@@ -152,13 +155,18 @@ def _is_blank(cell: str) -> bool:
 
 
 def _group_by_patient(rows: Sequence[Row], column: str, source: object) -> list[list[Row]]:
-    """Return each patient's rows, with one spelling of the patient's id. Raise InputError if a row has no patient."""
+    """Return each patient's rows, with one spelling of the patient's id. Raise InputError if a row has no whole id."""
     ids = [row.cells.get(column, "").strip() for row in rows]
     blank = {id for id in ids if not id or is_missing_marker(id) or SPREADSHEET_ERROR.fullmatch(id)}
     if lacking := [str(row) for row, id in zip(rows, ids, strict=True) if id in blank and not row.fault]:
         raise InputError(
             f"{source}: {column} is blank in {pluralize(len(lacking), 'row')}: "
             f"{join_truncated(lacking)}. A mark such as NA or NULL counts as blank. Fill it in."
+        )
+    if rounded := [str(row) for row, id in zip(rows, ids, strict=True) if ROUNDED_ID.fullmatch(id)]:
+        raise InputError(
+            f"{source}: {column} was rounded, as in 1.23457E+11, in {join_truncated(rounded)}, so different patients "
+            "would be merged. Export the table again with that column as text."
         )
     normalize, spellings = choose_normalizer(ids), dict[str, str]()
     charts = defaultdict(list)
