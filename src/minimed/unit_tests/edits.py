@@ -1,6 +1,6 @@
 """The edits that a test can make to a note.
 
-schema.py reads their short forms. cases.py makes the two that leave the note as it is, `shuffle` and `repeat`.
+schema.py reads their short forms. cases.py makes the two that leave the note as it is, `shuffle_options` and `repeat`.
 """
 
 import re
@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from minimed.data.config import StrictModel, Text
 from minimed.data.templates import fill_template
 from minimed.errors import InputError
-from minimed.tasks.phrases import TYPOGRAPHY, make_phrase_pattern
+from minimed.unit_tests.phrases import TYPOGRAPHY, make_phrase_pattern
 
 MAX_PADDING = 1_000_000  # characters
 MAX_CHARACTERS = 250_000_000  # in all the cases of a file
@@ -75,9 +75,8 @@ class Edit(StrictModel):
         if self.pad:
             return f"pad with {self.pad:,} characters of neutral text"
         if self.replace:
-            return "replace " + ", ".join(
-                f'"{old}" with "{new}"' for old, new in self._fill_replacements(values).items()
-            )
+            pairs = self._fill_replacements(values).items()
+            return "replace " + ", ".join(f'"{old}" with "{new}"' for old, new in pairs)
         if text := fill_template(self.append or self.prepend, values).strip():
             return f'{self.kind} "{text}"'
         return self.kind

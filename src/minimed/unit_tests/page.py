@@ -10,7 +10,7 @@ from rapidfuzz.distance import Indel
 from minimed.formatting import pluralize, shorten_middle
 from minimed.results.compare.inputs import label_runs
 from minimed.store.run import Run
-from minimed.tables import Cell, Table
+from minimed.tables import Table
 from minimed.unit_tests.results import ModelOutcome, make_grid, summarize_tests
 from minimed.unit_tests.task import read_case
 
@@ -32,22 +32,7 @@ class UnitTestGrid:
     questions: dict[str, list[str]]
 
     def make_table(self, anchor: str) -> Table:
-        """Return the grid. A cell with failed cases links to them, as ANCHOR-MODEL-TEST with numbers from 1."""
-        table = make_grid(self.models)
-        links = {
-            (test.name, model.model): f"#{anchor}-{model_number}-{number}"
-            for model_number, model in enumerate(self.models, 1)
-            for number, test in enumerate(model.tests, 1)
-            if test.failures or test.problem
-        }
-        rows = [
-            [
-                replace(cell, link=links.get((row[0], column.title), "")) if isinstance(cell, Cell) else cell
-                for column, cell in zip(table.columns, row, strict=True)
-            ]
-            for row in table.rows
-        ]
-        return replace(table, rows=rows)
+        return make_grid(self.models, anchor)
 
     @property
     def verdict(self) -> str:
@@ -66,13 +51,12 @@ def make_test_grids(runs: Sequence[Run], include_private_text: bool) -> list[Uni
     by_file = defaultdict(list)
     for run in runs:
         by_file[run.results[0].scenario, run.results[0].about.data_hash].append(run)
-    return [_make_grid(title, its_runs, include_private_text) for (title, _), its_runs in by_file.items()]
-
-
-def _make_grid(title: str, runs: Sequence[Run], include_private_text: bool) -> UnitTestGrid:
-    labelled = zip(runs, label_runs(runs), strict=True)
-    models = [replace(summarize_tests(run, include_private_text), model=name) for run, name in labelled]
-    return UnitTestGrid(title, models, _find_questions(runs[0], include_private_text))
+    grids = []
+    for (title, _), its_runs in by_file.items():
+        labelled = zip(its_runs, label_runs(its_runs), strict=True)
+        models = [replace(summarize_tests(run, include_private_text), model=name) for run, name in labelled]
+        grids.append(UnitTestGrid(title, models, _find_questions(its_runs[0], include_private_text)))
+    return grids
 
 
 def _find_questions(run: Run, include_private_text: bool) -> dict[str, list[str]]:
