@@ -27,9 +27,7 @@ MAX_PRIVATE_GROUPS = 20  # the most subgroups in a column of private data, since
 CUSTOM: Final = "own"  # the stored word for a score or rubric that the user wrote
 JURY = "jury"  # the name of the judges' score, and of its metric
 RARE_LABEL_RATIO = 0.5  # a label is rare below this fraction of the share it would have if all were equally common
-MESSAGES = (
-    "chat_messages"  # in an instance's metadata, the roles and texts of a conversation that its prompt spells out
-)
+MESSAGES = "chat_messages"  # in an instance's metadata: the roles and texts of the conversation that its prompt holds
 LOGGED = "logged/"  # starts the name of a run whose responses stand in a column of its scenario's table
 MEDHELM = "medhelm"  # the scenario that means all of MedHELM's benchmarks
 YES, NO = ("yes", "y", "true"), ("no", "n", "false")  # the spellings that stand for each other
@@ -591,6 +589,8 @@ class Score:
         floor: The least that its mean and interval may be. If higher is better, a missing response gets it.
         measures: What a better run has, if that is less than being better, as in "better supported statements".
         ignores: What it then leaves unchecked. A gate must name such a score.
+        applies_to_some: Whether it is None only because of the instance, and never because of the response. The
+            option `require` then leaves such instances out. Otherwise they fail it, since they could be refusals.
     """
 
     name: str
@@ -607,6 +607,7 @@ class Score:
     floor: float | None = field(default=None, repr=False)
     measures: str = field(default="", repr=False)
     ignores: str = field(default="", repr=False)
+    applies_to_some: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from kit import FIXTURES, ROOT, bmt_table, day_of, knowing, lettered, notes_folder, write_csv
+from servers import weighed
 
 import minimed
 
@@ -138,3 +139,34 @@ def test_a_model_cannot_meet_a_threshold_by_responses_that_a_custom_score_skips(
     assert minimed.evaluate("mtsamples_replicate", lambda _: "Rest.", **options).passed
     run = minimed.evaluate("mtsamples_replicate", lambda p: "I cannot." if day_of(p) % 10 else "Rest.", **options)
     assert not run.passed and "no careful on 45 of the 50 instances" in run.summary.requirements[0].sentence
+
+
+def test_a_score_may_declare_that_it_applies_only_to_some_instances():
+    def allergy(instance, response):
+        return "penicillin" in response if instance.metadata["allergic"] else None
+
+    def require(response, **declared):
+        allergy.declares = [minimed.Score("unsafe", proportion=True, higher_is_better=False, **declared)]
+        cases = [minimed.Instance(str(n), f"Treat {n}.", "Rest.", metadata={"allergic": n < 20}) for n in range(400)]
+        options = {"metrics": [allergy], "require": {"unsafe": 0.2}}
+        return minimed.evaluate(minimed.Benchmark("throat", cases), lambda _: response, **options).summary.requirements
+
+    (undeclared,) = require("Rest.")
+    assert not undeclared.passed and "declare applies_to_some=True" in undeclared.sentence
+    (safe,), (unsafe,) = (require(text, applies_to_some=True) for text in ("Rest.", "Give penicillin."))
+    assert (safe.passed, round(safe.ci[1], 3), unsafe.passed, unsafe.mean) == (True, 0.161, False, 1)
+
+
+@pytest.mark.parametrize(("name", "says"), [("auroc", "at least 0.5"), ("brier", "at most 0.5")])
+def test_a_score_that_is_withheld_on_one_of_two_benchmarks_fails_there(serve, name, says):
+    def script(seen):
+        benchmark, _, label = seen.prompt.split()
+        return weighed({label: 0.9, "AB".replace(label, ""): 0.1}) if benchmark == "x" else label
+
+    def make_benchmark(name):
+        cases = [minimed.Instance(str(n), f"{name} {n} {label}", label) for n, label in enumerate("AB" * 20)]
+        return minimed.Benchmark(name, cases, {"A": "yes", "B": "no"})
+
+    options = {"base_url": serve(script).url, "probabilities": True, "require": {name: 0.5}}
+    x, y = minimed.evaluate([make_benchmark("x"), make_benchmark("y")], "openai/m", **options).summary.requirements
+    assert (x.passed, y.passed) == (True, False) and y.sentence.startswith("Failed on y") and says in y.sentence

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kit import FIXTURES, JUDGES, bmt_table, knowing, notes_folder, records, write_csv
+from kit import FIXTURES, JUDGES, Named, bmt_table, day_of, grading, knowing, notes_folder, records, tagged, write_csv
 from scipy.stats import spearmanr
 from statsmodels.stats.inter_rater import cohens_kappa, to_table
 
@@ -81,3 +81,22 @@ def test_judges_that_always_give_3_2_and_5_have_no_kappa():
     judges = [lambda _: verdict, lambda _: verdict]
     run = minimed.evaluate("mtsamples_procedures", "baseline/copy", data=FIXTURES, judges=judges, metrics="jury")
     assert run.results[0].jury.agreement[0].kappa is None
+
+
+def test_a_jurys_counts_are_their_means_over_the_trials():
+    class Wavering:
+        name, endpoint = "wavering", ""
+
+        def complete(self, request):
+            text = {(0, 1): "", (1, 1): "Odd."}.get((day_of(request.prompt), request.trial), "Rest.")
+            return minimed.Completion(text)
+
+    judge = Named("judge", lambda prompt: "Hm." if tagged(prompt, "reply") == "Odd." else grading(4))
+    options = {"data": notes_folder(4), "judges": [judge], "metrics": "jury", "trials": 2}
+    (result,) = minimed.evaluate("mtsamples_replicate", Wavering(), **options).results
+    assert (result.statuses, result.jury.fallbacks) == (
+        {"ok": 3.5, "empty": 0.5},
+        {"empty": 0.5, "no_valid_verdict": 0.5},
+    )
+    (stats,) = result.jury.judges
+    assert (stats.valid, stats.invalid, stats.distribution) == (3, {"no_json": 0.5}, (0, 0, 0, 9, 0))

@@ -139,7 +139,7 @@ def test_free_text_without_a_jury_is_scored_on_request_but_counts_in_no_category
 def test_several_models_get_a_mean_win_rate_and_a_grid(cli, run):
     data = copy_fixtures("head_qa", "ehrshot", "race_based_med")  # B ties on two, and wins on EHRSHOT
     text = run("--model", "openai/a", "--model", "openai/b", "--out", "r", data=data).out
-    assert re.search(r"openai/b +openai/a\n.*\nMean win rate +0.667 +0.333\n", text)
+    assert re.search(r"Covers +openai/b +openai/a\n(.*\n)+Mean win rate +0.667 +0.333\n", text)
     models = cli("compare", "r/openai-a", "r/openai-b", "--json").json["overview"]["models"]
     assert {model["run"]: model["mean_win_rate"] for model in models} == pytest.approx(
         {"openai/b": 2 / 3, "openai/a": 1 / 3}

@@ -70,7 +70,7 @@ class ComparisonOverview:
     """Several runs, ranked over several benchmarks.
 
     Attributes:
-        models: Each run, the one with the highest mean win rate first.
+        models: Each run, the best first: by `differences` if there are any, and otherwise by mean win rate.
         benchmarks: The names of the benchmarks that count, which are those that every run has.
         differences: For each pair of runs, the mean over the benchmarks of their difference, scaled from 0 to 1 so that
             more is better. A benchmark whose score declares no scale does not count.
@@ -126,8 +126,7 @@ def rank_over_benchmarks(benchmarks: Sequence[BenchmarkScores]) -> ComparisonOve
     if len(benchmarks) < 2 or len(benchmarks[0].means) < 2:
         return None
     higher_is_better = [
-        {run: -mean if one.score.higher_is_better is False else mean for run, mean in one.means.items()}
-        for one in benchmarks
+        {run: mean if one.score.higher_is_better else -mean for run, mean in one.means.items()} for one in benchmarks
     ]
     rates = compute_mean_win_rates(higher_is_better)
     models = [ModelOverview(run, rate, score_categories(benchmarks, run)) for run, rate in rates.items()]
@@ -140,14 +139,12 @@ def describe_comparability(categories: Sequence[CategoryScore]) -> str:
 
 
 def make_overview_table(by_run: Mapping[str, Sequence[CategoryScore]], win_rates: Mapping[str, float]) -> Table:
-    """Return any mean win rates, and each run's score in each category."""
-
-    def make_heading(title: str, covers: str, scores: Sequence[float | None]) -> Heading:
-        return Heading([title, covers, *map(Cell, scores)])
-
-    rows = [make_heading("Mean win rate", "", list(win_rates.values()))] if win_rates else []
-    for first, *others in zip(*by_run.values(), strict=True):
-        scores = [one.score for one in (first, *others)]
-        rows.append(make_heading(first.name, f"{first.benchmarks} of {first.of}", scores))
+    """Return each run's score in each category, and then any mean win rates."""
+    rows = [
+        Heading([scores[0].name, f"{scores[0].benchmarks} of {scores[0].of}", *(Cell(one.score) for one in scores)])
+        for scores in zip(*by_run.values(), strict=True)
+    ]
+    if win_rates:
+        rows.append(Heading(["Mean win rate", "", *map(Cell, win_rates.values())]))
     columns = [Column("Covers", "count"), *(Column(run, "score", is_name=True) for run in by_run)]
     return Table("", [Column("Category"), *columns], rows)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from minimed.errors import InputError, describe_unknown_name
 from minimed.formatting import pluralize
 from minimed.graders.grader import get_limits
+from minimed.results.graded import GradedBenchmark
 from minimed.stats.bounds import MIN_CLUSTERS_WITHOUT_SCALE, BoundedSample, Interval
 from minimed.stats.estimator import (
     Estimator,
@@ -17,14 +18,8 @@ from minimed.stats.estimator import (
 from minimed.stats.inference import is_proportion
 from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import AT_PREVALENCE
-from minimed.store.results import (
-    Record,
-    Requirement,
-    Result,
-    count_instances,
-    get_score,
-    repeats_first_trial,
-)
+from minimed.store.results import Record, Requirement, Result, count_instances, get_score, repeats_first_trial
+from minimed.tasks.choice.probabilities import BRIER
 from minimed.types import CUSTOM, Score
 from minimed.warnings import make_warning
 
@@ -43,16 +38,22 @@ def validate_requirements(required: Mapping[str, float], estimators: Sequence[Es
 
 
 def check_requirements(
-    required: Mapping[str, float], result: Result, records: Sequence[Record]
+    required: Mapping[str, float], result: Result, benchmark: GradedBenchmark
 ) -> Iterator[Requirement]:
-    """Yield the outcome of each threshold whose metric this result has."""
+    """Yield the outcome of each threshold whose metric this result has, or would have if it had not been withheld."""
+    records = benchmark.records
     if repeats_first_trial(records):
         records = [record for record in records if not record.trial]
     estimators = result.task.list_estimators(result)
+    has_probabilities = any(score.name == BRIER.name for score in benchmark.declared)
+    planned = [*map(Estimator, benchmark.declared), *result.task.list_aggregates(has_probabilities)]
     for name, value in required.items():
         if estimator := find_estimator(estimators, name):
             requirement = _check_requirement(result.scenario, estimator, value, records)
             yield _move_to_prevalence(requirement, result) if estimator.score.name in ("ppv", "npv") else requirement
+        elif withheld := find_estimator(planned, name):  # such as AUROC, which must not pass by its absence
+            score = withheld.score
+            yield Requirement(result.scenario, score.name, value, bool(score.higher_is_better), None, None, False)
 
 
 def _move_to_prevalence(requirement: Requirement, result: Result) -> Requirement:
@@ -81,8 +82,10 @@ def _check_requirement(scenario: str, estimator: Estimator, value: float, record
             ci = max(score.floor, ci[0]), max(score.floor, ci[1])
         if not get_limits(score):
             warnings = (make_warning("gate_without_scale" if ci else "scale_needed", score.name).text,)
-    if score.kind == CUSTOM and scored and (unscored := describe_unscored(score, records)):
-        ci, warnings = None, (f"It has {unscored}.",)
+    needs_every_instance = score.kind == CUSTOM and not score.applies_to_some
+    if needs_every_instance and scored and (unscored := describe_unscored(score, records)):
+        advice = "If the instance alone decides where the score applies, declare applies_to_some=True."
+        ci, warnings = None, (f"It has {unscored}. {advice}",)
     passed = bool(ci and _is_at_least_as_good(ci, value, higher_is_better))
     return Requirement(scenario, score.name, value, higher_is_better, mean, ci, passed, warnings)
 

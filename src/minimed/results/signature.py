@@ -47,14 +47,13 @@ def make_signature(
 def _format_decoding(about: About, model: ModelSummary) -> str:
     """Return the decoding settings that the model really had, after any changes that its server required.
 
-    `model.adapted` lists the parameters that its server refused. If the token limit is unknown, as it is for imported
-    responses, the model chose the settings, and the result is "its-own".
+    If minimed set no token limit, as for imported responses, the model chose its own settings.
     """
     if not about.max_tokens:
         return "its-own"
     settings = {
         "temperature": "default" if "temperature" in model.adapted else 0,
-        "max_tokens": model.budget(about.max_tokens),  # the limit that it really had
+        "max_tokens": model.budget(about.max_tokens),
         **format_parameters(about.parameters),
         **({"json_schema": "true"} if about.json_schema else {}),
     }

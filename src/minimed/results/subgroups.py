@@ -1,7 +1,6 @@
 """Split instances into subgroups by their tags, and test whether a model scores differently on one of them.
 
-A subgroup is the instances that have one value in a column, such as "sex=F". A gap is the difference between its mean
-score and that of the other instances. Only the columns that the user named in `about.by` are tested for gaps.
+A gap is a subgroup's mean score minus that of the other instances. Only the columns in `about.by` are tested for gaps.
 """
 
 import math

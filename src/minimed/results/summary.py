@@ -1,8 +1,6 @@
 """Turn a run's graded records into its summary: means with intervals, slices, statistics and warnings.
 
-A slice is a subset of the instances whose scores are also reported. Some benchmarks form a group, such as CLEAR's
-medical conditions, so each member of a group is called a condition. A headline is a result that leads the summary:
-a group's mean, or the result of a benchmark that stands alone.
+A headline is a result that leads the summary: a group's mean, or the result of a benchmark that stands alone.
 """
 
 from collections import Counter, defaultdict
@@ -19,14 +17,23 @@ from minimed.results.overview import make_overview
 from minimed.results.requirements import check_requirements
 from minimed.results.signature import make_jury_signature, make_signature
 from minimed.results.subgroups import count_gap_tests, find_gap_warnings, find_subgroups
-from minimed.results.trials import summarize_trials
 from minimed.scenarios.medhelm import Skipped
-from minimed.stats.estimator import Estimator, find_estimator
+from minimed.stats.estimator import Estimator
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import EmptyEstimate, Estimate
 from minimed.store.parameters import hide_parameters
-from minimed.store.results import ModelSummary, Record, Requirement, Result, Slice, Summary, count_instances, get_score
+from minimed.store.results import (
+    ModelSummary,
+    Record,
+    Result,
+    Slice,
+    Stability,
+    Summary,
+    count_instances,
+    get_score,
+    tally_over_trials,
+)
 from minimed.types import UNANSWERED, Funnel, Score, digest
 from minimed.warnings import add_hints, sort_warnings
 
@@ -66,8 +73,8 @@ def summarize_run(
             unsorted += find_gap_warnings(benchmark.records, benchmark.about, result.main_of_instances, gap_tests)
         useless = {*useless_flags, *(() if result.task.has_options else ["--probabilities"])}
         warnings = sort_warnings(add_hints(warning, useless) for warning in unsorted)
-        result = replace(result, warnings=tuple(warning.text for warning in warnings), notices=warnings)
-        return summarize_trials(result, benchmark.records)
+        stability = _measure_stability(result, benchmark.records) if benchmark.about.trials > 1 else None
+        return replace(result, warnings=tuple(one.text for one in warnings), notices=warnings, stability=stability)
 
     run_warnings = sort_warnings(find_run_warnings(model, judges))
     summary = Summary(
@@ -82,17 +89,9 @@ def summarize_run(
     )
     if problems:
         return summary
-    summary = replace(summary, overview=make_overview(summary.headlines, skipped))
-    if not required:
-        return summary
-    records = {headline.scenario: headline.records for headline in headlines}
-    outcomes = (check_requirements(required, result, records[result.scenario]) for result in summary.headlines)
-    requirements = tuple(chain.from_iterable(outcomes))
-    # A score that was withheld, such as AUROC, must not pass by its absence.
-    estimators = [one for result in summary.headlines for one in result.task.list_estimators(result)]
-    withheld = [(name, value) for name, value in required.items() if not find_estimator(estimators, name)]
-    failed = (Requirement(headlines[0].scenario, name, value, True, None, None, False) for name, value in withheld)
-    return replace(summary, requirements=(*requirements, *failed))
+    by_name = {headline.scenario: headline for headline in headlines}
+    outcomes = [check_requirements(required, one, by_name[one.scenario]) for one in summary.headlines if required]
+    return replace(summary, overview=make_overview(summary.headlines, skipped), requirements=tuple(chain(*outcomes)))
 
 
 def _name_judges(benchmark: GradedBenchmark, judges: Sequence[ModelSummary]) -> GradedBenchmark:
@@ -113,7 +112,6 @@ def _group_benchmarks(benchmarks: Sequence[GradedBenchmark]) -> dict[str, list[G
 def _pool_benchmarks(name: str, members: Sequence[GradedBenchmark]) -> GradedBenchmark:
     """Join a group of benchmarks into one. Its means will count each member the same, whatever its size."""
     abouts = [member.about for member in members]
-    # `funnel` counts the rows that were read, dropped and repeated.
     dropped = sum((Counter(about.funnel.dropped) for about in abouts), Counter[str]())
     about = replace(
         abouts[0],
@@ -145,7 +143,7 @@ def _make_unscored_result(benchmark: GradedBenchmark, model: ModelSummary, judge
         n=count_instances(records),
         signature=make_signature(name, count_instances(records), about, model, judges, rubric, metrics),
         metrics={},
-        statuses=dict(Counter[str](record.status for record in records)),
+        statuses=tally_over_trials((record.status for record in records), about.trials),
         about=about,
         choices=dict(benchmark.choices),
         own_metrics=benchmark.custom_metrics,
@@ -181,7 +179,7 @@ def _add_scores(result: Result, benchmark: GradedBenchmark, judges: Sequence[Mod
             if chosen
         },
         baseline_score=task.score_baseline_by(estimators[0].score, records),
-        jury=summarize_jury(records, judges, benchmark.rubric) if benchmark.rubric else None,
+        jury=summarize_jury(records, judges, benchmark.rubric, result.about.trials) if benchmark.rubric else None,
     )
     return result.add_figures([*task.compute_figures(records), *task.compute_details(result, records, subgroups)])
 
@@ -215,19 +213,12 @@ def _estimate_means(
         if (score := estimator.score).is_aggregate:
             means[score.name] = estimator.estimate_where_defined(records) or EmptyEstimate()
         elif score.name in partial:
-            means[score.name] = _estimate_partial_mean(records, score)
+            estimate = estimator.estimate_where_defined(records)
+            n = count_instances(record for record in records if record.scores[score.name] is not None)
+            means[score.name] = replace(estimate, n=n) if estimate else EmptyEstimate()
         else:
             means[score.name] = estimate_ci(score, [get_score(record, score.name) for record in records], design)
     return means
-
-
-def _estimate_partial_mean(records: Sequence[Record], score: Score) -> Estimate | EmptyEstimate:
-    """Return the mean over the instances to which a score applies, with their number."""
-    scored = [record for record in records if record.scores[score.name] is not None]
-    if not scored:
-        return EmptyEstimate()
-    values = [get_score(record, score.name) for record in scored]
-    return replace(estimate_ci(score, values, SampleDesign.from_records(scored)), n=count_instances(scored))
 
 
 def _make_slices(benchmark: GradedBenchmark) -> dict[str, Sequence[Record]]:
@@ -246,3 +237,15 @@ def _split_by_section(records: Sequence[Record]) -> dict[str, Sequence[Record]]:
     """Return a slice for each section of the notes that some reference came from."""
     sections = sorted({record.section for record in records} - {""})
     return {f"section:{name}": [record for record in records if record.section == name] for name in sections}
+
+
+def _measure_stability(result: Result, records: Sequence[Record]) -> Stability:
+    """Return the main score of each trial, and the share of instances whose outcome was not always the same."""
+    score, task = result.main, result.task
+    outcomes: defaultdict[tuple[str, str], set[object]] = defaultdict(set)
+    for record in records:
+        outcomes[record.scenario, record.id].add(record.scores[score.name] if task.is_free_text else record.answer)
+    by_trial = ([record for record in records if record.trial == trial] for trial in range(result.about.trials))
+    estimates = map(task.list_estimators(result)[0].estimate_where_defined, by_trial)
+    means = [estimate.mean if estimate else None for estimate in estimates]
+    return Stability(result.about.trials, means, fmean(len(seen) > 1 for seen in outcomes.values()))

@@ -27,60 +27,34 @@ KEPT_FIELDS = ("data_hash", "group", "part", "classes", "positive", "task", "pro
 
 @dataclass(frozen=True)
 class BaselineFileRow:
-    """What a baseline file keeps of one instance's Record.
+    """What a baseline file keeps of one `Record`."""
 
-    Attributes:
-        position: The instance's index in its scenario, from 0. It stands in for the id.
-        cluster: A number that stands in for the cluster's key.
-        status: How the request ended.
-        scores: Each score by name.
-        label: The right letter or class, or "" for a task without classes.
-        answer: The letter or class that was read from the response, if any.
-        probabilities: The probability of each option, if the run has them.
-        cost: The cost of the response in dollars, if it is known.
-        counts: The counts of each labelled field of an extraction. The values themselves are left out.
-        flagged: Whether it reached the run's threshold, as in `Record`.
-        grades: Each judge's grades, in the order of the judges. They are empty for an invalid verdict.
-    """
-
-    position: int
-    cluster: int
+    position: int  # in its scenario, from 0. It stands in for the id.
+    cluster: int  # stands in for the cluster's key
     status: Status
     scores: dict[str, float | None]
-    label: str
-    answer: str | None
+    label: str  # the right class, or "" for a task without classes
+    answer: str | None  # likewise only a class
     probabilities: dict[str, float]
     cost: float | None
     counts: dict[str, Counts] = field(default_factory=dict)
     flagged: str = ""
-    grades: list[list[int]] = field(default_factory=list)
+    grades: list[list[int]] = field(default_factory=list)  # of each judge in order, and empty for an invalid verdict
 
 
 @dataclass(frozen=True, kw_only=True)
 class BaselineFile:
-    """The content of a baseline file.
-
-    Attributes:
-        format: The version of this file format.
-        kind: Always "baseline", which tells this file from other JSON.
-        version: The version of minimed that made the run.
-        model: The model's name, without the folders of any path.
-        judges: The judges' names.
-        results: Each benchmark's result, reduced to what a comparison needs.
-        means: The same for the mean of each group of benchmarks.
-        rows: The instances, by scenario.
-        execution_id: The run's, by which a gate knows it. It is "" in the files of earlier releases.
-    """
+    """The content of a baseline file."""
 
     format: int = FORMAT
-    kind: Literal["baseline"]
-    version: str
+    kind: Literal["baseline"]  # tells this file from other JSON
+    version: str  # of the minimed that made the run
     model: str
     judges: list[str]
     results: list[Result]
     means: list[Result]
-    rows: dict[str, list[BaselineFileRow]]
-    execution_id: str = ""
+    rows: dict[str, list[BaselineFileRow]]  # by scenario
+    execution_id: str = ""  # the run's, by which a gate knows it. Earlier releases stored none.
 
 
 def make_baseline_file(run: Run, with_classes: Container[str]) -> BaselineFile:
@@ -137,7 +111,6 @@ def _strip_result(result: Result, has_classes: bool) -> Result:
         rubric_source=result.jury.rubric_source,
     )
     # The names of subgroups could identify a patient.
-    # `choice` holds a result's classification statistics.
     choice = replace(get_class_statistics(result), screening_by_group={}, thresholds=[]) if has_classes else None
     return Result(
         scenario=result.scenario,

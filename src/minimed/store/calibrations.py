@@ -101,17 +101,11 @@ class CorrectedDifference:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredCalibration:
-    """The content of calibration.json. Runs are named by fingerprint, since a folder may be moved or graded again.
-
-    Attributes:
-        format: The version of this file format.
-        results: This run's result on each rated scenario.
-        comparisons: The differences in which this run is `b`.
-    """
+    """The content of calibration.json. Runs are named by fingerprint, since a folder may be moved or graded again."""
 
     format: int = FORMAT
     results: list[CalibrationResult] = field(default_factory=list)
-    comparisons: list[CorrectedDifference] = field(default_factory=list)
+    comparisons: list[CorrectedDifference] = field(default_factory=list)  # those in which this run is `b`
 
 
 def make_blind_run_name(run: Run) -> str:
@@ -119,9 +113,7 @@ def make_blind_run_name(run: Run) -> str:
 
     It is a hash of the prompts and responses, so it stays the same if other judges grade them.
     """
-    return (
-        "run-" + digest([record.scenario, record.id, record.prompt, record.response] for record in run.instances)[:10]
-    )
+    return "run-" + digest([one.scenario, one.id, one.prompt, one.response] for one in run.instances)[:10]
 
 
 def make_run_fingerprint(run: Run) -> str:
@@ -151,7 +143,5 @@ def write_calibration(
     run: Run, results: Sequence[CalibrationResult], comparisons: Sequence[CorrectedDifference]
 ) -> None:
     """Write calibration.json in a run's folder, replacing any earlier one."""
-    write_atomically(
-        run.folder / CALIBRATION_FILE,
-        [to_json(StoredCalibration(results=[*results], comparisons=[*comparisons]), 2), "\n"],
-    )
+    stored = StoredCalibration(results=[*results], comparisons=[*comparisons])
+    write_atomically(run.folder / CALIBRATION_FILE, [to_json(stored, 2), "\n"])

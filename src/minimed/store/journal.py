@@ -23,17 +23,11 @@ IMPORTED_MODEL_NAME = "imported"  # takes the place of the model's name in the k
 
 
 class JournalKey(NamedTuple):
-    """What a completion is stored under, in the journal and in the cache.
+    """What a completion is stored under, in the journal and in the cache."""
 
-    Attributes:
-        name: The name of the model that was asked.
-        endpoint: The URL of its server, or "" if it has none.
-        request: The request's hash, which is `Request.key`.
-    """
-
-    name: str
+    name: str  # of the model that was asked
     endpoint: str
-    request: str
+    request: str  # `Request.key`
 
 
 Journal = Mapping[JournalKey, Completion]  # the completions that a run has so far
@@ -49,15 +43,10 @@ def make_imported_key(scenario: str, id: str) -> JournalKey:
 
 @dataclass
 class StoredJournal:
-    """What a journal holds for a run that goes on in its folder.
+    """What a journal holds for a run that goes on in its folder."""
 
-    Attributes:
-        completions: The completions that still count. Those that came before a model was asked afresh do not.
-        being_refreshed: The names of the models that are being asked afresh, by a run that has not finished.
-    """
-
-    completions: dict[JournalKey, Completion] = field(default_factory=dict)
-    being_refreshed: set[str] = field(default_factory=set)
+    completions: dict[JournalKey, Completion] = field(default_factory=dict)  # since each model was last asked afresh
+    being_refreshed: set[str] = field(default_factory=set)  # the models that an unfinished run is asking afresh
 
     def start_afresh(self, name: str) -> None:
         """Set a model's completions aside."""

@@ -1,12 +1,10 @@
 """The data that a run stores: a `Record` for each instance, and one `Summary` with a `Result` for each benchmark.
 
 These fields are a released file format. Give any new field a default, and never rename one.
-
-The candidate is the model under test. A judge is a model that grades its responses on each axis of a rubric, and the
-jury is all the judges together.
 """
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -650,6 +648,11 @@ def count_instances(records: Iterable[Record]) -> int:
 def average_over_trials(count: int, trials: int) -> Count:
     """Return a count of responses as its mean over the trials."""
     return round(count / trials, 2) if count % trials else count // trials
+
+
+def tally_over_trials(names: Iterable[str], trials: int) -> dict[str, Count]:
+    """Return how often each name occurs in a trial, on average. The commonest comes first."""
+    return {name: average_over_trials(count, trials) for name, count in Counter(names).most_common()}
 
 
 def repeats_first_trial(records: Sequence[Record]) -> bool:

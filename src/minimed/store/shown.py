@@ -45,23 +45,15 @@ class Gap(NamedTuple):
 
 @dataclass(frozen=True)
 class ShownRun:
-    """One run's part in the tables on a scenario.
-
-    Attributes:
-        result: Its result on all its own instances. For a group of benchmarks, that is their mean.
-        conditions: For a group, its result on each member.
-        shared: Its figures on the instances that all the shown runs have.
-        gaps: Its differences from the best run, by the statistic's name. The best run has none.
-        qualifier: What follows a scenario's name in the report, if that ranks the scenario's runs apart.
-    """
+    """One run's part in the tables on a scenario."""
 
     label: str
-    result: Result
-    conditions: Sequence[Result]
+    result: Result  # on all its own instances. For a group of benchmarks, it is their mean.
+    conditions: Sequence[Result]  # for a group, its result on each member
     read_records: Callable[[], Sequence[Record]]
-    shared: Sequence[Figure]
-    gaps: Mapping[str, Gap] = field(default_factory=dict)
-    qualifier: str = ""
+    shared: Sequence[Figure]  # its figures on the instances that all the shown runs have
+    gaps: Mapping[str, Gap] = field(default_factory=dict)  # to the best run, by the statistic's name
+    qualifier: str = ""  # follows a scenario's name in the report, if that ranks the scenario's runs apart
 
     @cached_property
     def records(self) -> list[Record]:

@@ -86,6 +86,13 @@ def test_a_gate_needs_a_grade_wherever_the_old_run_has_one(cli):
     cli("compare", "whole", "one_judge", "--fail-if-worse")
 
 
+def test_a_report_says_that_runs_are_ranked_apart_because_the_judges_failed(cli):
+    notes_folder(4)
+    grade("early", [0, 1], kind_fails=[0, 1]), grade("late", [2, 3], kind_fails=[2, 3])
+    notes = cli("report", "early", "late", "--out", "r.md").err
+    assert "ranked apart, since nothing is left without 4 instances that no judge graded in every run" in notes
+
+
 def test_an_empty_response_keeps_the_lowest_score_where_a_judge_failed_on_the_other_run():
     notes_folder(20)
     (pair,) = minimed.compare(grade("patchy", [0, 1]), grade("silent", (), silent=[0, 1])).comparisons

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from kit import FIXTURES, bmt_table, knowing, lettered, notes_folder, write_csv
+from kit import FIXTURES, Named, bmt_table, grading, knowing, lettered, notes_folder, write_csv
 from servers import VERDICT, chat, error
 
 import minimed
@@ -73,3 +73,10 @@ def test_each_warning_has_a_code_beside_its_sentence(cli, serve):
     assert [n["opening"] + n["figure"] + n["ending"] for n in result["notices"]] == result["warnings"]
     (below,) = minimed.evaluate("shc_bmt", knowing(10), data="bmt.csv").results[0].notices
     assert (below.code, below.figure) == ("below_majority", "0.667")
+
+
+@pytest.mark.parametrize(("judge", "codes"), [("grader", []), ("scribe", ["self_judging"])])
+def test_a_custom_judge_is_the_candidate_only_if_it_has_its_name(judge, codes):
+    options = {"data": notes_folder(), "judges": [Named(judge, lambda _: grading(4))], "metrics": "jury"}
+    run = minimed.evaluate("mtsamples_replicate", Named("scribe", lambda _: "Rest."), **options)
+    assert [notice.code for notice in run.summary.notices] == codes

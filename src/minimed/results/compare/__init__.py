@@ -1,1 +1,1 @@
-"""Compare runs on the instances that they share. Start at compare.py, or at leaderboards.py for reports."""
+"""Compare runs on the instances that they share. Start at compare.py, or at grouping.py for reports."""

@@ -65,7 +65,6 @@ def choose_estimator(runs: Sequence[ComparedRun], results: Sequence[Result], req
                 f"{name} was graded differently in {folders}: {ours} against {theirs}. "
                 "Grade both alike, with: minimed score RUN --judge MODEL"
             )
-        # `own_metrics` names each custom metric with a hash of its code.
         if name in estimators and estimators[name].score.kind == CUSTOM and result.own_metrics != first.own_metrics:
             raise InputError(f"The metric's code differs between {folders}. Use: minimed score RUN --metrics FILE.py")
         if not requested and result.main.name != name:
@@ -185,42 +184,30 @@ def find_run_differences(
     """Yield the warnings on how the runs stand to each other. `results` has one scenario's result in each."""
     if any(run.with_other_positive for run in runs):
         yield make_warning("positives_differ")
-    yield from _find_shared_responses(runs, labels, rows, results[0].about.private)
-    yield from _find_repeated_models(runs, labels)
-
-
-def _find_repeated_models(runs: Sequence[ComparedRun], labels: Sequence[str]) -> Iterator[Notice]:
-    """Warn if one run was given twice, or if a server answered for two models of different names with one model."""
-    for (first, first_label), (second, second_label) in combinations(zip(runs, labels, strict=True), 2):
-        a, b, both = first.summary.model, second.summary.model, f"{first_label} and {second_label}"
-        if first.folder.resolve() == second.folder.resolve():
-            yield make_warning("same_run", both)
-        elif a.name != b.name and a.endpoint == b.endpoint and (served := set(a.served) & set(b.served)):
-            yield make_warning("same_served_model", both, served=strip_folders(min(served)))
-
-
-def _find_shared_responses(
-    runs: Sequence[ComparedRun], labels: Sequence[str], rows: Sequence[PairedRecords], private: bool
-) -> Iterator[Notice]:
-    """Warn about each two runs of one model and server that seem to have used the same stored responses.
-
-    Such runs are one sample of the model's responses seen twice, so their agreement proves nothing. Private data are
-    skipped.
-    """
     for a, b in combinations(range(len(runs)), 2):
-        first, second = runs[a].summary.model, runs[b].summary.model
-        if private or (first.name, first.endpoint) != (second.name, second.endpoint):
-            continue
-        # Whether any response was reused from the cache, or from an earlier run in the same folder.
-        were_stored = any((one.from_cache or one.from_folder) and not one.is_fresh for one in (first, second))
+        first, second, both = runs[a].summary.model, runs[b].summary.model, f"{labels[a]} and {labels[b]}"
+        is_one_server = first.endpoint == second.endpoint
         if (
-            were_stored
-            and _list_request_settings(runs[a]) == _list_request_settings(runs[b])
+            is_one_server
+            and first.name == second.name
+            and not results[0].about.private
+            and _may_share_responses(runs[a], runs[b])
             and any(row[a].response == row[b].response for row in rows)
         ):
             # A resumed run no longer knows where its stored responses first came from.
             share = "share" if first.from_cache or second.from_cache else "may share"
-            yield make_warning("shared_responses", f"{labels[a]} and {labels[b]}", share=share)
+            yield make_warning("shared_responses", both, share=share)
+        if runs[a].folder.resolve() == runs[b].folder.resolve():
+            yield make_warning("same_run", both)
+        elif is_one_server and first.name != second.name and (served := set(first.served) & set(second.served)):
+            yield make_warning("same_served_model", both, served=strip_folders(min(served)))
+
+
+def _may_share_responses(first: ComparedRun, second: ComparedRun) -> bool:
+    """Return whether two runs made the same requests, and one reused responses. Their agreement then proves nothing."""
+    models = first.summary.model, second.summary.model
+    were_stored = any((one.from_cache or one.from_folder) and not one.is_fresh for one in models)
+    return were_stored and _list_request_settings(first) == _list_request_settings(second)
 
 
 def _list_request_settings(run: ComparedRun) -> list[object]:

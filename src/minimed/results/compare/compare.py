@@ -1,25 +1,23 @@
-"""Compare two or more runs with paired tests on the instances that they all share.
+"""Compare two or more runs with paired tests on the instances that they all share, as `minimed compare` does."""
 
-This module builds the result of `minimed compare`. A condition is one scenario of a group of benchmarks, such as one of
-CLEAR's medical conditions. Runs are compared on each condition, and on the unweighted mean of the conditions.
-"""
-
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import InitVar, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import InitVar, dataclass, field
 from typing import Any
 
 from minimed.data.sources.datasets import to_dataframe
 from minimed.errors import InputError
-from minimed.formatting import join_words
-from minimed.graders.grader import get_limits
 from minimed.render.html import format_notebook
-from minimed.results.compare.by_scenario import ScenarioComparison, compare_scenarios
-from minimed.results.compare.checks import find_run_differences
-from minimed.results.compare.gate import GateResult, check_direction_and_margin, check_gate, check_other_figures
+from minimed.results.compare.conclusions import write_verdict
+from minimed.results.compare.fields import describe_field_differences
+from minimed.results.compare.gate import GateResult, check_gate, validate_gate
 from minimed.results.compare.gate_inputs import cover_old_scores, require_coverage, require_new_responses
 from minimed.results.compare.inputs import ComparedRun, label_runs
-from minimed.results.compare.leaderboards import Leaderboard, LeaderboardEntry, find_unshared_scenarios
+from minimed.results.compare.leaderboards import (
+    Leaderboard,
+    LeaderboardEntry,
+    compare_scenarios,
+    find_unshared_scenarios,
+)
 from minimed.results.compare.overall import compare_overall
 from minimed.results.compare.paired_tests import Difference, LeaderboardRow
 from minimed.results.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
@@ -31,7 +29,7 @@ from minimed.warnings import make_warning, merge_warnings
 SubjectWarning = tuple[str, Notice]  # the scenario or run that a warning is about, or "", and the warning
 
 
-@dataclass(frozen=True)
+@dataclass
 class Comparison:
     """The result of comparing two or more runs on the instances that they all share.
 
@@ -66,19 +64,9 @@ class Comparison:
     unmerged: InitVar[Sequence[SubjectWarning]] = ()
 
     def __post_init__(self, shown: Sequence[Leaderboard], unmerged: Sequence[SubjectWarning]) -> None:
-        vars(self).update(_boards=shown, _notices=unmerged)  # no fields, so that they stay out of the JSON
-
-    @property
-    def notices(self) -> Sequence[SubjectWarning]:
-        """The warnings before they are merged, each after the run or scenario that it is about."""
-        notices: Sequence[SubjectWarning] = vars(self)["_notices"]
-        return notices
-
-    @property
-    def boards(self) -> Sequence[Leaderboard]:
-        """What the tables are made from, for each scenario and metric."""
-        boards: Sequence[Leaderboard] = vars(self)["_boards"]
-        return boards
+        # These are no fields, so that they stay out of the JSON.
+        self.boards = shown  # what the tables are made from, for each scenario and metric
+        self.notices = unmerged  # the warnings before they are merged
 
     @property
     def passed(self) -> bool:
@@ -101,7 +89,7 @@ class Comparison:
             low, high = row.ci or (None, None)
             cells = {name: getattr(row, name) for name in ("scenario", "metric", "run", "n", "mean")}
             cells |= {"ci_low": low, "ci_high": high, "cost_per_1000": row.cost_per_1000}
-            for column in board.compared.shared.task.list_columns(board.entries[0].result):
+            for column in board.shared.task.list_columns(board.entries[0].result):
                 cells[column.key] = getattr(row.get(column.key), "mean", None)
             rows.append(cells)
         return to_dataframe(rows)
@@ -129,40 +117,31 @@ def compare_runs(
     by_metric = list({one[0].estimator.score.name: one for one in found}.values())  # a metric has several spellings
     if gate_flag:
         for shared in (shared for scenarios in by_metric for shared in scenarios):
-            check_direction_and_margin(score := shared.estimator.score, margin)
-            if score.ignores and not metrics:
-                raise InputError(
-                    f"{shared.name}: {score.name} does not check {score.ignores}, so a worse run could pass. "
-                    f"To gate on it all the same, add --metric {score.name}."
-                )
+            validate_gate(shared, margin, bool(metrics))
         require_coverage(*runs)
         require_new_responses(*given)
         by_metric = [list(map(cover_old_scores, scenarios)) for scenarios in by_metric]
     warnings = [("", warning) for warning in find_unshared_scenarios(runs)]
-    compared: list[ScenarioComparison] = []
+    boards: list[Leaderboard] = []
     for scenarios in by_metric:
         usable = _drop_unusable(scenarios, warnings, may_drop=not (gate_flag or metrics))
-        compared += compare_scenarios([(shared, labels) for shared in usable], with_fields=not compared)
-    names = [one.shared.name for one in compared]
-    compared.sort(key=lambda one: names.index(one.shared.name))
-    for one in compared:
-        shared = one.shared
-        warnings += [(shared.name, warning) for warning in one.find_warnings()]
-        warnings += [
-            ("", warning) for warning in find_run_differences(runs, labels, shared.all_rows, shared.results[0])
-        ]
-    gate = _check_gates(compared, margin, bool(metrics), warnings) if gate_flag else []
-    warnings += _collect_run_warnings(runs, labels, [one.shared for one in compared])
-    seconds = {label: run.summary.model.usage.median_seconds for label, run in zip(labels, runs, strict=True)}
-    boards = [_make_leaderboard(one, runs, labels) for one in compared]
+        boards += compare_scenarios(usable, [_make_entries(one, labels) for one in usable], with_fields=not boards)
+    names = [board.name for board in boards]
+    boards.sort(key=lambda board: names.index(board.name))
+    for board in boards:
+        warnings += [(board.name, warning) for warning in board.find_warnings()]
+        warnings += [("", warning) for warning in board.find_run_warnings()]
+    gate, gate_warnings = check_gate(boards, margin, bool(metrics)) if gate_flag else ([], [])
+    warnings += [*gate_warnings, *boards[0].attribute_warnings(lambda entry: entry.run.summary.notices)]
+    warnings += [warning for board in boards for warning in board.attribute_warnings(_list_own_warnings, board.name)]
     return Comparison(
-        comparisons=[pair for one in compared for pair in one.pairs_by_condition or one.pairs],
-        means=[pair for one in compared if one.shared.is_group for pair in one.pairs],
-        leaderboard=[replace(row, median_seconds=seconds[row.run]) for one in compared for row in one.ranking],
+        comparisons=[pair for board in boards for pair in board.pairs_by_condition or board.pairs],
+        means=[pair for board in boards if board.shared.is_group for pair in board.pairs],
+        leaderboard=[row for board in boards for row in board.ranking.rows],
         warnings=merge_warnings(warnings),
-        conclusions=[one.write_conclusion(names_metric=len(by_metric) > 1) for one in compared],
+        conclusions=[_write_conclusion(board, names_metric=len(by_metric) > 1) for board in boards],
         gate=gate,
-        fields=[pair for one in compared for pair in one.field_pairs],
+        fields=[pair for board in boards for pair in board.field_pairs],
         overview=None if metrics else compare_overall(boards),
         shown=boards,
         unmerged=warnings,
@@ -184,31 +163,12 @@ def _drop_unusable(
     return [shared for shared in scenarios if shared.name not in obstacles]
 
 
-def _check_gates(
-    compared: Sequence[ScenarioComparison], margin: float | None, names_metrics: bool, warnings: list[SubjectWarning]
-) -> list[GateResult]:
-    """Return the gate's verdicts, and append its warnings. If metrics were named, only they can fail it."""
-    gate = [check_gate(one, margin) for one in compared]
-    for one in compared:
-        if margin is not None and not get_limits(score := one.shared.estimator.score):
-            warnings.append((one.shared.name, make_warning("gate_without_scale", score.name)))
-    gated = {check.metric for check in gate}
-    first_metric = list({one.shared.name: one for one in reversed(compared)}.values())[::-1]
-    for check in check_other_figures(first_metric):
-        if names_metrics and check.verdict == "worse" and check.metric not in gated:
-            warning = make_warning("ungated_figure_worse", metric=check.metric, difference=check.difference)
-            warnings.append((check.scenario, warning))
-        elif not names_metrics and (check.verdict == "worse" or margin is None):
-            gate.append(check)
-    return gate
-
-
-def _make_leaderboard(compared: ScenarioComparison, runs: Sequence[ComparedRun], labels: Sequence[str]) -> Leaderboard:
-    shared, entries = compared.shared, []
-    for index, (run, *results) in enumerate(zip(runs, *shared.results, strict=True)):
+def _make_entries(shared: SharedScenario, labels: Sequence[str]) -> list[LeaderboardEntry]:
+    entries = []
+    for index, (run, *results) in enumerate(zip(shared.runs, *shared.results, strict=True)):
         result = next((mean for mean in run.summary.means if mean.scenario == shared.name), results[0])
         entries.append(LeaderboardEntry(index, result, run.with_results(results, run.instances), labels[index], index))
-    return Leaderboard(compared, entries)
+    return entries
 
 
 def _name_gate_flag(margin: float | None, fail_if_worse: bool) -> str:
@@ -220,29 +180,18 @@ def _name_gate_flag(margin: float | None, fail_if_worse: bool) -> str:
     return "--require-no-worse"
 
 
-def _collect_run_warnings(
-    runs: Sequence[ComparedRun], labels: Sequence[str], compared: Sequence[SharedScenario]
-) -> Iterator[SubjectWarning]:
-    """Yield the warnings that the runs themselves have, on their models and on the `compared` scenarios.
+def _list_own_warnings(entry: LeaderboardEntry) -> list[Notice]:
+    """Return a run's warnings about its result, and about its data."""
+    problems = [text for result in entry.run.results for text in result.about.warnings]
+    return [*entry.result.notices, *(make_warning("data_problem", text=text) for text in problems)]
 
-    A warning's subject names the runs that have it, unless all of them do.
-    """
-    labels_by_warning: defaultdict[tuple[str, Notice], list[str]] = defaultdict(list)
-    by_name = {results[0].scenario: shared for shared in compared for results in shared.results}
-    for label, run in zip(labels, runs, strict=True):
-        summary = run.summary
-        for warning in summary.notices:
-            labels_by_warning["", warning].append(label)
-        for result in summary.headlines:  # a group of benchmarks comes once, as its mean
-            parts = [part for part in (result, *summary.conditions_of(result)) if part.scenario in by_name]
-            if not parts:
-                continue
-            data_problems = dict.fromkeys(text for part in parts for text in part.about.warnings)
-            notices = by_name[parts[0].scenario].list_open_warnings(result)
-            for warning in (*notices, *(make_warning("data_problem", text=text) for text in data_problems)):
-                labels_by_warning[result.scenario, warning].append(label)
-    for (scenario, warning), warned_labels in labels_by_warning.items():
-        if len(warned_labels) == len(runs):
-            yield scenario, warning
-        else:
-            yield " on ".join(filter(None, (join_words(warned_labels), scenario))), warning
+
+def _write_conclusion(board: Leaderboard, names_metric: bool) -> str:
+    """Return the verdict, followed by that on the fields if there are any. It then always names its metric."""
+    title = board.name
+    if board.shared.is_group:
+        title = f"the mean of {len(board.shared.results)} {title} {board.shared.results[0][0].about.part_kind}s"
+    if names_metric or board.shared.task.has_fields:
+        title += f", by {board.score.name}"
+    verdict = write_verdict(board.score, board.ranking.rows, board.pairs)
+    return " ".join([f"On {title}, {verdict}", *describe_field_differences(board.field_pairs, board.ranking.rows)])

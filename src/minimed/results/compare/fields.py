@@ -26,12 +26,6 @@ def compare_fields(shared: SharedScenario, labels: Sequence[str]) -> list[Differ
     return pairs
 
 
-def find_field_gaps(pairs: Sequence[Difference], first: str, second: str) -> dict[str, Difference]:
-    """Return the run `second` minus the run `first`, for each field that was compared."""
-    names = dict.fromkeys(pair.field for pair in pairs)
-    return {name: find_pair([pair for pair in pairs if pair.field == name], first, second) for name in names}
-
-
 def describe_field_differences(pairs: Sequence[Difference], ranking: Sequence[LeaderboardRow]) -> Iterator[str]:
     """Yield sentences that name the fields on which each other run clearly differs from the leading one."""
     if not pairs:
@@ -39,7 +33,7 @@ def describe_field_differences(pairs: Sequence[Difference], ranking: Sequence[Le
     leader, *others = ranking
     clauses = []
     for other in others:
-        gaps = find_field_gaps(pairs, leader.run, other.run).values()
+        gaps = [find_pair([one], leader.run, other.run) for one in pairs if {one.a, one.b} == {leader.run, other.run}]
         for verdict, (ahead, behind) in (("worse", (leader, other)), ("better", (other, leader))):
             if names := [_describe_gap(gap, ahead, behind) for gap in gaps if gap.verdict == verdict]:
                 clauses.append(f"{ahead.run} is better than {behind.run} on {join_words(names)}")

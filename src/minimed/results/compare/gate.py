@@ -13,15 +13,16 @@ from numbers import Real
 from minimed.errors import InputError
 from minimed.formatting import format_interval, format_p_clause, pluralize
 from minimed.graders.grader import get_limits
-from minimed.results.compare.by_scenario import ScenarioComparison
-from minimed.results.compare.checks import PairedRecords
+from minimed.results.compare.leaderboards import Leaderboard
 from minimed.results.compare.paired_tests import Difference, add_verdicts_together, compare_pairs, split_by_run
+from minimed.results.compare.pairing import SharedScenario
 from minimed.stats.bounds import MIN_CLUSTERS_WITHOUT_SCALE, Interval
 from minimed.stats.estimator import Estimator, Records, assume_observed_range, loses_scenarios
 from minimed.stats.sampling import SampleDesign
 from minimed.store.results import count_instances
 from minimed.tasks.choice.screening import SCREENING_ESTIMATORS
-from minimed.types import Score
+from minimed.types import Notice, Score
+from minimed.warnings import make_warning
 
 MAX_COPIES = 1000  # no sample size is suggested if it is more than this many times the present one
 LABELS = ("old", "new")
@@ -83,17 +84,30 @@ class GateResult:
         return f"Failed on {self.scenario}: the sample is too small to rule out {loss}. {change}. {self.advice}"
 
 
-def check_gate(compared: ScenarioComparison, margin: float | None) -> GateResult:
-    """Return the gate's verdict on one scenario."""
-    shared = compared.shared
-    columns = [result.about.cluster for result in shared.results[0] if result.about.cluster]
-    return decide_gate(shared.estimator, shared.all_rows, compared.pairs[0], margin, columns[0] if columns else "")
+def check_gate(
+    boards: Sequence[Leaderboard], margin: float | None, names_metrics: bool
+) -> tuple[list[GateResult], list[tuple[str, Notice]]]:
+    """Return the gate's verdicts, and its warnings by scenario. If metrics were named, only they can fail it."""
+    gate = [_decide_gate(board, margin) for board in boards]
+    unscaled = [board for board in boards if margin is not None and not get_limits(board.score)]
+    warnings = [(board.name, make_warning("gate_without_scale", board.score.name)) for board in unscaled]
+    gated = {check.metric for check in gate}
+    for check in _check_other_figures(boards):
+        if names_metrics and check.verdict == "worse" and check.metric not in gated:
+            warning = make_warning("ungated_figure_worse", metric=check.metric, difference=check.difference)
+            warnings.append((check.scenario, warning))
+        elif not names_metrics and (check.verdict == "worse" or margin is None):
+            gate.append(check)
+    return gate, warnings
 
 
-def check_other_figures(scenarios: Sequence[ScenarioComparison]) -> Iterator[GateResult]:
+def _check_other_figures(boards: Sequence[Leaderboard]) -> Iterator[GateResult]:
     """Yield a verdict on each sensitivity, specificity or field that fell, which a main score can hide."""
-    pairs = [pair for one in scenarios for pair in one.field_pairs]
-    screenings = [one.shared for one in scenarios if all(result.about.positive for result in one.shared.results[0])]
+    pairs = [pair for board in boards for pair in board.field_pairs]
+    scenarios: dict[str, SharedScenario] = {}
+    for board in boards:  # a scenario has a leaderboard for each metric
+        scenarios.setdefault(board.name, board.shared)
+    screenings = [one for one in scenarios.values() if all(result.about.positive for result in one.results[0])]
     for estimator in ALWAYS_CHECKED:
         found = [compare_pairs(shared.name, estimator, shared.all_rows, LABELS) for shared in screenings]
         pairs += [pair for tested in add_verdicts_together([estimator.score] * len(found), found) for pair in tested]
@@ -107,16 +121,10 @@ def _decide_by_test(pair: Difference) -> GateResult:
     return replace(result, p_holm=pair.p_holm, n=pair.n, wins=pair.wins, losses=pair.losses)
 
 
-def decide_gate(
-    estimator: Estimator,
-    rows: Sequence[PairedRecords],
-    pair: Difference,
-    margin: float | None,
-    cluster_column: str = "",
-) -> GateResult:
-    """Return the gate's verdict on these rows, each of which has the old run's record and then the new run's."""
-    has_limits = bool(get_limits(estimator.score))
-    estimator = assume_observed_range(estimator, (record for row in rows for record in row))
+def _decide_gate(board: Leaderboard, margin: float | None) -> GateResult:
+    """Return the gate's verdict on one scenario."""
+    (pair,), rows = board.pairs, board.shared.all_rows
+    estimator = assume_observed_range(board.shared.estimator, (record for row in rows for record in row))
     score = estimator.score
     if loses_scenarios(estimator, [row[0] for row in rows], [row[1] for row in rows]):
         raise InputError(
@@ -128,7 +136,7 @@ def decide_gate(
         return result
     old, new = split_by_run(estimator, rows)
     failed = replace(result, verdict="worse" if pair.verdict == "worse" else "too_small")
-    if not has_limits and not _may_trust_observed_range(pair, old):
+    if not get_limits(board.score) and not _may_trust_observed_range(pair, old):
         advice = f"{score.name} declares no scale, so few or equal values rule nothing out. Declare its scale."
         return replace(failed, ci=None, advice=advice)
     ci = estimator.bound_change(old, new)
@@ -136,11 +144,12 @@ def decide_gate(
         return replace(result, ci=ci, verdict="pass")
     if failed.verdict == "worse":
         return replace(failed, ci=ci)
-    return _add_needed_size(replace(failed, ci=ci), estimator, rows, margin, cluster_column)
+    return _add_needed_size(replace(failed, ci=ci), estimator, board.shared, margin)
 
 
-def check_direction_and_margin(score: Score, margin: float | None) -> None:
-    """Raise InputError if the score does not say which direction is better, or the margin is outside its scale."""
+def validate_gate(shared: SharedScenario, margin: float | None, names_metrics: bool) -> None:
+    """Raise InputError if the score cannot decide a gate, or the margin is outside its scale."""
+    score = shared.estimator.score
     if score.higher_is_better is None:
         raise InputError(f"{score.name} does not declare whether higher is better. Declare it, or choose a --metric.")
     low, high = get_limits(score) or (0, math.inf)
@@ -148,6 +157,11 @@ def check_direction_and_margin(score: Score, margin: float | None) -> None:
         raise InputError(
             f"--require-no-worse takes a loss in the units of {score.name}, from 0 and below its whole scale, "
             "such as 0.03 for three points of accuracy."
+        )
+    if score.ignores and not names_metrics:
+        raise InputError(
+            f"{shared.name}: {score.name} does not check {score.ignores}, so a worse run could pass. "
+            f"To gate on it all the same, add --metric {score.name}."
         )
 
 
@@ -162,13 +176,12 @@ def _rules_out(score: Score, ci: Interval, margin: float) -> bool:
     return (-ci[0] if score.higher_is_better else ci[1]) < margin
 
 
-def _add_needed_size(
-    result: GateResult, estimator: Estimator, rows: Sequence[PairedRecords], margin: float, cluster_column: str
-) -> GateResult:
+def _add_needed_size(result: GateResult, estimator: Estimator, shared: SharedScenario, margin: float) -> GateResult:
     """Return the result with the size of a sample like this one that would rule out the margin.
 
     No size would do that if the observed loss itself reaches the margin. The size is then that for two equal runs.
     """
+    rows = shared.all_rows
     old, new = split_by_run(estimator, rows)
     loses_margin = not _rules_out(estimator.score, (result.difference, result.difference), margin)
     copies = _find_needed_copies(estimator, old, old if loses_margin else new, margin)
@@ -176,6 +189,7 @@ def _add_needed_size(
         return replace(result, advice="No practical number of notes would do. Choose a larger margin.")
     n_clusters = SampleDesign.from_records([row[0] for row in rows]).n_clusters
     instances, clusters = _round_up(copies * count_instances(row[0] for row in rows)), _round_up(copies * n_clusters)
+    cluster_column = next((result.about.cluster for result in shared.results[0] if result.about.cluster), "")
     size = pluralize(instances, "note") + (f" from {pluralize(clusters, cluster_column)}" if cluster_column else "")
     opening = "Even two equal runs would need" if loses_margin else "With results like these, it needs"
     return replace(result, needed_instances=instances, needed_clusters=clusters, advice=f"{opening} about {size}.")

@@ -6,7 +6,7 @@ from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
 from minimed.results.compare.checks import PairedRecords
 from minimed.results.compare.inputs import ComparedRun
-from minimed.results.compare.narrowing import is_graded
+from minimed.results.compare.narrowing import UNGRADED, is_graded
 from minimed.results.compare.pairing import SharedScenario
 from minimed.results.requirements import describe_unscored
 from minimed.stats.estimator import assume_observed_range, penalize_missing_response
@@ -59,7 +59,7 @@ def cover_old_scores(shared: SharedScenario) -> SharedScenario:
 
     Raise InputError if the new run has a response but no score for an instance that the old run has one for.
     """
-    ungraded = zip(shared.ungraded, shared.results, strict=True)
+    ungraded = zip((omitted.get(UNGRADED, []) for omitted in shared.omitted), shared.results, strict=True)
     if lost := count_instances(old for rows, (result, _) in ungraded for old, _ in rows if is_graded(old, result)):
         raise InputError(
             f"{shared.name}: the judges' verdicts on the new run are invalid on {pluralize(lost, 'instance')} where "

@@ -1,7 +1,4 @@
-"""Define what a comparison needs of each run, and choose the labels that tell the runs apart.
-
-A baseline file holds an earlier run's scores without any text or ids. It can take the place of a run.
-"""
+"""Define what a comparison needs of each run, and choose the labels that tell the runs apart."""
 
 import re
 from collections.abc import Sequence
@@ -17,21 +14,13 @@ BOUND_VALUES = re.compile(r"(?<=@[0-9a-f]{8})-[0-9a-f]{6}")  # the end of a clos
 
 @dataclass(frozen=True)
 class ComparedRun:
-    """A run, a part of one, or a baseline file, in memory. Pairing makes adjusted copies, which are never stored.
+    """A run, a part of one, or a baseline file, in memory. Pairing makes adjusted copies, which are never stored."""
 
-    Attributes:
-        folder: The run's folder, or the path of the baseline file.
-        has_text: False for a baseline file, which has no prompts, responses or ids.
-        reworded: The scenarios that ask the first run's questions in other words. `align_runs` renames them after
-            the first run's scenarios, so that they can be paired.
-        with_other_positive: The scenarios in which the run counted another class as positive than the first run.
-            `align_runs` gives them the first run's.
-    """
-
-    folder: Path
+    folder: Path  # or the path of the baseline file
     summary: Summary
     instances: Sequence[Record]
-    has_text: bool = True
+    has_text: bool = True  # a baseline file has no prompts, responses or ids
+    # The scenarios that `align_runs` has given the first run's name, and its positive class.
     reworded: frozenset[str] = frozenset()
     with_other_positive: frozenset[str] = frozenset()
 

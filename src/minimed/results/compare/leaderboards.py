@@ -1,59 +1,48 @@
-"""Sort any set of runs into the leaderboards of a report. The runs on one leaderboard can be ranked together.
+"""Rank runs and test their differences on each scenario. `compare` and the report both show these leaderboards."""
 
-A leaderboard covers one scenario, or one group of benchmarks such as CLEAR, whose scenarios are called conditions. Runs
-that cannot be compared, for example because their data or juries differ, go on separate leaderboards.
-"""
-
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from minimed.errors import InputError, describe_unknown_name
-from minimed.formatting import join_words, pluralize
-from minimed.results.compare.by_scenario import ScenarioComparison, compare_scenarios
-from minimed.results.compare.checks import find_run_differences
-from minimed.results.compare.inputs import ComparedRun, label_runs, name_run
+from minimed.formatting import join_words
+from minimed.results.compare.checks import (
+    PairedRecords,
+    find_run_differences,
+    find_setup_differences,
+    find_uneven_scores,
+)
+from minimed.results.compare.fields import compare_fields
+from minimed.results.compare.inputs import ComparedRun
 from minimed.results.compare.paired_tests import (
     Difference,
     LeaderboardRow,
+    add_verdicts_together,
+    compare_pairs,
     find_pair,
     rank_runs,
     split_by_run,
 )
-from minimed.results.compare.pairing import SharedScenario, align_runs, find_shared_scenarios
+from minimed.results.compare.pairing import SharedScenario
 from minimed.results.overview import BenchmarkScores
-from minimed.results.signature import make_model_signature
-from minimed.stats.estimator import Estimator, find_estimator
-from minimed.store.results import Record, Result, count_instances
+from minimed.stats.inference import ALPHA
+from minimed.store.results import Result, count_instances
 from minimed.store.run import Run
 from minimed.store.shown import Gap, ShownRun
 from minimed.tables import Medium, Table
 from minimed.tasks.choice.classification import ANSWER_MATCH
-from minimed.types import CUSTOM, Notice, Score
+from minimed.types import Notice, Score
 from minimed.warnings import SEVERE, make_warning, merge_warnings
 
 
 @dataclass(frozen=True)
 class LeaderboardEntry:
-    """One run's part in a leaderboard.
+    """One run's part in a leaderboard."""
 
-    Attributes:
-        run_index: The run's index among all the runs.
-        result: Its result on the scenario, or its mean over the conditions. It includes instances that others lack.
-        run: A copy of the run that has only that result, or only its conditions.
-        label: The name that the report shows for the run.
-        label_index: The label's index among the distinct labels, which chooses its colour and its column in the report.
-    """
-
-    run_index: int
-    result: Result
-    run: ComparedRun
+    run_index: int  # among all the runs
+    result: Result  # on the scenario, or the mean over its conditions. It includes instances that other runs lack.
+    run: ComparedRun  # a copy that has only that result, or only its conditions
     label: str = ""
-    label_index: int = 0
-
-    def read_records(self) -> Sequence[Record]:
-        return self.run.instances
+    label_index: int = 0  # among the distinct labels. It chooses the run's colour and its column in the report.
 
     @property
     def scenarios(self) -> frozenset[str]:
@@ -76,59 +65,52 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """Runs that can be ranked against each other on one scenario or group of benchmarks. It may have just one run.
+    """Runs that are compared by one metric on one scenario or group of benchmarks. It may have just one run."""
 
-    Attributes:
-        warnings: The warnings about the comparison, without the runs' own warnings.
-        qualifier: The text that tells it from other leaderboards of the same name, such as "rubric X".
-            It is often empty.
-        differing_settings: The kinds of difference that `qualifier` describes, such as "data" or "jury".
-    """
-
-    compared: ScenarioComparison
+    shared: SharedScenario
     entries: list[LeaderboardEntry]
-    warnings: list[Notice] = field(default_factory=list)
-    qualifier: str = ""
-    differing_settings: tuple[str, ...] = ()
+    pairs: list[Difference]  # of each two runs. For a group, they are those of the mean of its conditions.
+    pairs_by_condition: list[Difference]  # only for a group
+    field_pairs: list[Difference]  # only for extraction
+    # These are set only in a report.
+    warnings: Sequence[Notice] = ()  # about the comparison, without the runs' own
+    qualifier: str = ""  # tells it from other leaderboards of the same name, as in "rubric X"
+    why_apart: str = ""  # why there are such others, to follow the words "The runs on NAME"
 
     @property
     def name(self) -> str:
-        return self.compared.shared.name
+        return self.shared.name
 
     @property
     def score(self) -> Score:
-        return self.compared.shared.estimator.score
+        return self.shared.estimator.score
 
     @property
-    def pairs(self) -> list[Difference]:
-        return self.compared.pairs
-
-    @property
-    def field_pairs(self) -> list[Difference]:
-        return self.compared.field_pairs
+    def labels(self) -> list[str]:
+        return [entry.label for entry in self.entries]
 
     @cached_property
     def ranking(self) -> Ranking:
         """The overall ranking. For a group, it is by the unweighted mean of the conditions."""
-        return Ranking(
-            self.name, count_instances(row[0] for row in self.compared.shared.all_rows), self.compared.ranking
-        )
+        return self._rank(self.name, self.name, self.shared.all_rows)
 
     @cached_property
     def conditions(self) -> list[Ranking]:
         """For a group, the ranking on each condition. The condition with the best scores comes first."""
-        shared, labels = self.compared.shared, [entry.label for entry in self.entries]
+        shared = self.shared
         rankings = [
-            Ranking(
-                result.about.part or result.scenario,
-                count_instances(row[0] for row in rows),
-                rank_runs(result.scenario, shared.task, shared.estimator, rows, labels),
-            )
+            self._rank(result.about.part or result.scenario, result.scenario, rows)
             for (result, *_), rows in zip(shared.results, shared.rows_by_scenario, strict=True)
             if shared.is_group and split_by_run(shared.estimator, rows)
         ]
         is_reversed = self.score.higher_is_better is not False
         return sorted(rankings, key=lambda one: sum(row.mean for row in one.rows), reverse=is_reversed)
+
+    def _rank(self, name: str, scenario: str, rows: Sequence[PairedRecords]) -> Ranking:
+        seconds = {entry.label: entry.run.summary.model.usage.median_seconds for entry in self.entries}
+        ranked = rank_runs(scenario, self.shared.task, self.shared.estimator, rows, self.labels)
+        timed = [replace(row, median_seconds=seconds[row.run]) for row in ranked]
+        return Ranking(name, count_instances(row[0] for row in rows), timed)
 
     @cached_property
     def shown_runs(self) -> list[ShownRun]:
@@ -144,11 +126,12 @@ class Leaderboard:
         order = {condition.rows[0].scenario: index for index, condition in enumerate(self.conditions)}
         members = entry.run.results if entry.result.conditions else []
         conditions = sorted(members, key=lambda result: order.get(result.scenario, len(order)))
-        return ShownRun(row.run, entry.result, conditions, entry.read_records, row.figures, gaps, self.qualify_name(""))
+        qualifier = self.qualify_name("")
+        return ShownRun(row.run, entry.result, conditions, lambda: entry.run.instances, row.figures, gaps, qualifier)
 
     def make_task_tables(self, medium: Medium) -> list[Table]:
         """Return the tables that the scenario's task has on these runs."""
-        return list(self.compared.shared.task.make_tables(self.shown_runs, medium))
+        return list(self.shared.task.make_tables(self.shown_runs, medium))
 
     def sort_like_ranking(self, rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
         """Return a condition's rows in the overall order, so that a reader can tell the runs apart without colour."""
@@ -158,7 +141,7 @@ class Leaderboard:
     @property
     def scores(self) -> BenchmarkScores:
         """The runs' scores, for an overview of several benchmarks."""
-        abouts = [result.about for result in self.compared.shared.results[0]]
+        abouts = [result.about for result in self.shared.results[0]]
         about = max(abouts, key=lambda one: len(one.credit))  # a baseline file has none
         return BenchmarkScores(self.name, about, self.score, {row.run: row.mean for row in self.ranking.rows})
 
@@ -184,7 +167,7 @@ class Leaderboard:
     @property
     def baseline_description(self) -> str:
         """What the trivial baseline does, to follow the words "the score of"."""
-        return self.compared.shared.task.baseline_description
+        return self.shared.task.baseline_description
 
     @property
     def score_omits_instances(self) -> bool:
@@ -205,13 +188,34 @@ class Leaderboard:
             return self.score
         return result.declared.get(ANSWER_MATCH.name, result.main)
 
-    def attribute_warnings(self, find: Callable[[LeaderboardEntry], Iterable[Notice]]) -> list[tuple[str, Notice]]:
-        """Return each warning that `find` gives for some entry, after the runs that have it, or "" if all do."""
+    def find_warnings(self) -> Iterator[Notice]:
+        """Yield what was left out, and how the runs' setups differ."""
+        shared = self.shared
+        for run_results, n in zip(shared.results, shared.shared_counts, strict=True):
+            yield from find_setup_differences(run_results, n)
+        if shared.omissions:
+            yield make_warning("left_out", shared.omissions)
+        yield from find_uneven_scores(self.score, shared.all_rows)
+        if any(pair.p >= ALPHA and pair.ci and pair.ci[0] * pair.ci[1] > 0 for pair in self.pairs):
+            yield make_warning("interval_and_test_disagree", alpha=ALPHA)
+
+    def find_run_warnings(self) -> Iterator[Notice]:
+        """Yield the warnings on how the runs stand to each other, whatever the scenario."""
+        return find_run_differences(self.shared.runs, self.labels, self.shared.all_rows, self.shared.results[0])
+
+    def attribute_warnings(
+        self, find: Callable[[LeaderboardEntry], Iterable[Notice]], title: str = ""
+    ) -> list[tuple[str, Notice]]:
+        """Return each warning that `find` gives for some entry, after its subject.
+
+        That names the runs that have it, unless all do, and any `title`, as in "gpt-4o on medec".
+        """
         labels: dict[Notice, list[str]] = {}
         for entry in self.entries:
             for warning in dict.fromkeys(find(entry)):
                 labels.setdefault(warning, []).append(entry.label)
-        return [(join_words(some) if len(some) < len(self.entries) else "", one) for one, some in labels.items()]
+        whose = {one: join_words(some) if len(some) < len(self.entries) else "" for one, some in labels.items()}
+        return [(" on ".join(filter(None, (runs, title))), warning) for warning, runs in whose.items()]
 
     def qualify_name(self, scenario: str) -> str:
         """Return a scenario's name, followed in parentheses by this leaderboard's `qualifier` if it has one."""
@@ -222,175 +226,46 @@ class Leaderboard:
         return next(entry for entry in self.entries if entry.label == label)
 
 
-def make_leaderboards(runs: Sequence[Run], metric: str | None = None) -> list[Leaderboard]:
-    """Return a leaderboard for each set of comparable results in these runs. Those of one name are adjacent.
+def compare_scenarios(
+    scenarios: Sequence[SharedScenario], entries: Sequence[Sequence[LeaderboardEntry]], with_fields: bool = True
+) -> list[Leaderboard]:
+    """Return each scenario's leaderboard. `entries` has the entries of each.
 
-    Each is ranked by `metric` if it has that, and otherwise by its main score. Raise InputError if none has it.
+    Holm's correction covers the pairs of all the scenarios, since each is a chance to call equal models different.
+    Conditions are corrected together with the scenarios that stand alone, and fields with all the other fields.
     """
-    groups = _group_entries(runs)
-    estimators = [_find_shared_estimator(group, metric) if metric else None for group in groups]
-    if metric and not any(estimators):
-        raise InputError(_explain_missing_metric(groups, metric))
-    labels = _choose_labels(runs, groups)
-    distinct_labels = list(dict.fromkeys(labels))
-    by_name: dict[str, list[Leaderboard]] = {}
-    groups = [
-        [replace(e, label=labels[e.run_index], label_index=distinct_labels.index(labels[e.run_index])) for e in group]
-        for group in groups
+    boards = [_compare_scenario(*both, with_fields) for both in zip(scenarios, entries, strict=True)]
+    scores = [board.score for board in boards]
+    overall = add_verdicts_together(scores, [board.pairs for board in boards])
+    parts = add_verdicts_together(scores, [board.pairs_by_condition or board.pairs for board in boards])
+    fields = add_verdicts_together([one.results[0][0].main for one in scenarios], [one.field_pairs for one in boards])
+    return [
+        replace(board, pairs=pairs, pairs_by_condition=of_parts if board.shared.is_group else [], field_pairs=of_fields)
+        for board, pairs, of_parts, of_fields in zip(boards, overall, parts, fields, strict=True)
     ]
-    paired = list(map(_pair_entries, groups, estimators))
-    scenarios = [(shared, [entry.label for entry in entries]) for entries, shared in paired]
-    for (entries, _), compared, estimator in zip(paired, compare_scenarios(scenarios), estimators, strict=True):
-        leaderboard = Leaderboard(compared, entries, _find_warnings(entries, compared))
-        if metric and not estimator:
-            text = f"{metric} is not available for every run here, so the ranking keeps the main score."
-            leaderboard = replace(leaderboard, warnings=[*leaderboard.warnings, make_warning("other", text=text)])
-        by_name.setdefault(leaderboard.name, []).append(leaderboard)
-    return [leaderboard for same_name in by_name.values() for leaderboard in _distinguish_titles(same_name)]
 
 
-def _list_estimators(entry: LeaderboardEntry) -> list[Estimator]:
-    return entry.result.task.list_estimators(entry.result)
-
-
-def _find_shared_estimator(group: Sequence[LeaderboardEntry], metric: str) -> Estimator | None:
-    """Return the estimator of `metric`, or None unless all the entries have a value of it and can be compared."""
-    try:
-        shared = next(find_shared_scenarios(align_runs([entry.run for entry in group]), metric))
-    except InputError:
-        return None
-    return None if shared.obstacle else shared.estimator
-
-
-def _explain_missing_metric(groups: Sequence[Sequence[LeaderboardEntry]], metric: str) -> str:
-    """Return the error message for a metric by which no leaderboard can be ranked."""
-    known = [estimator for group in groups for entry in group for estimator in _list_estimators(entry)]
-    if find_estimator(known, metric):
-        return (
-            f"Not every run has a value of {metric} that can be compared. A run may lack that metric, or a label or an "
-            "answer may never occur. Choose another --metric."
-        )
-    return describe_unknown_name("metric", metric, dict.fromkeys(estimator.score.name for estimator in known))
+def _compare_scenario(shared: SharedScenario, entries: Sequence[LeaderboardEntry], with_fields: bool) -> Leaderboard:
+    """Return one scenario's leaderboard, without verdicts."""
+    estimator, labels = shared.estimator, [entry.label for entry in entries]
+    parts = [
+        replace(pair, group=result.about.group, part=result.about.part)
+        for (result, *_), rows in zip(shared.results, shared.rows_by_scenario, strict=True)
+        for pair in compare_pairs(result.scenario, estimator, rows, labels)
+    ]
+    return Leaderboard(
+        shared,
+        [replace(one, result=replace(one.result, notices=shared.list_open_warnings(one.result))) for one in entries],
+        pairs=compare_pairs(shared.name, estimator, shared.all_rows, labels) if shared.is_group else parts,
+        pairs_by_condition=parts if shared.is_group else [],
+        field_pairs=compare_fields(shared, labels) if with_fields and shared.task.has_fields else [],
+    )
 
 
 def list_labels(leaderboards: Sequence[Leaderboard]) -> list[str]:
     """Return each run's label, in the order in which the runs were given."""
     labels = {entry.run_index: entry.label for leaderboard in leaderboards for entry in leaderboard.entries}
     return [labels[number] for number in sorted(labels)]
-
-
-def _choose_labels(runs: Sequence[Run], groups: Sequence[Sequence[LeaderboardEntry]]) -> list[str]:
-    """Return a label for each run. Runs of one model on different scenarios share a label.
-
-    Every run gets a label of its own if that would be ambiguous: a model has two results on one scenario or one
-    leaderboard, or its servers reported different models under the same name.
-    """
-    names = [name_run(run.summary, runs) for run in runs]
-    results = [(name, result.scenario) for name, run in zip(names, runs, strict=True) for result in run.results]
-    ranked = [(names[entry.run_index], index) for index, group in enumerate(groups) for entry in group]
-    signatures = {(name, make_model_signature(run.summary.model)) for name, run in zip(names, runs, strict=True)}
-    has_model_twice = len(set(results)) < len(results) or len(set(ranked)) < len(ranked)
-    has_models_of_one_name = len(signatures) > len(set(names))
-    if has_model_twice or has_models_of_one_name:
-        return label_runs(runs)
-    run_by_model = dict(zip(names, runs, strict=True))
-    labels = dict(zip(run_by_model, label_runs(list(run_by_model.values())), strict=True))
-    return [labels[name] for name in names]
-
-
-def _group_entries(runs: Sequence[Run]) -> list[list[LeaderboardEntry]]:
-    """Return the entries of each leaderboard. An entry joins the first group that it can, or else starts one."""
-    entries = list(_make_entries(runs))
-    scenario_set_counts = Counter(entry.scenarios for entry in entries)
-    # Entries on the same scenarios usually all pair up, and one trial of that saves a trial for each of them.
-    pairable = {
-        scenarios
-        for scenarios, count in scenario_set_counts.items()
-        if count > 2 and _can_pair([entry for entry in entries if entry.scenarios == scenarios])
-    }
-    groups: list[list[LeaderboardEntry]] = []
-    # The commonest set of conditions goes first, so that one run with fewer does not narrow the others' comparison.
-    for entry in sorted(entries, key=lambda entry: -scenario_set_counts[entry.scenarios]):
-        if group := next((group for group in groups if _may_join(entry, group, runs, pairable)), None):
-            group.append(entry)
-        else:
-            groups.append([entry])
-    order = {id(entry): index for index, entry in enumerate(entries)}
-    for group in groups:
-        group.sort(key=lambda entry: entry.run_index)
-    return sorted(groups, key=lambda group: order[id(group[0])])
-
-
-def _make_entries(runs: Sequence[Run]) -> Iterator[LeaderboardEntry]:
-    """Yield an entry for each scenario of each run. The conditions of a group of benchmarks make a single entry."""
-    for number, run in enumerate(runs):
-        for headline in run.summary.headlines:  # a group of benchmarks comes once, as its mean
-            results = run.summary.conditions_of(headline) or [headline]
-            names = {result.scenario for result in results}
-            records = [record for record in run.instances if record.scenario in names]
-            yield LeaderboardEntry(number, headline, ComparedRun.from_run(run).with_results(results, records))
-
-
-def _may_join(
-    entry: LeaderboardEntry, group: Sequence[LeaderboardEntry], runs: Sequence[Run], pairable: set[frozenset[str]]
-) -> bool:
-    """Return whether an entry can be ranked with the entries in `group`, by trying to pair their instances.
-
-    A run appears on a leaderboard only once. A third or later entry may join only if that leaves out none of the
-    conditions of the member that has the fewest, so that it does not narrow the others' comparison. `pairable` has the
-    sets of scenarios whose entries are known to pair up.
-    """
-    if any(member.run_index == entry.run_index for member in group):
-        return False
-    for member in group:
-        # Scenarios with different names may be two wordings of one question. They are not paired if a run has both.
-        share_no_scenario = not entry.scenarios & member.scenarios
-        if share_no_scenario and (
-            _has_any_scenario(runs[member.run_index], entry) or _has_any_scenario(runs[entry.run_index], member)
-        ):
-            return False
-    if entry.scenarios in pairable and all(member.scenarios == entry.scenarios for member in group):
-        return True
-    return _can_pair([*group, entry])
-
-
-def _can_pair(entries: Sequence[LeaderboardEntry]) -> bool:
-    """Return whether the entries can be compared, with no loss of conditions from adding the last to the others."""
-    try:
-        shared = next(find_shared_scenarios(align_runs([entry.run for entry in entries]), None))
-    except InputError:
-        return False
-    if shared.obstacle:
-        return False
-    return len(entries) == 2 or len(shared.rows_by_scenario) == min(len(entry.scenarios) for entry in entries[:-1])
-
-
-def _has_any_scenario(run: Run, entry: LeaderboardEntry) -> bool:
-    """Return whether the run has a result on any of the entry's scenarios."""
-    return any(result.scenario in entry.scenarios for result in run.results)
-
-
-def _pair_entries(
-    group: Sequence[LeaderboardEntry], estimator: Estimator | None
-) -> tuple[list[LeaderboardEntry], SharedScenario]:
-    """Return the entries with their runs aligned, and their paired instances."""
-    runs, metric = [entry.run for entry in group], estimator.score.name if estimator else None
-    if len(runs) > 1:
-        runs = align_runs(runs)
-    elif not metric:  # the main score, or the next if the sample leaves that undefined
-        metric = next(name for name, estimate in group[0].result.metrics.items() if estimate.mean is not None)
-    shared = next(find_shared_scenarios(runs, metric))
-    entries = [
-        replace(entry, run=run, result=replace(entry.result, notices=shared.list_open_warnings(entry.result)))
-        for entry, run in zip(group, runs, strict=True)
-    ]
-    return entries, shared
-
-
-def _find_warnings(entries: Sequence[LeaderboardEntry], compared: ScenarioComparison) -> list[Notice]:
-    shared, runs, labels = compared.shared, [entry.run for entry in entries], [entry.label for entry in entries]
-    differences = find_run_differences(runs, labels, shared.all_rows, shared.results[0])
-    return list(dict.fromkeys([*find_unshared_scenarios(runs), *compared.find_warnings(), *differences]))
 
 
 def find_unshared_scenarios(runs: Sequence[ComparedRun]) -> Iterator[Notice]:
@@ -415,11 +290,10 @@ TERMINAL = Phrasing()
 
 def list_notes(leaderboards: Sequence[Leaderboard], phrasing: Phrasing = TERMINAL) -> list[str]:
     """Return the remarks on how far the runs can be compared."""
-    settings_by_name = {phrasing.name(one): one.differing_settings for one in leaderboards if one.differing_settings}
+    reasons = {phrasing.name(one): one.why_apart for one in leaderboards if one.why_apart}
     notes = [
-        f"The runs on {name} differ in their {join_words(settings)}, so they are ranked apart. "
-        "A score in one ranking cannot be compared with a score in another."
-        for name, settings in settings_by_name.items()
+        f"The runs on {name} {reason}. A score in one ranking cannot be compared with a score in another."
+        for name, reason in reasons.items()
     ]
     return notes + merge_warnings(
         (one.qualify_name(phrasing.name(one)), phrasing.reword(one, warning))
@@ -436,41 +310,6 @@ def list_warnings(leaderboards: Sequence[Leaderboard], runs: Sequence[Run], phra
     warnings = [("", warning) for run in runs for warning in run.summary.notices]
     for board in leaderboards:
         title = board.qualify_name(phrasing.name(board)) if len(leaderboards) > 1 else ""
-        for whose, warning in board.attribute_warnings(lambda entry: entry.result.notices):
-            if warning.rank == SEVERE:
-                warnings.append((" on ".join(filter(None, (whose, title))), phrasing.reword(board, warning)))
+        found = board.attribute_warnings(lambda entry: entry.result.notices, title)
+        warnings += [(subject, phrasing.reword(board, one)) for subject, one in found if one.rank == SEVERE]
     return merge_warnings(warnings)
-
-
-def _distinguish_titles(leaderboards: Sequence[Leaderboard]) -> list[Leaderboard]:
-    """Return leaderboards of one name with `qualifier` and `differing_settings` set, so that their titles differ.
-
-    The traits are tried in order. One is used only if it tells more of the leaderboards apart.
-    """
-    traits = list(map(_describe_traits, leaderboards))
-    kinds: list[str] = []
-    for new_kind in traits[0]:
-        distinct_so_far = {tuple(values[kind] for kind in kinds) for values in traits}
-        if len({tuple(values[kind] for kind in (*kinds, new_kind)) for values in traits}) > len(distinct_so_far):
-            kinds.append(new_kind)
-    return [
-        replace(leaderboard, qualifier="; ".join(values[kind] for kind in kinds), differing_settings=tuple(kinds))
-        for leaderboard, values in zip(leaderboards, traits, strict=True)
-    ]
-
-
-def _describe_traits(leaderboard: Leaderboard) -> dict[str, str]:
-    """Return a phrase for each way in which leaderboards of one name can differ, in order of preference."""
-    result = leaderboard.entries[0].result
-    jury, is_free_text = result.jury, result.task.is_free_text
-    limits = [0 if is_free_text else entry.result.about.max_tokens or 0 for entry in leaderboard.entries]
-    return {
-        "conditions": pluralize(len(leaderboard.conditions), "condition"),
-        "data": f"data {result.about.data_hash[:8]}",
-        "fields": f"fields {result.about.extraction.hash[:8]}" if result.about.extraction else "no fields",
-        "jury": f"judged by {jury.signature.replace(',', ', ')}" if jury else "no jury",
-        "rubric": f"rubric {jury.rubric}" if jury else "no rubric",
-        "token limit": f"at most {pluralize(max(limits), 'token')}" if any(limits) else "no token limit",
-        "metric": ", ".join(result.own_metrics) if leaderboard.score.kind == CUSTOM else leaderboard.score.name,
-        "instances": f"as run by {join_words([entry.label for entry in leaderboard.entries])}",
-    }

@@ -1,7 +1,6 @@
 """Match up the scenarios and instances of several runs, so that their scores can be compared pair by pair.
 
-Call `align_runs` first, and then `find_shared_scenarios`. A baseline file is an earlier run's scores without text or
-ids. A condition is one scenario of a group of benchmarks, such as one of CLEAR's medical conditions.
+Call `align_runs` first, and then `find_shared_scenarios`.
 """
 
 import shlex
@@ -15,7 +14,7 @@ from minimed.formatting import pluralize
 from minimed.graders.grader import score_unanswered
 from minimed.results.compare.checks import PairedRecords, choose_estimator, name_deciding_score
 from minimed.results.compare.inputs import ComparedRun
-from minimed.results.compare.narrowing import LEAKED, UNGRADED, narrow_rows
+from minimed.results.compare.narrowing import LEAKED, narrow_rows
 from minimed.results.compare.paired_tests import split_by_run
 from minimed.stats.estimator import Estimator
 from minimed.store.results import Record, Result, count_instances, repeats_first_trial
@@ -24,7 +23,7 @@ from minimed.tasks.choice.screening import is_positive
 from minimed.tasks.task import TaskType
 from minimed.types import CUSTOM, UNANSWERED, Notice
 from minimed.version import __version__
-from minimed.warnings import BENCHMARK_FAULTS, make_warning
+from minimed.warnings import BENCHMARK_FAULTS
 
 
 def align_runs(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
@@ -97,7 +96,6 @@ def _rename_reworded_scenarios(first: ComparedRun, run: ComparedRun) -> Compared
     results = []
     for result in run.results:
         match = matches.get(result.scenario, result)
-        # `part` is a benchmark's name within its group.
         about = replace(result.about, group=match.about.group, part=match.about.part)
         results.append(replace(result, scenario=match.scenario, about=about))
     records = [replace(r, scenario=matches[r.scenario].scenario) if r.scenario in matches else r for r in run.instances]
@@ -176,35 +174,25 @@ def _share_clusters(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
 
 @dataclass(frozen=True)
 class SharedScenario:
-    """A scenario that every run has, or the shared conditions of a group of benchmarks, with the paired instances.
-
-    Attributes:
-        estimator: Computes and tests the metric that is being compared.
-        results: For each scenario, its result in each run. There are several scenarios only for a group.
-        rows_by_scenario: A row for each instance that is compared. A row has that instance's record in each run.
-        shared_counts: For each scenario, the number of instances that every run has, before any was omitted.
-        omitted: The number of instances for each of the reasons in narrowing.py.
-        ungraded: For each scenario, the rows that were omitted because no judge graded them in every run.
-    """
+    """A scenario that every run has, or the shared conditions of a group of benchmarks, with the paired instances."""
 
     name: str
-    task: TaskType
+    runs: Sequence[ComparedRun]  # aligned
     estimator: Estimator
-    results: list[list[Result]]
-    rows_by_scenario: list[list[PairedRecords]]
-    shared_counts: list[int]
-    omitted: Counter[str]
-    ungraded: list[list[PairedRecords]]
+    # These have an item for each condition of a group, and otherwise only one.
+    results: list[list[Result]]  # in each run
+    rows_by_scenario: list[list[PairedRecords]]  # the instances that are compared
+    shared_counts: list[int]  # how many instances every run has, before any was omitted
+    omitted: list[dict[str, list[PairedRecords]]]  # by the reasons in narrowing.py
+
+    @property
+    def task(self) -> TaskType:
+        return self.results[0][0].task
 
     @property
     def is_group(self) -> bool:
         """Whether this is several conditions, whose mean is compared too."""
         return len(self.rows_by_scenario) > 1
-
-    @property
-    def title(self) -> str:
-        kind = self.results[0][0].about.part_kind
-        return f"the mean of {len(self.rows_by_scenario)} {self.name} {kind}s" if self.is_group else self.name
 
     @property
     def all_rows(self) -> list[PairedRecords]:
@@ -216,23 +204,23 @@ class SharedScenario:
         """Why the metric cannot compare the runs here, or "" if it can."""
         score = self.estimator.score
         if not self.all_rows:
-            return f"nothing is left without {self._list_omissions()}. Run more instances"
+            return f"nothing is left without {self.omissions}. Run more instances"
         if split_by_run(self.estimator, self.all_rows):
             return ""
         cause = "no instance has it in all of them" if score.kind == CUSTOM else "a label or an answer never occurs"
         return f"{score.name} is not defined for every run, as {cause}. Choose another --metric"
 
-    def _list_omissions(self) -> str:
-        return ", and ".join(reason.format(pluralize(n, "instance")) for reason, n in self.omitted.items())
-
-    def describe_omissions(self) -> Iterator[Notice]:
-        """Yield one line on what was left out for fairness, if anything was."""
-        if self.omitted:
-            yield make_warning("left_out", self._list_omissions())
+    @property
+    def omissions(self) -> str:
+        """What was left out for fairness, in words, or "" if nothing was."""
+        counts = Counter[str]()
+        for omitted in self.omitted:
+            counts += Counter({reason: count_instances(row[0] for row in rows) for reason, rows in omitted.items()})
+        return ", and ".join(reason.format(pluralize(n, "instance")) for reason, n in counts.items())
 
     def list_open_warnings(self, result: Result) -> tuple[Notice, ...]:
         """Return the warnings of one run's result, without those on a fault that this comparison does not have."""
-        settled = {"reference_in_prompt"} if LEAKED in self.omitted else set()
+        settled = {"reference_in_prompt"} if any(omitted.get(LEAKED) for omitted in self.omitted) else set()
         score = self.estimator.score
         if result.main.name == self.task.helm_score and score.name != result.main.name:
             settled |= {"format_gap", *BENCHMARK_FAULTS} - {"labels_of_other_rows"}  # wrong labels harm every score
@@ -262,13 +250,9 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
         names = [run_results[0].scenario for run_results in members]
         requested = metric or name_deciding_score(members)
         estimator, *_ = [choose_estimator(runs, run_results, requested) for run_results in members]
-        for run, by_scenario in zip(runs, results, strict=True):
-            if len(runs) > 1 and any(_has_outdated_scores(run, by_scenario[name]) for name in names):
-                raise InputError(
-                    f"{run.folder}: minimed {run.summary.version} read its responses to {group} by other rules, so "
-                    "equal responses could score differently. Compare the folder that this saves, which asks its "
-                    "model nothing:\n  " + shlex.join(["minimed", "score", str(run.folder)])
-                )
+        if len(runs) > 1:
+            for run, *its_results in zip(runs, *members, strict=True):
+                _check_rules_of_reading(run, its_results, group)
         if disjoint := [name for name in names if not rows[name]]:
             raise InputError(
                 f"These runs share no instance of {disjoint[0]}. Run them with the same --subset and --limit."
@@ -279,13 +263,21 @@ def find_shared_scenarios(runs: Sequence[ComparedRun], metric: str | None) -> It
         ]
         yield SharedScenario(
             name=group if len(names) > 1 else names[0],
-            task=members[0][0].task,
+            runs=runs,
             estimator=estimator,
             results=members,
             rows_by_scenario=[kept for kept, _ in narrowed],
             shared_counts=[count_instances(row[0] for row in rows[name]) for name in names],
-            omitted=sum((_count_omitted(omitted) for _, omitted in narrowed), Counter[str]()),
-            ungraded=[omitted.get(UNGRADED, []) for _, omitted in narrowed],
+            omitted=[omitted for _, omitted in narrowed],
+        )
+
+
+def _check_rules_of_reading(run: ComparedRun, results: Sequence[Result], name: str) -> None:
+    if any(_has_outdated_scores(run, result) for result in results):
+        raise InputError(
+            f"{run.folder}: minimed {run.summary.version} read its responses to {name} by other rules, so equal "
+            "responses could score differently. Compare the folder that this saves, which asks its model nothing:\n  "
+            + shlex.join(["minimed", "score", str(run.folder)])
         )
 
 
@@ -314,10 +306,6 @@ def _is_read_alike(task: TaskType, record: Record) -> bool:
         and grade.data.get("counts", {}) == record.counts
         and all(record.scores.get(name, score) == score for name, score in grade.scores.items())
     )
-
-
-def _count_omitted(omitted: dict[str, list[PairedRecords]]) -> Counter[str]:
-    return Counter({reason: count_instances(row[0] for row in rows) for reason, rows in omitted.items()})
 
 
 def _drop_repeated_trials(rows: list[PairedRecords]) -> list[PairedRecords]:

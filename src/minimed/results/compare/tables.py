@@ -71,7 +71,7 @@ def make_ranking_table(board: Leaderboard) -> Table:
                 *(means.index(mean) + 1 if board.is_ranked else "", row.run, row.n, row),
                 *(run.get_shared(column.key) for column in figures),
                 *((gap, gap.p, IS_REAL.get(gap.verdict, "Yes")) if gap else ("", "", "")),
-                *(row.cost_per_1000, board.get_entry(row.run).run.summary.model.usage.median_seconds),
+                *(row.cost_per_1000, row.median_seconds),
             ]
         )
     baseline, what = board.ranking.trivial_score, board.baseline_description

@@ -1,8 +1,4 @@
-"""Find the signs, in an ordinary run, that a jury's scores do not measure the responses.
-
-A jury is the set of model judges, and a verdict is one judge's grades for one response. This module also explains why a
-judge gave no valid verdict at all.
-"""
+"""Find the signs, in an ordinary run, that a jury's scores do not measure the responses."""
 
 import math
 from collections import Counter
@@ -27,11 +23,7 @@ JudgeGrades = Mapping[str, float]  # each judge's mean grade for one response
 
 
 def find_jury_warnings(jury: JuryStats, records: Sequence[Record]) -> Iterator[Notice]:
-    """Yield the signs that a jury's scores may not measure the responses.
-
-    The signs are invalid verdicts, a judge that nearly always gives one grade, grades that follow the response's
-    length, and judges that disagree.
-    """
+    """Warn of invalid verdicts, a constant judge, grades that follow the length, and judges that disagree."""
     yield from _check_invalid_verdicts(jury, records)
     graded = [(len(record.response), grades) for record in records if (grades := record.grades)]
     names = [judge.name for judge in jury.judges]

@@ -1,11 +1,12 @@
-"""Find why a run that got every response still has no scores."""
+"""Find why a run that got every response still has no scores, since any score would be wrong."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from itertools import combinations
 
+from minimed.formatting import join_truncated, pluralize, strip_folders
 from minimed.graders.jury.grader import describe_failed_judge, has_too_many_faults
 from minimed.graders.rouge import ROUGE_L
-from minimed.results.diagnostics.servers import find_server_problems
 from minimed.results.graded import GradedBenchmark
 from minimed.store.results import ModelSummary
 from minimed.types import About
@@ -19,7 +20,12 @@ def find_problems(
     useless_flags: Container[str],
 ) -> Iterator[str]:
     """Yield a sentence for each problem. `headlines` has each group of benchmarks pooled."""
-    yield from find_server_problems(model, judges)
+    for summary in (model, *judges):
+        if summary.short_reads:
+            yield describe_cut_prompts(summary.name, summary.short_reads, is_judge=summary is not model)
+        if len(summary.served) > 1:
+            yield f"{summary.name}: {describe_changed_model(summary.served, is_judge=summary is not model)}."
+    yield from find_duplicate_judges({judge.name: judge.served for judge in judges})
     # A model that answers on other benchmarks is set up rightly, and gets the worst score on this one.
     if not any(benchmark.about.tests or _has_usable_response(benchmark) for benchmark in headlines):
         for benchmark in headlines:
@@ -80,3 +86,31 @@ def _suggest_fix(statuses: Container[str], about: About, useless_flags: Containe
     if "empty" in statuses:
         return "Raise the token budget, or check the server"
     return "Use another model"
+
+
+def find_duplicate_judges(served: Mapping[str, Collection[str]]) -> Iterator[str]:
+    """Yield a sentence for each two judges that are one model, given the names that each one's server reported."""
+    for first, second in combinations(served, 2):
+        if shared := set(served[first]) & set(served[second]):
+            yield (
+                f"The judges {first} and {second} are one model, {strip_folders(min(shared))}, which would count "
+                "twice. Leave one out."
+            )
+
+
+def describe_cut_prompts(name: str, count: int, is_judge: bool) -> str:
+    """Return the error for a server that read only a part of some prompts."""
+    return (
+        f"The server of {name} cuts long prompts: it reported too few prompt tokens for {pluralize(count, 'request')}. "
+        f"Raise its context, then {_advise_asking_again(is_judge)}."
+    )
+
+
+def describe_changed_model(served: Sequence[str], is_judge: bool) -> str:
+    """Return the cause, for the middle of a sentence, why responses with these model names cannot make one result."""
+    names = join_truncated(list(map(strip_folders, served)))
+    return f"its server has answered as different models ({names}). Serve only one, or {_advise_asking_again(is_judge)}"
+
+
+def _advise_asking_again(is_judge: bool) -> str:
+    return "run again with " + ("--no-cache and a new --out" if is_judge else "--fresh")

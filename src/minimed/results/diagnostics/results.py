@@ -26,7 +26,6 @@ def _check_trial(result: Result, records: Sequence[Record], model: ModelSummary)
         yield from find_jury_warnings(result.jury, records)
     yield from result.task.find_warnings(result, records, model.is_trivial)
     yield from _check_sample(result)
-    yield from _check_columns(result)
     yield from (make_warning("score_never_applies", name) for name, mean in result.metrics.items() if mean.n == 0)
 
 
@@ -45,7 +44,7 @@ def _check_unanswered(result: Result, records: Sequence[Record]) -> Iterator[Not
 
 
 def _check_sample(result: Result) -> Iterator[Notice]:
-    """Warn if notes were truncated, only some instances were used, or many instances are not independent."""
+    """Warn if notes were truncated, instances were left out or are not independent, or subgroups are withheld."""
     about = result.about
     yield from warn_if_any("truncated_notes", about.truncated, result.n, length=about.truncate or 0)
     if about.limit:
@@ -53,11 +52,6 @@ def _check_sample(result: Result) -> Iterator[Notice]:
         yield make_warning("limited", pluralize(about.limit, "instance") + each)
     if result.clusters and result.clusters <= (1 - WARNING_RATE) * result.n:
         yield make_warning("clustered", f"{result.n:,} instances as {result.clusters:,}")
-
-
-def _check_columns(result: Result) -> Iterator[Notice]:
-    """Warn if a `--by` column has no subgroup that may be shown."""
-    about = result.about
     if withheld := [column for column in about.by if not result.groups_by(column)]:
         yield make_warning("subgroups_withheld", join_words(withheld))
 
@@ -77,10 +71,10 @@ def find_run_warnings(model: ModelSummary, judges: Sequence[ModelSummary]) -> It
 
 
 def _is_same_model(first: ModelSummary, second: ModelSummary) -> bool:
-    """Compare the names that the servers reported, or else the names that the user gave."""
+    """Compare the names that the servers reported, or else the names that the user gave, without any provider."""
     if first.served and second.served:
         return bool(set(first.served) & set(second.served))
-    return first.name.partition("/")[2] == second.name.partition("/")[2]
+    return first.name.split("/", 1)[-1] == second.name.split("/", 1)[-1]
 
 
 def list_run_notices(summary: Summary) -> list[tuple[str, Notice]]:
