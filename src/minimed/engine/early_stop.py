@@ -8,7 +8,7 @@ from minimed.errors import InputError
 from minimed.graders.jury.grader import describe_failed_judge
 from minimed.graders.jury.rubric import Rubric
 from minimed.models.handles import ModelCall, ModelHandle
-from minimed.results.diagnostics.servers import describe_cut_prompts, find_duplicate_judges
+from minimed.results.diagnostics.problems import describe_cut_prompts, find_duplicate_judges
 from minimed.results.diagnostics.truncation import count_truncated_prompts
 from minimed.store.journal import Journal
 from minimed.types import GENEROUS_MAX_TOKENS, MAX_TOKENS_WITH_THINKING, Completion

@@ -15,7 +15,7 @@ from minimed.models.api_errors import FailureKind, RequestFailure
 from minimed.models.handles import ModelCall, ModelHandle
 from minimed.models.room import suits_request
 from minimed.models.thinking import normalize_completion
-from minimed.results.diagnostics.servers import describe_changed_model
+from minimed.results.diagnostics.problems import describe_changed_model
 from minimed.store.cache import Cache
 from minimed.store.folder import has_finished
 from minimed.store.journal import (

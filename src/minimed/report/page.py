@@ -15,7 +15,8 @@ from minimed.report.overview import make_overview
 from minimed.report.plain_words import Vocabulary, shorten_names
 from minimed.report.rendering import write_page
 from minimed.report.sections import make_section
-from minimed.results.compare.leaderboards import list_labels, make_leaderboards
+from minimed.results.compare.grouping import make_leaderboards
+from minimed.results.compare.leaderboards import list_labels
 from minimed.results.tables import make_usage_table
 from minimed.store.run import Run
 from minimed.tables import Table, is_spanning, stack_tables

@@ -71,9 +71,7 @@ def _make_tables(board: Leaderboard) -> Iterator[Table]:
             yield replace(make_jury_table(get_plain_title(board), run.result.jury, "page"), model=run.label)
     if board.pairs:
         pairs = [(Cell(f"{pair.b} minus {pair.a}"), pair) for pair in board.pairs]
-        pairs += [
-            (Cell(f"{one.b} minus {one.a}", humanize(one.part)), one) for one in board.compared.pairs_by_condition
-        ]
+        pairs += [(Cell(f"{one.b} minus {one.a}", humanize(one.part)), one) for one in board.pairs_by_condition]
         table, wording = make_pairs_table("Pair", pairs), choose_wording(board.score, board.entries[0].result)
         rows = [[name, *(Cell(one, notation=wording) for one in others)] for name, *others in table.rows]
         columns = [replace(one, kind="difference") if one.kind == "score" else one for one in table.columns]

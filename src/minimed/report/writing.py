@@ -11,7 +11,8 @@ from minimed.report.page import write_report_page
 from minimed.report.paper import PAPER_FORMATS, list_omissions
 from minimed.report.redaction import redact_run
 from minimed.report.rendering import PAGE_SUFFIXES
-from minimed.results.compare.leaderboards import list_notes, list_warnings, make_leaderboards
+from minimed.results.compare.grouping import make_leaderboards
+from minimed.results.compare.leaderboards import list_notes, list_warnings
 from minimed.store.run import Run
 
 log = logging.getLogger("minimed")

@@ -55,7 +55,7 @@ def _make_difference_tables(board: Leaderboard) -> list[Table]:
         f"{pair.b} minus {pair.a}: {pair.difference:+.3f} ({format_interval(pair.ci, '+')})",
         f"Wins {pair.wins}, ties {pair.ties}, losses {pair.losses}. {test}.",
     ]
-    parts = [(humanize(part.part or part.scenario), part) for part in board.compared.pairs_by_condition]
+    parts = [(humanize(part.part or part.scenario), part) for part in board.pairs_by_condition]
     return [
         make_pairs_table(f"Minus {pair.a}", [(part.metric, part) for part in board.field_pairs]),
         make_pairs_table(board.part_kind.capitalize(), parts),

@@ -89,7 +89,7 @@ def _is_clearly_best(board: Leaderboard, label: str) -> bool:
 
 def _format_cell(board: Leaderboard, label: str) -> str:
     """Return a run's score, with its marks in front so that the digits line up."""
-    warnings = board.compared.shared.list_open_warnings(board.get_entry(label).result)
+    warnings = board.shared.list_open_warnings(board.get_entry(label).result)
     marks = "*" * _is_clearly_best(board, label) + "!" * any(warning.rank == SEVERE for warning in warnings)
     return f"{marks} {board.scores.means[label]:.3f}".strip()
 
