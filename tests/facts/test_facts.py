@@ -85,6 +85,17 @@ def test_silence_cannot_win(response):
     assert (scores["no_major_error"], scores["supported"], scores["covered"], scores["omitted"]) == (0, 0, 0, 1)
 
 
+def test_a_blocked_response_fails_and_has_no_count_of_errors(serve):
+    write_visits(2)
+    server = serve(lambda seen: chat("", finish="content_filter") if "Visit 0" in seen.prompt else FAITHFUL)
+    run = minimed.evaluate({"table": "visits.csv", "prompt": "{transcript}"}, f"openai/m@{server.url}", judges=[judge])
+    blocked, answered = run.instances
+    assert blocked.status == "blocked"
+    assert [blocked.scores[name] for name in ("no_major_error", "supported", "covered")] == [0, 0, 0]
+    assert [blocked.scores[name] for name in ("unsupported", "omitted", "unchecked")] == [None] * 3
+    assert run.results[0].metrics["omitted"].mean == answered.scores["omitted"] == 2
+
+
 def tamper(key, change):
     def tampered(prompt):
         honest = answer(prompt)
@@ -240,8 +251,9 @@ def checked(monkeypatch):
 
 def test_with_no_judge_a_comparison_says_what_was_not_checked_and_a_gate_must_name_its_score(cli, checked):
     write_visits(12)
-    printed = " ".join(cli("score", "visits.yaml", "--out", "r").out.split())
-    assert "a has better supported statements than b. Omissions were not checked." in printed
+    done = cli("score", "visits.yaml", "--out", "r")
+    assert "a has better supported statements than b. Omissions were not checked." in " ".join(done.out.split())
+    assert "Add --judge" in done.err and "not checked" not in done.err
     cli("score", "visits.yaml", "--out", "r")
     assert len(checked) == 24
     old, new = sorted(Path("r").glob("logged*"))
@@ -296,7 +308,14 @@ def test_an_unchecked_criterion_earns_nothing_and_an_unchecked_penalty_applies()
 
 @pytest.mark.parametrize(
     ("cell", "cause"),
-    [("", "no criterion"), ('["a", ', "broken JSON"), ('[{"criterion": "a", "points": "x"}]', "neither a text")],
+    [
+        ("", "no criterion"),
+        ('["a", ', "broken JSON"),
+        ('[{"criterion": "a", "points": "x"}]', "neither a text"),
+        ('{"criterion": "Run", "points": -3}', "no list"),
+        ('{"criterion": "Rest", "points": 5}\n{"criterion": "Run", "points": -3}', "broken JSON"),
+        ("[\u201cRest\u201d, \u201cIce\u201d]", "broken JSON"),
+    ],
 )
 def test_a_bad_checklist_names_its_row_and_cause(cell, cause):
     write_csv("visits.csv", [("transcript", "list", "a"), ("Q", "Rest", "Rest"), ("R", cell, "Rest")])

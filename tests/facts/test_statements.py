@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minimed.facts.statements import SourceIndex, find_nearest_passage, is_heading, split_statements
+from minimed.facts.statements import SourceIndex, is_heading, split_statements
 
 SMALL_TALK = "".join(f"Doctor: How was the weather on day {day}?\nPatient: Rather cloudy.\n" for day in range(20, 60))
 VISIT = f"{SMALL_TALK}Doctor: Any pain in your abdomen?\nPatient: Never.\n{SMALL_TALK}Patient: I take warfarin.\n"
@@ -41,7 +41,7 @@ def test_offsets_are_right_and_no_word_is_lost(text):
     statements = split_statements(text)
     assert [text[each.start : each.end] for each in statements] == [each.text for each in statements]
     assert sum(each.text.count("B") for each in statements) == text.count("B")
-    start, end = find_nearest_passage(text, "Well")
+    start, end = SourceIndex(text).find_nearest_passage("Well")
     assert ("Well" in text[start:end]) == ("Well" in text)
 
 
@@ -72,9 +72,9 @@ def test_a_claim_is_not_a_heading(text):
 
 
 def test_the_nearest_passage_is_a_question_with_its_answer():
-    start, end = find_nearest_passage(VISIT, "No abdo pain.")
+    start, end = SourceIndex(VISIT).find_nearest_passage("No abdo pain.")
     assert VISIT[start:end] == "Doctor: Any pain in your abdomen?\nPatient: Never."
-    assert find_nearest_passage(VISIT, "Gout") == find_nearest_passage("", "Gout") == (0, 0)
+    assert SourceIndex(VISIT).find_nearest_passage("Gout") == SourceIndex("").find_nearest_passage("Gout") == (0, 0)
 
 
 def test_evidence_covers_each_part_of_a_statement_within_its_limit():

@@ -48,10 +48,8 @@ class QuestionGrader(Grader):
     def __init__(self, judges: Sequence[JudgeHandle], about: About) -> None:
         self.judges, self.about = judges, about
         # Hashing a long prompt and verifying quotations are slow, so each is done once.
-        self.make_call, self.read = (
-            cache(self._make_call),
-            cache(lambda question, *arguments: question.read_completion(*arguments)),
-        )
+        self.make_call = cache(self._make_call)
+        self.read = cache(lambda question, *arguments: question.read_completion(*arguments))
 
     @abstractmethod
     def judge_response(self, instance: Instance, response: str, inquiry: "Inquiry") -> Grade:
@@ -80,8 +78,13 @@ class QuestionGrader(Grader):
         if judge.client.supports_prefill:  # it is too small to write JSON, and gets one item at a time
             prompt = f"{prompt.rpartition(MATERIAL)[0]}{MATERIAL} Is the item true of the response? Answer yes or no."
             request = Request(prompt, 1, ("Answer:",), continuations=("yes", "no"))
-        find_fault = partial(_find_fault, question, text, items)
+        find_fault = partial(self._find_fault, question, text, items)
         return ModelCall(judge, request, self.about.private, find_fault=find_fault, is_shared=question is KEY_FACTS)
+
+    def _find_fault(self, question: Question, text: str, items: tuple[str, ...], completion: Completion) -> str:
+        """Return why a completion has no valid answer at all, or "". A text that is too long is asked in pieces."""
+        answers = [] if completion.status == "too_long" else self.read(question, completion, text, items)
+        return answers[0].fault if answers and all(answer.fault for answer in answers) else ""
 
     def find_problems(self, records: Sequence[Record]) -> Iterator[str]:
         for judge in self.judges:
@@ -93,14 +96,6 @@ class QuestionGrader(Grader):
     def find_warnings(self, result: Result, records: Sequence[Record]) -> Iterator[Notice]:
         unchecked = sum(any(finding.verdict == UNCHECKED for finding in record.findings) for record in records)
         yield from warn_if_any("unchecked_items", unchecked, result.n)
-
-
-def _find_fault(question: Question, text: str, items: tuple[str, ...], completion: Completion) -> str:
-    """Return why a completion has no valid answer at all, or "". A text that is too long is asked in pieces."""
-    if completion.status == "too_long":
-        return ""
-    answers = question.read_completion(completion, text, items)
-    return answers[0].fault if answers and all(answer.fault for answer in answers) else ""
 
 
 @dataclass
@@ -133,10 +128,8 @@ class Inquiry:
     def _note_faults(self, judge: JudgeHandle, answers: list[Answer]) -> list[Answer]:
         """Note a judge's failure on this response, which it is if most of its answers to a question are not valid."""
         faults = [answer.fault for answer in answers if answer.fault]
-        if answers:
-            self.faults[judge.name] = self.faults.get(judge.name) or (
-                faults[0] if 2 * len(faults) > len(answers) else ""
-            )
+        if answers and not self.faults.get(judge.name):
+            self.faults[judge.name] = faults[0] if 2 * len(faults) > len(answers) else ""
         return answers
 
     def _ask(

@@ -21,16 +21,18 @@ METHOD = (
 )
 CHECKLIST = declare_score(NAME, prominence="main", method=METHOD, graded_by="checklist by {judges}", floor=0.0)
 MAX_POINTS = 1e6
-JSON_LIST = re.compile(r"""\s*\[\s*(?:[{"']|\]\s*$)""")  # a line of text may also start with "[ ]"
+JSON_START = re.compile(r"""\s*(?:\{|\[\s*(?:[{"'\u201c]|\]\s*$))""")  # a line of text may also start with "[ ]"
 
 
 def read_checklist(cell: str) -> list[dict[str, Any]]:
     """Return a cell's criteria, each with its `criterion` and `points`. Raise ValueError if it is bad."""
-    if JSON_LIST.match(cell):
+    if JSON_START.match(cell):
         try:
             items = parse_json(cell)
         except ValueError:
             raise ValueError("broken JSON") from None
+        if not isinstance(items, list):
+            raise ValueError("JSON that is no list")
     else:
         items = [LIST_MARKER.sub("", line, count=1) for line in cell.splitlines() if line.strip()]
     criteria = [_read_criterion(item if isinstance(item, Mapping) else {"criterion": item}) for item in items]

@@ -81,11 +81,12 @@ def make_browser_findings(record: Record, about: About, add_text: Callable[[str]
 
 def make_findings_tables(runs: Sequence[ShownRun], medium: Medium) -> Iterator[Table]:
     """Yield the tables of the metric `facts`. Only the terminal's quotes a response, and only if that is public."""
-    if medium == "terminal" and _has_score(result := runs[0].result, result.main.name):
-        yield Table("", notes=[f"{name} is {text}." for name, text in MAIN_SCORES.items() if name == result.main.name])
+    main = runs[0].result.main.name
+    if medium == "terminal" and main in MAIN_SCORES and _has_score(runs[0].result, main):
+        yield Table("", notes=[f"{main} is {MAIN_SCORES[main]}."])
     if not (names := [name for name in SCORES if all(_has_score(run.result, name) for run in runs)]):
         return
-    others = [name for name in names if name != runs[0].result.main.name]
+    others = [name for name in names if name != main]
     if others and (len(runs) > 1 or medium in ("paper", "csv")):  # elsewhere, one run has a table of all its scores
         columns = [Column(name.capitalize(), "score", key=name, interval="if_room") for name in others]
         rows = [[run.label, run.result.n, *(run.result.metrics[name] for name in others)] for run in runs]

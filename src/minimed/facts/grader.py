@@ -4,24 +4,16 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cache, partial
 from statistics import fmean, harmonic_mean
 from threading import Semaphore
 
 from minimed import registry
 from minimed.errors import InputError
-from minimed.facts.asking import Inquiry, QuestionGrader, decide
+from minimed.facts.asking import WAITING, Inquiry, QuestionGrader, decide
 from minimed.facts.offline import DEFAULT_MODEL, OfflineChecker
-from minimed.facts.questions import (
-    FACTS_IN_RESPONSE,
-    MET,
-    NO_CLAIM,
-    NOT_MET,
-    STATEMENTS,
-    SUPPORTED,
-    UNCHECKED,
-    make_unchecked,
-)
-from minimed.facts.statements import is_heading, split_statements
+from minimed.facts.questions import FACTS_IN_RESPONSE, MET, NO_CLAIM, NOT_MET, STATEMENTS, SUPPORTED, UNCHECKED
+from minimed.facts.statements import list_claims, split_statements
 from minimed.graders.grader import Grader, GraderInput, JudgedMetric, declare_score
 from minimed.graders.jury.grader import JudgeHandle
 from minimed.graders.jury.jury import JUDGE_MAX_TOKENS
@@ -33,10 +25,11 @@ from minimed.options import Options
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.journal import Journal
 from minimed.store.results import Record, Result
-from minimed.types import About, Benchmark, Completion, Finding, Grade, Instance, Notice, Request, Score
+from minimed.types import About, Benchmark, Completion, Finding, Grade, Instance, Notice, Request
 from minimed.warnings import make_warning
 
 NAME = "facts"
+UNLISTED = "The key facts could not be listed."
 METHOD = (
     "Judges checked each sentence against the source and each key fact against the response, with quotations that "
     "minimed verified. no_major_error means that nothing was unchecked, and that nothing invented or omitted could "
@@ -53,11 +46,7 @@ OFFLINE_METHOD = (
     "A local model estimated the probability that the source supports each sentence. supported is the mean."
 )
 
-
-def _declare(name: str, **details: object) -> Score:
-    return declare_score(name, **{"graded_by": "facts by {judges}", **details})
-
-
+_declare = partial(declare_score, graded_by="facts by {judges}")
 NO_MAJOR_ERROR = _declare("no_major_error", proportion=True, prominence="main", method=METHOD)
 UNSUPPORTED, OMITTED, UNCHECKED_COUNT = (
     _declare(name, scale=None, higher_is_better=False, floor=0.0) for name in ("unsupported", "omitted", "unchecked")
@@ -112,15 +101,15 @@ class FactsGrader(QuestionGrader):
     def __init__(self, judges: Sequence[JudgeHandle], about: About, is_grounded: bool, has_reference: bool) -> None:
         super().__init__(judges, about)
         self.is_grounded, self.has_reference = is_grounded, has_reference
+        self.split_statements = cache(split_statements)  # the calls are listed again after every completion
         unused = (BOTH,) if is_grounded else (BOTH, UNSUPPORTED, SUPPORTED_SHARE)
         self.declares = [score for score in Facts.declares if score not in unused]
         if not is_grounded:
             self.declares[0] = replace(NO_MAJOR_ERROR, method=UNGROUNDED_METHOD)
 
     def judge_response(self, instance: Instance, response: str, inquiry: Inquiry) -> Grade:
-        source = instance.get_judge_input(self.about.judge_trim)
-        statements = self._check_statements(source, response, inquiry) if self.is_grounded else []
-        facts = self._check_key_facts(instance.reference if self.has_reference else source, response, inquiry)
+        statements = self._check_statements(instance, response, inquiry) if self.is_grounded else []
+        facts = self._check_key_facts(instance, response, inquiry)
         claims = [one for one in statements if one.verdict != NO_CLAIM]
         errors = [one for one in (*claims, *facts) if one.verdict not in (SUPPORTED, MET)]
         verdicts = [one.verdict for one in (*claims, *facts)]
@@ -138,8 +127,9 @@ class FactsGrader(QuestionGrader):
             {one.name: float(scores[one.name]) for one in self.declares}, data={"findings": statements + facts}
         )
 
-    def _check_statements(self, source: str, response: str, inquiry: Inquiry) -> list[Finding]:
-        texts = [statement.text for statement in split_statements(response)]
+    def _check_statements(self, instance: Instance, response: str, inquiry: Inquiry) -> list[Finding]:
+        source = instance.get_judge_input(self.about.judge_trim)
+        texts = [statement.text for statement in self.split_statements(response)]
         by_judge = [inquiry.ask(judge, STATEMENTS, source, texts) for judge in self.judges]
         joint = (decide(answers, (SUPPORTED, NO_CLAIM)) for answers in zip(*by_judge, strict=True))
         return [
@@ -147,27 +137,26 @@ class FactsGrader(QuestionGrader):
             for text, one in zip(texts, joint, strict=True)
         ]
 
-    def _check_key_facts(self, text: str, response: str, inquiry: Inquiry) -> list[Finding]:
-        # With no key facts, omissions were not checked.
-        listed = inquiry.list_key_facts(self.judges[0], text) or [make_unchecked("no_facts")]
-        facts = [fact for fact in listed if not fact.fault]
-        findings = [Finding("fact", fact.text, NOT_MET, fact.major, fact.quote) for fact in facts]
-        if response and not any(fact.fault == "waiting" for fact in listed):
-            by_judge = [
-                inquiry.ask(judge, FACTS_IN_RESPONSE, response, [f.text for f in facts]) for judge in self.judges
-            ]
+    def _choose_fact_source(self, instance: Instance) -> str:
+        return instance.reference if self.has_reference else instance.get_judge_input(self.about.judge_trim)
+
+    def _check_key_facts(self, instance: Instance, response: str, inquiry: Inquiry) -> list[Finding]:
+        listed = inquiry.list_key_facts(self.judges[0], self._choose_fact_source(instance))
+        findings = [Finding("fact", one.text, NOT_MET, one.major, one.quote) for one in listed if not one.fault]
+        if response and WAITING not in listed:
+            texts = [finding.text for finding in findings]
+            by_judge = [inquiry.ask(judge, FACTS_IN_RESPONSE, response, texts) for judge in self.judges]
             joint = (decide(answers, (MET,)) for answers in zip(*by_judge, strict=True))
             findings = [
                 replace(finding, verdict=one.verdict, quote=one.quote or finding.quote)
                 for finding, one in zip(findings, joint, strict=True)
             ]
-        unlisted = (fact.text or "The key facts could not be listed." for fact in listed if fact.fault)
-        return findings + [Finding("fact", text, UNCHECKED) for text in unlisted]
+        findings += [Finding("fact", one.text or UNLISTED, UNCHECKED) for one in listed if one.fault]
+        return findings or [Finding("fact", UNLISTED, UNCHECKED)]  # with no key facts, omissions were not checked
 
     def guess_later_calls(self, instance: Instance, response: Completion, journal: Journal) -> Sequence[ModelCall]:
         """Return the calls that wait for the list of key facts, guessing that it is as long as the response."""
-        inquiry, text = Inquiry(self, journal), response.text
-        source = instance.reference if self.has_reference else instance.get_judge_input(self.about.judge_trim)
+        inquiry, text, source = Inquiry(self, journal), response.text, self._choose_fact_source(instance)
         inquiry.list_key_facts(self.judges[0], source)
         if not inquiry.is_waiting or response.status != "ok":
             return ()
@@ -211,26 +200,27 @@ class OfflineGrader(Grader):
         if not has_reference:
             main = replace(main, measures="better supported statements", ignores="omissions")
         self.declares = [replace(score, graded_by="offline facts by {judges}") for score in (main, *scores)]
+        self.plan_check = cache(self._plan_check)  # splitting a text and hashing a request are slow
 
-    def _plan(self, instance: Instance, response: str) -> Iterator[tuple[str, list[str], list[ModelCall]]]:
-        """Yield each kind of finding with its statements, and the calls that check them."""
+    def _plan_check(self, kind: str, instance: Instance, response: str) -> tuple[list[str], list[ModelCall]]:
+        """Return the statements that give one kind of finding, and the calls that check them."""
         source = instance.get_judge_input(self.about.judge_trim)
-        for kind in self.kinds:
-            evidence, checked = (source, response) if kind == "statement" else (response, instance.reference)
-            texts = [one.text for one in split_statements(checked) if not is_heading(one.text)]
-            request = Request(json.dumps([evidence, texts]), 1)
-            judges = self.judges if evidence and texts else ()
-            yield kind, texts, [ModelCall(judge, request, self.about.private) for judge in judges]
+        evidence, checked = (source, response) if kind == "statement" else (response, instance.reference)
+        texts = [one.text for one in list_claims(checked)]
+        request = Request(json.dumps([evidence, texts]), 1)
+        return texts, [ModelCall(judge, request, self.about.private) for judge in self.judges if evidence and texts]
 
     def list_calls(self, instance: Instance, response: Completion, journal: Journal) -> Sequence[ModelCall]:
-        return [call for *_, calls in self._plan(instance, GraderInput(instance, response, {}).text) for call in calls]
+        text = GraderInput(instance, response, journal).text
+        return [call for kind in self.kinds for call in self.plan_check(kind, instance, text)[1]]
 
     def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
         return list(map(self._grade_one, batch))
 
     def _grade_one(self, one: GraderInput) -> Grade:
         findings, means = [], []
-        for kind, texts, calls in self._plan(one.instance, one.text):
+        for kind in self.kinds:
+            texts, calls = self.plan_check(kind, one.instance, one.text)
             if any(call.key not in one.completions for call in calls):
                 return Grade({})
             by_judge = [json.loads(one.completions[call.key].text) for call in calls] or [[0.0] * len(texts)]

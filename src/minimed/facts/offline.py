@@ -93,7 +93,6 @@ class OfflineChecker:
 
 
 def _list_stems(text: str) -> list[str]:
-    """Return the first five letters of each content word."""
     return [word[:5] for word in list_content_words(text)]
 
 
@@ -127,7 +126,6 @@ class _Reader:
         self.tokenizer, self.model = load_model(folder, name, auto_class, dtype=_choose_dtype())
 
     def count_tokens(self, text: str) -> int:
-        """Return the length of a text in the model's tokens."""
         return len(self.tokenizer.encode(text, add_special_tokens=False))
 
     def compute_log_odds(self, evidence: str, statement: str) -> float:
@@ -146,7 +144,6 @@ class _Reader:
         return float(logits[yes].logsumexp(0) - logits[no].logsumexp(0))
 
     def _encode(self, evidence: str, statement: str) -> Any:
-        """Return the model's inputs."""
         import torch
 
         tokenizer, config = self.tokenizer, self.model.config

@@ -97,9 +97,7 @@ class Question:
 
     def _find_entries(self, completion: Completion, material: Sequence[str]) -> list[Mapping[str, Any]] | str:
         """Return the objects in the judge's list, or else why there are none."""
-        if (
-            completion.cut or completion.status != "ok"
-        ):  # a judge that was cut off may have been about to correct itself
+        if completion.cut or completion.status != "ok":  # a judge that was cut off might have corrected itself
             return "out_of_tokens" if completion.cut else completion.status
         written = completion.text[completion.text.find("{") : completion.text.rfind("}") + 1]
         try:

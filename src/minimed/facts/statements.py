@@ -83,6 +83,11 @@ def is_heading(statement: str) -> bool:
     return (bool(HEADING.fullmatch(text)) and len(words) <= 5) or (bool(words) and SECTION_NAMES.issuperset(words))
 
 
+def list_claims(text: str) -> list[Statement]:
+    """Return the statements of a text that are not headings."""
+    return [one for one in split_statements(text) if not is_heading(one.text)]
+
+
 def list_content_words(text: str) -> list[str]:
     """Return a text's words and numbers other than function words, in lower case and with small numbers in digits."""
     return [DIGITS.get(word, word) for word in WORD.findall(text.casefold()) if word not in FUNCTION_WORDS]
@@ -195,8 +200,3 @@ class SourceIndex:
             for fragment in weights:
                 if best in self._positions[fragment]:
                     weights[fragment] /= 2
-
-
-def find_nearest_passage(source: str, statement: str) -> tuple[int, int]:
-    """Return the offsets of the source's passage most like a statement. For many statements, use `SourceIndex`."""
-    return SourceIndex(source).find_nearest_passage(statement)

@@ -17,19 +17,13 @@ from minimed.types import CUSTOM, Grade, Instance, Metric, Score
 BUILT_IN = "a built-in score"
 MAX_SCORE = 1e100  # the square of a far larger one would overflow
 
-ScoreOwners = dict[str, "CustomMetric | str"]  # which metric gives each score of a run, or BUILT_IN
+ScoreOwners = dict[str, "CustomMetric | str"]  # which metric gives each score. A run's metrics share it.
 
 
 class CustomMetric(TextMetric):
-    """A user's metric, whose results are checked before they are used.
+    """A user's Metric or function, whose results are checked before they are used.
 
-    Attributes:
-        metric: A Metric, or a function of an instance and a response.
-        name: The name that results record. It includes a hash of the metric's code, where that is known.
-        short_name: The name without that hash.
-        declares: A description of each score that the metric says it gives, such as its scale.
-        owners: Which metric gives each score. All custom metrics of a run share it, so no two give the same score.
-        score_names: The names of the first scores that the metric gave. It must give the same for every response.
+    `name` has a hash of its code, where that is known, and `short_name` does not.
     """
 
     def __init__(self, metric: Any, name: str, short_name: str, owners: ScoreOwners) -> None:
@@ -42,7 +36,7 @@ class CustomMetric(TextMetric):
             _check_declaration(score, name)
         self.metric, self.name, self.short_name, self.owners = metric, name, short_name, owners
         self.declares = [replace(score, kind=CUSTOM) for score in declared]
-        self.score_names: list[str] = []
+        self.score_names: list[str] = []  # those of its first result, which every later one must repeat
 
     @property
     def title(self) -> str:
@@ -83,7 +77,6 @@ class CustomMetric(TextMetric):
         return Grade(numbers, fix_surrogates(details))
 
     def _check_scores(self, scores: Mapping[Any, Any]) -> None:
-        """Raise InputError unless the scores are finite or None, have the same names each time, and are as declared."""
         self.score_names = self.score_names or list(scores)
         are_valid = all(isinstance(name, str) and _is_score(value) for name, value in scores.items())
         if not scores or set(scores) != set(self.score_names) or not are_valid:
@@ -100,7 +93,6 @@ class CustomMetric(TextMetric):
                 )
 
     def _reserve_names(self, names: Iterable[str]) -> None:
-        """Reserve these score names for this metric. Raise InputError if another metric already gives one."""
         for name in names:
             if (owner := self.owners.setdefault(name, self)) is not self:
                 whose = BUILT_IN if owner == BUILT_IN else "as another metric does"
@@ -128,11 +120,8 @@ def load_custom_metrics(choices: Sequence[MetricChoice], reserved_scores: Iterab
             metric, name = choice, choice.name if isinstance(choice, Metric) else make_versioned_name(choice)
         used_names = {other.short_name for other in metrics}
         short_names = _generate_numbered_names(metric.name if isinstance(metric, Metric) else _strip_version(name))
-        metrics.append(
-            CustomMetric(
-                metric, name, next(short_name for short_name in short_names if short_name not in used_names), owners
-            )
-        )
+        short_name = next(one for one in short_names if one not in used_names)
+        metrics.append(CustomMetric(metric, name, short_name, owners))
     return metrics
 
 
@@ -148,7 +137,6 @@ def _generate_numbered_names(name: str) -> Iterator[str]:
 
 
 def _check_declaration(score: Score, metric_name: str) -> None:
-    """Raise InputError if a field of a Score has the wrong type, or if its scale is not a finite range."""
     try:
         scale = TypeAdapter(Score).validate_python(vars(score)).scale
     except ValidationError as error:
@@ -170,7 +158,6 @@ def _is_score(value: object) -> bool:
 
 
 def _is_as_declared(value: float | None, declared: Score) -> bool:
-    """Return whether a value lies on its declared scale, and is 0 or 1 if it is declared a proportion."""
     if value is None:
         return True
     if declared.proportion and value not in (0, 1):

@@ -34,9 +34,8 @@ def stem(word: str) -> str:
     if word.endswith("y") and len(word) > 2 and _mark_vowels(word)[-2] == "c":
         word = word[:-1] + "i"
     word = _replace_ending(word, {"alli": "al"}, 1)
-    word = (
-        word[:-1] if word.endswith("logi") and _compute_measure(word[:-3]) else _replace_ending(word, STEP_2_RULES, 1)
-    )
+    is_logi = word.endswith("logi") and _compute_measure(word[:-3])
+    word = word[:-1] if is_logi else _replace_ending(word, STEP_2_RULES, 1)
     word = _replace_ending(word, STEP_3_RULES, 1)
     word = _replace_ending(word, {"ion": ""} if word.endswith(("sion", "tion")) else STEP_4_RULES, 2)
     if word.endswith("e") and _compute_measure(word[:-1]) and not _is_short(word[:-1]):

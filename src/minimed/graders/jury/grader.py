@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import cycle
 
 from minimed.formatting import join_words
 from minimed.graders.grader import Grader, GraderInput
@@ -12,7 +11,7 @@ from minimed.graders.jury.jury import JUDGE_MAX_TOKENS
 from minimed.graders.jury.rubric import DIGITS_METHOD, JSON_METHOD, Rubric
 from minimed.models.handles import ModelCall, ModelHandle
 from minimed.store.journal import Journal
-from minimed.types import JURY, UNANSWERED, About, Completion, Grade, Instance, Verdict
+from minimed.types import JURY, UNANSWERED, About, Completion, Grade, Instance
 
 MAX_INVALID_SHARE, MIN_INVALID_VERDICTS = 0.25, 10  # a judge fails with more than that share, if they are that many
 
@@ -25,10 +24,7 @@ class JudgeHandle(ModelHandle):
 
     @property
     def method(self) -> str:
-        """How the judge gives its grades: by the probabilities of digits, or by writing JSON.
-
-        Digits need a client that can prefill the start of a response.
-        """
+        """How the judge gives its grades. Digits need a client that can prefill the start of a response."""
         return DIGITS_METHOD if self.client.supports_prefill else JSON_METHOD
 
 
@@ -86,22 +82,18 @@ class JuryGrader(Grader):
     def _find_fault(self, method: str, response: str, completion: Completion) -> str:
         return self.read_verdict(completion, method, response).invalid
 
-    def _read_verdicts(self, one: GraderInput) -> list[Verdict | None]:
-        """Return the verdict of each of `_make_calls`, or None where a call failed."""
-        attempts = self._list_attempts(one.instance, one.response, one.completions)
-        return [
-            self.read_verdict(completion, judge.method, one.text) if completion else None
-            for judge, completion in zip(cycle(self.judges), (one.completions.get(last.key) for *_, last in attempts))
-        ]
-
     def grade(self, batch: Sequence[GraderInput]) -> list[Grade]:
         return list(map(self._grade_one, batch))
 
     def _grade_one(self, one: GraderInput) -> Grade:
-        each = self._read_verdicts(one)
-        verdicts = {judge.name: verdict for judge, verdict in zip(self.judges, each, strict=False) if verdict}
+        keys = [calls[-1].key for calls in self._list_attempts(one.instance, one.response, one.completions)]
+        verdicts = {
+            judge.name: self.read_verdict(one.completions[key], judge.method, one.text)
+            for judge, key in zip(self.judges, keys, strict=False)  # there are no keys if there is no response
+            if key in one.completions
+        }
         # If a judge's call failed, give no score. The mean of the other judges would be mistaken for the jury's.
-        scores = {JURY: self.rubric.score_verdicts(verdicts.values())} if all(each) else {}
+        scores = {JURY: self.rubric.score_verdicts(verdicts.values())} if len(verdicts) == len(keys) else {}
         return Grade(scores, data={"verdicts": verdicts})
 
 
@@ -121,7 +113,6 @@ def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric | None
 
 
 def _suggest_fix(cause: str, rubric: Rubric | None) -> str:
-    """Return what to do about a judge whose verdicts are invalid for this cause."""
     if cause == "out_of_tokens":
         return "Its budget is too small: raise its max_tokens in a jury file"
     if cause == "too_long":

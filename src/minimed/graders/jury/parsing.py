@@ -88,12 +88,7 @@ class VerdictRepairer:
         if re.search(ambiguous, text, re.IGNORECASE):
             return Verdict(invalid="bad_score")
         for statements in (self._read_json_statements(text), [self._read_prose_statement(text)]):
-            unquoted = [
-                entry
-                for statement in statements
-                if not self._is_statement_copied(statement, response)
-                for entry in statement
-            ]
+            unquoted = [entry for one in statements if not self._is_statement_copied(one, response) for entry in one]
             if {axis for axis, _ in unquoted} == set(self.axes):
                 return self._merge_entries(unquoted)
         return None

@@ -13,11 +13,11 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, field_validator
 
 from minimed.data.config import StrictModel, parse_config
+from minimed.data.sources.helm import HelmFile
 from minimed.data.tables.rows import normalize_column
 from minimed.data.templates import check_slots, fill_template, find_slots, replace_slots
 from minimed.data.text import MB, is_yaml, read_text
 from minimed.errors import InputError, describe_unknown_name
-from minimed.graders.jury.helm_rubric import HELM_SLOTS, load_helm_template
 from minimed.graders.jury.rubric import DEFAULT_AXES, DEFAULT_SCALE, RUBRIC_SLOTS, Criteria, Rubric
 from minimed.registry import list_classes
 from minimed.settings import DownloadSettings
@@ -27,6 +27,7 @@ MAX_AXES, MAX_GRADE = 12, 100
 AXIS_NAME = re.compile(r"[^\W\d_](?:[\w -]{0,38}\w)?")
 # An axis's name becomes a key in a verdict and a column in a ratings table, where these names are already in use.
 RESERVED_AXIS_NAMES = ("id", "rater", "scenario", "run", "score", "explanation")
+HELM_SLOTS = {"QUESTION": "{input}", "RESPONSE": "{response}", "GOLD_RESPONSE": "{reference}"}
 
 
 def _convert_axes_to_dict(axes: object) -> object:
@@ -128,7 +129,11 @@ def _choose_rubric(
 ) -> Rubric:
     about = benchmark.about
     if choice == "helm":
-        template = load_helm_template(benchmark, downloads)
+        if not about.helm_rubric:
+            raise InputError(f"HELM has no rubric for {benchmark.name}. Leave out --rubric helm, or give your own.")
+        name, sha256 = about.helm_rubric
+        constants = HelmFile(f"annotation/{name}", sha256).read_constants(downloads)
+        template = fill_template(constants["PROMPT_TEMPLATE"], HELM_SLOTS)
         return Rubric("helm", template, axes=criteria[about.criteria].axes, strict_parsing=True)
     if choice:
         path = Path(choice).expanduser()
@@ -150,7 +155,6 @@ def _parse_rubric(text: str, as_yaml: bool, location: str) -> Rubric:
 
 
 def _parse_yaml_rubric(text: str, location: str) -> Rubric:
-    """Return the rubric that a YAML text defines. `location` names the text in error messages."""
     spec = parse_config(text, location, RubricSpec)
     if not spec.prompt and not spec.criteria.strip() and not all(spec.axes.values()):
         raise InputError(f"{location}: say what to grade, in `criteria` or beside each of the `axes`.")
@@ -161,12 +165,8 @@ def _parse_yaml_rubric(text: str, location: str) -> Rubric:
 
 
 def _parse_text_rubric(text: str, location: str) -> Rubric:
-    """Return the rubric that a plain text defines. `location` names the text in error messages.
-
-    A text with a {response} slot is the whole prompt, and one without slots is the criteria. HELM's slot names work
-    too.
-    """
-    template = replace_slots(text, HELM_SLOTS)
+    """Read a text with a {response} slot as the whole prompt, and one without slots as the criteria."""
+    template = replace_slots(text, HELM_SLOTS)  # HELM's slot names work too
     if "response" in find_slots(template):
         return Rubric(CUSTOM, template, criteria=fill_template(template, SLOT_PLACEHOLDERS))
     if not text.strip() or {"input", "reference"} & set(find_slots(template)):
