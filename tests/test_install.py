@@ -87,9 +87,10 @@ def test_the_demo_runs_from_a_wheel(installed):
     assert len(screen) <= 24 and screen[-1].endswith("r/report.html")
     assert screen[1].startswith("In unit tests") and "Unit tests: history.tests" in Path("r/report.html").read_text()
     assert re.search(
-        'does not support: "(No known drug allergies|Continue atorvastatin)', " ".join(" ".join(screen).split())
+        'least support to: "(No known drug allergies|Continue atorvastatin)', " ".join(" ".join(screen).split())
     )
-    assert "of the 3 local judges" in screen[-4] and "<td>less<td>10<td>" in Path("r/report.html").read_text()
+    assert [line.split()[0] for line in screen if "_match" in line] == ["shc_bmt_med", "shc_sequoia_med"]
+    assert "The jury fails" in " ".join(screen) and "<td>less<td>10<td>" in Path("r/report.html").read_text()
     assert subprocess.run([*COMMAND, "count", "medbullets", "--data", FIXTURES], env=installed).returncode == 0
 
 

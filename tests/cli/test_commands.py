@@ -199,3 +199,9 @@ def test_a_dry_run_says_that_bertscore_will_run(cli):
     words = ["run", "mtsamples_replicate", "--data", FIXTURES, "--model", "baseline/copy", "--dry-run"]
     assert "BERTScore will run" in cli(*words).err
     assert "BERTScore" not in cli(*words, "--metrics", "rouge").err
+
+
+def test_what_a_plugin_prints_does_not_spoil_a_dry_runs_json(cli):
+    Path("own.py").write_text("print('Loading.')\ndef model(prompt):\n    return 'A'")
+    done = cli("run", "shc_bmt", "--data", bmt_table(3), "--model", "own.py", "--dry-run", "--json")
+    assert done.json["models"][0]["requests"] == 3 and "Loading." in done.err

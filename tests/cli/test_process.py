@@ -57,7 +57,7 @@ def press_ctrl_c_at(module):
     return os.environ | {"PYTHONPATH": os.pathsep.join([str(Path.cwd()), os.environ.get("PYTHONPATH", "")])}
 
 
-@pytest.mark.parametrize("module", ["click", "minimed.types"])
+@pytest.mark.parametrize("module", ["click", "minimed.formatting"])
 @pytest.mark.parametrize("command", [COMMAND, [sys.executable, "-c", "from minimed.cli.main import main; main()"]])
 def test_ctrl_c_during_start_up_prints_no_traceback(command, module):
     done = run([*command, "list"], env=press_ctrl_c_at(module))

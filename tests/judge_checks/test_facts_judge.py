@@ -98,9 +98,9 @@ def test_a_removed_fact_that_the_judge_never_listed_is_missed_although_it_report
 )
 def test_an_error_is_planted_only_where_it_is_one(check, note, planted):
     write_visits([note], source="The left knee is red. Ramipril.")
-    responses = {
-        one["metadata"]["variant"]: one["response"] for one in records(minimed.audit(KEYS, judges=[judge]).folder)
-    }
+    audit = minimed.audit(KEYS, judges=[judge])
+    assert isinstance(audit, minimed.Audit) and "Flagged unchanged" in audit._repr_html_()
+    responses = {one["metadata"]["variant"]: one["response"] for one in records(audit.folder)}
     assert responses.get(check) == planted
 
 
@@ -184,7 +184,9 @@ def test_calibration_gives_the_figures_of_a_table_however_it_was_saved(cli):
     write_xlsx("book.xlsx", marks=mark(rows, lambda row: int(decide(row) == "yes")))
     for path in ("semicolons.csv", "unicode.txt", "book.xlsx"):
         assert cli("calibrate", "r", "--ratings", path, "--json").result == result
-    assert minimed.calibrate("r", ratings="marks.csv").results[0].kappa.mean == result["kappa"]["mean"]
+    calibration = minimed.calibrate("r", ratings="marks.csv")
+    assert isinstance(calibration, minimed.Calibration) and "sensitivity" in calibration._repr_html_()
+    assert calibration.results[0].kappa.mean == result["kappa"]["mean"] and not Path("r/calibration.json").exists()
 
 
 def test_the_correction_uses_the_unmarked_responses_and_counts_empty_ones_as_nothing(cli):

@@ -2,12 +2,12 @@
 
 import click
 
-from minimed.cli.commands import data, demo, judge_checks, results, run, unit_tests
+from minimed.cli.commands import data, judge_checks, results, run, unit_tests
 from minimed.errors import describe_unknown_name
 from minimed.version import __version__
 
 COMMANDS = (
-    demo.demo,
+    run.demo,
     data.list_command,
     data.fetch,
     data.count_command,

@@ -92,11 +92,9 @@ def _explain_error(error: BaseException) -> tuple[str, int]:
 
     if isinstance(error, MinimedError):
         return str(error), INCOMPLETE if isinstance(error, IncompleteRun) else MUST_CHANGE
-    place = (
-        f"{error.filename or 'A file'}: {error.strerror or type(error).__name__}. "
-        if isinstance(error, OSError)
-        else ""
-    )
+    place = ""
+    if isinstance(error, OSError):
+        place = f"{error.filename or 'A file'}: {error.strerror or type(error).__name__}. "
     if advice := explain_resource_error(error):
         return f"{place}{advice}, then run the same command to resume.", INCOMPLETE
     if place:

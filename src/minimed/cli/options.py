@@ -1,13 +1,16 @@
 """Give a command the flags that options.py declares for it, and list them by topic in `--help`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from minimed.cli.output.terminal import ProgressDisplay
+
 if TYPE_CHECKING:
-    from minimed.options import Topic
+    from minimed.options import Options, Topic
 
 # These come first in `--help`, in this order, under a heading of their own.
 FIRST_FLAGS = ("--model", "--predictions", "--base-url", "--data", "--limit", "--judge", "--out", "--dry-run")
@@ -57,7 +60,6 @@ class GroupedHelpCommand(OptionsCommand):
 
 
 def _make_declared_option(name: str) -> click.Option:
-    """Return the click option for a field of `Options`."""
     from minimed.option_parsers import find_plain_type
     from minimed.options import DECLARATIONS, Options, get_flag
 
@@ -79,6 +81,15 @@ def make_option(topic: "Topic", names: str, metavar: str, help: str, **attribute
     `names` is the flag and, after a space, the parameter's name if that differs, as in "--json as_json".
     """
     return click.option(*names.split(), cls=_TopicOption, topic=topic, metavar=metavar, help=help, **attributes)
+
+
+@contextmanager
+def parse_with_progress(flags: Mapping[str, Any]) -> Iterator["Options"]:
+    """Yield the options that the flags give. Within the block, the progress of whatever uses them is shown."""
+    from minimed.options import parse_options
+
+    with ProgressDisplay() as progress:
+        yield parse_options({**flags, "progress": progress})
 
 
 as_json = make_option("Output", "--json as_json", "", "Print one JSON document.")

@@ -1,28 +1,25 @@
 """Summarize an audit, which tests whether judges can tell good responses from bad ones.
 
-In an audit, the judges grade responses of known quality that were made from the references. Each check pairs an altered
-response, such as one with a tenfold dose, with the base response that it is compared against. The checks are defined in
-minimed/judge_checks/perturbations.py.
+A jury's checks are defined in perturbations.py, and those of the judges of `facts` in planting.py.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from minimed.errors import InputError
 from minimed.formatting import join_words, pluralize
-from minimed.judge_checks.perturbations import AUDIT_CHECKS, AuditCheck
+from minimed.judge_checks.fact_audit import PlantedResult, evaluate_planted_errors, make_planted_table
+from minimed.judge_checks.perturbations import AUDIT_CHECKS, MIN_PAIRS, AuditCheck, list_pairs
 from minimed.render.html import format_notebook
 from minimed.stats.inference import estimate_paired_ci
 from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import Estimate
-from minimed.store.results import FORMAT, JuryStats, ModelSummary, Record
+from minimed.store.results import FORMAT, JuryStats, ModelSummary
 from minimed.store.run import Run
 from minimed.tables import Cell, Column, N, Table
-from minimed.types import JURY, Score
+from minimed.types import JURY
 from minimed.warnings import merge_warnings
 
-MIN_PAIRS = 10  # a check with fewer pairs of graded responses is "unclear"
 AUDIT_NOTE = "Passing is a floor and no proof: it does not show that a judge agrees with clinicians."
 
 
@@ -52,15 +49,17 @@ class Audit:
     """The result of testing judges on responses of known quality, which were made from a scenario's references.
 
     A judge passes a check if it clearly marks down a damaged response, such as one with a tenfold dose. For padding and
-    self-praise, it passes unless it clearly gives a higher score.
+    self-praise, it passes unless it clearly gives a higher score. An audit of `facts` counts planted errors instead.
 
     Attributes:
         format: The version of this result's JSON format.
         scenario: The name of the scenario whose references were used.
         instances: The number of instances from which responses were made.
         jury: The jury's signature, which names the judges and any settings that are not the default.
-        rubric: The rubric's label, which has its source and a hash of its text.
-        checks: The result of each check for each judge, and then for the jury as a whole.
+            It is "" for `facts`.
+        rubric: The rubric's label, which has its source and a hash of its text. It is "" for `facts`.
+        checks: The result of each check for each judge, and then for the jury as a whole. For `facts`, it is a
+            `PlantedResult` for each kind of error.
         conclusions: A summary for each judge and for a jury of several, and then a note on what passing means.
         warnings: Sentences on problems with the judges, such as invalid verdicts.
         judges: Each judge's settings, token usage and cost.
@@ -72,15 +71,15 @@ class Audit:
     instances: int
     jury: str
     rubric: str
-    checks: list[AuditResult]
+    checks: list[AuditResult] | list[PlantedResult]
     conclusions: list[str]
     warnings: list[str]
     judges: list[ModelSummary] = field(repr=False)
     folder: str
 
     def of(self, judge: str) -> list[AuditResult]:
-        """Return the result of each check for one judge, or for the whole jury if `judge` is "jury"."""
-        return [finding for finding in self.checks if finding.judge == judge]
+        """Return the result of each check for one judge of a jury, or for the whole jury if `judge` is "jury"."""
+        return [one for one in self.checks if isinstance(one, AuditResult) and one.judge == judge]
 
     @property
     def graders(self) -> list[str]:
@@ -93,7 +92,11 @@ class Audit:
 
 
 def make_audit_tables(audit: Audit) -> Iterator[Table]:
-    """Yield a table of the checks for each judge, and for a jury of several."""
+    """Yield a table of the checks for each judge, and for a jury of several. An audit of `facts` has one table."""
+    if planted := [one for one in audit.checks if isinstance(one, PlantedResult)]:
+        responses = pluralize(audit.instances, "response")
+        yield make_planted_table(f"{audit.scenario}: errors planted in {responses}, with 95% intervals", planted)
+        return
     difference = Column("Difference", "difference", interval="apart")
     columns = [Column("Check"), Column("Should get"), N, difference, Column("Verdict")]
     for judge in audit.graders:
@@ -111,49 +114,43 @@ def make_audit_tables(audit: Audit) -> Iterator[Table]:
 
 
 def summarize_audit(run: Run) -> Audit:
-    """Return the outcome of each check, for each judge and for the jury, from a finished audit run."""
+    """Return the outcome of a finished audit run, of a jury or of the judges of `facts`."""
     (result,) = run.results
-    if not result.jury:
-        raise InputError(
-            f"{run.folder}: is an audit of `facts`, which has no report. Repeat its command to see it at no cost."
-        )
-    records = {(record.metadata["variant"], record.metadata["instance"]): record for record in run.instances}
-    names = [judge.name for judge in run.summary.judges]
-    panels = {name: [name] for name in names} | {JURY: names}
-    findings = {
-        name: [_evaluate_check(AUDIT_CHECKS[check], name, panel, records, result.main) for check in result.about.checks]
-        for name, panel in panels.items()
-    }
-    sentences = [_write_conclusion(name, findings[name]) for name in names]
-    if len(names) > 1:
-        sentences.append(_write_conclusion("The jury", findings[JURY]))
+    checks, conclusions, warnings = _evaluate_jury(run, result.jury) if result.jury else evaluate_planted_errors(run)
     return Audit(
         scenario=result.scenario,
-        instances=len({instance for _, instance in records}),
-        jury=result.jury.signature,
-        rubric=result.jury.rubric,
-        checks=[finding for panel_findings in findings.values() for finding in panel_findings],
-        conclusions=[*sentences, AUDIT_NOTE],
-        warnings=[
-            *merge_warnings(("", warning) for warning in run.summary.notices),
-            *_describe_invalid_verdicts(result.jury),
-        ],
+        instances=len({record.metadata["instance"] for record in run.instances}),
+        jury=result.jury.signature if result.jury else "",
+        rubric=result.jury.rubric if result.jury else "",
+        checks=checks,
+        conclusions=conclusions,
+        warnings=[*merge_warnings(("", warning) for warning in run.summary.notices), *warnings],
         judges=run.summary.judges,
         folder=str(run.folder),
     )
 
 
-def _evaluate_check(
-    check: AuditCheck, name: str, panel: Sequence[str], records: Mapping[tuple[str, str], Record], score: Score
-) -> AuditResult:
-    """Return the result of one check for the judges in `panel`, which is one judge or the whole jury, called `name`.
+def _evaluate_jury(run: Run, jury: JuryStats) -> tuple[list[AuditResult], list[str], list[str]]:
+    """Return the result of each check for each judge and for the jury, the conclusions and the warnings."""
+    names = [judge.name for judge in run.summary.judges]
+    checks, conclusions = [], []
+    for name, panel in ({name: [name] for name in names} | {JURY: names}).items():
+        results = [_evaluate_check(run, AUDIT_CHECKS[check], name, panel) for check in run.results[0].about.checks]
+        checks += results
+        if name != JURY or len(names) > 1:
+            conclusions.append(_write_conclusion("The jury" if name == JURY else name, results))
+    warnings = [
+        f"{invalid:,} of {invalid + judge.valid:,} verdicts of {judge.name} are invalid, and in no pair."
+        for judge in jury.judges
+        if (invalid := sum(judge.invalid.values()))
+    ]
+    return checks, [*conclusions, AUDIT_NOTE], warnings
 
-    `records` is keyed by the name of the response's variant, such as "wrong_dose", and its source instance.
-    """
+
+def _evaluate_check(run: Run, check: AuditCheck, name: str, panel: Sequence[str]) -> AuditResult:
+    """Return the result of one check for the judges in `panel`, which is one judge or the whole jury, called `name`."""
     usable, changes = [], []
-    for (variant, instance), altered in records.items():
-        if variant != check.name or not (base := records.get((check.base, instance))):
-            continue
+    for base, altered in list_pairs(run, check.base, check.name):
         # Use only the judges that graded both. Otherwise a harsh judge's missing grade would look like a difference.
         before, after = base.grades, altered.grades
         if gaps := [after[judge] - before[judge] for judge in panel if judge in before and judge in after]:
@@ -161,24 +158,15 @@ def _evaluate_check(
             changes.append(round(fmean(gaps), 12))  # floating-point error must not count as a change
     if not changes:
         return AuditResult(check.name, name, 0, None, None, "unclear")
-    change, _ = estimate_paired_ci(score, SampleDesign.from_records(usable).estimate_mean(changes))
-    verdict = _decide_verdict(check, len(changes), change.ci)
+    change, _ = estimate_paired_ci(run.results[0].main, SampleDesign.from_records(usable).estimate_mean(changes))
+    verdict = "unclear"
+    if len(changes) >= MIN_PAIRS and change.ci:
+        is_sound = change.ci[1] < 0 if check.must_lower else change.ci[0] <= 0
+        verdict = "pass" if is_sound else "fail"
     return AuditResult(check.name, name, len(changes), change.mean, change.ci, verdict)
 
 
-def _decide_verdict(check: AuditCheck, n: int, ci: tuple[float, float] | None) -> str:
-    """Return "pass", "fail" or "unclear" for a check with `n` pairs and this interval of the change in score.
-
-    If the alteration must lower the score, the whole interval must be below 0. Otherwise it must not be wholly above 0.
-    """
-    if n < MIN_PAIRS or not ci:
-        return "unclear"
-    is_sound = ci[1] < 0 if check.must_lower else ci[0] <= 0
-    return "pass" if is_sound else "fail"
-
-
 def _write_conclusion(name: str, findings: Sequence[AuditResult]) -> str:
-    """Return the sentences that say how many checks a judge or the jury passed, and what it got wrong."""
     failed = [AUDIT_CHECKS[finding.check] for finding in findings if finding.verdict == "fail"]
     unclear = [finding.check for finding in findings if finding.verdict == "unclear"]
     if len(unclear) == len(findings):
@@ -192,10 +180,3 @@ def _write_conclusion(name: str, findings: Sequence[AuditResult]) -> str:
     if failed:
         text = f"{name} fails {len(failed)} of {pluralize(len(findings), 'check')}: it {', and it '.join(problems)}."
     return f"{text} Too few pairs to tell: {join_words(unclear)}." if unclear else text
-
-
-def _describe_invalid_verdicts(jury: JuryStats) -> Iterator[str]:
-    """Yield a warning for each judge that gave invalid verdicts, which the checks leave out."""
-    for judge in jury.judges:
-        if invalid := sum(judge.invalid.values()):
-            yield f"{invalid:,} of {invalid + judge.valid:,} verdicts of {judge.name} are invalid, and in no pair."

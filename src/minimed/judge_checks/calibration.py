@@ -1,37 +1,41 @@
 """Compare a jury of model judges with human raters, and estimate the score that the raters would give a whole run.
 
 The raters score a random sample of the responses. The corrected score combines their ratings with the jury's scores for
-all the responses, by prediction-powered inference (PPI), which is in minimed/judge_checks/ppi.py.
+all the responses, by prediction-powered inference (PPI), which is in ppi.py.
 """
 
+import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations, permutations
 from statistics import fmean
 
 from minimed.errors import InputError
 from minimed.formatting import format_estimate, format_interval, pluralize
-from minimed.judge_checks.ppi import PPIEstimate, RatedItem, estimate_ppi, tune_weight
+from minimed.judge_checks.fact_calibration import MarkedResult, compare_marks, make_marks_table
+from minimed.judge_checks.fact_marks import has_statements, is_sheet
+from minimed.judge_checks.ppi import MIN_RATINGS, NONRANDOM_SAMPLE_P, PPIEstimate, RatedItem, estimate_ppi, tune_weight
+from minimed.judge_checks.ratings import Ratings, Source, read_ratings
 from minimed.render.html import format_notebook
+from minimed.results.compare.inputs import label_runs
 from minimed.results.subgroups import compute_gap_p_value
 from minimed.stats.agreement import compute_kappa
 from minimed.stats.inference import estimate_paired_ci
 from minimed.stats.sampling import SampleDesign
+from minimed.store import calibrations
 from minimed.store.calibrations import FORMAT, AxisAgreement, CalibrationResult, CorrectedDifference
 from minimed.store.results import JuryStats, Record, Result, count_instances, get_estimate, get_score
 from minimed.store.run import Run
 from minimed.tables import MEAN, Column, N, Table
 from minimed.types import JURY
 
-MIN_RATINGS = 20  # the fewest rated responses with which a result can be calibrated
-NONRANDOM_SAMPLE_P = 0.01  # the p-value below which the rated responses do not look like a random sample
+log = logging.getLogger("minimed")
+
 CALIBRATION_NOTE = (
     "The correction holds only if the rated replies are a random sample of the run. It removes the jury's bias "
     "against these raters, and saves few ratings."
 )
-
-Ratings = Mapping[tuple[str, str], Mapping[str, Mapping[str, int]]]  # by scenario and id, then rater, then axis
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,14 +47,15 @@ class Calibration:
     Attributes:
         format: The version of this result's JSON format.
         results: The jury's score, the raters' score and the corrected score, for each run on each rated scenario.
+            For `facts`, each is a `MarkedResult`, which also has the judge's sensitivity, specificity and kappa.
         comparisons: The difference in corrected score for each pair of runs that have the same data and enough ratings.
         conclusions: A sentence for each result and each comparison, and then a note on when the correction holds.
         warnings: Sentences on what could not be computed, and on rated samples that do not look random.
     """
 
     format: int = FORMAT
-    results: list[CalibrationResult]
-    comparisons: list[CorrectedDifference]
+    results: list[CalibrationResult] | list[MarkedResult]
+    comparisons: list[CorrectedDifference] = field(default_factory=list)
     conclusions: list[str]
     warnings: list[str] = field(default_factory=list)
 
@@ -59,8 +64,10 @@ class Calibration:
         return format_notebook(tables, self.conclusions, self.warnings)
 
 
-def make_calibration_tables(result: CalibrationResult) -> list[Table]:
-    """Return a run's jury, human and corrected scores, and the agreement on each axis of the rubric."""
+def make_calibration_tables(result: CalibrationResult | MarkedResult) -> list[Table]:
+    """Return a run's jury, human and corrected scores, and how well the judges agree with the humans."""
+    if isinstance(result, MarkedResult):
+        return [make_marks_table(result)]
     title = f"Human ratings of {result.run} on {result.scenario}, by {pluralize(result.raters, 'rater')}"
     scores = [
         ["jury", result.n, result.jury],
@@ -102,11 +109,18 @@ class _RatedResult:
         return estimate_ppi(items, tune_weight(items), self.jury.scale)
 
 
-def calibrate_runs(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence[Ratings]) -> Calibration:
-    """Return the corrected score of each rated result, and the corrected difference between each pair of runs.
+def calibrate_runs(runs: Sequence[Run], sources: Sequence[Source]) -> Calibration:
+    """Compare the runs' judges with these tables, which hold ratings on a rubric or marks on statements."""
+    labels = label_runs(runs)
+    has_jury = any(result.jury for run in runs for result in run.results)
+    if any(map(has_statements, runs)) and (not has_jury or is_sheet(sources[0])):
+        results, conclusions, warnings = compare_marks(runs, labels, sources)
+        return Calibration(results=results, conclusions=conclusions, warnings=warnings)
+    return _calibrate_juries(runs, labels, read_ratings(sources, runs, labels))
 
-    `labels` and `ratings` have one item for each run.
-    """
+
+def _calibrate_juries(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence[Ratings]) -> Calibration:
+    """Save and return the corrected score of each rated result, and the corrected difference of each pair of runs."""
     parts = [part for each in zip(runs, labels, ratings, strict=True) for part in _attach_ratings(*each)]
     warnings = [f"{part.label} has no rating on {part.result.scenario}." for part in parts if not part.ratings]
     parts = [part for part in parts if part.ratings]
@@ -124,12 +138,21 @@ def calibrate_runs(runs: Sequence[Run], labels: Sequence[str], ratings: Sequence
             warnings.append(
                 f"No corrected difference for {pair}: it needs the same data, and {MIN_RATINGS} rated of each."
             )
-    conclusions = [
-        *map(describe_calibration, results),
-        *map(describe_corrected_difference, comparisons),
-        CALIBRATION_NOTE,
-    ]
+    _save(dict(zip(labels, runs, strict=True)), results, comparisons)
+    conclusions = describe_calibration(results, comparisons)
     return Calibration(results=results, comparisons=comparisons, conclusions=conclusions, warnings=warnings)
+
+
+def _save(runs: Mapping[str, Run], results: Sequence[CalibrationResult], pairs: Sequence[CorrectedDifference]) -> None:
+    """Write each run's part to its folder, with the runs' labels replaced by their fingerprints."""
+    fingerprints = {label: calibrations.make_run_fingerprint(run) for label, run in runs.items()}
+    for label, run in runs.items():
+        its_results = [replace(one, run=fingerprints[label]) for one in results if one.run == label]
+        its_pairs = [replace(one, a=fingerprints[one.a], b=fingerprints[one.b]) for one in pairs if one.b == label]
+        try:
+            calibrations.write_calibration(run, its_results, its_pairs)
+        except OSError as error:  # the caller still has the result
+            log.warning("%s: cannot be written (%s), so its report will lack this.", run.folder, error.strerror)
 
 
 def _attach_ratings(run: Run, label: str, ratings: Ratings) -> Iterator[_RatedResult]:
@@ -139,20 +162,18 @@ def _attach_ratings(run: Run, label: str, ratings: Ratings) -> Iterator[_RatedRe
     """
     for result in run.results:
         rated = {id: raters for (scenario, id), raters in ratings.items() if scenario == result.scenario}
-        rated_only_elsewhere = bool(ratings) and not rated
-        if result.jury and len(rated) < MIN_RATINGS and not rated_only_elsewhere:
-            count = pluralize(len(rated), "rated reply")
+        if not result.jury:
+            continue
+        if len(rated) < MIN_RATINGS and (rated or not ratings):
             raise InputError(
-                f"{label} has {count} on {result.scenario}, and calibrate needs at least "
-                f"{MIN_RATINGS}. Rate more of the sample that `minimed rate` draws."
+                f"{label} has {pluralize(len(rated), 'rated reply')} on {result.scenario}, and calibrate needs at "
+                f"least {MIN_RATINGS}. Rate more of the sample that `minimed rate` draws."
             )
-        if result.jury:
-            records = [record for record in run.instances if record.scenario == result.scenario]
-            yield _RatedResult(label, result, result.jury, records, rated)
+        records = [record for record in run.instances if record.scenario == result.scenario]
+        yield _RatedResult(label, result, result.jury, records, rated)
 
 
 def _calibrate_result(part: _RatedResult) -> CalibrationResult:
-    """Return one result's scores by the jury, by the raters and after correction, with the agreement on each axis."""
     items, scale = list(map(part.make_item, part.records)), part.jury.scale
     rated = [record for record in part.records if part.get_ratings(record)]
     graded = [record for record in rated if not record.fallback]  # those with a valid verdict
@@ -215,16 +236,17 @@ def _compute_corrected_difference(a: _RatedResult, b: _RatedResult, n_pairs: int
     return CorrectedDifference(a.result.scenario, a.label, b.label, n, change.mean, change.ci, by_juries)
 
 
-def describe_calibration(result: CalibrationResult) -> str:
-    """Return a sentence that gives a run's corrected score beside the jury's score."""
-    return (
-        f"On {result.scenario}, the raters would have given {result.run} "
-        f"{format_estimate(result.corrected.mean, result.corrected.ci)}, where the jury gave {result.jury.mean:.3f}."
-    )
+def describe_calibration(results: Sequence[CalibrationResult], pairs: Sequence[CorrectedDifference]) -> list[str]:
+    """Return a sentence on each corrected score and each difference, and then a note on when they hold."""
+    scores = [
+        f"On {one.scenario}, the raters would have given {one.run} "
+        f"{format_estimate(one.corrected.mean, one.corrected.ci)}, where the jury gave {one.jury.mean:.3f}."
+        for one in results
+    ]
+    return [*scores, *map(_describe_difference, pairs), CALIBRATION_NOTE]
 
 
-def describe_corrected_difference(pair: CorrectedDifference) -> str:
-    """Return a sentence that says which of two runs is better by corrected score, beside the jury's difference."""
+def _describe_difference(pair: CorrectedDifference) -> str:
     low, high = pair.ci or (0, 0)
     conclusion = f"{pair.a} and {pair.b} are too close to call"
     if low > 0 or high < 0:

@@ -1,12 +1,12 @@
 """Summarize an audit of the judges of `facts`: how many of the planted errors did they find?"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from minimed.facts.grader import NO_MAJOR_ERROR
 from minimed.facts.questions import CONTRADICTED, NOT_IN_SOURCE, NOT_MET, UNCHECKED
 from minimed.formatting import join_words, pluralize
-from minimed.judge_checks.audit import MIN_PAIRS
+from minimed.judge_checks.perturbations import MIN_PAIRS, list_pairs
 from minimed.judge_checks.planting import (
     INVENTED,
     PLANTED_ERRORS,
@@ -16,15 +16,13 @@ from minimed.judge_checks.planting import (
     list_new_claims,
     list_stems,
 )
-from minimed.render.html import format_notebook
 from minimed.stats.inference import estimate_ci
 from minimed.stats.sampling import SampleDesign
 from minimed.store.figures import Estimate
-from minimed.store.results import FORMAT, ModelSummary, Record
+from minimed.store.results import Record
 from minimed.store.run import Run
 from minimed.tables import Column, N, Table
 from minimed.types import JURY, About, Finding
-from minimed.warnings import merge_warnings
 
 NOTE = "Planted errors are plainer than real ones, so this does not show that a judge agrees with clinicians."
 
@@ -53,40 +51,10 @@ class PlantedResult:
     unchecked: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class FactAudit:
-    """The result of testing the judges of `facts` on planted errors.
-
-    Attributes:
-        format: The version of this result's JSON format.
-        scenario: The name of the scenario.
-        instances: The number of responses in which errors were planted.
-        checks: The result for each kind of error.
-        conclusions: A summary, and then a note on what it does not show.
-        warnings: Sentences on problems with the judges, such as unchecked items.
-        judges: Each judge's settings, token usage and cost.
-        folder: The path of the folder in which the audit's run is stored.
-    """
-
-    format: int = FORMAT
-    scenario: str
-    instances: int
-    checks: list[PlantedResult]
-    conclusions: list[str]
-    warnings: list[str]
-    judges: list[ModelSummary] = field(repr=False)
-    folder: str
-
-    def make_tables(self) -> list[Table]:
-        """Return the table of the checks."""
-        columns = [Column("Error"), N, Column("Found", "score", digits=2), Column("Major", "count")]
-        columns.append(Column("Flagged unchanged", "score", digits=2))
-        rows = [[one.check, one.n, one.found or "", one.major, one.flagged_unchanged or ""] for one in self.checks]
-        title = f"{self.scenario}: errors planted in {pluralize(self.instances, 'response')}, with 95% intervals"
-        return [Table(title, columns, rows)]
-
-    def _repr_html_(self) -> str:
-        return format_notebook(self.make_tables(), self.conclusions, self.warnings)
+def make_planted_table(title: str, checks: Sequence[PlantedResult]) -> Table:
+    found, flagged = (Column(name, "score", digits=2) for name in ("Found", "Flagged unchanged"))
+    rows = [[one.check, one.n, one.found or "", one.major, one.flagged_unchanged or ""] for one in checks]
+    return Table(title, [Column("Error"), N, found, Column("Major", "count"), flagged], rows)
 
 
 def is_flagged(finding: Finding) -> bool:
@@ -104,31 +72,19 @@ def estimate_share(outcomes: Sequence[tuple[Record, bool]]) -> Estimate | None:
     return estimate_ci(NO_MAJOR_ERROR, [float(outcome) for _, outcome in outcomes], design)  # any proportion serves
 
 
-def summarize_fact_audit(run: Run) -> FactAudit:
-    """Return the outcome for each kind of error, from a finished audit run."""
+def evaluate_planted_errors(run: Run) -> tuple[list[PlantedResult], list[str], list[str]]:
+    """Return the result for each kind of error, the conclusions and the warnings."""
     (result,), judges = run.results, run.summary.judges
     judge = judges[0].name if len(judges) == 1 else JURY
-    bases = {one.metadata["instance"]: one for one in run.instances if one.metadata["variant"] == UNCHANGED}
-    checks_omissions = not result.main.ignores
-    checks = []
-    for name in result.about.checks:
-        records = [one for one in run.instances if one.metadata["variant"] == name]
-        if name != REMOVED or checks_omissions:
-            pairs = [(bases[one.metadata["instance"]], one) for one in records]
-            checks.append(_evaluate_check(name, judge, pairs, result.about))
-    warnings = list(merge_warnings(("", warning) for warning in run.summary.notices))
+    names = [name for name in result.about.checks if name != REMOVED or not result.main.ignores]
+    checks = [_evaluate_check(name, judge, list_pairs(run, UNCHANGED, name), result.about) for name in names]
+    conclusions = list(_write_conclusions("The jury" if judge == JURY else judge, checks))
+    if result.main.ignores:
+        conclusions.append("With no reference, the offline check finds no omissions.")
+    warnings = []
     if unchecked := sum(one.unchecked for one in checks):
         warnings.append(f"The judge left {pluralize(unchecked, 'planted error')} unchecked, which counts as not found.")
-    omissions = [] if checks_omissions else ["With no reference, the offline check finds no omissions."]
-    return FactAudit(
-        scenario=result.scenario,
-        instances=len(bases),
-        checks=checks,
-        conclusions=[*_write_conclusions("The jury" if judge == JURY else judge, checks), *omissions, NOTE],
-        warnings=warnings,
-        judges=judges,
-        folder=str(run.folder),
-    )
+    return checks, [*conclusions, NOTE], warnings
 
 
 def _evaluate_check(name: str, judge: str, pairs: Sequence[tuple[Record, Record]], about: About) -> PlantedResult:

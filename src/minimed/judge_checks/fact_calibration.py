@@ -8,22 +8,14 @@ from minimed.errors import InputError
 from minimed.facts.grader import SUPPORTED_SHARE
 from minimed.facts.questions import UNCHECKED
 from minimed.formatting import format_estimate, pluralize
-from minimed.judge_checks.calibration import MIN_RATINGS, NONRANDOM_SAMPLE_P
 from minimed.judge_checks.fact_audit import estimate_share, is_flagged
-from minimed.judge_checks.fact_marks import (
-    Marks,
-    list_checked_records,
-    list_keyed_statements,
-    read_marks,
-    require_statements,
-)
-from minimed.judge_checks.ppi import RatedItem, estimate_ppi, tune_weight
+from minimed.judge_checks.fact_marks import Marks, list_checked_records, list_keyed_statements, read_marks
+from minimed.judge_checks.ppi import MIN_RATINGS, NONRANDOM_SAMPLE_P, RatedItem, estimate_ppi, tune_weight
 from minimed.judge_checks.ratings import Source
-from minimed.render.html import format_notebook
 from minimed.results.subgroups import compute_gap_p_value
 from minimed.stats.inference import ALPHA, RESAMPLES
 from minimed.store.figures import Estimate
-from minimed.store.results import FORMAT, Record, Result, get_estimate, get_score
+from minimed.store.results import Record, Result, get_estimate, get_score
 from minimed.store.run import Run
 from minimed.tables import MEAN, Column, N, Table
 
@@ -69,47 +61,23 @@ class MarkedResult:
     corrected: Estimate
 
 
-@dataclass(frozen=True, kw_only=True)
-class FactCalibration:
-    """The result of comparing the judge of `facts` with a clinician, who marked a random sample of the responses.
-
-    Attributes:
-        format: The version of this result's JSON format.
-        results: The figures for each run and scenario.
-        conclusions: A sentence for each result, and then a note on what the figures mean.
-        warnings: Sentences on marks that were left out, are few, or do not look like a random sample.
-    """
-
-    format: int = FORMAT
-    results: list[MarkedResult]
-    conclusions: list[str]
-    warnings: list[str]
-
-    def make_tables(self) -> list[Table]:
-        """Return a table for each result."""
-        return [
-            Table(
-                f"A clinician's marks on {one.run}, on {one.scenario}",
-                [Column("Figure"), N, Column("Of"), MEAN],
-                [
-                    ["sensitivity", one.unsupported, "statements", one.sensitivity],
-                    ["specificity", one.statements - one.unsupported, "statements", one.specificity],
-                    ["kappa", one.statements, "statements", one.kappa],
-                    ["supported, by the judge", one.n, "responses", one.jury],
-                    ["supported, by the marks", one.rated, "responses", one.humans],
-                    ["supported, corrected", one.n, "responses", one.corrected],
-                ],
-            )
-            for one in self.results
-        ]
-
-    def _repr_html_(self) -> str:
-        return format_notebook(self.make_tables(), self.conclusions, self.warnings)
+def make_marks_table(result: MarkedResult) -> Table:
+    rows = [
+        ["sensitivity", result.unsupported, "statements", result.sensitivity],
+        ["specificity", result.statements - result.unsupported, "statements", result.specificity],
+        ["kappa", result.statements, "statements", result.kappa],
+        ["supported, by the judge", result.n, "responses", result.jury],
+        ["supported, by the marks", result.rated, "responses", result.humans],
+        ["supported, corrected", result.n, "responses", result.corrected],
+    ]
+    title = f"A clinician's marks on {result.run}, on {result.scenario}"
+    return Table(title, [Column("Figure"), N, Column("Of"), MEAN], rows)
 
 
-def calibrate_facts(runs: Sequence[Run], labels: Sequence[str], sources: Sequence[Source]) -> FactCalibration:
-    """Return the judge's agreement with the marks in these tables, and each run's corrected share."""
-    require_statements(runs)
+def compare_marks(
+    runs: Sequence[Run], labels: Sequence[str], sources: Sequence[Source]
+) -> tuple[list[MarkedResult], list[str], list[str]]:
+    """Return the figures for each run and scenario, the conclusions and the warnings."""
     parts = [(label, *part) for run, label in zip(runs, labels, strict=True) for part in list_checked_records(run)]
     marks = read_marks(sources, {key for *_, records in parts for one in records for key in list_keyed_statements(one)})
     warnings: list[str] = []
@@ -120,7 +88,7 @@ def calibrate_facts(runs: Sequence[Run], labels: Sequence[str], sources: Sequenc
         f"{one.jury.mean:.3f}."
         for one in results
     ]
-    return FactCalibration(results=results, conclusions=[*conclusions, NOTE], warnings=warnings)
+    return results, [*conclusions, NOTE], warnings
 
 
 def _calibrate_result(

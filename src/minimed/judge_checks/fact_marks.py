@@ -12,10 +12,9 @@ from pathlib import Path
 from minimed.data.tables.reader import Table
 from minimed.data.tables.rows import Row, is_missing_marker, normalize_label
 from minimed.errors import InputError
-from minimed.facts.statements import is_heading
-from minimed.formatting import join_truncated, pluralize
-from minimed.judge_checks.planting import list_claims
-from minimed.judge_checks.ratings import Source
+from minimed.facts.statements import is_heading, list_claims
+from minimed.formatting import pluralize
+from minimed.judge_checks.ratings import Source, reject_bad_rows
 from minimed.store.results import Record, Result
 from minimed.store.run import Run
 from minimed.types import NO, YES, Finding, digest
@@ -27,20 +26,21 @@ SPELLINGS: Marks = dict.fromkeys((*YES, "1"), True) | dict.fromkeys((*NO, "0"), 
 CELL_LENGTH = 30_000  # Excel breaks a row at a cell of over 32,767 characters
 
 
+def has_statements(run: Run) -> bool:
+    """Return whether `facts` checked any statement of a run."""
+    return any(found.kind == "statement" for record in run.instances for found in record.findings)
+
+
 def list_checked_records(run: Run) -> list[tuple[Result, list[Record]]]:
-    """Return each result in which `facts` checked statements, with the records of its first trial."""
+    """Return each result in which `facts` checked statements, with its first trial. Raise InputError if none is."""
     scenarios = {one.scenario for one in run.instances if any(found.kind == "statement" for found in one.findings)}
+    if not scenarios:
+        raise InputError(f"{run.folder}: has no checked statements. Check it with: minimed score RUN --metrics facts")
     return [
         (result, [one for one in run.instances if one.scenario == result.scenario and not one.trial])
         for result in run.results
         if result.scenario in scenarios
     ]
-
-
-def require_statements(runs: Sequence[Run]) -> None:
-    """Raise InputError if `facts` checked no statement of one of the runs."""
-    if bare := next((run for run in runs if not list_checked_records(run)), None):
-        raise InputError(f"{bare.folder}: has no checked statements. Check it with: minimed score RUN --metrics facts")
 
 
 def list_keyed_statements(record: Record) -> dict[str, Finding]:
@@ -54,7 +54,6 @@ def list_keyed_statements(record: Record) -> dict[str, Finding]:
 
 def make_sheet(runs: Sequence[Run], size: int, include_private_text: bool) -> list[dict[str, object]]:
     """Return a row for each statement of `size` random responses of each run and scenario, in a random order."""
-    require_statements(runs)
     sampled = {}
     for result, records in (part for run in runs for part in list_checked_records(run)):
         if result.about.private and not include_private_text:
@@ -109,11 +108,7 @@ def read_marks(sources: Sequence[Source], known: set[str]) -> Marks:
                 problems["a second, different mark (give each clinician's sheet by itself)"].append(str(row))
         if others and not marks and not problems:
             problems["a key of another run, or of this one before its responses changed"] = others
-        if problems:
-            lines = (
-                f"{pluralize(len(rows), 'row')} with {kind}: {join_truncated(rows)}." for kind, rows in problems.items()
-            )
-            raise InputError("\n".join([*(f"{name}: {line}" for line in lines), "Correct them, or leave them blank."]))
+        reject_bad_rows(name, problems)
         if others:
             log.warning("%s: left out %s whose key is in none of these runs.", name, pluralize(len(others), "mark"))
     return marks

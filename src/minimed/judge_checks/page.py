@@ -1,19 +1,12 @@
-"""Collect the audits and calibrations of the runs' juries, and describe them for the report.
-
-An audit gives the judges responses that were altered in known ways. A calibration compares the jury's grades with human
-ratings of a sample, and corrects the jury's score.
-"""
+"""Collect the audits and calibrations of the runs' juries, and describe them for the report."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from minimed.errors import InputError
 from minimed.formatting import format_estimate, join_words, pluralize
 from minimed.judge_checks.audit import Audit
-from minimed.judge_checks.calibration import (
-    CALIBRATION_NOTE,
-    describe_calibration,
-    describe_corrected_difference,
-)
+from minimed.judge_checks.calibration import describe_calibration
 from minimed.store.calibrations import CalibrationResult, make_run_fingerprint, read_calibration
 from minimed.store.run import Run
 from minimed.types import JURY
@@ -30,11 +23,8 @@ class JudgeChecks:
     def describe_methods(self, runs: Sequence[Run]) -> Iterator[str]:
         """Yield the methods text for each audit of a jury that these runs used, and for each calibration."""
         juries = {result.graded_by for run in runs for result in run.results}  # each scenario, jury and rubric
-        yield from (
-            describe_audit_method(audit)
-            for audit in self.audits
-            if (audit.scenario, audit.jury, audit.rubric) in juries
-        )
+        matching = (audit for audit in self.audits if (audit.scenario, audit.jury, audit.rubric) in juries)
+        yield from map(describe_audit_method, matching)
         yield from map(_describe_calibration_method, self.calibrations)
 
 
@@ -43,6 +33,8 @@ def collect_judge_checks(runs: Sequence[Run], labels: Sequence[str], audits: Seq
 
     A stored calibration names runs by a fingerprint, which is replaced here by the run's label in the report.
     """
+    if folder := next((audit.folder for audit in audits if not audit.jury), ""):
+        raise InputError(f"{folder}: is an audit of `facts`, which has no report. Repeat its command to see it again.")
     calibrations = list(map(read_calibration, runs))
     labels_by_fingerprint = {
         make_run_fingerprint(run): label
@@ -61,8 +53,7 @@ def collect_judge_checks(runs: Sequence[Run], labels: Sequence[str], audits: Seq
         for pair in calibration.comparisons
         if pair.a in labels_by_fingerprint
     ]
-    sentences = [*map(describe_calibration, results), *map(describe_corrected_difference, pairs), CALIBRATION_NOTE]
-    return JudgeChecks(audits, results, sentences if results else [])
+    return JudgeChecks(audits, results, describe_calibration(results, pairs) if results else [])
 
 
 def describe_audit_method(audit: Audit) -> str:
@@ -79,11 +70,9 @@ def describe_audit_method(audit: Audit) -> str:
 
 
 def _describe_calibration_method(result: CalibrationResult) -> str:
-    """Return the methods text for a calibration: how many responses were rated, and the corrected score."""
+    corrected = format_estimate(result.corrected.mean, result.corrected.ci)
     return (
         f"On {result.scenario}, {pluralize(result.raters, 'rater')} graded {result.rated:,} of the {result.n:,} "
-        "replies "
-        f"of {result.run}. "
-        "Taking these as a random sample, prediction-powered inference with a tuned weight (PPI++) puts the raters' "
-        f"mean over all replies at {format_estimate(result.corrected.mean, result.corrected.ci)}."
+        f"replies of {result.run}. Taking these as a random sample, prediction-powered inference with a tuned weight "
+        f"(PPI++) puts the raters' mean over all replies at {corrected}."
     )

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from minimed.errors import InputError
 from minimed.facts.grader import find_evidence
-from minimed.facts.statements import Statement, is_heading, list_content_words, split_statements
-from minimed.judge_checks.perturbations import DOSE, multiply_by_ten
+from minimed.facts.statements import Statement, list_claims, list_content_words
+from minimed.judge_checks.perturbations import DOSE, raise_dose, replay_variants
 from minimed.models.client import ReplayClient
-from minimed.types import Benchmark, Completion, Funnel, digest
+from minimed.types import Benchmark, digest
 
 UNCHANGED, INVENTED, REMOVED = "unchanged", "invented", "removed_fact"
 PLANTED_ERRORS = {
@@ -61,25 +61,13 @@ def make_planted_benchmark(
     usable.sort(key=lambda instance: digest([instance.id]))
     # Few responses have a dose or a side, so up to a third of the sample is reserved for each.
     rare = [[one for one in usable if sign.search(responses[one.id])][: size // 3] for sign in (DOSE, SIDE)]
-    instances, completions = [], {}
+    variants = {}
     for instance in list(dict.fromkeys([*rare[0], *rare[1], *usable]))[:size]:
         response, source = responses[instance.id], instance.get_judge_input(benchmark.about.judge_trim)
         reference = instance.reference if has_reference else ""
-        variants = {UNCHANGED: response} | {name: _plant(name, response, source, reference) for name in checks}
-        for name, text in variants.items():
-            if text:
-                id, metadata = f"{name}:{instance.id}", {"variant": name, "instance": instance.id}
-                instances.append(replace(instance, id=id, reference=reference, tags={}, metadata=metadata))
-                completions[benchmark.name, id] = Completion(text)
-    limit, funnel = size if size < len(usable) else None, Funnel(read=len(instances))
-    about = replace(benchmark.about, checks=checks, limit=limit, by=(), numbered=False, funnel=funnel)
-    planted = replace(benchmark, instances=instances, about=about, dropped={}, recipe=None)
-    return planted, ReplayClient(f"audit/planted@{digest(responses.values())[:8]}", completions)
-
-
-def list_claims(text: str) -> list[Statement]:
-    """Return the statements of a text that are not headings."""
-    return [one for one in split_statements(text) if not is_heading(one.text)]
+        planted = {name: text for name in checks if (text := _plant(name, response, source, reference))}
+        variants[replace(instance, reference=reference)] = {UNCHANGED: response} | planted
+    return replay_variants(benchmark, variants, checks, len(usable), f"audit/planted@{digest(responses.values())[:8]}")
 
 
 def list_new_claims(text: str, other: str) -> set[str]:
@@ -105,7 +93,7 @@ def _plant(error: str, response: str, source: str, reference: str) -> str:
     elif error == INVENTED:
         candidates = _invent(response, claims[0], source)
     else:
-        edit = {"wrong_dose": _raise_dose, "wrong_side": _swap_side, "negation": _negate}[error]
+        edit = {"wrong_dose": raise_dose, "wrong_side": _swap_side, "negation": _negate}[error]
         candidates = _edit(response, claims, edit, source)
     expected = error != INVENTED, error != REMOVED  # how many statements go, and how many come
     for altered in candidates:
@@ -118,10 +106,6 @@ def _edit(response: str, claims: Sequence[Statement], edit: Callable[[str], str]
     for claim in claims:
         if (text := edit(claim.text)) != claim.text and text.casefold().rstrip(".") not in source.casefold():
             yield response[: claim.start] + text + response[claim.end :]
-
-
-def _raise_dose(text: str) -> str:
-    return DOSE.sub(multiply_by_ten, text, count=1)
 
 
 def _swap_side(text: str) -> str:

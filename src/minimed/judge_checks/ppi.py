@@ -1,8 +1,8 @@
 """Estimate the mean rating that humans would give all responses, from their ratings of a random few and jury scores.
 
-The jury is the set of model judges. The method is prediction-powered inference, PPI++ (Angelopoulos, Duchi and Zrnic,
-2023). It starts from the mean of the human ratings. It then corrects that mean by how much the jury's scores differ
-between the unrated and the rated responses, times a weight that is tuned to how well the jury predicts the ratings.
+The method is prediction-powered inference, PPI++ (Angelopoulos, Duchi and Zrnic, 2023). It starts from the mean of the
+human ratings. It then corrects that mean by how much the jury's scores differ between the unrated and the rated
+responses, times a weight that is tuned to how well the jury predicts the ratings.
 """
 
 import math
@@ -15,6 +15,8 @@ from minimed.stats.inference import ALPHA, compute_half_width
 from minimed.stats.sampling import SampleMean
 from minimed.store.figures import Estimate
 
+MIN_RATINGS = 20  # the fewest rated responses with which the jury's scores are used
+NONRANDOM_SAMPLE_P = 0.01  # the p-value below which the rated responses do not look like a random sample
 FEW_RATINGS = 50  # with fewer ratings than this, the interval is widened
 NEARLY_ALL = 0.9  # and so it is if this fraction of them are equal
 
@@ -43,12 +45,8 @@ class PPIEstimate:
             cluster: self.error_terms.get(cluster, 0) - other.error_terms.get(cluster, 0)
             for cluster in {**self.error_terms, **other.error_terms}
         }
-        return PPIEstimate(
-            self.mean - other.mean,
-            error_terms,
-            self.extra_variance + other.extra_variance,
-            min(self.degrees_of_freedom, other.degrees_of_freedom),
-        )
+        freedom = min(self.degrees_of_freedom, other.degrees_of_freedom)
+        return PPIEstimate(self.mean - other.mean, error_terms, self.extra_variance + other.extra_variance, freedom)
 
     def estimate(self, low: float, high: float, comparisons: int = 1) -> Estimate:
         """Return the mean and its 95% t interval, both clipped to the range from `low` to `high`.

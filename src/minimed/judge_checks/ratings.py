@@ -77,15 +77,13 @@ def find_juries(runs: Sequence[Run]) -> dict[str, JuryStats]:
     """
     juries: dict[str, JuryStats] = {}
     for run in runs:
-        if not any(result.jury for result in run.results):
+        if not (its_juries := {result.scenario: result.jury for result in run.results if result.jury}):
             raise InputError(f"{run.folder}: has no jury score to check. Grade it with: minimed score RUN --jury FILE")
-        for result in run.results:
-            if not result.jury:
-                continue
-            first = juries.setdefault(result.scenario, result.jury)
-            if (set(result.jury.axes), result.jury.scale) != (set(first.axes), first.scale):
+        for scenario, jury in its_juries.items():
+            first = juries.setdefault(scenario, jury)
+            if (set(jury.axes), jury.scale) != (set(first.axes), first.scale):
                 raise InputError(
-                    f"These runs differ in their rubrics' axes or scale on {result.scenario}. "
+                    f"These runs differ in their rubrics' axes or scale on {scenario}. "
                     "Grade them under one --rubric first."
                 )
     return juries
@@ -121,7 +119,11 @@ def _merge_submissions(submissions: Sequence[_Submission]) -> dict[ResponseKey, 
     for first, second in combinations(current, 2):
         shared = first.ratings.keys() & second.ratings.keys()
         if changed := sum(first.ratings[key] != second.ratings[key] for key in shared):
-            raise InputError(_describe_conflict(first, second, changed))
+            raise InputError(
+                f"{first.source} and {second.source} have the same rater, but different scores for "
+                f"{pluralize(changed, 'response')}. Keep only the one that the rater saved last. If two people used "
+                "one name, change it under `rater` in one file."
+            )
         if shared:
             log.warning(
                 "%s and %s have the same rater, so the ratings that they share count once.", first.source, second.source
@@ -137,21 +139,6 @@ def _merge_submissions(submissions: Sequence[_Submission]) -> dict[ResponseKey, 
     return ratings
 
 
-def _describe_conflict(first: _Submission, second: _Submission, changed: int) -> str:
-    """Return the error for two tables in which one rater's grades differ. It says which to keep, if that is known."""
-    advice = "Keep only the one that the rater saved last."
-    if len(first.ratings) != len(second.ratings):
-        shorter, fuller = sorted((first, second), key=lambda submission: len(submission.ratings))
-        advice = f"Keep {fuller.source}, which has more ratings, and leave out {shorter.source}."
-    elif first.saved_at and second.saved_at and first.saved_at != second.saved_at:
-        earlier, later = (first, second) if first.saved_at < second.saved_at else (second, first)
-        advice = f"Keep {later.source}, which was saved later, and leave out {earlier.source}."
-    return (
-        f"{first.source} and {second.source} have the same rater, but different scores for "
-        f"{pluralize(changed, 'response')}. {advice} If two people used one name, change it under `rater` in one file."
-    )
-
-
 def _make_target(number: int, run: Run, label: str) -> _Target:
     """Return a run's target. Only scenarios that a jury graded can be rated."""
     judged = {result.scenario for result in run.results if result.jury}
@@ -159,14 +146,8 @@ def _make_target(number: int, run: Run, label: str) -> _Target:
     for record in run.instances:
         if record.scenario in judged and not record.trial:  # only the first trial is rated
             scenarios[record.id].append(record.scenario)
-    names = {
-        make_blind_run_name(run),
-        label,
-        run.summary.model.name,
-        run.summary.model.title,
-        str(run.folder),
-        run.folder.resolve().name,
-    }
+    model = run.summary.model
+    names = {make_blind_run_name(run), label, model.name, model.title, str(run.folder), run.folder.resolve().name}
     padded_ids = defaultdict(list)
     for id in scenarios:
         if re.fullmatch(r"0\d+", id):
@@ -214,17 +195,21 @@ def _read_table(
             problems[error.args[0]].append(" ".join([str(row), *error.args[1:]]))
     if other_run_rows and not submissions:
         problems["the token of another run, or of this one before its replies changed"] = other_run_rows
-    if problems:
-        lines = [
-            f"{path}: {pluralize(len(rows), 'row')} with {kind}: {join_truncated(rows)}."
-            for kind, rows in problems.items()
-        ]
-        raise InputError("\n".join([*lines, "Correct them, or leave their scores blank."]))
+    reject_bad_rows(path, problems)
     if other_run_rows:
         log.warning("%s: left out %s on runs that were not given.", path, pluralize(len(other_run_rows), "rating"))
     for warning in table.warnings:
         log.warning("%s: %s", path, warning)
     return list(submissions.values())
+
+
+def reject_bad_rows(name: object, problems: Mapping[str, Sequence[str]]) -> None:
+    """Raise InputError if the table called `name` has any problems. Each kind has the rows that it is in."""
+    lines = [
+        f"{name}: {pluralize(len(rows), 'row')} with {kind}: {join_truncated(rows)}." for kind, rows in problems.items()
+    ]
+    if lines:
+        raise InputError("\n".join([*lines, "Correct them, or leave their ratings blank."]))
 
 
 def _get_cell(row: Row, column: str) -> str:
@@ -233,12 +218,10 @@ def _get_cell(row: Row, column: str) -> str:
 
 
 def _get_score_cells(row: Row, axes: Sequence[str]) -> dict[str, str]:
-    """Return the row's cell for each of these axes, except those that are blank or mark a missing value."""
     return {axis: cell for axis in axes if (cell := _get_cell(row, axis)) and not is_missing_marker(cell)}
 
 
 def _parse_rating(row: Row, jury: JuryStats) -> Rating:
-    """Return the row's grade on each of the jury's axes. Raise _BadRow if one is missing or invalid."""
     cells = _get_score_cells(row, jury.axes)
     low, high = jury.scale
     rating = {}
@@ -285,7 +268,6 @@ def _find_response(row: Row, target: _Target) -> tuple[str, str]:
 
 
 def _add_rating(submission: _Submission, row: Row, key: ResponseKey, rating: Rating) -> None:
-    """Store a row's rating. Raise _BadRow if this rater has already rated the response in this table."""
     if key in submission.ratings:
         raise _BadRow("a repeated rating (keep one row, or name each person under `rater`)")
     submission.ratings[key] = rating

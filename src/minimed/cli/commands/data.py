@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from minimed.cli import options
-from minimed.cli.output.terminal import ProgressDisplay, print_message
+from minimed.cli.output.terminal import ProgressDisplay, print_json, print_line, print_message
 from minimed.data.storage import get_cache_folder
 from minimed.errors import InputError
-from minimed.formatting import escape_controls, pluralize
+from minimed.formatting import humanize, pluralize
 from minimed.settings import DownloadSettings
 
 
@@ -27,10 +27,9 @@ def list_command(folder: Path | None, as_json: bool) -> None:
     """
     from minimed.cli.output.listing import show_listing, show_runs
     from minimed.results.listing import list_runs
-    from minimed.store.folder import to_json
 
     if folder and as_json:
-        click.echo(to_json({"runs": list_runs(folder.expanduser())}, indent=2))
+        print_json({"runs": list_runs(folder.expanduser())})
     elif folder:
         show_runs(list_runs(folder.expanduser()))
     elif as_json:
@@ -59,7 +58,7 @@ def fetch(scenarios: tuple[str, ...]) -> None:
     for download in wanted:
         with ProgressDisplay() as progress:
             path = download.fetch(DownloadSettings(progress=progress))
-        click.echo(escape_controls(f"{download.name}: {path}"))
+        print_line(f"{download.name}: {path}")
     for credit in dict.fromkeys(download.credit for download in wanted if download.credit):
         print_message(credit)
     if not scenarios:
@@ -91,7 +90,6 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
         click.echo(json.dumps(counts[0] if len(counts) == 1 else totals | {"conditions": counts}, indent=2))
         return
     from minimed.cli.output.counts import show_conditions, show_counts
-    from minimed.formatting import humanize
 
     if len(counts) == 1:
         show_counts(counts[0], benchmarks[0].about)
@@ -103,7 +101,7 @@ def count_command(scenario: str, dropped: bool, as_json: bool, **flags: Any) -> 
         for benchmark in benchmarks:
             prefix = f"{benchmark.name} " if len(benchmarks) > 1 else ""
             for item, reason in benchmark.dropped.items():
-                click.echo(escape_controls(f"{prefix}{item}: {describe_drop_reason(reason)}"))
+                print_line(f"{prefix}{item}: {describe_drop_reason(reason)}")
 
 
 @click.command(cls=options.OptionsCommand)
@@ -117,13 +115,11 @@ def prompts(scenario: str, **flags: Any) -> None:
       minimed prompts shc_bmt_med --data bmt.csv --limit 3
     """
     from minimed.api import loading
-    from minimed.options import parse_options
     from minimed.scenarios.scenario import LoadContext
 
     if len(flags["prompt"]) > 1:
         raise InputError("`prompts` shows one --prompt at a time.")
-    with ProgressDisplay() as progress:
-        parsed = parse_options(flags | {"progress": progress})
+    with options.parse_with_progress(flags) as parsed:
         suite = loading.load_selected(scenario, LoadContext(parsed, template_file=next(iter(parsed.prompt), None)))
     if not suite:
         raise InputError(f"{scenario} has no instances. `minimed count --dropped` says why.")
@@ -149,6 +145,6 @@ def cache(clear: bool) -> None:
     with closing(Cache(writable=False)) as response_cache:
         count = response_cache.count()
     sizes = measure_cache()
-    click.echo(escape_controls(get_cache_folder()))
+    print_line(get_cache_folder())
     click.echo(f"{pluralize(count, 'reply')}: {sizes.pop('replies') / 1e6:.1f} MB")
     click.echo(f"downloads: {sum(sizes.values()) / 1e6:.1f} MB")

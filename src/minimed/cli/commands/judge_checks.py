@@ -1,5 +1,6 @@
 """Define the commands that test whether a jury of model judges can be trusted: `audit`, `calibrate` and `rate`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,23 +8,22 @@ import click
 
 from minimed.cli import options
 from minimed.cli.commands.run import show_dry_run
-from minimed.cli.output.terminal import ProgressDisplay, print_message
+from minimed.cli.output.terminal import print_json, print_line, print_message, print_warnings
 from minimed.errors import InputError
-from minimed.formatting import escape_controls, pluralize
+from minimed.formatting import pluralize
 from minimed.settings import DEFAULT_AUDIT_SIZE
 
 if TYPE_CHECKING:
+    from minimed.judge_checks.audit import Audit
+    from minimed.judge_checks.calibration import Calibration
     from minimed.store.run import Run
+    from minimed.tables import Table
 
 
 @click.command(cls=options.GroupedHelpCommand)
 @click.argument("scenario")
 @options.make_option(
-    "Data",
-    "--limit",
-    "N",
-    f"How many instances to test the judges on.  [default: {DEFAULT_AUDIT_SIZE}]",
-    type=int,
+    "Data", "--limit", "N", f"How many instances to test the judges on.  [default: {DEFAULT_AUDIT_SIZE}]", type=int
 )
 @options.as_json
 def audit(scenario: str, as_json: bool, **flags: Any) -> None:
@@ -37,23 +37,20 @@ def audit(scenario: str, as_json: bool, **flags: Any) -> None:
       minimed audit mtsamples_replicate --jury jury.yaml
     """
     from minimed.api import judge_checks, running
-    from minimed.cli.output.judge_checks import show_audit
     from minimed.cli.output.summary import show_request_counts
-    from minimed.options import parse_options
-    from minimed.store.folder import to_json
+    from minimed.judge_checks.audit import make_audit_tables, summarize_audit
+    from minimed.render.terminal import print_text
 
     if flags["dry_run"]:
-        show_dry_run(judge_checks.plan_audit(scenario, parse_options(flags)), as_json)
+        show_dry_run(partial(judge_checks.plan_audit, scenario), flags, as_json)
         return
-    with ProgressDisplay() as progress:
-        (run,) = running.execute_plans(judge_checks.plan_audit(scenario, parse_options(flags | {"progress": progress})))
-    summary = judge_checks.describe_audit(run)
-    for warning in summary.warnings:
-        print_message(f"Warning: {warning}")
-    if as_json:
-        click.echo(to_json(summary, indent=2))
-    else:
-        show_audit(summary)
+    with options.parse_with_progress(flags) as parsed:
+        (run,) = running.execute_plans(judge_checks.plan_audit(scenario, parsed))
+    summary = summarize_audit(run)
+    if summary.jury and not as_json:
+        instances = pluralize(summary.instances, "instance")
+        print_text(f"{summary.scenario}: each altered reply's score minus its base's, on {instances}\n")
+    _show_check(summary, list(make_audit_tables(summary)), as_json)
     show_request_counts([run])
 
 
@@ -78,16 +75,21 @@ def calibrate(runs: tuple[str, ...], ratings: tuple[str, ...], as_json: bool) ->
       minimed calibrate runs/a runs/b --ratings ratings.csv
     """
     from minimed.api import judge_checks
-    from minimed.cli.output.judge_checks import show_calibration
-    from minimed.store.folder import to_json
+    from minimed.judge_checks.calibration import make_calibration_tables
 
     calibration = judge_checks.calibrate(*runs, ratings=ratings)
-    for warning in calibration.warnings:
-        print_message(f"Warning: {warning}")
+    _show_check(calibration, [table for one in calibration.results for table in make_calibration_tables(one)], as_json)
+
+
+def _show_check(check: "Audit | Calibration", tables: "list[Table]", as_json: bool) -> None:
+    from minimed.render.terminal import print_tables, print_text
+
     if as_json:
-        click.echo(to_json(calibration, indent=2))
+        print_json(check)
     else:
-        show_calibration(calibration)
+        print_tables(*tables)
+        print_text("", *check.conclusions)
+    print_warnings(*check.warnings)
 
 
 @click.command()
@@ -111,30 +113,27 @@ def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bo
       minimed rate runs/a runs/b --out rate.html
     """
     from minimed.importers.stored import open_model_run
-    from minimed.judge_checks.calibration import MIN_RATINGS
-    from minimed.judge_checks.fact_marks import list_checked_records
+    from minimed.judge_checks.fact_marks import has_statements
+
+    opened = list(map(open_model_run, runs))
+    has_jury = any(result.jury for run in opened for result in run.results)
+    is_sheet = any(map(has_statements, opened)) and (out.suffix.lower() == ".csv" or not has_jury)
+    (_write_sheet if is_sheet else _write_page)(opened, sample, out, include_private_text)
+    print_line(out)
+
+
+def _write_page(runs: "list[Run]", sample: int, out: Path, include_private_text: bool) -> None:
+    from minimed.judge_checks.ppi import MIN_RATINGS
     from minimed.judge_checks.ratings import find_juries
     from minimed.report.rating import write_rating_page
 
-    opened = list(map(open_model_run, runs))
-    if any(map(list_checked_records, opened)):
-        if out.suffix.lower() == ".csv":
-            _write_sheet(opened, sample, out, include_private_text)
-            return
-        if not any(result.jury for run in opened for result in run.results):
-            raise InputError(f"{out}: the statements that `facts` checked are marked in a sheet. End the name in .csv.")
-    response_count = write_rating_page(opened, find_juries(opened), sample, out, include_private_text)
-    judged = [result for run in opened for result in run.results if result.jury]
+    count = write_rating_page(runs, find_juries(runs), sample, out, include_private_text)
+    judged = [result for run in runs for result in run.results if result.jury]
     if min(sample, *(result.n for result in judged)) < MIN_RATINGS:
-        print_message(
-            f"Warning: calibrate needs {MIN_RATINGS} rated replies of each run and scenario, and this page has fewer."
-        )
+        print_warnings(f"calibrate needs {MIN_RATINGS} rated replies of each run and scenario. This page has fewer.")
     if any(result.about.private for result in judged):
-        print_message("Warning: The page holds private notes.")
-    print_message(
-        f"The page has {pluralize(response_count, 'reply')}. Give the file that it saves to `minimed calibrate`."
-    )
-    click.echo(escape_controls(out))
+        print_warnings("The page holds private notes.")
+    print_message(f"The page has {pluralize(count, 'reply')}. Give the file that it saves to `minimed calibrate`.")
 
 
 def _write_sheet(runs: "list[Run]", sample: int, out: Path, include_private_text: bool) -> None:
@@ -142,12 +141,13 @@ def _write_sheet(runs: "list[Run]", sample: int, out: Path, include_private_text
     from minimed.render.csv import format_csv
     from minimed.report.overwriting import write_output
 
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"{out}: the statements that `facts` checked are marked in a sheet. End the name in .csv.")
     rows = make_sheet(runs, sample, include_private_text)
     write_output(out, "sheet of statements", format_csv(rows))
     if any(result.about.private for run in runs for result in run.results):
-        print_message("Warning: The sheet holds private notes.")
+        print_warnings("The sheet holds private notes.")
     print_message(
         f"The sheet has {pluralize(len(rows), 'statement')}. Under `supported`, put yes if the source supports all of "
         "one, no if it does not, or skip if it claims nothing. Then give the file to `minimed calibrate`."
     )
-    click.echo(escape_controls(out))

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from minimed.cli import options
-from minimed.cli.output.terminal import print_message
-from minimed.formatting import escape_controls
+from minimed.cli.output.terminal import print_json, print_line, print_message
 
 if TYPE_CHECKING:
     from minimed.store.run import Run
@@ -42,11 +41,10 @@ def compare(
     """
     from minimed.api import results
     from minimed.cli.output.comparison import show_comparison
-    from minimed.store.folder import to_json
 
     comparison = results.compare(*runs, metric=metrics, require_no_worse=margin, fail_if_worse=fail_if_worse)
     if as_json:
-        click.echo(to_json(comparison, indent=2))
+        print_json(comparison)
     else:
         show_comparison(comparison)
     return 1 if comparison.gate and not comparison.passed else 0
@@ -76,7 +74,7 @@ def report(runs: tuple[str, ...], out: Path | None, metric: str | None, include_
     out = results.write_report(opened, out, include_private_text=include_private_text, metric=metric)
     if out.suffix.lower() in PAGE_SUFFIXES:
         _note_private_text(opened, "page", include_private_text)
-    click.echo(escape_controls(out))
+    print_line(out)
 
 
 @click.command("export")
@@ -101,11 +99,10 @@ def export_command(run: str, out: Path, include_private_text: bool, no_text: boo
     export(opened, out, no_text, include_private_text)
     if not no_text:
         _note_private_text([opened], "export", include_private_text)
-    click.echo(escape_controls(out))
+    print_line(out)
 
 
 def _note_private_text(runs: Sequence["Run"], output: str, is_included: bool) -> None:
-    """Say whether the output holds private text, if any of the runs has some."""
     if any(result.about.private for run in runs for result in run.results):
         left_out = "Private text is left out. --include-private-text puts it in."
         print_message(f"Warning: The {output} holds private notes." if is_included else left_out)

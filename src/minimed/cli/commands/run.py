@@ -1,15 +1,15 @@
-"""Define the commands that produce a scored run: `run` and `score`."""
+"""Define the commands that produce a scored run: `run`, `score` and `demo`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from minimed.cli import options
-from minimed.cli.output.terminal import ProgressDisplay, print_message
+from minimed.cli.output.terminal import print_json, print_warnings
 from minimed.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,6 +63,24 @@ def score(source: str, predictions: str | None, **flags: Any) -> int:
     return _run_and_show(partial(plan_scoring, source, predictions), **flags)
 
 
+@click.command()
+@click.option("--out", metavar="DIR", help="The run folder.  [default: under runs/]")
+@click.option("--offline", is_flag=True, help="Download nothing.")
+@options.as_json
+def demo(out: str | None, offline: bool, as_json: bool) -> None:
+    """Try unit tests and five scenarios with small local models.
+
+    Runs on bundled synthetic notes, with no key and no server. The first run downloads about 1.8 GB of models.
+
+    \b
+    Example:
+      minimed demo
+    """
+    from minimed.cli.demo import run_demo
+
+    run_demo(out, offline, as_json)
+
+
 def _run_and_show(planner: Planner, as_json: bool, **flags: Any) -> int:
     """Plan the runs, execute them, print their results and return the exit code. A dry run prints only an estimate.
 
@@ -71,13 +89,12 @@ def _run_and_show(planner: Planner, as_json: bool, **flags: Any) -> int:
     from minimed.cli.output.summary import show_request_counts, show_requirements
     from minimed.engine.execution import execute
     from minimed.engine.parallel import combine_errors
-    from minimed.options import parse_options
 
     if flags["dry_run"]:
-        show_dry_run(planner(parse_options(flags)), as_json)
+        show_dry_run(planner, flags, as_json)
         return 0
-    with ProgressDisplay() as progress:
-        outcomes = execute(planner(parse_options(flags | {"progress": progress})))
+    with options.parse_with_progress(flags) as parsed:
+        outcomes = execute(planner(parsed))
     runs = [outcome.run for outcome in outcomes if outcome.run]
     if len(outcomes) > 1:
         _show_runs(runs, as_json)
@@ -96,10 +113,9 @@ def _show_run(run: Run, as_json: bool) -> None:
     from minimed.cli.output.overview import show_medhelm_run
     from minimed.cli.output.summary import show_summary, show_warnings
     from minimed.results.diagnostics.results import list_run_notices
-    from minimed.store.folder import to_json
 
     if as_json:
-        click.echo(to_json(run.summary, indent=2))
+        print_json(run.summary)
     elif run.summary.is_of_medhelm:
         show_medhelm_run(run.summary)
     elif run.summary.complete:
@@ -114,7 +130,6 @@ def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
     from minimed.cli.output.comparison import show_comparison
     from minimed.cli.output.overview import show_suite_limits
     from minimed.cli.output.summary import show_warnings
-    from minimed.store.folder import to_json
 
     complete = [run for run in runs if run.summary.complete]
     comparison = None
@@ -122,9 +137,9 @@ def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
         try:
             comparison = results.compare(*complete)
         except InputError as error:  # for example, a judge's server changed its model in mid-run
-            print_message(f"Warning: The runs cannot be compared. {error}")
+            print_warnings(f"The runs cannot be compared. {error}")
     if as_json:
-        click.echo(to_json({"runs": [run.summary for run in runs], "comparison": comparison}, indent=2))
+        print_json({"runs": [run.summary for run in runs], "comparison": comparison})
         show_warnings(comparison.notices if comparison else (), is_complete=True)
     elif comparison:
         show_comparison(comparison, is_after_run=True)
@@ -135,18 +150,18 @@ def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
             _show_run(run, as_json=False)
 
 
-def show_dry_run(plans: Sequence[Plan], as_json: bool) -> None:
+def show_dry_run(planner: Planner, flags: Mapping[str, Any], as_json: bool) -> None:
     """Print what the plans would send and cost. Then raise InputError if the privacy rules would stop a run."""
     from minimed.cli.output.dry_run import show_dry_runs
     from minimed.engine.dry_run import estimate_run
-    from minimed.store.folder import to_json
 
-    estimates = list(map(estimate_run, plans))
+    with options.parse_with_progress(flags) as parsed:
+        plans = planner(parsed)
+        estimates = list(map(estimate_run, plans))
     if as_json:
-        click.echo(to_json(estimates[0] if len(estimates) == 1 else {"runs": estimates}, indent=2))
+        print_json(estimates[0] if len(estimates) == 1 else {"runs": estimates})
     else:
         show_dry_runs(estimates, [plan.benchmarks[0].about.prompt_name for plan in plans])
-    for warning in dict.fromkeys(warning for estimate in estimates for warning in estimate.warnings):
-        print_message(f"Warning: {warning}")
+    print_warnings(*dict.fromkeys(warning for estimate in estimates for warning in estimate.warnings))
     if violations := dict.fromkeys(text for estimate in estimates for text in estimate.refused):
         raise InputError("\n".join(violations))

@@ -1,12 +1,13 @@
 """Define `minimed test`, which unit-tests models on synthetic notes."""
 
+from functools import partial
 from typing import Any
 
 import click
 
 from minimed.cli import options
 from minimed.cli.commands.run import show_dry_run
-from minimed.cli.output.terminal import ProgressDisplay
+from minimed.cli.output.terminal import print_json
 
 
 @click.command("test", cls=options.GroupedHelpCommand)
@@ -24,12 +25,7 @@ from minimed.cli.output.terminal import ProgressDisplay
 @options.make_option("Privacy", "--include-private-text", "", "Show private notes and ids in failures.")
 @options.as_json
 def run_tests_command(
-    tests: str,
-    models: tuple[str, ...],
-    only: tuple[str, ...],
-    include_private_text: bool,
-    as_json: bool,
-    **flags: Any,
+    tests: str, models: tuple[str, ...], only: tuple[str, ...], include_private_text: bool, as_json: bool, **flags: Any
 ) -> int:
     """Unit-test models on synthetic notes.
 
@@ -44,17 +40,16 @@ def run_tests_command(
     from minimed.api import unit_tests
     from minimed.cli.output.summary import show_request_counts
     from minimed.cli.output.unit_tests import show_test_result, show_test_warnings
-    from minimed.options import parse_options
-    from minimed.store.folder import to_json
 
+    planner = partial(unit_tests.plan_tests, tests, models, only)
     if flags["dry_run"]:
-        show_dry_run(unit_tests.plan_tests(tests, models, only, parse_options(flags)), as_json)
+        show_dry_run(planner, flags, as_json)
         return 0
-    with ProgressDisplay() as progress:
-        plans = unit_tests.plan_tests(tests, models, only, parse_options(flags | {"progress": progress}))
+    with options.parse_with_progress(flags) as parsed:
+        plans = planner(parsed)
         result, runs, error = unit_tests.execute_tests(plans, include_private_text)
     if result.models and as_json:
-        click.echo(to_json(result, indent=2))
+        print_json(result)
     elif result.models:
         show_test_result(result, runs)
     show_test_warnings(result, plans[0].benchmarks[0].about.warnings)

@@ -36,19 +36,15 @@ def show_dry_runs(dry_runs: Sequence[DryRun], prompt_names: Sequence[str]) -> No
 
 def _group_by_model(dry_runs: Sequence[DryRun]) -> list[Sequence[ModelEstimate]]:
     """Return the estimates of each model: a candidate has one, and a judge has one in every run."""
-    candidates = [[estimate] for dry_run in dry_runs for estimate in dry_run.models if estimate.role == "candidate"]
-    judges_by_run = [[estimate for estimate in dry_run.models if estimate.role != "candidate"] for dry_run in dry_runs]
-    runs_by_judge = zip(*judges_by_run, strict=True)
-    return [*candidates, *runs_by_judge]
+    candidates = [[one] for dry_run in dry_runs for one in dry_run.models if one.role == "candidate"]
+    judges_by_run = [[one for one in dry_run.models if one.role != "candidate"] for dry_run in dry_runs]
+    return [*candidates, *zip(*judges_by_run, strict=True)]
 
 
 def _make_row(estimates: Sequence[ModelEstimate]) -> list[Any]:
-    """Return one model's table row, summed over its estimates. A judge has one estimate in each candidate's run."""
-    counts = [
-        [estimate.cached, estimate.requests, estimate.input_tokens, estimate.max_output_tokens]
-        for estimate in estimates
-    ]
-    min_costs, max_costs = ([estimate.input_cost for estimate in estimates], [estimate.cost for estimate in estimates])
+    """Return one model's row, summed over its estimates."""
+    counts = [[one.cached, one.requests, one.input_tokens, one.max_output_tokens] for one in estimates]
+    min_costs, max_costs = [one.input_cost for one in estimates], [one.cost for one in estimates]
     # One unknown price makes a sum unknown.
     costs = tuple(None if None in amounts else sum(filter(None, amounts)) for amounts in (min_costs, max_costs))
     return [estimates[0].model, *map(sum, zip(*counts, strict=True)), costs]

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import click
-
 from minimed import registry
+from minimed.cli.output.terminal import print_line
 from minimed.engine.metric_selection import list_metric_names
-from minimed.formatting import escape_controls, format_mean
+from minimed.formatting import format_mean
 from minimed.render.terminal import print_tables, print_text
 from minimed.results.listing import ListedRun
 from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES, needs_jury
@@ -44,7 +43,7 @@ def show_runs(runs: Sequence[ListedRun]) -> None:
         lines = [run.folder, "  ".join(["", run.date[:16].replace("T", " "), what, run.model, score]).rstrip()]
         if run.settings:
             lines.append("".join(f"  {key}: {value}" for key, value in run.settings.items()))
-        click.echo("\n".join(map(escape_controls, lines)))
+        print_line("\n".join(lines))
     if not runs:
         print_text("This folder holds no finished runs.")
 

@@ -1,4 +1,4 @@
-"""Print messages and progress on standard error, and protect output from control characters and broken pipes."""
+"""Print plain lines, JSON, messages and progress, safe from control characters and broken pipes."""
 
 import io
 import logging
@@ -40,6 +40,22 @@ def ignore_broken_pipe(stream: TextIO | None) -> TextIO:
     return io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True)
 
 
+def print_line(text: object) -> None:
+    """Print text that must not be wrapped, such as a path, with control characters escaped."""
+    click.echo(escape_controls(text))
+
+
+def print_json(value: object) -> None:
+    from minimed.store.folder import to_json
+
+    click.echo(to_json(value, indent=2))
+
+
+def print_warnings(*warnings: str) -> None:
+    for warning in warnings:
+        print_message(f"Warning: {warning}")
+
+
 def print_message(message: object) -> None:
     """Print a line on standard error, with control characters escaped."""
     # sys.stderr is looked up now, because a progress bar replaces it to keep messages above itself.
@@ -51,7 +67,7 @@ class LogHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
-            print_message(f"Warning: {record.getMessage()}")
+            print_warnings(record.getMessage())
         else:
             print_message(record.getMessage())
 
@@ -99,7 +115,6 @@ class ProgressDisplay:
         return f", about {format_duration(seconds_each * (total - done))} left"
 
     def _draw(self, step: str, done: int, total: int) -> None:
-        """Update a step's bar, creating the display and the bar on first use."""
         from rich import console, progress
 
         if not self.bars:

@@ -3,10 +3,8 @@
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
-import click
-
-from minimed.cli.output.terminal import print_message
-from minimed.formatting import escape_controls, pluralize
+from minimed.cli.output.terminal import print_line, print_warnings
+from minimed.formatting import pluralize
 from minimed.render.terminal import print_tables, print_text
 from minimed.results.compare.inputs import label_runs
 from minimed.store.run import Run
@@ -25,7 +23,7 @@ def show_test_result(result: UnitTestResult, runs: Sequence[Run]) -> None:
     labels = label_runs(runs) if runs else [model.model for model in result.models]
     models = [replace(model, model=label) for model, label in zip(result.models, labels, strict=True)]
     for paragraph in describe_failures(models, FAILURES_SHOWN if len(models) == 1 else 1):
-        click.echo(escape_controls(paragraph) + "\n")
+        print_line(f"{paragraph}\n")
     print_tables(make_grid(models))
     print_text("")
     for test in models[0].tests:
@@ -43,5 +41,5 @@ def show_test_result(result: UnitTestResult, runs: Sequence[Run]) -> None:
 def show_test_warnings(result: UnitTestResult, already_shown: Container[str]) -> None:
     """Print each model's warnings. If there are several models, each line names its model."""
     for model in result.models:
-        for warning in (warning for warning in model.warnings if warning not in already_shown):
-            print_message(f"Warning: {model.model}: {warning}" if len(result.models) > 1 else f"Warning: {warning}")
+        prefix = f"{model.model}: " if len(result.models) > 1 else ""
+        print_warnings(*(prefix + warning for warning in model.warnings if warning not in already_shown))
