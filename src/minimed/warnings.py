@@ -239,7 +239,7 @@ MESSAGES = {
     ),
     "omissions_unchecked": Message(
         MODERATE,
-        "Omissions were not checked, so one true sentence would beat a whole note. Add --judge MODEL for them.",
+        "With no judge and no reference, one true sentence would beat a whole note. Add --judge MODEL for omissions.",
     ),
     # Unit tests.
     "unjudged_cases": Message(

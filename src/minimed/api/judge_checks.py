@@ -5,9 +5,7 @@ An audit tests the judges on responses of known quality. A calibration compares 
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -26,15 +24,11 @@ if TYPE_CHECKING:
     from minimed.engine.plan import Plan
     from minimed.judge_checks.audit import Audit
     from minimed.judge_checks.calibration import Calibration
-    from minimed.judge_checks.fact_audit import FactAudit
-    from minimed.judge_checks.fact_calibration import FactCalibration
     from minimed.store.run import Run
-
-log = logging.getLogger("minimed")
 
 
 @document_options
-def audit(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Audit | FactAudit:
+def audit(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Audit:
     """Test judges on responses of known quality, before you rely on their grades.
 
     The responses are made from the references of `limit` instances, 30 by default. Each check alters a reference, for
@@ -48,7 +42,7 @@ def audit(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Audit | FactAudi
         scenario: One free-text scenario, in any form that `load` takes.
 
     Returns:
-        An `Audit`, which says how each judge did on each check. For `facts`, it is a `FactAudit`.
+        An `Audit`, which says how each judge did on each check.
 
     Raises:
         InputError: An option or the data must change, there are no judges, or the scenario is not graded by judges.
@@ -58,26 +52,20 @@ def audit(scenario: Scenarios, **keywords: Unpack[Keywords]) -> Audit | FactAudi
         result = minimed.audit("mtsamples_replicate", jury="jury.yaml")
         print(result.conclusions)
     """
+    from minimed.judge_checks.audit import summarize_audit
+
     options = parse_keywords(keywords, "audit")
     with convert_os_errors():
         (plan,) = plan_audit(scenario, options)
         # A judge that is a Python object must not reuse an earlier audit's verdicts.
-        return describe_audit(execute_plans([isolate_python_models(plan)])[0])
-
-
-def describe_audit(run: Run) -> Audit | FactAudit:
-    """Return the outcome of a finished audit, of a jury or of the judges of `facts`."""
-    from minimed.judge_checks.audit import summarize_audit
-    from minimed.judge_checks.fact_audit import summarize_fact_audit
-
-    return summarize_audit(run) if run.results[0].jury else summarize_fact_audit(run)
+        return summarize_audit(execute_plans([isolate_python_models(plan)])[0])
 
 
 def plan_audit(scenario: Scenarios, options: Options, checks: Sequence[str] = tuple(AUDIT_CHECKS)) -> list[Plan]:
     """Return a list of one plan: a run in which the judges get altered texts instead of a model's responses."""
     from minimed.engine.planning import make_plans
     from minimed.facts.grader import NAME as FACTS
-    from minimed.judge_checks.audit_responses import make_audit_benchmark
+    from minimed.judge_checks.perturbations import make_audit_benchmark
     from minimed.judge_checks.planting import make_planted_benchmark
 
     if options.metrics is not None and list(options.metrics) not in ([JURY], [FACTS]):
@@ -105,14 +93,14 @@ def _read_responses(scenario: Scenarios, benchmark: Benchmark, options: Options)
     return {id: one.text for (_, id), one in import_logged(logged, benchmark, context)[0].imported_responses.items()}
 
 
-def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration | FactCalibration:
+def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration:
     """Correct the jury's scores with human ratings, and measure how well the jury agrees with the raters.
 
     The rated responses must be a random sample, of at least 20 from each run. `minimed rate` draws one. No model is
     called. The result is also saved in each run's folder, where `write_report` finds it.
 
-    For runs of `facts`, give the marked sheet that `minimed rate RUN --out check.csv` wrote. The result is then a
-    `FactCalibration`, with the judge's sensitivity, specificity and kappa, and it is not saved.
+    For runs of `facts`, give the marked sheet that `minimed rate RUN --out check.csv` wrote. The result then has
+    the judge's sensitivity, specificity and kappa, and it is not saved.
 
     Args:
         *runs: One or more complete runs that a jury graded, each as a `Run` or its folder.
@@ -134,10 +122,6 @@ def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration | FactCalibr
     from minimed.data.tables.reader import TABLE_SUFFIXES
     from minimed.importers.stored import open_model_run
     from minimed.judge_checks.calibration import calibrate_runs
-    from minimed.judge_checks.fact_calibration import calibrate_facts
-    from minimed.judge_checks.fact_marks import is_sheet, list_checked_records
-    from minimed.judge_checks.ratings import read_ratings
-    from minimed.results.compare.inputs import label_runs
 
     tables = ratings if isinstance(ratings, list | tuple) else [ratings]
     # `--ratings a.csv b.csv` and `--ratings *.csv` leave all but the first table among the runs.
@@ -148,32 +132,4 @@ def calibrate(*runs: Run | str | Path, ratings: Any) -> Calibration | FactCalibr
     if not runs or len(set(paths)) < len(paths):
         raise InputError("calibrate needs a run, and each table of ratings once.")
     with convert_os_errors():
-        opened = list(map(open_model_run, runs))
-        labels = label_runs(opened)
-        has_jury = any(result.jury for run in opened for result in run.results)
-        if any(map(list_checked_records, opened)) and (not has_jury or is_sheet(sources[0])):
-            return calibrate_facts(opened, labels, sources)
-        calibration = calibrate_runs(opened, labels, read_ratings(sources, opened, labels))
-    _save_calibration(calibration, dict(zip(labels, opened, strict=True)))
-    return calibration
-
-
-def _save_calibration(calibration: Calibration, runs: Mapping[str, Run]) -> None:
-    """Write each run's part of a calibration to its folder, with the runs' labels replaced by their fingerprints.
-
-    A folder that cannot be written gets only a warning, since the caller still has the result.
-    """
-    from minimed.store.calibrations import make_run_fingerprint, write_calibration
-
-    fingerprints = {label: make_run_fingerprint(run) for label, run in runs.items()}
-    for label, run in runs.items():
-        results = [replace(result, run=fingerprints[label]) for result in calibration.results if result.run == label]
-        pairs = [
-            replace(pair, a=fingerprints[pair.a], b=fingerprints[pair.b])
-            for pair in calibration.comparisons
-            if pair.b == label
-        ]
-        try:
-            write_calibration(run, results, pairs)
-        except OSError as error:
-            log.warning("%s: cannot be written (%s), so its report will lack this.", run.folder, error.strerror)
+        return calibrate_runs(list(map(open_model_run, runs)), sources)
