@@ -156,3 +156,25 @@ def test_any_other_exception_names_the_users_own_line(serve, ask):
     with pytest.raises(minimed.IncompleteRun, match=r"Error at test_custom\.py:\d+") as raised:
         minimed.evaluate("shc_bmt", partial(ask, server.url), data=bmt_table(1))
     assert len(server.seen) == 1 and SECRET not in str(raised.value)
+
+
+class Returning:
+    name, endpoint = "returning", ""
+
+    def __init__(self, *completions):
+        self.left = list(completions)
+
+    def complete(self, request):
+        return self.left.pop(0)
+
+
+def test_a_completion_with_an_unknown_status_is_a_failure_and_no_wrong_answer():
+    model = Returning(minimed.Completion("A"), minimed.Completion("The server is down.", "error"))
+    with pytest.raises(minimed.IncompleteRun, match="reported a failure"):
+        minimed.evaluate("shc_bmt", model, data=bmt_table(2))
+
+
+def test_a_new_completion_is_never_asked_for_again_in_the_same_run():
+    model = Returning(*[minimed.Completion("A", had_room=True)] * 3)
+    minimed.evaluate("shc_bmt", model, data=bmt_table(1), max_tokens=5)
+    assert len(model.left) == 2

@@ -196,3 +196,11 @@ def test_replies_that_end_together_share_their_batchs_time():
     times = [reply.seconds for reply in read_journal(run.folder).completions.values()]
     usage = run.summary.model.usage
     assert (usage.median_seconds, usage.p95_seconds) == (pytest.approx(sum(times) / 12), None)
+
+
+def test_a_model_that_writes_only_special_tokens_is_asked_once():
+    model = reciting("m", ["<pad>"], special=["<pad>"], then="<pad>")
+    for _ in range(2):
+        with pytest.raises(minimed.InputError, match="gives no answer"):
+            minimed.evaluate("mtsamples_procedures", model, data=FIXTURES, limit=1, metrics="rouge", out="r")
+    assert len(Path("r/journal.jsonl").read_text().splitlines()) == 1

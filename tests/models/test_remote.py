@@ -270,7 +270,7 @@ def test_two_judges_that_are_one_model_stop_the_run_and_a_candidate_that_judges_
 
 def test_a_system_prompt_and_parameters_go_in_each_providers_place_and_usage_comes_back(serve):
     usage = {"prompt_tokens": 7, "completion_tokens": 2, "input_tokens": 7, "output_tokens": 2}
-    server = serve(lambda seen: Raw(200, chat("A", usage=usage).body | {"content": []}))
+    server = serve(lambda seen: Raw(200, chat("A", usage=usage).body | {"content": [], "stop_reason": "end_turn"}))
     request = Request("Fever?", 5, system="Be brief.", parameters={"temperature": 0.5})
     for model in ("openai/m", "anthropic/m"):
         completion = make_client(model, server.url, None, Options(), private=False).complete(request)
@@ -377,3 +377,8 @@ def test_a_402_passes_only_if_it_says_when(cli, serve):
     cli(*lettered(serve(lambda seen: faults.pop() if faults else "A")))
     server = serve(lambda seen: error(402, "Pay."))
     assert "quota is spent" in cli(*lettered(server, out="two"), code=3).err and len(server.seen) == 1
+
+
+def test_a_url_in_place_of_a_model_does_not_get_its_password_shown(cli):
+    done = cli(*BMT, "--data", bmt_table(1), "--model", "http://me:opensesame@127.0.0.1/v1", "--offline", code=2)
+    assert "openai/NAME" in done.err and "opensesame" not in done.err

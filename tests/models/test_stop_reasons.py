@@ -62,3 +62,27 @@ def test_openrouter_alone_is_told_not_to_shorten_a_prompt():
 
     assert body("https://openrouter.ai/api/v1")["plugins"] == [{"id": "context-compression", "enabled": False}]
     assert "plugins" not in body("http://127.0.0.1/v1")
+
+
+@pytest.mark.parametrize(
+    ("provider", "body"),
+    [
+        ("openai", {"choices": [{"message": {}}]}),
+        ("openai", ended(None, None).body),
+        ("openai", ended("", None).body),
+        ("openai", ended({}, "stop").body),
+        ("openai", ended([{"text": "B"}], "stop").body),
+        ("openai", {"choices": [{"message": None, "finish_reason": "stop"}]}),
+        ("anthropic", {"content": [], "stop_reason": None}),
+        ("anthropic", {"content": "", "stop_reason": "end_turn"}),
+    ],
+)
+def test_a_reply_with_nothing_to_read_is_not_the_models_empty_response(cli, serve, provider, body):
+    responses = iter([Raw(200, body), ended("A", "end_turn")])
+    cli(*command(provider, serve(lambda seen: next(responses))))
+    assert [record["response"] for record in records("r")] == ["A"]
+
+
+def test_a_part_of_the_type_output_text_is_text(cli, serve):
+    cli(*command("openai", serve(lambda seen: ended([{"type": "output_text", "text": "A"}], "stop"))))
+    assert [record["response"] for record in records("r")] == ["A"]

@@ -130,7 +130,8 @@ class ResponseStore:
     def _has(self, call: ModelCall) -> bool:
         """Return whether the journal has a call's completion, after copying any from another folder or the cache."""
         stored = self.journal.get(call.key)
-        if stored and not (call.imported_key or suits_request(stored, call.request)):
+        # Only an earlier run's completion is dropped. A new one would be asked for again and again.
+        if stored and self.sources_by_key[call.key] == "from_folder" and not suits_request(stored, call.request):
             del self.journal[call.key]
         if call.key not in self.journal and (found := self._find_elsewhere(call)):
             self._add(call.key, *found)

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from minimed.models.remote import RemoteClient, keep_token_counts, parse_token_count, read_stop_reason
+from minimed.models.remote import RemoteClient, join_text_parts, keep_token_counts, parse_token_count, read_stop_reason
 from minimed.types import Completion, Request
 
 
@@ -38,12 +38,14 @@ class AnthropicClient(RemoteClient):
         return self.http.post(url, content=json.dumps(body), headers=headers)
 
     def read(self, reply: Any) -> Completion:
-        blocks, ending = reply["content"], read_stop_reason(reply.get("stop_reason"))
+        text = join_text_parts(reply["content"])
+        thinking = "".join(block.get("thinking") or "" for block in reply["content"])
+        ending = read_stop_reason(reply.get("stop_reason"), has_output=bool(text or thinking))
         usage = reply.get("usage") or {}
         return Completion(
-            text="".join(block["text"] for block in blocks if block["type"] == "text"),
+            text=text,
             status="blocked" if ending == "blocked" else "ok",
-            thinking="".join(block.get("thinking") or "" for block in blocks),
+            thinking=thinking,
             cut=ending == "cut",
             model=str(reply.get("model") or "")[:200],
             prompt_tokens=_count_input_tokens(usage),

@@ -9,7 +9,7 @@ from minimed.errors import InputError, Retry
 from minimed.models.api_errors import QUOTA, QUOTA_SPENT, SERVER_ERROR, FailureKind, RequestFailure
 from minimed.models.client import ModelClient
 from minimed.models.values import PROBABILITIES_ADVICE, read_value
-from minimed.types import Client, Completion, Request
+from minimed.types import UNANSWERED, Client, Completion, Request
 
 # The base classes of timeouts and broken connections. They go by name, so that no library need be imported.
 NETWORK_ERRORS = (
@@ -57,7 +57,7 @@ class CustomClient(ModelClient):
             raise RequestFailure(
                 FailureKind.PERMANENT, f"the client returned {type(completion).__name__}, not a Completion"
             )
-        if completion.status == "failed":
+        if completion.status not in ("ok", "empty", *UNANSWERED):
             raise RequestFailure(FailureKind.PERMANENT, "the client reported a failure")
         return completion
 

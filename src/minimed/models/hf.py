@@ -155,14 +155,15 @@ class HFClient(ModelClient):
             probabilities = sum_by_option(
                 zip(option_by_token.values(), generation.first_token_probabilities, strict=True), options
             )
+            text = read(tokens)
             completion = Completion(
-                read(tokens),
+                text,
                 cut=tokens == generation.tokens and not rules[position].is_settled,  # no end token came
                 model=local_model.name,
                 prompt_tokens=len(prompts[fitting[position]]),
                 output_tokens=len(tokens),
                 probabilities=(probabilities,) if options else (),
-                had_room=has_room and (common.least_max_tokens == 1 or bool(split_thinking(read(tokens))[1])),
+                had_room=has_room and (common.least_max_tokens == 1 or not text or bool(split_thinking(text)[1])),
             )
             yield fitting[position], completion
 

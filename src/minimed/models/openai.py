@@ -13,7 +13,14 @@ from minimed.data.sources.network import parse_host
 from minimed.errors import InputError
 from minimed.models.http import Address
 from minimed.models.logprobs import read_first_token, sum_by_option
-from minimed.models.remote import Connection, RemoteClient, keep_token_counts, parse_token_count, read_stop_reason
+from minimed.models.remote import (
+    Connection,
+    RemoteClient,
+    join_text_parts,
+    keep_token_counts,
+    parse_token_count,
+    read_stop_reason,
+)
 from minimed.types import Completion, Request
 
 # How many of the likeliest tokens to ask for: OpenAI's limit, and the lower limit of some other servers.
@@ -84,19 +91,19 @@ class OpenAIClient(RemoteClient):
 
     def read(self, reply: Any) -> Completion:
         choice = reply["choices"][0]
-        if choice.get("error"):
+        message = choice.get("message") or {}
+        content = "" if message.get("content") is None else message["content"]
+        text = content if isinstance(content, str) else join_text_parts(content)
+        thinking = str(message.get("reasoning") or message.get("reasoning_content") or "")
+        refusal = message.get("refusal")
+        ending = read_stop_reason(choice.get("finish_reason"), has_output=bool(text or thinking or refusal))
+        if choice.get("error") or (choice.get("message") is None and ending != "blocked"):
             raise LookupError  # `complete` turns this into a transient failure
-        ending = read_stop_reason(choice.get("finish_reason"))
-        message = (choice.get("message") or {}) if ending == "blocked" else choice["message"]
-        text = "" if message.get("content") is None else message["content"]
-        if not isinstance(text, str):
-            text = "".join(part["text"] for part in text if part.get("type") == "text")
-        blocked = ending == "blocked" or (message.get("refusal") and not text.strip())
         usage = reply.get("usage") or {}
         return Completion(
             text=text,
-            status="blocked" if blocked else "ok",
-            thinking=str(message.get("reasoning") or message.get("reasoning_content") or ""),
+            status="blocked" if ending == "blocked" or (refusal and not text.strip()) else "ok",
+            thinking=thinking,
             cut=ending == "cut",
             model=str(reply.get("model") or "")[:200],
             prompt_tokens=parse_token_count(usage.get("prompt_tokens")),

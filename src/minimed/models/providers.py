@@ -101,7 +101,7 @@ def make_client(
     if prefix == "baseline":  # only a judge gets here, since `plan_run` makes a candidate baseline's client itself
         raise InputError(f"{model} cannot judge. Choose another judge.")
     if prefix not in REMOTE_PROVIDERS:
-        hint = f"For an OpenAI-compatible server, write openai/{name} and give --base-url."
+        hint = "For an OpenAI-compatible server, write openai/NAME and give --base-url."
         raise InputError(f"{describe_unknown_name('provider', prefix, [*REMOTE_PROVIDERS, 'hf', 'baseline'])} {hint}")
     values = _read_headers(headers or {}, options.dry_run)
     return _make_remote_client(model, REMOTE_PROVIDERS[prefix], url, key_variable, options, private, values)

@@ -255,6 +255,13 @@ def _compile_secrets(secrets: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join("".join(map(spell, one)) for one in longest_first) or "(?!)", re.IGNORECASE)
 
 
+def join_text_parts(parts: object) -> str:
+    """Return the text of a response that is a list of typed parts."""
+    if not isinstance(parts, list):
+        raise TypeError
+    return "".join(part["text"] for part in parts if part["type"] in ("text", "output_text"))
+
+
 def parse_token_count(value: object) -> int | None:
     """Return a token count that a server reported, or None if it is not a plausible integer."""
     return value if type(value) is int and 0 <= value < 10**9 else None
@@ -295,9 +302,11 @@ CUT = "length model_length max_tokens max_output_tokens token_limit model_contex
 BLOCKED = "content_filter refusal safety prohibited_content recitation blocklist spii guardrail sensitive".split()
 
 
-def read_stop_reason(reason: object) -> Literal["finished", "cut", "blocked"]:
+def read_stop_reason(reason: object, has_output: bool) -> Literal["finished", "cut", "blocked"]:
     """Return how a response ended. For any other reason its text is no answer, so raise a failure that is retried."""
     word = str(reason or "").lower()
+    if not (word or has_output):  # a gateway sends this when the server behind it has failed
+        raise LookupError
     if word in FINISHED:
         return "finished"
     if word in CUT:
