@@ -84,33 +84,23 @@ def describe_unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     return f'Unknown {kind} "{name[:80]}". {hint}'
 
 
-# The packages of each optional extra, as pyproject.toml lists them, and the modules that they install.
-EXTRA_PACKAGES = {
-    "local": '"torch>=2.6" "transformers>=5.27,<6" "bert-score==0.3.13"',
-    "datasets": '"datasets>=4"',
-    "medhelm": '"pyarrow>=15" "tiktoken>=0.7"',
-}
+# Each optional extra's modules, with the requirement that pyproject.toml lists for each.
 EXTRAS = {
-    "local": ("torch", "transformers", "bert_score"),
-    "datasets": ("datasets",),
-    "medhelm": ("pyarrow", "tiktoken"),
+    "local": {"torch": "torch>=2.6", "transformers": "transformers>=5.27,<6", "bert_score": "bert-score==0.3.13"},
+    "datasets": {"datasets": "datasets>=4"},
+    "medhelm": {"pyarrow": "pyarrow>=15", "tiktoken": "tiktoken>=0.7"},
 }
-
-
-def has_extra(extra: str) -> bool:
-    """Return whether an optional extra is installed, without importing it."""
-    return all(importlib.util.find_spec(module) for module in EXTRAS[extra])
 
 
 def describe_missing_extra(extra: str) -> str:
     """Return the end of a sentence that says how to install an extra. The caller puts the feature's name before it."""
     # The command does not name minimed, which is not on a package index, so anyone could register its name there.
-    return f"needs the {extra} extra. Run: pip install {EXTRA_PACKAGES[extra]}"
+    return f"needs the {extra} extra. Run: pip install " + " ".join(f'"{one}"' for one in EXTRAS[extra].values())
 
 
 def require_extra(extra: str, feature: str, module: str = "") -> None:
     """Raise MissingData if the extra that `feature` needs is not installed. With `module`, that one is enough."""
-    if not (importlib.util.find_spec(module) if module else has_extra(extra)):
+    if not all(map(importlib.util.find_spec, [module] if module else EXTRAS[extra])):
         raise MissingData(f"{feature} {describe_missing_extra(extra)}", f"the {extra} extra is not installed")
 
 

@@ -16,6 +16,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    FiniteFloat,
     PlainValidator,
     ValidationError,
     ValidationInfo,
@@ -55,15 +56,15 @@ class Template(NamedTuple):
     source: Path | str  # its file, or its text
 
 
-def _check(message: str, convert: Callable[[Any], Any] = lambda value: value) -> WrapValidator:
-    """Return a validator that converts a value, and gives `message` in place of pydantic's errors.
+def _check(message: str) -> WrapValidator:
+    """Return a validator that gives `message` in place of pydantic's errors.
 
     The message names the option as {flag}, or as {name} for a mistake that the command line cannot make.
     """
 
     def validate(value: Any, handler: Callable[[Any], Any], info: ValidationInfo) -> Any:
         try:
-            return handler(convert(value.item() if getattr(value, "shape", None) == () else value))  # a NumPy number
+            return handler(value.item() if getattr(value, "shape", None) == () else value)  # a NumPy number
         except ValidationError:
             name = info.field_name or ""
             raise InputError(message.format(name=f"`{name}`", flag=f"--{name.replace('_', '-')}")) from None
@@ -123,14 +124,22 @@ def _parse_templates(given: Any) -> tuple[Template, ...]:
     return tuple(Template(Path(file).stem, Path(file).expanduser()) for file in _to_list(given))
 
 
-def _parse_parameters(given: Any) -> dict[str, Any]:
-    """Return request parameters from a dict or from KEY=VALUE texts.
+def _to_dict(given: Any, flag: str, split: Callable[[str, str], tuple[str, str, str]] = str.partition) -> Any:
+    """Accept NAME=VALUE texts in place of a dict."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        pairs = [(name.strip(), value.strip()) for name, _, value in (split(str(one), "=") for one in _to_list(given))]
+    if len({str(name).strip().lower() for name, _ in pairs}) < len(pairs):
+        raise InputError(f"{flag}: a name is given twice. Give each once.")
+    return dict(pairs)
 
-    Errors quote no value, since it could be an API key.
-    """
-    pairs = given.items() if isinstance(given, Mapping) else map(_parse_parameter, _list_texts(given))
+
+def _parse_parameters(given: Any) -> dict[str, Any]:
+    """Return request parameters from a dict or from KEY=VALUE texts."""
     parameters: dict[str, Any] = {}
-    for name, value in pairs:
+    for name, value in _to_dict(given, "--param").items():
+        value = value if isinstance(given, Mapping) else _read_parameter(name, value)
         if not isinstance(name, str) or not PARAMETER_NAME.fullmatch(name):
             raise InputError(
                 """--param: a key is a plain name. Nest with JSON, as in thinking='{"type": "disabled"}'."""
@@ -145,8 +154,6 @@ def _parse_parameters(given: Any) -> dict[str, Any]:
                 "--param extra_body is a wrapper of OpenAI's SDK, which servers ignore. "
                 "Give each of its fields as a --param of its own."
             )
-        if name in parameters:
-            raise InputError(f"--param {name} is given twice. Give it once.")
         try:
             parameters[name] = json.loads(json.dumps(value, allow_nan=False))
         except (TypeError, ValueError, RecursionError):
@@ -157,18 +164,12 @@ def _parse_parameters(given: Any) -> dict[str, Any]:
     return dict(sorted(parameters.items()))
 
 
-def _list_texts(given: Any) -> list[str]:
-    """Return one value, or a list of them, as a list of strings."""
-    return [str(text) for text in given] if isinstance(given, list | tuple) else [str(given)]
-
-
-def _parse_parameter(text: str) -> tuple[str, Any]:
-    """Split KEY=VALUE into a name and a value. The value is read as JSON if it can be, and otherwise as text."""
-    name, _, value = (part.strip() for part in text.partition("="))
+def _read_parameter(name: str, value: str) -> Any:
+    """Return the value of KEY=VALUE as JSON if it can be read so, and otherwise as text."""
     if not name or not value:
         raise InputError("--param takes KEY=VALUE, such as temperature=0.7.")
     try:
-        return name, json.loads(value)
+        return json.loads(value)
     except (ValueError, RecursionError):
         # Mistyped JSON must not be sent as text: a server could take the string "False" as true.
         if value.startswith(("{", "[")) or value.lower() in ("true", "false", "null") or value == "None":
@@ -176,47 +177,12 @@ def _parse_parameter(text: str) -> tuple[str, Any]:
                 f"--param {name[:80]}: its value looks like JSON but is not. Write true and false in small letters, "
                 "put names in double quotes, and the whole in single quotes."
             ) from None
-        return name, value
+        return value
 
 
-def _parse_prices(given: Any) -> dict[str, tuple[float, float]]:
-    """Return each model's dollars for a million input and output tokens, from a dict or from MODEL=IN,OUT texts.
-
-    Errors quote nothing, since a model's URL may hold a password.
-    """
-    pairs = given.items() if isinstance(given, Mapping) else (text.rpartition("=")[::2] for text in _list_texts(given))
-    prices = {}
-    for model, price in pairs:
-        try:
-            parts = price.replace("$", "").split(",") if isinstance(price, str) else price
-            input_price, output_price = map(float, parts)
-            if not (model.strip() and 0 <= input_price <= MAX_PRICE and 0 <= output_price <= MAX_PRICE):
-                raise ValueError
-        except (TypeError, ValueError, AttributeError, OverflowError):
-            raise InputError(
-                "--price takes MODEL=IN,OUT, in dollars for a million tokens, such as openai/NAME=2.5,10."
-            ) from None
-        if model.strip() in prices:
-            raise InputError("--price is given twice for one model. Give it once.")
-        prices[model.strip()] = input_price, output_price
-    return prices
-
-
-def _parse_thresholds(given: Any) -> dict[str, float]:
-    """Return a threshold for each metric, from a dict or from METRIC=VALUE texts."""
-    pairs = given.items() if isinstance(given, Mapping) else (text.partition("=")[::2] for text in _list_texts(given))
-    thresholds: dict[str, float] = {}
-    for name, value in pairs:
-        try:
-            metric, threshold = name.strip(), float(value)
-            if not (metric and math.isfinite(threshold)):
-                raise ValueError
-        except (TypeError, ValueError, AttributeError):
-            raise InputError("--require takes METRIC=VALUE, such as sensitivity=0.9.") from None
-        if metric in thresholds:
-            raise InputError(f"--require names {metric[:80]} twice. Give it once.")
-        thresholds[metric] = threshold
-    return thresholds
+def _split_price(price: Any) -> Any:
+    """Accept IN,OUT in place of a pair."""
+    return price.replace("$", "").split(",") if isinstance(price, str) else price
 
 
 def parse_headers(given: Any, where: str = "--header") -> dict[str, str]:
@@ -224,9 +190,8 @@ def parse_headers(given: Any, where: str = "--header") -> dict[str, str]:
 
     Errors quote no variable, since people paste the value in its place.
     """
-    pairs = given.items() if isinstance(given, Mapping) else (text.partition("=")[::2] for text in _list_texts(given))
-    headers: dict[str, str] = {}
-    for name, variable in ((str(name).strip(), str(variable).strip()) for name, variable in pairs):
+    headers = {str(name).strip(): str(variable).strip() for name, variable in _to_dict(given, where).items()}
+    for name, variable in headers.items():
         if not (HEADER_NAME.fullmatch(name) and variable.isidentifier()):
             raise InputError(
                 f"{where} takes NAME=VARIABLE, such as X-Api-Key=GATEWAY_KEY. "
@@ -234,15 +199,12 @@ def parse_headers(given: Any, where: str = "--header") -> dict[str, str]:
             )
         if name.lower() in RESERVED_HEADERS:
             raise InputError(f"{where}: minimed sets {name} itself. Leave it out.")
-        if name.lower() in map(str.lower, headers):
-            raise InputError(f"{where}: {name} is given twice. Give it once.")
-        headers[name] = variable
     return headers
 
 
 def _parse_names(value: Any) -> list[str]:
     """Require a short name on one line, or a list of different ones."""
-    names = [name.strip() for name in _list_texts(value)]
+    names = [str(name).strip() for name in _to_list(value)]
     if not all(0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() for name in names):
         raise InputError(f"--name takes from 1 to {MAX_NAME_LENGTH} characters, on one line.")
     if len(set(names)) < len(names):
@@ -278,9 +240,8 @@ Texts = Annotated[tuple[Text, ...], BeforeValidator(_to_list)]
 Prompt = Annotated[
     str, Field(strict=True, pattern=r"\S"), _check("{flag} is blank. Give it the text, or leave it out.")
 ]
-Column = Annotated[
-    str, Field(strict=True, pattern=r"\S"), AfterValidator(str.strip), _check("{flag} must be the name of a column.")
-]
+Word = Annotated[str, Field(strict=True, pattern=r"\S"), AfterValidator(str.strip)]
+Column = Annotated[Word, _check("{flag} must be the name of a column.")]
 Columns = Annotated[tuple[Column, ...], BeforeValidator(_to_list)]
 Subset = Annotated[Literal["helm"], _check('Unknown subset. {flag} takes only "helm".')]
 File = Annotated[Path, AfterValidator(Path.expanduser), _check("{name} must be a path.")]
@@ -295,5 +256,14 @@ Callback = Annotated[Callable[..., None], _check("{name} must be a function.")]
 Names = Annotated[tuple[str, ...], BeforeValidator(_parse_names)]
 Parameters = Annotated[dict[str, Any], PlainValidator(_parse_parameters)]
 Headers = Annotated[dict[str, str], PlainValidator(lambda value: parse_headers(value))]
-Prices = Annotated[dict[str, tuple[float, float]], PlainValidator(_parse_prices)]
-Thresholds = Annotated[dict[str, float], PlainValidator(_parse_thresholds)]
+Dollars = Annotated[float, Field(ge=0, le=MAX_PRICE)]
+Prices = Annotated[
+    dict[Word, Annotated[tuple[Dollars, Dollars], BeforeValidator(_split_price)]],
+    BeforeValidator(lambda value: _to_dict(value, "--price", str.rpartition)),  # a model's URL may hold "="
+    _check("--price takes MODEL=IN,OUT, in dollars for a million tokens, such as openai/NAME=2.5,10."),
+]
+Thresholds = Annotated[
+    dict[Word, FiniteFloat],
+    BeforeValidator(lambda value: _to_dict(value, "--require")),
+    _check("--require takes METRIC=VALUE, such as sensitivity=0.9."),
+]

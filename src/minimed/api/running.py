@@ -11,24 +11,32 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack, overload
+from typing import Any, Unpack, overload
 
 from minimed.api.keywords import Keywords
 from minimed.api.loading import Scenarios, Suite, load_scenarios, require_benchmarks, select_instances
 from minimed.data.text import is_yaml
+from minimed.engine.execution import execute
+from minimed.engine.parallel import combine_errors
+from minimed.engine.plan import Plan
+from minimed.engine.planning import make_plans
 from minimed.errors import InputError, convert_os_errors
+from minimed.graders.registry import TEXT_METRICS
+from minimed.importers.baselines import make_baseline_client
+from minimed.importers.frames import list_series_rows, locate_rows
+from minimed.importers.helm import HELM_STATE_FILE, import_helm_run
+from minimed.importers.logged import find_logged_scenario, import_logged
+from minimed.importers.predictions import import_predictions
+from minimed.importers.stored import import_run, open_run
 from minimed.option_parsers import FrameRows, parse_table_source
 from minimed.options import Options, document_options, parse_keywords
-from minimed.registry import JUDGED_METRICS, find_name
+from minimed.registry import JUDGED_METRICS
 from minimed.scenarios.loading import add_columns
 from minimed.scenarios.medhelm import BENCHMARKS, Skipped
 from minimed.scenarios.scenario import LoadContext
 from minimed.settings import Model
-from minimed.types import JURY, MEDHELM, Benchmark
-
-if TYPE_CHECKING:
-    from minimed.engine.plan import Plan
-    from minimed.store.run import Run
+from minimed.store.run import Run
+from minimed.types import JURY, Benchmark
 
 log = logging.getLogger("minimed")
 
@@ -83,12 +91,8 @@ def isolate_python_models(plan: Plan, *candidates: Model) -> Plan:
     """
     if plan.options.out or all(isinstance(one, str) for one in (*candidates, *plan.options.judges)):
         return plan
-    return replace(
-        plan,
-        folder=plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}"),
-        reusable_folders=[],
-        related_folders=[],
-    )
+    folder = plan.folder.with_name(f"{plan.folder.name}-{uuid.uuid4().hex[:8]}")
+    return replace(plan, folder=folder, reusable_folders=(), related_folders=())
 
 
 @document_options
@@ -143,13 +147,8 @@ def plan_run(scenario: Scenarios, models: Sequence[Model], options: Options) -> 
 
 def _can_score_free_text(options: Options) -> bool:
     """Return whether there are judges, or the user has named a metric for free text."""
-    from minimed.graders.registry import TEXT_METRICS
-
-    names = [
-        JURY,
-        *JUDGED_METRICS,
-        *(name for metric in TEXT_METRICS for name in (metric.name, *(s.name for s in metric.declares))),
-    ]
+    scores = [score.name for metric in TEXT_METRICS for score in metric.declares]
+    names = [JURY, *JUDGED_METRICS, *(metric.name for metric in TEXT_METRICS), *scores]
     return bool(options.judges or options.jury or any(metric in names for metric in options.metrics or ()))
 
 
@@ -173,9 +172,6 @@ def plan_models(
     other_wordings: Sequence[Sequence[Benchmark]] = (),
 ) -> list[Plan]:
     """Return a plan for each model and wording. A name that starts with "baseline/" is a trivial model."""
-    from minimed.engine.planning import make_plans
-    from minimed.importers.baselines import make_baseline_client
-
     if not models:
         raise InputError("Name at least one model.")
     candidates = [
@@ -189,34 +185,28 @@ def plan_models(
 
 def plan_scoring(source: Run | Scenarios, predictions: Any, options: Options) -> list[Plan]:
     """Return the plan that scores a stored run or a scenario's predictions, or one for each column of `response`."""
-    from minimed.engine.planning import make_plans
-    from minimed.importers.logged import find_logged_scenario, import_logged
-    from minimed.store.run import Run
-
+    if isinstance(source, Run):
+        if predictions is not None:
+            raise InputError("A run has its own responses. Give `predictions` with their scenario instead.")
+        return _plan_rescoring(source, options)
+    if predictions is not None:
+        return _plan_predictions(source, predictions, options)
     context = LoadContext(options)
-    if predictions is None and not isinstance(source, Run) and (logged := find_logged_scenario(source, context)):
+    if logged := find_logged_scenario(source, context):
         (benchmark,) = load_scenarios(source, context).benchmarks
         labelled = options.replace(name=options.name or tuple(dict.fromkeys(logged.spec.response)))
         return make_plans(select_instances([benchmark], options), import_logged(logged, benchmark, context), labelled)
-    if predictions is not None and not isinstance(source, Run):
-        return _plan_predictions(source, predictions, options)
-    is_stored = isinstance(source, str | Path) and Path(source).exists() and not is_yaml(str(source))
-    if predictions is None and (isinstance(source, Run) or (is_stored and isinstance(source, str | Path))):
-        return _plan_rescoring(source, options)
-    if predictions is None and isinstance(source, str | Path) and not is_stored and not _names_scenario(str(source)):
-        raise InputError(f"{source}: no such run folder. `minimed list runs` lists the runs in runs/.")
-    raise InputError("Give a run folder, a scenario file with `response`, or a scenario with --predictions PATH.")
-
-
-def _names_scenario(name: str) -> bool:
-    return is_yaml(name) or name == MEDHELM or bool(find_name(name.partition(":")[0]))
+    if not isinstance(source, str | Path) or is_yaml(str(source)):
+        raise InputError("The scenario has no `response` to score. Add that key, or give --predictions PATH.")
+    if not Path(source).expanduser().exists():
+        raise InputError(
+            f"{source}: no such run folder. `minimed list runs` lists them. For a scenario, give --predictions PATH."
+        )
+    return _plan_rescoring(source, options)
 
 
 def _plan_rescoring(source: Run | str | Path, options: Options) -> list[Plan]:
     """Plan a run that takes its instances and responses from a stored run."""
-    from minimed.engine.planning import make_plans
-    from minimed.importers.stored import import_run, open_run
-
     # Data are allowed only with --by or --cluster, whose `columns` may have to be read from the table again.
     if (options.data and not options.columns) or options.truncate or options.skip_bad_rows:
         raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")
@@ -232,11 +222,6 @@ def _plan_rescoring(source: Run | str | Path, options: Options) -> list[Plan]:
 
 def _plan_predictions(scenario: Scenarios, predictions: Any, options: Options) -> list[Plan]:
     """Plan a run that takes its responses from a HELM run's folder, a table or a pandas Series."""
-    from minimed.engine.planning import make_plans
-    from minimed.importers.frames import list_series_rows
-    from minimed.importers.helm import HELM_STATE_FILE, import_helm_run
-    from minimed.importers.predictions import import_predictions
-
     is_series = getattr(predictions, "ndim", 0) == 1 and hasattr(predictions, "notna")
     source = [] if is_series else parse_table_source("predictions", predictions)
     is_helm_run = isinstance(source, Path) and (source.is_dir() or source.name == HELM_STATE_FILE)
@@ -257,9 +242,6 @@ def _plan_predictions(scenario: Scenarios, predictions: Any, options: Options) -
 
 def execute_plans(plans: Sequence[Plan]) -> list[Run]:
     """Execute the plans, and return their runs. If any fails, raise one error once all of them have ended."""
-    from minimed.engine.execution import execute
-    from minimed.engine.parallel import combine_errors
-
     outcomes = execute(plans)
     if error := combine_errors(outcomes):
         raise error
@@ -268,8 +250,6 @@ def execute_plans(plans: Sequence[Plan]) -> list[Run]:
 
 def _attach_frame(run: Run, plan: Plan) -> Run:
     """Give a run the DataFrame that its instances came from, if any, for `to_pandas`."""
-    from minimed.importers.frames import locate_rows
-
     rows = plan.options.data
     if isinstance(rows, FrameRows) and (positions := locate_rows(rows, plan.benchmarks)):
         return replace(run, _source=(rows.frame, positions))

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from minimed.api.keywords import Keywords
 from minimed.api.running import isolate_python_models, plan_models
+from minimed.engine.execution import execute
+from minimed.engine.parallel import combine_errors
+from minimed.engine.plan import Plan
 from minimed.errors import InputError, MinimedError, convert_os_errors
 from minimed.option_parsers import parse_switch
 from minimed.options import Options, document_options, parse_keywords
 from minimed.settings import Model
-
-if TYPE_CHECKING:
-    from minimed.engine.plan import Plan
-    from minimed.store.run import Run
-    from minimed.unit_tests.results import UnitTestResult
+from minimed.store.run import Run
+from minimed.unit_tests.cases import make_test_benchmark
+from minimed.unit_tests.results import ModelOutcome, UnitTestResult, check_tests, summarize_tests
+from minimed.unit_tests.schema import read_test_file
 
 
 @document_options
@@ -52,8 +54,6 @@ def run_tests(
     Example:
         minimed.run_tests("clear", my_model, only="family history").assert_passed()
     """
-    from minimed.unit_tests.results import UnitTestResult, summarize_tests
-
     options = parse_keywords(keywords, "run_tests")
     include_private_text = parse_switch("include_private_text", include_private_text)
     models = list(model) if isinstance(model, list | tuple) else [model]
@@ -83,8 +83,6 @@ def list_tests(tests: str | Path | Mapping[str, Any]) -> list[str]:
         def test_smoking(name):
             minimed.run_tests("smoking.tests.yaml", my_model, only=name).assert_passed()
     """
-    from minimed.unit_tests.schema import read_test_file
-
     with convert_os_errors():
         return list(read_test_file(tests).tests)
 
@@ -93,9 +91,6 @@ def plan_tests(
     tests: str | Path | Mapping[str, Any], models: Sequence[Model], only: Sequence[str], options: Options
 ) -> list[Plan]:
     """Expand the tests into cases, and return a plan for each model."""
-    from minimed.unit_tests.cases import make_test_benchmark
-    from minimed.unit_tests.schema import read_test_file
-
     benchmark = make_test_benchmark(read_test_file(tests), only, options)
     judged = [test.name for test in benchmark.about.tests if test.has_criteria]
     if judged and not (options.judges or options.jury):
@@ -109,10 +104,6 @@ def execute_tests(
     plans: Sequence[Plan], include_private_text: bool
 ) -> tuple[UnitTestResult, list[Run], MinimedError | None]:
     """Execute the plans. Return the result and the runs of the models that finished, and the error of any other."""
-    from minimed.engine.execution import execute
-    from minimed.engine.parallel import combine_errors
-    from minimed.unit_tests.results import ModelOutcome, UnitTestResult, check_tests, summarize_tests
-
     if not plans[0].items:  # there is nothing to ask, and a test without cases fails
         about = plans[0].benchmarks[0].about
         tests = check_tests(about, [])

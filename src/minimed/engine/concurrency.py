@@ -20,20 +20,12 @@ class AdaptiveConcurrency:
 
     It has no lock. The pool's threads use it only while they hold `WorkerPool.condition`. In the methods, `started` is
     the `time.monotonic()` at which a request was sent.
-
-    Attributes:
-        maximum: The value above which the limit never grows.
-        current: The present limit. It is a float, so that it can grow by less than one request.
-        timeout: The seconds that a request may take. A response counts as fast or slow in proportion to this.
-        is_doubling: Whether the limit still grows quickly, as it does until it is first lowered.
-        slowed_at: When `slow_down` last lowered the limit.
-        shrunk_at: When `shrink_maximum` last lowered the maximum.
     """
 
     maximum: int
-    current: float
-    timeout: float
-    is_doubling: bool = True
+    current: float  # so that it can grow by less than one request
+    timeout: float  # a response counts as fast or slow in proportion to it
+    is_doubling: bool = True  # until the limit is first lowered
     slowed_at: float = 0.0
     shrunk_at: float = 0.0
 

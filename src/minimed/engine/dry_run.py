@@ -8,6 +8,7 @@ from minimed.data.sources.downloads import NOT_DOWNLOADED
 from minimed.engine.moved_servers import reuse_after_url_change
 from minimed.engine.plan import Plan
 from minimed.engine.responses import ResponseStore
+from minimed.engine.usage import sum_if_known
 from minimed.formatting import pluralize
 from minimed.graders.bertscore import BERTScore
 from minimed.models.handles import ModelCall
@@ -82,22 +83,18 @@ def estimate_run(plan: Plan) -> DryRun:
         instances={b.name: len(b.instances) // b.about.trials for b in plan.benchmarks},
         models=list(estimates.values()),
         refused=plan.list_privacy_violations(),
-        warnings=[*plan.list_missing_keys(), *_describe_slow_metrics(plan), *_describe_downloads(plan)],
+        warnings=[*plan.list_missing_keys(), *_describe_uncounted_work(plan)],
         skipped=dict(plan.skipped or {}),
     )
 
 
-def _describe_slow_metrics(plan: Plan) -> Iterator[str]:
-    """Yield a sentence if the run includes BERTScore, which sends nothing but runs a model of its own."""
+def _describe_uncounted_work(plan: Plan) -> Iterator[str]:
+    """Yield a sentence for each part of the real run that the estimate lacks."""
     if n := sum(BERTScore.name in item.benchmark.metric_names for item in plan.items):
         yield (
             f"BERTScore will run on this machine for {pluralize(n, 'response')}. Without a GPU, that can take longer "
             "than all the rest. To leave it out, name the other metrics with --metrics."
         )
-
-
-def _describe_downloads(plan: Plan) -> Iterator[str]:
-    """Yield a sentence if the real run would download benchmarks that this estimate lacks."""
     if n := sum(reason == NOT_DOWNLOADED for reason in (plan.skipped or {}).values()):
         yield (
             f"This is not the whole cost: a dry run downloads nothing, so it lacks {pluralize(n, 'benchmark')}. "
@@ -123,9 +120,5 @@ def _count_request(estimate: ModelEstimate, call: ModelCall, extra_input_tokens:
     estimate.requests += 1
     estimate.input_tokens += tokens
     estimate.max_output_tokens += request.max_tokens
-    estimate.input_cost = _add_if_known(estimate.input_cost, pricing.price_tokens(tokens, 0, tier))
-    estimate.cost = _add_if_known(estimate.cost, pricing.price_tokens(tokens, request.max_tokens, tier))
-
-
-def _add_if_known(total: float | None, cost: float | None) -> float | None:
-    return None if total is None or cost is None else total + cost
+    estimate.input_cost = sum_if_known([estimate.input_cost, pricing.price_tokens(tokens, 0, tier)])
+    estimate.cost = sum_if_known([estimate.cost, pricing.price_tokens(tokens, request.max_tokens, tier)])

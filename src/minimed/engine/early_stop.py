@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 
 from minimed.engine.plan import Plan, PlannedInstance
+from minimed.engine.responses import ResponseStore
 from minimed.errors import InputError
 from minimed.graders.jury.grader import describe_failed_judge
 from minimed.graders.jury.rubric import Rubric
 from minimed.models.handles import ModelCall, ModelHandle
 from minimed.results.diagnostics.servers import describe_cut_prompts, find_duplicate_judges
 from minimed.results.diagnostics.truncation import count_truncated_prompts
-from minimed.store.journal import Journal
 from minimed.types import GENEROUS_MAX_TOKENS, MAX_TOKENS_WITH_THINKING, Completion
 
 # The responses that may await a judge with no valid verdict yet: this many, or this share of the instances if more.
@@ -24,16 +24,11 @@ MAX_INVALID_VERDICTS = 10  # from a judge that has never given a valid one
 def compute_send_limit(
     *, unsent: int, in_flight: int, judge_backlogs: Sequence[int], to_judge: int, next_is_judged: bool
 ) -> int:
-    """Return how many of the `unsent` candidate requests may be sent now. This is a pure function.
+    """Return how many of the candidate's `unsent` requests may join those `in_flight`.
 
-    Few are allowed until every judge has given a valid verdict, so that a misconfigured judge wastes little money.
-
-    Args:
-        unsent: The number of requests to the evaluated model (the candidate) that have not been sent.
-        in_flight: The number of its requests that are open.
-        judge_backlogs: The number of open requests of each judge that has given no valid verdict yet.
-        to_judge: The number of instances that the judges will grade in the whole run.
-        next_is_judged: Whether the next unsent request is for such an instance.
+    Few may until every judge has given a valid verdict, so that a misconfigured judge wastes little money.
+    `judge_backlogs` has the open requests of each judge that has given none, and `to_judge` counts the whole run's
+    judged instances.
     """
     if not judge_backlogs:
         return unsent
@@ -46,14 +41,13 @@ def compute_send_limit(
 class EarlyStop:
     """Watches responses and verdicts for signs that further requests would be wasted."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, responses: ResponseStore) -> None:
+        self.plan, self.responses = plan, responses
         self.working_judges: set[ModelHandle] = set()  # those that have given a valid verdict
         self.invalid_verdicts: defaultdict[ModelHandle, Counter[str]] = defaultdict(Counter)  # by their cause
         self.failed_rubrics: dict[ModelHandle, Rubric | None] = {}  # under which each judge last failed
         self.thinks_first = False  # the candidate was asked for probabilities, but thinks before it answers
         self.has_probabilities: Counter[bool] = Counter()  # its responses that should have them
-        self.served: defaultdict[str, set[str]] = defaultdict(set)  # the names that each judge's server gives it
         self.prompt_tokens: dict[str, int] = {}  # as the candidate's server counted them, by prompt
         self.next_cut_check = FIRST_CUT_CHECK
         # The candidate's responses, by their max_tokens.
@@ -62,7 +56,14 @@ class EarlyStop:
         self.server_limit = 0  # the most tokens of thinking that its server cut off short of minimed's limit
 
     def observe_response(self, item: PlannedInstance, response: Completion) -> None:
-        """Note whether the candidate gave probabilities, and whether it ran out of tokens before it answered."""
+        """Note a response's probabilities and tokens, and any valid verdict on it that is stored.
+
+        Stored verdicts that are invalid do not count, or a resumed run would stop on them at once.
+        """
+        if len(self.working_judges) < len(self.plan.judges):
+            journal = self.responses.journal
+            stored = (call for call in item.list_grader_calls(response, journal) if call.key in journal)
+            self.working_judges |= {call.handle for call in stored if not self._find_fault(call)}
         if item.benchmark.wants_probabilities and response.status in ("ok", "empty"):
             self.thinks_first |= bool(response.thinking)
             if response.probabilities or response.status == "ok":
@@ -77,26 +78,27 @@ class EarlyStop:
         if response.prompt_tokens and self.plan.candidate.client.endpoint:
             self.prompt_tokens[item.instance.prompt] = response.prompt_tokens
 
-    def observe_verdict(self, call: ModelCall, item: PlannedInstance, journal: Journal, is_new: bool) -> None:
-        """Note whether a judge's verdict is valid.
-
-        An invalid one counts only if it `is_new`. Otherwise a resumed run would stop at once on the stored ones.
-        """
-        judge, rubric = call.handle, item.benchmark.rubric
-        self.served[judge.name] |= {journal[call.key].model} - {""}
-        if judge in self.working_judges:
+    def observe_verdict(self, call: ModelCall, item: PlannedInstance) -> None:
+        """Note whether a judge's new verdict is valid. An invalid one counts unless the judge is asked once more."""
+        if (judge := call.handle) in self.working_judges:
             return
-        if not (fault := call.find_fault and call.find_fault(journal[call.key])):
+        if not (fault := self._find_fault(call)):
             self.working_judges.add(judge)
-        elif is_new:
+            return
+        its_calls = (one for one in item.list_calls(self.responses.journal) if one.handle is judge)
+        if all(one.request.trial <= call.request.trial for one in its_calls):
             self.invalid_verdicts[judge][fault] += 1
-            self.failed_rubrics[judge] = rubric
+            self.failed_rubrics[judge] = item.benchmark.rubric
+
+    def _find_fault(self, call: ModelCall) -> str:
+        return call.find_fault(self.responses.journal[call.key]) if call.find_fault else ""
 
     def find_reason(self, unfinished_judges: Container[ModelHandle], is_final: bool) -> InputError | None:
         """Return the error with which the run should stop, if any. `is_final` says that nothing more will arrive."""
         if problem := self._find_probability_problem(is_final):
             return InputError(f"{self.plan.candidate.name} {problem}.")
-        if problem := next(find_duplicate_judges(self.served), "") or self._find_cut_prompts():
+        served = {judge.name: [name] for judge in self.plan.judges if (name := self.responses.served.get(judge))}
+        if problem := next(find_duplicate_judges(served), "") or self._find_cut_prompts():
             return InputError(problem)
         for judge, causes in self.invalid_verdicts.items():
             has_failed = judge not in self.working_judges and causes.total() >= MAX_INVALID_VERDICTS
@@ -122,9 +124,8 @@ class EarlyStop:
                 "thinks before it answers, so its first token is not an option's letter. "
                 "Switch that off with --param, or leave out --probabilities"
             )
-        if not self.has_probabilities[True] and self.has_probabilities[False] >= (
-            1 if is_final else MAX_WITHOUT_PROBABILITIES
-        ):
+        tolerated = 1 if is_final else MAX_WITHOUT_PROBABILITIES
+        if not self.has_probabilities[True] and self.has_probabilities[False] >= tolerated:
             return "gave no probabilities. Leave out --probabilities and --threshold"
         return ""
 

@@ -13,7 +13,7 @@ from minimed.graders.custom import CustomMetric, load_custom_metrics
 from minimed.graders.grader import JudgedMetric, TextMetric
 from minimed.graders.registry import TEXT_METRICS
 from minimed.options import Options
-from minimed.registry import JUDGED_METRICS, get_task_type, list_task_types
+from minimed.registry import JUDGED_METRICS, list_task_types
 from minimed.tasks.choice.classification import ANSWER_MATCH
 from minimed.tasks.choice.probabilities import AUROC, BRIER, LIKELIEST_OPTION_MATCH
 from minimed.types import JURY, Benchmark
@@ -90,36 +90,28 @@ def _list_reserved_scores(benchmarks: Sequence[Benchmark], options: Options) -> 
     scores += [score for benchmark in benchmarks for score in benchmark.task.declares]
     if options.probabilities:
         scores += [LIKELIEST_OPTION_MATCH, BRIER, AUROC]
-    of_fields = [
-        estimator.score.name
-        for about in (benchmark.about for benchmark in benchmarks if benchmark.about.extraction)
-        for estimator in get_task_type(about).list_aggregates(False)
-    ]
-    return [JURY, *(score.name for score in scores), *of_fields]
+    for task in (benchmark.task for benchmark in benchmarks if benchmark.about.extraction):
+        scores += [estimator.score for estimator in task.list_aggregates(False)]
+    return [JURY, *(score.name for score in scores)]
 
 
 def _select_names(benchmarks: Sequence[Benchmark], requested: list[str] | None) -> Mapping[str, list[str]]:
     """Return the names of each benchmark's metrics. `requested` is None if the user did not choose."""
-    tasks = {benchmark.name: benchmark.task for benchmark in benchmarks}
-    if requested and not all(task.is_free_text for task in tasks.values()):
+    if requested and not all(benchmark.task.is_free_text for benchmark in benchmarks):
         # In a mixed run, a metric such as exact_match is meant for the benchmarks with parsed answers. If no other
         # was requested, it applies to the free-text benchmarks too.
         requested = [name for name in requested if name not in _list_answer_metrics()] or requested
     selected = {}
     for benchmark in benchmarks:
-        task = tasks[benchmark.name]
-        chosen = requested
+        task, chosen = benchmark.task, requested
         if chosen is None:
             chosen = list(map(_resolve_name, benchmark.about.metrics)) or list(task.default_metrics)
             if benchmark.name in WITH_BERTSCORE and task.is_free_text and not benchmark.about.metrics:
                 chosen.append(BERTScore.name)
         if not task.is_free_text:  # its own scores cost nothing, and all its statistics rest on them
             if requested is None and (ignored := [name for name in chosen if name not in task.default_metrics]):
-                log.warning(
-                    "%s: `metrics` has %s, which is ignored for this kind of task.",
-                    benchmark.name,
-                    join_truncated(ignored),
-                )
+                names = join_truncated(ignored)
+                log.warning("%s: `metrics` has %s, which is ignored for this kind of task.", benchmark.name, names)
             chosen = list(task.default_metrics)
         elif unsuited := set(chosen) - {JURY, *JUDGED_METRICS, *(metric.name for metric in TEXT_METRICS)}:
             raise InputError(f"{min(unsuited)} does not suit {benchmark.name}. Choose other metrics.")

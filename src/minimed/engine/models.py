@@ -1,9 +1,4 @@
-"""Create a client for each candidate and judge, with its URL, price and concurrency limit.
-
-A candidate is a model that is being evaluated, and a judge is a model that grades its responses. The functions here are
-called while runs are planned, before any worker thread starts. The handles that they return are frozen, and are then
-shared between threads.
-"""
+"""Create a handle for each candidate and judge, with its client, URL, price and concurrency limit."""
 
 import logging
 from collections import Counter

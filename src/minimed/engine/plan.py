@@ -1,11 +1,11 @@
 """The plan of one model's run: what will be asked, of which models, how it is graded and where it is stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from minimed.engine.privacy import find_privacy_violation
+from minimed.data.sources.network import is_host_allowed, is_loopback
 from minimed.graders.grader import Grader
 from minimed.graders.jury.grader import JudgeHandle
 from minimed.graders.jury.rubric import Rubric
@@ -72,7 +72,7 @@ class PlannedInstance:
 
 @dataclass(frozen=True)
 class Plan:
-    """Everything that is decided before the first request. The candidate is the model under test."""
+    """Everything that is decided before the first request."""
 
     benchmarks: list[PlannedBenchmark]
     items: list[PlannedInstance]
@@ -80,13 +80,14 @@ class Plan:
     judges: list[JudgeHandle]
     rescored_run: Run | None  # the stored run that this one scores again
     identity: dict[str, Any]  # what a folder must match to be this run's
-    scoring_hash: str  # of the other settings that shape the result; "" in a folder from before release 0.3
-    folder: Path
-    reusable_folders: list[Path]  # other folders of this same run, whose responses it may reuse
-    related_folders: list[Path]  # those of similar runs, which are searched for any response that is still missing
-    options: Options
-    skipped: Mapping[str, str] | None = None  # why each benchmark was left out, if this is a run of `medhelm`
-    label: str = ""  # the candidate's `--name`
+    options: Options  # with this run's own `out`
+    skipped: Mapping[str, str] | None  # why each benchmark was left out, if this is a run of `medhelm`
+    label: str  # the candidate's `--name`
+    # folders.py sets the rest.
+    folder: Path = Path()
+    scoring_hash: str = ""  # of the other settings that shape the result; "" in a folder from before release 0.3
+    reusable_folders: Sequence[Path] = ()  # other folders of this same run, whose responses it may reuse
+    related_folders: Sequence[Path] = ()  # those of similar runs, which are searched for any missing response
 
     @property
     def models_to_call(self) -> list[ModelHandle]:
@@ -134,8 +135,20 @@ class Plan:
 
     def list_privacy_violations(self) -> list[str]:
         """Return a message for each model that would get text which it may not have."""
-        messages = (find_privacy_violation(h.client, h.private_scenarios, self.options) for h in self.models_to_call)
-        return list(filter(None, messages))
+        return list(filter(None, map(self._find_privacy_violation, self.models_to_call)))
+
+    def _find_privacy_violation(self, handle: ModelHandle) -> str:
+        """Return why a model may not be sent its prompts, or "" if it may. One on this machine always may."""
+        name, private = handle.client.name, ", ".join(handle.private_scenarios)
+        for host in (host for host in handle.client.hosts if not is_loopback(host)):
+            if self.options.offline:
+                return f"{name} runs on {host}, and --offline allows only this machine."
+            if handle.private_scenarios and not is_host_allowed(host, self.options.allow_hosts):
+                return (
+                    f"{name} would send the private notes of {private} to {host}. Nothing was sent. "
+                    f"If that host may have them, pass --allow-host {host} or set MINIMED_ALLOW_HOSTS."
+                )
+        return ""
 
     def list_missing_keys(self) -> list[str]:
         """Return a message for each model whose API key is not set."""

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from minimed.data.templates import check_system_prompt, fill_template
+from minimed.engine.folders import assign_folders, split_out_folder
 from minimed.engine.metric_selection import MetricSelection, select_metrics
 from minimed.engine.models import check_digit_judges, check_prices, make_candidates, make_judges
 from minimed.engine.plan import Plan, PlannedBenchmark, PlannedInstance
@@ -25,41 +25,14 @@ from minimed.results.requirements import validate_requirements
 from minimed.scenarios.medhelm import Skipped
 from minimed.settings import Model
 from minimed.stats.estimator import Estimator
-from minimed.store.folder import (
-    check_folder,
-    check_parent_folder,
-    has_other_data,
-    has_other_instances,
-    has_other_settings,
-    is_from_before_0_3,
-    read_stored_parameters,
-)
-from minimed.store.identity import (
-    list_earlier_model_folders,
-    list_reusable_folders,
-    list_similar_default_folders,
-    make_identity,
-    name_default_folder,
-    name_model_folders,
-    name_partial_folder,
-)
+from minimed.store.folder import is_from_before_0_3
+from minimed.store.identity import make_identity
 from minimed.store.journal import make_imported_key
-from minimed.store.options import list_recorded_options, record_options
+from minimed.store.options import record_options
 from minimed.store.results import add_trial
 from minimed.store.run import Run
 from minimed.tasks.choice.probabilities import ProbabilityGrader
-from minimed.tasks.task import TaskType
-from minimed.types import (
-    FIRST_MAX_TOKENS,
-    GENEROUS_MAX_TOKENS,
-    LOGGED,
-    MESSAGES,
-    About,
-    Benchmark,
-    Instance,
-    Request,
-    digest,
-)
+from minimed.types import FIRST_MAX_TOKENS, GENEROUS_MAX_TOKENS, MESSAGES, Benchmark, Instance, Request, digest
 
 log = logging.getLogger("minimed")
 
@@ -90,13 +63,13 @@ def make_plans(
     judges = make_judges(judge_configs, models, asking, options) if asking and judge_configs else []
     for metric in (by_name := {one.name: one for b in asking for one in metrics[b.name].judged}).values():
         judges = list(metric.choose_judges(judges, options, is_alone=len(by_name) == 1 and not judged))
-    check_digit_judges(judges, rubrics.values())  # judges that are scored by their most probable digit
+    check_digit_judges(judges, rubrics.values())
     check_prices([*candidates, *judges], judge_configs, options.prices)
     _check_options(benchmarks, candidates, options)
     labels = dict(zip(candidates, options.name, strict=False))
     runs = list(product(candidates, [benchmarks, *other_wordings]))
     plans = []
-    for (candidate, wording), out in zip(runs, _split_out_folder(runs, options.out), strict=True):
+    for (candidate, wording), out in zip(runs, split_out_folder(runs, options.out), strict=True):
         with_probabilities = _choose_probabilities(wording, candidate.client, options)
         keeps_protocol = bool(out and is_from_before_0_3(out))
         if keeps_protocol and not options.subset:
@@ -119,16 +92,13 @@ def make_plans(
                 "Leave it out, or run a model that gives them with --probabilities."
             )
         validate_requirements(options.require, [one for b in planned for one in _list_estimators(b)])
-        its_options = options.replace(out=out)
-        plan = _make_plan(planned, candidate, judges, source, skipped, its_options, is_one_of_several=len(runs) > 1)
+        items = [item for b in planned for instance in b.instances for item in _plan_parts(b, instance, candidate)]
+        identity = make_identity(planned, candidate.name, source, is_medhelm=skipped is not None)
+        label = labels.get(candidate, "")
         plans.append(
-            replace(plan, label=labels.get(candidate, ""), scoring_hash="" if keeps_protocol else plan.scoring_hash)
+            Plan(planned, items, candidate, judges, source, identity, options.replace(out=out), skipped, label)
         )
-    if judges and not options.no_cache:  # a run that is added later finds the calls that all of them share
-        return [
-            replace(p, related_folders=[*p.related_folders, *(o.folder for o in plans if o is not p)]) for p in plans
-        ]
-    return plans
+    return assign_folders(plans)
 
 
 def _check_options(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHandle], options: Options) -> None:
@@ -138,7 +108,11 @@ def _check_options(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHa
     if options.probabilities and without_options:
         log.info("No options, so no probabilities: %s.", join_truncated(without_options))
     if options.json_schema:
-        _check_json_schema(benchmarks, candidates)
+        if not any(benchmark.task.make_json_schema() for benchmark in benchmarks):
+            raise InputError("--json-schema needs a scenario with `fields`. Leave it out.")
+        for client in (handle.client for handle in candidates):
+            if not client.takes_json_schema and not client.is_trivial:
+                raise InputError(f"{client.name} cannot enforce a schema. Leave out --json-schema, or use a server.")
     if names and len(names) != len(candidates):
         raise InputError(
             f"Give one --name for each model, or none. You gave {len(names)} for {pluralize(len(candidates), 'model')}."
@@ -164,28 +138,6 @@ def _apply_scoring_settings(
     if benchmark.positive and options.prevalence is not None:
         about = replace(about, prevalence=options.prevalence)
     return replace(benchmark, about=about)
-
-
-def _check_json_schema(benchmarks: Sequence[Benchmark], candidates: Sequence[ModelHandle]) -> None:
-    """Raise InputError if `--json-schema` would do nothing for this run, or for one of its models."""
-    if not any(benchmark.task.make_json_schema() for benchmark in benchmarks):
-        raise InputError("--json-schema needs a scenario with `fields`. Leave it out.")
-    for client in (handle.client for handle in candidates):
-        if not client.takes_json_schema and not client.is_trivial:
-            raise InputError(f"{client.name} cannot enforce a schema. Leave out --json-schema, or use a server.")
-
-
-def _split_out_folder(
-    runs: Sequence[tuple[ModelHandle, Sequence[Benchmark]]], out: Path | None
-) -> Sequence[Path | None]:
-    """Return the `--out` of each model and wording. Several get a folder each inside the one that was given."""
-    if not out or len(runs) == 1:
-        return [out] * len(runs)
-    check_parent_folder(out, [handle.name for handle, _ in runs])
-    names = [f"{handle.name} {wording[0].about.prompt_name}".strip() for handle, wording in runs]
-    return name_model_folders(
-        out, [(name, handle.client.endpoint) for name, (handle, _) in zip(names, runs, strict=True)]
-    )
 
 
 def _choose_probabilities(benchmarks: Sequence[Benchmark], client: ModelClient, options: Options) -> set[str]:
@@ -218,7 +170,7 @@ def _plan_benchmark(
 ) -> PlannedBenchmark:
     """Decide how one benchmark is asked, and create its graders."""
     task = benchmark.task
-    max_tokens, first_max_tokens = _choose_max_tokens(benchmark, task, client, options)
+    max_tokens, first_max_tokens = _choose_max_tokens(benchmark, client, options)
     if not client.imported_responses:
         benchmark = replace(benchmark, about=replace(benchmark.about, has_room=bool(first_max_tokens)))
     metric_graders = [*task.make_graders(benchmark, options.downloads), *metrics.built_in, *metrics.custom]
@@ -233,12 +185,7 @@ def _plan_benchmark(
         first_max_tokens=first_max_tokens,
         json_schema=json_schema,
         wants_probabilities=wants_probabilities,
-        graders=[
-            *judged,
-            *jury,
-            *probabilities,
-            *metric_graders,
-        ],  # exports and results list the scores in different orders
+        graders=[*judged, *jury, *probabilities, *metric_graders],
         rubric=rubric,
         metric_names=[grader.name for grader in (*judged, *metric_graders)],
         custom_metric_names=tuple(metric.name for metric in metrics.custom),
@@ -251,9 +198,9 @@ def _list_estimators(benchmark: PlannedBenchmark) -> list[Estimator]:
     return [*map(Estimator, benchmark.declared), *aggregates]
 
 
-def _choose_max_tokens(benchmark: Benchmark, task: TaskType, client: ModelClient, options: Options) -> tuple[int, int]:
+def _choose_max_tokens(benchmark: Benchmark, client: ModelClient, options: Options) -> tuple[int, int]:
     """Return the most tokens in an answer, and the limit to try first. The second is 0 if the limit is fixed."""
-    about = benchmark.about
+    about, task = benchmark.about, benchmark.task
     usual = about.max_tokens or about.estimated_tokens or task.max_tokens
     if options.max_tokens or options.reasoning:
         return options.max_tokens or max(usual, GENEROUS_MAX_TOKENS), 0
@@ -287,53 +234,6 @@ def _apply_request_settings(
     return Benchmark(name, instances, choices, about, benchmark.dropped, system=system, recipe=benchmark.recipe)
 
 
-def _make_plan(
-    benchmarks: list[PlannedBenchmark],
-    candidate: ModelHandle,
-    judges: list[JudgeHandle],
-    source: Run | None,
-    skipped: Skipped | None,
-    options: Options,
-    is_one_of_several: bool,
-) -> Plan:
-    """List one candidate's calls, choose its folder, and check that the folder may be used."""
-    identity = make_identity(benchmarks, candidate.name, source, is_medhelm=skipped is not None)
-    items = [item for b in benchmarks for instance in b.instances for item in _plan_parts(b, instance, candidate)]
-    scoring_hash = _hash_scoring(benchmarks, judges)
-    reusable: list[Path] = []
-    if folder := options.out:
-        related = list_earlier_model_folders(folder) if is_one_of_several else []
-    else:
-        default = _name_folder(benchmarks, candidate, judges, source, identity, options.no_cache)
-        folder = _avoid_replacing_results(default, benchmarks, scoring_hash)
-        reusable = [other for other in list_reusable_folders(default) if other != folder]
-        related = [] if options.no_cache else list_similar_default_folders(default)
-    if source and folder.resolve() == source.folder.resolve():
-        raise InputError(f"{folder}: scoring keeps the original run. Give --out a new folder.")
-    if source and not options.no_cache:
-        reusable.append(source.folder)
-    check_folder(folder, identity, (item.call.key for item in items))
-    if options.out and has_other_instances(folder, benchmarks):
-        log.warning("%s: results on other instances are replaced. Their command restores them at no cost.", folder)
-    elif has_other_data(folder, identity):
-        log.warning("%s: the data have changed, so its results are replaced. Only new prompts are sent.", folder)
-    related = [other for other in related if other not in (folder, *reusable)]
-    return Plan(
-        benchmarks,
-        items,
-        candidate,
-        judges,
-        source,
-        identity,
-        scoring_hash,
-        folder,
-        reusable,
-        related,
-        options,
-        skipped,
-    )
-
-
 def _plan_parts(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> list[PlannedInstance]:
     """Plan each part of an instance, or the instance itself if it has none."""
     items = (_plan_instance(benchmark, replace(part, trial=instance.trial), candidate) for part in instance.parts)
@@ -360,71 +260,3 @@ def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: M
     )
     imported_key = make_imported_key(benchmark.name, id) if is_imported else None
     return PlannedInstance(benchmark, instance, ModelCall(candidate, request, benchmark.about.private, imported_key))
-
-
-def _name_folder(
-    benchmarks: Sequence[PlannedBenchmark],
-    candidate: ModelHandle,
-    judges: Sequence[JudgeHandle],
-    source: Run | None,
-    identity: Mapping[str, Any],
-    no_cache: bool,
-) -> Path:
-    """Return the default folder. Its name ends in a hash of what sets this run apart.
-
-    Never change what is hashed, or the runs that users have stored would no longer be found and resumed.
-    """
-    name = candidate.name.rpartition("@")[0] if candidate.name.startswith(LOGGED) else candidate.name
-    words = [name, *filter(None, [benchmarks[0].about.prompt_name])]
-    first = benchmarks[0]
-    if first.about.parameters:  # the hash is of their values, which the identity hides
-        stored = read_stored_parameters(source.folder) if source else {}
-        identity = {**identity, "parameters": stored or first.about.parameters}
-    hashed: object = identity
-    if source:  # each way of grading a run again gets a folder of its own
-        words.append("rescored")
-        grading = [[b.rubric and b.rubric.label, b.metric_names, len(b.instances)] for b in benchmarks]
-        threshold = [] if first.about.threshold is None else [first.about.threshold]
-        hashed = [identity, [judge.name for judge in judges], grading, *threshold]
-    elif first.about.checks:  # and so does each jury's audit
-        hashed = [identity, sorted(judge.name for judge in judges), first.rubric and first.rubric.label]
-    elif first.about.tests:  # and each choice of a file's tests, so that pytest can run them in parallel
-        hashed = [identity, candidate.client.endpoint, [test.name for test in first.about.tests]]
-    elif not candidate.client.imported_responses:
-        hashed = [identity, candidate.client.endpoint]
-    if no_cache:  # the user wants new responses, and the usual folder's journal would give the old ones
-        words.append("no-cache")
-    return name_default_folder(benchmarks, identity, words, hashed)
-
-
-def _hash_scoring(benchmarks: Sequence[PlannedBenchmark], judges: Sequence[JudgeHandle]) -> str:
-    """Return a hash of the settings that can change a result although the responses stay the same."""
-    each = [
-        [
-            _list_scoring_values(b.about),
-            [b.rubric and b.rubric.label, b.about.extraction and b.about.extraction.hash],
-            [sorted(b.metric_names), b.wants_probabilities],
-        ]
-        for b in sorted(benchmarks, key=lambda benchmark: benchmark.name)
-    ]
-    return digest([sorted([judge.name, judge.max_tokens] for judge in judges), each])[:16]
-
-
-def _list_scoring_values(about: About) -> list[object]:
-    """Return the values that can change a result although the responses stay the same. Their order must not change."""
-    scoring = [one for one in list_recorded_options(about) if one.roles.scoring]
-    grading = [one.value for one in scoring if one.roles.field and one.topic != "Data"]
-    grouping = [one.value for one in scoring if one.roles.field and one.topic == "Data"]
-    others = [[one.name, one.value] for one in scoring if not one.roles.field and one.is_set]
-    return [about.protocol, about.has_room, *grading, about.positive, *grouping, *others]
-
-
-def _avoid_replacing_results(default: Path, benchmarks: Sequence[Benchmark], scoring_hash: str) -> Path:
-    """Return the default folder, or one beside it if it holds results that this run's would not include."""
-    folder = default
-    if has_other_settings(default, scoring_hash):
-        folder = name_partial_folder(default, scoring_hash)
-    if has_other_instances(folder, benchmarks):
-        selection = [[b.about.subset, b.about.limit, b.about.trials] for b in benchmarks]
-        return name_partial_folder(default, [scoring_hash, selection])
-    return folder

@@ -9,7 +9,7 @@ from minimed.types import Completion
 
 
 class RunProgress:
-    """Reports the progress of the evaluated model (the candidate) and of each judge, as one step each."""
+    """Reports the progress of the candidate and of each judge, as one step each."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan

@@ -1,18 +1,20 @@
 """Build a run's records, one for each instance, from its plan, its journal and its grades."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from minimed.engine.grading import Grades
-from minimed.engine.patients import add_costs, grade_whole, mark_deciding, read_part
 from minimed.engine.plan import Plan, PlannedBenchmark, PlannedInstance
+from minimed.engine.usage import sum_if_known
 from minimed.engine.workers import NOT_SENT
-from minimed.graders.grader import Grader, score_unanswered
+from minimed.graders.grader import Grader, GraderInput, score_unanswered
 from minimed.store.journal import Journal, JournalKey
-from minimed.store.results import Record, arrange_grade_data
-from minimed.tasks.patients.answers import combine_answers
+from minimed.store.results import DECIDED, Record, arrange_grade_data
+from minimed.tasks.choice.probabilities import normalize_probabilities
+from minimed.tasks.patients.answers import Combined, combine_answers
+from minimed.tasks.task import AnswerGrader
 from minimed.types import CUSTOM, UNANSWERED, Completion, Grade, Instance
 
 NO_RESPONSE = Completion("", "failed")
@@ -58,15 +60,58 @@ def _record_item(
     response, error = journal.get(key, NO_RESPONSE), "" if key in journal else causes.get(key, NOT_SENT.cause)
     cost = plan.candidate.pricing.price_completion(response)
     record = _make_record(item.benchmark, item.instance, response, grades, error, cost)
-    return read_part(item.benchmark, record, item.instance, response) if item.whole else record
+    return _read_part(item, record, response) if item.whole else record
+
+
+def _read_part(item: PlannedInstance, record: Record, response: Completion) -> Record:
+    """Return the record of a part, such as a patient's note, with its answer and probabilities but no scores."""
+    benchmark = item.benchmark
+    (grade,) = AnswerGrader(benchmark.task, benchmark.about).grade([GraderInput(item.instance, response, {})])
+    record = replace(record, answer=grade.data["answer"])
+    if not (response.probabilities or benchmark.wants_probabilities):
+        return record
+    probabilities, off_options = normalize_probabilities(response, item.instance.options)
+    return replace(record, probabilities=probabilities, off_options=off_options)
 
 
 def _record_whole(benchmark: PlannedBenchmark, whole: Instance, parts: Sequence[Record]) -> Record:
-    """Return the record of an instance that was asked about in parts, with the grades of their combined answer."""
+    """Return the record of an instance that was asked about in parts, with the grades of their combined answer.
+
+    The prompt and response are those of the part that decided. An extraction's response is its combined values.
+    """
     combined = combine_answers(benchmark, parts)
-    one, grades = grade_whole(benchmark, whole, combined, parts)
-    record = _make_record(benchmark, one.instance, one.response, grades, combined.shown.error, add_costs(parts))
-    return replace(record, parts=list(mark_deciding(parts, combined)))
+    shown, likeliest = combined.shown, combined.likeliest
+    response = replace(
+        shown.completion,
+        text=(benchmark.task.has_fields and combined.answer) or shown.response,
+        probabilities=likeliest.completion.probabilities if likeliest else (),
+        prompt_tokens=sum_if_known([part.input_tokens for part in parts]),
+        output_tokens=sum_if_known([part.output_tokens for part in parts]),
+    )
+    one = GraderInput(replace(whole, prompt=shown.prompt, span=shown.span), response, {})
+
+    def grade(grader: Grader) -> Grade:
+        if isinstance(grader, AnswerGrader) and combined.answer:  # reading it again could change it
+            return grader.task.grade_answer(one.instance, one.text, combined.answer)
+        return grader.grade([one])[0]
+
+    grades = {} if shown.status == "failed" else {grader: grade(grader) for grader in benchmark.graders}
+    cost = sum_if_known([part.cost for part in parts])
+    record = _make_record(benchmark, one.instance, response, grades, shown.error, cost)
+    return replace(record, parts=list(_mark_deciding(parts, combined)))
+
+
+def _mark_deciding(parts: Sequence[Record], combined: Combined) -> Iterator[Record]:
+    """Yield the parts. One that decided says where it stands, as in "note 2 of 5 (row 17), for ef"."""
+    notes = [list(pieces) for _, pieces in groupby(parts, key=lambda part: part.cluster)]
+    for note_number, pieces in enumerate(notes, 1):
+        for number, part in enumerate(pieces, 1):
+            fields = ", ".join(name for name, ids in combined.sources.items() if part.id in ids)
+            if fields or (part is combined.shown and not combined.sources):
+                piece = f"piece {number} of {len(pieces)} of " if len(pieces) > 1 else ""
+                place = f"{piece}note {note_number} of {len(notes)} ({part.cluster})"
+                part = replace(part, data={DECIDED: f"{place}, for {fields}" if fields else place})
+            yield part
 
 
 def _make_record(
@@ -88,13 +133,13 @@ def _make_record(
         id=instance.id,
         prompt=instance.prompt,
         reference=instance.reference,
-        span=instance.span,  # the note's position in the prompt
-        section=instance.section,  # the note's section that the reference came from
+        span=instance.span,
+        section=instance.section,
         helm_position=instance.helm_position,
         options=dict(instance.options),
         tags=dict(instance.tags),
         cluster=instance.cluster,
-        label=instance.label,  # the reference's class, if it is not itself one
+        label=instance.label,
         metadata=dict(instance.metadata),
         trial=instance.trial,
         positive=benchmark.positive,
@@ -102,9 +147,9 @@ def _make_record(
         status=response.status,
         error=error,
         thinking=response.thinking,
-        cut=response.cut,  # truncated by the token limit
+        cut=response.cut,
         model=response.model,
-        adapted=response.adapted,  # the parameters that the server refused
+        adapted=response.adapted,
         input_tokens=response.prompt_tokens,
         output_tokens=response.output_tokens,
         cost=cost,

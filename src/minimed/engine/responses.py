@@ -1,7 +1,6 @@
 """Hold a run's completions, and reuse stored ones instead of paying for them again.
 
-The journal is the run's file of completions. A missing one may be found among imported responses, in a related run's
-folder or in the cache.
+One that the journal lacks may be among imported responses, in a related run's folder or in the cache.
 """
 
 from collections.abc import Sequence
@@ -87,7 +86,7 @@ class ResponseStore:
             if cache := self._get_cache(call):
                 if call.handle in self.fresh_models:
                     cache.set_aside(_make_cache_key(call))
-                cache.put(_make_cache_key(call), _prepare_for_storage(completion))
+                cache.put(_make_cache_key(call), replace(completion, status=normalize_completion(completion).status))
 
     def copy_to_endpoint(self, name: str, old: str, new: str) -> None:
         """Let a model's completions from the endpoint `old` stand for those of `new`."""
@@ -165,7 +164,10 @@ class ResponseStore:
         return (completion, "from_folder") if completion and suits_request(completion, call.request) else None
 
     def _add(self, key: JournalKey, completion: Completion, origin: CompletionSource) -> None:
-        """Put a completion in the journal: first on disk as it came, then in memory with any thinking split off."""
+        """Put a completion in the journal: first on disk, then in memory with any thinking split off.
+
+        On disk its text stays as it came, so that a later release can read it better.
+        """
         normalized = normalize_completion(completion)
         if self.writer and self.journal.get(key) != normalized:
             self.writer.append(key, replace(completion, status=normalized.status))
@@ -178,14 +180,6 @@ class ResponseStore:
         # measures the model's noise, which a cached response would hide.
         is_later_trial = call.request.trial and call.handle is self.plan.candidate
         return self.cache if call.handle.client.cacheable and not (call.private or is_later_trial) else None
-
-
-def _prepare_for_storage(completion: Completion) -> Completion:
-    """Return the completion with its status corrected, as for a response that holds only thinking.
-
-    The text stays as it came, so that a later release can read it better.
-    """
-    return replace(completion, status=normalize_completion(completion).status)
 
 
 def _make_cache_key(call: ModelCall) -> JournalKey:

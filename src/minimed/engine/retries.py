@@ -19,22 +19,13 @@ ERRORS_BEFORE_COOLDOWN = 3  # a worker's cooldown stays below FIRST_BACKOFF for 
 
 @dataclass(frozen=True)
 class FailureStreak:
-    """A model's failures since its last completion, over all its requests.
+    """A model's failures since its last completion, over all its requests."""
 
-    Attributes:
-        ever_answered: Whether the model has given any completion, now or before the run was resumed. It is also set
-            by --floor-rejected, with which rejected requests are no sign of a wrong setup.
-        errors: The number of failures.
-        first_at: The time of the first one.
-        last_at: The time of the latest one.
-        longest_retry_after: The longest wait that the server asked for in any of them.
-    """
-
-    ever_answered: bool = False
+    ever_answered: bool = False  # also before a resume, and always under --floor-rejected
     errors: int = 0
     first_at: float = 0.0
     last_at: float = 0.0
-    longest_retry_after: float = 0.0
+    longest_retry_after: float = 0.0  # that the server asked for
 
     def after(self, failure: RequestFailure, now: float) -> "FailureStreak":
         """Return the streak with this failure added, unless it is of a kind that minimed corrects by itself."""

@@ -43,11 +43,10 @@ class Scheduler:
     ) -> None:
         self.plan, self.responses, self.grading = plan, responses, grading
         self.interrupted = interrupted  # set for a run in another thread, since Ctrl-C reaches only the main one
-        self.progress, self.early_stop = RunProgress(plan), EarlyStop(plan)
-        self.to_judge = self.progress.to_judge
+        self.progress, self.early_stop = RunProgress(plan), EarlyStop(plan, responses)
         self.outcomes: SimpleQueue[CallOutcome] = SimpleQueue()
         self.pools = {handle: self._make_pool(handle) for handle in (plan.candidate, *plan.judges)}
-        self.waiting: dict[JournalKey, list[PlannedInstance]] = {}  # for each open call, the instances that need it
+        self.waiting: dict[JournalKey, dict[PlannedInstance, None]] = {}  # the instances that need each open call
         self.unsent: deque[PlannedInstance] = deque()  # those that the candidate's pool has not been given yet
         self.open_calls: Counter[ModelHandle] = Counter()  # in each pool
         self.failed: dict[JournalKey, FailedCall] = {}
@@ -81,32 +80,32 @@ class Scheduler:
 
     def _advance(self, item: PlannedInstance) -> None:
         """Queue an instance's pending calls. This is done at the start, and again when its response arrives."""
-        journal = self.responses.journal
-        pending = self.responses.list_pending_calls(item)
-        for call in pending:
-            self._queue_call(item, call)
-        if item.call in pending:
-            return
-        response = journal[item.call.key]
-        self.grading.submit(item, journal)
-        self.progress.count_response(item, response, awaited=[call.handle for call in pending])
-        self.early_stop.observe_response(item, response)
-        for call in item.list_grader_calls(response, journal):
-            if call.key in journal:
-                self.early_stop.observe_verdict(call, item, journal, is_new=False)
+        pending = self._queue_pending_calls(item)
+        if item.call not in pending:
+            response = self.responses.journal[item.call.key]
+            self.grading.submit(item, self.responses.journal)
+            self.progress.count_response(item, response, awaited=[call.handle for call in pending])
+            self.early_stop.observe_response(item, response)
 
-    def _queue_call(self, item: PlannedInstance, call: ModelCall) -> None:
-        """Queue a call, unless an equal one is open or has failed. The same request is paid for only once."""
-        if call.key in self.failed:
-            return
-        if call.key in self.waiting:
-            self.waiting[call.key].append(item)
-            return
-        self.waiting[call.key] = [item]
-        if call.handle is self.plan.candidate:
-            self.unsent.append(item)
-        else:
-            self._submit(call.handle, [call])
+    def _advance_grading(self, item: PlannedInstance, judge: ModelHandle) -> None:
+        """Queue any further calls that a judge's completion has led to."""
+        if not any(call.handle is judge and call.key not in self.failed for call in self._queue_pending_calls(item)):
+            self.progress.count_verdict(item, judge)
+            self.grading.submit(item, self.responses.journal)
+
+    def _queue_pending_calls(self, item: PlannedInstance) -> list[ModelCall]:
+        """Return an instance's pending calls, and queue each unless an equal one is open or has failed."""
+        pending = self.responses.list_pending_calls(item)
+        for call in (call for call in pending if call.key not in self.failed):
+            if call.key in self.waiting:  # the same request is paid for only once
+                self.waiting[call.key][item] = None
+                continue
+            self.waiting[call.key] = {item: None}
+            if call.handle is self.plan.candidate:
+                self.unsent.append(item)
+            else:
+                self._submit(call.handle, [call])
+        return pending
 
     def _submit(self, handle: ModelHandle, calls: list[ModelCall]) -> None:
         self.open_calls[handle] += len(calls)
@@ -128,7 +127,7 @@ class Scheduler:
                 outcome = self.outcomes.get(timeout=0.2)
             except Empty:
                 continue
-            self._handle_outcome(outcome.call, outcome.result)
+            self._handle_outcome(*outcome)
 
     def _count_sendable(self) -> int:
         """Return how many of the candidate's unsent calls may go to its pool now."""
@@ -144,7 +143,7 @@ class Scheduler:
             unsent=len(self.unsent),
             in_flight=self.open_calls[self.plan.candidate],
             judge_backlogs=[self.open_calls[judge] for judge in without_verdict],
-            to_judge=self.to_judge,
+            to_judge=self.progress.to_judge,
             next_is_judged=self.unsent[0].is_judged,
         )
 
@@ -153,7 +152,7 @@ class Scheduler:
         self.open_calls[call.handle] -= 1
         if isinstance(result, OSError):  # the journal could not be written
             raise result
-        pool, items = self.pools[call.handle], self.waiting.pop(call.key)
+        pool, items = self.pools[call.handle], list(self.waiting.pop(call.key))
         # Stop the run if a model is set up wrongly, is out of quota or has never answered. After any other outage,
         # the other models go on, since their responses are kept.
         if pool.give_up_reason and (
@@ -168,21 +167,7 @@ class Scheduler:
         else:
             for item in items:
                 self._advance_grading(item, call.handle)
-            trials = (
-                one.request.trial for one in items[0].list_calls(self.responses.journal) if one.handle is call.handle
-            )
-            is_last = call.request.trial >= max(trials, default=0)  # the judge is not asked once more
-            self.early_stop.observe_verdict(call, items[0], self.responses.journal, is_new=is_last)
-
-    def _advance_grading(self, item: PlannedInstance, judge: ModelHandle) -> None:
-        """Queue any further calls that a judge's completion has led to."""
-        pending = [call for call in self.responses.list_pending_calls(item) if call.key not in self.failed]
-        further = [call for call in pending if item not in self.waiting.get(call.key, ())]
-        for call in further:
-            self._queue_call(item, call)
-        if not any(call.handle is judge for call in pending):
-            self.progress.count_verdict(item, judge)
-            self.grading.submit(item, self.responses.journal)
+            self.early_stop.observe_verdict(call, items[0])
 
     def _store_rejected(self) -> None:
         """Store the calls that a server refused with the status "rejected", for `--floor-rejected`.
@@ -212,7 +197,7 @@ class Scheduler:
         pool = WorkerPool(call.handle, self.plan.options, lambda *_: None, outcomes)
         try:
             pool.submit([call])
-            result = outcomes.get().result
+            _, result = outcomes.get()
         finally:
             pool.close()
         if isinstance(result, RequestFailure):

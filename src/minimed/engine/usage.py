@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean, median
+from typing import TypeVar
 
 from minimed.engine.plan import Plan
 from minimed.engine.workers import NOT_SENT
@@ -17,6 +18,8 @@ from minimed.store.journal import Journal, JournalKey
 from minimed.store.migrations import is_outdated
 from minimed.store.results import ModelSummary, Record, Usage
 from minimed.types import UNANSWERED, Completion
+
+Number = TypeVar("Number", int, float)
 
 
 def summarize_models(
@@ -93,8 +96,8 @@ def _sum_usage(completions: Sequence[Completion], costs: Iterable[float | None],
     seconds = sorted(completion.seconds for completion in answered if completion.seconds is not None)
     median_seconds, p95_seconds = _summarize_latency(seconds, is_batched)
     return Usage(
-        input_tokens=_sum_if_known([input_tokens for input_tokens, _ in tokens]),
-        output_tokens=_sum_if_known([output_tokens for _, output_tokens in tokens]),
+        input_tokens=sum_if_known([input_tokens for input_tokens, _ in tokens]),
+        output_tokens=sum_if_known([output_tokens for _, output_tokens in tokens]),
         cost=None if None in billed or not billed else math.fsum(filter(None, billed)),
         median_seconds=median_seconds,
         p95_seconds=p95_seconds,
@@ -110,5 +113,6 @@ def _summarize_latency(sorted_seconds: Sequence[float], is_batched: bool) -> tup
     return median(sorted_seconds), sorted_seconds[math.ceil(0.95 * len(sorted_seconds)) - 1]
 
 
-def _sum_if_known(counts: Sequence[int | None]) -> int | None:
-    return None if None in counts else sum(filter(None, counts))
+def sum_if_known(numbers: Sequence[Number | None]) -> Number | None:
+    """Return the sum, or None if any number is unknown."""
+    return None if None in numbers else sum(number for number in numbers if number is not None)

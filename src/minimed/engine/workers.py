@@ -28,13 +28,8 @@ log = logging.getLogger("minimed")
 # The result of a call that was never sent, because its pool closed first.
 NOT_SENT = RequestFailure(FailureKind.TRANSIENT, "not asked, as the run stopped")
 
-
-@dataclass(frozen=True)
-class CallOutcome:
-    """How a call ended. An OSError means that its completion arrived, but could not be saved."""
-
-    call: ModelCall
-    result: Completion | RequestFailure | OSError
+# How a call ended. An OSError means that its completion arrived, but could not be saved.
+CallOutcome = tuple[ModelCall, Completion | RequestFailure | OSError]
 
 
 @dataclass(eq=False)
@@ -58,16 +53,6 @@ class WorkerPool:
     reentrant, and is never held during a request or `save`. While it sends, a worker holds the handle's semaphore,
     which limits the requests across parallel runs, and then `client.reserve()`, which lets one local model run at a
     time.
-
-    Attributes:
-        patience: The seconds of nothing but errors after which the pool gives up on the model.
-        closed: Set once nothing more may be sent. Workers sleep on it, so that closing wakes them.
-        streak: The model's failures since its last completion.
-        has_answered: Whether this pool has received any completion.
-        give_up_reason: The failure that made the pool give up on the model, if one did.
-        busy_workers: The number of workers that hold a slot, whether they are sending or waiting.
-            `concurrency.slots` is the number of slots.
-        warned: Whether the user has been told of retries, which happens once at most.
     """
 
     def __init__(
@@ -83,12 +68,11 @@ class WorkerPool:
         self.concurrency = AdaptiveConcurrency.for_client(handle.client, handle.concurrency, options.timeout)
         self.queue: deque[_QueuedCall] = deque()
         self.condition = threading.Condition()
-        self.closed = threading.Event()
+        self.closed = threading.Event()  # workers sleep on it, so that closing wakes them
         self.streak = FailureStreak(ever_answered=tolerate_rejections)
-        self.has_answered = False
+        self.has_answered = self.warned = False
         self.give_up_reason: RequestFailure | None = None
-        self.thread_count = self.busy_workers = 0
-        self.warned = False
+        self.thread_count = self.busy_workers = 0  # a busy worker holds a slot, whether it sends or waits
 
     def submit(self, calls: Iterable[ModelCall]) -> None:
         """Queue the calls, and return without waiting for them."""
@@ -103,7 +87,7 @@ class WorkerPool:
             self.closed.set()
             while self.queue:
                 queued = self.queue.popleft()
-                self.outcomes.put(CallOutcome(queued.call, self.give_up_reason or queued.failure or NOT_SENT))
+                self.outcomes.put((queued.call, self.give_up_reason or queued.failure or NOT_SENT))
             self.condition.notify_all()
 
     def _enqueue(self, batch: Iterable[_QueuedCall]) -> None:
@@ -200,7 +184,7 @@ class WorkerPool:
             result = error
         with self.condition:
             self.streak, self.has_answered = FailureStreak(ever_answered=True), True
-            self.outcomes.put(CallOutcome(call, result))
+            self.outcomes.put((call, result))
             if isinstance(result, OSError):
                 self.close()
             self.concurrency.record_success(started)
@@ -223,7 +207,7 @@ class WorkerPool:
             if isinstance(decision, GiveUp) and not self.closed.is_set():
                 self.give_up_reason = decision.failure
                 self.close()
-            self.outcomes.put(CallOutcome(queued.call, failure))
+            self.outcomes.put((queued.call, failure))
             return 0
         if decision.warn and not self.warned:
             self.warned = True

@@ -1,4 +1,4 @@
-"""This module defines the base class of clients, which is all that the rest of minimed knows of a model."""
+"""The base class of clients, which is all that the rest of minimed knows of a model."""
 
 import re
 from abc import ABC, abstractmethod

@@ -13,24 +13,14 @@ from minimed.types import Completion, Request
 
 @dataclass(frozen=True, eq=False)
 class ModelHandle:
-    """A model as a run uses it. Handles compare by identity, and parallel runs share their judges' handles.
+    """A model as a run uses it. Handles compare by identity, and parallel runs share their judges' handles."""
 
-    Attributes:
-        name: The model's name in the journal and in results. A second judge of the same name ends in "#2".
-        client: Sends the requests.
-        concurrency: The most requests in flight, if the user set a number.
-        private_scenarios: The names of the private benchmarks whose notes this model would see.
-        pricing: Gives the cost of a completion.
-        semaphore: Limits the requests in flight across all worker pools, so that runs that share a judge stay within
-            its concurrency. A worker thread holds it while it sends a batch.
-    """
-
-    name: str
+    name: str  # in the journal and in results; a second judge of the same name ends in "#2"
     client: ModelClient
-    concurrency: int | None
-    private_scenarios: list[str]
+    concurrency: int | None  # the user's limit on requests in flight
+    private_scenarios: list[str]  # those whose private notes it would see
     pricing: Pricing
-    semaphore: Semaphore
+    semaphore: Semaphore  # held during a call, so that the runs that share a judge stay within its concurrency
     _shared: dict[str, tuple[Lock, list[Completion]]] = field(default_factory=dict, init=False, repr=False)
 
     def complete_many(self, calls: Sequence["ModelCall"]) -> Iterable[tuple[int, Completion]]:
@@ -57,5 +47,5 @@ class ModelCall:
 
     @cached_property
     def key(self) -> JournalKey:
-        """The key of this call's completion in the journal, which is the run's log of completions."""
+        """The key of this call's completion in the journal."""
         return self.imported_key or JournalKey(self.handle.name, self.handle.client.endpoint, self.request.key)

@@ -209,12 +209,8 @@ class RemoteClient(ModelClient):
             return add_stated_counts(rule.outcome, api_error.message)
         if rule.adapts:
             self.refused = tuple(sorted({*self.refused, rule.adapts}))
-        raise RequestFailure(
-            rule.outcome,
-            self._format_cause(rule, api_error),
-            retry_after,
-            self._get_server_message(response),
-        )
+        cause = self._format_cause(rule, api_error)
+        raise RequestFailure(rule.outcome, cause, retry_after, self._get_server_message(response))
 
     def _format_cause(self, rule: ErrorRule, api_error: ApiError) -> str:
         """Return the message for the user, by filling in the rule's template."""

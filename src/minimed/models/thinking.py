@@ -1,7 +1,7 @@
 """Separate a model's thinking (its chain of thought) from its answer. Thinking is stored, and never scored.
 
-The journal, a run's log of completions, keeps each response as it came. The split is made when the journal is read, so
-a new entry in BLOCKS also applies to stored responses. A marker is a thinking tag or a chat template's token.
+The journal keeps each response as it came. The split is made when the journal is read, so a new entry in BLOCKS also
+applies to stored responses. A marker is a thinking tag or a chat template's token.
 """
 
 import re

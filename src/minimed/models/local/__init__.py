@@ -1,1 +1,1 @@
-"""This package runs models in this process. It holds all the code that uses torch."""
+"""Run models in this process, with torch."""

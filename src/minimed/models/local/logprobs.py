@@ -49,11 +49,9 @@ def _read_prompt(local_model: LocalModel, prompt: list[int]) -> Callable[[list[i
     model = local_model.model
     if local_model.seq2seq:
         return _read_prompt_seq2seq(model, prompt)
-    return (
-        _read_prompt_with_cache(model, prompt, local_model.cache_name)
-        if local_model.has_plain_cache
-        else _read_prompt_each_time(model, prompt)
-    )
+    if local_model.has_plain_cache:
+        return _read_prompt_with_cache(model, prompt, local_model.cache_name)
+    return _read_prompt_each_time(model, prompt)
 
 
 def _read_prompt_seq2seq(model: Any, prompt: list[int]) -> Callable[[list[int]], Any]:
