@@ -206,7 +206,6 @@ def plan_scoring(source: Run | Scenarios, predictions: Any, options: Options) ->
 
 
 def _plan_rescoring(source: Run | str | Path, options: Options) -> list[Plan]:
-    """Plan a run that takes its instances and responses from a stored run."""
     # Data are allowed only with --by or --cluster, whose `columns` may have to be read from the table again.
     if (options.data and not options.columns) or options.truncate or options.skip_bad_rows:
         raise InputError("A run holds its own prompts, so --data, --truncate and --skip-bad-rows do not apply.")

@@ -103,7 +103,6 @@ def _describe_uncounted_work(plan: Plan) -> Iterator[str]:
 
 
 def _count_instance(estimate: ModelEstimate, benchmark: Benchmark, is_cached: bool) -> None:
-    """Add one instance to a model's estimate, and note whether its data are private."""
     estimate.instances += 1
     estimate.cached += is_cached
     name = benchmark.about.group or benchmark.name
@@ -113,7 +112,6 @@ def _count_instance(estimate: ModelEstimate, benchmark: Benchmark, is_cached: bo
 
 
 def _count_request(estimate: ModelEstimate, call: ModelCall, extra_input_tokens: int) -> None:
-    """Add one request's tokens and cost to a model's estimate."""
     request, pricing = call.request, call.handle.pricing
     tokens = (len(request.system) + len(request.prompt)) // CHARACTERS_PER_TOKEN + extra_input_tokens
     tier = str(request.parameters.get("service_tier", ""))

@@ -130,7 +130,6 @@ class EarlyStop:
         return ""
 
     def _describe_out_of_tokens(self, max_tokens: int) -> str:
-        """Say that the candidate thinks until its tokens run out, and how to give it more."""
         name = self.plan.candidate.name
         if self.server_limit:
             return (

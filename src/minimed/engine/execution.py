@@ -129,7 +129,6 @@ def _write_run(
 
 
 def _attach_records(benchmark: PlannedBenchmark, records: Sequence[Record]) -> GradedBenchmark:
-    """Return what the summary needs of one benchmark, with its share of the run's records."""
     return GradedBenchmark(
         scenario=benchmark.name,
         about=benchmark.about,

@@ -67,7 +67,6 @@ class GradingThread:
         self.queue.put(None)
 
     def _work(self) -> None:
-        """Grade what is queued, in batches, until the queue ends."""
         try:
             while not self.cancelled:
                 batch = [self.queue.get()]

@@ -135,7 +135,6 @@ def _check_all_used(requested: Sequence[str], used: set[str], benchmarks: Sequen
 
 
 def _check_jury(used: Collection[str], required: Collection[str], has_judges: bool) -> None:
-    """Raise or warn if the run wants a jury but has no judges, or the other way round."""
     if JURY in required and not has_judges:
         raise InputError("The jury needs judges. Pass --judge MODEL, three times by convention, or --jury FILE.")
     if JURY in used and not has_judges:

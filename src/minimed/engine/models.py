@@ -119,12 +119,10 @@ def _split_judge_url(config: JudgeConfig) -> JudgeConfig:
 
 
 def _is_duplicate(client: ModelClient, handles: Sequence[ModelHandle]) -> bool:
-    """Return whether one of the handles already has a client with this name and endpoint."""
     return any((handle.client.name, handle.client.endpoint) == (client.name, client.endpoint) for handle in handles)
 
 
 def _make_semaphore(client: ModelClient, concurrency: int | None) -> Semaphore:
-    """Return a semaphore for the most requests that this model may ever have in flight."""
     return Semaphore(AdaptiveConcurrency.for_client(client, concurrency, timeout=0).maximum)
 
 

@@ -235,13 +235,11 @@ def _apply_request_settings(
 
 
 def _plan_parts(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> list[PlannedInstance]:
-    """Plan each part of an instance, or the instance itself if it has none."""
     items = (_plan_instance(benchmark, replace(part, trial=instance.trial), candidate) for part in instance.parts)
     return [replace(item, whole=instance) for item in items] or [_plan_instance(benchmark, instance, candidate)]
 
 
 def _plan_instance(benchmark: PlannedBenchmark, instance: Instance, candidate: ModelHandle) -> PlannedInstance:
-    """Build the call that puts one instance to the candidate."""
     id = add_trial(instance.id, instance.trial)
     is_imported = (benchmark.name, id) in candidate.client.imported_responses
     request = Request(

@@ -55,7 +55,6 @@ def _record_item(
     grades: Mapping[Grader, Grade],
     causes: Mapping[JournalKey, str],
 ) -> Record:
-    """Return the record of one request to the candidate."""
     key = item.call.key
     response, error = journal.get(key, NO_RESPONSE), "" if key in journal else causes.get(key, NOT_SENT.cause)
     cost = plan.candidate.pricing.price_completion(response)

@@ -121,7 +121,6 @@ class ResponseStore:
         return self._drop_unwanted({key: completion for key, completion in stored if key.name not in fresh})
 
     def _drop_unwanted(self, completions: Completions) -> Completions:
-        """Under `--ask-again`, return the completions without those that were blocked, too long or rejected."""
         if not self.plan.options.ask_again:
             return completions
         return {key: completion for key, completion in completions.items() if completion.status not in UNANSWERED}
@@ -175,7 +174,6 @@ class ResponseStore:
         self.journal[key] = normalized
 
     def _get_cache(self, call: ModelCall) -> Cache | None:
-        """Return the cache if this call may use it."""
         # Responses to private notes stay in the run's folder, so that deleting it deletes them. A later trial
         # measures the model's noise, which a cached response would hide.
         is_later_trial = call.request.trial and call.handle is self.plan.candidate

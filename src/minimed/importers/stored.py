@@ -54,7 +54,6 @@ def open_model_run(run: Run | str | Path) -> Run:
 
 
 def _require_benchmark_run(run: Run) -> None:
-    """Raise InputError if the run is an audit of judges, or holds unit tests."""
     if run.summary.is_unit_test:
         raise InputError(
             f"{run.folder}: holds unit tests, which give counts and no score. `minimed report` shows them."

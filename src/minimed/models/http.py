@@ -148,7 +148,6 @@ class Transport(httpx.BaseTransport):
 
 
 def _read_within_limit(response: httpx.Response) -> Iterator[bytes]:
-    """Yield the body's chunks, and raise ResponseTooLarge once they exceed MAX_RESPONSE_BYTES."""
     size = 0
     for chunk in response.iter_bytes():
         size += len(chunk)

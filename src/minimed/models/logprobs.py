@@ -53,7 +53,6 @@ def _find_entries(logprobs: Mapping[str, Any]) -> tuple[Mapping[str, Any], Seque
 
 
 def _parse_entry(entry: Mapping[str, Any]) -> _Candidate | None:
-    """Return an entry's token, or None if it lacks a text or a number."""
     text, logprob = entry.get("token"), entry.get("logprob")
     if not isinstance(text, str) or not isinstance(logprob, int | float) or logprob != logprob:  # NaN
         return None

@@ -213,7 +213,6 @@ class RemoteClient(ModelClient):
         raise RequestFailure(rule.outcome, cause, retry_after, self._get_server_message(response))
 
     def _format_cause(self, rule: ErrorRule, api_error: ApiError) -> str:
-        """Return the message for the user, by filling in the rule's template."""
         problem = "refused the key" if self.connection.key else "needs a key"
         to_check = " and the header ".join([self.connection.key_variable, *self.connection.headers])
         limit = re.search(r"\bLimit:? (\d{1,12})\b", api_error.message)

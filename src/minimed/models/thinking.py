@@ -78,7 +78,6 @@ ENDS_OF_TURN = (
 
 
 def _make_alternation(*texts: str) -> str:
-    """Return a regular expression that matches any one of these texts literally."""
     return "|".join(map(re.escape, texts))
 
 

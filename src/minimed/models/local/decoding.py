@@ -207,7 +207,6 @@ def _cache_shared_prefix(model: Any, prompts: Sequence[list[int]]) -> _Row | Non
 
 
 def _use_custom_attention(model: Any) -> None:
-    """Register `_attend` with transformers, and make it the model's attention function."""
     import transformers
 
     with COMPUTE_LOCK:

@@ -88,7 +88,6 @@ def load_model(folder: Path, name: str, auto_class: str, **options: Any) -> tupl
 
 @contextmanager
 def _force_hub_offline() -> Iterator[None]:
-    """Keep `huggingface_hub` off the network within this context."""
     from huggingface_hub import constants
 
     was_offline, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True

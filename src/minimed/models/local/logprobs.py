@@ -88,7 +88,6 @@ def _read_prompt_each_time(model: Any, prompt: list[int]) -> Callable[[list[int]
 
 
 def _to_batch(model: Any, tokens: list[int]) -> Any:
-    """Return the tokens as a batch of one, on the model's device."""
     import torch
 
     return torch.tensor([tokens], device=model.device)
