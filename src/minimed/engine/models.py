@@ -1,9 +1,4 @@
-"""Create a client for each candidate and judge, with its URL, price and concurrency limit.
-
-A candidate is a model that is being evaluated, and a judge is a model that grades its responses. The functions here are
-called while runs are planned, before any worker thread starts. The handles that they return are frozen, and are then
-shared between threads.
-"""
+"""Create a handle for each candidate and judge, with its client, URL, price and concurrency limit."""
 
 import logging
 from collections import Counter
@@ -124,12 +119,10 @@ def _split_judge_url(config: JudgeConfig) -> JudgeConfig:
 
 
 def _is_duplicate(client: ModelClient, handles: Sequence[ModelHandle]) -> bool:
-    """Return whether one of the handles already has a client with this name and endpoint."""
     return any((handle.client.name, handle.client.endpoint) == (client.name, client.endpoint) for handle in handles)
 
 
 def _make_semaphore(client: ModelClient, concurrency: int | None) -> Semaphore:
-    """Return a semaphore for the most requests that this model may ever have in flight."""
     return Semaphore(AdaptiveConcurrency.for_client(client, concurrency, timeout=0).maximum)
 
 

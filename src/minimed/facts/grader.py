@@ -19,6 +19,7 @@ from minimed.graders.jury.grader import JudgeHandle
 from minimed.graders.jury.jury import JUDGE_MAX_TOKENS
 from minimed.models.client import ModelClient
 from minimed.models.handles import ModelCall
+from minimed.models.hf import HFClient
 from minimed.models.local.model import MODEL_LOCK
 from minimed.models.pricing import make_pricing
 from minimed.options import Options
@@ -62,7 +63,7 @@ class Facts(JudgedMetric):
     declares = (NO_MAJOR_ERROR, UNSUPPORTED, OMITTED, SUPPORTED_SHARE, COVERED, UNCHECKED_COUNT, BOTH)
 
     def choose_judges(self, judges: Sequence[JudgeHandle], options: Options, is_alone: bool) -> Sequence[JudgeHandle]:
-        local = [judge.name for judge in judges if judge.client.supports_prefill]
+        local = {judge.name: judge.client.source for judge in judges if isinstance(judge.client, HFClient)}
         if judges and not local:
             return judges
         if len(local) < len(judges) or not is_alone:
@@ -70,7 +71,8 @@ class Facts(JudgedMetric):
                 "With an hf/ judge, `facts` is checked offline, apart from other judges and their metrics. "
                 "Run it by itself, and then add the rest with `minimed score RUN`."
             )
-        clients = [_OfflineClient(name, options.offline) for name in local or [f"hf/{DEFAULT_MODEL}"]]
+        sources = local or {f"hf/{DEFAULT_MODEL}": DEFAULT_MODEL}
+        clients = [_OfflineClient(name, source, options.offline) for name, source in sources.items()]
         return [
             JudgeHandle(one.name, one, None, [], make_pricing({}, one.name, ""), Semaphore(), JUDGE_MAX_TOKENS)
             for one in clients
@@ -168,8 +170,8 @@ class _OfflineClient(ModelClient):
 
     is_local = has_fixed_weights = True
 
-    def __init__(self, name: str, offline: bool) -> None:
-        self.name, self.offline, self.checker = name, offline, OfflineChecker(name.removeprefix("hf/"))
+    def __init__(self, name: str, source: str, offline: bool) -> None:
+        self.name, self.offline, self.checker = name, offline, OfflineChecker(source)
         self.checker.check(offline, download=False)
 
     def prepare(self) -> None:

@@ -209,15 +209,10 @@ class RemoteClient(ModelClient):
             return add_stated_counts(rule.outcome, api_error.message)
         if rule.adapts:
             self.refused = tuple(sorted({*self.refused, rule.adapts}))
-        raise RequestFailure(
-            rule.outcome,
-            self._format_cause(rule, api_error),
-            retry_after,
-            self._get_server_message(response),
-        )
+        cause = self._format_cause(rule, api_error)
+        raise RequestFailure(rule.outcome, cause, retry_after, self._get_server_message(response))
 
     def _format_cause(self, rule: ErrorRule, api_error: ApiError) -> str:
-        """Return the message for the user, by filling in the rule's template."""
         problem = "refused the key" if self.connection.key else "needs a key"
         to_check = " and the header ".join([self.connection.key_variable, *self.connection.headers])
         limit = re.search(r"\bLimit:? (\d{1,12})\b", api_error.message)
@@ -253,6 +248,13 @@ def _compile_secrets(secrets: Iterable[str]) -> re.Pattern[str]:
 
     longest_first = sorted(secrets, key=len, reverse=True)  # one may be the start of another
     return re.compile("|".join("".join(map(spell, one)) for one in longest_first) or "(?!)", re.IGNORECASE)
+
+
+def join_text_parts(parts: object) -> str:
+    """Return the text of a response that is a list of typed parts."""
+    if not isinstance(parts, list):
+        raise TypeError
+    return "".join(part["text"] for part in parts if part["type"] in ("text", "output_text"))
 
 
 def parse_token_count(value: object) -> int | None:
@@ -295,9 +297,11 @@ CUT = "length model_length max_tokens max_output_tokens token_limit model_contex
 BLOCKED = "content_filter refusal safety prohibited_content recitation blocklist spii guardrail sensitive".split()
 
 
-def read_stop_reason(reason: object) -> Literal["finished", "cut", "blocked"]:
+def read_stop_reason(reason: object, has_output: bool) -> Literal["finished", "cut", "blocked"]:
     """Return how a response ended. For any other reason its text is no answer, so raise a failure that is retried."""
     word = str(reason or "").lower()
+    if not (word or has_output):  # a gateway sends this when the server behind it has failed
+        raise LookupError
     if word in FINISHED:
         return "finished"
     if word in CUT:
