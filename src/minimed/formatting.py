@@ -42,9 +42,8 @@ def join_words(items: Sequence[str], conjunction: str = "and") -> str:
 
 
 def pluralize(number: float, noun: str) -> str:
-    """Return a number with its noun, as in "1 row" or "1,200 rows". A noun that ends in "ly" gets "lies"."""
-    plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
-    return f"{number:,} {noun if number == 1 else plural}"
+    """Return a number with its noun, as in "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def strip_folders(name: str) -> str:

@@ -74,13 +74,13 @@ MESSAGES = {
     ),
     "out_of_tokens": Message(
         MODERATE,
-        "{figure} replies ran out of tokens before any answer.",
+        "{figure} responses ran out of tokens before any answer.",
         {"--max-tokens": "--max-tokens gives more, if the model's context has room."},
         severe_if_common=True,
     ),
     # Free text.
     "truncated_responses": Message(
-        MODERATE, "{figure} replies were cut off by the token budget.", {"--max-tokens": "--max-tokens raises it."}
+        MODERATE, "{figure} responses were cut off by the token budget.", {"--max-tokens": "--max-tokens raises it."}
     ),
     "not_above_copying": Message(
         SEVERE, "Not clearly above copying the end of the note, whose {rouge_l:metric} is {figure}.", figure=SCORE
@@ -111,13 +111,13 @@ MESSAGES = {
     ),
     "constant_answer": Message(
         MODERATE,
-        '{figure} replies are "{answer}", so the score says little.',
+        '{figure} responses are "{answer}", so the score says little.',
         {"--probabilities": "--probabilities shows whether it can rank the notes all the same."},
         severe_if_common=True,
     ),
     "unreadable_answers": Message(
         MODERATE,
-        "{figure} replies give no answer that can be read, so the score says little.",
+        "{figure} responses give no answer that can be read, so the score says little.",
         severe_if_common=True,
     ),
     "below_majority": Message(
@@ -133,17 +133,17 @@ MESSAGES = {
     ),
     "no_probabilities": Message(
         MODERATE,
-        "{figure} replies gave no option any probability. AUROC and the Brier score count them as even odds.",
+        "{figure} responses gave no option any probability. AUROC and the Brier score count them as even odds.",
         severe_if_common=True,
     ),
     "unflagged_without_probabilities": Message(
         SEVERE,
-        "{figure} replies have no probabilities, so the threshold cannot decide them. They count as wrong in "
+        "{figure} responses have no probabilities, so the threshold cannot decide them. They count as wrong in "
         "sensitivity and specificity, and are left out of PPV and NPV.",
     ),
     "certain_probabilities": Message(
         SEVERE,
-        "In {figure} replies, every probability is 0 or 1, so AUROC and the Brier score only restate the accuracy. "
+        "In {figure} responses, every probability is 0 or 1, so AUROC and the Brier score only restate the accuracy. "
         "The server may apply the temperature first: try --param temperature=1.",
     ),
     "low_option_probability": Message(
@@ -173,7 +173,7 @@ MESSAGES = {
         'Some responses give "none" in a text field that the table leaves empty, which counts as a value: {figure}. '
         "If it means absent, list it under `absent`.",
     ),
-    "fields_never_named": Message(SEVERE, "No response has the key {figure}, so it always counts as absent."),
+    "fields_never_named": Message(SEVERE, "These fields are in no response, so they always count as absent: {figure}."),
     "not_above_absent": Message(
         SEVERE, 'Not clearly above answering "absent" to everything, which scores {figure}.', figure=SCORE
     ),
@@ -204,7 +204,7 @@ MESSAGES = {
     # Judges.
     "jury_fallbacks": Message(
         MODERATE,
-        "{figure} instances took the {floor} fallback, for no reply or no valid verdict.",
+        "{figure} instances took the {floor} fallback, for no response or no valid verdict.",
         severe_if_common=True,
     ),
     "off_scale_verdicts": Message(
@@ -216,10 +216,10 @@ MESSAGES = {
         MODERATE, "The judge {judge} gave {figure} verdicts that are invalid, so its view is missing there."
     ),
     "constant_judge": Message(
-        MODERATE, "The judge {judge} gave {figure} replies one score, so it hardly tells them apart." + AUDIT_ADVICE
+        MODERATE, "The judge {judge} gave {figure} responses one score, so it hardly tells them apart." + AUDIT_ADVICE
     ),
     "length_bias": Message(
-        MODERATE, "The scores of {who} follow a reply's length: they correlate at {figure}." + AUDIT_ADVICE
+        MODERATE, "The scores of {who} follow a response's length: they correlate at {figure}." + AUDIT_ADVICE
     ),
     "judges_disagree": Message(
         SEVERE, "The judges agree no better than chance: they correlate at {figure}." + AUDIT_ADVICE
@@ -229,7 +229,7 @@ MESSAGES = {
         "The judge {judge} agrees with the others no better than chance: they correlate at {figure}." + AUDIT_ADVICE,
     ),
     "self_judging": Message(
-        MODERATE, "The candidate is its own judge ({figure}), and models favour their own replies."
+        MODERATE, "The candidate is its own judge ({figure}), and models favour their own responses."
     ),
     # Facts and checklists.
     "unchecked_items": Message(
@@ -265,7 +265,7 @@ MESSAGES = {
     # Runs of minimed 0.1.
     "outdated_responses": Message(
         SEVERE,
-        "Stored replies of {figure} are from minimed 0.1, which could score its thinking as its answer. "
+        "Stored responses of {figure} are from minimed 0.1, which could score its thinking as its answer. "
         "A new run folder asks it again.",
     ),
     "outdated_scores": Message(
@@ -295,7 +295,7 @@ MESSAGES = {
     "option_differs": Message(MODERATE, "The runs differ in {flag}."),
     "max_tokens_differ": Message(MODERATE, "The token budgets differ."),
     "shared_responses": Message(
-        SEVERE, "{figure} {share} cached replies, so this is no test of whether the model repeats itself."
+        SEVERE, "{figure} {share} cached responses, so this is no test of whether the model repeats itself."
     ),
     "same_run": Message(SEVERE, "{figure} are one run, which is compared with itself."),
     "same_served_model": Message(SEVERE, "{figure} are one model: their server calls both {served}."),

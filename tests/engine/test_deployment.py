@@ -63,7 +63,7 @@ def test_a_blocked_response_is_a_miss_at_any_threshold():
 
     result = minimed.evaluate("shc_bmt_med", Blocking(), data=bmt_table(3), threshold=0).results[0]
     assert (result.choice.screening.sensitivity.mean, result.choice.thresholds) == (0.5, [])
-    assert "1 of 3 replies have no probabilities, so the threshold" in " ".join(result.warnings)
+    assert "1 of 3 responses have no probabilities, so the threshold" in " ".join(result.warnings)
 
 
 def test_the_figures_at_a_prevalence_follow_bayes_rule_and_decide_a_requirement():

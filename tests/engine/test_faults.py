@@ -94,7 +94,7 @@ def test_a_full_disk_exits_3_and_its_torn_line_is_harmless(cli, serve):
 
 @pytest.mark.parametrize(
     ("flags", "says"),
-    [(("--down", "judge-3"), "openai/judge-3: 8 replies missing: HTTP 503"), (("--quota", 100), "quota")],
+    [(("--down", "judge-3"), "openai/judge-3: 8 responses missing: HTTP 503"), (("--quota", 100), "quota")],
 )
 def test_an_outage_exits_3_with_no_mean_and_the_same_command_resumes(cli, standin, clean, flags, says):
     expected, server = clean(40), standin(*flags)
@@ -175,7 +175,7 @@ def test_a_slow_judge_does_not_hold_up_the_others(cli, serve):
 def test_no_usable_reply_or_no_valid_verdict_is_never_a_success(cli, standin, serve):
     bmt_table()
     done = cli(*lettered(standin("--context-chars", 10), "candidate"), "--json", code=2)
-    assert "no usable reply (12 too_long)" in done.err
+    assert "no usable response (12 too_long)" in done.err
     assert (done.json["complete"], done.result["metrics"]) == (False, {})
     notes_folder(3)
     done = cli(*judged(serve(lambda seen: "No." if seen.model == "judge-2" else agreeable(seen)), "j"), code=2)

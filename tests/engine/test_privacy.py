@@ -118,7 +118,7 @@ def test_what_is_stored_is_owner_only_ignored_by_git_and_free_of_secrets(cli, se
         "instances.jsonl",
         "journal.jsonl",
     }
-    assert "6 replies" in cli("cache").out
+    assert "6 responses" in cli("cache").out
     assert {path.stat().st_mode & 0o077 for path in (*stored, Path("r"), Path("cache"))} == {0}
     git = subprocess.run("git init -q && git status --porcelain", shell=True, capture_output=True, text=True)
     assert git.stdout == "?? private.csv\n"

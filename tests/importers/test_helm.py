@@ -24,6 +24,6 @@ def test_a_helm_run_is_matched_by_prompt_even_when_two_rows_share_one(cli):
         return cli("score", "clear", "--data", ".", "--predictions", "helm", "--out", "r", code=code)
 
     assert "match none of ours: id0" in score(helm_state("id0", "Another prompt", "A", "A"), code=2).err
-    assert "has no reply" in score(helm_state("id0", same, "A", None), code=2).err
+    assert "has no response" in score(helm_state("id0", same, "A", None), code=2).err
     assert "2 of the 3" in score(helm_state("id1", same, "B", "B"), helm_state("id0", same, "A", "C")).err
     assert [(r["id"], r["scores"]["exact_match"]) for r in records("r")] == [("2", 1), ("1", 0)]

@@ -21,7 +21,7 @@ def test_predictions_come_from_any_table(cli):
 def test_predictions_that_are_all_empty_are_not_a_result(cli):
     write_csv("replies.csv", [["id", "response"], [1, ""], [2, ""]])
     done = cli("score", "shc_bmt_med", "--data", bmt_table(2), "--predictions", "replies.csv", code=2)
-    assert "no usable reply (2 empty). Check where the replies came from." in done.err
+    assert "no usable response (2 empty). Check where the responses came from." in done.err
 
 
 def test_missing_unknown_repeated_and_null_predictions_are_all_listed(cli):

@@ -146,7 +146,7 @@ def test_two_runs_get_the_difference_that_the_raters_would_have_given(cli):
     assert (pair.a, pair.b, pair.jury, pair.difference) == ("a", "b", -1, pytest.approx(2))
     assert "b is better than a" in found.conclusions[2] and "<table>" in found._repr_html_()
     assert "no `run` cell" in cli("calibrate", "a", "b", "--ratings", table(rows()), code=2).err
-    assert "b has 0 rated replies" in cli("calibrate", "a", "b", "--ratings", table(rows(run="a")), code=2).err
+    assert "b has 0 rated responses" in cli("calibrate", "a", "b", "--ratings", table(rows(run="a")), code=2).err
 
 
 def test_a_pairs_interval_is_wider_when_more_runs_are_calibrated_together():
@@ -186,7 +186,7 @@ def test_a_bad_rating_is_an_error_that_names_its_row(cli, cells, says):
 def test_too_few_ratings_are_refused_and_a_chosen_sample_is_warned_of(cli):
     judged("r")
     twice = rows(19, rater="A") + rows(19, rater="B")
-    assert "19 rated replies" in cli("calibrate", "r", "--ratings", table(twice), code=2).err
+    assert "19 rated responses" in cli("calibrate", "r", "--ratings", table(twice), code=2).err
     assert "not be a random sample" in cli("calibrate", "r", "--ratings", table(rows(60)[::3])).err
     whole = cli("calibrate", "r", "--ratings", table(rows(60)), "--json").result
     assert whole["corrected"] == whole["humans"] and not whole["warnings"]

@@ -71,7 +71,7 @@ def test_one_response_without_logprobs_does_not_stop_the_run(cli, serve, visit):
     server = serve(lambda seen: chat("A") if f"visit {visit}." in seen.prompt else weighed({"A": 0.9, "B": 0.1}))
     for _ in range(2):
         done = cli(*lettered(server), "--probabilities", "--concurrency", 1)
-        assert "1 of 12 replies gave no option any probability" in done.err
+        assert "1 of 12 responses gave no option any probability" in done.err
 
 
 @pytest.mark.parametrize("logprob", [math.nan, None, -9999])

@@ -103,7 +103,7 @@ def test_the_cost_includes_the_responses_that_were_cut_off(cli, serve):
 def test_a_response_that_never_ends_is_unanswered_unless_the_user_set_the_limit(cli, serve):
     bmt_table(6)
     server = serve(lambda seen: write(seen, "A " + "\nand so on" * 2000 if "visit 0" in seen.prompt else "A"))
-    assert "1 of 6 replies ran out of tokens" in cli(*lettered(server), "--concurrency", 1).err
+    assert "1 of 6 responses ran out of tokens" in cli(*lettered(server), "--concurrency", 1).err
     assert [record["answer"] for record in records("r")[:2]] == [None, "A"]
     cli("score", "r", "--out", "again")
     assert records("again")[0]["scores"]["answer_match"] == 0

@@ -45,7 +45,7 @@ def test_a_report_shows_a_calibration_until_the_run_is_graded_otherwise(cli):
     cli("calibrate", Path("a").resolve(), "b", "--ratings", "ratings.csv")
     page = words("a", "b")
     assert "would have given a 3.000" in page and "b is better than a: the difference is +1.000" in page
-    assert "1 rater graded 21 of the 30 replies" in page and "PPI++" in page
+    assert "1 rater graded 21 of the 30 responses" in page and "PPI++" in page
     assert "is better than a:" not in words("b") and "4.000" in words("b")
     judged("a", judges=lambda prompt: grading(4))
     assert "PPI++" not in words("a")

@@ -10,8 +10,8 @@ def test_the_cache_is_keyed_by_endpoint_and_request_and_can_be_bypassed_and_clea
     server, other = serve(), serve()
     for words in (public(server), public(other), public(server, "--max-tokens", 9), public(server, "--no-cache")):
         assert cli(*words, "--judge", "openai/j").json["model"]["received"] == 5
-    assert "25 replies" in cli("cache").out
-    assert "0 replies" in cli("cache", "--clear").out
+    assert "25 responses" in cli("cache").out
+    assert "0 responses" in cli("cache", "--clear").out
     assert cli(*public(server, "--judge", "openai/j", "--out", "r")).json["model"]["received"] == 5
 
 
@@ -33,7 +33,7 @@ def test_a_failure_is_never_cached_and_an_invalid_verdict_is(cli, serve):
 def test_a_damaged_cache_does_not_stop_a_run(cli, serve):
     Path("cache/replies").mkdir(parents=True)
     Path("cache/replies/replies.sqlite").write_text("not a database" * 100)
-    assert "without the reply cache" in cli(*public(serve(), "--judge", "openai/j")).err
+    assert "without the response cache" in cli(*public(serve(), "--judge", "openai/j")).err
 
 
 def test_models_that_start_together_on_a_new_cache_all_use_it(cli, serve, monkeypatch):
@@ -41,8 +41,8 @@ def test_models_that_start_together_on_a_new_cache_all_use_it(cli, serve, monkey
     words = ["run", "mtsamples_procedures", "--data", FIXTURES, "--metrics", "rouge", "--base-url", serve().url]
     for attempt in range(3):
         monkeypatch.setenv("MINIMED_CACHE", f"cache-{attempt}")
-        assert "without the reply cache" not in cli(*words, *models, "--out", f"runs-{attempt}").err
-        assert "25 replies" in cli("cache").out
+        assert "without the response cache" not in cli(*words, *models, "--out", f"runs-{attempt}").err
+        assert "25 responses" in cli("cache").out
 
 
 def test_a_cache_with_a_write_ahead_log_keeps_its_replies_and_loses_the_log(cli, serve):

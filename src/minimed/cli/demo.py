@@ -53,7 +53,7 @@ def run_demo(out: str | None, offline: bool, as_json: bool) -> None:
         print_json(run.summary)
     else:
         _show_findings(tests, run, audit, checked)
-        print_line(f"\nThe report has all five scenarios, with every note and reply: {report}")
+        print_line(f"\nThe report has all five scenarios, with every note and response: {report}")
 
 
 def _load_benchmarks() -> tuple[list[Benchmark], list[Benchmark]]:

@@ -1,1 +1,1 @@
-"""A run: plan it, fill in the replies that its journal lacks, and score them."""
+"""A run: plan it, fill in the responses that its journal lacks, and score them."""

@@ -112,7 +112,7 @@ def _write_run(
 ) -> RunOutcome:
     """Summarise the records and write both. The outcome has an error if the run has no scores."""
     failures = [
-        f"{summary.name}: {pluralize(n, 'reply')} missing: {cause}."
+        f"{summary.name}: {pluralize(n, 'response')} missing: {cause}."
         for summary in (model, *judges)
         for cause, n in list(summary.missing.items())[:MAX_CAUSES_SHOWN]
     ]
@@ -122,7 +122,7 @@ def _write_run(
     run = Run(plan.folder, replace(summary, folder=str(plan.folder)))
     write_results(plan.folder, run.summary, records)
     if failures:
-        resume = f"The replies so far are kept in {plan.folder}. Run the same command to resume."
+        resume = f"The responses so far are kept in {plan.folder}. Run the same command to resume."
         lines = ["The run is incomplete, so it has no scores.", *failures, *advice, resume]
         return RunOutcome(plan, run, IncompleteRun("\n".join(lines)))
     return RunOutcome(plan, run, InputError("\n".join(summary.problems)) if summary.problems else None)

@@ -53,7 +53,7 @@ def _probe(responses: ResponseStore, handle: ModelHandle, earlier: dict[str, set
     # If a judge's model has changed, it can grade again. If the candidate's has, the responses belong to another run.
     if handle is responses.plan.candidate and completion.model not in served_before:
         raise InputError(
-            f"{responses.plan.folder}: holds replies of {join_truncated(sorted(served_before))} from "
+            f"{responses.plan.folder}: holds responses of {join_truncated(sorted(served_before))} from "
             f"{join_truncated(list(earlier))}, but the endpoint {handle.client.endpoint} serves {completion.model}. "
             "Give --out a new folder."
         )

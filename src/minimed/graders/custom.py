@@ -28,7 +28,7 @@ class CustomMetric(TextMetric):
 
     def __init__(self, metric: Any, name: str, short_name: str, owners: ScoreOwners) -> None:
         if not isinstance(metric, Metric) and not callable(metric):
-            raise InputError(f"{name}: a metric is a name, a function of (instance, reply), or a minimed.Metric.")
+            raise InputError(f"{name}: a metric is a name, a function of (instance, response), or a minimed.Metric.")
         declared = getattr(metric, "declares", ())
         if not isinstance(declared, list | tuple) or not all(isinstance(score, Score) for score in declared):
             raise InputError(f"{name}: `declares` must be a list of minimed.Score.")

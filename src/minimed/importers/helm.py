@@ -64,7 +64,7 @@ def import_helm_run(path: Path, benchmarks: Sequence[Benchmark]) -> tuple[list[B
     for file in files:
         for state in _read_matching_states(file, by_prompt, is_one_of_several=len(files) > 1):
             if not state.response:
-                raise InputError(f"{file}: {state.id} has no reply. {ONE_RUN_HINT}")
+                raise InputError(f"{file}: {state.id} has no response. {ONE_RUN_HINT}")
             unused = [match for match in by_prompt[state.prompt] if match.key not in responses]
             if not unused:
                 raise InputError(f"{file}: {state.id} repeats a prompt of another run or trial. {ONE_RUN_HINT}")

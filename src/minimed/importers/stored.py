@@ -91,7 +91,9 @@ def import_run(run: Run) -> tuple[list[Benchmark], ReplayClient]:
     """
     _require_benchmark_run(run)
     if failed := sum(record.status == "failed" for record in run.instances):
-        raise InputError(f"{run.folder}: lacks {pluralize(failed, 'reply')}. Run its command again to resume it first.")
+        raise InputError(
+            f"{run.folder}: lacks {pluralize(failed, 'response')}. Run its command again to resume it first."
+        )
     benchmarks, load_arguments = [], read_load_arguments(run.folder)
     for result in run.results:
         instances = [

@@ -33,7 +33,7 @@ from minimed.types import JURY
 log = logging.getLogger("minimed")
 
 CALIBRATION_NOTE = (
-    "The correction holds only if the rated replies are a random sample of the run. It removes the jury's bias "
+    "The correction holds only if the rated responses are a random sample of the run. It removes the jury's bias "
     "against these raters, and saves few ratings."
 )
 
@@ -71,7 +71,7 @@ def make_calibration_tables(result: CalibrationResult | MarkedResult) -> list[Ta
     title = f"Human ratings of {result.run} on {result.scenario}, by {pluralize(result.raters, 'rater')}"
     scores = [
         ["jury", result.n, result.jury],
-        ["humans, on the rated replies", result.rated, result.humans],
+        ["humans, on the rated responses", result.rated, result.humans],
         ["corrected: humans, on all", result.n, result.corrected],
     ]
     jury, humans, *kappas = (Column(name, "score", digits=2) for name in ("Jury", "Humans", "Kappa", "Raters' kappa"))
@@ -166,7 +166,7 @@ def _attach_ratings(run: Run, label: str, ratings: Ratings) -> Iterator[_RatedRe
             continue
         if len(rated) < MIN_RATINGS and (rated or not ratings):
             raise InputError(
-                f"{label} has {pluralize(len(rated), 'rated reply')} on {result.scenario}, and calibrate needs at "
+                f"{label} has {pluralize(len(rated), 'rated response')} on {result.scenario}, and calibrate needs at "
                 f"least {MIN_RATINGS}. Rate more of the sample that `minimed rate` draws."
             )
         records = [record for record in run.instances if record.scenario == result.scenario]
@@ -179,7 +179,7 @@ def _calibrate_result(part: _RatedResult) -> CalibrationResult:
     graded = [record for record in rated if not record.fallback]  # those with a valid verdict
     warnings = []
     if compute_gap_p_value(part.records, rated, part.result.main) < NONRANDOM_SAMPLE_P:
-        warnings.append("The jury scores the rated replies unlike the rest, so they may not be a random sample.")
+        warnings.append("The jury scores the rated responses unlike the rest, so they may not be a random sample.")
     return CalibrationResult(
         scenario=part.result.scenario,
         run=part.label,

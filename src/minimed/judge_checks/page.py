@@ -73,6 +73,6 @@ def _describe_calibration_method(result: CalibrationResult) -> str:
     corrected = format_estimate(result.corrected.mean, result.corrected.ci)
     return (
         f"On {result.scenario}, {pluralize(result.raters, 'rater')} graded {result.rated:,} of the {result.n:,} "
-        f"replies of {result.run}. Taking these as a random sample, prediction-powered inference with a tuned weight "
-        f"(PPI++) puts the raters' mean over all replies at {corrected}."
+        f"responses of {result.run}. Taking these as a random sample, prediction-powered inference with a tuned weight "
+        f"(PPI++) puts the raters' mean over all responses at {corrected}."
     )

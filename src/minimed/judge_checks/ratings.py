@@ -194,7 +194,7 @@ def _read_table(
         except _BadRow as error:
             problems[error.args[0]].append(" ".join([str(row), *error.args[1:]]))
     if other_run_rows and not submissions:
-        problems["the token of another run, or of this one before its replies changed"] = other_run_rows
+        problems["the token of another run, or of this one before its responses changed"] = other_run_rows
     reject_bad_rows(path, problems)
     if other_run_rows:
         log.warning("%s: left out %s on runs that were not given.", path, pluralize(len(other_run_rows), "rating"))
@@ -244,7 +244,7 @@ def _find_targets(row: Row, targets: Sequence[_Target]) -> Sequence[_Target]:
     if not chosen and not RUN_TOKEN.fullmatch(name):
         raise _BadRow("an unknown run (give its folder, its model's name or the rating page's token)")
     if len(chosen) > 1 and not RUN_TOKEN.fullmatch(name):
-        raise _BadRow("no `run` cell that says whose reply it rates")
+        raise _BadRow("no `run` cell that says whose response it rates")
     return chosen
 
 

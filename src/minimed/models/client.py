@@ -96,4 +96,4 @@ class ReplayClient(ModelClient):
 
     def complete(self, request: Request) -> Completion:
         """Raise RequestFailure, since this is called only for an instance that has no recorded response."""
-        raise RequestFailure(FailureKind.SETUP, "it has no reply to one of the instances")
+        raise RequestFailure(FailureKind.SETUP, "it has no response to one of the instances")

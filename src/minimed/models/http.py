@@ -152,5 +152,5 @@ def _read_within_limit(response: httpx.Response) -> Iterator[bytes]:
     for chunk in response.iter_bytes():
         size += len(chunk)
         if size > MAX_RESPONSE_BYTES:
-            raise ResponseTooLarge(f"the reply is larger than the limit of {MAX_RESPONSE_BYTES // MB} MB")
+            raise ResponseTooLarge(f"the response is larger than the limit of {MAX_RESPONSE_BYTES // MB} MB")
         yield chunk

@@ -174,7 +174,9 @@ class RemoteClient(ModelClient):
         if isinstance(error, ResponseTooLarge):
             return RequestFailure(FailureKind.PERMANENT, str(error))
         if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout):
-            return RequestFailure(FailureKind.RATE_LIMITED, f"no reply within the timeout of {connection.timeout:g} s")
+            return RequestFailure(
+                FailureKind.RATE_LIMITED, f"no response within the timeout of {connection.timeout:g} s"
+            )
         if is_certificate_error(error):
             return RequestFailure(FailureKind.SETUP, f"{self.endpoint}: {UNTRUSTED_CERTIFICATE}")
         if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):

@@ -88,14 +88,14 @@ def make_jury_table(scenario: str, jury: JuryStats, medium: Medium) -> Table:
 def _describe_jury(jury: JuryStats, medium: Medium) -> Iterator[str]:
     if invalid := sum((Counter(judge.invalid) for judge in jury.judges), Counter[str]()):
         yield f"Invalid verdicts: {_list_causes(invalid)}."
-    causes = f": {_list_causes(jury.fallbacks)}" if jury.fallbacks else ", for want of a reply or of a valid verdict"
+    causes = f": {_list_causes(jury.fallbacks)}" if jury.fallbacks else ", for want of a response or of a valid verdict"
     yield f"{pluralize(sum(jury.fallbacks.values()), 'instance')} took the {jury.floor} fallback{causes}."
     if medium == "page":
         for pair in jury.agreement:
             kappa = f"(quadratic weighted kappa; 0 is chance, 1 is perfect): {format_mean(pair.kappa, 2)}"
             yield f"Agreement of {' and '.join(pair.judges)} {kappa}."
         correlation = format_mean(jury.length_correlation, 2)
-        yield f"Correlation of score with reply length (Spearman; near 1, length may be rewarded): {correlation}."
+        yield f"Correlation of score with response length (Spearman; near 1, length may be rewarded): {correlation}."
 
 
 def _list_causes(counts: Mapping[str, float]) -> str:
@@ -131,5 +131,7 @@ def make_usage_table(summaries: Sequence[Summary], labels: Sequence[str]) -> Tab
         Column("Median seconds", "seconds"),
         Column("95th percentile", "seconds"),
     ]
-    note = "Over every reply that a run rests on, stored ones too. A cost is at list prices unless a price was given."
+    note = (
+        "Over every response that a run rests on, stored ones too. A cost is at list prices unless a price was given."
+    )
     return Table("", columns, rows, [note])

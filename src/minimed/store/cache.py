@@ -92,7 +92,7 @@ class Cache:
 
     def _disable(self, error: Exception) -> None:
         """Log a warning, and stop using the database."""
-        log.warning("Going on without the reply cache (%s). `minimed cache --clear` resets it.", error)
+        log.warning("Going on without the response cache (%s). `minimed cache --clear` resets it.", error)
         self.db = None
 
 

@@ -111,7 +111,7 @@ def _check_without_identity(folder: Path, requests: Iterable[JournalKey]) -> Non
         return
     if read_journal(folder).completions:
         raise InputError(
-            f"{folder}: its {IDENTITY_FILE} is lost or damaged, and its replies are another run's. "
+            f"{folder}: its {IDENTITY_FILE} is lost or damaged, and its responses are another run's. "
             "That run's own command mends it. For this one, give --out a new folder."
         )
     if runs := sorted(path.parent.name for path in folder.glob(f"*/{IDENTITY_FILE}")):

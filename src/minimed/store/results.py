@@ -414,7 +414,7 @@ class Result:
         baseline_score: The main score that the task's trivial baseline would get, if that is known.
         baseline_scores: Further scores of that baseline by name, such as the ROUGE scores of copying the note.
         stability: How the trials differed, if each instance was asked several times.
-        statistics: The task's figures that none of the fields above holds. `figures` lists them all.
+        statistics: The task's figures that none of the fields above holds. `all_figures` lists them all.
     """
 
     scenario: str
@@ -445,9 +445,16 @@ class Result:
         object.__setattr__(self, "metrics", metrics)
 
     @cached_property
-    def figures(self) -> list[Figure]:
+    def all_figures(self) -> list[Figure]:
         """Every statistic that is defined, on all the instances and on each slice."""
         return list(self._figures_by_key.values())
+
+    @property
+    def figures(self) -> dict[str, Estimate | EmptyEstimate]:
+        """The estimates that a short table shows: each score that is not a "detail", then the screening statistics."""
+        scores = [name for name in self.metrics if self.declared[name].prominence != "detail"]
+        screening = [name for name in ("sensitivity", "specificity", "ppv", "auroc") if self.get(name)]
+        return {name: self.metrics[name] for name in (*scores, *screening)}
 
     @cached_property
     def _figures_by_key(self) -> dict[tuple[str, str], Figure]:

@@ -13,7 +13,7 @@ from minimed.tables import MEAN, Cell, Column, Medium, Table
 from minimed.types import CUSTOM, UNANSWERED
 
 SCORE_MEANINGS = {
-    "exact_match": "the reply is the bare answer",
+    "exact_match": "the response is the bare answer",
     "answer_match": "the answer as a careful reader takes it",
     "likeliest_match": "the likeliest option is right",
     "brier": "error of the probabilities; lower is better",
@@ -74,7 +74,7 @@ class ShownRun:
 def show_alone(summary: Summary, read_records: Callable[[], Sequence[Record]]) -> list[ShownRun]:
     """Return a complete run's part in each of its scenarios, where it is compared with no other run."""
     return [
-        ShownRun(summary.model.title, result, summary.conditions_of(result), read_records, result.figures)
+        ShownRun(summary.model.title, result, summary.conditions_of(result), read_records, result.all_figures)
         for result in summary.headlines
     ]
 

@@ -134,7 +134,7 @@ def test_a_judges_prompt_that_does_not_fit_in_memory_fails_alone(cli, monkeypatc
     reciting("judge", list("12345"))
     Path(notes_folder(5), "note-000.txt").write_text("word " * 700 + "PLAN: Rest.")
     words = ["--data", "notes", "--model", "baseline/copy", "--judge", "hf/judge", "--metrics", "jury", "--out", "r"]
-    assert "1 reply missing: one prompt does not fit" in cli("run", "mtsamples_replicate", *words, code=3).err
+    assert "1 response missing: one prompt does not fit" in cli("run", "mtsamples_replicate", *words, code=3).err
     assert [bool(record["verdicts"]) for record in records("r")] == [False, True, True, True, True]
 
 

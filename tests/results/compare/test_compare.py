@@ -104,7 +104,7 @@ def test_flagging_nobody_loses_under_a_rare_outcome():
 def test_runs_that_share_cached_replies_say_so(cli, serve):
     words = ["run", "shc_bmt", "--data", FIXTURES, "--model", "openai/m", "--base-url", serve().url, "--out"]
     cli(*words, "first"), cli(*words, "cached"), cli(*words, "fresh", "--no-cache")
-    assert "first and cached share cached replies" in minimed.compare("first", "cached").warnings[0]
+    assert "first and cached share cached responses" in minimed.compare("first", "cached").warnings[0]
     assert "cached" not in str(minimed.compare("first", "fresh"))
 
 

@@ -39,8 +39,8 @@ def judged(judges, candidate=model, **options):
     [
         ([at_random(1), at_random(2), at_random(3)], "The judges agree no better than chance"),
         ([careful(1), careful(2), at_random(3)], "agrees with the others no better than chance"),
-        ([careful(1), careful(2), constant], "gave 60 of 60 replies one score"),
-        ([by_length], "follow a reply's length"),
+        ([careful(1), careful(2), constant], "gave 60 of 60 responses one score"),
+        ([by_length], "follow a response's length"),
     ],
 )
 def test_a_jury_that_does_not_measure_the_replies_gets_one_warning(judges, says):

@@ -19,7 +19,7 @@ def test_a_score_wholly_below_the_baseline_is_called_below():
 def test_the_weightiest_warning_comes_first_and_each_is_said_once(cli, serve):
     scenarios = ["shc_bmt", "shc_sequoia", "--data", FIXTURES, "--limit", 5]
     said = warnings(cli("run", *scenarios, "--model", "openai/m", "--base-url", serve().url))
-    assert [re.search("replies are|Capped", text)[0] for text in said[1:3]] == ["replies are", "Capped"]
+    assert [re.search("responses are|Capped", text)[0] for text in said[1:3]] == ["responses are", "Capped"]
     assert said[2] == "shc_bmt_med, shc_sequoia_med: Capped at 5 instances: not the full benchmark."
 
 

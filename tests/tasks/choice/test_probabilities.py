@@ -88,7 +88,7 @@ def test_a_reply_with_no_probability_on_any_option_is_a_miss_at_even_odds(cli, s
         (0, 0.25),
         (0, 1),  # blocked, so it gets the worst score
     ]
-    assert "1 of 5 replies gave no option any probability" in done.err
+    assert "1 of 5 responses gave no option any probability" in done.err
 
 
 def test_a_scenario_with_no_options_goes_without_and_one_letter_for_all_names_the_flag(cli, serve):

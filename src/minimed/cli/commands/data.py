@@ -128,7 +128,7 @@ def prompts(scenario: str, **flags: Any) -> None:
 
 
 @click.command()
-@click.option("--clear", is_flag=True, help="Delete the cached replies. Run folders keep theirs.")
+@click.option("--clear", is_flag=True, help="Delete the cached responses. Run folders keep theirs.")
 def cache(clear: bool) -> None:
     """Show the cache's place and size, or clear it.
 
@@ -146,5 +146,5 @@ def cache(clear: bool) -> None:
         count = response_cache.count()
     sizes = measure_cache()
     print_line(get_cache_folder())
-    click.echo(f"{pluralize(count, 'reply')}: {sizes.pop('replies') / 1e6:.1f} MB")
+    click.echo(f"{pluralize(count, 'response')}: {sizes.pop('replies') / 1e6:.1f} MB")
     click.echo(f"downloads: {sum(sizes.values()) / 1e6:.1f} MB")

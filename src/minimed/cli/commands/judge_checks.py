@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 )
 @options.as_json
 def audit(scenario: str, as_json: bool, **flags: Any) -> None:
-    """Test judges on replies of known quality.
+    """Test judges on responses of known quality.
 
-    The replies are made from the scenario's references, so no model and no human label is needed. For the metric
+    The responses are made from the scenario's references, so no model and no human label is needed. For the metric
     facts, errors are planted in the scenario's responses.
 
     \b
@@ -49,7 +49,7 @@ def audit(scenario: str, as_json: bool, **flags: Any) -> None:
     summary = summarize_audit(run)
     if summary.jury and not as_json:
         instances = pluralize(summary.instances, "instance")
-        print_text(f"{summary.scenario}: each altered reply's score minus its base's, on {instances}\n")
+        print_text(f"{summary.scenario}: each altered response's score minus its base's, on {instances}\n")
     _show_check(summary, list(make_audit_tables(summary)), as_json)
     show_request_counts([run])
 
@@ -67,7 +67,7 @@ def audit(scenario: str, as_json: bool, **flags: Any) -> None:
 def calibrate(runs: tuple[str, ...], ratings: tuple[str, ...], as_json: bool) -> None:
     """Correct jury scores by human ratings of a sample.
 
-    The sample must be random, as that of `minimed rate` is, and have at least 20 replies of each run. For the metric
+    The sample must be random, as that of `minimed rate` is, and have at least 20 responses of each run. For the metric
     facts, it gives the judge's sensitivity, specificity and kappa.
 
     \b
@@ -99,12 +99,12 @@ def _show_check(check: "Audit | Calibration", tables: "list[Table]", as_json: bo
     type=click.IntRange(1),
     default=60,
     metavar="N",
-    help="Replies from each run and scenario.  [default: 60]",
+    help="Responses from each run and scenario.  [default: 60]",
 )
 @click.option("--out", required=True, type=Path, metavar="FILE", help="An .html page, or a .csv sheet for facts.")
-@click.option("--include-private-text", is_flag=True, help="Put private notes and replies in the page.")
+@click.option("--include-private-text", is_flag=True, help="Put private notes and responses in the page.")
 def rate(runs: tuple[str, ...], sample: int, out: Path, include_private_text: bool) -> None:
-    """Write a page on which a clinician grades replies, blind.
+    """Write a page on which a clinician grades responses, blind.
 
     It saves a table for `minimed calibrate`. For the metric facts, write a .csv sheet of statements to mark instead.
 
@@ -130,10 +130,10 @@ def _write_page(runs: "list[Run]", sample: int, out: Path, include_private_text:
     count = write_rating_page(runs, find_juries(runs), sample, out, include_private_text)
     judged = [result for run in runs for result in run.results if result.jury]
     if min(sample, *(result.n for result in judged)) < MIN_RATINGS:
-        print_warnings(f"calibrate needs {MIN_RATINGS} rated replies of each run and scenario. This page has fewer.")
+        print_warnings(f"calibrate needs {MIN_RATINGS} rated responses of each run and scenario. This page has fewer.")
     if any(result.about.private for result in judged):
         print_warnings("The page holds private notes.")
-    print_message(f"The page has {pluralize(count, 'reply')}. Give the file that it saves to `minimed calibrate`.")
+    print_message(f"The page has {pluralize(count, 'response')}. Give the file that it saves to `minimed calibrate`.")
 
 
 def _write_sheet(runs: "list[Run]", sample: int, out: Path, include_private_text: bool) -> None:

@@ -54,11 +54,11 @@ def compare(
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
 @click.option("--out", type=Path, metavar="FILE", help="A .html, .md, .tex, .csv or .svg.  [default: RUN/report.html]")
 @click.option("--metric", metavar="NAME", help="Rank and plot by this, such as sensitivity.  [default: the main one]")
-@click.option("--include-private-text", is_flag=True, help="Put private notes and replies in the page.")
+@click.option("--include-private-text", is_flag=True, help="Put private notes and responses in the page.")
 def report(runs: tuple[str, ...], out: Path | None, metric: str | None, include_private_text: bool) -> None:
     """Write a page on runs, or a table or plot for a paper.
 
-    The HTML page is one file, with a browser of the replies, and the juries' calibrations and audits. An audit's
+    The HTML page is one file, with a browser of the responses, and the juries' calibrations and audits. An audit's
     folder may also be given as a RUN. Markdown, LaTeX and CSV hold the ranked table, and SVG the interval plot.
 
     \b
@@ -80,7 +80,7 @@ def report(runs: tuple[str, ...], out: Path | None, metric: str | None, include_
 @click.command("export")
 @click.argument("run")
 @click.option("--out", required=True, type=Path, metavar="PATH", help="A .csv, .jsonl or .parquet file, or a folder.")
-@click.option("--include-private-text", is_flag=True, help="Put private notes, replies and ids in the table.")
+@click.option("--include-private-text", is_flag=True, help="Put private notes, responses and ids in the table.")
 @click.option("--no-text", is_flag=True, help="Leave out all text. A .json is a baseline for compare.")
 def export_command(run: str, out: Path, include_private_text: bool, no_text: bool) -> None:
     """Write a run's instances as a table.

@@ -51,12 +51,12 @@ def run(scenarios: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> in
 @options.make_option("Models", "--predictions", "PATH", "A table with id and response, or a HELM run folder.")
 @options.as_json
 def score(source: str, predictions: str | None, **flags: Any) -> int:
-    """Score a stored run again, or replies made elsewhere.
+    """Score a stored run again, or responses made elsewhere.
 
     \b
     Examples:
       minimed score runs/mine --jury jury.yaml
-      minimed score shc_bmt_med --data bmt.csv --predictions replies.csv
+      minimed score shc_bmt_med --data bmt.csv --predictions responses.csv
     """
     from minimed.api.running import plan_scoring
 

@@ -45,7 +45,9 @@ def show_usage(summary: Summary) -> None:
     if usage.input_tokens is not None:
         sentences.append(f"Tokens: {format_count(usage.input_tokens)} in, {format_count(usage.output_tokens)} out.")
     if usage.median_seconds is not None:
-        sentences.append(f"Cost: {format_dollars(usage.cost)}. A reply takes {format_seconds(usage.median_seconds)} s.")
+        sentences.append(
+            f"Cost: {format_dollars(usage.cost)}. A response takes {format_seconds(usage.median_seconds)} s."
+        )
     if summary.judges:
         costs = [judge.usage.cost for judge in summary.judges]
         sentences.append(f"The judges' cost: {format_dollars(None if None in costs else sum(filter(None, costs)))}.")
@@ -73,7 +75,7 @@ def show_request_counts(runs: Sequence[Run]) -> None:
         sum(getattr(model, key) for model in models) for key in ("received", "from_folder", "from_cache")
     )
     reused = f" ({folder:,} from the run folder, {cache:,} from the cache)" if folder + cache else ""
-    print_message(f"Replies: {new:,} new, {folder + cache:,} reused{reused}.")
+    print_message(f"Responses: {new:,} new, {folder + cache:,} reused{reused}.")
     # The folders are written so that they can be pasted after `minimed report`.
     print_message(f"Saved in {runs[0].folder if len(runs) == 1 else _format_folders([run.folder for run in runs])}")
 

@@ -109,7 +109,7 @@ def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric | None
     invalid = [(cause, n) for cause, n in causes.most_common() if cause]
     tally, hint = ", ".join(f"{n:,} {cause}" for cause, n in invalid), _suggest_fix(invalid[0][0], rubric)
     gave = f"only {causes['']:,} valid verdicts of {causes.total():,}" if causes[""] else "no valid verdict"
-    return f"The judge {name} gave {gave} ({tally}). {hint}. The replies so far are kept."
+    return f"The judge {name} gave {gave} ({tally}). {hint}. The responses so far are kept."
 
 
 def _suggest_fix(cause: str, rubric: Rubric | None) -> str:

@@ -57,7 +57,7 @@ def make_ranking_table(board: Leaderboard) -> Table:
             "dollars",
             key="cost_per_1000",
             short="Cost/1,000",
-            meaning="US dollars for the replies to 1,000 such notes, without the judges.",
+            meaning="US dollars for the responses to 1,000 such notes, without the judges.",
             is_optional=True,
         ),
         Column("Secs", "seconds", media=["terminal"], is_optional=True),

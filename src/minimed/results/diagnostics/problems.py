@@ -32,7 +32,7 @@ def find_problems(
             statuses = Counter[str](record.status for record in benchmark.records)
             counts = ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
             hint = _suggest_fix(statuses, benchmark.about, useless_flags)
-            yield f"{benchmark.scenario} got no usable reply ({counts}). {hint}."
+            yield f"{benchmark.scenario} got no usable response ({counts}). {hint}."
     for judge in judges:
         yield from _check_judge(judge.name, headlines)
     for benchmark in benchmarks:
@@ -78,7 +78,7 @@ def _check_scores(benchmark: GradedBenchmark) -> Iterator[str]:
 def _suggest_fix(statuses: Container[str], about: About, useless_flags: Container[str]) -> str:
     """Return what to do about a benchmark whose responses have only these statuses."""
     if not about.max_tokens:
-        return "Check where the replies came from"
+        return "Check where the responses came from"
     if "too_long" in statuses:
         shorten = "Cut the notes shorter" if "--truncate" in useless_flags else "Use --truncate"
         resend = "" if "--ask-again" in useless_flags else " with --ask-again"

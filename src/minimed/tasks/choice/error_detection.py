@@ -15,7 +15,7 @@ from minimed.types import Instance
 
 CLASSES = ("error", "correct")
 NO_ERROR_RESPONSE = "CORRECT"  # also the reference of a note without an error
-METHOD = "error_flag takes any reply but exactly CORRECT for the claim of an error."
+METHOD = "error_flag takes any response but exactly CORRECT for the claim of an error."
 FLAG = declare_score("error_flag", proportion=True, method=METHOD)
 SENTENCE = declare_score("error_sentence", proportion=True)
 

@@ -72,15 +72,15 @@ def _describe_screening(runs: Sequence[ShownRun], medium: Medium) -> Iterator[st
 
 def _describe_unclear_answers(result: Result) -> Iterator[str]:
     if (unparsed := result.get("unparsed")) and unparsed.mean:
-        yield f"{pluralize(unparsed.mean, 'reply')} gave no single answer (unparsed)."
+        yield f"{pluralize(unparsed.mean, 'response')} gave no single answer (unparsed)."
     if off_options := result.get("off_options"):
-        yield f"Probability given to replies other than the options: {off_options.mean:.1%}."
+        yield f"Probability given to responses other than the options: {off_options.mean:.1%}."
 
 
 def _list_thresholds(result: Result) -> list[list[Any]]:
     return [
         [float(one.slice.removeprefix(TARGET)), one, *(result.get(name, one.slice) for name in list(SCREENING)[:2])]
-        for one in result.figures
+        for one in result.all_figures
         if one.slice.startswith(TARGET) and one.name == "threshold"
     ]
 
@@ -198,7 +198,7 @@ def _make_matrices(runs: Sequence[ShownRun]) -> Table:
 
 
 def _make_matrix(run: ShownRun, result: Result) -> Table:
-    classes, rows = [one.slice.removeprefix(CLASS) for one in result.figures if one.name == ANSWERED + UNPARSED], []
+    classes, rows = [one.slice.removeprefix(CLASS) for one in result.all_figures if one.name == ANSWERED + UNPARSED], []
     for label in classes:
         counts = {
             name: one.mean for name in (*classes, UNPARSED) if (one := result.get(ANSWERED + name, CLASS + label))
