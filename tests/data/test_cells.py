@@ -65,6 +65,17 @@ def test_a_merged_cell_belongs_to_each_of_its_rows_that_is_not_empty():
     assert prompts("table: t.xlsx") == ["a F", "b F", "c M", "d X"]
 
 
+def test_a_value_that_a_merged_cell_covers_is_not_read():
+    rows = [["note", "value", "plan"], ["a", "F", "-"], ["b", "covered", "-"]]
+    book = openpyxl.load_workbook(write_xlsx("t.xlsx", s=rows))
+    book.active.merged_cells.add("B2:B3")
+    book.active.merged_cells.add("C2:D2")
+    book.active["D1"], book.active["D2"], book.active["D3"] = "ward", "covered", "Oak"
+    book.save("t.xlsx")
+    loaded = minimed.load(scenario("table: t.xlsx", "metadata: ward"))
+    assert [(one.prompt, one.metadata["ward"]) for one in loaded] == [("a F", ""), ("b F", "Oak")]
+
+
 @pytest.mark.parametrize("name", ["test.csv", "test.jsonl"])
 def test_a_dataset_folder_of_text_files_keeps_its_cells(name):
     rows = [{"mrn": "0042", "note": "NA", "value": "2021-03-04", "plan": "None"}]

@@ -1,15 +1,25 @@
-"""Read the rows of an XLSX workbook with openpyxl, from the one sheet that has the required columns."""
+"""Read the rows of an XLSX workbook with openpyxl, from the one sheet that has the required columns.
+
+The values are streamed. A stream shows no merged cells, hidden rows or uncalculated formulas, so a workbook that may
+have any is also loaded whole, which doubles the time.
+"""
 
 import math
 import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, time
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from warnings import catch_warnings
+
+from openpyxl import load_workbook
+from openpyxl.cell.read_only import EMPTY_CELL
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet.cell_range import CellRange
 
 from minimed.data.tables.rows import HEADER_SEARCH_ROWS, UNCALCULATED, Columns, Grid, Row, format_cell, read_grid
 from minimed.data.text import MB
@@ -18,6 +28,10 @@ from minimed.formatting import join_truncated, pluralize
 
 MAX_UNPACKED = 200 * MB
 MAX_CELLS = 5_000_000
+# In a sheet's XML, a merged cell, a hidden row, or the end of a formula whose value may be missing or 0.
+NEEDS_WHOLE_LOAD = re.compile(
+    rb"""mergeCell\s|row\s[^<>]*\bhidden=["'](?:1|true)|(?:</(?:\w+:)?f>|<(?:\w+:)?f\b[^<>]*/>)(?!<v>[^<0])"""
+)
 # In a sheet's XML, a range for each of whose cells openpyxl makes an object.
 FILLED_RANGE = re.compile(rb"""[<:](?:mergeCell|hyperlink)\s[^<>]*?\bref=["']([\w$]+:[\w$]+)""")
 # Programs that write formulas without calculating them store 0, and ask Excel to calculate on opening. openpyxl
@@ -25,81 +39,107 @@ FILLED_RANGE = re.compile(rb"""[<:](?:mergeCell|hyperlink)\s[^<>]*?\bref=["']([\
 NEEDS_CALCULATION = re.compile(rb"""fullCalcOnLoad=["'](?:1|true)""")
 FORMAT_LITERAL = re.compile(r'"[^"]*"|\\.|_.|\[[^\]]*\]')  # the parts of a number format that do not affect the number
 
-Position = tuple[int, int]  # a row and a column, counted from 1
+
+@dataclass
+class _Sheet:
+    """What is read from one worksheet. Rows and columns count from 1."""
+
+    texts: dict[int, dict[int, str]] = field(default_factory=dict)  # of the cells that have a value, by row and column
+    width: int = 0
+    rounded: set[tuple[int, int]] = field(default_factory=set)  # the percentages whose text hides some digits
+    blank_or_zero: list[Any] = field(default_factory=list)  # the cells that may be uncalculated formulas
+    hidden_rows: set[int] = field(default_factory=set)
+    merged: list[Any] = field(default_factory=list)  # each range of merged cells
+
+    def list_cells(self, texts: dict[int, str]) -> list[str]:
+        """Return one row's texts for every column."""
+        return [texts.get(column, "") for column in range(1, self.width + 1)]
 
 
 def read_workbook(path: Path, columns: Columns, exact_columns: Sequence[str], warnings: list[str]) -> Iterator[Row]:
     """Yield the data rows of the sheet that has the required columns. Hidden rows are included, with a warning."""
     try:
-        with catch_warnings(action="ignore"):  # openpyxl's warnings may quote a cell
-            sheets = _load_sheets(path)
+        with catch_warnings(action="ignore"), path.open("rb") as file:  # openpyxl's warnings may quote a cell
+            sheet = _load_sheet(path, file, columns)
     except (InputError, MemoryError, PermissionError):
         raise
     except Exception:  # openpyxl lets through whatever a damaged file causes
         raise InputError(f"{path}: the workbook is damaged. Open it in Excel and save it again as .xlsx.") from None
-    sheet, rows = sheets[_choose_sheet(path, {name: rows for name, (_, rows) in sheets.items()}, columns)]
-    hidden_places = {f"sheet row {number}" for number, row in sheet.row_dimensions.items() if row.hidden}
-    hidden = []
-    for row in read_grid(_make_grid(sheet, rows, columns, exact_columns, warnings), columns, reject_extra_cells=False):
-        if row.place in hidden_places:
-            hidden.append(str(row))
-        yield row
-    if hidden:
+    header_row = next((n for n, texts in sheet.texts.items() if columns.matches(list(texts.values()))), 0)
+    positions = columns.locate(sheet.list_cells(sheet.texts.get(header_row, {})))
+    requested = {index + 1: name for name, index in positions.items()}
+    below_header = (position for position in sorted(sheet.rounded) if position[0] > header_row)
+    rounded = [(row, requested[column]) for row, column in below_header if column in requested]
+    if unclear := [f"{name} rounded in sheet row {row}" for row, name in rounded if name in exact_columns]:
+        raise InputError(
+            f"{path}: Excel shows {unclear[0]}, so the right value is unclear. "
+            "Show all of that column's decimals, or round its values."
+        )
+    if places := list(dict.fromkeys(f"sheet row {row}" for row, _ in rounded)):
+        warnings.append(
+            f"Percentages are read as Excel shows them, which rounds some in {pluralize(len(places), 'row')}: "
+            f"{join_truncated(places)}. If their digits matter, show more decimals."
+        )
+    rows = list(read_grid(_make_grid(sheet, header_row, set(requested)), columns, reject_extra_cells=False))
+    hidden_places = {f"sheet row {number}" for number in sheet.hidden_rows}
+    if hidden := [str(row) for row in rows if row.place in hidden_places]:
         warnings.append(
             f"The sheet has {pluralize(len(hidden), 'hidden or filtered row')}, read like any other: "
             f"{join_truncated(hidden)}. To leave rows out, delete them."
         )
+    yield from rows
 
 
-def _load_sheets(path: Path) -> dict[str, tuple[Any, list[list[str]]]]:
-    """Return each worksheet with the text of its cells, by its name."""
-    from openpyxl import load_workbook
-    from openpyxl.worksheet.cell_range import CellRange
-
-    with zipfile.ZipFile(path) as archive:
+def _load_sheet(path: Path, file: BinaryIO, columns: Columns) -> _Sheet:
+    """Return the sheet that has the required columns."""
+    with zipfile.ZipFile(file) as archive:
         if not any(name.lower().endswith("workbook.xml") for name in archive.namelist()):
             raise InputError(f"{path}: not an .xlsx workbook. Save it as .xlsx or CSV.")
         _check_size(path, 0, sum(member.file_size for member in archive.infolist()))
         xml = b"".join(archive.read(name) for name in archive.namelist() if "sharedStrings" not in name)
-    _check_size(path, sum(math.prod(CellRange(ref.decode()).size.values()) for ref in FILLED_RANGE.findall(xml)), 0)
-    stale_values = (None, 0) if NEEDS_CALCULATION.search(xml) else (None,)
-    with path.open("rb") as file:
-        extents, formulas = _scan_cells(path, load_workbook(file, read_only=True, keep_links=False))
-        book = load_workbook(file, data_only=True, keep_links=False)
+    sheets = _stream_sheets(path, load_workbook(file, read_only=True, data_only=True, keep_links=False))
+    name = _choose_sheet(path, sheets, columns)
+    sheet = sheets[name]
+    if NEEDS_WHOLE_LOAD.search(xml):
+        ranges = (CellRange(ref.decode()) for ref in FILLED_RANGE.findall(xml))
+        _check_size(path, sum(math.prod(cells.size.values()) for cells in ranges), 0)
+        _add_details(sheet, load_workbook(file, keep_links=False)[name], is_stale=bool(NEEDS_CALCULATION.search(xml)))
+        _check_size(path, len(sheet.texts) * sheet.width, 0)
+    return sheet
+
+
+def _stream_sheets(path: Path, book: Any) -> dict[str, _Sheet]:
+    """Return each worksheet's values by its name. Refuse a workbook that would exhaust memory, as a tiny one can."""
     if not book.worksheets:
         raise InputError(f"{path}: has no sheet that can be read. Save it as an ordinary .xlsx workbook, or as CSV.")
-    sheets = {}
-    for name, (height, width) in extents.items():
-        rows = [list(map(_read_cell, row)) for row in book[name].iter_rows(max_row=height, max_col=width)]
-        for row, column in formulas[name]:
-            if (cell := book[name].cell(row, column)).data_type == "n" and cell.value in stale_values:
-                rows[row - 1][column - 1] = UNCALCULATED
-        sheets[name] = book[name], rows
+    sheets, area, work, characters = {}, 0, 0, 0
+    for worksheet in book.worksheets:
+        worksheet.reset_dimensions()  # the stored ones may be wrong
+        sheet = sheets[worksheet.title] = _Sheet()
+        height = 0
+        for number, row in enumerate(worksheet.iter_rows(), 1):
+            stored = [cell for cell in row if cell is not EMPTY_CELL]
+            sheet.blank_or_zero += [cell for cell in stored if cell.data_type == "n" and not cell.value]
+            if texts := {cell.column: _read_cell(cell, sheet) for cell in stored if cell.value is not None}:
+                sheet.texts[number], sheet.width, height = texts, max(sheet.width, *texts), number
+            characters += sum(map(len, texts.values()))
+            work += max(1, len(stored), len(row) // 100)  # empty rows and the gaps in a row take time too
+            _check_size(path, max(work, area + height * sheet.width), characters)
+        area += height * sheet.width
     return sheets
 
 
-def _scan_cells(path: Path, book: Any) -> tuple[dict[str, Position], dict[str, list[Position]]]:
-    """Stream a workbook, and return the last filled row and column of each sheet, and the places of its formulas.
-
-    This refuses a workbook that would exhaust memory, as even a tiny file can. It is needed for the formulas too, since
-    openpyxl gives either those or their values.
-    """
-    from openpyxl.cell.read_only import EMPTY_CELL
-
-    extents, formulas, area, work, characters = {}, defaultdict(list), 0, 0, 0
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # the stored ones may be wrong
-        height = width = 1
-        for row in sheet.iter_rows():
-            stored = [cell for cell in row if cell is not EMPTY_CELL]
-            work += max(1, len(stored), len(row) // 100)  # empty rows and the gaps in a row take time too
-            for cell in (cell for cell in stored if cell.value is not None):
-                height, width, characters = cell.row, max(width, cell.column), characters + len(str(cell.value))
-                if cell.data_type == "f":
-                    formulas[sheet.title].append((cell.row, cell.column))
-            _check_size(path, max(work, area + height * width), characters)
-        extents[sheet.title], area = (height, width), area + height * width
-    return extents, formulas
+def _add_details(sheet: _Sheet, whole: Any, is_stale: bool) -> None:
+    """Add what only `whole`, the worksheet with its formulas, shows. With `is_stale`, a formula's 0 is no value."""
+    for cell in sheet.blank_or_zero:
+        if (is_stale or cell.value is None) and whole.cell(cell.row, cell.column).data_type == "f":
+            sheet.texts.setdefault(cell.row, {})[cell.column] = UNCALCULATED
+    sheet.hidden_rows = {number for number, row in whole.row_dimensions.items() if row.hidden}
+    sheet.merged = list(whole.merged_cells.ranges)
+    for cells in sheet.merged:
+        for row, column in list(cells.cells)[1:]:  # LibreOffice keeps the values that a merged cell covers
+            sheet.texts.get(row, {}).pop(column, None)
+            sheet.rounded.discard((row, column))
 
 
 def _check_size(path: Path, cells: int, unpacked: int) -> None:
@@ -112,20 +152,21 @@ def _check_size(path: Path, cells: int, unpacked: int) -> None:
         )
 
 
-def _read_cell(cell: Any) -> str:
-    """Return a cell's text. A percentage is given as Excel shows it, such as "0.9%" for 0.009."""
-    from openpyxl.utils.escape import unescape
-
+def _read_cell(cell: Any, sheet: _Sheet) -> str:
+    """Return a cell's text. A percentage is given as Excel shows it, and the sheet notes if that rounds it."""
     value = cell.value
     if cell.data_type == "e":
         return str(value) if SPREADSHEET_ERROR.fullmatch(str(value)) else "#ERROR!"
     if isinstance(value, str):  # a workbook spells a carriage return as _x000D_
-        value = unescape(value)
-    elif isinstance(value, datetime) and value.time() == time():
-        value = value.date()
-    elif type(value) in (int, float) and "%" in (shown := FORMAT_LITERAL.sub("", cell.number_format).partition(";")[0]):
-        return _format_percentage(value, shown)
-    return "" if value is None else format_cell(value)
+        return format_cell(unescape(value))
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
+    if cell.data_type == "n" and "%" in (shown := FORMAT_LITERAL.sub("", cell.number_format).partition(";")[0]):
+        text = _format_percentage(value, shown)
+        if not math.isclose(float(text[:-1]), 100 * value):
+            sheet.rounded.add((cell.row, cell.column))
+        return text
+    return format_cell(value)
 
 
 def _format_percentage(value: float, number_format: str) -> str:
@@ -138,64 +179,34 @@ def _format_percentage(value: float, number_format: str) -> str:
     return f"{text}%"
 
 
-def _choose_sheet(path: Path, sheets: dict[str, list[list[str]]], columns: Columns) -> str:
+def _choose_sheet(path: Path, sheets: dict[str, _Sheet], columns: Columns) -> str:
     """Return the name of the sheet that has the required columns. Raise InputError unless exactly one has them."""
-    headers = {name: columns.guess_header(rows[:HEADER_SEARCH_ROWS]) for name, rows in sheets.items()}
+    headers = {
+        name: columns.guess_header([list(row.values()) for n, row in sheet.texts.items() if n <= HEADER_SEARCH_ROWS])
+        for name, sheet in sheets.items()
+    }
     if len(matching := [f'"{name}"' for name, header in headers.items() if columns.matches(header)]) > 1:
         raise InputError(
             f"{path}: more than one sheet has the columns: {join_truncated(matching)}. Keep one, or save it as CSV."
         )
-    if not any(any(row) for rows in sheets.values() for row in rows):
+    if not any(sheet.texts for sheet in sheets.values()):
         raise InputError(f"{path}: the workbook is empty. Export it again.")
     name = columns.choose_best_header(headers)
     columns.require(headers[name])
     return name
 
 
-def _make_grid(
-    sheet: Any, rows: list[list[str]], columns: Columns, exact_columns: Sequence[str], warnings: list[str]
-) -> Grid:
-    """Yield each row's location and cells, and then report any percentages that were rounded.
+def _make_grid(sheet: _Sheet, header_row: int, requested: set[int]) -> Grid:
+    """Yield each row's location and cells. `requested` has the numbers of the columns in use.
 
     Below the header, a cell that is merged over several rows gives its text to each of them that has a requested cell
     of its own. Any other such row only continues the one above it, and is left out.
     """
-    merged_until = {(cells.min_row, cells.min_col): cells.max_row for cells in sheet.merged_cells.ranges}
-    merged: dict[int, tuple[int, str]] = {}  # by column, the last row and the text of its latest merged cell
-    requested: dict[int, str] = {}  # the requested columns by their numbers, once the header has been seen
-    rounded = []
-    for number, texts in enumerate(rows, 1):
-        place = f"sheet row {number}"
-        hiding = [
-            name for column, name in requested.items() if _is_rounded(sheet.cell(number, column), texts[column - 1])
-        ]
-        if unclear := [name for name in hiding if name in exact_columns]:
-            raise InputError(
-                f"{columns.source}: Excel shows {unclear[0]} rounded in {place}, so the right value is unclear. "
-                "Show all of that column's decimals, or round its values."
-            )
-        if hiding:
-            rounded.append(place)
-        if requested and merged_until:
-            continued = {column: text for column, (last_row, text) in merged.items() if number <= last_row}
-            for column, text in enumerate(texts, 1):
-                if last_row := merged_until.get((number, column)):
-                    merged[column] = last_row, text
-            own = requested.keys() - continued.keys()
-            if continued.keys() & requested and not any(texts[column - 1] for column in own):
-                continue
-            if any(texts):
-                texts = [continued.get(column, text) for column, text in enumerate(texts, 1)]
-        if not requested and columns.matches(texts):
-            requested = {index + 1: name for name, index in columns.locate(texts).items()}
-        yield place, texts
-    if rounded:
-        warnings.append(
-            f"Percentages are read as Excel shows them, which rounds some in {pluralize(len(rounded), 'row')}: "
-            f"{join_truncated(rounded)}. If their digits matter, show more decimals."
-        )
-
-
-def _is_rounded(cell: Any, text: str) -> bool:
-    """Return whether a cell is a percentage whose text hides some of its digits."""
-    return cell.data_type == "n" and text.endswith("%") and not math.isclose(float(text[:-1]), 100 * cell.value)
+    continued: defaultdict[int, dict[int, str]] = defaultdict(dict)  # as `sheet.texts`
+    for cells in (cells for cells in sheet.merged if cells.min_row > header_row):
+        for number in range(cells.min_row + 1, cells.max_row + 1):
+            continued[number][cells.min_col] = sheet.texts.get(cells.min_row, {}).get(cells.min_col, "")
+    for number, texts in sorted(sheet.texts.items()):
+        above = continued.get(number, {})
+        if any(texts.get(column) for column in requested) or (any(texts.values()) and requested.isdisjoint(above)):
+            yield f"sheet row {number}", sheet.list_cells(texts | above)
