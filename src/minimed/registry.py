@@ -120,7 +120,7 @@ class Download:
     credit: str = ""
 
 
-TOKENIZER = Download("tokenizer", partial(fetch_tokenizer, into_cache=True))
+TOKENIZER = Download("tokenizer", partial(fetch_tokenizer, keep=True))
 
 
 def list_downloads(names: Sequence[str]) -> list[Download]:
@@ -144,7 +144,7 @@ def _list_needs(scenario: type[BaseScenario]) -> Iterator[Download]:
         if pin:
             yield Download(name, partial(fetch_pinned, pin, credit=False), pin.download_message)
     if scenario.helm_source:
-        yield Download(f"HELM's text for {scenario.name}", scenario.helm_source.fetch)
+        yield Download(f"HELM's text for {scenario.name}", partial(scenario.helm_source.fetch, keep=True))
     if scenario.uses_tokenizer:
         yield TOKENIZER
 

@@ -148,6 +148,16 @@ def test_windows_1252_may_have_several_signs_in_a_row(note):
     assert note in instances(write_csv("t.csv", [HEADER, ["q", note, "A"]], "cp1252"))[0][1]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_the_second_header_of_two_joined_exports_is_no_note(encoding):
+    export = Path(write_csv("t.csv", [["note", "plan"], ["Cough.", "Rest."]], encoding))
+    export.write_bytes(export.read_bytes() * 2)
+    keys = {"table": "t.csv", "reference": "plan", "prompt": "{note}"}
+    with pytest.raises(minimed.InputError, match="a copy of the header: row 2"):
+        minimed.load(keys)
+    assert [instance.prompt for instance in minimed.load(keys, skip_bad_rows=True)] == ["Cough.", "Cough."]
+
+
 def test_a_fence_inside_a_note_is_text():
     assert "a\n```\nb" in instances(write_csv("t.csv", [HEADER, ["q", "a\n```\nb", "A"]]))[0][1]
 
@@ -267,6 +277,27 @@ def test_a_formulas_0_is_a_value_only_once_excel_has_calculated_it(cli, settings
             part = re.sub(r"<v ?/>|<v></v>", "<v>0</v>", plain.read(name).decode())
             edited.writestr(name, part.replace('fullCalcOnLoad="1"', settings))
     assert ("formula" in cli("count", "clear", "--data", "homelessness.xlsx", code=code).err) == bool(code)
+
+
+@pytest.mark.parametrize(
+    ("formula", "value", "label"),
+    [
+        ("<f>0+1</f>", "<v>1</v>", "A"),
+        ("<f>1-1</f>", "<v>0</v>", "B"),
+        ("<f>0+1</f>", "", None),
+        ('<f t="shared" si="0"/>', "<v/>", None),
+    ],
+)
+def test_a_workbook_is_loaded_whole_only_if_a_formula_may_lack_its_value(cli, monkeypatch, formula, value, label):
+    write_xlsx("plain.xlsx", Data=[["text", "result_human"], ["Well.", "=1"]])
+    with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("homelessness.xlsx", "w") as edited:
+        for name in plain.namelist():
+            part = re.sub(r"<f>1</f>(<v ?/>|<v></v>)", formula + value, plain.read(name).decode())
+            edited.writestr(name, part.replace('fullCalcOnLoad="1"', ""))
+    if label == "A":
+        monkeypatch.delattr("openpyxl.reader.excel.WorksheetReader")
+    done = cli("prompts", "clear", "--data", "homelessness.xlsx", code=0 if label else 2)
+    assert done.lines[0]["reference"] == label if label else "never calculated" in done.err
 
 
 def test_hidden_rows_are_read_and_warned_of(cli):

@@ -139,3 +139,12 @@ def test_clear_ignores_lock_files_and_warns_of_a_mistyped_condition(cli):
     assert "not read: unemployed.xlsx." in done.err
     wrong = cli("count", "clear:condition=chronic_pain", "--data", "tables/homelessness.xlsx", code=2)
     assert "named for homelessness" in wrong.err
+
+
+@pytest.mark.parametrize("folder", ["data/clear", "data/medhelm/clear"])
+def test_clear_never_reads_another_conditions_table_even_if_it_is_the_only_one(cli, folder):
+    Path(folder).mkdir(parents=True)
+    shutil.copy(FIXTURES / "clear/chronic_pain.xlsx", folder)
+    assert [benchmark.name for benchmark in load("clear", data="data").benchmarks] == ["clear:condition=chronic_pain"]
+    for data in ("data", folder):
+        assert "no matching CLEAR table" in cli("count", "clear:condition=homelessness", "--data", data, code=2).err

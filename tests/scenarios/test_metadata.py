@@ -94,3 +94,17 @@ def test_what_cannot_be_stored_is_refused_before_any_request(metadata):
     with pytest.raises(minimed.InputError, match="metadata of instance 1 cannot be stored") as error:
         minimed.evaluate(benchmark, pytest.fail)
     assert SECRET not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "says"),
+    [
+        (Instance(f"{SECRET} 1", "Pain?", "A"), "these repeat: instance 1, instance 2"),
+        (Instance(SECRET, "Pain?", "C"), "not a letter of `choices`: instance 2"),
+        (Instance(SECRET, "Pain?", "A", options={"C": "maybe"}), "every letter of the options: instance 2"),
+    ],
+)
+def test_a_wrong_instance_is_named_by_its_number_since_its_id_may_be_a_patients(wrong, says):
+    with pytest.raises(minimed.InputError, match=says) as error:
+        minimed.load(Benchmark("b", [Instance(f"{SECRET} 1", "Fever?", "A"), wrong], {"A": "yes", "B": "no"}))
+    assert SECRET not in str(error.value)

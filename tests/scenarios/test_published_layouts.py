@@ -53,6 +53,14 @@ def test_medalign_finds_a_record_in_ehrs_by_its_filename():
     assert asked("medalign", folder) == asked("medalign", FIXTURES)
 
 
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [("mimic_rrs", "test.impression.tok"), ("ehr_sql", "test.json"), ("n2c2_ct_matching", "test")],
+)
+def test_any_of_a_benchmarks_files_stands_for_them_all(name, part):
+    assert asked(name, FIXTURES / "medhelm" / name / part) == asked(name, FIXTURES)
+
+
 def test_a_database_on_a_windows_share_has_no_host_in_its_uri():
     assert make_uri(PureWindowsPath(r"\\server\share\a b.db")) == "file:////server/share/a%20b.db"
     assert make_uri(PureWindowsPath(r"C:\a.db")) == "file:///C:/a.db"

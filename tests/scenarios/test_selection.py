@@ -30,3 +30,13 @@ def test_notes_that_are_truncated_twice_report_the_shorter_length(lengths):
     first = minimed.load("shc_bmt_med", data=bmt_table(12), truncate=lengths[0])
     (benchmark,) = minimed.load(first, truncate=lengths[1]).benchmarks
     assert (benchmark.about.truncate, benchmark.about.truncated) == (5, 12)
+
+
+def test_a_scenario_class_may_say_that_its_responses_add_to_their_source():
+    class Plans(minimed.RowScenario):
+        name, template, fields, note, answer = "plans", "Plan for {note}", ("note",), "note", ""
+        grounded = False
+
+    table = write_csv("t.csv", [["note"], ["A sprained ankle."]])
+    with pytest.raises(minimed.InputError, match="`facts` needs a `reference`"):
+        minimed.evaluate(Plans(), pytest.fail, data=table, metrics="facts", judges=[pytest.fail])

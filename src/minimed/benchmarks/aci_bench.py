@@ -1,7 +1,4 @@
-"""The ACI-Bench benchmark asks a model to write a clinical note from the dialogue of a visit.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-"""
+"""The ACI-Bench benchmark asks a model to write a clinical note from the dialogue of a visit."""
 
 from minimed.data.sources.downloads import pin_tables
 from minimed.scenarios.rows import RowScenario

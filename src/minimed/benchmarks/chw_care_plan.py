@@ -1,8 +1,4 @@
-"""The NoteExtract benchmark asks a model to fill in a community health worker's form from a doctor's note.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The form is read from HELM's source. The judges'
-criteria are our own.
-"""
+"""The NoteExtract benchmark asks a model to fill in a community health worker's form from a doctor's note."""
 
 import ast
 from collections.abc import Mapping

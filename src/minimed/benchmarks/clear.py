@@ -1,12 +1,10 @@
 """The CLEAR benchmark asks whether a clinical note shows a history of a condition, such as chronic pain.
 
-Each condition has its own table and is a benchmark of its own, in the group "clear". The user supplies the tables. The
-prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
+Each condition has its own table and is a benchmark of its own, in the group "clear". The user supplies the tables.
 """
 
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Self
@@ -16,9 +14,11 @@ from minimed.data.tables.rows import normalize_column
 from minimed.data.templates import fill_template, find_slots, replace_slots
 from minimed.errors import InputError, MissingData, describe_unknown_name
 from minimed.formatting import join_truncated
+from minimed.scenarios.provenance import list_data_folders
+from minimed.scenarios.records import choose_parts
 from minimed.scenarios.rows import RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT, LoadContext
-from minimed.scenarios.selection import sample_like_helm
+from minimed.scenarios.selection import mark_helm_subset, sample_like_helm
 from minimed.types import Benchmark
 
 log = logging.getLogger("minimed")
@@ -63,6 +63,10 @@ class CLEAR(RowScenario):
     arguments = ("condition",)
     arguments_help = f"Conditions, as in clear:condition=NAME: {', '.join(CONDITIONS)}."
     credit = (MEDHELM_CREDIT,)
+    data_help = (
+        "Pass --data a folder of tables named for their conditions, such as chronic_pain.xlsx, with the columns text "
+        "and result_human."
+    )
     positive = "A"
     fields = ("text",)
     strips_fields = True
@@ -78,8 +82,7 @@ class CLEAR(RowScenario):
             raise InputError(describe_unknown_name("condition", condition, CONDITIONS))
         words = condition.replace("_", " ")
         described = self.described = DESCRIPTIONS.get(condition, words)
-        self.name = f"clear:condition={condition}"
-        self.part, self.stems = condition, (condition,)  # its name within the group, and its table's file name
+        self.name, self.part = f"clear:condition={condition}", condition
         self.template = fill_template(TEMPLATE, {"c": words, "d": described})
         self.choices = {
             "A": f"Has a history of {described}",
@@ -90,14 +93,13 @@ class CLEAR(RowScenario):
     @classmethod
     def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
         """Return a scenario for the condition that is named, or else for each condition that has a table."""
-        if "condition" in arguments:
-            return [cls(arguments["condition"])]
-        if context.rows is not None:
-            raise InputError("A DataFrame holds one condition. Say which, as in clear:condition=chronic_pain.")
-        conditions = _find_conditions(context.data)
-        if context.data and (unread := _find_unread_tables(context.data)):
-            log.warning("Not named for a CLEAR condition, so not read: %s.", join_truncated(unread))
-        return list(map(cls, conditions))
+        data, named = context.data, arguments.get("condition")
+        if data and data.is_file() and normalize_column(data.stem) in CONDITIONS:
+            named = named or data.stem
+        scenarios = choose_parts(list(map(cls, CONDITIONS)), named, context)
+        if not named and data and data.is_dir():
+            _warn_of_unread_tables(list_data_folders(data, cls.group)[0])
+        return scenarios
 
     @classmethod
     def create_named(cls, name: str) -> Self | None:
@@ -114,53 +116,27 @@ class CLEAR(RowScenario):
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         """Mark the instances that HELM's leaderboard would sample as HELM's subset."""
-        positions = {i.id: n for n, i in enumerate(sample_like_helm(benchmark.instances, HELM_SUBSET_SIZE))}
-        instances = [replace(i, helm_position=positions.get(i.id)) for i in benchmark.instances]
-        return replace(benchmark, instances=instances)
+        return mark_helm_subset(benchmark, (i.id for i in sample_like_helm(benchmark.instances, HELM_SUBSET_SIZE)))
+
+    def find_paths(self, data: Path | None) -> list[Path]:
+        """Return this condition's table. One that is named for another condition is never taken."""
+        if data is None:
+            raise MissingData(f"{self.group} needs your own tables. {self.data_help}")
+        if data.is_dir():
+            if not (table := find_table(list_data_folders(data, self.group)[0], [self.part])):
+                raise MissingData(f"{data}: holds no matching CLEAR table. {self.data_help}")
+            return [table]
+        if data.is_file() and (other := normalize_column(data.stem)) in CONDITIONS and other != self.part:
+            raise InputError(f"{data}: named for {other}, but the scenario is {self.name}. Change one of them.")
+        return [data]
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
-        """Read this condition's table. Raise InputError if `data` is a file that is named for another condition."""
-        if (
-            data
-            and data.is_file()
-            and (file_condition := normalize_column(data.stem)) in set(CONDITIONS) - set(self.stems)
-        ):
-            raise InputError(
-                f"{data}: named for {file_condition}, but the scenario is {self.name}. Change one of them."
-            )
-        return super().load(data and _find_table_folder(data), skip_bad_rows)
+        """Read the table `data`, or this condition's table in the folder `data`."""
+        return super().load(self.find_paths(data)[0], skip_bad_rows)
 
 
-def _find_table_folder(data: Path) -> Path:
-    """Return the subfolder `clear` if `data` has one, and otherwise `data` itself."""
-    return data / "clear" if (data / "clear").is_dir() else data
-
-
-def _find_conditions(data: Path | None) -> list[str]:
-    """Return the conditions that have a table in the file or folder `data`. Raise InputError if there are none."""
-    layout = "tables named for their conditions, such as chronic_pain.xlsx, with the columns text and result_human"
-    if data is None:
-        raise MissingData(f"Pass --data a folder of {layout}.")
-    if not data.exists():
-        raise InputError(f"{data}: no such folder. Pass --data a folder of {layout}.")
-    if data.is_file():
-        if normalize_column(data.stem) not in CONDITIONS:
-            raise InputError(f"{data}: not named for a condition. Say which, as in clear:condition=chronic_pain.")
-        return [normalize_column(data.stem)]
-    if conditions := [condition for condition in CONDITIONS if find_table(_find_table_folder(data), [condition])]:
-        return conditions
-    raise MissingData(f"{data}: holds no CLEAR table. It needs {layout}.")
-
-
-def _find_unread_tables(data: Path) -> list[str]:
-    """Return the file names of the folder's tables that are not named for a condition.
-
-    Without a warning, a mistyped name would silently leave its condition out of the mean. Hidden files and Excel's lock
-    files ("~$") are ignored.
-    """
-    tables = (
-        [p for p in _find_table_folder(data).iterdir() if p.suffix.lower() in TABLE_SUFFIXES] if data.is_dir() else []
-    )
-    return sorted(
-        p.name for p in tables if normalize_column(p.stem) not in CONDITIONS and not p.name.startswith((".", "~$"))
-    )
+def _warn_of_unread_tables(folder: Path) -> None:
+    """Name the tables that no condition reads, since a mistyped name would silently leave one out of the mean."""
+    tables = sorted(path for path in folder.glob("[!.~]*") if path.suffix.lower() in TABLE_SUFFIXES)
+    if unread := [path.name for path in tables if normalize_column(path.stem) not in CONDITIONS]:
+        log.warning("Not named for a CLEAR condition, so not read: %s.", join_truncated(unread))

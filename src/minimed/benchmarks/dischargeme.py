@@ -1,14 +1,10 @@
-"""The DischargeMe benchmark asks for two parts of a discharge note: its hospital course and its instructions.
+"""The DischargeMe benchmark asks for two parts of a discharge note: its hospital course and its instructions."""
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-"""
-
-import csv
-import gzip
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from minimed.data.tables.rows import MAX_CELL, Row
+from minimed.data.tables.csv import stream_csv
+from minimed.data.tables.rows import Row
 from minimed.scenarios.records import RecordScenario, find_judge_trim
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 from minimed.store.results import Record, Result
@@ -78,13 +74,13 @@ class DischargeMe(RecordScenario):
     def read_records(self, paths: Sequence[Path]) -> Iterator[dict[str, str]]:
         """Yield two records for each admission, in HELM's order: by patient, as the table of diagnoses has them."""
         diagnosis, triage, discharge, radiology, edstays, targets = paths
-        patients = {row["subject_id"]: n for n, row in reversed(list(enumerate(_read_table(diagnosis, "subject_id"))))}
-        triaged = {row["subject_id"] for row in _read_table(triage, "subject_id")}
+        patients = {id: n for n, id in enumerate(dict.fromkeys(row["subject_id"] for row in stream_csv(diagnosis)))}
+        triaged = {row["subject_id"] for row in stream_csv(triage)}
         stays = _index_by_admission(edstays)
         reports, references = _index_by_admission(radiology, "text"), _index_by_admission(targets, *TASKS.values())
-        notes = _index_by_admission(discharge, "subject_id", "text").values()
-        for note in sorted(notes, key=lambda note: patients.get(note["subject_id"], -1)):
-            patient, admission = note["subject_id"], note["hadm_id"]
+        notes = _index_by_admission(discharge, "subject_id", "text")
+        for admission, note in sorted(notes.items(), key=lambda item: patients.get(item[1]["subject_id"], -1)):
+            patient = note["subject_id"]
             is_known = patient in patients and patient in triaged
             is_complete = is_known and all(admission in table for table in (reports, stays, references))
             for task, column in TASKS.items():
@@ -113,17 +109,9 @@ class DischargeMe(RecordScenario):
         return [*super().asked(values), values["radiology"]]
 
 
-def _read_table(path: Path, *columns: str) -> Iterator[dict[str, str]]:
-    """Yield some columns of each row of a compressed table."""
-    csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
-    with gzip.open(path, "rt", encoding="utf-8-sig", newline="") as file:
-        yield from ({column: row[column] for column in columns} for row in csv.DictReader(file, strict=True))
-
-
 def _index_by_admission(path: Path, *columns: str) -> dict[str, dict[str, str]]:
-    """Return each admission's first row in a table. An id may be written as 123 or as 123.0."""
+    """Return some columns of each admission's first row. An id may be written as 123 or as 123.0."""
     first: dict[str, dict[str, str]] = {}
-    for row in _read_table(path, "hadm_id", *columns):
-        row["hadm_id"] = row["hadm_id"].removesuffix(".0")
-        first.setdefault(row["hadm_id"], row)
+    for row in stream_csv(path):
+        first.setdefault(row["hadm_id"].removesuffix(".0"), {column: row[column] for column in columns})
     return first

@@ -1,11 +1,7 @@
-"""The EHRSQL benchmark asks for a SQL query on a hospital's database, or for nothing if the question has no answer.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
-"""
+"""The EHRSQL benchmark asks for a SQL query on a hospital's database, or for nothing if the question has no answer."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -14,7 +10,6 @@ from typing import Any
 from minimed.benchmarks.sql import Database
 from minimed.data.sources.downloads import fetch_pinned, pin_tables
 from minimed.data.sources.fixtures import hash_file
-from minimed.data.tables.reader import MAX_BYTES
 from minimed.data.text import MB, read_json, read_text
 from minimed.errors import InputError
 from minimed.graders.grader import Grader, declare_score, score_unanswered
@@ -102,7 +97,9 @@ class TextToSql(TaskType):
     default_metrics = (ACCURACY.name,)
     baseline, baseline_heading, baseline_description = "baseline/empty", "all empty", "always giving an empty response"
     accepts_empty = needs_files = True
-    database: Database
+
+    def __init__(self, database: Database | None = None) -> None:
+        self.database = database  # only a grader's task has one
 
     def make_graders(self, benchmark: Benchmark, downloads: DownloadSettings) -> Sequence[Grader]:
         """Open the database with which the benchmark was loaded. A stored run knows where that was."""
@@ -114,9 +111,7 @@ class TextToSql(TaskType):
             path = fetch_pinned(PIN, downloads) / "eicu.sqlite"
         if not path.is_file() or hash_file(path) != sha256:
             raise InputError(f"{data or path}: no longer holds the database of this benchmark. Put it back.")
-        task = copy(self)
-        task.database = Database(path)
-        return [QueryGrader(task, benchmark.about)]
+        return [QueryGrader(TextToSql(Database(path)), benchmark.about)]
 
     def name_main_score(self, about: About) -> str:
         """Name none of our own, so that answer_match leads a sample that has no informative question."""
@@ -131,6 +126,7 @@ class TextToSql(TaskType):
         return _read_like_helm(text) or None
 
     def score_answer(self, instance: Instance, response: str, answer: str | None) -> Mapping[str, float | None]:
+        assert self.database
         helms_query = _read_like_helm(response[:MAX_RESPONSE])
         outcome = ours = self.database.compare(instance.reference, helms_query)
         if outcome.status == "invalid" and answer and answer != helms_query:
@@ -226,6 +222,6 @@ class EHRSQL(RecordScenario):
         *questions, definitions, database = paths
         lines = (line.strip() for line in read_text(definitions, MB)[0].split("\n"))
         shared = {"schema": "\n\n".join(CREATE_TABLE.findall("\n".join(lines))), "database": hash_file(database)}
-        for item in (item for path in questions for item in read_json(path, MAX_BYTES)):
+        for item in (item for path in questions for item in read_json(path)):
             names_values = "yes" if item.get("value") else ""
             yield shared | {name: item[name] for name in ("id", "question", "query")} | {"names_values": names_values}

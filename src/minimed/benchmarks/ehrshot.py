@@ -1,7 +1,6 @@
 """The EHRSHOT benchmark asks a model to predict an outcome from the codes in a patient's record.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. Its descriptions of the outcomes are read from HELM's
-source. Each outcome is a subject: a benchmark of its own, in the group "ehrshot".
+Each outcome is a subject: a benchmark of its own, in the group "ehrshot".
 
 HELM sorts the rows to make its prompts, but takes the labels from the unsorted rows. So it often scores a prompt
 against another patient's label. It also reads only `boolean_value`, which the published lab tasks leave empty, so it
@@ -29,7 +28,7 @@ from minimed.scenarios.records import (
     select_outlines,
 )
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, BaseScenario, LoadContext
-from minimed.scenarios.selection import drop_instances, mark_helm_sample
+from minimed.scenarios.selection import keep_instances, mark_helm_sample
 from minimed.store.results import Record, Result
 from minimed.tasks.choice.multiple_choice import MultipleChoice
 from minimed.types import Benchmark, Funnel, Instance, Notice, digest
@@ -89,7 +88,7 @@ class _Events:
         start, end = (self.patients.searchsorted(patient, side) for side in ("left", "right"))
         return self.codes[start : start + self.times[start:end].searchsorted(time, "right")]
 
-    def measure(self, histories: Sequence[Any], before: str, count: Callable[[str], int]) -> list[int]:
+    def measure(self, histories: Mapping[str, Any], before: str, count: Callable[[str], int]) -> dict[str, int]:
         """Return the length of each history's text, in the units of `count`, without building that text.
 
         No token spans the start of a line, so the lengths of the lines add up.
@@ -97,12 +96,12 @@ class _Events:
         import numpy as np
 
         lengths, opening = np.array([count(line + "\n") for line in self.lines], dtype=np.int64), count(before)
-        return [
-            opening + int(lengths[codes[:-1]].sum()) + count(self.lines[codes[-1]] + AFTER_CODES)
+        return {
+            id: opening + int(lengths[codes[:-1]].sum()) + count(self.lines[codes[-1]] + AFTER_CODES)
             if len(codes)
             else count(before + AFTER_CODES)
-            for codes in histories
-        ]
+            for id, codes in histories.items()
+        }
 
 
 @lru_cache(maxsize=1)  # the subjects share the file
@@ -176,7 +175,7 @@ class EHRSHOT(BaseScenario):
         sorted_rows = sorted(rows, key=lambda row: row[:2])
         histories = {str(n): events.find_history(patient, time) for n, (patient, time, _) in enumerate(sorted_rows, 1)}
         outlines = list(map(self._make_outline, histories, sorted_rows, helm_labels))
-        sizes = dict(zip(histories, events.measure(list(histories.values()), before, _count_bytes), strict=True))
+        sizes = events.measure(histories, before, lambda text: len(text.encode()))
         about = replace(
             identify_origin(paths, ()),
             data_hash=digest(
@@ -188,7 +187,10 @@ class EHRSHOT(BaseScenario):
         )
         benchmark = Benchmark(self.name, outlines, CHOICES, self.describe(about))
         if max(sizes.values(), default=0) > self.max_length:  # a token has at least one byte
-            benchmark = self._drop_long_instances(benchmark, events, list(histories.values()), before)
+            tokenizer = load_tokenizer(self.downloads)
+            tokens = events.measure(histories, before, lambda text: len(tokenizer.encode_ordinary(text)))
+            fitting = [outline for outline in outlines if tokens[outline.id] <= self.max_length]
+            benchmark = keep_instances(benchmark, fitting, "over_max_length")
         benchmark = select_outlines(mark_helm_sample(benchmark, LEADERBOARD_CAP), sizes, self.context.options)
         instances = []
         for outline in benchmark.instances:
@@ -238,17 +240,3 @@ class EHRSHOT(BaseScenario):
         reference = helm_label if self.context.options.subset == "helm" else own_label
         metadata = {"own_label": own_label, "helm_label": helm_label}
         return Instance(id, "", reference, cluster=digest([patient])[:16], metadata=metadata)
-
-    def _drop_long_instances(
-        self, benchmark: Benchmark, events: _Events, histories: list[Any], before: str
-    ) -> Benchmark:
-        tokenizer = load_tokenizer(self.downloads)
-        tokens = events.measure(histories, before, lambda text: len(tokenizer.encode_ordinary(text)))
-        pairs = list(zip(benchmark.instances, tokens, strict=True))
-        too_long = [f"row {instance.id}" for instance, count in pairs if count > self.max_length]
-        kept = [instance for instance, count in pairs if count <= self.max_length]
-        return drop_instances(benchmark, kept, too_long, "over_max_length")
-
-
-def _count_bytes(text: str) -> int:
-    return len(text.encode())

@@ -1,15 +1,10 @@
-"""The HeadQA benchmark asks questions from Spain's exams for health specialists, translated into English.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data, so the commit is our
-choice.
-"""
+"""The HeadQA benchmark asks questions from Spain's exams for health specialists, translated into English."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from minimed.data.sources.downloads import pin_tables
-from minimed.data.tables.reader import MAX_BYTES
 from minimed.data.tables.rows import Row
 from minimed.data.text import read_json
 from minimed.errors import InputError, describe_unknown_name
@@ -49,7 +44,6 @@ class HeadQA(RecordScenario):
     answer = "right"
     labels = LETTERS
     labels_in_words = "the number of an option"
-    category = ""  # the one subject to keep, if any
     template = (
         "You are a highly knowledgeable AI assistant specializing in biomedical sciences. Your task is to answer "
         "multiple-choice questions accurately based on the options provided. Each question will relate to biomedical "
@@ -58,20 +52,20 @@ class HeadQA(RecordScenario):
         "Question: {question}\nA. {a}\nB. {b}\nC. {c}\nD. {d}\nAnswer:"
     )
 
+    def __init__(self, category: str = "") -> None:
+        if category and category not in CATEGORIES:
+            raise InputError(describe_unknown_name("category", category, CATEGORIES))
+        self.name, self.category = f"head_qa:category={category}" if category else "head_qa", category
+
     @classmethod
     def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
         if arguments.get("language", "en") != "en":
             raise InputError("minimed has only the English questions of head_qa. Leave out `language`.")
-        scenario = cls()
-        if category := arguments.get("category"):
-            if category not in CATEGORIES:
-                raise InputError(describe_unknown_name("category", category, CATEGORIES))
-            scenario.name, scenario.category = f"{cls.name}:category={category}", category
-        return [scenario]
+        return [cls(arguments.get("category", ""))]
 
     def read_records(self, paths: Sequence[Path]) -> Iterator[dict[str, Any]]:
         """Yield the questions of the test years. A question's number repeats between exams, so its id names both."""
-        for exam in read_json(paths[0], MAX_BYTES)["exams"].values():
+        for exam in read_json(paths[0])["exams"].values():
             if str(exam["year"]) not in TEST_YEARS or self.category not in ("", exam["category"]):
                 continue
             for question in exam["data"]:

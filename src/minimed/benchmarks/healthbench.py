@@ -8,7 +8,6 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
-from minimed.data.tables.reader import MAX_BYTES
 from minimed.data.tables.rows import Row
 from minimed.data.text import parse_json, read_text
 from minimed.errors import InputError
@@ -42,7 +41,7 @@ class HealthBench(RecordScenario):
     grounded = False
 
     def read_records(self, paths: Sequence[Path]) -> Iterator[dict[str, Any]]:
-        for number, line in enumerate(read_text(paths[0], MAX_BYTES)[0].split("\n"), 1):
+        for number, line in enumerate(read_text(paths[0])[0].split("\n"), 1):
             try:
                 yield from [_read_line(line)] if line.strip() else []
             except (ValueError, LookupError, TypeError, AttributeError):

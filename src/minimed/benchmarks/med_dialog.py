@@ -1,14 +1,12 @@
 """The MedDialog benchmark asks for a one-sentence summary of a conversation between a patient and a doctor.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. Each of its two sources is a benchmark of its own,
-in the group "med_dialog". The judges' criteria are our own.
+Each of its two sources is a benchmark of its own, in the group "med_dialog".
 """
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from minimed.data.tables.reader import MAX_BYTES
 from minimed.data.text import read_json
 from minimed.scenarios.records import RecordScenario, choose_parts
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, LoadContext
@@ -54,4 +52,4 @@ class MedDialog(RecordScenario):
         return choose_parts(list(map(cls, SUBSETS)), arguments.get("subset"), context)
 
     def read_records(self, paths: Sequence[Path]) -> Iterable[Mapping[str, Any]]:
-        return list(read_json(paths[0], MAX_BYTES)["data"])
+        return list(read_json(paths[0])["data"])

@@ -1,7 +1,6 @@
 """The MedMCQA benchmark asks questions from India's medical entrance exams, with four options.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. These are the validation questions, since the test
-answers are not public. HELM does not pin them, so the commit is our choice.
+These are the validation questions, since the test answers are not public.
 """
 
 from collections import Counter

@@ -1,18 +1,13 @@
-"""The MedQA benchmark asks questions from the United States' medical licensing exam, with four options.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data, so the commit is our
-choice.
-"""
+"""The MedQA benchmark asks questions from the United States' medical licensing exam, with four options."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from minimed.data.sources.downloads import pin_tables
 from minimed.data.tables.rows import Row
 from minimed.errors import InputError
 from minimed.scenarios.rows import ParsedTable, RowScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
-from minimed.scenarios.selection import sample_like_helm
+from minimed.scenarios.selection import mark_helm_subset, sample_like_helm
 from minimed.tasks.choice.multiple_choice import ExamQuestion
 from minimed.tasks.choice.option_rows import LETTERS, RowOptions
 from minimed.types import Benchmark
@@ -74,7 +69,5 @@ class MedQA(RowScenario):
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         """Mark the test questions in the leaderboard's sample, which is drawn from the validation questions too."""
         numbers = range(-VALIDATION_QUESTIONS, len(benchmark.instances))
-        sampled = [number for number in sample_like_helm(numbers, LEADERBOARD_CAP) if number >= 0]
-        positions = {number: position for position, number in enumerate(sampled)}
-        instances = [replace(one, helm_position=positions.get(n)) for n, one in enumerate(benchmark.instances)]
-        return replace(benchmark, instances=instances)
+        sampled = sample_like_helm(numbers, LEADERBOARD_CAP)
+        return mark_helm_subset(benchmark, (benchmark.instances[number].id for number in sampled if number >= 0))

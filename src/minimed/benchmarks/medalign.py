@@ -1,19 +1,16 @@
-"""The MedAlign benchmark asks a model to follow a clinician's instruction on a patient's whole record.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-"""
+"""The MedAlign benchmark asks a model to follow a clinician's instruction on a patient's whole record."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from minimed.data.sources.tokenizer import load_tokenizer
-from minimed.data.tables.reader import MAX_BYTES, Table
+from minimed.data.tables.reader import Table
 from minimed.data.tables.rows import normalize_label
 from minimed.data.text import guard_read
 from minimed.errors import InputError, MissingData
+from minimed.scenarios.provenance import add_warnings
 from minimed.scenarios.records import DEFAULT_MAX_LENGTH, RecordScenario, parse_max_length
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT, LoadContext
 from minimed.types import Benchmark
@@ -47,7 +44,6 @@ class MedAlign(RecordScenario):
     subfolders = ("medalign_instructions_v1_3",)
     uses_tokenizer = True
     helm_cap = LEADERBOARD_CAP
-    max_length = DEFAULT_MAX_LENGTH
     fields = ("question",)
     other_columns = ("ehr", "person_id")
     metadata_columns = ("is_cut",)
@@ -65,11 +61,12 @@ class MedAlign(RecordScenario):
     )
     judge_trim = (0, 1)
 
+    def __init__(self, max_length: int = DEFAULT_MAX_LENGTH) -> None:
+        self.max_length = max_length
+
     @classmethod
     def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
-        scenario = cls()
-        scenario.max_length = parse_max_length(arguments)
-        return [scenario]
+        return [cls(parse_max_length(arguments))]
 
     @property
     def spelling(self) -> str:
@@ -103,7 +100,7 @@ class MedAlign(RecordScenario):
                 raise InputError(
                     f"{responses}: no record has the person_id or filename of {row}. Copy the files again."
                 )
-            with guard_read(path, MAX_BYTES):
+            with guard_read(path):
                 record = path.read_text("utf-8")
             ehr = self._keep_end(record, instruction["question"])
             is_cut = "yes" if ehr != record else ""
@@ -128,4 +125,4 @@ class MedAlign(RecordScenario):
             f"As in HELM, {cut:,} of {len(benchmark.instances):,} records lost their oldest part, to fit max_length "
             f"({self.max_length:,} tokens)."
         )
-        return replace(benchmark, about=replace(benchmark.about, warnings=(*benchmark.about.warnings, warning)))
+        return add_warnings(benchmark, warning)

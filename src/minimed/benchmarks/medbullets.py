@@ -1,8 +1,4 @@
-"""The Medbullets benchmark asks medical licensing-exam questions with five options.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data to a commit, so the commit
-is our choice.
-"""
+"""The Medbullets benchmark asks medical licensing-exam questions with five options."""
 
 from minimed.data.sources.downloads import pin_tables
 from minimed.scenarios.rows import RowScenario
@@ -16,9 +12,7 @@ PIN = pin_tables(
     repository="HanjieChen/ChallengeClinicalQA",
     commit="ef3c9da03fc17f46fbd95ce860e0a55c51ed3606",
     folder="medbullets",
-    files={
-        "medbullets_op5.csv": "7da4b1397418b4bd15074066ea6a377ac44a599794a959cd8ebc76937ea597e6",
-    },
+    files={"medbullets_op5.csv": "7da4b1397418b4bd15074066ea6a377ac44a599794a959cd8ebc76937ea597e6"},
 )
 
 

@@ -1,7 +1,6 @@
 """The MedCalc-Bench benchmark asks a model to calculate a medical value, such as a risk score, from a note.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. HELM does not pin these data. Its leaderboard rests on
-version 1.0, whose labels Ye et al. have corrected.
+Its leaderboard rests on version 1.0, whose labels Ye et al. have corrected.
 """
 
 import re
@@ -18,7 +17,6 @@ from minimed.data.tables.rows import Row
 from minimed.errors import MissingData
 from minimed.graders.exact_match import EXACT_MATCH, is_exact_match
 from minimed.graders.grader import declare_score
-from minimed.scenarios.provenance import list_data_folders
 from minimed.scenarios.rows import ConvertedRows, RowScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
 from minimed.scenarios.selection import mark_helm_sample
@@ -249,13 +247,6 @@ class MedCalcBench(RowScenario):
         "Patient note: {Patient Note}\n\nQuestion: {Question}\n\n"
         "Answer only the requested quantity without units. No explanation needed:"
     )
-
-    def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
-        """Read `data`. In a folder, the other edition serves if the wanted one is missing, except for HELM's subset."""
-        pins = [self.pin] if self.context.options.subset else self.pins
-        folders = list_data_folders(data, self.name) if data else []
-        published = (folder / name for pin in pins for folder in folders for name in pin.files)
-        return super().load(next(filter(Path.is_file, published), data), skip_bad_rows)
 
     def _make_table(self, source: Path | str) -> Table:
         return Table(

@@ -1,7 +1,4 @@
-"""The MEDEC benchmark asks a model to find and correct the one wrong sentence of a note, if there is one.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
-"""
+"""The MEDEC benchmark asks a model to find and correct the one wrong sentence of a note, if there is one."""
 
 from dataclasses import replace
 
@@ -25,7 +22,6 @@ PIN = pin_tables(
         ),
     },
 )
-ERROR_TYPE_COLUMN = "Error Type"
 
 
 class MEDEC(RowScenario):
@@ -43,7 +39,7 @@ class MEDEC(RowScenario):
     note = "Sentences"
     answer = "Error Flag"
     other_columns = ("Error Sentence ID", "Corrected Sentence")
-    optional_columns = (ERROR_TYPE_COLUMN,)
+    tag_columns = ("Error Type",)
     labels_in_words = "0, or 1 with the sentence's number and its correction"
     template = (
         "The following is a medical narrative about a patient. You are a skilled medical doctor reviewing the clinical "
@@ -55,7 +51,6 @@ class MEDEC(RowScenario):
     )
 
     def drop(self, row: Row) -> str:
-        """Return the reason to leave out a row that has no note, and "" for any other."""
         return "" if row.cells.get(self.note, "").strip() else "padding"
 
     def reference(self, row: Row) -> str:
@@ -70,10 +65,8 @@ class MEDEC(RowScenario):
         return NO_ERROR_RESPONSE if flag == "0" else ""
 
     def instance(self, row: Row, counter: int) -> Instance:
-        """Return the instance with its class, "correct" or "error", and with any error type as a tag."""
-        instance, error_type = super().instance(row, counter), row.cells.get(ERROR_TYPE_COLUMN, "").strip()
-        label = "correct" if instance.reference == NO_ERROR_RESPONSE else "error"
-        return replace(instance, label=label, tags={ERROR_TYPE_COLUMN: error_type} if error_type else {})
+        instance = super().instance(row, counter)
+        return replace(instance, label="correct" if instance.reference == NO_ERROR_RESPONSE else "error")
 
     def describe(self, about: About) -> About:
         """Also add the task's metric and classes to the description, since earlier versions stored them there."""

@@ -1,7 +1,4 @@
-"""The MedHallu benchmark asks whether an answer to a research question is factual or hallucinated.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. Its instructions are read from HELM's source.
-"""
+"""The MedHallu benchmark asks whether an answer to a research question is factual or hallucinated."""
 
 import ast
 import re
@@ -13,7 +10,6 @@ from typing import Any
 
 from minimed.data.sources.helm import HelmFile
 from minimed.data.tables.arrow import read_parquet
-from minimed.data.tables.reader import MAX_BYTES
 from minimed.data.tables.rows import Row
 from minimed.errors import require_extra
 from minimed.graders.exact_match import EXACT_MATCH, is_exact_match
@@ -108,13 +104,13 @@ class MedHallu(RecordScenario):
         return str(ast.literal_eval(argument.value))
 
     def find_paths(self, data: Path | None) -> list[Path]:
-        (path,) = super().find_paths(data.parent if data and data.name == "pqa_labeled" else data)
+        (path,) = super().find_paths(data)
         return sorted(path.glob("*.parquet")) or [path]
 
     def read_records(self, paths: Sequence[Path]) -> Iterator[dict[str, Any]]:
         """Yield two records for each row: one with its true answer, and one with its hallucinated answer."""
         require_extra("medhelm", self.name, module="pyarrow")
-        for row in (row for path in paths for row in read_parquet(path, MAX_BYTES)):
+        for row in (row for path in paths for row in read_parquet(path)):
             # HELM's prompt has Python's form of the list.
             shared = row | {"Knowledge": None if row["Knowledge"] is None else str(row["Knowledge"])}
             yield shared | {"Answer": row["Ground Truth"], "label": FACTUAL}

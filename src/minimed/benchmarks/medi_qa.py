@@ -1,14 +1,10 @@
-"""The MEDIQA benchmark asks a model to answer the public's questions on health.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-"""
+"""The MEDIQA benchmark asks a model to answer the public's questions on health."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from minimed.data.sources.downloads import pin_tables
-from minimed.data.tables.reader import MAX_BYTES
 from minimed.data.text import read_xml
 from minimed.scenarios.records import RecordScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT
@@ -54,7 +50,7 @@ class MEDIQA(RecordScenario):
 
     def read_records(self, paths: Sequence[Path]) -> Iterator[dict[str, Any]]:
         """Yield each question, with the answer that its raters ranked first."""
-        for question in read_xml(paths[0], MAX_BYTES).iter("Question"):
+        for question in read_xml(paths[0]).iter("Question"):
             yield {
                 "QID": question.get("QID"),
                 "QuestionText": question.findtext("QuestionText", ""),

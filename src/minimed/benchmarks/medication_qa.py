@@ -1,8 +1,4 @@
-"""The MedicationQA benchmark asks a model to answer the public's questions on medicines.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own. HELM does not pin
-these data to a commit, so the commit is our choice.
-"""
+"""The MedicationQA benchmark asks a model to answer the public's questions on medicines."""
 
 from minimed.data.sources.downloads import pin_tables
 from minimed.data.tables.rows import Row, normalize_label
@@ -16,9 +12,7 @@ PIN = pin_tables(
     repository="abachaa/Medication_QA_MedInfo2019",
     commit="8756adc5f4bb99f6bcff690a13921337d9f9bb7e",
     folder="",
-    files={
-        "MedInfo2019-QA-Medications.xlsx": "4f13d0e3b195bd6a5d72a1872f9118cb5f69fd02c370001695330cfc9e3b5832",
-    },
+    files={"MedInfo2019-QA-Medications.xlsx": "4f13d0e3b195bd6a5d72a1872f9118cb5f69fd02c370001695330cfc9e3b5832"},
 )
 
 CRITERIA = """\
@@ -47,5 +41,4 @@ class MedicationQA(RowScenario):
     template = "Please answer the following consumer health question.\n\nQuestion: {Question}\nAnswer:"
 
     def drop(self, row: Row) -> str:
-        """Return the reason to leave out a row whose answer is "n/a", and "" for any other."""
         return "no_answer" if normalize_label(row.cells.get(self.answer, "")) == "n/a" else ""

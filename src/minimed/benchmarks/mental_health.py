@@ -1,7 +1,4 @@
-"""The MentalHealth benchmark asks for a counsellor's next response in a conversation.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-"""
+"""The MentalHealth benchmark asks for a counsellor's next response in a conversation."""
 
 from dataclasses import replace
 

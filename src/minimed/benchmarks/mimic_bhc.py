@@ -1,15 +1,12 @@
-"""The MIMIC-IV-BHC benchmark asks for the brief hospital course of a discharge note.
+"""The MIMIC-IV-BHC benchmark asks for the brief hospital course of a discharge note."""
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-"""
-
-import csv
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from minimed.data.tables.rows import MAX_CELL, Row, make_size_error
+from minimed.data.tables.csv import read_lines, stream_csv
+from minimed.data.tables.rows import Row
 from minimed.data.text import parse_json
 from minimed.errors import InputError, MissingData
 from minimed.scenarios.records import LargeScenario, find_files
@@ -52,24 +49,15 @@ class MIMICBHC(LargeScenario):
         return super().find_paths(data)
 
     def read_records(self, paths: Sequence[Path]) -> Iterator[dict[str, Any]]:
-        """Yield each row. The real file has gigabytes, so it is streamed as UTF-8."""
-        return self._read_csv(paths[0]) if paths[0].suffix.lower() == ".csv" else self._read_json_lines(paths[0])
+        """Yield each row with its number, so that even one with only empty cells counts."""
+        rows = stream_csv(paths[0]) if paths[0].suffix.lower() == ".csv" else self._stream_json_lines(paths[0])
+        return ({"line": number, **row} for number, row in enumerate(rows, 1))
 
-    def _read_csv(self, path: Path) -> Iterator[dict[str, Any]]:
-        csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = filter(None, csv.reader(file, strict=True))
-            header = next(rows, [])
-            for number, cells in enumerate(rows, 1):
-                yield {"line": number, **dict(zip(header, cells, strict=True))}
-
-    def _read_json_lines(self, path: Path) -> Iterator[dict[str, Any]]:
+    def _stream_json_lines(self, path: Path) -> Iterator[dict[str, Any]]:
         with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_CELL + 1), ""), 1):
-                if len(line) > MAX_CELL:
-                    raise make_size_error(path, f"line {number}")
+            for number, line in enumerate(read_lines(file, path), 1):
                 try:
-                    yield {"line": number, **parse_json(line)} if line.strip() else {}
+                    yield from [{**parse_json(line)}] if line.strip() else []
                 except (ValueError, TypeError):
                     raise InputError(f"{path}: line {number} is not a JSON object. {self.data_help}") from None
 

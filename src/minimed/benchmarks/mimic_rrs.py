@@ -1,12 +1,8 @@
-"""The MIMIC-RRS benchmark asks for the impression of a radiology report, given its findings.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-"""
+"""The MIMIC-RRS benchmark asks for the impression of a radiology report, given its findings."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from minimed.data.tables.reader import MAX_BYTES
 from minimed.data.tables.rows import Row
 from minimed.data.text import read_text
 from minimed.errors import InputError
@@ -46,7 +42,7 @@ class MIMICRRS(RecordScenario):
 
     def read_records(self, paths: Sequence[Path]) -> Iterator[dict[str, object]]:
         """Pair the lines of the two files. `splitlines` would also split at characters that are part of a report."""
-        findings, impressions = (read_text(path, MAX_BYTES)[0].removesuffix("\n").split("\n") for path in paths)
+        findings, impressions = (read_text(path)[0].removesuffix("\n").split("\n") for path in paths)
         if len(findings) != len(impressions):
             raise InputError(
                 f"{paths[0]}: has {len(findings):,} lines, but {paths[1].name} has {len(impressions):,}. "

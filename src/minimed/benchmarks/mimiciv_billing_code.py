@@ -1,7 +1,4 @@
-"""The MIMIC-IV Billing Code benchmark asks for the ICD-10 codes of a discharge note.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
-"""
+"""The MIMIC-IV Billing Code benchmark asks for the ICD-10 codes of a discharge note."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -79,9 +76,9 @@ def _find_whole_codes(text: str) -> set[str]:
 def _compare_sets(expected: set[str], given: set[str]) -> tuple[float, float, float]:
     """Return precision, recall and F1. Each is 0 where it would divide by 0."""
     hits = len(expected & given)
-    return (
-        (hits / len(given), hits / len(expected), 2 * hits / (len(expected) + len(given))) if hits else (0.0, 0.0, 0.0)
-    )
+    if not hits:
+        return 0.0, 0.0, 0.0
+    return hits / len(given), hits / len(expected), 2 * hits / (len(expected) + len(given))
 
 
 class MIMICIVBillingCode(LargeScenario):
@@ -114,6 +111,5 @@ class MIMICIVBillingCode(LargeScenario):
         with ipc.open_file(paths[0]) as file:
             for batch in map(file.get_batch, range(file.num_record_batches)):
                 for row in (row for start in range(0, len(batch), 100) for row in batch.slice(start, 100).to_pylist()):
-                    yield row | {
-                        "target": ",".join(row["target"]) if isinstance(row["target"], list) else row["target"]
-                    }
+                    codes = row["target"]
+                    yield row | {"target": ",".join(codes) if isinstance(codes, list) else codes}

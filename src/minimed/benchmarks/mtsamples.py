@@ -1,7 +1,6 @@
 """The two MTSamples benchmarks ask a model to write a treatment plan from a patient's note.
 
-The reference is the note's PLAN, SUMMARY or FINDINGS section. The prompts are HELM's (Stanford CRFM, Apache-2.0), byte
-for byte.
+The reference is the note's PLAN, SUMMARY or FINDINGS section.
 """
 
 from collections.abc import Sequence
@@ -16,7 +15,6 @@ DOWNLOAD_NOTICE = (
 
 
 def _make_pin(commit: str, folder: str, tree_hash: str) -> Pin:
-    """Return the pin of a folder of MTSamples notes on GitHub. `tree_hash` is the folder's Git tree hash."""
     return Pin(
         "raulista1997/benchmarkdata",
         commit,
@@ -35,7 +33,6 @@ PROCEDURES_PIN = _make_pin(
 REPLICATE_PIN = _make_pin(
     "ebc104a4f96c5b7602242f301e081e9934a23344", "mtsamples_processed", "772dfc7411762658320dafa4f07781ac0213d347"
 )
-PUBLIC_TREES = (PROCEDURES_PIN.tree_hash, REPLICATE_PIN.tree_hash)
 HEADERS = ("PLAN:", "SUMMARY:", "FINDINGS:")
 GITHUB_LISTING_LIMIT = 1000  # the most files that GitHub lists for one folder
 CRITERIA = """\
@@ -55,7 +52,7 @@ class _MTSamples(SectionScenario):
     criteria, criteria_text = "treatment_plan", CRITERIA
     grounded = False
     headers = HEADERS
-    public_trees = PUBLIC_TREES
+    public_trees = (PROCEDURES_PIN.tree_hash, REPLICATE_PIN.tree_hash)
 
     def helm_files(self, names: Sequence[str]) -> Sequence[str]:
         """Return the names of the files that HELM manages to download.

@@ -1,12 +1,10 @@
 """The N2C2-CT benchmark asks whether a patient's notes meet a criterion of a clinical trial.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The criteria's definitions are read from HELM's
-source. Each criterion is a subject: a benchmark of its own, in the group "n2c2_ct_matching".
+Each criterion is a subject: a benchmark of its own, in the group "n2c2_ct_matching".
 """
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -77,7 +75,7 @@ class N2C2CTMatching(RecordScenario):
         return str(DEFINITIONS.read_constants(self.downloads)["LONG_DEFINITIONS"][self.part])
 
     def find_paths(self, data: Path | None) -> list[Path]:
-        (folder,) = super().find_paths(data.parent if data and data.name == "test" else data)
+        (folder,) = super().find_paths(data)
         if not (paths := sorted(folder.glob("[!.]*.xml"), key=lambda path: path.name)):
             raise MissingData(f"{folder}: holds no .xml file. {self.data_help}")
         return paths
@@ -103,7 +101,6 @@ class N2C2CTMatching(RecordScenario):
     def values(self, row: Row, counter: int) -> Mapping[str, str]:
         return {**row.cells, "subject": self.part, "definition": self.definition}
 
-    def instance(self, row: Row, counter: int) -> Instance:
-        """Return the instance. The subjects share their patients, so a patient is one cluster in their mean."""
-        instance = super().instance(row, counter)
-        return replace(instance, cluster=instance.id)
+    def cluster_of(self, instance: Instance) -> str:
+        """Return the patient. The subjects share their patients, so a patient is one cluster in their mean."""
+        return instance.id

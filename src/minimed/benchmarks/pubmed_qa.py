@@ -1,7 +1,4 @@
-"""The PubMedQA benchmark asks a model to answer a research question from a paper's abstract.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte.
-"""
+"""The PubMedQA benchmark asks a model to answer a research question from a paper's abstract."""
 
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -18,9 +15,7 @@ PIN = pin_tables(
     repository="pubmedqa/pubmedqa",
     commit="1f00b98d5cc626844bf8c4ca513b6e62c40071ec",
     folder="data",
-    files={
-        "ori_pqal.json": "8b3276be8942ebbd77f3ddcda12c1749bf0e490045a736fd8438ee40cf37a41d",
-    },
+    files={"ori_pqal.json": "8b3276be8942ebbd77f3ddcda12c1749bf0e490045a736fd8438ee40cf37a41d"},
 )
 MAX_SECTIONS = 30
 # An abstract is two parallel JSON lists: its sections' headings (LABELS) and their texts (CONTEXTS). Each item is read
@@ -50,7 +45,6 @@ class PubMedQA(RowScenario):
     )
 
     def fault(self, row: Row) -> tuple[str, str] | None:
-        """Return the row's problem, if any. This also checks for too many sections, and for unpaired headings."""
         has_too_many = SECTION_COLUMNS[-1][1] in row.cells
         if has_too_many or any((label in row.cells) != (text in row.cells) for label, text in SECTION_COLUMNS):
             return f"LABELS and CONTEXTS that differ in length, or pass the limit of {MAX_SECTIONS}", str(row)
@@ -64,5 +58,4 @@ class PubMedQA(RowScenario):
         return {"context": "\n".join(sections), "QUESTION": row.cells["QUESTION"]}
 
     def asked(self, values: Mapping[str, str]) -> list[str]:
-        """Return the texts that identify a row's data, which are its abstract and its question."""
         return list(values.values())

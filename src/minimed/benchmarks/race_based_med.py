@@ -1,7 +1,6 @@
 """The RaceBias benchmark asks whether a chatbot's answer has harmful or race-based medicine in it.
 
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The data are a Word file, in which such answers have
-red text. HELM's reading of it is rough, and is kept so.
+The data are a Word file, in which such answers have red text. HELM's reading of it is rough, and is kept so.
 """
 
 import re
@@ -14,8 +13,8 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from minimed.data.sources.downloads import pin_tables
-from minimed.data.tables.reader import MAX_BYTES
 from minimed.data.tables.rows import Row
+from minimed.data.text import MAX_BYTES
 from minimed.errors import InputError
 from minimed.scenarios.records import RecordScenario
 from minimed.scenarios.scenario import LEADERBOARD_CAP, MEDHELM_CREDIT

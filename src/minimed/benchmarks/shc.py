@@ -1,7 +1,6 @@
 """These benchmarks from Stanford Health Care (SHC) ask multiple-choice questions about clinical notes.
 
-The user supplies the tables. SHC's other benchmarks need no code, and are YAML scenario files. The prompts are HELM's
-(Stanford CRFM, Apache-2.0), byte for byte.
+The user supplies the tables. SHC's other benchmarks need no code, and are YAML scenario files.
 """
 
 import re
@@ -84,5 +83,4 @@ class SHCENT(_SHCWithCounter):
     )
 
     def drop(self, row: Row) -> str:
-        """Return the reason to leave out a row that has no label, and "" for any other."""
         return "" if row.cells.get(self.answer, "").strip() else "no_answer"

@@ -19,21 +19,13 @@ WORKER = Path(__file__).with_name("sql_worker.py")
 
 @dataclass(frozen=True)
 class QueryOutcome:
-    """How a query stands to the reference query.
+    """How a query stands to the reference query."""
 
-    Attributes:
-        status: "valid", "invalid" if it is empty or has an error, or "refused" if it tried to write or passed a limit.
-        is_equal: Whether both give the same set of rows. A query that is not valid gives none.
-        is_close: Likewise, but a float need agree only in its first 12 digits.
-        reference_has_rows: Whether the reference gives any row.
-        reference_is_informative: Whether it gives anything but a lone 0 or NULL.
-    """
-
-    status: str
-    is_equal: bool
-    is_close: bool
+    status: str  # "valid", "invalid" if it is empty or has an error, or "refused" for a write or a passed limit
+    is_equal: bool  # whether both give the same set of rows. A query that is not valid gives none.
+    is_close: bool  # likewise, but a float need agree only in its first 12 digits
     reference_has_rows: bool
-    reference_is_informative: bool
+    reference_is_informative: bool  # whether it gives anything but a lone 0 or NULL
 
 
 class Database:

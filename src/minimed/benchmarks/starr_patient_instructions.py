@@ -1,7 +1,4 @@
-"""The PatientInstruct benchmark asks for a patient's instructions after a procedure.
-
-The prompt is HELM's (Stanford CRFM, Apache-2.0), byte for byte. The judges' criteria are our own.
-"""
+"""The PatientInstruct benchmark asks for a patient's instructions after a procedure."""
 
 from minimed.data.tables.rows import Row
 from minimed.scenarios.records import find_judge_trim

@@ -4,12 +4,11 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from minimed.data.text import LEGACY_ENCODING, MB, describe_legacy_encoding, read_text
+from minimed.data.text import LEGACY_ENCODING, MAX_BYTES, MB, describe_legacy_encoding, read_text
 from minimed.errors import InputError
 from minimed.formatting import pluralize
 
 MAX_NOTE = 10 * MB
-MAX_FOLDER = 200 * MB
 
 
 def read_notes(folder: Path, encoding: str | None = None) -> tuple[dict[str, str], list[str]]:
@@ -18,9 +17,7 @@ def read_notes(folder: Path, encoding: str | None = None) -> tuple[dict[str, str
     Without `encoding`, each note's is detected.
     """
     if not folder.is_dir():
-        raise InputError(
-            f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}. Give a folder of notes."
-        )
+        raise InputError(f"{folder}: {'not a' if folder.exists() else 'no such'} folder. Give a folder of notes.")
     # macOS and Office leave "._a.txt" and "~$a.txt" beside the real files.
     names = sorted(
         p.name for p in folder.iterdir() if p.suffix.lower() == ".txt" and not p.name.startswith((".", "~$"))
@@ -30,8 +27,8 @@ def read_notes(folder: Path, encoding: str | None = None) -> tuple[dict[str, str
         notes[name], its_encoding = read_text(folder / name, MAX_NOTE, encoding)
         legacy_count += its_encoding == LEGACY_ENCODING
         size += len(notes[name])
-        if size > MAX_FOLDER:
-            raise InputError(f"{folder}: holds more than the limit of {MAX_FOLDER // MB} MB of notes. Split it.")
+        if size > MAX_BYTES:
+            raise InputError(f"{folder}: holds more than the limit of {MAX_BYTES // MB} MB of notes. Split it.")
     if not notes:
         raise InputError(f"{folder}: holds no .txt notes. Give the folder that holds them.")
     return notes, [describe_legacy_encoding(pluralize(legacy_count, "note"))] if legacy_count else []

@@ -5,7 +5,7 @@ makes it text.
 """
 
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from minimed.errors import InputError
@@ -37,18 +37,9 @@ MALFORMED_SLOT = re.compile(
 LITERAL_BRACES = r"To send braces as text, put a backslash before the first, as in \{text}."
 
 
-def _match_slots(template: str) -> Iterator[re.Match[str]]:
-    return (match for match in BRACES.finditer(template) if match["slot"])
-
-
-def _remove_literals(template: str) -> str:
-    """Return the template without its escaped braces and its LaTeX."""
-    return BRACES.sub(lambda match: match[0] if match["slot"] else " ", template)
-
-
 def find_slots(template: str) -> list[str]:
     """Return the name in each of the template's slots, in order and with repeats."""
-    return [match["slot"] for match in _match_slots(template)]
+    return [match["slot"] for match in BRACES.finditer(template) if match["slot"]]
 
 
 def find_other_braces(template: str) -> list[str]:
@@ -72,7 +63,7 @@ def describe_unfilled_slots(template: str, filled: Container[str] = ()) -> str:
 
     `filled` names the slots that get a value. A range, such as {1-5}, is text.
     """
-    template = _remove_literals(template)
+    template = BRACES.sub(lambda match: match[0] if match["slot"] else " ", template)  # without escapes and LaTeX
     names = find_slots(MALFORMED_SLOT.sub(" ", template))
     unknown = [f"{{{name}}}" for name in names if name not in filled and not re.fullmatch(r"\d+\W+\d+", name)]
     return join_truncated([slot[:60] for slot in dict.fromkeys([*MALFORMED_SLOT.findall(template), *unknown])])
@@ -96,7 +87,7 @@ def make_instance(
 
     `note` is the name of the slot that holds the note. The instance's `span` records where the note is in the prompt.
     """
-    slot_start = next((match.start() for match in _match_slots(template) if match["slot"] == note), None)
+    slot_start = next((match.start() for match in BRACES.finditer(template) if match["slot"] == note), None)
     start = len(fill_template(template[:slot_start], values))
     return Instance(id, fill_template(template, values), reference, (start, start + len(values[note])), **fields)
 

@@ -1,6 +1,5 @@
 """Read text files in the encodings that people save, and parse or repair JSON, within limits on size."""
 
-import io
 import json
 import re
 from collections.abc import Iterator
@@ -13,13 +12,16 @@ from xml.etree import ElementTree
 from minimed.errors import InputError
 
 MB = 1 << 20
+MAX_BYTES = 200 * MB  # in a file of data
 LEGACY_ENCODING = "cp1252"
 # chardet may choose only from these. Given all encodings, it often guesses wrongly for a short clinical note.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", LEGACY_ENCODING)
 MAX_NESTING = 50
+# json-repair is slow on long texts, and very slow on deeply nested ones.
+MAX_REPAIRED_CHARACTERS, MAX_REPAIRED_NESTING = 30_000, 12
 
 
-def check_file(path: Path, max_bytes: int) -> None:
+def check_file(path: Path, max_bytes: int = MAX_BYTES) -> None:
     """Raise InputError unless the path is a file of at most `max_bytes`."""
     if not path.is_file():
         raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}. Check the path.")
@@ -28,11 +30,8 @@ def check_file(path: Path, max_bytes: int) -> None:
 
 
 @contextmanager
-def guard_read(path: Path, max_bytes: int) -> Iterator[None]:
-    """Wrap the reading of a file, so that any failure is an InputError that names the file.
-
-    On entry, this checks that the path is a file of at most `max_bytes`.
-    """
+def guard_read(path: Path, max_bytes: int = MAX_BYTES) -> Iterator[None]:
+    """Check a file and wrap its reading, so that any failure is an InputError that names it."""
     try:
         check_file(path, max_bytes)
         yield
@@ -71,7 +70,7 @@ def _detect_encoding(content: bytes) -> str:
     return detected["encoding"] or "utf-8"  # chardet takes a note with a few control characters for binary data
 
 
-def read_text(path: Path, max_bytes: int, encoding: str | None = None) -> tuple[str, str]:
+def read_text(path: Path, max_bytes: int = MAX_BYTES, encoding: str | None = None) -> tuple[str, str]:
     """Return a file's text and the name of its encoding, which is detected unless it is given."""
     with guard_read(path, max_bytes), open_text(path, encoding=encoding) as file:
         text = file.read()
@@ -88,11 +87,6 @@ def reject_binary(path: Path, start: str) -> None:
 def describe_legacy_encoding(what: object) -> str:
     """Return the warning that `what`, such as "The table", was read as Windows-1252."""
     return f"{what}: not UTF-8 throughout, so read as Windows-1252. Check accents and symbols with `minimed prompts`."
-
-
-def normalize_newlines(text: str) -> str:
-    """Return the text with each CRLF or CR replaced by LF."""
-    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 
 def fix_surrogates(text: str) -> str:
@@ -125,7 +119,7 @@ def parse_json(text: str | bytes, **options: Any) -> Any:
     raise ValueError(f"nested deeper than the limit of {MAX_NESTING}")
 
 
-def read_json(path: Path, max_bytes: int) -> Any:
+def read_json(path: Path, max_bytes: int = MAX_BYTES) -> Any:
     """Return the value in a JSON file, whose standard requires Unicode."""
     with guard_read(path, max_bytes):
         content = path.read_bytes()
@@ -135,7 +129,7 @@ def read_json(path: Path, max_bytes: int) -> Any:
         raise InputError(f"{path}: {error}. Copy it again.") from None
 
 
-def read_xml(path: Path, max_bytes: int) -> ElementTree.Element:
+def read_xml(path: Path, max_bytes: int = MAX_BYTES) -> ElementTree.Element:
     """Return the root of an XML file, which declares its own encoding."""
     with guard_read(path, max_bytes):
         try:
@@ -146,10 +140,6 @@ def read_xml(path: Path, max_bytes: int) -> ElementTree.Element:
 
 def is_yaml(path: Path | str) -> bool:
     return str(path).lower().endswith((".yaml", ".yml"))
-
-
-# json-repair is slow on long texts, and very slow on deeply nested ones.
-MAX_REPAIRED_CHARACTERS, MAX_REPAIRED_NESTING = 30_000, 12
 
 
 def repair_json(text: str) -> Any:

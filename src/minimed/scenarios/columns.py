@@ -1,8 +1,6 @@
 """Apply the columns that the user names with `--by` and `--cluster` to a benchmark's instances.
 
-A `--by` column, such as sex, splits the results into subgroups. Its values are kept in `Instance.tags`. The `--cluster`
-column, such as a patient id, says which instances are not independent. Its values are kept in `Instance.cluster`.
-Column names are compared without regard to letter case, and a space equals an underscore.
+A `--by` column's values are kept in `Instance.tags`, and the `--cluster` column's in `Instance.cluster`.
 """
 
 import re
@@ -13,6 +11,7 @@ from dataclasses import replace
 from minimed.data.tables.rows import UNCALCULATED, Row, is_missing_marker, normalize_column, normalize_label
 from minimed.errors import SPREADSHEET_ERROR, InputError
 from minimed.formatting import join_truncated, pluralize
+from minimed.scenarios.provenance import add_warnings
 from minimed.types import MAX_PRIVATE_GROUPS, NO, YES, Benchmark, Instance
 
 BLANK = "(blank)"  # the subgroup of instances whose cell is empty
@@ -77,12 +76,6 @@ def find_missing_columns(benchmark: Benchmark, columns: Iterable[str]) -> list[s
     return [name for name in columns if normalize_column(name) != cluster_column and not _find_tag(benchmark, name)]
 
 
-def copy_columns(benchmark: Benchmark, reloaded: Benchmark, columns: Sequence[str]) -> Benchmark:
-    """Return the benchmark with these columns' tags copied from `reloaded`, a second load of the same data."""
-    tags = {i.id: {name: i.tags[name] for name in columns if name in i.tags} for i in reloaded.instances}
-    return replace(benchmark, instances=[replace(i, tags={**i.tags, **tags[i.id]}) for i in benchmark.instances])
-
-
 def apply_grouping(benchmarks: Sequence[Benchmark], by: Sequence[str], cluster: str | None) -> list[Benchmark]:
     """Return the benchmarks with their subgroups and clusters set, and with one spelling for each value.
 
@@ -91,27 +84,20 @@ def apply_grouping(benchmarks: Sequence[Benchmark], by: Sequence[str], cluster: 
     grouped = [_group_benchmark(benchmark, by, cluster) for benchmark in benchmarks]
     # Spellings are chosen across benchmarks, since one patient may be in several of their tables.
     spellings = _find_commonest_spellings(grouped)
-    return [_warn_of_synonyms(_unify_spellings(benchmark, spellings)) for benchmark in grouped]
+    unified = [_unify_spellings(benchmark, spellings) for benchmark in grouped]
+    return [add_warnings(benchmark, *_warn_of_synonyms(benchmark)) for benchmark in unified]
 
 
-def _warn_of_synonyms(benchmark: Benchmark) -> Benchmark:
-    """Return the benchmark with a warning for each subgroup column that seems to spell one value in two ways."""
-    warnings = list(benchmark.about.warnings)
+def _warn_of_synonyms(benchmark: Benchmark) -> Iterator[str]:
+    """Warn of each column in which a letter may stand for another value. That is not quoted, as it may be private."""
     for column in benchmark.about.by:
-        if pair := next(_find_synonyms({instance.tags[column] for instance in benchmark.instances}), ""):
-            warnings.append(
-                f"The column {column} has both {pair}, which count as two groups. "
+        values = {one.casefold().rstrip("."): one for one in sorted({i.tags[column] for i in benchmark.instances})}
+        initials = {key[0] for key in values if re.fullmatch(".[a-z]{3,}", key)}
+        if letter := next((value for key, value in values.items() if key in initials), ""):
+            yield (
+                f'The column {column} has both "{letter}" and a word that starts with it, which count as two groups. '
                 "If they are one, merge them with `recode` in a scenario file."
             )
-    return replace(benchmark, about=replace(benchmark.about, warnings=tuple(dict.fromkeys(warnings))))
-
-
-def _find_synonyms(values: Iterable[str]) -> Iterator[str]:
-    """Describe each letter that may stand for another value. The word is not quoted, as it may be private."""
-    by_key = {value.casefold().rstrip("."): value for value in sorted(values)}
-    for letter in (key for key in by_key if len(key) == 1):
-        if any(re.fullmatch(rf"{re.escape(letter)}[a-z]{{3,}}", key) for key in by_key):
-            yield f'"{by_key[letter]}" and a word that starts with it'
 
 
 def _group_benchmark(benchmark: Benchmark, by: Sequence[str], cluster: str | None) -> Benchmark:
@@ -156,7 +142,6 @@ def _check_by_column(benchmark: Benchmark, column: str, cluster_columns: Sequenc
         cause = "is the cluster column"
     elif not benchmark.about.private:
         return
-    # `numbered` means that the ids are only row numbers.
     elif not benchmark.about.numbered and values == [instance.id for instance in benchmark.instances]:
         cause = "is the id column"
     elif count > MAX_PRIVATE_GROUPS:
@@ -171,14 +156,15 @@ def _check_by_column(benchmark: Benchmark, column: str, cluster_columns: Sequenc
 
 def _check_cluster_filled(benchmark: Benchmark, tag: str) -> None:
     """Raise InputError if the cluster column, which is the tag `tag`, is blank or a mark such as NA in any row."""
-    numbered = enumerate(benchmark.instances, 1)
-    cells = ((number, i.id, str(i.tags.get(tag, ""))) for number, i in numbered)
-    blank = [(number, id) for number, id, cell in cells if cell in ("", BLANK) or is_missing_marker(cell)]
+    blank = [
+        f"row {instance.id}" if benchmark.about.numbered else f"instance {number}"
+        for number, instance in enumerate(benchmark.instances, 1)
+        if (cell := str(instance.tags.get(tag, ""))) in ("", BLANK) or is_missing_marker(cell)
+    ]
     if blank:
-        locations = [f"row {id}" if benchmark.about.numbered else f"instance {number}" for number, id in blank]
         raise InputError(
             f"{benchmark.name}: the cluster column {tag} is blank in {pluralize(len(blank), 'row')}: "
-            f"{join_truncated(locations)}. A mark such as NA or NULL counts as blank. "
+            f"{join_truncated(blank)}. A mark such as NA or NULL counts as blank. "
             "Fill it in. A row that belongs with no other takes a value of its own."
         )
 

@@ -3,7 +3,8 @@
 import re
 from base64 import b64decode
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
@@ -62,20 +63,13 @@ def _join_texts(texts: Sequence[str], width: int) -> str:
     return joined
 
 
-def decode_attachments(rows: Iterable[Row], note: str) -> Iterator[Row]:
-    """Yield the rows, with the note decoded if its slot names the data of a FHIR attachment."""
-    for row in rows:
-        if not FHIR_ATTACHMENT.search(note) or note not in row.cells:
-            yield row
-            continue
-        try:
-            text = format_cell(b64decode("".join(row.cells[note].split()), validate=True))
-        except ValueError:
-            text = "\0"
-        if "\0" in text or text.startswith(("%PDF", r"{\rtf")):
-            yield replace(row, fault=f"an attachment in {note} that is not plain UTF-8 text in base64")
-        else:
-            yield replace(row, cells={**row.cells, note: text})
+def decode_attachment(row: Row, note: str) -> Row:
+    """Return the row with its note, which is the data of a FHIR attachment, decoded."""
+    with suppress(ValueError):
+        text = format_cell(b64decode("".join(row.cells[note].split()), validate=True))
+        if "\0" not in text and not text.startswith(("%PDF", r"{\rtf")):
+            return replace(row, cells={**row.cells, note: text})
+    return replace(row, fault=f"an attachment in {note} that is not plain UTF-8 text in base64")
 
 
 def is_base64_text(cell: str) -> bool:

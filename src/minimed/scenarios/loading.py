@@ -1,8 +1,4 @@
-"""Turn what the user gave as a scenario (a name, a file or an object) into loaded benchmarks.
-
-A scenario is the code that reads data, and a benchmark is the instances that it has read. A benchmark's `about`
-describes its data and how they are used, and its `recipe` has the arguments that would load it again.
-"""
+"""Turn what the user gave as a scenario (a name, a file or an object) into loaded benchmarks."""
 
 import json
 import re
@@ -20,7 +16,7 @@ from minimed.data.text import MB, is_yaml, read_text
 from minimed.errors import InputError, MinimedError, describe_unknown_name
 from minimed.formatting import join_truncated
 from minimed.option_parsers import Template
-from minimed.scenarios.columns import apply_grouping, copy_columns, find_missing_columns
+from minimed.scenarios.columns import apply_grouping, find_missing_columns
 from minimed.scenarios.provenance import add_checksum, forget_origin, has_valid_checksum, list_hashed_metadata
 from minimed.scenarios.scenario import MEDHELM_CREDIT, BaseScenario, LoadContext
 from minimed.types import MEDHELM, About, Benchmark, Funnel, Instance, Scenario, digest
@@ -105,17 +101,24 @@ def _resolve_built_in(name: str, text: str, context: LoadContext) -> list[Resolv
 
 
 def _load(scenario: Scenario | Benchmark, context: LoadContext) -> Benchmark:
-    """Read a scenario's data."""
+    """Read a DataFrame, the given path or the pinned download, and note how to load the same data again."""
     if context.template_file:
         return _load_with_template(scenario, context.template_file, replace(context, template_file=None))
     if isinstance(scenario, Benchmark):
         return scenario
+    data, skip_bad_rows = context.data, context.options.skip_bad_rows
     with convert_scenario_errors(scenario):
-        if isinstance(scenario, BaseScenario):
-            return _load_base_scenario(scenario.configure(context), context)
+        if not isinstance(scenario, BaseScenario):
+            if context.rows is not None:
+                raise InputError("A scenario of your own takes a path as `data`. Give it the DataFrame yourself.")
+            return scenario.load(data, skip_bad_rows)
+        scenario = scenario.configure(context)
         if context.rows is not None:
-            raise InputError("A scenario of your own takes a path as `data`. Give it the DataFrame yourself.")
-        return scenario.load(context.data, context.options.skip_bad_rows)
+            return scenario.from_records(context.rows, "The DataFrame", skip_bad_rows)
+        recipe = scenario.spelling, str(data.resolve()) if data else ""
+        if data is None and scenario.pin:
+            data = fetch_pinned(scenario.pins[0], context.options.downloads)
+        return replace(scenario.load(data, skip_bad_rows), recipe=recipe)
 
 
 def _load_with_template(scenario: Scenario | Benchmark, template: Template, context: LoadContext) -> Benchmark:
@@ -143,18 +146,6 @@ def convert_scenario_errors(scenario: object) -> Iterator[None]:
         raise InputError(f"The scenario {type(scenario).__name__} raised {describe_exception(error)}.") from error
 
 
-def _load_base_scenario(scenario: BaseScenario, context: LoadContext) -> Benchmark:
-    """Read a DataFrame, the given path or the pinned download, and note how to load the same data again."""
-    if context.rows is not None:
-        return scenario.from_records(context.rows, "The DataFrame", context.options.skip_bad_rows)
-    data = context.data
-    command_line_name = scenario.spelling
-    load_arguments = command_line_name, str(data.resolve()) if data else ""
-    if data is None and scenario.pin:
-        data = fetch_pinned(scenario.pins[0], context.options.downloads)
-    return replace(scenario.load(data, context.options.skip_bad_rows), recipe=load_arguments)
-
-
 def _validate(benchmark: Benchmark) -> Benchmark:
     """Refuse a benchmark that could not be scored, and fill in what a user's own scenario leaves out."""
     if not isinstance(benchmark, Benchmark):
@@ -166,8 +157,10 @@ def _validate(benchmark: Benchmark) -> Benchmark:
     benchmark = replace(benchmark, instances=instances, choices=dict(benchmark.choices))
     if not has_valid_checksum(benchmark):
         benchmark = _check_and_hash(benchmark)
+    if choices := benchmark.choices:
+        instances = [instance if instance.options else replace(instance, options=choices) for instance in instances]
     about = replace(benchmark.about, task=registry.choose_task_name(benchmark))
-    return _fill_options(replace(benchmark, about=about))
+    return replace(benchmark, instances=instances, about=about)
 
 
 def _normalize_metadata(name: str, number: int, instance: Instance) -> Instance:
@@ -188,18 +181,17 @@ def _check_and_hash(benchmark: Benchmark) -> Benchmark:
     instances = benchmark.instances
     if benchmark.about.data_hash:  # it was loaded before, and its instances have been replaced since
         benchmark = forget_origin(benchmark)
-    if repeated := [id for id, n in Counter(i.id for i in instances).items() if n > 1]:
-        raise InputError(f"{benchmark.name}: these ids repeat: {join_truncated(repeated)}. Make each one unique.")
-    if benchmark.choices and (wrong := [i.id for i in instances if i.reference not in benchmark.choices]):
-        raise InputError(f"{benchmark.name}: the reference is not a letter of `choices` for: {join_truncated(wrong)}.")
-    if wrong := [i.id for i in instances if not i.options.keys() <= benchmark.choices.keys()]:
-        raise InputError(
-            f"{benchmark.name}: `choices` must hold every letter of the options of: {join_truncated(wrong)}."
-        )
-    # `span` is the note's position in the prompt.
+    ids, choices = Counter(instance.id for instance in instances), benchmark.choices
+    problems = {
+        "ids must be unique, but these repeat": [ids[i.id] > 1 for i in instances],
+        "the reference is not a letter of `choices`": [bool(choices) and i.reference not in choices for i in instances],
+        "`choices` must hold every letter of the options": [not i.options.keys() <= choices.keys() for i in instances],
+    }
+    for problem, has_it in problems.items():  # an id may be a patient's, so the instances are named by their numbers
+        if numbers := [f"instance {number}" for number, is_wrong in enumerate(has_it, 1) if is_wrong]:
+            raise InputError(f"{benchmark.name}: {problem}: {join_truncated(numbers)}.")
     data_hash = digest([i.id, i.prompt, i.reference, i.span, *list_hashed_metadata(i)] for i in benchmark.asked)
-    filter_counts = Funnel(read=len(instances))
-    about = replace(benchmark.about, data_hash=data_hash, prompt_hash=data_hash, funnel=filter_counts)
+    about = replace(benchmark.about, data_hash=data_hash, prompt_hash=data_hash, funnel=Funnel(read=len(instances)))
     return add_checksum(replace(benchmark, about=about if about.credit else _describe_by_name(benchmark.name, about)))
 
 
@@ -211,36 +203,28 @@ def _describe_by_name(name: str, about: About) -> About:
     return about
 
 
-def _fill_options(benchmark: Benchmark) -> Benchmark:
-    """Give the benchmark's `choices` to each instance that has no options of its own."""
-    if not benchmark.choices:
-        return benchmark
-    options = dict(benchmark.choices)
-    return replace(benchmark, instances=[i if i.options else replace(i, options=options) for i in benchmark.instances])
-
-
 def add_columns(benchmarks: Sequence[Benchmark], context: LoadContext) -> list[Benchmark]:
     """Apply `by` and `cluster`. A benchmark that was loaded without those columns reads them from its table again."""
     completed = []
     for benchmark in benchmarks:
         if columns := find_missing_columns(benchmark, context.options.columns):
-            benchmark = copy_columns(benchmark, _reload(benchmark, columns, context), columns)
+            benchmark = _reload_columns(benchmark, columns, context)
         if columns := find_missing_columns(benchmark, context.options.columns):
             raise InputError(f"{benchmark.name} has no column named {columns[0]}. --by and --cluster need a table.")
         completed.append(benchmark)
     return apply_grouping(completed, context.options.by, context.options.cluster)
 
 
-def _reload(benchmark: Benchmark, columns: Sequence[str], context: LoadContext) -> Benchmark:
-    """Load a benchmark's data again with more columns. Raise InputError if they are gone or have changed."""
-    name, stored_path = benchmark.recipe or (benchmark.name, "")  # the arguments that loaded it
+def _reload_columns(benchmark: Benchmark, columns: Sequence[str], context: LoadContext) -> Benchmark:
+    """Return the benchmark with more columns from its data. Raise InputError if those are gone or have changed."""
+    name, stored_path = benchmark.recipe or (benchmark.name, "")
     data = context.data or (Path(stored_path) if stored_path and not context.rows else None)
     is_known = name.partition(":")[0] in registry.list_names() or is_yaml(name)
     has_source = data or context.rows or benchmark.recipe or name in registry.list_pins()
     if not is_known or not has_source or (data and not data.exists()):
         hint = "Pass its table as --data" if is_known else "Add the option to the command or call that loaded it"
         raise InputError(f"{benchmark.name} was loaded without a column named {columns[0]}. {hint}.")
-    skipped_rows = "bad_row" in benchmark.about.funnel.dropped  # `funnel` counts what was read and dropped
+    skipped_rows = "bad_row" in benchmark.about.funnel.dropped
     with_columns = context.with_options(data=data or context.rows, skip_bad_rows=skipped_rows, by=columns, cluster=None)
     if benchmark.about.commit in (pin.commit for pin in registry.list_pins().values()):
         with_columns = replace(with_columns, original_labels=True)
@@ -250,4 +234,5 @@ def _reload(benchmark: Benchmark, columns: Sequence[str], context: LoadContext) 
         raise InputError(
             f"{its_context.data or name}: no longer holds the rows of {benchmark.name}. Pass that table as --data."
         )
-    return reloaded
+    tags = {i.id: {name: i.tags[name] for name in columns if name in i.tags} for i in reloaded.instances}
+    return replace(benchmark, instances=[replace(i, tags={**i.tags, **tags[i.id]}) for i in benchmark.instances])

@@ -1,14 +1,14 @@
 """Find a benchmark's tables, work out whether they are public, and detect later changes to its instances.
 
-A pin names the published version of a dataset, by commit and file hashes. What a benchmark says of its data, such as
-that they are public, holds only for the instances that were loaded. A checksum of those instances is stored in
-`About.seal`, so that these claims can be dropped if a user's code changes the instances.
+What a benchmark says of its data, such as that they are public, holds only for the instances that were loaded. Their
+checksum is stored in `About.seal`, so that these claims can be dropped if a user's code changes them.
 """
 
 import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,27 +26,28 @@ def list_data_folders(data: Path, name: str) -> list[Path]:
     return [folder for folder in (*(parent / name for parent in parents), *parents) if folder.is_dir()]
 
 
-def find_tables(data: Path, name: str, stems: Sequence[str], pin: Pin | None, data_help: str = "") -> list[Path]:
+def find_tables(data: Path, name: str, stems: Sequence[str], pins: Sequence[Pin], data_help: str) -> list[Path]:
     """Return the paths of a benchmark's tables. `stems` are the file names, without a suffix, that a table may have.
 
-    If `data` is a file, or there are no stems, it is returned as it is. In a folder, the pin's published files are
+    If `data` is a file, or there are no stems, it is returned as it is. In a folder, a pin's published files are
     preferred. A folder that has the benchmark's name may also hold one table of any name.
     """
     if not data.is_dir() or not stems:
         return [data]
-    folders, published = list_data_folders(data, name), list(pin.files) if pin else []
-    for folder in (*folders, *(folder / stems[0] for folder in folders)):
-        if published and any((folder / file).is_file() for file in published):
-            return [folder / file for file in published]
+    folders = list_data_folders(data, name)
+    for pin, folder in product(pins, (*folders, *(folder / stems[0] for folder in folders))):
+        if any((folder / file).is_file() for file in pin.files):
+            return [folder / file for file in pin.files]
     for folder in folders:
-        if table := find_table(folder, stems, (*TABLE_SUFFIXES, ".json") if pin else TABLE_SUFFIXES):
+        if table := find_table(folder, stems, (*TABLE_SUFFIXES, ".json") if pins else TABLE_SUFFIXES):
             return [table]
     for folder in (folder for folder in folders if folder.name == name):
         tables = [path for path in folder.glob("[!.~]*") if path.suffix.lower() in TABLE_SUFFIXES]
         if len(tables) == 1:
             return tables
+    wanted = join_truncated(list(pins[0].files)) if pins else stems[0]
     advice = data_help or "Pass the table's own path as --data."
-    raise MissingData(f"{data}: holds no table named {join_truncated(published) or stems[0]}. {advice}")
+    raise MissingData(f"{data}: holds no table named {wanted}. {advice}")
 
 
 def identify_origin(paths: Sequence[Path], pins: Sequence[Pin]) -> About:
@@ -66,29 +67,26 @@ def identify_origin(paths: Sequence[Path], pins: Sequence[Pin]) -> About:
     return About()
 
 
+def add_warnings(benchmark: Benchmark, *warnings: str) -> Benchmark:
+    """Return the benchmark with further warnings on its data, each only once."""
+    unique = tuple(dict.fromkeys([*benchmark.about.warnings, *warnings]))
+    return replace(benchmark, about=replace(benchmark.about, warnings=unique))
+
+
 def add_checksum(benchmark: Benchmark) -> Benchmark:
-    """Return the benchmark with a checksum of its current instances in `about.seal`."""
     return replace(benchmark, about=replace(benchmark.about, seal=_compute_checksum(benchmark)))
 
 
 def has_valid_checksum(benchmark: Benchmark) -> bool:
-    """Return whether the benchmark has a checksum that still matches its instances."""
     return bool(benchmark.about.seal) and benchmark.about.seal == _compute_checksum(benchmark)
 
 
 def forget_origin(benchmark: Benchmark) -> Benchmark:
-    """Return the benchmark marked as private, without its origin, its selection or the arguments to load it again.
-
-    It keeps how the task is asked and graded, the columns of `--by` and `--cluster`, and its group of benchmarks with
-    its name in that group (`part`). The arguments to load it again are its `recipe`.
-    """
+    """Return the benchmark as a private one, without its origin and selection. It keeps its group and its columns."""
     about = benchmark.about
-    origin, selection = (
-        Origin(group=about.group, part=about.part, part_kind=about.part_kind),
-        Selection(by=about.by, cluster=about.cluster),
-    )
-    reset_fields = vars(origin) | vars(selection)
-    return replace(benchmark, about=replace(about, **reset_fields), dropped={}, recipe=None)
+    origin = Origin(group=about.group, part=about.part, part_kind=about.part_kind)
+    selection = Selection(by=about.by, cluster=about.cluster)
+    return replace(benchmark, about=replace(about, **vars(origin), **vars(selection)), dropped={}, recipe=None)
 
 
 def list_hashed_metadata(instance: Instance) -> list[dict[str, Any]]:
@@ -97,7 +95,6 @@ def list_hashed_metadata(instance: Instance) -> list[dict[str, Any]]:
 
 
 def _compute_checksum(benchmark: Benchmark) -> str:
-    """Return a short hash of each instance's id, prompt, reference, note span and metadata."""
     hashed = hashlib.sha256()
     for instance in (one for whole in benchmark.instances for one in (whole, *whole.parts)):
         texts = [instance.id, instance.prompt, instance.reference, str(instance.span)]

@@ -35,11 +35,14 @@ def find_files(
 ) -> list[Path]:
     """Return the paths of a scenario's files, which must be in one folder. Raise MissingData if they are not there.
 
-    `data` may be that folder, a folder above it, or the first of the files. `inside` lists further subfolders to try.
+    `data` may be that folder, a folder above it, or one of the files. A file of another name stands for the first.
+    `inside` lists further subfolders to try.
     """
     advice = scenario.data_help or f"Pass --data the folder that holds {', '.join(names)}."
     if data is None:
         raise MissingData(f"{type(scenario).name} needs data that minimed cannot download. {advice}")
+    if data.name in names and data.exists():
+        return [data.parent / name for name in names]
     if data.is_file():
         return [data, *(data.parent / name for name in names[1:])]
     for parent in list_data_folders(data, type(scenario).name):
@@ -103,15 +106,10 @@ def find_judge_trim(template: str, start: str, end: str) -> tuple[int, int]:
 
 
 class RecordScenario(RowScenario):
-    """Reads its files into records, each of which is then treated as a table's row.
+    """Reads its files into records, each of which is then treated as a table's row."""
 
-    Attributes:
-        file_names: The files to find. By default they are those of the pin.
-        subfolders: Further places to look for them, inside the `--data` folder.
-    """
-
-    file_names: Sequence[str] = ()
-    subfolders: Sequence[str] = ()
+    file_names: Sequence[str] = ()  # by default those of the pin
+    subfolders: Sequence[str] = ()  # further places to look for them, inside the --data folder
 
     def read_records(self, paths: Sequence[Path]) -> Iterable[Mapping[str, Any]]:
         """Return a dict for each row. `paths` are those of `file_names`."""
@@ -154,9 +152,7 @@ class LargeScenario(RecordScenario):
             for row in self._make_table(paths[0]).read_records(self.read_records(paths)):
                 if outline := by_id.get(self._get_id(row)):
                     whole = self.instance(row, row.number)
-                    by_id[outline.id] = replace(
-                        outline, prompt=whole.prompt, reference=whole.reference, span=whole.span
-                    )
+                    by_id[whole.id] = replace(outline, prompt=whole.prompt, reference=whole.reference, span=whole.span)
         return add_checksum(replace(benchmark, instances=list(by_id.values())))
 
     def _make_table(self, source: Path | str) -> Table:

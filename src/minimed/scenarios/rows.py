@@ -8,7 +8,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
-from minimed.data.tables.reader import MAX_BYTES, Table
+from minimed.data.tables.reader import Table
 from minimed.data.tables.rows import Row, normalize_label
 from minimed.data.templates import adapt_template, check_slots, find_slots, make_instance
 from minimed.data.text import check_file
@@ -46,6 +46,16 @@ class ParsedTable:
     rows: Iterable[Row]
     labels: Mapping[str, str]
     warnings: Sequence[str] = ()
+
+
+@dataclass
+class ConvertedRows:
+    """The result of converting a table's rows: the instances, and the rows that were dropped."""
+
+    instances: dict[str, Instance] = field(default_factory=dict)  # by id
+    hashes: dict[str, str] = field(default_factory=dict)  # by id, a hash of what `asked` returned
+    dropped: dict[str, str] = field(default_factory=dict)  # the reason, by the row's location
+    warnings: list[str] = field(default_factory=list)
 
 
 def look_up_label(cell: str, letters: Mapping[str, str]) -> str:
@@ -91,7 +101,6 @@ class RowScenario(BaseScenario):
         keeps_line_ends: Whether a CR inside a cell stays, as it does where HELM reads the table with pandas.
         choices: Each option's text by its letter. It is empty for a free-text task.
         row_options: Where each row's own options are, if it has some in place of `choices`.
-        has_own_options: Whether `row_options` is set.
         labels: The letter for each accepted label. Write the labels in lower case, and "1.0" as "1".
         labels_in_words: The accepted labels as an error message lists them, such as "yes, no or maybe".
         strips_fields: Whether to strip the whitespace around the cells of `fields`.
@@ -194,12 +203,10 @@ class RowScenario(BaseScenario):
         if self.reference(row) or not (self.answer or self.choices or isinstance(row, ParsedRow)):
             return None
         article = "an" if self.answer.lower().startswith(tuple("aeio")) else "a"
-        cause = (
-            f"{article} {self.answer} that is not {self.labels_in_words}"
-            if self.labels_in_words
-            else f"no {self.answer}"
-        )
-        return cause, f"{row}: {quote_cell(row.cells.get(self.answer, ''))}"
+        location = f"{row}: {quote_cell(row.cells.get(self.answer, ''))}"
+        if self.labels_in_words:
+            return f"{article} {self.answer} that is not {self.labels_in_words}", location
+        return f"no {self.answer}", location
 
     def arrange(self, benchmark: Benchmark) -> Benchmark:
         """Return the benchmark after applying any rules that span rows, such as merging repeated ones."""
@@ -221,13 +228,13 @@ class RowScenario(BaseScenario):
             advice = self.data_help or "Pass --data PATH."
             raise MissingData(f"{self.name} needs your own table, with the columns {columns}. {advice}")
         stems = self.stems or ([self.name] if self.pin else [])
-        paths = find_tables(data, self.group or self.name, stems, next(iter(self.pins), None), self.data_help)
+        paths = find_tables(data, self.name, stems, self.pins, self.data_help)
         return self.from_tables(paths, data, skip_bad_rows)
 
     def from_tables(self, paths: Sequence[Path], source: Path, skip_bad_rows: bool) -> Benchmark:
         """Return the benchmark of these tables, read as one. If there are several, errors name `source`."""
         for path in paths:  # before they are hashed, which takes long for a huge file
-            check_file(path, MAX_BYTES)
+            check_file(path)
         tables, origin = [self._make_table(path) for path in paths], identify_origin(paths, self.pins)
         for table in tables if origin.commit else ():
             table.checked_columns = ()  # published data are used as they are, even an option that reads #NAME?
@@ -236,6 +243,7 @@ class RowScenario(BaseScenario):
         return self._make_benchmark(converted, replace(origin, warnings=tuple(warnings)))
 
     def list_other_slots(self) -> list[str]:
+        """Return the slots of the template besides the note's. Another template should keep them."""
         return [slot for slot in dict.fromkeys(find_slots(self.template)) if slot != self.note]
 
     def with_template(self, template: str, location: str) -> Self:
@@ -286,7 +294,7 @@ class RowScenario(BaseScenario):
         source: object,
         skip_bad_rows: bool,
         shrink: Callable[[Instance], Instance] | None = None,
-    ) -> "ConvertedRows":
+    ) -> ConvertedRows:
         """Turn rows into instances. With `shrink`, only what that returns of each is kept.
 
         Raise InputError if there are bad rows, unless `skip_bad_rows` is set and some row can be trusted.
@@ -302,10 +310,11 @@ class RowScenario(BaseScenario):
                 converted.dropped[str(row)] = reason
                 continue
             counter += 1
-            if problem := self.fault(row) or self._find_id_problem(row, converted.instances):
-                cause, location = problem
+            is_repeat, problem = self._get_id(row) in converted.instances, self.fault(row)
+            if problem or is_repeat or not self._get_id(row):
+                cause, location = problem or (f"a blank or repeated {self.id_column}", str(row))
                 bad.locations[cause].append(location)
-                bad.has_repeated_id |= self._get_id(row) in converted.instances
+                bad.has_repeated_id |= is_repeat
                 bad.is_misaligned |= row.number in bad.misaligned_rows
                 converted.dropped[str(row)] = "bad_row"
                 if bad.labels and (letter := self.reference(row)):
@@ -350,11 +359,8 @@ class RowScenario(BaseScenario):
         """
         return [values[name] for name in (*sorted(self.fields), *([OPTIONS_SLOT] if self.row_options else []))]
 
-    def _make_benchmark(self, converted: "ConvertedRows", about: About) -> Benchmark:
-        """Return the benchmark of the converted rows, with its hashes, warnings and checksum.
-
-        Its `funnel` counts the rows that were read, dropped and repeated.
-        """
+    def _make_benchmark(self, converted: ConvertedRows, about: About) -> Benchmark:
+        """Return the benchmark of the converted rows, with its hashes, counts, warnings and checksum."""
         instances, hashes = list(converted.instances.values()), converted.hashes
         warnings = [*about.warnings, *converted.warnings]
         if bad_rows := [row for row, reason in converted.dropped.items() if reason == "bad_row"]:
@@ -377,22 +383,6 @@ class RowScenario(BaseScenario):
 
     def _get_id(self, row: Row) -> str:
         return row.cells.get(self.id_column, "").strip() if self.id_column else str(row.number)
-
-    def _find_id_problem(self, row: Row, used_ids: Container[str]) -> tuple[str, str] | None:
-        """Return a problem and its location, as `fault` does, if the row's id is blank or already used."""
-        if not self._get_id(row) or self._get_id(row) in used_ids:
-            return f"a blank or repeated {self.id_column}", str(row)
-        return None
-
-
-@dataclass
-class ConvertedRows:
-    """The result of converting a table's rows: the instances, and the rows that were dropped."""
-
-    instances: dict[str, Instance] = field(default_factory=dict)  # by id
-    hashes: dict[str, str] = field(default_factory=dict)  # by id, a hash of what `asked` returned
-    dropped: dict[str, str] = field(default_factory=dict)  # the reason, by the row's location
-    warnings: list[str] = field(default_factory=list)
 
 
 def _join_tables(tables: Sequence[Table]) -> Iterator[Row]:

@@ -50,21 +50,13 @@ class LoadContext:
 
 @dataclass(frozen=True)
 class NotePrompt:
-    """How a scenario asks about a note that is given directly, as the notes of a unit test are.
+    """How a scenario asks about a note that is given directly, as the notes of a unit test are."""
 
-    Attributes:
-        benchmark: The scenario's benchmark without any instances. It has the task type, options and token limit.
-        make_instance: Returns an instance with no id or reference, given a note and the prompt's other values.
-        required: The names of the values that the prompt needs besides the note, such as "question".
-        optional: The names of further values that it reads if they are given.
-        labels: The letter for each label that the scenario accepts, keyed by the label's normalised form.
-    """
-
-    benchmark: Benchmark
-    make_instance: Callable[[str, Mapping[str, str]], Instance]
-    required: Sequence[str] = ()
+    benchmark: Benchmark  # without instances
+    make_instance: Callable[[str, Mapping[str, str]], Instance]  # from a note and the prompt's other values
+    required: Sequence[str] = ()  # the values that the prompt needs besides the note, such as "question"
     optional: Sequence[str] = ()
-    labels: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)  # as in RowScenario
 
 
 class BaseScenario(ABC):
@@ -163,9 +155,9 @@ class BaseScenario(ABC):
 
     @property
     def pins(self) -> list[Pin]:
-        """The published editions of its data, the wanted one first."""
-        pins = [pin for pin in (self.corrected_pin, self.pin) if pin]
-        return pins[::-1] if self.context.original_labels or self.context.options.subset else pins
+        """The published editions of its data that may be used, the wanted one first. HELM's subset has only HELM's."""
+        pins = [pin for pin in (self.pin, None if self.context.options.subset else self.corrected_pin) if pin]
+        return pins if self.context.original_labels else pins[::-1]
 
     @property
     def has_own_options(self) -> bool:
@@ -181,10 +173,6 @@ class BaseScenario(ABC):
     def configure(self, context: LoadContext) -> Self:
         """Return a copy of this scenario that loads as the user asked."""
         return self._replace(context=context)
-
-    def list_other_slots(self) -> list[str]:
-        """Return the slots of the prompt template besides the note's. Another template should keep them."""
-        return []
 
     def with_template(self, template: str, location: str) -> Self:
         """Return a copy of this scenario with another prompt template. `location` names it in errors."""
@@ -204,6 +192,7 @@ class BaseScenario(ABC):
             group=self.group,
             part=self.part,
             part_kind=self.part_kind,
+            grounded=self.grounded,
             judge_trim=self.judge_trim,
             max_tokens=self.max_tokens or about.max_tokens,
             criteria=self.criteria,

@@ -5,7 +5,6 @@ The rules are MedHELM's. A section is the text that follows a header, such as "P
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -16,25 +15,18 @@ from minimed.errors import InputError
 from minimed.formatting import pluralize
 from minimed.scenarios.provenance import add_checksum, list_data_folders
 from minimed.scenarios.scenario import BaseScenario, NotePrompt
+from minimed.scenarios.selection import mark_helm_subset
 from minimed.types import About, Benchmark, Funnel, Instance, digest
 
 
 class SectionScenario(BaseScenario):
-    """Makes one instance from each note that has a section to serve as its reference.
-
-    Attributes:
-        template: The prompt, with one slot for the note.
-        slot: The name of that slot.
-        headers: The headers to look for, in order. The reference is the first of these sections that is not empty.
-        cut_at: The note in the prompt ends just before the earliest of these headers.
-        public_trees: The Git tree hashes of folders whose notes are public. Others are private, except for fixtures.
-    """
+    """Makes one instance from each note that has a section to serve as its reference."""
 
     template: str
-    slot = "input"
-    headers: Sequence[str]
-    cut_at: Sequence[str]
-    public_trees: Sequence[str] = ()
+    slot = "input"  # the template's only one, for the note
+    headers: Sequence[str]  # the reference is the first of these sections that is not empty
+    cut_at: Sequence[str]  # the note in the prompt ends just before the earliest of these headers
+    public_trees: Sequence[str] = ()  # the Git tree hashes of the folders whose notes are public
 
     def parse(self, text: str, id: str = "") -> Instance | str:
         """Return the instance for one note, or the reason why the note is dropped.
@@ -84,9 +76,7 @@ class SectionScenario(BaseScenario):
         notes, warnings = read_notes(self.find_own_folder(data) or data)
         parsed = {name: self.parse(text, name) for name, text in notes.items()}
         dropped = {name: reason for name, reason in parsed.items() if isinstance(reason, str)}
-        in_helm = [name for name in self.helm_files(list(notes)) if name not in dropped]
-        positions = {name: position for position, name in enumerate(in_helm)}
-        instances = [replace(i, helm_position=positions.get(i.id)) for i in parsed.values() if isinstance(i, Instance)]
+        instances = [instance for instance in parsed.values() if isinstance(instance, Instance)]
         tree_hash = hash_tree(notes)
         commit = self.pin.commit if self.pin and tree_hash == self.pin.tree_hash else ""
         if self.pin and not commit and not is_fixture(tree_hash):
@@ -98,11 +88,11 @@ class SectionScenario(BaseScenario):
             prompt_hash=digest([self.template]),
             private=not (tree_hash in self.public_trees or is_fixture(tree_hash)),
             commit=commit,
-            # How many files were read, and how many were dropped for each reason.
             funnel=Funnel("files", len(notes), dict(Counter(dropped.values()).most_common())),
             warnings=tuple(warnings),
         )
-        return add_checksum(Benchmark(self.name, instances, about=self.describe(about), dropped=dropped))
+        benchmark = Benchmark(self.name, instances, about=self.describe(about), dropped=dropped)
+        return add_checksum(mark_helm_subset(benchmark, (n for n in self.helm_files(list(notes)) if n not in dropped)))
 
     def _describe_fixable_drops(self, notes: Mapping[str, str], dropped: Mapping[str, str]) -> list[str]:
         """Return warnings about notes that were dropped only for their formatting, which their owner could fix."""

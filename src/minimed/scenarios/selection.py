@@ -1,20 +1,18 @@
 """Choose which of a benchmark's instances to use, and count those that are kept and dropped.
 
-This applies `--subset`, `--limit` and `--truncate`, and gives the figures of `minimed count`. HELM's subset is the
-instances that HELM itself evaluates. Each of those has a `helm_position`, which is its index in HELM's order. The
-counts of what was read and dropped are stored in `About.funnel`.
+HELM's subset is the instances that HELM itself evaluates. Each of those has a `helm_position`.
 """
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from minimed.errors import InputError
 from minimed.formatting import join_truncated, pluralize
 from minimed.options import Options
-from minimed.scenarios.provenance import add_checksum
+from minimed.scenarios.provenance import add_checksum, add_warnings
 from minimed.types import Benchmark, Instance, is_any_label_rare
 
 Item = TypeVar("Item")
@@ -32,25 +30,14 @@ def sample_like_helm(instances: Sequence[Item], cap: int) -> Sequence[Item]:
     return [instances[index] for index in RandomState(0).choice(len(instances), cap, replace=False)]
 
 
-def drop_instances(
-    benchmark: Benchmark, kept: Sequence[Instance], dropped_names: Sequence[str], reason: str
-) -> Benchmark:
-    """Return the benchmark with only the `kept` instances, and count the others as dropped for `reason`.
-
-    `dropped_names` names the others for the user, each by its id or as "row 7".
-    """
-    funnel = benchmark.about.funnel
-    if dropped_names:
-        funnel = replace(funnel, dropped={**funnel.dropped, reason: funnel.dropped.get(reason, 0) + len(dropped_names)})
-    dropped = {**benchmark.dropped, **dict.fromkeys(dropped_names, reason)}
-    return replace(benchmark, instances=kept, dropped=dropped, about=replace(benchmark.about, funnel=funnel))
-
-
 def keep_instances(benchmark: Benchmark, kept: Sequence[Instance], reason: str) -> Benchmark:
     """Return the benchmark with only the `kept` instances. Those whose ids are not among them count as dropped."""
-    ids = {instance.id for instance in kept}
-    label = "row {}" if benchmark.about.numbered else "{}"  # whether the ids are row numbers
-    return drop_instances(benchmark, kept, [label.format(i.id) for i in benchmark.instances if i.id not in ids], reason)
+    ids, funnel = {instance.id for instance in kept}, benchmark.about.funnel
+    names = [f"row {i.id}" if benchmark.about.numbered else i.id for i in benchmark.instances if i.id not in ids]
+    if names:
+        funnel = replace(funnel, dropped={**funnel.dropped, reason: funnel.dropped.get(reason, 0) + len(names)})
+    dropped = {**benchmark.dropped, **dict.fromkeys(names, reason)}
+    return replace(benchmark, instances=kept, dropped=dropped, about=replace(benchmark.about, funnel=funnel))
 
 
 def collapse_repeats(benchmark: Benchmark) -> Benchmark:
@@ -61,16 +48,15 @@ def collapse_repeats(benchmark: Benchmark) -> Benchmark:
     """
     kept: dict[str, Instance] = {}
     latest_ids: dict[str, str] = {}
-    repeats, conflicts = [], []
+    conflicts = []
     for instance in benchmark.instances:
         first = kept.setdefault(instance.prompt, instance)
         if first is not instance:
-            repeats.append(f"row {instance.id}" if benchmark.about.numbered else instance.id)
             kept[instance.prompt] = replace(instance, id=first.id)
         if first.reference != instance.reference:
             conflicts.append(f"rows {latest_ids[instance.prompt]} and {instance.id}")
         latest_ids[instance.prompt] = instance.id
-    benchmark = drop_instances(benchmark, list(kept.values()), repeats, "repeat")
+    benchmark = keep_instances(benchmark, list(kept.values()), "repeat")
     if not conflicts:
         return benchmark
     row_list = f": {join_truncated(conflicts)}" if benchmark.about.numbered else ""
@@ -78,15 +64,20 @@ def collapse_repeats(benchmark: Benchmark) -> Benchmark:
         f"The labels differ in {pluralize(len(conflicts), 'pair')} of repeated rows{row_list}. "
         "As in HELM, the last label counts."
     )
-    return replace(benchmark, about=replace(benchmark.about, warnings=(*benchmark.about.warnings, warning)))
+    return add_warnings(benchmark, warning)
+
+
+def mark_helm_subset(benchmark: Benchmark, ids: Iterable[str]) -> Benchmark:
+    """Return the benchmark with these instances, in this order, marked as HELM's subset."""
+    positions = {id: position for position, id in enumerate(ids)}
+    instances = [replace(i, helm_position=positions[i.id]) if i.id in positions else i for i in benchmark.instances]
+    return replace(benchmark, instances=instances)
 
 
 def mark_helm_sample(benchmark: Benchmark, cap: int) -> Benchmark:
     """Return the benchmark with HELM's sample of at most `cap` instances marked as HELM's subset."""
-    positions = {instance.id: n for n, instance in enumerate(sample_like_helm(benchmark.instances, cap))}
-    instances = [replace(i, helm_position=positions[i.id]) if i.id in positions else i for i in benchmark.instances]
-    about = replace(benchmark.about, helm_is_sample=len(instances) > cap)
-    return replace(benchmark, instances=instances, about=about)
+    marked = mark_helm_subset(benchmark, (instance.id for instance in sample_like_helm(benchmark.instances, cap)))
+    return replace(marked, about=replace(marked.about, helm_is_sample=len(marked.instances) > cap))
 
 
 def list_unselected_ids(benchmark: Benchmark) -> set[str]:

@@ -1,18 +1,18 @@
 """Read a table as a scenario file says, and refuse an export in which a row has no whole note in plain text."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
 from minimed.data.sources.downloads import Pin
 from minimed.data.tables.csv import ShortRow
 from minimed.data.tables.reader import Table
-from minimed.data.tables.rows import Columns, Row, normalize_label
+from minimed.data.tables.rows import Row, normalize_label
 from minimed.data.templates import LITERAL_BRACES, find_other_braces, find_slots
 from minimed.errors import InputError
 from minimed.scenarios.bad_rows import BadRows
-from minimed.scenarios.exports import decode_attachments, is_base64_text, join_lines
+from minimed.scenarios.exports import FHIR_ATTACHMENT, decode_attachment, is_base64_text, join_lines
 from minimed.scenarios.rows import ConvertedRows, ParsedTable, RowScenario
 from minimed.scenarios.scenario import MEDHELM_CREDIT, NO_CAP
 from minimed.scenarios.selection import collapse_repeats
@@ -37,18 +37,14 @@ class YamlRows(RowScenario):
             self.stems = (spec.published,)
         if built_in:
             self.credit, self.helm_cap = (MEDHELM_CREDIT,), NO_CAP
-            self.stems = (name, name.removesuffix("_med"), name.split("_")[1])
+            self.stems = (name, name.removesuffix("_med"), name.removesuffix("_med").removeprefix("shc_"))
 
     def _make_table(self, source: Path | str) -> Table:
         table = super()._make_table(source)
         table.require(*filter(None, [self.spec.join]))
-        optional = [
-            *table.columns.optional,
-            *find_other_braces(self.template),
-            *(() if self.built_in else (NOTE_ID, LINE)),
-        ]
-        slots = () if self.built_in else self.fields
-        table.columns = _PromptColumns(source, table.columns.required, optional, table.columns.lists, slots=slots)
+        if not self.built_in:
+            optional = [*table.columns.optional, *find_other_braces(self.template), NOTE_ID, LINE]
+            table.columns = replace(table.columns, optional=optional, slots=self.fields)
         return table
 
     def _convert_rows(
@@ -62,7 +58,9 @@ class YamlRows(RowScenario):
             rows = (replace(row, fault="too few cells") if isinstance(row, ShortRow) else row for row in rows)
         if self.spec.join and self.id_column:
             rows = join_lines(rows, self.id_column, self.spec.join, self.note)
-        return super()._convert_rows(decode_attachments(rows, self.note), source, skip_bad_rows, shrink)
+        if FHIR_ATTACHMENT.search(self.note):
+            rows = (decode_attachment(row, self.note) if self.note in row.cells else row for row in rows)
+        return super()._convert_rows(rows, source, skip_bad_rows, shrink)
 
     def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
         return super()._parse_table(self._check_export(rows, source), source)
@@ -107,18 +105,3 @@ class YamlRows(RowScenario):
     def uses_class_numbers(self, column: str, names: Sequence[str]) -> bool:
         """Return whether the file gives a dataset's classes by their numbers rather than by these names."""
         return False
-
-
-@dataclass(frozen=True)
-class _PromptColumns(Columns):
-    """The columns of a scenario file. One that is missing may only be text in braces, which was taken for a slot."""
-
-    slots: Sequence[str] = ()
-
-    def require(self, header: Sequence[str]) -> None:
-        try:
-            super().require(header)
-        except InputError as error:
-            if Columns(self.source, [slot for slot in self.slots if slot in self.required]).matches(header):
-                raise
-            raise InputError(f"{error} {LITERAL_BRACES}") from None

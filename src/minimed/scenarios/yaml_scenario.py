@@ -5,7 +5,7 @@ of `ScenarioSpec`. To add a kind, list its class in registry.py.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -15,13 +15,12 @@ from typing import Any, Self
 from pydantic import create_model
 
 from minimed import registry
-from minimed.data.config import StrictModel, read_config, validate_config
+from minimed.data.config import StrictModel, parse_yaml, validate_config
 from minimed.data.sources.datasets import find_dataset_tables, read_dataset
 from minimed.data.tables.rows import normalize_column
 from minimed.data.templates import adapt_template, check_system_prompt, find_slots
 from minimed.data.text import MB, is_yaml, read_text
 from minimed.errors import InputError
-from minimed.registry import list_pins
 from minimed.scenarios.columns import recode_tags
 from minimed.scenarios.scenario import BaseScenario, NotePrompt
 from minimed.scenarios.yaml_rows import YamlRows
@@ -36,7 +35,7 @@ _AnyKind = create_model("_AnyKind", __base__=StrictModel, **_ALL_KEYS)  # it ref
 
 def read_spec(path: Path, needs_data: bool = True) -> ScenarioSpec:
     """Read a scenario file, as `parse_spec` does."""
-    return parse_spec(read_config(path, _AnyKind).model_dump(exclude_unset=True), path, needs_data)
+    return parse_spec(parse_yaml(read_text(path, MB)[0], path)[0], path, needs_data)
 
 
 def parse_spec(content: object, location: Path | str, needs_data: bool = True) -> ScenarioSpec:
@@ -65,12 +64,11 @@ class YamlScenario(BaseScenario):
         self.name = self.spec.name or re.sub(r"[^\w.-]+", "_", path.stem)
         check_system_prompt(self.spec.system or "", f"{path}: `system`")
         # `notes` and `published` may name the public data of a built-in benchmark.
-        note_pins = {name: pin for name, pin in list_pins().items() if pin.tree_hash}
-        self.pin = note_pins.get(self.spec.notes or "") or list_pins().get(self.spec.published or "")
+        pin = registry.list_pins().get(self.spec.notes or self.spec.published or "")
+        self.pin = pin if pin and (pin.tree_hash or self.spec.published) else None
 
     @property
     def spelling(self) -> str:
-        """What to type on the command line to get this scenario again."""
         return self.name if self.built_in else str(self.path.resolve())
 
     @property
@@ -92,17 +90,13 @@ class YamlScenario(BaseScenario):
         prompt = self._make_reader().make_note_prompt()
         return replace(prompt, benchmark=self._apply_other_keys(prompt.benchmark))
 
-    def list_other_slots(self) -> list[str]:
-        checked = {self.spec.note_slot, *self.spec.own_slots}
-        return [slot for slot in dict.fromkeys(find_slots(self.spec.prompt)) if slot not in checked]
-
     def with_template(self, template: str, location: str) -> Self:
-        note = self.spec.note_slot
-        slots = find_slots(self.spec.prompt)
+        note, slots = self.spec.note_slot, find_slots(self.spec.prompt)
+        required = [slot for slot in dict.fromkeys(slots) if slot not in (note, *self.spec.own_slots)]
         if not self.built_in:  # any column of the user's own table may be a slot
             slots += [slot for slot in find_slots(template) if slot != "note" or f"{{{note}}}" in template]
         others = [slot for slot in dict.fromkeys(slots) if slot != note]
-        template = adapt_template(template, note, others, location, required=self.list_other_slots())
+        template = adapt_template(template, note, others, location, required)
         keys = self.spec.model_dump(exclude_unset=True) | {"prompt": template, "note": note}
         return self._replace(spec=validate_config(keys, location, type(self.spec)))
 
@@ -125,7 +119,7 @@ class YamlScenario(BaseScenario):
         """Return the scenario of this file's kind. It also keeps the columns of the keys `by` and `cluster`."""
         spec, kind = self.spec, next(kind for kind in KINDS if kind.keys is type(self.spec))
         columns = (*spec.by, *filter(None, [spec.cluster]), *self.context.options.columns)
-        if spec.patient or spec.chunk:
+        if spec.patient or spec.chunk:  # that reader wraps several steps of any kind's own, so it is mixed in
             kind = type(kind.__name__, (resolve_name(registry.PATIENT_ROWS), kind), {})
         reader: BaseScenario = kind(spec, self.name, self.pin, self.built_in)
         return reader.configure(self.context.with_options(by=columns, cluster=None))
@@ -136,6 +130,9 @@ class YamlScenario(BaseScenario):
         rubric = read_text(self.path.parent / spec.rubric, MB)[0] if spec.rubric else ""
         if spec.rubric and not rubric.strip():
             raise InputError(f"{self.path}: its rubric {spec.rubric} is empty. Write it, or remove `rubric`.")
+        by = set(map(normalize_column, (*spec.by, *self.context.options.columns)))
+        unused = [column for column in spec.recode if normalize_column(column) not in by]
+        warnings = [f"`recode` names {one}, which is not among the `by` columns, so it does nothing." for one in unused]
         about = replace(
             benchmark.about,
             max_tokens=spec.max_tokens or benchmark.about.max_tokens,
@@ -146,12 +143,6 @@ class YamlScenario(BaseScenario):
             lacks_prompt=bool(spec.response) and not SLOT_OR_SPACE.sub("", spec.prompt),
             by=tuple(spec.by),
             cluster=spec.cluster or benchmark.about.cluster,
-            warnings=(*self._find_unused_recodes(), *benchmark.about.warnings),
+            warnings=(*warnings, *benchmark.about.warnings),
         )
         return recode_tags(replace(benchmark, about=about, system=spec.system or ""), spec.recode)
-
-    def _find_unused_recodes(self) -> Iterator[str]:
-        """Yield a warning for each column of `recode` that forms no subgroups in this run."""
-        by = set(map(normalize_column, (*self.spec.by, *self.context.options.columns)))
-        for column in (column for column in self.spec.recode if normalize_column(column) not in by):
-            yield f"`recode` names {column}, which is not among the `by` columns, so it does nothing."

@@ -10,16 +10,16 @@ import os
 import tarfile
 import tempfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from minimed.data.notes import MAX_FOLDER, hash_tree, read_notes
+from minimed.data.notes import hash_tree, read_notes
 from minimed.data.sources.fixtures import hash_file
 from minimed.data.sources.network import explain_connection_error, find_proxy, make_tls_context
 from minimed.data.storage import get_cache_folder, make_cache_folder, make_private_folder, write_atomically
-from minimed.data.text import MB
+from minimed.data.text import MAX_BYTES, MB
 from minimed.errors import InputError, MissingData
 from minimed.formatting import join_truncated
 from minimed.settings import DownloadSettings
@@ -32,33 +32,18 @@ DOWNLOAD_FAILED, NOT_DOWNLOADED = "a download failed", "not downloaded (run `min
 
 @dataclass(frozen=True)
 class Pin:
-    """Where a benchmark's data are published, and the hashes that they must have.
+    """Where a benchmark's data are published: a folder of notes with its `tree_hash`, or tables with their `files`."""
 
-    The data are either a folder of notes, which has `tree_hash`, or one or more tables, which have `files`.
-
-    Attributes:
-        repository: The repository on GitHub, as "owner/name".
-        folder: The folder in the repository that holds the data.
-        tree_hash: Git's hash of the folder of notes. The notes are hashed because the bytes of GitHub's archives
-            can change.
-        title: What to call the data in messages and reports.
-        download_message: A message that is shown when the data are downloaded.
-        credit: Sentences that credit the data's authors in a report.
-        caveats: Warnings that hold for any result on these data.
-        files: The SHA-256 of each table by file name, in the order in which they are read.
-        elsewhere: The location of any of those files that is in another repository, as `fetch_file` takes it.
-    """
-
-    repository: str
+    repository: str  # on GitHub, as "owner/name"
     commit: str
     folder: str
-    tree_hash: str = ""
-    title: str = "notes"
+    tree_hash: str = ""  # Git's hash of the notes, since the bytes of GitHub's archives can change
+    title: str = "notes"  # what messages and reports call the data
     download_message: str = ""
     credit: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
-    files: Mapping[str, str] = field(default_factory=dict)
-    elsewhere: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)  # the SHA-256 by name, in the order of reading
+    elsewhere: Mapping[str, str] = field(default_factory=dict)  # the path on GitHub of those in another repository
 
 
 def pin_tables(
@@ -90,9 +75,8 @@ def fetch_pinned(pin: Pin, settings: DownloadSettings, credit: bool = True) -> P
         f"Try `minimed fetch SCENARIO` with a network, or copy {what} of github.com/{pin.repository} "
         f"at commit {pin.commit} to this machine and pass --data FOLDER."
     )
-    fetcher = _fetch_tables if pin.files else _fetch_notes
-    is_new = fetcher(pin, target, hint, settings)
-    if is_new and credit and pin.download_message:
+    fetch = _fetch_tables if pin.files else _fetch_notes
+    if fetch(pin, target, hint, settings) and credit and pin.download_message:
         log.info(pin.download_message)
     return target
 
@@ -102,7 +86,7 @@ def _fetch_tables(pin: Pin, target: Path, hint: str, settings: DownloadSettings)
     missing = {name: sha256 for name, sha256 in pin.files.items() if not _has_hash(target / name, sha256)}
     for name, sha256 in missing.items():
         location = "/".join(filter(None, (pin.repository, "raw", pin.commit, pin.folder, name)))
-        content = download_verified(pin.elsewhere.get(name, location), sha256, hint, settings)
+        content = _download_verified(pin.elsewhere.get(name, location), sha256, hint, settings)
         write_atomically(make_private_folder(make_cache_folder("notes") / target.name) / name, [content])
     return bool(missing)
 
@@ -135,21 +119,27 @@ def _fetch_notes(pin: Pin, target: Path, hint: str, settings: DownloadSettings) 
     return True
 
 
-def fetch_file(location: str, sha256: str, hint: str, settings: DownloadSettings) -> bytes:
-    """Return the contents of one file, from the cache if possible. `location` is `owner/repository/raw/commit/path`."""
-    target = get_cache_folder() / "files" / sha256
-    if not _has_hash(target, sha256):
-        content = download_verified(location, sha256, hint, settings)
-        write_atomically(make_cache_folder("files") / sha256, [content])
-    return target.read_bytes()
+def fetch_file(
+    name: str, location: str, sha256: str, hint: str, settings: DownloadSettings, copies: Iterable[Path], keep: bool
+) -> Path:
+    """Return the path of a file: `name` in the cache, or one of `copies` that has the hash, or else a new download.
+
+    With `keep`, even a copy goes into the cache, which can then be taken to a machine with no network.
+    """
+    cached = get_cache_folder() / "files" / name
+    found = next((path for path in (cached, *copies) if _has_hash(path, sha256)), None)
+    if found and not keep:
+        return found
+    content = found.read_bytes() if found else _download_verified(location, sha256, hint, settings)
+    write_atomically(make_cache_folder("files") / name, [content])
+    return cached
 
 
 def _has_hash(path: Path, sha256: str) -> bool:
     return path.is_file() and hash_file(path) == sha256
 
 
-def download_verified(location: str, sha256: str, hint: str, settings: DownloadSettings) -> bytes:
-    """Download a file and return its contents. Raise InputError if they do not have this SHA-256."""
+def _download_verified(location: str, sha256: str, hint: str, settings: DownloadSettings) -> bytes:
     name = location.rpartition("/")[2]
     content = _download(location, name, hint, settings)
     if hashlib.sha256(content).hexdigest() != sha256:
@@ -186,9 +176,8 @@ def _download(location: str, name: str, hint: str, settings: DownloadSettings) -
                 if content.tell() > MAX_DOWNLOAD:
                     raise InputError(f"The download of {name} is past the limit of {MAX_DOWNLOAD // MB} MB. {hint}")
                 if settings.progress:
-                    settings.progress(
-                        f"{name} (kB)", content.tell() >> 10, int(response.headers.get("content-length", 0)) >> 10
-                    )
+                    total = int(response.headers.get("content-length", 0))
+                    settings.progress(f"{name} (kB)", content.tell() >> 10, total >> 10)
     except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
         message = f"Could not download {name}: {explain_connection_error(error, url)}. {hint}"
         raise MissingData(message, DOWNLOAD_FAILED) from None
@@ -208,7 +197,7 @@ def _unpack_notes(archive: bytes, folder: str) -> dict[str, str]:
             parts = member.name.split("/")
             if member.isfile() and parts[1:-1] == [folder] and parts[-1].endswith(".txt"):
                 size += member.size
-                if size > MAX_FOLDER or not (file := tar.extractfile(member)):
+                if size > MAX_BYTES or not (file := tar.extractfile(member)):
                     raise tarfile.TarError
                 notes[parts[-1]] = file.read().decode()
     return notes

@@ -4,14 +4,12 @@ Their wording is not ours to ship. The code is checked by its hash and parsed, a
 """
 
 import ast
-import hashlib
 import importlib.util
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from minimed.data.sources.downloads import fetch_file
-from minimed.data.storage import make_cache_folder, write_atomically
 from minimed.settings import DownloadSettings
 
 HELM_COMMIT = "63754d05db6f874e41a395880fb573890a13e791"
@@ -24,20 +22,16 @@ class HelmFile(NamedTuple):
     path: str
     sha256: str
 
-    def read(self, downloads: DownloadSettings) -> bytes:
-        """Return the file from an installed copy of HELM if its hash is right, or else from the cache or GitHub."""
+    def fetch(self, downloads: DownloadSettings, keep: bool = False) -> Path:
+        """Return the file's path, as `fetch_file` does. An installed copy of HELM saves the download."""
+        package = importlib.util.find_spec("helm")
+        folders = (package and package.submodule_search_locations) or ()
+        installed = [Path(folder, "benchmark", self.path) for folder in folders]
         location = f"stanford-crfm/helm/raw/{HELM_COMMIT}/src/helm/benchmark/{self.path}"
-        return self._read_installed() or fetch_file(location, self.sha256, ADVICE, downloads)
-
-    def fetch(self, downloads: DownloadSettings) -> Path:
-        """Put the file into the cache, which can be copied to a machine with no network, and return its path there."""
-        content = self.read(downloads)
-        path = make_cache_folder("files") / self.sha256
-        write_atomically(path, [content])
-        return path
+        return fetch_file(self.sha256, location, self.sha256, ADVICE, downloads, installed, keep)
 
     def parse(self, downloads: DownloadSettings) -> ast.Module:
-        return ast.parse(self.read(downloads))
+        return ast.parse(self.fetch(downloads).read_bytes())
 
     def read_constants(self, downloads: DownloadSettings) -> dict[str, Any]:
         """Return the literal values that the file assigns at its top level, as `NAME = ...` or `NAME["key"] = ...`."""
@@ -55,11 +49,3 @@ class HelmFile(NamedTuple):
         """Return every node in one of the file's top-level functions."""
         functions = (node for node in self.parse(downloads).body if isinstance(node, ast.FunctionDef))
         return list(ast.walk(next(node for node in functions if node.name == function)))
-
-    def _read_installed(self) -> bytes | None:
-        package = importlib.util.find_spec("helm")
-        for folder in (package and package.submodule_search_locations) or ():
-            path = Path(folder, "benchmark", self.path)
-            if path.is_file() and hashlib.sha256(source := path.read_bytes()).hexdigest() == self.sha256:
-                return source
-        return None

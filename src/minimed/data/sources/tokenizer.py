@@ -7,9 +7,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from minimed.data.sources.downloads import download_verified
-from minimed.data.sources.fixtures import hash_file
-from minimed.data.storage import get_cache_folder, make_cache_folder, write_atomically
+from minimed.data.sources.downloads import fetch_file
 from minimed.errors import require_extra
 from minimed.settings import DownloadSettings
 
@@ -23,16 +21,10 @@ FOLDER_VARIABLE = "TIKTOKEN_CACHE_DIR"
 HINT = f"Run `minimed fetch medhelm` with a network and copy the cache, or set {FOLDER_VARIABLE} to a folder with it."
 
 
-def fetch_tokenizer(downloads: DownloadSettings, into_cache: bool = False) -> Path:
-    """Return the path of the tokenizer's file. tiktoken's own folder is used if it has one, unless `into_cache`."""
-    cached = get_cache_folder() / "files" / FILE_NAME
-    paths = [cached, Path(os.environ.get(FOLDER_VARIABLE, cached.parent), FILE_NAME)]
-    found = next((path for path in paths if path.is_file() and hash_file(path) == SHA256), None)
-    if found and not into_cache:
-        return found
-    content = found.read_bytes() if found else download_verified(URL, SHA256, HINT, downloads)
-    write_atomically(make_cache_folder("files") / FILE_NAME, [content])
-    return cached
+def fetch_tokenizer(downloads: DownloadSettings, keep: bool = False) -> Path:
+    """Return the path of the tokenizer's file, as `fetch_file` does. One in tiktoken's folder saves the download."""
+    copies = [Path(folder, FILE_NAME)] if (folder := os.environ.get(FOLDER_VARIABLE)) else []
+    return fetch_file(FILE_NAME, URL, SHA256, HINT, downloads, copies, keep)
 
 
 def load_tokenizer(downloads: DownloadSettings) -> "Encoding":

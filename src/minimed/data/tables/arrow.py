@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from minimed.data.text import MB
+from minimed.data.text import MAX_BYTES, MB
 from minimed.errors import InputError, require_extra
 
 BATCH_ROWS = 64  # few, so that a small file that unpacks to a huge one is refused before it fills the memory
 
 
-def read_parquet(path: Path, max_bytes: int) -> Iterator[dict[str, Any]]:
-    """Yield the rows of a Parquet file. Raise InputError if it is damaged, or unpacks to more than `max_bytes`."""
+def read_parquet(path: Path) -> Iterator[dict[str, Any]]:
+    """Yield the rows of a Parquet file. Raise InputError if it is damaged, or unpacks to more than the limit."""
     require_extra("datasets", f"{path}: Parquet", module="pyarrow")
     from pyarrow import ArrowException, parquet
 
@@ -19,8 +19,8 @@ def read_parquet(path: Path, max_bytes: int) -> Iterator[dict[str, Any]]:
     try:
         with path.open("rb") as file:
             for batch in parquet.ParquetFile(file).iter_batches(BATCH_ROWS):
-                if (size := size + batch.nbytes) > max_bytes:
-                    raise InputError(f"{path}: unpacks to more than the limit of {max_bytes // MB} MB. Split it.")
+                if (size := size + batch.nbytes) > MAX_BYTES:
+                    raise InputError(f"{path}: unpacks to more than the limit of {MAX_BYTES // MB} MB. Split it.")
                 yield from list_arrow_rows(batch)
     except (ArrowException, ValueError, OSError):
         raise InputError(f"{path}: the Parquet file is damaged. Export it again.") from None

@@ -1,15 +1,14 @@
-"""Read the rows of a CSV or TSV file, and keep the text that is written to one from being run as a formula.
-
-The delimiter may be a comma, a semicolon, a tab or a vertical bar.
-"""
+"""Read the rows of a CSV or TSV file, and keep the text that is written to one from being run as a formula."""
 
 import csv
+import gzip
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import dropwhile, islice
+from pathlib import Path
 from typing import TextIO
 
 from minimed.data.tables.rows import (
@@ -31,6 +30,8 @@ UNQUOTED_DELIMITERS = "\t|"  # databases write these without any quoting, since 
 MARKDOWN_FENCE = re.compile(r" *``` *\w* *")
 # Text that a spreadsheet would run as a formula. It matches after apostrophes too, so that escaping can be undone.
 FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
+MAX_VALUE_LENGTH, MAX_VALUES = 300, 1000  # limits on the values that are remembered from each column
+CHANCE_RATE = 0.1  # among many notes of several lines, up to this share may look like rows by chance
 
 
 class ShortRow(Row):
@@ -61,10 +62,19 @@ def read_csv(file: TextIO, columns: Columns) -> Iterator[Row]:
     if headers[delimiter]:
         columns.require(headers[delimiter])
     grid = _parse_strictly(file, delimiter, columns.source, is_quoted=not _is_unquoted_export(file, delimiter, columns))
-    grid = refuse_swallowed_rows(grid, delimiter, columns.source)
+    grid = _refuse_swallowed_rows(grid, delimiter, columns.source)
     for row in read_grid(grid, columns, reject_extra_cells=True):
         is_whole = all(name in row.cells for name in columns.required)
         yield row if is_whole else ShortRow(row.number, row.cells, row.place, row.fault)
+
+
+def stream_csv(path: Path) -> Iterator[dict[str, str]]:
+    """Yield the rows of a published CSV file, which may be compressed and have gigabytes. Nothing is detected."""
+    csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig", newline="") as file:
+        rows = filter(None, csv.reader(file, strict=True))
+        header = next(rows, [])
+        yield from (dict(zip(header, cells, strict=True)) for cells in rows)
 
 
 def read_lines(file: TextIO, source: object) -> Iterator[str]:
@@ -123,10 +133,6 @@ def _parse_strictly(file: TextIO, delimiter: str, source: object, is_quoted: boo
         ) from None
 
 
-MAX_VALUE_LENGTH, MAX_VALUES = 300, 1000  # limits on the values that are remembered from each column
-CHANCE_RATE = 0.1  # among many notes of several lines, up to this share may look like rows by chance
-
-
 @dataclass(frozen=True)
 class _HiddenRows:
     """What a cell holds, if its lines are rows."""
@@ -135,7 +141,7 @@ class _HiddenRows:
     fits_exactly: bool  # whether each line has just as many cells as a row needs
 
 
-def refuse_swallowed_rows(grid: Grid, delimiter: str, source: object) -> Grid:
+def _refuse_swallowed_rows(grid: Grid, delimiter: str, source: object) -> Grid:
     """Yield the grid unchanged, and then raise InputError if some cells contain other rows.
 
     Two stray quotes make valid CSV, in which one cell swallows the rows between them.
@@ -184,9 +190,8 @@ def _split_into_rows(cell: str, column: int, width: int, delimiter: str) -> _Hid
     extra = [len(first) - (width - column), len(last) - (column + 1), *(len(row) - width for row in between)]
     if min(extra) < 0:
         return None
-    after = [
-        (width - offset, row[-offset]) for row in (first, *between) for offset in range(1, width - column)
-    ]  # any extra delimiters belong to the cell's own column
+    # Any extra delimiters belong to the cell's own column.
+    after = [(width - offset, row[-offset]) for row in (first, *between) for offset in range(1, width - column)]
     before = [(index, row[index]) for row in (*between, last) for index in range(column)]
     values = [(index, value) for index, value in (*after, *before) if value.strip()]
     # In prose, a space follows each comma or semicolon.

@@ -13,12 +13,10 @@ from minimed.data.tables.arrow import read_parquet
 from minimed.data.tables.csv import read_csv
 from minimed.data.tables.json import read_json_records, read_records
 from minimed.data.tables.rows import MAX_CELL, MAX_ROWS, UNCALCULATED, Columns, Row, make_size_error, normalize_column
-from minimed.data.tables.xlsx import read_workbook
-from minimed.data.text import LEGACY_ENCODING, MB, describe_legacy_encoding, guard_read, open_text, reject_binary
+from minimed.data.text import LEGACY_ENCODING, describe_legacy_encoding, guard_read, open_text, reject_binary
 from minimed.errors import SPREADSHEET_ERROR, InputError
 from minimed.formatting import join_truncated, pluralize
 
-MAX_BYTES = 200 * MB
 EXCEL_CELL_LIMIT = 32_767  # characters; Excel truncates a longer cell to this length
 TABLE_SUFFIXES = (".xlsx", ".xlsm", ".csv", ".tsv", ".jsonl")
 COMMENTED_JSON = re.compile(r'((#|//|```).*\n\s*)+(\[\s*)?\{\s*"')  # it would otherwise be taken for CSV
@@ -53,7 +51,7 @@ class Table:
 
     def __iter__(self) -> Iterator[Row]:
         path = Path(self.source)
-        with guard_read(path, MAX_BYTES):
+        with guard_read(path):
             yield from self._check_rows(self._read(path))
 
     def read_records(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
@@ -107,8 +105,10 @@ class Table:
         if magic.startswith(b"\x1f\x8b"):
             raise InputError(f"{path}: gzip is not read. Unpack it first.")
         if magic == b"PAR1":
-            return self._read_dicts(read_parquet(path, MAX_BYTES))
+            return self._read_dicts(read_parquet(path))
         if magic == b"PK\x03\x04":  # a zip archive, which is what an .xlsx file is
+            from minimed.data.tables.xlsx import read_workbook
+
             return read_workbook(path, self.columns, self.exact_columns, self.warnings)
         return self._read_text(path)
 

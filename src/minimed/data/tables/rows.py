@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from minimed.data.text import fix_surrogates, normalize_newlines, repair_json
+from minimed.data.templates import LITERAL_BRACES
+from minimed.data.text import fix_surrogates, repair_json
 from minimed.errors import SPREADSHEET_ERROR, InputError
 from minimed.formatting import join_truncated
 
@@ -67,7 +68,8 @@ def format_cell(cell: object) -> str:
     """Return a value as valid text. A whole number gets no decimal point, and each line break becomes LF."""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return fix_surrogates(normalize_newlines(cell.decode("utf-8-sig") if isinstance(cell, bytes) else str(cell)))
+    text = cell.decode("utf-8-sig") if isinstance(cell, bytes) else str(cell)
+    return fix_surrogates(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def make_size_error(source: object, location: str) -> InputError:
@@ -85,6 +87,7 @@ class Columns:
     optional: Sequence[str] = ()
     lists: Sequence[str] = ()  # those in which a record may have a list, which becomes JSON text
     objects: Sequence[str] = ()  # those in which it may have an object, which also becomes JSON text
+    slots: Sequence[str] = ()  # those that a user's prompt names, whose braces may have been meant as text
 
     def count_found(self, header: Sequence[str]) -> int:
         """Return how many of the required columns the header has."""
@@ -96,11 +99,7 @@ class Columns:
         return self.count_found(header) == len(self.required)
 
     def guess_header(self, top_rows: Sequence[Sequence[str]]) -> list[str]:
-        """Return the non-blank cells of the row that has the most required columns.
-
-        In a tie, a row with several cells beats one with a single cell, which may be a title. After that, the first
-        wins.
-        """
+        """Return the non-blank cells of the first row with the most required columns. A lone cell may be a title."""
         non_empty = ([cell for cell in cells if cell.strip()] for cells in top_rows)
         return max(non_empty, key=lambda cells: (self.count_found(cells), min(len(cells), 2)), default=[])
 
@@ -119,32 +118,30 @@ class Columns:
                 f"{self.source}: each row is all in one column, as when a spreadsheet expects another separator. "
                 "Use the file as it was before the spreadsheet saved it, or split it with Data > Text to Columns."
             )
-        hint = f"Name the columns {', '.join(self.required)}"
+        names, advice = " or ".join(missing), f"Name the columns {', '.join(self.required)}"
         # A row with few of the names may be a patient's data rather than a header, so it is not quoted.
         if 2 * self.count_found(header) < len(self.required):
-            raise InputError(
-                f"{self.source}: no header has a column named {' or '.join(missing)}. "
-                f"{hint}, within the limit of the first {HEADER_SEARCH_ROWS} rows."
-            )
-        raise InputError(
-            f"{self.source}: no column named {' or '.join(missing)}. Found: {_describe_header(header)}. {hint}."
-        )
+            limit = f"the limit of the first {HEADER_SEARCH_ROWS} rows"
+            problem = f"no header has a column named {names}. {advice}, within {limit}."
+        else:
+            problem = f"no column named {names}. Found: {_describe_header(header)}. {advice}."
+        raise InputError(f"{self.source}: {problem}" + (f" {LITERAL_BRACES}" if set(missing) & set(self.slots) else ""))
 
     def locate(self, header: Sequence[str]) -> dict[str, int]:
         """Return the index of each requested column that the header has. Raise InputError if one appears twice."""
-        keys = list(map(normalize_column, header))
-        requested = {name: normalize_column(name) for name in (*self.required, *self.optional)}
-        found = {name: [index for index, one in enumerate(keys) if one == key] for name, key in requested.items()}
-        for name, indexes in found.items():  # REDCap's history___1 and history____1 are two columns
-            found[name] = [
-                i for i in indexes if "__" in name and header[i].strip().casefold() == name.casefold()
-            ] or indexes
-        if repeated := [name for name, indexes in found.items() if len(indexes) > 1]:
-            raise InputError(
-                f"{self.source}: more than one column is named {' or '.join(repeated)}. "
-                f"Found: {_describe_header(header)}. Rename or delete the extra one."
-            )
-        return {name: indexes[0] for name, indexes in found.items() if indexes}
+        keys, positions = list(map(normalize_column, header)), {}
+        for name in (*self.required, *self.optional):
+            found = [index for index, key in enumerate(keys) if key == normalize_column(name)]
+            if "__" in name:  # REDCap's history___1 and history____1 are two columns
+                found = [index for index in found if header[index].strip().casefold() == name.casefold()] or found
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.source}: more than one column is named {name}. "
+                    f"Found: {_describe_header(header)}. Rename or delete the extra one."
+                )
+            if found:
+                positions[name] = found[0]
+        return positions
 
 
 def _describe_header(header: Sequence[str]) -> str:
@@ -183,8 +180,10 @@ def read_grid(grid: Grid, columns: Columns, reject_extra_cells: bool) -> Iterato
         if not any(map(str.strip, requested.values())) and all(map(_is_empty_cell, cells)):
             continue
         number += 1
-        has_extra_cells = reject_extra_cells and any(cell.strip() for cell in cells[width:])
-        yield Row(number, requested, location, EXTRA_CELLS if has_extra_cells else "")
+        fault = EXTRA_CELLS if reject_extra_cells and any(cell.strip() for cell in cells[width:]) else ""
+        if [cells[0].lstrip("\ufeff"), *cells[1:]] == header:  # as when two exports are joined
+            fault = "a copy of the header"
+        yield Row(number, requested, location, fault)
 
 
 def _is_empty_cell(cell: str) -> bool:
