@@ -192,7 +192,8 @@ class BaseScenario(ABC):
             group=self.group,
             part=self.part,
             part_kind=self.part_kind,
-            grounded=self.grounded,
+            # For MedHELM's benchmarks `facts` asks the class instead, since their stored runs may lack this field.
+            grounded=self.grounded or MEDHELM_CREDIT in self.credit,
             judge_trim=self.judge_trim,
             max_tokens=self.max_tokens or about.max_tokens,
             criteria=self.criteria,
