@@ -83,6 +83,3 @@ class NoteSections(SectionScenario):
         self.headers = [f"{header.removesuffix(':')}:" for header in spec.sections]
         self.cut_at = self.headers if spec.cut is None else [f"{header.removesuffix(':')}:" for header in spec.cut]
         self.grounded = spec.grounded
-
-    def describe(self, about: About) -> About:
-        return replace(super().describe(about), grounded=self.grounded)
