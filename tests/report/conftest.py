@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 from kit import Named, day_of, grading, knowing, tagged
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 import minimed
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+expect.set_options(timeout=30_000)  # as long as an action waits, since the machine may be busy
 
 
 @pytest.fixture(scope="session")
@@ -32,7 +33,13 @@ def browser(chromium):
 
 
 @pytest.fixture
-def visit(browser, cli):
+def settle():
+    """Waits until a page's layout is final. A box is measured in one frame, and gets its hint to scroll in the next."""
+    return lambda page: page.evaluate("async () => { for (let n = 0; n < 4; n++) await new Promise(requestAnimationFrame) }")
+
+
+@pytest.fixture
+def visit(browser, cli, settle):
     """Writes a report and opens it. By default that is with all its views on one page.
 
     The test fails on any console message, and on any request but the page's own.
@@ -47,6 +54,7 @@ def visit(browser, cli):
         page.on("pageerror", problems.append)
         page.on("request", lambda request: requests.append(request.url.partition("#")[0]))
         page.goto(Path("page.html").resolve().as_uri() + at)
+        settle(page)
         return page
 
     yield opened

@@ -55,9 +55,10 @@ def test_a_sort_says_how_large_the_disagreement_is_and_on_whose_reply(three, vis
 
 
 @pytest.mark.parametrize("width", [768, 1280])
-def test_three_replies_stand_side_by_side(three, visit, width):
+def test_three_replies_stand_side_by_side(three, visit, settle, width):
     page = visit(*three, width=width)
     page.locator(".instance .id").first.click()
+    settle(page)
     boxes = [reply.bounding_box() for reply in page.locator(".reply pre").all()]
     assert len(boxes) == 3 and len({box["y"] for box in boxes}) == 1
     assert boxes[-1]["x"] + boxes[-1]["width"] <= width
@@ -196,10 +197,11 @@ def test_search_finds_whole_words_unless_a_star_asks_for_their_starts(visit):
         listed(page, *(f"{name}.txt" for name in found))
 
 
-def test_the_lists_header_never_stands_above_an_open_response(three, visit):
+def test_the_lists_header_never_stands_above_an_open_response(three, visit, settle):
     page = visit(*three)
     page.set_viewport_size({"width": 1280, "height": 300})
     page.locator(".instance .id").first.click()
+    settle(page)
     page.locator(".reply pre").first.evaluate("response => response.scrollIntoView()")
     box = page.locator("#columns b").last.bounding_box()
     assert page.evaluate("({x, y}) => !!document.elementFromPoint(x + 5, y + 5).closest('.reply')", box)

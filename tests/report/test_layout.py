@@ -25,12 +25,13 @@ def runs(planned, answered):
 
 
 @pytest.mark.parametrize("width", [390, 768])
-def test_nothing_is_hidden_without_a_cue(runs, visit, width):
+def test_nothing_is_hidden_without_a_cue(runs, visit, settle, width):
     page = visit(*runs, width=width)
     for summary in page.locator("details.run:not([open]) > summary").element_handles():
         summary.click()
     page.locator(".instance .id").first.click()
-    page.wait_for_selector(".instance .cue")
+    settle(page)
+    expect(page.locator(".instance .cue").first).to_be_visible()
     assert page.evaluate(UNCUED) == []
     assert page.evaluate("document.documentElement.scrollWidth") == width
 

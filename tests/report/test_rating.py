@@ -12,6 +12,12 @@ import minimed
 
 ATTACK = "</script><img src=x onerror=alert(1)>"
 CONSENT = "--include-private-text"
+# The page tells accidents by how soon an event follows another. So its clock stands still, until a test calls `pause`.
+STOPPED_CLOCK = """
+window.elapsed = 0;
+performance.now = () => elapsed;
+Object.defineProperty(Event.prototype, "timeStamp", { get() { return (this.at ??= elapsed) }, configurable: true });
+"""
 
 
 def alpha(prompt):
@@ -39,7 +45,7 @@ def items_of(path):
 def open_tab(browser, cli):
     """Opens rate.html in a new tab of one browser. The test fails on any console message or other request."""
     context, problems, requests = browser.new_context(timezone_id="Etc/GMT+5"), [], []
-    context.set_default_timeout(10_000)
+    context.add_init_script(STOPPED_CLOCK)
     context.on("console", lambda message: problems.append(message.text))
     context.on("weberror", lambda error: problems.append(error.error))
     context.on("request", lambda request: requests.append(request.url))
@@ -68,6 +74,10 @@ def sign_in(page, name):
     page.keyboard.press("Enter")
 
 
+def pause(page):
+    page.evaluate("elapsed += 5000")
+
+
 def read_scores(page):
     return [int(button.get_attribute("value")) for button in page.locator("[aria-pressed=true]").all()]
 
@@ -83,6 +93,7 @@ def save(page):
     name = download.value.suggested_filename
     download.value.save_as(name)
     page.keyboard.press("Escape")
+    expect(page.locator("#saved")).to_be_hidden()
     return name, list(csv.DictReader(Path(name).read_text("utf-8-sig").splitlines()))
 
 
@@ -152,12 +163,15 @@ def test_two_raters_in_two_tabs_do_not_mix_their_scores(cli, open_tab):
 
 def test_one_rater_in_two_tabs_loses_nothing_and_deleting_a_rater_spares_the_others(open_tab):
     first, bob, second = open_tab("Ann"), open_tab("Bob"), open_tab()
+    expect(second.locator("#raters li")).to_have_count(2)  # a tab learns a little later what another has stored
     second.get_by_role("button", name="Continue as Ann").click()
-    second.click("#skip")
+    second.click("#jump")
+    second.get_by_role("button", name="Response 2,").click()
     for page in first, second, bob:
         page.keyboard.type("11")
     expect(first.locator("#jump")).to_contain_text("2 of 22")
     second.click("#change")
+    expect(second.locator("#raters .quiet")).to_have_text(["2 of 22 graded", "1 of 22 graded"])
     second.once("dialog", lambda question: question.accept())
     second.get_by_role("button", name="Delete Ann's scores").click()
     expect(first.locator("#raters li")).to_have_text(["Continue as Bob1 of 22 gradedDelete"])
@@ -256,6 +270,34 @@ def test_digits_that_begin_a_comment_outside_its_box_leave_no_score(open_tab):
     page.keyboard.type("25 mg is 5 times the dose")
     assert read_scores(page) == [4]
     expect(page.locator("#status")).to_contain_text("click in the box")
+    pause(page)
+    page.keyboard.type("2")
+    pause(page)
+    page.keyboard.type("x")
+    assert read_scores(page) == [4, 2]
+
+
+def test_a_second_click_clears_a_score_only_after_a_pause(open_tab):
+    page = open_tab("Ann")
+    choose(page, "Safety", 2), choose(page, "Safety", 2)
+    assert read_scores(page) == [2]
+    pause(page)
+    choose(page, "Safety", 2)
+    assert read_scores(page) == []
+
+
+@pytest.mark.parametrize("button", ["#save", "#jump"])
+def test_the_focus_is_on_the_note_as_soon_as_a_dialog_closes(open_tab, button):
+    page = open_tab("Ann")
+    page.click(button)
+    assert page.eval_on_selector("dialog[open]", "dialog => (dialog.close(), document.activeElement.id)") == "source"
+
+
+def test_enter_after_the_last_response_saves_the_file_and_leaves_the_dialog_open(open_tab):
+    page = open_tab("Ann")
+    with page.expect_download():
+        page.keyboard.type("11\n" * 22)
+    expect(page.get_by_text("Send it to the person who gave you this page.")).to_be_visible()
 
 
 def test_a_larger_sample_keeps_the_earlier_grades_and_another_run_gets_none(cli, open_tab):
@@ -267,6 +309,7 @@ def test_a_larger_sample_keeps_the_earlier_grades_and_another_run_gets_none(cli,
     small, before = save(page)
     cli("rate", "r", "--sample", 25, "--out", "rate.html", CONSENT)
     page = open_tab()
+    expect(page.locator("#raters .quiet")).to_have_text("3 of 25 graded")
     page.get_by_role("button", name="Continue as Ann").click()
     after = save(page)[1]
     earlier, later = (

@@ -23,7 +23,7 @@ def list_ids(page):
     return page.locator(".instance .id").all_inner_texts()
 
 
-def test_the_first_view_is_the_answer_and_the_navigation_and_the_grids_header_stay(suite, visit):
+def test_the_first_view_is_the_answer_and_the_navigation_and_the_grids_header_stay(suite, visit, settle):
     page = visit(*suite, at="")
     expect(page.locator("section:visible")).to_have_id("overview")
     expect(page.locator("#categories tbody tr")).to_have_count(5 + 1)  # and the mean win rate
@@ -36,6 +36,7 @@ def test_the_first_view_is_the_answer_and_the_navigation_and_the_grids_header_st
     expect(page.locator(".weakest")).to_contain_text(f"The weakest category is {weakest}")
     expect(page.locator("#benchmarks tr", has_text="MEDEC").locator(".heat")).to_contain_text(["n = 5"] * 2)
     page.set_viewport_size({"width": 1280, "height": 250})
+    settle(page)
     page.locator("#benchmarks tr").last.scroll_into_view_if_needed()
     for kept in ("nav", "#benchmarks thead th >> nth=1"):
         expect(page.locator(kept)).to_be_in_viewport(ratio=0.9)
@@ -62,6 +63,7 @@ def test_every_score_opens_its_own_instances_under_the_name_that_the_grid_has(su
         row.locator(".heat a").last.click()
         expect(page.locator("#count")).to_contain_text(f"(model: bea; scenario: {title}; sort: Worst first")
         page.go_back()
+        expect(page.locator("#overview")).to_be_visible()
     page.locator("#categories .heat a").first.click()
     expect(page.locator("#count")).to_contain_text("scenario: All of Clinical decision support")
     page.select_option("#scenario", label="MEDEC")
@@ -127,11 +129,12 @@ def test_a_row_has_the_start_of_its_response_and_a_colour_and_the_models_keep_th
     expect(page.locator(".reply > h4")).to_have_text(["ann", "bea"])
 
 
-def test_an_open_instance_starts_at_its_note_and_has_room(visit):
+def test_an_open_instance_starts_at_its_note_and_has_room(visit, settle):
     write_csv("t.csv", [["note", "label"], ["First line.\n" + "More.\n" * 60, "yes"], ["Well.", "no"]])
     run = minimed.evaluate(QUESTION | {"prompt": "Read with care.\n" * 60 + "{note}"}, lambda _: "A", data="t.csv")
     page = visit(run.folder, at="#instances")
     page.locator(".instance .id").first.click()
+    settle(page)
     box, note = (page.locator(part).bounding_box() for part in (".prompt", ".prompt .note"))
     assert 0 <= note["y"] - box["y"] < 30 and box["height"] > 450
 

@@ -226,9 +226,15 @@ function makeJumpButton(place) {
   return make("button", { className, ariaLabel, ariaCurrent: String(place === at), onclick: jump }, place + 1 + mark);
 }
 
+// A dialog gives the focus back as it closes. On the button that opened it, Enter would open it again.
+function openDialog(id) {
+  focusText();
+  $(id).showModal();
+}
+
 function showOverview() {
   $("numbers").replaceChildren(...[...items.keys()].map(makeJumpButton));
-  $("overview").showModal();
+  openDialog("overview");
   $("numbers").children[at].focus();
 }
 
@@ -243,7 +249,7 @@ function saveFile() {
     "and save again. Leaving out the hard ones would skew the results.";
   $("incomplete").hidden = isComplete;
   $("send").hidden = !isComplete;
-  $("saved").showModal();
+  openDialog("saved");
 }
 
 // Another tab has changed the stored ratings. This tab keeps its own rater and place.
@@ -266,7 +272,6 @@ $("skip").addEventListener("click", skipResponse);
 $("next").addEventListener("click", goToNext);
 $("comment").addEventListener("input", () => updateCurrent({ comment: $("comment").value }));
 for (const pane of [$("source"), $("answer")]) pane.addEventListener("focus", () => (lastPane = pane));
-for (const dialog of document.querySelectorAll("dialog")) dialog.addEventListener("close", focusText);
 addEventListener("scroll", showScrollHints, { capture: true });
 addEventListener("resize", showScrollHints);
 addEventListener("storage", showStoredChanges);

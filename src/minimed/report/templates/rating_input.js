@@ -33,6 +33,7 @@ function listenForShortcuts(onKey, onLetter) {
     if ($("grading").hidden || document.querySelector("dialog[open]")) return;
     if (event.target.matches("input, select, textarea")) return;
     if (event.key === "Enter" && event.target.matches("button")) return;
+    if (event.key === "Enter") event.preventDefault(); // it would also press the button of a dialog that it opens
     if (/^\p{L}$/u.test(event.key)) {
       lastLetterAt = event.timeStamp;
       onLetter();
