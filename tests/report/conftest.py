@@ -35,7 +35,9 @@ def browser(chromium):
 @pytest.fixture
 def settle():
     """Waits until a page's layout is final. A box is measured in one frame, and gets its hint to scroll in the next."""
-    return lambda page: page.evaluate("async () => { for (let n = 0; n < 4; n++) await new Promise(requestAnimationFrame) }")
+    return lambda page: page.evaluate(
+        "async () => { for (let n = 0; n < 4; n++) await new Promise(requestAnimationFrame) }"
+    )
 
 
 @pytest.fixture

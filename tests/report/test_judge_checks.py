@@ -28,6 +28,7 @@ def test_a_report_finds_the_audit_of_its_own_jury_and_no_other():
     audit = minimed.audit("mtsamples_replicate", data="notes", judges=judge, out="audit")
     page = words(judged("r"))
     assert page.count("Audit on") == 1 and "passes 6 of 6 checks" in page and "a floor and no proof" in page
+    assert "Verdict python/judge other patient" in page  # without the hash of its version
     assert "We audited the jury on altered references of 30 instances" in page
     other = judged("other", judges=lambda prompt: grading(4))
     assert "Audit on" not in words(other)
@@ -45,6 +46,7 @@ def test_a_report_shows_a_calibration_until_the_run_is_graded_otherwise(cli):
     cli("calibrate", Path("a").resolve(), "b", "--ratings", "ratings.csv")
     page = words("a", "b")
     assert "would have given a 3.000" in page and "b is better than a: the difference is +1.000" in page
+    assert "Human ratings of a on MTSamples," in page
     assert "1 rater graded 21 of the 30 replies" in page and "PPI++" in page
     assert "is better than a:" not in words("b") and "4.000" in words("b")
     judged("a", judges=lambda prompt: grading(4))

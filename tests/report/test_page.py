@@ -153,3 +153,12 @@ def test_a_link_saves_the_same_plot_as_the_command_writes(cli, answered, visit):
         page.click("text=Save the plot")
     cli("report", run, "--out", "plot.svg")
     assert Path(download.value.path()).read_text() == Path("plot.svg").read_text()
+
+
+def test_a_models_thinking_is_folded_beside_its_response_and_no_control_character_is_written(visit):
+    reply = "<think>Is it \x9b2J<b>croup</b>?</think>Rest."
+    page = visit(minimed.evaluate("mtsamples_replicate", lambda _: reply, data=notes_folder(1), metrics="rouge").folder)
+    page.click(".instance .id")
+    page.click("summary >> text=Thinking")
+    expect(page.locator(".reply details pre")).to_have_text("Is it \ufffd2J<b>croup</b>?")
+    assert "\x9b" not in Path("page.html").read_text("utf-8")

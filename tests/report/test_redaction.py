@@ -25,8 +25,8 @@ def read_export(name):
 
 
 def read_page_rows(name):
-    data = re.search(r'<script id="data" type="application/json">(.*?)</script>', Path(name).read_text(), re.DOTALL)
-    return json.loads(data[1])["scenarios"][0]["rows"]
+    data = re.search(r'id="data-rows" type="application/json">(.*?)</script>', Path(name).read_text(), re.DOTALL)
+    return json.loads(data[1])
 
 
 def explain(prompt):

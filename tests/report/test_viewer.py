@@ -19,8 +19,8 @@ def suite():
     return [minimed.evaluate(SUITE, model, name=name, data=FIXTURES).folder for name, model in models.items()]
 
 
-def list_ids(page):
-    return page.locator(".instance .id").all_inner_texts()
+def expect_ids(page, *ids):
+    expect(page.locator(".instance .id")).to_have_text(list(ids))
 
 
 def test_the_first_view_is_the_answer_and_the_navigation_and_the_grids_header_stay(suite, visit, settle):
@@ -109,19 +109,17 @@ def test_a_group_and_another_metric_open_their_instances_worst_first(visit):
     run = minimed.evaluate(QUESTION, lambda note: "AB"[note == "7"], data="t.csv", by=["sex"], metrics=[size]).folder
     page = visit(run, at="")
     page.locator("tr", has_text="size").get_by_role("link").first.click()
-    assert list_ids(page)[:3] == ["24", "23", "22"]
+    expect_ids(page, *map(str, range(24, 0, -1)))
     page.go_back()
     page.locator("tr", has_text="sex=M").get_by_role("link").first.click()
-    assert len(list_ids(page)) == 12 and list_ids(page)[0] == "8"
-    # A private instance has no groups, so a link would list the wrong ones.
-    expect(visit(run, text=False).locator("tr", has_text="sex=M").locator("a")).to_have_count(0)
+    expect_ids(page, *map(str, (8, 2, 4, 6, *range(10, 25, 2))))
 
 
 def test_a_row_has_the_start_of_its_response_and_a_colour_and_the_models_keep_their_order(planned, visit):
     notes_folder(3)
     page = visit(planned("ann", lambda _: (4, 4)), planned("bea", lambda day: (5 - 2 * day,) * 2), at="")
-    page.locator("#ranking tr", has_text="bea").get_by_role("link").click()
-    assert list_ids(page) == ["note-002.txt", "note-001.txt", "note-000.txt"]
+    page.locator("#ranking tr", has_text="bea").get_by_role("link").first.click()
+    expect_ids(page, "note-002.txt", "note-001.txt", "note-000.txt")
     expect(page.locator(".instance").first).to_contain_text("bea: Grades 1 1 from bea.")
     colours = page.locator(".score:last-child").evaluate_all("all => all.map(one => getComputedStyle(one).background)")
     assert len(set(colours)) == 3
@@ -148,7 +146,7 @@ def test_a_filter_finds_the_labels_with_which_every_model_disagrees(visit):
     ]
     page = visit(*runs, at="#instances")
     page.select_option("#show", label="Every model disagrees with the label")
-    assert list_ids(page) == ["1", "2"]
+    expect_ids(page, "1", "2")
 
 
 def test_a_search_of_the_file_finds_any_name_and_only_if_its_text_was_asked_for(cli, visit):

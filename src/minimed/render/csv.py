@@ -14,12 +14,10 @@ from minimed.tables import Cell, Column, Table
 def format_csv(rows: Sequence[Mapping[str, Any]], first_columns: Sequence[str] = ()) -> Iterator[str]:
     """Yield a byte order mark, a header and the rows as CSV. The columns are all the keys that any row has."""
     columns = list(dict.fromkeys([*first_columns, *(name for row in rows for name in row)]))
-    yield "\ufeff"  # without it, Excel reads UTF-8 as Windows-1252
-    for row in (dict(zip(columns, columns, strict=True)), *rows):
-        line = io.StringIO()
-        cells = map(row.get, columns)
-        csv.writer(line).writerow(escape_formula(cell) if isinstance(cell, str) else cell for cell in cells)
-        yield line.getvalue()
+    text = io.StringIO()
+    for cells in (columns, *(map(row.get, columns) for row in rows)):
+        csv.writer(text).writerow(escape_formula(cell) if isinstance(cell, str) else cell for cell in cells)
+    yield "\ufeff" + text.getvalue()  # without the mark, Excel reads UTF-8 as Windows-1252
 
 
 def flatten_tables(tables: Iterable[Table]) -> list[dict[str, Any]]:

@@ -41,7 +41,7 @@ def format_latex(tables: Iterable[Table]) -> Iterator[str]:
         for number, rows in enumerate(_split_rows(table.rows)):
             caption = _escape_text(f"{table.title}{' (continued)' if number else ''}.")
             yield f"\\begin{{table}}[htbp]\n\\centering\n\\caption{{{caption}}}\n"
-            yield from _format_tabular(table, rows)
+            yield from _format_tabular(table, rows, is_wide)
             yield f"\\par\\smallskip\\raggedright\\scriptsize\n{notes}\n\\end{{table}}\n"
 
 
@@ -57,10 +57,9 @@ def _split_rows(rows: Sequence[Sequence[Cell]]) -> Iterator[list[Sequence[Cell]]
         yield part
 
 
-def _format_tabular(table: Table, rows: Iterable[Sequence[Cell]]) -> Iterator[str]:
+def _format_tabular(table: Table, rows: Iterable[Sequence[Cell]], is_wide: bool) -> Iterator[str]:
     """Yield a `tabular` environment. A row's names share one column, and an interval stands under its value."""
     columns = table.columns[table.name_count :]
-    is_wide = len(columns) > MAX_COLUMNS
     yield "\\scriptsize\n" if is_wide else "\\footnotesize\n"
     yield f"\\setlength{{\\tabcolsep}}{{{1.5 if is_wide else 3}pt}}\n"
     yield f"\\begin{{tabular}}{{@{{}}p{{{0.19 if is_wide else 0.25}\\linewidth}}{'r' * len(columns)}@{{}}}}\n\\hline\n"

@@ -3,8 +3,8 @@
 Private text is left out here, so it never reaches the page. The scripts in templates/ read these keys.
 """
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from minimed.formatting import humanize
 from minimed.report.plain_words import Vocabulary, get_plain_title
@@ -15,63 +15,66 @@ from minimed.results.tables import SLICE_TITLES
 from minimed.scenarios.medhelm import CATEGORIES
 from minimed.store.figures import CLASS
 from minimed.store.results import DECIDED, Record, Result, add_trial
-from minimed.tasks.task import Json, TaskType
+from minimed.tasks.task import AddText, Json
 from minimed.types import UNANSWERED, Score, digest
 
 Responses = list[tuple[LeaderboardEntry, Record]]  # each run's response to one instance
 
 
-@dataclass(frozen=True)
-class _TextTable:
-    """Numbers the page's distinct texts, so that the JSON can refer to each by its index.
-
-    Each text is stored once, since every run repeats a note and every prompt repeats its template.
-    """
-
-    is_included: bool  # false if the texts are private and must stay out of the page
-    indexes: dict[str, int] = field(repr=False)  # by text; shared by all the tables of a page
-
-    def add(self, text: str) -> int | None:
-        """Store a text if it is new, and return its index. Return None if texts are left out as private."""
-        return self.indexes.setdefault(text, len(self.indexes)) if self.is_included else None
-
-
 def make_browser_data(
     leaderboards: Sequence[Leaderboard], labels: Sequence[str], words: Vocabulary, include_private_text: bool
-) -> Json:
-    """Return the browser's data: the runs' labels, the distinct texts, and each scenario with a row per instance.
+) -> dict[str, list[str]]:
+    """Return the browser's lists by name, each item as a line of JSON. `rows` has one for each instance.
 
     A row holds only the responses from one leaderboard, so that scores shown side by side can be compared.
+    Small lines are much faster to make and to write than one document.
     """
-    indexes: dict[str, int] = {}
-    scenarios = []
-    for leaderboard in leaderboards:
-        texts = _TextTable(
-            include_private_text or not any(entry.result.about.private for entry in leaderboard.entries), indexes
-        )
+    texts: dict[str, int] = {}  # each is stored once, and goes by its index, since every run repeats a note
+    scenarios: list[Json] = []
+    rows = []
+
+    def add_text(text: str) -> int:
+        return texts.setdefault(text, len(texts))
+
+    for board in leaderboards:
+        has_text = include_private_text or not any(entry.result.about.private for entry in board.entries)
+        add: AddText = add_text if has_text else _leave_out
+        score = board.instance_score
         # Reversed, so that the first run's result is the one that is kept.
-        results = {result.scenario: result for entry in reversed(leaderboard.entries) for result in entry.run.results}
+        results = {result.scenario: result for entry in reversed(board.entries) for result in entry.run.results}
         # Groups that are each large can together describe one patient, whose label the row would then give away.
-        subgroups = _find_subgroup_names(leaderboard) if texts.is_included else {}
-        slices = _find_slice_titles(leaderboard) if texts.is_included else {}
-        for name, instances in _group_by_instance(leaderboard).items():
-            result, rows = results[name], []
-            task = result.task
+        subgroups = _find_subgroup_names(board) if has_text else {}
+        slices = _find_slice_titles(board) if has_text else {}
+        for name, instances in _group_by_instance(board).items():
+            result = results[name]
             numbers = number_rows([responses[0][1] for responses in instances.values()], result.about)
             for id, responses in instances.items():
-                record = responses[0][1]
+                record, in_order = responses[0][1], sorted(responses, key=lambda pair: pair[0].label_index)
                 # A file's name or an id column may name a patient. A row number (`numbered`) cannot.
-                is_shown = texts.is_included or result.about.numbered
+                is_shown = has_text or result.about.numbered
                 title = id if is_shown else add_trial(f"#{numbers[record.id]}", record.trial)
                 row = {
+                    "scenario": len(scenarios),
                     "id": title,
-                    "key": digest([leaderboard.qualify_name(name), title])[:10],
+                    "key": digest([board.qualify_name(name), title])[:10],
                     "groups": subgroups.get((name, id), []),
                     "slices": sorted(slices.get((name, id), ())),
+                    "label": "",
+                    "responses": [_make_response_data(entry, one, score, add) for entry, one in in_order],
                 }
-                rows.append(row | _make_row_data(responses, task, leaderboard.instance_score, texts))
-            scenarios.append(_make_scenario_data(leaderboard, result) | {"rows": rows})
-    return {"labels": labels, "titles": words.titles, "texts": list(indexes), "scenarios": scenarios}
+                rows.append(_to_json(row | result.task.make_browser_row(record, add)))
+            scenarios.append(_make_scenario_data(board, result) | {"hasGroups": has_text})
+    others: Json = {"labels": labels, "titles": words.titles.items(), "scenarios": scenarios, "texts": texts}
+    return {name: list(map(_to_json, items)) for name, items in others.items()} | {"rows": rows}
+
+
+def _leave_out(private_text: str) -> None:
+    return None
+
+
+def _to_json(data: object) -> str:
+    """Return JSON that cannot end its <script> element. It leaves a name such as Müller for a search to find."""
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _group_by_instance(leaderboard: Leaderboard) -> dict[str, dict[str, Responses]]:
@@ -108,8 +111,10 @@ def _find_slice_titles(leaderboard: Leaderboard) -> dict[tuple[str, str], set[st
     titles: dict[tuple[str, str], set[str]] = {}
     for entry in leaderboard.entries:
         records = entry.run.instances
-        in_helm = [record for record in records if record.helm_position is not None]
-        for name, chosen in {"helm": in_helm, **entry.result.task.make_slices(entry.result, records)}.items():
+        slices = {"helm": [record for record in records if record.helm_position is not None]}
+        for check in entry.result.about.checks:  # of an audit
+            slices[f"check={check}"] = [record for record in records if record.metadata["variant"] == check]
+        for name, chosen in {**slices, **entry.result.task.make_slices(entry.result, records)}.items():
             for record in () if name.startswith(CLASS) else chosen:
                 titles.setdefault(record.key, set()).add(SLICE_TITLES.get(name, name))
     return titles
@@ -142,14 +147,7 @@ def _describe_score(score: Score) -> Json:
     return {"worst": worst, "best": best, "hasRange": is_known, "binary": bool(score.proportion)}
 
 
-def _make_row_data(responses: Responses, task: TaskType, score: Score, texts: _TextTable) -> Json:
-    """Return an instance's true class, its reference, and each run's response to it."""
-    record, in_order = responses[0][1], sorted(responses, key=lambda pair: pair[0].label_index)
-    data = [_make_response_data(entry, one, score, texts) for entry, one in in_order]
-    return {"label": "", **task.make_browser_row(record, texts.add), "responses": data}
-
-
-def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, texts: _TextTable) -> Json:
+def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, add_text: AddText) -> Json:
     """Return what the browser shows of one response. Optional keys are left out when empty, to keep the page small.
 
     "fraction" is the score rescaled from 0 (worst) to 1 (best): (score - worst) / (best - worst). "judgeGap" is the
@@ -169,19 +167,20 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
         "score": value,
         "fraction": None if value is None else (value - worst) / (best - worst),
         "scores": {name: None if value is None else round(value, 3) for name, value in scores.items()},
-        "text": texts.add(record.response),
+        "text": add_text(record.response),
         # The text before the note, the note, and the text after it. Runs may differ in wording and truncation.
-        "prompt": [texts.add(part) for part in (record.prompt[:start], record.prompt[start:end], record.prompt[end:])],
+        "prompt": [add_text(part) for part in (record.prompt[:start], record.prompt[start:end], record.prompt[end:])],
     }
+    if record.thinking and (thinking := add_text(record.thinking)) is not None:
+        response["thinking"] = thinking
     optional = {
-        "thinking": texts.is_included and record.thinking,
-        "details": texts.is_included and {metric: texts.add(text) for metric, text in record.details.items()},
+        "details": {name: index for name, text in record.details.items() if (index := add_text(text)) is not None},
         "probabilities": {letter: round(share, 3) for letter, share in record.probabilities.items()},
         "fallback": record.fallback or (record.status if record.status != "ok" else ""),
         "unanswered": record.status in UNANSWERED,
         "cutAt": about.truncate if about.truncated and end - start == about.truncate else None,
         # Where each note that decided stands in the table, which names nobody, and its text.
-        "decided": [[part.data[DECIDED], texts.add(part.instance.input)] for part in record.parts if part.data],
+        "decided": [[part.data[DECIDED], add_text(part.instance.input)] for part in record.parts if part.data],
         "leaked": task.is_leaked(record.instance),  # the reference is in the prompt
         "judgeGap": round(max(judge_means) - min(judge_means), 6) if judge_means else 0,
         "verdicts": [
@@ -189,10 +188,10 @@ def _make_response_data(entry: LeaderboardEntry, record: Record, score: Score, t
                 "judge": judge,
                 "scores": verdict.scores,
                 "invalid": verdict.invalid,
-                "reasons": {axis: texts.add(reason) for axis, reason in verdict.explanations.items()},
+                "reasons": {axis: add_text(reason) for axis, reason in verdict.explanations.items()},
             }
             for judge, verdict in record.verdicts.items()
         ],
     }
     given = {name: value for name, value in optional.items() if value}
-    return response | given | task.make_browser_response(record, texts.add)
+    return response | given | task.make_browser_response(record, add_text)

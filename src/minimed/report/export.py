@@ -62,7 +62,6 @@ def _write_baseline(run: Run, path: Path) -> None:
 
 
 def _make_dataset_files(rows: list[dict[str, Any]]) -> dict[str, bytes]:
-    """Return the content of each file of a `datasets` folder, by name."""
     dataset = to_dataset(rows)
     from fsspec import filesystem  # type: ignore[import-untyped]  # it comes with `datasets`
 

@@ -1,8 +1,4 @@
-"""Write a report's methods paragraph, and list the warnings that hold for every result on a benchmark.
-
-A leaderboard holds the runs that can be ranked against each other on one scenario. A label is a run's short name in the
-report.
-"""
+"""Write a report's methods paragraph, and list the warnings that hold for every result on a benchmark."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -41,20 +37,13 @@ def write_methods(
     leaderboards: Sequence[Leaderboard],
     judge_check_sentences: Iterable[str],
 ) -> str:
-    """Return a paragraph for a paper's methods section. It covers models, data, juries, metrics and statistics.
-
-    A sentence that applies to several runs appears only once.
-    """
+    """Return a paragraph for a paper's methods section. A sentence that applies to several runs appears only once."""
     entries = [entry for leaderboard in leaderboards for entry in leaderboard.entries]
     results = [entry.result for entry in entries]
-    models = list(
-        dict.fromkeys(_describe_model(run.summary.model, label) for run, label in zip(runs, labels, strict=True))
-    )
+    models = dict.fromkeys(_describe_model(run.summary.model, label) for run, label in zip(runs, labels, strict=True))
     versions = sorted({run.summary.version for run in runs})
-    sentences = [
-        f"We evaluated {join_words(models)} with minimed {join_words(versions)}.",
-        *_describe_dates(runs, labels),
-    ]
+    sentences = [f"We evaluated {join_words(list(models))} with minimed {join_words(versions)}."]
+    sentences += _describe_dates(runs, labels)
     for leaderboard in leaderboards:
         sentences += _describe_scenario(leaderboard, name_runs=len(runs) > 1)
     sentences += _describe_juries(entries)
@@ -113,14 +102,9 @@ def _describe_dates(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[str]
 
 
 def _describe_scenario(leaderboard: Leaderboard, name_runs: bool) -> Iterator[str]:
-    """Yield sentences on a leaderboard's settings and scores, how its runs differed, and unanswered instances.
-
-    `name_runs` puts the run's label after each score.
-    """
+    """Yield sentences on a leaderboard's settings and scores, how its runs differed, and unanswered instances."""
     facts = {entry.label: list(_list_run_facts(entry.result, entry.run.summary.model)) for entry in leaderboard.entries}
-    common = [
-        fact for fact in facts[leaderboard.entries[0].label] if all(fact in run_facts for run_facts in facts.values())
-    ]
+    common = [fact for fact in facts[leaderboard.entries[0].label] if all(fact in its for its in facts.values())]
     scores = [format_estimate(row.mean, row.ci) for row in leaderboard.ranking.rows]
     if name_runs:
         scores = [f"{score} for {row.run}" for score, row in zip(scores, leaderboard.ranking.rows, strict=True)]
@@ -153,7 +137,7 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
     yield f"the data of commit {about.commit[:7]}" if about.commit else f"data {about.data_hash[:12]}"
     options = list(list_recorded_options(about))
     yield from _describe_options([option for option in options if option.topic == "Data"], about)
-    if skipped := about.funnel.dropped.get("bad_row"):  # `funnel` counts what was read and dropped
+    if skipped := about.funnel.dropped.get("bad_row"):
         yield f"{pluralize(skipped, 'bad row')} skipped"
     if about.max_tokens:
         parameters = format_parameters(about.parameters)
@@ -166,7 +150,6 @@ def _list_run_facts(result: Result, model: ModelSummary) -> Iterator[str]:
 
 
 def _describe_options(options: Iterable[RecordedOption], about: About) -> Iterator[str]:
-    """Yield the phrase of each option that is set and has one."""
     for option in options:
         methods = option.roles.methods
         if phrase := methods(about) if callable(methods) else option.is_set and option.fill(methods):
@@ -207,25 +190,14 @@ def _name_other_judges(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:
 
 
 def _describe_judge(judge: ModelSummary) -> str:
-    """Return a judge's name, with a remark if its grades were read from the probabilities of digits."""
-    return (
-        f"{_format_model_name(judge)} (by its most probable digit)"
-        if judge.method == DIGITS_METHOD
-        else _format_model_name(judge)
-    )
+    return _format_model_name(judge) + (" (by its most probable digit)" if judge.method == DIGITS_METHOD else "")
 
 
 def _describe_intervals(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
-    """Yield a sentence on each method that was used for the confidence intervals."""
     yield "Intervals are 95%: Wilson's for proportions and Student's t for other means."
     # A result without `clusters` was stored by a release that lacked the methods below. They apply to it only if it is
     # compared with another run, because its intervals are then computed again.
-    results = [
-        entry.result
-        for leaderboard in leaderboards
-        for entry in leaderboard.entries
-        if entry.result.clusters or leaderboard.pairs
-    ]
+    results = [one.result for board in leaderboards for one in board.entries if one.result.clusters or board.pairs]
     if any(result.jury for result in results):
         yield "The jury's interval adds one observation at each end of its scale."
     for name in (score.name for result in results for score in result.declared.values() if score.has_rare_extremes):
@@ -246,10 +218,7 @@ def _describe_intervals(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
 
 
 def _describe_tests(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
-    """Yield a sentence that names the significance tests, if any runs were compared."""
-    if tests := list(
-        dict.fromkeys(f"the {TEST_NAMES[pair.test]}" for leaderboard in leaderboards for pair in leaderboard.pairs)
-    ):
+    if tests := list(dict.fromkeys(f"the {TEST_NAMES[pair.test]}" for board in leaderboards for pair in board.pairs)):
         yield (
             f"Models were compared on the same instances by {join_words(tests, 'or')}, two-sided at 0.05, "
             "with Holm's correction for all the pairs on all the scenarios."

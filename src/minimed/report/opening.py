@@ -5,15 +5,10 @@ It says what the ranking table says, without the names of metrics or tests.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from urllib.parse import quote, urlencode
 
 from minimed.formatting import join_words, pluralize
-from minimed.report.plain_words import (
-    PERCENT,
-    ScoreWording,
-    choose_wording,
-    get_plain_title,
-)
+from minimed.report.links import make_gap_link, make_link
+from minimed.report.plain_words import PERCENT, choose_board_wording, choose_wording, get_plain_title
 from minimed.results.compare.conclusions import write_verdict
 from minimed.results.compare.fields import describe_field_differences
 from minimed.results.compare.leaderboards import Leaderboard, Phrasing, list_notes, list_warnings
@@ -73,11 +68,6 @@ class PlainPhrasing(Phrasing):
         return choose_wording(result.main, result).reword(warning, subject=subject, baseline=_describe_baseline(board))
 
 
-def make_link(scenario: str, label: str, /, **filters: str) -> str:
-    """Return the address of a run's instances, the worst first. `scenario` may name a leaderboard or a category."""
-    return f"#instances?{urlencode({'model': label, 'scenario': scenario, 'sort': 'worst'} | filters, quote_via=quote)}"
-
-
 def make_board_card(board: Leaderboard, runs: Sequence[Run], findings: Mapping[str, str]) -> OpeningCard:
     """Return one leaderboard's card. `findings` has what its tables say of each run, by its label."""
     verdict = _write_verdict(board, findings)
@@ -103,20 +93,14 @@ def _list_warnings(boards: Sequence[Leaderboard], runs: Sequence[Run]) -> list[s
     return [*list_notes(boards, PlainPhrasing()), *list_warnings(boards, runs, PlainPhrasing())]
 
 
-def _get_wording(board: Leaderboard) -> ScoreWording:
-    return choose_wording(board.score, board.entries[0].result)
-
-
 def _make_table(board: Leaderboard) -> Table:
     """Return the ranking with plain titles, and with each score in its own wording."""
-    table, wording = make_ranking_table(board).select("page"), _get_wording(board)
-    rows = [
-        [
-            replace(cell, notation=wording, link=make_link(board.title, standing.run) * (column.key == "mean"))
-            for column, cell in zip(table.columns, row, strict=True)
-        ]
-        for row, standing in zip(table.rows, board.ranking.rows, strict=True)
-    ]
+    table, wording = make_ranking_table(board).select("page"), choose_board_wording(board)
+    rows, first = [], board.ranking.rows[0].run
+    for row, standing in zip(table.rows, board.ranking.rows, strict=True):
+        links = {"mean": make_link(board.title, standing.run), "gap": make_gap_link(board.title, standing.run, first)}
+        cells = zip(table.columns, row, strict=True)
+        rows.append([replace(cell, notation=wording, link=links.get(column.key, "")) for column, cell in cells])
     note = f"The score is {wording.caption}, on {_describe_cases(board)}. It opens its cases, the worst first."
     plain = [PLAIN_COLUMNS.get(column.key, (column.title, "")) for column in table.columns]
     columns = [replace(one, title=title, meaning=text) for one, (title, text) in zip(table.columns, plain, strict=True)]
@@ -133,7 +117,7 @@ def _describe_cases(board: Leaderboard) -> str:
 
 def _write_verdict(board: Leaderboard, findings: Mapping[str, str]) -> CardVerdict:
     """Return which run is better, with the two best scores. For one run, return its score, interval and baseline."""
-    wording, (first, *others) = _get_wording(board), board.ranking.rows
+    wording, (first, *others) = choose_board_wording(board), board.ranking.rows
     score = f"{first.run} {wording.describe_score(first.mean)}"
     basis = f"That rests on {_describe_cases(board)}{f', {wording.caption}' if board.score.kind == 'jury' else ''}."
     if others:

@@ -7,7 +7,7 @@ from typing import Any
 
 from minimed.formatting import format_percent, join_words, pluralize
 from minimed.graders.grader import get_limits
-from minimed.report.opening import make_link
+from minimed.report.links import make_link
 from minimed.report.plain_words import BENCHMARK_TITLES, PERCENT, get_plain_title
 from minimed.report.sections import Section
 from minimed.results.compare.leaderboards import Leaderboard

@@ -4,21 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minimed.formatting import humanize
-from minimed.judge_checks.audit import Audit, make_audit_tables, summarize_audit
-from minimed.judge_checks.calibration import make_calibration_tables
+from minimed.judge_checks.audit import summarize_audit
 from minimed.judge_checks.page import collect_judge_checks, describe_audit_method
 from minimed.report.browser_data import make_browser_data
+from minimed.report.jury import link_calibration_tables, make_audit_table
 from minimed.report.methods import write_methods
-from minimed.report.opening import make_link, merge_cards
+from minimed.report.opening import merge_cards
 from minimed.report.overview import make_overview
 from minimed.report.plain_words import Vocabulary, shorten_names
+from minimed.report.redaction import replace_summary
 from minimed.report.rendering import write_page
 from minimed.report.sections import make_section
 from minimed.results.compare.leaderboards import list_labels, make_leaderboards
 from minimed.results.tables import make_usage_table
 from minimed.store.run import Run
-from minimed.tables import Table, is_spanning, stack_tables
 from minimed.unit_tests.page import MAX_FAILURES_SHOWN, make_test_grids, mark_changes
 
 # These are joined into one script in this order, and share their top-level names.
@@ -50,7 +49,7 @@ def write_report_page(
     words = Vocabulary(leaderboards, [judge.name for run in (*runs, *audits) for judge in run.summary.judges])
     # A lone leaderboard's view is the first, so it has the warnings about whole runs.
     whole_runs = runs if len(leaderboards) == 1 else []
-    sections = [make_section(board, whole_runs, words, include_private_text) for board in leaderboards if runs]
+    sections = [make_section(board, whole_runs, words) for board in leaderboards if runs]
     overview = make_overview(sections, main_leaderboards, runs) if runs else None
     task_scripts = dict.fromkeys(filter(None, (result.task.script for run in shown for result in run.results)))
     grids = make_test_grids(test_runs, include_private_text)
@@ -62,7 +61,6 @@ def write_report_page(
         titles=distinct_labels or list(dict.fromkeys(one.model for grid in grids for one in grid.models)),
         overview=overview,
         words=words,
-        make_link=make_link,
         grids=grids,
         mark_changes=mark_changes,
         max_failures_shown=MAX_FAILURES_SHOWN,
@@ -72,10 +70,13 @@ def write_report_page(
         sections=sections,
         usage=make_usage_table([run.summary for run in shown], labels),
         judge_checks=judge_checks,
-        make_audit_table=_make_audit_table,
-        make_calibration_tables=make_calibration_tables,
+        audit_tables=[
+            make_audit_table(audit, "" if runs else labels[index], leaderboards, words)
+            for index, audit in enumerate(judge_checks.audits)
+        ],
+        calibration_tables=[link_calibration_tables(result, leaderboards) for result in judge_checks.calibrations],
         methods=Vocabulary(leaderboards).reword(paragraph),
-        data=make_browser_data(leaderboards, distinct_labels, words, include_private_text) if shown else None,
+        data=make_browser_data(leaderboards, distinct_labels, words, include_private_text) if shown else {},
         private=any(result.about.private for run in (*shown, *test_runs) for result in run.results),
         include_private_text=include_private_text,
     )
@@ -87,18 +88,5 @@ def _drop_version_hashes(runs: Sequence[Run]) -> list[Run]:
     for run in runs:
         model = run.summary.model
         labelled = replace(run.summary, model=replace(model, label=short[model.title]))
-        shown.append(run if short[model.title] == model.title else Run(run.folder, labelled))
+        shown.append(run if short[model.title] == model.title else replace_summary(run, labelled))
     return shown
-
-
-def _make_audit_table(audit: Audit) -> Table:
-    note = (
-        f"Replies of known quality, made from the references of {audit.instances} instances. Each figure is the "
-        "altered reply's score minus its base's."
-    )
-    tables = [(table.title, table) for table in make_audit_tables(audit)]
-    table = stack_tables(f"Audit on {audit.scenario}", tables, "page")
-    rows = [
-        row if is_spanning(row) else [replace(row[0], value=humanize(row[0].value)), *row[1:]] for row in table.rows
-    ]
-    return replace(table, rows=rows, notes=[note])

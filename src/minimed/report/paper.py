@@ -70,7 +70,6 @@ def _make_grid(boards: Sequence[Leaderboard], across: int | None) -> Iterator[Ta
 
 
 def list_omissions(boards: Sequence[Leaderboard]) -> list[str]:
-    """Return sentences on what the tables leave out."""
     return [f"{one.title}: {text}" for one in boards for table in _make_tables(one, "csv") for text in table.omissions]
 
 

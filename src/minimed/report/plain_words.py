@@ -148,15 +148,10 @@ NUMBER_WORDS = ("no", "one", "two", "three", "four", "five")
 
 @dataclass(frozen=True)
 class ScoreWording(Notation, Wording):
-    """How to say one score.
+    """How to say one score."""
 
-    Attributes:
-        caption: A phrase that says what the figures are, such as "graded 1 to 5 by three model judges".
-        predicate: What a model does, with {} for its score, such as "gets {} right".
-    """
-
-    caption: str
-    predicate: str
+    caption: str  # what the figures are, such as "graded 1 to 5 by three model judges"
+    predicate: str  # what a model does, with {} for its score, such as "gets {} right"
     is_percentage: bool = False
 
     def format_score(self, value: float) -> str:
@@ -210,6 +205,10 @@ def choose_wording(score: Score, result: Result) -> ScoreWording:
     scale = f", from {score.scale[0]:g} to {score.scale[1]:g}" if score.scale and not score.proportion else ""
     direction = " (lower is better)" if score.higher_is_better is False else ""
     return ScoreWording(noun + scale + direction, f"scores {{}} for {noun}", bool(score.proportion))
+
+
+def choose_board_wording(board: Leaderboard) -> ScoreWording:
+    return choose_wording(board.score, board.entries[0].result)
 
 
 def shorten_names(names: Iterable[str]) -> dict[str, str]:

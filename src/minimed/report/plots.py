@@ -1,7 +1,4 @@
-"""Compute the axis for plots of means with their confidence intervals.
-
-templates/plots.html draws these plots, both in the HTML report and in the SVG figure.
-"""
+"""Compute the axis for the plots of means with their intervals, which templates/plots.html draws."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -50,6 +47,5 @@ def make_axis(
 
 
 def make_rankings_axis(leaderboard: Leaderboard, rankings: Sequence[Ranking]) -> Axis:
-    """Return one axis for several of a leaderboard's rankings."""
     rows = [row for ranking in rankings for row in ranking.rows]
     return make_axis(rows, leaderboard.score.scale, [ranking.trivial_score for ranking in rankings])

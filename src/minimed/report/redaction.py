@@ -8,7 +8,7 @@ from typing import Any
 from minimed.registry import get_task_type
 from minimed.results.subgroups import find_subgroups
 from minimed.store.identity import hide_predictions_file
-from minimed.store.results import Record, Result, count_instances, get_class_statistics
+from minimed.store.results import Record, Result, Summary, count_instances, get_class_statistics
 from minimed.store.run import Run, flatten_record
 from minimed.types import About
 from minimed.unit_tests.task import read_case
@@ -34,9 +34,15 @@ def redact_run(run: Run) -> Run:
         return _drop_small_groups(replace(result, signature=result.signature.replace(name, shown_name)), records)
 
     results, means = list(map(redact, summary.results)), list(map(redact, summary.means))
-    return Run(
-        run.folder, replace(summary, model=replace(summary.model, name=shown_name), results=results, means=means)
-    )
+    model = replace(summary.model, name=shown_name)
+    return replace_summary(run, replace(summary, model=model, results=results, means=means))
+
+
+def replace_summary(run: Run, summary: Summary) -> Run:
+    """Return the run with another summary. It shares its records, which take long to read."""
+    copy = Run(run.folder, summary)
+    vars(copy)["instances"] = run.instances  # where `cached_property` keeps them
+    return copy
 
 
 def _drop_small_groups(result: Result, records: Sequence[Record]) -> Result:

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import html
-import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,11 +12,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from jinja2.filters import do_mark_safe
 
 from minimed.errors import InputError
-from minimed.formatting import (
-    format_estimate,
-    make_printable,
-)
+from minimed.formatting import format_estimate, make_printable
 from minimed.render.html import format_html
+from minimed.report.links import make_link
 from minimed.report.overwriting import write_output
 from minimed.report.plots import make_rankings_axis
 from minimed.version import __version__
@@ -25,39 +22,24 @@ from minimed.version import __version__
 TEMPLATES = Path(__file__).parent / "templates"
 PAGE_SUFFIXES = (".html", ".htm")
 CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
-UNSAFE_IN_SCRIPT = re.compile("[<\x7f-\x9f\ud800-\udfff]")
 
 
 def render_template(template: str, **values: Any) -> Iterable[str]:
     """Render a file in templates/, with the report's filters and helpers, and return its text in pieces."""
     environment = Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        finalize=_replace_controls,
+        loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {
         "estimate": lambda one: format_estimate(one.mean, one.ci) if one else "none",
         "printable": make_printable,
         "table": format_html,
-        # These two leave names such as O'Brien and Müller as they are, so that a search of the file finds them.
-        "plain_json": _format_plain_json,
+        # It leaves a name such as O'Brien as it is, so that a search of the file finds it.
         "plain_text": lambda text: do_mark_safe(html.escape(text, quote=False)),
     }
-    environment.globals["axis_of"] = make_rankings_axis
-    return environment.get_template(template).generate(version=__version__, **values)
-
-
-def _format_plain_json(data: Any) -> str:
-    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-    return do_mark_safe(UNSAFE_IN_SCRIPT.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
-
-
-def _replace_controls(value: Any) -> Any:
-    """Replace the control characters in a template's text, which would act on a terminal that prints the file."""
-    return type(value)(CONTROL_CHARACTERS.sub("\ufffd", value)) if isinstance(value, str) else value
+    environment.globals |= {"axis_of": make_rankings_axis, "make_link": make_link}
+    pieces = environment.get_template(template).generate(version=__version__, **values)
+    return (CONTROL_CHARACTERS.sub("\ufffd", piece) for piece in pieces)  # they would act on a terminal that prints it
 
 
 def write_page(out: Path, kind: str, template: str, scripts: Sequence[str | Path], **values: Any) -> None:

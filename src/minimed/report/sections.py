@@ -8,12 +8,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from minimed.formatting import humanize
+from minimed.report.links import link_figure, make_gap_link, make_link
 from minimed.report.methods import list_benchmark_warnings
-from minimed.report.opening import OpeningCard, PlainPhrasing, make_board_card, make_link
+from minimed.report.opening import OpeningCard, PlainPhrasing, make_board_card
 from minimed.report.overwriting import add_checksum
 from minimed.report.paper import format_svg
-from minimed.report.plain_words import PERCENT, SHARES, ScoreWording, Vocabulary, choose_wording, get_plain_title
+from minimed.report.plain_words import (
+    PERCENT,
+    SHARES,
+    ScoreWording,
+    Vocabulary,
+    choose_board_wording,
+    choose_wording,
+    get_plain_title,
+)
 from minimed.results.compare.leaderboards import Leaderboard, LeaderboardEntry
+from minimed.results.compare.paired_tests import Difference
 from minimed.results.compare.tables import make_pairs_table
 from minimed.results.tables import SLICE_TITLES, make_funnel_table, make_jury_table, make_slices_table
 from minimed.store.figures import CLASS
@@ -37,11 +47,10 @@ class Section:
     tables: list[Table]
 
 
-def make_section(board: Leaderboard, runs: Sequence[Run], words: Vocabulary, include_private_text: bool) -> Section:
+def make_section(board: Leaderboard, runs: Sequence[Run], words: Vocabulary) -> Section:
     """Return a leaderboard's view. Its card also has the warnings about the whole of `runs`."""
     figure = add_checksum("".join(format_svg([board])).encode(), ".svg", "report")
-    has_groups = include_private_text or not any(entry.result.about.private for entry in board.entries)
-    tables = [words.reword_table(_present(table, board, has_groups, board.title)) for table in _make_tables(board)]
+    tables = [words.reword_table(_present(table, board, board.title)) for table in _make_tables(board)]
     minor = [
         (whose, PlainPhrasing().reword(board, one)) for whose, one in board.attribute_warnings(_find_minor_warnings)
     ]
@@ -49,7 +58,7 @@ def make_section(board: Leaderboard, runs: Sequence[Run], words: Vocabulary, inc
         board,
         board.qualify_name(get_plain_title(board)),
         make_board_card(board, runs, {one.model: one.finding for one in tables if one.finding}),
-        choose_wording(board.score, board.entries[0].result),
+        choose_board_wording(board),
         f"data:image/svg+xml;base64,{base64.b64encode(figure).decode()}",
         merge_warnings(minor),
         tables,
@@ -70,14 +79,27 @@ def _make_tables(board: Leaderboard) -> Iterator[Table]:
         if run.result.jury:
             yield replace(make_jury_table(get_plain_title(board), run.result.jury, "page"), model=run.label)
     if board.pairs:
-        pairs = [(Cell(f"{pair.b} minus {pair.a}"), pair) for pair in board.pairs]
-        pairs += [
-            (Cell(f"{one.b} minus {one.a}", humanize(one.part)), one) for one in board.compared.pairs_by_condition
-        ]
-        table, wording = make_pairs_table("Pair", pairs), choose_wording(board.score, board.entries[0].result)
-        rows = [[name, *(Cell(one, notation=wording) for one in others)] for name, *others in table.rows]
-        columns = [replace(one, kind="difference") if one.kind == "score" else one for one in table.columns]
-        yield replace(table, title="Every pair's difference", columns=columns, rows=rows, is_open=False, style="run")
+        yield _make_differences(board)
+
+
+def _make_differences(board: Leaderboard) -> Table:
+    """Return the difference of each pair of runs, overall and then on each condition."""
+    pairs = [(Cell(f"{one.b} minus {one.a}"), one) for one in board.pairs]
+    links = [_link_pair(board, board.title, one) for one in board.pairs]
+    for one in board.compared.pairs_by_condition:
+        pairs.append((Cell(f"{one.b} minus {one.a}", humanize(one.part)), one))
+        links.append(_link_pair(board, board.qualify_name(one.scenario), one))
+    table, wording, rows = make_pairs_table("Pair", pairs).select("page"), choose_board_wording(board), []
+    for row, link in zip(table.rows, links, strict=True):
+        name, difference, *others = (replace(cell, notation=wording) for cell in row)
+        rows.append([name, replace(difference, link=link), *others])
+    columns = [replace(one, kind="difference") if one.kind == "score" else one for one in table.columns]
+    return replace(table, title="Every pair's difference", columns=columns, rows=rows, is_open=False, style="run")
+
+
+def _link_pair(board: Leaderboard, scenario: str, pair: Difference) -> str:
+    is_b_ahead = (pair.difference > 0) != (board.score.higher_is_better is False)
+    return make_gap_link(scenario, pair.a, pair.b) if is_b_ahead else make_gap_link(scenario, pair.b, pair.a)
 
 
 def _make_other_scores(board: Leaderboard, run: ShownRun) -> Table:
@@ -87,7 +109,7 @@ def _make_other_scores(board: Leaderboard, run: ShownRun) -> Table:
     return replace(table, rows=rows or [["None"]] * bool(table.notes))
 
 
-def _present(table: Table, board: Leaderboard, has_groups: bool, scenario: str) -> Table:
+def _present(table: Table, board: Leaderboard, scenario: str) -> Table:
     """Return a table in which each of a run's scores has its own wording, and a link to its instances."""
     table, rows = table.select("page"), []
     conditions = {humanize(one.name): board.qualify_name(one.rows[0].scenario) for one in board.conditions}
@@ -97,18 +119,14 @@ def _present(table: Table, board: Leaderboard, has_groups: bool, scenario: str) 
         label = table.model or next(iter(named), board.entries[0].label if len(board.entries) == 1 else "")
         if label and not isinstance(row, Heading):
             row = [
-                _present_score(cell, column, row[0], board, label, has_groups, scenario)
-                if column.kind == "score"
-                else cell
+                _present_score(cell, column, row[0], board, label, scenario) if column.kind == "score" else cell
                 for column, cell in zip(table.columns, row, strict=True)
             ]
         rows.append(row)
-    return replace(table, rows=rows, parts=[_present(part, board, has_groups, scenario) for part in table.parts])
+    return replace(table, rows=rows, parts=[_present(part, board, scenario) for part in table.parts])
 
 
-def _present_score(
-    cell: Cell, column: Column, first: Cell, board: Leaderboard, label: str, has_groups: bool, scenario: str
-) -> Cell:
+def _present_score(cell: Cell, column: Column, first: Cell, board: Leaderboard, label: str, scenario: str) -> Cell:
     """Return a score's cell. The figure, its column or the first cell of its row says which score it is."""
     result = board.get_entry(label).result
     names = [str(name) for name in (getattr(cell.value, "name", ""), column.key, column.title, first.value)]
@@ -125,14 +143,10 @@ def _present_score(
     titles = {SLICE_TITLES.get(name, name if "=" in name else name.replace(":", " ")): name for name in result.slices}
     filters |= _filter_slice(next((titles[name] for name in names[1:] if name in titles), ""))
     is_baseline = column.title.lower() in ("baseline", result.task.baseline_heading.lower()) or names[0] == "majority"
-    is_listed = has_groups or "group" not in filters  # a private instance is listed without its groups
-    if cell.link or cell.mean is None or is_baseline or not is_listed or column.interval == "alone":
-        return cell
-    return replace(cell, link=make_link(scenario, label, **filters))
+    return cell if is_baseline else link_figure(column, cell, make_link(scenario, label, **filters))
 
 
 def _filter_slice(name: str) -> dict[str, str]:
-    """Return the instance browser's filters for a slice."""
     if name.startswith(CLASS):
         return {"label": name.removeprefix(CLASS)}
     if name in ("graded", "answered"):

@@ -40,21 +40,18 @@ function drawControls(parameters) {
   return state;
 }
 
-function drawList(state) {
+function drawList(parameters) {
+  const state = drawControls(parameters);
   useMetric(state.metric);
   const terms = parseTerms(state.search);
   const scope = scenarios.filter((scenario) => inScope(scenario, state.scenario));
   const runs = listRuns(scope);
   const metrics = distinct(scope.map((scenario) => titleOf(scenario.metric)));
   $("instances").style.setProperty("--runs", runs.length);
-  $("columns").replaceChildren(
-    make("span", "quiet", `Instance, and each model's score${metrics.length > 2 ? "" : ` (${metrics.join(", ")})`}`),
-    make(
-      "span",
-      "scores",
-      runs.map((run) => make("b", colourOf(run), labels[run])),
-    ),
-  );
+  const title = `Instance, and each model's score${metrics.length > 2 ? "" : ` (${metrics.join(", ")})`}`;
+  const names = runs.map((run) => make("b", colourOf(run), labels[run]));
+  $("columns").replaceChildren(make("span", "quiet", title), make("span", "scores", names));
+  $("ungrouped").hidden = !parameters.has("group") || scope.some((scenario) => scenario.hasGroups);
   overflows.disconnect();
   $("list").replaceChildren();
   document.querySelector(".share span").replaceChildren(); // the link that it shows is out of date
@@ -81,7 +78,7 @@ function showUpTo(count) {
 function draw() {
   const { parameters } = readAddress();
   const query = JSON.stringify(CONTROLS.map((name) => parameters.get(name)));
-  if (query !== view.query) view = { query, ...drawList(drawControls(parameters)) };
+  if (query !== view.query) view = { query, ...drawList(parameters) };
   const keys = new Set(parameters.getAll("open"));
   $("unknown").hidden = [...keys].every((key) => view.chosen.some(({ row }) => row.key === key));
   const last = view.chosen.findLastIndex(({ row }) => keys.has(row.key));

@@ -1,7 +1,13 @@
 // Reads the report's data, and defines the helpers that the other scripts share.
 // `texts` holds each text once. The other data refer to a text by its index, or by null if it is private.
-const { labels, titles, texts, scenarios } = JSON.parse(document.getElementById("data").textContent);
-const rows = scenarios.flatMap((scenario) => scenario.rows.map((row) => Object.assign(row, { scenario })));
+const readList = (name) => JSON.parse(document.getElementById(`data-${name}`).textContent);
+const [labels, texts, scenarios, rows] = ["labels", "texts", "scenarios", "rows"].map(readList);
+const titles = new Map(readList("titles"));
+for (const row of rows) row.scenario = scenarios[row.scenario];
+for (const scenario of scenarios) {
+  scenario.rows = rows.filter((row) => row.scenario === scenario);
+  scenario.responses = scenario.rows.flatMap((row) => row.responses);
+}
 
 // A task's script adds an object to this list. Its members are:
 //   filters      by a control's name, a function that lists its options for some scenarios
@@ -20,7 +26,7 @@ const askExtensions = (name, ...values) => extensions.map((one) => one[name]?.(.
 
 const $ = (id) => document.getElementById(id);
 const humanize = (name) => name.replaceAll("_", " ");
-const titleOf = (name) => (Object.hasOwn(titles, name) ? titles[name] : name); // of a score or a judge
+const titleOf = (name) => titles.get(name) ?? name; // of a score or a judge
 const colourOf = (run) => `c${run % 10}`;
 const distinct = (values) => [...new Set(values)];
 const pluralize = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
@@ -30,11 +36,8 @@ const listExplanations = (response) => [
   ...(response.verdicts ?? []).flatMap((verdict) => Object.values(verdict.reasons)),
   ...Object.values(response.details ?? {}),
 ];
-const listResponses = (scenario) => (scenario.responses ??= scenario.rows.flatMap((row) => row.responses));
-const listRuns = (scope) =>
-  distinct(
-    scope.flatMap((scenario) => (scenario.runs ??= distinct(listResponses(scenario).map((response) => response.run)))),
-  ).sort((a, b) => a - b);
+const listResponses = (scope) => scope.flatMap((scenario) => scenario.responses);
+const listRuns = (scope) => distinct(listResponses(scope).map((response) => response.run)).sort((a, b) => a - b);
 
 // Strings are appended as text nodes, so nothing from a note or a model is ever parsed as HTML.
 function make(tag, className, ...children) {

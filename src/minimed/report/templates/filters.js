@@ -11,14 +11,14 @@ const rankOf = (response, row, state = {}) => askExtensions("rank", response, ro
 // A fallback (no response or no valid verdict) is not a real grade. A custom score is null where it does not apply.
 const isGraded = (response) => !response.fallback && response.score !== null;
 const listGroups = (row) => [...row.groups, ...row.slices];
-const keepGraded = (responses) => responses.filter(isGraded);
+const preferGraded = (responses) => (responses.some(isGraded) ? responses.filter(isGraded) : responses);
 
 // Make the named score the one that is shown and sorted by. A scenario that lacks it keeps its main score.
 function useMetric(name) {
   for (const scenario of scenarios) {
     const other = Object.hasOwn(scenario.metrics, name) && { metric: name, ...scenario.metrics[name] };
     Object.assign(scenario, other || scenario.main);
-    for (const response of listResponses(scenario)) {
+    for (const response of scenario.responses) {
       response.main ??= { score: response.score, fraction: response.fraction };
       const score = response.scores[name] ?? null;
       const fraction = score === null ? null : (score - other.worst) / (other.best - other.worst);
@@ -51,23 +51,38 @@ const SHOWS = {
   leak: ["Reference is in the prompt", (response) => response.leaked],
 };
 
+// The options of the Fallbacks filter, in the same form.
+const FALLBACKS = {
+  only: ["Only these", (response) => response.fallback],
+  none: ["Left out", (response) => !response.fallback],
+  answered: ["Left out if blocked, too long or rejected", (response) => !response.unanswered],
+};
+
+// Compare the worst of the responses with the best of its rivals.
+function sortByGap(responses, rivals) {
+  const behind = lowest(preferGraded(responses), fractionOf);
+  const others = rivals.filter((response) => response !== behind);
+  if (!others.length) return [Infinity, ""];
+  const ahead = lowest(preferGraded(others), negatedFractionOf);
+  const size = Math.abs(ahead.score - behind.score).toFixed(2);
+  const reason = fractionOf(behind) < ahead.fraction && `${labels[behind.run]} is ${size} behind ${labels[ahead.run]}`;
+  return [isGraded(behind) && isGraded(ahead) ? behind.fraction - ahead.fraction : Infinity, reason];
+}
+
 // The sort orders. Each has a title, and a function that returns a row's sort key and the reason to show for it.
 const SORTS = {
   worst: [
     "Worst first, fallbacks last",
     (responses) => {
-      const response = lowest(keepGraded(responses).length ? keepGraded(responses) : responses, fractionOf);
-      return [
-        isGraded(response) ? response.fraction : Infinity,
-        responses.length > 1 && `Lowest: ${labels[response.run]}`,
-      ];
+      const worst = lowest(preferGraded(responses), fractionOf);
+      return [isGraded(worst) ? worst.fraction : Infinity, responses.length > 1 && `Lowest: ${labels[worst.run]}`];
     },
   ],
   best: [
     "Best first",
     (responses) => {
-      const response = lowest(responses, negatedFractionOf);
-      return [negatedFractionOf(response), responses.length > 1 && `Highest: ${labels[response.run]}`];
+      const best = lowest(responses, negatedFractionOf);
+      return [negatedFractionOf(best), responses.length > 1 && `Highest: ${labels[best.run]}`];
     },
   ],
   disagreement: [
@@ -77,24 +92,12 @@ const SORTS = {
       return [-judgeGap, judgeGap ? `Judges are ${judgeGap.toFixed(2)} apart on ${labels[run]}` : "No disagreement"];
     },
   ],
-  gap: [
-    "Gap between models, fallbacks last",
-    (responses, row) => {
-      // Compare the worst response that passes the filters with the best of all, using graded ones where possible.
-      const [filtered, all] =
-        keepGraded(responses).length && keepGraded(row.responses).length > 1
-          ? [keepGraded(responses), keepGraded(row.responses)]
-          : [responses, row.responses];
-      const [behind, ahead] = [lowest(filtered, fractionOf), lowest(all, negatedFractionOf)];
-      const size = Math.abs(ahead.score - behind.score).toFixed(2);
-      const sortKey = !isGraded(behind) || all.length < 2 ? Infinity : behind.fraction - ahead.fraction;
-      return [
-        sortKey,
-        fractionOf(behind) < ahead.fraction && `${labels[behind.run]} is ${size} behind ${labels[ahead.run]}`,
-      ];
-    },
-  ],
+  gap: ["Gap between models, fallbacks last", (responses, row) => sortByGap(responses, row.responses)],
 };
+for (const [run, label] of labels.entries()) {
+  const sort = (responses, row) => sortByGap(responses, row.responses.filter((response) => response.run === run));
+  SORTS[`gap to ${label}`] = [`Gap to ${label}, fallbacks last`, sort];
+}
 
 // The scenario control offers single scenarios, whole leaderboards such as all of CLEAR's conditions, and categories.
 const inScope = (scenario, name) => !name || [scenario.name, scenario.leaderboard, scenario.category].includes(name);
@@ -127,51 +130,34 @@ function listOptions(scenarioName) {
   const scope = scenarios.filter((scenario) => inScope(scenario, scenarioName));
   const rowsInScope = scope.flatMap((scenario) => scenario.rows);
   const some = (test) => rowsInScope.some((row) => row.responses.some((response) => test(response, row)));
-  const choice = (values, title) =>
-    (distinct(values).length > 1 ? distinct(values).filter(Boolean).sort() : []).map((value) => [value, title(value)]);
-  const [responses, runs] = [scope.flatMap(listResponses), listRuns(scope)];
+  const [responses, runs] = [listResponses(scope), listRuns(scope)];
+  const models = runs.length > 1 ? runs.map((run) => labels[run]) : [];
+  const toOptions = (values, title = String) => values.map((value) => [value, title(value)]);
+  const toClassOptions = (names) =>
+    toOptions(names.length > 1 ? names.filter(Boolean).sort() : [], (name) => describeClass(name, scope));
   const groups = distinct(rowsInScope.flatMap(listGroups)).filter((name) =>
     rowsInScope.some((row) => !listGroups(row).includes(name)),
   );
-  const ofTasks = Object.entries(TASK_FILTERS).map(([name, list]) => [name, ["All", list(scope).map((one) => [one, one])]]);
+  const ofTasks = Object.entries(TASK_FILTERS).map(([name, list]) => [name, ["All", toOptions(list(scope))]]);
   const metrics = distinct(scope.flatMap((one) => Object.keys(one.metrics).filter((name) => name !== one.main.metric)));
-  const sorts = { worst: true, best: true, disagreement: some((response) => response.judgeGap), gap: runs.length > 1 };
-  const toOptions = (table, applies) =>
-    Object.entries(table)
-      .filter(applies)
-      .map(([name, [title]]) => [name, title]);
+  const shows = Object.keys(SHOWS).filter((name) => some(SHOWS[name][1]));
+  const fallbacks = some((response) => response.fallback) ? ["only", "none"] : [];
+  if (some((response) => response.unanswered)) fallbacks.push("answered");
+  const sorts = ["worst", "best"];
+  if (some((response) => response.judgeGap)) sorts.push("disagreement");
+  if (models.length) sorts.push("gap", ...models.map((label) => `gap to ${label}`));
+  const isRanked = some((response) => rankOf(response) < Infinity);
   return {
-    model: ["All", runs.length > 1 ? runs.map((run) => [labels[run], labels[run]]) : []],
+    model: ["All", toOptions(models)],
     scenario: ["All", listScenarioOptions()],
-    label: [
-      "All",
-      choice(
-        rowsInScope.map((row) => row.label),
-        (name) => describeClass(name, scope),
-      ),
-    ],
-    answer: [
-      "All",
-      choice(
-        responses.map((response) => response.answer),
-        (name) => describeClass(name, scope),
-      ),
-    ],
+    label: ["All", toClassOptions(distinct(rowsInScope.map((row) => row.label)))],
+    answer: ["All", toClassOptions(distinct(responses.map((response) => response.answer)))],
     ...Object.fromEntries(ofTasks),
-    group: ["All", groups.sort().map((name) => [name, name])],
-    metric: ["The main score", metrics.map((name) => [name, titleOf(name)])],
-    show: ["All", toOptions(SHOWS, ([, [, test]]) => some(test))],
-    fallbacks: [
-      "Included",
-      some((response) => response.fallback)
-        ? [
-            ["only", "Only these"],
-            ["none", "Left out"],
-            ...(some((response) => response.unanswered) ? [["answered", "Left out if blocked, too long or rejected"]] : []),
-          ]
-        : [],
-    ],
-    sort: [some((response) => rankOf(response) < Infinity) ? "Worst errors first" : "Run order", toOptions(SORTS, ([name]) => sorts[name])],
+    group: ["All", toOptions(groups.sort())],
+    metric: ["The main score", toOptions(metrics, titleOf)],
+    show: ["All", toOptions(shows, (name) => SHOWS[name][0])],
+    fallbacks: ["Included", toOptions(fallbacks, (name) => FALLBACKS[name][0])],
+    sort: [isRanked ? "Worst errors first" : "Run order", toOptions(sorts, (name) => SORTS[name][0])],
   };
 }
 
@@ -183,7 +169,7 @@ function selectRows(state, terms) {
     (!state.answer || response.answer === state.answer) &&
     extensions.every((one) => one.passes?.(response, row, state) ?? true) &&
     (!state.show || SHOWS[state.show][1](response, row)) &&
-    ({ only: Boolean(response.fallback), none: !response.fallback, answered: !response.unanswered }[state.fallbacks] ?? true);
+    (!state.fallbacks || FALLBACKS[state.fallbacks][1](response));
   const chosen = [];
   for (const row of rows) {
     if (!inScope(row.scenario, state.scenario) || (state.label && row.label !== state.label)) continue;

@@ -6,7 +6,6 @@ function drawText(textIndex, terms) {
   return texts[textIndex].trim() ? make("pre", "", highlightStored(textIndex, terms)) : make("p", "quiet", "Empty.");
 }
 
-// A `prompt` has the indexes in `texts` of its three parts: before the note, the note, and after the note.
 const noteOf = (response) => texts[response.prompt[1]] ?? "";
 const hasSamePrompt = (a, b) => a.prompt.every((textIndex, index) => textIndex === b.prompt[index]);
 
@@ -29,14 +28,8 @@ function drawPrompt(response, others, terms) {
 }
 
 function drawVerdict({ judge, scores, invalid, reasons }, terms) {
-  const axes = Object.entries(scores).map(([axis, score]) =>
-    make(
-      "div",
-      "",
-      make("b", "", `${axis} ${score} `),
-      Number.isInteger(reasons[axis]) && highlightStored(reasons[axis], terms),
-    ),
-  );
+  const drawReason = (axis) => Number.isInteger(reasons[axis]) && highlightStored(reasons[axis], terms);
+  const axes = Object.keys(scores).map((axis) => make("div", "", make("b", "", `${axis} ${scores[axis]} `), drawReason(axis)));
   return make("div", "", make("h4", "quiet", titleOf(judge)), invalid && `Invalid: ${humanize(invalid)}`, axes);
 }
 
@@ -61,12 +54,11 @@ function drawResponse(response, shownResponse, terms) {
       warning && make("p", "notice", warning),
       hasOtherPrompt && folded("The prompt as it saw it", drawPrompt(response, [], terms)),
       (response.decided ?? []).map(([place, textIndex]) => folded(`Decided by ${place}`, drawText(textIndex, terms))),
-      // `fallback` says why the response has the lowest score instead of a grade.
       response.fallback && make("p", "notice", `A fallback, so the score is no grade: ${humanize(response.fallback)}.`),
       Object.entries(response.details ?? {}).map(([metric, textIndex]) =>
         make("p", "details", make("b", "", `${metric}: `), highlightStored(textIndex, terms)),
       ),
-      response.thinking && folded("Thinking", make("pre", "", response.thinking)),
+      "thinking" in response && folded("Thinking", drawText(response.thinking, [])),
       make("p", "quiet", figures.filter(Boolean).join(" · ")),
       (response.verdicts ?? []).map((verdict) => drawVerdict(verdict, terms)),
     ),
@@ -100,18 +92,12 @@ function drawScore(row, run) {
   if (response.score === null) {
     return Object.assign(make("span", "score quiet", "n/a"), { title: `${titleOf(row.scenario.metric)} does not apply` });
   }
-  // `fraction` is the score rescaled from 0 (worst) to 1 (best).
   const isWrong = row.scenario.binary && !response.fraction;
   const answer = response.answer in row.scenario.classes ? response.answer : "";
   const figure = row.scenario.binary ? `${isWrong ? "✗" : "✓"} ${nameClass(answer, row.scenario)}` : response.score.toFixed(2);
   // "format" marks a right answer that was scored as wrong because of its form.
   const problem = response.fallback ?? (isWrong && answer && answer === row.label && "format");
-  const cell = make(
-    "b",
-    "score",
-    figure,
-    problem && make("small", "", humanize(problem)),
-  );
+  const cell = make("b", "score", figure, problem && make("small", "", humanize(problem)));
   if (row.scenario.hasRange) cell.style.setProperty("--good", `${Math.round(100 * Math.max(0, response.fraction))}%`);
   return Object.assign(cell, {
     title: `${labels[run]}: ${titleOf(row.scenario.metric)} ${response.scores[row.scenario.metric] ?? ""}`,
@@ -162,14 +148,6 @@ function drawLine({ row, responses, sortReason }, { state, runs, terms, isMixed 
     extensions.map((one) => one.drawSummary?.(row, matching, state, terms)),
     (terms.length > 0 && drawExcerpt(row, matching, terms)) || drawStart(row, responses),
   );
-  return make(
-    "summary",
-    "line",
-    name,
-    make(
-      "span",
-      "scores",
-      runs.map((run) => drawScore(row, run)),
-    ),
-  );
+  const scores = runs.map((run) => drawScore(row, run));
+  return make("summary", "line", name, make("span", "scores", scores));
 }

@@ -51,7 +51,7 @@ function findQuestions(responses) {
 
 // List each response's searchable texts once, on loading, so that typing stays fast.
 for (const scenario of scenarios) {
-  const responses = listResponses(scenario);
+  const { responses } = scenario;
   for (const run of listRuns([scenario])) findQuestions(responses.filter((response) => response.run === run));
   for (const response of responses)
     response.searched = [response.prompt[1], response.text, response.question, ...listExplanations(response)];
