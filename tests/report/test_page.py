@@ -73,7 +73,7 @@ def test_several_runs_get_one_methods_paragraph_with_the_dates_of_their_requests
     (paragraph,) = visit("a", "b", "c").locator("#methods p").all_inner_texts()
     assert paragraph.startswith("We evaluated openai/a, openai/b and openai/c ") and paragraph.count("Wilson") == 1
     assert "to openai/a from 2025-03-01 to 2025-03-09; to openai/b on 2025-04-05 (UTC)" in paragraph
-    assert "No date is recorded for the replies of openai/c." in paragraph
+    assert "No date is recorded for the responses of openai/c." in paragraph
 
 
 def test_conditions_are_ranked_and_a_cell_of_their_matrices_opens_its_notes(visit):
@@ -153,3 +153,12 @@ def test_a_link_saves_the_same_plot_as_the_command_writes(cli, answered, visit):
         page.click("text=Save the plot")
     cli("report", run, "--out", "plot.svg")
     assert Path(download.value.path()).read_text() == Path("plot.svg").read_text()
+
+
+def test_a_models_thinking_is_folded_beside_its_response_and_no_control_character_is_written(visit):
+    reply = "<think>Is it \x9b2J<b>croup</b>?</think>Rest."
+    page = visit(minimed.evaluate("mtsamples_replicate", lambda _: reply, data=notes_folder(1), metrics="rouge").folder)
+    page.click(".instance .id")
+    page.click("summary >> text=Thinking")
+    expect(page.locator(".reply details pre")).to_have_text("Is it \ufffd2J<b>croup</b>?")
+    assert "\x9b" not in Path("page.html").read_text("utf-8")

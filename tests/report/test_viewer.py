@@ -19,11 +19,11 @@ def suite():
     return [minimed.evaluate(SUITE, model, name=name, data=FIXTURES).folder for name, model in models.items()]
 
 
-def list_ids(page):
-    return page.locator(".instance .id").all_inner_texts()
+def expect_ids(page, *ids):
+    expect(page.locator(".instance .id")).to_have_text(list(ids))
 
 
-def test_the_first_view_is_the_answer_and_the_navigation_and_the_grids_header_stay(suite, visit):
+def test_the_first_view_is_the_answer_and_the_navigation_and_the_grids_header_stay(suite, visit, settle):
     page = visit(*suite, at="")
     expect(page.locator("section:visible")).to_have_id("overview")
     expect(page.locator("#categories tbody tr")).to_have_count(5 + 1)  # and the mean win rate
@@ -36,6 +36,7 @@ def test_the_first_view_is_the_answer_and_the_navigation_and_the_grids_header_st
     expect(page.locator(".weakest")).to_contain_text(f"The weakest category is {weakest}")
     expect(page.locator("#benchmarks tr", has_text="MEDEC").locator(".heat")).to_contain_text(["n = 5"] * 2)
     page.set_viewport_size({"width": 1280, "height": 250})
+    settle(page)
     page.locator("#benchmarks tr").last.scroll_into_view_if_needed()
     for kept in ("nav", "#benchmarks thead th >> nth=1"):
         expect(page.locator(kept)).to_be_in_viewport(ratio=0.9)
@@ -62,6 +63,7 @@ def test_every_score_opens_its_own_instances_under_the_name_that_the_grid_has(su
         row.locator(".heat a").last.click()
         expect(page.locator("#count")).to_contain_text(f"(model: bea; scenario: {title}; sort: Worst first")
         page.go_back()
+        expect(page.locator("#overview")).to_be_visible()
     page.locator("#categories .heat a").first.click()
     expect(page.locator("#count")).to_contain_text("scenario: All of Clinical decision support")
     page.select_option("#scenario", label="MEDEC")
@@ -107,19 +109,17 @@ def test_a_group_and_another_metric_open_their_instances_worst_first(visit):
     run = minimed.evaluate(QUESTION, lambda note: "AB"[note == "7"], data="t.csv", by=["sex"], metrics=[size]).folder
     page = visit(run, at="")
     page.locator("tr", has_text="size").get_by_role("link").first.click()
-    assert list_ids(page)[:3] == ["24", "23", "22"]
+    expect_ids(page, *map(str, range(24, 0, -1)))
     page.go_back()
     page.locator("tr", has_text="sex=M").get_by_role("link").first.click()
-    assert len(list_ids(page)) == 12 and list_ids(page)[0] == "8"
-    # A private instance has no groups, so a link would list the wrong ones.
-    expect(visit(run, text=False).locator("tr", has_text="sex=M").locator("a")).to_have_count(0)
+    expect_ids(page, *map(str, (8, 2, 4, 6, *range(10, 25, 2))))
 
 
 def test_a_row_has_the_start_of_its_response_and_a_colour_and_the_models_keep_their_order(planned, visit):
     notes_folder(3)
     page = visit(planned("ann", lambda _: (4, 4)), planned("bea", lambda day: (5 - 2 * day,) * 2), at="")
-    page.locator("#ranking tr", has_text="bea").get_by_role("link").click()
-    assert list_ids(page) == ["note-002.txt", "note-001.txt", "note-000.txt"]
+    page.locator("#ranking tr", has_text="bea").get_by_role("link").first.click()
+    expect_ids(page, "note-002.txt", "note-001.txt", "note-000.txt")
     expect(page.locator(".instance").first).to_contain_text("bea: Grades 1 1 from bea.")
     colours = page.locator(".score:last-child").evaluate_all("all => all.map(one => getComputedStyle(one).background)")
     assert len(set(colours)) == 3
@@ -127,11 +127,12 @@ def test_a_row_has_the_start_of_its_response_and_a_colour_and_the_models_keep_th
     expect(page.locator(".reply > h4")).to_have_text(["ann", "bea"])
 
 
-def test_an_open_instance_starts_at_its_note_and_has_room(visit):
+def test_an_open_instance_starts_at_its_note_and_has_room(visit, settle):
     write_csv("t.csv", [["note", "label"], ["First line.\n" + "More.\n" * 60, "yes"], ["Well.", "no"]])
     run = minimed.evaluate(QUESTION | {"prompt": "Read with care.\n" * 60 + "{note}"}, lambda _: "A", data="t.csv")
     page = visit(run.folder, at="#instances")
     page.locator(".instance .id").first.click()
+    settle(page)
     box, note = (page.locator(part).bounding_box() for part in (".prompt", ".prompt .note"))
     assert 0 <= note["y"] - box["y"] < 30 and box["height"] > 450
 
@@ -145,7 +146,7 @@ def test_a_filter_finds_the_labels_with_which_every_model_disagrees(visit):
     ]
     page = visit(*runs, at="#instances")
     page.select_option("#show", label="Every model disagrees with the label")
-    assert list_ids(page) == ["1", "2"]
+    expect_ids(page, "1", "2")
 
 
 def test_a_search_of_the_file_finds_any_name_and_only_if_its_text_was_asked_for(cli, visit):

@@ -174,7 +174,7 @@ def test_records_that_may_be_misread_get_a_warning():
     run = run_with(['{"medicines": [{"drug": "a", "dosage": 5, "frequency": "often"}]}'] * 2)
     warnings = " ".join([*run.results[0].about.warnings, *run.results[0].warnings])
     assert 'no "|" in 1 row (row 1)' in warnings and "No record in the table has medicines.since" in warnings
-    assert "medicines.frequency (2)" in warnings and "No response has the key medicines.dose" in warnings
+    assert "medicines.frequency (2)" in warnings and "count as absent: medicines.dose" in warnings
 
 
 @pytest.mark.parametrize(
