@@ -1,6 +1,7 @@
 """Helpers for the tests of what each release stored."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,11 @@ from kit import FIXTURES
 # What a run did to get its responses, which a second run does not do again.
 TRAFFIC = {"received", "from_folder", "from_cache", "folder", "execution_id"}
 
-REWORDED = ("some are not independent", "rows repeat a note or share a cluster")  # the end of one warning
+REWORDED = {  # in warnings
+    "some are not independent": "rows repeat a note or share a cluster",
+    "replies": "responses",
+    "reply": "response",
+}
 
 
 def unpack(commit):
@@ -27,6 +32,10 @@ def summary(folder):
     return json.loads(Path(folder, "summary.json").read_text())
 
 
+def reword(text):
+    return re.sub("|".join(REWORDED), lambda match: REWORDED[match[0]], text)
+
+
 def assert_holds(new, old, ignored=frozenset()):
     """Everything that was stored is still there. New fields may stand beside it."""
     if isinstance(old, dict):
@@ -36,7 +45,7 @@ def assert_holds(new, old, ignored=frozenset()):
         for ours, theirs in zip(new, old, strict=True):
             assert_holds(ours, theirs, ignored)
     elif isinstance(old, str) and isinstance(new, str):
-        assert new.replace(*REWORDED) == old.replace(*REWORDED)
+        assert reword(new) == reword(old), (new, old)
     else:
         assert new == (pytest.approx(old) if isinstance(old, float) else old), (new, old)
 

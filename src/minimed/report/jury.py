@@ -26,9 +26,11 @@ def make_audit_table(audit: Audit, label: str, boards: Sequence[Leaderboard], wo
             row[0] = replace(row[0], value=humanize(check))
         rows.append(row)
     notes = [
-        f"Replies of known quality, made from the references of {audit.instances} instances. Each figure is the "
-        "altered reply's score minus its base's.",
-        "It opens the altered replies, the best graded first." if label else "A report on the audit alone lists them.",
+        f"Responses of known quality, made from the references of {audit.instances} instances. Each figure is the "
+        "altered response's score minus its base's.",
+        "It opens the altered responses, the best graded first."
+        if label
+        else "A report on the audit alone lists them.",
     ]
     return replace(table, rows=rows, notes=[" ".join(notes)])
 
@@ -39,7 +41,7 @@ def link_calibration_tables(result: CalibrationResult, boards: Sequence[Leaderbo
     for table in (table.select("page") for table in make_calibration_tables(result)):
         rows = [[link_figure(*pair, link) for pair in zip(table.columns, row, strict=True)] for row in table.rows]
         yield replace(table, rows=rows)
-    yield Table("", notes=["A figure opens all the run's replies, since a run does not store which were rated."])
+    yield Table("", notes=["A figure opens all the run's responses, since a run does not store which were rated."])
 
 
 def _name_scenario(scenario: str, label: str, boards: Sequence[Leaderboard]) -> str:

@@ -174,8 +174,8 @@ def _describe_juries(entries: Sequence[LeaderboardEntry]) -> Iterator[str]:
         worst_scores = " or ".join(dict.fromkeys(str(jury.floor) for jury in juries))
         fallbacks = sum(sum(jury.fallbacks.values()) for jury in juries)
         yield (
-            f"An instance's score is the mean of all valid grades, or {worst_scores} with no response or no valid verdict "
-            f"({pluralize(fallbacks, 'instance')} in all)."
+            f"An instance's score is the mean of all valid grades, or {worst_scores} with no response or no valid "
+            f"verdict ({pluralize(fallbacks, 'instance')} in all)."
         )
         if repaired := sum(judge.repaired for jury in juries for judge in jury.judges):  # recovered from broken JSON
             yield f"The broken form of {pluralize(repaired, 'verdict')} was repaired."

@@ -101,6 +101,7 @@ class RowScenario(BaseScenario):
         keeps_line_ends: Whether a CR inside a cell stays, as it does where HELM reads the table with pandas.
         choices: Each option's text by its letter. It is empty for a free-text task.
         row_options: Where each row's own options are, if it has some in place of `choices`.
+        has_own_options: Whether `row_options` is set.
         labels: The letter for each accepted label. Write the labels in lower case, and "1.0" as "1".
         labels_in_words: The accepted labels as an error message lists them, such as "yes, no or maybe".
         strips_fields: Whether to strip the whitespace around the cells of `fields`.
