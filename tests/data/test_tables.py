@@ -94,7 +94,9 @@ def test_windows_1252_and_cells_of_excels_limit_are_warned_of(cli):
         (b"prompt,context,label\nq,c,A\nq,c,A,B\n", "more cells than the header"),
         (b"label,prompt,context,\nA,q,no fever, but a rash\nB,q,well,\n", "more cells than the header"),
         (b"prompt,context,label\nq,c,A\nq,#VALUE!,B\n", "#VALUE! in context"),
-        pytest.param(b"title\n" * 50 + b"prompt,context,label\nq,c,A\n", "limit of the first 50 rows", id="low header"),
+        pytest.param(
+            b"title\n" * 50 + b"prompt,context,label\nq,c,A\n", "limited to the first 50 rows", id="low header"
+        ),
         pytest.param(b"x," * 16_384 + b"prompt,context,label\n", "16,384 columns", id="wide"),
         (b"prompt,context,label\nq,c,A\nq, ,B\n", "an empty context: row 2 (line 3)"),
         (b"prompt,context,label\nq,c,A\nq,d,1\nq,e,\n", 'row 2 (line 3): "1", row 3 (line 4): blank'),

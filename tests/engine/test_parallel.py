@@ -82,6 +82,19 @@ def test_one_models_outage_leaves_the_others_whole(cli, serve, status, code):
     assert Counter(seen.model for seen in server.seen) == {"m6": 12}
 
 
+def test_a_model_that_fails_alike_on_each_prompt_is_named_once(cli, serve):
+    Path("notes.csv").write_text("note,label\nWell.,no\nIll.,yes\n")
+    Path("ill.yaml").write_text("{table: notes.csv, label: label, choices: {A: yes, B: no}, prompt: '{note}'}")
+    for name in ("short", "long"):
+        Path(f"{name}.txt").write_text(f"{{note}} Give a {name} answer.")
+    model = f"openai/m@{serve(lambda seen: 'A').url}"
+    done = cli(
+        "run", "ill.yaml", "--model", model, "--prompt=short.txt", "--prompt=long.txt", "--probabilities", code=2
+    )
+    message = done.err.partition("Error:")[2]
+    assert (message.count("openai/m"), message.count("logprobs")) == (1, 1)
+
+
 def test_ctrl_c_stops_every_run_and_loses_no_reply(cli, serve):
     bmt_table(200)
     server = serve(lambda seen: time.sleep(0.02) or "A")

@@ -93,6 +93,8 @@ def test_a_dry_run_estimates_the_cost(cli):
     assert model["input_cost"] == pytest.approx(model["input_tokens"] * 2.5e-6)
     assert model["cost"] == pytest.approx(model["input_cost"] + 5 * 512 * 1e-5) and judge["cost"] is None
     assert re.search(r"gpt-4o .* \$0\.00\d+ to \$0\.02\d+\n.*mine .* unknown", cli(*run).out)
+    assert "The lower cost" in cli(*run).out
+    assert "The lower cost" not in cli(*[str(word).replace("gpt-4o", "unpriced") for word in run]).out
 
 
 @pytest.mark.parametrize(

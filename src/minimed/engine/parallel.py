@@ -36,7 +36,9 @@ def combine_errors(outcomes: Sequence[RunOutcome]) -> MinimedError | None:
     errors = [outcome.error for outcome in outcomes if outcome.error]
     if len(outcomes) == 1 or not errors:
         return next(iter(errors), None)
-    lines = [f"The run of {outcome.plan.candidate.name}: {outcome.error}" for outcome in outcomes if outcome.error]
+    # A model has a run for each prompt, and they often fail alike.
+    failures = dict.fromkeys((outcome.plan.candidate.name, str(outcome.error)) for outcome in outcomes if outcome.error)
+    lines = [f"The run of {name}: {message.removeprefix(f'{name}: ')}" for name, message in failures]
     if complete_folders := [str(outcome.plan.folder) for outcome in outcomes if not outcome.error]:
         lines.append(f"The others are complete, in {', '.join(complete_folders)}.")
     error_class = InputError if any(isinstance(error, InputError) for error in errors) else IncompleteRun

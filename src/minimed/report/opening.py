@@ -13,7 +13,7 @@ from minimed.results.compare.conclusions import write_verdict
 from minimed.results.compare.fields import describe_field_differences
 from minimed.results.compare.leaderboards import Leaderboard, Phrasing, list_notes, list_warnings
 from minimed.results.compare.overall import compare_overall
-from minimed.results.compare.paired_tests import find_pair
+from minimed.results.compare.paired_tests import find_pair, is_possible_difference
 from minimed.results.compare.tables import make_ranking_table
 from minimed.store.run import Run
 from minimed.tables import Table
@@ -126,9 +126,9 @@ def _write_verdict(board: Leaderboard, findings: Mapping[str, str]) -> CardVerdi
         sentences = [f"{score}, against {wording.format_score(others[0].mean)} for {others[0].run}.", basis]
         gap = find_pair(board.pairs, first.run, others[0].run)
         if gap.verdict == "too_close" and gap.detectable:
-            sentences.append(
-                f"A real gap of less than about {wording.format_difference(gap.detectable)} could go unseen."
-            )
+            size = f"less than about {wording.format_difference(gap.detectable)}"
+            size = size if is_possible_difference(gap.detectable, board.score) else "any size"
+            sentences.append(f"A real gap of {size} could go unseen.")
     else:
         conclusion, sentences = f"{score}.", [basis]
         if first.ci:

@@ -34,7 +34,7 @@ def validate_requirements(required: Mapping[str, float], estimators: Sequence[Es
         if score.higher_is_better is None:
             raise InputError(f"--require: {score.name} does not declare whether higher is better. Declare it.")
         if (limits := get_limits(score)) and not limits[0] <= value <= limits[1]:
-            raise InputError(f"--require: {score.name} runs from {limits[0]:g} to {limits[1]:g}. Give a value between.")
+            raise InputError(f"--require: give {score.name} a value from {limits[0]:g} to {limits[1]:g}.")
 
 
 def check_requirements(

@@ -42,6 +42,18 @@ def test_compare_says_when_its_interval_and_its_test_disagree(cli):
     assert "The verdict follows the test" not in str(minimed.compare("knows-0", "knows-12").warnings)
 
 
+@pytest.mark.parametrize(
+    ("rows", "in_terminal", "in_report"),
+    [(4, "too small to detect any difference", "gap of any size"), (20, "of about 0.203", "gap of less than about")],
+)
+def test_a_detectable_difference_is_stated_only_if_the_scale_allows_it(cli, rows, in_terminal, in_report):
+    bmt_table(rows)
+    for right in (2, 4):
+        minimed.evaluate("shc_bmt", knowing(right), data="bmt.csv", out=f"knows-{right}")
+    assert in_terminal in cli("compare", "knows-2", "knows-4").out
+    assert in_report in minimed.write_report(["knows-2", "knows-4"]).read_text()
+
+
 def test_compare_weighs_clears_conditions_equally(cli):
     a, b = (minimed.evaluate("clear", lambda _, letter=letter: letter, data=FIXTURES) for letter in "AB")
     comparison = minimed.compare(a, b)

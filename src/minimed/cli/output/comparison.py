@@ -6,7 +6,7 @@ from minimed.formatting import format_interval, format_p_value, humanize
 from minimed.render.terminal import print_tables, print_text
 from minimed.results.compare.compare import Comparison
 from minimed.results.compare.leaderboards import Leaderboard
-from minimed.results.compare.paired_tests import TEST_NAMES, find_pair
+from minimed.results.compare.paired_tests import TEST_NAMES, find_pair, is_possible_difference
 from minimed.results.compare.tables import make_pairs_table, make_ranking_table
 from minimed.results.tables import make_groups_table
 from minimed.store.shown import describe_trials
@@ -42,7 +42,11 @@ def _make_difference_tables(board: Leaderboard) -> list[Table]:
     """Return the differences between two runs, or each run's from the best. The report and the JSON have every pair."""
     notes = []
     if detectable := max(pair.detectable or 0 for pair in board.pairs):
-        notes.append(f"This sample can detect a difference of about {detectable:.3f} or more.")
+        notes.append(
+            f"This sample can detect a difference of about {detectable:.3f} or more."
+            if is_possible_difference(detectable, board.score)
+            else "This sample is too small to detect any difference reliably."
+        )
     if len(board.pairs) > 1:
         leader, *others = (row.run for row in board.ranking.rows)
         table = make_pairs_table(f"Minus {leader}", [(run, find_pair(board.pairs, leader, run)) for run in others])

@@ -31,7 +31,8 @@ def show_dry_runs(dry_runs: Sequence[DryRun], prompt_names: Sequence[str]) -> No
         data = ", ".join(f"{name} ({privacy})" for name, privacy in estimate.data.items())
         print_text(f"{' and '.join(estimate.hosts) or 'This process'} would get {data} for {estimate.model}.")
     print_text("Tokens are estimated at four characters each. Nothing was sent.")
-    print_text("The lower cost is for empty responses, and the higher for the longest allowed.")
+    if any(estimate.cost for estimate, *_ in models):
+        print_text("The lower cost is for empty responses, and the higher for the longest allowed.")
 
 
 def _group_by_model(dry_runs: Sequence[DryRun]) -> list[Sequence[ModelEstimate]]:

@@ -121,8 +121,8 @@ class Columns:
         names, advice = " or ".join(missing), f"Name the columns {', '.join(self.required)}"
         # A row with few of the names may be a patient's data rather than a header, so it is not quoted.
         if 2 * self.count_found(header) < len(self.required):
-            limit = f"the limit of the first {HEADER_SEARCH_ROWS} rows"
-            problem = f"no header has a column named {names}. {advice}, within {limit}."
+            limit = f"The search for a header is limited to the first {HEADER_SEARCH_ROWS} rows"
+            problem = f"no column named {names}. {advice}. {limit}."
         else:
             problem = f"no column named {names}. Found: {_describe_header(header)}. {advice}."
         raise InputError(f"{self.source}: {problem}" + (f" {LITERAL_BRACES}" if set(missing) & set(self.slots) else ""))

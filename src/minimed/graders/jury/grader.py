@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from minimed.formatting import join_words
+from minimed.formatting import humanize, join_words
 from minimed.graders.grader import Grader, GraderInput
 from minimed.graders.jury.jury import JUDGE_MAX_TOKENS
 from minimed.graders.jury.rubric import DIGITS_METHOD, JSON_METHOD, Rubric
@@ -107,7 +107,7 @@ def has_too_many_faults(causes: Counter[str], about: About) -> bool:
 def describe_failed_judge(name: str, causes: Counter[str], rubric: Rubric | None = None) -> str:
     """Return the error message for a judge with too few valid verdicts, whose cause is "". It ends with a hint."""
     invalid = [(cause, n) for cause, n in causes.most_common() if cause]
-    tally, hint = ", ".join(f"{n:,} {cause}" for cause, n in invalid), _suggest_fix(invalid[0][0], rubric)
+    tally, hint = ", ".join(f"{n:,} {humanize(cause)}" for cause, n in invalid), _suggest_fix(invalid[0][0], rubric)
     gave = f"only {causes['']:,} valid verdicts of {causes.total():,}" if causes[""] else "no valid verdict"
     return f"The judge {name} gave {gave} ({tally}). {hint}. The responses so far are kept."
 

@@ -186,6 +186,11 @@ def add_verdicts_together(scores: Sequence[Score], lists: Sequence[Sequence[Diff
     ]
 
 
+def is_possible_difference(size: float, score: Score) -> bool:
+    """Return whether the score's scale has room for a difference of this size."""
+    return not score.scale or size <= score.scale[1] - score.scale[0]
+
+
 def find_pair(pairs: Sequence[Difference], a: str, b: str) -> Difference:
     """Return the difference of run `b` minus run `a`, in whichever order that pair was computed."""
     pair = next(pair for pair in pairs if {pair.a, pair.b} == {a, b})

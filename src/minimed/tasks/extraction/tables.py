@@ -42,7 +42,7 @@ VERDICTS = {
 def make_field_tables(fields: Sequence[str], runs: Sequence[ShownRun], medium: Medium) -> Iterator[Table]:
     """Yield the table of fields, and for the page each run's table of fields by group."""
     notes = {
-        "terminal": "The counts are of values. Only the table has a missed one, and only the model an extra one.",
+        "terminal": "A missed value is only in your table, and an extra one only in the response.",
         "page": "A count opens its notes, with the expected and extracted values side by side.",
     }
     rows = [_make_row(field, run, medium) for field in fields for run in runs]
