@@ -6,8 +6,8 @@ as the display's `Wording` says.
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from string import Formatter
 from typing import Any
 
@@ -26,7 +26,6 @@ class Message:
 
     rank: int
     text: str  # `{figure}` marks the part that is listed for each result when warnings are merged
-    hints: Mapping[str, str] = field(default_factory=dict)  # advice, by the flag that it suggests
     severe_if_common: bool = False
     figure: str = "{figure}"  # that part's own template
 
@@ -65,8 +64,8 @@ MESSAGES = {
     ),
     "too_long": Message(
         MODERATE,
-        "{figure} prompts were too long for the model and got the floor score.",
-        {"--truncate": "--truncate shortens notes.", "--ask-again": "--ask-again retries on a longer context."},
+        "{figure} prompts were too long for the model and got the floor score. --truncate shortens notes. "
+        "--ask-again retries on a longer context.",
         severe_if_common=True,
     ),
     "rejected": Message(
@@ -74,13 +73,13 @@ MESSAGES = {
     ),
     "out_of_tokens": Message(
         MODERATE,
-        "{figure} responses ran out of tokens before any answer.",
-        {"--max-tokens": "--max-tokens gives more, if the model's context has room."},
+        "{figure} responses ran out of tokens before any answer. --max-tokens gives more, if the model's context has "
+        "room.",
         severe_if_common=True,
     ),
     # Free text.
     "truncated_responses": Message(
-        MODERATE, "{figure} responses were cut off by the token budget.", {"--max-tokens": "--max-tokens raises it."}
+        MODERATE, "{figure} responses were cut off by the token budget. --max-tokens raises it."
     ),
     "not_above_copying": Message(
         SEVERE, "Not clearly above copying the end of the note, whose {rouge_l:metric} is {figure}.", figure=SCORE
@@ -110,10 +109,7 @@ MESSAGES = {
         figure="{strict:score} where {answer_match:metric} is {lenient:score}",
     ),
     "constant_answer": Message(
-        MODERATE,
-        '{figure} responses are "{answer}", so the score says little.',
-        {"--probabilities": "--probabilities shows whether it can rank the notes all the same."},
-        severe_if_common=True,
+        MODERATE, '{figure} responses are "{answer}", so the score says little.{advice}', severe_if_common=True
     ),
     "unreadable_answers": Message(
         MODERATE,
@@ -152,21 +148,20 @@ MESSAGES = {
     # Extraction.
     "unreadable_objects": Message(
         MODERATE,
-        "{figure} responses hold no JSON object with the fields, so all their fields count as wrong.",
-        {"--json-schema": "--json-schema makes a server enforce the format."},
+        "{figure} responses hold no JSON object with the fields, so all their fields count as wrong. On a server, "
+        "--json-schema enforces the format.",
         severe_if_common=True,
     ),
     "truncated_objects": Message(
         MODERATE,
         "{figure} responses were cut off by the token limit before their JSON object ended, so all their fields count "
-        "as wrong.",
-        {"--max-tokens": "--max-tokens raises the limit."},
+        "as wrong. --max-tokens raises the limit.",
         severe_if_common=True,
     ),
     "unreadable_values": Message(
         MODERATE,
-        "Some values cannot be read as their field's type, and count as wrong: {figure}.",
-        {"--json-schema": "--json-schema makes a server enforce the types."},
+        "Some values cannot be read as their field's type, and count as wrong: {figure}. On a server, --json-schema "
+        "enforces the types.",
     ),
     "values_look_absent": Message(
         MODERATE,
@@ -336,20 +331,13 @@ def warn_if_any(code: str, count: int, total: int, **values: str | float) -> Ite
         yield make_warning(code, f"{count:,} of {total:,}", is_severe=is_severe, count=count, total=total, **values)
 
 
-def add_hints(notice: Notice, useless_flags: Container[str]) -> Notice:
-    """Return a new warning with its advice, but for the flags that are set already or would do nothing."""
-    hints = [flag for flag in MESSAGES[notice.code].hints if flag not in useless_flags]
-    return reword_notice(replace(notice, values={**notice.values, "hints": hints})) if hints else notice
-
-
 def reword_notice(notice: Notice, wording: Wording = TERMINAL) -> Notice:
     """Return a warning with its sentence in a wording. One that an earlier release stored keeps its sentence."""
     if not notice.values or not (message := MESSAGES.get(notice.code)):
         return notice
     before, _, after = message.text.partition("{figure}")
     opening, figure, ending = (wording.format(part, **notice.values) for part in (before, message.figure, after))
-    hints = "".join(f" {hint}" for flag, hint in message.hints.items() if flag in notice.values.get("hints", ()))
-    return replace(notice, opening=opening, figure=figure, ending=ending + hints)
+    return replace(notice, opening=opening, figure=figure, ending=ending)
 
 
 def sort_warnings(warnings: Iterable[Notice]) -> tuple[Notice, ...]:
@@ -357,12 +345,12 @@ def sort_warnings(warnings: Iterable[Notice]) -> tuple[Notice, ...]:
     return tuple(sorted(dict.fromkeys(warnings), key=lambda warning: warning.rank))
 
 
-def merge_warnings(warnings: Iterable[tuple[str, Notice]], wording: Wording | None = None) -> list[str]:
+def merge_warnings(warnings: Iterable[tuple[str, Notice]]) -> list[str]:
     """Return one sentence for all the warnings that differ only in their figure, the most severe first.
 
     Each warning comes with its subject: the scenario or run that it is about, or "" if it needs none.
     """
-    return [_write_merged(warning, subjects) for warning, subjects in _group_warnings(warnings, wording)]
+    return [_write_merged(warning, subjects) for warning, subjects in _group_warnings(warnings)]
 
 
 def summarize_warnings(warnings: Iterable[tuple[str, Notice]], limit: int | None = MAX_BRIEF_WARNINGS) -> list[str]:
@@ -385,13 +373,10 @@ def _write_brief(warning: Notice, subjects_by_figure: Mapping[str, list[str]]) -
     return f"{_write_merged(warning, {figure: [subject]})} Likewise for {len(others)} more."
 
 
-def _group_warnings(
-    warnings: Iterable[tuple[str, Notice]], wording: Wording | None = None
-) -> list[tuple[Notice, dict[str, list[str]]]]:
+def _group_warnings(warnings: Iterable[tuple[str, Notice]]) -> list[tuple[Notice, dict[str, list[str]]]]:
     """Return each warning without its figure, the most severe first, with the subjects of each of its figures."""
     subjects: defaultdict[Notice, dict[str, list[str]]] = defaultdict(dict)
-    for subject, notice in dict.fromkeys(warnings):
-        warning = reword_notice(notice, wording) if wording else notice
+    for subject, warning in dict.fromkeys(warnings):
         without_figure = replace(warning, figure="")
         subjects[without_figure].setdefault(warning.figure, []).append(subject)
     return [(warning, subjects[warning]) for warning in sort_warnings(subjects)]

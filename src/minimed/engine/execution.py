@@ -118,7 +118,7 @@ def _write_run(
     ]
     graded = [_attach_records(benchmark, records) for benchmark in plan.benchmarks]
     with COMPUTE_LOCK:  # it may import SciPy and scikit-learn, and such imports race between threads
-        summary = summarize_run(graded, model, judges, failures, plan.useless_flags, plan.options.require, plan.skipped)
+        summary = summarize_run(graded, model, judges, failures, plan.options.require, plan.skipped)
     run = Run(plan.folder, replace(summary, folder=str(plan.folder)))
     write_results(plan.folder, run.summary, records)
     if failures:

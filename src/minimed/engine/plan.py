@@ -119,20 +119,6 @@ class Plan:
             if (self.asks_afresh and handle is self.candidate) or (handle.client.may_change and not trusts_folder)
         ]
 
-    @property
-    def useless_flags(self) -> set[str]:
-        """The flags that a warning should not recommend, because they are set already or would do nothing."""
-        options, client = self.options, self.candidate.client
-        is_useless = {
-            "--truncate": client.imported_responses or any(benchmark.about.truncate for benchmark in self.benchmarks),
-            "--max-tokens": options.max_tokens or client.imported_responses or not client.respects_max_tokens,
-            "--ask-again": options.ask_again or client.imported_responses,
-            "--probabilities": any(benchmark.wants_probabilities for benchmark in self.benchmarks)
-            or not (client.gives_probabilities and client.respects_max_tokens),
-            "--json-schema": options.json_schema or not client.takes_json_schema,
-        }
-        return {flag for flag, useless in is_useless.items() if useless}
-
     def list_privacy_violations(self) -> list[str]:
         """Return a message for each model that would get text which it may not have."""
         return list(filter(None, map(self._find_privacy_violation, self.models_to_call)))

@@ -4,7 +4,7 @@ A headline is a result that leads the summary: a group's mean, or the result of 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from statistics import fmean
@@ -35,7 +35,7 @@ from minimed.store.results import (
     tally_over_trials,
 )
 from minimed.types import UNANSWERED, Funnel, Score, digest
-from minimed.warnings import add_hints, sort_warnings
+from minimed.warnings import sort_warnings
 
 
 def summarize_run(
@@ -43,7 +43,6 @@ def summarize_run(
     model: ModelSummary,
     judges: list[ModelSummary],
     failures: Sequence[str],
-    useless_flags: Collection[str],
     required: Mapping[str, float],
     skipped: Skipped | None,
 ) -> Summary:
@@ -56,7 +55,7 @@ def summarize_run(
     headlines = [
         _pool_benchmarks(name, members) if len(members) > 1 else members[0] for name, members in groups.items()
     ]
-    problems = tuple(failures or find_problems(benchmarks, headlines, model, judges, useless_flags))
+    problems = tuple(failures or find_problems(benchmarks, headlines, model, judges))
     # The number of tests for a difference between subgroups, for which their p-values are corrected.
     gap_tests = sum(count_gap_tests(headline.records, headline.about) for headline in headlines)
 
@@ -71,8 +70,7 @@ def summarize_run(
         # Testing each condition for gaps as well would only add chances of a false alarm.
         if any(benchmark is headline for headline in headlines):
             unsorted += find_gap_warnings(benchmark.records, benchmark.about, result.main_of_instances, gap_tests)
-        useless = {*useless_flags, *(() if result.task.has_options else ["--probabilities"])}
-        warnings = sort_warnings(add_hints(warning, useless) for warning in unsorted)
+        warnings = sort_warnings(unsorted)
         stability = _measure_stability(result, benchmark.records) if benchmark.about.trials > 1 else None
         return replace(result, warnings=tuple(one.text for one in warnings), notices=warnings, stability=stability)
 

@@ -23,15 +23,12 @@ def test_the_weightiest_warning_comes_first_and_each_is_said_once(cli, serve):
     assert said[2] == "shc_bmt_med, shc_sequoia_med: Capped at 5 instances: not the full benchmark."
 
 
-def test_no_warning_advises_a_flag_that_was_given(cli, serve):
+def test_a_warning_on_limits_names_the_flags_that_change_them(cli, serve):
     bmt_table(30)
     replies = {"0": error(400, "prompt is too long"), "1": chat("<think>", "length")}
     server = serve(lambda seen: replies.get(seen.prompt.partition(". ,")[0][-1], chat("The", "length")))
-    flags = {"--max-tokens": [64], "--truncate": [99], "--ask-again": []}
-    assert set(re.findall(r"--[a-z-]+", cli(*lettered(server)).err)) == set(flags)
-    given = [word for flag, values in flags.items() for word in (flag, *values)]
-    done = cli(*lettered(server, out="given"), *given)
-    assert (len(warnings(done)), re.findall(r"--[a-z-]+", done.err)) == (3, [])
+    flags = set(re.findall(r"--[a-z-]+", cli(*lettered(server)).err))
+    assert flags == {"--max-tokens", "--truncate", "--ask-again"}
 
 
 def test_many_invalid_verdicts_and_fallbacks_are_warned_of():

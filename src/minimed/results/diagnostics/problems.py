@@ -17,7 +17,6 @@ def find_problems(
     headlines: Sequence[GradedBenchmark],
     model: ModelSummary,
     judges: Sequence[ModelSummary],
-    useless_flags: Container[str],
 ) -> Iterator[str]:
     """Yield a sentence for each problem. `headlines` has each group of benchmarks pooled."""
     for summary in (model, *judges):
@@ -31,8 +30,7 @@ def find_problems(
         for benchmark in headlines:
             statuses = Counter[str](record.status for record in benchmark.records)
             counts = ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
-            hint = _suggest_fix(statuses, benchmark.about, useless_flags)
-            yield f"{benchmark.scenario} got no usable response ({counts}). {hint}."
+            yield f"{benchmark.scenario} got no usable response ({counts}). {_suggest_fix(statuses, benchmark.about)}."
     for judge in judges:
         yield from _check_judge(judge.name, headlines)
     for benchmark in benchmarks:
@@ -75,14 +73,12 @@ def _check_scores(benchmark: GradedBenchmark) -> Iterator[str]:
         )
 
 
-def _suggest_fix(statuses: Container[str], about: About, useless_flags: Container[str]) -> str:
+def _suggest_fix(statuses: Container[str], about: About) -> str:
     """Return what to do about a benchmark whose responses have only these statuses."""
     if not about.max_tokens:
         return "Check where the responses came from"
     if "too_long" in statuses:
-        shorten = "Cut the notes shorter" if "--truncate" in useless_flags else "Use --truncate"
-        resend = "" if "--ask-again" in useless_flags else " with --ask-again"
-        return f"{shorten}, or a longer context{resend}"
+        return "Shorten the notes with --truncate, or use a longer context with --ask-again"
     if "empty" in statuses:
         return "Raise the token budget, or check the server"
     return "Use another model"

@@ -127,7 +127,7 @@ class Classification(TaskType):
             )
             accuracy = lenient
         is_poor = (accuracy.mean or 0) < NEARLY_ALL
-        if is_poor and (constant := list(_check_constant_answer(records))):
+        if is_poor and (constant := list(_check_constant_answer(result, records))):
             yield from constant
         elif _screens_above_chance(result):
             return  # it trades accuracy for finding the positives, which the commonest label never does
@@ -151,10 +151,13 @@ def _screens_above_chance(result: Result) -> bool:
     return sum(figure.ci[0] for figure in figures if figure and figure.ci) > 1
 
 
-def _check_constant_answer(records: Sequence[Record]) -> Iterator[Notice]:
+def _check_constant_answer(result: Result, records: Sequence[Record]) -> Iterator[Notice]:
     """Warn if nearly every response gives the same answer, or none that can be read."""
     answers = Counter(record.answer for record in records if record.status in ("ok", "empty"))
+    may_rank = result.task.has_options and result.about.max_tokens and not result.get("off_options")
+    advice = " If the model gives them, --probabilities shows whether it can rank the notes." if may_rank else ""
     for answer, count in answers.items():
         if count >= max(3, NEARLY_ALL * answers.total()):
-            code, values = ("constant_answer", {"answer": answer}) if answer else ("unreadable_answers", {})
+            values = {"answer": answer, "advice": advice} if answer else {}
+            code = "constant_answer" if answer else "unreadable_answers"
             yield from warn_if_any(code, count, answers.total(), **values)
