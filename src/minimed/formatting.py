@@ -51,9 +51,9 @@ def strip_folders(name: str) -> str:
     return re.split(r"[/\\]", name)[-1]
 
 
-def format_interval(ci: tuple[float, float] | None, sign: str = "", digits: int = 3) -> str:
+def format_interval(ci: tuple[float, float] | None, sign: str = "") -> str:
     """Format an interval as "0.100 to 0.200", or return "" for None. With `sign="+"`, both ends show their sign."""
-    return f"{ci[0]:{sign}.{digits}f} to {ci[1]:{sign}.{digits}f}" if ci else ""
+    return f"{ci[0]:{sign}.3f} to {ci[1]:{sign}.3f}" if ci else ""
 
 
 def format_mean(mean: float | None, digits: int = 3) -> str:
@@ -61,9 +61,9 @@ def format_mean(mean: float | None, digits: int = 3) -> str:
     return "none" if mean is None else f"{mean:.{digits}f}"
 
 
-def format_estimate(mean: float, ci: tuple[float, float] | None, digits: int = 3) -> str:
+def format_estimate(mean: float, ci: tuple[float, float] | None) -> str:
     """Format a mean, followed by its interval in brackets if it has one."""
-    return f"{mean:.{digits}f} ({format_interval(ci, digits=digits)})" if ci else f"{mean:.{digits}f}"
+    return f"{mean:.3f} ({format_interval(ci)})" if ci else f"{mean:.3f}"
 
 
 def format_percent(share: float) -> str:

@@ -13,7 +13,7 @@ from typing import Annotated, Any, TypeVar
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from minimed.data.text import MAX_NESTING, MB, fix_surrogates, read_text
+from minimed.data.text import MAX_NESTING, fix_surrogates
 from minimed.errors import InputError, describe_unknown_name
 
 FORMAT = 1  # the version that a file's optional `format` key must give
@@ -85,11 +85,6 @@ class _TextLoader(yaml.BaseLoader):
                 raise yaml.MarkedYAMLError(problem=f'"{key.value[:40]}" {REPEATED_KEY}', problem_mark=key.start_mark)
             seen.add(key.value)
         return super().construct_mapping(node, deep)
-
-
-def read_config(path: Path, schema: type[Schema], *nested: type[StrictModel]) -> Schema:
-    """Read a YAML file of at most 1 MB, and return it as `parse_config` does."""
-    return parse_config(read_text(path, MB)[0], path, schema, *nested)
 
 
 def parse_config(text: str, path: Path | str, schema: type[Schema], *nested: type[StrictModel]) -> Schema:

@@ -56,9 +56,7 @@ def export(run: Run, path: Path, no_text: bool = False, include_private_text: bo
 def _write_baseline(run: Run, path: Path) -> None:
     if run.summary.is_unit_test:
         raise InputError(f"{run.folder}: holds unit tests, which need no baseline. `minimed test` is their gate.")
-    results = [*run.results, *run.summary.means]
-    with_classes = {result.scenario for result in results if result.task.has_classes}
-    write_output(path, "baseline", [to_json(make_baseline_file(redact_run(run), with_classes), indent=1), "\n"])
+    write_output(path, "baseline", [to_json(make_baseline_file(redact_run(run)), indent=1), "\n"])
 
 
 def _make_dataset_files(rows: list[dict[str, Any]]) -> dict[str, bytes]:

@@ -8,7 +8,7 @@ from typing import Any
 from minimed.registry import get_task_type
 from minimed.results.subgroups import find_subgroups
 from minimed.store.identity import hide_predictions_file
-from minimed.store.results import Record, Result, Summary, count_instances, get_class_statistics
+from minimed.store.results import Record, Result, Summary, count_instances
 from minimed.store.run import Run, flatten_record
 from minimed.types import About
 from minimed.unit_tests.task import read_case
@@ -59,8 +59,7 @@ def _drop_small_groups(result: Result, records: Sequence[Record]) -> Result:
     )
     if not prefixes:
         return result
-    if result.task.has_classes:
-        statistics = get_class_statistics(result)
+    if statistics := result.choice:
         kept = {name: one for name, one in statistics.screening_by_group.items() if not name.startswith(prefixes)}
         result = replace(result, choice=replace(statistics, screening_by_group=kept))
     slices = {name: subgroup for name, subgroup in result.slices.items() if not name.startswith(prefixes)}

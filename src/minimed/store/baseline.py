@@ -4,7 +4,6 @@ A baseline file is safe to commit, and `compare` takes it in place of the run. I
 baseline models, such as baseline/majority.
 """
 
-from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -15,7 +14,7 @@ from minimed.data.text import MB, parse_json, read_text
 from minimed.errors import InputError
 from minimed.store.migrations import reject_newer_format, upgrade_results
 from minimed.store.options import list_recorded_options
-from minimed.store.results import JuryStats, ModelSummary, Record, Result, Summary, get_class_statistics
+from minimed.store.results import JuryStats, ModelSummary, Record, Result, Summary
 from minimed.store.run import Run
 from minimed.types import About, Counts, FieldDefinition, Status, Verdict
 
@@ -57,11 +56,12 @@ class BaselineFile:
     execution_id: str = ""  # the run's, by which a gate knows it. Earlier releases stored none.
 
 
-def make_baseline_file(run: Run, with_classes: Container[str]) -> BaselineFile:
-    """Return the content of a run's baseline file. Only the scenarios in `with_classes` keep labels and answers."""
+def make_baseline_file(run: Run) -> BaselineFile:
+    """Return the content of a run's baseline file. It keeps labels and answers only if they are classes."""
     summary = run.summary
     rows: dict[str, list[BaselineFileRow]] = {result.scenario: [] for result in run.results}
     clusters: dict[str, int] = {}
+    with_classes = {result.scenario for result in run.results if result.task.has_classes}
     for record in run.instances:
         label, answer, probabilities = "", None, {}
         if record.scenario in with_classes:
@@ -91,14 +91,14 @@ def make_baseline_file(run: Run, with_classes: Container[str]) -> BaselineFile:
         version=summary.version,
         model=summary.model.label or "/".join([provider, *path[-1:]]),
         judges=[judge.name for judge in summary.judges],
-        results=[_strip_result(result, result.scenario in with_classes) for result in summary.results],
-        means=[_strip_result(mean, mean.scenario in with_classes) for mean in summary.means],
+        results=list(map(_strip_result, summary.results)),
+        means=list(map(_strip_result, summary.means)),
         rows=rows,
         execution_id=summary.model.execution_id,
     )
 
 
-def _strip_result(result: Result, has_classes: bool) -> Result:
+def _strip_result(result: Result) -> Result:
     """Return a copy of a result that has only what a comparison needs, and nothing that could identify a patient."""
     # Of the jury, only what shows whether two runs were graded alike is kept, with the counts of ungraded instances.
     jury = result.jury and JuryStats(
@@ -110,8 +110,7 @@ def _strip_result(result: Result, has_classes: bool) -> Result:
         length_correlation=None,
         rubric_source=result.jury.rubric_source,
     )
-    # The names of subgroups could identify a patient.
-    choice = replace(get_class_statistics(result), screening_by_group={}, thresholds=[]) if has_classes else None
+    choice = result.choice if result.task.has_classes else None
     return Result(
         scenario=result.scenario,
         n=result.n,
@@ -121,7 +120,7 @@ def _strip_result(result: Result, has_classes: bool) -> Result:
         about=_strip_about(result.about),
         own_metrics=result.own_metrics,
         conditions=result.conditions,
-        choice=choice,
+        choice=choice and replace(choice, screening_by_group={}, thresholds=[]),  # a group could name a patient
         jury=jury,
         declared=result.declared,
         fields=result.fields,

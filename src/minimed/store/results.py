@@ -688,12 +688,6 @@ def get_estimate(result: Result, name: str) -> Estimate:
     return estimate
 
 
-def get_class_statistics(result: Result) -> ChoiceStats:
-    """Return the statistics of a complete result whose task type `has_classes`."""
-    assert result.choice
-    return result.choice
-
-
 def to_dict(value: Any) -> dict[str, Any]:
     """Return a dataclass's fields, as the `default` of json.dumps. Unlike asdict, this copies nothing."""
     fields = {name: getattr(value, name) for name in value.__dataclass_fields__}

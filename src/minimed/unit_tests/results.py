@@ -11,12 +11,13 @@ from dataclasses import InitVar, dataclass, field
 from minimed.formatting import escape_controls, pluralize, shorten_middle
 from minimed.registry import get_task_type
 from minimed.render.html import format_notebook
-from minimed.results.diagnostics.results import list_run_warnings
+from minimed.results.diagnostics.results import list_run_notices
 from minimed.store.results import Record
 from minimed.store.run import Run
 from minimed.tables import Cell, Column, Table
 from minimed.types import About, UnitTest
 from minimed.unit_tests.task import PASSED, UnitTesting, read_case
+from minimed.warnings import merge_warnings
 
 FAILURES_SHOWN = 3  # for each test, in text
 MAX_QUOTED = 240  # characters of a note or a response, in text
@@ -159,7 +160,7 @@ def summarize_tests(run: Run, include_private_text: bool, for_python: bool = Fal
     `for_python` keeps the ids and the test file's own notes, for objects that the caller inspects and nobody passes on.
     """
     tests = check_tests(run.results[0].about, run.instances, include_private_text, for_python)
-    warnings = [*run.results[0].about.warnings, *list_run_warnings(run.summary)]
+    warnings = [*run.results[0].about.warnings, *merge_warnings(list_run_notices(run.summary))]
     return ModelOutcome(run.summary.model.name, all(test.passed for test in tests), tests, warnings, str(run.folder))
 
 

@@ -32,9 +32,9 @@ class ScenarioUnderTest:
         self.benchmarks: list[Benchmark] = []  # those used so far, perhaps without instances
         self.prompts: dict[tuple[str, bool], tuple[BaseScenario, NotePrompt]] = {}
 
-    def get_prompt(self, values: Mapping[str, str], shuffled: bool = False) -> NotePrompt:
+    def get_prompt(self, values: Mapping[str, str]) -> NotePrompt:
         """Return how the scenario asks about a note. `values` must give any open arguments."""
-        return self._resolve(values, shuffled)[1]
+        return self._resolve(values, shuffled=False)[1]
 
     def get_template(self, values: Mapping[str, str]) -> str:
         """Return the scenario's prompt before it is filled, or "" if it has no such text."""

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from minimed.data.config import StrictModel, read_config
+from minimed.data.config import StrictModel, parse_config
 from minimed.data.plugins import is_plugin
+from minimed.data.text import MB, read_text
 from minimed.errors import InputError
 from minimed.option_parsers import parse_headers
 from minimed.options import Options
@@ -62,7 +63,7 @@ def read_jury(options: Options) -> tuple[list[JudgeConfig], str | Path | None]:
     """
     configs, rubric = [], options.rubric
     if path := options.jury:
-        spec = read_config(path, JurySpec, JudgeSpec)
+        spec = parse_config(read_text(path, MB)[0], path, JurySpec, JudgeSpec)
         for judge in spec.judges:
             if is_plugin(judge.model):
                 raise InputError(f"{path}: a jury file runs no code. Name a Python judge with --judge.")

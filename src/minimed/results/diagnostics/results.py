@@ -8,7 +8,7 @@ from minimed.graders.grader import get_limits
 from minimed.results.diagnostics.judges import find_jury_warnings
 from minimed.store.results import ModelSummary, Record, Result, Summary
 from minimed.types import SMALLEST_MAX_TOKENS, UNANSWERED, Notice
-from minimed.warnings import WARNING_RATE, make_warning, merge_warnings, warn_if_any
+from minimed.warnings import WARNING_RATE, make_warning, warn_if_any
 
 
 def find_result_warnings(result: Result, records: Sequence[Record], model: ModelSummary) -> list[Notice]:
@@ -81,8 +81,3 @@ def list_run_notices(summary: Summary) -> list[tuple[str, Notice]]:
     """Return the warnings of a run and of its results, each after the scenario that it is about, if any."""
     of_results = [(result.scenario, warning) for result in summary.headlines for warning in result.notices]
     return [*(("", warning) for warning in summary.notices), *of_results]
-
-
-def list_run_warnings(summary: Summary) -> list[str]:
-    """Return those warnings, merged into sentences."""
-    return merge_warnings(list_run_notices(summary))
