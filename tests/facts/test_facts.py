@@ -417,7 +417,7 @@ def test_a_logged_response_may_stand_on_any_row_of_a_split_note_but_not_differ()
     write_csv("visits.csv", rows)
     assert minimed.score(keys, judges=[judge]).instances[0].scores["supported"] == 1
     write_csv("visits.csv", [*rows, (1, 3, "Rest.", "Has cancer.")])
-    with pytest.raises(minimed.InputError, match="differs between the rows of one note"):
+    with pytest.raises(minimed.InputError, match="different values of a on the lines of its note"):
         minimed.score(keys, judges=[judge])
 
 

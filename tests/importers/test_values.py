@@ -31,6 +31,23 @@ def test_a_column_of_labels_bools_or_probabilities_is_read_as_such(cells, first)
     assert (answers(run), run.instances[0].probabilities) == ("ABBA", first)
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected", "first"),
+    [
+        (["0.75", "NA", "0.25", "0.5"], "A-BA", 0.75),
+        (["0.75", "NaN", "0", "1"], "A-BA", 0.75),
+        (["0.75", "0.25", "timed out", "0.5"], "AB-A", 0.75),
+        (["1", "0", "error", "1"], "AB-A", None),
+        (["75%", "0 %", "12,5%", "100%"], "ABBA", 0.75),
+        (["7,5E-01", "1,2E-05", "0", "1"], "ABBA", 0.75),
+        (["yes", "0.9", "no", "no"], "A-BB", None),
+    ],
+)
+def test_a_gap_or_a_spreadsheets_spelling_does_not_hide_a_column_of_values(cells, expected, first):
+    run = minimed.score(ASKING, write_csv("p.csv", [["id", "response"], *enumerate(cells, 1)]), data=TABLE)
+    assert (answers(run), run.instances[0].probabilities.get("A")) == (expected, first)
+
+
 def test_other_probabilities_are_another_model_and_percentages_are_refused():
     low, high = (minimed.score(ASKING, pd.Series([p, 0.1, 0.1, 0.6]), data=TABLE, threshold=0.8) for p in (0.7, 0.9))
     assert [run.results[0].metrics["sensitivity"].mean for run in (low, high)] == [0, 0.5]

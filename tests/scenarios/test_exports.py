@@ -47,6 +47,64 @@ def test_lines_that_make_no_whole_note_are_refused(line, label, message):
         minimed.load(SPLIT)
 
 
+def test_a_databases_null_on_a_line_of_a_note_is_blank():
+    write_csv("t.csv", [HEADER, [7, 1, "Fell.", "NULL"], [7, 2, "NULL", "yes"], [7, 3, "Bruised.", "NULL"]])
+    assert [(one.prompt, one.reference) for one in minimed.load(SPLIT)] == [("Fell. Bruised.", "A")]
+
+
+@pytest.mark.parametrize("id", ["NOTE_CSN_ID", "ORDER_PROC_ID"])
+def test_lines_under_epics_other_ids_need_join_too(id):
+    write_csv("t.csv", [[id, *HEADER[1:]], [7, 1, "Fell", "yes"], [7, 2, "twice.", "yes"]])
+    with pytest.raises(minimed.InputError, match=f"Add `id: {id}` and `join: LINE`"):
+        minimed.load(QUESTION)
+    assert minimed.load(SPLIT | {"id": id})[0].prompt == "Fell twice."
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("(2 rows affected)", "too few cells"),
+        ("The first line of a note", "too few cells"),
+        ("------,--,---", "only dashes"),
+        ("Total,95,", "the word Total"),
+    ],
+)
+def test_a_line_that_is_no_row_does_not_pass_as_one_with_absent_fields(line, cause):
+    keys = {"fields": {"ef": "number", "hr": "number"}, "blank": "absent"}
+    rows = [["note", "ef", "hr"], ["EF 55.", 55, 70], ["EF 40.", 40]]
+    assert references(rows, **keys) == [{"ef": 55, "hr": 70}, {"ef": 40, "hr": None}]
+    with pytest.raises(minimed.InputError, match=cause):
+        references([*rows, line.split(",")], **keys)
+
+
+@pytest.mark.parametrize("dates", [("03142024", "12012023"), ("3142024", "12012023"), ("3.2024", "11.2023")])
+def test_dates_with_the_year_last_are_not_sorted_as_numbers(dates):
+    write_csv("t.csv", [["mrn", "day", "text", "fell"], *([1, day, "Fell.", "yes"] for day in dates)])
+    with pytest.raises(minimed.InputError, match="Write dates as 2024-03-04"):
+        minimed.load(QUESTION | {"patient": "mrn", "combine": "latest", "order": "day"})
+
+
+def test_a_cluster_whose_id_excel_rounded_is_refused():
+    write_csv("t.csv", [["mrn", "text", "fell"], ["1.23457E+11", "Fell.", "yes"], ["1.23457E+11", "Well.", "no"]])
+    with pytest.raises(minimed.InputError, match="cluster column mrn was rounded"):
+        minimed.load(QUESTION | {"cluster": "mrn"})
+
+
+def test_a_checklist_may_be_a_real_list_but_not_a_null():
+    criteria = [{"criterion": "Advises rest", "points": -2.5, "tags": ["care"]}, {"criterion": "Asks", "points": 5}]
+    write_jsonl("t.jsonl", [{"text": "Cough?", "points": criteria}, {"text": "Rash?", "points": ["Refers"]}])
+    scenario = {"table": "t.jsonl", "checklist": "points", "prompt": "{text}"}
+    assert [[c["points"] for c in one.metadata["checklist"]] for one in minimed.load(scenario)] == [[-2.5, 5], [1]]
+    with pytest.raises(minimed.InputError, match="no criterion"):
+        minimed.load(scenario, data=write_csv("t.csv", [["text", "points"], ["Cough?", "NULL"]]))
+
+
+def test_a_statistics_programs_own_file_is_named_as_such():
+    Path("t.sav").write_bytes(b"$FL2@(#) \2\0\0\0\xff")
+    with pytest.raises(minimed.InputError, match="Export the table as CSV"):
+        minimed.load(QUESTION | {"table": "t.sav"})
+
+
 def test_a_fhir_attachment_is_decoded_if_it_is_text():
     def load(content):
         write_jsonl("t.ndjson", [{"fell": "yes", "content": [{"attachment": {"data": b64encode(content).decode()}}]}])

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 
-def format_object(value: Mapping[Any, Any]) -> str:
-    """Return a dict as JSON. It may hold dates, sets, dataclasses and NumPy's values. NaN and NA become null."""
+def format_object(value: object) -> str:
+    """Return a dict or list as JSON, with any dates, sets, dataclasses and NumPy's values. NaN and NA become null."""
     from pydantic_core import to_json
 
     return to_json(_simplify(value), inf_nan_mode="null", fallback=str).decode()

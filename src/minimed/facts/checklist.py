@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from minimed.data.tables.rows import is_missing_marker
 from minimed.data.text import parse_json
 from minimed.errors import InputError
 from minimed.facts.asking import Inquiry, QuestionGrader, decide
@@ -34,7 +35,8 @@ def read_checklist(cell: str) -> list[dict[str, Any]]:
         if not isinstance(items, list):
             raise ValueError("JSON that is no list")
     else:
-        items = [LIST_MARKER.sub("", line, count=1) for line in cell.splitlines() if line.strip()]
+        lines = [] if is_missing_marker(cell) else filter(str.strip, cell.splitlines())
+        items = [LIST_MARKER.sub("", line, count=1) for line in lines]
     criteria = [_read_criterion(item if isinstance(item, Mapping) else {"criterion": item}) for item in items]
     if not any(one["points"] > 0 for one in criteria):
         raise ValueError("no criterion with positive points")

@@ -1,20 +1,16 @@
 """Import logged responses, which stand in the columns that a scenario file names as its `response`."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from minimed.data.tables.reader import Table
-from minimed.data.tables.rows import Row
 from minimed.data.text import is_yaml
 from minimed.errors import InputError
-from minimed.formatting import join_truncated
 from minimed.importers.predictions import make_import_client, read_values
 from minimed.models.client import ReplayClient
 from minimed.scenarios.loading import resolve_scenario
 from minimed.scenarios.scenario import LoadContext
+from minimed.scenarios.yaml_rows import YamlRows
 from minimed.scenarios.yaml_scenario import YamlScenario
 from minimed.types import LOGGED, Benchmark, Completion
 
@@ -32,28 +28,18 @@ def import_logged(scenario: YamlScenario, benchmark: Benchmark, context: LoadCon
     spec, path = scenario.spec, Path("DataFrame") if context.rows is not None else context.data or scenario.source
     if context.rows is None and not path.is_file():
         raise InputError(f"{path}: `response` needs one table. Give its file as `table`, or as --data.")
-    table = Table(path, [*spec.response, *filter(None, [spec.id])])
-    table.columns = replace(table.columns, objects=spec.response)
     if spec.chunk:
         raise InputError(f"{scenario.path}: `response` answers whole notes, so `chunk` does not apply. Remove one.")
-    by_id: defaultdict[str, list[Row]] = defaultdict(list)
-    for row in table if context.rows is None else table.read_records(context.rows):
-        id = row.cells.get(spec.id, "").strip() if spec.id else str(row.number)
-        if spec.join or id not in by_id:  # without `join`, a repeated id is a bad row that was skipped
-            by_id[id].append(row)
-    if any(instance.id not in by_id for instance in benchmark.asked):
+    reader = scenario.make_reader()
+    assert isinstance(reader, YamlRows)  # no other kind of file has the key
+    rows = {id: row for id, row in reader.read_responses(path, context.rows) if str(row) not in benchmark.dropped}
+    if any(instance.id not in rows for instance in benchmark.asked):
         raise InputError(f"{scenario.path}: `response` needs one instance for each row. Use --predictions instead.")
+    if row := next((rows[one.id] for one in benchmark.asked if rows[one.id].fault), None):
+        raise InputError(f"{path}: {row} has {row.fault}. Mend it.")
     clients = []
     for column in dict.fromkeys(spec.response):
-        responses = {(benchmark.name, one.id): _read_response(path, by_id[one.id], column) for one in benchmark.asked}
+        texts = {one.id: rows[one.id].cells.get(column, "") for one in benchmark.asked}
+        responses = {(benchmark.name, id): Completion(text if text.strip() else "") for id, text in texts.items()}
         clients.append(make_import_client(LOGGED + column, responses | read_values(path, benchmark, responses)))
     return clients
-
-
-def _read_response(path: Path, rows: Sequence[Row], column: str) -> Completion:
-    """Return the response to a note. If `join` joined the note's rows, it may stand on any or all of them."""
-    first, *others = dict.fromkeys(cell for row in rows if (cell := row.cells.get(column, "")).strip()) or [""]
-    if others:
-        places = join_truncated(list(map(str, rows)))
-        raise InputError(f"{path}: {column} differs between the rows of one note: {places}. Put it whole on one row.")
-    return Completion(first)

@@ -10,7 +10,7 @@ from typing import Any
 
 from minimed.data.tables.csv import unescape_formula
 from minimed.data.tables.reader import Table
-from minimed.data.tables.rows import Row, normalize_label
+from minimed.data.tables.rows import Row, is_missing_marker, normalize_label
 from minimed.errors import InputError, quote_cell
 from minimed.formatting import join_truncated, pluralize
 from minimed.models.client import ReplayClient
@@ -23,7 +23,10 @@ FAILED_STATUSES = ("failed", "error", "timeout")  # a row with one of these in i
 KEPT_STATUSES: dict[str, Status] = {"blocked": "blocked", "too_long": "too_long", "rejected": "rejected"}
 PROMPT_COLUMNS = ("prompt", "context")  # optional columns that confirm which instance a response belongs to
 EXACT_SUFFIXES = (".json", ".jsonl", ".parquet")  # of the formats whose text is never escaped
-DECIMAL_COMMA = re.compile(r"(?<=^0),|(?<=^1),(?=0+$)(?!000$)")  # in a probability from a European Excel
+DECIMAL_COMMA = re.compile(
+    r"(?<=^0),|(?<=^1),(?=0+$)(?!000$)|,(?=\d+(?:[eE]-\d+|\s?%)$)"
+)  # in a probability from a European Excel
+PERCENT = re.compile(r"\s?%$")
 
 InstanceKey = tuple[str, str]  # a scenario and an id
 
@@ -84,18 +87,23 @@ def import_predictions(
 def read_values(
     path: Path, benchmark: Benchmark, responses: Mapping[InstanceKey, Completion]
 ) -> dict[InstanceKey, Completion]:
-    """Return a benchmark's responses as answers if they are all numbers, bools or probabilities, and otherwise {}.
+    """Return the responses that are numbers, bools or probabilities as answers, unless most are a model's own words.
 
-    A table's cells are text, so only the whole column shows whether 1 is a label or a probability.
+    A table's cells are text, so only the whole column shows whether 1 is a label or a probability. An NA or a stray
+    word among the values stays as it is, and so must not keep them from being read.
     """
     values: dict[InstanceKey, tuple[Any, Mapping[str, str]]] = {}
-    for instance in benchmark.asked:
+    words = unreadable_as_words = 0
+    for instance in benchmark.asked if benchmark.task.has_options else ():
         response = responses.get(key := (benchmark.name, instance.id))
-        if response and response.status == "ok" and response.text.strip():
-            value = _parse_value(response.text.strip(), instance.options) if benchmark.task.has_options else None
-            if value is None:
-                return {}
-            values[key] = value, instance.options
+        if response and response.status == "ok" and (text := response.text.strip()) and not is_missing_marker(text):
+            if (value := _parse_value(text, instance.options)) is None:
+                words += 1
+            else:
+                values[key] = value, instance.options
+                unreadable_as_words += not find_option(text, instance.options)
+    if words and words >= unreadable_as_words:
+        return {}
     has_fractions = any(isinstance(value, float) and not value.is_integer() for value, _ in values.values())
     answers = {}
     for key, (value, options) in values.items():
@@ -112,7 +120,7 @@ def _parse_value(text: str, options: Mapping[str, str]) -> Any:
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     try:
-        value = json.loads(text) if text.startswith("{") else float(DECIMAL_COMMA.sub(".", text))
+        value = json.loads(text) if text.startswith("{") else float(PERCENT.sub("e-2", DECIMAL_COMMA.sub(".", text)))
     except (ValueError, RecursionError):
         return None
     if isinstance(value, dict):

@@ -22,6 +22,7 @@ SYNONYMS = {
     for word in words
 }
 MIDNIGHT = re.compile(r"(?<=\d)[ t]0?0:00(:00(\.0+)?)?$")  # which some exports add to a date
+ROUNDED_ID = re.compile(r"\d(?:[.,]\d{1,5})?E\+\d\d")  # as Excel saves a number of 12 digits or more
 
 
 def add_tags(instance: Instance, row: Row, columns: Sequence[str]) -> Instance:
@@ -111,7 +112,9 @@ def _group_benchmark(benchmark: Benchmark, by: Sequence[str], cluster: str | Non
     by = [_find_tag(benchmark, column) for column in by]
     instances = benchmark.instances
     if tag := _find_tag(benchmark, cluster):
-        _check_cluster_filled(benchmark, tag)
+        places = (f"row {one.id}" if about.numbered else f"instance {n}" for n, one in enumerate(instances, 1))
+        ids = {place: str(one.tags.get(tag, "")) for place, one in zip(places, instances, strict=True)}
+        check_ids(ids, f"{benchmark.name}: the cluster column {tag}")
         instances = [replace(instance, cluster=str(instance.tags[tag])) for instance in instances]
     # Tags name subgroups in reports, so the cluster column, which may identify patients, is removed from them.
     hidden_columns = {normalize_column(cluster), normalize_column(old_cluster)}
@@ -154,18 +157,18 @@ def _check_by_column(benchmark: Benchmark, column: str, cluster_columns: Sequenc
     )
 
 
-def _check_cluster_filled(benchmark: Benchmark, tag: str) -> None:
-    """Raise InputError if the cluster column, which is the tag `tag`, is blank or a mark such as NA in any row."""
-    blank = [
-        f"row {instance.id}" if benchmark.about.numbered else f"instance {number}"
-        for number, instance in enumerate(benchmark.instances, 1)
-        if (cell := str(instance.tags.get(tag, ""))) in ("", BLANK) or is_missing_marker(cell)
-    ]
-    if blank:
+def check_ids(ids: Mapping[str, str], column: str) -> None:
+    """Raise InputError unless each row has a whole id of its patient or cluster. `ids` is by the row's location."""
+    marks = {id for id in set(ids.values()) if id == BLANK or is_missing_marker(id) or not _clean_cell(id)}
+    if blank := [place for place, id in ids.items() if id in marks]:
         raise InputError(
-            f"{benchmark.name}: the cluster column {tag} is blank in {pluralize(len(blank), 'row')}: "
-            f"{join_truncated(blank)}. A mark such as NA or NULL counts as blank. "
-            "Fill it in. A row that belongs with no other takes a value of its own."
+            f"{column} is blank in {pluralize(len(blank), 'row')}: {join_truncated(blank)}. A mark such as NA or NULL "
+            "counts as blank. Fill it in. A row that belongs with no other takes a value of its own."
+        )
+    if rounded := [place for place, id in ids.items() if ROUNDED_ID.fullmatch(id)]:
+        raise InputError(
+            f"{column} was rounded, as in 1.23457E+11, in {join_truncated(rounded)}, so different patients "
+            "would be merged. Export the table again with that column as text."
         )
 
 

@@ -8,11 +8,16 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
-from minimed.data.tables.rows import Row, format_cell, normalize_column, normalize_label
+from minimed.data.tables.rows import Row, format_cell, is_missing_marker, normalize_column, normalize_label
 
 BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){4,}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 FHIR_ATTACHMENT = re.compile(r"(attachment|presentedForm\[\d+\])\.data$")  # the standard says that these are base64
 LONG_LINE = 250  # characters
+
+
+def is_blank(cell: str) -> bool:
+    """Return whether a cell is empty or marks a missing value. "None" may be a finding, so it does not."""
+    return not cell.strip() or (is_missing_marker(cell) and normalize_label(cell) != "none")
 
 
 def join_lines(rows: Iterable[Row], id: str, line: str, note: str) -> list[Row]:
@@ -33,9 +38,11 @@ def join_lines(rows: Iterable[Row], id: str, line: str, note: str) -> list[Row]:
         start = int(numbers[0] != 0)
         if numbers not in ([-1], list(range(start, start + len(pieces)))):
             faults.append(f"a {line} of its note that is missing, repeated or no whole number")
-        cells = {note: _join_texts([row.cells.get(note, "") for row in pieces], width)}
+        texts = (row.cells.get(note, "") for row in pieces)
+        cells = {note: _join_texts(["" if text == "NULL" else text for text in texts], width)}  # SQL's empty line
         for column in {column for row in pieces for column in row.cells if normalize_column(column) not in own}:
-            filled = [cell for row in pieces if (cell := row.cells.get(column, "")).strip()]
+            written = [cell for row in pieces if (cell := row.cells.get(column, "")).strip()]
+            filled = [cell for cell in written if not is_blank(cell)] or written[:1]
             cells[column] = filled[0] if filled else ""
             if len(set(map(normalize_label, filled))) > 1:
                 faults.append(f"different values of {column} on the lines of its note")
@@ -58,7 +65,7 @@ def _join_texts(texts: Sequence[str], width: int) -> str:
     """Join a note's pieces. A space goes where an export that cuts between words has dropped one."""
     joined = texts[0]
     for before, text in pairwise(texts):
-        lacks_space = len(before) != width and joined[-1:].strip() and text[:1].strip()
+        lacks_space = not 0 < len(before) == width and joined[-1:].strip() and text[:1].strip()
         joined += f" {text}" if lacks_space else text
     return joined
 

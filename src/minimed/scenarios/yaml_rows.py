@@ -1,9 +1,10 @@
 """Read a table as a scenario file says, and refuse an export in which a row has no whole note in plain text."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from minimed.data.sources.downloads import Pin
 from minimed.data.tables.csv import ShortRow
@@ -19,7 +20,9 @@ from minimed.scenarios.selection import collapse_repeats
 from minimed.scenarios.yaml_schema import ScenarioSpec
 from minimed.types import Benchmark, Instance
 
-NOTE_ID, LINE = "NOTE_ID", "LINE"  # Epic splits a long note over rows that share the first, and numbers them
+# Epic splits a long note or report over rows that share one of these ids, and numbers them.
+NOTE_IDS, LINE = ("NOTE_ID", "NOTE_CSN_ID", "ORDER_PROC_ID"), "LINE"
+NO_NOTE = re.compile(r"\s*+(?:[-=:+]{3,}+|(?:grand )?totals?:?)\s*+", re.IGNORECASE)  # a line that an export adds
 
 
 class YamlRows(RowScenario):
@@ -40,12 +43,20 @@ class YamlRows(RowScenario):
             self.stems = (name, name.removesuffix("_med"), name.removesuffix("_med").removeprefix("shc_"))
 
     def _make_table(self, source: Path | str) -> Table:
-        table = super()._make_table(source)
+        table, responses = super()._make_table(source), self.spec.response
         table.require(*filter(None, [self.spec.join]))
         if not self.built_in:
-            optional = [*table.columns.optional, *find_other_braces(self.template), NOTE_ID, LINE]
-            table.columns = replace(table.columns, optional=optional, slots=self.fields)
+            optional = [*table.columns.optional, *find_other_braces(self.template), *NOTE_IDS, LINE, *responses]
+            table.columns = replace(table.columns, optional=optional, slots=self.fields, objects=responses)
+            table.checked_columns = [*table.checked_columns, *responses]
         return table
+
+    def read_responses(self, source: Path, records: Iterable[Mapping[str, Any]] | None) -> Iterator[tuple[str, Row]]:
+        """Yield each id and row, with the `response` columns. They are read as for the instances, so the ids agree."""
+        table = self._make_table(source)
+        table.require(*self.spec.response)
+        for row in self._restore_rows(table if records is None else table.read_records(records)):
+            yield self._get_id(row), row
 
     def _convert_rows(
         self,
@@ -54,13 +65,24 @@ class YamlRows(RowScenario):
         skip_bad_rows: bool,
         shrink: Callable[[Instance], Instance] | None = None,
     ) -> ConvertedRows:
-        if self.spec.join or self.spec.patient or "" in self.spec.dropped_labels:  # a blank cell is then no fault
-            rows = (replace(row, fault="too few cells") if isinstance(row, ShortRow) else row for row in rows)
-        if self.spec.join and self.id_column:
-            rows = join_lines(rows, self.id_column, self.spec.join, self.note)
+        rows = self._restore_rows(rows)
         if FHIR_ATTACHMENT.search(self.note):
             rows = (decode_attachment(row, self.note) if self.note in row.cells else row for row in rows)
         return super()._convert_rows(rows, source, skip_bad_rows, shrink)
+
+    def _restore_rows(self, rows: Iterable[Row]) -> Iterable[Row]:
+        """Mark the lines that are no whole rows, and join the rows of each split note."""
+        rows = (replace(row, fault="too few cells") if self._is_fragment(row) else row for row in rows)
+        return join_lines(rows, self.spec.id, self.spec.join, self.note) if self.spec.join and self.spec.id else rows
+
+    def _is_fragment(self, row: Row) -> bool:
+        """Return whether a row is a footer or a piece of an unquoted note, whose blank cells would pass as answers."""
+        if not isinstance(row, ShortRow):
+            return False
+        if self.spec.join or self.spec.patient or "" in self.spec.dropped_labels:
+            return True
+        # Some programs leave out the blank cells at the end of a row.
+        return any(names and row.cells.keys().isdisjoint(names) for names in (self.other_columns, self.spec.response))
 
     def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
         return super()._parse_table(self._check_export(rows, source), source)
@@ -68,25 +90,29 @@ class YamlRows(RowScenario):
     def _check_export(self, rows: Iterable[Row], source: object) -> Iterator[Row]:
         """Yield the rows. Raise InputError if a note is split, or if braces such as {Height, cm} name a column."""
         names = find_other_braces(self.template)
-        lines: dict[str, str] = {}
+        lines: dict[tuple[str, str], str] = {}
         for row in rows:
             if name := next((name for name in names if name in row.cells), ""):
                 raise InputError(
                     f"{source}: the prompt has {{{name}}}, which would be sent unfilled. Rename that column, with no "
                     f"comma, colon, semicolon, quote, | or = in its name. {LITERAL_BRACES}"
                 )
-            id, line = row.cells.get(NOTE_ID), normalize_label(row.cells.get(LINE, ""))
-            if id and line.isdecimal() and lines.setdefault(id, line) != line:
+            line = normalize_label(row.cells.get(LINE, ""))
+            id = line.isdecimal() and next((name for name in NOTE_IDS if row.cells.get(name)), "")
+            if id and lines.setdefault((id, row.cells[id]), line) != line:
                 raise InputError(
-                    f"{source}: notes are split over rows that share a {NOTE_ID} and are numbered by {LINE}, as in "
-                    f"{row}. Add `id: {NOTE_ID}` and `join: {LINE}` to the scenario. To score each piece by itself, "
+                    f"{source}: notes are split over rows that share a {id} and are numbered by {LINE}, as in "
+                    f"{row}. Add `id: {id}` and `join: {LINE}` to the scenario. To score each piece by itself, "
                     f"rename the column {LINE}."
                 )
             yield row
 
     def fault(self, row: Row) -> tuple[str, str] | None:
-        if not (self.built_in or row.fault) and is_base64_text(row.cells.get(self.note, "")):
+        note = "" if self.built_in or row.fault else row.cells.get(self.note, "")
+        if is_base64_text(note):
             return f"base64 in {self.note} (decode it into plain text)", str(row)
+        if NO_NOTE.fullmatch(note):
+            return f"only dashes or the word Total in {self.note} (delete that row)", str(row)
         return super().fault(row)
 
     def drop(self, row: Row) -> str:

@@ -78,16 +78,16 @@ class YamlScenario(BaseScenario):
 
     @property
     def has_own_options(self) -> bool:
-        return self._make_reader().has_own_options
+        return self.make_reader().has_own_options
 
     def load(self, data: Path | None, skip_bad_rows: bool = False) -> Benchmark:
         return self._apply_other_keys(self._read_source(data, skip_bad_rows))
 
     def from_records(self, records: Iterable[Mapping[str, Any]], source: str, skip_bad_rows: bool) -> Benchmark:
-        return self._apply_other_keys(self._make_reader().from_records(records, source, skip_bad_rows))
+        return self._apply_other_keys(self.make_reader().from_records(records, source, skip_bad_rows))
 
     def make_note_prompt(self) -> NotePrompt:
-        prompt = self._make_reader().make_note_prompt()
+        prompt = self.make_reader().make_note_prompt()
         return replace(prompt, benchmark=self._apply_other_keys(prompt.benchmark))
 
     def with_template(self, template: str, location: str) -> Self:
@@ -102,7 +102,7 @@ class YamlScenario(BaseScenario):
 
     def _read_source(self, data: Path | None, skip_bad_rows: bool) -> Benchmark:
         """Read the instances from the file's folder of notes, dataset or table."""
-        spec, source, rows = self.spec, data or self.source, self._make_reader()
+        spec, source, rows = self.spec, data or self.source, self.make_reader()
         if not isinstance(rows, YamlRows):
             return rows.load(source, skip_bad_rows)
         if spec.dataset and (tables := find_dataset_tables(source, spec.config, spec.split)):
@@ -115,7 +115,7 @@ class YamlScenario(BaseScenario):
         # A built-in file's `table` is only a name to look for under --data.
         return rows.load(data if self.built_in else source, skip_bad_rows)
 
-    def _make_reader(self) -> BaseScenario:
+    def make_reader(self) -> BaseScenario:
         """Return the scenario of this file's kind. It also keeps the columns of the keys `by` and `cluster`."""
         spec, kind = self.spec, next(kind for kind in KINDS if kind.keys is type(self.spec))
         columns = (*spec.by, *filter(None, [spec.cluster]), *self.context.options.columns)

@@ -169,6 +169,19 @@ def test_a_cell_that_cannot_be_read_is_named_and_not_quoted(cli, cell, cause):
     assert cause in message and "row 2" in message and SECRET not in message
 
 
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [
+        (f"{SECRET} 5 mg; aspirin 75 mg", 'only records with no "|"'),
+        (f'[{{"drug": "{SECRET}", "dosage": 5}}]', "no record of medicines has dose, frequency or since"),
+    ],
+)
+def test_a_column_of_records_in_another_form_is_refused(cli, cell, cause):
+    write_table(["aspirin", cell])
+    message = " ".join(cli("count", "s.yaml", code=2).err.split())
+    assert cause in message and "row 2" in message and SECRET not in message
+
+
 def test_records_that_may_be_misread_get_a_warning():
     write_table(["aspirin, 75 mg", "ramipril | 5 mg | daily"])
     run = run_with(['{"medicines": [{"drug": "a", "dosage": 5, "frequency": "often"}]}'] * 2)

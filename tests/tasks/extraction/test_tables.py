@@ -112,6 +112,36 @@ def test_a_column_that_may_be_misread_gets_a_warning(cli, column, field, cells, 
     assert words in " ".join(cli("count", column(field, cells)).err.split())
 
 
+@pytest.mark.parametrize(
+    ("field", "cells", "keys", "words"),
+    [
+        (LIST, ["a, b", "c"], {}, 'has "," in 1 row (row 1), and never a semicolon'),
+        (LIST, ["c", "a\nb"], {}, '`separator` to "\\n"'),
+        (DATE, ["23449", "23500"], {}, "may not be Excel's count of days"),
+        (DATE, ["45355", "99999"], {}, "number in 1 row (row 2)"),
+        (NUMBER, ["5", "NA"], {"blank": "unlabelled"}, "has NA in 1 row (row 2)"),
+        (TEXT, ["NULL", "a"], {"blank": "unlabelled"}, "in place of a blank"),
+    ],
+)
+def test_a_column_whose_meaning_is_in_doubt_stops_the_run(cli, column, field, cells, keys, words):
+    assert words in " ".join(cli("count", column(field, cells, **keys), "--skip-bad-rows", code=2).err.split())
+
+
+@pytest.mark.parametrize(
+    ("field", "cells", "keys", "expected"),
+    [
+        (LIST | {"separator": ";"}, ["a, b"], {}, [["a, b"]]),
+        (LIST, ['["a, b"]'], {}, [["a, b"]]),
+        (DATE, ["23449", "45355", "99999"], {"absent": "99999"}, ["1964-03-13", "2024-03-04", None]),
+        (NUMBER, ["5", "NA"], {"blank": "unlabelled", "absent": "na"}, [5, None]),
+        (NUMBER, ["5", "NA", ""], {"blank": "unlabelled"}, [5, None]),
+        (NUMBER, ["5", "NA"], {"blank": "absent"}, [5, None]),
+    ],
+)
+def test_a_key_or_another_cell_settles_the_doubt(values, field, cells, keys, expected):
+    assert values(field, cells, **keys) == expected
+
+
 def test_a_clean_column_gets_no_warning(cli, column):
     assert not cli("count", column(NUMBER, ["55%", "60", "65"])).err + cli("count", column(LIST, ["a, b; c"])).err
 

@@ -105,8 +105,9 @@ def read_records(records: Records, columns: Columns) -> Iterator[Row]:
             value = _follow_path(pairs[positions[root]][1], steps) if root in positions else None
             if _is_null(value):
                 continue
-            text = _list_to_text(value) if name in columns.lists and _is_sequence(value) else _to_text(value)
-            if name in columns.objects and isinstance(value, JsonObject | Mapping):
+            is_list = name in columns.lists and _is_sequence(value)
+            text = _list_to_text(value) if is_list else _to_text(value)
+            if name in columns.objects and (isinstance(value, JsonObject | Mapping) or is_list):
                 text = format_object(_restore_dicts(value))
             if text is None:
                 nested.append(name)

@@ -19,6 +19,7 @@ from minimed.formatting import join_truncated, pluralize
 
 EXCEL_CELL_LIMIT = 32_767  # characters; Excel truncates a longer cell to this length
 TABLE_SUFFIXES = (".xlsx", ".xlsm", ".csv", ".tsv", ".jsonl")
+UNREAD_SUFFIXES = (".sav", ".zsav", ".sas7bdat", ".xpt", ".dta", ".rds", ".rdata")  # of SPSS, SAS, Stata and R
 COMMENTED_JSON = re.compile(r'((#|//|```).*\n\s*)+(\[\s*)?\{\s*"')  # it would otherwise be taken for CSV
 
 
@@ -102,6 +103,8 @@ class Table:
             magic = raw.read(4)
         if magic == b"\xd0\xcf\x11\xe0":
             raise InputError(f"{path}: password-protected, or an old .xls. Save it as .xlsx with no password.")
+        if path.suffix.lower() in UNREAD_SUFFIXES:
+            raise InputError(f"{path}: a {path.suffix} file is not read. Export the table as CSV.")
         if magic.startswith(b"\x1f\x8b"):
             raise InputError(f"{path}: gzip is not read. Unpack it first.")
         if magic == b"PAR1":

@@ -64,6 +64,11 @@ class RecordsReader(FieldReader):
             elif item is not None:
                 yield None
 
+    def has_spare_key(self, cell: str) -> bool:
+        """Return whether a cell of JSON has a key that names neither a field nor a unit."""
+        keys = re.findall(r"""[{,]\s*+["']([^"']++)["']\s*+:""", cell)
+        return any(not find_name(key, self._names_by_key) and "unit" not in key.casefold() for key in keys)
+
     def _name_values(self, item: Values) -> Values:
         """Return an object's values by their fields' names. A spare key for a unit goes with the number before it."""
         named: Values = {}

@@ -29,6 +29,9 @@ from minimed.tasks.extraction.values import FieldReader, clean_text, list_texts,
 from minimed.types import About, Benchmark, ExtractionRules, FieldDefinition, Instance, digest
 
 OTHER_SEPARATORS = (";", ",", "|", "\n")
+BLANK_MARKS = ("NA", "<NA>", "NaN", "NULL", "\\N", ".")  # what R, pandas, a database or SAS exports in place of a blank
+# Excel's counts of days for the years 1982 to 2064. SAS, Stata and R give today a lower count, and Epic a higher one.
+EXCEL_DAYS = range(30_000, 60_000)
 
 
 class UnreadableCell(Exception):
@@ -47,6 +50,7 @@ class FieldRows(YamlRows):
         self.fields = [slot for slot in self.fields if slot != FIELDS_SLOT]
         self.other_columns = list(spec.fields)
         self.blank = spec.blank
+        self.with_separator = {name for name, field in spec.fields.items() if "separator" in field.model_fields_set}
         self._set_rules(spec.make_rules())
 
     def _set_rules(self, rules: ExtractionRules) -> None:
@@ -102,8 +106,28 @@ class FieldRows(YamlRows):
                 "if nobody has looked."
             )
         parsed = [self._parse_row(row, columns) for row in rows]
+        for column in columns:
+            if doubt := self._find_doubt(column):
+                raise InputError(f"{source}: {doubt}")
         self._set_rules(replace(self.rules, fields=tuple(column.describe_field() for column in columns)))
         return ParsedTable(parsed, {}, [warning for column in columns for warning in column.find_warnings()])
+
+    def _find_doubt(self, column: "_Column") -> str:
+        """Say why a column that has been read may not mean what it seems to, and what to do, or return ""."""
+        absent = (cell for cell in BLANK_MARKS if column.values.get(cell, "") is None)
+        marks = [cell for cell in absent if cell.casefold() not in column.reader.absent]
+        if marks and self.blank == "unlabelled" and not column.blank_rows:
+            return (
+                f"{column.name} has {marks[0]} in {column.locate(marks[:1])}, which an export may have put in place of "
+                "a blank. If nobody has looked, empty those cells. If the note does not say, list it under `absent`."
+            )
+        if column.name not in self.with_separator and not any(";" in cell for cell in column.values):
+            for other, cells in column.find_other_separators():
+                return (
+                    f"{column.name} has {json.dumps(other)} in {column.locate(cells)}, and never a semicolon. Set the "
+                    f'field\'s `separator` to {json.dumps(other)} if that separates items, and otherwise to ";".'
+                )
+        return column.find_misreading()
 
     def _parse_row(self, row: Row, columns: Sequence["_Column"]) -> ParsedRow:
         """Return a row with its reference and its cells' units, or with the problem of its first unreadable cell."""
@@ -217,8 +241,8 @@ class _Column:
         if self.field.type == "number":
             yield from self._check_numbers(cells)
         elif self.field.type == "date":
-            if days := [cell for cell in cells if parse_excel_day(clean_text(cell))]:
-                yield f"{self.name} has a number in {self._locate(days)}, which is read as Excel's count of days."
+            if days := self._list_day_counts():
+                yield f"{self.name} has a number in {self.locate(days)}, which is read as Excel's count of days."
         elif not self.field.choices:
             yield from self._check_texts(cells)
 
@@ -230,29 +254,50 @@ class _Column:
         harmless = ("",) if all(abs(load_amount(self.values[cell]).numbers[-1]) <= 1 for cell in bare) else ("", "%")
         if are_most_bare and (odd := [cell for cell in cells if self.units[cell] not in harmless]):
             yield (
-                f"{self.name} has a unit in {self._locate(odd)}, but none in most rows. "
+                f"{self.name} has a unit in {self.locate(odd)}, but none in most rows. "
                 "There, a response with no unit is read in that one."
             )
         if not self.decimal_marks and (with_comma := [cell for cell in cells if re.search(r"\d,\d", cell)]):
-            yield f"{self.name} has a comma in {self._locate(with_comma)}, which is read as separating thousands."
+            yield f"{self.name} has a comma in {self.locate(with_comma)}, which is read as separating thousands."
 
     def _check_texts(self, cells: Sequence[str]) -> Iterator[str]:
         """Warn of a "none" that may mean absent, and of lists that seem to have another separator."""
-        items = {cell: list_texts(self.values[cell]) for cell in cells}
-        if like_absent := [cell for cell in cells if any(map(says_none, items[cell]))]:
+        if like_absent := [cell for cell in cells if any(map(says_none, list_texts(self.values[cell])))]:
             yield (
-                f'{self.name} has a word such as "none" in {self._locate(like_absent)}. It counts as a value. '
+                f'{self.name} has a word such as "none" in {self.locate(like_absent)}. It counts as a value. '
                 "If it means that the note does not say, list it under `absent`."
             )
-        single = [cell for cell in cells if self.field.type == "list" and len(items[cell]) == 1]
+        for other, joined in self.find_other_separators():
+            yield (
+                f"{self.name} has {json.dumps(other)} in {self.locate(joined)}, where it does not separate items. "
+                f"If it should, write {json.dumps(self.field.separator)} there, or change the field's `separator`."
+            )
+
+    def find_other_separators(self) -> Iterator[tuple[str, list[str]]]:
+        """Yield each sign that may separate a list's items, with the cells that have it and were read as one item."""
+        lists = self.values.items() if self.field.type == "list" else ()
+        single = [cell for cell, items in lists if items and len(items) == 1 and parse_list_cell(cell) == [cell]]
         for other in (one for one in OTHER_SEPARATORS if one != self.field.separator):
             if joined := [cell for cell in single if other in cell.strip()]:
-                yield (
-                    f"{self.name} has {json.dumps(other)} in {self._locate(joined)}, where it does not separate items. "
-                    f"If it should, write {json.dumps(self.field.separator)} there, or change the field's `separator`."
-                )
+                yield other, joined
 
-    def _locate(self, cells: Iterable[str]) -> str:
+    def find_misreading(self) -> str:
+        """Say what shows that the column's values were misread, and what to do, or return ""."""
+        days = self._list_day_counts()
+        if days and days[highest := max(days, key=days.__getitem__)] not in EXCEL_DAYS:
+            return (
+                f"{self.name} has a number in {self.locate([highest])} that may not be Excel's count of days, since "
+                "SAS, Stata, R and Epic count from other years. Export the column as dates, such as 2024-03-04. "
+                "If the number means that the note does not say, list it under `absent`."
+            )
+        return ""
+
+    def _list_day_counts(self) -> dict[str, int]:
+        """Return the whole number in each cell that was read as Excel's count of days."""
+        cells = (cell for cell, value in self.values.items() if value and self.field.type == "date")
+        return {cell: int(clean_text(cell)[:5]) for cell in cells if parse_excel_day(clean_text(cell))}
+
+    def locate(self, cells: Iterable[str]) -> str:
         """Return the number of rows that have these cells, and the first few of those rows."""
         numbers = sorted({row.number for cell in cells for row in self.rows_by_cell[cell]})
         return f"{pluralize(len(numbers), 'row')} ({join_truncated([f'row {number}' for number in numbers], 3)})"
@@ -263,6 +308,7 @@ class _RecordsColumn(_Column):
 
     def __init__(self, reader: RecordsReader, cells: Sequence[tuple[str, Row]]) -> None:
         super().__init__(reader, cells, reader.name)
+        self.has_spare_key = reader.has_spare_key
         self.key, self.texts = reader.key, {cell: list(reader.split(cell)) for cell in self.rows_by_cell}
         found: dict[str, list[tuple[str, Row]]] = {name: [] for name in reader.parts}
         for cell, row in cells:
@@ -297,14 +343,31 @@ class _RecordsColumn(_Column):
     def describe_field(self) -> FieldDefinition:
         return replace(self.field, fields=tuple(column.describe_field() for column in self.parts.values()))
 
+    def _list_lone_keys(self) -> list[str]:
+        """Return the cells with a record that has only its key, in which the other values seem to stand too."""
+        has_room = len(self.parts) > 1 and self.parts[self.key].field.type == "text"
+        records = ((cell, one) for cell in self.values if has_room for one in self.texts[cell] if one and len(one) == 1)
+        return [cell for cell, one in records if "{" not in cell and re.search(r",| \d", one.get(self.key, ""))]
+
+    def find_misreading(self) -> str:
+        """Also find records that all have another separator, or another name for a field."""
+        empty = [name for name, column in self.parts.items() if not column.rows_by_cell]
+        if len(empty) == len(self.parts) - 1 and (lone := self._list_lone_keys()):
+            form = " | ".join(self.parts)
+            return f'{self.name} has only records with no "|", in {self.locate(lone)}. Write each as "{form}".'
+        if empty and (spare := [cell for cell in self.values if self.has_spare_key(cell)]):
+            return (
+                f"no record of {self.name} has {join_words(empty, 'or')}, but there is another key in "
+                f"{self.locate(spare)}. Name the fields as the table does, or remove those that it lacks."
+            )
+        return next(filter(None, (column.find_misreading() for column in self.parts.values())), "")
+
     def find_warnings(self) -> Iterator[str]:
-        """Also warn of records that seem to have another separator, or another name for a field."""
+        """Also warn of single records that seem to have another separator, and of a field that no record has."""
         for column in self.parts.values():
             yield from column.find_warnings()
+        if lone := self._list_lone_keys():
+            yield f'{self.name} has a record with no "|" in {self.locate(lone)}. All of it is read as the key.'
         keys, *others = self.parts.values()
-        records = ((cell, one) for cell in self.values for one in self.texts[cell] if one)
-        lone = [cell for cell, one in records if len(one) == 1 and re.search(r",| \d", one.get(self.key, ""))]
-        if lone and others and keys.field.type == "text":
-            yield f'{self.name} has a record with no "|" in {self._locate(lone)}. All of it is read as the key.'
         if keys.values and (empty := [column.name for column in others if not column.rows_by_cell]):
             yield f"No record in the table has {join_words(empty, 'or')}, so it always counts as absent."

@@ -1,12 +1,14 @@
 """The two kinds of scenario file for free text: a table, and `notes` whose section is the reference."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from minimed.data.config import Text, Texts
 from minimed.data.sources.downloads import Pin
+from minimed.data.tables.reader import Table
 from minimed.data.tables.rows import Row
 from minimed.facts import checklist
 from minimed.registry import list_pins
@@ -39,6 +41,11 @@ class ReferenceRows(YamlRows):
     def __init__(self, spec: ReferenceSpec, name: str, pin: Pin | None, built_in: bool) -> None:
         super().__init__(spec, name, pin, built_in)
         self.other_columns = [spec.checklist] if spec.checklist else []
+
+    def _make_table(self, source: Path | str) -> Table:
+        table, checklists = super()._make_table(source), self.other_columns
+        table.columns = replace(table.columns, lists=checklists, objects=[*table.columns.objects, *checklists])
+        return table
 
     def _read_metadata(self, row: Row) -> dict[str, Any]:
         column = self.spec.checklist

@@ -13,6 +13,9 @@ from minimed.tasks.extraction.dates import UNKNOWN_CENTURY, list_readings, parse
 from minimed.tasks.extraction.numbers import find_decimal_mark, parse_number
 
 HL7_TIMESTAMP = re.compile(r"^(\d{8})(?=\d\d)")
+YEAR_LAST = re.compile(
+    r"\s*[0-3]?\d(?:[0-3]\d|\.)(?:19|20)\d\d\s*"
+)  # 03142024 or 3.2024, which sort wrongly as numbers
 
 Moments = dict[str, Any]  # by cell, values that can be compared with each other
 
@@ -26,6 +29,8 @@ def read_order(charts: Sequence[Sequence[Row]], column: str, day_first: bool | N
     cells = {row.cells.get(column, "") for notes in charts for row in notes}
     decimal_comma = any(find_decimal_mark(cell) == "," for cell in cells)
     numbers = {cell: one.number for cell in cells if (one := parse_number(cell, decimal_comma)) and not one.unit}
+    if all(map(YEAR_LAST.fullmatch, cells)):
+        numbers = {}
     ways = [False, True] if day_first is None else [day_first]
     readings: list[Moments] = [
         {cell: moment for cell in cells if (moment := _parse_moment(cell, way, day_first is not None))} for way in ways

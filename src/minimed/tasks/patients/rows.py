@@ -1,7 +1,6 @@
 """Read a table of notes into one instance for each patient, for a scenario file with `patient` or `chunk`."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -9,18 +8,17 @@ from itertools import filterfalse, groupby
 from pathlib import Path
 
 from minimed.data.tables.reader import Table
-from minimed.data.tables.rows import Row, is_missing_marker, normalize_label
-from minimed.errors import SPREADSHEET_ERROR, InputError
+from minimed.data.tables.rows import Row, normalize_label
+from minimed.errors import InputError
 from minimed.formatting import join_truncated, join_words, pluralize
-from minimed.scenarios.columns import choose_normalizer, normalize_group
+from minimed.scenarios.columns import check_ids, choose_normalizer, normalize_group
+from minimed.scenarios.exports import is_blank
 from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.rows import ConvertedRows, ParsedRow, ParsedTable, look_up_label
 from minimed.scenarios.yaml_rows import YamlRows
 from minimed.tasks.patients.order import read_order, sort_notes
 from minimed.tasks.patients.pieces import split_note
 from minimed.types import About, Benchmark, Instance, digest
-
-ROUNDED_ID = re.compile(r"\d(?:[.,]\d{1,5})?E\+\d\d")  # as Excel saves a number of 12 digits or more
 
 
 class PatientRows(YamlRows):
@@ -80,7 +78,7 @@ class PatientRows(YamlRows):
         return [[*filterfalse(self._has_note, chart), *its] for chart, its in zip(charts, notes, strict=True)], ties
 
     def _has_note(self, row: Row) -> bool:
-        return not row.fault and not _is_blank(row.cells.get(self.note, ""))
+        return not row.fault and not is_blank(row.cells.get(self.note, ""))
 
     def _warn_of_missing_notes(self, charts: Sequence[Sequence[Row]]) -> Iterator[str]:
         if rows := [f"row {chart[0].number}" for chart in charts if not any(map(self._has_note, chart))]:
@@ -91,7 +89,7 @@ class PatientRows(YamlRows):
         cells, groups = [dict(row.cells) for row in chart], self.context.options.columns
         for column in (*self.label_columns, *groups):
             written = [(row, cell) for row in chart if not row.fault and (cell := row.cells.get(column, "")).strip()]
-            given = [(row, cell) for row, cell in written if not _is_blank(cell) or look_up_label(cell, self.labels)]
+            given = [(row, cell) for row, cell in written if not is_blank(cell) or look_up_label(cell, self.labels)]
             if column in groups:
                 _check_agreement({normalize_group(cell): row for row, cell in given}, [column], source)
             kept = {row.number for row, _ in given}
@@ -149,25 +147,10 @@ class PatientRows(YamlRows):
         return add_checksum(benchmark)
 
 
-def _is_blank(cell: str) -> bool:
-    """Return whether a cell is empty or marks a missing value. "None" may be a finding, so it does not."""
-    return not cell.strip() or (is_missing_marker(cell) and normalize_label(cell) != "none")
-
-
 def _group_by_patient(rows: Sequence[Row], column: str, source: object) -> list[list[Row]]:
     """Return each patient's rows, with one spelling of the patient's id. Raise InputError if a row has no whole id."""
     ids = [row.cells.get(column, "").strip() for row in rows]
-    blank = {id for id in ids if not id or is_missing_marker(id) or SPREADSHEET_ERROR.fullmatch(id)}
-    if lacking := [str(row) for row, id in zip(rows, ids, strict=True) if id in blank and not row.fault]:
-        raise InputError(
-            f"{source}: {column} is blank in {pluralize(len(lacking), 'row')}: "
-            f"{join_truncated(lacking)}. A mark such as NA or NULL counts as blank. Fill it in."
-        )
-    if rounded := [str(row) for row, id in zip(rows, ids, strict=True) if ROUNDED_ID.fullmatch(id)]:
-        raise InputError(
-            f"{source}: {column} was rounded, as in 1.23457E+11, in {join_truncated(rounded)}, so different patients "
-            "would be merged. Export the table again with that column as text."
-        )
+    check_ids({str(row): id for row, id in zip(rows, ids, strict=True) if not row.fault}, f"{source}: {column}")
     normalize, spellings = choose_normalizer(ids), dict[str, str]()
     charts = defaultdict(list)
     for row, id in zip(rows, ids, strict=True):
