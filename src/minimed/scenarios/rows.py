@@ -239,7 +239,8 @@ class RowScenario(BaseScenario):
         tables, origin = [self._make_table(path) for path in paths], identify_origin(paths, self.pins)
         for table in tables if origin.commit else ():
             table.checked_columns = ()  # published data are used as they are, even an option that reads #NAME?
-        converted = self._convert_rows(_join_tables(tables), paths[0] if len(paths) == 1 else source, skip_bad_rows)
+        rows = list(_join_tables(tables))  # so that too many are refused before the slower work on each
+        converted = self._convert_rows(rows, paths[0] if len(paths) == 1 else source, skip_bad_rows)
         warnings = [*(warning for table in tables for warning in table.warnings if not origin.commit), *origin.warnings]
         return self._make_benchmark(converted, replace(origin, warnings=tuple(warnings)))
 

@@ -9,7 +9,7 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from pathlib import Path
@@ -47,6 +47,7 @@ class _Sheet:
     texts: dict[int, dict[int, str]] = field(default_factory=dict)  # of the cells that have a value, by row and column
     width: int = 0
     rounded: set[tuple[int, int]] = field(default_factory=set)  # the percentages whose text hides some digits
+    months: list[tuple[int, int]] = field(default_factory=list)  # the dates that are shown without their day, the 1st
     blank_or_zero: list[Any] = field(default_factory=list)  # the cells that may be uncalculated formulas
     hidden_rows: set[int] = field(default_factory=set)
     merged: list[Any] = field(default_factory=list)  # each range of merged cells
@@ -80,6 +81,9 @@ def read_workbook(path: Path, columns: Columns, exact_columns: Sequence[str], wa
             f"Percentages are read as Excel shows them, which rounds some in {pluralize(len(places), 'row')}: "
             f"{join_truncated(places)}. If their digits matter, show more decimals."
         )
+    for row, column in sheet.months:  # Excel stores a typed "March 2024" as the first of that month
+        if requested.get(column) in exact_columns and column in sheet.texts[row]:
+            sheet.texts[row][column] = sheet.texts[row][column].removesuffix("-01")
     rows = list(read_grid(_make_grid(sheet, header_row, set(requested)), columns, reject_extra_cells=False))
     hidden_places = {f"sheet row {number}" for number in sheet.hidden_rows}
     if hidden := [str(row) for row in rows if row.place in hidden_places]:
@@ -87,7 +91,10 @@ def read_workbook(path: Path, columns: Columns, exact_columns: Sequence[str], wa
             f"The sheet has {pluralize(len(hidden), 'hidden or filtered row')}, read like any other: "
             f"{join_truncated(hidden)}. To leave rows out, delete them."
         )
-    yield from rows
+    wide = (cells for cells in sheet.merged if sum(cells.min_col <= n <= cells.max_col for n in requested) > 1)
+    banners = {f"sheet row {cells.min_row}" for cells in wide}  # such as a ward's name between the rows
+    for row in rows:
+        yield replace(row, fault="a cell that is merged across columns in use") if row.place in banners else row
 
 
 def _load_sheet(path: Path, file: BinaryIO, columns: Columns) -> _Sheet:
@@ -103,7 +110,7 @@ def _load_sheet(path: Path, file: BinaryIO, columns: Columns) -> _Sheet:
     if NEEDS_WHOLE_LOAD.search(xml):
         ranges = (CellRange(ref.decode()) for ref in FILLED_RANGE.findall(xml))
         _check_size(path, sum(math.prod(cells.size.values()) for cells in ranges), 0)
-        _add_details(sheet, load_workbook(file, keep_links=False)[name], is_stale=bool(NEEDS_CALCULATION.search(xml)))
+        _add_details(sheet, load_workbook(file, keep_links=False)[name], xml)
         _check_size(path, len(sheet.texts) * sheet.width, 0)
     return sheet
 
@@ -119,7 +126,7 @@ def _stream_sheets(path: Path, book: Any) -> dict[str, _Sheet]:
         height = 0
         for number, row in enumerate(worksheet.iter_rows(), 1):
             stored = [cell for cell in row if cell is not EMPTY_CELL]
-            sheet.blank_or_zero += [cell for cell in stored if cell.data_type == "n" and not cell.value]
+            sheet.blank_or_zero += [cell for cell in stored if cell.data_type in ("n", "str") and not cell.value]
             if texts := {cell.column: _read_cell(cell, sheet) for cell in stored if cell.value is not None}:
                 sheet.texts[number], sheet.width, height = texts, max(sheet.width, *texts), number
             characters += sum(map(len, texts.values()))
@@ -129,10 +136,13 @@ def _stream_sheets(path: Path, book: Any) -> dict[str, _Sheet]:
     return sheets
 
 
-def _add_details(sheet: _Sheet, whole: Any, is_stale: bool) -> None:
-    """Add what only `whole`, the worksheet with its formulas, shows. With `is_stale`, a formula's 0 is no value."""
+def _add_details(sheet: _Sheet, whole: Any, xml: bytes) -> None:
+    """Add what only `whole`, the worksheet with its formulas, shows. `xml` is that of the workbook and its sheets."""
+    is_stale = bool(NEEDS_CALCULATION.search(xml))
+    lacks_texts = b"</f></c>" in xml  # as R writes a formula. One that gave "" has an empty value after it.
     for cell in sheet.blank_or_zero:
-        if (is_stale or cell.value is None) and whole.cell(cell.row, cell.column).data_type == "f":
+        lacks_value = lacks_texts if cell.data_type == "str" else is_stale or cell.value is None
+        if lacks_value and whole.cell(cell.row, cell.column).data_type == "f":
             sheet.texts.setdefault(cell.row, {})[cell.column] = UNCALCULATED
     sheet.hidden_rows = {number for number, row in whole.row_dimensions.items() if row.hidden}
     sheet.merged = list(whole.merged_cells.ranges)
@@ -160,6 +170,8 @@ def _read_cell(cell: Any, sheet: _Sheet) -> str:
     if isinstance(value, str):  # a workbook spells a carriage return as _x000D_
         return format_cell(unescape(value))
     if isinstance(value, datetime) and value.time() == time():
+        if value.day == 1 and re.fullmatch("[^d]*m[^d]*", FORMAT_LITERAL.sub("", cell.number_format).lower()):
+            sheet.months.append((cell.row, cell.column))
         return str(value.date())
     if cell.data_type == "n" and "%" in (shown := FORMAT_LITERAL.sub("", cell.number_format).partition(";")[0]):
         text = _format_percentage(value, shown)
