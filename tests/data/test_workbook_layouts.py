@@ -34,7 +34,7 @@ def test_a_banner_is_no_note_with_absent_fields():
     assert load("text") == [None, "a"]
     book.active.merge_cells("A2:B2")
     book.save("t.xlsx")
-    with pytest.raises(minimed.InputError, match="1 row with a cell that is merged across columns"):
+    with pytest.raises(minimed.InputError, match="1 row with a field that a merged cell covers"):
         load("text")
 
 

@@ -91,10 +91,13 @@ def read_workbook(path: Path, columns: Columns, exact_columns: Sequence[str], wa
             f"The sheet has {pluralize(len(hidden), 'hidden or filtered row')}, read like any other: "
             f"{join_truncated(hidden)}. To leave rows out, delete them."
         )
-    wide = (cells for cells in sheet.merged if sum(cells.min_col <= n <= cells.max_col for n in requested) > 1)
-    banners = {f"sheet row {cells.min_row}" for cells in wide}  # such as a ward's name between the rows
+    # A banner, such as a ward's name between the rows, would pass as a note whose fields are absent.
+    fields = [column for column, name in requested.items() if name in exact_columns]
+    banners = {
+        f"sheet row {one.min_row}" for one in sheet.merged if any(one.min_col < n <= one.max_col for n in fields)
+    }
     for row in rows:
-        yield replace(row, fault="a cell that is merged across columns in use") if row.place in banners else row
+        yield replace(row, fault="a field that a merged cell covers") if row.place in banners else row
 
 
 def _load_sheet(path: Path, file: BinaryIO, columns: Columns) -> _Sheet:
