@@ -81,9 +81,9 @@ def read_workbook(path: Path, columns: Columns, exact_columns: Sequence[str], wa
             f"Percentages are read as Excel shows them, which rounds some in {pluralize(len(places), 'row')}: "
             f"{join_truncated(places)}. If their digits matter, show more decimals."
         )
-    for row, column in sheet.months:  # Excel stores a typed "March 2024" as the first of that month
-        if requested.get(column) in exact_columns and column in sheet.texts[row]:
-            sheet.texts[row][column] = sheet.texts[row][column].removesuffix("-01")
+    for number, column in sheet.months:  # Excel stores a typed "March 2024" as the first of that month
+        if requested.get(column) in exact_columns and column in sheet.texts[number]:
+            sheet.texts[number][column] = sheet.texts[number][column].removesuffix("-01")
     rows = list(read_grid(_make_grid(sheet, header_row, set(requested)), columns, reject_extra_cells=False))
     hidden_places = {f"sheet row {number}" for number in sheet.hidden_rows}
     if hidden := [str(row) for row in rows if row.place in hidden_places]:
