@@ -16,7 +16,7 @@ from minimed.types import Score
 
 ALPHA, POWER = 0.05, 0.8
 RESAMPLES = 9999
-BATCH = 99  # it divides RESAMPLES, and so few draws stay in the processor's cache
+BATCH = 50  # it is even, since a random word gives two signs, and so few draws stay in the processor's cache
 EPSILON = 1e-13  # anything smaller is rounding error, and counts as 0
 
 
@@ -151,10 +151,10 @@ def run_paired_test(differences: Sequence[float], design: SampleDesign, binary: 
     # The sizes are sorted, so that the draws depend on the order of neither the rows nor the runs.
     rng, sizes = np.random.default_rng(0), np.sort(abs(changed))
     # This is scipy.stats.monte_carlo_test, whose import would take a third of a small comparison's time.
-    signs = (2 * rng.integers(2, size=(BATCH, len(sizes)), dtype=np.int32) - 1 for _ in range(RESAMPLES // BATCH))
+    words = (rng.bit_generator.random_raw(BATCH // 2 * len(sizes)).view(np.int32) for _ in range(0, RESAMPLES, BATCH))
+    totals = np.concatenate([(sizes * np.sign(batch | 1).reshape(BATCH, -1)).sum(axis=1) for batch in words])
     threshold = abs(changed.sum()) * (1 - 100 * np.finfo(float).eps)  # a tie counts, despite rounding
-    as_extreme = sum(int((abs((sizes * batch).sum(axis=1)) >= threshold).sum()) for batch in signs)
-    return (as_extreme + 1) / (RESAMPLES + 1), "sign_flip"
+    return (int((abs(totals[:RESAMPLES]) >= threshold).sum()) + 1) / (RESAMPLES + 1), "sign_flip"
 
 
 def run_t_test(sample_mean: SampleMean) -> float:

@@ -30,7 +30,7 @@ def make_leaderboards(runs: Sequence[Run], metric: str | None = None) -> list[Le
 
     Each is ranked by `metric` if it has that, and otherwise by its main score. Raise InputError if none has it.
     """
-    groups = _group_entries(runs)
+    groups, trials = _group_entries(runs)
     by_metric = [_try_to_pair(group, metric) if metric else None for group in groups]
     if metric and not any(by_metric):
         raise InputError(_explain_missing_metric(groups, metric))
@@ -41,7 +41,7 @@ def make_leaderboards(runs: Sequence[Run], metric: str | None = None) -> list[Le
         label = labels[entry.run_index]
         return replace(entry, run=aligned, label=label, label_index=distinct_labels.index(label))
 
-    paired = [shared or _pair(group) for shared, group in zip(by_metric, groups, strict=True)]
+    paired = [one or trial or _pair(group) for one, trial, group in zip(by_metric, trials, groups, strict=True)]
     entries = [list(map(complete, group, shared.runs)) for group, shared in zip(groups, paired, strict=True)]
     by_name: dict[str, list[Leaderboard]] = {}
     for board, has_metric in zip(compare_scenarios(paired, entries), by_metric, strict=True):
@@ -101,16 +101,17 @@ def _choose_labels(runs: Sequence[Run], groups: Sequence[Sequence[LeaderboardEnt
     return [labels[name] for name in names]
 
 
-def _group_entries(runs: Sequence[Run]) -> list[list[LeaderboardEntry]]:
-    """Return the entries of each leaderboard. An entry joins the first group that it can, or else starts one."""
+def _group_entries(runs: Sequence[Run]) -> tuple[list[list[LeaderboardEntry]], list[SharedScenario | None]]:
+    """Return each leaderboard's entries, and their pairing if it is known. Each joins the first group that it can."""
     entries = list(_make_entries(runs))
     scenario_set_counts = Counter(entry.scenarios for entry in entries)
     # Entries on the same scenarios usually all pair up, and one trial of that saves a trial for each of them.
-    pairable = {
-        scenarios
+    trials = {
+        (scenarios,) * count: _try_to_pair([entry for entry in entries if entry.scenarios == scenarios])
         for scenarios, count in scenario_set_counts.items()
-        if count > 2 and _try_to_pair([entry for entry in entries if entry.scenarios == scenarios])
+        if count > 1
     }
+    pairable = {scenarios for (scenarios, *_), shared in trials.items() if shared}
     groups: list[list[LeaderboardEntry]] = []
     # The commonest set of conditions goes first, so that one run with fewer does not narrow the others' comparison.
     for entry in sorted(entries, key=lambda entry: -scenario_set_counts[entry.scenarios]):
@@ -119,9 +120,9 @@ def _group_entries(runs: Sequence[Run]) -> list[list[LeaderboardEntry]]:
         else:
             groups.append([entry])
     order = {id(entry): index for index, entry in enumerate(entries)}
-    for group in groups:
-        group.sort(key=lambda entry: entry.run_index)
-    return sorted(groups, key=lambda group: order[id(group[0])])
+    groups = [sorted(group, key=lambda entry: entry.run_index) for group in groups]
+    groups.sort(key=lambda group: order[id(group[0])])
+    return groups, [trials.get(tuple(entry.scenarios for entry in group)) for group in groups]
 
 
 def _make_entries(runs: Sequence[Run]) -> Iterator[LeaderboardEntry]:
