@@ -24,10 +24,10 @@ class Notation:
     digits: int = 3
 
     def format_score(self, value: float) -> str:
-        return f"{value:.{self.digits}f}"
+        return f"{value:z.{self.digits}f}"
 
     def format_signed(self, value: float) -> str:
-        return f"{value:+.{self.digits}f}"
+        return f"{value:+z.{self.digits}f}"
 
     def format_difference(self, value: float) -> str:
         """Format a difference that stands alone, rather than at an end of an interval."""

@@ -10,6 +10,7 @@ from kit import FIXTURES, SECRET, bmt_table, by_probability, grading, knowing, w
 from scipy import stats
 
 import minimed
+from minimed.tables import Notation
 from minimed.warnings import make_warning, summarize_warnings
 
 JURY = ["--metrics", "jury"]
@@ -150,3 +151,20 @@ def test_an_unexpected_error_leaves_a_private_stack_without_its_message(cli, mon
     assert "in count_command" in path.read_text() and SECRET not in path.read_text()
     assert path.stat().st_mode & 0o077 == 0
     cli("cache")
+
+
+def test_a_comparison_shows_the_hashes_of_functions_only_in_its_json(cli):
+    Path("models.py").write_text("def ann(prompt):\n    return 'A'\n\n\ndef bea(prompt):\n    return 'B'\n")
+    files = [write_scenario(name, [[f"{name} {i}", "AAB"[i % 3]] for i in range(30)]) for name in ("one", "two")]
+    after_run = cli("run", *files, "--model", "models.py:ann", "--model", "models.py:bea", "--out", "r")
+    folders = sorted(Path("r").iterdir())
+    for done in (after_run, cli("compare", *folders)):
+        assert "models:bea is worse than python/models:ann." in done.out
+        assert not re.search(r"models:\w+@", done.out + done.err.partition("Warning")[2])
+    assert re.fullmatch(
+        r"python/models:ann@[0-9a-f]{8}", cli("compare", *folders, "--json").json["leaderboard"][0]["run"]
+    )
+
+
+def test_a_figure_that_rounds_to_zero_has_no_minus_sign():
+    assert (Notation().format_score(-1e-9), Notation().format_signed(-1e-9)) == ("0.000", "+0.000")

@@ -71,3 +71,22 @@ def test_a_checklist_starts_with_the_criteria_that_cost_points(visit):
     expect(page.locator(".verdict")).to_contain_text("earns 33% of the checklist's points")
     page.locator(".instance .id").last.click()
     expect(page.locator(".finding summary")).to_have_text(["met (-2) 50 mg", "met (+1) latex"])
+
+
+def test_a_long_finding_takes_two_lines_of_its_row_is_not_printed_and_opens_with_room_to_read(visit):
+    keys = {"table": "visits.csv", "note": "transcript"}
+    write_csv("visits.csv", [("transcript", "a", "b"), (SOURCE, "She takes 9 mg" + " and more" * 200, SOURCE)])
+    page = visit(*(minimed.score(keys | {"response": name}, judges=[judge], out=name).folder for name in "ab"))
+    assert page.locator(".worst").bounding_box()["height"] < 50
+    page.emulate_media(media="print")
+    expect(page.locator(".worst")).to_be_hidden()
+    page.emulate_media(media="screen")
+    page.locator(".instance .id").click()
+    assert min(box.bounding_box()["width"] for box in page.locator(".checked > div").all()) > 400
+
+
+def test_a_checklist_that_earns_nothing_has_the_colour_of_the_worst_score(visit):
+    write_csv("visits.csv", [("transcript", "list", "a"), (SOURCE, CHECKLIST, "Well.")])
+    keys = {"table": "visits.csv", "note": "transcript", "response": "a", "checklist": "list"}
+    cell = visit(minimed.score(keys, judges=[judge]).folder).locator(".score")
+    assert (cell.inner_text(), cell.evaluate("cell => cell.style.getPropertyValue('--good')")) == ("0.00", "0%")

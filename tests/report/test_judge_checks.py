@@ -1,3 +1,4 @@
+import html
 import re
 from pathlib import Path
 
@@ -30,6 +31,9 @@ def test_a_report_finds_the_audit_of_its_own_jury_and_no_other():
     assert page.count("Audit on") == 1 and "passes 6 of 6 checks" in page and "a floor and no proof" in page
     assert "Verdict python/judge other patient" in page  # without the hash of its version
     assert "We audited the jury on altered references of 30 instances" in page
+    assert (
+        'passed "other patient"' in html.unescape(page) and "other_patient" not in page.partition("Instances Search")[0]
+    )
     other = judged("other", judges=lambda prompt: grading(4))
     assert "Audit on" not in words(other)
     assert "Audit on" in words(other, audit.folder) and "We audited" not in words(other, audit.folder)
@@ -48,6 +52,7 @@ def test_a_report_shows_a_calibration_until_the_run_is_graded_otherwise(cli):
     assert "would have given a 3.000" in page and "b is better than a: the difference is +1.000" in page
     assert "Human ratings of a on MTSamples," in page
     assert "1 rater graded 21 of the 30 responses" in page and "PPI++" in page
+    assert "Kappa" in page and "Raters' kappa" not in html.unescape(page) and "Tokens in" not in page
     assert "is better than a:" not in words("b") and "4.000" in words("b")
     judged("a", judges=lambda prompt: grading(4))
     assert "PPI++" not in words("a")

@@ -61,8 +61,8 @@ def test_a_percentage_is_never_rounded_to_all_or_none(share, text):
 def test_many_benchmarks_with_one_verdict_share_a_sentence(visit):
     names = ["clear", "shc_bmt_med", "shc_sequoia_med", "shc_gip_med"]
     runs = [minimed.evaluate(names, Named(name, lambda _: "A"), data=FIXTURES).folder for name in ("ann", "bea")]
-    verdicts = visit(*runs).locator("#comparison .verdict")
-    expect(verdicts.first).to_contain_text(re.compile(r"Overall, on 4 benchmarks, .* by 0 on average \(likely range"))
+    verdicts = visit(*runs).locator("#overview .verdict")
+    expect(verdicts.first).to_contain_text(re.compile(r"Overall, on 4 benchmarks, .* is 0 points on average \(likely"))
     expect(verdicts.locator("b").last).to_have_text(
         "On 4 benchmarks, ann and bea have the same score on the cases tested."
     )

@@ -1,10 +1,12 @@
 """The report as a viewer: its views, the way from a score to its instances, and its names."""
 
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
-from kit import FIXTURES, SECRET, Named, bmt_table, day_of, notes_folder, write_csv
+from kit import COMMAND, FIXTURES, SECRET, Named, bmt_table, by_probability, day_of, notes_folder, write_csv
 from playwright.sync_api import expect
 
 import minimed
@@ -167,3 +169,32 @@ def test_the_first_view_has_the_outcome_of_unit_tests_and_a_private_question_sta
     page = visit(answered("ann", 8), "tests", at="", text=False)
     expect(page.locator("#comparison")).to_contain_text("ann passes 0 of 1 test.")
     assert SECRET not in page.content()
+
+
+@pytest.mark.parametrize("names", [SUITE, ["shc_bmt_med", "shc_gip_med"]])
+def test_a_phone_starts_with_the_overall_verdict_and_the_lead_of_the_better_model(names, visit):
+    models = {"bea": lambda _: "Perhaps.", "ann": lambda _: "A"}
+    runs = [minimed.evaluate(names, model, name=name, data=FIXTURES).folder for name, model in models.items()]
+    verdict = visit(*runs, at="", width=360).locator("#overview h2 + div > :first-child")
+    expect(verdict).to_contain_text(re.compile(rf"Overall, on {len(names)} .* lead of ann over bea is \d+ points"))
+    expect(verdict).to_be_in_viewport(ratio=1)
+
+
+def test_names_notes_and_intervals_do_not_run_together(visit):
+    write_csv("t.csv", [["note", "label"], *([f"{n / 20} {n}", "AB"[n < 8]] for n in range(20))])
+    page = visit(minimed.evaluate(QUESTION, by_probability, data="t.csv", prevalence=0.05).folder)
+    before = "one => getComputedStyle(one, '::before').content"
+    assert page.locator("td", has_text="Brier score").locator(".quiet").evaluate(before) == '"· "'
+    assert page.locator("td small.quiet").first.evaluate(before) == '"("'
+    count_lines = "one => { const all = new Range(); all.selectNodeContents(one); return all.getClientRects().length }"
+    assert page.locator(".matrix thead th").first.evaluate(count_lines) == 2  # one for the answers, one for the labels
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.locator(".instance .id").first.click()
+    assert {one.evaluate(count_lines) for one in page.locator(".reply .figure").all()} == {1}
+
+
+def test_the_same_runs_give_the_same_bytes(suite):
+    for seed in "12":
+        words = [*COMMAND, "report", *suite, "--out", f"{seed}.html"]
+        subprocess.run(words, check=True, env=os.environ | {"PYTHONHASHSEED": seed})
+    assert Path("1.html").read_bytes() == Path("2.html").read_bytes()

@@ -134,6 +134,8 @@ def test_free_text_without_a_jury_is_scored_on_request_but_counts_in_no_category
         and "no jury (has other scores" in summary["overview"]["skipped"]["mimic_rrs"]
     )
     assert {category["score"] for category in summary["overview"]["categories"]} == {None}
+    text = run("--model", "openai/a", "--metrics", "rouge", data="data").out
+    assert "In no category, having no jury: mimic_rrs." in text and "Skipped, no jury" not in text
 
 
 def test_several_models_get_a_mean_win_rate_and_a_grid(cli, run):

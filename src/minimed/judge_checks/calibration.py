@@ -74,7 +74,8 @@ def make_calibration_tables(result: CalibrationResult | MarkedResult) -> list[Ta
         ["humans, on the rated responses", result.rated, result.humans],
         ["corrected: humans, on all", result.n, result.corrected],
     ]
-    jury, humans, *kappas = (Column(name, "score", digits=2) for name in ("Jury", "Humans", "Kappa", "Raters' kappa"))
+    titles = "Jury", "Humans", "Kappa", "Raters' kappa"
+    jury, humans, *kappas = (Column(name, "score", digits=2, is_optional=True) for name in titles)
     columns = [Column("Axis"), jury, humans, Column("Bias", "difference", interval="apart"), *kappas]
     axes = [[one.axis, one.jury, one.humans, one.bias, one.kappa, one.human_kappa] for one in result.axes]
     note = "Kappa is the jury's agreement with a rater, beside that of two raters. 0 is chance, and 1 is perfect."

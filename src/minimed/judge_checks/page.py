@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from minimed.errors import InputError
-from minimed.formatting import format_estimate, join_words, pluralize
+from minimed.formatting import format_estimate, humanize, join_words, pluralize
 from minimed.judge_checks.audit import Audit
 from minimed.judge_checks.calibration import describe_calibration
 from minimed.store.calibrations import CalibrationResult, make_run_fingerprint, read_calibration
@@ -61,7 +61,7 @@ def describe_audit_method(audit: Audit) -> str:
     findings = audit.of(JURY)
     outcomes = []
     for verdict, words in (("pass", "passed"), ("fail", "failed"), ("unclear", "had too few pairs on")):
-        if checks := [finding.check for finding in findings if finding.verdict == verdict]:
+        if checks := [f'"{humanize(finding.check)}"' for finding in findings if finding.verdict == verdict]:
             outcomes.append(f"{words} {join_words(checks)}")
     return (
         f"We audited the jury on altered references of {pluralize(audit.instances, 'instance')} of {audit.scenario}, "

@@ -141,7 +141,7 @@ def _make_scenario_data(leaderboard: Leaderboard, result: Result) -> Json:
 
 def _describe_score(score: Score) -> Json:
     """Return a score's worst and best value, whether those are known, and whether it is only ever 0 or 1."""
-    ends = score.scale or (0, 1)
+    ends = (score.floor, score.scale[1]) if score.scale and score.floor is not None else score.scale or (0, 1)
     worst, best = reversed(ends) if score.higher_is_better is False else ends
     is_known = score.higher_is_better is not None and bool(score.scale or score.proportion)
     return {"worst": worst, "best": best, "hasRange": is_known, "binary": bool(score.proportion)}

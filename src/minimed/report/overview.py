@@ -8,9 +8,11 @@ from typing import Any
 from minimed.formatting import format_percent, join_words, pluralize
 from minimed.graders.grader import get_limits
 from minimed.report.links import make_link
+from minimed.report.opening import CardVerdict
 from minimed.report.plain_words import BENCHMARK_TITLES, PERCENT, get_plain_title
 from minimed.report.sections import Section
 from minimed.results.compare.leaderboards import Leaderboard
+from minimed.results.compare.overall import compare_overall
 from minimed.results.compare.paired_tests import find_pair
 from minimed.results.compare.tables import IS_REAL
 from minimed.results.overview import WIN_RATE_METHOD, describe_comparability, rank_over_benchmarks, score_categories
@@ -62,6 +64,20 @@ def make_overview(
     category_of = {name: title for title, names in CATEGORIES.items() for name in names if name in counted}
     grid = _make_grid(sections, labels, category_of, notes)
     return Overview(grid, _make_categories(by_run, win_rates), list(_describe_weakest(by_run)))
+
+
+def write_overall_verdict(boards: Sequence[Leaderboard]) -> list[CardVerdict]:
+    """Return the verdict over all the leaderboards, if each has the same runs, with the first's lead over the next."""
+    has_same_runs = len({frozenset(board.labels) for board in boards}) == 1
+    if not (overview := compare_overall(boards) if has_same_runs else None) or not overview.differences:
+        return []
+    lead = find_pair(overview.differences, overview.models[1].run, overview.models[0].run)
+    spread = f" (likely range {' to '.join(map(PERCENT.format_signed, lead.ci))})" if lead.ci else ""
+    evidence = (
+        f"With each score scaled from 0 to 100, the lead of {lead.b} over {lead.a} is "
+        f"{PERCENT.format_difference(lead.difference)} on average{spread}."
+    )
+    return [CardVerdict(overview.conclusion, evidence)]
 
 
 def _describe_weakest(by_run: Mapping[str, Sequence[CategoryScore]]) -> Iterator[str]:

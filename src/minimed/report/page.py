@@ -10,12 +10,13 @@ from minimed.report.browser_data import make_browser_data
 from minimed.report.jury import link_calibration_tables, make_audit_table
 from minimed.report.methods import write_methods
 from minimed.report.opening import merge_cards
-from minimed.report.overview import make_overview
-from minimed.report.plain_words import Vocabulary, shorten_names
+from minimed.report.overview import make_overview, write_overall_verdict
+from minimed.report.plain_words import Vocabulary
 from minimed.report.redaction import replace_summary
 from minimed.report.rendering import write_page
 from minimed.report.sections import make_section
 from minimed.results.compare.grouping import make_leaderboards
+from minimed.results.compare.inputs import shorten_names
 from minimed.results.compare.leaderboards import list_labels
 from minimed.results.tables import make_usage_table
 from minimed.store.run import Run
@@ -61,6 +62,7 @@ def write_report_page(
         [*PAGE_SCRIPTS, *SCRIPTS_BEFORE_TASKS, *task_scripts, *SCRIPTS_AFTER_TASKS] if shown else PAGE_SCRIPTS,
         titles=distinct_labels or list(dict.fromkeys(one.model for grid in grids for one in grid.models)),
         overview=overview,
+        overall=write_overall_verdict(leaderboards) if overview else [],
         words=words,
         grids=grids,
         mark_changes=mark_changes,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from minimed.formatting import format_percent, humanize
+from minimed.results.compare.inputs import shorten_names
 from minimed.results.compare.leaderboards import Leaderboard
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import Result
@@ -105,6 +106,8 @@ SCORE_TITLES = {
     "abstains_if_impossible": "declines an unanswerable question",
     "abstains_if_possible": "declines an answerable question",
     "informative_accuracy": "accuracy on non-empty answers",
+    "auroc": "AUROC",
+    "brier": "Brier score",
     "rouge_1": "ROUGE-1",
     "rouge_2": "ROUGE-2",
     "rouge_l": "ROUGE-L",
@@ -112,7 +115,6 @@ SCORE_TITLES = {
     "bertscore_p": "BERTScore precision",
     "bertscore_r": "BERTScore recall",
 }
-VERSION_HASH = re.compile(r"@[0-9a-f]{8}(-[0-9a-f]+)?$")
 FAIRER = " The benchmark's detail has a fairer score."
 # For the common warnings that need statistics to be understood: a plain sentence, and the template of its figure.
 PLAIN_WARNINGS = {
@@ -125,7 +127,7 @@ PLAIN_WARNINGS = {
         "{strict:score} as scored but {lenient:score} if read for meaning",
     ),
     "interval_and_test_disagree": (
-        "A gap's likely range leaves out 0, but a stricter test finds it too close to call.",
+        "For some pair of models, the gap's likely range leaves out 0, but a stricter test finds it too close to call.",
         "",
     ),
     "jury_fallbacks": (
@@ -211,12 +213,6 @@ def choose_board_wording(board: Leaderboard) -> ScoreWording:
     return choose_wording(board.score, board.entries[0].result)
 
 
-def shorten_names(names: Iterable[str]) -> dict[str, str]:
-    """Return each model's name without the hash of its version, unless it needs that to differ from another."""
-    short = {name: VERSION_HASH.sub("", name) for name in names}
-    return {name: one if list(short.values()).count(one) == 1 else name for name, one in short.items()}
-
-
 class Vocabulary:
     """Replaces the internal names of built-in scores, benchmarks and judges in minimed's own sentences and tables."""
 
@@ -225,9 +221,9 @@ class Vocabulary:
         declared = {name: score for result in results for name, score in result.declared.items()}
         users = {name for result in results for name in result.task.custom_names}
         users |= {name for name, score in declared.items() if score.kind == CUSTOM}
-        titles = {name: SCORE_TITLES.get(name, humanize(name)) for name in {*NOUNS, *declared} - users}
+        titles = {name: SCORE_TITLES.get(name, humanize(name)) for name in sorted({*NOUNS, *declared} - users)}
         titles |= {board.name: get_plain_title(board) for board in boards}
-        titles = {name: title for name, title in titles.items() if "_" in name}
+        titles = {name: title for name, title in titles.items() if "_" in name or name in SCORE_TITLES.keys() - users}
         self.titles = {name: title for name, title in (titles | shorten_names(judges)).items() if title != name}
         self._in_sentences = self.titles | {
             name: f'"{one}"' for name, one in titles.items() if one.islower() and one != name

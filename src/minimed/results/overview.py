@@ -7,14 +7,14 @@ from statistics import fmean
 from minimed.graders.grader import get_limits
 from minimed.registry import get_task_type
 from minimed.results.compare.paired_tests import Difference
-from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES, Skipped
+from minimed.scenarios.medhelm import BENCHMARKS, CATEGORIES, UNCOUNTED, Skipped
 from minimed.scenarios.scenario import MEDHELM_CREDIT
 from minimed.store.results import CategoryScore, Overview, Result
 from minimed.tables import Cell, Column, Heading, Table
 from minimed.types import JURY, About, Score
 
-NO_JURY_SCORE = "no jury (has other scores, but counts in no category)"
-NO_MAIN_SCORE = "no main score on these instances (has other scores, but counts in no category)"
+NO_JURY_SCORE = "no jury" + UNCOUNTED
+NO_MAIN_SCORE = "no main score on these instances" + UNCOUNTED
 CATEGORY_METHOD = "A category's score is the mean of its benchmarks' main scores, each scaled from 0 to 1."
 WIN_RATE_METHOD = (
     "The mean win rate is the share of other models beaten, averaged over the benchmarks. It ignores how large and "

@@ -120,16 +120,16 @@ def make_usage_table(summaries: Sequence[Summary], labels: Sequence[str]) -> Tab
     rows = []
     for summary, label in zip(summaries, labels, strict=True):
         where = ", ".join(result.scenario for result in summary.headlines) if labels.count(label) > 1 else ""
-        names = [Cell(label, where), *(Cell("", f"judge {judge.name}") for judge in summary.judges)]
+        names = [Cell(label, where), *(Cell(judge.name, "its judge") for judge in summary.judges)]
         for name, use in zip(names, (model.usage for model in (summary.model, *summary.judges)), strict=True):
             rows.append([name, use.input_tokens, use.output_tokens, use.cost, use.median_seconds, use.p95_seconds])
     columns = [
         Column("Model"),
-        Column("Tokens in", "count"),
-        Column("Tokens out", "count"),
-        Column("Cost", "dollars"),
-        Column("Median seconds", "seconds"),
-        Column("95th percentile", "seconds"),
+        Column("Tokens in", "count", is_optional=True),
+        Column("Tokens out", "count", is_optional=True),
+        Column("Cost", "dollars", is_optional=True),
+        Column("Median seconds", "seconds", is_optional=True),
+        Column("95th percentile", "seconds", is_optional=True),
     ]
     note = (
         "Over every response that a run rests on, stored ones too. A cost is at list prices unless a price was given."

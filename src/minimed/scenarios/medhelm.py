@@ -26,6 +26,7 @@ CATEGORIES = {
 }
 BENCHMARKS = [name for names in CATEGORIES.values() for name in names]
 NO_JURY = "no jury (pass --judge or --jury)"
+UNCOUNTED = " (has other scores, but counts in no category)"  # ends the reason for a benchmark that did run
 
 Skipped = Mapping[str, str]  # why each benchmark was left out, by its name. The reasons hold no path.
 
@@ -68,9 +69,10 @@ def _load_or_download(name: str, context: LoadContext) -> list[Benchmark]:
 
 
 def describe_skipped(skipped: Skipped) -> Iterator[str]:
-    """Yield a sentence for each reason, with the benchmarks that were skipped for it."""
+    """Yield a sentence for each reason, with the benchmarks that were skipped for it, or ran but do not count."""
     by_reason = defaultdict(list)
     for name, reason in skipped.items():
         by_reason[reason].append(name)
     for reason, names in by_reason.items():
-        yield f"Skipped, {reason}: {', '.join(names)}."
+        opening = "In no category, having" if reason.endswith(UNCOUNTED) else "Skipped,"
+        yield f"{opening} {reason.removesuffix(UNCOUNTED)}: {', '.join(names)}."

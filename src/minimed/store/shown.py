@@ -15,7 +15,7 @@ from minimed.types import CUSTOM, UNANSWERED
 SCORE_MEANINGS = {
     "exact_match": "the response is the bare answer",
     "answer_match": "the answer as a careful reader takes it",
-    "likeliest_match": "the likeliest option is right",
+    "likeliest_match": "judged by its probabilities alone",
     "brier": "error of the probabilities; lower is better",
     "auroc": "how well its probabilities rank; 0.5 is chance",
     "field_accuracy": "the share of a note's fields that are right",

@@ -39,10 +39,11 @@ def compare(
       minimed compare baseline.json runs/new --metric sensitivity \\
           --metric specificity --fail-if-worse
     """
-    from minimed.api import results
     from minimed.cli.output.comparison import show_comparison
+    from minimed.importers.stored import open_comparable
+    from minimed.results.compare.compare import compare_runs
 
-    comparison = results.compare(*runs, metric=metrics, require_no_worse=margin, fail_if_worse=fail_if_worse)
+    comparison = compare_runs(list(map(open_comparable, runs)), metrics, margin, fail_if_worse, with_hashes=as_json)
     if as_json:
         print_json(comparison)
     else:

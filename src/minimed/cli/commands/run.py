@@ -126,16 +126,17 @@ def _show_run(run: Run, as_json: bool) -> None:
 
 def _show_runs(runs: Sequence[Run], as_json: bool) -> None:
     """Print several models' results. Complete runs are ranked, or shown one by one if they cannot be compared."""
-    from minimed.api import results
     from minimed.cli.output.comparison import show_comparison
     from minimed.cli.output.overview import show_suite_limits
     from minimed.cli.output.summary import show_warnings
+    from minimed.importers.stored import open_comparable
+    from minimed.results.compare.compare import compare_runs
 
     complete = [run for run in runs if run.summary.complete]
     comparison = None
     if len(complete) > 1:
         try:
-            comparison = results.compare(*complete)
+            comparison = compare_runs(list(map(open_comparable, complete)), with_hashes=as_json)
         except InputError as error:  # for example, a judge's server changed its model in mid-run
             print_warnings(f"The runs cannot be compared. {error}")
     if as_json:

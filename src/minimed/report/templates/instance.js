@@ -59,7 +59,7 @@ function drawResponse(response, shownResponse, terms) {
         make("p", "details", make("b", "", `${metric}: `), highlightStored(textIndex, terms)),
       ),
       "thinking" in response && folded("Thinking", drawText(response.thinking, [])),
-      make("p", "quiet", figures.filter(Boolean).join(" · ")),
+      make("p", "quiet", figures.filter(Boolean).flatMap((one, index) => [index > 0 && " · ", make("span", "figure", one)])),
       (response.verdicts ?? []).map((verdict) => drawVerdict(verdict, terms)),
     ),
   );

@@ -11,7 +11,7 @@ from minimed.results.compare.conclusions import write_verdict
 from minimed.results.compare.fields import describe_field_differences
 from minimed.results.compare.gate import GateResult, check_gate, validate_gate
 from minimed.results.compare.gate_inputs import cover_old_scores, require_coverage, require_new_responses
-from minimed.results.compare.inputs import ComparedRun, label_runs
+from minimed.results.compare.inputs import ComparedRun, label_runs, shorten_names
 from minimed.results.compare.leaderboards import (
     Leaderboard,
     LeaderboardEntry,
@@ -101,11 +101,16 @@ class Comparison:
 
 
 def compare_runs(
-    runs: Sequence[ComparedRun], metrics: Sequence[str] = (), margin: float | None = None, fail_if_worse: bool = False
+    runs: Sequence[ComparedRun],
+    metrics: Sequence[str] = (),
+    margin: float | None = None,
+    fail_if_worse: bool = False,
+    with_hashes: bool = True,
 ) -> Comparison:
     """Compare the runs on every scenario that they share, by each of `metrics` or else by the main score.
 
     With a `margin` or `fail_if_worse`, there must be two runs, the old and then the new, and the result has a `gate`.
+    Without `with_hashes`, a label has the hash of its model's version only if it needs that.
     """
     gate_flag = _name_gate_flag(margin, fail_if_worse)
     if gate_flag and len(runs) != 2:
@@ -113,6 +118,7 @@ def compare_runs(
     if len(runs) < 2:
         raise InputError("compare needs two runs or more.")
     given, runs, labels = runs, align_runs(runs), label_runs(runs)
+    labels = labels if with_hashes else list(shorten_names(labels).values())
     found = (list(find_shared_scenarios(runs, metric)) for metric in metrics or [""])
     by_metric = list({one[0].estimator.score.name: one for one in found}.values())  # a metric has several spellings
     if gate_flag:

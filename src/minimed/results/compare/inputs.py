@@ -1,7 +1,7 @@
 """Define what a comparison needs of each run, and choose the labels that tell the runs apart."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from minimed.store.identity import hide_predictions_file
 from minimed.store.results import Record, Result, Summary
 from minimed.store.run import Run
 
+VERSION_HASH = re.compile(r"@[0-9a-f]{8}(-[0-9a-f]+)?(?=$| \()")
 BOUND_VALUES = re.compile(r"(?<=@[0-9a-f]{8})-[0-9a-f]{6}")  # the end of a closure's name
 
 
@@ -50,6 +51,12 @@ def label_runs(runs: Sequence[Run | ComparedRun]) -> list[str]:
         if len(set(labels)) == len(runs):
             return labels
     return [f"{folder} ({number})" for number, folder in enumerate(folders, 1)]
+
+
+def shorten_names(names: Iterable[str]) -> dict[str, str]:
+    """Return each model's name without the hash of its version, unless it needs that to differ from another."""
+    short = {name: VERSION_HASH.sub("", name) for name in names}
+    return {name: one if list(short.values()).count(one) == 1 else name for name, one in short.items()}
 
 
 def name_run(summary: Summary, among: Sequence[Run | ComparedRun], is_short: bool = False) -> str:
