@@ -102,6 +102,12 @@ def test_comparisons_calibrations_and_audits_are_as_they_were(cli, name):
         assert low <= stored_low + 1e-9 and stored_high - 1e-9 <= high < stored_high + 0.1
 
 
+def test_a_gate_tells_two_stored_runs_apart_and_knows_a_copy(cli):
+    assert cli("compare", *GROUPS, "--require-no-worse", "0.9", "--json").json["gate"][0]["verdict"] == "pass"
+    shutil.copytree(GROUPS[0], "copy")
+    assert "are one run" in cli("compare", GROUPS[0], "copy", "--fail-if-worse", code=2).err
+
+
 def test_a_new_baseline_holds_what_the_stored_one_does(cli):
     cli("export", GROUPS[0], "--no-text", "--out", "new.json")
     assert_holds(*(json.loads(Path(name).read_text()) for name in ("new.json", "baseline.json")))

@@ -60,6 +60,14 @@ def test_a_stored_run_is_reported_and_exported(cli, name):
     assert len(Path("table.jsonl").read_bytes().splitlines()) == len(records(folder))
 
 
+def test_the_figures_of_a_stored_run_are_estimates_by_name():
+    (result,), (stored,) = minimed.Run.open("runs/threshold").results, summary("runs/threshold")["results"]
+    expected = {name: stored["choice"]["screening"][name]["mean"] for name in ("sensitivity", "specificity", "ppv")}
+    expected["auroc"] = stored["choice"]["auroc"]["mean"]
+    assert {name: estimate.mean for name, estimate in result.choice.figures.items()} == expected
+    assert result.figures.items() > result.choice.figures.items()
+
+
 @pytest.mark.parametrize("name", SCORED)
 def test_a_stored_run_ties_with_its_baseline(cli, name):
     compared = cli("compare", f"baselines/{name}.json", f"runs/{name}", "--json").json

@@ -161,6 +161,12 @@ class ChoiceStats:
     screening_by_group: dict[str, Screening] = field(default_factory=dict)
     thresholds: list[ThresholdChoice] = field(default_factory=list)
 
+    @property
+    def figures(self) -> dict[str, Estimate]:
+        """The estimates of sensitivity, specificity, PPV and AUROC by name, without those that are undefined."""
+        figures = {name: getattr(self.screening, name, None) for name in ("sensitivity", "specificity", "ppv")}
+        return {name: estimate for name, estimate in {**figures, "auroc": self.auroc}.items() if estimate}
+
 
 @dataclass(frozen=True)
 class FieldStats:

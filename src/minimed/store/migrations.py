@@ -29,7 +29,7 @@ def upgrade_summary(summary: Json) -> Json:
     if _is_version_0_1(summary["version"]):
         _upgrade_0_1_summary(summary)
     model = summary["model"]
-    model.setdefault("execution_id", digest(summary)[:16])
+    model.setdefault("execution_id", digest([summary])[:16])
     model.setdefault("is_trivial", model["name"].startswith("baseline/"))
     _add_warning_codes(summary)
     upgrade_results(summary)
