@@ -40,3 +40,15 @@ def test_a_scenario_class_may_say_that_its_responses_add_to_their_source():
     table = write_csv("t.csv", [["note"], ["A sprained ankle."]])
     with pytest.raises(minimed.InputError, match="`facts` needs a `reference`"):
         minimed.evaluate(Plans(), pytest.fail, data=table, metrics="facts", judges=[pytest.fail])
+
+
+def test_a_scenario_class_keeps_an_attribute_of_its_own_named_context():
+    class Falls(minimed.RowScenario):
+        name, template, fields, note, answer = "falls", "{ward}: {note}", ("note",), "note", "fell"
+        context = "Ward 3"
+
+        def values(self, row, counter):
+            return {**row.cells, "ward": self.context}
+
+    table = write_csv("t.csv", [["note", "fell"], ["She slipped.", "yes"]])
+    assert minimed.load(Falls(), data=table)[0].prompt == "Ward 3: She slipped."

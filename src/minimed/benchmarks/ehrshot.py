@@ -191,7 +191,7 @@ class EHRSHOT(BaseScenario):
             tokens = events.measure(histories, before, lambda text: len(tokenizer.encode_ordinary(text)))
             fitting = [outline for outline in outlines if tokens[outline.id] <= self.max_length]
             benchmark = keep_instances(benchmark, fitting, "over_max_length")
-        benchmark = select_outlines(mark_helm_sample(benchmark, LEADERBOARD_CAP), sizes, self.context.options)
+        benchmark = select_outlines(mark_helm_sample(benchmark, LEADERBOARD_CAP), sizes, self.load_context.options)
         instances = []
         for outline in benchmark.instances:
             codes = "\n".join(map(events.lines.__getitem__, histories[outline.id].tolist()))
@@ -237,6 +237,6 @@ class EHRSHOT(BaseScenario):
     def _make_outline(self, id: str, own_row: tuple[int, int, str], helm_label: str) -> Instance:
         """Return an instance without its prompt. Those of one patient are one cluster."""
         patient, _, own_label = own_row
-        reference = helm_label if self.context.options.subset == "helm" else own_label
+        reference = helm_label if self.load_context.options.subset == "helm" else own_label
         metadata = {"own_label": own_label, "helm_label": helm_label}
         return Instance(id, "", reference, cluster=digest([patient])[:16], metadata=metadata)

@@ -250,7 +250,7 @@ class MedCalcBench(RowScenario):
 
     def _make_table(self, source: Path | str) -> Table:
         return Table(
-            source, (*self.fields, *LIMITS, self.answer), (*ID_COLUMNS, CATEGORY), self.context.options.columns
+            source, (*self.fields, *LIMITS, self.answer), (*ID_COLUMNS, CATEGORY), self.load_context.options.columns
         )
 
     def _get_id(self, row: Row) -> str:
@@ -275,7 +275,7 @@ class MedCalcBench(RowScenario):
         if any(instance.metadata[CATEGORY] for instance in instances):
             caveats = (*about.caveats, DISPUTED) if about.private else about.caveats  # as for an edited copy
             return mark_helm_sample(replace(benchmark, about=replace(about, caveats=caveats)), LEADERBOARD_CAP)
-        if self.context.options.subset:
+        if self.load_context.options.subset:
             raise MissingData(
                 f"{self.name}: --subset helm needs version 1.0. These data have no {CATEGORY}, like the corrected "
                 "labels. Leave out --data or --subset."

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 
 from minimed.formatting import join_words, pluralize
 from minimed.report.links import make_gap_link, make_link
-from minimed.report.plain_words import PERCENT, choose_board_wording, choose_wording, get_plain_title
+from minimed.report.plain_words import choose_board_wording, choose_wording, get_plain_title
 from minimed.results.compare.conclusions import write_verdict
 from minimed.results.compare.fields import describe_field_differences
 from minimed.results.compare.leaderboards import Leaderboard, Phrasing, list_notes, list_warnings
-from minimed.results.compare.overall import compare_overall
 from minimed.results.compare.paired_tests import find_pair, is_possible_difference
 from minimed.results.compare.tables import make_ranking_table
 from minimed.store.run import Run
@@ -77,9 +76,7 @@ def make_board_card(board: Leaderboard, runs: Sequence[Run], findings: Mapping[s
 def merge_cards(boards: Sequence[Leaderboard], cards: Sequence[OpeningCard], runs: Sequence[Run]) -> OpeningCard:
     """Return the card on several leaderboards. If they are many, each keeps its figures and warnings to itself."""
     if len(boards) > MAX_EXPLAINED:
-        return OpeningCard(
-            _choose_heading(boards), [*_write_overall(boards), *_merge_verdicts(boards)], _list_warnings([], runs)
-        )
+        return OpeningCard(_choose_heading(boards), _merge_verdicts(boards), _list_warnings([], runs))
     return OpeningCard(_choose_heading(boards), [card.verdicts[0] for card in cards], _list_warnings(boards, runs))
 
 
@@ -141,21 +138,6 @@ def _write_verdict(board: Leaderboard, findings: Mapping[str, str]) -> CardVerdi
 
 def _describe_parts(board: Leaderboard) -> str:
     return " ".join(describe_field_differences(board.field_pairs, board.ranking.rows))
-
-
-def _write_overall(boards: Sequence[Leaderboard]) -> list[CardVerdict]:
-    """Return the verdict over all the leaderboards, if each has the same runs."""
-    has_same_runs = len({frozenset(entry.label for entry in board.entries) for board in boards}) == 1
-    if not (overview := compare_overall(boards) if has_same_runs else None) or not overview.differences:
-        return []
-    detail = ""
-    if len(overview.differences) == 1 and (pair := overview.differences[0]).ci:
-        low, high = map(PERCENT.format_signed, pair.ci)
-        detail = (
-            f"With each score scaled from 0 to 100, {pair.b} differs from {pair.a} by "
-            f"{PERCENT.format_signed(pair.difference)} on average (likely range {low} to {high})."
-        )
-    return [CardVerdict(overview.conclusion, detail)]
 
 
 def _merge_verdicts(boards: Sequence[Leaderboard]) -> list[CardVerdict]:

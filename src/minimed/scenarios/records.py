@@ -146,7 +146,7 @@ class LargeScenario(RecordScenario):
             return replace(instance, prompt="", reference=digest([instance.reference]), span=None)
 
         outlines = self._load_paths(paths, skip_bad_rows, outline_instance)
-        benchmark = select_outlines(outlines, sizes, self.context.options)
+        benchmark = select_outlines(outlines, sizes, self.load_context.options)
         by_id = {outline.id: outline for outline in benchmark.instances}
         with explain_layout_errors(self, paths[0]):
             for row in self._make_table(paths[0]).read_records(self.read_records(paths)):

@@ -266,7 +266,7 @@ class RowScenario(BaseScenario):
         """Return the instance that a table's first row would give, if it had this note and these other cells."""
         row = Row(1, {**dict.fromkeys(self.other_columns, ""), **values, self.note: note})
         if self.row_options:
-            row = self.row_options.parse_question(row, self.name, self.context.shuffles_options)
+            row = self.row_options.parse_question(row, self.name, self.load_context.shuffles_options)
         # If the note is no column, `self.values` would build it from others, so the template is filled directly.
         filled = self.values(row, 1) if self.note in self.fields else row.cells
         options = row.options if isinstance(row, ParsedRow) else self.choices
@@ -276,7 +276,7 @@ class RowScenario(BaseScenario):
         """Return a reader for the columns that this scenario needs. It reads nothing yet."""
         columns = (*self.fields, *self.other_columns, *self.metadata_columns, self.answer, self.id_column)
         optional = [*self.optional_columns, *self.tag_columns]
-        table = Table(source, list(dict.fromkeys(filter(None, columns))), optional, self.context.options.columns)
+        table = Table(source, list(dict.fromkeys(filter(None, columns))), optional, self.load_context.options.columns)
         table.keeps_line_ends = self.keeps_line_ends
         return table
 
@@ -287,7 +287,9 @@ class RowScenario(BaseScenario):
     def _parse_table(self, rows: Iterable[Row], source: object) -> ParsedTable:
         """Read, or refuse, whatever depends on the whole table. `source` names it in error messages."""
         if self.row_options:
-            return self.row_options.parse_table(list(rows), self.answer, self.labels, self.context.shuffles_options)
+            return self.row_options.parse_table(
+                list(rows), self.answer, self.labels, self.load_context.shuffles_options
+            )
         return ParsedTable(rows, self.labels)
 
     def _convert_rows(
@@ -326,7 +328,7 @@ class RowScenario(BaseScenario):
                 continue
             instance, values = self.instance(row, counter), self.values(row, counter)
             instance = shrink(instance) if shrink else instance
-            converted.instances[instance.id] = add_tags(instance, row, self.context.options.columns)
+            converted.instances[instance.id] = add_tags(instance, row, self.load_context.options.columns)
             converted.hashes[instance.id] = digest(self.asked(values))
             if unfilled := {slot for slot in slots - values.keys() if f"{{{slot}}}" in instance.prompt}:
                 self._check_slots(slots - unfilled)

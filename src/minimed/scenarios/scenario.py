@@ -90,7 +90,7 @@ class BaseScenario(ABC):
         arguments: The keys that may follow the name, as `condition` does in "clear:condition=chronic_pain".
         optional_arguments: Further such keys, which have defaults.
         arguments_help: A sentence on those for `minimed list`.
-        context: The user's options, such as the subset and the columns to keep.
+        load_context: The user's options, such as the subset and the columns to keep.
     """
 
     name: str
@@ -119,7 +119,7 @@ class BaseScenario(ABC):
     arguments: Sequence[str] = ()
     optional_arguments: Sequence[str] = ()
     arguments_help = ""
-    context = LoadContext()
+    load_context = LoadContext()
 
     @classmethod
     def create_all(cls, arguments: Mapping[str, str], context: LoadContext) -> list[Self]:
@@ -151,13 +151,13 @@ class BaseScenario(ABC):
     @property
     def downloads(self) -> DownloadSettings:
         """Whether it may download what its prompts need."""
-        return self.context.options.downloads
+        return self.load_context.options.downloads
 
     @property
     def pins(self) -> list[Pin]:
         """The published editions of its data that may be used, the wanted one first. HELM's subset has only HELM's."""
-        pins = [pin for pin in (self.pin, None if self.context.options.subset else self.corrected_pin) if pin]
-        return pins if self.context.original_labels else pins[::-1]
+        pins = [pin for pin in (self.pin, None if self.load_context.options.subset else self.corrected_pin) if pin]
+        return pins if self.load_context.original_labels else pins[::-1]
 
     @property
     def has_own_options(self) -> bool:
@@ -172,7 +172,7 @@ class BaseScenario(ABC):
 
     def configure(self, context: LoadContext) -> Self:
         """Return a copy of this scenario that loads as the user asked."""
-        return self._replace(context=context)
+        return self._replace(load_context=context)
 
     def with_template(self, template: str, location: str) -> Self:
         """Return a copy of this scenario with another prompt template. `location` names it in errors."""

@@ -118,11 +118,11 @@ class YamlScenario(BaseScenario):
     def make_reader(self) -> BaseScenario:
         """Return the scenario of this file's kind. It also keeps the columns of the keys `by` and `cluster`."""
         spec, kind = self.spec, next(kind for kind in KINDS if kind.keys is type(self.spec))
-        columns = (*spec.by, *filter(None, [spec.cluster]), *self.context.options.columns)
+        columns = (*spec.by, *filter(None, [spec.cluster]), *self.load_context.options.columns)
         if spec.patient or spec.chunk:  # that reader wraps several steps of any kind's own, so it is mixed in
             kind = type(kind.__name__, (resolve_name(registry.PATIENT_ROWS), kind), {})
         reader: BaseScenario = kind(spec, self.name, self.pin, self.built_in)
-        return reader.configure(self.context.with_options(by=columns, cluster=None))
+        return reader.configure(self.load_context.with_options(by=columns, cluster=None))
 
     def _apply_other_keys(self, benchmark: Benchmark) -> Benchmark:
         """Apply the keys that do not affect how instances are read, such as `rubric` and `system`."""
@@ -130,7 +130,7 @@ class YamlScenario(BaseScenario):
         rubric = read_text(self.path.parent / spec.rubric, MB)[0] if spec.rubric else ""
         if spec.rubric and not rubric.strip():
             raise InputError(f"{self.path}: its rubric {spec.rubric} is empty. Write it, or remove `rubric`.")
-        by = set(map(normalize_column, (*spec.by, *self.context.options.columns)))
+        by = set(map(normalize_column, (*spec.by, *self.load_context.options.columns)))
         unused = [column for column in spec.recode if normalize_column(column) not in by]
         warnings = [f"`recode` names {one}, which is not among the `by` columns, so it does nothing." for one in unused]
         about = replace(

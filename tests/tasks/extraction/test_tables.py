@@ -29,6 +29,8 @@ NUMBER, DATE, TEXT, LIST = ({"type": name} for name in ("number", "date", "text"
         ({"choices": ["none", "mild"]}, ["None", "mild"], ["none", "mild"]),
         (DATE, ["2024-03-04 00:00:00", "4 Mar 2024", "45355"], ["2024-03-04"] * 3),
         (LIST, [" a ;b ; ;A;", "none", "['a', 'b']", "[]", "[x] y"], [["a", "b"], None, ["a", "b"], None, ["[x] y"]]),
+        (LIST, ['{a,"b, c"}', 'c("a", "b, c")', "{'a', 'b, c'}"], [["a", "b, c"]] * 3),
+        (LIST, ["[a, b]", "{a}", "{}"], [["a", "b"], ["a"], None]),
         (LIST | {"separator": ",", "choices": ["a", "b"]}, ["A, b"], [["a", "b"]]),
     ],
 )

@@ -58,6 +58,9 @@ def parse_list_cell(cell: str) -> list[str]:
     """Return the items of a cell that holds a list as JSON, pandas or Label Studio writes it, or else the cell."""
     if choices := re.fullmatch(r"""\s*+\{\s*+["']choices["']:\s*+(\[.*\])\s*+\}\s*+""", cell, re.DOTALL):
         cell = choices[1]
+    # An array from PostgreSQL, Python's set, R's vector, or a list from Spark, whose items need no quotes.
+    if bare := re.fullmatch(r"""\{([^{}:]*+)\}|c\((".*")\)|\[([^][{"',]++,[^][]*+)\]""", cell.strip(), re.DOTALL):
+        return list(map("".join, re.findall(r"""\s*+(?:"([^"]*+)"|'([^']*+)'|([^,]++))""", "".join(bare.groups("")))))
     if not re.fullmatch(r"""\[\s*+(["'].*["'],?)?\s*+\]""", cell.strip(), re.DOTALL):
         return [cell]
     items = repair_json(cell) if re.search("[\"']", cell) else []

@@ -133,12 +133,12 @@ def compare_pairs(
     `verdict` is empty and `p_holm` is uncorrected until the list goes through `add_verdicts`.
     """
     score, runs = estimator.score, split_by_run(estimator, rows)
+    lists = [(estimator.list_values(run), estimator.list_outcomes(run)) for run in runs if len(runs) > 1]
     pairs = []
     for a, b in combinations(range(len(runs)), 2):
-        changes = subtract_pairwise(estimator.list_values(runs[a]), estimator.list_values(runs[b]))
+        changes, gains = map(subtract_pairwise, lists[a], lists[b])
         change, detectable = estimate_paired_ci(score, estimator.estimate_change(runs[0], changes))
         p, test = estimator.run_test(runs[a], runs[b], changes)
-        gains = subtract_pairwise(estimator.list_outcomes(runs[a]), estimator.list_outcomes(runs[b]))
         outcomes = Counter(_classify_change(score, gain) for gain in _sum_over_trials(runs[a], gains))
         pair = Difference(
             scenario=scenario,

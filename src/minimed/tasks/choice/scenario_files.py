@@ -134,7 +134,7 @@ class OptionRows(ChoiceRows):
         rows = list(self._check_export(rows, source))
         has_zero, has_one = (any(f"{self.options_field}[{number}]" in row.cells for row in rows) for number in (0, 1))
         options = self._locate_nested_options(first_number=int(has_one and not has_zero))
-        table = options.parse_table(rows, self.answer, self.labels, self.context.shuffles_options)
+        table = options.parse_table(rows, self.answer, self.labels, self.load_context.shuffles_options)
         unlettered = set(self.optional_columns).difference(*options.columns.values())
         return replace(table, rows=[self._check_field(row, unlettered) for row in table.rows])
 

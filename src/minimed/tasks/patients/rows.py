@@ -86,7 +86,7 @@ class PatientRows(YamlRows):
 
     def _share_values(self, chart: Sequence[Row], source: object) -> list[Row]:
         """Return a patient's rows, with each blank label, group or cluster filled in from another of them."""
-        cells, groups = [dict(row.cells) for row in chart], self.context.options.columns
+        cells, groups = [dict(row.cells) for row in chart], self.load_context.options.columns
         for column in (*self.label_columns, *groups):
             written = [(row, cell) for row in chart if not row.fault and (cell := row.cells.get(column, "")).strip()]
             given = [(row, cell) for row, cell in written if not is_blank(cell) or look_up_label(cell, self.labels)]
