@@ -128,3 +128,20 @@ def test_honest_counts_that_end_at_a_round_number_are_no_ceiling():
         notes = [write_note(int(tokens * dice.uniform(4.1, 4.3)), seed) for seed, tokens in enumerate(counts)]
         assert not count_truncated_prompts(list(zip(notes, counts, strict=True)))
     assert not count_truncated_prompts([(f"{write_note(4200)} Seen by {'Ab' * n}.", 1024) for n in range(1, 9)])
+
+
+def test_notes_that_their_owner_shortened_to_one_number_of_tokens_are_no_ceiling():
+    notes = [write_note(length) for length in range(3300, 5000, 100)]
+    assert not count_truncated_prompts([(note, 1047) for note in notes])
+    assert count_truncated_prompts([(note, 1047) for note in (*notes, write_note(7000))]) == 18
+
+
+def test_long_instructions_do_not_hide_a_ceiling():
+    prompts = [GUIDELINE + write_note(length) for length in (1500, 1900, 2300, 2700)]
+    assert count_truncated_prompts([(prompt, 1788) for prompt in prompts]) == 4
+
+
+def test_one_prompt_with_a_contexts_count_and_too_few_tokens_was_cut():
+    counts = [(note, count_tokens(note)) for note in map(write_note, (3000, 6000, 9000))]
+    assert count_truncated_prompts([*counts, (write_note(23_000), 4096)]) == 1
+    assert count_truncated_prompts([*counts, (write_note(17_500), 4096)]) == 0

@@ -83,15 +83,25 @@ def _find_ceiling(prompts: Sequence[Prompt]) -> list[Prompt]:
         level = list(takewhile(lambda one: isclose(one.tokens, prompts[-1].tokens, rel_tol=0.01), prompts[::-1]))[::-1]
     if not level or (last := level[-1]).tokens <= MIN_CONTEXT:
         return []
-    if len(level) < MANY and sum(prompt.tokens == last.tokens for prompt in level) < 2:
-        return []
-    ratio = RATIO_AT_CEILING
+    equal = [prompt for prompt in level if prompt.tokens == last.tokens]
     if (last.tokens + 4) % 1024 <= 8 or last.tokens.bit_count() == 1:
-        has_most = sum(prompt.tokens == last.tokens for prompt in level) >= max(MANY, len(prompts) / 2)
-        ratio = RATIO_IF_MOST if has_most else RATIO_AT_CONTEXT
-    sizes = zip((len(level[0].text), *level[0].size), (len(last.text), *last.size), strict=True)
+        ratio = RATIO_IF_MOST if len(equal) >= max(MANY, len(prompts) / 2) else RATIO_AT_CONTEXT
+    elif (len(level) >= MANY or len(equal) > 1) and _is_below_any_note(last.tokens, last.size):
+        ratio = RATIO_AT_CEILING
+    else:  # such as notes that were shortened to one number of tokens before they reached minimed
+        return []
+    # Long instructions that all of them start with would hide how much they differ. A fair sample must remain.
+    shared = len(_find_start([prompt.text for prompt in level])) if len(equal) >= 3 else 0
+    start = max(0, min(shared, len(level[0].text) - MIN_CHARACTERS))
+    first_text, last_text = level[0].text[start:], last.text[start:]
+    sizes = zip((len(first_text), *_measure(first_text)), (len(last_text), *_measure(last_text)), strict=True)
     shorter = [prompt for prompt in prompts if len(prompt.text) < len(level[0].text)][-NEIGHBOURS:]
     return level if all(low < ratio * high for low, high in sizes) or _has_too_few_tokens(last, shorter, ratio) else []
+
+
+def _is_below_any_note(tokens: int, size: Size) -> bool:
+    """Return whether no real note of this size has so few tokens."""
+    return any(tokens < rate * units for rate, units in zip(FEWEST, size, strict=True))
 
 
 def _has_fewer_tokens_than_words(prompt: Prompt) -> bool:
@@ -114,7 +124,7 @@ def _has_too_few_tokens(prompt: Prompt, shorter: Sequence[Prompt], ratio: float)
     # If the server left out a start that so many prompts have, their counts are low too.
     start = _find_start([one.text for one in (prompt, *shorter)]) if len(shorter) >= MANY else ""
     size = _measure(start + prompt.own_text)
-    if all(prompt.tokens >= rate * units for rate, units in zip(FEWEST, size, strict=True)):
+    if not _is_below_any_note(prompt.tokens, size):
         return False
     return all(prompt.tokens < ratio * _predict_tokens(size, neighbour) for neighbour in shorter)
 
