@@ -118,12 +118,12 @@ class Inquiry:
         return self._note_faults(judge, answers)
 
     def list_key_facts(self, judge: JudgeHandle, text: str) -> list[Answer]:
-        """Return the distinct key facts of a text, as a judge lists them."""
+        """Return the distinct key facts of a text, as a judge lists them. With none, omissions cannot be checked."""
         facts: dict[str, Answer] = {}
         for fact in self._ask(judge, KEY_FACTS, text, (), ""):
             first = facts.setdefault(fact.text.casefold(), fact)
             facts[fact.text.casefold()] = replace(first, major=first.major or fact.major)
-        return self._note_faults(judge, list(facts.values()))
+        return self._note_faults(judge, list(facts.values()) or [make_unchecked("no_facts")])
 
     def _note_faults(self, judge: JudgeHandle, answers: list[Answer]) -> list[Answer]:
         """Note a judge's failure on this response, which it is if most of its answers to a question are not valid."""

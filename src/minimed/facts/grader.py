@@ -153,8 +153,7 @@ class FactsGrader(QuestionGrader):
                 replace(finding, verdict=one.verdict, quote=one.quote or finding.quote)
                 for finding, one in zip(findings, joint, strict=True)
             ]
-        findings += [Finding("fact", one.text or UNLISTED, UNCHECKED) for one in listed if one.fault]
-        return findings or [Finding("fact", UNLISTED, UNCHECKED)]  # with no key facts, omissions were not checked
+        return findings + [Finding("fact", one.text or UNLISTED, UNCHECKED) for one in listed if one.fault]
 
     def guess_later_calls(self, instance: Instance, response: Completion, journal: Journal) -> Sequence[ModelCall]:
         """Return the calls that wait for the list of key facts, guessing that it is as long as the response."""
