@@ -21,6 +21,9 @@ READ_AS_B = [
     "A tempting answer is A, but the right answer is B.", "The answer is B, and A is wrong.", "Option B is correct.",
     "The answer is B since A needs a biopsy.", "Is the answer A? No. Therefore, B.", "The note is silent.\n\nNo.",
     "Actually, the answer is B.", '{"reason": "A relapse is absent", "answer": "no"}', "B\nExplanation: not A.",
+    "Reply: B", "The marrow is clear, so the reply is B.", 'The best response would be "B".', "✅ **B \u2013 No**",
+    "**Reasoning:** The marrow is clear.\n**Conclusion:** No (B)", "<|begin_of_box|>B<|end_of_box|>",
+    "The correct answer is:\n\n✔\ufe0f **B. No**",
 ]  # fmt: skip
 UNPARSED = [
     "", "The", "C", "AB", "A review of the note shows nothing.", "A or B", "A/B", "Either A or B.", "A and B",
@@ -38,6 +41,7 @@ UNPARSED = [
     "A\nB", "No (A)", "No, I cannot answer that.", "A/P: continue tacrolimus", "A&O x3", "The answer is A... no, B.",
     "The answer is A. But the biopsy was negative, so that cannot be right.", "A: The patient is well.\nP: home",
     "The answer is A. The marrow is clear, which makes B the better choice.", "B. For relapse the answer would be A.",
+    "Conclusion: No biopsy was taken.", "The patient's reply: yes", "Conclusion: A relapse is possible.",
 ]  # fmt: skip
 
 

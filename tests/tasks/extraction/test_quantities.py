@@ -104,6 +104,22 @@ def test_values_as_they_are_written(field, cell, right, wrong):
     assert [written for written in [*right, *wrong] if is_right(field, cell, written)] == right
 
 
+@pytest.mark.parametrize(
+    ("response", "score"),
+    [
+        ('{"x": 25, "unit": "mg"}', 0),
+        ('{"x": 0.025, "x_units": "mg"}', 1),
+        ('{"x": 25, "unit": null}', 1),
+        ('{"x": "25 mcg", "unit": "ICU"}', 1),
+        ('{"x": 25, "weight": 70, "unit": "kg"}', 1),
+    ],
+)
+def test_a_spare_key_for_a_unit_belongs_to_the_number_before_it(cli, serve, response, score):
+    server = serve(lambda seen: response)
+    done = cli("run", write_scenario("number", ["25 mcg"]), "--model", f"openai/m@{server.url}", "--json")
+    assert done.json["results"][0]["metrics"]["field_accuracy"]["mean"] == score
+
+
 def write_scenario(field, cells):
     write_jsonl("t.jsonl", [{"note": f"Note {number}.", "x": cell} for number, cell in enumerate(cells)])
     keys = {"table": "t.jsonl", "prompt": "{note} {fields}", "fields": {"x": field}}

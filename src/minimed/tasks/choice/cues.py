@@ -14,7 +14,7 @@ def _compile_cues(pattern: str) -> re.Pattern[str]:
 
 # These are parts of the patterns below.
 STARTS_SENTENCE = r"(?:^|(?<=[.!?] ))"
-ANSWER = r"(?:\b(?:answer|antwort|r[eé]ponse|respuesta|resposta|risposta|ответ)|答案|回答|答え|정답)"
+ANSWER = r"(?:\b(?:answer|reply|antwort|r[eé]ponse|respuesta|resposta|risposta|ответ)|答案|回答|答え|정답)"
 BEST_OPTION = r"\b(?:correct|right|best|final|my|appropriate|likely) (?:option|choice|response)"
 # What joins "answer" to the option: "is" in several languages, a colon, a dash or the end of the line.
 IS = r"""(?:(?: (?:is|ist|lautet|est|es)\b|是|为)[ \t]*[:-]?|["']?[ \t]*[:=]| - |[ \t]*$)"""
@@ -43,9 +43,9 @@ EXPLICIT = _compile_cues(rf"""
 """)
 # Implies an answer, as in "I would choose" or "therefore". The option follows the cue.
 IMPLIED_ANSWER = _compile_cues(rf"""
-    \b(?:answer|choice) (?:would|should|must|has to|seems to) be:?
+    (?:\b(?:answer|reply|choice)|{BEST_OPTION}) (?:would|should|must|has to|seems to) be:?
     \b(?:I|we|and)(?:'d|'ll| would| will)? (?:choose|select|pick|go with|say|answer|meant):?
-    ^answer(?= )
+    ^(?:answer(?= )|(?:conclusion|decision|verdict):)
     \b(?:so|therefore|thus|hence|leaving|that leaves)\b,?(?: it(?: is|'s| must be))?
     (?:{STARTS_SENTENCE}|\bbut )it(?: is|'s)(?= \W*\w\W*\Z)
     {STARTS_SENTENCE}(?:based on|according to) the [\w ]{{1,40}},

@@ -23,8 +23,8 @@ BOXED = re.compile(
     r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{[^{}]*\}){0,200})\}|<answer>([^<]{0,200})</answer>", re.IGNORECASE
 )
 MARKUP = re.compile(
-    r"```\w*(?=\n)|\\(?:text|math)\w*|\\[()\[\] ]|</?(?:b|p|strong|response|output)>"
-    r"|[*`#$\u200b]|\A- |\b_+|(?<!_)_+\b"
+    r"```\w*(?=\n)|\\(?:text|math)\w*|\\[()\[\] ]|</?(?:b|p|strong|response|output)>|<\|(?:begin|end)_of_box\|>"
+    r"|[*`#$\u200b✅✔👉\ufe0f]|\A- |\b_+|(?<!_)_+\b"
 )
 NEXT_QUESTION = re.compile(r"\n(?:Question|Q|Clinical Scenario)(?: \d+)?:")
 SENTENCE_END = re.compile(r"[.!?;]\s|\n")

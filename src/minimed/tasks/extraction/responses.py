@@ -13,6 +13,7 @@ from minimed.tasks.final import find_final_answer
 MAX_OBJECTS, MAX_DEPTH = 50, 10  # these bound the time that a strange response can take
 STRING = r'(?<!\\)"(?:[^"\\\n]|\\.)*+"'  # to start at each escaped quote would take quadratic time
 BRACE_OR_STRING = re.compile(rf"{STRING}|[{{}}]")
+UNIT_KEY = re.compile(r"(.*)units?", re.IGNORECASE)
 # An object is empty, or starts with a comment or a key. Any other brace belongs to the words around it.
 OBJECT_START = re.compile(r"""\{\s*(?:["'}#/]|[^\W\d][\w ]{0,80}:)""")
 STRING_OR_HASH_COMMENT = re.compile(rf"{STRING}|'[^'\n]*'|((?<=\s)#\s[^\n]*)")
@@ -41,6 +42,20 @@ def index_keys(names: Iterable[str]) -> dict[str, str]:
 def find_name(key: str, keys: Mapping[str, str]) -> str | None:
     """Return the name of the field for which a key stands, or None. `keys` is from `index_keys`."""
     return keys.get(normalize_column(key)) or keys.get(_simplify_key(key))
+
+
+def name_pairs(item: Mapping[str, Any], keys: Mapping[str, str]) -> list[tuple[str | None, Any]]:
+    """Return an object's values, each with its field's name or None. A spare key for a unit joins its number."""
+    pairs: list[tuple[str | None, Any]] = []
+    for key, value in getattr(item, "pairs", item.items()):
+        name = find_name(key, keys)
+        if not name and pairs and (spare := UNIT_KEY.fullmatch(key)):
+            previous, number = pairs[-1]
+            is_bare_number = isinstance(number, str) and number[-1:].isdigit()
+            if previous and is_bare_number and find_name(spare[1], keys) in (None, previous):
+                pairs[-1] = previous, {"value": number, "unit": value}
+        pairs.append((name, value))
+    return pairs
 
 
 class _Object(dict[str, Any]):
@@ -87,7 +102,7 @@ def _find_pairs(value: Any, keys: Mapping[str, str], depth: int) -> Iterator[tup
         for item in value:
             yield from _find_pairs(item, keys, depth - 1)
     elif depth and isinstance(value, dict):
-        pairs = [(find_name(key, keys), inner) for key, inner in getattr(value, "pairs", value.items())]
+        pairs = name_pairs(value, keys)
         own = [(name, inner) for name, inner in pairs if name]
         yield from own
         # If a field is named here, the same key in a nested object holds something else, such as its evidence.
