@@ -145,3 +145,9 @@ def test_one_prompt_with_a_contexts_count_and_too_few_tokens_was_cut():
     counts = [(note, count_tokens(note)) for note in map(write_note, (3000, 6000, 9000))]
     assert count_truncated_prompts([*counts, (write_note(23_000), 4096)]) == 1
     assert count_truncated_prompts([*counts, (write_note(17_500), 4096)]) == 0
+
+
+def test_a_start_that_was_cached_only_for_the_later_prompts_is_no_cut():
+    notes = [write_note(length) for length in range(2000, 4400, 200)]
+    counts = [(GUIDELINE + note, count_tokens(GUIDELINE * (at < 10) + note)) for at, note in enumerate(notes)]
+    assert not count_truncated_prompts(counts)

@@ -68,7 +68,10 @@ def count_truncated_prompts(counts: Sequence[tuple[str, int]]) -> int:
     truncated = {prompt.text for prompt in _find_ceiling(prompts)}
     intact: list[Prompt] = []
     for prompt in prompts:
-        if _has_fewer_tokens_than_words(prompt) or _has_too_few_tokens(prompt, intact[-NEIGHBOURS:], RATIO_ALONE):
+        if _has_fewer_tokens_than_words(prompt) or (
+            _has_too_few_tokens(prompt, intact[-NEIGHBOURS:], RATIO_ALONE)
+            and _is_below_any_note(prompt.tokens, _measure(prompt.own_text))  # even if only this start was cached
+        ):
             truncated.add(prompt.text)
         else:
             intact.append(prompt)
