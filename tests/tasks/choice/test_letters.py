@@ -120,3 +120,20 @@ def test_options_whose_words_resemble_letters_or_each_other(reply, letter):
 )
 def test_the_pronoun_i_is_no_option(response, letter):
     assert extract_letter(response, {name: f"remedy {n}" for n, name in enumerate("ABCDEFGHIJ", 1)}) == letter
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        ("The correct answer is:\n\n**B. Heparin**\n\n### Why not the others?\n- **A.** Too weak.", "B"),
+        ("**B. Heparin**\n\nThe other options:\n- **A. Aspirin**: too weak.\n- **C. Rest**: unsafe.", "B"),
+        ("Answer: B\n\n• Option A. Too weak.\n• Option C. Unsafe.", "B"),
+        ("Answer \u2014 B\n\n| Option | Why not |\n|---|---|\n| A. Aspirin | Weak |\n| C. Rest | Unsafe |", "B"),
+        ("Option B is the most appropriate choice.\n\n❌ A. Aspirin is weak.", "B"),
+        ("The most appropriate treatment is **heparin** (option B).", "B"),
+        ("The most appropriate treatment is **heparin** (option C).", None),
+        ("The options:\n- A. Aspirin\n- B. Heparin\n- C. Rest", None),
+    ],
+)
+def test_a_list_of_the_other_options_does_not_undo_an_answer(reply, letter):
+    assert extract_letter(reply, {"A": "Aspirin", "B": "Heparin", "C": "Rest"}) == letter

@@ -17,7 +17,7 @@ STARTS_SENTENCE = r"(?:^|(?<=[.!?] ))"
 ANSWER = r"(?:\b(?:answer|reply|antwort|r[eé]ponse|respuesta|resposta|risposta|ответ)|答案|回答|答え|정답)"
 BEST_OPTION = r"\b(?:correct|right|best|final|my|appropriate|likely) (?:option|choice|response)"
 # What joins "answer" to the option: "is" in several languages, a colon, a dash or the end of the line.
-IS = r"""(?:(?: (?:is|ist|lautet|est|es)\b|是|为)[ \t]*[:-]?|["']?[ \t]*[:=]| - |[ \t]*$)"""
+IS = r"""(?:(?: (?:is|ist|lautet|est|es)\b|是|为)[ \t]*[:-]?|["']?[ \t]*[:=]| [-\u2013\u2014→] |[ \t]*$)"""
 HEDGE = r"(?:\s*(?:therefore|thus|clearly|still|(?:most )?likely|probably|I (?:think|believe) it(?: is|'s)),?(?= ))?"
 TAKES_A_LETTER = r"\b(?:hepatitis|hep|vitamin|influenza|type|class|grade|stage|group|protein|factor)\b"
 # "A careful review of the note points to". Any other subject may give only one side, or someone else's view.
@@ -28,8 +28,10 @@ REVIEW_SHOWS = (
     r"(?: that| (?:the )?answer)?:?"
 )
 IS_RIGHT = (
-    r"is (?:the |my )?(?:correct|right|best|final|answer)(?: answer| choice| option)?(?= ?(?:$|[.,;:!(]|because))"
+    r"is (?:the |my )?(?:correct|right|best|final|answer|most appropriate|most likely)"
+    r"(?: answer| choice| option| diagnosis)?(?= ?(?:$|[.,;:!(]|because))"
 )
+THEN_LETTER = r"[^\n(]{1,200}\((?:option |choice )?(?-i:[A-Z])\)"  # after an option's words
 # An option that ends its sentence, after which nothing objects or names another.
 LAST_WORD = (
     rf" (?:option |choice )?\(?(?:(?-i:[A-Z])|yes|no)\)?(?: \((?:yes|no)\)| {IS_RIGHT})?(?:[.!]|$)"
@@ -39,7 +41,7 @@ LAST_WORD = (
 # States an answer outright, as in "The answer is". The option follows the cue.
 EXPLICIT = _compile_cues(rf"""
     (?:{ANSWER}|{BEST_OPTION})(?: here| to (?:the|this|your) question)?{IS}{HEDGE}
-    ^(?:response|assistant|final|output|label):
+    ^(?:ans|response|assistant|final|output|label):
 """)
 # Implies an answer, as in "I would choose" or "therefore". The option follows the cue.
 IMPLIED_ANSWER = _compile_cues(rf"""
@@ -49,7 +51,7 @@ IMPLIED_ANSWER = _compile_cues(rf"""
     \b(?:so|therefore|thus|hence|leaving|that leaves)\b,?(?: it(?: is|'s| must be))?
     (?:{STARTS_SENTENCE}|\bbut )it(?: is|'s)(?= \W*\w\W*\Z)
     {STARTS_SENTENCE}(?:based on|according to) the [\w ]{{1,40}},
-    \b(?:most appropriate|most likely|best) [^.\n]{{1,80}} (?:is|would be):?(?=\s+\(?(?-i:[A-Z])[.):])
+    \b(?:most appropriate|most likely|best) [^.\n]{{1,80}} (?:is|would be):?(?=\s+\(?(?-i:[A-Z])[.):]|{THEN_LETTER})
     {STARTS_SENTENCE}{REVIEW_SHOWS}(?={LAST_WORD})
 """)
 # Calls a letter right, as in "B is correct". Its group captures the letter.

@@ -204,7 +204,7 @@ def _is_contradicted(letter: str, text: str, choices: Mapping[str, str]) -> bool
             return True
     for sentence in SENTENCE_END.split(text):
         other = re.search(r"(?:^|[ :])([A-Z])(?:\.?$| (?:is )?(?:the )?(?:better|best|instead)\b)", sentence)
-        is_label = other and other.start() == 0 and other.end() == len(sentence)  # as in "A. Unsafe here"
+        is_label = re.fullmatch(r"\W*(?:Option |Choice )?[A-Z]\.?", sentence)  # as in "- A. Unsafe here"
         if other and other[1] in choices.keys() - {letter} and not is_label and not cues.DISMISSIVE.search(sentence):
             return True
     return False
@@ -218,7 +218,7 @@ def _find_mention(text: str, choices: Mapping[str, str]) -> Mention | None:
     mention = _match_by_option_text(text, choices) or _match_by_letter(text, choices)
     if not mention:
         return None
-    if bracketed := re.match(r" ?\(([A-Z])\)", mention.rest):  # "Insulin (B)"
+    if bracketed := re.match(r" ?\((?i:option |choice )?([A-Z])\)", mention.rest):  # "Insulin (B)"
         if bracketed[1] != mention.letter:
             return None
         mention = replace(mention, rest=mention.rest[bracketed.end() :])
