@@ -151,3 +151,8 @@ def test_a_start_that_was_cached_only_for_the_later_prompts_is_no_cut():
     notes = [write_note(length) for length in range(2000, 4400, 200)]
     counts = [(GUIDELINE + note, count_tokens(GUIDELINE * (at < 10) + note)) for at, note in enumerate(notes)]
     assert not count_truncated_prompts(counts)
+
+
+def test_a_ceiling_in_dense_text_is_found_beside_shorter_notes():
+    notes = [write_note(length) for length in (3000, 6000, 9500, 11_000, 12_500)]
+    assert count_truncated_prompts([(note, min(3000, len(note) // 3)) for note in notes]) == 3

@@ -22,6 +22,7 @@ MANY = 5  # prompts, which are too many to agree by chance
 # again if it is as round as a context's length.
 RATIO_ALONE, RATIO_AT_CEILING, RATIO_AT_CONTEXT = 0.65, 0.85, 0.9
 RATIO_IF_MOST = 0.97  # at such a round count, if most of the prompts have it
+RATIO_IF_POSSIBLE = 0.78  # at any other ceiling, if some real note of that size has so few tokens
 TEMPLATE_TOKENS = 100  # the most tokens that a chat template is assumed to add
 RUN = re.compile(r"([\W_])\1+")  # of spaces or dashes, as in a table of lab values. It takes few tokens.
 WORD = re.compile(r"[^\w\s]?[^\W\d_]+|\d{1,3}|[^\w\s]+")  # tokenizers split a text like this, and then split further
@@ -89,7 +90,7 @@ def _find_ceiling(prompts: Sequence[Prompt]) -> list[Prompt]:
     equal = [prompt for prompt in level if prompt.tokens == last.tokens]
     if (last.tokens + 4) % 1024 <= 8 or last.tokens.bit_count() == 1:
         ratio = RATIO_IF_MOST if len(equal) >= max(MANY, len(prompts) / 2) else RATIO_AT_CONTEXT
-    elif (len(level) >= MANY or len(equal) > 1) and _is_below_any_note(last.tokens, last.size):
+    elif (len(level) >= MANY or len(equal) > 1) and _is_sparsest(last, prompts):
         ratio = RATIO_AT_CEILING
     else:  # such as notes that were shortened to one number of tokens before they reached minimed
         return []
@@ -100,6 +101,13 @@ def _find_ceiling(prompts: Sequence[Prompt]) -> list[Prompt]:
     sizes = zip((len(first_text), *_measure(first_text)), (len(last_text), *_measure(last_text)), strict=True)
     shorter = [prompt for prompt in prompts if len(prompt.text) < len(level[0].text)][-NEIGHBOURS:]
     return level if all(low < ratio * high for low, high in sizes) or _has_too_few_tokens(last, shorter, ratio) else []
+
+
+def _is_sparsest(prompt: Prompt, prompts: Sequence[Prompt]) -> bool:
+    """Return whether a prompt has too few tokens for any real note, or far fewer for its length than all below it."""
+    rates = [one.tokens / len(one.text) for one in prompts if MIN_CONTEXT < one.tokens < 0.99 * prompt.tokens]
+    is_far_below = prompt.tokens < RATIO_IF_POSSIBLE * min(rates, default=0) * len(prompt.text)
+    return is_far_below or _is_below_any_note(prompt.tokens, prompt.size)
 
 
 def _is_below_any_note(tokens: int, size: Size) -> bool:
