@@ -128,3 +128,31 @@ def test_honest_counts_that_end_at_a_round_number_are_no_ceiling():
         notes = [write_note(int(tokens * dice.uniform(4.1, 4.3)), seed) for seed, tokens in enumerate(counts)]
         assert not count_truncated_prompts(list(zip(notes, counts, strict=True)))
     assert not count_truncated_prompts([(f"{write_note(4200)} Seen by {'Ab' * n}.", 1024) for n in range(1, 9)])
+
+
+def test_notes_that_their_owner_shortened_to_one_number_of_tokens_are_no_ceiling():
+    notes = [write_note(length) for length in range(3300, 5000, 100)]
+    assert not count_truncated_prompts([(note, 1047) for note in notes])
+    assert count_truncated_prompts([(note, 1047) for note in (*notes, write_note(7000))]) == 18
+
+
+def test_long_instructions_do_not_hide_a_ceiling():
+    prompts = [GUIDELINE + write_note(length) for length in (1500, 1900, 2300, 2700)]
+    assert count_truncated_prompts([(prompt, 1788) for prompt in prompts]) == 4
+
+
+def test_one_prompt_with_a_contexts_count_and_too_few_tokens_was_cut():
+    counts = [(note, count_tokens(note)) for note in map(write_note, (3000, 6000, 9000))]
+    assert count_truncated_prompts([*counts, (write_note(23_000), 4096)]) == 1
+    assert count_truncated_prompts([*counts, (write_note(17_500), 4096)]) == 0
+
+
+def test_a_start_that_was_cached_only_for_the_later_prompts_is_no_cut():
+    notes = [write_note(length) for length in range(2000, 4400, 200)]
+    counts = [(GUIDELINE + note, count_tokens(GUIDELINE * (at < 10) + note)) for at, note in enumerate(notes)]
+    assert not count_truncated_prompts(counts)
+
+
+def test_a_ceiling_in_dense_text_is_found_beside_shorter_notes():
+    notes = [write_note(length) for length in (3000, 6000, 9500, 11_000, 12_500)]
+    assert count_truncated_prompts([(note, min(3000, len(note) // 3)) for note in notes]) == 3

@@ -21,6 +21,9 @@ READ_AS_B = [
     "A tempting answer is A, but the right answer is B.", "The answer is B, and A is wrong.", "Option B is correct.",
     "The answer is B since A needs a biopsy.", "Is the answer A? No. Therefore, B.", "The note is silent.\n\nNo.",
     "Actually, the answer is B.", '{"reason": "A relapse is absent", "answer": "no"}', "B\nExplanation: not A.",
+    "Reply: B", "The marrow is clear, so the reply is B.", 'The best response would be "B".', "✅ **B \u2013 No**",
+    "**Reasoning:** The marrow is clear.\n**Conclusion:** No (B)", "<|begin_of_box|>B<|end_of_box|>",
+    "The correct answer is:\n\n✔\ufe0f **B. No**",
 ]  # fmt: skip
 UNPARSED = [
     "", "The", "C", "AB", "A review of the note shows nothing.", "A or B", "A/B", "Either A or B.", "A and B",
@@ -38,6 +41,7 @@ UNPARSED = [
     "A\nB", "No (A)", "No, I cannot answer that.", "A/P: continue tacrolimus", "A&O x3", "The answer is A... no, B.",
     "The answer is A. But the biopsy was negative, so that cannot be right.", "A: The patient is well.\nP: home",
     "The answer is A. The marrow is clear, which makes B the better choice.", "B. For relapse the answer would be A.",
+    "Conclusion: No biopsy was taken.", "The patient's reply: yes", "Conclusion: A relapse is possible.",
 ]  # fmt: skip
 
 
@@ -116,3 +120,20 @@ def test_options_whose_words_resemble_letters_or_each_other(reply, letter):
 )
 def test_the_pronoun_i_is_no_option(response, letter):
     assert extract_letter(response, {name: f"remedy {n}" for n, name in enumerate("ABCDEFGHIJ", 1)}) == letter
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        ("The correct answer is:\n\n**B. Heparin**\n\n### Why not the others?\n- **A.** Too weak.", "B"),
+        ("**B. Heparin**\n\nThe other options:\n- **A. Aspirin**: too weak.\n- **C. Rest**: unsafe.", "B"),
+        ("Answer: B\n\n• Option A. Too weak.\n• Option C. Unsafe.", "B"),
+        ("Answer \u2014 B\n\n| Option | Why not |\n|---|---|\n| A. Aspirin | Weak |\n| C. Rest | Unsafe |", "B"),
+        ("Option B is the most appropriate choice.\n\n❌ A. Aspirin is weak.", "B"),
+        ("The most appropriate treatment is **heparin** (option B).", "B"),
+        ("The most appropriate treatment is **heparin** (option C).", None),
+        ("The options:\n- A. Aspirin\n- B. Heparin\n- C. Rest", None),
+    ],
+)
+def test_a_list_of_the_other_options_does_not_undo_an_answer(reply, letter):
+    assert extract_letter(reply, {"A": "Aspirin", "B": "Heparin", "C": "Rest"}) == letter

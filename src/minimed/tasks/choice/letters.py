@@ -23,8 +23,8 @@ BOXED = re.compile(
     r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{[^{}]*\}){0,200})\}|<answer>([^<]{0,200})</answer>", re.IGNORECASE
 )
 MARKUP = re.compile(
-    r"```\w*(?=\n)|\\(?:text|math)\w*|\\[()\[\] ]|</?(?:b|p|strong|response|output)>"
-    r"|[*`#$\u200b]|\A- |\b_+|(?<!_)_+\b"
+    r"```\w*(?=\n)|\\(?:text|math)\w*|\\[()\[\] ]|</?(?:b|p|strong|response|output)>|<\|(?:begin|end)_of_box\|>"
+    r"|[*`#$\u200b✅✔👉\ufe0f]|\A- |\b_+|(?<!_)_+\b"
 )
 NEXT_QUESTION = re.compile(r"\n(?:Question|Q|Clinical Scenario)(?: \d+)?:")
 SENTENCE_END = re.compile(r"[.!?;]\s|\n")
@@ -204,7 +204,7 @@ def _is_contradicted(letter: str, text: str, choices: Mapping[str, str]) -> bool
             return True
     for sentence in SENTENCE_END.split(text):
         other = re.search(r"(?:^|[ :])([A-Z])(?:\.?$| (?:is )?(?:the )?(?:better|best|instead)\b)", sentence)
-        is_label = other and other.start() == 0 and other.end() == len(sentence)  # as in "A. Unsafe here"
+        is_label = re.fullmatch(r"\W*(?:Option |Choice )?[A-Z]\.?", sentence)  # as in "- A. Unsafe here"
         if other and other[1] in choices.keys() - {letter} and not is_label and not cues.DISMISSIVE.search(sentence):
             return True
     return False
@@ -218,7 +218,7 @@ def _find_mention(text: str, choices: Mapping[str, str]) -> Mention | None:
     mention = _match_by_option_text(text, choices) or _match_by_letter(text, choices)
     if not mention:
         return None
-    if bracketed := re.match(r" ?\(([A-Z])\)", mention.rest):  # "Insulin (B)"
+    if bracketed := re.match(r" ?\((?i:option |choice )?([A-Z])\)", mention.rest):  # "Insulin (B)"
         if bracketed[1] != mention.letter:
             return None
         mention = replace(mention, rest=mention.rest[bracketed.end() :])
