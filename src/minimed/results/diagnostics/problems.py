@@ -98,7 +98,7 @@ def describe_cut_prompts(name: str, count: int, is_judge: bool) -> str:
     """Return the error for a server that read only a part of some prompts."""
     return (
         f"The server of {name} cuts long prompts: it reported too few prompt tokens for {pluralize(count, 'request')}. "
-        f"Raise its context, then {_advise_asking_again(is_judge)}."
+        f"Raise its context, then {_advise_asking_again(is_judge)}. Or shorten the notes with --truncate."
     )
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from minimed.formatting import format_field_value
-from minimed.tasks.extraction.responses import find_name, index_keys, parse_json_text
+from minimed.tasks.extraction.responses import index_keys, name_pairs, parse_json_text
 from minimed.tasks.extraction.values import NOTHING, FieldReader, is_unreadable, mark_unreadable
 from minimed.types import Counts, ExtractionRules, FieldDefinition
 
@@ -55,7 +55,7 @@ class RecordsReader(FieldReader):
         """Yield each record in a cell or a response, with its values as written. None stands for what is no record."""
         for item in written if isinstance(written, list) else [written]:
             if isinstance(item, dict):
-                named = self._name_values(item)
+                named = {name: value for name, value in name_pairs(item, self._names_by_key) if name}
                 yield None if item and not named else named
             elif isinstance(item, str) and item.lstrip().startswith(("[", "{")):
                 yield from [None] if (parsed := parse_json_text(item)) is None else self.split(parsed)
@@ -68,18 +68,6 @@ class RecordsReader(FieldReader):
         """Return whether a cell of JSON has a key that names neither a field nor a unit."""
         keys = re.findall(r"""[{,]\s*+["']([^"']++)["']\s*+:""", cell)
         return any(not find_name(key, self._names_by_key) and "unit" not in key.casefold() for key in keys)
-
-    def _name_values(self, item: Values) -> Values:
-        """Return an object's values by their fields' names. A spare key for a unit goes with the number before it."""
-        named: Values = {}
-        number = None
-        for key, value in item.items():
-            if name := find_name(key, self._names_by_key):
-                named[name] = value
-            elif number and key.casefold().endswith(("unit", "units")):
-                named[number] = {"value": named[number], "unit": value}
-            number = name if name and self.parts[name].definition.type == "number" and isinstance(value, str) else None
-        return named
 
     def _split_text(self, text: str) -> Iterator[Values | None]:
         """Yield the records in a text such as "ramipril | 5 mg; aspirin | 75 mg". A line break ends a record too."""
