@@ -137,3 +137,25 @@ def test_the_pronoun_i_is_no_option(response, letter):
 )
 def test_a_list_of_the_other_options_does_not_undo_an_answer(reply, letter):
     assert extract_letter(reply, {"A": "Aspirin", "B": "Heparin", "C": "Rest"}) == letter
+
+
+@pytest.mark.parametrize(
+    ("response", "letter"),
+    [
+        ("B. Heparin infusion", "B"),
+        ("**Answer:** (B) IV heparin", "B"),
+        ("B: heparin drip\n\nAn embolism needs anticoagulation first.", "B"),
+        ("Option B (intravenous heparin) is correct.", "B"),
+        ("Option B, heparin, is the correct answer.", "B"),
+        ("Option B (rest) is correct.", None),
+        ("Option B, if she had an embolism, is correct.", None),
+        ("B. Avoid heparin", None),
+        ("B. Heparin is unsafe here.", None),
+        ("B. Heparin does nothing", None),
+        ("B. Oral aspirin", None),
+        ("A. Oral aspirin\nB. IV heparin\nC. Bed rest", None),
+        ("A daily aspirin", None),
+    ],
+)
+def test_a_letter_counts_when_the_model_rewords_its_option(response, letter):
+    assert extract_letter(response, {"A": "Aspirin", "B": "Intravenous heparin", "C": "Rest"}) == letter

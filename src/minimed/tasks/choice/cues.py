@@ -54,9 +54,10 @@ IMPLIED_ANSWER = _compile_cues(rf"""
     \b(?:most appropriate|most likely|best) [^.\n]{{1,80}} (?:is|would be):?(?=\s+\(?(?-i:[A-Z])[.):]|{THEN_LETTER})
     {STARTS_SENTENCE}{REVIEW_SHOWS}(?={LAST_WORD})
 """)
-# Calls a letter right, as in "B is correct". Its group captures the letter.
+# Calls a letter right, as in "B is correct" or "Option B (heparin) is correct".
 CALLED_CORRECT = _compile_cues(
-    rf"(?:{STARTS_SENTENCE}|[,;] |\b(?:so|option|choice) )\W?((?-i:[A-Z]))\W{{0,2}} {IS_RIGHT}"
+    rf"(?:{STARTS_SENTENCE}|[,;] |\b(?:so|option|choice) )\W?(?P<letter>(?-i:[A-Z]))"
+    rf"(?:\W{{0,2}}|(?P<aside> \([^()\n]{{1,80}}\)|, [^,.\n]{{1,80}},)) {IS_RIGHT}"
 )
 
 # A plain statement on the patient, with a letter after it.

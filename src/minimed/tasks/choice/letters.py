@@ -52,6 +52,8 @@ EMPHASIS = re.compile(r"an? (?:clear|definite|firm|resounding) ", re.IGNORECASE)
 CONJUNCTION = re.compile(r" (?:and|or|over|rather than) ")
 # What joins two options, as in "A or B" and "A/B".
 JOINER = re.compile(r"\W{0,3}(?:,? or|,? and|,|/|&)\s*")
+PHRASE = re.compile(r"[^.,;:!?()\n]+?(?= is | because |[.,;:!?()\n]|$)")
+NEGATIONS = {"no", "not", "non", "never", "without", "avoid", "stop", "hold"}
 SYNONYMS = {"yes": "true", "true": "yes", "no": "false", "false": "no"}
 
 
@@ -128,9 +130,11 @@ def _is_asserted(mention: Mention) -> bool:
 def _find_implied_answers(text: str, choices: Mapping[str, str]) -> Iterator[str]:
     """Yield each letter that the text implies, as in "I would choose B", "B is correct" or a last line of "B"."""
     yield from (letter for _, letter in _find_cued_answers(cues.IMPLIED_ANSWER, text, choices))
-    yield from (
-        cue[1] for cue in cues.CALLED_CORRECT.finditer(text) if cue[1] in choices and not _is_hypothetical(text, cue)
-    )
+    for cue in cues.CALLED_CORRECT.finditer(text):
+        mention = _find_mention(text[cue.start("letter") : cue.end()], choices)
+        is_sound = not cue["aside"] or (mention and _is_asserted(mention))  # the aside names no other option
+        if cue["letter"] in choices and is_sound and not _is_hypothetical(text, cue):
+            yield cue["letter"]
     yield from _find_closing_answers(text, choices)
     # "The patient does not have sepsis (B)." The letter counts only if its option, yes or no, agrees with the sentence.
     if (statement := cues.LABELLED_STATEMENT.fullmatch(text)) and not cues.HEDGED_OR_LETTERED.search(text):
@@ -246,11 +250,34 @@ def _match_by_letter(text: str, choices: Mapping[str, str]) -> Mention | None:
         if not is_word:
             line_after = rest[len(rest.partition("\n")[0]) :]
             return Mention(letter, words.rest + line_after, by_letter=True, by_option_text=True)
+    is_label = separator and (separator[0].strip() or match[0].endswith(")"))  # unlike the "A" in "A heparin drip"
+    if separator and is_label and (reworded := _match_reworded_option(letter, rest[separator.end() :], choices)):
+        return reworded
     if match[0].endswith(("I", "i")) and AFTER_PRONOUN.match(rest):
         return None
     if ABBREVIATION.match(rest) or not (ENDS_ANSWER.match(rest) or REASON.match(rest) or CONJUNCTION.match(rest)):
         return None
     return Mention(letter, rest, by_letter=True, by_option_text=False)
+
+
+def _match_reworded_option(letter: str, text: str, choices: Mapping[str, str]) -> Mention | None:
+    """Return the mention if the text after a letter shortens its option, as "IV heparin" does "Intravenous heparin".
+
+    At least half of its words must be that option's, and no other option may have more of them.
+    """
+    if not (phrase := PHRASE.match(text)):
+        return None
+    words, rest = _list_words(phrase[0]), text[phrase.end() :]
+    shared = {name: words & _list_words(option) for name, option in choices.items()}
+    own = shared[letter]
+    if not own or len(own) < max(len(words) / 2, *map(len, shared.values())) or (words - own) & NEGATIONS:
+        return None
+    ends = ENDS_ANSWER.match(rest) or REASON.match(rest)
+    return Mention(letter, rest, by_letter=True, by_option_text=True) if ends else None
+
+
+def _list_words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower())) - {"a", "an", "the"}
 
 
 def _match_by_option_text(text: str, choices: Mapping[str, str]) -> Mention | None:
