@@ -165,7 +165,7 @@ def test_only_a_doubtful_item_is_asked_about_again():
 def test_a_judge_that_is_always_cut_off_leaves_the_run_without_scores(cli, serve):
     write_visits(keys="response: a\n")
     server = serve(lambda seen: chat(judge(seen.prompt)[:-2], finish="length"))
-    assert "out_of_tokens" in cli("score", "visits.yaml", "--judge", f"openai/j@{server.url}", code=2).err
+    assert "out of tokens" in cli("score", "visits.yaml", "--judge", f"openai/j@{server.url}", code=2).err
 
 
 def test_a_majority_decides_and_a_tie_goes_against_the_response():

@@ -34,4 +34,4 @@ def test_a_quotation_may_drop_markdown_and_add_a_full_stop(score, quote, code):
 
 def test_a_judge_that_never_lists_a_key_fact_gives_no_score(score):
     statements = [{"n": 1, "quote": NOTE, "verdict": "supported"}]
-    assert "12 no_facts" in score(NOTE, lambda key: {key: statements if key == "statements" else []}, code=2).err
+    assert "12 no facts" in score(NOTE, lambda key: {key: statements if key == "statements" else []}, code=2).err

@@ -16,17 +16,15 @@ from typing import Any, Unpack, overload
 from minimed.api.keywords import Keywords
 from minimed.api.loading import Scenarios, Suite, load_scenarios, require_benchmarks, select_instances
 from minimed.data.text import is_yaml
-from minimed.engine.execution import execute
-from minimed.engine.parallel import combine_errors
+from minimed.engine.execution import combine_errors, execute
 from minimed.engine.plan import Plan
 from minimed.engine.planning import make_plans
 from minimed.errors import InputError, convert_os_errors
 from minimed.graders.registry import TEXT_METRICS
 from minimed.importers.baselines import make_baseline_client
-from minimed.importers.frames import list_series_rows, locate_rows
 from minimed.importers.helm import HELM_STATE_FILE, import_helm_run
 from minimed.importers.logged import find_logged_scenario, import_logged
-from minimed.importers.predictions import import_predictions
+from minimed.importers.predictions import import_predictions, list_series_rows, locate_rows
 from minimed.importers.stored import import_run, open_run
 from minimed.option_parsers import FrameRows, parse_table_source
 from minimed.options import Options, document_options, parse_keywords

@@ -8,8 +8,7 @@ from typing import Any, Unpack
 
 from minimed.api.keywords import Keywords
 from minimed.api.running import isolate_python_models, plan_models
-from minimed.engine.execution import execute
-from minimed.engine.parallel import combine_errors
+from minimed.engine.execution import combine_errors, execute
 from minimed.engine.plan import Plan
 from minimed.errors import InputError, MinimedError, convert_os_errors
 from minimed.option_parsers import parse_switch

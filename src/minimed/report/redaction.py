@@ -59,7 +59,9 @@ def _drop_small_groups(result: Result, records: Sequence[Record]) -> Result:
     )
     if not prefixes:
         return result
-    if statistics := result.choice:
+    if result.task.has_classes:
+        statistics = result.choice
+        assert statistics
         kept = {name: one for name, one in statistics.screening_by_group.items() if not name.startswith(prefixes)}
         result = replace(result, choice=replace(statistics, screening_by_group=kept))
     slices = {name: subgroup for name, subgroup in result.slices.items() if not name.startswith(prefixes)}

@@ -453,7 +453,7 @@ class Result:
     def figures(self) -> dict[str, Estimate | EmptyEstimate]:
         """The estimates that a short table shows: each score that is not a "detail", then the screening statistics."""
         scores = [name for name in self.metrics if self.declared[name].prominence != "detail"]
-        return {name: self.metrics[name] for name in (*scores, *(self.choice.figures if self.choice else ()))}
+        return {name: self.metrics[name] for name in (*scores, *getattr(self.choice, "figures", ()))}
 
     @cached_property
     def _figures_by_key(self) -> dict[tuple[str, str], Figure]:

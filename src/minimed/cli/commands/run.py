@@ -87,8 +87,7 @@ def _run_and_show(planner: Planner, as_json: bool, **flags: Any) -> int:
     If any run failed, its error is raised after the available results have been printed.
     """
     from minimed.cli.output.summary import show_request_counts, show_requirements
-    from minimed.engine.execution import execute
-    from minimed.engine.parallel import combine_errors
+    from minimed.engine.execution import combine_errors, execute
 
     if flags["dry_run"]:
         show_dry_run(planner, flags, as_json)

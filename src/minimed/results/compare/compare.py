@@ -9,8 +9,14 @@ from minimed.errors import InputError
 from minimed.render.html import format_notebook
 from minimed.results.compare.conclusions import write_verdict
 from minimed.results.compare.fields import describe_field_differences
-from minimed.results.compare.gate import GateResult, check_gate, validate_gate
-from minimed.results.compare.gate_inputs import cover_old_scores, require_coverage, require_new_responses
+from minimed.results.compare.gate import (
+    GateResult,
+    check_gate,
+    cover_old_scores,
+    require_coverage,
+    require_new_responses,
+    validate_gate,
+)
 from minimed.results.compare.inputs import ComparedRun, label_runs, shorten_names
 from minimed.results.compare.leaderboards import (
     Leaderboard,

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from minimed.formatting import format_field_value
-from minimed.tasks.extraction.responses import index_keys, name_pairs, parse_json_text
+from minimed.tasks.extraction.responses import find_name, index_keys, name_pairs, parse_json_text
 from minimed.tasks.extraction.values import NOTHING, FieldReader, is_unreadable, mark_unreadable
 from minimed.types import Counts, ExtractionRules, FieldDefinition
 

@@ -17,8 +17,9 @@ from minimed.scenarios.provenance import add_checksum
 from minimed.scenarios.rows import ConvertedRows, ParsedRow, ParsedTable, look_up_label
 from minimed.scenarios.yaml_rows import YamlRows
 from minimed.tasks.patients.order import read_order, sort_notes
-from minimed.tasks.patients.pieces import split_note
 from minimed.types import About, Benchmark, Instance, digest
+
+MAX_OVERLAP = 1000  # characters
 
 
 class PatientRows(YamlRows):
@@ -115,7 +116,7 @@ class PatientRows(YamlRows):
     def instance(self, row: Row, counter: int) -> Instance:
         """Return a note's instance, whose parts are its pieces. Their `cluster` says which note they are from."""
         note = replace(super().instance(row, counter), cluster=f"row {row.number}")
-        pieces = split_note(note, self.spec.chunk) if self.spec.chunk else [note]
+        pieces = _split_note(note, self.spec.chunk) if self.spec.chunk else [note]
         cluster = row.cells[self.spec.patient] if self.spec.patient else digest([note.prompt])[:16]
         return replace(note, cluster=cluster, parts=tuple(pieces))
 
@@ -176,3 +177,30 @@ def _sort_lists(label: str) -> str:
     except (ValueError, TypeError):
         return label
     return json.dumps({name: sorted(map(str, one)) if isinstance(one, list) else one for name, one in fields.items()})
+
+
+def _split_note(instance: Instance, size: int) -> list[Instance]:
+    """Return an instance for each piece of the note, with the rest of the prompt around it."""
+    if len(instance.input) <= size:
+        return [instance]
+    start, end = instance.span or (0, len(instance.prompt))
+    before, after = instance.prompt[:start], instance.prompt[end:]
+    return [
+        replace(instance, id=f"{instance.id}#{number}", prompt=before + text + after, span=(start, start + len(text)))
+        for number, text in enumerate(_cut_text(instance.input, size), 1)
+    ]
+
+
+def _cut_text(text: str, size: int) -> Iterator[str]:
+    """Yield pieces of at most `size` characters. A passage no longer than the overlap is whole in one of them."""
+    start, overlap = 0, min(size // 5, MAX_OVERLAP)
+    while len(text) - start > size:
+        end = _find_break(text, start + size, overlap)
+        yield text[start:end]
+        start = _find_break(text, end - overlap, overlap)
+    yield text[start:]
+
+
+def _find_break(text: str, position: int, reach: int) -> int:
+    """Return the last start of a word that is at most `reach` before this position, or else the position."""
+    return next((index for index in range(position, position - reach, -1) if text[index - 1].isspace()), position)
