@@ -291,7 +291,7 @@ def generation():
 @row
 def judge():
     times, results = local("judge", "minimed", "float32")
-    faster(f"An hf/ judge on 4 replies ({equal(results)})", *times, "a pass for each axis, float32", 2)
+    faster(f"An hf/ judge on 4 responses ({equal(results)})", *times, "a pass for each axis, float32", 2)
 
 
 @row
