@@ -131,9 +131,11 @@ def _find_implied_answers(text: str, choices: Mapping[str, str]) -> Iterator[str
     """Yield each letter that the text implies, as in "I would choose B", "B is correct" or a last line of "B"."""
     yield from (letter for _, letter in _find_cued_answers(cues.IMPLIED_ANSWER, text, choices))
     for cue in cues.CALLED_CORRECT.finditer(text):
-        mention = _find_mention(text[cue.start("letter") : cue.end()], choices)
-        is_sound = not cue["aside"] or (mention and _is_asserted(mention))  # the aside names no other option
-        if cue["letter"] in choices and is_sound and not _is_hypothetical(text, cue):
+        if cue["aside"]:  # it may name another option, or make the answer conditional
+            mention = _find_mention(text[cue.start("letter") : cue.end()], choices)
+            if not mention or not _is_asserted(mention):
+                continue
+        if cue["letter"] in choices and not _is_hypothetical(text, cue):
             yield cue["letter"]
     yield from _find_closing_answers(text, choices)
     # "The patient does not have sepsis (B)." The letter counts only if its option, yes or no, agrees with the sentence.
@@ -241,17 +243,18 @@ def _match_by_letter(text: str, choices: Mapping[str, str]) -> Mention | None:
         return None
     letter, rest = match[1].upper(), text[match.end() :]
     rest = re.sub(rf"\A\. {letter}(?=\.?(?:\n|$))", "", rest)  # some prompts list their options as "B. B"
-    separator = SEPARATOR.match(rest)
-    if separator and (words := _match_by_option_text(rest[separator.end() :].partition("\n")[0], choices)):
+    after = SEPARATOR.sub("", rest, count=1)
+    is_punctuated = bool(rest.removesuffix(after).strip())
+    if words := _match_by_option_text(after.partition("\n")[0], choices):
         if words.letter != letter:
             return None
         # In "a yes", the bare lower-case letter before a space is a word rather than an option.
-        is_word = not match[1].isupper() and not separator[0].strip() and match[0].endswith(letter.lower())
+        is_word = not match[1].isupper() and not is_punctuated and match[0].endswith(letter.lower())
         if not is_word:
             line_after = rest[len(rest.partition("\n")[0]) :]
             return Mention(letter, words.rest + line_after, by_letter=True, by_option_text=True)
-    is_label = separator and (separator[0].strip() or match[0].endswith(")"))  # unlike the "A" in "A heparin drip"
-    if separator and is_label and (reworded := _match_reworded_option(letter, rest[separator.end() :], choices)):
+    is_label = is_punctuated or match[0].endswith(")")  # unlike the "A" in "A heparin drip"
+    if is_label and (reworded := _match_reworded_option(letter, after, choices)):
         return reworded
     if match[0].endswith(("I", "i")) and AFTER_PRONOUN.match(rest):
         return None
