@@ -161,22 +161,11 @@ def test_a_table_of_records_is_read_alike_in_every_form(cell, form):
         (f'[{{"drug": "{SECRET}"}}, {{"drug": "asp', "is not a list of records"),
         (f'[{{"name": "{SECRET}"}}]', "is not a list of records"),
         (f'[{{"drug": ["{SECRET}"]}}]', "whose drug is a list or an object"),
-    ],
-)
-def test_a_cell_that_cannot_be_read_is_named_and_not_quoted(cli, cell, cause):
-    write_table(["aspirin", cell])
-    message = " ".join(cli("count", "s.yaml", code=2).err.split())
-    assert cause in message and "row 2" in message and SECRET not in message
-
-
-@pytest.mark.parametrize(
-    ("cell", "cause"),
-    [
         (f"{SECRET} 5 mg; aspirin 75 mg", 'only records with no "|"'),
         (f'[{{"drug": "{SECRET}", "dosage": 5}}]', "no record of medicines has dose, frequency or since"),
     ],
 )
-def test_a_column_of_records_in_another_form_is_refused(cli, cell, cause):
+def test_a_cell_that_cannot_be_read_is_named_and_not_quoted(cli, cell, cause):
     write_table(["aspirin", cell])
     message = " ".join(cli("count", "s.yaml", code=2).err.split())
     assert cause in message and "row 2" in message and SECRET not in message
